@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: MIT
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(srcdir)/include
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla \
+	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
+
+EXTRA_DIST = LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
+noinst_PROGRAMS =
+
+include lib/Makefile.inc
+include tools/Makefile.inc

@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: MIT
+AC_PREREQ([2.70])
+AC_INIT([liblazytensor], [0.1.0])
+AC_CONFIG_SRCDIR([lib/lazytensor.map])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_CHECK_SIZEOF([void *])
+AS_IF([test "$ac_cv_sizeof_void_p" != 8], [AC_MSG_ERROR([a 64-bit system is needed])])
+AC_SEARCH_LIBS([dlopen], [dl])
+
+requires="libisal libzstd jansson >= 2.14"
+PKG_CHECK_MODULES([DEPS], [$requires])
+PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
+AC_CHECK_LIB([xxhash], [XXH3_64bits_update_dispatch],
+	[AC_CHECK_HEADER([xxh_x86dispatch.h],
+		[AC_DEFINE([HAVE_XXH_DISPATCH], [1], [xxHash picks its vector code at run time])])],
+	[], [$XXHASH_LIBS])
+
+AC_ARG_WITH([liburing],
+	[AS_HELP_STRING([--without-liburing], [leave the io_uring engine out @<:@default: use it if found@:>@])])
+have_uring=no
+AS_IF([test "$with_liburing" != no],
+	[PKG_CHECK_MODULES([URING], [liburing >= 2.2], [have_uring=yes], [:])])
+AS_IF([test "$have_uring" = yes],
+	[AC_DEFINE([HAVE_LIBURING], [1], [The io_uring engine is built])
+	 requires="$requires liburing"],
+	[test "$with_liburing" = yes], [AC_MSG_ERROR([liburing 2.2 or later was not found])])
+AM_CONDITIONAL([URING], [test "$have_uring" = yes])
+
+# Only cuda.h is needed: the driver is loaded at run time.
+AC_ARG_WITH([cuda],
+	[AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [the CUDA Toolkit @<:@default: $CUDA_HOME, /usr/local/cuda or /usr@:>@])])
+AS_CASE([$with_cuda],
+	[no], [cuda_roots=],
+	[yes|""], [cuda_roots="$CUDA_HOME /usr/local/cuda /opt/cuda /usr"],
+	[cuda_roots=$with_cuda])
+AC_MSG_CHECKING([for cuda.h])
+cuda_root=no
+for root in $cuda_roots; do
+	AS_IF([test -f "$root/include/cuda.h"], [cuda_root=$root; break])
+done
+AC_MSG_RESULT([$cuda_root])
+AS_CASE([$cuda_root],
+	[no], [AS_IF([test -n "$with_cuda" && test "$with_cuda" != no],
+		[AC_MSG_ERROR([the CUDA Toolkit's cuda.h was not found])])],
+	[/usr], [],
+	[CUDA_CFLAGS="-isystem $cuda_root/include"])
+AC_SUBST([CUDA_CFLAGS])
+AM_CONDITIONAL([CUDA], [test "$cuda_root" != no])
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_SUBST([REQUIRES], [$requires])
+AC_CONFIG_FILES([Makefile lib/lazytensor.pc])
+AC_OUTPUT
+
+AS_IF([test "$cuda_root" = no], [cuda_summary=no], [cuda_summary="yes, with cuda.h from $cuda_root"])
+AC_MSG_RESULT([
+$PACKAGE_STRING
+  prefix:           $prefix
+  shared, static:   $enable_shared, $enable_static
+  io_uring engine:  $have_uring
+  thread engine:    yes
+  CUDA:             $cuda_summary
+  C tests (check):  $have_check
+])

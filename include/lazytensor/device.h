@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Where a tensor's bytes live. */
+#ifndef LAZYTENSOR_DEVICE_H
+#define LAZYTENSOR_DEVICE_H
+
+#include <lazytensor/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum lt_device_type {
+	LT_DEVICE_CPU,
+	LT_DEVICE_CUDA,
+	LT_DEVICE_PINNED, /* host memory registered with CUDA, which GPUs copy from directly */
+};
+
+/** Passed by value. All zeros is the CPU. */
+struct lt_device {
+	enum lt_device_type type;
+	int index;
+};
+
+/**
+ * Read "cpu", "cuda", "cuda:N", "pinned" or "pinned:N". Does not touch the driver.
+ * @return 0 or -EINVAL.
+ */
+int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *err);
+
+/**
+ * Make a device ready now, which otherwise happens on its first use. Safe from any thread.
+ * @return 0, or -ENODEV with the reason: no CUDA in this build, no driver, no such GPU, a fork.
+ */
+int lt_device_init(struct lt_device device, struct lt_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Element types. */
+#ifndef LAZYTENSOR_DTYPE_H
+#define LAZYTENSOR_DTYPE_H
+
+#include <lazytensor/base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum lt_dtype {
+	LT_DTYPE_NONE,
+	LT_BOOL,
+	LT_U8,
+	LT_I8,
+	LT_U16,
+	LT_I16,
+	LT_U32,
+	LT_I32,
+	LT_U64,
+	LT_I64,
+	LT_F16,
+	LT_BF16,
+	LT_F32,
+	LT_F64,
+	LT_C64,
+	LT_C128,
+	LT_F8_E4M3,
+	LT_F8_E5M2,
+	LT_F8_E4M3FNUZ,
+	LT_F8_E5M2FNUZ,
+	LT_F8_E8M0,
+	LT_F6_E2M3,
+	LT_F6_E3M2,
+	LT_F4,
+	LT_BYTES, /* opaque elements, sized per tensor: numpy's records, strings and dates */
+};
+
+/** The name of a dtype, such as "BF16", or NULL if there is no such dtype. */
+const char *lt_dtype_name(enum lt_dtype dtype);
+
+/** The dtype with this name, in any letter case, or LT_DTYPE_NONE. */
+enum lt_dtype lt_dtype_parse(const char *name);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening files. An open file is an immutable catalog, and safe from any thread. */
+#ifndef LAZYTENSOR_FILE_H
+#define LAZYTENSOR_FILE_H
+
+#include <lazytensor/context.h>
+#include <lazytensor/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_file;
+
+struct lt_file_opts {
+	size_t size;
+	struct lt_context *context;
+	const char *name; /* what messages call a descriptor or a buffer */
+	lt_release_fn *release; /* for a buffer; not called if the open fails */
+	void *release_arg;
+};
+
+/**
+ * Read the headers of a tensor file, a shard index or a model folder. The caller owns the result.
+ * @return 0; -ENOEXEC if it is no tensor file, -EBADMSG if it is damaged, -ENOTSUP if it is of a
+ * kind that is not read, -E2BIG if it is over a limit; or an error from the system.
+ */
+int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *opts,
+		 struct lt_error *err);
+/** Likewise from a regular file's descriptor, which is duplicated; its position is not used. */
+int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *opts,
+		    struct lt_error *err);
+/** Likewise from a buffer, which is not copied and must outlive the file and its tensors. */
+int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
+			const struct lt_file_opts *opts, struct lt_error *err);
+
+struct lt_file *lt_file_ref(struct lt_file *file);
+void lt_file_unref(struct lt_file *file);
+
+/** "npy", "npz" or "safetensors". For shards, the format of the first. */
+const char *lt_file_format(const struct lt_file *file);
+
+/** The number of members, unreadable ones included. They are numbered in stored order. */
+size_t lt_file_count(const struct lt_file *file);
+/** A member's name, which lives as long as the file. Its data is NULL past the last member. */
+struct lt_str lt_file_name(const struct lt_file *file, size_t index);
+/** Find a member by a name that may hold NUL bytes. @return 0 or -ENOENT. */
+int lt_file_find(size_t *index, const struct lt_file *file, struct lt_str name,
+		 struct lt_error *err);
+
+/**
+ * Get a lazy tensor without touching its data. The caller owns it, and it outlives @p file.
+ * @return 0, -ENOENT if there is no such member, or the reason why this member is unreadable.
+ */
+int lt_file_tensor(struct lt_tensor **out, const struct lt_file *file, const char *name,
+		   struct lt_error *err);
+int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t index,
+		      struct lt_error *err);
+
+/** Get metadata pair number @p index, which lives as long as the file. False past the last. */
+bool lt_file_metadata(const struct lt_file *file, size_t index, struct lt_str *key,
+		      struct lt_str *value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The whole of liblazytensor. Start with lazytensor(7). */
+#ifndef LAZYTENSOR_H
+#define LAZYTENSOR_H
+
+#include <lazytensor/base.h>
+#include <lazytensor/context.h>
+#include <lazytensor/device.h>
+#include <lazytensor/dtype.h>
+#include <lazytensor/file.h>
+#include <lazytensor/load.h>
+#include <lazytensor/map.h>
+#include <lazytensor/scan.h>
+#include <lazytensor/tensor.h>
+
+#endif

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/* Asynchronous loads into host, pinned or GPU memory. */
+#ifndef LAZYTENSOR_LOAD_H
+#define LAZYTENSOR_LOAD_H
+
+#include <lazytensor/context.h>
+#include <lazytensor/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_load;
+
+struct lt_load_item {
+	struct lt_tensor *source; /* lazy or resident */
+	struct lt_tensor *dest; /* of the same dtype and shape, or NULL to allocate one */
+};
+
+enum {
+	LT_LOAD_KEEP_CACHED = 1 << 0, /* read cold bytes through the page cache, not around it */
+	LT_LOAD_NO_VERIFY = 1 << 1, /* skip the file's checksums */
+	LT_LOAD_STREAM_ORDERED = 1 << 2, /* report GPU tensors once queued; the stream waits */
+};
+
+/** Make a destination with the dtype and shape of @p source. Return 0 or a negative errno value. */
+typedef int lt_alloc_fn(struct lt_tensor **out, const struct lt_tensor *source, void *arg);
+
+struct lt_load_opts {
+	size_t size;
+	struct lt_context *context; /* default: that of the first source from a file */
+	struct lt_device device; /* where the library allocates */
+	void *stream; /* the CUstream that the caller's GPU memory is used on */
+	lt_alloc_fn *alloc; /* allocates in the library's place, within lt_load_start() */
+	void *alloc_arg;
+	uint64_t flags; /* LT_LOAD_* */
+};
+
+struct lt_progress {
+	size_t size;
+	uint64_t tensors_done, tensors_total;
+	uint64_t bytes_done, bytes_total;
+	uint64_t bytes_read; /* from files and buffers, padding included */
+	uint64_t bytes_direct; /* the part of that which went around the page cache */
+};
+
+/**
+ * Start loading, roughly in the order given, and return at once. The load holds references to the
+ * items' tensors. All its calls but lt_load_free() are safe from any thread.
+ * @return 0, -EINVAL or -ENOTSUP for an item that cannot be loaded so, -ENODEV or -ENOMEM.
+ */
+int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t count,
+		  const struct lt_load_opts *opts, struct lt_error *err);
+
+/**
+ * Take the next finished item. The caller owns *@p tensor. @p index and @p tensor may be NULL.
+ * @return 1; 0 once every item has been reported; -EAGAIN on timeout; or why item *@p index
+ * failed, after which the others can still be taken. With no item, *@p index is SIZE_MAX.
+ */
+int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_tensor **tensor,
+		 struct lt_error *err);
+
+/** Wait for every item, and take none. @return 0, -EAGAIN on timeout, or the first failure. */
+int lt_load_wait(struct lt_load *load, int timeout_ms, struct lt_error *err);
+
+/** A descriptor, owned by the load, that polls readable while lt_load_next() would not wait. */
+int lt_load_fd(struct lt_load *load);
+
+/** Fill in @p progress, whose size the caller has set. @return 0, -EINVAL or -ECHILD. */
+int lt_load_progress(struct lt_load *load, struct lt_progress *progress);
+
+/** Return at once. Items that have not finished will fail with -ECANCELED. */
+void lt_load_cancel(struct lt_load *load);
+
+/** Cancel, wait until nothing is reading or copying, and drop the tensors that were not taken. */
+void lt_load_free(struct lt_load *load);
+
+/** Load one tensor and wait for it. The caller owns the result. */
+int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
+		   const struct lt_load_opts *opts, struct lt_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/* Tensor handles. A handle is lazy or resident for life, and safe from any thread. */
+#ifndef LAZYTENSOR_TENSOR_H
+#define LAZYTENSOR_TENSOR_H
+
+#include <lazytensor/device.h>
+#include <lazytensor/dtype.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_tensor;
+
+/** How elements lie in memory. The arrays are copied. */
+struct lt_layout {
+	size_t size;
+	enum lt_dtype dtype;
+	uint32_t rank;
+	const int64_t *shape; /* outermost first */
+	const int64_t *strides; /* in elements, none negative; NULL for C order */
+	uint64_t itemsize; /* bytes per element of LT_BYTES; otherwise 0 */
+};
+
+enum {
+	LT_TENSOR_LAZY = 1 << 0, /* only a description: map or load it to get at the data */
+	LT_TENSOR_MAPPED = 1 << 1,
+	LT_TENSOR_WRITABLE = 1 << 2,
+	LT_TENSOR_CONTIGUOUS = 1 << 3, /* in C order with no gaps */
+};
+
+enum {
+	LT_WRAP_READ_ONLY = 1 << 0,
+};
+
+struct lt_wrap_opts {
+	size_t size;
+	struct lt_device device;
+	lt_release_fn *release; /* not called if lt_tensor_wrap() fails */
+	void *release_arg;
+	uint64_t flags; /* LT_WRAP_* */
+};
+
+/**
+ * Allocate a tensor with unspecified contents. The caller owns the result.
+ * @return 0, -EINVAL, -ENOMEM or -ENODEV.
+ */
+int lt_tensor_new(struct lt_tensor **out, const struct lt_layout *layout, struct lt_device device,
+		  struct lt_error *err);
+
+/**
+ * View @p nbytes of the caller's memory, host or GPU, which must outlive the tensor.
+ * @return 0, -ENOMEM, or -EINVAL if the layout is invalid or does not fit.
+ */
+int lt_tensor_wrap(struct lt_tensor **out, void *data, size_t nbytes,
+		   const struct lt_layout *layout, const struct lt_wrap_opts *opts,
+		   struct lt_error *err);
+
+struct lt_tensor *lt_tensor_ref(struct lt_tensor *tensor);
+void lt_tensor_unref(struct lt_tensor *tensor);
+
+/* What these return lives as long as the tensor. */
+struct lt_str lt_tensor_name(const struct lt_tensor *tensor);
+enum lt_dtype lt_tensor_dtype(const struct lt_tensor *tensor);
+uint32_t lt_tensor_rank(const struct lt_tensor *tensor);
+const int64_t *lt_tensor_shape(const struct lt_tensor *tensor);
+/** In elements. */
+const int64_t *lt_tensor_strides(const struct lt_tensor *tensor);
+uint64_t lt_tensor_numel(const struct lt_tensor *tensor);
+/** Bytes per element, or 0 for dtypes whose elements share bytes. */
+uint64_t lt_tensor_itemsize(const struct lt_tensor *tensor);
+/** The size of a contiguous copy. */
+uint64_t lt_tensor_nbytes(const struct lt_tensor *tensor);
+struct lt_device lt_tensor_device(const struct lt_tensor *tensor);
+/** LT_TENSOR_* */
+uint64_t lt_tensor_flags(const struct lt_tensor *tensor);
+
+/**
+ * The address of the first element, on the tensor's device.
+ * @return 0, or -ENODATA if the tensor is lazy.
+ */
+int lt_tensor_data(void **out, const struct lt_tensor *tensor, struct lt_error *err);
+
+/**
+ * Keep a GPU or pinned tensor's memory until the work queued so far on @p stream, a CUstream or
+ * cudaStream_t, has finished. The last lt_tensor_unref() waits for that if it has to.
+ * @return 0, -EINVAL for other tensors, -ENOMEM, -ENODEV or -EIO.
+ */
+int lt_tensor_fence(struct lt_tensor *tensor, void *stream, struct lt_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: MIT
+/* Options structs. */
+#include "base/opts.h"
+
+#include "base/error.h"
+#include "base/util.h"
+
+/* Far above any struct that will be, and below most uninitialised values. */
+#define OPTS_MAX 4096
+
+int lt_opts_copy(void *ours, size_t size, const void *theirs, struct lt_error *err)
+{
+	size_t given;
+
+	memset(ours, 0, size);
+	if (!theirs)
+		return 0;
+	memcpy(&given, theirs, sizeof(given));
+	if (given < sizeof(given) || given > OPTS_MAX || given % sizeof(given))
+		return lt_fail(err, -EINVAL,
+			       "a struct's size field is %zu; set it to the struct's sizeof",
+			       given);
+	for (size_t i = size; i < given; i++)
+		if (((const char *)theirs)[i])
+			return lt_fail(
+				err, -EINVAL,
+				"an option at byte %zu is newer than liblazytensor " PACKAGE_VERSION,
+				i);
+	memcpy(ours, theirs, lt_min(given, size));
+	return 0;
+}
+
+int lt_flags_check(uint64_t flags, uint64_t known, struct lt_error *err)
+{
+	if (flags & ~known)
+		return lt_fail(err, -EINVAL, "flags %#" PRIx64 " have no meaning here",
+			       flags & ~known);
+	return 0;
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/* Worker threads. */
+#include "base/pool.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+struct lt_pool {
+	const char *name;
+	pthread_mutex_t lock; /* guards the rest */
+	pthread_cond_t work;
+	struct lt_task_queue queue;
+	unsigned int unfinished; /* tasks queued or running */
+	unsigned int started, limit;
+	bool stopping;
+	pthread_t threads[];
+};
+
+int lt_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *), void *arg,
+		    struct lt_error *err)
+{
+	sigset_t blocked, old;
+	int ret;
+
+	/* A fault that is blocked would kill the process without running the program's handler. */
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	pthread_sigmask(SIG_SETMASK, &blocked, &old);
+	ret = pthread_create(thread, NULL, fn, arg);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (ret) /* EAGAIN, but in our API that means a timeout */
+		return lt_fail(err, -ENOMEM, "cannot start a thread: %s", lt_strerror(-ret));
+	pthread_setname_np(*thread, name);
+	return 0;
+}
+
+static void *work(void *arg)
+{
+	struct lt_pool *pool = arg;
+
+	pthread_mutex_lock(&pool->lock);
+	for (;;) {
+		struct lt_task *task = STAILQ_FIRST(&pool->queue);
+
+		if (task) {
+			STAILQ_REMOVE_HEAD(&pool->queue, link);
+			pthread_mutex_unlock(&pool->lock);
+			task->run(task);
+			pthread_mutex_lock(&pool->lock);
+			pool->unfinished--;
+		} else if (pool->stopping) {
+			break;
+		} else {
+			pthread_cond_wait(&pool->work, &pool->lock);
+		}
+	}
+	pthread_mutex_unlock(&pool->lock);
+	return NULL;
+}
+
+static int grow(struct lt_pool *pool, struct lt_error *err)
+{
+	int ret = lt_thread_start(&pool->threads[pool->started], pool->name, work, pool, err);
+
+	if (!ret)
+		pool->started++;
+	return ret;
+}
+
+int lt_pool_new(struct lt_pool **out, const char *name, unsigned int threads, struct lt_error *err)
+{
+	struct lt_pool *pool = calloc(1, sizeof(*pool) + threads * sizeof(pthread_t));
+	int ret;
+
+	if (!pool)
+		return lt_fail_nomem(err);
+	pool->name = name;
+	pool->limit = threads;
+	pthread_mutex_init(&pool->lock, NULL);
+	pthread_cond_init(&pool->work, NULL);
+	STAILQ_INIT(&pool->queue);
+
+	ret = grow(pool, err);
+	if (ret) {
+		lt_pool_free(pool);
+		return ret;
+	}
+	*out = pool;
+	return 0;
+}
+
+void lt_pool_free(struct lt_pool *pool)
+{
+	if (!pool)
+		return;
+	pthread_mutex_lock(&pool->lock);
+	pool->stopping = true;
+	pthread_cond_broadcast(&pool->work);
+	pthread_mutex_unlock(&pool->lock);
+	for (unsigned int i = 0; i < pool->started; i++)
+		pthread_join(pool->threads[i], NULL);
+	pthread_cond_destroy(&pool->work);
+	pthread_mutex_destroy(&pool->lock);
+	free(pool);
+}
+
+void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct lt_task *task))
+{
+	task->run = run;
+	pthread_mutex_lock(&pool->lock);
+	STAILQ_INSERT_TAIL(&pool->queue, task, link);
+	/* If no thread can be had, those that there are get to the task later. */
+	if (++pool->unfinished > pool->started && pool->started < pool->limit)
+		grow(pool, NULL);
+	pthread_cond_signal(&pool->work);
+	pthread_mutex_unlock(&pool->lock);
+}

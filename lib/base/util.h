@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* Arithmetic, reference counts and unaligned reads. */
+#ifndef LT_BASE_UTIL_H
+#define LT_BASE_UTIL_H
+
+#include <endian.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define KiB ((uint64_t)1 << 10)
+#define MiB ((uint64_t)1 << 20)
+#define GiB ((uint64_t)1 << 30)
+
+#define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
+#define container_of(ptr, type, member) ((type *)((char *)(ptr)-offsetof(type, member)))
+
+static inline uint64_t lt_min(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t lt_max(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline uint64_t lt_round_down(uint64_t n, uint64_t step)
+{
+	return n - n % step;
+}
+
+static inline uint64_t lt_round_up(uint64_t n, uint64_t step)
+{
+	return lt_round_down(n + step - 1, step);
+}
+
+/* Whether [offset, offset + length) lies within [0, size). Cannot wrap. */
+static inline bool lt_within(uint64_t offset, uint64_t length, uint64_t size)
+{
+	return offset <= size && length <= size - offset;
+}
+
+/* Sizes stop at INT64_MAX, so that they fit strides and off_t, and so that two can be added. */
+static inline bool lt_mul_fits(uint64_t *out, uint64_t a, uint64_t b)
+{
+	return !__builtin_mul_overflow(a, b, out) && *out <= INT64_MAX;
+}
+
+static inline bool lt_add_fits(uint64_t *out, uint64_t a, uint64_t b)
+{
+	return !__builtin_add_overflow(a, b, out) && *out <= INT64_MAX;
+}
+
+typedef atomic_size_t lt_refs;
+
+static inline void lt_refs_get(lt_refs *refs)
+{
+	atomic_fetch_add_explicit(refs, 1, memory_order_relaxed);
+}
+
+/* True if that was the last reference. */
+static inline bool lt_refs_put(lt_refs *refs)
+{
+	return atomic_fetch_sub_explicit(refs, 1, memory_order_acq_rel) == 1;
+}
+
+/* For weak pointers: fails once the last reference has gone. */
+static inline bool lt_refs_try_get(lt_refs *refs)
+{
+	size_t n = atomic_load(refs);
+
+	while (n && !atomic_compare_exchange_weak(refs, &n, n + 1))
+		;
+	return n;
+}
+
+static inline uint16_t lt_le16(const void *p)
+{
+	uint16_t v;
+
+	memcpy(&v, p, sizeof(v));
+	return le16toh(v);
+}
+
+static inline uint32_t lt_le32(const void *p)
+{
+	uint32_t v;
+
+	memcpy(&v, p, sizeof(v));
+	return le32toh(v);
+}
+
+static inline uint64_t lt_le64(const void *p)
+{
+	uint64_t v;
+
+	memcpy(&v, p, sizeof(v));
+	return le64toh(v);
+}
+
+#endif

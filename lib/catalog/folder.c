@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/* Finding the model in a folder. */
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "catalog/catalog.h"
+#include "format/format.h"
+#include "io/disk.h"
+
+#define SHARD_ENDING "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].*"
+
+/*
+ * Model folders often hold the same weights in several formats. The first pattern with a match
+ * decides. With no match, any file with a tensor format's content counts.
+ */
+static const char *const preference[] = {
+	"*.safetensors.index*.json", "*.safetensors", "*.index.json", "*.np[yz]",
+	"pytorch_model*.bin",	     "*.gguf",	      NULL,
+};
+
+static int visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
+}
+
+static bool holds_tensors(struct lt_context *ctx, const char *folder, const char *name)
+{
+	char *path = lt_path_join(lt_cstr(folder), name), buf[LT_HEAD_MAX];
+	struct lt_disk *disk;
+	struct lt_str head;
+	bool found = false;
+
+	if (path && !lt_disk_open(&disk, ctx, path, NULL)) {
+		found = !lt_format_head(&head, buf, &disk->source, NULL) &&
+			lt_format_recognise(head);
+		lt_source_unref(&disk->source);
+	}
+	free(path);
+	return found;
+}
+
+/* For "model-00002-of-00003.x", points at "00002"; otherwise NULL. */
+static const char *shard_number(const char *name)
+{
+	const char *dot = strrchr(name, '.'),
+		   *number = dot ? dot - lt_min(14, (size_t)(dot - name)) : name;
+
+	return number > name && !fnmatch(SHARD_ENDING, number - 1, 0) ? number : NULL;
+}
+
+/* Whether the names are all shards of one set. */
+static bool one_set(const char *const *names, size_t count)
+{
+	const char *first = shard_number(names[0]);
+
+	for (size_t i = 0; first && i < count; i++) {
+		const char *number = shard_number(names[i]);
+
+		if (number != names[i] + (first - names[0]) ||
+		    strncmp(names[i], names[0], (size_t)(first - names[0])) != 0 ||
+		    strcmp(number + 5, first + 5) != 0)
+			return false;
+	}
+	return first;
+}
+
+static int open_set(struct lt_table *table, struct lt_context *ctx, const char *folder,
+		    const char *const *names, size_t count, struct lt_error *err)
+{
+	const char *first = shard_number(names[0]);
+	size_t total = strtoul(first + strlen("00000-of-"), NULL, 10);
+	/* Most sets count from one, and a few from zero. */
+	size_t base = !!strtoul(first, NULL, 10);
+
+	for (size_t i = 0; i < total; i++)
+		if (i == count || strtoul(shard_number(names[i]), NULL, 10) != base + i)
+			return lt_fail(err, -ENOENT, "%s: the shard %.*s%05zu%s is missing", folder,
+				       (int)(first - names[0]), names[0], base + i, first + 5);
+	return lt_catalog_shards(table, ctx, folder, names, count, err);
+}
+
+static int open_child(struct lt_table *table, struct lt_context *ctx, const char *folder,
+		      const char *name, struct lt_error *err)
+{
+	char *path = lt_path_join(lt_cstr(folder), name);
+	int ret = path ? lt_catalog_path(table, ctx, path, err) : lt_fail_nomem(err);
+
+	free(path);
+	return ret;
+}
+
+/* In the Hugging Face cache, models--org--name/refs/main names the snapshot in use. */
+static bool current_snapshot(char *out, size_t size, const char *folder)
+{
+	char *path = lt_path_join(lt_cstr(folder), "refs/main"), commit[65];
+	FILE *ref = path ? fopen(path, "re") : NULL;
+	bool found = ref && fscanf(ref, "%64[0-9a-f]", commit) == 1;
+
+	if (found)
+		snprintf(out, size, "snapshots/%s", commit);
+	if (ref)
+		fclose(ref);
+	free(path);
+	return found;
+}
+
+static int open_choice(struct lt_table *table, struct lt_context *ctx, const char *folder,
+		       const char *const *names, size_t count, struct lt_error *err)
+{
+	char snapshot[80];
+
+	if (!count && current_snapshot(snapshot, sizeof(snapshot), folder))
+		return open_child(table, ctx, folder, snapshot, err);
+	if (!count)
+		return lt_fail(err, -ENOEXEC,
+			       "%s: the folder holds no shard index and no tensor file", folder);
+	if (one_set(names, count))
+		return open_set(table, ctx, folder, names, count, err);
+	if (count > 1)
+		return lt_fail(
+			err, -EINVAL,
+			"%s: the folder holds several models (%s, %s%s); open one by its path",
+			folder, names[0], names[1], count > 2 ? " and more" : "");
+	return open_child(table, ctx, folder, names[0], err);
+}
+
+int lt_catalog_folder(struct lt_table *table, struct lt_context *ctx, const char *path,
+		      struct lt_error *err)
+{
+	struct dirent **entries;
+	int ret, total = scandir(path, &entries, visible, versionsort);
+	const char **names;
+	size_t count = 0;
+
+	if (total < 0)
+		return lt_fail_sys(err, lt_errno(), "%s", path);
+	names = calloc((size_t)total + 1, sizeof(*names));
+	for (size_t tier = 0; names && !count && tier < ARRAY_SIZE(preference); tier++) {
+		for (int i = 0; i < total; i++) {
+			const char *name = entries[i]->d_name;
+
+			if (preference[tier] ? !fnmatch(preference[tier], name, FNM_CASEFOLD) :
+					       holds_tensors(ctx, path, name))
+				names[count++] = name;
+		}
+	}
+	ret = names ? open_choice(table, ctx, path, names, count, err) : lt_fail_nomem(err);
+
+	free(names);
+	while (total--)
+		free(entries[total]);
+	free(entries);
+	return ret;
+}

@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: MIT
+/* Joining shards. An index decides which files count, and which copy of a name. */
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "catalog/catalog.h"
+#include "format/format.h"
+#include "io/disk.h"
+
+#define INDEX_MAX (1 * GiB)
+
+struct shard {
+	const char *name;
+	struct lt_table table;
+};
+
+struct set {
+	const char *label; /* the index or the folder */
+	struct lt_str folder;
+	struct lt_context *ctx;
+	json_t *weight_map; /* tensor name to file name; NULL if there is no index */
+	struct shard *shards; /* sorted by name */
+	size_t count;
+};
+
+char *lt_path_join(struct lt_str folder, const char *name)
+{
+	bool slash = folder.len && folder.data[folder.len - 1] != '/';
+	char *path;
+
+	return asprintf(&path, "%.*s%s%s", (int)folder.len, folder.data, slash ? "/" : "", name) <
+			       0 ?
+		       NULL :
+		       path;
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strverscmp(((const struct shard *)a)->name, ((const struct shard *)b)->name);
+}
+
+static struct shard *shard_named(const struct set *set, const json_t *name)
+{
+	struct shard key = { .name = json_string_value(name) };
+
+	return bsearch(&key, set->shards, set->count, sizeof(key), by_name);
+}
+
+static int open_shard(const struct set *set, struct shard *shard, struct lt_error *err)
+{
+	char *path = lt_path_join(set->folder, shard->name);
+	struct lt_disk *disk;
+	int ret = path ? lt_disk_open(&disk, set->ctx, path, err) : lt_fail_nomem(err);
+
+	free(path);
+	if (ret == -ENOENT)
+		return lt_fail(err, ret, "%s: the shard %s is missing", set->label, shard->name);
+	if (ret)
+		return ret;
+	ret = lt_catalog_source(&shard->table, &disk->source, err);
+	lt_source_unref(&disk->source);
+	return ret;
+}
+
+/* Takes what the index gives to this shard, and what it does not mention. */
+static int take_shard(struct lt_table *table, const struct set *set, struct shard *shard,
+		      struct lt_error *err)
+{
+	struct lt_table *from = &shard->table;
+	int ret = 0;
+
+	lt_table_absorb(table, from);
+	for (const struct lt_entry *e = from->entries; e < from->entries + from->count; e++) {
+		json_t *owner = json_object_getn(set->weight_map, e->name.data, e->name.len);
+
+		if (!owner || !strcmp(json_string_value(owner), shard->name))
+			table->entries[table->count++] = *e;
+	}
+	for (size_t i = 0; i < from->meta_count && !ret; i++)
+		ret = lt_table_add_meta(table, from->meta[i].key, from->meta[i].value, err);
+	return ret;
+}
+
+/* A name that its shard lacks is listed, as unreadable. */
+static int add_absentees(struct lt_table *table, const struct set *set, struct lt_error *err)
+{
+	struct lt_error why;
+	struct lt_str name;
+	json_t *owner;
+
+	json_object_keylen_foreach(set->weight_map, name.data, name.len, owner) {
+		struct shard *shard = shard_named(set, owner);
+		struct lt_entry *entry;
+		int ret;
+
+		if (lt_table_find(&shard->table, name))
+			continue;
+		entry = &table->entries[table->count++];
+		*entry = (struct lt_entry){ .name = lt_table_text(table, name) };
+		if (!entry->name.data)
+			return lt_fail_nomem(err);
+		lt_error_set(&why, -EBADMSG, "the index puts it in %s, which does not have it",
+			     shard->name);
+		ret = lt_table_spoil(table, entry, set->label, &why, err);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+static int join(struct lt_table *table, struct set *set, struct lt_error *err)
+{
+	size_t most = json_object_size(set->weight_map);
+	int ret = 0;
+
+	qsort(set->shards, set->count, sizeof(*set->shards), by_name);
+	for (size_t i = 0; i < set->count && !ret; i++) {
+		ret = open_shard(set, &set->shards[i], err);
+		most += set->shards[i].table.count;
+	}
+	if (!ret)
+		ret = lt_table_reserve(table, most, err);
+	for (size_t i = 0; i < set->count && !ret; i++)
+		ret = take_shard(table, set, &set->shards[i], err);
+	if (!ret)
+		ret = add_absentees(table, set, err);
+	if (!ret && (ret = lt_table_seal(table, LT_DUPLICATES_REFUSE, err)) == -EBADMSG)
+		ret = lt_fail(err, ret,
+			      "%s: %s, in different shards, and no index says which counts",
+			      set->label, err ? err->message : "");
+
+	table->format = set->count ? set->shards[0].table.format : lt_format_safetensors.name;
+	for (size_t i = 0; i < set->count; i++)
+		lt_table_destroy(&set->shards[i].table);
+	return ret;
+}
+
+int lt_catalog_shards(struct lt_table *table, struct lt_context *ctx, const char *folder,
+		      const char *const *names, size_t count, struct lt_error *err)
+{
+	struct set set = { .label = folder, .folder = lt_cstr(folder), .ctx = ctx, .count = count };
+	int ret;
+
+	set.shards = calloc(count, sizeof(*set.shards));
+	if (!set.shards)
+		return lt_fail_nomem(err);
+	for (size_t i = 0; i < count; i++)
+		set.shards[i].name = names[i];
+	ret = join(table, &set, err);
+	free(set.shards);
+	return ret;
+}
+
+static bool stays_inside(const char *name)
+{
+	if (!*name || *name == '/')
+		return false;
+	for (const char *part = name; *part; part += strspn(part, "/")) {
+		size_t len = strcspn(part, "/");
+
+		if (lt_str_is((struct lt_str){ part, len }, ".."))
+			return false;
+		part += len;
+	}
+	return true;
+}
+
+/* Collects the index's file names, as the keys of @files. */
+static int list_files(json_t *files, json_t *weight_map, struct lt_error *err)
+{
+	const char *tensor;
+	json_t *owner;
+
+	json_object_foreach(weight_map, tensor, owner) {
+		const char *name = json_string_value(owner);
+
+		if (!name || strlen(name) != json_string_length(owner))
+			return lt_fail(err, -EBADMSG, "weight_map has no file name for '%s'",
+				       tensor);
+		if (!stays_inside(name))
+			return lt_fail(err, -EBADMSG,
+				       "the shard '%s' is not a file inside the index's folder",
+				       name);
+		if (!json_object_get(files, name) && json_object_set_new(files, name, json_null()))
+			return lt_fail_nomem(err);
+	}
+	return 0;
+}
+
+/* Values that are not strings are kept as JSON text. */
+static int add_metadata(struct lt_table *table, json_t *metadata, struct lt_error *err)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(metadata, name, value) {
+		char *dump = json_is_string(value) ?
+				     NULL :
+				     json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
+		struct lt_str text = { json_string_value(value), json_string_length(value) };
+		struct lt_str key = lt_table_text(table, lt_cstr(name));
+
+		if (dump || text.data)
+			text = lt_table_text(table, dump ? lt_cstr(dump) : text);
+		free(dump);
+		if (!key.data || !text.data || lt_table_add_meta(table, key, text, err))
+			return lt_fail_nomem(err);
+	}
+	return 0;
+}
+
+static int read_index(json_t **out, struct lt_source *index, struct lt_error *err)
+{
+	json_error_t why;
+	size_t bom;
+	char *text;
+	int ret;
+
+	if (index->size > INDEX_MAX)
+		return lt_fail(err, -E2BIG,
+			       "JSON text of over %" PRIu64 " bytes is too long for a shard index",
+			       INDEX_MAX);
+	text = malloc(index->size);
+	ret = text ? lt_source_read(index, text, index->size, 0, err) : lt_fail_nomem(err);
+	if (!ret) {
+		bom = lt_str_starts((struct lt_str){ text, index->size }, LT_BOM) ? strlen(LT_BOM) :
+										    0;
+		*out = json_loadb(text + bom, index->size - bom,
+				  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
+		if (!*out)
+			ret = lt_fail(err, -EBADMSG, "invalid JSON at line %d, column %d: %s",
+				      why.line, why.column, why.text);
+		else if (!json_is_object(json_object_get(*out, "weight_map")))
+			ret = lt_fail(err, -ENOEXEC,
+				      "JSON text with no weight_map, and so not a shard index");
+	}
+	free(text);
+	return ret;
+}
+
+int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_error *err)
+{
+	/* Shards lie beside the path as given: in a Hugging Face cache, its target is elsewhere. */
+	const char *name, *slash = strrchr(index->name, '/');
+	struct set set = {
+		.label = index->name,
+		.folder = { index->name, slash ? (size_t)(slash + 1 - index->name) : 0 },
+		.ctx = index->ctx,
+	};
+	json_t *root = NULL, *files = json_object(), *unused;
+	int ret = files ? read_index(&root, index, err) : lt_fail_nomem(err);
+
+	set.weight_map = json_object_get(root, "weight_map");
+	if (!ret)
+		ret = list_files(files, set.weight_map, err);
+	if (!ret)
+		ret = add_metadata(table, json_object_get(root, "metadata"), err);
+	if (!ret && !(set.shards = calloc(json_object_size(files) + 1, sizeof(*set.shards))))
+		ret = lt_fail_nomem(err);
+
+	if (ret) {
+		ret = lt_fail_in(err, ret, "%s", index->name);
+	} else {
+		json_object_foreach(files, name, unused)
+			set.shards[set.count++].name = name;
+		ret = join(table, &set, err);
+	}
+	free(set.shards);
+	json_decref(files);
+	json_decref(root);
+	return ret;
+}

@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+/* Naming devices and allocating on them. */
+#include "device/device.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/pages.h"
+
+static int cpu_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err)
+{
+	*out = lt_pages_map(size);
+	return *out ? 0 : lt_fail(err, -ENOMEM, "out of memory for %zu bytes", size);
+}
+
+static void cpu_free(struct lt_gpu *gpu, void *ptr, size_t size)
+{
+	lt_pages_unmap(ptr, size);
+}
+
+static int gpu_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err)
+{
+	return gpu->ops->alloc(gpu, out, size, err);
+}
+
+static void gpu_free(struct lt_gpu *gpu, void *ptr, size_t size)
+{
+	if (gpu)
+		gpu->ops->free(gpu, ptr);
+}
+
+/* Our own pages, registered: they pin faster than the driver's, and take direct reads. */
+static int pinned_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err)
+{
+	int ret = cpu_alloc(out, gpu, size, err);
+
+	if (ret)
+		return ret;
+	lt_pages_populate(*out, size);
+	ret = gpu->ops->pin(gpu, *out, size, err);
+	if (ret)
+		cpu_free(gpu, *out, size);
+	return ret;
+}
+
+static void pinned_free(struct lt_gpu *gpu, void *ptr, size_t size)
+{
+	if (gpu)
+		gpu->ops->unpin(gpu, ptr);
+	cpu_free(gpu, ptr, size);
+}
+
+static const struct {
+	const char *name;
+	int (*open)(struct lt_gpu **out, int index, struct lt_error *err);
+	int (*alloc)(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err);
+	/* @gpu is NULL in a forked child, where the driver must not be called. */
+	void (*free)(struct lt_gpu *gpu, void *ptr, size_t size);
+} types[] = {
+	[LT_DEVICE_CPU] = { "cpu", NULL, cpu_alloc, cpu_free },
+	[LT_DEVICE_CUDA] = { "cuda", lt_cuda_open, gpu_alloc, gpu_free },
+	[LT_DEVICE_PINNED] = { "pinned", lt_cuda_open, pinned_alloc, pinned_free },
+};
+
+int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *err)
+{
+	for (size_t type = 0; type < ARRAY_SIZE(types); type++) {
+		size_t len = strlen(types[type].name), digits = 0;
+		const char *rest;
+
+		if (strncmp(text, types[type].name, len) != 0)
+			continue;
+		rest = text + len;
+		if (types[type].open && *rest == ':')
+			digits = strspn(rest + 1, "0123456789");
+		if (digits > 4 || rest[digits ? digits + 1 : 0])
+			break;
+		out->type = (enum lt_device_type)type;
+		out->index = digits ? (int)strtol(rest + 1, NULL, 10) : 0;
+		return 0;
+	}
+	return lt_fail(err, -EINVAL, "'%s' is not a device: use cpu, cuda:N or pinned", text);
+}
+
+int lt_device_check(struct lt_device device, struct lt_error *err)
+{
+	if (device.type >= ARRAY_SIZE(types) || device.index < 0 ||
+	    (device.index && !types[device.type].open))
+		return lt_fail(err, -EINVAL, "there is no device of type %u and index %d",
+			       device.type, device.index);
+	return 0;
+}
+
+int lt_device_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error *err)
+{
+	int ret = lt_device_check(device, err);
+
+	*out = NULL;
+	if (ret || !types[device.type].open)
+		return ret;
+	ret = types[device.type].open(out, device.index, err);
+	if (ret)
+		return lt_fail_in(err, ret, "cannot use %s:%d", types[device.type].name,
+				  device.index);
+	return 0;
+}
+
+int lt_device_init(struct lt_device device, struct lt_error *err)
+{
+	struct lt_gpu *gpu;
+
+	return lt_device_gpu(&gpu, device, err);
+}
+
+int lt_device_alloc(void **out, struct lt_device device, size_t size, struct lt_error *err)
+{
+	struct lt_gpu *gpu;
+	int ret = lt_device_gpu(&gpu, device, err);
+
+	return ret ? ret : types[device.type].alloc(out, gpu, size, err);
+}
+
+void lt_device_free(struct lt_device device, void *ptr, size_t size)
+{
+	struct lt_gpu *gpu;
+
+	lt_device_gpu(&gpu, device, NULL);
+	types[device.type].free(gpu, ptr, size);
+}
+
+int lt_gpu_order(struct lt_gpu *gpu, void *first, void *stream, struct lt_error *err)
+{
+	void *event;
+	int ret = gpu->ops->event_new(gpu, &event, err);
+
+	if (ret)
+		return ret;
+	ret = gpu->ops->event_record(gpu, event, first, err);
+	if (!ret)
+		ret = gpu->ops->stream_wait(gpu, stream, event, err);
+	gpu->ops->event_free(gpu, event);
+	return ret;
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* File formats, told apart by content. */
+#ifndef LT_FORMAT_FORMAT_H
+#define LT_FORMAT_FORMAT_H
+
+#include "format/table.h"
+
+/* How much of a file's start it is judged by. */
+#define LT_HEAD_MAX 256
+
+#define LT_BOM "\xef\xbb\xbf"
+
+struct lt_format {
+	const char *name;
+	bool (*recognise)(struct lt_str head);
+	/* Fills in and seals the table. Messages leave naming the file to the caller. */
+	int (*parse)(struct lt_table *table, struct lt_source *source, struct lt_error *err);
+};
+
+extern const struct lt_format lt_format_npy, lt_format_npz, lt_format_safetensors;
+
+/* @head points into @buf. */
+int lt_format_head(struct lt_str *head, char buf[LT_HEAD_MAX], struct lt_source *source,
+		   struct lt_error *err);
+
+/* NULL if no format that is read matches. */
+const struct lt_format *lt_format_recognise(struct lt_str head);
+
+bool lt_format_is_json(struct lt_str head);
+
+/* Parses a file of any format, or says what it is instead. Messages name the file. */
+int lt_format_parse(struct lt_table *table, struct lt_source *source, struct lt_str head,
+		    struct lt_error *err);
+
+#endif

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+/* The JSON reader's less trodden paths. */
+#include "format/json.h"
+
+#include <ctype.h>
+
+#include "base/error.h"
+
+#define NESTING_MAX 128
+#define DIGITS "0123456789"
+
+int lt_json_expected(struct lt_json *j, const char *what)
+{
+	return lt_fail(j->err, -EBADMSG, "corrupt header: expected %s at byte %td of its JSON",
+		       what, j->at - j->start);
+}
+
+static bool take_code_unit(struct lt_json *j, uint32_t *unit)
+{
+	if (!lt_json_take_exactly(j, "\\u"))
+		return false;
+	*unit = 0;
+	for (int i = 0; i < 4; i++, j->at++) {
+		if (!isxdigit((unsigned char)*j->at))
+			return false;
+		*unit = *unit << 4 | (uint32_t)((*j->at & 0xf) + (*j->at > '9' ? 9 : 0));
+	}
+	return true;
+}
+
+static bool take_escape(struct lt_json *j, uint32_t *rune)
+{
+	static const char letters[] = "\"\\/bfnrt", values[] = "\"\\/\b\f\n\r\t";
+	const char *letter = j->at[1] ? strchr(letters, j->at[1]) : NULL;
+	uint32_t low;
+
+	if (letter) {
+		*rune = (uint8_t)values[letter - letters];
+		j->at += 2;
+		return true;
+	}
+	if (!take_code_unit(j, rune))
+		return false;
+	if (*rune < 0xd800 || *rune > 0xdfff)
+		return true;
+	if (*rune > 0xdbff || !take_code_unit(j, &low) || low < 0xdc00 || low > 0xdfff)
+		return false;
+	*rune = 0x10000 + ((*rune & 0x3ff) << 10 | (low & 0x3ff));
+	return true;
+}
+
+/* After the opening quote. Decoded text is never longer than its source. */
+int lt_json_string_slow(struct lt_json *j, struct lt_str *out)
+{
+	char *start = j->at, *end = start;
+
+	while (*j->at != '"') {
+		uint32_t rune;
+		size_t len = lt_utf8_decode(j->at, 4, &rune);
+
+		if (!len || rune < ' ')
+			return lt_json_expected(j, "UTF-8 text or a closing quote");
+		if (rune != '\\')
+			j->at += len;
+		else if (!take_escape(j, &rune))
+			return lt_json_expected(j, "a valid escape");
+		end += lt_utf8_encode(end, rune);
+	}
+	j->at++;
+	*end = '\0';
+	*out = (struct lt_str){ start, (size_t)(end - start) };
+	return 0;
+}
+
+static bool take_digits(struct lt_json *j)
+{
+	size_t len = strspn(j->at, DIGITS);
+
+	j->at += len;
+	return len;
+}
+
+static bool take_number(struct lt_json *j)
+{
+	lt_json_take_exactly(j, "-");
+	if (!take_digits(j) || (lt_json_take_exactly(j, ".") && !take_digits(j)))
+		return false;
+	if (*j->at != 'e' && *j->at != 'E')
+		return true;
+	j->at += j->at[1] == '+' || j->at[1] == '-' ? 2 : 1;
+	return take_digits(j);
+}
+
+static int skip(struct lt_json *j, int depth)
+{
+	char open = lt_json_peek(j);
+	struct lt_str text;
+	int ret;
+
+	if (open == '"')
+		return lt_json_string(j, &text);
+	if (open != '{' && open != '[') {
+		if (lt_json_take_exactly(j, "null") || lt_json_take_exactly(j, "true") ||
+		    lt_json_take_exactly(j, "false") || take_number(j))
+			return 0;
+		return lt_json_expected(j, "a value");
+	}
+	if (depth == NESTING_MAX)
+		return lt_fail(j->err, -E2BIG, "the header's JSON is nested more than %d deep",
+			       NESTING_MAX);
+
+	j->at++;
+	for (size_t n = 0; (ret = lt_json_more(j, open == '{' ? '}' : ']', n)) > 0; n++) {
+		ret = open == '{' ? lt_json_key(j, &text) : 0;
+		if (ret || (ret = skip(j, depth + 1)))
+			break;
+	}
+	return ret;
+}
+
+int lt_json_skip_value(struct lt_json *j)
+{
+	return skip(j, 0);
+}

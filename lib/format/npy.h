@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* One numpy array: a whole .npy file, or a member of an .npz. */
+#ifndef LT_FORMAT_NPY_H
+#define LT_FORMAT_NPY_H
+
+#include "format/table.h"
+
+#define LT_NPY_MAGIC "\x93NUMPY"
+
+/*
+ * Describes the array in the @size bytes at @start, in all of @entry but its name and storage.
+ * Fails with -ENOEXEC if there is no npy magic there.
+ */
+int lt_npy_describe(struct lt_entry *entry, struct lt_table *table, struct lt_reader *reader,
+		    uint64_t start, uint64_t size, struct lt_error *err);
+
+#endif

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+/* The npz format: a ZIP archive, whose members are arrays if they start as npy files do. */
+#include "base/error.h"
+#include "format/format.h"
+#include "format/npy.h"
+#include "format/zip.h"
+
+static int add_term(struct lt_crc_range *crc, struct lt_source *source, uint64_t from, uint64_t to,
+		    struct lt_error *err)
+{
+	char buf[16 * KiB];
+
+	for (size_t len; from < to; from += len) {
+		int ret;
+
+		len = lt_min(sizeof(buf), to - from);
+		ret = lt_source_read(source, buf, len, from, err);
+		if (ret)
+			return ret;
+		crc->expected ^= lt_crc_term(buf, len, crc->end - from - len);
+	}
+	return 0;
+}
+
+/* Takes all but the array out of a stored member's CRC, so that a load can check the rest. */
+static int expect_crc(struct lt_entry *entry, const struct lt_zip_member *m, uint64_t start,
+		      struct lt_error *err)
+{
+	struct lt_crc_range *crc = &entry->storage->crc;
+	struct lt_source *source = entry->storage->source;
+	int ret;
+
+	*crc = (struct lt_crc_range){ entry->offset, entry->nbytes, start + m->size, m->crc };
+	ret = add_term(crc, source, start, entry->offset, err);
+	return ret ? ret : add_term(crc, source, entry->offset + entry->nbytes, crc->end, err);
+}
+
+static int describe_member(struct lt_entry *entry, struct lt_table *table, const struct lt_zip *zip,
+			   const struct lt_zip_member *m, struct lt_error *err)
+{
+	struct lt_reader reader = { 0 };
+	uint64_t start;
+	int ret = lt_zip_locate(&reader.source, &start, zip, m, err);
+
+	if (ret)
+		return ret;
+	ret = lt_npy_describe(entry, table, &reader, start, m->size, err);
+	if (!ret && !(entry->storage = lt_table_storage(table, reader.source)))
+		ret = lt_fail_nomem(err);
+	if (!ret && reader.source == zip->source)
+		ret = expect_crc(entry, m, start, err);
+	lt_reader_close(&reader);
+	lt_source_unref(reader.source);
+	return ret;
+}
+
+static int add_member(struct lt_table *table, const struct lt_zip *zip,
+		      const struct lt_zip_member *m, struct lt_error *err)
+{
+	struct lt_entry entry = { 0 };
+	struct lt_error why;
+	bool named_npy;
+	int ret = lt_zip_name(&entry.name, m, table, err);
+
+	if (ret)
+		return ret;
+	named_npy = entry.name.len >= 4 && !strcmp(entry.name.data + entry.name.len - 4, ".npy");
+	if (named_npy) {
+		entry.name.len -= 4;
+		((char *)entry.name.data)[entry.name.len] = '\0';
+	}
+
+	ret = describe_member(&entry, table, zip, m, &why);
+	if (ret == -ENOMEM)
+		return lt_fail_nomem(err);
+	/* Notes and folders are not arrays, and nor are the resource forks that macOS adds. */
+	if (ret == -ENOEXEC && (!named_npy || lt_str_starts(entry.name, "__MACOSX/")))
+		return 0;
+	if (ret == -ENOEXEC)
+		why.code = -EBADMSG;
+	if (ret && (ret = lt_table_spoil(table, &entry, zip->source->name, &why, err)))
+		return ret;
+	table->entries[table->count++] = entry;
+	return 0;
+}
+
+static int npz_parse(struct lt_table *table, struct lt_source *source, struct lt_error *err)
+{
+	struct lt_zip_member member;
+	struct lt_zip zip;
+	bool pickled = false;
+	int ret = lt_zip_open(&zip, source, err);
+
+	if (ret)
+		return ret;
+	ret = lt_table_reserve(table, zip.most, err);
+	while (!ret && (ret = lt_zip_next(&zip, &member, err)) > 0) {
+		pickled |= lt_str_ends(member.raw_name, "/data.pkl");
+		ret = add_member(table, &zip, &member, err);
+	}
+	lt_zip_close(&zip);
+	if (ret)
+		return ret;
+
+	if (!table->count && pickled)
+		return lt_fail(
+			err, -ENOTSUP,
+			"a PyTorch checkpoint, which is not supported; save its state_dict as safetensors");
+	if (!table->count && zip.most)
+		return lt_fail(err, -ENOEXEC, "a ZIP archive with no npy arrays in it");
+	return lt_table_seal(table, LT_DUPLICATES_LAST_WINS, err);
+}
+
+const struct lt_format lt_format_npz = { "npz", lt_zip_recognise, npz_parse };

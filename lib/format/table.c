@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: MIT
+/* The table of a file's contents. */
+#include "format/table.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/pages.h"
+
+#define BLOCK_MIN 512
+#define BLOCK_MAX (2 * MiB)
+/* How many names are hashed ahead of their insertion, to hide the index's cache misses. */
+#define LOOKAHEAD 16
+
+struct lt_owned {
+	struct lt_owned *next;
+	struct lt_storage *storage;
+	int64_t memory[];
+};
+
+/* The index sees entries and metadata alike: as arrays of structs that start with a name. */
+struct name_key {
+	const char *array;
+	size_t pitch;
+	struct lt_str name;
+};
+
+void lt_table_destroy(struct lt_table *table)
+{
+	for (struct lt_owned *next, *owned = table->owned; owned; owned = next) {
+		next = owned->next;
+		lt_storage_unref(owned->storage);
+		free(owned);
+	}
+	lt_index_destroy(&table->names);
+	free(table->entries);
+	free(table->meta);
+	*table = (struct lt_table){ 0 };
+}
+
+int lt_table_reserve(struct lt_table *table, size_t count, struct lt_error *err)
+{
+	if (count > LT_INDEX_MAX)
+		return lt_fail(err, -E2BIG, "%zu members are more than the limit of %u", count,
+			       LT_INDEX_MAX);
+	table->entries = lt_malloc_huge(count * sizeof(*table->entries));
+	return table->entries ? 0 : lt_fail_nomem(err);
+}
+
+static struct lt_owned *own(struct lt_table *table, size_t size)
+{
+	struct lt_owned *owned = lt_malloc_huge(sizeof(*owned) + size);
+
+	if (owned) {
+		*owned = (struct lt_owned){ .next = table->owned };
+		table->owned = owned;
+	}
+	return owned;
+}
+
+void *lt_table_alloc(struct lt_table *table, size_t size)
+{
+	struct lt_owned *owned;
+
+	size = lt_round_up(size, sizeof(int64_t));
+	if (size > table->spare_size || !table->spare) {
+		size_t block = lt_min(lt_max(4 * table->block_size, BLOCK_MIN), BLOCK_MAX);
+		size_t room = block - sizeof(*owned);
+
+		owned = own(table, lt_max(size, room));
+		if (!owned || size > room)
+			return owned ? owned->memory : NULL;
+		table->spare = (char *)owned->memory;
+		table->spare_size = room;
+		table->block_size = block;
+	}
+	table->spare += size;
+	table->spare_size -= size;
+	return table->spare - size;
+}
+
+struct lt_str lt_table_text(struct lt_table *table, struct lt_str text)
+{
+	char *copy = lt_table_alloc(table, text.len + 1);
+
+	if (copy)
+		*(char *)mempcpy(copy, text.data, text.len) = '\0';
+	return (struct lt_str){ copy, text.len };
+}
+
+struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *source)
+{
+	struct lt_owned *owned = own(table, 0);
+
+	return owned ? owned->storage = lt_storage_lazy(source) : NULL;
+}
+
+void lt_table_absorb(struct lt_table *table, struct lt_table *from)
+{
+	struct lt_owned **tail = &from->owned;
+
+	while (*tail)
+		tail = &(*tail)->next;
+	*tail = table->owned;
+	table->owned = from->owned;
+	from->owned = NULL;
+}
+
+int lt_table_spoil(struct lt_table *table, struct lt_entry *entry, const char *file,
+		   const struct lt_error *why, struct lt_error *err)
+{
+	struct lt_error full;
+	struct lt_fault *fault;
+	size_t size;
+
+	lt_error_set(&full, why->code, "%s: tensor '%s': %s", file, LT_SHOW(entry->name),
+		     why->message);
+	size = strlen(full.message) + 1;
+	fault = lt_table_alloc(table, sizeof(*fault) + size);
+	if (!fault)
+		return lt_fail_nomem(err);
+	fault->code = full.code;
+	memcpy(fault->message, full.message, size);
+	entry->dtype = LT_DTYPE_NONE;
+	entry->fault = fault;
+	return 0;
+}
+
+int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_str value,
+		      struct lt_error *err)
+{
+	size_t count = table->meta_count;
+
+	/* The array doubles whenever the count reaches a power of two. */
+	if (!(count & (count - 1))) {
+		struct lt_meta *meta = reallocarray(table->meta, 2 * count + 1, sizeof(*meta));
+
+		if (!meta)
+			return lt_fail_nomem(err);
+		table->meta = meta;
+	}
+	table->meta[table->meta_count++] = (struct lt_meta){ key, value };
+	return 0;
+}
+
+static bool has_name(const void *opaque, size_t position)
+{
+	const struct name_key *key = opaque;
+
+	return lt_str_equal(*(const struct lt_str *)(key->array + position * key->pitch),
+			    key->name);
+}
+
+static int seal_meta(struct lt_table *table, struct lt_error *err)
+{
+	struct name_key key = { .array = (char *)table->meta, .pitch = sizeof(*table->meta) };
+	struct lt_index keys;
+	uint32_t kept = 0;
+
+	if (lt_index_init(&keys, table->meta_count))
+		return lt_fail_nomem(err);
+	for (size_t i = 0; i < table->meta_count; i++) {
+		uint32_t hash = lt_hash(table->meta[i].key.data, table->meta[i].key.len);
+		struct lt_bucket *bucket;
+
+		key.name = table->meta[i].key;
+		bucket = lt_index_find(&keys, hash, has_name, &key);
+		if (!bucket->number)
+			*bucket = (struct lt_bucket){ hash, ++kept };
+		table->meta[bucket->number - 1] = table->meta[i];
+	}
+	table->meta_count = kept;
+	lt_index_destroy(&keys);
+	return 0;
+}
+
+int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct lt_error *err)
+{
+	struct lt_entry *entries = table->entries;
+	struct name_key key = { .array = (char *)entries, .pitch = sizeof(*entries) };
+	uint32_t hashes[LOOKAHEAD], kept = 0;
+
+	if (lt_index_init(&table->names, table->count))
+		return lt_fail_nomem(err);
+	for (size_t first = 0; first < table->count; first += LOOKAHEAD) {
+		size_t batch = lt_min(LOOKAHEAD, table->count - first);
+
+		for (size_t i = 0; i < batch; i++) {
+			hashes[i] =
+				lt_hash(entries[first + i].name.data, entries[first + i].name.len);
+			lt_index_prefetch(&table->names, hashes[i]);
+		}
+		for (size_t i = 0; i < batch; i++) {
+			struct lt_bucket *bucket;
+
+			key.name = entries[first + i].name;
+			bucket = lt_index_find(&table->names, hashes[i], has_name, &key);
+			if (!bucket->number)
+				*bucket = (struct lt_bucket){ hashes[i], ++kept };
+			else if (duplicates == LT_DUPLICATES_REFUSE)
+				return lt_fail(err, -EBADMSG, "two tensors are named '%s'",
+					       LT_SHOW(key.name));
+			if (bucket->number - 1 != first + i)
+				entries[bucket->number - 1] = entries[first + i];
+		}
+	}
+	table->count = kept;
+	return seal_meta(table, err);
+}
+
+struct lt_entry *lt_table_find(const struct lt_table *table, struct lt_str name)
+{
+	struct name_key key = { (char *)table->entries, sizeof(*table->entries), name };
+	struct lt_bucket *bucket =
+		lt_index_find(&table->names, lt_hash(name.data, name.len), has_name, &key);
+
+	return bucket->number ? &table->entries[bucket->number - 1] : NULL;
+}

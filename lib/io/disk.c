@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: MIT
+/* Regular files. */
+#include "io/disk.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/pages.h"
+
+/* Linux 6.5, and newer than the headers we build with. It has this number on every port. */
+#define NR_CACHESTAT 451
+
+struct lt_descriptors {
+	pthread_mutex_t lock;
+	TAILQ_HEAD(, lt_disk) idle; /* open, unused and reopenable; least recently used first */
+	unsigned int open, limit; /* counts reopenable files */
+};
+
+static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_error *err)
+{
+	struct lt_descriptors *cache = calloc(1, sizeof(*cache));
+
+	if (!cache)
+		return lt_fail_nomem(err);
+	pthread_mutex_init(&cache->lock, NULL);
+	TAILQ_INIT(&cache->idle);
+	cache->limit = opts->max_open_files;
+	*out = cache;
+	return 0;
+}
+
+static const struct lt_part_type cache_part = { LT_PART_DESCRIPTORS, make_cache, free, true };
+
+static void close_descriptors(struct lt_disk *disk)
+{
+	if (disk->fd < 0)
+		return;
+	if (disk->path) {
+		TAILQ_REMOVE(&disk->cache->idle, disk, idle);
+		disk->cache->open--;
+	}
+	close(disk->fd);
+	if (disk->direct_fd >= 0)
+		close(disk->direct_fd);
+	disk->fd = disk->direct_fd = -1;
+}
+
+/* Returns a descriptor or -errno. Opening without blocking keeps a FIFO from hanging us. */
+static int open_path(const char *path, int access)
+{
+	int fd = open(path, access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	if (fd < 0)
+		return lt_errno();
+	fcntl(fd, F_SETFL, 0);
+	return fd;
+}
+
+static int check_same(struct lt_disk *disk, int fd, struct lt_error *err)
+{
+	const struct stat *was = &disk->opened;
+	struct stat now;
+
+	if (fstat(fd, &now))
+		return lt_fail_sys(err, lt_errno(), "cannot stat");
+	if (now.st_dev != was->st_dev || now.st_ino != was->st_ino)
+		return lt_fail(err, -ESTALE,
+			       "the file has been replaced since it was opened; open it again");
+	if (now.st_size < was->st_size)
+		return lt_fail(
+			err, -ESTALE,
+			"the file has been truncated from %jd to %jd bytes since it was opened",
+			(intmax_t)was->st_size, (intmax_t)now.st_size);
+	if (!disk->live &&
+	    (now.st_size != was->st_size || now.st_mtim.tv_sec != was->st_mtim.tv_sec ||
+	     now.st_mtim.tv_nsec != was->st_mtim.tv_nsec))
+		return lt_fail(err, -ESTALE,
+			       "the file has changed since it was opened; open it again");
+	return 0;
+}
+
+static int reopen(struct lt_disk *disk, int access, struct lt_error *err)
+{
+	int ret, fd = open_path(disk->path, access);
+
+	if (fd < 0)
+		return lt_fail_sys(err, fd, "cannot open %s",
+				   access == O_RDWR ? "for writing" : "again");
+	ret = check_same(disk, fd, err);
+	if (ret)
+		close(fd);
+	return ret ? ret : fd;
+}
+
+int lt_disk_open_writable(struct lt_disk *disk, struct lt_error *err)
+{
+	int fd;
+
+	if (disk->path)
+		return reopen(disk, O_RDWR, err);
+	if ((fcntl(disk->fd, F_GETFL) & O_ACCMODE) != O_RDWR)
+		return lt_fail(err, -EACCES, "the descriptor is not open for reading and writing");
+	fd = fcntl(disk->fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? lt_fail_sys(err, lt_errno(), "cannot duplicate the descriptor") : fd;
+}
+
+/* Needs the cache's lock. Files in use are never closed, so the limit can be passed for a while. */
+static void admit(struct lt_disk *disk, int fd)
+{
+	struct lt_descriptors *cache = disk->cache;
+
+	disk->fd = fd;
+	if (!disk->path)
+		return;
+	while (cache->open >= cache->limit && !TAILQ_EMPTY(&cache->idle))
+		close_descriptors(TAILQ_FIRST(&cache->idle));
+	TAILQ_INSERT_TAIL(&cache->idle, disk, idle);
+	cache->open++;
+}
+
+int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
+{
+	int fd;
+
+	lt_lock(&disk->cache->lock);
+	fd = disk->fd;
+	if (fd < 0 && (fd = reopen(disk, O_RDONLY, err)) >= 0)
+		admit(disk, fd);
+	if (fd >= 0 && !disk->users++ && disk->path)
+		TAILQ_REMOVE(&disk->cache->idle, disk, idle);
+	lt_unlock(&disk->cache->lock);
+	return fd < 0 ? fd : 0;
+}
+
+void lt_disk_release(struct lt_disk *disk)
+{
+	lt_lock(&disk->cache->lock);
+	if (!--disk->users && disk->path)
+		TAILQ_INSERT_TAIL(&disk->cache->idle, disk, idle);
+	lt_unlock(&disk->cache->lock);
+}
+
+int lt_disk_direct_fd(struct lt_disk *disk)
+{
+	char link[32];
+	int fd;
+
+	if (disk->no_direct)
+		return -1;
+	lt_lock(&disk->cache->lock);
+	if (disk->direct_fd < 0) {
+		/* Reaches the same file even if it has been renamed over, or never had a name. */
+		snprintf(link, sizeof(link), "/proc/self/fd/%d", disk->fd);
+		disk->direct_fd = open(link, O_RDONLY | O_CLOEXEC | O_DIRECT);
+		disk->no_direct = disk->direct_fd < 0;
+	}
+	fd = disk->direct_fd;
+	lt_unlock(&disk->cache->lock);
+	return fd;
+}
+
+bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length)
+{
+	struct {
+		uint64_t offset, length;
+	} range = { offset, length };
+	struct {
+		uint64_t cached, dirty, writeback, evicted, recently_evicted;
+	} pages;
+	char byte;
+	struct iovec iov = { &byte, 1 };
+	struct timespec now;
+
+	if (!syscall(NR_CACHESTAT, disk->fd, &range, &pages, 0))
+		return pages.cached * lt_page_size() >= length - length / 8;
+
+	/*
+	 * An older kernel, or someone else's file, about which mincore() would lie. So sample one
+	 * byte. A miss reads that page in, and the next sample must not land on it again.
+	 */
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	offset += (uint64_t)now.tv_nsec * 0x9e3779b1 % length;
+	return preadv2(disk->fd, &iov, 1, (off_t)offset, RWF_NOWAIT) >= 0 || errno != EAGAIN;
+}
+
+static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, struct lt_error *err)
+{
+	while (count) {
+		ssize_t got = preadv(fd, iov, count, (off_t)offset);
+		size_t left = (size_t)got;
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got < 0) /* In our API, -EAGAIN means a timeout. */
+			return lt_fail_sys(err, errno == EAGAIN ? -EIO : lt_errno(),
+					   "cannot read at offset %" PRIu64, offset);
+		if (!got)
+			return lt_fail(
+				err, -ESTALE,
+				"the file has been truncated since it was opened: nothing at offset %" PRIu64,
+				offset);
+		offset += left;
+		for (; count && left >= iov->iov_len; count--)
+			left -= iov++->iov_len;
+		if (count)
+			*iov = (struct iovec){ (char *)iov->iov_base + left, iov->iov_len - left };
+	}
+	return 0;
+}
+
+static int disk_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
+		      struct lt_error *err)
+{
+	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+	int ret = lt_disk_acquire(disk, err);
+
+	if (ret)
+		return ret;
+	ret = read_fully(disk->fd, iov, count, offset, err);
+	lt_disk_release(disk);
+	return ret;
+}
+
+static int disk_check(struct lt_source *source, struct lt_error *err)
+{
+	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+	int ret = lt_disk_acquire(disk, err);
+
+	if (ret)
+		return ret;
+	ret = check_same(disk, disk->fd, err);
+	lt_disk_release(disk);
+	return ret;
+}
+
+static void disk_free(struct lt_source *source)
+{
+	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+
+	lt_lock(&disk->cache->lock);
+	close_descriptors(disk);
+	lt_unlock(&disk->cache->lock);
+	pthread_mutex_destroy(&disk->shared_lock);
+	free(disk->path);
+	free(disk);
+}
+
+static const struct lt_source_ops disk_ops = { .readv = disk_readv,
+					       .check = disk_check,
+					       .free = disk_free };
+
+struct lt_disk *lt_source_disk(struct lt_source *source)
+{
+	return source->ops == &disk_ops ? container_of(source, struct lt_disk, source) : NULL;
+}
+
+/* Takes over @fd and @path, even if it fails. */
+static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, char *path,
+		    const char *name, struct lt_error *err)
+{
+	struct lt_disk *disk = calloc(1, sizeof(*disk));
+	struct statfs fs;
+	int ret;
+
+	ctx = lt_context_or_default(ctx);
+	if (!disk)
+		ret = lt_fail_nomem(err);
+	else if (fstat(fd, &disk->opened))
+		ret = lt_fail_sys(err, lt_errno(), "cannot stat");
+	else if (S_ISDIR(disk->opened.st_mode))
+		ret = lt_fail(err, -EISDIR, "a folder, where a file is needed");
+	else if (!S_ISREG(disk->opened.st_mode))
+		ret = lt_fail(
+			err, -ESPIPE,
+			"not a regular file; save a pipe's or device's content to a file first");
+	else
+		ret = lt_context_part((void **)&disk->cache, ctx, &cache_part, err);
+	if (!ret)
+		ret = lt_source_init(&disk->source, &disk_ops, ctx, name,
+				     (uint64_t)disk->opened.st_size, err);
+	if (ret) {
+		free(disk);
+		free(path);
+		close(fd);
+		return ret;
+	}
+
+	disk->path = path;
+	disk->direct_fd = -1;
+	/* tmpfs is memory, though holes in it count as uncached. */
+	disk->no_direct = !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;
+	pthread_mutex_init(&disk->shared_lock, NULL);
+	lt_lock(&disk->cache->lock);
+	admit(disk, fd);
+	lt_unlock(&disk->cache->lock);
+	*out = disk;
+	return 0;
+}
+
+int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
+		 struct lt_error *err)
+{
+	int ret, fd = open_path(path, O_RDONLY);
+
+	if (fd < 0)
+		return lt_fail_sys(err, fd, "%s", path);
+	/* The real path survives chdir(). A file without one, such as a memfd, stays open. */
+	ret = disk_new(out, ctx, fd, realpath(path, NULL), path, err);
+	return ret ? lt_fail_in(err, ret, "%s", path) : 0;
+}
+
+int lt_disk_open_fd(struct lt_disk **out, struct lt_context *ctx, int fd, const char *name,
+		    struct lt_error *err)
+{
+	int ret, flags = fcntl(fd, F_GETFL);
+	char label[32];
+
+	if (!name) {
+		snprintf(label, sizeof(label), "descriptor %d", fd);
+		name = label;
+	}
+	if (flags >= 0 && flags & O_DIRECT)
+		return lt_fail(err, -EINVAL, "%s: opened with O_DIRECT; leave that to the library",
+			       name);
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return lt_fail_sys(err, lt_errno(), "%s", name);
+	ret = disk_new(out, ctx, fd, NULL, name, err);
+	return ret ? lt_fail_in(err, ret, "%s", name) : 0;
+}

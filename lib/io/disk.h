@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* A regular file as a source. Its descriptors come from a bounded cache. */
+#ifndef LT_IO_DISK_H
+#define LT_IO_DISK_H
+
+#include <sys/stat.h>
+
+#include "io/source.h"
+
+/* Direct reads align address, offset and length to this. Where that is not enough, they stop. */
+#define LT_BLOCK 4096
+
+struct lt_mapping;
+
+struct lt_disk {
+	struct lt_source source;
+	char *path; /* to reopen by; NULL if the caller gave a descriptor, which then stays open */
+	struct stat opened;
+	atomic_bool live; /* the content is meant to change, through a mapping */
+	atomic_bool no_direct;
+	struct lt_descriptors *cache;
+
+	/* Guarded by the cache's lock. */
+	int fd, direct_fd;
+	unsigned int users;
+	TAILQ_ENTRY(lt_disk) idle;
+
+	pthread_mutex_t shared_lock;
+	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
+};
+
+int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
+		 struct lt_error *err);
+/* @name may be NULL. */
+int lt_disk_open_fd(struct lt_disk **out, struct lt_context *ctx, int fd, const char *name,
+		    struct lt_error *err);
+
+/* NULL if @source is of another kind. */
+struct lt_disk *lt_source_disk(struct lt_source *source);
+
+/* Keeps disk->fd open until lt_disk_release(). */
+int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err);
+void lt_disk_release(struct lt_disk *disk);
+
+/* The rest need the disk acquired. */
+
+/* An O_DIRECT descriptor, or -1 if the filesystem has none to give. */
+int lt_disk_direct_fd(struct lt_disk *disk);
+
+/* Whether reading a range is a copy from memory, near enough, and no wait for a disk. */
+bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length);
+
+/* Returns a new read-write descriptor, or an error. */
+int lt_disk_open_writable(struct lt_disk *disk, struct lt_error *err);
+
+#endif

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+/* Mapping any byte range of a file, and what can be asked of the pages. */
+#include "io/mapping.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/opts.h"
+#include "base/pages.h"
+
+static int check_range(uint64_t offset, uint64_t *length, uint64_t size, const char *name,
+		       const char *whole, struct lt_error *err)
+{
+	if (*length == LT_TO_END)
+		*length = size - lt_min(offset, size);
+	if (!lt_within(offset, *length, size))
+		return lt_fail(err, -ERANGE,
+			       "%s: %" PRIu64 " bytes at offset %" PRIu64
+			       " are not within the %s's %" PRIu64,
+			       name, *length, offset, whole, size);
+	return 0;
+}
+
+static int map_pages(struct lt_mapping *map, struct lt_error *err)
+{
+	struct lt_disk *disk = map->disk;
+	bool shared_write = map->mode == LT_MAP_SHARED_WRITE;
+	/* Few pages of a large private mapping are ever written, so reserve no swap for it. */
+	int sharing = map->mode == LT_MAP_COPY_ON_WRITE ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED;
+	int fd, ret = lt_disk_acquire(disk, err);
+	void *base;
+
+	if (ret)
+		return ret;
+	fd = shared_write ? lt_disk_open_writable(disk, err) : disk->fd;
+	if (fd < 0) {
+		ret = fd;
+		goto release;
+	}
+	base = mmap(NULL, map->lead + map->size, PROT_READ | (map->mode ? PROT_WRITE : 0), sharing,
+		    fd, (off_t)map->base_offset);
+	if (base == MAP_FAILED)
+		ret = lt_fail_sys(err, lt_errno(), "cannot map %" PRIu64 " bytes", map->size);
+	else
+		map->base = base;
+	if (shared_write) {
+		disk->live = true;
+		close(fd);
+	}
+release:
+	lt_disk_release(disk);
+	return ret;
+}
+
+int lt_mapping_new(struct lt_mapping **out, struct lt_disk *disk, uint64_t offset, uint64_t length,
+		   uint64_t mode, struct lt_error *err)
+{
+	struct lt_mapping *map;
+	int ret = check_range(offset, &length, disk->source.size, disk->source.name, "file", err);
+
+	if (ret)
+		return ret;
+	if (mode == LT_MAP_MODES)
+		return lt_fail(err, -EINVAL,
+			       "%s: a mapping cannot be both copy-on-write and shared",
+			       disk->source.name);
+	map = calloc(1, sizeof(*map));
+	if (!map)
+		return lt_fail_nomem(err);
+	map->disk = disk;
+	map->mode = mode;
+	map->size = length;
+	map->lead = length ? offset % lt_page_size() : 0;
+	map->base_offset = offset - map->lead;
+
+	ret = length ? map_pages(map, err) : 0;
+	if (ret) {
+		free(map);
+		return lt_fail_in(err, ret, "%s", disk->source.name);
+	}
+	atomic_init(&map->refs, 1);
+	pthread_mutex_init(&map->lock, NULL);
+	lt_source_ref(&disk->source);
+	*out = map;
+	return 0;
+}
+
+int lt_mapping_shared(struct lt_mapping **out, struct lt_disk *disk, struct lt_error *err)
+{
+	int ret = 0;
+
+	lt_lock(&disk->shared_lock);
+	if (!disk->shared || !lt_refs_try_get(&disk->shared->refs))
+		ret = lt_mapping_new(&disk->shared, disk, 0, LT_TO_END, 0, err);
+	if (!ret)
+		*out = disk->shared;
+	lt_unlock(&disk->shared_lock);
+	return ret;
+}
+
+/* From @path, or from @fd if that is NULL. */
+static int open_mapping(struct lt_mapping **out, const char *path, int fd, uint64_t offset,
+			uint64_t length, const struct lt_mapping_opts *user, struct lt_error *err)
+{
+	struct lt_mapping_opts opts;
+	struct lt_disk *disk;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+
+	if (!ret)
+		ret = lt_flags_check(opts.flags, LT_MAP_MODES, err);
+	if (!ret)
+		ret = path ? lt_disk_open(&disk, opts.context, path, err) :
+			     lt_disk_open_fd(&disk, opts.context, fd, NULL, err);
+	if (ret)
+		return ret;
+	disk->live = true; /* no header was read that could go out of date */
+	ret = lt_mapping_new(out, disk, offset, length, opts.flags, err);
+	lt_source_unref(&disk->source);
+	return ret;
+}
+
+int lt_mapping_open(struct lt_mapping **out, const char *path, uint64_t offset, uint64_t length,
+		    const struct lt_mapping_opts *opts, struct lt_error *err)
+{
+	return open_mapping(out, path, -1, offset, length, opts, err);
+}
+
+int lt_mapping_open_fd(struct lt_mapping **out, int fd, uint64_t offset, uint64_t length,
+		       const struct lt_mapping_opts *opts, struct lt_error *err)
+{
+	return open_mapping(out, NULL, fd, offset, length, opts, err);
+}
+
+struct lt_mapping *lt_mapping_ref(struct lt_mapping *map)
+{
+	if (map)
+		lt_refs_get(&map->refs);
+	return map;
+}
+
+void lt_mapping_unref(struct lt_mapping *map)
+{
+	if (!map || !lt_refs_put(&map->refs))
+		return;
+	lt_lock(&map->disk->shared_lock);
+	if (map->disk->shared == map)
+		map->disk->shared = NULL;
+	lt_unlock(&map->disk->shared_lock);
+
+	lt_pages_unmap(map->base, map->lead + map->size);
+	lt_source_unref(&map->disk->source);
+	pthread_mutex_destroy(&map->lock);
+	free(map->pins);
+	free(map);
+}
+
+void *lt_mapping_data(const struct lt_mapping *map)
+{
+	return map->base ? map->base + map->lead : NULL;
+}
+
+uint64_t lt_mapping_size(const struct lt_mapping *map)
+{
+	return map->size;
+}
+
+int lt_mapping_pages(struct lt_pages *out, const struct lt_mapping *map, uint64_t offset,
+		     uint64_t length, struct lt_error *err)
+{
+	int ret = check_range(offset, &length, map->size, lt_mapping_name(map), "mapping", err);
+
+	if (ret)
+		return ret;
+	out->first_byte = map->lead + offset;
+	out->end_byte = out->first_byte + length;
+	out->start = lt_round_down(out->first_byte, lt_page_size());
+	out->length = length ? lt_round_up(out->end_byte, lt_page_size()) - out->start : 0;
+	return 0;
+}
+
+/* The page cache gives up only pages that are clean and mapped nowhere. */
+static void evict_run(struct lt_mapping *map, uint64_t start, uint64_t length)
+{
+	if (map->mode == LT_MAP_SHARED_WRITE)
+		msync(map->base + start, length, MS_SYNC);
+	/* MADV_DONTNEED would throw a private mapping's changes away. */
+	madvise(map->base + start, length,
+		map->mode == LT_MAP_COPY_ON_WRITE ? MADV_PAGEOUT : MADV_DONTNEED);
+	posix_fadvise(map->disk->fd, (off_t)(map->base_offset + start), (off_t)length,
+		      POSIX_FADV_DONTNEED);
+}
+
+int lt_mapping_evict(struct lt_mapping *map, uint64_t offset, uint64_t length, struct lt_error *err)
+{
+	struct lt_pages pages;
+	int ret = lt_mapping_pages(&pages, map, offset, length, err);
+
+	if (ret)
+		return ret;
+	ret = lt_disk_acquire(map->disk, err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
+	lt_lock(&map->lock);
+	lt_mapping_each_unpinned(map, &pages, evict_run);
+	lt_unlock(&map->lock);
+	lt_disk_release(map->disk);
+	return 0;
+}
+
+/* To those who may not write a file, mincore() calls every page resident: even one past its end. */
+static int check_mincore(struct lt_disk *disk, struct lt_error *err)
+{
+	off_t beyond = (off_t)lt_round_up(disk->source.size + GiB, GiB);
+	unsigned char resident = 0;
+	int ret = lt_disk_acquire(disk, err);
+	void *page;
+
+	if (ret)
+		return ret;
+	page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, disk->fd, beyond);
+	if (page == MAP_FAILED || mincore(page, 1, &resident))
+		ret = lt_fail_sys(err, lt_errno(), "cannot query residency");
+	else if (resident & 1)
+		ret = lt_fail(
+			err, -EPERM,
+			"Linux reports residency only to those who own a file or may write it");
+	if (page != MAP_FAILED)
+		munmap(page, 1);
+	lt_disk_release(disk);
+	return ret;
+}
+
+int lt_mapping_resident(uint64_t *nbytes, struct lt_mapping *map, uint64_t offset, uint64_t length,
+			struct lt_error *err)
+{
+	uint64_t page = lt_page_size(), total = 0;
+	unsigned char resident[4096];
+	struct lt_pages pages;
+	int ret = lt_mapping_pages(&pages, map, offset, length, err);
+
+	if (ret)
+		return ret;
+	ret = check_mincore(map->disk, err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
+
+	for (uint64_t at = pages.start, end = at + pages.length; at < end;) {
+		size_t count = lt_min((end - at) / page, sizeof(resident));
+
+		if (mincore(map->base + at, count * page, resident))
+			return lt_fail_sys(err, lt_errno(), "%s: cannot query residency",
+					   lt_mapping_name(map));
+		for (size_t i = 0; i < count; i++, at += page)
+			if (resident[i] & 1)
+				total += lt_min(at + page, pages.end_byte) -
+					 lt_max(at, pages.first_byte);
+	}
+	*nbytes = total;
+	return 0;
+}
+
+int lt_mapping_sync(struct lt_mapping *map, uint64_t offset, uint64_t length, struct lt_error *err)
+{
+	struct lt_pages pages;
+	int ret = lt_mapping_pages(&pages, map, offset, length, err);
+
+	if (ret)
+		return ret;
+	if (map->mode != LT_MAP_SHARED_WRITE)
+		return lt_fail(
+			err, -EINVAL,
+			"%s: only a mapping made with LT_MAP_SHARED_WRITE writes to its file",
+			lt_mapping_name(map));
+	if (pages.length && msync(map->base + pages.start, pages.length, MS_SYNC))
+		return lt_fail_sys(err, lt_errno(), "%s: cannot write the mapping back",
+				   lt_mapping_name(map));
+	return 0;
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* Byte sources: a file, a buffer, or a decoder stacked on either. */
+#ifndef LT_IO_SOURCE_H
+#define LT_IO_SOURCE_H
+
+#include <sys/uio.h>
+
+#include "base/context.h"
+
+struct lt_source;
+
+/* Reads any source. One per thread, as it carries a decoder's state. Start it as { source }. */
+struct lt_reader {
+	struct lt_source *source;
+	void *decoder;
+	uint64_t bytes_read; /* from the file or buffer at the bottom */
+};
+
+/* A read delivers every byte or fails. Messages leave naming the source to the caller. */
+struct lt_source_ops {
+	/* For sources with random access. May change @iov. */
+	int (*readv)(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
+		     struct lt_error *err);
+	/* For the others, which are only cheap to read from front to back. */
+	int (*decode)(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
+		      struct lt_error *err);
+	int (*finish)(struct lt_reader *reader, struct lt_error *err);
+	void (*close)(struct lt_reader *reader);
+
+	int (*check)(struct lt_source *source, struct lt_error *err);
+	void (*free)(struct lt_source *source);
+};
+
+struct lt_source {
+	const struct lt_source_ops *ops;
+	lt_refs refs;
+	struct lt_context *ctx; /* NULL for the memory of a resident tensor */
+	uint64_t size;
+	char *name;
+};
+
+/* For the kinds of source. On success, lt_source_unref() will call ops->free. */
+int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
+		   struct lt_context *ctx, const char *name, uint64_t size, struct lt_error *err);
+
+struct lt_source *lt_source_ref(struct lt_source *source);
+void lt_source_unref(struct lt_source *source);
+
+static inline bool lt_source_is_stream(const struct lt_source *source)
+{
+	return source->ops->decode;
+}
+
+/* Fails with -ESTALE if what has been read so far may not match the header that was read. */
+static inline int lt_source_check(struct lt_source *source, struct lt_error *err)
+{
+	return source->ops->check ? source->ops->check(source, err) : 0;
+}
+
+int lt_reader_read(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
+		   struct lt_error *err);
+/* Decodes what is left of a stream, and checks its length and checksum. */
+int lt_reader_finish(struct lt_reader *reader, struct lt_error *err);
+void lt_reader_close(struct lt_reader *reader);
+
+/* A single read. */
+int lt_source_read(struct lt_source *source, void *buf, size_t len, uint64_t offset,
+		   struct lt_error *err);
+
+/* A buffer that the caller keeps alive. */
+struct lt_memory {
+	struct lt_source source;
+	const char *data;
+	lt_release_fn *release;
+	void *release_arg;
+};
+
+int lt_memory_new(struct lt_memory **out, struct lt_context *ctx, const char *name,
+		  const void *data, size_t size, struct lt_error *err);
+/* NULL if @source is of another kind. */
+struct lt_memory *lt_source_memory(struct lt_source *source);
+
+#endif

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/* Reading an extent: from the page cache by this worker, or from the disk by the engine. */
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/pages.h"
+#include "load/pipeline.h"
+
+/* Below this, a copy from the slot costs less than another entry in the scatter list. */
+#define IN_PLACE_MIN (4 * KiB)
+
+static struct lt_source *source_of(const struct lt_chunk *chunk)
+{
+	return chunk->pieces[0].item->reader.source;
+}
+
+static void add_iov(struct lt_chunk *chunk, char *to, uint64_t length)
+{
+	if (length)
+		chunk->iov[chunk->io.count++] = (struct iovec){ to, length };
+}
+
+/*
+ * Lists where the bytes go, for a read whose addresses, offset and lengths are all multiples of
+ * @align: straight to their destination where they can, and otherwise to their place in the slot.
+ */
+static void scatter(struct lt_chunk *chunk, uint64_t align)
+{
+	uint64_t first = lt_round_down(chunk->start, align), done = first;
+	char *slot = chunk->slot->data;
+
+	chunk->data = slot + (chunk->start - first);
+	chunk->io.offset = first;
+	chunk->io.count = 0;
+	for (struct lt_piece *piece = chunk->pieces; piece < chunk->pieces + chunk->count;
+	     piece++) {
+		uint64_t start = chunk->start + piece->at;
+		uint64_t from = lt_round_up(start, align),
+			 to = lt_round_down(start + piece->length, align);
+		char *dest;
+
+		piece->placed_from = piece->placed_to = 0;
+		if (!piece->item->to_host || to < from + IN_PLACE_MIN)
+			continue;
+		dest = piece->item->to + piece->position + (from - start);
+		if ((uintptr_t)dest % align)
+			continue;
+		add_iov(chunk, slot + (done - first), from - done);
+		add_iov(chunk, dest, to - from);
+		piece->placed_from = (uint32_t)(from - start);
+		piece->placed_to = (uint32_t)(to - start);
+		done = to;
+	}
+	add_iov(chunk, slot + (done - first),
+		lt_round_up(chunk->start + chunk->length, align) - done);
+}
+
+static void read_here(struct lt_chunk *chunk)
+{
+	struct lt_source *source = source_of(chunk);
+
+	chunk->direct = false;
+	chunk->bytes_read = chunk->length;
+	scatter(chunk, 1);
+	source->ops->readv(source, chunk->iov, chunk->io.count, chunk->start, &chunk->error);
+}
+
+static void engine_finished(struct lt_task *task)
+{
+	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
+	struct lt_disk *disk = lt_source_disk(source_of(chunk));
+
+	/* Some filesystems accept O_DIRECT at open, and then refuse our alignment. */
+	if (chunk->direct && chunk->result == -EINVAL)
+		disk->no_direct = true;
+	/* Whatever went wrong, a plain read either gets past it or finds the real reason. */
+	if (chunk->result < (ssize_t)(chunk->start + chunk->length - chunk->io.offset))
+		read_here(chunk);
+	else
+		chunk->bytes_read = (uint64_t)chunk->result;
+	lt_disk_release(disk);
+	lt_chunk_filled(chunk);
+}
+
+static void io_done(struct lt_io *io, ssize_t result)
+{
+	struct lt_chunk *chunk = container_of(io, struct lt_chunk, io);
+
+	if (chunk->direct)
+		lt_fork_release();
+	chunk->result = result;
+	lt_pool_post(chunk->pipeline->pool, &chunk->task, engine_finished);
+}
+
+static void read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
+{
+	struct lt_pipeline *p = chunk->pipeline;
+	int direct_fd = p->flags & LT_LOAD_KEEP_CACHED ? -1 : lt_disk_direct_fd(disk);
+
+	chunk->direct = direct_fd >= 0;
+	chunk->io.op = LT_IO_READ;
+	chunk->io.fd = chunk->direct ? direct_fd : disk->fd;
+	chunk->io.iov = chunk->iov;
+	chunk->io.done = io_done;
+	scatter(chunk, chunk->direct ? LT_BLOCK : 1);
+
+	/* Clear new pages on the workers, and not on the one thread that submits to the ring. */
+	for (int i = 0; i < chunk->io.count; i++)
+		if (chunk->iov[i].iov_len >= LT_HUGE_PAGE / 8)
+			lt_pages_populate(chunk->iov[i].iov_base, chunk->iov[i].iov_len);
+	if (chunk->direct)
+		lt_fork_hold();
+	p->engine->submit(p->engine, &chunk->io);
+}
+
+void lt_extent_read(struct lt_chunk *chunk)
+{
+	struct lt_disk *disk = chunk->length ? lt_source_disk(source_of(chunk)) : NULL;
+
+	if (!disk) {
+		read_here(chunk);
+	} else if (!lt_disk_acquire(disk, &chunk->error)) {
+		if (!lt_disk_cached(disk, chunk->start, chunk->length)) {
+			read_by_engine(chunk, disk);
+			return;
+		}
+		read_here(chunk);
+		lt_disk_release(disk);
+	}
+	lt_chunk_filled(chunk);
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+/* Loads: the pipeline, delivering whole tensors. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/opts.h"
+#include "load/pipeline.h"
+
+struct lt_load {
+	struct lt_pipeline pipeline;
+	void *stream;
+};
+
+int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t count,
+		  const struct lt_load_opts *user, struct lt_error *err)
+{
+	struct lt_load_opts opts;
+	struct lt_load *load;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+
+	if (!ret)
+		ret = lt_flags_check(
+			opts.flags,
+			LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY | LT_LOAD_STREAM_ORDERED, err);
+	if (ret)
+		return ret;
+	load = calloc(1, sizeof(*load));
+	if (!load || lt_pipeline_init(&load->pipeline, count, err)) {
+		free(load);
+		return lt_fail_nomem(err);
+	}
+	load->stream = opts.stream;
+	for (size_t i = 0; i < count; i++) {
+		load->pipeline.items[i].source = lt_tensor_ref(items[i].source);
+		load->pipeline.items[i].dest = lt_tensor_ref(items[i].dest);
+	}
+
+	ret = lt_pipeline_start(&load->pipeline, &opts, err);
+	if (ret)
+		lt_load_free(load);
+	else
+		*out = load;
+	return ret;
+}
+
+static int make_result(struct lt_tensor **out, const struct lt_item *item, struct lt_error *err)
+{
+	int ret;
+
+	if (item->dest) {
+		*out = lt_tensor_ref(item->dest);
+		return 0;
+	}
+	ret = lt_tensor_describe_like(out, item->source, true, err);
+	if (!ret)
+		(*out)->storage = lt_storage_ref(item->storage);
+	return ret;
+}
+
+/* The item has left the queue, so it is this thread's alone. */
+static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tensor **tensor,
+		     struct lt_error *err)
+{
+	struct lt_lane *lane = load->pipeline.lane;
+	bool copying = lane && load->pipeline.flags & LT_LOAD_STREAM_ORDERED;
+	/* Even an item that failed can have copies into the caller's memory still queued. */
+	int ret = copying ? lt_gpu_order(lane->gpu, lane->stream, load->stream, err) : 0;
+
+	if (item->status)
+		ret = lt_item_error(item, err);
+	else if (ret || (tensor && (ret = make_result(tensor, item, err))))
+		ret = lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
+
+	/* Let go, so that dropping the tensor frees it; unless the GPU may still be writing to it.
+	 */
+	if (!copying) {
+		lt_storage_unref(item->storage);
+		lt_tensor_unref(item->dest);
+		item->storage = NULL;
+		item->dest = NULL;
+	}
+	return ret ? ret : 1;
+}
+
+int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_tensor **tensor,
+		 struct lt_error *err)
+{
+	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
+	struct lt_pipeline *p = &load->pipeline;
+	struct lt_item *item;
+	int ret;
+
+	if (index)
+		*index = SIZE_MAX;
+	if (tensor)
+		*tensor = NULL;
+	ret = lt_monitor_enter(&p->monitor, err);
+	if (ret)
+		return ret;
+	while (!p->monitor.ready && !ret)
+		ret = lt_monitor_wait(&p->monitor, &deadline, err);
+	item = ret ? NULL : STAILQ_FIRST(&p->finished);
+	if (item) {
+		STAILQ_REMOVE_HEAD(&p->finished, link);
+		lt_monitor_set_ready(&p->monitor, !STAILQ_EMPTY(&p->finished) ||
+							  p->progress.tensors_done == p->count);
+	}
+	lt_monitor_unlock(&p->monitor);
+
+	if (!item)
+		return ret;
+	if (index)
+		*index = (size_t)(item - p->items);
+	return hand_over(load, item, tensor, err);
+}
+
+int lt_load_wait(struct lt_load *load, int timeout_ms, struct lt_error *err)
+{
+	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
+	struct lt_pipeline *p = &load->pipeline;
+	int ret = lt_monitor_enter(&p->monitor, err);
+
+	if (ret)
+		return ret;
+	/* A load that has work left always has a chunk in flight. */
+	while (p->in_flight && !ret)
+		ret = lt_monitor_wait(&p->monitor, &deadline, err);
+	if (!ret && p->first_failed)
+		ret = lt_item_error(p->first_failed, err);
+	else if (!ret && p->late_error.code)
+		ret = lt_fail(err, p->late_error.code, "%s", p->late_error.message);
+	lt_monitor_unlock(&p->monitor);
+	return ret;
+}
+
+int lt_load_fd(struct lt_load *load)
+{
+	return lt_monitor_fd(&load->pipeline.monitor);
+}
+
+int lt_load_progress(struct lt_load *load, struct lt_progress *progress)
+{
+	struct lt_pipeline *p = &load->pipeline;
+	struct lt_progress now;
+	int ret = progress->size < sizeof(progress->size) ? -EINVAL :
+							    lt_monitor_enter(&p->monitor, NULL);
+
+	if (ret)
+		return ret;
+	now = p->progress;
+	lt_monitor_unlock(&p->monitor);
+	now.size = lt_min(progress->size, sizeof(now));
+	memcpy(progress, &now, now.size);
+	return 0;
+}
+
+void lt_load_cancel(struct lt_load *load)
+{
+	if (lt_monitor_enter(&load->pipeline.monitor, NULL))
+		return;
+	lt_pipeline_cancel(&load->pipeline);
+	lt_monitor_unlock(&load->pipeline.monitor);
+}
+
+void lt_load_free(struct lt_load *load)
+{
+	if (load && lt_pipeline_destroy(&load->pipeline))
+		free(load);
+}
+
+int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
+		   const struct lt_load_opts *opts, struct lt_error *err)
+{
+	struct lt_load *load;
+	int ret = lt_load_start(&load, &(struct lt_load_item){ .source = source }, 1, opts, err);
+
+	if (ret)
+		return ret;
+	ret = lt_load_wait(load, LT_FOREVER, err);
+	if (!ret)
+		ret = lt_load_next(load, LT_FOREVER, NULL, out, err);
+	lt_load_free(load);
+	return ret < 0 ? ret : 0;
+}

@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The pipeline behind every load and scan.
+ *
+ * An item is one tensor's journey. The planner cuts items into pieces, and packs pieces into
+ * chunks, a bounded number of which are in flight. A chunk belongs to one thread at a time:
+ *
+ *   plan.c     staging.c    extent.c, chunk.c     chunk.c            pipeline.c
+ *   planned -> has a slot -> read and verified -> copied to a GPU -> settled, and planned again
+ *                                              \-> lent to a scan's consumer -/
+ *
+ * There is no coordinating thread: whoever frees a chunk plans the next. Every item ends with a
+ * piece, even if it is empty, has failed or was cancelled, so there is one way for it to finish.
+ */
+#ifndef LT_LOAD_PIPELINE_H
+#define LT_LOAD_PIPELINE_H
+
+#include <lazytensor/load.h>
+
+#include "base/monitor.h"
+#include "io/engine.h"
+#include "load/box.h"
+#include "load/lane.h"
+#include "load/staging.h"
+
+#define LT_PIECES_MAX 256
+
+/* How an item's bytes move, and so what a chunk of it does. */
+enum lt_route {
+	LT_ROUTE_EXTENT, /* one read, which neighbouring items can share */
+	LT_ROUTE_DECODE, /* the next stretch of a stream */
+	LT_ROUTE_TILE, /* a box, gathered */
+	LT_ROUTE_GPU_COPY, /* by the GPU alone, between memories that it can reach */
+	LT_ROUTE_GPU_FETCH, /* from the GPU into a slot */
+	/* For chunks only. */
+	LT_ROUTE_CHECK, /* read for the CRC, which tiles cannot supply */
+	LT_ROUTE_GIVE_UP, /* the empty last piece of an item that failed or was cancelled */
+};
+
+struct lt_slab;
+
+struct lt_item {
+	struct lt_tensor *source;
+	struct lt_tensor *dest; /* the caller's, if any */
+	enum lt_route route;
+	bool to_host; /* if not, to a GPU or to a scan's consumer, by way of a slot */
+	bool follows; /* tied to an earlier item, and never planned */
+	struct lt_item *twin; /* the next item that is tied to the same one */
+
+	/* The source's bytes, unless a GPU fetches them. Only a stream reads through this reader.
+	 */
+	struct lt_reader reader;
+	uint64_t from;
+	const struct lt_crc_range *crc; /* to be checked, or NULL */
+	struct lt_tiler *tiler;
+
+	/* Where the library allocates. The first worker to get there sets @storage, then @to. */
+	struct lt_slab *slab;
+	uint64_t slab_offset;
+	struct lt_storage *storage;
+	_Atomic(char *) to;
+
+	/* Guarded by the pipeline's lock. */
+	STAILQ_ENTRY(lt_item) link;
+	uint64_t planned, checked;
+	unsigned int pieces; /* planned and not yet settled */
+	bool sealed; /* its last piece has been planned */
+	uint32_t crc_sum;
+	int status;
+	char *why; /* may be NULL even with a status */
+};
+
+struct lt_piece {
+	struct lt_item *item;
+	uint64_t position; /* in the item's destination */
+	uint32_t length;
+	uint32_t at; /* from the chunk's data, and from its start in the source */
+	uint32_t placed_from, placed_to; /* the part that is read straight to its destination */
+	uint32_t crc;
+	bool last;
+};
+
+struct lt_chunk {
+	struct lt_pipeline *pipeline;
+	struct lt_chunk *sibling; /* in the list of all the pipeline's chunks */
+	STAILQ_ENTRY(lt_chunk) link;
+	struct lt_task task;
+	struct lt_claim claim;
+	struct lt_io io;
+	struct lt_transfer transfer;
+	struct lt_slot *slot, own_slot;
+	char *scratch;
+
+	enum lt_route route;
+	uint64_t start, length; /* of an extent */
+	char *data; /* within the slot */
+	bool direct, settled, lent;
+	ssize_t result; /* of @io */
+	uint64_t bytes_read;
+	unsigned int count;
+	struct lt_error error; /* fails all its pieces' items, if error.code is set */
+	struct lt_piece pieces[LT_PIECES_MAX];
+	struct iovec iov[2 * LT_PIECES_MAX + 1];
+	struct lt_box box;
+};
+
+struct lt_pipeline {
+	struct lt_context *ctx;
+	struct lt_pool *pool;
+	struct lt_io_engine *engine;
+	struct lt_staging *staging;
+	struct lt_lane *lane; /* NULL if no GPU takes part */
+	struct lt_item *items;
+	size_t count;
+	uint64_t flags; /* LT_LOAD_* */
+	bool scan, ordered;
+	unsigned int depth; /* the most chunks that it has */
+	uint64_t window; /* the most bytes in a tile that passes through a slot */
+	bool own_slots; /* if not, chunks claim shared ones */
+	uint64_t reserved;
+	atomic_bool cancelled;
+
+	pthread_mutex_t placing; /* guards the slabs; allocation can be slow, so it has its own */
+	struct lt_slab *slabs;
+
+	struct lt_monitor monitor; /* guards the rest */
+	bool closing;
+	size_t next; /* the first item that the planner has not finished with or set aside */
+	STAILQ_HEAD(, lt_item) resumable; /* streams whose last chunk has been decoded */
+	unsigned int streams; /* set aside, resumable or not */
+	struct lt_chunk *chunks;
+	unsigned int chunk_count, in_flight; /* a chunk that has been lent is not in flight */
+	STAILQ_HEAD(, lt_chunk) idle, lent;
+	STAILQ_HEAD(, lt_item) finished; /* of a load: yet to be reported */
+	const struct lt_item *first_failed;
+	struct lt_error late_error; /* of a copy whose items had been reported already */
+	struct lt_progress progress;
+};
+
+/* pipeline.c */
+
+/* On success, set each item's source and dest, then start; destroy it even if that fails. */
+int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err);
+int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err);
+/* False in a forked child, where the parent's threads may have left it in any state. */
+bool lt_pipeline_destroy(struct lt_pipeline *p);
+
+/* These need the lock. */
+void lt_pipeline_cancel(struct lt_pipeline *p);
+/* Accounts for a piece. True if that finishes its item. */
+bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece);
+void lt_pipeline_recycle(struct lt_chunk *chunk);
+
+/* These take it. After retiring a chunk, a thread must not touch the pipeline again. */
+void lt_chunk_decoded(struct lt_chunk *chunk);
+void lt_chunk_report(struct lt_chunk *chunk);
+void lt_chunk_retire(struct lt_chunk *chunk);
+
+/* item.c */
+int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_device device,
+		    struct lt_error *err);
+void lt_item_destroy(struct lt_item *item);
+/* The first failure counts. Needs the lock. */
+void lt_item_fail(struct lt_item *item, const struct lt_error *why);
+/* Returns a failed item's status, with a message that names it. */
+int lt_item_error(const struct lt_item *item, struct lt_error *err);
+
+/* place.c */
+int lt_place_tie(struct lt_pipeline *p, struct lt_error *err);
+int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_error *err);
+int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err);
+void lt_place_destroy(struct lt_pipeline *p);
+
+/* plan.c. Both need the lock. */
+bool lt_plan_has_work(struct lt_pipeline *p);
+void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk);
+
+/* chunk.c */
+void lt_chunk_run(struct lt_task *task);
+/* Goes on once an extent has been read, or has failed. */
+void lt_chunk_filled(struct lt_chunk *chunk);
+
+/* extent.c. Ends, now or later, in lt_chunk_filled(). */
+void lt_extent_read(struct lt_chunk *chunk);
+
+/* The bytes that must stay together when a tensor is cut. */
+static inline uint64_t lt_item_unit(const struct lt_item *item)
+{
+	const struct lt_tensor *t = item->source;
+	uint64_t unit = t->itemsize ? t->itemsize : lt_dtypes[t->dtype].block_bytes;
+
+	return unit && unit <= LT_CHUNK ? unit : 1;
+}
+
+static inline unsigned int lt_item_word(const struct lt_item *item)
+{
+	return lt_dtypes[item->source->dtype].word;
+}
+
+static inline bool lt_item_is_stream(const struct lt_item *item)
+{
+	return item->reader.source && lt_source_is_stream(item->reader.source);
+}
+
+#endif

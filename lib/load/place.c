@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: MIT
+/* Where the library puts what it loads. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/index.h"
+#include "base/pages.h"
+#include "load/pipeline.h"
+
+/* A tensor this large has a slab to itself, and a shared slab closes on reaching it. */
+#define SLAB_SIZE (32 * MiB)
+/* From this size, being congruent to the file is worth up to a block of padding. */
+#define CONGRUENT_MIN (128 * KiB)
+#define HOST_ALIGN 64
+#define GPU_ALIGN 256
+
+/* One allocation, made when the first of its tensors is about to arrive. */
+struct lt_slab {
+	struct lt_slab *next;
+	struct lt_device device;
+	uint64_t size;
+	size_t unplaced;
+	struct lt_storage *storage;
+};
+
+struct tie_key {
+	const struct lt_item *items;
+	const struct lt_tensor *tensor;
+};
+
+static bool same_view(const void *opaque, size_t position)
+{
+	const struct tie_key *key = opaque;
+	const struct lt_tensor *a = key->tensor, *b = key->items[position].source;
+
+	/* The strides follow the shape. */
+	return a->storage == b->storage && a->offset == b->offset && a->dtype == b->dtype &&
+	       a->itemsize == b->itemsize && a->rank == b->rank &&
+	       !memcmp(a->shape, b->shape, 2 * sizeof(*a->shape) * a->rank);
+}
+
+int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
+{
+	struct lt_index seen;
+
+	if (lt_index_init(&seen, p->count))
+		return lt_fail_nomem(err);
+	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+		const struct lt_tensor *t = item->source;
+		uint64_t identity[] = { (uintptr_t)t->storage, t->offset, t->nbytes };
+		uint32_t hash = lt_hash(identity, sizeof(identity));
+		struct lt_bucket *bucket;
+
+		if (item->dest || !t->nbytes)
+			continue;
+		bucket = lt_index_find(&seen, hash, same_view, &(struct tie_key){ p->items, t });
+		if (bucket->number) {
+			item->follows = true;
+			p->items[bucket->number - 1].twin = item;
+		}
+		*bucket = (struct lt_bucket){ hash, (uint32_t)(item - p->items + 1) };
+	}
+	lt_index_destroy(&seen);
+	return 0;
+}
+
+/* Where an address and a file offset agree within a block, direct reads land in place. */
+static uint64_t next_offset(const struct lt_slab *slab, const struct lt_item *item)
+{
+	if (!item->to_host)
+		return lt_round_up(slab->size, GPU_ALIGN);
+	if (item->route == LT_ROUTE_EXTENT && item->source->nbytes >= CONGRUENT_MIN &&
+	    lt_source_disk(item->reader.source) && item->from % lt_item_word(item) == 0)
+		return slab->size + (item->from - slab->size) % LT_BLOCK;
+	return lt_round_up(slab->size, HOST_ALIGN);
+}
+
+int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_error *err)
+{
+	struct lt_slab *shared = NULL;
+
+	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+		bool alone = item->source->nbytes >= SLAB_SIZE;
+		struct lt_slab *slab = alone ? NULL : shared;
+
+		if (item->dest || item->follows)
+			continue;
+		if (!slab || slab->size >= SLAB_SIZE) {
+			slab = malloc(sizeof(*slab));
+			if (!slab)
+				return lt_fail_nomem(err);
+			*slab = (struct lt_slab){ .next = p->slabs, .device = device };
+			p->slabs = slab;
+			shared = alone ? shared : slab;
+		}
+		item->slab = slab;
+		item->slab_offset = next_offset(slab, item);
+		slab->size = item->slab_offset + item->source->nbytes;
+		slab->unplaced++;
+	}
+	return 0;
+}
+
+/* A tail on small pages is slow to fault in, so round up where that wastes little. */
+static uint64_t allocation_size(const struct lt_slab *slab)
+{
+	uint64_t rounded = lt_round_up(slab->size, LT_HUGE_PAGE);
+
+	return rounded - slab->size <= slab->size / 32 ? rounded : slab->size;
+}
+
+static int carve(struct lt_item *item, struct lt_error *err)
+{
+	struct lt_slab *slab = item->slab;
+	int ret = slab->storage ? 0 :
+				  lt_storage_alloc(&slab->storage, slab->device,
+						   allocation_size(slab), err);
+
+	if (ret)
+		return ret;
+	item->storage = lt_storage_carve(slab->storage, item->slab_offset, item->source->nbytes);
+	if (!item->storage)
+		return lt_fail_nomem(err);
+	item->to = item->storage->data;
+	/* From here on, the slab lives only as long as its tensors. */
+	if (!--slab->unplaced) {
+		lt_storage_unref(slab->storage);
+		slab->storage = NULL;
+	}
+	return 0;
+}
+
+int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err)
+{
+	int ret;
+
+	if (!item->slab || item->to)
+		return 0;
+	pthread_mutex_lock(&p->placing);
+	ret = item->to ? 0 : carve(item, err);
+	pthread_mutex_unlock(&p->placing);
+	return ret;
+}
+
+void lt_place_destroy(struct lt_pipeline *p)
+{
+	for (struct lt_slab *next, *slab = p->slabs; slab; slab = next) {
+		next = slab->next;
+		lt_storage_unref(slab->storage);
+		free(slab);
+	}
+}

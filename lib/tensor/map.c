@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+/* Tensors over mappings. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/opts.h"
+#include "io/mapping.h"
+#include "tensor/tensor.h"
+
+struct view {
+	struct lt_storage storage;
+	struct lt_prefetch *prefetch;
+	bool pinned;
+	unsigned int generation; /* of the process that holds the pin */
+};
+
+static void release_view(void *arg)
+{
+	struct view *view = arg;
+	struct lt_storage *storage = &view->storage;
+
+	lt_prefetch_free(view->prefetch);
+	if (view->pinned && view->generation == lt_generation())
+		lt_mapping_unpin(storage->mapping, storage->mapping_offset, storage->size, NULL);
+	lt_mapping_unref(storage->mapping);
+}
+
+static int place_on_mapping(struct lt_tensor *t, struct lt_mapping *map, uint64_t offset,
+			    uint64_t flags, struct lt_error *err)
+{
+	struct lt_storage *storage;
+	struct lt_pages pages;
+	struct view *view;
+	int ret = lt_mapping_pages(&pages, map, offset, t->span, err);
+
+	if (ret)
+		return ret;
+	storage = t->storage = lt_storage_new(sizeof(*view) - sizeof(*storage));
+	if (!storage)
+		return lt_fail_nomem(err);
+	view = container_of(storage, struct view, storage);
+	storage->flags = LT_TENSOR_MAPPED | (map->mode ? LT_TENSOR_WRITABLE : 0);
+	storage->data = map->base ? map->base + pages.first_byte : NULL;
+	storage->size = t->span;
+	storage->mapping = lt_mapping_ref(map);
+	storage->mapping_offset = offset;
+	storage->release = release_view;
+	storage->release_arg = view;
+
+	/* mlock() alone would read the range at the pace of one thread. */
+	if (flags & (LT_MAP_PREFETCH | LT_MAP_PIN))
+		ret = lt_prefetch_start(&view->prefetch, map, offset, t->span, err);
+	if (ret || !(flags & LT_MAP_PIN))
+		return ret;
+	ret = lt_prefetch_wait(view->prefetch, LT_FOREVER, err);
+	lt_prefetch_free(view->prefetch);
+	view->prefetch = NULL;
+	if (!ret)
+		ret = lt_mapping_pin(map, offset, t->span, err);
+	view->pinned = !ret;
+	view->generation = lt_generation();
+	return ret;
+}
+
+static int place_on_disk(struct lt_tensor *t, struct lt_disk *disk, uint64_t offset, uint64_t flags,
+			 struct lt_error *err)
+{
+	uint64_t mode = flags & LT_MAP_MODES;
+	struct lt_mapping *map;
+	int ret = mode ? lt_mapping_new(&map, disk, offset, t->span, mode, err) :
+			 lt_mapping_shared(&map, disk, err);
+
+	if (ret)
+		return ret;
+	ret = place_on_mapping(t, map, mode ? 0 : offset, flags, err);
+	lt_mapping_unref(map);
+	return ret;
+}
+
+static void release_source(void *source)
+{
+	lt_source_unref(source);
+}
+
+static int place_on_memory(struct lt_tensor *t, struct lt_memory *memory, uint64_t offset,
+			   struct lt_error *err)
+{
+	t->storage = lt_storage_new(0);
+	if (!t->storage)
+		return lt_fail_nomem(err);
+	t->storage->data = (char *)memory->data + offset;
+	t->storage->size = t->span;
+	t->storage->release = release_source;
+	t->storage->release_arg = lt_source_ref(&memory->source);
+	return 0;
+}
+
+static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_error *err)
+{
+	struct lt_source *source = t->storage->source;
+
+	if (!source)
+		return lt_fail(err, -EINVAL, "it is resident already");
+	if (lt_source_is_stream(source))
+		return lt_fail(err, -ENOTSUP, "it is compressed; load it instead");
+	if (t->swapped)
+		return lt_fail(err, -ENOTSUP,
+			       "its byte order is not this machine's; load it instead");
+	if (flags & LT_MAP_SHARED_WRITE && t->storage->crc.end)
+		return lt_fail(err, -ENOTSUP, "writing to it would break the archive's checksum");
+	if (flags & ~(uint64_t)LT_MAP_PREFETCH && !lt_source_disk(source))
+		return lt_fail(
+			err, -ENOTSUP,
+			"a view of the caller's buffer is read-only, and the caller's to pin");
+	return lt_source_check(source, err);
+}
+
+int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64_t flags,
+		  struct lt_error *err)
+{
+	struct lt_source *source = tensor->storage->source;
+	struct lt_tensor *t;
+	int ret = lt_flags_check(flags, LT_MAP_MODES | LT_MAP_PREFETCH | LT_MAP_PIN, err);
+
+	if (!ret)
+		ret = check_mappable(tensor, flags, err);
+	if (!ret)
+		ret = lt_tensor_describe_like(&t, tensor, false, err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s cannot be mapped", LT_LABEL(tensor));
+
+	if (lt_source_disk(source))
+		ret = place_on_disk(t, lt_source_disk(source), tensor->offset, flags, err);
+	else
+		ret = place_on_memory(t, lt_source_memory(source), tensor->offset, err);
+	if (ret)
+		lt_tensor_unref(t);
+	else
+		*out = t;
+	return ret;
+}
+
+int lt_mapping_tensor(struct lt_tensor **out, struct lt_mapping *map, uint64_t offset,
+		      const struct lt_layout *layout, struct lt_error *err)
+{
+	struct lt_tensor *t;
+	int ret = lt_tensor_describe_user(&t, layout, err);
+
+	if (ret)
+		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
+	ret = place_on_mapping(t, map, offset, 0, err);
+	if (ret)
+		lt_tensor_unref(t);
+	else
+		*out = t;
+	return ret;
+}
+
+struct lt_mapping *lt_tensor_mapping(const struct lt_tensor *tensor, uint64_t *offset,
+				     uint64_t *length)
+{
+	if (offset)
+		*offset = tensor->storage->mapping_offset + tensor->offset;
+	if (length)
+		*length = tensor->span;
+	return tensor->storage->mapping;
+}

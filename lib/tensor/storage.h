@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Storage: the counted bytes that tensors are views of. */
+#ifndef LT_TENSOR_STORAGE_H
+#define LT_TENSOR_STORAGE_H
+
+#include "device/device.h"
+#include "io/crc.h"
+#include "io/source.h"
+
+struct lt_mapping;
+struct lt_fence;
+
+struct lt_storage {
+	lt_refs refs;
+	uint64_t flags; /* LT_TENSOR_LAZY, LT_TENSOR_MAPPED and LT_TENSOR_WRITABLE */
+	struct lt_device device;
+	char *data; /* NULL if lazy; may be NULL if empty */
+	uint64_t size;
+
+	/* If lazy. Offsets in the storage are offsets in the source. */
+	struct lt_source *source;
+	struct lt_crc_range crc; /* none if crc.end is 0 */
+
+	/* If mapped. */
+	struct lt_mapping *mapping;
+	uint64_t mapping_offset;
+
+	_Atomic(struct lt_fence *) fences;
+	lt_release_fn *release; /* runs after the fences have passed */
+	void *release_arg;
+};
+
+/* Zeroed but for one reference, with @extra bytes after it for the maker. NULL on failure. */
+struct lt_storage *lt_storage_new(size_t extra);
+
+/* Takes its own reference to @source. NULL on failure. */
+struct lt_storage *lt_storage_lazy(struct lt_source *source);
+
+int lt_storage_alloc(struct lt_storage **out, struct lt_device device, uint64_t size,
+		     struct lt_error *err);
+
+/* A part of @slab that keeps it alive, but on the CPU gives its own pages back when dropped. */
+struct lt_storage *lt_storage_carve(struct lt_storage *slab, uint64_t offset, uint64_t size);
+
+struct lt_storage *lt_storage_ref(struct lt_storage *storage);
+void lt_storage_unref(struct lt_storage *storage);
+
+/* Holds the storage's release back until the work now on @stream is done. */
+int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *err);
+
+#endif

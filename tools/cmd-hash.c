@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/* tensor-inspect hash */
+#include <stdlib.h>
+
+#include "tool.h"
+
+/* How much goes to a device at a time, unless one tensor is larger. */
+#define BATCH_BYTES ((uint64_t)256 << 20)
+
+struct job {
+	struct model model;
+	uint64_t *digests;
+	size_t first; /* of the batch */
+};
+
+static void record(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+{
+	struct job *job = arg;
+
+	job->digests[job->first + index] = digest;
+	if (failure)
+		model_fail(&job->model, job->first + index, failure);
+}
+
+/* Loads a batch onto the device, and hashes what comes back from there. */
+static size_t hash_batch(struct job *job, const struct args *args)
+{
+	struct lt_tensor **lazy = job->model.tensors + job->first, **loaded;
+	uint64_t nbytes = lt_tensor_nbytes(lazy[0]);
+	size_t count = 1;
+
+	while (job->first + count < job->model.count &&
+	       (nbytes += lt_tensor_nbytes(lazy[count])) <= BATCH_BYTES)
+		count++;
+	loaded = model_load(&job->model, job->first, count, args);
+	digest_tensors(&job->model, loaded, count, args, record, job);
+	free_tensors(loaded, count);
+	return count;
+}
+
+int cmd_hash(const struct args *args)
+{
+	struct job job = { 0 };
+	int status;
+
+	model_open(&job.model, args);
+	job.digests = new_array(job.model.count, sizeof(*job.digests));
+	if (args->device.type == LT_DEVICE_CPU)
+		digest_tensors(&job.model, job.model.tensors, job.model.count, args, record, &job);
+	else
+		while (job.first < job.model.count)
+			job.first += hash_batch(&job, args);
+
+	print_listing(&job.model, args, job.digests);
+	status = job.model.failure_count ? EXIT_REFUSED : 0;
+	model_close(&job.model);
+	free(job.digests);
+	return status;
+}

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: MIT
+/* tensor-inspect load */
+#include <errno.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "tool.h"
+
+struct check {
+	struct model *model;
+	const char *path;
+	uint64_t *digests;
+};
+
+static double now(void)
+{
+	struct timespec t;
+
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
+}
+
+static void remember(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+{
+	struct check *check = arg;
+
+	check->digests[index] = digest;
+	if (failure)
+		model_fail(check->model, index, failure);
+}
+
+static void compare(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+{
+	struct lt_error differs = { .code = -EIO };
+	struct check *check = arg;
+
+	if (!failure && digest != check->digests[index]) {
+		char *path = escaped((struct lt_str){ check->path, strlen(check->path) });
+		char *name = escaped(lt_tensor_name(check->model->tensors[index]));
+
+		snprintf(differs.message, sizeof(differs.message),
+			 "%.600s: tensor '%.200s': what was loaded differs from a second read",
+			 path, name);
+		failure = &differs;
+		free(name);
+		free(path);
+	}
+	if (failure)
+		model_fail(check->model, index, failure);
+}
+
+static void verify(struct model *model, struct lt_tensor **loaded, const struct args *args)
+{
+	struct check check = { model, args->path, new_array(model->count, sizeof(uint64_t)) };
+
+	digest_tensors(model, loaded, model->count, args, remember, &check);
+	digest_tensors(model, model->tensors, model->count, args, compare, &check);
+	free(check.digests);
+}
+
+static void report(const struct model *model, const struct args *args, double seconds)
+{
+	const char *reason, *engine;
+	struct lt_error err;
+	uint64_t nbytes = 0;
+	size_t count = 0;
+	int ret = lt_context_engine(model->context, &reason, &err);
+
+	if (ret < 0)
+		die(&err);
+	engine = ret == LT_ENGINE_URING ? "uring" : "threads";
+	for (size_t i = 0; i < model->count; i++) {
+		count += !!model->tensors[i];
+		nbytes += model->tensors[i] ? lt_tensor_nbytes(model->tensors[i]) : 0;
+	}
+
+	if (args->json) {
+		put_json(json_pack("{s:I,s:f,s:s,s:s,s:s,s:I,s:I,s:o}", "bytes", (json_int_t)nbytes,
+				   "seconds", seconds, "engine", engine, "engine_reason", reason,
+				   "device", args->device_name, "loaded", (json_int_t)count,
+				   "direct_bytes", (json_int_t)model->direct_bytes, "unreadable",
+				   failures_json(model)));
+		putchar('\n');
+		return;
+	}
+	printf("loaded %zu tensor%s, %s, to %s in %.3f s: %.2f GB/s%s\n", count,
+	       count == 1 ? "" : "s", HUMAN(nbytes), args->device_name, seconds,
+	       (double)nbytes / seconds / 1e9,
+	       args->verify && !model->failure_count ? ", verified" : "");
+	printf("engine: %s (%s); %s read directly from the disk\n", engine, reason,
+	       HUMAN(model->direct_bytes));
+}
+
+int cmd_load(const struct args *args)
+{
+	double seconds, start = now();
+	struct lt_tensor **loaded;
+	struct model model;
+	int status;
+
+	model_open(&model, args);
+	loaded = model_load(&model, 0, model.count, args);
+	seconds = now() - start;
+
+	if (args->verify)
+		verify(&model, loaded, args);
+	report(&model, args, seconds);
+	status = model.failure_count ? EXIT_REFUSED : 0;
+	free_tensors(loaded, model.count);
+	model_close(&model);
+	return status;
+}
