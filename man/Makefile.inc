@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+dist_man_MANS = \
+	man/lazytensor.7 \
+	man/lt_context_new.3 \
+	man/lt_device_init.3 \
+	man/lt_dtype_name.3 \
+	man/lt_file_open.3 \
+	man/lt_file_tensor.3 \
+	man/lt_load_next.3 \
+	man/lt_load_start.3 \
+	man/lt_mapping_open.3 \
+	man/lt_mapping_pin.3 \
+	man/lt_scan_start.3 \
+	man/lt_str_escape.3 \
+	man/lt_tensor_data.3 \
+	man/lt_tensor_map.3 \
+	man/lt_tensor_new.3 \
+	man/tensor-inspect.1
+
+# Prints "page alias" for every other name on a man3 page's NAME line, as they are installed.
+man_aliases = \
+	for page in $(dist_man_MANS); do \
+		case $$page in *.3) ;; *) continue ;; esac; \
+		base=`basename $$page .3`; \
+		for name in `sed -n '/^\.SH NAME/,/ \\\\- /{/^\./d;s/ \\\\- .*//;s/,/ /g;p;}' \
+				"$(srcdir)/$$page"`; do \
+			test $$name = $$base || \
+				echo `printf '%s\n' $$base $$name | sed '$(transform)'`; \
+		done; \
+	done
+
+install-data-hook:
+	$(man_aliases) | while read -r page alias; do \
+		(cd "$(DESTDIR)$(man3dir)" && rm -f $$alias.3 && $(LN_S) $$page.3 $$alias.3) || exit; \
+	done
+
+uninstall-hook:
+	$(man_aliases) | while read -r page alias; do \
+		rm -f "$(DESTDIR)$(man3dir)/$$alias.3" || exit; \
+	done
