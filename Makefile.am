@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -include config.h -I$(srcdir)/include
+AM_CPPFLAGS = -include config.h -I$(srcdir)/include $(DEPS_CFLAGS) $(XXHASH_CFLAGS) \
+	$(URING_CFLAGS) $(CUDA_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla \
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
 
@@ -10,3 +11,5 @@ noinst_PROGRAMS =
 
 include lib/Makefile.inc
 include tools/Makefile.inc
+include tests/Makefile.inc
+include man/Makefile.inc

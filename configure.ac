@@ -11,6 +11,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
+AC_PROG_LN_S
 AM_PROG_AR
 LT_INIT
 PKG_PROG_PKG_CONFIG
@@ -60,7 +61,7 @@ AS_CASE([$cuda_root],
 AC_SUBST([CUDA_CFLAGS])
 AM_CONDITIONAL([CUDA], [test "$cuda_root" != no])
 
-PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_check=yes], [have_check=no])
+PKG_CHECK_MODULES([CHECK], [check >= 0.15 zlib], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])

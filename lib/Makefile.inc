@@ -105,8 +105,7 @@ else
 liblazytensor_la_SOURCES += lib/device/cuda/absent.c
 endif
 
-liblazytensor_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib $(DEPS_CFLAGS) $(XXHASH_CFLAGS) \
-	$(URING_CFLAGS) $(CUDA_CFLAGS)
+liblazytensor_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib
 liblazytensor_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
 liblazytensor_la_LIBADD = $(DEPS_LIBS) $(URING_LIBS)
 # Never unloaded: the default context's threads go on running its code.

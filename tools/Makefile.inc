@@ -10,5 +10,4 @@ tensor_inspect_SOURCES = \
 	tools/output.c \
 	tools/tensor-inspect.c \
 	tools/tool.h
-tensor_inspect_CPPFLAGS = $(AM_CPPFLAGS) $(DEPS_CFLAGS) $(XXHASH_CFLAGS)
 tensor_inspect_LDADD = liblazytensor.la $(DEPS_LIBS) $(XXHASH_LIBS)

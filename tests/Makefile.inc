@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+EXTRA_DIST += tests/check-api.sh tests/skip.sh tests/cli
+TESTS = tests/check-api.sh $(check_PROGRAMS)
+check_PROGRAMS =
+check_LTLIBRARIES =
+AM_TESTS_ENVIRONMENT = \
+	export LD_LIBRARY_PATH=$(abs_builddir)/tests/fake-cuda/.libs$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH};
+
+# What the tests link. Every other program names its own.
+LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
+
+if CHECK
+check_LTLIBRARIES += tests/libsupport.la
+tests_libsupport_la_SOURCES = tests/support.c tests/support.h tests/writers.c
+
+check_PROGRAMS += \
+	tests/test-base \
+	tests/test-tensor \
+	tests/test-file \
+	tests/test-map \
+	tests/test-pin \
+	tests/test-load \
+	tests/test-scan \
+	tests/test-cold-uring \
+	tests/test-cold-threads \
+	tests/test-process
+tests_test_cold_uring_SOURCES = tests/test-cold.c
+tests_test_cold_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
+tests_test_cold_threads_SOURCES = tests/test-cold.c
+tests_test_cold_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
+
+if CUDA
+check_PROGRAMS += tests/test-device tests/test-fake-cuda
+tests_test_device_SOURCES = tests/test-device.c tests/gpu.c tests/gpu.h
+tests_test_fake_cuda_SOURCES = tests/test-fake-cuda.c tests/gpu.c tests/gpu.h
+
+# -rpath makes libtool build it shared. It is never installed.
+check_LTLIBRARIES += tests/fake-cuda/libcuda.la
+tests_fake_cuda_libcuda_la_SOURCES = \
+	tests/fake-cuda/context.c \
+	tests/fake-cuda/fake.h \
+	tests/fake-cuda/memory.c \
+	tests/fake-cuda/state.h \
+	tests/fake-cuda/stream.c
+tests_fake_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1:0:0
+else
+TESTS += tests/skip.sh
+endif
+else
+TESTS += tests/skip.sh
+endif

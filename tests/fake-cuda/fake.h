@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A strict stand-in for libcuda.so.1, for tests only. It has two GPUs, whose addresses the host
+ * cannot dereference, and it aborts with a message on any misuse that it can see.
+ *
+ * FAKE_CUDA_SCHEDULE says when queued work runs: "late" (the default), only when a wait forces it;
+ * "eager", at once; or a number, which seeds a random mix of the two.
+ */
+#ifndef FAKE_CUDA_H
+#define FAKE_CUDA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Tests find this with dlsym(), under the name "fake_cuda". Touch it only while nothing is queued.
+ */
+struct fake_cuda {
+	/* What is live now. */
+	long allocations, streams, events, registrations;
+	size_t device_bytes, pinned_bytes;
+	/* Since the start. */
+	size_t most_pinned_bytes;
+	long calls; /* that can be made to fail */
+	long pageable_copies; /* which a real driver makes synchronous */
+
+	long fail_call; /* the number, in @calls, of one that is to fail */
+	bool sticky; /* that failure kills the context: nothing more runs, and every call fails */
+	bool events_lie; /* waits for events return at once, so a correct caller reuses buffers
+			    early */
+};
+
+#endif

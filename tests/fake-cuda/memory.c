@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* The fake driver: GPU allocations and registered host memory. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "state.h"
+
+#define CAPACITY ((size_t)8 << 30)
+#define JUNK 0xd5
+
+static struct region *allocations, *registrations;
+
+/* The link to a region that has any byte of the range. */
+static struct region **find(struct region **list, uintptr_t start, size_t size)
+{
+	while (*list && (start >= (uintptr_t)(*list)->address + (*list)->size ||
+			 start + size <= (uintptr_t)(*list)->address))
+		list = &(*list)->next;
+	return list;
+}
+
+static struct region *find_whole(struct region **list, uintptr_t start, size_t size)
+{
+	struct region *r = *find(list, start, size);
+
+	if (r && (start < (uintptr_t)r->address || start + size > (uintptr_t)r->address + r->size))
+		misuse("%zu bytes at %#jx cross the edge of the %zu at %p", size, (uintmax_t)start,
+		       r->size, (void *)r->address);
+	return r;
+}
+
+struct region *device_region(CUdeviceptr ptr, size_t size)
+{
+	struct region *r = find_whole(&allocations, ptr, size);
+
+	if (!r)
+		misuse("%zu bytes at %#llx are not GPU memory", size, ptr);
+	return r;
+}
+
+struct region *pinned_region(const void *ptr, size_t size)
+{
+	return find_whole(&registrations, (uintptr_t)ptr, size);
+}
+
+static struct region *add(struct region **list, struct region region)
+{
+	struct region *r = malloc(sizeof(*r));
+
+	if (!r)
+		misuse("out of memory");
+	*r = region;
+	r->next = *list;
+	return *list = r;
+}
+
+static struct region drop(struct region **list, uintptr_t start, const char *call)
+{
+	struct region **link = find(list, start, 1), *r = *link, region;
+
+	if (!r || (uintptr_t)r->address != start)
+		misuse("%s of %#jx, which is not the start of anything live", call,
+		       (uintmax_t)start);
+	if (r->uses && !dead)
+		misuse("%s of memory that queued work uses", call);
+	region = *r;
+	*link = r->next;
+	if (r->uses)
+		r->size = 0; /* a dead context's queues still point here */
+	else
+		free(r);
+	return region;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *out, size_t size)
+{
+	struct region r = { .context = enter(__func__), .size = size };
+	CUresult result = size ? fate() : CUDA_ERROR_INVALID_VALUE;
+
+	if (result || size > CAPACITY - fake_cuda.device_bytes)
+		return leave(result ? result : CUDA_ERROR_OUT_OF_MEMORY);
+	r.address = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	r.backing = malloc(size);
+	if (r.address == MAP_FAILED || !r.backing)
+		misuse("out of memory");
+	memset(r.backing, JUNK, size);
+	*out = (CUdeviceptr)add(&allocations, r)->address;
+	fake_cuda.allocations++;
+	fake_cuda.device_bytes += size;
+	return leave(CUDA_SUCCESS);
+}
+
+CUresult cuMemFree(CUdeviceptr ptr)
+{
+	struct region r;
+
+	enter(__func__);
+	r = drop(&allocations, ptr, __func__);
+	munmap(r.address, r.size);
+	free(r.backing);
+	fake_cuda.allocations--;
+	fake_cuda.device_bytes -= r.size;
+	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
+}
+
+CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)
+{
+	CUresult result;
+
+	enter(__func__);
+	if (!size || flags != CU_MEMHOSTREGISTER_PORTABLE)
+		misuse("only portable registration of some bytes is modelled");
+	if (*find(&registrations, (uintptr_t)ptr, size))
+		misuse("memory at %p is registered already, or was unmapped while registered", ptr);
+	result = fate();
+	if (result)
+		return leave(result);
+	add(&registrations, (struct region){ .address = ptr, .backing = ptr, .size = size });
+	fake_cuda.registrations++;
+	fake_cuda.pinned_bytes += size;
+	if (fake_cuda.most_pinned_bytes < fake_cuda.pinned_bytes)
+		fake_cuda.most_pinned_bytes = fake_cuda.pinned_bytes;
+	return leave(CUDA_SUCCESS);
+}
+
+CUresult cuMemHostUnregister(void *ptr)
+{
+	enter(__func__);
+	fake_cuda.pinned_bytes -= drop(&registrations, (uintptr_t)ptr, __func__).size;
+	fake_cuda.registrations--;
+	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
+}

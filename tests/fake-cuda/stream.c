@@ -1,0 +1,324 @@
+// SPDX-License-Identifier: MIT
+/* The fake driver: streams and events. Nothing orders two streams but an event. */
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "state.h"
+
+/* A point in a stream: after its first @count operations. */
+struct point {
+	CUstream stream;
+	uint64_t count;
+};
+
+struct op {
+	STAILQ_ENTRY(op) link;
+	struct point wait;
+	CUhostFn fn;
+	void *arg;
+	char *to; /* filled with @fill if there is no @from */
+	const char *from;
+	size_t size;
+	int fill;
+	struct region *regions[2];
+	bool summed; /* the source is the host's, which had @sum when the copy was queued */
+	uint64_t sum;
+};
+
+/* Streams and events are never freed, so that a use after destruction can be named. */
+struct CUstream_st {
+	CUstream next;
+	CUcontext context;
+	STAILQ_HEAD(, op) ops;
+	uint64_t queued, done;
+	bool running, destroyed;
+};
+
+struct CUevent_st {
+	CUevent next;
+	CUcontext context;
+	struct point point;
+	int queries;
+	bool destroyed;
+};
+
+static CUstream streams;
+static CUevent events;
+static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
+
+static void *zeroed(size_t size)
+{
+	void *p = calloc(1, size);
+
+	if (!p)
+		misuse("out of memory");
+	return p;
+}
+
+static CUstream new_stream(CUcontext context)
+{
+	CUstream s = zeroed(sizeof(*s));
+
+	s->next = streams;
+	s->context = context;
+	STAILQ_INIT(&s->ops);
+	return streams = s;
+}
+
+static CUstream resolve(CUstream s, CUcontext context)
+{
+	if ((uintptr_t)s <= 2) {
+		if (!context->legacy)
+			context->legacy = new_stream(context);
+		return context->legacy;
+	}
+	if (s->destroyed || s->context != context)
+		misuse("a stream that %s",
+		       s->destroyed ? "was destroyed" : "belongs to another context");
+	return s;
+}
+
+static CUevent live(CUevent event)
+{
+	if (event->destroyed)
+		misuse("an event that was destroyed");
+	return event;
+}
+
+static void run_to(struct point point);
+
+static void execute(const struct op *op)
+{
+	run_to(op->wait);
+	if (op->fn && !dead)
+		run_host_function(op->fn, op->arg);
+	if (op->summed && XXH3_64bits(op->from, op->size) != op->sum)
+		misuse("a pinned buffer was reused before its copy had run");
+	if (op->from)
+		memcpy(op->to, op->from, op->size);
+	else if (op->to)
+		memset(op->to, op->fill, op->size);
+	for (int i = 0; i < 2; i++)
+		if (op->regions[i])
+			op->regions[i]->uses--;
+}
+
+static void run_to(struct point point)
+{
+	CUstream s = point.stream;
+
+	while (s && s->done < point.count && !dead) {
+		struct op *op = STAILQ_FIRST(&s->ops);
+
+		if (s->running) { /* on another thread, which is in a host function */
+			pthread_cond_wait(&progress, &lock);
+			continue;
+		}
+		s->running = true;
+		execute(op);
+		s->running = false;
+		s->done++;
+		STAILQ_REMOVE_HEAD(&s->ops, link);
+		free(op);
+		pthread_cond_broadcast(&progress);
+	}
+}
+
+static bool runs_now(void)
+{
+	static unsigned int draws;
+	const char *schedule = getenv("FAKE_CUDA_SCHEDULE");
+
+	if (!schedule || !strcmp(schedule, "late"))
+		return false;
+	return !strcmp(schedule, "eager") ||
+	       XXH3_64bits_withSeed(schedule, strlen(schedule), draws++) % 3 == 0;
+}
+
+static CUresult queue(CUstream s, struct op op, bool now)
+{
+	CUresult result = fate();
+	struct op *queued;
+
+	if (result)
+		return result;
+	queued = zeroed(sizeof(op));
+	*queued = op;
+	for (int i = 0; i < 2; i++)
+		if (op.regions[i])
+			op.regions[i]->uses++;
+	STAILQ_INSERT_TAIL(&s->ops, queued, link);
+	s->queued++;
+	if (now || runs_now())
+		run_to((struct point){ s, s->queued });
+	return CUDA_SUCCESS;
+}
+
+static char *on_device(struct region **region, CUdeviceptr ptr, size_t size, CUcontext context)
+{
+	*region = device_region(ptr, size);
+	if ((*region)->context != context)
+		misuse("GPU memory of another context");
+	return (*region)->backing + (ptr - (CUdeviceptr)(*region)->address);
+}
+
+/* A copy with pageable memory happens at once, as the real driver's may. */
+static CUresult queue_host_copy(CUstream s, struct op op, const void *host)
+{
+	op.regions[1] = pinned_region(host, op.size);
+	fake_cuda.pageable_copies += !op.regions[1];
+	return queue(s, op, !op.regions[1]);
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstream s)
+{
+	CUcontext context = enter(__func__);
+	struct op op = {
+		.from = from, .size = size, .summed = true, .sum = XXH3_64bits(from, size)
+	};
+
+	op.to = on_device(&op.regions[0], to, size, context);
+	return leave(queue_host_copy(resolve(s, context), op, from));
+}
+
+CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream s)
+{
+	CUcontext context = enter(__func__);
+	struct op op = { .to = to, .size = size };
+
+	op.from = on_device(&op.regions[0], from, size, context);
+	return leave(queue_host_copy(resolve(s, context), op, to));
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream s)
+{
+	CUcontext context = enter(__func__);
+	struct op op = { .size = size };
+
+	op.to = on_device(&op.regions[0], to, size, context);
+	op.from = on_device(&op.regions[1], from, size, context);
+	return leave(queue(resolve(s, context), op, false));
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream s)
+{
+	CUcontext context = enter(__func__);
+	struct op op = { .size = size, .fill = value };
+
+	op.to = on_device(&op.regions[0], to, size, context);
+	return leave(queue(resolve(s, context), op, false));
+}
+
+CUresult cuLaunchHostFunc(CUstream s, CUhostFn fn, void *arg)
+{
+	return leave(
+		queue(resolve(s, enter(__func__)), (struct op){ .fn = fn, .arg = arg }, false));
+}
+
+CUresult cuStreamCreate(CUstream *out, unsigned int flags)
+{
+	CUcontext context = enter(__func__);
+	CUresult result = fate();
+
+	if (flags != CU_STREAM_NON_BLOCKING)
+		misuse("a stream that synchronises with the legacy one");
+	if (!result) {
+		*out = new_stream(context);
+		fake_cuda.streams++;
+	}
+	return leave(result);
+}
+
+CUresult cuStreamDestroy(CUstream s)
+{
+	resolve(s, enter(__func__))->destroyed = true;
+	fake_cuda.streams--;
+	return leave(CUDA_SUCCESS);
+}
+
+CUresult cuStreamSynchronize(CUstream s)
+{
+	CUresult result;
+
+	s = resolve(s, enter(__func__));
+	result = fate();
+	if (!result)
+		run_to((struct point){ s, s->queued });
+	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
+}
+
+CUresult cuStreamWaitEvent(CUstream s, CUevent event, unsigned int flags)
+{
+	s = resolve(s, enter(__func__));
+	return leave(queue(s, (struct op){ .wait = live(event)->point }, false));
+}
+
+CUresult cuEventCreate(CUevent *out, unsigned int flags)
+{
+	CUcontext context = enter(__func__);
+	CUresult result = fate();
+
+	if (!result) {
+		*out = zeroed(sizeof(**out));
+		**out = (struct CUevent_st){ .next = events, .context = context };
+		events = *out;
+		fake_cuda.events++;
+	}
+	return leave(result);
+}
+
+CUresult cuEventDestroy(CUevent event)
+{
+	enter(__func__);
+	live(event)->destroyed = true;
+	fake_cuda.events--;
+	return leave(CUDA_SUCCESS);
+}
+
+CUresult cuEventRecord(CUevent event, CUstream s)
+{
+	CUresult result;
+
+	s = resolve(s, enter(__func__));
+	if (live(event)->context != s->context)
+		misuse("an event recorded on a stream of another context");
+	result = fate();
+	if (!result) {
+		event->point = (struct point){ s, s->queued };
+		event->queries = 0;
+	}
+	return leave(result);
+}
+
+CUresult cuEventQuery(CUevent event)
+{
+	struct point point;
+
+	enter(__func__);
+	point = live(event)->point;
+	if (++event->queries > 8) /* polling has to get somewhere in the end */
+		run_to(point);
+	if (dead)
+		return leave(CUDA_ERROR_ILLEGAL_ADDRESS);
+	return leave(point.stream && point.stream->done < point.count ? CUDA_ERROR_NOT_READY :
+									CUDA_SUCCESS);
+}
+
+CUresult cuEventSynchronize(CUevent event)
+{
+	CUresult result;
+
+	/* Late means late for the other threads too: let them run ahead first. */
+	usleep(300);
+	enter(__func__);
+	result = fate();
+	if (!result && !fake_cuda.events_lie)
+		run_to(live(event)->point);
+	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
+}

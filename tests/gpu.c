@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+/* The tests' own way to the CUDA driver. */
+#include "gpu.h"
+
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fake-cuda/fake.h"
+
+CUstream stream;
+struct lt_context *ctx;
+
+void *driver_symbol(const char *name)
+{
+	void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+
+	return driver ? dlsym(driver, name) : NULL;
+}
+
+void require_gpu(void)
+{
+	int status;
+
+	/* In a child, as CUDA does not survive the forks that follow. */
+	if (!fork()) {
+		status = lt_device_init(GPU, &err);
+		dprintf(STDOUT_FILENO, "%s\n",
+			status			   ? err.message :
+			driver_symbol("fake_cuda") ? "driver: fake" :
+						     "driver: real");
+		_exit(!!status);
+	}
+	if (wait(&status) < 0 || status)
+		skip("no GPU");
+}
+
+void gpu_setup(void)
+{
+	CUcontext context;
+	CUdevice device;
+
+	CU(cuInit, 0);
+	CU(cuDeviceGet, &device, 0);
+	CU(cuDevicePrimaryCtxRetain, &context, device);
+	CU(cuCtxPushCurrent, context);
+	CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+	OK(lt_context_new(&ctx, NULL, &err));
+}
+
+void gpu_teardown(void)
+{
+	struct fake_cuda *fake = driver_symbol("fake_cuda");
+	CUcontext context;
+
+	lt_context_unref(ctx);
+	CU(cuStreamDestroy, stream);
+	CU(cuCtxPopCurrent, &context);
+	CU(cuCtxGetCurrent, &context);
+	ck_assert_msg(!context, "the library left a context current");
+	if (fake)
+		ck_assert_msg(!fake->allocations && !fake->streams && !fake->events &&
+				      !fake->registrations,
+			      "leaked: %ld allocations, %ld streams, %ld events, %ld registrations",
+			      fake->allocations, fake->streams, fake->events, fake->registrations);
+}
+
+void fetch(void *to, const struct lt_tensor *from)
+{
+	ck_assert_int_eq(lt_tensor_device(from).type, LT_DEVICE_CUDA);
+	if (lt_tensor_nbytes(from))
+		CU(cuMemcpyDtoHAsync, to, address_of(from), lt_tensor_nbytes(from), stream);
+	CU(cuStreamSynchronize, stream);
+}
+
+void check_gpu_noise(const struct lt_tensor *tensor, uint64_t seed)
+{
+	char *copy = malloc(lt_tensor_nbytes(tensor));
+
+	fetch(copy, tensor);
+	check_noise(copy, lt_tensor_nbytes(tensor), seed);
+	free(copy);
+}

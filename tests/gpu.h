@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* The tests' own way to the CUDA driver, real or fake, as a caller of the library has. */
+#ifndef GPU_H
+#define GPU_H
+
+#include <cuda.h>
+
+#include "support.h"
+
+#define GPU ((struct lt_device){ LT_DEVICE_CUDA, 0 })
+#define PINNED ((struct lt_device){ LT_DEVICE_PINNED, 0 })
+
+#define SYMBOL_NAME(call) #call
+/* Makes a driver call, which must succeed. */
+#define CU(call, ...)                                                                         \
+	ck_assert_int_eq(((__typeof__(call) *)driver_symbol(SYMBOL_NAME(call)))(__VA_ARGS__), \
+			 CUDA_SUCCESS)
+
+/* NULL if there is no driver, or no such symbol. */
+void *driver_symbol(const char *name);
+
+/* Skips the whole program unless the first GPU works. */
+void require_gpu(void);
+
+/* A fixture: makes the first GPU's primary context current, and makes @stream and @ctx. */
+void gpu_setup(void);
+void gpu_teardown(void);
+extern CUstream stream;
+extern struct lt_context *ctx;
+
+static inline CUdeviceptr address_of(const struct lt_tensor *tensor)
+{
+	return (CUdeviceptr)data_of(tensor);
+}
+
+/* Copies a GPU tensor to the host, in order on @stream, without the library. */
+void fetch(void *to, const struct lt_tensor *from);
+void check_gpu_noise(const struct lt_tensor *tensor, uint64_t seed);
+
+#endif

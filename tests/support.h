@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/* What the C tests share. Each test runs in a process and a scratch folder of its own. */
+#ifndef SUPPORT_H
+#define SUPPORT_H
+
+#include <check.h>
+#include <errno.h>
+#include <lazytensor/lazytensor.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KiB ((size_t)1 << 10)
+#define MiB ((size_t)1 << 20)
+#define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
+
+extern struct lt_error err;
+
+/* Each test program defines this. It may call skip(). */
+void add_tests(TCase *tests);
+/* Exits with automake's status for a skipped test. */
+_Noreturn void skip(const char *why);
+
+#define OK(call) ck_assert_msg((call) == 0, "%s failed: %s", #call, err.message)
+#define FAILS(call, code, text) check_failure(call, code, text, __FILE__, __LINE__)
+void check_failure(int ret, int code, const char *text, const char *file, int line);
+
+#define LAYOUT(type, ...)                                                       \
+	(&(struct lt_layout){ .size = sizeof(struct lt_layout),                 \
+			      .dtype = (type),                                  \
+			      .rank = ARRAY_SIZE(((int64_t[]){ __VA_ARGS__ })), \
+			      .shape = (int64_t[]){ __VA_ARGS__ } })
+#define OPTS(type, ...) (&(struct type){ .size = sizeof(struct type), __VA_ARGS__ })
+
+/* Reproducible bytes, in memory from malloc(). */
+char *noise(size_t size, uint64_t seed);
+void check_bytes(const void *got, const void *want, size_t size);
+void check_noise(const void *got, size_t size, uint64_t seed);
+void *data_of(const struct lt_tensor *tensor);
+
+void write_file(const char *path, const void *data, size_t size);
+char *read_file(const char *path, size_t *size);
+/* Drops a file from the page cache. */
+void make_cold(const char *path);
+/* A field of /proc/self/status, such as "VmLck:", in bytes. */
+size_t status_bytes(const char *field);
+bool readable(int fd, int timeout_ms);
+/* From now on, a system call fails with @error in this process; if @third >= 0, only with that
+ * argument. */
+void forbid_syscall(int number, int third, int error);
+
+struct lt_tensor *open_tensor(const char *path, const char *name, struct lt_context *ctx);
+/* An item for each of a file's tensors. */
+struct lt_load_item *open_items(const char *path, size_t *count, struct lt_context *ctx);
+void free_items(struct lt_load_item *items, size_t count);
+
+/* writers.c: files written from their specifications, with none of the library's code. */
+
+struct blob {
+	char *data;
+	size_t size;
+};
+
+/* @shape is Python, such as "(3, 4)". */
+struct blob npy_blob(const char *descr, bool fortran, const char *shape, const void *data,
+		     size_t size);
+/* Writes the blob and frees it. */
+void save(const char *path, struct blob blob);
+
+/* U8 tensors "t0", "t1"..., where tensor i is noise(sizes[i], i). */
+struct blob model_blob(const size_t *sizes, size_t count);
+/* Loads such a model, and checks every byte on the host with the help of @fetch, if given. */
+void check_model(const char *path, const struct lt_load_opts *opts, struct lt_progress *progress,
+		 void (*fetch)(void *to, const struct lt_tensor *from));
+
+/* Sizes around every threshold of the planner. */
+extern const size_t awkward_sizes[14];
+
+enum { STORED = 0, DEFLATED = 8, ZSTD = 93 };
+
+/* Members "m0.npy", "m1.npy"... It frees the blobs. */
+struct blob zip_blob(struct blob *members, size_t count, int method);
+
+/* A matrix of @rows by @columns whose element number i, in C order, is i. Big-endian and Fortran.
+ */
+struct blob counting_npy(size_t rows, size_t columns);
+void check_counting(const void *got, size_t offset, size_t nbytes);
+
+#endif
