@@ -7,9 +7,12 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
 
 EXTRA_DIST = LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
-noinst_PROGRAMS =
+
+noinst_PROGRAMS = examples/load-model
+examples_load_model_LDADD = liblazytensor.la
 
 include lib/Makefile.inc
 include tools/Makefile.inc
 include tests/Makefile.inc
+include bench/Makefile.inc
 include man/Makefile.inc

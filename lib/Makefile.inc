@@ -51,6 +51,7 @@ liblazytensor_la_SOURCES = \
 	lib/io/mapping.h \
 	lib/io/pin.c \
 	lib/io/prefetch.c \
+	lib/io/residency.c \
 	lib/io/source.c \
 	lib/io/source.h \
 	lib/io/stream.c \

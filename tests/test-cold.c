@@ -7,7 +7,6 @@
 
 #include "support.h"
 
-#define NR_CACHESTAT 451
 #define SIZE (40 * MiB + 123)
 
 static struct lt_context *ctx;
@@ -51,8 +50,6 @@ START_TEST(cold_bytes_go_around_the_cache_and_warm_ones_come_from_it)
 	struct lt_progress progress = { .size = sizeof(progress) };
 	struct lt_load_opts *opts = OPTS(lt_load_opts, .context = ctx);
 
-	if (_i) /* as on Linux before 6.5 */
-		forbid_syscall(NR_CACHESTAT, -1, ENOSYS);
 	save_cold("m", model_blob(awkward_sizes, ARRAY_SIZE(awkward_sizes)));
 	check_model("m", opts, &progress, NULL);
 	ck_assert_uint_gt(progress.bytes_direct, progress.bytes_total / 2);
@@ -66,6 +63,27 @@ START_TEST(cold_bytes_go_around_the_cache_and_warm_ones_come_from_it)
 	opts->flags = 0;
 	check_model("m", opts, &progress, NULL);
 	ck_assert_uint_eq(progress.bytes_direct, 0);
+}
+END_TEST
+
+START_TEST(routing_works_where_mincore_does_not)
+{
+	struct lt_progress progress = { .size = sizeof(progress) };
+	struct lt_mapping *map;
+	uint64_t nbytes;
+
+	forbid_syscall(SYS_mincore, -1, EPERM);
+	save("m", model_blob(awkward_sizes, ARRAY_SIZE(awkward_sizes)));
+	check_model("m", OPTS(lt_load_opts, .context = ctx), &progress, NULL);
+	ck_assert_uint_eq(progress.bytes_direct, 0);
+	make_cold("m");
+	check_model("m", OPTS(lt_load_opts, .context = ctx), &progress, NULL);
+	ck_assert_uint_gt(progress.bytes_direct, 0);
+
+	OK(lt_mapping_open(&map, "m", 0, LT_TO_END, NULL, &err));
+	FAILS(lt_mapping_resident(&nbytes, map, 0, LT_TO_END, &err), -EPERM,
+	      "m: Linux reports residency only");
+	lt_mapping_unref(map);
 }
 END_TEST
 
@@ -210,7 +228,9 @@ START_TEST(a_prefetch_ends_with_the_range_resident_and_eviction_undoes_it)
 	check_noise((char *)lt_mapping_data(map) - 100, SIZE, 3);
 
 	OK(lt_mapping_pin(map, 9 * MiB, 10, &err));
-	OK(lt_mapping_evict(map, 0, LT_TO_END, &err));
+	/* In steps that never cover a huge page. */
+	for (uint64_t at = 0; at < SIZE - 100; at += MiB)
+		OK(lt_mapping_evict(map, at, at + 2 * MiB < SIZE ? MiB : LT_TO_END, &err));
 	ck_assert_uint_eq(resident(map, 9 * MiB, 10), 10);
 	ck_assert_uint_le(cached_bytes("f", SIZE), 4 * MiB);
 	lt_mapping_unref(map);
@@ -257,7 +277,8 @@ void add_tests(TCase *tests)
 	if (!can_be_cold())
 		skip("this filesystem has no direct I/O, or keeps files in memory");
 	tcase_add_checked_fixture(tests, make_context, drop_context);
-	tcase_add_loop_test(tests, cold_bytes_go_around_the_cache_and_warm_ones_come_from_it, 0, 2);
+	tcase_add_test(tests, cold_bytes_go_around_the_cache_and_warm_ones_come_from_it);
+	tcase_add_test(tests, routing_works_where_mincore_does_not);
 	tcase_add_loop_test(tests, direct_reads_stay_within_the_callers_buffer, 0, 4);
 	tcase_add_test(tests, misaligned_members_are_checked_swapped_and_aligned);
 	tcase_add_test(tests, freeing_a_load_drains_its_reads);

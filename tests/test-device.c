@@ -156,6 +156,42 @@ START_TEST(reads_from_the_callers_memory_wait_for_the_callers_stream)
 }
 END_TEST
 
+START_TEST(refilling_a_pinned_buffer_waits_for_the_callers_stream)
+{
+	struct lt_tensor *copy = callers_memory(SIZE);
+	struct lt_load_item item = { .source = lazy_noise() };
+	char *earlier = noise(SIZE, 9);
+	struct lt_load *load;
+
+	OK(lt_tensor_new(&item.dest, LAYOUT(LT_U8, SIZE), PINNED, &err));
+	memcpy(data_of(item.dest), earlier, SIZE);
+	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuMemcpyHtoDAsync, address_of(copy), data_of(item.dest), SIZE, stream);
+	OK(lt_load_start(&load, &item, 1, OPTS(lt_load_opts, .stream = stream), &err));
+	OK(lt_load_wait(load, LT_FOREVER, &err));
+	lt_load_free(load);
+
+	check_gpu_noise(copy, 9);
+	check_noise(data_of(item.dest), SIZE, 0);
+	free(earlier);
+	lt_tensor_unref(item.source);
+	lt_tensor_unref(item.dest);
+	lt_tensor_unref(copy);
+}
+END_TEST
+
+START_TEST(small_neighbours_arrive_whole)
+{
+	size_t sizes[600];
+
+	/* Multiples of 256 lie back to back on the GPU too, and share a copy. */
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+		sizes[i] = i % 7 ? 256 * (i % 90) : i;
+	save("m", model_blob(sizes, ARRAY_SIZE(sizes)));
+	check_model("m", OPTS(lt_load_opts, .context = ctx, .device = GPU), NULL, fetch);
+}
+END_TEST
+
 static void wait_for_flag(void *flag)
 {
 	while (!atomic_load((atomic_bool *)flag))
@@ -166,24 +202,30 @@ START_TEST(a_busy_stream_blocks_neither_the_host_nor_other_loads)
 {
 	struct lt_load_item item = { lazy_noise(), callers_memory(SIZE) };
 	struct lt_load_opts *opts = OPTS(lt_load_opts, .stream = stream);
-	struct lt_load *ordered, *plain;
+	struct lt_load *ordered, *plain, *crowd[12];
 	struct lt_tensor *t;
 	atomic_bool go = false;
 
 	/* Pin enough staging first: a driver may hold that call up behind a host function. */
-	for (int i = 0; i < 2; i++)
-		check_model("m", OPTS(lt_load_opts, .context = ctx, .device = GPU), NULL, fetch);
+	save("big", model_blob((size_t[]){ 128 * MiB }, 1));
+	check_model("big", OPTS(lt_load_opts, .context = ctx, .device = GPU), NULL, fetch);
 	CU(cuLaunchHostFunc, stream, wait_for_flag, &go);
 	OK(lt_load_start(&plain, &item, 1, opts, &err));
 	FAILS(lt_load_next(plain, 50, NULL, &t, &err), -EAGAIN, "not ready");
 	ck_assert(!readable(lt_load_fd(plain), 0));
-	check_model("m", OPTS(lt_load_opts, .context = ctx), NULL, NULL);
-
 	opts->flags = LT_LOAD_STREAM_ORDERED;
 	OK(lt_load_start(&ordered, &item, 1, opts, &err));
 	ck_assert_int_eq(lt_load_next(ordered, 30000, NULL, &t, &err), 1);
 	FAILS(lt_load_wait(ordered, 0, &err), -EAGAIN, "not ready");
+	/* Together these want more slots than there are. */
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
+		OK(lt_load_start(&crowd[i], &item, 1, opts, &err));
+	check_model("m", OPTS(lt_load_opts, .context = ctx), NULL, NULL);
 	go = true;
+	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++) {
+		OK(lt_load_wait(crowd[i], LT_FOREVER, &err));
+		lt_load_free(crowd[i]);
+	}
 	check_gpu_noise(t, 0);
 
 	lt_load_free(ordered);
@@ -276,6 +318,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_tensor_survives_every_hop_between_memories);
 	tcase_add_test(tests, writes_to_the_callers_memory_wait_for_the_callers_stream);
 	tcase_add_test(tests, reads_from_the_callers_memory_wait_for_the_callers_stream);
+	tcase_add_test(tests, refilling_a_pinned_buffer_waits_for_the_callers_stream);
+	tcase_add_test(tests, small_neighbours_arrive_whole);
 	tcase_add_test(tests, a_busy_stream_blocks_neither_the_host_nor_other_loads);
 	tcase_add_test(tests, stream_ordered_results_are_right_on_the_stream);
 	tcase_add_test(tests, a_fence_keeps_memory_until_the_stream_has_used_it);

@@ -63,6 +63,23 @@ START_TEST(fortran_big_endian_arrays_come_out_plain)
 }
 END_TEST
 
+START_TEST(dates_from_a_misaligned_member_come_out_aligned)
+{
+	char *data = noise(MiB, 0);
+	struct blob member = npy_blob("<M8[ns]", false, "(131072,)", data, MiB);
+	struct lt_tensor *lazy, *loaded;
+
+	save("z", zip_blob(&member, 1, STORED));
+	lazy = open_tensor("z", "m0", NULL);
+	OK(lt_tensor_load(&loaded, lazy, NULL, &err));
+	ck_assert(lt_tensor_itemsize(loaded) == 8 && (uintptr_t)data_of(loaded) % 8 == 0);
+	check_bytes(data_of(loaded), data, MiB);
+	lt_tensor_unref(loaded);
+	lt_tensor_unref(lazy);
+	free(data);
+}
+END_TEST
+
 /* Random strides that do not overlap: the dimensions in any order, with gaps. Returns the span. */
 static size_t scramble(int64_t *strides, const int64_t *shape, uint32_t rank, unsigned int *seed)
 {
@@ -327,6 +344,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, thousands_of_small_tensors_load);
 	tcase_add_test(tests, a_load_of_nothing_is_over_at_once);
 	tcase_add_loop_test(tests, fortran_big_endian_arrays_come_out_plain, 0, 9);
+	tcase_add_test(tests, dates_from_a_misaligned_member_come_out_aligned);
 	tcase_add_loop_test(tests, any_strides_copy_to_any_strides, 0, 56);
 	tcase_add_test(tests, unfit_destinations_are_refused_before_anything_is_written);
 	tcase_add_loop_test(tests, tied_items_load_once_and_the_allocator_is_asked_once, 0, 2);

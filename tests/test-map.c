@@ -157,6 +157,26 @@ START_TEST(read_only_views_of_a_file_share_one_mapping)
 }
 END_TEST
 
+START_TEST(after_our_own_writes_a_rewrite_is_still_noticed)
+{
+	struct lt_tensor *lazy, *t;
+
+	save("m", model_blob((size_t[]){ 5000 }, 1));
+	lazy = open_tensor("m", "t0", NULL);
+	OK(lt_tensor_map(&t, lazy, LT_MAP_SHARED_WRITE, &err));
+	memcpy(data_of(t), content, 5000);
+	lt_tensor_unref(t);
+	OK(lt_tensor_load(&t, lazy, NULL, &err));
+	check_bytes(data_of(t), content, 5000);
+	lt_tensor_unref(t);
+
+	usleep(20000); /* past the tick of the filesystem's clock */
+	save("m", model_blob((size_t[]){ 5000 }, 1));
+	FAILS(lt_tensor_load(&t, lazy, NULL, &err), -ESTALE, "the file has changed");
+	lt_tensor_unref(lazy);
+}
+END_TEST
+
 START_TEST(a_stored_member_maps_in_place_with_its_strides)
 {
 	struct blob member = npy_blob("<u2", true, "(20, 30)", content, 1200);
@@ -200,6 +220,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, private_changes_survive_eviction_and_never_reach_the_file);
 	tcase_add_loop_test(tests, shared_changes_reach_the_file, 0, 2);
 	tcase_add_test(tests, read_only_views_of_a_file_share_one_mapping);
+	tcase_add_test(tests, after_our_own_writes_a_rewrite_is_still_noticed);
 	tcase_add_test(tests, a_stored_member_maps_in_place_with_its_strides);
 	tcase_add_loop_test(tests, what_would_need_a_copy_is_refused_with_the_reason, 0, 2);
 }

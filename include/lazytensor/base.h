@@ -3,6 +3,7 @@
 #ifndef LAZYTENSOR_BASE_H
 #define LAZYTENSOR_BASE_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

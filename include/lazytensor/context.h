@@ -22,7 +22,7 @@ struct lt_context_opts {
 	uint64_t staging_bytes; /* default 256 MiB */
 	enum lt_engine engine;
 	uint32_t threads; /* that copy and decode; default: the usable CPUs, at most 32 */
-	uint32_t io_depth; /* disk reads in flight per request; default 16 */
+	uint32_t io_depth; /* how many disk reads to keep in flight; default 16 */
 	uint32_t max_open_files; /* default: an eighth of RLIMIT_NOFILE, at most 1024 */
 };
 

@@ -29,7 +29,7 @@ int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *er
 
 /**
  * Make a device ready now, which otherwise happens on its first use. Safe from any thread.
- * @return 0, or -ENODEV with the reason: no CUDA in this build, no driver, no such GPU, a fork.
+ * @return 0, -EINVAL, or -ENODEV with the reason: no CUDA built in, no driver or such GPU, a fork.
  */
 int lt_device_init(struct lt_device device, struct lt_error *err);
 

@@ -30,7 +30,7 @@ struct lt_load_opts {
 	size_t size;
 	struct lt_context *context; /* default: that of the first source from a file */
 	struct lt_device device; /* where the library allocates */
-	void *stream; /* the CUstream that the caller's GPU memory is used on */
+	void *stream; /* the CUstream that the caller's GPU or pinned memory is used on */
 	lt_alloc_fn *alloc; /* allocates in the library's place, within lt_load_start() */
 	void *alloc_arg;
 	uint64_t flags; /* LT_LOAD_* */
@@ -47,7 +47,8 @@ struct lt_progress {
 /**
  * Start loading, roughly in the order given, and return at once. The load holds references to the
  * items' tensors. All its calls but lt_load_free() are safe from any thread.
- * @return 0, -EINVAL or -ENOTSUP for an item that cannot be loaded so, -ENODEV or -ENOMEM.
+ * @return 0, -EINVAL or -ENOTSUP for an item that cannot be loaded so, -ENODEV, -ENOMEM, -EIO
+ * from the GPU, or the allocator's error.
  */
 int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t count,
 		  const struct lt_load_opts *opts, struct lt_error *err);
@@ -63,13 +64,16 @@ int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_
 /** Wait for every item, and take none. @return 0, -EAGAIN on timeout, or the first failure. */
 int lt_load_wait(struct lt_load *load, int timeout_ms, struct lt_error *err);
 
-/** A descriptor, owned by the load, that polls readable while lt_load_next() would not wait. */
+/**
+ * A descriptor, owned by the load, that polls readable while lt_load_next() would not wait;
+ * or a negative errno value.
+ */
 int lt_load_fd(struct lt_load *load);
 
 /** Fill in @p progress, whose size the caller has set. @return 0, -EINVAL or -ECHILD. */
 int lt_load_progress(struct lt_load *load, struct lt_progress *progress);
 
-/** Return at once. Items that have not finished will fail with -ECANCELED. */
+/** Return at once. Items that need further reads will fail with -ECANCELED. */
 void lt_load_cancel(struct lt_load *load);
 
 /** Cancel, wait until nothing is reading or copying, and drop the tensors that were not taken. */

@@ -68,7 +68,7 @@ int lt_mapping_tensor(struct lt_tensor **out, struct lt_mapping *map, uint64_t o
 
 /**
  * Lock a range in memory. Pins are counted per page, so ranges may overlap.
- * @return 0, -ERANGE, or -ENOMEM with a message that gives RLIMIT_MEMLOCK and the amount needed.
+ * @return 0, -ERANGE, -ESTALE, or -ENOMEM with RLIMIT_MEMLOCK and the amount needed in the message.
  */
 int lt_mapping_pin(struct lt_mapping *map, uint64_t offset, uint64_t length, struct lt_error *err);
 /** Undo one pin. @return 0, -ERANGE, or -EINVAL if part of the range is not pinned. */
@@ -89,7 +89,7 @@ int lt_mapping_sync(struct lt_mapping *map, uint64_t offset, uint64_t length, st
 /** Start making a range resident, and return at once. The prefetch keeps the mapping alive. */
 int lt_prefetch_start(struct lt_prefetch **out, struct lt_mapping *map, uint64_t offset,
 		      uint64_t length, struct lt_error *err);
-/** @return 0 once every page has been read and mapped, -EAGAIN on timeout, or why it failed. */
+/** @return 0 once every page has been read, -EAGAIN on timeout, or why it failed. */
 int lt_prefetch_wait(struct lt_prefetch *prefetch, int timeout_ms, struct lt_error *err);
 /** A descriptor, owned by the prefetch, that polls readable once it has ended; or -errno. */
 int lt_prefetch_fd(struct lt_prefetch *prefetch);

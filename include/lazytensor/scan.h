@@ -36,7 +36,7 @@ struct lt_span {
 
 /**
  * Start reading ahead. The scan holds references to the tensors, and serves one thread at a time.
- * @return 0, -EINVAL, -ENOTSUP, -ENODEV or -ENOMEM.
+ * @return 0, -EINVAL, -ENOTSUP, -ENODEV, -ENOMEM, or -EIO from the GPU.
  */
 int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
 		  const struct lt_scan_opts *opts, struct lt_error *err);
@@ -48,7 +48,7 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
  */
 int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, struct lt_error *err);
 
-/** A descriptor, owned by the scan, that polls readable when lt_scan_next() has work to do. */
+/** A descriptor, owned by the scan, that polls readable when lt_scan_next() has work; or -errno. */
 int lt_scan_fd(struct lt_scan *scan);
 
 /** Stop, and wait until nothing is reading. */

@@ -43,7 +43,7 @@ struct lt_wrap_opts {
 
 /**
  * Allocate a tensor with unspecified contents. The caller owns the result.
- * @return 0, -EINVAL, -ENOMEM or -ENODEV.
+ * @return 0, -EINVAL, -ENOMEM, -ENODEV, or -EIO from the GPU.
  */
 int lt_tensor_new(struct lt_tensor **out, const struct lt_layout *layout, struct lt_device device,
 		  struct lt_error *err);

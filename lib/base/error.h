@@ -36,10 +36,10 @@ LT_PRINTF(3) void lt_error_set(struct lt_error *err, int code, const char *fmt, 
 
 const char *lt_strerror(int code);
 
-/* errno as a return value. Never 0, even if a call failed without setting it. */
+/* errno as a return value. Never 0, and never -EAGAIN, which in our API means a timeout. */
 static inline int lt_errno(void)
 {
-	int code = -errno;
+	int code = errno == EAGAIN ? -EBUSY : -errno;
 
 	return code < 0 ? code : -EIO;
 }

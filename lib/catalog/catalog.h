@@ -18,7 +18,7 @@ int lt_catalog_folder(struct lt_table *table, struct lt_context *ctx, const char
 /* The shards that an index names. The source's name is its path. */
 int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_error *err);
 
-/* Shards with no index: @count files in @folder, which share no tensor name. */
+/* Shards with no index: @count files in @folder. */
 int lt_catalog_shards(struct lt_table *table, struct lt_context *ctx, const char *folder,
 		      const char *const *names, size_t count, struct lt_error *err);
 

@@ -96,8 +96,8 @@ int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
 	if (!ret)
-		ret = lt_memory_new(&memory, opts.context, opts.name ? opts.name : "buffer", data,
-				    nbytes, err);
+		ret = lt_memory_new(&memory, lt_context_or_default(opts.context),
+				    opts.name ? opts.name : "buffer", data, nbytes, err);
 	if (ret)
 		return ret;
 	ret = file_new(out, NULL, &memory->source, memory->source.name, err);

@@ -72,13 +72,17 @@ static int open_set(struct lt_table *table, struct lt_context *ctx, const char *
 {
 	const char *first = shard_number(names[0]);
 	size_t total = strtoul(first + strlen("00000-of-"), NULL, 10);
-	/* Most sets count from one, and a few from zero. */
-	size_t base = !!strtoul(first, NULL, 10);
 
+	/* Some such sets end at the total, and some before it. */
+	if (!strtoul(first, NULL, 10))
+		return lt_fail(
+			err, -ENOENT,
+			"%s: shards numbered from 0 need their index, to tell whether all are there",
+			folder);
 	for (size_t i = 0; i < total; i++)
-		if (i == count || strtoul(shard_number(names[i]), NULL, 10) != base + i)
+		if (i == count || strtoul(shard_number(names[i]), NULL, 10) != i + 1)
 			return lt_fail(err, -ENOENT, "%s: the shard %.*s%05zu%s is missing", folder,
-				       (int)(first - names[0]), names[0], base + i, first + 5);
+				       (int)(first - names[0]), names[0], i + 1, first + 5);
 	return lt_catalog_shards(table, ctx, folder, names, count, err);
 }
 

@@ -112,6 +112,9 @@ static int add_absentees(struct lt_table *table, const struct set *set, struct l
 
 static int join(struct lt_table *table, struct set *set, struct lt_error *err)
 {
+	static const struct lt_error ambiguous = {
+		-EBADMSG, "several shards have it, and no index says which copy counts"
+	};
 	size_t most = json_object_size(set->weight_map);
 	int ret = 0;
 
@@ -126,10 +129,12 @@ static int join(struct lt_table *table, struct set *set, struct lt_error *err)
 		ret = take_shard(table, set, &set->shards[i], err);
 	if (!ret)
 		ret = add_absentees(table, set, err);
-	if (!ret && (ret = lt_table_seal(table, LT_DUPLICATES_REFUSE, err)) == -EBADMSG)
-		ret = lt_fail(err, ret,
-			      "%s: %s, in different shards, and no index says which counts",
-			      set->label, err ? err->message : "");
+	if (!ret)
+		ret = lt_table_seal(table, LT_DUPLICATES_MARK, err);
+	for (size_t i = 0; i < table->count && !ret; i++)
+		if (table->entries[i].ambiguous)
+			ret = lt_table_spoil(table, &table->entries[i], set->label, &ambiguous,
+					     err);
 
 	table->format = set->count ? set->shards[0].table.format : lt_format_safetensors.name;
 	for (size_t i = 0; i < set->count; i++)

@@ -11,8 +11,9 @@
 		s, sizeof(s) - 1 \
 	}
 
-static const struct lt_format *const formats[] = { &lt_format_npy, &lt_format_npz,
-						   &lt_format_safetensors };
+/* safetensors comes first, as the length that it starts with could spell another's magic. */
+static const struct lt_format *const formats[] = { &lt_format_safetensors, &lt_format_npy,
+						   &lt_format_npz };
 
 static const struct {
 	struct lt_str magic;

@@ -111,11 +111,15 @@ static bool take_tuple_end(struct parser *p)
 static int skip_field_name(struct parser *p)
 {
 	struct lt_str name;
-	int ret;
+	int ret = 0;
 
 	if (!take(p, "("))
 		return parse_string(p, &name);
-	ret = parse_string(p, &name);
+	/* A title can be any object. Numbers and constants occur. */
+	if (strchr("'\"ub", peek(p)))
+		ret = parse_string(p, &name);
+	else
+		p->at += strcspn(p->at, ",");
 	if (!ret)
 		ret = take(p, ",") ? parse_string(p, &name) : expected(p, "a comma");
 	return ret || take_tuple_end(p) ? ret : expected(p, "')'");
@@ -123,17 +127,15 @@ static int skip_field_name(struct parser *p)
 
 static int parse_descr(struct parser *p, struct lt_npy_type *type, int depth);
 
-/* (name, descr) or (name, descr, shape). Adds the field's size to @total. */
-static int parse_field(struct parser *p, uint64_t *total, int depth)
+/* The rest of a tuple: "descr)" or "descr, shape)". Adds the size of it all to @total. */
+static int parse_repeated(struct parser *p, uint64_t *total, int depth)
 {
 	int64_t shape[RANK_MAX];
 	struct lt_npy_type type;
 	uint32_t rank = 0;
 	uint64_t size;
-	int ret = take(p, "(") ? skip_field_name(p) : expected(p, "a field");
+	int ret = parse_descr(p, &type, depth + 1);
 
-	if (!ret)
-		ret = take(p, ",") ? parse_descr(p, &type, depth + 1) : expected(p, "a comma");
 	if (ret)
 		return ret;
 	if (take(p, ",") && peek(p) != ')') {
@@ -150,20 +152,26 @@ static int parse_field(struct parser *p, uint64_t *total, int depth)
 	return 0;
 }
 
+/* A type string, a list of (name, descr[, shape]), or within those a (descr, shape). */
 static int parse_descr(struct parser *p, struct lt_npy_type *type, int depth)
 {
 	struct lt_str text;
 	int ret;
 
+	if (depth == NESTING_MAX)
+		return lt_fail(p->err, -E2BIG, "records are nested more than %d deep", NESTING_MAX);
+	*type = (struct lt_npy_type){ .dtype = LT_BYTES };
+	if (depth && take(p, "("))
+		return parse_repeated(p, &type->size, depth);
 	if (!take(p, "[")) {
 		ret = parse_string(p, &text);
 		return ret ? ret : lt_npy_type_parse(type, text, p->err);
 	}
-	if (depth == NESTING_MAX)
-		return lt_fail(p->err, -E2BIG, "records are nested more than %d deep", NESTING_MAX);
-	*type = (struct lt_npy_type){ .dtype = LT_BYTES };
 	while (!take(p, "]")) {
-		ret = parse_field(p, &type->size, depth);
+		ret = take(p, "(") ? skip_field_name(p) : expected(p, "a field");
+		if (!ret)
+			ret = take(p, ",") ? parse_repeated(p, &type->size, depth) :
+					     expected(p, "a comma");
 		if (ret)
 			return ret;
 		if (!take(p, ",") && peek(p) != ']')

@@ -201,6 +201,8 @@ int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct 
 			else if (duplicates == LT_DUPLICATES_REFUSE)
 				return lt_fail(err, -EBADMSG, "two tensors are named '%s'",
 					       LT_SHOW(key.name));
+			else
+				entries[first + i].ambiguous = duplicates == LT_DUPLICATES_MARK;
 			if (bucket->number - 1 != first + i)
 				entries[bucket->number - 1] = entries[first + i];
 		}

@@ -25,7 +25,7 @@ struct lt_entry {
 	uint32_t itemsize; /* of LT_BYTES */
 	uint16_t rank;
 	uint8_t dtype;
-	bool strided : 1, swapped : 1;
+	bool strided : 1, swapped : 1, ambiguous : 1;
 };
 
 struct lt_meta {
@@ -49,6 +49,7 @@ struct lt_table {
 enum lt_duplicates {
 	LT_DUPLICATES_REFUSE,
 	LT_DUPLICATES_LAST_WINS,
+	LT_DUPLICATES_MARK, /* the name stays once, marked as ambiguous */
 };
 
 void lt_table_destroy(struct lt_table *table);

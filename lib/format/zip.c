@@ -80,17 +80,19 @@ static int find_directory(struct lt_zip *zip, struct lt_error *err)
 
 	if (ret)
 		goto out;
-	ret = lt_fail(err, -EBADMSG,
-		      "truncated: the ZIP archive ends, after %" PRIu64
-		      " bytes, without its directory",
-		      size);
+	ret = -ENOENT;
 	/* A comment can hold what looks like an end record, so go on until one is sound. */
-	for (size_t end = len; end >= END_SIZE && ret == -EBADMSG; end--) {
+	for (size_t end = len; end >= END_SIZE && (ret == -ENOENT || ret == -EBADMSG); end--) {
 		size_t at = end - END_SIZE;
 
 		if (is_record(tail + at, "PK\5\6"))
 			ret = read_end(zip, tail + at, size - len + at, at, err);
 	}
+	if (ret == -ENOENT)
+		ret = lt_fail(err, -EBADMSG,
+			      "truncated: the ZIP archive ends, after %" PRIu64
+			      " bytes, without its directory",
+			      size);
 out:
 	free(tail);
 	return ret;

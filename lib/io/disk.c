@@ -6,16 +6,13 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/pages.h"
-
-/* Linux 6.5, and newer than the headers we build with. It has this number on every port. */
-#define NR_CACHESTAT 451
 
 struct lt_descriptors {
 	pthread_mutex_t lock;
@@ -57,15 +54,24 @@ static int open_path(const char *path, int access)
 {
 	int fd = open(path, access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
+	/* A file server holds a lease on the file, and has now been told to give it up. */
+	if (fd < 0 && errno == EWOULDBLOCK)
+		fd = open(path, access | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return lt_errno();
 	fcntl(fd, F_SETFL, 0);
 	return fd;
 }
 
+static int64_t mtime_of(const struct stat *st)
+{
+	return (int64_t)((uint64_t)st->st_mtim.tv_sec * 1000000000 + (uint64_t)st->st_mtim.tv_nsec);
+}
+
 static int check_same(struct lt_disk *disk, int fd, struct lt_error *err)
 {
 	const struct stat *was = &disk->opened;
+	bool writing = disk->writers;
 	struct stat now;
 
 	if (fstat(fd, &now))
@@ -78,9 +84,8 @@ static int check_same(struct lt_disk *disk, int fd, struct lt_error *err)
 			err, -ESTALE,
 			"the file has been truncated from %jd to %jd bytes since it was opened",
 			(intmax_t)was->st_size, (intmax_t)now.st_size);
-	if (!disk->live &&
-	    (now.st_size != was->st_size || now.st_mtim.tv_sec != was->st_mtim.tv_sec ||
-	     now.st_mtim.tv_nsec != was->st_mtim.tv_nsec))
+	if (!disk->raw &&
+	    (now.st_size != was->st_size || (!writing && mtime_of(&now) != disk->mtime)))
 		return lt_fail(err, -ESTALE,
 			       "the file has changed since it was opened; open it again");
 	return 0;
@@ -166,28 +171,16 @@ int lt_disk_direct_fd(struct lt_disk *disk)
 	return fd;
 }
 
-bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length)
+void lt_disk_writer_done(struct lt_disk *disk)
 {
-	struct {
-		uint64_t offset, length;
-	} range = { offset, length };
-	struct {
-		uint64_t cached, dirty, writeback, evicted, recently_evicted;
-	} pages;
-	char byte;
-	struct iovec iov = { &byte, 1 };
-	struct timespec now;
+	struct stat now;
 
-	if (!syscall(NR_CACHESTAT, disk->fd, &range, &pages, 0))
-		return pages.cached * lt_page_size() >= length - length / 8;
-
-	/*
-	 * An older kernel, or someone else's file, about which mincore() would lie. So sample one
-	 * byte. A miss reads that page in, and the next sample must not land on it again.
-	 */
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	offset += (uint64_t)now.tv_nsec * 0x9e3779b1 % length;
-	return preadv2(disk->fd, &iov, 1, (off_t)offset, RWF_NOWAIT) >= 0 || errno != EAGAIN;
+	if (!lt_disk_acquire(disk, NULL)) {
+		if (!fstat(disk->fd, &now))
+			disk->mtime = mtime_of(&now);
+		lt_disk_release(disk);
+	}
+	disk->writers--;
 }
 
 static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, struct lt_error *err)
@@ -198,9 +191,9 @@ static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, str
 
 		if (got < 0 && errno == EINTR)
 			continue;
-		if (got < 0) /* In our API, -EAGAIN means a timeout. */
-			return lt_fail_sys(err, errno == EAGAIN ? -EIO : lt_errno(),
-					   "cannot read at offset %" PRIu64, offset);
+		if (got < 0)
+			return lt_fail_sys(err, lt_errno(), "cannot read at offset %" PRIu64,
+					   offset);
 		if (!got)
 			return lt_fail(
 				err, -ESTALE,
@@ -247,7 +240,9 @@ static void disk_free(struct lt_source *source)
 	lt_lock(&disk->cache->lock);
 	close_descriptors(disk);
 	lt_unlock(&disk->cache->lock);
-	pthread_mutex_destroy(&disk->shared_lock);
+	if (disk->window != MAP_FAILED)
+		lt_pages_unmap(disk->window, source->size);
+	pthread_mutex_destroy(&disk->lock);
 	free(disk->path);
 	free(disk);
 }
@@ -293,10 +288,11 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, char *
 	}
 
 	disk->path = path;
+	disk->mtime = mtime_of(&disk->opened);
 	disk->direct_fd = -1;
 	/* tmpfs is memory, though holes in it count as uncached. */
 	disk->no_direct = !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;
-	pthread_mutex_init(&disk->shared_lock, NULL);
+	pthread_mutex_init(&disk->lock, NULL);
 	lt_lock(&disk->cache->lock);
 	admit(disk, fd);
 	lt_unlock(&disk->cache->lock);

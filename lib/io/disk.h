@@ -16,7 +16,9 @@ struct lt_disk {
 	struct lt_source source;
 	char *path; /* to reopen by; NULL if the caller gave a descriptor, which then stays open */
 	struct stat opened;
-	atomic_bool live; /* the content is meant to change, through a mapping */
+	_Atomic int64_t mtime; /* that the header goes with, in nanoseconds */
+	atomic_uint writers; /* our own shared writable mappings, which move the time on */
+	bool raw; /* no header was read that could go out of date */
 	atomic_bool no_direct;
 	struct lt_descriptors *cache;
 
@@ -25,7 +27,8 @@ struct lt_disk {
 	unsigned int users;
 	TAILQ_ENTRY(lt_disk) idle;
 
-	pthread_mutex_t shared_lock;
+	pthread_mutex_t lock; /* guards the rest */
+	char *window; /* an inaccessible mapping for mincore(); MAP_FAILED if that is no use */
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 };
 
@@ -42,10 +45,16 @@ struct lt_disk *lt_source_disk(struct lt_source *source);
 int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err);
 void lt_disk_release(struct lt_disk *disk);
 
+/* Ends what was begun by counting a writer: accepts the changes made, and watches for others. */
+void lt_disk_writer_done(struct lt_disk *disk);
+
 /* The rest need the disk acquired. */
 
 /* An O_DIRECT descriptor, or -1 if the filesystem has none to give. */
 int lt_disk_direct_fd(struct lt_disk *disk);
+
+/* Whether mincore() tells this process the truth about the file. */
+bool lt_disk_mincore_works(struct lt_disk *disk);
 
 /* Whether reading a range is a copy from memory, near enough, and no wait for a disk. */
 bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length);

@@ -47,10 +47,10 @@ static int map_pages(struct lt_mapping *map, struct lt_error *err)
 		ret = lt_fail_sys(err, lt_errno(), "cannot map %" PRIu64 " bytes", map->size);
 	else
 		map->base = base;
-	if (shared_write) {
-		disk->live = true;
+	if (shared_write && !ret)
+		disk->writers++;
+	if (shared_write)
 		close(fd);
-	}
 release:
 	lt_disk_release(disk);
 	return ret;
@@ -93,12 +93,12 @@ int lt_mapping_shared(struct lt_mapping **out, struct lt_disk *disk, struct lt_e
 {
 	int ret = 0;
 
-	lt_lock(&disk->shared_lock);
+	lt_lock(&disk->lock);
 	if (!disk->shared || !lt_refs_try_get(&disk->shared->refs))
 		ret = lt_mapping_new(&disk->shared, disk, 0, LT_TO_END, 0, err);
 	if (!ret)
 		*out = disk->shared;
-	lt_unlock(&disk->shared_lock);
+	lt_unlock(&disk->lock);
 	return ret;
 }
 
@@ -117,7 +117,7 @@ static int open_mapping(struct lt_mapping **out, const char *path, int fd, uint6
 			     lt_disk_open_fd(&disk, opts.context, fd, NULL, err);
 	if (ret)
 		return ret;
-	disk->live = true; /* no header was read that could go out of date */
+	disk->raw = true;
 	ret = lt_mapping_new(out, disk, offset, length, opts.flags, err);
 	lt_source_unref(&disk->source);
 	return ret;
@@ -146,12 +146,14 @@ void lt_mapping_unref(struct lt_mapping *map)
 {
 	if (!map || !lt_refs_put(&map->refs))
 		return;
-	lt_lock(&map->disk->shared_lock);
+	lt_lock(&map->disk->lock);
 	if (map->disk->shared == map)
 		map->disk->shared = NULL;
-	lt_unlock(&map->disk->shared_lock);
+	lt_unlock(&map->disk->lock);
 
 	lt_pages_unmap(map->base, map->lead + map->size);
+	if (map->base && map->mode == LT_MAP_SHARED_WRITE)
+		lt_disk_writer_done(map->disk);
 	lt_source_unref(&map->disk->source);
 	pthread_mutex_destroy(&map->lock);
 	free(map->pins);
@@ -187,9 +189,10 @@ static void evict_run(struct lt_mapping *map, uint64_t start, uint64_t length)
 {
 	if (map->mode == LT_MAP_SHARED_WRITE)
 		msync(map->base + start, length, MS_SYNC);
-	/* MADV_DONTNEED would throw a private mapping's changes away. */
-	madvise(map->base + start, length,
-		map->mode == LT_MAP_COPY_ON_WRITE ? MADV_PAGEOUT : MADV_DONTNEED);
+	/* Only this splits the huge pages that the run covers in part, which the rest pass over. */
+	madvise(map->base + start, length, MADV_PAGEOUT);
+	if (map->mode != LT_MAP_COPY_ON_WRITE) /* whose changes this would throw away */
+		madvise(map->base + start, length, MADV_DONTNEED);
 	posix_fadvise(map->disk->fd, (off_t)(map->base_offset + start), (off_t)length,
 		      POSIX_FADV_DONTNEED);
 }
@@ -211,25 +214,16 @@ int lt_mapping_evict(struct lt_mapping *map, uint64_t offset, uint64_t length, s
 	return 0;
 }
 
-/* To those who may not write a file, mincore() calls every page resident: even one past its end. */
 static int check_mincore(struct lt_disk *disk, struct lt_error *err)
 {
-	off_t beyond = (off_t)lt_round_up(disk->source.size + GiB, GiB);
-	unsigned char resident = 0;
 	int ret = lt_disk_acquire(disk, err);
-	void *page;
 
 	if (ret)
 		return ret;
-	page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, disk->fd, beyond);
-	if (page == MAP_FAILED || mincore(page, 1, &resident))
-		ret = lt_fail_sys(err, lt_errno(), "cannot query residency");
-	else if (resident & 1)
+	if (!lt_disk_mincore_works(disk))
 		ret = lt_fail(
 			err, -EPERM,
 			"Linux reports residency only to those who own a file or may write it");
-	if (page != MAP_FAILED)
-		munmap(page, 1);
 	lt_disk_release(disk);
 	return ret;
 }

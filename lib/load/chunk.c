@@ -51,7 +51,16 @@ static bool crosses_bus(const struct lt_chunk *chunk, const struct lt_piece *pie
 	       (!piece->item->to_host && !chunk->pipeline->scan);
 }
 
-static int queue_copy(struct lt_chunk *chunk, const struct lt_piece *piece)
+/* Whether @next carries on from @piece, both in the slot and in one allocation on the GPU. */
+static bool runs_on(const struct lt_piece *piece, const struct lt_piece *next)
+{
+	const struct lt_item *a = piece->item, *b = next->item;
+
+	return a->slab && a->slab == b->slab && next->at == piece->at + piece->length &&
+	       b->slab_offset + next->position == a->slab_offset + piece->position + piece->length;
+}
+
+static int queue_copy(struct lt_chunk *chunk, const struct lt_piece *piece, size_t length)
 {
 	struct lt_lane *lane = chunk->pipeline->lane;
 	const struct lt_item *item = piece->item;
@@ -66,8 +75,7 @@ static int queue_copy(struct lt_chunk *chunk, const struct lt_piece *piece)
 	from = item->reader.source ? chunk->data + piece->at :
 				     source->data + item->source->offset + piece->position;
 	to = chunk->route == LT_ROUTE_GPU_FETCH ? chunk->data : item->to + piece->position;
-	return lane->gpu->ops->copy(lane->gpu, lane->stream, kind, to, from, piece->length,
-				    &chunk->error);
+	return lane->gpu->ops->copy(lane->gpu, lane->stream, kind, to, from, length, &chunk->error);
 }
 
 /* Queues the chunk's GPU copies, if it has any, and retires it once they have landed. */
@@ -77,10 +85,14 @@ static void deliver(struct lt_chunk *chunk)
 	bool queued = false;
 
 	for_each_piece(piece, chunk) {
+		const struct lt_piece *first = piece;
+
 		if (chunk->error.code || !crosses_bus(chunk, piece))
 			continue;
+		while (piece + 1 < chunk->pieces + chunk->count && runs_on(piece, piece + 1))
+			piece++;
 		queued = true;
-		queue_copy(chunk, piece);
+		queue_copy(chunk, first, piece->at + piece->length - first->at);
 	}
 	if (queued && !chunk->error.code &&
 	    !lt_lane_mark(p->lane, &chunk->transfer, &chunk->error)) {

@@ -64,13 +64,11 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 	return 0;
 }
 
-static int use_gpu(struct lt_pipeline *p, struct lt_device device, struct lt_error *err)
+int lt_pipeline_use_gpu(struct lt_pipeline *p, struct lt_device device, struct lt_error *err)
 {
 	struct lt_gpu *gpu;
 	int ret;
 
-	if (lt_device_is_host(device))
-		return 0;
 	if (p->lane && p->lane->gpu->index != device.index)
 		return lt_fail(
 			err, -ENOTSUP,
@@ -90,7 +88,11 @@ int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_devic
 	bool dense_dest = !dest || dest->contiguous, dense = dense_dest && source->contiguous;
 	int ret = dest ? check_dest(dest, source, err) : 0;
 
-	if (ret || (ret = use_gpu(p, from, err)) || (ret = use_gpu(p, to, err)))
+	if (!ret && !lt_device_is_host(from))
+		ret = lt_pipeline_use_gpu(p, from, err);
+	if (!ret && !lt_device_is_host(to))
+		ret = lt_pipeline_use_gpu(p, to, err);
+	if (ret)
 		return ret;
 	if ((!dense && !lt_device_is_host(from)) || (!dense_dest && !lt_device_is_host(to)))
 		return lt_fail(err, -ENOTSUP,

@@ -9,6 +9,7 @@
 struct lt_load {
 	struct lt_pipeline pipeline;
 	void *stream;
+	bool told; /* of the late error, by lt_load_next() */
 };
 
 int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t count,
@@ -62,6 +63,7 @@ static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tenso
 		     struct lt_error *err)
 {
 	struct lt_lane *lane = load->pipeline.lane;
+	struct lt_storage *storage = item->dest ? item->dest->storage : item->storage;
 	bool copying = lane && load->pipeline.flags & LT_LOAD_STREAM_ORDERED;
 	/* Even an item that failed can have copies into the caller's memory still queued. */
 	int ret = copying ? lt_gpu_order(lane->gpu, lane->stream, load->stream, err) : 0;
@@ -71,9 +73,9 @@ static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tenso
 	else if (ret || (tensor && (ret = make_result(tensor, item, err))))
 		ret = lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
 
-	/* Let go, so that dropping the tensor frees it; unless the GPU may still be writing to it.
-	 */
-	if (!copying) {
+	/* Let go, so that dropping the tensor frees it; but not before the GPU is done writing. */
+	if (!copying || !storage || lt_device_is_host(storage->device) ||
+	    !lt_storage_fence(storage, lane->stream, NULL)) {
 		lt_storage_unref(item->storage);
 		lt_tensor_unref(item->dest);
 		item->storage = NULL;
@@ -104,6 +106,9 @@ int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_
 		STAILQ_REMOVE_HEAD(&p->finished, link);
 		lt_monitor_set_ready(&p->monitor, !STAILQ_EMPTY(&p->finished) ||
 							  p->progress.tensors_done == p->count);
+	} else if (!ret && p->late_error.code && !load->told) {
+		load->told = true;
+		ret = lt_fail(err, p->late_error.code, "%s", p->late_error.message);
 	}
 	lt_monitor_unlock(&p->monitor);
 

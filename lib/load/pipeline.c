@@ -11,8 +11,16 @@
 /* Each window on a transposed tensor costs up to a pass over it, so they are few and large. */
 #define WIDE_WINDOW (32 * MiB)
 #define WIDE_DEPTH 3
-/* Keeps a scan, and so a tool that hashes, within 64 MiB whatever the number of cores. */
+/* Keeps a scan small whatever the number of cores: its one consumer sets the pace. */
 #define SCAN_DEPTH 16
+
+static void granted(struct lt_claim *claim, struct lt_slot *slot)
+{
+	struct lt_chunk *chunk = container_of(claim, struct lt_chunk, claim);
+
+	chunk->slot = slot;
+	lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
+}
 
 static struct lt_chunk *new_chunk(struct lt_pipeline *p)
 {
@@ -22,20 +30,13 @@ static struct lt_chunk *new_chunk(struct lt_pipeline *p)
 		return NULL;
 	memset(chunk, 0, offsetof(struct lt_chunk, error));
 	chunk->pipeline = p;
+	chunk->claim = (struct lt_claim){ .stallable = &p->behind_stream, .granted = granted };
 	chunk->own_slot.size = p->window + LT_SLOT_SLACK;
 	chunk->sibling = p->chunks;
 	p->chunks = chunk;
 	p->chunk_count++;
 	STAILQ_INSERT_HEAD(&p->idle, chunk, link);
 	return chunk;
-}
-
-static void granted(struct lt_claim *claim, struct lt_slot *slot)
-{
-	struct lt_chunk *chunk = container_of(claim, struct lt_chunk, claim);
-
-	chunk->slot = slot;
-	lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
 }
 
 static void launch(struct lt_pipeline *p, struct lt_chunk *chunk)
@@ -48,7 +49,6 @@ static void launch(struct lt_pipeline *p, struct lt_chunk *chunk)
 	if (p->ordered)
 		STAILQ_INSERT_TAIL(&p->lent, chunk, link);
 
-	chunk->claim.granted = granted;
 	if (p->own_slots)
 		granted(&chunk->claim, &chunk->own_slot);
 	else if (chunk->route == LT_ROUTE_GIVE_UP || chunk->route == LT_ROUTE_GPU_COPY)
@@ -60,6 +60,8 @@ static void launch(struct lt_pipeline *p, struct lt_chunk *chunk)
 /* Plans all that there is room for. Out of memory, it makes do with the chunks that it has. */
 static void pump(struct lt_pipeline *p)
 {
+	if (p->behind_stream && p->touches_pinned)
+		return;
 	while (!p->closing && lt_plan_has_work(p)) {
 		struct lt_chunk *chunk = STAILQ_FIRST(&p->idle);
 
@@ -104,6 +106,8 @@ bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
 
 	if (chunk->error.code)
 		lt_item_fail(item, &chunk->error);
+	else if (p->late_error.code)
+		lt_item_fail(item, &p->late_error);
 	else if (chunk->route != LT_ROUTE_CHECK)
 		p->progress.bytes_done += piece->length;
 	item->crc_sum ^= piece->crc;
@@ -235,15 +239,20 @@ static int ask_allocator(struct lt_item *item, const struct lt_load_opts *opts,
 	return 0;
 }
 
-static bool on_gpu(const struct lt_tensor *tensor)
+/* Notes whether the item involves memory that the caller's stream may be using. */
+static void note_sharing(struct lt_pipeline *p, const struct lt_item *item,
+			 const struct lt_tensor *tensor, struct lt_device *shared)
 {
-	return tensor && tensor->storage->device.type != LT_DEVICE_CPU;
+	if (!tensor || tensor->storage->device.type == LT_DEVICE_CPU)
+		return;
+	*shared = tensor->storage->device;
+	p->touches_pinned |= shared->type == LT_DEVICE_PINNED && item->route != LT_ROUTE_GPU_COPY;
 }
 
 static int prepare_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
 			 struct lt_error *err)
 {
-	bool follow_stream = false;
+	struct lt_device shared = { LT_DEVICE_CPU, 0 };
 
 	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
 		int ret = 0;
@@ -254,13 +263,40 @@ static int prepare_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
 			ret = ask_allocator(item, opts, err);
 		if (ret || (ret = lt_item_prepare(item, p, opts->device, err)))
 			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
-		follow_stream |= on_gpu(item->source) || on_gpu(item->dest);
+		note_sharing(p, item, item->source, &shared);
+		note_sharing(p, item, item->dest, &shared);
 		p->progress.bytes_total += item->source->nbytes;
 	}
 	/* Memory that we allocate has no earlier user to wait for. */
-	return follow_stream && p->lane ?
-		       lt_gpu_order(p->lane->gpu, opts->stream, p->lane->stream, err) :
-		       0;
+	p->behind_stream = shared.type != LT_DEVICE_CPU;
+	return p->behind_stream && !p->lane ? lt_pipeline_use_gpu(p, shared, err) : 0;
+}
+
+static void stream_reached(struct lt_transfer *transfer, const struct lt_error *failure)
+{
+	struct lt_pipeline *p = container_of(transfer, struct lt_pipeline, stream_reached);
+
+	lt_monitor_lock(&p->monitor);
+	if (failure)
+		p->late_error = *failure;
+	p->behind_stream = false;
+	lt_staging_review(p->staging);
+	pump(p);
+	if (!--p->in_flight)
+		lt_monitor_wake(&p->monitor);
+	lt_monitor_unlock(&p->monitor);
+}
+
+static int follow_stream(struct lt_pipeline *p, void *stream, struct lt_error *err)
+{
+	int ret = lt_gpu_order(p->lane->gpu, stream, p->lane->stream, err);
+
+	if (ret || (ret = lt_lane_mark(p->lane, &p->stream_reached, err)))
+		return lt_fail_in(err, ret, "cannot wait for the caller's stream");
+	p->in_flight++;
+	p->stream_reached.landed = stream_reached;
+	lt_lane_watch(p->lane, &p->stream_reached);
+	return 0;
 }
 
 static void size_staging(struct lt_pipeline *p)
@@ -278,7 +314,9 @@ static void size_staging(struct lt_pipeline *p)
 		return;
 	}
 
-	p->depth = wide ? WIDE_DEPTH : lt_min(p->depth, SCAN_DEPTH);
+	p->depth = wide ? WIDE_DEPTH :
+			  lt_min(lt_min(p->depth, SCAN_DEPTH),
+				 p->progress.bytes_total / LT_CHUNK + p->count + 1);
 	p->reserved = lt_staging_reserve(
 		p->staging, p->depth * ((wide ? WIDE_WINDOW : LT_CHUNK) + LT_SLOT_SLACK));
 	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), LT_CHUNK);
@@ -306,9 +344,11 @@ int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, st
 
 	lt_monitor_lock(&p->monitor);
 	lt_monitor_set_ready(&p->monitor, !p->count);
-	pump(p);
+	ret = p->behind_stream ? follow_stream(p, opts->stream, err) : 0;
+	if (!ret)
+		pump(p);
 	lt_monitor_unlock(&p->monitor);
-	return 0;
+	return ret;
 }
 
 bool lt_pipeline_destroy(struct lt_pipeline *p)
@@ -328,6 +368,7 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 		free(chunk->scratch);
 		free(chunk);
 	}
+	lt_transfer_destroy(&p->stream_reached, p->lane);
 	lt_lane_free(p->lane);
 	if (p->reserved)
 		lt_staging_unreserve(p->staging, p->reserved);

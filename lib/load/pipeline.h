@@ -119,6 +119,10 @@ struct lt_pipeline {
 	bool own_slots; /* if not, chunks claim shared ones */
 	uint64_t reserved;
 	atomic_bool cancelled;
+	/* The caller's stream has earlier work that may use the caller's GPU or pinned memory. */
+	atomic_bool behind_stream;
+	bool touches_pinned; /* by CPU, which no stream can hold back, so planning has to wait */
+	struct lt_transfer stream_reached; /* counts as in flight */
 
 	pthread_mutex_t placing; /* guards the slabs; allocation can be slow, so it has its own */
 	struct lt_slab *slabs;
@@ -133,7 +137,7 @@ struct lt_pipeline {
 	STAILQ_HEAD(, lt_chunk) idle, lent;
 	STAILQ_HEAD(, lt_item) finished; /* of a load: yet to be reported */
 	const struct lt_item *first_failed;
-	struct lt_error late_error; /* of a copy whose items had been reported already */
+	struct lt_error late_error; /* on the GPU, with no item left to blame; fails the rest */
 	struct lt_progress progress;
 };
 
@@ -159,6 +163,8 @@ void lt_chunk_retire(struct lt_chunk *chunk);
 /* item.c */
 int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_device device,
 		    struct lt_error *err);
+/* Gives the pipeline a lane to the GPU of @device, unless it has it already. */
+int lt_pipeline_use_gpu(struct lt_pipeline *p, struct lt_device device, struct lt_error *err);
 void lt_item_destroy(struct lt_item *item);
 /* The first failure counts. Needs the lock. */
 void lt_item_fail(struct lt_item *item, const struct lt_error *why);
@@ -192,9 +198,13 @@ static inline uint64_t lt_item_unit(const struct lt_item *item)
 	return unit && unit <= LT_CHUNK ? unit : 1;
 }
 
+/* The elements' alignment. numpy's records, strings and dates want what their size allows. */
 static inline unsigned int lt_item_word(const struct lt_item *item)
 {
-	return lt_dtypes[item->source->dtype].word;
+	const struct lt_tensor *t = item->source;
+	uint64_t size = t->itemsize | 8;
+
+	return t->dtype == LT_BYTES ? (unsigned int)(size & -size) : lt_dtypes[t->dtype].word;
 }
 
 static inline bool lt_item_is_stream(const struct lt_item *item)

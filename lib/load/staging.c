@@ -96,20 +96,24 @@ unsigned int lt_staging_quota(const struct lt_staging *staging)
 static void settle_and_unlock(struct lt_staging *staging)
 {
 	size_t shared = (staging->budget - staging->reserved) / SLOT_SIZE;
+	struct lt_claim *next, *claim = TAILQ_FIRST(&staging->claims);
 
 	for (size_t i = 0; i < staging->count; i++) {
-		struct lt_claim *claim = TAILQ_FIRST(&staging->claims);
 		struct lt_slot *slot = &staging->slots[i];
 
 		if (slot->taken)
 			continue;
+		while (claim && i >= staging->count / 4 && *claim->stallable)
+			claim = TAILQ_NEXT(claim, link);
 		if (i >= shared) {
 			lt_slot_release(slot);
 		} else if (claim) {
+			next = TAILQ_NEXT(claim, link);
 			TAILQ_REMOVE(&staging->claims, claim, link);
 			claim->waiting = false;
 			slot->taken = true;
 			claim->granted(claim, slot);
+			claim = next;
 		}
 	}
 	pthread_mutex_unlock(&staging->lock);
@@ -140,6 +144,12 @@ void lt_staging_put(struct lt_staging *staging, struct lt_slot *slot)
 {
 	pthread_mutex_lock(&staging->lock);
 	slot->taken = false;
+	settle_and_unlock(staging);
+}
+
+void lt_staging_review(struct lt_staging *staging)
+{
+	pthread_mutex_lock(&staging->lock);
 	settle_and_unlock(staging);
 }
 

@@ -23,6 +23,7 @@ struct lt_slot {
 struct lt_claim {
 	TAILQ_ENTRY(lt_claim) link;
 	bool waiting;
+	const atomic_bool *stallable; /* while set, only the first quarter of the slots will do */
 	/* Called with staging's lock held, so it does no more than post a task. */
 	void (*granted)(struct lt_claim *claim, struct lt_slot *slot);
 };
@@ -34,11 +35,13 @@ int lt_context_staging(struct lt_staging **out, struct lt_context *ctx, struct l
 /* The most shared slots that one request may hold or wait for: half of them. */
 unsigned int lt_staging_quota(const struct lt_staging *staging);
 
-/* Claims are granted in order. */
+/* Claims are granted in order, but that a stallable one lets others pass. */
 void lt_staging_claim(struct lt_staging *staging, struct lt_claim *claim);
 /* True if the claim was still waiting, and now never will be granted. */
 bool lt_staging_withdraw(struct lt_staging *staging, struct lt_claim *claim);
 void lt_staging_put(struct lt_staging *staging, struct lt_slot *slot);
+/* After a claim has stopped being stallable. */
+void lt_staging_review(struct lt_staging *staging);
 
 /*
  * Sets budget aside for a request that keeps slots of its own, and returns how much. All such

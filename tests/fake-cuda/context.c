@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -77,11 +78,17 @@ void run_host_function(CUhostFn fn, void *arg)
 CUresult cuInit(unsigned int flags)
 {
 	const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+	pid_t helper;
 
 	if (flags)
 		misuse("cuInit with flags");
 	if (visible && !*visible)
 		return CUDA_ERROR_NO_DEVICE;
+	/* The real one does this to run nvidia-modprobe. */
+	helper = fork();
+	if (!helper)
+		_exit(0);
+	waitpid(helper, NULL, 0);
 	pthread_mutex_lock(&lock);
 	if (!initialised_in)
 		initialised_in = getpid();

@@ -132,3 +132,10 @@ CUresult cuMemHostUnregister(void *ptr)
 	fake_cuda.registrations--;
 	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
 }
+
+/* For the benchmark's ceiling, which never frees it. */
+CUresult cuMemHostAlloc(void **out, size_t size, unsigned int flags)
+{
+	*out = malloc(size);
+	return *out ? cuMemHostRegister(*out, size, CU_MEMHOSTREGISTER_PORTABLE) : CUDA_ERROR_OUT_OF_MEMORY;
+}

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The CUDA row of the device table. It works in each GPU's primary context, as PyTorch does. */
+#include <pthread.h>
+
 #include "base/error.h"
-#include "base/fork.h"
 #include "base/util.h"
 #include "device/cuda/driver.h"
 #include "device/device.h"
@@ -169,10 +170,10 @@ int lt_cuda_open(struct lt_gpu **out, int index, struct lt_error *err)
 		return lt_fail(err, -ENODEV, "the driver sees %d GPU%s", count,
 			       count == 1 ? "" : "s");
 
-	lt_lock(&lock);
+	pthread_mutex_lock(&lock); /* which a forked child never gets as far as */
 	if (!gpus[index].gpu.ops)
 		ret = retain(&gpus[index], index, err);
-	lt_unlock(&lock);
+	pthread_mutex_unlock(&lock);
 	if (!ret)
 		*out = &gpus[index].gpu;
 	return ret;

@@ -17,12 +17,12 @@
 struct lt_cuda_driver lt_cu;
 
 static struct {
-	pthread_mutex_t lock;
-	bool tried;
-	unsigned int generation;
+	pthread_once_t once;
+	atomic_uint owner; /* one more than the generation that first asked for CUDA */
+	atomic_bool tried; /* and the rest is set */
 	int count;
 	struct lt_error outcome;
-} driver = { .lock = PTHREAD_MUTEX_INITIALIZER };
+} driver = { .once = PTHREAD_ONCE_INIT };
 
 int lt_cuda_check(CUresult result, const char *call, struct lt_error *err)
 {
@@ -60,19 +60,23 @@ static int load(int *count, struct lt_error *err)
 	return 0;
 }
 
+static void load_once(void)
+{
+	load(&driver.count, &driver.outcome);
+	driver.tried = true;
+}
+
+/* Nothing calls the driver under lt_lock(): it can fork, to run nvidia-modprobe. */
 int lt_cuda_load(int *count, struct lt_error *err)
 {
-	lt_lock(&driver.lock);
-	if (!driver.tried) {
-		driver.tried = true;
-		driver.generation = lt_generation();
-		load(&driver.count, &driver.outcome);
-	}
-	lt_unlock(&driver.lock);
+	unsigned int owner = 0, self = lt_generation() + 1;
+	bool ours = atomic_compare_exchange_strong(&driver.owner, &owner, self) || owner == self;
 
-	if (driver.outcome.code)
+	if (ours)
+		pthread_once(&driver.once, load_once);
+	if (driver.tried && driver.outcome.code)
 		return lt_fail(err, driver.outcome.code, "%s", driver.outcome.message);
-	if (driver.generation != lt_generation())
+	if (!ours)
 		return lt_fail(
 			err, -ENODEV,
 			"CUDA was in use before this process was forked, and does not survive a fork");

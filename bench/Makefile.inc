@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: MIT
+EXTRA_DIST += bench/data.py bench/demo.py bench/kit.sh bench/peers.py bench/race.py bench/run.py
+
+noinst_PROGRAMS += bench/ours bench/probe bench/sample
+bench_ours_SOURCES = bench/ours.c bench/bench.h
+bench_ours_LDADD = liblazytensor.la
+bench_probe_LDADD = $(URING_LIBS)
+bench_sample_LDADD =
+
+if CUDA
+noinst_PROGRAMS += bench/gpu
+bench_gpu_LDADD = liblazytensor.la
+endif

@@ -1,0 +1,74 @@
+"""Makes the benchmark's files. `data.py FOLDER NAME` makes one, by the peer that reads it."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from race import BUILD
+
+MODEL = "model.safetensors"
+
+
+def ensure(folder: Path, name: str) -> Path:
+    """Makes a file once, in another process, whose memory then counts in nobody's peak."""
+    if not (folder / name).exists():
+        subprocess.run([sys.executable, __file__, folder, name], check=True, stdout=sys.stderr)
+    return folder / name
+
+
+def write_names(path: Path, count: int) -> None:
+    header = {
+        f"model.layers.{i // 100}.mlp.experts.{i % 100}.weight": {
+            "dtype": "BF16",
+            "shape": [2, 4],
+            "data_offsets": [16 * i, 16 * i + 16],
+        }
+        for i in range(count)
+    }
+    text = json.dumps(header, separators=(",", ":")).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + bytes(16 * count))
+
+
+def write_deflated(path: Path) -> None:
+    import numpy
+
+    random = numpy.random.default_rng(1)
+    numpy.savez_compressed(path, *(random.standard_normal(4 << 20, "f4") for _ in range(16)))
+
+
+def write_model_as(path: Path, model: Path) -> None:
+    import numpy
+    import torch
+    from safetensors.torch import load_file
+
+    tensors = {name: tensor.clone() for name, tensor in load_file(model).items()}
+    if path.suffix == ".pt":
+        torch.save(tensors, path)
+    elif path.suffix == ".npy":
+        flat = torch.cat([tensor.flatten() for tensor in tensors.values()])
+        numpy.save(path, flat.view(torch.int16).numpy())
+    else:
+        from flashpack import pack_to_file
+
+        pack_to_file(tensors, str(path), target_dtype=None)
+
+
+def main() -> None:
+    folder, name = Path(sys.argv[1]), sys.argv[2]
+    folder.mkdir(parents=True, exist_ok=True)
+    partial = folder / f"partial-{name}"
+    if name in (MODEL, "demo.safetensors"):
+        megabytes = "2000" if name == MODEL else "500"
+        subprocess.run([BUILD / "bench" / "sample", partial, megabytes], check=True)
+    elif name.startswith("names-"):
+        write_names(partial, int(partial.stem.split("-")[-1]))
+    elif name.endswith(".npz"):
+        write_deflated(partial)
+    else:
+        write_model_as(partial, ensure(folder, MODEL))
+    partial.rename(folder / name)
+
+
+if __name__ == "__main__":
+    main()

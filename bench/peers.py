@@ -1,0 +1,160 @@
+"""The other loaders, each at its best. `peers.py NAME PATH` times one in this process.
+
+A peer does its imports and set-up, and returns the work to time. The work leaves every byte in
+memory that the caller owns, and returns the tensors; or, for an open, the names.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+Work = Callable[[], list[Any]]
+PEERS: dict[str, Callable[[str], Work]] = {}
+
+
+def peer(function: Callable[[str], Work]) -> Callable[[str], Work]:
+    PEERS[function.__name__] = function
+    return function
+
+
+@peer
+def safetensors_mmap(path: str) -> Work:
+    from safetensors.torch import load_file
+
+    return lambda: [tensor.clone() for tensor in load_file(path).values()]
+
+
+@peer
+def safetensors_pread(path: str) -> Work:
+    from safetensors.torch import load_file
+
+    return lambda: list(load_file(path, backend="pread").values())
+
+
+def _safetensors_numpy(path: str, backend: str) -> Work:
+    import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
+    from safetensors.numpy import load_file
+
+    files = sorted(Path(path).glob("*.safetensors")) if Path(path).is_dir() else [Path(path)]
+    return lambda: [a for file in files for a in load_file(file, backend=backend).values()]
+
+
+@peer
+def safetensors_numpy_mmap(path: str) -> Work:
+    return _safetensors_numpy(path, "mmap")
+
+
+@peer
+def safetensors_numpy_pread(path: str) -> Work:
+    return _safetensors_numpy(path, "pread")
+
+
+def _safetensors_cuda(path: str, backend: str) -> Work:
+    import torch
+    from safetensors.torch import load_file
+
+    torch.zeros(1, device="cuda").cpu()
+
+    def work() -> list[Any]:
+        tensors = load_file(path, device="cuda:0", backend=backend)
+        torch.cuda.synchronize()
+        return list(tensors.values())
+
+    return work
+
+
+@peer
+def safetensors_cuda_mmap(path: str) -> Work:
+    return _safetensors_cuda(path, "mmap")
+
+
+@peer
+def safetensors_cuda_pread(path: str) -> Work:
+    return _safetensors_cuda(path, "pread")
+
+
+@peer
+def safetensors_open(path: str) -> Work:
+    import numpy  # noqa: F401  (or safe_open would import it on the clock)
+    from safetensors import safe_open
+
+    return lambda: safe_open(path, "numpy").keys()
+
+
+@peer
+def torch_load(path: str) -> Work:
+    import torch
+
+    return lambda: list(torch.load(path, weights_only=True).values())
+
+
+@peer
+def numpy_load(path: str) -> Work:
+    import numpy
+
+    def work() -> list[Any]:
+        loaded = numpy.load(path)
+        return [loaded] if isinstance(loaded, numpy.ndarray) else list(loaded.values())
+
+    return work
+
+
+@peer
+def runai(path: str) -> Work:
+    from runai_model_streamer import SafetensorsStreamer
+
+    def work() -> list[Any]:
+        with SafetensorsStreamer() as streamer:
+            streamer.stream_file(path)
+            return [tensor for _, tensor in streamer.get_tensors()]
+
+    return work
+
+
+@peer
+def fastsafetensors(path: str) -> Work:
+    import torch  # noqa: F401  (or it would be imported on the clock)
+    from fastsafetensors import fastsafe_open
+
+    opened = []  # its tensors are views of a buffer that this keeps
+
+    def work() -> list[Any]:
+        file = fastsafe_open(path, nogds=True, device="cpu")
+        opened.append(file)
+        return [file.get_tensor(name) for name in file.keys()]  # noqa: SIM118
+
+    return work
+
+
+@peer
+def ztensor(path: str) -> Work:
+    import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
+    from ztensor.numpy import load_file
+
+    return lambda: list(load_file(path, copy=True).values())
+
+
+@peer
+def flashpack(path: str) -> Work:
+    os.environ["FLASHPACK_CPU_PARALLEL_READ"] = "1"
+    from flashpack.deserialization import iterate_from_flash_tensor, read_flashpack_file
+
+    return lambda: [tensor for _, tensor in iterate_from_flash_tensor(*read_flashpack_file(path))]
+
+
+def main() -> None:
+    work = PEERS[sys.argv[1]](sys.argv[2])
+    start = time.perf_counter()
+    results = work()
+    seconds = time.perf_counter() - start
+    nbytes = sum(len(r) if isinstance(r, str) else r.nbytes for r in results)
+    print(json.dumps({"seconds": seconds, "bytes": nbytes}), flush=True)
+    os._exit(0)  # freeing gigabytes is slow, and not what is measured
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Races contenders fairly: each in a fresh process, in interleaved rounds."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = HERE.parent / "build"
+TOOL = BUILD / "tensor-inspect"
+PROBE = BUILD / "bench" / "probe"
+
+
+@dataclass
+class Contender:
+    name: str
+    path: Path
+    command: list[str | Path]
+    times: list[float] = field(default_factory=list)
+    nbytes: int = 0
+    peak_memory: int = 0
+    failure: str = ""
+
+    @property
+    def best(self) -> float:
+        return min(self.times)
+
+    def run(self) -> None:
+        with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            child = subprocess.Popen(self.command, stdout=out, stderr=err)
+            _, child.returncode, usage = os.wait4(child.pid, 0)
+            out.seek(0)
+            err.seek(0)
+            if child.returncode:
+                self.failure = (err.read().strip() or "it crashed").splitlines()[-1]
+                self.times.clear()
+                return
+            result = json.loads(out.read())
+        self.times.append(result.get("seconds", 0))
+        self.nbytes = result.get("bytes", 0)
+        self.peak_memory = max(self.peak_memory, usage.ru_maxrss << 10)
+
+
+def ours(name: str, path: Path, *options: str) -> Contender:
+    return Contender(name, path, [TOOL, "load", "--json", *options, "--", path])
+
+
+def peer(name: str, function: str, path: Path) -> Contender:
+    return Contender(name, path, [sys.executable, HERE / "peers.py", function, path])
+
+
+def probe(name: str, mode: str, path: Path, count: int) -> Contender:
+    return Contender(name, path, [PROBE, mode, path, str(count)])
+
+
+def warm(path: Path) -> None:
+    buffer = bytearray(4 << 20)
+    for file in path.glob("*.safetensors") if path.is_dir() else [path]:
+        with file.open("rb", buffering=0) as stream:
+            while stream.readinto(buffer):
+                pass
+
+
+def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> None:
+    for number in range(rounds):
+        # A rotating start, so that nobody always follows the same neighbour.
+        shift = number * len(contenders) // rounds
+        for contender in contenders[shift:] + contenders[:shift]:
+            if contender.failure:
+                continue
+            if sys.stderr.isatty():
+                print(f"round {number + 1}: {contender.name}\033[K", end="\r", file=sys.stderr)
+            if cold:
+                subprocess.run([PROBE, "evict", contender.path], check=True)
+            else:
+                warm(contender.path)
+            contender.run()
+    if sys.stderr.isatty():
+        print("\033[K", end="", file=sys.stderr)
+
+
+def print_table(contenders: list[Contender], *, rates: bool = True) -> None:
+    """Prints Markdown. The last column compares best times with the first contender's."""
+    first = contenders[0]
+    if first.failure:
+        sys.exit(first.failure)
+    width = max(len(c.name) for c in contenders)
+    rate_head, rate_rule = (" GB/s |", "-----:|") if rates else ("", "")
+    print(f"| {'':{width}} | best, s | median, s |{rate_head} time ratio |")
+    print(f"|{'-' * (width + 2)}|--------:|----------:|{rate_rule}-----------:|")
+    for c in contenders:
+        if not c.failure:
+            rate = f" {c.nbytes / c.best / 1e9:4.1f} |" if rates else ""
+            print(
+                f"| {c.name:{width}} | {c.best:7.3f} | {statistics.median(c.times):9.3f} |{rate}"
+                f" {c.best / first.best:10.2f} |"
+            )
+    for c in contenders:
+        if c.failure:
+            print(f"\n{c.name} did not run: {c.failure}")
+        elif abs(c.nbytes - first.nbytes) > first.nbytes / 100:
+            print(f"\n{c.name} read {c.nbytes} bytes, not {first.nbytes}: its time does not count")
+    print(flush=True)
