@@ -47,7 +47,9 @@ def main() -> None:
     if json.loads(list_model(path, "--json"))["format"] == "safetensors":
         shards = path.parent if path.suffix == ".json" else path
         for backend in ("mmap", "pread"):
-            contenders.append(peer(f"safetensors, {backend}", f"safetensors_numpy_{backend}", shards))
+            contenders.append(
+                peer(f"safetensors, {backend}", f"safetensors_numpy_{backend}", shards)
+            )
     else:
         contenders.append(peer("numpy", "numpy_load", path))
     print("\nLoading every byte into memory, from the page cache, five times each:\n", flush=True)

@@ -16,7 +16,8 @@
 
 #define STEP (64 * MiB)
 #define SYMBOL_NAME(call) #call
-#define CU(call, ...) check_cuda(((__typeof__(call) *)symbol(SYMBOL_NAME(call)))(__VA_ARGS__), #call)
+#define CU(call, ...) \
+	check_cuda(((__typeof__(call) *)symbol(SYMBOL_NAME(call)))(__VA_ARGS__), #call)
 
 static const struct lt_device gpu = { LT_DEVICE_CUDA, 0 };
 static struct lt_error error;
@@ -60,7 +61,8 @@ static void time_copy(CUdevice device, size_t size)
 	for (int pass = 0; pass < 2; pass++) {
 		start = now();
 		for (size_t at = 0; at < size; at += STEP)
-			CU(cuMemcpyHtoDAsync, to + at, from, size - at < STEP ? size - at : STEP, stream);
+			CU(cuMemcpyHtoDAsync, to + at, from, size - at < STEP ? size - at : STEP,
+			   stream);
 		CU(cuStreamSynchronize, stream);
 	}
 	report(start, size);
@@ -104,7 +106,8 @@ static void time_load(const char *path, bool print)
 
 	lt_load_progress(load, &progress);
 	if (print)
-		printf("{\"seconds\": %.6f, \"bytes\": %ju, \"host_bytes\": %zu}\n", seconds, (uintmax_t)progress.bytes_done, resident_bytes() - before);
+		printf("{\"seconds\": %.6f, \"bytes\": %ju, \"host_bytes\": %zu}\n", seconds,
+		       (uintmax_t)progress.bytes_done, resident_bytes() - before);
 	lt_load_free(load);
 	for (size_t i = 0; i < count; i++)
 		lt_tensor_unref(items[i].source);

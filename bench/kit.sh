@@ -1,0 +1,141 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# The GPU kit's one script: the device tests, then the GPU benchmark, as Markdown.
+#
+#   run [all|test|bench] [FOLDER] [ROUNDS] [MEGABYTES]
+#
+# FOLDER, by default the current one, should be on the disk to be measured. The model is written
+# there, unless it has a model.safetensors already.
+set -eu
+kit=$(cd "$(dirname "$0")" && pwd)
+what=${1:-all} folder=${2:-.} rounds=${3:-5} megabytes=${4:-2000}
+work=$(mktemp -d "$(cd "$folder" && pwd)/gpu-kit-XXXXXX")
+trap 'rm -rf "$work"' EXIT
+trap 'exit 130' INT TERM
+model=$(cd "$folder" && pwd)/model.safetensors
+cd "$work"
+
+# Runs one of the kit's programs: on the host's glibc if that will do, and otherwise on ours.
+ours() {
+	program=$kit/bin/$1
+	shift
+	if [ -z "${KIT_OWN_LIBC:-}" ]; then
+		LD_LIBRARY_PATH=$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$program" "$@"
+	else
+		"$kit/libc/ld.so" --library-path "$kit/libc:$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$program" "$@"
+	fi
+}
+
+peer() {
+	python3 -B "$kit/peers/peers.py" "$@"
+}
+
+round_trip() {
+	ours tensor-inspect hash "$model" >host.txt &&
+		ours tensor-inspect hash "$model" --device cuda:0 >gpu.txt &&
+		[ "$(cat host.txt)" = "$(cat gpu.txt)" ]
+}
+
+verdict() {
+	name=$1
+	shift
+	if "$@" >log.txt 2>&1; then
+		echo "| $name | passed |"
+	else
+		echo "| $name | **failed** |"
+		cat log.txt >&2
+		status=1
+	fi
+}
+
+# measure LABEL COMMAND...: adds "LABEL|seconds|bytes|host bytes" to the results.
+measure() {
+	label=$1
+	shift
+	case $label in
+	cold*) ours probe evict "$model" ;;
+	*) cat "$model" >/dev/null ;;
+	esac
+	if "$@" >out.txt 2>log.txt; then
+		awk -F'[:,}]' -v label="$label" '{ print label "|" $2 + 0 "|" $4 + 0 "|" $6 + 0 }' out.txt >>results.txt
+	else
+		echo "$label did not run: $(tail -n 1 log.txt)" >&2
+		case $label in *lazytensor*) status=1 ;; esac
+	fi
+}
+
+measure_peers() {
+	[ -n "$have_peers" ] || return 0
+	for backend in mmap pread; do
+		measure "$1: safetensors, $backend" peer "safetensors_cuda_$backend" "$model"
+	done
+}
+
+print_results() {
+	awk -F'|' '
+	function least(a, b) { return !a || (b && b < a) ? b : a }
+	function target(work, goal, ok, got) {
+		print "| " work " | " goal " | " (got == "" ? "not run | |" : got " | " (ok ? "met" : "**missed**") " |")
+	}
+	function share(work, ceiling, time) {
+		target(work, "90%", ceiling >= 0.9 * time, ceiling && time ? sprintf("%.0f%%", 100 * ceiling / time) : "")
+	}
+	{
+		if (!($1 in runs))
+			order[++rows] = $1
+		for (i = ++runs[$1]; i > 1 && times[$1, i - 1] > $2; i--)
+			times[$1, i] = times[$1, i - 1]
+		times[$1, i] = $2
+		bytes[$1] = $3
+		if ($4 > host)
+			host = $4
+	}
+	END {
+		print "| | best, s | median, s | GB/s |\n|---|---:|---:|---:|"
+		for (r = 1; r <= rows; r++) {
+			name = order[r]
+			best[name] = times[name, 1]
+			printf "| %s | %.3f | %.3f | %.1f |\n", name, best[name],
+				times[name, int((runs[name] + 1) / 2)], bytes[name] / best[name] / 1e9
+		}
+		warm = best["warm: lazytensor"]
+		rival = least(best["warm: safetensors, mmap"], best["warm: safetensors, pread"])
+		print "\n| work | target | measured | |\n|---|---:|---:|---|"
+		share("warm, of the pinned copy", best["pinned copy"], warm)
+		target("warm, over safetensors", "3x", rival >= 3 * warm, rival && warm ? sprintf("%.2fx", rival / warm) : "")
+		share("cold, of the disk", best["cold: the disk alone"], best["cold: lazytensor"])
+		target("host memory taken", "at most 256 MiB", host <= 256 * 2^20, host ? sprintf("%.0f MiB", host / 2^20) : "")
+	}' results.txt
+}
+
+ours tensor-inspect --version >/dev/null 2>&1 && { ours gpu 2>/dev/null || [ $? -eq 2 ]; } || KIT_OWN_LIBC=1
+card=$(ours gpu name)
+status=0
+printf '%s; %s cores; Linux %s; %s\n\n' "$card" "$(nproc)" "$(uname -r)" "$(ours tensor-inspect --version)"
+[ "$card" != "fake driver" ] || printf 'This is the fake driver: its timings say nothing about any GPU.\n\n'
+if [ ! -f "$model" ]; then
+	model=$work/model.safetensors
+	ours sample "$model" "$megabytes"
+fi
+
+if [ "$what" != bench ]; then
+	printf '| test | result |\n|---|---|\n'
+	verdict "device tests" ours test-device
+	verdict "the model hashes alike after a trip to the GPU" round_trip
+	echo
+fi
+
+if [ "$what" != test ]; then
+	have_peers=$(python3 -c 'import safetensors, torch; assert torch.cuda.is_available(); print(1)' 2>/dev/null || true)
+	while [ $((rounds -= 1)) -ge 0 ]; do
+		measure "pinned copy" ours gpu copy "$model"
+		measure "warm: lazytensor" ours gpu load "$model"
+		measure "warm: lazytensor, second load" ours gpu reload "$model"
+		measure_peers warm
+		measure "cold: the disk alone" ours probe disk "$model" 16
+		measure "cold: lazytensor" ours gpu load "$model"
+		measure_peers cold
+	done
+	print_results
+fi
+exit $status

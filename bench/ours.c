@@ -58,7 +58,8 @@ int main(int argc, char **argv)
 	if (argc == 3 && !strcmp(argv[1], "open"))
 		time_open(argv[2]);
 	else if (argc == 4 && !strcmp(argv[1], "prefetch"))
-		time_prefetch(argv[2], strcmp(argv[3], "uring") ? LT_ENGINE_THREADS : LT_ENGINE_URING);
+		time_prefetch(argv[2],
+			      strcmp(argv[3], "uring") ? LT_ENGINE_THREADS : LT_ENGINE_URING);
 	else
 		errx(2, "usage: ours open PATH | ours prefetch PATH uring|threads");
 	return 0;

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from race import files_of, wake_memory
+
 Work = Callable[[], list[Any]]
 PEERS: dict[str, Callable[[str], Work]] = {}
 
@@ -39,7 +41,7 @@ def _safetensors_numpy(path: str, backend: str) -> Work:
     import ml_dtypes  # noqa: F401  (teaches numpy bfloat16)
     from safetensors.numpy import load_file
 
-    files = sorted(Path(path).glob("*.safetensors")) if Path(path).is_dir() else [Path(path)]
+    files = files_of(Path(path))
     return lambda: [a for file in files for a in load_file(file, backend=backend).values()]
 
 
@@ -148,6 +150,7 @@ def flashpack(path: str) -> Work:
 
 def main() -> None:
     work = PEERS[sys.argv[1]](sys.argv[2])
+    wake_memory(Path(sys.argv[2]))
     start = time.perf_counter()
     results = work()
     seconds = time.perf_counter() - start

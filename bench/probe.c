@@ -3,6 +3,7 @@
  * The ceilings: the barest ways to read a file, with none of the library's code.
  *
  *   probe evict PATH           drop it from the page cache
+ *   probe touch PATH           touch and free enough memory to load it; see race.py
  *   probe cached PATH N        N threads pread() 4 MiB at a time into new huge pages
  *   probe direct PATH N        the same with O_DIRECT
  *   probe disk PATH N          O_DIRECT into N buffers, over and over: the disk alone
@@ -96,7 +97,7 @@ int main(int argc, char **argv)
 	double start = now();
 
 	if (argc < 3 || !count || count > DEPTH_MAX)
-		errx(2, "usage: probe evict|cached|direct|disk|disk-uring PATH [N]");
+		errx(2, "usage: probe evict|touch|cached|direct|disk|disk-uring PATH [N]");
 	fd = open(argv[2], O_RDONLY | (argv[1][0] == 'd' ? O_DIRECT : 0));
 	if (fd < 0)
 		err(1, "%s", argv[2]);
@@ -106,10 +107,14 @@ int main(int argc, char **argv)
 	size = (size_t)lseek(fd, 0, SEEK_END);
 	reuse = !strncmp(argv[1], "disk", 4);
 	length = reuse ? count * STEP : (size / STEP + 1) * STEP;
+	if (!strcmp(argv[1], "touch"))
+		length += length / STEP / 4 * STEP + 64 * STEP;
 	memory = aligned_alloc(2 * MiB, length);
 	if (!memory)
 		err(1, "%zu bytes", length);
 	madvise(memory, length, MADV_HUGEPAGE);
+	if (!strcmp(argv[1], "touch"))
+		return !!madvise(memory, length, MADV_POPULATE_WRITE);
 	if (reuse) {
 		memset(memory, 1, length);
 		start = now();

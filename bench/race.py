@@ -57,12 +57,26 @@ def probe(name: str, mode: str, path: Path, count: int) -> Contender:
     return Contender(name, path, [PROBE, mode, path, str(count)])
 
 
+def files_of(path: Path) -> list[Path]:
+    return sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
+
+
 def warm(path: Path) -> None:
     buffer = bytearray(4 << 20)
-    for file in path.glob("*.safetensors") if path.is_dir() else [path]:
+    for file in files_of(path):
         with file.open("rb", buffering=0) as stream:
             while stream.readinto(buffer):
                 pass
+
+
+def wake_memory(path: Path) -> None:
+    """To be called just before a clock starts.
+
+    A virtual machine can hand free memory back to its host within seconds, and the next touch of
+    it is several times slower. That would fall on whoever follows a pause, such as an import.
+    """
+    for file in files_of(path) if PROBE.exists() else ():  # the GPU kit does without
+        subprocess.run([PROBE, "touch", file], check=False)
 
 
 def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> None:
@@ -78,6 +92,7 @@ def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> Non
                 subprocess.run([PROBE, "evict", contender.path], check=True)
             else:
                 warm(contender.path)
+            wake_memory(contender.path)
             contender.run()
     if sys.stderr.isatty():
         print("\033[K", end="", file=sys.stderr)

@@ -12,14 +12,10 @@ static const struct {
 	const char *name;
 	size_t rows, columns;
 } layer[] = {
-	{ "input_layernorm", 0, WIDTH },
-	{ "mlp.down_proj", WIDTH, HIDDEN },
-	{ "mlp.gate_proj", HIDDEN, WIDTH },
-	{ "mlp.up_proj", HIDDEN, WIDTH },
-	{ "post_attention_layernorm", 0, WIDTH },
-	{ "self_attn.k_proj", WIDTH / 8, WIDTH },
-	{ "self_attn.o_proj", WIDTH, WIDTH },
-	{ "self_attn.q_proj", WIDTH, WIDTH },
+	{ "input_layernorm", 0, WIDTH },	  { "mlp.down_proj", WIDTH, HIDDEN },
+	{ "mlp.gate_proj", HIDDEN, WIDTH },	  { "mlp.up_proj", HIDDEN, WIDTH },
+	{ "post_attention_layernorm", 0, WIDTH }, { "self_attn.k_proj", WIDTH / 8, WIDTH },
+	{ "self_attn.o_proj", WIDTH, WIDTH },	  { "self_attn.q_proj", WIDTH, WIDTH },
 	{ "self_attn.v_proj", WIDTH / 8, WIDTH },
 };
 
@@ -84,7 +80,8 @@ int main(int argc, char **argv)
 	if (!out)
 		err(1, "%s", argv[1]);
 	setvbuf(out, (char[MiB]){ 0 }, _IOFBF, MiB);
-	for (size_t left = write_header(out, strtoul(argv[2], NULL, 10) * 1000000); left; left -= sizeof(row)) {
+	for (size_t left = write_header(out, strtoul(argv[2], NULL, 10) * 1000000); left;
+	     left -= sizeof(row)) {
 		for (size_t i = 0; i < WIDTH; i++)
 			row[i] = weight(&state);
 		fwrite(row, sizeof(row), 1, out);

@@ -56,7 +56,8 @@ int main(int argc, char **argv)
 
 		check(lt_tensor_data(&data, tensor, &err));
 		lt_str_escape(name, sizeof(name), lt_tensor_name(tensor));
-		printf("%s: %s, %ju bytes at %p\n", name, lt_dtype_name(lt_tensor_dtype(tensor)), (uintmax_t)lt_tensor_nbytes(tensor), data);
+		printf("%s: %s, %ju bytes at %p\n", name, lt_dtype_name(lt_tensor_dtype(tensor)),
+		       (uintmax_t)lt_tensor_nbytes(tensor), data);
 		lt_tensor_unref(tensor);
 	}
 	check(ret);

@@ -11,6 +11,7 @@
 /* Parts are freed in this order. */
 enum lt_part_id {
 	LT_PART_ENGINE,
+	LT_PART_BUFFERED_ENGINE,
 	LT_PART_POOL,
 	LT_PART_STAGING,
 	LT_PART_DESCRIPTORS,

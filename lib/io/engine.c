@@ -48,6 +48,20 @@ int lt_context_io_engine(struct lt_io_engine **out, struct lt_context *ctx, stru
 	return lt_context_part((void **)out, ctx, &type, err);
 }
 
+static int make_threads(void **out, const struct lt_context_opts *opts, struct lt_error *err)
+{
+	return lt_thread_engine_new((struct lt_io_engine **)out, opts->io_depth, err);
+}
+
+int lt_context_buffered_engine(struct lt_io_engine **out, struct lt_context *ctx,
+			       struct lt_error *err)
+{
+	static const struct lt_part_type type = { LT_PART_BUFFERED_ENGINE, make_threads,
+						  free_engine, false };
+
+	return lt_context_part((void **)out, ctx, &type, err);
+}
+
 int lt_context_engine(struct lt_context *ctx, const char **reason, struct lt_error *err)
 {
 	struct lt_io_engine *engine;

@@ -32,6 +32,13 @@ struct lt_io_engine {
 
 int lt_context_io_engine(struct lt_io_engine **out, struct lt_context *ctx, struct lt_error *err);
 
+/*
+ * For cold reads through the page cache: always threads. io_uring fills and copies such pages on
+ * too few threads, and takes half as long again.
+ */
+int lt_context_buffered_engine(struct lt_io_engine **out, struct lt_context *ctx,
+			       struct lt_error *err);
+
 int lt_uring_engine_new(struct lt_io_engine **out, unsigned int depth, struct lt_error *err);
 int lt_thread_engine_new(struct lt_io_engine **out, unsigned int depth, struct lt_error *err);
 

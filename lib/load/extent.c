@@ -91,25 +91,41 @@ static void io_done(struct lt_io *io, ssize_t result)
 	lt_pool_post(chunk->pipeline->pool, &chunk->task, engine_finished);
 }
 
-static void read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
+/*
+ * A direct read faults its new pages in as it is submitted, and one thread submits for the ring.
+ * With cores to spare the workers do that instead; with two, they would only be in its way.
+ */
+static void prefault(const struct lt_chunk *chunk)
+{
+	if (chunk->pipeline->engine->kind == LT_ENGINE_URING &&
+	    chunk->pipeline->ctx->opts.threads <= 2)
+		return;
+	for (int i = 0; i < chunk->io.count; i++)
+		if (chunk->iov[i].iov_len >= LT_HUGE_PAGE / 8)
+			lt_pages_populate(chunk->iov[i].iov_base, chunk->iov[i].iov_len);
+}
+
+/* False if no engine can be had. */
+static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
 {
 	struct lt_pipeline *p = chunk->pipeline;
+	struct lt_io_engine *engine = p->engine;
 	int direct_fd = p->flags & LT_LOAD_KEEP_CACHED ? -1 : lt_disk_direct_fd(disk);
 
 	chunk->direct = direct_fd >= 0;
+	if (!chunk->direct && lt_context_buffered_engine(&engine, p->ctx, NULL))
+		return false;
 	chunk->io.op = LT_IO_READ;
 	chunk->io.fd = chunk->direct ? direct_fd : disk->fd;
 	chunk->io.iov = chunk->iov;
 	chunk->io.done = io_done;
 	scatter(chunk, chunk->direct ? LT_BLOCK : 1);
-
-	/* Clear new pages on the workers, and not on the one thread that submits to the ring. */
-	for (int i = 0; i < chunk->io.count; i++)
-		if (chunk->iov[i].iov_len >= LT_HUGE_PAGE / 8)
-			lt_pages_populate(chunk->iov[i].iov_base, chunk->iov[i].iov_len);
-	if (chunk->direct)
+	if (chunk->direct) {
+		prefault(chunk);
 		lt_fork_hold();
-	p->engine->submit(p->engine, &chunk->io);
+	}
+	engine->submit(engine, &chunk->io);
+	return true;
 }
 
 void lt_extent_read(struct lt_chunk *chunk)
@@ -119,10 +135,9 @@ void lt_extent_read(struct lt_chunk *chunk)
 	if (!disk) {
 		read_here(chunk);
 	} else if (!lt_disk_acquire(disk, &chunk->error)) {
-		if (!lt_disk_cached(disk, chunk->start, chunk->length)) {
-			read_by_engine(chunk, disk);
+		if (!lt_disk_cached(disk, chunk->start, chunk->length) &&
+		    read_by_engine(chunk, disk))
 			return;
-		}
 		read_here(chunk);
 		lt_disk_release(disk);
 	}

@@ -137,5 +137,6 @@ CUresult cuMemHostUnregister(void *ptr)
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned int flags)
 {
 	*out = malloc(size);
-	return *out ? cuMemHostRegister(*out, size, CU_MEMHOSTREGISTER_PORTABLE) : CUDA_ERROR_OUT_OF_MEMORY;
+	return *out ? cuMemHostRegister(*out, size, CU_MEMHOSTREGISTER_PORTABLE) :
+		      CUDA_ERROR_OUT_OF_MEMORY;
 }

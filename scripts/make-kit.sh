@@ -1,0 +1,37 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# Gathers build/gpu-kit/ from a finished build. Run by ./dev gpu-kit.
+set -eu
+root=$(cd "$(dirname "$0")/.." && pwd)
+cd "$root/build"
+kit=gpu-kit
+
+if [ ! -e bench/gpu ]; then
+	echo "gpu-kit: this build has no CUDA; install the toolkit's cuda.h, remove build/ and try again" >&2
+	exit 1
+fi
+make -s tests/test-device >&2
+rm -rf $kit
+mkdir -p $kit/bin $kit/lib $kit/libc $kit/peers
+cp .libs/tensor-inspect tests/.libs/test-device bench/.libs/gpu bench/probe bench/sample $kit/bin
+cp -L .libs/liblazytensor.so.0 $kit/lib
+cp "$root/bench/peers.py" "$root/bench/race.py" $kit/peers
+cp "$root/bench/kit.sh" $kit/run
+
+# glibc goes apart, for hosts whose own is too old; with it, the parts that the driver links.
+LD_LIBRARY_PATH=$kit/lib ldd $kit/bin/* | grep -o '[[:space:]]/[^ ]*' | sort -u | while read -r path; do
+	case $path in
+	*/liblazytensor*) ;;
+	*/libc.so*) for part in libc.so.6 libm.so.6 libdl.so.2 libpthread.so.0 librt.so.1; do
+		cp -L "${path%/*}/$part" $kit/libc
+	done ;;
+	*/ld-linux*) cp -L "$path" $kit/libc/ld.so ;;
+	*/libm.so*) ;;
+	*) cp -L "$path" $kit/lib ;;
+	esac
+done
+strip --strip-debug $kit/bin/* $kit/lib/liblazytensor*
+
+size=$(du -sm $kit | cut -f1)
+[ "$size" -lt 40 ] || { echo "gpu-kit: $size MiB is over the limit of 40" >&2; exit 1; }
+echo "build/$kit ($size MiB): copy it to a GPU host and run $kit/run"

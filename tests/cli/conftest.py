@@ -1,0 +1,62 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("LT_BUILD", ROOT / "build"))
+FAKE = BUILD / "tests" / "fake-cuda" / ".libs"
+
+
+class Tool:
+    """tensor-inspect as built, with the fake driver in reach."""
+
+    def __init__(self):
+        self.options = []
+        self.env = {**os.environ, "LD_LIBRARY_PATH": f"{BUILD / '.libs'}:{FAKE}"}
+
+    def run(self, *args, program=BUILD / ".libs" / "tensor-inspect", **kwargs):
+        kwargs = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.env, **kwargs}
+        return subprocess.run([program, *args], text=True, timeout=600, **kwargs)
+
+    def json(self, *args, status=0):
+        done = self.run(*args, "--json")
+        assert done.returncode == status, done.stderr
+        return json.loads(done.stdout)
+
+    def hashes(self, path, status=0):
+        answer = self.json("hash", path, *self.options, status=status)
+        found = {t["name"]: (t["dtype"], t["shape"], t["xxh3"]) for t in answer["tensors"]}
+        assert len(found) == len(answer["tensors"])
+        return found
+
+    def refusal(self, path):
+        """Why the path is refused, after checking that the message names it."""
+        done = self.run("hash", path)
+        assert done.returncode == 1, done.stderr
+        assert done.stderr.startswith(f"tensor-inspect: {path}")
+        return done.stderr.replace(str(path), "")
+
+
+@pytest.fixture
+def tool():
+    return Tool()
+
+
+@pytest.fixture
+def fake_gpu():
+    if not (FAKE / "libcuda.so.1").exists():
+        pytest.skip("built without CUDA")
+
+
+@pytest.fixture(params=["--engine=uring", "--engine=threads", "--device=cuda:0"])
+def each_way(request, tool):
+    """The tool, hashing by each engine and through the fake GPU."""
+    if "cuda" in request.param:
+        request.getfixturevalue("fake_gpu")
+    if "unavailable" in tool.run("hash", request.param, "/").stderr:
+        pytest.skip("io_uring is unavailable")
+    tool.options = [request.param]
+    return tool
