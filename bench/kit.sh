@@ -6,6 +6,7 @@
 #
 # FOLDER, by default the current one, should be on the disk to be measured. The model is written
 # there, unless it has a model.safetensors already.
+# shellcheck disable=SC2317 # functions that are called through "$@"
 set -eu
 kit=$(cd "$(dirname "$0")" && pwd)
 what=${1:-all} folder=${2:-.} rounds=${3:-5} megabytes=${4:-2000}

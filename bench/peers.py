@@ -84,7 +84,7 @@ def safetensors_open(path: str) -> Work:
     import numpy  # noqa: F401  (or safe_open would import it on the clock)
     from safetensors import safe_open
 
-    return lambda: safe_open(path, "numpy").keys()
+    return lambda: safe_open(path, "numpy").keys()  # type: ignore[no-untyped-call]
 
 
 @peer

@@ -162,7 +162,15 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
 
 def describe_machine() -> None:
     cpu = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0].strip("\t: ")
-    peers = "numpy torch safetensors runai-model-streamer fastsafetensors ztensor flashpack".split()
+    peers = [
+        "numpy",
+        "torch",
+        "safetensors",
+        "runai-model-streamer",
+        "fastsafetensors",
+        "ztensor",
+        "flashpack",
+    ]
     found = [f"{d.name} {d.version}" for name in peers for d in metadata.distributions(name=name)]
     print(f"{CORES} cores of {cpu}, Linux {platform.release()}; {', '.join(found)}.\n")
 

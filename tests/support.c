@@ -95,7 +95,7 @@ void check_bytes(const void *got, const void *want, size_t size)
 
 	if (!size || !memcmp(got, want, size))
 		return;
-	while (((const char *)got)[i] == ((const char *)want)[i])
+	while (!memcmp((const char *)got + i, (const char *)want + i, 1))
 		i++;
 	ck_abort_msg("byte %zu of %zu is wrong", i, size);
 }

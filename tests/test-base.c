@@ -6,8 +6,8 @@
 
 START_TEST(escaping_neutralises_what_a_terminal_would_obey)
 {
-	static const char text[] = "a\0\x1b[2J\x7f\xc2\x9b\xe2\x80\xae\xff\xc3\xa9\xed\xa0\x80\xc3";
-	const char *want = "a\\x00\\x1b[2J\\x7f\\u009b\\u202e\\xff\xc3\xa9\\xed\\xa0\\x80\\xc3";
+	static const char text[] = "a\0\x1b[2J\x7f\xc2\x9b\xe2\x80\xa8\xff\xc3\xa9\xed\xa0\x80\xc3";
+	const char *want = "a\\x00\\x1b[2J\\x7f\\u009b\\u2028\\xff\xc3\xa9\\xed\\xa0\\x80\\xc3";
 	char buf[80];
 
 	ck_assert_uint_eq(

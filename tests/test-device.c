@@ -194,7 +194,8 @@ END_TEST
 
 static void wait_for_flag(void *flag)
 {
-	while (!atomic_load((atomic_bool *)flag))
+	/* Bounded, so that a driver which blocks the test fails it and does not hang. */
+	for (int i = 0; i < 60000 && !atomic_load((atomic_bool *)flag); i++)
 		usleep(1000);
 }
 

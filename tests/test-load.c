@@ -199,7 +199,7 @@ START_TEST(tied_items_load_once_and_the_allocator_is_asked_once)
 	int left = 2;
 	struct lt_load_opts *opts =
 		OPTS(lt_load_opts, .alloc = _i ? allocate : NULL, .alloc_arg = &left);
-	struct lt_tensor *out[4], *tensor;
+	struct lt_tensor *out[4] = { 0 }, *tensor;
 	struct lt_load_item *two, items[4];
 	struct lt_load *load;
 	size_t count, index;

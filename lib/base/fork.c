@@ -4,18 +4,11 @@
 
 #include "base/error.h"
 
-static struct gate {
-	pthread_rwlock_t locks; /* read-held along with each lt_lock() */
-	pthread_mutex_t mutex; /* guards the rest */
+static struct {
+	pthread_mutex_t mutex; /* guards the rest, and is held across fork() */
 	pthread_cond_t changed;
 	unsigned int holds, forks;
-} gate;
-
-static const struct gate open_gate = {
-	.locks = PTHREAD_RWLOCK_INITIALIZER,
-	.mutex = PTHREAD_MUTEX_INITIALIZER,
-	.changed = PTHREAD_COND_INITIALIZER,
-};
+} gate = { .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static unsigned int generation;
@@ -26,14 +19,10 @@ static void before_fork(void)
 	gate.forks++;
 	while (gate.holds)
 		pthread_cond_wait(&gate.changed, &gate.mutex);
-	pthread_mutex_unlock(&gate.mutex);
-	pthread_rwlock_wrlock(&gate.locks);
 }
 
 static void in_parent(void)
 {
-	pthread_rwlock_unlock(&gate.locks);
-	pthread_mutex_lock(&gate.mutex);
 	gate.forks--;
 	pthread_cond_broadcast(&gate.changed);
 	pthread_mutex_unlock(&gate.mutex);
@@ -41,14 +30,14 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-	/* The locks record owners and waiters that do not exist here. */
-	gate = open_gate;
 	generation++;
+	gate.forks = 0;
+	pthread_cond_init(&gate.changed, NULL); /* its waiters do not exist here */
+	pthread_mutex_unlock(&gate.mutex);
 }
 
 static void install(void)
 {
-	gate = open_gate;
 	pthread_atfork(before_fork, in_parent, in_child);
 }
 
@@ -66,27 +55,20 @@ int lt_generation_check(unsigned int made_in, struct lt_error *err)
 	return 0;
 }
 
-void lt_lock(pthread_mutex_t *mutex)
-{
-	pthread_once(&once, install);
-	pthread_rwlock_rdlock(&gate.locks);
-	pthread_mutex_lock(mutex);
-}
-
-void lt_unlock(pthread_mutex_t *mutex)
-{
-	pthread_mutex_unlock(mutex);
-	pthread_rwlock_unlock(&gate.locks);
-}
-
-void lt_fork_hold(void)
+static void hold(bool yield)
 {
 	pthread_once(&once, install);
 	pthread_mutex_lock(&gate.mutex);
-	while (gate.forks)
+	while (yield && gate.forks)
 		pthread_cond_wait(&gate.changed, &gate.mutex);
 	gate.holds++;
 	pthread_mutex_unlock(&gate.mutex);
+}
+
+/* Reads overlap without a break, so a fork would never get its turn unless they yielded. */
+void lt_fork_hold(void)
+{
+	hold(true);
 }
 
 void lt_fork_release(void)
@@ -95,4 +77,17 @@ void lt_fork_release(void)
 	if (!--gate.holds && gate.forks)
 		pthread_cond_broadcast(&gate.changed);
 	pthread_mutex_unlock(&gate.mutex);
+}
+
+/* Locks nest, so they cannot yield: the fork may be waiting for the outer one. */
+void lt_lock(pthread_mutex_t *mutex)
+{
+	hold(false);
+	pthread_mutex_lock(mutex);
+}
+
+void lt_unlock(pthread_mutex_t *mutex)
+{
+	pthread_mutex_unlock(mutex);
+	lt_fork_release();
 }

@@ -228,12 +228,13 @@ static int read_tile(const struct lt_box *tile, const struct packing *k, struct 
 {
 	uint64_t at[LT_BOX_RANK] = { 0 }, run = tile->unit, in = tile->from, out = 0;
 	struct lt_dim rows[LT_BOX_RANK];
+	unsigned int outer = 0;
 	int ret;
 
 	for (unsigned int i = 0; i < tile->rank; i++) {
 		if (i < k->outer)
-			rows[i] = (struct lt_dim){ tile->dims[i].size, tile->dims[i].from,
-						   k->stride[i] };
+			rows[outer++] = (struct lt_dim){ tile->dims[i].size, tile->dims[i].from,
+							 k->stride[i] };
 		else
 			run += (tile->dims[i].size - 1) * tile->dims[i].from;
 	}
@@ -241,7 +242,7 @@ static int read_tile(const struct lt_box *tile, const struct packing *k, struct 
 		ret = lt_reader_read(reader, scratch + out, run, in, err);
 		if (!ret && swap)
 			lt_swap_bytes(scratch + out, run, swap);
-	} while (!ret && step(rows, lt_min(k->outer, tile->rank), at, &in, &out));
+	} while (!ret && step(rows, outer, at, &in, &out));
 	return ret;
 }
 

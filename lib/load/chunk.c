@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "load/pipeline.h"
 
-#define for_each_piece(piece, chunk)                                                               \
-	for (struct lt_piece *piece = (chunk)->pieces; (piece) < (chunk)->pieces + (chunk)->count; \
-	     (piece)++)
+#define for_each_piece(chunk)                                                                    \
+	for (struct lt_piece *piece = (chunk)->pieces; piece < (chunk)->pieces + (chunk)->count; \
+	     piece++)
 
 static unsigned int swap_width(const struct lt_item *item)
 {
@@ -84,7 +84,7 @@ static void deliver(struct lt_chunk *chunk)
 	struct lt_pipeline *p = chunk->pipeline;
 	bool queued = false;
 
-	for_each_piece(piece, chunk) {
+	for_each_piece(chunk) {
 		const struct lt_piece *first = piece;
 
 		if (chunk->error.code || !crosses_bus(chunk, piece))
@@ -128,7 +128,7 @@ static void sum_piece(struct lt_piece *piece, const char *data)
 /* A direct read leaves the data as misaligned as the file has it. */
 static void realign(struct lt_chunk *chunk)
 {
-	for_each_piece(piece, chunk) {
+	for_each_piece(chunk) {
 		if ((uintptr_t)(chunk->data + piece->at) % lt_item_word(piece->item)) {
 			chunk->data = memmove(chunk->slot->data, chunk->data, chunk->length);
 			return;
@@ -157,7 +157,7 @@ void lt_chunk_filled(struct lt_chunk *chunk)
 	if (read_is_sound(chunk)) {
 		if (chunk->pipeline->scan)
 			realign(chunk);
-		for_each_piece(piece, chunk)
+		for_each_piece(chunk)
 			finish_piece(chunk, piece);
 	}
 	deliver(chunk);
@@ -209,7 +209,7 @@ static int prepare(struct lt_chunk *chunk)
 		chunk->error.code = -ECANCELED;
 		return -ECANCELED;
 	}
-	for_each_piece(piece, chunk) {
+	for_each_piece(chunk) {
 		if (lt_place_item(p, piece->item, &chunk->error))
 			return chunk->error.code;
 		if (crosses_bus(chunk, piece))

@@ -4,7 +4,7 @@ import pytest
 import xxhash
 from oracle import make_cold, random_array, read_numpy
 
-NUMBERS = "b1 u1 i1 u2 i2 u4 i4 u8 i8 f2 f4 f8 c8 c16".split()
+NUMBERS = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8", "c8", "c16"]
 OPAQUE = [
     "S7",
     ">U3",
