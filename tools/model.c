@@ -92,6 +92,8 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 		die(&err);
 	free(items);
 
+	/* Being woken for each tensor would take a core from the workers. */
+	lt_load_wait(load, LT_FOREVER, NULL);
 	while ((ret = lt_load_next(load, LT_FOREVER, &index, &tensor, &err))) {
 		if (index == SIZE_MAX)
 			die(&err);

@@ -14,7 +14,7 @@
 #define HOST_ALIGN 64
 #define GPU_ALIGN 256
 
-/* One allocation, made when the first of its tensors is about to arrive. */
+/* One allocation. On a GPU it is made when the first of its tensors is about to arrive. */
 struct lt_slab {
 	struct lt_slab *next;
 	struct lt_device device;
@@ -75,6 +75,16 @@ static uint64_t next_offset(const struct lt_slab *slab, const struct lt_item *it
 	return lt_round_up(slab->size, HOST_ALIGN);
 }
 
+/* A tail on small pages is slow to fault in, so round up where that wastes little. */
+static int allocate(struct lt_slab *slab, struct lt_error *err)
+{
+	uint64_t size = lt_round_up(slab->size, LT_HUGE_PAGE);
+
+	if (size - slab->size > slab->size / 32)
+		size = slab->size;
+	return slab->storage ? 0 : lt_storage_alloc(&slab->storage, slab->device, size, err);
+}
+
 int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_error *err)
 {
 	struct lt_slab *shared = NULL;
@@ -98,23 +108,20 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_e
 		slab->size = item->slab_offset + item->source->nbytes;
 		slab->unplaced++;
 	}
+	/*
+	 * Host slabs cost nothing until touched, and mapping one later would wait for, and hold up,
+	 * every worker's page faults. One that fails here is tried again, and fails its items.
+	 */
+	for (struct lt_slab *slab = p->slabs; slab && device.type == LT_DEVICE_CPU;
+	     slab = slab->next)
+		allocate(slab, NULL);
 	return 0;
-}
-
-/* A tail on small pages is slow to fault in, so round up where that wastes little. */
-static uint64_t allocation_size(const struct lt_slab *slab)
-{
-	uint64_t rounded = lt_round_up(slab->size, LT_HUGE_PAGE);
-
-	return rounded - slab->size <= slab->size / 32 ? rounded : slab->size;
 }
 
 static int carve(struct lt_item *item, struct lt_error *err)
 {
 	struct lt_slab *slab = item->slab;
-	int ret = slab->storage ? 0 :
-				  lt_storage_alloc(&slab->storage, slab->device,
-						   allocation_size(slab), err);
+	int ret = allocate(slab, err);
 
 	if (ret)
 		return ret;

@@ -62,6 +62,9 @@ static int make_staging(void **out, const struct lt_context_opts *opts, struct l
 	TAILQ_INIT(&staging->claims);
 	for (size_t i = 0; i < count; i++)
 		staging->slots[i].size = SLOT_SIZE;
+	/* Map those that a load will use, while no page fault has to wait for that. */
+	for (size_t i = 0; i < lt_min(count, opts->io_depth); i++)
+		lt_slot_prepare(&staging->slots[i], NULL, NULL);
 	*out = staging;
 	return 0;
 }
