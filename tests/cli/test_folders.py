@@ -113,4 +113,7 @@ def test_bad_index_text(tool, folder):
     assert "invalid JSON at line 3" in tool.refusal(index)
     index.write_text(f'{{"weight_map": {{"a": "{ONE}", "a": "{TWO}"}}}}')
     assert "duplicate object key" in tool.refusal(index)
+    for start in ("// a note\n", "```json\n"):
+        index.write_text(start + '{"weight_map": {}}')
+        assert "must be plain JSON" in tool.refusal(index)
     assert "not a shard index" in tool.refusal(folder / "config.json")
