@@ -4,16 +4,8 @@
 
 #include <ctype.h>
 
-#include "base/error.h"
-
 #define NESTING_MAX 128
 #define DIGITS "0123456789"
-
-int lt_json_expected(struct lt_json *j, const char *what)
-{
-	return lt_fail(j->err, -EBADMSG, "corrupt header: expected %s at byte %td of its JSON",
-		       what, j->at - j->start);
-}
 
 static bool take_code_unit(struct lt_json *j, uint32_t *unit)
 {

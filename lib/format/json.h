@@ -3,6 +3,7 @@
 #ifndef LT_FORMAT_JSON_H
 #define LT_FORMAT_JSON_H
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
 
@@ -14,8 +15,11 @@ struct lt_json {
 	struct lt_error *err;
 };
 
-/* Fails with -EBADMSG, saying where. */
-int lt_json_expected(struct lt_json *j, const char *what);
+static inline int lt_json_expected(struct lt_json *j, const char *what)
+{
+	return lt_fail(j->err, -EBADMSG, "corrupt header: expected %s at byte %td of its JSON",
+		       what, j->at - j->start);
+}
 
 int lt_json_string_slow(struct lt_json *j, struct lt_str *out);
 int lt_json_skip_value(struct lt_json *j);

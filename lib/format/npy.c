@@ -155,7 +155,7 @@ static int parse_repeated(struct parser *p, uint64_t *total, int depth)
 /* A type string, a list of (name, descr[, shape]), or within those a (descr, shape). */
 static int parse_descr(struct parser *p, struct lt_npy_type *type, int depth)
 {
-	struct lt_str text = { 0 };
+	struct lt_str text;
 	int ret;
 
 	if (depth == NESTING_MAX)
@@ -182,7 +182,7 @@ static int parse_descr(struct parser *p, struct lt_npy_type *type, int depth)
 
 static int parse_pair(struct parser *p, struct header *h, unsigned int *seen)
 {
-	struct lt_str key = { 0 };
+	struct lt_str key;
 	int ret = parse_string(p, &key);
 
 	if (ret)
