@@ -184,13 +184,15 @@ static void copy_line(char *to, const char *from, struct lt_dim dim, unsigned in
 static void scatter(struct lt_box *box, const char *from, char *to)
 {
 	uint64_t at[LT_BOX_RANK] = { 0 }, in = 0, out = 0;
+	unsigned int line = 0;
 
 	sort_dims(box, false);
-	while (box->rank > 1 && box->dims[box->rank - 1].size == 1)
-		box->rank--;
+	for (unsigned int i = 1; i < box->rank; i++)
+		if (box->dims[i].size > 1)
+			line = i;
 	do
-		copy_line(to + out, from + in, box->dims[box->rank - 1], box->unit);
-	while (step(box->dims, box->rank - 1, at, &in, &out));
+		copy_line(to + out, from + in, box->dims[line], box->unit);
+	while (step(box->dims, line, at, &in, &out));
 }
 
 /*
