@@ -17,19 +17,29 @@ enum lt_engine {
 	LT_ENGINE_THREADS,
 };
 
+/** The CPU's instruction sets that kernels are built for. All give the same results. */
+enum lt_isa {
+	LT_ISA_AUTO, /* the best that this CPU has */
+	LT_ISA_PORTABLE,
+	LT_ISA_AVX2,
+	LT_ISA_AVX512,
+};
+
 struct lt_context_opts {
 	size_t size;
 	uint64_t staging_bytes; /* default 256 MiB */
 	enum lt_engine engine;
-	uint32_t threads; /* that copy and decode; default: the usable CPUs, at most 32 */
+	uint32_t threads; /* that decode and compute; default: the usable CPUs, at most 32 */
 	uint32_t io_depth; /* how many disk reads to keep in flight; default 16 */
 	uint32_t max_open_files; /* default: an eighth of RLIMIT_NOFILE, at most 1024 */
+	enum lt_isa isa;
+	uint32_t reserved; /* 0 */
 };
 
 /**
  * Make a context. Threads and memory come on first use. Wherever a call takes a context, NULL
  * stands for a default one. A context is safe from any thread, and works on in a forked child.
- * @return 0, -EINVAL, -ENOMEM, or -ENOTSUP if LT_ENGINE_URING was asked for and is unavailable.
+ * @return 0, -EINVAL, -ENOMEM, or -ENOTSUP if the engine or instruction set is unavailable.
  */
 int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
 		   struct lt_error *err);
@@ -43,6 +53,9 @@ void lt_context_unref(struct lt_context *ctx);
  * @return LT_ENGINE_URING, LT_ENGINE_THREADS or a negative errno value.
  */
 int lt_context_engine(struct lt_context *ctx, const char **reason, struct lt_error *err);
+
+/** The instruction set in use, which is never LT_ISA_AUTO. */
+enum lt_isa lt_context_isa(struct lt_context *ctx);
 
 #ifdef __cplusplus
 }

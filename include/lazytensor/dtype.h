@@ -37,6 +37,17 @@ enum lt_dtype {
 	LT_BYTES, /* opaque elements, sized per tensor: numpy's records, strings and dates */
 };
 
+enum lt_dtype_kind {
+	LT_KIND_OPAQUE, /* LT_BYTES, and what is no dtype */
+	LT_KIND_BOOL,
+	LT_KIND_UNSIGNED,
+	LT_KIND_SIGNED,
+	LT_KIND_FLOAT,
+	LT_KIND_COMPLEX,
+};
+
+enum lt_dtype_kind lt_dtype_kind(enum lt_dtype dtype);
+
 /** The name of a dtype, such as "BF16", or NULL if there is no such dtype. */
 const char *lt_dtype_name(enum lt_dtype dtype);
 

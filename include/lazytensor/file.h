@@ -58,6 +58,15 @@ int lt_file_tensor(struct lt_tensor **out, const struct lt_file *file, const cha
 int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t index,
 		      struct lt_error *err);
 
+/**
+ * Get the tensors whose names match a shell pattern, in stored order, for lt_tensors_free().
+ * @return 0, -ENOENT if none does, -ENOMEM, or the reason why one of them is unreadable.
+ */
+int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *file,
+		 const char *pattern, struct lt_error *err);
+/** Drop each of the tensors, any of which may be NULL, and free the array. */
+void lt_tensors_free(struct lt_tensor **tensors, size_t count);
+
 /** Get metadata pair number @p index, which lives as long as the file. False past the last. */
 bool lt_file_metadata(const struct lt_file *file, size_t index, struct lt_str *key,
 		      struct lt_str *value);

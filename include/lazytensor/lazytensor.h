@@ -4,6 +4,7 @@
 #define LAZYTENSOR_H
 
 #include <lazytensor/base.h>
+#include <lazytensor/compute.h>
 #include <lazytensor/context.h>
 #include <lazytensor/device.h>
 #include <lazytensor/dtype.h>
@@ -11,6 +12,9 @@
 #include <lazytensor/load.h>
 #include <lazytensor/map.h>
 #include <lazytensor/scan.h>
+#include <lazytensor/sparse.h>
+#include <lazytensor/stats.h>
 #include <lazytensor/tensor.h>
+#include <lazytensor/view.h>
 
 #endif

@@ -13,8 +13,11 @@ extern "C" {
 struct lt_load;
 
 struct lt_load_item {
-	struct lt_tensor *source; /* lazy or resident */
-	struct lt_tensor *dest; /* of the same dtype and shape, or NULL to allocate one */
+	struct lt_tensor *source; /* any view, lazy or resident */
+	struct lt_tensor *dest; /* any writable view of the same shape, or NULL to allocate one */
+	/* To cast to. Without it, a floating-point source takes a floating-point dest's dtype. */
+	enum lt_dtype dtype;
+	uint32_t reserved[3]; /* 0 */
 };
 
 enum {
@@ -23,8 +26,9 @@ enum {
 	LT_LOAD_STREAM_ORDERED = 1 << 2, /* report GPU tensors once queued; the stream waits */
 };
 
-/** Make a destination with the dtype and shape of @p source. Return 0 or a negative errno value. */
-typedef int lt_alloc_fn(struct lt_tensor **out, const struct lt_tensor *source, void *arg);
+/** Make item @p index a destination of @p dtype, shaped as @p source. Return 0 or -errno. */
+typedef int lt_alloc_fn(struct lt_tensor **out, size_t index, const struct lt_tensor *source,
+			enum lt_dtype dtype, void *arg);
 
 struct lt_load_opts {
 	size_t size;
@@ -34,12 +38,14 @@ struct lt_load_opts {
 	lt_alloc_fn *alloc; /* allocates in the library's place, within lt_load_start() */
 	void *alloc_arg;
 	uint64_t flags; /* LT_LOAD_* */
+	enum lt_dtype dtype; /* for floating-point sources whose item has no dest and no dtype */
+	uint32_t reserved; /* 0 */
 };
 
 struct lt_progress {
 	size_t size;
 	uint64_t tensors_done, tensors_total;
-	uint64_t bytes_done, bytes_total;
+	uint64_t bytes_done, bytes_total; /* of the results */
 	uint64_t bytes_read; /* from files and buffers, padding included */
 	uint64_t bytes_direct; /* the part of that which went around the page cache */
 };
@@ -79,7 +85,7 @@ void lt_load_cancel(struct lt_load *load);
 /** Cancel, wait until nothing is reading or copying, and drop the tensors that were not taken. */
 void lt_load_free(struct lt_load *load);
 
-/** Load one tensor and wait for it. The caller owns the result. */
+/** Load one tensor, as opts->dtype whatever its own is, and wait. The caller owns the result. */
 int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
 		   const struct lt_load_opts *opts, struct lt_error *err);
 

@@ -23,15 +23,17 @@ struct lt_scan_opts {
 	struct lt_context *context; /* default: that of the first tensor from a file */
 	void *stream; /* the CUstream that GPU tensors were written on */
 	uint64_t flags; /* LT_SCAN_* */
+	const enum lt_dtype *dtypes; /* to cast each tensor to; LT_DTYPE_NONE leaves one as it is */
 };
 
 /** A run of one tensor's elements, in C order and native byte order, aligned for their type. */
 struct lt_span {
 	size_t index; /* which tensor */
-	uint64_t offset; /* in bytes, within a contiguous copy of it */
+	uint64_t offset; /* in bytes, within a contiguous copy of it as cast */
 	const void *data;
 	size_t nbytes;
 	bool last; /* the tensor is complete, and its checksums have passed */
+	uint64_t reserved[2];
 };
 
 /**

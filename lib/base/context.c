@@ -20,6 +20,21 @@ const char *lt_version(void)
 	return PACKAGE_VERSION;
 }
 
+static enum lt_isa best_isa(void)
+{
+#ifdef __x86_64__
+	/* Every CPU with these two has F16C too, which not every compiler can ask about. */
+	if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+		return LT_ISA_PORTABLE;
+	if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+	    !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl"))
+		return LT_ISA_AVX2;
+	return LT_ISA_AVX512;
+#else
+	return LT_ISA_PORTABLE;
+#endif
+}
+
 static void init(struct lt_context *ctx)
 {
 	struct lt_context_opts *opts = &ctx->opts;
@@ -34,6 +49,8 @@ static void init(struct lt_context *ctx)
 		opts->threads = sched_getaffinity(0, sizeof(cpus), &cpus) ?
 					32 :
 					lt_min(CPU_COUNT(&cpus), 32);
+	if (!opts->isa)
+		opts->isa = best_isa();
 	if (!opts->io_depth)
 		opts->io_depth = 16;
 	if (!opts->staging_bytes)
@@ -70,6 +87,13 @@ int lt_context_alloc(struct lt_context **out, const struct lt_context_opts *user
 		return ret;
 	if (opts.engine > LT_ENGINE_THREADS)
 		return lt_fail(err, -EINVAL, "there is no engine number %u", opts.engine);
+	if (opts.isa > LT_ISA_AVX512)
+		return lt_fail(err, -EINVAL, "there is no instruction set number %u", opts.isa);
+	if (opts.isa > best_isa())
+		return lt_fail(err, -ENOTSUP, "this CPU does not have %s",
+			       opts.isa == LT_ISA_AVX2 ? "AVX2" : "AVX-512");
+	if (opts.reserved)
+		return lt_fail_reserved(err);
 	if (opts.threads > THREADS_MAX || opts.io_depth > THREADS_MAX)
 		return lt_fail(err, -EINVAL, "threads and io_depth can be at most %d", THREADS_MAX);
 	if (opts.staging_bytes && opts.staging_bytes < STAGING_MIN)
@@ -84,6 +108,11 @@ int lt_context_alloc(struct lt_context **out, const struct lt_context_opts *user
 	init(ctx);
 	*out = ctx;
 	return 0;
+}
+
+enum lt_isa lt_context_isa(struct lt_context *ctx)
+{
+	return lt_context_or_default(ctx)->opts.isa;
 }
 
 struct lt_context *lt_context_ref(struct lt_context *ctx)

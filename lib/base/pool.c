@@ -2,10 +2,12 @@
 /* Worker threads. */
 #include "base/pool.h"
 
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/util.h"
 
 struct lt_pool {
 	const char *name;
@@ -117,4 +119,67 @@ void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct
 		grow(pool, NULL);
 	pthread_cond_signal(&pool->work);
 	pthread_mutex_unlock(&pool->lock);
+}
+
+/* Counted, as a helper may start long after the last job has ended. */
+struct loop {
+	lt_refs refs;
+	void (*fn)(void *arg, uint64_t job);
+	void *arg;
+	uint64_t jobs;
+	_Atomic uint64_t started, ended;
+	sem_t over;
+	struct helper {
+		struct lt_task task;
+		struct loop *loop;
+	} helpers[];
+};
+
+static void take_jobs(struct loop *loop)
+{
+	for (uint64_t job; (job = loop->started++) < loop->jobs;) {
+		loop->fn(loop->arg, job);
+		if (++loop->ended == loop->jobs)
+			sem_post(&loop->over);
+	}
+}
+
+static void leave(struct loop *loop)
+{
+	if (!lt_refs_put(&loop->refs))
+		return;
+	sem_destroy(&loop->over);
+	free(loop);
+}
+
+static void help(struct lt_task *task)
+{
+	struct loop *loop = container_of(task, struct helper, task)->loop;
+
+	take_jobs(loop);
+	leave(loop);
+}
+
+void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
+		 void *arg)
+{
+	size_t helpers = pool && jobs ? lt_min(pool->limit, jobs) - 1 : 0;
+	struct loop *loop =
+		helpers ? malloc(sizeof(*loop) + helpers * sizeof(struct helper)) : NULL;
+
+	if (!loop) {
+		for (uint64_t job = 0; job < jobs; job++)
+			fn(arg, job);
+		return;
+	}
+	*loop = (struct loop){ .refs = helpers + 1, .fn = fn, .arg = arg, .jobs = jobs };
+	sem_init(&loop->over, 0, 0);
+	for (size_t i = 0; i < helpers; i++) {
+		loop->helpers[i].loop = loop;
+		lt_pool_post(pool, &loop->helpers[i].task, help);
+	}
+	take_jobs(loop);
+	while (sem_wait(&loop->over))
+		;
+	leave(loop);
 }

@@ -24,6 +24,13 @@ void lt_pool_free(struct lt_pool *pool);
 /* Tasks start in the order posted. The pool does not touch a task once it has started. */
 void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct lt_task *task));
 
+/*
+ * Runs @fn for each job from 0 to @jobs, in any order, on this thread and on workers as they come
+ * free; all on this thread for a NULL @pool. A pool that is busy delays nothing.
+ */
+void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
+		 void *arg);
+
 /* pthread_create() for a named thread that the program's signals never land on. */
 int lt_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *), void *arg,
 		    struct lt_error *err);

@@ -37,6 +37,11 @@ static inline uint64_t lt_round_up(uint64_t n, uint64_t step)
 	return lt_round_down(n + step - 1, step);
 }
 
+static inline uint64_t lt_div_up(uint64_t n, uint64_t step)
+{
+	return (n + step - 1) / step;
+}
+
 /* Whether [offset, offset + length) lies within [0, size). Cannot wrap. */
 static inline bool lt_within(uint64_t offset, uint64_t length, uint64_t size)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Opening files and looking tensors up. */
+#include <fnmatch.h>
 #include <lazytensor/file.h>
 #include <stdlib.h>
 
@@ -191,6 +192,56 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
 	(*out)->offset = entry->offset;
 	(*out)->swapped = entry->swapped;
 	return 0;
+}
+
+/* A pattern cannot hold a NUL, but a wildcard can stand for one. */
+static int matches(const char *pattern, struct lt_str name)
+{
+	char *text;
+	int ret;
+
+	if (!memchr(name.data, 0, name.len))
+		return !fnmatch(pattern, name.data, 0);
+	text = malloc(name.len + 1);
+	if (!text)
+		return -ENOMEM;
+	for (size_t i = 0; i <= name.len; i++)
+		text[i] = (char)(name.data[i] || i == name.len ? name.data[i] : '\1');
+	ret = !fnmatch(pattern, text, 0);
+	free(text);
+	return ret;
+}
+
+int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *file,
+		 const char *pattern, struct lt_error *err)
+{
+	struct lt_tensor **found = calloc(file->table.count + 1, sizeof(struct lt_tensor *));
+	size_t n = 0;
+	int ret = found ? 0 : lt_fail_nomem(err);
+
+	for (size_t i = 0; !ret && i < file->table.count; i++) {
+		ret = matches(pattern, file->table.entries[i].name);
+		if (ret)
+			ret = ret < 0 ? lt_fail_nomem(err) :
+					lt_file_tensor_at(&found[n++], file, i, err);
+	}
+	if (!ret && !n)
+		ret = lt_fail(err, -ENOENT, "%s: no tensor's name matches '%s'", file->name,
+			      LT_SHOW(lt_cstr(pattern)));
+	if (ret) {
+		lt_tensors_free(found, n);
+		return ret;
+	}
+	*out = found;
+	*count = n;
+	return 0;
+}
+
+void lt_tensors_free(struct lt_tensor **tensors, size_t count)
+{
+	for (size_t i = 0; tensors && i < count; i++)
+		lt_tensor_unref(tensors[i]);
+	free(tensors);
 }
 
 bool lt_file_metadata(const struct lt_file *file, size_t index, struct lt_str *key,

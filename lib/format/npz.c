@@ -49,6 +49,8 @@ static int describe_member(struct lt_entry *entry, struct lt_table *table, const
 		ret = lt_fail_nomem(err);
 	if (!ret && reader.source == zip->source)
 		ret = expect_crc(entry, m, start, err);
+	else if (!ret)
+		entry->storage->crc.length = entry->nbytes;
 	lt_reader_close(&reader);
 	lt_source_unref(reader.source);
 	return ret;

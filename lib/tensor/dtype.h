@@ -11,9 +11,41 @@ struct lt_dtype_info {
 	const char *name;
 	uint16_t block_elems, block_bytes; /* for LT_BYTES, block_bytes is the tensor's itemsize */
 	uint8_t word; /* the unit of alignment and of byte swapping */
+	enum lt_dtype_kind kind;
 };
 
 extern const struct lt_dtype_info lt_dtypes[LT_DTYPE_COUNT];
+
+/* Whether it is a real number, which casts and arithmetic take. */
+static inline bool lt_dtype_is_real(enum lt_dtype dtype)
+{
+	return lt_dtype_kind(dtype) != LT_KIND_OPAQUE && lt_dtype_kind(dtype) != LT_KIND_COMPLEX;
+}
+
+static inline bool lt_dtype_is_float(enum lt_dtype dtype)
+{
+	return lt_dtypes[dtype].kind == LT_KIND_FLOAT;
+}
+
+/* Whether its elements share bytes. */
+static inline bool lt_dtype_is_packed(enum lt_dtype dtype)
+{
+	return lt_dtypes[dtype].block_elems > 1;
+}
+
+/* The bytes that @count elements take, less any last part of a block. Not for LT_BYTES. */
+static inline uint64_t lt_dtype_bytes(enum lt_dtype dtype, uint64_t count)
+{
+	const struct lt_dtype_info *info = &lt_dtypes[dtype];
+
+	return (info->block_elems > 1 ? count / info->block_elems : count) * info->block_bytes;
+}
+
+/* The elements in the whole blocks of @nbytes. */
+static inline uint64_t lt_dtype_count(enum lt_dtype dtype, uint64_t nbytes)
+{
+	return nbytes / lt_dtypes[dtype].block_bytes * lt_dtypes[dtype].block_elems;
+}
 
 /* Reverses each @word bytes, of 2, 4 or 8, in place. @data may be unaligned. */
 void lt_swap_bytes(void *data, size_t nbytes, unsigned int word);

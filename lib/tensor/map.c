@@ -120,13 +120,14 @@ int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64
 		  struct lt_error *err)
 {
 	struct lt_source *source = tensor->storage->source;
+	struct lt_layout layout = lt_tensor_layout(tensor);
 	struct lt_tensor *t;
 	int ret = lt_flags_check(flags, LT_MAP_MODES | LT_MAP_PREFETCH | LT_MAP_PIN, err);
 
 	if (!ret)
 		ret = check_mappable(tensor, flags, err);
 	if (!ret)
-		ret = lt_tensor_describe_like(&t, tensor, false, err);
+		ret = lt_tensor_describe(&t, &layout, tensor->name, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s cannot be mapped", LT_LABEL(tensor));
 

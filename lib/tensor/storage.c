@@ -14,7 +14,7 @@
 
 struct lt_fence {
 	struct lt_fence *next;
-	void *event;
+	void *event, *stream;
 };
 
 struct carved {
@@ -120,14 +120,21 @@ static void push_fence(struct lt_storage *storage, struct lt_fence *fence)
 		;
 }
 
-/* Frees the fences that have passed, or waits for all. @gpu is NULL in a forked child. */
-static void reap_fences(struct lt_storage *storage, struct lt_gpu *gpu, bool wait)
+/*
+ * Frees the fences that have passed, and takes out the one on *@stream to be moved forward. With
+ * no @stream, waits for all. @gpu is NULL in a forked child.
+ */
+static struct lt_fence *reap_fences(struct lt_storage *storage, struct lt_gpu *gpu, void **stream)
 {
-	struct lt_fence *next, *fence = atomic_exchange(&storage->fences, NULL);
+	struct lt_fence *next, *taken = NULL, *fence = atomic_exchange(&storage->fences, NULL);
 
 	for (; fence; fence = next) {
 		next = fence->next;
-		if (gpu && wait) {
+		if (stream && !taken && fence->stream == *stream) {
+			taken = fence;
+			continue;
+		}
+		if (gpu && !stream) {
 			gpu->ops->event_sync(gpu, fence->event, NULL);
 		} else if (gpu && !gpu->ops->event_done(gpu, fence->event)) {
 			push_fence(storage, fence);
@@ -137,6 +144,7 @@ static void reap_fences(struct lt_storage *storage, struct lt_gpu *gpu, bool wai
 			gpu->ops->event_free(gpu, fence->event);
 		free(fence);
 	}
+	return taken;
 }
 
 int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *err)
@@ -149,18 +157,20 @@ int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *
 		return ret;
 	if (!gpu)
 		return lt_fail(err, -EINVAL, "only GPU and pinned tensors are used by streams");
-	reap_fences(storage, gpu, false);
-
-	fence = malloc(sizeof(*fence));
-	if (!fence)
+	fence = reap_fences(storage, gpu, &stream);
+	if (fence) {
+		/* A handle can name another stream by now, so the old fence is waited for. */
+		ret = gpu->ops->stream_wait(gpu, stream, fence->event, err);
+	} else if (!(fence = calloc(1, sizeof(*fence)))) {
 		return lt_fail_nomem(err);
-	ret = gpu->ops->event_new(gpu, &fence->event, err);
-	if (ret) {
+	} else if ((ret = gpu->ops->event_new(gpu, &fence->event, err))) {
 		free(fence);
 		return ret;
 	}
-	ret = gpu->ops->event_record(gpu, fence->event, stream, err);
-	push_fence(storage, fence); /* if it was not recorded, it counts as passed */
+	fence->stream = stream;
+	if (!ret)
+		ret = gpu->ops->event_record(gpu, fence->event, stream, err);
+	push_fence(storage, fence); /* if it was never recorded, it counts as passed */
 	return ret;
 }
 
@@ -172,7 +182,7 @@ void lt_storage_unref(struct lt_storage *storage)
 		return;
 	if (storage->fences) {
 		lt_device_gpu(&gpu, storage->device, NULL);
-		reap_fences(storage, gpu, true);
+		reap_fences(storage, gpu, NULL);
 	}
 	if (storage->release)
 		storage->release(storage->release_arg);

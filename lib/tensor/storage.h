@@ -19,7 +19,8 @@ struct lt_storage {
 
 	/* If lazy. Offsets in the storage are offsets in the source. */
 	struct lt_source *source;
-	struct lt_crc_range crc; /* none if crc.end is 0 */
+	struct lt_crc_range
+		crc; /* none if crc.end is 0; a stream has only the length of its array */
 
 	/* If mapped. */
 	struct lt_mapping *mapping;

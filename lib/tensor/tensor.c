@@ -58,6 +58,18 @@ static int check_layout(const struct lt_layout *l, struct lt_error *err)
 	return 0;
 }
 
+/* Where elements share bytes, rows may lie apart but must each be whole blocks. */
+static bool rows_are_blocks(const struct lt_tensor *t)
+{
+	int64_t block = lt_dtypes[t->dtype].block_elems;
+	uint32_t last = t->rank - 1;
+
+	for (uint32_t i = 0; i < last; i++)
+		if (t->shape[i] > 1 && t->strides[i] % block)
+			return false;
+	return t->strides[last] == 1 && t->shape[last] % block == 0;
+}
+
 /* Fills in the strides, and what follows from them. */
 static int set_strides(struct lt_tensor *t, const int64_t *strides, struct lt_error *err)
 {
@@ -81,10 +93,13 @@ static int set_strides(struct lt_tensor *t, const int64_t *strides, struct lt_er
 	t->span = t->nbytes;
 	if (t->contiguous)
 		return 0;
-	if (!t->itemsize)
-		return lt_fail(err, -EINVAL, "%s elements share bytes, and so must be contiguous",
-			       lt_dtype_name(t->dtype));
-	if (!fits || !lt_mul_fits(&t->span, last + 1, t->itemsize))
+	if (!t->itemsize && !rows_are_blocks(t))
+		return lt_fail(
+			err, -EINVAL,
+			"%s elements share bytes, and so must be contiguous, or in contiguous rows of whole bytes",
+			lt_dtype_name(t->dtype));
+	if (!fits || last == INT64_MAX ||
+	    !lt_shape_nbytes(&t->span, t->dtype, t->itemsize, &(int64_t){ (int64_t)last + 1 }, 1))
 		return lt_fail(err, -EINVAL, "the strides of %s reach too far", LT_TYPE(t));
 	return 0;
 }
@@ -138,18 +153,25 @@ int lt_tensor_describe_user(struct lt_tensor **out, const struct lt_layout *user
 	return ret ? ret : lt_tensor_describe(out, &layout, lt_cstr(""), err);
 }
 
-int lt_tensor_describe_like(struct lt_tensor **out, const struct lt_tensor *like, bool contiguous,
+struct lt_layout lt_tensor_layout(const struct lt_tensor *t)
+{
+	return (struct lt_layout){
+		.dtype = t->dtype,
+		.rank = t->rank,
+		.shape = t->shape,
+		.strides = t->strides,
+		.itemsize = t->dtype == LT_BYTES ? t->itemsize : 0,
+	};
+}
+
+int lt_tensor_describe_copy(struct lt_tensor **out, const struct lt_tensor *t, enum lt_dtype dtype,
 			    struct lt_error *err)
 {
-	struct lt_layout layout = {
-		.dtype = like->dtype,
-		.rank = like->rank,
-		.shape = like->shape,
-		.strides = contiguous ? NULL : like->strides,
-		.itemsize = like->dtype == LT_BYTES ? like->itemsize : 0,
-	};
+	struct lt_layout layout = lt_tensor_layout(t);
 
-	return lt_tensor_describe(out, &layout, like->name, err);
+	layout.dtype = dtype;
+	layout.strides = NULL;
+	return lt_tensor_describe(out, &layout, t->name, err);
 }
 
 int lt_tensor_new(struct lt_tensor **out, const struct lt_layout *layout, struct lt_device device,
@@ -274,7 +296,7 @@ int lt_tensor_data(void **out, const struct lt_tensor *tensor, struct lt_error *
 	if (tensor->storage->flags & LT_TENSOR_LAZY)
 		return lt_fail(err, -ENODATA, "%s is lazy: map or load it to get at its data",
 			       LT_LABEL(tensor));
-	*out = tensor->storage->data ? tensor->storage->data + tensor->offset : NULL;
+	*out = lt_tensor_address(tensor);
 	return 0;
 }
 
@@ -283,23 +305,6 @@ int lt_tensor_fence(struct lt_tensor *tensor, void *stream, struct lt_error *err
 	int ret = lt_storage_fence(tensor->storage, stream, err);
 
 	return ret ? lt_fail_in(err, ret, "%s", LT_LABEL(tensor)) : 0;
-}
-
-/* No overlap if every dimension steps over all those with strides no larger than its own. */
-bool lt_tensor_may_self_overlap(const struct lt_tensor *t)
-{
-	for (uint32_t i = 0; i < t->rank && !t->contiguous; i++) {
-		int64_t inner = 0;
-
-		if (t->shape[i] < 2)
-			continue;
-		for (uint32_t j = 0; j < t->rank; j++)
-			if (j != i && t->strides[j] <= t->strides[i])
-				inner += (t->shape[j] - 1) * t->strides[j];
-		if (t->strides[i] <= inner)
-			return true;
-	}
-	return false;
 }
 
 const char *lt_tensor_label(char *buf, size_t size, const struct lt_tensor *t)
@@ -319,15 +324,16 @@ const char *lt_tensor_label(char *buf, size_t size, const struct lt_tensor *t)
 	return buf;
 }
 
-const char *lt_tensor_type(char *buf, size_t size, const struct lt_tensor *t)
+const char *lt_shape_text(char *buf, size_t size, const char *prefix, const int64_t *shape,
+			  uint32_t rank)
 {
-	size_t len = (size_t)snprintf(buf, size, "%s [", lt_dtype_name(t->dtype));
+	size_t len = (size_t)snprintf(buf, size, "%s%s[", prefix, *prefix ? " " : "");
 	uint32_t i;
 
 	/* Leaves room for the longest number and the ending. */
-	for (i = 0; i < t->rank && len + 32 < size; i++)
+	for (i = 0; i < rank && len + 32 < size; i++)
 		len += (size_t)snprintf(buf + len, size - len, "%s%" PRId64, i ? ", " : "",
-					t->shape[i]);
-	snprintf(buf + len, size - len, "%s]", i < t->rank ? ", ..." : "");
+					shape[i]);
+	snprintf(buf + len, size - len, "%s]", i < rank ? ", ..." : "");
 	return buf;
 }

@@ -36,19 +36,34 @@ int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout, s
 /* Likewise from the caller's options struct. */
 int lt_tensor_describe_user(struct lt_tensor **out, const struct lt_layout *layout,
 			    struct lt_error *err);
-/* Likewise with the name, dtype and shape of @like, and with its strides unless @contiguous. */
-int lt_tensor_describe_like(struct lt_tensor **out, const struct lt_tensor *like, bool contiguous,
-			    struct lt_error *err);
+/* Likewise for a contiguous copy of @tensor, with its name, as @dtype. */
+int lt_tensor_describe_copy(struct lt_tensor **out, const struct lt_tensor *tensor,
+			    enum lt_dtype dtype, struct lt_error *err);
 
-/* Whether two elements might share bytes. Errs on the side of yes. */
-bool lt_tensor_may_self_overlap(const struct lt_tensor *tensor);
+/* Points into the tensor. */
+struct lt_layout lt_tensor_layout(const struct lt_tensor *tensor);
+
+/* NULL if it is lazy, and perhaps if it is empty. */
+static inline char *lt_tensor_address(const struct lt_tensor *t)
+{
+	return t->storage->data ? t->storage->data + t->offset : NULL;
+}
+
+static inline bool lt_tensor_has_shape(const struct lt_tensor *t, const int64_t *shape,
+				       uint32_t rank)
+{
+	return t->rank == rank && (!rank || !memcmp(t->shape, shape, rank * sizeof(*shape)));
+}
 
 /* The file, if any, and the name, for the start of a message: "%s" with LT_LABEL(tensor). */
 const char *lt_tensor_label(char *buf, size_t size, const struct lt_tensor *tensor);
 #define LT_LABEL(tensor) lt_tensor_label((char[700]){ 0 }, 700, tensor)
 
-/* Such as "F32 [3, 4]". */
-const char *lt_tensor_type(char *buf, size_t size, const struct lt_tensor *tensor);
-#define LT_TYPE(tensor) lt_tensor_type((char[120]){ 0 }, 120, tensor)
+/* Such as "[3, 4]", and "F32 [3, 4]". */
+const char *lt_shape_text(char *buf, size_t size, const char *prefix, const int64_t *shape,
+			  uint32_t rank);
+#define LT_SHAPE(shape, rank) lt_shape_text((char[120]){ 0 }, 120, "", shape, rank)
+#define LT_TYPE(t) \
+	lt_shape_text((char[120]){ 0 }, 120, lt_dtype_name((t)->dtype), (t)->shape, (t)->rank)
 
 #endif
