@@ -8,6 +8,7 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+AC_CANONICAL_HOST
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
 AC_SYS_LARGEFILE
@@ -20,6 +21,8 @@ PKG_INSTALLDIR
 AC_CHECK_SIZEOF([void *])
 AS_IF([test "$ac_cv_sizeof_void_p" != 8], [AC_MSG_ERROR([a 64-bit system is needed])])
 AC_SEARCH_LIBS([dlopen], [dl])
+AC_SEARCH_LIBS([erf], [m])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 requires="libisal libzstd jansson >= 2.14"
 PKG_CHECK_MODULES([DEPS], [$requires])
@@ -40,7 +43,7 @@ AS_IF([test "$have_uring" = yes],
 	[test "$with_liburing" = yes], [AC_MSG_ERROR([liburing 2.2 or later was not found])])
 AM_CONDITIONAL([URING], [test "$have_uring" = yes])
 
-# Only cuda.h is needed: the driver is loaded at run time.
+# Only headers and nvcc are needed: the driver and cuBLAS are loaded at run time.
 AC_ARG_WITH([cuda],
 	[AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [the CUDA Toolkit @<:@default: $CUDA_HOME, /usr/local/cuda or /usr@:>@])])
 AS_CASE([$with_cuda],
@@ -61,6 +64,20 @@ AS_CASE([$cuda_root],
 AC_SUBST([CUDA_CFLAGS])
 AM_CONDITIONAL([CUDA], [test "$cuda_root" != no])
 
+AC_ARG_VAR([NVCC], [the CUDA compiler, or "no" to build without GPU kernels])
+AC_ARG_VAR([NVCCFLAGS], [the GPUs to build kernels for @<:@default: code for 8.x and 9.0, and PTX for 7.5 and up@:>@])
+: "${NVCCFLAGS=-gencode arch=compute_75,code=compute_75 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -Xfatbin -compress-all}"
+have_cublas=no
+AS_IF([test "$cuda_root" = no], [NVCC=no], [
+	AS_IF([test -z "$NVCC"], [AC_PATH_PROG([NVCC], [nvcc], [no], [$cuda_root/bin])])
+	AS_IF([test -f "$cuda_root/include/cublas_v2.h"], [have_cublas=yes])])
+AS_IF([test "$NVCC" != no], [AC_DEFINE([HAVE_NVCC], [1], [GPU kernels are built])])
+AS_IF([test "$have_cublas" = yes], [
+	AC_DEFINE([HAVE_CUBLAS], [1], [cuBLAS can be called])
+	AC_SUBST([CUBLAS_MAJOR], [$(sed -n 's/^#define CUBLAS_VER_MAJOR //p' "$cuda_root/include/cublas_api.h")])])
+AM_CONDITIONAL([HAVE_NVCC], [test "$NVCC" != no])
+AM_CONDITIONAL([CUBLAS], [test "$have_cublas" = yes])
+
 PKG_CHECK_MODULES([CHECK], [check >= 0.15 zlib], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
 
@@ -79,5 +96,7 @@ $PACKAGE_STRING
   io_uring engine:  $have_uring
   thread engine:    yes
   CUDA:             $cuda_summary
+  GPU kernels:      $NVCC
+  cuBLAS:           $have_cublas
   C tests (check):  $have_check
 ])

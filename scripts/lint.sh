@@ -21,9 +21,9 @@ c_files '*.c' | grep -Ev "$left_out" | xargs -P"$(nproc)" -I{} sh -c \
 		-include build/config.h -Iinclude -Ilib $cuda -DENGINE=LT_ENGINE_THREADS 2>&1) ||
 		{ echo \"\$out\"; exit 1; }"
 
-.venv/test/bin/ruff check -q
-.venv/test/bin/ruff format -q --check
-.venv/test/bin/mypy
+.venv/bin/ruff check -q
+.venv/bin/ruff format -q --check
+.venv/bin/mypy
 mandoc -Tlint -Wwarning man/*.[137]
 shellcheck -x dev .ci/run scripts/*.sh bench/*.sh tests/*.sh
 echo "lint: clean"

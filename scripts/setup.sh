@@ -25,21 +25,27 @@ need_packages() {
 	$sudo env DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends $missing >/dev/null
 }
 
-# need_venv NAME: .venv/NAME, with scripts/requirements-NAME.txt installed.
-need_venv() {
-	venv=$root/.venv/$1
-	wanted=$root/scripts/requirements-$1.txt
-	cmp -s "$wanted" "$venv/requirements.txt" && return
-	need_packages python3 python3-venv ca-certificates
-	echo "dev: installing Python packages into .venv/$1" >&2
-	python3 -m venv "$venv"
-	"$venv/bin/pip" install -q -r "$wanted" >&2
-	if [ "$1" = bench ]; then
-		for peer in runai-model-streamer fastsafetensors ztensor flashpack; do
-			"$venv/bin/pip" install -q "$peer" >&2 || echo "dev: going on without $peer" >&2
-		done
-	fi
-	cp "$wanted" "$venv/requirements.txt"
+# need_python NAME...: .venv, with each scripts/requirements-NAME.txt installed.
+need_python() {
+	venv=$root/.venv
+	for name; do
+		wanted=$root/scripts/requirements-$name.txt
+		! cmp -s "$wanted" "$venv/requirements-$name.txt" || continue
+		need_packages python3 python3-venv ca-certificates
+		echo "dev: installing the Python packages for $name into .venv" >&2
+		[ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+		"$venv/bin/pip" install -q -r "$wanted" >&2
+		cp "$wanted" "$venv/requirements-$name.txt"
+	done
+}
+
+# The benchmark goes on without a peer that does not install.
+need_peers() {
+	[ ! -e "$root/.venv/peers" ] || return 0
+	for peer in runai-model-streamer fastsafetensors ztensor flashpack; do
+		"$root/.venv/bin/pip" install -q "$peer" >&2 || echo "dev: going on without $peer" >&2
+	done
+	touch "$root/.venv/peers"
 }
 
 # build FOLDER [CONFIGURE ARGUMENT...]
@@ -47,12 +53,12 @@ build() {
 	folder=$1
 	shift
 	need_packages gcc libc6-dev make autoconf automake libtool pkg-config check liburing-dev \
-		libisal-dev libjansson-dev libxxhash-dev libzstd-dev zlib1g-dev
+		libisal-dev libjansson-dev libopenblas0-pthread libxxhash-dev libzstd-dev zlib1g-dev
 	[ -x "$root/configure" ] || (cd "$root" && autoreconf -i >/dev/null 2>&1) ||
 		(cd "$root" && autoreconf -i)
 	mkdir -p "$folder"
 	# A relative source path keeps the build working when the checkout is moved.
 	[ -f "$folder/Makefile" ] || (cd "$folder" &&
-		"$(realpath --relative-to=. "$root")/configure" -q ${CI:+--enable-werror} "$@" >&2)
+		"$(realpath --relative-to=. "$root")/configure" -q --disable-static ${CI:+--enable-werror} "$@" >&2)
 	make -C "$folder" >&2
 }

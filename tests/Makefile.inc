@@ -39,10 +39,22 @@ check_LTLIBRARIES += tests/fake-cuda/libcuda.la
 tests_fake_cuda_libcuda_la_SOURCES = \
 	tests/fake-cuda/context.c \
 	tests/fake-cuda/fake.h \
+	tests/fake-cuda/kernels.c \
 	tests/fake-cuda/memory.c \
 	tests/fake-cuda/state.h \
 	tests/fake-cuda/stream.c
 tests_fake_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1:0:0
+# A misaligned access traps, as it does on a GPU.
+fake_cflags = $(AM_CFLAGS) -I$(srcdir)/lib $(element_cflags) \
+	-fsanitize=alignment -fsanitize-undefined-trap-on-error
+tests_fake_cuda_libcuda_la_CFLAGS = $(fake_cflags)
+if CUBLAS
+check_LTLIBRARIES += tests/fake-cuda/libcublas.la
+tests_fake_cuda_libcublas_la_SOURCES = tests/fake-cuda/cublas.c
+tests_fake_cuda_libcublas_la_CFLAGS = $(fake_cflags)
+tests_fake_cuda_libcublas_la_LIBADD = tests/fake-cuda/libcuda.la
+tests_fake_cuda_libcublas_la_LDFLAGS = -rpath /nowhere -version-number $(CUBLAS_MAJOR):0:0
+endif
 else
 TESTS += tests/skip.sh
 endif

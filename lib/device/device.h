@@ -4,6 +4,7 @@
 #define LT_DEVICE_DEVICE_H
 
 #include <lazytensor/device.h>
+#include <lazytensor/dtype.h>
 
 enum lt_copy_kind {
 	LT_COPY_TO_GPU,
@@ -12,6 +13,20 @@ enum lt_copy_kind {
 };
 
 struct lt_gpu;
+
+/* C = alpha A B + beta C, @batch times. All are row-major; pitches and steps are in elements. */
+struct lt_gemm {
+	enum lt_dtype dtype;
+	int m, n, k, batch;
+	double alpha, beta;
+	bool tf32;
+	struct lt_matrix {
+		char *data;
+		bool transposed; /* never C */
+		int pitch;
+		uint64_t step; /* to the next of the batch */
+	} a, b, c;
+};
 
 /* All are safe from any thread. Streams and events are the back end's native handles. */
 struct lt_gpu_ops {
@@ -33,7 +48,22 @@ struct lt_gpu_ops {
 	int (*event_record)(struct lt_gpu *gpu, void *event, void *stream, struct lt_error *err);
 	int (*event_sync)(struct lt_gpu *gpu, void *event, struct lt_error *err);
 	bool (*event_done)(struct lt_gpu *gpu, void *event);
+
+	/* Loads the process's one @image of kernels, once. The calls below need that to succeed. */
+	int (*load)(struct lt_gpu *gpu, const void *image, struct lt_error *err);
+	int (*launch)(struct lt_gpu *gpu, void *stream, const char *kernel, uint64_t threads,
+		      const void *argument, struct lt_error *err);
+	/* Memory for work on one stream. Neither call waits. */
+	int (*scratch_new)(struct lt_gpu *gpu, void *stream, void **out, size_t size,
+			   struct lt_error *err);
+	void (*scratch_free)(struct lt_gpu *gpu, void *stream, void *ptr);
+
+	int (*gemm)(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gemm,
+		    struct lt_error *err);
 };
+
+/* The threads of a launch come in blocks of this many. */
+#define LT_GPU_BLOCK 256
 
 /* Lives as long as the process. */
 struct lt_gpu {

@@ -4,7 +4,8 @@
  * cannot dereference, and it aborts with a message on any misuse that it can see.
  *
  * FAKE_CUDA_SCHEDULE says when queued work runs: "late" (the default), only when a wait forces it;
- * "eager", at once; or a number, which seeds a random mix of the two.
+ * "eager", at once; or a number, which seeds a random mix of the two. With FAKE_CUDA_NO_KERNELS
+ * set, no module loads, as on a GPU that the kernels were not built for.
  */
 #ifndef FAKE_CUDA_H
 #define FAKE_CUDA_H
@@ -21,6 +22,8 @@ struct fake_cuda {
 	/* Since the start. */
 	size_t most_pinned_bytes;
 	long calls; /* that can be made to fail */
+	long launches; /* of kernels and of cuBLAS */
+	size_t bytes_to_gpu, bytes_from_gpu;
 	long pageable_copies; /* which a real driver makes synchronous */
 
 	long fail_call; /* the number, in @calls, of one that is to fail */
@@ -28,5 +31,12 @@ struct fake_cuda {
 	bool events_lie; /* waits for events return at once, so a correct caller reuses buffers
 			    early */
 };
+
+/*
+ * Queues a kernel, as a copy of @arg. @pointers are those to GPU memory within it, or to NULL; the
+ * copy has the memory behind them. Returns a CUresult.
+ */
+int fake_queue_work(void *stream, void (*run)(void *arg), void *arg, size_t size,
+		    char **const *pointers, int count);
 
 #endif

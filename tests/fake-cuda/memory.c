@@ -4,11 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "state.h"
 
 #define CAPACITY ((size_t)8 << 30)
 #define JUNK 0xd5
+#define ALIGN 256
 
 static struct region *allocations, *registrations;
 
@@ -35,7 +37,7 @@ struct region *device_region(CUdeviceptr ptr, size_t size)
 {
 	struct region *r = find_whole(&allocations, ptr, size);
 
-	if (!r)
+	if (!r || r->freed)
 		misuse("%zu bytes at %#llx are not GPU memory", size, ptr);
 	return r;
 }
@@ -74,22 +76,55 @@ static struct region drop(struct region **list, uintptr_t start, const char *cal
 	return region;
 }
 
-CUresult cuMemAlloc(CUdeviceptr *out, size_t size)
+/* A kernel that goes past the end meets a gap, or else spoils junk that is checked on release. */
+static size_t padded(size_t size)
 {
-	struct region r = { .context = enter(__func__), .size = size };
-	CUresult result = size ? fate() : CUDA_ERROR_INVALID_VALUE;
+	return (size + ALIGN - 1) / ALIGN * ALIGN;
+}
 
-	if (result || size > CAPACITY - fake_cuda.device_bytes)
-		return leave(result ? result : CUDA_ERROR_OUT_OF_MEMORY);
-	r.address = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	r.backing = malloc(size);
-	if (r.address == MAP_FAILED || !r.backing)
+static size_t lead(size_t size)
+{
+	return -padded(size) % (size_t)getpagesize();
+}
+
+static CUresult allocate(CUdeviceptr *out, struct region r)
+{
+	size_t mapped = lead(r.size) + padded(r.size);
+	CUresult result = r.size ? fate() : CUDA_ERROR_INVALID_VALUE;
+
+	if (result || r.size > CAPACITY - fake_cuda.device_bytes)
+		return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
+	r.address = mmap(NULL, r.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	r.backing = mmap(NULL, mapped + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (r.address == MAP_FAILED || r.backing == MAP_FAILED ||
+	    mprotect(r.backing, mapped, PROT_READ | PROT_WRITE))
 		misuse("out of memory");
-	memset(r.backing, JUNK, size);
+	r.backing = (char *)memset(r.backing, JUNK, mapped) + lead(r.size);
 	*out = (CUdeviceptr)add(&allocations, r)->address;
 	fake_cuda.allocations++;
-	fake_cuda.device_bytes += size;
-	return leave(CUDA_SUCCESS);
+	fake_cuda.device_bytes += r.size;
+	return CUDA_SUCCESS;
+}
+
+static void release(const struct region *r)
+{
+	for (size_t i = r->size; i < padded(r->size); i++)
+		if (r->backing[i] != (char)JUNK)
+			misuse("a kernel wrote past the end of %zu bytes", r->size);
+	munmap(r->address, r->size);
+	munmap(r->backing - lead(r->size), lead(r->size) + padded(r->size) + 1);
+}
+
+static CUresult count_free(size_t size)
+{
+	fake_cuda.allocations--;
+	fake_cuda.device_bytes -= size;
+	return dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *out, size_t size)
+{
+	return leave(allocate(out, (struct region){ .context = enter(__func__), .size = size }));
 }
 
 CUresult cuMemFree(CUdeviceptr ptr)
@@ -98,11 +133,58 @@ CUresult cuMemFree(CUdeviceptr ptr)
 
 	enter(__func__);
 	r = drop(&allocations, ptr, __func__);
-	munmap(r.address, r.size);
-	free(r.backing);
-	fake_cuda.allocations--;
-	fake_cuda.device_bytes -= r.size;
-	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
+	release(&r);
+	return leave(count_free(r.size));
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool *out, const CUmemPoolProps *props)
+{
+	*out = (CUmemoryPool)enter(__func__);
+	if (props->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
+	    props->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
+		misuse("a pool that is not of GPU memory");
+	return leave(CUDA_SUCCESS);
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+{
+	return pool && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? CUDA_SUCCESS :
+									CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstream s)
+{
+	CUcontext context = enter(__func__);
+
+	if ((CUcontext)pool != context)
+		misuse("a pool that was not made in this context");
+	return leave(allocate(
+		out,
+		(struct region){ .context = context, .size = size, .home = resolve(s, context) }));
+}
+
+void end_use(struct region *r)
+{
+	struct region gone;
+
+	if (--r->uses || !r->freed)
+		return;
+	gone = drop(&allocations, (uintptr_t)r->address, __func__);
+	release(&gone);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr ptr, CUstream s)
+{
+	CUcontext context = enter(__func__);
+	struct region *r = device_region(ptr, 1);
+	CUresult result = count_free(r->size);
+
+	if (r->home != resolve(s, context) || (CUdeviceptr)r->address != ptr)
+		misuse("%s of memory that this stream did not allocate", __func__);
+	r->freed = true;
+	r->uses++;
+	end_use(r);
+	return leave(result);
 }
 
 CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)

@@ -24,6 +24,8 @@ struct region {
 	size_t size;
 	CUcontext context; /* NULL for the host */
 	long uses; /* by queued work */
+	CUstream home; /* of scratch memory, which no other stream may use */
+	bool freed; /* in stream order, so it goes when its last use does */
 };
 
 extern pthread_mutex_t lock;
@@ -36,10 +38,12 @@ CUcontext enter(const char *call);
 /* What a call that can fail should now return. */
 CUresult fate(void);
 CUresult leave(CUresult result);
+CUstream resolve(CUstream s, CUcontext context);
 void run_host_function(CUhostFn fn, void *arg);
 
 /* Aborts unless the range lies in one allocation. */
 struct region *device_region(CUdeviceptr ptr, size_t size);
+void end_use(struct region *region);
 /* NULL if the range is pageable. */
 struct region *pinned_region(const void *ptr, size_t size);
 

@@ -11,6 +11,8 @@
 
 #include "state.h"
 
+#define REGIONS 4
+
 /* A point in a stream: after its first @count operations. */
 struct point {
 	CUstream stream;
@@ -26,7 +28,8 @@ struct op {
 	const char *from;
 	size_t size;
 	int fill;
-	struct region *regions[2];
+	void (*kernel)(void *arg); /* whose @arg is the op's own */
+	struct region *regions[REGIONS];
 	bool summed; /* the source is the host's, which had @sum when the copy was queued */
 	uint64_t sum;
 };
@@ -71,7 +74,7 @@ static CUstream new_stream(CUcontext context)
 	return streams = s;
 }
 
-static CUstream resolve(CUstream s, CUcontext context)
+CUstream resolve(CUstream s, CUcontext context)
 {
 	if ((uintptr_t)s <= 2) {
 		if (!context->legacy)
@@ -104,9 +107,13 @@ static void execute(const struct op *op)
 		memcpy(op->to, op->from, op->size);
 	else if (op->to)
 		memset(op->to, op->fill, op->size);
-	for (int i = 0; i < 2; i++)
+	if (op->kernel) {
+		op->kernel(op->arg);
+		free(op->arg);
+	}
+	for (int i = 0; i < REGIONS; i++)
 		if (op->regions[i])
-			op->regions[i]->uses--;
+			end_use(op->regions[i]);
 }
 
 static void run_to(struct point point)
@@ -150,9 +157,12 @@ static CUresult queue(CUstream s, struct op op, bool now)
 		return result;
 	queued = zeroed(sizeof(op));
 	*queued = op;
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < REGIONS; i++) {
+		if (op.regions[i] && op.regions[i]->home && op.regions[i]->home != s)
+			misuse("scratch memory of another stream");
 		if (op.regions[i])
 			op.regions[i]->uses++;
+	}
 	STAILQ_INSERT_TAIL(&s->ops, queued, link);
 	s->queued++;
 	if (now || runs_now())
@@ -184,6 +194,7 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstre
 	};
 
 	op.to = on_device(&op.regions[0], to, size, context);
+	fake_cuda.bytes_to_gpu += size;
 	return leave(queue_host_copy(resolve(s, context), op, from));
 }
 
@@ -193,6 +204,7 @@ CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t size, CUstream s)
 	struct op op = { .to = to, .size = size };
 
 	op.from = on_device(&op.regions[0], from, size, context);
+	fake_cuda.bytes_from_gpu += size;
 	return leave(queue_host_copy(resolve(s, context), op, to));
 }
 
@@ -213,6 +225,25 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstr
 
 	op.to = on_device(&op.regions[0], to, size, context);
 	return leave(queue(resolve(s, context), op, false));
+}
+
+int fake_queue_work(void *stream, void (*run)(void *arg), void *arg, size_t size,
+		    char **const *pointers, int count)
+{
+	CUcontext context = enter("a launch");
+	struct op op = { .kernel = run };
+	CUresult result;
+
+	for (int i = 0; i < count; i++)
+		if (*pointers[i])
+			*pointers[i] =
+				on_device(&op.regions[i], (CUdeviceptr)*pointers[i], 1, context);
+	op.arg = memcpy(zeroed(size), arg, size);
+	result = queue(resolve(stream, context), op, false);
+	if (result)
+		free(op.arg);
+	fake_cuda.launches += !result;
+	return leave(result);
 }
 
 CUresult cuLaunchHostFunc(CUstream s, CUhostFn fn, void *arg)

@@ -4,20 +4,33 @@
 
 #include "base/error.h"
 #include "base/util.h"
+#include "device/cuda/cublas.h"
 #include "device/cuda/driver.h"
-#include "device/device.h"
 
 #define GPUS_MAX 64
+/* Scratch memory that stays with the pool, as giving it back and getting it again is slow. */
+#define POOL_KEEPS (128 * MiB)
 
 struct cuda_gpu {
 	struct lt_gpu gpu;
 	CUcontext context; /* never released: that could destroy the caller's allocations */
+
+	pthread_mutex_t lock; /* guards the rest, until it is set */
+	_Atomic(CUmodule) module;
+	CUmemoryPool pool;
+	struct lt_error no_module;
+	void *cublas; /* a handle, which has one stream at a time and so always needs the lock */
 };
+
+static struct cuda_gpu *cuda_of(struct lt_gpu *gpu)
+{
+	return container_of(gpu, struct cuda_gpu, gpu);
+}
 
 /* Relaxed mode keeps our calls legal while another thread is capturing a graph. */
 static CUresult enter(struct lt_gpu *gpu, CUstreamCaptureMode *mode)
 {
-	CUresult result = lt_cu.cuCtxPushCurrent(container_of(gpu, struct cuda_gpu, gpu)->context);
+	CUresult result = lt_cu.cuCtxPushCurrent(cuda_of(gpu)->context);
 
 	*mode = CU_STREAM_CAPTURE_MODE_RELAXED;
 	if (result == CUDA_SUCCESS)
@@ -129,6 +142,98 @@ static bool cuda_event_done(struct lt_gpu *gpu, void *event)
 	return CALL(gpu, NULL, cuEventQuery, event) == 0;
 }
 
+/* A pool of our own, since the default one's settings are the caller's. */
+static int load_module(struct lt_gpu *gpu, const void *image, struct lt_error *err)
+{
+	struct cuda_gpu *cuda = cuda_of(gpu);
+	CUmemPoolProps props = {
+		.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+		.location = { CU_MEM_LOCATION_TYPE_DEVICE, gpu->index },
+	};
+	cuuint64_t keeps = POOL_KEEPS;
+	CUmodule module = NULL;
+	int ret = cuda->pool ? 0 : CALL(gpu, err, cuMemPoolCreate, &cuda->pool, &props);
+
+	if (!ret)
+		ret = CALL(gpu, err, cuMemPoolSetAttribute, cuda->pool,
+			   CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keeps);
+	if (!ret)
+		ret = CALL(gpu, err, cuModuleLoadData, &module, image);
+	if (ret)
+		return lt_fail_in(err, ret == -ENOMEM ? ret : -ENOTSUP,
+				  "the library's kernels do not load on cuda:%d", gpu->index);
+	cuda->module = module;
+	return 0;
+}
+
+static int cuda_load(struct lt_gpu *gpu, const void *image, struct lt_error *err)
+{
+	struct cuda_gpu *cuda = cuda_of(gpu);
+	int ret = 0;
+
+	if (cuda->module)
+		return 0;
+	pthread_mutex_lock(&cuda->lock);
+	/* Only a lack of memory can pass. */
+	if (!cuda->module && cuda->no_module.code != -ENOTSUP)
+		load_module(gpu, image, &cuda->no_module);
+	if (!cuda->module)
+		ret = lt_fail(err, cuda->no_module.code, "%s", cuda->no_module.message);
+	pthread_mutex_unlock(&cuda->lock);
+	return ret;
+}
+
+static int cuda_launch(struct lt_gpu *gpu, void *stream, const char *kernel, uint64_t threads,
+		       const void *argument, struct lt_error *err)
+{
+	uint64_t blocks = lt_div_up(threads, LT_GPU_BLOCK);
+	CUfunction function = NULL;
+	int ret;
+
+	if (blocks > INT32_MAX)
+		return lt_fail(err, -E2BIG, "%" PRIu64 " elements are too many for one launch",
+			       threads);
+	ret = CALL(gpu, err, cuModuleGetFunction, &function, cuda_of(gpu)->module, kernel);
+	if (ret)
+		return ret;
+	return CALL(gpu, err, cuLaunchKernel, function, (unsigned int)blocks, 1, 1, LT_GPU_BLOCK, 1,
+		    1, 0, stream, (void *[]){ (void *)argument }, NULL);
+}
+
+static int cuda_scratch_new(struct lt_gpu *gpu, void *stream, void **out, size_t size,
+			    struct lt_error *err)
+{
+	CUdeviceptr ptr = 0;
+	int ret = CALL(gpu, err, cuMemAllocFromPoolAsync, &ptr, size, cuda_of(gpu)->pool, stream);
+
+	if (ret)
+		return lt_fail_in(err, ret, "cannot allocate %zu bytes of scratch on cuda:%d", size,
+				  gpu->index);
+	*out = (void *)ptr; /* NOLINT(performance-no-int-to-ptr) */
+	return 0;
+}
+
+static void cuda_scratch_free(struct lt_gpu *gpu, void *stream, void *ptr)
+{
+	CALL(gpu, NULL, cuMemFreeAsync, (CUdeviceptr)ptr, stream);
+}
+
+static int cuda_gemm(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gemm,
+		     struct lt_error *err)
+{
+	struct cuda_gpu *cuda = cuda_of(gpu);
+	CUstreamCaptureMode mode;
+	int ret = lt_cuda_check(enter(gpu, &mode), "cuCtxPushCurrent", err);
+
+	if (ret)
+		return ret;
+	pthread_mutex_lock(&cuda->lock);
+	ret = lt_cublas_gemm(&cuda->cublas, stream, gemm, err);
+	pthread_mutex_unlock(&cuda->lock);
+	leave(&mode);
+	return ret;
+}
+
 static const struct lt_gpu_ops cuda_ops = {
 	.alloc = cuda_alloc,
 	.free = cuda_free,
@@ -144,6 +249,11 @@ static const struct lt_gpu_ops cuda_ops = {
 	.event_record = cuda_event_record,
 	.event_sync = cuda_event_sync,
 	.event_done = cuda_event_done,
+	.load = cuda_load,
+	.launch = cuda_launch,
+	.scratch_new = cuda_scratch_new,
+	.scratch_free = cuda_scratch_free,
+	.gemm = cuda_gemm,
 };
 
 static int retain(struct cuda_gpu *cuda, int index, struct lt_error *err)
@@ -154,6 +264,7 @@ static int retain(struct cuda_gpu *cuda, int index, struct lt_error *err)
 	    lt_cuda_check(lt_cu.cuDevicePrimaryCtxRetain(&cuda->context, device),
 			  "cuDevicePrimaryCtxRetain", err))
 		return lt_fail_in(err, -ENODEV, "the GPU is unavailable");
+	pthread_mutex_init(&cuda->lock, NULL);
 	cuda->gpu = (struct lt_gpu){ .ops = &cuda_ops, .index = index };
 	return 0;
 }

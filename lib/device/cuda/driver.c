@@ -2,17 +2,15 @@
 /* Loading the CUDA driver. */
 #include "device/cuda/driver.h"
 
-#include <dlfcn.h>
-
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/library.h"
 #include "base/util.h"
 
 #define DRIVER "libcuda.so.1"
 
-/* Stringifies after cuda.h's renaming: the plain names are the obsolete 32-bit ABI. */
-#define STRING(name) #name
-#define SYMBOL(call) { STRING(call), (void **)&lt_cu.call },
+/* The plain names, before cuda.h renames them, are the obsolete 32-bit ABI. */
+#define SYMBOL(call) LT_SYMBOL(lt_cu, call),
 
 struct lt_cuda_driver lt_cu;
 
@@ -39,21 +37,10 @@ int lt_cuda_check(CUresult result, const char *call, struct lt_error *err)
 
 static int load(int *count, struct lt_error *err)
 {
-	static const struct {
-		const char *name;
-		void **pointer;
-	} symbols[] = { LT_CUDA_CALLS(SYMBOL) };
-	void *library = dlopen(DRIVER, RTLD_NOW | RTLD_LOCAL);
+	static const struct lt_symbol symbols[] = { LT_CUDA_CALLS(SYMBOL){ 0 } };
 
-	if (!library)
-		return lt_fail(err, -ENODEV, "no NVIDIA driver: %s", dlerror());
-	for (size_t i = 0; i < ARRAY_SIZE(symbols); i++) {
-		*symbols[i].pointer = dlsym(library, symbols[i].name);
-		if (!*symbols[i].pointer)
-			return lt_fail(err, -ENODEV,
-				       "the NVIDIA driver is too old: " DRIVER " has no %s",
-				       symbols[i].name);
-	}
+	if (lt_library_load(DRIVER, symbols, err))
+		return lt_fail_in(err, -ENODEV, "no NVIDIA driver, or one from before CUDA 11.2");
 	if (lt_cuda_check(lt_cu.cuInit(0), "cuInit", err) ||
 	    lt_cuda_check(lt_cu.cuDeviceGetCount(count), "cuDeviceGetCount", err))
 		return lt_fail_in(err, -ENODEV, "the NVIDIA driver does not work");

@@ -6,8 +6,7 @@
 #include <cuda.h>
 #include <lazytensor/base.h>
 
-/* cuda.h renames many of these by macro, such as cuMemAlloc to cuMemAlloc_v2. All are in CUDA 11.
- */
+/* cuda.h renames many of these by macro, such as cuMemAlloc to cuMemAlloc_v2. All are in 11.2. */
 #define LT_CUDA_CALLS(X)                     \
 	X(cuInit)                            \
 	X(cuGetErrorName)                    \
@@ -33,7 +32,14 @@
 	X(cuEventDestroy)                    \
 	X(cuEventRecord)                     \
 	X(cuEventQuery)                      \
-	X(cuEventSynchronize)
+	X(cuEventSynchronize)                \
+	X(cuModuleLoadData)                  \
+	X(cuModuleGetFunction)               \
+	X(cuLaunchKernel)                    \
+	X(cuMemPoolCreate)                   \
+	X(cuMemPoolSetAttribute)             \
+	X(cuMemAllocFromPoolAsync)           \
+	X(cuMemFreeAsync)
 
 struct lt_cuda_driver {
 #define LT_CUDA_POINTER(call) __typeof__(&(call)) call; /* NOLINT(bugprone-macro-parentheses) */

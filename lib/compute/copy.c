@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+/* Copies and casts. */
+#include "compute/call.h"
+
+int lt_check_cast(const struct lt_tensor *from, enum lt_dtype dtype, struct lt_error *err)
+{
+	if (!lt_dtype_name(dtype))
+		return lt_fail(err, -EINVAL, "there is no dtype number %u", dtype);
+	if (dtype == from->dtype || (lt_dtype_is_real(dtype) && lt_dtype_is_real(from->dtype)))
+		return 0;
+	return lt_fail(err, -ENOTSUP, "%s cannot be cast to %s: casts are between real numbers%s",
+		       LT_TYPE(from), lt_dtype_name(dtype),
+		       from->dtype == LT_BYTES ? ", so reinterpret it first" : "");
+}
+
+int lt_call_copy(struct lt_call *call, const struct lt_tensor *to, const struct lt_tensor *from)
+{
+	bool same = to->dtype == from->dtype;
+	struct lt_iter it;
+	int ret;
+
+	if (!to->nbytes || (same && lt_tensor_same_view(to, from)))
+		return 0;
+	lt_iter_init(&it, to->shape, to->rank, (const struct lt_tensor *[LT_OPERANDS]){ to, from });
+	lt_iter_order(&it, 0);
+	/* Broadcasting can leave packed rows that are not whole bytes. Those go by way of F32. */
+	if (same && lt_dtype_is_packed(to->dtype) &&
+	    (it.dims->stride[1] != 1 || it.dims->size % lt_dtypes[to->dtype].block_elems)) {
+		ret = lt_call_clone(call, &from, LT_F32);
+		return ret ? ret : lt_call_copy(call, to, from);
+	}
+	if (same)
+		lt_iter_to_units(&it, to->itemsize, false);
+	return lt_call_map(call, &it, LT_OP_COPY, LT_DTYPE_NONE);
+}
+
+static int copy(struct lt_call *call, const struct lt_tensor *x)
+{
+	const struct lt_tensor *dest = call->opts.dest;
+	struct lt_layout layout = lt_tensor_layout(x);
+	int64_t shape[LT_RANK_MAX];
+	int ret;
+
+	layout.dtype = call->opts.dtype ? call->opts.dtype : dest ? dest->dtype : x->dtype;
+	layout.strides = NULL;
+	layout.shape = memcpy(shape, x->shape, x->rank * sizeof(*shape));
+	if ((ret = lt_check_cast(x, layout.dtype, call->err)) ||
+	    (dest && (ret = lt_call_broadcast(call, shape, &layout.rank, dest))) ||
+	    (ret = lt_call_result(call, &layout)) || (ret = lt_call_isolate(call, &x, true)))
+		return ret;
+	return lt_call_copy(call, call->result, x);
+}
+
+int lt_copy(struct lt_tensor **out, const struct lt_tensor *x, const struct lt_compute_opts *opts,
+	    struct lt_error *err)
+{
+	struct lt_call call;
+	int ret;
+
+	if (!(ret = lt_call_begin(&call, "copy", opts, 0, err)) && !(ret = lt_call_use(&call, x)))
+		ret = copy(&call, x);
+	return lt_call_end(&call, out, ret);
+}
+
+int lt_contiguous(struct lt_tensor **out, struct lt_tensor *x, const struct lt_compute_opts *opts,
+		  struct lt_error *err)
+{
+	struct lt_call call;
+	int ret;
+
+	if ((ret = lt_call_begin(&call, "contiguous", opts, 0, err)) ||
+	    (ret = lt_call_use(&call, x)))
+		return lt_call_end(&call, out, ret);
+	if (x->contiguous && !call.opts.dest && (!call.opts.dtype || call.opts.dtype == x->dtype))
+		call.result = lt_tensor_ref(x);
+	else
+		ret = copy(&call, x);
+	return lt_call_end(&call, out, ret);
+}
+
+int lt_call_read(struct lt_call *call, union lt_value *out, const struct lt_tensor *t,
+		 enum lt_dtype work)
+{
+	union lt_value stored = { 0 };
+	int ret = 0;
+
+	if (call->queue.gpu)
+		ret = lt_gpu_read(call->queue, &stored, lt_tensor_address(t), t->nbytes, call->err);
+	else
+		memcpy(&stored, lt_tensor_address(t), t->nbytes);
+	*out = lt_convert(lt_get(t->dtype, &stored, 0), lt_work_type(t->dtype), work);
+	return ret;
+}
+
+int lt_item(double *out, const struct lt_tensor *x, const struct lt_compute_opts *opts,
+	    struct lt_error *err)
+{
+	union lt_value value;
+	struct lt_call call;
+	int ret;
+
+	if ((ret = lt_call_begin(&call, "item", opts, 0, err)) ||
+	    (ret = lt_call_use_real(&call, x)))
+		return lt_call_end(&call, NULL, ret);
+	if (x->numel != 1)
+		ret = lt_fail(err, -EINVAL, "%s does not have exactly one element", LT_TYPE(x));
+	else if (!(ret = lt_call_read(&call, &value, x, LT_F64)))
+		*out = value.f64;
+	return lt_call_end(&call, NULL, ret);
+}

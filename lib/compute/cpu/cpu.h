@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Running an iterator on the CPU: a run of elements at a time, through buffers in the cache. */
+#ifndef LT_COMPUTE_CPU_CPU_H
+#define LT_COMPUTE_CPU_CPU_H
+
+#include "base/context.h"
+#include "compute/iter.h"
+#include "compute/simd/kernels.h"
+
+/* The most elements in a run. A few buffers of them fit the first-level cache. */
+#define LT_RUN 1024
+#define LT_RUN_BUFFER(name) union lt_value name[LT_RUN] __attribute__((aligned(64)))
+
+struct lt_cpu {
+	const struct lt_kernels *kernels;
+	struct lt_context *ctx; /* NULL to stay on this thread */
+	bool stream; /* the output is too large to stay in the cache, so writes go around it */
+};
+
+/* run.c */
+
+const struct lt_kernels *lt_kernels_of(const struct lt_context *ctx);
+/* On the context's workers, if there are jobs enough and they can be had. */
+void lt_cpu_for(const struct lt_cpu *cpu, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
+		void *arg);
+
+/* Returns @n elements of an operand as @work: where they lie if that will do, or else in @buf. */
+const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operand *from,
+		     uint64_t at, uint64_t stride, size_t n, enum lt_dtype work);
+void lt_store(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at, uint64_t stride,
+	      const void *values, size_t n, enum lt_dtype work);
+
+/* map.c. The iterator is ordered by operand 0, and a copy within one dtype is in units. */
+
+/* @work is ignored for LT_OP_COPY, which rounds only once. Reorders the iterator. */
+void lt_cpu_map(const struct lt_cpu *cpu, struct lt_iter *it, enum lt_op op, enum lt_dtype work);
+/* Operand 1 counts the elements. */
+struct lt_series;
+void lt_cpu_series(const struct lt_cpu *cpu, struct lt_iter *it, const struct lt_series *series);
+
+/* fold.c */
+
+/* How many partial results lt_cpu_fold() writes for each output, one whole output after another. */
+uint64_t lt_cpu_fold_parts(const struct lt_iter *it, const struct lt_fold *fold);
+void lt_cpu_fold(const struct lt_cpu *cpu, const struct lt_iter *it, const struct lt_fold *fold);
+
+#endif

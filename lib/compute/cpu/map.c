@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: MIT
+/* Copies, casts, fills and element-wise operations on the CPU. */
+#include "compute/cpu/cpu.h"
+#include "compute/element/series.h"
+
+/* Elements in a job: enough to pay for waking a thread, and at most a few huge pages. */
+#define JOB_MIN (64 * KiB)
+#define JOB_MAX (1 * MiB)
+/* A transposed input is turned a block of this many bytes at a time. */
+#define TURN_BYTES (16 * KiB)
+/* Lines shorter than this cost more to start than to run. */
+#define LINE_MIN 8
+
+struct job {
+	struct lt_cpu cpu;
+	const struct lt_iter *it;
+	struct lt_tiles tiles;
+	enum lt_op op;
+	enum lt_dtype work;
+	const struct lt_series *series;
+};
+
+static size_t size_of(const struct lt_operand *operand)
+{
+	return lt_dtypes[operand->dtype].block_bytes;
+}
+
+static void copy_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
+{
+	const struct lt_dim *dim = it->dims;
+	char *to = lt_operand_address(&it->operands[0], at[0]);
+	const char *from = lt_operand_address(&it->operands[1], at[1]);
+	size_t size = size_of(it->operands);
+
+	if (job->cpu.stream && dim->stride[0] == 1 && dim->stride[1] == 1)
+		job->cpu.kernels->stream(to, from, dim->size * size);
+	else
+		job->cpu.kernels->move(to, dim->stride[0], from, dim->stride[1], dim->size, size);
+}
+
+static void map_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
+{
+	const struct lt_operand *operands = it->operands;
+	const uint64_t *stride = it->dims->stride;
+	bool direct = operands->dtype == job->work && stride[0] == 1 && !job->cpu.stream;
+	union lt_value buffers[LT_OPERANDS][LT_RUN] __attribute__((aligned(64)));
+	const void *in[3] = { NULL };
+
+	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
+		void *out =
+			direct ? (void *)lt_operand_address(operands, at[0] + done) : buffers[0];
+
+		n = lt_min(it->dims->size - done, LT_RUN);
+		for (unsigned int k = 1; k < LT_OPERANDS; k++) {
+			if (!operands[k].dtype)
+				in[k - 1] = in[0];
+			else if (!job->op || stride[k] || !done)
+				in[k - 1] = lt_fetch(&job->cpu, job->op ? buffers[k] : out,
+						     &operands[k], at[k] + done * stride[k],
+						     stride[k], n, job->work);
+		}
+		if (job->op)
+			job->cpu.kernels->map(out, in, n, job->op, job->work);
+		lt_store(&job->cpu, operands, at[0] + done * stride[0], stride[0],
+			 job->op ? out : in[0], n, job->work);
+	}
+}
+
+static void series_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
+{
+	const struct lt_series series = *job->series;
+	const uint64_t *stride = it->dims->stride;
+	LT_RUN_BUFFER(values);
+
+	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
+		n = lt_min(it->dims->size - done, LT_RUN);
+		for (uint64_t i = 0; i < n; i++)
+			values[i] = lt_series_at(&series, it->operands->dtype,
+						 at[1] + (done + i) * stride[1]);
+		lt_store(&job->cpu, it->operands, at[0] + done * stride[0], stride[0], values, n,
+			 series.work);
+	}
+}
+
+static void run_lines(const struct job *job, const struct lt_iter *it)
+{
+	bool copy = !job->op && it->operands[0].dtype == it->operands[1].dtype;
+	struct lt_cursor c;
+
+	lt_cursor_start(&c, it);
+	do
+		(job->series ? series_line : copy ? copy_line : map_line)(job, it, c.at);
+	while (lt_cursor_step(&c, it, 1, it->rank));
+}
+
+/* Whether an input's elements run along dimension @d, and not along the first. */
+static bool is_turned(const struct lt_iter *it, unsigned int k, uint32_t d)
+{
+	return d < it->rank && it->dims[d].stride[k] == 1 && it->dims[0].stride[k] > 1 &&
+	       it->operands[k].data && !lt_dtype_is_packed(it->operands[k].dtype);
+}
+
+/* The largest element among the inputs that are turned along @d, or 0. */
+static size_t turned_size(const struct lt_iter *it, uint32_t d)
+{
+	size_t size = 0;
+
+	for (unsigned int k = 1; k < LT_OPERANDS; k++)
+		if (is_turned(it, k, d) && it->dims[0].size >= LINE_MIN &&
+		    it->dims[d].size >= LINE_MIN)
+			size = lt_max(size, size_of(&it->operands[k]));
+	return size;
+}
+
+/* Cuts the first two dimensions into blocks, and transposes each turned input's into a buffer. */
+static void run_blocks(const struct job *job, const struct lt_iter *it, size_t size)
+{
+	char buffers[LT_OPERANDS - 1][TURN_BYTES] __attribute__((aligned(64)));
+	struct lt_tiles blocks;
+	struct lt_iter block;
+
+	lt_tiles_fill(&blocks, it, 1, 1);
+	blocks.size[0] = lt_min(it->dims[0].size, size <= 2 ? 128 : 64);
+	blocks.size[1] = lt_round_down(TURN_BYTES / size / blocks.size[0], 16);
+	for (uint64_t i = 0, count = lt_tiles_count(&blocks, it, 0, it->rank); i < count; i++) {
+		lt_iter_tile(&block, it, &blocks, i);
+		block.rank = 2;
+		for (unsigned int k = 1; k < LT_OPERANDS; k++) {
+			struct lt_operand *from = &block.operands[k];
+
+			if (!is_turned(it, k, 1))
+				continue;
+			job->cpu.kernels->transpose(
+				buffers[k - 1], block.dims[0].size * size_of(from),
+				lt_operand_address(from, from->at),
+				block.dims[0].stride[k] * size_of(from), block.dims[0].size,
+				block.dims[1].size, size_of(from));
+			from->data = buffers[k - 1];
+			lt_iter_pack(&block, k, 0, 2);
+		}
+		run_lines(job, &block);
+	}
+}
+
+static void swap_dims(struct lt_iter *it, uint32_t a, uint32_t b)
+{
+	struct lt_dim dim = it->dims[a];
+
+	it->dims[a] = it->dims[b];
+	it->dims[b] = dim;
+}
+
+static void run_tile(void *arg, uint64_t number)
+{
+	const struct job *job = arg;
+	struct lt_iter tile;
+	size_t size;
+
+	lt_iter_tile(&tile, job->it, &job->tiles, number);
+	size = turned_size(&tile, 1);
+	if (size) {
+		run_blocks(job, &tile, size);
+	} else {
+		if (tile.rank > 1 && tile.dims[0].size < LINE_MIN && tile.dims[1].size > LINE_MIN &&
+		    !lt_dtype_is_packed(tile.operands->dtype))
+			swap_dims(&tile, 0, 1);
+		run_lines(job, &tile);
+	}
+	if (job->cpu.stream)
+		job->cpu.kernels->drain();
+}
+
+static void run(struct job *job, struct lt_iter *it)
+{
+	uint64_t count = lt_iter_count(it, 0, it->rank), budget = JOB_MIN;
+	uint64_t block = lt_dtypes[it->operands->dtype].block_elems;
+	uint32_t turn = 1;
+
+	while (budget < JOB_MAX && job->cpu.ctx &&
+	       count / budget >= 16 * job->cpu.ctx->opts.threads)
+		budget *= 2;
+	/* Two threads must not share a byte. */
+	if (it->dims[0].size % block)
+		job->cpu.ctx = NULL;
+	while (turn < it->rank && !turned_size(it, turn))
+		turn++;
+	if (turn < it->rank)
+		swap_dims(it, 1, turn);
+
+	lt_tiles_fill(&job->tiles, it, budget, 1);
+	if (turn < it->rank && job->tiles.size[1] < lt_min(it->dims[1].size, 128)) {
+		job->tiles.size[1] = lt_min(it->dims[1].size, 128);
+		job->tiles.size[0] = lt_min(it->dims[0].size, budget / 128);
+	}
+	/* Going around the cache pays only for whole cache lines. */
+	job->cpu.stream &= it->dims[0].size * size_of(it->operands) >= 1024;
+	job->it = it;
+	lt_cpu_for(&job->cpu, lt_tiles_count(&job->tiles, it, 0, it->rank), run_tile, job);
+}
+
+void lt_cpu_map(const struct lt_cpu *cpu, struct lt_iter *it, enum lt_op op, enum lt_dtype work)
+{
+	struct job job;
+
+	job.cpu = *cpu;
+	job.op = op;
+	job.work = op ? work : lt_work_type(it->operands[1].dtype);
+	job.series = NULL;
+	run(&job, it);
+}
+
+void lt_cpu_series(const struct lt_cpu *cpu, struct lt_iter *it, const struct lt_series *series)
+{
+	run(&(struct job){ .cpu = *cpu, .series = series }, it);
+}

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/* Runs of elements, to and from their working type. */
+#include "compute/cpu/cpu.h"
+
+const struct lt_kernels *lt_kernels_of(const struct lt_context *ctx)
+{
+#ifdef __x86_64__
+	if (ctx->opts.isa == LT_ISA_AVX512)
+		return &lt_kernels_avx512;
+	if (ctx->opts.isa == LT_ISA_AVX2)
+		return &lt_kernels_avx2;
+#endif
+	return &lt_kernels_portable;
+}
+
+void lt_cpu_for(const struct lt_cpu *cpu, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
+		void *arg)
+{
+	struct lt_pool *pool = NULL;
+
+	if (jobs > 1 && cpu->ctx && cpu->ctx->opts.threads > 1)
+		lt_context_pool(&pool, cpu->ctx, NULL);
+	lt_pool_for(pool, jobs, fn, arg);
+}
+
+/* Packed elements that are not a run of whole blocks go one at a time. */
+static bool splits_blocks(enum lt_dtype dtype, uint64_t at, uint64_t stride, size_t n)
+{
+	return lt_dtype_is_packed(dtype) &&
+	       (stride != 1 || (at | n) % lt_dtypes[dtype].block_elems);
+}
+
+const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operand *from,
+		     uint64_t at, uint64_t stride, size_t n, enum lt_dtype work)
+{
+	const struct lt_kernels *k = cpu->kernels;
+	enum lt_dtype dtype = from->dtype, own = lt_work_type(dtype);
+	const void *run = lt_operand_address(from, at), *place = run;
+	LT_RUN_BUFFER(stored);
+	LT_RUN_BUFFER(wide);
+	void *to = own == work ? buf : wide;
+
+	if (splits_blocks(dtype, at, stride, n)) {
+		for (size_t i = 0; i < n; i++)
+			((lt_f32 *)to)[i] = lt_get(dtype, from->data, at + i * stride).f32;
+		run = to;
+	} else {
+		if (stride != 1) {
+			k->move(dtype == own ? to : stored, 1, run, stride, n,
+				lt_dtypes[dtype].block_bytes);
+			run = dtype == own ? to : stored;
+		}
+		if (dtype != own) {
+			k->widen(to, run, n, dtype);
+			run = to;
+		}
+	}
+	if (own == work)
+		return dtype == work && stride == 1 ? place : buf;
+	k->narrow(buf, run, n, work, own);
+	return buf;
+}
+
+void lt_store(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at, uint64_t stride,
+	      const void *values, size_t n, enum lt_dtype work)
+{
+	const struct lt_kernels *k = cpu->kernels;
+	char *place = lt_operand_address(to, at);
+	LT_RUN_BUFFER(stored);
+
+	if (splits_blocks(to->dtype, at, stride, n)) {
+		for (size_t i = 0; i < n; i++)
+			lt_put(to->dtype, to->data, at + i * stride, lt_get(work, values, i), work);
+		return;
+	}
+	if (to->dtype != work && stride == 1 && !cpu->stream) {
+		k->narrow(place, values, n, to->dtype, work);
+		return;
+	}
+	if (to->dtype != work) {
+		k->narrow(stored, values, n, to->dtype, work);
+		values = stored;
+	}
+	if (stride == 1 && cpu->stream)
+		k->stream(place, values, lt_dtype_bytes(to->dtype, n));
+	else if (values != place)
+		k->move(place, stride, values, 1, n, lt_dtypes[to->dtype].block_bytes);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Running an iterator on a GPU. These mirror cpu/cpu.h, and only queue the work. */
+#ifndef LT_COMPUTE_GPU_GPU_H
+#define LT_COMPUTE_GPU_GPU_H
+
+#include "compute/gpu/launch.h"
+#include "device/device.h"
+
+struct lt_queue {
+	struct lt_gpu *gpu;
+	void *stream;
+};
+
+/* Fails with -ENOTSUP, and the reason, if this build or this GPU has no kernels. */
+int lt_gpu_ready(struct lt_gpu *gpu, struct lt_error *err);
+
+/* @l has all but its threads set. */
+int lt_gpu_launch(struct lt_queue queue, const char *kernel, struct lt_launch *l, uint64_t threads,
+		  struct lt_error *err);
+
+int lt_gpu_map(struct lt_queue queue, const struct lt_iter *it, enum lt_op op, enum lt_dtype work,
+	       struct lt_error *err);
+int lt_gpu_series(struct lt_queue queue, const struct lt_iter *it, const struct lt_series *series,
+		  struct lt_error *err);
+uint64_t lt_gpu_fold_parts(const struct lt_iter *it, const struct lt_fold *fold);
+int lt_gpu_fold(struct lt_queue queue, const struct lt_iter *it, const struct lt_fold *fold,
+		struct lt_error *err);
+
+/* Copies to pageable memory, and waits for the stream. */
+int lt_gpu_read(struct lt_queue queue, void *to, const void *from, size_t size,
+		struct lt_error *err);
+
+#endif

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* The one argument of every GPU kernel. */
+#ifndef LT_COMPUTE_GPU_LAUNCH_H
+#define LT_COMPUTE_GPU_LAUNCH_H
+
+#include "compute/element/fold.h"
+#include "compute/element/series.h"
+#include "compute/iter.h"
+
+/* What one thread takes: units in a copy, and elements in a pack. */
+#define LT_UNITS_EACH 4
+#define LT_PACK 8
+
+struct lt_launch {
+	uint64_t threads;
+	uint64_t count; /* of the elements; for a fold, of one output's */
+	uint64_t group;
+	enum lt_op op;
+	enum lt_dtype work;
+	bool across; /* a fold's neighbouring threads share an output */
+	struct lt_fold fold;
+	struct lt_series series;
+	double scale, first_cell;
+	struct lt_iter it;
+};
+
+#endif

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: MIT
+/* Gathering rows, and adding to them, by index. */
+#include "compute/call.h"
+
+#define JOB_BYTES (256 * KiB)
+
+struct job {
+	struct lt_cpu cpu;
+	struct lt_iter row; /* the first of each side */
+	uint64_t to_pitch, from_pitch; /* in the iterator's elements */
+	const int64_t *indices;
+	uint64_t count, each;
+};
+
+static int check_indices(struct lt_call *call, union lt_value bounds[2],
+			 const struct lt_tensor *indices, int64_t size)
+{
+	enum lt_dtype_kind kind = lt_dtype_kind(indices->dtype);
+	int ret;
+
+	if (kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED)
+		return lt_fail(call->err, -EINVAL, "indices must be integers, not %s",
+			       LT_TYPE(indices));
+	if (!indices->numel)
+		return 0;
+	ret = lt_call_bounds(call, bounds, indices, kind == LT_KIND_SIGNED ? LT_I64 : LT_U64);
+	if (!ret && kind == LT_KIND_SIGNED && bounds[0].i64 < 0)
+		return lt_fail(call->err, -ERANGE, "index %" PRId64 " is negative", bounds[0].i64);
+	if (!ret && bounds[1].u64 >= (uint64_t)size)
+		return lt_fail(call->err, -ERANGE,
+			       "index %" PRIu64 " is outside a dimension of size %" PRId64,
+			       bounds[1].u64, size);
+	return ret;
+}
+
+int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int64_t size,
+		    int64_t *least)
+{
+	const struct lt_tensor *t = *indices;
+	union lt_value bounds[2] = { 0 };
+	int ret = check_indices(call, bounds, t, size);
+
+	if (least)
+		*least = bounds[0].i64;
+	if (ret)
+		return ret;
+	if (t->dtype != LT_I64 || !t->contiguous ||
+	    (uintptr_t)lt_tensor_address(t) % sizeof(int64_t))
+		return lt_call_clone(call, indices, LT_I64);
+	return lt_call_isolate(call, indices, false);
+}
+
+/* Over a row of @to and one of @from, which have as many dimensions after their first. */
+static void start_job(struct job *job, struct lt_call *call, const struct lt_tensor *to,
+		      const struct lt_tensor *from)
+{
+	job->cpu = (struct lt_cpu){ .kernels = call->cpu.kernels };
+	lt_iter_init(&job->row, to->shape + 1, to->rank - 1,
+		     (const struct lt_tensor *[LT_OPERANDS]){ to, from });
+	lt_iter_order(&job->row, 0);
+	job->to_pitch = (uint64_t)to->strides[0];
+	job->from_pitch = (uint64_t)from->strides[0];
+}
+
+static void gather_some(void *arg, uint64_t number)
+{
+	const struct job *job = arg;
+	const struct lt_operand *to = &job->row.operands[0], *from = &job->row.operands[1];
+	uint64_t first = number * job->each, count = lt_min(job->each, job->count - first);
+	size_t size = lt_dtypes[to->dtype].block_bytes;
+	struct lt_iter row;
+
+	if (lt_iter_is_run(&job->row, 1)) {
+		job->cpu.kernels->gather(lt_operand_address(to, first * job->to_pitch),
+					 job->to_pitch * size, from->data, job->from_pitch * size,
+					 job->indices + first, count, job->to_pitch * size);
+		return;
+	}
+	for (uint64_t i = first; i < first + count; i++) {
+		lt_iter_copy(&row, &job->row);
+		row.operands[0].at = i * job->to_pitch;
+		row.operands[1].at = (uint64_t)job->indices[i] * job->from_pitch;
+		lt_cpu_map(&job->cpu, &row, LT_OP_COPY, LT_DTYPE_NONE);
+	}
+}
+
+/* @to is contiguous, with @x's dtype and a row for each of two or more indices. */
+static int gather(struct lt_call *call, const struct lt_tensor *to, const struct lt_tensor *x,
+		  const struct lt_tensor *indices)
+{
+	struct job job = { .indices = (const int64_t *)lt_tensor_address(indices),
+			   .count = indices->numel };
+	struct lt_iter *it = &job.row;
+
+	start_job(&job, call, to, x);
+	lt_iter_insert(it, it->rank,
+		       (struct lt_dim){ job.count, { job.to_pitch, job.from_pitch, 1 } });
+	it->operands[2] =
+		(struct lt_operand){ .data = lt_tensor_address(indices), .dtype = LT_I64 };
+	lt_iter_to_units(it, x->itemsize, false);
+	if (call->queue.gpu)
+		return lt_gpu_map(call->queue, it, LT_OP_COPY, LT_DTYPE_NONE, call->err);
+
+	job.to_pitch = it->dims[it->rank - 1].stride[0];
+	job.from_pitch = it->dims[it->rank - 1].stride[1];
+	it->dims[it->rank - 1].size = 1;
+	it->operands[2] = (struct lt_operand){ 0 };
+	job.each = lt_div_up(JOB_BYTES, to->nbytes / job.count + 64);
+	lt_cpu_for(&call->cpu, lt_div_up(job.count, job.each), gather_some, &job);
+	return 0;
+}
+
+static int check_rows(struct lt_call *call, const struct lt_tensor *t)
+{
+	if (!t->rank)
+		return lt_fail(call->err, -EINVAL, "%s has no rows", LT_TYPE(t));
+	if (t->nbytes && t->numel / (uint64_t)t->shape[0] % lt_dtypes[t->dtype].block_elems)
+		return lt_fail(call->err, -ENOTSUP, "the rows of %s are not whole bytes",
+			       LT_TYPE(t));
+	return 0;
+}
+
+/* Leaves the shape of @of[indices] in @v. */
+static int picked_shape(struct lt_call *call, struct lt_view *v, const struct lt_tensor *of,
+			const struct lt_tensor *indices)
+{
+	int ret = check_rows(call, of);
+
+	if (!ret && of->rank + indices->rank > LT_RANK_MAX)
+		ret = lt_fail(call->err, -EINVAL, "the result would have over %d dimensions",
+			      LT_RANK_MAX);
+	if (ret)
+		return ret;
+	lt_view_start(v, of);
+	lt_view_remove(v, 0);
+	for (uint32_t d = 0; d < indices->rank; d++)
+		lt_view_insert(v, d, indices->shape[d], 0);
+	return 0;
+}
+
+/* A contiguous tensor of that shape, with the indices in one dimension. */
+static int flatten(struct lt_call *call, struct lt_tensor **out, const struct lt_tensor *t,
+		   const struct lt_tensor *indices)
+{
+	struct lt_view v;
+
+	lt_view_start(&v, t);
+	for (uint32_t d = 0; d < indices->rank; d++)
+		lt_view_remove(&v, 0);
+	lt_view_insert(&v, 0, (int64_t)indices->numel, 0);
+	return lt_call_keep(call, out, lt_tensor_reshape(out, t, v.shape, v.rank, call->err));
+}
+
+static int gather_rows(struct lt_call *call, const struct lt_tensor *x,
+		       const struct lt_tensor *indices)
+{
+	struct lt_layout layout = lt_tensor_layout(x);
+	struct lt_tensor *picked, *flat;
+	struct lt_view v;
+	int64_t least;
+	int ret = picked_shape(call, &v, x, indices);
+
+	if (ret)
+		return ret;
+	layout = (struct lt_layout){ 0,	     call->opts.dtype ? call->opts.dtype : x->dtype,
+				     v.rank, v.shape,
+				     NULL,   layout.itemsize };
+	if ((ret = lt_check_cast(x, layout.dtype, call->err)) ||
+	    (ret = lt_call_indices(call, &indices, x->shape[0], &least)) ||
+	    (ret = lt_call_result(call, &layout)) || !call->result->nbytes ||
+	    (ret = lt_call_isolate(call, &x, false)))
+		return ret;
+	if (indices->numel == 1) {
+		ret = lt_call_keep(call, &picked,
+				   lt_tensor_select(&picked, x, 0, least, call->err));
+		return ret ? ret : lt_call_copy(call, call->result, picked);
+	}
+
+	picked = call->result;
+	layout.dtype = x->dtype;
+	if (picked->dtype != x->dtype || !picked->contiguous)
+		ret = lt_call_temp(call, &picked, &layout);
+	if (ret || (ret = flatten(call, &flat, picked, indices)) ||
+	    (ret = gather(call, flat, x, indices)))
+		return ret;
+	return lt_call_copy(call, call->result, picked);
+}
+
+int lt_gather_rows(struct lt_tensor **out, const struct lt_tensor *x,
+		   const struct lt_tensor *indices, const struct lt_compute_opts *opts,
+		   struct lt_error *err)
+{
+	struct lt_call call;
+	int ret;
+
+	if (!(ret = lt_call_begin(&call, "gather", opts, 0, err)) &&
+	    !(ret = lt_call_use(&call, x)) && !(ret = lt_call_use(&call, indices)))
+		ret = gather_rows(&call, x, indices);
+	return lt_call_end(&call, out, ret);
+}
+
+/* Each job owns some of the destination's rows, so the order of the additions never varies. */
+static void add_some(void *arg, uint64_t number)
+{
+	const struct job *job = arg;
+	struct lt_iter row;
+
+	for (uint64_t i = 0; i < job->count; i++) {
+		if ((uint64_t)job->indices[i] % job->each != number)
+			continue;
+		lt_iter_copy(&row, &job->row);
+		row.operands[0].at = row.operands[2].at = (uint64_t)job->indices[i] * job->to_pitch;
+		row.operands[1].at = i * job->from_pitch;
+		lt_cpu_map(&job->cpu, &row, LT_OP_ADD, lt_work_type(row.operands->dtype));
+	}
+}
+
+void lt_call_scatter_add(struct lt_call *call, const struct lt_tensor *dest, const int64_t *indices,
+			 const struct lt_tensor *rows)
+{
+	struct job job = { .indices = indices, .count = (uint64_t)rows->shape[0], .each = 1 };
+
+	if (!rows->nbytes)
+		return;
+	start_job(&job, call, dest, rows);
+	job.row.operands[2] = job.row.operands[0];
+	for (uint32_t d = 0; d < job.row.rank; d++)
+		job.row.dims[d].stride[2] = job.row.dims[d].stride[0];
+	/* Short rows of two threads would share cache lines, or even bytes. */
+	if (rows->nbytes >= JOB_BYTES && rows->nbytes / job.count >= 256 && dest->itemsize)
+		job.each = call->cpu.ctx->opts.threads;
+	lt_cpu_for(&call->cpu, job.each, add_some, &job);
+}
+
+static int scatter_add_rows(struct lt_call *call, const struct lt_tensor *indices,
+			    const struct lt_tensor *rows)
+{
+	const struct lt_tensor *dest = call->result;
+	struct lt_tensor *flat;
+	struct lt_view v;
+	int ret;
+
+	if ((ret = lt_call_host_only(call)) || (ret = picked_shape(call, &v, dest, indices)))
+		return ret;
+	if (rows->dtype != dest->dtype || !lt_tensor_has_shape(rows, v.shape, v.rank))
+		return lt_fail(call->err, -EINVAL,
+			       "the rows are %s, and %s at indices %s needs %s %s", LT_TYPE(rows),
+			       LT_TYPE(dest), LT_SHAPE(indices->shape, indices->rank),
+			       lt_dtype_name(dest->dtype), LT_SHAPE(v.shape, v.rank));
+	if ((ret = lt_call_indices(call, &indices, dest->shape[0], NULL)) ||
+	    (ret = lt_call_isolate(call, &rows, false)) ||
+	    (indices->rank > 1 && !rows->contiguous &&
+	     (ret = lt_call_clone(call, &rows, rows->dtype))) ||
+	    (ret = flatten(call, &flat, rows, indices)))
+		return ret;
+	lt_call_scatter_add(call, dest, (const int64_t *)lt_tensor_address(indices), flat);
+	return 0;
+}
+
+int lt_scatter_add_rows(struct lt_tensor *dest, const struct lt_tensor *indices,
+			const struct lt_tensor *rows, const struct lt_compute_opts *opts,
+			struct lt_error *err)
+{
+	struct lt_call call;
+	int ret;
+
+	if (!(ret = lt_call_begin_on(&call, "scatter-add", dest, opts, err)) &&
+	    !(ret = lt_call_use_real(&call, rows)) && !(ret = lt_call_use(&call, indices)))
+		ret = scatter_add_rows(&call, indices, rows);
+	return lt_call_end(&call, NULL, ret);
+}

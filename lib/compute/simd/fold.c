@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+/* Reductions of runs. */
+#include "compute/simd/isa.h"
+
+/* Folds @count elements from @start into as many accumulators. */
+#define FOLD_INTO(into, start, count, combiner, term)                                  \
+	LT_EACH(j, count)                                                              \
+	{                                                                              \
+		__attribute__((unused)) A x = xs[(start) + j], y = ys[(start) + j];    \
+		__attribute__((unused)) A i = base + (A)(int32_t)((start) + j) * pace; \
+		A had = (into)[j], t = (term);                                         \
+		(into)[j] = LT_COMBINE_##combiner(had, t);                             \
+	}
+
+/* With a constant count and an array of its own, the lanes stay in registers. */
+#define CASE(fold, combiner, term, ...)                                          \
+	case fold:                                                               \
+		if (across && n >= LT_LANES) {                                   \
+			memcpy(lanes, totals, sizeof(lanes));                    \
+			for (; done + LT_LANES <= n; done += LT_LANES)           \
+				FOLD_INTO(lanes, done, LT_LANES, combiner, term) \
+			memcpy(totals, lanes, sizeof(lanes));                    \
+		}                                                                \
+		FOLD_INTO(totals, done, n - done, combiner, term)                \
+		break;
+
+#define DEFINE_FOLD(work, field, total, rows)                                                  \
+	static void fold_##field(const struct lt_fold *given, lt_##total *totals,              \
+				 const lt_##field *xs, const lt_##field *ys, uint64_t first,   \
+				 uint64_t step, size_t n, bool across)                         \
+	{                                                                                      \
+		typedef LT_FIELD_TYPE(total) A;                                                \
+		const struct lt_fold copy = *given, *f = &copy; /* that no store can change */ \
+		A lanes[LT_LANES], base = (A)first, pace = (A)step;                            \
+		size_t done = 0;                                                               \
+                                                                                               \
+		switch (f->kind) {                                                             \
+			rows(CASE, 0) default : break;                                         \
+		}                                                                              \
+	}
+
+LT_FOLD_TYPES(DEFINE_FOLD) /* NOLINT(misc-redundant-expression) */
+
+void KERNEL(fold)(const struct lt_fold *f, union lt_value *totals, const void *x, const void *y,
+		  uint64_t first, uint64_t step, size_t n, bool across)
+{
+#define CALL(type, field, total, ...) \
+	if (f->work == (type))        \
+		fold_##field(f, &totals->total, x, y, first, step, n, across);
+	LT_FOLD_TYPES(CALL)
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* The CPU's inner loops. This folder is built once for each instruction set. */
+#ifndef LT_COMPUTE_SIMD_KERNELS_H
+#define LT_COMPUTE_SIMD_KERNELS_H
+
+#include "compute/element/fold.h"
+#include "compute/element/tally.h"
+#include "tensor/dtype.h"
+
+/* The accumulators that a run is folded into. Fixed, so that every instruction set agrees. */
+#define LT_LANES 32
+
+/* Any data may be unaligned. Counts of packed elements are whole blocks. */
+struct lt_kernels {
+	/* From @dtype to its working type, and from any working type to @dtype. */
+	void (*widen)(void *out, const void *in, size_t n, enum lt_dtype dtype);
+	void (*narrow)(void *out, const void *in, size_t n, enum lt_dtype dtype,
+		       enum lt_dtype work);
+	/* All three inputs are readable, whatever the op. @out may be one of them. */
+	void (*map)(void *out, const void *const in[3], size_t n, enum lt_op op,
+		    enum lt_dtype work);
+	/*
+	 * Folds x[j] and y[j], whose index is @first + j * @step, into totals[j]; or, @across, into
+	 * totals[j % LT_LANES].
+	 */
+	void (*fold)(const struct lt_fold *f, union lt_value *totals, const void *x, const void *y,
+		     uint64_t first, uint64_t step, size_t n, bool across);
+
+	/* Of F32 or F64. False, with nothing tallied, if a value or a sum is not finite. */
+	bool (*tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work);
+	/* Gives each finite value's lt_cell(), less @first. */
+	void (*bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,
+		    double first);
+
+	/* Units of @size bytes, a power of two up to 16. Strides are in units, and pitches in
+	 * bytes. */
+	void (*move)(char *to, size_t to_stride, const char *from, size_t from_stride, size_t n,
+		     size_t size);
+	/* Unit c of row r goes to unit r of row c. */
+	void (*transpose)(char *to, size_t to_pitch, const char *from, size_t from_pitch,
+			  size_t rows, size_t columns, size_t size);
+	/* Row i becomes row @indices[i]. */
+	void (*gather)(char *to, size_t to_pitch, const char *from, size_t from_pitch,
+		       const int64_t *indices, size_t n, size_t row_bytes);
+	/* memcpy() around the cache. Other threads see it only after drain(). */
+	void (*stream)(char *to, const char *from, size_t nbytes);
+	void (*drain)(void);
+};
+
+extern const struct lt_kernels lt_kernels_portable, lt_kernels_avx2, lt_kernels_avx512;
+
+#endif

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+/* One instruction set's row of kernels. */
+#include "compute/simd/isa.h"
+
+const struct lt_kernels KERNEL(kernels) = {
+	.widen = KERNEL(widen),
+	.narrow = KERNEL(narrow),
+	.map = KERNEL(map),
+	.fold = KERNEL(fold),
+	.tally = KERNEL(tally),
+	.bin = KERNEL(bin),
+	.move = KERNEL(move),
+	.transpose = KERNEL(transpose),
+	.gather = KERNEL(gather),
+	.stream = KERNEL(stream),
+	.drain = KERNEL(drain),
+};

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: MIT
+/* Statistics of runs. */
+#include "compute/simd/isa.h"
+
+#define LANES 8
+
+#define TALLY_INTO(start, count)                  \
+	LT_EACH(j, count)                         \
+	{                                         \
+		T v = x[(start) + j];             \
+		double gap = (double)v - shift;   \
+                                                  \
+		min[j] = min[j] < v ? min[j] : v; \
+		max[j] = max[j] > v ? max[j] : v; \
+		zeros[j] += v == 0;               \
+		negative[j] += v < 0;             \
+		sum[j] += gap;                    \
+		squares[j] += gap * gap;          \
+	}
+
+/* Sums are of differences from the first value, so a large mean cancels nothing. */
+#define DEFINE_TALLY(work, field, ...)                                                      \
+	static bool tally_##field(struct lt_tally *t, const lt_##field *x, size_t n)        \
+	{                                                                                   \
+		typedef LT_FIELD_TYPE(field) T;                                             \
+		__typeof__(_Generic((T)0, float                                             \
+				    : (int32_t)0, double                                    \
+				    : (int64_t)0)) zeros[LANES] = { 0 },                    \
+						   negative[LANES] = { 0 };                 \
+		double sum[LANES] = { 0 }, squares[LANES] = { 0 }, shift = x[0], total = 0; \
+		T min[LANES], max[LANES];                                                   \
+		size_t done = 0;                                                            \
+                                                                                            \
+		for (size_t j = 0; j < LANES; j++)                                          \
+			min[j] = max[j] = x[0];                                             \
+		for (; done + LANES <= n; done += LANES)                                    \
+			TALLY_INTO(done, LANES)                                             \
+		TALLY_INTO(done, n - done)                                                  \
+                                                                                            \
+		*t = (struct lt_tally){ .finite = n, .min = shift, .max = shift };          \
+		for (size_t j = 0; j < LANES; j++) {                                        \
+			t->min = min[j] < t->min ? min[j] : t->min;                         \
+			t->max = max[j] > t->max ? max[j] : t->max;                         \
+			t->zeros += (uint64_t)zeros[j];                                     \
+			t->negative += (uint64_t)negative[j];                               \
+			t->squares += squares[j];                                           \
+			total += sum[j];                                                    \
+		}                                                                           \
+		t->mean = shift + total / (double)n;                                        \
+		t->squares -= total * (total / (double)n);                                  \
+		return fabs(t->squares) < INFINITY;                                         \
+	}
+
+LT_REAL_WORK(DEFINE_TALLY, 0)
+
+bool KERNEL(tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work)
+{
+	return work == LT_F32 ? tally_f32(out, x, n) : tally_f64(out, x, n);
+}
+
+void KERNEL(bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,
+		 double first)
+{
+	if (work == LT_F32) {
+		LT_EACH(i, n)
+		out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f32 *)x)[i], scale) - first);
+	} else {
+		LT_EACH(i, n)
+		out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f64 *)x)[i], scale) - first);
+	}
+}

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+/* Summaries. */
+#include "compute/summary.h"
+
+#include <stdlib.h>
+
+#define JOB_ELEMENTS (512 * KiB)
+#define JOBS_MAX 4096
+/* Counting into one array would make a run of like values wait on each other. */
+#define COPIES 4
+#define GPU_THREADS (32 * KiB)
+#define GPU_COPIES 256
+
+/* The finest grid that covers the tally's values, and in which a cell's number is exact. */
+static void fit_grid(struct lt_summary *s)
+{
+	double min = s->tally.min, max = s->tally.max;
+	int64_t old_first = s->first;
+	int old_exponent = s->exponent, exponent, range;
+	uint64_t old[LT_STATS_BINS];
+
+	frexp(fmax(fmax(-min, max), 0x1p-970), &exponent);
+	frexp(fmax(max / 2 - min / 2, 0x1p-1022), &range);
+	s->exponent = exponent - 52 > range - 7 ? exponent - 52 : range - 7;
+	while (lt_cell(max, ldexp(1, -s->exponent)) - lt_cell(min, ldexp(1, -s->exponent)) >=
+	       LT_STATS_BINS)
+		s->exponent++;
+	s->first = (int64_t)lt_cell(min, ldexp(1, -s->exponent));
+	if (s->exponent == old_exponent && s->first == old_first)
+		return;
+
+	memcpy(old, s->bins, sizeof(old));
+	memset(s->bins, 0, sizeof(old));
+	for (int64_t i = 0; i < LT_STATS_BINS; i++)
+		if (old[i])
+			s->bins[((old_first + i) >>
+				 lt_min((uint64_t)(s->exponent - old_exponent), 63)) -
+				s->first] += old[i];
+}
+
+void lt_summary_merge(struct lt_summary *into, const struct lt_summary *part)
+{
+	struct lt_summary moved = *part;
+
+	lt_tally_merge(&into->tally, &part->tally);
+	if (!part->tally.finite)
+		return;
+	moved.tally = into->tally;
+	fit_grid(into);
+	fit_grid(&moved);
+	for (size_t i = 0; i < LT_STATS_BINS; i++)
+		into->bins[i] += moved.bins[i];
+}
+
+struct counter {
+	struct lt_summary *summary;
+	struct lt_cpu cpu;
+	bool histogram;
+	double min, max; /* that the grid was fitted to */
+	uint64_t copies[COPIES][LT_STATS_BINS];
+};
+
+static void flush(struct counter *c)
+{
+	for (size_t copy = 0; copy < COPIES; copy++)
+		for (size_t i = 0; i < LT_STATS_BINS; i++)
+			c->summary->bins[i] += c->copies[copy][i];
+	memset(c->copies, 0, sizeof(c->copies));
+}
+
+static void count_bins(struct counter *c, const void *x, size_t n, enum lt_dtype work)
+{
+	struct lt_summary *s = c->summary;
+	uint8_t bins[LT_RUN];
+	size_t i = 0;
+
+	if (s->tally.min != c->min || s->tally.max != c->max) {
+		flush(c);
+		fit_grid(s);
+		c->min = s->tally.min;
+		c->max = s->tally.max;
+	}
+	c->cpu.kernels->bin(bins, x, n, work, ldexp(1, -s->exponent), (double)s->first);
+	for (; i + COPIES <= n; i += COPIES)
+		_Pragma("GCC unroll 4") for (size_t copy = 0; copy < COPIES; copy++)
+			c->copies[copy][bins[i + copy]]++;
+	for (; i < n; i++)
+		c->copies[0][bins[i]]++;
+}
+
+/* The vector kernel takes only finite values, so where there are others it gets what is left. */
+static void count_run(struct counter *c, const void *x, size_t n, enum lt_dtype work)
+{
+	struct lt_tally tally, *total = &c->summary->tally;
+	double finite[LT_RUN];
+	size_t kept = 0;
+
+	if (!c->cpu.kernels->tally(&tally, x, n, work)) {
+		for (size_t i = 0; i < n; i++) {
+			finite[kept] =
+				work == LT_F32 ? ((const lt_f32 *)x)[i] : ((const lt_f64 *)x)[i];
+			total->nan += isnan(finite[kept]) != 0;
+			total->inf += isinf(finite[kept]) != 0;
+			kept += isfinite(finite[kept]) != 0;
+		}
+		if (!kept)
+			return;
+		x = finite;
+		n = kept;
+		work = LT_F64;
+		if (!c->cpu.kernels->tally(&tally, x, n, work)) { /* their squares overflow */
+			tally = (struct lt_tally){ 0 };
+			for (size_t i = 0; i < n; i++)
+				lt_tally_add(&tally, finite[i]);
+		}
+	}
+	lt_tally_merge(total, &tally);
+	if (c->histogram)
+		count_bins(c, x, n, work);
+}
+
+void lt_summary_make(struct lt_summary *out, const struct lt_kernels *kernels,
+		     const struct lt_iter *it, bool histogram)
+{
+	struct counter c = {
+		.summary = out, .cpu.kernels = kernels, .histogram = histogram, .min = NAN
+	};
+	const struct lt_operand *from = &it->operands[1];
+	enum lt_dtype work =
+		from->dtype == LT_F32 || lt_dtypes[from->dtype].word < 4 ? LT_F32 : LT_F64;
+	uint64_t size = it->dims->size, stride = it->dims->stride[1];
+	struct lt_cursor cursor;
+	LT_RUN_BUFFER(buf);
+
+	memset(out, 0, sizeof(*out));
+	lt_cursor_start(&cursor, it);
+	do
+		for (uint64_t n, done = 0; done < size; done += n) {
+			n = lt_min(size - done, LT_RUN);
+			count_run(&c,
+				  lt_fetch(&c.cpu, buf, from, cursor.at[1] + done * stride, stride,
+					   n, work),
+				  n, work);
+		}
+	while (lt_cursor_step(&cursor, it, 1, it->rank));
+	flush(&c);
+}
+
+struct job {
+	const struct lt_kernels *kernels;
+	const struct lt_iter *it;
+	struct lt_tiles tiles;
+	bool histogram;
+	struct lt_summary *parts;
+};
+
+static void summarise_tile(void *arg, uint64_t number)
+{
+	const struct job *job = arg;
+	struct lt_iter tile;
+
+	lt_iter_tile(&tile, job->it, &job->tiles, number);
+	lt_summary_make(&job->parts[number], job->kernels, &tile, job->histogram);
+}
+
+static int on_cpu(struct lt_summary *out, struct lt_call *call, const struct lt_iter *it,
+		  bool histogram)
+{
+	struct job job = { .kernels = call->cpu.kernels, .it = it, .histogram = histogram };
+	uint64_t count, budget = JOB_ELEMENTS;
+
+	while (lt_iter_count(it, 0, it->rank) / budget > JOBS_MAX)
+		budget *= 2;
+	lt_tiles_fill(&job.tiles, it, budget, 1);
+	count = lt_tiles_count(&job.tiles, it, 0, it->rank);
+	job.parts = malloc(count * sizeof(*job.parts));
+	if (!job.parts)
+		return lt_fail_nomem(call->err);
+	lt_cpu_for(&call->cpu, count, summarise_tile, &job);
+	for (uint64_t i = 0; i < count; i++)
+		lt_summary_merge(out, &job.parts[i]);
+	free(job.parts);
+	return 0;
+}
+
+/* Runs a kernel whose operand 0 is @size bytes, which start as zeros, and returns them from
+ * malloc(). */
+static int collect(void **out, struct lt_call *call, const char *kernel, struct lt_launch *l,
+		   size_t size)
+{
+	struct lt_tensor *t;
+	int ret;
+
+	*out = malloc(size);
+	if (!*out)
+		return lt_fail_nomem(call->err);
+	if ((ret = lt_call_temp(call, &t, LT_DENSE(LT_U64, &(int64_t){ (int64_t)size / 8 }, 1))) ||
+	    (ret = lt_call_fill(call, t, lt_arg_integer(0))))
+		return ret;
+	l->it.operands[0] = (struct lt_operand){ .data = lt_tensor_address(t), .dtype = LT_U64 };
+	ret = lt_gpu_launch(call->queue, kernel, l, l->threads, call->err);
+	return ret ? ret : lt_gpu_read(call->queue, *out, lt_tensor_address(t), size, call->err);
+}
+
+/* The grid cannot change under a GPU's threads, so the bins take a second pass. */
+static int on_gpu(struct lt_summary *out, struct lt_call *call, const struct lt_iter *it,
+		  bool histogram)
+{
+	struct lt_launch l = { .count = lt_iter_count(it, 0, it->rank), .group = GPU_COPIES };
+	void *tallies, *bins = NULL;
+	int ret;
+
+	lt_iter_copy(&l.it, it);
+	l.threads = lt_min(lt_div_up(l.count, 64), GPU_THREADS);
+	ret = collect(&tallies, call, "lt_tally", &l, l.threads * sizeof(struct lt_tally));
+	for (uint64_t i = 0; !ret && i < l.threads; i++)
+		lt_tally_merge(&out->tally, (struct lt_tally *)tallies + i);
+	free(tallies);
+	if (ret || !histogram || !out->tally.finite)
+		return ret;
+
+	fit_grid(out);
+	l.scale = ldexp(1, -out->exponent);
+	l.first_cell = (double)out->first;
+	ret = collect(&bins, call, "lt_bins", &l, GPU_COPIES * sizeof(out->bins));
+	for (size_t i = 0; !ret && i < (size_t)GPU_COPIES * LT_STATS_BINS; i++)
+		out->bins[i % LT_STATS_BINS] += ((uint64_t *)bins)[i];
+	free(bins);
+	return ret;
+}
+
+int lt_summary_of(struct lt_summary *out, struct lt_call *call, const struct lt_tensor *t,
+		  bool histogram)
+{
+	struct lt_iter it;
+
+	memset(out, 0, sizeof(*out));
+	if (!t->nbytes)
+		return 0;
+	lt_iter_init(&it, t->shape, t->rank, (const struct lt_tensor *[LT_OPERANDS]){ NULL, t });
+	lt_iter_order(&it, 1);
+	return (call->queue.gpu ? on_gpu : on_cpu)(out, call, &it, histogram);
+}
+
+void lt_summary_report(struct lt_stats *out, const struct lt_summary *s, bool histogram)
+{
+	const struct lt_tally *t = &s->tally;
+
+	*out = (struct lt_stats){
+		.size = sizeof(*out),
+		.count = t->nan + t->inf + t->finite,
+		.nan = t->nan,
+		.inf = t->inf,
+		.zeros = t->zeros,
+		.negative = t->negative,
+		.positive = t->finite - t->zeros - t->negative,
+		.min = t->finite ? t->min : NAN,
+		.max = t->finite ? t->max : NAN,
+		.mean = t->finite ? t->mean : NAN,
+		.std = t->finite ? sqrt((t->squares < 0 ? 0 : t->squares) / (double)t->finite) :
+				   NAN,
+	};
+	if (!histogram || !t->finite)
+		return;
+	out->bin_width = ldexp(1, s->exponent);
+	out->bin_start = (double)s->first * out->bin_width;
+	memcpy(out->bins, s->bins, sizeof(out->bins));
+}
