@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: MIT
 lib_LTLIBRARIES = liblazytensor.la
 pkgconfig_DATA = lib/lazytensor.pc
-EXTRA_DIST += lib/lazytensor.map
+EXTRA_DIST += lib/lazytensor.map lib/compute/gpu/kernels.cu
 
 headersdir = $(includedir)/lazytensor
 headers_HEADERS = \
 	include/lazytensor/base.h \
+	include/lazytensor/compute.h \
 	include/lazytensor/context.h \
 	include/lazytensor/device.h \
 	include/lazytensor/dtype.h \
@@ -14,7 +15,10 @@ headers_HEADERS = \
 	include/lazytensor/load.h \
 	include/lazytensor/map.h \
 	include/lazytensor/scan.h \
-	include/lazytensor/tensor.h
+	include/lazytensor/sparse.h \
+	include/lazytensor/stats.h \
+	include/lazytensor/tensor.h \
+	include/lazytensor/view.h
 
 liblazytensor_la_SOURCES = \
 	lib/base/context.c \
@@ -25,6 +29,8 @@ liblazytensor_la_SOURCES = \
 	lib/base/fork.h \
 	lib/base/index.c \
 	lib/base/index.h \
+	lib/base/library.c \
+	lib/base/library.h \
 	lib/base/monitor.c \
 	lib/base/monitor.h \
 	lib/base/opts.c \
@@ -56,13 +62,50 @@ liblazytensor_la_SOURCES = \
 	lib/io/source.h \
 	lib/io/stream.c \
 	lib/io/stream.h \
+	lib/tensor/alias.c \
 	lib/tensor/dtype.c \
 	lib/tensor/dtype.h \
 	lib/tensor/map.c \
+	lib/tensor/reshape.c \
+	lib/tensor/slice.c \
 	lib/tensor/storage.c \
 	lib/tensor/storage.h \
 	lib/tensor/tensor.c \
 	lib/tensor/tensor.h \
+	lib/tensor/view.c \
+	lib/tensor/view.h \
+	lib/compute/call.c \
+	lib/compute/call.h \
+	lib/compute/copy.c \
+	lib/compute/fill.c \
+	lib/compute/iter.c \
+	lib/compute/iter.h \
+	lib/compute/join.c \
+	lib/compute/map.c \
+	lib/compute/matmul.c \
+	lib/compute/reduce.c \
+	lib/compute/rows.c \
+	lib/compute/sort.c \
+	lib/compute/sparse.c \
+	lib/compute/summary.c \
+	lib/compute/summary.h \
+	lib/compute/cpu/blas.c \
+	lib/compute/cpu/blas.h \
+	lib/compute/cpu/cpu.h \
+	lib/compute/cpu/fold.c \
+	lib/compute/cpu/map.c \
+	lib/compute/cpu/run.c \
+	lib/compute/element/cast.h \
+	lib/compute/element/floats.h \
+	lib/compute/element/fold.h \
+	lib/compute/element/map.h \
+	lib/compute/element/series.h \
+	lib/compute/element/tally.h \
+	lib/compute/element/value.h \
+	lib/compute/gpu/gpu.c \
+	lib/compute/gpu/gpu.h \
+	lib/compute/gpu/kernels.h \
+	lib/compute/gpu/launch.h \
 	lib/format/format.c \
 	lib/format/format.h \
 	lib/format/json.c \
@@ -84,6 +127,8 @@ liblazytensor_la_SOURCES = \
 	lib/load/box.c \
 	lib/load/box.h \
 	lib/load/chunk.c \
+	lib/load/conflict.c \
+	lib/load/deliver.c \
 	lib/load/extent.c \
 	lib/load/item.c \
 	lib/load/lane.c \
@@ -94,21 +139,66 @@ liblazytensor_la_SOURCES = \
 	lib/load/place.c \
 	lib/load/plan.c \
 	lib/load/scan.c \
+	lib/load/scan.h \
 	lib/load/staging.c \
-	lib/load/staging.h
+	lib/load/staging.h \
+	lib/load/start.c \
+	lib/load/stats.c \
+	lib/load/tile.c
 
 if URING
 liblazytensor_la_SOURCES += lib/io/engine-uring.c
 endif
 if CUDA
-liblazytensor_la_SOURCES += lib/device/cuda/cuda.c lib/device/cuda/driver.c lib/device/cuda/driver.h
+liblazytensor_la_SOURCES += \
+	lib/device/cuda/cublas.c \
+	lib/device/cuda/cublas.h \
+	lib/device/cuda/cuda.c \
+	lib/device/cuda/driver.c \
+	lib/device/cuda/driver.h
 else
 liblazytensor_la_SOURCES += lib/device/cuda/absent.c
 endif
 
-liblazytensor_la_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib
-liblazytensor_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition
-liblazytensor_la_LIBADD = $(DEPS_LIBS) $(URING_LIBS)
+# No operation is fused, so that every instruction set and device rounds alike.
+element_cflags = -ffp-contract=off -fno-math-errno -fno-trapping-math
+lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition $(element_cflags)
+
+# One source, built for each instruction set.
+simd_sources = \
+	lib/compute/simd/cast.c \
+	lib/compute/simd/fold.c \
+	lib/compute/simd/isa.h \
+	lib/compute/simd/kernels.h \
+	lib/compute/simd/map.c \
+	lib/compute/simd/move.c \
+	lib/compute/simd/table.c \
+	lib/compute/simd/tally.c
+noinst_LTLIBRARIES = lib/libportable.la
+lib_libportable_la_SOURCES = $(simd_sources)
+lib_libportable_la_CFLAGS = $(lib_cflags) -fopenmp-simd
+if X86_64
+noinst_LTLIBRARIES += lib/libavx2.la lib/libavx512.la
+lib_libavx2_la_SOURCES = $(simd_sources)
+lib_libavx2_la_CFLAGS = $(lib_cflags) -fopenmp-simd -DLT_BUILD_AVX2 -mavx2 -mf16c
+lib_libavx512_la_SOURCES = $(simd_sources)
+lib_libavx512_la_CFLAGS = $(lib_cflags) -fopenmp-simd -DLT_BUILD_AVX512 -mf16c \
+	-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
+endif
+
+if HAVE_NVCC
+fatbin = lib/compute/gpu/kernels.fatbin
+gpu_object = lib/compute/gpu/liblazytensor_la-gpu.lo
+CLEANFILES = $(fatbin) $(fatbin).d
+-include $(fatbin).d
+$(fatbin): lib/compute/gpu/kernels.cu
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(NVCC) -fatbin --fmad=false $(NVCCFLAGS) -MMD -MP -MF $@.d \
+		-I$(srcdir)/include -I$(srcdir)/lib -o $@ $(srcdir)/lib/compute/gpu/kernels.cu
+$(gpu_object): $(fatbin)
+endif
+
+liblazytensor_la_CFLAGS = $(lib_cflags)
+liblazytensor_la_LIBADD = $(noinst_LTLIBRARIES) $(DEPS_LIBS) $(URING_LIBS)
 # Never unloaded: the default context's threads go on running its code.
 liblazytensor_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/lib/lazytensor.map

@@ -94,7 +94,7 @@ START_TEST(direct_reads_stay_within_the_callers_buffer)
 	       room = size + 12 * KiB;
 	char *data = noise(size, 7), *want = noise(room, 8), *buf = aligned_alloc(4096, 10 * MiB);
 	struct lt_progress progress = { .size = sizeof(progress) };
-	struct lt_load_item item;
+	struct lt_load_item item = { 0 };
 	struct lt_load *load;
 
 	save_cold("a", npy_blob("|u1", false, "(9437261,)", data, size));
@@ -152,7 +152,7 @@ END_TEST
 
 START_TEST(freeing_a_load_drains_its_reads)
 {
-	struct lt_load_item item;
+	struct lt_load_item item = { 0 };
 	struct lt_load *load;
 	char *buf = aligned_alloc(4096, 41 * MiB), *data = noise(SIZE, 0);
 

@@ -29,7 +29,7 @@ static void reuse_a_buffer_early(void)
 /* The shipped pipeline, deprived of its waits, recycles slots that copies have yet to read. */
 static void recycle_slots_early(void)
 {
-	struct lt_load_item item;
+	struct lt_load_item item = { 0 };
 	struct lt_load *load;
 
 	save("m", model_blob((size_t[]){ 80 * MiB }, 1));

@@ -147,7 +147,7 @@ END_TEST
 START_TEST(unfit_destinations_are_refused_before_anything_is_written)
 {
 	struct lt_layout *overlapping = LAYOUT(LT_U8, 4, 4);
-	struct lt_load_item item;
+	struct lt_load_item item = { 0 };
 	struct lt_load *load;
 	char buf[64];
 
@@ -183,7 +183,8 @@ START_TEST(unfit_destinations_are_refused_before_anything_is_written)
 }
 END_TEST
 
-static int allocate(struct lt_tensor **out, const struct lt_tensor *source, void *arg)
+static int allocate(struct lt_tensor **out, size_t index, const struct lt_tensor *source,
+		    enum lt_dtype dtype, void *arg)
 {
 	int *left = arg;
 

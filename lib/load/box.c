@@ -1,276 +1,257 @@
 // SPDX-License-Identifier: MIT
-/* Strided copies. */
+/* Strided reads. */
 #include "load/box.h"
 
-/* Reading this much that is not wanted costs less than another system call. */
-#define GAP_MAX (2 * KiB)
+#include "base/error.h"
+#include "io/disk.h"
+
+/* Reading this much that is not wanted costs less than another system call, or than another seek.
+ */
+#define WARM_GAP (2 * KiB)
+#define COLD_GAP (16 * KiB)
 /* Tiles aim for source runs this many times longer than destination runs: a run read is a call. */
-#define READ_BIAS 64
+#define WARM_BIAS 64
+#define COLD_BIAS 256
 /* Between rows in scratch, so that walking down a column does not hit one cache set. */
 #define ROW_PADDING 64
 
-/* Sorts the dimensions by one side's strides, outermost first. */
-static void sort_dims(struct lt_box *box, bool by_source)
+static uint64_t source_bytes(const struct lt_iter *box, uint64_t count)
 {
-	for (unsigned int i = 1, j; i < box->rank; i++) {
-		struct lt_dim dim = box->dims[i];
-
-		for (j = i; j && (by_source ? box->dims[j - 1].from < dim.from :
-					      box->dims[j - 1].to < dim.to);
-		     j--)
-			box->dims[j] = box->dims[j - 1];
-		box->dims[j] = dim;
-	}
+	return lt_dtype_bytes(box->operands[1].dtype, count);
 }
 
-/* Adds an outer dimension, or lengthens the last one added if both sides run on from it. */
-static void add_dim(struct lt_box *box, struct lt_dim dim)
+static bool keeps_blocks(const struct lt_iter *box, unsigned int k)
 {
-	struct lt_dim *inner = &box->dims[box->rank ? box->rank - 1 : 0];
+	uint64_t block = lt_dtypes[box->operands[k].dtype].block_elems;
 
-	if (dim.size == 1)
-		return;
-	if (box->rank && dim.from == inner->size * inner->from && dim.to == inner->size * inner->to)
-		inner->size *= dim.size;
-	else
-		box->dims[box->rank++] = dim;
+	for (const struct lt_dim *dim = box->dims; dim < box->dims + box->rank; dim++)
+		if ((dim->stride[k] == 1 ? dim->size : dim->stride[k]) % block)
+			return false;
+	return true;
 }
 
-void lt_box_init(struct lt_box *box, const struct lt_tensor *source, uint64_t from,
-		 const struct lt_tensor *dest)
+int lt_box_init(struct lt_iter *box, const struct lt_tensor *source, const struct lt_tensor *dest,
+		enum lt_dtype dtype, struct lt_error *err)
 {
-	uint64_t item = source->itemsize, dense = item;
-
-	box->from = from;
-	box->to = 0;
-	box->unit = (unsigned int)lt_min(item & -item, 16);
-	box->rank = 0;
-	add_dim(box, (struct lt_dim){ item / box->unit, box->unit, box->unit });
-	for (uint32_t i = source->rank; i--; dense *= (uint64_t)source->shape[i])
-		add_dim(box, (struct lt_dim){ (uint64_t)source->shape[i],
-					      (uint64_t)source->strides[i] * item,
-					      dest ? (uint64_t)dest->strides[i] * item : dense });
-	if (!box->rank)
-		box->dims[box->rank++] = (struct lt_dim){ 1, box->unit, box->unit };
+	lt_iter_init(box, source->shape, source->rank,
+		     (const struct lt_tensor *[LT_OPERANDS]){ dest, source });
+	if (!dest)
+		lt_iter_pack(box, 0, 0, box->rank);
+	box->operands[0].dtype = dtype;
+	lt_iter_order(box, 0);
+	if (!keeps_blocks(box, 0) || !keeps_blocks(box, 1))
+		return lt_fail(err, -ENOTSUP,
+			       "rows of %s to %s are not whole bytes, so both must be contiguous",
+			       LT_TYPE(source), lt_dtype_name(dtype));
+	if (dtype == source->dtype)
+		lt_iter_to_units(box, source->itemsize, false);
+	return 0;
 }
 
-uint64_t lt_box_nbytes(const struct lt_box *box)
+bool lt_box_is_transposed(const struct lt_iter *box)
 {
-	uint64_t nbytes = box->unit;
+	uint64_t longest = 0;
 
-	for (unsigned int i = 0; i < box->rank; i++)
-		nbytes *= box->dims[i].size;
-	return nbytes;
-}
-
-/* Halves the tile along the dimension whose runs can best spare it, or along the outermost. */
-static void halve(struct lt_tiler *t, bool outermost)
-{
-	unsigned int best = 0;
-	double most = -1;
-
-	for (unsigned int i = 0; i < t->box.rank; i++) {
-		const struct lt_dim *dim = &t->box.dims[i];
-		double step = dim->from / READ_BIAS < dim->to ? (double)dim->from :
-								(double)dim->to * READ_BIAS;
-		double reach = step * (double)t->tile[i];
-
-		if (t->tile[i] > 1 && reach > most) {
-			best = i;
-			most = reach;
-			if (outermost)
-				break;
-		}
-	}
-	t->tile[best] = (t->tile[best] + 1) / 2;
-}
-
-static uint64_t tile_nbytes(const struct lt_tiler *t)
-{
-	uint64_t nbytes = t->box.unit;
-
-	for (unsigned int i = 0; i < t->box.rank; i++)
-		nbytes *= t->tile[i];
-	return nbytes;
-}
-
-static void start_whole(struct lt_tiler *t, bool by_source)
-{
-	sort_dims(&t->box, by_source);
-	for (unsigned int i = 0; i < t->box.rank; i++) {
-		t->tile[i] = t->box.dims[i].size;
-		t->at[i] = 0;
-	}
-	t->done = false;
-}
-
-void lt_tiler_start(struct lt_tiler *t, enum lt_tile_order order, uint64_t limit)
-{
-	uint64_t room = limit / t->box.unit;
-
-	start_whole(t, order != LT_TILES_LOGICAL);
-	if (order == LT_TILES_BALANCED) {
-		while (tile_nbytes(t) > limit)
-			halve(t, false);
-		return;
-	}
-	/* Inner dimensions whole, then a part of one, then a single index of each of the rest. */
-	for (unsigned int i = t->box.rank; i--;) {
-		t->tile[i] = lt_min(t->tile[i], room);
-		room = lt_max(room / t->box.dims[i].size, 1);
-	}
-}
-
-void lt_tiler_next(struct lt_tiler *t, struct lt_box *tile)
-{
-	unsigned int i;
-
-	tile->from = t->box.from;
-	tile->to = t->box.to;
-	tile->unit = t->box.unit;
-	tile->rank = t->box.rank;
-	for (i = 0; i < t->box.rank; i++) {
-		const struct lt_dim *dim = &t->box.dims[i];
-
-		tile->dims[i] = (struct lt_dim){ lt_min(t->tile[i], dim->size - t->at[i]),
-						 dim->from, dim->to };
-		tile->from += t->at[i] * dim->from;
-		tile->to += t->at[i] * dim->to;
-	}
-	while (i && (t->at[i - 1] += t->tile[i - 1]) >= t->box.dims[i - 1].size)
-		t->at[--i] = 0;
-	t->done = !i;
-}
-
-/* Steps through the first @rank dimensions, moving both offsets. False once it has wrapped. */
-static bool step(const struct lt_dim *dims, unsigned int rank, uint64_t *at, uint64_t *from,
-		 uint64_t *to)
-{
-	while (rank--) {
-		*from += dims[rank].from;
-		*to += dims[rank].to;
-		if (++at[rank] < dims[rank].size)
+	for (const struct lt_dim *dim = box->dims; dim < box->dims + box->rank; dim++) {
+		if (dim->stride[1] && dim->stride[1] < longest)
 			return true;
-		*from -= at[rank] * dims[rank].from;
-		*to -= at[rank] * dims[rank].to;
-		at[rank] = 0;
+		longest = lt_max(longest, dim->stride[1]);
 	}
 	return false;
 }
 
-static inline void copy_units(char *to, const char *from, struct lt_dim dim, size_t unit)
-{
-	for (uint64_t i = 0; i < dim.size; i++)
-		memcpy(to + i * dim.to, from + i * dim.from, unit);
-}
-
-static void copy_line(char *to, const char *from, struct lt_dim dim, unsigned int unit)
-{
-	if (dim.from == unit && dim.to == unit)
-		memcpy(to, from, dim.size * unit);
-	else if (unit == 1)
-		copy_units(to, from, dim, 1);
-	else if (unit == 2)
-		copy_units(to, from, dim, 2);
-	else if (unit == 4)
-		copy_units(to, from, dim, 4);
-	else if (unit == 8)
-		copy_units(to, from, dim, 8);
-	else
-		copy_units(to, from, dim, 16);
-}
-
-/* Writes in the destination's order, and reads from scratch, where order costs little. */
-static void scatter(struct lt_box *box, const char *from, char *to)
-{
-	uint64_t at[LT_BOX_RANK] = { 0 }, in = 0, out = 0;
-	unsigned int line = 0;
-
-	sort_dims(box, false);
-	for (unsigned int i = 1; i < box->rank; i++)
-		if (box->dims[i].size > 1)
-			line = i;
-	do
-		copy_line(to + out, from + in, box->dims[line], box->unit);
-	while (step(box->dims, line, at, &in, &out));
-}
-
-/*
- * How a tile lies in scratch. Dimensions from @outer on are close enough to be read as one run,
- * gaps and all; the others take a read each.
+/* Halves the tile along the dimension whose runs can best spare it; with no @bias, the outermost.
  */
-struct packing {
-	unsigned int outer;
-	uint64_t stride[LT_BOX_RANK];
-	uint64_t size;
-};
-
-static void pack(struct packing *k, const struct lt_tiler *t)
+static bool halve(struct lt_tiles *tiles, const struct lt_iter *box, uint64_t grain, uint64_t bias)
 {
-	const struct lt_dim *dims = t->box.dims;
-	unsigned int i = t->box.rank;
+	uint64_t *best = NULL, half = 0;
+	double most = -1;
 
-	k->size = t->box.unit;
-	for (; i && (t->tile[i - 1] == 1 || dims[i - 1].from <= k->size + GAP_MAX); i--) {
-		k->stride[i - 1] = dims[i - 1].from;
-		k->size += (t->tile[i - 1] - 1) * dims[i - 1].from;
+	for (uint32_t d = box->rank; d-- && (bias || !best);) {
+		const uint64_t *stride = box->dims[d].stride;
+		uint64_t size = lt_round_up(lt_div_up(tiles->size[d], 2),
+					    stride[0] == 1 || stride[1] == 1 ? grain : 1);
+		double reach = fmin((double)stride[1], (double)stride[0] * (double)bias) *
+			       (double)tiles->size[d];
+
+		if (size < tiles->size[d] && reach > most) {
+			best = &tiles->size[d];
+			half = size;
+			most = reach;
+		}
 	}
-	k->outer = i;
-	if (i && k->size >= 8 * (uint64_t)ROW_PADDING)
-		k->size += ROW_PADDING;
-	while (i--) {
-		k->stride[i] = k->size;
-		if (!lt_mul_fits(&k->size, k->size, t->tile[i]))
+	if (best)
+		*best = half;
+	return best;
+}
+
+/* A direct read needs an address that is congruent to its offset, and room to widen to blocks. */
+static uint64_t pitch_after(uint64_t size, uint64_t in_source, const struct lt_iter *box, bool cold)
+{
+	uint64_t pitch = size;
+
+	if (cold) {
+		pitch += 2 * (uint64_t)LT_BLOCK;
+		pitch += (in_source - pitch) % LT_BLOCK;
+	} else if (size >= 8 * (uint64_t)ROW_PADDING) {
+		pitch += ROW_PADDING;
+	}
+	while (pitch % lt_dtypes[box->operands[1].dtype].block_bytes)
+		pitch += cold ? LT_BLOCK : 1;
+	return pitch;
+}
+
+static void pack(struct lt_packing *k, const struct lt_iter *box, const struct lt_tiles *tiles,
+		 bool cold)
+{
+	uint64_t gap = cold ? COLD_GAP : WARM_GAP, reach = 1;
+	uint32_t d = 0;
+
+	for (; d < box->rank; d++) {
+		k->pitch[d] = source_bytes(box, box->dims[d].stride[1]);
+		if (tiles->size[d] > 1 && k->pitch[d] > source_bytes(box, reach) + gap)
+			break;
+		reach += (tiles->size[d] - 1) * box->dims[d].stride[1];
+		/* The rest of a dimension that is cut is another tile's, and would be read twice.
+		 */
+		if (tiles->size[d] < box->dims[d].size)
+			gap = WARM_GAP;
+	}
+	k->inner = d;
+	k->size = source_bytes(box, reach);
+	for (k->runs = 1; d < box->rank; d++) {
+		k->pitch[d] =
+			pitch_after(k->size, source_bytes(box, box->dims[d].stride[1]), box, cold);
+		k->runs *= tiles->size[d];
+		if (tiles->size[d] > 1 && !lt_mul_fits(&k->size, k->pitch[d], tiles->size[d]))
 			k->size = INT64_MAX;
 	}
 }
 
-static int read_tile(const struct lt_box *tile, const struct packing *k, struct lt_reader *reader,
-		     unsigned int swap, char *scratch, struct lt_error *err)
+static uint64_t tile_count(const struct lt_tiles *tiles, const struct lt_iter *box)
 {
-	uint64_t at[LT_BOX_RANK] = { 0 }, run = tile->unit, in = tile->from, out = 0;
-	struct lt_dim rows[LT_BOX_RANK];
-	unsigned int outer = 0;
-	int ret;
+	uint64_t count = 1;
 
-	for (unsigned int i = 0; i < tile->rank; i++) {
-		if (i < k->outer)
-			rows[outer++] = (struct lt_dim){ tile->dims[i].size, tile->dims[i].from,
-							 k->stride[i] };
-		else
-			run += (tile->dims[i].size - 1) * tile->dims[i].from;
-	}
-	do {
-		ret = lt_reader_read(reader, scratch + out, run, in, err);
-		if (!ret && swap)
-			lt_swap_bytes(scratch + out, run, swap);
-	} while (!ret && step(rows, outer, at, &in, &out));
-	return ret;
+	for (uint32_t d = 0; d < box->rank; d++)
+		count *= tiles->size[d];
+	return count;
 }
 
-int lt_box_gather(const struct lt_box *box, struct lt_reader *reader, char *to, unsigned int swap,
-		  char *scratch, struct lt_error *err)
+void lt_tiler_start(struct lt_tiler *t, enum lt_tile_order order, uint64_t limit, uint64_t room)
 {
-	struct lt_tiler t = { .box = *box };
-	struct packing k = { 0 };
-	struct lt_box tile;
+	uint64_t bias = order == LT_TILES_BALANCED ? COLD_BIAS : 0;
+	bool fits = false;
 
-	t.box.to = 0;
-	start_whole(&t, true);
-	/* Cutting only the outermost dimension keeps a stream's reads in order. */
-	for (pack(&k, &t); k.size > LT_BOX_SCRATCH; pack(&k, &t))
-		halve(&t, lt_source_is_stream(reader->source));
+	lt_iter_sort(&t->box, order != LT_TILES_LOGICAL, 0, t->box.rank);
+	lt_tiles_fill(&t->tiles, &t->box, order == LT_TILES_LOGICAL ? limit : INT64_MAX, t->grain);
+	do {
+		pack(&t->cold, &t->box, &t->tiles, true);
+		fits = t->cold.size <= room && t->cold.runs <= LT_RUNS_MAX;
+	} while ((tile_count(&t->tiles, &t->box) > limit || (room && !fits)) &&
+		 halve(&t->tiles, &t->box, t->grain, bias));
+	if (!fits)
+		t->cold.runs = 0;
+	t->next = 0;
+	t->count = lt_tiles_count(&t->tiles, &t->box, 0, t->box.rank);
+}
 
-	while (!t.done) {
-		int ret;
+uint64_t lt_box_runs(struct lt_iter *runs, const struct lt_iter *tile, const struct lt_packing *k,
+		     uint64_t origin)
+{
+	uint64_t reach = 1;
 
-		lt_tiler_next(&t, &tile);
-		ret = read_tile(&tile, &k, reader, swap, scratch, err);
+	lt_iter_flat(runs, NULL, LT_U8, NULL, LT_U8, 1);
+	runs->operands[1].at = origin + source_bytes(tile, tile->operands[1].at);
+	for (uint32_t d = 0; d < tile->rank; d++) {
+		const struct lt_dim *dim = &tile->dims[d];
+
+		if (d < k->inner)
+			reach += (dim->size - 1) * dim->stride[1];
+		else
+			runs->dims[runs->rank++] = (struct lt_dim){
+				dim->size, { k->pitch[d], source_bytes(tile, dim->stride[1]) }
+			};
+	}
+	return source_bytes(tile, reach);
+}
+
+void lt_box_copy(struct lt_iter *box, const struct lt_kernels *kernels)
+{
+	enum lt_dtype dtype = box->operands->dtype;
+
+	lt_iter_order(box, 0);
+	if (dtype == box->operands[1].dtype)
+		lt_iter_to_units(box, lt_dtypes[dtype].block_bytes, false);
+	lt_cpu_map(&(struct lt_cpu){ .kernels = kernels }, box, LT_OP_COPY, LT_DTYPE_NONE);
+}
+
+void lt_box_unpack(struct lt_iter *tile, const struct lt_packing *k, char *buffer,
+		   const struct lt_kernels *kernels)
+{
+	tile->operands[1].data = buffer;
+	tile->operands[1].at = 0;
+	for (uint32_t d = k->inner; d < tile->rank; d++)
+		tile->dims[d].stride[1] = lt_dtype_count(tile->operands[1].dtype, k->pitch[d]);
+	lt_box_copy(tile, kernels);
+}
+
+/* Runs that need no more than moving are read straight to their place. */
+static bool lands_in_place(const struct lt_iter *tile, const struct lt_packing *k)
+{
+	const struct lt_dim *dim = tile->dims;
+
+	return tile->operands[0].dtype == tile->operands[1].dtype &&
+	       !lt_dtype_is_packed(tile->operands->dtype) && k->inner == 1 && dim->stride[0] == 1 &&
+	       dim->stride[1] == 1;
+}
+
+static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const struct lt_gather *g,
+		       struct lt_error *err)
+{
+	bool in_place = lands_in_place(tile, k);
+	char *to = in_place ? lt_operand_address(tile->operands, tile->operands->at) : g->scratch;
+	struct lt_cursor c;
+	struct lt_iter runs;
+	uint64_t length = lt_box_runs(&runs, tile, k, g->origin);
+
+	for (uint32_t d = 1; in_place && d < tile->rank; d++)
+		runs.dims[d].stride[0] = source_bytes(tile, tile->dims[d].stride[0]);
+	lt_cursor_start(&c, &runs);
+	do {
+		int ret = lt_reader_read(g->reader, to + c.at[0], length, c.at[1], err);
+
 		if (ret)
 			return ret;
-		for (unsigned int i = 0; i < tile.rank; i++)
-			tile.dims[i].from = k.stride[i];
-		scatter(&tile, scratch, to + tile.to);
-	}
+		if (g->swap)
+			lt_swap_bytes(to + c.at[0], length, g->swap);
+	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
+	if (!in_place)
+		lt_box_unpack(tile, k, g->scratch, g->kernels);
 	return 0;
+}
+
+int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct lt_error *err)
+{
+	/* Cutting only the outermost dimension keeps a stream's reads in order. */
+	uint64_t bias = lt_source_is_stream(g->reader->source) ? 0 : WARM_BIAS;
+	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,
+				lt_dtypes[whole->operands[1].dtype].block_elems);
+	struct lt_iter box, tile;
+	struct lt_packing k;
+	struct lt_tiles tiles;
+	int ret = 0;
+
+	lt_iter_copy(&box, whole);
+	lt_iter_sort(&box, 1, 0, box.rank);
+	lt_tiles_fill(&tiles, &box, INT64_MAX, 1);
+	do
+		pack(&k, &box, &tiles, false);
+	while (k.size > LT_BOX_SCRATCH && halve(&tiles, &box, grain, bias));
+
+	for (uint64_t i = 0, count = lt_tiles_count(&tiles, &box, 0, box.rank); i < count && !ret;
+	     i++) {
+		lt_iter_tile(&tile, &box, &tiles, i);
+		ret = gather_tile(&tile, &k, g, err);
+	}
+	return ret;
 }

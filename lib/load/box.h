@@ -1,25 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* Boxes: copies between two strided layouts, and how to cut them into tiles. */
+/* Boxes: iterators whose operand 1 lies in a source, and how to cut them into tiles and read those.
+ */
 #ifndef LT_LOAD_BOX_H
 #define LT_LOAD_BOX_H
 
+#include "compute/cpu/cpu.h"
 #include "io/source.h"
 #include "tensor/tensor.h"
 
-/* Sizes are at least 2 and multiply to less than 2^63, so this is never short. */
-#define LT_BOX_RANK 64
 /* What lt_box_gather() needs. It stays in a core's own cache. */
 #define LT_BOX_SCRATCH (512 * KiB)
-
-struct lt_box {
-	uint64_t from, to; /* the offsets of the first unit */
-	unsigned int unit; /* bytes that move as one: 1, 2, 4, 8 or 16 */
-	unsigned int rank; /* at least 1 */
-	struct lt_dim {
-		uint64_t size;
-		uint64_t from, to; /* strides, in bytes */
-	} dims[LT_BOX_RANK];
-};
+/* The most reads that a cold tile takes. */
+#define LT_RUNS_MAX 256
 
 enum lt_tile_order {
 	LT_TILES_BALANCED, /* any order, with long runs on both sides */
@@ -27,24 +19,58 @@ enum lt_tile_order {
 	LT_TILES_LOGICAL, /* each tile is the next stretch of the destination */
 };
 
-struct lt_tiler {
-	struct lt_box box;
-	uint64_t tile[LT_BOX_RANK], at[LT_BOX_RANK];
-	bool done;
+/*
+ * How a tile's source lies in a buffer. The first @inner dimensions are close enough to be read
+ * as one run, gaps and all; the others take a read each.
+ */
+struct lt_packing {
+	uint32_t inner;
+	uint64_t pitch[LT_ITER_RANK]; /* in bytes */
+	uint64_t size, runs;
 };
 
-/* The copy of @source, not empty and at offset @from, to @dest's layout; or to C order for NULL. */
-void lt_box_init(struct lt_box *box, const struct lt_tensor *source, uint64_t from,
-		 const struct lt_tensor *dest);
-uint64_t lt_box_nbytes(const struct lt_box *box);
+struct lt_tiler {
+	struct lt_iter box;
+	struct lt_tiles tiles;
+	uint64_t grain; /* of cuts across a run, so that elements and blocks stay whole */
+	uint64_t next, count;
+	struct lt_packing cold; /* for direct reads; it has no runs if they would not fit */
+};
 
-/* Cuts tiler->box into tiles of at most @limit bytes. */
-void lt_tiler_start(struct lt_tiler *tiler, enum lt_tile_order order, uint64_t limit);
-/* Only while !tiler->done. */
-void lt_tiler_next(struct lt_tiler *tiler, struct lt_box *tile);
+/* The copy of @source, which is not empty, to @dest; or for NULL, to C order as @dtype. */
+int lt_box_init(struct lt_iter *box, const struct lt_tensor *source, const struct lt_tensor *dest,
+		enum lt_dtype dtype, struct lt_error *err);
+/* Whether going through the destination in order goes back and forth in the source. */
+bool lt_box_is_transposed(const struct lt_iter *box);
 
-/* Reads a box, whose first unit goes to @to. Swaps words of @swap bytes unless that is 0. */
-int lt_box_gather(const struct lt_box *box, struct lt_reader *reader, char *to, unsigned int swap,
-		  char *scratch, struct lt_error *err);
+/*
+ * Cuts tiler->box into tiles of at most @limit elements, each of which can be read directly into
+ * @room bytes and two blocks, unless @room is 0.
+ */
+void lt_tiler_start(struct lt_tiler *tiler, enum lt_tile_order order, uint64_t limit,
+		    uint64_t room);
+
+/*
+ * Makes @runs an iterator over a tile's reads, in bytes: operand 0 in the buffer, and operand 1 in
+ * the source, where the box starts at @origin. Returns the length of each.
+ */
+uint64_t lt_box_runs(struct lt_iter *runs, const struct lt_iter *tile,
+		     const struct lt_packing *packing, uint64_t origin);
+/* Copies a box whose operands are both in memory, on this thread. Changes the box. */
+void lt_box_copy(struct lt_iter *box, const struct lt_kernels *kernels);
+/* Likewise once its runs have been read into @buffer. */
+void lt_box_unpack(struct lt_iter *tile, const struct lt_packing *packing, char *buffer,
+		   const struct lt_kernels *kernels);
+
+struct lt_gather {
+	struct lt_reader *reader;
+	uint64_t origin;
+	unsigned int swap; /* the words to swap, or 0 */
+	char *scratch;
+	const struct lt_kernels *kernels;
+};
+
+/* Reads a box and copies it, there and then. */
+int lt_box_gather(const struct lt_iter *box, const struct lt_gather *gather, struct lt_error *err);
 
 #endif

@@ -1,135 +1,58 @@
 // SPDX-License-Identifier: MIT
-/* A chunk's stages: read, decode, verify, convert, deliver. */
+/* A chunk's stages on the CPU: read, decode, verify, convert. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "load/pipeline.h"
 
-#define for_each_piece(chunk)                                                                    \
-	for (struct lt_piece *piece = (chunk)->pieces; piece < (chunk)->pieces + (chunk)->count; \
-	     piece++)
-
-static unsigned int swap_width(const struct lt_item *item)
-{
-	return item->source->swapped ? lt_item_word(item) : 0;
-}
+/* A cast follows each read of this much, while that is still in the core's cache. */
+#define CAST_STEP (192 * KiB)
 
 /* Where the CPU leaves a piece: its destination on the host, or else the slot. */
 static char *resting_place(const struct lt_chunk *chunk, const struct lt_piece *piece)
 {
 	const struct lt_item *item = piece->item;
 
-	return item->to_host && piece->length ? item->to + piece->position :
-						chunk->data + piece->at;
-}
-
-static void copy_out(struct lt_task *task)
-{
-	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
-
-	memcpy(resting_place(chunk, chunk->pieces), chunk->data, chunk->pieces->length);
-	lt_chunk_retire(chunk);
-}
-
-static void landed(struct lt_transfer *transfer, const struct lt_error *failure)
-{
-	struct lt_chunk *chunk = container_of(transfer, struct lt_chunk, transfer);
-
-	if (failure)
-		chunk->error = *failure;
-	if (!failure && chunk->route == LT_ROUTE_GPU_FETCH && chunk->pieces->item->to_host)
-		lt_pool_post(chunk->pipeline->pool, &chunk->task, copy_out);
-	else
-		lt_chunk_retire(chunk);
-}
-
-static bool crosses_bus(const struct lt_chunk *chunk, const struct lt_piece *piece)
-{
-	if (chunk->route == LT_ROUTE_CHECK || !piece->length)
-		return false;
-	return chunk->route == LT_ROUTE_GPU_COPY || chunk->route == LT_ROUTE_GPU_FETCH ||
-	       (!piece->item->to_host && !chunk->pipeline->scan);
-}
-
-/* Whether @next carries on from @piece, both in the slot and in one allocation on the GPU. */
-static bool runs_on(const struct lt_piece *piece, const struct lt_piece *next)
-{
-	const struct lt_item *a = piece->item, *b = next->item;
-
-	return a->slab && a->slab == b->slab && next->at == piece->at + piece->length &&
-	       b->slab_offset + next->position == a->slab_offset + piece->position + piece->length;
-}
-
-static int queue_copy(struct lt_chunk *chunk, const struct lt_piece *piece, size_t length)
-{
-	struct lt_lane *lane = chunk->pipeline->lane;
-	const struct lt_item *item = piece->item;
-	const struct lt_storage *source = item->source->storage;
-	enum lt_copy_kind kind = LT_COPY_TO_GPU;
-	const char *from;
-	char *to;
-
-	if (!lt_device_is_host(source->device))
-		kind = item->to_host || chunk->pipeline->scan ? LT_COPY_FROM_GPU :
-								LT_COPY_WITHIN_GPU;
-	from = item->reader.source ? chunk->data + piece->at :
-				     source->data + item->source->offset + piece->position;
-	to = chunk->route == LT_ROUTE_GPU_FETCH ? chunk->data : item->to + piece->position;
-	return lane->gpu->ops->copy(lane->gpu, lane->stream, kind, to, from, length, &chunk->error);
-}
-
-/* Queues the chunk's GPU copies, if it has any, and retires it once they have landed. */
-static void deliver(struct lt_chunk *chunk)
-{
-	struct lt_pipeline *p = chunk->pipeline;
-	bool queued = false;
-
-	for_each_piece(chunk) {
-		const struct lt_piece *first = piece;
-
-		if (chunk->error.code || !crosses_bus(chunk, piece))
-			continue;
-		while (piece + 1 < chunk->pieces + chunk->count && runs_on(piece, piece + 1))
-			piece++;
-		queued = true;
-		queue_copy(chunk, first, piece->at + piece->length - first->at);
-	}
-	if (queued && !chunk->error.code &&
-	    !lt_lane_mark(p->lane, &chunk->transfer, &chunk->error)) {
-		/* A stream can stand in for the wait, except where the host is to read the result.
-		 */
-		if (p->flags & LT_LOAD_STREAM_ORDERED &&
-		    (chunk->pieces->item->reader.source || !chunk->pieces->item->to_host))
-			lt_chunk_report(chunk);
-		chunk->transfer.landed = landed;
-		lt_lane_watch(p->lane, &chunk->transfer);
-		return;
-	}
-	if (queued)
-		lt_lane_drain(p->lane);
-	lt_chunk_retire(chunk);
+	return item->to_host && piece->length ? item->to + piece->out_position :
+						lt_piece_staged(chunk, piece);
 }
 
 /* A file that changed under the read explains any other failure, and voids a success. */
-static bool read_is_sound(struct lt_chunk *chunk)
+bool lt_chunk_is_sound(struct lt_chunk *chunk)
 {
 	lt_source_check(chunk->pieces->item->reader.source, &chunk->error);
 	return !chunk->error.code;
 }
 
-static void sum_piece(struct lt_piece *piece, const char *data)
+/* Takes @length bytes, from @done into the piece, as they were read. */
+static void digest(struct lt_chunk *chunk, struct lt_piece *piece, char *data, uint64_t done,
+		   uint64_t length)
 {
-	const struct lt_crc_range *crc = piece->item->crc;
+	const struct lt_item *item = piece->item;
+	const struct lt_crc_range *crc = item->crc;
+	enum lt_dtype from = item->source->dtype;
+	struct lt_iter it;
 
-	piece->crc = lt_crc_term(data, piece->length,
-				 crc->end - crc->offset - piece->position - piece->length);
+	if (crc)
+		piece->crc ^= lt_crc_term(data, length,
+					  crc->end - crc->offset - piece->position - done - length);
+	if (chunk->route == LT_ROUTE_CHECK || !length)
+		return;
+	if (lt_item_swap(item))
+		lt_swap_bytes(data, length, lt_item_swap(item));
+	if (!lt_item_casts_on_cpu(item))
+		return;
+	lt_iter_flat(&it, resting_place(chunk, piece) + lt_item_scale(item, done, item->wire),
+		     item->wire, data, from, lt_dtype_count(from, length));
+	lt_box_copy(&it, chunk->pipeline->kernels);
 }
 
 /* A direct read leaves the data as misaligned as the file has it. */
 static void realign(struct lt_chunk *chunk)
 {
 	for_each_piece(chunk) {
-		if ((uintptr_t)(chunk->data + piece->at) % lt_item_word(piece->item)) {
+		if (!piece->out &&
+		    (uintptr_t)(chunk->data + piece->at) % lt_item_word(piece->item)) {
 			chunk->data = memmove(chunk->slot->data, chunk->data, chunk->length);
 			return;
 		}
@@ -138,66 +61,66 @@ static void realign(struct lt_chunk *chunk)
 
 static void finish_piece(struct lt_chunk *chunk, struct lt_piece *piece)
 {
-	const char *staged = chunk->data + piece->at;
-	char *data = resting_place(chunk, piece);
+	char *staged = chunk->data + piece->at;
+	char *data = lt_item_casts_on_cpu(piece->item) ? staged : resting_place(chunk, piece);
 
 	if (data != staged) {
 		memcpy(data, staged, piece->placed_from);
 		memcpy(data + piece->placed_to, staged + piece->placed_to,
 		       piece->length - piece->placed_to);
 	}
-	if (piece->item->crc)
-		sum_piece(piece, data);
-	if (swap_width(piece->item))
-		lt_swap_bytes(data, piece->length, swap_width(piece->item));
+	digest(chunk, piece, data, 0, piece->length);
 }
 
 void lt_chunk_filled(struct lt_chunk *chunk)
 {
-	if (read_is_sound(chunk)) {
+	if (lt_chunk_is_sound(chunk)) {
 		if (chunk->pipeline->scan)
 			realign(chunk);
 		for_each_piece(chunk)
 			finish_piece(chunk, piece);
 	}
-	deliver(chunk);
+	lt_chunk_deliver(chunk);
 }
 
 static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_reader *reader)
 {
-	struct lt_item *item = piece->item;
-	char *to = chunk->route == LT_ROUTE_CHECK ? chunk->data : resting_place(chunk, piece);
-	int ret;
+	const struct lt_item *item = piece->item;
+	bool check = chunk->route == LT_ROUTE_CHECK, cast = !check && lt_item_casts_on_cpu(item);
+	uint64_t step = cast ? CAST_STEP : piece->length;
+	char *to;
 
-	if (chunk->route == LT_ROUTE_TILE) {
-		if (!chunk->scratch && !(chunk->scratch = malloc(LT_BOX_SCRATCH)))
-			return lt_fail_nomem(&chunk->error);
-		return lt_box_gather(&chunk->box, reader, to, swap_width(item), chunk->scratch,
-				     &chunk->error);
+	if ((cast || chunk->route == LT_ROUTE_TILE) && !chunk->scratch &&
+	    !(chunk->scratch = aligned_alloc(LT_BLOCK, LT_BOX_SCRATCH)))
+		return lt_fail_nomem(&chunk->error);
+	if (chunk->route == LT_ROUTE_TILE)
+		return lt_tile_gather(chunk, reader);
+
+	to = cast ? chunk->scratch : check ? chunk->data : resting_place(chunk, piece);
+	for (uint64_t length, done = 0; done < piece->length; done += length) {
+		length = lt_min(piece->length - done, step);
+		if (lt_reader_read(reader, to, length, item->from + piece->position + done,
+				   &chunk->error))
+			return chunk->error.code;
+		digest(chunk, piece, to, done, length);
 	}
-	ret = lt_reader_read(reader, to, piece->length, item->from + piece->position,
-			     &chunk->error);
-	if (!ret && chunk->route == LT_ROUTE_CHECK)
-		sum_piece(piece, to);
-	else if (!ret && swap_width(item))
-		lt_swap_bytes(to, piece->length, swap_width(item));
-	return ret;
+	return 0;
 }
 
-/* The routes that read one piece, there and then. */
-static void read_now(struct lt_chunk *chunk)
+void lt_chunk_read_now(struct lt_chunk *chunk)
 {
-	struct lt_piece *piece = chunk->pieces;
-	struct lt_item *item = piece->item;
+	struct lt_item *item = chunk->pieces->item;
 	struct lt_reader own = { .source = item->reader.source };
 	struct lt_reader *reader = lt_item_is_stream(item) ? &item->reader : &own;
 
+	chunk->direct = false;
 	reader->bytes_read = 0;
-	if (!read_piece(chunk, piece, reader) && piece->last &&
-	    !(chunk->pipeline->flags & LT_LOAD_NO_VERIFY))
-		lt_reader_finish(reader, &chunk->error);
+	for_each_piece(chunk)
+		if (!chunk->error.code && !read_piece(chunk, piece, reader) && piece->last &&
+		    piece->item->verify)
+			lt_reader_finish(reader, &chunk->error);
 	chunk->bytes_read = reader->bytes_read;
-	read_is_sound(chunk);
+	lt_chunk_is_sound(chunk);
 }
 
 static int prepare(struct lt_chunk *chunk)
@@ -212,7 +135,7 @@ static int prepare(struct lt_chunk *chunk)
 	for_each_piece(chunk) {
 		if (lt_place_item(p, piece->item, &chunk->error))
 			return chunk->error.code;
-		if (crosses_bus(chunk, piece))
+		if (lt_piece_uses_gpu(chunk, piece))
 			gpu = p->lane->gpu;
 	}
 	if (chunk->route == LT_ROUTE_GPU_COPY)
@@ -233,11 +156,13 @@ void lt_chunk_run(struct lt_task *task)
 		lt_extent_read(chunk);
 		return;
 	}
+	if (!ret && chunk->route == LT_ROUTE_TILE && lt_tile_submit(chunk))
+		return;
 	if (!ret && item->reader.source)
-		read_now(chunk);
+		lt_chunk_read_now(chunk);
 	if (lt_item_is_stream(item) && chunk->pieces->last)
 		lt_reader_close(&item->reader);
 	else if (lt_item_is_stream(item))
 		lt_chunk_decoded(chunk);
-	deliver(chunk);
+	lt_chunk_deliver(chunk);
 }

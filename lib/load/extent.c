@@ -39,7 +39,8 @@ static void scatter(struct lt_chunk *chunk, uint64_t align)
 		char *dest;
 
 		piece->placed_from = piece->placed_to = 0;
-		if (!piece->item->to_host || to < from + IN_PLACE_MIN)
+		if (!piece->item->to_host || lt_item_casts_on_cpu(piece->item) ||
+		    to < from + IN_PLACE_MIN)
 			continue;
 		dest = piece->item->to + piece->position + (from - start);
 		if ((uintptr_t)dest % align)
@@ -105,18 +106,25 @@ static void prefault(const struct lt_chunk *chunk)
 			lt_pages_populate(chunk->iov[i].iov_base, chunk->iov[i].iov_len);
 }
 
-/* False if no engine can be had. */
-static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
+struct lt_io_engine *lt_chunk_engine(struct lt_chunk *chunk, struct lt_disk *disk, int *fd)
 {
 	struct lt_pipeline *p = chunk->pipeline;
 	struct lt_io_engine *engine = p->engine;
 	int direct_fd = p->flags & LT_LOAD_KEEP_CACHED ? -1 : lt_disk_direct_fd(disk);
 
 	chunk->direct = direct_fd >= 0;
-	if (!chunk->direct && lt_context_buffered_engine(&engine, p->ctx, NULL))
+	*fd = chunk->direct ? direct_fd : disk->fd;
+	return !chunk->direct && lt_context_buffered_engine(&engine, p->ctx, NULL) ? NULL : engine;
+}
+
+/* False if no engine can be had. */
+static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
+{
+	struct lt_io_engine *engine = lt_chunk_engine(chunk, disk, &chunk->io.fd);
+
+	if (!engine)
 		return false;
 	chunk->io.op = LT_IO_READ;
-	chunk->io.fd = chunk->direct ? direct_fd : disk->fd;
 	chunk->io.iov = chunk->iov;
 	chunk->io.done = io_done;
 	scatter(chunk, chunk->direct ? LT_BLOCK : 1);
@@ -128,18 +136,30 @@ static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
 	return true;
 }
 
+/* Large pieces that are cast go faster a step at a time, through the core's own cache. */
+static bool casts_in_steps(struct lt_chunk *chunk)
+{
+	uint64_t cast = 0;
+
+	for_each_piece(chunk)
+		cast += lt_item_casts_on_cpu(piece->item) ? piece->length : 0;
+	return cast / chunk->count >= 64 * KiB;
+}
+
 void lt_extent_read(struct lt_chunk *chunk)
 {
 	struct lt_disk *disk = chunk->length ? lt_source_disk(source_of(chunk)) : NULL;
+	bool in_steps = casts_in_steps(chunk);
 
-	if (!disk) {
-		read_here(chunk);
-	} else if (!lt_disk_acquire(disk, &chunk->error)) {
-		if (!lt_disk_cached(disk, chunk->start, chunk->length) &&
-		    read_by_engine(chunk, disk))
-			return;
-		read_here(chunk);
-		lt_disk_release(disk);
+	if (disk && lt_disk_acquire(disk, &chunk->error)) {
+		lt_chunk_filled(chunk);
+		return;
 	}
-	lt_chunk_filled(chunk);
+	if (disk && !lt_disk_cached(disk, chunk->start, chunk->length) &&
+	    read_by_engine(chunk, disk))
+		return;
+	(in_steps ? lt_chunk_read_now : read_here)(chunk);
+	if (disk)
+		lt_disk_release(disk);
+	(in_steps ? lt_chunk_deliver : lt_chunk_filled)(chunk);
 }

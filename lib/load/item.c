@@ -3,39 +3,54 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "compute/call.h"
 #include "io/mapping.h"
 #include "load/pipeline.h"
 
-static bool same_type(const struct lt_tensor *a, const struct lt_tensor *b)
+int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err)
 {
-	return a->dtype == b->dtype && a->itemsize == b->itemsize && a->rank == b->rank &&
-	       !memcmp(a->shape, b->shape, a->rank * sizeof(*a->shape));
+	const struct lt_tensor *source = item->source, *dest = item->dest;
+	int ret;
+
+	if (dest)
+		floats = lt_dtype_is_float(dest->dtype) ? dest->dtype : LT_DTYPE_NONE;
+	if (!item->dtype)
+		item->dtype = floats && lt_dtype_is_float(source->dtype) ? floats : source->dtype;
+	item->wire = item->dtype;
+	ret = lt_check_cast(source, item->dtype, err);
+	if (!ret && !lt_shape_nbytes(&item->nbytes, item->dtype, source->itemsize, source->shape,
+				     source->rank))
+		return lt_fail(err, -EINVAL,
+			       "as %s, %s is too large or is not a whole number of bytes",
+			       lt_dtype_name(item->dtype), LT_TYPE(source));
+	return ret;
 }
 
-static bool overlap(const struct lt_tensor *a, const struct lt_tensor *b)
+static int check_dest(const struct lt_item *item, struct lt_error *err)
 {
-	uintptr_t x = (uintptr_t)a->storage->data + a->offset,
-		  y = (uintptr_t)b->storage->data + b->offset;
+	const struct lt_tensor *source = item->source, *dest = item->dest;
+	int ret = lt_tensor_check_dest(dest, err);
 
-	return a->storage->data && b->storage->data && x < y + b->span && y < x + a->span;
-}
-
-static int check_dest(const struct lt_tensor *dest, const struct lt_tensor *source,
-		      struct lt_error *err)
-{
-	if (!(dest->storage->flags & LT_TENSOR_WRITABLE))
-		return lt_fail(err, -EINVAL, "the destination is %s",
-			       dest->storage->source ? "lazy" : "read-only");
-	if (!same_type(dest, source))
+	if (ret)
+		return ret;
+	if (dest->dtype != item->dtype && lt_tensor_has_shape(dest, source->shape, source->rank))
+		return lt_fail(
+			err, -EINVAL,
+			"it is %s, to be loaded as %s, and the destination is %s; the item's dtype asks for a cast",
+			LT_TYPE(source), lt_dtype_name(item->dtype), LT_TYPE(dest));
+	if (dest->nbytes != item->nbytes || !lt_tensor_has_shape(dest, source->shape, source->rank))
 		return lt_fail(err, -EINVAL,
 			       "it is %s of %" PRIu64
 			       " bytes, and the destination is %s of %" PRIu64,
 			       LT_TYPE(source), source->nbytes, LT_TYPE(dest), dest->nbytes);
-	if (lt_tensor_may_self_overlap(dest))
-		return lt_fail(err, -EINVAL, "the destination's elements overlap each other");
-	if (overlap(dest, source))
-		return lt_fail(err, -EINVAL, "the destination overlaps the source");
 	return 0;
+}
+
+/* Whether a view has each byte of its archive member's array once. */
+static bool is_whole_member(const struct lt_tensor *t)
+{
+	return t->nbytes == t->storage->crc.length && t->span == t->nbytes &&
+	       !lt_tensor_self_overlaps(t);
 }
 
 /* A mapped tensor is read from its file, where a truncation is an error and not a signal. */
@@ -43,18 +58,16 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 {
 	const struct lt_tensor *t = item->source;
 	struct lt_storage *storage = t->storage;
-	struct lt_mapping *map = storage->mapping;
 	struct lt_memory *memory;
 	int ret;
 
 	item->from = t->offset;
 	if (storage->source) {
 		item->reader.source = lt_source_ref(storage->source);
-		if (verify && storage->crc.end && t->nbytes == storage->crc.length)
-			item->crc = &storage->crc;
-	} else if (map && map->mode != LT_MAP_COPY_ON_WRITE) {
-		item->reader.source = lt_source_ref(&map->disk->source);
-		item->from += map->base_offset + map->lead + storage->mapping_offset;
+		item->verify = verify && is_whole_member(t);
+		item->crc = item->verify && storage->crc.end ? &storage->crc : NULL;
+	} else if (storage->mapping && storage->mapping->mode != LT_MAP_COPY_ON_WRITE) {
+		item->reader.source = lt_source_ref(&lt_tensor_disk(t, &item->from)->source);
 	} else {
 		ret = lt_memory_new(&memory, NULL, "", storage->data, storage->size, err);
 		if (ret)
@@ -80,13 +93,70 @@ int lt_pipeline_use_gpu(struct lt_pipeline *p, struct lt_device device, struct l
 	return ret ? ret : lt_lane_new(&p->lane, gpu, err);
 }
 
+static int make_tiler(struct lt_item *item, struct lt_error *err)
+{
+	struct lt_tiler *t = item->tiler = malloc(sizeof(*item->tiler));
+	uint64_t unit = lt_item_unit(item), shared;
+	int ret = t ? lt_box_init(&t->box, item->source, item->dest, item->dtype, err) :
+		      lt_fail_nomem(err);
+
+	if (ret)
+		return ret;
+	shared = lt_min(unit & -unit, lt_dtypes[t->box.operands->dtype].block_bytes);
+	t->grain = item->dtype == item->source->dtype ? unit / shared : LT_CAST_GRAIN;
+	item->order = LT_TILES_LOGICAL;
+	return 0;
+}
+
+static bool widens(const struct lt_item *item)
+{
+	return item->nbytes > item->source->nbytes;
+}
+
+static int route_from_gpu(struct lt_item *item, struct lt_pipeline *p, struct lt_device to,
+			  bool plain, struct lt_error *err)
+{
+	bool gathers = !item->source->contiguous || !item->to_host;
+	int ret;
+
+	item->route = to.type == LT_DEVICE_CPU || (item->to_host && !plain) ? LT_ROUTE_GPU_FETCH :
+									      LT_ROUTE_GPU_COPY;
+	if (plain || !item->nbytes)
+		return 0;
+	/* Without kernels, the host can still cast and scatter what is contiguous on the GPU. */
+	ret = lt_gpu_ready(p->lane->gpu, gathers ? err : NULL);
+	if (item->to_host && (ret || widens(item)))
+		item->wire = item->source->dtype;
+	return ret && gathers ? ret : make_tiler(item, err);
+}
+
+/* With a kernel to scatter them, tiles can reach a GPU in the order that reads best. */
+static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err)
+{
+	bool to_gpu = !item->to_host && !p->scan,
+	     scattered = to_gpu && item->dest && !item->dest->contiguous;
+	int ret = make_tiler(item, err);
+
+	item->route = LT_ROUTE_TILE;
+	if (ret || (scattered && (ret = lt_gpu_ready(p->lane->gpu, err))))
+		return ret;
+	if (!item->to_host && !lt_box_is_transposed(&item->tiler->box))
+		return 0;
+	if (item->to_host || (to_gpu && !lt_gpu_ready(p->lane->gpu, NULL)))
+		item->order = lt_item_is_stream(item) ? LT_TILES_AS_STORED : LT_TILES_BALANCED;
+	else
+		item->wide = item->nbytes > LT_CHUNK;
+	return 0;
+}
+
 int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_device device,
 		    struct lt_error *err)
 {
 	const struct lt_tensor *source = item->source, *dest = item->dest;
 	struct lt_device from = source->storage->device, to = dest ? dest->storage->device : device;
-	bool dense_dest = !dest || dest->contiguous, dense = dense_dest && source->contiguous;
-	int ret = dest ? check_dest(dest, source, err) : 0;
+	bool dense = source->contiguous && (!dest || dest->contiguous);
+	bool plain = dense && item->dtype == source->dtype;
+	int ret = dest ? check_dest(item, err) : 0;
 
 	if (!ret && !lt_device_is_host(from))
 		ret = lt_pipeline_use_gpu(p, from, err);
@@ -94,34 +164,21 @@ int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_devic
 		ret = lt_pipeline_use_gpu(p, to, err);
 	if (ret)
 		return ret;
-	if ((!dense && !lt_device_is_host(from)) || (!dense_dest && !lt_device_is_host(to)))
-		return lt_fail(err, -ENOTSUP,
-			       "a copy from a GPU, and a destination on one, must be contiguous");
 	item->to_host = !p->scan && lt_device_is_host(to);
-	if (dest && dest->storage->data)
-		item->to = dest->storage->data + dest->offset;
+	item->to = dest ? lt_tensor_address(dest) : NULL;
 
-	if (!lt_device_is_host(from)) {
-		item->route = to.type == LT_DEVICE_CPU ? LT_ROUTE_GPU_FETCH : LT_ROUTE_GPU_COPY;
-		return 0;
-	}
-	if (from.type == LT_DEVICE_PINNED && !lt_device_is_host(to) && dense) {
+	if (!lt_device_is_host(from))
+		return route_from_gpu(item, p, to, plain, err);
+	if (from.type == LT_DEVICE_PINNED && !lt_device_is_host(to) && plain) {
 		item->route = LT_ROUTE_GPU_COPY;
 		return 0;
 	}
+	/* The narrower dtype crosses the bus, if the GPU can do the rest. */
+	if (!lt_device_is_host(to) && widens(item) && !lt_gpu_ready(p->lane->gpu, NULL))
+		item->wire = source->dtype;
 	ret = find_bytes(item, !(p->flags & LT_LOAD_NO_VERIFY), err);
-	if (ret)
-		return ret;
-	if (dense) {
-		item->route = lt_item_is_stream(item) ? LT_ROUTE_DECODE : LT_ROUTE_EXTENT;
-		return 0;
-	}
-	item->route = LT_ROUTE_TILE;
-	item->tiler = malloc(sizeof(*item->tiler));
-	if (!item->tiler)
-		return lt_fail_nomem(err);
-	lt_box_init(&item->tiler->box, source, item->from, dest);
-	return 0;
+	item->route = lt_item_is_stream(item) ? LT_ROUTE_DECODE : LT_ROUTE_EXTENT;
+	return ret || dense ? ret : route_tiles(item, p, err);
 }
 
 void lt_item_destroy(struct lt_item *item)

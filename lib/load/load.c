@@ -23,8 +23,10 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 		ret = lt_flags_check(
 			opts.flags,
 			LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY | LT_LOAD_STREAM_ORDERED, err);
-	if (ret)
-		return ret;
+	for (size_t i = 0; i < count; i++)
+		opts.reserved |= items[i].reserved[0] | items[i].reserved[1] | items[i].reserved[2];
+	if (ret || opts.reserved)
+		return ret ? ret : lt_fail_reserved(err);
 	load = calloc(1, sizeof(*load));
 	if (!load || lt_pipeline_init(&load->pipeline, count, err)) {
 		free(load);
@@ -34,6 +36,7 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 	for (size_t i = 0; i < count; i++) {
 		load->pipeline.items[i].source = lt_tensor_ref(items[i].source);
 		load->pipeline.items[i].dest = lt_tensor_ref(items[i].dest);
+		load->pipeline.items[i].dtype = items[i].dtype;
 	}
 
 	ret = lt_pipeline_start(&load->pipeline, &opts, err);
@@ -52,7 +55,7 @@ static int make_result(struct lt_tensor **out, const struct lt_item *item, struc
 		*out = lt_tensor_ref(item->dest);
 		return 0;
 	}
-	ret = lt_tensor_describe_like(out, item->source, true, err);
+	ret = lt_tensor_describe_copy(out, item->source, item->dtype, err);
 	if (!ret)
 		(*out)->storage = lt_storage_ref(item->storage);
 	return ret;
@@ -174,11 +177,16 @@ void lt_load_free(struct lt_load *load)
 }
 
 int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
-		   const struct lt_load_opts *opts, struct lt_error *err)
+		   const struct lt_load_opts *user, struct lt_error *err)
 {
+	struct lt_load_opts opts;
 	struct lt_load *load;
-	int ret = lt_load_start(&load, &(struct lt_load_item){ .source = source }, 1, opts, err);
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
+	if (!ret)
+		ret = lt_load_start(&load,
+				    &(struct lt_load_item){ .source = source, .dtype = opts.dtype },
+				    1, user, err);
 	if (ret)
 		return ret;
 	ret = lt_load_wait(load, LT_FOREVER, err);

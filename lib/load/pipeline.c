@@ -5,14 +5,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/pages.h"
-#include "io/mapping.h"
-
-/* Each window on a transposed tensor costs up to a pass over it, so they are few and large. */
-#define WIDE_WINDOW (32 * MiB)
-#define WIDE_DEPTH 3
-/* Keeps a scan small whatever the number of cores: its one consumer sets the pace. */
-#define SCAN_DEPTH 16
 
 static void granted(struct lt_claim *claim, struct lt_slot *slot)
 {
@@ -89,7 +81,7 @@ static void finish_item(struct lt_pipeline *p, struct lt_item *item)
 	for (struct lt_item *tied = item; tied; tied = tied->twin) {
 		if (tied != item) {
 			tied->storage = item->storage ? lt_storage_ref(item->storage) : NULL;
-			tied->dest = lt_tensor_ref(item->dest);
+			tied->dest = tied->dest ? tied->dest : lt_tensor_ref(item->dest);
 			tied->status = item->status;
 			tied->why = item->why ? strdup(item->why) : NULL;
 		}
@@ -108,8 +100,8 @@ bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
 		lt_item_fail(item, &chunk->error);
 	else if (p->late_error.code)
 		lt_item_fail(item, &p->late_error);
-	else if (chunk->route != LT_ROUTE_CHECK)
-		p->progress.bytes_done += piece->length;
+	else
+		p->progress.bytes_done += piece->out_length;
 	item->crc_sum ^= piece->crc;
 	if (--item->pieces || !item->sealed)
 		return false;
@@ -191,87 +183,6 @@ void lt_pipeline_cancel(struct lt_pipeline *p)
 			granted(&chunk->claim, NULL);
 }
 
-int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err)
-{
-	uint64_t size;
-
-	if (!lt_mul_fits(&size, count, sizeof(*p->items)) || !(p->items = lt_malloc_huge(size)))
-		return lt_fail_nomem(err);
-	memset(p->items, 0, size);
-	p->count = count;
-	p->progress.tensors_total = count;
-	pthread_mutex_init(&p->placing, NULL);
-	lt_monitor_init(&p->monitor);
-	STAILQ_INIT(&p->resumable);
-	STAILQ_INIT(&p->idle);
-	STAILQ_INIT(&p->lent);
-	STAILQ_INIT(&p->finished);
-	return 0;
-}
-
-static int join_context(struct lt_pipeline *p, struct lt_context *ctx, struct lt_error *err)
-{
-	int ret;
-
-	for (size_t i = 0; !ctx && i < p->count; i++) {
-		const struct lt_storage *storage = p->items[i].source->storage;
-
-		if (storage->source || storage->mapping)
-			ctx = storage->source ? storage->source->ctx :
-						storage->mapping->disk->source.ctx;
-	}
-	p->ctx = lt_context_ref(lt_context_or_default(ctx));
-	if ((ret = lt_context_pool(&p->pool, p->ctx, err)) ||
-	    (ret = lt_context_io_engine(&p->engine, p->ctx, err)))
-		return ret;
-	return lt_context_staging(&p->staging, p->ctx, err);
-}
-
-static int ask_allocator(struct lt_item *item, const struct lt_load_opts *opts,
-			 struct lt_error *err)
-{
-	struct lt_tensor *dest = NULL;
-	int ret = opts->alloc(&dest, item->source, opts->alloc_arg);
-
-	if (ret || !dest)
-		return lt_fail_sys(err, ret < 0 ? ret : -EINVAL, "the allocator failed");
-	item->dest = dest;
-	return 0;
-}
-
-/* Notes whether the item involves memory that the caller's stream may be using. */
-static void note_sharing(struct lt_pipeline *p, const struct lt_item *item,
-			 const struct lt_tensor *tensor, struct lt_device *shared)
-{
-	if (!tensor || tensor->storage->device.type == LT_DEVICE_CPU)
-		return;
-	*shared = tensor->storage->device;
-	p->touches_pinned |= shared->type == LT_DEVICE_PINNED && item->route != LT_ROUTE_GPU_COPY;
-}
-
-static int prepare_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
-			 struct lt_error *err)
-{
-	struct lt_device shared = { LT_DEVICE_CPU, 0 };
-
-	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
-		int ret = 0;
-
-		if (item->follows)
-			continue;
-		if (!item->dest && opts->alloc)
-			ret = ask_allocator(item, opts, err);
-		if (ret || (ret = lt_item_prepare(item, p, opts->device, err)))
-			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
-		note_sharing(p, item, item->source, &shared);
-		note_sharing(p, item, item->dest, &shared);
-		p->progress.bytes_total += item->source->nbytes;
-	}
-	/* Memory that we allocate has no earlier user to wait for. */
-	p->behind_stream = shared.type != LT_DEVICE_CPU;
-	return p->behind_stream && !p->lane ? lt_pipeline_use_gpu(p, shared, err) : 0;
-}
-
 static void stream_reached(struct lt_transfer *transfer, const struct lt_error *failure)
 {
 	struct lt_pipeline *p = container_of(transfer, struct lt_pipeline, stream_reached);
@@ -299,52 +210,15 @@ static int follow_stream(struct lt_pipeline *p, void *stream, struct lt_error *e
 	return 0;
 }
 
-static void size_staging(struct lt_pipeline *p)
-{
-	bool wide = false;
-
-	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
-		wide |= item->tiler && !item->to_host && item->source->nbytes > LT_CHUNK;
-	/* Twice the threads, so that none is idle while its last chunk crosses to a GPU. */
-	p->depth = lt_max(p->ctx->opts.io_depth, 2 * (uint64_t)p->ctx->opts.threads);
-	p->window = LT_CHUNK;
-	p->own_slots = p->scan || wide;
-	if (!p->own_slots) {
-		p->depth = lt_min(p->depth, lt_staging_quota(p->staging));
-		return;
-	}
-
-	p->depth = wide ? WIDE_DEPTH :
-			  lt_min(lt_min(p->depth, SCAN_DEPTH),
-				 p->progress.bytes_total / LT_CHUNK + p->count + 1);
-	p->reserved = lt_staging_reserve(
-		p->staging, p->depth * ((wide ? WIDE_WINDOW : LT_CHUNK) + LT_SLOT_SLACK));
-	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), LT_CHUNK);
-	/* With the budget spent, one slot over it beats waiting on a consumer who may be our
-	 * caller. */
-	p->depth = lt_max(p->reserved / (p->window + LT_SLOT_SLACK), 1);
-}
-
-int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
+int lt_pipeline_run(struct lt_pipeline *p, void *stream, struct lt_error *err)
 {
 	int ret;
 
-	p->flags = opts->flags;
-	for (size_t i = 0; i < p->count; i++)
-		if (!p->items[i].source)
-			return lt_fail(err, -EINVAL, "item %zu has no source", i);
-	if ((ret = lt_device_init(opts->device, err)) ||
-	    (ret = join_context(p, opts->context, err)) ||
-	    (!p->scan && (ret = lt_place_tie(p, err))) || (ret = prepare_items(p, opts, err)) ||
-	    (!p->scan && (ret = lt_place_lay_out(p, opts->device, err))))
-		return ret;
-	size_staging(p);
 	if (!new_chunk(p))
 		return lt_fail_nomem(err);
-
 	lt_monitor_lock(&p->monitor);
 	lt_monitor_set_ready(&p->monitor, !p->count);
-	ret = p->behind_stream ? follow_stream(p, opts->stream, err) : 0;
+	ret = p->behind_stream ? follow_stream(p, stream, err) : 0;
 	if (!ret)
 		pump(p);
 	lt_monitor_unlock(&p->monitor);
@@ -365,7 +239,12 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 		next = chunk->sibling;
 		lt_transfer_destroy(&chunk->transfer, p->lane);
 		lt_slot_release(&chunk->own_slot);
+		if (chunk->gpu_scratch)
+			p->lane->gpu->ops->scratch_free(p->lane->gpu, p->lane->stream,
+							chunk->gpu_scratch);
 		free(chunk->scratch);
+		free(chunk->runs);
+		free(chunk->summaries);
 		free(chunk);
 	}
 	lt_transfer_destroy(&p->stream_reached, p->lane);

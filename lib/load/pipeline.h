@@ -5,9 +5,9 @@
  * An item is one tensor's journey. The planner cuts items into pieces, and packs pieces into
  * chunks, a bounded number of which are in flight. A chunk belongs to one thread at a time:
  *
- *   plan.c     staging.c    extent.c, chunk.c     chunk.c            pipeline.c
- *   planned -> has a slot -> read and verified -> copied to a GPU -> settled, and planned again
- *                                              \-> lent to a scan's consumer -/
+ *   plan.c     staging.c     chunk.c, extent.c, tile.c   deliver.c          pipeline.c
+ *   planned -> has a slot -> read, verified and cast -> copied to a GPU -> settled, planned again
+ *                                                    \-> lent to a scan's consumer -/
  *
  * There is no coordinating thread: whoever frees a chunk plans the next. Every item ends with a
  * piece, even if it is empty, has failed or was cancelled, so there is one way for it to finish.
@@ -22,37 +22,48 @@
 #include "load/box.h"
 #include "load/lane.h"
 #include "load/staging.h"
+#include "tensor/view.h"
 
 #define LT_PIECES_MAX 256
+/* Elements that are whole blocks of every dtype that is cast. */
+#define LT_CAST_GRAIN 4
 
 /* How an item's bytes move, and so what a chunk of it does. */
 enum lt_route {
 	LT_ROUTE_EXTENT, /* one read, which neighbouring items can share */
 	LT_ROUTE_DECODE, /* the next stretch of a stream */
 	LT_ROUTE_TILE, /* a box, gathered */
-	LT_ROUTE_GPU_COPY, /* by the GPU alone, between memories that it can reach */
-	LT_ROUTE_GPU_FETCH, /* from the GPU into a slot */
+	LT_ROUTE_GPU_COPY, /* by the GPU alone, between memories that it can reach; perhaps in tiles
+			    */
+	LT_ROUTE_GPU_FETCH, /* from the GPU into a slot; perhaps in tiles */
 	/* For chunks only. */
 	LT_ROUTE_CHECK, /* read for the CRC, which tiles cannot supply */
 	LT_ROUTE_GIVE_UP, /* the empty last piece of an item that failed or was cancelled */
 };
 
+struct lt_run;
 struct lt_slab;
+struct lt_summary;
 
 struct lt_item {
 	struct lt_tensor *source;
 	struct lt_tensor *dest; /* the caller's, if any */
+	enum lt_dtype dtype; /* of the result */
+	enum lt_dtype wire; /* what crosses to or from a GPU; otherwise the result's */
+	uint64_t nbytes; /* of the result */
 	enum lt_route route;
+	bool verify; /* it is all that a checksum covers, and the caller wants that checked */
+	bool wide; /* it is transposed and must arrive in order, so its tiles are large */
 	bool to_host; /* if not, to a GPU or to a scan's consumer, by way of a slot */
 	bool follows; /* tied to an earlier item, and never planned */
 	struct lt_item *twin; /* the next item that is tied to the same one */
 
-	/* The source's bytes, unless a GPU fetches them. Only a stream reads through this reader.
-	 */
+	/* The source's bytes, unless a GPU fetches them. Only a stream uses the reader itself. */
 	struct lt_reader reader;
 	uint64_t from;
 	const struct lt_crc_range *crc; /* to be checked, or NULL */
 	struct lt_tiler *tiler;
+	enum lt_tile_order order;
 
 	/* Where the library allocates. The first worker to get there sets @storage, then @to. */
 	struct lt_slab *slab;
@@ -72,8 +83,9 @@ struct lt_item {
 
 struct lt_piece {
 	struct lt_item *item;
-	uint64_t position; /* in the item's destination */
-	uint32_t length;
+	uint64_t position, out_position; /* in contiguous copies of the source and of the result */
+	uint32_t length, out_length;
+	uint32_t out; /* where in the slot it is gathered or cast to; 0 if it stays at @at */
 	uint32_t at; /* from the chunk's data, and from its start in the source */
 	uint32_t placed_from, placed_to; /* the part that is read straight to its destination */
 	uint32_t crc;
@@ -89,19 +101,26 @@ struct lt_chunk {
 	struct lt_io io;
 	struct lt_transfer transfer;
 	struct lt_slot *slot, own_slot;
+	/* These come on first use. */
 	char *scratch;
+	void *gpu_scratch;
+	struct lt_run *runs;
+	struct lt_summary *summaries; /* of each piece */
 
 	enum lt_route route;
 	uint64_t start, length; /* of an extent */
+	uint64_t converted; /* bytes at the top of the slot that casts write to */
 	char *data; /* within the slot */
 	bool direct, settled, lent;
-	ssize_t result; /* of @io */
+	_Atomic ssize_t result; /* of @io; or 0, or a failure among the @runs */
+	atomic_uint reading;
+	_Atomic uint64_t batch_bytes;
 	uint64_t bytes_read;
 	unsigned int count;
 	struct lt_error error; /* fails all its pieces' items, if error.code is set */
 	struct lt_piece pieces[LT_PIECES_MAX];
 	struct iovec iov[2 * LT_PIECES_MAX + 1];
-	struct lt_box box;
+	struct lt_iter box;
 };
 
 struct lt_pipeline {
@@ -109,11 +128,12 @@ struct lt_pipeline {
 	struct lt_pool *pool;
 	struct lt_io_engine *engine;
 	struct lt_staging *staging;
+	const struct lt_kernels *kernels;
 	struct lt_lane *lane; /* NULL if no GPU takes part */
 	struct lt_item *items;
 	size_t count;
 	uint64_t flags; /* LT_LOAD_* */
-	bool scan, ordered;
+	bool scan, ordered, summarise, histogram;
 	unsigned int depth; /* the most chunks that it has */
 	uint64_t window; /* the most bytes in a tile that passes through a slot */
 	bool own_slots; /* if not, chunks claim shared ones */
@@ -141,11 +161,23 @@ struct lt_pipeline {
 	struct lt_progress progress;
 };
 
-/* pipeline.c */
+#define for_each_piece(chunk)                                                                    \
+	for (struct lt_piece *piece = (chunk)->pieces; piece < (chunk)->pieces + (chunk)->count; \
+	     piece++)
 
-/* On success, set each item's source and dest, then start; destroy it even if that fails. */
+/* start.c */
+
+/* On success, set each item's source, dest and dtype, then start; destroy it even if that fails. */
 int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err);
 int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err);
+
+/* conflict.c */
+int lt_check_conflicts(struct lt_pipeline *p, struct lt_error *err);
+
+/* pipeline.c */
+
+/* Sets a pipeline whose items are prepared going. */
+int lt_pipeline_run(struct lt_pipeline *p, void *stream, struct lt_error *err);
 /* False in a forked child, where the parent's threads may have left it in any state. */
 bool lt_pipeline_destroy(struct lt_pipeline *p);
 
@@ -161,6 +193,8 @@ void lt_chunk_report(struct lt_chunk *chunk);
 void lt_chunk_retire(struct lt_chunk *chunk);
 
 /* item.c */
+/* Settles the result's dtype. @floats is what a floating-point source becomes by default. */
+int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err);
 int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_device device,
 		    struct lt_error *err);
 /* Gives the pipeline a lane to the GPU of @device, unless it has it already. */
@@ -186,8 +220,47 @@ void lt_chunk_run(struct lt_task *task);
 /* Goes on once an extent has been read, or has failed. */
 void lt_chunk_filled(struct lt_chunk *chunk);
 
-/* extent.c. Ends, now or later, in lt_chunk_filled(). */
+/* Reads and converts each piece on this thread. */
+void lt_chunk_read_now(struct lt_chunk *chunk);
+bool lt_chunk_is_sound(struct lt_chunk *chunk);
+
+/* extent.c */
+/* Ends, now or later, in lt_chunk_deliver(). */
 void lt_extent_read(struct lt_chunk *chunk);
+/* What reads the chunk's cold bytes, and from which descriptor; or NULL. Sets chunk->direct. */
+struct lt_io_engine *lt_chunk_engine(struct lt_chunk *chunk, struct lt_disk *disk, int *fd);
+
+/* tile.c */
+/* If the tile is cold, has an engine read it, goes on to lt_chunk_deliver(), and returns true. */
+bool lt_tile_submit(struct lt_chunk *chunk);
+int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader);
+/* The chunk's tile, with one operand replaced by its staged form at @data. */
+void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned int operand,
+		    char *data);
+
+/* deliver.c */
+bool lt_piece_uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece);
+/* Queues the chunk's work for a GPU, if it has any, and retires it once that is done. */
+void lt_chunk_deliver(struct lt_chunk *chunk);
+
+static inline char *lt_piece_staged(const struct lt_chunk *chunk, const struct lt_piece *piece)
+{
+	return piece->out ? chunk->slot->data + piece->out : chunk->data + piece->at;
+}
+
+/* What @nbytes of the source come to as @dtype. */
+static inline uint64_t lt_item_scale(const struct lt_item *item, uint64_t nbytes,
+				     enum lt_dtype dtype)
+{
+	enum lt_dtype from = item->source->dtype;
+
+	return dtype == from ? nbytes : lt_dtype_bytes(dtype, lt_dtype_count(from, nbytes));
+}
+
+static inline bool lt_item_casts_on_cpu(const struct lt_item *item)
+{
+	return item->wire != item->source->dtype;
+}
 
 /* The bytes that must stay together when a tensor is cut. */
 static inline uint64_t lt_item_unit(const struct lt_item *item)
@@ -195,6 +268,8 @@ static inline uint64_t lt_item_unit(const struct lt_item *item)
 	const struct lt_tensor *t = item->source;
 	uint64_t unit = t->itemsize ? t->itemsize : lt_dtypes[t->dtype].block_bytes;
 
+	if (item->dtype != t->dtype)
+		return lt_dtype_bytes(t->dtype, LT_CAST_GRAIN);
 	return unit && unit <= LT_CHUNK ? unit : 1;
 }
 
@@ -205,6 +280,11 @@ static inline unsigned int lt_item_word(const struct lt_item *item)
 	uint64_t size = t->itemsize | 8;
 
 	return t->dtype == LT_BYTES ? (unsigned int)(size & -size) : lt_dtypes[t->dtype].word;
+}
+
+static inline unsigned int lt_item_swap(const struct lt_item *item)
+{
+	return item->source->swapped ? lt_item_word(item) : 0;
 }
 
 static inline bool lt_item_is_stream(const struct lt_item *item)

@@ -24,19 +24,21 @@ struct lt_slab {
 };
 
 struct tie_key {
-	const struct lt_item *items;
-	const struct lt_tensor *tensor;
+	const struct lt_item *items, *item;
 };
 
-static bool same_view(const void *opaque, size_t position)
+static bool same_tensor(const struct lt_tensor *a, const struct lt_tensor *b)
+{
+	return a && b ? a->dtype == b->dtype && lt_tensor_same_view(a, b) : a == b;
+}
+
+static bool same_journey(const void *opaque, size_t position)
 {
 	const struct tie_key *key = opaque;
-	const struct lt_tensor *a = key->tensor, *b = key->items[position].source;
+	const struct lt_item *a = key->item, *b = &key->items[position];
 
-	/* The strides follow the shape. */
-	return a->storage == b->storage && a->offset == b->offset && a->dtype == b->dtype &&
-	       a->itemsize == b->itemsize && a->rank == b->rank &&
-	       !memcmp(a->shape, b->shape, 2 * sizeof(*a->shape) * a->rank);
+	return a->dtype == b->dtype && same_tensor(a->source, b->source) &&
+	       same_tensor(a->dest, b->dest) && (!a->dest || lt_tensor_is_writable(a->dest));
 }
 
 int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
@@ -47,13 +49,15 @@ int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
 		return lt_fail_nomem(err);
 	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
 		const struct lt_tensor *t = item->source;
-		uint64_t identity[] = { (uintptr_t)t->storage, t->offset, t->nbytes };
+		uint64_t identity[] = { (uintptr_t)t->storage, t->offset, t->nbytes,
+					item->dest ? (uintptr_t)lt_tensor_address(item->dest) : 0 };
 		uint32_t hash = lt_hash(identity, sizeof(identity));
 		struct lt_bucket *bucket;
 
-		if (item->dest || !t->nbytes)
+		if (!t->nbytes)
 			continue;
-		bucket = lt_index_find(&seen, hash, same_view, &(struct tie_key){ p->items, t });
+		bucket = lt_index_find(&seen, hash, same_journey,
+				       &(struct tie_key){ p->items, item });
 		if (bucket->number) {
 			item->follows = true;
 			p->items[bucket->number - 1].twin = item;
@@ -69,8 +73,9 @@ static uint64_t next_offset(const struct lt_slab *slab, const struct lt_item *it
 {
 	if (!item->to_host)
 		return lt_round_up(slab->size, GPU_ALIGN);
-	if (item->route == LT_ROUTE_EXTENT && item->source->nbytes >= CONGRUENT_MIN &&
-	    lt_source_disk(item->reader.source) && item->from % lt_item_word(item) == 0)
+	if (item->route == LT_ROUTE_EXTENT && item->nbytes >= CONGRUENT_MIN &&
+	    !lt_item_casts_on_cpu(item) && lt_source_disk(item->reader.source) &&
+	    item->from % lt_item_word(item) == 0)
 		return slab->size + (item->from - slab->size) % LT_BLOCK;
 	return lt_round_up(slab->size, HOST_ALIGN);
 }
@@ -90,7 +95,7 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_e
 	struct lt_slab *shared = NULL;
 
 	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
-		bool alone = item->source->nbytes >= SLAB_SIZE;
+		bool alone = item->nbytes >= SLAB_SIZE;
 		struct lt_slab *slab = alone ? NULL : shared;
 
 		if (item->dest || item->follows)
@@ -105,7 +110,7 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_e
 		}
 		item->slab = slab;
 		item->slab_offset = next_offset(slab, item);
-		slab->size = item->slab_offset + item->source->nbytes;
+		slab->size = item->slab_offset + item->nbytes;
 		slab->unplaced++;
 	}
 	/*
@@ -125,7 +130,7 @@ static int carve(struct lt_item *item, struct lt_error *err)
 
 	if (ret)
 		return ret;
-	item->storage = lt_storage_carve(slab->storage, item->slab_offset, item->source->nbytes);
+	item->storage = lt_storage_carve(slab->storage, item->slab_offset, item->nbytes);
 	if (!item->storage)
 		return lt_fail_nomem(err);
 	item->to = item->storage->data;

@@ -5,6 +5,9 @@
 
 /* Tensors this close share a read. It spans the headers between an archive's members. */
 #define GAP_MAX (16 * KiB)
+#define CAST_ALIGN 64
+/* A tile that stays on a GPU is one launch, and needs no slot. */
+#define GPU_TILE (128 * MiB)
 
 /* The item at the planner's cursor, if it may be started on. */
 static struct lt_item *peek_item(struct lt_pipeline *p)
@@ -21,42 +24,64 @@ bool lt_plan_has_work(struct lt_pipeline *p)
 	return !STAILQ_EMPTY(&p->resumable) || peek_item(p);
 }
 
-static void add_piece(struct lt_chunk *chunk, struct lt_item *item, uint64_t position,
-		      uint64_t length, uint64_t at)
+static struct lt_piece *add_piece(struct lt_chunk *chunk, struct lt_item *item, uint64_t position,
+				  uint64_t length, uint64_t at)
 {
-	chunk->pieces[chunk->count++] = (struct lt_piece){
+	struct lt_piece *piece = &chunk->pieces[chunk->count++];
+
+	*piece = (struct lt_piece){
 		.item = item,
 		.position = position,
 		.length = (uint32_t)length,
+		.out_position = lt_item_scale(item, position, item->dtype),
+		.out_length = chunk->route == LT_ROUTE_CHECK ?
+				      0 :
+				      (uint32_t)lt_item_scale(item, length, item->dtype),
 		.at = (uint32_t)at,
 		.last = item->sealed,
 	};
 	chunk->length = at + length;
 	item->pieces++;
+	return piece;
+}
+
+/* Whether the slot holds a piece both as it is read, from the bottom, and as it is cast, at the
+ * top. */
+static bool casts_in_slot(const struct lt_item *item)
+{
+	return lt_item_casts_on_cpu(item) && !item->to_host;
 }
 
 /* How much of a contiguous item to take, with @room left in the chunk. */
 static uint64_t measure(const struct lt_item *item, uint64_t room)
 {
-	uint64_t left = item->source->nbytes - item->planned;
+	uint64_t left = item->source->nbytes - item->planned, unit = lt_item_unit(item);
+	uint64_t out_unit = lt_item_scale(item, unit, item->dtype), past;
 	uint64_t base = item->slab ? item->slab_offset : (uintptr_t)item->to;
-	uint64_t past = (base + item->planned + room) % LT_HUGE_PAGE;
 
+	if (casts_in_slot(item))
+		room = (room - lt_min(room, CAST_ALIGN)) / (unit + out_unit) * unit;
 	if (left <= room)
 		return left;
 	/* Two threads that fault on one huge page each clear a page, so cut between pages. */
-	if (item->to_host && lt_item_unit(item) <= LT_BLOCK)
-		room -= lt_min(past, room);
-	return lt_round_down(room, lt_item_unit(item));
+	past = (base + lt_item_scale(item, item->planned + room, item->dtype)) % LT_HUGE_PAGE;
+	if (item->to_host && unit <= LT_BLOCK && unit < 2 * out_unit)
+		room -= lt_min(past * unit / out_unit, room);
+	return lt_round_down(room, unit);
 }
 
 static void take(struct lt_chunk *chunk, struct lt_item *item, uint64_t length, uint64_t at)
 {
 	uint64_t position = item->planned;
+	struct lt_piece *piece;
 
 	item->planned += length;
 	item->sealed = item->planned == item->source->nbytes;
-	add_piece(chunk, item, position, length, at);
+	piece = add_piece(chunk, item, position, length, at);
+	if (casts_in_slot(item)) {
+		chunk->converted += lt_round_up(piece->out_length, CAST_ALIGN);
+		piece->out = (uint32_t)(LT_CHUNK + LT_SLOT_SLACK - chunk->converted);
+	}
 }
 
 /* Adds the items that come next in the same file, so that small tensors cost no read each. */
@@ -70,12 +95,12 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk)
 
 		if (item->route != LT_ROUTE_EXTENT || item->reader.source != source ||
 		    item->from < chunk->start + chunk->length || at > chunk->length + GAP_MAX ||
-		    at >= LT_CHUNK)
+		    at >= LT_CHUNK - chunk->converted)
 			return;
 		/* A scan lends the slot itself, and promises alignment. */
 		if (p->scan && at % lt_item_word(item))
 			return;
-		length = measure(item, LT_CHUNK - at);
+		length = measure(item, LT_CHUNK - chunk->converted - at);
 		if (!length && item->source->nbytes)
 			return;
 		take(chunk, item, length, at);
@@ -85,26 +110,52 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk)
 	}
 }
 
+/* A slot has a cold tile's reads at the bottom, and above them whatever is not for the host. */
+static uint64_t read_room(const struct lt_item *item)
+{
+	if (item->wide || !item->reader.source || !lt_source_disk(item->reader.source) ||
+	    lt_item_unit(item) > LT_CHUNK / 4)
+		return 0;
+	return item->to_host ? LT_CHUNK : LT_CHUNK / 2;
+}
+
+static void start_tiles(struct lt_pipeline *p, struct lt_item *item)
+{
+	const struct lt_operand *operands = item->tiler->box.operands;
+	uint64_t room = read_room(item), limit = item->wide ? p->window : LT_CHUNK;
+	enum lt_dtype staged = item->dtype == item->source->dtype ? operands->dtype : item->wire;
+
+	if (item->route == LT_ROUTE_GPU_COPY)
+		limit = GPU_TILE;
+	else if (!item->to_host)
+		limit -= room;
+	lt_tiler_start(item->tiler, item->order, lt_dtype_count(staged, limit), room);
+}
+
 static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_item *item)
 {
-	if (item->crc && item->checked < item->crc->length) {
-		uint64_t length = lt_min(item->crc->length - item->checked, LT_CHUNK);
+	struct lt_tiler *t = item->tiler;
+	struct lt_iter *box = &chunk->box;
+	struct lt_piece *piece;
+	uint64_t length;
 
+	if (item->crc && item->checked < item->crc->length) {
+		length = lt_min(item->crc->length - item->checked, LT_CHUNK);
 		chunk->route = LT_ROUTE_CHECK;
 		add_piece(chunk, item, item->checked, length, 0);
 		item->checked += length;
 		return;
 	}
-	if (!item->planned && !item->to_host)
-		lt_tiler_start(item->tiler, LT_TILES_LOGICAL, p->window);
-	else if (!item->planned)
-		lt_tiler_start(item->tiler,
-			       lt_item_is_stream(item) ? LT_TILES_AS_STORED : LT_TILES_BALANCED,
-			       LT_CHUNK);
-	lt_tiler_next(item->tiler, &chunk->box);
-	item->planned += lt_box_nbytes(&chunk->box);
-	item->sealed = item->tiler->done;
-	add_piece(chunk, item, chunk->box.to, lt_box_nbytes(&chunk->box), 0);
+	if (!item->planned)
+		start_tiles(p, item);
+	lt_iter_tile(box, &t->box, &t->tiles, t->next++);
+	length = lt_dtype_bytes(box->operands[1].dtype, lt_iter_count(box, 0, box->rank));
+	item->planned += length;
+	item->sealed = t->next == t->count;
+	piece = add_piece(chunk, item, lt_dtype_bytes(box->operands[1].dtype, box->operands[0].at),
+			  length, 0);
+	if (read_room(item) && !item->to_host)
+		piece->out = (uint32_t)(read_room(item) + LT_SLOT_SLACK);
 }
 
 void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
@@ -121,11 +172,12 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 	chunk->route = item->status || p->cancelled ? LT_ROUTE_GIVE_UP : item->route;
 	chunk->start = item->from + item->planned;
 	chunk->count = 0;
+	chunk->converted = 0;
 
 	if (chunk->route == LT_ROUTE_GIVE_UP) {
 		item->sealed = true;
 		add_piece(chunk, item, item->planned, 0, 0);
-	} else if (chunk->route == LT_ROUTE_TILE) {
+	} else if (item->tiler) {
 		take_tile(p, chunk, item);
 	} else {
 		take(chunk, item, measure(item, LT_CHUNK), 0);

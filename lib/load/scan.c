@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Scans: the pipeline, lending its slots to a consumer. */
-#include <lazytensor/scan.h>
+#include "load/scan.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -13,32 +14,31 @@ struct lt_scan {
 	unsigned int taken; /* how many of its pieces */
 };
 
-int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
-		  const struct lt_scan_opts *user, struct lt_error *err)
+static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
+		 const struct lt_scan_opts *opts, bool summarise, bool histogram,
+		 struct lt_error *err)
 {
-	struct lt_load_opts as_load = { 0 };
-	struct lt_scan_opts opts;
-	struct lt_scan *scan;
-	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+	struct lt_load_opts as_load = {
+		.context = opts->context,
+		.stream = opts->stream,
+		.flags = (opts->flags & LT_SCAN_KEEP_CACHED ? LT_LOAD_KEEP_CACHED : 0) |
+			 (opts->flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0),
+	};
+	struct lt_scan *scan = calloc(1, sizeof(*scan));
+	int ret;
 
-	if (!ret)
-		ret = lt_flags_check(
-			opts.flags, LT_SCAN_KEEP_CACHED | LT_SCAN_NO_VERIFY | LT_SCAN_ORDERED, err);
-	if (ret)
-		return ret;
-	scan = calloc(1, sizeof(*scan));
 	if (!scan || lt_pipeline_init(&scan->pipeline, count, err)) {
 		free(scan);
 		return lt_fail_nomem(err);
 	}
 	scan->pipeline.scan = true;
-	scan->pipeline.ordered = opts.flags & LT_SCAN_ORDERED;
-	for (size_t i = 0; i < count; i++)
+	scan->pipeline.ordered = opts->flags & LT_SCAN_ORDERED;
+	scan->pipeline.summarise = summarise;
+	scan->pipeline.histogram = histogram;
+	for (size_t i = 0; i < count; i++) {
 		scan->pipeline.items[i].source = lt_tensor_ref(tensors[i]);
-	as_load.context = opts.context;
-	as_load.stream = opts.stream;
-	as_load.flags = (opts.flags & LT_SCAN_KEEP_CACHED ? LT_LOAD_KEEP_CACHED : 0) |
-			(opts.flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0);
+		scan->pipeline.items[i].dtype = opts->dtypes ? opts->dtypes[i] : LT_DTYPE_NONE;
+	}
 
 	ret = lt_pipeline_start(&scan->pipeline, &as_load, err);
 	if (ret)
@@ -46,6 +46,29 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
 	else
 		*out = scan;
 	return ret;
+}
+
+int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
+		  const struct lt_scan_opts *user, struct lt_error *err)
+{
+	struct lt_scan_opts opts;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+
+	if (!ret)
+		ret = lt_flags_check(
+			opts.flags, LT_SCAN_KEEP_CACHED | LT_SCAN_NO_VERIFY | LT_SCAN_ORDERED, err);
+	return ret ? ret : start(out, tensors, count, &opts, false, false, err);
+}
+
+int lt_scan_summaries(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
+		      const struct lt_scan_opts *opts, bool histogram, struct lt_error *err)
+{
+	return start(out, tensors, count, opts, true, histogram, err);
+}
+
+const struct lt_summary *lt_scan_summary(const struct lt_scan *scan)
+{
+	return &scan->held->summaries[scan->taken - 1];
 }
 
 /* Returns 1 with a chunk held that has pieces left, 0 at the end, or -EAGAIN. */
@@ -91,9 +114,9 @@ static int take_piece(struct lt_scan *scan, struct lt_span *span, struct lt_erro
 	*span = (struct lt_span){ .index = (size_t)(item - scan->pipeline.items), .last = last };
 	if (item->status)
 		return lt_item_error(item, err);
-	span->offset = piece->position;
-	span->data = chunk->data + piece->at;
-	span->nbytes = empty ? 0 : piece->length;
+	span->offset = piece->out_position;
+	span->data = lt_piece_staged(chunk, piece);
+	span->nbytes = piece->out_length;
 	return 1;
 }
 

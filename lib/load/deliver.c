@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: MIT
+/* A chunk's last stage: to or from a GPU, or into a scan's summaries. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "compute/summary.h"
+#include "load/pipeline.h"
+
+#define GPU_ALIGN 256
+#define GPU_SCRATCH (LT_CHUNK + LT_PIECES_MAX * (uint64_t)GPU_ALIGN)
+
+static struct lt_queue queue_of(const struct lt_chunk *chunk)
+{
+	return (struct lt_queue){ chunk->pipeline->lane->gpu, chunk->pipeline->lane->stream };
+}
+
+static uint64_t wire_length(const struct lt_piece *piece)
+{
+	return lt_item_scale(piece->item, piece->length, piece->item->wire);
+}
+
+/* What a piece does between its staged form, at @data, and its destination. */
+static void last_step(struct lt_iter *it, const struct lt_chunk *chunk,
+		      const struct lt_piece *piece, char *data)
+{
+	const struct lt_item *item = piece->item;
+
+	if (item->tiler) {
+		lt_tile_staged(it, chunk, 1, data);
+		lt_iter_merge(it, 0, it->rank);
+	} else if (item->wire == item->dtype) {
+		lt_iter_flat(it, item->to + piece->out_position, LT_U8, data, LT_U8,
+			     piece->out_length);
+	} else {
+		lt_iter_flat(it, item->to + piece->out_position, item->dtype, data, item->wire,
+			     lt_dtype_count(item->dtype, piece->out_length));
+	}
+}
+
+static void copy_out(struct lt_task *task)
+{
+	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
+	struct lt_iter it;
+
+	last_step(&it, chunk, chunk->pieces, chunk->data);
+	lt_box_copy(&it, chunk->pipeline->kernels);
+	lt_chunk_retire(chunk);
+}
+
+static void landed(struct lt_transfer *transfer, const struct lt_error *failure)
+{
+	struct lt_chunk *chunk = container_of(transfer, struct lt_chunk, transfer);
+
+	if (failure)
+		chunk->error = *failure;
+	if (!failure && chunk->route == LT_ROUTE_GPU_FETCH && chunk->pieces->item->to_host)
+		lt_pool_post(chunk->pipeline->pool, &chunk->task, copy_out);
+	else
+		lt_chunk_retire(chunk);
+}
+
+bool lt_piece_uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece)
+{
+	if (chunk->route == LT_ROUTE_CHECK || !piece->length)
+		return false;
+	return chunk->route == LT_ROUTE_GPU_COPY || chunk->route == LT_ROUTE_GPU_FETCH ||
+	       (!piece->item->to_host && !chunk->pipeline->scan);
+}
+
+/* Whether @next carries on from @piece, both in the slot and in one allocation on the GPU. */
+static bool runs_on(const struct lt_piece *piece, const struct lt_piece *next)
+{
+	const struct lt_item *a = piece->item, *b = next->item;
+
+	return a->slab && a->slab == b->slab && next->at == piece->at + piece->length &&
+	       a->dtype == a->source->dtype && b->dtype == b->source->dtype &&
+	       b->slab_offset + next->position == a->slab_offset + piece->position + piece->length;
+}
+
+static int queue_copy(struct lt_chunk *chunk, enum lt_copy_kind kind, void *to, const void *from,
+		      size_t length)
+{
+	struct lt_queue q = queue_of(chunk);
+
+	return q.gpu->ops->copy(q.gpu, q.stream, kind, to, from, length, &chunk->error);
+}
+
+/* Room on the GPU for what a kernel reads or writes. *@used counts what the chunk has taken. */
+static int claim_scratch(char **out, struct lt_chunk *chunk, uint64_t *used, uint64_t length)
+{
+	struct lt_queue q = queue_of(chunk);
+	int ret = chunk->gpu_scratch ? 0 :
+				       q.gpu->ops->scratch_new(q.gpu, q.stream, &chunk->gpu_scratch,
+							       GPU_SCRATCH, &chunk->error);
+
+	if (!ret)
+		*out = (char *)chunk->gpu_scratch + *used;
+	*used += lt_round_up(length, GPU_ALIGN);
+	return ret;
+}
+
+/* From the slot: straight to the destination if that takes one copy, and otherwise by a kernel. */
+static int send_piece(struct lt_chunk *chunk, const struct lt_piece *piece, uint64_t length,
+		      uint64_t *used)
+{
+	char *staged = lt_piece_staged(chunk, piece);
+	struct lt_iter it;
+	int ret;
+
+	last_step(&it, chunk, piece, NULL);
+	if (it.operands[0].dtype == it.operands[1].dtype && lt_iter_is_run(&it, 0))
+		return queue_copy(chunk, LT_COPY_TO_GPU,
+				  lt_operand_address(it.operands, it.operands->at), staged, length);
+	if ((ret = claim_scratch(&it.operands[1].data, chunk, used, length)) ||
+	    (ret = queue_copy(chunk, LT_COPY_TO_GPU, it.operands[1].data, staged, length)))
+		return ret;
+	return lt_gpu_map(queue_of(chunk), &it, LT_OP_COPY, LT_DTYPE_NONE, &chunk->error);
+}
+
+/* A tile of a tensor on a GPU: by a kernel to its place there, or to scratch and so to the slot. */
+static int move_tile(struct lt_chunk *chunk, uint64_t *used)
+{
+	const struct lt_piece *piece = chunk->pieces;
+	bool fetch = chunk->route == LT_ROUTE_GPU_FETCH;
+	struct lt_iter it;
+	char *scratch;
+	int ret;
+
+	if (!fetch) {
+		chunk->box.operands[0].data = piece->item->to;
+		return lt_gpu_map(queue_of(chunk), &chunk->box, LT_OP_COPY, LT_DTYPE_NONE,
+				  &chunk->error);
+	}
+	lt_tile_staged(&it, chunk, 0, NULL);
+	if (it.operands[0].dtype == it.operands[1].dtype && lt_iter_is_run(&it, 1))
+		scratch = lt_operand_address(&it.operands[1], it.operands[1].at);
+	else if ((ret = claim_scratch(&scratch, chunk, used, wire_length(piece))) ||
+		 (it.operands[0].data = scratch,
+		  ret = lt_gpu_map(queue_of(chunk), &it, LT_OP_COPY, LT_DTYPE_NONE, &chunk->error)))
+		return ret;
+	return queue_copy(chunk, LT_COPY_FROM_GPU, chunk->data, scratch, wire_length(piece));
+}
+
+/* A contiguous piece of memory that the GPU can reach. */
+static int move_run(struct lt_chunk *chunk)
+{
+	const struct lt_piece *piece = chunk->pieces;
+	const struct lt_item *item = piece->item;
+	enum lt_copy_kind kind = LT_COPY_TO_GPU;
+
+	if (!lt_device_is_host(item->source->storage->device))
+		kind = item->to_host || chunk->pipeline->scan ? LT_COPY_FROM_GPU :
+								LT_COPY_WITHIN_GPU;
+	return queue_copy(chunk, kind,
+			  chunk->route == LT_ROUTE_GPU_FETCH ? chunk->data :
+							       item->to + piece->position,
+			  lt_tensor_address(item->source) + piece->position, piece->length);
+}
+
+/* False if the chunk has nothing for a GPU to do. */
+static bool queue_pieces(struct lt_chunk *chunk)
+{
+	bool queued = false;
+	uint64_t used = 0;
+
+	for_each_piece(chunk) {
+		const struct lt_piece *first = piece;
+
+		if (chunk->error.code || !lt_piece_uses_gpu(chunk, piece))
+			continue;
+		while (piece + 1 < chunk->pieces + chunk->count && runs_on(piece, piece + 1))
+			piece++;
+		queued = true;
+		if (first->item->reader.source)
+			send_piece(chunk, first, piece->at - first->at + wire_length(piece), &used);
+		else if (first->item->tiler)
+			move_tile(chunk, &used);
+		else
+			move_run(chunk);
+	}
+	return queued;
+}
+
+/* Here on the worker, where the piece is still in the cache, and not by the scan's one consumer. */
+static void summarise(struct lt_chunk *chunk)
+{
+	struct lt_pipeline *p = chunk->pipeline;
+	struct lt_iter it;
+
+	if (!chunk->summaries &&
+	    !(chunk->summaries = malloc(LT_PIECES_MAX * sizeof(*chunk->summaries)))) {
+		lt_fail_nomem(&chunk->error);
+		return;
+	}
+	for_each_piece(chunk) {
+		enum lt_dtype dtype = piece->item->dtype;
+
+		lt_iter_flat(&it, NULL, LT_DTYPE_NONE, lt_piece_staged(chunk, piece), dtype,
+			     lt_dtype_count(dtype, piece->out_length));
+		lt_summary_make(&chunk->summaries[piece - chunk->pieces], p->kernels, &it,
+				p->histogram);
+	}
+}
+
+void lt_chunk_deliver(struct lt_chunk *chunk)
+{
+	struct lt_pipeline *p = chunk->pipeline;
+	bool queued = queue_pieces(chunk);
+
+	if (p->summarise && !chunk->error.code)
+		summarise(chunk);
+	if (queued && !chunk->error.code &&
+	    !lt_lane_mark(p->lane, &chunk->transfer, &chunk->error)) {
+		/* A stream can stand in for the wait, unless the host is to read the result. */
+		if (p->flags & LT_LOAD_STREAM_ORDERED &&
+		    (chunk->pieces->item->reader.source || !chunk->pieces->item->to_host))
+			lt_chunk_report(chunk);
+		chunk->transfer.landed = landed;
+		lt_lane_watch(p->lane, &chunk->transfer);
+		return;
+	}
+	if (queued)
+		lt_lane_drain(p->lane);
+	lt_chunk_retire(chunk);
+}

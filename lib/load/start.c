@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: MIT
+/* Getting a pipeline ready: its context, its items and its share of staging. */
+#include "base/error.h"
+#include "base/pages.h"
+#include "io/mapping.h"
+#include "load/pipeline.h"
+
+/* Each window on a transposed tensor costs up to a pass over it, so they are few and large. */
+#define WIDE_WINDOW (32 * MiB)
+#define WIDE_DEPTH 3
+/* Keeps a scan small whatever the number of cores: its one consumer sets the pace. */
+#define SCAN_DEPTH 16
+
+int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err)
+{
+	uint64_t size;
+
+	if (!lt_mul_fits(&size, count, sizeof(*p->items)) || !(p->items = lt_malloc_huge(size)))
+		return lt_fail_nomem(err);
+	memset(p->items, 0, size);
+	p->count = count;
+	p->progress.tensors_total = count;
+	pthread_mutex_init(&p->placing, NULL);
+	lt_monitor_init(&p->monitor);
+	STAILQ_INIT(&p->resumable);
+	STAILQ_INIT(&p->idle);
+	STAILQ_INIT(&p->lent);
+	STAILQ_INIT(&p->finished);
+	return 0;
+}
+
+static int join_context(struct lt_pipeline *p, struct lt_context *ctx, struct lt_error *err)
+{
+	int ret;
+
+	for (size_t i = 0; !ctx && i < p->count; i++) {
+		const struct lt_storage *storage = p->items[i].source->storage;
+
+		if (storage->source || storage->mapping)
+			ctx = storage->source ? storage->source->ctx :
+						storage->mapping->disk->source.ctx;
+	}
+	p->ctx = lt_context_ref(lt_context_or_default(ctx));
+	p->kernels = lt_kernels_of(p->ctx);
+	if ((ret = lt_context_pool(&p->pool, p->ctx, err)) ||
+	    (ret = lt_context_io_engine(&p->engine, p->ctx, err)))
+		return ret;
+	return lt_context_staging(&p->staging, p->ctx, err);
+}
+
+static int type_items(struct lt_pipeline *p, enum lt_dtype floats, struct lt_error *err)
+{
+	if (floats && !lt_dtype_name(floats))
+		return lt_fail(err, -EINVAL, "there is no dtype number %u", floats);
+	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+		int ret;
+
+		if (!item->source)
+			return lt_fail(err, -EINVAL, "item %td has no source", item - p->items);
+		ret = lt_item_type(item, floats, err);
+		if (ret)
+			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
+	}
+	return 0;
+}
+
+static int ask_allocator(struct lt_item *item, size_t index, const struct lt_load_opts *opts,
+			 struct lt_error *err)
+{
+	struct lt_tensor *dest = NULL;
+	int ret = opts->alloc(&dest, index, item->source, item->dtype, opts->alloc_arg);
+
+	if (ret || !dest)
+		return lt_fail_sys(err, ret < 0 ? ret : -EINVAL, "the allocator failed");
+	item->dest = dest;
+	return 0;
+}
+
+/* Notes whether the item involves memory that the caller's stream may be using. */
+static void note_sharing(struct lt_pipeline *p, const struct lt_item *item,
+			 const struct lt_tensor *tensor, struct lt_device *shared)
+{
+	if (!tensor || tensor->storage->device.type == LT_DEVICE_CPU)
+		return;
+	*shared = tensor->storage->device;
+	p->touches_pinned |= shared->type == LT_DEVICE_PINNED && item->route != LT_ROUTE_GPU_COPY;
+}
+
+static int prepare_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
+			 struct lt_error *err)
+{
+	struct lt_device shared = { LT_DEVICE_CPU, 0 };
+
+	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+		int ret = 0;
+
+		if (item->follows)
+			continue;
+		if (!item->dest && opts->alloc)
+			ret = ask_allocator(item, (size_t)(item - p->items), opts, err);
+		if (ret || (ret = lt_item_prepare(item, p, opts->device, err)))
+			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
+		note_sharing(p, item, item->source, &shared);
+		note_sharing(p, item, item->dest, &shared);
+		p->progress.bytes_total += item->nbytes;
+	}
+	/* Memory that we allocate has no earlier user to wait for. */
+	p->behind_stream = shared.type != LT_DEVICE_CPU;
+	return p->behind_stream && !p->lane ? lt_pipeline_use_gpu(p, shared, err) : 0;
+}
+
+static void size_staging(struct lt_pipeline *p)
+{
+	bool wide = false;
+
+	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
+		wide |= item->wide;
+	/* Twice the threads, so that none is idle while its last chunk crosses to a GPU. */
+	p->depth = lt_max(p->ctx->opts.io_depth, 2 * (uint64_t)p->ctx->opts.threads);
+	p->window = LT_CHUNK;
+	p->own_slots = p->scan || wide;
+	if (!p->own_slots) {
+		p->depth = lt_min(p->depth, lt_staging_quota(p->staging));
+		return;
+	}
+
+	p->depth = wide ? WIDE_DEPTH :
+			  lt_min(lt_min(p->depth, SCAN_DEPTH),
+				 p->progress.bytes_total / LT_CHUNK + p->count + 1);
+	p->reserved = lt_staging_reserve(
+		p->staging, p->depth * ((wide ? WIDE_WINDOW : LT_CHUNK) + LT_SLOT_SLACK));
+	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), LT_CHUNK);
+	/* With the budget spent, one slot over it beats waiting on a consumer who may be our
+	 * caller. */
+	p->depth = lt_max(p->reserved / (p->window + LT_SLOT_SLACK), 1);
+}
+
+int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
+{
+	int ret;
+
+	p->flags = opts->flags;
+	if ((ret = type_items(p, opts->dtype, err)) || (ret = lt_device_init(opts->device, err)) ||
+	    (ret = join_context(p, opts->context, err)) ||
+	    (!p->scan && (ret = lt_place_tie(p, err))) || (ret = prepare_items(p, opts, err)) ||
+	    (!p->scan && ((ret = lt_check_conflicts(p, err)) ||
+			  (ret = lt_place_lay_out(p, opts->device, err)))))
+		return ret;
+	size_staging(p);
+	return lt_pipeline_run(p, opts->stream, err);
+}

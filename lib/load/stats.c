@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+/* Statistics: of lazy tensors through a scan, and of the others where they are. */
+#include <lazytensor/file.h>
+#include <stdlib.h>
+
+#include "base/opts.h"
+#include "load/scan.h"
+
+static bool is_scanned(const struct lt_tensor *t)
+{
+	return t->storage->source && lt_dtype_is_real(t->dtype);
+}
+
+/* Order means nothing to statistics, so a transposed tensor is read as it is stored. */
+static int as_stored(struct lt_tensor **out, const struct lt_tensor *t, struct lt_error *err)
+{
+	int dims[LT_RANK_MAX];
+
+	for (int j, i = 0; i < (int)t->rank; i++) {
+		for (j = i; j && t->itemsize && t->strides[dims[j - 1]] < t->strides[i]; j--)
+			dims[j] = dims[j - 1];
+		dims[j] = i;
+	}
+	return lt_tensor_permute(out, t, dims, t->rank, err);
+}
+
+static int start_scan(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
+		      const struct lt_stats_opts *opts, struct lt_error *err)
+{
+	struct lt_scan_opts scan = {
+		.context = opts->context,
+		/* In order, so that the sums, and so their last bits, are the same every time. */
+		.flags = LT_SCAN_ORDERED |
+			 (opts->flags & LT_STATS_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0) |
+			 (opts->flags & LT_STATS_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0),
+	};
+	struct lt_tensor **lazy = calloc(count + 1, sizeof(struct lt_tensor *));
+	size_t used = 0;
+	int ret = lazy ? 0 : lt_fail_nomem(err);
+
+	for (size_t i = 0; i < count && !ret; i++) {
+		if (!tensors[i])
+			ret = lt_fail(err, -EINVAL, "tensor %zu is NULL", i);
+		else if (is_scanned(tensors[i]))
+			ret = as_stored(&lazy[used++], tensors[i], err);
+	}
+	if (!ret && used)
+		ret = lt_scan_summaries(out, lazy, used, &scan, opts->flags & LT_STATS_HISTOGRAM,
+					err);
+	lt_tensors_free(lazy, used);
+	return ret;
+}
+
+static int of_next(struct lt_summary *out, struct lt_scan *scan, struct lt_error *err)
+{
+	struct lt_span span;
+	int ret;
+
+	memset(out, 0, sizeof(*out));
+	do {
+		ret = lt_scan_next(scan, LT_FOREVER, &span, err);
+		if (ret > 0 && span.nbytes)
+			lt_summary_merge(out, lt_scan_summary(scan));
+	} while (ret > 0 && !span.last);
+	return ret < 0 ? ret : 0;
+}
+
+static int of_resident(struct lt_summary *out, const struct lt_tensor *t,
+		       const struct lt_stats_opts *opts, struct lt_error *err)
+{
+	struct lt_compute_opts compute = {
+		sizeof(compute), opts->context, opts->stream, NULL, 0, 0, 0
+	};
+	struct lt_call call;
+	int ret;
+
+	if (!lt_dtype_is_real(t->dtype))
+		return lt_fail(err, -ENOTSUP, "%s: statistics are of real numbers, not of %s",
+			       LT_LABEL(t), lt_dtype_name(t->dtype));
+	if (!(ret = lt_call_begin(&call, "statistics", &compute, 0, err)) &&
+	    !(ret = lt_call_use(&call, t)))
+		ret = lt_summary_of(out, &call, t, opts->flags & LT_STATS_HISTOGRAM);
+	return lt_call_end(&call, NULL, ret);
+}
+
+int lt_tensors_stats(struct lt_tensor *const *tensors, size_t count, lt_stats_fn *fn, void *arg,
+		     const struct lt_stats_opts *user, struct lt_error *err)
+{
+	struct lt_scan *scan = NULL;
+	struct lt_stats_opts opts;
+	int ret;
+
+	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
+	    (ret = lt_flags_check(opts.flags,
+				  LT_STATS_KEEP_CACHED | LT_STATS_NO_VERIFY | LT_STATS_HISTOGRAM,
+				  err)) ||
+	    (ret = start_scan(&scan, tensors, count, &opts, err)))
+		return ret;
+	for (size_t i = 0; i < count && !ret; i++) {
+		struct lt_summary summary;
+		struct lt_error failure;
+		struct lt_stats stats;
+
+		if (is_scanned(tensors[i]) ? of_next(&summary, scan, &failure) :
+					     of_resident(&summary, tensors[i], &opts, &failure)) {
+			ret = fn(i, NULL, &failure, arg);
+			continue;
+		}
+		lt_summary_report(&stats, &summary, opts.flags & LT_STATS_HISTOGRAM);
+		ret = fn(i, &stats, NULL, arg);
+	}
+	lt_scan_free(scan);
+	return ret;
+}
+
+struct answer {
+	struct lt_stats *out;
+	struct lt_error *err;
+};
+
+static int keep(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
+		void *arg)
+{
+	struct answer *answer = arg;
+	size_t size = lt_min(answer->out->size, sizeof(*stats));
+
+	if (failure)
+		return lt_fail(answer->err, failure->code, "%s", failure->message);
+	memcpy(answer->out, stats, size);
+	answer->out->size = size;
+	return 0;
+}
+
+int lt_tensor_stats(struct lt_stats *out, struct lt_tensor *tensor,
+		    const struct lt_stats_opts *opts, struct lt_error *err)
+{
+	if (out->size < sizeof(out->size))
+		return lt_fail(err, -EINVAL,
+			       "a struct's size field is %zu; set it to the struct's sizeof",
+			       out->size);
+	return lt_tensors_stats(&tensor, 1, keep, &(struct answer){ out, err }, opts, err);
+}
