@@ -59,6 +59,6 @@ build() {
 	mkdir -p "$folder"
 	# A relative source path keeps the build working when the checkout is moved.
 	[ -f "$folder/Makefile" ] || (cd "$folder" &&
-		"$(realpath --relative-to=. "$root")/configure" -q --disable-static ${CI:+--enable-werror} "$@" >&2)
+		"$(realpath --relative-to=. "$root")/configure" -q ${CI:+--enable-werror} "$@" >&2)
 	make -C "$folder" >&2
 }

@@ -297,8 +297,7 @@ START_TEST(what_a_gpu_cannot_do_is_a_clear_error)
 	      "cannot use cuda:63: the driver sees");
 	strided->strides = (int64_t[]){ 2 };
 	OK(lt_tensor_new(&t, strided, GPU, &err));
-	FAILS(lt_tensor_load(&out, t, OPTS(lt_load_opts, .context = ctx), &err), -ENOTSUP,
-	      "must be contiguous");
+	FAILS(lt_sort(&out, t, 0, NULL, &err), -ENOTSUP, "sort: it has no CUDA form");
 
 	if (!fork()) {
 		lt_tensor_unref(t);
