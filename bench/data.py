@@ -37,6 +37,12 @@ def write_deflated(path: Path) -> None:
     numpy.savez_compressed(path, *(random.standard_normal(4 << 20, "f4") for _ in range(16)))
 
 
+def write_offset_normal(path: Path) -> None:
+    import numpy
+
+    numpy.save(path, numpy.random.default_rng(1).normal(1e6, 1, 128 << 20).astype("f4"))
+
+
 def write_model_as(path: Path, model: Path) -> None:
     import numpy
     import torch
@@ -63,6 +69,8 @@ def main() -> None:
         subprocess.run([BUILD / "bench" / "sample", partial, megabytes], check=True)
     elif name.startswith("names-"):
         write_names(partial, int(partial.stem.split("-")[-1]))
+    elif name == "normal.npy":
+        write_offset_normal(partial)
     elif name.endswith(".npz"):
         write_deflated(partial)
     else:

@@ -9,10 +9,9 @@
  */
 #include <cuda.h>
 #include <dlfcn.h>
-#include <lazytensor/lazytensor.h>
 #include <sys/stat.h>
 
-#include "bench.h"
+#include "ours.h"
 
 #define STEP (64 * MiB)
 #define SYMBOL_NAME(call) #call
@@ -20,13 +19,6 @@
 	check_cuda(((__typeof__(call) *)symbol(SYMBOL_NAME(call)))(__VA_ARGS__), #call)
 
 static const struct lt_device gpu = { LT_DEVICE_CUDA, 0 };
-static struct lt_error error;
-
-static void check(int ret)
-{
-	if (ret)
-		errx(1, "%s", error.message);
-}
 
 static void *symbol(const char *name)
 {

@@ -109,6 +109,28 @@ print_results() {
 	}' results.txt
 }
 
+# Operations on matrices of 8192 by 8192, beside PyTorch's if it is there.
+print_ops() {
+	side=8192
+	[ "$card" != "fake driver" ] || side=64
+	{
+		ours ops cuda:0 $side || status=1
+		[ -z "$have_peers" ] || python3 -B "$kit/peers/ops.py" cuda:0 $side
+	} >ops.txt
+	awk -F'|' '
+	$1 == "ours" { order[++rows] = $2 }
+	{ ms[$1, $2] = 1000 * $3 }
+	END {
+		print "\n| | ours, ms | PyTorch, ms | time ratio | |\n|---|---:|---:|---:|---|"
+		for (r = 1; r <= rows; r++) {
+			ours = ms["ours", order[r]]
+			peer = ms["peer", order[r]]
+			printf "| %s | %.3f | %s |\n", order[r], ours, !peer ? "not run | |" : \
+				sprintf("%.3f | %.2f | %s", peer, peer / ours, peer >= ours ? "met" : "**missed**")
+		}
+	}' ops.txt
+}
+
 ours tensor-inspect --version >/dev/null 2>&1 && { ours gpu 2>/dev/null || [ $? -eq 2 ]; } || KIT_OWN_LIBC=1
 card=$(ours gpu name)
 status=0
@@ -138,5 +160,6 @@ if [ "$what" != test ]; then
 		measure_peers cold
 	done
 	print_results
+	print_ops
 fi
 exit $status

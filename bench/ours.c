@@ -4,18 +4,10 @@
  *
  *   ours open PATH                      open it, and go over every name
  *   ours prefetch PATH uring|threads    map it, and wait until every page is resident
+ *   ours share PATH rows|columns        load the first eighth of every tensor
+ *   ours stats PATH lazy|loaded [histogram]
  */
-#include <lazytensor/lazytensor.h>
-
-#include "bench.h"
-
-static struct lt_error error;
-
-static void check(int ret)
-{
-	if (ret)
-		errx(1, "%s", error.message);
-}
+#include "ours.h"
 
 static void time_open(const char *path)
 {
@@ -53,6 +45,50 @@ static void time_prefetch(const char *path, enum lt_engine engine)
 	lt_context_unref(opts.context);
 }
 
+static void time_share(const char *path, int dim)
+{
+	struct lt_progress progress = { .size = sizeof(progress) };
+	double start = now();
+	struct lt_load_item *items;
+	struct lt_tensor **tensors;
+	struct lt_file *file;
+	struct lt_load *load;
+	size_t count;
+
+	check(lt_file_open(&file, path, NULL, &error));
+	check(lt_file_glob(&tensors, &count, file, "*", &error));
+	items = calloc(count, sizeof(*items));
+	if (!items)
+		err(1, "calloc");
+	for (size_t i = 0; i < count; i++)
+		check(lt_tensor_share(&items[i].source, tensors[i], dim, 0, 8, &error));
+	check(lt_load_start(&load, items, count, NULL, &error));
+	check(lt_load_wait(load, LT_FOREVER, &error));
+	lt_load_progress(load, &progress);
+	printf("{\"seconds\": %.6f, \"bytes\": %ju, \"read\": %ju}\n", now() - start,
+	       (uintmax_t)progress.bytes_done, (uintmax_t)progress.bytes_read);
+	free(items);
+}
+
+static void time_stats(const char *path, bool lazy, bool histogram)
+{
+	struct lt_stats_opts opts = { .size = sizeof(opts),
+				      .flags = histogram ? LT_STATS_HISTOGRAM : 0 };
+	struct lt_stats stats = { .size = sizeof(stats) };
+	struct lt_tensor *tensor;
+	struct lt_file *file;
+	double start;
+
+	check(lt_file_open(&file, path, NULL, &error));
+	check(lt_file_tensor_at(&tensor, file, 0, &error));
+	if (!lazy)
+		check(lt_tensor_load(&tensor, tensor, NULL, &error));
+	start = now();
+	check(lt_tensor_stats(&stats, tensor, &opts, &error));
+	printf("{\"seconds\": %.6f, \"bytes\": %ju, \"mean\": %.17g, \"std\": %.17g}\n",
+	       now() - start, (uintmax_t)lt_tensor_nbytes(tensor), stats.mean, stats.std);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 3 && !strcmp(argv[1], "open"))
@@ -60,7 +96,11 @@ int main(int argc, char **argv)
 	else if (argc == 4 && !strcmp(argv[1], "prefetch"))
 		time_prefetch(argv[2],
 			      strcmp(argv[3], "uring") ? LT_ENGINE_THREADS : LT_ENGINE_URING);
+	else if (argc == 4 && !strcmp(argv[1], "share"))
+		time_share(argv[2], strcmp(argv[3], "rows") ? -1 : 0);
+	else if (argc >= 4 && !strcmp(argv[1], "stats"))
+		time_stats(argv[2], !strcmp(argv[3], "lazy"), argc > 4);
 	else
-		errx(2, "usage: ours open PATH | ours prefetch PATH uring|threads");
+		errx(2, "usage: ours open|prefetch|share|stats PATH [HOW]");
 	return 0;
 }

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,45 @@ def safetensors_numpy_mmap(path: str) -> Work:
 @peer
 def safetensors_numpy_pread(path: str) -> Work:
     return _safetensors_numpy(path, "pread")
+
+
+@peer
+def safetensors_float(path: str) -> Work:
+    from safetensors.torch import load_file
+
+    return lambda: [tensor.float() for tensor in load_file(path).values()]
+
+
+@peer
+def safetensors_float_huge(path: str) -> Work:
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
+    return safetensors_float(path)
+
+
+def _safetensors_share(path: str, backend: str, *, rows: bool) -> Work:
+    import torch
+    from safetensors import safe_open
+
+    def share(whole: Any) -> Any:
+        shape = whole.get_shape()
+        part = whole[: shape[0] // 8] if rows or len(shape) == 1 else whole[:, : shape[1] // 8]
+        # A slice of the mapping is only a view; what pread gives is owned already.
+        if backend == "mmap":
+            return part.clone(memory_format=torch.contiguous_format)
+        return part.contiguous()
+
+    def work() -> list[Any]:
+        with safe_open(path, "pt", backend=backend) as file:
+            return [share(file.get_slice(name)) for name in file.offset_keys()]
+
+    return work
+
+
+for _backend in ("mmap", "pread"):
+    for _way in ("rows", "columns"):
+        PEERS[f"safetensors_{_way}_{_backend}"] = partial(
+            _safetensors_share, backend=_backend, rows=_way == "rows"
+        )
 
 
 def _safetensors_cuda(path: str, backend: str) -> Work:
@@ -101,6 +141,19 @@ def numpy_load(path: str) -> Work:
     def work() -> list[Any]:
         loaded = numpy.load(path)
         return [loaded] if isinstance(loaded, numpy.ndarray) else list(loaded.values())
+
+    return work
+
+
+@peer
+def numpy_stats(path: str) -> Work:
+    import numpy
+
+    x = numpy.load(path)
+
+    def work() -> list[Any]:
+        x.min(), x.max(), x.mean(), x.std(), numpy.count_nonzero(numpy.isnan(x))
+        return [x]
 
     return work
 

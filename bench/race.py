@@ -12,7 +12,9 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
 TOOL = BUILD / "tensor-inspect"
+OURS = BUILD / "bench" / "ours"
 PROBE = BUILD / "bench" / "probe"
+CORES = len(os.sched_getaffinity(0))
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Contender:
     nbytes: int = 0
     peak_memory: int = 0
     failure: str = ""
+    result: dict[str, float] = field(default_factory=dict)
 
     @property
     def best(self) -> float:
@@ -40,6 +43,7 @@ class Contender:
                 self.times.clear()
                 return
             result = json.loads(out.read())
+        self.result = result
         self.times.append(result.get("seconds", 0))
         self.nbytes = result.get("bytes", 0)
         self.peak_memory = max(self.peak_memory, usage.ru_maxrss << 10)

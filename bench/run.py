@@ -1,162 +1,28 @@
 """The benchmark: the library, its peers and the hardware's ceilings, side by side, as Markdown."""
 
 import argparse
-import os
 import platform
-import subprocess
 from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
-from data import MODEL, ensure
-from race import BUILD, HERE, TOOL, Contender, ours, peer, print_table, probe, race
-
-OURS = BUILD / "bench" / "ours"
-CORES = len(os.sched_getaffinity(0))
-MIB = 1 << 20
-
-verdicts: list[str] = []
-
-
-def judge(work: str, measured: float, target: float, unit: str, *, most: bool = False) -> None:
-    met = measured <= target if most else measured >= target
-    digits = 2 if unit == "x" else 0
-    verdicts.append(
-        f"| {work} | {'at most ' if most else ''}{target:.4g}{unit} | {measured:.{digits}f}{unit} "
-        f"| {'met' if met else '**missed**'} |"
-    )
-
-
-def judge_speed(work: str, us: Contender, rivals: list[Contender], target: float) -> None:
-    """Compares with the fastest rival that ran. A target below 1 is a share of a ceiling."""
-    ran = [rival.best for rival in rivals if not rival.failure]
-    if us.failure or not ran:
-        verdicts.append(f"| {work} | | | not run |")
-    elif target < 1:
-        judge(work, 100 * min(ran) / us.best, 100 * target, "%")
-    else:
-        judge(work, min(ran) / us.best, target, "x")
-
-
-def model_peers(folder: Path) -> tuple[list[Contender], list[Contender]]:
-    """The ways to use safetensors, and the other loaders."""
-    model = ensure(folder, MODEL)
-    safetensors = [
-        peer("safetensors, torch, mmap + clone", "safetensors_mmap", model),
-        peer("safetensors, torch, pread", "safetensors_pread", model),
-        peer("safetensors, numpy, mmap", "safetensors_numpy_mmap", model),
-        peer("safetensors, numpy, pread", "safetensors_numpy_pread", model),
-    ]
-    others = [
-        peer("`np.load`, one array", "numpy_load", ensure(folder, "model.npy")),
-        peer("`torch.load`", "torch_load", ensure(folder, "model.pt")),
-        peer("runai-model-streamer", "runai", model),
-        peer("fastsafetensors", "fastsafetensors", model),
-        peer("ztensor", "ztensor", model),
-    ]
-    try:
-        others.append(peer("flashpack", "flashpack", ensure(folder, "model.flashpack")))
-    except subprocess.CalledProcessError:
-        others.append(Contender("flashpack", model, [], failure="it could not write its file"))
-    return safetensors, others
-
-
-def warm_load(folder: Path, rounds: int) -> None:
-    """Warm load of a 2 GB bf16 model to the host"""
-    model = ensure(folder, MODEL)
-    us = ours("**lazytensor**", model)
-    us_npy = ours("lazytensor, the npy file", ensure(folder, "model.npy"))
-    ceiling = probe(f"probe: `pread` on {CORES} threads", "cached", model, CORES)
-    safetensors, others = model_peers(folder)
-    everyone = [us, us_npy, ceiling, *safetensors, *others]
-    race(everyone, rounds)
-    print_table(everyone)
-    judge_speed("warm load, over safetensors", us, safetensors, 3)
-    judge_speed("warm load, over `np.load`", us_npy, others[:1], 1.8)
-    judge_speed("warm load, of the probe", us, [ceiling], 0.9)
-    judge_speed("warm load, over the fastest peer", us, safetensors + others, 1)
-
-
-def cold_load(folder: Path, rounds: int) -> None:
-    """Cold load and prefetch of the same model"""
-    model = ensure(folder, MODEL)
-    loads = [
-        ours("**lazytensor**", model),
-        ours("lazytensor, thread engine", model, "--engine", "threads"),
-        ours("lazytensor, `--keep-cached`", model, "--keep-cached"),
-    ]
-    prefetches = [
-        Contender(f"lazytensor, prefetch by {engine}", model, [OURS, "prefetch", model, engine])
-        for engine in ("uring", "threads")
-    ]
-    raw = [
-        probe("probe: the disk alone, 4 threads", "disk", model, 4),
-        probe("probe: the disk alone, 16 threads", "disk", model, 16),
-        probe("probe: the disk alone, io_uring", "disk-uring", model, 16),
-        probe("probe: O_DIRECT into new memory", "direct", model, 8),
-    ]
-    safetensors, others = model_peers(folder)
-    everyone = [*loads, *prefetches, *raw, *safetensors, *others]
-    race(everyone, rounds, cold=True)
-    print_table(everyone)
-    for work, us in (("cold load", loads[0]), ("cold prefetch", prefetches[0])):
-        judge_speed(f"{work}, over safetensors", us, safetensors, 3)
-        judge_speed(f"{work}, of the best raw read", us, raw, 0.9)
-
-
-def deflated(folder: Path, rounds: int) -> None:
-    """Warm load of 256 MiB of Gaussian f32 in 16 deflated npz members"""
-    path = ensure(folder, "deflated.npz")
-    both = [ours("**lazytensor**", path), peer("`np.load`", "numpy_load", path)]
-    race(both, rounds)
-    print_table(both)
-    judge_speed("deflated npz, over `np.load`", both[0], both[1:], 3)
-
-
-def opening(folder: Path, rounds: int) -> None:
-    """Opening a file of 100,000 tensors and going over the names"""
-    path, large = (ensure(folder, f"names-{n}.safetensors") for n in (100_000, 1_000_000))
-    us = Contender("**lazytensor**", path, [OURS, "open", path])
-    us_large = Contender("", large, [OURS, "open", large])
-    rival = peer("safetensors", "safetensors_open", path)
-    race([us, rival, us_large], 3 * rounds)
-    print_table([us, rival], rates=False)
-    print(f"With 1,000,000 tensors it takes {us_large.best:.3f} s.\n")
-    judge_speed("open 100,000 tensors, over safetensors", us, [rival], 8)
-    growth = us_large.best / us.best / (large.stat().st_size / path.stat().st_size)
-    judge("open 1,000,000: time per header byte, over 100,000", growth, 1.25, "x", most=True)
-
-
-def memory(folder: Path, rounds: int) -> None:
-    """Peak resident memory on the 2 GB model"""
-    model = ensure(folder, MODEL)
-    load = ours("load", model)
-    hashing = Contender("hash", model, [TOOL, "hash", "--json", model])
-    for cold in (False, True):
-        race([load, hashing], 1, cold=cold)
-    print("The larger of a warm and a cold run is in the table of targets.\n")
-    extra, allowed = (load.peak_memory - load.nbytes) / MIB, round(load.nbytes / 20 / MIB) + 256
-    judge("memory of `load`, beyond the tensors", extra, allowed, " MiB", most=True)
-    judge("memory of `hash`", hashing.peak_memory / MIB, 128, " MiB", most=True)
-
-
-def gpu(folder: Path, rounds: int) -> None:
-    """Load to a GPU"""
-    program = BUILD / "bench" / "gpu"
-    if not program.exists() or subprocess.run([program, "name"], capture_output=True).returncode:
-        print("Not run: no GPU is usable here.\n")
-        return
-    subprocess.run([HERE.parent / "dev", "gpu-kit"], check=True, capture_output=True)
-    subprocess.run([BUILD / "gpu-kit" / "run", "bench", folder, str(rounds)], check=True)
-
+import suite_compute as compute
+import suite_load as load
+from race import BUILD, CORES
+from targets import verdicts
 
 SUITES: dict[str, Callable[[Path, int], None]] = {
-    "warm": warm_load,
-    "cold": cold_load,
-    "npz": deflated,
-    "open": opening,
-    "memory": memory,
-    "gpu": gpu,
+    "warm": load.warm_load,
+    "cold": load.cold_load,
+    "cast": load.cast_load,
+    "slices": load.shares,
+    "npz": load.deflated,
+    "open": load.opening,
+    "memory": load.memory,
+    "stats": compute.statistics,
+    "ops": compute.operations,
+    "matmul": compute.products,
+    "gpu": load.gpu,
 }
 
 
@@ -179,7 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--data", type=Path, default=BUILD / "data", help="needs 9 GB")
+    parser.add_argument("--data", type=Path, default=BUILD / "data", help="needs 10 GB")
     args = parser.parse_args()
 
     describe_machine()
