@@ -1,20 +1,34 @@
 # SPDX-License-Identifier: MIT
 dist_man_MANS = \
 	man/lazytensor.7 \
+	man/lazytensor-compute.7 \
+	man/lt_concat.3 \
 	man/lt_context_new.3 \
+	man/lt_copy.3 \
 	man/lt_device_init.3 \
 	man/lt_dtype_name.3 \
 	man/lt_file_open.3 \
 	man/lt_file_tensor.3 \
+	man/lt_fill.3 \
+	man/lt_gather_rows.3 \
 	man/lt_load_next.3 \
 	man/lt_load_start.3 \
 	man/lt_mapping_open.3 \
 	man/lt_mapping_pin.3 \
+	man/lt_matmul.3 \
+	man/lt_reduce.3 \
 	man/lt_scan_start.3 \
+	man/lt_sort.3 \
+	man/lt_sparse_new.3 \
 	man/lt_str_escape.3 \
 	man/lt_tensor_data.3 \
 	man/lt_tensor_map.3 \
 	man/lt_tensor_new.3 \
+	man/lt_tensor_overlaps.3 \
+	man/lt_tensor_reshape.3 \
+	man/lt_tensor_slice.3 \
+	man/lt_tensor_stats.3 \
+	man/lt_unary.3 \
 	man/tensor-inspect.1
 
 # Prints "page alias" for every other name on a man3 page's NAME line, as they are installed.
