@@ -104,14 +104,12 @@ LT_ELEMENT float lt_e8m0_decode(uint32_t code)
 	return lt_bits_float(code << 23 | (code == 0 || code == 255 ? LT_F32_QUIET : 0));
 }
 
-/* Ties go up. Among F32's subnormals, so does everything above the least power, as in ml_dtypes. */
+/* Ties go up. The least power is subnormal in F32, so the tie above it has other bits. */
 LT_ELEMENT uint32_t lt_e8m0_encode(float x)
 {
 	uint32_t bits = lt_float_bits(x);
 
-	return bits - 1 >= LT_F32_INF ? 255 :
-	       bits <= LT_F32_QUIET   ? 0 :
-					(bits + LT_F32_QUIET) >> 23;
+	return bits - 1 >= LT_F32_INF ? 255 : bits < 0x00600000 ? 0 : (bits + LT_F32_QUIET) >> 23;
 }
 
 /*
