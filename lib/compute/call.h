@@ -78,6 +78,8 @@ int lt_call_read(struct lt_call *call, union lt_value *out, const struct lt_tens
 
 /* Makes a number an operand of @dtype's working type. Fails if an integer dtype cannot hold it. */
 int lt_number(struct lt_operand *out, struct lt_arg arg, enum lt_dtype dtype, struct lt_error *err);
+/* A number that has passed that check, rounded once to @dtype, in its working type. */
+union lt_value lt_number_stored(struct lt_arg arg, enum lt_dtype dtype);
 int lt_call_fill(struct lt_call *call, const struct lt_tensor *to, struct lt_arg value);
 
 /* map.c. Tensors broadcast to @to, and overlap it only as the same view. */

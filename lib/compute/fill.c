@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Numbers, and filling tensors with them: one value, a range, or random ones. */
 #include "compute/call.h"
+#include "compute/element/series.h"
 
 struct lt_arg lt_arg_tensor(const struct lt_tensor *tensor)
 {
@@ -76,6 +77,11 @@ int lt_number(struct lt_operand *out, struct lt_arg arg, enum lt_dtype dtype, st
 	return 0;
 }
 
+union lt_value lt_number_stored(struct lt_arg arg, enum lt_dtype dtype)
+{
+	return lt_round_to(dtype, value_of(arg), arg.dtype);
+}
+
 int lt_call_fill(struct lt_call *call, const struct lt_tensor *to, struct lt_arg value)
 {
 	struct lt_operand number;
@@ -85,7 +91,7 @@ int lt_call_fill(struct lt_call *call, const struct lt_tensor *to, struct lt_arg
 	if (ret || !to->nbytes)
 		return ret;
 	/* Rounded once, here, so that no later step rounds at all. */
-	number.number = lt_round_to(to->dtype, value_of(value), value.dtype);
+	number.number = lt_number_stored(value, to->dtype);
 	lt_iter_init(&it, to->shape, to->rank, (const struct lt_tensor *[LT_OPERANDS]){ to });
 	lt_iter_order(&it, 0);
 	it.operands[1] = number;
@@ -155,6 +161,30 @@ static int set_integers(struct lt_series *s, struct lt_arg a, struct lt_arg b,
 	return 0;
 }
 
+/* The dtype may lack the low bound. Rounding keeps order, so bisection finds its next value. */
+static int set_least(struct lt_series *s, enum lt_dtype dtype, struct lt_error *err)
+{
+	double low = s->a.f64, below = low, above = s->b.f64;
+
+	for (double x = low;;) {
+		double stored = lt_as_stored(dtype, x);
+
+		/* NaN stands for what is past either end of the dtype's range. */
+		if (isnan(stored) ? x > 0 : stored >= low)
+			above = x;
+		else
+			below = x;
+		x = below + (above - below) / 2;
+		if (x == below || x == above)
+			break;
+	}
+	s->least = lt_as_stored(dtype, above);
+	if (s->least >= low && s->least < s->b.f64)
+		return 0;
+	return lt_fail(err, -ERANGE, "%s has no value from %.17g up to %.17g", lt_dtype_name(dtype),
+		       low, s->b.f64);
+}
+
 static int set_reals(struct lt_series *s, struct lt_arg a, struct lt_arg b,
 		     const struct lt_tensor *to, struct lt_error *err)
 {
@@ -172,7 +202,7 @@ static int set_reals(struct lt_series *s, struct lt_arg a, struct lt_arg b,
 		return lt_fail(err, -EINVAL, "the low bound must be below the high one");
 	if (s->kind == LT_SERIES_NORMAL && s->b.f64 < 0)
 		return lt_fail(err, -EINVAL, "the deviation is negative");
-	return 0;
+	return s->kind == LT_SERIES_UNIFORM ? set_least(s, to->dtype, err) : 0;
 }
 
 static int fill_series(const char *name, struct lt_series series, struct lt_tensor *dest,

@@ -69,9 +69,9 @@ static const struct {
  * So that x == 0.1 holds where x was filled with 0.1. A number that the dtype has nothing near is
  * kept as it is.
  */
-static void round_for_comparing(struct lt_operand *number, enum lt_dtype dtype)
+static void round_for_comparing(struct lt_operand *number, struct lt_arg arg, enum lt_dtype dtype)
 {
-	union lt_value rounded = lt_round_to(dtype, number->number, LT_F32);
+	union lt_value rounded = lt_number_stored(arg, dtype);
 
 	if (!lt_dtype_is_packed(dtype) &&
 	    fabs(rounded.f32 - number->number.f32) <= fabs(number->number.f32) / 8)
@@ -96,7 +96,7 @@ int lt_call_apply(struct lt_call *call, const struct lt_tensor *to, enum lt_op o
 		if (ret)
 			return ret;
 		if (op >= LT_OP_EQ && op <= LT_OP_GE && numbers[k].dtype == LT_F32)
-			round_for_comparing(&numbers[k], dtype);
+			round_for_comparing(&numbers[k], args[k - 1], dtype);
 	}
 	if (!to->nbytes)
 		return 0;

@@ -12,6 +12,7 @@ struct lt_series {
 	enum lt_dtype work; /* LT_F64, or LT_I64 for whole numbers */
 	union lt_value a, b; /* start and step, low and high, or mean and deviation */
 	uint64_t seed, first;
+	double least; /* of the dtype's values between a uniform series' bounds */
 };
 
 struct lt_draw {
@@ -82,6 +83,15 @@ LT_ELEMENT uint64_t lt_multiply_high(uint64_t a, uint64_t b)
 	return a1 * b1 + (middle >> 32) + ((a0 * b1 + (uint32_t)middle) >> 32);
 }
 
+/* What @x is once it has been stored as @dtype. */
+LT_ELEMENT double lt_as_stored(enum lt_dtype dtype, double x)
+{
+	union lt_value v;
+
+	v.f64 = x;
+	return lt_convert(lt_round_to(dtype, v, LT_F64), lt_work_type(dtype), LT_F64).f64;
+}
+
 /* Value @i, in s->work, for a tensor of @dtype. */
 LT_ELEMENT union lt_value lt_series_at(const struct lt_series *s, enum lt_dtype dtype, uint64_t i)
 {
@@ -102,12 +112,11 @@ LT_ELEMENT union lt_value lt_series_at(const struct lt_series *s, enum lt_dtype 
 			lt_own_cos_turns(lt_unit(draw.high));
 		v.f64 = s->a.f64 + s->b.f64 * v.f64;
 	} else if (s->work == LT_F64) {
-		v.f64 = s->a.f64 + (s->b.f64 - s->a.f64) * lt_unit(draw.low);
-		/* What rounds up to the bound wraps around, so that the lowest value gets its
-		 * share. */
-		if (!(lt_convert(lt_round_to(dtype, v, LT_F64), lt_work_type(dtype), LT_F64).f64 <
-		      s->b.f64))
-			v = s->a;
+		double x = s->a.f64 + (s->b.f64 - s->a.f64) * lt_unit(draw.low);
+
+		/* What rounds out of bounds goes to the least value, which so gets its share. */
+		x = lt_as_stored(dtype, x);
+		v.f64 = x >= s->least && x < s->b.f64 ? x : s->least;
 	} else {
 		/* Bounds that are alike in 64 bits span them all. */
 		v.u64 = s->a.u64 + (s->b.u64 == s->a.u64 ?
