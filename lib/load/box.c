@@ -9,11 +9,15 @@
  */
 #define WARM_GAP (2 * KiB)
 #define COLD_GAP (16 * KiB)
+/* A stream decodes its gaps anyway, and would start again for each run that overlaps the last. */
+#define STREAM_GAP LT_BOX_SCRATCH
 /* Tiles aim for source runs this many times longer than destination runs: a run read is a call. */
 #define WARM_BIAS 64
 #define COLD_BIAS 256
 /* Between rows in scratch, so that walking down a column does not hit one cache set. */
 #define ROW_PADDING 64
+
+enum medium { WARM, COLD, STREAM };
 
 static uint64_t source_bytes(const struct lt_iter *box, uint64_t count)
 {
@@ -69,8 +73,10 @@ static bool halve(struct lt_tiles *tiles, const struct lt_iter *box, uint64_t gr
 
 	for (uint32_t d = box->rank; d-- && (bias || !best);) {
 		const uint64_t *stride = box->dims[d].stride;
-		uint64_t size = lt_round_up(lt_div_up(tiles->size[d], 2),
-					    stride[0] == 1 || stride[1] == 1 ? grain : 1);
+		/* No grain where none is needed: a tile in order must get down to a single row. */
+		bool in_grains = stride[0] == 1 ||
+				 (stride[1] == 1 && lt_dtype_is_packed(box->operands[1].dtype));
+		uint64_t size = lt_round_up(lt_div_up(tiles->size[d], 2), in_grains ? grain : 1);
 		double reach = fmin((double)stride[1], (double)stride[0] * (double)bias) *
 			       (double)tiles->size[d];
 
@@ -102,9 +108,10 @@ static uint64_t pitch_after(uint64_t size, uint64_t in_source, const struct lt_i
 }
 
 static void pack(struct lt_packing *k, const struct lt_iter *box, const struct lt_tiles *tiles,
-		 bool cold)
+		 enum medium medium)
 {
-	uint64_t gap = cold ? COLD_GAP : WARM_GAP, reach = 1;
+	bool cold = medium == COLD;
+	uint64_t gap = cold ? COLD_GAP : medium == WARM ? WARM_GAP : STREAM_GAP, reach = 1;
 	uint32_t d = 0;
 
 	for (; d < box->rank; d++) {
@@ -114,7 +121,7 @@ static void pack(struct lt_packing *k, const struct lt_iter *box, const struct l
 		reach += (tiles->size[d] - 1) * box->dims[d].stride[1];
 		/* The rest of a dimension that is cut is another tile's, and would be read twice.
 		 */
-		if (tiles->size[d] < box->dims[d].size)
+		if (cold && tiles->size[d] < box->dims[d].size)
 			gap = WARM_GAP;
 	}
 	k->inner = d;
@@ -145,7 +152,7 @@ void lt_tiler_start(struct lt_tiler *t, enum lt_tile_order order, uint64_t limit
 	lt_iter_sort(&t->box, order != LT_TILES_LOGICAL, 0, t->box.rank);
 	lt_tiles_fill(&t->tiles, &t->box, order == LT_TILES_LOGICAL ? limit : INT64_MAX, t->grain);
 	do {
-		pack(&t->cold, &t->box, &t->tiles, true);
+		pack(&t->cold, &t->box, &t->tiles, COLD);
 		fits = t->cold.size <= room && t->cold.runs <= LT_RUNS_MAX;
 	} while ((tile_count(&t->tiles, &t->box) > limit || (room && !fits)) &&
 		 halve(&t->tiles, &t->box, t->grain, bias));
@@ -232,8 +239,9 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const s
 
 int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct lt_error *err)
 {
+	enum medium medium = lt_source_is_stream(g->reader->source) ? STREAM : WARM;
 	/* Cutting only the outermost dimension keeps a stream's reads in order. */
-	uint64_t bias = lt_source_is_stream(g->reader->source) ? 0 : WARM_BIAS;
+	uint64_t bias = medium == STREAM ? 0 : WARM_BIAS;
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,
 				lt_dtypes[whole->operands[1].dtype].block_elems);
 	struct lt_iter box, tile;
@@ -245,7 +253,7 @@ int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct
 	lt_iter_sort(&box, 1, 0, box.rank);
 	lt_tiles_fill(&tiles, &box, INT64_MAX, 1);
 	do
-		pack(&k, &box, &tiles, false);
+		pack(&k, &box, &tiles, medium);
 	while (k.size > LT_BOX_SCRATCH && halve(&tiles, &box, grain, bias));
 
 	for (uint64_t i = 0, count = lt_tiles_count(&tiles, &box, 0, box.rank); i < count && !ret;

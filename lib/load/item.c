@@ -113,21 +113,34 @@ static bool widens(const struct lt_item *item)
 	return item->nbytes > item->source->nbytes;
 }
 
+/* Staged tiles are in the destination's order, where elements that share bytes may lie apart. */
+static bool splits_blocks(const struct lt_item *item)
+{
+	return lt_dtype_is_packed(item->source->dtype) && item->dtype != item->source->dtype &&
+	       item->tiler->box.dims->stride[1] != 1;
+}
+
 static int route_from_gpu(struct lt_item *item, struct lt_pipeline *p, struct lt_device to,
 			  bool plain, struct lt_error *err)
 {
-	bool gathers = !item->source->contiguous || !item->to_host;
+	bool gathers;
 	int ret;
 
 	item->route = to.type == LT_DEVICE_CPU || (item->to_host && !plain) ? LT_ROUTE_GPU_FETCH :
 									      LT_ROUTE_GPU_COPY;
 	if (plain || !item->nbytes)
 		return 0;
-	/* Without kernels, the host can still cast and scatter what is contiguous on the GPU. */
+	ret = make_tiler(item, err);
+	if (ret)
+		return ret;
+	/* Without kernels, the host can still cast and scatter what is one run on the GPU. */
+	gathers = !item->to_host || !lt_iter_is_run(&item->tiler->box, 1);
 	ret = lt_gpu_ready(p->lane->gpu, gathers ? err : NULL);
-	if (item->to_host && (ret || widens(item)))
+	if (splits_blocks(item))
+		item->order = LT_TILES_BALANCED;
+	else if (item->to_host && (ret || widens(item)))
 		item->wire = item->source->dtype;
-	return ret && gathers ? ret : make_tiler(item, err);
+	return gathers ? ret : 0;
 }
 
 /* With a kernel to scatter them, tiles can reach a GPU in the order that reads best. */
@@ -140,12 +153,14 @@ static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_er
 	item->route = LT_ROUTE_TILE;
 	if (ret || (scattered && (ret = lt_gpu_ready(p->lane->gpu, err))))
 		return ret;
-	if (!item->to_host && !lt_box_is_transposed(&item->tiler->box))
+	if (splits_blocks(item))
+		item->wire = item->dtype;
+	else if (!item->to_host && !lt_box_is_transposed(&item->tiler->box))
 		return 0;
 	if (item->to_host || (to_gpu && !lt_gpu_ready(p->lane->gpu, NULL)))
 		item->order = lt_item_is_stream(item) ? LT_TILES_AS_STORED : LT_TILES_BALANCED;
 	else
-		item->wide = item->nbytes > LT_CHUNK;
+		item->wide = true;
 	return 0;
 }
 

@@ -114,7 +114,7 @@ static void size_staging(struct lt_pipeline *p)
 	bool wide = false;
 
 	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
-		wide |= item->wide;
+		wide |= item->wide && item->nbytes > LT_CHUNK;
 	/* Twice the threads, so that none is idle while its last chunk crosses to a GPU. */
 	p->depth = lt_max(p->ctx->opts.io_depth, 2 * (uint64_t)p->ctx->opts.threads);
 	p->window = LT_CHUNK;
