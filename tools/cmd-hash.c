@@ -26,11 +26,11 @@ static void record(size_t index, uint64_t digest, const struct lt_error *failure
 static size_t hash_batch(struct job *job, const struct args *args)
 {
 	struct lt_tensor **lazy = job->model.tensors + job->first, **loaded;
-	uint64_t nbytes = lt_tensor_nbytes(lazy[0]);
+	uint64_t nbytes = cast_nbytes(lazy[0], args->as);
 	size_t count = 1;
 
 	while (job->first + count < job->model.count &&
-	       (nbytes += lt_tensor_nbytes(lazy[count])) <= BATCH_BYTES)
+	       (nbytes += cast_nbytes(lazy[count], args->as)) <= BATCH_BYTES)
 		count++;
 	loaded = model_load(&job->model, job->first, count, args);
 	digest_tensors(&job->model, loaded, count, args, record, job);

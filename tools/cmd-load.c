@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "tool.h"
@@ -33,19 +32,15 @@ static void remember(size_t index, uint64_t digest, const struct lt_error *failu
 
 static void compare(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
 {
-	struct lt_error differs = { .code = -EIO };
+	struct lt_error differs;
 	struct check *check = arg;
 
 	if (!failure && digest != check->digests[index]) {
-		char *path = escaped((struct lt_str){ check->path, strlen(check->path) });
-		char *name = escaped(lt_tensor_name(check->model->tensors[index]));
+		struct lt_str name = lt_tensor_name(check->model->tensors[index]);
 
-		snprintf(differs.message, sizeof(differs.message),
-			 "%.600s: tensor '%.200s': what was loaded differs from a second read",
-			 path, name);
+		fail(&differs, -EIO, check->path, &name,
+		     "what was loaded differs from a second read");
 		failure = &differs;
-		free(name);
-		free(path);
 	}
 	if (failure)
 		model_fail(check->model, index, failure);
@@ -73,7 +68,7 @@ static void report(const struct model *model, const struct args *args, double se
 	engine = ret == LT_ENGINE_URING ? "uring" : "threads";
 	for (size_t i = 0; i < model->count; i++) {
 		count += !!model->tensors[i];
-		nbytes += model->tensors[i] ? lt_tensor_nbytes(model->tensors[i]) : 0;
+		nbytes += model->tensors[i] ? cast_nbytes(model->tensors[i], args->as) : 0;
 	}
 
 	if (args->json) {
@@ -85,8 +80,9 @@ static void report(const struct model *model, const struct args *args, double se
 		putchar('\n');
 		return;
 	}
-	printf("loaded %zu tensor%s, %s, to %s in %.3f s: %.2f GB/s%s\n", count,
-	       count == 1 ? "" : "s", HUMAN(nbytes), args->device_name, seconds,
+	printf("loaded %zu tensor%s, %s%s%s, to %s in %.3f s: %.2f GB/s%s\n", count,
+	       count == 1 ? "" : "s", HUMAN(nbytes), args->as ? " as " : "",
+	       args->as ? lt_dtype_name(args->as) : "", args->device_name, seconds,
 	       (double)nbytes / seconds / 1e9,
 	       args->verify && !model->failure_count ? ", verified" : "");
 	printf("engine: %s (%s); %s read directly from the disk\n", engine, reason,

@@ -11,10 +11,12 @@
 void digest_tensors(const struct model *model, struct lt_tensor *const *tensors, size_t count,
 		    const struct args *args, digest_fn *fn, void *arg)
 {
+	enum lt_dtype *dtypes = new_array(count, sizeof(*dtypes));
 	struct lt_scan_opts opts = {
 		.size = sizeof(opts),
 		.context = model->context,
 		.flags = LT_SCAN_ORDERED | (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0),
+		.dtypes = dtypes,
 	};
 	struct lt_tensor **present = new_array(count, sizeof(struct lt_tensor *));
 	size_t *indices = new_array(count, sizeof(*indices)), used = 0;
@@ -25,9 +27,11 @@ void digest_tensors(const struct model *model, struct lt_tensor *const *tensors,
 	int ret;
 
 	for (size_t i = 0; i < count; i++) {
+		if (!tensors[i])
+			continue;
 		present[used] = tensors[i];
-		indices[used] = i;
-		used += !!tensors[i];
+		dtypes[used] = cast_dtype(tensors[i], args->as);
+		indices[used++] = i;
 	}
 	if (lt_scan_start(&scan, present, used, &opts, &err))
 		die(&err);
@@ -47,4 +51,5 @@ void digest_tensors(const struct model *model, struct lt_tensor *const *tensors,
 	XXH3_freeState(state);
 	free(indices);
 	free(present);
+	free(dtypes);
 }

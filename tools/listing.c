@@ -3,37 +3,24 @@
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "tool.h"
 
-/* Longer metadata is cut, and longer names and shapes push their row out of line. */
+/* Longer metadata is cut. */
 #define VALUE_MAX 100
-#define COLUMN_MAX 72
 
-struct row {
-	const struct lt_tensor *tensor;
-	char *name, *shape;
-	uint64_t digest;
-};
-
-static json_t *tensor_json(const struct lt_tensor *t, const uint64_t *digest)
+static json_t *entry_json(const struct lt_tensor *t, enum lt_dtype as, const uint64_t *digest)
 {
-	struct lt_str name = lt_tensor_name(t);
-	json_t *shape = must(json_array());
-	char hex[17];
+	json_t *entry = tensor_json(t, cast_dtype(t, as));
 
-	for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
-		json_array_append_new(shape, must(json_integer(lt_tensor_shape(t)[i])));
+	set_json(entry, "nbytes", json_integer((json_int_t)cast_nbytes(t, as)));
 	if (digest)
-		snprintf(hex, sizeof(hex), "%016" PRIx64, *digest);
-	return json_pack("{s:s%,s:s,s:o,s:I,s:s*}", "name", name.data, name.len, "dtype",
-			 lt_dtype_name(lt_tensor_dtype(t)), "shape", shape, "nbytes",
-			 (json_int_t)lt_tensor_nbytes(t), "xxh3", digest ? hex : NULL);
+		set_json(entry, "xxh3", json_sprintf("%016" PRIx64, *digest));
+	return entry;
 }
 
 /* Row by row, as a tree of a million tensors would take a gigabyte. */
-static void print_json(const struct model *model, const uint64_t *digests)
+static void print_json(const struct model *model, enum lt_dtype as, const uint64_t *digests)
 {
 	json_t *metadata = must(json_object());
 	const char *separator = "\n";
@@ -49,44 +36,12 @@ static void print_json(const struct model *model, const uint64_t *digests)
 		if (!model->tensors[i])
 			continue;
 		fputs(separator, stdout);
-		put_json(tensor_json(model->tensors[i], digests ? &digests[i] : NULL));
+		put_json(entry_json(model->tensors[i], as, digests ? &digests[i] : NULL));
 		separator = ",\n";
 	}
 	printf("\n], \"unreadable\": ");
 	put_json(failures_json(model));
 	printf("}\n");
-}
-
-static char *shape_text(const struct lt_tensor *t)
-{
-	char *text = new_array(lt_tensor_rank(t) + 1, sizeof("9223372036854775807, ")), *end = text;
-
-	*end++ = '[';
-	for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
-		end += sprintf(end, "%s%" PRId64, i ? ", " : "", lt_tensor_shape(t)[i]);
-	*end = ']';
-	return text;
-}
-
-/* Counts characters, so that names outside ASCII line up too. */
-static int width(const char *text)
-{
-	int n = 0;
-
-	for (; *text && n < COLUMN_MAX; text++)
-		n += (*text & 0xc0) != 0x80;
-	return n;
-}
-
-static void widen(int *column, const char *text)
-{
-	if (*column < width(text))
-		*column = width(text);
-}
-
-static int by_name(const void *a, const void *b)
-{
-	return strverscmp(((const struct row *)a)->name, ((const struct row *)b)->name);
 }
 
 static void print_metadata(const struct lt_file *file)
@@ -109,35 +64,36 @@ static void print_metadata(const struct lt_file *file)
 	}
 }
 
-static void print_rows(const struct row *rows, size_t count, bool digests)
+static void print_rows(const struct row *rows, size_t count, enum lt_dtype as,
+		       const uint64_t *digests)
 {
 	int name = 0, dtype = 0, shape = 0;
 
 	for (const struct row *r = rows; r < rows + count; r++) {
 		widen(&name, r->name);
-		widen(&dtype, lt_dtype_name(lt_tensor_dtype(r->tensor)));
+		widen(&dtype, lt_dtype_name(cast_dtype(r->tensor, as)));
 		widen(&shape, r->shape);
 	}
 	for (const struct row *r = rows; r < rows + count; r++) {
 		if (digests)
-			printf("%016" PRIx64 "  ", r->digest);
-		printf("%s%*s  %-*s  %-*s  %10s\n", r->name, name - width(r->name), "", dtype,
-		       lt_dtype_name(lt_tensor_dtype(r->tensor)), shape, r->shape,
-		       HUMAN(lt_tensor_nbytes(r->tensor)));
+			printf("%016" PRIx64 "  ", digests[r->index]);
+		print_padded(r->name, name);
+		printf("  %-*s  %-*s  %10s\n", dtype, lt_dtype_name(cast_dtype(r->tensor, as)),
+		       shape, r->shape, HUMAN(cast_nbytes(r->tensor, as)));
 	}
 }
 
-static void print_totals(const struct row *rows, size_t count)
+static void print_totals(const struct row *rows, size_t count, enum lt_dtype as)
 {
 	for (enum lt_dtype dtype = LT_BOOL; lt_dtype_name(dtype); dtype++) {
 		uint64_t tensors = 0, elements = 0, nbytes = 0;
 
 		for (const struct row *r = rows; r < rows + count; r++) {
-			if (lt_tensor_dtype(r->tensor) != dtype)
+			if (cast_dtype(r->tensor, as) != dtype)
 				continue;
 			tensors++;
 			elements += lt_tensor_numel(r->tensor);
-			nbytes += lt_tensor_nbytes(r->tensor);
+			nbytes += cast_nbytes(r->tensor, as);
 		}
 		if (tensors)
 			printf("%s: %" PRIu64 " tensor%s, %" PRIu64 " element%s, %s\n",
@@ -146,49 +102,27 @@ static void print_totals(const struct row *rows, size_t count)
 	}
 }
 
-static void print_text(const struct model *model, const char *path, const uint64_t *digests)
+static void print_text(const struct model *model, const struct args *args, const uint64_t *digests)
 {
-	struct row *rows = new_array(model->count, sizeof(*rows));
-	char *shown = escaped((struct lt_str){ path, strlen(path) });
-	uint64_t nbytes = 0;
-	size_t count = 0;
+	size_t count;
+	struct row *rows = rows_new(model, &count);
 
-	for (size_t i = 0; i < model->count; i++) {
-		const struct lt_tensor *t = model->tensors[i];
-
-		if (!t)
-			continue;
-		rows[count++] = (struct row){ t, escaped(lt_tensor_name(t)), shape_text(t),
-					      digests ? digests[i] : 0 };
-		nbytes += lt_tensor_nbytes(t);
-	}
-	qsort(rows, count, sizeof(*rows), by_name);
-
-	printf("%s: %s, %zu tensor%s, %s", shown, lt_file_format(model->file), count,
-	       count == 1 ? "" : "s", HUMAN(nbytes));
-	if (model->failure_count)
-		printf(", %zu unreadable", model->failure_count);
+	print_summary(model, args);
 	putchar('\n');
 	print_metadata(model->file);
 	if (count) {
 		putchar('\n');
-		print_rows(rows, count, digests);
+		print_rows(rows, count, args->as, digests);
 		putchar('\n');
-		print_totals(rows, count);
+		print_totals(rows, count, args->as);
 	}
-
-	for (size_t i = 0; i < count; i++) {
-		free(rows[i].name);
-		free(rows[i].shape);
-	}
-	free(rows);
-	free(shown);
+	rows_free(rows, count);
 }
 
 void print_listing(const struct model *model, const struct args *args, const uint64_t *digests)
 {
 	if (args->json)
-		print_json(model, digests);
+		print_json(model, args->as, digests);
 	else
-		print_text(model, args->path, digests);
+		print_text(model, args, digests);
 }

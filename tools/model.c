@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Opening the path, and keeping track of what could not be read. */
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,12 +16,11 @@ static void add_failure(struct model *model, struct lt_str name, const struct lt
 	};
 }
 
-void model_open(struct model *model, const struct args *args)
+void model_open_file(struct model *model, const struct args *args)
 {
 	struct lt_context_opts context = { .size = sizeof(context), .engine = args->engine };
 	struct lt_file_opts opts = { .size = sizeof(opts) };
 	struct lt_error err;
-	size_t members;
 
 	*model = (struct model){ 0 };
 	if (lt_context_new(&model->context, &context, &err))
@@ -30,15 +30,68 @@ void model_open(struct model *model, const struct args *args)
 		lt_context_unref(model->context);
 		die(&err);
 	}
+}
+
+static bool matches(const char *pattern, struct lt_str name)
+{
+	char *text = new_array(name.len, 1);
+	bool found;
+
+	/* A NUL would end the name early. */
+	for (size_t i = 0; i < name.len; i++)
+		text[i] = (char)(name.data[i] ? name.data[i] : '\1');
+	found = !fnmatch(pattern, text, 0);
+	free(text);
+	return found;
+}
+
+/* Not by lt_file_glob(), for which one unreadable match fails them all. */
+static bool is_picked(struct lt_str name, const struct args *args)
+{
+	for (size_t i = 0; i < args->only_count; i++)
+		if (matches(args->only[i], name))
+			return true;
+	return !args->only_count;
+}
+
+static void require_match(struct model *model, const char *path, const char *pattern)
+{
+	struct lt_error err;
+	char shown[256];
+
+	for (size_t i = 0; i < lt_file_count(model->file); i++)
+		if (matches(pattern, lt_file_name(model->file, i)))
+			return;
+	lt_str_escape(shown, sizeof(shown), str_of(pattern));
+	fail(&err, -ENOENT, path, NULL, "no tensor matches '%s'", shown);
+	model_close(model);
+	die(&err);
+}
+
+void model_open(struct model *model, const struct args *args)
+{
+	struct lt_error err;
+	size_t members;
+
+	model_open_file(model, args);
+	for (size_t i = 0; i < args->only_count; i++)
+		require_match(model, args->path, args->only[i]);
 
 	members = lt_file_count(model->file);
 	model->tensors = new_array(members, sizeof(struct lt_tensor *));
 	model->failures = new_array(members, sizeof(*model->failures));
 	for (size_t i = 0; i < members; i++) {
-		if (lt_file_tensor_at(&model->tensors[model->count], model->file, i, &err))
-			add_failure(model, lt_file_name(model->file, i), &err);
-		else
-			model->count++;
+		struct lt_str name = lt_file_name(model->file, i);
+		struct lt_tensor *t = NULL;
+
+		if (!is_picked(name, args))
+			continue;
+		if (lt_file_tensor_at(&t, model->file, i, &err) || cast_check(t, args, &err)) {
+			add_failure(model, name, &err);
+			lt_tensor_unref(t);
+		} else {
+			model->tensors[model->count++] = t;
+		}
 	}
 }
 
@@ -78,6 +131,7 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 		.size = sizeof(opts),
 		.device = args->device,
 		.flags = args->keep_cached ? LT_LOAD_KEEP_CACHED : 0,
+		.dtype = args->as,
 	};
 	struct lt_tensor *tensor, **loaded = new_array(count, sizeof(struct lt_tensor *));
 	struct lt_progress progress = { .size = sizeof(progress) };

@@ -3,13 +3,36 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
+#include <stdarg.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "tool.h"
 
 void warn_about(const struct lt_error *err)
 {
 	fprintf(stderr, "tensor-inspect: %s\n", err->message);
+}
+
+int fail(struct lt_error *err, int code, const char *path, const struct lt_str *name,
+	 const char *format, ...)
+{
+	char file[512], tensor[200];
+	va_list list;
+	int used;
+
+	lt_str_escape(file, sizeof(file), str_of(path));
+	lt_str_escape(tensor, sizeof(tensor), name ? *name : str_of(""));
+	used = name ? sprintf(err->message, "%s: tensor '%s': ", file, tensor) :
+		      sprintf(err->message, "%s: ", file);
+	va_start(list, format);
+	vsnprintf(err->message + used, sizeof(err->message) - (size_t)used, format, list);
+	va_end(list);
+	err->code = code;
+	return code;
 }
 
 void die(const struct lt_error *err)
@@ -28,6 +51,11 @@ void *must(void *pointer)
 void *new_array(size_t count, size_t size)
 {
 	return must(calloc(count + 1, size));
+}
+
+struct lt_str str_of(const char *text)
+{
+	return (struct lt_str){ text, strlen(text) };
 }
 
 char *escaped(struct lt_str text)
@@ -53,11 +81,33 @@ const char *human_size(char buf[16], uint64_t nbytes)
 	return buf;
 }
 
+int output_columns(void)
+{
+	const char *text = getenv("COLUMNS");
+	long columns = text ? strtol(text, NULL, 10) : 0;
+	struct winsize size;
+
+	if (columns > 0 && columns <= UINT16_MAX)
+		return (int)columns;
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) ? 0 : size.ws_col;
+}
+
+json_t *number_json(double value)
+{
+	return isfinite(value) ? json_real(value) : json_null();
+}
+
+void set_json(json_t *object, const char *key, json_t *value)
+{
+	if (json_object_set_new(object, key, value))
+		must(NULL);
+}
+
 void put_json(json_t *value)
 {
-	/* In ASCII, no character from a file can act on a terminal. */
+	/* In ASCII, no character from a file can act on a terminal. 17 digits round-trip. */
 	json_dumpf(must(value), stdout,
-		   JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+		   JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(17));
 	json_decref(value);
 }
 

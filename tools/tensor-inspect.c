@@ -11,45 +11,59 @@
 
 static const char help[] =
 	"Usage: tensor-inspect [COMMAND] PATH [OPTION]...\n"
+	"       tensor-inspect show PATH [NAME][INDEX] [OPTION]...\n"
 	"PATH is an npy, npz or safetensors file, a shard index or a model folder.\n"
 	"\n"
 	"Commands:\n"
-	"  ls     list the tensors, from the headers alone (the default)\n"
-	"  hash   print the XXH3-64 of each tensor's values\n"
-	"  load   load every tensor, and report the rate\n"
+	"  ls      list the tensors, from the headers alone (the default)\n"
+	"  hash    print the XXH3-64 of each tensor's values\n"
+	"  load    load every tensor, and report the rate\n"
+	"  stats   print each tensor's range, mean, deviation and histogram\n"
+	"  show    print the values of a tensor or a slice: 'wte.weight[0, 2:10:2]'\n"
 	"\n"
 	"Options:\n"
 	"  --json          print one JSON object\n"
+	"  --only GLOB     all but show: only the tensors that match; may be repeated\n"
+	"  --as DTYPE      hash, load: cast floating-point tensors; show: cast any\n"
 	"  --device D      hash, load: cpu, cuda:N or pinned\n"
-	"  --engine E      hash, load: auto, uring or threads\n"
-	"  --keep-cached   hash, load: leave what is read in the page cache\n"
+	"  --engine E      all but ls: auto, uring or threads\n"
+	"  --keep-cached   all but ls: leave what is read in the page cache\n"
 	"  --verify        load: compare what was loaded with a second read\n"
+	"  --all           show: print every value, however many\n"
 	"  --help, --version\n"
 	"\n"
 	"Exit status: 0 if all is well, 1 if a file is refused or damaged, 2 for bad usage.\n";
 
 static const struct option options[] = {
-	{ "json", no_argument, NULL, 'j' },	    { "device", required_argument, NULL, 'd' },
-	{ "engine", required_argument, NULL, 'e' }, { "keep-cached", no_argument, NULL, 'k' },
-	{ "verify", no_argument, NULL, 'v' },	    { "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },	    { 0 },
+	{ "json", no_argument, NULL, 'j' },
+	{ "device", required_argument, NULL, 'd' },
+	{ "engine", required_argument, NULL, 'e' },
+	{ "keep-cached", no_argument, NULL, 'k' },
+	{ "verify", no_argument, NULL, 'v' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "only", required_argument, NULL, 'o' },
+	{ "as", required_argument, NULL, 'a' },
+	{ "all", no_argument, NULL, 'A' },
+	{ "version", no_argument, NULL, 'V' },
+	{ 0 },
 };
 
 static const struct command {
 	const char *name;
 	int (*run)(const struct args *args);
 	const char *options; /* the values of those that it takes */
+	int extra_words; /* how many may follow the path */
 } commands[] = {
-	{ "ls", cmd_ls, "j" },
-	{ "hash", cmd_hash, "jdek" },
-	{ "load", cmd_load, "jdekv" },
+	{ "ls", cmd_ls, "jo", 0 },	    { "hash", cmd_hash, "joadek", 0 },
+	{ "load", cmd_load, "joadekv", 0 }, { "stats", cmd_stats, "joek", 0 },
+	{ "show", cmd_show, "jaekA", 2 },
 };
 
 static _Noreturn void bad_usage(const char *problem, const char *word)
 {
 	char shown[256];
 
-	lt_str_escape(shown, sizeof(shown), (struct lt_str){ word, strlen(word) });
+	lt_str_escape(shown, sizeof(shown), str_of(word));
 	fprintf(stderr, "tensor-inspect: %s%s\nTry 'tensor-inspect --help'.\n", problem, shown);
 	exit(EXIT_USAGE);
 }
@@ -68,6 +82,20 @@ static enum lt_engine parse_engine(const char *name)
 	bad_usage("the engine is auto, uring or threads, not ", name);
 }
 
+static enum lt_dtype parse_dtype(const char *name)
+{
+	char problem[512] = "--as takes one of";
+
+	if (is_real(lt_dtype_parse(name)))
+		return lt_dtype_parse(name);
+	for (enum lt_dtype dtype = LT_BOOL; lt_dtype_name(dtype); dtype++)
+		if (is_real(dtype))
+			snprintf(problem + strlen(problem), sizeof(problem) - strlen(problem),
+				 " %s,", lt_dtype_name(dtype));
+	snprintf(problem + strlen(problem), sizeof(problem) - strlen(problem), " not ");
+	bad_usage(problem, name);
+}
+
 /* Marks each option that is given in @given. */
 static void parse_options(struct args *args, bool *given, int argc, char **argv)
 {
@@ -78,6 +106,17 @@ static void parse_options(struct args *args, bool *given, int argc, char **argv)
 		switch (option) {
 		case 'j':
 			args->json = true;
+			break;
+		case 'o':
+			args->only = must(reallocarray(args->only, args->only_count + 1,
+						       sizeof(*args->only)));
+			args->only[args->only_count++] = optarg;
+			break;
+		case 'a':
+			args->as = parse_dtype(optarg);
+			break;
+		case 'A':
+			args->all = true;
 			break;
 		case 'd':
 			if (lt_device_parse(&args->device, optarg, &err))
@@ -121,15 +160,21 @@ static const struct command *parse_words(struct args *args, char **words, int co
 		args->path = words[0];
 		return commands;
 	}
-	if (count != 2)
+	if (count < 2 || (count > 2 && !command->extra_words))
 		bad_usage("exactly one path must follow ", command->name);
+	if (count > 2 + command->extra_words)
+		bad_usage("an index with spaces needs quotes; there is a word too many: ",
+			  words[2 + command->extra_words]);
 	args->path = words[1];
+	args->name = count > 2 ? words[2] : NULL;
+	args->index = count > 3 ? words[3] : NULL;
 	return command;
 }
 
 int main(int argc, char **argv)
 {
-	struct args args = { .device_name = "cpu" };
+	/* Static, so that an early exit leaks nothing. */
+	static struct args args = { .device_name = "cpu" };
 	bool given[ARRAY_SIZE(options)] = { 0 };
 	const struct command *command;
 	struct lt_error err;

@@ -6,14 +6,20 @@
 #include <lazytensor/lazytensor.h>
 #include <stdio.h>
 
+struct json_t;
+
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
 
 struct args {
 	const char *path;
+	const char *name, *index; /* the words after the path, or NULL */
+	const char **only; /* patterns */
+	size_t only_count;
+	enum lt_dtype as;
 	struct lt_device device;
 	const char *device_name;
 	enum lt_engine engine;
-	bool json, verify, keep_cached;
+	bool json, verify, keep_cached, all;
 };
 
 /* An open file, with its members sorted into those that can be read and those that cannot. */
@@ -31,14 +37,38 @@ struct model {
 	uint64_t direct_bytes; /* that loads have read around the page cache */
 };
 
+/* A line of a table, with its text escaped. */
+struct row {
+	const struct lt_tensor *tensor;
+	size_t index; /* in the model */
+	char *name, *shape;
+};
+
+/* Receives an element as text, which lasts until it returns. */
+typedef void value_fn(const char *text, void *arg);
+
 /* A 64-bit XXH3 of a tensor's values, or why there is none. */
 typedef void digest_fn(size_t index, uint64_t digest, const struct lt_error *failure, void *arg);
 
 int cmd_ls(const struct args *args);
 int cmd_hash(const struct args *args);
 int cmd_load(const struct args *args);
+int cmd_stats(const struct args *args);
+int cmd_show(const struct args *args);
+
+/* cast.c */
+bool is_real(enum lt_dtype dtype);
+/* Of any dtype but BYTES. */
+uint64_t dtype_bits(enum lt_dtype dtype);
+/* What a tensor becomes under a whole-file --as, which may be LT_DTYPE_NONE. */
+enum lt_dtype cast_dtype(const struct lt_tensor *t, enum lt_dtype as);
+uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as);
+int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_error *err);
 
 /* model.c */
+/* Opens the file, and takes none of its members. */
+void model_open_file(struct model *model, const struct args *args);
+/* Also takes the members that --only picks. Those that --as cannot convert are failures. */
 void model_open(struct model *model, const struct args *args);
 /* Warns, and moves a tensor to the failures. */
 void model_fail(struct model *model, size_t index, const struct lt_error *err);
@@ -46,11 +76,45 @@ void model_close(struct model *model);
 /* Loads @count tensors from @first. The array has NULL for each that failed. */
 struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 			      const struct args *args);
+/* Not lt_tensors_free(), which is for arrays that the library allocated. */
 void free_tensors(struct lt_tensor **tensors, size_t count);
 
-/* digest.c. Calls @fn once for each tensor that is not NULL. */
+/* digest.c. Calls @fn once for each tensor that is not NULL, cast as --as asks. */
 void digest_tensors(const struct model *model, struct lt_tensor *const *tensors, size_t count,
 		    const struct args *args, digest_fn *fn, void *arg);
+
+/* values.c. Calls @fn, unless it is NULL, for each element in C order, cast as --as asks. */
+int each_value(struct lt_tensor *t, const struct args *args, value_fn *fn, void *arg,
+	       struct lt_error *err);
+
+/* grid.c */
+bool is_elided(const struct lt_tensor *t, const struct args *args);
+/* Prints @heading and the values, as JSON or as aligned text, once they have been read. */
+int print_grid(struct lt_tensor *t, const struct args *args, const char *heading,
+	       struct lt_error *err);
+
+/* histogram.c */
+enum { HISTOGRAM_CELLS = 10 };
+/* Bars from the minimum to the maximum, in UTF-8. */
+struct sparkline {
+	char text[3 * HISTOGRAM_CELLS + 1];
+};
+struct sparkline histogram_text(const struct lt_stats *stats);
+struct json_t *histogram_json(const struct lt_stats *stats);
+
+/* table.c */
+/* The tensors that have not failed, with layer 2 before layer 10. */
+struct row *rows_new(const struct model *model, size_t *count);
+void rows_free(struct row *rows, size_t count);
+/* From malloc(). */
+char *shape_text(const struct lt_tensor *t);
+/* Makes a column wide enough for @text, within reason. */
+void widen(int *column, const char *text);
+void print_padded(const char *text, int column);
+/* Leaves the line open. */
+void print_summary(const struct model *model, const struct args *args);
+/* An object with the name, @dtype and the shape. */
+struct json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype);
 
 /* listing.c. @digests may be NULL. */
 void print_listing(const struct model *model, const struct args *args, const uint64_t *digests);
@@ -58,16 +122,24 @@ void print_listing(const struct model *model, const struct args *args, const uin
 /* output.c */
 _Noreturn void die(const struct lt_error *err);
 void warn_about(const struct lt_error *err);
+/* Fills in @err as the library would. @name may be NULL. Returns @code. */
+__attribute__((format(printf, 5, 6))) int fail(struct lt_error *err, int code, const char *path,
+					       const struct lt_str *name, const char *format, ...);
 /* Exits if @pointer, fresh from an allocator, is NULL. */
 void *must(void *pointer);
 void *new_array(size_t count, size_t size);
+struct lt_str str_of(const char *text);
 /* From malloc(). */
 char *escaped(struct lt_str text);
 /* Such as "1.5 MiB". */
 const char *human_size(char buf[16], uint64_t nbytes);
 #define HUMAN(nbytes) human_size((char[16]){ 0 }, nbytes)
+/* $COLUMNS, or else the width of the terminal; 0 if there is neither. */
+int output_columns(void);
+/* Null for what JSON has no number for. */
+struct json_t *number_json(double value);
+void set_json(struct json_t *object, const char *key, struct json_t *value);
 /* Writes and drops a jansson value. */
-struct json_t;
 void put_json(struct json_t *value);
 struct json_t *failures_json(const struct model *model);
 

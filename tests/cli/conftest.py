@@ -16,6 +16,7 @@ class Tool:
     def __init__(self):
         self.options = []
         self.env = {**os.environ, "LD_LIBRARY_PATH": f"{BUILD / '.libs'}:{FAKE}"}
+        self.env.pop("COLUMNS", None)
 
     def run(self, *args, program=BUILD / ".libs" / "tensor-inspect", **kwargs):
         kwargs = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.env, **kwargs}
@@ -24,10 +25,10 @@ class Tool:
     def json(self, *args, status=0):
         done = self.run(*args, "--json")
         assert done.returncode == status, done.stderr
-        return json.loads(done.stdout)
+        return json.loads(done.stdout, parse_constant=lambda word: pytest.fail(f"{word} in JSON"))
 
-    def hashes(self, path, status=0):
-        answer = self.json("hash", path, *self.options, status=status)
+    def hashes(self, path, *options, status=0):
+        answer = self.json("hash", path, *self.options, *options, status=status)
         found = {t["name"]: (t["dtype"], t["shape"], t["xxh3"]) for t in answer["tensors"]}
         assert len(found) == len(answer["tensors"])
         return found
@@ -60,3 +61,11 @@ def each_way(request, tool):
         pytest.skip("io_uring is unavailable")
     tool.options = [request.param]
     return tool
+
+
+@pytest.fixture(params=["--engine=uring", "--engine=threads"])
+def engine(request, tool):
+    """The option for each engine, for the commands that take no device."""
+    if "unavailable" in tool.run("hash", request.param, "/").stderr:
+        pytest.skip("io_uring is unavailable")
+    return request.param

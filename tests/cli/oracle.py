@@ -3,9 +3,19 @@
 import json
 import os
 
+import ml_dtypes
 import numpy as np
 import safetensors
 import xxhash
+
+FLOATS = {
+    "F64": np.float64,
+    "F32": np.float32,
+    "F16": np.float16,
+    "BF16": ml_dtypes.bfloat16,
+    "F8_E4M3": ml_dtypes.float8_e4m3fn,
+    "F8_E5M2": ml_dtypes.float8_e5m2,
+}
 
 
 def describe_array(array):
@@ -42,6 +52,29 @@ def random_array(dtype, shape, seed=0):
 def raw_safetensors(path, header, data=b""):
     text = header if isinstance(header, bytes) else json.dumps(header).encode()
     path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+    return path
+
+
+def save_typed(path, tensors):
+    """Writes {name: (dtype, shape, bytes)}, for the dtypes that numpy lacks."""
+    header, data = {}, b""
+    for name, (dtype, shape, raw) in tensors.items():
+        offsets = [len(data), len(data) + len(raw)]
+        header[name] = {"dtype": dtype, "shape": list(shape), "data_offsets": offsets}
+        data += raw
+    return raw_safetensors(path, header, data)
+
+
+def pack_f4(values):
+    codes = values.astype(ml_dtypes.float4_e2m1fn).view("u1").ravel()
+    return (codes[::2] | codes[1::2] << 4).tobytes()
+
+
+def damaged_npz(path):
+    """Has 'good', 'flipped' with a wrong CRC, and 'pickled' with a header that is refused."""
+    flipped = np.full(50, 1234.5)
+    np.savez(path, flipped=flipped, pickled=np.array([{}]), good=np.arange(4.0))
+    path.write_bytes(path.read_bytes().replace(flipped.tobytes(), (-flipped).tobytes()))
     return path
 
 

@@ -64,6 +64,12 @@ def test_load_reports_what_it_did(tool, model):
         ["load", "a", "--engine"],
         ["load", "a", "--engine", "fast"],
         ["load", "a", "--device", "gpu"],
+        ["ls", "a", "--as", "f16"],
+        ["stats", "a", "--device", "cpu"],
+        ["stats", "a", "b"],
+        ["show"],
+        ["show", "a", "b", "[0,", "1]"],
+        ["show", "a", "--only", "b"],
     ],
 )
 def test_bad_usage(tool, args):

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+/* What --as makes of a tensor, worked out before anything is read. */
+#include <inttypes.h>
+
+#include "tool.h"
+
+bool is_real(enum lt_dtype dtype)
+{
+	return lt_dtype_kind(dtype) != LT_KIND_OPAQUE && lt_dtype_kind(dtype) != LT_KIND_COMPLEX;
+}
+
+uint64_t dtype_bits(enum lt_dtype dtype)
+{
+	/* Listings ask for each of up to millions of tensors. */
+	static enum lt_dtype last;
+	static uint64_t bits;
+	/* Eight elements have as many bytes as one has bits. */
+	struct lt_layout eight = {
+		.size = sizeof(eight), .dtype = dtype, .rank = 1, .shape = &(int64_t){ 8 }
+	};
+	struct lt_error err;
+	struct lt_tensor *t;
+
+	if (dtype == last)
+		return bits;
+	if (lt_tensor_new(&t, &eight, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
+		die(&err);
+	last = dtype;
+	bits = lt_tensor_nbytes(t);
+	lt_tensor_unref(t);
+	return bits;
+}
+
+enum lt_dtype cast_dtype(const struct lt_tensor *t, enum lt_dtype as)
+{
+	return as && lt_dtype_kind(lt_tensor_dtype(t)) == LT_KIND_FLOAT ? as : lt_tensor_dtype(t);
+}
+
+uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as)
+{
+	uint64_t count = lt_tensor_numel(t);
+
+	if (cast_dtype(t, as) == lt_tensor_dtype(t))
+		return lt_tensor_nbytes(t);
+	return count / 8 * dtype_bits(as) + count % 8 * dtype_bits(as) / 8;
+}
+
+/* The library would refuse the whole load or scan for one such tensor. */
+int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_error *err)
+{
+	uint64_t count = lt_tensor_numel(t);
+	struct lt_str name = lt_tensor_name(t);
+
+	if (cast_dtype(t, args->as) == lt_tensor_dtype(t) ||
+	    !(count % 8 * dtype_bits(args->as) % 8))
+		return 0;
+	return fail(err, -EINVAL, args->path, &name,
+		    "as %s, %" PRIu64 " element%s would not be a whole number of bytes",
+		    lt_dtype_name(args->as), count, count == 1 ? "" : "s");
+}

@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/* tensor-inspect show */
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tool.h"
+
+/* Which member the words name, and the index that follows the name, if any. */
+struct choice {
+	size_t member;
+	const char *index;
+};
+
+static int choose(struct choice *out, const struct lt_file *file, const struct args *args,
+		  struct lt_error *err)
+{
+	const char *word = args->name ? args->name : "";
+	size_t count = lt_file_count(file), length = strlen(word);
+
+	*out = (struct choice){ .index = args->index };
+	if (args->name && !lt_file_find(&out->member, file, str_of(word), NULL))
+		return 0;
+	if (args->index)
+		return lt_file_find(&out->member, file, str_of(word), err);
+
+	/* The longest name wins, so that one with brackets of its own can be indexed too. */
+	while (length--) {
+		out->index = word + length;
+		if (word[length] == '[' &&
+		    !lt_file_find(&out->member, file, (struct lt_str){ word, length }, NULL))
+			return 0;
+	}
+	if (args->name && *word != '[') {
+		const char *bracket = strrchr(word, '[');
+
+		length = bracket ? (size_t)(bracket - word) : strlen(word);
+		return lt_file_find(&out->member, file, (struct lt_str){ word, length }, err);
+	}
+	if (count == 1)
+		return 0;
+	if (!count)
+		return fail(err, -ENOENT, args->path, NULL, "it has no tensors");
+	return fail(err, -EINVAL, args->path, NULL,
+		    "it has %zu tensors, so a name is needed; ls lists them", count);
+}
+
+static int open_view(struct lt_tensor **out, const struct lt_file *file,
+		     const struct choice *choice, struct lt_error *err)
+{
+	struct lt_tensor *whole;
+	int ret = lt_file_tensor_at(&whole, file, choice->member, err);
+
+	if (ret)
+		return ret;
+	ret = lt_tensor_index(out, whole, choice->index ? choice->index : "...", err);
+	lt_tensor_unref(whole);
+	return ret;
+}
+
+/* The edges of rows that start within a byte are no view, but those of all the values are. */
+static bool needs_flattening(const struct lt_tensor *t, const struct args *args)
+{
+	return is_elided(t, args) && lt_tensor_dtype(t) != LT_BYTES &&
+	       (uint64_t)lt_tensor_shape(t)[lt_tensor_rank(t) - 1] % 8 *
+		       dtype_bits(lt_tensor_dtype(t)) % 8;
+}
+
+static char *text_heading(const struct lt_tensor *t, const char *index, const struct args *args)
+{
+	char *name = escaped(lt_tensor_name(t)), *part = escaped(str_of(index ? index : ""));
+	bool bare = index && index[strspn(index, " ")] != '[';
+	char *heading, *shape = shape_text(t);
+
+	if (asprintf(&heading, "%s%s%s%s: %s%s%s %s%s%s\n", name, bare ? "[" : "", part,
+		     bare ? "]" : "", lt_dtype_name(lt_tensor_dtype(t)), args->as ? " as " : "",
+		     args->as ? lt_dtype_name(args->as) : "", shape,
+		     needs_flattening(t, args) ? ", flattened" : "",
+		     is_elided(t, args) ? " (--all prints every value)" : "") < 0)
+		heading = NULL;
+	free(shape);
+	free(part);
+	free(name);
+	return must(heading);
+}
+
+/* The object up to its values, which are too many for a tree. */
+static char *json_heading(const struct lt_tensor *t, const struct args *args)
+{
+	json_t *object = tensor_json(t, args->as ? args->as : lt_tensor_dtype(t));
+	char *heading, *members = must(json_dumps(object, JSON_EMBED | JSON_ENSURE_ASCII));
+
+	if (asprintf(&heading, "{%s, \"values\":\n", members) < 0)
+		heading = NULL;
+	free(members);
+	json_decref(object);
+	return must(heading);
+}
+
+static int show(struct lt_tensor *t, const char *index, const struct args *args,
+		struct lt_error *err)
+{
+	struct lt_str name = lt_tensor_name(t);
+	struct lt_tensor *flat = NULL;
+	char *heading;
+	int ret;
+
+	if (args->as && !is_real(lt_tensor_dtype(t)))
+		return fail(err, -ENOTSUP, args->path, &name,
+			    "%s cannot be cast to %s: casts are between real numbers",
+			    lt_dtype_name(lt_tensor_dtype(t)), lt_dtype_name(args->as));
+	ret = needs_flattening(t, args) ? lt_tensor_reshape(&flat, t, &(int64_t){ -1 }, 1, err) : 0;
+	if (ret)
+		return ret;
+	heading = args->json ? json_heading(t, args) : text_heading(t, index, args);
+	ret = print_grid(flat ? flat : t, args, heading, err);
+	if (!ret)
+		puts(args->json ? "}" : "");
+	free(heading);
+	lt_tensor_unref(flat);
+	return ret;
+}
+
+int cmd_show(const struct args *args)
+{
+	struct lt_tensor *view = NULL;
+	struct choice choice;
+	struct lt_error err;
+	struct model model;
+	bool failed;
+
+	model_open_file(&model, args);
+	failed = choose(&choice, model.file, args, &err) ||
+		 open_view(&view, model.file, &choice, &err) ||
+		 show(view, choice.index, args, &err);
+	if (failed)
+		warn_about(&err);
+	lt_tensor_unref(view);
+	model_close(&model);
+	return failed ? EXIT_REFUSED : 0;
+}

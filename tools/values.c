@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT
+/* A tensor's elements as text, one after another, in bounded memory. */
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tool.h"
+
+/* Elements are cast this many at a time, which is whole bytes in every dtype. */
+#define BLOCK 4096
+#define NUMBER_MAX 40
+/* A longer BYTES element is cut, unless everything is asked for. */
+#define BYTES_SHOWN 32
+
+/* Enough of a floating-point format to round to it. */
+struct format {
+	int bits, min_exponent; /* as FLT_MANT_DIG and FLT_MIN_EXP */
+	int sure_digits; /* as FLT_DIG */
+};
+
+struct reader {
+	const struct args *args;
+	struct lt_scan *scan;
+	struct lt_span span; /* what is left of it */
+	struct lt_tensor *stored, *cast,
+		*wide; /* one block, at each step; the last two may be NULL */
+	uint64_t block, itemsize;
+	enum lt_dtype dtype; /* as shown */
+	char *text;
+};
+
+static struct format format_of(enum lt_dtype dtype)
+{
+	switch (dtype) {
+	case LT_F64:
+	case LT_C128:
+		return (struct format){ DBL_MANT_DIG, DBL_MIN_EXP, DBL_DIG };
+	case LT_F16:
+		return (struct format){ 11, -13, 3 };
+	case LT_BF16:
+		return (struct format){ 8, FLT_MIN_EXP, 2 };
+	default:
+		/* Also for 8 bits and fewer, where the shortest form misleads: 0.9 for 0.875. */
+		return (struct format){ FLT_MANT_DIG, FLT_MIN_EXP, FLT_DIG };
+	}
+}
+
+static double round_to(struct format f, double value)
+{
+	int exponent;
+
+	frexp(value, &exponent);
+	exponent = (exponent > f.min_exponent ? exponent : f.min_exponent) - f.bits;
+	return ldexp(nearbyint(ldexp(value, -exponent)), exponent);
+}
+
+/* Returns the end of the text. JSON gets the exact value, as its readers parse doubles. */
+static char *format_real(char *text, double value, enum lt_dtype dtype, bool json)
+{
+	struct format f = format_of(json ? LT_F64 : dtype);
+	int length, digits = fabs(value) < ldexp(1, f.min_exponent) ? 1 : f.sure_digits;
+
+	if (!isfinite(value))
+		return text + sprintf(text, json ? "\"%s\"" : "%s",
+				      isnan(value) ? "nan" :
+				      value < 0	   ? "-inf" :
+						     "inf");
+	if (value == trunc(value) && fabs(value) < (f.bits == DBL_MANT_DIG ? 1e16 : 1e9))
+		return text + sprintf(text, "%.1f", value);
+	/* %g drops trailing zeros, so a form shorter than the sure digits is found too. */
+	do
+		length = snprintf(text, NUMBER_MAX, "%.*g", digits, value);
+	while (digits++ < DBL_DECIMAL_DIG && round_to(f, strtod(text, NULL)) != value);
+	return text + length;
+}
+
+static void format_complex(const struct reader *r, const void *data, uint64_t i)
+{
+	bool json = r->args->json, single = r->dtype == LT_C64;
+	double re = single ? ((const float *)data)[2 * i] : ((const double *)data)[2 * i];
+	double im = single ? ((const float *)data)[2 * i + 1] : ((const double *)data)[2 * i + 1];
+	char *end = format_real(stpcpy(r->text, json ? "[" : ""), re, r->dtype, json);
+
+	end = stpcpy(end, json ? ", " : signbit(im) && !isnan(im) ? "" : "+");
+	stpcpy(format_real(end, im, r->dtype, json), json ? "]" : "j");
+}
+
+static void format_bytes(const struct reader *r, const unsigned char *bytes)
+{
+	bool cut = !r->args->json && !r->args->all && r->itemsize > BYTES_SHOWN;
+	const char *quote = r->args->json || !r->itemsize ? "\"" : "";
+	char *end = stpcpy(r->text, quote);
+
+	for (uint64_t i = 0; i < (cut ? BYTES_SHOWN : r->itemsize); i++) {
+		*end++ = "0123456789abcdef"[bytes[i] >> 4];
+		*end++ = "0123456789abcdef"[bytes[i] & 15];
+	}
+	stpcpy(end, cut ? "..." : quote);
+}
+
+/* Real numbers have been widened to 64 bits. */
+static void format_element(const struct reader *r, const void *data, uint64_t i)
+{
+	switch (lt_dtype_kind(r->dtype)) {
+	case LT_KIND_BOOL:
+		stpcpy(r->text, ((const uint64_t *)data)[i] ? "true" : "false");
+		break;
+	case LT_KIND_UNSIGNED:
+		sprintf(r->text, "%" PRIu64, ((const uint64_t *)data)[i]);
+		break;
+	case LT_KIND_SIGNED:
+		sprintf(r->text, "%" PRId64, ((const int64_t *)data)[i]);
+		break;
+	case LT_KIND_FLOAT:
+		format_real(r->text, ((const double *)data)[i], r->dtype, r->args->json);
+		break;
+	case LT_KIND_COMPLEX:
+		format_complex(r, data, i);
+		break;
+	case LT_KIND_OPAQUE:
+		format_bytes(r, (const unsigned char *)data + i * r->itemsize);
+		break;
+	}
+}
+
+static void *data_of(const struct lt_tensor *t)
+{
+	void *data = NULL;
+
+	lt_tensor_data(&data, t, NULL);
+	return data;
+}
+
+static struct lt_tensor *new_block(const struct reader *r, enum lt_dtype dtype)
+{
+	struct lt_layout layout = {
+		.size = sizeof(layout),
+		.dtype = dtype,
+		.rank = 1,
+		.shape = &(int64_t){ (int64_t)r->block },
+		/* A file's elements can be empty, but those of a new tensor cannot. */
+		.itemsize = dtype == LT_BYTES ? r->itemsize + !r->itemsize : 0,
+	};
+	struct lt_error err;
+	struct lt_tensor *t;
+
+	if (lt_tensor_new(&t, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
+		die(&err);
+	/* The whole block is cast, even where the tensor ends within it. */
+	memset(data_of(t), 0, lt_tensor_nbytes(t));
+	return t;
+}
+
+/* Casting whole blocks here, and not in the scan, lets an odd count of values be shown as F4. */
+static void make_blocks(struct reader *r, const struct lt_tensor *t)
+{
+	enum lt_dtype_kind kind = lt_dtype_kind(r->dtype);
+
+	r->itemsize = lt_tensor_itemsize(t);
+	r->block = kind == LT_KIND_OPAQUE ? 1 : BLOCK;
+	r->stored = new_block(r, lt_tensor_dtype(t));
+	if (r->dtype != lt_tensor_dtype(t))
+		r->cast = new_block(r, r->dtype);
+	if (is_real(r->dtype))
+		r->wide = new_block(r, kind == LT_KIND_FLOAT  ? LT_F64 :
+				       kind == LT_KIND_SIGNED ? LT_I64 :
+								LT_U64);
+	r->text = new_array(r->itemsize + NUMBER_MAX, 2);
+}
+
+/* Fills the block, or as much of it as the tensor has left. */
+static int read_block(struct reader *r, struct lt_error *err)
+{
+	uint64_t filled = 0, size = lt_tensor_nbytes(r->stored);
+
+	while (filled < size && (r->span.nbytes || !r->span.last)) {
+		size_t length = size - filled < r->span.nbytes ? size - filled : r->span.nbytes;
+		int ret;
+
+		if (!length) {
+			ret = lt_scan_next(r->scan, LT_FOREVER, &r->span, err);
+			if (ret <= 0)
+				return ret;
+			continue;
+		}
+		memcpy((char *)data_of(r->stored) + filled, r->span.data, length);
+		r->span.data = (const char *)r->span.data + length;
+		r->span.nbytes -= length;
+		filled += length;
+	}
+	return 0;
+}
+
+static int emit_block(const struct reader *r, uint64_t count, value_fn *fn, void *arg,
+		      struct lt_error *err)
+{
+	struct lt_tensor *from = r->stored, *steps[] = { r->cast, r->wide };
+
+	for (size_t i = 0; i < 2; i++) {
+		struct lt_compute_opts opts = { .size = sizeof(opts), .dest = steps[i] };
+		int ret = steps[i] ? lt_copy(NULL, from, &opts, err) : 0;
+
+		if (ret)
+			return ret;
+		from = steps[i] ? steps[i] : from;
+	}
+	for (uint64_t i = 0; i < count; i++) {
+		format_element(r, data_of(from), i);
+		fn(r->text, arg);
+	}
+	return 0;
+}
+
+int each_value(struct lt_tensor *t, const struct args *args, value_fn *fn, void *arg,
+	       struct lt_error *err)
+{
+	struct lt_scan_opts opts = {
+		.size = sizeof(opts),
+		.flags = LT_SCAN_ORDERED | (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0),
+	};
+	struct reader r = { .args = args, .dtype = args->as ? args->as : lt_tensor_dtype(t) };
+	uint64_t count, left = lt_tensor_numel(t);
+	int ret = lt_scan_start(&r.scan, &t, 1, &opts, err);
+
+	if (ret)
+		return ret;
+	make_blocks(&r, t);
+	/* Once the output has failed, the rest of a huge tensor is not worth formatting. */
+	for (; !ret && left && !ferror(stdout); left -= count) {
+		count = left < r.block ? left : r.block;
+		ret = read_block(&r, err);
+		if (!ret && fn)
+			ret = emit_block(&r, count, fn, arg, err);
+	}
+	/* A checksum's verdict can follow the last byte. */
+	if (!ret && !left)
+		ret = read_block(&r, err);
+
+	free(r.text);
+	lt_tensor_unref(r.wide);
+	lt_tensor_unref(r.cast);
+	lt_tensor_unref(r.stored);
+	lt_scan_free(r.scan);
+	return ret;
+}
