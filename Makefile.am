@@ -7,6 +7,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
 
 EXTRA_DIST = LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
+EXTRA_DIST += tests/oracle
 
 noinst_PROGRAMS = examples/load-model
 examples_load_model_LDADD = liblazytensor.la
