@@ -16,6 +16,7 @@
 #define COLD_BIAS 256
 /* Between rows in scratch, so that walking down a column does not hit one cache set. */
 #define ROW_PADDING 64
+#define UNIT_MAX 16
 
 enum medium { WARM, COLD, STREAM };
 
@@ -34,6 +35,24 @@ static bool keeps_blocks(const struct lt_iter *box, unsigned int k)
 	return true;
 }
 
+/*
+ * Tiles are cut between units and between elements. With units that do not divide a large element,
+ * the least tile would be up to 16 elements, and might not fit a slot.
+ */
+static void fit_units(struct lt_iter *box, uint64_t itemsize)
+{
+	static const enum lt_dtype units[] = { LT_U8, LT_U16, LT_U32, LT_U64, LT_C128 };
+	enum lt_dtype unit = units[__builtin_ctzll(itemsize | UNIT_MAX)];
+	uint64_t times = lt_dtype_count(unit, source_bytes(box, 1));
+
+	box->dims->size *= times;
+	for (unsigned int k = 0; k < 2; k++) {
+		box->operands[k].dtype = unit;
+		for (uint32_t d = 1; d < box->rank; d++)
+			box->dims[d].stride[k] *= times;
+	}
+}
+
 int lt_box_init(struct lt_iter *box, const struct lt_tensor *source, const struct lt_tensor *dest,
 		enum lt_dtype dtype, struct lt_error *err)
 {
@@ -49,6 +68,8 @@ int lt_box_init(struct lt_iter *box, const struct lt_tensor *source, const struc
 			       LT_TYPE(source), lt_dtype_name(dtype));
 	if (dtype == source->dtype)
 		lt_iter_to_units(box, source->itemsize, false);
+	if (source->itemsize > UNIT_MAX)
+		fit_units(box, source->itemsize);
 	return 0;
 }
 
