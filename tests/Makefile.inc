@@ -11,11 +11,12 @@ LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
 
 if CHECK
 check_LTLIBRARIES += tests/libsupport.la
-tests_libsupport_la_SOURCES = tests/support.c tests/support.h tests/writers.c
+tests_libsupport_la_SOURCES = tests/journey.c tests/support.c tests/support.h tests/writers.c
 
 check_PROGRAMS += \
 	tests/test-base \
 	tests/test-tensor \
+	tests/test-view \
 	tests/test-file \
 	tests/test-map \
 	tests/test-pin \
@@ -23,14 +24,38 @@ check_PROGRAMS += \
 	tests/test-scan \
 	tests/test-cold-uring \
 	tests/test-cold-threads \
+	tests/test-slice-uring \
+	tests/test-slice-threads \
+	tests/test-convert \
+	tests/test-compute \
+	tests/test-isa-avx2 \
+	tests/test-isa-avx512 \
 	tests/test-process
 tests_test_cold_uring_SOURCES = tests/test-cold.c
 tests_test_cold_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
 tests_test_cold_threads_SOURCES = tests/test-cold.c
 tests_test_cold_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
+tests_test_isa_avx2_SOURCES = tests/test-isa.c
+tests_test_isa_avx2_CPPFLAGS = $(AM_CPPFLAGS) -DISA=LT_ISA_AVX2
+tests_test_isa_avx512_SOURCES = tests/test-isa.c
+tests_test_isa_avx512_CPPFLAGS = $(AM_CPPFLAGS) -DISA=LT_ISA_AVX512
+tests_test_slice_uring_SOURCES = tests/test-slice.c
+tests_test_slice_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
+tests_test_slice_threads_SOURCES = tests/test-slice.c
+tests_test_slice_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
 
 if CUDA
-check_PROGRAMS += tests/test-device tests/test-fake-cuda
+check_PROGRAMS += \
+	tests/test-device \
+	tests/test-gpu-load \
+	tests/test-gpu-compute \
+	tests/test-gpu-matmul \
+	tests/test-fake-cuda \
+	tests/test-fake-kernels
+tests_test_gpu_load_SOURCES = tests/test-gpu-load.c tests/gpu.c tests/gpu.h
+tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.h
+tests_test_gpu_matmul_SOURCES = tests/test-gpu-matmul.c tests/gpu.c tests/gpu.h
+tests_test_fake_kernels_SOURCES = tests/test-fake-kernels.c tests/gpu.c tests/gpu.h
 tests_test_device_SOURCES = tests/test-device.c tests/gpu.c tests/gpu.h
 tests_test_fake_cuda_SOURCES = tests/test-fake-cuda.c tests/gpu.c tests/gpu.h
 

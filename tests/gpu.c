@@ -35,6 +35,41 @@ void require_gpu(void)
 		skip("no GPU");
 }
 
+/* Any failure but -ENOTSUP is for the tests to report. */
+static bool supports(bool matmul)
+{
+	struct lt_tensor *t;
+	int status;
+
+	if (!fork()) {
+		status = lt_full(&t, LAYOUT(LT_F32, 2, 2), GPU, lt_arg_real(1), NULL, &err);
+		if (!status && matmul)
+			status = lt_matmul(&t, t, t, 1, 0, NULL, &err);
+		if (status == -ENOTSUP)
+			dprintf(STDOUT_FILENO, "%s\n", err.message);
+		_exit(status == -ENOTSUP);
+	}
+	return wait(&status) < 0 || !WIFEXITED(status) || WEXITSTATUS(status) != 1;
+}
+
+void require_kernels(void)
+{
+	require_gpu();
+	if (!supports(false))
+		skip("no GPU kernels");
+}
+
+bool has_cublas(void)
+{
+	return supports(true);
+}
+
+struct lt_tensor *copy_on(struct lt_device device, struct lt_tensor *tensor)
+{
+	return MAKE(lt_tensor_load, tensor,
+		    OPTS(lt_load_opts, .context = ctx, .device = device, .stream = stream));
+}
+
 void gpu_setup(void)
 {
 	CUcontext context;
@@ -53,6 +88,7 @@ void gpu_teardown(void)
 	struct fake_cuda *fake = driver_symbol("fake_cuda");
 	CUcontext context;
 
+	drop_kept();
 	lt_context_unref(ctx);
 	CU(cuStreamDestroy, stream);
 	CU(cuCtxPopCurrent, &context);

@@ -7,6 +7,7 @@
 
 #include "support.h"
 
+#define CPU ((struct lt_device){ LT_DEVICE_CPU, 0 })
 #define GPU ((struct lt_device){ LT_DEVICE_CUDA, 0 })
 #define PINNED ((struct lt_device){ LT_DEVICE_PINNED, 0 })
 
@@ -21,6 +22,9 @@ void *driver_symbol(const char *name);
 
 /* Skips the whole program unless the first GPU works. */
 void require_gpu(void);
+/* Likewise unless the library has kernels for it too. */
+void require_kernels(void);
+bool has_cublas(void);
 
 /* A fixture: makes the first GPU's primary context current, and makes @stream and @ctx. */
 void gpu_setup(void);
@@ -33,6 +37,8 @@ static inline CUdeviceptr address_of(const struct lt_tensor *tensor)
 	return (CUdeviceptr)data_of(tensor);
 }
 
+/* A contiguous copy, which is kept, loaded in order on @stream. */
+struct lt_tensor *copy_on(struct lt_device device, struct lt_tensor *tensor);
 /* Copies a GPU tensor to the host, in order on @stream, without the library. */
 void fetch(void *to, const struct lt_tensor *from);
 void check_gpu_noise(const struct lt_tensor *tensor, uint64_t seed);

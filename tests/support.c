@@ -7,6 +7,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,7 +60,7 @@ int main(void)
 	suite_add_tcase(suite, tests);
 	runner = srunner_create(suite);
 	tcase_set_timeout(tests, 180);
-	tcase_add_checked_fixture(tests, enter_own_folder, NULL);
+	tcase_add_checked_fixture(tests, enter_own_folder, drop_kept);
 	add_tests(tests);
 
 	srunner_run_all(runner, CK_ENV);
@@ -144,6 +145,60 @@ void make_cold(const char *path)
 		abort();
 }
 
+size_t cached_bytes(const char *path, size_t size)
+{
+	size_t page = (size_t)getpagesize(), pages = (size + page - 1) / page, total = 0;
+	unsigned char *resident = calloc(pages, 1);
+	int fd = open(path, O_RDONLY);
+	void *map = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+
+	if (!resident || map == MAP_FAILED || mincore(map, size, resident))
+		abort();
+	for (size_t i = 0; i < pages; i++)
+		total += resident[i] & 1 ? page : 0;
+	munmap(map, size);
+	close(fd);
+	free(resident);
+	return total < size ? total : size;
+}
+
+bool can_be_cold(void)
+{
+	static const char block[64 * KiB] = { 1 };
+	int fd = open("probe", O_RDWR | O_CREAT, 0600);
+
+	if (write(fd, block, sizeof(block)) < 0 || fcntl(fd, F_SETFL, O_DIRECT) || close(fd))
+		return false;
+	make_cold("probe");
+	return !cached_bytes("probe", sizeof(block));
+}
+
+static int pipes[256];
+static size_t pipe_count;
+
+void hold_warm(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC), ends[2];
+	ssize_t moved;
+
+	do {
+		ck_assert(fd >= 0 && pipe_count < ARRAY_SIZE(pipes) && !pipe2(ends, O_CLOEXEC));
+		/* Without room, this holds less, and the test takes its chances. */
+		moved = fcntl(ends[1], F_SETPIPE_SZ, MiB) < 0 ?
+				0 :
+				splice(fd, NULL, ends[1], NULL, MiB, 0);
+		pipes[pipe_count++] = ends[0];
+		close(ends[1]);
+	} while (moved > 0);
+	close(fd);
+}
+
+void let_go(void)
+{
+	while (pipe_count)
+		close(pipes[--pipe_count]);
+}
+
 size_t status_bytes(const char *field)
 {
 	FILE *status = fopen("/proc/self/status", "re");
@@ -176,6 +231,29 @@ void forbid_syscall(int number, int third, int error)
 
 	ck_assert(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
 		  !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program));
+}
+
+static struct lt_tensor **kept;
+static size_t kept_count;
+
+struct lt_tensor *keep(struct lt_tensor *tensor)
+{
+	if (kept_count % 256 == 0)
+		kept = reallocarray(kept, kept_count + 256, sizeof(struct lt_tensor *));
+	if (!kept)
+		abort();
+	return kept[kept_count++] = tensor;
+}
+
+void drop_kept(void)
+{
+	while (kept_count)
+		lt_tensor_unref(kept[--kept_count]);
+}
+
+struct lt_tensor *part(const struct lt_tensor *tensor, const char *text)
+{
+	return MAKE(lt_tensor_index, tensor, text);
 }
 
 struct lt_tensor *open_tensor(const char *path, const char *name, struct lt_context *ctx)

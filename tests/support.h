@@ -42,12 +42,38 @@ void write_file(const char *path, const void *data, size_t size);
 char *read_file(const char *path, size_t *size);
 /* Drops a file from the page cache. */
 void make_cold(const char *path);
+/*
+ * Keeps a file in the page cache until let_go(). Some kernels reclaim idle pages with memory to
+ * spare, but not those that a pipe refers to.
+ */
+void hold_warm(const char *path);
+void let_go(void);
+/* By mincore(), with none of the library's code. */
+size_t cached_bytes(const char *path, size_t size);
+/* Whether this folder has direct I/O, and its files can leave memory. */
+bool can_be_cold(void);
 /* A field of /proc/self/status, such as "VmLck:", in bytes. */
 size_t status_bytes(const char *field);
 bool readable(int fd, int timeout_ms);
 /* From now on, a system call fails with @error in this process; if @third >= 0, only with that
  * argument. */
 void forbid_syscall(int number, int third, int error);
+
+/* Has the tensor dropped when the test ends, and returns it. */
+struct lt_tensor *keep(struct lt_tensor *tensor);
+/* Does that now. */
+void drop_kept(void);
+/* The tensor that a call makes, which must succeed. It is kept. */
+#define MAKE(...) MAKE_NUMBERED(__COUNTER__, __VA_ARGS__)
+#define MAKE_NUMBERED(number, ...) MAKE_AS(number, __VA_ARGS__)
+#define MAKE_AS(number, call, ...)                                                                 \
+	__extension__({                                                                            \
+		struct lt_tensor *made##number;                                                    \
+		ck_assert_msg(!call(&made##number, __VA_ARGS__, &err), #call ": %s", err.message); \
+		keep(made##number);                                                                \
+	})
+/* Likewise from lt_tensor_index(). */
+struct lt_tensor *part(const struct lt_tensor *tensor, const char *text);
 
 struct lt_tensor *open_tensor(const char *path, const char *name, struct lt_context *ctx);
 /* An item for each of a file's tensors. */
@@ -73,6 +99,10 @@ struct blob model_blob(const size_t *sizes, size_t count);
 void check_model(const char *path, const struct lt_load_opts *opts, struct lt_progress *progress,
 		 void (*fetch)(void *to, const struct lt_tensor *from));
 
+/* @copies tensors "t0", "t1"... of @count elements, after a header that is @padding longer. */
+struct blob typed_blob(enum lt_dtype dtype, size_t count, const void *data, size_t size,
+		       size_t copies, int padding);
+
 /* Sizes around every threshold of the planner. */
 extern const size_t awkward_sizes[14];
 
@@ -85,5 +115,16 @@ struct blob zip_blob(struct blob *members, size_t count, int method);
  */
 struct blob counting_npy(size_t rows, size_t columns);
 void check_counting(const void *got, size_t offset, size_t nbytes);
+
+/* journey.c */
+
+/* Small whole numbers in no order, which every dtype holds exactly. */
+unsigned int pattern_at(size_t place);
+/* The first @count of them, in memory from malloc(). */
+char *pattern(enum lt_dtype dtype, size_t count, size_t *size);
+/* Loads or scans a random view of a random source, and checks every byte in and around it. */
+void check_journey(uint64_t seed, struct lt_context *ctx, bool gpu);
+/* How many seeds to try: LT_TEST_JOURNEYS, or else @usual. */
+int journey_count(int usual);
 
 #endif

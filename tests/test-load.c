@@ -14,6 +14,7 @@ START_TEST(tensors_of_every_size_load_and_are_counted)
 	for (size_t i = 0; i < ARRAY_SIZE(awkward_sizes); i++)
 		total += awkward_sizes[i];
 	save("m", model_blob(awkward_sizes, ARRAY_SIZE(awkward_sizes)));
+	hold_warm("m");
 	check_model("m", NULL, &progress, NULL);
 	ck_assert(progress.tensors_done == ARRAY_SIZE(awkward_sizes) &&
 		  progress.tensors_total == progress.tensors_done);

@@ -47,6 +47,31 @@ START_TEST(a_fork_in_mid_load_harms_neither_side)
 }
 END_TEST
 
+static double sum_of(const struct lt_tensor *t, const struct lt_compute_opts *opts)
+{
+	double total;
+
+	OK(lt_item(&total, MAKE(lt_reduce, LT_REDUCE_SUM, t, NULL, 0, opts), opts, &err));
+	return total;
+}
+
+START_TEST(a_forked_child_computes_with_workers_of_its_own)
+{
+	struct lt_compute_opts opts = { .size = sizeof(opts) };
+	struct lt_tensor *ones;
+	int status;
+
+	OK(lt_context_new(&opts.context, OPTS(lt_context_opts, .threads = 3), &err));
+	ones = MAKE(lt_full, LAYOUT(LT_F32, 3000000), (struct lt_device){ 0 }, lt_arg_real(1),
+		    &opts);
+	ck_assert(sum_of(ones, &opts) == 3000000);
+	if (!fork())
+		_exit(sum_of(ones, &opts) != 3000000);
+	ck_assert(wait(&status) > 0 && !status && sum_of(ones, &opts) == 3000000);
+	lt_context_unref(opts.context);
+}
+END_TEST
+
 START_TEST(surviving_biases_do_not_hold_the_model)
 {
 	size_t sizes[40], count, index, before, total = 0;
@@ -137,6 +162,7 @@ void add_tests(TCase *tests)
 	skip("sanitizers distort memory use, and do not support threads after a fork");
 #endif
 	tcase_add_loop_test(tests, a_fork_in_mid_load_harms_neither_side, 0, 6);
+	tcase_add_test(tests, a_forked_child_computes_with_workers_of_its_own);
 	tcase_add_test(tests, surviving_biases_do_not_hold_the_model);
 	tcase_add_test(tests, a_tensor_over_4_gib_at_an_offset_over_4_gib_is_right);
 }

@@ -69,6 +69,29 @@ struct blob model_blob(const size_t *sizes, size_t count)
 	return blob;
 }
 
+struct blob typed_blob(enum lt_dtype dtype, size_t count, const void *data, size_t size,
+		       size_t copies, int padding)
+{
+	struct blob header, blob;
+	FILE *out = open_memstream(&header.data, &header.size);
+
+	for (size_t i = 0; i < copies; i++)
+		fprintf(out,
+			"%c\"t%zu\":{\"dtype\":\"%s\",\"shape\":[%zu],\"data_offsets\":[%zu,%zu]}",
+			i ? ',' : '{', i, lt_dtype_name(dtype), count, i * size, (i + 1) * size);
+	fprintf(out, "}%*s", padding, "");
+	fclose(out);
+
+	out = open_memstream(&blob.data, &blob.size);
+	put(out, header.size, 8);
+	fwrite(header.data, 1, header.size, out);
+	for (size_t i = 0; i < copies; i++)
+		fwrite(data, 1, size, out);
+	fclose(out);
+	free(header.data);
+	return blob;
+}
+
 static struct blob pack(struct blob plain, int method)
 {
 	size_t room = plain.size + plain.size / 8 + KiB;
