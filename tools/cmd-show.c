@@ -97,8 +97,8 @@ static char *json_heading(const struct lt_tensor *t, const struct args *args)
 	return must(heading);
 }
 
-static int show(struct lt_tensor *t, const char *index, const struct args *args,
-		struct lt_error *err)
+static int show(struct lt_context *context, struct lt_tensor *t, const char *index,
+		const struct args *args, struct lt_error *err)
 {
 	struct lt_str name = lt_tensor_name(t);
 	struct lt_tensor *flat = NULL;
@@ -113,7 +113,7 @@ static int show(struct lt_tensor *t, const char *index, const struct args *args,
 	if (ret)
 		return ret;
 	heading = args->json ? json_heading(t, args) : text_heading(t, index, args);
-	ret = print_grid(flat ? flat : t, args, heading, err);
+	ret = print_grid(context, flat ? flat : t, args, heading, err);
 	if (!ret)
 		puts(args->json ? "}" : "");
 	free(heading);
@@ -132,7 +132,7 @@ int cmd_show(const struct args *args)
 	model_open_file(&model, args);
 	failed = choose(&choice, model.file, args, &err) ||
 		 open_view(&view, model.file, &choice, &err) ||
-		 show(view, choice.index, args, &err);
+		 show(model.context, view, choice.index, args, &err);
 	if (failed)
 		warn_about(&err);
 	lt_tensor_unref(view);

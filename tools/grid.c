@@ -19,6 +19,7 @@ struct axis {
 };
 
 struct grid {
+	struct lt_context *context;
 	struct axis *axes;
 	int rank;
 	bool json;
@@ -253,7 +254,7 @@ static void print_value(const char *text, void *arg)
 static int print_values(struct grid *g, struct lt_tensor *t, const struct args *args,
 			const char *heading, struct lt_error *err)
 {
-	int ret = each_value(t, args, g->json ? NULL : measure, g, err);
+	int ret = each_value(g->context, t, args, g->json ? NULL : measure, g, err);
 
 	if (ret)
 		return ret;
@@ -264,7 +265,7 @@ static int print_values(struct grid *g, struct lt_tensor *t, const struct args *
 	}
 	repeat('[', g->rank);
 	g->column = g->rank + g->left + g->right;
-	return each_value(t, args, print_value, g, err);
+	return each_value(g->context, t, args, print_value, g, err);
 }
 
 bool is_elided(const struct lt_tensor *t, const struct args *args)
@@ -272,10 +273,11 @@ bool is_elided(const struct lt_tensor *t, const struct args *args)
 	return !args->all && !args->json && lt_tensor_numel(t) > SHOWN_MAX;
 }
 
-int print_grid(struct lt_tensor *t, const struct args *args, const char *heading,
-	       struct lt_error *err)
+int print_grid(struct lt_context *context, struct lt_tensor *t, const struct args *args,
+	       const char *heading, struct lt_error *err)
 {
 	struct grid g = {
+		.context = context,
 		.axes = new_array(lt_tensor_rank(t), sizeof(*g.axes)),
 		.rank = (int)lt_tensor_rank(t),
 		.json = args->json,

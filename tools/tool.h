@@ -84,14 +84,14 @@ void digest_tensors(const struct model *model, struct lt_tensor *const *tensors,
 		    const struct args *args, digest_fn *fn, void *arg);
 
 /* values.c. Calls @fn, unless it is NULL, for each element in C order, cast as --as asks. */
-int each_value(struct lt_tensor *t, const struct args *args, value_fn *fn, void *arg,
-	       struct lt_error *err);
+int each_value(struct lt_context *context, struct lt_tensor *t, const struct args *args,
+	       value_fn *fn, void *arg, struct lt_error *err);
 
 /* grid.c */
 bool is_elided(const struct lt_tensor *t, const struct args *args);
 /* Prints @heading and the values, as JSON or as aligned text, once they have been read. */
-int print_grid(struct lt_tensor *t, const struct args *args, const char *heading,
-	       struct lt_error *err);
+int print_grid(struct lt_context *context, struct lt_tensor *t, const struct args *args,
+	       const char *heading, struct lt_error *err);
 
 /* histogram.c */
 enum { HISTOGRAM_CELLS = 10 };

@@ -21,6 +21,7 @@ struct format {
 };
 
 struct reader {
+	struct lt_context *context;
 	const struct args *args;
 	struct lt_scan *scan;
 	struct lt_span span; /* what is left of it */
@@ -199,7 +200,9 @@ static int emit_block(const struct reader *r, uint64_t count, value_fn *fn, void
 	struct lt_tensor *from = r->stored, *steps[] = { r->cast, r->wide };
 
 	for (size_t i = 0; i < 2; i++) {
-		struct lt_compute_opts opts = { .size = sizeof(opts), .dest = steps[i] };
+		struct lt_compute_opts opts = { .size = sizeof(opts),
+						.context = r->context,
+						.dest = steps[i] };
 		int ret = steps[i] ? lt_copy(NULL, from, &opts, err) : 0;
 
 		if (ret)
@@ -213,14 +216,17 @@ static int emit_block(const struct reader *r, uint64_t count, value_fn *fn, void
 	return 0;
 }
 
-int each_value(struct lt_tensor *t, const struct args *args, value_fn *fn, void *arg,
-	       struct lt_error *err)
+int each_value(struct lt_context *context, struct lt_tensor *t, const struct args *args,
+	       value_fn *fn, void *arg, struct lt_error *err)
 {
 	struct lt_scan_opts opts = {
 		.size = sizeof(opts),
+		.context = context,
 		.flags = LT_SCAN_ORDERED | (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0),
 	};
-	struct reader r = { .args = args, .dtype = args->as ? args->as : lt_tensor_dtype(t) };
+	struct reader r = { .context = context,
+			    .args = args,
+			    .dtype = args->as ? args->as : lt_tensor_dtype(t) };
 	uint64_t count, left = lt_tensor_numel(t);
 	int ret = lt_scan_start(&r.scan, &t, 1, &opts, err);
 
