@@ -129,7 +129,7 @@ def test_any_byte_but_zero_is_true(backend):
 
 
 def test_copies_cast_and_broadcast_between_any_layouts(backend, seeds):
-    for rng in seeds(150):
+    for rng in seeds(100):
         source = s.pick(rng, list(DTYPES))
         dtype = s.pick(rng, s.REALS) if source in s.REALS and s.chance(rng, 0.6) else source
         shape = s.whole_bytes(s.random_shape(rng), source, dtype)

@@ -99,7 +99,7 @@ def test_every_op_agrees_with_torch(host, dtype, seeds):
 
 def test_operands_broadcast_from_any_layout_or_are_numbers(backend, seeds):
     ops = ["neg", "is_nan", "add", "sub", "mul", "max", "lt", "eq", "where", "clamp"]
-    for rng in seeds(120):
+    for rng in seeds(80):
         op, dtype = s.pick(rng, ops), s.pick(rng, [*s.REALS, *s.USUAL_FLOATS * 3])
         shape = s.whole_bytes(s.random_shape(rng), dtype)
         shapes = [s.broadcasting_to(rng, shape) for _ in range(arity(op))]

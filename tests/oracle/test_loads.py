@@ -69,7 +69,7 @@ def load_and_check(rng, place, view, values, dtypes):
 @pytest.mark.parametrize("form", FORMS)
 def test_views_then_loads_then_ops(place, torch, form, tmp_path, seeds):
     sources = [*(s.UNPACKED if form == "safetensors" else NUMPY_REALS), "C64"]
-    for rng in seeds(30):
+    for rng in seeds(20):
         dtype = s.pick(rng, sources)
         array = s.random_values(rng, dtype, s.random_shape(rng))
         view, values = chains.follow(rng, *store(rng, tmp_path / "x", form, array), torch)

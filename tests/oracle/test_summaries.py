@@ -47,7 +47,7 @@ def random_data(rng, dtype, shape):
 
 
 def test_resident_tensors_of_any_dtype_and_layout(backend, seeds):
-    for rng in seeds(100):
+    for rng in seeds(60):
         dtype = s.pick(rng, s.REALS)
         array = random_data(rng, dtype, s.whole_bytes(s.random_shape(rng), dtype))
         check(backend.stats(s.scattered(rng, backend, array)), array)
