@@ -43,7 +43,7 @@ static struct {
 static int64_t below(int64_t n)
 {
 	j.state = j.state * 6364136223846793005 + 1442695040888963407;
-	return (int64_t)((j.state >> 33) % (uint64_t)n);
+	return (int64_t)((j.state >> 32) * (uint64_t)n >> 32);
 }
 
 static const struct type *type_of(enum lt_dtype dtype)
@@ -151,7 +151,8 @@ static struct lt_tensor *moved(struct lt_tensor *t, enum lt_device_type type)
 {
 	struct lt_tensor *out;
 
-	OK(lt_tensor_load(&out, t, OPTS(lt_load_opts, .context = j.ctx, .device = { type }), &err));
+	OK(lt_tensor_load(&out, t, OPTS(lt_load_opts, .context = j.ctx, .device = { type, 0 }),
+			  &err));
 	return out;
 }
 
@@ -174,7 +175,7 @@ static struct lt_tensor *place(struct lt_tensor **bytes, char *data, size_t size
 		&view, (char *)data_of(*bytes) + skip, size - skip,
 		OPTS(lt_layout, .dtype = t->dtype, .rank = m->rank, .shape = m->shape,
 		     .strides = m->strides, .itemsize = t->dtype == LT_BYTES ? RECORD : 0),
-		OPTS(lt_wrap_opts, .device = { on }, .release = drop, .release_arg = *bytes),
+		OPTS(lt_wrap_opts, .device = { on, 0 }, .release = drop, .release_arg = *bytes),
 		&err));
 	return view;
 }
@@ -319,7 +320,7 @@ static void deliver(struct lt_tensor *source, bool gpu)
 	struct model dest = j.view;
 	size_t size = size_of(j.to, lay_out(&dest, way > 1, j.to->bits < 8));
 	char *want = noise(size, 1);
-	struct lt_tensor *bytes, *host, *result;
+	struct lt_tensor *bytes = NULL, *host, *result;
 	struct lt_load *load;
 
 	tell(!way ? "scanned" : on == LT_DEVICE_CUDA ? "to the GPU" : "to the host", &dest);
@@ -331,12 +332,12 @@ static void deliver(struct lt_tensor *source, bool gpu)
 		free(want);
 		return;
 	}
-	OK(lt_load_start(&load, &item, 1, OPTS(lt_load_opts, .context = j.ctx, .device = { on }),
+	OK(lt_load_start(&load, &item, 1, OPTS(lt_load_opts, .context = j.ctx, .device = { on, 0 }),
 			 &err));
 	ck_assert_msg(lt_load_next(load, LT_FOREVER, NULL, &result, &err) == 1, "%s: %s", j.story,
 		      err.message);
 	lt_load_free(load);
-	host = moved(item.dest ? bytes : result, LT_DEVICE_CPU);
+	host = moved(bytes ? bytes : result, LT_DEVICE_CPU);
 	ck_assert_msg(!memcmp(data_of(host), want, size), "%s: wrong bytes", j.story);
 	lt_tensor_unref(host);
 	lt_tensor_unref(result);

@@ -236,7 +236,8 @@ END_TEST
 START_TEST(destinations_may_interleave_but_not_overlap)
 {
 	struct lt_tensor *a = lazy_pattern(LT_F32, 50, 2), *b = keep(open_tensor("m", "t1", NULL));
-	struct lt_tensor *room = MAKE(lt_tensor_new, LAYOUT(LT_F32, 100), HOST), *results[2];
+	struct lt_tensor *room = MAKE(lt_tensor_new, LAYOUT(LT_F32, 100), HOST),
+			 *results[2] = { 0 };
 	struct lt_tensor *even = part(room, "[::2]"), *odd = part(room, "[1::2]");
 
 	OK(run(ITEMS({ .source = a, .dest = even }, { .source = b, .dest = odd }), NULL, NULL));
@@ -283,7 +284,7 @@ END_TEST
 
 START_TEST(the_items_dtype_comes_first_then_the_destinations_then_the_loads)
 {
-	struct lt_tensor *floats = lazy_pattern(LT_BF16, 8, 1), *results[4];
+	struct lt_tensor *floats = lazy_pattern(LT_BF16, 8, 1), *results[4] = { 0 };
 	struct lt_tensor *whole = MAKE(lt_tensor_load, floats, OPTS(lt_load_opts, .dtype = LT_I16));
 	struct lt_tensor *f64 = MAKE(lt_tensor_new, LAYOUT(LT_F64, 8), HOST);
 	struct lt_load_opts *opts = OPTS(lt_load_opts, .dtype = LT_F32);

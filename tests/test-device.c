@@ -201,7 +201,7 @@ static void wait_for_flag(void *flag)
 
 START_TEST(a_busy_stream_blocks_neither_the_host_nor_other_loads)
 {
-	struct lt_load_item item = { lazy_noise(), callers_memory(SIZE) };
+	struct lt_load_item item = { .source = lazy_noise(), .dest = callers_memory(SIZE) };
 	struct lt_load_opts *opts = OPTS(lt_load_opts, .stream = stream);
 	struct lt_load *ordered, *plain, *crowd[12];
 	struct lt_tensor *t;

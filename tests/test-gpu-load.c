@@ -125,7 +125,7 @@ END_TEST
 START_TEST(random_views_arrive_right)
 {
 	for (int i = 0; i < 30; i++)
-		check_journey((uint64_t)(30 * _i + i), ctx, true);
+		check_journey(30 * (uint64_t)_i + i, ctx, true);
 }
 END_TEST
 

@@ -7,12 +7,12 @@ enum { BATCH = 3, M = 24, N = 40, K = 8, GUARD = -77 };
 /* Small enough that every product and sum is exact, even as BF16. */
 static double a_at(int batch, int row, int column)
 {
-	return (int)pattern_at((size_t)(batch * 1000 + row * K + column)) - 3;
+	return (int)pattern_at(batch * 1000 + row * K + column) - 3;
 }
 
 static double b_at(int batch, int row, int column)
 {
-	return (int)pattern_at((size_t)(batch * 777 + row * N + column + 5000)) - 3;
+	return (int)pattern_at(batch * 777 + row * N + column + 5000) - 3;
 }
 
 static double c_at(int batch, int row, int column)

@@ -133,7 +133,8 @@ START_TEST(any_strides_copy_to_any_strides)
 		memcpy(want + to * item, data[0] + from * item, item);
 	}
 
-	OK(lt_load_start(&load, &(struct lt_load_item){ tensors[0], tensors[1] }, 1, NULL, &err));
+	OK(lt_load_start(&load, &(struct lt_load_item){ .source = tensors[0], .dest = tensors[1] },
+			 1, NULL, &err));
 	OK(lt_load_wait(load, LT_FOREVER, &err));
 	lt_load_free(load);
 	check_bytes(data[1], want, span[1]);

@@ -266,7 +266,7 @@ int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,
 				lt_dtypes[whole->operands[1].dtype].block_elems);
 	struct lt_iter box, tile;
-	struct lt_packing k;
+	struct lt_packing k = { 0 };
 	struct lt_tiles tiles;
 	int ret = 0;
 
