@@ -27,6 +27,7 @@ static const struct op {
 	{ "cast U8 to F32", CAST, LT_U8, LT_F32 },
 	{ "add F32", ADD, LT_F32, LT_F32 },
 	{ "add BF16", ADD, LT_BF16, LT_BF16 },
+	{ "add F16", ADD, LT_F16, LT_F16 },
 	{ "sum F32", SUM, LT_F32, LT_F32 },
 	{ "sum BF16", SUM, LT_BF16, LT_BF16 },
 	{ "sum F32, each row", ROW_SUMS, LT_F32, LT_F32 },

@@ -60,6 +60,7 @@ OPS: dict[str, Callable[[], Callable[[], Any]]] = {
     "cast U8 to F32": lambda: cast("U8", "F32"),
     "add F32": lambda: add("F32"),
     "add BF16": lambda: add("BF16"),
+    "add F16": lambda: add("F16"),
     "sum F32": lambda: total("F32", 0, 1),
     "sum BF16": lambda: total("BF16", 0, 1),
     "sum F32, each row": lambda: total("F32", 1),

@@ -3,7 +3,7 @@
  * The ceilings: the barest ways to read a file, with none of the library's code.
  *
  *   probe evict PATH           drop it from the page cache
- *   probe touch PATH           touch and free enough memory to load it; see race.py
+ *   probe touch PATH N         touch and free enough memory to load it N times; see race.py
  *   probe cached PATH N        N threads pread() 4 MiB at a time into new huge pages
  *   probe direct PATH N        the same with O_DIRECT
  *   probe disk PATH N          O_DIRECT into N buffers, over and over: the disk alone
@@ -108,7 +108,7 @@ int main(int argc, char **argv)
 	reuse = !strncmp(argv[1], "disk", 4);
 	length = reuse ? count * STEP : (size / STEP + 1) * STEP;
 	if (!strcmp(argv[1], "touch"))
-		length += length / STEP / 4 * STEP + 64 * STEP;
+		length = count * length + length / STEP / 4 * STEP + 64 * STEP;
 	memory = aligned_alloc(2 * MiB, length);
 	if (!memory)
 		err(1, "%zu bytes", length);

@@ -78,9 +78,10 @@ def wake_memory(path: Path) -> None:
 
     A virtual machine can hand free memory back to its host within seconds, and the next touch of
     it is several times slower. That would fall on whoever follows a pause, such as an import.
+    BENCH_GROWTH says how many times the file's size the result is.
     """
     for file in files_of(path) if PROBE.exists() else ():  # the GPU kit does without
-        subprocess.run([PROBE, "touch", file], check=False)
+        subprocess.run([PROBE, "touch", file, os.environ.get("BENCH_GROWTH", "1")], check=False)
 
 
 def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> None:

@@ -1,5 +1,6 @@
 """The benchmark's suites for opening and loading. Each docstring is a heading."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -84,7 +85,9 @@ def cast_load(folder: Path, rounds: int) -> None:
         peer("safetensors + `.float()`", "safetensors_float", model),
         peer("the same with `THP_MEM_ALLOC_ENABLE=1`", "safetensors_float_huge", model),
     ]
+    os.environ["BENCH_GROWTH"] = "2"
     race(everyone, rounds)
+    del os.environ["BENCH_GROWTH"]
     print_table(everyone)
     judge_speed("load as F32, over safetensors", everyone[0], everyone[1:2], 3)
     judge_speed("load as F32, over safetensors on huge pages", everyone[0], everyone[2:], 3)

@@ -167,13 +167,15 @@ lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition $(element_
 # One source, built for each instruction set.
 simd_sources = \
 	lib/compute/simd/cast.c \
+	lib/compute/simd/floats.h \
 	lib/compute/simd/fold.c \
 	lib/compute/simd/isa.h \
 	lib/compute/simd/kernels.h \
 	lib/compute/simd/map.c \
 	lib/compute/simd/move.c \
 	lib/compute/simd/table.c \
-	lib/compute/simd/tally.c
+	lib/compute/simd/tally.c \
+	lib/compute/simd/usual.c
 noinst_LTLIBRARIES = lib/libportable.la
 lib_libportable_la_SOURCES = $(simd_sources)
 lib_libportable_la_CFLAGS = $(lib_cflags) -fopenmp-simd

@@ -2,6 +2,7 @@
 /* Worker threads. */
 #include "base/pool.h"
 
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -9,8 +10,11 @@
 #include "base/error.h"
 #include "base/util.h"
 
+#define LINGER_NS 50000
+
 struct lt_pool {
 	const char *name;
+	_Atomic uint64_t waiting; /* tasks in the queue */
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t work;
 	struct lt_task_queue queue;
@@ -49,6 +53,7 @@ static void *work(void *arg)
 
 		if (task) {
 			STAILQ_REMOVE_HEAD(&pool->queue, link);
+			pool->waiting--;
 			pthread_mutex_unlock(&pool->lock);
 			task->run(task);
 			pthread_mutex_lock(&pool->lock);
@@ -114,6 +119,7 @@ void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct
 	task->run = run;
 	pthread_mutex_lock(&pool->lock);
 	STAILQ_INSERT_TAIL(&pool->queue, task, link);
+	pool->waiting++;
 	/* If no thread can be had, those that there are get to the task later. */
 	if (++pool->unfinished > pool->started && pool->started < pool->limit)
 		grow(pool, NULL);
@@ -124,6 +130,7 @@ void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct
 /* Counted, as a helper may start long after the last job has ended. */
 struct loop {
 	lt_refs refs;
+	struct lt_pool *pool;
 	void (*fn)(void *arg, uint64_t job);
 	void *arg;
 	uint64_t jobs;
@@ -134,6 +141,24 @@ struct loop {
 		struct loop *loop;
 	} helpers[];
 };
+
+/*
+ * Waking a thread takes longer than a small job. So both the thread that waits for a loop's end and
+ * a helper that has run out of jobs watch for a moment before they sleep.
+ */
+static void linger(const _Atomic uint64_t *counter, uint64_t value, bool until)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	do {
+		if ((*counter == value) == until)
+			return;
+		sched_yield();
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	} while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec <
+		 LINGER_NS);
+}
 
 static void take_jobs(struct loop *loop)
 {
@@ -155,9 +180,11 @@ static void leave(struct loop *loop)
 static void help(struct lt_task *task)
 {
 	struct loop *loop = container_of(task, struct helper, task)->loop;
+	struct lt_pool *pool = loop->pool;
 
 	take_jobs(loop);
 	leave(loop);
+	linger(&pool->waiting, 0, false);
 }
 
 void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
@@ -172,13 +199,16 @@ void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint
 			fn(arg, job);
 		return;
 	}
-	*loop = (struct loop){ .refs = helpers + 1, .fn = fn, .arg = arg, .jobs = jobs };
+	*loop = (struct loop){
+		.refs = helpers + 1, .pool = pool, .fn = fn, .arg = arg, .jobs = jobs
+	};
 	sem_init(&loop->over, 0, 0);
 	for (size_t i = 0; i < helpers; i++) {
 		loop->helpers[i].loop = loop;
 		lt_pool_post(pool, &loop->helpers[i].task, help);
 	}
 	take_jobs(loop);
+	linger(&loop->ended, jobs, true);
 	while (sem_wait(&loop->over))
 		;
 	leave(loop);

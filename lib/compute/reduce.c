@@ -212,7 +212,7 @@ static int total(struct reduction *r, struct lt_fold fold)
 /* Two passes, so that a large mean cancels nothing. */
 static int spread(struct reduction *r, double root)
 {
-	struct lt_fold mean = FOLD(SUM, real_work(r)), gaps = FOLD(GAPS, LT_F64);
+	struct lt_fold mean = FOLD(SUM, LT_F64), gaps = FOLD(GAPS, LT_F64);
 	struct lt_tensor *to, *means;
 	int ret;
 
@@ -266,7 +266,7 @@ static int cosine(struct reduction *r)
 
 static int reduce(struct reduction *r, enum lt_reduction op)
 {
-	struct lt_fold fold = FOLD(SUM, real_work(r));
+	struct lt_fold fold = FOLD(SUM, r->call->opts.dtype == LT_F64 ? LT_F64 : real_work(r));
 
 	switch (op) {
 	case LT_REDUCE_SUM:

@@ -27,6 +27,12 @@ static inline bool lt_dtype_is_float(enum lt_dtype dtype)
 	return lt_dtypes[dtype].kind == LT_KIND_FLOAT;
 }
 
+/* The dtypes that models compute in, which have kernels of their own. */
+static inline bool lt_dtype_is_usual(enum lt_dtype dtype)
+{
+	return dtype == LT_F32 || dtype == LT_F16 || dtype == LT_BF16;
+}
+
 /* Whether its elements share bytes. */
 static inline bool lt_dtype_is_packed(enum lt_dtype dtype)
 {

@@ -71,23 +71,58 @@ static void reset(const struct job *job, union lt_value *totals, size_t n)
 		totals[i] = identity;
 }
 
+/*
+ * Sums the first elements of a line, or the first @n columns of the first reduced dimension, and
+ * returns how many. That is 0 unless the fold is a usual sum.
+ */
+static uint64_t sum_usual(const struct job *job, union lt_value *totals, const struct lt_iter *it,
+			  uint64_t at, uint64_t n)
+{
+	const struct lt_operand *x = &it->operands[1];
+	uint64_t width = lt_round_down(job->across ? n / LT_SUM_ROWS : n, LT_LANES);
+
+	if (job->fold->kind != LT_FOLD_SUM || job->fold->work != LT_F32 ||
+	    !lt_dtype_is_usual(x->dtype) ||
+	    it->dims[job->across ? 0 : job->fold->reduced].stride[1] != 1)
+		return 0;
+	job->cpu->kernels->sum(
+		totals, lt_operand_address(x, at), job->across ? width : it->dims->stride[1],
+		job->across ? LT_SUM_ROWS : it->dims->size, width, x->dtype, job->across);
+	return job->across ? width * LT_SUM_ROWS : width;
+}
+
+/* @n outputs from @start along the first kept dimension. */
+static void fold_down(const struct job *job, union lt_value *totals, const struct lt_iter *it,
+		      struct lt_cursor *c, uint64_t start, uint64_t n)
+{
+	uint32_t kept = job->fold->reduced;
+	uint64_t done = 0;
+
+	reset(job, totals, n);
+	do
+		done = sum_usual(job, totals, it, c->at[1] + start, n);
+	while (done && lt_cursor_step(c, it, 1, kept));
+	if (done == n)
+		return;
+	do
+		fold_run(job, totals + done, it, c->at, kept, start + done, n - done);
+	while (lt_cursor_step(c, it, 0, kept));
+}
+
 /* One output, whose first element the cursor is at. */
 static union lt_value fold_across(const struct job *job, const struct lt_iter *it,
 				  struct lt_cursor *c)
 {
-	struct lt_fold join = lt_fold_joining(job->fold);
 	union lt_value lanes[LT_LANES];
 
 	reset(job, lanes, LT_LANES);
 	do
-		for (uint64_t done = 0; done < it->dims->size; done += LT_RUN)
+		for (uint64_t done = sum_usual(job, lanes, it, c->at[1], it->dims->size);
+		     done < it->dims->size; done += LT_RUN)
 			fold_run(job, lanes, it, c->at, 0, done,
 				 lt_min(it->dims->size - done, LT_RUN));
 	while (lt_cursor_step(c, it, 1, job->fold->reduced));
-	for (size_t half = LT_LANES / 2; half; half /= 2)
-		job->cpu->kernels->fold(&join, lanes, lanes + half, lanes + half, 0, 0, half,
-					false);
-	return lanes[0];
+	return job->cpu->kernels->join(job->fold, lanes);
 }
 
 /* The outputs along the first kept dimension. Leaves the cursor as it was. */
@@ -104,10 +139,7 @@ static void fold_line(const struct job *job, const struct lt_iter *it, struct lt
 			for (uint64_t i = 0; i < n; i++, lt_cursor_step(c, it, kept, kept + 1))
 				totals[i] = fold_across(job, it, c);
 		} else {
-			reset(job, totals, n);
-			do
-				fold_run(job, totals, it, c->at, kept, done, n);
-			while (lt_cursor_step(c, it, 0, kept));
+			fold_down(job, totals, it, c, done, n);
 		}
 		for (uint64_t i = 0; i < n && (job->fold->divisor != 1 || job->fold->root != 1);
 		     i++)

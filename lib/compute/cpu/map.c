@@ -8,6 +8,8 @@
 #define JOB_MAX (1 * MiB)
 /* A transposed input is turned a block of this many bytes at a time. */
 #define TURN_BYTES (16 * KiB)
+/* Short, so that reading, arithmetic and writing around the cache overlap. */
+#define STREAM_RUN 256
 /* Lines shorter than this cost more to start than to run. */
 #define LINE_MIN 8
 
@@ -38,6 +40,43 @@ static void copy_line(const struct job *job, const struct lt_iter *it, const uin
 		job->cpu.kernels->move(to, dim->stride[0], from, dim->stride[1], dim->size, size);
 }
 
+static bool is_usual(const struct job *job, const struct lt_iter *it)
+{
+	const struct lt_operand *o = it->operands;
+	const uint64_t *stride = it->dims->stride;
+
+	if (stride[0] != 1 || stride[1] != 1 || !lt_dtype_is_usual(o[0].dtype) ||
+	    !lt_dtype_is_usual(o[1].dtype))
+		return false;
+	if (job->op != LT_OP_ADD && job->op != LT_OP_SUB && job->op != LT_OP_MUL &&
+	    job->op != LT_OP_DIV)
+		return !job->op;
+	return job->work == LT_F32 && stride[2] == 1 && o[1].dtype == o[0].dtype &&
+	       o[2].dtype == o[0].dtype;
+}
+
+/* Returns how much of the line it has done. */
+static uint64_t usual_line(const struct job *job, const struct lt_iter *it, const uint64_t *at,
+			   void *buf)
+{
+	const struct lt_operand *o = it->operands;
+	uint64_t done = 0, n;
+
+	do {
+		char *to = lt_operand_address(o, at[0] + done);
+		const char *x = lt_operand_address(&o[1], at[1] + done);
+
+		n = lt_min(it->dims->size - done, job->cpu.stream ? STREAM_RUN : UINT64_MAX);
+		n = job->cpu.kernels->usual(job->cpu.stream ? buf : to, x,
+					    job->op ? lt_operand_address(&o[2], at[2] + done) : x,
+					    n, job->op, o[0].dtype, o[1].dtype);
+		if (job->cpu.stream)
+			job->cpu.kernels->stream(to, buf, n * size_of(o));
+		done += n;
+	} while (n && job->cpu.stream);
+	return done;
+}
+
 static void map_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
 {
 	const struct lt_operand *operands = it->operands;
@@ -45,8 +84,9 @@ static void map_line(const struct job *job, const struct lt_iter *it, const uint
 	bool direct = operands->dtype == job->work && stride[0] == 1 && !job->cpu.stream;
 	union lt_value buffers[LT_OPERANDS][LT_RUN] __attribute__((aligned(64)));
 	const void *in[3] = { NULL };
+	uint64_t start = is_usual(job, it) ? usual_line(job, it, at, buffers[0]) : 0;
 
-	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
+	for (uint64_t n, done = start; done < it->dims->size; done += n) {
 		void *out =
 			direct ? (void *)lt_operand_address(operands, at[0] + done) : buffers[0];
 
@@ -54,7 +94,7 @@ static void map_line(const struct job *job, const struct lt_iter *it, const uint
 		for (unsigned int k = 1; k < LT_OPERANDS; k++) {
 			if (!operands[k].dtype)
 				in[k - 1] = in[0];
-			else if (!job->op || stride[k] || !done)
+			else if (!job->op || stride[k] || done == start)
 				in[k - 1] = lt_fetch(&job->cpu, job->op ? buffers[k] : out,
 						     &operands[k], at[k] + done * stride[k],
 						     stride[k], n, job->work);
@@ -205,6 +245,9 @@ void lt_cpu_map(const struct lt_cpu *cpu, struct lt_iter *it, enum lt_op op, enu
 	job.cpu = *cpu;
 	job.op = op;
 	job.work = op ? work : lt_work_type(it->operands[1].dtype);
+	/* With no rounding after it, a cast can be read as the result's own dtype. */
+	if (!op && it->operands->dtype == LT_F32)
+		job.work = LT_F32;
 	job.series = NULL;
 	run(&job, it);
 }

@@ -50,6 +50,10 @@ const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operan
 				lt_dtypes[dtype].block_bytes);
 			run = dtype == own ? to : stored;
 		}
+		if (dtype != own && own == LT_I32 && work == LT_F32) {
+			k->to_float(buf, run, n, dtype);
+			return buf;
+		}
 		if (dtype != own) {
 			k->widen(to, run, n, dtype);
 			run = to;

@@ -146,8 +146,7 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
  */
 #define LT_MAP_CASE(op, expression, ...)                                        \
 	case op:                                                                \
-		LT_EACH(i, n)                                                   \
-		{                                                               \
+		LT_EACH(i, n) {                                                 \
 			__attribute__((unused)) T a = x[i], b = y[i], c = z[i]; \
 			out[i] = (T)(expression);                               \
 		}                                                               \

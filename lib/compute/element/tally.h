@@ -51,7 +51,7 @@ LT_SHARED double lt_cell(double x, double scale)
 {
 	double cell = floor(x * scale);
 
-	return (x < 0) & (cell == 0) ? -1 : cell;
+	return ((x < 0) & (cell == 0)) ? -1 : cell;
 }
 
 #endif

@@ -68,11 +68,6 @@ static int copy_units(struct lt_queue q, struct lt_launch *l, struct lt_error *e
 	return lt_gpu_launch(q, "lt_units", l, lt_div_up(l->count, LT_UNITS_EACH), err);
 }
 
-static bool is_usual(enum lt_dtype dtype)
-{
-	return dtype == LT_F32 || dtype == LT_F16 || dtype == LT_BF16;
-}
-
 static bool fits_packs(const struct lt_iter *it)
 {
 	if (it->dims->size < LT_PACK || (it->rank > 1 && it->dims->size % LT_PACK))
@@ -81,7 +76,7 @@ static bool fits_packs(const struct lt_iter *it)
 		const struct lt_operand *o = &it->operands[k];
 		uint64_t bits = o->at;
 
-		if (o->data && (!is_usual(o->dtype) || it->dims->stride[k] > 1))
+		if (o->data && (!lt_dtype_is_usual(o->dtype) || it->dims->stride[k] > 1))
 			return false;
 		for (uint32_t d = 1; d < it->rank; d++)
 			bits |= it->dims[d].stride[k];
@@ -146,8 +141,8 @@ int lt_gpu_fold(struct lt_queue q, const struct lt_iter *it, const struct lt_fol
 		.across = folds_across(it, fold),
 		.fold = *fold,
 	};
-	bool usual =
-		fold->kind == LT_FOLD_SUM && fold->reduced == 1 && is_usual(it->operands[1].dtype);
+	bool usual = fold->kind == LT_FOLD_SUM && fold->reduced == 1 &&
+		     lt_dtype_is_usual(it->operands[1].dtype);
 
 	lt_iter_copy(&l.it, it);
 	return lt_gpu_launch(q, usual ? "lt_sum" : "lt_fold", &l,

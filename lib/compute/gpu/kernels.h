@@ -37,7 +37,7 @@ LT_ELEMENT struct lt_place lt_origin(const struct lt_iter *it)
 	struct lt_place place;
 
 	LT_EACH(k, LT_OPERANDS)
-	place.at[k] = it->operands[k].at;
+		place.at[k] = it->operands[k].at;
 	return place;
 }
 
@@ -52,7 +52,7 @@ LT_ELEMENT struct lt_place lt_advance(struct lt_place place, const struct lt_ite
 						   (uint32_t)i / (uint32_t)size;
 
 		LT_EACH(k, LT_OPERANDS)
-		place.at[k] += (i - rest * size) * it->dims[d].stride[k];
+			place.at[k] += (i - rest * size) * it->dims[d].stride[k];
 		i = rest;
 	}
 	return place;
@@ -71,15 +71,15 @@ LT_ELEMENT union lt_value lt_read(const struct lt_operand *from, uint64_t at, en
 }
 
 /* All loads come before any store, so that several are in flight. */
-#define LT_MOVE_UNITS(T)                                                      \
-	do {                                                                  \
-		T held[LT_UNITS_EACH] = { 0 };                                \
-		LT_EACH(j, LT_UNITS_EACH)                                     \
-		if (thread + j * l->threads < l->count)                       \
-			held[j] = ((const T *)it->operands[1].data)[from[j]]; \
-		LT_EACH(j, LT_UNITS_EACH)                                     \
-		if (thread + j * l->threads < l->count)                       \
-			((T *)it->operands[0].data)[to[j]] = held[j];         \
+#define LT_MOVE_UNITS(T)                                                              \
+	do {                                                                          \
+		T held[LT_UNITS_EACH] = { 0 };                                        \
+		LT_EACH(j, LT_UNITS_EACH)                                             \
+			if (thread + j * l->threads < l->count)                       \
+				held[j] = ((const T *)it->operands[1].data)[from[j]]; \
+		LT_EACH(j, LT_UNITS_EACH)                                             \
+			if (thread + j * l->threads < l->count)                       \
+				((T *)it->operands[0].data)[to[j]] = held[j];         \
 	} while (0)
 
 /* A copy. With an operand 2, the source's index along the last dimension is looked up there. */
@@ -89,8 +89,7 @@ LT_ELEMENT void lt_kernel_units(const struct lt_launch *l, uint64_t thread)
 	const uint64_t *rows = (const uint64_t *)it->operands[2].data;
 	uint64_t to[LT_UNITS_EACH], from[LT_UNITS_EACH];
 
-	LT_EACH(j, LT_UNITS_EACH)
-	{
+	LT_EACH(j, LT_UNITS_EACH) {
 		uint64_t i = thread + j * l->threads;
 		struct lt_place p = lt_locate(it, i < l->count ? i : 0);
 
@@ -120,7 +119,7 @@ LT_ELEMENT void lt_kernel_map(const struct lt_launch *l, uint64_t thread)
 		union lt_value v[LT_OPERANDS];
 
 		LT_EACH(k, LT_OPERANDS - 1)
-		v[k + 1] = lt_read(&operands[k + 1], p.at[k + 1], l->work);
+			v[k + 1] = lt_read(&operands[k + 1], p.at[k + 1], l->work);
 		v[0] = v[1];
 #define X(type, field, ...)    \
 	if (l->work == (type)) \
@@ -143,18 +142,16 @@ LT_ELEMENT void lt_read_pack(float *x, const struct lt_operand *from, uint64_t a
 						     lt_get(LT_BF16, from->data, at).f32;
 
 		LT_EACH(j, LT_PACK)
-		x[j] = same;
+			x[j] = same;
 	} else if (from->dtype == LT_F32) {
-		LT_EACH(half, 2)
-		{
+		LT_EACH(half, 2) {
 			pack = ((const struct lt_pack *)from->data)[at / 4 + half];
 			LT_EACH(j, 4)
-			x[4 * half + j] = lt_bits_float(pack.words[j]);
+				x[4 * half + j] = lt_bits_float(pack.words[j]);
 		}
 	} else {
 		pack = ((const struct lt_pack *)from->data)[at / 8];
-		LT_EACH(j, LT_PACK)
-		{
+		LT_EACH(j, LT_PACK) {
 			uint16_t code = (uint16_t)(pack.words[j / 2] >> j % 2 * 16);
 
 			x[j] = from->dtype == LT_F16 ? lt_f16_decode(code) : lt_bf16_decode(code);
@@ -167,19 +164,19 @@ LT_ELEMENT void lt_write_pack(const struct lt_operand *to, uint64_t at, const fl
 	struct lt_pack pack;
 
 	if (to->dtype == LT_F32) {
-		LT_EACH(half, 2)
-		{
+		LT_EACH(half, 2) {
 			LT_EACH(j, 4)
-			pack.words[j] = lt_float_bits(x[4 * half + j]);
+				pack.words[j] = lt_float_bits(x[4 * half + j]);
 			((struct lt_pack *)to->data)[at / 4 + half] = pack;
 		}
 		return;
 	}
 	LT_EACH(j, 4)
-	pack.words[j] =
-		to->dtype == LT_F16 ?
-			lt_f16_encode(x[2 * j]) | (uint32_t)lt_f16_encode(x[2 * j + 1]) << 16 :
-			lt_bf16_encode(x[2 * j]) | (uint32_t)lt_bf16_encode(x[2 * j + 1]) << 16;
+		pack.words[j] = to->dtype == LT_F16 ?
+					lt_f16_encode(x[2 * j]) |
+						(uint32_t)lt_f16_encode(x[2 * j + 1]) << 16 :
+					lt_bf16_encode(x[2 * j]) |
+						(uint32_t)lt_bf16_encode(x[2 * j + 1]) << 16;
 	((struct lt_pack *)to->data)[at / 8] = pack;
 }
 
@@ -190,7 +187,8 @@ LT_ELEMENT void lt_kernel_packs(const struct lt_launch *l, uint64_t thread)
 	float x[LT_OPERANDS][LT_PACK];
 
 	LT_EACH(k, LT_OPERANDS - 1)
-	lt_read_pack(x[k + 1], &l->it.operands[k + 1], p.at[k + 1], l->it.dims->stride[k + 1]);
+		lt_read_pack(x[k + 1], &l->it.operands[k + 1], p.at[k + 1],
+			     l->it.dims->stride[k + 1]);
 	lt_map_f32(l->op, x[0], x[1], x[2], x[3], LT_PACK);
 	lt_write_pack(l->it.operands, p.at[0], x[0]);
 }
@@ -269,9 +267,10 @@ LT_ELEMENT double lt_sum_line(const struct lt_launch *l, struct lt_share share, 
 		float x[LT_PACK];
 
 		LT_EACH(j, LT_PACK)
-		x[j] = lt_get(dtype, data, share.place.at[1] + (n + j * l->group) * stride).f32;
+			x[j] = lt_get(dtype, data, share.place.at[1] + (n + j * l->group) * stride)
+				       .f32;
 		LT_EACH(j, LT_PACK)
-		sum += x[j];
+			sum += x[j];
 	}
 	for (; n < l->count; n += l->group)
 		sum += lt_get(dtype, data, share.place.at[1] + n * stride).f32;

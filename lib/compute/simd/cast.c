@@ -12,8 +12,7 @@
 #define CASE(dtype, base, body)                                                          \
 	case dtype:                                                                      \
 		if (BLOCK(dtype) == 1) {                                                 \
-			LT_EACH(i, n)                                                    \
-			{                                                                \
+			LT_EACH(i, n) {                                                  \
 				__typeof__(base) data = (base);                          \
 				size_t k = i;                                            \
 				body;                                                    \
@@ -21,8 +20,7 @@
 			break;                                                           \
 		}                                                                        \
 		for (size_t b = 0; b < n / BLOCK(dtype); b++) {                          \
-			UNROLLED(size_t i = 0; i < BLOCK(dtype); i++)                    \
-			{                                                                \
+			UNROLLED(size_t i = 0; i < BLOCK(dtype); i++) {                  \
 				__typeof__(base) data = (base) + b * (BLOCK(dtype) - 1); \
 				size_t k = b * BLOCK(dtype) + i;                         \
 				body;                                                    \
@@ -36,16 +34,28 @@ void KERNEL(widen)(void *out, const void *in, size_t n, enum lt_dtype dtype)
 {
 	const char *from = in;
 
-#if VECTOR_BYTES > 16
-	for (; dtype == LT_F16 && n >= 8; n -= 8, from += 16, out = (char *)out + 32)
-		_mm256_storeu_ps(out, _mm256_cvtph_ps(_mm_loadu_si128((const void *)from)));
-#endif
+	if (lt_dtype_is_usual(dtype)) {
+		size_t done = KERNEL(usual)(out, in, in, n, LT_OP_COPY, LT_F32, dtype);
+
+		from += lt_dtype_bytes(dtype, done);
+		out = (lt_f32 *)out + done;
+		n -= done;
+	}
 	switch (dtype) {
 		LT_GETS(WIDEN) /* NOLINT(bugprone-signed-char-misuse) */
 	default:
 		break;
 	}
 }
+
+#define TO_FLOAT(type, field, value)                           \
+	if (dtype == (type) && lt_work_type(type) == LT_I32) { \
+		LT_EACH(i, n)                                  \
+			((lt_f32 *)out)[i] = (float)(value);   \
+	}
+
+void KERNEL(to_float)(void *out, const void *data, size_t n,
+		      enum lt_dtype dtype){ LT_GETS(TO_FLOAT) }
 
 LT_ELEMENT union lt_value value_at(const void *in, size_t i, enum lt_dtype work)
 {
@@ -62,8 +72,7 @@ LT_ELEMENT union lt_value value_at(const void *in, size_t i, enum lt_dtype work)
 	return v;
 }
 
-/* A function for each row, as inlining the whole of lt_put() in every loop takes long to compile.
- */
+/* A function for each row, as inlining all of lt_put() in every loop is slow to compile. */
 #define DEFINE_PUT(dtype, store)                                                                \
 	LT_ELEMENT void put_##dtype(void *data, size_t i, union lt_value v, enum lt_dtype work) \
 	{                                                                                       \
@@ -75,11 +84,13 @@ LT_NARROW_PUTS(DEFINE_PUT)
 
 static void to_narrow_float(char *to, const lt_f32 *in, size_t n, enum lt_dtype dtype)
 {
-#if VECTOR_BYTES > 16
-	for (; dtype == LT_F16 && n >= 8; n -= 8, in += 8, to += 16)
-		_mm_storeu_si128((void *)to, _mm256_cvtps_ph(_mm256_loadu_ps((const void *)in),
-							     _MM_FROUND_TO_NEAREST_INT));
-#endif
+	if (lt_dtype_is_usual(dtype)) {
+		size_t done = KERNEL(usual)(to, in, in, n, LT_OP_COPY, dtype, LT_F32);
+
+		to += lt_dtype_bytes(dtype, done);
+		in += done;
+		n -= done;
+	}
 #define ENCODE(dtype, ...) CASE(dtype, to, put_##dtype(data, i, value_at(in, k, LT_F32), LT_F32))
 	switch (dtype) {
 		LT_NARROW_PUTS(ENCODE)
@@ -94,10 +105,10 @@ LT_ELEMENT void narrow(char *to, const void *in, size_t n, enum lt_dtype dtype, 
 {
 	float odd[STEP];
 
-#define CONVERT(dtype, store)                                    \
-	case dtype:                                              \
-		LT_EACH(i, n)                                    \
-		put_##dtype(to, i, value_at(in, i, work), work); \
+#define CONVERT(dtype, store)                                            \
+	case dtype:                                                      \
+		LT_EACH(i, n)                                            \
+			put_##dtype(to, i, value_at(in, i, work), work); \
 		return;
 	switch (dtype) {
 		LT_PLAIN_PUTS(CONVERT)
@@ -112,7 +123,7 @@ LT_ELEMENT void narrow(char *to, const void *in, size_t n, enum lt_dtype dtype, 
 		size_t count = lt_min(STEP, n - done);
 
 		LT_EACH(i, count)
-		odd[i] = lt_odd_float(value_at(in, done + i, work), work);
+			odd[i] = lt_odd_float(value_at(in, done + i, work), work);
 		to_narrow_float(to + lt_dtype_bytes(dtype, done), odd, count, dtype);
 	}
 }

@@ -4,24 +4,26 @@
 
 /* Folds @count elements from @start into as many accumulators. */
 #define FOLD_INTO(into, start, count, combiner, term)                                  \
-	LT_EACH(j, count)                                                              \
-	{                                                                              \
+	LT_EACH(j, count) {                                                            \
 		__attribute__((unused)) A x = xs[(start) + j], y = ys[(start) + j];    \
 		__attribute__((unused)) A i = base + (A)(int32_t)((start) + j) * pace; \
 		A had = (into)[j], t = (term);                                         \
 		(into)[j] = LT_COMBINE_##combiner(had, t);                             \
 	}
 
-/* With a constant count and an array of its own, the lanes stay in registers. */
-#define CASE(fold, combiner, term, ...)                                          \
-	case fold:                                                               \
-		if (across && n >= LT_LANES) {                                   \
-			memcpy(lanes, totals, sizeof(lanes));                    \
-			for (; done + LT_LANES <= n; done += LT_LANES)           \
-				FOLD_INTO(lanes, done, LT_LANES, combiner, term) \
-			memcpy(totals, lanes, sizeof(lanes));                    \
-		}                                                                \
-		FOLD_INTO(totals, done, n - done, combiner, term)                \
+/* Unrolled into single vectors of an array of its own, the lanes stay in registers. */
+#define GROUP (VECTOR_BYTES / 4)
+#define CASE(fold, combiner, term, ...)                                                       \
+	case fold:                                                                            \
+		if (across && n >= LT_LANES) {                                                \
+			memcpy(lanes, totals, sizeof(lanes));                                 \
+			for (; done + LT_LANES <= n; done += LT_LANES) {                      \
+				UNROLLED(size_t g = 0; g < LT_LANES; g += GROUP)              \
+					FOLD_INTO(lanes + g, done + g, GROUP, combiner, term) \
+			}                                                                     \
+			memcpy(totals, lanes, sizeof(lanes));                                 \
+		}                                                                             \
+		FOLD_INTO(totals, done, n - done, combiner, term)                             \
 		break;
 
 #define DEFINE_FOLD(work, field, total, rows)                                                  \
@@ -48,4 +50,20 @@ void KERNEL(fold)(const struct lt_fold *f, union lt_value *totals, const void *x
 	if (f->work == (type))        \
 		fold_##field(f, &totals->total, x, y, first, step, n, across);
 	LT_FOLD_TYPES(CALL)
+}
+
+union lt_value KERNEL(join)(const struct lt_fold *f, union lt_value *lanes)
+{
+	struct lt_fold join = lt_fold_joining(f);
+
+	UNROLLED(size_t half = LT_LANES / 2; half; half /= 2) {
+		/* Short rows spend much of their time here, so the commonest case makes no call. */
+		if (join.kind == LT_FOLD_SUM && join.work == LT_F64) {
+			LT_EACH(i, half)
+				((lt_f64 *)lanes)[i] += ((lt_f64 *)lanes)[half + i];
+		} else {
+			KERNEL(fold)(&join, lanes, lanes + half, lanes + half, 0, 0, half, false);
+		}
+	}
+	return lanes[0];
 }

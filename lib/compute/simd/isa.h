@@ -27,13 +27,20 @@
 	_Pragma("omp simd") for (size_t i = 0; i < (n); \
 				 i++) /* NOLINT(bugprone-macro-parentheses) */
 
+/* How far ahead to ask for memory. The hardware alone falls behind while a loop does other work. */
+#define PREFETCH_BYTES 2048
+
 #define UNROLLED _Pragma("GCC unroll 16") for
 
 #define DECLARE(name) __typeof__(*lt_kernels_portable.name) KERNEL(name)
 DECLARE(widen);
 DECLARE(narrow);
+DECLARE(to_float);
 DECLARE(map);
 DECLARE(fold);
+DECLARE(join);
+DECLARE(usual);
+DECLARE(sum);
 DECLARE(tally);
 DECLARE(bin);
 DECLARE(move);

@@ -9,6 +9,8 @@
 
 /* The accumulators that a run is folded into. Fixed, so that every instruction set agrees. */
 #define LT_LANES 32
+/* The values that sum() adds as F32 before it widens their total, since widening costs the most. */
+#define LT_SUM_ROWS 8
 
 /* Any data may be unaligned. Counts of packed elements are whole blocks. */
 struct lt_kernels {
@@ -16,6 +18,8 @@ struct lt_kernels {
 	void (*widen)(void *out, const void *in, size_t n, enum lt_dtype dtype);
 	void (*narrow)(void *out, const void *in, size_t n, enum lt_dtype dtype,
 		       enum lt_dtype work);
+	/* From a dtype whose working type is I32, straight to F32. */
+	void (*to_float)(void *out, const void *in, size_t n, enum lt_dtype dtype);
 	/* All three inputs are readable, whatever the op. @out may be one of them. */
 	void (*map)(void *out, const void *const in[3], size_t n, enum lt_op op,
 		    enum lt_dtype work);
@@ -25,6 +29,19 @@ struct lt_kernels {
 	 */
 	void (*fold)(const struct lt_fold *f, union lt_value *totals, const void *x, const void *y,
 		     uint64_t first, uint64_t step, size_t n, bool across);
+
+	/* Combines LT_LANES accumulators, which it changes. */
+	union lt_value (*join)(const struct lt_fold *f, union lt_value *lanes);
+
+	/*
+	 * These two take only F32, F16 and BF16. The first casts, or does one of the four basic
+	 * operations within a dtype, to all but a tail of the elements, and returns how many.
+	 */
+	size_t (*usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
+			enum lt_dtype to, enum lt_dtype from);
+	/* As fold(), of @rows runs that are @pitch elements apart. @n is a multiple of LT_LANES. */
+	void (*sum)(union lt_value *totals, const void *x, size_t pitch, size_t rows, size_t n,
+		    enum lt_dtype dtype, bool across);
 
 	/* Of F32 or F64. False, with nothing tallied, if a value or a sum is not finite. */
 	bool (*tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work);

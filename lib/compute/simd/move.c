@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Moving bytes: strided copies, transposes and row gathers. */
-#include "compute/simd/isa.h"
+#include "compute/simd/floats.h"
 
 /* Calls an inline function with @size as a constant last argument. */
 #define FOR_SIZE(size, fn, ...)             \
@@ -84,19 +84,17 @@ LT_ELEMENT void transpose_block(char *to, size_t to_pitch, const char *from, siz
 	vector v[16], w[16];
 
 	UNROLLED(size_t i = 0; i < side; i++)
-	v[i] = load_lanes(from + i * from_pitch, side * from_pitch);
-	UNROLLED(int round = __builtin_ctzl(side); round; round--)
-	{
-		UNROLLED(size_t i = 0; i < side / 2; i++)
-		{
+		v[i] = load_lanes(from + i * from_pitch, side * from_pitch);
+	UNROLLED(int round = __builtin_ctzl(side); round; round--) {
+		UNROLLED(size_t i = 0; i < side / 2; i++) {
 			w[2 * i] = ZIP(lo, v[i], v[i + side / 2]);
 			w[2 * i + 1] = ZIP(hi, v[i], v[i + side / 2]);
 		}
 		UNROLLED(size_t i = 0; i < side; i++)
-		v[i] = w[i];
+			v[i] = w[i];
 	}
 	UNROLLED(size_t i = 0; i < side; i++)
-	WHOLE(storeu)((void *)(to + i * to_pitch), v[i]);
+		WHOLE(storeu)((void *)(to + i * to_pitch), v[i]);
 }
 
 void KERNEL(stream)(char *to, const char *from, size_t nbytes)
@@ -159,6 +157,14 @@ void KERNEL(transpose)(char *to, size_t to_pitch, const char *from, size_t from_
 	FOR_SIZE(size, transpose, to, to_pitch, from, from_pitch, rows, columns);
 }
 
+LT_ELEMENT void move_step(char *to, const char *from, size_t step)
+{
+	if (step == VECTOR_BYTES)
+		*(stored_floats *)to = *(const stored_floats *)from;
+	else
+		memcpy(to, from, step);
+}
+
 /* Rows of at least @step bytes, in steps of that, the last of which overlaps the one before. */
 LT_ELEMENT void gather_by(char *to, size_t to_pitch, const char *from, size_t from_pitch,
 			  const int64_t *indices, size_t n, size_t row_bytes, size_t step)
@@ -175,8 +181,8 @@ LT_ELEMENT void gather_by(char *to, size_t to_pitch, const char *from, size_t fr
 			__builtin_prefetch(next + at);
 		__builtin_prefetch(next + early - 1);
 		for (size_t at = 0; at + step < row_bytes; at += step)
-			memcpy(to + at, row + at, step);
-		memcpy(to + row_bytes - step, row + row_bytes - step, step);
+			move_step(to + at, row + at, step);
+		move_step(to + row_bytes - step, row + row_bytes - step, step);
 	}
 }
 

@@ -5,8 +5,12 @@
 const struct lt_kernels KERNEL(kernels) = {
 	.widen = KERNEL(widen),
 	.narrow = KERNEL(narrow),
+	.to_float = KERNEL(to_float),
 	.map = KERNEL(map),
 	.fold = KERNEL(fold),
+	.join = KERNEL(join),
+	.usual = KERNEL(usual),
+	.sum = KERNEL(sum),
 	.tally = KERNEL(tally),
 	.bin = KERNEL(bin),
 	.move = KERNEL(move),

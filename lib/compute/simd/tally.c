@@ -5,8 +5,7 @@
 #define LANES 8
 
 #define TALLY_INTO(start, count)                  \
-	LT_EACH(j, count)                         \
-	{                                         \
+	LT_EACH(j, count) {                       \
 		T v = x[(start) + j];             \
 		double gap = (double)v - shift;   \
                                                   \
@@ -19,22 +18,21 @@
 	}
 
 /* Sums are of differences from the first value, so a large mean cancels nothing. */
-#define DEFINE_TALLY(work, field, ...)                                                      \
+#define DEFINE_TALLY(field, counter)                                                        \
 	static bool tally_##field(struct lt_tally *t, const lt_##field *x, size_t n)        \
 	{                                                                                   \
 		typedef LT_FIELD_TYPE(field) T;                                             \
-		__typeof__(_Generic((T)0, float                                             \
-				    : (int32_t)0, double                                    \
-				    : (int64_t)0)) zeros[LANES] = { 0 },                    \
-						   negative[LANES] = { 0 };                 \
+		counter zeros[LANES] = { 0 }, negative[LANES] = { 0 };                      \
 		double sum[LANES] = { 0 }, squares[LANES] = { 0 }, shift = x[0], total = 0; \
 		T min[LANES], max[LANES];                                                   \
 		size_t done = 0;                                                            \
                                                                                             \
 		for (size_t j = 0; j < LANES; j++)                                          \
 			min[j] = max[j] = x[0];                                             \
-		for (; done + LANES <= n; done += LANES)                                    \
+		for (; done + LANES <= n; done += LANES) {                                  \
+			__builtin_prefetch((const char *)(x + done) + PREFETCH_BYTES);      \
 			TALLY_INTO(done, LANES)                                             \
+		}                                                                           \
 		TALLY_INTO(done, n - done)                                                  \
                                                                                             \
 		*t = (struct lt_tally){ .finite = n, .min = shift, .max = shift };          \
@@ -51,7 +49,8 @@
 		return fabs(t->squares) < INFINITY;                                         \
 	}
 
-LT_REAL_WORK(DEFINE_TALLY, 0)
+DEFINE_TALLY(f32, int32_t)
+DEFINE_TALLY(f64, int64_t)
 
 bool KERNEL(tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work)
 {
@@ -61,11 +60,20 @@ bool KERNEL(tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype 
 void KERNEL(bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,
 		 double first)
 {
-	if (work == LT_F32) {
+	float narrow = (float)scale, start = (float)first;
+
+	/* Where nothing but a negative value's underflow is inexact, F32 is twice as fast. */
+	if (work == LT_F32 && scale >= 0x1p-100 && scale <= 0x1p100 && start == first) {
+		LT_EACH(i, n) {
+			float v = ((const lt_f32 *)x)[i], cell = floor(v * narrow);
+
+			out[i] = (uint8_t)(int32_t)((((v < 0) & (cell == 0)) ? -1 : cell) - start);
+		}
+	} else if (work == LT_F32) {
 		LT_EACH(i, n)
-		out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f32 *)x)[i], scale) - first);
+			out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f32 *)x)[i], scale) - first);
 	} else {
 		LT_EACH(i, n)
-		out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f64 *)x)[i], scale) - first);
+			out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f64 *)x)[i], scale) - first);
 	}
 }

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT */
+/* Vectors of F32, to and from the usual dtypes: F32, F16 and BF16. They round as the element code
+ * does. */
+#ifndef LT_COMPUTE_SIMD_FLOATS_H
+#define LT_COMPUTE_SIMD_FLOATS_H
+
+#include "compute/simd/isa.h"
+
+#define WIDTH (VECTOR_BYTES / sizeof(float))
+
+typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2)));
+
+/* memcpy() would move a wide vector in halves, by way of the stack. */
+LT_STORED(stored_floats, floats);
+LT_STORED(stored_halves, halves);
+
+LT_ELEMENT size_t usual_size(enum lt_dtype dtype)
+{
+	return dtype == LT_F32 ? 4 : 2;
+}
+
+LT_ELEMENT floats load_floats(const char *from, enum lt_dtype dtype)
+{
+	halves h;
+
+	if (dtype == LT_F32)
+		return *(const stored_floats *)from;
+	h = *(const stored_halves *)from;
+#if VECTOR_BYTES == 64
+	return dtype == LT_F16 ? (floats)_mm512_cvtph_ps((__m256i)h) :
+				 (floats)((words)_mm512_cvtepu16_epi32((__m256i)h) << 16);
+#elif VECTOR_BYTES == 32
+	return dtype == LT_F16 ? (floats)_mm256_cvtph_ps((__m128i)h) :
+				 (floats)((words)_mm256_cvtepu16_epi32((__m128i)h) << 16);
+#else
+	floats v = (floats)(__builtin_convertvector(h, words) << 16);
+	for (size_t i = 0; dtype == LT_F16 && i < WIDTH; i++)
+		v[i] = lt_f16_decode(h[i]);
+	return v;
+#endif
+}
+
+/* Each in the top half of its word. */
+LT_ELEMENT words round_to_bf16(floats v)
+{
+	words bits = (words)v, nan = (words)(v != v); /* NOLINT(misc-redundant-expression) */
+
+	return (bits + (~nan & (0x7fff + (bits >> 16 & 1)))) | (nan & LT_F32_QUIET);
+}
+
+/* Two vectors, as packing works on pairs. */
+LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
+{
+	if (dtype == LT_F32) {
+		((stored_floats *)to)[0] = a;
+		((stored_floats *)to)[1] = b;
+		return;
+	}
+#if VECTOR_BYTES == 32
+	if (dtype == LT_BF16) {
+		__m256i both = _mm256_packus_epi32((__m256i)(round_to_bf16(a) >> 16),
+						   (__m256i)(round_to_bf16(b) >> 16));
+
+		_mm256_storeu_si256((void *)to, _mm256_permute4x64_epi64(both, 0xd8));
+		return;
+	}
+#endif
+	UNROLLED(size_t k = 0; k < 2; k++) {
+		floats v = k ? b : a;
+		halves h = __builtin_convertvector(round_to_bf16(v) >> 16, halves);
+#if VECTOR_BYTES == 64
+		if (dtype == LT_F16)
+			h = (halves)_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
+#elif VECTOR_BYTES == 32
+		if (dtype == LT_F16)
+			h = (halves)_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
+#else
+		for (size_t i = 0; dtype == LT_F16 && i < WIDTH; i++)
+			h[i] = lt_f16_encode(v[i]);
+#endif
+		((stored_halves *)to)[k] = h;
+	}
+}
+
+#endif
