@@ -40,8 +40,12 @@ round_trip() {
 verdict() {
 	name=$1
 	shift
-	if "$@" >log.txt 2>&1; then
+	code=0
+	"$@" >log.txt 2>&1 || code=$?
+	if [ $code -eq 0 ]; then
 		echo "| $name | passed |"
+	elif [ $code -eq 77 ]; then
+		echo "| $name | skipped: $(tail -n 1 log.txt) |"
 	else
 		echo "| $name | **failed** |"
 		cat log.txt >&2
@@ -144,6 +148,10 @@ fi
 if [ "$what" != bench ]; then
 	printf '| test | result |\n|---|---|\n'
 	verdict "device tests" ours test-device
+	verdict "loads of views, with casts" ours test-gpu-load
+	verdict "kernels" ours test-gpu-compute
+	verdict "matrix products" ours test-gpu-matmul
+	verdict "the host's AVX-512 kernels" ours test-isa-avx512
 	verdict "the model hashes alike after a trip to the GPU" round_trip
 	echo
 fi

@@ -102,9 +102,11 @@ def shares(folder: Path, rounds: int) -> None:
             peer(f"safetensors `get_slice`, {backend}", f"safetensors_{way}_{backend}", model)
             for backend in ("mmap", "pread")
         ]
-        race([us, *rivals], rounds, cold=True)
+        disk = probe("", "disk", model, 16)
+        race([us, *rivals, disk], rounds, cold=True)
         print_table([us, *rivals])
-        print(f"The library read {us.result['read'] / model.stat().st_size:.1%} of the file.\n")
+        print(f"The library read {us.result['read'] / model.stat().st_size:.1%} of the file.")
+        print(f"The disk alone gives all of it in {disk.best:.3f} s.\n")
         judge_speed(f"an eighth by {way}, cold, over safetensors", us, rivals, 2)
 
 

@@ -78,6 +78,8 @@ liblazytensor_la_SOURCES = \
 	lib/compute/call.h \
 	lib/compute/copy.c \
 	lib/compute/fill.c \
+	lib/compute/fold.c \
+	lib/compute/fold.h \
 	lib/compute/iter.c \
 	lib/compute/iter.h \
 	lib/compute/join.c \

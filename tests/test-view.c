@@ -95,6 +95,7 @@ START_TEST(making_a_view_reads_nothing)
 {
 	struct lt_tensor *t = keep(cube(false)), *out;
 
+	forbid_syscall(SYS_pread64, -1, EIO);
 	forbid_syscall(SYS_preadv, -1, EIO);
 	forbid_syscall(SYS_preadv2, -1, EIO);
 	t = MAKE(lt_tensor_windows, MAKE(lt_tensor_transpose, part(t, "[1:, ::2]"), 0, 2), 0, 3, 1);

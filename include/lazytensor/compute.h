@@ -18,7 +18,7 @@ extern "C" {
  *
  * Errors: -EINVAL for shapes, dtypes or devices that do not agree, or a dest that is not writable;
  * -ERANGE for a dimension, index or scalar out of range; -ENODATA for a lazy tensor; -ENOTSUP if
- * there is no form for this dtype or device; -ENOMEM, -ENODEV, or -EIO from the GPU.
+ * there is no form for this dtype or device; -ENOMEM; and from a GPU, -ENODEV, -E2BIG or -EIO.
  */
 
 enum {

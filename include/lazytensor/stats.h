@@ -33,7 +33,7 @@ enum {
 
 struct lt_stats_opts {
 	size_t size;
-	struct lt_context *context; /* default: that of the first lazy tensor */
+	struct lt_context *context; /* default for lazy tensors: that of the first */
 	void *stream; /* the CUstream that GPU tensors are read on, and that the call waits for */
 	uint64_t flags; /* LT_STATS_* */
 };

@@ -2,6 +2,7 @@
 /* Worker threads. */
 #include "base/pool.h"
 
+#include <fenv.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -47,6 +48,8 @@ static void *work(void *arg)
 {
 	struct lt_pool *pool = arg;
 
+	/* The thread that started this one may flush subnormals, or round another way. */
+	fesetmode(FE_DFL_MODE);
 	pthread_mutex_lock(&pool->lock);
 	for (;;) {
 		struct lt_task *task = STAILQ_FIRST(&pool->queue);

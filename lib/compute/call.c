@@ -15,12 +15,14 @@ struct scratch {
 	struct lt_queue queue;
 };
 
-int lt_call_begin(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
-		  uint64_t flags, struct lt_error *err)
+static int take_opts(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
+		     uint64_t flags, struct lt_error *err)
 {
 	int ret;
 
 	*call = (struct lt_call){ .name = name, .err = err };
+	fegetmode(&call->mode);
+	fesetmode(FE_DFL_MODE);
 	if ((ret = lt_opts_copy(&call->opts, sizeof(call->opts), opts, err)) ||
 	    (ret = lt_flags_check(call->opts.flags, flags, err)))
 		return ret;
@@ -31,29 +33,39 @@ int lt_call_begin(struct lt_call *call, const char *name, const struct lt_comput
 	call->cpu.ctx = lt_context_or_default(call->opts.context);
 	call->cpu.kernels = lt_kernels_of(call->cpu.ctx);
 	call->queue.stream = call->opts.stream;
-	if (call->opts.dest && (ret = lt_tensor_check_dest(call->opts.dest, err)))
-		return lt_fail_in(err, ret, "%s", LT_LABEL(call->opts.dest));
-	return call->opts.dest ? lt_call_use(call, call->opts.dest) : 0;
+	return 0;
+}
+
+static int use_dest(struct lt_call *call)
+{
+	int ret = lt_tensor_check_dest(call->opts.dest, call->err);
+
+	return ret ? lt_fail_in(call->err, ret, "%s", LT_LABEL(call->opts.dest)) :
+		     lt_call_use(call, call->opts.dest);
+}
+
+int lt_call_begin(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
+		  uint64_t flags, struct lt_error *err)
+{
+	int ret = take_opts(call, name, opts, flags, err);
+
+	return ret || !call->opts.dest ? ret : use_dest(call);
 }
 
 int lt_call_begin_on(struct lt_call *call, const char *name, struct lt_tensor *dest,
 		     const struct lt_compute_opts *opts, struct lt_error *err)
 {
-	struct lt_compute_opts with;
-	int ret = lt_opts_copy(&with, sizeof(with), opts, err);
+	const struct lt_compute_opts *ours = &call->opts;
+	int ret = take_opts(call, name, opts, 0, err);
 
-	*call = (struct lt_call){ .name = name, .err = err };
-	if (!ret && (!dest || (with.dest && with.dest != dest) ||
-		     (with.dtype && with.dtype != dest->dtype)))
+	if (!ret && (!dest || (ours->dest && ours->dest != dest) ||
+		     (ours->dtype && ours->dtype != dest->dtype)))
 		ret = lt_fail(err, -EINVAL,
 			      "it needs a destination, and no other dest or dtype in its options");
 	if (ret)
 		return ret;
-	with.size = sizeof(with);
-	with.dest = dest;
-	ret = lt_call_begin(call, name, &with, 0, err);
-	call->result = lt_tensor_ref(dest);
-	return ret;
+	call->result = call->opts.dest = lt_tensor_ref(dest);
+	return use_dest(call);
 }
 
 /* Even after a failure, some of the work may be queued. */
@@ -84,6 +96,7 @@ int lt_call_end(struct lt_call *call, struct lt_tensor **out, int ret)
 	if (!ret && out)
 		*out = lt_tensor_ref(call->result);
 	lt_tensor_unref(call->result);
+	fesetmode(&call->mode);
 	return ret ? lt_fail_in(call->err, ret, "%s", call->name) : 0;
 }
 
@@ -258,13 +271,37 @@ int lt_call_clone(struct lt_call *call, const struct lt_tensor **t, enum lt_dtyp
 	return 0;
 }
 
+int lt_call_clone_once(struct lt_call *call, const struct lt_tensor **t, enum lt_dtype dtype,
+		       uint32_t dense)
+{
+	const struct lt_tensor *whole = *t;
+	struct lt_tensor *view;
+	struct lt_view v;
+	int ret;
+
+	lt_view_start(&v, whole);
+	for (uint32_t d = 0; d + dense < v.rank; d++)
+		if (!v.strides[d] && v.shape[d])
+			v.shape[d] = 1;
+	ret = lt_call_keep(call, &view, lt_view_finish(&view, &v, 0, call->err));
+	if (ret)
+		return ret;
+	*t = view;
+	if ((ret = lt_call_clone(call, t, dtype)) ||
+	    (ret = lt_call_keep(call, &view,
+				lt_tensor_expand(&view, *t, whole->shape, whole->rank, call->err))))
+		return ret;
+	*t = view;
+	return 0;
+}
+
 int lt_call_isolate(struct lt_call *call, const struct lt_tensor **t, bool in_place)
 {
 	const struct lt_tensor *dest = call->opts.dest;
 
 	if (!dest || (in_place && lt_tensor_same_view(dest, *t)) || !lt_tensor_overlaps(dest, *t))
 		return 0;
-	return lt_call_clone(call, t, (*t)->dtype);
+	return lt_call_clone_once(call, t, (*t)->dtype, 0);
 }
 
 int lt_call_map(struct lt_call *call, struct lt_iter *it, enum lt_op op, enum lt_dtype work)

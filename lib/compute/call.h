@@ -3,6 +3,8 @@
 #ifndef LT_COMPUTE_CALL_H
 #define LT_COMPUTE_CALL_H
 
+#include <fenv.h>
+
 #include "base/error.h"
 #include "compute/cpu/cpu.h"
 #include "compute/gpu/gpu.h"
@@ -12,6 +14,7 @@ struct lt_call {
 	const char *name; /* starts each message */
 	struct lt_error *err;
 	struct lt_compute_opts opts;
+	femode_t mode; /* the caller's, which could flush subnormals or round another way */
 	struct lt_cpu cpu;
 	struct lt_queue queue; /* with no GPU on the host */
 	const struct lt_tensor *first; /* which has set the device */
@@ -58,6 +61,9 @@ int lt_call_result(struct lt_call *call, const struct lt_layout *layout);
 int lt_call_temp(struct lt_call *call, struct lt_tensor **out, const struct lt_layout *layout);
 /* A contiguous copy that lasts for the call. */
 int lt_call_clone(struct lt_call *call, const struct lt_tensor **t, enum lt_dtype dtype);
+/* Likewise, but what is expanded, other than in its last @dense dimensions, is copied only once. */
+int lt_call_clone_once(struct lt_call *call, const struct lt_tensor **t, enum lt_dtype dtype,
+		       uint32_t dense);
 /* Clones an input that the result overlaps; with @in_place, unless it is the very same view. */
 int lt_call_isolate(struct lt_call *call, const struct lt_tensor **t, bool in_place);
 
@@ -86,16 +92,14 @@ int lt_call_fill(struct lt_call *call, const struct lt_tensor *to, struct lt_arg
 int lt_call_apply(struct lt_call *call, const struct lt_tensor *to, enum lt_op op,
 		  enum lt_dtype dtype, const struct lt_arg *args);
 
-/* reduce.c. The least and the greatest of a tensor that is not empty, as LT_I64 or LT_U64. */
-int lt_call_bounds(struct lt_call *call, union lt_value bounds[2], const struct lt_tensor *t,
-		   enum lt_dtype work);
+/* fold.c. The greatest of some integers, taken as unsigned. */
+int lt_call_greatest(struct lt_call *call, uint64_t *out, const struct lt_tensor *t);
 
 /* rows.c */
 
-/* Replaces integer @indices with a contiguous, aligned I64 tensor, after checking that each is
- * below @size. @least may be NULL. */
+/* Replaces @indices with a contiguous, aligned I64 tensor, once each is found to be below @size. */
 int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int64_t size,
-		    int64_t *least);
+		    uint64_t *greatest);
 /* On the host. @indices are checked, and @rows has one for each. */
 void lt_call_scatter_add(struct lt_call *call, const struct lt_tensor *dest, const int64_t *indices,
 			 const struct lt_tensor *rows);

@@ -97,14 +97,20 @@ int lt_item(double *out, const struct lt_tensor *x, const struct lt_compute_opts
 {
 	union lt_value value;
 	struct lt_call call;
+	enum lt_dtype work;
 	int ret;
 
 	if ((ret = lt_call_begin(&call, "item", opts, 0, err)) ||
 	    (ret = lt_call_use_real(&call, x)))
 		return lt_call_end(&call, NULL, ret);
+	work = lt_dtype_is_float(x->dtype) ? LT_F64 : x->dtype == LT_U64 ? LT_U64 : LT_I64;
 	if (x->numel != 1)
 		ret = lt_fail(err, -EINVAL, "%s does not have exactly one element", LT_TYPE(x));
-	else if (!(ret = lt_call_read(&call, &value, x, LT_F64)))
-		*out = value.f64;
+	if (ret || (ret = lt_call_read(&call, &value, x, work)))
+		return lt_call_end(&call, NULL, ret);
+	*out = lt_convert(value, work, LT_F64).f64;
+	if (work != LT_F64 && (__int128)*out != (work == LT_I64 ? (__int128)value.i64 : value.u64))
+		ret = lt_fail(err, -ERANGE, "a double does not hold this %s exactly",
+			      lt_dtype_name(x->dtype));
 	return lt_call_end(&call, NULL, ret);
 }

@@ -194,9 +194,10 @@ static int set_reals(struct lt_series *s, struct lt_arg a, struct lt_arg b,
 	if (!lt_dtype_is_float(to->dtype))
 		return lt_fail(err, -ENOTSUP, "it gives floating-point numbers, not %s",
 			       LT_TYPE(to));
-	if (!isfinite(s->b.f64 - s->a.f64))
-		return lt_fail(err, -EINVAL,
-			       "%g and %g must be finite, and so must their difference", s->a.f64,
+	if (!isfinite(s->a.f64) || !isfinite(s->b.f64))
+		return lt_fail(err, -EINVAL, "%g and %g must be finite", s->a.f64, s->b.f64);
+	if (s->kind == LT_SERIES_UNIFORM && isinf(s->b.f64 - s->a.f64))
+		return lt_fail(err, -EINVAL, "the difference of %g and %g must be finite", s->a.f64,
 			       s->b.f64);
 	if (s->kind == LT_SERIES_UNIFORM && s->a.f64 >= s->b.f64)
 		return lt_fail(err, -EINVAL, "the low bound must be below the high one");

@@ -26,11 +26,28 @@ static bool describe(struct lt_matrix *m, const struct lt_tensor *t, enum lt_dty
 static int make_fit(struct lt_call *call, struct lt_matrix *m, const struct lt_tensor **t,
 		    enum lt_dtype dtype)
 {
-	int ret = describe(m, *t, dtype) ? 0 : lt_call_clone(call, t, dtype);
+	int ret = describe(m, *t, dtype) ? 0 : lt_call_clone_once(call, t, dtype, 2);
 
 	if (!ret)
 		describe(m, *t, dtype);
 	return ret;
+}
+
+/* A batch that shares B, as a linear layer's does, is one tall product where its rows are even. */
+static void stack_rows(struct lt_gemm *g, const uint64_t *steps)
+{
+	uint64_t m = (uint64_t)g->m;
+	uint64_t c_pitch = m > 1 ? (uint64_t)g->c.pitch : steps[0],
+		 a_pitch = m > 1 ? (uint64_t)g->a.pitch : steps[1];
+
+	if (steps[2] || g->a.transposed || steps[0] != m * c_pitch || steps[1] != m * a_pitch ||
+	    c_pitch < (uint64_t)g->n || a_pitch < (uint64_t)g->k ||
+	    (c_pitch | a_pitch | m * (uint64_t)g->batch) > INT32_MAX)
+		return;
+	g->c.pitch = (int)c_pitch;
+	g->a.pitch = (int)a_pitch;
+	g->m *= g->batch;
+	g->batch = 1;
 }
 
 /* The innermost batch dimension goes to the BLAS, and the others are looped over. */
@@ -51,6 +68,7 @@ static int run_batches(struct lt_call *call, struct lt_gemm *g, const struct lt_
 	if (it.dims->size > INT32_MAX)
 		lt_iter_insert(&it, 0, (struct lt_dim){ .size = 1 });
 	g->batch = (int)it.dims->size;
+	stack_rows(g, it.dims->stride);
 	lt_cursor_start(&cursor, &it);
 	do {
 		for (unsigned int k = 0; k < ARRAY_SIZE(matrices); k++) {

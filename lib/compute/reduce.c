@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Reductions, built from folds. */
-#include "compute/call.h"
+#include "compute/fold.h"
 
 #define FLAGS (LT_COMPUTE_KEEP_DIMS | LT_COMPUTE_UNBIASED)
-#define FOLD(name, type) \
-	((struct lt_fold){ .kind = LT_FOLD_##name, .work = (type), .divisor = 1, .root = 1 })
 
 static const char *const names[] = {
 	[LT_REDUCE_SUM] = "sum",
@@ -21,136 +19,18 @@ static const char *const names[] = {
 	[LT_REDUCE_DISTANCE] = "distance",
 };
 
-struct reduction {
-	struct lt_call *call;
-	const struct lt_tensor *x, *y;
-	enum lt_dtype dtype; /* of the inputs, or the one that they are read as */
-	uint32_t rank;
-	uint64_t count; /* the elements behind each output */
-	int64_t shape[LT_RANK_MAX]; /* that the inputs broadcast to */
-	int64_t kept[LT_RANK_MAX]; /* the same, with 1 for each reduced dimension */
-	bool reduced[LT_RANK_MAX];
-};
-
-/* Where one pass would leave too few threads busy, it writes partial results, which are folded. */
-static int run_fold(struct lt_call *call, struct lt_iter *it, const struct lt_fold *fold)
-{
-	uint64_t parts =
-		call->queue.gpu ? lt_gpu_fold_parts(it, fold) : lt_cpu_fold_parts(it, fold);
-	uint64_t outputs = lt_iter_count(it, fold->reduced, it->rank);
-	struct lt_fold first = *fold, join = lt_fold_joining(fold);
-	struct lt_tensor *partial;
-	struct lt_iter rest;
-	int ret = 0;
-
-	if (parts > 1) {
-		ret = lt_call_temp(
-			call, &partial,
-			LT_DENSE(join.work, &(int64_t){ (int64_t)(parts * outputs) }, 1));
-		if (ret)
-			return ret;
-		lt_iter_flat(&rest, it->operands->data, it->operands->dtype,
-			     lt_tensor_address(partial), join.work, parts);
-		rest.dims[0] = (struct lt_dim){ parts, { 0, outputs } };
-		it->operands[0] = rest.operands[1];
-		for (struct lt_dim *dim = it->dims + fold->reduced; dim < it->dims + it->rank;
-		     dim++) {
-			uint64_t dense = lt_iter_count(&rest, 1, rest.rank);
-
-			rest.dims[rest.rank++] =
-				(struct lt_dim){ dim->size, { dim->stride[0], dense } };
-			dim->stride[0] = dense;
-		}
-		first.total = join.work;
-		first.divisor = first.root = 1;
-		join.reduced = 1;
-	}
-	if (call->queue.gpu)
-		ret = lt_gpu_fold(call->queue, it, &first, call->err);
-	else
-		lt_cpu_fold(&call->cpu, it, &first);
-	return ret || parts == 1 ? ret : run_fold(call, &rest, &join);
-}
-
-/* @to has the shape r->kept. */
-static int fold_into(struct reduction *r, const struct lt_tensor *to, struct lt_fold fold,
-		     const struct lt_tensor *x, const struct lt_tensor *y)
-{
-	struct lt_iter it;
-
-	if (!fold.total)
-		fold.total = lt_fold_accumulator(&fold);
-	if (!to->nbytes)
-		return 0;
-	if (!r->count) {
-		lt_iter_init(&it, to->shape, to->rank,
-			     (const struct lt_tensor *[LT_OPERANDS]){ to });
-		lt_iter_order(&it, 0);
-		it.operands[1].dtype = fold.total;
-		it.operands[1].number = lt_fold_finish(&fold, lt_fold_identity(&fold));
-		return lt_call_map(r->call, &it, LT_OP_COPY, LT_DTYPE_NONE);
-	}
-
-	/* The reduced dimensions, along which the output stands still, come first and in C order.
-	 */
-	lt_iter_init(&it, r->shape, r->rank, (const struct lt_tensor *[LT_OPERANDS]){ to, x, y });
-	lt_iter_sort(&it, 0, 0, it.rank);
-	while (fold.reduced < it.rank && !it.dims[fold.reduced].stride[0])
-		fold.reduced++;
-	if (!fold.reduced)
-		lt_iter_insert(&it, fold.reduced++, (struct lt_dim){ 1, { 0, INT64_MAX } });
-	if (fold.reduced == it.rank)
-		lt_iter_insert(&it, it.rank, (struct lt_dim){ 1, { 1, INT64_MAX } });
-	if (fold.kind == LT_FOLD_FIND)
-		lt_iter_pack(&it, 3, 0, fold.reduced);
-	lt_iter_sort(&it, 1, fold.reduced, it.rank);
-	lt_iter_merge(&it, fold.reduced, it.rank);
-	lt_iter_sort(&it, 1, 0, fold.reduced);
-	fold.reduced = lt_iter_merge(&it, 0, fold.reduced);
-	return run_fold(r->call, &it, &fold);
-}
-
-static int fold_temp(struct reduction *r, struct lt_tensor **out, enum lt_dtype dtype,
-		     struct lt_fold fold, const struct lt_tensor *x, const struct lt_tensor *y)
-{
-	int ret = lt_call_temp(r->call, out, LT_DENSE(dtype, r->kept, r->rank));
-
-	return ret ? ret : fold_into(r, *out, fold, x, y);
-}
-
-static int prepare(struct reduction *r, struct lt_call *call, const struct lt_tensor *x,
+static int prepare(struct lt_folding *r, struct lt_call *call, const struct lt_tensor *x,
 		   const struct lt_tensor *y, const int *dims, uint32_t count)
 {
-	uint64_t nbytes;
-	int ret;
+	int ret = lt_call_use_real(call, x);
 
-	r->call = call;
-	r->x = x;
-	r->y = y;
-	r->rank = 0;
-	r->count = 1;
-	if ((ret = lt_call_use_real(call, x)) ||
-	    (ret = lt_call_broadcast(call, r->shape, &r->rank, x)) ||
-	    (y && ((ret = lt_call_use_real(call, y)) ||
-		   (ret = lt_call_broadcast(call, r->shape, &r->rank, y)))))
-		return ret;
-	if (!lt_shape_nbytes(&nbytes, LT_U8, 0, r->shape, r->rank))
-		return lt_fail(call->err, -EINVAL, "the shape %s is too large",
-			       LT_SHAPE(r->shape, r->rank));
-	ret = lt_dims_mark(r->reduced, dims, dims ? count : 0, r->rank, call->err);
-	if (ret)
-		return lt_fail_in(call->err, ret, "the shape %s", LT_SHAPE(r->shape, r->rank));
-	for (uint32_t d = 0; d < r->rank; d++) {
-		r->reduced[d] |= !dims;
-		r->kept[d] = r->reduced[d] ? 1 : r->shape[d];
-		r->count *= r->reduced[d] ? (uint64_t)r->shape[d] : 1;
-	}
-	r->dtype = x->dtype;
-	return 0;
+	return ret || (y && (ret = lt_call_use_real(call, y))) ?
+		       ret :
+		       lt_folding_init(r, call, x, y, dims, count);
 }
 
 /* Makes the result, of @dtype unless the caller names one, and views it with the shape r->kept. */
-static int make_result(struct reduction *r, struct lt_tensor **kept, enum lt_dtype dtype)
+static int make_result(struct lt_folding *r, struct lt_tensor **kept, enum lt_dtype dtype)
 {
 	struct lt_call *call = r->call;
 	int64_t shape[LT_RANK_MAX];
@@ -173,7 +53,7 @@ static int make_result(struct reduction *r, struct lt_tensor **kept, enum lt_dty
 }
 
 /* What the inputs are read as: for floating-point arithmetic, and for exact comparisons. */
-static enum lt_dtype real_work(const struct reduction *r)
+static enum lt_dtype real_work(const struct lt_folding *r)
 {
 	return lt_work_type(r->x->dtype) == LT_F32 &&
 			       (!r->y || lt_work_type(r->y->dtype) == LT_F32) ?
@@ -186,16 +66,16 @@ static enum lt_dtype exact_work(enum lt_dtype dtype)
 	return lt_work_type(dtype) == LT_I32 ? LT_I64 : lt_work_type(dtype);
 }
 
-static int fold_real(struct reduction *r, struct lt_fold fold)
+static int fold_real(struct lt_folding *r, struct lt_fold fold)
 {
 	struct lt_tensor *to;
 	int ret = make_result(r, &to, lt_dtype_is_float(r->dtype) ? r->dtype : LT_F64);
 
-	return ret ? ret : fold_into(r, to, fold, r->x, r->y);
+	return ret ? ret : lt_fold_into(r, to, fold, r->x, r->y);
 }
 
 /* Sums, products and dot products of integers are exact, modulo 2^64. */
-static int total(struct reduction *r, struct lt_fold fold)
+static int total(struct lt_folding *r, struct lt_fold fold)
 {
 	struct lt_tensor *to;
 	int ret;
@@ -206,13 +86,13 @@ static int total(struct reduction *r, struct lt_fold fold)
 	fold.work = LT_U64;
 	fold.total = lt_dtype_kind(r->dtype) == LT_KIND_UNSIGNED ? LT_U64 : LT_I64;
 	ret = make_result(r, &to, fold.total);
-	return ret ? ret : fold_into(r, to, fold, r->x, r->y);
+	return ret ? ret : lt_fold_into(r, to, fold, r->x, r->y);
 }
 
 /* Two passes, so that a large mean cancels nothing. */
-static int spread(struct reduction *r, double root)
+static int spread(struct lt_folding *r, double root)
 {
-	struct lt_fold mean = FOLD(SUM, LT_F64), gaps = FOLD(GAPS, LT_F64);
+	struct lt_fold mean = LT_FOLD(SUM, LT_F64), gaps = LT_FOLD(GAPS, LT_F64);
 	struct lt_tensor *to, *means;
 	int ret;
 
@@ -220,41 +100,44 @@ static int spread(struct reduction *r, double root)
 	gaps.divisor = (double)(r->count - (r->count && r->call->opts.flags & LT_COMPUTE_UNBIASED));
 	gaps.root = root;
 	if ((ret = make_result(r, &to, lt_dtype_is_float(r->dtype) ? r->dtype : LT_F64)) ||
-	    (ret = fold_temp(r, &means, LT_F64, mean, r->x, NULL)))
+	    (ret = lt_fold_temp(r, &means, LT_F64, mean, r->x, NULL)))
 		return ret;
-	return fold_into(r, to, gaps, r->x, means);
+	return lt_fold_into(r, to, gaps, r->x, means);
 }
 
-static int extreme(struct reduction *r, bool least, bool index)
+static int extreme(struct lt_folding *r, bool least, bool index)
 {
 	enum lt_dtype work = exact_work(r->dtype);
-	struct lt_fold fold = least ? FOLD(MIN, work) : FOLD(MAX, work);
+	struct lt_fold fold = least ? LT_FOLD(MIN, work) : LT_FOLD(MAX, work);
 	struct lt_tensor *to, *values;
 	int ret;
 
 	if (!r->count)
 		return lt_fail(r->call->err, -EINVAL, "%s has no elements along those dimensions",
 			       LT_TYPE(r->x));
+	if (index && r->call->opts.dtype && r->call->opts.dtype != LT_I64)
+		return lt_fail(r->call->err, -ENOTSUP, "it gives I64, not %s",
+			       lt_dtype_name(r->call->opts.dtype));
 	ret = make_result(r, &to, index ? LT_I64 : r->dtype);
 	if (ret || !index)
-		return ret ? ret : fold_into(r, to, fold, r->x, NULL);
-	ret = fold_temp(r, &values, work, fold, r->x, NULL);
-	return ret ? ret : fold_into(r, to, FOLD(FIND, work), r->x, values);
+		return ret ? ret : lt_fold_into(r, to, fold, r->x, NULL);
+	ret = lt_fold_temp(r, &values, work, fold, r->x, NULL);
+	return ret ? ret : lt_fold_into(r, to, LT_FOLD(FIND, work), r->x, values);
 }
 
 /* Beside a vector of zeros it is 0, as each norm is held above the least that has a square. */
-static int cosine(struct reduction *r)
+static int cosine(struct lt_folding *r)
 {
-	struct lt_fold norm = FOLD(SQUARES, real_work(r));
+	struct lt_fold norm = LT_FOLD(SQUARES, real_work(r));
 	struct lt_tensor *to, *dot, *length;
 	int ret;
 
 	norm.root = 2;
 	if ((ret = make_result(r, &to, lt_dtype_is_float(r->dtype) ? r->dtype : LT_F64)) ||
-	    (ret = fold_temp(r, &dot, LT_F64, FOLD(DOT, norm.work), r->x, r->y)))
+	    (ret = lt_fold_temp(r, &dot, LT_F64, LT_FOLD(DOT, norm.work), r->x, r->y)))
 		return ret;
 	for (int i = 0; i < 2 && !ret; i++)
-		if (!(ret = fold_temp(r, &length, LT_F64, norm, i ? r->y : r->x, NULL)) &&
+		if (!(ret = lt_fold_temp(r, &length, LT_F64, norm, i ? r->y : r->x, NULL)) &&
 		    !(ret = lt_call_apply(
 			      r->call, length, LT_OP_MAX, LT_F64,
 			      (struct lt_arg[]){ lt_arg_tensor(length), lt_arg_real(0x1p-537) })))
@@ -264,17 +147,17 @@ static int cosine(struct reduction *r)
 	return ret;
 }
 
-static int reduce(struct reduction *r, enum lt_reduction op)
+static int reduce(struct lt_folding *r, enum lt_reduction op)
 {
-	struct lt_fold fold = FOLD(SUM, r->call->opts.dtype == LT_F64 ? LT_F64 : real_work(r));
+	struct lt_fold fold = LT_FOLD(SUM, r->call->opts.dtype == LT_F64 ? LT_F64 : real_work(r));
 
 	switch (op) {
 	case LT_REDUCE_SUM:
 		return total(r, fold);
 	case LT_REDUCE_PRODUCT:
-		return total(r, FOLD(PRODUCT, fold.work));
+		return total(r, LT_FOLD(PRODUCT, fold.work));
 	case LT_REDUCE_DOT:
-		return total(r, FOLD(DOT, fold.work));
+		return total(r, LT_FOLD(DOT, fold.work));
 	case LT_REDUCE_MEAN:
 		fold.divisor = (double)r->count;
 		return fold_real(r, fold);
@@ -298,7 +181,7 @@ int lt_reduce(struct lt_tensor **out, enum lt_reduction op, const struct lt_tens
 	      struct lt_error *err)
 {
 	struct lt_call call;
-	struct reduction r;
+	struct lt_folding r;
 	int ret;
 
 	if (!op || op >= LT_REDUCE_DOT)
@@ -314,7 +197,7 @@ int lt_reduce_pair(struct lt_tensor **out, enum lt_reduction op, const struct lt
 		   const struct lt_compute_opts *opts, struct lt_error *err)
 {
 	struct lt_call call;
-	struct reduction r;
+	struct lt_folding r;
 	int ret;
 
 	if (op < LT_REDUCE_DOT || op >= ARRAY_SIZE(names) || !b)
@@ -336,7 +219,7 @@ int lt_norm(struct lt_tensor **out, const struct lt_tensor *x, double p, const i
 	    uint32_t count, const struct lt_compute_opts *opts, struct lt_error *err)
 {
 	struct lt_call call;
-	struct reduction r;
+	struct lt_folding r;
 	struct lt_fold fold;
 	int ret;
 
@@ -346,7 +229,7 @@ int lt_norm(struct lt_tensor **out, const struct lt_tensor *x, double p, const i
 	if (!(p >= 0))
 		return lt_call_end(&call, out,
 				   lt_fail(err, -EINVAL, "p is %g, and must be 0 or more", p));
-	fold = FOLD(POWERS, real_work(&r));
+	fold = LT_FOLD(POWERS, real_work(&r));
 	fold.kind = p == 0   ? LT_FOLD_NONZERO :
 		    p == 1   ? LT_FOLD_ABS :
 		    p == 2   ? LT_FOLD_SQUARES :
@@ -363,7 +246,7 @@ int lt_allclose(const struct lt_tensor *a, const struct lt_tensor *b, double rto
 	union lt_value far = { 0 };
 	struct lt_tensor *count;
 	struct lt_call call;
-	struct reduction r;
+	struct lt_folding r;
 	struct lt_fold fold;
 	int ret = lt_call_begin(&call, "allclose", opts, LT_COMPUTE_EQUAL_NAN, err);
 
@@ -371,32 +254,11 @@ int lt_allclose(const struct lt_tensor *a, const struct lt_tensor *b, double rto
 		ret = lt_fail(err, -EINVAL, "it needs two tensors, and tolerances of 0 or more");
 	if (ret || (ret = prepare(&r, &call, a, b, NULL, 0)))
 		return lt_call_end(&call, NULL, ret);
-	fold = FOLD(FAR, real_work(&r));
+	fold = LT_FOLD(FAR, real_work(&r));
 	fold.p = rtol;
 	fold.atol = atol;
 	fold.equal_nan = call.opts.flags & LT_COMPUTE_EQUAL_NAN;
-	ret = fold_temp(&r, &count, LT_F64, fold, a, b);
+	ret = lt_fold_temp(&r, &count, LT_F64, fold, a, b);
 	ret = lt_call_end(&call, NULL, ret ? ret : lt_call_read(&call, &far, count, LT_F64));
 	return ret ? ret : far.f64 == 0;
-}
-
-int lt_call_bounds(struct lt_call *call, union lt_value bounds[2], const struct lt_tensor *t,
-		   enum lt_dtype work)
-{
-	struct lt_tensor *least, *most;
-	struct reduction r;
-	int ret;
-
-	r.call = call;
-	r.rank = t->rank;
-	r.count = t->numel;
-	for (uint32_t d = 0; d < t->rank; d++) {
-		r.shape[d] = t->shape[d];
-		r.kept[d] = 1;
-	}
-	if ((ret = fold_temp(&r, &least, work, FOLD(MIN, work), t, NULL)) ||
-	    (ret = fold_temp(&r, &most, work, FOLD(MAX, work), t, NULL)) ||
-	    (ret = lt_call_read(call, &bounds[0], least, work)))
-		return ret;
-	return lt_call_read(call, &bounds[1], most, work);
 }

@@ -12,42 +12,30 @@ struct job {
 	uint64_t count, each;
 };
 
-static int check_indices(struct lt_call *call, union lt_value bounds[2],
-			 const struct lt_tensor *indices, int64_t size)
-{
-	enum lt_dtype_kind kind = lt_dtype_kind(indices->dtype);
-	int ret;
-
-	if (kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED)
-		return lt_fail(call->err, -EINVAL, "indices must be integers, not %s",
-			       LT_TYPE(indices));
-	if (!indices->numel)
-		return 0;
-	ret = lt_call_bounds(call, bounds, indices, kind == LT_KIND_SIGNED ? LT_I64 : LT_U64);
-	if (!ret && kind == LT_KIND_SIGNED && bounds[0].i64 < 0)
-		return lt_fail(call->err, -ERANGE, "index %" PRId64 " is negative", bounds[0].i64);
-	if (!ret && bounds[1].u64 >= (uint64_t)size)
-		return lt_fail(call->err, -ERANGE,
-			       "index %" PRIu64 " is outside a dimension of size %" PRId64,
-			       bounds[1].u64, size);
-	return ret;
-}
-
 int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int64_t size,
-		    int64_t *least)
+		    uint64_t *greatest)
 {
 	const struct lt_tensor *t = *indices;
-	union lt_value bounds[2] = { 0 };
-	int ret = check_indices(call, bounds, t, size);
+	enum lt_dtype_kind kind = lt_dtype_kind(t->dtype);
+	int ret;
 
-	if (least)
-		*least = bounds[0].i64;
-	if (ret)
+	*greatest = 0;
+	if (kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED)
+		return lt_fail(call->err, -EINVAL, "indices must be integers, not %s", LT_TYPE(t));
+	if (t->numel && (ret = lt_call_greatest(call, greatest, t)))
 		return ret;
+	if (kind == LT_KIND_SIGNED && *greatest > INT64_MAX)
+		return lt_fail(call->err, -ERANGE, "index %" PRId64 " is negative",
+			       (int64_t)*greatest);
+	if (t->numel && *greatest >= (uint64_t)size)
+		return lt_fail(call->err, -ERANGE,
+			       "index %" PRIu64 " is outside a dimension of size %" PRId64,
+			       *greatest, size);
 	if (t->dtype != LT_I64 || !t->contiguous ||
-	    (uintptr_t)lt_tensor_address(t) % sizeof(int64_t))
+	    (uintptr_t)lt_tensor_address(t) % sizeof(int64_t) ||
+	    (call->opts.dest && lt_tensor_overlaps(call->opts.dest, t)))
 		return lt_call_clone(call, indices, LT_I64);
-	return lt_call_isolate(call, indices, false);
+	return 0;
 }
 
 /* Over a row of @to and one of @from, which have as many dimensions after their first. */
@@ -157,7 +145,7 @@ static int gather_rows(struct lt_call *call, const struct lt_tensor *x,
 	struct lt_layout layout = lt_tensor_layout(x);
 	struct lt_tensor *picked, *flat;
 	struct lt_view v;
-	int64_t least;
+	uint64_t greatest;
 	int ret = picked_shape(call, &v, x, indices);
 
 	if (ret)
@@ -166,13 +154,13 @@ static int gather_rows(struct lt_call *call, const struct lt_tensor *x,
 				     v.rank, v.shape,
 				     NULL,   layout.itemsize };
 	if ((ret = lt_check_cast(x, layout.dtype, call->err)) ||
-	    (ret = lt_call_indices(call, &indices, x->shape[0], &least)) ||
+	    (ret = lt_call_indices(call, &indices, x->shape[0], &greatest)) ||
 	    (ret = lt_call_result(call, &layout)) || !call->result->nbytes ||
 	    (ret = lt_call_isolate(call, &x, false)))
 		return ret;
 	if (indices->numel == 1) {
 		ret = lt_call_keep(call, &picked,
-				   lt_tensor_select(&picked, x, 0, least, call->err));
+				   lt_tensor_select(&picked, x, 0, (int64_t)greatest, call->err));
 		return ret ? ret : lt_call_copy(call, call->result, picked);
 	}
 
@@ -215,6 +203,30 @@ static void add_some(void *arg, uint64_t number)
 	}
 }
 
+/* Rows of one element, which a sparse tensor's usually are, cost less without an iterator. */
+static void add_elements(const struct job *job)
+{
+	const struct lt_operand *to = &job->row.operands[0], *from = &job->row.operands[1];
+	enum lt_dtype work = lt_work_type(to->dtype);
+
+	for (uint64_t i = 0; i < job->count; i++) {
+		uint64_t at = (uint64_t)job->indices[i] * job->to_pitch;
+		union lt_value sum = lt_get(to->dtype, to->data, at);
+		union lt_value v = lt_convert(lt_get(from->dtype, from->data, i * job->from_pitch),
+					      lt_work_type(from->dtype), work);
+
+		if (work == LT_F32)
+			sum.f32 += v.f32;
+		else if (work == LT_F64)
+			sum.f64 += v.f64;
+		else if (work == LT_I32)
+			sum.i32 = (int32_t)((uint32_t)sum.i32 + (uint32_t)v.i32);
+		else
+			sum.u64 += v.u64;
+		lt_put(to->dtype, to->data, at, sum, work);
+	}
+}
+
 void lt_call_scatter_add(struct lt_call *call, const struct lt_tensor *dest, const int64_t *indices,
 			 const struct lt_tensor *rows)
 {
@@ -223,6 +235,10 @@ void lt_call_scatter_add(struct lt_call *call, const struct lt_tensor *dest, con
 	if (!rows->nbytes)
 		return;
 	start_job(&job, call, dest, rows);
+	if (rows->numel == job.count) {
+		add_elements(&job);
+		return;
+	}
 	job.row.operands[2] = job.row.operands[0];
 	for (uint32_t d = 0; d < job.row.rank; d++)
 		job.row.dims[d].stride[2] = job.row.dims[d].stride[0];
@@ -247,7 +263,7 @@ static int scatter_add_rows(struct lt_call *call, const struct lt_tensor *indice
 			       "the rows are %s, and %s at indices %s needs %s %s", LT_TYPE(rows),
 			       LT_TYPE(dest), LT_SHAPE(indices->shape, indices->rank),
 			       lt_dtype_name(dest->dtype), LT_SHAPE(v.shape, v.rank));
-	if ((ret = lt_call_indices(call, &indices, dest->shape[0], NULL)) ||
+	if ((ret = lt_call_indices(call, &indices, dest->shape[0], &(uint64_t){ 0 })) ||
 	    (ret = lt_call_isolate(call, &rows, false)) ||
 	    (indices->rank > 1 && !rows->contiguous &&
 	     (ret = lt_call_clone(call, &rows, rows->dtype))) ||

@@ -208,6 +208,14 @@ static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, str
 	return 0;
 }
 
+int lt_disk_read(struct lt_disk *disk, void *buf, size_t len, uint64_t offset, struct lt_error *err)
+{
+	/* For a short run, pread() costs noticeably less than preadv(). */
+	if (pread(disk->fd, buf, len, (off_t)offset) == (ssize_t)len)
+		return 0;
+	return read_fully(disk->fd, &(struct iovec){ buf, len }, 1, offset, err);
+}
+
 static int disk_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
 		      struct lt_error *err)
 {

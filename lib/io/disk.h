@@ -50,6 +50,10 @@ void lt_disk_writer_done(struct lt_disk *disk);
 
 /* The rest need the disk acquired. */
 
+/* As lt_source_read(), without taking a lock each time. */
+int lt_disk_read(struct lt_disk *disk, void *buf, size_t len, uint64_t offset,
+		 struct lt_error *err);
+
 /* An O_DIRECT descriptor, or -1 if the filesystem has none to give. */
 int lt_disk_direct_fd(struct lt_disk *disk);
 

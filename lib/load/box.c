@@ -5,10 +5,9 @@
 #include "base/error.h"
 #include "io/disk.h"
 
-/* Reading this much that is not wanted costs less than another system call, or than another seek.
- */
-#define WARM_GAP (2 * KiB)
-#define COLD_GAP (16 * KiB)
+/* Reading this much that is not wanted costs less than another system call or seek. */
+#define GAP_MAX (16 * KiB)
+#define CUT_GAP (2 * KiB)
 /* A stream decodes its gaps anyway, and would start again for each run that overlaps the last. */
 #define STREAM_GAP LT_BOX_SCRATCH
 /* Tiles aim for source runs this many times longer than destination runs: a run read is a call. */
@@ -132,7 +131,7 @@ static void pack(struct lt_packing *k, const struct lt_iter *box, const struct l
 		 enum medium medium)
 {
 	bool cold = medium == COLD;
-	uint64_t gap = cold ? COLD_GAP : medium == WARM ? WARM_GAP : STREAM_GAP, reach = 1;
+	uint64_t gap = medium == STREAM ? STREAM_GAP : GAP_MAX, reach = 1;
 	uint32_t d = 0;
 
 	for (; d < box->rank; d++) {
@@ -143,7 +142,7 @@ static void pack(struct lt_packing *k, const struct lt_iter *box, const struct l
 		/* The rest of a dimension that is cut is another tile's, and would be read twice.
 		 */
 		if (cold && tiles->size[d] < box->dims[d].size)
-			gap = WARM_GAP;
+			gap = CUT_GAP;
 	}
 	k->inner = d;
 	k->size = source_bytes(box, reach);
@@ -236,6 +235,7 @@ static bool lands_in_place(const struct lt_iter *tile, const struct lt_packing *
 static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const struct lt_gather *g,
 		       struct lt_error *err)
 {
+	struct lt_disk *disk = lt_source_disk(g->reader->source);
 	bool in_place = lands_in_place(tile, k);
 	char *to = in_place ? lt_operand_address(tile->operands, tile->operands->at) : g->scratch;
 	struct lt_cursor c;
@@ -246,10 +246,12 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const s
 		runs.dims[d].stride[0] = source_bytes(tile, tile->dims[d].stride[0]);
 	lt_cursor_start(&c, &runs);
 	do {
-		int ret = lt_reader_read(g->reader, to + c.at[0], length, c.at[1], err);
+		int ret = disk ? lt_disk_read(disk, to + c.at[0], length, c.at[1], err) :
+				 lt_reader_read(g->reader, to + c.at[0], length, c.at[1], err);
 
 		if (ret)
 			return ret;
+		g->reader->bytes_read += disk ? length : 0;
 		if (g->swap)
 			lt_swap_bytes(to + c.at[0], length, g->swap);
 	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
@@ -267,9 +269,12 @@ int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct
 				lt_dtypes[whole->operands[1].dtype].block_elems);
 	struct lt_iter box, tile;
 	struct lt_packing k = { 0 };
+	struct lt_disk *disk = lt_source_disk(g->reader->source);
 	struct lt_tiles tiles;
-	int ret = 0;
+	int ret = disk ? lt_disk_acquire(disk, err) : 0;
 
+	if (ret)
+		return ret;
 	lt_iter_copy(&box, whole);
 	lt_iter_sort(&box, 1, 0, box.rank);
 	lt_tiles_fill(&tiles, &box, INT64_MAX, 1);
@@ -282,5 +287,7 @@ int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct
 		lt_iter_tile(&tile, &box, &tiles, i);
 		ret = gather_tile(&tile, &k, g, err);
 	}
+	if (disk)
+		lt_disk_release(disk);
 	return ret;
 }

@@ -14,6 +14,7 @@
 struct sums {
 	unsigned int count;
 	long steps_left;
+	uint64_t slack; /* the most of a term whose step is 1, which would spoil every divisor */
 	struct term {
 		uint64_t step, most;
 		uint64_t reach, divisor; /* of the sums of this term and those after it */
@@ -29,7 +30,9 @@ static void add_term(struct sums *s, uint64_t step, uint64_t most)
 {
 	struct term *t = s->terms, *end = t + s->count;
 
-	if (!step || !most)
+	if (step == 1)
+		s->slack += most;
+	if (step <= 1 || !most)
 		return;
 	while (t < end && t->step > step)
 		t++;
@@ -46,9 +49,9 @@ static bool search(struct sums *s, const struct term *t, uint64_t target)
 {
 	uint64_t n;
 
-	if (!target || target > t->reach || target % t->divisor)
-		return !target;
-	n = target > t[1].reach ? (target - t[1].reach - 1) / t->step + 1 : 0;
+	if (target <= s->slack || target - s->slack > t->reach || target % t->divisor > s->slack)
+		return target <= s->slack;
+	n = target - s->slack > t[1].reach ? (target - s->slack - t[1].reach - 1) / t->step + 1 : 0;
 	for (; n <= lt_min(t->most, target / t->step); n++)
 		if (s->steps_left-- <= 0 || search(s, t + 1, target - n * t->step))
 			return true;
@@ -92,7 +95,7 @@ static bool bytes_meet(const struct lt_tensor *a, uint64_t x, const struct lt_te
 
 	if (x >= y + b->span || y >= x + a->span)
 		return false;
-	s.count = 0;
+	s.count = s.slack = 0;
 	add_bytes(&s, a);
 	add_bytes(&s, b);
 	return can_hit(&s, y + b->span - 1 - x);
@@ -156,7 +159,7 @@ static bool collides_at(const struct lt_tensor *t, uint32_t first)
 	uint64_t stride = (uint64_t)t->strides[first], centre = 0;
 	struct sums s;
 
-	s.count = 0;
+	s.count = s.slack = 0;
 	add_term(&s, stride, (uint64_t)t->shape[first] - 2);
 	/* Each later difference is shifted from [-(n - 1), n - 1] to start at 0. */
 	for (uint32_t i = first + 1; i < t->rank; i++) {

@@ -158,10 +158,14 @@ def test_the_gpu_kit_runs_on_what_it_carries(tool, tmp_path, fake_gpu, own_libc)
     kit = tmp_path / "kit"
     subprocess.run(["cp", "-r", BUILD / "gpu-kit", kit], check=True)
     env = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": str(FAKE), "KIT_OWN_LIBC": own_libc}
-    done = tool.run("all", tmp_path, "1", "1", program=kit / "run", env=env)
+    what = "bench" if own_libc else "all"  # the tests are slow, and once is enough
+    done = tool.run(what, tmp_path, "1", "1", program=kit / "run", env=env)
     assert done.returncode == 0, done.stderr
     assert "This is the fake driver" in done.stdout
-    assert done.stdout.count("| passed |") == 2
+    if what == "all":
+        assert "| device tests | passed |" in done.stdout
+        assert "trip to the GPU | passed |" in done.stdout
+    assert "| add F32 | " in done.stdout
     assert "| warm: lazytensor | " in done.stdout
 
     env["LD_LIBRARY_PATH"] = f"{kit}/lib:{kit}/libc"

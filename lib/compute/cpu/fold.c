@@ -3,6 +3,7 @@
 #include "compute/cpu/cpu.h"
 
 #define JOB_ELEMENTS (256 * KiB)
+#define STREAMS_MIN (8 * KiB)
 
 struct job {
 	const struct lt_cpu *cpu;
@@ -79,16 +80,22 @@ static uint64_t sum_usual(const struct job *job, union lt_value *totals, const s
 			  uint64_t at, uint64_t n)
 {
 	const struct lt_operand *x = &it->operands[1];
-	uint64_t width = lt_round_down(job->across ? n / LT_SUM_ROWS : n, LT_LANES);
+	uint64_t width = lt_round_down(n, LT_LANES), pitch = it->dims->stride[1],
+		 rows = it->dims->size;
 
 	if (job->fold->kind != LT_FOLD_SUM || job->fold->work != LT_F32 ||
 	    !lt_dtype_is_usual(x->dtype) ||
 	    it->dims[job->across ? 0 : job->fold->reduced].stride[1] != 1)
 		return 0;
-	job->cpu->kernels->sum(
-		totals, lt_operand_address(x, at), job->across ? width : it->dims->stride[1],
-		job->across ? LT_SUM_ROWS : it->dims->size, width, x->dtype, job->across);
-	return job->across ? width * LT_SUM_ROWS : width;
+	/* A line is taken as rows. Memory gives a long one faster as several streams. */
+	if (job->across) {
+		pitch = width =
+			n < STREAMS_MIN ? LT_LANES : lt_round_down(n / LT_SUM_ROWS, LT_LANES);
+		rows = n / width;
+	}
+	job->cpu->kernels->sum(totals, lt_operand_address(x, at), pitch, rows, width, x->dtype,
+			       job->across);
+	return job->across ? width * rows : width;
 }
 
 /* @n outputs from @start along the first kept dimension. */

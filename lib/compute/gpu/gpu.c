@@ -8,7 +8,7 @@
 
 /* Enough threads to keep the largest GPU's memory busy, and the least that one should fold. */
 #define THREADS_WANTED (256 * KiB)
-#define FOLD_MIN 16
+#define FOLD_MIN 64
 #define WARP 32
 
 #ifdef HAVE_NVCC
@@ -68,6 +68,12 @@ static int copy_units(struct lt_queue q, struct lt_launch *l, struct lt_error *e
 	return lt_gpu_launch(q, "lt_units", l, lt_div_up(l->count, LT_UNITS_EACH), err);
 }
 
+static bool has_packs(enum lt_dtype dtype)
+{
+	return lt_dtype_is_usual(dtype) || dtype == LT_F8_E4M3 || dtype == LT_F8_E5M2 ||
+	       dtype == LT_U8;
+}
+
 static bool fits_packs(const struct lt_iter *it)
 {
 	if (it->dims->size < LT_PACK || (it->rank > 1 && it->dims->size % LT_PACK))
@@ -76,7 +82,7 @@ static bool fits_packs(const struct lt_iter *it)
 		const struct lt_operand *o = &it->operands[k];
 		uint64_t bits = o->at;
 
-		if (o->data && (!lt_dtype_is_usual(o->dtype) || it->dims->stride[k] > 1))
+		if (o->data && (!has_packs(o->dtype) || it->dims->stride[k] > 1))
 			return false;
 		for (uint32_t d = 1; d < it->rank; d++)
 			bits |= it->dims[d].stride[k];
@@ -96,6 +102,9 @@ int lt_gpu_map(struct lt_queue q, const struct lt_iter *it, enum lt_op op, enum 
 	lt_iter_copy(&l.it, it);
 	if (!op && it->operands[0].dtype == it->operands[1].dtype && it->operands[1].data)
 		return copy_units(q, &l, err);
+	/* Read as F32, U8 loses nothing. */
+	if (!op && it->operands[1].dtype == LT_U8 && lt_dtype_is_float(it->operands->dtype))
+		l.work = LT_F32;
 	if (l.work != LT_F32 || !fits_packs(it))
 		return launch_groups(q, "lt_map", &l, err);
 
@@ -141,8 +150,8 @@ int lt_gpu_fold(struct lt_queue q, const struct lt_iter *it, const struct lt_fol
 		.across = folds_across(it, fold),
 		.fold = *fold,
 	};
-	bool usual = fold->kind == LT_FOLD_SUM && fold->reduced == 1 &&
-		     lt_dtype_is_usual(it->operands[1].dtype);
+	bool usual = fold->kind == LT_FOLD_SUM && fold->total == LT_F64 && fold->reduced == 1 &&
+		     (lt_dtype_is_usual(it->operands[1].dtype) || it->operands[1].dtype == LT_F64);
 
 	lt_iter_copy(&l.it, it);
 	return lt_gpu_launch(q, usual ? "lt_sum" : "lt_fold", &l,

@@ -136,13 +136,20 @@ LT_ELEMENT void lt_read_pack(float *x, const struct lt_operand *from, uint64_t a
 	struct lt_pack pack;
 
 	if (!moves) {
-		float same = !from->data	   ? from->number.f32 :
-			     from->dtype == LT_F32 ? lt_get(LT_F32, from->data, at).f32 :
-			     from->dtype == LT_F16 ? lt_get(LT_F16, from->data, at).f32 :
-						     lt_get(LT_BF16, from->data, at).f32;
+		float same = lt_read(from, at, LT_F32).f32;
 
 		LT_EACH(j, LT_PACK)
 			x[j] = same;
+	} else if (from->dtype != LT_F32 && from->dtype != LT_F16 && from->dtype != LT_BF16) {
+		uint64_t bytes = ((const uint64_t *)from->data)[at / 8];
+
+		LT_EACH(j, LT_PACK) {
+			uint8_t code = (uint8_t)(bytes >> 8 * j);
+
+			x[j] = from->dtype == LT_U8	 ? (float)code :
+			       from->dtype == LT_F8_E4M3 ? lt_get(LT_F8_E4M3, &code, 0).f32 :
+							   lt_get(LT_F8_E5M2, &code, 0).f32;
+		}
 	} else if (from->dtype == LT_F32) {
 		LT_EACH(half, 2) {
 			pack = ((const struct lt_pack *)from->data)[at / 4 + half];
@@ -171,6 +178,25 @@ LT_ELEMENT void lt_write_pack(const struct lt_operand *to, uint64_t at, const fl
 		}
 		return;
 	}
+	if (to->dtype != LT_F16 && to->dtype != LT_BF16) {
+		uint64_t bytes = 0;
+
+		LT_EACH(j, LT_PACK) {
+			uint8_t code = 0;
+			union lt_value v;
+
+			v.f32 = x[j];
+			if (to->dtype == LT_U8)
+				lt_put(LT_U8, &code, 0, v, LT_F32);
+			else if (to->dtype == LT_F8_E4M3)
+				lt_put(LT_F8_E4M3, &code, 0, v, LT_F32);
+			else
+				lt_put(LT_F8_E5M2, &code, 0, v, LT_F32);
+			bytes |= (uint64_t)code << 8 * j;
+		}
+		((uint64_t *)to->data)[at / 8] = bytes;
+		return;
+	}
 	LT_EACH(j, 4)
 		pack.words[j] = to->dtype == LT_F16 ?
 					lt_f16_encode(x[2 * j]) |
@@ -180,7 +206,7 @@ LT_ELEMENT void lt_write_pack(const struct lt_operand *to, uint64_t at, const fl
 	((struct lt_pack *)to->data)[at / 8] = pack;
 }
 
-/* The usual case of a map: F32, F16 and BF16 in aligned rows, 16 bytes at a time. */
+/* The usual case of a map: aligned rows of the commonest dtypes, with wide loads and stores. */
 LT_ELEMENT void lt_kernel_packs(const struct lt_launch *l, uint64_t thread)
 {
 	struct lt_place p = lt_locate(&l->it, thread * LT_PACK);
@@ -260,31 +286,33 @@ LT_ELEMENT void lt_kernel_fold(const struct lt_launch *l, uint64_t thread)
 LT_ELEMENT double lt_sum_line(const struct lt_launch *l, struct lt_share share, enum lt_dtype dtype)
 {
 	const char *data = l->it.operands[1].data;
-	uint64_t stride = l->it.dims->stride[1], n = share.part;
+	uint64_t stride = l->it.dims->stride[1];
 	double sum = 0;
 
-	for (; n + (LT_PACK - 1) * l->group < l->count; n += LT_PACK * l->group) {
-		float x[LT_PACK];
+	for (uint64_t n = share.part; n < l->count; n += LT_PACK * l->group) {
+		union lt_value x[LT_PACK] = { { 0 } };
 
+		LT_EACH(j, LT_PACK) {
+			uint64_t i = n + j * l->group;
+
+			if (i < l->count)
+				x[j] = lt_get(dtype, data, share.place.at[1] + i * stride);
+		}
 		LT_EACH(j, LT_PACK)
-			x[j] = lt_get(dtype, data, share.place.at[1] + (n + j * l->group) * stride)
-				       .f32;
-		LT_EACH(j, LT_PACK)
-			sum += x[j];
+			sum += dtype == LT_F64 ? x[j].f64 : x[j].f32;
 	}
-	for (; n < l->count; n += l->group)
-		sum += lt_get(dtype, data, share.place.at[1] + n * stride).f32;
 	return sum;
 }
 
-/* The usual case of a fold: the sum of F32, F16 or BF16 along one dimension. */
+/* The usual case of a fold: the sum of F64, F32, F16 or BF16 along one dimension. */
 LT_ELEMENT void lt_kernel_sum(const struct lt_launch *l, uint64_t thread)
 {
 	const struct lt_operand *operands = l->it.operands;
 	struct lt_share share = lt_share_of(l, thread);
 	union lt_value sum;
 
-	sum.f64 = operands[1].dtype == LT_F32 ? lt_sum_line(l, share, LT_F32) :
+	sum.f64 = operands[1].dtype == LT_F64 ? lt_sum_line(l, share, LT_F64) :
+		  operands[1].dtype == LT_F32 ? lt_sum_line(l, share, LT_F32) :
 		  operands[1].dtype == LT_F16 ? lt_sum_line(l, share, LT_F16) :
 						lt_sum_line(l, share, LT_BF16);
 	lt_put(operands->dtype, operands->data, share.place.at[0], lt_fold_finish(&l->fold, sum),
