@@ -39,7 +39,7 @@ static int run_fold(struct lt_call *call, struct lt_iter *it, const struct lt_fo
 		ret = lt_gpu_fold(call->queue, it, &first, call->err);
 	else
 		lt_cpu_fold(&call->cpu, it, &first);
-	return ret || parts == 1 ? ret : run_fold(call, &rest, &join);
+	return ret || parts <= 1 ? ret : run_fold(call, &rest, &join);
 }
 
 int lt_fold_into(struct lt_folding *r, const struct lt_tensor *to, struct lt_fold fold,

@@ -63,7 +63,7 @@ static int finish(struct lt_call *call, struct lt_sparse **out, struct lt_sparse
 {
 	if (!ret && call->opts.dest)
 		ret = lt_fail(call->err, -EINVAL, "it takes no destination");
-	ret = lt_call_end(call, NULL, ret);
+	lt_call_end(call, NULL, ret); /* which on the host adds no failure of its own */
 	if (ret) {
 		lt_sparse_free(s);
 		return ret;

@@ -18,7 +18,7 @@
 #define LT_ORDER_FOLDS(X, ...)                                                         \
 	X(LT_FOLD_MIN, MIN, x, __VA_ARGS__)                                            \
 	X(LT_FOLD_MAX, MAX, x, __VA_ARGS__)                                            \
-	X(LT_FOLD_FIND, MIN, (x == y) | (x != x) ? i : (A)INT64_MAX, __VA_ARGS__)
+	X(LT_FOLD_FIND, MIN, ((x == y) | (x != x)) ? i : (A)INT64_MAX, __VA_ARGS__)
 
 #define LT_INTEGER_FOLDS(X, ...)                                                       \
 	LT_ORDER_FOLDS(X, __VA_ARGS__)                                                 \

@@ -56,8 +56,8 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
 }
 
 /* NaN wins. */
-#define LT_LEAST(a, b) (((b) < (a)) | ((b) != (b)) ? (b) : (a))
-#define LT_MOST(a, b) (((b) > (a)) | ((b) != (b)) ? (b) : (a))
+#define LT_LEAST(a, b) ((((b) < (a)) | ((b) != (b))) ? (b) : (a))
+#define LT_MOST(a, b) ((((b) > (a)) | ((b) != (b))) ? (b) : (a))
 
 /* clang-format off */
 

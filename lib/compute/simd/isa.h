@@ -23,9 +23,8 @@
 #endif
 
 /* A loop whose turns are independent, for the compiler to vectorise. */
-#define LT_EACH(i, n)                                   \
-	_Pragma("omp simd") for (size_t i = 0; i < (n); \
-				 i++) /* NOLINT(bugprone-macro-parentheses) */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): OpenMP takes only the plain form */
+#define LT_EACH(i, n) _Pragma("omp simd") for (size_t i = 0; i < (n); i++)
 
 /* How far ahead to ask for memory. The hardware alone falls behind while a loop does other work. */
 #define PREFETCH_BYTES 2048
