@@ -90,6 +90,17 @@ START_TEST(dtype_names_parse_in_any_case)
 }
 END_TEST
 
+START_TEST(dtypes_tell_their_size)
+{
+	ck_assert_uint_eq(lt_dtype_nbytes(LT_BF16, 5), 10);
+	ck_assert_uint_eq(lt_dtype_nbytes(LT_F6_E2M3, 8), 6);
+	ck_assert_uint_eq(lt_dtype_nbytes(LT_F4, 3), 0);
+	ck_assert_uint_eq(lt_dtype_nbytes(LT_F64, (1ULL << 61) + 1), 0);
+	ck_assert_uint_eq(lt_dtype_nbytes(LT_BYTES, 1), 0);
+	ck_assert_uint_eq(lt_dtype_nbytes(1000, 1), 0);
+}
+END_TEST
+
 START_TEST(device_names_parse)
 {
 	const char *bad[] = { "",	 "gpu",	  "cuda:", "cuda:-1",
@@ -117,5 +128,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, options_of_other_ages_work_unless_they_ask_for_the_unknown);
 	tcase_add_loop_test(tests, a_sandbox_without_io_uring_gets_threads_and_the_reason, 0, 2);
 	tcase_add_test(tests, dtype_names_parse_in_any_case);
+	tcase_add_test(tests, dtypes_tell_their_size);
 	tcase_add_test(tests, device_names_parse);
 }

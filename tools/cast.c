@@ -11,24 +11,7 @@ bool is_real(enum lt_dtype dtype)
 
 uint64_t dtype_bits(enum lt_dtype dtype)
 {
-	/* Listings ask for each of up to millions of tensors. */
-	static enum lt_dtype last;
-	static uint64_t bits;
-	/* Eight elements have as many bytes as one has bits. */
-	struct lt_layout eight = {
-		.size = sizeof(eight), .dtype = dtype, .rank = 1, .shape = &(int64_t){ 8 }
-	};
-	struct lt_error err;
-	struct lt_tensor *t;
-
-	if (dtype == last)
-		return bits;
-	if (lt_tensor_new(&t, &eight, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
-		die(&err);
-	last = dtype;
-	bits = lt_tensor_nbytes(t);
-	lt_tensor_unref(t);
-	return bits;
+	return lt_dtype_nbytes(dtype, 8);
 }
 
 enum lt_dtype cast_dtype(const struct lt_tensor *t, enum lt_dtype as)

@@ -48,6 +48,9 @@ enum lt_dtype_kind {
 
 enum lt_dtype_kind lt_dtype_kind(enum lt_dtype dtype);
 
+/** The size of @p count elements; 0 if that is not whole bytes or is too large, or for LT_BYTES. */
+uint64_t lt_dtype_nbytes(enum lt_dtype dtype, uint64_t count);
+
 /** The name of a dtype, such as "BF16", or NULL if there is no such dtype. */
 const char *lt_dtype_name(enum lt_dtype dtype);
 

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/util.h"
+
 const struct lt_dtype_info lt_dtypes[LT_DTYPE_COUNT] = {
 	[LT_BOOL] = { "BOOL", 1, 1, 1, LT_KIND_BOOL },
 	[LT_U8] = { "U8", 1, 1, 1, LT_KIND_UNSIGNED },
@@ -41,6 +43,17 @@ const char *lt_dtype_name(enum lt_dtype dtype)
 enum lt_dtype_kind lt_dtype_kind(enum lt_dtype dtype)
 {
 	return dtype < LT_DTYPE_COUNT ? lt_dtypes[dtype].kind : LT_KIND_OPAQUE;
+}
+
+uint64_t lt_dtype_nbytes(enum lt_dtype dtype, uint64_t count)
+{
+	uint64_t nbytes;
+
+	if (!lt_dtype_name(dtype) || count % lt_dtypes[dtype].block_elems ||
+	    !lt_mul_fits(&nbytes, count / lt_dtypes[dtype].block_elems,
+			 lt_dtypes[dtype].block_bytes))
+		return 0;
+	return nbytes;
 }
 
 enum lt_dtype lt_dtype_parse(const char *name)
