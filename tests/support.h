@@ -55,8 +55,10 @@ bool can_be_cold(void);
 /* A field of /proc/self/status, such as "VmLck:", in bytes. */
 size_t status_bytes(const char *field);
 bool readable(int fd, int timeout_ms);
-/* From now on, a system call fails with @error in this process; if @third >= 0, only with that
- * argument. */
+/*
+ * From now on, a system call fails with @error in this process; if @third >= 0, only with that
+ * argument.
+ */
 void forbid_syscall(int number, int third, int error);
 
 /* Has the tensor dropped when the test ends, and returns it. */
@@ -111,7 +113,8 @@ enum { STORED = 0, DEFLATED = 8, ZSTD = 93 };
 /* Members "m0.npy", "m1.npy"... It frees the blobs. */
 struct blob zip_blob(struct blob *members, size_t count, int method);
 
-/* A matrix of @rows by @columns whose element number i, in C order, is i. Big-endian and Fortran.
+/*
+ * A matrix of @rows by @columns whose element number i, in C order, is i. Big-endian and Fortran.
  */
 struct blob counting_npy(size_t rows, size_t columns);
 void check_counting(const void *got, size_t offset, size_t nbytes);

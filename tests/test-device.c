@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Loads to and from a GPU. The same program runs on the fake driver and, in the GPU kit, on a real
- * one. */
+/*
+ * Loads to and from a GPU. The same program runs on the fake driver and, in the GPU kit, on a real
+ * one.
+ */
 #include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>

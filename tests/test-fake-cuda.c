@@ -181,8 +181,10 @@ START_TEST(a_fault_in_any_driver_call_is_reported_and_leaks_nothing)
 			fake->sticky = _i & 1;
 			reported = round_trip(_i & 2 ? LT_LOAD_STREAM_ORDERED : 0);
 			reached = fake->calls >= fake->fail_call;
-			/* A stream-ordered load can do without its fence, so that fault may go
-			 * unreported. */
+			/*
+			 * A stream-ordered load can do without its fence, so that fault may go
+			 * unreported.
+			 */
 			ck_assert(reported == reached || (reached && _i & 2));
 			gpu_teardown();
 			_exit(reached ? REACHED : NOT_REACHED);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Opening, lookup and descriptors. The formats themselves are tested against their own writers in
- * cli/. */
+/*
+ * Opening, lookup and descriptors. The formats themselves are tested against their own writers in
+ * cli/.
+ */
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -164,7 +164,8 @@ static void compare(struct matrix got, struct matrix want, const char *what)
 	drop(want);
 }
 
-/* Makes @call, which takes `opts`, with each instruction set. The rest describes it for printf().
+/*
+ * Makes @call, which takes `opts`, with each instruction set. The rest describes it for printf().
  */
 #define SAME(type, rows, columns, call, ...)                                                       \
 	do {                                                                                       \

@@ -187,7 +187,8 @@ int lt_allclose(const struct lt_tensor *a, const struct lt_tensor *b, double rto
 
 /* Rearranging. */
 
-/** x[indices], for integer @p indices of any shape. On a GPU, checking them waits for the stream.
+/**
+ * x[indices], for integer @p indices of any shape. On a GPU, checking them waits for the stream.
  */
 int lt_gather_rows(struct lt_tensor **out, const struct lt_tensor *x,
 		   const struct lt_tensor *indices, const struct lt_compute_opts *opts,

@@ -55,7 +55,8 @@ int lt_tensor_unsqueeze(struct lt_tensor **out, const struct lt_tensor *tensor, 
 /** Replace two dimensions with a last one along their diagonal, @p offset above the main one. */
 int lt_tensor_diagonal(struct lt_tensor **out, const struct lt_tensor *tensor, int64_t offset,
 		       int dim1, int dim2, struct lt_error *err);
-/** Windows of @p size, @p step apart: @p dim counts them, and a new last dimension runs along each.
+/**
+ * Windows of @p size, @p step apart: @p dim counts them, and a new last dimension runs along each.
  */
 int lt_tensor_windows(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, int64_t size,
 		      int64_t step, struct lt_error *err);

@@ -60,7 +60,8 @@ int lt_fold_into(struct lt_folding *r, const struct lt_tensor *to, struct lt_fol
 		return lt_call_map(r->call, &it, LT_OP_COPY, LT_DTYPE_NONE);
 	}
 
-	/* The reduced dimensions, along which the output stands still, come first and in C order.
+	/*
+	 * The reduced dimensions, along which the output stands still, come first and in C order.
 	 */
 	lt_iter_init(&it, r->shape, r->rank, (const struct lt_tensor *[LT_OPERANDS]){ to, x, y });
 	lt_iter_sort(&it, 0, 0, it.rank);

@@ -57,7 +57,8 @@ void lt_iter_copy(struct lt_iter *to, const struct lt_iter *from);
 
 /* The elements in dimensions @first to @end. */
 uint64_t lt_iter_count(const struct lt_iter *it, uint32_t first, uint32_t end);
-/* Lays an operand out from 0, with no gaps, over those dimensions; it stands still in the others.
+/*
+ * Lays an operand out from 0, with no gaps, over those dimensions; it stands still in the others.
  */
 void lt_iter_pack(struct lt_iter *it, unsigned int operand, uint32_t first, uint32_t end);
 /* Whether the operand's elements are one run, in the iterator's order. */
@@ -100,8 +101,10 @@ static inline bool lt_cursor_step(struct lt_cursor *c, const struct lt_iter *it,
 	return false;
 }
 
-/* Inner dimensions whole, then a part of one, in all at most @budget; a part of the first is a
- * multiple of @grain. */
+/*
+ * Inner dimensions whole, then a part of one, in all at most @budget; a part of the first is a
+ * multiple of @grain.
+ */
 void lt_tiles_fill(struct lt_tiles *tiles, const struct lt_iter *it, uint64_t budget,
 		   uint64_t grain);
 /* How many there are along dimensions @first to @end. */

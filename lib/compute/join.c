@@ -101,8 +101,10 @@ int lt_stack(struct lt_tensor **out, struct lt_tensor *const *tensors, size_t co
 	return join(out, tensors, count, dim, true, opts, err);
 }
 
-/* Each dimension of the result is split into repeats and elements, and @x stands still in the
- * first. */
+/*
+ * Each dimension of the result is split into repeats and elements, and @x stands still in the
+ * first.
+ */
 static int repeat(struct lt_call *call, const struct lt_tensor *x, const int64_t *times,
 		  uint32_t count)
 {

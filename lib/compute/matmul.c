@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Matrix products: putting tensors in the terms of a BLAS, and copying only those that do not fit.
+/*
+ * Matrix products: putting tensors in the terms of a BLAS, and copying only those that do not fit.
  */
 #include "compute/call.h"
 #include "compute/cpu/blas.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Sparse tensors. Each entry's coordinates are also kept as one number, its row of the dense form.
+/*
+ * Sparse tensors. Each entry's coordinates are also kept as one number, its row of the dense form.
  */
 #include <lazytensor/sparse.h>
 #include <stdlib.h>
@@ -28,7 +29,8 @@ void lt_sparse_free(struct lt_sparse *s)
 	free(s);
 }
 
-/* With room for @count entries, of @dims coordinates each. Its tensors last for the call at least.
+/*
+ * With room for @count entries, of @dims coordinates each. Its tensors last for the call at least.
  */
 static int allocate(struct lt_call *call, struct lt_sparse **out, enum lt_dtype dtype,
 		    const int64_t *shape, uint32_t rank, uint32_t dims, int64_t count)

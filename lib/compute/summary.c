@@ -183,8 +183,10 @@ static int on_cpu(struct lt_summary *out, struct lt_call *call, const struct lt_
 	return 0;
 }
 
-/* Runs a kernel whose operand 0 is @size bytes, which start as zeros, and returns them from
- * malloc(). */
+/*
+ * Runs a kernel whose operand 0 is @size bytes, which start as zeros, and returns them from
+ * malloc().
+ */
 static int collect(void **out, struct lt_call *call, const char *kernel, struct lt_launch *l,
 		   size_t size)
 {

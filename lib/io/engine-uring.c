@@ -64,7 +64,8 @@ static bool stopping(struct uring_engine *e)
 static void *run_ring(void *arg)
 {
 	struct uring_engine *e = arg;
-	/* Populating runs on the kernel's workers, of which there are only four per CPU by default.
+	/*
+	 * Populating runs on the kernel's workers, of which there are only four per CPU by default.
 	 */
 	unsigned int workers[2] = { e->depth, e->depth };
 	struct io_uring_cqe *cqe;

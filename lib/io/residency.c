@@ -25,7 +25,8 @@ bool lt_disk_mincore_works(struct lt_disk *disk)
 	return !(resident & 1);
 }
 
-/* cachestat() would need no mapping, but it is recent, and blind to overlayfs and so to containers.
+/*
+ * cachestat() would need no mapping, but it is recent, and blind to overlayfs and so to containers.
  */
 static char *window(struct lt_disk *disk)
 {

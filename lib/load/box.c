@@ -84,7 +84,8 @@ bool lt_box_is_transposed(const struct lt_iter *box)
 	return false;
 }
 
-/* Halves the tile along the dimension whose runs can best spare it; with no @bias, the outermost.
+/*
+ * Halves the tile along the dimension whose runs can best spare it; with no @bias, the outermost.
  */
 static bool halve(struct lt_tiles *tiles, const struct lt_iter *box, uint64_t grain, uint64_t bias)
 {
@@ -139,7 +140,8 @@ static void pack(struct lt_packing *k, const struct lt_iter *box, const struct l
 		if (tiles->size[d] > 1 && k->pitch[d] > source_bytes(box, reach) + gap)
 			break;
 		reach += (tiles->size[d] - 1) * box->dims[d].stride[1];
-		/* The rest of a dimension that is cut is another tile's, and would be read twice.
+		/*
+		 * The rest of a dimension that is cut is another tile's, and would be read twice.
 		 */
 		if (cold && tiles->size[d] < box->dims[d].size)
 			gap = CUT_GAP;

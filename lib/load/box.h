@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Boxes: iterators whose operand 1 lies in a source, and how to cut them into tiles and read those.
+/*
+ * Boxes: iterators whose operand 1 lies in a source, and how to cut them into tiles and read those.
  */
 #ifndef LT_LOAD_BOX_H
 #define LT_LOAD_BOX_H

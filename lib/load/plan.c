@@ -45,8 +45,10 @@ static struct lt_piece *add_piece(struct lt_chunk *chunk, struct lt_item *item, 
 	return piece;
 }
 
-/* Whether the slot holds a piece both as it is read, from the bottom, and as it is cast, at the
- * top. */
+/*
+ * Whether the slot holds a piece both as it is read, from the bottom, and as it is cast, at the
+ * top.
+ */
 static bool casts_in_slot(const struct lt_item *item)
 {
 	return lt_item_casts_on_cpu(item) && !item->to_host;

@@ -130,8 +130,10 @@ static void size_staging(struct lt_pipeline *p)
 	p->reserved = lt_staging_reserve(
 		p->staging, p->depth * ((wide ? WIDE_WINDOW : LT_CHUNK) + LT_SLOT_SLACK));
 	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), LT_CHUNK);
-	/* With the budget spent, one slot over it beats waiting on a consumer who may be our
-	 * caller. */
+	/*
+	 * With the budget spent, one slot over it beats waiting on a consumer who may be our
+	 * caller.
+	 */
 	p->depth = lt_max(p->reserved / (p->window + LT_SLOT_SLACK), 1);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Whether tensors overlap. That is whether a sum of bounded multiples of strides can hit a target.
+/*
+ * Whether tensors overlap. That is whether a sum of bounded multiples of strides can hit a target.
  */
 #include "base/error.h"
 #include "io/mapping.h"

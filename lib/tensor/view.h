@@ -33,8 +33,10 @@ int lt_dim_resolve(uint32_t *out, int dim, uint32_t rank, struct lt_error *err);
 /* Sets @marks[d] for each of @dims, of which none may repeat, and clears the others. */
 int lt_dims_mark(bool *marks, const int *dims, uint32_t count, uint32_t rank, struct lt_error *err);
 
-/* Grows a shape, which starts with rank 0, so that @other can be expanded to it. False if it
- * cannot. */
+/*
+ * Grows a shape, which starts with rank 0, so that @other can be expanded to it. False if it
+ * cannot.
+ */
 bool lt_shape_broadcast(int64_t *shape, uint32_t *rank, const int64_t *other, uint32_t other_rank);
 
 /* Whether both are the same bytes in the same layout, whatever their dtypes. */
@@ -42,7 +44,8 @@ bool lt_tensor_same_view(const struct lt_tensor *a, const struct lt_tensor *b);
 
 /* The address of a tensor that is resident, or lazy over a buffer; or 0. */
 uintptr_t lt_tensor_in_memory(const struct lt_tensor *t);
-/* The file of a tensor that is mapped, or lazy and stored as it is, and where it starts; or NULL.
+/*
+ * The file of a tensor that is mapped, or lazy and stored as it is, and where it starts; or NULL.
  */
 struct lt_disk *lt_tensor_disk(const struct lt_tensor *t, uint64_t *offset);
 

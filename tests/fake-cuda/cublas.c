@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A stand-in for cuBLAS over the fake driver: naive, column-major, and as strict about its
- * arguments. */
+/*
+ * A stand-in for cuBLAS over the fake driver: naive, column-major, and as strict about its
+ * arguments.
+ */
 #include <cublas_v2.h>
 #include <stdlib.h>
 

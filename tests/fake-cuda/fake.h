@@ -13,7 +13,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Tests find this with dlsym(), under the name "fake_cuda". Touch it only while nothing is queued.
+/*
+ * Tests find this with dlsym(), under the name "fake_cuda". Touch it only while nothing is queued.
  */
 struct fake_cuda {
 	/* What is live now. */

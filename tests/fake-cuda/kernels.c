@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The fake driver: modules and launches. It runs the library's own kernel code, thread by thread.
+/*
+ * The fake driver: modules and launches. It runs the library's own kernel code, thread by thread.
  */
 #include <stdlib.h>
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Vectors of F32, to and from the usual dtypes: F32, F16 and BF16. They round as the element code
- * does. */
+/*
+ * Vectors of F32, to and from the usual dtypes: F32, F16 and BF16. They round as the element code
+ * does.
+ */
 #ifndef LT_COMPUTE_SIMD_FLOATS_H
 #define LT_COMPUTE_SIMD_FLOATS_H
 

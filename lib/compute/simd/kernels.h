@@ -49,8 +49,10 @@ struct lt_kernels {
 	void (*bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,
 		    double first);
 
-	/* Units of @size bytes, a power of two up to 16. Strides are in units, and pitches in
-	 * bytes. */
+	/*
+	 * Units of @size bytes, a power of two up to 16. Strides are in units, and pitches in
+	 * bytes.
+	 */
 	void (*move)(char *to, size_t to_stride, const char *from, size_t from_stride, size_t n,
 		     size_t size);
 	/* Unit c of row r goes to unit r of row c. */

@@ -169,7 +169,8 @@ LT_ELEMENT void move_step(char *to, const char *from, size_t step)
 LT_ELEMENT void gather_by(char *to, size_t to_pitch, const char *from, size_t from_pitch,
 			  const int64_t *indices, size_t n, size_t row_bytes, size_t step)
 {
-	/* Far enough to cover a miss. The hardware follows a long row once it has seen the start.
+	/*
+	 * Far enough to cover a miss. The hardware follows a long row once it has seen the start.
 	 */
 	size_t ahead = row_bytes > 512 ? 2 : 8, early = lt_min(row_bytes, 512);
 
