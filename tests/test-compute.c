@@ -3,6 +3,7 @@
  * Every compute call on the host, for the sanitizers to watch: large enough for the workers, from
  * several threads, and down its error paths. The Python tests compare values with numpy's.
  */
+#include <fenv.h>
 #include <math.h>
 #include <pthread.h>
 
@@ -263,6 +264,46 @@ START_TEST(threads_share_a_context)
 }
 END_TEST
 
+START_TEST(the_callers_rounding_mode_has_no_effect)
+{
+	struct lt_tensor *third = MAKE(lt_full, LAYOUT(LT_F64, ROWS, COLUMNS), HOST,
+				       lt_arg_real(1.0 / 3), NULL),
+			 *narrow;
+
+	/* Before the workers start, so that they would inherit it. A third rounds up. */
+	fesetround(FE_DOWNWARD);
+	narrow = MAKE(lt_copy, third, WITH(.dtype = LT_F32));
+	ck_assert_int_eq(fegetround(), FE_DOWNWARD);
+	fesetround(FE_TONEAREST);
+	ck_assert(at(MAKE(lt_reduce, LT_REDUCE_MIN, narrow, NULL, 0, NULL), "") == 0x1.555556p-2);
+}
+END_TEST
+
+START_TEST(integers_are_never_rounded_in_silence)
+{
+	struct lt_tensor *out,
+		*large = MAKE(lt_full, LAYOUT(LT_I64, 1), HOST, I((1L << 53) + 1), NULL);
+	double value;
+
+	FAILS(lt_item(&value, large, NULL, &err), -ERANGE,
+	      "a double does not hold this I64 exactly");
+	FAILS(lt_reduce(&out, LT_REDUCE_ARGMAX, x, NULL, 0, WITH(.dtype = LT_BF16), &err), -ENOTSUP,
+	      "argmax: it gives I64, not BF16");
+}
+END_TEST
+
+START_TEST(an_expanded_input_is_copied_once)
+{
+	struct lt_tensor *row = part(x, "[0, :2]");
+	struct lt_tensor *wide = MAKE(lt_tensor_expand, row, ((int64_t[]){ 1L << 22, 2 }), 2);
+	size_t before = status_bytes("VmHWM:");
+
+	OK(lt_reduce(NULL, LT_REDUCE_SUM, wide, &(int){ 0 }, 1, WITH(.dest = row), &err));
+	ck_assert(at(x, "[0, 1]") == 1 << 22);
+	ck_assert_uint_lt(status_bytes("VmHWM:") - before, lt_tensor_nbytes(wide) / 2);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, setup, teardown);
@@ -274,4 +315,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, matrices_multiply_or_there_is_no_blas);
 	tcase_add_test(tests, sparse_entries_add_up);
 	tcase_add_test(tests, threads_share_a_context);
+	tcase_add_test(tests, the_callers_rounding_mode_has_no_effect);
+	tcase_add_test(tests, integers_are_never_rounded_in_silence);
+	tcase_add_test(tests, an_expanded_input_is_copied_once);
 }

@@ -250,10 +250,21 @@ START_TEST(a_sliced_view_maps_in_place)
 }
 END_TEST
 
+START_TEST(long_interleaved_views_are_told_apart)
+{
+	struct lt_tensor *t =
+		MAKE(lt_tensor_new, LAYOUT(LT_F32, 12000000), (struct lt_device){ 0 });
+
+	ck_assert(!lt_tensor_overlaps(part(t, "[0::6]"), part(t, "[1::4]")));
+	ck_assert(lt_tensor_overlaps(part(t, "[0::6]"), part(t, "[2::4]")));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, views_have_the_right_elements_and_outlive_their_parent, 0, 2);
 	tcase_add_test(tests, making_a_view_reads_nothing);
+	tcase_add_test(tests, long_interleaved_views_are_told_apart);
 	tcase_add_loop_test(tests, splits_are_all_or_none, 0, 2);
 	tcase_add_test(tests, shares_cover_a_dimension_with_the_longer_ones_first);
 	tcase_add_loop_test(tests, a_view_that_cannot_be_says_why, 0, 2);
