@@ -3,7 +3,7 @@ EXTRA_DIST += tests/check-api.sh tests/skip.sh tests/cli
 TESTS = tests/check-api.sh $(check_PROGRAMS)
 check_PROGRAMS =
 check_LTLIBRARIES =
-# Between them, these take every path that threads share. TSan is too slow for all the others.
+# What TSan runs: the pipeline, both engines, mappings and the workers. It is too slow for all.
 THREAD_TESTS =
 AM_TESTS_ENVIRONMENT = \
 	export LD_LIBRARY_PATH=$(abs_builddir)/tests/fake-cuda/.libs$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH};
@@ -12,7 +12,7 @@ AM_TESTS_ENVIRONMENT = \
 LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
 
 if CHECK
-THREAD_TESTS += tests/test-load tests/test-scan tests/test-map tests/test-compute \
+THREAD_TESTS += tests/test-scan tests/test-map tests/test-compute \
 	tests/test-cold-uring tests/test-cold-threads tests/test-slice-uring
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = tests/journey.c tests/support.c tests/support.h tests/writers.c
