@@ -1,13 +1,20 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += bench/data.py bench/demo.py bench/kit.sh bench/ops.py bench/peers.py \
-	bench/race.py bench/run.py bench/suite_compute.py bench/suite_load.py bench/targets.py
+EXTRA_DIST += bench/batches.py bench/data.py bench/demo.py bench/kit.sh bench/ops.py bench/peers.py \
+	bench/race.py bench/run.py bench/suite_compute.py bench/suite_dataset.py \
+	bench/suite_load.py bench/targets.py
 
-noinst_PROGRAMS += bench/ops bench/ours bench/probe bench/sample
+noinst_PROGRAMS += bench/batches bench/ops bench/ours bench/probe bench/sample
+bench_batches_LDADD = liblazytensor.la
 bench_ops_LDADD = liblazytensor.la
 bench_ours_SOURCES = bench/ours.c bench/bench.h bench/ours.h
 bench_ours_LDADD = liblazytensor.la
 bench_probe_LDADD = $(URING_LIBS)
 bench_sample_LDADD =
+
+if URING
+noinst_PROGRAMS += bench/seeks
+bench_seeks_LDADD = $(URING_LIBS)
+endif
 
 if CUDA
 noinst_PROGRAMS += bench/gpu

@@ -8,6 +8,7 @@ from pathlib import Path
 from race import BUILD
 
 MODEL = "model.safetensors"
+WIDE_ROWS = "rows-500000-3072.npy"
 
 
 def ensure(folder: Path, name: str) -> Path:
@@ -43,6 +44,32 @@ def write_offset_normal(path: Path) -> None:
     numpy.save(path, numpy.random.default_rng(1).normal(1e6, 1, 128 << 20).astype("f4"))
 
 
+def write_rows(path: Path, count: int, width: int) -> None:
+    import numpy
+
+    numpy.save(path, numpy.random.default_rng(1).integers(256, size=(count, width), dtype="u1"))
+
+
+def write_shards(folder: Path, rows: Path, count: int) -> None:
+    import numpy
+
+    folder.mkdir(exist_ok=True)
+    for i, part in enumerate(numpy.array_split(numpy.load(rows, mmap_mode="r"), count)):
+        numpy.save(folder / f"{i}.npy", part)
+
+
+def write_tokens(path: Path) -> None:
+    import numpy
+
+    numpy.save(path, numpy.random.default_rng(1).integers(50257, size=1 << 28, dtype="u2"))
+
+
+def write_sparse(path: Path) -> None:
+    import numpy
+
+    numpy.lib.format.open_memmap(path, "w+", "u1", (10**9, 3072))
+
+
 def write_model_as(path: Path, model: Path) -> None:
     import numpy
     import torch
@@ -67,6 +94,14 @@ def main() -> None:
     if name in (MODEL, "demo.safetensors"):
         megabytes = "2000" if name == MODEL else "500"
         subprocess.run([BUILD / "bench" / "sample", partial, megabytes], check=True)
+    elif name.startswith("rows-"):
+        write_rows(partial, *map(int, Path(name).stem.split("-")[1:]))
+    elif name.startswith("shards-"):
+        write_shards(partial, ensure(folder, WIDE_ROWS), int(name.split("-")[1]))
+    elif name == "tokens.npy":
+        write_tokens(partial)
+    elif name == "sparse.npy":
+        write_sparse(partial)
     elif name.startswith("names-"):
         write_names(partial, int(partial.stem.split("-")[-1]))
     elif name == "normal.npy":

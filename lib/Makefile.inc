@@ -8,11 +8,13 @@ headers_HEADERS = \
 	include/lazytensor/base.h \
 	include/lazytensor/compute.h \
 	include/lazytensor/context.h \
+	include/lazytensor/dataset.h \
 	include/lazytensor/device.h \
 	include/lazytensor/dtype.h \
 	include/lazytensor/file.h \
 	include/lazytensor/lazytensor.h \
 	include/lazytensor/load.h \
+	include/lazytensor/loader.h \
 	include/lazytensor/map.h \
 	include/lazytensor/scan.h \
 	include/lazytensor/sparse.h \
@@ -112,11 +114,14 @@ liblazytensor_la_SOURCES = \
 	lib/format/format.h \
 	lib/format/json.c \
 	lib/format/json.h \
+	lib/format/llmc.c \
+	lib/format/megatron.c \
 	lib/format/npy-type.c \
 	lib/format/npy-type.h \
 	lib/format/npy.c \
 	lib/format/npy.h \
 	lib/format/npz.c \
+	lib/format/raw.c \
 	lib/format/safetensors.c \
 	lib/format/table.c \
 	lib/format/table.h \
@@ -125,6 +130,8 @@ liblazytensor_la_SOURCES = \
 	lib/catalog/catalog.h \
 	lib/catalog/file.c \
 	lib/catalog/folder.c \
+	lib/catalog/glob.c \
+	lib/catalog/pair.c \
 	lib/catalog/shards.c \
 	lib/load/box.c \
 	lib/load/box.h \
@@ -146,7 +153,30 @@ liblazytensor_la_SOURCES = \
 	lib/load/staging.h \
 	lib/load/start.c \
 	lib/load/stats.c \
-	lib/load/tile.c
+	lib/load/tile.c \
+	lib/dataset/batch.c \
+	lib/dataset/batch.h \
+	lib/dataset/cold.c \
+	lib/dataset/column.c \
+	lib/dataset/column.h \
+	lib/dataset/convert.c \
+	lib/dataset/convert.h \
+	lib/dataset/dataset.c \
+	lib/dataset/dataset.h \
+	lib/dataset/feed.c \
+	lib/dataset/feed.h \
+	lib/dataset/gather.c \
+	lib/dataset/gather.h \
+	lib/dataset/loader.c \
+	lib/dataset/maker.c \
+	lib/dataset/maker.h \
+	lib/dataset/sampler.c \
+	lib/dataset/sampler.h \
+	lib/dataset/shelf.c \
+	lib/dataset/shelf.h \
+	lib/dataset/shuffle.h \
+	lib/dataset/state.c \
+	lib/dataset/state.h
 
 if URING
 liblazytensor_la_SOURCES += lib/io/engine-uring.c

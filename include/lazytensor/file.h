@@ -18,6 +18,9 @@ struct lt_file_opts {
 	const char *name; /* what messages call a descriptor or a buffer */
 	lt_release_fn *release; /* for a buffer; not called if the open fails */
 	void *release_arg;
+	/* For a file with no header: its one tensor, "data". A first size of -1 takes every row. */
+	const struct lt_layout *raw;
+	uint64_t raw_offset;
 };
 
 /**
@@ -38,7 +41,7 @@ int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
 struct lt_file *lt_file_ref(struct lt_file *file);
 void lt_file_unref(struct lt_file *file);
 
-/** "npy", "npz" or "safetensors". For shards, the format of the first. */
+/** "npy", "npz", "safetensors", "llm.c", "megatron" or "raw". For shards, that of the first. */
 const char *lt_file_format(const struct lt_file *file);
 
 /** The number of members, unreadable ones included. They are numbered in stored order. */
@@ -64,6 +67,14 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
  */
 int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *file,
 		 const char *pattern, struct lt_error *err);
+/**
+ * Get the tensor called @p name from each of many files, for lt_tensors_free(). NULL stands for a
+ * file's only tensor, or its tokens. A path can be a shell pattern; part 2 comes before part 10.
+ * @return 0, -ENOENT if a pattern matches nothing, -EINVAL, or an error as from lt_file_open().
+ */
+int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *paths,
+		    size_t path_count, const char *name, const struct lt_file_opts *opts,
+		    struct lt_error *err);
 /** Drop each of the tensors, any of which may be NULL, and free the array. */
 void lt_tensors_free(struct lt_tensor **tensors, size_t count);
 

@@ -6,10 +6,12 @@
 #include <lazytensor/base.h>
 #include <lazytensor/compute.h>
 #include <lazytensor/context.h>
+#include <lazytensor/dataset.h>
 #include <lazytensor/device.h>
 #include <lazytensor/dtype.h>
 #include <lazytensor/file.h>
 #include <lazytensor/load.h>
+#include <lazytensor/loader.h>
 #include <lazytensor/map.h>
 #include <lazytensor/scan.h>
 #include <lazytensor/sparse.h>

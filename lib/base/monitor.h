@@ -39,6 +39,15 @@ static inline void lt_monitor_unlock(struct lt_monitor *m)
 /* Takes the lock itself. */
 int lt_monitor_fd(struct lt_monitor *m);
 
+/* Nanoseconds on the monotonic clock. */
+static inline uint64_t lt_now(void)
+{
+	struct timespec t;
+
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+}
+
 struct lt_deadline lt_deadline_in(int timeout_ms);
 
 /* The rest need the lock. */

@@ -22,6 +22,9 @@ int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_
 int lt_catalog_shards(struct lt_table *table, struct lt_context *ctx, const char *folder,
 		      const char *const *names, size_t count, struct lt_error *err);
 
+/* "@prefix.idx", opened, if that is a Megatron index; otherwise NULL. */
+struct lt_disk *lt_catalog_pair(struct lt_context *ctx, struct lt_str prefix);
+
 /* "@folder/@name" from malloc(), or NULL. */
 char *lt_path_join(struct lt_str folder, const char *name);
 

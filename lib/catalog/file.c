@@ -26,13 +26,27 @@ int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct l
 	return ret ? ret : lt_format_parse(table, source, head, err);
 }
 
+/* Megatron's bare tokens could pass for anything, so their index comes first. */
+static int open_disk(struct lt_disk **out, struct lt_context *ctx, const char *path,
+		     struct lt_error *err)
+{
+	struct lt_str name = lt_cstr(path);
+	int ret;
+
+	if (lt_str_ends(name, ".bin") &&
+	    (*out = lt_catalog_pair(ctx, (struct lt_str){ path, name.len - 4 })))
+		return 0;
+	ret = lt_disk_open(out, ctx, path, err);
+	return ret == -ENOENT && (*out = lt_catalog_pair(ctx, name)) ? 0 : ret;
+}
+
 int lt_catalog_path(struct lt_table *table, struct lt_context *ctx, const char *path,
 		    struct lt_error *err)
 {
 	char buf[LT_HEAD_MAX];
 	struct lt_disk *disk;
 	struct lt_str head;
-	int ret = lt_disk_open(&disk, ctx, path, err);
+	int ret = open_disk(&disk, ctx, path, err);
 
 	if (ret)
 		return ret == -EISDIR ? lt_catalog_folder(table, ctx, path, err) : ret;
@@ -46,8 +60,8 @@ int lt_catalog_path(struct lt_table *table, struct lt_context *ctx, const char *
 }
 
 /* From @source if there is one, and otherwise from the path @name. */
-static int file_new(struct lt_file **out, struct lt_context *ctx, struct lt_source *source,
-		    const char *name, struct lt_error *err)
+static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struct lt_source *source,
+ const char *name, struct lt_error *err)
 {
 	size_t size = strlen(name) + 1;
 	struct lt_file *file = calloc(1, sizeof(*file) + size);
@@ -57,8 +71,14 @@ static int file_new(struct lt_file **out, struct lt_context *ctx, struct lt_sour
 		return lt_fail_nomem(err);
 	atomic_init(&file->refs, 1);
 	memcpy(file->name, name, size);
-	ret = source ? lt_catalog_source(&file->table, source, err) :
-		       lt_catalog_path(&file->table, ctx, name, err);
+	if (opts->raw_offset && !opts->raw)
+		ret = lt_fail(err, -EINVAL, "%s: raw_offset needs a raw layout", name);
+	else if (!source)
+		ret = lt_catalog_path(&file->table, opts->context, name, err);
+	else if (!opts->raw)
+		ret = lt_catalog_source(&file->table, source, err);
+	else if ((ret = lt_raw_parse(&file->table, source, opts->raw, opts->raw_offset, err)))
+		lt_fail_in(err, ret, "%s", name);
 	if (ret)
 		lt_file_unref(file);
 	else
@@ -70,9 +90,17 @@ int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_op
 		 struct lt_error *err)
 {
 	struct lt_file_opts opts;
+	struct lt_disk *disk;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	return ret ? ret : file_new(out, opts.context, NULL, path, err);
+	if (ret || !opts.raw)
+		return ret ? ret : file_new(out, &opts, NULL, path, err);
+	ret = lt_disk_open(&disk, opts.context, path, err);
+	if (ret)
+		return ret;
+	ret = file_new(out, &opts, &disk->source, path, err);
+	lt_source_unref(&disk->source);
+	return ret;
 }
 
 int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *user,
@@ -84,7 +112,7 @@ int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *use
 
 	if (ret || (ret = lt_disk_open_fd(&disk, opts.context, fd, opts.name, err)))
 		return ret;
-	ret = file_new(out, NULL, &disk->source, disk->source.name, err);
+	ret = file_new(out, &opts, &disk->source, disk->source.name, err);
 	lt_source_unref(&disk->source);
 	return ret;
 }
@@ -101,7 +129,7 @@ int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
 				    opts.name ? opts.name : "buffer", data, nbytes, err);
 	if (ret)
 		return ret;
-	ret = file_new(out, NULL, &memory->source, memory->source.name, err);
+	ret = file_new(out, &opts, &memory->source, memory->source.name, err);
 	if (ret) {
 		lt_source_unref(&memory->source);
 		return ret;

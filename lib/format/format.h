@@ -17,7 +17,12 @@ struct lt_format {
 	int (*parse)(struct lt_table *table, struct lt_source *source, struct lt_error *err);
 };
 
-extern const struct lt_format lt_format_npy, lt_format_npz, lt_format_safetensors;
+extern const struct lt_format lt_format_npy, lt_format_npz, lt_format_safetensors, lt_format_llmc,
+	lt_format_megatron;
+
+/* As a format's parse(), for a file that has no header. */
+int lt_raw_parse(struct lt_table *table, struct lt_source *source, const struct lt_layout *stated,
+		 uint64_t offset, struct lt_error *err);
 
 /* @head points into @buf. */
 int lt_format_head(struct lt_str *head, char buf[LT_HEAD_MAX], struct lt_source *source,

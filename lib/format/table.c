@@ -127,6 +127,27 @@ int lt_table_spoil(struct lt_table *table, struct lt_entry *entry, const char *f
 	return 0;
 }
 
+int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_source *source,
+			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err)
+{
+	struct lt_storage *storage = lt_table_storage(table, source);
+	int64_t *shape = lt_table_alloc(table, sizeof(*shape));
+
+	if (!storage || !shape)
+		return lt_fail_nomem(err);
+	*shape = (int64_t)count;
+	table->entries[table->count++] = (struct lt_entry){
+		.name = lt_cstr(name),
+		.shape = shape,
+		.storage = storage,
+		.offset = offset,
+		.nbytes = lt_dtype_bytes(dtype, count),
+		.rank = 1,
+		.dtype = dtype,
+	};
+	return 0;
+}
+
 int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_str value,
 		      struct lt_error *err)
 {

@@ -66,6 +66,10 @@ struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *so
 /* Takes over all that @from owns, so that its entries and metadata can be copied here. */
 void lt_table_absorb(struct lt_table *table, struct lt_table *from);
 
+/* An entry of one dimension, with its own storage. @name must last as long as the table. */
+int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_source *source,
+			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err);
+
 /* Marks an entry of @file as unreadable. */
 int lt_table_spoil(struct lt_table *table, struct lt_entry *entry, const char *file,
 		   const struct lt_error *why, struct lt_error *err);

@@ -6,13 +6,11 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/fork.h"
-#include "base/pages.h"
 
 struct lt_descriptors {
 	pthread_mutex_t lock;
@@ -68,13 +66,14 @@ static int64_t mtime_of(const struct stat *st)
 	return (int64_t)((uint64_t)st->st_mtim.tv_sec * 1000000000 + (uint64_t)st->st_mtim.tv_nsec);
 }
 
+/* By its path if @fd is negative. */
 static int check_same(struct lt_disk *disk, int fd, struct lt_error *err)
 {
 	const struct stat *was = &disk->opened;
 	bool writing = disk->writers;
 	struct stat now;
 
-	if (fstat(fd, &now))
+	if (fd < 0 ? stat(disk->path, &now) : fstat(fd, &now))
 		return lt_fail_sys(err, lt_errno(), "cannot stat");
 	if (now.st_dev != was->st_dev || now.st_ino != was->st_ino)
 		return lt_fail(err, -ESTALE,
@@ -130,17 +129,25 @@ static void admit(struct lt_disk *disk, int fd)
 	cache->open++;
 }
 
-int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
+/* Returns the descriptor. One that has been closed is opened again only if @insist. */
+static int acquire(struct lt_disk *disk, bool insist, struct lt_error *err)
 {
 	int fd;
 
 	lt_lock(&disk->cache->lock);
 	fd = disk->fd;
-	if (fd < 0 && (fd = reopen(disk, O_RDONLY, err)) >= 0)
+	if (fd < 0 && insist && (fd = reopen(disk, O_RDONLY, err)) >= 0)
 		admit(disk, fd);
 	if (fd >= 0 && !disk->users++ && disk->path)
 		TAILQ_REMOVE(&disk->cache->idle, disk, idle);
 	lt_unlock(&disk->cache->lock);
+	return fd;
+}
+
+int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
+{
+	int fd = acquire(disk, true, err);
+
 	return fd < 0 ? fd : 0;
 }
 
@@ -232,12 +239,10 @@ static int disk_readv(struct lt_source *source, struct iovec *iov, int count, ui
 static int disk_check(struct lt_source *source, struct lt_error *err)
 {
 	struct lt_disk *disk = container_of(source, struct lt_disk, source);
-	int ret = lt_disk_acquire(disk, err);
+	int fd = acquire(disk, false, NULL), ret = check_same(disk, fd, err);
 
-	if (ret)
-		return ret;
-	ret = check_same(disk, disk->fd, err);
-	lt_disk_release(disk);
+	if (fd >= 0)
+		lt_disk_release(disk);
 	return ret;
 }
 
@@ -248,8 +253,7 @@ static void disk_free(struct lt_source *source)
 	lt_lock(&disk->cache->lock);
 	close_descriptors(disk);
 	lt_unlock(&disk->cache->lock);
-	if (disk->window != MAP_FAILED)
-		lt_pages_unmap(disk->window, source->size);
+	lt_disk_close_window(disk);
 	pthread_mutex_destroy(&disk->lock);
 	free(disk->path);
 	free(disk);

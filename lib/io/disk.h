@@ -27,8 +27,8 @@ struct lt_disk {
 	unsigned int users;
 	TAILQ_ENTRY(lt_disk) idle;
 
-	pthread_mutex_t lock; /* guards the rest */
-	char *window; /* an inaccessible mapping for mincore(); MAP_FAILED if that is no use */
+	pthread_mutex_t lock; /* guards changes to the rest */
+	char *_Atomic window; /* an inaccessible mapping for mincore(); MAP_FAILED if that is no use */
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 };
 
@@ -48,6 +48,9 @@ void lt_disk_release(struct lt_disk *disk);
 /* Ends what was begun by counting a writer: accepts the changes made, and watches for others. */
 void lt_disk_writer_done(struct lt_disk *disk);
 
+/* For a disk that is being freed. */
+void lt_disk_close_window(struct lt_disk *disk);
+
 /* The rest need the disk acquired. */
 
 /* As lt_source_read(), without taking a lock each time. */
@@ -60,8 +63,22 @@ int lt_disk_direct_fd(struct lt_disk *disk);
 /* Whether mincore() tells this process the truth about the file. */
 bool lt_disk_mincore_works(struct lt_disk *disk);
 
-/* Whether reading a range is a copy from memory, near enough, and no wait for a disk. */
-bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length);
+enum lt_residency {
+	LT_CACHED, /* reading it is a copy from memory, near enough, and no wait for a disk */
+	LT_UNTOLD, /* the filesystem has no way to say */
+	LT_ARRIVING, /* cold, and asking has started a read into the page cache */
+	LT_COLD,
+};
+
+enum lt_residency lt_disk_residency(struct lt_disk *disk, uint64_t offset, uint64_t length);
+
+static inline bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length)
+{
+	return lt_disk_residency(disk, offset, length) <= LT_UNTOLD;
+}
+
+/* Starts reading a range into the page cache. Only ever a hint. */
+void lt_disk_advise(struct lt_disk *disk, uint64_t offset, uint64_t length);
 
 /* Returns a new read-write descriptor, or an error. */
 int lt_disk_open_writable(struct lt_disk *disk, struct lt_error *err);

@@ -104,6 +104,8 @@ static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_e
 		return lt_fail(err, -EINVAL, "it is resident already");
 	if (lt_source_is_stream(source))
 		return lt_fail(err, -ENOTSUP, "it is compressed; load it instead");
+	if (!lt_source_disk(source) && !lt_source_memory(source))
+		return lt_fail(err, -ENOTSUP, "it is computed, not stored; load it instead");
 	if (t->swapped)
 		return lt_fail(err, -ENOTSUP,
 			       "its byte order is not this machine's; load it instead");

@@ -157,6 +157,8 @@ int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *
 		return ret;
 	if (!gpu)
 		return lt_fail(err, -EINVAL, "only GPU and pinned tensors are used by streams");
+	if (storage->lender)
+		storage = storage->lender;
 	fence = reap_fences(storage, gpu, &stream);
 	if (fence) {
 		/* A handle can name another stream by now, so the old fence is waited for. */
@@ -171,6 +173,16 @@ int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *
 	if (!ret)
 		ret = gpu->ops->event_record(gpu, fence->event, stream, err);
 	push_fence(storage, fence); /* if it was never recorded, it counts as passed */
+	return ret;
+}
+
+int lt_storage_await(struct lt_storage *storage, struct lt_gpu *gpu, void *stream,
+		     struct lt_error *err)
+{
+	int ret = 0;
+
+	for (struct lt_fence *fence = storage->fences; fence && !ret; fence = fence->next)
+		ret = gpu->ops->stream_wait(gpu, stream, fence->event, err);
 	return ret;
 }
 

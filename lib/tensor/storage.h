@@ -26,6 +26,7 @@ struct lt_storage {
 	struct lt_mapping *mapping;
 	uint64_t mapping_offset;
 
+	struct lt_storage *lender; /* if the bytes are on loan, the storage that takes its fences */
 	_Atomic(struct lt_fence *) fences;
 	lt_release_fn *release; /* runs after the fences have passed */
 	void *release_arg;
@@ -48,5 +49,9 @@ void lt_storage_unref(struct lt_storage *storage);
 
 /* Holds the storage's release back until the work now on @stream is done. */
 int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *err);
+
+/* Makes @stream wait for the fences of storage that nobody else is using. Does not block. */
+int lt_storage_await(struct lt_storage *storage, struct lt_gpu *gpu, void *stream,
+		     struct lt_error *err);
 
 #endif

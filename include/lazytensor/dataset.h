@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* Datasets: named fields over tensors that have the same number of samples. */
+#ifndef LAZYTENSOR_DATASET_H
+#define LAZYTENSOR_DATASET_H
+
+#include <lazytensor/compute.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_dataset;
+
+enum {
+	LT_FIELD_PACKED = 1 << 0, /* samples of varying length lie end to end, and are not padded */
+};
+
+/**
+ * A field's shards are one logical tensor, joined along their first dimension, which counts its
+ * rows. A sample is one row; or a window of rows; or the rows between two offsets.
+ */
+struct lt_field {
+	size_t size;
+	const char *name;
+	struct lt_tensor *const *shards; /* any views, lazy or resident */
+	size_t count;
+
+	uint64_t window; /* the rows in each sample; windows run on from one shard into the next */
+	uint64_t stride; /* the rows from one window to the next; default: window */
+
+	/* For each shard, integers from 0 to its number of rows: one more than it has samples. */
+	struct lt_tensor *const *offsets;
+	uint64_t max_length; /* longer samples are cut short */
+	uint64_t pad_multiple; /* a batch's padded length is rounded up to a multiple of this */
+	struct lt_arg pad; /* a number; default 0 */
+
+	/* Delivers x * scale + shift. Each is a number, or a host tensor that broadcasts to a row. */
+	struct lt_arg scale, shift;
+	uint64_t flags; /* LT_FIELD_* */
+	enum lt_dtype dtype; /* to cast to */
+	uint32_t reserved; /* 0 */
+};
+
+struct lt_dataset_opts {
+	size_t size;
+	struct lt_context *context; /* default: that of the first shard from a file */
+	/* Compressed and Fortran-order shards are loaded whole, up to this much. Default: 1 GiB. */
+	uint64_t copy_bytes;
+};
+
+/**
+ * Check that all shards agree, and describe them. The dataset holds references to the tensors, is
+ * safe from any thread, and serves any number of loaders.
+ * @return 0, -EINVAL naming the shards that disagree, -EBADMSG for offsets that do not fit their
+ * shard, -ERANGE for a pad that does not fit the dtype, -ENOTSUP, -E2BIG over copy_bytes, -ENOMEM,
+ * or an error from reading.
+ */
+int lt_dataset_new(struct lt_dataset **out, const struct lt_field *fields, size_t count,
+		   const struct lt_dataset_opts *opts, struct lt_error *err);
+struct lt_dataset *lt_dataset_ref(struct lt_dataset *dataset);
+void lt_dataset_unref(struct lt_dataset *dataset);
+
+uint64_t lt_dataset_samples(const struct lt_dataset *dataset);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+/* The batch loader: a dataset's samples, in a chosen order, ready before they are asked for. */
+#ifndef LAZYTENSOR_LOADER_H
+#define LAZYTENSOR_LOADER_H
+
+#include <lazytensor/dataset.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_loader;
+struct lt_batch;
+
+/** An order depends only on the number of samples, its options, the seed and the epoch. */
+enum lt_order {
+	LT_ORDER_SEQUENTIAL,
+	LT_ORDER_SHUFFLE,
+	LT_ORDER_BLOCKS, /* for slow storage: shuffles blocks, and the samples of a few at a time */
+};
+
+/** What becomes of an epoch's last step if it is short. Every rank has as many steps. */
+enum lt_tail {
+	LT_TAIL_KEEP, /* short batches, of which some ranks' can be empty */
+	LT_TAIL_DROP,
+	LT_TAIL_PAD, /* filled with repeats, which lt_batch_padding() counts */
+};
+
+enum {
+	LT_LOADER_NO_MAP = 1 << 0, /* never touch a mapping, so that no file can cause SIGBUS */
+};
+
+struct lt_loader_opts {
+	size_t size;
+	uint64_t batch_size; /* samples in each rank's batch */
+	uint64_t seed;
+	struct lt_tensor *indices; /* a vector of the samples that make an epoch; it is copied */
+	uint64_t block_size; /* LT_ORDER_BLOCKS: the most samples in a block; default 1024 */
+	struct lt_device device;
+	void *stream; /* the CUstream that batches are used on; it must outlive them */
+	uint64_t flags; /* LT_LOADER_* */
+	enum lt_order order;
+	enum lt_tail tail;
+	uint32_t rank, world; /* default: 0 of 1 */
+	uint32_t depth; /* batches to prepare ahead; default: 8 MiB of them, from 4 to 32 */
+	uint32_t blocks_mixed; /* LT_ORDER_BLOCKS: how many at a time; default 64 */
+};
+
+struct lt_loader_status {
+	size_t size;
+	uint64_t epoch, position; /* the cursor: how many of the epoch's samples all ranks have had */
+	uint64_t steps_left; /* in this epoch */
+	uint64_t ready; /* batches that are waiting */
+	uint64_t batches; /* delivered */
+	uint64_t bytes_cached, bytes_cold; /* read for those: from memory, and from storage */
+	uint64_t waits; /* calls of lt_loader_next() that found no batch ready */
+	/* What those waited for: storage; gathering and casting; and the GPU's copies and streams. */
+	uint64_t wait_read_ns, wait_gather_ns, wait_gpu_ns;
+};
+
+/**
+ * Start preparing epoch 0, and return at once. A loader serves one thread at a time, and works on
+ * in a forked child. It holds a reference to the dataset.
+ * @return 0, -EINVAL, -ERANGE for an index that is no sample, -ENODEV, -ENOMEM or -EIO.
+ */
+int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
+		  const struct lt_loader_opts *opts, struct lt_error *err);
+/** Stop, and wait until nothing is reading or copying. Batches that were taken stay valid. */
+void lt_loader_free(struct lt_loader *loader);
+
+/**
+ * Take the next batch, which the caller owns, and which is complete on its device.
+ * @return 1; 0 at the end of an epoch, after which the next begins; -EAGAIN on timeout; or why the
+ * batch failed, in which case the cursor stays, and the next call tries that batch again.
+ */
+int lt_loader_next(struct lt_loader *loader, int timeout_ms, struct lt_batch **batch,
+		   struct lt_error *err);
+
+/** A descriptor, owned by the loader, that polls readable when lt_loader_next() would not wait. */
+int lt_loader_fd(struct lt_loader *loader);
+
+/** Fill in @p status, whose size the caller has set. @return 0, -EINVAL, or as new. */
+int lt_loader_query(struct lt_loader *loader, struct lt_loader_status *status);
+
+/** Move the cursor. Moving it to where it is costs nothing. @return 0, -ERANGE, or as new. */
+int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
+		   struct lt_error *err);
+
+/** Room for the state that any version saves. */
+#define LT_LOADER_STATE_MAX 256
+
+/** Write the seed and the cursor, which are the same on every rank. @return how many bytes. */
+size_t lt_loader_save(const struct lt_loader *loader, uint8_t state[LT_LOADER_STATE_MAX]);
+/**
+ * Go on from a saved state, with its seed. The ranks, the batch size and the tail may have changed.
+ * @return 0, -EBADMSG, -ENOTSUP for a newer version, -EINVAL if it is of another order, or as new.
+ */
+int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes,
+		      struct lt_error *err);
+
+/* A batch is safe from any thread. What these return is borrowed from it. */
+
+/** How many samples it has, of which the last lt_batch_padding() are repeats. */
+size_t lt_batch_size(const struct lt_batch *batch);
+size_t lt_batch_padding(const struct lt_batch *batch);
+/** Which of the dataset's samples they are. Always on the host. */
+const int64_t *lt_batch_indices(const struct lt_batch *batch);
+/** A field, contiguous and writable, or NULL. Its memory lasts as long as any reference or view. */
+struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *field);
+/** Each sample's length, as I64 on the batch's device; NULL unless the field has offsets. */
+struct lt_tensor *lt_batch_lengths(const struct lt_batch *batch, const char *field);
+/** Its memory is used again only after the work queued by then on the loader's stream. */
+void lt_batch_free(struct lt_batch *batch);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+/* Batches. */
+#include "dataset/batch.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "tensor/tensor.h"
+
+struct lt_batch *lt_batch_new(size_t fields, size_t size)
+{
+	size_t head = sizeof(struct lt_batch) + fields * sizeof(struct lt_batch_field);
+	struct lt_batch *batch = malloc(head + size * sizeof(*batch->indices));
+
+	if (!batch)
+		return NULL;
+	memset(batch, 0, head);
+	batch->size = size;
+	batch->count = fields;
+	batch->indices = (int64_t *)(batch->fields + fields);
+	return batch;
+}
+
+void lt_batch_free(struct lt_batch *batch)
+{
+	for (size_t i = 0; batch && i < batch->count; i++) {
+		lt_tensor_unref(batch->fields[i].values);
+		lt_tensor_unref(batch->fields[i].lengths);
+	}
+	free(batch);
+}
+
+size_t lt_batch_size(const struct lt_batch *batch)
+{
+	return batch->size;
+}
+
+size_t lt_batch_padding(const struct lt_batch *batch)
+{
+	return batch->padding;
+}
+
+const int64_t *lt_batch_indices(const struct lt_batch *batch)
+{
+	return batch->indices;
+}
+
+static struct lt_batch_field find(const struct lt_batch *batch, const char *name)
+{
+	for (size_t i = 0; i < batch->count; i++)
+		if (lt_str_is(batch->fields[i].values->name, name))
+			return batch->fields[i];
+	return (struct lt_batch_field){ 0 };
+}
+
+struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *field)
+{
+	return find(batch, field).values;
+}
+
+struct lt_tensor *lt_batch_lengths(const struct lt_batch *batch, const char *field)
+{
+	return find(batch, field).lengths;
+}

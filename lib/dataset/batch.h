@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Batches. */
+#ifndef LT_DATASET_BATCH_H
+#define LT_DATASET_BATCH_H
+
+#include <lazytensor/loader.h>
+
+struct lt_batch {
+	size_t size, padding;
+	uint64_t bytes_cached, bytes_cold;
+	int64_t *indices;
+	size_t count;
+	struct lt_batch_field {
+		struct lt_tensor *values; /* named after the field */
+		struct lt_tensor *lengths; /* further on in the same storage, or NULL */
+	} fields[];
+};
+
+/* With no tensors yet. NULL when out of memory. */
+struct lt_batch *lt_batch_new(size_t fields, size_t size);
+
+#endif

@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+/* Columns. */
+#include "dataset/column.h"
+
+#include <lazytensor/load.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "tensor/view.h"
+
+/* A row in a file is read whole, gaps and all, if that is at most this much, or this many times. */
+#define GAPS_BYTES (16 * KiB)
+#define GAPS_TIMES 8
+
+static bool same_rows(const struct lt_tensor *a, const struct lt_tensor *b)
+{
+	return a->dtype == b->dtype && a->itemsize == b->itemsize && a->rank == b->rank &&
+	       !memcmp(a->shape + 1, b->shape + 1, (a->rank - 1) * sizeof(*a->shape));
+}
+
+/* An empty shard agrees with any: numpy saves an empty list as F64 [0]. */
+static int join(struct lt_column *c, struct lt_tensor *const *tensors, struct lt_error *err)
+{
+	for (size_t i = 0; i < c->count; i++) {
+		struct lt_tensor *t = tensors[i];
+
+		if (!t)
+			return lt_fail(err, -EINVAL, "shard %zu is NULL", i);
+		c->shards[i].tensor = lt_tensor_ref(t);
+		if (!t->rank)
+			return lt_fail(err, -EINVAL, "%s is a scalar, and so has no rows",
+				       LT_LABEL(t));
+		if (!c->starts[i])
+			c->like = t;
+		if (t->shape[0] && !same_rows(t, c->like))
+			return lt_fail(err, -EINVAL, "the shards disagree: %s is %s, but %s is %s%s",
+				       LT_LABEL(t), LT_TYPE(t), LT_LABEL(c->like), LT_TYPE(c->like),
+				       t->dtype == c->like->dtype && t->itemsize != c->like->itemsize ?
+					       ", with elements of another size" :
+					       "");
+		if (!lt_add_fits(&c->starts[i + 1], c->starts[i], (uint64_t)t->shape[0]))
+			return lt_fail(err, -EINVAL, "the shards have too many rows");
+	}
+	return 0;
+}
+
+/* The walk over one row, into C order. Returns how far it reaches, in bytes. */
+static uint64_t walk_row(struct lt_iter *it, const struct lt_tensor *t, uint64_t row_bytes)
+{
+	uint64_t last = 0;
+
+	lt_iter_init(it, t->shape + 1, t->rank - 1,
+		     (const struct lt_tensor *[LT_OPERANDS]){ NULL, t });
+	lt_iter_pack(it, 0, 0, it->rank);
+	lt_iter_merge(it, 0, it->rank);
+	if (lt_iter_is_run(it, 1))
+		return row_bytes;
+	for (uint32_t d = 0; d < it->rank; d++)
+		last += (it->dims[d].size - 1) * it->dims[d].stride[1];
+	return (last + 1) * t->itemsize;
+}
+
+/* Why a shard's rows cannot be read one at a time, or NULL if they can. */
+static const char *obstacle(const struct lt_column *c, const struct lt_tensor *t)
+{
+	struct lt_source *source = t->storage->source;
+	struct lt_iter it;
+	uint64_t span = walk_row(&it, t, c->row_bytes);
+
+	if (!lt_device_is_host(t->storage->device))
+		return "it is on a GPU";
+	if (source && lt_source_is_stream(source))
+		return "it is compressed";
+	if (lt_iter_is_run(&it, 1))
+		return NULL;
+	if (t->swapped || t->dtype == LT_BYTES || lt_dtype_is_packed(t->dtype) ||
+	    lt_dtype_is_packed(c->conversion.to) ||
+	    (!lt_tensor_in_memory(t) && span > GAPS_BYTES && span / GAPS_TIMES > c->row_bytes))
+		return "each row is scattered, as in Fortran order";
+	return NULL;
+}
+
+/* All in one load, so that compressed members decode side by side. */
+static int load_copies(struct lt_column *c, struct lt_load_item *items, size_t *owners,
+		       struct lt_column_maker *maker, struct lt_error *err)
+{
+	struct lt_load_opts opts = { .size = sizeof(opts), .context = maker->ctx };
+	struct lt_tensor *copy;
+	struct lt_load *load;
+	size_t count = 0, index;
+	int ret;
+
+	for (size_t i = 0; i < c->count; i++) {
+		struct lt_tensor *t = c->shards[i].tensor;
+		const char *why = t->nbytes ? obstacle(c, t) : NULL;
+
+		if (!why)
+			continue;
+		if (t->nbytes > maker->copy_bytes - maker->copied)
+			return lt_fail(err, -E2BIG,
+				       "%s must be held in memory, since %s, and that would pass the copy_bytes limit of %" PRIu64
+				       "; raise the limit, or save it uncompressed and in C order",
+				       LT_LABEL(t), why, maker->copy_bytes);
+		maker->copied += t->nbytes;
+		items[count].source = t;
+		owners[count++] = i;
+	}
+	if (!count || (ret = lt_load_start(&load, items, count, &opts, err)))
+		return count ? ret : 0;
+	while ((ret = lt_load_next(load, LT_FOREVER, &index, &copy, err)) > 0)
+		c->shards[owners[index]].copy = copy;
+	lt_load_free(load);
+	return ret;
+}
+
+static int make_copies(struct lt_column *c, struct lt_column_maker *maker, struct lt_error *err)
+{
+	struct lt_load_item *items = calloc(c->count, sizeof(*items));
+	size_t *owners = calloc(c->count, sizeof(*owners));
+	int ret = items && owners ? load_copies(c, items, owners, maker, err) : lt_fail_nomem(err);
+
+	free(items);
+	free(owners);
+	return ret;
+}
+
+static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
+{
+	const struct lt_tensor *t = s->copy ? s->copy : s->tensor;
+	const struct lt_storage *storage = t->storage;
+	uint64_t stride = (uint64_t)t->strides[0];
+	struct lt_iter it;
+
+	s->source = storage->mapping ? &storage->mapping->disk->source : storage->source;
+	s->memory = (const char *)lt_tensor_in_memory(t); /* NOLINT(performance-no-int-to-ptr) */
+	s->disk = s->memory ? NULL : lt_source_disk(s->source);
+	s->offset = s->memory ? 0 : t->offset;
+	s->end = s->offset + t->span;
+	s->pitch = t->contiguous ? c->row_bytes :
+		   t->itemsize	 ? stride * t->itemsize :
+				   lt_dtype_bytes(t->dtype, stride);
+	s->span = walk_row(&it, t, c->row_bytes);
+	s->swapped = t->swapped;
+	if (s->disk) {
+		c->file_bytes += lt_min(t->span, INT64_MAX - c->file_bytes);
+		c->files++;
+	}
+	if (lt_iter_is_run(&it, 1))
+		return 0;
+	s->walk = malloc(sizeof(it));
+	if (!s->walk)
+		return lt_fail_nomem(err);
+	lt_iter_copy(s->walk, &it);
+	return 0;
+}
+
+static int measure_rows(struct lt_column *c, struct lt_error *err)
+{
+	const struct lt_tensor *t = c->like;
+
+	if (!lt_shape_nbytes(&c->row_bytes, t->dtype, t->itemsize, t->shape + 1, t->rank - 1) ||
+	    !lt_shape_nbytes(&c->out_row_bytes, c->conversion.to, t->itemsize, t->shape + 1,
+			     t->rank - 1))
+		return lt_fail(err, -EINVAL, "a row of %s is not a whole number of bytes",
+			       LT_LABEL(t));
+	return 0;
+}
+
+int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t count,
+		   const struct lt_field *field, struct lt_column_maker *maker, struct lt_error *err)
+{
+	int ret;
+
+	c->shards = calloc(count, sizeof(*c->shards));
+	c->starts = calloc(count + 1, sizeof(*c->starts));
+	if (!c->shards || !c->starts)
+		return lt_fail_nomem(err);
+	c->count = count;
+	ret = join(c, tensors, err);
+	if (ret)
+		return ret;
+	ret = lt_conversion_init(&c->conversion, c->like, field, maker->ctx, err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", LT_LABEL(c->like));
+	if ((ret = measure_rows(c, err)) || (ret = make_copies(c, maker, err)))
+		return ret;
+	for (struct lt_shard *s = c->shards; !ret && s < c->shards + count; s++) {
+		s->number = maker->shards++;
+		ret = s->tensor->nbytes ? locate(c, s, err) : 0;
+	}
+	return ret;
+}
+
+void lt_column_destroy(struct lt_column *c)
+{
+	for (size_t i = 0; i < c->count; i++) {
+		lt_mapping_unref(c->shards[i].mapping);
+		lt_tensor_unref(c->shards[i].tensor);
+		lt_tensor_unref(c->shards[i].copy);
+		free(c->shards[i].walk);
+	}
+	lt_conversion_destroy(&c->conversion);
+	free(c->shards);
+	free(c->starts);
+}
+
+int lt_column_peek(int64_t *out, const struct lt_column *c, uint64_t row, struct lt_error *err)
+{
+	size_t i = lt_starts_find(c->starts, c->count, row);
+	const struct lt_shard *s = &c->shards[i];
+	uint64_t offset = s->offset + (row - c->starts[i]) * s->pitch;
+	char stored[sizeof(*out)];
+	int ret = s->memory ? 0 : lt_source_read(s->source, stored, c->row_bytes, offset, err);
+
+	if (ret)
+		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
+	lt_conversion_copy(&c->conversion, (char *)out, s->memory ? s->memory + offset : stored,
+			   c->row_bytes, 0, s->swapped);
+	return 0;
+}
+
+void lt_column_advise(const struct lt_column *c, uint64_t first, uint64_t end)
+{
+	for (uint64_t rows; first < end; first += rows) {
+		size_t i = lt_starts_find(c->starts, c->count, first);
+		const struct lt_shard *s = &c->shards[i];
+		uint64_t offset = s->offset + (first - c->starts[i]) * s->pitch, length;
+
+		rows = lt_min(end, c->starts[i + 1]) - first;
+		length = (rows - 1) * s->pitch + s->span;
+		if (!s->disk || lt_disk_acquire(s->disk, NULL))
+			continue;
+		if (lt_disk_residency(s->disk, offset, length) != LT_CACHED)
+			lt_disk_advise(s->disk, offset, length);
+		lt_disk_release(s->disk);
+	}
+}

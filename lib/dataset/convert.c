@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: MIT
+/* Conversions. */
+#include "dataset/convert.h"
+
+#include "compute/call.h"
+#include "tensor/view.h"
+
+static bool given(struct lt_arg arg)
+{
+	return arg.tensor || arg.dtype;
+}
+
+static bool fits_row(const struct lt_tensor *t, const struct lt_tensor *like)
+{
+	if (t->rank >= like->rank)
+		return false;
+	for (uint32_t back = 1; back <= t->rank; back++)
+		if (t->shape[t->rank - back] != 1 &&
+		    t->shape[t->rank - back] != like->shape[like->rank - back])
+			return false;
+	return true;
+}
+
+/* Spreads @arg over @layout, so that a run needs no more than a pointer into it. */
+static int spread(struct lt_tensor **out, struct lt_arg arg, const struct lt_layout *layout,
+		  const struct lt_tensor *like, struct lt_context *ctx, struct lt_error *err)
+{
+	struct lt_compute_opts opts = { .size = sizeof(opts), .context = ctx };
+	int ret;
+
+	if (!given(arg))
+		return 0;
+	if (arg.tensor && !fits_row(arg.tensor, like))
+		return lt_fail(err, -EINVAL, "a scale or shift of %s does not broadcast to rows of %s",
+			       LT_TYPE(arg.tensor), LT_SHAPE(like->shape + 1, like->rank - 1));
+	ret = lt_tensor_new(out, layout, (struct lt_device){ 0 }, err);
+	if (ret || !arg.tensor)
+		return ret ? ret : lt_fill(*out, arg, &opts, err);
+	opts.dest = *out;
+	return lt_copy(NULL, arg.tensor, &opts, err);
+}
+
+static int init_affine(struct lt_conversion *c, const struct lt_tensor *like,
+		       const struct lt_field *field, struct lt_context *ctx, struct lt_error *err)
+{
+	int64_t shape[LT_RANK_MAX] = { LT_RUN };
+	struct lt_layout layout = { .size = sizeof(layout), .rank = 1, .shape = shape };
+	uint64_t row = 1;
+	int ret;
+
+	if (!lt_dtype_is_real(c->from) || !lt_dtype_is_float(c->to))
+		return lt_fail(err, -EINVAL,
+			       "a scale or shift needs real numbers, and a floating-point dtype to deliver, not %s",
+			       lt_dtype_name(c->to));
+	layout.dtype = c->work = c->from == LT_F64 || c->to == LT_F64 ? LT_F64 : LT_F32;
+	if (field->scale.tensor || field->shift.tensor) {
+		for (; layout.rank < like->rank; layout.rank++)
+			row *= (uint64_t)(shape[layout.rank] = like->shape[layout.rank]);
+		shape[0] = (int64_t)lt_div_up(LT_RUN, lt_max(row, 1));
+	}
+	c->period = lt_max((uint64_t)shape[0] * row, 1);
+	ret = spread(&c->scale, field->scale, &layout, like, ctx, err);
+	return ret ? ret : spread(&c->shift, field->shift, &layout, like, ctx, err);
+}
+
+int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
+		       const struct lt_field *field, struct lt_context *ctx, struct lt_error *err)
+{
+	bool affine = given(field->scale) || given(field->shift);
+	enum lt_dtype to = field->dtype ? field->dtype : like->dtype;
+	int ret = lt_check_cast(like, to, err);
+
+	*c = (struct lt_conversion){
+		.cpu.kernels = lt_kernels_of(ctx),
+		.from = like->dtype,
+		.to = to,
+		.work = to == LT_F32 ? LT_F32 : lt_work_type(like->dtype),
+		.plain = to == like->dtype && !affine,
+		.period = INT64_MAX,
+	};
+	return ret || !affine ? ret : init_affine(c, like, field, ctx, err);
+}
+
+void lt_conversion_destroy(struct lt_conversion *c)
+{
+	lt_tensor_unref(c->scale);
+	lt_tensor_unref(c->shift);
+}
+
+static const void *apply(const struct lt_conversion *c, enum lt_op op, void *out, const void *x,
+			 const struct lt_tensor *by, uint64_t phase, size_t n)
+{
+	if (!by)
+		return x;
+	c->cpu.kernels->map(out, (const void *[]){ x, by->storage->data + phase * by->itemsize, x },
+			    n, op, c->work);
+	return out;
+}
+
+void lt_conversion_run(const struct lt_conversion *c, char *to, const char *from, uint64_t count,
+		       uint64_t stride, uint64_t phase)
+{
+	const struct lt_operand in = { .data = (char *)from, .dtype = c->from };
+	const struct lt_operand out = { .data = to, .dtype = c->to };
+	LT_RUN_BUFFER(buf);
+
+	if (c->plain) {
+		c->cpu.kernels->move(to, 1, from, stride, count, lt_dtypes[c->to].block_bytes);
+		return;
+	}
+	for (uint64_t n, done = 0; done < count; done += n, phase += n) {
+		/* The last step writes to the destination, unless a cast comes after it. */
+		void *last = c->to == c->work ? (void *)lt_operand_address(&out, done) : buf;
+		const void *x;
+
+		phase %= c->period;
+		n = lt_min(lt_min(count - done, LT_RUN), c->period - phase);
+		x = lt_fetch(&c->cpu, c->scale || c->shift ? buf : last, &in, done * stride, stride,
+			     n, c->work);
+		x = apply(c, LT_OP_MUL, c->shift ? buf : last, x, c->scale, phase, n);
+		x = apply(c, LT_OP_ADD, last, x, c->shift, phase, n);
+		lt_store(&c->cpu, &out, done, 1, x, n, c->work);
+	}
+}
+
+void lt_conversion_copy(const struct lt_conversion *c, char *to, const char *from, uint64_t nbytes,
+			uint64_t phase, bool swapped)
+{
+	char native[4 * KiB];
+
+	if (c->plain) {
+		memcpy(to, from, nbytes);
+		if (swapped)
+			lt_swap_bytes(to, nbytes, lt_dtypes[c->from].word);
+		return;
+	}
+	for (uint64_t len, count; nbytes; nbytes -= len, from += len, phase += count) {
+		len = swapped ? lt_min(nbytes, sizeof(native)) : nbytes;
+		count = lt_dtype_count(c->from, len);
+		if (swapped)
+			lt_swap_bytes(memcpy(native, from, len), len, lt_dtypes[c->from].word);
+		lt_conversion_run(c, to, swapped ? native : from, count, 1, phase);
+		to += lt_dtype_bytes(c->to, count);
+	}
+}

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: MIT
+/* Making datasets, and checking that their parts agree. */
+#include "dataset/dataset.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/opts.h"
+#include "base/pages.h"
+#include "base/text.h"
+
+#define COPY_BYTES GiB
+
+static int check_field(const struct lt_field *f, struct lt_error *err)
+{
+	bool pads = f->pad_multiple || f->pad.dtype || f->pad.tensor;
+
+	if (f->reserved)
+		return lt_fail_reserved(err);
+	if (!f->count || !f->shards)
+		return lt_fail(err, -EINVAL, "it has no shards");
+	if (f->stride && !f->window)
+		return lt_fail(err, -EINVAL, "a stride needs a window");
+	if (f->window && f->offsets)
+		return lt_fail(err, -EINVAL, "it can have windows or offsets, but not both");
+	if ((pads || f->max_length || f->flags & LT_FIELD_PACKED) && !f->offsets)
+		return lt_fail(err, -EINVAL, "padding, packing and max_length need offsets");
+	if (pads && f->flags & LT_FIELD_PACKED)
+		return lt_fail(err, -EINVAL, "packed samples are not padded");
+	if (f->pad.tensor || f->pad_multiple > INT32_MAX)
+		return lt_fail(err, -EINVAL, "pad must be a number, and pad_multiple below 2^31");
+	return lt_flags_check(f->flags, LT_FIELD_PACKED, err);
+}
+
+/* Offsets of another shard, or ones that lack their first or last, would give wrong samples. */
+static int check_ends(const struct lt_feature *f, size_t i, struct lt_error *err)
+{
+	const struct lt_tensor *offsets = f->offsets.shards[i].tensor;
+	const struct lt_tensor *values = f->values.shards[i].tensor;
+	int64_t first, last;
+	int ret;
+
+	if (!offsets->numel || offsets->rank != 1 ||
+	    (lt_dtype_kind(offsets->dtype) != LT_KIND_SIGNED &&
+	     lt_dtype_kind(offsets->dtype) != LT_KIND_UNSIGNED))
+		return lt_fail(err, -EINVAL,
+			       "%s is %s, but offsets are a vector of integers that starts with 0",
+			       LT_LABEL(offsets), LT_TYPE(offsets));
+	if ((ret = lt_column_peek(&first, &f->offsets, f->offsets.starts[i], err)) ||
+	    (ret = lt_column_peek(&last, &f->offsets, f->offsets.starts[i + 1] - 1, err)))
+		return ret;
+	if (first || last != values->shape[0])
+		return lt_fail(err, -EBADMSG,
+			       "%s runs from %" PRId64 " to %" PRId64
+			       ", but offsets must run from 0 to the %" PRId64 " rows of %s",
+			       LT_LABEL(offsets), first, last, values->shape[0], LT_LABEL(values));
+	return 0;
+}
+
+static int init_pad(struct lt_feature *f, struct lt_arg pad, struct lt_error *err)
+{
+	enum lt_dtype dtype = f->values.conversion.to;
+	struct lt_layout layout = { .size = sizeof(layout),
+				    .dtype = dtype,
+				    .rank = 1,
+				    .shape = &(int64_t){ lt_dtypes[dtype].block_elems } };
+	int ret = pad.dtype ? lt_full(&f->pad, &layout, (struct lt_device){ 0 }, pad, NULL, err) : 0;
+
+	return ret ? lt_fail_in(err, ret, "its pad") : 0;
+}
+
+static int init_offsets(struct lt_feature *f, const struct lt_field *field,
+			struct lt_column_maker *maker, struct lt_error *err)
+{
+	int ret = lt_column_init(&f->offsets, field->offsets, field->count,
+				 &(struct lt_field){ .dtype = LT_I64 }, maker, err);
+
+	if (ret)
+		return ret;
+	f->firsts = calloc(field->count, sizeof(*f->firsts));
+	if (!f->firsts)
+		return lt_fail_nomem(err);
+	for (size_t i = 0; !ret && i < field->count; i++) {
+		f->firsts[i] = f->offsets.starts[i] - i;
+		ret = check_ends(f, i, err);
+	}
+	f->samples = lt_column_rows(&f->offsets) - field->count;
+	f->max_length = field->max_length ? field->max_length : UINT64_MAX;
+	f->pad_multiple = lt_max(field->pad_multiple, 1);
+	f->packed = field->flags & LT_FIELD_PACKED;
+	return ret ? ret : init_pad(f, field->pad, err);
+}
+
+static int init_feature(struct lt_feature *f, const struct lt_field *field,
+			struct lt_column_maker *maker, struct lt_error *err)
+{
+	int ret;
+
+	if ((ret = check_field(field, err)) ||
+	    (ret = lt_column_init(&f->values, field->shards, field->count, field, maker, err)))
+		return ret;
+	f->samples = lt_column_rows(&f->values);
+	f->window = field->window;
+	f->stride = field->stride ? field->stride : lt_max(field->window, 1);
+	if (f->window > f->samples)
+		return lt_fail(err, -EINVAL,
+			       "a window of %" PRIu64 " is longer than the %" PRIu64
+			       " rows of its shards, such as %s",
+			       f->window, f->samples, LT_LABEL(f->values.like));
+	if (f->window)
+		f->samples = (f->samples - f->window) / f->stride + 1;
+	return field->offsets ? init_offsets(f, field, maker, err) : 0;
+}
+
+static uint64_t shard_samples(const struct lt_feature *f, size_t i)
+{
+	return f->firsts ? f->offsets.shards[i].tensor->numel - 1 :
+			   (uint64_t)f->values.shards[i].tensor->shape[0];
+}
+
+static int report_disagreement(const struct lt_feature *a, const struct lt_feature *b,
+			       struct lt_error *err)
+{
+	size_t i = 0;
+
+	if (a->values.count != b->values.count || a->window || b->window) {
+		lt_fail(err, -EINVAL, "they have %zu and %zu shards, starting with %s and %s",
+			a->values.count, b->values.count, LT_LABEL(a->values.shards->tensor),
+			LT_LABEL(b->values.shards->tensor));
+	} else {
+		while (shard_samples(a, i) == shard_samples(b, i))
+			i++;
+		lt_fail(err, -EINVAL, "%s has %" PRIu64 ", but %s has %" PRIu64,
+			LT_LABEL(a->values.shards[i].tensor), shard_samples(a, i),
+			LT_LABEL(b->values.shards[i].tensor), shard_samples(b, i));
+	}
+	return lt_fail_in(err, -EINVAL,
+			  "field '%s' has %" PRIu64 " samples, and field '%s' has %" PRIu64,
+			  LT_SHOW(lt_cstr(a->name)), a->samples, LT_SHOW(lt_cstr(b->name)),
+			  b->samples);
+}
+
+static int add_field(struct lt_dataset *set, const struct lt_field *field,
+		     struct lt_column_maker *maker, struct lt_error *err)
+{
+	struct lt_feature *f = &set->features[set->count];
+	int ret;
+
+	if (!field->name)
+		return lt_fail(err, -EINVAL, "field %zu has no name", set->count);
+	for (size_t i = 0; i < set->count; i++)
+		if (!strcmp(set->features[i].name, field->name))
+			return lt_fail(err, -EINVAL, "two fields are named '%s'",
+				       LT_SHOW(lt_cstr(field->name)));
+	set->count++;
+	f->name = strdup(field->name);
+	ret = f->name ? init_feature(f, field, maker, err) : lt_fail_nomem(err);
+	if (ret)
+		return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name)));
+	return f->samples == set->features->samples ? 0 : report_disagreement(set->features, f, err);
+}
+
+/* Estimates, which steer only how it is read. */
+static void size_up(struct lt_dataset *set)
+{
+	double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)lt_page_size();
+	double file_bytes = 0, sample_bytes = 0;
+
+	for (const struct lt_feature *f = set->features; f < set->features + set->count; f++) {
+		uint64_t rows = f->firsts ? lt_column_rows(&f->values) / lt_max(f->samples, 1) :
+					    f->window;
+
+		sample_bytes += (double)lt_max(rows, 1) * (double)f->values.out_row_bytes;
+		file_bytes += (double)f->values.file_bytes + (double)f->offsets.file_bytes;
+	}
+	set->sample_bytes = (uint64_t)fmin(sample_bytes + sizeof(int64_t), (double)GiB);
+	set->on_disk = file_bytes > 0;
+	set->fits = file_bytes <= memory / 2;
+}
+
+static struct lt_context *context_of(const struct lt_field *fields, size_t count)
+{
+	for (const struct lt_field *f = fields; f < fields + count; f++)
+		for (size_t i = 0; f->shards && i < f->count; i++)
+			if (f->shards[i] && f->shards[i]->storage->source)
+				return f->shards[i]->storage->source->ctx;
+	return NULL;
+}
+
+static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t count,
+		const struct lt_dataset_opts *opts, struct lt_error *err)
+{
+	struct lt_column_maker maker = {
+		.ctx = lt_context_or_default(opts->context ? opts->context :
+							     context_of(fields, count)),
+		.copy_bytes = opts->copy_bytes ? opts->copy_bytes : COPY_BYTES,
+	};
+	int ret = 0;
+
+	set->ctx = lt_context_ref(maker.ctx);
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = add_field(set, &fields[i], &maker, err);
+	set->shards = maker.shards;
+	if (!ret)
+		size_up(set);
+	return ret;
+}
+
+int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t count,
+		   const struct lt_dataset_opts *user_opts, struct lt_error *err)
+{
+	struct lt_dataset_opts opts;
+	struct lt_dataset *set;
+	struct lt_field *fields;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user_opts, err);
+
+	if (ret)
+		return ret;
+	if (!count || !user)
+		return lt_fail(err, -EINVAL, "a dataset needs a field");
+	fields = calloc(count, sizeof(*fields));
+	set = fields ? calloc(1, sizeof(*set) + count * sizeof(*set->features)) : NULL;
+	if (!set) {
+		free(fields);
+		return lt_fail_nomem(err);
+	}
+	atomic_init(&set->refs, 1);
+	/* The caller's array is laid out by the caller's size of the struct. */
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = lt_opts_copy(&fields[i], sizeof(*fields), (const char *)user + i * user->size,
+				   err);
+	if (!ret)
+		ret = fill(set, fields, count, &opts, err);
+	free(fields);
+	if (ret)
+		lt_dataset_unref(set);
+	else
+		*out = set;
+	return ret;
+}
+
+struct lt_dataset *lt_dataset_ref(struct lt_dataset *set)
+{
+	if (set)
+		lt_refs_get(&set->refs);
+	return set;
+}
+
+void lt_dataset_unref(struct lt_dataset *set)
+{
+	if (!set || !lt_refs_put(&set->refs))
+		return;
+	for (struct lt_feature *f = set->features; f < set->features + set->count; f++) {
+		lt_column_destroy(&f->values);
+		lt_column_destroy(&f->offsets);
+		lt_tensor_unref(f->pad);
+		free(f->firsts);
+		free(f->name);
+	}
+	lt_context_unref(set->ctx);
+	free(set);
+}
+
+uint64_t lt_dataset_samples(const struct lt_dataset *set)
+{
+	return set->features->samples;
+}
+
+int lt_feature_bounds(const struct lt_feature *f, uint64_t sample, int64_t bounds[2],
+		      struct lt_error *err)
+{
+	size_t i = lt_feature_shard(f, sample);
+	int64_t rows = f->values.shards[i].tensor->shape[0];
+
+	if (bounds[0] < 0 || bounds[0] > bounds[1] || bounds[1] > rows)
+		return lt_fail(err, -EBADMSG,
+			       "%s: corrupt offsets: sample %" PRIu64 " would run from row %" PRId64
+			       " to %" PRId64 ", of %" PRId64,
+			       LT_LABEL(f->offsets.shards[i].tensor), sample - f->firsts[i], bounds[0],
+			       bounds[1], rows);
+	bounds[1] = (int64_t)lt_min((uint64_t)(bounds[1] - bounds[0]), f->max_length);
+	bounds[0] += (int64_t)f->values.starts[i];
+	return 0;
+}
+
+/* Where a sample starts in the column or, with @end, where it ends. 0 if that cannot be read. */
+static uint64_t edge_of(const struct lt_feature *f, uint64_t sample, bool end)
+{
+	size_t i = f->firsts ? lt_feature_shard(f, sample) : 0;
+	int64_t offset;
+
+	if (!f->firsts)
+		return sample * f->stride + (end ? lt_max(f->window, 1) : 0);
+	if (lt_column_peek(&offset, &f->offsets, sample + i + end, NULL))
+		return 0;
+	return lt_min(f->values.starts[i] + (uint64_t)offset, f->values.starts[i + 1]);
+}
+
+void lt_dataset_advise(void *dataset, uint64_t first, uint64_t count)
+{
+	const struct lt_dataset *set = dataset;
+	uint64_t last = first + count - 1;
+
+	for (const struct lt_feature *f = set->features; f < set->features + set->count; f++) {
+		if (f->firsts)
+			lt_column_advise(&f->offsets, first + lt_feature_shard(f, first),
+					 last + lt_feature_shard(f, last) + 2);
+		lt_column_advise(&f->values, edge_of(f, first, false), edge_of(f, last, true));
+	}
+}

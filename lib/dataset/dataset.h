@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Datasets: which rows of its column make each sample of a field. */
+#ifndef LT_DATASET_DATASET_H
+#define LT_DATASET_DATASET_H
+
+#include "dataset/column.h"
+
+struct lt_feature {
+	char *name;
+	struct lt_column values;
+	uint64_t samples;
+	uint64_t window, stride; /* a window of 0 is one row, with no dimension for it */
+
+	/* If samples vary in length. */
+	struct lt_column offsets;
+	uint64_t *firsts; /* each shard's first sample; NULL for other fields */
+	uint64_t max_length, pad_multiple;
+	bool packed;
+	struct lt_tensor *pad; /* one block of the delivered dtype; NULL for zero bytes */
+};
+
+struct lt_dataset {
+	lt_refs refs;
+	struct lt_context *ctx;
+	size_t shards; /* of all columns */
+	uint64_t sample_bytes; /* as delivered, on average */
+	bool on_disk;
+	bool fits; /* the page cache could hold it */
+	atomic_uint mappings;
+	size_t count;
+	struct lt_feature features[];
+};
+
+/* The shard of a sample of varying length. Its offsets start at that column's row sample + shard. */
+static inline size_t lt_feature_shard(const struct lt_feature *f, uint64_t sample)
+{
+	return lt_starts_find(f->firsts, f->values.count, sample);
+}
+
+/* Turns a sample's two offsets into its first row in the column, and its length. */
+int lt_feature_bounds(const struct lt_feature *f, uint64_t sample, int64_t bounds[2],
+		      struct lt_error *err);
+
+/* Asks for @count samples to be brought into the page cache. */
+void lt_dataset_advise(void *dataset, uint64_t first, uint64_t count);
+
+#endif

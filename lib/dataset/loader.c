@@ -1,0 +1,263 @@
+// SPDX-License-Identifier: MIT
+/* Loaders: their options, their cursor, and carrying on after a fork. */
+#include <lazytensor/load.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/opts.h"
+#include "dataset/feed.h"
+#include "dataset/state.h"
+
+#define BLOCK_SIZE 1024
+#define BLOCKS_MIXED 64
+#define AHEAD_BYTES (8 * MiB)
+#define AHEAD_MIN 4
+#define AHEAD_MAX 32
+#define DEPTH_MAX 65536
+/* How many batches a consumer can hold and let go of at once, with all their memory used again. */
+#define HELD 4
+
+struct lt_loader {
+	struct lt_recipe recipe;
+	struct lt_tensor *indices;
+	struct lt_feed *feed;
+};
+
+static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
+{
+	if (!o->batch_size || o->batch_size > INT32_MAX)
+		return lt_fail(err, -EINVAL, "batch_size must be from 1 to 2^31 - 1");
+	if (o->order > LT_ORDER_BLOCKS)
+		return lt_fail(err, -EINVAL, "there is no order number %u", o->order);
+	if (o->tail > LT_TAIL_PAD)
+		return lt_fail(err, -EINVAL, "there is no tail number %u", o->tail);
+	if (o->rank >= lt_max(o->world, 1))
+		return lt_fail(err, -EINVAL, "there is no rank %" PRIu32 " in a world of %" PRIu64,
+			       o->rank, lt_max(o->world, 1));
+	if (o->depth > DEPTH_MAX)
+		return lt_fail(err, -EINVAL, "depth can be at most %d", DEPTH_MAX);
+	if ((o->block_size || o->blocks_mixed) && o->order != LT_ORDER_BLOCKS)
+		return lt_fail(err, -EINVAL, "block_size and blocks_mixed need LT_ORDER_BLOCKS");
+	if (o->stream && o->device.type == LT_DEVICE_CPU)
+		return lt_fail(err, -EINVAL, "a stream needs a GPU or pinned device");
+	return lt_flags_check(o->flags, LT_LOADER_NO_MAP, err);
+}
+
+static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o,
+			struct lt_error *err)
+{
+	struct lt_sampler *s = &loader->recipe.sampler;
+	struct lt_load_opts load = { .size = sizeof(load),
+				     .context = loader->recipe.set->ctx,
+				     .stream = o->stream,
+				     .dtype = LT_I64 };
+	enum lt_dtype_kind kind = lt_dtype_kind(o->indices->dtype);
+	int ret;
+
+	if (o->indices->rank != 1 || (kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED))
+		return lt_fail(err, -EINVAL, "%s is %s, but indices are a vector of integers",
+			       LT_LABEL(o->indices), LT_TYPE(o->indices));
+	ret = lt_tensor_load(&loader->indices, o->indices, &load, err);
+	if (ret)
+		return ret;
+	s->indices = (const int64_t *)lt_tensor_address(loader->indices);
+	for (uint64_t i = 0; i < o->indices->numel; i++)
+		if ((uint64_t)s->indices[i] >= s->samples)
+			return lt_fail(err, -ERANGE,
+				       "%s: index %" PRId64 ", at %" PRIu64 ", is not among the %" PRIu64
+				       " samples",
+				       LT_LABEL(o->indices), s->indices[i], i, s->samples);
+	s->samples = o->indices->numel;
+	s->indices_crc = s->samples ? lt_crc32(0, s->indices, loader->indices->nbytes) : 0;
+	return 0;
+}
+
+static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o,
+			struct lt_error *err)
+{
+	struct lt_sampler *s = &loader->recipe.sampler;
+	int ret;
+
+	*s = (struct lt_sampler){
+		.order = o->order,
+		.tail = o->tail,
+		.seed = o->seed,
+		.samples = lt_dataset_samples(loader->recipe.set),
+		.batch = o->batch_size,
+		.rank = o->rank,
+		.world = lt_max(o->world, 1),
+	};
+	if (o->order == LT_ORDER_BLOCKS) {
+		s->block_size = o->block_size ? o->block_size : BLOCK_SIZE;
+		s->mixed = o->blocks_mixed ? o->blocks_mixed : BLOCKS_MIXED;
+	}
+	ret = o->indices ? copy_indices(loader, o, err) : 0;
+	if (!ret && !lt_sampler_steps_left(s, (struct lt_point){ 0 }))
+		return lt_fail(err, -EINVAL,
+			       "an epoch would have no batch: there are %" PRIu64
+			       " samples, and a step takes %" PRIu64,
+			       s->samples, s->batch * s->world);
+	return ret;
+}
+
+static int init_shelves(struct lt_recipe *r, void *stream, struct lt_error *err)
+{
+	struct lt_device pinned = { LT_DEVICE_PINNED, r->device.index };
+	bool on_gpu = r->device.type == LT_DEVICE_CUDA;
+
+	r->shelves = calloc(r->set->count, sizeof(*r->shelves));
+	if (!r->shelves)
+		return lt_fail_nomem(err);
+	for (struct lt_field_shelves *s = r->shelves; s < r->shelves + r->set->count; s++) {
+		s->delivered = lt_shelf_new(r->device, r->depth + HELD,
+					    r->device.type == LT_DEVICE_CPU ? NULL : &stream);
+		s->staged = on_gpu ? lt_shelf_new(pinned, r->depth, NULL) : NULL;
+		if (!s->delivered || (on_gpu && !s->staged))
+			return lt_fail_nomem(err);
+	}
+	return 0;
+}
+
+int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct lt_loader_opts *user,
+		  struct lt_error *err)
+{
+	struct lt_loader_opts opts;
+	struct lt_loader *loader;
+	uint64_t ahead;
+	int ret;
+
+	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) || (ret = check_opts(&opts, err)))
+		return ret;
+	loader = calloc(1, sizeof(*loader));
+	if (!loader)
+		return lt_fail_nomem(err);
+	ahead = AHEAD_BYTES / set->sample_bytes / opts.batch_size;
+	loader->recipe = (struct lt_recipe){
+		.set = lt_dataset_ref(set),
+		.device = opts.device,
+		.flags = opts.flags,
+		.depth = opts.depth ? opts.depth : lt_min(lt_max(ahead, AHEAD_MIN), AHEAD_MAX),
+	};
+	if ((ret = init_sampler(loader, &opts, err)) ||
+	    (ret = init_shelves(&loader->recipe, opts.stream, err)) ||
+	    (ret = lt_feed_new(&loader->feed, &loader->recipe, err))) {
+		lt_loader_free(loader);
+		return ret;
+	}
+	lt_feed_start(loader->feed, (struct lt_point){ 0 });
+	*out = loader;
+	return 0;
+}
+
+static bool inherited(const struct lt_feed *feed)
+{
+	return feed->monitor.generation != lt_generation();
+}
+
+void lt_loader_free(struct lt_loader *loader)
+{
+	if (!loader)
+		return;
+	if (loader->feed && !inherited(loader->feed))
+		lt_feed_free(loader->feed);
+	for (size_t i = 0; loader->recipe.shelves && i < loader->recipe.set->count; i++) {
+		lt_shelf_free(loader->recipe.shelves[i].delivered);
+		lt_shelf_free(loader->recipe.shelves[i].staged);
+	}
+	free(loader->recipe.shelves);
+	lt_tensor_unref(loader->indices);
+	lt_dataset_unref(loader->recipe.set);
+	free(loader);
+}
+
+/* In a forked child, the parent's feed is frozen in mid-step. Only its cursor can be trusted. */
+static int own_feed(struct lt_loader *loader, struct lt_error *err)
+{
+	const struct lt_feed *old = loader->feed;
+	int ret;
+
+	if (!inherited(old))
+		return 0;
+	ret = lt_feed_new(&loader->feed, &loader->recipe, err);
+	if (ret)
+		return ret;
+	loader->feed->status = old->status;
+	lt_feed_start(loader->feed, old->cursor);
+	return 0;
+}
+
+int lt_loader_next(struct lt_loader *loader, int timeout_ms, struct lt_batch **batch,
+		   struct lt_error *err)
+{
+	int ret = own_feed(loader, err);
+
+	*batch = NULL;
+	return ret ? ret : lt_feed_next(loader->feed, timeout_ms, batch, err);
+}
+
+int lt_loader_fd(struct lt_loader *loader)
+{
+	int ret = own_feed(loader, NULL);
+
+	return ret ? ret : lt_monitor_fd(&loader->feed->monitor);
+}
+
+int lt_loader_query(struct lt_loader *loader, struct lt_loader_status *status)
+{
+	struct lt_loader_status ours;
+	int ret = status->size < sizeof(status->size) ? -EINVAL : own_feed(loader, NULL);
+
+	if (ret)
+		return ret;
+	ours = lt_feed_status(loader->feed);
+	ours.size = lt_min(status->size, sizeof(ours));
+	memcpy(status, &ours, ours.size);
+	return 0;
+}
+
+static int move(struct lt_loader *loader, struct lt_point to, uint64_t seed, struct lt_error *err)
+{
+	struct lt_sampler *s = &loader->recipe.sampler;
+	struct lt_point at = loader->feed->cursor;
+	struct lt_batch *none;
+	int ret = own_feed(loader, err);
+
+	if (ret || (seed == s->seed && to.epoch == at.epoch && to.position == at.position))
+		return ret;
+	/* From the end of one epoch to the start of the next, what has been prepared still holds. */
+	if (seed == s->seed && to.epoch == at.epoch + 1 && !to.position &&
+	    !lt_sampler_steps_left(s, at))
+		return lt_feed_next(loader->feed, 0, &none, err);
+	lt_feed_stop(loader->feed);
+	s->seed = seed;
+	lt_feed_start(loader->feed, to);
+	return 0;
+}
+
+int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
+		   struct lt_error *err)
+{
+	const struct lt_sampler *s = &loader->recipe.sampler;
+
+	if (position > s->samples)
+		return lt_fail(err, -ERANGE,
+			       "position %" PRIu64 " is past the epoch's %" PRIu64 " samples", position,
+			       s->samples);
+	return move(loader, (struct lt_point){ epoch, position }, s->seed, err);
+}
+
+size_t lt_loader_save(const struct lt_loader *loader, uint8_t state[LT_LOADER_STATE_MAX])
+{
+	return lt_state_write(state, &loader->recipe.sampler, loader->feed->cursor);
+}
+
+int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes,
+		      struct lt_error *err)
+{
+	struct lt_point at;
+	uint64_t seed;
+	int ret = lt_state_read(&at, &seed, &loader->recipe.sampler, state, nbytes, err);
+
+	return ret ? ret : move(loader, at, seed, err);
+}

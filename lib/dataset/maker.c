@@ -1,0 +1,328 @@
+// SPDX-License-Identifier: MIT
+/* The steps that make a batch. */
+#include "dataset/maker.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define LENGTHS_ALIGN 256
+
+#define for_each_field(i, m) for (size_t i = 0; (i) < (m)->recipe->set->count; (i)++)
+
+static struct lt_feature *feature(const struct lt_maker *m, size_t i)
+{
+	return &m->recipe->set->features[i];
+}
+
+/* Where the CPU writes a field. */
+static char *host_data(const struct lt_maker *m, size_t i)
+{
+	return (m->drafts[i].staged ? m->drafts[i].staged : m->batch->fields[i].values->storage)->data;
+}
+
+static int draw(struct lt_maker *m)
+{
+	const struct lt_sampler *sampler = &m->recipe->sampler;
+	size_t padding, size = lt_sampler_size(sampler, m->at, &padding);
+
+	m->batch = lt_batch_new(m->recipe->set->count, size);
+	if (!m->batch)
+		return lt_fail_nomem(&m->error);
+	m->batch->padding = padding;
+	lt_sampler_draw(sampler, m->at, m->batch->indices);
+	if (m->gather.blocks && m->recipe->set->on_disk)
+		lt_sampler_ahead(sampler, m->at, lt_dataset_advise, m->recipe->set);
+	return 0;
+}
+
+static int gather_offsets(struct lt_maker *m)
+{
+	for_each_field(i, m) {
+		struct lt_feature *f = feature(m, i);
+		int ret;
+
+		if (!f->firsts)
+			continue;
+		for (size_t k = 0; k < m->batch->size; k++) {
+			uint64_t sample = (uint64_t)m->batch->indices[k];
+
+			lt_gather_add(&m->gather, &f->offsets, sample + lt_feature_shard(f, sample), 2,
+				      (char *)&m->drafts[i].bounds[2 * k]);
+		}
+		ret = lt_gather_column(&m->gather, &f->offsets, &m->error);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+/* Comes back to itself after each wave. */
+static int read_cold(struct lt_maker *m)
+{
+	int ret = lt_wave_plan(&m->gather, &m->error);
+
+	if (ret <= 0)
+		return ret ? ret : lt_gather_check(&m->gather, &m->error);
+	m->step--;
+	return LT_STAGE_READ;
+}
+
+/* The sizes that come before a row's: samples, and rows in each; or only rows, if packed. */
+static int leading_shape(struct lt_maker *m, size_t i, int64_t *shape)
+{
+	const struct lt_feature *f = feature(m, i);
+	uint64_t longest = 0, total = 0;
+
+	shape[0] = (int64_t)m->batch->size;
+	shape[1] = (int64_t)f->window;
+	if (!f->firsts)
+		return f->window ? 2 : 1;
+	for (size_t k = 0; k < m->batch->size; k++) {
+		int64_t *bounds = &m->drafts[i].bounds[2 * k];
+		int ret = lt_feature_bounds(f, (uint64_t)m->batch->indices[k], bounds, &m->error);
+
+		if (ret)
+			return ret;
+		longest = lt_max(longest, (uint64_t)bounds[1]);
+		total = lt_min(total + (uint64_t)bounds[1], INT64_MAX);
+	}
+	shape[!f->packed] = (int64_t)(f->packed ? total : lt_round_up(longest, f->pad_multiple));
+	return f->packed ? 1 : 2;
+}
+
+static int describe(struct lt_maker *m, size_t i)
+{
+	const struct lt_feature *f = feature(m, i);
+	const struct lt_tensor *like = f->values.like;
+	struct lt_batch_field *out = &m->batch->fields[i];
+	struct lt_layout layout = lt_tensor_layout(like);
+	int64_t shape[LT_RANK_MAX + 2];
+	int ret, lead = leading_shape(m, i, shape);
+
+	if (lead < 0)
+		return lead;
+	memcpy(shape + lead, like->shape + 1, (like->rank - 1) * sizeof(*shape));
+	layout.dtype = f->values.conversion.to;
+	layout.rank += (uint32_t)lead - 1;
+	layout.shape = shape;
+	layout.strides = NULL;
+	ret = lt_tensor_describe(&out->values, &layout, lt_cstr(f->name), &m->error);
+	if (ret || !f->firsts)
+		return ret;
+	shape[0] = (int64_t)m->batch->size;
+	layout = (struct lt_layout){ .dtype = LT_I64, .rank = 1, .shape = shape };
+	return lt_tensor_describe(&out->lengths, &layout, lt_cstr(f->name), &m->error);
+}
+
+/* Values and lengths share a buffer, so that one copy takes both to a GPU. */
+static int borrow(struct lt_maker *m, size_t i)
+{
+	const struct lt_field_shelves *shelves = &m->recipe->shelves[i];
+	struct lt_batch_field *out = &m->batch->fields[i];
+	uint64_t size = out->values->nbytes;
+	int ret;
+
+	if (out->lengths) {
+		out->lengths->offset = lt_round_up(size, LENGTHS_ALIGN);
+		size = out->lengths->offset + out->lengths->nbytes;
+	}
+	ret = lt_shelf_lend(&out->values->storage, shelves->delivered, size, &m->error);
+	if (!ret && out->lengths)
+		out->lengths->storage = lt_storage_ref(out->values->storage);
+	if (!ret && shelves->staged)
+		ret = lt_shelf_lend(&m->drafts[i].staged, shelves->staged, size, &m->error);
+	return ret;
+}
+
+static int allocate(struct lt_maker *m)
+{
+	for_each_field(i, m) {
+		int ret;
+
+		if ((ret = describe(m, i)) || (ret = borrow(m, i)))
+			return lt_fail_in(&m->error, ret, "field '%s'",
+					  LT_SHOW(lt_cstr(feature(m, i)->name)));
+	}
+	return 0;
+}
+
+/* Queues a wait for the streams that last used the batch's buffers, and any copies into them. */
+static int queue(struct lt_maker *m)
+{
+	struct lt_gpu *gpu = m->lane->gpu;
+	int ret = 0;
+
+	for_each_field(i, m) {
+		const struct lt_storage *to = m->batch->fields[i].values->storage;
+		const struct lt_storage *from = m->drafts[i].staged;
+
+		if (!ret)
+			ret = lt_storage_await(to->lender, gpu, m->lane->stream, &m->error);
+		if (!ret && from && to->size)
+			ret = gpu->ops->copy(gpu, m->lane->stream, LT_COPY_TO_GPU, to->data,
+					     from->data, to->size, &m->error);
+	}
+	if (!ret && !(ret = lt_lane_mark(m->lane, &m->transfer, &m->error)))
+		return LT_STAGE_GPU;
+	lt_lane_drain(m->lane);
+	return ret;
+}
+
+static int await_pinned(struct lt_maker *m)
+{
+	return m->recipe->device.type == LT_DEVICE_PINNED ? queue(m) : 0;
+}
+
+static void pad(const struct lt_feature *f, char *to, size_t nbytes)
+{
+	size_t done = f->pad && nbytes ? f->pad->nbytes : 0;
+
+	if (!done) {
+		memset(to, 0, nbytes);
+		return;
+	}
+	for (memcpy(to, f->pad->storage->data, done); done < nbytes; done *= 2)
+		memcpy(to + done, to, lt_min(done, nbytes - done));
+}
+
+static void add_varied(struct lt_maker *m, size_t i, char *to)
+{
+	const struct lt_feature *f = feature(m, i);
+	const struct lt_batch_field *out = &m->batch->fields[i];
+	const int64_t *bounds = m->drafts[i].bounds;
+	int64_t *lengths = (int64_t *)(to + out->lengths->offset);
+
+	for (size_t k = 0; k < m->batch->size; k++, bounds += 2) {
+		uint64_t used = (uint64_t)bounds[1] * f->values.out_row_bytes;
+		uint64_t room = f->packed ? used : out->values->nbytes / m->batch->size;
+
+		lt_gather_add(&m->gather, &f->values, (uint64_t)bounds[0], (uint64_t)bounds[1], to);
+		pad(f, to + used, room - used);
+		lengths[k] = bounds[1];
+		to += room;
+	}
+}
+
+static int gather_values(struct lt_maker *m)
+{
+	for_each_field(i, m) {
+		struct lt_feature *f = feature(m, i);
+		uint64_t rows = lt_max(f->window, 1);
+		char *to = host_data(m, i);
+		int ret;
+
+		if (f->firsts)
+			add_varied(m, i, to);
+		for (size_t k = 0; !f->firsts && k < m->batch->size; k++)
+			lt_gather_add(&m->gather, &f->values, (uint64_t)m->batch->indices[k] * f->stride,
+				      rows, to + k * rows * f->values.out_row_bytes);
+		ret = lt_gather_column(&m->gather, &f->values, &m->error);
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+static int send(struct lt_maker *m)
+{
+	return m->recipe->device.type == LT_DEVICE_CUDA ? queue(m) : 0;
+}
+
+/* Each returns 0, a stage to wait in, or an error. */
+static int (*const steps[])(struct lt_maker *m) = {
+	draw, gather_offsets, read_cold, allocate, await_pinned, gather_values, read_cold, send,
+};
+
+static void finish(struct lt_maker *m)
+{
+	/* If a file has changed, that is the cause of whatever else went wrong. */
+	lt_gather_check(&m->gather, &m->error);
+	for_each_field(i, m) {
+		lt_storage_unref(m->drafts[i].staged);
+		m->drafts[i].staged = NULL;
+	}
+	if (!m->batch)
+		return;
+	m->batch->bytes_cached = m->gather.bytes_cached;
+	m->batch->bytes_cold = m->gather.bytes_cold;
+}
+
+void lt_maker_begin(struct lt_maker *m, struct lt_point at)
+{
+	m->at = at;
+	m->step = 0;
+	m->stage = LT_STAGE_GATHER;
+	m->batch = NULL;
+	m->error.code = 0;
+	m->gather.bytes_cached = m->gather.bytes_cold = 0;
+}
+
+enum lt_stage lt_maker_advance(struct lt_maker *m)
+{
+	int ret = m->stage == LT_STAGE_READ ? lt_wave_land(&m->gather, &m->error) : m->error.code;
+
+	while (!ret && m->step < ARRAY_SIZE(steps))
+		ret = *m->cancelled ? lt_fail(&m->error, -ECANCELED, "cancelled") : steps[m->step++](m);
+	if (ret <= 0)
+		finish(m);
+	return m->stage = ret > 0 ? (enum lt_stage)ret : LT_STAGE_READY;
+}
+
+void lt_maker_park(struct lt_maker *m)
+{
+	if (m->stage == LT_STAGE_READ)
+		lt_wave_start(&m->gather);
+	else
+		lt_lane_watch(m->lane, &m->transfer);
+}
+
+static void wave_landed(struct lt_gather *g)
+{
+	struct lt_maker *m = container_of(g, struct lt_maker, gather);
+
+	m->woken(m);
+}
+
+static void transfer_landed(struct lt_transfer *transfer, const struct lt_error *failure)
+{
+	struct lt_maker *m = container_of(transfer, struct lt_maker, transfer);
+
+	if (failure)
+		m->error = *failure;
+	m->woken(m);
+}
+
+int lt_maker_init(struct lt_maker *m, size_t files_max, struct lt_error *err)
+{
+	const struct lt_sampler *s = &m->recipe->sampler;
+	size_t most = s->tail == LT_TAIL_PAD ? s->batch : lt_min(s->batch, s->samples);
+
+	m->transfer.landed = transfer_landed;
+	m->gather = (struct lt_gather){
+		.set = m->recipe->set,
+		.no_map = m->recipe->flags & LT_LOADER_NO_MAP,
+		.blocks = s->order == LT_ORDER_BLOCKS && !s->indices ? lt_sampler_blocks(s) : 0,
+		.files_max = files_max,
+		.landed = wave_landed,
+	};
+	m->drafts = calloc(m->recipe->set->count, sizeof(*m->drafts));
+	if (!m->drafts)
+		return lt_fail_nomem(err);
+	for_each_field(i, m)
+		if (feature(m, i)->firsts && !(m->drafts[i].bounds = calloc(most, 2 * sizeof(int64_t))))
+			return lt_fail_nomem(err);
+	return 0;
+}
+
+void lt_maker_destroy(struct lt_maker *m)
+{
+	if (!m->drafts)
+		return;
+	for_each_field(i, m)
+		free(m->drafts[i].bounds);
+	free(m->drafts);
+	lt_gather_destroy(&m->gather);
+	lt_transfer_destroy(&m->transfer, m->lane);
+}
