@@ -35,8 +35,9 @@ int main(int argc, char **argv)
 	start = now();
 	while (done < reads) {
 		for (; sent < reads && sent - done < depth; sent++)
-			io_uring_prep_read(io_uring_get_sqe(&ring), fd, buffers + sent % depth * size,
-					   (unsigned int)size, (size_t)random() % places * size);
+			io_uring_prep_read(io_uring_get_sqe(&ring), fd,
+					   buffers + sent % depth * size, (unsigned int)size,
+					   (size_t)random() % places * size);
 		io_uring_submit_and_wait(&ring, 1);
 		for (; !io_uring_peek_cqe(&ring, &cqe); done++) {
 			if (cqe->res != (int)size)

@@ -170,13 +170,17 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/loader.c \
 	lib/dataset/maker.c \
 	lib/dataset/maker.h \
+	lib/dataset/read.c \
+	lib/dataset/read.h \
 	lib/dataset/sampler.c \
 	lib/dataset/sampler.h \
 	lib/dataset/shelf.c \
 	lib/dataset/shelf.h \
 	lib/dataset/shuffle.h \
 	lib/dataset/state.c \
-	lib/dataset/state.h
+	lib/dataset/state.h \
+	lib/dataset/warmer.c \
+	lib/dataset/warmer.h
 
 if URING
 liblazytensor_la_SOURCES += lib/io/engine-uring.c

@@ -12,7 +12,7 @@ AM_TESTS_ENVIRONMENT = \
 LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
 
 if CHECK
-THREAD_TESTS += tests/test-scan tests/test-map tests/test-compute \
+THREAD_TESTS += tests/test-loader tests/test-scan tests/test-map tests/test-compute \
 	tests/test-cold-uring tests/test-cold-threads tests/test-slice-uring
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = tests/journey.c tests/support.c tests/support.h tests/writers.c
@@ -31,6 +31,11 @@ check_PROGRAMS += \
 	tests/test-slice-uring \
 	tests/test-slice-threads \
 	tests/test-convert \
+	tests/test-tokens \
+	tests/test-dataset \
+	tests/test-order \
+	tests/test-loader \
+	tests/test-loader-limits \
 	tests/test-compute \
 	tests/test-isa-avx2 \
 	tests/test-isa-avx512 \
@@ -49,16 +54,18 @@ tests_test_slice_threads_SOURCES = tests/test-slice.c
 tests_test_slice_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
 
 if CUDA
-THREAD_TESTS += tests/test-device tests/test-fake-cuda tests/test-fake-kernels
+THREAD_TESTS += tests/test-gpu-loader tests/test-device tests/test-fake-cuda tests/test-fake-kernels
 check_PROGRAMS += \
 	tests/test-device \
 	tests/test-gpu-load \
 	tests/test-gpu-compute \
 	tests/test-gpu-matmul \
+	tests/test-gpu-loader \
 	tests/test-fake-cuda \
 	tests/test-fake-kernels
 tests_test_gpu_load_SOURCES = tests/test-gpu-load.c tests/gpu.c tests/gpu.h
 tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.h
+tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu.c tests/gpu.h
 tests_test_gpu_matmul_SOURCES = tests/test-gpu-matmul.c tests/gpu.c tests/gpu.h
 tests_test_fake_kernels_SOURCES = tests/test-fake-kernels.c tests/gpu.c tests/gpu.h
 tests_test_device_SOURCES = tests/test-device.c tests/gpu.c tests/gpu.h

@@ -3,11 +3,12 @@
 #include "base/fork.h"
 
 #include "base/error.h"
+#include "base/util.h"
 
 static struct {
-	pthread_mutex_t mutex; /* guards the rest, and is held across fork() */
+	pthread_mutex_t mutex; /* held across fork(), and needed only while there is one */
 	pthread_cond_t changed;
-	unsigned int holds, forks;
+	atomic_uint holds, forks;
 } gate = { .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -31,7 +32,7 @@ static void in_parent(void)
 static void in_child(void)
 {
 	generation++;
-	gate.forks = 0;
+	gate.forks = gate.holds = 0; /* a hold may have been on its way to backing out */
 	pthread_cond_init(&gate.changed, NULL); /* its waiters do not exist here */
 	pthread_mutex_unlock(&gate.mutex);
 }
@@ -58,6 +59,11 @@ int lt_generation_check(unsigned int made_in, struct lt_error *err)
 static void hold(bool yield)
 {
 	pthread_once(&once, install);
+	/* A fork counts itself and then looks at the holds, so one of the two sees the other. */
+	gate.holds++;
+	if (!gate.forks)
+		return;
+	lt_fork_release();
 	pthread_mutex_lock(&gate.mutex);
 	while (yield && gate.forks)
 		pthread_cond_wait(&gate.changed, &gate.mutex);
@@ -73,9 +79,10 @@ void lt_fork_hold(void)
 
 void lt_fork_release(void)
 {
+	if (--gate.holds || !gate.forks)
+		return;
 	pthread_mutex_lock(&gate.mutex);
-	if (!--gate.holds && gate.forks)
-		pthread_cond_broadcast(&gate.changed);
+	pthread_cond_broadcast(&gate.changed);
 	pthread_mutex_unlock(&gate.mutex);
 }
 

@@ -12,6 +12,9 @@ unsigned int lt_generation(void);
 /* Fails with -ECHILD if a request made in @generation belongs to an ancestor. */
 int lt_generation_check(unsigned int generation, struct lt_error *err);
 
+/* For a mutex that is held briefly and often: it spins a little, since sleeping costs far more. */
+#define LT_BUSY_MUTEX ((pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP)
+
 /* For mutexes of objects that a child goes on using: fork() waits until none is held. */
 void lt_lock(pthread_mutex_t *mutex);
 void lt_unlock(pthread_mutex_t *mutex);

@@ -19,7 +19,7 @@ void lt_monitor_init(struct lt_monitor *m)
 	pthread_condattr_setclock(&attr, CLOCK_MONOTONIC);
 	pthread_cond_init(&m->changed, &attr);
 	pthread_condattr_destroy(&attr);
-	pthread_mutex_init(&m->lock, NULL);
+	m->lock = LT_BUSY_MUTEX;
 	m->generation = lt_generation();
 	m->fd = -1;
 	m->ready = false;

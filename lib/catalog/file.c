@@ -61,7 +61,7 @@ int lt_catalog_path(struct lt_table *table, struct lt_context *ctx, const char *
 
 /* From @source if there is one, and otherwise from the path @name. */
 static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struct lt_source *source,
- const char *name, struct lt_error *err)
+		    const char *name, struct lt_error *err)
 {
 	size_t size = strlen(name) + 1;
 	struct lt_file *file = calloc(1, sizeof(*file) + size);

@@ -1,57 +1,26 @@
 // SPDX-License-Identifier: MIT
-/* Rows that are in storage: many reads at once, and when to cache more than was asked for. */
+/* Rows that are in storage: many reads at once, in waves. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/fork.h"
 #include "dataset/gather.h"
 
-#define WAVE_BYTES (2 * MiB)
-/* A disk reads about this much in sequence in the time of one random read. */
-#define SEEK_BYTES (32 * KiB)
-/* Caching is by chunks of this size, at a pace of FILL_BYTES for each cold read. */
-#define CHUNK (2 * MiB)
-#define FILL_BYTES (256 * KiB)
-
-static void fill_around(const struct lt_read *read, uint64_t chunk)
-{
-	const struct lt_shard *s = read->shard;
-	uint64_t start = lt_max(lt_round_down(read->offset, chunk), s->offset);
-
-	lt_disk_advise(s->disk, start,
-		       lt_min(lt_round_up(read->offset + read->length, chunk), s->end) - start);
-}
-
-/*
- * Random reads go around the page cache. But once they have cost as much as reading the whole
- * column would, and it fits, they start to bring it in. If it is still cold after twice its size,
- * something is evicting it, and the count starts again.
- */
-static bool time_to_fill(struct lt_column *c)
-{
-	uint64_t chunks = lt_max(lt_div_up(c->file_bytes, CHUNK), c->files);
-	uint64_t every = lt_div_up(c->file_bytes / chunks + 1, FILL_BYTES);
-	uint64_t first = c->file_bytes / SEEK_BYTES;
-	uint64_t n = c->cold_reads++ % (first + 2 * chunks * every);
-
-	return n >= first && (n - first) % every == 0;
-}
+/* A wave has a block for each request, or room for this many of its first read. */
+#define WAVE_READS 4
+/* The most that a gap before a read, and rounding after it, can add. */
+#define SLACK ((uint64_t)2 * LT_BLOCK)
 
 int lt_gather_defer(struct lt_gather *g, struct lt_column *c, const struct lt_read *read,
-		    bool direct, struct lt_error *err)
+		    enum lt_residency where, struct lt_error *err)
 {
 	struct lt_read *cold = lt_reads_push(&g->cold);
 
 	if (!cold)
 		return lt_fail_nomem(err);
 	*cold = *read;
-	cold->buffered = !direct || g->blocks || (g->set->fits && read->length >= 2 * SEEK_BYTES);
+	cold->buffered = lt_warmer_miss(&g->warmer, c, read) || where != LT_COLD;
 	g->bytes_cold += read->length;
-	/* The rest of a block is wanted soon. Where it starts is not known here, so take half. */
-	if (g->blocks)
-		fill_around(read, lt_min(lt_round_up(c->file_bytes / g->blocks / 2 + 1, LT_BLOCK), CHUNK));
-	else if (g->set->fits && read->length < 2 * SEEK_BYTES && time_to_fill(c))
-		fill_around(read, CHUNK);
 	return 0;
 }
 
@@ -97,11 +66,12 @@ static int open_request(struct lt_gather *g, struct lt_request *r, const struct 
 	struct lt_disk *disk = read->shard->disk;
 	int direct_fd = read->buffered ? -1 : lt_disk_direct_fd(disk);
 
+	r->grain = direct_fd < 0 ? 1 : disk->sector;
 	r->io = (struct lt_io){ .op = LT_IO_READ,
 				.fd = direct_fd < 0 ? disk->fd : direct_fd,
 				.count = 1,
 				.iov = &r->iov,
-				.offset = lt_round_down(read->offset, LT_BLOCK),
+				.offset = lt_round_down(read->offset, r->grain),
 				.done = request_done };
 	r->gather = g;
 	r->first = read;
@@ -117,7 +87,7 @@ static int open_request(struct lt_gather *g, struct lt_request *r, const struct 
 static bool runs_on(const struct lt_request *r, const struct lt_read *read)
 {
 	return r->first->shard == read->shard && read->offset >= r->io.offset &&
-	       read->offset < lt_round_up(r->end, LT_BLOCK) + LT_BLOCK;
+	       read->offset < r->end + LT_BLOCK;
 }
 
 /* Returns 1 if the read has joined the wave, 0 if that is full, or an error. */
@@ -128,10 +98,10 @@ static int admit(struct lt_gather *g, const struct lt_read *read, uint64_t *used
 	struct lt_request *r = w->requests + w->count;
 	int ret;
 
-	if (*used && *used + read->length + 2 * LT_BLOCK > g->bounce_size)
+	if (*used && *used + read->length + SLACK > g->bounce_size)
 		return 0;
 	if (w->count && runs_on(r - 1, read)) {
-		*used -= (--r)->iov.iov_len;
+		*used -= lt_round_up((--r)->iov.iov_len, LT_BLOCK);
 	} else {
 		ret = w->count < LT_WAVE ? hold_file(g, read->shard->disk, err) : 0;
 		if (ret <= 0 || (ret = open_request(g, r, read, err)))
@@ -140,8 +110,8 @@ static int admit(struct lt_gather *g, const struct lt_read *read, uint64_t *used
 	}
 	r->last = read;
 	r->end = lt_max(r->end, read->offset + read->length);
-	r->iov = (struct iovec){ g->bounce + *used, lt_round_up(r->end, LT_BLOCK) - r->io.offset };
-	*used += r->iov.iov_len;
+	r->iov = (struct iovec){ g->bounce + *used, lt_round_up(r->end, r->grain) - r->io.offset };
+	*used += lt_round_up(r->iov.iov_len, LT_BLOCK);
 	return 1;
 }
 
@@ -156,7 +126,11 @@ int lt_wave_plan(struct lt_gather *g, struct lt_error *err)
 	read = &g->cold.at[g->cold_done];
 	if (!g->wave && !(g->wave = calloc(1, sizeof(*g->wave))))
 		return lt_fail_nomem(err);
-	ret = lt_gather_bounce(g, lt_max(WAVE_BYTES, read->length + 2 * LT_BLOCK), err);
+	ret = lt_gather_bounce(g,
+			       lt_max((uint64_t)LT_WAVE * LT_BLOCK,
+				      read->length * (read->shard->walk ? 1 : WAVE_READS)) +
+				       SLACK,
+			       err);
 	if (ret)
 		return ret;
 	g->wave->count = 0;

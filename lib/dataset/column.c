@@ -33,11 +33,12 @@ static int join(struct lt_column *c, struct lt_tensor *const *tensors, struct lt
 		if (!c->starts[i])
 			c->like = t;
 		if (t->shape[0] && !same_rows(t, c->like))
-			return lt_fail(err, -EINVAL, "the shards disagree: %s is %s, but %s is %s%s",
-				       LT_LABEL(t), LT_TYPE(t), LT_LABEL(c->like), LT_TYPE(c->like),
-				       t->dtype == c->like->dtype && t->itemsize != c->like->itemsize ?
-					       ", with elements of another size" :
-					       "");
+			return lt_fail(
+				err, -EINVAL, "the shards disagree: %s is %s, but %s is %s%s",
+				LT_LABEL(t), LT_TYPE(t), LT_LABEL(c->like), LT_TYPE(c->like),
+				t->dtype == c->like->dtype && t->itemsize != c->like->itemsize ?
+					", with elements of another size" :
+					"");
 		if (!lt_add_fits(&c->starts[i + 1], c->starts[i], (uint64_t)t->shape[0]))
 			return lt_fail(err, -EINVAL, "the shards have too many rows");
 	}
@@ -97,10 +98,11 @@ static int load_copies(struct lt_column *c, struct lt_load_item *items, size_t *
 		if (!why)
 			continue;
 		if (t->nbytes > maker->copy_bytes - maker->copied)
-			return lt_fail(err, -E2BIG,
-				       "%s must be held in memory, since %s, and that would pass the copy_bytes limit of %" PRIu64
-				       "; raise the limit, or save it uncompressed and in C order",
-				       LT_LABEL(t), why, maker->copy_bytes);
+			return lt_fail(
+				err, -E2BIG,
+				"%s must be held in memory, since %s, and that would pass the copy_bytes limit of %" PRIu64
+				"; raise the limit, or save it uncompressed and in C order",
+				LT_LABEL(t), why, maker->copy_bytes);
 		maker->copied += t->nbytes;
 		items[count].source = t;
 		owners[count++] = i;
@@ -167,7 +169,8 @@ static int measure_rows(struct lt_column *c, struct lt_error *err)
 }
 
 int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t count,
-		   const struct lt_field *field, struct lt_column_maker *maker, struct lt_error *err)
+		   const struct lt_field *field, struct lt_column_maker *maker,
+		   struct lt_error *err)
 {
 	int ret;
 
@@ -185,6 +188,7 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 	if ((ret = measure_rows(c, err)) || (ret = make_copies(c, maker, err)))
 		return ret;
 	for (struct lt_shard *s = c->shards; !ret && s < c->shards + count; s++) {
+		s->column = c;
 		s->number = maker->shards++;
 		ret = s->tensor->nbytes ? locate(c, s, err) : 0;
 	}
@@ -217,21 +221,4 @@ int lt_column_peek(int64_t *out, const struct lt_column *c, uint64_t row, struct
 	lt_conversion_copy(&c->conversion, (char *)out, s->memory ? s->memory + offset : stored,
 			   c->row_bytes, 0, s->swapped);
 	return 0;
-}
-
-void lt_column_advise(const struct lt_column *c, uint64_t first, uint64_t end)
-{
-	for (uint64_t rows; first < end; first += rows) {
-		size_t i = lt_starts_find(c->starts, c->count, first);
-		const struct lt_shard *s = &c->shards[i];
-		uint64_t offset = s->offset + (first - c->starts[i]) * s->pitch, length;
-
-		rows = lt_min(end, c->starts[i + 1]) - first;
-		length = (rows - 1) * s->pitch + s->span;
-		if (!s->disk || lt_disk_acquire(s->disk, NULL))
-			continue;
-		if (lt_disk_residency(s->disk, offset, length) != LT_CACHED)
-			lt_disk_advise(s->disk, offset, length);
-		lt_disk_release(s->disk);
-	}
 }

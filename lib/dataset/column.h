@@ -8,6 +8,7 @@
 
 /* Immutable, but for its atomics. */
 struct lt_shard {
+	const struct lt_column *column;
 	struct lt_tensor *tensor; /* as given, for messages */
 	struct lt_tensor *copy; /* what is read instead, if rows cannot be had one at a time */
 	struct lt_source *source; /* to check for changes, and to read if there is no @memory */
@@ -32,10 +33,13 @@ struct lt_column {
 	uint64_t file_bytes, files; /* of the shards that are read from files */
 	struct lt_conversion conversion;
 
-	/* What is known of the page cache; see gather.c. */
+	/* Guesses about the page cache, which can race and do no harm. These are gather.c's, */
 	_Atomic int64_t doubt, patience;
 	atomic_bool watched;
-	_Atomic uint64_t cold_reads;
+	/* and these are warmer.c's. */
+	_Atomic uint64_t doubted_reads, warming_misses;
+	atomic_uint setbacks;
+	atomic_bool mostly_cached;
 };
 
 /* What the columns of one dataset share while they are made. */
@@ -69,8 +73,5 @@ static inline size_t lt_starts_find(const uint64_t *starts, size_t count, uint64
 /* One row of a column of integers that are delivered as I64, by a read that may block. */
 int lt_column_peek(int64_t *out, const struct lt_column *column, uint64_t row,
 		   struct lt_error *err);
-
-/* Asks for the rows from @first to @end to be brought into the page cache. */
-void lt_column_advise(const struct lt_column *column, uint64_t first, uint64_t end);
 
 #endif

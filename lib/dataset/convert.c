@@ -28,10 +28,9 @@ static int spread(struct lt_tensor **out, struct lt_arg arg, const struct lt_lay
 	struct lt_compute_opts opts = { .size = sizeof(opts), .context = ctx };
 	int ret;
 
-	if (!given(arg))
-		return 0;
 	if (arg.tensor && !fits_row(arg.tensor, like))
-		return lt_fail(err, -EINVAL, "a scale or shift of %s does not broadcast to rows of %s",
+		return lt_fail(err, -EINVAL,
+			       "a scale or shift of %s does not broadcast to rows of %s",
 			       LT_TYPE(arg.tensor), LT_SHAPE(like->shape + 1, like->rank - 1));
 	ret = lt_tensor_new(out, layout, (struct lt_device){ 0 }, err);
 	if (ret || !arg.tensor)
@@ -49,9 +48,10 @@ static int init_affine(struct lt_conversion *c, const struct lt_tensor *like,
 	int ret;
 
 	if (!lt_dtype_is_real(c->from) || !lt_dtype_is_float(c->to))
-		return lt_fail(err, -EINVAL,
-			       "a scale or shift needs real numbers, and a floating-point dtype to deliver, not %s",
-			       lt_dtype_name(c->to));
+		return lt_fail(
+			err, -EINVAL,
+			"a scale or shift needs real numbers, and a floating-point dtype to deliver, not %s",
+			lt_dtype_name(c->to));
 	layout.dtype = c->work = c->from == LT_F64 || c->to == LT_F64 ? LT_F64 : LT_F32;
 	if (field->scale.tensor || field->shift.tensor) {
 		for (; layout.rank < like->rank; layout.rank++)
@@ -59,8 +59,12 @@ static int init_affine(struct lt_conversion *c, const struct lt_tensor *like,
 		shape[0] = (int64_t)lt_div_up(LT_RUN, lt_max(row, 1));
 	}
 	c->period = lt_max((uint64_t)shape[0] * row, 1);
-	ret = spread(&c->scale, field->scale, &layout, like, ctx, err);
-	return ret ? ret : spread(&c->shift, field->shift, &layout, like, ctx, err);
+	ret = spread(&c->scale, given(field->scale) ? field->scale : lt_arg_real(1), &layout, like,
+		     ctx, err);
+	/* Adding -0 changes nothing, not even the sign of a zero. */
+	return ret ? ret :
+		     spread(&c->shift, given(field->shift) ? field->shift : lt_arg_real(-0.0),
+			    &layout, like, ctx, err);
 }
 
 int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
@@ -78,6 +82,8 @@ int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
 		.plain = to == like->dtype && !affine,
 		.period = INT64_MAX,
 	};
+	if (to == LT_I64 && c->work == LT_I32)
+		c->work = LT_I64;
 	return ret || !affine ? ret : init_affine(c, like, field, ctx, err);
 }
 
@@ -87,13 +93,22 @@ void lt_conversion_destroy(struct lt_conversion *c)
 	lt_tensor_unref(c->shift);
 }
 
-static const void *apply(const struct lt_conversion *c, enum lt_op op, void *out, const void *x,
-			 const struct lt_tensor *by, uint64_t phase, size_t n)
+/* Returns @out. */
+static const void *affine_run(const struct lt_conversion *c, void *out, void *buf,
+			      const struct lt_operand *in, uint64_t at, uint64_t stride,
+			      uint64_t phase, size_t n)
 {
-	if (!by)
-		return x;
-	c->cpu.kernels->map(out, (const void *[]){ x, by->storage->data + phase * by->itemsize, x },
-			    n, op, c->work);
+	const void *scale = c->scale->storage->data + phase * c->scale->itemsize;
+	const void *shift = c->shift->storage->data + phase * c->shift->itemsize, *x;
+	const struct lt_kernels *k = c->cpu.kernels;
+
+	if (stride == 1 && c->work == LT_F32 && lt_work_type(c->from) == LT_I32) {
+		k->normalise(out, lt_operand_address(in, at), scale, shift, n, c->from);
+		return out;
+	}
+	x = lt_fetch(&c->cpu, buf, in, at, stride, n, c->work);
+	k->map(buf, (const void *[]){ x, scale, x }, n, LT_OP_MUL, c->work);
+	k->map(out, (const void *[]){ buf, shift, buf }, n, LT_OP_ADD, c->work);
 	return out;
 }
 
@@ -115,10 +130,8 @@ void lt_conversion_run(const struct lt_conversion *c, char *to, const char *from
 
 		phase %= c->period;
 		n = lt_min(lt_min(count - done, LT_RUN), c->period - phase);
-		x = lt_fetch(&c->cpu, c->scale || c->shift ? buf : last, &in, done * stride, stride,
-			     n, c->work);
-		x = apply(c, LT_OP_MUL, c->shift ? buf : last, x, c->scale, phase, n);
-		x = apply(c, LT_OP_ADD, last, x, c->shift, phase, n);
+		x = c->scale ? affine_run(c, last, buf, &in, done * stride, stride, phase, n) :
+			       lt_fetch(&c->cpu, last, &in, done * stride, stride, n, c->work);
 		lt_store(&c->cpu, &out, done, 1, x, n, c->work);
 	}
 }

@@ -12,7 +12,7 @@ struct lt_conversion {
 	struct lt_cpu cpu;
 	enum lt_dtype from, to, work;
 	bool plain; /* the bytes stay as they are */
-	/* NULL, or a value for each element of @period, which is whole rows. */
+	/* Both NULL, or a value for each element of @period, which is whole rows. */
 	struct lt_tensor *scale, *shift;
 	uint64_t period;
 };

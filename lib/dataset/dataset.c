@@ -65,7 +65,8 @@ static int init_pad(struct lt_feature *f, struct lt_arg pad, struct lt_error *er
 				    .dtype = dtype,
 				    .rank = 1,
 				    .shape = &(int64_t){ lt_dtypes[dtype].block_elems } };
-	int ret = pad.dtype ? lt_full(&f->pad, &layout, (struct lt_device){ 0 }, pad, NULL, err) : 0;
+	int ret =
+		pad.dtype ? lt_full(&f->pad, &layout, (struct lt_device){ 0 }, pad, NULL, err) : 0;
 
 	return ret ? lt_fail_in(err, ret, "its pad") : 0;
 }
@@ -135,10 +136,9 @@ static int report_disagreement(const struct lt_feature *a, const struct lt_featu
 			LT_LABEL(a->values.shards[i].tensor), shard_samples(a, i),
 			LT_LABEL(b->values.shards[i].tensor), shard_samples(b, i));
 	}
-	return lt_fail_in(err, -EINVAL,
-			  "field '%s' has %" PRIu64 " samples, and field '%s' has %" PRIu64,
-			  LT_SHOW(lt_cstr(a->name)), a->samples, LT_SHOW(lt_cstr(b->name)),
-			  b->samples);
+	return lt_fail_in(
+		err, -EINVAL, "field '%s' has %" PRIu64 " samples, and field '%s' has %" PRIu64,
+		LT_SHOW(lt_cstr(a->name)), a->samples, LT_SHOW(lt_cstr(b->name)), b->samples);
 }
 
 static int add_field(struct lt_dataset *set, const struct lt_field *field,
@@ -158,7 +158,8 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 	ret = f->name ? init_feature(f, field, maker, err) : lt_fail_nomem(err);
 	if (ret)
 		return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name)));
-	return f->samples == set->features->samples ? 0 : report_disagreement(set->features, f, err);
+	return f->samples == set->features->samples ? 0 :
+						      report_disagreement(set->features, f, err);
 }
 
 /* Estimates, which steer only how it is read. */
@@ -168,8 +169,8 @@ static void size_up(struct lt_dataset *set)
 	double file_bytes = 0, sample_bytes = 0;
 
 	for (const struct lt_feature *f = set->features; f < set->features + set->count; f++) {
-		uint64_t rows = f->firsts ? lt_column_rows(&f->values) / lt_max(f->samples, 1) :
-					    f->window;
+		uint64_t rows =
+			f->firsts ? lt_column_rows(&f->values) / lt_max(f->samples, 1) : f->window;
 
 		sample_bytes += (double)lt_max(rows, 1) * (double)f->values.out_row_bytes;
 		file_bytes += (double)f->values.file_bytes + (double)f->offsets.file_bytes;
@@ -277,35 +278,9 @@ int lt_feature_bounds(const struct lt_feature *f, uint64_t sample, int64_t bound
 		return lt_fail(err, -EBADMSG,
 			       "%s: corrupt offsets: sample %" PRIu64 " would run from row %" PRId64
 			       " to %" PRId64 ", of %" PRId64,
-			       LT_LABEL(f->offsets.shards[i].tensor), sample - f->firsts[i], bounds[0],
-			       bounds[1], rows);
+			       LT_LABEL(f->offsets.shards[i].tensor), sample - f->firsts[i],
+			       bounds[0], bounds[1], rows);
 	bounds[1] = (int64_t)lt_min((uint64_t)(bounds[1] - bounds[0]), f->max_length);
 	bounds[0] += (int64_t)f->values.starts[i];
 	return 0;
-}
-
-/* Where a sample starts in the column or, with @end, where it ends. 0 if that cannot be read. */
-static uint64_t edge_of(const struct lt_feature *f, uint64_t sample, bool end)
-{
-	size_t i = f->firsts ? lt_feature_shard(f, sample) : 0;
-	int64_t offset;
-
-	if (!f->firsts)
-		return sample * f->stride + (end ? lt_max(f->window, 1) : 0);
-	if (lt_column_peek(&offset, &f->offsets, sample + i + end, NULL))
-		return 0;
-	return lt_min(f->values.starts[i] + (uint64_t)offset, f->values.starts[i + 1]);
-}
-
-void lt_dataset_advise(void *dataset, uint64_t first, uint64_t count)
-{
-	const struct lt_dataset *set = dataset;
-	uint64_t last = first + count - 1;
-
-	for (const struct lt_feature *f = set->features; f < set->features + set->count; f++) {
-		if (f->firsts)
-			lt_column_advise(&f->offsets, first + lt_feature_shard(f, first),
-					 last + lt_feature_shard(f, last) + 2);
-		lt_column_advise(&f->values, edge_of(f, first, false), edge_of(f, last, true));
-	}
 }

@@ -31,7 +31,8 @@ struct lt_dataset {
 	struct lt_feature features[];
 };
 
-/* The shard of a sample of varying length. Its offsets start at that column's row sample + shard. */
+/* The shard of a sample of varying length. Its offsets start at that column's row sample + shard.
+ */
 static inline size_t lt_feature_shard(const struct lt_feature *f, uint64_t sample)
 {
 	return lt_starts_find(f->firsts, f->values.count, sample);
@@ -40,8 +41,5 @@ static inline size_t lt_feature_shard(const struct lt_feature *f, uint64_t sampl
 /* Turns a sample's two offsets into its first row in the column, and its length. */
 int lt_feature_bounds(const struct lt_feature *f, uint64_t sample, int64_t bounds[2],
 		      struct lt_error *err);
-
-/* Asks for @count samples to be brought into the page cache. */
-void lt_dataset_advise(void *dataset, uint64_t first, uint64_t count);
 
 #endif

@@ -9,14 +9,6 @@
 #include "base/monitor.h"
 #include "base/pages.h"
 
-/* The longest read: whole blocks of any dtype, before and after any cast. */
-#define READ_MAX (768 * KiB)
-/* Rows shorter than this are brought together first, and converted many at a time. */
-#define SHORT_ROW 512
-#define STAGE_BYTES (8 * KiB)
-/* A column of one batch is shared among the workers in parts of about this size. */
-#define JOB_BYTES (2 * MiB)
-
 /*
  * Asking whether a row is cached costs more than copying it. So a column is trusted to be cached
  * once this many reads in a row were, and until gathering it is seen to wait for storage. Each time
@@ -26,14 +18,20 @@
 #define PATIENCE_MAX 16384
 /* A gather that is quicker than this has waited for no disk. */
 #define QUICK_NS 50000
-/* A check this recent will do before a mapping is touched. */
-#define FRESH_NS 20000
+/*
+ * A file that has shrunk between batches must be an error, and not a signal, so it is checked
+ * before its mapping is touched. That buys nothing if batch follows batch, and the file was in the
+ * last few.
+ */
+#define PAUSE_NS 20000
+#define FRESH_NS 1000000
 /* The rest of a dataset's files are read by system calls. A process has about 65,000 mappings. */
 #define MAPPINGS_MAX 16384
 
 void lt_gather_destroy(struct lt_gather *g)
 {
 	lt_pages_unmap(g->bounce, g->bounce_size);
+	lt_warmer_destroy(&g->warmer);
 	free(g->reads.at);
 	free(g->cold.at);
 	free(g->touched);
@@ -41,17 +39,10 @@ void lt_gather_destroy(struct lt_gather *g)
 	free(g->wave);
 }
 
-struct lt_read *lt_reads_push(struct lt_reads *reads)
+void lt_gather_begin(struct lt_gather *g)
 {
-	if (reads->count == reads->room) {
-		struct lt_read *more = reallocarray(reads->at, 2 * reads->room + 64, sizeof(*more));
-
-		if (!more)
-			return NULL;
-		reads->at = more;
-		reads->room = 2 * reads->room + 64;
-	}
-	return &reads->at[reads->count++];
+	g->paused = lt_now() > g->checked + PAUSE_NS;
+	g->bytes_cached = g->bytes_cold = 0;
 }
 
 int lt_gather_bounce(struct lt_gather *g, uint64_t size, struct lt_error *err)
@@ -59,138 +50,10 @@ int lt_gather_bounce(struct lt_gather *g, uint64_t size, struct lt_error *err)
 	if (size <= g->bounce_size)
 		return 0;
 	lt_pages_unmap(g->bounce, g->bounce_size);
-	size = lt_round_up(size, READ_MAX);
+	size = lt_round_up(size, 256 * KiB);
 	g->bounce = lt_pages_map(size);
 	g->bounce_size = g->bounce ? size : 0;
 	return g->bounce ? 0 : lt_fail_nomem(err);
-}
-
-static void add_read(struct lt_gather *g, struct lt_read read)
-{
-	struct lt_read *last = g->reads.count ? &g->reads.at[g->reads.count - 1] : NULL;
-
-	if (last && last->offset + last->length == read.offset && last->shard == read.shard &&
-	    last->length + read.length <= READ_MAX && !read.shard->walk &&
-	    last->to + lt_conversion_bytes(&read.column->conversion, last->length) == read.to)
-		last->length += read.length;
-	else if ((last = lt_reads_push(&g->reads)))
-		*last = read;
-	else
-		g->starved = true;
-}
-
-static void add_run(struct lt_gather *g, struct lt_read read)
-{
-	const struct lt_conversion *c = &read.column->conversion;
-
-	while (read.length > READ_MAX && !read.shard->walk) {
-		struct lt_read part = read;
-
-		part.length = READ_MAX;
-		add_read(g, part);
-		read.offset += READ_MAX;
-		read.length -= READ_MAX;
-		read.to += lt_conversion_bytes(c, READ_MAX);
-		read.phase += c->plain ? 0 : lt_dtype_count(c->from, READ_MAX);
-	}
-	add_read(g, read);
-}
-
-void lt_gather_add(struct lt_gather *g, const struct lt_column *c, uint64_t first, uint64_t rows,
-		   char *to)
-{
-	for (uint64_t n; rows && c->row_bytes; rows -= n, first += n, to += n * c->out_row_bytes) {
-		size_t i = lt_starts_find(c->starts, c->count, first);
-		struct lt_shard *s = &c->shards[i];
-
-		n = s->walk || s->pitch != c->row_bytes ? 1 : lt_min(rows, c->starts[i + 1] - first);
-		add_run(g, (struct lt_read){ .shard = s,
-					     .column = c,
-					     .offset = s->offset + (first - c->starts[i]) * s->pitch,
-					     .length = n * s->span,
-					     .to = to });
-	}
-}
-
-void lt_read_put(const struct lt_read *read, const char *from)
-{
-	const struct lt_conversion *c = &read->column->conversion;
-	const struct lt_iter *walk = read->shard->walk;
-	struct lt_cursor line;
-
-	if (!walk) {
-		lt_conversion_copy(c, read->to, from, read->length, read->phase, read->shard->swapped);
-		return;
-	}
-	lt_cursor_start(&line, walk);
-	do
-		lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0]),
-				  from + lt_dtype_bytes(c->from, line.at[1]), walk->dims->size,
-				  walk->dims->stride[1], line.at[0]);
-	while (lt_cursor_step(&line, walk, 1, walk->rank));
-}
-
-/* Far enough ahead to cover a miss. The hardware follows a long row once it has seen the start. */
-static inline void prefetch(const struct lt_read *read, const struct lt_read *end)
-{
-	size_t ahead = read->length > SHORT_ROW ? 2 : 16, early;
-
-	if ((size_t)(end - read) <= ahead)
-		return;
-	read += ahead;
-	early = lt_min(read->length, SHORT_ROW);
-	for (size_t at = 0; at < early; at += 64)
-		__builtin_prefetch(read->from + at);
-	__builtin_prefetch(read->from + early - 1);
-}
-
-static bool is_short(const struct lt_read *read)
-{
-	return read->length < SHORT_ROW && !read->phase && !read->shard->walk &&
-	       !read->shard->swapped;
-}
-
-/* Converts as many short reads as lie side by side in the batch. Returns the one after them. */
-static const struct lt_read *put_short(const struct lt_read *read, const struct lt_read *end)
-{
-	const struct lt_conversion *c = &read->column->conversion;
-	char stage[STAGE_BYTES], *to = read->to;
-	size_t used = 0;
-
-	do {
-		prefetch(read, end);
-		memcpy(stage + used, read->from, read->length);
-		used += read->length;
-	} while (++read < end && is_short(read) && used + SHORT_ROW <= sizeof(stage) &&
-		 read->to == to + lt_conversion_bytes(c, used));
-	lt_conversion_copy(c, to, stage, used, 0, false);
-	return read;
-}
-
-static void put_all(const struct lt_read *read, const struct lt_read *end)
-{
-	while (read < end) {
-		if (!read->column->conversion.plain && is_short(read)) {
-			read = put_short(read, end);
-			continue;
-		}
-		prefetch(read, end);
-		lt_read_put(read, read->from);
-		read++;
-	}
-}
-
-struct parts {
-	const struct lt_reads *reads;
-	uint64_t count;
-};
-
-static void put_part(void *arg, uint64_t part)
-{
-	const struct parts *p = arg;
-
-	put_all(p->reads->at + p->reads->count * part / p->count,
-		p->reads->at + p->reads->count * (part + 1) / p->count);
 }
 
 static int check_shard(struct lt_shard *s, struct lt_error *err)
@@ -200,27 +63,30 @@ static int check_shard(struct lt_shard *s, struct lt_error *err)
 	return ret ? lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor)) : 0;
 }
 
-static void map_shard(struct lt_dataset *set, struct lt_shard *s)
+/* NULL if it has to be read by system calls. */
+static const char *memory_of(struct lt_gather *g, struct lt_shard *s)
 {
-	struct lt_mapping *map, *none = NULL;
+	struct lt_mapping *map = s->mapping, *none = NULL;
 
-	if (set->mappings >= MAPPINGS_MAX)
-		return;
-	set->mappings++;
-	if (!lt_mapping_shared(&map, s->disk, NULL) &&
-	    !atomic_compare_exchange_strong(&s->mapping, &none, map))
+	if (!s->disk || g->no_map)
+		return s->memory;
+	if (map || g->set->mappings >= MAPPINGS_MAX)
+		return map ? map->base : NULL;
+	g->set->mappings++;
+	if (lt_mapping_shared(&map, s->disk, NULL))
+		return NULL;
+	if (!atomic_compare_exchange_strong(&s->mapping, &none, map))
 		lt_mapping_unref(map);
+	return s->mapping->base;
 }
 
-/* A file that has shrunk since the last batch must be an error, and not a signal. */
-static int touch(struct lt_gather *g, struct lt_shard *s, bool mapped, uint64_t now,
-		 struct lt_error *err)
+static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct lt_error *err)
 {
 	g->is_touched[s->number] = true;
 	g->touched[g->touched_count++] = s;
-	if (mapped && s->disk && !s->mapping)
-		map_shard(g->set, s);
-	return (s->memory || mapped) && now > s->checked + FRESH_NS ? check_shard(s, err) : 0;
+	if ((!s->memory && (!s->disk || g->no_map)) || (!g->paused && now < s->checked + FRESH_NS))
+		return 0;
+	return check_shard(s, err);
 }
 
 static int hold(struct lt_gather *g, struct lt_disk *disk, struct lt_error *err)
@@ -236,73 +102,88 @@ static int hold(struct lt_gather *g, struct lt_disk *disk, struct lt_error *err)
 	return ret;
 }
 
-/* By a system call, which cannot raise a signal; or later, if it turns out to be cold. */
-static int read_or_defer(struct lt_gather *g, struct lt_column *c, const struct lt_read *read,
-			 bool trusted, struct lt_error *err)
+static int read_now(struct lt_gather *g, const struct lt_read *read, struct lt_error *err)
 {
 	const struct lt_shard *s = read->shard;
-	bool in_place = c->conversion.plain && !s->swapped && !s->walk;
-	enum lt_residency where = LT_CACHED;
-	int ret = hold(g, s->disk, err);
-	char *buf;
+	bool in_place = s->column->conversion.plain && !s->swapped && !s->walk;
+	int ret = in_place ? 0 : lt_gather_bounce(g, read->length, err);
+	char *buf = in_place ? read->to : g->bounce;
 
-	if (!ret && s->disk && !trusted)
-		where = lt_disk_residency(s->disk, read->offset, read->length);
-	if (where >= LT_ARRIVING)
-		c->doubt = c->patience + (int64_t)g->reads.count;
-	if (where != LT_CACHED)
-		return lt_gather_defer(g, c, read, where == LT_COLD, err);
-	if (ret || (!in_place && (ret = lt_gather_bounce(g, read->length, err))))
-		return ret;
-	buf = in_place ? read->to : g->bounce;
-	ret = s->disk ? lt_disk_read(s->disk, buf, read->length, read->offset, err) :
-			lt_source_read(s->source, buf, read->length, read->offset, err);
-	if (!ret && !in_place)
+	if (!ret && !(ret = hold(g, s->disk, err)))
+		ret = s->disk ? lt_disk_read(s->disk, buf, read->length, read->offset, err) :
+				lt_source_read(s->source, buf, read->length, read->offset, err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
+	if (!in_place)
 		lt_read_put(read, buf);
 	g->bytes_cached += read->length;
-	return ret;
+	return 0;
 }
 
-/* Leaves in g->reads those that can be copied from an address. */
-static int sort_out(struct lt_gather *g, struct lt_column *c, bool trusted, uint64_t now,
-		    struct lt_error *err)
+/* Sets aside the reads that are not cached, and learns from how many those are. */
+static int sift(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 {
 	struct lt_read *kept = g->reads.at, *end = kept + g->reads.count;
-	bool mapped = trusted && !g->no_map;
+	size_t misses = 0;
 	int ret = 0;
 
 	for (struct lt_read *read = kept; !ret && read < end; read++) {
-		struct lt_shard *s = read->shard;
-		const struct lt_mapping *map;
+		struct lt_disk *disk = read->shard->disk;
+		enum lt_residency where =
+			disk ? lt_disk_residency(disk, read->offset, read->length) : LT_CACHED;
 
-		if (!g->is_touched[s->number] && (ret = touch(g, s, mapped, now, err)))
-			break;
-		map = mapped ? s->mapping : NULL;
-		if (s->memory || map) {
-			read->from = (map ? map->base : s->memory) + read->offset;
+		misses += where >= LT_ARRIVING;
+		if (where == LT_CACHED)
 			*kept++ = *read;
-		} else if ((ret = read_or_defer(g, c, read, trusted, err))) {
-			lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
-		}
+		else
+			ret = lt_gather_defer(g, c, read, where, err);
 	}
-	hold(g, NULL, NULL);
-	if (!trusted)
+	if (misses)
+		c->doubt = c->patience;
+	else
 		c->doubt -= (int64_t)g->reads.count;
+	lt_warmer_learn(c, g->reads.count, misses);
 	g->reads.count = (size_t)(kept - g->reads.at);
 	return ret;
 }
 
-static void put_kept(struct lt_gather *g, const struct lt_column *c)
+/* Makes the reads that take a system call, and leaves those that can be copied from an address. */
+static int find_addresses(struct lt_gather *g, struct lt_error *err)
 {
-	struct lt_cpu cpu = { .ctx = g->set->ctx };
-	uint64_t bytes = 0;
+	struct lt_read *kept = g->reads.at, *end = kept + g->reads.count;
+	const struct lt_shard *last = NULL;
+	const char *memory = NULL;
+	int ret = 0;
 
-	for (size_t i = 0; i < g->reads.count; i++)
-		bytes += g->reads.at[i].length;
-	g->bytes_cached += bytes;
-	bytes = lt_max(bytes, lt_conversion_bytes(&c->conversion, bytes));
-	bytes = lt_min(lt_div_up(bytes, 2 * JOB_BYTES), g->reads.count);
-	lt_cpu_for(&cpu, bytes, put_part, &(struct parts){ &g->reads, bytes });
+	for (struct lt_read *read = kept; !ret && read < end; read++) {
+		if (read->shard != last)
+			memory = memory_of(g, read->shard);
+		last = read->shard;
+		if (!memory) {
+			ret = read_now(g, read, err);
+			continue;
+		}
+		read->from = memory + read->offset;
+		if (kept++ != read)
+			kept[-1] = *read;
+	}
+	hold(g, NULL, NULL);
+	g->reads.count = (size_t)(kept - g->reads.at);
+	return ret;
+}
+
+static int deliver(struct lt_gather *g, struct lt_column *c, bool trusted, uint64_t now,
+		   struct lt_error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < g->reads.count; i++)
+		if (!g->is_touched[g->reads.at[i].shard->number])
+			ret = touch(g, g->reads.at[i].shard, now, err);
+	if (ret || (!trusted && (ret = sift(g, c, err))) || (ret = find_addresses(g, err)))
+		return ret;
+	g->bytes_cached += lt_reads_put(&g->reads, g->set->ctx);
+	return 0;
 }
 
 /* Rises whenever this thread has had to go to storage. */
@@ -322,20 +203,20 @@ static int prepare(struct lt_gather *g, struct lt_column *c, struct lt_error *er
 		g->touched = calloc(g->set->shards, sizeof(struct lt_shard *));
 	if (!g->is_touched)
 		g->is_touched = calloc(g->set->shards, sizeof(*g->is_touched));
-	return g->touched && g->is_touched && !g->starved ? 0 : lt_fail_nomem(err);
+	return g->touched && g->is_touched && !g->reads.starved ? 0 : lt_fail_nomem(err);
 }
 
 int lt_gather_column(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 {
-	int ret = g->reads.count ? prepare(g, c, err) : g->starved ? lt_fail_nomem(err) : 0;
+	int ret = prepare(g, c, err);
 	bool trusted = c->doubt <= 0, watched = trusted && c->files && c->watched;
 	long trips = watched ? storage_trips() : 0;
 	uint64_t start = lt_now();
 
-	if (!ret && g->reads.count && !(ret = sort_out(g, c, trusted, start, err)))
-		put_kept(g, c);
+	if (!ret && g->reads.count)
+		ret = deliver(g, c, trusted, start, err);
 	g->reads.count = 0;
-	g->starved = false;
+	g->reads.starved = false;
 
 	if (watched && storage_trips() != trips)
 		c->doubt = c->patience = (int64_t)lt_min(2 * (uint64_t)c->patience, PATIENCE_MAX);
@@ -356,6 +237,7 @@ int lt_gather_check(struct lt_gather *g, struct lt_error *err)
 		if (!ret && !(ret = check_shard(s, err)))
 			atomic_store_explicit(&s->checked, now, memory_order_relaxed);
 	}
+	g->checked = lt_now();
 	g->cold.count = g->cold_done = 0;
 	return ret;
 }

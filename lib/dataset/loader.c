@@ -65,8 +65,8 @@ static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o
 	for (uint64_t i = 0; i < o->indices->numel; i++)
 		if ((uint64_t)s->indices[i] >= s->samples)
 			return lt_fail(err, -ERANGE,
-				       "%s: index %" PRId64 ", at %" PRIu64 ", is not among the %" PRIu64
-				       " samples",
+				       "%s: index %" PRId64 ", at %" PRIu64
+				       ", is not among the %" PRIu64 " samples",
 				       LT_LABEL(o->indices), s->indices[i], i, s->samples);
 	s->samples = o->indices->numel;
 	s->indices_crc = s->samples ? lt_crc32(0, s->indices, loader->indices->nbytes) : 0;
@@ -225,7 +225,8 @@ static int move(struct lt_loader *loader, struct lt_point to, uint64_t seed, str
 
 	if (ret || (seed == s->seed && to.epoch == at.epoch && to.position == at.position))
 		return ret;
-	/* From the end of one epoch to the start of the next, what has been prepared still holds. */
+	/* From the end of one epoch to the start of the next, what has been prepared still holds.
+	 */
 	if (seed == s->seed && to.epoch == at.epoch + 1 && !to.position &&
 	    !lt_sampler_steps_left(s, at))
 		return lt_feed_next(loader->feed, 0, &none, err);
@@ -242,8 +243,8 @@ int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
 
 	if (position > s->samples)
 		return lt_fail(err, -ERANGE,
-			       "position %" PRIu64 " is past the epoch's %" PRIu64 " samples", position,
-			       s->samples);
+			       "position %" PRIu64 " is past the epoch's %" PRIu64 " samples",
+			       position, s->samples);
 	return move(loader, (struct lt_point){ epoch, position }, s->seed, err);
 }
 

@@ -19,7 +19,8 @@ static struct lt_feature *feature(const struct lt_maker *m, size_t i)
 /* Where the CPU writes a field. */
 static char *host_data(const struct lt_maker *m, size_t i)
 {
-	return (m->drafts[i].staged ? m->drafts[i].staged : m->batch->fields[i].values->storage)->data;
+	return (m->drafts[i].staged ? m->drafts[i].staged : m->batch->fields[i].values->storage)
+		->data;
 }
 
 static int draw(struct lt_maker *m)
@@ -27,13 +28,14 @@ static int draw(struct lt_maker *m)
 	const struct lt_sampler *sampler = &m->recipe->sampler;
 	size_t padding, size = lt_sampler_size(sampler, m->at, &padding);
 
+	lt_gather_begin(&m->gather);
 	m->batch = lt_batch_new(m->recipe->set->count, size);
 	if (!m->batch)
 		return lt_fail_nomem(&m->error);
 	m->batch->padding = padding;
 	lt_sampler_draw(sampler, m->at, m->batch->indices);
-	if (m->gather.blocks && m->recipe->set->on_disk)
-		lt_sampler_ahead(sampler, m->at, lt_dataset_advise, m->recipe->set);
+	if (m->gather.warmer.blocks && m->recipe->set->on_disk)
+		lt_sampler_ahead(sampler, m->at, lt_warmer_ask, &m->gather.warmer);
 	return 0;
 }
 
@@ -48,8 +50,9 @@ static int gather_offsets(struct lt_maker *m)
 		for (size_t k = 0; k < m->batch->size; k++) {
 			uint64_t sample = (uint64_t)m->batch->indices[k];
 
-			lt_gather_add(&m->gather, &f->offsets, sample + lt_feature_shard(f, sample), 2,
-				      (char *)&m->drafts[i].bounds[2 * k]);
+			lt_reads_add(&m->gather.reads, &f->offsets,
+				     sample + lt_feature_shard(f, sample), 2,
+				     (char *)&m->drafts[i].bounds[2 * k]);
 		}
 		ret = lt_gather_column(&m->gather, &f->offsets, &m->error);
 		if (ret)
@@ -198,7 +201,8 @@ static void add_varied(struct lt_maker *m, size_t i, char *to)
 		uint64_t used = (uint64_t)bounds[1] * f->values.out_row_bytes;
 		uint64_t room = f->packed ? used : out->values->nbytes / m->batch->size;
 
-		lt_gather_add(&m->gather, &f->values, (uint64_t)bounds[0], (uint64_t)bounds[1], to);
+		lt_reads_add(&m->gather.reads, &f->values, (uint64_t)bounds[0], (uint64_t)bounds[1],
+			     to);
 		pad(f, to + used, room - used);
 		lengths[k] = bounds[1];
 		to += room;
@@ -209,15 +213,14 @@ static int gather_values(struct lt_maker *m)
 {
 	for_each_field(i, m) {
 		struct lt_feature *f = feature(m, i);
-		uint64_t rows = lt_max(f->window, 1);
 		char *to = host_data(m, i);
 		int ret;
 
 		if (f->firsts)
 			add_varied(m, i, to);
-		for (size_t k = 0; !f->firsts && k < m->batch->size; k++)
-			lt_gather_add(&m->gather, &f->values, (uint64_t)m->batch->indices[k] * f->stride,
-				      rows, to + k * rows * f->values.out_row_bytes);
+		else
+			lt_reads_add_each(&m->gather.reads, &f->values, m->batch->indices,
+					  m->batch->size, f->stride, lt_max(f->window, 1), to);
 		ret = lt_gather_column(&m->gather, &f->values, &m->error);
 		if (ret)
 			return ret;
@@ -256,7 +259,6 @@ void lt_maker_begin(struct lt_maker *m, struct lt_point at)
 	m->stage = LT_STAGE_GATHER;
 	m->batch = NULL;
 	m->error.code = 0;
-	m->gather.bytes_cached = m->gather.bytes_cold = 0;
 }
 
 enum lt_stage lt_maker_advance(struct lt_maker *m)
@@ -264,7 +266,8 @@ enum lt_stage lt_maker_advance(struct lt_maker *m)
 	int ret = m->stage == LT_STAGE_READ ? lt_wave_land(&m->gather, &m->error) : m->error.code;
 
 	while (!ret && m->step < ARRAY_SIZE(steps))
-		ret = *m->cancelled ? lt_fail(&m->error, -ECANCELED, "cancelled") : steps[m->step++](m);
+		ret = *m->cancelled ? lt_fail(&m->error, -ECANCELED, "cancelled") :
+				      steps[m->step++](m);
 	if (ret <= 0)
 		finish(m);
 	return m->stage = ret > 0 ? (enum lt_stage)ret : LT_STAGE_READY;
@@ -303,7 +306,9 @@ int lt_maker_init(struct lt_maker *m, size_t files_max, struct lt_error *err)
 	m->gather = (struct lt_gather){
 		.set = m->recipe->set,
 		.no_map = m->recipe->flags & LT_LOADER_NO_MAP,
-		.blocks = s->order == LT_ORDER_BLOCKS && !s->indices ? lt_sampler_blocks(s) : 0,
+		.warmer.set = m->recipe->set,
+		.warmer.blocks =
+			s->order == LT_ORDER_BLOCKS && !s->indices ? lt_sampler_blocks(s) : 0,
 		.files_max = files_max,
 		.landed = wave_landed,
 	};
@@ -311,7 +316,8 @@ int lt_maker_init(struct lt_maker *m, size_t files_max, struct lt_error *err)
 	if (!m->drafts)
 		return lt_fail_nomem(err);
 	for_each_field(i, m)
-		if (feature(m, i)->firsts && !(m->drafts[i].bounds = calloc(most, 2 * sizeof(int64_t))))
+		if (feature(m, i)->firsts &&
+		    !(m->drafts[i].bounds = calloc(most, 2 * sizeof(int64_t))))
 			return lt_fail_nomem(err);
 	return 0;
 }

@@ -29,10 +29,12 @@ struct lt_maker {
 	/* Set by the owner. */
 	const struct lt_recipe *recipe;
 	struct lt_lane *lane; /* NULL for the CPU */
-	void (*woken)(struct lt_maker *m); /* a wait is over; runs on any thread, and must not block */
+	void (*woken)(
+		struct lt_maker *m); /* a wait is over; runs on any thread, and must not block */
 	const atomic_bool *cancelled;
 
-	/* The outcome, once it is ready. The owner takes the batch, which is there even on failure. */
+	/* The outcome, once it is ready. The owner takes the batch, which is there even on failure.
+	 */
 	struct lt_batch *batch;
 	struct lt_error error;
 

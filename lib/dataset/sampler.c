@@ -65,7 +65,8 @@ static void draw_blocks(const struct lt_sampler *s, uint64_t epoch, const int64_
 		uint64_t position = (uint64_t)*p, turn = position / b.mixed, block, i = b.size;
 
 		if (position < b.count * b.size) {
-			block = lt_shuffle_at(&b.order, turn / b.size * b.mixed + position % b.mixed);
+			block = lt_shuffle_at(&b.order,
+					      turn / b.size * b.mixed + position % b.mixed);
 			i = turn % b.size;
 		} else {
 			block = lt_shuffle_at(&extras, position - b.count * b.size);
@@ -121,14 +122,11 @@ void lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, int64_t *ou
 	for (size_t i = 0; i < padding; i++)
 		out[share.count + i] = (int64_t)((s->rank + i * s->world) % s->samples);
 
-	if (s->order == LT_ORDER_SHUFFLE) {
-		struct lt_shuffle all = lt_shuffle_of(s->samples, key_of(s, at.epoch, KEY_SAMPLES));
-
-		for (size_t i = 0; i < size; i++)
-			out[i] = (int64_t)lt_shuffle_at(&all, (uint64_t)out[i]);
-	} else if (s->order == LT_ORDER_BLOCKS) {
+	if (s->order == LT_ORDER_SHUFFLE)
+		lt_shuffle_each(lt_shuffle_of(s->samples, key_of(s, at.epoch, KEY_SAMPLES)),
+				(uint64_t *)out, size);
+	else if (s->order == LT_ORDER_BLOCKS)
 		draw_blocks(s, at.epoch, out + size, out);
-	}
 	for (size_t i = 0; s->indices && i < size; i++)
 		out[i] = s->indices[out[i]];
 }

@@ -36,7 +36,7 @@ struct lt_shelf *lt_shelf_new(struct lt_device device, size_t keep, void *const 
 	shelf->fenced = stream;
 	shelf->stream = stream ? *stream : NULL;
 	shelf->keep = keep;
-	pthread_mutex_init(&shelf->lock, NULL);
+	shelf->lock = LT_BUSY_MUTEX;
 	return shelf;
 }
 

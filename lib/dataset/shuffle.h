@@ -44,22 +44,34 @@ static inline uint64_t lt_scramble(uint64_t x)
 	return (x ^ x >> 32) * 0x94d049bb133111eb >> 32;
 }
 
+static inline uint64_t lt_shuffle_turn(const struct lt_shuffle *s, uint64_t turn, uint64_t i)
+{
+	uint64_t key = s->key + (2 * turn + 1) * LT_GOLDEN, high = i >> s->bits;
+	uint64_t low = (i + lt_scramble(key + high)) & (((uint64_t)1 << s->bits) - 1);
+
+	high += lt_scramble(key + LT_GOLDEN + low) * s->high >> 32;
+	return (high < s->high ? high : high - s->high) << s->bits | low;
+}
+
 static inline uint64_t lt_shuffle_at(const struct lt_shuffle *s, uint64_t i)
 {
-	uint64_t mask = ((uint64_t)1 << s->bits) - 1;
-
 	/* The pairs outnumber the set by less than one low part, so a second pass is rare. */
-	do {
-		uint64_t high = i >> s->bits, low = i & mask, key = s->key;
-
-		for (unsigned int turn = 0; turn < s->turns; turn++) {
-			low = (low + lt_scramble((key += LT_GOLDEN) + high)) & mask;
-			high += lt_scramble((key += LT_GOLDEN) + low) * s->high >> 32;
-			high -= high >= s->high ? s->high : 0;
-		}
-		i = high << s->bits | low;
-	} while (i >= s->count);
+	do
+		for (unsigned int turn = 0; turn < s->turns; turn++)
+			i = lt_shuffle_turn(s, turn, i);
+	while (i >= s->count);
 	return i;
+}
+
+/* The same for many, in place. A turn at a time, their multiplications overlap. */
+static inline void lt_shuffle_each(struct lt_shuffle s, uint64_t *each, size_t count)
+{
+	for (unsigned int turn = 0; turn < s.turns; turn++)
+		for (size_t k = 0; k < count; k++)
+			each[k] = lt_shuffle_turn(&s, turn, each[k]);
+	for (size_t k = 0; k < count; k++)
+		if (each[k] >= s.count)
+			each[k] = lt_shuffle_at(&s, each[k]);
 }
 
 #endif

@@ -57,12 +57,14 @@ static int parse(struct state *out, const char *bytes, size_t nbytes, struct lt_
 	if (nbytes < offsetof(struct state, order) || memcmp(bytes, MAGIC, sizeof(out->magic)) != 0)
 		return lt_fail(err, -EBADMSG, "these %zu bytes are not a loader's state", nbytes);
 	if (lt_le16(bytes + offsetof(struct state, version)) > STATE_VERSION)
-		return lt_fail(err, -ENOTSUP,
-			       "the loader's state has version %u, which is newer than liblazytensor " PACKAGE_VERSION,
-			       lt_le16(bytes + offsetof(struct state, version)));
+		return lt_fail(
+			err, -ENOTSUP,
+			"the loader's state has version %u, which is newer than liblazytensor " PACKAGE_VERSION,
+			lt_le16(bytes + offsetof(struct state, version)));
 	if (nbytes < sizeof(*out))
-		return lt_fail(err, -EBADMSG, "the loader's state is truncated: it has %zu of %zu bytes",
-			       nbytes, sizeof(*out));
+		return lt_fail(err, -EBADMSG,
+			       "the loader's state is truncated: it has %zu of %zu bytes", nbytes,
+			       sizeof(*out));
 	memcpy(out, bytes, sizeof(*out));
 	if (le32toh(out->crc) != lt_crc32(0, out, offsetof(struct state, crc)) || !out->version ||
 	    le64toh(out->position) > le64toh(out->samples))

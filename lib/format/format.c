@@ -13,7 +13,8 @@
 
 /* safetensors comes first, as the length that it starts with could spell another's magic. */
 static const struct lt_format *const formats[] = { &lt_format_safetensors, &lt_format_npy,
-						   &lt_format_npz, &lt_format_llmc, &lt_format_megatron };
+						   &lt_format_npz, &lt_format_llmc,
+						   &lt_format_megatron };
 
 static const struct {
 	struct lt_str magic;
@@ -96,7 +97,8 @@ static int name_stranger(struct lt_str head, struct lt_error *err)
 	if (zeros == head.len)
 		return lt_fail(err, -ENOEXEC,
 			       "the file starts with zeros, as an incomplete download does");
-	return lt_fail(err, -ENOEXEC, "not an npy, npz, safetensors or token file: it starts with '%s'",
+	return lt_fail(err, -ENOEXEC,
+		       "not an npy, npz, safetensors or token file: it starts with '%s'",
 		       LT_SHOW(((struct lt_str){ head.data, 10 })));
 }
 

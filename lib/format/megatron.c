@@ -164,8 +164,9 @@ static int check_header(const char *header, uint64_t size, struct lt_error *err)
 	/* Only its size tells that an index also has a mode for each sequence. */
 	if (!needed || (size != needed && size != needed + sequences))
 		return lt_fail(err, -EBADMSG,
-			       "truncated or corrupt: %" PRIu64 " bytes do not fit an index of %" PRIu64
-			       " sequences and %" PRIu64 " document starts",
+			       "truncated or corrupt: %" PRIu64
+			       " bytes do not fit an index of %" PRIu64 " sequences and %" PRIu64
+			       " document starts",
 			       size, sequences, documents);
 	return 0;
 }
@@ -187,7 +188,8 @@ static int megatron_parse(struct lt_table *table, struct lt_source *index, struc
 	documents = lt_le64(header + 26);
 	at = HEADER_BYTES + 12 * sequences;
 
-	ret = add_offsets(table, index, &tokens->source, sequences, dtypes[(uint8_t)header[17]], err);
+	ret = add_offsets(table, index, &tokens->source, sequences, dtypes[(uint8_t)header[17]],
+			  err);
 	lt_source_unref(&tokens->source);
 	if (!ret)
 		ret = lt_table_add_vector(table, "lengths", index, HEADER_BYTES, LT_I32, sequences,

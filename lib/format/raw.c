@@ -20,7 +20,8 @@ static int count_rows(int64_t *shape, const struct lt_layout *layout, uint64_t r
 		return ret;
 	row_bytes = row->nbytes;
 	lt_tensor_unref(row);
-	if (!row_bytes || room % row_bytes || !lt_mul_fits(&room, room / row_bytes, (uint64_t)shape[0]))
+	if (!row_bytes || room % row_bytes ||
+	    !lt_mul_fits(&room, room / row_bytes, (uint64_t)shape[0]))
 		return lt_fail(err, -EBADMSG,
 			       "its %" PRIu64 " bytes of data are not whole rows of %" PRIu64
 			       " bytes: it is truncated, or the stated layout or offset is wrong",
@@ -44,7 +45,8 @@ static int describe(struct lt_entry *entry, int64_t *shape, const struct lt_layo
 	entry->nbytes = t->nbytes;
 	if (t->nbytes > room)
 		ret = lt_fail(err, -EBADMSG,
-			      "truncated: %s needs %" PRIu64 " bytes of data, and there are %" PRIu64,
+			      "truncated: %s needs %" PRIu64
+			      " bytes of data, and there are %" PRIu64,
 			      LT_TYPE(t), t->nbytes, room);
 	lt_tensor_unref(t);
 	return ret;
@@ -68,8 +70,8 @@ int lt_raw_parse(struct lt_table *table, struct lt_source *source, const struct 
 			LT_RANK_MAX);
 	if (offset > source->size)
 		return lt_fail(err, -EBADMSG,
-			       "truncated: its data should start at %" PRIu64 ", and it has %" PRIu64
-			       " bytes",
+			       "truncated: its data should start at %" PRIu64
+			       ", and it has %" PRIu64 " bytes",
 			       offset, source->size);
 	shape = lt_table_alloc(table, layout.rank * sizeof(*shape));
 	if (!shape || !(entry.storage = lt_table_storage(table, source)))

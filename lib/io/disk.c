@@ -24,7 +24,7 @@ static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_
 
 	if (!cache)
 		return lt_fail_nomem(err);
-	pthread_mutex_init(&cache->lock, NULL);
+	cache->lock = LT_BUSY_MUTEX;
 	TAILQ_INIT(&cache->idle);
 	cache->limit = opts->max_open_files;
 	*out = cache;
@@ -129,25 +129,30 @@ static void admit(struct lt_disk *disk, int fd)
 	cache->open++;
 }
 
-/* Returns the descriptor. One that has been closed is opened again only if @insist. */
-static int acquire(struct lt_disk *disk, bool insist, struct lt_error *err)
+/* Returns the descriptor, or -1 if it is closed and @spare is too. Takes over @spare. */
+static int claim(struct lt_disk *disk, int spare)
 {
 	int fd;
 
 	lt_lock(&disk->cache->lock);
+	if (disk->fd < 0 && spare >= 0)
+		admit(disk, spare);
 	fd = disk->fd;
-	if (fd < 0 && insist && (fd = reopen(disk, O_RDONLY, err)) >= 0)
-		admit(disk, fd);
 	if (fd >= 0 && !disk->users++ && disk->path)
 		TAILQ_REMOVE(&disk->cache->idle, disk, idle);
 	lt_unlock(&disk->cache->lock);
+	if (spare >= 0 && spare != fd)
+		close(spare);
 	return fd;
 }
 
+/* Opening can wait for a server, so it is done without the lock. */
 int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
 {
-	int fd = acquire(disk, true, err);
+	int fd = claim(disk, -1);
 
+	if (fd < 0 && (fd = reopen(disk, O_RDONLY, err)) >= 0)
+		claim(disk, fd);
 	return fd < 0 ? fd : 0;
 }
 
@@ -157,6 +162,18 @@ void lt_disk_release(struct lt_disk *disk)
 	if (!--disk->users && disk->path)
 		TAILQ_INSERT_TAIL(&disk->cache->idle, disk, idle);
 	lt_unlock(&disk->cache->lock);
+}
+
+static unsigned int sector_of(int fd)
+{
+#ifdef STATX_DIOALIGN
+	struct statx st;
+
+	if (!statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) && st.stx_mask & STATX_DIOALIGN &&
+	    st.stx_dio_offset_align)
+		return lt_min(st.stx_dio_offset_align, LT_BLOCK);
+#endif
+	return LT_BLOCK;
 }
 
 int lt_disk_direct_fd(struct lt_disk *disk)
@@ -172,6 +189,8 @@ int lt_disk_direct_fd(struct lt_disk *disk)
 		snprintf(link, sizeof(link), "/proc/self/fd/%d", disk->fd);
 		disk->direct_fd = open(link, O_RDONLY | O_CLOEXEC | O_DIRECT);
 		disk->no_direct = disk->direct_fd < 0;
+		if (!disk->sector)
+			disk->sector = sector_of(disk->fd);
 	}
 	fd = disk->direct_fd;
 	lt_unlock(&disk->cache->lock);
@@ -239,7 +258,7 @@ static int disk_readv(struct lt_source *source, struct iovec *iov, int count, ui
 static int disk_check(struct lt_source *source, struct lt_error *err)
 {
 	struct lt_disk *disk = container_of(source, struct lt_disk, source);
-	int fd = acquire(disk, false, NULL), ret = check_same(disk, fd, err);
+	int fd = claim(disk, -1), ret = check_same(disk, fd, err);
 
 	if (fd >= 0)
 		lt_disk_release(disk);

@@ -24,11 +24,13 @@ struct lt_disk {
 
 	/* Guarded by the cache's lock. */
 	int fd, direct_fd;
+	unsigned int sector; /* what offsets and lengths need on direct_fd: LT_BLOCK, or less */
 	unsigned int users;
 	TAILQ_ENTRY(lt_disk) idle;
 
 	pthread_mutex_t lock; /* guards changes to the rest */
-	char *_Atomic window; /* an inaccessible mapping for mincore(); MAP_FAILED if that is no use */
+	char *_Atomic
+		window; /* an inaccessible mapping for mincore(); MAP_FAILED if that is no use */
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 };
 
@@ -48,6 +50,20 @@ void lt_disk_release(struct lt_disk *disk);
 /* Ends what was begun by counting a writer: accepts the changes made, and watches for others. */
 void lt_disk_writer_done(struct lt_disk *disk);
 
+enum lt_residency {
+	LT_CACHED, /* reading it is a copy from memory, near enough, and no wait for a disk */
+	LT_UNTOLD, /* the filesystem has no way to say */
+	LT_ARRIVING, /* cold, and asking has started a read into the page cache */
+	LT_COLD,
+};
+
+enum lt_residency lt_disk_residency(struct lt_disk *disk, uint64_t offset, uint64_t length);
+
+static inline bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length)
+{
+	return lt_disk_residency(disk, offset, length) <= LT_UNTOLD;
+}
+
 /* For a disk that is being freed. */
 void lt_disk_close_window(struct lt_disk *disk);
 
@@ -62,20 +78,6 @@ int lt_disk_direct_fd(struct lt_disk *disk);
 
 /* Whether mincore() tells this process the truth about the file. */
 bool lt_disk_mincore_works(struct lt_disk *disk);
-
-enum lt_residency {
-	LT_CACHED, /* reading it is a copy from memory, near enough, and no wait for a disk */
-	LT_UNTOLD, /* the filesystem has no way to say */
-	LT_ARRIVING, /* cold, and asking has started a read into the page cache */
-	LT_COLD,
-};
-
-enum lt_residency lt_disk_residency(struct lt_disk *disk, uint64_t offset, uint64_t length);
-
-static inline bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_t length)
-{
-	return lt_disk_residency(disk, offset, length) <= LT_UNTOLD;
-}
 
 /* Starts reading a range into the page cache. Only ever a hint. */
 void lt_disk_advise(struct lt_disk *disk, uint64_t offset, uint64_t length);

@@ -158,7 +158,7 @@ int lt_uring_engine_new(struct lt_io_engine **out, unsigned int depth, struct lt
 					   .submit = uring_submit,
 					   .free = uring_free };
 	e->depth = depth;
-	e->room = 4 * depth - 1; /* several requests at full depth, less the doorbell's entry */
+	e->room = 16 * depth - 1; /* small reads need a long queue; one entry is the doorbell's */
 	pthread_mutex_init(&e->lock, NULL);
 	STAILQ_INIT(&e->backlog);
 

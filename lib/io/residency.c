@@ -37,10 +37,8 @@ bool lt_disk_mincore_works(struct lt_disk *disk)
  */
 static char *window(struct lt_disk *disk)
 {
-	char *base = disk->window;
+	char *base;
 
-	if (base)
-		return base;
 	lt_lock(&disk->lock);
 	if (!disk->window) {
 		base = MAP_FAILED;
@@ -90,10 +88,21 @@ static bool resident(char *base, uint64_t offset, size_t pages)
 enum lt_residency lt_disk_residency(struct lt_disk *disk, uint64_t offset, uint64_t length)
 {
 	uint64_t pages = lt_div_up(offset % lt_page_size() + length, lt_page_size());
-	char *base = window(disk);
+	char *base = disk->window;
 
-	if (base == MAP_FAILED)
-		return try_one_byte(disk, offset, length);
+	if (!base || base == MAP_FAILED) {
+		enum lt_residency guess = LT_UNTOLD;
+
+		if (lt_disk_acquire(disk, NULL))
+			return guess;
+		if (!base)
+			base = window(disk);
+		if (base == MAP_FAILED)
+			guess = try_one_byte(disk, offset, length);
+		lt_disk_release(disk);
+		if (base == MAP_FAILED)
+			return guess;
+	}
 	if (pages <= SAMPLES)
 		return resident(base, offset, pages) ? LT_CACHED : LT_COLD;
 	for (uint64_t i = 0; i < SAMPLES; i++)

@@ -50,8 +50,8 @@ const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operan
 				lt_dtypes[dtype].block_bytes);
 			run = dtype == own ? to : stored;
 		}
-		if (dtype != own && own == LT_I32 && work == LT_F32) {
-			k->to_float(buf, run, n, dtype);
+		if (dtype != own && own == LT_I32 && (work == LT_F32 || work == LT_I64)) {
+			k->promote(buf, run, n, dtype, work);
 			return buf;
 		}
 		if (dtype != own) {

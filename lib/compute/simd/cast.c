@@ -48,14 +48,30 @@ void KERNEL(widen)(void *out, const void *in, size_t n, enum lt_dtype dtype)
 	}
 }
 
-#define TO_FLOAT(type, field, value)                           \
+#define FROM_SMALL(type, store)                                \
 	if (dtype == (type) && lt_work_type(type) == LT_I32) { \
 		LT_EACH(i, n)                                  \
-			((lt_f32 *)out)[i] = (float)(value);   \
+			(store);                               \
 	}
+#define TO_FLOAT(type, field, value) FROM_SMALL(type, ((lt_f32 *)out)[i] = (float)(value))
+#define TO_INTEGER(type, field, value) FROM_SMALL(type, ((lt_i64 *)out)[i] = (int64_t)(value))
+#define NORMALISE(type, field, value) \
+	FROM_SMALL(type, ((lt_f32 *)out)[i] = (float)(value)*scale[i] + shift[i])
 
-void KERNEL(to_float)(void *out, const void *data, size_t n,
-		      enum lt_dtype dtype){ LT_GETS(TO_FLOAT) }
+void KERNEL(promote)(void *out, const void *data, size_t n, enum lt_dtype dtype, enum lt_dtype work)
+{
+	if (work == LT_F32) {
+		LT_GETS(TO_FLOAT);
+	} else {
+		LT_GETS(TO_INTEGER);
+	}
+}
+
+void KERNEL(normalise)(void *out, const void *data, const float *scale, const float *shift,
+		       size_t n, enum lt_dtype dtype)
+{
+	LT_GETS(NORMALISE);
+}
 
 LT_ELEMENT union lt_value value_at(const void *in, size_t i, enum lt_dtype work)
 {

@@ -34,7 +34,8 @@
 #define DECLARE(name) __typeof__(*lt_kernels_portable.name) KERNEL(name)
 DECLARE(widen);
 DECLARE(narrow);
-DECLARE(to_float);
+DECLARE(promote);
+DECLARE(normalise);
 DECLARE(map);
 DECLARE(fold);
 DECLARE(join);

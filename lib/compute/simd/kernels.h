@@ -18,8 +18,12 @@ struct lt_kernels {
 	void (*widen)(void *out, const void *in, size_t n, enum lt_dtype dtype);
 	void (*narrow)(void *out, const void *in, size_t n, enum lt_dtype dtype,
 		       enum lt_dtype work);
-	/* From a dtype whose working type is I32, straight to F32. */
-	void (*to_float)(void *out, const void *in, size_t n, enum lt_dtype dtype);
+	/* From a dtype whose working type is I32, straight to @work, which is F32 or I64. */
+	void (*promote)(void *out, const void *in, size_t n, enum lt_dtype dtype,
+			enum lt_dtype work);
+	/* Likewise to F32, times @scale and then plus @shift. */
+	void (*normalise)(void *out, const void *in, const float *scale, const float *shift,
+			  size_t n, enum lt_dtype dtype);
 	/* All three inputs are readable, whatever the op. @out may be one of them. */
 	void (*map)(void *out, const void *const in[3], size_t n, enum lt_op op,
 		    enum lt_dtype work);

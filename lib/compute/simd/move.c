@@ -157,6 +157,10 @@ void KERNEL(transpose)(char *to, size_t to_pitch, const char *from, size_t from_
 	FOR_SIZE(size, transpose, to, to_pitch, from, from_pitch, rows, columns);
 }
 
+#define SHORT_ROW 512
+#define LONG_ROW (64 * KiB)
+#define ABREAST ((size_t)4)
+
 LT_ELEMENT void move_step(char *to, const char *from, size_t step)
 {
 	if (step == VECTOR_BYTES)
@@ -165,31 +169,75 @@ LT_ELEMENT void move_step(char *to, const char *from, size_t step)
 		memcpy(to, from, step);
 }
 
+/* An index of -1 with a pitch of 1 is the byte before @from. */
+LT_ELEMENT const char *row_at(const char *from, size_t pitch, int64_t index)
+{
+	return from + index * (ptrdiff_t)pitch;
+}
+
 /* Rows of at least @step bytes, in steps of that, the last of which overlaps the one before. */
 LT_ELEMENT void gather_by(char *to, size_t to_pitch, const char *from, size_t from_pitch,
 			  const int64_t *indices, size_t n, size_t row_bytes, size_t step)
 {
-	/*
-	 * Far enough to cover a miss. The hardware follows a long row once it has seen the start.
+	/* Far enough to cover a miss. The hardware follows a long row once it has seen the start.
 	 */
-	size_t ahead = row_bytes > 512 ? 2 : 8, early = lt_min(row_bytes, 512);
+	size_t ahead = row_bytes > SHORT_ROW ? 2 : 24, early = lt_min(row_bytes, SHORT_ROW);
 
-	for (size_t i = 0; i < n; i++, to += to_pitch) {
-		const char *row = from + (size_t)indices[i] * from_pitch;
-		const char *next = from + (size_t)indices[lt_min(i + ahead, n - 1)] * from_pitch;
+	for (size_t i = 0, asked = 0; i < n; i++, to += to_pitch) {
+		const char *row = row_at(from, from_pitch, indices[i]);
 
-		for (size_t at = 0; at < early; at += 64)
-			__builtin_prefetch(next + at);
-		__builtin_prefetch(next + early - 1);
+		for (; asked < lt_min(i + ahead + 1, n); asked++) {
+			const char *next = row_at(from, from_pitch, indices[asked]);
+
+			for (size_t at = 0; at < early; at += 64)
+				__builtin_prefetch(next + at);
+			__builtin_prefetch(next + early - 1);
+		}
 		for (size_t at = 0; at + step < row_bytes; at += step)
 			move_step(to + at, row + at, step);
 		move_step(to + row_bytes - step, row + row_bytes - step, step);
 	}
 }
 
+/*
+ * A row of a page or so ends before the hardware has got up to speed on it. Copying several abreast
+ * keeps more misses in flight, as does asking for the next rows' pages in bursts.
+ */
+static void gather_abreast(char *to, size_t to_pitch, const char *from, size_t from_pitch,
+			   const int64_t *indices, size_t n, size_t row_bytes)
+{
+	for (size_t i = 0, asked = 0; i < n; i += ABREAST, to += ABREAST * to_pitch) {
+		const char *rows[ABREAST];
+
+		for (; i % (2 * ABREAST) == 0 && asked < lt_min(i + 4 * ABREAST, n); asked++) {
+			__builtin_prefetch(row_at(from, from_pitch, indices[asked]));
+			__builtin_prefetch(row_at(from, from_pitch, indices[asked]) + row_bytes -
+					   1);
+		}
+		UNROLLED(size_t r = 0; r < ABREAST; r++)
+			rows[r] = row_at(from, from_pitch, indices[i + r]);
+		for (size_t next = 0; next < row_bytes; next += 64) {
+			size_t at = lt_min(next, row_bytes - 64);
+
+			UNROLLED(size_t r = 0; r < ABREAST; r++)
+				UNROLLED(size_t k = 0; k < 64; k += VECTOR_BYTES)
+					move_step(to + r * to_pitch + at + k, rows[r] + at + k,
+						  VECTOR_BYTES);
+		}
+	}
+}
+
 void KERNEL(gather)(char *to, size_t to_pitch, const char *from, size_t from_pitch,
 		    const int64_t *indices, size_t n, size_t row_bytes)
 {
+	if (row_bytes > SHORT_ROW && row_bytes <= LONG_ROW) {
+		size_t done = lt_round_down(n, ABREAST);
+
+		gather_abreast(to, to_pitch, from, from_pitch, indices, done, row_bytes);
+		to += done * to_pitch;
+		indices += done;
+		n -= done;
+	}
 	if (row_bytes >= VECTOR_BYTES)
 		gather_by(to, to_pitch, from, from_pitch, indices, n, row_bytes, VECTOR_BYTES);
 	else

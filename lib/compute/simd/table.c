@@ -5,7 +5,8 @@
 const struct lt_kernels KERNEL(kernels) = {
 	.widen = KERNEL(widen),
 	.narrow = KERNEL(narrow),
-	.to_float = KERNEL(to_float),
+	.promote = KERNEL(promote),
+	.normalise = KERNEL(normalise),
 	.map = KERNEL(map),
 	.fold = KERNEL(fold),
 	.join = KERNEL(join),

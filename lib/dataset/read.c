@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+/* Planning reads, and copying them. */
+#include "dataset/read.h"
+
+#include <stdlib.h>
+
+/* Rows shorter than this are brought together first, and converted many at a time. */
+#define SHORT_ROW 512
+#define STAGE_BYTES (16 * KiB)
+#define GROUP 256
+/* Misses in the TLB overlap only if they come in a burst. */
+#define BURST 8
+/* How much of the next read to ask for. The hardware follows on from there. */
+#define EARLY 512
+/* A column of one batch is shared among the workers in parts of about this size. */
+#define JOB_BYTES (4 * MiB)
+
+static bool reserve(struct lt_reads *reads, size_t more)
+{
+	size_t room = lt_max(2 * reads->room, reads->count + more);
+	struct lt_read *at;
+
+	if (more <= reads->room - reads->count)
+		return true;
+	at = reallocarray(reads->at, room, sizeof(*at));
+	reads->starved |= !at;
+	if (at) {
+		reads->at = at;
+		reads->room = room;
+	}
+	return at;
+}
+
+struct lt_read *lt_reads_push(struct lt_reads *reads)
+{
+	return reserve(reads, 1) ? &reads->at[reads->count++] : NULL;
+}
+
+static const struct lt_conversion *conversion_of(const struct lt_read *read)
+{
+	return &read->shard->column->conversion;
+}
+
+static void append(struct lt_reads *reads, const struct lt_read *read)
+{
+	struct lt_read *last = reads->count ? &reads->at[reads->count - 1] : NULL;
+
+	if (last && last->offset + last->length == read->offset && last->shard == read->shard &&
+	    last->length + read->length <= LT_READ_MAX && !read->shard->walk &&
+	    last->to + lt_conversion_bytes(conversion_of(read), last->length) == read->to)
+		last->length += read->length;
+	else if ((last = lt_reads_push(reads)))
+		*last = *read;
+}
+
+static void append_in_parts(struct lt_reads *reads, struct lt_read *read, uint64_t length)
+{
+	const struct lt_conversion *c = conversion_of(read);
+
+	for (; length > LT_READ_MAX && !read->shard->walk; length -= LT_READ_MAX) {
+		read->length = LT_READ_MAX;
+		append(reads, read);
+		read->offset += LT_READ_MAX;
+		read->to += lt_conversion_bytes(c, LT_READ_MAX);
+		read->phase += c->plain ? 0 : lt_dtype_count(c->from, LT_READ_MAX);
+	}
+	read->length = length;
+	append(reads, read);
+}
+
+/* Sets where a read starts, and returns how many rows lie there with no gap. */
+static inline uint64_t aim(struct lt_read *read, const struct lt_column *c, uint64_t row, char *to)
+{
+	size_t i = lt_starts_find(c->starts, c->count, row);
+	struct lt_shard *s = &c->shards[i];
+
+	read->shard = s;
+	read->offset = s->offset + (row - c->starts[i]) * s->pitch;
+	read->to = to;
+	read->phase = 0;
+	return s->walk || s->pitch != c->row_bytes ? 1 : c->starts[i + 1] - row;
+}
+
+void lt_reads_add(struct lt_reads *reads, const struct lt_column *c, uint64_t first, uint64_t rows,
+		  char *to)
+{
+	struct lt_read read = { 0 };
+
+	for (uint64_t n; rows && c->row_bytes; rows -= n, first += n, to += n * c->out_row_bytes) {
+		n = lt_min(rows, aim(&read, c, first, to));
+		append_in_parts(reads, &read, n * read.shard->span);
+	}
+}
+
+void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c, const int64_t *samples,
+		       size_t count, uint64_t stride, uint64_t rows, char *to)
+{
+	bool small = c->row_bytes && rows * c->row_bytes <= LT_READ_MAX;
+
+	for (size_t i = 0; i < count && reserve(reads, 1); i++, to += rows * c->out_row_bytes) {
+		struct lt_read *read = &reads->at[reads->count];
+		uint64_t first = (uint64_t)samples[i] * stride;
+
+		/* Most samples are one read, which does not run on from the last. */
+		if (small && (!i || samples[i] != samples[i - 1] + 1) &&
+		    rows <= aim(read, c, first, to)) {
+			read->length = rows * read->shard->span;
+			reads->count++;
+		} else {
+			lt_reads_add(reads, c, first, rows, to);
+		}
+	}
+}
+
+void lt_read_put(const struct lt_read *read, const char *from)
+{
+	const struct lt_conversion *c = conversion_of(read);
+	const struct lt_iter *walk = read->shard->walk;
+	struct lt_cursor line;
+
+	if (!walk) {
+		lt_conversion_copy(c, read->to, from, read->length, read->phase,
+				   read->shard->swapped);
+		return;
+	}
+	lt_cursor_start(&line, walk);
+	do
+		lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0]),
+				  from + lt_dtype_bytes(c->from, line.at[1]), walk->dims->size,
+				  walk->dims->stride[1], line.at[0]);
+	while (lt_cursor_step(&line, walk, 1, walk->rank));
+}
+
+/* Puts reads of one length that lie side by side in the batch, if there are several: how many. */
+static size_t put_alike(const struct lt_read *first, size_t left)
+{
+	const struct lt_conversion *c = conversion_of(first);
+	uint64_t length = first->length, step = lt_conversion_bytes(c, length);
+	size_t n = 0, most = lt_min(left, c->plain ? GROUP : lt_min(GROUP, STAGE_BYTES / length));
+	int64_t offsets[GROUP];
+	char stage[STAGE_BYTES];
+
+	if (!c->plain && length >= SHORT_ROW)
+		return 0;
+	for (const struct lt_read *r = first;
+	     n < most && r->length == length && !r->phase && r->to == first->to + n * step &&
+	     !r->shard->walk && !r->shard->swapped;
+	     r++)
+		offsets[n++] = (int64_t)((uintptr_t)r->from - (uintptr_t)first->from);
+	if (n < 2)
+		return 0;
+	c->cpu.kernels->gather(c->plain ? first->to : stage, length, first->from, 1, offsets, n,
+			       length);
+	if (!c->plain)
+		lt_conversion_copy(c, first->to, stage, n * length, 0, false);
+	return n;
+}
+
+static void put_all(const struct lt_read *reads, size_t count)
+{
+	for (size_t i = 0, asked = 0, alike; i < count; i += lt_max(alike, 1)) {
+		alike = put_alike(reads + i, count - i);
+		if (alike)
+			continue;
+		if (asked < i + BURST) {
+			for (asked = lt_max(asked, i); asked < lt_min(i + 2 * BURST, count);
+			     asked++) {
+				__builtin_prefetch(reads[asked].from);
+				__builtin_prefetch(reads[asked].from + reads[asked].length - 1);
+			}
+		}
+		for (size_t at = 64; i + 1 < count && at < lt_min(reads[i + 1].length, EARLY);
+		     at += 64)
+			__builtin_prefetch(reads[i + 1].from + at);
+		lt_read_put(&reads[i], reads[i].from);
+	}
+}
+
+struct parts {
+	const struct lt_reads *reads;
+	uint64_t count;
+};
+
+static void put_part(void *arg, uint64_t part)
+{
+	const struct parts *p = arg;
+	size_t first = p->reads->count * part / p->count;
+
+	put_all(p->reads->at + first, p->reads->count * (part + 1) / p->count - first);
+}
+
+uint64_t lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx)
+{
+	struct parts parts = { reads, 0 };
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < reads->count; i++)
+		bytes += reads->at[i].length;
+	if (!bytes)
+		return 0;
+	parts.count = lt_max(bytes, lt_conversion_bytes(conversion_of(reads->at), bytes));
+	parts.count = lt_min(lt_div_up(parts.count, JOB_BYTES), reads->count);
+	lt_cpu_for(&(struct lt_cpu){ .ctx = ctx }, parts.count, put_part, &parts);
+	return bytes;
+}

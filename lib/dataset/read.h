@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads: runs of stored bytes, and putting them in their place in a batch. */
+#ifndef LT_DATASET_READ_H
+#define LT_DATASET_READ_H
+
+#include "dataset/column.h"
+
+/* The longest: whole blocks of any dtype, before and after any cast. */
+#define LT_READ_MAX (768 * KiB)
+
+/* Bytes of one shard that go to one place. */
+struct lt_read {
+	struct lt_shard *shard;
+	uint64_t offset, length;
+	char *to;
+	uint64_t phase; /* as for lt_conversion_run() */
+	union {
+		const char *from; /* where they are in memory */
+		bool buffered; /* if cold: to be read through the page cache */
+	};
+};
+
+/* Start it zeroed. */
+struct lt_reads {
+	struct lt_read *at;
+	size_t count, room;
+	bool starved; /* of memory, so that some are missing */
+};
+
+/* Returns a new last read, or NULL. */
+struct lt_read *lt_reads_push(struct lt_reads *reads);
+/* Adds the reads that bring rows of a column to @to. */
+void lt_reads_add(struct lt_reads *reads, const struct lt_column *column, uint64_t first,
+		  uint64_t rows, char *to);
+/* Likewise for @count samples side by side, each of @rows rows from row @samples[i] * @stride. */
+void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *column,
+		       const int64_t *samples, size_t count, uint64_t stride, uint64_t rows,
+		       char *to);
+
+/* Converts a read's stored bytes into its place. */
+void lt_read_put(const struct lt_read *read, const char *from);
+/* Likewise for reads of one column, each from its own address. Returns their total length. */
+uint64_t lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx);
+
+#endif
