@@ -9,8 +9,9 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 EXTRA_DIST = LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
 EXTRA_DIST += tests/oracle
 
-noinst_PROGRAMS = examples/load-model
+noinst_PROGRAMS = examples/load-model examples/train-classifier
 examples_load_model_LDADD = liblazytensor.la
+examples_train_classifier_LDADD = liblazytensor.la
 
 include lib/Makefile.inc
 include tools/Makefile.inc
