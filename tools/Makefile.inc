@@ -2,6 +2,7 @@
 bin_PROGRAMS = tensor-inspect
 tensor_inspect_SOURCES = \
 	tools/cast.c \
+	tools/cmd-batches.c \
 	tools/cmd-hash.c \
 	tools/cmd-load.c \
 	tools/cmd-ls.c \
@@ -13,6 +14,7 @@ tensor_inspect_SOURCES = \
 	tools/listing.c \
 	tools/model.c \
 	tools/output.c \
+	tools/parse.c \
 	tools/table.c \
 	tools/tensor-inspect.c \
 	tools/tool.h \

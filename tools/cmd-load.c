@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include "tool.h"
 
@@ -12,14 +11,6 @@ struct check {
 	const char *path;
 	uint64_t *digests;
 };
-
-static double now(void)
-{
-	struct timespec t;
-
-	clock_gettime(CLOCK_MONOTONIC, &t);
-	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
-}
 
 static void remember(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
 {

@@ -16,16 +16,25 @@ static void add_failure(struct model *model, struct lt_str name, const struct lt
 	};
 }
 
-void model_open_file(struct model *model, const struct args *args)
+struct lt_file_opts file_opts(const struct args *args)
 {
 	struct lt_context_opts context = { .size = sizeof(context), .engine = args->engine };
-	struct lt_file_opts opts = { .size = sizeof(opts) };
+	struct lt_file_opts opts = { .size = sizeof(opts),
+				     .raw = args->raw.layout.dtype ? &args->raw.layout : NULL,
+				     .raw_offset = args->raw.offset };
 	struct lt_error err;
 
-	*model = (struct model){ 0 };
-	if (lt_context_new(&model->context, &context, &err))
+	if (lt_context_new(&opts.context, &context, &err))
 		die(&err);
-	opts.context = model->context;
+	return opts;
+}
+
+void model_open_file(struct model *model, const struct args *args)
+{
+	struct lt_file_opts opts = file_opts(args);
+	struct lt_error err;
+
+	*model = (struct model){ .context = opts.context };
 	if (lt_file_open(&model->file, args->path, &opts, &err)) {
 		lt_context_unref(model->context);
 		die(&err);

@@ -7,12 +7,12 @@
 
 #include "tool.h"
 
-#define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
-
 static const char help[] =
 	"Usage: tensor-inspect [COMMAND] PATH [OPTION]...\n"
 	"       tensor-inspect show PATH [NAME][INDEX] [OPTION]...\n"
-	"PATH is an npy, npz or safetensors file, a shard index or a model folder.\n"
+	"       tensor-inspect batches PATTERN [NAME] [OPTION]...\n"
+	"PATH is an npy, npz, safetensors, llm.c or Megatron file, a shard index or a\n"
+	"model folder.\n"
 	"\n"
 	"Commands:\n"
 	"  ls      list the tensors, from the headers alone (the default)\n"
@@ -20,32 +20,35 @@ static const char help[] =
 	"  load    load every tensor, and report the rate\n"
 	"  stats   print each tensor's range, mean, deviation and histogram\n"
 	"  show    print the values of a tensor or a slice: 'wte.weight[0, 2:10:2]'\n"
+	"  batches run the batch loader over the files that match, and report the rate\n"
 	"\n"
 	"Options:\n"
 	"  --json          print one JSON object\n"
-	"  --only GLOB     all but show: only the tensors that match; may be repeated\n"
-	"  --as DTYPE      hash, load: cast floating-point tensors; show: cast any\n"
-	"  --device D      hash, load: cpu, cuda:N or pinned\n"
+	"  --only GLOB     ls, hash, load, stats: the tensors that match; may be repeated\n"
+	"  --as DTYPE      hash, load: cast floating-point tensors; show, batches: any\n"
+	"  --device D      hash, load, batches: cpu, cuda:N or pinned\n"
 	"  --engine E      all but ls: auto, uring or threads\n"
-	"  --keep-cached   all but ls: leave what is read in the page cache\n"
+	"  --keep-cached   hash, load, stats, show: leave what is read in the page cache\n"
 	"  --verify        load: compare what was loaded with a second read\n"
 	"  --all           show: print every value, however many\n"
+	"  --raw LAYOUT    the file has no header: U16, or 'U8[-1,28,28]@16' at an offset\n"
+	"  --batch N       batches: samples in each; default 256\n"
+	"  --order O       batches: sequential, shuffle (the default) or blocks\n"
+	"  --window N      batches: a sample is N rows, such as tokens\n"
+	"  --steps N       batches: stop after so many; default: one epoch\n"
 	"  --help, --version\n"
 	"\n"
 	"Exit status: 0 if all is well, 1 if a file is refused or damaged, 2 for bad usage.\n";
 
 static const struct option options[] = {
-	{ "json", no_argument, NULL, 'j' },
-	{ "device", required_argument, NULL, 'd' },
-	{ "engine", required_argument, NULL, 'e' },
-	{ "keep-cached", no_argument, NULL, 'k' },
-	{ "verify", no_argument, NULL, 'v' },
-	{ "help", no_argument, NULL, 'h' },
-	{ "only", required_argument, NULL, 'o' },
-	{ "as", required_argument, NULL, 'a' },
-	{ "all", no_argument, NULL, 'A' },
-	{ "version", no_argument, NULL, 'V' },
-	{ 0 },
+	{ "json", no_argument, NULL, 'j' },	    { "device", required_argument, NULL, 'd' },
+	{ "engine", required_argument, NULL, 'e' }, { "keep-cached", no_argument, NULL, 'k' },
+	{ "verify", no_argument, NULL, 'v' },	    { "help", no_argument, NULL, 'h' },
+	{ "only", required_argument, NULL, 'o' },   { "as", required_argument, NULL, 'a' },
+	{ "all", no_argument, NULL, 'A' },	    { "raw", required_argument, NULL, 'r' },
+	{ "batch", required_argument, NULL, 'b' },  { "order", required_argument, NULL, 'O' },
+	{ "window", required_argument, NULL, 'w' }, { "steps", required_argument, NULL, 's' },
+	{ "version", no_argument, NULL, 'V' },	    { 0 },
 };
 
 static const struct command {
@@ -54,47 +57,10 @@ static const struct command {
 	const char *options; /* the values of those that it takes */
 	int extra_words; /* how many may follow the path */
 } commands[] = {
-	{ "ls", cmd_ls, "jo", 0 },	    { "hash", cmd_hash, "joadek", 0 },
-	{ "load", cmd_load, "joadekv", 0 }, { "stats", cmd_stats, "joek", 0 },
-	{ "show", cmd_show, "jaekA", 2 },
+	{ "ls", cmd_ls, "jro", 0 },	     { "hash", cmd_hash, "jroadek", 0 },
+	{ "load", cmd_load, "jroadekv", 0 }, { "stats", cmd_stats, "jroek", 0 },
+	{ "show", cmd_show, "jraekA", 2 },   { "batches", cmd_batches, "jradebOws", 1 },
 };
-
-static _Noreturn void bad_usage(const char *problem, const char *word)
-{
-	char shown[256];
-
-	lt_str_escape(shown, sizeof(shown), str_of(word));
-	fprintf(stderr, "tensor-inspect: %s%s\nTry 'tensor-inspect --help'.\n", problem, shown);
-	exit(EXIT_USAGE);
-}
-
-static enum lt_engine parse_engine(const char *name)
-{
-	static const char *const names[] = {
-		[LT_ENGINE_AUTO] = "auto",
-		[LT_ENGINE_URING] = "uring",
-		[LT_ENGINE_THREADS] = "threads",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (!strcmp(name, names[i]))
-			return (enum lt_engine)i;
-	bad_usage("the engine is auto, uring or threads, not ", name);
-}
-
-static enum lt_dtype parse_dtype(const char *name)
-{
-	char problem[512] = "--as takes one of";
-
-	if (is_real(lt_dtype_parse(name)))
-		return lt_dtype_parse(name);
-	for (enum lt_dtype dtype = LT_BOOL; lt_dtype_name(dtype); dtype++)
-		if (is_real(dtype))
-			snprintf(problem + strlen(problem), sizeof(problem) - strlen(problem),
-				 " %s,", lt_dtype_name(dtype));
-	snprintf(problem + strlen(problem), sizeof(problem) - strlen(problem), " not ");
-	bad_usage(problem, name);
-}
 
 /* Marks each option that is given in @given. */
 static void parse_options(struct args *args, bool *given, int argc, char **argv)
@@ -132,6 +98,21 @@ static void parse_options(struct args *args, bool *given, int argc, char **argv)
 		case 'v':
 			args->verify = true;
 			break;
+		case 'r':
+			parse_raw(&args->raw, optarg);
+			break;
+		case 'b':
+			args->batch = parse_count(optarg);
+			break;
+		case 'O':
+			args->order = parse_order(optarg);
+			break;
+		case 'w':
+			args->window = parse_count(optarg);
+			break;
+		case 's':
+			args->steps = parse_count(optarg);
+			break;
 		case 'h':
 			fputs(help, stdout);
 			exit(0);
@@ -163,7 +144,9 @@ static const struct command *parse_words(struct args *args, char **words, int co
 	if (count < 2 || (count > 2 && !command->extra_words))
 		bad_usage("exactly one path must follow ", command->name);
 	if (count > 2 + command->extra_words)
-		bad_usage("an index with spaces needs quotes; there is a word too many: ",
+		bad_usage(command->run == cmd_show ?
+				  "an index with spaces needs quotes; there is a word too many: " :
+				  "a pattern needs quotes; there is a word too many: ",
 			  words[2 + command->extra_words]);
 	args->path = words[1];
 	args->name = count > 2 ? words[2] : NULL;
@@ -174,7 +157,9 @@ static const struct command *parse_words(struct args *args, char **words, int co
 int main(int argc, char **argv)
 {
 	/* Static, so that an early exit leaks nothing. */
-	static struct args args = { .device_name = "cpu" };
+	static struct args args = {
+		.device_name = "cpu", .batch = 256, .order = LT_ORDER_SHUFFLE, .steps = UINT64_MAX
+	};
 	bool given[ARRAY_SIZE(options)] = { 0 };
 	const struct command *command;
 	struct lt_error err;

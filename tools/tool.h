@@ -6,9 +6,18 @@
 #include <lazytensor/lazytensor.h>
 #include <stdio.h>
 
+#define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
+
 struct json_t;
 
 enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
+
+/* A file with no header. Its layout has no dtype unless --raw was given. */
+struct raw {
+	struct lt_layout layout;
+	int64_t shape[64];
+	uint64_t offset;
+};
 
 struct args {
 	const char *path;
@@ -19,6 +28,9 @@ struct args {
 	struct lt_device device;
 	const char *device_name;
 	enum lt_engine engine;
+	struct raw raw;
+	uint64_t batch, window, steps;
+	enum lt_order order;
 	bool json, verify, keep_cached, all;
 };
 
@@ -55,6 +67,15 @@ int cmd_hash(const struct args *args);
 int cmd_load(const struct args *args);
 int cmd_stats(const struct args *args);
 int cmd_show(const struct args *args);
+int cmd_batches(const struct args *args);
+
+/* parse.c. Each exits on a bad value. */
+_Noreturn void bad_usage(const char *problem, const char *word);
+enum lt_engine parse_engine(const char *word);
+enum lt_order parse_order(const char *word);
+enum lt_dtype parse_dtype(const char *name);
+uint64_t parse_count(const char *word);
+void parse_raw(struct raw *raw, const char *word);
 
 /* cast.c */
 bool is_real(enum lt_dtype dtype);
@@ -66,6 +87,8 @@ uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as);
 int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_error *err);
 
 /* model.c */
+/* With a new context, which the caller owns. */
+struct lt_file_opts file_opts(const struct args *args);
 /* Opens the file, and takes none of its members. */
 void model_open_file(struct model *model, const struct args *args);
 /* Also takes the members that --only picks. Those that --as cannot convert are failures. */
@@ -125,6 +148,8 @@ void warn_about(const struct lt_error *err);
 /* Fills in @err as the library would. @name may be NULL. Returns @code. */
 __attribute__((format(printf, 5, 6))) int fail(struct lt_error *err, int code, const char *path,
 					       const struct lt_str *name, const char *format, ...);
+/* In seconds, from some fixed moment. */
+double now(void);
 /* Exits if @pointer, fresh from an allocator, is NULL. */
 void *must(void *pointer);
 void *new_array(size_t count, size_t size);

@@ -1,0 +1,128 @@
+import gzip
+import re
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import BUILD
+from oracle import describe_array
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+TOKENS = (np.arange(5000) * 7 % 50257).astype("u2")
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write_llmc(path, tokens):
+    header = np.zeros(256, "i4")
+    header[:3] = 20240520, 1, len(tokens)
+    Path(path).write_bytes(header.tobytes() + tokens.tobytes())
+
+
+@pytest.mark.parametrize("order", ["sequential", "shuffle", "blocks"])
+def test_an_epoch_of_shards(tool, engine, order):
+    for i, rows in enumerate([300, 0, 41]):
+        np.savez(f"part-{i}.npz", x=np.ones((rows, 3, 2), "u1"), y=np.ones(rows))
+    options = "--batch", "100", "--as", "f32", "--order", order, engine
+    answer = tool.json("batches", "part-*.npz", "x", *options)
+    counts = {"shards": 3, "samples": 341, "batches": 4, "delivered": 341, "bytes": 341 * 24}
+    assert {key: answer[key] for key in counts} == counts
+    assert answer["cached_bytes"] + answer["cold_bytes"] == 341 * 6
+    assert 0 < answer["first_seconds"] <= answer["seconds"]
+    assert sum(answer["waited"].values()) <= answer["seconds"]
+
+
+def test_windows_of_tokens_for_a_few_steps(tool):
+    write_llmc("a.bin", TOKENS)
+    write_llmc("b.bin", TOKENS[:1000])
+    options = "--window", "65", "--batch", "8", "--steps", "2", "--as", "I64"
+    first = tool.run("batches", "*.bin", *options).stdout.splitlines()[0]
+    assert first == f"16 of {6000 // 65} samples from 2 shards, 8.1 KiB in 2 batches, to cpu"
+
+
+def test_batches_onto_a_gpu(tool, fake_gpu):
+    np.save("a.npy", TOKENS)
+    assert tool.json("batches", "a.npy", "--device", "cuda")["bytes"] == TOKENS.nbytes
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["*.npy"], r"disagree: b\.npy.* is F64 \[4, 2\], but a\.npy.* is F64 \[4, 3\]"),
+        (["*.pt"], r"\*\.pt: no file matches"),
+        (["c.npz"], r"c\.npz: it holds 2 tensors"),
+        (["c.npz", "y"], r"c\.npz: there are no samples"),
+        (["a.npy", "--window", "5"], r"window of 5 is longer than the 4 rows.*a\.npy"),
+    ],
+)
+def test_refusals_name_the_files(tool, words, message):
+    np.save("a.npy", np.ones((4, 3)))
+    np.save("b.npy", np.ones((4, 2)))
+    np.savez("c.npz", x=[1], y=[])
+    done = tool.run("batches", *words)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert re.search(message, done.stderr)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "batches a b c",
+        "batches a --batch 0",
+        "batches a --steps 1x",
+        "batches a --order random",
+        "ls a --batch 3",
+        "ls a --raw U17",
+        "ls a --raw BYTES",
+        "ls a --raw U8[3,-1]",
+        "ls a --raw U8[3",
+        "ls a --raw U8@-1",
+    ],
+)
+def test_bad_usage(tool, words):
+    assert tool.run(*words.split()).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("layout", "expected"),
+    [
+        ("u16", TOKENS),
+        ("U16@200", TOKENS[100:]),
+        ("I32[-1, 5, 2]@40", TOKENS[20:].view("i4").reshape(-1, 5, 2)),
+        ("U8[7,3]@1", TOKENS.view("u1")[1:22].reshape(7, 3)),
+    ],
+)
+def test_a_file_with_no_header(tool, layout, expected):
+    TOKENS.tofile("a")
+    assert tool.hashes("a", "--raw", layout) == {"data": describe_array(expected)}
+
+
+def test_an_llmc_shard(each_way):
+    write_llmc("a.bin", TOKENS)
+    assert each_way.hashes("a.bin") == {"tokens": describe_array(TOKENS)}
+
+
+@pytest.mark.parametrize("path", ["a", "a.bin", "a.idx"])
+def test_a_megatron_pair(each_way, path):
+    offsets = np.concatenate([[0], np.sort(TOKENS[:1500] % 5000), [5000]]).astype("i8")
+    lengths, documents = np.diff(offsets).astype("i4"), np.array([0, 700, 1501])
+    header = struct.pack("<9sQBQQ", b"MMIDIDX", 1, 8, len(lengths), len(documents))
+    parts = header, lengths.tobytes(), (2 * offsets[:-1]).tobytes(), documents.tobytes()
+    Path("a.idx").write_bytes(b"".join(parts))
+    TOKENS.tofile("a.bin")
+    expected = {"tokens": TOKENS, "offsets": offsets, "lengths": lengths, "documents": documents}
+    assert each_way.hashes(path) == {k: describe_array(v) for k, v in expected.items()}
+
+
+@pytest.mark.plain_build
+@pytest.mark.skipif(not FASHION.exists(), reason="dataset-fashion-mnist is not installed")
+def test_the_classifier_reaches_its_stated_accuracy(tool):
+    for packed in FASHION.glob("*.gz"):
+        Path(packed.stem).write_bytes(gzip.decompress(packed.read_bytes()))
+    done = tool.run(".", program=BUILD / "examples" / ".libs" / "train-classifier")
+    assert done.returncode == 0, done.stderr
+    assert float(re.findall(r"([\d.]+)% of the test set", done.stdout)[-1]) >= 84
