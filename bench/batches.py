@@ -44,17 +44,20 @@ def index(path: str) -> Batches:
     return (rows[i] for i in shuffled(len(rows)))
 
 
-@peer
-def take(path: str, advice: int = mmap.MADV_NORMAL) -> Batches:
-    rows = mapped(path, advice)
+def take_from(rows: Any) -> Batches:
     out = np.empty((BATCH, *rows.shape[1:]), rows.dtype)
     # Only with a mode other than "raise" does take() write straight into `out`.
     return (rows.take(i, 0, out[: len(i)], "clip") for i in shuffled(len(rows)))
 
 
 @peer
+def take(path: str) -> Batches:
+    return take_from(mapped(path))
+
+
+@peer
 def take_random(path: str) -> Batches:
-    return take(path, mmap.MADV_RANDOM)  # type: ignore[call-arg]
+    return take_from(mapped(path, mmap.MADV_RANDOM))
 
 
 @peer
@@ -95,7 +98,7 @@ class Rows:
 def torch_rows(path: str) -> Batches:
     from torch.utils.data import DataLoader
 
-    return iter(DataLoader(Rows(path), BATCH, shuffle=True, num_workers=int(sys.argv[4])))
+    yield from DataLoader(Rows(path), BATCH, shuffle=True, num_workers=int(sys.argv[4]))
 
 
 @peer
@@ -104,7 +107,7 @@ def torch_batches(path: str) -> Batches:
 
     rows = Rows(path)
     sampler = BatchSampler(RandomSampler(rows), BATCH, drop_last=False)
-    return iter(DataLoader(rows, None, sampler=sampler, num_workers=int(sys.argv[4])))
+    yield from DataLoader(rows, None, sampler=sampler, num_workers=int(sys.argv[4]))
 
 
 def main() -> None:

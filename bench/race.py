@@ -22,6 +22,7 @@ class Contender:
     name: str
     path: Path
     command: list[str | Path]
+    allocates: bool = True  # about as much as its file, in its own memory or in the page cache
     times: list[float] = field(default_factory=list)
     nbytes: int = 0
     peak_memory: int = 0
@@ -62,7 +63,7 @@ def probe(name: str, mode: str, path: Path, count: int) -> Contender:
 
 
 def files_of(path: Path) -> list[Path]:
-    return sorted(path.glob("*.safetensors")) if path.is_dir() else [path]
+    return sorted([*path.glob("*.safetensors"), *path.glob("*.npy")]) if path.is_dir() else [path]
 
 
 def warm(path: Path) -> None:
@@ -97,7 +98,8 @@ def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> Non
                 subprocess.run([PROBE, "evict", contender.path], check=True)
             else:
                 warm(contender.path)
-            wake_memory(contender.path)
+            if contender.allocates:
+                wake_memory(contender.path)
             contender.run()
     if sys.stderr.isatty():
         print("\033[K", end="", file=sys.stderr)

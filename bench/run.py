@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 import suite_compute as compute
+import suite_dataset as dataset
 import suite_load as load
 from race import BUILD, CORES
 from targets import verdicts
@@ -22,6 +23,11 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "stats": compute.statistics,
     "ops": compute.operations,
     "matmul": compute.products,
+    "rows": dataset.wide_rows,
+    "short-rows": dataset.short_rows,
+    "cold-rows": dataset.cold_rows,
+    "windows": dataset.windows,
+    "sparse": dataset.sparse,
     "gpu": load.gpu,
 }
 
@@ -45,7 +51,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--data", type=Path, default=BUILD / "data", help="needs 10 GB")
+    parser.add_argument("--data", type=Path, default=BUILD / "data", help="needs 15 GB")
     args = parser.parse_args()
 
     describe_machine()

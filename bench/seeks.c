@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * The ceiling for cold rows, with none of the library's code. `seeks PATH READS DEPTH BYTES` makes
- * that many direct reads at random places, aligned to their size, by io_uring.
+ * The ceiling for cold rows, with none of the library's code. `seeks PATH READS DEPTH` makes that
+ * many direct reads of a random aligned block, by io_uring.
  */
 #include <fcntl.h>
 #include <liburing.h>
@@ -11,18 +11,17 @@
 
 int main(int argc, char **argv)
 {
-	size_t reads, depth, size, sent = 0, done = 0, places;
+	size_t reads, depth, size = 4096, sent = 0, done = 0, places;
 	struct io_uring_cqe *cqe;
 	struct io_uring ring;
 	char *buffers;
 	double start;
 	int fd;
 
-	if (argc != 5)
-		errx(2, "usage: seeks PATH READS DEPTH BYTES");
+	if (argc != 4)
+		errx(2, "usage: seeks PATH READS DEPTH");
 	reads = strtoul(argv[2], NULL, 10);
 	depth = strtoul(argv[3], NULL, 10);
-	size = strtoul(argv[4], NULL, 10);
 	fd = open(argv[1], O_RDONLY | O_DIRECT);
 	buffers = aligned_alloc(4096, depth * size);
 	if (fd < 0 || !buffers)
