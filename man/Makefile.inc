@@ -2,9 +2,12 @@
 dist_man_MANS = \
 	man/lazytensor.7 \
 	man/lazytensor-compute.7 \
+	man/lazytensor-order.5 \
+	man/lt_batch_tensor.3 \
 	man/lt_concat.3 \
 	man/lt_context_new.3 \
 	man/lt_copy.3 \
+	man/lt_dataset_new.3 \
 	man/lt_device_init.3 \
 	man/lt_dtype_name.3 \
 	man/lt_file_open.3 \
@@ -13,6 +16,8 @@ dist_man_MANS = \
 	man/lt_gather_rows.3 \
 	man/lt_load_next.3 \
 	man/lt_load_start.3 \
+	man/lt_loader_new.3 \
+	man/lt_loader_save.3 \
 	man/lt_mapping_open.3 \
 	man/lt_mapping_pin.3 \
 	man/lt_matmul.3 \
@@ -28,6 +33,7 @@ dist_man_MANS = \
 	man/lt_tensor_reshape.3 \
 	man/lt_tensor_slice.3 \
 	man/lt_tensor_stats.3 \
+	man/lt_tensors_open.3 \
 	man/lt_unary.3 \
 	man/tensor-inspect.1
 

@@ -34,6 +34,6 @@ fi
 .venv/bin/ruff check -q
 .venv/bin/ruff format -q --check
 .venv/bin/mypy
-mandoc -Tlint -Wwarning man/*.[137]
+mandoc -Tlint -Wwarning man/*.[1357]
 shellcheck -x dev .ci/run scripts/*.sh bench/*.sh tests/*.sh
 echo "lint: clean"
