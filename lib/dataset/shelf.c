@@ -72,16 +72,26 @@ void lt_shelf_free(struct lt_shelf *shelf)
 	shelf_unref(shelf);
 }
 
+/* A failure cannot be reported, so it costs a wait. In a forked child, nothing is queued. */
+static void fence(struct lt_storage *buffer, void *stream)
+{
+	struct lt_gpu *gpu;
+
+	if (lt_storage_fence(buffer, stream, NULL) && !lt_device_gpu(&gpu, buffer->device, NULL))
+		gpu->ops->stream_sync(gpu, stream, NULL);
+}
+
 static void take_back(void *arg)
 {
 	struct loan *loan = arg;
 	struct lt_shelf *shelf = loan->shelf;
 	struct lt_storage *buffer = loan->storage.lender;
-	/* Without its fence, nothing would tell when it is safe to use again. */
-	bool kept = !shelf->fenced || !lt_storage_fence(buffer, shelf->stream, NULL);
+	bool kept;
 
+	if (shelf->fenced)
+		fence(buffer, shelf->stream);
 	lt_lock(&shelf->lock);
-	kept = kept && !shelf->closed && shelf->count < shelf->keep;
+	kept = !shelf->closed && shelf->count < shelf->keep;
 	if (kept)
 		shelf->spare[(shelf->first + shelf->count++) % shelf->keep] = buffer;
 	lt_unlock(&shelf->lock);

@@ -135,7 +135,9 @@ static struct lt_fence *reap_fences(struct lt_storage *storage, struct lt_gpu *g
 			continue;
 		}
 		if (gpu && !stream) {
-			gpu->ops->event_sync(gpu, fence->event, NULL);
+			/* If it fails twice, the context is dead and nothing more will run. */
+			if (gpu->ops->event_sync(gpu, fence->event, NULL))
+				gpu->ops->event_sync(gpu, fence->event, NULL);
 		} else if (gpu && !gpu->ops->event_done(gpu, fence->event)) {
 			push_fence(storage, fence);
 			continue;
