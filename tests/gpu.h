@@ -12,10 +12,9 @@
 #define PINNED ((struct lt_device){ LT_DEVICE_PINNED, 0 })
 
 #define SYMBOL_NAME(call) #call
-/* Makes a driver call, which must succeed. */
-#define CU(call, ...)                                                                         \
-	ck_assert_int_eq(((__typeof__(call) *)driver_symbol(SYMBOL_NAME(call)))(__VA_ARGS__), \
-			 CUDA_SUCCESS)
+/* Makes a driver call. With CU(), it must succeed. */
+#define TRY(call, ...) ((__typeof__(call) *)driver_symbol(SYMBOL_NAME(call)))(__VA_ARGS__)
+#define CU(call, ...) ck_assert_int_eq(TRY(call, __VA_ARGS__), CUDA_SUCCESS)
 
 /* NULL if there is no driver, or no such symbol. */
 void *driver_symbol(const char *name);

@@ -12,7 +12,6 @@
 
 struct fake_cuda fake_cuda;
 pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-bool dead;
 
 static pid_t initialised_in;
 static struct CUctx_st contexts[GPUS];
@@ -54,8 +53,8 @@ CUresult fate(void)
 {
 	bool fails = ++fake_cuda.calls == fake_cuda.fail_call;
 
-	dead |= fails && fake_cuda.sticky;
-	if (dead)
+	fake_cuda.dead |= fails && fake_cuda.sticky;
+	if (fake_cuda.dead)
 		return CUDA_ERROR_ILLEGAL_ADDRESS;
 	return fails ? CUDA_ERROR_OUT_OF_MEMORY : CUDA_SUCCESS;
 }

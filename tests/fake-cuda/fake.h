@@ -23,12 +23,17 @@ struct fake_cuda {
 	/* Since the start. */
 	size_t most_pinned_bytes;
 	long calls; /* that can be made to fail */
+	long allocations_made, registrations_made;
 	long launches; /* of kernels and of cuBLAS */
 	size_t bytes_to_gpu, bytes_from_gpu;
 	long pageable_copies; /* which a real driver makes synchronous */
+	long copies_to_gpu;
+	long watched_copies; /* those of them on @watched_stream, or on a default stream */
+	void *watched_stream;
 
 	long fail_call; /* the number, in @calls, of one that is to fail */
 	bool sticky; /* that failure kills the context: nothing more runs, and every call fails */
+	bool dead; /* it has done so; a test can clear this, and go on with new streams */
 	bool events_lie; /* waits for events return at once, so a correct caller reuses buffers
 			    early */
 };

@@ -65,7 +65,7 @@ static struct region drop(struct region **list, uintptr_t start, const char *cal
 	if (!r || (uintptr_t)r->address != start)
 		misuse("%s of %#jx, which is not the start of anything live", call,
 		       (uintmax_t)start);
-	if (r->uses && !dead)
+	if (r->uses && !fake_cuda.dead)
 		misuse("%s of memory that queued work uses", call);
 	region = *r;
 	*link = r->next;
@@ -102,6 +102,7 @@ static CUresult allocate(CUdeviceptr *out, struct region r)
 	r.backing = (char *)memset(r.backing, JUNK, mapped) + lead(r.size);
 	*out = (CUdeviceptr)add(&allocations, r)->address;
 	fake_cuda.allocations++;
+	fake_cuda.allocations_made++;
 	fake_cuda.device_bytes += r.size;
 	return CUDA_SUCCESS;
 }
@@ -119,7 +120,7 @@ static CUresult count_free(size_t size)
 {
 	fake_cuda.allocations--;
 	fake_cuda.device_bytes -= size;
-	return dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
+	return fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *out, size_t size)
@@ -201,6 +202,7 @@ CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)
 		return leave(result);
 	add(&registrations, (struct region){ .address = ptr, .backing = ptr, .size = size });
 	fake_cuda.registrations++;
+	fake_cuda.registrations_made++;
 	fake_cuda.pinned_bytes += size;
 	if (fake_cuda.most_pinned_bytes < fake_cuda.pinned_bytes)
 		fake_cuda.most_pinned_bytes = fake_cuda.pinned_bytes;
@@ -212,7 +214,7 @@ CUresult cuMemHostUnregister(void *ptr)
 	enter(__func__);
 	fake_cuda.pinned_bytes -= drop(&registrations, (uintptr_t)ptr, __func__).size;
 	fake_cuda.registrations--;
-	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
+	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
 }
 
 /* For the benchmark's ceiling, which never frees it. */

@@ -29,7 +29,6 @@ struct region {
 };
 
 extern pthread_mutex_t lock;
-extern bool dead;
 
 _Noreturn __attribute__((format(printf, 1, 2))) void misuse(const char *fmt, ...);
 

@@ -99,7 +99,7 @@ static void run_to(struct point point);
 static void execute(const struct op *op)
 {
 	run_to(op->wait);
-	if (op->fn && !dead)
+	if (op->fn && !fake_cuda.dead)
 		run_host_function(op->fn, op->arg);
 	if (op->summed && XXH3_64bits(op->from, op->size) != op->sum)
 		misuse("a pinned buffer was reused before its copy had run");
@@ -120,7 +120,7 @@ static void run_to(struct point point)
 {
 	CUstream s = point.stream;
 
-	while (s && s->done < point.count && !dead) {
+	while (s && s->done < point.count && !fake_cuda.dead) {
 		struct op *op = STAILQ_FIRST(&s->ops);
 
 		if (s->running) { /* on another thread, which is in a host function */
@@ -195,6 +195,8 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void *from, size_t size, CUstre
 
 	op.to = on_device(&op.regions[0], to, size, context);
 	fake_cuda.bytes_to_gpu += size;
+	fake_cuda.copies_to_gpu++;
+	fake_cuda.watched_copies += s == fake_cuda.watched_stream || (uintptr_t)s <= 2;
 	return leave(queue_host_copy(resolve(s, context), op, from));
 }
 
@@ -281,7 +283,7 @@ CUresult cuStreamSynchronize(CUstream s)
 	result = fate();
 	if (!result)
 		run_to((struct point){ s, s->queued });
-	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
+	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
 }
 
 CUresult cuStreamWaitEvent(CUstream s, CUevent event, unsigned int flags)
@@ -335,7 +337,7 @@ CUresult cuEventQuery(CUevent event)
 	point = live(event)->point;
 	if (++event->queries > 8) /* polling has to get somewhere in the end */
 		run_to(point);
-	if (dead)
+	if (fake_cuda.dead)
 		return leave(CUDA_ERROR_ILLEGAL_ADDRESS);
 	return leave(point.stream && point.stream->done < point.count ? CUDA_ERROR_NOT_READY :
 									CUDA_SUCCESS);
@@ -351,5 +353,5 @@ CUresult cuEventSynchronize(CUevent event)
 	result = fate();
 	if (!result && !fake_cuda.events_lie)
 		run_to(live(event)->point);
-	return leave(dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
+	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
 }
