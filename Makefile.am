@@ -12,6 +12,10 @@ EXTRA_DIST += tests/oracle
 noinst_PROGRAMS = examples/load-model examples/train-classifier
 examples_load_model_LDADD = liblazytensor.la
 examples_train_classifier_LDADD = liblazytensor.la
+if CUDA
+noinst_PROGRAMS += examples/feed-cuda
+examples_feed_cuda_LDADD = liblazytensor.la
+endif
 
 include lib/Makefile.inc
 include tools/Makefile.inc
