@@ -31,10 +31,14 @@ OPS = """neg abs sign square relu floor ceil trunc round reciprocal sqrt rsqrt e
 REDUCTIONS = """sum product mean variance deviation min max argmin argmax dot cosine
     distance""".split()  # noqa: SIM905
 ISAS = ["portable", "avx2", "avx512"]
+# And these from 0.
+ORDERS = ["sequential", "shuffle", "blocks"]
+TAILS = ["keep", "drop", "pad"]
 
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 PACKED_BITS = {"F6_E2M3": 6, "F6_E3M2": 6, "F4": 4}
 KEEP_DIMS, UNBIASED, EQUAL_NAN, DESCENDING = 1, 2, 4, 8
+FIELD_PACKED = LOADER_NO_MAP = 1
 P, SIZE, INT, U32, I64, U64, F64 = (
     c.c_void_p, c.c_size_t, c.c_int, c.c_uint32, c.c_int64, c.c_uint64, c.c_double,
 )  # fmt: skip
@@ -72,6 +76,17 @@ Stats = struct(
     **dict.fromkeys(["min", "max", "mean", "std", "bin_start", "bin_width"], F64),
     bins=U64 * 128,
 )
+FileOpts = struct(size=SIZE, context=P, name=P, release=P, release_arg=P, raw=P, raw_offset=U64)
+Field = struct(
+    size=SIZE, name=c.c_char_p, shards=c.POINTER(P), count=SIZE, window=U64, stride=U64,
+    offsets=c.POINTER(P), max_length=U64, pad_multiple=U64, pad=Arg, scale=Arg, shift=Arg,
+    flags=U64, dtype=INT, reserved=U32,
+)  # fmt: skip
+DatasetOpts = struct(size=SIZE, context=P, copy_bytes=U64)
+LoaderOpts = struct(
+    size=SIZE, batch_size=U64, seed=U64, indices=P, block_size=U64, device=Device, stream=P,
+    flags=U64, order=INT, tail=INT, rank=U32, world=U32, depth=U32, blocks_mixed=U32,
+)  # fmt: skip
 HOST, GPU = Device(0, 0), Device(1, 0)
 
 
@@ -215,6 +230,93 @@ def open_tensor(path, name=None):
         return Tensor(make("file_tensor", file, name) if name else make("file_tensor_at", file, 0))
     finally:
         get("file_unref", None, file)
+
+
+def open_tensors(paths, name=None, raw=None, raw_offset=0):
+    """raw is the dtype and the shape of files with no header."""
+    opts, out, count = sized(FileOpts, raw_offset=raw_offset), c.POINTER(P)(), SIZE()
+    if raw:
+        shape, rank = counted(I64, raw[1])
+        layout = sized(Layout, dtype=number(DTYPES, raw[0]), rank=rank, shape=c.cast(shape, P))
+        opts.raw = c.addressof(layout)
+    paths = counted(c.c_char_p, [os.fsencode(path) for path in paths])
+    call("tensors_open", c.byref(out), c.byref(count), *paths, name, opts)
+    tensors = [borrowed(handle) for handle in out[: count.value]]
+    get("tensors_free", None, out, count)
+    return tensors
+
+
+def borrowed(handle):
+    return Tensor(P(get("tensor_ref", P, P(handle)))) if handle else None
+
+
+def field(name, shards, offsets=None, dtype=None, **options):
+    for key in options.keys() & {"pad", "scale", "shift"}:
+        options[key] = arg(options[key])
+    (shards, count), (offsets, _) = counted(P, shards), counted(P, offsets)
+    options.update(shards=shards, count=count, offsets=offsets, dtype=number(DTYPES, dtype))
+    return sized(Field, name=name.encode(), **options)
+
+
+class Dataset:
+    """Each field is a dict of the members of struct lt_field."""
+
+    def __init__(self, backend, copy_bytes=0, **fields):
+        self.unref, self._as_parameter_ = library().lt_dataset_unref, None
+        self.fields, self.device = fields, backend.device
+        array = counted(Field, [field(name, **members) for name, members in fields.items()])
+        opts = sized(DatasetOpts, context=backend.context, copy_bytes=copy_bytes)
+        self._as_parameter_ = make("dataset_new", *array, opts)
+
+    def __del__(self):
+        self.unref(self._as_parameter_)
+
+    def __len__(self):
+        return get("dataset_samples", U64, self)
+
+
+class Batch:
+    """Its tensors outlive the library's batch, which this frees."""
+
+    def __init__(self, handle, names):
+        size = get("batch_size", SIZE, handle)
+        self.indices = get("batch_indices", c.POINTER(I64), handle)[:size]
+        self.padding = get("batch_padding", SIZE, handle)
+        self.tensors = {name: borrowed(get("batch_tensor", P, handle, name)) for name in names}
+        self.lengths = {name: borrowed(get("batch_lengths", P, handle, name)) for name in names}
+        get("batch_free", None, handle)
+
+
+class Loader:
+    """A context manager. Iterating gives what is left of the epoch."""
+
+    def __init__(self, dataset, order="sequential", tail="keep", indices=None, **options):
+        options.update(order=ORDERS.index(order), tail=TAILS.index(tail), device=dataset.device)
+        opts = sized(LoaderOpts, indices=indices and indices._as_parameter_, **options)
+        self.dataset = dataset
+        self._as_parameter_ = make("loader_new", dataset, opts)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        get("loader_free", None, self)
+
+    def __iter__(self):
+        handle = P()
+        while call("loader_next", self, 60_000, c.byref(handle)):
+            yield Batch(handle, self.dataset.fields)
+
+    def seek(self, epoch, position=0):
+        call("loader_seek", self, U64(epoch), U64(position))
+
+    def save(self):
+        state = c.create_string_buffer(256)
+        size = get("loader_save", SIZE, self, state)
+        return state.raw[:size]
+
+    def restore(self, state):
+        call("loader_restore", self, state, len(state))
 
 
 class Backend:
