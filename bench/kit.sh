@@ -59,6 +59,7 @@ measure() {
 	shift
 	case $label in
 	cold*) ours probe evict "$model" ;;
+	batches*) cat rows.npy >/dev/null ;;
 	*) cat "$model" >/dev/null ;;
 	esac
 	if "$@" >out.txt 2>log.txt; then
@@ -74,6 +75,28 @@ measure_peers() {
 	for backend in mmap pread; do
 		measure "$1: safetensors, $backend" peer "safetensors_cuda_$backend" "$model"
 	done
+}
+
+# Writes rows.npy: up to 600 MB of the model's bytes, in rows of 3 KiB.
+write_rows() {
+	most=200000
+	[ "$card" != "fake driver" ] || most=1024
+	rows=$(($(wc -c <"$model") / 3072))
+	[ $rows -le $most ] || rows=$most
+	printf '\223NUMPY\001\000\166\000%-117s\n' \
+		"{'descr': '|u1', 'fortran_order': False, 'shape': ($rows, 3072), }" >rows.npy
+	head -c $((rows * 3072)) "$model" >>rows.npy
+}
+
+measure_batches() {
+	measure "batches: pinned copy of as many bytes" ours gpu copy rows.npy
+	measure "batches: lazytensor, to the host" ours batches rows.npy "$rows"
+	measure "batches: lazytensor, to the GPU" ours batches rows.npy "$rows" cuda
+	for workers in ${have_torch:+0 4 8}; do
+		measure "batches: DataLoader, $workers workers" peer "torch_loader_cuda_$workers" rows.npy
+	done
+	measure "batches as F32: lazytensor, to the host" ours batches rows.npy "$rows" normalise
+	measure "batches as F32: lazytensor, to the GPU" ours batches rows.npy "$rows" normalise cuda
 }
 
 print_results() {
@@ -151,6 +174,7 @@ if [ "$what" != bench ]; then
 	verdict "loads of views, with casts" ours test-gpu-load
 	verdict "kernels" ours test-gpu-compute
 	verdict "matrix products" ours test-gpu-matmul
+	verdict "the batch loader" ours test-gpu-loader
 	verdict "the host's AVX-512 kernels" ours test-isa-avx512
 	verdict "the model hashes alike after a trip to the GPU" round_trip
 	echo
@@ -158,6 +182,8 @@ fi
 
 if [ "$what" != test ]; then
 	have_peers=$(python3 -c 'import safetensors, torch; assert torch.cuda.is_available(); print(1)' 2>/dev/null || true)
+	have_torch=$(python3 -c 'import numpy, torch; assert torch.cuda.is_available(); print(1)' 2>/dev/null || true)
+	write_rows
 	while [ $((rounds -= 1)) -ge 0 ]; do
 		measure "pinned copy" ours gpu copy "$model"
 		measure "warm: lazytensor" ours gpu load "$model"
@@ -166,6 +192,7 @@ if [ "$what" != test ]; then
 		measure "cold: the disk alone" ours probe disk "$model" 16
 		measure "cold: lazytensor" ours gpu load "$model"
 		measure_peers cold
+		measure_batches
 	done
 	print_results
 	print_ops

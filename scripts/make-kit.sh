@@ -10,18 +10,18 @@ if [ ! -e bench/gpu ]; then
 	echo "gpu-kit: this build has no CUDA; install the toolkit's cuda.h, remove build/ and try again" >&2
 	exit 1
 fi
-tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-isa-avx512"
+tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-gpu-loader test-isa-avx512"
 for test in $tests; do
 	make -s "tests/$test" >&2
 done
 rm -rf $kit
 mkdir -p $kit/bin $kit/lib $kit/libc $kit/peers
-cp .libs/tensor-inspect bench/.libs/gpu bench/.libs/ops bench/probe bench/sample $kit/bin
+cp .libs/tensor-inspect bench/.libs/batches bench/.libs/gpu bench/.libs/ops bench/probe bench/sample $kit/bin
 for test in $tests; do
 	cp "tests/.libs/$test" $kit/bin
 done
 cp -L .libs/liblazytensor.so.0 $kit/lib
-cp "$root/bench/ops.py" "$root/bench/peers.py" "$root/bench/race.py" $kit/peers
+cp "$root/bench/batches.py" "$root/bench/ops.py" "$root/bench/peers.py" "$root/bench/race.py" $kit/peers
 cp "$root/bench/kit.sh" $kit/run
 
 # glibc goes apart, for hosts whose own is too old; with it, the parts that the driver links.
