@@ -1,6 +1,7 @@
 """Batches against numpy's indexing, from files that numpy and safetensors wrote."""
 
 import errno
+import functools
 import itertools
 
 import binding as lt
@@ -39,7 +40,7 @@ def reopen(path, form, like):
     return lt.open_tensors([path], "x" if form in ("npz", "deflated", "safetensors") else None)
 
 
-def shard(rng, backend, path, array):
+def shard(rng, backend, may_map, path, array):
     """The values in memory or in any file, and often as a view of something larger."""
     if lt.NAMES[array.dtype] not in NUMPY_REALS or s.chance(rng, 0.2):
         return s.scattered(rng, backend, array)
@@ -53,7 +54,7 @@ def shard(rng, backend, path, array):
     form = s.pick(rng, FORMS) if all(shape[1:]) else "npy"
     save(path, form, stored)
     [tensor] = reopen(path, form, stored)
-    if form in ("npy", "fortran") and s.chance(rng, 0.3):
+    if form in ("npy", "fortran") and may_map and s.chance(rng, 0.3):
         tensor = tensor.view("map", 0)
     tensor = tensor.view("index", ",".join(f"{cut.start}::{cut.step}" for cut in cuts))
     return tensor.view("permute", *lt.counted(lt.INT, np.argsort(order).tolist()))
@@ -97,7 +98,8 @@ def random_conversion(rng, host, values):
 class Field:
     """A random field: its options, and numpy's idea of each sample."""
 
-    def __init__(self, rng, backend, host, prefix, kind, count):
+    def __init__(self, rng, backend, host, prefix, kind, count, may_map):
+        self.shard = functools.partial(shard, rng, backend, may_map)
         self.options, bounds = {}, cut_points(rng, count)
         if kind == "rows":
             self.spans = list(range(count))
@@ -107,7 +109,7 @@ class Field:
             self.spans = [slice(i * stride, i * stride + window) for i in range(count)]
             bounds = cut_points(rng, self.spans[-1].stop + int(rng.integers(stride)))
         else:
-            bounds = self.vary(rng, backend, prefix, kind, bounds)
+            bounds = self.vary(rng, prefix, kind, bounds)
         dtype = s.pick(rng, ["U8", "U16", "BF16", "F8_E4M3", *NUMPY_REALS])
         shape = (bounds[-1], *random_row(rng))
         values = s.random_bits(rng, dtype, shape)
@@ -116,11 +118,11 @@ class Field:
         conversion, self.values = random_conversion(rng, host, values)
         self.options |= conversion
         self.options["shards"] = [
-            shard(rng, backend, prefix.with_suffix(f".{i}"), values[start:end])
+            self.shard(prefix.with_suffix(f".{i}"), values[start:end])
             for i, (start, end) in enumerate(itertools.pairwise(bounds))
         ]
 
-    def vary(self, rng, backend, prefix, kind, bounds):
+    def vary(self, rng, prefix, kind, bounds):
         offsets = np.cumsum([0, *rng.integers(s.pick(rng, [2, 6]), size=bounds[-1])])
         most = s.pick(rng, [0, 0, 1, 3])
         self.spans = [
@@ -130,7 +132,7 @@ class Field:
         offsets = offsets.astype(s.pick(rng, ["u1", "i2", "u4", "i4", "i8", "u8"]))
         self.options["max_length"] = most
         self.options["offsets"] = [
-            shard(rng, backend, prefix.with_suffix(f".o{i}"), offsets[a : b + 1] - offsets[a])
+            self.shard(prefix.with_suffix(f".o{i}"), offsets[a : b + 1] - offsets[a])
             for i, (a, b) in enumerate(itertools.pairwise(bounds))
         ]
         if kind == "packed":
@@ -163,9 +165,11 @@ class Field:
 @pytest.mark.parametrize("kind", ["rows", "windows", "padded", "packed"])
 def test_random_fields(backend, host, seeds, tmp_path, kind):
     for rng in seeds(8 if backend.is_gpu else 30):
-        count = s.pick(rng, [1, 2, 7, 20, 45])
+        count, may_map = s.pick(rng, [1, 2, 7, 20, 45]), s.chance(rng, 0.7)
         kinds = {"x": kind, "y": "rows"} if s.chance(rng, 0.3) else {"x": kind}
-        fields = {n: Field(rng, backend, host, tmp_path / n, k, count) for n, k in kinds.items()}
+        fields = {
+            n: Field(rng, backend, host, tmp_path / n, k, count, may_map) for n, k in kinds.items()
+        }
         dataset = lt.Dataset(backend, **{name: field.options for name, field in fields.items()})
         assert len(dataset) == count
         world = s.pick(rng, [1, 1, 3])
@@ -177,7 +181,7 @@ def test_random_fields(backend, host, seeds, tmp_path, kind):
             rank=world - 1,
             world=world,
             depth=s.pick(rng, [1, 3]),
-            flags=s.pick(rng, [0, 0, lt.LOADER_NO_MAP]),
+            flags=0 if may_map else lt.LOADER_NO_MAP,
         ) as loader:
             batches = list(loader)
         assert batches
