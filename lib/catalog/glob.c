@@ -6,7 +6,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/opts.h"
 #include "base/text.h"
+#include "catalog/catalog.h"
+#include "io/disk.h"
 
 /* Part 2 comes before part 10, and the locale has no say: the order of samples rests on this. */
 static int by_version(const void *a, const void *b)
@@ -38,19 +41,18 @@ struct list {
 	size_t count;
 };
 
-static int take_each(struct list *list, const char *const *paths, size_t count, const char *name,
-		     const struct lt_file_opts *opts, struct lt_error *err)
+static int append(struct list *list, const char *path, const char *name,
+		  const struct lt_file_opts *opts, struct lt_error *err)
 {
 	struct lt_tensor **more =
-		reallocarray(list->tensors, list->count + count, sizeof(struct lt_tensor *));
-	int ret = more ? 0 : lt_fail_nomem(err);
+		reallocarray(list->tensors, list->count + 1, sizeof(struct lt_tensor *));
+	int ret;
 
-	if (more)
-		list->tensors = more;
-	for (size_t i = 0; !ret && i < count; i++) {
-		ret = take(&more[list->count], paths[i], name, opts, err);
-		list->count += !ret;
-	}
+	if (!more)
+		return lt_fail_nomem(err);
+	list->tensors = more;
+	ret = take(&more[list->count], path, name, opts, err);
+	list->count += !ret;
 	return ret;
 }
 
@@ -60,6 +62,22 @@ static int unlisted(const char *path, int code)
 	return code != ENOENT && code != ENOTDIR;
 }
 
+/* Both files of a Megatron pair lead to its tokens, which must not be taken twice. */
+static bool index_matched_too(const glob_t *found, const char *path, struct lt_context *ctx)
+{
+	struct lt_str name = lt_cstr(path);
+	struct lt_disk *index;
+	bool matched;
+
+	if (!lt_str_ends(name, ".bin") ||
+	    !(index = lt_catalog_pair(ctx, (struct lt_str){ path, name.len - 4 })))
+		return false;
+	matched = bsearch(&index->source.name, found->gl_pathv, found->gl_pathc, sizeof(char *),
+			  by_version);
+	lt_source_unref(&index->source);
+	return matched;
+}
+
 static int take_matches(struct list *list, const char *pattern, const char *name,
 			const struct lt_file_opts *opts, struct lt_error *err)
 {
@@ -67,7 +85,7 @@ static int take_matches(struct list *list, const char *pattern, const char *name
 	int ret;
 
 	if (!strpbrk(pattern, "*?[") || !access(pattern, F_OK))
-		return take_each(list, &pattern, 1, name, opts, err);
+		return append(list, pattern, name, opts, err);
 	ret = glob(pattern, GLOB_NOSORT, unlisted, &found);
 	if (ret == GLOB_NOMATCH) {
 		ret = lt_fail(err, -ENOENT, "%s: no file matches", pattern);
@@ -76,22 +94,27 @@ static int take_matches(struct list *list, const char *pattern, const char *name
 				  "%s: cannot list a folder", pattern);
 	} else {
 		qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), by_version);
-		ret = take_each(list, (const char *const *)found.gl_pathv, found.gl_pathc, name,
-				opts, err);
+		for (char **path = found.gl_pathv; !ret && *path; path++)
+			if (opts->raw || !index_matched_too(&found, *path, opts->context))
+				ret = append(list, *path, name, opts, err);
 	}
 	globfree(&found);
 	return ret;
 }
 
 int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *paths,
-		    size_t path_count, const char *name, const struct lt_file_opts *opts,
+		    size_t path_count, const char *name, const struct lt_file_opts *user,
 		    struct lt_error *err)
 {
 	struct list list = { 0 };
-	int ret = path_count ? 0 : lt_fail(err, -EINVAL, "there are no paths to open");
+	struct lt_file_opts opts;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
+	if (!ret && !path_count)
+		return lt_fail(err, -EINVAL, "there are no paths to open");
+	opts.size = sizeof(opts);
 	for (size_t i = 0; !ret && i < path_count; i++)
-		ret = take_matches(&list, paths[i], name, opts, err);
+		ret = take_matches(&list, paths[i], name, &opts, err);
 	if (ret) {
 		lt_tensors_free(list.tensors, list.count);
 		return ret;
