@@ -129,11 +129,10 @@ static int make_copies(struct lt_column *c, struct lt_column_maker *maker, struc
 static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 {
 	const struct lt_tensor *t = s->copy ? s->copy : s->tensor;
-	const struct lt_storage *storage = t->storage;
 	uint64_t stride = (uint64_t)t->strides[0];
 	struct lt_iter it;
 
-	s->source = storage->mapping ? &storage->mapping->disk->source : storage->source;
+	s->source = lt_source_under(t);
 	s->memory = (const char *)lt_tensor_in_memory(t); /* NOLINT(performance-no-int-to-ptr) */
 	s->disk = s->memory ? NULL : lt_source_disk(s->source);
 	s->offset = s->memory ? 0 : t->offset;
@@ -191,6 +190,8 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 		s->column = c;
 		s->number = maker->shards++;
 		ret = s->tensor->nbytes ? locate(c, s, err) : 0;
+		if (s->memory && !s->copy && s->tensor->storage->mapping)
+			maker->mapped = s->tensor;
 	}
 	return ret;
 }

@@ -42,11 +42,18 @@ struct lt_column {
 	atomic_bool mostly_cached;
 };
 
+/* What a lazy or mapped tensor's bytes come from; NULL for others. */
+static inline struct lt_source *lt_source_under(const struct lt_tensor *t)
+{
+	return t->storage->mapping ? &t->storage->mapping->disk->source : t->storage->source;
+}
+
 /* What the columns of one dataset share while they are made. */
 struct lt_column_maker {
 	struct lt_context *ctx;
 	uint64_t copy_bytes, copied;
 	size_t shards;
+	const struct lt_tensor *mapped;
 };
 
 /* Takes the conversion from @field. The column starts zeroed, and is destroyed even on failure. */

@@ -182,10 +182,15 @@ static void size_up(struct lt_dataset *set)
 
 static struct lt_context *context_of(const struct lt_field *fields, size_t count)
 {
-	for (const struct lt_field *f = fields; f < fields + count; f++)
-		for (size_t i = 0; f->shards && i < f->count; i++)
-			if (f->shards[i] && f->shards[i]->storage->source)
-				return f->shards[i]->storage->source->ctx;
+	for (const struct lt_field *f = fields; f < fields + count; f++) {
+		for (size_t i = 0; f->shards && i < f->count; i++) {
+			struct lt_source *source =
+				f->shards[i] ? lt_source_under(f->shards[i]) : NULL;
+
+			if (source)
+				return source->ctx;
+		}
+	}
 	return NULL;
 }
 
@@ -203,6 +208,7 @@ static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t co
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_field(set, &fields[i], &maker, err);
 	set->shards = maker.shards;
+	set->mapped = maker.mapped;
 	if (!ret)
 		size_up(set);
 	return ret;

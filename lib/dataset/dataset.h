@@ -26,6 +26,7 @@ struct lt_dataset {
 	uint64_t sample_bytes; /* as delivered, on average */
 	bool on_disk;
 	bool fits; /* the page cache could hold it */
+	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
 	atomic_uint mappings;
 	size_t count;
 	struct lt_feature features[];

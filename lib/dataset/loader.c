@@ -129,6 +129,10 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 
 	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) || (ret = check_opts(&opts, err)))
 		return ret;
+	if (opts.flags & LT_LOADER_NO_MAP && set->mapped)
+		return lt_fail(err, -EINVAL,
+			       "%s is mapped, but LT_LOADER_NO_MAP is set; give the lazy tensor",
+			       LT_LABEL(set->mapped));
 	loader = calloc(1, sizeof(*loader));
 	if (!loader)
 		return lt_fail_nomem(err);
