@@ -13,9 +13,11 @@ LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
 
 if CHECK
 THREAD_TESTS += tests/test-loader tests/test-scan tests/test-map tests/test-compute \
-	tests/test-cold-uring tests/test-cold-threads tests/test-slice-uring
+	tests/test-cold-uring tests/test-cold-threads tests/test-slice-uring \
+	tests/test-loader-uring tests/test-loader-threads
 check_LTLIBRARIES += tests/libsupport.la
-tests_libsupport_la_SOURCES = tests/journey.c tests/support.c tests/support.h tests/writers.c
+tests_libsupport_la_SOURCES = tests/journey.c tests/samples.c tests/samples.h tests/support.c \
+	tests/support.h tests/writers.c
 
 check_PROGRAMS += \
 	tests/test-base \
@@ -33,8 +35,11 @@ check_PROGRAMS += \
 	tests/test-convert \
 	tests/test-tokens \
 	tests/test-dataset \
+	tests/test-dataset-errors \
 	tests/test-order \
 	tests/test-loader \
+	tests/test-loader-uring \
+	tests/test-loader-threads \
 	tests/test-loader-limits \
 	tests/test-compute \
 	tests/test-isa-avx2 \
@@ -48,6 +53,10 @@ tests_test_isa_avx2_SOURCES = tests/test-isa.c
 tests_test_isa_avx2_CPPFLAGS = $(AM_CPPFLAGS) -DISA=LT_ISA_AVX2
 tests_test_isa_avx512_SOURCES = tests/test-isa.c
 tests_test_isa_avx512_CPPFLAGS = $(AM_CPPFLAGS) -DISA=LT_ISA_AVX512
+tests_test_loader_uring_SOURCES = tests/test-loader-cold.c
+tests_test_loader_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
+tests_test_loader_threads_SOURCES = tests/test-loader-cold.c
+tests_test_loader_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
 tests_test_slice_uring_SOURCES = tests/test-slice.c
 tests_test_slice_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
 tests_test_slice_threads_SOURCES = tests/test-slice.c
