@@ -71,6 +71,39 @@ START_TEST(five_thousand_shards_need_few_descriptors)
 }
 END_TEST
 
+START_TEST(loaders_share_their_contexts_descriptors)
+{
+	struct lt_loader *loaders[16];
+	struct lt_tensor **shards;
+	struct lt_dataset *set;
+	size_t count;
+
+	ck_assert(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 256, 256 }));
+	/* Holes are cold. */
+	for (size_t i = 0; i < FILE_COUNT; i++) {
+		char path[32];
+
+		snprintf(path, sizeof(path), "s%zu", i);
+		write_file(path, "", 0);
+		ck_assert(!truncate(path, 16 * MiB));
+	}
+	OK(lt_tensors_open(&shards, &count, (const char *[]){ "s*" }, 1, NULL,
+			   OPTS(lt_file_opts, .raw = LAYOUT(LT_U8, -1, 512)), &err));
+	set = dataset_of(FIELD(.shards = shards, .count = count));
+	for (size_t i = 0; i < ARRAY_SIZE(loaders); i++)
+		loaders[i] = LOADER(set, .batch_size = 128, .order = LT_ORDER_SHUFFLE, .seed = i,
+				    .depth = 2);
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(loaders); i++)
+		lt_batch_free(next_batch(loaders[i % ARRAY_SIZE(loaders)]));
+	for (size_t i = 0; i < ARRAY_SIZE(loaders); i++) {
+		ck_assert_uint_gt(status_of(loaders[i]).bytes_cold, 0);
+		lt_loader_free(loaders[i]);
+	}
+	lt_dataset_unref(set);
+	lt_tensors_free(shards, count);
+}
+END_TEST
+
 START_TEST(private_memory_is_flat_over_epochs)
 {
 	struct lt_loader *loader;
@@ -226,6 +259,7 @@ void add_tests(TCase *tests)
 	if (!can_be_cold())
 		skip("this filesystem has no direct I/O, or keeps files in memory");
 	tcase_add_test(tests, five_thousand_shards_need_few_descriptors);
+	tcase_add_test(tests, loaders_share_their_contexts_descriptors);
 	tcase_add_test(tests, private_memory_is_flat_over_epochs);
 	tcase_add_loop_test(tests, a_billion_rows_need_no_memory_each, 0, 3);
 	tcase_add_loop_test(tests, a_loader_carries_on_at_both_sides_of_a_fork, 0, 3);

@@ -51,7 +51,8 @@ static int hold_file(struct lt_gather *g, struct lt_disk *disk, struct lt_error 
 	for (size_t i = 0; i < w->file_count; i++)
 		if (w->files[i] == disk)
 			return 1;
-	if (w->file_count == g->files_max)
+	/* Other loaders draw on the same descriptors. A wave always gets one file, to move on. */
+	if (w->file_count == g->files_max || (w->file_count && lt_disk_crowded_out(disk)))
 		return 0;
 	ret = lt_disk_acquire(disk, err);
 	if (ret)

@@ -164,6 +164,17 @@ void lt_disk_release(struct lt_disk *disk)
 	lt_unlock(&disk->cache->lock);
 }
 
+bool lt_disk_crowded_out(struct lt_disk *disk)
+{
+	struct lt_descriptors *cache = disk->cache;
+	bool full;
+
+	lt_lock(&cache->lock);
+	full = disk->fd < 0 && cache->open >= cache->limit && TAILQ_EMPTY(&cache->idle);
+	lt_unlock(&cache->lock);
+	return full;
+}
+
 static unsigned int sector_of(int fd)
 {
 #ifdef STATX_DIOALIGN

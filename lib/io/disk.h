@@ -46,6 +46,8 @@ struct lt_disk *lt_source_disk(struct lt_source *source);
 /* Keeps disk->fd open until lt_disk_release(). */
 int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err);
 void lt_disk_release(struct lt_disk *disk);
+/* Whether acquiring it now would pass max_open_files. */
+bool lt_disk_crowded_out(struct lt_disk *disk);
 
 /* Ends what was begun by counting a writer: accepts the changes made, and watches for others. */
 void lt_disk_writer_done(struct lt_disk *disk);
