@@ -5,6 +5,7 @@
  *   windows     windows of 1025 tokens, 1024 apart, as I64
  *   normalise   as F32, from -1 to 1
  *   no-map      LT_LOADER_NO_MAP
+ *   immutable   LT_LOADER_IMMUTABLE
  *   blocks      LT_ORDER_BLOCKS
  *   threads     the thread engine
  *   cuda        onto cuda:0
@@ -78,6 +79,7 @@ int main(int argc, char **argv)
 	limits.engine = has("threads") ? LT_ENGINE_THREADS : LT_ENGINE_AUTO;
 	opts.order = has("blocks") ? LT_ORDER_BLOCKS : LT_ORDER_SHUFFLE;
 	opts.flags = has("no-map") ? LT_LOADER_NO_MAP : 0;
+	opts.flags |= has("immutable") ? LT_LOADER_IMMUTABLE : 0;
 	opts.device.type = has("cuda") ? LT_DEVICE_CUDA : LT_DEVICE_CPU;
 	check(lt_device_init(opts.device, &error));
 

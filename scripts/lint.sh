@@ -14,7 +14,7 @@ cuda=$(sed -n 's/^CUDA_CFLAGS = //p' build/Makefile)
 left_out='^$'
 if grep -q 'S\["CUDA_TRUE"\]="#"' build/config.status; then
 	echo "lint: skipped clang-tidy on the CUDA code, as there is no cuda.h"
-	left_out='device/cuda/(cublas|cuda|driver)|fake-|bench/gpu|tests/.*gpu|test-device'
+	left_out='device/cuda/(cublas|cuda|driver)|fake-|bench/gpu|tests/.*gpu|test-device|feed-cuda'
 fi
 
 # tidy [FLAG...]: checks the files named on the input.

@@ -63,8 +63,11 @@ START_TEST(fields_must_have_as_many_samples)
 	      "1 and 2 shards, starting with a: tensor 'data' and six:");
 	FAILS(lt_dataset_new(&set, fields, 0, NULL, &err), -EINVAL, "needs a field");
 
-	/* They need not be cut into shards at the same places. */
+	/* As many shards, cut at other places, could be pairs that were mixed up. */
 	fields[0] = *FIELD(SHARDS(VECTOR("b", 10, 11), VECTOR("c", 12, 13, 14, 15, 17)));
+	FAILS(lt_dataset_new(&set, fields, 2, NULL, &err), -EINVAL,
+	      "b: tensor 'data' has 2, but six: tensor 'data' has 6; if that is meant");
+	fields[1].flags = LT_FIELD_UNPAIRED;
 	OK(lt_dataset_new(&set, fields, 2, NULL, &err));
 	loader = LOADER(set, .batch_size = 7, .order = LT_ORDER_SHUFFLE);
 	batch = next_batch(loader);
@@ -86,7 +89,7 @@ START_TEST(options_of_a_field_must_go_together)
 	FAILS(lt_dataset_new(&set, &unsized, 1, NULL, &err), -EINVAL, "size field is 0");
 	REFUSED(-EINVAL, "field 'x': it has no shards", .count = 1);
 	REFUSED(-EINVAL, "reserved", SHARDS(a), .reserved = 1);
-	REFUSED(-EINVAL, "flags 0x2", SHARDS(a), .flags = 2);
+	REFUSED(-EINVAL, "flags 0x4", SHARDS(a), .flags = 4);
 	REFUSED(-EINVAL, "a stride needs a window", SHARDS(a), .stride = 1);
 	REFUSED(-EINVAL, "the 6 rows of its shards, such as a:", SHARDS(a), .window = 7);
 	REFUSED(-EINVAL, "not both", SHARDS(a), .window = 1, .offsets = offsets);
@@ -195,7 +198,7 @@ START_TEST(options_of_a_loader_must_go_together)
 	NO_LOADER(-EINVAL, "need LT_ORDER_BLOCKS", .batch_size = 1, .block_size = 4);
 	NO_LOADER(-EINVAL, "need LT_ORDER_BLOCKS", .batch_size = 1, .blocks_mixed = 4);
 	NO_LOADER(-EINVAL, "a stream needs", .batch_size = 1, .stream = &set);
-	NO_LOADER(-EINVAL, "flags 0x2", .batch_size = 1, .flags = 2);
+	NO_LOADER(-EINVAL, "flags 0x4", .batch_size = 1, .flags = 4);
 	NO_LOADER(-EINVAL, "device", .batch_size = 1, .device.type = 99);
 	NO_LOADER(-EINVAL, "6 samples, and a step takes 8", .batch_size = 4, .world = 2,
 		  .tail = LT_TAIL_DROP);

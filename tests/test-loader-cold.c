@@ -93,6 +93,68 @@ START_TEST(rows_that_leave_the_cache_still_arrive)
 }
 END_TEST
 
+static void reopen_with(const struct lt_field *how, uint64_t cache_bytes)
+{
+	struct lt_field field = *how;
+
+	field.shards =
+		LIST(keep(open_tensor("s0", "data", ctx)), keep(open_tensor("s1", "data", ctx)));
+	field.count = 2;
+	lt_dataset_unref(set);
+	OK(lt_dataset_new(&set, &field, 1, OPTS(lt_dataset_opts, .cache_bytes = cache_bytes),
+			  &err));
+}
+
+START_TEST(only_what_fits_comes_into_the_cache)
+{
+	size_t cached;
+
+	reopen_with(FIELD(), BYTES - _i);
+	make_all_cold();
+	RUN_EPOCH(.batch_size = 32, .order = LT_ORDER_SHUFFLE);
+	cached = cached_bytes("s0", BYTES / 2) + cached_bytes("s1", BYTES / 2);
+	ck_assert_msg(_i ? !cached : cached > BYTES / 4, "%zu bytes are cached", cached);
+}
+END_TEST
+
+START_TEST(only_what_fits_is_mapped)
+{
+	size_t before;
+
+	hold_warm("s0");
+	hold_warm("s1");
+	reopen_with(FIELD(), 1);
+	RUN_EPOCH(.batch_size = 32, .order = LT_ORDER_SHUFFLE);
+	before = status_bytes("RssFile:");
+	reopen_with(FIELD(), BYTES - _i);
+	RUN_EPOCH(.batch_size = 32, .order = LT_ORDER_SHUFFLE);
+	ck_assert_int_eq(status_bytes("RssFile:") > before + BYTES / 2, !_i);
+}
+END_TEST
+
+/* Each batch is several waves, and each wave is shared among the workers. */
+START_TEST(long_cold_windows_are_cast)
+{
+	struct lt_loader *loader;
+	struct lt_batch *batch;
+	const int64_t *x;
+
+	reopen_with(FIELD(.window = 300, .stride = 100, .dtype = LT_I64), BYTES - _i);
+	make_all_cold();
+	loader = LOADER(set, .batch_size = 12, .order = LT_ORDER_SHUFFLE, .depth = 1);
+	batch = next_batch(loader);
+	ck_assert_uint_gt(status_of(loader).bytes_cold, 8 * MiB);
+	lt_loader_free(loader);
+	x = data_of(lt_batch_tensor(batch, "x"));
+	for (size_t k = 0; k < 12; k++)
+		for (size_t i = 0; i < 300 * WIDTH; i += 61)
+			if ((size_t)x[k * 300 * WIDTH + i] !=
+			    lt_batch_indices(batch)[k] * 100 * WIDTH + i)
+				ck_abort_msg("element %zu of window %zu is wrong", i, k);
+	lt_batch_free(batch);
+}
+END_TEST
+
 START_TEST(routing_works_where_mincore_does_not)
 {
 	forbid_syscall(SYS_mincore, -1, EPERM);
@@ -153,6 +215,9 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, warm_rows_never_count_as_cold, 0, 2);
 	tcase_add_loop_test(tests, a_batch_mixes_warm_rows_and_cold_ones, 0, 2);
 	tcase_add_loop_test(tests, rows_that_leave_the_cache_still_arrive, 0, 2);
+	tcase_add_loop_test(tests, only_what_fits_comes_into_the_cache, 0, 2);
+	tcase_add_loop_test(tests, only_what_fits_is_mapped, 0, 2);
+	tcase_add_loop_test(tests, long_cold_windows_are_cast, 0, 2);
 	tcase_add_loop_test(tests, routing_works_where_mincore_does_not, 0, 2);
 	tcase_add_test(tests, seeking_and_freeing_drain_the_reads);
 	tcase_add_loop_test(tests, a_cold_shard_that_shrinks_is_an_error, 0, 2);

@@ -245,6 +245,23 @@ START_TEST(a_shard_that_changes_is_named)
 }
 END_TEST
 
+START_TEST(files_that_are_promised_immutable_go_unchecked)
+{
+	struct lt_dataset *touched = open_counting(NULL);
+	struct lt_loader *loader;
+	struct lt_batch *batch;
+
+	ck_assert(!utimensat(AT_FDCWD, "s3", (struct timespec[]){ { 1, 0 }, { 1, 0 } }, 0));
+	loader = LOADER(touched, .batch_size = SAMPLES, .flags = LT_LOADER_IMMUTABLE);
+	ck_assert_uint_eq(check_epoch(loader), SAMPLES);
+	lt_loader_free(loader);
+	loader = LOADER(touched, .batch_size = SAMPLES);
+	FAILS(lt_loader_next(loader, LT_FOREVER, &batch, &err), -ESTALE, "has changed");
+	lt_loader_free(loader);
+	lt_dataset_unref(touched);
+}
+END_TEST
+
 START_TEST(a_failed_batch_is_tried_again)
 {
 	struct lt_loader *loader = idle_loader(_i);
@@ -291,6 +308,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, loaders_share_a_dataset_across_threads);
 	tcase_add_test(tests, a_large_batch_is_shared_among_the_workers);
 	tcase_add_loop_test(tests, a_shard_that_changes_is_named, 0, 10);
+	tcase_add_test(tests, files_that_are_promised_immutable_go_unchecked);
 	tcase_add_loop_test(tests, a_failed_batch_is_tried_again, 0, 2);
 	tcase_add_test(tests, a_mapped_tensor_whose_file_shrinks_is_an_error);
 }

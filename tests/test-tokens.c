@@ -299,7 +299,7 @@ START_TEST(a_raw_layout_must_fit)
 	FAILS(lt_file_open(&file, "r", RAW(4, LT_U8, 120), &err), -EBADMSG, "r: truncated");
 	FAILS(lt_file_open(&file, "r", RAW(124, LT_U8, -1), &err), -EBADMSG, "start at 124");
 	FAILS(lt_file_open(&file, "r", RAW(0, LT_U8, 3, -1), &err), -EINVAL, "negative size");
-	FAILS(lt_file_open(&file, "r", RAW(0, LT_U8, -1, 0), &err), -EBADMSG, "rows of 0 bytes");
+	FAILS(lt_file_open(&file, "r", RAW(0, LT_U8, -1, 0), &err), -EINVAL, "r: rows of no bytes");
 	FAILS(lt_file_open(&file, "r", RAW(0, 99, -1), &err), -EINVAL, "no dtype number 99");
 	FAILS(lt_file_open(&file, "r", RAW(0, LT_BYTES, -1), &err), -EINVAL, "needs an itemsize");
 	FAILS(lt_file_open(&file, "r", OPTS(lt_file_opts, .raw_offset = 1), &err), -EINVAL,

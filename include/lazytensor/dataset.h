@@ -13,6 +13,8 @@ struct lt_dataset;
 
 enum {
 	LT_FIELD_PACKED = 1 << 0, /* samples of varying length lie end to end, and are not padded */
+	LT_FIELD_UNPAIRED =
+		1 << 1, /* it has as many shards as another field, but is cut elsewhere */
 };
 
 /**
@@ -47,6 +49,8 @@ struct lt_dataset_opts {
 	struct lt_context *context; /* default: that of the first shard from a file */
 	/* Compressed and Fortran-order shards are loaded whole, up to this much. Default: 1 GiB. */
 	uint64_t copy_bytes;
+	/* Fields are cached and mapped up to this much. Default: half of the usable memory. */
+	uint64_t cache_bytes;
 };
 
 /**

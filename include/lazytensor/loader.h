@@ -28,6 +28,7 @@ enum lt_tail {
 
 enum {
 	LT_LOADER_NO_MAP = 1 << 0, /* never touch a mapping, so that no file can cause SIGBUS */
+	LT_LOADER_IMMUTABLE = 1 << 1, /* the files never change, so no batch checks them */
 };
 
 struct lt_loader_opts {
@@ -37,7 +38,8 @@ struct lt_loader_opts {
 	struct lt_tensor *indices; /* a vector of the samples that make an epoch; it is copied */
 	uint64_t block_size; /* LT_ORDER_BLOCKS: the most samples in a block; default 1024 */
 	struct lt_device device;
-	void *stream; /* the CUstream that batches are used on; it must outlive them */
+	/* The CUstream that batches are used on. It must outlive them, and the loader. */
+	void *stream;
 	uint64_t flags; /* LT_LOADER_* */
 	enum lt_order order;
 	enum lt_tail tail;

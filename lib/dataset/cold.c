@@ -6,8 +6,7 @@
 #include "base/fork.h"
 #include "dataset/gather.h"
 
-/* A wave has a block for each request, or room for this many of its first read. */
-#define WAVE_READS 4
+#define WAVE_BYTES (8 * MiB)
 /* The most that a gap before a read, and rounding after it, can add. */
 #define SLACK ((uint64_t)2 * LT_BLOCK)
 
@@ -52,7 +51,7 @@ static int hold_file(struct lt_gather *g, struct lt_disk *disk, struct lt_error 
 		if (w->files[i] == disk)
 			return 1;
 	/* Other loaders draw on the same descriptors. A wave always gets one file, to move on. */
-	if (w->file_count == g->files_max || (w->file_count && lt_disk_crowded_out(disk)))
+	if (w->file_count && lt_disk_crowded_out(disk))
 		return 0;
 	ret = lt_disk_acquire(disk, err);
 	if (ret)
@@ -61,7 +60,7 @@ static int hold_file(struct lt_gather *g, struct lt_disk *disk, struct lt_error 
 	return 1;
 }
 
-static int open_request(struct lt_gather *g, struct lt_request *r, const struct lt_read *read,
+static int open_request(struct lt_gather *g, struct lt_request *r, struct lt_read *read,
 			struct lt_error *err)
 {
 	struct lt_disk *disk = read->shard->disk;
@@ -92,8 +91,7 @@ static bool runs_on(const struct lt_request *r, const struct lt_read *read)
 }
 
 /* Returns 1 if the read has joined the wave, 0 if that is full, or an error. */
-static int admit(struct lt_gather *g, const struct lt_read *read, uint64_t *used,
-		 struct lt_error *err)
+static int admit(struct lt_gather *g, struct lt_read *read, uint64_t *used, struct lt_error *err)
 {
 	struct lt_wave *w = g->wave;
 	struct lt_request *r = w->requests + w->count;
@@ -116,9 +114,19 @@ static int admit(struct lt_gather *g, const struct lt_read *read, uint64_t *used
 	return 1;
 }
 
+/* For as many of the @left reads as a wave can take, and always for the first. */
+static uint64_t room_for(const struct lt_read *reads, size_t left)
+{
+	uint64_t room = 0;
+
+	for (size_t i = 0; i < lt_min(left, LT_WAVE); i++)
+		room += lt_round_up(reads[i].length, LT_BLOCK);
+	return lt_max(lt_min(room, WAVE_BYTES), reads->length) + SLACK;
+}
+
 int lt_wave_plan(struct lt_gather *g, struct lt_error *err)
 {
-	const struct lt_read *read;
+	struct lt_read *read;
 	uint64_t used = 0;
 	int ret;
 
@@ -127,11 +135,7 @@ int lt_wave_plan(struct lt_gather *g, struct lt_error *err)
 	read = &g->cold.at[g->cold_done];
 	if (!g->wave && !(g->wave = calloc(1, sizeof(*g->wave))))
 		return lt_fail_nomem(err);
-	ret = lt_gather_bounce(g,
-			       lt_max((uint64_t)LT_WAVE * LT_BLOCK,
-				      read->length * (read->shard->walk ? 1 : WAVE_READS)) +
-				       SLACK,
-			       err);
+	ret = lt_gather_bounce(g, room_for(read, g->cold.count - g->cold_done), err);
 	if (ret)
 		return ret;
 	g->wave->count = 0;
@@ -167,17 +171,25 @@ static int land(const struct lt_request *r, struct lt_error *err)
 		ret = lt_disk_read(s->disk, r->iov.iov_base, needed, r->io.offset, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
-	for (const struct lt_read *read = r->first; read <= r->last; read++)
-		lt_read_put(read, (char *)r->iov.iov_base + (read->offset - r->io.offset));
+	for (struct lt_read *read = r->first; read <= r->last; read++)
+		read->from = (char *)r->iov.iov_base + (read->offset - r->io.offset);
 	return 0;
 }
 
 int lt_wave_land(struct lt_gather *g, struct lt_error *err)
 {
+	struct lt_read *read = g->wave->requests->first, *end = g->cold.at + g->cold_done;
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < g->wave->count; i++)
 		ret = land(&g->wave->requests[i], err);
 	release_files(g->wave);
+	while (!ret && read < end) {
+		struct lt_reads column = { .at = read };
+
+		for (; read < end && read->shard->column == column.at->shard->column; read++)
+			column.count++;
+		lt_reads_put(&column, g->set->ctx);
+	}
 	return ret;
 }

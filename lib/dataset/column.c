@@ -11,6 +11,10 @@
 /* A row in a file is read whole, gaps and all, if that is at most this much, or this many times. */
 #define GAPS_BYTES (16 * KiB)
 #define GAPS_TIMES 8
+/* Further files are read by system calls. A process has about 65,000 mappings for all its needs. */
+#define MAPPINGS_MAX 16384
+
+static atomic_uint mappings;
 
 static bool same_rows(const struct lt_tensor *a, const struct lt_tensor *b)
 {
@@ -199,6 +203,7 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 void lt_column_destroy(struct lt_column *c)
 {
 	for (size_t i = 0; i < c->count; i++) {
+		mappings -= !!c->shards[i].mapping;
 		lt_mapping_unref(c->shards[i].mapping);
 		lt_tensor_unref(c->shards[i].tensor);
 		lt_tensor_unref(c->shards[i].copy);
@@ -207,6 +212,20 @@ void lt_column_destroy(struct lt_column *c)
 	lt_conversion_destroy(&c->conversion);
 	free(c->shards);
 	free(c->starts);
+}
+
+const char *lt_shard_mapped(struct lt_shard *s)
+{
+	struct lt_mapping *map, *none = NULL;
+
+	if (!s->mapping && mappings < MAPPINGS_MAX && !lt_mapping_shared(&map, s->disk, NULL)) {
+		if (atomic_compare_exchange_strong(&s->mapping, &none, map))
+			mappings++;
+		else
+			lt_mapping_unref(map);
+	}
+	map = s->mapping;
+	return map ? map->base : NULL;
 }
 
 int lt_column_peek(int64_t *out, const struct lt_column *c, uint64_t row, struct lt_error *err)

@@ -31,6 +31,7 @@ struct lt_column {
 	const struct lt_tensor *like; /* a shard, for the dtype and the rows' shape */
 	uint64_t row_bytes, out_row_bytes; /* as stored, and as delivered */
 	uint64_t file_bytes, files; /* of the shards that are read from files */
+	bool fits; /* the page cache could hold them */
 	struct lt_conversion conversion;
 
 	/* Guesses about the page cache, which can race and do no harm. These are gather.c's, */
@@ -76,6 +77,9 @@ static inline size_t lt_starts_find(const uint64_t *starts, size_t count, uint64
 		found += starts[found + half] <= x ? half : 0;
 	return found;
 }
+
+/* What a file's offsets count from, in a mapping that is made on first use; or NULL. */
+const char *lt_shard_mapped(struct lt_shard *shard);
 
 /* One row of a column of integers that are delivered as I64, by a read that may block. */
 int lt_column_peek(int64_t *out, const struct lt_column *column, uint64_t row,

@@ -3,11 +3,10 @@
 #include "dataset/dataset.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory.h"
 #include "base/opts.h"
-#include "base/pages.h"
 #include "base/text.h"
 
 #define COPY_BYTES GiB
@@ -30,7 +29,7 @@ static int check_field(const struct lt_field *f, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "packed samples are not padded");
 	if (f->pad.tensor || f->pad_multiple > INT32_MAX)
 		return lt_fail(err, -EINVAL, "pad must be a number, and pad_multiple below 2^31");
-	return lt_flags_check(f->flags, LT_FIELD_PACKED, err);
+	return lt_flags_check(f->flags, LT_FIELD_PACKED | LT_FIELD_UNPAIRED, err);
 }
 
 /* Offsets of another shard, or ones that lack their first or last, would give wrong samples. */
@@ -101,6 +100,10 @@ static int init_feature(struct lt_feature *f, const struct lt_field *field,
 	if ((ret = check_field(field, err)) ||
 	    (ret = lt_column_init(&f->values, field->shards, field->count, field, maker, err)))
 		return ret;
+	if (f->values.like->rank == LT_RANK_MAX && (field->window || field->offsets))
+		return lt_fail(err, -EINVAL, "%s has no room for another dimension",
+			       LT_LABEL(f->values.like));
+	f->unpaired = field->window || field->flags & LT_FIELD_UNPAIRED;
 	f->samples = lt_column_rows(&f->values);
 	f->window = field->window;
 	f->stride = field->stride ? field->stride : lt_max(field->window, 1);
@@ -120,22 +123,26 @@ static uint64_t shard_samples(const struct lt_feature *f, size_t i)
 			   (uint64_t)f->values.shards[i].tensor->shape[0];
 }
 
-static int report_disagreement(const struct lt_feature *a, const struct lt_feature *b,
-			       struct lt_error *err)
+/* Fields with as many shards are most likely pairs of files, which may have been mixed up. */
+static int compare(const struct lt_feature *a, const struct lt_feature *b, struct lt_error *err)
 {
+	bool paired = a->values.count == b->values.count && !a->unpaired && !b->unpaired;
 	size_t i = 0;
 
-	if (a->values.count != b->values.count || a->window || b->window) {
+	while (paired && i < a->values.count && shard_samples(a, i) == shard_samples(b, i))
+		i++;
+	if (paired && i < a->values.count)
+		lt_fail(err, -EINVAL, "%s has %" PRIu64 ", but %s has %" PRIu64 "%s",
+			LT_LABEL(a->values.shards[i].tensor), shard_samples(a, i),
+			LT_LABEL(b->values.shards[i].tensor), shard_samples(b, i),
+			a->samples == b->samples ? "; if that is meant, set LT_FIELD_UNPAIRED" :
+						   "");
+	else if (a->samples != b->samples)
 		lt_fail(err, -EINVAL, "they have %zu and %zu shards, starting with %s and %s",
 			a->values.count, b->values.count, LT_LABEL(a->values.shards->tensor),
 			LT_LABEL(b->values.shards->tensor));
-	} else {
-		while (shard_samples(a, i) == shard_samples(b, i))
-			i++;
-		lt_fail(err, -EINVAL, "%s has %" PRIu64 ", but %s has %" PRIu64,
-			LT_LABEL(a->values.shards[i].tensor), shard_samples(a, i),
-			LT_LABEL(b->values.shards[i].tensor), shard_samples(b, i));
-	}
+	else
+		return 0;
 	return lt_fail_in(
 		err, -EINVAL, "field '%s' has %" PRIu64 " samples, and field '%s' has %" PRIu64,
 		LT_SHOW(lt_cstr(a->name)), a->samples, LT_SHOW(lt_cstr(b->name)), b->samples);
@@ -158,26 +165,43 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 	ret = f->name ? init_feature(f, field, maker, err) : lt_fail_nomem(err);
 	if (ret)
 		return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name)));
-	return f->samples == set->features->samples ? 0 :
-						      report_disagreement(set->features, f, err);
+	for (const struct lt_feature *other = set->features; !ret && other < f; other++)
+		ret = compare(other, f, err);
+	return ret;
+}
+
+/* Small columns have first claim on the page cache: a seek costs the same however short a row is.
+ */
+static bool fits(const struct lt_dataset *set, const struct lt_column *c, uint64_t room)
+{
+	for (size_t i = 0; i < 2 * set->count; i++) {
+		const struct lt_feature *f = &set->features[i / 2];
+		uint64_t bytes = (i % 2 ? &f->offsets : &f->values)->file_bytes;
+
+		if (bytes > c->file_bytes)
+			continue;
+		if (bytes > room)
+			return false;
+		room -= bytes;
+	}
+	return true;
 }
 
 /* Estimates, which steer only how it is read. */
-static void size_up(struct lt_dataset *set)
+static void size_up(struct lt_dataset *set, uint64_t cache_bytes)
 {
-	double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)lt_page_size();
-	double file_bytes = 0, sample_bytes = 0;
+	double sample_bytes = sizeof(int64_t);
 
-	for (const struct lt_feature *f = set->features; f < set->features + set->count; f++) {
+	for (struct lt_feature *f = set->features; f < set->features + set->count; f++) {
 		uint64_t rows =
 			f->firsts ? lt_column_rows(&f->values) / lt_max(f->samples, 1) : f->window;
 
 		sample_bytes += (double)lt_max(rows, 1) * (double)f->values.out_row_bytes;
-		file_bytes += (double)f->values.file_bytes + (double)f->offsets.file_bytes;
+		set->on_disk |= f->values.files || f->offsets.files;
+		f->values.fits = fits(set, &f->values, cache_bytes);
+		f->offsets.fits = fits(set, &f->offsets, cache_bytes);
 	}
-	set->sample_bytes = (uint64_t)fmin(sample_bytes + sizeof(int64_t), (double)GiB);
-	set->on_disk = file_bytes > 0;
-	set->fits = file_bytes <= memory / 2;
+	set->sample_bytes = (uint64_t)fmin(sample_bytes, (double)GiB);
 }
 
 static struct lt_context *context_of(const struct lt_field *fields, size_t count)
@@ -210,7 +234,7 @@ static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t co
 	set->shards = maker.shards;
 	set->mapped = maker.mapped;
 	if (!ret)
-		size_up(set);
+		size_up(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
 	return ret;
 }
 

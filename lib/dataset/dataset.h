@@ -9,6 +9,7 @@ struct lt_feature {
 	char *name;
 	struct lt_column values;
 	uint64_t samples;
+	bool unpaired; /* its shards need not match those of other fields */
 	uint64_t window, stride; /* a window of 0 is one row, with no dimension for it */
 
 	/* If samples vary in length. */
@@ -25,9 +26,7 @@ struct lt_dataset {
 	size_t shards; /* of all columns */
 	uint64_t sample_bytes; /* as delivered, on average */
 	bool on_disk;
-	bool fits; /* the page cache could hold it */
 	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
-	atomic_uint mappings;
 	size_t count;
 	struct lt_feature features[];
 };

@@ -290,7 +290,7 @@ static int hire(struct lt_feed *feed, struct lt_error *err)
 		hand->maker.lane = feed->lane;
 		hand->maker.woken = woken;
 		hand->maker.cancelled = &feed->stopped;
-		ret = lt_maker_init(&hand->maker, lt_max(limits->max_open_files / count, 1), err);
+		ret = lt_maker_init(&hand->maker, err);
 		SLIST_INSERT_HEAD(&feed->idle, hand, link);
 	}
 	return ret;

@@ -25,9 +25,6 @@
  */
 #define PAUSE_NS 20000
 #define FRESH_NS 1000000
-/* The rest of a dataset's files are read by system calls. A process has about 65,000 mappings. */
-#define MAPPINGS_MAX 16384
-
 void lt_gather_destroy(struct lt_gather *g)
 {
 	lt_pages_unmap(g->bounce, g->bounce_size);
@@ -63,28 +60,17 @@ static int check_shard(struct lt_shard *s, struct lt_error *err)
 	return ret ? lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor)) : 0;
 }
 
-/* NULL if it has to be read by system calls. */
-static const char *memory_of(struct lt_gather *g, struct lt_shard *s)
+/* The page tables of a mapping never shrink, so only what the cache could hold is mapped. */
+static bool maps(const struct lt_gather *g, const struct lt_shard *s)
 {
-	struct lt_mapping *map = s->mapping, *none = NULL;
-
-	if (!s->disk || g->no_map)
-		return s->memory;
-	if (map || g->set->mappings >= MAPPINGS_MAX)
-		return map ? map->base : NULL;
-	g->set->mappings++;
-	if (lt_mapping_shared(&map, s->disk, NULL))
-		return NULL;
-	if (!atomic_compare_exchange_strong(&s->mapping, &none, map))
-		lt_mapping_unref(map);
-	return s->mapping->base;
+	return s->disk && s->column->fits && !g->no_map;
 }
 
 static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct lt_error *err)
 {
 	g->is_touched[s->number] = true;
 	g->touched[g->touched_count++] = s;
-	if ((!s->memory && (!s->disk || g->no_map)) || (!g->paused && now < s->checked + FRESH_NS))
+	if ((!s->memory && !maps(g, s)) || (!g->paused && now < s->checked + FRESH_NS))
 		return 0;
 	return check_shard(s, err);
 }
@@ -128,10 +114,13 @@ static int sift(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 	int ret = 0;
 
 	for (struct lt_read *read = kept; !ret && read < end; read++) {
+		struct lt_source *source = read->shard->source;
 		struct lt_disk *disk = read->shard->disk;
 		enum lt_residency where =
 			disk ? lt_disk_residency(disk, read->offset, read->length) : LT_CACHED;
 
+		if (source && source->ops->advise)
+			source->ops->advise(source, read->offset, read->length);
 		misses += where >= LT_ARRIVING;
 		if (where == LT_CACHED)
 			*kept++ = *read;
@@ -157,7 +146,8 @@ static int find_addresses(struct lt_gather *g, struct lt_error *err)
 
 	for (struct lt_read *read = kept; !ret && read < end; read++) {
 		if (read->shard != last)
-			memory = memory_of(g, read->shard);
+			memory = maps(g, read->shard) ? lt_shard_mapped(read->shard) :
+							read->shard->memory;
 		last = read->shard;
 		if (!memory) {
 			ret = read_now(g, read, err);
@@ -178,7 +168,7 @@ static int deliver(struct lt_gather *g, struct lt_column *c, bool trusted, uint6
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < g->reads.count; i++)
-		if (!g->is_touched[g->reads.at[i].shard->number])
+		if (!g->unchecked && !g->is_touched[g->reads.at[i].shard->number])
 			ret = touch(g, g->reads.at[i].shard, now, err);
 	if (ret || (!trusted && (ret = sift(g, c, err))) || (ret = find_addresses(g, err)))
 		return ret;
@@ -209,7 +199,7 @@ static int prepare(struct lt_gather *g, struct lt_column *c, struct lt_error *er
 int lt_gather_column(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 {
 	int ret = prepare(g, c, err);
-	bool trusted = c->doubt <= 0, watched = trusted && c->files && c->watched;
+	bool trusted = c->doubt <= 0, watched = trusted && c->watched;
 	long trips = watched ? storage_trips() : 0;
 	uint64_t start = lt_now();
 

@@ -17,16 +17,15 @@ struct lt_request {
 	struct iovec iov;
 	uint64_t grain; /* of its offset and length */
 	uint64_t end; /* of what is needed; the request may be rounded up past it */
-	const struct lt_read *first, *last;
+	struct lt_read *first, *last;
 	ssize_t result;
 };
 
 /* Serves one thread at a time. Start it zeroed, but for the first group of fields. */
 struct lt_gather {
 	struct lt_dataset *set;
-	bool no_map;
+	bool no_map, unchecked;
 	struct lt_warmer warmer;
-	size_t files_max; /* that a wave may hold open */
 	void (*landed)(struct lt_gather *g); /* a wave has ended; runs on an engine's thread */
 
 	uint64_t bytes_cached, bytes_cold;

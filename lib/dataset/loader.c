@@ -15,8 +15,12 @@
 #define AHEAD_MIN 4
 #define AHEAD_MAX 32
 #define DEPTH_MAX 65536
-/* How many batches a consumer can hold and let go of at once, with all their memory used again. */
+/*
+ * How many batches a consumer can let go of at once, with all their memory used again. Freeing a
+ * GPU's would wait for it, and accumulating gradients can hold dozens.
+ */
 #define HELD 4
+#define HELD_BY_STREAM 64
 
 struct lt_loader {
 	struct lt_recipe recipe;
@@ -41,7 +45,7 @@ static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "block_size and blocks_mixed need LT_ORDER_BLOCKS");
 	if (o->stream && o->device.type == LT_DEVICE_CPU)
 		return lt_fail(err, -EINVAL, "a stream needs a GPU or pinned device");
-	return lt_flags_check(o->flags, LT_LOADER_NO_MAP, err);
+	return lt_flags_check(o->flags, LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE, err);
 }
 
 static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o,
@@ -110,8 +114,9 @@ static int init_shelves(struct lt_recipe *r, void *stream, struct lt_error *err)
 	if (!r->shelves)
 		return lt_fail_nomem(err);
 	for (struct lt_field_shelves *s = r->shelves; s < r->shelves + r->set->count; s++) {
-		s->delivered = lt_shelf_new(r->device, r->depth + HELD,
-					    r->device.type == LT_DEVICE_CPU ? NULL : &stream);
+		s->delivered = r->device.type == LT_DEVICE_CPU ?
+				       lt_shelf_new(r->device, r->depth + HELD, NULL) :
+				       lt_shelf_new(r->device, r->depth + HELD_BY_STREAM, &stream);
 		s->staged = on_gpu ? lt_shelf_new(pinned, r->depth, NULL) : NULL;
 		if (!s->delivered || (on_gpu && !s->staged))
 			return lt_fail_nomem(err);

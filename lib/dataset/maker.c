@@ -297,7 +297,7 @@ static void transfer_landed(struct lt_transfer *transfer, const struct lt_error 
 	m->woken(m);
 }
 
-int lt_maker_init(struct lt_maker *m, size_t files_max, struct lt_error *err)
+int lt_maker_init(struct lt_maker *m, struct lt_error *err)
 {
 	const struct lt_sampler *s = &m->recipe->sampler;
 	size_t most = s->tail == LT_TAIL_PAD ? s->batch : lt_min(s->batch, s->samples);
@@ -309,7 +309,7 @@ int lt_maker_init(struct lt_maker *m, size_t files_max, struct lt_error *err)
 		.warmer.set = m->recipe->set,
 		.warmer.blocks =
 			s->order == LT_ORDER_BLOCKS && !s->indices ? lt_sampler_blocks(s) : 0,
-		.files_max = files_max,
+		.unchecked = m->recipe->flags & LT_LOADER_IMMUTABLE,
 		.landed = wave_landed,
 	};
 	m->drafts = calloc(m->recipe->set->count, sizeof(*m->drafts));

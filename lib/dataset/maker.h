@@ -49,8 +49,7 @@ struct lt_maker {
 	} * drafts; /* one for each field */
 };
 
-/* @files_max is how many files it may hold open. */
-int lt_maker_init(struct lt_maker *m, size_t files_max, struct lt_error *err);
+int lt_maker_init(struct lt_maker *m, struct lt_error *err);
 void lt_maker_destroy(struct lt_maker *m);
 
 void lt_maker_begin(struct lt_maker *m, struct lt_point at);

@@ -131,18 +131,27 @@ void lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, int64_t *ou
 		out[i] = s->indices[out[i]];
 }
 
-/* The next group's blocks are asked for one by one, spread over the first half of this group. */
+static uint64_t common_divisor(uint64_t a, uint64_t b)
+{
+	return b ? common_divisor(b, a % b) : a;
+}
+
+/*
+ * The next group's blocks are asked for one by one, spread over the first half of this group. A
+ * rank that reads a block at all comes to it once in every @period turns.
+ */
 void lt_sampler_ahead(const struct lt_sampler *s, struct lt_point at,
 		      void (*fn)(void *arg, uint64_t first, uint64_t count), void *arg)
 {
 	struct share share = share_of(s, at);
 	struct blocks b = blocks_of(s, at.epoch);
+	uint64_t period = s->world / common_divisor(s->world, s->mixed);
 
 	for (uint64_t i = 0; b.size && i < share.count; i++) {
 		uint64_t position = share.first + i * share.stride, slot = position % b.mixed;
 		uint64_t turn = position / b.mixed, next = (turn / b.size + 1) * b.mixed + slot;
 
-		if (next < b.count && turn % b.size == slot * b.size / b.mixed / 2)
+		if (next < b.count && turn % b.size - slot * b.size / b.mixed / 2 < period)
 			fn(arg, block_start(&b, lt_shuffle_at(&b.order, next)), b.size);
 	}
 }

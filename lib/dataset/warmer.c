@@ -10,6 +10,9 @@
 #define SEEK_BYTES (32 * KiB)
 /* While a column is being brought in, this much of it comes for each cold read. */
 #define PACE_BYTES (256 * KiB)
+/* Asking takes time, and cannot be cancelled. The rest of so large a block comes as it is missed.
+ */
+#define ASK_MAX (32 * MiB)
 
 void lt_warmer_destroy(struct lt_warmer *w)
 {
@@ -35,13 +38,14 @@ static void fetch_huge(struct lt_warmer *w, struct lt_disk *disk, uint64_t start
 	lt_mapping_unref(map);
 }
 
-/* Where the dataset fits the cache, what is read beyond the range is not wasted. */
-static void fetch(struct lt_warmer *w, struct lt_disk *disk, uint64_t start, uint64_t end)
+/* Where the column fits the cache, what is read beyond the range is not wasted. */
+static void fetch(struct lt_warmer *w, const struct lt_shard *s, uint64_t start, uint64_t end)
 {
+	struct lt_disk *disk = s->disk;
 	uint64_t huge_end = lt_min(lt_round_up(end, LT_HUGE_PAGE),
 				   lt_round_down(disk->source.size, LT_HUGE_PAGE));
 
-	if (w->set->fits && start < huge_end) {
+	if (s->column->fits && start < huge_end) {
 		fetch_huge(w, disk, lt_round_down(start, LT_HUGE_PAGE), huge_end);
 		start = huge_end;
 	}
@@ -55,7 +59,7 @@ static void fetch_around(struct lt_warmer *w, const struct lt_read *read, uint64
 {
 	const struct lt_shard *s = read->shard;
 
-	fetch(w, s->disk, lt_max(lt_round_down(read->offset, chunk), s->offset),
+	fetch(w, s, lt_max(lt_round_down(read->offset, chunk), s->offset),
 	      lt_min(lt_round_up(read->offset + read->length, chunk), s->end));
 }
 
@@ -90,16 +94,16 @@ static bool time_to_warm(struct lt_column *c)
 bool lt_warmer_miss(struct lt_warmer *w, struct lt_column *c, const struct lt_read *read)
 {
 	if (read->length >= 2 * SEEK_BYTES)
-		return w->set->fits || w->blocks;
+		return c->fits || w->blocks;
 	/* The rest of a block is wanted soon. Where it starts is not known here, so take half. */
 	if (w->blocks)
 		fetch_around(w, read,
 			     lt_min(lt_round_up(c->file_bytes / w->blocks / 2 + 1, LT_BLOCK),
 				    LT_HUGE_PAGE));
-	else if (w->set->fits && time_to_warm(c))
+	else if (c->fits && time_to_warm(c))
 		fetch_around(w, read, LT_HUGE_PAGE);
 	/* A small page in the cache would stand in the way of a huge one. */
-	return w->blocks && !w->set->fits;
+	return w->blocks && !c->fits;
 }
 
 static void ask_rows(struct lt_warmer *w, const struct lt_column *c, uint64_t first, uint64_t end)
@@ -112,7 +116,7 @@ static void ask_rows(struct lt_warmer *w, const struct lt_column *c, uint64_t fi
 		rows = lt_min(end, c->starts[i + 1]) - first;
 		length = (rows - 1) * s->pitch + s->span;
 		if (s->disk && lt_disk_residency(s->disk, offset, length) != LT_CACHED)
-			fetch(w, s->disk, offset, offset + length);
+			fetch(w, s, offset, offset + lt_min(length, ASK_MAX));
 	}
 }
 

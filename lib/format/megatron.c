@@ -75,6 +75,19 @@ static int offsets_readv(struct lt_source *source, struct iovec *iov, int count,
 	return 0;
 }
 
+static void offsets_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+{
+	const struct offsets *o = container_of(source, struct offsets, source);
+	struct lt_disk *disk = lt_source_disk(o->index);
+	uint64_t from = lt_max(offset / 8, 1) - 1, n = length / 8 + 1;
+
+	if (lt_disk_acquire(disk, NULL))
+		return;
+	lt_disk_advise(disk, HEADER_BYTES + 4 * from, 4 * n);
+	lt_disk_advise(disk, HEADER_BYTES + 4 * o->sequences + 8 * from, 8 * n);
+	lt_disk_release(disk);
+}
+
 static int offsets_check(struct lt_source *source, struct lt_error *err)
 {
 	return lt_source_check(container_of(source, struct offsets, source)->index, err);
@@ -92,6 +105,7 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, struct l
 		       uint64_t sequences, enum lt_dtype dtype, struct lt_error *err)
 {
 	static const struct lt_source_ops ops = { .readv = offsets_readv,
+						  .advise = offsets_advise,
 						  .check = offsets_check,
 						  .free = offsets_free };
 	struct offsets *o = calloc(1, sizeof(*o));

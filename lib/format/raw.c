@@ -20,8 +20,9 @@ static int count_rows(int64_t *shape, const struct lt_layout *layout, uint64_t r
 		return ret;
 	row_bytes = row->nbytes;
 	lt_tensor_unref(row);
-	if (!row_bytes || room % row_bytes ||
-	    !lt_mul_fits(&room, room / row_bytes, (uint64_t)shape[0]))
+	if (!row_bytes)
+		return lt_fail(err, -EINVAL, "rows of no bytes cannot be counted");
+	if (room % row_bytes || !lt_mul_fits(&room, room / row_bytes, (uint64_t)shape[0]))
 		return lt_fail(err, -EBADMSG,
 			       "its %" PRIu64 " bytes of data are not whole rows of %" PRIu64
 			       " bytes: it is truncated, or the stated layout or offset is wrong",

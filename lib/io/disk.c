@@ -14,8 +14,10 @@
 
 struct lt_descriptors {
 	pthread_mutex_t lock;
-	TAILQ_HEAD(, lt_disk) idle; /* open, unused and reopenable; least recently used first */
-	unsigned int open, limit; /* counts reopenable files */
+	/* The open files that can be reopened. The least recently used is the first idle one. */
+	TAILQ_HEAD(, lt_disk) idle, busy;
+	unsigned int open, limit;
+	unsigned int generation; /* of the process whose threads use the busy ones */
 };
 
 static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_error *err)
@@ -26,6 +28,8 @@ static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_
 		return lt_fail_nomem(err);
 	cache->lock = LT_BUSY_MUTEX;
 	TAILQ_INIT(&cache->idle);
+	TAILQ_INIT(&cache->busy);
+	cache->generation = lt_generation();
 	cache->limit = opts->max_open_files;
 	*out = cache;
 	return 0;
@@ -33,12 +37,25 @@ static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_
 
 static const struct lt_part_type cache_part = { LT_PART_DESCRIPTORS, make_cache, free, true };
 
+static void lock_cache(struct lt_descriptors *cache)
+{
+	struct lt_disk *disk;
+
+	lt_lock(&cache->lock);
+	if (cache->generation == lt_generation())
+		return;
+	cache->generation = lt_generation();
+	TAILQ_FOREACH(disk, &cache->busy, link)
+		disk->users = 0;
+	TAILQ_CONCAT(&cache->idle, &cache->busy, link);
+}
+
 static void close_descriptors(struct lt_disk *disk)
 {
 	if (disk->fd < 0)
 		return;
 	if (disk->path) {
-		TAILQ_REMOVE(&disk->cache->idle, disk, idle);
+		TAILQ_REMOVE(&disk->cache->idle, disk, link);
 		disk->cache->open--;
 	}
 	close(disk->fd);
@@ -125,7 +142,7 @@ static void admit(struct lt_disk *disk, int fd)
 		return;
 	while (cache->open >= cache->limit && !TAILQ_EMPTY(&cache->idle))
 		close_descriptors(TAILQ_FIRST(&cache->idle));
-	TAILQ_INSERT_TAIL(&cache->idle, disk, idle);
+	TAILQ_INSERT_TAIL(&cache->idle, disk, link);
 	cache->open++;
 }
 
@@ -134,12 +151,14 @@ static int claim(struct lt_disk *disk, int spare)
 {
 	int fd;
 
-	lt_lock(&disk->cache->lock);
+	lock_cache(disk->cache);
 	if (disk->fd < 0 && spare >= 0)
 		admit(disk, spare);
 	fd = disk->fd;
-	if (fd >= 0 && !disk->users++ && disk->path)
-		TAILQ_REMOVE(&disk->cache->idle, disk, idle);
+	if (fd >= 0 && !disk->users++ && disk->path) {
+		TAILQ_REMOVE(&disk->cache->idle, disk, link);
+		TAILQ_INSERT_TAIL(&disk->cache->busy, disk, link);
+	}
 	lt_unlock(&disk->cache->lock);
 	if (spare >= 0 && spare != fd)
 		close(spare);
@@ -158,9 +177,11 @@ int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
 
 void lt_disk_release(struct lt_disk *disk)
 {
-	lt_lock(&disk->cache->lock);
-	if (!--disk->users && disk->path)
-		TAILQ_INSERT_TAIL(&disk->cache->idle, disk, idle);
+	lock_cache(disk->cache);
+	if (!--disk->users && disk->path) {
+		TAILQ_REMOVE(&disk->cache->busy, disk, link);
+		TAILQ_INSERT_TAIL(&disk->cache->idle, disk, link);
+	}
 	lt_unlock(&disk->cache->lock);
 }
 
@@ -169,7 +190,7 @@ bool lt_disk_crowded_out(struct lt_disk *disk)
 	struct lt_descriptors *cache = disk->cache;
 	bool full;
 
-	lt_lock(&cache->lock);
+	lock_cache(cache);
 	full = disk->fd < 0 && cache->open >= cache->limit && TAILQ_EMPTY(&cache->idle);
 	lt_unlock(&cache->lock);
 	return full;
@@ -189,23 +210,25 @@ static unsigned int sector_of(int fd)
 
 int lt_disk_direct_fd(struct lt_disk *disk)
 {
+	int fd = disk->direct_fd, other = -1;
 	char link[32];
-	int fd;
 
-	if (disk->no_direct)
+	if (disk->no_direct || fd >= 0)
+		return disk->no_direct ? -1 : fd;
+	/* Reaches the same file even if it has been renamed over, or never had a name. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", disk->fd);
+	fd = open(link, O_RDONLY | O_CLOEXEC | O_DIRECT);
+	if (fd < 0) {
+		if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
+			disk->no_direct = true;
 		return -1;
-	lt_lock(&disk->cache->lock);
-	if (disk->direct_fd < 0) {
-		/* Reaches the same file even if it has been renamed over, or never had a name. */
-		snprintf(link, sizeof(link), "/proc/self/fd/%d", disk->fd);
-		disk->direct_fd = open(link, O_RDONLY | O_CLOEXEC | O_DIRECT);
-		disk->no_direct = disk->direct_fd < 0;
-		if (!disk->sector)
-			disk->sector = sector_of(disk->fd);
 	}
-	fd = disk->direct_fd;
-	lt_unlock(&disk->cache->lock);
-	return fd;
+	if (!disk->sector)
+		disk->sector = sector_of(fd);
+	if (atomic_compare_exchange_strong(&disk->direct_fd, &other, fd))
+		return fd;
+	close(fd);
+	return other;
 }
 
 void lt_disk_writer_done(struct lt_disk *disk)
@@ -280,7 +303,7 @@ static void disk_free(struct lt_source *source)
 {
 	struct lt_disk *disk = container_of(source, struct lt_disk, source);
 
-	lt_lock(&disk->cache->lock);
+	lock_cache(disk->cache);
 	close_descriptors(disk);
 	lt_unlock(&disk->cache->lock);
 	lt_disk_close_window(disk);
@@ -335,7 +358,7 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, char *
 	/* tmpfs is memory, though holes in it count as uncached. */
 	disk->no_direct = !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;
 	pthread_mutex_init(&disk->lock, NULL);
-	lt_lock(&disk->cache->lock);
+	lock_cache(disk->cache);
 	admit(disk, fd);
 	lt_unlock(&disk->cache->lock);
 	*out = disk;

@@ -20,13 +20,14 @@ struct lt_disk {
 	atomic_uint writers; /* our own shared writable mappings, which move the time on */
 	bool raw; /* no header was read that could go out of date */
 	atomic_bool no_direct;
+	atomic_int direct_fd; /* opened on demand, and closed with fd */
+	atomic_uint sector; /* what offsets and lengths need on that: LT_BLOCK, or less */
 	struct lt_descriptors *cache;
 
 	/* Guarded by the cache's lock. */
-	int fd, direct_fd;
-	unsigned int sector; /* what offsets and lengths need on direct_fd: LT_BLOCK, or less */
+	int fd;
 	unsigned int users;
-	TAILQ_ENTRY(lt_disk) idle;
+	TAILQ_ENTRY(lt_disk) link;
 
 	pthread_mutex_t lock; /* guards changes to the rest */
 	char *_Atomic

@@ -27,6 +27,8 @@ struct lt_source_ops {
 	int (*finish)(struct lt_reader *reader, struct lt_error *err);
 	void (*close)(struct lt_reader *reader);
 
+	/* For those that are computed from a file: starts fetching what a read will need. */
+	void (*advise)(struct lt_source *source, uint64_t offset, uint64_t length);
 	int (*check)(struct lt_source *source, struct lt_error *err);
 	void (*free)(struct lt_source *source);
 };
