@@ -70,15 +70,19 @@ def normalise(path: str) -> Batches:
 
 @peer
 def slice_and_stack(path: str) -> Batches:
-    tokens = mapped(path)
+    tokens, out = mapped(path), np.empty((BATCH, WINDOW), "i8")
     for windows in shuffled((len(tokens) - WINDOW) // STRIDE + 1):
-        yield np.stack([tokens[i : i + WINDOW] for i in (windows * STRIDE).tolist()], dtype="i8")
+        slices = [tokens[i : i + WINDOW] for i in (windows * STRIDE).tolist()]
+        yield np.stack(slices, out=out[: len(slices)])
 
 
 @peer
 def window_view(path: str) -> Batches:
     windows = np.lib.stride_tricks.sliding_window_view(mapped(path), WINDOW)[::STRIDE]
-    return (windows[i].astype("i8") for i in shuffled(len(windows)))
+    out = np.empty((BATCH, WINDOW), "i8")
+    for i in shuffled(len(windows)):
+        out[: len(i)] = windows[i]
+        yield out[: len(i)]
 
 
 class Rows:
