@@ -34,7 +34,9 @@ need_python() {
 		need_packages python3 python3-venv ca-certificates
 		echo "dev: installing the Python packages for $name into .venv" >&2
 		[ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-		"$venv/bin/pip" install -q --no-compile -r "$wanted" >&2
+		# pip itself takes minutes to unpack PyTorch.
+		[ -x "$venv/bin/uv" ] || "$venv/bin/pip" install -q uv >&2
+		"$venv/bin/uv" pip install -q --no-cache --python "$venv/bin/python" -r "$wanted" >&2
 		cp "$wanted" "$venv/requirements-$name.txt"
 	done
 }
