@@ -112,8 +112,8 @@ int main(int argc, char **argv)
 	loader = open_loader(argv[1], gpu, stream);
 	while ((ret = lt_loader_next(loader, LT_FOREVER, &batch, &err)) > 0) {
 		queue_step(lt_batch_tensor(batch, "tokens"), stream);
-		lt_batch_free(
-			batch); /* no wait: its memory is reused only after the step has run */
+		/* This does not wait: its memory is reused only after the step has run. */
+		lt_batch_free(batch);
 	}
 	check(ret);
 	CU(cuStreamSynchronize, stream);

@@ -253,8 +253,7 @@ static void check_fault(int ret)
 	      fake->sticky ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "CUDA_ERROR_OUT_OF_MEMORY");
 }
 
-/* Queues a read of each of three batches into @got. Returns how many faults were reported.
- */
+/* Queues reads of three batches into @got. Returns how many faults were reported. */
 static int read_three(struct lt_dataset *set, struct lt_device device, struct lt_tensor **got,
 		      bool *read)
 {

@@ -36,8 +36,7 @@ struct lt_field {
 	uint64_t pad_multiple; /* a batch's padded length is rounded up to a multiple of this */
 	struct lt_arg pad; /* a number; default 0 */
 
-	/* Delivers x * scale + shift. Each is a number, or a host tensor that broadcasts to a row.
-	 */
+	/* For x * scale + shift. Each is a number, or a host tensor that broadcasts to a row. */
 	struct lt_arg scale, shift;
 	uint64_t flags; /* LT_FIELD_* */
 	enum lt_dtype dtype; /* to cast to */

@@ -57,8 +57,7 @@ struct lt_loader_status {
 	uint64_t batches; /* delivered */
 	uint64_t bytes_cached, bytes_cold; /* read for those: from memory, and from storage */
 	uint64_t waits; /* calls of lt_loader_next() that found no batch ready */
-	/* What those waited for: storage; gathering and casting; and the GPU's copies and streams.
-	 */
+	/* What those waited for: storage; gathering and casting; the GPU's copies and streams. */
 	uint64_t wait_read_ns, wait_gather_ns, wait_gpu_ns;
 };
 

@@ -170,8 +170,7 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 	return ret;
 }
 
-/* Small columns have first claim on the page cache: a seek costs the same however short a row is.
- */
+/* Small columns have first claim on the page cache: a short row costs a seek all the same. */
 static bool fits(const struct lt_dataset *set, const struct lt_column *c, uint64_t room)
 {
 	for (size_t i = 0; i < 2 * set->count; i++) {

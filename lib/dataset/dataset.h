@@ -31,8 +31,7 @@ struct lt_dataset {
 	struct lt_feature features[];
 };
 
-/* The shard of a sample of varying length. Its offsets start at that column's row sample + shard.
- */
+/* The shard of a sample of varying length, whose offsets then start at row sample + shard. */
 static inline size_t lt_feature_shard(const struct lt_feature *f, uint64_t sample)
 {
 	return lt_starts_find(f->firsts, f->values.count, sample);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The feed. There is no thread of its own: whoever frees a slot or a maker starts the next batch.
- */
+/* The feed. It has no thread: whoever frees a slot or a maker starts the next batch. */
 #include "dataset/feed.h"
 
 #include <fenv.h>
@@ -68,8 +67,7 @@ static void set_stage(struct lt_feed *feed, struct lt_slot *slot, enum lt_stage 
 	slot->stage = stage;
 }
 
-/* Gives the next batch, which may be the next epoch's, to an idle hand. NULL if there is no room.
- */
+/* Gives the next batch, perhaps of the next epoch, to an idle hand. NULL if there is no room. */
 static struct lt_hand *claim(struct lt_feed *feed)
 {
 	struct lt_hand *hand = SLIST_FIRST(&feed->idle);

@@ -234,8 +234,7 @@ static int move(struct lt_loader *loader, struct lt_point to, uint64_t seed, str
 
 	if (ret || (seed == s->seed && to.epoch == at.epoch && to.position == at.position))
 		return ret;
-	/* From the end of one epoch to the start of the next, what has been prepared still holds.
-	 */
+	/* From one epoch's end to the next one's start, what has been prepared still holds. */
 	if (seed == s->seed && to.epoch == at.epoch + 1 && !to.position &&
 	    !lt_sampler_steps_left(s, at))
 		return lt_feed_next(loader->feed, 0, &none, err);

@@ -33,8 +33,7 @@ struct lt_maker {
 		struct lt_maker *m); /* a wait is over; runs on any thread, and must not block */
 	const atomic_bool *cancelled;
 
-	/* The outcome, once it is ready. The owner takes the batch, which is there even on failure.
-	 */
+	/* The outcome, once it is ready. The owner takes the batch, even on failure. */
 	struct lt_batch *batch;
 	struct lt_error error;
 

@@ -2,16 +2,13 @@
 /* Warming the page cache. */
 #include "dataset/warmer.h"
 
-#include <sys/mman.h>
-
 #include "base/pages.h"
 
 /* A disk reads about this much in sequence in the time of one random read. */
 #define SEEK_BYTES (32 * KiB)
 /* While a column is being brought in, this much of it comes for each cold read. */
 #define PACE_BYTES (256 * KiB)
-/* Asking takes time, and cannot be cancelled. The rest of so large a block comes as it is missed.
- */
+/* Asking cannot be cancelled. The rest of so large a block comes as it is missed. */
 #define ASK_MAX (32 * MiB)
 
 void lt_warmer_destroy(struct lt_warmer *w)
@@ -20,8 +17,7 @@ void lt_warmer_destroy(struct lt_warmer *w)
 		lt_prefetch_free(w->fetches[i]);
 }
 
-/* Huge pages come off a disk several times faster than small ones, and are faster to gather from.
- */
+/* Huge pages come off a disk faster than small ones, and are faster to gather from. */
 static void fetch_huge(struct lt_warmer *w, struct lt_disk *disk, uint64_t start, uint64_t end)
 {
 	struct lt_prefetch **fetch = w->fetches;

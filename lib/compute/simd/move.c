@@ -179,8 +179,7 @@ LT_ELEMENT const char *row_at(const char *from, size_t pitch, int64_t index)
 LT_ELEMENT void gather_by(char *to, size_t to_pitch, const char *from, size_t from_pitch,
 			  const int64_t *indices, size_t n, size_t row_bytes, size_t step)
 {
-	/* Far enough to cover a miss. The hardware follows a long row once it has seen the start.
-	 */
+	/* Far enough to cover a miss. The hardware follows a long row from its start. */
 	size_t ahead = row_bytes > SHORT_ROW ? 2 : 24, early = lt_min(row_bytes, SHORT_ROW);
 
 	for (size_t i = 0, asked = 0; i < n; i++, to += to_pitch) {
