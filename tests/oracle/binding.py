@@ -39,6 +39,7 @@ NAMES = {dtype: name for name, dtype in DTYPES.items()}
 PACKED_BITS = {"F6_E2M3": 6, "F6_E3M2": 6, "F4": 4}
 KEEP_DIMS, UNBIASED, EQUAL_NAN, DESCENDING = 1, 2, 4, 8
 FIELD_PACKED = LOADER_NO_MAP = 1
+FIELD_UNPAIRED = 2
 P, SIZE, INT, U32, I64, U64, F64 = (
     c.c_void_p, c.c_size_t, c.c_int, c.c_uint32, c.c_int64, c.c_uint64, c.c_double,
 )  # fmt: skip
@@ -82,7 +83,7 @@ Field = struct(
     offsets=c.POINTER(P), max_length=U64, pad_multiple=U64, pad=Arg, scale=Arg, shift=Arg,
     flags=U64, dtype=INT, reserved=U32,
 )  # fmt: skip
-DatasetOpts = struct(size=SIZE, context=P, copy_bytes=U64)
+DatasetOpts = struct(size=SIZE, context=P, copy_bytes=U64, cache_bytes=U64)
 LoaderOpts = struct(
     size=SIZE, batch_size=U64, seed=U64, indices=P, block_size=U64, device=Device, stream=P,
     flags=U64, order=INT, tail=INT, rank=U32, world=U32, depth=U32, blocks_mixed=U32,
@@ -261,11 +262,12 @@ def field(name, shards, offsets=None, dtype=None, **options):
 class Dataset:
     """Each field is a dict of the members of struct lt_field."""
 
-    def __init__(self, backend, copy_bytes=0, **fields):
+    def __init__(self, backend, copy_bytes=0, cache_bytes=0, **fields):
         self.unref, self._as_parameter_ = library().lt_dataset_unref, None
         self.fields, self.device = fields, backend.device
         array = counted(Field, [field(name, **members) for name, members in fields.items()])
-        opts = sized(DatasetOpts, context=backend.context, copy_bytes=copy_bytes)
+        limits = {"copy_bytes": copy_bytes, "cache_bytes": cache_bytes}
+        opts = sized(DatasetOpts, context=backend.context, **limits)
         self._as_parameter_ = make("dataset_new", *array, opts)
 
     def __del__(self):

@@ -170,7 +170,10 @@ def test_random_fields(backend, host, seeds, tmp_path, kind):
         fields = {
             n: Field(rng, backend, host, tmp_path / n, k, count, may_map) for n, k in kinds.items()
         }
-        dataset = lt.Dataset(backend, **{name: field.options for name, field in fields.items()})
+        options = {name: field.options for name, field in fields.items()}
+        if "y" in options:  # each field is cut into shards at random
+            options["y"] = {**options["y"], "flags": lt.FIELD_UNPAIRED}
+        dataset = lt.Dataset(backend, cache_bytes=s.pick(rng, [0, 0, 1]), **options)
         assert len(dataset) == count
         world = s.pick(rng, [1, 1, 3])
         with lt.Loader(
