@@ -140,15 +140,15 @@ static int sift(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 static int find_addresses(struct lt_gather *g, struct lt_error *err)
 {
 	struct lt_read *kept = g->reads.at, *end = kept + g->reads.count;
-	const struct lt_shard *last = NULL;
 	const char *memory = NULL;
+	size_t last = SIZE_MAX;
 	int ret = 0;
 
 	for (struct lt_read *read = kept; !ret && read < end; read++) {
-		if (read->shard != last)
+		if (read->shard->number != last)
 			memory = maps(g, read->shard) ? lt_shard_mapped(read->shard) :
 							read->shard->memory;
-		last = read->shard;
+		last = read->shard->number;
 		if (!memory) {
 			ret = read_now(g, read, err);
 			continue;

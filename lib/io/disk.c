@@ -61,7 +61,8 @@ static void close_descriptors(struct lt_disk *disk)
 	close(disk->fd);
 	if (disk->direct_fd >= 0)
 		close(disk->direct_fd);
-	disk->fd = disk->direct_fd = -1;
+	disk->fd = -1;
+	disk->direct_fd = -1;
 }
 
 /* Returns a descriptor or -errno. Opening without blocking keeps a FIFO from hanging us. */
