@@ -5,6 +5,7 @@ EXTRA_DIST += lib/lazytensor.map lib/compute/gpu/kernels.cu
 
 headersdir = $(includedir)/lazytensor
 headers_HEADERS = \
+	include/lazytensor/append.h \
 	include/lazytensor/base.h \
 	include/lazytensor/compute.h \
 	include/lazytensor/context.h \
@@ -16,13 +17,16 @@ headers_HEADERS = \
 	include/lazytensor/load.h \
 	include/lazytensor/loader.h \
 	include/lazytensor/map.h \
+	include/lazytensor/save.h \
 	include/lazytensor/scan.h \
 	include/lazytensor/sparse.h \
 	include/lazytensor/stats.h \
+	include/lazytensor/store.h \
 	include/lazytensor/tensor.h \
 	include/lazytensor/view.h
 
 liblazytensor_la_SOURCES = \
+	lib/base/checksum.h \
 	lib/base/context.c \
 	lib/base/context.h \
 	lib/base/error.c \
@@ -41,60 +45,22 @@ liblazytensor_la_SOURCES = \
 	lib/base/opts.h \
 	lib/base/pages.c \
 	lib/base/pages.h \
+	lib/base/path.c \
+	lib/base/path.h \
 	lib/base/pool.c \
 	lib/base/pool.h \
 	lib/base/text.c \
 	lib/base/text.h \
 	lib/base/util.h \
-	lib/device/device.c \
-	lib/device/device.h \
-	lib/io/codec.c \
-	lib/io/codec.h \
-	lib/io/crc.c \
-	lib/io/crc.h \
-	lib/io/disk.c \
-	lib/io/disk.h \
-	lib/io/engine-threads.c \
-	lib/io/engine.c \
-	lib/io/engine.h \
-	lib/io/mapping.c \
-	lib/io/mapping.h \
-	lib/io/pin.c \
-	lib/io/prefetch.c \
-	lib/io/residency.c \
-	lib/io/source.c \
-	lib/io/source.h \
-	lib/io/stream.c \
-	lib/io/stream.h \
-	lib/tensor/alias.c \
-	lib/tensor/dtype.c \
-	lib/tensor/dtype.h \
-	lib/tensor/map.c \
-	lib/tensor/reshape.c \
-	lib/tensor/slice.c \
-	lib/tensor/storage.c \
-	lib/tensor/storage.h \
-	lib/tensor/tensor.c \
-	lib/tensor/tensor.h \
-	lib/tensor/view.c \
-	lib/tensor/view.h \
+	lib/catalog/catalog.h \
+	lib/catalog/file.c \
+	lib/catalog/folder.c \
+	lib/catalog/glob.c \
+	lib/catalog/path.c \
+	lib/catalog/shards.c \
 	lib/compute/call.c \
 	lib/compute/call.h \
 	lib/compute/copy.c \
-	lib/compute/fill.c \
-	lib/compute/fold.c \
-	lib/compute/fold.h \
-	lib/compute/iter.c \
-	lib/compute/iter.h \
-	lib/compute/join.c \
-	lib/compute/map.c \
-	lib/compute/matmul.c \
-	lib/compute/reduce.c \
-	lib/compute/rows.c \
-	lib/compute/sort.c \
-	lib/compute/sparse.c \
-	lib/compute/summary.c \
-	lib/compute/summary.h \
 	lib/compute/cpu/blas.c \
 	lib/compute/cpu/blas.h \
 	lib/compute/cpu/cpu.h \
@@ -108,10 +74,55 @@ liblazytensor_la_SOURCES = \
 	lib/compute/element/series.h \
 	lib/compute/element/tally.h \
 	lib/compute/element/value.h \
+	lib/compute/fill.c \
+	lib/compute/fold.c \
+	lib/compute/fold.h \
 	lib/compute/gpu/gpu.c \
 	lib/compute/gpu/gpu.h \
 	lib/compute/gpu/kernels.h \
 	lib/compute/gpu/launch.h \
+	lib/compute/iter.c \
+	lib/compute/iter.h \
+	lib/compute/join.c \
+	lib/compute/map.c \
+	lib/compute/matmul.c \
+	lib/compute/reduce.c \
+	lib/compute/rows.c \
+	lib/compute/sort.c \
+	lib/compute/sparse.c \
+	lib/compute/summary.c \
+	lib/compute/summary.h \
+	lib/dataset/batch.c \
+	lib/dataset/batch.h \
+	lib/dataset/cold.c \
+	lib/dataset/column.c \
+	lib/dataset/column.h \
+	lib/dataset/convert.c \
+	lib/dataset/convert.h \
+	lib/dataset/dataset.c \
+	lib/dataset/dataset.h \
+	lib/dataset/feed.c \
+	lib/dataset/feed.h \
+	lib/dataset/gather.c \
+	lib/dataset/gather.h \
+	lib/dataset/guard.c \
+	lib/dataset/guard.h \
+	lib/dataset/loader.c \
+	lib/dataset/maker.c \
+	lib/dataset/maker.h \
+	lib/dataset/read.c \
+	lib/dataset/read.h \
+	lib/dataset/sampler.c \
+	lib/dataset/sampler.h \
+	lib/dataset/shelf.c \
+	lib/dataset/shelf.h \
+	lib/dataset/shuffle.h \
+	lib/dataset/state.c \
+	lib/dataset/state.h \
+	lib/dataset/warmer.c \
+	lib/dataset/warmer.h \
+	lib/device/device.c \
+	lib/device/device.h \
 	lib/format/format.c \
 	lib/format/format.h \
 	lib/format/json.c \
@@ -120,21 +131,53 @@ liblazytensor_la_SOURCES = \
 	lib/format/megatron.c \
 	lib/format/npy-type.c \
 	lib/format/npy-type.h \
+	lib/format/npy-write.c \
 	lib/format/npy.c \
 	lib/format/npy.h \
 	lib/format/npz.c \
 	lib/format/raw.c \
+	lib/format/safetensors-write.c \
 	lib/format/safetensors.c \
 	lib/format/table.c \
 	lib/format/table.h \
+	lib/format/write.h \
+	lib/format/zip-write.c \
 	lib/format/zip.c \
 	lib/format/zip.h \
-	lib/catalog/catalog.h \
-	lib/catalog/file.c \
-	lib/catalog/folder.c \
-	lib/catalog/glob.c \
-	lib/catalog/pair.c \
-	lib/catalog/shards.c \
+	lib/io/blocks.c \
+	lib/io/blocks.h \
+	lib/io/codec.c \
+	lib/io/codec.h \
+	lib/io/crc.c \
+	lib/io/crc.h \
+	lib/io/disk.c \
+	lib/io/disk.h \
+	lib/io/engine-threads.c \
+	lib/io/engine.c \
+	lib/io/engine.h \
+	lib/io/ltz.c \
+	lib/io/ltz.h \
+	lib/io/mapping.c \
+	lib/io/mapping.h \
+	lib/io/open.c \
+	lib/io/open.h \
+	lib/io/pin.c \
+	lib/io/planes.c \
+	lib/io/planes.h \
+	lib/io/prefetch.c \
+	lib/io/residency.c \
+	lib/io/source.c \
+	lib/io/source.h \
+	lib/io/spare.c \
+	lib/io/spare.h \
+	lib/io/stream.c \
+	lib/io/stream.h \
+	lib/io/summed.c \
+	lib/io/summed.h \
+	lib/io/sums.c \
+	lib/io/sums.h \
+	lib/io/zst.c \
+	lib/io/zst.h \
 	lib/load/box.c \
 	lib/load/box.h \
 	lib/load/chunk.c \
@@ -156,33 +199,38 @@ liblazytensor_la_SOURCES = \
 	lib/load/start.c \
 	lib/load/stats.c \
 	lib/load/tile.c \
-	lib/dataset/batch.c \
-	lib/dataset/batch.h \
-	lib/dataset/cold.c \
-	lib/dataset/column.c \
-	lib/dataset/column.h \
-	lib/dataset/convert.c \
-	lib/dataset/convert.h \
-	lib/dataset/dataset.c \
-	lib/dataset/dataset.h \
-	lib/dataset/feed.c \
-	lib/dataset/feed.h \
-	lib/dataset/gather.c \
-	lib/dataset/gather.h \
-	lib/dataset/loader.c \
-	lib/dataset/maker.c \
-	lib/dataset/maker.h \
-	lib/dataset/read.c \
-	lib/dataset/read.h \
-	lib/dataset/sampler.c \
-	lib/dataset/sampler.h \
-	lib/dataset/shelf.c \
-	lib/dataset/shelf.h \
-	lib/dataset/shuffle.h \
-	lib/dataset/state.c \
-	lib/dataset/state.h \
-	lib/dataset/warmer.c \
-	lib/dataset/warmer.h
+	lib/store/append.c \
+	lib/store/contents.c \
+	lib/store/jobs.c \
+	lib/store/jobs.h \
+	lib/store/output.c \
+	lib/store/output.h \
+	lib/store/pack.c \
+	lib/store/save.c \
+	lib/store/save.h \
+	lib/store/sharded.c \
+	lib/store/sink.c \
+	lib/store/sink.h \
+	lib/store/stage.c \
+	lib/store/stage.h \
+	lib/store/supply.c \
+	lib/store/supply.h \
+	lib/store/survey.c \
+	lib/store/survey.h \
+	lib/store/targets.c \
+	lib/store/verify.c \
+	lib/tensor/alias.c \
+	lib/tensor/dtype.c \
+	lib/tensor/dtype.h \
+	lib/tensor/map.c \
+	lib/tensor/reshape.c \
+	lib/tensor/slice.c \
+	lib/tensor/storage.c \
+	lib/tensor/storage.h \
+	lib/tensor/tensor.c \
+	lib/tensor/tensor.h \
+	lib/tensor/view.c \
+	lib/tensor/view.h
 
 if URING
 liblazytensor_la_SOURCES += lib/io/engine-uring.c
@@ -200,10 +248,12 @@ endif
 
 # No operation is fused, so that every instruction set and device rounds alike.
 element_cflags = -ffp-contract=off -fno-math-errno -fno-trapping-math
-lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition $(element_cflags)
+lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition -fopenmp-simd \
+	$(element_cflags)
 
 # One source, built for each instruction set.
 simd_sources = \
+	lib/base/checksum.c \
 	lib/compute/simd/cast.c \
 	lib/compute/simd/floats.h \
 	lib/compute/simd/fold.c \
@@ -216,13 +266,13 @@ simd_sources = \
 	lib/compute/simd/usual.c
 noinst_LTLIBRARIES = lib/libportable.la
 lib_libportable_la_SOURCES = $(simd_sources)
-lib_libportable_la_CFLAGS = $(lib_cflags) -fopenmp-simd
+lib_libportable_la_CFLAGS = $(lib_cflags)
 if X86_64
 noinst_LTLIBRARIES += lib/libavx2.la lib/libavx512.la
 lib_libavx2_la_SOURCES = $(simd_sources)
-lib_libavx2_la_CFLAGS = $(lib_cflags) -fopenmp-simd -DLT_BUILD_AVX2 -mavx2 -mf16c
+lib_libavx2_la_CFLAGS = $(lib_cflags) -DLT_BUILD_AVX2 -mavx2 -mf16c
 lib_libavx512_la_SOURCES = $(simd_sources)
-lib_libavx512_la_CFLAGS = $(lib_cflags) -fopenmp-simd -DLT_BUILD_AVX512 -mf16c \
+lib_libavx512_la_CFLAGS = $(lib_cflags) -DLT_BUILD_AVX512 -mf16c \
 	-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
 endif
 

@@ -3,11 +3,15 @@ bin_PROGRAMS = tensor-inspect
 tensor_inspect_SOURCES = \
 	tools/cast.c \
 	tools/cmd-batches.c \
+	tools/cmd-convert.c \
+	tools/cmd-diff.c \
 	tools/cmd-hash.c \
 	tools/cmd-load.c \
 	tools/cmd-ls.c \
 	tools/cmd-show.c \
 	tools/cmd-stats.c \
+	tools/cmd-store.c \
+	tools/compare.c \
 	tools/digest.c \
 	tools/grid.c \
 	tools/histogram.c \

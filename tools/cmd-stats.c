@@ -207,7 +207,8 @@ static void summarise(struct job *job, const struct args *args)
 	struct lt_stats_opts opts = {
 		.size = sizeof(opts),
 		.context = job->model.context,
-		.flags = LT_STATS_HISTOGRAM | (args->keep_cached ? LT_STATS_KEEP_CACHED : 0),
+		.flags = LT_STATS_HISTOGRAM | (args->keep_cached ? LT_STATS_KEEP_CACHED : 0) |
+			 (args->no_verify ? LT_STATS_NO_VERIFY : 0),
 	};
 	size_t count = job->model.count;
 	/* The model drops a tensor that fails, while the call still borrows it. */

@@ -15,7 +15,7 @@ void digest_tensors(const struct model *model, struct lt_tensor *const *tensors,
 	struct lt_scan_opts opts = {
 		.size = sizeof(opts),
 		.context = model->context,
-		.flags = LT_SCAN_ORDERED | (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0),
+		.flags = LT_SCAN_ORDERED | scan_flags(args),
 		.dtypes = dtypes,
 	};
 	struct lt_tensor **present = new_array(count, sizeof(struct lt_tensor *));

@@ -21,7 +21,8 @@ struct lt_file_opts file_opts(const struct args *args)
 	struct lt_context_opts context = { .size = sizeof(context), .engine = args->engine };
 	struct lt_file_opts opts = { .size = sizeof(opts),
 				     .raw = args->raw.layout.dtype ? &args->raw.layout : NULL,
-				     .raw_offset = args->raw.offset };
+				     .raw_offset = args->raw.offset,
+				     .flags = args->no_verify ? LT_FILE_NO_VERIFY : 0 };
 	struct lt_error err;
 
 	if (lt_context_new(&opts.context, &context, &err))
@@ -63,28 +64,33 @@ static bool is_picked(struct lt_str name, const struct args *args)
 	return !args->only_count;
 }
 
-static void require_match(struct model *model, const char *path, const char *pattern)
+static bool any_matches(const struct lt_file *file, const char *pattern)
+{
+	for (size_t i = 0; file && i < lt_file_count(file); i++)
+		if (matches(pattern, lt_file_name(file, i)))
+			return true;
+	return false;
+}
+
+static _Noreturn void no_match(struct model *model, const char *path, const char *pattern)
 {
 	struct lt_error err;
 	char shown[256];
 
-	for (size_t i = 0; i < lt_file_count(model->file); i++)
-		if (matches(pattern, lt_file_name(model->file, i)))
-			return;
 	lt_str_escape(shown, sizeof(shown), str_of(pattern));
 	fail(&err, -ENOENT, path, NULL, "no tensor matches '%s'", shown);
 	model_close(model);
 	die(&err);
 }
 
-void model_open(struct model *model, const struct args *args)
+void model_pick(struct model *model, const struct args *args, const struct lt_file *other)
 {
 	struct lt_error err;
 	size_t members;
 
-	model_open_file(model, args);
 	for (size_t i = 0; i < args->only_count; i++)
-		require_match(model, args->path, args->only[i]);
+		if (!any_matches(model->file, args->only[i]) && !any_matches(other, args->only[i]))
+			no_match(model, args->path, args->only[i]);
 
 	members = lt_file_count(model->file);
 	model->tensors = new_array(members, sizeof(struct lt_tensor *));
@@ -102,6 +108,24 @@ void model_open(struct model *model, const struct args *args)
 			model->tensors[model->count++] = t;
 		}
 	}
+}
+
+void model_open(struct model *model, const struct args *args)
+{
+	model_open_file(model, args);
+	model_pick(model, args, NULL);
+}
+
+uint64_t load_flags(const struct args *args)
+{
+	return (args->keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
+	       (args->no_verify ? LT_LOAD_NO_VERIFY : 0);
+}
+
+uint64_t scan_flags(const struct args *args)
+{
+	return (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0) |
+	       (args->no_verify ? LT_SCAN_NO_VERIFY : 0);
 }
 
 void model_fail(struct model *model, size_t index, const struct lt_error *err)
@@ -139,7 +163,7 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 	struct lt_load_opts opts = {
 		.size = sizeof(opts),
 		.device = args->device,
-		.flags = args->keep_cached ? LT_LOAD_KEEP_CACHED : 0,
+		.flags = load_flags(args),
 		.dtype = args->as,
 	};
 	struct lt_tensor *tensor, **loaded = new_array(count, sizeof(struct lt_tensor *));

@@ -106,6 +106,16 @@ json_t *number_json(double value)
 	return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *path_json(const char *path)
+{
+	json_t *value = json_string(path);
+	char *text = value ? NULL : escaped(str_of(path));
+
+	value = value ? value : must(json_string(text));
+	free(text);
+	return value;
+}
+
 void set_json(json_t *object, const char *key, json_t *value)
 {
 	if (json_object_set_new(object, key, value))

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The values of options. */
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "tool.h"
 
@@ -79,6 +81,36 @@ uint64_t parse_count(const char *word)
 	if (!take_number(&at, &count, 1) || *at)
 		bad_usage("a count is a whole number from 1, not ", word);
 	return (uint64_t)count;
+}
+
+/* As Hugging Face has it, 5GB is decimal. So is 5G, and 5GiB is binary. */
+uint64_t parse_size(const char *word)
+{
+	static const char prefixes[] = "KMGT";
+	char *unit;
+	double size = strtod(word, &unit);
+
+	unit += strspn(unit, " ");
+	for (size_t i = 0; prefixes[i]; i++) {
+		if (strncasecmp(unit, prefixes + i, 1) != 0)
+			continue;
+		size *= pow(strcasecmp(++unit, "iB") ? 1000 : 1024, (double)i + 1);
+		unit += !strcasecmp(unit, "iB");
+		break;
+	}
+	if (!(size >= 1 && size < 0x1p63) || (*unit && strcasecmp(unit, "B") != 0))
+		bad_usage("a size is such as 500MB, 2GiB or a number of bytes, not ", word);
+	return (uint64_t)size;
+}
+
+double parse_tolerance(const char *word)
+{
+	char *end;
+	double value = strtod(word, &end);
+
+	if (end == word || *end || !(value >= 0 && value < INFINITY))
+		bad_usage("a tolerance is a number from 0, not ", word);
+	return value;
 }
 
 static bool take_shape(const char **at, struct raw *raw)

@@ -2,6 +2,7 @@
 /* tensor-inspect: the command line. */
 #include <errno.h>
 #include <getopt.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,8 +12,10 @@ static const char help[] =
 	"Usage: tensor-inspect [COMMAND] PATH [OPTION]...\n"
 	"       tensor-inspect show PATH [NAME][INDEX] [OPTION]...\n"
 	"       tensor-inspect batches PATTERN [NAME] [OPTION]...\n"
+	"       tensor-inspect convert|pack|unpack IN OUT [OPTION]...\n"
+	"       tensor-inspect diff A B [OPTION]...\n"
 	"PATH is an npy, npz, safetensors, llm.c or Megatron file, a shard index or a\n"
-	"model folder.\n"
+	"model folder, any of which may be packed (.ltz or .zst).\n"
 	"\n"
 	"Commands:\n"
 	"  ls      list the tensors, from the headers alone (the default)\n"
@@ -21,15 +24,27 @@ static const char help[] =
 	"  stats   print each tensor's range, mean, deviation and histogram\n"
 	"  show    print the values of a tensor or a slice: 'wte.weight[0, 2:10:2]'\n"
 	"  batches run the batch loader over the files that match, and report the rate\n"
+	"  convert save as OUT: .npy, .npz or .safetensors, with .ltz after that to pack\n"
+	"  diff    compare the values in two files, of any formats\n"
+	"  sum     write checksums beside a file, or beside each in a folder\n"
+	"  verify  check a file or folder against its checksums\n"
+	"  pack    compress a file to .ltz, or a folder to a new folder\n"
+	"  unpack  give back the same bytes, from .ltz or .zst\n"
 	"\n"
 	"Options:\n"
 	"  --json          print one JSON object\n"
-	"  --only GLOB     ls, hash, load, stats: the tensors that match; may be repeated\n"
-	"  --as DTYPE      hash, load: cast floating-point tensors; show, batches: any\n"
+	"  --only GLOB     only the tensors that match; may be repeated\n"
+	"  --as DTYPE      hash, load, convert: cast floats; show, batches: any tensor\n"
 	"  --device D      hash, load, batches: cpu, cuda:N or pinned\n"
 	"  --engine E      all but ls: auto, uring or threads\n"
-	"  --keep-cached   hash, load, stats, show: leave what is read in the page cache\n"
+	"  --keep-cached   leave what is read or written in the page cache\n"
 	"  --verify        load: compare what was loaded with a second read\n"
+	"  --no-verify     ignore checksums, to rescue what can be read\n"
+	"  --shard-size N  convert: split into shards of at most N, such as 5GB\n"
+	"  --deflate       convert: compress the members of an .npz\n"
+	"  --no-checksums  convert: write no .ltsum file\n"
+	"  --atol X        diff: allow |a - b| up to X,\n"
+	"  --rtol X        diff: plus X times |b|\n"
 	"  --all           show: print every value, however many\n"
 	"  --raw LAYOUT    the file has no header: U16, or 'U8[-1,28,28]@16' at an offset\n"
 	"  --batch N       batches: samples in each; default 256\n"
@@ -38,28 +53,52 @@ static const char help[] =
 	"  --steps N       batches: stop after so many; default: one epoch\n"
 	"  --help, --version\n"
 	"\n"
-	"Exit status: 0 if all is well, 1 if a file is refused or damaged, 2 for bad usage.\n";
+	"Exit status: 0 if all is well, 1 if a file is refused, damaged or different,\n"
+	"2 for bad usage.\n";
 
 static const struct option options[] = {
-	{ "json", no_argument, NULL, 'j' },	    { "device", required_argument, NULL, 'd' },
-	{ "engine", required_argument, NULL, 'e' }, { "keep-cached", no_argument, NULL, 'k' },
-	{ "verify", no_argument, NULL, 'v' },	    { "help", no_argument, NULL, 'h' },
-	{ "only", required_argument, NULL, 'o' },   { "as", required_argument, NULL, 'a' },
-	{ "all", no_argument, NULL, 'A' },	    { "raw", required_argument, NULL, 'r' },
-	{ "batch", required_argument, NULL, 'b' },  { "order", required_argument, NULL, 'O' },
-	{ "window", required_argument, NULL, 'w' }, { "steps", required_argument, NULL, 's' },
-	{ "version", no_argument, NULL, 'V' },	    { 0 },
+	{ "json", no_argument, NULL, 'j' },
+	{ "device", required_argument, NULL, 'd' },
+	{ "engine", required_argument, NULL, 'e' },
+	{ "keep-cached", no_argument, NULL, 'k' },
+	{ "verify", no_argument, NULL, 'v' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "only", required_argument, NULL, 'o' },
+	{ "as", required_argument, NULL, 'a' },
+	{ "all", no_argument, NULL, 'A' },
+	{ "raw", required_argument, NULL, 'r' },
+	{ "batch", required_argument, NULL, 'b' },
+	{ "order", required_argument, NULL, 'O' },
+	{ "window", required_argument, NULL, 'w' },
+	{ "steps", required_argument, NULL, 's' },
+	{ "no-verify", no_argument, NULL, 'n' },
+	{ "no-checksums", no_argument, NULL, 'N' },
+	{ "shard-size", required_argument, NULL, 'S' },
+	{ "deflate", no_argument, NULL, 'z' },
+	{ "atol", required_argument, NULL, 't' },
+	{ "rtol", required_argument, NULL, 'T' },
+	{ "version", no_argument, NULL, 'V' },
+	{ 0 },
 };
 
 static const struct command {
 	const char *name;
 	int (*run)(const struct args *args);
 	const char *options; /* the values of those that it takes */
-	int extra_words; /* how many may follow the path */
+	int paths, extra_words; /* how many of those may follow */
 } commands[] = {
-	{ "ls", cmd_ls, "jro", 0 },	     { "hash", cmd_hash, "jroadek", 0 },
-	{ "load", cmd_load, "jroadekv", 0 }, { "stats", cmd_stats, "jroek", 0 },
-	{ "show", cmd_show, "jraekA", 2 },   { "batches", cmd_batches, "jradebOws", 1 },
+	{ "ls", cmd_ls, "jrno", 1, 0 },
+	{ "hash", cmd_hash, "jrnoadek", 1, 0 },
+	{ "load", cmd_load, "jrnoadekv", 1, 0 },
+	{ "stats", cmd_stats, "jrnoek", 1, 0 },
+	{ "show", cmd_show, "jrnaekA", 1, 2 },
+	{ "batches", cmd_batches, "jrnadebOws", 1, 1 },
+	{ "convert", cmd_convert, "jrnoaekNSz", 2, 0 },
+	{ "diff", cmd_diff, "jrnoektT", 2, 0 },
+	{ "sum", cmd_sum, "jrek", 1, 0 },
+	{ "verify", cmd_verify, "jrek", 1, 0 },
+	{ "pack", cmd_pack, "jrnek", 2, 0 },
+	{ "unpack", cmd_unpack, "jnek", 2, 0 },
 };
 
 /* Marks each option that is given in @given. */
@@ -113,6 +152,24 @@ static void parse_options(struct args *args, bool *given, int argc, char **argv)
 		case 's':
 			args->steps = parse_count(optarg);
 			break;
+		case 'n':
+			args->no_verify = true;
+			break;
+		case 'N':
+			args->no_checksums = true;
+			break;
+		case 'S':
+			args->shard_size = parse_size(optarg);
+			break;
+		case 'z':
+			args->deflate = true;
+			break;
+		case 't':
+			args->atol = parse_tolerance(optarg);
+			break;
+		case 'T':
+			args->rtol = parse_tolerance(optarg);
+			break;
 		case 'h':
 			fputs(help, stdout);
 			exit(0);
@@ -140,6 +197,11 @@ static const struct command *parse_words(struct args *args, char **words, int co
 			bad_usage("no such command: ", words[0]);
 		args->path = words[0];
 		return commands;
+	}
+	if (command->paths == 2) {
+		if (count != 3)
+			bad_usage("exactly two paths must follow ", command->name);
+		args->other = words[--count];
 	}
 	if (count < 2 || (count > 2 && !command->extra_words))
 		bad_usage("exactly one path must follow ", command->name);
@@ -174,6 +236,8 @@ int main(int argc, char **argv)
 	if (lt_device_init(args.device, &err))
 		die(&err);
 
+	/* A limit on the size of files is then an error, which a save cleans up after. */
+	signal(SIGXFSZ, SIG_IGN);
 	status = command->run(&args);
 	if (fflush(stdout) || ferror(stdout)) {
 		fprintf(stderr, "tensor-inspect: cannot write the output: %s\n", strerror(errno));

@@ -21,6 +21,7 @@ struct raw {
 
 struct args {
 	const char *path;
+	const char *other; /* the second path */
 	const char *name, *index; /* the words after the path, or NULL */
 	const char **only; /* patterns */
 	size_t only_count;
@@ -29,9 +30,10 @@ struct args {
 	const char *device_name;
 	enum lt_engine engine;
 	struct raw raw;
-	uint64_t batch, window, steps;
+	uint64_t batch, window, steps, shard_size;
+	double atol, rtol;
 	enum lt_order order;
-	bool json, verify, keep_cached, all;
+	bool json, verify, no_verify, no_checksums, deflate, keep_cached, all;
 };
 
 /* An open file, with its members sorted into those that can be read and those that cannot. */
@@ -56,6 +58,12 @@ struct row {
 	char *name, *shape;
 };
 
+/* Between two tensors. The relative one is to the second. */
+struct difference {
+	uint64_t changed; /* elements that are beyond the tolerances */
+	double max_abs, max_rel;
+};
+
 /* Receives an element as text, which lasts until it returns. */
 typedef void value_fn(const char *text, void *arg);
 
@@ -68,6 +76,12 @@ int cmd_load(const struct args *args);
 int cmd_stats(const struct args *args);
 int cmd_show(const struct args *args);
 int cmd_batches(const struct args *args);
+int cmd_convert(const struct args *args);
+int cmd_diff(const struct args *args);
+int cmd_sum(const struct args *args);
+int cmd_verify(const struct args *args);
+int cmd_pack(const struct args *args);
+int cmd_unpack(const struct args *args);
 
 /* parse.c. Each exits on a bad value. */
 _Noreturn void bad_usage(const char *problem, const char *word);
@@ -75,6 +89,8 @@ enum lt_engine parse_engine(const char *word);
 enum lt_order parse_order(const char *word);
 enum lt_dtype parse_dtype(const char *name);
 uint64_t parse_count(const char *word);
+uint64_t parse_size(const char *word);
+double parse_tolerance(const char *word);
 void parse_raw(struct raw *raw, const char *word);
 
 /* cast.c */
@@ -91,8 +107,13 @@ int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_err
 struct lt_file_opts file_opts(const struct args *args);
 /* Opens the file, and takes none of its members. */
 void model_open_file(struct model *model, const struct args *args);
-/* Also takes the members that --only picks. Those that --as cannot convert are failures. */
+/* Takes the members that --only picks. Each pattern must match here, or in any @other file. */
+void model_pick(struct model *model, const struct args *args, const struct lt_file *other);
+/* Both of those. Members that --as cannot convert are failures. */
 void model_open(struct model *model, const struct args *args);
+/* LT_LOAD_* and LT_SCAN_*, as the options ask. */
+uint64_t load_flags(const struct args *args);
+uint64_t scan_flags(const struct args *args);
 /* Warns, and moves a tensor to the failures. */
 void model_fail(struct model *model, size_t index, const struct lt_error *err);
 void model_close(struct model *model);
@@ -105,6 +126,10 @@ void free_tensors(struct lt_tensor **tensors, size_t count);
 /* digest.c. Calls @fn once for each tensor that is not NULL, cast as --as asks. */
 void digest_tensors(const struct model *model, struct lt_tensor *const *tensors, size_t count,
 		    const struct args *args, digest_fn *fn, void *arg);
+
+/* compare.c. Adds @count elements to @d. Both dtypes are real or both complex, in whole bytes. */
+void compare_runs(struct difference *d, const char *a, enum lt_dtype a_dtype, const char *b,
+		  enum lt_dtype b_dtype, uint64_t count, const struct args *args);
 
 /* values.c. Calls @fn, unless it is NULL, for each element in C order, cast as --as asks. */
 int each_value(struct lt_context *context, struct lt_tensor *t, const struct args *args,
@@ -163,6 +188,8 @@ const char *human_size(char buf[16], uint64_t nbytes);
 int output_columns(void);
 /* Null for what JSON has no number for. */
 struct json_t *number_json(double value);
+/* Escaped if it is not UTF-8. */
+struct json_t *path_json(const char *path);
 void set_json(struct json_t *object, const char *key, struct json_t *value);
 /* Writes and drops a jansson value. */
 void put_json(struct json_t *value);

@@ -222,7 +222,7 @@ int each_value(struct lt_context *context, struct lt_tensor *t, const struct arg
 	struct lt_scan_opts opts = {
 		.size = sizeof(opts),
 		.context = context,
-		.flags = LT_SCAN_ORDERED | (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0),
+		.flags = LT_SCAN_ORDERED | scan_flags(args),
 	};
 	struct reader r = { .context = context,
 			    .args = args,

@@ -12,6 +12,10 @@ extern "C" {
 
 struct lt_file;
 
+enum {
+	LT_FILE_NO_VERIFY = 1 << 0, /* ignore checksum files, as if there were none */
+};
+
 struct lt_file_opts {
 	size_t size;
 	struct lt_context *context;
@@ -21,13 +25,15 @@ struct lt_file_opts {
 	/* For a file with no header: its one tensor, "data". A first size of -1 takes every row. */
 	const struct lt_layout *raw;
 	uint64_t raw_offset;
+	uint64_t flags; /* LT_FILE_* */
 };
 
 /**
- * Read the headers of a tensor file, a shard index or a model folder. The caller owns the result.
- * @return 0; -ENOEXEC if it is no tensor file, -EBADMSG if it is damaged, -ENOTSUP if it is of a
- * kind that is not read, -E2BIG if it is over a limit, -EINVAL for a folder of several models;
- * or an error from the system.
+ * Read the headers of a tensor file, a shard index or a model folder, packed or not, and any
+ * checksums beside them. The caller owns the result.
+ * @return 0; -ENOEXEC if it is no tensor file, -EBADMSG if it is damaged, -ESTALE if it is newer
+ * than its checksums, -ENOTSUP if it is of a kind that is not read, -E2BIG if it is over a limit,
+ * -EINVAL for a folder of several models; or an error from the system.
  */
 int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *opts,
 		 struct lt_error *err);
@@ -43,6 +49,9 @@ void lt_file_unref(struct lt_file *file);
 
 /** "npy", "npz", "safetensors", "llm.c", "megatron" or "raw". For shards, that of the first. */
 const char *lt_file_format(const struct lt_file *file);
+
+/** The path of part @p index of what was opened: any index, then the files. NULL past the last. */
+const char *lt_file_part(const struct lt_file *file, size_t index);
 
 /** The number of members, unreadable ones included. They are numbered in stored order. */
 size_t lt_file_count(const struct lt_file *file);

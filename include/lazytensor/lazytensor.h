@@ -3,6 +3,7 @@
 #ifndef LAZYTENSOR_H
 #define LAZYTENSOR_H
 
+#include <lazytensor/append.h>
 #include <lazytensor/base.h>
 #include <lazytensor/compute.h>
 #include <lazytensor/context.h>
@@ -13,9 +14,11 @@
 #include <lazytensor/load.h>
 #include <lazytensor/loader.h>
 #include <lazytensor/map.h>
+#include <lazytensor/save.h>
 #include <lazytensor/scan.h>
 #include <lazytensor/sparse.h>
 #include <lazytensor/stats.h>
+#include <lazytensor/store.h>
 #include <lazytensor/tensor.h>
 #include <lazytensor/view.h>
 

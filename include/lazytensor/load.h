@@ -22,7 +22,7 @@ struct lt_load_item {
 
 enum {
 	LT_LOAD_KEEP_CACHED = 1 << 0, /* read cold bytes through the page cache, not around it */
-	LT_LOAD_NO_VERIFY = 1 << 1, /* skip the file's checksums */
+	LT_LOAD_NO_VERIFY = 1 << 1, /* skip checksum files and ZIP's CRCs */
 	LT_LOAD_STREAM_ORDERED = 1 << 2, /* report GPU tensors once queued; the stream waits */
 };
 

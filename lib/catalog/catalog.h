@@ -3,29 +3,42 @@
 #ifndef LT_CATALOG_CATALOG_H
 #define LT_CATALOG_CATALOG_H
 
+#include <lazytensor/file.h>
+
+#include "base/path.h"
 #include "format/table.h"
+#include "io/open.h"
+
+/* path.c */
 
 /* A tensor file, a shard index or a folder. */
-int lt_catalog_path(struct lt_table *table, struct lt_context *ctx, const char *path,
+int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char *path,
 		    struct lt_error *err);
+/* Likewise, or a file with no header if there is a @raw layout. */
+int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char *path,
+		    const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err);
 
 /* Parses @source as a tensor file. */
 int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct lt_error *err);
+int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
+		   uint64_t raw_offset, struct lt_error *err);
 
-int lt_catalog_folder(struct lt_table *table, struct lt_context *ctx, const char *path,
+/* "@prefix.idx", opened, if that is a Megatron index; otherwise NULL. */
+struct lt_source *lt_catalog_pair(struct lt_opener opener, struct lt_str prefix);
+/* Likewise for the path of its tokens. */
+struct lt_source *lt_catalog_pair_of(struct lt_opener opener, const char *path);
+
+/* folder.c */
+int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err);
+
+/* shards.c */
 
 /* The shards that an index names. The source's name is its path. */
 int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_error *err);
 
 /* Shards with no index: @count files in @folder. */
-int lt_catalog_shards(struct lt_table *table, struct lt_context *ctx, const char *folder,
+int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const char *folder,
 		      const char *const *names, size_t count, struct lt_error *err);
-
-/* "@prefix.idx", opened, if that is a Megatron index; otherwise NULL. */
-struct lt_disk *lt_catalog_pair(struct lt_context *ctx, struct lt_str prefix);
-
-/* "@folder/@name" from malloc(), or NULL. */
-char *lt_path_join(struct lt_str folder, const char *name);
 
 #endif

@@ -7,8 +7,6 @@
 #include "base/error.h"
 #include "base/opts.h"
 #include "catalog/catalog.h"
-#include "format/format.h"
-#include "io/disk.h"
 
 struct lt_file {
 	lt_refs refs;
@@ -17,45 +15,26 @@ struct lt_file {
 	char name[];
 };
 
-int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct lt_error *err)
-{
-	char buf[LT_HEAD_MAX];
-	struct lt_str head;
-	int ret = lt_format_head(&head, buf, source, err);
-
-	return ret ? ret : lt_format_parse(table, source, head, err);
-}
-
-/* Megatron's bare tokens could pass for anything, so their index comes first. */
-static int open_disk(struct lt_disk **out, struct lt_context *ctx, const char *path,
+static int take_opts(struct lt_file_opts *opts, const struct lt_file_opts *user,
 		     struct lt_error *err)
 {
-	struct lt_str name = lt_cstr(path);
-	int ret;
+	int ret = lt_opts_copy(opts, sizeof(*opts), user, err);
 
-	if (lt_str_ends(name, ".bin") &&
-	    (*out = lt_catalog_pair(ctx, (struct lt_str){ path, name.len - 4 })))
-		return 0;
-	ret = lt_disk_open(out, ctx, path, err);
-	return ret == -ENOENT && (*out = lt_catalog_pair(ctx, name)) ? 0 : ret;
+	return ret ? ret : lt_flags_check(opts->flags, LT_FILE_NO_VERIFY, err);
 }
 
-int lt_catalog_path(struct lt_table *table, struct lt_context *ctx, const char *path,
-		    struct lt_error *err)
+static int parse(struct lt_table *table, const struct lt_file_opts *opts, struct lt_source *source,
+		 struct lt_error *err)
 {
-	char buf[LT_HEAD_MAX];
-	struct lt_disk *disk;
-	struct lt_str head;
-	int ret = open_disk(&disk, ctx, path, err);
+	int ret;
 
+	lt_source_ref(source);
+	ret = lt_source_unpack(&source, opts->raw, err);
 	if (ret)
-		return ret == -EISDIR ? lt_catalog_folder(table, ctx, path, err) : ret;
-	ret = lt_format_head(&head, buf, &disk->source, err);
-	if (!ret && lt_format_is_json(head))
-		ret = lt_catalog_index(table, &disk->source, err);
-	else if (!ret)
-		ret = lt_format_parse(table, &disk->source, head, err);
-	lt_source_unref(&disk->source);
+		return ret;
+	ret = opts->raw ? lt_catalog_raw(table, source, opts->raw, opts->raw_offset, err) :
+			  lt_catalog_source(table, source, err);
+	lt_source_unref(source);
 	return ret;
 }
 
@@ -63,6 +42,8 @@ int lt_catalog_path(struct lt_table *table, struct lt_context *ctx, const char *
 static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struct lt_source *source,
 		    const char *name, struct lt_error *err)
 {
+	struct lt_opener opener = { .ctx = opts->context,
+				    .unchecked = opts->flags & LT_FILE_NO_VERIFY };
 	size_t size = strlen(name) + 1;
 	struct lt_file *file = calloc(1, sizeof(*file) + size);
 	int ret;
@@ -73,12 +54,10 @@ static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struc
 	memcpy(file->name, name, size);
 	if (opts->raw_offset && !opts->raw)
 		ret = lt_fail(err, -EINVAL, "%s: raw_offset needs a raw layout", name);
-	else if (!source)
-		ret = lt_catalog_path(&file->table, opts->context, name, err);
-	else if (!opts->raw)
-		ret = lt_catalog_source(&file->table, source, err);
-	else if ((ret = lt_raw_parse(&file->table, source, opts->raw, opts->raw_offset, err)))
-		lt_fail_in(err, ret, "%s", name);
+	else if (source)
+		ret = parse(&file->table, opts, source, err);
+	else
+		ret = lt_catalog_open(&file->table, opener, name, opts->raw, opts->raw_offset, err);
 	if (ret)
 		lt_file_unref(file);
 	else
@@ -90,17 +69,9 @@ int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_op
 		 struct lt_error *err)
 {
 	struct lt_file_opts opts;
-	struct lt_disk *disk;
-	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+	int ret = take_opts(&opts, user, err);
 
-	if (ret || !opts.raw)
-		return ret ? ret : file_new(out, &opts, NULL, path, err);
-	ret = lt_disk_open(&disk, opts.context, path, err);
-	if (ret)
-		return ret;
-	ret = file_new(out, &opts, &disk->source, path, err);
-	lt_source_unref(&disk->source);
-	return ret;
+	return ret ? ret : file_new(out, &opts, NULL, path, err);
 }
 
 int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *user,
@@ -108,7 +79,7 @@ int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *use
 {
 	struct lt_file_opts opts;
 	struct lt_disk *disk;
-	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+	int ret = take_opts(&opts, user, err);
 
 	if (ret || (ret = lt_disk_open_fd(&disk, opts.context, fd, opts.name, err)))
 		return ret;
@@ -122,7 +93,7 @@ int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
 {
 	struct lt_file_opts opts;
 	struct lt_memory *memory;
-	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+	int ret = take_opts(&opts, user, err);
 
 	if (!ret)
 		ret = lt_memory_new(&memory, lt_context_or_default(opts.context),
@@ -161,6 +132,11 @@ const char *lt_file_format(const struct lt_file *file)
 	return file->table.format;
 }
 
+const char *lt_file_part(const struct lt_file *file, size_t index)
+{
+	return index < file->table.file_count ? file->table.files[index]->name : NULL;
+}
+
 size_t lt_file_count(const struct lt_file *file)
 {
 	return file->table.count;
@@ -196,7 +172,6 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
 		      struct lt_error *err)
 {
 	const struct lt_entry *entry;
-	struct lt_layout layout;
 	int ret;
 
 	if (index >= file->table.count)
@@ -206,20 +181,8 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
 	if (!entry->dtype)
 		return lt_fail(err, entry->fault->code, "%s", entry->fault->message);
 
-	layout = (struct lt_layout){
-		.dtype = entry->dtype,
-		.rank = entry->rank,
-		.shape = entry->shape,
-		.strides = entry->strided ? entry->shape + entry->rank : NULL,
-		.itemsize = entry->itemsize,
-	};
-	ret = lt_tensor_describe(out, &layout, entry->name, err);
-	if (ret)
-		return lt_fail_in(err, ret, "%s: tensor '%s'", file->name, LT_SHOW(entry->name));
-	(*out)->storage = lt_storage_ref(entry->storage);
-	(*out)->offset = entry->offset;
-	(*out)->swapped = entry->swapped;
-	return 0;
+	ret = lt_entry_tensor(out, entry, err);
+	return ret ? lt_fail_in(err, ret, "%s: tensor '%s'", file->name, LT_SHOW(entry->name)) : 0;
 }
 
 /* A pattern cannot hold a NUL, but a wildcard can stand for one. */

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
-#include "io/disk.h"
 
 #define SHARD_ENDING "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].*"
 
@@ -17,8 +16,16 @@
  * decides. With no match, any file with a tensor format's content counts.
  */
 static const char *const preference[] = {
-	"*.safetensors.index*.json", "*.safetensors", "*.index.json", "*.np[yz]",
-	"pytorch_model*.bin",	     "*.gguf",	      NULL,
+	"*.safetensors.index*.json",
+	"*.safetensors",
+	"*.safetensors.ltz.index.json",
+	"*.safetensors.@(ltz|zst)",
+	"*.index.json",
+	"*.np[yz]",
+	"*.np[yz].@(ltz|zst)",
+	"pytorch_model*.bin",
+	"*.gguf",
+	NULL,
 };
 
 static int visible(const struct dirent *entry)
@@ -26,26 +33,28 @@ static int visible(const struct dirent *entry)
 	return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
 }
 
-static bool holds_tensors(struct lt_context *ctx, const char *folder, const char *name)
+static bool holds_tensors(struct lt_opener opener, const char *folder, const char *name)
 {
 	char *path = lt_path_join(lt_cstr(folder), name), buf[LT_HEAD_MAX];
-	struct lt_disk *disk;
+	struct lt_source *source;
 	struct lt_str head;
-	bool found = false;
+	int ret;
 
-	if (path && !lt_disk_open(&disk, ctx, path, NULL)) {
-		found = !lt_format_head(&head, buf, &disk->source, NULL) &&
-			lt_format_recognise(head);
-		lt_source_unref(&disk->source);
-	}
+	/* One that is damaged counts, so that its own error is the one reported. */
+	opener.unchecked = true;
+	ret = path ? lt_source_open(&source, opener, path, NULL) : -ENOMEM;
 	free(path);
-	return found;
+	if (ret)
+		return ret == -EBADMSG;
+	ret = lt_format_head(&head, buf, source, NULL);
+	lt_source_unref(source);
+	return ret ? ret == -EBADMSG : !!lt_format_recognise(head);
 }
 
-/* For "model-00002-of-00003.x", points at "00002"; otherwise NULL. */
+/* For "model-00002-of-00003.x", packed or not, points at "00002"; otherwise NULL. */
 static const char *shard_number(const char *name)
 {
-	const char *dot = strrchr(name, '.'),
+	const char *dot = memrchr(name, '.', lt_path_unpacked(name).len),
 		   *number = dot ? dot - lt_min(14, (size_t)(dot - name)) : name;
 
 	return number > name && !fnmatch(SHARD_ENDING, number - 1, 0) ? number : NULL;
@@ -67,7 +76,7 @@ static bool one_set(const char *const *names, size_t count)
 	return first;
 }
 
-static int open_set(struct lt_table *table, struct lt_context *ctx, const char *folder,
+static int open_set(struct lt_table *table, struct lt_opener opener, const char *folder,
 		    const char *const *names, size_t count, struct lt_error *err)
 {
 	const char *first = shard_number(names[0]);
@@ -83,14 +92,14 @@ static int open_set(struct lt_table *table, struct lt_context *ctx, const char *
 		if (i == count || strtoul(shard_number(names[i]), NULL, 10) != i + 1)
 			return lt_fail(err, -ENOENT, "%s: the shard %.*s%05zu%s is missing", folder,
 				       (int)(first - names[0]), names[0], i + 1, first + 5);
-	return lt_catalog_shards(table, ctx, folder, names, count, err);
+	return lt_catalog_shards(table, opener, folder, names, count, err);
 }
 
-static int open_child(struct lt_table *table, struct lt_context *ctx, const char *folder,
+static int open_child(struct lt_table *table, struct lt_opener opener, const char *folder,
 		      const char *name, struct lt_error *err)
 {
 	char *path = lt_path_join(lt_cstr(folder), name);
-	int ret = path ? lt_catalog_path(table, ctx, path, err) : lt_fail_nomem(err);
+	int ret = path ? lt_catalog_path(table, opener, path, err) : lt_fail_nomem(err);
 
 	free(path);
 	return ret;
@@ -111,27 +120,27 @@ static bool current_snapshot(char *out, size_t size, const char *folder)
 	return found;
 }
 
-static int open_choice(struct lt_table *table, struct lt_context *ctx, const char *folder,
+static int open_choice(struct lt_table *table, struct lt_opener opener, const char *folder,
 		       const char *const *names, size_t count, struct lt_error *err)
 {
 	char snapshot[80];
 
 	if (!count && current_snapshot(snapshot, sizeof(snapshot), folder))
-		return open_child(table, ctx, folder, snapshot, err);
+		return open_child(table, opener, folder, snapshot, err);
 	if (!count)
 		return lt_fail(err, -ENOEXEC,
 			       "%s: the folder holds no shard index and no tensor file", folder);
 	if (one_set(names, count))
-		return open_set(table, ctx, folder, names, count, err);
+		return open_set(table, opener, folder, names, count, err);
 	if (count > 1)
 		return lt_fail(
 			err, -EINVAL,
 			"%s: the folder holds several models (%s, %s%s); open one by its path",
 			folder, names[0], names[1], count > 2 ? " and more" : "");
-	return open_child(table, ctx, folder, names[0], err);
+	return open_child(table, opener, folder, names[0], err);
 }
 
-int lt_catalog_folder(struct lt_table *table, struct lt_context *ctx, const char *path,
+int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err)
 {
 	struct dirent **entries;
@@ -146,12 +155,13 @@ int lt_catalog_folder(struct lt_table *table, struct lt_context *ctx, const char
 		for (int i = 0; i < total; i++) {
 			const char *name = entries[i]->d_name;
 
-			if (preference[tier] ? !fnmatch(preference[tier], name, FNM_CASEFOLD) :
-					       holds_tensors(ctx, path, name))
+			if (preference[tier] ?
+				    !fnmatch(preference[tier], name, FNM_CASEFOLD | FNM_EXTMATCH) :
+				    holds_tensors(opener, path, name))
 				names[count++] = name;
 		}
 	}
-	ret = names ? open_choice(table, ctx, path, names, count, err) : lt_fail_nomem(err);
+	ret = names ? open_choice(table, opener, path, names, count, err) : lt_fail_nomem(err);
 
 	free(names);
 	while (total--)

@@ -7,9 +7,7 @@
 
 #include "base/error.h"
 #include "base/opts.h"
-#include "base/text.h"
 #include "catalog/catalog.h"
-#include "io/disk.h"
 
 /* Part 2 comes before part 10, and the locale has no say: the order of samples rests on this. */
 static int by_version(const void *a, const void *b)
@@ -65,22 +63,19 @@ static int unlisted(const char *path, int code)
 /* Both files of a Megatron pair lead to its tokens, which must not be taken twice. */
 static bool index_matched_too(const glob_t *found, const char *path, struct lt_context *ctx)
 {
-	struct lt_str name = lt_cstr(path);
-	struct lt_disk *index;
-	bool matched;
+	struct lt_source *index =
+		lt_catalog_pair_of((struct lt_opener){ .ctx = ctx, .unchecked = true }, path);
+	bool matched = index && bsearch(&index->name, found->gl_pathv, found->gl_pathc,
+					sizeof(char *), by_version);
 
-	if (!lt_str_ends(name, ".bin") ||
-	    !(index = lt_catalog_pair(ctx, (struct lt_str){ path, name.len - 4 })))
-		return false;
-	matched = bsearch(&index->source.name, found->gl_pathv, found->gl_pathc, sizeof(char *),
-			  by_version);
-	lt_source_unref(&index->source);
+	lt_source_unref(index);
 	return matched;
 }
 
 static int take_matches(struct list *list, const char *pattern, const char *name,
 			const struct lt_file_opts *opts, struct lt_error *err)
 {
+	size_t had = list->count;
 	glob_t found = { 0 };
 	int ret;
 
@@ -95,8 +90,11 @@ static int take_matches(struct list *list, const char *pattern, const char *name
 	} else {
 		qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), by_version);
 		for (char **path = found.gl_pathv; !ret && *path; path++)
-			if (opts->raw || !index_matched_too(&found, *path, opts->context))
+			if (!lt_str_ends(lt_cstr(*path), LT_SUMS_ENDING) &&
+			    (opts->raw || !index_matched_too(&found, *path, opts->context)))
 				ret = append(list, *path, name, opts, err);
+		if (!ret && list->count == had)
+			ret = lt_fail(err, -ENOENT, "%s: only checksum files match", pattern);
 	}
 	globfree(&found);
 	return ret;

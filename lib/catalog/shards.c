@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
-#include "io/disk.h"
 
 #define INDEX_MAX (1 * GiB)
 
@@ -19,22 +18,12 @@ struct shard {
 struct set {
 	const char *label; /* the index or the folder */
 	struct lt_str folder;
-	struct lt_context *ctx;
+	struct lt_opener opener;
+	const char *ending; /* that the files have after the names in the index */
 	json_t *weight_map; /* tensor name to file name; NULL if there is no index */
 	struct shard *shards; /* sorted by name */
 	size_t count;
 };
-
-char *lt_path_join(struct lt_str folder, const char *name)
-{
-	bool slash = folder.len && folder.data[folder.len - 1] != '/';
-	char *path;
-
-	return asprintf(&path, "%.*s%s%s", (int)folder.len, folder.data, slash ? "/" : "", name) <
-			       0 ?
-		       NULL :
-		       path;
-}
 
 static int by_name(const void *a, const void *b)
 {
@@ -50,17 +39,18 @@ static struct shard *shard_named(const struct set *set, const json_t *name)
 
 static int open_shard(const struct set *set, struct shard *shard, struct lt_error *err)
 {
-	char *path = lt_path_join(set->folder, shard->name);
-	struct lt_disk *disk;
-	int ret = path ? lt_disk_open(&disk, set->ctx, path, err) : lt_fail_nomem(err);
+	char *path = lt_path_join(set->folder, LT_PATH("%s%s", shard->name, set->ending));
+	struct lt_source *source;
+	int ret = path ? lt_source_open(&source, set->opener, path, err) : lt_fail_nomem(err);
 
 	free(path);
 	if (ret == -ENOENT)
-		return lt_fail(err, ret, "%s: the shard %s is missing", set->label, shard->name);
+		return lt_fail(err, ret, "%s: the shard %s%s is missing", set->label, shard->name,
+			       set->ending);
 	if (ret)
 		return ret;
-	ret = lt_catalog_source(&shard->table, &disk->source, err);
-	lt_source_unref(&disk->source);
+	ret = lt_catalog_source(&shard->table, source, err);
+	lt_source_unref(source);
 	return ret;
 }
 
@@ -78,6 +68,8 @@ static int take_shard(struct lt_table *table, const struct set *set, struct shar
 		if (!owner || !strcmp(json_string_value(owner), shard->name))
 			table->entries[table->count++] = *e;
 	}
+	for (size_t i = 0; i < from->file_count && !ret; i++)
+		ret = lt_table_add_file(table, from->files[i], err);
 	for (size_t i = 0; i < from->meta_count && !ret; i++)
 		ret = lt_table_add_meta(table, from->meta[i].key, from->meta[i].value, err);
 	return ret;
@@ -142,10 +134,14 @@ static int join(struct lt_table *table, struct set *set, struct lt_error *err)
 	return ret;
 }
 
-int lt_catalog_shards(struct lt_table *table, struct lt_context *ctx, const char *folder,
+int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const char *folder,
 		      const char *const *names, size_t count, struct lt_error *err)
 {
-	struct set set = { .label = folder, .folder = lt_cstr(folder), .ctx = ctx, .count = count };
+	struct set set = { .label = folder,
+			   .folder = lt_cstr(folder),
+			   .opener = opener,
+			   .ending = "",
+			   .count = count };
 	int ret;
 
 	set.shards = calloc(count, sizeof(*set.shards));
@@ -248,16 +244,20 @@ static int read_index(json_t **out, struct lt_source *index, struct lt_error *er
 int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_error *err)
 {
 	/* Shards lie beside the path as given: in a Hugging Face cache, its target is elsewhere. */
-	const char *name, *slash = strrchr(index->name, '/');
+	bool packed = lt_str_ends(lt_cstr(index->name), LT_PACKED_ENDING LT_INDEX_ENDING);
+	const char *name;
 	struct set set = {
 		.label = index->name,
-		.folder = { index->name, slash ? (size_t)(slash + 1 - index->name) : 0 },
-		.ctx = index->ctx,
+		.folder = lt_path_folder(index->name),
+		.opener = lt_opener_of(index),
+		.ending = packed ? LT_PACKED_ENDING : "",
 	};
 	json_t *root = NULL, *files = json_object(), *unused;
 	int ret = files ? read_index(&root, index, err) : lt_fail_nomem(err);
 
 	set.weight_map = json_object_get(root, "weight_map");
+	if (!ret)
+		ret = lt_table_add_file(table, index, err);
 	if (!ret)
 		ret = list_files(files, set.weight_map, err);
 	if (!ret)

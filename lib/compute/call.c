@@ -198,7 +198,7 @@ int lt_call_result(struct lt_call *call, const struct lt_layout *layout)
 	struct lt_device device =
 		call->queue.gpu ? call->first->storage->device : (struct lt_device){ 0 };
 	struct lt_tensor *t;
-	int ret = lt_tensor_describe(&t, layout, (struct lt_str){ "", 0 }, call->err);
+	int ret = lt_tensor_describe(&t, layout, (struct lt_naming){ 0 }, call->err);
 
 	if (ret)
 		return ret;
@@ -247,8 +247,8 @@ static int scratch_storage(struct lt_call *call, struct lt_tensor *t)
 
 int lt_call_temp(struct lt_call *call, struct lt_tensor **out, const struct lt_layout *layout)
 {
-	int ret = lt_call_keep(
-		call, out, lt_tensor_describe(out, layout, (struct lt_str){ "", 0 }, call->err));
+	int ret = lt_call_keep(call, out,
+			       lt_tensor_describe(out, layout, (struct lt_naming){ 0 }, call->err));
 
 	if (ret)
 		return ret;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "dataset/guard.h"
 #include "tensor/view.h"
 
 /* A row in a file is read whole, gaps and all, if that is at most this much, or this many times. */
@@ -138,7 +139,7 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 
 	s->source = lt_source_under(t);
 	s->memory = (const char *)lt_tensor_in_memory(t); /* NOLINT(performance-no-int-to-ptr) */
-	s->disk = s->memory ? NULL : lt_source_disk(s->source);
+	s->disk = s->memory ? NULL : lt_source_stored(s->source);
 	s->offset = s->memory ? 0 : t->offset;
 	s->end = s->offset + t->span;
 	s->pitch = t->contiguous ? c->row_bytes :
@@ -194,6 +195,10 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 		s->column = c;
 		s->number = maker->shards++;
 		ret = s->tensor->nbytes ? locate(c, s, err) : 0;
+		if (!ret && !s->memory && s->source && lt_source_has_blocks(s->source)) {
+			c->guarded = true;
+			ret = lt_guard_shard(s, &maker->packed_blocks, err);
+		}
 		if (s->memory && !s->copy && s->tensor->storage->mapping)
 			maker->mapped = s->tensor;
 	}
@@ -208,6 +213,7 @@ void lt_column_destroy(struct lt_column *c)
 		lt_tensor_unref(c->shards[i].tensor);
 		lt_tensor_unref(c->shards[i].copy);
 		free(c->shards[i].walk);
+		free(c->shards[i].verified);
 	}
 	lt_conversion_destroy(&c->conversion);
 	free(c->shards);

@@ -5,6 +5,7 @@
 
 #include "dataset/convert.h"
 #include "io/mapping.h"
+#include "io/summed.h"
 
 /* Immutable, but for its atomics. */
 struct lt_shard {
@@ -12,7 +13,7 @@ struct lt_shard {
 	struct lt_tensor *tensor; /* as given, for messages */
 	struct lt_tensor *copy; /* what is read instead, if rows cannot be had one at a time */
 	struct lt_source *source; /* to check for changes, and to read if there is no @memory */
-	struct lt_disk *disk; /* if that source is read, and is a file */
+	struct lt_disk *disk; /* if that source is read, and is a file, with checksums or none */
 	const char *memory; /* what offsets count from, if the rows are resident */
 	uint64_t offset, end; /* of its bytes */
 	uint64_t pitch, span; /* from one row to the next, and to the end of its last element */
@@ -22,6 +23,9 @@ struct lt_shard {
 
 	_Atomic(struct lt_mapping *) mapping; /* of the file; made once it is found cached */
 	_Atomic uint64_t checked; /* when it was last seen unchanged */
+	uint64_t first_block; /* if the source has blocks */
+	atomic_uchar *verified; /* a bit for each block from there, if they have checksums */
+	uint64_t first_slot; /* of that block among all the dataset's that are packed */
 };
 
 struct lt_column {
@@ -32,6 +36,7 @@ struct lt_column {
 	uint64_t row_bytes, out_row_bytes; /* as stored, and as delivered */
 	uint64_t file_bytes, files; /* of the shards that are read from files */
 	bool fits; /* the page cache could hold them */
+	bool guarded; /* a shard has checksums, or is packed */
 	struct lt_conversion conversion;
 
 	/* Guesses about the page cache, which can race and do no harm. These are gather.c's, */
@@ -52,7 +57,7 @@ static inline struct lt_source *lt_source_under(const struct lt_tensor *t)
 /* What the columns of one dataset share while they are made. */
 struct lt_column_maker {
 	struct lt_context *ctx;
-	uint64_t copy_bytes, copied;
+	uint64_t copy_bytes, copied, packed_blocks;
 	size_t shards;
 	const struct lt_tensor *mapped;
 };

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/opts.h"
 #include "base/text.h"
+#include "dataset/guard.h"
 
 #define COPY_BYTES GiB
 
@@ -232,6 +233,9 @@ static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t co
 		ret = add_field(set, &fields[i], &maker, err);
 	set->shards = maker.shards;
 	set->mapped = maker.mapped;
+	if (!ret && maker.packed_blocks)
+		ret = lt_chunk_cache_new(&set->chunks, maker.packed_blocks,
+					 maker.copy_bytes - maker.copied, err);
 	if (!ret)
 		size_up(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
 	return ret;
@@ -288,6 +292,7 @@ void lt_dataset_unref(struct lt_dataset *set)
 		free(f->firsts);
 		free(f->name);
 	}
+	lt_chunk_cache_free(set->chunks);
 	lt_context_unref(set->ctx);
 	free(set);
 }

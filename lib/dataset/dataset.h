@@ -27,6 +27,7 @@ struct lt_dataset {
 	uint64_t sample_bytes; /* as delivered, on average */
 	bool on_disk;
 	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
+	struct lt_chunk_cache *chunks; /* NULL if nothing is packed */
 	size_t count;
 	struct lt_feature features[];
 };

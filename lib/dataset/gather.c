@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/monitor.h"
 #include "base/pages.h"
+#include "dataset/guard.h"
 
 /*
  * Asking whether a row is cached costs more than copying it. So a column is trusted to be cached
@@ -25,6 +26,7 @@
  */
 #define PAUSE_NS 20000
 #define FRESH_NS 1000000
+
 void lt_gather_destroy(struct lt_gather *g)
 {
 	lt_pages_unmap(g->bounce, g->bounce_size);
@@ -97,7 +99,7 @@ static int read_now(struct lt_gather *g, const struct lt_read *read, struct lt_e
 
 	if (!ret && !(ret = hold(g, s->disk, err)))
 		ret = s->disk ? lt_disk_read(s->disk, buf, read->length, read->offset, err) :
-				lt_source_read(s->source, buf, read->length, read->offset, err);
+				lt_guard_read(g->set->chunks, read, buf, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
 	if (!in_place)
@@ -119,8 +121,8 @@ static int sift(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 		enum lt_residency where =
 			disk ? lt_disk_residency(disk, read->offset, read->length) : LT_CACHED;
 
-		if (source && source->ops->advise)
-			source->ops->advise(source, read->offset, read->length);
+		if (source && !read->shard->memory && !lt_source_has_blocks(source) && !disk)
+			lt_source_advise(source, read->offset, read->length);
 		misses += where >= LT_ARRIVING;
 		if (where == LT_CACHED)
 			*kept++ = *read;
@@ -170,6 +172,8 @@ static int deliver(struct lt_gather *g, struct lt_column *c, bool trusted, uint6
 	for (size_t i = 0; !ret && i < g->reads.count; i++)
 		if (!g->unchecked && !g->is_touched[g->reads.at[i].shard->number])
 			ret = touch(g, g->reads.at[i].shard, now, err);
+	if (!ret && c->guarded)
+		ret = lt_guard_reads(g, err);
 	if (ret || (!trusted && (ret = sift(g, c, err))) || (ret = find_addresses(g, err)))
 		return ret;
 	g->bytes_cached += lt_reads_put(&g->reads, g->set->ctx);

@@ -101,6 +101,7 @@ static int describe(struct lt_maker *m, size_t i)
 	const struct lt_tensor *like = f->values.like;
 	struct lt_batch_field *out = &m->batch->fields[i];
 	struct lt_layout layout = lt_tensor_layout(like);
+	struct lt_naming naming = { lt_cstr(f->name), like->descr };
 	int64_t shape[LT_RANK_MAX + 2];
 	int ret, lead = leading_shape(m, i, shape);
 
@@ -111,12 +112,12 @@ static int describe(struct lt_maker *m, size_t i)
 	layout.rank += (uint32_t)lead - 1;
 	layout.shape = shape;
 	layout.strides = NULL;
-	ret = lt_tensor_describe(&out->values, &layout, lt_cstr(f->name), &m->error);
+	ret = lt_tensor_describe(&out->values, &layout, naming, &m->error);
 	if (ret || !f->firsts)
 		return ret;
 	shape[0] = (int64_t)m->batch->size;
 	layout = (struct lt_layout){ .dtype = LT_I64, .rank = 1, .shape = shape };
-	return lt_tensor_describe(&out->lengths, &layout, lt_cstr(f->name), &m->error);
+	return lt_tensor_describe(&out->lengths, &layout, naming, &m->error);
 }
 
 /* Values and lengths share a buffer, so that one copy takes both to a GPU. */

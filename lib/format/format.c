@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "io/ltz.h"
 
 #define MAGIC(s)                 \
 	{                        \
@@ -42,7 +43,9 @@ static const struct {
 	{ MAGIC("\x80\x02"), -ENOTSUP,
 	  "a Python pickle or an old PyTorch checkpoint, which is not supported" },
 	{ MAGIC("\x1f\x8b"), -ENOTSUP, "compressed by gzip; decompress it first" },
-	{ MAGIC("\x28\xb5\x2f\xfd"), -ENOTSUP, "compressed by zstd; decompress it first" },
+	{ MAGIC("\x28\xb5\x2f\xfd"), -ENOTSUP, "compressed twice; unpack it first" },
+	{ MAGIC(LT_LTZ_MAGIC), -ENOTSUP, "compressed twice; unpack it first" },
+	{ MAGIC("\x89LTSUM"), -ENOEXEC, "a checksum file; open the file that it lies beside" },
 };
 
 int lt_format_head(struct lt_str *head, char buf[LT_HEAD_MAX], struct lt_source *source,
@@ -106,7 +109,10 @@ int lt_format_parse(struct lt_table *table, struct lt_source *source, struct lt_
 		    struct lt_error *err)
 {
 	const struct lt_format *format = lt_format_recognise(head);
-	int ret = format ? format->parse(table, source, err) : name_stranger(head, err);
+	int ret = format ? lt_table_add_file(table, source, err) : name_stranger(head, err);
+
+	if (format && !ret)
+		ret = format->parse(table, source, err);
 
 	table->format = format ? format->name : NULL;
 	return ret ? lt_fail_in(err, ret, "%s", source->name) : 0;

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "format/format.h"
-#include "io/disk.h"
+#include "io/open.h"
 
 #define MAGIC "MMIDIDX\0\0"
 #define HEADER_BYTES 34
@@ -19,7 +20,6 @@ static const enum lt_dtype dtypes[] = { LT_DTYPE_NONE, LT_U8,  LT_I8,  LT_I16, L
  */
 struct offsets {
 	struct lt_source source;
-	struct lt_source *index;
 	uint64_t sequences, token_bytes;
 };
 
@@ -35,8 +35,9 @@ static int compute(const struct offsets *o, int64_t *out, uint64_t first, size_t
 	out[0] = 0;
 	if (!n)
 		return 0;
-	if ((ret = lt_source_read(o->index, lengths, 4 * n, HEADER_BYTES + 4 * from, err)) ||
-	    (ret = lt_source_read(o->index, positions, 8 * n,
+	if ((ret = lt_source_read(o->source.parent, lengths, 4 * n, HEADER_BYTES + 4 * from,
+				  err)) ||
+	    (ret = lt_source_read(o->source.parent, positions, 8 * n,
 				  HEADER_BYTES + 4 * o->sequences + 8 * from, err)))
 		return ret;
 	for (uint64_t i = 0, s = from; i < n; i++, s++) {
@@ -75,42 +76,24 @@ static int offsets_readv(struct lt_source *source, struct iovec *iov, int count,
 	return 0;
 }
 
-static void offsets_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+static bool offsets_advise(struct lt_source *source, uint64_t offset, uint64_t length)
 {
 	const struct offsets *o = container_of(source, struct offsets, source);
-	struct lt_disk *disk = lt_source_disk(o->index);
-	uint64_t from = lt_max(offset / 8, 1) - 1, n = length / 8 + 1;
+	uint64_t from = lt_max(offset / 8, 1) - 1, n = lt_min(length / 8 + 1, o->sequences - from);
+	bool cold = lt_source_advise(source->parent, HEADER_BYTES + 4 * from, 4 * n);
 
-	if (lt_disk_acquire(disk, NULL))
-		return;
-	lt_disk_advise(disk, HEADER_BYTES + 4 * from, 4 * n);
-	lt_disk_advise(disk, HEADER_BYTES + 4 * o->sequences + 8 * from, 8 * n);
-	lt_disk_release(disk);
-}
-
-static int offsets_check(struct lt_source *source, struct lt_error *err)
-{
-	return lt_source_check(container_of(source, struct offsets, source)->index, err);
-}
-
-static void offsets_free(struct lt_source *source)
-{
-	struct offsets *o = container_of(source, struct offsets, source);
-
-	lt_source_unref(o->index);
-	free(o);
+	return lt_source_advise(source->parent, HEADER_BYTES + 4 * o->sequences + 8 * from,
+				8 * n) ||
+	       cold;
 }
 
 static int add_offsets(struct lt_table *table, struct lt_source *index, struct lt_source *tokens,
 		       uint64_t sequences, enum lt_dtype dtype, struct lt_error *err)
 {
 	static const struct lt_source_ops ops = { .readv = offsets_readv,
-						  .advise = offsets_advise,
-						  .check = offsets_check,
-						  .free = offsets_free };
+						  .advise = offsets_advise };
 	struct offsets *o = calloc(1, sizeof(*o));
-	int ret = o ? lt_source_init(&o->source, &ops, index->ctx, index->name, 8 * (sequences + 1),
-				     err) :
+	int ret = o ? lt_source_stack(&o->source, &ops, index, 8 * (sequences + 1), err) :
 		      lt_fail_nomem(err);
 	uint64_t size;
 	int64_t total;
@@ -119,7 +102,6 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, struct l
 		free(o);
 		return ret;
 	}
-	o->index = lt_source_ref(index);
 	o->sequences = sequences;
 	o->token_bytes = lt_dtypes[dtype].block_bytes;
 	ret = compute(o, &total, sequences, 1, err);
@@ -137,23 +119,26 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, struct l
 }
 
 /* By the name as given: where both are links, their targets need not lie side by side. */
-static int open_tokens(struct lt_disk **out, struct lt_source *index, struct lt_error *err)
+static int open_tokens(struct lt_source **out, struct lt_source *index, struct lt_error *err)
 {
-	struct lt_disk *disk = lt_source_disk(index);
-	char *path, *ending;
+	struct lt_disk *disk = lt_source_disk(lt_source_base(index));
+	struct lt_str name = lt_path_unpacked(index->name);
+	struct lt_opener opener = lt_opener_of(index);
 	int ret;
 
-	if (!disk || !disk->path || !lt_str_ends(lt_cstr(index->name), ".idx"))
+	if (!disk || !disk->path || !lt_str_ends(name, ".idx"))
 		return lt_fail(
 			err, -ENOTSUP,
 			"a Megatron index opens only by a path that ends in .idx, which leads to its .bin");
-	path = strdup(index->name);
-	if (!path)
-		return lt_fail_nomem(err);
-	ending = strrchr(path, '.');
-	memcpy(ending, ending[1] == 'I' ? ".BIN" : ".bin", sizeof(".bin"));
-	ret = lt_disk_open(out, index->ctx, path, err);
-	free(path);
+	if (index->serial)
+		return lt_fail(
+			err, -ENOTSUP,
+			"a Megatron index is read at random, which a .zst file does not allow; unpack it");
+	opener.headerless = true;
+	ret = lt_source_open(out, opener,
+			     LT_PATH("%.*s%s", (int)name.len - 3, name.data,
+				     name.data[name.len - 3] == 'I' ? "BIN" : "bin"),
+			     err);
 	return ret ? lt_fail_in(err, ret, "cannot open its tokens") : 0;
 }
 
@@ -189,7 +174,7 @@ static int megatron_parse(struct lt_table *table, struct lt_source *index, struc
 {
 	uint64_t sequences, documents, at;
 	char header[HEADER_BYTES];
-	struct lt_disk *tokens;
+	struct lt_source *tokens;
 	int ret;
 
 	if (index->size < HEADER_BYTES)
@@ -202,9 +187,11 @@ static int megatron_parse(struct lt_table *table, struct lt_source *index, struc
 	documents = lt_le64(header + 26);
 	at = HEADER_BYTES + 12 * sequences;
 
-	ret = add_offsets(table, index, &tokens->source, sequences, dtypes[(uint8_t)header[17]],
-			  err);
-	lt_source_unref(&tokens->source);
+	ret = lt_table_add_file(table, tokens, err);
+	if (!ret)
+		ret = add_offsets(table, index, tokens, sequences, dtypes[(uint8_t)header[17]],
+				  err);
+	lt_source_unref(tokens);
 	if (!ret)
 		ret = lt_table_add_vector(table, "lengths", index, HEADER_BYTES, LT_I32, sequences,
 					  err);

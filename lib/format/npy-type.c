@@ -32,6 +32,14 @@ static const struct {
 	{ "c32", "complex256", "G", LT_DTYPE_NONE, 32 },
 };
 
+const char *lt_npy_type_code(enum lt_dtype dtype)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		if (numbers[i].dtype == dtype && dtype != LT_F8_E5M2)
+			return numbers[i].code;
+	return NULL;
+}
+
 /* Strings, void and times. Their bytes are handed over as stored. */
 static bool opaque_size(uint64_t *size, struct lt_str text)
 {

@@ -11,6 +11,9 @@ struct lt_npy_type {
 	bool swapped;
 };
 
+/* Such as "f4"; NULL if numpy reads no such type. */
+const char *lt_npy_type_code(enum lt_dtype dtype);
+
 int lt_npy_type_parse(struct lt_npy_type *out, struct lt_str text, struct lt_error *err);
 
 #endif

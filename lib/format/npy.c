@@ -9,7 +9,6 @@
 #include "format/npy-type.h"
 
 #define HEADER_MAX (16 * MiB)
-#define RANK_MAX 64 /* numpy's own */
 #define NESTING_MAX 64
 
 struct parser {
@@ -19,9 +18,11 @@ struct parser {
 
 struct header {
 	struct lt_npy_type type;
-	bool fortran;
+	struct lt_str descr; /* in @text */
+	char *text;
+	bool latin1, fortran;
 	uint32_t rank;
-	int64_t shape[RANK_MAX];
+	int64_t shape[LT_NPY_RANK_MAX];
 };
 
 static int expected(struct parser *p, const char *what)
@@ -81,17 +82,17 @@ static int parse_size(struct parser *p, int64_t *out)
 	return 0;
 }
 
-static int parse_shape(struct parser *p, int64_t shape[RANK_MAX], uint32_t *rank)
+static int parse_shape(struct parser *p, int64_t shape[LT_NPY_RANK_MAX], uint32_t *rank)
 {
 	int ret;
 
 	if (!take(p, "("))
 		return expected(p, "a tuple of sizes");
 	for (*rank = 0; !take(p, ")");) {
-		if (*rank == RANK_MAX)
+		if (*rank == LT_NPY_RANK_MAX)
 			return lt_fail(p->err, -E2BIG,
 				       "the shape has more than numpy's limit of %d dimensions",
-				       RANK_MAX);
+				       LT_NPY_RANK_MAX);
 		ret = parse_size(p, &shape[(*rank)++]);
 		if (ret)
 			return ret;
@@ -130,7 +131,7 @@ static int parse_descr(struct parser *p, struct lt_npy_type *type, int depth);
 /* The rest of a tuple: "descr)" or "descr, shape)". Adds the size of it all to @total. */
 static int parse_repeated(struct parser *p, uint64_t *total, int depth)
 {
-	int64_t shape[RANK_MAX];
+	int64_t shape[LT_NPY_RANK_MAX];
 	struct lt_npy_type type;
 	uint32_t rank = 0;
 	uint64_t size;
@@ -191,7 +192,11 @@ static int parse_pair(struct parser *p, struct header *h, unsigned int *seen)
 		return expected(p, "a colon");
 	if (lt_str_is(key, "descr")) {
 		*seen |= 1;
-		return parse_descr(p, &h->type, 0);
+		peek(p);
+		h->descr.data = p->at;
+		ret = parse_descr(p, &h->type, 0);
+		h->descr.len = (size_t)(p->at - h->descr.data);
+		return ret;
 	}
 	if (lt_str_is(key, "shape")) {
 		*seen |= 2;
@@ -226,7 +231,7 @@ static int parse_dict(struct parser *p, struct header *h)
 	return p->at == p->end ? 0 : expected(p, "only padding");
 }
 
-/* Returns the offset of the data from @start, or an error. */
+/* Returns the offset of the data from @start, or an error. Either way, h->text is to be freed. */
 static int read_header(struct header *h, struct lt_reader *reader, uint64_t start, uint64_t size,
 		       struct lt_error *err)
 {
@@ -258,57 +263,84 @@ static int read_header(struct header *h, struct lt_reader *reader, uint64_t star
 		return lt_fail(err, -E2BIG,
 			       "the npy header's %" PRIu64 " bytes are over the limit of %" PRIu64,
 			       len, HEADER_MAX);
-	text = malloc(len + 1);
+	h->latin1 = lead[6] < 3;
+	h->text = text = malloc(len + 1);
 	if (!text)
 		return lt_fail_nomem(err);
 	text[len] = '\0';
 	ret = lt_reader_read(reader, text, len, start + lead_len, err);
 	if (!ret)
 		ret = parse_dict(&(struct parser){ text, text, text + len, err }, h);
-	free(text);
 	return ret ? ret : (int)(lead_len + len);
+}
+
+/* As UTF-8, which takes up to twice the room, with a NUL after it. */
+static void keep_descr(char *out, const struct header *h)
+{
+	for (const char *c = h->descr.data; c < h->descr.data + h->descr.len; c++) {
+		if (h->latin1)
+			out += lt_utf8_encode(out, (uint8_t)*c);
+		else
+			*out++ = *c;
+	}
+	*out = '\0';
+}
+
+/* The header ends @data bytes from @start. */
+static int describe(struct lt_entry *entry, struct lt_table *table, const struct header *h,
+		    uint64_t start, uint64_t data, uint64_t size, struct lt_error *err)
+{
+	bool opaque = h->type.dtype == LT_BYTES;
+	size_t count;
+	int64_t *dims;
+
+	if (!h->type.dtype)
+		return lt_fail(
+			err, -ENOTSUP,
+			"long double elements are not supported, as their layout varies by platform; save float64");
+	if (h->type.size > UINT32_MAX)
+		return lt_fail(err, -E2BIG,
+			       "elements of %" PRIu64 " bytes are over the limit of 4 GiB",
+			       h->type.size);
+	if (!lt_shape_nbytes(&entry->nbytes, h->type.dtype, h->type.size, h->shape, h->rank))
+		return lt_fail(err, -EBADMSG, "corrupt npy header: the shape overflows");
+	if (entry->nbytes > size - data)
+		return lt_fail(err, -EBADMSG,
+			       "truncated: the array needs %" PRIu64
+			       " bytes in all, and there are %" PRIu64,
+			       entry->nbytes + data, size);
+
+	entry->strided = h->fortran && entry->nbytes;
+	count = entry->strided ? 2 * h->rank : h->rank;
+	dims = lt_table_alloc(table, count * sizeof(*dims) + (opaque ? 2 * h->descr.len + 1 : 0));
+	if (!dims)
+		return lt_fail_nomem(err);
+	if (opaque)
+		keep_descr((char *)(dims + count), h);
+	memcpy(dims, h->shape, h->rank * sizeof(*dims));
+	for (uint32_t i = 0; entry->strided && i < h->rank; i++)
+		dims[h->rank + i] = i ? dims[h->rank + i - 1] * dims[i - 1] : 1;
+
+	entry->shape = dims;
+	entry->rank = (uint16_t)h->rank;
+	entry->dtype = h->type.dtype;
+	entry->itemsize = opaque ? (uint32_t)h->type.size : 0;
+	entry->has_descr = opaque && !memchr(h->descr.data, 0, h->descr.len);
+	entry->swapped = h->type.swapped;
+	entry->offset = start + data;
+	return 0;
 }
 
 int lt_npy_describe(struct lt_entry *entry, struct lt_table *table, struct lt_reader *reader,
 		    uint64_t start, uint64_t size, struct lt_error *err)
 {
 	struct header h = { 0 };
-	int data = read_header(&h, reader, start, size, err);
-	int64_t *dims;
+	int ret = read_header(&h, reader, start, size, err);
 
-	if (data < 0)
-		return data;
-	if (!h.type.dtype)
-		return lt_fail(
-			err, -ENOTSUP,
-			"long double elements are not supported, as their layout varies by platform; save float64");
-	if (h.type.size > UINT32_MAX)
-		return lt_fail(err, -E2BIG,
-			       "elements of %" PRIu64 " bytes are over the limit of 4 GiB",
-			       h.type.size);
-	if (!lt_shape_nbytes(&entry->nbytes, h.type.dtype, h.type.size, h.shape, h.rank))
-		return lt_fail(err, -EBADMSG, "corrupt npy header: the shape overflows");
-	if (entry->nbytes > size - (uint64_t)data)
-		return lt_fail(err, -EBADMSG,
-			       "truncated: the array needs %" PRIu64
-			       " bytes in all, and there are %" PRIu64,
-			       entry->nbytes + (uint64_t)data, size);
-
-	entry->strided = h.fortran && entry->nbytes;
-	dims = lt_table_alloc(table, (entry->strided ? 2 : 1) * sizeof(*dims) * h.rank);
-	if (!dims)
-		return lt_fail_nomem(err);
-	memcpy(dims, h.shape, h.rank * sizeof(*dims));
-	for (uint32_t i = 0; entry->strided && i < h.rank; i++)
-		dims[h.rank + i] = i ? dims[h.rank + i - 1] * dims[i - 1] : 1;
-
-	entry->shape = dims;
-	entry->rank = (uint16_t)h.rank;
-	entry->dtype = h.type.dtype;
-	entry->itemsize = h.type.dtype == LT_BYTES ? (uint32_t)h.type.size : 0;
-	entry->swapped = h.type.swapped;
-	entry->offset = start + (uint64_t)data;
-	return 0;
+	if (ret > 0)
+		ret = describe(entry, table, &h, start, (uint64_t)ret, size, err);
+	free(h.text);
+	return ret;
 }
 
 static bool npy_recognise(struct lt_str head)

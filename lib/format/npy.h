@@ -6,6 +6,7 @@
 #include "format/table.h"
 
 #define LT_NPY_MAGIC "\x93NUMPY"
+#define LT_NPY_RANK_MAX 64 /* numpy's own */
 
 /*
  * Describes the array in the @size bytes at @start, in all of @entry but its name and storage.

@@ -47,7 +47,8 @@ static int describe_member(struct lt_entry *entry, struct lt_table *table, const
 	ret = lt_npy_describe(entry, table, &reader, start, m->size, err);
 	if (!ret && !(entry->storage = lt_table_storage(table, reader.source)))
 		ret = lt_fail_nomem(err);
-	if (!ret && reader.source == zip->source)
+	/* In a compressed archive, going back for the header would mean decoding from the start. */
+	if (!ret && reader.source == zip->source && !zip->source->serial)
 		ret = expect_crc(entry, m, start, err);
 	else if (!ret)
 		entry->storage->crc.length = entry->nbytes;

@@ -36,6 +36,7 @@ void lt_table_destroy(struct lt_table *table)
 	lt_index_destroy(&table->names);
 	free(table->entries);
 	free(table->meta);
+	free(table->files);
 	*table = (struct lt_table){ 0 };
 }
 
@@ -124,6 +125,19 @@ int lt_table_spoil(struct lt_table *table, struct lt_entry *entry, const char *f
 	memcpy(fault->message, full.message, size);
 	entry->dtype = LT_DTYPE_NONE;
 	entry->fault = fault;
+	return 0;
+}
+
+int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_error *err)
+{
+	struct lt_source **files =
+		reallocarray(table->files, table->file_count + 1, sizeof(struct lt_source *));
+
+	if (files)
+		table->files = files;
+	if (!files || !lt_table_storage(table, file))
+		return lt_fail_nomem(err);
+	files[table->file_count++] = file;
 	return 0;
 }
 
@@ -239,4 +253,28 @@ struct lt_entry *lt_table_find(const struct lt_table *table, struct lt_str name)
 		lt_index_find(&table->names, lt_hash(name.data, name.len), has_name, &key);
 
 	return bucket->number ? &table->entries[bucket->number - 1] : NULL;
+}
+
+int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct lt_error *err)
+{
+	const int64_t *next = entry->shape + entry->rank;
+	struct lt_layout layout = {
+		.dtype = entry->dtype,
+		.rank = entry->rank,
+		.shape = entry->shape,
+		.strides = entry->strided ? next : NULL,
+		.itemsize = entry->itemsize,
+	};
+	struct lt_naming naming = { .name = entry->name };
+	int ret;
+
+	if (entry->has_descr)
+		naming.descr = (const char *)(entry->strided ? next + entry->rank : next);
+	ret = lt_tensor_describe(out, &layout, naming, err);
+	if (ret)
+		return ret;
+	(*out)->storage = lt_storage_ref(entry->storage);
+	(*out)->offset = entry->offset;
+	(*out)->swapped = entry->swapped;
+	return 0;
 }

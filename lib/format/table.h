@@ -16,7 +16,7 @@ struct lt_fault {
 /* Kept small, as there can be millions. A tensor is made from it on lookup. */
 struct lt_entry {
 	struct lt_str name;
-	const int64_t *shape; /* followed by the strides if @strided */
+	const int64_t *shape; /* then the strides if @strided, and then a string if @has_descr */
 	union {
 		struct lt_storage *storage; /* the table holds the reference */
 		const struct lt_fault *fault; /* if @dtype is LT_DTYPE_NONE */
@@ -25,7 +25,7 @@ struct lt_entry {
 	uint32_t itemsize; /* of LT_BYTES */
 	uint16_t rank;
 	uint8_t dtype;
-	bool strided : 1, swapped : 1, ambiguous : 1;
+	bool strided : 1, swapped : 1, ambiguous : 1, has_descr : 1;
 };
 
 struct lt_meta {
@@ -40,6 +40,8 @@ struct lt_table {
 	struct lt_index names;
 	struct lt_meta *meta;
 	size_t meta_count;
+	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
+	size_t file_count;
 
 	struct lt_owned *owned; /* freed with the table */
 	char *spare; /* the unused part of the newest block */
@@ -66,6 +68,8 @@ struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *so
 /* Takes over all that @from owns, so that its entries and metadata can be copied here. */
 void lt_table_absorb(struct lt_table *table, struct lt_table *from);
 
+int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_error *err);
+
 /* An entry of one dimension, with its own storage. @name must last as long as the table. */
 int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_source *source,
 			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err);
@@ -80,6 +84,9 @@ int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_str v
 
 /* Indexes the names, once all entries are there. Of metadata with one key, the last is kept. */
 int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct lt_error *err);
+
+/* A lazy tensor, for an entry that is readable. */
+int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct lt_error *err);
 
 struct lt_entry *lt_table_find(const struct lt_table *table, struct lt_str name);
 

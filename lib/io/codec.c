@@ -5,6 +5,7 @@
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/error.h"
 
@@ -58,6 +59,12 @@ static int zstd_step(void *state, struct lt_flow *flow, struct lt_error *err)
 	ZSTD_outBuffer out = { flow->out, flow->out_left, 0 };
 	size_t hint = ZSTD_decompressStream(state, &out, &in);
 
+	if (ZSTD_getErrorCode(hint) == ZSTD_error_memory_allocation)
+		return lt_fail_nomem(err);
+	if (ZSTD_getErrorCode(hint) == ZSTD_error_frameParameter_windowTooLarge)
+		return lt_fail(
+			err, -E2BIG,
+			"the zstd window is over the limit of 128 MiB; decompress it first, with 'zstd -d --long=31'");
 	if (ZSTD_isError(hint))
 		return lt_fail(err, -EBADMSG, "corrupt zstd data: %s", ZSTD_getErrorName(hint));
 	advance(flow, in.pos, out.pos);

@@ -108,6 +108,21 @@ static int check_same(struct lt_disk *disk, int fd, struct lt_error *err)
 	return 0;
 }
 
+bool lt_disk_replaced(struct lt_disk *disk)
+{
+	struct stat now;
+
+	return stat(disk->source.name, &now) || now.st_dev != disk->opened.st_dev ||
+	       now.st_ino != disk->opened.st_ino;
+}
+
+void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size)
+{
+	disk->raw = true;
+	disk->source.size = size;
+	disk->opened.st_size = (off_t)size;
+}
+
 static int reopen(struct lt_disk *disk, int access, struct lt_error *err)
 {
 	int ret, fd = open_path(disk->path, access);
@@ -313,9 +328,9 @@ static void disk_free(struct lt_source *source)
 	free(disk);
 }
 
-static const struct lt_source_ops disk_ops = { .readv = disk_readv,
-					       .check = disk_check,
-					       .free = disk_free };
+static const struct lt_source_ops disk_ops = {
+	.readv = disk_readv, .advise = lt_disk_warm, .check = disk_check, .free = disk_free
+};
 
 struct lt_disk *lt_source_disk(struct lt_source *source)
 {

@@ -19,6 +19,7 @@ struct lt_disk {
 	_Atomic int64_t mtime; /* that the header goes with, in nanoseconds */
 	atomic_uint writers; /* our own shared writable mappings, which move the time on */
 	bool raw; /* no header was read that could go out of date */
+	bool unchecked; /* it was opened with checksum files ignored */
 	atomic_bool no_direct;
 	atomic_int direct_fd; /* opened on demand, and closed with fd */
 	atomic_uint sector; /* what offsets and lengths need on that: LT_BLOCK, or less */
@@ -44,6 +45,12 @@ int lt_disk_open_fd(struct lt_disk **out, struct lt_context *ctx, int fd, const 
 /* NULL if @source is of another kind. */
 struct lt_disk *lt_source_disk(struct lt_source *source);
 
+/* Whether the name that it was opened by now leads to another file, or to none. */
+bool lt_disk_replaced(struct lt_disk *disk);
+/* For a disk that nobody else uses yet: it ends at @size, and whatever happens after that is no
+ * change. */
+void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size);
+
 /* Keeps disk->fd open until lt_disk_release(). */
 int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err);
 void lt_disk_release(struct lt_disk *disk);
@@ -66,6 +73,9 @@ static inline bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_
 {
 	return lt_disk_residency(disk, offset, length) <= LT_UNTOLD;
 }
+
+/* Its lt_source_advise(). */
+bool lt_disk_warm(struct lt_source *source, uint64_t offset, uint64_t length);
 
 /* For a disk that is being freed. */
 void lt_disk_close_window(struct lt_disk *disk);

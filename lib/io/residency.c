@@ -119,3 +119,14 @@ void lt_disk_advise(struct lt_disk *disk, uint64_t offset, uint64_t length)
 		posix_fadvise(disk->fd, (off_t)offset, (off_t)lt_min(end - offset, ADVICE_STEP),
 			      POSIX_FADV_WILLNEED);
 }
+
+bool lt_disk_warm(struct lt_source *source, uint64_t offset, uint64_t length)
+{
+	struct lt_disk *disk = lt_source_disk(source);
+
+	if (lt_disk_cached(disk, offset, length) || lt_disk_acquire(disk, NULL))
+		return false;
+	lt_disk_advise(disk, offset, length);
+	lt_disk_release(disk);
+	return true;
+}

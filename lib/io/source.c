@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/spare.h"
 
 int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
 		   struct lt_context *ctx, const char *name, uint64_t size, struct lt_error *err)
@@ -16,6 +17,21 @@ int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
 	source->ctx = lt_context_ref(ctx);
 	source->size = size;
 	atomic_init(&source->refs, 1);
+	return 0;
+}
+
+int lt_source_stack(struct lt_source *source, const struct lt_source_ops *ops,
+		    struct lt_source *parent, uint64_t size, struct lt_error *err)
+{
+	int ret;
+
+	source->ctx = parent->ctx;
+	if ((ret = lt_spares_join(source, err)) ||
+	    (ret = lt_source_init(source, ops, parent->ctx, parent->name, size, err)))
+		return ret;
+	source->parent = lt_source_ref(parent);
+	source->serial = parent->serial;
+	source->guard = parent->guard;
 	return 0;
 }
 
@@ -32,8 +48,14 @@ void lt_source_unref(struct lt_source *source)
 	if (!source || !lt_refs_put(&source->refs))
 		return;
 	ctx = source->ctx;
+	if (source->spares)
+		lt_spares_drop(source);
+	lt_source_unref(source->parent);
 	free(source->name);
-	source->ops->free(source);
+	if (source->ops->free)
+		source->ops->free(source);
+	else
+		free(source);
 	lt_context_unref(ctx);
 }
 

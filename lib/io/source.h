@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Byte sources: a file, a buffer, or a decoder stacked on either. */
+/* Byte sources: a file, a buffer, or checksums and decoders stacked on either. */
 #ifndef LT_IO_SOURCE_H
 #define LT_IO_SOURCE_H
 
@@ -8,6 +8,11 @@
 #include "base/context.h"
 
 struct lt_source;
+struct lt_workspace;
+
+struct lt_block {
+	uint64_t number, offset, size;
+};
 
 /* Reads any source. One per thread, as it carries a decoder's state. Start it as { source }. */
 struct lt_reader {
@@ -27,8 +32,13 @@ struct lt_source_ops {
 	int (*finish)(struct lt_reader *reader, struct lt_error *err);
 	void (*close)(struct lt_reader *reader);
 
-	/* For those that are computed from a file: starts fetching what a read will need. */
-	void (*advise)(struct lt_source *source, uint64_t offset, uint64_t length);
+	/* For those with random access to whole blocks only. A fetch is of one or more of them. */
+	struct lt_block (*block)(struct lt_source *source, uint64_t offset);
+	int (*fetch)(struct lt_source *source, struct lt_workspace *w, char *out, size_t len,
+		     uint64_t offset, struct lt_error *err);
+
+	/* The rest are optional. */
+	bool (*advise)(struct lt_source *source, uint64_t offset, uint64_t length);
 	int (*check)(struct lt_source *source, struct lt_error *err);
 	void (*free)(struct lt_source *source);
 };
@@ -39,11 +49,20 @@ struct lt_source {
 	struct lt_context *ctx; /* NULL for the memory of a resident tensor */
 	uint64_t size;
 	char *name;
+	struct lt_source *parent; /* what it is stacked on, if anything */
+	struct lt_source
+		*serial; /* a stream that is the whole file: this one, one below, or NULL */
+	const char *guard; /* the kind of checksums that all its bytes have, or NULL */
+	struct lt_spares *spares;
 };
 
 /* For the kinds of source. On success, lt_source_unref() will call ops->free. */
 int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
 		   struct lt_context *ctx, const char *name, uint64_t size, struct lt_error *err);
+
+/* Likewise for one that reads from @parent. With no ops->free, it is passed to free(). */
+int lt_source_stack(struct lt_source *source, const struct lt_source_ops *ops,
+		    struct lt_source *parent, uint64_t size, struct lt_error *err);
 
 struct lt_source *lt_source_ref(struct lt_source *source);
 void lt_source_unref(struct lt_source *source);
@@ -53,10 +72,36 @@ static inline bool lt_source_is_stream(const struct lt_source *source)
 	return source->ops->decode;
 }
 
+static inline bool lt_source_has_blocks(const struct lt_source *source)
+{
+	return source->ops->block;
+}
+
+/* Whether going back and forth in it would read the same bytes many times. */
+static inline bool lt_source_wants_order(const struct lt_source *source)
+{
+	return lt_source_is_stream(source) || lt_source_has_blocks(source);
+}
+
+/* The file or buffer at the bottom. */
+static inline struct lt_source *lt_source_base(struct lt_source *source)
+{
+	while (source->parent)
+		source = source->parent;
+	return source;
+}
+
 /* Fails with -ESTALE if what has been read so far may not match the header that was read. */
 static inline int lt_source_check(struct lt_source *source, struct lt_error *err)
 {
+	source = lt_source_base(source);
 	return source->ops->check ? source->ops->check(source, err) : 0;
+}
+
+/* Starts fetching what a read will need. False if there is no need, or no way. */
+static inline bool lt_source_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+{
+	return length && source->ops->advise && source->ops->advise(source, offset, length);
 }
 
 int lt_reader_read(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "io/crc.h"
+#include "io/spare.h"
 
 /* Input comes in growing reads, so that looking at a header costs one small one. */
 #define INPUT_MIN (1 * KiB)
@@ -13,18 +14,27 @@
 /* Output goes in steps that are still in the cache when the CRC passes over them. */
 #define OUTPUT_STEP (256 * KiB)
 
+/* What decoding a whole file has shown, so that each of its tensors need not find out again. */
+struct verdict {
+	uint64_t position; /* reads past this fail */
+	struct lt_error error;
+};
+
 struct stream {
 	struct lt_source source;
-	struct lt_source *parent;
 	struct lt_packed packed;
+	_Atomic(struct verdict *) verdict;
 };
 
 struct decoder {
+	struct lt_spare spare;
+	const struct lt_codec *codec;
 	void *state;
 	struct lt_flow flow;
 	uint64_t fetched, position;
 	uint64_t *bytes_read; /* the reader's */
 	uint32_t crc;
+	bool spent; /* it has failed, or reached the end */
 	char input[INPUT_MAX];
 	char skipped[64 * KiB];
 };
@@ -34,28 +44,53 @@ static struct stream *stream_of(struct lt_source *source)
 	return container_of(source, struct stream, source);
 }
 
+static void decoder_free(struct lt_spare *spare)
+{
+	struct decoder *d = container_of(spare, struct decoder, spare);
+
+	d->codec->free(d->state);
+	free(d);
+}
+
 static void stream_close(struct lt_reader *reader)
 {
 	struct decoder *d = reader->decoder;
 
-	stream_of(reader->source)->packed.codec->free(d->state);
-	free(d);
+	d->spare.from = d->position;
+	d->spare.to = reader->source->size;
+	if (stream_of(reader->source)->packed.whole && !d->spent && d->spare.from < d->spare.to)
+		lt_spare_put(reader->source, &d->spare);
+	else
+		decoder_free(&d->spare);
 }
 
-static int restart(struct lt_reader *reader, struct lt_error *err)
+static struct decoder *decoder_new(const struct lt_codec *codec)
 {
-	struct decoder *d;
+	struct decoder *d = malloc(sizeof(*d));
 
-	lt_reader_close(reader);
-	d = malloc(sizeof(*d));
+	if (!d)
+		return NULL;
+	memset(d, 0, offsetof(struct decoder, input));
+	d->spare.free = decoder_free;
+	d->codec = codec;
+	d->state = codec->new ();
+	if (d->state)
+		return d;
+	free(d);
+	return NULL;
+}
+
+/* Gives the reader a decoder that has not passed @offset. */
+static int restart(struct lt_reader *reader, uint64_t offset, struct lt_error *err)
+{
+	struct stream *s = stream_of(reader->source);
+	struct lt_spare *spare = s->packed.whole ? lt_spare_take(&s->source, offset) : NULL;
+	struct decoder *d =
+		spare ? container_of(spare, struct decoder, spare) : decoder_new(s->packed.codec);
+
 	if (!d)
 		return lt_fail_nomem(err);
-	memset(d, 0, offsetof(struct decoder, input));
-	d->state = stream_of(reader->source)->packed.codec->new ();
-	if (!d->state) {
-		free(d);
-		return lt_fail_nomem(err);
-	}
+	lt_reader_close(reader);
 	d->bytes_read = &reader->bytes_read;
 	reader->decoder = d;
 	return 0;
@@ -76,7 +111,7 @@ static ssize_t step(struct stream *s, struct decoder *d, char *out, size_t len,
 			flow->in = d->input;
 			flow->in_left = lt_min(lt_min(INPUT_MIN + 3 * d->fetched, INPUT_MAX),
 					       s->packed.length - d->fetched);
-			ret = lt_source_read(s->parent, d->input, flow->in_left,
+			ret = lt_source_read(s->source.parent, d->input, flow->in_left,
 					     s->packed.offset + d->fetched, err);
 			if (ret)
 				return ret;
@@ -90,7 +125,8 @@ static ssize_t step(struct stream *s, struct decoder *d, char *out, size_t len,
 	} while (flow->out == out && flow->in_left < had);
 
 	len = (size_t)(flow->out - out);
-	d->crc = lt_crc32(d->crc, out, len);
+	if (!s->packed.whole)
+		d->crc = lt_crc32(d->crc, out, len);
 	d->position += len;
 	return (ssize_t)len;
 }
@@ -116,33 +152,48 @@ static int decode_to(struct stream *s, struct decoder *d, char *out, uint64_t en
 	return 0;
 }
 
-static int seek(struct lt_reader *reader, uint64_t offset, struct lt_error *err)
+/* Passes @ret on. With no error, the whole has been checked. */
+static int conclude(struct stream *s, struct decoder *d, int ret, const struct lt_error *why,
+		    struct lt_error *err)
 {
-	struct decoder *d = reader->decoder;
-	int ret = !d || offset < d->position ? restart(reader, err) : 0;
+	struct verdict *none = NULL, *v = NULL;
 
-	return ret ? ret : decode_to(stream_of(reader->source), reader->decoder, NULL, offset, err);
+	d->spent = true;
+	if (s->packed.whole && (!ret || ret == -EBADMSG) && (v = calloc(1, sizeof(*v)))) {
+		v->position = d->position + OUTPUT_STEP;
+		if (ret)
+			v->error = *why;
+		if (!atomic_compare_exchange_strong(&s->verdict, &none, v))
+			free(v);
+	}
+	return ret ? lt_fail(err, ret, "%s", why->message) : 0;
 }
 
 static int stream_decode(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
 			 struct lt_error *err)
 {
-	int ret = seek(reader, offset, err);
-
-	return ret ? ret :
-		     decode_to(stream_of(reader->source), reader->decoder, buf, offset + len, err);
-}
-
-static int stream_finish(struct lt_reader *reader, struct lt_error *err)
-{
 	struct stream *s = stream_of(reader->source);
-	int ret = seek(reader, s->packed.size, err);
 	struct decoder *d = reader->decoder;
-	ssize_t extra;
+	struct verdict *v = s->verdict;
+	struct lt_error why;
+	int ret;
 
+	if (v && v->error.code && offset > v->position)
+		return lt_fail(err, v->error.code, "%s", v->error.message);
+	ret = !d || d->spent || offset < d->position ? restart(reader, offset, err) : 0;
 	if (ret)
 		return ret;
-	extra = step(s, d, d->skipped, 1, err);
+	d = reader->decoder;
+	if ((ret = decode_to(s, d, NULL, offset, &why)) ||
+	    (ret = decode_to(s, d, buf, offset + len, &why)))
+		return conclude(s, d, ret, &why, err);
+	return 0;
+}
+
+static int check_end(struct stream *s, struct decoder *d, struct lt_error *err)
+{
+	ssize_t extra = step(s, d, d->skipped, 1, err);
+
 	if (extra < 0)
 		return (int)extra;
 	if (extra || !d->flow.ended)
@@ -153,14 +204,46 @@ static int stream_finish(struct lt_reader *reader, struct lt_error *err)
 	return d->crc == s->packed.crc ? 0 : lt_crc_mismatch(err);
 }
 
-static int stream_check(struct lt_source *source, struct lt_error *err)
+/* A whole file's checksum is at its end, and is gone to once for all its tensors. */
+static int stream_finish(struct lt_reader *reader, struct lt_error *err)
 {
-	return lt_source_check(stream_of(source)->parent, err);
+	struct stream *s = stream_of(reader->source);
+	struct decoder *d = reader->decoder;
+	struct verdict *v = s->verdict;
+	bool at_end = d && !d->spent && d->position == s->packed.size;
+	struct lt_error why;
+	int ret;
+
+	if (v && v->error.code)
+		return lt_fail(err, v->error.code, "%s", v->error.message);
+	if (s->packed.whole && !at_end && (v || !s->packed.guarded))
+		return 0;
+	ret = stream_decode(reader, NULL, 0, s->packed.size, err);
+	return ret ? ret :
+		     conclude(s, reader->decoder, check_end(s, reader->decoder, &why), &why, err);
+}
+
+static int measure(struct stream *s, struct lt_error *err)
+{
+	struct lt_reader reader = { .source = &s->source };
+	struct decoder *d;
+	ssize_t got = restart(&reader, 0, err);
+
+	if (got)
+		return (int)got;
+	d = reader.decoder;
+	while ((got = step(s, d, d->skipped, sizeof(d->skipped), err)) > 0)
+		;
+	s->source.size = s->packed.size = d->position;
+	if (!got)
+		got = stream_finish(&reader, err);
+	lt_reader_close(&reader);
+	return (int)got;
 }
 
 static void stream_free(struct lt_source *source)
 {
-	lt_source_unref(stream_of(source)->parent);
+	free(stream_of(source)->verdict);
 	free(stream_of(source));
 }
 
@@ -171,23 +254,31 @@ int lt_stream_new(struct lt_source **out, struct lt_source *parent, const struct
 		.decode = stream_decode,
 		.finish = stream_finish,
 		.close = stream_close,
-		.check = stream_check,
 		.free = stream_free,
 	};
+	bool unknown = packed->whole && packed->size == LT_SIZE_UNKNOWN;
 	struct stream *s;
+	int ret;
 
-	if (packed->size / packed->codec->max_ratio > packed->length)
+	if (!unknown && packed->size / packed->codec->max_ratio > packed->length)
 		return lt_fail(err, -EBADMSG,
 			       "corrupt: %" PRIu64 " bytes of %s data cannot hold the %" PRIu64
 			       " recorded",
 			       packed->length, packed->codec->name, packed->size);
 	s = calloc(1, sizeof(*s));
-	if (!s || lt_source_init(&s->source, &ops, parent->ctx, parent->name, packed->size, err)) {
+	if (!s || lt_source_stack(&s->source, &ops, parent, packed->size, err)) {
 		free(s);
 		return lt_fail_nomem(err);
 	}
-	s->parent = lt_source_ref(parent);
 	s->packed = *packed;
-	*out = &s->source;
-	return 0;
+	if (packed->whole)
+		s->source.serial = &s->source;
+	if (packed->guarded && !parent->guard)
+		s->source.guard = packed->codec->name;
+	ret = unknown ? measure(s, err) : 0;
+	if (ret)
+		lt_source_unref(&s->source);
+	else
+		*out = &s->source;
+	return ret;
 }

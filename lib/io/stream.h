@@ -6,11 +6,16 @@
 #include "io/codec.h"
 #include "io/source.h"
 
+/* Only for a whole file, which is then decoded once to find out. */
+#define LT_SIZE_UNKNOWN UINT64_MAX
+
 struct lt_packed {
 	const struct lt_codec *codec;
 	uint64_t offset, length; /* in the parent */
 	uint64_t size; /* once decoded */
 	uint32_t crc; /* of the decoded bytes */
+	bool whole; /* it is a file of its own, has no CRC, and can hold many tensors */
+	bool guarded; /* if so, the codec has checksums in it */
 };
 
 int lt_stream_new(struct lt_source **out, struct lt_source *parent, const struct lt_packed *packed,

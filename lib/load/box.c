@@ -265,8 +265,8 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const s
 int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct lt_error *err)
 {
 	enum medium medium = lt_source_is_stream(g->reader->source) ? STREAM : WARM;
-	/* Cutting only the outermost dimension keeps a stream's reads in order. */
-	uint64_t bias = medium == STREAM ? 0 : WARM_BIAS;
+	/* Cutting only the outermost dimension keeps the reads in order. */
+	uint64_t bias = lt_source_wants_order(g->reader->source) ? 0 : WARM_BIAS;
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,
 				lt_dtypes[whole->operands[1].dtype].block_elems);
 	struct lt_iter box, tile;

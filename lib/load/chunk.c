@@ -115,10 +115,15 @@ void lt_chunk_read_now(struct lt_chunk *chunk)
 
 	chunk->direct = false;
 	reader->bytes_read = 0;
-	for_each_piece(chunk)
+	for_each_piece(chunk) {
 		if (!chunk->error.code && !read_piece(chunk, piece, reader) && piece->last &&
 		    piece->item->verify)
 			lt_reader_finish(reader, &chunk->error);
+		/* Damage spares the tensors that share a read with it, but no block. */
+		if (chunk->error.code == -EBADMSG && chunk->count > 1 &&
+		    !lt_source_check(reader->source, NULL))
+			lt_chunk_blame(chunk, piece);
+	}
 	chunk->bytes_read = reader->bytes_read;
 	lt_chunk_is_sound(chunk);
 }
@@ -162,7 +167,7 @@ void lt_chunk_run(struct lt_task *task)
 		lt_chunk_read_now(chunk);
 	if (lt_item_is_stream(item) && chunk->pieces->last)
 		lt_reader_close(&item->reader);
-	else if (lt_item_is_stream(item))
+	if (lt_item_is_stream(item))
 		lt_chunk_decoded(chunk);
 	lt_chunk_deliver(chunk);
 }

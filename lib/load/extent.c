@@ -19,13 +19,23 @@ static void add_iov(struct lt_chunk *chunk, char *to, uint64_t length)
 		chunk->iov[chunk->io.count++] = (struct iovec){ to, length };
 }
 
+/* Where an engine's read starts and ends: around the chunk, at whole blocks of any checksums. */
+static uint64_t reach(const struct lt_chunk *chunk, uint64_t *end)
+{
+	struct lt_summed *summed = lt_source_summed(source_of(chunk));
+	uint64_t block = summed ? summed->sums.block : 1;
+
+	*end = lt_min(lt_round_up(chunk->start + chunk->length, block), source_of(chunk)->size);
+	return lt_round_down(chunk->start, block);
+}
+
 /*
  * Lists where the bytes go, for a read whose addresses, offset and lengths are all multiples of
  * @align: straight to their destination where they can, and otherwise to their place in the slot.
  */
-static void scatter(struct lt_chunk *chunk, uint64_t align)
+static void scatter(struct lt_chunk *chunk, uint64_t begin, uint64_t end, uint64_t align)
 {
-	uint64_t first = lt_round_down(chunk->start, align), done = first;
+	uint64_t first = lt_round_down(begin, align), done = first;
 	char *slot = chunk->slot->data;
 
 	chunk->data = slot + (chunk->start - first);
@@ -51,34 +61,57 @@ static void scatter(struct lt_chunk *chunk, uint64_t align)
 		piece->placed_to = (uint32_t)(to - start);
 		done = to;
 	}
-	add_iov(chunk, slot + (done - first),
-		lt_round_up(chunk->start + chunk->length, align) - done);
+	add_iov(chunk, slot + (done - first), lt_round_up(end, align) - done);
 }
 
-static void read_here(struct lt_chunk *chunk)
+/* Ends in lt_chunk_deliver(). */
+static void read_here(struct lt_chunk *chunk, bool in_steps)
 {
 	struct lt_source *source = source_of(chunk);
 
-	chunk->direct = false;
-	chunk->bytes_read = chunk->length;
-	scatter(chunk, 1);
-	source->ops->readv(source, chunk->iov, chunk->io.count, chunk->start, &chunk->error);
+	if (!in_steps) {
+		chunk->direct = false;
+		chunk->bytes_read = chunk->length;
+		scatter(chunk, chunk->start, chunk->start + chunk->length, 1);
+		if (source->ops->readv(source, chunk->iov, chunk->io.count, chunk->start,
+				       &chunk->error) != -EBADMSG) {
+			lt_chunk_filled(chunk);
+			return;
+		}
+		/* A piece at a time shows which are damaged. */
+		chunk->error.code = 0;
+	}
+	lt_chunk_read_now(chunk);
+	lt_chunk_deliver(chunk);
+}
+
+static bool arrived_whole(struct lt_chunk *chunk)
+{
+	struct lt_summed *summed = lt_source_summed(source_of(chunk));
+	uint64_t end;
+
+	reach(chunk, &end);
+	if (chunk->result < (ssize_t)(end - chunk->io.offset))
+		return false;
+	/* Aligning for a direct read can only have added whole blocks before. */
+	return !summed || lt_sums_match(&summed->sums, chunk->iov, chunk->io.offset, end) == end;
 }
 
 static void engine_finished(struct lt_task *task)
 {
 	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
-	struct lt_disk *disk = lt_source_disk(source_of(chunk));
+	struct lt_disk *disk = lt_source_stored(source_of(chunk));
 
 	/* Some filesystems accept O_DIRECT at open, and then refuse our alignment. */
 	if (chunk->direct && chunk->result == -EINVAL)
 		disk->no_direct = true;
-	/* Whatever went wrong, a plain read either gets past it or finds the real reason. */
-	if (chunk->result < (ssize_t)(chunk->start + chunk->length - chunk->io.offset))
-		read_here(chunk);
-	else
-		chunk->bytes_read = (uint64_t)chunk->result;
 	lt_disk_release(disk);
+	/* Whatever went wrong, a plain read either gets past it or finds the real reason. */
+	if (!arrived_whole(chunk)) {
+		read_here(chunk, false);
+		return;
+	}
+	chunk->bytes_read = (uint64_t)chunk->result;
 	lt_chunk_filled(chunk);
 }
 
@@ -121,13 +154,14 @@ struct lt_io_engine *lt_chunk_engine(struct lt_chunk *chunk, struct lt_disk *dis
 static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
 {
 	struct lt_io_engine *engine = lt_chunk_engine(chunk, disk, &chunk->io.fd);
+	uint64_t end, begin = reach(chunk, &end);
 
 	if (!engine)
 		return false;
 	chunk->io.op = LT_IO_READ;
 	chunk->io.iov = chunk->iov;
 	chunk->io.done = io_done;
-	scatter(chunk, chunk->direct ? LT_BLOCK : 1);
+	scatter(chunk, begin, end, chunk->direct ? LT_BLOCK : 1);
 	if (chunk->direct) {
 		prefault(chunk);
 		lt_fork_hold();
@@ -148,18 +182,21 @@ static bool casts_in_steps(struct lt_chunk *chunk)
 
 void lt_extent_read(struct lt_chunk *chunk)
 {
-	struct lt_disk *disk = chunk->length ? lt_source_disk(source_of(chunk)) : NULL;
-	bool in_steps = casts_in_steps(chunk);
+	struct lt_source *source = source_of(chunk);
+	struct lt_disk *disk = chunk->length ? lt_source_stored(source) : NULL;
 
-	if (disk && lt_disk_acquire(disk, &chunk->error)) {
-		lt_chunk_filled(chunk);
+	/* What is cold and packed comes through the page cache, while the chunk queues once more.
+	 */
+	if (!disk && !chunk->advised && lt_source_advise(source, chunk->start, chunk->length)) {
+		chunk->advised = true;
+		lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
 		return;
 	}
 	if (disk && !lt_disk_cached(disk, chunk->start, chunk->length) &&
-	    read_by_engine(chunk, disk))
-		return;
-	(in_steps ? lt_chunk_read_now : read_here)(chunk);
-	if (disk)
+	    !lt_disk_acquire(disk, NULL)) {
+		if (read_by_engine(chunk, disk))
+			return;
 		lt_disk_release(disk);
-	(in_steps ? lt_chunk_deliver : lt_chunk_filled)(chunk);
+	}
+	read_here(chunk, casts_in_steps(chunk));
 }

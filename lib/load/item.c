@@ -63,8 +63,10 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 
 	item->from = t->offset;
 	if (storage->source) {
-		item->reader.source = lt_source_ref(storage->source);
-		item->verify = verify && is_whole_member(t);
+		struct lt_source *source = storage->source;
+
+		item->reader.source = lt_source_ref(verify ? source : lt_source_unchecked(source));
+		item->verify = verify && (source == source->serial || is_whole_member(t));
 		item->crc = item->verify && storage->crc.end ? &storage->crc : NULL;
 	} else if (storage->mapping && storage->mapping->mode != LT_MAP_COPY_ON_WRITE) {
 		item->reader.source = lt_source_ref(&lt_tensor_disk(t, &item->from)->source);
@@ -158,7 +160,8 @@ static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_er
 	else if (!item->to_host && !lt_box_is_transposed(&item->tiler->box))
 		return 0;
 	if (item->to_host || (to_gpu && !lt_gpu_ready(p->lane->gpu, NULL)))
-		item->order = lt_item_is_stream(item) ? LT_TILES_AS_STORED : LT_TILES_BALANCED;
+		item->order = lt_source_wants_order(item->reader.source) ? LT_TILES_AS_STORED :
+									   LT_TILES_BALANCED;
 	else
 		item->wide = true;
 	return 0;

@@ -35,7 +35,7 @@ static void launch(struct lt_pipeline *p, struct lt_chunk *chunk)
 {
 	chunk->error.code = 0;
 	chunk->bytes_read = 0;
-	chunk->direct = chunk->settled = chunk->lent = false;
+	chunk->direct = chunk->advised = chunk->settled = chunk->lent = false;
 	lt_plan_chunk(p, chunk);
 	p->in_flight++;
 	if (p->ordered)
@@ -100,7 +100,7 @@ bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
 		lt_item_fail(item, &chunk->error);
 	else if (p->late_error.code)
 		lt_item_fail(item, &p->late_error);
-	else
+	else if (!item->status)
 		p->progress.bytes_done += piece->out_length;
 	item->crc_sum ^= piece->crc;
 	if (--item->pieces || !item->sealed)
@@ -140,9 +140,20 @@ void lt_chunk_decoded(struct lt_chunk *chunk)
 	/* Now, so that no further chunk is planned on a decoder that has failed. */
 	if (chunk->error.code)
 		lt_item_fail(item, &chunk->error);
-	STAILQ_INSERT_TAIL(&p->resumable, item, link);
+	if (!chunk->pieces->last)
+		STAILQ_INSERT_TAIL(&p->resumable, item, link);
+	else if (p->serial == item)
+		p->serial = NULL;
 	pump(p);
 	lt_monitor_unlock(&p->monitor);
+}
+
+void lt_chunk_blame(struct lt_chunk *chunk, const struct lt_piece *piece)
+{
+	lt_monitor_lock(&chunk->pipeline->monitor);
+	lt_item_fail(piece->item, &chunk->error);
+	lt_monitor_unlock(&chunk->pipeline->monitor);
+	chunk->error.code = 0;
 }
 
 void lt_chunk_report(struct lt_chunk *chunk)

@@ -111,7 +111,7 @@ struct lt_chunk {
 	uint64_t start, length; /* of an extent */
 	uint64_t converted; /* bytes at the top of the slot that casts write to */
 	char *data; /* within the slot */
-	bool direct, settled, lent;
+	bool direct, advised, settled, lent;
 	_Atomic ssize_t result; /* of @io; or 0, or a failure among the @runs */
 	atomic_uint reading;
 	_Atomic uint64_t batch_bytes;
@@ -152,6 +152,8 @@ struct lt_pipeline {
 	size_t next; /* the first item that the planner has not finished with or set aside */
 	STAILQ_HEAD(, lt_item) resumable; /* streams whose last chunk has been decoded */
 	unsigned int streams; /* set aside, resumable or not */
+	const struct lt_item
+		*serial; /* the last one started in a serial source, until it is decoded */
 	struct lt_chunk *chunks;
 	unsigned int chunk_count, in_flight; /* a chunk that has been lent is not in flight */
 	STAILQ_HEAD(, lt_chunk) idle, lent;
@@ -189,6 +191,8 @@ void lt_pipeline_recycle(struct lt_chunk *chunk);
 
 /* These take it. After retiring a chunk, a thread must not touch the pipeline again. */
 void lt_chunk_decoded(struct lt_chunk *chunk);
+/* Fails one piece's item with the chunk's error, which is then cleared. */
+void lt_chunk_blame(struct lt_chunk *chunk, const struct lt_piece *piece);
 void lt_chunk_report(struct lt_chunk *chunk);
 void lt_chunk_retire(struct lt_chunk *chunk);
 

@@ -9,12 +9,20 @@
 /* A tile that stays on a GPU is one launch, and needs no slot. */
 #define GPU_TILE (128 * MiB)
 
+static const struct lt_source *serial_of(const struct lt_item *item)
+{
+	return item->reader.source ? item->reader.source->serial : NULL;
+}
+
 /* The item at the planner's cursor, if it may be started on. */
 static struct lt_item *peek_item(struct lt_pipeline *p)
 {
 	while (p->next < p->count && p->items[p->next].follows)
 		p->next++;
 	if (p->next == p->count || (p->ordered && p->streams))
+		return NULL;
+	/* The tensors of one stream take turns, so that each takes over the last one's decoder. */
+	if (p->serial && serial_of(p->serial) == serial_of(&p->items[p->next]))
 		return NULL;
 	return &p->items[p->next];
 }
@@ -170,6 +178,8 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 		p->streams--;
 	} else {
 		item = peek_item(p);
+		if (lt_item_is_stream(item) && serial_of(item))
+			p->serial = item;
 	}
 	chunk->route = item->status || p->cancelled ? LT_ROUTE_GIVE_UP : item->route;
 	chunk->start = item->from + item->planned;

@@ -5,11 +5,11 @@
 
 #include "base/context.h"
 #include "device/device.h"
-#include "io/disk.h"
+#include "io/summed.h"
 
-/* The most that one chunk reads. A direct read widens it by up to a block at each end. */
+/* The most that one chunk reads. Checksums widen it by up to a block at each end. */
 #define LT_CHUNK (4 * MiB)
-#define LT_SLOT_SLACK (2 * (uint64_t)LT_BLOCK)
+#define LT_SLOT_SLACK (2 * LT_SUM_BLOCK)
 
 /* Its memory comes on first use. */
 struct lt_slot {

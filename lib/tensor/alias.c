@@ -4,6 +4,7 @@
  */
 #include "base/error.h"
 #include "io/mapping.h"
+#include "io/summed.h"
 #include "tensor/view.h"
 
 /* The problem is NP-hard. Views of ordinary tensors take a few steps; this many take 10 ms. */
@@ -117,7 +118,7 @@ struct lt_disk *lt_tensor_disk(const struct lt_tensor *t, uint64_t *offset)
 
 	*offset = t->offset;
 	if (!map)
-		return storage->source ? lt_source_disk(storage->source) : NULL;
+		return storage->source ? lt_source_stored(storage->source) : NULL;
 	*offset += map->base_offset + map->lead + storage->mapping_offset;
 	return map->disk;
 }

@@ -6,6 +6,7 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "io/mapping.h"
+#include "io/summed.h"
 #include "tensor/tensor.h"
 
 struct view {
@@ -102,7 +103,12 @@ static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_e
 
 	if (!source)
 		return lt_fail(err, -EINVAL, "it is resident already");
-	if (lt_source_is_stream(source))
+	if (flags & LT_MAP_SHARED_WRITE && lt_source_summed(source))
+		return lt_fail(
+			err, -ENOTSUP,
+			"writing to it would break its checksums; open it with LT_FILE_NO_VERIFY, and sum it again afterwards");
+	source = lt_source_unchecked(source);
+	if (lt_source_wants_order(source))
 		return lt_fail(err, -ENOTSUP, "it is compressed; load it instead");
 	if (!lt_source_disk(source) && !lt_source_memory(source))
 		return lt_fail(err, -ENOTSUP, "it is computed, not stored; load it instead");
@@ -129,12 +135,12 @@ int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64
 	if (!ret)
 		ret = check_mappable(tensor, flags, err);
 	if (!ret)
-		ret = lt_tensor_describe(&t, &layout, tensor->name, err);
+		ret = lt_tensor_describe(&t, &layout, lt_tensor_naming(tensor), err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s cannot be mapped", LT_LABEL(tensor));
 
-	if (lt_source_disk(source))
-		ret = place_on_disk(t, lt_source_disk(source), tensor->offset, flags, err);
+	if (lt_source_stored(source))
+		ret = place_on_disk(t, lt_source_stored(source), tensor->offset, flags, err);
 	else
 		ret = place_on_memory(t, lt_source_memory(source), tensor->offset, err);
 	if (ret)

@@ -104,17 +104,19 @@ static int set_strides(struct lt_tensor *t, const int64_t *strides, struct lt_er
 	return 0;
 }
 
-int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout, struct lt_str name,
-		       struct lt_error *err)
+int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout,
+		       struct lt_naming naming, struct lt_error *err)
 {
 	size_t dims = layout->rank * sizeof(int64_t);
+	size_t descr = naming.descr && layout->dtype == LT_BYTES ? strlen(naming.descr) + 1 : 0;
+	struct lt_str name = naming.name.data ? naming.name : lt_cstr("");
 	struct lt_tensor *t;
 	char *text;
 	int ret = check_layout(layout, err);
 
 	if (ret)
 		return ret;
-	t = calloc(1, sizeof(*t) + 2 * dims + name.len + 1);
+	t = calloc(1, sizeof(*t) + 2 * dims + name.len + 1 + descr);
 	if (!t)
 		return lt_fail_nomem(err);
 	atomic_init(&t->refs, 1);
@@ -125,6 +127,8 @@ int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout, s
 		memcpy(t->shape, layout->shape, dims);
 	text = (char *)(t->strides + t->rank);
 	t->name = (struct lt_str){ memcpy(text, name.data, name.len), name.len };
+	if (descr)
+		t->descr = memcpy(text + name.len + 1, naming.descr, descr);
 	if (lt_dtypes[t->dtype].block_elems == 1)
 		t->itemsize =
 			t->dtype == LT_BYTES ? layout->itemsize : lt_dtypes[t->dtype].block_bytes;
@@ -150,7 +154,7 @@ int lt_tensor_describe_user(struct lt_tensor **out, const struct lt_layout *user
 
 	if (!ret && layout.dtype == LT_BYTES && !layout.itemsize)
 		ret = lt_fail(err, -EINVAL, "a layout of BYTES needs an itemsize");
-	return ret ? ret : lt_tensor_describe(out, &layout, lt_cstr(""), err);
+	return ret ? ret : lt_tensor_describe(out, &layout, (struct lt_naming){ 0 }, err);
 }
 
 struct lt_layout lt_tensor_layout(const struct lt_tensor *t)
@@ -171,7 +175,7 @@ int lt_tensor_describe_copy(struct lt_tensor **out, const struct lt_tensor *t, e
 
 	layout.dtype = dtype;
 	layout.strides = NULL;
-	return lt_tensor_describe(out, &layout, t->name, err);
+	return lt_tensor_describe(out, &layout, lt_tensor_naming(t), err);
 }
 
 int lt_tensor_new(struct lt_tensor **out, const struct lt_layout *layout, struct lt_device device,
@@ -317,7 +321,9 @@ const char *lt_tensor_label(char *buf, size_t size, const struct lt_tensor *t)
 
 	if (file)
 		lt_str_abridge(path, sizeof(path), lt_cstr(file));
-	if (t->name.len || storage->source)
+	if (storage->whole_file)
+		snprintf(buf, size, "%s", path);
+	else if (t->name.len || storage->source)
 		snprintf(buf, size, "%s%stensor '%s'", path, file ? ": " : "", LT_SHOW(t->name));
 	else
 		snprintf(buf, size, "%s%stensor %s", path, file ? ": " : "", LT_TYPE(t));

@@ -16,6 +16,7 @@ struct lt_tensor {
 	struct lt_storage *storage;
 	uint64_t offset; /* of the first element, in bytes */
 	struct lt_str name;
+	const char *descr; /* numpy's own for elements of LT_BYTES, as a Python literal; or NULL */
 	enum lt_dtype dtype;
 	uint32_t rank;
 	uint64_t itemsize, numel, nbytes;
@@ -23,16 +24,27 @@ struct lt_tensor {
 	bool contiguous;
 	bool swapped; /* stored in the foreign byte order; only if lazy */
 	int64_t *strides;
-	int64_t shape[]; /* followed by the strides and the name */
+	int64_t shape[]; /* followed by the strides and the texts */
 };
+
+/* The texts that a tensor hands on to its views and copies. */
+struct lt_naming {
+	struct lt_str name;
+	const char *descr;
+};
+
+static inline struct lt_naming lt_tensor_naming(const struct lt_tensor *t)
+{
+	return (struct lt_naming){ t->name, t->descr };
+}
 
 /* The size of a contiguous tensor; false if that is over INT64_MAX or no whole number of bytes. */
 bool lt_shape_nbytes(uint64_t *nbytes, enum lt_dtype dtype, uint64_t itemsize, const int64_t *shape,
 		     uint32_t rank);
 
 /* Checks a layout and makes a tensor of it that has no storage yet. */
-int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout, struct lt_str name,
-		       struct lt_error *err);
+int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout,
+		       struct lt_naming naming, struct lt_error *err);
 /* Likewise from the caller's options struct. */
 int lt_tensor_describe_user(struct lt_tensor **out, const struct lt_layout *layout,
 			    struct lt_error *err);

@@ -55,7 +55,7 @@ int lt_view_finish(struct lt_tensor **out, const struct lt_view *v, int ret, str
 	struct lt_tensor *t = NULL;
 
 	if (!ret)
-		ret = lt_tensor_describe(&t, &layout, of->name, err);
+		ret = lt_tensor_describe(&t, &layout, lt_tensor_naming(of), err);
 	if (!ret && t->nbytes && v->skip % lt_dtypes[of->dtype].block_elems)
 		ret = lt_fail(err, -EINVAL,
 			      "%s elements share bytes, and the view would start within one",

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* Adding rows to an npy file, with atomic commits. */
+#ifndef LAZYTENSOR_APPEND_H
+#define LAZYTENSOR_APPEND_H
+
+#include <lazytensor/context.h>
+#include <lazytensor/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_appender;
+
+enum {
+	LT_APPEND_REPLACE = 1 << 0, /* start with no rows, even if the file exists */
+	LT_APPEND_NO_CHECKSUMS = 1 << 1, /* write no checksum file, and remove an old one */
+};
+
+struct lt_appender_opts {
+	size_t size;
+	struct lt_context *context;
+	void *stream; /* the CUstream that GPU or pinned rows are written on */
+	uint64_t flags; /* LT_APPEND_* */
+};
+
+/**
+ * Create @p path, or go on after its committed rows. @p row is the layout of one row, and may be
+ * NULL for a file that exists. An appender serves one thread at a time.
+ * @return 0, -EINVAL if the file has other rows, -ENOTSUP, -EBUSY if it has an appender, or an
+ * error as from lt_file_open().
+ */
+int lt_appender_open(struct lt_appender **out, const char *path, const struct lt_layout *row,
+		     const struct lt_appender_opts *opts, struct lt_error *err);
+
+/**
+ * Add one row, or many along a first dimension; all or none. Floats are cast to the file's dtype.
+ * @return 0, -EINVAL, why @p rows could not be read, or an error from the system.
+ */
+int lt_appender_write(struct lt_appender *appender, struct lt_tensor *rows, struct lt_error *err);
+
+/** Make the rows so far durable and visible, all at once. After a failure, only freeing works. */
+int lt_appender_commit(struct lt_appender *appender, struct lt_error *err);
+
+/** The rows in the file, committed or not. */
+uint64_t lt_appender_rows(const struct lt_appender *appender);
+
+/** Drop the rows that were not committed, and close the file. */
+void lt_appender_free(struct lt_appender *appender);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

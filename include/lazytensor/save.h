@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: MIT */
+/* Saving tensors, atomically and durably. */
+#ifndef LAZYTENSOR_SAVE_H
+#define LAZYTENSOR_SAVE_H
+
+#include <lazytensor/context.h>
+#include <lazytensor/load.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_save;
+
+struct lt_save_item {
+	struct lt_tensor *tensor; /* any view, lazy or resident, on any device */
+	const char *name; /* NULL for the tensor's own */
+	size_t name_len; /* 0 if the name ends at its first NUL */
+	enum lt_dtype dtype; /* to cast to */
+	uint32_t reserved[3]; /* 0 */
+};
+
+struct lt_pair {
+	struct lt_str key, value;
+};
+
+enum {
+	LT_SAVE_KEEP_CACHED = 1 << 0, /* read and write through the page cache, not around it */
+	LT_SAVE_NO_VERIFY = 1 << 1, /* as LT_LOAD_NO_VERIFY, for lazy tensors */
+	LT_SAVE_NO_CHECKSUMS = 1 << 2, /* write no checksum file, and remove an old one */
+	LT_SAVE_DEFLATE = 1 << 3, /* compress the members of an npz */
+};
+
+struct lt_save_opts {
+	size_t size;
+	struct lt_context *context; /* default: that of the first tensor from a file */
+	void *stream; /* the CUstream that GPU or pinned tensors were written on */
+	uint64_t flags; /* LT_SAVE_* */
+	const struct lt_pair *metadata; /* only safetensors holds any; it is copied */
+	size_t metadata_count;
+	uint64_t shard_bytes; /* of tensors in each safetensors shard; default: no shards */
+	uint64_t snapshot_bytes; /* the most that lt_save_start() copies aside; default 1 GiB */
+	enum lt_dtype dtype; /* for floating-point tensors whose item has none */
+	uint32_t reserved; /* 0 */
+};
+
+enum lt_save_stage {
+	LT_SAVE_CAPTURED, /* the tensors may be changed */
+	LT_SAVE_DURABLE,
+};
+
+/**
+ * Save as .npy, .npz or .safetensors, by the ending of @p path; a further .ltz packs it. Whatever
+ * happens, the path holds all of its old content or all of the new. Safe from any thread.
+ * @return 0 once that is durable; -EINVAL, -ENOTSUP for what the format cannot hold, -E2BIG, why a
+ * tensor could not be read, or an error from the system.
+ */
+int lt_file_save(const char *path, const struct lt_save_item *items, size_t count,
+		 const struct lt_save_opts *opts, struct lt_error *err);
+
+/**
+ * Likewise in the background. This waits only for an earlier save to the same path. The save holds
+ * references to the tensors. All its calls but lt_save_free() are safe from any thread.
+ */
+int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_item *items,
+		  size_t count, const struct lt_save_opts *opts, struct lt_error *err);
+
+/**
+ * @return 0 once @p stage is reached, -EAGAIN on timeout, -EINVAL, or why the save failed before
+ * that. A save that has failed no longer reads the tensors.
+ */
+int lt_save_wait(struct lt_save *save, enum lt_save_stage stage, int timeout_ms,
+		 struct lt_error *err);
+
+/** A descriptor, owned by the save, that polls readable once that wait would end; or -errno. */
+int lt_save_fd(struct lt_save *save, enum lt_save_stage stage);
+
+/** Fill in the tensors and bytes of @p progress, whose size is set. @return 0, -EINVAL or -ECHILD.
+ */
+int lt_save_progress(struct lt_save *save, struct lt_progress *progress);
+
+/** Return at once. Unless it is too late, the save fails with -ECANCELED and the old content stays.
+ */
+void lt_save_cancel(struct lt_save *save);
+
+/** Wait for the save to end. This does not cancel it. */
+void lt_save_free(struct lt_save *save);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* Checksums and packing, for whole files and folders. All are safe from any thread. */
+#ifndef LAZYTENSOR_STORE_H
+#define LAZYTENSOR_STORE_H
+
+#include <lazytensor/context.h>
+#include <lazytensor/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** A file that is done with, or a fault. It lasts until the callback returns. */
+struct lt_report {
+	const char *path;
+	const struct lt_error *error; /* NULL unless this is a fault */
+	struct lt_str tensor; /* that the fault is in; its data is NULL if none */
+	const char *checksums; /* "ltsum", "ltz", "zstd" or "zip"; NULL if it has none */
+	uint64_t bytes_read, bytes_written; /* the sizes of the file, and of what was made of it */
+};
+
+typedef void lt_report_fn(const struct lt_report *report, void *arg);
+
+enum {
+	LT_STORE_KEEP_CACHED = 1 << 0, /* read and write through the page cache, not around it */
+	LT_STORE_NO_VERIFY = 1 << 1, /* when packing or unpacking, ignore checksum files */
+};
+
+struct lt_store_opts {
+	size_t size;
+	struct lt_context *context;
+	uint64_t flags; /* LT_STORE_* */
+	lt_report_fn *report; /* runs on the calling thread */
+	void *report_arg;
+	const struct lt_layout *raw; /* as in lt_file_opts */
+	uint64_t raw_offset;
+};
+
+/**
+ * Write a checksum file beside a tensor file, an index and its shards, or each of those in a
+ * folder.
+ * @return 0, or the first fault; the other files are still done.
+ */
+int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err);
+
+/**
+ * Read the same files, and check whatever checksums they have. Having none is no fault.
+ * @return 0, or the first fault: -EBADMSG for damage, -ESTALE for a file that has been rewritten.
+ */
+int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err);
+
+/**
+ * Compress a tensor file to .ltz, or copy a folder to a new one with its tensor files so
+ * compressed. Atomic and durable, as saves are. @return 0, -EEXIST for a folder that has files, or
+ * as they do.
+ */
+int lt_file_pack(const char *from, const char *to, const struct lt_store_opts *opts,
+		 struct lt_error *err);
+/** The reverse, which gives the same bytes back. It also takes a .zst file. */
+int lt_file_unpack(const char *from, const char *to, const struct lt_store_opts *opts,
+		   struct lt_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

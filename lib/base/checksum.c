@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+/* xxHash's code, for one instruction set. Its own choice at run time is not in its static library.
+ */
+#include "base/checksum.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/util.h"
+
+#if defined(LT_BUILD_AVX512)
+#define CHECKSUM lt_checksum_avx512
+#elif defined(LT_BUILD_AVX2)
+#define CHECKSUM lt_checksum_avx2
+#else
+#define CHECKSUM lt_checksum_portable
+#endif
+
+uint64_t CHECKSUM(const struct iovec *iov, size_t skip, size_t len)
+{
+	XXH3_state_t state;
+
+	if (iov->iov_len - skip >= len)
+		return XXH3_64bits((char *)iov->iov_base + skip, len);
+	XXH3_64bits_reset(&state);
+	for (size_t part; len; len -= part, iov++, skip = 0) {
+		part = lt_min(iov->iov_len - skip, len);
+		XXH3_64bits_update(&state, (char *)iov->iov_base + skip, part);
+	}
+	return XXH3_64bits_digest(&state);
+}

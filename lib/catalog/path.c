@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* From a path or a source to a table, by whichever name its files go. */
+#include <unistd.h>
+
+#include "base/error.h"
+#include "catalog/catalog.h"
+#include "format/format.h"
+#include "io/summed.h"
+
+static int parse(struct lt_table *table, struct lt_source *source, bool may_be_index,
+		 struct lt_error *err)
+{
+	char buf[LT_HEAD_MAX];
+	struct lt_str head;
+	int ret = lt_format_head(&head, buf, source, err);
+
+	if (ret)
+		return ret;
+	if (may_be_index && lt_format_is_json(head))
+		return lt_catalog_index(table, source, err);
+	return lt_format_parse(table, source, head, err);
+}
+
+/* The block that ends a header also starts the data, so say whose it could be. */
+static void name_suspect(struct lt_summed *summed, struct lt_error *err)
+{
+	uint64_t end = summed->bad_end, start = lt_round_down(end - 1, summed->sums.block);
+	struct lt_table table = { 0 };
+	const struct lt_entry *first = NULL;
+	size_t count = 0;
+
+	if (parse(&table, summed->source.parent, false, NULL))
+		table.count = 0;
+	for (size_t i = table.count; i--;) {
+		const struct lt_entry *e = &table.entries[i];
+
+		if (e->dtype && e->storage->source == summed->source.parent && e->offset < end &&
+		    e->offset + e->nbytes > start) {
+			first = e;
+			count++;
+		}
+	}
+	if (first)
+		lt_fail(err, err->code,
+			"%s (those bytes are read with the header, and hold tensor '%s'%s)",
+			err->message, LT_SHOW(first->name), count > 1 ? " and others" : "");
+	lt_table_destroy(&table);
+}
+
+static int parse_checked(struct lt_table *table, struct lt_source *source, bool may_be_index,
+			 struct lt_error *err)
+{
+	struct lt_summed *summed = lt_source_summed(source);
+	int ret = parse(table, source, may_be_index, err);
+
+	if (ret == -EBADMSG && err && summed && summed->bad_end)
+		name_suspect(summed, err);
+	return ret;
+}
+
+int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct lt_error *err)
+{
+	return parse_checked(table, source, false, err);
+}
+
+int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
+		   uint64_t raw_offset, struct lt_error *err)
+{
+	int ret = lt_table_add_file(table, source, err);
+
+	if (ret || (ret = lt_raw_parse(table, source, raw, raw_offset, err)))
+		return lt_fail_in(err, ret, "%s", source->name);
+	return 0;
+}
+
+struct lt_source *lt_catalog_pair(struct lt_opener opener, struct lt_str prefix)
+{
+	struct lt_source *index;
+	char buf[LT_HEAD_MAX];
+	struct lt_str head;
+
+	if (lt_source_open(&index, opener, LT_PATH("%.*s.idx", (int)prefix.len, prefix.data), NULL))
+		return NULL;
+	/* One that is damaged counts, so that its own error is the one reported. */
+	if (lt_format_head(&head, buf, index, NULL) || lt_format_megatron.recognise(head))
+		return index;
+	lt_source_unref(index);
+	return NULL;
+}
+
+struct lt_source *lt_catalog_pair_of(struct lt_opener opener, const char *path)
+{
+	struct lt_str name = lt_path_unpacked(path);
+
+	return lt_str_ends(name, ".bin") ?
+		       lt_catalog_pair(opener, (struct lt_str){ path, name.len - 4 }) :
+		       NULL;
+}
+
+static int open_source(struct lt_source **out, struct lt_opener opener, const char *path,
+		       struct lt_error *err)
+{
+	const char *index = LT_PATH("%s" LT_INDEX_ENDING, path);
+	int ret;
+
+	/* Megatron's bare tokens could pass for anything, so their index comes first. */
+	if ((*out = lt_catalog_pair_of(opener, path)))
+		return 0;
+	/* A save in shards goes by the name that it would have had in one piece. */
+	if (access(path, F_OK) && !access(index, F_OK) &&
+	    (ret = lt_source_open(out, opener, index, err)) != -ENOENT)
+		return ret;
+	ret = lt_source_open(out, opener, path, err);
+	return ret == -ENOENT && (*out = lt_catalog_pair(opener, lt_cstr(path))) ? 0 : ret;
+}
+
+int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char *path,
+		    struct lt_error *err)
+{
+	for (int tries = 0; tries < LT_OPEN_TRIES; tries++) {
+		struct lt_source *source;
+		bool overtaken;
+		int ret = open_source(&source, opener, path, err);
+
+		if (ret)
+			return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) : ret;
+		ret = parse_checked(table, source, true, err);
+		/* Shards change only after their index, so they are of one save if that still
+		 * stands. */
+		overtaken = (ret || table->file_count > 1) &&
+			    lt_disk_replaced(lt_source_disk(lt_source_base(source)));
+		lt_source_unref(source);
+		if (!overtaken)
+			return ret;
+		lt_table_destroy(table);
+	}
+	return lt_fail(err, -ESTALE, "%s: it keeps being replaced while it is opened", path);
+}
+
+int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char *path,
+		    const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err)
+{
+	struct lt_source *source;
+	int ret;
+
+	if (!raw)
+		return lt_catalog_path(table, opener, path, err);
+	opener.headerless = true;
+	ret = lt_source_open(&source, opener, path, err);
+	if (ret)
+		return ret;
+	ret = lt_catalog_raw(table, source, raw, raw_offset, err);
+	lt_source_unref(source);
+	return ret;
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/* Headers, from descriptions of tensors. What is written goes to a stream in memory. */
+#ifndef LT_FORMAT_WRITE_H
+#define LT_FORMAT_WRITE_H
+
+#include <lazytensor/save.h>
+#include <stdio.h>
+
+#include "tensor/tensor.h"
+
+/* The checks say why a format cannot hold a tensor, and leave naming it to the caller. */
+
+/* npy-write.c */
+int lt_npy_check(const struct lt_tensor *t, struct lt_error *err);
+/* Padded to @size bytes, or for 0 as numpy would. It is longer if it does not fit. */
+void lt_npy_header(FILE *out, const struct lt_tensor *t, size_t size);
+
+/* safetensors-write.c */
+int lt_safetensors_check(const struct lt_tensor *t, struct lt_error *err);
+/* What a tensor's offset should be a multiple of. Those that want most have to come first. */
+uint64_t lt_safetensors_alignment(const struct lt_tensor *t);
+int lt_safetensors_header(FILE *out, struct lt_tensor *const *tensors, size_t count,
+			  const struct lt_pair *metadata, size_t metadata_count,
+			  struct lt_error *err);
+/* Of valid UTF-8. */
+void lt_json_write_string(FILE *out, struct lt_str text);
+
+/* zip-write.c */
+struct lt_zip_entry {
+	struct lt_str name; /* without its ".npy" */
+	bool deflated;
+	uint64_t header_offset, size, packed_size;
+	uint32_t crc;
+};
+
+int lt_npz_check(const struct lt_tensor *t, struct lt_error *err);
+/* Needs only the first three fields. Stored data then starts at a multiple of 64. */
+void lt_zip_local(FILE *out, const struct lt_zip_entry *entry);
+/* Follows the data. */
+void lt_zip_descriptor(FILE *out, const struct lt_zip_entry *entry);
+/* Ends the archive, from @offset. */
+void lt_zip_directory(FILE *out, const struct lt_zip_entry *entries, size_t count, uint64_t offset);
+
+/* The low @width bytes of @value. */
+static inline void lt_write_le(FILE *out, uint64_t value, size_t width)
+{
+	value = htole64(value);
+	fwrite(&value, 1, width, out);
+}
+
+/* Overwrites them at an earlier @position. */
+static inline void lt_rewrite_le(FILE *out, long position, uint64_t value, size_t width)
+{
+	long end = ftell(out);
+
+	fseek(out, position, SEEK_SET);
+	lt_write_le(out, value, width);
+	fseek(out, end, SEEK_SET);
+}
+
+#endif

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+/* Any range of a source that comes in blocks. */
+#include "io/blocks.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+
+static void workspace_free(struct lt_spare *spare)
+{
+	struct lt_workspace *w = container_of(spare, struct lt_workspace, spare);
+
+	ZSTD_freeDCtx(w->unpacker.zstd);
+	free(w);
+}
+
+static struct lt_workspace *workspace_for(struct lt_source *source, uint64_t offset)
+{
+	struct lt_spare *spare = lt_spare_take(source, offset);
+	struct lt_workspace *w;
+
+	if (spare)
+		return container_of(spare, struct lt_workspace, spare);
+	spare = lt_spare_reuse(source, workspace_free);
+	w = spare ? container_of(spare, struct lt_workspace, spare) : malloc(sizeof(*w));
+	if (!w)
+		return NULL;
+	w->spare = (struct lt_spare){ .free = workspace_free };
+	if (!spare)
+		w->unpacker.zstd = NULL;
+	return w;
+}
+
+/* Returns how much of the range it has read, which is not 0, or an error. */
+static ssize_t read_some(struct lt_source *source, struct lt_workspace *w, char *out, size_t len,
+			 uint64_t offset, struct lt_error *err)
+{
+	struct lt_spare *kept = &w->spare;
+	uint64_t end = offset + len;
+	struct lt_block block;
+	int ret;
+
+	if (offset < kept->from || offset >= kept->to) {
+		block = source->ops->block(source, offset);
+		if (block.offset == offset && block.size <= len) {
+			if (end < source->size)
+				len = source->ops->block(source, end).offset - offset;
+			ret = source->ops->fetch(source, w, out, len, offset, err);
+			return ret ? ret : (ssize_t)len;
+		}
+		kept->from = kept->to = block.offset;
+		ret = source->ops->fetch(source, w, w->block, block.size, block.offset, err);
+		if (ret)
+			return ret;
+		kept->to += block.size;
+	}
+	len = lt_min(end, kept->to) - offset;
+	memcpy(out, w->block + (offset - kept->from), len);
+	return (ssize_t)len;
+}
+
+int lt_blocks_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
+		    struct lt_error *err)
+{
+	struct lt_workspace *w = count ? workspace_for(source, offset) : NULL;
+	ssize_t got = 0;
+
+	if (!w)
+		return count ? lt_fail_nomem(err) : 0;
+	for (; got >= 0 && count--; offset += iov++->iov_len)
+		for (size_t done = 0; got >= 0 && done < iov->iov_len; done += (size_t)got)
+			got = read_some(source, w, (char *)iov->iov_base + done,
+					iov->iov_len - done, offset + done, err);
+	lt_spare_put(source, &w->spare);
+	return got < 0 ? (int)got : 0;
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Sources that can be had only in whole blocks: those with checksums, and packed ones. */
+#ifndef LT_IO_BLOCKS_H
+#define LT_IO_BLOCKS_H
+
+#include "io/planes.h"
+#include "io/spare.h"
+
+/* One reader's buffers. Between reads it keeps the last block that was wanted only in part. */
+struct lt_workspace {
+	struct lt_spare spare;
+	struct lt_unpacker unpacker;
+	char block[LT_LTZ_CHUNK];
+};
+
+/* The readv of all such sources. */
+int lt_blocks_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
+		    struct lt_error *err);
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* From a path to a stack of sources: the file, its checksums, and its unpacking. */
+#ifndef LT_IO_OPEN_H
+#define LT_IO_OPEN_H
+
+#include "io/disk.h"
+
+/* How often an open starts again because a save has replaced what it was reading. */
+#define LT_OPEN_TRIES 16
+
+struct lt_opener {
+	struct lt_context *ctx;
+	bool unchecked; /* ignore checksum files */
+	bool headerless; /* the content could spell any short magic */
+};
+
+/* How @source was opened, for the files that go with it. */
+struct lt_opener lt_opener_of(struct lt_source *source);
+
+/* Where nothing is at @path, takes a packed file of that name. Messages name the file. */
+int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *path,
+		   struct lt_error *err);
+
+/* Replaces *@source with its content if it is packed. Drops it on failure, and names the file. */
+int lt_source_unpack(struct lt_source **source, bool headerless, struct lt_error *err);
+
+/*
+ * Whether a save that replaced @path was cut off before its checksums were in place. If so,
+ * returns 1 with those that wait; an empty file stands for none. Otherwise 0, or an error.
+ */
+int lt_sums_pending(struct lt_disk **out, struct lt_context *ctx, const char *path,
+		    struct lt_error *err);
+
+#endif

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* The content of a checksum file, which lazytensor-ltsum(5) specifies. */
+#ifndef LT_IO_SUMS_H
+#define LT_IO_SUMS_H
+
+#include "io/source.h"
+
+/* The largest block, which all files of over 2 MiB have. */
+#define LT_SUM_BLOCK (64 * KiB)
+/* The start of a growing file, which each commit replaces: one sector. */
+#define LT_GROWING_HEAD 512
+
+/* Start it zeroed. */
+struct lt_sums {
+	uint64_t size; /* of what they cover */
+	uint32_t block;
+	bool growing; /* an appender may add to the file */
+	char *image; /* as in the checksum file */
+	size_t room;
+};
+
+void lt_sums_destroy(struct lt_sums *sums);
+int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *err);
+
+/* Blocks keep their sums, unless the new size calls for another size of block. */
+int lt_sums_resize(struct lt_sums *sums, uint64_t size, struct lt_error *err);
+/* Sums the blocks of a range, which starts at one and ends at one or at the file's end. */
+void lt_sums_fill(struct lt_sums *sums, const char *data, size_t len, uint64_t offset);
+/* Completes the image, which stays the caller's. */
+struct lt_str lt_sums_seal(struct lt_sums *sums);
+
+/*
+ * The offset of the first block from @offset to @end that does not match, or else @end. The range
+ * is as for lt_sums_fill(), and @iov holds at least that.
+ */
+uint64_t lt_sums_match(const struct lt_sums *sums, const struct iovec *iov, uint64_t offset,
+		       uint64_t end);
+
+#endif

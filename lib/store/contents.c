@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+/* What a save will hold, in which file and in which order. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/index.h"
+#include "compute/call.h"
+#include "io/mapping.h"
+#include "store/save.h"
+
+#define SHARDS_MAX 99999
+
+static int choose_target(struct lt_save *s, struct lt_error *err)
+{
+	static const struct lt_target *const targets[] = { &lt_target_npy, &lt_target_npz,
+							   &lt_target_safetensors };
+	struct lt_str name = lt_cstr(s->path);
+	bool by_index = lt_str_ends(name, LT_INDEX_ENDING);
+
+	if (by_index)
+		s->path[name.len -= strlen(LT_INDEX_ENDING)] = '\0';
+	s->packed = lt_str_ends(name, LT_PACKED_ENDING);
+	name.len -= s->packed ? strlen(LT_PACKED_ENDING) : 0;
+	s->target = s->packed ? &lt_target_safetensors : NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
+		if (lt_str_ends(name, targets[i]->ending))
+			s->target = targets[i];
+
+	if (!s->target)
+		return lt_fail(
+			err, -EINVAL,
+			"the name must end in .npy, .npz or .safetensors, with .ltz after that to pack it");
+	if (s->target != &lt_target_safetensors && (s->opts.shard_bytes || by_index))
+		return lt_fail(err, -ENOTSUP, "only .safetensors can be saved in shards");
+	if (s->target != &lt_target_safetensors && s->opts.metadata_count)
+		return lt_fail(err, -ENOTSUP,
+			       "only .safetensors holds metadata; save as that, or leave it out");
+	if (s->target != &lt_target_npz && s->opts.flags & LT_SAVE_DEFLATE)
+		return lt_fail(err, -ENOTSUP,
+			       "only .npz can be deflated; end the name in .ltz to pack it");
+	if (s->target == &lt_target_npy && s->count != 1)
+		return lt_fail(
+			err, -ENOTSUP,
+			"an .npy holds one tensor, and there are %zu; pick one (--only), or save as .npz or .safetensors",
+			s->count);
+	return 0;
+}
+
+static int describe(struct lt_tensor **out, const struct lt_save *s,
+		    const struct lt_save_item *item, struct lt_error *err)
+{
+	const struct lt_tensor *t = item->tensor;
+	struct lt_layout layout = lt_tensor_layout(t);
+	struct lt_naming naming = lt_tensor_naming(t);
+	int ret;
+
+	if (item->name)
+		naming.name = item->name_len ? (struct lt_str){ item->name, item->name_len } :
+					       lt_cstr(item->name);
+	if (item->dtype || (s->opts.dtype && lt_dtype_is_float(t->dtype)))
+		layout.dtype = item->dtype ? item->dtype : s->opts.dtype;
+	layout.strides = NULL;
+	if ((ret = lt_check_cast(t, layout.dtype, err)) ||
+	    (ret = lt_tensor_describe(out, &layout, naming, err)) ||
+	    (ret = s->target->check(*out, err)))
+		return lt_fail_in(err, ret, "tensor '%s'", LT_SHOW(naming.name));
+	if (s->target != &lt_target_npy && !lt_utf8_valid(naming.name))
+		return lt_fail(err, -EINVAL, "the name '%s' is not UTF-8", LT_SHOW(naming.name));
+	if (s->opts.shard_bytes && memchr(naming.name.data, 0, naming.name.len))
+		return lt_fail(
+			err, -ENOTSUP,
+			"the name '%s' has a NUL, which a shard index cannot hold; save it in one piece",
+			LT_SHOW(naming.name));
+	return 0;
+}
+
+struct name_key {
+	const struct lt_save *save;
+	struct lt_str (*name_at)(const struct lt_save *s, size_t i);
+	struct lt_str name;
+};
+
+static struct lt_str tensor_name(const struct lt_save *s, size_t i)
+{
+	return s->tensors[i]->name;
+}
+
+static struct lt_str metadata_key(const struct lt_save *s, size_t i)
+{
+	return s->opts.metadata[i].key;
+}
+
+static bool same_name(const void *opaque, size_t position)
+{
+	const struct name_key *key = opaque;
+
+	return lt_str_equal(key->name_at(key->save, position), key->name);
+}
+
+static int check_unique(struct name_key key, size_t count, const char *what, struct lt_error *err)
+{
+	struct lt_index seen;
+	int ret = 0;
+
+	if (lt_index_init(&seen, count))
+		return lt_fail_nomem(err);
+	for (size_t i = 0; !ret && i < count; i++) {
+		struct lt_bucket *bucket;
+		uint32_t hash;
+
+		key.name = key.name_at(key.save, i);
+		hash = lt_hash(key.name.data, key.name.len);
+		bucket = lt_index_find(&seen, hash, same_name, &key);
+		if (bucket->number)
+			ret = lt_fail(err, -EINVAL, "two %s are named '%s'", what,
+				      LT_SHOW(key.name));
+		*bucket = (struct lt_bucket){ hash, (uint32_t)i + 1 };
+	}
+	lt_index_destroy(&seen);
+	return ret;
+}
+
+static struct lt_str move_text(char **room, struct lt_str text)
+{
+	struct lt_str copy = { *room, text.len };
+
+	if (text.len)
+		*room = mempcpy(*room, text.data, text.len);
+	return copy;
+}
+
+static int copy_metadata(struct lt_save *s, const struct lt_pair *given, struct lt_error *err)
+{
+	size_t count = s->opts.metadata_count, size = count * sizeof(*given);
+	struct lt_pair *pairs;
+	char *room;
+
+	if (count && !given)
+		return lt_fail(err, -EINVAL, "there is a metadata_count, and no metadata");
+	for (size_t i = 0; i < count; i++) {
+		if (!lt_utf8_valid(given[i].key) || !lt_utf8_valid(given[i].value))
+			return lt_fail(err, -EINVAL, "the metadata '%s' is not UTF-8",
+				       LT_SHOW(given[i].key));
+		size += given[i].key.len + given[i].value.len;
+	}
+	s->opts.metadata = pairs = malloc(size + 1);
+	if (!pairs)
+		return lt_fail_nomem(err);
+	room = (char *)(pairs + count);
+	for (size_t i = 0; i < count; i++) {
+		pairs[i].key = move_text(&room, given[i].key);
+		pairs[i].value = move_text(&room, given[i].value);
+	}
+	return check_unique((struct name_key){ .save = s, .name_at = metadata_key }, count,
+			    "metadata", err);
+}
+
+/* In the order given. A tensor that is larger than a shard has one to itself. */
+static int cut_shards(struct lt_save *s, struct lt_error *err)
+{
+	uint64_t used = 0;
+
+	s->shards = 1;
+	for (size_t i = 0; i < s->count; i++) {
+		uint64_t nbytes = s->tensors[i]->nbytes;
+
+		if (!lt_add_fits(&s->bytes_total, s->bytes_total, nbytes))
+			return lt_fail(err, -E2BIG, "the tensors have over 2^63 bytes");
+		if (s->opts.shard_bytes && used && nbytes && used + nbytes > s->opts.shard_bytes) {
+			s->shard_starts[s->shards++] = i;
+			used = 0;
+		}
+		used += nbytes;
+	}
+	s->shard_starts[s->shards] = s->count;
+	if (s->shards > SHARDS_MAX)
+		return lt_fail(err, -E2BIG,
+			       "that makes %zu shards, and their names allow %d; make them larger",
+			       s->shards, SHARDS_MAX);
+	return 0;
+}
+
+/* safetensors allows no padding, so wide elements go first. Otherwise the order stays as given. */
+static int fill_supply(struct lt_save *s, const struct lt_save_item *items, struct lt_error *err)
+{
+	struct lt_tensor **ordered = calloc(s->count + 1, sizeof(struct lt_tensor *));
+	bool aligning = s->target == &lt_target_safetensors;
+	int ret = ordered ? 0 : lt_fail_nomem(err);
+	size_t count = 0;
+
+	for (size_t *start = s->shard_starts; !ret && start < s->shard_starts + s->shards;
+	     start++) {
+		for (uint64_t alignment = aligning ? 8 : 1; alignment; alignment /= 2) {
+			for (size_t i = start[0]; !ret && i < start[1]; i++) {
+				if (aligning &&
+				    lt_safetensors_alignment(s->tensors[i]) != alignment)
+					continue;
+				ordered[count++] = s->tensors[i];
+				ret = lt_supply_add(&s->supply, items[i].tensor, s->tensors[i],
+						    err);
+			}
+		}
+	}
+	if (!ret)
+		memcpy(s->tensors, ordered, count * sizeof(struct lt_tensor *));
+	free(ordered);
+	return ret;
+}
+
+static int take_item(struct lt_save *s, const struct lt_save_item *item, size_t i,
+		     struct lt_error *err)
+{
+	const struct lt_storage *storage;
+
+	if (item->reserved[0] | item->reserved[1] | item->reserved[2])
+		return lt_fail_reserved(err);
+	if (!item->tensor)
+		return lt_fail(err, -EINVAL, "item %zu has no tensor", i);
+	storage = item->tensor->storage;
+	if (!s->opts.context && (storage->source || storage->mapping))
+		s->opts.context =
+			lt_context_ref(storage->source ? storage->source->ctx :
+							 storage->mapping->disk->source.ctx);
+	return describe(&s->tensors[i], s, item, err);
+}
+
+int lt_save_plan(struct lt_save *s, const char *path, const struct lt_save_item *items,
+		 size_t count, struct lt_error *err)
+{
+	const struct lt_pair *metadata = s->opts.metadata;
+	int ret;
+
+	s->opts.metadata = NULL;
+	s->path = strdup(path);
+	s->tensors = calloc(count + 1, sizeof(struct lt_tensor *));
+	s->shard_starts = calloc(count + 2, sizeof(*s->shard_starts));
+	if (!s->path || !s->tensors || !s->shard_starts)
+		return lt_fail_nomem(err);
+	s->count = count;
+	if (s->opts.dtype && !lt_dtype_name(s->opts.dtype))
+		return lt_fail(err, -EINVAL, "there is no dtype number %u", s->opts.dtype);
+	ret = choose_target(s, err);
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = take_item(s, &items[i], i, err);
+	if (ret ||
+	    (ret = check_unique((struct name_key){ .save = s, .name_at = tensor_name }, count,
+				"tensors", err)) ||
+	    (ret = copy_metadata(s, metadata, err)) || (ret = cut_shards(s, err)))
+		return ret;
+	if (!s->opts.context)
+		s->opts.context = lt_context_ref(lt_context_or_default(NULL));
+	return fill_supply(s, items, err);
+}

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: MIT
+/* Packing and unpacking files and folders. */
+#include <dirent.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "io/ltz.h"
+#include "io/summed.h"
+#include "store/sink.h"
+#include "store/stage.h"
+#include "store/survey.h"
+
+struct region {
+	uint64_t offset, nbytes;
+	enum lt_dtype dtype;
+};
+
+struct copy {
+	struct lt_survey survey;
+	struct lt_stage stage;
+	struct lt_sink sink;
+	bool packing;
+	const char *from;
+
+	/* The tensors of the file that is being packed, by offset, and the next of them. */
+	struct region *regions, *next, *end;
+	uint64_t announced; /* up to here, the sink knows what comes */
+	uint64_t size;
+};
+
+static int by_offset(const void *left, const void *right)
+{
+	const struct region *a = left, *b = right;
+
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static int find_regions(struct copy *c, const struct lt_table *table, struct lt_source *file,
+			struct lt_error *err)
+{
+	free(c->regions);
+	c->next = c->end = c->regions = calloc(table->count + 1, sizeof(*c->regions));
+	if (!c->regions)
+		return lt_fail_nomem(err);
+	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++)
+		if (e->dtype && e->storage->source == file && e->nbytes)
+			*c->end++ = (struct region){ e->offset, e->nbytes, e->dtype };
+	qsort(c->regions, (size_t)(c->end - c->regions), sizeof(*c->regions), by_offset);
+	return 0;
+}
+
+static int announce(struct copy *c, struct lt_error *err)
+{
+	uint64_t at = c->announced;
+
+	while (c->next < c->end && c->next->offset < at)
+		c->next++;
+	if (c->next < c->end && c->next->offset == at) {
+		c->announced += c->next->nbytes;
+		return lt_sink_announce(&c->sink, c->next->dtype, c->next->nbytes, err);
+	}
+	c->announced = c->next < c->end ? c->next->offset : c->size;
+	return lt_sink_announce(&c->sink, LT_DTYPE_NONE, c->announced - at, err);
+}
+
+static int take(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	struct copy *c = arg;
+	int ret = 0;
+
+	for (size_t part, done = 0; !ret && done < len; done += part) {
+		if (c->sink.position == c->announced && (ret = announce(c, err)))
+			break;
+		part = lt_min(len - done, c->announced - c->sink.position);
+		ret = lt_sink_write(&c->sink, (const char *)data + done, part, err);
+	}
+	return ret;
+}
+
+/* Packs @file if it has a @table, and otherwise writes it as it reads. */
+static int copy_file(struct copy *c, const struct lt_table *table, struct lt_source *file,
+		     const char *to, const char *like, unsigned int flags, struct lt_error *err)
+{
+	int ret = find_regions(c, table ? table : &(struct lt_table){ 0 }, file, err);
+
+	c->announced = 0;
+	c->size = file->size;
+	flags |= c->survey.opts.flags & LT_STORE_KEEP_CACHED ? LT_OUTPUT_CACHED : 0;
+	if (ret || (ret = lt_sink_open(&c->sink, to, like, file->size, table, flags, err)) ||
+	    (ret = lt_survey_read(&c->survey, file, take, c, err)) ||
+	    (ret = lt_sink_close(&c->sink, err)))
+		return ret;
+	lt_survey_report(&c->survey,
+			 &(struct lt_report){ .path = file->name,
+					      .checksums = table ? "ltz" : NULL,
+					      .bytes_read = lt_source_base(file)->size,
+					      .bytes_written = c->sink.output.position });
+	return 0;
+}
+
+static bool is_packed(struct lt_source *file)
+{
+	return lt_source_is_ltz(file) || file->serial;
+}
+
+static int pack_one(struct copy *c, struct lt_error *err)
+{
+	const struct lt_store_opts *opts = &c->survey.opts;
+	struct lt_table table = { 0 };
+	struct lt_source *file = NULL;
+	int ret = lt_catalog_open(&table, c->survey.opener, c->from, opts->raw, opts->raw_offset,
+				  err);
+
+	if (!ret)
+		file = table.file_count == 1 ? table.files[0] : lt_survey_file(&table, c->from);
+	if (!ret && (!file || lt_str_ends(lt_cstr(file->name), ".json")))
+		ret = lt_fail(
+			err, -EINVAL,
+			"%s is made of several files; pack their folder, or convert it to one .safetensors.ltz",
+			c->from);
+	if (!ret)
+		ret = copy_file(c, &table, file, LT_IN_STAGE(&c->stage, "data"), c->from, 0, err);
+	lt_table_destroy(&table);
+	return ret ? ret : lt_stage_publish(&c->stage, NULL, err);
+}
+
+static int open_packed(struct lt_source **out, struct copy *c, const char *path,
+		       struct lt_error *err)
+{
+	struct lt_opener opener = c->survey.opener;
+	int ret;
+
+	opener.headerless = lt_str_ends(lt_cstr(path), LT_PACKED_ENDING);
+	ret = lt_source_open(out, opener, path, err);
+	if (ret || is_packed(*out))
+		return ret;
+	lt_source_unref(*out);
+	return lt_fail(err, -ENOEXEC, "%s is neither an .ltz nor a .zst file", path);
+}
+
+static int unpack_one(struct copy *c, struct lt_error *err)
+{
+	/* Whoever kept checksums of the file that this replaces still has them. */
+	unsigned int flags = access(LT_SUMS_OF(c->stage.target), F_OK) ? 0 : LT_OUTPUT_SUMS;
+	struct lt_source *file;
+	int ret = open_packed(&file, c, c->from, err);
+
+	if (ret)
+		return ret;
+	ret = copy_file(c, NULL, file, LT_IN_STAGE(&c->stage, "data"), c->from, flags, err);
+	lt_source_unref(file);
+	return ret ? ret : lt_stage_publish(&c->stage, lt_sink_sums(&c->sink), err);
+}
+
+static int copy_as_it_is(struct copy *c, const char *from, const char *to, struct lt_error *err)
+{
+	struct lt_disk *disk;
+	int ret = lt_disk_open(&disk, c->survey.opener.ctx, from, err);
+
+	if (ret)
+		return ret;
+	ret = copy_file(c, NULL, &disk->source, to, from, 0, err);
+	lt_source_unref(&disk->source);
+	return ret;
+}
+
+static int pack_found(struct copy *c, const char *from, const char *to, struct lt_error *err)
+{
+	struct lt_table table = { 0 };
+	struct lt_source *file;
+	int ret = lt_survey_open(&c->survey, &table, from, err);
+
+	file = ret > 0 ? lt_survey_file(&table, from) : NULL;
+	if (file && !is_packed(file) && !lt_str_ends(lt_cstr(from), ".json"))
+		ret = copy_file(c, &table, file, LT_PATH("%s" LT_PACKED_ENDING, to), from, 0, err);
+	else if (ret >= 0)
+		ret = copy_as_it_is(c, from, to, err);
+	lt_table_destroy(&table);
+	return ret;
+}
+
+static int unpack_found(struct copy *c, const char *from, const char *to, struct lt_error *err)
+{
+	const char *mark = strstr(lt_path_name(to), LT_PACKED_ENDING LT_INDEX_ENDING);
+	struct lt_source *file;
+	int ret;
+
+	/* The index of a packed save names the shards as they are once unpacked. */
+	if (mark)
+		return copy_as_it_is(
+			c, from,
+			LT_PATH("%.*s%s", (int)(mark - to), to, mark + strlen(LT_PACKED_ENDING)),
+			err);
+	if (!lt_str_ends(lt_cstr(from), LT_PACKED_ENDING))
+		return copy_as_it_is(c, from, to, err);
+	ret = open_packed(&file, c, from, err);
+	if (ret)
+		return ret;
+	ret = copy_file(c, NULL, file, LT_PATH("%.*s", (int)lt_path_unpacked(to).len, to), from, 0,
+			err);
+	lt_source_unref(file);
+	return ret;
+}
+
+static int copy_found(void *arg, const FTSENT *e, struct lt_error *err)
+{
+	struct copy *c = arg;
+	const char *rest = e->fts_level ? e->fts_path + strlen(c->from) : "";
+	const char *to = LT_PATH("%s/%s", LT_IN_STAGE(&c->stage, "data"), rest);
+	int ret;
+
+	if (e->fts_info == FTS_D)
+		return mkdir(to, (e->fts_statp->st_mode & 0777) | 0700) ?
+			       lt_fail_sys(err, lt_errno(), "cannot make a folder") :
+			       0;
+	if (e->fts_info == FTS_DP)
+		return lt_sync_folder(to, err);
+	ret = (c->packing ? pack_found : unpack_found)(c, e->fts_path, to, err);
+	if (ret == -EEXIST)
+		return lt_fail(err, ret, "%s is there both packed and not; remove one of the two",
+			       e->fts_path);
+	return ret;
+}
+
+static int not_dots(const struct dirent *entry)
+{
+	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+}
+
+static int copy_folder(struct copy *c, struct lt_error *err)
+{
+	struct dirent **entries = NULL;
+	int ret, count = scandir(c->stage.target, &entries, not_dots, NULL);
+	bool vacant = !count || (count < 0 && errno == ENOENT);
+
+	while (count > 0)
+		free(entries[--count]);
+	free(entries);
+	if (!vacant)
+		return lt_fail(err, -EEXIST, "it exists, and a folder is %s to a new one",
+			       c->packing ? "packed" : "unpacked");
+	ret = lt_survey_walk(c->from, copy_found, c, err);
+	return ret ? ret : lt_stage_publish(&c->stage, NULL, err);
+}
+
+static int run(const char *from, const char *to, const struct lt_store_opts *opts, bool packing,
+	       struct lt_error *err)
+{
+	struct copy c = { .packing = packing, .from = from };
+	bool folder = lt_is_folder(from);
+	size_t len = strlen(to);
+	int ret = lt_survey_init(&c.survey, opts, LT_STORE_KEEP_CACHED | LT_STORE_NO_VERIFY, err);
+
+	if (ret)
+		return ret;
+	if (folder && c.survey.opts.raw)
+		return lt_fail(err, -EISDIR, "%s: a folder, and a raw layout is for a file", from);
+	while (folder && len > 1 && to[len - 1] == '/')
+		len--;
+	c.sink.ctx = c.survey.opts.context;
+	ret = lt_stage_open(&c.stage, c.sink.ctx, LT_PATH("%.*s", (int)len, to), err);
+	if (!ret && folder)
+		ret = copy_folder(&c, err);
+	else if (!ret && !(ret = lt_stage_check_file(&c.stage, err)))
+		ret = packing ? pack_one(&c, err) : unpack_one(&c, err);
+	lt_sink_destroy(&c.sink);
+	lt_stage_close(&c.stage);
+	free(c.regions);
+	return ret ? lt_stage_fail(&c.stage, ret, to, err) : 0;
+}
+
+int lt_file_pack(const char *from, const char *to, const struct lt_store_opts *opts,
+		 struct lt_error *err)
+{
+	return run(from, to, opts, true, err);
+}
+
+int lt_file_unpack(const char *from, const char *to, const struct lt_store_opts *opts,
+		   struct lt_error *err)
+{
+	return run(from, to, opts, false, err);
+}

@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: MIT
+/* Saves, there and then or on a thread of their own. */
+#include "store/save.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/opts.h"
+
+#define SNAPSHOT_BYTES (1 * GiB)
+
+static void reach(struct lt_save *s, enum lt_save_stage stage, bool captured)
+{
+	lt_monitor_lock(&s->stages[stage]);
+	if (captured)
+		s->captured = true;
+	lt_monitor_set_ready(&s->stages[stage], true);
+	lt_monitor_unlock(&s->stages[stage]);
+}
+
+static void note_capture(struct lt_save *s)
+{
+	if (!s->captured && lt_supply_captured(&s->supply))
+		reach(s, LT_SAVE_CAPTURED, true);
+}
+
+int lt_save_go_on(struct lt_save *s, struct lt_error *err)
+{
+	return s->cancelled ? lt_fail(err, -ECANCELED, "the save was cancelled") : 0;
+}
+
+struct relay {
+	struct lt_save *save;
+	lt_take_fn *take;
+	void *arg;
+};
+
+static int relay(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	struct relay *r = arg;
+	int ret = lt_save_go_on(r->save, err);
+
+	if (ret || (ret = r->take(r->arg, data, len, err)))
+		return ret;
+	r->save->bytes_done += len;
+	return 0;
+}
+
+int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_take_fn *take, void *arg,
+		   struct lt_error *err)
+{
+	for (uint64_t done = 0; done < t->nbytes; note_capture(s)) {
+		int ret = lt_supply_next(&s->supply, &done, relay, &(struct relay){ s, take, arg },
+					 err);
+
+		if (ret)
+			return ret;
+	}
+	s->tensors_done++;
+	return 0;
+}
+
+int lt_save_whole(struct lt_save *s, struct lt_error *err)
+{
+	int ret = s->target->write(s, LT_IN_STAGE(&s->stage, "data"), 0, s->count, err);
+
+	if (ret || (ret = lt_save_go_on(s, err)))
+		return ret;
+	return lt_stage_publish(&s->stage, lt_sink_sums(&s->sink), err);
+}
+
+static void wind_down(struct lt_save *s)
+{
+	lt_supply_destroy(&s->supply);
+	lt_sink_destroy(&s->sink);
+	lt_stage_close(&s->stage);
+}
+
+static void *run(void *arg)
+{
+	struct lt_save *s = arg;
+	struct lt_error why;
+	int ret = lt_supply_settle(&s->supply, &why);
+
+	if (!ret) {
+		note_capture(s);
+		ret = (s->target == &lt_target_safetensors ? lt_save_checkpoint :
+							     lt_save_whole)(s, &why);
+	}
+	wind_down(s);
+	if (ret) {
+		lt_stage_fail(&s->stage, ret, s->path, &why);
+		s->error = why;
+	}
+	reach(s, LT_SAVE_CAPTURED, false);
+	reach(s, LT_SAVE_DURABLE, false);
+	return NULL;
+}
+
+static void destroy(struct lt_save *s)
+{
+	wind_down(s);
+	for (size_t i = 0; i < s->count; i++)
+		lt_tensor_unref(s->tensors[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(s->stages); i++)
+		lt_monitor_destroy(&s->stages[i]);
+	lt_context_unref(s->opts.context);
+	free((void *)s->opts.metadata);
+	free(s->shard_starts);
+	free(s->tensors);
+	free(s->path);
+	free(s);
+}
+
+static int prepare(struct lt_save *s, const char *path, const struct lt_save_item *items,
+		   size_t count, struct lt_error *err)
+{
+	struct lt_scan_opts scan = {
+		.stream = s->opts.stream,
+		.flags = (s->opts.flags & LT_SAVE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0) |
+			 (s->opts.flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0),
+	};
+	int ret = lt_save_plan(s, path, items, count, err);
+
+	if (ret || (ret = lt_stage_open(&s->stage, s->opts.context, s->path, err)) ||
+	    (ret = lt_stage_check_file(&s->stage, err)))
+		return ret;
+	scan.context = s->sink.ctx = s->opts.context;
+	return lt_supply_start(&s->supply, &scan, s->opts.snapshot_bytes, err);
+}
+
+static int save_new(struct lt_save **out, const char *path, const struct lt_save_item *items,
+		    size_t count, const struct lt_save_opts *user, bool background,
+		    struct lt_error *err)
+{
+	uint64_t known =
+		LT_SAVE_KEEP_CACHED | LT_SAVE_NO_VERIFY | LT_SAVE_NO_CHECKSUMS | LT_SAVE_DEFLATE;
+	struct lt_save_opts opts;
+	struct lt_save *s;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+
+	if (ret || (ret = lt_flags_check(opts.flags, known, err)) || opts.reserved)
+		return ret ? ret : lt_fail_reserved(err);
+	s = calloc(1, sizeof(*s));
+	if (!s)
+		return lt_fail_nomem(err);
+	s->opts = opts;
+	lt_context_ref(opts.context);
+	if (!background || !opts.snapshot_bytes)
+		s->opts.snapshot_bytes = background ? SNAPSHOT_BYTES : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(s->stages); i++)
+		lt_monitor_init(&s->stages[i]);
+
+	ret = prepare(s, path, items, count, err);
+	if (!ret && background)
+		ret = lt_thread_start(&s->thread, "lt-save", run, s, err);
+	if (ret) {
+		ret = lt_stage_fail(&s->stage, ret, path, err);
+		destroy(s);
+		return ret;
+	}
+	*out = s;
+	return 0;
+}
+
+int lt_file_save(const char *path, const struct lt_save_item *items, size_t count,
+		 const struct lt_save_opts *opts, struct lt_error *err)
+{
+	struct lt_save *s;
+	int ret = save_new(&s, path, items, count, opts, false, err);
+
+	if (ret)
+		return ret;
+	run(s);
+	ret = lt_save_wait(s, LT_SAVE_DURABLE, 0, err);
+	destroy(s);
+	return ret;
+}
+
+int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_item *items,
+		  size_t count, const struct lt_save_opts *opts, struct lt_error *err)
+{
+	return save_new(out, path, items, count, opts, true, err);
+}
+
+int lt_save_wait(struct lt_save *s, enum lt_save_stage stage, int timeout_ms, struct lt_error *err)
+{
+	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
+	struct lt_monitor *m;
+	int ret;
+
+	if (stage > LT_SAVE_DURABLE)
+		return lt_fail(err, -EINVAL, "a save has no stage number %u", stage);
+	m = &s->stages[stage];
+	ret = lt_monitor_enter(m, err);
+	if (ret)
+		return ret;
+	while (!ret && !m->ready)
+		ret = lt_monitor_wait(m, &deadline, err);
+	if (!ret && (stage == LT_SAVE_DURABLE || !s->captured) && (ret = s->error.code) && err)
+		*err = s->error;
+	lt_monitor_unlock(m);
+	return ret;
+}
+
+int lt_save_fd(struct lt_save *s, enum lt_save_stage stage)
+{
+	return stage > LT_SAVE_DURABLE ? -EINVAL : lt_monitor_fd(&s->stages[stage]);
+}
+
+int lt_save_progress(struct lt_save *s, struct lt_progress *progress)
+{
+	struct lt_progress now = {
+		.size = lt_min(progress->size, sizeof(now)),
+		.tensors_done = s->tensors_done,
+		.tensors_total = s->count,
+		.bytes_done = s->bytes_done,
+		.bytes_total = s->bytes_total,
+	};
+	int ret = now.size < sizeof(now.size) ? -EINVAL :
+						lt_generation_check(s->stages->generation, NULL);
+
+	if (!ret)
+		memcpy(progress, &now, now.size);
+	return ret;
+}
+
+void lt_save_cancel(struct lt_save *s)
+{
+	s->cancelled = true;
+}
+
+void lt_save_free(struct lt_save *s)
+{
+	/* In a forked child, the parent's threads may have left it in any state. */
+	if (!s || lt_generation_check(s->stages->generation, NULL))
+		return;
+	pthread_join(s->thread, NULL);
+	destroy(s);
+}

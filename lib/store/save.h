@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* A save: what is to be written, and the parts that write it. */
+#ifndef LT_STORE_SAVE_H
+#define LT_STORE_SAVE_H
+
+#include <lazytensor/save.h>
+
+#include "base/monitor.h"
+#include "format/write.h"
+#include "store/sink.h"
+#include "store/stage.h"
+#include "store/supply.h"
+
+struct lt_save;
+
+/* Text that is built with stdio. Start it zeroed. */
+struct lt_text {
+	FILE *stream;
+	char *data;
+	size_t len;
+};
+
+struct lt_target {
+	const char *ending;
+	int (*check)(const struct lt_tensor *t, struct lt_error *err);
+	/* Writes @count tensors, from @first, to a new file at @path. */
+	int (*write)(struct lt_save *s, const char *path, size_t first, size_t count,
+		     struct lt_error *err);
+};
+
+extern const struct lt_target lt_target_npy, lt_target_npz, lt_target_safetensors;
+
+struct lt_save {
+	char *path; /* as given, less any ".index.json" */
+	const struct lt_target *target;
+	bool packed;
+	struct lt_save_opts opts; /* with a counted context, and metadata of its own */
+
+	struct lt_tensor **tensors; /* descriptions, named and typed as in the file, in its order */
+	size_t count;
+	size_t *shard_starts; /* each one's first tensor, and then the count */
+	size_t shards;
+
+	struct lt_stage stage;
+	struct lt_supply supply;
+	struct lt_sink sink;
+
+	pthread_t thread;
+	atomic_bool cancelled;
+	_Atomic uint64_t tensors_done, bytes_done;
+	uint64_t bytes_total;
+	struct lt_monitor stages[2]; /* each is ready once its stage is reached, or never will be */
+	bool captured; /* guarded by the first */
+	struct lt_error error; /* the thread's until then */
+};
+
+/* contents.c. Checks all that can be checked before anything is written, and fills the supply. */
+int lt_save_plan(struct lt_save *s, const char *path, const struct lt_save_item *items,
+		 size_t count, struct lt_error *err);
+
+/* save.c */
+/* Gives @take the bytes of the next tensor, which is @t. */
+int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_take_fn *take, void *arg,
+		   struct lt_error *err);
+/* Fails if the save has been cancelled. */
+int lt_save_go_on(struct lt_save *s, struct lt_error *err);
+
+/* targets.c */
+int lt_text_open(struct lt_text *text, struct lt_error *err);
+/* If @ret is 0, text->data is then complete. Either way it is the caller's to free. */
+int lt_text_close(struct lt_text *text, int ret, struct lt_error *err);
+
+/* sharded.c. Writes a safetensors save, in one piece or many, over whichever form is there. */
+int lt_save_checkpoint(struct lt_save *s, struct lt_error *err);
+/* save.c. Writes and publishes one file. */
+int lt_save_whole(struct lt_save *s, struct lt_error *err);
+
+#endif

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/* Writing a file's content, and packing it on the way. */
+#include "store/sink.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "io/ltz.h"
+#include "tensor/dtype.h"
+
+/* A tensor of this size has chunks of its own. Smaller ones share, if they are packed alike. */
+#define LARGE (64 * KiB)
+/* Below this, a new chunk costs more than the right method saves. */
+#define TINY 1024
+
+static void pack_job(struct lt_job *job)
+{
+	if (!job->state)
+		job->state = calloc(1, sizeof(struct lt_packer));
+	job->length = job->state ? lt_planes_pack(job->state, &job->method, job->out, job->in,
+						  job->size, job->content) :
+				   -ENOMEM;
+}
+
+static void packer_free(void *state)
+{
+	ZSTD_freeCCtx(((struct lt_packer *)state)->zstd);
+	free(state);
+}
+
+/* For one more entry, and the trailer. */
+static int grow_index(struct lt_sink *s, struct lt_error *err)
+{
+	uint64_t needed = (s->entries + 1) * LT_LTZ_ENTRY_SIZE + LT_LTZ_TRAILER_SIZE;
+	char *index = needed > s->index_room ? realloc(s->index, 2 * needed) : s->index;
+
+	if (!index)
+		return lt_fail_nomem(err);
+	s->index = index;
+	s->index_room = needed > s->index_room ? 2 * needed : s->index_room;
+	return 0;
+}
+
+static int emit_chunk(void *owner, const struct lt_job *job, struct lt_error *err)
+{
+	struct lt_sink *s = owner;
+	int ret = grow_index(s, err);
+
+	if (ret)
+		return ret;
+	lt_ltz_entry(s->index + s->entries++ * LT_LTZ_ENTRY_SIZE, job->size, job->out,
+		     (size_t)job->length, job->method);
+	return lt_output_write(&s->output, job->out, (size_t)job->length, err);
+}
+
+int lt_sink_open(struct lt_sink *s, const char *path, const char *like, uint64_t size, bool packed,
+		 unsigned int flags, struct lt_error *err)
+{
+	static const struct lt_jobs_ops ops = { pack_job, packer_free, emit_chunk };
+	int ret = lt_output_open(&s->output, path, like, packed ? 0 : size,
+				 packed ? flags & ~(unsigned int)LT_OUTPUT_SUMS : flags, err);
+
+	s->packed = packed;
+	s->position = s->content_start = s->entries = 0;
+	s->content = (struct lt_content){ .width = 1 };
+	s->large = false;
+	s->chunks.ops = &ops;
+	s->chunks.owner = s;
+	s->chunks.ctx = s->ctx;
+	return ret || !packed ? ret :
+				lt_output_write(&s->output, LT_LTZ_HEADER, LT_LTZ_HEADER_SIZE, err);
+}
+
+static struct lt_content content_of(enum lt_dtype dtype)
+{
+	enum lt_dtype_kind kind = lt_dtype_kind(dtype);
+
+	return (struct lt_content){
+		.width = (uint8_t)lt_max(lt_dtypes[dtype].word, 1),
+		.real = kind == LT_KIND_FLOAT || kind == LT_KIND_COMPLEX,
+		.wide_exponent = dtype == LT_BF16 || dtype == LT_F32 || dtype == LT_C64,
+	};
+}
+
+int lt_sink_announce(struct lt_sink *s, enum lt_dtype dtype, uint64_t nbytes, struct lt_error *err)
+{
+	struct lt_content next = content_of(dtype);
+	bool alike = !memcmp(&next, &s->content, sizeof(next)) &&
+		     (s->position - s->content_start) % next.width == 0;
+
+	if (!s->packed || !nbytes || (!s->large && nbytes < (alike ? LARGE : TINY)))
+		return 0;
+	s->content = next;
+	s->content_start = s->position;
+	s->large = nbytes >= LARGE;
+	return lt_jobs_cut(&s->chunks, err);
+}
+
+int lt_sink_write(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
+{
+	s->position += len;
+	return s->packed ? lt_jobs_write(&s->chunks, data, len, s->content, err) :
+			   lt_output_write(&s->output, data, len, err);
+}
+
+static int write_index(struct lt_sink *s, struct lt_error *err)
+{
+	int ret = lt_jobs_flush(&s->chunks, err);
+
+	if (ret || (ret = grow_index(s, err)))
+		return ret;
+	lt_ltz_trailer(s->index, s->entries);
+	return lt_output_write(&s->output, s->index,
+			       s->entries * LT_LTZ_ENTRY_SIZE + LT_LTZ_TRAILER_SIZE, err);
+}
+
+int lt_sink_close(struct lt_sink *s, struct lt_error *err)
+{
+	int ret = s->packed ? write_index(s, err) : 0;
+
+	return ret ? ret : lt_output_close(&s->output, err);
+}
+
+void lt_sink_destroy(struct lt_sink *s)
+{
+	lt_jobs_destroy(&s->chunks);
+	lt_output_destroy(&s->output);
+	free(s->index);
+	s->index = NULL;
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+/* Stages. */
+#include "store/stage.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "io/open.h"
+#include "io/summed.h"
+#include "store/output.h"
+
+static int remove_one(const char *path, const struct stat *st, int type, struct FTW *where)
+{
+	return remove(path);
+}
+
+int lt_remove(const char *path, struct lt_error *err)
+{
+	if (nftw(path, remove_one, 4, FTW_DEPTH | FTW_PHYS) && errno != ENOENT)
+		return lt_fail_sys(err, lt_errno(), "cannot remove %s", path);
+	return 0;
+}
+
+int lt_rename(const char *from, const char *to, struct lt_error *err)
+{
+	return rename(from, to) ?
+		       lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to)) :
+		       0;
+}
+
+int lt_stage_settle_sums(struct lt_stage *stage, struct lt_error *err)
+{
+	const char *pending = LT_IN_STAGE(stage, "sums"), *sums = LT_SUMS_OF(stage->target);
+	struct stat st;
+	int ret;
+
+	if (stat(pending, &st))
+		return lt_fail_sys(err, lt_errno(), "cannot stat its new checksums");
+	if (st.st_size)
+		ret = lt_rename(pending, sums, err);
+	else
+		ret = unlink(sums) && errno != ENOENT ?
+			      lt_fail_sys(err, lt_errno(), "cannot remove its old checksums") :
+			      0;
+	if (!ret)
+		ret = lt_sync_folder(stage->folder, err);
+	return ret ? ret : lt_remove(pending, err);
+}
+
+/* Returns 1 if pending checksums are the ones that readers use, 0 if not, or an error. */
+static int pending_counts(struct lt_stage *stage, struct lt_error *err)
+{
+	struct lt_disk *file, *disk;
+	struct lt_source *summed;
+	bool growing = false;
+	int ret = lt_sums_pending(&file, stage->ctx, stage->target, err);
+
+	if (ret <= 0)
+		return ret;
+	ret = lt_disk_open(&disk, stage->ctx, stage->target, err);
+	if (!ret) {
+		if (file->source.size && !(ret = lt_summed_new(&summed, disk, file, &growing, err)))
+			lt_source_unref(summed);
+		lt_source_unref(&disk->source);
+	}
+	lt_source_unref(&file->source);
+	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP)
+		return !growing;
+	return ret == -ENOENT ? 0 : ret ? ret : 1;
+}
+
+static int recover(struct lt_stage *stage, struct lt_error *err)
+{
+	const char *pending = LT_IN_STAGE(stage, "sums");
+	int ret = pending_counts(stage, err);
+
+	if (ret > 0) {
+		ret = lt_stage_settle_sums(stage, err);
+	} else if (!ret && !access(pending, F_OK)) {
+		/* Without their data beside them, they would pass for those of the path. */
+		if (!(ret = lt_remove(pending, err)))
+			ret = lt_sync_folder(LT_IN_STAGE(stage, ""), err);
+	}
+	return ret ? ret : lt_remove(LT_IN_STAGE(stage, "data"), err);
+}
+
+/* Returns 1 with the lock, 0 if its last holder removed it meanwhile, or an error. */
+static int try_lock(struct lt_stage *stage, struct lt_error *err)
+{
+	const char *lock = LT_IN_STAGE(stage, "lock");
+	const char *folder = LT_PATH("%.*s", (int)lt_path_folder(lock).len - 1, lock);
+	struct stat held, named;
+	int ret;
+
+	if (mkdir(folder, 0777) && errno != EEXIST)
+		return lt_fail_sys(err, lt_errno(), "cannot write in its folder");
+	if (!lstat(folder, &named) && !S_ISDIR(named.st_mode))
+		return lt_fail(err, -EEXIST, "%s is in the way; remove it", folder);
+	stage->lock = open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+	if (stage->lock < 0)
+		return errno == ENOENT ? 0 : lt_fail_sys(err, lt_errno(), "cannot open %s", lock);
+	/* Some cluster filesystems have no locks. There, writers of one path must take turns. */
+	while (flock(stage->lock, LOCK_EX) && errno == EINTR)
+		;
+	if (fstat(stage->lock, &held) || stat(lock, &named))
+		ret = errno == ENOENT || errno == ESTALE ?
+			      0 :
+			      lt_fail_sys(err, lt_errno(), "cannot stat %s", lock);
+	else
+		ret = held.st_ino == named.st_ino;
+	if (ret <= 0)
+		close(stage->lock);
+	return ret;
+}
+
+int lt_stage_open(struct lt_stage *stage, struct lt_context *ctx, const char *path,
+		  struct lt_error *err)
+{
+	struct lt_str folder = lt_path_folder(path);
+	const char *name = lt_path_name(path);
+	int ret;
+
+	if (!*name || !strcmp(name, ".") || !strcmp(name, ".."))
+		return lt_fail(err, -EINVAL, "the path must end in a name");
+	stage->ctx = ctx;
+	stage->folder = realpath(LT_PATH("%.*s.", (int)folder.len, folder.data), NULL);
+	if (!stage->folder)
+		return lt_fail_sys(err, lt_errno(), "cannot find its folder");
+	stage->target = lt_path_join(lt_cstr(stage->folder), name);
+	if (!stage->target)
+		return lt_fail_nomem(err);
+	while (!(ret = try_lock(stage, err)))
+		;
+	stage->locked = ret > 0;
+	return ret < 0 ? ret : recover(stage, err);
+}
+
+int lt_stage_check_file(const struct lt_stage *stage, struct lt_error *err)
+{
+	struct stat st;
+
+	if (stat(stage->target, &st) || S_ISREG(st.st_mode))
+		return 0;
+	return S_ISDIR(st.st_mode) ?
+		       lt_fail(err, -EISDIR, "a folder, where a file is to go") :
+		       lt_fail(err, -ESPIPE,
+			       "a pipe or device, and only a regular file can be replaced");
+}
+
+static int sync_both(struct lt_stage *stage, struct lt_error *err)
+{
+	int ret = lt_sync_folder(LT_IN_STAGE(stage, ""), err);
+
+	return ret ? ret : lt_sync_folder(stage->folder, err);
+}
+
+int lt_stage_publish(struct lt_stage *stage, struct lt_sums *sums, struct lt_error *err)
+{
+	const char *data = LT_IN_STAGE(stage, "data");
+	bool with_sums = sums || !access(LT_SUMS_OF(stage->target), F_OK) || errno != ENOENT;
+	struct lt_str text = sums ? lt_sums_seal(sums) : lt_cstr("");
+	int ret;
+
+	/* They must never be on the disk without the data, whose absence says that it was moved. */
+	if (with_sums && ((ret = lt_sync_folder(LT_IN_STAGE(stage, ""), err)) ||
+			  (ret = lt_write_file(LT_IN_STAGE(stage, "sums"), data, text, err)) ||
+			  (ret = sync_both(stage, err))))
+		return ret;
+	ret = lt_rename(data, stage->target, err);
+	if (ret)
+		return ret;
+	stage->committed = true;
+	ret = lt_sync_folder(stage->folder, err);
+	return ret || !with_sums ? ret : lt_stage_settle_sums(stage, err);
+}
+
+int lt_stage_publish_text(struct lt_stage *stage, struct lt_str text, struct lt_sums *sums,
+			  struct lt_error *err)
+{
+	int ret = sums ? lt_sums_resize(sums, text.len, err) : 0;
+
+	if (ret || (ret = lt_write_file(LT_IN_STAGE(stage, "data"), stage->target, text, err)))
+		return ret;
+	if (sums)
+		lt_sums_fill(sums, text.data, text.len, 0);
+	return lt_stage_publish(stage, sums, err);
+}
+
+int lt_stage_offer_sums(struct lt_stage *stage, struct lt_sums *sums, struct lt_error *err)
+{
+	const char *data = LT_IN_STAGE(stage, "data");
+	int ret = lt_write_file(data, stage->target, sums ? lt_sums_seal(sums) : lt_cstr(""), err);
+
+	if (ret || (ret = lt_rename(data, LT_IN_STAGE(stage, "sums"), err)))
+		return ret;
+	return sync_both(stage, err);
+}
+
+void lt_stage_close(struct lt_stage *stage)
+{
+	if (stage->locked) {
+		recover(stage, NULL);
+		unlink(LT_IN_STAGE(stage, "lock"));
+		/* Closing is not enough, as a forked child may share the descriptor. */
+		flock(stage->lock, LOCK_UN);
+		close(stage->lock);
+		rmdir(LT_IN_STAGE(stage, ""));
+	}
+	free(stage->folder);
+	free(stage->target);
+	*stage = (struct lt_stage){ .committed = stage->committed };
+}
+
+int lt_stage_fail(const struct lt_stage *stage, int code, const char *path, struct lt_error *err)
+{
+	return lt_fail_in(err, code, "%s: %s", path,
+			  stage->committed ? "it has the new content, but the save did not finish" :
+					     "not written");
+}

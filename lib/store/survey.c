@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+/* Surveys. */
+#include "store/survey.h"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/opts.h"
+#include "store/stage.h"
+
+bool lt_is_folder(const char *path)
+{
+	struct stat st;
+
+	return !stat(path, &st) && S_ISDIR(st.st_mode);
+}
+
+int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64_t known_flags,
+		   struct lt_error *err)
+{
+	int ret = lt_opts_copy(&s->opts, sizeof(s->opts), user, err);
+
+	s->opts.context = lt_context_or_default(s->opts.context);
+	s->opener = (struct lt_opener){ .ctx = s->opts.context,
+					.unchecked = s->opts.flags & LT_STORE_NO_VERIFY };
+	s->first.code = 0;
+	if (!ret && s->opts.raw_offset && !s->opts.raw)
+		return lt_fail(err, -EINVAL, "raw_offset needs a raw layout");
+	return ret ? ret : lt_flags_check(s->opts.flags, known_flags, err);
+}
+
+void lt_survey_report(struct lt_survey *s, const struct lt_report *report)
+{
+	if (s->opts.report)
+		s->opts.report(report, s->opts.report_arg);
+}
+
+void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
+		     const struct lt_error *why)
+{
+	if (!s->first.code)
+		s->first = *why;
+	lt_survey_report(s, &(struct lt_report){ .path = path, .error = why, .tensor = tensor });
+}
+
+static bool named(const char *path, const char *pattern)
+{
+	return !fnmatch(pattern, lt_path_name(path), FNM_CASEFOLD | FNM_EXTMATCH);
+}
+
+int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path,
+		   struct lt_error *err)
+{
+	bool ours = named(path, "*.@(np[yz]|safetensors|safetensors?(.ltz).index*.json)?(.zst)") ||
+		    named(path, "*.ltz");
+	int ret;
+
+	/* Text that is no index need not be valid JSON, nor an unrelated archive whole. */
+	if (named(path, "*" LT_SUMS_ENDING) ||
+	    (named(path, "*.@(json*|txt|md|ipynb|zip|tar.zst)") && !named(path, "*.index*.json")))
+		return 0;
+	ret = lt_catalog_path(table, s->opener, path, err);
+	if (!ret)
+		return 1;
+	lt_table_destroy(table);
+	if (ret != -ENOEXEC && ret != -ENOTSUP)
+		return ret;
+	/* An .ltz may hold a headerless file, which opening it as that will show. */
+	return ours && !named(path, "!(*.@(np[yz]|safetensors)).ltz") ? ret : 0;
+}
+
+struct lt_source *lt_survey_file(const struct lt_table *table, const char *path)
+{
+	for (size_t i = 0; i < table->file_count; i++)
+		if (!strcmp(table->files[i]->name, path))
+			return table->files[i];
+	return NULL;
+}
+
+bool lt_entry_is_in(const struct lt_entry *entry, struct lt_source *file)
+{
+	return entry->dtype && lt_source_base(entry->storage->source) == lt_source_base(file);
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+	return strverscmp((*a)->fts_name, (*b)->fts_name);
+}
+
+int lt_survey_walk(const char *path,
+		   int (*fn)(void *arg, const FTSENT *entry, struct lt_error *err), void *arg,
+		   struct lt_error *err)
+{
+	FTS *fts = fts_open((char *[]){ (char *)path, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+	int ret = 0;
+	FTSENT *e;
+
+	if (!fts)
+		return lt_fail_sys(err, lt_errno(), "%s", path);
+	while (!ret && (e = fts_read(fts))) {
+		if (e->fts_level && lt_str_ends(lt_cstr(e->fts_name), LT_STAGE_ENDING))
+			fts_set(fts, e, FTS_SKIP);
+		else if (e->fts_info == FTS_DC || e->fts_info == FTS_SLNONE)
+			ret = lt_fail(err, e->fts_info == FTS_DC ? -ELOOP : -ENOENT,
+				      "%s: a link that leads %s", e->fts_path,
+				      e->fts_info == FTS_DC ? "back to a folder above it" :
+							      "nowhere");
+		else if (e->fts_errno)
+			ret = lt_fail_sys(err, -e->fts_errno, "%s", e->fts_path);
+		else
+			ret = fn(arg, e, err);
+	}
+	if (!ret && errno)
+		ret = lt_fail_sys(err, lt_errno(), "%s", path);
+	fts_close(fts);
+	return ret;
+}
+
+struct tour {
+	struct lt_survey *survey;
+	lt_visit_fn *visit;
+	size_t found;
+};
+
+static int visit_found(void *arg, const FTSENT *e, struct lt_error *err)
+{
+	struct tour *tour = arg;
+	struct lt_survey *s = tour->survey;
+	struct lt_opener headerless = { s->opener.ctx, s->opener.unchecked, true };
+	struct lt_table table = { 0 };
+	const char *path = e->fts_path;
+	struct lt_source *file;
+	struct lt_error why;
+	int ret;
+
+	if (e->fts_info != FTS_F)
+		return 0;
+	ret = lt_survey_open(s, &table, path, &why);
+	if (ret > 0 && (file = lt_survey_file(&table, path))) {
+		tour->visit(s, &table, file);
+	} else if (!ret && (named(path, "*.ltz") || !access(LT_SUMS_OF(path), F_OK))) {
+		ret = lt_source_open(&file, headerless, path, &why);
+		if (!ret) {
+			tour->visit(s, &table, file);
+			lt_source_unref(file);
+			ret = 1;
+		}
+	}
+	if (ret < 0)
+		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
+	tour->found += !!ret;
+	lt_table_destroy(&table);
+	return 0;
+}
+
+static int tour_folder(struct lt_survey *s, const char *path, lt_visit_fn *visit,
+		       struct lt_error *err)
+{
+	struct tour tour = { .survey = s, .visit = visit };
+	struct lt_table table = { 0 };
+	int ret = lt_survey_walk(path, visit_found, &tour, err);
+
+	if (!ret && !tour.found)
+		return lt_fail(err, -ENOEXEC,
+			       "%s: the folder holds no shard index and no tensor file", path);
+	if (ret || s->first.code)
+		return ret;
+	/* Each file can be sound, and one of a set of shards still be missing. */
+	ret = lt_catalog_path(&table, s->opener, path, err);
+	lt_table_destroy(&table);
+	return ret == -ENOENT ? ret : 0;
+}
+
+int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, struct lt_error *err)
+{
+	struct lt_table table = { 0 };
+	struct lt_error why;
+	int ret;
+
+	if (!s->opts.raw && lt_is_folder(path))
+		ret = tour_folder(s, path, visit, &why);
+	else
+		ret = lt_catalog_open(&table, s->opener, path, s->opts.raw, s->opts.raw_offset,
+				      &why);
+	if (ret)
+		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
+	for (size_t i = 0; !ret && i < table.file_count; i++)
+		visit(s, &table, table.files[i]);
+	lt_table_destroy(&table);
+	if (s->first.code && err)
+		*err = s->first;
+	return s->first.code;
+}
+
+int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *take, void *arg,
+		   struct lt_error *err)
+{
+	struct lt_layout layout = { .dtype = LT_U8,
+				    .rank = 1,
+				    .shape = &(int64_t){ (int64_t)source->size } };
+	struct lt_scan_opts opts = { .context = s->opts.context,
+				     .flags = s->opts.flags & LT_STORE_KEEP_CACHED ?
+						      LT_SCAN_KEEP_CACHED :
+						      0 };
+	struct lt_supply supply = { 0 };
+	struct lt_tensor *bytes;
+	uint64_t done = 0;
+	int ret;
+
+	if (!source->size ||
+	    (ret = lt_tensor_describe(&bytes, &layout, (struct lt_naming){ 0 }, err)))
+		return source->size ? ret : 0;
+	bytes->storage = lt_storage_lazy(source);
+	if (bytes->storage)
+		bytes->storage->whole_file = true;
+	ret = bytes->storage ? lt_supply_add(&supply, bytes, bytes, err) : lt_fail_nomem(err);
+	if (!ret && !(ret = lt_supply_start(&supply, &opts, 0, err)))
+		ret = lt_supply_next(&supply, &done, take, arg, err);
+	lt_supply_destroy(&supply);
+	lt_tensor_unref(bytes);
+	return ret;
+}

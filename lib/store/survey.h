@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* Going over the files of a model or a folder, for the calls of <lazytensor/store.h>. */
+#ifndef LT_STORE_SURVEY_H
+#define LT_STORE_SURVEY_H
+
+#include <fts.h>
+#include <lazytensor/store.h>
+
+#include "catalog/catalog.h"
+#include "store/supply.h"
+
+struct lt_survey {
+	struct lt_store_opts opts; /* with a context */
+	struct lt_opener opener;
+	struct lt_error first; /* fault; its code is 0 if there has been none */
+};
+
+/* @file is one of the table's. For a headerless file, the table may have no entries. */
+typedef void lt_visit_fn(struct lt_survey *s, const struct lt_table *table, struct lt_source *file);
+
+int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64_t known_flags,
+		   struct lt_error *err);
+/* Visits each file that @path is made of, or each tensor file and index under it. Returns the first
+ * fault. */
+int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, struct lt_error *err);
+
+void lt_survey_report(struct lt_survey *s, const struct lt_report *report);
+void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
+		     const struct lt_error *why);
+
+/* Opens a file that was found in a folder. Returns 1, 0 if it is none of ours, or an error. */
+int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path,
+		   struct lt_error *err);
+/* The table's file that has this path, or NULL. */
+struct lt_source *lt_survey_file(const struct lt_table *table, const char *path);
+/* Whether a readable entry's bytes come from @file. */
+bool lt_entry_is_in(const struct lt_entry *entry, struct lt_source *file);
+
+/* Calls @fn for all under @path by name, folders before and after their content, until one fails.
+ */
+int lt_survey_walk(const char *path,
+		   int (*fn)(void *arg, const FTSENT *entry, struct lt_error *err), void *arg,
+		   struct lt_error *err);
+
+/* Gives @take all the bytes of @source in order, in pieces of whole checksum blocks. */
+int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *take, void *arg,
+		   struct lt_error *err);
+
+bool lt_is_folder(const char *path);
+
+#endif

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/* Writing checksum files, and checking files against whatever checksums they have. */
+#include <lazytensor/file.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "io/ltz.h"
+#include "store/stage.h"
+#include "store/survey.h"
+
+struct summing {
+	struct lt_sums sums;
+	uint64_t done;
+};
+
+static int add_piece(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	struct summing *s = arg;
+
+	lt_sums_fill(&s->sums, data, len, s->done);
+	s->done += len;
+	return 0;
+}
+
+/* The stage is held throughout, so that no save comes between the file and its checksums. */
+static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *written,
+		      struct lt_error *err)
+{
+	struct summing summing = { 0 };
+	struct lt_stage stage = { 0 };
+	int ret = lt_stage_open(&stage, s->opts.context, base->name, err);
+
+	if (!ret && lt_disk_replaced(lt_source_disk(base)))
+		ret = lt_fail(err, -ESTALE, "the file has just been replaced; sum it again");
+	if (!ret && !(ret = lt_sums_resize(&summing.sums, base->size, err)) &&
+	    !(ret = lt_survey_read(s, base, add_piece, &summing, err)) &&
+	    !(ret = lt_stage_offer_sums(&stage, &summing.sums, err)))
+		ret = lt_stage_settle_sums(&stage, err);
+	if (!ret)
+		*written = lt_sums_seal(&summing.sums).len;
+	lt_stage_close(&stage);
+	lt_sums_destroy(&summing.sums);
+	return ret ? lt_fail_in(err, ret, "%s" LT_SUMS_ENDING, base->name) : 0;
+}
+
+static void sum_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
+{
+	struct lt_source *base = lt_source_base(file);
+	struct lt_report report = { .path = file->name,
+				    .checksums = "ltsum",
+				    .bytes_read = base->size };
+	struct lt_error why;
+
+	if (lt_source_is_ltz(file))
+		report.checksums = file->guard;
+	else if (write_sums(s, base, &report.bytes_written, &why))
+		report.error = &why;
+	if (report.error)
+		lt_survey_fault(s, file->name, report.tensor, &why);
+	else
+		lt_survey_report(s, &report);
+}
+
+int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err)
+{
+	struct lt_survey s;
+	int ret = lt_survey_init(&s, opts, LT_STORE_KEEP_CACHED, err);
+
+	s.opener.unchecked = true;
+	return ret ? ret : lt_survey_run(&s, path, sum_file, err);
+}
+
+static int ignore(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	return 0;
+}
+
+static size_t scan_all(struct lt_survey *s, const char *path, struct lt_tensor **tensors,
+		       size_t count)
+{
+	struct lt_scan_opts opts = { .size = sizeof(opts),
+				     .context = s->opts.context,
+				     .flags = s->opts.flags & LT_STORE_KEEP_CACHED ?
+						      LT_SCAN_KEEP_CACHED :
+						      0 };
+	struct lt_error why;
+	struct lt_scan *scan;
+	struct lt_span span;
+	size_t faults = 0;
+	int ret = lt_scan_start(&scan, tensors, count, &opts, &why);
+
+	if (ret) {
+		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
+		return 1;
+	}
+	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, &why))) {
+		if (ret < 0)
+			lt_survey_fault(s, path, tensors[span.index]->name, &why);
+		faults += ret < 0;
+	}
+	lt_scan_free(scan);
+	return faults;
+}
+
+/* As it lies in the file, so that one in Fortran order is read once. */
+static int stored_tensor(struct lt_tensor **out, struct lt_entry entry, struct lt_error *err)
+{
+	entry.has_descr = entry.strided = false;
+	return lt_entry_tensor(out, &entry, err);
+}
+
+/* Returns how many faults it has reported. */
+static size_t check_tensors(struct lt_survey *s, const struct lt_table *table,
+			    struct lt_source *file)
+{
+	struct lt_tensor **tensors = calloc(table->count + 1, sizeof(struct lt_tensor *));
+	size_t count = 0, faults = 1;
+	struct lt_error why;
+	int ret = tensors ? 0 : lt_fail_nomem(&why);
+
+	for (const struct lt_entry *e = table->entries; !ret && e < table->entries + table->count;
+	     e++)
+		if (lt_entry_is_in(e, file))
+			ret = stored_tensor(&tensors[count++], *e, &why);
+	if (ret)
+		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
+	else
+		faults = scan_all(s, file->name, tensors, count);
+	lt_tensors_free(tensors, count);
+	return faults;
+}
+
+/* A member of a kind that is not read, such as a pickle, is not damaged. */
+static size_t check_members(struct lt_survey *s, const struct lt_table *table, const char *path)
+{
+	struct lt_error why;
+	size_t faults = 0;
+
+	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++) {
+		if (e->dtype || e->fault->code == -ENOTSUP || e->fault->code == -E2BIG)
+			continue;
+		lt_error_set(&why, e->fault->code, "%s", e->fault->message);
+		lt_survey_fault(s, path, e->name, &why);
+		faults++;
+	}
+	return faults;
+}
+
+static void verify_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
+{
+	bool zip = table->format && !strcmp(table->format, "npz") &&
+		   !lt_str_ends(lt_cstr(file->name), ".json");
+	size_t faults = table->file_count && file == table->files[0] ?
+				check_members(s, table, file->name) :
+				0;
+	struct lt_error why;
+	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
+	int ret = file->guard ? lt_survey_read(s, file, ignore, NULL, &why) : 0;
+
+	if (ret || zip || !file->guard)
+		faults += check_tensors(s, table, file);
+	if (ret && !faults)
+		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
+	if (!ret && !faults)
+		lt_survey_report(s,
+				 &(struct lt_report){ .path = file->name,
+						      .checksums = file->guard ? file->guard :
+								   zip	       ? "zip" :
+										 NULL,
+						      .bytes_read = lt_source_base(file)->size });
+}
+
+int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err)
+{
+	struct lt_survey s;
+	int ret = lt_survey_init(&s, opts, LT_STORE_KEEP_CACHED, err);
+
+	return ret ? ret : lt_survey_run(&s, path, verify_file, err);
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+/* tensor-inspect convert */
+#include <errno.h>
+#include <fnmatch.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "tool.h"
+
+/* A folder gets the name that model folders use. From malloc(). */
+static char *output_path(const char *out)
+{
+	bool slash = *out && out[strlen(out) - 1] == '/';
+	struct stat st;
+	char *path;
+
+	if (slash)
+		mkdir(out, 0777); /* if that fails, the save says why */
+	if (stat(out, &st) || !S_ISDIR(st.st_mode))
+		return must(strdup(out));
+	return must(asprintf(&path, "%s%smodel.safetensors", out, slash ? "" : "/") < 0 ? NULL :
+											  path);
+}
+
+static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
+{
+	bool indexed = !fnmatch("*.json", lt_file_part(file, 0), FNM_CASEFOLD);
+	struct lt_pair pair, *pairs = NULL;
+
+	for (size_t i = 0; lt_file_metadata(file, i, &pair.key, &pair.value); i++) {
+		/* That describes the old shards. */
+		if (indexed && !strcmp(pair.key.data, "total_size"))
+			continue;
+		pairs = must(reallocarray(pairs, *count + 1, sizeof(*pairs)));
+		pairs[(*count)++] = pair;
+	}
+	return pairs;
+}
+
+static int save(const struct model *model, const struct args *args, const char *path,
+		struct lt_error *err)
+{
+	struct lt_save_item *items = new_array(model->count, sizeof(*items));
+	struct lt_save_opts opts = {
+		.size = sizeof(opts),
+		.context = model->context,
+		.flags = (args->keep_cached ? LT_SAVE_KEEP_CACHED : 0) |
+			 (args->no_verify ? LT_SAVE_NO_VERIFY : 0) |
+			 (args->no_checksums ? LT_SAVE_NO_CHECKSUMS : 0) |
+			 (args->deflate ? LT_SAVE_DEFLATE : 0),
+		.shard_bytes = args->shard_size,
+		.dtype = args->as,
+	};
+	size_t pair_count = 0;
+	struct lt_pair *pairs = metadata_of(model->file, &pair_count);
+	struct lt_error note;
+	int ret;
+
+	if (fnmatch("*.np[yz]?(.ltz)", path, FNM_CASEFOLD | FNM_EXTMATCH)) {
+		opts.metadata = pairs;
+		opts.metadata_count = pair_count;
+	}
+	for (size_t i = 0; i < model->count; i++)
+		items[i].tensor = model->tensors[i];
+	ret = lt_file_save(path, items, model->count, &opts, err);
+	if (!ret && opts.metadata_count < pair_count) {
+		fail(&note, 0, path, NULL,
+		     "the metadata was left out, as only .safetensors holds any");
+		warn_about(&note);
+	}
+	free(pairs);
+	free(items);
+	return ret;
+}
+
+static void report(const struct model *model, const struct args *args, const char *path,
+		   double seconds)
+{
+	char *shown = escaped(str_of(path));
+	uint64_t nbytes = 0;
+
+	for (size_t i = 0; i < model->count; i++)
+		nbytes += cast_nbytes(model->tensors[i], args->as);
+	if (args->json) {
+		put_json(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(path), "saved",
+				   (json_int_t)model->count, "bytes", (json_int_t)nbytes, "seconds",
+				   seconds));
+		putchar('\n');
+	} else {
+		printf("%s: saved %zu tensor%s, %s, in %.3f s\n", shown, model->count,
+		       model->count == 1 ? "" : "s", HUMAN(nbytes), seconds);
+	}
+	free(shown);
+}
+
+int cmd_convert(const struct args *args)
+{
+	double start = now();
+	struct lt_error err;
+	struct model model;
+	char *path = NULL;
+	int ret;
+
+	model_open(&model, args);
+	if (model.failure_count)
+		ret = fail(
+			&err, -EINVAL, args->other, NULL,
+			"not written, as %zu tensor%s would be lost; pick the others with --only",
+			model.failure_count, model.failure_count == 1 ? "" : "s");
+	else
+		ret = save(&model, args, path = output_path(args->other), &err);
+	if (ret)
+		warn_about(&err);
+	else
+		report(&model, args, path, now() - start);
+	free(path);
+	model_close(&model);
+	return ret ? EXIT_REFUSED : 0;
+}

@@ -1,0 +1,315 @@
+// SPDX-License-Identifier: MIT
+/* tensor-inspect diff */
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tool.h"
+
+enum status { SAME, CHANGED, ADDED, REMOVED, SHAPE, DTYPE, UNREADABLE };
+
+static const char *const statuses[] = { "same",	 "changed", "added",	 "removed",
+					"shape", "dtype",   "unreadable" };
+
+struct pair {
+	struct lt_tensor *tensors[2]; /* counted; one may be NULL */
+	size_t indices[2];
+	char *name; /* escaped */
+	enum status status;
+	bool compared;
+	struct difference difference;
+};
+
+struct side {
+	struct args args;
+	struct model model;
+	struct lt_scan *scan;
+	struct lt_span span; /* what is left of it */
+	uint64_t unit; /* the bytes of a step of the comparison */
+	bool failed;
+};
+
+struct diff {
+	struct side sides[2];
+	struct pair *pairs;
+	size_t count;
+};
+
+static struct lt_tensor *either(const struct pair *p)
+{
+	return p->tensors[0] ? p->tensors[0] : p->tensors[1];
+}
+
+static void classify(struct pair *p)
+{
+	const struct lt_tensor *a = p->tensors[0], *b = p->tensors[1];
+	enum lt_dtype x, y;
+
+	p->name = escaped(lt_tensor_name(either(p)));
+	if (!a || !b) {
+		p->status = p->status ? p->status : a ? REMOVED : ADDED;
+		return;
+	}
+	x = lt_tensor_dtype(a);
+	y = lt_tensor_dtype(b);
+	if (lt_tensor_rank(a) != lt_tensor_rank(b) ||
+	    memcmp(lt_tensor_shape(a), lt_tensor_shape(b), lt_tensor_rank(a) * sizeof(int64_t)) !=
+		    0)
+		p->status = SHAPE;
+	else if (x != y || lt_tensor_itemsize(a) != lt_tensor_itemsize(b))
+		p->status = DTYPE;
+	p->compared = p->status == SAME || (p->status == DTYPE && x != LT_BYTES && y != LT_BYTES &&
+					    is_real(x) == is_real(y));
+}
+
+/* An npy file's array has no name of its own. */
+static bool pairs_unnamed(const struct model *a, const struct model *b)
+{
+	return a->count == 1 && b->count == 1 && !a->failure_count && !b->failure_count &&
+	       (!strcmp(lt_file_format(a->file), "npy") || !strcmp(lt_file_format(b->file), "npy"));
+}
+
+static void make_pairs(struct diff *d)
+{
+	const struct model *a = &d->sides[0].model, *b = &d->sides[1].model;
+	/* For each member of the first file, its pair's number plus one. */
+	size_t *numbers = new_array(lt_file_count(a->file), sizeof(*numbers)), member;
+
+	d->pairs = new_array(a->count + b->count, sizeof(*d->pairs));
+	for (; d->count < a->count; d->count++) {
+		struct lt_str name = lt_tensor_name(a->tensors[d->count]);
+
+		d->pairs[d->count] =
+			(struct pair){ .tensors[0] = lt_tensor_ref(a->tensors[d->count]),
+				       .indices[0] = d->count };
+		if (!lt_file_find(&member, b->file, name, NULL))
+			d->pairs[d->count].status = UNREADABLE; /* unless it turns up below */
+		lt_file_find(&member, a->file, name, NULL);
+		numbers[member] = d->count + 1;
+	}
+	for (size_t i = 0; i < b->count; i++) {
+		bool known = !lt_file_find(&member, a->file, lt_tensor_name(b->tensors[i]), NULL);
+		size_t number = pairs_unnamed(a, b) ? 1 : known ? numbers[member] : 0;
+		struct pair *p = &d->pairs[number ? number - 1 : d->count++];
+
+		p->tensors[1] = lt_tensor_ref(b->tensors[i]);
+		p->indices[1] = i;
+		p->status = known && !number ? UNREADABLE : SAME;
+	}
+	for (size_t i = 0; i < d->count; i++)
+		classify(&d->pairs[i]);
+	free(numbers);
+}
+
+/* Elements that share bytes come as F32, which holds each exactly, so that any run can be cut. */
+static enum lt_dtype scanned_as(const struct lt_tensor *t)
+{
+	return lt_tensor_itemsize(t) || lt_tensor_dtype(t) == LT_BYTES ? lt_tensor_dtype(t) :
+									 LT_F32;
+}
+
+static void start_scan(struct diff *d, int which)
+{
+	struct side *s = &d->sides[which];
+	struct lt_tensor **tensors = new_array(d->count, sizeof(struct lt_tensor *));
+	enum lt_dtype *dtypes = new_array(d->count, sizeof(*dtypes));
+	struct lt_scan_opts opts = { .size = sizeof(opts),
+				     .flags = scan_flags(&s->args) | LT_SCAN_ORDERED,
+				     .dtypes = dtypes };
+	struct lt_error err;
+	size_t count = 0;
+
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
+		if (!p->compared)
+			continue;
+		dtypes[count] = scanned_as(p->tensors[which]);
+		tensors[count++] = p->tensors[which];
+	}
+	if (lt_scan_start(&s->scan, tensors, count, &opts, &err))
+		die(&err);
+	free(dtypes);
+	free(tensors);
+}
+
+/* False once the tensor has no more bytes. */
+static bool refill(struct side *s, size_t index)
+{
+	struct lt_error err;
+
+	while (!s->span.nbytes && !s->span.last) {
+		if (lt_scan_next(s->scan, LT_FOREVER, &s->span, &err) > 0)
+			continue;
+		model_fail(&s->model, index, &err);
+		s->span.last = s->failed = true;
+	}
+	return s->span.nbytes;
+}
+
+/* @done bytes have been compared before. Counts each element once, even if it comes in two runs. */
+static void compare_opaque(struct difference *d, const struct side *sides, uint64_t length,
+			   uint64_t done, uint64_t itemsize, uint64_t *last_changed)
+{
+	const char *a = sides[0].span.data, *b = sides[1].span.data;
+
+	d->max_abs = d->max_rel = NAN;
+	for (uint64_t i = memcmp(a, b, length) ? 0 : length; i < length; i++) {
+		if (a[i] == b[i] || (done + i) / itemsize == *last_changed)
+			continue;
+		*last_changed = (done + i) / itemsize;
+		d->changed++;
+	}
+}
+
+static void compare_pair(struct side *sides, struct pair *p)
+{
+	enum lt_dtype dtypes[2];
+	uint64_t done = 0, last_changed = UINT64_MAX;
+
+	for (int i = 0; i < 2; i++) {
+		dtypes[i] = scanned_as(p->tensors[i]);
+		sides[i].unit = dtypes[i] == LT_BYTES ? 1 : lt_dtype_nbytes(dtypes[i], 1);
+		sides[i].span = (struct lt_span){ 0 };
+		sides[i].failed = false;
+	}
+	while (refill(&sides[0], p->indices[0]) && refill(&sides[1], p->indices[1])) {
+		uint64_t x = sides[0].span.nbytes / sides[0].unit,
+			 y = sides[1].span.nbytes / sides[1].unit;
+		uint64_t count = x < y ? x : y;
+
+		if (dtypes[0] == LT_BYTES)
+			compare_opaque(&p->difference, sides, count, done,
+				       lt_tensor_itemsize(p->tensors[0]), &last_changed);
+		else
+			compare_runs(&p->difference, sides[0].span.data, dtypes[0],
+				     sides[1].span.data, dtypes[1], count, &sides->args);
+		done += count;
+		for (struct side *s = sides; s < sides + 2; s++) {
+			s->span.data = (const char *)s->span.data + count * s->unit;
+			s->span.nbytes -= count * s->unit;
+		}
+	}
+	for (int i = 0; i < 2; i++)
+		while (refill(&sides[i], p->indices[i]))
+			sides[i].span.nbytes = 0;
+	if (sides[0].failed || sides[1].failed)
+		p->status = UNREADABLE;
+	else if (p->status == SAME && p->difference.changed)
+		p->status = CHANGED;
+}
+
+static void print_json(const struct diff *d)
+{
+	json_t *tensors = must(json_array()), *unreadable = failures_json(&d->sides[0].model);
+	json_t *more = failures_json(&d->sides[1].model);
+
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
+		struct lt_str name = lt_tensor_name(either(p));
+
+		if (p->status == UNREADABLE)
+			continue;
+		json_array_append_new(
+			tensors,
+			must(json_pack(
+				"{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len, "status",
+				statuses[p->status], "changed",
+				p->compared ? json_integer((json_int_t)p->difference.changed) :
+					      json_null(),
+				"max_abs", number_json(p->compared ? p->difference.max_abs : NAN),
+				"max_rel",
+				number_json(p->compared ? p->difference.max_rel : NAN))));
+	}
+	json_array_extend(unreadable, more);
+	json_decref(more);
+	put_json(json_pack("{s:o,s:o}", "tensors", tensors, "unreadable", unreadable));
+	putchar('\n');
+}
+
+static void print_type(const char *before, const struct lt_tensor *t)
+{
+	char *shape = shape_text(t);
+
+	printf("%s%s %s", before, lt_dtype_name(lt_tensor_dtype(t)), shape);
+	free(shape);
+}
+
+static void print_pair(const struct pair *p, int column)
+{
+	print_padded(p->name, column);
+	printf("  %-10s", statuses[p->status]);
+	print_type("  ", either(p));
+	if (p->status == SHAPE || p->status == DTYPE)
+		print_type(" -> ", p->tensors[1]);
+	if (p->compared && p->status != UNREADABLE) {
+		printf(": %" PRIu64 " of %" PRIu64 " differ", p->difference.changed,
+		       lt_tensor_numel(either(p)));
+		if (p->difference.max_abs > 0)
+			printf(", by up to %.3g (relative %.3g)", p->difference.max_abs,
+			       p->difference.max_rel);
+	}
+	putchar('\n');
+}
+
+static void print_table(const struct diff *d)
+{
+	size_t counts[ARRAY_SIZE(statuses)] = { 0 };
+	int column = 0;
+
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
+		counts[p->status]++;
+		if (p->status != SAME)
+			widen(&column, p->name);
+	}
+	printf("%zu tensor%s", d->count, d->count == 1 ? "" : "s");
+	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++)
+		if (counts[i])
+			printf(", %zu %s%s", counts[i],
+			       i == SHAPE || i == DTYPE ? "of another " : "", statuses[i]);
+	putchar('\n');
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++)
+		if (p->status != SAME)
+			print_pair(p, column);
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strverscmp(((const struct pair *)a)->name, ((const struct pair *)b)->name);
+}
+
+int cmd_diff(const struct args *args)
+{
+	/* Static, so that an early exit leaks nothing. */
+	static struct diff d;
+	bool differ = false;
+
+	for (int i = 0; i < 2; i++) {
+		d.sides[i].args = *args;
+		d.sides[i].args.path = i ? args->other : args->path;
+		model_open_file(&d.sides[i].model, &d.sides[i].args);
+	}
+	for (int i = 0; i < 2; i++)
+		model_pick(&d.sides[i].model, &d.sides[i].args, d.sides[!i].model.file);
+	make_pairs(&d);
+	start_scan(&d, 0);
+	start_scan(&d, 1);
+	for (struct pair *p = d.pairs; p < d.pairs + d.count; p++)
+		if (p->compared)
+			compare_pair(d.sides, p);
+	qsort(d.pairs, d.count, sizeof(*d.pairs), by_name);
+	(args->json ? print_json : print_table)(&d);
+
+	for (struct pair *p = d.pairs; p < d.pairs + d.count; p++) {
+		differ |= p->status != SAME;
+		lt_tensor_unref(p->tensors[0]);
+		lt_tensor_unref(p->tensors[1]);
+		free(p->name);
+	}
+	free(d.pairs);
+	for (struct side *s = d.sides; s < d.sides + 2; s++) {
+		differ |= !!s->model.failure_count;
+		lt_scan_free(s->scan);
+		model_close(&s->model);
+	}
+	return differ ? EXIT_REFUSED : 0;
+}
