@@ -1,6 +1,7 @@
 """Makes the benchmark's files. `data.py FOLDER NAME` makes one, by the peer that reads it."""
 
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,11 @@ from race import BUILD
 
 MODEL = "model.safetensors"
 WIDE_ROWS = "rows-500000-3072.npy"
+MADE_UP_MEGABYTES = {"demo.safetensors": "500", MODEL: "2000", "large.safetensors": "20000"}
+REAL_MODELS = {
+    "smollm2.safetensors": ("HuggingFaceTB/SmolLM2-135M-Instruct", "BF16"),
+    "bert.safetensors": ("google-bert/bert-base-uncased", "F32"),
+}
 
 
 def ensure(folder: Path, name: str) -> Path:
@@ -91,9 +97,12 @@ def main() -> None:
     folder, name = Path(sys.argv[1]), sys.argv[2]
     folder.mkdir(parents=True, exist_ok=True)
     partial = folder / f"partial-{name}"
-    if name in (MODEL, "demo.safetensors"):
-        megabytes = "2000" if name == MODEL else "500"
-        subprocess.run([BUILD / "bench" / "sample", partial, megabytes], check=True)
+    if name in MADE_UP_MEGABYTES:
+        subprocess.run([BUILD / "bench" / "sample", partial, MADE_UP_MEGABYTES[name]], check=True)
+    elif name in REAL_MODELS:
+        from huggingface_hub import hf_hub_download
+
+        shutil.copyfile(hf_hub_download(REAL_MODELS[name][0], "model.safetensors"), partial)
     elif name.startswith("rows-"):
         write_rows(partial, *map(int, Path(name).stem.split("-")[1:]))
     elif name.startswith("shards-"):

@@ -6,6 +6,7 @@
  *   ours prefetch PATH uring|threads    map it, and wait until every page is resident
  *   ours share PATH rows|columns        load the first eighth of every tensor
  *   ours stats PATH lazy|loaded [histogram]
+ *   ours save PATH OUT [background]     save it from memory, durably
  */
 #include "ours.h"
 
@@ -89,6 +90,38 @@ static void time_stats(const char *path, bool lazy, bool histogram)
 	       now() - start, (uintmax_t)lt_tensor_nbytes(tensor), stats.mean, stats.std);
 }
 
+static void time_save(const char *path, const char *out, bool background)
+{
+	struct lt_save_opts opts = { .size = sizeof(opts), .snapshot_bytes = UINT64_MAX };
+	struct lt_save_item *items;
+	struct lt_tensor **tensors;
+	double start, captured = 0;
+	struct lt_file *file;
+	struct lt_save *save;
+	uint64_t bytes = 0;
+	size_t count;
+
+	check(lt_file_open(&file, path, NULL, &error));
+	check(lt_file_glob(&tensors, &count, file, "*", &error));
+	items = calloc(count, sizeof(*items));
+	if (!items)
+		err(1, "calloc");
+	for (size_t i = 0; i < count; bytes += lt_tensor_nbytes(tensors[i++]))
+		check(lt_tensor_load(&items[i].tensor, tensors[i], NULL, &error));
+	start = now();
+	if (background) {
+		check(lt_save_start(&save, out, items, count, &opts, &error));
+		check(lt_save_wait(save, LT_SAVE_CAPTURED, LT_FOREVER, &error));
+		captured = now() - start;
+		check(lt_save_wait(save, LT_SAVE_DURABLE, LT_FOREVER, &error));
+	} else {
+		check(lt_file_save(out, items, count, NULL, &error));
+	}
+	printf("{\"seconds\": %.6f, \"bytes\": %ju, \"captured\": %.6f}\n", now() - start,
+	       (uintmax_t)bytes, captured);
+	free(items);
+}
+
 int main(int argc, char **argv)
 {
 	if (argc == 3 && !strcmp(argv[1], "open"))
@@ -100,7 +133,9 @@ int main(int argc, char **argv)
 		time_share(argv[2], strcmp(argv[3], "rows") ? -1 : 0);
 	else if (argc >= 4 && !strcmp(argv[1], "stats"))
 		time_stats(argv[2], !strcmp(argv[3], "lazy"), argc > 4);
+	else if (argc >= 4 && !strcmp(argv[1], "save"))
+		time_save(argv[2], argv[3], argc > 4);
 	else
-		errx(2, "usage: ours open|prefetch|share|stats PATH [HOW]");
+		errx(2, "usage: ours open|prefetch|share|stats|save PATH [HOW]");
 	return 0;
 }

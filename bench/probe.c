@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * The ceilings: the barest ways to read a file, with none of the library's code.
+ * The ceilings: the barest ways to read or write a file, with none of the library's code.
  *
  *   probe evict PATH           drop it from the page cache
  *   probe touch PATH N         touch and free enough memory to load it N times; see race.py
@@ -8,6 +8,7 @@
  *   probe direct PATH N        the same with O_DIRECT
  *   probe disk PATH N          O_DIRECT into N buffers, over and over: the disk alone
  *   probe disk-uring PATH N    the same by io_uring, at depth N
+ *   probe write PATH N OUT     as many bytes from N buffers to OUT, by O_DIRECT, and fsync()
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -27,27 +28,28 @@
 static int fd;
 static size_t size;
 static char *memory;
-static bool reuse;
+static bool reuse, writing;
 static atomic_size_t next, total;
 
-static void *read_steps(void *own)
+static void *move_steps(void *own)
 {
 	for (size_t at; (at = atomic_fetch_add(&next, STEP)) < size;) {
-		ssize_t got = pread(fd, reuse ? own : memory + at, STEP, (off_t)at);
+		ssize_t got = writing ? pwrite(fd, own, STEP, (off_t)at) :
+					pread(fd, reuse ? own : memory + at, STEP, (off_t)at);
 
 		if (got < 0)
-			err(1, "pread");
+			err(1, writing ? "pwrite" : "pread");
 		total += (size_t)got;
 	}
 	return NULL;
 }
 
-static void read_by_threads(size_t count)
+static void move_by_threads(size_t count)
 {
 	pthread_t threads[DEPTH_MAX];
 
 	for (size_t i = 0; i < count; i++)
-		if (pthread_create(&threads[i], NULL, read_steps, reuse ? memory + i * STEP : NULL))
+		if (pthread_create(&threads[i], NULL, move_steps, reuse ? memory + i * STEP : NULL))
 			errx(1, "cannot start a thread");
 	for (size_t i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
@@ -91,13 +93,32 @@ static void read_by_ring(size_t depth)
 }
 #endif
 
+/* The buffers hold the file's own bytes, in case the disk makes light of simple ones. */
+static void time_writes(const char *out, size_t count)
+{
+	double start;
+
+	if (pread(fd, memory, count * STEP, 0) < 0)
+		err(1, "pread");
+	size -= size % STEP;
+	start = now();
+	fd = open(out, O_WRONLY | O_CREAT | O_EXCL | O_DIRECT, 0666);
+	if (fd < 0 || fallocate(fd, 0, 0, (off_t)size))
+		err(1, "%s", out);
+	move_by_threads(count);
+	if (total != size || fsync(fd))
+		errx(1, "%s: cannot write it all", out);
+	report(start, size);
+}
+
 int main(int argc, char **argv)
 {
-	size_t length, count = argc == 4 ? strtoul(argv[3], NULL, 10) : 1;
+	size_t length, count = argc >= 4 ? strtoul(argv[3], NULL, 10) : 1;
 	double start = now();
 
 	if (argc < 3 || !count || count > DEPTH_MAX)
-		errx(2, "usage: probe evict|touch|cached|direct|disk|disk-uring PATH [N]");
+		errx(2,
+		     "usage: probe evict|touch|cached|direct|disk|disk-uring|write PATH [N] [OUT]");
 	fd = open(argv[2], O_RDONLY | (argv[1][0] == 'd' ? O_DIRECT : 0));
 	if (fd < 0)
 		err(1, "%s", argv[2]);
@@ -105,7 +126,8 @@ int main(int argc, char **argv)
 		return fsync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 
 	size = (size_t)lseek(fd, 0, SEEK_END);
-	reuse = !strncmp(argv[1], "disk", 4);
+	writing = argc == 5 && !strcmp(argv[1], "write");
+	reuse = writing || !strncmp(argv[1], "disk", 4);
 	length = reuse ? count * STEP : (size / STEP + 1) * STEP;
 	if (!strcmp(argv[1], "touch"))
 		length = count * length + length / STEP / 4 * STEP + 64 * STEP;
@@ -115,6 +137,10 @@ int main(int argc, char **argv)
 	madvise(memory, length, MADV_HUGEPAGE);
 	if (!strcmp(argv[1], "touch"))
 		return !!madvise(memory, length, MADV_POPULATE_WRITE);
+	if (writing) {
+		time_writes(argv[4], count);
+		return 0;
+	}
 	if (reuse) {
 		memset(memory, 1, length);
 		start = now();
@@ -123,7 +149,7 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "disk-uring"))
 		read_by_ring(count);
 	else
-		read_by_threads(count);
+		move_by_threads(count);
 	if (total != size)
 		errx(1, "read %zu of %zu bytes", total, size);
 	report(start, size);

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,9 +25,12 @@ class Contender:
     path: Path
     command: list[str | Path]
     allocates: bool = True  # about as much as its file, in its own memory or in the page cache
+    growth: int = 1  # how many times its file that is
+    scratch: Path | None = None  # a folder that it writes in, emptied before each run
     times: list[float] = field(default_factory=list)
     nbytes: int = 0
     peak_memory: int = 0
+    wall: float = 0  # of the last run, with its start and its exit
     failure: str = ""
     result: dict[str, float] = field(default_factory=dict)
 
@@ -35,8 +40,10 @@ class Contender:
 
     def run(self) -> None:
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
+            start = time.perf_counter()
             child = subprocess.Popen(self.command, stdout=out, stderr=err)
             _, child.returncode, usage = os.wait4(child.pid, 0)
+            self.wall = time.perf_counter() - start
             out.seek(0)
             err.seek(0)
             if child.returncode:
@@ -74,15 +81,16 @@ def warm(path: Path) -> None:
                 pass
 
 
-def wake_memory(path: Path) -> None:
+def wake_memory(path: Path, growth: int = 1) -> None:
     """To be called just before a clock starts.
 
     A virtual machine can hand free memory back to its host within seconds, and the next touch of
     it is several times slower. That would fall on whoever follows a pause, such as an import.
-    BENCH_GROWTH says how many times the file's size the result is.
+    The result is `growth` times the size of the file; BENCH_GROWTH says that to child processes.
     """
+    times = os.environ.get("BENCH_GROWTH", str(growth))
     for file in files_of(path) if PROBE.exists() else ():  # the GPU kit does without
-        subprocess.run([PROBE, "touch", file, os.environ.get("BENCH_GROWTH", "1")], check=False)
+        subprocess.run([PROBE, "touch", file, times], check=False)
 
 
 def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> None:
@@ -94,12 +102,16 @@ def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> Non
                 continue
             if sys.stderr.isatty():
                 print(f"round {number + 1}: {contender.name}\033[K", end="\r", file=sys.stderr)
+            if contender.scratch:
+                shutil.rmtree(contender.scratch, ignore_errors=True)
+                contender.scratch.mkdir()
+                os.sync()
             if cold:
                 subprocess.run([PROBE, "evict", contender.path], check=True)
             else:
                 warm(contender.path)
             if contender.allocates:
-                wake_memory(contender.path)
+                wake_memory(contender.path, contender.growth)
             contender.run()
     if sys.stderr.isatty():
         print("\033[K", end="", file=sys.stderr)

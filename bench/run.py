@@ -9,6 +9,7 @@ from pathlib import Path
 import suite_compute as compute
 import suite_dataset as dataset
 import suite_load as load
+import suite_store as store
 from race import BUILD, CORES
 from targets import verdicts
 
@@ -28,6 +29,10 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "cold-rows": dataset.cold_rows,
     "windows": dataset.windows,
     "sparse": dataset.sparse,
+    "save": store.saving,
+    "checksums": store.checksums,
+    "pack": store.packing,
+    "bounded": store.bounded,
     "gpu": load.gpu,
 }
 
@@ -42,6 +47,7 @@ def describe_machine() -> None:
         "fastsafetensors",
         "ztensor",
         "flashpack",
+        "zipnn",
     ]
     found = [f"{d.name} {d.version}" for name in peers for d in metadata.distributions(name=name)]
     print(f"{CORES} cores of {cpu}, Linux {platform.release()}; {', '.join(found)}.\n")
@@ -51,7 +57,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--data", type=Path, default=BUILD / "data", help="needs 15 GB")
+    parser.add_argument(
+        "--data", type=Path, default=BUILD / "data", help="needs 65 GB, or 25 without bounded"
+    )
     args = parser.parse_args()
 
     describe_machine()

@@ -5,9 +5,11 @@ from race import Contender
 verdicts: list[str] = []
 
 
-def judge(work: str, measured: float, target: float, unit: str, *, most: bool = False) -> None:
+def judge(
+    work: str, measured: float, target: float, unit: str, *, most: bool = False, digits: int = 0
+) -> None:
     met = measured <= target if most else measured >= target
-    digits = 2 if unit == "x" else 0
+    digits = 2 if unit == "x" else digits
     verdicts.append(
         f"| {work} | {'at most ' if most else ''}{target:.4g}{unit} | {measured:.{digits}f}{unit} "
         f"| {'met' if met else '**missed**'} |"

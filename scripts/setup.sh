@@ -43,8 +43,9 @@ need_python() {
 
 # The benchmark goes on without a peer that does not install.
 need_peers() {
+	need_packages zstd
 	[ ! -e "$root/.venv/peers" ] || return 0
-	for peer in runai-model-streamer fastsafetensors ztensor flashpack; do
+	for peer in runai-model-streamer fastsafetensors ztensor flashpack zipnn; do
 		"$root/.venv/bin/pip" install -q "$peer" >&2 || echo "dev: going on without $peer" >&2
 	done
 	touch "$root/.venv/peers"
