@@ -52,6 +52,7 @@ liblazytensor_la_SOURCES = \
 	lib/base/text.c \
 	lib/base/text.h \
 	lib/base/util.h \
+	lib/base/variant.h \
 	lib/catalog/catalog.h \
 	lib/catalog/file.c \
 	lib/catalog/folder.c \
@@ -248,8 +249,7 @@ endif
 
 # No operation is fused, so that every instruction set and device rounds alike.
 element_cflags = -ffp-contract=off -fno-math-errno -fno-trapping-math
-lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition -fopenmp-simd \
-	$(element_cflags)
+lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition $(element_cflags)
 
 # One source, built for each instruction set.
 simd_sources = \
@@ -263,16 +263,18 @@ simd_sources = \
 	lib/compute/simd/move.c \
 	lib/compute/simd/table.c \
 	lib/compute/simd/tally.c \
-	lib/compute/simd/usual.c
+	lib/compute/simd/usual.c \
+	lib/io/weave.c \
+	lib/io/weave.h
 noinst_LTLIBRARIES = lib/libportable.la
 lib_libportable_la_SOURCES = $(simd_sources)
-lib_libportable_la_CFLAGS = $(lib_cflags)
+lib_libportable_la_CFLAGS = $(lib_cflags) -fopenmp-simd
 if X86_64
 noinst_LTLIBRARIES += lib/libavx2.la lib/libavx512.la
 lib_libavx2_la_SOURCES = $(simd_sources)
-lib_libavx2_la_CFLAGS = $(lib_cflags) -DLT_BUILD_AVX2 -mavx2 -mf16c
+lib_libavx2_la_CFLAGS = $(lib_cflags) -fopenmp-simd -DLT_BUILD_AVX2 -mavx2 -mf16c
 lib_libavx512_la_SOURCES = $(simd_sources)
-lib_libavx512_la_CFLAGS = $(lib_cflags) -DLT_BUILD_AVX512 -mf16c \
+lib_libavx512_la_CFLAGS = $(lib_cflags) -fopenmp-simd -DLT_BUILD_AVX512 -mf16c \
 	-mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
 endif
 

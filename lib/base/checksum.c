@@ -8,15 +8,7 @@
 
 #include "base/util.h"
 
-#if defined(LT_BUILD_AVX512)
-#define CHECKSUM lt_checksum_avx512
-#elif defined(LT_BUILD_AVX2)
-#define CHECKSUM lt_checksum_avx2
-#else
-#define CHECKSUM lt_checksum_portable
-#endif
-
-uint64_t CHECKSUM(const struct iovec *iov, size_t skip, size_t len)
+uint64_t LT_VARIANT(lt_checksum)(const struct iovec *iov, size_t skip, size_t len)
 {
 	XXH3_state_t state;
 

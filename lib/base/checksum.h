@@ -3,22 +3,19 @@
 #ifndef LT_BASE_CHECKSUM_H
 #define LT_BASE_CHECKSUM_H
 
-#include <lazytensor/context.h>
 #include <sys/uio.h>
 
-/* Of @len bytes that start @skip into the first buffer. checksum.c is built once for each. */
+#include "base/variant.h"
+
+/* Of @len bytes that start @skip into the first buffer. */
 typedef uint64_t lt_checksum_fn(const struct iovec *iov, size_t skip, size_t len);
-lt_checksum_fn lt_checksum_portable, lt_checksum_avx2, lt_checksum_avx512;
+lt_checksum_fn LT_VARIANTS(lt_checksum);
 
 static inline uint64_t lt_checksum_iov(const struct iovec *iov, size_t skip, size_t len)
 {
-#ifdef __x86_64__
 	enum lt_isa isa = lt_context_isa(NULL);
 
-	if (isa != LT_ISA_PORTABLE)
-		return (isa == LT_ISA_AVX2 ? lt_checksum_avx2 : lt_checksum_avx512)(iov, skip, len);
-#endif
-	return lt_checksum_portable(iov, skip, len);
+	return LT_VARIANT_FOR(isa, lt_checksum)(iov, skip, len);
 }
 
 static inline uint64_t lt_checksum(const void *data, size_t len)

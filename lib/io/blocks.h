@@ -10,7 +10,7 @@
 struct lt_workspace {
 	struct lt_spare spare;
 	struct lt_unpacker unpacker;
-	char block[LT_LTZ_CHUNK];
+	char stored[LT_LTZ_CHUNK], block[LT_LTZ_CHUNK];
 };
 
 /* The readv of all such sources. */

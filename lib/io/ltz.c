@@ -56,12 +56,12 @@ static struct lt_block ltz_block(struct lt_source *source, uint64_t offset)
 				  c->offset, c[1].offset - c->offset };
 }
 
-static int fetch_chunk(struct lt_source *source, struct lt_unpacker *u, const struct chunk *c,
+static int fetch_chunk(struct lt_source *source, struct lt_workspace *w, const struct chunk *c,
 		       char *out, struct lt_error *err)
 {
 	size_t size = c[1].offset - c->offset, length = c[1].stored_offset - c->stored_offset;
 	bool plain = c->method.width == 1 && !c->method.coded && length == size;
-	char *stored = plain ? out : u->stored;
+	char *stored = plain ? out : w->stored;
 	int ret = lt_source_read(source->parent, stored, length, c->stored_offset, err);
 
 	if (ret)
@@ -72,7 +72,7 @@ static int fetch_chunk(struct lt_source *source, struct lt_unpacker *u, const st
 			"damaged: the %zu packed bytes at offset %" PRIu64 " (%" PRIu64
 			" once unpacked) do not match their checksum; restore the file from a copy",
 			length, c->stored_offset, c->offset);
-	ret = plain ? 0 : lt_planes_unpack(u, c->method, out, size, length);
+	ret = plain ? 0 : lt_planes_unpack(&w->unpacker, c->method, out, size, stored, length);
 	if (ret == -EBADMSG)
 		return lt_fail(err, ret, "corrupt: the chunk at offset %" PRIu64 " does not decode",
 			       c->stored_offset);
@@ -84,9 +84,10 @@ static int ltz_fetch(struct lt_source *source, struct lt_workspace *w, char *out
 {
 	int ret = 0;
 
+	w->unpacker.isa = source->ctx->opts.isa;
 	for (const struct chunk *c = chunk_at(source, offset); !ret && c->offset < offset + len;
 	     c++)
-		ret = fetch_chunk(source, &w->unpacker, c, out + (c->offset - offset), err);
+		ret = fetch_chunk(source, w, c, out + (c->offset - offset), err);
 	return ret;
 }
 

@@ -7,49 +7,11 @@
 #include <stdlib.h>
 #include <zstd_errors.h>
 
+#include "io/weave.h"
+
 #define BIASES 8
 #define BIAS_STEP (128 / BIASES)
 #define BIAS_SAMPLES 16384
-
-/* NOLINTBEGIN(bugprone-macro-parentheses): types */
-#define DEFINE_WIDTH(bits, type)                                                             \
-	static void split##bits(uint8_t *restrict planes, const char *restrict in, size_t n, \
-				struct lt_method m)                                          \
-	{                                                                                    \
-		type bias = (type)((type)m.bias << ((bits)-16));                             \
-                                                                                             \
-		_Pragma("omp simd") for (size_t i = 0; i < n; i++)                           \
-		{                                                                            \
-			type v = (type)(lt_le##bits(in + i * sizeof(v)) + bias);             \
-                                                                                             \
-			v = m.rotated ? (type)(v << 1 | v >> ((bits)-1)) : v;                \
-			_Pragma("GCC unroll 8") for (size_t j = 0; j < sizeof(v); j++)       \
-				planes[j * n + i] = (uint8_t)(v >> 8 * j);                   \
-		}                                                                            \
-	}                                                                                    \
-                                                                                             \
-	static void merge##bits(char *restrict out, const uint8_t *const *planes, size_t n,  \
-				struct lt_method m)                                          \
-	{                                                                                    \
-		type bias = (type)((type)m.bias << ((bits)-16));                             \
-		const uint8_t *from[(bits) / 8];                                             \
-                                                                                             \
-		memcpy(from, planes, sizeof(from));                                          \
-		_Pragma("omp simd") for (size_t i = 0; i < n; i++)                           \
-		{                                                                            \
-			type v = 0;                                                          \
-                                                                                             \
-			_Pragma("GCC unroll 8") for (size_t j = 0; j < sizeof(v); j++) v |=  \
-				(type)((type)from[j][i] << 8 * j);                           \
-			v = m.rotated ? (type)((type)(v >> 1 | v << ((bits)-1)) - bias) : v; \
-			lt_put_le##bits(out + i * sizeof(v), v);                             \
-		}                                                                            \
-	}
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-DEFINE_WIDTH(16, uint16_t)
-DEFINE_WIDTH(32, uint32_t)
-DEFINE_WIDTH(64, uint64_t)
 
 bool lt_method_valid(struct lt_method m)
 {
@@ -152,8 +114,9 @@ ssize_t lt_planes_pack(struct lt_packer *p, struct lt_method *m, char *out, cons
 		       size_t size, struct lt_content content)
 {
 	size_t n = size / content.width, tail = size % content.width;
-	const char *planes = content.width == 1 ? in : p->planes;
+	const char *planes = content.width == 1 ? in : p->unpacker.planes;
 	char *end = out;
+	int ret;
 
 	if (!p->zstd && !(p->zstd = ZSTD_createCCtx()))
 		return -ENOMEM;
@@ -162,9 +125,7 @@ ssize_t lt_planes_pack(struct lt_packer *p, struct lt_method *m, char *out, cons
 	if (content.wide_exponent && n >= BIAS_SAMPLES)
 		m->bias = choose_bias(in, n, m->width);
 	if (m->width > 1)
-		(m->width == 2 ? split16 :
-		 m->width == 4 ? split32 :
-				 split64)((uint8_t *)p->planes, in, n, *m);
+		LT_VARIANT_FOR(p->unpacker.isa, lt_split)((uint8_t *)p->unpacker.planes, in, n, *m);
 
 	for (unsigned int j = 0; n && j < m->width; j++, planes += n) {
 		ssize_t coded = code_plane(p, end, planes, n, content.real, !j || m->coded & 1);
@@ -174,11 +135,17 @@ ssize_t lt_planes_pack(struct lt_packer *p, struct lt_method *m, char *out, cons
 		m->coded |= (uint8_t)(!!coded << j);
 		end = coded ? end + coded : mempcpy(end, planes, n);
 	}
-	return (char *)mempcpy(end, in + size - tail, tail) - out;
+	end = mempcpy(end, in + size - tail, tail);
+
+	/* The checksum is of what is stored, and the original may be about to be deleted. */
+	ret = lt_planes_unpack(&p->unpacker, *m, p->trial, size, out, (size_t)(end - out));
+	if (ret == -ENOMEM)
+		return ret;
+	return ret || memcmp(p->trial, in, size) != 0 ? -EIO : end - out;
 }
 
 int lt_planes_unpack(struct lt_unpacker *u, struct lt_method m, char *out, size_t size,
-		     size_t length)
+		     const char *stored, size_t length)
 {
 	size_t n = size / m.width, tail = size % m.width, at = 0;
 	char *spare = m.width == 1 ? out : u->planes;
@@ -188,22 +155,21 @@ int lt_planes_unpack(struct lt_unpacker *u, struct lt_method m, char *out, size_
 		return -ENOMEM;
 	for (unsigned int j = 0; j < m.width; j++) {
 		bool coded = m.coded >> j & 1;
-		size_t taken =
-			coded ? ZSTD_findFrameCompressedSize(u->stored + at, length - at) : n;
+		size_t taken = coded ? ZSTD_findFrameCompressedSize(stored + at, length - at) : n;
 
 		if (ZSTD_isError(taken) || taken > length - at ||
-		    (coded && ZSTD_decompressDCtx(u->zstd, spare, n, u->stored + at, taken) != n))
+		    (coded && ZSTD_decompressDCtx(u->zstd, spare, n, stored + at, taken) != n))
 			return -EBADMSG;
-		planes[j] = (const uint8_t *)(coded ? spare : u->stored + at);
+		planes[j] = (const uint8_t *)(coded ? spare : stored + at);
 		spare += coded ? n : 0;
 		at += taken;
 	}
 	if (length - at != tail)
 		return -EBADMSG;
-	memcpy(out + size - tail, u->stored + at, tail);
+	memcpy(out + size - tail, stored + at, tail);
 	if (m.width > 1)
-		(m.width == 2 ? merge16 : m.width == 4 ? merge32 : merge64)(out, planes, n, m);
+		LT_VARIANT_FOR(u->isa, lt_merge)(out, planes, n, m);
 	else if (!m.coded)
-		memcpy(out, u->stored, n);
+		memcpy(out, stored, n);
 	return 0;
 }

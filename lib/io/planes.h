@@ -3,7 +3,7 @@
 #ifndef LT_IO_PLANES_H
 #define LT_IO_PLANES_H
 
-#include <lazytensor/base.h>
+#include <lazytensor/context.h>
 #include <sys/types.h>
 #include <zstd.h>
 
@@ -26,23 +26,26 @@ struct lt_method {
 	uint8_t coded; /* a bit for each plane that is a zstd frame */
 };
 
-struct lt_packer {
-	ZSTD_CCtx *zstd; /* comes on first use */
-	char planes[LT_LTZ_CHUNK], trial[LT_LTZ_CHUNK];
+/* One thread's buffers. Start it with @isa, and no contexts: those come on first use. */
+struct lt_unpacker {
+	enum lt_isa isa;
+	ZSTD_DCtx *zstd;
+	char planes[LT_LTZ_CHUNK];
 };
 
-struct lt_unpacker {
-	ZSTD_DCtx *zstd; /* comes on first use */
-	char stored[LT_LTZ_CHUNK], planes[LT_LTZ_CHUNK];
+struct lt_packer {
+	struct lt_unpacker unpacker;
+	ZSTD_CCtx *zstd;
+	char trial[LT_LTZ_CHUNK];
 };
 
 bool lt_method_valid(struct lt_method method);
 
-/* Writes at most @size bytes. Returns how many, or -ENOMEM. */
+/* Writes at most @size bytes. Returns how many, -ENOMEM, or -EIO if they do not unpack to @in. */
 ssize_t lt_planes_pack(struct lt_packer *p, struct lt_method *method, char *out, const char *in,
 		       size_t size, struct lt_content content);
-/* From the @length bytes in u->stored. Returns 0, -EBADMSG or -ENOMEM. */
+/* Returns 0, -EBADMSG or -ENOMEM. */
 int lt_planes_unpack(struct lt_unpacker *u, struct lt_method method, char *out, size_t size,
-		     size_t length);
+		     const char *stored, size_t length);
 
 #endif

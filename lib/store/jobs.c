@@ -12,7 +12,7 @@ static void code_job(void *arg, uint64_t job)
 {
 	struct lt_jobs *b = arg;
 
-	b->ops->code(&b->jobs[job]);
+	b->ops->code(&b->jobs[job], b->ctx->opts.isa);
 }
 
 static int run(struct lt_jobs *b, struct lt_error *err)

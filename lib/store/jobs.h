@@ -19,7 +19,7 @@ struct lt_job {
 };
 
 struct lt_jobs_ops {
-	void (*code)(struct lt_job *job); /* on any thread */
+	void (*code)(struct lt_job *job, enum lt_isa isa); /* on any thread */
 	void (*free)(void *state);
 	int (*emit)(void *owner, const struct lt_job *job, struct lt_error *err);
 };

@@ -13,19 +13,24 @@
 /* Below this, a new chunk costs more than the right method saves. */
 #define TINY 1024
 
-static void pack_job(struct lt_job *job)
+static void pack_job(struct lt_job *job, enum lt_isa isa)
 {
-	if (!job->state)
-		job->state = calloc(1, sizeof(struct lt_packer));
-	job->length = job->state ? lt_planes_pack(job->state, &job->method, job->out, job->in,
-						  job->size, job->content) :
-				   -ENOMEM;
+	struct lt_packer *p = job->state = job->state ? job->state : calloc(1, sizeof(*p));
+
+	job->length = -ENOMEM;
+	if (!p)
+		return;
+	p->unpacker.isa = isa;
+	job->length = lt_planes_pack(p, &job->method, job->out, job->in, job->size, job->content);
 }
 
 static void packer_free(void *state)
 {
-	ZSTD_freeCCtx(((struct lt_packer *)state)->zstd);
-	free(state);
+	struct lt_packer *p = state;
+
+	ZSTD_freeCCtx(p->zstd);
+	ZSTD_freeDCtx(p->unpacker.zstd);
+	free(p);
 }
 
 /* For one more entry, and the trailer. */

@@ -84,7 +84,7 @@ struct deflater {
 };
 
 /* Each chunk is whole deflate blocks that refer to no others, so that chunks can be joined. */
-static void deflate_job(struct lt_job *job)
+static void deflate_job(struct lt_job *job, enum lt_isa isa)
 {
 	struct deflater *d = job->state = job->state ? job->state : malloc(sizeof(*d));
 
