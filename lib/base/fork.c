@@ -2,6 +2,10 @@
 /* Fork handlers. These are the library's only process-wide hooks. */
 #include "base/fork.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include "base/error.h"
 #include "base/util.h"
 
@@ -10,6 +14,9 @@ static struct {
 	pthread_cond_t changed;
 	atomic_uint holds, forks;
 } gate = { .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
+
+static pthread_mutex_t lock_fds_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, lt_lock_fd) lock_fds;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static unsigned int generation;
@@ -32,6 +39,11 @@ static void in_parent(void)
 static void in_child(void)
 {
 	generation++;
+	for (struct lt_lock_fd *f = LIST_FIRST(&lock_fds); f; f = LIST_NEXT(f, link)) {
+		close(f->fd);
+		f->open = false;
+	}
+	LIST_INIT(&lock_fds);
 	gate.forks = gate.holds = 0; /* a hold may have been on its way to backing out */
 	pthread_cond_init(&gate.changed, NULL); /* its waiters do not exist here */
 	pthread_mutex_unlock(&gate.mutex);
@@ -97,4 +109,35 @@ void lt_unlock(pthread_mutex_t *mutex)
 {
 	pthread_mutex_unlock(mutex);
 	lt_fork_release();
+}
+
+int lt_lock_fd_open(struct lt_lock_fd *f, const char *path, int flags)
+{
+	int ret = 0;
+
+	lt_fork_hold();
+	f->fd = open(path, flags | O_CLOEXEC, 0666);
+	f->open = f->fd >= 0;
+	if (f->open) {
+		lt_lock(&lock_fds_lock);
+		LIST_INSERT_HEAD(&lock_fds, f, link);
+		lt_unlock(&lock_fds_lock);
+	} else {
+		ret = lt_errno();
+	}
+	lt_fork_release();
+	return ret;
+}
+
+void lt_lock_fd_close(struct lt_lock_fd *f)
+{
+	if (!f->open)
+		return;
+	/* A child that is about to exec() has not run the handler. */
+	flock(f->fd, LOCK_UN);
+	lt_lock(&lock_fds_lock);
+	LIST_REMOVE(f, link);
+	f->open = false;
+	lt_unlock(&lock_fds_lock);
+	close(f->fd);
 }

@@ -5,6 +5,7 @@
 
 #include <lazytensor/base.h>
 #include <pthread.h>
+#include <sys/queue.h>
 
 /* Differs between a process and its children. What is tied to threads remembers it. */
 unsigned int lt_generation(void);
@@ -26,5 +27,18 @@ void lt_unlock(pthread_mutex_t *mutex);
  */
 void lt_fork_hold(void);
 void lt_fork_release(void);
+
+/* A descriptor that holds a flock(). A child closes its copy, or the lock would outlive our death.
+ */
+struct lt_lock_fd {
+	LIST_ENTRY(lt_lock_fd) link;
+	int fd;
+	bool open; /* start it false; it also is in a child */
+};
+
+/* As open() with O_CLOEXEC and a mode of 0666. Returns 0 or -errno. */
+int lt_lock_fd_open(struct lt_lock_fd *f, const char *path, int flags);
+/* Harmless if it is not open. */
+void lt_lock_fd_close(struct lt_lock_fd *f);
 
 #endif
