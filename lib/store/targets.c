@@ -2,6 +2,7 @@
 /* One file of each format, from its header to its end. */
 #include <isa-l/igzip_lib.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "io/crc.h"
@@ -43,8 +44,9 @@ static int open_sink(struct lt_save *s, const char *path, size_t first, size_t c
 {
 	unsigned int flags = (s->opts.flags & LT_SAVE_KEEP_CACHED ? LT_OUTPUT_CACHED : 0) |
 			     (s->opts.flags & LT_SAVE_NO_CHECKSUMS ? 0 : LT_OUTPUT_SUMS);
-	const char *like =
-		s->shards > 1 ? LT_PATH("%s" LT_INDEX_ENDING, s->stage.target) : s->stage.target;
+	const char *index = LT_PATH("%s" LT_INDEX_ENDING, s->stage.target);
+	/* Permissions come from the form that is there, which need not be the one that is saved. */
+	const char *like = access(s->stage.target, F_OK) ? index : s->stage.target;
 	uint64_t least = 0;
 
 	for (size_t i = first; i < first + count && !(s->opts.flags & LT_SAVE_DEFLATE); i++)
