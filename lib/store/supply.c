@@ -10,18 +10,24 @@
 
 #define STEP (1 * MiB)
 
+static bool make_room(struct lt_supply *s)
+{
+	struct lt_portion *more;
+
+	if (s->count < s->room)
+		return true;
+	more = reallocarray(s->portions, 2 * s->count + 2, sizeof(*more));
+	if (!more)
+		return false;
+	s->portions = more;
+	s->room = 2 * s->count + 2;
+	return true;
+}
+
 static int push(struct lt_supply *s, struct lt_portion portion, struct lt_error *err)
 {
-	/* One more, for the portion that the snapshot may split. */
-	if (s->count + 2 > s->room) {
-		struct lt_portion *more =
-			reallocarray(s->portions, 2 * s->count + 2, sizeof(*more));
-
-		if (!more)
-			return lt_fail_nomem(err);
-		s->portions = more;
-		s->room = 2 * s->count + 2;
-	}
+	if (!make_room(s))
+		return lt_fail_nomem(err);
 	lt_tensor_ref(portion.tensor);
 	s->portions[s->count++] = portion;
 	return 0;
@@ -52,41 +58,61 @@ static bool can_change(const struct lt_tensor *t)
 	return !storage->mapping || storage->mapping->mode;
 }
 
-/* Makes a portion of the last rows of @p that fit @nbytes. False if there are none. */
-static bool split(struct lt_supply *s, struct lt_portion *p, uint64_t nbytes)
+/* Cuts portion @at in two: the second has the last rows that fit @nbytes, or else one. */
+static bool split(struct lt_supply *s, size_t at, uint64_t nbytes)
 {
-	struct lt_tensor *halves[2], *t = p->tensor;
-	int64_t rows[2];
+	struct lt_tensor *halves[2], *t = s->portions[at].tensor;
+	uint64_t row_bytes = s->portions[at].nbytes / (uint64_t)t->shape[0];
+	int64_t last = (int64_t)lt_max(nbytes / row_bytes, 1),
+		rows[] = { t->shape[0] - last, last };
+	struct lt_portion *p;
 
-	if (!t->rank || !t->itemsize || lt_dtype_is_packed(p->dtype))
+	if (!make_room(s) || lt_tensor_split(halves, t, 0, rows, 2, NULL))
 		return false;
-	rows[1] = (int64_t)(nbytes / (p->nbytes / (uint64_t)t->shape[0]));
-	rows[0] = t->shape[0] - rows[1];
-	if (!rows[1] || lt_tensor_split(halves, t, 0, rows, 2, NULL))
-		return false;
-	memmove(p + 1, p, (size_t)(s->portions + s->count++ - p) * sizeof(*p));
+	p = &s->portions[at];
+	memmove(p + 1, p, (s->count++ - at) * sizeof(*p));
 	for (int i = 0; i < 2; i++) {
 		p[i].tensor = halves[i];
-		p[i].nbytes = p[i].nbytes / (uint64_t)t->shape[0] * (uint64_t)rows[i];
+		p[i].nbytes = row_bytes * (uint64_t)rows[i];
 	}
 	lt_tensor_unref(t);
 	return true;
 }
 
+/* One step towards a last uncaptured portion that fits @nbytes. False if none can. */
+static bool cut_down(struct lt_supply *s, uint64_t nbytes)
+{
+	struct lt_portion *p = &s->portions[s->captured_at - 1];
+	struct lt_tensor *t = p->tensor;
+
+	if (!t->itemsize || lt_dtype_is_packed(p->dtype) || nbytes < p->nbytes / lt_tensor_numel(t))
+		return false;
+	if (t->shape[0] == 1) {
+		if (lt_tensor_select(&p->tensor, t, 0, 0, NULL))
+			return false;
+		lt_tensor_unref(t);
+		return true;
+	}
+	if (!split(s, s->captured_at - 1, nbytes))
+		return false;
+	s->captured_at++;
+	return true;
+}
+
 static void choose_snapshot(struct lt_supply *s, uint64_t room)
 {
-	for (s->captured_at = s->count; s->captured_at; s->captured_at--) {
+	for (s->captured_at = s->count; s->captured_at;) {
 		struct lt_portion *p = &s->portions[s->captured_at - 1];
 
-		if (!can_change(p->tensor))
-			continue;
-		if (p->nbytes > room) {
-			if (split(s, p, room))
-				p[1].way = LT_SNAPSHOT;
+		if (!can_change(p->tensor)) {
+			s->captured_at--;
+		} else if (p->nbytes <= room) {
+			p->way = LT_SNAPSHOT;
+			room -= p->nbytes;
+			s->captured_at--;
+		} else if (!cut_down(s, room)) {
 			return;
 		}
-		p->way = LT_SNAPSHOT;
-		room -= p->nbytes;
 	}
 }
 

@@ -10,7 +10,7 @@
 
 typedef int lt_take_fn(void *arg, const void *data, size_t len, struct lt_error *err);
 
-/* A tensor, or the first or last rows of one. */
+/* A tensor, or a run of its elements. */
 struct lt_portion {
 	struct lt_tensor *tensor;
 	enum lt_dtype dtype;
