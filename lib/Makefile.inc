@@ -207,6 +207,8 @@ liblazytensor_la_SOURCES = \
 	lib/store/output.c \
 	lib/store/output.h \
 	lib/store/pack.c \
+	lib/store/resum.c \
+	lib/store/resum.h \
 	lib/store/save.c \
 	lib/store/save.h \
 	lib/store/sharded.c \

@@ -14,7 +14,9 @@ struct lt_appender;
 
 enum {
 	LT_APPEND_REPLACE = 1 << 0, /* start with no rows, even if the file exists */
-	LT_APPEND_NO_CHECKSUMS = 1 << 1, /* write no checksum file, and remove an old one */
+	/* Write no checksum file, and remove an old one. Open readers then get -ESTALE on writes.
+	 */
+	LT_APPEND_NO_CHECKSUMS = 1 << 1,
 };
 
 struct lt_appender_opts {

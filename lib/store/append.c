@@ -12,9 +12,8 @@
 #include "catalog/catalog.h"
 #include "format/npy.h"
 #include "io/summed.h"
+#include "store/resum.h"
 #include "store/save.h"
-
-#define READ_BACK (16 * LT_SUM_BLOCK)
 
 struct lt_appender {
 	char *path, *target; /* as given, and absolute */
@@ -23,8 +22,8 @@ struct lt_appender {
 	int fd;
 	struct lt_tensor *array; /* a description, whose first size is kept at the rows written */
 	uint64_t header_size, row_bytes;
-	uint64_t committed,
-		end; /* in bytes; the first is 0 until this appender has made a commit */
+	uint64_t committed; /* in bytes; 0 until this appender has made a commit */
+	uint64_t end; /* of the rows written */
 	struct lt_sums sums;
 	bool failed;
 };
@@ -53,70 +52,6 @@ static int make_header(struct lt_text *header, const struct lt_appender *a, stru
 	return ret;
 }
 
-static int read_back(struct lt_appender *a, char *buf, size_t len, uint64_t offset,
-		     struct lt_error *err)
-{
-	for (size_t done = 0; done < len;) {
-		ssize_t got = pread(a->fd, buf + done, len - done, (off_t)(offset + done));
-
-		if (got <= 0 && (!got || errno != EINTR))
-			return lt_fail_sys(err, got ? lt_errno() : -ESTALE,
-					   "cannot read at offset %" PRIu64, offset + done);
-		done += got < 0 ? 0 : (size_t)got;
-	}
-	return 0;
-}
-
-/* Sums the blocks from @offset to @end as they will be once @header has been written. */
-static int sum_range(struct lt_appender *a, const struct lt_text *header, uint64_t offset,
-		     uint64_t end, struct lt_error *err)
-{
-	char *buf = malloc(READ_BACK);
-	int ret = buf ? 0 : lt_fail_nomem(err);
-
-	for (size_t len; !ret && offset < end; offset += len) {
-		len = lt_min(end - offset, READ_BACK);
-		ret = read_back(a, buf, len, offset, err);
-		if (!offset)
-			memcpy(buf, header->data, header->len);
-		lt_sums_fill(&a->sums, buf, len, offset);
-	}
-	free(buf);
-	return ret;
-}
-
-/* The blocks that are summed again must still match, or their damage would get a good checksum. */
-static int check_range(struct lt_appender *a, uint64_t offset, uint64_t end, struct lt_error *err)
-{
-	char *buf = malloc(end - offset + 1);
-	int ret = buf ? read_back(a, buf, end - offset, offset, err) : lt_fail_nomem(err);
-
-	if (!ret && (offset = lt_sums_match(&a->sums, &(struct iovec){ buf, end - offset }, offset,
-					    end)) < end)
-		ret = lt_fail(err, -EBADMSG,
-			      "damaged: the bytes at offset %" PRIu64
-			      " do not match their checksum",
-			      offset);
-	free(buf);
-	return ret;
-}
-
-static int update_sums(struct lt_appender *a, const struct lt_text *header, struct lt_error *err)
-{
-	uint64_t had = a->sums.size;
-	/* Until blocks have their full size, the file is small, and all of it is summed again. */
-	uint64_t kept = a->sums.block == LT_SUM_BLOCK ? lt_round_down(had, LT_SUM_BLOCK) : 0;
-	int ret;
-
-	if ((ret = check_range(a, 0, lt_min(kept, LT_SUM_BLOCK), err)) ||
-	    (ret = check_range(a, kept, had, err)) ||
-	    (ret = lt_sums_resize(&a->sums, a->end, err)) ||
-	    (ret = sum_range(a, header, 0, lt_min(kept, LT_SUM_BLOCK), err)))
-		return ret;
-	a->sums.growing = true;
-	return sum_range(a, header, kept, a->end, err);
-}
-
 static int sync_data(struct lt_appender *a, struct lt_error *err)
 {
 	return fdatasync(a->fd) ? lt_fail_sys(err, lt_errno(), "cannot sync") : 0;
@@ -140,7 +75,10 @@ static int commit(struct lt_appender *a, struct lt_stage *stage, struct lt_error
 	int ret;
 
 	if ((ret = check_in_place(a, err)) || (ret = make_header(&header, a, err)) ||
-	    (keeps_sums(a) && (ret = update_sums(a, &header, err))) || (ret = sync_data(a, err)) ||
+	    (keeps_sums(a) &&
+	     (ret = lt_resum(&a->sums, a->fd, (struct lt_str){ header.data, header.len }, a->end,
+			     err))) ||
+	    (ret = sync_data(a, err)) ||
 	    (with_sums && (ret = lt_stage_offer_sums(stage, keeps_sums(a) ? &a->sums : NULL, err))))
 		goto out;
 	/* From here on the rows may count, and must not be cut off. */
@@ -213,7 +151,9 @@ static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_err
 	struct lt_summed *summed = lt_source_summed(t->storage->source);
 	char after[sizeof(LT_NPY_MAGIC)] = "";
 
-	if (!t->rank || !t->contiguous || t->swapped || !lt_source_stored(t->storage->source))
+	if (!t->rank)
+		return lt_fail(err, -ENOTSUP, "it holds a scalar, which has no rows");
+	if (!t->contiguous || t->swapped || !lt_source_stored(t->storage->source))
 		return lt_fail(
 			err, -ENOTSUP,
 			"rows can be added only to an array in C order and this machine's byte order, not packed; convert it to a new .npy first");
@@ -229,7 +169,7 @@ static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_err
 	    !strcmp(after, LT_NPY_MAGIC))
 		return lt_fail(err, -ENOTSUP,
 			       "a second array follows the first, and would be lost");
-	if (summed && summed->sums.size == a->end) {
+	if (summed) {
 		a->sums = summed->sums;
 		a->sums.image = malloc(a->sums.room);
 		if (!a->sums.image)
