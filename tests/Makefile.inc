@@ -28,6 +28,13 @@ check_PROGRAMS += \
 	tests/test-pin \
 	tests/test-load \
 	tests/test-scan \
+	tests/test-save \
+	tests/test-save-formats \
+	tests/test-save-replace \
+	tests/test-save-async \
+	tests/test-save-process \
+	tests/test-append \
+	tests/test-append-errors \
 	tests/test-cold-uring \
 	tests/test-cold-threads \
 	tests/test-slice-uring \
@@ -45,6 +52,14 @@ check_PROGRAMS += \
 	tests/test-isa-avx2 \
 	tests/test-isa-avx512 \
 	tests/test-process
+saved_sources = tests/saved.c tests/saved.h
+tests_test_save_SOURCES = tests/test-save.c $(saved_sources)
+tests_test_save_formats_SOURCES = tests/test-save-formats.c $(saved_sources)
+tests_test_save_replace_SOURCES = tests/test-save-replace.c $(saved_sources)
+tests_test_save_async_SOURCES = tests/test-save-async.c $(saved_sources) tests/stall.c tests/stall.h
+tests_test_save_process_SOURCES = tests/test-save-process.c $(saved_sources) tests/stall.c tests/stall.h
+tests_test_append_SOURCES = tests/test-append.c $(saved_sources)
+tests_test_append_errors_SOURCES = tests/test-append-errors.c $(saved_sources)
 tests_test_cold_uring_SOURCES = tests/test-cold.c
 tests_test_cold_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
 tests_test_cold_threads_SOURCES = tests/test-cold.c
