@@ -175,6 +175,7 @@ if [ "$what" != bench ]; then
 	verdict "kernels" ours test-gpu-compute
 	verdict "matrix products" ours test-gpu-matmul
 	verdict "the batch loader" ours test-gpu-loader
+	verdict "saves and appends" ours test-gpu-save
 	verdict "the host's AVX-512 kernels" ours test-isa-avx512
 	verdict "the model hashes alike after a trip to the GPU" round_trip
 	echo

@@ -10,7 +10,8 @@ if [ ! -e bench/gpu ]; then
 	echo "gpu-kit: this build has no CUDA; install the toolkit's cuda.h, remove build/ and try again" >&2
 	exit 1
 fi
-tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-gpu-loader test-isa-avx512"
+tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-gpu-loader test-gpu-save"
+tests="$tests test-isa-avx512"
 for test in $tests; do
 	make -s "tests/$test" >&2
 done

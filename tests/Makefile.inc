@@ -85,11 +85,13 @@ check_PROGRAMS += \
 	tests/test-gpu-compute \
 	tests/test-gpu-matmul \
 	tests/test-gpu-loader \
+	tests/test-gpu-save \
 	tests/test-fake-cuda \
 	tests/test-fake-kernels
 tests_test_gpu_load_SOURCES = tests/test-gpu-load.c tests/gpu.c tests/gpu.h
 tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.h
 tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu-batches.h tests/gpu.c tests/gpu.h
+tests_test_gpu_save_SOURCES = tests/test-gpu-save.c $(saved_sources) tests/gpu.c tests/gpu.h
 tests_test_gpu_matmul_SOURCES = tests/test-gpu-matmul.c tests/gpu.c tests/gpu.h
 tests_test_fake_kernels_SOURCES = tests/test-fake-kernels.c tests/gpu.c tests/gpu.h
 tests_test_device_SOURCES = tests/test-device.c tests/gpu.c tests/gpu.h
