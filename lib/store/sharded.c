@@ -83,7 +83,7 @@ static int publish_index(struct checkpoint *c, char side, struct lt_error *err)
 		ret = lt_stage_publish_text(
 			&c->index, (struct lt_str){ text.data, text.len },
 			c->save->opts.flags & LT_SAVE_NO_CHECKSUMS ? NULL : &sums, err);
-	c->save->stage.committed |= c->index.committed;
+	c->save->stage.indexed |= c->index.committed && side != 'w';
 	lt_sums_destroy(&sums);
 	free(text.data);
 	return ret;
@@ -187,8 +187,8 @@ static int copy_file(const char *from, const char *to, struct lt_error *err)
 		got = sendfile(out, in, NULL, GiB);
 	if (got < 0 || fsync(out))
 		ret = lt_fail_sys(err, lt_errno(), "cannot copy %s into place", lt_path_name(to));
-	if (out >= 0)
-		close(out);
+	if (out >= 0 && close(out) && errno != EINTR && !ret)
+		ret = lt_fail_sys(err, lt_errno(), "cannot copy %s into place", lt_path_name(to));
 	if (in >= 0)
 		close(in);
 	return ret;
@@ -227,6 +227,18 @@ static int name_shard(struct checkpoint *c, char side, size_t i, struct lt_error
 	return ret ? ret : second_name(from, to, err);
 }
 
+/* A whole file hides the index, so the path has the new content only once that is gone. */
+static int commit_shards(struct checkpoint *c, char side, struct lt_error *err)
+{
+	struct lt_stage *stage = &c->save->stage;
+	int ret = publish_index(c, side, err);
+
+	if (!ret)
+		ret = remove_file(stage->target, err);
+	stage->committed = stage->indexed && access(stage->target, F_OK);
+	return ret;
+}
+
 static int save_shards(struct checkpoint *c, char side, struct lt_error *err)
 {
 	struct lt_save *s = c->save;
@@ -239,8 +251,7 @@ static int save_shards(struct checkpoint *c, char side, struct lt_error *err)
 	if (ret || (ret = lt_sync_folder(SIDE(c, side), err)) ||
 	    (ret = lt_sync_folder(LT_IN_STAGE(&s->stage, ""), err)) ||
 	    (ret = lt_sync_folder(c->index.folder, err)) || (ret = lt_save_go_on(s, err)) ||
-	    (ret = publish_index(c, side, err)) || (ret = remove_file(s->stage.target, err)) ||
-	    (ret = remove_shards(c, err)))
+	    (ret = commit_shards(c, side, err)) || (ret = remove_shards(c, err)))
 		return ret;
 	for (size_t i = 0; !ret && i < s->shards; i++)
 		ret = name_shard(c, side, i, err);

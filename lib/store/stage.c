@@ -74,13 +74,27 @@ static int pending_counts(struct lt_stage *stage, struct lt_error *err)
 	return ret == -ENOENT ? 0 : ret ? ret : 1;
 }
 
-static int recover(struct lt_stage *stage, struct lt_error *err)
+/* The commit that pending checksums are of may not be durable, and the old ones go only then. */
+static int finish_commit(struct lt_stage *stage, struct lt_error *err)
+{
+	int fd = open(stage->target, O_RDONLY | O_CLOEXEC);
+	int ret = fd < 0 || fsync(fd) ? lt_fail_sys(err, lt_errno(), "cannot sync") : 0;
+
+	if (fd >= 0)
+		close(fd);
+	if (ret || (ret = lt_sync_folder(stage->folder, err)))
+		return ret;
+	return lt_stage_settle_sums(stage, err);
+}
+
+/* A writer that has just failed leaves its checksums pending, as its sync must not be retried. */
+static int recover(struct lt_stage *stage, bool may_finish, struct lt_error *err)
 {
 	const char *pending = LT_IN_STAGE(stage, "sums");
 	int ret = pending_counts(stage, err);
 
 	if (ret > 0) {
-		ret = lt_stage_settle_sums(stage, err);
+		ret = may_finish ? finish_commit(stage, err) : 0;
 	} else if (!ret && !access(pending, F_OK)) {
 		/* Without their data beside them, they would pass for those of the path. */
 		if (!(ret = lt_remove(pending, err)))
@@ -102,8 +116,13 @@ static int try_lock(struct lt_stage *stage, struct lt_error *err)
 	if (!lstat(folder, &named) && !S_ISDIR(named.st_mode))
 		return lt_fail(err, -EEXIST, "%s is in the way; remove it", folder);
 	stage->lock = open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-	if (stage->lock < 0)
-		return errno == ENOENT ? 0 : lt_fail_sys(err, lt_errno(), "cannot open %s", lock);
+	if (stage->lock < 0) {
+		if (errno == ENOENT)
+			return 0;
+		ret = lt_fail_sys(err, lt_errno(), "cannot open %s", lock);
+		rmdir(folder);
+		return ret;
+	}
 	/* Some cluster filesystems have no locks. There, writers of one path must take turns. */
 	while (flock(stage->lock, LOCK_EX) && errno == EINTR)
 		;
@@ -137,7 +156,7 @@ int lt_stage_open(struct lt_stage *stage, struct lt_context *ctx, const char *pa
 	while (!(ret = try_lock(stage, err)))
 		;
 	stage->locked = ret > 0;
-	return ret < 0 ? ret : recover(stage, err);
+	return ret < 0 ? ret : recover(stage, true, err);
 }
 
 int lt_stage_check_file(const struct lt_stage *stage, struct lt_error *err)
@@ -204,7 +223,7 @@ int lt_stage_offer_sums(struct lt_stage *stage, struct lt_sums *sums, struct lt_
 void lt_stage_close(struct lt_stage *stage)
 {
 	if (stage->locked) {
-		recover(stage, NULL);
+		recover(stage, false, NULL);
 		unlink(LT_IN_STAGE(stage, "lock"));
 		/* Closing is not enough, as a forked child may share the descriptor. */
 		flock(stage->lock, LOCK_UN);
@@ -213,12 +232,16 @@ void lt_stage_close(struct lt_stage *stage)
 	}
 	free(stage->folder);
 	free(stage->target);
-	*stage = (struct lt_stage){ .committed = stage->committed };
+	*stage = (struct lt_stage){ .committed = stage->committed, .indexed = stage->indexed };
 }
 
 int lt_stage_fail(const struct lt_stage *stage, int code, const char *path, struct lt_error *err)
 {
-	return lt_fail_in(err, code, "%s: %s", path,
-			  stage->committed ? "it has the new content, but the save did not finish" :
-					     "not written");
+	const char *state = "not written";
+
+	if (stage->committed)
+		state = "it has the new content, but the save did not finish";
+	else if (stage->indexed)
+		state = "it has the old content, and the index beside it has the new";
+	return lt_fail_in(err, code, "%s: %s", path, state);
 }

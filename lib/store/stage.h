@@ -13,6 +13,7 @@ struct lt_stage {
 	int lock;
 	bool locked;
 	bool committed; /* the path holds the new content, whatever fails from now on */
+	bool indexed; /* an index beside it does */
 };
 
 #define LT_IN_STAGE(stage, name) LT_STAGED((stage)->target, name)
