@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "catalog/catalog.h"
@@ -101,6 +102,12 @@ static int open_child(struct lt_table *table, struct lt_opener opener, const cha
 	char *path = lt_path_join(lt_cstr(folder), name);
 	int ret = path ? lt_catalog_path(table, opener, path, err) : lt_fail_nomem(err);
 
+	/* A save in one piece has removed the index since the folder was listed. */
+	if (ret == -ENOENT && lt_str_ends(lt_cstr(name), LT_INDEX_ENDING) &&
+	    lstat(path, &(struct stat){ 0 })) {
+		path[strlen(path) - strlen(LT_INDEX_ENDING)] = 0;
+		ret = lt_catalog_path(table, opener, path, err);
+	}
 	free(path);
 	return ret;
 }

@@ -114,6 +114,13 @@ static int open_source(struct lt_source **out, struct lt_opener opener, const ch
 	return ret == -ENOENT && (*out = lt_catalog_pair(opener, lt_cstr(path))) ? 0 : ret;
 }
 
+/* A save that changes between one piece and shards moves from one name to the other. */
+static bool is_under_either_name(const char *path)
+{
+	return !access(path, F_OK) || !access(LT_PATH("%s" LT_INDEX_ENDING, path), F_OK) ||
+	       !access(path, F_OK);
+}
+
 int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char *path,
 		    struct lt_error *err)
 {
@@ -122,6 +129,8 @@ int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char 
 		bool overtaken;
 		int ret = open_source(&source, opener, path, err);
 
+		if (ret == -ENOENT && tries + 1 < LT_OPEN_TRIES && is_under_either_name(path))
+			continue;
 		if (ret)
 			return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) : ret;
 		ret = parse_checked(table, source, true, err);
