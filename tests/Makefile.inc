@@ -51,7 +51,16 @@ check_PROGRAMS += \
 	tests/test-compute \
 	tests/test-isa-avx2 \
 	tests/test-isa-avx512 \
-	tests/test-process
+	tests/test-process \
+	tests/test-crash \
+	tests/test-crash-store \
+	tests/test-race
+# Not in libsupport, as these replace calls of libc in any program that has them.
+fault_sources = tests/durable.c tests/faults.c tests/faults.h tests/sweep.c tests/trees.c \
+	tests/versions.c tests/versions.h
+tests_test_crash_SOURCES = tests/test-crash.c $(fault_sources)
+tests_test_crash_store_SOURCES = tests/test-crash-store.c $(fault_sources)
+tests_test_race_SOURCES = tests/test-race.c $(fault_sources)
 saved_sources = tests/saved.c tests/saved.h
 tests_test_save_SOURCES = tests/test-save.c $(saved_sources)
 tests_test_save_formats_SOURCES = tests/test-save-formats.c $(saved_sources)
