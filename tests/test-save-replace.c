@@ -100,7 +100,7 @@ START_TEST(permissions_are_kept)
 	save_model(MODEL, 1, to, 0);
 	check_mode(to > 1 ? SHARD(2, 2) : MODEL, 0604);
 	check_mode(to > 1 ? SHARD(2, 2) ".ltsum" : MODEL ".ltsum", 0604);
-	if (from > 1 && to > 1)
+	if (to > 1)
 		check_mode(INDEX, 0604);
 }
 END_TEST

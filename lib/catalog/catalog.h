@@ -32,6 +32,10 @@ struct lt_source *lt_catalog_pair_of(struct lt_opener opener, const char *path);
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err);
 
+/* Gives the subfolder in use, if @folder is a model's in the Hugging Face cache. 80 bytes will do.
+ */
+bool lt_catalog_snapshot(char *out, size_t size, const char *folder);
+
 /* shards.c */
 
 /* The shards that an index names. The source's name is its path. */

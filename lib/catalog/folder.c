@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "catalog/catalog.h"
@@ -18,8 +19,8 @@
  */
 static const char *const preference[] = {
 	"*.safetensors.index*.json",
-	"*.safetensors",
 	"*.safetensors.ltz.index.json",
+	"*.safetensors",
 	"*.safetensors.@(ltz|zst)",
 	"*.index.json",
 	"*.np[yz]",
@@ -112,8 +113,7 @@ static int open_child(struct lt_table *table, struct lt_opener opener, const cha
 	return ret;
 }
 
-/* In the Hugging Face cache, models--org--name/refs/main names the snapshot in use. */
-static bool current_snapshot(char *out, size_t size, const char *folder)
+bool lt_catalog_snapshot(char *out, size_t size, const char *folder)
 {
 	char *path = lt_path_join(lt_cstr(folder), "refs/main"), commit[65];
 	FILE *ref = path ? fopen(path, "re") : NULL;
@@ -132,7 +132,7 @@ static int open_choice(struct lt_table *table, struct lt_opener opener, const ch
 {
 	char snapshot[80];
 
-	if (!count && current_snapshot(snapshot, sizeof(snapshot), folder))
+	if (!count && lt_catalog_snapshot(snapshot, sizeof(snapshot), folder))
 		return open_child(table, opener, folder, snapshot, err);
 	if (!count)
 		return lt_fail(err, -ENOEXEC,
@@ -145,6 +145,21 @@ static int open_choice(struct lt_table *table, struct lt_opener opener, const ch
 			"%s: the folder holds several models (%s, %s%s); open one by its path",
 			folder, names[0], names[1], count > 2 ? " and more" : "");
 	return open_child(table, opener, folder, names[0], err);
+}
+
+/* They are saved apart, so either may be the newer. */
+static int check_one_form(const char *folder, const char *name, struct lt_error *err)
+{
+	const char *mark = strstr(name, ".safetensors" LT_PACKED_ENDING), *plain;
+
+	if (!mark || fnmatch("*.ltz?(" LT_INDEX_ENDING ")", name, FNM_EXTMATCH))
+		return 0;
+	plain = LT_PATH("%s/%.*s.safetensors", folder, (int)(mark - name), name);
+	if (access(plain, F_OK) && access(LT_PATH("%s" LT_INDEX_ENDING, plain), F_OK))
+		return 0;
+	return lt_fail(err, -EINVAL,
+		       "%s: the folder holds several models (%s, %s); open one by its path", folder,
+		       lt_path_name(plain), name);
 }
 
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
@@ -168,7 +183,11 @@ int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const cha
 				names[count++] = name;
 		}
 	}
-	ret = names ? open_choice(table, opener, path, names, count, err) : lt_fail_nomem(err);
+	ret = names ? 0 : lt_fail_nomem(err);
+	for (int i = 0; !ret && i < total; i++)
+		ret = check_one_form(path, entries[i]->d_name, err);
+	if (!ret)
+		ret = open_choice(table, opener, path, names, count, err);
 
 	free(names);
 	while (total--)

@@ -97,10 +97,20 @@ struct lt_source *lt_catalog_pair_of(struct lt_opener opener, const char *path)
 		       NULL;
 }
 
+/* What stands for a checkpoint, or for its index, once their folder has been packed. */
+static const char *packed_index(char *buf, const char *path)
+{
+	size_t len = strlen(path) -
+		     (lt_str_ends(lt_cstr(path), LT_INDEX_ENDING) ? strlen(LT_INDEX_ENDING) : 0);
+
+	return lt_path_format(buf, "%.*s" LT_PACKED_ENDING LT_INDEX_ENDING, (int)len, path);
+}
+
 static int open_source(struct lt_source **out, struct lt_opener opener, const char *path,
 		       struct lt_error *err)
 {
 	const char *index = LT_PATH("%s" LT_INDEX_ENDING, path);
+	char packed[PATH_MAX + 1];
 	int ret;
 
 	/* Megatron's bare tokens could pass for anything, so their index comes first. */
@@ -111,7 +121,11 @@ static int open_source(struct lt_source **out, struct lt_opener opener, const ch
 	    (ret = lt_source_open(out, opener, index, err)) != -ENOENT)
 		return ret;
 	ret = lt_source_open(out, opener, path, err);
-	return ret == -ENOENT && (*out = lt_catalog_pair(opener, lt_cstr(path))) ? 0 : ret;
+	if (ret != -ENOENT)
+		return ret;
+	if (!access(packed_index(packed, path), F_OK))
+		return lt_source_open(out, opener, packed, err);
+	return (*out = lt_catalog_pair(opener, lt_cstr(path))) ? 0 : ret;
 }
 
 /* A save that changes between one piece and shards moves from one name to the other. */

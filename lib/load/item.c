@@ -69,7 +69,10 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 		item->verify = verify && (source == source->serial || is_whole_member(t));
 		item->crc = item->verify && storage->crc.end ? &storage->crc : NULL;
 	} else if (storage->mapping && storage->mapping->mode != LT_MAP_COPY_ON_WRITE) {
-		item->reader.source = lt_source_ref(&lt_tensor_disk(t, &item->from)->source);
+		struct lt_disk *disk = lt_tensor_disk(t, &item->from);
+
+		item->reader.source = lt_source_ref(verify && storage->checked ? storage->checked :
+										 &disk->source);
 	} else {
 		ret = lt_memory_new(&memory, NULL, "", storage->data, storage->size, err);
 		if (ret)

@@ -19,7 +19,7 @@ struct lt_appender {
 	char *path, *target; /* as given, and absolute */
 	struct lt_appender_opts opts;
 	unsigned int generation;
-	int fd;
+	struct lt_lock_fd file;
 	struct lt_tensor *array; /* a description, whose first size is kept at the rows written */
 	uint64_t header_size, row_bytes;
 	uint64_t committed; /* in bytes; 0 until this appender has made a commit */
@@ -54,14 +54,14 @@ static int make_header(struct lt_text *header, const struct lt_appender *a, stru
 
 static int sync_data(struct lt_appender *a, struct lt_error *err)
 {
-	return fdatasync(a->fd) ? lt_fail_sys(err, lt_errno(), "cannot sync") : 0;
+	return fdatasync(a->file.fd) ? lt_fail_sys(err, lt_errno(), "cannot sync") : 0;
 }
 
 static int check_in_place(struct lt_appender *a, struct lt_error *err)
 {
 	struct stat ours, named;
 
-	if (fstat(a->fd, &ours) || stat(a->target, &named) || ours.st_ino != named.st_ino ||
+	if (fstat(a->file.fd, &ours) || stat(a->target, &named) || ours.st_ino != named.st_ino ||
 	    (uint64_t)ours.st_size < a->end)
 		return lt_fail(err, -ESTALE,
 			       "the file has been replaced, cut or removed since it was opened");
@@ -76,14 +76,14 @@ static int commit(struct lt_appender *a, struct lt_stage *stage, struct lt_error
 
 	if ((ret = check_in_place(a, err)) || (ret = make_header(&header, a, err)) ||
 	    (keeps_sums(a) &&
-	     (ret = lt_resum(&a->sums, a->fd, (struct lt_str){ header.data, header.len }, a->end,
-			     err))) ||
+	     (ret = lt_resum(&a->sums, a->file.fd, (struct lt_str){ header.data, header.len },
+			     a->end, err))) ||
 	    (ret = sync_data(a, err)) ||
 	    (with_sums && (ret = lt_stage_offer_sums(stage, keeps_sums(a) ? &a->sums : NULL, err))))
 		goto out;
 	/* From here on the rows may count, and must not be cut off. */
 	a->committed = a->end;
-	if (!(ret = lt_write_at(a->fd, header.data, header.len, 0, err)) &&
+	if (!(ret = lt_write_at(a->file.fd, header.data, header.len, 0, err)) &&
 	    !(ret = sync_data(a, err)) && with_sums)
 		ret = lt_stage_settle_sums(stage, err);
 out:
@@ -93,12 +93,13 @@ out:
 
 static int open_locked(struct lt_appender *a, struct lt_error *err)
 {
-	if (a->fd >= 0)
-		close(a->fd);
-	a->fd = open(a->target, O_RDWR | O_CLOEXEC);
-	if (a->fd < 0)
-		return lt_fail_sys(err, lt_errno(), "cannot open it for writing");
-	if (flock(a->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+	int ret;
+
+	lt_lock_fd_close(&a->file);
+	ret = lt_lock_fd_open(&a->file, a->target, O_RDWR);
+	if (ret)
+		return lt_fail_sys(err, ret, "cannot open it for writing");
+	if (flock(a->file.fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return lt_fail(err, -EBUSY, "another appender has it open");
 	return 0;
 }
@@ -201,6 +202,12 @@ static int resume(struct lt_appender *a, struct lt_stage *stage, struct lt_error
 	return ret ? ret : commit(a, stage, err);
 }
 
+static bool has_packed_form(const char *path)
+{
+	return !access(LT_PATH("%s" LT_PACKED_ENDING, path), F_OK) ||
+	       !access(LT_PATH("%s" LT_ZSTD_ENDING, path), F_OK);
+}
+
 static int start(struct lt_appender *a, struct lt_stage *stage, const struct lt_layout *row,
 		 struct lt_error *err)
 {
@@ -215,6 +222,10 @@ static int start(struct lt_appender *a, struct lt_stage *stage, const struct lt_
 		return ret;
 	a->target = strdup(stage->target);
 	ret = a->target ? open_locked(a, err) : lt_fail_nomem(err);
+	if (ret == -ENOENT && !(a->opts.flags & LT_APPEND_REPLACE) && has_packed_form(a->target))
+		return lt_fail(
+			err, -ENOTSUP,
+			"it is there only packed, and a new file would hide those rows; unpack it first");
 	if (!ret && !(a->opts.flags & LT_APPEND_REPLACE))
 		ret = resume(a, stage, err);
 	else if (!ret || ret == -ENOENT)
@@ -245,9 +256,9 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 	if (!a)
 		return lt_fail_nomem(err);
 	opts.context = lt_context_ref(lt_context_or_default(opts.context));
-	*a = (struct lt_appender){
-		.path = strdup(path), .opts = opts, .generation = lt_generation(), .fd = -1
-	};
+	*a = (struct lt_appender){ .path = strdup(path),
+				   .opts = opts,
+				   .generation = lt_generation() };
 	ret = a->path ? start(a, &stage, row, err) : lt_fail_nomem(err);
 	lt_stage_close(&stage);
 	if (ret) {
@@ -271,7 +282,7 @@ static int write_piece(void *arg, const void *data, size_t len, struct lt_error 
 	struct lt_appender *a = arg;
 
 	a->end += len;
-	return lt_write_at(a->fd, data, len, a->end - len, err);
+	return lt_write_at(a->file.fd, data, len, a->end - len, err);
 }
 
 static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_error *err)
@@ -339,14 +350,11 @@ void lt_appender_free(struct lt_appender *a)
 
 	if (!a)
 		return;
-	if (a->fd >= 0 && a->generation == lt_generation()) {
-		/* Readers pass over what is left if this fails. */
-		if (a->committed && !fstat(a->fd, &st) && (uint64_t)st.st_size > a->committed)
-			(void)!ftruncate(a->fd, (off_t)a->committed);
-		flock(a->fd, LOCK_UN);
-	}
-	if (a->fd >= 0)
-		close(a->fd);
+	/* Readers pass over what is left if this fails. */
+	if (a->file.open && a->committed && !fstat(a->file.fd, &st) &&
+	    (uint64_t)st.st_size > a->committed)
+		(void)!ftruncate(a->file.fd, (off_t)a->committed);
+	lt_lock_fd_close(&a->file);
 	lt_sums_destroy(&a->sums);
 	lt_tensor_unref(a->array);
 	lt_context_unref(a->opts.context);

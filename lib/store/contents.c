@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What a save will hold, in which file and in which order. */
+#include <fnmatch.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -21,7 +22,11 @@ static int choose_target(struct lt_save *s, struct lt_error *err)
 		s->path[name.len -= strlen(LT_INDEX_ENDING)] = '\0';
 	s->packed = lt_str_ends(name, LT_PACKED_ENDING);
 	name.len -= s->packed ? strlen(LT_PACKED_ENDING) : 0;
-	s->target = s->packed ? &lt_target_safetensors : NULL;
+	/* A name that is packed and gives no format gets the one that holds most. */
+	s->target = s->packed && fnmatch("*.@(gguf|pt|pth|bin|ckpt|h5|onnx|zst|ltz).ltz", s->path,
+					 FNM_CASEFOLD | FNM_EXTMATCH) ?
+			    &lt_target_safetensors :
+			    NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
 		if (lt_str_ends(name, targets[i]->ending))
 			s->target = targets[i];

@@ -24,8 +24,8 @@
 struct checkpoint {
 	struct lt_save *save;
 	struct lt_stage index;
-	struct lt_str name,
-		stem; /* of the whole file, without any ".ltz"; and without its ending */
+	struct lt_str name; /* of the whole file, without any ".ltz" */
+	struct lt_str stem; /* and without its ending */
 	const char *packing;
 };
 
@@ -180,7 +180,11 @@ static int save_whole(struct checkpoint *c, struct lt_error *err)
 static int copy_file(const char *from, const char *to, struct lt_error *err)
 {
 	int in = open(from, O_RDONLY | O_CLOEXEC);
-	int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), ret = 0;
+	struct stat st;
+	int out = in < 0 || fstat(in, &st) ?
+			  -1 :
+			  open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, st.st_mode & 0777);
+	int ret = 0;
 	ssize_t got = out < 0 ? -1 : 1;
 
 	while (got > 0 || (got < 0 && errno == EINTR && out >= 0))
@@ -266,8 +270,7 @@ static int replace(struct checkpoint *c, struct lt_error *err)
 
 	if (side < 0)
 		return side;
-	/* The rename that made this index may not be durable yet, and what goes next relies on it.
-	 */
+	/* What comes next relies on this index, whose rename may not be durable yet. */
 	if ((ret = lt_sync_folder(c->index.folder, err)) || (ret = remove_sides(c, side, err)) ||
 	    (side == 'w' && (ret = retire_index(c, err))))
 		return ret;
@@ -285,7 +288,9 @@ int lt_save_checkpoint(struct lt_save *s, struct lt_error *err)
 {
 	const char *name = lt_path_name(s->stage.target);
 	const char *index = LT_PATH("%s" LT_INDEX_ENDING, s->stage.target);
-	struct checkpoint c = { .save = s, .name = lt_path_unpacked(name) };
+	struct checkpoint c = { .save = s,
+				.index.like = s->stage.target,
+				.name = lt_path_unpacked(name) };
 	int ret;
 
 	c.stem = c.name;

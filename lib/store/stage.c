@@ -115,25 +115,24 @@ static int try_lock(struct lt_stage *stage, struct lt_error *err)
 		return lt_fail_sys(err, lt_errno(), "cannot write in its folder");
 	if (!lstat(folder, &named) && !S_ISDIR(named.st_mode))
 		return lt_fail(err, -EEXIST, "%s is in the way; remove it", folder);
-	stage->lock = open(lock, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-	if (stage->lock < 0) {
-		if (errno == ENOENT)
-			return 0;
-		ret = lt_fail_sys(err, lt_errno(), "cannot open %s", lock);
+	ret = lt_lock_fd_open(&stage->lock, lock, O_RDWR | O_CREAT | O_NOFOLLOW);
+	if (ret == -ENOENT)
+		return 0;
+	if (ret) {
 		rmdir(folder);
-		return ret;
+		return lt_fail_sys(err, ret, "cannot open %s", lock);
 	}
 	/* Some cluster filesystems have no locks. There, writers of one path must take turns. */
-	while (flock(stage->lock, LOCK_EX) && errno == EINTR)
+	while (flock(stage->lock.fd, LOCK_EX) && errno == EINTR)
 		;
-	if (fstat(stage->lock, &held) || stat(lock, &named))
+	if (fstat(stage->lock.fd, &held) || stat(lock, &named))
 		ret = errno == ENOENT || errno == ESTALE ?
 			      0 :
 			      lt_fail_sys(err, lt_errno(), "cannot stat %s", lock);
 	else
 		ret = held.st_ino == named.st_ino;
 	if (ret <= 0)
-		close(stage->lock);
+		lt_lock_fd_close(&stage->lock);
 	return ret;
 }
 
@@ -155,7 +154,6 @@ int lt_stage_open(struct lt_stage *stage, struct lt_context *ctx, const char *pa
 		return lt_fail_nomem(err);
 	while (!(ret = try_lock(stage, err)))
 		;
-	stage->locked = ret > 0;
 	return ret < 0 ? ret : recover(stage, true, err);
 }
 
@@ -201,9 +199,10 @@ int lt_stage_publish(struct lt_stage *stage, struct lt_sums *sums, struct lt_err
 int lt_stage_publish_text(struct lt_stage *stage, struct lt_str text, struct lt_sums *sums,
 			  struct lt_error *err)
 {
+	const char *like = access(stage->target, F_OK) ? stage->like : stage->target;
 	int ret = sums ? lt_sums_resize(sums, text.len, err) : 0;
 
-	if (ret || (ret = lt_write_file(LT_IN_STAGE(stage, "data"), stage->target, text, err)))
+	if (ret || (ret = lt_write_file(LT_IN_STAGE(stage, "data"), like, text, err)))
 		return ret;
 	if (sums)
 		lt_sums_fill(sums, text.data, text.len, 0);
@@ -222,12 +221,10 @@ int lt_stage_offer_sums(struct lt_stage *stage, struct lt_sums *sums, struct lt_
 
 void lt_stage_close(struct lt_stage *stage)
 {
-	if (stage->locked) {
+	if (stage->lock.open) {
 		recover(stage, false, NULL);
 		unlink(LT_IN_STAGE(stage, "lock"));
-		/* Closing is not enough, as a forked child may share the descriptor. */
-		flock(stage->lock, LOCK_UN);
-		close(stage->lock);
+		lt_lock_fd_close(&stage->lock);
 		rmdir(LT_IN_STAGE(stage, ""));
 	}
 	free(stage->folder);

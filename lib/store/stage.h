@@ -3,6 +3,7 @@
 #ifndef LT_STORE_STAGE_H
 #define LT_STORE_STAGE_H
 
+#include "base/fork.h"
 #include "base/path.h"
 #include "io/sums.h"
 
@@ -10,8 +11,8 @@
 struct lt_stage {
 	struct lt_context *ctx;
 	char *folder, *target; /* absolute, so that chdir() does no harm */
-	int lock;
-	bool locked;
+	const char *like; /* a file to take permissions from, if the path is free; or NULL */
+	struct lt_lock_fd lock;
 	bool committed; /* the path holds the new content, whatever fails from now on */
 	bool indexed; /* an index beside it does */
 };

@@ -25,6 +25,7 @@ static void release_view(void *arg)
 	if (view->pinned && view->generation == lt_generation())
 		lt_mapping_unpin(storage->mapping, storage->mapping_offset, storage->size, NULL);
 	lt_mapping_unref(storage->mapping);
+	lt_source_unref(storage->checked);
 }
 
 static int place_on_mapping(struct lt_tensor *t, struct lt_mapping *map, uint64_t offset,
@@ -143,11 +144,14 @@ int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64
 		ret = place_on_disk(t, lt_source_stored(source), tensor->offset, flags, err);
 	else
 		ret = place_on_memory(t, lt_source_memory(source), tensor->offset, err);
-	if (ret)
+	if (ret) {
 		lt_tensor_unref(t);
-	else
-		*out = t;
-	return ret;
+		return ret;
+	}
+	if (lt_source_summed(source))
+		t->storage->checked = lt_source_ref(source);
+	*out = t;
+	return 0;
 }
 
 int lt_mapping_tensor(struct lt_tensor **out, struct lt_mapping *map, uint64_t offset,

@@ -26,6 +26,8 @@ struct lt_storage {
 	/* If mapped. */
 	struct lt_mapping *mapping;
 	uint64_t mapping_offset;
+	struct lt_source
+		*checked; /* the mapped file with its checksums, if it has any, for loads */
 
 	struct lt_storage *lender; /* if the bytes are on loan, the storage that takes its fences */
 	_Atomic(struct lt_fence *) fences;
