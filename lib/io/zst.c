@@ -64,6 +64,8 @@ static int skip_frame(struct lt_packed *packed, struct lt_source *file, uint64_t
 		*at += 8 + (uint64_t)lt_le32(frame + 4);
 		return ret;
 	}
+	if (file->size - *at < sizeof(uint32_t))
+		return cut_short(file, err);
 	if (size == ZSTD_CONTENTSIZE_ERROR)
 		return lt_fail(err, -EBADMSG,
 			       "corrupt zstd data: no frame starts at offset %" PRIu64, *at);
