@@ -265,6 +265,7 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 	lt_place_destroy(p);
 	for (size_t i = 0; i < p->count; i++)
 		lt_item_destroy(&p->items[i]);
+	free(p->turns);
 	free(p->items);
 	lt_monitor_destroy(&p->monitor);
 	pthread_mutex_destroy(&p->placing);

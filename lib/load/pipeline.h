@@ -131,6 +131,7 @@ struct lt_pipeline {
 	const struct lt_kernels *kernels;
 	struct lt_lane *lane; /* NULL if no GPU takes part */
 	struct lt_item *items;
+	struct lt_item **turns; /* the order that they are started in; NULL for their own */
 	size_t count;
 	uint64_t flags; /* LT_LOAD_* */
 	bool scan, ordered, summarise, histogram;
@@ -215,7 +216,11 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_e
 int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err);
 void lt_place_destroy(struct lt_pipeline *p);
 
-/* plan.c. Both need the lock. */
+/* plan.c */
+
+/* Before the start, once the items are prepared. */
+int lt_plan_turns(struct lt_pipeline *p, struct lt_error *err);
+/* These need the lock. */
 bool lt_plan_has_work(struct lt_pipeline *p);
 void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk);
 

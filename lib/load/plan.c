@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* The planner. It runs under the pipeline's lock, so it does only arithmetic. */
+/* The planner. Once started, it runs under the pipeline's lock, so it does only arithmetic. */
+#include <stdlib.h>
+
+#include "base/error.h"
 #include "base/pages.h"
 #include "load/pipeline.h"
 
@@ -14,17 +17,65 @@ static const struct lt_source *serial_of(const struct lt_item *item)
 	return item->reader.source ? item->reader.source->serial : NULL;
 }
 
+/* Members that are compressed once more have offsets of their own, and keep the caller's order. */
+static uint64_t place_in_serial(const struct lt_item *item)
+{
+	return item->reader.source == serial_of(item) ? item->from : 0;
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct lt_item *a = *(struct lt_item *const *)left;
+	const struct lt_item *b = *(struct lt_item *const *)right;
+	int by_name = strverscmp(serial_of(a)->name, serial_of(b)->name);
+
+	if (by_name)
+		return by_name;
+	if (serial_of(a) != serial_of(b))
+		return (uintptr_t)serial_of(a) < (uintptr_t)serial_of(b) ? -1 : 1;
+	if (place_in_serial(a) != place_in_serial(b))
+		return place_in_serial(a) < place_in_serial(b) ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+/* Each step back in a serial source would decode it again from the front. */
+int lt_plan_turns(struct lt_pipeline *p, struct lt_error *err)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; !p->ordered && i < p->count; i++)
+		count += !!serial_of(&p->items[i]);
+	if (count < 2)
+		return 0;
+	p->turns = calloc(p->count, sizeof(struct lt_item *));
+	if (!p->turns)
+		return lt_fail_nomem(err);
+	for (size_t i = 0, taken = 0; i < p->count; i++)
+		if (serial_of(&p->items[i]))
+			p->turns[taken++] = &p->items[i];
+	qsort(p->turns, count, sizeof(struct lt_item *), by_place);
+	/* The other items keep their turns. */
+	for (size_t i = p->count; i--;)
+		p->turns[i] = serial_of(&p->items[i]) ? p->turns[--count] : &p->items[i];
+	return 0;
+}
+
+static struct lt_item *next_item(const struct lt_pipeline *p)
+{
+	return p->turns ? p->turns[p->next] : &p->items[p->next];
+}
+
 /* The item at the planner's cursor, if it may be started on. */
 static struct lt_item *peek_item(struct lt_pipeline *p)
 {
-	while (p->next < p->count && p->items[p->next].follows)
+	while (p->next < p->count && next_item(p)->follows)
 		p->next++;
 	if (p->next == p->count || (p->ordered && p->streams))
 		return NULL;
 	/* The tensors of one stream take turns, so that each takes over the last one's decoder. */
-	if (p->serial && serial_of(p->serial) == serial_of(&p->items[p->next]))
+	if (p->serial && serial_of(p->serial) == serial_of(next_item(p)))
 		return NULL;
-	return &p->items[p->next];
+	return next_item(p);
 }
 
 bool lt_plan_has_work(struct lt_pipeline *p)

@@ -145,6 +145,7 @@ int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, st
 	if ((ret = type_items(p, opts->dtype, err)) || (ret = lt_device_init(opts->device, err)) ||
 	    (ret = join_context(p, opts->context, err)) ||
 	    (!p->scan && (ret = lt_place_tie(p, err))) || (ret = prepare_items(p, opts, err)) ||
+	    (ret = lt_plan_turns(p, err)) ||
 	    (!p->scan && ((ret = lt_check_conflicts(p, err)) ||
 			  (ret = lt_place_lay_out(p, opts->device, err)))))
 		return ret;
