@@ -54,11 +54,12 @@ int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path
 {
 	bool ours = named(path, "*.@(np[yz]|safetensors|safetensors?(.ltz).index*.json)?(.zst)") ||
 		    named(path, "*.ltz");
+	bool likely = ours || named(path, "*.index*.json") || named(path, "*.@(bin|idx)?(.zst)");
 	int ret;
 
 	/* Text that is no index need not be valid JSON, nor an unrelated archive whole. */
 	if (named(path, "*" LT_SUMS_ENDING) ||
-	    (named(path, "*.@(json*|txt|md|ipynb|zip|tar.zst)") && !named(path, "*.index*.json")))
+	    (named(path, "*.@(json*|txt|md|ipynb|zip|tar.zst)") && !likely))
 		return 0;
 	ret = lt_catalog_path(table, s->opener, path, err);
 	if (!ret)
