@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += tests/check-api.sh tests/skip.sh tests/cli
+EXTRA_DIST += tests/check-api.sh tests/skip.sh tests/cli tests/kept
 TESTS = tests/check-api.sh $(check_PROGRAMS)
 check_PROGRAMS =
 check_LTLIBRARIES =
@@ -14,10 +14,11 @@ LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
 if CHECK
 THREAD_TESTS += tests/test-loader tests/test-scan tests/test-map tests/test-compute \
 	tests/test-cold-uring tests/test-cold-threads tests/test-slice-uring \
-	tests/test-loader-uring tests/test-loader-threads
+	tests/test-loader-uring tests/test-loader-threads tests/test-decoders
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = tests/journey.c tests/samples.c tests/samples.h tests/support.c \
 	tests/support.h tests/writers.c
+tests_libsupport_la_SOURCES += tests/specimens.c tests/specimens.h tests/ways.c
 
 check_PROGRAMS += \
 	tests/test-base \
@@ -41,6 +42,16 @@ check_PROGRAMS += \
 	tests/test-slice-threads \
 	tests/test-convert \
 	tests/test-tokens \
+	tests/test-sums \
+	tests/test-sums-stale \
+	tests/test-sums-uring \
+	tests/test-sums-threads \
+	tests/test-pack \
+	tests/test-ltz \
+	tests/test-zst \
+	tests/test-decoders \
+	tests/test-flips \
+	tests/test-kept \
 	tests/test-dataset \
 	tests/test-dataset-errors \
 	tests/test-order \
@@ -69,6 +80,10 @@ tests_test_save_async_SOURCES = tests/test-save-async.c $(saved_sources) tests/s
 tests_test_save_process_SOURCES = tests/test-save-process.c $(saved_sources) tests/stall.c tests/stall.h
 tests_test_append_SOURCES = tests/test-append.c $(saved_sources)
 tests_test_append_errors_SOURCES = tests/test-append-errors.c $(saved_sources)
+tests_test_sums_uring_SOURCES = tests/test-sums-cold.c
+tests_test_sums_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
+tests_test_sums_threads_SOURCES = tests/test-sums-cold.c
+tests_test_sums_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
 tests_test_cold_uring_SOURCES = tests/test-cold.c
 tests_test_cold_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
 tests_test_cold_threads_SOURCES = tests/test-cold.c
