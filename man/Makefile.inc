@@ -2,7 +2,10 @@
 dist_man_MANS = \
 	man/lazytensor.7 \
 	man/lazytensor-compute.7 \
+	man/lazytensor-ltsum.5 \
+	man/lazytensor-ltz.5 \
 	man/lazytensor-order.5 \
+	man/lt_appender_open.3 \
 	man/lt_batch_tensor.3 \
 	man/lt_concat.3 \
 	man/lt_context_new.3 \
@@ -11,6 +14,9 @@ dist_man_MANS = \
 	man/lt_device_init.3 \
 	man/lt_dtype_name.3 \
 	man/lt_file_open.3 \
+	man/lt_file_pack.3 \
+	man/lt_file_save.3 \
+	man/lt_file_sum.3 \
 	man/lt_file_tensor.3 \
 	man/lt_fill.3 \
 	man/lt_gather_rows.3 \
@@ -22,6 +28,7 @@ dist_man_MANS = \
 	man/lt_mapping_pin.3 \
 	man/lt_matmul.3 \
 	man/lt_reduce.3 \
+	man/lt_save_start.3 \
 	man/lt_scan_start.3 \
 	man/lt_sort.3 \
 	man/lt_sparse_new.3 \
