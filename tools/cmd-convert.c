@@ -6,18 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "tool.h"
+
+static bool ends_in_slash(const char *path)
+{
+	return *path && path[strlen(path) - 1] == '/';
+}
 
 /* A folder gets the name that model folders use. From malloc(). */
 static char *output_path(const char *out)
 {
-	bool slash = *out && out[strlen(out) - 1] == '/';
+	bool slash = ends_in_slash(out);
 	struct stat st;
 	char *path;
 
-	if (slash)
-		mkdir(out, 0777); /* if that fails, the save says why */
 	if (stat(out, &st) || !S_ISDIR(st.st_mode))
 		return must(strdup(out));
 	return must(asprintf(&path, "%s%smodel.safetensors", out, slash ? "" : "/") < 0 ? NULL :
@@ -101,9 +105,12 @@ int cmd_convert(const struct args *args)
 	struct lt_error err;
 	struct model model;
 	char *path = NULL;
+	bool made;
 	int ret;
 
 	model_open(&model, args);
+	/* If this fails, the save says why. */
+	made = ends_in_slash(args->other) && !mkdir(args->other, 0777);
 	if (model.failure_count)
 		ret = fail(
 			&err, -EINVAL, args->other, NULL,
@@ -111,6 +118,8 @@ int cmd_convert(const struct args *args)
 			model.failure_count, model.failure_count == 1 ? "" : "s");
 	else
 		ret = save(&model, args, path = output_path(args->other), &err);
+	if (ret && made)
+		rmdir(args->other);
 	if (ret)
 		warn_about(&err);
 	else

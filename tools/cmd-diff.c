@@ -35,6 +35,7 @@ struct diff {
 	struct side sides[2];
 	struct pair *pairs;
 	size_t count;
+	size_t unpaired; /* names that have no pair, as neither side has a tensor for them */
 };
 
 static struct lt_tensor *either(const struct pair *p)
@@ -101,6 +102,27 @@ static void make_pairs(struct diff *d)
 	for (size_t i = 0; i < d->count; i++)
 		classify(&d->pairs[i]);
 	free(numbers);
+}
+
+/* Before any tensor has failed to be read. A name that both files have counts for the first. */
+static void count_unpaired(struct diff *d)
+{
+	for (int i = 0; i < 2; i++) {
+		const struct model *m = &d->sides[i].model;
+		const struct lt_file *other = d->sides[!i].model.file;
+
+		for (const struct failure *f = m->failures; f < m->failures + m->failure_count;
+		     f++) {
+			struct lt_tensor *t = NULL;
+			size_t member;
+
+			if (lt_file_find(&member, other, (struct lt_str){ f->name, f->name_len },
+					 NULL) ||
+			    (!i && lt_file_tensor_at(&t, other, member, NULL)))
+				d->unpaired++;
+			lt_tensor_unref(t);
+		}
+	}
 }
 
 /* Elements that share bytes come as F32, which holds each exactly, so that any run can be cut. */
@@ -253,7 +275,8 @@ static void print_pair(const struct pair *p, int column)
 
 static void print_table(const struct diff *d)
 {
-	size_t counts[ARRAY_SIZE(statuses)] = { 0 };
+	size_t counts[ARRAY_SIZE(statuses)] = { [UNREADABLE] = d->unpaired };
+	size_t total = d->count + d->unpaired;
 	int column = 0;
 
 	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
@@ -261,7 +284,7 @@ static void print_table(const struct diff *d)
 		if (p->status != SAME)
 			widen(&column, p->name);
 	}
-	printf("%zu tensor%s", d->count, d->count == 1 ? "" : "s");
+	printf("%zu tensor%s", total, total == 1 ? "" : "s");
 	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++)
 		if (counts[i])
 			printf(", %zu %s%s", counts[i],
@@ -291,6 +314,7 @@ int cmd_diff(const struct args *args)
 	for (int i = 0; i < 2; i++)
 		model_pick(&d.sides[i].model, &d.sides[i].args, d.sides[!i].model.file);
 	make_pairs(&d);
+	count_unpaired(&d);
 	start_scan(&d, 0);
 	start_scan(&d, 1);
 	for (struct pair *p = d.pairs; p < d.pairs + d.count; p++)

@@ -78,6 +78,12 @@ static inline double distance_of(double a, double b)
 	return isfinite(a) && isfinite(b) ? fabs(a - b) : INFINITY;
 }
 
+/* One part of a complex number that is not finite must not hide a change in the other. */
+static inline double finite_part(double x)
+{
+	return isfinite(x) ? x : 0;
+}
+
 static void compare_values(struct difference *d, const struct values *a, const struct values *b,
 			   size_t count, bool pairs, const struct args *args)
 {
@@ -86,7 +92,7 @@ static void compare_values(struct difference *d, const struct values *a, const s
 
 		if (pairs)
 			count_pair(d, hypot(distance_of(x[0], y[0]), distance_of(x[1], y[1])),
-				   hypot(y[0], y[1]), args);
+				   hypot(finite_part(y[0]), finite_part(y[1])), args);
 		else if (a->dtype == LT_F64 && b->dtype == LT_F64)
 			count_pair(d, distance_of(a->real[i], b->real[i]), fabs(b->real[i]), args);
 		else
