@@ -40,10 +40,43 @@ class Tool:
         assert done.stderr.startswith(f"tensor-inspect: {path}")
         return done.stderr.replace(str(path), "")
 
+    def ok(self, *args):
+        """The output of a command that succeeds with no warning."""
+        done = self.run(*args)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    def error(self, *args, **kwargs):
+        """The messages of a command that fails."""
+        done = self.run(*args, **kwargs)
+        assert done.returncode == 1, done.stderr
+        assert done.stderr.startswith("tensor-inspect: ")
+        return done.stderr
+
 
 @pytest.fixture
 def tool():
     return Tool()
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    """An empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def download():
+    def fetch(name):
+        from huggingface_hub import hf_hub_download
+
+        try:
+            return Path(hf_hub_download(name, "model.safetensors"))
+        except OSError as error:
+            pytest.skip(f"cannot download {name}: {error}")
+
+    return fetch
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -37,7 +38,7 @@ def read_numpy(path):
 def read_safetensors(path):
     return {
         name: (t["dtype"], t["shape"], xxhash.xxh3_64_hexdigest(t["data"]))
-        for name, t in safetensors.deserialize(path.read_bytes())
+        for name, t in safetensors.deserialize(Path(path).read_bytes())
     }
 
 
@@ -51,7 +52,7 @@ def random_array(dtype, shape, seed=0):
 
 def raw_safetensors(path, header, data=b""):
     text = header if isinstance(header, bytes) else json.dumps(header).encode()
-    path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+    Path(path).write_bytes(len(text).to_bytes(8, "little") + text + data)
     return path
 
 
@@ -83,3 +84,17 @@ def make_cold(path):
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return path
+
+
+def flip(path, offset, bit=0):
+    data = bytearray(Path(path).read_bytes())
+    data[offset] ^= 1 << bit
+    Path(path).write_bytes(data)
+
+
+def tree(folder="."):
+    """Everything under a folder, hidden or not: a file's bytes, or None for a folder."""
+    return {
+        str(path.relative_to(folder)): None if path.is_dir() else path.read_bytes()
+        for path in Path(folder).rglob("*")
+    }

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
 from oracle import make_cold, random_array, raw_safetensors, read_safetensors
@@ -117,17 +115,12 @@ def test_real_models(each_way, name, real_model):
 
 
 @pytest.fixture(scope="module")
-def real_model():
+def real_model(download):
     known = {}
 
     def fetch(name):
-        from huggingface_hub import hf_hub_download
-
         if name not in known:
-            try:
-                path = Path(hf_hub_download(name, "model.safetensors"))
-            except OSError as error:
-                pytest.skip(f"cannot download {name}: {error}")
+            path = download(name)
             known[name] = path.parent, read_safetensors(path)
         return known[name]
 

@@ -70,6 +70,14 @@ def test_load_reports_what_it_did(tool, model):
         ["show"],
         ["show", "a", "b", "[0,", "1]"],
         ["show", "a", "--only", "b"],
+        ["convert", "a"],
+        ["convert", "a", "b", "--shard-size", "0"],
+        ["convert", "a", "b", "--shard-size", "5 parsecs"],
+        ["diff", "a", "b", "c"],
+        ["diff", "a", "b", "--atol", "-1"],
+        ["diff", "a", "b", "--rtol", "nan"],
+        ["verify", "a", "--no-verify"],
+        ["unpack", "a", "b", "--raw", "U8"],
     ],
 )
 def test_bad_usage(tool, args):
