@@ -95,13 +95,14 @@ struct expectation {
 	size_t files;
 };
 
-static void check_report(const struct lt_report *report, void *arg)
+static int check_report(const struct lt_report *report, void *arg)
 {
 	struct expectation *e = arg;
 
 	ck_assert_msg(!report->error, "%s", report->error ? report->error->message : "");
 	ck_assert_pstr_eq(report->checksums, e->checksums);
 	e->files++;
+	return 0;
 }
 
 void check_verified(const char *path, const char *checksums)

@@ -258,7 +258,7 @@ int open_against(const char *path, const struct lt_layout *raw, const struct con
 	return ret;
 }
 
-void note_report(const struct lt_report *report, void *arg)
+int note_report(const struct lt_report *report, void *arg)
 {
 	struct reports *all = arg;
 	struct report *r = &all->at[all->count++];
@@ -273,6 +273,7 @@ void note_report(const struct lt_report *report, void *arg)
 	r->bytes_read = report->bytes_read;
 	r->bytes_written = report->bytes_written;
 	all->faults += !!report->error;
+	return 0;
 }
 
 const struct report *report_on(const char *path)

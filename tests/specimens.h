@@ -64,7 +64,7 @@ extern struct reports {
 	} at[16];
 } reports;
 
-void note_report(const struct lt_report *report, void *arg);
+int note_report(const struct lt_report *report, void *arg);
 #define REPORTING(...)                    \
 	(reports = (struct reports){ 0 }, \
 	 OPTS(lt_store_opts, .report = note_report, .report_arg = &reports, __VA_ARGS__))

@@ -223,8 +223,21 @@ START_TEST(checksums_that_run_past_the_rows_still_count)
 }
 END_TEST
 
+START_TEST(packed_rows_are_not_hidden_by_a_new_file)
+{
+	struct lt_appender *a;
+
+	OK(lt_file_save("m.npy.ltz", ITEMS(AS("x", counting(LAYOUT(LT_U32, 2, 3), 0))), NULL,
+			&err));
+	FAILS(lt_appender_open(&a, "m.npy", LAYOUT(LT_U32, 3), NULL, &err), -ENOTSUP,
+	      "only packed");
+	check_folder("m.npy.ltz");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, packed_rows_are_not_hidden_by_a_new_file);
 	tcase_add_test(tests, a_file_that_cannot_grow_is_refused);
 	tcase_add_test(tests, bad_arguments_make_no_file);
 	tcase_add_loop_test(tests, a_file_has_one_appender, 0, 2);

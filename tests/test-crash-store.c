@@ -135,7 +135,7 @@ static const struct copy {
 	{ lt_file_unpack, "s/m.safetensors.ltz", "s/m.safetensors.ltz", "d/m.safetensors", 1, 1,
 	  "m.safetensors m.safetensors.ltsum " },
 	{ lt_file_pack, "s/m.safetensors", "s", "d/t", 2, 0,
-	  "t t/m-00001-of-00002.safetensors.ltz t/m-00002-of-00002.safetensors.ltz t/m.safetensors.index.json " },
+	  "t t/m-00001-of-00002.safetensors.ltz t/m-00002-of-00002.safetensors.ltz t/m.safetensors.ltz.index.json " },
 	{ lt_file_unpack, "s/m.safetensors.ltz", "s", "d/t", 2, 0,
 	  "t t/m-00001-of-00002.safetensors t/m-00002-of-00002.safetensors t/m.safetensors.index.json " },
 }, *copy;

@@ -16,14 +16,14 @@ static size_t choose_offset(uint64_t draw, size_t size)
 	return draw & 4 ? offset : size - 1 - offset;
 }
 
-/* Damage, unless the bit makes the file one of a later version, or of no known format. */
+/* Damage, unless the bit makes the file one of a later version. */
 static bool is_fitting(int code, const char *path, size_t offset)
 {
 	bool packed = strstr(path, ".ltz");
 
 	if ((packed || strstr(path, ".ltsum")) && offset / 4 == 2 && code == -ENOTSUP)
 		return true;
-	return code == -EBADMSG || (packed && offset < 8 && code == -ENOEXEC);
+	return code == -EBADMSG;
 }
 
 /* Loading all tensors reads every block or chunk, so that must notice as well. */

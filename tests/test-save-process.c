@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What shows of saves and appends only in a whole process: fork, and memory use. */
+#include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,7 +57,7 @@ START_TEST(a_fork_in_mid_save_harms_neither_side)
 	lt_save_free(job);
 	check_stored_noise("m.npy", NULL, 5 * MiB, 0);
 
-	/* The child still has the descriptor of the first save's lock. */
+	/* The child was forked while the first save held its lock. */
 	OK(lt_file_save("m.npy", ITEMS(AS("x", part(t, "[:7]"))), NULL, &err));
 	close(go);
 	check_child();
@@ -90,6 +91,35 @@ START_TEST(a_child_neither_uses_nor_holds_an_appender)
 	close(go);
 	check_child();
 	check_values(stored("m.npy", NULL), data_of(rows), 24);
+}
+END_TEST
+
+START_TEST(the_child_of_a_killed_writer_holds_no_lock)
+{
+	struct lt_tensor *t = noisy(LAYOUT(LT_U8, 5 * MiB), 0);
+	struct lt_appender *a;
+	struct lt_save *job;
+	int ends[2], ready[2], status;
+
+	ck_assert(!pipe(ends) && !pipe(ready));
+	if (!fork()) {
+		OK(lt_appender_open(&a, "rows.npy", LAYOUT(LT_U32, 3), NULL, &err));
+		stall_disk();
+		OK(lt_save_start(&job, "m.npy", ITEMS(AS("x", t)), NULL, &err));
+		await_stall();
+		if (fork())
+			raise(SIGKILL);
+		close(ends[1]);
+		close(ready[1]);
+		_exit(!readable(ends[0], -1));
+	}
+	close(ready[1]);
+	ck_assert(wait(&status) > 0 && WIFSIGNALED(status) && readable(ready[0], -1));
+	OK(lt_appender_open(&a, "rows.npy", NULL, NULL, &err));
+	FAILS(lt_file_sum("rows.npy", NULL, &err), -EBUSY, "an appender has the file open");
+	lt_appender_free(a);
+	OK(lt_file_save("m.npy", ITEMS(AS("x", part(t, "[:7]"))), NULL, &err));
+	close(ends[1]);
 }
 END_TEST
 
@@ -131,5 +161,6 @@ void add_tests(TCase *tests)
 #endif
 	tcase_add_test(tests, a_fork_in_mid_save_harms_neither_side);
 	tcase_add_test(tests, a_child_neither_uses_nor_holds_an_appender);
+	tcase_add_test(tests, the_child_of_a_killed_writer_holds_no_lock);
 	tcase_add_loop_test(tests, a_stalled_save_takes_its_cap_and_fixed_buffers, 0, 2);
 }

@@ -123,6 +123,9 @@ START_TEST(a_mapping_checks_nothing_and_may_not_write)
 	check_bytes(data_of(MAKE(lt_tensor_map, lazy, LT_MAP_COPY_ON_WRITE)), data + 128,
 		    size - 128);
 	free(data);
+	out = MAKE(lt_tensor_map, lazy, 0);
+	FAILS(lt_file_save("copy.npy", &(struct lt_save_item){ .tensor = out }, 1, NULL, &err),
+	      -EBADMSG, "damaged");
 	FAILS(lt_tensor_map(&out, lazy, LT_MAP_SHARED_WRITE, &err), -ENOTSUP,
 	      "would break its checksums");
 

@@ -122,8 +122,43 @@ START_TEST(a_missing_shard_is_a_fault)
 	const struct specimen *s = make_specimen(SHARDED);
 
 	SUM("d");
-	ck_assert(!unlink(s->victim) && (!_i || !unlink(s->path)));
+	ck_assert(!unlink(s->victim));
+	FAILS(lt_file_verify("d", NULL, &err), -ENOENT,
+	      "m-00002-of-00003.safetensors: the file is missing");
+	ck_assert(!unlink("d/m-00002-of-00003.safetensors.ltsum"));
+	ck_assert(!_i || (!unlink(s->path) && !unlink("d/m.safetensors.index.json.ltsum")));
 	FAILS(lt_file_verify("d", NULL, &err), -ENOENT, "m-00002-of-00003.safetensors is missing");
+}
+END_TEST
+
+static int stop(const struct lt_report *report, void *count)
+{
+	ck_assert_uint_eq(report->size, sizeof(*report));
+	return ++*(int *)count;
+}
+
+START_TEST(a_report_can_stop_the_work)
+{
+	const struct specimen *s = make_specimen(SHARDED);
+	int count = 0;
+	struct lt_store_opts *opts = OPTS(lt_store_opts, .report = stop, .report_arg = &count);
+
+	FAILS(lt_file_sum("d", opts, &err), -ECANCELED, "stopped");
+	FAILS(lt_file_verify(s->path, opts, &err), -ECANCELED, "stopped");
+	FAILS(lt_file_pack("d", "packed", opts, &err), -ECANCELED, "packed: not written");
+	ck_assert_int_eq(count, 3);
+	ck_assert(access("packed", F_OK) && access("d/m-00002-of-00003.safetensors.ltsum", F_OK));
+}
+END_TEST
+
+START_TEST(a_damaged_megatron_index_is_blamed_by_every_name)
+{
+	make_specimen(MEGATRON);
+	SUM("d");
+	flip_bit("d/c.idx.ltsum", 40, 0);
+	FAILS(open_against("d/c", NULL, NULL), -EBADMSG, "d/c.idx: its checksum file is damaged");
+	FAILS(open_against("d/c.bin", NULL, NULL), -EBADMSG,
+	      "d/c.idx: its checksum file is damaged");
 }
 END_TEST
 
@@ -267,6 +302,8 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_report_can_stop_the_work);
+	tcase_add_test(tests, a_damaged_megatron_index_is_blamed_by_every_name);
 	/* A folder does not say how a raw file is laid out. */
 	tcase_add_loop_test(tests, each_format_is_summed_and_checked, 0, SPECIMENS + RAW);
 	tcase_add_loop_test(tests, the_last_byte_is_checked_at_any_size, 0, 12);

@@ -93,9 +93,10 @@ size_t tree_bytes(const char *path)
 	return total;
 }
 
-static void count_one(const struct lt_report *report, void *arg)
+static int count_one(const struct lt_report *report, void *arg)
 {
 	*(size_t *)arg += !report->checksums;
+	return 0;
 }
 
 size_t count_unsummed(const char *path)

@@ -28,6 +28,16 @@ static char *output_path(const char *out)
 											  path);
 }
 
+static bool has_shards(const char *path)
+{
+	char *index;
+	bool found;
+
+	found = !access(must(asprintf(&index, "%s.index.json", path) < 0 ? NULL : index), F_OK);
+	free(index);
+	return found;
+}
+
 static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
 {
 	bool indexed = !fnmatch("*.json", lt_file_part(file, 0), FNM_CASEFOLD);
@@ -104,20 +114,25 @@ int cmd_convert(const struct args *args)
 	double start = now();
 	struct lt_error err;
 	struct model model;
-	char *path = NULL;
+	char *path;
 	bool made;
 	int ret;
 
 	model_open(&model, args);
 	/* If this fails, the save says why. */
 	made = ends_in_slash(args->other) && !mkdir(args->other, 0777);
+	path = output_path(args->other);
 	if (model.failure_count)
 		ret = fail(
 			&err, -EINVAL, args->other, NULL,
 			"not written, as %zu tensor%s would be lost; pick the others with --only",
 			model.failure_count, model.failure_count == 1 ? "" : "s");
+	else if (!args->force && !args->shard_size && has_shards(path))
+		ret = fail(
+			&err, -EEXIST, path, NULL,
+			"not written, as it would replace the shards that have its name; choose another, or add --force");
 	else
-		ret = save(&model, args, path = output_path(args->other), &err);
+		ret = save(&model, args, path, &err);
 	if (ret && made)
 		rmdir(args->other);
 	if (ret)

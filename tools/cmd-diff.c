@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect diff */
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
@@ -72,6 +73,22 @@ static bool pairs_unnamed(const struct model *a, const struct model *b)
 	       (!strcmp(lt_file_format(a->file), "npy") || !strcmp(lt_file_format(b->file), "npy"));
 }
 
+static int by_second(const void *left, const void *right)
+{
+	const struct pair *a = left, *b = right;
+
+	return (a->indices[1] > b->indices[1]) - (a->indices[1] < b->indices[1]);
+}
+
+/* Such a file is decoded again from its start for each step back. */
+static bool has_zst(const struct lt_file *file)
+{
+	for (size_t i = 0; lt_file_part(file, i); i++)
+		if (!fnmatch("*.zst", lt_file_part(file, i), FNM_CASEFOLD))
+			return true;
+	return false;
+}
+
 static void make_pairs(struct diff *d)
 {
 	const struct model *a = &d->sides[0].model, *b = &d->sides[1].model;
@@ -101,6 +118,8 @@ static void make_pairs(struct diff *d)
 	}
 	for (size_t i = 0; i < d->count; i++)
 		classify(&d->pairs[i]);
+	if (has_zst(b->file))
+		qsort(d->pairs, d->count, sizeof(*d->pairs), by_second);
 	free(numbers);
 }
 

@@ -15,7 +15,7 @@ struct tally {
 	double start;
 };
 
-static void record(const struct lt_report *r, void *arg)
+static int record(const struct lt_report *r, void *arg)
 {
 	struct tally *t = arg;
 	char *path = escaped(str_of(r->path));
@@ -41,6 +41,7 @@ static void record(const struct lt_report *r, void *arg)
 	t->bytes_read += r->bytes_read;
 	t->bytes_written += r->bytes_written;
 	free(path);
+	return 0;
 }
 
 static void begin(struct tally *t, const struct args *args)

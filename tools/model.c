@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tool.h"
 
@@ -39,6 +40,12 @@ void model_open_file(struct model *model, const struct args *args)
 	if (lt_file_open(&model->file, args->path, &opts, &err)) {
 		lt_context_unref(model->context);
 		die(&err);
+	}
+	if (access(args->path, F_OK) &&
+	    !fnmatch("*.@(ltz|zst)", lt_file_part(model->file, 0), FNM_EXTMATCH)) {
+		fail(&err, 0, args->path, NULL,
+		     "there is no such file, so its packed form is read");
+		warn_about(&err);
 	}
 }
 

@@ -43,6 +43,7 @@ static const char help[] =
 	"  --shard-size N  convert: split into shards of at most N, such as 5GB\n"
 	"  --deflate       convert: compress the members of an .npz\n"
 	"  --no-checksums  convert: write no .ltsum file\n"
+	"  --force         convert: let one file replace the shards that have its name\n"
 	"  --atol X        diff: allow |a - b| up to X,\n"
 	"  --rtol X        diff: plus X times |b|\n"
 	"  --all           show: print every value, however many\n"
@@ -77,6 +78,7 @@ static const struct option options[] = {
 	{ "deflate", no_argument, NULL, 'z' },
 	{ "atol", required_argument, NULL, 't' },
 	{ "rtol", required_argument, NULL, 'T' },
+	{ "force", no_argument, NULL, 'f' },
 	{ "version", no_argument, NULL, 'V' },
 	{ 0 },
 };
@@ -93,7 +95,7 @@ static const struct command {
 	{ "stats", cmd_stats, "jrnoek", 1, 0 },
 	{ "show", cmd_show, "jrnaekA", 1, 2 },
 	{ "batches", cmd_batches, "jrnadebOws", 1, 1 },
-	{ "convert", cmd_convert, "jrnoaekNSz", 2, 0 },
+	{ "convert", cmd_convert, "jrnoaekNSzf", 2, 0 },
 	{ "diff", cmd_diff, "jrnoektT", 2, 0 },
 	{ "sum", cmd_sum, "jrek", 1, 0 },
 	{ "verify", cmd_verify, "jrek", 1, 0 },
@@ -160,6 +162,9 @@ static void parse_options(struct args *args, bool *given, int argc, char **argv)
 			break;
 		case 'S':
 			args->shard_size = parse_size(optarg);
+			break;
+		case 'f':
+			args->force = true;
 			break;
 		case 'z':
 			args->deflate = true;

@@ -33,7 +33,7 @@ struct args {
 	uint64_t batch, window, steps, shard_size;
 	double atol, rtol;
 	enum lt_order order;
-	bool json, verify, no_verify, no_checksums, deflate, keep_cached, all;
+	bool json, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
 };
 
 /* An open file, with its members sorted into those that can be read and those that cannot. */

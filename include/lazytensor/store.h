@@ -12,6 +12,7 @@ extern "C" {
 
 /** A file that is done with, or a fault. It lasts until the callback returns. */
 struct lt_report {
+	size_t size;
 	const char *path;
 	const struct lt_error *error; /* NULL unless this is a fault */
 	struct lt_str tensor; /* that the fault is in; its data is NULL if none */
@@ -19,7 +20,8 @@ struct lt_report {
 	uint64_t bytes_read, bytes_written; /* the sizes of the file, and of what was made of it */
 };
 
-typedef void lt_report_fn(const struct lt_report *report, void *arg);
+/** Return 0 to go on, or anything else to stop with -ECANCELED before the next file. */
+typedef int lt_report_fn(const struct lt_report *report, void *arg);
 
 enum {
 	LT_STORE_KEEP_CACHED = 1 << 0, /* read and write through the page cache, not around it */
@@ -38,7 +40,7 @@ struct lt_store_opts {
 
 /**
  * Write a checksum file beside a tensor file, an index and its shards, or each of those in a
- * folder.
+ * folder. Checksums that show a file to be damaged are replaced only if @p path is that one file.
  * @return 0, or the first fault; the other files are still done.
  */
 int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err);

@@ -23,10 +23,9 @@ int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct l
 int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
 		   uint64_t raw_offset, struct lt_error *err);
 
-/* "@prefix.idx", opened, if that is a Megatron index; otherwise NULL. */
-struct lt_source *lt_catalog_pair(struct lt_opener opener, struct lt_str prefix);
-/* Likewise for the path of its tokens. */
-struct lt_source *lt_catalog_pair_of(struct lt_opener opener, const char *path);
+/* Returns 1 with the Megatron index of the tokens at @path, 0 if there is none, or an error. */
+int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char *path,
+		    struct lt_error *err);
 
 /* folder.c */
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,

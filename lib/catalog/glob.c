@@ -63,11 +63,14 @@ static int unlisted(const char *path, int code)
 /* Both files of a Megatron pair lead to its tokens, which must not be taken twice. */
 static bool index_matched_too(const glob_t *found, const char *path, struct lt_context *ctx)
 {
-	struct lt_source *index =
-		lt_catalog_pair_of((struct lt_opener){ .ctx = ctx, .unchecked = true }, path);
-	bool matched = index && bsearch(&index->name, found->gl_pathv, found->gl_pathc,
-					sizeof(char *), by_version);
+	struct lt_source *index;
+	bool matched;
 
+	if (lt_catalog_pair(&index, (struct lt_opener){ .ctx = ctx, .unchecked = true }, path,
+			    NULL) <= 0)
+		return false;
+	matched =
+		bsearch(&index->name, found->gl_pathv, found->gl_pathc, sizeof(char *), by_version);
 	lt_source_unref(index);
 	return matched;
 }

@@ -73,28 +73,35 @@ int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struc
 	return 0;
 }
 
-struct lt_source *lt_catalog_pair(struct lt_opener opener, struct lt_str prefix)
+/* Opens "@prefix.idx", and returns as lt_catalog_pair(). */
+static int open_pair(struct lt_source **out, struct lt_opener opener, struct lt_str prefix,
+		     struct lt_error *err)
 {
-	struct lt_source *index;
 	char buf[LT_HEAD_MAX];
+	struct lt_error why;
 	struct lt_str head;
+	int ret = lt_source_open(out, opener, LT_PATH("%.*s.idx", (int)prefix.len, prefix.data),
+				 &why);
 
-	if (lt_source_open(&index, opener, LT_PATH("%.*s.idx", (int)prefix.len, prefix.data), NULL))
-		return NULL;
 	/* One that is damaged counts, so that its own error is the one reported. */
-	if (lt_format_head(&head, buf, index, NULL) || lt_format_megatron.recognise(head))
-		return index;
-	lt_source_unref(index);
-	return NULL;
+	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP)
+		return lt_fail(err, ret, "%s", why.message);
+	if (ret)
+		return 0;
+	if (lt_format_head(&head, buf, *out, NULL) || lt_format_megatron.recognise(head))
+		return 1;
+	lt_source_unref(*out);
+	return 0;
 }
 
-struct lt_source *lt_catalog_pair_of(struct lt_opener opener, const char *path)
+int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char *path,
+		    struct lt_error *err)
 {
 	struct lt_str name = lt_path_unpacked(path);
 
 	return lt_str_ends(name, ".bin") ?
-		       lt_catalog_pair(opener, (struct lt_str){ path, name.len - 4 }) :
-		       NULL;
+		       open_pair(out, opener, (struct lt_str){ path, name.len - 4 }, err) :
+		       0;
 }
 
 /* What stands for a checkpoint, or for its index, once their folder has been packed. */
@@ -114,8 +121,8 @@ static int open_source(struct lt_source **out, struct lt_opener opener, const ch
 	int ret;
 
 	/* Megatron's bare tokens could pass for anything, so their index comes first. */
-	if ((*out = lt_catalog_pair_of(opener, path)))
-		return 0;
+	if ((ret = lt_catalog_pair(out, opener, path, err)))
+		return ret < 0 ? ret : 0;
 	/* A save in shards goes by the name that it would have had in one piece. */
 	if (access(path, F_OK) && !access(index, F_OK) &&
 	    (ret = lt_source_open(out, opener, index, err)) != -ENOENT)
@@ -125,7 +132,8 @@ static int open_source(struct lt_source **out, struct lt_opener opener, const ch
 		return ret;
 	if (!access(packed_index(packed, path), F_OK))
 		return lt_source_open(out, opener, packed, err);
-	return (*out = lt_catalog_pair(opener, lt_cstr(path))) ? 0 : ret;
+	ret = open_pair(out, opener, lt_cstr(path), err);
+	return ret > 0 ? 0 : ret ? ret : -ENOENT;
 }
 
 /* A save that changes between one piece and shards moves from one name to the other. */

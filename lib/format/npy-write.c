@@ -25,12 +25,25 @@ int lt_npy_check(const struct lt_tensor *t, struct lt_error *err)
 	return 0;
 }
 
+/* The oldest that will do. Only 3 has UTF-8, in which a byte above C3 starts what Latin-1 lacks. */
 static int version_for(const char *descr)
 {
 	for (const char *c = descr; c && *c; c++)
-		if (*c & 0x80)
+		if ((uint8_t)*c > 0xc3)
 			return 3;
 	return descr && strlen(descr) + TEXT_MAX > UINT16_MAX ? 2 : 1;
+}
+
+static void write_latin1(FILE *out, const char *text)
+{
+	for (const uint8_t *c = (const uint8_t *)text; *c; c++) {
+		if (*c < 0xc2 || !c[1]) {
+			fputc(*c, out);
+			continue;
+		}
+		fputc((c[0] & 3) << 6 | (c[1] & 0x3f), out);
+		c++;
+	}
 }
 
 void lt_npy_header(FILE *out, const struct lt_tensor *t, size_t size)
@@ -43,7 +56,9 @@ void lt_npy_header(FILE *out, const struct lt_tensor *t, size_t size)
 	fputs(LT_NPY_MAGIC, out);
 	lt_write_le(out, (uint64_t)version, 2 + width);
 	fputs("{'descr': ", out);
-	if (t->descr)
+	if (t->descr && version < 3)
+		write_latin1(out, t->descr);
+	else if (t->descr)
 		fputs(t->descr, out);
 	else if (t->dtype == LT_BYTES)
 		fprintf(out, "'|V%" PRIu64 "'", t->itemsize);

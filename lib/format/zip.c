@@ -70,10 +70,10 @@ static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t
 	return 0;
 }
 
-static int find_directory(struct lt_zip *zip, struct lt_error *err)
+static int find_directory(struct lt_zip *zip, size_t comment_max, struct lt_error *err)
 {
 	uint64_t size = zip->source->size;
-	size_t len = lt_min(size, LOCATOR_SIZE + END_SIZE + COMMENT_MAX);
+	size_t len = lt_min(size, LOCATOR_SIZE + END_SIZE + comment_max);
 	char *tail = malloc(len);
 	int ret =
 		tail ? lt_source_read(zip->source, tail, len, size - len, err) : lt_fail_nomem(err);
@@ -85,7 +85,8 @@ static int find_directory(struct lt_zip *zip, struct lt_error *err)
 	for (size_t end = len; end >= END_SIZE && (ret == -ENOENT || ret == -EBADMSG); end--) {
 		size_t at = end - END_SIZE;
 
-		if (is_record(tail + at, "PK\5\6"))
+		/* One whose locator was not read could be taken for a plain one. */
+		if (is_record(tail + at, "PK\5\6") && (at >= LOCATOR_SIZE || len == size))
 			ret = read_end(zip, tail + at, size - len + at, at, err);
 	}
 	if (ret == -ENOENT)
@@ -103,7 +104,10 @@ int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *e
 	int ret;
 
 	*zip = (struct lt_zip){ .source = source };
-	ret = find_directory(zip, err);
+	/* Few have a comment, and looking for one reads members' bytes, which may be damaged. */
+	ret = find_directory(zip, 0, err);
+	if (ret == -EBADMSG)
+		ret = find_directory(zip, COMMENT_MAX, err);
 	if (ret)
 		return ret;
 	/* The recorded count is not used: writers without zip64 let it wrap at 65,536. */

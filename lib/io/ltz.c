@@ -122,7 +122,7 @@ static int read_ends(uint64_t *count, struct lt_source *parent, struct lt_error 
 		return lt_fail(
 			err, -ENOTSUP,
 			"packed in version %" PRIu32
-			" of the .ltz format, and this library reads up to version 1; upgrade it",
+			" of the .ltz format, and this library reads up to version 1; upgrade it (if there is no such version, the header is corrupt)",
 			lt_le32(header + 8));
 	if (memcmp(header, LT_LTZ_HEADER, sizeof(header)) != 0)
 		return lt_fail(err, -EBADMSG, "damaged: the .ltz header is invalid");

@@ -105,6 +105,12 @@ static int open_checked(struct lt_source **out, struct lt_opener opener, const c
 	return ret > 0 ? 0 : lt_fail_in(err, ret, "%s", path);
 }
 
+/* Other content under that name, such as a web page, is left for the formats to name. */
+static bool nearly_ltz(const char magic[8])
+{
+	return !memcmp(magic, LT_LTZ_MAGIC, 4) || !memcmp(magic + 4, &LT_LTZ_MAGIC[4], 4);
+}
+
 int lt_source_unpack(struct lt_source **source, bool headerless, struct lt_error *err)
 {
 	struct lt_source *parent = *source, *stored = lt_source_unchecked(parent);
@@ -118,7 +124,8 @@ int lt_source_unpack(struct lt_source **source, bool headerless, struct lt_error
 		ret = lt_ltz_open(source, parent, err);
 	else if (!ret && lt_zst_recognise(magic) && (named_zst || !headerless))
 		ret = lt_zst_open(source, parent, err);
-	else if (!ret && lt_str_ends(lt_cstr(parent->name), LT_PACKED_ENDING) && headerless)
+	else if (!ret && lt_str_ends(lt_cstr(parent->name), LT_PACKED_ENDING) &&
+		 (headerless || nearly_ltz(magic)))
 		ret = lt_fail(err, -EBADMSG, "damaged: it does not start as .ltz files do");
 	else if (!ret)
 		return 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Packing and unpacking files and folders. */
 #include <dirent.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ struct copy {
 	struct lt_sink sink;
 	bool packing;
 	const char *from;
+	size_t root; /* the length of the path that a walk starts at */
 
 	/* The tensors of the file that is being packed, by offset, and the next of them. */
 	struct region *regions, *next, *end;
@@ -92,10 +94,10 @@ static int copy_file(struct copy *c, const struct lt_table *table, struct lt_sou
 	    (ret = lt_sink_close(&c->sink, err)))
 		return ret;
 	lt_survey_report(&c->survey,
-			 &(struct lt_report){ .path = file->name,
-					      .checksums = table ? "ltz" : NULL,
-					      .bytes_read = lt_source_base(file)->size,
-					      .bytes_written = c->sink.output.position });
+			 (struct lt_report){ .path = file->name,
+					     .checksums = table ? "ltz" : NULL,
+					     .bytes_read = lt_source_base(file)->size,
+					     .bytes_written = c->sink.output.position });
 	return 0;
 }
 
@@ -165,17 +167,60 @@ static int copy_as_it_is(struct copy *c, const char *from, const char *to, struc
 	return ret;
 }
 
+/* The name that a packed save would give this index, or its checksum file. */
+static const char *packed_name(char *buf, const char *path)
+{
+	const char *mark = strstr(lt_path_name(path), ".safetensors" LT_INDEX_ENDING);
+	int stem = mark ? (int)(mark - path + strlen(".safetensors")) : 0;
+
+	if (!mark || fnmatch(LT_INDEX_ENDING "?(" LT_SUMS_ENDING ")", path + stem, FNM_EXTMATCH))
+		return path;
+	return lt_path_format(buf, "%.*s" LT_PACKED_ENDING "%s", stem, path, path + stem);
+}
+
+/* With that name, a later packed save to the folder replaces it, and a plain one leaves it alone.
+ */
+static int pack_index(struct copy *c, const struct lt_table *table, const char *from,
+		      const char *to, struct lt_error *err)
+{
+	char renamed[PATH_MAX + 1];
+	bool all_plain = true;
+
+	for (size_t i = 1; i < table->file_count; i++) {
+		if (lt_is_staged(table->files[i]))
+			return lt_fail(
+				err, -EBUSY,
+				"%s: a save is under way, or was cut off with its shards still hidden; convert it to a new folder first",
+				from);
+		all_plain &= !is_packed(table->files[i]);
+	}
+	return copy_as_it_is(c, from, all_plain ? packed_name(renamed, to) : to, err);
+}
+
+static int pack_other(struct copy *c, const char *from, const char *to, struct lt_error *err)
+{
+	char buf[PATH_MAX + 1];
+	const char *renamed = packed_name(buf, to);
+	/* An index comes before its checksum file, which follows it. */
+	bool follows =
+		renamed != to &&
+		!access(LT_PATH("%.*s", (int)(strrchr(renamed, '.') - renamed), renamed), F_OK);
+
+	return copy_as_it_is(c, from, follows ? renamed : to, err);
+}
+
 static int pack_found(struct copy *c, const char *from, const char *to, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
-	struct lt_source *file;
 	int ret = lt_survey_open(&c->survey, &table, from, err);
+	struct lt_source *file = lt_survey_file(&table, from);
 
-	file = ret > 0 ? lt_survey_file(&table, from) : NULL;
-	if (file && !is_packed(file) && !lt_str_ends(lt_cstr(from), ".json"))
+	if (file && lt_str_ends(lt_cstr(from), ".json"))
+		ret = pack_index(c, &table, from, to, err);
+	else if (file && !is_packed(file))
 		ret = copy_file(c, &table, file, LT_PATH("%s" LT_PACKED_ENDING, to), from, 0, err);
 	else if (ret >= 0)
-		ret = copy_as_it_is(c, from, to, err);
+		ret = pack_other(c, from, to, err);
 	lt_table_destroy(&table);
 	return ret;
 }
@@ -206,10 +251,14 @@ static int unpack_found(struct copy *c, const char *from, const char *to, struct
 static int copy_found(void *arg, const FTSENT *e, struct lt_error *err)
 {
 	struct copy *c = arg;
-	const char *rest = e->fts_level ? e->fts_path + strlen(c->from) : "";
-	const char *to = LT_PATH("%s/%s", LT_IN_STAGE(&c->stage, "data"), rest);
-	int ret;
+	const char *to;
+	int ret = lt_survey_go_on(&c->survey, err);
 
+	if (ret || (ret = lt_survey_check_entry(e, err)))
+		return ret;
+	if (!e->fts_level)
+		c->root = strlen(e->fts_path);
+	to = LT_PATH("%s/%s", LT_IN_STAGE(&c->stage, "data"), e->fts_path + c->root);
 	if (e->fts_info == FTS_D)
 		return mkdir(to, (e->fts_statp->st_mode & 0777) | 0700) ?
 			       lt_fail_sys(err, lt_errno(), "cannot make a folder") :
@@ -256,6 +305,12 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 		return ret;
 	if (folder && c.survey.opts.raw)
 		return lt_fail(err, -EISDIR, "%s: a folder, and a raw layout is for a file", from);
+	/* The name would mislead every other program, and may be that of the original. */
+	if (!folder && !fnmatch(packing ? "*.@(np[yz]|safetensors|zst|idx)" : "*.@(ltz|zst)", to,
+				FNM_CASEFOLD | FNM_EXTMATCH))
+		return lt_fail(err, -EINVAL, "%s: not written: the name of %s", to,
+			       packing ? "a packed file should end in .ltz" :
+					 "an unpacked file should not end in .ltz or .zst");
 	while (folder && len > 1 && to[len - 1] == '/')
 		len--;
 	c.sink.ctx = c.survey.opts.context;

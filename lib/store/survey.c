@@ -2,7 +2,9 @@
 /* Surveys. */
 #include "store/survey.h"
 
+#include <dirent.h>
 #include <fnmatch.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -25,15 +27,22 @@ int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64
 	s->opener = (struct lt_opener){ .ctx = s->opts.context,
 					.unchecked = s->opts.flags & LT_STORE_NO_VERIFY };
 	s->first.code = 0;
+	s->alone = s->stopped = false;
 	if (!ret && s->opts.raw_offset && !s->opts.raw)
 		return lt_fail(err, -EINVAL, "raw_offset needs a raw layout");
 	return ret ? ret : lt_flags_check(s->opts.flags, known_flags, err);
 }
 
-void lt_survey_report(struct lt_survey *s, const struct lt_report *report)
+void lt_survey_report(struct lt_survey *s, struct lt_report report)
 {
-	if (s->opts.report)
-		s->opts.report(report, s->opts.report_arg);
+	report.size = sizeof(report);
+	if (s->opts.report && !s->stopped)
+		s->stopped = s->opts.report(&report, s->opts.report_arg);
+}
+
+int lt_survey_go_on(const struct lt_survey *s, struct lt_error *err)
+{
+	return s->stopped ? lt_fail(err, -ECANCELED, "stopped by the caller") : 0;
 }
 
 void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
@@ -41,7 +50,7 @@ void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor
 {
 	if (!s->first.code)
 		s->first = *why;
-	lt_survey_report(s, &(struct lt_report){ .path = path, .error = why, .tensor = tensor });
+	lt_survey_report(s, (struct lt_report){ .path = path, .error = why, .tensor = tensor });
 }
 
 static bool named(const char *path, const char *pattern)
@@ -93,7 +102,10 @@ int lt_survey_walk(const char *path,
 		   int (*fn)(void *arg, const FTSENT *entry, struct lt_error *err), void *arg,
 		   struct lt_error *err)
 {
-	FTS *fts = fts_open((char *[]){ (char *)path, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
+	char snapshot[80];
+	bool cached = lt_catalog_snapshot(snapshot, sizeof(snapshot), path);
+	const char *root = LT_PATH("%s%s%s", path, cached ? "/" : "", cached ? snapshot : "");
+	FTS *fts = fts_open((char *[]){ (char *)root, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
 	int ret = 0;
 	FTSENT *e;
 
@@ -102,13 +114,6 @@ int lt_survey_walk(const char *path,
 	while (!ret && (e = fts_read(fts))) {
 		if (e->fts_level && lt_str_ends(lt_cstr(e->fts_name), LT_STAGE_ENDING))
 			fts_set(fts, e, FTS_SKIP);
-		else if (e->fts_info == FTS_DC || e->fts_info == FTS_SLNONE)
-			ret = lt_fail(err, e->fts_info == FTS_DC ? -ELOOP : -ENOENT,
-				      "%s: a link that leads %s", e->fts_path,
-				      e->fts_info == FTS_DC ? "back to a folder above it" :
-							      "nowhere");
-		else if (e->fts_errno)
-			ret = lt_fail_sys(err, -e->fts_errno, "%s", e->fts_path);
 		else
 			ret = fn(arg, e, err);
 	}
@@ -118,40 +123,92 @@ int lt_survey_walk(const char *path,
 	return ret;
 }
 
+int lt_survey_check_entry(const FTSENT *e, struct lt_error *err)
+{
+	if (e->fts_info == FTS_DC)
+		return lt_fail(err, -ELOOP, "%s: a link that leads back to a folder above it",
+			       e->fts_path);
+	if (e->fts_info == FTS_SLNONE)
+		return lt_fail(err, -ENOENT, "%s: a link that leads nowhere", e->fts_path);
+	return e->fts_errno ? lt_fail_sys(err, -e->fts_errno, "%s", e->fts_path) : 0;
+}
+
+bool lt_is_staged(const struct lt_source *file)
+{
+	return !fnmatch("*" LT_STAGE_ENDING "/[ab]/*", file->name, 0);
+}
+
 struct tour {
 	struct lt_survey *survey;
 	lt_visit_fn *visit;
 	size_t found;
 };
 
-static int visit_found(void *arg, const FTSENT *e, struct lt_error *err)
+static int is_stage(const struct dirent *entry)
 {
-	struct tour *tour = arg;
+	return lt_str_ends(lt_cstr(entry->d_name), LT_STAGE_ENDING);
+}
+
+/* A checksum file is the only trace of a file that has been lost. A save also leaves them briefly.
+ */
+static int check_not_orphaned(const char *sums, struct lt_error *err)
+{
+	const char *path = LT_PATH("%.*s", (int)(strlen(sums) - strlen(LT_SUMS_ENDING)), sums);
+	struct lt_str folder = lt_path_folder(path);
+	struct dirent **stages = NULL;
+	int count;
+
+	if (!access(path, F_OK) || !access(LT_PATH("%s" LT_PACKED_ENDING, path), F_OK) ||
+	    !access(LT_PATH("%s" LT_ZSTD_ENDING, path), F_OK))
+		return 0;
+	count = scandir(LT_PATH("%.*s.", (int)folder.len, folder.data), &stages, is_stage, NULL);
+	for (int i = 0; i < count; i++)
+		free(stages[i]);
+	free(stages);
+	return count > 0 ?
+		       0 :
+		       lt_fail(err, -ENOENT,
+			       "%s: the file is missing; if it was removed on purpose, delete %s too",
+			       path, sums);
+}
+
+/* Returns 1 if the file is one of ours, 0 if not, or an error. */
+static int visit_file(struct tour *tour, const char *path, struct lt_error *err)
+{
 	struct lt_survey *s = tour->survey;
 	struct lt_opener headerless = { s->opener.ctx, s->opener.unchecked, true };
 	struct lt_table table = { 0 };
-	const char *path = e->fts_path;
 	struct lt_source *file;
-	struct lt_error why;
-	int ret;
+	int ret = lt_survey_open(s, &table, path, err);
 
-	if (e->fts_info != FTS_F)
-		return 0;
-	ret = lt_survey_open(s, &table, path, &why);
-	if (ret > 0 && (file = lt_survey_file(&table, path))) {
+	/* The walk comes to the table's other files by itself, unless they are hidden from it. */
+	for (size_t i = 0; i < table.file_count && !s->stopped; i++)
+		if (!strcmp(table.files[i]->name, path) || lt_is_staged(table.files[i]))
+			tour->visit(s, &table, table.files[i]);
+	if (!ret && (named(path, "*.ltz") || !access(LT_SUMS_OF(path), F_OK)) &&
+	    !(ret = lt_source_open(&file, headerless, path, err))) {
 		tour->visit(s, &table, file);
-	} else if (!ret && (named(path, "*.ltz") || !access(LT_SUMS_OF(path), F_OK))) {
-		ret = lt_source_open(&file, headerless, path, &why);
-		if (!ret) {
-			tour->visit(s, &table, file);
-			lt_source_unref(file);
-			ret = 1;
-		}
+		lt_source_unref(file);
+		ret = 1;
 	}
-	if (ret < 0)
-		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
-	tour->found += !!ret;
 	lt_table_destroy(&table);
+	return !ret && named(path, "*" LT_SUMS_ENDING) ? check_not_orphaned(path, err) : ret;
+}
+
+static int visit_found(void *arg, const FTSENT *e, struct lt_error *err)
+{
+	struct tour *tour = arg;
+	struct lt_error why;
+	int ret = lt_survey_go_on(tour->survey, err);
+
+	if (ret)
+		return ret;
+	ret = lt_survey_check_entry(e, &why);
+	if (!ret && e->fts_info == FTS_F)
+		ret = visit_file(tour, e->fts_path, &why);
+	if (ret < 0)
+		lt_survey_fault(tour->survey, e->fts_path, (struct lt_str){ 0 }, &why);
+	tour->found += !!ret;
 	return 0;
 }
 
@@ -184,10 +241,11 @@ int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, str
 	else
 		ret = lt_catalog_open(&table, s->opener, path, s->opts.raw, s->opts.raw_offset,
 				      &why);
+	s->alone = table.file_count == 1;
+	for (size_t i = 0; !ret && i < table.file_count && !(ret = lt_survey_go_on(s, &why)); i++)
+		visit(s, &table, table.files[i]);
 	if (ret)
 		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
-	for (size_t i = 0; !ret && i < table.file_count; i++)
-		visit(s, &table, table.files[i]);
 	lt_table_destroy(&table);
 	if (s->first.code && err)
 		*err = s->first;

@@ -13,6 +13,8 @@ struct lt_survey {
 	struct lt_store_opts opts; /* with a context */
 	struct lt_opener opener;
 	struct lt_error first; /* fault; its code is 0 if there has been none */
+	bool alone; /* the path is the one file that is visited */
+	bool stopped; /* by the caller */
 };
 
 /* @file is one of the table's. For a headerless file, the table may have no entries. */
@@ -24,7 +26,9 @@ int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64
  * fault. */
 int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, struct lt_error *err);
 
-void lt_survey_report(struct lt_survey *s, const struct lt_report *report);
+void lt_survey_report(struct lt_survey *s, struct lt_report report);
+/* Fails if a report has been answered with a stop. */
+int lt_survey_go_on(const struct lt_survey *s, struct lt_error *err);
 void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
 		     const struct lt_error *why);
 
@@ -36,11 +40,17 @@ struct lt_source *lt_survey_file(const struct lt_table *table, const char *path)
 /* Whether a readable entry's bytes come from @file. */
 bool lt_entry_is_in(const struct lt_entry *entry, struct lt_source *file);
 
-/* Calls @fn for all under @path by name, folders before and after their content, until one fails.
+/*
+ * Calls @fn for all under @path by name, folders before and after their content, until one fails.
+ * A model's folder in the Hugging Face cache stands for its snapshot.
  */
 int lt_survey_walk(const char *path,
 		   int (*fn)(void *arg, const FTSENT *entry, struct lt_error *err), void *arg,
 		   struct lt_error *err);
+/* Fails if the walk could not follow or list @entry. */
+int lt_survey_check_entry(const FTSENT *entry, struct lt_error *err);
+/* Whether a file is a shard that a save which was cut off has left in its hidden folder. */
+bool lt_is_staged(const struct lt_source *file);
 
 /* Gives @take all the bytes of @source in order, in pieces of whole checksum blocks. */
 int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *take, void *arg,

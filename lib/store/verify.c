@@ -2,9 +2,11 @@
 /* Writing checksum files, and checking files against whatever checksums they have. */
 #include <lazytensor/file.h>
 #include <stdlib.h>
+#include <sys/file.h>
 
 #include "base/error.h"
 #include "io/ltz.h"
+#include "io/summed.h"
 #include "store/stage.h"
 #include "store/survey.h"
 
@@ -22,6 +24,41 @@ static int add_piece(void *arg, const void *data, size_t len, struct lt_error *e
 	return 0;
 }
 
+static int ignore(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	return 0;
+}
+
+/* Its checksums would cover rows that it may yet drop. */
+static int check_no_appender(struct lt_disk *disk, struct lt_error *err)
+{
+	int ret = lt_disk_acquire(disk, err);
+
+	if (ret)
+		return ret;
+	if (flock(disk->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
+		ret = lt_fail(err, -EBUSY, "an appender has the file open");
+	flock(disk->fd, LOCK_UN);
+	lt_disk_release(disk);
+	return ret;
+}
+
+/* Summing a folder again is routine, and must not wipe out the evidence of damage in it. */
+static int check_old_sums(struct lt_survey *s, const char *path, struct lt_error *err)
+{
+	struct lt_opener opener = { .ctx = s->opts.context, .headerless = true };
+	struct lt_source *top, *summed;
+	int ret = lt_source_open(&top, opener, path, err);
+
+	if (!ret) {
+		for (summed = top; summed && !lt_source_summed(summed);)
+			summed = summed->parent;
+		ret = summed ? lt_survey_read(s, summed, ignore, NULL, err) : 0;
+		lt_source_unref(top);
+	}
+	return ret == -ESTALE ? 0 : ret;
+}
+
 /* The stage is held throughout, so that no save comes between the file and its checksums. */
 static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *written,
 		      struct lt_error *err)
@@ -32,7 +69,8 @@ static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *wri
 
 	if (!ret && lt_disk_replaced(lt_source_disk(base)))
 		ret = lt_fail(err, -ESTALE, "the file has just been replaced; sum it again");
-	if (!ret && !(ret = lt_sums_resize(&summing.sums, base->size, err)) &&
+	if (!ret && !(ret = check_no_appender(lt_source_disk(base), err)) &&
+	    !(ret = lt_sums_resize(&summing.sums, base->size, err)) &&
 	    !(ret = lt_survey_read(s, base, add_piece, &summing, err)) &&
 	    !(ret = lt_stage_offer_sums(&stage, &summing.sums, err)))
 		ret = lt_stage_settle_sums(&stage, err);
@@ -53,12 +91,13 @@ static void sum_file(struct lt_survey *s, const struct lt_table *table, struct l
 
 	if (lt_source_is_ltz(file))
 		report.checksums = file->guard;
-	else if (write_sums(s, base, &report.bytes_written, &why))
+	else if ((!s->alone && check_old_sums(s, file->name, &why)) ||
+		 write_sums(s, base, &report.bytes_written, &why))
 		report.error = &why;
 	if (report.error)
 		lt_survey_fault(s, file->name, report.tensor, &why);
 	else
-		lt_survey_report(s, &report);
+		lt_survey_report(s, report);
 }
 
 int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err)
@@ -68,11 +107,6 @@ int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_er
 
 	s.opener.unchecked = true;
 	return ret ? ret : lt_survey_run(&s, path, sum_file, err);
-}
-
-static int ignore(void *arg, const void *data, size_t len, struct lt_error *err)
-{
-	return 0;
 }
 
 static size_t scan_all(struct lt_survey *s, const char *path, struct lt_tensor **tensors,
@@ -162,12 +196,11 @@ static void verify_file(struct lt_survey *s, const struct lt_table *table, struc
 	if (ret && !faults)
 		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
 	if (!ret && !faults)
-		lt_survey_report(s,
-				 &(struct lt_report){ .path = file->name,
-						      .checksums = file->guard ? file->guard :
-								   zip	       ? "zip" :
-										 NULL,
-						      .bytes_read = lt_source_base(file)->size });
+		lt_survey_report(s, (struct lt_report){ .path = file->name,
+							.checksums = file->guard ? file->guard :
+								     zip	 ? "zip" :
+										   NULL,
+							.bytes_read = lt_source_base(file)->size });
 }
 
 int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err)

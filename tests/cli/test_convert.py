@@ -74,11 +74,7 @@ def load_sharded(folder):
         *(("u1", (1,) * rank + (last,)) for rank in (12, 13, 14) for last in (1, 10, 100)),
         ([("x", "<f4"), ("y", ">i2", (2, 3)), ("z", [("it's", "S2")])], (4,)),
         (np.dtype([("a", "u1"), ("b", "f8")], align=True), (4,)),
-        pytest.param(
-            [("größe", "f4")],
-            (4,),
-            marks=pytest.mark.xfail(reason="numpy writes Latin-1 names in version 1.0, not 3.0"),
-        ),
+        ([("größe", "f4")], (4,)),
         ([("重さ", "f4"), ("größe", "u1")], (4,)),
         ([(f"field{i}", "u1") for i in range(4000)], (2,)),
     ],

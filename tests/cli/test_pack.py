@@ -1,5 +1,6 @@
 import filecmp
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -137,7 +138,10 @@ def test_a_folder(tool, plain):
     Path("m/vae/kept.safetensors.zst").write_bytes(zstd_frame(plain))
     original = tree("m")
     tool.ok("pack", "m", "packed/")
-    assert set(tree("packed")) == {n + ".ltz" * n.endswith(".safetensors") for n in original}
+    renamed = {re.sub(r"(?<=safetensors)(?=$|\.index)", ".ltz", name) for name in original}
+    assert set(tree("packed")) == renamed
+    assert tool.hashes("packed/model.safetensors.index.json") == EXPECTED
+    assert tool.hashes("packed/model.safetensors") == EXPECTED
     assert tool.hashes("packed") == tool.hashes("packed/vae/linked.safetensors") == EXPECTED
     tool.ok("verify", "packed")
 
