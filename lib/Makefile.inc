@@ -151,6 +151,8 @@ liblazytensor_la_SOURCES = \
 	lib/io/codec.h \
 	lib/io/crc.c \
 	lib/io/crc.h \
+	lib/io/descriptors.c \
+	lib/io/descriptors.h \
 	lib/io/disk.c \
 	lib/io/disk.h \
 	lib/io/engine-threads.c \

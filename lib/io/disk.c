@@ -10,60 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/fork.h"
-
-struct lt_descriptors {
-	pthread_mutex_t lock;
-	/* The open files that can be reopened. The least recently used is the first idle one. */
-	TAILQ_HEAD(, lt_disk) idle, busy;
-	unsigned int open, limit;
-	unsigned int generation; /* of the process whose threads use the busy ones */
-};
-
-static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_error *err)
-{
-	struct lt_descriptors *cache = calloc(1, sizeof(*cache));
-
-	if (!cache)
-		return lt_fail_nomem(err);
-	cache->lock = LT_BUSY_MUTEX;
-	TAILQ_INIT(&cache->idle);
-	TAILQ_INIT(&cache->busy);
-	cache->generation = lt_generation();
-	cache->limit = opts->max_open_files;
-	*out = cache;
-	return 0;
-}
-
-static const struct lt_part_type cache_part = { LT_PART_DESCRIPTORS, make_cache, free, true };
-
-static void lock_cache(struct lt_descriptors *cache)
-{
-	struct lt_disk *disk;
-
-	lt_lock(&cache->lock);
-	if (cache->generation == lt_generation())
-		return;
-	cache->generation = lt_generation();
-	TAILQ_FOREACH(disk, &cache->busy, link)
-		disk->users = 0;
-	TAILQ_CONCAT(&cache->idle, &cache->busy, link);
-}
-
-static void close_descriptors(struct lt_disk *disk)
-{
-	if (disk->fd < 0)
-		return;
-	if (disk->path) {
-		TAILQ_REMOVE(&disk->cache->idle, disk, link);
-		disk->cache->open--;
-	}
-	close(disk->fd);
-	if (disk->direct_fd >= 0)
-		close(disk->direct_fd);
-	disk->fd = -1;
-	disk->direct_fd = -1;
-}
+#include "io/descriptors.h"
 
 /* Returns a descriptor or -errno. Opening without blocking keeps a FIFO from hanging us. */
 static int open_path(const char *path, int access)
@@ -148,68 +95,14 @@ int lt_disk_open_writable(struct lt_disk *disk, struct lt_error *err)
 	return fd < 0 ? lt_fail_sys(err, lt_errno(), "cannot duplicate the descriptor") : fd;
 }
 
-/* Needs the cache's lock. Files in use are never closed, so the limit can be passed for a while. */
-static void admit(struct lt_disk *disk, int fd)
-{
-	struct lt_descriptors *cache = disk->cache;
-
-	disk->fd = fd;
-	if (!disk->path)
-		return;
-	while (cache->open >= cache->limit && !TAILQ_EMPTY(&cache->idle))
-		close_descriptors(TAILQ_FIRST(&cache->idle));
-	TAILQ_INSERT_TAIL(&cache->idle, disk, link);
-	cache->open++;
-}
-
-/* Returns the descriptor, or -1 if it is closed and @spare is too. Takes over @spare. */
-static int claim(struct lt_disk *disk, int spare)
-{
-	int fd;
-
-	lock_cache(disk->cache);
-	if (disk->fd < 0 && spare >= 0)
-		admit(disk, spare);
-	fd = disk->fd;
-	if (fd >= 0 && !disk->users++ && disk->path) {
-		TAILQ_REMOVE(&disk->cache->idle, disk, link);
-		TAILQ_INSERT_TAIL(&disk->cache->busy, disk, link);
-	}
-	lt_unlock(&disk->cache->lock);
-	if (spare >= 0 && spare != fd)
-		close(spare);
-	return fd;
-}
-
 /* Opening can wait for a server, so it is done without the lock. */
 int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
 {
-	int fd = claim(disk, -1);
+	int fd = lt_descriptor_claim(disk, -1);
 
 	if (fd < 0 && (fd = reopen(disk, O_RDONLY, err)) >= 0)
-		claim(disk, fd);
+		lt_descriptor_claim(disk, fd);
 	return fd < 0 ? fd : 0;
-}
-
-void lt_disk_release(struct lt_disk *disk)
-{
-	lock_cache(disk->cache);
-	if (!--disk->users && disk->path) {
-		TAILQ_REMOVE(&disk->cache->busy, disk, link);
-		TAILQ_INSERT_TAIL(&disk->cache->idle, disk, link);
-	}
-	lt_unlock(&disk->cache->lock);
-}
-
-bool lt_disk_crowded_out(struct lt_disk *disk)
-{
-	struct lt_descriptors *cache = disk->cache;
-	bool full;
-
-	lock_cache(cache);
-	full = disk->fd < 0 && cache->open >= cache->limit && TAILQ_EMPTY(&cache->idle);
-	lt_unlock(&cache->lock);
-	return full;
 }
 
 static unsigned int sector_of(int fd)
@@ -308,7 +201,7 @@ static int disk_readv(struct lt_source *source, struct iovec *iov, int count, ui
 static int disk_check(struct lt_source *source, struct lt_error *err)
 {
 	struct lt_disk *disk = container_of(source, struct lt_disk, source);
-	int fd = claim(disk, -1), ret = check_same(disk, fd, err);
+	int fd = lt_descriptor_claim(disk, -1), ret = check_same(disk, fd, err);
 
 	if (fd >= 0)
 		lt_disk_release(disk);
@@ -319,9 +212,7 @@ static void disk_free(struct lt_source *source)
 {
 	struct lt_disk *disk = container_of(source, struct lt_disk, source);
 
-	lock_cache(disk->cache);
-	close_descriptors(disk);
-	lt_unlock(&disk->cache->lock);
+	lt_descriptor_drop(disk);
 	lt_disk_close_window(disk);
 	pthread_mutex_destroy(&disk->lock);
 	free(disk->path);
@@ -357,7 +248,7 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, char *
 			err, -ESPIPE,
 			"not a regular file; save a pipe's or device's content to a file first");
 	else
-		ret = lt_context_part((void **)&disk->cache, ctx, &cache_part, err);
+		ret = lt_descriptors_of(&disk->cache, ctx, err);
 	if (!ret)
 		ret = lt_source_init(&disk->source, &disk_ops, ctx, name,
 				     (uint64_t)disk->opened.st_size, err);
@@ -374,9 +265,7 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, char *
 	/* tmpfs is memory, though holes in it count as uncached. */
 	disk->no_direct = !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;
 	pthread_mutex_init(&disk->lock, NULL);
-	lock_cache(disk->cache);
-	admit(disk, fd);
-	lt_unlock(&disk->cache->lock);
+	lt_descriptor_keep(disk, fd);
 	*out = disk;
 	return 0;
 }

@@ -47,8 +47,7 @@ struct lt_disk *lt_source_disk(struct lt_source *source);
 
 /* Whether the name that it was opened by now leads to another file, or to none. */
 bool lt_disk_replaced(struct lt_disk *disk);
-/* For a disk that nobody else uses yet: it ends at @size, and whatever happens after that is no
- * change. */
+/* For a disk that nobody else uses yet: it ends at @size, and nothing after that is a change. */
 void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size);
 
 /* Keeps disk->fd open until lt_disk_release(). */
