@@ -14,8 +14,7 @@ struct lt_appender;
 
 enum {
 	LT_APPEND_REPLACE = 1 << 0, /* start with no rows, even if the file exists */
-	/* Write no checksum file, and remove an old one. Open readers then get -ESTALE on writes.
-	 */
+	/* Write no checksum file, and remove an old one. Writes then give readers -ESTALE. */
 	LT_APPEND_NO_CHECKSUMS = 1 << 1,
 };
 

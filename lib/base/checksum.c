@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* xxHash's code, for one instruction set. Its own choice at run time is not in its static library.
- */
+/* xxHash's code, for one instruction set. Its static library makes no choice at run time. */
 #include "base/checksum.h"
 
 #define XXH_INLINE_ALL

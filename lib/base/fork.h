@@ -28,8 +28,7 @@ void lt_unlock(pthread_mutex_t *mutex);
 void lt_fork_hold(void);
 void lt_fork_release(void);
 
-/* A descriptor that holds a flock(). A child closes its copy, or the lock would outlive our death.
- */
+/* A descriptor that holds a flock(). A child closes its copy, lest the lock outlive us. */
 struct lt_lock_fd {
 	LIST_ENTRY(lt_lock_fd) link;
 	int fd;

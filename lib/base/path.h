@@ -13,8 +13,7 @@
 #define LT_INDEX_ENDING ".index.json"
 #define LT_STAGE_ENDING ".ltsave"
 
-/* A path that lasts to the end of the block. One that is too long is left so, for calls to refuse.
- */
+/* A path that lasts to the end of the block. One too long is left so, for calls to refuse. */
 #define LT_PATH(...) lt_path_format((char[PATH_MAX + 1]){ 0 }, __VA_ARGS__)
 __attribute__((format(printf, 2, 3))) const char *lt_path_format(char *buf, const char *fmt, ...);
 

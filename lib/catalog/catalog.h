@@ -31,8 +31,7 @@ int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char 
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err);
 
-/* Gives the subfolder in use, if @folder is a model's in the Hugging Face cache. 80 bytes will do.
- */
+/* The subfolder in use, if @folder is a model's in the Hugging Face cache. 80 bytes will do. */
 bool lt_catalog_snapshot(char *out, size_t size, const char *folder);
 
 /* shards.c */

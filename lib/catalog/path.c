@@ -156,8 +156,7 @@ int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char 
 		if (ret)
 			return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) : ret;
 		ret = parse_checked(table, source, true, err);
-		/* Shards change only after their index, so they are of one save if that still
-		 * stands. */
+		/* Shards change after their index, so if that stands they are of one save. */
 		overtaken = (ret || table->file_count > 1) &&
 			    lt_disk_replaced(lt_source_disk(lt_source_base(source)));
 		lt_source_unref(source);

@@ -80,8 +80,7 @@ static int verify(struct lt_gather *g, struct lt_shard *s, struct lt_block b, st
 	return 0;
 }
 
-/* Advises on the blocks that are not ready, or else verifies them. Returns 1 if it met any to
- * verify. */
+/* Advises on blocks that are not ready, or else verifies them. Returns 1 if any needed that. */
 static int visit(struct lt_gather *g, bool advising, struct lt_error *err)
 {
 	bool unverified = false;

@@ -33,8 +33,7 @@ int lt_sums_pending(struct lt_disk **out, struct lt_context *ctx, const char *pa
 
 	if (ret <= 0)
 		return ret;
-	/* A save that gives up removes its checksums before its data, so look in the other order.
-	 */
+	/* A save that gives up removes its checksums before its data, so look in reverse. */
 	if (!access(LT_STAGED(path, "data"), F_OK))
 		ret = 0;
 	else if (errno != ENOENT)
@@ -116,8 +115,7 @@ int lt_source_unpack(struct lt_source **source, bool headerless, struct lt_error
 	struct lt_source *parent = *source, *stored = lt_source_unchecked(parent);
 	bool named_zst = lt_str_ends(lt_cstr(parent->name), LT_ZSTD_ENDING);
 	char magic[8] = { 0 };
-	/* A damaged magic is found when the header is read, which can also tell what else is hit.
-	 */
+	/* A damaged magic is found with the header, which can also tell what else is hit. */
 	int ret = lt_source_read(stored, magic, lt_min(stored->size, sizeof(magic)), 0, err);
 
 	if (!ret && !memcmp(magic, LT_LTZ_MAGIC, sizeof(magic)))

@@ -74,8 +74,7 @@ static uint8_t choose_bias(const char *in, size_t n, size_t width)
 	return best;
 }
 
-/* Returns the frame's size, 0 if that would be over @room, or -ENOMEM. A @level of 0 is Huffman
- * alone. */
+/* Returns the frame's size, 0 if over @room, or -ENOMEM. A @level of 0 is Huffman alone. */
 static ssize_t code(ZSTD_CCtx *zstd, char *out, size_t room, const char *in, size_t n, int level)
 {
 	size_t size;

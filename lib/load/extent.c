@@ -185,8 +185,7 @@ void lt_extent_read(struct lt_chunk *chunk)
 	struct lt_source *source = source_of(chunk);
 	struct lt_disk *disk = chunk->length ? lt_source_stored(source) : NULL;
 
-	/* What is cold and packed comes through the page cache, while the chunk queues once more.
-	 */
+	/* What is cold and packed comes through the page cache, while the chunk queues again. */
 	if (!disk && !chunk->advised && lt_source_advise(source, chunk->start, chunk->length)) {
 		chunk->advised = true;
 		lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);

@@ -148,7 +148,7 @@ static int copy_metadata(struct lt_save *s, const struct lt_pair *given, struct 
 				       LT_SHOW(given[i].key));
 		size += given[i].key.len + given[i].value.len;
 	}
-	s->opts.metadata = pairs = malloc(size + 1);
+	s->opts.metadata = pairs = calloc(1, size + 1);
 	if (!pairs)
 		return lt_fail_nomem(err);
 	room = (char *)(pairs + count);

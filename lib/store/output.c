@@ -46,8 +46,7 @@ int lt_sync_folder(const char *path, struct lt_error *err)
 	return ret ? lt_fail_sys(err, ret, "cannot sync the folder") : 0;
 }
 
-/* Returns a descriptor or an error. It is never more open to others than the file that it replaces.
- */
+/* Returns a descriptor or an error. It is never more open to others than the file @like. */
 static int create(const char *path, const char *like, struct lt_error *err)
 {
 	struct stat old;

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A new file, written from front to back, with its checksums. Messages leave naming it to the
- * caller. */
+/* A new file, written front to back, with its checksums. The caller names it in messages. */
 #ifndef LT_STORE_OUTPUT_H
 #define LT_STORE_OUTPUT_H
 

@@ -178,8 +178,7 @@ static const char *packed_name(char *buf, const char *path)
 	return lt_path_format(buf, "%.*s" LT_PACKED_ENDING "%s", stem, path, path + stem);
 }
 
-/* With that name, a later packed save to the folder replaces it, and a plain one leaves it alone.
- */
+/* With that name, a later packed save to the folder replaces it, and a plain one does not. */
 static int pack_index(struct copy *c, const struct lt_table *table, const char *from,
 		      const char *to, struct lt_error *err)
 {

@@ -156,7 +156,7 @@ static int save_new(struct lt_save **out, const char *path, const struct lt_save
 	if (!ret && background)
 		ret = lt_thread_start(&s->thread, "lt-save", run, s, err);
 	if (ret) {
-		ret = lt_stage_fail(&s->stage, ret, path, err);
+		lt_stage_fail(&s->stage, ret, path, err);
 		destroy(s);
 		return ret;
 	}

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where a file's bytes go: to the disk as they are, or packed. Messages leave naming it to the
- * caller. */
+/* Where a file's bytes go: to the disk as they are, or packed. The caller names it in messages. */
 #ifndef LT_STORE_SINK_H
 #define LT_STORE_SINK_H
 

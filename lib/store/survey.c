@@ -149,8 +149,7 @@ static int is_stage(const struct dirent *entry)
 	return lt_str_ends(lt_cstr(entry->d_name), LT_STAGE_ENDING);
 }
 
-/* A checksum file is the only trace of a file that has been lost. A save also leaves them briefly.
- */
+/* A checksum file is the only trace of a lost file. A save also leaves them briefly. */
 static int check_not_orphaned(const char *sums, struct lt_error *err)
 {
 	const char *path = LT_PATH("%.*s", (int)(strlen(sums) - strlen(LT_SUMS_ENDING)), sums);
@@ -267,9 +266,11 @@ int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *ta
 	uint64_t done = 0;
 	int ret;
 
-	if (!source->size ||
-	    (ret = lt_tensor_describe(&bytes, &layout, (struct lt_naming){ 0 }, err)))
-		return source->size ? ret : 0;
+	if (!source->size)
+		return 0;
+	ret = lt_tensor_describe(&bytes, &layout, (struct lt_naming){ 0 }, err);
+	if (ret)
+		return ret;
 	bytes->storage = lt_storage_lazy(source);
 	if (bytes->storage)
 		bytes->storage->whole_file = true;

@@ -22,8 +22,7 @@ typedef void lt_visit_fn(struct lt_survey *s, const struct lt_table *table, stru
 
 int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64_t known_flags,
 		   struct lt_error *err);
-/* Visits each file that @path is made of, or each tensor file and index under it. Returns the first
- * fault. */
+/* Visits each file of @path, or each tensor file and index under it. Returns the first fault. */
 int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, struct lt_error *err);
 
 void lt_survey_report(struct lt_survey *s, struct lt_report report);
