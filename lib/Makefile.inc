@@ -17,6 +17,7 @@ headers_HEADERS = \
 	include/lazytensor/load.h \
 	include/lazytensor/loader.h \
 	include/lazytensor/map.h \
+	include/lazytensor/meta.h \
 	include/lazytensor/save.h \
 	include/lazytensor/scan.h \
 	include/lazytensor/sparse.h \
@@ -59,6 +60,7 @@ liblazytensor_la_SOURCES = \
 	lib/catalog/glob.c \
 	lib/catalog/path.c \
 	lib/catalog/shards.c \
+	lib/catalog/split.c \
 	lib/compute/call.c \
 	lib/compute/call.h \
 	lib/compute/copy.c \
@@ -72,6 +74,7 @@ liblazytensor_la_SOURCES = \
 	lib/compute/element/floats.h \
 	lib/compute/element/fold.h \
 	lib/compute/element/map.h \
+	lib/compute/element/quant.h \
 	lib/compute/element/series.h \
 	lib/compute/element/tally.h \
 	lib/compute/element/value.h \
@@ -124,23 +127,39 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/warmer.h \
 	lib/device/device.c \
 	lib/device/device.h \
+	lib/format/archive.c \
 	lib/format/format.c \
 	lib/format/format.h \
+	lib/format/gguf.c \
 	lib/format/json.c \
 	lib/format/json.h \
 	lib/format/llmc.c \
 	lib/format/megatron.c \
+	lib/format/meta.c \
 	lib/format/npy-type.c \
 	lib/format/npy-type.h \
 	lib/format/npy-write.c \
 	lib/format/npy.c \
 	lib/format/npy.h \
 	lib/format/npz.c \
+	lib/format/pickle-opcodes.h \
+	lib/format/pickle-value.c \
+	lib/format/pickle-value.h \
+	lib/format/pickle.c \
+	lib/format/pickle.h \
 	lib/format/raw.c \
 	lib/format/safetensors-write.c \
 	lib/format/safetensors.c \
+	lib/format/stranger.c \
 	lib/format/table.c \
 	lib/format/table.h \
+	lib/format/tape.c \
+	lib/format/tape.h \
+	lib/format/torch-old.c \
+	lib/format/torch-tensor.c \
+	lib/format/torch-walk.c \
+	lib/format/torch-zip.c \
+	lib/format/torch.h \
 	lib/format/write.h \
 	lib/format/zip-write.c \
 	lib/format/zip.c \
@@ -218,6 +237,7 @@ liblazytensor_la_SOURCES = \
 	lib/store/sink.h \
 	lib/store/stage.c \
 	lib/store/stage.h \
+	lib/store/sum.c \
 	lib/store/supply.c \
 	lib/store/supply.h \
 	lib/store/survey.c \
@@ -228,6 +248,8 @@ liblazytensor_la_SOURCES = \
 	lib/tensor/dtype.c \
 	lib/tensor/dtype.h \
 	lib/tensor/map.c \
+	lib/tensor/quirks.c \
+	lib/tensor/quirks.h \
 	lib/tensor/reshape.c \
 	lib/tensor/slice.c \
 	lib/tensor/storage.c \
@@ -263,8 +285,10 @@ simd_sources = \
 	lib/compute/simd/fold.c \
 	lib/compute/simd/isa.h \
 	lib/compute/simd/kernels.h \
+	lib/compute/simd/lanes.h \
 	lib/compute/simd/map.c \
 	lib/compute/simd/move.c \
+	lib/compute/simd/quant.c \
 	lib/compute/simd/table.c \
 	lib/compute/simd/tally.c \
 	lib/compute/simd/usual.c \

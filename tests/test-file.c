@@ -37,7 +37,8 @@ static void check_file(struct lt_file *file)
 
 START_TEST(a_catalog_lists_names_and_metadata)
 {
-	struct lt_str key, value;
+	struct lt_meta value;
+	struct lt_str key;
 	struct lt_file *file;
 	struct lt_tensor *t;
 	size_t index;
@@ -51,7 +52,7 @@ START_TEST(a_catalog_lists_names_and_metadata)
 	ck_assert_str_eq(lt_file_name(file, 1).data, "t1");
 	ck_assert_ptr_null(lt_file_name(file, 3).data);
 	ck_assert(lt_file_metadata(file, 0, &key, &value) && !strcmp(key.data, "format") &&
-		  !strcmp(value.data, "pt"));
+		  !strcmp(value.text.data, "pt"));
 	ck_assert(!lt_file_metadata(file, 1, &key, &value));
 
 	OK(lt_file_find(&index, file, (struct lt_str){ "t2 and more", 2 }, &err));

@@ -178,8 +178,10 @@ START_TEST(a_save_needs_nothing_of_its_callers)
 	lt_save_free(job);
 	check_stored_noise(MODEL, "name", SIZE, 0);
 	OK(lt_file_open(&file, "m-00002-of-00002.safetensors", NULL, &err));
-	ck_assert(lt_file_metadata(file, 0, &metadata.key, &metadata.value));
-	check_bytes(metadata.value.data, "name", 4);
+	struct lt_meta value;
+
+	ck_assert(lt_file_metadata(file, 0, &metadata.key, &value));
+	check_bytes(value.text.data, "name", 4);
 	lt_file_unref(file);
 }
 END_TEST

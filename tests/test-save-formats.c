@@ -184,14 +184,15 @@ static void check_text(struct lt_str got, struct lt_str want)
 
 static void check_metadata(const char *path, const struct lt_pair *want, size_t count)
 {
-	struct lt_str key, value;
+	struct lt_meta value;
+	struct lt_str key;
 	struct lt_file *file;
 
 	OK(lt_file_open(&file, path, NULL, &err));
 	for (size_t i = 0; i < count; i++) {
 		ck_assert(lt_file_metadata(file, i, &key, &value));
 		check_text(key, want[i].key);
-		check_text(value, want[i].value);
+		check_text(value.text, want[i].value);
 	}
 	ck_assert(!lt_file_metadata(file, count, &key, &value));
 	lt_file_unref(file);

@@ -85,7 +85,8 @@ static int load_tensor(int number, const struct lt_file *file, size_t i, struct 
 
 int load_version(const char *path, struct lt_context *ctx, struct lt_error *why)
 {
-	struct lt_str key, value;
+	struct lt_meta value;
+	struct lt_str key;
 	struct lt_file *file;
 	char text[12];
 	bool labelled;
@@ -99,7 +100,7 @@ int load_version(const char *path, struct lt_context *ctx, struct lt_error *why)
 	labelled = strcmp(lt_file_format(file), "safetensors") != 0;
 	for (size_t i = 0; lt_file_metadata(file, i, &key, &value); i++)
 		if (key.len == 7 && !memcmp(key.data, "version", 7))
-			labelled = value.len == 3 && !memcmp(value.data, text, 3);
+			labelled = value.text.len == 3 && !memcmp(value.text.data, text, 3);
 	if (ret > 0 && (!labelled || lt_file_count(file) != TENSORS))
 		ret = -EDOM;
 	lt_file_unref(file);

@@ -6,7 +6,17 @@
 
 bool is_real(enum lt_dtype dtype)
 {
-	return lt_dtype_kind(dtype) != LT_KIND_OPAQUE && lt_dtype_kind(dtype) != LT_KIND_COMPLEX;
+	return lt_dtype_casts(LT_F32, dtype);
+}
+
+bool is_opaque(enum lt_dtype dtype)
+{
+	return lt_dtype_kind(dtype) != LT_KIND_COMPLEX && !lt_dtype_casts(dtype, LT_F32);
+}
+
+bool is_quantised(const struct lt_tensor *t)
+{
+	return lt_dtype_kind(lt_tensor_dtype(t)) == LT_KIND_QUANTISED;
 }
 
 uint64_t dtype_bits(enum lt_dtype dtype)
@@ -16,7 +26,9 @@ uint64_t dtype_bits(enum lt_dtype dtype)
 
 enum lt_dtype cast_dtype(const struct lt_tensor *t, enum lt_dtype as)
 {
-	return as && lt_dtype_kind(lt_tensor_dtype(t)) == LT_KIND_FLOAT ? as : lt_tensor_dtype(t);
+	bool weight = lt_dtype_kind(lt_tensor_dtype(t)) == LT_KIND_FLOAT || is_quantised(t);
+
+	return as && weight ? as : lt_tensor_dtype(t);
 }
 
 uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as)
@@ -34,6 +46,10 @@ int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_err
 	uint64_t count = lt_tensor_numel(t);
 	struct lt_str name = lt_tensor_name(t);
 
+	if (!lt_dtype_casts(lt_tensor_dtype(t), cast_dtype(t, args->as)))
+		return fail(err, -ENOTSUP, args->path, &name,
+			    "dequantising %s is not supported; it loads only as stored",
+			    lt_dtype_name(lt_tensor_dtype(t)));
 	if (cast_dtype(t, args->as) == lt_tensor_dtype(t) ||
 	    !(count % 8 * dtype_bits(args->as) % 8))
 		return 0;

@@ -38,15 +38,23 @@ static bool has_shards(const char *path)
 	return found;
 }
 
+/* safetensors has only strings, so other values become JSON. Each value is from malloc(). */
 static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
 {
 	bool indexed = !fnmatch("*.json", lt_file_part(file, 0), FNM_CASEFOLD);
 	struct lt_pair pair, *pairs = NULL;
+	struct lt_meta value;
 
-	for (size_t i = 0; lt_file_metadata(file, i, &pair.key, &pair.value); i++) {
+	for (size_t i = 0; lt_file_metadata(file, i, &pair.key, &value); i++) {
 		/* That describes the old shards. */
 		if (indexed && !strcmp(pair.key.data, "total_size"))
 			continue;
+		if (value.type == LT_META_TEXT)
+			pair.value = (struct lt_str){ memcpy(must(malloc(value.text.len + 1)),
+							     value.text.data, value.text.len),
+						      value.text.len };
+		else
+			pair.value = str_of(meta_json(&value));
 		pairs = must(reallocarray(pairs, *count + 1, sizeof(*pairs)));
 		pairs[(*count)++] = pair;
 	}
@@ -84,6 +92,8 @@ static int save(const struct model *model, const struct args *args, const char *
 		     "the metadata was left out, as only .safetensors holds any");
 		warn_about(&note);
 	}
+	while (pair_count)
+		free((char *)pairs[--pair_count].value.data);
 	free(pairs);
 	free(items);
 	return ret;

@@ -62,8 +62,8 @@ static void classify(struct pair *p)
 		p->status = SHAPE;
 	else if (x != y || lt_tensor_itemsize(a) != lt_tensor_itemsize(b))
 		p->status = DTYPE;
-	p->compared = p->status == SAME || (p->status == DTYPE && x != LT_BYTES && y != LT_BYTES &&
-					    is_real(x) == is_real(y));
+	p->compared = p->status == SAME || (p->status == DTYPE && !is_opaque(x) && !is_opaque(y) &&
+					    lt_dtype_casts(x, LT_F32) == lt_dtype_casts(y, LT_F32));
 }
 
 /* An npy file's array has no name of its own. */
@@ -147,8 +147,7 @@ static void count_unpaired(struct diff *d)
 /* Elements that share bytes come as F32, which holds each exactly, so that any run can be cut. */
 static enum lt_dtype scanned_as(const struct lt_tensor *t)
 {
-	return lt_tensor_itemsize(t) || lt_tensor_dtype(t) == LT_BYTES ? lt_tensor_dtype(t) :
-									 LT_F32;
+	return lt_tensor_itemsize(t) || is_opaque(lt_tensor_dtype(t)) ? lt_tensor_dtype(t) : LT_F32;
 }
 
 static void start_scan(struct diff *d, int which)
@@ -188,6 +187,15 @@ static bool refill(struct side *s, size_t index)
 	return s->span.nbytes;
 }
 
+/* Of an element; or of a block, which then counts as one. */
+static uint64_t opaque_size(const struct lt_tensor *t)
+{
+	enum lt_dtype dtype = lt_tensor_dtype(t);
+
+	return is_quantised(t) ? lt_dtype_nbytes(dtype, lt_dtype_block(dtype)) :
+				 lt_tensor_itemsize(t);
+}
+
 /* @done bytes have been compared before. Counts each element once, even if it comes in two runs. */
 static void compare_opaque(struct difference *d, const struct side *sides, uint64_t length,
 			   uint64_t done, uint64_t itemsize, uint64_t *last_changed)
@@ -210,7 +218,7 @@ static void compare_pair(struct side *sides, struct pair *p)
 
 	for (int i = 0; i < 2; i++) {
 		dtypes[i] = scanned_as(p->tensors[i]);
-		sides[i].unit = dtypes[i] == LT_BYTES ? 1 : lt_dtype_nbytes(dtypes[i], 1);
+		sides[i].unit = is_opaque(dtypes[i]) ? 1 : lt_dtype_nbytes(dtypes[i], 1);
 		sides[i].span = (struct lt_span){ 0 };
 		sides[i].failed = false;
 	}
@@ -219,9 +227,9 @@ static void compare_pair(struct side *sides, struct pair *p)
 			 y = sides[1].span.nbytes / sides[1].unit;
 		uint64_t count = x < y ? x : y;
 
-		if (dtypes[0] == LT_BYTES)
+		if (is_opaque(dtypes[0]))
 			compare_opaque(&p->difference, sides, count, done,
-				       lt_tensor_itemsize(p->tensors[0]), &last_changed);
+				       opaque_size(p->tensors[0]), &last_changed);
 		else
 			compare_runs(&p->difference, sides[0].span.data, dtypes[0],
 				     sides[1].span.data, dtypes[1], count, &sides->args);

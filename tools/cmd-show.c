@@ -61,7 +61,7 @@ static int open_view(struct lt_tensor **out, const struct lt_file *file,
 /* The edges of rows that start within a byte are no view, but those of all the values are. */
 static bool needs_flattening(const struct lt_tensor *t, const struct args *args)
 {
-	return is_elided(t, args) && lt_tensor_dtype(t) != LT_BYTES &&
+	return is_elided(t, args) && lt_tensor_dtype(t) != LT_BYTES && !is_quantised(t) &&
 	       (uint64_t)lt_tensor_shape(t)[lt_tensor_rank(t) - 1] % 8 *
 		       dtype_bits(lt_tensor_dtype(t)) % 8;
 }
@@ -101,11 +101,18 @@ static int show(struct lt_context *context, struct lt_tensor *t, const char *ind
 		const struct args *args, struct lt_error *err)
 {
 	struct lt_str name = lt_tensor_name(t);
+	struct args shown = *args;
 	struct lt_tensor *flat = NULL;
 	char *heading;
 	int ret;
 
-	if (args->as && !is_real(lt_tensor_dtype(t)))
+	if (is_quantised(t)) {
+		shown.as = args->as ? args->as : LT_F32;
+		args = &shown;
+		if ((ret = cast_check(t, args, err)))
+			return ret;
+	}
+	if (args->as && !lt_dtype_casts(lt_tensor_dtype(t), LT_F32))
 		return fail(err, -ENOTSUP, args->path, &name,
 			    "%s cannot be cast to %s: casts are between real numbers",
 			    lt_dtype_name(lt_tensor_dtype(t)), lt_dtype_name(args->as));

@@ -85,7 +85,7 @@ static int record(size_t index, const struct lt_stats *stats, const struct lt_er
 	struct job *job = arg;
 	const struct lt_tensor *t = job->model.tensors[index];
 
-	if (failure && is_real(lt_tensor_dtype(t))) {
+	if (failure && (is_real(lt_tensor_dtype(t)) || is_quantised(t))) {
 		model_fail(&job->model, index, failure);
 	} else if (job->lines) {
 		fill_line(&job->lines[index], stats);

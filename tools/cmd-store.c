@@ -31,10 +31,11 @@ static int record(const struct lt_report *r, void *arg)
 				       "error", r->error->message)));
 	} else {
 		json_array_append_new(
-			t->files, must(json_pack("{s:o,s:s?,s:I,s:I}", "path", path_json(r->path),
-						 "checksums", r->checksums, "bytes_read",
-						 (json_int_t)r->bytes_read, "bytes_written",
-						 (json_int_t)r->bytes_written)));
+			t->files,
+			must(json_pack("{s:o,s:s?,s:I,s:I,s:s*}", "path", path_json(r->path),
+				       "checksums", r->checksums, "bytes_read",
+				       (json_int_t)r->bytes_read, "bytes_written",
+				       (json_int_t)r->bytes_written, "remarks", r->remarks)));
 		if (t->print && !t->args->json)
 			t->print(path, r);
 	}
@@ -106,6 +107,8 @@ static void print_verified(const char *path, const struct lt_report *r)
 	else
 		printf("%s: readable, but it has no checksums; 'tensor-inspect sum' makes them\n",
 		       path);
+	if (r->remarks)
+		printf("%s: untidy, but harmless: %s\n", path, r->remarks);
 }
 
 int cmd_verify(const struct args *args)

@@ -64,7 +64,7 @@ static int64_t row_edge(const struct grid *g, const struct lt_tensor *t, enum lt
 	int64_t edge = (g->columns - 2 * g->rank - (int)strlen("...")) / (2 * cell);
 
 	/* Four elements of 4 or 6 bits are whole bytes. */
-	if (is_packed(t))
+	if (is_packed(t) && !is_quantised(t))
 		return 4;
 	return edge < 2 ? 2 : edge > ROW_EDGE_MAX ? ROW_EDGE_MAX : edge;
 }
@@ -148,6 +148,29 @@ static int load_shown_packed(struct lt_tensor **out, struct grid *g, struct lt_t
 		ret = lt_tensor_reinterpret(out, loaded, lt_tensor_dtype(t), err);
 	lt_tensor_unref(loaded);
 	lt_tensor_unref(bytes);
+	return ret;
+}
+
+/* The rows that are shown are loaded whole, as F32, and their edges are taken from that. */
+static int load_shown_quantised(struct lt_tensor **out, struct grid *g, struct lt_tensor *t,
+				const struct args *args, struct lt_error *err)
+{
+	struct axis *last = &g->axes[g->rank - 1], row = *last;
+	struct lt_compute_opts opts = { .size = sizeof(opts), .dtype = LT_F32 };
+	struct lt_tensor *rows = NULL, *values = NULL;
+	int ret;
+
+	*last = (struct axis){ .size = row.size, .head = row.size };
+	ret = load_shown(&rows, g, t, args, err);
+	*last = row;
+	if (!ret)
+		ret = lt_copy(&values, rows, &opts, err);
+	if (!ret && shown(last) < last->size)
+		ret = view_edges(out, values, (int)lt_tensor_rank(values) - 1, last, err);
+	else if (!ret)
+		*out = lt_tensor_ref(values);
+	lt_tensor_unref(values);
+	lt_tensor_unref(rows);
 	return ret;
 }
 
@@ -290,8 +313,9 @@ int print_grid(struct lt_context *context, struct lt_tensor *t, const struct arg
 		g.axes[d].size = g.axes[d].head = lt_tensor_shape(t)[d];
 	if (is_elided(t, args)) {
 		choose_edges(&g, t, args->as ? args->as : lt_tensor_dtype(t));
-		ret = is_packed(t) ? load_shown_packed(&edges, &g, t, args, err) :
-				     load_shown(&edges, &g, t, args, err);
+		ret = is_quantised(t) ? load_shown_quantised(&edges, &g, t, args, err) :
+		      is_packed(t)    ? load_shown_packed(&edges, &g, t, args, err) :
+					load_shown(&edges, &g, t, args, err);
 	}
 	if (!ret)
 		ret = print_values(&g, edges ? edges : t, args, heading, err);

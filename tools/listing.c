@@ -19,19 +19,30 @@ static json_t *entry_json(const struct lt_tensor *t, enum lt_dtype as, const uin
 	return entry;
 }
 
+char *meta_json(const struct lt_meta *value)
+{
+	size_t size = lt_meta_json(NULL, 0, value) + 1;
+	char *text = must(malloc(size));
+
+	lt_meta_json(text, size, value);
+	return text;
+}
+
 /* Row by row, as a tree of a million tensors would take a gigabyte. */
 static void print_json(const struct model *model, enum lt_dtype as, const uint64_t *digests)
 {
-	json_t *metadata = must(json_object());
 	const char *separator = "\n";
-	struct lt_str key, value;
+	struct lt_meta key = { .type = LT_META_TEXT }, value;
 
-	for (size_t i = 0; lt_file_metadata(model->file, i, &key, &value); i++)
-		json_object_setn_new(metadata, key.data, key.len,
-				     must(json_stringn(value.data, value.len)));
-	printf("{\"format\": \"%s\", \"metadata\": ", lt_file_format(model->file));
-	put_json(metadata);
-	printf(", \"tensors\": [");
+	printf("{\"format\": \"%s\", \"metadata\": {", lt_file_format(model->file));
+	for (size_t i = 0; lt_file_metadata(model->file, i, &key.text, &value); i++) {
+		char *name = meta_json(&key), *text = meta_json(&value);
+
+		printf("%s%s: %s", i ? ", " : "", name, text);
+		free(text);
+		free(name);
+	}
+	printf("}, \"tensors\": [");
 	for (size_t i = 0; i < model->count; i++) {
 		if (!model->tensors[i])
 			continue;
@@ -44,22 +55,40 @@ static void print_json(const struct model *model, enum lt_dtype as, const uint64
 	printf("}\n");
 }
 
+static void print_text_value(struct lt_str value)
+{
+	struct lt_str shown = { value.data, value.len > VALUE_MAX ? VALUE_MAX : value.len };
+	char *text;
+
+	while (shown.len && (value.data[shown.len] & 0xc0) == 0x80)
+		shown.len--;
+	text = escaped(shown);
+	fputs(text, stdout);
+	if (shown.len < value.len)
+		printf("... (%zu more bytes)", value.len - shown.len);
+	free(text);
+}
+
 static void print_metadata(const struct lt_file *file)
 {
-	struct lt_str key, value;
+	struct lt_meta value;
+	struct lt_str key;
 
 	for (size_t i = 0; lt_file_metadata(file, i, &key, &value); i++) {
-		struct lt_str shown = { value.data, value.len > VALUE_MAX ? VALUE_MAX : value.len };
-		char *name = escaped(key), *text;
+		char *name = escaped(key), text[VALUE_MAX + 1];
+		struct lt_meta front = value;
 
-		while ((value.data[shown.len] & 0xc0) == 0x80)
-			shown.len--;
-		text = escaped(shown);
-		printf("  %s: %s", name, text);
-		if (shown.len < value.len)
-			printf("... (%zu more bytes)", value.len - shown.len);
+		/* Enough of a vocabulary to fill the line. */
+		if (value.type == LT_META_ARRAY && value.array.count > VALUE_MAX)
+			front.array.count = VALUE_MAX;
+		printf("  %s: ", name);
+		if (value.type == LT_META_TEXT)
+			print_text_value(value.text);
+		else if (lt_meta_json(text, sizeof(text), &front) > VALUE_MAX)
+			printf("%s... (%zu items)", text, value.array.count);
+		else
+			fputs(text, stdout);
 		putchar('\n');
-		free(text);
 		free(name);
 	}
 }

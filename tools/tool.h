@@ -95,6 +95,9 @@ void parse_raw(struct raw *raw, const char *word);
 
 /* cast.c */
 bool is_real(enum lt_dtype dtype);
+/* Whether its values cannot be had, but only its bytes. */
+bool is_opaque(enum lt_dtype dtype);
+bool is_quantised(const struct lt_tensor *t);
 /* Of any dtype but BYTES. */
 uint64_t dtype_bits(enum lt_dtype dtype);
 /* What a tensor becomes under a whole-file --as, which may be LT_DTYPE_NONE. */
@@ -166,6 +169,8 @@ struct json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype);
 
 /* listing.c. @digests may be NULL. */
 void print_listing(const struct model *model, const struct args *args, const uint64_t *digests);
+/* From malloc(). */
+char *meta_json(const struct lt_meta *value);
 
 /* output.c */
 _Noreturn void die(const struct lt_error *err);

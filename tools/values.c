@@ -120,7 +120,7 @@ static void format_element(const struct reader *r, const void *data, uint64_t i)
 	case LT_KIND_COMPLEX:
 		format_complex(r, data, i);
 		break;
-	case LT_KIND_OPAQUE:
+	default:
 		format_bytes(r, (const unsigned char *)data + i * r->itemsize);
 		break;
 	}

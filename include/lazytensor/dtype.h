@@ -35,6 +35,34 @@ enum lt_dtype {
 	LT_F6_E3M2,
 	LT_F4,
 	LT_BYTES, /* opaque elements, sized per tensor: numpy's records, strings and dates */
+	/* ggml's quantised blocks. */
+	LT_Q4_0,
+	LT_Q4_1,
+	LT_Q5_0,
+	LT_Q5_1,
+	LT_Q8_0,
+	LT_Q8_1,
+	LT_Q2_K,
+	LT_Q3_K,
+	LT_Q4_K,
+	LT_Q5_K,
+	LT_Q6_K,
+	LT_Q8_K,
+	LT_IQ2_XXS,
+	LT_IQ2_XS,
+	LT_IQ3_XXS,
+	LT_IQ1_S,
+	LT_IQ4_NL,
+	LT_IQ3_S,
+	LT_IQ2_S,
+	LT_IQ4_XS,
+	LT_IQ1_M,
+	LT_TQ1_0,
+	LT_TQ2_0,
+	LT_MXFP4,
+	LT_NVFP4,
+	LT_Q1_0,
+	LT_Q2_0,
 };
 
 enum lt_dtype_kind {
@@ -44,12 +72,19 @@ enum lt_dtype_kind {
 	LT_KIND_SIGNED,
 	LT_KIND_FLOAT,
 	LT_KIND_COMPLEX,
+	LT_KIND_QUANTISED,
 };
 
 enum lt_dtype_kind lt_dtype_kind(enum lt_dtype dtype);
 
 /** The size of @p count elements; 0 if that is not whole bytes or is too large, or for LT_BYTES. */
 uint64_t lt_dtype_nbytes(enum lt_dtype dtype, uint64_t count);
+
+/** The fewest elements that are whole bytes: 1 unless they share them. 0 if it is no dtype. */
+uint32_t lt_dtype_block(enum lt_dtype dtype);
+
+/** Whether loads and copies take @p from to @p to. Nothing is cast to a quantised dtype. */
+bool lt_dtype_casts(enum lt_dtype from, enum lt_dtype to);
 
 /** The name of a dtype, such as "BF16", or NULL if there is no such dtype. */
 const char *lt_dtype_name(enum lt_dtype dtype);

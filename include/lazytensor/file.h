@@ -4,6 +4,7 @@
 #define LAZYTENSOR_FILE_H
 
 #include <lazytensor/context.h>
+#include <lazytensor/meta.h>
 #include <lazytensor/tensor.h>
 
 #ifdef __cplusplus
@@ -47,7 +48,10 @@ int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
 struct lt_file *lt_file_ref(struct lt_file *file);
 void lt_file_unref(struct lt_file *file);
 
-/** "npy", "npz", "safetensors", "llm.c", "megatron" or "raw". For shards, that of the first. */
+/**
+ * "npy", "npz", "safetensors", "gguf", "torch", "llm.c", "megatron" or "raw". For shards, that of
+ * the first.
+ */
 const char *lt_file_format(const struct lt_file *file);
 
 /** The path of part @p index of what was opened: any index, then the files. NULL past the last. */
@@ -86,10 +90,6 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 		    struct lt_error *err);
 /** Drop each of the tensors, any of which may be NULL, and free the array. */
 void lt_tensors_free(struct lt_tensor **tensors, size_t count);
-
-/** Get metadata pair number @p index, which lives as long as the file. False past the last. */
-bool lt_file_metadata(const struct lt_file *file, size_t index, struct lt_str *key,
-		      struct lt_str *value);
 
 #ifdef __cplusplus
 }

@@ -14,6 +14,7 @@
 #include <lazytensor/load.h>
 #include <lazytensor/loader.h>
 #include <lazytensor/map.h>
+#include <lazytensor/meta.h>
 #include <lazytensor/save.h>
 #include <lazytensor/scan.h>
 #include <lazytensor/sparse.h>

@@ -18,6 +18,7 @@ struct lt_report {
 	struct lt_str tensor; /* that the fault is in; its data is NULL if none */
 	const char *checksums; /* "ltsum", "ltz", "zstd" or "zip"; NULL if it has none */
 	uint64_t bytes_read, bytes_written; /* the sizes of the file, and of what was made of it */
+	const char *remarks; /* from lt_file_verify(): what is untidy about a sound file; or NULL */
 };
 
 /** Return 0 to go on, or anything else to stop with -ECANCELED before the next file. */

@@ -31,6 +31,9 @@ int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char 
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err);
 
+/* For "model-00002-of-00003.x", packed or not, points at "00002"; otherwise NULL. */
+const char *lt_shard_number(const char *name);
+
 /* The subfolder in use, if @folder is a model's in the Hugging Face cache. 80 bytes will do. */
 bool lt_catalog_snapshot(char *out, size_t size, const char *folder);
 
@@ -39,8 +42,20 @@ bool lt_catalog_snapshot(char *out, size_t size, const char *folder);
 /* The shards that an index names. The source's name is its path. */
 int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_error *err);
 
-/* Shards with no index: @count files in @folder. */
-int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const char *folder,
-		      const char *const *names, size_t count, struct lt_error *err);
+/* Shards with no index: @count files in @folder. Messages call them @label. */
+int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const char *label,
+		      struct lt_str folder, const char *const *names, size_t count,
+		      struct lt_error *err);
+
+/* split.c */
+
+bool lt_split_is_part(const struct lt_table *table);
+/* Replaces the table of the part at @path with that of all the parts. */
+int lt_catalog_split(struct lt_table *table, struct lt_opener opener, const char *path,
+		     struct lt_error *err);
+/* These pass what is no split model. */
+int lt_split_check_part(const struct lt_table *part, size_t index, size_t count,
+			struct lt_error *err);
+int lt_split_check_whole(const struct lt_table *table, struct lt_error *err);
 
 #endif

@@ -236,11 +236,23 @@ void lt_tensors_free(struct lt_tensor **tensors, size_t count)
 }
 
 bool lt_file_metadata(const struct lt_file *file, size_t index, struct lt_str *key,
-		      struct lt_str *value)
+		      struct lt_meta *value)
 {
 	if (index >= file->table.meta_count)
 		return false;
 	*key = file->table.meta[index].key;
 	*value = file->table.meta[index].value;
 	return true;
+}
+
+int lt_file_metadata_find(struct lt_meta *value, const struct lt_file *file, const char *key,
+			  struct lt_error *err)
+{
+	const struct lt_meta *found = lt_table_find_meta(&file->table, lt_cstr(key));
+
+	if (!found)
+		return lt_fail(err, -ENOENT, "%s: no metadata has the key '%s'", file->name,
+			       LT_SHOW(lt_cstr(key)));
+	*value = *found;
+	return 0;
 }

@@ -22,11 +22,14 @@ static const char *const preference[] = {
 	"*.safetensors.ltz.index.json",
 	"*.safetensors",
 	"*.safetensors.@(ltz|zst)",
+	"pytorch_model*.bin?(.ltz).index*.json",
 	"*.index.json",
 	"*.np[yz]",
 	"*.np[yz].@(ltz|zst)",
 	"pytorch_model*.bin",
+	"pytorch_model*.bin.@(ltz|zst)",
 	"*.gguf",
+	"*.gguf.@(ltz|zst)",
 	NULL,
 };
 
@@ -53,8 +56,7 @@ static bool holds_tensors(struct lt_opener opener, const char *folder, const cha
 	return ret ? ret == -EBADMSG : !!lt_format_recognise(head);
 }
 
-/* For "model-00002-of-00003.x", packed or not, points at "00002"; otherwise NULL. */
-static const char *shard_number(const char *name)
+const char *lt_shard_number(const char *name)
 {
 	const char *dot = memrchr(name, '.', lt_path_unpacked(name).len),
 		   *number = dot ? dot - lt_min(14, (size_t)(dot - name)) : name;
@@ -65,10 +67,10 @@ static const char *shard_number(const char *name)
 /* Whether the names are all shards of one set. */
 static bool one_set(const char *const *names, size_t count)
 {
-	const char *first = shard_number(names[0]);
+	const char *first = lt_shard_number(names[0]);
 
 	for (size_t i = 0; first && i < count; i++) {
-		const char *number = shard_number(names[i]);
+		const char *number = lt_shard_number(names[i]);
 
 		if (number != names[i] + (first - names[0]) ||
 		    strncmp(names[i], names[0], (size_t)(first - names[0])) != 0 ||
@@ -81,7 +83,7 @@ static bool one_set(const char *const *names, size_t count)
 static int open_set(struct lt_table *table, struct lt_opener opener, const char *folder,
 		    const char *const *names, size_t count, struct lt_error *err)
 {
-	const char *first = shard_number(names[0]);
+	const char *first = lt_shard_number(names[0]);
 	size_t total = strtoul(first + strlen("00000-of-"), NULL, 10);
 
 	/* Some such sets end at the total, and some before it. */
@@ -91,10 +93,10 @@ static int open_set(struct lt_table *table, struct lt_opener opener, const char 
 			"%s: shards numbered from 0 need their index, to tell whether all are there",
 			folder);
 	for (size_t i = 0; i < total; i++)
-		if (i == count || strtoul(shard_number(names[i]), NULL, 10) != i + 1)
+		if (i == count || strtoul(lt_shard_number(names[i]), NULL, 10) != i + 1)
 			return lt_fail(err, -ENOENT, "%s: the shard %.*s%05zu%s is missing", folder,
 				       (int)(first - names[0]), names[0], i + 1, first + 5);
-	return lt_catalog_shards(table, opener, folder, names, count, err);
+	return lt_catalog_shards(table, opener, folder, lt_cstr(folder), names, count, err);
 }
 
 static int open_child(struct lt_table *table, struct lt_opener opener, const char *folder,

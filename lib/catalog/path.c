@@ -160,6 +160,8 @@ int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char 
 		overtaken = (ret || table->file_count > 1) &&
 			    lt_disk_replaced(lt_source_disk(lt_source_base(source)));
 		lt_source_unref(source);
+		if (!ret && table->file_count == 1 && lt_split_is_part(table))
+			return lt_catalog_split(table, opener, path, err);
 		if (!overtaken)
 			return ret;
 		lt_table_destroy(table);

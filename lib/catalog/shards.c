@@ -71,7 +71,9 @@ static int take_shard(struct lt_table *table, const struct set *set, struct shar
 	for (size_t i = 0; i < from->file_count && !ret; i++)
 		ret = lt_table_add_file(table, from->files[i], err);
 	for (size_t i = 0; i < from->meta_count && !ret; i++)
-		ret = lt_table_add_meta(table, from->meta[i].key, from->meta[i].value, err);
+		if (!lt_str_is(from->meta[i].key, "split.no") ||
+		    from->format != lt_format_gguf.name)
+			ret = lt_table_add_meta(table, from->meta[i].key, from->meta[i].value, err);
 	return ret;
 }
 
@@ -113,6 +115,8 @@ static int join(struct lt_table *table, struct set *set, struct lt_error *err)
 	qsort(set->shards, set->count, sizeof(*set->shards), by_name);
 	for (size_t i = 0; i < set->count && !ret; i++) {
 		ret = open_shard(set, &set->shards[i], err);
+		if (!ret)
+			ret = lt_split_check_part(&set->shards[i].table, i, set->count, err);
 		most += set->shards[i].table.count;
 	}
 	if (!ret)
@@ -129,19 +133,20 @@ static int join(struct lt_table *table, struct set *set, struct lt_error *err)
 					     err);
 
 	table->format = set->count ? set->shards[0].table.format : lt_format_safetensors.name;
+	if (!ret)
+		ret = lt_split_check_whole(table, err);
 	for (size_t i = 0; i < set->count; i++)
 		lt_table_destroy(&set->shards[i].table);
 	return ret;
 }
 
-int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const char *folder,
-		      const char *const *names, size_t count, struct lt_error *err)
+int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const char *label,
+		      struct lt_str folder, const char *const *names, size_t count,
+		      struct lt_error *err)
 {
-	struct set set = { .label = folder,
-			   .folder = lt_cstr(folder),
-			   .opener = opener,
-			   .ending = "",
-			   .count = count };
+	struct set set = {
+		.label = label, .folder = folder, .opener = opener, .ending = "", .count = count
+	};
 	int ret;
 
 	set.shards = calloc(count, sizeof(*set.shards));
@@ -190,29 +195,48 @@ static int list_files(json_t *files, json_t *weight_map, struct lt_error *err)
 	return 0;
 }
 
-/* Values that are not strings are kept as JSON text. */
+/* Arrays and objects are kept as JSON text. Out of memory, its text is NULL. */
+static struct lt_meta value_of(struct lt_table *table, const json_t *json)
+{
+	struct lt_str text;
+	char *dump;
+
+	if (json_is_null(json))
+		return (struct lt_meta){ .type = LT_META_NULL };
+	if (json_is_boolean(json))
+		return (struct lt_meta){ LT_META_BOOL, LT_BOOL, .integer = json_is_true(json) };
+	if (json_is_integer(json))
+		return (struct lt_meta){ LT_META_INTEGER, LT_I64,
+					 .integer = json_integer_value(json) };
+	if (json_is_real(json))
+		return (struct lt_meta){ LT_META_REAL, LT_F64, .real = json_real_value(json) };
+	dump = json_is_string(json) ? NULL : json_dumps(json, JSON_COMPACT);
+	text = dump ? lt_cstr(dump) :
+		      (struct lt_str){ json_string_value(json), json_string_length(json) };
+	if (text.data)
+		text = lt_table_text(table, text);
+	free(dump);
+	return lt_meta_text(text);
+}
+
 static int add_metadata(struct lt_table *table, json_t *metadata, struct lt_error *err)
 {
 	const char *name;
-	json_t *value;
+	json_t *json;
 
-	json_object_foreach(metadata, name, value) {
-		char *dump = json_is_string(value) ?
-				     NULL :
-				     json_dumps(value, JSON_ENCODE_ANY | JSON_COMPACT);
-		struct lt_str text = { json_string_value(value), json_string_length(value) };
+	json_object_foreach(metadata, name, json) {
 		struct lt_str key = lt_table_text(table, lt_cstr(name));
+		struct lt_meta value = value_of(table, json);
 
-		if (dump || text.data)
-			text = lt_table_text(table, dump ? lt_cstr(dump) : text);
-		free(dump);
-		if (!key.data || !text.data || lt_table_add_meta(table, key, text, err))
+		if (!key.data || (value.type == LT_META_TEXT && !value.text.data) ||
+		    lt_table_add_meta(table, key, value, err))
 			return lt_fail_nomem(err);
 	}
 	return 0;
 }
 
-static int read_index(json_t **out, struct lt_source *index, struct lt_error *err)
+static int read_index(json_t **out, struct lt_table *table, struct lt_source *index,
+		      struct lt_error *err)
 {
 	json_error_t why;
 	size_t bom;
@@ -236,6 +260,11 @@ static int read_index(json_t **out, struct lt_source *index, struct lt_error *er
 		else if (!json_is_object(json_object_get(*out, "weight_map")))
 			ret = lt_fail(err, -ENOEXEC,
 				      "JSON text with no weight_map, and so not a shard index");
+		if (!ret && bom)
+			ret = lt_table_remark(table, index, err,
+					      "it starts with a byte-order mark");
+		if (!ret && memmem(text, index->size, "\r\n", 2))
+			ret = lt_table_remark(table, index, err, "its lines end in CRLF");
 	}
 	free(text);
 	return ret;
@@ -253,7 +282,7 @@ int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_
 		.ending = packed ? LT_PACKED_ENDING : "",
 	};
 	json_t *root = NULL, *files = json_object(), *unused;
-	int ret = files ? read_index(&root, index, err) : lt_fail_nomem(err);
+	int ret = files ? read_index(&root, table, index, err) : lt_fail_nomem(err);
 
 	set.weight_map = json_object_get(root, "weight_map");
 	if (!ret)

@@ -6,8 +6,16 @@ int lt_check_cast(const struct lt_tensor *from, enum lt_dtype dtype, struct lt_e
 {
 	if (!lt_dtype_name(dtype))
 		return lt_fail(err, -EINVAL, "there is no dtype number %u", dtype);
-	if (dtype == from->dtype || (lt_dtype_is_real(dtype) && lt_dtype_is_real(from->dtype)))
+	if (lt_dtype_casts(from->dtype, dtype))
 		return 0;
+	if (lt_dtype_is_quantised(dtype))
+		return lt_fail(err, -ENOTSUP,
+			       "%s cannot be cast to %s: quantising is not supported",
+			       LT_TYPE(from), lt_dtype_name(dtype));
+	if (lt_dtype_is_quantised(from->dtype) && lt_dtype_is_real(dtype))
+		return lt_fail(err, -ENOTSUP,
+			       "dequantising %s is not supported; it loads only as stored",
+			       lt_dtype_name(from->dtype));
 	return lt_fail(err, -ENOTSUP, "%s cannot be cast to %s: casts are between real numbers%s",
 		       LT_TYPE(from), lt_dtype_name(dtype),
 		       from->dtype == LT_BYTES ? ", so reinterpret it first" : "");

@@ -77,9 +77,11 @@ static const char *obstacle(const struct lt_column *c, const struct lt_tensor *t
 		return "it is on a GPU";
 	if (source && lt_source_is_stream(source))
 		return "it is compressed";
+	if (t->quirks & ~LT_SWAPPED || (t->quirks && lt_dtype_is_quantised(t->dtype)))
+		return "its stored bytes are not its values";
 	if (lt_iter_is_run(&it, 1))
 		return NULL;
-	if (t->swapped || t->dtype == LT_BYTES || lt_dtype_is_packed(t->dtype) ||
+	if (t->quirks || t->dtype == LT_BYTES || lt_dtype_is_packed(t->dtype) ||
 	    lt_dtype_is_packed(c->conversion.to) ||
 	    (!lt_tensor_in_memory(t) && span > GAPS_BYTES && span / GAPS_TIMES > c->row_bytes))
 		return "each row is scattered, as in Fortran order";
@@ -146,7 +148,7 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 		   t->itemsize	 ? stride * t->itemsize :
 				   lt_dtype_bytes(t->dtype, stride);
 	s->span = walk_row(&it, t, c->row_bytes);
-	s->swapped = t->swapped;
+	s->swapped = t->quirks;
 	if (s->disk) {
 		c->file_bytes += lt_min(t->span, INT64_MAX - c->file_bytes);
 		c->files++;

@@ -47,7 +47,7 @@ static int init_affine(struct lt_conversion *c, const struct lt_tensor *like,
 	uint64_t row = 1;
 	int ret;
 
-	if (!lt_dtype_is_real(c->from) || !lt_dtype_is_float(c->to))
+	if (!lt_dtype_is_float(c->to))
 		return lt_fail(
 			err, -EINVAL,
 			"a scale or shift needs real numbers, and a floating-point dtype to deliver, not %s",

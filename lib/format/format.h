@@ -17,10 +17,14 @@ struct lt_format {
 	int (*parse)(struct lt_table *table, struct lt_source *source, struct lt_error *err);
 };
 
-extern const struct lt_format lt_format_npy, lt_format_npz, lt_format_safetensors, lt_format_llmc,
-	lt_format_megatron;
+extern const struct lt_format lt_format_npy, lt_format_archive, lt_format_gguf, lt_format_torch,
+	lt_format_safetensors, lt_format_llmc, lt_format_megatron;
 
-/* As a format's parse(), for a file that has no header. */
+/* As a format's parse(), for an archive that is no other format. */
+struct lt_zip;
+int lt_npz_parse(struct lt_table *table, struct lt_zip *zip, struct lt_error *err);
+
+/* Likewise for a file that has no header. */
 int lt_raw_parse(struct lt_table *table, struct lt_source *source, const struct lt_layout *stated,
 		 uint64_t offset, struct lt_error *err);
 
@@ -32,6 +36,11 @@ int lt_format_head(struct lt_str *head, char buf[LT_HEAD_MAX], struct lt_source 
 const struct lt_format *lt_format_recognise(struct lt_str head);
 
 bool lt_format_is_json(struct lt_str head);
+
+/* Fails, saying what a file is that has no format that is read. */
+int lt_name_stranger(struct lt_str head, struct lt_error *err);
+/* Past a byte-order mark and white space. */
+struct lt_str lt_skip_blank(struct lt_str text);
 
 /* Parses a file of any format, or says what it is instead. Messages name the file. */
 int lt_format_parse(struct lt_table *table, struct lt_source *source, struct lt_str head,

@@ -14,10 +14,10 @@
 int lt_npy_check(const struct lt_tensor *t, struct lt_error *err)
 {
 	if (t->dtype != LT_BYTES && !lt_npy_type_code(t->dtype))
-		return lt_fail(
-			err, -ENOTSUP,
-			"numpy has no %s; cast it to F32 (--as F32), or save it as .safetensors",
-			lt_dtype_name(t->dtype));
+		return lt_fail(err, -ENOTSUP, "numpy has no %s; cast it to F32 (--as F32), or %s",
+			       lt_dtype_name(t->dtype),
+			       lt_dtype_is_quantised(t->dtype) ? "reinterpret it as U8" :
+								 "save it as .safetensors");
 	if (t->rank > LT_NPY_RANK_MAX)
 		return lt_fail(err, -ENOTSUP,
 			       "numpy allows %d dimensions; reshape it, or save it as .safetensors",

@@ -326,7 +326,7 @@ static int describe(struct lt_entry *entry, struct lt_table *table, const struct
 	entry->dtype = h->type.dtype;
 	entry->itemsize = opaque ? (uint32_t)h->type.size : 0;
 	entry->has_descr = opaque && !memchr(h->descr.data, 0, h->descr.len);
-	entry->swapped = h->type.swapped;
+	entry->quirks = h->type.swapped ? LT_SWAPPED : 0;
 	entry->offset = start + data;
 	return 0;
 }
@@ -355,9 +355,8 @@ static int npy_parse(struct lt_table *table, struct lt_source *source, struct lt
 	int ret = lt_npy_describe(&entry, table, &reader, 0, source->size, err);
 
 	lt_reader_close(&reader);
-	if (!ret)
-		ret = lt_table_reserve(table, 1, err);
-	if (ret)
+	if (ret || (ret = lt_table_reserve(table, 1, err)) ||
+	    (ret = lt_table_remark_tail(table, source, entry.offset + entry.nbytes, err)))
 		return ret;
 	entry.storage = lt_table_storage(table, source);
 	if (!entry.storage)

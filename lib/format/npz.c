@@ -51,7 +51,8 @@ static int describe_member(struct lt_entry *entry, struct lt_table *table, const
 	if (!ret && reader.source == zip->source && !zip->source->serial)
 		ret = expect_crc(entry, m, start, err);
 	else if (!ret)
-		entry->storage->crc.length = entry->nbytes;
+		entry->storage->crc =
+			(struct lt_crc_range){ .offset = entry->offset, .length = entry->nbytes };
 	lt_reader_close(&reader);
 	lt_source_unref(reader.source);
 	return ret;
@@ -87,31 +88,23 @@ static int add_member(struct lt_table *table, const struct lt_zip *zip,
 	return 0;
 }
 
-static int npz_parse(struct lt_table *table, struct lt_source *source, struct lt_error *err)
+int lt_npz_parse(struct lt_table *table, struct lt_zip *zip, struct lt_error *err)
 {
 	struct lt_zip_member member;
-	struct lt_zip zip;
-	bool pickled = false;
-	int ret = lt_zip_open(&zip, source, err);
+	size_t count;
+	int ret = lt_table_reserve(table, zip->most, err);
 
+	while (!ret && (ret = lt_zip_next(zip, &member, err)) > 0)
+		ret = add_member(table, zip, &member, err);
 	if (ret)
 		return ret;
-	ret = lt_table_reserve(table, zip.most, err);
-	while (!ret && (ret = lt_zip_next(&zip, &member, err)) > 0) {
-		pickled |= lt_str_ends(member.raw_name, "/data.pkl");
-		ret = add_member(table, &zip, &member, err);
-	}
-	lt_zip_close(&zip);
-	if (ret)
+	count = table->count;
+	if (!count && zip->most)
+		return lt_fail(err, -ENOEXEC,
+			       "a ZIP archive with no npy arrays or PyTorch checkpoint in it");
+	ret = lt_table_seal(table, LT_DUPLICATES_LAST_WINS, err);
+	if (ret || table->count == count)
 		return ret;
-
-	if (!table->count && pickled)
-		return lt_fail(
-			err, -ENOTSUP,
-			"a PyTorch checkpoint, which is not supported; save its state_dict as safetensors");
-	if (!table->count && zip.most)
-		return lt_fail(err, -ENOEXEC, "a ZIP archive with no npy arrays in it");
-	return lt_table_seal(table, LT_DUPLICATES_LAST_WINS, err);
+	return lt_table_remark(table, zip->source, err,
+			       "members have the same name, and the last of each counts");
 }
-
-const struct lt_format lt_format_npz = { "npz", lt_zip_recognise, npz_parse };

@@ -18,6 +18,10 @@ int lt_safetensors_check(const struct lt_tensor *t, struct lt_error *err)
 		return lt_fail(
 			err, -ENOTSUP,
 			"safetensors has no strings, dates or records; save it as .npz, or reinterpret it as U8");
+	if (lt_dtype_is_quantised(t->dtype))
+		return lt_fail(err, -ENOTSUP,
+			       "safetensors has no %s; cast it (--as F16), or reinterpret it as U8",
+			       lt_dtype_name(t->dtype));
 	if (lt_str_is(t->name, "__metadata__"))
 		return lt_fail(err, -ENOTSUP,
 			       "safetensors keeps that name for itself; give it another");

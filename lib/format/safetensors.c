@@ -114,7 +114,7 @@ static enum lt_dtype find_dtype(struct parser *p)
 	if (!lt_str_equal(p->dtype_name, p->known_name)) {
 		p->known_name = p->dtype_name;
 		p->known = lt_dtype_parse(p->dtype_name.data);
-		if (!p->known || p->known == LT_BYTES ||
+		if (!p->known || p->known >= LT_BYTES ||
 		    !lt_str_is(p->dtype_name, lt_dtype_name(p->known)))
 			p->known = LT_DTYPE_NONE;
 	}
@@ -149,7 +149,9 @@ static int parse_tensor(struct parser *p, struct lt_str name)
 		.nbytes = (uint64_t)(p->end - p->begin),
 		.rank = (uint16_t)p->rank,
 		.dtype = find_dtype(p),
-		.swapped = __BYTE_ORDER == __BIG_ENDIAN && lt_dtypes[find_dtype(p)].word > 1,
+		.quirks = __BYTE_ORDER == __BIG_ENDIAN && lt_dtypes[find_dtype(p)].word > 1 ?
+				  LT_SWAPPED :
+				  0,
 	};
 	if (!entry->dtype)
 		return spoil_dtype(p, entry);
@@ -184,7 +186,7 @@ static int parse_metadata(struct parser *p)
 			       lt_json_expected(j, "an object of metadata");
 	for (size_t n = 0; (ret = lt_json_more(j, '}', n)) > 0; n++)
 		if ((ret = lt_json_key(j, &key)) || (ret = lt_json_string(j, &value)) ||
-		    (ret = lt_table_add_meta(p->table, key, value, j->err)))
+		    (ret = lt_table_add_meta(p->table, key, lt_meta_text(value), j->err)))
 			break;
 	return ret;
 }
@@ -192,7 +194,7 @@ static int parse_metadata(struct parser *p)
 static int parse_header(struct parser *p, const char *end)
 {
 	struct lt_json *j = &p->json;
-	bool has_metadata = false;
+	bool has_metadata = false, nuls = false;
 	struct lt_str name;
 	int ret;
 
@@ -217,20 +219,13 @@ static int parse_header(struct parser *p, const char *end)
 	if (ret)
 		return ret;
 	/* Most writers pad with spaces, and some with NULs. */
-	while (!lt_json_peek(j) && j->at < end)
-		j->at++;
-	return j->at == end ? 0 : lt_json_expected(j, "only padding");
-}
-
-static int by_position(const void *left, const void *right)
-{
-	const struct lt_entry *a = left, *b = right;
-
-	if (a->offset != b->offset)
-		return a->offset < b->offset ? -1 : 1;
-	if (a->nbytes != b->nbytes)
-		return a->nbytes < b->nbytes ? -1 : 1;
-	return (a->name.data > b->name.data) - (a->name.data < b->name.data);
+	for (; !lt_json_peek(j) && j->at < end; j->at++)
+		nuls = true;
+	if (j->at != end)
+		return lt_json_expected(j, "only padding");
+	return nuls ? lt_table_remark(p->table, p->storage->source, j->err,
+				      "its header is padded with NULs, not spaces") :
+		      0;
 }
 
 /* How many entries, from the first, lie back to back from *@end, which is moved past them. */
@@ -244,14 +239,15 @@ static size_t count_adjacent(const struct lt_table *table, uint64_t *end)
 }
 
 /* The tensors must tile the data. That is the format's only guard against a damaged offset. */
-static int check_tiling(struct lt_table *table, uint64_t start, uint64_t size, struct lt_error *err)
+static int check_tiling(struct lt_table *table, const struct lt_source *source, uint64_t start,
+			struct lt_error *err)
 {
 	const struct lt_entry *entries = table->entries;
 	uint64_t end = start;
 	size_t i = count_adjacent(table, &end);
 
 	if (i < table->count) {
-		qsort(table->entries, table->count, sizeof(*entries), by_position);
+		lt_table_sort(table);
 		end = start;
 		i = count_adjacent(table, &end);
 	}
@@ -262,12 +258,12 @@ static int check_tiling(struct lt_table *table, uint64_t start, uint64_t size, s
 		return lt_fail(err, -EBADMSG,
 			       "corrupt header: a gap of %" PRIu64 " bytes before tensor '%s'",
 			       entries[i].offset - end, LT_SHOW(entries[i].name));
-	if (end > size)
+	if (end > source->size)
 		return lt_fail(err, -EBADMSG,
 			       "truncated: the tensors need a file of %" PRIu64
 			       " bytes, and it has %" PRIu64,
-			       end, size);
-	return 0;
+			       end, source->size);
+	return lt_table_remark_tail(table, source, end, err);
 }
 
 static bool safetensors_recognise(struct lt_str head)
@@ -309,7 +305,7 @@ static int safetensors_parse(struct lt_table *table, struct lt_source *source, s
 	if ((ret = lt_source_read(source, text, len, sizeof(len), err)) ||
 	    (ret = lt_table_reserve(table, len / SHORTEST_ENTRY, err)) ||
 	    (ret = parse_header(&p, text + len)) ||
-	    (ret = check_tiling(table, p.data_start, source->size, err)))
+	    (ret = check_tiling(table, source, p.data_start, err)))
 		return ret;
 	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
 }

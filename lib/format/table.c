@@ -2,6 +2,7 @@
 /* The table of a file's contents. */
 #include "format/table.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,6 +13,7 @@
 #define BLOCK_MAX (2 * MiB)
 /* How many names are hashed ahead of their insertion, to hide the index's cache misses. */
 #define LOOKAHEAD 16
+#define REMARK_MAX 120
 
 struct lt_owned {
 	struct lt_owned *next;
@@ -47,6 +49,39 @@ int lt_table_reserve(struct lt_table *table, size_t count, struct lt_error *err)
 			       LT_INDEX_MAX);
 	table->entries = lt_malloc_huge(count * sizeof(*table->entries));
 	return table->entries ? 0 : lt_fail_nomem(err);
+}
+
+/* The array with room for one more. It doubles whenever the count reaches a power of two. */
+static void *grow(void *array, size_t count, size_t size)
+{
+	return count & (count - 1) ? array : reallocarray(array, 2 * count + 1, size);
+}
+
+int lt_table_add_entry(struct lt_table *table, const struct lt_entry *entry, struct lt_error *err)
+{
+	struct lt_entry *entries = grow(table->entries, table->count, sizeof(*entries));
+
+	if (!entries)
+		return lt_fail_nomem(err);
+	table->entries = entries;
+	entries[table->count++] = *entry;
+	return 0;
+}
+
+static int by_position(const void *left, const void *right)
+{
+	const struct lt_entry *a = left, *b = right;
+
+	if (a->offset != b->offset)
+		return a->offset < b->offset ? -1 : 1;
+	if (a->nbytes != b->nbytes)
+		return a->nbytes < b->nbytes ? -1 : 1;
+	return (a->name.data > b->name.data) - (a->name.data < b->name.data);
+}
+
+void lt_table_sort(struct lt_table *table)
+{
+	qsort(table->entries, table->count, sizeof(*table->entries), by_position);
 }
 
 static struct lt_owned *own(struct lt_table *table, size_t size)
@@ -99,8 +134,13 @@ struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *so
 
 void lt_table_absorb(struct lt_table *table, struct lt_table *from)
 {
+	struct lt_remark **last = &from->remarks;
 	struct lt_owned **tail = &from->owned;
 
+	while (*last)
+		last = &(*last)->next;
+	*last = table->remarks;
+	table->remarks = from->remarks;
 	while (*tail)
 		tail = &(*tail)->next;
 	*tail = table->owned;
@@ -162,21 +202,42 @@ int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_sour
 	return 0;
 }
 
-int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_str value,
+int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_meta value,
 		      struct lt_error *err)
 {
-	size_t count = table->meta_count;
+	struct lt_keyed *meta = grow(table->meta, table->meta_count, sizeof(*meta));
 
-	/* The array doubles whenever the count reaches a power of two. */
-	if (!(count & (count - 1))) {
-		struct lt_meta *meta = reallocarray(table->meta, 2 * count + 1, sizeof(*meta));
-
-		if (!meta)
-			return lt_fail_nomem(err);
-		table->meta = meta;
-	}
-	table->meta[table->meta_count++] = (struct lt_meta){ key, value };
+	if (!meta)
+		return lt_fail_nomem(err);
+	table->meta = meta;
+	meta[table->meta_count++] = (struct lt_keyed){ key, value };
 	return 0;
+}
+
+int lt_table_remark(struct lt_table *table, const struct lt_source *file, struct lt_error *err,
+		    const char *fmt, ...)
+{
+	struct lt_remark *remark = lt_table_alloc(table, sizeof(*remark) + REMARK_MAX);
+	va_list args;
+
+	if (!remark)
+		return lt_fail_nomem(err);
+	*remark = (struct lt_remark){ table->remarks, file };
+	table->remarks = remark;
+	va_start(args, fmt);
+	vsnprintf(remark->text, REMARK_MAX, fmt, args);
+	va_end(args);
+	return 0;
+}
+
+int lt_table_remark_tail(struct lt_table *table, const struct lt_source *file, uint64_t end,
+			 struct lt_error *err)
+{
+	if (file->size <= end)
+		return 0;
+	return lt_table_remark(table, file, err,
+			       "it has %" PRIu64 " trailing byte%s, which nothing reads",
+			       file->size - end, file->size - end == 1 ? "" : "s");
 }
 
 static bool has_name(const void *opaque, size_t position)
@@ -255,6 +316,14 @@ struct lt_entry *lt_table_find(const struct lt_table *table, struct lt_str name)
 	return bucket->number ? &table->entries[bucket->number - 1] : NULL;
 }
 
+const struct lt_meta *lt_table_find_meta(const struct lt_table *table, struct lt_str key)
+{
+	for (size_t i = 0; i < table->meta_count; i++)
+		if (lt_str_equal(table->meta[i].key, key))
+			return &table->meta[i].value;
+	return NULL;
+}
+
 int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct lt_error *err)
 {
 	const int64_t *next = entry->shape + entry->rank;
@@ -275,6 +344,6 @@ int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct
 		return ret;
 	(*out)->storage = lt_storage_ref(entry->storage);
 	(*out)->offset = entry->offset;
-	(*out)->swapped = entry->swapped;
+	(*out)->quirks = entry->quirks;
 	return 0;
 }

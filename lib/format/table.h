@@ -3,6 +3,9 @@
 #ifndef LT_FORMAT_TABLE_H
 #define LT_FORMAT_TABLE_H
 
+#include <lazytensor/meta.h>
+
+#include "base/error.h"
 #include "base/index.h"
 #include "base/text.h"
 #include "tensor/tensor.h"
@@ -21,15 +24,24 @@ struct lt_entry {
 		struct lt_storage *storage; /* the table holds the reference */
 		const struct lt_fault *fault; /* if @dtype is LT_DTYPE_NONE */
 	};
-	uint64_t offset, nbytes;
+	uint64_t offset, nbytes; /* of the bytes that it spans */
 	uint32_t itemsize; /* of LT_BYTES */
 	uint16_t rank;
 	uint8_t dtype;
-	bool strided : 1, swapped : 1, ambiguous : 1, has_descr : 1;
+	uint8_t quirks : 3;
+	bool strided : 1, ambiguous : 1, has_descr : 1;
 };
 
-struct lt_meta {
-	struct lt_str key, value;
+struct lt_keyed {
+	struct lt_str key;
+	struct lt_meta value;
+};
+
+/* Something untidy about a file that reads all the same. */
+struct lt_remark {
+	struct lt_remark *next;
+	const struct lt_source *file;
+	char text[];
 };
 
 /* Start it zeroed. Functions that return a pointer return NULL when out of memory. */
@@ -38,8 +50,9 @@ struct lt_table {
 	struct lt_entry *entries;
 	size_t count;
 	struct lt_index names;
-	struct lt_meta *meta;
+	struct lt_keyed *meta;
 	size_t meta_count;
+	struct lt_remark *remarks;
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
 	size_t file_count;
 
@@ -59,13 +72,19 @@ void lt_table_destroy(struct lt_table *table);
 /* Makes room, once, for at most @count entries. Room that goes unused costs no memory. */
 int lt_table_reserve(struct lt_table *table, size_t count, struct lt_error *err);
 
+/* For a table with no room reserved, whose count is not known beforehand. */
+int lt_table_add_entry(struct lt_table *table, const struct lt_entry *entry, struct lt_error *err);
+/* By offset, and then by size. */
+void lt_table_sort(struct lt_table *table);
+
 /* Memory that lasts as long as the table, aligned for int64_t. */
 void *lt_table_alloc(struct lt_table *table, size_t size);
 /* A copy with a NUL after it. Its data is NULL when out of memory. */
 struct lt_str lt_table_text(struct lt_table *table, struct lt_str text);
 /* Lazy storage over @source, which the table keeps alive. */
 struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *source);
-/* Takes over all that @from owns, so that its entries and metadata can be copied here. */
+/* Takes over the remarks and all that @from owns, so that its entries and metadata can be copied
+ * here. */
 void lt_table_absorb(struct lt_table *table, struct lt_table *from);
 
 int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_error *err);
@@ -78,9 +97,21 @@ int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_sour
 int lt_table_spoil(struct lt_table *table, struct lt_entry *entry, const char *file,
 		   const struct lt_error *why, struct lt_error *err);
 
-/* The texts must last as long as the table. */
-int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_str value,
+/* What they point to must last as long as the table. */
+int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_meta value,
 		      struct lt_error *err);
+
+static inline struct lt_meta lt_meta_text(struct lt_str text)
+{
+	return (struct lt_meta){ .type = LT_META_TEXT, .text = text };
+}
+
+LT_PRINTF(4)
+int lt_table_remark(struct lt_table *table, const struct lt_source *file, struct lt_error *err,
+		    const char *fmt, ...);
+/* Remarks on any bytes that follow the file's content, which stops at @end. */
+int lt_table_remark_tail(struct lt_table *table, const struct lt_source *file, uint64_t end,
+			 struct lt_error *err);
 
 /* Indexes the names, once all entries are there. Of metadata with one key, the last is kept. */
 int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct lt_error *err);
@@ -89,5 +120,6 @@ int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct 
 int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct lt_error *err);
 
 struct lt_entry *lt_table_find(const struct lt_table *table, struct lt_str name);
+const struct lt_meta *lt_table_find_meta(const struct lt_table *table, struct lt_str key);
 
 #endif

@@ -17,7 +17,7 @@ enum {
 	COMMENT_MAX = 0xffff,
 };
 
-enum { FLAG_ENCRYPTED = 1 << 0, FLAG_UTF8 = 1 << 11 };
+enum { FLAG_ENCRYPTED = 1 << 0, FLAG_SIZES_FOLLOW = 1 << 3, FLAG_UTF8 = 1 << 11 };
 enum { METHOD_STORED = 0, METHOD_DEFLATE = 8, METHOD_ZSTD = 93 };
 
 static bool is_record(const char *p, const char *signature)
@@ -44,6 +44,7 @@ static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t
 	char end64[END64_SIZE];
 	int ret;
 
+	zip->end = offset + END_SIZE + lt_le16(end + 20);
 	zip->directory_size = lt_le32(end + 12);
 	zip->directory_offset = lt_le32(end + 16);
 	if (before >= LOCATOR_SIZE && is_record(locator, "PK\6\7")) {
@@ -89,7 +90,8 @@ static int find_directory(struct lt_zip *zip, size_t comment_max, struct lt_erro
 		if (is_record(tail + at, "PK\5\6") && (at >= LOCATOR_SIZE || len == size))
 			ret = read_end(zip, tail + at, size - len + at, at, err);
 	}
-	if (ret == -ENOENT)
+	zip->cut_off = ret == -ENOENT;
+	if (zip->cut_off)
 		ret = lt_fail(err, -EBADMSG,
 			      "truncated: the ZIP archive ends, after %" PRIu64
 			      " bytes, without its directory",
@@ -179,6 +181,31 @@ int lt_zip_next(struct lt_zip *zip, struct lt_zip_member *m, struct lt_error *er
 	};
 	ret = read_extra(m, p + CENTRAL_SIZE + name_len, extra_len, err);
 	return ret ? ret : 1;
+}
+
+uint64_t lt_zip_least_size(struct lt_source *source, uint64_t *blank)
+{
+	char local[LOCAL_SIZE], extra[256];
+	uint64_t at = 0;
+
+	*blank = 0;
+	while (!lt_source_read(source, local, sizeof(local), at, NULL) &&
+	       is_record(local, "PK\3\4")) {
+		struct lt_zip_member m = { .packed_size = lt_le32(local + 18),
+					   .size = lt_le32(local + 22) };
+		uint64_t name_end = at + LOCAL_SIZE + lt_le16(local + 26);
+		uint64_t start = name_end + lt_le16(local + 28);
+		size_t len = lt_min(start - name_end, sizeof(extra));
+
+		if (lt_le16(local + 6) & FLAG_SIZES_FOLLOW) {
+			*blank = !at && lt_le16(local + 8) == METHOD_STORED ? start : 0;
+			return start;
+		}
+		if (lt_source_read(source, extra, len, name_end, NULL) ||
+		    read_extra(&m, extra, len, NULL) || !lt_add_fits(&at, start, m.packed_size))
+			return start;
+	}
+	return at;
 }
 
 static int from_cp437(struct lt_str *out, struct lt_str raw, struct lt_table *table,

@@ -10,7 +10,9 @@ struct lt_zip {
 	char *directory;
 	uint64_t directory_offset, directory_size;
 	uint64_t most; /* no more members than this */
-	uint64_t cursor;
+	uint64_t end; /* of the archive, with its comment */
+	uint64_t cursor; /* set it to 0 to go through the members again */
+	bool cut_off; /* why it did not open: it has no end record */
 };
 
 struct lt_zip_member {
@@ -25,6 +27,12 @@ bool lt_zip_recognise(struct lt_str head);
 
 int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *err);
 void lt_zip_close(struct lt_zip *zip);
+
+/*
+ * For an archive that is cut off: how far its members reach, going by their own headers. If the
+ * first is stored and has its sizes blank, *@blank is where its bytes start; otherwise 0.
+ */
+uint64_t lt_zip_least_size(struct lt_source *source, uint64_t *blank);
 
 /* Returns 1, 0 after the last member, or an error. */
 int lt_zip_next(struct lt_zip *zip, struct lt_zip_member *member, struct lt_error *err);

@@ -254,8 +254,7 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const s
 		if (ret)
 			return ret;
 		g->reader->bytes_read += disk ? length : 0;
-		if (g->swap)
-			lt_swap_bytes(to + c.at[0], length, g->swap);
+		lt_quirks_undo(to + c.at[0], length, g->tensor->dtype, g->tensor->quirks);
 	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
 	if (!in_place)
 		lt_box_unpack(tile, k, g->scratch, g->kernels);
@@ -277,6 +276,9 @@ int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct
 
 	if (ret)
 		return ret;
+	/* Blocks that move as plain units must still be whole to have their scales swapped. */
+	if (g->tensor->quirks && grain == 1 && lt_dtype_is_quantised(g->tensor->dtype))
+		grain = lt_dtypes[g->tensor->dtype].block_bytes;
 	lt_iter_copy(&box, whole);
 	lt_iter_sort(&box, 1, 0, box.rank);
 	lt_tiles_fill(&tiles, &box, INT64_MAX, 1);

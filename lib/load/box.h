@@ -66,7 +66,7 @@ void lt_box_unpack(struct lt_iter *tile, const struct lt_packing *packing, char 
 struct lt_gather {
 	struct lt_reader *reader;
 	uint64_t origin;
-	unsigned int swap; /* the words to swap, or 0 */
+	const struct lt_tensor *tensor; /* whose quirks are undone */
 	char *scratch;
 	const struct lt_kernels *kernels;
 };

@@ -38,8 +38,7 @@ static void digest(struct lt_chunk *chunk, struct lt_piece *piece, char *data, u
 					  crc->end - crc->offset - piece->position - done - length);
 	if (chunk->route == LT_ROUTE_CHECK || !length)
 		return;
-	if (lt_item_swap(item))
-		lt_swap_bytes(data, length, lt_item_swap(item));
+	lt_quirks_undo(data, length, from, item->source->quirks);
 	if (!lt_item_casts_on_cpu(item))
 		return;
 	lt_iter_flat(&it, resting_place(chunk, piece) + lt_item_scale(item, done, item->wire),
@@ -87,7 +86,7 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 {
 	const struct lt_item *item = piece->item;
 	bool check = chunk->route == LT_ROUTE_CHECK, cast = !check && lt_item_casts_on_cpu(item);
-	uint64_t step = cast ? CAST_STEP : piece->length;
+	uint64_t step = cast ? lt_round_down(CAST_STEP, lt_item_unit(item)) : piece->length;
 	char *to;
 
 	if ((cast || chunk->route == LT_ROUTE_TILE) && !chunk->scratch &&

@@ -15,7 +15,7 @@ int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *er
 	if (dest)
 		floats = lt_dtype_is_float(dest->dtype) ? dest->dtype : LT_DTYPE_NONE;
 	if (!item->dtype)
-		item->dtype = floats && lt_dtype_is_float(source->dtype) ? floats : source->dtype;
+		item->dtype = floats && lt_dtype_is_weight(source->dtype) ? floats : source->dtype;
 	item->wire = item->dtype;
 	ret = lt_check_cast(source, item->dtype, err);
 	if (!ret && !lt_shape_nbytes(&item->nbytes, item->dtype, source->itemsize, source->shape,
@@ -108,7 +108,7 @@ static int make_tiler(struct lt_item *item, struct lt_error *err)
 	if (ret)
 		return ret;
 	shared = lt_min(unit & -unit, lt_dtypes[t->box.operands->dtype].block_bytes);
-	t->grain = item->dtype == item->source->dtype ? unit / shared : LT_CAST_GRAIN;
+	t->grain = item->dtype == item->source->dtype ? unit / shared : lt_item_grain(item);
 	item->order = LT_TILES_LOGICAL;
 	return 0;
 }

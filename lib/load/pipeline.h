@@ -25,8 +25,6 @@
 #include "tensor/view.h"
 
 #define LT_PIECES_MAX 256
-/* Elements that are whole blocks of every dtype that is cast. */
-#define LT_CAST_GRAIN 4
 
 /* How an item's bytes move, and so what a chunk of it does. */
 enum lt_route {
@@ -198,7 +196,7 @@ void lt_chunk_report(struct lt_chunk *chunk);
 void lt_chunk_retire(struct lt_chunk *chunk);
 
 /* item.c */
-/* Settles the result's dtype. @floats is what a floating-point source becomes by default. */
+/* Settles the result's dtype. @floats is what a weight becomes by default. */
 int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err);
 int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_device device,
 		    struct lt_error *err);
@@ -271,6 +269,12 @@ static inline bool lt_item_casts_on_cpu(const struct lt_item *item)
 	return item->wire != item->source->dtype;
 }
 
+/* Elements that are whole blocks on both sides of a cast. No result's block is over 4. */
+static inline uint64_t lt_item_grain(const struct lt_item *item)
+{
+	return lt_max(lt_dtypes[item->source->dtype].block_elems, 4);
+}
+
 /* The bytes that must stay together when a tensor is cut. */
 static inline uint64_t lt_item_unit(const struct lt_item *item)
 {
@@ -278,7 +282,7 @@ static inline uint64_t lt_item_unit(const struct lt_item *item)
 	uint64_t unit = t->itemsize ? t->itemsize : lt_dtypes[t->dtype].block_bytes;
 
 	if (item->dtype != t->dtype)
-		return lt_dtype_bytes(t->dtype, LT_CAST_GRAIN);
+		return lt_dtype_bytes(t->dtype, lt_item_grain(item));
 	return unit && unit <= LT_CHUNK ? unit : 1;
 }
 
@@ -289,11 +293,6 @@ static inline unsigned int lt_item_word(const struct lt_item *item)
 	uint64_t size = t->itemsize | 8;
 
 	return t->dtype == LT_BYTES ? (unsigned int)(size & -size) : lt_dtypes[t->dtype].word;
-}
-
-static inline unsigned int lt_item_swap(const struct lt_item *item)
-{
-	return item->source->swapped ? lt_item_word(item) : 0;
 }
 
 static inline bool lt_item_is_stream(const struct lt_item *item)

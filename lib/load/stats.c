@@ -8,7 +8,7 @@
 
 static bool is_scanned(const struct lt_tensor *t)
 {
-	return t->storage->source && lt_dtype_is_real(t->dtype);
+	return t->storage->source && lt_dtype_casts(t->dtype, LT_F32);
 }
 
 /* Order means nothing to statistics, so a transposed tensor is read as it is stored. */
@@ -35,19 +35,24 @@ static int start_scan(struct lt_scan **out, struct lt_tensor *const *tensors, si
 			 (opts->flags & LT_STATS_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0),
 	};
 	struct lt_tensor **lazy = calloc(count + 1, sizeof(struct lt_tensor *));
+	enum lt_dtype *dtypes = calloc(count + 1, sizeof(*dtypes));
 	size_t used = 0;
-	int ret = lazy ? 0 : lt_fail_nomem(err);
+	int ret = lazy && dtypes ? 0 : lt_fail_nomem(err);
 
 	for (size_t i = 0; i < count && !ret; i++) {
-		if (!tensors[i])
+		if (!tensors[i]) {
 			ret = lt_fail(err, -EINVAL, "tensor %zu is NULL", i);
-		else if (is_scanned(tensors[i]))
+		} else if (is_scanned(tensors[i])) {
+			dtypes[used] = lt_dtype_is_real(tensors[i]->dtype) ? LT_DTYPE_NONE : LT_F32;
 			ret = as_stored(&lazy[used++], tensors[i], err);
+		}
 	}
+	scan.dtypes = dtypes;
 	if (!ret && used)
 		ret = lt_scan_summaries(out, lazy, used, &scan, opts->flags & LT_STATS_HISTOGRAM,
 					err);
 	lt_tensors_free(lazy, used);
+	free(dtypes);
 	return ret;
 }
 
@@ -74,11 +79,13 @@ static int of_resident(struct lt_summary *out, const struct lt_tensor *t,
 	struct lt_call call;
 	int ret;
 
-	if (!lt_dtype_is_real(t->dtype))
+	if (!lt_dtype_casts(t->dtype, LT_F32))
 		return lt_fail(err, -ENOTSUP, "%s: statistics are of real numbers, not of %s",
 			       LT_LABEL(t), lt_dtype_name(t->dtype));
 	if (!(ret = lt_call_begin(&call, "statistics", &compute, 0, err)) &&
-	    !(ret = lt_call_use(&call, t)))
+	    !(ret = lt_call_use(&call, t)) && call.queue.gpu && lt_dtype_is_quantised(t->dtype))
+		ret = lt_call_clone(&call, &t, LT_F32);
+	if (!ret)
 		ret = lt_summary_of(out, &call, t, opts->flags & LT_STATS_HISTOGRAM);
 	return lt_call_end(&call, NULL, ret);
 }

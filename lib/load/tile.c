@@ -52,7 +52,7 @@ static void aim(struct lt_iter *it, const struct lt_chunk *chunk)
 int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader)
 {
 	const struct lt_item *item = chunk->pieces->item;
-	struct lt_gather gather = { reader, item->from, lt_item_swap(item), chunk->scratch,
+	struct lt_gather gather = { reader, item->from, item->source, chunk->scratch,
 				    chunk->pipeline->kernels };
 	struct lt_iter tile;
 
@@ -69,8 +69,8 @@ static void unpack(struct lt_chunk *chunk)
 	char *data = chunk->slot->data + runs.operands[1].at % LT_BLOCK;
 
 	lt_cursor_start(&c, &runs);
-	for (bool more = lt_item_swap(item); more; more = lt_cursor_step(&c, &runs, 1, runs.rank))
-		lt_swap_bytes(data + c.at[0], length, lt_item_swap(item));
+	for (bool more = item->source->quirks; more; more = lt_cursor_step(&c, &runs, 1, runs.rank))
+		lt_quirks_undo(data + c.at[0], length, item->source->dtype, item->source->quirks);
 	aim(&tile, chunk);
 	lt_box_unpack(&tile, &item->tiler->cold, data, chunk->pipeline->kernels);
 }

@@ -154,7 +154,7 @@ static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_err
 
 	if (!t->rank)
 		return lt_fail(err, -ENOTSUP, "it holds a scalar, which has no rows");
-	if (!t->contiguous || t->swapped || !lt_source_stored(t->storage->source))
+	if (!t->contiguous || t->quirks || !lt_source_stored(t->storage->source))
 		return lt_fail(
 			err, -ENOTSUP,
 			"rows can be added only to an array in C order and this machine's byte order, not packed; convert it to a new .npy first");
@@ -297,7 +297,7 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 
 	if ((!has_rows_of(rows, 0, a->array) && !has_rows_of(rows, 1, a->array)) ||
 	    (rows->dtype == dtype ? rows->itemsize != a->array->itemsize :
-				    !lt_dtype_is_float(rows->dtype) || !lt_dtype_is_float(dtype)))
+				    !lt_dtype_is_weight(rows->dtype) || !lt_dtype_is_float(dtype)))
 		return lt_fail(err, -EINVAL,
 			       "its rows are %s %s, and %s is neither one of those nor many",
 			       lt_dtype_name(dtype),

@@ -36,8 +36,7 @@ static int push(struct lt_supply *s, struct lt_portion portion, struct lt_error 
 int lt_supply_add(struct lt_supply *s, struct lt_tensor *t, const struct lt_tensor *like,
 		  struct lt_error *err)
 {
-	/* A scan reads a mapped tensor from its file, where truncation is an error, not a signal.
-	 */
+	/* A scan reads a mapped tensor from its file, so truncation is an error, not a signal. */
 	bool plain = t->storage->data && t->storage->device.type == LT_DEVICE_CPU &&
 		     t->contiguous && t->dtype == like->dtype && !t->storage->mapping;
 

@@ -61,8 +61,9 @@ static bool named(const char *path, const char *pattern)
 int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path,
 		   struct lt_error *err)
 {
-	bool ours = named(path, "*.@(np[yz]|safetensors|safetensors?(.ltz).index*.json)?(.zst)") ||
-		    named(path, "*.ltz");
+	bool ours =
+		named(path, "*.@(np[yz]|gguf|safetensors|safetensors?(.ltz).index*.json)?(.zst)") ||
+		named(path, "*.ltz");
 	bool likely = ours || named(path, "*.index*.json") || named(path, "*.@(bin|idx)?(.zst)");
 	int ret;
 
@@ -77,7 +78,7 @@ int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path
 	if (ret != -ENOEXEC && ret != -ENOTSUP)
 		return ret;
 	/* An .ltz may hold a headerless file, which opening it as that will show. */
-	return ours && !named(path, "!(*.@(np[yz]|safetensors)).ltz") ? ret : 0;
+	return ours && !named(path, "!(*.@(np[yz]|gguf|safetensors)).ltz") ? ret : 0;
 }
 
 struct lt_source *lt_survey_file(const struct lt_table *table, const char *path)
@@ -249,6 +250,11 @@ int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, str
 	if (s->first.code && err)
 		*err = s->first;
 	return s->first.code;
+}
+
+int lt_take_nothing(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	return 0;
 }
 
 int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *take, void *arg,

@@ -56,5 +56,7 @@ int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *ta
 		   struct lt_error *err);
 
 bool lt_is_folder(const char *path);
+/* For reading only to check. */
+lt_take_fn lt_take_nothing;
 
 #endif

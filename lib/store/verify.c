@@ -1,113 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Writing checksum files, and checking files against whatever checksums they have. */
+/* Checking files against whatever checksums they have. */
 #include <lazytensor/file.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 
 #include "base/error.h"
-#include "io/ltz.h"
-#include "io/summed.h"
-#include "store/stage.h"
 #include "store/survey.h"
-
-struct summing {
-	struct lt_sums sums;
-	uint64_t done;
-};
-
-static int add_piece(void *arg, const void *data, size_t len, struct lt_error *err)
-{
-	struct summing *s = arg;
-
-	lt_sums_fill(&s->sums, data, len, s->done);
-	s->done += len;
-	return 0;
-}
-
-static int ignore(void *arg, const void *data, size_t len, struct lt_error *err)
-{
-	return 0;
-}
-
-/* Its checksums would cover rows that it may yet drop. */
-static int check_no_appender(struct lt_disk *disk, struct lt_error *err)
-{
-	int ret = lt_disk_acquire(disk, err);
-
-	if (ret)
-		return ret;
-	if (flock(disk->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
-		ret = lt_fail(err, -EBUSY, "an appender has the file open");
-	flock(disk->fd, LOCK_UN);
-	lt_disk_release(disk);
-	return ret;
-}
-
-/* Summing a folder again is routine, and must not wipe out the evidence of damage in it. */
-static int check_old_sums(struct lt_survey *s, const char *path, struct lt_error *err)
-{
-	struct lt_opener opener = { .ctx = s->opts.context, .headerless = true };
-	struct lt_source *top, *summed;
-	int ret = lt_source_open(&top, opener, path, err);
-
-	if (!ret) {
-		for (summed = top; summed && !lt_source_summed(summed);)
-			summed = summed->parent;
-		ret = summed ? lt_survey_read(s, summed, ignore, NULL, err) : 0;
-		lt_source_unref(top);
-	}
-	return ret == -ESTALE ? 0 : ret;
-}
-
-/* The stage is held throughout, so that no save comes between the file and its checksums. */
-static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *written,
-		      struct lt_error *err)
-{
-	struct summing summing = { 0 };
-	struct lt_stage stage = { 0 };
-	int ret = lt_stage_open(&stage, s->opts.context, base->name, err);
-
-	if (!ret && lt_disk_replaced(lt_source_disk(base)))
-		ret = lt_fail(err, -ESTALE, "the file has just been replaced; sum it again");
-	if (!ret && !(ret = check_no_appender(lt_source_disk(base), err)) &&
-	    !(ret = lt_sums_resize(&summing.sums, base->size, err)) &&
-	    !(ret = lt_survey_read(s, base, add_piece, &summing, err)) &&
-	    !(ret = lt_stage_offer_sums(&stage, &summing.sums, err)))
-		ret = lt_stage_settle_sums(&stage, err);
-	if (!ret)
-		*written = lt_sums_seal(&summing.sums).len;
-	lt_stage_close(&stage);
-	lt_sums_destroy(&summing.sums);
-	return ret ? lt_fail_in(err, ret, "%s" LT_SUMS_ENDING, base->name) : 0;
-}
-
-static void sum_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
-{
-	struct lt_source *base = lt_source_base(file);
-	struct lt_report report = { .path = file->name,
-				    .checksums = "ltsum",
-				    .bytes_read = base->size };
-	struct lt_error why;
-
-	if (lt_source_is_ltz(file))
-		report.checksums = file->guard;
-	else if ((!s->alone && check_old_sums(s, file->name, &why)) ||
-		 write_sums(s, base, &report.bytes_written, &why))
-		report.error = &why;
-	if (report.error)
-		lt_survey_fault(s, file->name, report.tensor, &why);
-	else
-		lt_survey_report(s, report);
-}
-
-int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err)
-{
-	struct lt_survey s;
-	int ret = lt_survey_init(&s, opts, LT_STORE_KEEP_CACHED, err);
-
-	s.opener.unchecked = true;
-	return ret ? ret : lt_survey_run(&s, path, sum_file, err);
-}
 
 static size_t scan_all(struct lt_survey *s, const char *path, struct lt_tensor **tensors,
 		       size_t count)
@@ -136,32 +34,90 @@ static size_t scan_all(struct lt_survey *s, const char *path, struct lt_tensor *
 	return faults;
 }
 
-/* As it lies in the file, so that one in Fortran order is read once. */
-static int stored_tensor(struct lt_tensor **out, struct lt_entry entry, struct lt_error *err)
+/* The bytes that it lies in, so that strides cost nothing; in an archive, its whole member's. */
+static int stored_bytes(struct lt_tensor **out, const struct lt_entry *e, struct lt_error *err)
 {
-	entry.has_descr = entry.strided = false;
-	return lt_entry_tensor(out, &entry, err);
+	const struct lt_crc_range *member = &e->storage->crc;
+	int64_t size = (int64_t)(member->length ? member->length : e->nbytes);
+	struct lt_entry bytes = {
+		.name = e->name,
+		.shape = &size,
+		.storage = e->storage,
+		.offset = member->length ? member->offset : e->offset,
+		.rank = 1,
+		.dtype = LT_U8,
+	};
+
+	return lt_entry_tensor(out, &bytes, err);
 }
 
-/* Returns how many faults it has reported. */
+struct member_key {
+	struct lt_tensor **tensors;
+	const struct lt_storage *storage;
+};
+
+static bool same_member(const void *opaque, size_t position)
+{
+	const struct member_key *key = opaque;
+
+	return key->tensors[position]->storage == key->storage;
+}
+
+/* Returns how many faults it has reported. A member that has many views is read once. */
 static size_t check_tensors(struct lt_survey *s, const struct lt_table *table,
 			    struct lt_source *file)
 {
 	struct lt_tensor **tensors = calloc(table->count + 1, sizeof(struct lt_tensor *));
+	struct lt_index members = { 0 };
 	size_t count = 0, faults = 1;
 	struct lt_error why;
-	int ret = tensors ? 0 : lt_fail_nomem(&why);
+	int ret = tensors && !lt_index_init(&members, table->count) ? 0 : lt_fail_nomem(&why);
 
-	for (const struct lt_entry *e = table->entries; !ret && e < table->entries + table->count;
-	     e++)
-		if (lt_entry_is_in(e, file))
-			ret = stored_tensor(&tensors[count++], *e, &why);
+	for (size_t i = 0; !ret && i < table->count; i++) {
+		const struct lt_entry *e = &table->entries[i];
+		uint32_t hash = lt_hash(&e->storage, sizeof(void *));
+		struct lt_bucket *bucket;
+
+		if (!lt_entry_is_in(e, file))
+			continue;
+		bucket = lt_index_find(&members, hash, same_member,
+				       &(struct member_key){ tensors, e->storage });
+		if (bucket->number && e->storage->crc.length)
+			continue;
+		ret = stored_bytes(&tensors[count++], e, &why);
+		*bucket = (struct lt_bucket){ hash, (uint32_t)count };
+	}
 	if (ret)
 		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
 	else
 		faults = scan_all(s, file->name, tensors, count);
+	lt_index_destroy(&members);
 	lt_tensors_free(tensors, count);
 	return faults;
+}
+
+/* PyTorch can be told to leave them out. */
+static bool has_crcs(const struct lt_table *table, struct lt_source *file)
+{
+	for (size_t i = 0; i < table->count; i++)
+		if (lt_entry_is_in(&table->entries[i], file) &&
+		    table->entries[i].storage->crc.length)
+			return true;
+	return table->format && !strcmp(table->format, "npz") &&
+	       !lt_str_ends(lt_cstr(file->name), ".json");
+}
+
+/* NULL if there are none. */
+static const char *join_remarks(char *buf, size_t size, const struct lt_table *table,
+				const struct lt_source *file)
+{
+	size_t len = 0;
+
+	for (const struct lt_remark *r = table->remarks; r && len < size; r = r->next)
+		if (r->file == file)
+			len += (size_t)snprintf(buf + len, size - len, "%s%s", len ? "; " : "",
+						r->text);
+	return len ? buf : NULL;
 }
 
 /* A member of a kind that is not read, such as a pickle, is not damaged. */
@@ -182,25 +138,29 @@ static size_t check_members(struct lt_survey *s, const struct lt_table *table, c
 
 static void verify_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
 {
-	bool zip = table->format && !strcmp(table->format, "npz") &&
-		   !lt_str_ends(lt_cstr(file->name), ".json");
+	bool zip = has_crcs(table, file);
+	char remarks[512];
+	struct lt_report report = {
+		.path = file->name,
+		.checksums = file->guard ? file->guard :
+			     zip	 ? "zip" :
+					   NULL,
+		.bytes_read = lt_source_base(file)->size,
+		.remarks = join_remarks(remarks, sizeof(remarks), table, file),
+	};
 	size_t faults = table->file_count && file == table->files[0] ?
 				check_members(s, table, file->name) :
 				0;
 	struct lt_error why;
 	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
-	int ret = file->guard ? lt_survey_read(s, file, ignore, NULL, &why) : 0;
+	int ret = file->guard ? lt_survey_read(s, file, lt_take_nothing, NULL, &why) : 0;
 
 	if (ret || zip || !file->guard)
 		faults += check_tensors(s, table, file);
 	if (ret && !faults)
 		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
 	if (!ret && !faults)
-		lt_survey_report(s, (struct lt_report){ .path = file->name,
-							.checksums = file->guard ? file->guard :
-								     zip	 ? "zip" :
-										   NULL,
-							.bytes_read = lt_source_base(file)->size });
+		lt_survey_report(s, report);
 }
 
 int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err)

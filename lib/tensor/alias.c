@@ -199,7 +199,8 @@ bool lt_tensor_same_view(const struct lt_tensor *a, const struct lt_tensor *b)
 	if (lt_tensor_address(a) ? lt_tensor_address(a) != lt_tensor_address(b) :
 				   a->storage != b->storage || a->offset != b->offset)
 		return false;
-	if (a->nbytes != b->nbytes || !lt_tensor_has_shape(a, b->shape, b->rank))
+	if (a->nbytes != b->nbytes || a->quirks != b->quirks ||
+	    !lt_tensor_has_shape(a, b->shape, b->rank))
 		return false;
 	for (uint32_t i = 0; i < a->rank; i++)
 		if (a->shape[i] > 1 && a->strides[i] != b->strides[i])

@@ -5,13 +5,15 @@
 
 #include <lazytensor/dtype.h>
 
-#define LT_DTYPE_COUNT (LT_BYTES + 1)
+#define LT_DTYPE_COUNT (LT_Q2_0 + 1)
 
 struct lt_dtype_info {
 	const char *name;
 	uint16_t block_elems, block_bytes; /* for LT_BYTES, block_bytes is the tensor's itemsize */
 	uint8_t word; /* the unit of alignment and of byte swapping */
 	enum lt_dtype_kind kind;
+	bool dequantises;
+	uint8_t scales_at, scales; /* if it does, where the 16-bit numbers in a block lie */
 };
 
 extern const struct lt_dtype_info lt_dtypes[LT_DTYPE_COUNT];
@@ -19,12 +21,23 @@ extern const struct lt_dtype_info lt_dtypes[LT_DTYPE_COUNT];
 /* Whether it is a real number, which casts and arithmetic take. */
 static inline bool lt_dtype_is_real(enum lt_dtype dtype)
 {
-	return lt_dtype_kind(dtype) != LT_KIND_OPAQUE && lt_dtype_kind(dtype) != LT_KIND_COMPLEX;
+	return lt_dtype_kind(dtype) >= LT_KIND_BOOL && lt_dtype_kind(dtype) <= LT_KIND_FLOAT;
+}
+
+static inline bool lt_dtype_is_quantised(enum lt_dtype dtype)
+{
+	return lt_dtypes[dtype].kind == LT_KIND_QUANTISED;
 }
 
 static inline bool lt_dtype_is_float(enum lt_dtype dtype)
 {
 	return lt_dtypes[dtype].kind == LT_KIND_FLOAT;
+}
+
+/* What one dtype for a whole load or save applies to. */
+static inline bool lt_dtype_is_weight(enum lt_dtype dtype)
+{
+	return lt_dtype_is_float(dtype) || lt_dtype_is_quantised(dtype);
 }
 
 /* The dtypes that models compute in, which have kernels of their own. */
@@ -52,8 +65,5 @@ static inline uint64_t lt_dtype_count(enum lt_dtype dtype, uint64_t nbytes)
 {
 	return nbytes / lt_dtypes[dtype].block_bytes * lt_dtypes[dtype].block_elems;
 }
-
-/* Reverses each @word bytes, of 2, 4 or 8, in place. @data may be unaligned. */
-void lt_swap_bytes(void *data, size_t nbytes, unsigned int word);
 
 #endif

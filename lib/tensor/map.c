@@ -113,9 +113,9 @@ static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_e
 		return lt_fail(err, -ENOTSUP, "it is compressed; load it instead");
 	if (!lt_source_disk(source) && !lt_source_memory(source))
 		return lt_fail(err, -ENOTSUP, "it is computed, not stored; load it instead");
-	if (t->swapped)
-		return lt_fail(err, -ENOTSUP,
-			       "its byte order is not this machine's; load it instead");
+	if (t->quirks)
+		return lt_fail(err, -ENOTSUP, "it is stored %s; load it instead",
+			       lt_quirks_text(t->quirks));
 	if (flags & LT_MAP_SHARED_WRITE && t->storage->crc.end)
 		return lt_fail(err, -ENOTSUP, "writing to it would break the archive's checksum");
 	if (flags & ~(uint64_t)LT_MAP_PREFETCH && !lt_source_disk(source))

@@ -86,21 +86,25 @@ int lt_tensor_reshape(struct lt_tensor **out, const struct lt_tensor *t, const i
 	return lt_view_finish(out, &v, ret, err);
 }
 
-static uint64_t element_bits(enum lt_dtype dtype, uint64_t itemsize)
+/* In these fractions of a byte, the size of every dtype's element is a whole number. */
+#define PARTS 256
+
+static uint64_t element_size(enum lt_dtype dtype, uint64_t itemsize)
 {
 	const struct lt_dtype_info *info = &lt_dtypes[dtype];
 
-	return dtype == LT_BYTES ? 8 * itemsize : 8U * info->block_bytes / info->block_elems;
+	return dtype == LT_BYTES ? PARTS * itemsize :
+				   (uint64_t)PARTS * info->block_bytes / info->block_elems;
 }
 
-/* From elements of @from bits to those of @to. */
+/* From elements of size @from to those of @to. */
 static bool rescale(int64_t *count, uint64_t from, uint64_t to)
 {
-	unsigned __int128 bits = (unsigned __int128)*count * from;
+	unsigned __int128 size = (unsigned __int128)*count * from;
 
-	if (!to || bits % to || bits / to > INT64_MAX)
+	if (!to || size % to || size / to > INT64_MAX)
 		return false;
-	*count = (int64_t)(bits / to);
+	*count = (int64_t)(size / to);
 	return true;
 }
 
@@ -117,10 +121,18 @@ static bool resize_elements(struct lt_view *v, uint64_t from, uint64_t to)
 	return rescale(&v->shape[last], from, to);
 }
 
+/* Whether undoing the tensor's quirks as @dtype does the same to its bytes. */
+static bool keeps_quirks(const struct lt_tensor *t, enum lt_dtype dtype)
+{
+	return !t->quirks || dtype == t->dtype ||
+	       (t->quirks == LT_SWAPPED && !lt_dtype_is_quantised(t->dtype) &&
+		lt_dtypes[dtype].word == lt_dtypes[t->dtype].word);
+}
+
 int lt_tensor_reinterpret(struct lt_tensor **out, const struct lt_tensor *t, enum lt_dtype dtype,
 			  struct lt_error *err)
 {
-	uint64_t from = element_bits(t->dtype, t->itemsize), to = 0;
+	uint64_t from = element_size(t->dtype, t->itemsize), to = 0;
 	struct lt_view v;
 	int ret = 0;
 
@@ -128,16 +140,15 @@ int lt_tensor_reinterpret(struct lt_tensor **out, const struct lt_tensor *t, enu
 	v.dtype = dtype;
 	if (!lt_dtype_name(dtype))
 		ret = lt_fail(err, -EINVAL, "there is no dtype number %u", dtype);
-	else if (t->swapped && lt_dtypes[dtype].word != lt_dtypes[t->dtype].word)
-		ret = lt_fail(err, -EINVAL,
-			      "%s in a foreign byte order cannot be viewed as %s; load it first",
-			      LT_TYPE(t), lt_dtype_name(dtype));
-	else if ((to = element_bits(dtype, t->itemsize)) != from && !resize_elements(&v, from, to))
+	else if (!keeps_quirks(t, dtype))
+		ret = lt_fail(err, -EINVAL, "%s %s cannot be viewed as %s; load it first",
+			      LT_TYPE(t), lt_quirks_text(t->quirks), lt_dtype_name(dtype));
+	else if ((to = element_size(dtype, t->itemsize)) != from && !resize_elements(&v, from, to))
 		ret = lt_fail(
 			err, -EINVAL,
-			"%s with strides %s cannot be viewed as %s: its rows are not runs of whole %" PRIu64
-			"-bit elements",
-			LT_TYPE(t), LT_SHAPE(t->strides, t->rank), lt_dtype_name(dtype), to);
+			"%s with strides %s cannot be viewed as %s: its rows are not runs of whole %g-bit elements",
+			LT_TYPE(t), LT_SHAPE(t->strides, t->rank), lt_dtype_name(dtype),
+			8.0 * (double)to / PARTS);
 	return lt_view_finish(out, &v, ret, err);
 }
 

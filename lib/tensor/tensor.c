@@ -55,6 +55,12 @@ static int check_layout(const struct lt_layout *l, struct lt_error *err)
 		if (l->shape[i] < 0 || (l->strides && l->strides[i] < 0))
 			return lt_fail(err, -EINVAL,
 				       "dimension %" PRIu32 " has a negative size or stride", i);
+	if (lt_dtype_is_quantised(l->dtype) &&
+	    (!l->rank || l->shape[l->rank - 1] % lt_dtypes[l->dtype].block_elems))
+		return lt_fail(err, -EINVAL, "the rows of %s are not whole blocks of %u elements",
+			       lt_shape_text((char[120]){ 0 }, 120, lt_dtype_name(l->dtype),
+					     l->shape, l->rank),
+			       lt_dtypes[l->dtype].block_elems);
 	return 0;
 }
 

@@ -5,7 +5,7 @@
 
 #include <lazytensor/tensor.h>
 
-#include "tensor/dtype.h"
+#include "tensor/quirks.h"
 #include "tensor/storage.h"
 
 #define LT_RANK_MAX 1024
@@ -22,7 +22,7 @@ struct lt_tensor {
 	uint64_t itemsize, numel, nbytes;
 	uint64_t span; /* bytes from the first element to the end of the last */
 	bool contiguous;
-	bool swapped; /* stored in the foreign byte order; only if lazy */
+	uint8_t quirks; /* only if lazy */
 	int64_t *strides;
 	int64_t shape[]; /* followed by the strides and the texts */
 };

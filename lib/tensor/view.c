@@ -65,7 +65,7 @@ int lt_view_finish(struct lt_tensor **out, const struct lt_view *v, int ret, str
 		return lt_fail_in(err, ret, "%s", LT_LABEL(of));
 	}
 	t->storage = lt_storage_ref(of->storage);
-	t->swapped = of->swapped;
+	t->quirks = of->quirks;
 	t->offset = of->offset;
 	if (t->nbytes)
 		t->offset +=

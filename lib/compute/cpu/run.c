@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Runs of elements, to and from their working type. */
 #include "compute/cpu/cpu.h"
+#include "compute/element/quant.h"
 
 const struct lt_kernels *lt_kernels_of(const struct lt_context *ctx)
 {
@@ -30,6 +31,14 @@ static bool splits_blocks(enum lt_dtype dtype, uint64_t at, uint64_t stride, siz
 	       (stride != 1 || (at | n) % lt_dtypes[dtype].block_elems);
 }
 
+static float packed_value(const struct lt_operand *from, uint64_t at)
+{
+	if (!lt_dtype_is_quantised(from->dtype))
+		return lt_get(from->dtype, from->data, at).f32;
+	return lt_quant_value(from->dtype, (const uint8_t *)lt_operand_address(from, at),
+			      at % lt_dtypes[from->dtype].block_elems);
+}
+
 const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operand *from,
 		     uint64_t at, uint64_t stride, size_t n, enum lt_dtype work)
 {
@@ -42,7 +51,7 @@ const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operan
 
 	if (splits_blocks(dtype, at, stride, n)) {
 		for (size_t i = 0; i < n; i++)
-			((lt_f32 *)to)[i] = lt_get(dtype, from->data, at + i * stride).f32;
+			((lt_f32 *)to)[i] = packed_value(from, at + i * stride);
 		run = to;
 	} else {
 		if (stride != 1) {
@@ -55,7 +64,8 @@ const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operan
 			return buf;
 		}
 		if (dtype != own) {
-			k->widen(to, run, n, dtype);
+			(lt_dtype_is_quantised(dtype) ? k->dequantise : k->widen)(to, run, n,
+										  dtype);
 			run = to;
 		}
 	}

@@ -82,6 +82,8 @@ static bool fits_packs(const struct lt_iter *it)
 		const struct lt_operand *o = &it->operands[k];
 		uint64_t bits = o->at;
 
+		if (lt_dtype_is_quantised(o->dtype) && it->dims->stride[k] == 1)
+			continue;
 		if (o->data && (!has_packs(o->dtype) || it->dims->stride[k] > 1))
 			return false;
 		for (uint32_t d = 1; d < it->rank; d++)
@@ -90,6 +92,18 @@ static bool fits_packs(const struct lt_iter *it)
 			return false;
 	}
 	return true;
+}
+
+static int dequantise(struct lt_queue q, struct lt_launch *l, struct lt_error *err)
+{
+	const struct lt_dtype_info *info = &lt_dtypes[l->it.operands[1].dtype];
+
+	l->block_shift = (uint32_t)__builtin_ctz(info->block_elems);
+	l->block_bytes = info->block_bytes;
+	if (!fits_packs(&l->it))
+		return launch_groups(q, "lt_quants", l, err);
+	return lt_gpu_launch(q, "lt_quant_packs", l, lt_iter_count(&l->it, 0, l->it.rank) / LT_PACK,
+			     err);
 }
 
 int lt_gpu_map(struct lt_queue q, const struct lt_iter *it, enum lt_op op, enum lt_dtype work,
@@ -102,6 +116,8 @@ int lt_gpu_map(struct lt_queue q, const struct lt_iter *it, enum lt_op op, enum 
 	lt_iter_copy(&l.it, it);
 	if (!op && it->operands[0].dtype == it->operands[1].dtype && it->operands[1].data)
 		return copy_units(q, &l, err);
+	if (lt_dtype_is_quantised(it->operands[1].dtype))
+		return dequantise(q, &l, err);
 	/* Read as F32, U8 loses nothing. */
 	if (!op && it->operands[1].dtype == LT_U8 && lt_dtype_is_float(it->operands->dtype))
 		l.work = LT_F32;

@@ -15,6 +15,8 @@ struct lt_launch {
 	uint64_t threads;
 	uint64_t count; /* of the elements; for a fold, of one output's */
 	uint64_t group;
+	uint32_t block_shift,
+		block_bytes; /* of a quantised operand 1; its elements are 1 << shift */
 	enum lt_op op;
 	enum lt_dtype work;
 	bool across; /* a fold's neighbouring threads share an output */

@@ -34,6 +34,7 @@
 #define DECLARE(name) __typeof__(*lt_kernels_portable.name) KERNEL(name)
 DECLARE(widen);
 DECLARE(narrow);
+DECLARE(dequantise);
 DECLARE(promote);
 DECLARE(normalise);
 DECLARE(map);

@@ -18,6 +18,7 @@ struct lt_kernels {
 	void (*widen)(void *out, const void *in, size_t n, enum lt_dtype dtype);
 	void (*narrow)(void *out, const void *in, size_t n, enum lt_dtype dtype,
 		       enum lt_dtype work);
+	void (*dequantise)(void *out, const void *in, size_t n, enum lt_dtype dtype);
 	/* From a dtype whose working type is I32, straight to @work, which is F32 or I64. */
 	void (*promote)(void *out, const void *in, size_t n, enum lt_dtype dtype,
 			enum lt_dtype work);

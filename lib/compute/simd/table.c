@@ -5,6 +5,7 @@
 const struct lt_kernels KERNEL(kernels) = {
 	.widen = KERNEL(widen),
 	.narrow = KERNEL(narrow),
+	.dequantise = KERNEL(dequantise),
 	.promote = KERNEL(promote),
 	.normalise = KERNEL(normalise),
 	.map = KERNEL(map),

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+/* GGUF models in several files, each of which says which of how many it is. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "catalog/catalog.h"
+#include "format/format.h"
+
+/* It is a 16-bit number, and has five digits in a name. */
+#define PARTS_MAX UINT16_MAX
+
+/* Or -1. */
+static int64_t number_of(const struct lt_table *table, const char *key)
+{
+	const struct lt_meta *value = lt_table_find_meta(table, lt_cstr(key));
+
+	if (table->format != lt_format_gguf.name || !value || value->type != LT_META_INTEGER)
+		return -1;
+	return value->integer;
+}
+
+bool lt_split_is_part(const struct lt_table *table)
+{
+	return number_of(table, "split.count") > 1;
+}
+
+int lt_split_check_part(const struct lt_table *part, size_t index, size_t count,
+			struct lt_error *err)
+{
+	int64_t number = number_of(part, "split.no"), total = number_of(part, "split.count");
+
+	if (total < 0 || (number == (int64_t)index && total == (int64_t)count))
+		return 0;
+	return lt_fail(err, -EBADMSG,
+		       "%s: it is named as part %zu of %zu, and says that it is part %" PRIu64
+		       " of %" PRId64,
+		       part->files[0]->name, index + 1, count, (uint64_t)number + 1, total);
+}
+
+int lt_split_check_whole(const struct lt_table *table, struct lt_error *err)
+{
+	int64_t total = number_of(table, "split.tensors.count");
+
+	if (total < 0 || total == (int64_t)table->count)
+		return 0;
+	return lt_fail(err, -EBADMSG,
+		       "%s: its parts should have %" PRId64
+		       " tensors, and have %zu; they may be of different models",
+		       table->files[0]->name, total, table->count);
+}
+
+int lt_catalog_split(struct lt_table *table, struct lt_opener opener, const char *path,
+		     struct lt_error *err)
+{
+	size_t count = (size_t)number_of(table, "split.count");
+	const char *name = lt_path_name(path), *number = lt_shard_number(name), **names;
+	size_t size = strlen(name) + 1;
+	char *text;
+	int ret;
+
+	if (!number || count > PARTS_MAX ||
+	    strtoul(number + strlen("00000-of-"), NULL, 10) != count)
+		return lt_fail(
+			err, -ENOENT,
+			"%s: one of the %zu parts of a split model, whose names must end as in -00001-of-%05zu.gguf for the others to be found",
+			path, count, count);
+	if (!(number_of(table, "split.no") >= 0 && strtoul(number, NULL, 10) - 1 < count))
+		return lt_fail(err, -EBADMSG, "%s: one of %zu parts, with no number among them",
+			       path, count);
+	lt_table_destroy(table);
+	names = malloc(count * (sizeof(*names) + size));
+	if (!names)
+		return lt_fail(err, -ENOMEM, "%s: out of memory", path);
+	text = (char *)(names + count);
+	for (size_t i = 0; i < count; i++, text += size) {
+		snprintf(text, size, "%.*s%05u%s", (int)(number - name), name, (uint16_t)(i + 1),
+			 number + 5);
+		names[i] = text;
+	}
+	ret = lt_catalog_shards(table, opener, path, lt_path_folder(path), names, count, err);
+	free(names);
+	return ret;
+}

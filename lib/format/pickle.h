@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/* Python's pickles, as a graph of inert objects. Nothing that one names is looked up or called. */
+#ifndef LT_FORMAT_PICKLE_H
+#define LT_FORMAT_PICKLE_H
+
+#include "format/tape.h"
+
+enum lt_py_kind {
+	LT_PY_NONE,
+	LT_PY_BOOL,
+	LT_PY_INT,
+	LT_PY_UINT, /* above INT64_MAX */
+	LT_PY_FLOAT,
+	LT_PY_TEXT, /* UTF-8 */
+	LT_PY_BYTES,
+	LT_PY_GLOBAL, /* its text is "module.name" */
+	LT_PY_OTHER, /* a value that was not kept, such as a very long string */
+	/* The rest have items. */
+	LT_PY_TUPLE,
+	LT_PY_LIST,
+	LT_PY_DICT, /* keys and values by turns */
+	LT_PY_SET,
+	LT_PY_PERSISTENT, /* one: its id */
+	LT_PY_OBJECT, /* what a call would have made; see below */
+};
+
+/* An object's items. The last three are NULL unless the pickle goes on to give it any. */
+enum { LT_PY_CALLED, LT_PY_ARGS, LT_PY_STATE, LT_PY_APPENDED, LT_PY_ENTRIES, LT_PY_PARTS };
+
+struct lt_py {
+	uint8_t kind;
+	bool walking, searched; /* for the user of the graph, which can have cycles */
+	uint32_t count;
+	union {
+		int64_t integer;
+		double real;
+		struct lt_str text;
+		struct {
+			struct lt_py **items;
+			size_t room; /* for items, if they were added one by one */
+		};
+	};
+};
+
+/* Start it zeroed. The objects last until it is destroyed. */
+struct lt_pickle {
+	struct lt_table memory;
+	uint64_t used, steps;
+	struct lt_py persistent; /* a list of every LT_PY_PERSISTENT */
+	struct lt_py dummy; /* stands in for any object once the tape has failed */
+};
+
+/* Reads the next pickle, of protocol 2 to 5. NULL if the tape has failed. */
+struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_tape *tape);
+void lt_pickle_destroy(struct lt_pickle *pickle);
+
+/* These take NULL, so that they can be chained. */
+static inline bool lt_py_is(const struct lt_py *o, enum lt_py_kind kind)
+{
+	return o && o->kind == kind;
+}
+
+static inline struct lt_py *lt_py_item(const struct lt_py *o, uint32_t i)
+{
+	return o && i < o->count ? o->items[i] : NULL;
+}
+
+/* Empty unless it is of that kind. */
+static inline struct lt_str lt_py_text(const struct lt_py *o, enum lt_py_kind kind)
+{
+	return lt_py_is(o, kind) ? o->text : lt_cstr("");
+}
+
+/* The name of the class or function that makes an object, or else empty. */
+static inline struct lt_str lt_py_maker(const struct lt_py *o)
+{
+	return lt_py_text(lt_py_is(o, LT_PY_OBJECT) ? o->items[LT_PY_CALLED] : NULL, LT_PY_GLOBAL);
+}
+
+static inline struct lt_py *lt_py_arg(const struct lt_py *object, uint32_t i)
+{
+	return lt_py_item(lt_py_item(object, LT_PY_ARGS), i);
+}
+
+#endif

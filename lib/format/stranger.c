@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* Naming what people mistake for a tensor file. */
+#include <strings.h>
+
+#include "base/error.h"
+#include "format/format.h"
+#include "io/ltz.h"
+
+#define MAGIC(s)                 \
+	{                        \
+		s, sizeof(s) - 1 \
+	}
+
+/* How much of a text is quoted. A server's refusal fits. */
+#define QUOTE_MAX 120
+
+static const struct {
+	struct lt_str magic;
+	int code;
+	const char *what;
+} strangers[] = {
+	{ MAGIC("version https://git-lfs"), -ENOEXEC,
+	  "a Git LFS pointer, not the file itself; run 'git lfs pull'" },
+	{ MAGIC("<?xml"), -ENOEXEC,
+	  "an XML web page, such as a server's error, not a tensor file; download it again" },
+	{ MAGIC("{"), -ENOEXEC,
+	  "JSON text, not a tensor file; a shard index opens only by its path" },
+	{ MAGIC("\xff\xfe"), -ENOEXEC,
+	  "UTF-16 text, not a tensor file; a shard index must be saved as UTF-8" },
+	{ MAGIC("\xfe\xff"), -ENOEXEC,
+	  "UTF-16 text, not a tensor file; a shard index must be saved as UTF-8" },
+	{ MAGIC("//"), -ENOEXEC,
+	  "text that starts with a comment; a shard index must be plain JSON" },
+	{ MAGIC("```"), -ENOEXEC,
+	  "text that starts with a code fence; a shard index must be plain JSON" },
+	{ MAGIC("\x89HDF"), -ENOTSUP, "an HDF5 file, which is not supported" },
+	{ MAGIC("PAR1"), -ENOTSUP, "a Parquet file, which is not supported" },
+	{ MAGIC("ARROW1"), -ENOTSUP, "an Arrow file, which is not supported" },
+	{ MAGIC("lmgg"), -ENOTSUP, "a GGML file from before GGUF; convert it to GGUF" },
+	{ MAGIC("fmgg"), -ENOTSUP, "a GGML file from before GGUF; convert it to GGUF" },
+	{ MAGIC("tjgg"), -ENOTSUP, "a GGML file from before GGUF; convert it to GGUF" },
+	{ MAGIC("././@PaxHeader"), -ENOTSUP,
+	  "a tar archive; unpack it, or if it is one of PyTorch's earliest checkpoints, save it again" },
+	{ MAGIC("\x1f\x8b"), -ENOTSUP, "compressed by gzip; decompress it first" },
+	{ MAGIC("\xfd\x37zXZ"), -ENOTSUP, "compressed by xz; decompress it first" },
+	{ MAGIC("BZh"), -ENOTSUP, "compressed by bzip2; decompress it first" },
+	{ MAGIC("\x28\xb5\x2f\xfd"), -ENOTSUP, "compressed twice; unpack it first" },
+	{ MAGIC(LT_LTZ_MAGIC), -ENOTSUP, "compressed twice; unpack it first" },
+	{ MAGIC("\x89LTSUM"), -ENOEXEC, "a checksum file; open the file that it lies beside" },
+};
+
+struct lt_str lt_skip_blank(struct lt_str text)
+{
+	size_t n = lt_str_starts(text, LT_BOM) ? strlen(LT_BOM) : 0;
+
+	while (n < text.len && text.data[n] && strchr(" \t\r\n", text.data[n]))
+		n++;
+	return (struct lt_str){ text.data + n, text.len - n };
+}
+
+/* Formats that a fixed string at the start does not tell. @head has 10 bytes at least. */
+static const char *by_shape(const uint8_t *head)
+{
+	if (head[0] == 0x80 && head[1] >= 2 && head[1] <= 5)
+		return "a Python pickle that torch.save did not write, which is not supported";
+	/* A protocol buffer: field 1 is a small version, and a field of ModelProto follows. */
+	if (head[0] == 0x08 && head[1] && head[1] < 32 && head[2] &&
+	    strchr("\x12\x1a\x22\x28\x32\x3a\x42", head[2]))
+		return "an ONNX model, which is not supported";
+	if (!memcmp(head + 4, "TFL3", 4))
+		return "a TensorFlow Lite model, which is not supported";
+	return NULL;
+}
+
+static bool is_text(struct lt_str head)
+{
+	for (const char *c = head.data; c < head.data + head.len; c++)
+		if ((uint8_t)*c < ' ' && *c != '\t' && *c != '\r' && *c != '\n')
+			return false;
+	return true;
+}
+
+int lt_name_stranger(struct lt_str head, struct lt_error *err)
+{
+	struct lt_str text = lt_skip_blank(head);
+	const char *what;
+	size_t zeros = 0;
+
+	if (!head.len)
+		return lt_fail(err, -ENOEXEC, "the file is empty");
+	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
+		struct lt_str magic = strangers[i].magic;
+
+		if (text.len >= magic.len && !strncasecmp(text.data, magic.data, magic.len))
+			return lt_fail(err, strangers[i].code, "%s", strangers[i].what);
+	}
+	if (lt_str_starts(text, "<") && is_text(head))
+		return lt_fail(
+			err, -ENOEXEC,
+			"an HTML web page, not a tensor file; download it again from the raw link");
+	if (head.len < 10)
+		return lt_fail(err, -ENOEXEC, "%zu bytes is too short for a tensor file", head.len);
+	what = by_shape((const uint8_t *)head.data);
+	if (what)
+		return lt_fail(err, -ENOTSUP, "%s", what);
+	while (zeros < head.len && !head.data[zeros])
+		zeros++;
+	if (zeros == head.len)
+		return lt_fail(err, -ENOEXEC,
+			       "the file starts with zeros, as an incomplete download does");
+	head.len = is_text(head) ? lt_min(head.len, QUOTE_MAX) : 10;
+	return lt_fail(
+		err, -ENOEXEC,
+		"not an npy, npz, safetensors, GGUF, PyTorch or token file: it starts with '%s'",
+		LT_SHOW(head));
+}

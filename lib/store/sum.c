@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+/* Writing checksum files. */
+#include <lazytensor/file.h>
+#include <stdlib.h>
+#include <sys/file.h>
+
+#include "base/error.h"
+#include "io/ltz.h"
+#include "io/summed.h"
+#include "store/stage.h"
+#include "store/survey.h"
+
+struct summing {
+	struct lt_sums sums;
+	uint64_t done;
+};
+
+static int add_piece(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	struct summing *s = arg;
+
+	lt_sums_fill(&s->sums, data, len, s->done);
+	s->done += len;
+	return 0;
+}
+
+/* Its checksums would cover rows that it may yet drop. */
+static int check_no_appender(struct lt_disk *disk, struct lt_error *err)
+{
+	int ret = lt_disk_acquire(disk, err);
+
+	if (ret)
+		return ret;
+	if (flock(disk->fd, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK)
+		ret = lt_fail(err, -EBUSY, "an appender has the file open");
+	flock(disk->fd, LOCK_UN);
+	lt_disk_release(disk);
+	return ret;
+}
+
+/* Summing a folder again is routine, and must not wipe out the evidence of damage in it. */
+static int check_old_sums(struct lt_survey *s, const char *path, struct lt_error *err)
+{
+	struct lt_opener opener = { .ctx = s->opts.context, .headerless = true };
+	struct lt_source *top, *summed;
+	int ret = lt_source_open(&top, opener, path, err);
+
+	if (!ret) {
+		for (summed = top; summed && !lt_source_summed(summed);)
+			summed = summed->parent;
+		ret = summed ? lt_survey_read(s, summed, lt_take_nothing, NULL, err) : 0;
+		lt_source_unref(top);
+	}
+	return ret == -ESTALE ? 0 : ret;
+}
+
+/* The stage is held throughout, so that no save comes between the file and its checksums. */
+static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *written,
+		      struct lt_error *err)
+{
+	struct summing summing = { 0 };
+	struct lt_stage stage = { 0 };
+	int ret = lt_stage_open(&stage, s->opts.context, base->name, err);
+
+	if (!ret && lt_disk_replaced(lt_source_disk(base)))
+		ret = lt_fail(err, -ESTALE, "the file has just been replaced; sum it again");
+	if (!ret && !(ret = check_no_appender(lt_source_disk(base), err)) &&
+	    !(ret = lt_sums_resize(&summing.sums, base->size, err)) &&
+	    !(ret = lt_survey_read(s, base, add_piece, &summing, err)) &&
+	    !(ret = lt_stage_offer_sums(&stage, &summing.sums, err)))
+		ret = lt_stage_settle_sums(&stage, err);
+	if (!ret)
+		*written = lt_sums_seal(&summing.sums).len;
+	lt_stage_close(&stage);
+	lt_sums_destroy(&summing.sums);
+	return ret ? lt_fail_in(err, ret, "%s" LT_SUMS_ENDING, base->name) : 0;
+}
+
+static void sum_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
+{
+	struct lt_source *base = lt_source_base(file);
+	struct lt_report report = { .path = file->name,
+				    .checksums = "ltsum",
+				    .bytes_read = base->size };
+	struct lt_error why;
+
+	if (lt_source_is_ltz(file))
+		report.checksums = file->guard;
+	else if ((!s->alone && check_old_sums(s, file->name, &why)) ||
+		 write_sums(s, base, &report.bytes_written, &why))
+		report.error = &why;
+	if (report.error)
+		lt_survey_fault(s, file->name, report.tensor, &why);
+	else
+		lt_survey_report(s, report);
+}
+
+int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err)
+{
+	struct lt_survey s;
+	int ret = lt_survey_init(&s, opts, LT_STORE_KEEP_CACHED, err);
+
+	s.opener.unchecked = true;
+	return ret ? ret : lt_survey_run(&s, path, sum_file, err);
+}
