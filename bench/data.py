@@ -76,6 +76,33 @@ def write_sparse(path: Path) -> None:
     numpy.lib.format.open_memmap(path, "w+", "u1", (10**9, 3072))
 
 
+def write_gguf(path: Path, kind: str) -> None:
+    """A large vocabulary beside small tensors, or tensors of the quantised dtype `kind`."""
+    import gguf
+    import numpy
+
+    writer, random = gguf.GGUFWriter(path, "llama"), numpy.random.default_rng(1)
+    if kind == "vocabulary":
+        tokens = [f"t{n:x}" for n in random.permutation(1 << 20)[:150_000]]
+        writer.add_token_list(tokens)
+        writer.add_token_types([1] * len(tokens))
+        writer.add_token_merges([f"{token[:3]} {token[3:]}" for token in tokens])
+        for i in range(300):
+            writer.add_tensor(f"blk.{i}.weight", numpy.zeros(32, "f4"))
+    else:
+        dtype = gguf.GGMLQuantizationType[kind]
+        elements, size = gguf.GGML_QUANT_SIZES[dtype]
+        for i in range(16):
+            blocks = random.integers(256, size=(4096, 4096 // elements, size), dtype="u1")
+            # Random scales would include NaN and subnormals, which slow numpy down.
+            blocks[..., :4] = numpy.full(2, 0.01, "f2").view("u1")
+            writer.add_tensor(f"blk.{i}.weight", blocks.reshape(4096, -1), raw_dtype=dtype)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
 def write_model_as(path: Path, model: Path) -> None:
     import numpy
     import torch
@@ -115,6 +142,8 @@ def main() -> None:
         write_names(partial, int(partial.stem.split("-")[-1]))
     elif name == "normal.npy":
         write_offset_normal(partial)
+    elif name.endswith(".gguf"):
+        write_gguf(partial, Path(name).stem)
     elif name.endswith(".npz"):
         write_deflated(partial)
     else:

@@ -158,6 +158,25 @@ def torch_load(path: str) -> Work:
 
 
 @peer
+def torch_mmap(path: str) -> Work:
+    import torch
+
+    return lambda: [tensor.clone() for tensor in torch.load(path, mmap=True).values()]
+
+
+@peer
+def torch_load_huge(path: str) -> Work:
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
+    return torch_load(path)
+
+
+@peer
+def torch_mmap_huge(path: str) -> Work:
+    os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
+    return torch_mmap(path)
+
+
+@peer
 def numpy_load(path: str) -> Work:
     import numpy
 
@@ -222,6 +241,21 @@ def flashpack(path: str) -> Work:
     from flashpack.deserialization import iterate_from_flash_tensor, read_flashpack_file
 
     return lambda: [tensor for _, tensor in iterate_from_flash_tensor(*read_flashpack_file(path))]
+
+
+@peer
+def gguf_open(path: str) -> Work:
+    from gguf import GGUFReader
+
+    return lambda: [tensor.name for tensor in GGUFReader(path).tensors]
+
+
+@peer
+def gguf_dequantize(path: str) -> Work:
+    from gguf import GGUFReader, dequantize
+
+    tensors = GGUFReader(path).tensors
+    return lambda: [dequantize(tensor.data, tensor.tensor_type) for tensor in tensors]
 
 
 def main() -> None:

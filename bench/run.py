@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
+import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
 import suite_load as load
@@ -21,6 +22,9 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "npz": load.deflated,
     "open": load.opening,
     "memory": load.memory,
+    "torch": checkpoints.pytorch,
+    "vocabulary": checkpoints.vocabulary,
+    "quants": checkpoints.dequantising,
     "stats": compute.statistics,
     "ops": compute.operations,
     "matmul": compute.products,
@@ -43,6 +47,7 @@ def describe_machine() -> None:
         "numpy",
         "torch",
         "safetensors",
+        "gguf",
         "runai-model-streamer",
         "fastsafetensors",
         "ztensor",

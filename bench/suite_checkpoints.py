@@ -1,0 +1,56 @@
+"""The benchmark's suites for PyTorch and GGUF files. Each docstring is a heading."""
+
+import os
+from pathlib import Path
+
+from data import ensure
+from race import CORES, OURS, Contender, ours, peer, print_table, probe, race
+from targets import judge_speed
+
+
+def pytorch(folder: Path, rounds: int) -> None:
+    """Warm load of the 2 GB model from a PyTorch checkpoint"""
+    path = ensure(folder, "model.pt")
+    us = ours("**lazytensor**, checking its CRCs", path)
+    rivals = [
+        peer("`torch.load`", "torch_load", path),
+        peer("`torch.load`, mmap + clone", "torch_mmap", path),
+    ]
+    huge = [
+        peer("`torch.load`, on huge pages", "torch_load_huge", path),
+        peer("mmap + clone, on huge pages", "torch_mmap_huge", path),
+    ]
+    unchecked = ours("lazytensor, `--no-verify`", path, "--no-verify")
+    ceiling = probe(f"probe: `pread` on {CORES} threads", "cached", path, CORES)
+    everyone = [us, unchecked, ceiling, *rivals, *huge]
+    race(everyone, rounds)
+    print_table(everyone)
+    judge_speed("warm `.pt` load, over `torch.load`", us, rivals, 3)
+    judge_speed("the same, with PyTorch on huge pages", us, huge, 3)
+
+
+def vocabulary(folder: Path, rounds: int) -> None:
+    """Opening a GGUF with 150,000 tokens and as many merges"""
+    path = ensure(folder, "vocabulary.gguf")
+    both = [
+        Contender("**lazytensor**", path, [OURS, "open", path]),
+        peer("`gguf.GGUFReader`", "gguf_open", path),
+    ]
+    race(both, rounds)
+    print_table(both, rates=False)
+    judge_speed("open a GGUF, over the gguf package", both[0], both[1:], 50)
+
+
+def dequantising(folder: Path, rounds: int) -> None:
+    """Warm load of quantised tensors as 1 GiB of F32"""
+    for dtype, growth in (("Q4_K", 8), ("Q8_0", 4)):
+        path = ensure(folder, f"{dtype}.gguf")
+        both = [
+            ours(f"**lazytensor**, {dtype}", path, "--as", "F32"),
+            peer("`gguf.dequantize`", "gguf_dequantize", path),
+        ]
+        os.environ["BENCH_GROWTH"] = str(growth)
+        race(both, rounds)
+        del os.environ["BENCH_GROWTH"]
+        print_table(both)
+        judge_speed(f"{dtype} to F32, over `gguf.dequantize`", both[0], both[1:], 5)
