@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += tests/check-api.sh tests/skip.sh tests/cli tests/kept
+EXTRA_DIST += tests/.clang-tidy tests/check-api.sh tests/skip.sh tests/cli tests/kept
 TESTS = tests/check-api.sh $(check_PROGRAMS)
 check_PROGRAMS =
 check_LTLIBRARIES =
