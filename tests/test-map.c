@@ -207,7 +207,7 @@ START_TEST(what_would_need_a_copy_is_refused_with_the_reason)
 	save("z", zip_blob(&member, 1, _i ? DEFLATED : STORED));
 	lazy = open_tensor("z", "m0", NULL);
 	FAILS(lt_tensor_map(&view, lazy, 0, &err), -ENOTSUP,
-	      _i ? "z: tensor 'm0' cannot be mapped: it is compressed" : "its byte order");
+	      _i ? "z: tensor 'm0' cannot be mapped: it is compressed" : "foreign byte order");
 	lt_tensor_unref(lazy);
 }
 END_TEST

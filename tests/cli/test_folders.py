@@ -31,7 +31,7 @@ def test_an_index_opens_by_folder_or_by_name(each_way, folder, options, monkeypa
     monkeypatch.chdir(folder)
     for path in (folder, index, ".", index.name):
         assert each_way.hashes(path) == EXPECTED
-    assert each_way.json("ls", folder)["metadata"] == {"total_size": "56", "format": "pt"}
+    assert each_way.json("ls", folder)["metadata"] == {"total_size": 56, "format": "pt"}
 
 
 @pytest.mark.parametrize(("owner", "value"), [(ONE, A), (TWO, C)])
