@@ -51,7 +51,11 @@ LT_ELEMENT uint16_t lt_quant_u16(const uint8_t *p)
 
 LT_ELEMENT float lt_quant_half(const uint8_t *p)
 {
+#if defined(LT_QUANT_VECTORS) && VECTOR_BYTES > 16
+	return _cvtsh_ss(lt_quant_u16(p));
+#else
 	return lt_f16_decode(lt_quant_u16(p));
+#endif
 }
 
 LT_ELEMENT lt_ints lt_quant_byte(const uint8_t *p, unsigned int i)
