@@ -2,6 +2,7 @@
 /* Plain values in a pickle. */
 #include "format/pickle-value.h"
 
+#include <math.h>
 #include <stdio.h>
 
 #include "format/npy-type.h"
@@ -85,8 +86,13 @@ ssize_t lt_py_key(char *buf, size_t size, const struct lt_py *key)
 {
 	struct lt_meta value;
 
-	if (!lt_py_value(&value, key))
+	/* Lightning has keyed its callbacks by their classes. */
+	if (key->kind == LT_PY_GLOBAL && lt_utf8_valid(key->text))
+		value = lt_meta_text(key->text);
+	else if (!lt_py_value(&value, key))
 		return -1;
+	if (value.type == LT_META_REAL && !isfinite(value.real))
+		return snprintf(buf, size, "%f", isnan(value.real) ? NAN : value.real);
 	if (value.type == LT_META_TEXT) {
 		memcpy(buf, value.text.data, lt_min(value.text.len, size));
 		return (ssize_t)value.text.len;

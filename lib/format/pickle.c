@@ -150,6 +150,18 @@ static void build(struct machine *m)
 		o->items[LT_PY_STATE] = lt_py_item(&popped, 0);
 }
 
+/* A class's state_setter is called with the object and its state, and the result is dropped. */
+static void drop(struct machine *m)
+{
+	struct lt_py *call = top(m), *o;
+
+	pop(m, 1);
+	o = lt_py_item(&m->stack, m->stack.count - 1);
+	if (call->kind == LT_PY_OBJECT && lt_py_is(o, LT_PY_OBJECT) && lt_py_arg(call, 0) == o &&
+	    !o->items[LT_PY_STATE])
+		o->items[LT_PY_STATE] = lt_py_arg(call, 1);
+}
+
 /* Writers number the memo as they go, so an index is never far ahead. */
 static void remember(struct machine *m, uint64_t index)
 {
@@ -345,7 +357,7 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 		append(m, &m->stack, op == MARK ? NULL : top(m));
 		break;
 	case POP:
-		pop(m, 1);
+		drop(m);
 		break;
 	case POP_MARK:
 		pop_to_mark(m);

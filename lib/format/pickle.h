@@ -68,7 +68,7 @@ static inline struct lt_py *lt_py_item(const struct lt_py *o, uint32_t i)
 /* Empty unless it is of that kind. */
 static inline struct lt_str lt_py_text(const struct lt_py *o, enum lt_py_kind kind)
 {
-	return lt_py_is(o, kind) ? o->text : lt_cstr("");
+	return o && o->kind == kind ? o->text : lt_cstr("");
 }
 
 /* The name of the class or function that makes an object, or else empty. */

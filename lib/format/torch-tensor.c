@@ -4,8 +4,11 @@
 
 /* A stride of 0 makes any size of tensor from one element. */
 #define REPEATED_MAX (4 * GiB)
+#define UNINITIALISED "torch.nn.parameter.Uninitialized"
 
 enum { ID_TAG, ID_CLASS, ID_KEY, ID_DEVICE, ID_COUNT, ID_VIEW };
+/* Before version 0.4, a storage could be a part of another. */
+enum { VIEW_KEY, VIEW_OFFSET, VIEW_COUNT };
 enum { ARG_STORAGE, ARG_OFFSET, ARG_SIZES, ARG_STRIDES, ARG_DTYPE = 6 };
 
 struct type {
@@ -55,6 +58,7 @@ static const struct {
 	{ "torch._utils._rebuild_meta", "on the meta device, and so has no data" },
 	{ "torch._utils._rebuild_wrapper", "a subclass that wraps other tensors; save those" },
 	{ "torch._utils._rebuild_device", "from a device that has no storages; save its cpu()" },
+	{ UNINITIALISED, "a lazy module's, and has no data until that has run" },
 };
 
 /* What a persistent id says. */
@@ -91,7 +95,9 @@ bool lt_torch_is_storage(const struct lt_py *o)
 bool lt_torch_makes_tensor(struct lt_str function)
 {
 	return (lt_str_starts(function, "torch.") && strstr(function.data, "._rebuild_")) ||
-	       lt_str_is(function, "torch.storage._load_from_bytes");
+	       lt_str_is(function, "torch.storage._load_from_bytes") ||
+	       lt_str_is(function, "torch.nn.parameter.Parameter") ||
+	       lt_str_starts(function, UNINITIALISED);
 }
 
 static int read_id(struct stored *out, const struct lt_py *storage, struct lt_error *err)
@@ -221,14 +227,17 @@ static int read_view(struct lt_torch *torch, struct lt_entry *e, const struct ty
 	return type->dtype == LT_F4 ? count_nibbles(dims, dims + rank, rank, err) : 0;
 }
 
-static int view_whole(struct lt_torch *torch, struct lt_entry *e, const struct stored *s,
-		      struct lt_error *err)
+static int view_whole(struct lt_torch *torch, struct lt_entry *e, const struct lt_py *storage,
+		      const struct stored *s, struct lt_error *err)
 {
+	const struct lt_py *part = lt_py_item(lt_py_item(storage->items[0], ID_VIEW), VIEW_COUNT);
 	int64_t *shape = lt_table_alloc(torch->table, sizeof(*shape));
 
 	if (!shape)
 		return lt_fail_nomem(err);
 	*shape = (int64_t)(s->nbytes / s->type->size);
+	if (part && !get_count((uint64_t *)shape, part))
+		return bad_arguments(err);
 	e->shape = shape;
 	e->rank = 1;
 	return 0;
@@ -273,7 +282,6 @@ static int place(struct lt_torch *torch, struct lt_entry *e, const struct stored
 	return 0;
 }
 
-/* Before version 0.4, a storage could be a part of another: (key, offset, count). */
 static int add_view_offset(struct lt_entry *e, const struct lt_py *storage, const struct stored *s,
 			   struct lt_error *err)
 {
@@ -282,7 +290,7 @@ static int add_view_offset(struct lt_entry *e, const struct lt_py *storage, cons
 
 	if (!view || view->kind == LT_PY_NONE)
 		return 0;
-	if (!get_count(&offset, lt_py_item(view, 1)) ||
+	if (!get_count(&offset, lt_py_item(view, VIEW_OFFSET)) ||
 	    !lt_mul_fits(&offset, offset, s->type->size) ||
 	    !lt_add_fits(&e->offset, e->offset, offset))
 		return bad_arguments(err);
@@ -322,7 +330,7 @@ int lt_torch_describe(struct lt_torch *torch, struct lt_entry *e, struct lt_str 
 	e->quirks = torch->foreign && type->size > 1 ? LT_SWAPPED : 0;
 
 	if (!function.len)
-		ret = view_whole(torch, e, &s, err);
+		ret = view_whole(torch, e, storage, &s, err);
 	else if (!(ret = read_view(torch, e, type, args, err)))
 		ret = read_flags(e, lt_py_item(args, ARG_DTYPE + typed), err);
 	if (!ret)

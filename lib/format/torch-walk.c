@@ -59,13 +59,13 @@ static int keep(struct walk *w, struct lt_str *text)
 
 /*
  * Returns 1 if a tensor can be reached from @o. That ends the walk, so whatever has been searched
- * once holds none.
+ * once holds none. A link back to what is being walked loses nothing.
  */
 static int search(struct walk *w, struct lt_py *o, unsigned int depth)
 {
 	int ret = 0;
 
-	if (!o || o->searched)
+	if (!o || o->searched || o->walking)
 		return 0;
 	o->searched = true;
 	if (lt_torch_is_storage(o) || lt_torch_makes_tensor(lt_py_text(o, LT_PY_GLOBAL)))
@@ -209,7 +209,7 @@ static int walk_attributes(struct walk *w, struct lt_py *state)
 {
 	int ret = 0;
 
-	if (!lt_py_is(state, LT_PY_TUPLE) || state->count != 2)
+	if (!state || state->kind != LT_PY_TUPLE || state->count != 2)
 		return lt_py_is(state, LT_PY_DICT) ? walk(w, state) : pass_over(w, state, state);
 	for (uint32_t i = 0; !ret && i < 2; i++)
 		ret = lt_py_is(state->items[i], LT_PY_DICT) ? walk(w, state->items[i]) :
@@ -217,26 +217,49 @@ static int walk_attributes(struct walk *w, struct lt_py *state)
 	return ret;
 }
 
+/* Whether the tensor that it makes has the values of its first argument. */
+static bool wraps_tensor(struct lt_str function)
+{
+	return lt_str_starts(function, "torch._utils._rebuild_parameter") ||
+	       lt_str_is(function, "torch.nn.parameter.Parameter") ||
+	       lt_str_is(function, "torch._utils._rebuild_device_tensor_from_cpu_tensor");
+}
+
 static int walk_tensor(struct walk *w, struct lt_py *o, struct lt_str function)
 {
-	struct lt_py *inner = lt_py_arg(o, 0), *state = NULL;
+	struct lt_py *args = o->items[LT_PY_ARGS], *state = NULL;
 	int ret;
 
 	if (lt_str_starts(function, "torch._tensor._rebuild_from_type") &&
-	    lt_py_is(inner, LT_PY_GLOBAL)) {
-		ret = add_tensor(w, inner->text, lt_py_arg(o, 2));
+	    lt_py_is(lt_py_arg(o, 0), LT_PY_GLOBAL)) {
+		function = lt_py_arg(o, 0)->text;
+		args = lt_py_arg(o, 2);
 		state = lt_py_arg(o, 3);
-	} else if (lt_str_starts(function, "torch._utils._rebuild_parameter") ||
-		   lt_str_is(function, "torch.nn.parameter.Parameter")) {
-		ret = inner ? walk(w, inner) : add_tensor(w, function, NULL);
+	} else if (lt_str_is(function, "torch._utils._rebuild_parameter_with_state")) {
 		state = lt_py_arg(o, 3);
-	} else {
-		ret = add_tensor(w, function, o->items[LT_PY_ARGS]);
 	}
+	if (wraps_tensor(function) && lt_torch_makes_tensor(lt_py_maker(lt_py_item(args, 0))))
+		ret = walk(w, lt_py_item(args, 0));
+	else
+		ret = add_tensor(w, function, args);
 	if (!ret)
 		ret = walk_attributes(w, state);
 	for (int part = LT_PY_STATE; !ret && part < LT_PY_PARTS; part++)
 		ret = pass_over(w, o->items[part], o);
+	return ret;
+}
+
+/* A dict whose keys are also its attributes has each item twice, and loses nothing with those. */
+static int pass_over_state(struct walk *w, struct lt_py *o)
+{
+	struct lt_py *state = o->items[LT_PY_STATE], *entries = o->items[LT_PY_ENTRIES];
+	int ret = 0;
+
+	if (!entries || !lt_py_is(state, LT_PY_DICT))
+		return pass_over(w, state, o);
+	for (uint32_t i = 0; !ret && i < state->count; i++)
+		if (!(ret = spend(w, VISIT_COST)) && state->items[i] != lt_py_item(entries, i))
+			ret = pass_over(w, state->items[i], o);
 	return ret;
 }
 
@@ -249,7 +272,7 @@ static int walk_object(struct walk *w, struct lt_py *o)
 		       lt_str_is(maker, "collections.Counter");
 	int ret;
 
-	if (lt_torch_makes_tensor(maker) || lt_str_is(maker, "torch.nn.parameter.Parameter"))
+	if (lt_torch_makes_tensor(maker))
 		return walk_tensor(w, o, maker);
 	w->arrays += lt_py_is_array(o);
 	if (is_dict && args->count == 1)
@@ -259,8 +282,7 @@ static int walk_object(struct walk *w, struct lt_py *o)
 	else
 		ret = pass_over(w, args, o);
 	if (ret || (ret = pass_over(w, o->items[LT_PY_CALLED], o)) ||
-	    (ret = pass_over(w, o->items[LT_PY_STATE], o)) ||
-	    (ret = walk(w, o->items[LT_PY_APPENDED])))
+	    (ret = pass_over_state(w, o)) || (ret = walk(w, o->items[LT_PY_APPENDED])))
 		return ret;
 	return walk(w, o->items[LT_PY_ENTRIES]);
 }
@@ -277,6 +299,9 @@ static int walk(struct walk *w, struct lt_py *o)
 		return add_value(w, value);
 	if (lt_torch_is_storage(o))
 		return add_tensor(w, lt_cstr(""), o);
+	if (o->kind != LT_PY_DICT && o->kind != LT_PY_LIST && o->kind != LT_PY_TUPLE &&
+	    o->kind != LT_PY_OBJECT)
+		return pass_over(w, o, o);
 	if (w->depth == DEPTH_MAX)
 		return too_deep(w);
 
@@ -284,22 +309,43 @@ static int walk(struct walk *w, struct lt_py *o)
 	o->walking = true;
 	if (o->kind == LT_PY_DICT)
 		ret = walk_dict(w, o);
-	else if (o->kind == LT_PY_LIST || o->kind == LT_PY_TUPLE)
-		ret = walk_list(w, o);
 	else
-		ret = o->kind == LT_PY_OBJECT ? walk_object(w, o) : pass_over(w, o, o);
+		ret = o->kind == LT_PY_OBJECT ? walk_object(w, o) : walk_list(w, o);
 	o->walking = false;
 	w->depth--;
+	return ret;
+}
+
+/* Keys such as 1 and "1", or "a.b" and "b" within "a", come to one name. */
+static int seal(struct walk *w)
+{
+	static const struct lt_error ambiguous = {
+		-ENOTSUP, "the keys of several tensors come to this name; rename all but one"
+	};
+	struct lt_table *table = w->torch->table;
+	int ret = lt_table_seal(table, LT_DUPLICATES_MARK, w->err);
+
+	for (size_t i = 0; !ret && i < table->count; i++) {
+		struct lt_entry *e = &table->entries[i];
+
+		if (e->ambiguous &&
+		    !(ret = lt_table_spoil(table, e, w->torch->file->name, &ambiguous, w->err)))
+			ret = spend(w, strlen(e->fault->message));
+		e->ambiguous = false;
+	}
 	return ret;
 }
 
 int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *err)
 {
 	struct walk w = { .torch = torch, .err = err };
-	int ret = walk(&w, root);
+	struct lt_py name = { .kind = LT_PY_TEXT, .text = name_of(&w) };
+	/* A bare tensor's attributes are named under it, as any other's are. */
+	int ret = lt_torch_makes_tensor(lt_py_maker(root)) ? walk_child(&w, &name, root, root) :
+							     walk(&w, root);
 
 	if (!ret && w.arrays)
 		ret = lt_table_remark(torch->table, torch->file, err,
 				      "its pickle holds numpy arrays, which are passed over");
-	return ret ? ret : lt_table_seal(torch->table, LT_DUPLICATES_REFUSE, err);
+	return ret ? ret : seal(&w);
 }

@@ -34,17 +34,18 @@ static int survey(struct archive *a, struct lt_error *err)
 	bool versioned = false, script = false;
 	struct lt_zip_member m;
 	struct lt_str name;
+	size_t pickles = 0;
 	int ret;
 
 	while ((ret = next_member(a, &m, &name, err)) > 0) {
 		const char *slash = memchr(name.data, '/', name.len);
 		size_t len = slash ? (size_t)(slash + 1 - name.data) : 0;
 
-		if (!a->pickle.raw_name.data &&
-		    lt_str_is((struct lt_str){ name.data + len, name.len - len }, PICKLE))
+		if (lt_str_is((struct lt_str){ name.data + len, name.len - len }, PICKLE) &&
+		    !pickles++)
 			a->pickle = m;
 	}
-	if (ret || !a->pickle.raw_name.data)
+	if (ret || !pickles)
 		return ret;
 	a->folder =
 		(struct lt_str){ a->pickle.raw_name.data, a->pickle.raw_name.len - strlen(PICKLE) };
@@ -55,7 +56,11 @@ static int survey(struct archive *a, struct lt_error *err)
 	if (!ret && script)
 		return lt_fail(
 			err, -ENOTSUP,
-			"a TorchScript model, which is not supported; load it with torch.jit.load, and save its state_dict()");
+			"a TorchScript model, which is not supported; load it with a PyTorch that has torch.jit.load, and save its state_dict()");
+	if (!ret && versioned && pickles > 1)
+		return lt_fail(err, -ENOTSUP,
+			       "a ZIP archive with %zu checkpoints in it; zip each by itself",
+			       pickles);
 	return ret ? ret : versioned;
 }
 
@@ -119,8 +124,11 @@ static int find_storage(struct archive *a, struct lt_entry *e, const struct lt_z
 			struct lt_error *err)
 {
 	struct lt_source *source;
-	int ret = lt_zip_locate(&source, &e->offset, a->zip, m, err);
+	int ret;
 
+	if (e->storage)
+		return lt_fail(err, -EBADMSG, "corrupt: two members have this name");
+	ret = lt_zip_locate(&source, &e->offset, a->zip, m, err);
 	if (ret)
 		return ret;
 	e->nbytes = m->size;
