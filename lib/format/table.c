@@ -132,6 +132,15 @@ struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *so
 	return owned ? owned->storage = lt_storage_lazy(source) : NULL;
 }
 
+struct lt_storage *lt_table_next_storage(const struct lt_owned **cursor)
+{
+	struct lt_storage *storage = NULL;
+
+	for (; *cursor && !storage; *cursor = (*cursor)->next)
+		storage = (*cursor)->storage;
+	return storage;
+}
+
 void lt_table_absorb(struct lt_table *table, struct lt_table *from)
 {
 	struct lt_remark **last = &from->remarks;

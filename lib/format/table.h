@@ -83,6 +83,8 @@ void *lt_table_alloc(struct lt_table *table, size_t size);
 struct lt_str lt_table_text(struct lt_table *table, struct lt_str text);
 /* Lazy storage over @source, which the table keeps alive. */
 struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *source);
+/* Goes through those. Start *@cursor at table->owned. NULL after the last. */
+struct lt_storage *lt_table_next_storage(const struct lt_owned **cursor);
 /* Takes over the remarks and all that @from owns, so that its entries and metadata can be copied
  * here. */
 void lt_table_absorb(struct lt_table *table, struct lt_table *from);

@@ -7,8 +7,15 @@
 #include "base/error.h"
 #include "store/survey.h"
 
-static size_t scan_all(struct lt_survey *s, const char *path, struct lt_tensor **tensors,
-		       size_t count)
+/* What is to be read. A member that has many views is there once. */
+struct checklist {
+	struct lt_tensor **tensors;
+	size_t count, named; /* those that a name leads to come first */
+	struct lt_index members;
+	const struct lt_storage *sought;
+};
+
+static size_t scan_all(struct lt_survey *s, const char *path, const struct checklist *list)
 {
 	struct lt_scan_opts opts = { .size = sizeof(opts),
 				     .context = s->opts.context,
@@ -19,16 +26,20 @@ static size_t scan_all(struct lt_survey *s, const char *path, struct lt_tensor *
 	struct lt_scan *scan;
 	struct lt_span span;
 	size_t faults = 0;
-	int ret = lt_scan_start(&scan, tensors, count, &opts, &why);
+	int ret = lt_scan_start(&scan, list->tensors, list->count, &opts, &why);
 
 	if (ret) {
 		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
 		return 1;
 	}
 	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, &why))) {
-		if (ret < 0)
-			lt_survey_fault(s, path, tensors[span.index]->name, &why);
-		faults += ret < 0;
+		if (ret > 0)
+			continue;
+		lt_survey_fault(s, path,
+				span.index < list->named ? list->tensors[span.index]->name :
+							   (struct lt_str){ 0 },
+				&why);
+		faults++;
 	}
 	lt_scan_free(scan);
 	return faults;
@@ -51,60 +62,88 @@ static int stored_bytes(struct lt_tensor **out, const struct lt_entry *e, struct
 	return lt_entry_tensor(out, &bytes, err);
 }
 
-struct member_key {
-	struct lt_tensor **tensors;
-	const struct lt_storage *storage;
-};
+/* Goes through the members of @file whose CRCs are checked as they are read. */
+static struct lt_storage *next_member(const struct lt_owned **cursor, struct lt_source *file)
+{
+	struct lt_storage *storage;
+
+	while ((storage = lt_table_next_storage(cursor)))
+		if (lt_source_base(storage->source) == lt_source_base(file) &&
+		    storage->crc.length && (storage->crc.end || storage->source != file))
+			break;
+	return storage;
+}
 
 static bool same_member(const void *opaque, size_t position)
 {
-	const struct member_key *key = opaque;
+	const struct checklist *list = opaque;
 
-	return key->tensors[position]->storage == key->storage;
+	return list->tensors[position]->storage == list->sought;
 }
 
-/* Returns how many faults it has reported. A member that has many views is read once. */
+static int add_check(struct checklist *list, const struct lt_entry *e, struct lt_error *err)
+{
+	uint32_t hash = lt_hash(&e->storage, sizeof(void *));
+	struct lt_bucket *bucket;
+
+	list->sought = e->storage;
+	bucket = lt_index_find(&list->members, hash, same_member, list);
+	if (bucket->number && e->storage->crc.length)
+		return 0;
+	*bucket = (struct lt_bucket){ hash, (uint32_t)++list->count };
+	return stored_bytes(&list->tensors[list->count - 1], e, err);
+}
+
+static int list_checks(struct checklist *list, const struct lt_table *table, struct lt_source *file,
+		       struct lt_error *err)
+{
+	const struct lt_owned *cursor = table->owned;
+	struct lt_entry unnamed = { .name = lt_cstr("") };
+	size_t most = table->count;
+	int ret = 0;
+
+	while (next_member(&cursor, file))
+		most++;
+	list->tensors = calloc(most + 1, sizeof(struct lt_tensor *));
+	if (!list->tensors || lt_index_init(&list->members, most))
+		return lt_fail_nomem(err);
+	for (size_t i = 0; !ret && i < table->count; i++)
+		if (lt_entry_is_in(&table->entries[i], file))
+			ret = add_check(list, &table->entries[i], err);
+	list->named = list->count;
+	/* A tensor of a kind that is not read, such as a sparse one, has members too. */
+	for (cursor = table->owned; !ret && (unnamed.storage = next_member(&cursor, file));)
+		ret = add_check(list, &unnamed, err);
+	for (size_t i = list->named; !ret && i < list->count; i++)
+		list->tensors[i]->storage->whole_file = true;
+	return ret;
+}
+
+/* Returns how many faults it has reported. */
 static size_t check_tensors(struct lt_survey *s, const struct lt_table *table,
 			    struct lt_source *file)
 {
-	struct lt_tensor **tensors = calloc(table->count + 1, sizeof(struct lt_tensor *));
-	struct lt_index members = { 0 };
-	size_t count = 0, faults = 1;
+	struct checklist list = { 0 };
 	struct lt_error why;
-	int ret = tensors && !lt_index_init(&members, table->count) ? 0 : lt_fail_nomem(&why);
+	size_t faults = 1;
 
-	for (size_t i = 0; !ret && i < table->count; i++) {
-		const struct lt_entry *e = &table->entries[i];
-		uint32_t hash = lt_hash(&e->storage, sizeof(void *));
-		struct lt_bucket *bucket;
-
-		if (!lt_entry_is_in(e, file))
-			continue;
-		bucket = lt_index_find(&members, hash, same_member,
-				       &(struct member_key){ tensors, e->storage });
-		if (bucket->number && e->storage->crc.length)
-			continue;
-		ret = stored_bytes(&tensors[count++], e, &why);
-		*bucket = (struct lt_bucket){ hash, (uint32_t)count };
-	}
-	if (ret)
+	if (list_checks(&list, table, file, &why))
 		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
 	else
-		faults = scan_all(s, file->name, tensors, count);
-	lt_index_destroy(&members);
-	lt_tensors_free(tensors, count);
+		faults = scan_all(s, file->name, &list);
+	lt_index_destroy(&list.members);
+	lt_tensors_free(list.tensors, list.count);
 	return faults;
 }
 
-/* PyTorch can be told to leave them out. */
+/* PyTorch can be told to leave them out, and those of stored members in a .zst are not checked. */
 static bool has_crcs(const struct lt_table *table, struct lt_source *file)
 {
-	for (size_t i = 0; i < table->count; i++)
-		if (lt_entry_is_in(&table->entries[i], file) &&
-		    table->entries[i].storage->crc.length)
-			return true;
-	return table->format && !strcmp(table->format, "npz") &&
-	       !lt_str_ends(lt_cstr(file->name), ".json");
+	const struct lt_owned *cursor = table->owned;
+
+	return next_member(&cursor, file) ||
+	       (table->format && !strcmp(table->format, "npz") && !file->serial &&
+		!lt_str_ends(lt_cstr(file->name), ".json"));
 }
 
 /* NULL if there are none. */
