@@ -9,6 +9,9 @@
 #include "format/table.h"
 #include "io/open.h"
 
+/* What Hugging Face's libraries call a model's weights, which lie beside other pickles. */
+#define LT_TORCH_WEIGHTS "@(*pytorch_model*|adapter_model).bin"
+
 /* path.c */
 
 /* A tensor file, a shard index or a folder. */

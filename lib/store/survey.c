@@ -77,6 +77,9 @@ int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path
 	lt_table_destroy(table);
 	if (ret != -ENOEXEC && ret != -ENOTSUP)
 		return ret;
+	/* Such a name can also be a pickled module's, which is no fault of the folder. */
+	if (ret == -ENOEXEC && named(path, LT_TORCH_WEIGHTS))
+		return ret;
 	/* An .ltz may hold a headerless file, which opening it as that will show. */
 	return ours && !named(path, "!(*.@(np[yz]|gguf|safetensors)).ltz") ? ret : 0;
 }
