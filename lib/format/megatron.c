@@ -149,7 +149,7 @@ static bool megatron_recognise(struct lt_str head)
 
 static int check_header(const char *header, uint64_t size, struct lt_error *err)
 {
-	uint64_t sequences = lt_le64(header + 18), documents = lt_le64(header + 26), needed = 0;
+	uint64_t sequences = lt_le64(header + 18), documents = lt_le64(header + 26), needed;
 	uint8_t code = (uint8_t)header[17];
 
 	if (lt_le64(header + 9) != 1)
@@ -158,15 +158,18 @@ static int check_header(const char *header, uint64_t size, struct lt_error *err)
 			       lt_le64(header + 9));
 	if (!code || code >= ARRAY_SIZE(dtypes))
 		return lt_fail(err, -ENOTSUP, "the index's dtype code %u is not supported", code);
-	if (sequences <= size / 12 && documents <= size / 8)
-		needed = HEADER_BYTES + 12 * sequences + 8 * documents;
+	if (sequences > INT64_MAX / 32 || documents > INT64_MAX / 32)
+		return lt_fail(
+			err, -EBADMSG,
+			"truncated or corrupt: the index's counts are too large for any file");
+	needed = HEADER_BYTES + 12 * sequences + 8 * documents;
 	/* Only its size tells that an index also has a mode for each sequence. */
-	if (!needed || (size != needed && size != needed + sequences))
+	if (size != needed && size != needed + sequences)
 		return lt_fail(err, -EBADMSG,
-			       "truncated or corrupt: %" PRIu64
-			       " bytes do not fit an index of %" PRIu64 " sequences and %" PRIu64
-			       " document starts",
-			       size, sequences, documents);
+			       "truncated or corrupt: an index of %" PRIu64
+			       " sequences and %" PRIu64 " document starts needs %" PRIu64
+			       " bytes, and there are %" PRIu64,
+			       sequences, documents, needed, size);
 	return 0;
 }
 
