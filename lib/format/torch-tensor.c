@@ -132,7 +132,7 @@ int lt_torch_list_storages(struct lt_torch *torch, uint64_t *total, struct lt_er
 			};
 	}
 	if (!ret)
-		ret = lt_table_seal(list, LT_DUPLICATES_LAST_WINS, err);
+		ret = lt_table_seal(list, LT_DUPLICATES_MARK, err);
 	for (size_t i = 0; !ret && i < list->count; i++)
 		if (!lt_add_fits(total, *total, list->entries[i].nbytes))
 			ret = lt_fail(err, -EBADMSG,

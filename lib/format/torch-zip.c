@@ -120,7 +120,7 @@ static int read_byte_order(struct archive *a, const struct lt_zip_member *m, str
 	return lt_tape_close(&tape);
 }
 
-static int find_storage(struct archive *a, struct lt_entry *e, const struct lt_zip_member *m,
+static int find_storage(struct archive *a, struct lt_entry *e, struct lt_zip_member *m,
 			struct lt_error *err)
 {
 	struct lt_source *source;
@@ -128,6 +128,7 @@ static int find_storage(struct archive *a, struct lt_entry *e, const struct lt_z
 
 	if (e->storage)
 		return lt_fail(err, -EBADMSG, "corrupt: two members have this name");
+	m->shared = e->ambiguous;
 	ret = lt_zip_locate(&source, &e->offset, a->zip, m, err);
 	if (ret)
 		return ret;

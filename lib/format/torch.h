@@ -14,7 +14,8 @@ struct lt_torch {
 	struct lt_table *table;
 	struct lt_source *file;
 	struct lt_pickle pickle;
-	/* By key. One has no storage until its bytes have been found. */
+	/* By key. One is ambiguous if it has several views, and has no storage until it is found.
+	 */
 	struct lt_table storages;
 	bool foreign; /* in its byte order */
 	uint64_t

@@ -289,6 +289,7 @@ int lt_zip_locate(struct lt_source **out, uint64_t *start, const struct lt_zip *
 	case METHOD_DEFLATE:
 	case METHOD_ZSTD:
 		packed.codec = m->method == METHOD_ZSTD ? &lt_zstd : &lt_deflate;
+		packed.shared = m->shared && !zip->source->serial;
 		*start = 0;
 		return lt_stream_new(out, zip->source, &packed, err);
 	default:

@@ -21,6 +21,7 @@ struct lt_zip_member {
 	uint32_t crc;
 	uint64_t packed_size, size;
 	uint64_t header_offset;
+	bool shared; /* for the caller to set, if many tensors lie in it */
 };
 
 bool lt_zip_recognise(struct lt_str head);

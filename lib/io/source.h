@@ -51,7 +51,7 @@ struct lt_source {
 	char *name;
 	struct lt_source *parent; /* what it is stacked on, if anything */
 	struct lt_source
-		*serial; /* a stream that is the whole file: this one, one below, or NULL */
+		*serial; /* a stream that many tensors share: this one, one below, or NULL */
 	const char *guard; /* the kind of checksums that all its bytes have, or NULL */
 	struct lt_spares *spares;
 };

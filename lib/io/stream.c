@@ -14,7 +14,7 @@
 /* Output goes in steps that are still in the cache when the CRC passes over them. */
 #define OUTPUT_STEP (256 * KiB)
 
-/* What decoding a whole file has shown, so that each of its tensors need not find out again. */
+/* What decoding a shared stream has shown, so that each of its tensors need not find out again. */
 struct verdict {
 	uint64_t position; /* reads past this fail */
 	struct lt_error error;
@@ -58,7 +58,7 @@ static void stream_close(struct lt_reader *reader)
 
 	d->spare.from = d->position;
 	d->spare.to = reader->source->size;
-	if (stream_of(reader->source)->packed.whole && !d->spent && d->spare.from < d->spare.to)
+	if (stream_of(reader->source)->packed.shared && !d->spent && d->spare.from < d->spare.to)
 		lt_spare_put(reader->source, &d->spare);
 	else
 		decoder_free(&d->spare);
@@ -84,7 +84,7 @@ static struct decoder *decoder_new(const struct lt_codec *codec)
 static int restart(struct lt_reader *reader, uint64_t offset, struct lt_error *err)
 {
 	struct stream *s = stream_of(reader->source);
-	struct lt_spare *spare = s->packed.whole ? lt_spare_take(&s->source, offset) : NULL;
+	struct lt_spare *spare = s->packed.shared ? lt_spare_take(&s->source, offset) : NULL;
 	struct decoder *d =
 		spare ? container_of(spare, struct decoder, spare) : decoder_new(s->packed.codec);
 
@@ -159,7 +159,7 @@ static int conclude(struct stream *s, struct decoder *d, int ret, const struct l
 	struct verdict *none = NULL, *v = NULL;
 
 	d->spent = true;
-	if (s->packed.whole && (!ret || ret == -EBADMSG) && (v = calloc(1, sizeof(*v)))) {
+	if (s->packed.shared && (!ret || ret == -EBADMSG) && (v = calloc(1, sizeof(*v)))) {
 		v->position = d->position + OUTPUT_STEP;
 		if (ret)
 			v->error = *why;
@@ -204,7 +204,7 @@ static int check_end(struct stream *s, struct decoder *d, struct lt_error *err)
 	return d->crc == s->packed.crc ? 0 : lt_crc_mismatch(err);
 }
 
-/* A whole file's checksum is at its end, and is gone to once for all its tensors. */
+/* A shared stream's checksum is at its end, and is gone to once for all its tensors. */
 static int stream_finish(struct lt_reader *reader, struct lt_error *err)
 {
 	struct stream *s = stream_of(reader->source);
@@ -216,7 +216,7 @@ static int stream_finish(struct lt_reader *reader, struct lt_error *err)
 
 	if (v && v->error.code)
 		return lt_fail(err, v->error.code, "%s", v->error.message);
-	if (s->packed.whole && !at_end && (v || !s->packed.guarded))
+	if (!at_end && (v || (s->packed.whole && !s->packed.guarded)))
 		return 0;
 	ret = stream_decode(reader, NULL, 0, s->packed.size, err);
 	return ret ? ret :
@@ -271,7 +271,7 @@ int lt_stream_new(struct lt_source **out, struct lt_source *parent, const struct
 		return lt_fail_nomem(err);
 	}
 	s->packed = *packed;
-	if (packed->whole)
+	if (packed->shared)
 		s->source.serial = &s->source;
 	if (packed->guarded && !parent->guard)
 		s->source.guard = packed->codec->name;

@@ -14,7 +14,8 @@ struct lt_packed {
 	uint64_t offset, length; /* in the parent */
 	uint64_t size; /* once decoded */
 	uint32_t crc; /* of the decoded bytes */
-	bool whole; /* it is a file of its own, has no CRC, and can hold many tensors */
+	bool shared; /* it can hold many tensors, which take over each other's decoder */
+	bool whole; /* it is a file of its own, and has no CRC */
 	bool guarded; /* if so, the codec has checksums in it */
 };
 

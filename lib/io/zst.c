@@ -82,7 +82,9 @@ static int skip_frame(struct lt_packed *packed, struct lt_source *file, uint64_t
 
 int lt_zst_open(struct lt_source **out, struct lt_source *parent, struct lt_error *err)
 {
-	struct lt_packed packed = { .codec = &lt_zstd, .length = parent->size, .whole = true };
+	struct lt_packed packed = {
+		.codec = &lt_zstd, .length = parent->size, .shared = true, .whole = true
+	};
 	uint64_t at = 0;
 	int ret = 0;
 
