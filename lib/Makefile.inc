@@ -143,6 +143,7 @@ liblazytensor_la_SOURCES = \
 	lib/format/npy.h \
 	lib/format/npz.c \
 	lib/format/pickle-opcodes.h \
+	lib/format/pickle-scalar.c \
 	lib/format/pickle-value.c \
 	lib/format/pickle-value.h \
 	lib/format/pickle.c \

@@ -65,7 +65,7 @@ static void push(struct machine *m, struct lt_py value)
 
 static struct lt_py *top(struct machine *m)
 {
-	struct lt_py *o = lt_py_item(&m->stack, m->stack.count - 1);
+	struct lt_py *o = m->stack.items ? lt_py_item(&m->stack, m->stack.count - 1) : NULL;
 
 	if (!o)
 		corrupt(m, "an operand is missing");
@@ -198,21 +198,6 @@ static void push_string(struct machine *m, enum lt_py_kind kind, uint64_t len)
 	push(m, value);
 }
 
-/* Two's complement, from the lowest byte up. */
-static void push_long(struct machine *m, uint64_t len)
-{
-	unsigned int size = lt_min(len, 8), spare = 64 - 8 * size;
-	struct lt_py value = { .kind = len <= 8 ? LT_PY_INT : LT_PY_OTHER };
-
-	if (len)
-		value.integer = (int64_t)(lt_tape_number(m->tape, size) << spare) >> spare;
-	if (len != 9)
-		lt_tape_skip(m->tape, len - size);
-	else if (!lt_tape_number(m->tape, 1))
-		value.kind = value.integer < 0 ? LT_PY_UINT : LT_PY_INT;
-	push(m, value);
-}
-
 static struct lt_str read_line(struct machine *m, char buf[LINE_MAX_BYTES])
 {
 	size_t len = 0;
@@ -250,27 +235,13 @@ static void push_lines(struct machine *m, enum opcode op)
 /* False for an opcode that pushes no simple value. */
 static bool run_value(struct machine *m, enum opcode op, uint64_t n)
 {
+	struct lt_py value;
+
+	if (lt_pickle_scalar(&value, m->tape, op, n)) {
+		push(m, value);
+		return true;
+	}
 	switch (op) {
-	case NONE:
-		push(m, (struct lt_py){ .kind = LT_PY_NONE });
-		return true;
-	case NEWTRUE:
-	case NEWFALSE:
-		push(m, (struct lt_py){ .kind = LT_PY_BOOL, .integer = op == NEWTRUE });
-		return true;
-	case BININT:
-	case BININT1:
-	case BININT2:
-		push(m, (struct lt_py){ .kind = LT_PY_INT, .integer = (int32_t)n });
-		return true;
-	case BINFLOAT: /* the one number that is big-endian */
-		push(m, (struct lt_py){ .kind = LT_PY_FLOAT,
-					.integer = (int64_t)__builtin_bswap64(n) });
-		return true;
-	case LONG1:
-	case LONG4:
-		push_long(m, n);
-		return true;
 	case SHORT_BINSTRING:
 	case BINSTRING:
 	case SHORT_BINUNICODE:
@@ -287,11 +258,6 @@ static bool run_value(struct machine *m, enum opcode op, uint64_t n)
 	case INT:
 	case GLOBAL:
 		push_lines(m, op);
-		return true;
-	case EXT1:
-	case EXT2:
-	case EXT4:
-		push(m, (struct lt_py){ .kind = LT_PY_OTHER });
 		return true;
 	default:
 		return false;
