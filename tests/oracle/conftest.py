@@ -5,6 +5,7 @@ import os
 import binding as lt
 import numpy as np
 import pytest
+from cli.conftest import download, here, tool  # noqa: F401
 
 
 def open_backend(name):
