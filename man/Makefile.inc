@@ -5,6 +5,7 @@ dist_man_MANS = \
 	man/lazytensor-ltsum.5 \
 	man/lazytensor-ltz.5 \
 	man/lazytensor-order.5 \
+	man/lazytensor-torch.7 \
 	man/lt_appender_open.3 \
 	man/lt_batch_tensor.3 \
 	man/lt_concat.3 \
