@@ -26,10 +26,10 @@ static const char *const preference[] = {
 	"*.index.json",
 	LT_TORCH_WEIGHTS,
 	(LT_TORCH_WEIGHTS ".@(ltz|zst)"),
-	"*.np[yz]",
-	"*.np[yz].@(ltz|zst)",
 	"*.gguf",
 	"*.gguf.@(ltz|zst)",
+	"*.np[yz]",
+	"*.np[yz].@(ltz|zst)",
 	NULL,
 };
 

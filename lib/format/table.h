@@ -85,8 +85,7 @@ struct lt_str lt_table_text(struct lt_table *table, struct lt_str text);
 struct lt_storage *lt_table_storage(struct lt_table *table, struct lt_source *source);
 /* Goes through those. Start *@cursor at table->owned. NULL after the last. */
 struct lt_storage *lt_table_next_storage(const struct lt_owned **cursor);
-/* Takes over the remarks and all that @from owns, so that its entries and metadata can be copied
- * here. */
+/* Takes over all that @from owns, remarks too, so that its entries and metadata can be copied. */
 void lt_table_absorb(struct lt_table *table, struct lt_table *from);
 
 int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_error *err);

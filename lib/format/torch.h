@@ -14,12 +14,10 @@ struct lt_torch {
 	struct lt_table *table;
 	struct lt_source *file;
 	struct lt_pickle pickle;
-	/* By key. One is ambiguous if it has several views, and has no storage until it is found.
-	 */
+	/* By key. One with several views is ambiguous. One that is not yet found has no storage. */
 	struct lt_table storages;
 	bool foreign; /* in its byte order */
-	uint64_t
-		repeated; /* the bytes by which overlapping views are larger than they are stored */
+	uint64_t repeated; /* the bytes that overlapping views have beyond what is stored */
 };
 
 /* torch-tensor.c */
