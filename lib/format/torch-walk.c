@@ -7,8 +7,7 @@
 
 #define DEPTH_MAX 500
 #define NAME_MAX_BYTES 8192
-/* The memo lets a short pickle list one container countless times, so all that is made is paid for.
- */
+/* The memo lets a short pickle list one container countless times, so each visit is paid for. */
 #define BUDGET (256 * MiB)
 #define VISIT_COST 32
 
