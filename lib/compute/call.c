@@ -157,7 +157,8 @@ int lt_call_use_real(struct lt_call *call, const struct lt_tensor *t)
 	int ret = lt_call_use(call, t);
 
 	if (!ret && !lt_dtype_is_real(t->dtype))
-		return lt_fail(call->err, -ENOTSUP, "it takes real numbers, not %s", LT_TYPE(t));
+		return lt_fail(call->err, -ENOTSUP, "it takes real numbers, not %s%s", LT_TYPE(t),
+			       lt_dtypes[t->dtype].dequantises ? "; cast it first" : "");
 	if (!ret && call->opts.dtype && !lt_dtype_is_real(call->opts.dtype))
 		return lt_fail(call->err, -ENOTSUP, "it gives real numbers, not %s",
 			       lt_dtype_name(call->opts.dtype));

@@ -103,8 +103,8 @@ static int check_rows(struct lt_call *call, const struct lt_tensor *t)
 	if (!t->rank)
 		return lt_fail(call->err, -EINVAL, "%s has no rows", LT_TYPE(t));
 	if (t->nbytes && t->numel / (uint64_t)t->shape[0] % lt_dtypes[t->dtype].block_elems)
-		return lt_fail(call->err, -ENOTSUP, "the rows of %s are not whole bytes",
-			       LT_TYPE(t));
+		return lt_fail(call->err, -ENOTSUP, "the rows of %s are not whole %s", LT_TYPE(t),
+			       lt_dtype_is_quantised(t->dtype) ? "blocks" : "bytes");
 	return 0;
 }
 

@@ -79,6 +79,8 @@ static int of_resident(struct lt_summary *out, const struct lt_tensor *t,
 	struct lt_call call;
 	int ret;
 
+	if (lt_dtype_is_quantised(t->dtype) && (ret = lt_check_cast(t, LT_F32, err)))
+		return lt_fail_in(err, ret, "%s", LT_LABEL(t));
 	if (!lt_dtype_casts(t->dtype, LT_F32))
 		return lt_fail(err, -ENOTSUP, "%s: statistics are of real numbers, not of %s",
 			       LT_LABEL(t), lt_dtype_name(t->dtype));

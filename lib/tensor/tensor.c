@@ -99,6 +99,10 @@ static int set_strides(struct lt_tensor *t, const int64_t *strides, struct lt_er
 	t->span = t->nbytes;
 	if (t->contiguous)
 		return 0;
+	if (lt_dtype_is_quantised(t->dtype) && !rows_are_blocks(t))
+		return lt_fail(err, -EINVAL, "%s with strides %s would split blocks of %u elements",
+			       LT_TYPE(t), LT_SHAPE(t->strides, t->rank),
+			       lt_dtypes[t->dtype].block_elems);
 	if (!t->itemsize && !rows_are_blocks(t))
 		return lt_fail(
 			err, -EINVAL,

@@ -52,11 +52,16 @@ int lt_view_finish(struct lt_tensor **out, const struct lt_view *v, int ret, str
 		.strides = v->strides,
 		.itemsize = v->dtype == LT_BYTES ? of->itemsize : 0,
 	};
+	unsigned int block = lt_dtypes[of->dtype].block_elems;
 	struct lt_tensor *t = NULL;
 
 	if (!ret)
 		ret = lt_tensor_describe(&t, &layout, lt_tensor_naming(of), err);
-	if (!ret && t->nbytes && v->skip % lt_dtypes[of->dtype].block_elems)
+	if (!ret && t->nbytes && v->skip % block && lt_dtype_is_quantised(of->dtype))
+		ret = lt_fail(err, -EINVAL,
+			      "the view would start within one of %s's blocks of %u elements",
+			      lt_dtype_name(of->dtype), block);
+	if (!ret && t->nbytes && v->skip % block)
 		ret = lt_fail(err, -EINVAL,
 			      "%s elements share bytes, and the view would start within one",
 			      lt_dtype_name(of->dtype));
