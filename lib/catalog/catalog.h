@@ -57,8 +57,8 @@ bool lt_split_is_part(const struct lt_table *table);
 int lt_catalog_split(struct lt_table *table, struct lt_opener opener, const char *path,
 		     struct lt_error *err);
 /* These pass what is no split model. */
-int lt_split_check_part(const struct lt_table *part, size_t index, size_t count,
-			struct lt_error *err);
+int lt_split_check_part(const struct lt_table *part, const struct lt_table *first, size_t index,
+			size_t count, struct lt_error *err);
 int lt_split_check_whole(const struct lt_table *table, struct lt_error *err);
 
 #endif

@@ -15,28 +15,28 @@ static int by_version(const void *a, const void *b)
 	return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static int take(struct lt_tensor **out, const char *path, const char *name,
-		const struct lt_file_opts *opts, struct lt_error *err)
+static int take(struct lt_tensor **out, const struct lt_file *file, const char *path,
+		const char *name, struct lt_error *err)
 {
-	struct lt_file *file;
-	int ret = lt_file_open(&file, path, opts, err);
-
-	if (ret)
-		return ret;
 	if (name)
-		ret = lt_file_tensor(out, file, name, err);
-	else if (lt_file_count(file) == 1 || !strcmp(lt_file_format(file), "megatron"))
-		ret = lt_file_tensor_at(out, file, 0, err);
-	else
-		ret = lt_fail(err, -EINVAL, "%s: it holds %zu tensors, so one must be named", path,
-			      lt_file_count(file));
-	lt_file_unref(file);
-	return ret;
+		return lt_file_tensor(out, file, name, err);
+	if (lt_file_count(file) == 1 || !strcmp(lt_file_format(file), "megatron"))
+		return lt_file_tensor_at(out, file, 0, err);
+	return lt_fail(err, -EINVAL, "%s: it holds %zu tensors, so one must be named", path,
+		       lt_file_count(file));
+}
+
+/* Each part of a split GGUF leads to the whole model, which must not be taken again. */
+static bool same_model(const struct lt_file *a, const struct lt_file *b)
+{
+	return a && !strcmp(lt_file_format(a), "gguf") && lt_file_part(b, 0) &&
+	       !strcmp(lt_file_part(a, 0), lt_file_part(b, 0));
 }
 
 struct list {
 	struct lt_tensor **tensors;
 	size_t count;
+	struct lt_file *last; /* that this pattern has matched */
 };
 
 static int append(struct list *list, const char *path, const char *name,
@@ -44,13 +44,20 @@ static int append(struct list *list, const char *path, const char *name,
 {
 	struct lt_tensor **more =
 		reallocarray(list->tensors, list->count + 1, sizeof(struct lt_tensor *));
+	struct lt_file *file;
 	int ret;
 
 	if (!more)
 		return lt_fail_nomem(err);
 	list->tensors = more;
-	ret = take(&more[list->count], path, name, opts, err);
-	list->count += !ret;
+	ret = lt_file_open(&file, path, opts, err);
+	if (ret)
+		return ret;
+	if (!same_model(list->last, file) &&
+	    !(ret = take(&more[list->count], file, path, name, err)))
+		list->count++;
+	lt_file_unref(list->last);
+	list->last = file;
 	return ret;
 }
 
@@ -114,8 +121,11 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 	if (!ret && !path_count)
 		return lt_fail(err, -EINVAL, "there are no paths to open");
 	opts.size = sizeof(opts);
-	for (size_t i = 0; !ret && i < path_count; i++)
+	for (size_t i = 0; !ret && i < path_count; i++) {
 		ret = take_matches(&list, paths[i], name, &opts, err);
+		lt_file_unref(list.last);
+		list.last = NULL;
+	}
 	if (ret) {
 		lt_tensors_free(list.tensors, list.count);
 		return ret;

@@ -116,7 +116,8 @@ static int join(struct lt_table *table, struct set *set, struct lt_error *err)
 	for (size_t i = 0; i < set->count && !ret; i++) {
 		ret = open_shard(set, &set->shards[i], err);
 		if (!ret)
-			ret = lt_split_check_part(&set->shards[i].table, i, set->count, err);
+			ret = lt_split_check_part(&set->shards[i].table, &set->shards->table, i,
+						  set->count, err);
 		most += set->shards[i].table.count;
 	}
 	if (!ret)

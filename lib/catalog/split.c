@@ -25,17 +25,29 @@ bool lt_split_is_part(const struct lt_table *table)
 	return number_of(table, "split.count") > 1;
 }
 
-int lt_split_check_part(const struct lt_table *part, size_t index, size_t count,
-			struct lt_error *err)
+int lt_split_check_part(const struct lt_table *part, const struct lt_table *first, size_t index,
+			size_t count, struct lt_error *err)
 {
 	int64_t number = number_of(part, "split.no"), total = number_of(part, "split.count");
+	bool split = lt_split_is_part(part);
 
-	if (total < 0 || (number == (int64_t)index && total == (int64_t)count))
-		return 0;
-	return lt_fail(err, -EBADMSG,
-		       "%s: it is named as part %zu of %zu, and says that it is part %" PRIu64
-		       " of %" PRId64,
-		       part->files[0]->name, index + 1, count, (uint64_t)number + 1, total);
+	if (total >= 0 && (number != (int64_t)index || total != (int64_t)count))
+		return lt_fail(
+			err, -EBADMSG,
+			"%s: it is named as part %zu of %zu, and says that it is part %" PRIu64
+			" of %" PRId64,
+			part->files[0]->name, index + 1, count, (uint64_t)number + 1, total);
+	if (split != lt_split_is_part(first))
+		return lt_fail(
+			err, -EBADMSG,
+			"%s: it is named as part %zu of %zu, and is no part of a split model",
+			(split ? first : part)->files[0]->name, split ? 1 : index + 1, count);
+	if (number_of(part, "split.tensors.count") != number_of(first, "split.tensors.count"))
+		return lt_fail(
+			err, -EBADMSG,
+			"%s: it and the first part disagree on the number of tensors, and so are of different models",
+			part->files[0]->name);
+	return 0;
 }
 
 int lt_split_check_whole(const struct lt_table *table, struct lt_error *err)
