@@ -15,6 +15,7 @@ tensor_inspect_SOURCES = \
 	tools/digest.c \
 	tools/grid.c \
 	tools/histogram.c \
+	tools/index.c \
 	tools/listing.c \
 	tools/model.c \
 	tools/output.c \

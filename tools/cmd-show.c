@@ -45,19 +45,6 @@ static int choose(struct choice *out, const struct lt_file *file, const struct a
 		    "it has %zu tensors, so a name is needed; ls lists them", count);
 }
 
-static int open_view(struct lt_tensor **out, const struct lt_file *file,
-		     const struct choice *choice, struct lt_error *err)
-{
-	struct lt_tensor *whole;
-	int ret = lt_file_tensor_at(&whole, file, choice->member, err);
-
-	if (ret)
-		return ret;
-	ret = lt_tensor_index(out, whole, choice->index ? choice->index : "...", err);
-	lt_tensor_unref(whole);
-	return ret;
-}
-
 /* The edges of rows that start within a byte are no view, but those of all the values are. */
 static bool needs_flattening(const struct lt_tensor *t, const struct args *args)
 {
@@ -66,14 +53,15 @@ static bool needs_flattening(const struct lt_tensor *t, const struct args *args)
 		       dtype_bits(lt_tensor_dtype(t)) % 8;
 }
 
-static char *text_heading(const struct lt_tensor *t, const char *index, const struct args *args)
+static char *text_heading(const struct lt_tensor *t, enum lt_dtype stored, const char *index,
+			  const struct args *args)
 {
 	char *name = escaped(lt_tensor_name(t)), *part = escaped(str_of(index ? index : ""));
 	bool bare = index && index[strspn(index, " ")] != '[';
 	char *heading, *shape = shape_text(t);
 
 	if (asprintf(&heading, "%s%s%s%s: %s%s%s %s%s%s\n", name, bare ? "[" : "", part,
-		     bare ? "]" : "", lt_dtype_name(lt_tensor_dtype(t)), args->as ? " as " : "",
+		     bare ? "]" : "", lt_dtype_name(stored), args->as ? " as " : "",
 		     args->as ? lt_dtype_name(args->as) : "", shape,
 		     needs_flattening(t, args) ? ", flattened" : "",
 		     is_elided(t, args) ? " (--all prints every value)" : "") < 0)
@@ -97,21 +85,14 @@ static char *json_heading(const struct lt_tensor *t, const struct args *args)
 	return must(heading);
 }
 
-static int show(struct lt_context *context, struct lt_tensor *t, const char *index,
-		const struct args *args, struct lt_error *err)
+static int show_view(struct lt_context *context, struct lt_tensor *t, enum lt_dtype stored,
+		     const char *index, const struct args *args, struct lt_error *err)
 {
 	struct lt_str name = lt_tensor_name(t);
-	struct args shown = *args;
 	struct lt_tensor *flat = NULL;
 	char *heading;
 	int ret;
 
-	if (is_quantised(t)) {
-		shown.as = args->as ? args->as : LT_F32;
-		args = &shown;
-		if ((ret = cast_check(t, args, err)))
-			return ret;
-	}
 	if (args->as && !lt_dtype_casts(lt_tensor_dtype(t), LT_F32))
 		return fail(err, -ENOTSUP, args->path, &name,
 			    "%s cannot be cast to %s: casts are between real numbers",
@@ -119,7 +100,7 @@ static int show(struct lt_context *context, struct lt_tensor *t, const char *ind
 	ret = needs_flattening(t, args) ? lt_tensor_reshape(&flat, t, &(int64_t){ -1 }, 1, err) : 0;
 	if (ret)
 		return ret;
-	heading = args->json ? json_heading(t, args) : text_heading(t, index, args);
+	heading = args->json ? json_heading(t, args) : text_heading(t, stored, index, args);
 	ret = print_grid(context, flat ? flat : t, args, heading, err);
 	if (!ret)
 		puts(args->json ? "}" : "");
@@ -128,9 +109,32 @@ static int show(struct lt_context *context, struct lt_tensor *t, const char *ind
 	return ret;
 }
 
+static int show(struct lt_context *context, struct lt_tensor *whole, const char *index,
+		const struct args *args, struct lt_error *err)
+{
+	const char *text = index ? index : "...";
+	struct args shown = *args;
+	struct lt_tensor *view;
+	int ret;
+
+	if (is_quantised(whole)) {
+		shown.as = args->as ? args->as : LT_F32;
+		if ((ret = cast_check(whole, &shown, err)))
+			return ret;
+		ret = index_quantised(&view, whole, text, args, err);
+	} else {
+		ret = lt_tensor_index(&view, whole, text, err);
+	}
+	if (ret)
+		return ret;
+	ret = show_view(context, view, lt_tensor_dtype(whole), index, &shown, err);
+	lt_tensor_unref(view);
+	return ret;
+}
+
 int cmd_show(const struct args *args)
 {
-	struct lt_tensor *view = NULL;
+	struct lt_tensor *whole = NULL;
 	struct choice choice;
 	struct lt_error err;
 	struct model model;
@@ -138,11 +142,11 @@ int cmd_show(const struct args *args)
 
 	model_open_file(&model, args);
 	failed = choose(&choice, model.file, args, &err) ||
-		 open_view(&view, model.file, &choice, &err) ||
-		 show(model.context, view, choice.index, args, &err);
+		 lt_file_tensor_at(&whole, model.file, choice.member, &err) ||
+		 show(model.context, whole, choice.index, args, &err);
 	if (failed)
 		warn_about(&err);
-	lt_tensor_unref(view);
+	lt_tensor_unref(whole);
 	model_close(&model);
 	return failed ? EXIT_REFUSED : 0;
 }

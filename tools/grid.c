@@ -151,26 +151,31 @@ static int load_shown_packed(struct lt_tensor **out, struct grid *g, struct lt_t
 	return ret;
 }
 
-/* The rows that are shown are loaded whole, as F32, and their edges are taken from that. */
-static int load_shown_quantised(struct lt_tensor **out, struct grid *g, struct lt_tensor *t,
-				const struct args *args, struct lt_error *err)
+/* Blocks can have no windows at all, so from @dim inwards each edge is loaded apart, as F32. */
+static int load_shown_quantised(struct lt_tensor **out, const struct grid *g, struct lt_tensor *t,
+				int dim, const struct args *args, struct lt_error *err)
 {
-	struct axis *last = &g->axes[g->rank - 1], row = *last;
-	struct lt_compute_opts opts = { .size = sizeof(opts), .dtype = LT_F32 };
-	struct lt_tensor *rows = NULL, *values = NULL;
-	int ret;
+	const struct axis *axis = &g->axes[dim];
+	const struct cut cuts[] = { { 0, axis->head, 1 },
+				    { axis->size - axis->tail, axis->tail, 1 } };
+	struct lt_tensor *edges[2] = { NULL };
+	size_t count = axis->tail ? 2 : 1;
+	int ret = 0;
 
-	*last = (struct axis){ .size = row.size, .head = row.size };
-	ret = load_shown(&rows, g, t, args, err);
-	*last = row;
+	for (size_t i = 0; !ret && i < count; i++) {
+		struct lt_tensor *rows = NULL;
+
+		if (dim == g->rank - 1)
+			ret = load_columns(&edges[i], t, cuts[i], args, err);
+		else if (!(ret = lt_tensor_narrow(&rows, t, dim, cuts[i].start, cuts[i].length,
+						  err)))
+			ret = load_shown_quantised(&edges[i], g, rows, dim + 1, args, err);
+		lt_tensor_unref(rows);
+	}
 	if (!ret)
-		ret = lt_copy(&values, rows, &opts, err);
-	if (!ret && shown(last) < last->size)
-		ret = view_edges(out, values, (int)lt_tensor_rank(values) - 1, last, err);
-	else if (!ret)
-		*out = lt_tensor_ref(values);
-	lt_tensor_unref(values);
-	lt_tensor_unref(rows);
+		ret = lt_concat(out, edges, count, dim, NULL, err);
+	lt_tensor_unref(edges[0]);
+	lt_tensor_unref(edges[1]);
 	return ret;
 }
 
@@ -313,7 +318,7 @@ int print_grid(struct lt_context *context, struct lt_tensor *t, const struct arg
 		g.axes[d].size = g.axes[d].head = lt_tensor_shape(t)[d];
 	if (is_elided(t, args)) {
 		choose_edges(&g, t, args->as ? args->as : lt_tensor_dtype(t));
-		ret = is_quantised(t) ? load_shown_quantised(&edges, &g, t, args, err) :
+		ret = is_quantised(t) ? load_shown_quantised(&edges, &g, t, 0, args, err) :
 		      is_packed(t)    ? load_shown_packed(&edges, &g, t, args, err) :
 					load_shown(&edges, &g, t, args, err);
 	}

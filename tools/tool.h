@@ -167,6 +167,19 @@ void print_summary(const struct model *model, const struct args *args);
 /* An object with the name, @dtype and the shape. */
 struct json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype);
 
+/* index.c */
+/* What an index takes of one dimension. */
+struct cut {
+	int64_t start, length, step;
+};
+
+/* Any columns of a quantised tensor, as F32, from the blocks that they lie in. */
+int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct cut cut,
+		 const struct args *args, struct lt_error *err);
+/* A view; or, if that would split blocks, its values, loaded as F32. */
+int index_quantised(struct lt_tensor **out, struct lt_tensor *t, const char *index,
+		    const struct args *args, struct lt_error *err);
+
 /* listing.c. @digests may be NULL. */
 void print_listing(const struct model *model, const struct args *args, const uint64_t *digests);
 /* From malloc(). */
