@@ -38,23 +38,36 @@ static bool has_shards(const char *path)
 	return found;
 }
 
-/* safetensors has only strings, so other values become JSON. Each value is from malloc(). */
+/* From malloc(). safetensors has only UTF-8 text: JSON mends other text, and stands for the rest.
+ */
+static struct lt_str value_text(const struct lt_meta *value)
+{
+	char *json = meta_json(value);
+	json_t *text;
+	size_t len;
+
+	if (value->type != LT_META_TEXT)
+		return str_of(json);
+	text = must(json_loads(json, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL));
+	len = json_string_length(text);
+	memcpy(json, json_string_value(text), len);
+	json_decref(text);
+	return (struct lt_str){ json, len };
+}
+
 static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
 {
 	bool indexed = !fnmatch("*.json", lt_file_part(file, 0), FNM_CASEFOLD);
+	bool gguf = !strcmp(lt_file_format(file), "gguf");
 	struct lt_pair pair, *pairs = NULL;
 	struct lt_meta value;
 
 	for (size_t i = 0; lt_file_metadata(file, i, &pair.key, &value); i++) {
-		/* That describes the old shards. */
-		if (indexed && !strcmp(pair.key.data, "total_size"))
+		/* Those describe the old shards. */
+		if ((indexed && !strcmp(pair.key.data, "total_size")) ||
+		    (gguf && !fnmatch("split.*", pair.key.data, 0)))
 			continue;
-		if (value.type == LT_META_TEXT)
-			pair.value = (struct lt_str){ memcpy(must(malloc(value.text.len + 1)),
-							     value.text.data, value.text.len),
-						      value.text.len };
-		else
-			pair.value = str_of(meta_json(&value));
+		pair.value = value_text(&value);
 		pairs = must(reallocarray(pairs, *count + 1, sizeof(*pairs)));
 		pairs[(*count)++] = pair;
 	}

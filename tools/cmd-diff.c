@@ -291,8 +291,11 @@ static void print_pair(const struct pair *p, int column)
 	if (p->status == SHAPE || p->status == DTYPE)
 		print_type(" -> ", p->tensors[1]);
 	if (p->compared && p->status != UNREADABLE) {
-		printf(": %" PRIu64 " of %" PRIu64 " differ", p->difference.changed,
-		       lt_tensor_numel(either(p)));
+		enum lt_dtype dtype = lt_tensor_dtype(either(p));
+		uint64_t block = is_opaque(dtype) ? lt_dtype_block(dtype) : 1;
+
+		printf(": %" PRIu64 " of %" PRIu64 "%s differ", p->difference.changed,
+		       lt_tensor_numel(either(p)) / block, block > 1 ? " blocks" : "");
 		if (p->difference.max_abs > 0)
 			printf(", by up to %.3g (relative %.3g)", p->difference.max_abs,
 			       p->difference.max_rel);

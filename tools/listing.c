@@ -60,7 +60,8 @@ static void print_text_value(struct lt_str value)
 	struct lt_str shown = { value.data, value.len > VALUE_MAX ? VALUE_MAX : value.len };
 	char *text;
 
-	while (shown.len && (value.data[shown.len] & 0xc0) == 0x80)
+	/* Not within a character, of at most four bytes. GGUF's text may be no UTF-8 at all. */
+	while (shown.len > VALUE_MAX - 3 && (value.data[shown.len] & 0xc0) == 0x80)
 		shown.len--;
 	text = escaped(shown);
 	fputs(text, stdout);
