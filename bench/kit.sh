@@ -173,6 +173,7 @@ if [ "$what" != bench ]; then
 	verdict "device tests" ours test-device
 	verdict "loads of views, with casts" ours test-gpu-load
 	verdict "kernels" ours test-gpu-compute
+	verdict "dequantising" ours test-gpu-quant
 	verdict "matrix products" ours test-gpu-matmul
 	verdict "the batch loader" ours test-gpu-loader
 	verdict "saves and appends" ours test-gpu-save

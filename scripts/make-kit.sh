@@ -11,7 +11,7 @@ if [ ! -e bench/gpu ]; then
 	exit 1
 fi
 tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-gpu-loader test-gpu-save"
-tests="$tests test-isa-avx512"
+tests="$tests test-gpu-quant test-isa-avx512"
 for test in $tests; do
 	make -s "tests/$test" >&2
 done

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += tests/.clang-tidy tests/check-api.sh tests/skip.sh tests/cli tests/kept
+EXTRA_DIST += tests/.clang-tidy tests/check-api.sh tests/skip.sh tests/cli tests/ggml.py tests/kept
 TESTS = tests/check-api.sh $(check_PROGRAMS)
 check_PROGRAMS =
 check_LTLIBRARIES =
@@ -42,6 +42,7 @@ check_PROGRAMS += \
 	tests/test-slice-threads \
 	tests/test-convert \
 	tests/test-tokens \
+	tests/test-gguf \
 	tests/test-sums \
 	tests/test-sums-stale \
 	tests/test-sums-uring \
@@ -106,6 +107,7 @@ THREAD_TESTS += tests/test-gpu-loader tests/test-device tests/test-fake-cuda tes
 check_PROGRAMS += \
 	tests/test-device \
 	tests/test-gpu-load \
+	tests/test-gpu-quant \
 	tests/test-gpu-compute \
 	tests/test-gpu-matmul \
 	tests/test-gpu-loader \
@@ -113,6 +115,7 @@ check_PROGRAMS += \
 	tests/test-fake-cuda \
 	tests/test-fake-kernels
 tests_test_gpu_load_SOURCES = tests/test-gpu-load.c tests/gpu.c tests/gpu.h
+tests_test_gpu_quant_SOURCES = tests/test-gpu-quant.c tests/gpu.c tests/gpu.h
 tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.h
 tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu-batches.h tests/gpu.c tests/gpu.h
 tests_test_gpu_save_SOURCES = tests/test-gpu-save.c $(saved_sources) tests/gpu.c tests/gpu.h

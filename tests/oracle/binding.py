@@ -6,6 +6,7 @@ import math
 import os
 from pathlib import Path
 
+import ggml
 import ml_dtypes
 import numpy as np
 
@@ -35,6 +36,7 @@ ISAS = ["portable", "avx2", "avx512"]
 ORDERS = ["sequential", "shuffle", "blocks"]
 TAILS = ["keep", "drop", "pad"]
 
+EVERY_DTYPE = [*DTYPES, "BYTES", *ggml.QUANTISED]
 NAMES = {dtype: name for name, dtype in DTYPES.items()}
 PACKED_BITS = {"F6_E2M3": 6, "F6_E3M2": 6, "F4": 4}
 KEEP_DIMS, UNBIASED, EQUAL_NAN, DESCENDING = 1, 2, 4, 8
@@ -47,6 +49,10 @@ P, SIZE, INT, U32, I64, U64, F64 = (
 
 def number(names, name):
     return list(names).index(name) + 1 if name else 0
+
+
+def dtype_number(name):
+    return number(EVERY_DTYPE, name)
 
 
 def struct(**fields):
@@ -146,8 +152,8 @@ def arg(value):
     if isinstance(value, Tensor):
         return Arg(tensor=value._as_parameter_)
     if isinstance(value, float):
-        return Arg(dtype=number(DTYPES, "F64"), real=value)
-    return Arg(dtype=number(DTYPES, "U64" if value >= 2**63 else "I64"), integer=value)
+        return Arg(dtype=dtype_number("F64"), real=value)
+    return Arg(dtype=dtype_number("U64" if value >= 2**63 else "I64"), integer=value)
 
 
 def to_bytes(array):
@@ -175,7 +181,7 @@ class Tensor:
         rank = get("tensor_rank", U32, self)
         self.shape = tuple(get("tensor_shape", c.POINTER(I64), self)[:rank])
         self.strides = tuple(get("tensor_strides", c.POINTER(I64), self)[:rank])
-        self.dtype = [*DTYPES, "BYTES"][get("tensor_dtype", INT, self) - 1]
+        self.dtype = EVERY_DTYPE[get("tensor_dtype", INT, self) - 1]
 
     def __del__(self):
         self.unref(self._as_parameter_)
@@ -216,7 +222,7 @@ def wrap(raw, dtype, shape, strides=None, read_only=False):
     (shape, rank), (strides, _) = counted(I64, shape), counted(I64, strides)
     layout = sized(
         Layout,
-        dtype=number(DTYPES, dtype),
+        dtype=dtype_number(dtype),
         rank=rank,
         shape=c.cast(shape, P),
         strides=c.cast(strides, P),
@@ -238,7 +244,7 @@ def open_tensors(paths, name=None, raw=None, raw_offset=0):
     opts, out, count = sized(FileOpts, raw_offset=raw_offset), c.POINTER(P)(), SIZE()
     if raw:
         shape, rank = counted(I64, raw[1])
-        layout = sized(Layout, dtype=number(DTYPES, raw[0]), rank=rank, shape=c.cast(shape, P))
+        layout = sized(Layout, dtype=dtype_number(raw[0]), rank=rank, shape=c.cast(shape, P))
         opts.raw = c.addressof(layout)
     paths = counted(c.c_char_p, [os.fsencode(path) for path in paths])
     call("tensors_open", c.byref(out), c.byref(count), *paths, name, opts)
@@ -255,7 +261,7 @@ def field(name, shards, offsets=None, dtype=None, **options):
     for key in options.keys() & {"pad", "scale", "shift"}:
         options[key] = arg(options[key])
     (shards, count), (offsets, _) = counted(P, shards), counted(P, offsets)
-    options.update(shards=shards, count=count, offsets=offsets, dtype=number(DTYPES, dtype))
+    options.update(shards=shards, count=count, offsets=offsets, dtype=dtype_number(dtype))
     return sized(Field, name=name.encode(), **options)
 
 
@@ -341,7 +347,7 @@ class Backend:
         return self.load(tensor) if self.is_gpu else tensor
 
     def load(self, source, dtype=None, dest=None):
-        item = LoadItem(source._as_parameter_, dest and dest._as_parameter_, number(DTYPES, dtype))
+        item = LoadItem(source._as_parameter_, dest and dest._as_parameter_, dtype_number(dtype))
         opts = sized(LoadOpts, context=self.context, device=self.device)
         load, out = make("load_start", item, 1, opts), P()
         try:
@@ -351,7 +357,7 @@ class Backend:
         return Tensor(out, dest and dest.lent)
 
     def opts(self, dest=None, dtype=None, flags=0):
-        dest, dtype = dest and dest._as_parameter_, number(DTYPES, dtype)
+        dest, dtype = dest and dest._as_parameter_, dtype_number(dtype)
         return sized(ComputeOpts, context=self.context, dest=dest, dtype=dtype, flags=flags)
 
     def call(self, name, *args, **opts):
