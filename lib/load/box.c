@@ -17,7 +17,7 @@
 #define ROW_PADDING 64
 #define UNIT_MAX 16
 
-enum medium { WARM, COLD, STREAM };
+enum medium { WARM, COLD, STREAM, NO_GAPS };
 
 static uint64_t source_bytes(const struct lt_iter *box, uint64_t count)
 {
@@ -84,6 +84,19 @@ bool lt_box_is_transposed(const struct lt_iter *box)
 	return false;
 }
 
+/* No grain where none is needed: a tile in order must get down to a single row. */
+static uint64_t grain_along(const struct lt_iter *box, uint32_t d, uint64_t grain)
+{
+	const uint64_t *stride = box->dims[d].stride;
+	enum lt_dtype from = box->operands[1].dtype;
+
+	if (stride[1] == 1 && lt_dtype_is_packed(from))
+		return grain;
+	if (stride[0] != 1)
+		return 1;
+	return lt_dtype_is_quantised(from) ? lt_dtypes[box->operands->dtype].block_elems : grain;
+}
+
 /*
  * Halves the tile along the dimension whose runs can best spare it; with no @bias, the outermost.
  */
@@ -94,10 +107,8 @@ static bool halve(struct lt_tiles *tiles, const struct lt_iter *box, uint64_t gr
 
 	for (uint32_t d = box->rank; d-- && (bias || !best);) {
 		const uint64_t *stride = box->dims[d].stride;
-		/* No grain where none is needed: a tile in order must get down to a single row. */
-		bool in_grains = stride[0] == 1 ||
-				 (stride[1] == 1 && lt_dtype_is_packed(box->operands[1].dtype));
-		uint64_t size = lt_round_up(lt_div_up(tiles->size[d], 2), in_grains ? grain : 1);
+		uint64_t size =
+			lt_round_up(lt_div_up(tiles->size[d], 2), grain_along(box, d, grain));
 		double reach = fmin((double)stride[1], (double)stride[0] * (double)bias) *
 			       (double)tiles->size[d];
 
@@ -132,7 +143,8 @@ static void pack(struct lt_packing *k, const struct lt_iter *box, const struct l
 		 enum medium medium)
 {
 	bool cold = medium == COLD;
-	uint64_t gap = medium == STREAM ? STREAM_GAP : GAP_MAX, reach = 1;
+	uint64_t gap = medium == STREAM ? STREAM_GAP : medium == NO_GAPS ? 0 : GAP_MAX;
+	uint64_t reach = 1;
 	uint32_t d = 0;
 
 	for (; d < box->rank; d++) {
@@ -261,6 +273,17 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const s
 	return 0;
 }
 
+/* False if even the least tile is too large for the scratch. */
+static bool fit_scratch(struct lt_packing *k, struct lt_tiles *tiles, const struct lt_iter *box,
+			enum medium medium, uint64_t grain, uint64_t bias)
+{
+	lt_tiles_fill(tiles, box, INT64_MAX, 1);
+	do
+		pack(k, box, tiles, medium);
+	while (k->size > LT_BOX_SCRATCH && halve(tiles, box, grain, bias));
+	return k->size <= LT_BOX_SCRATCH;
+}
+
 int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct lt_error *err)
 {
 	enum medium medium = lt_source_is_stream(g->reader->source) ? STREAM : WARM;
@@ -281,10 +304,9 @@ int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct
 		grain = lt_dtypes[g->tensor->dtype].block_bytes;
 	lt_iter_copy(&box, whole);
 	lt_iter_sort(&box, 1, 0, box.rank);
-	lt_tiles_fill(&tiles, &box, INT64_MAX, 1);
-	do
-		pack(&k, &box, &tiles, medium);
-	while (k.size > LT_BOX_SCRATCH && halve(&tiles, &box, grain, bias));
+	/* The elements of one grain can lie far apart. Without the gaps, they always fit. */
+	if (!fit_scratch(&k, &tiles, &box, medium, grain, bias))
+		fit_scratch(&k, &tiles, &box, NO_GAPS, grain, bias);
 
 	for (uint64_t i = 0, count = lt_tiles_count(&tiles, &box, 0, box.rank); i < count && !ret;
 	     i++) {

@@ -124,3 +124,11 @@ def test_packed_rows_and_columns_load(place, dtype, tmp_path, seeds):
         if len(shape) > 1:
             view, values = view.view("index", "1::2"), values[1::2]
         load_and_check(rng, place, view, values, s.REALS)
+
+
+def test_columns_far_apart_load_as_a_packed_dtype(host, tmp_path):
+    # Four columns must come together, and with the gaps between them would not fit the scratch.
+    array = np.resize(np.arange(7, dtype="f4"), (4, 100_000)).T
+    np.savez_compressed(tmp_path / "x.npz", x=array)
+    loaded = host.load(lt.open_tensor(tmp_path / "x.npz"), "F6_E2M3")
+    s.assert_same(loaded.numpy(), s.cast(array, "F6_E2M3"))

@@ -146,6 +146,13 @@ def test_views_of_several_chunks_load(place, order, tmp_path, seeds):
             check_cast(rng, place, view, values, place.load, ["F16"])
 
 
+def test_long_rows_load_into_a_transposed_destination(place, tmp_path):
+    blocks = ggml.blocks("Q6_K", 130, 7424)
+    dest = place.put(np.zeros(blocks.shape[::-1], "f4")).view("transpose", 0, 1)
+    place.load(lazy(tmp_path / "a", blocks), dest=dest)
+    s.assert_same(dest.numpy(), blocks.values())
+
+
 def test_resident_views_load_and_copy(place, host, gpu, seeds):
     def copy(view, dtype, dest):
         return place.make("copy", view, dtype=dtype, dest=dest)
