@@ -2,6 +2,7 @@
 dist_man_MANS = \
 	man/lazytensor.7 \
 	man/lazytensor-compute.7 \
+	man/lazytensor-gguf.7 \
 	man/lazytensor-ltsum.5 \
 	man/lazytensor-ltz.5 \
 	man/lazytensor-order.5 \
@@ -14,6 +15,7 @@ dist_man_MANS = \
 	man/lt_dataset_new.3 \
 	man/lt_device_init.3 \
 	man/lt_dtype_name.3 \
+	man/lt_file_metadata.3 \
 	man/lt_file_open.3 \
 	man/lt_file_pack.3 \
 	man/lt_file_save.3 \

@@ -15,7 +15,7 @@ struct lt_load;
 struct lt_load_item {
 	struct lt_tensor *source; /* any view, lazy or resident */
 	struct lt_tensor *dest; /* any writable view of the same shape, or NULL to allocate one */
-	/* To cast to. Without it, a floating-point source takes a floating-point dest's dtype. */
+	/* To cast to. Without it, a float or quantised source takes a float dest's dtype. */
 	enum lt_dtype dtype;
 	uint32_t reserved[3]; /* 0 */
 };
@@ -38,7 +38,7 @@ struct lt_load_opts {
 	lt_alloc_fn *alloc; /* allocates in the library's place, within lt_load_start() */
 	void *alloc_arg;
 	uint64_t flags; /* LT_LOAD_* */
-	enum lt_dtype dtype; /* for floating-point sources whose item has no dest and no dtype */
+	enum lt_dtype dtype; /* for float and quantised sources whose item has no dest or dtype */
 	uint32_t reserved; /* 0 */
 };
 

@@ -40,7 +40,7 @@ struct lt_save_opts {
 	size_t metadata_count;
 	uint64_t shard_bytes; /* of tensors in each safetensors shard; default: no shards */
 	uint64_t snapshot_bytes; /* the most that lt_save_start() copies aside; default 1 GiB */
-	enum lt_dtype dtype; /* for floating-point tensors whose item has none */
+	enum lt_dtype dtype; /* for float and quantised tensors whose item has none */
 	uint32_t reserved; /* 0 */
 };
 

@@ -40,7 +40,7 @@ struct lt_stats_opts {
 
 /**
  * Fill in @p out, whose size the caller has set. A lazy tensor is read in bounded memory.
- * @return 0, -ENOTSUP for a dtype that is not a real number, or an error as for a scan.
+ * @return 0, -ENOTSUP for a dtype that cannot be cast to F32, or an error as for a scan.
  */
 int lt_tensor_stats(struct lt_stats *out, struct lt_tensor *tensor,
 		    const struct lt_stats_opts *opts, struct lt_error *err);
