@@ -109,6 +109,7 @@ static int load_shown(struct lt_tensor **out, const struct grid *g, struct lt_te
 {
 	struct lt_load_opts opts = {
 		.size = sizeof(opts),
+		.context = g->context,
 		.flags = load_flags(args),
 	};
 	struct lt_tensor *view = lt_tensor_ref(t);
