@@ -4,8 +4,7 @@
 
 #include "tool.h"
 
-/* Applies @index to unused bytes of @t's shape that advance along @dim alone. False if it is bad.
- */
+/* Applies @index, if it is valid, to unused bytes of @t's shape that advance along @dim alone. */
 static bool trace(struct lt_tensor **view, struct cut *cut, const struct lt_tensor *t, int dim,
 		  const char *index)
 {
