@@ -33,6 +33,7 @@ LT_PRINTF(3) void lt_error_set(struct lt_error *err, int code, const char *fmt, 
 	lt_fail(err, code, fmt ": %s", ##__VA_ARGS__, (err) ? (err)->message : "")
 
 #define lt_fail_nomem(err) lt_fail(err, -ENOMEM, "out of memory")
+#define lt_fail_nomem_in(err, name) lt_fail(err, -ENOMEM, "%s: out of memory", name)
 #define lt_fail_reserved(err) lt_fail(err, -EINVAL, "a reserved field is not 0")
 
 const char *lt_strerror(int code);

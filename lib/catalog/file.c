@@ -49,7 +49,7 @@ static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struc
 	int ret;
 
 	if (!file)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, name);
 	atomic_init(&file->refs, 1);
 	memcpy(file->name, name, size);
 	if (opts->raw_offset && !opts->raw)
@@ -62,7 +62,7 @@ static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struc
 		lt_file_unref(file);
 	else
 		*out = file;
-	return ret;
+	return ret == -ENOMEM ? lt_fail_nomem_in(err, name) : ret;
 }
 
 int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *user,
@@ -208,12 +208,12 @@ int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *f
 {
 	struct lt_tensor **found = calloc(file->table.count + 1, sizeof(struct lt_tensor *));
 	size_t n = 0;
-	int ret = found ? 0 : lt_fail_nomem(err);
+	int ret = found ? 0 : lt_fail_nomem_in(err, file->name);
 
 	for (size_t i = 0; !ret && i < file->table.count; i++) {
 		ret = matches(pattern, file->table.entries[i].name);
 		if (ret)
-			ret = ret < 0 ? lt_fail_nomem(err) :
+			ret = ret < 0 ? lt_fail_nomem_in(err, file->name) :
 					lt_file_tensor_at(&found[n++], file, i, err);
 	}
 	if (!ret && !n)

@@ -48,7 +48,7 @@ static int append(struct list *list, const char *path, const char *name,
 	int ret;
 
 	if (!more)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, path);
 	list->tensors = more;
 	ret = lt_file_open(&file, path, opts, err);
 	if (ret)

@@ -70,7 +70,7 @@ int lt_mapping_new(struct lt_mapping **out, struct lt_disk *disk, uint64_t offse
 			       disk->source.name);
 	map = calloc(1, sizeof(*map));
 	if (!map)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, disk->source.name);
 	map->disk = disk;
 	map->mode = mode;
 	map->size = length;

@@ -87,7 +87,7 @@ static int pin_pages(struct lt_mapping *map, const struct lt_pages *pages, struc
 	if (!pin_counts(map))
 		map->pins = calloc((map->lead + map->size) / page + 1, sizeof(*pins));
 	if (!map->pins)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, lt_mapping_name(map));
 	pins = map->pins + pages->start / page;
 
 	for (uint64_t i = 0; i < count; i++)

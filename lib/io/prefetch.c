@@ -112,13 +112,13 @@ int lt_prefetch_start(struct lt_prefetch **out, struct lt_mapping *map, uint64_t
 	steps = lt_min(ctx->opts.io_depth, pages.length / STEP + 2);
 	p = calloc(1, sizeof(*p) + steps * sizeof(*p->steps));
 	if (!p)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, lt_mapping_name(map));
 	ret = lt_context_io_engine(&p->engine, ctx, err);
 	if (!ret)
 		ret = lt_context_pool(&p->pool, ctx, err);
 	if (ret) {
 		free(p);
-		return ret;
+		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
 	}
 	p->map = lt_mapping_ref(map);
 	p->next = pages.start;

@@ -131,7 +131,7 @@ int lt_memory_new(struct lt_memory **out, struct lt_context *ctx, const char *na
 
 	if (!memory || lt_source_init(&memory->source, &memory_ops, ctx, name, size, err)) {
 		free(memory);
-		return lt_fail_nomem(err);
+		return *name ? lt_fail_nomem_in(err, name) : lt_fail_nomem(err);
 	}
 	memory->data = data;
 	*out = memory;

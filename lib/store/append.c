@@ -254,7 +254,7 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 			       path);
 	a = malloc(sizeof(*a));
 	if (!a)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, path);
 	opts.context = lt_context_ref(lt_context_or_default(opts.context));
 	*a = (struct lt_appender){ .path = strdup(path),
 				   .opts = opts,

@@ -144,7 +144,7 @@ static int save_new(struct lt_save **out, const char *path, const struct lt_save
 		return ret ? ret : lt_fail_reserved(err);
 	s = calloc(1, sizeof(*s));
 	if (!s)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, path);
 	s->opts = opts;
 	lt_context_ref(opts.context);
 	if (!background || !opts.snapshot_bytes)

@@ -40,7 +40,7 @@ static int place_on_mapping(struct lt_tensor *t, struct lt_mapping *map, uint64_
 		return ret;
 	storage = t->storage = lt_storage_new(sizeof(*view) - sizeof(*storage));
 	if (!storage)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, lt_mapping_name(map));
 	view = container_of(storage, struct view, storage);
 	storage->flags = LT_TENSOR_MAPPED | (map->mode ? LT_TENSOR_WRITABLE : 0);
 	storage->data = map->base ? map->base + pages.first_byte : NULL;
@@ -90,7 +90,7 @@ static int place_on_memory(struct lt_tensor *t, struct lt_memory *memory, uint64
 {
 	t->storage = lt_storage_new(0);
 	if (!t->storage)
-		return lt_fail_nomem(err);
+		return lt_fail_nomem_in(err, memory->source.name);
 	t->storage->data = (char *)memory->data + offset;
 	t->storage->size = t->span;
 	t->storage->release = release_source;
