@@ -126,13 +126,18 @@ static void uring_free(struct lt_io_engine *engine)
 /* Sandboxes can allow setting a ring up, yet lack our operations or forbid entering it. */
 static int probe(struct io_uring *ring, struct lt_error *err)
 {
-	struct io_uring_probe *ops = io_uring_get_probe_ring(ring);
-	bool complete = ops && io_uring_opcode_supported(ops, IORING_OP_READ) &&
-			io_uring_opcode_supported(ops, IORING_OP_MADVISE);
+	unsigned int count = IORING_OP_MADVISE + 1;
+	struct io_uring_probe *ops = calloc(1, sizeof(*ops) + count * sizeof(*ops->ops));
 	struct io_uring_cqe *cqe;
+	bool complete;
 	int ret;
 
-	io_uring_free_probe(ops);
+	if (!ops)
+		return lt_fail_nomem(err);
+	complete = !io_uring_register_probe(ring, ops, count) &&
+		   io_uring_opcode_supported(ops, IORING_OP_READ) &&
+		   io_uring_opcode_supported(ops, IORING_OP_MADVISE);
+	free(ops);
 	if (!complete)
 		return lt_fail(err, -ENOTSUP,
 			       "io_uring is unavailable: it lacks operations from Linux 5.6");
