@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The io_uring engine. One thread owns the ring: requests die with the thread that submits them. */
 #include <liburing.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -61,6 +62,38 @@ static bool stopping(struct uring_engine *e)
 	return stop;
 }
 
+/*
+ * The kernel has refused a submission: for now if it is short of memory, or for good if a sandbox
+ * has been set up since. Fails the requests that it did not take, for workers to make, and waits
+ * without its help. Returns false once the engine is stopping.
+ */
+static bool do_without_ring(struct uring_engine *e, int error)
+{
+	struct pollfd watched[] = { { e->ring.ring_fd, POLLIN, 0 }, { -1, POLLIN, 0 } };
+	struct io_uring_sq *sq = &e->ring.sq;
+	unsigned int room = e->room;
+
+	for (unsigned int i = *sq->khead; i != sq->sqe_tail; i++) {
+		struct lt_io *io;
+
+		memcpy(&io, &sq->sqes[i & *sq->kring_mask].user_data, sizeof(void *));
+		e->room += !!io;
+		if (io)
+			io->done(io, error);
+		else
+			watched[1].fd = e->doorbell;
+	}
+	*sq->ktail = sq->sqe_head = sq->sqe_tail = *sq->khead;
+
+	/* The backlog may have been waiting for the room. */
+	poll(watched, ARRAY_SIZE(watched), e->room == room ? -1 : 0);
+	if (watched[1].revents && !eventfd_read(e->doorbell, &e->rings) && stopping(e))
+		return false;
+	if (watched[1].fd >= 0)
+		prep_doorbell(e);
+	return true;
+}
+
 static void *run_ring(void *arg)
 {
 	struct uring_engine *e = arg;
@@ -73,10 +106,12 @@ static void *run_ring(void *arg)
 	io_uring_register_iowq_max_workers(&e->ring, workers);
 	prep_doorbell(e);
 	for (;;) {
+		int ret;
+
 		prep_backlog(e);
-		/* Short of memory, the kernel leaves entries in the ring, to be submitted again. */
-		if (io_uring_submit_and_wait(&e->ring, 1) < 0)
-			usleep(1000);
+		ret = io_uring_submit_and_wait(&e->ring, 1);
+		if (ret < 0 && !do_without_ring(e, ret))
+			return NULL;
 
 		while (!io_uring_peek_cqe(&e->ring, &cqe)) {
 			struct lt_io *io = io_uring_cqe_get_data(cqe);
