@@ -126,7 +126,7 @@ static int open_tokens(struct lt_source **out, struct lt_source *index, struct l
 	struct lt_opener opener = lt_opener_of(index);
 	int ret;
 
-	if (!disk || !disk->path || !lt_str_ends(name, ".idx"))
+	if (!disk || !disk->by_path || !lt_str_ends(name, ".idx"))
 		return lt_fail(
 			err, -ENOTSUP,
 			"a Megatron index opens only by a path that ends in .idx, which leads to its .bin");

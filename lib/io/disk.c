@@ -3,6 +3,7 @@
 #include "io/disk.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -228,16 +229,17 @@ struct lt_disk *lt_source_disk(struct lt_source *source)
 	return source->ops == &disk_ops ? container_of(source, struct lt_disk, source) : NULL;
 }
 
-/* Takes over @fd and @path, even if it fails. */
-static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, char *path,
+/* Takes over @fd, even if it fails. */
+static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const char *real,
 		    const char *name, struct lt_error *err)
 {
 	struct lt_disk *disk = calloc(1, sizeof(*disk));
+	char *path = real ? strdup(real) : NULL;
 	struct statfs fs;
 	int ret;
 
 	ctx = lt_context_or_default(ctx);
-	if (!disk)
+	if (!disk || (real && !path))
 		ret = lt_fail_nomem(err);
 	else if (fstat(fd, &disk->opened))
 		ret = lt_fail_sys(err, lt_errno(), "cannot stat");
@@ -274,12 +276,16 @@ int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
 		 struct lt_error *err)
 {
 	int ret, fd = open_path(path, O_RDONLY);
+	char real[PATH_MAX];
 
 	if (fd < 0)
 		return lt_fail_sys(err, fd, "%s", path);
-	/* The real path survives chdir(). A file without one, such as a memfd, stays open. */
-	ret = disk_new(out, ctx, fd, realpath(path, NULL), path, err);
-	return ret ? lt_fail_in(err, ret, "%s", path) : 0;
+	/* The real path survives chdir(). A memfd has none, nor has a file below a closed folder. */
+	ret = disk_new(out, ctx, fd, realpath(path, real), path, err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", path);
+	(*out)->by_path = true;
+	return 0;
 }
 
 int lt_disk_open_fd(struct lt_disk **out, struct lt_context *ctx, int fd, const char *name,

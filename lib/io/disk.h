@@ -14,7 +14,8 @@ struct lt_mapping;
 
 struct lt_disk {
 	struct lt_source source;
-	char *path; /* to reopen by; NULL if the caller gave a descriptor, which then stays open */
+	char *path; /* to reopen by; if NULL, the descriptor stays open */
+	bool by_path; /* its name is the path that it was opened by */
 	struct stat opened;
 	_Atomic int64_t mtime; /* that the header goes with, in nanoseconds */
 	atomic_uint writers; /* our own shared writable mappings, which move the time on */

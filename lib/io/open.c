@@ -84,9 +84,9 @@ static int open_checked(struct lt_source **out, struct lt_opener opener, const c
 	if (ret)
 		return ret;
 	disk->unchecked = opener.unchecked;
-	if (!opener.unchecked && disk->path) {
+	if (!opener.unchecked) {
 		ret = stack_sums(out, disk, path, &growing, err);
-		if (!ret && readlink(path, (char[1]){ 0 }, 1) > 0)
+		if (!ret && disk->path && readlink(path, (char[1]){ 0 }, 1) > 0)
 			ret = stack_sums(out, disk, disk->path, &growing, err);
 	}
 	if (!ret) {

@@ -212,12 +212,12 @@ static int start(struct lt_appender *a, struct lt_stage *stage, const struct lt_
 		 struct lt_error *err)
 {
 	int ret = row ? describe(&a->array, row, err) : 0;
-	char *real = realpath(a->path, NULL);
+	char buf[PATH_MAX];
+	const char *real = realpath(a->path, buf);
 
 	/* The file changes in place, so checksums go beside it and not beside a link to it. */
 	if (!ret)
 		ret = lt_stage_open(stage, a->opts.context, real ? real : a->path, err);
-	free(real);
 	if (ret || (ret = lt_stage_check_file(stage, err)))
 		return ret;
 	a->target = strdup(stage->target);
