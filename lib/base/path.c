@@ -31,6 +31,34 @@ struct lt_str lt_path_unpacked(const char *path)
 	return name;
 }
 
+static bool matches_with(const char *pattern, const char *open, const char *close,
+			 struct lt_str choice, const char *path, int flags)
+{
+	char chosen[128];
+
+	snprintf(chosen, sizeof(chosen), "%.*s%.*s%s", (int)(open - 1 - pattern), pattern,
+		 (int)choice.len, choice.data, close + 1);
+	return lt_path_matches(chosen, path, flags);
+}
+
+/* Tries each choice of an innermost group in its place. */
+bool lt_path_matches(const char *pattern, const char *path, int flags)
+{
+	const char *close = strchr(pattern, ')'), *open;
+
+	if (!close)
+		return !fnmatch(pattern, path, flags);
+	open = memrchr(pattern, '(', (size_t)(close - pattern));
+	for (const char *at = open; at < close;) {
+		struct lt_str choice = { at + 1, strcspn(at + 1, "|)") };
+
+		if (matches_with(pattern, open, close, choice, path, flags))
+			return true;
+		at += choice.len + 1;
+	}
+	return open[-1] == '?' && matches_with(pattern, open, close, lt_cstr(""), path, flags);
+}
+
 char *lt_path_join(struct lt_str folder, const char *name)
 {
 	const char *slash = folder.len && folder.data[folder.len - 1] != '/' ? "/" : "";

@@ -3,6 +3,7 @@
 #ifndef LT_BASE_PATH_H
 #define LT_BASE_PATH_H
 
+#include <fnmatch.h>
 #include <limits.h>
 
 #include "base/text.h"
@@ -28,6 +29,12 @@ static inline struct lt_str lt_path_folder(const char *path)
 
 /* Without ".ltz" or ".zst". */
 struct lt_str lt_path_unpacked(const char *path);
+
+/*
+ * As fnmatch(), with "@(a|b)" and "?(a|b)". FNM_EXTMATCH allocates, and out of memory it finds no
+ * match. The pattern has under 128 bytes.
+ */
+bool lt_path_matches(const char *pattern, const char *path, int flags);
 
 /* "@folder/@name" from malloc(), or NULL. */
 char *lt_path_join(struct lt_str folder, const char *name);

@@ -154,7 +154,7 @@ static int check_one_form(const char *folder, const char *name, struct lt_error 
 {
 	const char *mark = strstr(name, ".safetensors" LT_PACKED_ENDING), *plain;
 
-	if (!mark || fnmatch("*.ltz?(" LT_INDEX_ENDING ")", name, FNM_EXTMATCH))
+	if (!mark || !lt_path_matches("*.ltz?(" LT_INDEX_ENDING ")", name, 0))
 		return 0;
 	plain = LT_PATH("%s/%.*s.safetensors", folder, (int)(mark - name), name);
 	if (access(plain, F_OK) && access(LT_PATH("%s" LT_INDEX_ENDING, plain), F_OK))
@@ -180,7 +180,7 @@ int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const cha
 			const char *name = entries[i]->d_name;
 
 			if (preference[tier] ?
-				    !fnmatch(preference[tier], name, FNM_CASEFOLD | FNM_EXTMATCH) :
+				    lt_path_matches(preference[tier], name, FNM_CASEFOLD) :
 				    holds_tensors(opener, path, name))
 				names[count++] = name;
 		}

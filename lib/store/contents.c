@@ -23,8 +23,8 @@ static int choose_target(struct lt_save *s, struct lt_error *err)
 	s->packed = lt_str_ends(name, LT_PACKED_ENDING);
 	name.len -= s->packed ? strlen(LT_PACKED_ENDING) : 0;
 	/* A name that is packed and gives no format gets the one that holds most. */
-	s->target = s->packed && fnmatch("*.@(gguf|pt|pth|bin|ckpt|h5|onnx|zst|ltz).ltz", s->path,
-					 FNM_CASEFOLD | FNM_EXTMATCH) ?
+	s->target = s->packed && !lt_path_matches("*.@(gguf|pt|pth|bin|ckpt|h5|onnx|zst|ltz).ltz",
+						  s->path, FNM_CASEFOLD) ?
 			    &lt_target_safetensors :
 			    NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)

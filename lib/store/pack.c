@@ -173,7 +173,7 @@ static const char *packed_name(char *buf, const char *path)
 	const char *mark = strstr(lt_path_name(path), ".safetensors" LT_INDEX_ENDING);
 	int stem = mark ? (int)(mark - path + strlen(".safetensors")) : 0;
 
-	if (!mark || fnmatch(LT_INDEX_ENDING "?(" LT_SUMS_ENDING ")", path + stem, FNM_EXTMATCH))
+	if (!mark || !lt_path_matches(LT_INDEX_ENDING "?(" LT_SUMS_ENDING ")", path + stem, 0))
 		return path;
 	return lt_path_format(buf, "%.*s" LT_PACKED_ENDING "%s", stem, path, path + stem);
 }
@@ -305,8 +305,8 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 	if (folder && c.survey.opts.raw)
 		return lt_fail(err, -EISDIR, "%s: a folder, and a raw layout is for a file", from);
 	/* The name would mislead every other program, and may be that of the original. */
-	if (!folder && !fnmatch(packing ? "*.@(np[yz]|safetensors|zst|idx)" : "*.@(ltz|zst)", to,
-				FNM_CASEFOLD | FNM_EXTMATCH))
+	if (!folder && lt_path_matches(packing ? "*.@(np[yz]|safetensors|zst|idx)" : "*.@(ltz|zst)",
+				       to, FNM_CASEFOLD))
 		return lt_fail(err, -EINVAL, "%s: not written: the name of %s", to,
 			       packing ? "a packed file should end in .ltz" :
 					 "an unpacked file should not end in .ltz or .zst");

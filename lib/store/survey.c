@@ -55,7 +55,7 @@ void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor
 
 static bool named(const char *path, const char *pattern)
 {
-	return !fnmatch(pattern, lt_path_name(path), FNM_CASEFOLD | FNM_EXTMATCH);
+	return lt_path_matches(pattern, lt_path_name(path), FNM_CASEFOLD);
 }
 
 int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path,
@@ -81,7 +81,9 @@ int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path
 	if (ret == -ENOEXEC && named(path, LT_TORCH_WEIGHTS))
 		return ret;
 	/* An .ltz may hold a headerless file, which opening it as that will show. */
-	return ours && !named(path, "!(*.@(np[yz]|gguf|safetensors)).ltz") ? ret : 0;
+	if (named(path, "*.ltz") && !named(path, "*.@(np[yz]|gguf|safetensors).ltz"))
+		return 0;
+	return ours ? ret : 0;
 }
 
 struct lt_source *lt_survey_file(const struct lt_table *table, const char *path)
