@@ -38,6 +38,12 @@ LT_PRINTF(3) void lt_error_set(struct lt_error *err, int code, const char *fmt, 
 
 const char *lt_strerror(int code);
 
+/* Whether an error says nothing about a file, so that it is no reason to pass the file over. */
+static inline bool lt_is_mishap(int code)
+{
+	return code == -ENOMEM || code == -EMFILE || code == -ENFILE || code == -EIO;
+}
+
 /* errno as a return value. Never 0, and never -EAGAIN, which in our API means a timeout. */
 static inline int lt_errno(void)
 {

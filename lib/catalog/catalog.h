@@ -37,8 +37,11 @@ int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const cha
 /* For "model-00002-of-00003.x", packed or not, points at "00002"; otherwise NULL. */
 const char *lt_shard_number(const char *name);
 
-/* The subfolder in use, if @folder is a model's in the Hugging Face cache. 80 bytes will do. */
-bool lt_catalog_snapshot(char *out, size_t size, const char *folder);
+/*
+ * Returns 1 with the subfolder in use if @folder is a model's in the Hugging Face cache, 0 if it is
+ * not, or an error. 80 bytes will do.
+ */
+int lt_catalog_snapshot(char *out, size_t size, const char *folder, struct lt_error *err);
 
 /* shards.c */
 

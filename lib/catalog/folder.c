@@ -38,22 +38,26 @@ static int visible(const struct dirent *entry)
 	return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
 }
 
-static bool holds_tensors(struct lt_opener opener, const char *folder, const char *name)
+/* Returns 1, 0 or an error. */
+static int holds_tensors(struct lt_opener opener, const char *folder, const char *name,
+			 struct lt_error *err)
 {
 	char *path = lt_path_join(lt_cstr(folder), name), buf[LT_HEAD_MAX];
 	struct lt_source *source;
 	struct lt_str head;
 	int ret;
 
-	/* One that is damaged counts, so that its own error is the one reported. */
 	opener.unchecked = true;
-	ret = path ? lt_source_open(&source, opener, path, NULL) : -ENOMEM;
+	ret = path ? lt_source_open(&source, opener, path, err) : lt_fail_nomem_in(err, folder);
 	free(path);
-	if (ret)
-		return ret == -EBADMSG;
-	ret = lt_format_head(&head, buf, source, NULL);
-	lt_source_unref(source);
-	return ret ? ret == -EBADMSG : !!lt_format_recognise(head);
+	if (!ret) {
+		ret = lt_format_head(&head, buf, source, err);
+		lt_source_unref(source);
+	}
+	if (!ret)
+		return !!lt_format_recognise(head);
+	/* One that is damaged counts, so that its own error is the one reported. */
+	return lt_is_mishap(ret) ? ret : ret == -EBADMSG;
 }
 
 const char *lt_shard_number(const char *name)
@@ -115,27 +119,29 @@ static int open_child(struct lt_table *table, struct lt_opener opener, const cha
 	return ret;
 }
 
-bool lt_catalog_snapshot(char *out, size_t size, const char *folder)
+int lt_catalog_snapshot(char *out, size_t size, const char *folder, struct lt_error *err)
 {
-	char *path = lt_path_join(lt_cstr(folder), "refs/main"), commit[65];
-	FILE *ref = path ? fopen(path, "re") : NULL;
-	bool found = ref && fscanf(ref, "%64[0-9a-f]", commit) == 1;
+	FILE *ref = fopen(LT_PATH("%s/refs/main", folder), "re");
+	char commit[65];
+	int ret = ref ? fscanf(ref, "%64[0-9a-f]", commit) == 1 : 0;
 
-	if (found)
+	if (ret)
 		snprintf(out, size, "snapshots/%s", commit);
+	else if ((!ref || ferror(ref)) && lt_is_mishap(lt_errno()))
+		ret = lt_fail_sys(err, lt_errno(), "%s", folder);
 	if (ref)
 		fclose(ref);
-	free(path);
-	return found;
+	return ret;
 }
 
 static int open_choice(struct lt_table *table, struct lt_opener opener, const char *folder,
 		       const char *const *names, size_t count, struct lt_error *err)
 {
 	char snapshot[80];
+	int ret = count ? 0 : lt_catalog_snapshot(snapshot, sizeof(snapshot), folder, err);
 
-	if (!count && lt_catalog_snapshot(snapshot, sizeof(snapshot), folder))
-		return open_child(table, opener, folder, snapshot, err);
+	if (ret)
+		return ret < 0 ? ret : open_child(table, opener, folder, snapshot, err);
 	if (!count)
 		return lt_fail(err, -ENOEXEC,
 			       "%s: the folder holds no shard index and no tensor file", folder);
@@ -175,17 +181,20 @@ int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const cha
 	if (total < 0)
 		return lt_fail_sys(err, lt_errno(), "%s", path);
 	names = calloc((size_t)total + 1, sizeof(*names));
-	for (size_t tier = 0; names && !count && tier < ARRAY_SIZE(preference); tier++) {
-		for (int i = 0; i < total; i++) {
+	ret = names ? 0 : lt_fail_nomem_in(err, path);
+	for (size_t tier = 0; !ret && !count && tier < ARRAY_SIZE(preference); tier++) {
+		for (int i = 0; !ret && i < total; i++) {
 			const char *name = entries[i]->d_name;
+			int found = preference[tier] ?
+					    lt_path_matches(preference[tier], name, FNM_CASEFOLD) :
+					    holds_tensors(opener, path, name, err);
 
-			if (preference[tier] ?
-				    lt_path_matches(preference[tier], name, FNM_CASEFOLD) :
-				    holds_tensors(opener, path, name))
+			if (found > 0)
 				names[count++] = name;
+			else
+				ret = found;
 		}
 	}
-	ret = names ? 0 : lt_fail_nomem(err);
 	for (int i = 0; !ret && i < total; i++)
 		ret = check_one_form(path, entries[i]->d_name, err);
 	if (!ret)

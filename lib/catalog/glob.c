@@ -68,18 +68,33 @@ static int unlisted(const char *path, int code)
 }
 
 /* Both files of a Megatron pair lead to its tokens, which must not be taken twice. */
-static bool index_matched_too(const glob_t *found, const char *path, struct lt_context *ctx)
+static int index_matched_too(const glob_t *found, const char *path, struct lt_context *ctx,
+			     struct lt_error *err)
 {
 	struct lt_source *index;
+	int ret = lt_catalog_pair(&index, (struct lt_opener){ .ctx = ctx, .unchecked = true }, path,
+				  err);
 	bool matched;
 
-	if (lt_catalog_pair(&index, (struct lt_opener){ .ctx = ctx, .unchecked = true }, path,
-			    NULL) <= 0)
-		return false;
+	if (ret <= 0)
+		return lt_is_mishap(ret) ? ret : 0;
 	matched =
 		bsearch(&index->name, found->gl_pathv, found->gl_pathc, sizeof(char *), by_version);
 	lt_source_unref(index);
 	return matched;
+}
+
+static int take_match(struct list *list, const glob_t *found, const char *path, const char *name,
+		      const struct lt_file_opts *opts, struct lt_error *err)
+{
+	int ret;
+
+	if (lt_str_ends(lt_cstr(path), LT_SUMS_ENDING))
+		return 0;
+	ret = opts->raw ? 0 : index_matched_too(found, path, opts->context, err);
+	if (ret)
+		return ret < 0 ? ret : 0;
+	return append(list, path, name, opts, err);
 }
 
 static int take_matches(struct list *list, const char *pattern, const char *name,
@@ -100,9 +115,7 @@ static int take_matches(struct list *list, const char *pattern, const char *name
 	} else {
 		qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), by_version);
 		for (char **path = found.gl_pathv; !ret && *path; path++)
-			if (!lt_str_ends(lt_cstr(*path), LT_SUMS_ENDING) &&
-			    (opts->raw || !index_matched_too(&found, *path, opts->context)))
-				ret = append(list, *path, name, opts, err);
+			ret = take_match(list, &found, *path, name, opts, err);
 		if (!ret && list->count == had)
 			ret = lt_fail(err, -ENOENT, "%s: only checksum files match", pattern);
 	}

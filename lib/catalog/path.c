@@ -84,14 +84,15 @@ static int open_pair(struct lt_source **out, struct lt_opener opener, struct lt_
 				 &why);
 
 	/* One that is damaged counts, so that its own error is the one reported. */
-	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP)
+	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP || lt_is_mishap(ret))
 		return lt_fail(err, ret, "%s", why.message);
 	if (ret)
 		return 0;
-	if (lt_format_head(&head, buf, *out, NULL) || lt_format_megatron.recognise(head))
+	ret = lt_format_head(&head, buf, *out, &why);
+	if (ret ? !lt_is_mishap(ret) : lt_format_megatron.recognise(head))
 		return 1;
 	lt_source_unref(*out);
-	return 0;
+	return ret ? lt_fail(err, ret, "%s", why.message) : 0;
 }
 
 int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char *path,

@@ -253,9 +253,13 @@ static int read_index(json_t **out, struct lt_table *table, struct lt_source *in
 	if (!ret) {
 		bom = lt_str_starts((struct lt_str){ text, index->size }, LT_BOM) ? strlen(LT_BOM) :
 										    0;
+		errno = 0;
 		*out = json_loadb(text + bom, index->size - bom,
 				  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
-		if (!*out)
+		/* Short of memory, jansson blames the text, or goes on without a character. */
+		if (errno == ENOMEM)
+			ret = lt_fail_nomem(err);
+		else if (!*out)
 			ret = lt_fail(err, -EBADMSG, "invalid JSON at line %d, column %d: %s",
 				      why.line, why.column, why.text);
 		else if (!json_is_object(json_object_get(*out, "weight_map")))

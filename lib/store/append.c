@@ -151,6 +151,7 @@ static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_err
 {
 	struct lt_summed *summed = lt_source_summed(t->storage->source);
 	char after[sizeof(LT_NPY_MAGIC)] = "";
+	int ret;
 
 	if (!t->rank)
 		return lt_fail(err, -ENOTSUP, "it holds a scalar, which has no rows");
@@ -166,8 +167,10 @@ static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_err
 	a->header_size = t->offset;
 	a->end = t->offset + t->nbytes;
 	/* Anything else after the array is rows that were never committed. */
-	if (!lt_source_read(t->storage->source, after, sizeof(after) - 1, a->end, NULL) &&
-	    !strcmp(after, LT_NPY_MAGIC))
+	ret = lt_source_read(t->storage->source, after, sizeof(after) - 1, a->end, err);
+	if (lt_is_mishap(ret))
+		return ret;
+	if (!ret && !strcmp(after, LT_NPY_MAGIC))
 		return lt_fail(err, -ENOTSUP,
 			       "a second array follows the first, and would be lost");
 	if (summed) {

@@ -282,6 +282,8 @@ static int copy_folder(struct copy *c, struct lt_error *err)
 	int ret, count = scandir(c->stage.target, &entries, not_dots, NULL);
 	bool vacant = !count || (count < 0 && errno == ENOENT);
 
+	if (count < 0 && lt_is_mishap(lt_errno()))
+		return lt_fail_sys(err, lt_errno(), "cannot list it");
 	while (count > 0)
 		free(entries[--count]);
 	free(entries);

@@ -109,12 +109,15 @@ int lt_survey_walk(const char *path,
 		   struct lt_error *err)
 {
 	char snapshot[80];
-	bool cached = lt_catalog_snapshot(snapshot, sizeof(snapshot), path);
-	const char *root = LT_PATH("%s%s%s", path, cached ? "/" : "", cached ? snapshot : "");
-	FTS *fts = fts_open((char *[]){ (char *)root, NULL }, FTS_LOGICAL | FTS_NOCHDIR, by_name);
-	int ret = 0;
+	int ret = 0, cached = lt_catalog_snapshot(snapshot, sizeof(snapshot), path, err);
 	FTSENT *e;
+	FTS *fts;
 
+	if (cached < 0)
+		return cached;
+	fts = fts_open(
+		(char *[]){ (char *)(cached ? LT_PATH("%s/%s", path, snapshot) : path), NULL },
+		FTS_LOGICAL | FTS_NOCHDIR, by_name);
 	if (!fts)
 		return lt_fail_sys(err, lt_errno(), "%s", path);
 	while (!ret && (e = fts_read(fts))) {
@@ -167,6 +170,8 @@ static int check_not_orphaned(const char *sums, struct lt_error *err)
 	    !access(LT_PATH("%s" LT_ZSTD_ENDING, path), F_OK))
 		return 0;
 	count = scandir(LT_PATH("%.*s.", (int)folder.len, folder.data), &stages, is_stage, NULL);
+	if (count < 0)
+		return lt_fail_sys(err, lt_errno(), "%s: cannot list its folder", sums);
 	for (int i = 0; i < count; i++)
 		free(stages[i]);
 	free(stages);
@@ -232,7 +237,7 @@ static int tour_folder(struct lt_survey *s, const char *path, lt_visit_fn *visit
 	/* Each file can be sound, and one of a set of shards still be missing. */
 	ret = lt_catalog_path(&table, s->opener, path, err);
 	lt_table_destroy(&table);
-	return ret == -ENOENT ? ret : 0;
+	return ret == -ENOENT || lt_is_mishap(ret) ? ret : 0;
 }
 
 int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, struct lt_error *err)
