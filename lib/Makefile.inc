@@ -245,6 +245,8 @@ liblazytensor_la_SOURCES = \
 	lib/store/survey.h \
 	lib/store/targets.c \
 	lib/store/verify.c \
+	lib/store/walk.c \
+	lib/store/walk.h \
 	lib/tensor/alias.c \
 	lib/tensor/dtype.c \
 	lib/tensor/dtype.h \

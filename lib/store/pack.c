@@ -11,6 +11,7 @@
 #include "store/sink.h"
 #include "store/stage.h"
 #include "store/survey.h"
+#include "store/walk.h"
 
 struct region {
 	uint64_t offset, nbytes;
@@ -23,7 +24,6 @@ struct copy {
 	struct lt_sink sink;
 	bool packing;
 	const char *from;
-	size_t root; /* the length of the path that a walk starts at */
 
 	/* The tensors of the file that is being packed, by offset, and the next of them. */
 	struct region *regions, *next, *end;
@@ -247,27 +247,26 @@ static int unpack_found(struct copy *c, const char *from, const char *to, struct
 	return ret;
 }
 
-static int copy_found(void *arg, const FTSENT *e, struct lt_error *err)
+static int copy_found(void *arg, const struct lt_found *found, struct lt_error *err)
 {
 	struct copy *c = arg;
-	const char *to;
+	const char *to = LT_PATH("%s/%s", LT_IN_STAGE(&c->stage, "data"), found->within);
 	int ret = lt_survey_go_on(&c->survey, err);
 
-	if (ret || (ret = lt_survey_check_entry(e, err)))
+	if (ret)
 		return ret;
-	if (!e->fts_level)
-		c->root = strlen(e->fts_path);
-	to = LT_PATH("%s/%s", LT_IN_STAGE(&c->stage, "data"), e->fts_path + c->root);
-	if (e->fts_info == FTS_D)
-		return mkdir(to, (e->fts_statp->st_mode & 0777) | 0700) ?
+	if (found->fault)
+		return lt_fail(err, found->fault->code, "%s", found->fault->message);
+	if (found->leaving)
+		return lt_sync_folder(to, err);
+	if (S_ISDIR(found->st.st_mode))
+		return mkdir(to, (found->st.st_mode & 0777) | 0700) ?
 			       lt_fail_sys(err, lt_errno(), "cannot make a folder") :
 			       0;
-	if (e->fts_info == FTS_DP)
-		return lt_sync_folder(to, err);
-	ret = (c->packing ? pack_found : unpack_found)(c, e->fts_path, to, err);
+	ret = (c->packing ? pack_found : unpack_found)(c, found->path, to, err);
 	if (ret == -EEXIST)
 		return lt_fail(err, ret, "%s is there both packed and not; remove one of the two",
-			       e->fts_path);
+			       found->path);
 	return ret;
 }
 
@@ -290,7 +289,7 @@ static int copy_folder(struct copy *c, struct lt_error *err)
 	if (!vacant)
 		return lt_fail(err, -EEXIST, "it exists, and a folder is %s to a new one",
 			       c->packing ? "packed" : "unpacked");
-	ret = lt_survey_walk(c->from, copy_found, c, err);
+	ret = lt_walk(c->from, copy_found, c, err);
 	return ret ? ret : lt_stage_publish(&c->stage, NULL, err);
 }
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/opts.h"
 #include "store/stage.h"
+#include "store/walk.h"
 
 bool lt_is_folder(const char *path)
 {
@@ -99,49 +100,6 @@ bool lt_entry_is_in(const struct lt_entry *entry, struct lt_source *file)
 	return entry->dtype && lt_source_base(entry->storage->source) == lt_source_base(file);
 }
 
-static int by_name(const FTSENT **a, const FTSENT **b)
-{
-	return strverscmp((*a)->fts_name, (*b)->fts_name);
-}
-
-int lt_survey_walk(const char *path,
-		   int (*fn)(void *arg, const FTSENT *entry, struct lt_error *err), void *arg,
-		   struct lt_error *err)
-{
-	char snapshot[80];
-	int ret = 0, cached = lt_catalog_snapshot(snapshot, sizeof(snapshot), path, err);
-	FTSENT *e;
-	FTS *fts;
-
-	if (cached < 0)
-		return cached;
-	fts = fts_open(
-		(char *[]){ (char *)(cached ? LT_PATH("%s/%s", path, snapshot) : path), NULL },
-		FTS_LOGICAL | FTS_NOCHDIR, by_name);
-	if (!fts)
-		return lt_fail_sys(err, lt_errno(), "%s", path);
-	while (!ret && (e = fts_read(fts))) {
-		if (e->fts_level && lt_str_ends(lt_cstr(e->fts_name), LT_STAGE_ENDING))
-			fts_set(fts, e, FTS_SKIP);
-		else
-			ret = fn(arg, e, err);
-	}
-	if (!ret && errno)
-		ret = lt_fail_sys(err, lt_errno(), "%s", path);
-	fts_close(fts);
-	return ret;
-}
-
-int lt_survey_check_entry(const FTSENT *e, struct lt_error *err)
-{
-	if (e->fts_info == FTS_DC)
-		return lt_fail(err, -ELOOP, "%s: a link that leads back to a folder above it",
-			       e->fts_path);
-	if (e->fts_info == FTS_SLNONE)
-		return lt_fail(err, -ENOENT, "%s: a link that leads nowhere", e->fts_path);
-	return e->fts_errno ? lt_fail_sys(err, -e->fts_errno, "%s", e->fts_path) : 0;
-}
-
 bool lt_is_staged(const struct lt_source *file)
 {
 	return !fnmatch("*" LT_STAGE_ENDING "/[ab]/*", file->name, 0);
@@ -205,7 +163,7 @@ static int visit_file(struct tour *tour, const char *path, struct lt_error *err)
 	return !ret && named(path, "*" LT_SUMS_ENDING) ? check_not_orphaned(path, err) : ret;
 }
 
-static int visit_found(void *arg, const FTSENT *e, struct lt_error *err)
+static int visit_found(void *arg, const struct lt_found *found, struct lt_error *err)
 {
 	struct tour *tour = arg;
 	struct lt_error why;
@@ -213,11 +171,12 @@ static int visit_found(void *arg, const FTSENT *e, struct lt_error *err)
 
 	if (ret)
 		return ret;
-	ret = lt_survey_check_entry(e, &why);
-	if (!ret && e->fts_info == FTS_F)
-		ret = visit_file(tour, e->fts_path, &why);
+	if (found->fault)
+		ret = (why = *found->fault).code;
+	else if (S_ISREG(found->st.st_mode))
+		ret = visit_file(tour, found->path, &why);
 	if (ret < 0)
-		lt_survey_fault(tour->survey, e->fts_path, (struct lt_str){ 0 }, &why);
+		lt_survey_fault(tour->survey, found->path, (struct lt_str){ 0 }, &why);
 	tour->found += !!ret;
 	return 0;
 }
@@ -227,7 +186,7 @@ static int tour_folder(struct lt_survey *s, const char *path, lt_visit_fn *visit
 {
 	struct tour tour = { .survey = s, .visit = visit };
 	struct lt_table table = { 0 };
-	int ret = lt_survey_walk(path, visit_found, &tour, err);
+	int ret = lt_walk(path, visit_found, &tour, err);
 
 	if (!ret && !tour.found)
 		return lt_fail(err, -ENOEXEC,

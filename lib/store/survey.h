@@ -3,7 +3,6 @@
 #ifndef LT_STORE_SURVEY_H
 #define LT_STORE_SURVEY_H
 
-#include <fts.h>
 #include <lazytensor/store.h>
 
 #include "catalog/catalog.h"
@@ -39,15 +38,6 @@ struct lt_source *lt_survey_file(const struct lt_table *table, const char *path)
 /* Whether a readable entry's bytes come from @file. */
 bool lt_entry_is_in(const struct lt_entry *entry, struct lt_source *file);
 
-/*
- * Calls @fn for all under @path by name, folders before and after their content, until one fails.
- * A model's folder in the Hugging Face cache stands for its snapshot.
- */
-int lt_survey_walk(const char *path,
-		   int (*fn)(void *arg, const FTSENT *entry, struct lt_error *err), void *arg,
-		   struct lt_error *err);
-/* Fails if the walk could not follow or list @entry. */
-int lt_survey_check_entry(const FTSENT *entry, struct lt_error *err);
 /* Whether a file is a shard that a save which was cut off has left in its hidden folder. */
 bool lt_is_staged(const struct lt_source *file);
 
