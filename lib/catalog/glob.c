@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* One tensor from each of many files. */
-#include <glob.h>
+#include <dirent.h>
 #include <lazytensor/file.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -61,14 +62,53 @@ static int append(struct list *list, const char *path, const char *name,
 	return ret;
 }
 
-/* A folder that cannot be listed would leave shards out in silence. */
-static int unlisted(const char *path, int code)
+struct paths {
+	char **at;
+	size_t count;
+};
+
+static int add_path(struct paths *paths, const char *path, struct lt_error *err)
 {
-	return code != ENOENT && code != ENOTDIR;
+	char **more = reallocarray(paths->at, paths->count + 1, sizeof(char *));
+
+	if (more)
+		paths->at = more;
+	if (!more || !(more[paths->count] = strdup(path)))
+		return lt_fail_nomem_in(err, path);
+	paths->count++;
+	return 0;
+}
+
+/*
+ * Adds the paths that are @start and then a match of @pattern. glibc's glob() frees memory twice if
+ * it runs out.
+ */
+static int expand(struct paths *found, const char *start, const char *pattern, struct lt_error *err)
+{
+	const char *part = pattern + strcspn(pattern, "*?[\\"), *rest = strchrnul(part, '/'), *path;
+	struct dirent **entries;
+	int ret = 0, count;
+
+	while (*part && part > pattern && part[-1] != '/')
+		part--;
+	path = LT_PATH("%s%.*s", start, (int)(part - pattern), pattern);
+	if (!*part)
+		return lstat(path, &(struct stat){ 0 }) ? 0 : add_path(found, path, err);
+	count = scandir(*path ? path : ".", &entries, NULL, NULL);
+	/* A folder that cannot be listed would leave shards out in silence. */
+	if (count < 0 && errno != ENOENT && errno != ENOTDIR)
+		return lt_fail_sys(err, lt_errno(), "%s%s: cannot list a folder", start, pattern);
+	part = LT_PATH("%.*s", (int)(rest - part), part);
+	for (int i = 0; i < count; free(entries[i++]))
+		if (!ret && !fnmatch(part, entries[i]->d_name, FNM_PERIOD))
+			ret = expand(found, LT_PATH("%s%s", path, entries[i]->d_name), rest, err);
+	if (count >= 0)
+		free(entries);
+	return ret;
 }
 
 /* Both files of a Megatron pair lead to its tokens, which must not be taken twice. */
-static int index_matched_too(const glob_t *found, const char *path, struct lt_context *ctx,
+static int index_matched_too(const struct paths *found, const char *path, struct lt_context *ctx,
 			     struct lt_error *err)
 {
 	struct lt_source *index;
@@ -78,14 +118,13 @@ static int index_matched_too(const glob_t *found, const char *path, struct lt_co
 
 	if (ret <= 0)
 		return lt_is_mishap(ret) ? ret : 0;
-	matched =
-		bsearch(&index->name, found->gl_pathv, found->gl_pathc, sizeof(char *), by_version);
+	matched = bsearch(&index->name, found->at, found->count, sizeof(char *), by_version);
 	lt_source_unref(index);
 	return matched;
 }
 
-static int take_match(struct list *list, const glob_t *found, const char *path, const char *name,
-		      const struct lt_file_opts *opts, struct lt_error *err)
+static int take_match(struct list *list, const struct paths *found, const char *path,
+		      const char *name, const struct lt_file_opts *opts, struct lt_error *err)
 {
 	int ret;
 
@@ -101,25 +140,22 @@ static int take_matches(struct list *list, const char *pattern, const char *name
 			const struct lt_file_opts *opts, struct lt_error *err)
 {
 	size_t had = list->count;
-	glob_t found = { 0 };
+	struct paths found = { 0 };
 	int ret;
 
 	if (!strpbrk(pattern, "*?[") || !access(pattern, F_OK))
 		return append(list, pattern, name, opts, err);
-	ret = glob(pattern, GLOB_NOSORT, unlisted, &found);
-	if (ret == GLOB_NOMATCH) {
-		ret = lt_fail(err, -ENOENT, "%s: no file matches", pattern);
-	} else if (ret) {
-		ret = lt_fail_sys(err, ret == GLOB_NOSPACE ? -ENOMEM : lt_errno(),
-				  "%s: cannot list a folder", pattern);
-	} else {
-		qsort(found.gl_pathv, found.gl_pathc, sizeof(char *), by_version);
-		for (char **path = found.gl_pathv; !ret && *path; path++)
-			ret = take_match(list, &found, *path, name, opts, err);
-		if (!ret && list->count == had)
-			ret = lt_fail(err, -ENOENT, "%s: only checksum files match", pattern);
-	}
-	globfree(&found);
+	ret = expand(&found, "", pattern, err);
+	if (found.count)
+		qsort(found.at, found.count, sizeof(char *), by_version);
+	for (size_t i = 0; !ret && i < found.count; i++)
+		ret = take_match(list, &found, found.at[i], name, opts, err);
+	if (!ret && list->count == had)
+		ret = lt_fail(err, -ENOENT, "%s: %s", pattern,
+			      found.count ? "only checksum files match" : "no file matches");
+	while (found.count)
+		free(found.at[--found.count]);
+	free(found.at);
 	return ret;
 }
 
