@@ -49,6 +49,13 @@ int lt_survey_go_on(const struct lt_survey *s, struct lt_error *err)
 void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
 		     const struct lt_error *why)
 {
+	struct lt_error named;
+
+	/* What fails for lack of memory seldom knows which file it is for. */
+	if (why->code == -ENOMEM && !strstr(why->message, path)) {
+		lt_error_set(&named, why->code, "%s: %s", path, why->message);
+		why = &named;
+	}
 	if (!s->first.code)
 		s->first = *why;
 	lt_survey_report(s, (struct lt_report){ .path = path, .error = why, .tensor = tensor });
