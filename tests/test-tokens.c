@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Token shards, files with no header, and opening many files at once. */
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "samples.h"
@@ -351,6 +352,19 @@ START_TEST(patterns_match_in_the_order_of_their_numbers)
 }
 END_TEST
 
+START_TEST(any_part_of_a_path_can_be_a_pattern)
+{
+	static const char *const names[] = { "a/x", "b/x", "b/y", "b/.z", ".c/x", "d" };
+
+	ck_assert(!mkdir("a", 0700) && !mkdir("b", 0700) && !mkdir(".c", 0700));
+	for (uint32_t i = 0; i < ARRAY_SIZE(names); i++)
+		save_llmc(names[i], 20240520, 1, i + 1, 2 * (i + 1));
+	check_sizes(PATHS("*/*"), NULL, NULL, "123");
+	check_sizes(PATHS("./?//y", "b/.z*", ".c*/x"), NULL, NULL, "345");
+	check_sizes(PATHS("a/../[ab]/\\x"), NULL, NULL, "12");
+}
+END_TEST
+
 START_TEST(a_pattern_that_matches_both_files_of_a_pair_takes_it_once)
 {
 	save_megatron("c2", 3, 8, 2, false);
@@ -373,5 +387,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_raw_file_has_the_stated_layout);
 	tcase_add_test(tests, a_raw_layout_must_fit);
 	tcase_add_test(tests, patterns_match_in_the_order_of_their_numbers);
+	tcase_add_test(tests, any_part_of_a_path_can_be_a_pattern);
 	tcase_add_test(tests, a_pattern_that_matches_both_files_of_a_pair_takes_it_once);
 }
