@@ -72,7 +72,7 @@ static void put_text(struct output *out, struct lt_str text)
 static void put_real(struct output *out, double x, bool single)
 {
 	int digits = single ? FLT_DIG : DBL_DIG;
-	char text[32];
+	char text[40];
 
 	if (!isfinite(x)) {
 		put(out, isnan(x) ? "\"nan\"" : x < 0 ? "\"-inf\"" : "\"inf\"");
