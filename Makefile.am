@@ -20,5 +20,6 @@ endif
 include lib/Makefile.inc
 include tools/Makefile.inc
 include tests/Makefile.inc
+include tests/faults/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc

@@ -112,6 +112,8 @@ enum { STORED = 0, DEFLATED = 8, ZSTD = 93 };
 
 /* Members "m0.npy", "m1.npy"... It frees the blobs. */
 struct blob zip_blob(struct blob *members, size_t count, int method);
+struct blob named_zip_blob(struct blob *members, const char *const *names, size_t count,
+			   int method);
 
 /*
  * A matrix of @rows by @columns whose element number i, in C order, is i. Big-endian and Fortran.

@@ -127,7 +127,7 @@ static void put_member(FILE *out, int method, struct blob plain, size_t packed, 
 	put(out, strlen(name), 4);
 }
 
-struct blob zip_blob(struct blob *members, size_t count, int method)
+struct blob named_zip_blob(struct blob *members, const char *const *names, size_t count, int method)
 {
 	struct blob blob, directory;
 	FILE *out = open_memstream(&blob.data, &blob.size);
@@ -138,7 +138,10 @@ struct blob zip_blob(struct blob *members, size_t count, int method)
 		struct blob packed = pack(members[i], method);
 		char name[32];
 
-		snprintf(name, sizeof(name), "m%zu.npy", i);
+		if (names)
+			snprintf(name, sizeof(name), "%s", names[i]);
+		else
+			snprintf(name, sizeof(name), "m%zu.npy", i);
 		fputs("PK\1\2", dir);
 		put(dir, 20, 2);
 		put_member(dir, method, members[i], packed.size, name);
@@ -165,6 +168,11 @@ struct blob zip_blob(struct blob *members, size_t count, int method)
 	fclose(out);
 	free(directory.data);
 	return blob;
+}
+
+struct blob zip_blob(struct blob *members, size_t count, int method)
+{
+	return named_zip_blob(members, NULL, count, method);
 }
 
 struct blob counting_npy(size_t rows, size_t columns)

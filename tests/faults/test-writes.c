@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: MIT
+/* Saving, appending, packing and summing while resources run out, or the source cannot be read. */
+#include <sys/stat.h>
+
+#include "trip.h"
+
+static const struct {
+	const char *subject, *way;
+} trips[] = {
+	{ "in-gguf", "save npy" },
+	{ "in-large", "save npy" },
+	{ "in-safetensors", "save npz" },
+	{ "in-npz", "save shards" },
+	{ "in-safetensors", "save packed" },
+	{ "in-safetensors", "save in the background" },
+	{ "in-npy", "append" },
+	{ "in-shards", "pack" },
+	{ "in-cache", "sum" },
+	{ "in-damaged", "verify" },
+	{ "in-deflated", "verify" },
+};
+
+static const struct fault *const faults[] = { &no_memory, &no_more_memory, &no_thread,
+					      &no_descriptor, &bad_read };
+
+START_TEST(a_writer_fails_cleanly_or_is_right)
+{
+	struct trip trip = { .engine = LT_ENGINE_THREADS };
+	struct tally tally = { 0 };
+
+	ck_assert(!mkdir("out", 0755));
+	for (size_t i = 0; i < ARRAY_SIZE(trips); i++) {
+		trip.subject = subject_in(trips[i].subject);
+		trip.way = way_to(trips[i].way);
+		/* Only a large file has threads to write it. */
+		if (!(trip.subject->flags & LARGE) || faults[_i] == &no_thread)
+			sweep(&tally, trip, faults[_i]);
+	}
+	check_tally(&tally, faults[_i], ARRAY_SIZE(trips));
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, a_writer_fails_cleanly_or_is_right, 0, ARRAY_SIZE(faults));
+}

@@ -1,0 +1,319 @@
+// SPDX-License-Identifier: MIT
+/* The ways to read a subject. */
+#include <math.h>
+#include <poll.h>
+
+#include "trip.h"
+
+/* One rank takes only a few rows, since each is a read that a sweep will fail. */
+#define WORLD 10
+#define BATCH 3
+
+/* A call that returns a descriptor has no message, and the request goes on without. */
+static void await(struct trip *t, int fd)
+{
+	if (fd < 0)
+		ENSURE(t, t->fault && fd == t->fault->code && has_struck());
+	else
+		ENSURE(t, poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1) == 1);
+}
+
+/* Every item must be reported once, whichever others fail. */
+static int load_items(struct trip *t, const struct lt_load_item *items,
+		      const struct window *windows, size_t count)
+{
+	struct lt_load_opts *opts = OPTS(lt_load_opts, .context = t->ctx, .device = t->device);
+	struct lt_tensor *tensor;
+	struct lt_load *load;
+	unsigned int seen = 0;
+	size_t i;
+	int ret, failure = vet(t, lt_load_start(&load, items, count, opts, &t->err), NULL);
+
+	if (failure)
+		return failure;
+	if (t->meddle)
+		t->meddle(load);
+	await(t, lt_load_fd(load));
+	while ((ret = lt_load_next(load, LT_FOREVER, &i, &tensor, &t->err))) {
+		/* A stream's failure is also reported by itself. */
+		if (i == SIZE_MAX && t->device.type == LT_DEVICE_CUDA) {
+			failure = vet(t, ret, NULL);
+			continue;
+		}
+		vet(t, ret, INPUT);
+		ENSURE(t, i < count && !(seen & 1U << i) && (ret > 0) == !!tensor);
+		seen |= 1U << i;
+		if (ret > 0)
+			ret = check_window(t, tensor, items[i].dtype, windows[i]);
+		failure = ret ? ret : failure;
+		lt_tensor_unref(tensor);
+	}
+	ENSURE(t, seen == (1U << count) - 1);
+	lt_load_free(load);
+	return failure;
+}
+
+/* The first tensor comes again at the end, as a tied weight does. */
+static int load_as(struct trip *t, enum lt_dtype dtype)
+{
+	size_t count = t->subject->tensors;
+	struct lt_load_item items[TENSORS_MAX + 1];
+	struct window windows[TENSORS_MAX + 1];
+
+	for (size_t i = 0; i <= count; i++) {
+		size_t tensor = i < count ? i : 0;
+
+		items[i] =
+			(struct lt_load_item){ .source = t->tensors[tensor],
+					       .dtype = dtype ? dtype : natural_dtype(t, tensor) };
+		windows[i] = whole(t, tensor);
+	}
+	return load_items(t, items, windows, count + 1);
+}
+
+static int load(struct trip *t)
+{
+	return load_as(t, LT_DTYPE_NONE);
+}
+
+static int cast(struct trip *t)
+{
+	return load_as(t, LT_F64);
+}
+
+static int as_matrix(struct lt_tensor **out, struct trip *t)
+{
+	if (lt_tensor_rank(t->tensors[0]) == 1)
+		return lt_tensor_reshape(out, t->tensors[0], (int64_t[]){ -1, COLUMNS }, 2,
+					 &t->err);
+	*out = lt_tensor_ref(t->tensors[0]);
+	return 0;
+}
+
+/* Rows; and unless it is quantised, columns, and those transposed into a tensor of ours. */
+static int slice(struct trip *t)
+{
+	size_t rows = rows_of(t->subject, 0), count = t->subject->flags & QUANTISED ? 1 : 3;
+	enum lt_dtype dtype = natural_dtype(t, 0);
+	struct lt_load_item items[] = { { .dtype = dtype },
+					{ .dtype = dtype },
+					{ .dtype = dtype } };
+	const struct window windows[] = { { 0, 60 * COLUMNS, 9, COLUMNS, COLUMNS, 1 },
+					  { 0, 40, rows, 8, COLUMNS, 1 },
+					  { 0, 40, 8, rows, 1, COLUMNS } };
+	struct lt_tensor *matrix = NULL;
+	int ret = as_matrix(&matrix, t);
+
+	if (!ret)
+		ret = lt_tensor_narrow(&items[0].source, matrix, 0, 60, 9, &t->err);
+	if (!ret && count > 1 &&
+	    !(ret = lt_tensor_index(&items[1].source, matrix, ":, 40:48", &t->err)) &&
+	    !(ret = lt_tensor_transpose(&items[2].source, items[1].source, 0, 1, &t->err)))
+		ret = lt_tensor_new(&items[2].dest, LAYOUT(dtype, 8, (int64_t)rows), t->device,
+				    &t->err);
+	if (!vet(t, ret, NULL))
+		ret = load_items(t, items, windows, count);
+	for (size_t i = 0; i < count; i++)
+		lt_tensor_unref(items[i].source);
+	lt_tensor_unref(items[2].dest);
+	lt_tensor_unref(matrix);
+	return ret;
+}
+
+static int scan(struct trip *t)
+{
+	size_t count = t->subject->tensors, done[TENSORS_MAX] = { 0 }, ended = 0;
+	enum lt_dtype dtypes[TENSORS_MAX];
+	struct lt_scan *scan;
+	struct lt_span span;
+	int ret, failure = 0;
+
+	for (size_t i = 0; i < count; i++)
+		dtypes[i] = natural_dtype(t, i);
+	ret = lt_scan_start(&scan, t->tensors, count, OPTS(lt_scan_opts, .dtypes = dtypes),
+			    &t->err);
+	if (vet(t, ret, NULL))
+		return ret;
+	while ((ret = vet(t, lt_scan_next(scan, LT_FOREVER, &span, &t->err), INPUT))) {
+		size_t i = span.index, size;
+
+		ENSURE(t, i < count);
+		ended += ret < 0 || span.last;
+		if (ret < 0) {
+			failure = ret;
+			continue;
+		}
+		size = lt_dtype_nbytes(dtypes[i], 1);
+		ENSURE(t,
+		       has_values(span.data, dtypes[i], i, span.offset / size, span.nbytes / size));
+		done[i] += span.nbytes / size;
+		ENSURE(t, !span.last || done[i] == rows_of(t->subject, i) * COLUMNS);
+	}
+	ENSURE(t, ended == count);
+	lt_scan_free(scan);
+	return failure;
+}
+
+/* Of the last tensor, which is the one that lies beyond others. */
+static int statistics(struct trip *t)
+{
+	size_t last = t->subject->tensors - 1, count = rows_of(t->subject, last) * COLUMNS;
+	struct lt_stats stats = { .size = sizeof(stats) };
+	uint64_t sum = 0, binned = 0;
+	int ret = lt_tensor_stats(&stats, t->tensors[last],
+				  OPTS(lt_stats_opts, .flags = LT_STATS_HISTOGRAM), &t->err);
+
+	if (vet(t, ret, ret == -ENOMEM ? NULL : INPUT))
+		return ret;
+	for (size_t i = 0; i < count; i++)
+		sum += value_at(last, i);
+	for (size_t i = 0; i < LT_STATS_BINS; i++)
+		binned += stats.bins[i];
+	ENSURE(t, stats.count == count && binned == count && stats.min == 0 && stats.max == 126);
+	ENSURE(t, fabs(stats.mean * (double)count - (double)sum) < 0.5);
+	return 0;
+}
+
+static int check_batch_rows(struct trip *t, struct lt_batch *batch, bool *seen)
+{
+	struct lt_tensor *rows = lt_batch_tensor(batch, "x"), *copy = NULL;
+	int ret = 0;
+	void *data;
+
+	if (t->device.type == LT_DEVICE_CUDA)
+		ret = lt_tensor_load(&copy, rows, OPTS(lt_load_opts, .context = t->ctx), &t->err);
+	if (vet(t, ret, NULL))
+		return ret;
+	ENSURE(t, !lt_tensor_data(&data, copy ? copy : rows, &t->err));
+	ENSURE(t, lt_tensor_nbytes(rows) == lt_batch_size(batch) * COLUMNS * sizeof(float));
+	for (size_t i = 0; i < lt_batch_size(batch); i++) {
+		size_t row = (size_t)lt_batch_indices(batch)[i];
+
+		ENSURE(t, row < usual_rows[0] && !seen[row]);
+		ENSURE(t,
+		       has_values((float *)data + i * COLUMNS, LT_F32, 0, row * COLUMNS, COLUMNS));
+		seen[row] = true;
+	}
+	lt_tensor_unref(copy);
+	return 0;
+}
+
+/* After an error, the same loader must go on with the batch that failed. */
+static int take_epoch(struct trip *t, struct lt_loader *loader)
+{
+	bool seen[COLUMNS] = { 0 }, retried = false;
+	struct lt_batch *batch;
+	size_t samples = 0;
+	int ret;
+
+	while ((ret = lt_loader_next(loader, LT_FOREVER, &batch, &t->err))) {
+		if (vet(t, ret, ret == -ENOMEM ? NULL : INPUT) == -ESTALE)
+			return ret;
+		if (ret < 0) {
+			ENSURE(t, !retried && !batch);
+			retried = true;
+			continue;
+		}
+		samples += lt_batch_size(batch);
+		ret = check_batch_rows(t, batch, seen);
+		lt_batch_free(batch);
+		if (ret)
+			return ret;
+	}
+	ENSURE(t, samples == usual_rows[0] / WORLD);
+	return 0;
+}
+
+static int batches(struct trip *t)
+{
+	struct lt_field *field = OPTS(lt_field, .name = "x", .shards = t->tensors, .count = 1,
+				      .offsets = t->offsets ? &t->offsets : NULL, .dtype = LT_F32);
+	struct lt_loader_opts *opts = OPTS(
+		lt_loader_opts, .batch_size = BATCH, .order = LT_ORDER_SHUFFLE, .depth = 2,
+		.world = WORLD, .device = t->device, .flags = t->unmapped ? LT_LOADER_NO_MAP : 0);
+	struct lt_loader *loader;
+	struct lt_dataset *set;
+	int ret;
+
+	if (lt_tensor_rank(t->tensors[0]) == 1 && !t->offsets)
+		field->window = COLUMNS;
+	ret = lt_dataset_new(&set, field, 1, NULL, &t->err);
+	if (vet(t, ret, ret == -ENOMEM ? NULL : INPUT))
+		return ret;
+	ret = vet(t, lt_loader_new(&loader, set, opts, &t->err), NULL);
+	lt_dataset_unref(set);
+	if (ret)
+		return ret;
+	ret = take_epoch(t, loader);
+	lt_loader_free(loader);
+	return ret;
+}
+
+static int prefetch_and_pin(struct trip *t, struct lt_mapping *map)
+{
+	struct lt_prefetch *prefetch;
+	int ret = lt_prefetch_start(&prefetch, map, 0, LT_TO_END, &t->err);
+
+	if (ret)
+		return ret;
+	await(t, lt_prefetch_fd(prefetch));
+	ret = lt_prefetch_wait(prefetch, LT_FOREVER, &t->err);
+	lt_prefetch_free(prefetch);
+	if (ret || (ret = lt_mapping_pin(map, 0, 100, &t->err)))
+		return ret;
+	return lt_mapping_unpin(map, 0, 100, &t->err);
+}
+
+static int map(struct trip *t)
+{
+	static const uint64_t flags[] = { LT_MAP_PREFETCH, LT_MAP_PIN | LT_MAP_COPY_ON_WRITE };
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < (t->subject->flags & LARGE ? 1 : 2); i++) {
+		struct lt_tensor *view;
+
+		ret = lt_tensor_map(&view, t->tensors[0], flags[i], &t->err);
+		if (ret)
+			break;
+		check_window(t, view, natural_dtype(t, 0), whole(t, 0));
+		ret = prefetch_and_pin(t, lt_tensor_mapping(view, NULL, NULL));
+		lt_tensor_unref(view);
+	}
+	return vet(t, ret, INPUT);
+}
+
+/* No fault may turn the check off. */
+static int meet_damage(struct trip *t)
+{
+	struct lt_tensor *tensor;
+	int ret = lt_tensor_load(&tensor, t->tensors[0], NULL, &t->err);
+
+	ENSURE(t, ret < 0);
+	if (ret != -EBADMSG)
+		return vet(t, ret, ret == -ENOMEM ? NULL : INPUT);
+	/* Keeping the reason takes memory. */
+	ENSURE(t, strstr(t->err.message, INPUT) &&
+			  (strstr(t->err.message, "checksum") || has_struck()));
+	return 0;
+}
+
+const struct way ways[] = {
+	{ "load", load, 0, 0, NULL },
+	{ "cast", cast, 0, LARGE, NULL },
+	{ "slice", slice, 0, LARGE, NULL },
+	{ "scan", scan, 0, 0, NULL },
+	{ "statistics", statistics, 0, LARGE, NULL },
+	{ "batches", batches, 0, LARGE | QUANTISED, NULL },
+	{ "map", map, MAPS, 0, NULL },
+	{ "meet damage", meet_damage, DAMAGED, 0, NULL },
+	{ 0 },
+};
+
+const struct way *way_to(const char *name)
+{
+	for (int i = 0; i < 2; i++)
+		for (const struct way *way = i ? writes : ways; way->name; way++)
+			if (!strcmp(way->name, name))
+				return way;
+	abort();
+}
