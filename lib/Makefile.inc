@@ -178,6 +178,8 @@ liblazytensor_la_SOURCES = \
 	lib/io/engine-threads.c \
 	lib/io/engine.c \
 	lib/io/engine.h \
+	lib/io/header.c \
+	lib/io/header.h \
 	lib/io/ltz.c \
 	lib/io/ltz.h \
 	lib/io/mapping.c \

@@ -272,6 +272,11 @@ START_TEST(limits_are_refused)
 		MODEL, items, count, OPTS(lt_save_opts, .shard_bytes = 1));
 	free(names);
 	free(items);
+
+	items = calloc(10000001, sizeof(*items));
+	refuses(-E2BIG, "there are more members than the limit of 10000000", "m.npz", items,
+		10000001, NULL);
+	free(items);
 }
 END_TEST
 

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
+#include "io/stream.h"
 #include "io/summed.h"
 
 static int parse(struct lt_table *table, struct lt_source *source, bool may_be_index,
@@ -18,7 +19,10 @@ static int parse(struct lt_table *table, struct lt_source *source, bool may_be_i
 		return ret;
 	if (may_be_index && lt_format_is_json(head))
 		return lt_catalog_index(table, source, err);
-	return lt_format_parse(table, source, head, err);
+	lt_stream_ration(source->serial, true);
+	ret = lt_format_parse(table, source, head, err);
+	lt_stream_ration(source->serial, false);
+	return ret;
 }
 
 /* The block that ends a header also starts the data, so say whose it could be. */

@@ -7,8 +7,12 @@
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
+#include "format/json.h"
+#include "io/disk.h"
+#include "io/header.h"
 
-#define INDEX_MAX (1 * GiB)
+/* Each name costs a copy of the file's header. */
+#define ALIASES_MAX 16
 
 struct shard {
 	const char *name;
@@ -23,6 +27,7 @@ struct set {
 	json_t *weight_map; /* tensor name to file name; NULL if there is no index */
 	struct shard *shards; /* sorted by name */
 	size_t count;
+	json_t *opened; /* how often each file was, by device and inode */
 };
 
 static int by_name(const void *a, const void *b)
@@ -37,6 +42,20 @@ static struct shard *shard_named(const struct set *set, const json_t *name)
 	return bsearch(&key, set->shards, set->count, sizeof(key), by_name);
 }
 
+static int count_alias(const struct set *set, struct lt_source *source, struct lt_error *err)
+{
+	const struct stat *status = &lt_source_disk(lt_source_base(source))->opened;
+	const char *key = LT_PATH("%ju %ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+	json_int_t times = json_integer_value(json_object_get(set->opened, key));
+
+	if (times == ALIASES_MAX)
+		return lt_fail(err, -E2BIG,
+			       "%s: the shard %s goes by more names than the limit of %d",
+			       set->label, source->name, ALIASES_MAX);
+	return json_object_set_new(set->opened, key, json_integer(times + 1)) ? lt_fail_nomem(err) :
+										0;
+}
+
 static int open_shard(const struct set *set, struct shard *shard, struct lt_error *err)
 {
 	char *path = lt_path_join(set->folder, LT_PATH("%s%s", shard->name, set->ending));
@@ -49,7 +68,9 @@ static int open_shard(const struct set *set, struct shard *shard, struct lt_erro
 			       set->ending);
 	if (ret)
 		return ret;
-	ret = lt_catalog_source(&shard->table, source, err);
+	ret = count_alias(set, source, err);
+	if (!ret)
+		ret = lt_catalog_source(&shard->table, source, err);
 	lt_source_unref(source);
 	return ret;
 }
@@ -74,7 +95,7 @@ static int take_shard(struct lt_table *table, const struct set *set, struct shar
 		if (!lt_str_is(from->meta[i].key, "split.no") ||
 		    from->format != lt_format_gguf.name)
 			ret = lt_table_add_meta(table, from->meta[i].key, from->meta[i].value, err);
-	return ret;
+	return ret ? lt_fail_in(err, ret, "%s", set->label) : 0;
 }
 
 /* A name that its shard lacks is listed, as unreadable. */
@@ -104,22 +125,40 @@ static int add_absentees(struct lt_table *table, const struct set *set, struct l
 	return 0;
 }
 
+/* Gives the number of members that the shards have, or that the index says they have. */
+static int open_shards(size_t *members, struct set *set, struct lt_error *err)
+{
+	struct lt_str name;
+	json_t *owner;
+	int ret = (set->opened = json_object()) ? 0 : lt_fail_nomem(err);
+
+	*members = 0;
+	qsort(set->shards, set->count, sizeof(*set->shards), by_name);
+	for (size_t i = 0; i < set->count && !ret && *members <= LT_MEMBERS_MAX; i++) {
+		ret = open_shard(set, &set->shards[i], err);
+		if (!ret)
+			ret = lt_split_check_part(&set->shards[i].table, &set->shards->table, i,
+						  set->count, err);
+		*members += set->shards[i].table.count;
+	}
+	json_decref(set->opened);
+	if (ret)
+		return ret;
+	if (*members <= LT_MEMBERS_MAX)
+		json_object_keylen_foreach(set->weight_map, name.data, name.len, owner)
+			*members += !lt_table_find(&shard_named(set, owner)->table, name);
+	ret = lt_members_check(*members, err);
+	return ret ? lt_fail_in(err, ret, "%s", set->label) : 0;
+}
+
 static int join(struct lt_table *table, struct set *set, struct lt_error *err)
 {
 	static const struct lt_error ambiguous = {
 		-EBADMSG, "several shards have it, and no index says which copy counts"
 	};
-	size_t most = json_object_size(set->weight_map);
-	int ret = 0;
+	size_t most;
+	int ret = open_shards(&most, set, err);
 
-	qsort(set->shards, set->count, sizeof(*set->shards), by_name);
-	for (size_t i = 0; i < set->count && !ret; i++) {
-		ret = open_shard(set, &set->shards[i], err);
-		if (!ret)
-			ret = lt_split_check_part(&set->shards[i].table, &set->shards->table, i,
-						  set->count, err);
-		most += set->shards[i].table.count;
-	}
 	if (!ret)
 		ret = lt_table_reserve(table, most, err);
 	for (size_t i = 0; i < set->count && !ret; i++)
@@ -242,15 +281,13 @@ static int read_index(json_t **out, struct lt_table *table, struct lt_source *in
 	json_error_t why;
 	size_t bom;
 	char *text;
-	int ret;
+	int ret = lt_header_admit(index, 0, index->size, LT_HEADER_MAX, "the JSON text", err);
 
-	if (index->size > INDEX_MAX)
-		return lt_fail(err, -E2BIG,
-			       "JSON text of over %" PRIu64 " bytes is too long for a shard index",
-			       INDEX_MAX);
+	if (ret)
+		return ret;
 	text = malloc(index->size);
 	ret = text ? lt_source_read(index, text, index->size, 0, err) : lt_fail_nomem(err);
-	if (!ret) {
+	if (!ret && !(ret = lt_json_check_index(text, index->size, err))) {
 		bom = lt_str_starts((struct lt_str){ text, index->size }, LT_BOM) ? strlen(LT_BOM) :
 										    0;
 		errno = 0;

@@ -4,7 +4,11 @@
 
 #include <ctype.h>
 
+#include "format/table.h"
+
 #define NESTING_MAX 128
+/* jansson takes some 200 bytes for the two of an empty object. A real index has three objects. */
+#define CONTAINERS_MAX 100000
 #define DIGITS "0123456789"
 
 static bool take_code_unit(struct lt_json *j, uint32_t *unit)
@@ -113,4 +117,35 @@ static int skip(struct lt_json *j, int depth)
 int lt_json_skip_value(struct lt_json *j)
 {
 	return skip(j, 0);
+}
+
+int lt_json_check_index(const char *text, size_t len, struct lt_error *err)
+{
+	size_t containers = 0, commas = 0;
+	bool quoted = false;
+	long depth = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		char c = text[i];
+
+		quoted ^= c == '"';
+		i += quoted && c == '\\';
+		if (quoted)
+			continue;
+		commas += c == ',';
+		depth -= c == ']' || c == '}';
+		if (c != '[' && c != '{')
+			continue;
+		if (++depth > NESTING_MAX)
+			return lt_fail(err, -E2BIG, "the index's JSON is nested more than %d deep",
+				       NESTING_MAX);
+		if (++containers > CONTAINERS_MAX)
+			return lt_fail(err, -E2BIG,
+				       "the index has more arrays and objects than the limit of %d",
+				       CONTAINERS_MAX);
+	}
+	if (commas >= LT_MEMBERS_MAX)
+		return lt_fail(err, -E2BIG, "the index has more values than the limit of %d",
+			       LT_MEMBERS_MAX);
+	return 0;
 }

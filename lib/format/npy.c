@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "format/format.h"
 #include "format/npy-type.h"
+#include "io/header.h"
 
 #define HEADER_MAX (16 * MiB)
 #define NESTING_MAX 64
@@ -259,10 +260,10 @@ static int read_header(struct header *h, struct lt_reader *reader, uint64_t star
 			       "truncated: the npy header needs %" PRIu64
 			       " bytes, and there are %" PRIu64,
 			       lead_len + len, size);
-	if (len > HEADER_MAX)
-		return lt_fail(err, -E2BIG,
-			       "the npy header's %" PRIu64 " bytes are over the limit of %" PRIu64,
-			       len, HEADER_MAX);
+	ret = lt_header_admit(reader->source, start + lead_len, len, HEADER_MAX, "the npy header",
+			      err);
+	if (ret)
+		return ret;
 	h->latin1 = lead[6] < 3;
 	h->text = text = malloc(len + 1);
 	if (!text)

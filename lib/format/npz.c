@@ -5,6 +5,9 @@
 #include "format/npy.h"
 #include "format/zip.h"
 
+/* Bytes after a stored array are read on opening, for their part in its CRC. numpy writes none. */
+#define TRAILING_MAX (16 * MiB)
+
 static int add_term(struct lt_crc_range *crc, struct lt_source *source, uint64_t from, uint64_t to,
 		    struct lt_error *err)
 {
@@ -28,8 +31,14 @@ static int expect_crc(struct lt_entry *entry, const struct lt_zip_member *m, uin
 {
 	struct lt_crc_range *crc = &entry->storage->crc;
 	struct lt_source *source = entry->storage->source;
+	uint64_t trailing = start + m->size - entry->offset - entry->nbytes;
 	int ret;
 
+	if (trailing > TRAILING_MAX)
+		return lt_fail(err, -E2BIG,
+			       "%" PRIu64 " bytes follow the array, over the limit of %" PRIu64
+			       " MiB",
+			       trailing, TRAILING_MAX / MiB);
 	*crc = (struct lt_crc_range){ entry->offset, entry->nbytes, start + m->size, m->crc };
 	ret = add_term(crc, source, start, entry->offset, err);
 	return ret ? ret : add_term(crc, source, entry->offset + entry->nbytes, crc->end, err);

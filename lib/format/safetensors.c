@@ -5,9 +5,8 @@
 #include "base/error.h"
 #include "format/format.h"
 #include "format/json.h"
+#include "io/header.h"
 
-/* The reference reader stops at 100 MB, which a million tensors can pass. */
-#define HEADER_MAX (1 * GiB)
 #define SHORTEST_ENTRY (sizeof("\"\":[\"\",[],[0,0]]") - 1)
 
 enum { DTYPE = 1, SHAPE = 2, OFFSETS = 4, ALL_FIELDS = 7 };
@@ -137,7 +136,7 @@ static int parse_tensor(struct parser *p, struct lt_str name)
 	int64_t *shape;
 	int ret = parse_fields(p);
 
-	if (ret)
+	if (ret || (ret = lt_members_check(p->table->count + 1, err)))
 		return ret;
 	if (p->end < p->begin)
 		return lt_fail(err, -EBADMSG, "corrupt header: its data ends before it begins");
@@ -288,10 +287,9 @@ static int safetensors_parse(struct lt_table *table, struct lt_source *source, s
 			       "truncated: the header alone is %" PRIu64
 			       " bytes, and the file has %" PRIu64,
 			       len, source->size);
-	if (len > HEADER_MAX)
-		return lt_fail(err, -E2BIG,
-			       "the header's %" PRIu64 " bytes are over the limit of %" PRIu64, len,
-			       HEADER_MAX);
+	ret = lt_header_admit(source, sizeof(len), len, LT_HEADER_MAX, "the header", err);
+	if (ret)
+		return ret;
 
 	/* Names stay where they are in the text, so the table keeps it. */
 	text = lt_table_alloc(table, len + LT_JSON_PADDING);
@@ -303,7 +301,7 @@ static int safetensors_parse(struct lt_table *table, struct lt_source *source, s
 	p.data_start = sizeof(len) + len;
 
 	if ((ret = lt_source_read(source, text, len, sizeof(len), err)) ||
-	    (ret = lt_table_reserve(table, len / SHORTEST_ENTRY, err)) ||
+	    (ret = lt_table_reserve(table, lt_min(len / SHORTEST_ENTRY, LT_MEMBERS_MAX), err)) ||
 	    (ret = parse_header(&p, text + len)) ||
 	    (ret = check_tiling(table, source, p.data_start, err)))
 		return ret;

@@ -44,9 +44,10 @@ void lt_table_destroy(struct lt_table *table)
 
 int lt_table_reserve(struct lt_table *table, size_t count, struct lt_error *err)
 {
-	if (count > LT_INDEX_MAX)
-		return lt_fail(err, -E2BIG, "%zu members are more than the limit of %u", count,
-			       LT_INDEX_MAX);
+	int ret = lt_members_check(count, err);
+
+	if (ret)
+		return ret;
 	table->entries = lt_malloc_huge(count * sizeof(*table->entries));
 	return table->entries ? 0 : lt_fail_nomem(err);
 }
@@ -214,8 +215,12 @@ int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_sour
 int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_meta value,
 		      struct lt_error *err)
 {
-	struct lt_keyed *meta = grow(table->meta, table->meta_count, sizeof(*meta));
+	struct lt_keyed *meta;
 
+	if (table->meta_count == LT_MEMBERS_MAX)
+		return lt_fail(err, -E2BIG, "there are more metadata keys than the limit of %d",
+			       LT_MEMBERS_MAX);
+	meta = grow(table->meta, table->meta_count, sizeof(*meta));
 	if (!meta)
 		return lt_fail_nomem(err);
 	table->meta = meta;

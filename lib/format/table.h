@@ -10,6 +10,17 @@
 #include "base/text.h"
 #include "tensor/tensor.h"
 
+/* Of a file or a model; also of its metadata. The largest models have some 200,000 tensors. */
+#define LT_MEMBERS_MAX 10000000
+
+static inline int lt_members_check(uint64_t count, struct lt_error *err)
+{
+	if (count > LT_MEMBERS_MAX)
+		return lt_fail(err, -E2BIG, "there are more members than the limit of %d",
+			       LT_MEMBERS_MAX);
+	return 0;
+}
+
 /* Why a member cannot be read. The message names the file and the member. */
 struct lt_fault {
 	int code;

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/header.h"
 #include "io/stream.h"
 
 enum {
@@ -101,6 +102,28 @@ out:
 	return ret;
 }
 
+/*
+ * The recorded count is not used: writers without zip64 let it wrap at 65,536. Entries that share
+ * bytes would multiply the work that those stand for. One wrong size, which spoils only its member,
+ * cannot double the total.
+ */
+static int count_members(struct lt_zip *zip, struct lt_error *err)
+{
+	struct lt_zip_member m;
+	uint64_t claimed = 0;
+	int ret;
+
+	while ((ret = lt_zip_next(zip, &m, err)) > 0) {
+		if (lt_within(m.header_offset, m.packed_size, zip->directory_offset))
+			claimed += m.packed_size;
+		if (claimed / 2 > zip->directory_offset)
+			return corrupt(err, "its members overlap");
+		zip->most++;
+	}
+	zip->cursor = 0;
+	return ret ? ret : lt_members_check(zip->most, err);
+}
+
 int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *err)
 {
 	int ret;
@@ -110,16 +133,15 @@ int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *e
 	ret = find_directory(zip, 0, err);
 	if (ret == -EBADMSG)
 		ret = find_directory(zip, COMMENT_MAX, err);
-	if (ret)
+	if (ret || (ret = lt_header_admit(source, zip->directory_offset, zip->directory_size,
+					  LT_HEADER_MAX, "the ZIP directory", err)))
 		return ret;
-	/* The recorded count is not used: writers without zip64 let it wrap at 65,536. */
-	zip->most = zip->directory_size / CENTRAL_SIZE;
 	zip->directory = malloc(zip->directory_size + 1);
 	if (!zip->directory)
 		return lt_fail_nomem(err);
 	ret = lt_source_read(source, zip->directory, zip->directory_size, zip->directory_offset,
 			     err);
-	if (ret)
+	if (ret || (ret = count_members(zip, err)))
 		lt_zip_close(zip);
 	return ret;
 }

@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "io/blocks.h"
+#include "io/header.h"
 
 #define END_MAGIC "LTZINDEX"
 
@@ -183,6 +184,9 @@ int lt_ltz_open(struct lt_source **out, struct lt_source *parent, struct lt_erro
 	if (ret)
 		return ret;
 	size = count * LT_LTZ_ENTRY_SIZE + LT_LTZ_TRAILER_SIZE;
+	ret = lt_header_admit(parent, parent->size - size, size, UINT64_MAX, "the index", err);
+	if (ret)
+		return ret;
 	index = malloc(size);
 	z = index ? calloc(1, sizeof(*z) + (count + 1) * sizeof(*z->chunks)) : NULL;
 	ret = z ? lt_source_read(parent, index, size, parent->size - size, err) :

@@ -54,6 +54,7 @@ struct lt_source {
 		*serial; /* a stream that many tensors share: this one, one below, or NULL */
 	const char *guard; /* the kind of checksums that all its bytes have, or NULL */
 	struct lt_spares *spares;
+	uint64_t header_bytes; /* of a file or buffer: what lt_header_charge() has allowed */
 };
 
 /* For the kinds of source. On success, lt_source_unref() will call ops->free. */

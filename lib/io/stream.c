@@ -13,6 +13,9 @@
 #define INPUT_MAX (256 * KiB)
 /* Output goes in steps that are still in the cache when the CRC passes over them. */
 #define OUTPUT_STEP (256 * KiB)
+/* A ZIP archive takes about four passes to open. A small file may take any number. */
+#define PASSES_MAX 16
+#define SKIPPED_FREE (256 * MiB)
 
 /* What decoding a shared stream has shown, so that each of its tensors need not find out again. */
 struct verdict {
@@ -24,6 +27,8 @@ struct stream {
 	struct lt_source source;
 	struct lt_packed packed;
 	_Atomic(struct verdict *) verdict;
+	bool rationed;
+	uint64_t skipped; /* while it is rationed */
 };
 
 struct decoder {
@@ -169,6 +174,25 @@ static int conclude(struct stream *s, struct decoder *d, int ret, const struct l
 	return ret ? lt_fail(err, ret, "%s", why->message) : 0;
 }
 
+void lt_stream_ration(struct lt_source *source, bool on)
+{
+	if (!source)
+		return;
+	stream_of(source)->rationed = on;
+	stream_of(source)->skipped = 0;
+}
+
+static int charge_skip(struct stream *s, uint64_t length, struct lt_error *err)
+{
+	s->skipped += length;
+	if (s->skipped <= SKIPPED_FREE || s->skipped / PASSES_MAX <= s->packed.size)
+		return 0;
+	return lt_fail(
+		err, -E2BIG,
+		"its headers are so far out of order that decoding them is over the limit of %d passes; unpack it first",
+		PASSES_MAX);
+}
+
 static int stream_decode(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
 			 struct lt_error *err)
 {
@@ -184,6 +208,8 @@ static int stream_decode(struct lt_reader *reader, void *buf, size_t len, uint64
 	if (ret)
 		return ret;
 	d = reader->decoder;
+	if (s->rationed && (ret = charge_skip(s, offset - d->position, err)))
+		return ret;
 	if ((ret = decode_to(s, d, NULL, offset, &why)) ||
 	    (ret = decode_to(s, d, buf, offset + len, &why)))
 		return conclude(s, d, ret, &why, err);

@@ -22,4 +22,10 @@ struct lt_packed {
 int lt_stream_new(struct lt_source **out, struct lt_source *parent, const struct lt_packed *packed,
 		  struct lt_error *err);
 
+/*
+ * Set while a whole file is being opened, when only one thread reads it. It bounds how often a
+ * parser that the file sends back and forth can have it decoded. @source may be NULL.
+ */
+void lt_stream_ration(struct lt_source *source, bool on);
+
 #endif

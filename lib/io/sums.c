@@ -6,6 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "io/header.h"
 
 #define MAGIC "\x89LTSUM\r\n"
 #define HEADER_SIZE 32
@@ -59,7 +60,8 @@ int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *
 	char header[HEADER_SIZE];
 	int ret = lt_source_read(file, header, sizeof(header), 0, err);
 
-	if (ret || (ret = take_header(sums, header, file->size, err)))
+	if (ret || (ret = take_header(sums, header, file->size, err)) ||
+	    (ret = lt_header_admit(file, 0, file->size, UINT64_MAX, "it", err)))
 		return ret;
 	sums->room = file->size;
 	sums->image = malloc(sums->room);

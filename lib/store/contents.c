@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/index.h"
 #include "compute/call.h"
+#include "format/table.h"
 #include "io/mapping.h"
 #include "store/save.h"
 
@@ -237,6 +238,9 @@ int lt_save_plan(struct lt_save *s, const char *path, const struct lt_save_item 
 
 	s->opts.metadata = NULL;
 	s->path = strdup(path);
+	ret = lt_members_check(count, err);
+	if (ret)
+		return ret;
 	s->tensors = calloc(count + 1, sizeof(struct lt_tensor *));
 	s->shard_starts = calloc(count + 2, sizeof(*s->shard_starts));
 	if (!s->path || !s->tensors || !s->shard_starts)

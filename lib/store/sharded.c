@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "io/disk.h"
+#include "io/header.h"
 #include "store/save.h"
 
 #define NUMBERS "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]"
@@ -99,7 +100,8 @@ static int read_side(struct checkpoint *c, struct lt_error *err)
 
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
-	len = disk->source.size;
+	/* No index that a save wrote is so long. */
+	len = disk->source.size > LT_HEADER_MAX ? 0 : disk->source.size;
 	text = calloc(1, len + 1);
 	ret = text ? lt_source_read(&disk->source, text, len, 0, err) : lt_fail_nomem(err);
 	if (!ret)
