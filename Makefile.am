@@ -21,5 +21,6 @@ include lib/Makefile.inc
 include tools/Makefile.inc
 include tests/Makefile.inc
 include tests/faults/Makefile.inc
+include tests/fuzz/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc

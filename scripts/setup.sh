@@ -51,8 +51,8 @@ need_peers() {
 	touch "$root/.venv/peers"
 }
 
-# build FOLDER [CONFIGURE ARGUMENT...]
-build() {
+# configure_in FOLDER [ARGUMENT...]
+configure_in() {
 	folder=$1
 	shift
 	need_packages gcc libc6-dev make autoconf automake libtool pkg-config check liburing-dev \
@@ -63,5 +63,10 @@ build() {
 	# A relative source path keeps the build working when the checkout is moved.
 	[ -f "$folder/Makefile" ] || (cd "$folder" &&
 		"$(realpath --relative-to=. "$root")/configure" -q ${CI:+--enable-werror} "$@" >&2)
-	make -C "$folder" >&2
+}
+
+# build FOLDER [CONFIGURE ARGUMENT...]
+build() {
+	configure_in "$@"
+	make -C "$1" >&2
 }

@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: MIT
+EXTRA_DIST += tests/fuzz/checkpoints.py tests/fuzz/instrumented.txt tests/fuzz/seeds.py
+
+# Only ./dev fuzz builds it, with clang and against a static library.
+EXTRA_PROGRAMS = tests/fuzz/fuzz
+tests_fuzz_fuzz_SOURCES = tests/fuzz/driver.c tests/fuzz/examine.c tests/fuzz/fuzz.h \
+	tests/fuzz/repair.c tests/fuzz/targets.c
+tests_fuzz_fuzz_LDADD = liblazytensor.la $(DEPS_LIBS)
+tests_fuzz_fuzz_LDFLAGS = -fsanitize=fuzzer

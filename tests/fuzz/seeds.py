@@ -1,0 +1,243 @@
+# SPDX-License-Identifier: MIT
+"""seeds.py FOLDER [TARGET...]: inputs for targets.c to start from, the same each time."""
+
+import io
+import json
+import struct
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+sys.path.append(str(Path(__file__).parents[1] / "cli"))
+import spec
+
+SEPARATOR = b"\n~~\n"
+Seeds = Iterator[bytes]
+
+
+def parts(*pieces: bytes) -> bytes:
+    return SEPARATOR.join(pieces)
+
+
+def noise(size: int) -> bytes:
+    return bytes(i * 37 % 101 for i in range(size))
+
+
+def ramp(dtype: Any, *shape: int) -> Any:
+    return np.arange(int(np.prod(shape))).astype(dtype).reshape(shape)
+
+
+def npy_of(array: Any, version: tuple[int, int] = (1, 0)) -> bytes:
+    out = io.BytesIO()
+    np.lib.format.write_array(out, array, version)
+    return out.getvalue()
+
+
+def zip_of(members: dict[str, bytes], method: int = zipfile.ZIP_STORED, big: bool = False) -> bytes:
+    out, usual = io.BytesIO(), vars(zipfile)["ZIP64_LIMIT"]
+    vars(zipfile)["ZIP64_LIMIT"] = 1 if big else usual
+    with zipfile.ZipFile(out, "w") as archive:
+        archive.comment = b"a comment" * big
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, method)
+    vars(zipfile)["ZIP64_LIMIT"] = usual
+    return out.getvalue()
+
+
+def as_parts(members: dict[str, bytes]) -> bytes:
+    return parts(
+        *(piece for name, content in members.items() for piece in (name.encode(), content))
+    )
+
+
+ARRAYS = {"a.npy": npy_of(ramp("<f4", 2, 3)), "é/b.npy": npy_of(ramp(">i2", 3, 4).T), "note": b"hi"}
+MODEL = safetensors.numpy.save({"w": ramp("f2", 9, 16), "b": ramp("i8", 3)}, {"format": "np"})
+
+
+def npy() -> Seeds:
+    record = np.dtype([(("title", "é"), "<i4", (2, 1)), ("inner", [("s", "S3"), ("t", "M8[ns]")])])
+    arrays = [ramp(code, 2, 3) for code in ("?", "u1", ">i4", "<f2", ">f8", ">c8", "U2", "g")]
+    arrays += [ramp("f4", 3, 2, 4).T, ramp("f4"), ramp("i8", 0, 5), np.zeros(2, record)]
+    for i, array in enumerate(arrays):
+        data = npy_of(array, (i % 3 + 1, 0))
+        start, end = data.index(b"{"), data.index(b"\n", 12)
+        yield parts(data[:8], data[start:end].rstrip(), data[end + 1 :])
+    yield npy_of(ramp("f4", 2))
+    yield parts(b"\x93NUMPY\1\0", b"{u'descr':'|O','fortran_order':False,'shape':(2L,)}", b"")
+
+
+def npz() -> Seeds:
+    yield as_parts(ARRAYS)
+    yield zip_of({})
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        yield zip_of(ARRAYS, method)
+        yield zip_of(ARRAYS, method, big=True)
+    yield zip_of({"x?.npy": ARRAYS["a.npy"] + b"after"}).replace(b"x?", b"x\x82")
+
+    plain = ARRAYS["a.npy"]
+    data = bytearray(zip_of({"z.npy": spec.zstd_frame(plain, checksum=False)}))
+    entry = data.index(b"PK\1\2")
+    struct.pack_into("<H4xI", data, entry + 10, 93, zlib.crc32(plain))
+    struct.pack_into("<I", data, entry + 24, len(plain))
+    yield bytes(data)
+
+
+def safetensors_() -> Seeds:
+    yield MODEL
+    for dtype, bits in (("BF16", 16), ("F8_E4M3", 8), ("F4", 4), ("F6_E2M3", 6), ("C64", 64)):
+        header = {
+            "__metadata__": {"k": 'é\U0001f600"\n'},
+            "last": ["BOOL", [], [bits, bits + 1]],
+            "x": {"dtype": dtype, "shape": [2, 4], "data_offsets": [0, bits]},
+            "none": {
+                "dtype": "?",
+                "shape": [0],
+                "data_offsets": [0, 0],
+                "z": [-1.5e-9, {"a": None}],
+            },
+        }
+        yield parts(b"", json.dumps(header).encode(), noise(bits + 1))
+
+
+def index() -> Seeds:
+    shards = safetensors.numpy.save({"w": ramp("f4", 2), "v": ramp("u1", 1)}), zip_of(ARRAYS)
+    owners = {"w": "a", "v": "./a", "a": "b", "absent": "b"}
+    metadata = {"total_size": 9, "text": "é", "more": [1.5, {"x": None}]}
+    yield parts(json.dumps({"metadata": metadata, "weight_map": owners}).encode(), *shards)
+    yield parts(b'\xef\xbb\xbf{"weight_map":\r\n{"w": "a", "b": "b"}}', shards[0], MODEL)
+
+
+def tokens() -> Seeds:
+    for magic, version, dtype in ((20240520, 1, "<u2"), (20240801, 7, "<u4")):
+        yield struct.pack("<3I1012x", magic, version, 9) + ramp(dtype, 9).tobytes()
+    for code, width, modes in ((8, 2, b""), (4, 4, b"\0\1\0"), (1, 1, b"")):
+        header = b"MMIDIDX\0\0" + struct.pack("<QB2Q", 1, code, 3, 2)
+        tables = struct.pack("<3i5q", 4, 0, 5, 0, 4 * width, 4 * width, 0, 3)
+        yield parts(noise(9 * width), header + tables + modes)
+
+
+def ltz() -> Seeds:
+    start = 8 + int.from_bytes(MODEL[:8], "little")
+    head, body = (start, 1, 0, 0, 0, MODEL[:start]), len(MODEL) - start
+    yield spec.ltz([head, (body, 1, 0, 0, 0, MODEL[start:])])
+    for width in (1, 2, 4, 8):
+        plane = spec.zstd_frame(b"\1\2" * 200, checksum=False, sized=False)
+        size = 400 * width + width - 1
+        data = npy_of(ramp("u1", size))
+        stored = plane + noise(400) * (width > 1) + plane * (width - 2) + noise(width - 1)
+        method = width, int(width > 2), 16 * (width > 2), (1 << width) - 1 & ~2
+        yield spec.ltz([(128, 1, 0, 0, 0, data[:128]), (size, *method, stored)])
+
+
+def zst() -> Seeds:
+    skippable = struct.pack("<2I", 0x184D2A50, 3) + b"abc"
+    for data in (MODEL, npy_of(np.zeros((300, 500), "u1").T), zip_of(ARRAYS, zipfile.ZIP_DEFLATED)):
+        yield spec.zstd_frame(data)
+        yield spec.zstd_frame(data, checksum=False, sized=False)
+        yield skippable + spec.zstd_frame(data[:40], False) + spec.zstd_frame(data[40:], False)
+    # One raw block, whose content mutations can change.
+    for data in (MODEL, zip_of(ARRAYS)):
+        yield b"\x28\xb5\x2f\xfd\0\x58" + (len(data) << 3 | 1).to_bytes(3, "little") + data
+
+
+def ltsum() -> Seeds:
+    growing = npy_of(ramp("u2", 40, 8))
+    for data in (MODEL, zip_of(ARRAYS), next(ltz()), next(zst())):
+        yield parts(spec.ltsum(data, block=64), data)
+    yield parts(spec.ltsum(growing, growing=1), growing + b"uncommitted")
+
+
+def state() -> Seeds:
+    for order, mixed, block in ((0, 0, 0), (1, 0, 0), (2, 3, 8)):
+        data = b"LTcursor" + struct.pack("<H2BI5QI", 1, order, 0, mixed, 5, 2, 93, 100, block, 0)
+        yield bytes([order + 12]) + data + struct.pack("<I", zlib.crc32(data))
+
+
+def gguf_of(
+    pairs: dict[str, tuple[int, Any]], tensors: list[tuple[int, list[int], int]], order: str = "<"
+) -> bytes:
+    """Of values as (type, value), and tensors as (type, dimensions, bytes)."""
+
+    def text(value: str) -> bytes:
+        return struct.pack(order + "Q", len(value.encode())) + value.encode()
+
+    def encode(kind: int, value: Any) -> bytes:
+        if kind == 9:
+            items = b"".join(encode(value[0], item) for item in value[1])
+            return struct.pack(order + "IQ", value[0], len(value[1])) + items
+        return text(value) if kind == 8 else struct.pack(order + "BbHhIif?..Qqd"[kind], value)
+
+    align, data = pairs.get("general.alignment", (4, 32))[1], b""
+    out = b"GGUF" + struct.pack(order + "I2Q", 3, len(tensors), len(pairs))
+    for key, (kind, value) in pairs.items():
+        out += text(key) + struct.pack(order + "I", kind) + encode(kind, value)
+    for kind, dims, size in tensors:
+        layout = f"{order}I{len(dims)}QIQ"
+        out += text(f"t{kind}") + struct.pack(layout, len(dims), *dims, kind, len(data))
+        data += noise(size) + bytes(-size % align)
+    return out + bytes(-len(out) % align) + data
+
+
+def gguf() -> Seeds:
+    # Bytes in a block, by type.
+    small = {2: 18, 3: 20, 6: 22, 7: 24, 8: 34, 9: 36, 20: 18, 39: 17}
+    large = {10: 84, 11: 110, 12: 144, 13: 176, 14: 210, 15: 292, 16: 66, 23: 136, 35: 66}
+    values: dict[str, tuple[int, Any]] = {f"k{k}": (k, 1) for k in (*range(8), 10, 11, 12)}
+    arrays = {
+        "general.alignment": (4, 8),
+        "name": (8, "é"),
+        "words": (9, (8, ["a", "", "bc"])),
+        "nested": (9, (9, [(5, [1, -2]), (9, [(8, ["x"])]), (6, [])])),
+    }
+    for order in "<>":
+        yield gguf_of(values, [(0, [3, 2], 24), (30, [], 2), (99, [4], 4)], order)
+        yield gguf_of(arrays, [(1, [2, 1, 2, 2], 16), (27, [0], 0)], order)
+        for elements, kinds in ((32, small), (256, large)):
+            for kind, size in kinds.items():
+                yield gguf_of({}, [(kind, [elements, 2], 2 * size)], order)
+    split = [
+        {"split.no": (2, n), "split.count": (2, 2), "split.tensors.count": (5, 2)} for n in (0, 1)
+    ]
+    yield parts(gguf_of(split[0], [(0, [2], 8)]), gguf_of(split[1], [(8, [32], 34)]))
+
+
+def pickle() -> Seeds:
+    import checkpoints
+
+    yield from checkpoints.legacy()
+
+
+def torch() -> Seeds:
+    import checkpoints
+
+    for i, data in enumerate(checkpoints.zipped()):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            members = {name: archive.read(name) for name in archive.namelist() if "/." not in name}
+        yield as_parts(members)
+        if i == 0:
+            yield data
+            yield zip_of(members, zipfile.ZIP_DEFLATED)
+            yield as_parts({**members, "archive/byteorder": b"big"})
+            yield as_parts({**members, "archive/constants.pkl": b"\x80\2)."})
+
+
+MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
+MAKERS += [gguf, pickle, torch]
+
+
+def main(folder: str, *targets: str) -> None:
+    makers = {maker.__name__.rstrip("_"): maker for maker in MAKERS}
+    for target in targets or makers:
+        Path(folder, target).mkdir(parents=True, exist_ok=True)
+        for i, seed in enumerate(makers[target]()):
+            Path(folder, target, f"seed-{i:02}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: MIT
+/* One target for each parser: how its input becomes a file. seeds.py makes inputs to start from. */
+#include <endian.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "fuzz.h"
+
+static void fuzz_file(struct bytes input)
+{
+	examine_memory(input);
+}
+
+/* The file itself; or its start, a header and the data, with the header's length after the start.
+ */
+static void fuzz_framed(struct bytes input, size_t width)
+{
+	struct bytes start = next_part(&input), header = next_part(&input), file;
+	uint64_t length = htole64(header.size);
+	char *end;
+
+	if (!input.data) {
+		examine_memory(start);
+		return;
+	}
+	file.size = start.size + width + header.size + input.size;
+	file.data = malloc(file.size);
+	MUST(file.data);
+	end = mempcpy(file.data, start.data, start.size);
+	end = mempcpy(end, &length, width);
+	end = mempcpy(end, header.data, header.size);
+	memcpy(end, input.data, input.size);
+	examine_memory(file);
+	free(file.data);
+}
+
+static void fuzz_npy(struct bytes input)
+{
+	fuzz_framed(input, input.size > 6 && input.data[6] == 1 ? 2 : 4);
+}
+
+static void fuzz_safetensors(struct bytes input)
+{
+	fuzz_framed(input, 8);
+}
+
+/* The archive itself, or its members as parts. */
+static void fuzz_zip(struct bytes input)
+{
+	if (input.size && *input.data == 'P') {
+		if (examine_memory(input))
+			return;
+		repair_zip(input);
+		examine_memory(input);
+		return;
+	}
+	input = zip_of(input);
+	examine_memory(input);
+	free(input.data);
+}
+
+static void fuzz_index(struct bytes input)
+{
+	put_file("model.safetensors.index.json", next_part(&input));
+	put_file("a", next_part(&input));
+	put_file("b", input);
+	examine_path("model.safetensors.index.json");
+}
+
+/* Tokens, and the Megatron index of those if they are bare. */
+static void fuzz_tokens(struct bytes input)
+{
+	struct lt_file_opts opts = { .size = sizeof(opts), .context = context };
+	struct lt_tensor *tokens = NULL, *offsets = NULL;
+	struct lt_file *file;
+
+	put_file("t.bin", next_part(&input));
+	put_file("t.idx", input);
+	examine_path("t.bin");
+	if (lt_file_open(&file, path_of("t.bin"), &opts, NULL))
+		return;
+	if (!strcmp(lt_file_format(file), "megatron"))
+		MUST(!lt_file_tensor(&offsets, file, "offsets", &err));
+	if (offsets || !strcmp(lt_file_format(file), "llm.c")) {
+		MUST(!lt_file_tensor(&tokens, file, "tokens", &err));
+		examine_batches(tokens, offsets);
+	}
+	lt_tensor_unref(offsets);
+	lt_tensor_unref(tokens);
+	lt_file_unref(file);
+}
+
+static void fuzz_ltz(struct bytes input)
+{
+	if (examine_memory(input))
+		return;
+	repair_ltz(input);
+	examine_memory(input);
+}
+
+/* A checksum file and its data: as they are, with only its own hash mended, and with all. */
+static void fuzz_ltsum(struct bytes input)
+{
+	struct lt_store_opts opts = { .size = sizeof(opts), .context = context };
+	struct bytes sums = next_part(&input);
+
+	put_file("data", input.data ? input : sums);
+	for (int round = 0; round < 3; round++) {
+		if (round)
+			repair_ltsum(sums, round == 1 ? (struct bytes){ 0 } : input);
+		put_file("data.ltsum", sums);
+		if (examine_path("data"))
+			break;
+	}
+	judged(lt_file_verify(path_of("data"), &opts, &err));
+}
+
+/* One file, or the two of a split. */
+static void fuzz_gguf(struct bytes input)
+{
+	struct bytes first = next_part(&input);
+
+	if (!input.data) {
+		examine_memory(first);
+		return;
+	}
+	put_file("m-00001-of-00002.gguf", first);
+	put_file("m-00002-of-00002.gguf", input);
+	examine_path("m-00001-of-00002.gguf");
+}
+
+/* A state is taken whole and saved back the same, or changes nothing. */
+static void restore(struct lt_loader *loader, struct bytes state, int64_t samples)
+{
+	uint8_t before[LT_LOADER_STATE_MAX], after[LT_LOADER_STATE_MAX];
+	size_t size = lt_loader_save(loader, before);
+	int ret = judged(lt_loader_restore(loader, state.data, state.size, &err));
+	struct lt_batch *batch;
+
+	MUST(lt_loader_save(loader, after) == size && (ret || state.size >= size));
+	MUST(!memcmp(after, ret ? (void *)before : state.data, size));
+	for (int step = 0; !ret && step < 2; step++) {
+		int more = lt_loader_next(loader, LT_FOREVER, &batch, &err);
+
+		MUST(more >= 0);
+		for (size_t i = 0; more && i < lt_batch_size(batch); i++)
+			MUST(lt_batch_indices(batch)[i] >= 0 &&
+			     lt_batch_indices(batch)[i] < samples);
+		lt_batch_free(more ? batch : NULL);
+	}
+}
+
+/* A byte that picks the loader's options, and the state. */
+static void fuzz_state(struct bytes input)
+{
+	static char data[100];
+	struct lt_layout layout = { .size = sizeof(layout),
+				    .dtype = LT_U8,
+				    .rank = 1,
+				    .shape = &(int64_t){ sizeof(data) } };
+	struct lt_tensor *rows;
+	struct lt_field field = { .size = sizeof(field), .name = "x", .shards = &rows, .count = 1 };
+	struct lt_dataset_opts where = { .size = sizeof(where), .context = context };
+	struct lt_loader_opts opts = { .size = sizeof(opts), .batch_size = 7, .depth = 1 };
+	struct lt_dataset *dataset;
+	struct lt_loader *loader;
+	uint8_t choice;
+
+	if (!input.size)
+		return;
+	choice = (uint8_t)*input.data;
+	input = (struct bytes){ input.data + 1, input.size - 1 };
+	opts.order = choice % 3;
+	opts.tail = choice / 3 % 3;
+	opts.world = choice / 9 % 8 + 1;
+	opts.rank = opts.world - 1;
+	if (opts.order == LT_ORDER_BLOCKS) {
+		opts.block_size = 8;
+		opts.blocks_mixed = 3;
+	}
+	MUST(!lt_tensor_wrap(&rows, data, sizeof(data), &layout, NULL, &err));
+	MUST(!lt_dataset_new(&dataset, &field, 1, &where, &err));
+	MUST(!lt_loader_new(&loader, dataset, &opts, &err));
+	restore(loader, input, sizeof(data));
+	repair_state(input);
+	restore(loader, input, sizeof(data));
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	lt_tensor_unref(rows);
+}
+
+const struct target targets[] = {
+	{ "npy", fuzz_npy },	 { "npz", fuzz_zip },	    { "safetensors", fuzz_safetensors },
+	{ "index", fuzz_index }, { "tokens", fuzz_tokens }, { "ltz", fuzz_ltz },
+	{ "zst", fuzz_file },	 { "ltsum", fuzz_ltsum },   { "state", fuzz_state },
+	{ "gguf", fuzz_gguf },	 { "pickle", fuzz_file },   { "torch", fuzz_zip },
+	{ NULL, NULL },
+};
