@@ -44,13 +44,41 @@ static void examine_text(struct lt_str text)
 	MUST(lt_str_escape(NULL, 0, text) >= text.len);
 }
 
+/* Returns whether *@left was enough for all that is in it. */
+static bool examine_value(const struct lt_meta *value, size_t *left)
+{
+	size_t cost = 1 + (value->type == LT_META_TEXT ? value->text.len / 16 : 0), i;
+	struct lt_meta item;
+
+	MUST(value->type <= LT_META_ARRAY);
+	if (cost > *left)
+		return false;
+	*left -= cost;
+	if (value->type == LT_META_TEXT)
+		examine_text(value->text);
+	for (i = 0; lt_meta_item(value, i, &item); i++)
+		if (!examine_value(&item, left))
+			return false;
+	MUST(i == (value->type == LT_META_ARRAY ? value->array.count : 0));
+	return true;
+}
+
 static void examine_metadata(const struct lt_file *file)
 {
-	struct lt_str key, value;
+	size_t left = VALUES_MAX, len;
+	struct lt_meta value;
+	struct lt_str key;
+	char json[100];
 
-	for (size_t i = 0; i < VALUES_MAX && lt_file_metadata(file, i, &key, &value); i++) {
+	for (size_t i = 0; lt_file_metadata(file, i, &key, &value) && examine_value(&value, &left);
+	     i++) {
 		examine_text(key);
-		examine_text(value);
+		len = lt_meta_json(json, sizeof(json), &value);
+		MUST(len && strlen(json) == (len < sizeof(json) ? len : sizeof(json) - 1));
+		for (const char *c = json; *c; c++)
+			MUST(*c >= ' ' && *c <= '~');
+		MUST(strlen(key.data) < key.len ||
+		     !lt_file_metadata_find(&value, file, key.data, &err));
 	}
 }
 
@@ -65,6 +93,8 @@ static struct lt_tensor *corner_of(struct lt_tensor *t)
 			break;
 		kept = ELEMENTS_MAX / (int64_t)(lt_tensor_numel(t) / (uint64_t)size);
 		kept += !kept;
+		if (dim + 1 == (int)lt_tensor_rank(t))
+			kept -= kept % lt_dtype_block(lt_tensor_dtype(t));
 		if (judged(lt_tensor_narrow(&part, t, dim, size - kept, kept, &err)))
 			break;
 		lt_tensor_unref(t);
@@ -102,11 +132,10 @@ static bool examine_member(struct sample *sample, const struct lt_file *file, si
 
 static enum lt_dtype cast_for(const struct lt_tensor *t, bool cast)
 {
-	enum lt_dtype_kind kind = lt_dtype_kind(lt_tensor_dtype(t));
+	enum lt_dtype from = lt_tensor_dtype(t);
+	enum lt_dtype to = from == LT_F32 ? LT_BF16 : from == LT_C64 ? LT_C128 : LT_F32;
 
-	if (!cast || kind == LT_KIND_OPAQUE || kind == LT_KIND_COMPLEX)
-		return LT_DTYPE_NONE;
-	return lt_tensor_dtype(t) == LT_F32 ? LT_BF16 : LT_F32;
+	return cast && lt_dtype_casts(from, to) ? to : LT_DTYPE_NONE;
 }
 
 static void load(struct result *out, const struct sample *s, bool cast, uint64_t flags)
