@@ -108,13 +108,17 @@ size_t lt_str_escape(char *buf, size_t size, struct lt_str text)
 
 const char *lt_str_abridge(char *buf, size_t size, struct lt_str text)
 {
-	size_t head, left = lt_str_escape(buf, size, text);
+	/* Escaping never shortens, so no more than @size bytes from either end can show. */
+	struct lt_str start = { text.data, text.len < size ? text.len : size };
 	char one[ESCAPE_MAX];
+	size_t head, left;
 
-	if (left < size)
+	if (lt_str_escape(buf, size, start) < size)
 		return buf;
-	lt_str_escape(buf, size / 3, text);
+	lt_str_escape(buf, size / 3, start);
 	head = (size_t)(stpcpy(buf + strlen(buf), "...") - buf);
+	text = (struct lt_str){ text.data + text.len - start.len, start.len };
+	left = lt_str_escape(NULL, 0, text);
 	while (head + left >= size)
 		left -= escape_one(one, &text);
 	lt_str_escape(buf + head, size - head, text);

@@ -37,6 +37,7 @@ struct parser {
 	struct lt_storage *storage;
 	bool foreign;
 	uint64_t alignment;
+	uint64_t owed; /* the fewest bytes that the rest of the enclosing arrays take */
 };
 
 static struct lt_str read_string(struct parser *p)
@@ -81,20 +82,22 @@ static struct lt_meta read_array(struct parser *p, unsigned int depth)
 	uint64_t type = lt_tape_number(t, 4), count = lt_tape_number(t, 8);
 	enum lt_dtype dtype = value_dtype(p, type);
 	uint64_t size = dtype ? lt_dtypes[dtype].block_bytes : sizeof(struct lt_meta);
+	uint64_t least = dtype ? size : type == VALUE_STRING ? STRING_MIN : ARRAY_MIN;
 	void *items;
 
 	if (depth == DEPTH_MAX)
 		lt_tape_fail(t, -E2BIG, "arrays are nested over the limit of %d deep", DEPTH_MAX);
-	if (!lt_tape_has(t, count,
-			 dtype		      ? size :
-			 type == VALUE_STRING ? STRING_MIN :
-						ARRAY_MIN) ||
-	    !(items = lt_tape_alloc(t, p->table, count * size)))
+	if (!lt_tape_has(t, count, least) || !lt_tape_has(t, count * least + p->owed, 1) ||
+	    !lt_tape_backs(t, count, least) || !(items = lt_tape_alloc(t, p->table, count * size)))
 		return (struct lt_meta){ 0 };
 	if (dtype)
 		read_numbers(p, items, dtype, count);
-	for (uint64_t i = 0; !dtype && i < count && !t->ret; i++)
+	else
+		p->owed += count * least;
+	for (uint64_t i = 0; !dtype && i < count && !t->ret; i++) {
+		p->owed -= least;
 		((struct lt_meta *)items)[i] = read_value(p, type, depth + 1);
+	}
 	return (struct lt_meta){ LT_META_ARRAY, dtype, .array = { count, items } };
 }
 
@@ -202,9 +205,9 @@ static void read_header(struct parser *p)
 	tensors = lt_tape_number(t, 8);
 	pairs = lt_tape_number(t, 8);
 
-	for (lt_tape_has(t, pairs, PAIR_MIN); !t->ret && pairs; pairs--)
+	for (lt_tape_backs(t, pairs, PAIR_MIN); !t->ret && pairs; pairs--)
 		read_pair(p);
-	if (lt_tape_has(t, tensors, TENSOR_MIN))
+	if (lt_tape_backs(t, tensors, TENSOR_MIN))
 		t->ret = lt_table_reserve(p->table, tensors, t->err);
 	for (; !t->ret && tensors; tensors--)
 		read_tensor(p);

@@ -5,12 +5,15 @@
 #include <stdlib.h>
 
 #include "format/pickle-opcodes.h"
+#include "io/header.h"
 
 #define STEPS_MAX (1U << 25)
 #define MEMORY_MAX (256 * MiB)
 /* A longer string is an array's bytes, and is passed over. */
 #define TEXT_MAX (4 * MiB)
 #define LINE_MAX_BYTES 1000
+/* Its name is searched each time that the memo repeats an object. */
+#define GLOBAL_MAX 1000
 #define PROTOCOL_MAX 5
 
 struct machine {
@@ -33,6 +36,9 @@ static void *allocate(struct machine *m, uint64_t size)
 		lt_tape_fail(m->tape, -E2BIG,
 			     "the pickle's objects are over the limit of %" PRIu64 " bytes",
 			     MEMORY_MAX);
+	if (!m->tape->ret)
+		m->tape->ret =
+			lt_header_charge(m->tape->reader.source, size, "the pickle", m->tape->err);
 	return lt_tape_alloc(m->tape, &m->pickle->memory, size);
 }
 
@@ -212,8 +218,13 @@ static struct lt_str read_line(struct machine *m, char buf[LINE_MAX_BYTES])
 static void push_global(struct machine *m, struct lt_str module, struct lt_str name)
 {
 	size_t len = module.len + 1 + name.len;
-	char *text = allocate(m, len + 1);
+	char *text;
 
+	if (len > GLOBAL_MAX)
+		lt_tape_fail(m->tape, -E2BIG,
+			     "the name of a class or function is over the limit of %d bytes",
+			     GLOBAL_MAX);
+	text = allocate(m, len + 1);
 	if (text)
 		memcpy(mempcpy(mempcpy(text, module.data, module.len), ".", 1), name.data,
 		       name.len + 1);

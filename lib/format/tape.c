@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "io/header.h"
+
 void lt_tape_open(struct lt_tape *t, struct lt_source *source, uint64_t start, uint64_t end,
 		  const char *what, uint64_t limit, struct lt_error *err)
 {
@@ -42,6 +44,14 @@ bool lt_tape_has(struct lt_tape *t, uint64_t count, uint64_t size)
 	else if (reach - t->start > t->limit)
 		lt_tape_fail(t, -E2BIG, "%s is over the limit of %" PRIu64 " bytes", t->what,
 			     t->limit);
+	return !t->ret;
+}
+
+bool lt_tape_backs(struct lt_tape *t, uint64_t count, uint64_t size)
+{
+	if (lt_tape_has(t, count, size))
+		t->ret = lt_header_admit(t->reader.source, t->at, count * size, t->limit, t->what,
+					 t->err);
 	return !t->ret;
 }
 
@@ -99,7 +109,7 @@ void *lt_tape_alloc(struct lt_tape *t, struct lt_table *table, size_t size)
 
 struct lt_str lt_tape_text(struct lt_tape *t, struct lt_table *table, uint64_t len)
 {
-	char *text = lt_tape_has(t, len, 1) ? lt_tape_alloc(t, table, len + 1) : NULL;
+	char *text = lt_tape_backs(t, len, 1) ? lt_tape_alloc(t, table, len + 1) : NULL;
 
 	if (!text)
 		return lt_cstr("");

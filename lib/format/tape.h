@@ -36,6 +36,9 @@ int lt_tape_close(struct lt_tape *tape);
 /* Whether @count things of at least @size bytes can follow. If not, the tape fails. */
 bool lt_tape_has(struct lt_tape *tape, uint64_t count, uint64_t size);
 
+/* Likewise if memory is to be sized by them, which takes bytes that are no hole and no bomb. */
+bool lt_tape_backs(struct lt_tape *tape, uint64_t count, uint64_t size);
+
 void lt_tape_read(struct lt_tape *tape, void *out, size_t len);
 void lt_tape_skip(struct lt_tape *tape, uint64_t len);
 /* An unsigned number of 1 to 8 bytes. */

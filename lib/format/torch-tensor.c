@@ -5,6 +5,9 @@
 /* A stride of 0 makes any size of tensor from one element. */
 #define REPEATED_MAX (4 * GiB)
 #define UNINITIALISED "torch.nn.parameter.Uninitialized"
+/* The memo can give these to millions of tensors. Real keys are numbers, and flags are two. */
+#define KEY_MAX 256
+#define FLAGS_MAX 16
 
 enum { ID_TAG, ID_CLASS, ID_KEY, ID_DEVICE, ID_COUNT, ID_VIEW };
 /* Before version 0.4, a storage could be a part of another. */
@@ -107,6 +110,9 @@ static int read_id(struct stored *out, const struct lt_py *storage, struct lt_er
 
 	if (!lt_py_is(key, LT_PY_TEXT) || !get_count(&out->nbytes, lt_py_item(id, ID_COUNT)))
 		return lt_fail(err, -EBADMSG, "corrupt pickle: a storage has no key or no size");
+	if (key->text.len > KEY_MAX)
+		return lt_fail(err, -E2BIG, "a storage's key is over the limit of %d bytes",
+			       KEY_MAX);
 	out->key = key->text;
 	out->type = find_type(class, true);
 	if (!out->type)
@@ -181,6 +187,8 @@ static int read_flags(struct lt_entry *e, const struct lt_py *flags, struct lt_e
 	bool paired = lt_dtype_kind(e->dtype) == LT_KIND_COMPLEX;
 	bool has_sign = paired || (lt_dtype_is_float(e->dtype) && lt_dtypes[e->dtype].word > 1);
 
+	if (lt_py_is(flags, LT_PY_DICT) && flags->count > 2 * FLAGS_MAX)
+		return lt_fail(err, -E2BIG, "it has more flags than the limit of %d", FLAGS_MAX);
 	for (uint32_t i = 0; lt_py_is(flags, LT_PY_DICT) && i < flags->count; i += 2) {
 		struct lt_str key = lt_py_text(flags->items[i], LT_PY_TEXT);
 

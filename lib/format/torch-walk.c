@@ -148,7 +148,7 @@ static int walk_child(struct walk *w, struct lt_py *key, struct lt_py *child,
 		return (ret = pass_over(w, key, owner)) ? ret : pass_over(w, child, owner);
 	if ((size_t)added + 1 >= room)
 		return lt_fail(w->err, -E2BIG, "a name is over the limit of %d bytes",
-			       NAME_MAX_BYTES);
+			       NAME_MAX_BYTES - 2);
 	if (w->keys++)
 		w->name[len] = '.';
 	w->len = at + (size_t)added;

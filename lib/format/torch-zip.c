@@ -109,15 +109,19 @@ static int read_byte_order(struct archive *a, const struct lt_zip_member *m, str
 {
 	char order[8] = "";
 	struct lt_tape tape;
-	int ret = open_member(&tape, a, m, err);
+	int ret;
 
-	if (ret)
-		return ret;
-	lt_tape_read(&tape, order, lt_min(m->size, sizeof(order) - 1));
+	if (m->size < sizeof(order)) {
+		if ((ret = open_member(&tape, a, m, err)))
+			return ret;
+		lt_tape_read(&tape, order, m->size);
+		if ((ret = lt_tape_close(&tape)))
+			return ret;
+	}
 	if (strcmp(order, "little") != 0 && strcmp(order, "big") != 0)
-		lt_tape_fail(&tape, -EBADMSG, "it is neither 'little' nor 'big'");
+		return lt_fail(err, -EBADMSG, "it is neither 'little' nor 'big'");
 	a->torch.foreign = (*order == 'b') != (__BYTE_ORDER == __BIG_ENDIAN);
-	return lt_tape_close(&tape);
+	return 0;
 }
 
 static int find_storage(struct archive *a, struct lt_entry *e, struct lt_zip_member *m,

@@ -21,8 +21,9 @@ int lt_header_charge(struct lt_source *source, uint64_t length, const char *what
 	if (total > UNPACKED_FREE && (total - UNPACKED_FREE) / UNPACKED_TIMES > file->size)
 		return lt_fail(err, -E2BIG,
 			       "%s takes the headers to %" PRIu64
-			       " bytes once unpacked, over the limit of %" PRIu64
-			       " MiB plus %d times the file's %" PRIu64 "; unpack it first",
+			       " bytes in memory, over the limit of %" PRIu64
+			       " MiB plus %d times the file's %" PRIu64
+			       "; if it is compressed, unpack it first",
 			       what, total, UNPACKED_FREE / MiB, UNPACKED_TIMES, file->size);
 	file->header_bytes = total;
 	return 0;

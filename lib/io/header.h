@@ -16,7 +16,7 @@
 int lt_header_admit(struct lt_source *source, uint64_t offset, uint64_t length, uint64_t limit,
 		    const char *what, struct lt_error *err);
 
-/* Only the check on compression, for @length more bytes of a header that is read in steps. */
+/* Only the check on compression, for @length more bytes that are made from a header. */
 int lt_header_charge(struct lt_source *source, uint64_t length, const char *what,
 		     struct lt_error *err);
 

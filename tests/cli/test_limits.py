@@ -1,6 +1,5 @@
 """Each limit in lazytensor(7), under caps on memory and CPU time."""
 
-import io
 import json
 import resource
 import struct
@@ -9,11 +8,33 @@ import zlib
 
 import numpy as np
 import pytest
-from spec import LTZ_HEADER, ltsum, ltz, zstd_frame
+from oversized import (
+    GiB,
+    MiB,
+    aliases,
+    doubled,
+    gguf,
+    gguf_array,
+    nested,
+    npy,
+    repeated,
+    safetensors,
+    safetensors_zst,
+    saved,
+    skippable,
+    sparse,
+    tensor,
+    text,
+    write,
+    zip_end,
+    zip_entry,
+    zip_local,
+    zip_of,
+)
+from spec import ltz, zstd_frame
 
 pytestmark = pytest.mark.plain_build
 
-MiB, GiB = 1 << 20, 1 << 30
 MEMBERS = 10_000_000
 EMPTY = b'"":["U8",[0],[0,0]]'
 
@@ -27,7 +48,7 @@ class Capped:
     def run(self, path, memory):
         def caps():
             resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
-            resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+            resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 
         return self.tool.run("ls", path, preexec_fn=caps)
 
@@ -46,77 +67,6 @@ class Capped:
 @pytest.fixture
 def capped(tool, here):
     return Capped(tool)
-
-
-def write(name, *pieces):
-    """A file of bytes, and of holes where a piece is a number."""
-    with open(name, "wb") as file:  # noqa: PTH123
-        for piece in pieces:
-            if isinstance(piece, int):
-                file.truncate(file.seek(piece, io.SEEK_CUR))
-            else:
-                file.write(piece)
-    return name
-
-
-def skippable(size):
-    """Pieces that make a .zst file larger, and its content no larger."""
-    return struct.pack("<2I", 0x184D2A50, size), size
-
-
-def repeated(piece, times):
-    """zstd frames of a piece many times over, made without holding them all."""
-    step = max(MiB // len(piece), 1)
-    return zstd_frame(piece * step) * (times // step) + zstd_frame(piece * (times % step))
-
-
-def safetensors(header):
-    return struct.pack("<Q", len(header)) + header
-
-
-def safetensors_zst(start, piece, times, end):
-    size = len(start) + len(piece) * times + len(end)
-    return zstd_frame(struct.pack("<Q", size) + start) + repeated(piece, times) + zstd_frame(end)
-
-
-def npy(descr="'<f4'", shape="(0,)", size=0):
-    header = f"{{'descr':{descr},'fortran_order':False,'shape':{shape}}}".ljust(size).encode()
-    return b"\x93NUMPY\2\0" + struct.pack("<I", len(header)) + header
-
-
-def zip_local(name):
-    return b"PK\3\4" + struct.pack("<22x2H", len(name), 0) + name
-
-
-def zip_entry(name, offset, size, packed=None, method=0):
-    fields = method, size if packed is None else packed, size, len(name), offset
-    return b"PK\1\2" + struct.pack("<6xH8x2IH12xI", *fields) + name
-
-
-def zip_end(offset, size):
-    return b"PK\5\6" + struct.pack("<8x2I2x", size, offset)
-
-
-def zip_of(members, method):
-    out = io.BytesIO()
-    with zipfile.ZipFile(out, "w", method) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return out.getvalue()
-
-
-def sparse(kind, size):
-    """A file whose header of about that size is a hole."""
-    if kind == "safetensors":
-        return write("f", struct.pack("<Q", size), b"{}", size)
-    if kind == "index":
-        return write("f", b'{"weight_map":' + b" " * 300, size - 314)
-    if kind == "zip":
-        return write("f", zip_local(b""), size, zip_end(30, size))
-    if kind == "ltz":
-        return write("f", LTZ_HEADER, size, struct.pack("<2Q8s", size // 20, 0, b"LTZINDEX"))
-    write("f.ltsum", ltsum(b"", 16)[:24] + struct.pack("<Q", 2 * size), size + 8)
-    return write("f", npy())
 
 
 @pytest.mark.parametrize("kind", ["safetensors", "index", "zip"])
@@ -148,10 +98,6 @@ def test_bytes_after_a_stored_array(capped):
     entry = zip_entry(b"a.npy", 0, len(npy()) + 3 * GiB)
     write("f", head, 3 * GiB, entry, zip_end(len(head) + 3 * GiB, len(entry)))
     assert "follow the array, over the limit of 16 MiB" in capped.refusal("f")
-
-
-def nested(depth):
-    return b"[" * depth + b"]" * depth
 
 
 @pytest.mark.parametrize(
@@ -214,10 +160,6 @@ def test_the_count_of_zip_members(capped):
 def test_the_count_of_values_in_an_index(capped):
     write("f", b'{"weight_map":{},"x":[' + b"0," * MEMBERS + b"0]}")
     assert f"more values than the limit of {MEMBERS}" in capped.refusal("f")
-
-
-def aliases(count):
-    return json.dumps({"weight_map": {f"t{i}": "./" * i + "a" for i in range(count)}}).encode()
 
 
 def test_one_shard_under_many_names(capped):
@@ -302,3 +244,106 @@ def test_a_compressed_archive_that_runs_backwards(capped):
 
     assert "1 tensor" in capped.opens(archive(offsets))
     assert "over the limit of 16 passes" in capped.refusal(archive(reversed(offsets)))
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda size: gguf(size // 24, 0),
+        lambda size: gguf(0, size // 13),
+        lambda size: gguf(0, 1) + struct.pack("<Q", size),
+        lambda size: gguf_array(0, size),
+        lambda size: gguf_array(8, size // 8),
+    ],
+    ids=["tensors", "pairs", "key", "numbers", "strings"],
+)
+def test_each_count_of_a_gguf_header(capped, start):
+    size = 120 * MiB
+    assert "truncated or corrupt" in capped.refusal(write("f", start(size), 100))
+    assert "over the limit of 134217728" in capped.refusal(write("f", start(129 * MiB), GiB))
+    assert "over 16 MiB of zeros" in capped.refusal(write("f", start(size), GiB))
+    assert BOMB in capped.refusal(write("f", zstd_frame(start(size)), repeated(b"\1", size)))
+
+
+def test_nested_gguf_arrays_cannot_claim_the_same_bytes(capped):
+    level = struct.pack("<IQ", 9, MiB)
+    write("f", gguf_array(9, MiB), level * 60, b"\1" * 13 * MiB)
+    assert "truncated or corrupt" in capped.refusal("f")
+
+
+@pytest.mark.parametrize(
+    ("make", "limit", "cause"),
+    [
+        (
+            lambda n: gguf(1, 0) + struct.pack(f"<QI{n}QIQ", 0, n, *[0] * (n + 2)) + bytes(32),
+            64,
+            "dimensions are over the limit of 64",
+        ),
+        (
+            lambda n: gguf_array(9, 1) + struct.pack("<IQ", 9, 1) * (n - 2) + bytes(12),
+            64,
+            "nested over the limit of 64 deep",
+        ),
+        (lambda n: saved(tensor([1] * n)), 1024, "dimensions are over the limit of 1024"),
+        (lambda n: saved(b"]" * n + b"a" * (n - 1)), 500, "nested over the limit of 500 deep"),
+        (lambda n: saved(b"}" + text(b"k" * n) + b"Ns"), 8190, "name is over the limit of 8190"),
+        (
+            lambda n: saved(text(b"m") + text(b"f" * (n - 2)) + b"\x93"),
+            1000,
+            "class or function is over the limit of 1000",
+        ),
+        (
+            lambda n: saved(tensor(key=b"k" * n), {"a/data/" + "k" * 256: b"x"}),
+            256,
+            "key is over the limit of 256",
+        ),
+        (
+            lambda n: saved(tensor(flags=b"}(" + b"N\x89" * n + b"u")),
+            16,
+            "more flags than the limit of 16",
+        ),
+        (lambda n: saved(tensor([n + 1])), 4 * GiB, "limit of 4294967296 repeated bytes"),
+    ],
+)
+def test_gguf_and_pytorch_up_to_each_limit(capped, make, limit, cause):
+    assert "tensor-inspect:" not in capped.opens(write("f", make(limit)))
+    assert cause in capped.refusal(write("f", make(limit + 1)))
+    assert cause in capped.refusal(write("f", make(limit + 100_000)))
+
+
+OLD_FORM = bytes.fromhex("80028a0a6cfc9c46f9206aa850192e") + b"\x80\2"
+
+
+def test_the_size_of_a_pickle(capped):
+    write("f", OLD_FORM + b"\x8e" + struct.pack("<Q", 2 * GiB), 3 * GiB)
+    assert "pickle is over the limit of 2147483648 bytes" in capped.refusal("f")
+
+
+def test_the_steps_of_a_pickle(capped):
+    write("f", zstd_frame(OLD_FORM + b"N"), repeated(b"20", 1 << 25))
+    assert "over the limit of 33554432 opcodes" in capped.refusal("f")
+
+
+def test_the_memory_of_a_pickle(capped):
+    many = b"N" * (16 * MiB)
+    assert "objects are over the limit of" in capped.refusal(write("f", saved(many)), 512 * MiB)
+    assert BOMB in capped.refusal(write("f", saved(many, method=zipfile.ZIP_DEFLATED)))
+
+
+@pytest.mark.parametrize(
+    "pickle",
+    [b"N", tensor(), tensor([1] * 1000, flags=b"}" + text(b"k" * 4 * MiB) + b"\x88s")],
+    ids=["value", "tensor", "long flag"],
+)
+def test_a_pickle_that_unfolds_without_end(capped, pickle):
+    assert "unfolds to names and values" in capped.refusal(write("f", saved(doubled(pickle))), GiB)
+
+
+def test_an_unknown_object_is_searched_once(capped):
+    write("f", saved(b"cargparse\nNamespace\n" + doubled(b"N") + b"R"))
+    assert "0 tensors" in capped.opens("f")
+
+
+def test_a_byte_order_of_great_length(capped):
+    write("f", saved(tensor(), {"a/byteorder": b"little\0" + bytes(MiB)}))
+    assert "neither 'little' nor 'big'" in capped.refusal("f")
