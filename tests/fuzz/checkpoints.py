@@ -12,6 +12,16 @@ import numpy as np
 import torch
 
 
+class Call:
+    """Pickles as any call, such as those that older versions wrote."""
+
+    def __init__(self, function: Any, *args: Any) -> None:
+        self.call = function, args
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.call
+
+
 def contents() -> Iterator[Any]:
     w = torch.arange(24.0).reshape(2, 3, 4)
     tagged = torch.ones(2, dtype=torch.bfloat16)
@@ -33,6 +43,10 @@ def contents() -> Iterator[Any]:
     yield {"b": b"\xff", "ba": bytearray(b"x"), "size": w.shape, "on": w.device, "as": w.dtype}
     yield {"np": np.arange(2), "x": np.float32(1), "d": collections.defaultdict(list, k=[w[0]])}
     yield {"sparse": torch.eye(2).to_sparse(), "storage": torch.ones(1).untyped_storage()}
+    yield {"f4": w[0].to(torch.uint8).view(torch.float4_e2m1fn_x2)}
+    yield Call(collections.OrderedDict, [["w", w[0]], ("x", 1), 2])
+    yield Call(torch._utils._rebuild_parameter_with_state, w[0], False, None, ({"a": w[1]}, None))
+    yield Call(torch._utils._rebuild_tensor, w._typed_storage(), 1, torch.Size([2]), (3,))
     yield argparse.Namespace(w=w[0])
     yield layer
 

@@ -24,6 +24,9 @@ struct target {
 /* targets.c; the last has no name. */
 extern const struct target targets[];
 
+/* views.c */
+void fuzz_views(struct bytes input);
+
 /* driver.c */
 extern struct lt_context *context;
 extern struct lt_error err;

@@ -227,8 +227,14 @@ def torch() -> Seeds:
             yield as_parts({**members, "archive/constants.pkl": b"\x80\2)."})
 
 
+def views() -> Seeds:
+    for i in range(12):
+        for strides in ((1, 3000, 40), (0, 1, 1), (9000, 20, 1)):
+            yield struct.pack("=4BI3I8x3I8x", i % 6, 3, i % 2, i // 6, 5, 7, 9, 20, *strides)
+
+
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
-MAKERS += [gguf, pickle, torch]
+MAKERS += [gguf, pickle, torch, views]
 
 
 def main(folder: str, *targets: str) -> None:

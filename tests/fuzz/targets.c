@@ -190,9 +190,18 @@ static void fuzz_state(struct bytes input)
 }
 
 const struct target targets[] = {
-	{ "npy", fuzz_npy },	 { "npz", fuzz_zip },	    { "safetensors", fuzz_safetensors },
-	{ "index", fuzz_index }, { "tokens", fuzz_tokens }, { "ltz", fuzz_ltz },
-	{ "zst", fuzz_file },	 { "ltsum", fuzz_ltsum },   { "state", fuzz_state },
-	{ "gguf", fuzz_gguf },	 { "pickle", fuzz_file },   { "torch", fuzz_zip },
+	{ "npy", fuzz_npy },
+	{ "npz", fuzz_zip },
+	{ "safetensors", fuzz_safetensors },
+	{ "index", fuzz_index },
+	{ "tokens", fuzz_tokens },
+	{ "ltz", fuzz_ltz },
+	{ "zst", fuzz_file },
+	{ "ltsum", fuzz_ltsum },
+	{ "state", fuzz_state },
+	{ "gguf", fuzz_gguf },
+	{ "pickle", fuzz_file },
+	{ "torch", fuzz_zip },
+	{ "views", fuzz_views },
 	{ NULL, NULL },
 };
