@@ -280,7 +280,8 @@ int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
 
 	if (fd < 0)
 		return lt_fail_sys(err, fd, "%s", path);
-	/* The real path survives chdir(). A memfd has none, nor has a file below a closed folder. */
+	/* The real path survives chdir(). A memfd has none, nor has a file below a closed folder.
+	 */
 	ret = disk_new(out, ctx, fd, realpath(path, real), path, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", path);

@@ -43,7 +43,8 @@ UNCHECKED bool is_watched(const void *caller)
 	if (!exposed)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(bystanders); i++)
-		if ((uintptr_t)caller >= bystanders[i].start && (uintptr_t)caller < bystanders[i].end)
+		if ((uintptr_t)caller >= bystanders[i].start &&
+		    (uintptr_t)caller < bystanders[i].end)
 			return false;
 	return true;
 }

@@ -66,17 +66,17 @@ struct usage usage_now(void);
 #define CALLER __builtin_return_address(0)
 
 /* Named for the linker only, as the headers may rename or wrap the real ones. */
-#define STAND_IN(type, name, ...)                                                          \
-	type sanitized_##name(__VA_ARGS__) __asm__("__interceptor_" #name)                 \
-		__attribute__((weak));                                                     \
-	type stand_in_##name(__VA_ARGS__) __asm__(#name);                                  \
+#define STAND_IN(type, name, ...)                                                                 \
+	type sanitized_##name(__VA_ARGS__) __asm__("__interceptor_" #name) __attribute__((weak)); \
+	type stand_in_##name(__VA_ARGS__) __asm__(#name);                                         \
 	UNCHECKED type stand_in_##name(__VA_ARGS__)
-#define ALSO_64(name)                                                  \
+#define ALSO_64(name)                                                       \
 	__typeof__(stand_in_##name) stand_in_##name##64 __asm__(#name "64") \
 		__attribute__((alias(#name)))
 /* The function that would have been called. */
-#define REAL(name) \
-	(sanitized_##name ? sanitized_##name : (__typeof__(&sanitized_##name))dlsym(RTLD_NEXT, #name))
+#define REAL(name)                             \
+	(sanitized_##name ? sanitized_##name : \
+			    (__typeof__(&sanitized_##name))dlsym(RTLD_NEXT, #name))
 
 bool is_watched(const void *caller);
 /* The error for a call of these kinds, or 0. */

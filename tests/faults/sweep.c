@@ -4,7 +4,10 @@
 
 #include "trip.h"
 
-#define FAULT(...) { .name = __VA_ARGS__ }
+#define FAULT(...)                  \
+	{                           \
+		.name = __VA_ARGS__ \
+	}
 
 const struct fault
 	no_memory = FAULT("one failed allocation", ALLOCATION, ENOMEM, false, -ENOMEM, "memory"),

@@ -28,15 +28,17 @@ static const struct fault bad_call = { .name = "one failed driver call",
 static void check_gpu_is_clear(const struct trip *t)
 {
 	fake_cuda.fail_call = 0;
-	ENSURE(t, !fake_cuda.allocations && !fake_cuda.streams && !fake_cuda.events && !fake_cuda.registrations);
+	ENSURE(t, !fake_cuda.allocations && !fake_cuda.streams && !fake_cuda.events &&
+			  !fake_cuda.registrations);
 }
 
 static const struct {
 	const char *subject, *way;
 } trips[] = {
-	{ "in-deflated", "load" },   
+	{ "in-deflated", "load" },
 	{ "in-gguf", "load" },
-	{ "in-turned", "slice" },    { "in-megatron", "batches" },
+	{ "in-turned", "slice" },
+	{ "in-megatron", "batches" },
 	{ "in-npy", "save in the background" },
 };
 

@@ -15,10 +15,10 @@ static const struct {
 	const struct fault *fault;
 	size_t least, turns;
 } readings[] = {
-	{ &no_memory, 400, 4 },	   { &no_more_memory, 80, 4 }, { &no_thread, 30, 4 },
-	{ &no_more_threads, 30, 4 }, { &no_descriptor, 40, 2 },	{ &bad_read, 50, 4 },
-	{ &bad_disk, 50, 4 },	   { &stuttering, 50, 4 },	{ &truncated, 40, 4 },
-	{ &rewritten, 40, 4 },	   { &replaced, 40, 4 },
+	{ &no_memory, 400, 4 },	     { &no_more_memory, 80, 4 }, { &no_thread, 30, 4 },
+	{ &no_more_threads, 30, 4 }, { &no_descriptor, 40, 2 },	 { &bad_read, 50, 4 },
+	{ &bad_disk, 50, 4 },	     { &stuttering, 50, 4 },	 { &truncated, 40, 4 },
+	{ &rewritten, 40, 4 },	     { &replaced, 40, 4 },
 };
 
 START_TEST(an_open_fails_cleanly_or_misses_nothing)
@@ -41,6 +41,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, an_open_fails_cleanly_or_misses_nothing, 0, ARRAY_SIZE(openings));
+	tcase_add_loop_test(tests, an_open_fails_cleanly_or_misses_nothing, 0,
+			    ARRAY_SIZE(openings));
 	tcase_add_loop_test(tests, a_read_fails_cleanly_or_is_right, 0, ARRAY_SIZE(readings));
 }

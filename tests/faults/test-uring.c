@@ -23,9 +23,8 @@ static void sweep_cold(const struct fault *fault, enum lt_engine engine)
 	static const struct {
 		const char *subject, *way;
 	} trips[] = {
-		{ "in-large", "load" },		 { "in-large", "map" },
-		{ "in-summed", "load" },	 { "in-npz", "scan" },
-		{ "in-safetensors", "slice" }, { "in-megatron", "batches" },
+		{ "in-large", "load" }, { "in-large", "map" },	       { "in-summed", "load" },
+		{ "in-npz", "scan" },	{ "in-safetensors", "slice" }, { "in-megatron", "batches" },
 	};
 	struct tally tally = { 0 };
 

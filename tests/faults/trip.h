@@ -73,8 +73,9 @@ struct tally {
 };
 
 /*
- * Takes the trip once for each call that the fault can strike: in its way, or with no way, in making
- * its context and opening. A step that fails must then work when tried again, and nothing may leak.
+ * Takes the trip once for each call that the fault can strike: in its way, or with no way, in
+ * making its context and opening. A step that fails must then work when tried again, and nothing
+ * may leak.
  */
 void sweep(struct tally *tally, struct trip trip, const struct fault *fault);
 /*
