@@ -11,8 +11,7 @@ static void fuzz_file(struct bytes input)
 	examine_memory(input);
 }
 
-/* The file itself; or its start, a header and the data, with the header's length after the start.
- */
+/* The file itself; or its start, a header and the data, with the header's length put in. */
 static void fuzz_framed(struct bytes input, size_t width)
 {
 	struct bytes start = next_part(&input), header = next_part(&input), file;
