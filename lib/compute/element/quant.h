@@ -99,11 +99,12 @@ LT_ELEMENT float lt_quant_power(uint32_t e)
 	return lt_bits_float(e < 2 ? 0x200000U << e : (e - 1) << 23);
 }
 
-#define LT_QUANTS(X)                                                                            \
-	X(LT_Q4_0)                                                                              \
-	X(LT_Q4_1)                                                                              \
-	X(LT_Q5_0) X(LT_Q5_1) X(LT_Q8_0) X(LT_Q2_K) X(LT_Q3_K) X(LT_Q4_K) X(LT_Q5_K) X(LT_Q6_K) \
-		X(LT_IQ4_NL) X(LT_IQ4_XS) X(LT_MXFP4)
+/* clang-format off */
+#define LT_QUANTS(X) \
+	X(LT_Q4_0) X(LT_Q4_1) X(LT_Q5_0) X(LT_Q5_1) X(LT_Q8_0) \
+	X(LT_Q2_K) X(LT_Q3_K) X(LT_Q4_K) X(LT_Q5_K) X(LT_Q6_K) \
+	X(LT_IQ4_NL) X(LT_IQ4_XS) X(LT_MXFP4)
+/* clang-format on */
 
 /* Element @i of the block at @b. The order of the operations is ggml's, and so are the results. */
 LT_ELEMENT lt_reals lt_quant_value(enum lt_dtype dtype, const uint8_t *b, unsigned int i)
