@@ -95,7 +95,7 @@ size_t lt_str_escape(char *buf, size_t size, struct lt_str text)
 	while (text.len) {
 		size_t len = escape_one(one, &text);
 
-		if (total + len < size) {
+		if (size && total + len < size) {
 			memcpy(buf + total, one, len);
 			written += len;
 		}

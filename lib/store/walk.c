@@ -52,7 +52,7 @@ static int visit(struct walk *w, const char *path, const struct lt_found *parent
 
 	found.fault = count < 0 ? &w->why : NULL;
 	ret = w->fn(w->arg, &found, err);
-	for (int i = 0; i < count; free(entries[i++])) {
+	for (int i = 0; entries && i < count; free(entries[i++])) {
 		char *child = ret ? NULL : lt_path_join(lt_cstr(path), entries[i]->d_name);
 
 		if (!ret)

@@ -45,7 +45,7 @@ LT_ELEMENT lt_ints lt_lanes_look_up(struct lt_codebook book, lt_ints code)
 					    (__m256i)(code << 24)) >>
 	       24;
 #else
-	for (size_t k = 0; k < WIDTH; k++)
+	for (size_t k = 0; k < WIDTH; k++) /* NOLINTNEXTLINE(bugprone-signed-char-misuse) */
 		code[k] = (int8_t)((code[k] < 8 ? book.low : book.high) >> code[k] % 8 * 8);
 	return code;
 #endif
