@@ -5,6 +5,7 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 # What TSan runs: the pipeline, both engines, mappings and the workers. It is too slow for all.
 THREAD_TESTS =
+SLOW_THREAD_TESTS =
 AM_TESTS_ENVIRONMENT = \
 	export LD_LIBRARY_PATH=$(abs_builddir)/tests/fake-cuda/.libs$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH};
 
@@ -13,8 +14,9 @@ LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
 
 if CHECK
 THREAD_TESTS += tests/test-loader tests/test-scan tests/test-map tests/test-compute \
-	tests/test-cold-uring tests/test-cold-threads tests/test-slice-uring \
-	tests/test-loader-uring tests/test-loader-threads tests/test-decoders
+	tests/test-cold-uring tests/test-cold-threads tests/test-loader-uring \
+	tests/test-loader-threads tests/test-decoders
+SLOW_THREAD_TESTS += tests/test-slice-uring
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = tests/journey.c tests/samples.c tests/samples.h tests/support.c \
 	tests/support.h tests/writers.c
@@ -103,7 +105,8 @@ tests_test_slice_threads_SOURCES = tests/test-slice.c
 tests_test_slice_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
 
 if CUDA
-THREAD_TESTS += tests/test-gpu-loader tests/test-device tests/test-fake-cuda tests/test-fake-kernels
+THREAD_TESTS += tests/test-gpu-loader tests/test-device
+SLOW_THREAD_TESTS += tests/test-fake-cuda tests/test-fake-kernels
 check_PROGRAMS += \
 	tests/test-device \
 	tests/test-gpu-load \
