@@ -108,7 +108,7 @@ static void print_verified(const char *path, const struct lt_report *r)
 		printf("%s: readable, but it has no checksums; 'tensor-inspect sum' makes them\n",
 		       path);
 	if (r->remarks)
-		printf("%s: untidy, but harmless: %s\n", path, r->remarks);
+		printf("%s: untidy: %s\n", path, r->remarks);
 }
 
 int cmd_verify(const struct args *args)

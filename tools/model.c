@@ -47,6 +47,11 @@ void model_open_file(struct model *model, const struct args *args)
 		     "there is no such file, so its packed form is read");
 		warn_about(&err);
 	}
+	if (lt_file_omits_arrays(model->file)) {
+		fail(&err, 0, args->path, NULL,
+		     "the numpy arrays in its pickle are left out; to keep one, save torch.from_numpy() of it");
+		warn_about(&err);
+	}
 }
 
 static bool matches(const char *pattern, struct lt_str name)

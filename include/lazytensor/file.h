@@ -59,6 +59,8 @@ const char *lt_file_part(const struct lt_file *file, size_t index);
 
 /** The number of members, unreadable ones included. They are numbered in stored order. */
 size_t lt_file_count(const struct lt_file *file);
+/** Whether it has arrays that are not members: numpy's, within a PyTorch checkpoint's pickle. */
+bool lt_file_omits_arrays(const struct lt_file *file);
 /** A member's name, which lives as long as the file. Its data is NULL past the last member. */
 struct lt_str lt_file_name(const struct lt_file *file, size_t index);
 /** Find a member by a name that may hold NUL bytes. @return 0 or -ENOENT. */

@@ -142,6 +142,11 @@ size_t lt_file_count(const struct lt_file *file)
 	return file->table.count;
 }
 
+bool lt_file_omits_arrays(const struct lt_file *file)
+{
+	return file->table.omits_arrays;
+}
+
 struct lt_str lt_file_name(const struct lt_file *file, size_t index)
 {
 	return index < file->table.count ? file->table.entries[index].name : (struct lt_str){ 0 };

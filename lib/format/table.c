@@ -151,6 +151,7 @@ void lt_table_absorb(struct lt_table *table, struct lt_table *from)
 		last = &(*last)->next;
 	*last = table->remarks;
 	table->remarks = from->remarks;
+	table->omits_arrays |= from->omits_arrays;
 	while (*tail)
 		tail = &(*tail)->next;
 	*tail = table->owned;

@@ -64,6 +64,7 @@ struct lt_table {
 	struct lt_keyed *meta;
 	size_t meta_count;
 	struct lt_remark *remarks;
+	bool omits_arrays;
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
 	size_t file_count;
 

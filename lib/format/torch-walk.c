@@ -343,6 +343,7 @@ int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *e
 	int ret = lt_torch_makes_tensor(lt_py_maker(root)) ? walk_child(&w, &name, root, root) :
 							     walk(&w, root);
 
+	torch->table->omits_arrays = w.arrays;
 	if (!ret && w.arrays)
 		ret = lt_table_remark(torch->table, torch->file, err,
 				      "its pickle holds numpy arrays, which are passed over");

@@ -116,7 +116,7 @@ def remarks(tool, path):
     """By file name, after checking that the text says what the JSON does."""
     found = {r["path"]: r["remarks"] for r in tool.json("verify", path)["files"] if "remarks" in r}
     lines = [line for line in tool.ok("verify", path).splitlines() if ": untidy" in line]
-    assert lines == [f"{file}: untidy, but harmless: {text}" for file, text in found.items()]
+    assert lines == [f"{file}: untidy: {text}" for file, text in found.items()]
     return {Path(file).name: text for file, text in found.items()}
 
 
@@ -249,6 +249,19 @@ def test_repeated_npz_members(tool):
 def test_numpy_arrays_in_a_pickle(tool, make):
     assert remarks(tool, write(make(loss=np.float32(1)))) == {}
     check_untidy(tool, write(make(rng=[np.arange(3)])), "numpy arrays, which are passed over")
+
+
+@pytest.mark.parametrize("make", [torch_zip, torch_old])
+@pytest.mark.parametrize("source", ["a.bin", "a.index.json"])
+def test_converting_does_not_lose_numpy_arrays_in_silence(tool, make, source):
+    Path("a.index.json").write_text(json.dumps({"weight_map": {"x": "a.bin"}}))
+    write(make(loss=np.float32(1)), "a.bin")
+    tool.ok("convert", source, "b.safetensors")
+    write(make(mean=np.ones(3)), "a.bin")
+    for command in ("convert", "diff"):
+        done = tool.run(command, source, "b.safetensors")
+        assert done.returncode == 0
+        assert done.stderr.startswith(f"tensor-inspect: {source}: the numpy arrays in its pickle")
 
 
 def test_a_remark_outlasts_packing_and_not_converting(tool, here):

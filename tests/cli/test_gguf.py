@@ -207,7 +207,7 @@ def test_verify_mentions_trailing_bytes(tool):
     assert "untidy" not in tool.ok("verify", "a")
     Path("a").write_bytes(whole + b"12345")
     assert tool.hashes("a") == stored(MODEL)
-    assert "untidy, but harmless: " in tool.ok("verify", "a")
+    assert "untidy: " in tool.ok("verify", "a")
     assert "5 trailing bytes" in tool.json("verify", "a")["files"][0]["remarks"]
 
 
