@@ -16,7 +16,6 @@ struct walk {
 	struct lt_error *err;
 	uint64_t spent;
 	unsigned int depth, keys;
-	size_t arrays; /* numpy's, which are passed over */
 	size_t len;
 	char name[NAME_MAX_BYTES];
 };
@@ -71,7 +70,7 @@ static int search(struct walk *w, struct lt_py *o, unsigned int depth)
 		return 1;
 	if (depth > DEPTH_MAX)
 		return too_deep(w);
-	w->arrays += lt_py_is_array(o);
+	w->torch->table->omits_arrays |= lt_py_is_array(o);
 	for (uint32_t i = 0; !ret && i < o->count; i++)
 		ret = search(w, o->items[i], depth + 1);
 	return ret;
@@ -273,7 +272,7 @@ static int walk_object(struct walk *w, struct lt_py *o)
 
 	if (lt_torch_makes_tensor(maker))
 		return walk_tensor(w, o, maker);
-	w->arrays += lt_py_is_array(o);
+	w->torch->table->omits_arrays |= lt_py_is_array(o);
 	if (is_dict && args->count == 1)
 		ret = first->kind == LT_PY_LIST ? walk_pairs(w, first) : walk(w, first);
 	else if (lt_str_is(maker, "torch.Size") && args->count == 1)
@@ -343,8 +342,7 @@ int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *e
 	int ret = lt_torch_makes_tensor(lt_py_maker(root)) ? walk_child(&w, &name, root, root) :
 							     walk(&w, root);
 
-	torch->table->omits_arrays = w.arrays;
-	if (!ret && w.arrays)
+	if (!ret && torch->table->omits_arrays)
 		ret = lt_table_remark(torch->table, torch->file, err,
 				      "its pickle holds numpy arrays, which are passed over");
 	return ret ? ret : seal(&w);
