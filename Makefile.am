@@ -24,3 +24,7 @@ include tests/faults/Makefile.inc
 include tests/fuzz/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc
+include lib/streamer/Makefile.inc
+include lib/comm/Makefile.inc
+include python/Makefile.inc
+include packaging.inc

@@ -43,7 +43,7 @@ AS_IF([test "$have_uring" = yes],
 	[test "$with_liburing" = yes], [AC_MSG_ERROR([liburing 2.2 or later was not found])])
 AM_CONDITIONAL([URING], [test "$have_uring" = yes])
 
-# Only headers and nvcc are needed: the driver and cuBLAS are loaded at run time.
+# Only headers and nvcc are needed: the driver, cuBLAS and NCCL are loaded at run time.
 AC_ARG_WITH([cuda],
 	[AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [the CUDA Toolkit @<:@default: $CUDA_HOME, /usr/local/cuda or /usr@:>@])])
 AS_CASE([$with_cuda],
@@ -67,16 +67,19 @@ AM_CONDITIONAL([CUDA], [test "$cuda_root" != no])
 AC_ARG_VAR([NVCC], [the CUDA compiler, or "no" to build without GPU kernels])
 AC_ARG_VAR([NVCCFLAGS], [the GPUs to build kernels for @<:@default: code for 8.x and 9.0, and PTX for 7.5 and up@:>@])
 : "${NVCCFLAGS=-gencode arch=compute_75,code=compute_75 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -Xfatbin -compress-all}"
-have_cublas=no
+have_cublas=no have_nccl=no
 AS_IF([test "$cuda_root" = no], [NVCC=no], [
 	AS_IF([test -z "$NVCC"], [AC_PATH_PROG([NVCC], [nvcc], [no], [$cuda_root/bin])])
-	AS_IF([test -f "$cuda_root/include/cublas_v2.h"], [have_cublas=yes])])
+	AS_IF([test -f "$cuda_root/include/cublas_v2.h"], [have_cublas=yes])
+	AS_IF([test -f "$cuda_root/include/nccl.h" || test -f /usr/include/nccl.h], [have_nccl=yes])])
+AS_IF([test "$have_nccl" = yes], [AC_DEFINE([HAVE_NCCL], [1], [NCCL can be called])])
 AS_IF([test "$NVCC" != no], [AC_DEFINE([HAVE_NVCC], [1], [GPU kernels are built])])
 AS_IF([test "$have_cublas" = yes], [
 	AC_DEFINE([HAVE_CUBLAS], [1], [cuBLAS can be called])
 	AC_SUBST([CUBLAS_MAJOR], [$(sed -n 's/^#define CUBLAS_VER_MAJOR //p' "$cuda_root/include/cublas_api.h")])])
 AM_CONDITIONAL([HAVE_NVCC], [test "$NVCC" != no])
 AM_CONDITIONAL([CUBLAS], [test "$have_cublas" = yes])
+AM_CONDITIONAL([NCCL], [test "$have_nccl" = yes])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.15 zlib], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
@@ -98,5 +101,6 @@ $PACKAGE_STRING
   CUDA:             $cuda_summary
   GPU kernels:      $NVCC
   cuBLAS:           $have_cublas
+  NCCL:             $have_nccl
   C tests (check):  $have_check
 ])

@@ -5,6 +5,7 @@ EXTRA_DIST += lib/lazytensor.map lib/compute/gpu/kernels.cu
 
 headersdir = $(includedir)/lazytensor
 headers_HEADERS = \
+	include/lazytensor/allocator.h \
 	include/lazytensor/append.h \
 	include/lazytensor/base.h \
 	include/lazytensor/compute.h \
@@ -20,9 +21,11 @@ headers_HEADERS = \
 	include/lazytensor/meta.h \
 	include/lazytensor/save.h \
 	include/lazytensor/scan.h \
+	include/lazytensor/share.h \
 	include/lazytensor/sparse.h \
 	include/lazytensor/stats.h \
 	include/lazytensor/store.h \
+	include/lazytensor/stream.h \
 	include/lazytensor/tensor.h \
 	include/lazytensor/view.h
 
@@ -127,6 +130,11 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/warmer.h \
 	lib/device/device.c \
 	lib/device/device.h \
+	lib/device/fence.c \
+	lib/device/fence.h \
+	lib/device/heap.c \
+	lib/device/heap.h \
+	lib/device/stream.c \
 	lib/format/archive.c \
 	lib/format/format.c \
 	lib/format/format.h \
@@ -217,6 +225,7 @@ liblazytensor_la_SOURCES = \
 	lib/load/pipeline.h \
 	lib/load/place.c \
 	lib/load/plan.c \
+	lib/load/port.c \
 	lib/load/scan.c \
 	lib/load/scan.h \
 	lib/load/staging.c \
@@ -252,9 +261,12 @@ liblazytensor_la_SOURCES = \
 	lib/tensor/alias.c \
 	lib/tensor/dtype.c \
 	lib/tensor/dtype.h \
+	lib/tensor/ipc.c \
 	lib/tensor/map.c \
+	lib/tensor/mirror.c \
 	lib/tensor/quirks.c \
 	lib/tensor/quirks.h \
+	lib/tensor/register.c \
 	lib/tensor/reshape.c \
 	lib/tensor/slice.c \
 	lib/tensor/storage.c \
@@ -262,7 +274,8 @@ liblazytensor_la_SOURCES = \
 	lib/tensor/tensor.c \
 	lib/tensor/tensor.h \
 	lib/tensor/view.c \
-	lib/tensor/view.h
+	lib/tensor/view.h \
+	lib/tensor/workspace.c
 
 if URING
 liblazytensor_la_SOURCES += lib/io/engine-uring.c

@@ -33,6 +33,24 @@ int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *er
  */
 int lt_device_init(struct lt_device device, struct lt_error *err);
 
+struct lt_device_info {
+	size_t size;
+	uint64_t free_bytes, total_bytes;
+	uint32_t major, minor; /* the compute capability */
+	uint32_t driver_version; /* the latest CUDA that the driver runs: 12040 is 12.4 */
+	uint32_t multiprocessors;
+	char name[256];
+};
+
+/** How many GPUs there are; or -ENODEV, with the reason why there are none. */
+int lt_device_count(struct lt_error *err);
+
+/**
+ * Make a GPU ready, and fill in @p info, whose size the caller has set.
+ * @return 0, -EINVAL, -ENODEV or -EIO.
+ */
+int lt_device_query(struct lt_device_info *info, struct lt_device device, struct lt_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -17,7 +17,8 @@ struct lt_load_item {
 	struct lt_tensor *dest; /* any writable view of the same shape, or NULL to allocate one */
 	/* To cast to. Without it, a float or quantised source takes a float dest's dtype. */
 	enum lt_dtype dtype;
-	uint32_t reserved[3]; /* 0 */
+	struct lt_device device; /* where to allocate it; zero leaves that to the options */
+	uint32_t reserved; /* 0 */
 };
 
 enum {
@@ -40,6 +41,8 @@ struct lt_load_opts {
 	uint64_t flags; /* LT_LOAD_* */
 	enum lt_dtype dtype; /* for float and quantised sources whose item has no dest or dtype */
 	uint32_t reserved; /* 0 */
+	void *const *streams; /* in place of stream, with several GPUs: streams[n] is for cuda:n */
+	size_t stream_count;
 };
 
 struct lt_progress {

@@ -83,7 +83,7 @@ int lt_tensor_data(void **out, const struct lt_tensor *tensor, struct lt_error *
 
 /**
  * Keep a GPU or pinned tensor's memory until the work queued so far on @p stream, a CUstream or
- * cudaStream_t, has finished. The last lt_tensor_unref() waits for that if it has to.
+ * cudaStream_t, has finished. Do so before dropping a tensor that your own work there uses.
  * @return 0, -EINVAL for other tensors, -ENOMEM, -ENODEV or -EIO.
  */
 int lt_tensor_fence(struct lt_tensor *tensor, void *stream, struct lt_error *err);

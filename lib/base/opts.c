@@ -8,6 +8,16 @@
 /* Far above any struct that will be, and below most uninitialised values. */
 #define OPTS_MAX 4096
 
+static int read_size(size_t *given, const void *theirs, struct lt_error *err)
+{
+	memcpy(given, theirs, sizeof(*given));
+	if (*given < sizeof(*given) || *given > OPTS_MAX || *given % sizeof(*given))
+		return lt_fail(err, -EINVAL,
+			       "a struct's size field is %zu; set it to the struct's sizeof",
+			       *given);
+	return 0;
+}
+
 int lt_opts_copy(void *ours, size_t size, const void *theirs, struct lt_error *err)
 {
 	size_t given;
@@ -15,11 +25,8 @@ int lt_opts_copy(void *ours, size_t size, const void *theirs, struct lt_error *e
 	memset(ours, 0, size);
 	if (!theirs)
 		return 0;
-	memcpy(&given, theirs, sizeof(given));
-	if (given < sizeof(given) || given > OPTS_MAX || given % sizeof(given))
-		return lt_fail(err, -EINVAL,
-			       "a struct's size field is %zu; set it to the struct's sizeof",
-			       given);
+	if (read_size(&given, theirs, err))
+		return -EINVAL;
 	for (size_t i = size; i < given; i++)
 		if (((const char *)theirs)[i])
 			return lt_fail(
@@ -27,6 +34,18 @@ int lt_opts_copy(void *ours, size_t size, const void *theirs, struct lt_error *e
 				"an option at byte %zu is newer than liblazytensor " PACKAGE_VERSION,
 				i);
 	memcpy(ours, theirs, lt_min(given, size));
+	return 0;
+}
+
+int lt_opts_return(void *theirs, const void *ours, size_t size, struct lt_error *err)
+{
+	size_t given;
+
+	if (read_size(&given, theirs, err))
+		return -EINVAL;
+	given = lt_min(given, size);
+	memcpy(theirs, ours, given);
+	memcpy(theirs, &given, sizeof(given));
 	return 0;
 }
 

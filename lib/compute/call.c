@@ -10,11 +10,6 @@
 /* An output this large would only push everything else out of the cache. */
 #define STREAM_MIN (32 * MiB)
 
-struct scratch {
-	struct lt_storage storage;
-	struct lt_queue queue;
-};
-
 static int take_opts(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
 		     uint64_t flags, struct lt_error *err)
 {
@@ -74,7 +69,7 @@ static int fence(struct lt_call *call, const struct lt_tensor *t, int ret)
 	struct lt_gpu *gpu = call->queue.gpu;
 	int failed;
 
-	if (!gpu || !t || !t->storage->release)
+	if (!gpu || !t || !lt_storage_has_owner(t->storage))
 		return ret;
 	failed = lt_storage_fence(t->storage, call->queue.stream, ret ? NULL : call->err);
 	if (failed)
@@ -193,18 +188,24 @@ int lt_call_broadcast(struct lt_call *call, int64_t *shape, uint32_t *rank,
 		       LT_SHAPE(shape, *rank), LT_SHAPE(t->shape, t->rank));
 }
 
+static int allocate(struct lt_call *call, struct lt_tensor *t)
+{
+	if (call->queue.gpu)
+		return lt_storage_alloc_on(&t->storage, call->cpu.ctx, call->queue, t->span,
+					   call->err);
+	return lt_storage_alloc(&t->storage, NULL, (struct lt_device){ 0 }, t->span, call->err);
+}
+
 int lt_call_result(struct lt_call *call, const struct lt_layout *layout)
 {
 	const struct lt_tensor *dest = call->opts.dest;
-	struct lt_device device =
-		call->queue.gpu ? call->first->storage->device : (struct lt_device){ 0 };
 	struct lt_tensor *t;
 	int ret = lt_tensor_describe(&t, layout, (struct lt_naming){ 0 }, call->err);
 
 	if (ret)
 		return ret;
 	if (!dest)
-		ret = lt_storage_alloc(&t->storage, device, t->span, call->err);
+		ret = allocate(call, t);
 	else if (dest->dtype != t->dtype || dest->itemsize != t->itemsize ||
 		 !lt_tensor_has_shape(dest, t->shape, t->rank))
 		ret = lt_fail(call->err, -EINVAL, "the result is %s, and the destination is %s",
@@ -215,47 +216,14 @@ int lt_call_result(struct lt_call *call, const struct lt_layout *layout)
 	return ret;
 }
 
-static void release_scratch(void *arg)
-{
-	struct scratch *s = arg;
-
-	s->queue.gpu->ops->scratch_free(s->queue.gpu, s->queue.stream, s->storage.data);
-}
-
-static int scratch_storage(struct lt_call *call, struct lt_tensor *t)
-{
-	struct lt_queue q = call->queue;
-	void *data;
-	int ret = lt_gpu_ready(q.gpu, call->err);
-
-	if (ret)
-		return ret;
-	t->storage = lt_storage_new(sizeof(struct scratch) - sizeof(*t->storage));
-	if (!t->storage)
-		return lt_fail_nomem(call->err);
-	ret = q.gpu->ops->scratch_new(q.gpu, q.stream, &data, lt_max(t->span, 1), call->err);
-	if (ret)
-		return ret;
-	container_of(t->storage, struct scratch, storage)->queue = q;
-	t->storage->flags = LT_TENSOR_WRITABLE;
-	t->storage->device = call->first->storage->device;
-	t->storage->data = data;
-	t->storage->size = t->span;
-	t->storage->release = release_scratch;
-	t->storage->release_arg = t->storage;
-	return 0;
-}
-
 int lt_call_temp(struct lt_call *call, struct lt_tensor **out, const struct lt_layout *layout)
 {
 	int ret = lt_call_keep(call, out,
 			       lt_tensor_describe(out, layout, (struct lt_naming){ 0 }, call->err));
 
-	if (ret)
-		return ret;
-	if (call->queue.gpu)
-		return scratch_storage(call, *out);
-	return lt_storage_alloc(&(*out)->storage, (struct lt_device){ 0 }, (*out)->span, call->err);
+	if (!ret && !(ret = allocate(call, *out)))
+		(*out)->storage->home = call->queue;
+	return ret;
 }
 
 int lt_call_clone(struct lt_call *call, const struct lt_tensor **t, enum lt_dtype dtype)

@@ -115,9 +115,10 @@ static int init_shelves(struct lt_recipe *r, void *stream, struct lt_error *err)
 		return lt_fail_nomem(err);
 	for (struct lt_field_shelves *s = r->shelves; s < r->shelves + r->set->count; s++) {
 		s->delivered = r->device.type == LT_DEVICE_CPU ?
-				       lt_shelf_new(r->device, r->depth + HELD, NULL) :
-				       lt_shelf_new(r->device, r->depth + HELD_BY_STREAM, &stream);
-		s->staged = on_gpu ? lt_shelf_new(pinned, r->depth, NULL) : NULL;
+				       lt_shelf_new(r->set->ctx, r->device, r->depth + HELD, NULL) :
+				       lt_shelf_new(r->set->ctx, r->device,
+						    r->depth + HELD_BY_STREAM, &stream);
+		s->staged = on_gpu ? lt_shelf_new(r->set->ctx, pinned, r->depth, NULL) : NULL;
 		if (!s->delivered || (on_gpu && !s->staged))
 			return lt_fail_nomem(err);
 	}

@@ -10,6 +10,7 @@
 
 struct lt_shelf {
 	lt_refs refs; /* the owner's, and one for each loan */
+	struct lt_context *ctx;
 	struct lt_device device;
 	bool fenced;
 	void *stream;
@@ -25,13 +26,15 @@ struct loan {
 	struct lt_shelf *shelf;
 };
 
-struct lt_shelf *lt_shelf_new(struct lt_device device, size_t keep, void *const *stream)
+struct lt_shelf *lt_shelf_new(struct lt_context *ctx, struct lt_device device, size_t keep,
+			      void *const *stream)
 {
 	struct lt_shelf *shelf = calloc(1, sizeof(*shelf) + keep * sizeof(struct lt_storage *));
 
 	if (!shelf)
 		return NULL;
 	atomic_init(&shelf->refs, 1);
+	shelf->ctx = ctx;
 	shelf->device = device;
 	shelf->fenced = stream;
 	shelf->stream = stream ? *stream : NULL;
@@ -72,15 +75,6 @@ void lt_shelf_free(struct lt_shelf *shelf)
 	shelf_unref(shelf);
 }
 
-/* A failure cannot be reported, so it costs a wait. In a forked child, nothing is queued. */
-static void fence(struct lt_storage *buffer, void *stream)
-{
-	struct lt_gpu *gpu;
-
-	if (lt_storage_fence(buffer, stream, NULL) && !lt_device_gpu(&gpu, buffer->device, NULL))
-		gpu->ops->stream_sync(gpu, stream, NULL);
-}
-
 static void take_back(void *arg)
 {
 	struct loan *loan = arg;
@@ -89,7 +83,7 @@ static void take_back(void *arg)
 	bool kept;
 
 	if (shelf->fenced)
-		fence(buffer, shelf->stream);
+		lt_storage_hold(buffer, shelf->stream);
 	lt_lock(&shelf->lock);
 	kept = !shelf->closed && shelf->count < shelf->keep;
 	if (kept)
@@ -111,7 +105,8 @@ int lt_shelf_lend(struct lt_storage **out, struct lt_shelf *shelf, uint64_t size
 		lt_storage_unref(buffer);
 	/* Where batches vary in size, some slack soon ends the growing. */
 	if ((!buffer || outgrown) &&
-	    (ret = lt_storage_alloc(&buffer, shelf->device, size + (outgrown ? size / 4 : 0), err)))
+	    (ret = lt_storage_alloc(&buffer, shelf->ctx, shelf->device,
+				    size + (outgrown ? size / 4 : 0), err)))
 		return ret;
 	storage = lt_storage_new(sizeof(struct loan) - sizeof(*storage));
 	if (!storage) {

@@ -9,9 +9,10 @@ struct lt_shelf;
 
 /*
  * It keeps at most @keep spare buffers. With @stream, one that comes back is fenced on *@stream.
- * NULL when out of memory.
+ * @ctx must last until lt_shelf_free(). NULL when out of memory.
  */
-struct lt_shelf *lt_shelf_new(struct lt_device device, size_t keep, void *const *stream);
+struct lt_shelf *lt_shelf_new(struct lt_context *ctx, struct lt_device device, size_t keep,
+			      void *const *stream);
 /* What is still on loan is freed as it comes back. */
 void lt_shelf_free(struct lt_shelf *shelf);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/opts.h"
 #include "base/pages.h"
 
 static int cpu_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err)
@@ -37,7 +38,7 @@ static int pinned_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_e
 	if (ret)
 		return ret;
 	lt_pages_populate(*out, size);
-	ret = gpu->ops->pin(gpu, *out, size, err);
+	ret = gpu->ops->pin(gpu, *out, size, false, err);
 	if (ret)
 		cpu_free(gpu, *out, size);
 	return ret;
@@ -82,6 +83,11 @@ int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *er
 	return lt_fail(err, -EINVAL, "'%s' is not a device: use cpu, cuda:N or pinned", text);
 }
 
+const char *lt_device_name(struct lt_device device)
+{
+	return types[device.type].name;
+}
+
 int lt_device_check(struct lt_device device, struct lt_error *err)
 {
 	if (device.type >= ARRAY_SIZE(types) || device.index < 0 ||
@@ -105,6 +111,33 @@ int lt_device_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error 
 	return 0;
 }
 
+int lt_device_need_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error *err)
+{
+	int ret = lt_device_check(device, err);
+
+	if (!ret && device.type != LT_DEVICE_CUDA)
+		ret = lt_fail(err, -EINVAL, "this needs a GPU, and the device is %s",
+			      lt_device_name(device));
+	return ret ? ret : lt_device_gpu(out, device, err);
+}
+
+int lt_device_count(struct lt_error *err)
+{
+	return lt_cuda_count(err);
+}
+
+int lt_device_query(struct lt_device_info *info, struct lt_device device, struct lt_error *err)
+{
+	struct lt_device_info ours = { 0 };
+	struct lt_gpu *gpu;
+	int ret;
+
+	if ((ret = lt_device_need_gpu(&gpu, device, err)) ||
+	    (ret = gpu->ops->describe(gpu, &ours, err)))
+		return ret;
+	return lt_opts_return(info, &ours, sizeof(ours), err);
+}
+
 int lt_device_init(struct lt_device device, struct lt_error *err)
 {
 	struct lt_gpu *gpu;
@@ -120,7 +153,7 @@ int lt_device_alloc(void **out, struct lt_device device, size_t size, struct lt_
 	return ret ? ret : types[device.type].alloc(out, gpu, size, err);
 }
 
-void lt_device_free(struct lt_device device, void *ptr, size_t size)
+void lt_device_free(void *ptr, size_t size, struct lt_device device, void *unused)
 {
 	struct lt_gpu *gpu;
 
@@ -128,16 +161,17 @@ void lt_device_free(struct lt_device device, void *ptr, size_t size)
 	types[device.type].free(gpu, ptr, size);
 }
 
-int lt_gpu_order(struct lt_gpu *gpu, void *first, void *stream, struct lt_error *err)
+int lt_queue_order(struct lt_queue first, struct lt_queue then, struct lt_error *err)
 {
+	struct lt_gpu *gpu = first.gpu;
 	void *event;
-	int ret = gpu->ops->event_new(gpu, &event, err);
+	int ret = gpu->ops->event_new(gpu, &event, false, err);
 
 	if (ret)
 		return ret;
-	ret = gpu->ops->event_record(gpu, event, first, err);
+	ret = gpu->ops->event_record(gpu, event, first.stream, err);
 	if (!ret)
-		ret = gpu->ops->stream_wait(gpu, stream, event, err);
+		ret = then.gpu->ops->stream_wait(then.gpu, then.stream, event, err);
 	gpu->ops->event_free(gpu, event);
 	return ret;
 }

@@ -313,7 +313,7 @@ int lt_zip_locate(struct lt_source **out, uint64_t *start, const struct lt_zip *
 		packed.codec = m->method == METHOD_ZSTD ? &lt_zstd : &lt_deflate;
 		packed.shared = m->shared && !zip->source->serial;
 		*start = 0;
-		return lt_stream_new(out, zip->source, &packed, err);
+		return lt_stream_source(out, zip->source, &packed, err);
 	default:
 		return lt_fail(
 			err, -ENOTSUP,

@@ -273,8 +273,8 @@ static void stream_free(struct lt_source *source)
 	free(stream_of(source));
 }
 
-int lt_stream_new(struct lt_source **out, struct lt_source *parent, const struct lt_packed *packed,
-		  struct lt_error *err)
+int lt_stream_source(struct lt_source **out, struct lt_source *parent,
+		     const struct lt_packed *packed, struct lt_error *err)
 {
 	static const struct lt_source_ops ops = {
 		.decode = stream_decode,

@@ -19,8 +19,8 @@ struct lt_packed {
 	bool guarded; /* if so, the codec has checksums in it */
 };
 
-int lt_stream_new(struct lt_source **out, struct lt_source *parent, const struct lt_packed *packed,
-		  struct lt_error *err);
+int lt_stream_source(struct lt_source **out, struct lt_source *parent,
+		     const struct lt_packed *packed, struct lt_error *err);
 
 /*
  * Set while a whole file is being opened, when only one thread reads it. It bounds how often a

@@ -92,5 +92,5 @@ int lt_zst_open(struct lt_source **out, struct lt_source *parent, struct lt_erro
 		ret = skip_frame(&packed, parent, &at, err);
 	if (!ret && at > parent->size)
 		ret = cut_short(parent, err);
-	return ret ? ret : lt_stream_new(out, parent, &packed, err);
+	return ret ? ret : lt_stream_source(out, parent, &packed, err);
 }

@@ -140,7 +140,7 @@ static int prepare(struct lt_chunk *chunk)
 		if (lt_place_item(p, piece->item, &chunk->error))
 			return chunk->error.code;
 		if (lt_piece_uses_gpu(chunk, piece))
-			gpu = p->lane->gpu;
+			gpu = lt_item_lane(piece->item)->gpu;
 	}
 	if (chunk->route == LT_ROUTE_GPU_COPY)
 		return 0;

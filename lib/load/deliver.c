@@ -11,7 +11,7 @@
 
 static struct lt_queue queue_of(const struct lt_chunk *chunk)
 {
-	return (struct lt_queue){ chunk->pipeline->lane->gpu, chunk->pipeline->lane->stream };
+	return lt_lane_queue(chunk->lane);
 }
 
 static uint64_t wire_length(const struct lt_piece *piece)
@@ -47,16 +47,48 @@ static void copy_out(struct lt_task *task)
 	lt_chunk_retire(chunk);
 }
 
+static void send_on(struct lt_task *task)
+{
+	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
+
+	chunk->fetched = true;
+	lt_chunk_deliver(chunk);
+}
+
+/* Whether what the GPU is now doing for the chunk leaves it short of its destination. */
+static bool stops_in_slot(const struct lt_chunk *chunk)
+{
+	return chunk->route == LT_ROUTE_GPU_FETCH && !chunk->fetched && !chunk->pipeline->scan;
+}
+
 static void landed(struct lt_transfer *transfer, const struct lt_error *failure)
 {
 	struct lt_chunk *chunk = container_of(transfer, struct lt_chunk, transfer);
 
 	if (failure)
 		chunk->error = *failure;
-	if (!failure && chunk->route == LT_ROUTE_GPU_FETCH && chunk->pieces->item->to_host)
-		lt_pool_post(chunk->pipeline->pool, &chunk->task, copy_out);
+	if (!failure && stops_in_slot(chunk))
+		lt_pool_post(chunk->pipeline->pool, &chunk->task,
+			     chunk->pieces->item->to_host ? copy_out : send_on);
 	else
 		lt_chunk_retire(chunk);
+}
+
+void lt_chunk_leave_lane(struct lt_chunk *chunk)
+{
+	lt_transfer_destroy(&chunk->transfer, chunk->lane);
+	lt_storage_unref(chunk->gpu_scratch);
+	chunk->gpu_scratch = NULL;
+}
+
+static void join_lane(struct lt_chunk *chunk)
+{
+	const struct lt_item *item = chunk->pieces->item;
+	struct lt_lane *lane = stops_in_slot(chunk) ? item->from_lane : lt_item_lane(item);
+
+	if (lane != chunk->lane)
+		lt_chunk_leave_lane(chunk);
+	chunk->lane = lane;
 }
 
 bool lt_piece_uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece)
@@ -88,13 +120,13 @@ static int queue_copy(struct lt_chunk *chunk, enum lt_copy_kind kind, void *to, 
 /* Room on the GPU for what a kernel reads or writes. *@used counts what the chunk has taken. */
 static int claim_scratch(char **out, struct lt_chunk *chunk, uint64_t *used, uint64_t length)
 {
-	struct lt_queue q = queue_of(chunk);
-	int ret = chunk->gpu_scratch ? 0 :
-				       q.gpu->ops->scratch_new(q.gpu, q.stream, &chunk->gpu_scratch,
-							       GPU_SCRATCH, &chunk->error);
+	int ret = chunk->gpu_scratch ?
+			  0 :
+			  lt_storage_alloc_on(&chunk->gpu_scratch, chunk->pipeline->ctx,
+					      queue_of(chunk), GPU_SCRATCH, &chunk->error);
 
 	if (!ret)
-		*out = (char *)chunk->gpu_scratch + *used;
+		*out = chunk->gpu_scratch->data + *used;
 	*used += lt_round_up(length, GPU_ALIGN);
 	return ret;
 }
@@ -146,15 +178,20 @@ static int move_run(struct lt_chunk *chunk)
 {
 	const struct lt_piece *piece = chunk->pieces;
 	const struct lt_item *item = piece->item;
-	enum lt_copy_kind kind = LT_COPY_TO_GPU;
+	const char *from = lt_tensor_address(item->source) + piece->position;
+	enum lt_copy_kind kind = !item->from_lane ? LT_COPY_TO_GPU :
+				 item->to_lane	  ? LT_COPY_WITHIN_GPU :
+						    LT_COPY_FROM_GPU;
+	struct lt_queue q = queue_of(chunk);
 
-	if (!lt_device_is_host(item->source->storage->device))
-		kind = item->to_host || chunk->pipeline->scan ? LT_COPY_FROM_GPU :
-								LT_COPY_WITHIN_GPU;
+	if (lt_item_changes_gpu(item))
+		return q.gpu->ops->copy_from_peer(q.gpu, q.stream, item->to + piece->position,
+						  item->from_lane->gpu, from, piece->length,
+						  &chunk->error);
 	return queue_copy(chunk, kind,
 			  chunk->route == LT_ROUTE_GPU_FETCH ? chunk->data :
 							       item->to + piece->position,
-			  lt_tensor_address(item->source) + piece->position, piece->length);
+			  from, piece->length);
 }
 
 /* False if the chunk has nothing for a GPU to do. */
@@ -171,7 +208,8 @@ static bool queue_pieces(struct lt_chunk *chunk)
 		while (piece + 1 < chunk->pieces + chunk->count && runs_on(piece, piece + 1))
 			piece++;
 		queued = true;
-		if (first->item->reader.source)
+		join_lane(chunk);
+		if (first->item->reader.source || chunk->fetched)
 			send_piece(chunk, first, piece->at - first->at + wire_length(piece), &used);
 		else if (first->item->tiler)
 			move_tile(chunk, &used);
@@ -210,16 +248,16 @@ void lt_chunk_deliver(struct lt_chunk *chunk)
 	if (p->summarise && !chunk->error.code)
 		summarise(chunk);
 	if (queued && !chunk->error.code &&
-	    !lt_lane_mark(p->lane, &chunk->transfer, &chunk->error)) {
+	    !lt_lane_mark(chunk->lane, &chunk->transfer, &chunk->error)) {
 		/* A stream can stand in for the wait, unless the host is to read the result. */
-		if (p->flags & LT_LOAD_STREAM_ORDERED &&
-		    (chunk->pieces->item->reader.source || !chunk->pieces->item->to_host))
+		if (p->flags & LT_LOAD_STREAM_ORDERED && !chunk->pieces->item->to_host &&
+		    !stops_in_slot(chunk))
 			lt_chunk_report(chunk);
 		chunk->transfer.landed = landed;
-		lt_lane_watch(p->lane, &chunk->transfer);
+		lt_lane_watch(chunk->lane, &chunk->transfer);
 		return;
 	}
 	if (queued)
-		lt_lane_drain(p->lane);
+		lt_lane_drain(chunk->lane);
 	lt_chunk_retire(chunk);
 }

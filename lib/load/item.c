@@ -82,22 +82,6 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 	return 0;
 }
 
-int lt_pipeline_use_gpu(struct lt_pipeline *p, struct lt_device device, struct lt_error *err)
-{
-	struct lt_gpu *gpu;
-	int ret;
-
-	if (p->lane && p->lane->gpu->index != device.index)
-		return lt_fail(
-			err, -ENOTSUP,
-			"it involves cuda:%d, and others cuda:%d; one request serves one GPU",
-			device.index, p->lane->gpu->index);
-	if (p->lane)
-		return 0;
-	ret = lt_device_gpu(&gpu, device, err);
-	return ret ? ret : lt_lane_new(&p->lane, gpu, err);
-}
-
 static int make_tiler(struct lt_item *item, struct lt_error *err)
 {
 	struct lt_tiler *t = item->tiler = malloc(sizeof(*item->tiler));
@@ -125,25 +109,26 @@ static bool splits_blocks(const struct lt_item *item)
 	       item->tiler->box.dims->stride[1] != 1;
 }
 
-static int route_from_gpu(struct lt_item *item, struct lt_pipeline *p, struct lt_device to,
-			  bool plain, struct lt_error *err)
+static int route_from_gpu(struct lt_item *item, bool plain, struct lt_error *err)
 {
-	bool gathers;
+	/* A kernel reaches only its own GPU, so what needs one crosses by way of a slot. */
+	bool leaves = item->to_host || lt_item_changes_gpu(item), gathers;
 	int ret;
 
-	item->route = to.type == LT_DEVICE_CPU || (item->to_host && !plain) ? LT_ROUTE_GPU_FETCH :
-									      LT_ROUTE_GPU_COPY;
+	item->route = item->device.type == LT_DEVICE_CPU || (leaves && !plain) ?
+			      LT_ROUTE_GPU_FETCH :
+			      LT_ROUTE_GPU_COPY;
 	if (plain || !item->nbytes)
 		return 0;
 	ret = make_tiler(item, err);
-	if (ret)
+	if (ret || (item->to_lane && (ret = lt_gpu_ready(item->to_lane->gpu, err))))
 		return ret;
 	/* Without kernels, the host can still cast and scatter what is one run on the GPU. */
 	gathers = !item->to_host || !lt_iter_is_run(&item->tiler->box, 1);
-	ret = lt_gpu_ready(p->lane->gpu, gathers ? err : NULL);
+	ret = lt_gpu_ready(item->from_lane->gpu, gathers ? err : NULL);
 	if (splits_blocks(item))
 		item->order = LT_TILES_BALANCED;
-	else if (item->to_host && (ret || widens(item)))
+	else if (leaves && (ret || widens(item)))
 		item->wire = item->source->dtype;
 	return gathers ? ret : 0;
 }
@@ -156,13 +141,13 @@ static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_er
 	int ret = make_tiler(item, err);
 
 	item->route = LT_ROUTE_TILE;
-	if (ret || (scattered && (ret = lt_gpu_ready(p->lane->gpu, err))))
+	if (ret || (scattered && (ret = lt_gpu_ready(item->to_lane->gpu, err))))
 		return ret;
 	if (splits_blocks(item))
 		item->wire = item->dtype;
 	else if (!item->to_host && !lt_box_is_transposed(&item->tiler->box))
 		return 0;
-	if (item->to_host || (to_gpu && !lt_gpu_ready(p->lane->gpu, NULL)))
+	if (item->to_host || (to_gpu && !lt_gpu_ready(item->to_lane->gpu, NULL)))
 		item->order = lt_source_wants_order(item->reader.source) ? LT_TILES_AS_STORED :
 									   LT_TILES_BALANCED;
 	else
@@ -170,34 +155,45 @@ static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_er
 	return 0;
 }
 
-int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_device device,
-		    struct lt_error *err)
+/* A registered mapping is still its file, so any checksums are checked, and so is its time. */
+static bool copies_directly(const struct lt_item *item, bool verify)
+{
+	const struct lt_storage *storage = item->source->storage;
+
+	return storage->device.type == LT_DEVICE_PINNED && !(verify && storage->checked) &&
+	       !(storage->mapping && lt_source_check(&storage->mapping->disk->source, NULL));
+}
+
+int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err)
 {
 	const struct lt_tensor *source = item->source, *dest = item->dest;
-	struct lt_device from = source->storage->device, to = dest ? dest->storage->device : device;
+	struct lt_device from = source->storage->device;
 	bool dense = source->contiguous && (!dest || dest->contiguous);
-	bool plain = dense && item->dtype == source->dtype;
+	bool plain = dense && item->dtype == source->dtype,
+	     verify = !(p->flags & LT_LOAD_NO_VERIFY);
 	int ret = dest ? check_dest(item, err) : 0;
 
+	if (dest)
+		item->device = dest->storage->device;
 	if (!ret && !lt_device_is_host(from))
-		ret = lt_pipeline_use_gpu(p, from, err);
-	if (!ret && !lt_device_is_host(to))
-		ret = lt_pipeline_use_gpu(p, to, err);
+		ret = lt_port_open(&item->from_lane, p, from, err);
+	if (!ret && !lt_device_is_host(item->device))
+		ret = lt_port_open(&item->to_lane, p, item->device, err);
 	if (ret)
 		return ret;
-	item->to_host = !p->scan && lt_device_is_host(to);
+	item->to_host = !p->scan && !item->to_lane;
 	item->to = dest ? lt_tensor_address(dest) : NULL;
 
-	if (!lt_device_is_host(from))
-		return route_from_gpu(item, p, to, plain, err);
-	if (from.type == LT_DEVICE_PINNED && !lt_device_is_host(to) && plain) {
+	if (item->from_lane)
+		return route_from_gpu(item, plain, err);
+	if (item->to_lane && plain && copies_directly(item, verify)) {
 		item->route = LT_ROUTE_GPU_COPY;
 		return 0;
 	}
 	/* The narrower dtype crosses the bus, if the GPU can do the rest. */
-	if (!lt_device_is_host(to) && widens(item) && !lt_gpu_ready(p->lane->gpu, NULL))
+	if (item->to_lane && widens(item) && !lt_gpu_ready(item->to_lane->gpu, NULL))
 		item->wire = source->dtype;
-	ret = find_bytes(item, !(p->flags & LT_LOAD_NO_VERIFY), err);
+	ret = find_bytes(item, verify, err);
 	item->route = lt_item_is_stream(item) ? LT_ROUTE_DECODE : LT_ROUTE_EXTENT;
 	return ret || dense ? ret : route_tiles(item, p, err);
 }

@@ -47,7 +47,7 @@ int lt_lane_new(struct lt_lane **out, struct lt_gpu *gpu, struct lt_error *err)
 	pthread_cond_init(&lane->work, NULL);
 	STAILQ_INIT(&lane->transfers);
 
-	ret = gpu->ops->stream_new(gpu, &lane->stream, err);
+	ret = gpu->ops->stream_new(gpu, &lane->stream, 0, err);
 	if (ret)
 		goto free_lane;
 	ret = lt_thread_start(&lane->thread, "lt-gpu", watch, lane, err);
@@ -83,7 +83,7 @@ int lt_lane_mark(struct lt_lane *lane, struct lt_transfer *transfer, struct lt_e
 {
 	struct lt_gpu *gpu = lane->gpu;
 	void *event = transfer->event;
-	int ret = event ? 0 : gpu->ops->event_new(gpu, &event, err);
+	int ret = event ? 0 : gpu->ops->event_new(gpu, &event, false, err);
 
 	if (ret)
 		return ret;
@@ -109,4 +109,5 @@ void lt_transfer_destroy(struct lt_transfer *transfer, struct lt_lane *lane)
 {
 	if (transfer->event)
 		lane->gpu->ops->event_free(lane->gpu, transfer->event);
+	transfer->event = NULL;
 }

@@ -25,6 +25,11 @@ struct lt_lane {
 	bool stopping;
 };
 
+static inline struct lt_queue lt_lane_queue(const struct lt_lane *lane)
+{
+	return (struct lt_queue){ lane->gpu, lane->stream };
+}
+
 int lt_lane_new(struct lt_lane **out, struct lt_gpu *gpu, struct lt_error *err);
 /* With no transfer in flight. */
 void lt_lane_free(struct lt_lane *lane);
@@ -36,6 +41,7 @@ void lt_lane_watch(struct lt_lane *lane, struct lt_transfer *transfer);
 /* After a failure: waits until the GPU is done with everything that was queued. */
 void lt_lane_drain(struct lt_lane *lane);
 
+/* After this, the transfer can be used on another lane. */
 void lt_transfer_destroy(struct lt_transfer *transfer, struct lt_lane *lane);
 
 #endif

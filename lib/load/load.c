@@ -8,7 +8,6 @@
 
 struct lt_load {
 	struct lt_pipeline pipeline;
-	void *stream;
 	bool told; /* of the late error, by lt_load_next() */
 };
 
@@ -24,7 +23,7 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 			opts.flags,
 			LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY | LT_LOAD_STREAM_ORDERED, err);
 	for (size_t i = 0; i < count; i++)
-		opts.reserved |= items[i].reserved[0] | items[i].reserved[1] | items[i].reserved[2];
+		opts.reserved |= items[i].reserved;
 	if (ret || opts.reserved)
 		return ret ? ret : lt_fail_reserved(err);
 	load = calloc(1, sizeof(*load));
@@ -32,10 +31,10 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 		free(load);
 		return lt_fail_nomem(err);
 	}
-	load->stream = opts.stream;
 	for (size_t i = 0; i < count; i++) {
 		load->pipeline.items[i].source = lt_tensor_ref(items[i].source);
 		load->pipeline.items[i].dest = lt_tensor_ref(items[i].dest);
+		load->pipeline.items[i].device = items[i].device;
 		load->pipeline.items[i].dtype = items[i].dtype;
 	}
 
@@ -65,11 +64,11 @@ static int make_result(struct lt_tensor **out, const struct lt_item *item, struc
 static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tensor **tensor,
 		     struct lt_error *err)
 {
-	struct lt_lane *lane = load->pipeline.lane;
+	struct lt_lane *lane = lt_item_lane(item);
 	struct lt_storage *storage = item->dest ? item->dest->storage : item->storage;
 	bool copying = lane && load->pipeline.flags & LT_LOAD_STREAM_ORDERED;
 	/* Even an item that failed can have copies into the caller's memory still queued. */
-	int ret = copying ? lt_gpu_order(lane->gpu, lane->stream, load->stream, err) : 0;
+	int ret = copying ? lt_ports_lead(&load->pipeline, item, err) : 0;
 
 	if (item->status)
 		ret = lt_item_error(item, err);
@@ -150,16 +149,13 @@ int lt_load_progress(struct lt_load *load, struct lt_progress *progress)
 {
 	struct lt_pipeline *p = &load->pipeline;
 	struct lt_progress now;
-	int ret = progress->size < sizeof(progress->size) ? -EINVAL :
-							    lt_monitor_enter(&p->monitor, NULL);
+	int ret = lt_monitor_enter(&p->monitor, NULL);
 
 	if (ret)
 		return ret;
 	now = p->progress;
 	lt_monitor_unlock(&p->monitor);
-	now.size = lt_min(progress->size, sizeof(now));
-	memcpy(progress, &now, now.size);
-	return 0;
+	return lt_opts_return(progress, &now, sizeof(now), NULL);
 }
 
 void lt_load_cancel(struct lt_load *load)

@@ -35,7 +35,7 @@ static void launch(struct lt_pipeline *p, struct lt_chunk *chunk)
 {
 	chunk->error.code = 0;
 	chunk->bytes_read = 0;
-	chunk->direct = chunk->advised = chunk->settled = chunk->lent = false;
+	chunk->direct = chunk->advised = chunk->settled = chunk->lent = chunk->fetched = false;
 	lt_plan_chunk(p, chunk);
 	p->in_flight++;
 	if (p->ordered)
@@ -82,6 +82,8 @@ static void finish_item(struct lt_pipeline *p, struct lt_item *item)
 		if (tied != item) {
 			tied->storage = item->storage ? lt_storage_ref(item->storage) : NULL;
 			tied->dest = tied->dest ? tied->dest : lt_tensor_ref(item->dest);
+			tied->from_lane = item->from_lane;
+			tied->to_lane = item->to_lane;
 			tied->status = item->status;
 			tied->why = item->why ? strdup(item->why) : NULL;
 		}
@@ -209,19 +211,19 @@ static void stream_reached(struct lt_transfer *transfer, const struct lt_error *
 	lt_monitor_unlock(&p->monitor);
 }
 
-static int follow_stream(struct lt_pipeline *p, void *stream, struct lt_error *err)
+static int follow_streams(struct lt_pipeline *p, struct lt_error *err)
 {
-	int ret = lt_gpu_order(p->lane->gpu, stream, p->lane->stream, err);
+	int ret = lt_ports_follow(p, err);
 
-	if (ret || (ret = lt_lane_mark(p->lane, &p->stream_reached, err)))
+	if (ret || (ret = lt_lane_mark(p->ports->lane, &p->stream_reached, err)))
 		return lt_fail_in(err, ret, "cannot wait for the caller's stream");
 	p->in_flight++;
 	p->stream_reached.landed = stream_reached;
-	lt_lane_watch(p->lane, &p->stream_reached);
+	lt_lane_watch(p->ports->lane, &p->stream_reached);
 	return 0;
 }
 
-int lt_pipeline_run(struct lt_pipeline *p, void *stream, struct lt_error *err)
+int lt_pipeline_run(struct lt_pipeline *p, struct lt_error *err)
 {
 	int ret;
 
@@ -229,7 +231,7 @@ int lt_pipeline_run(struct lt_pipeline *p, void *stream, struct lt_error *err)
 		return lt_fail_nomem(err);
 	lt_monitor_lock(&p->monitor);
 	lt_monitor_set_ready(&p->monitor, !p->count);
-	ret = p->behind_stream ? follow_stream(p, stream, err) : 0;
+	ret = p->behind_stream ? follow_streams(p, err) : 0;
 	if (!ret)
 		pump(p);
 	lt_monitor_unlock(&p->monitor);
@@ -248,18 +250,16 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 
 	for (struct lt_chunk *next, *chunk = p->chunks; chunk; chunk = next) {
 		next = chunk->sibling;
-		lt_transfer_destroy(&chunk->transfer, p->lane);
+		lt_chunk_leave_lane(chunk);
 		lt_slot_release(&chunk->own_slot);
-		if (chunk->gpu_scratch)
-			p->lane->gpu->ops->scratch_free(p->lane->gpu, p->lane->stream,
-							chunk->gpu_scratch);
 		free(chunk->scratch);
 		free(chunk->runs);
 		free(chunk->summaries);
 		free(chunk);
 	}
-	lt_transfer_destroy(&p->stream_reached, p->lane);
-	lt_lane_free(p->lane);
+	lt_transfer_destroy(&p->stream_reached, p->ports->lane);
+	while (p->port_count)
+		lt_lane_free(p->ports[--p->port_count].lane);
 	if (p->reserved)
 		lt_staging_unreserve(p->staging, p->reserved);
 	lt_place_destroy(p);

@@ -33,7 +33,7 @@ enum lt_route {
 	LT_ROUTE_TILE, /* a box, gathered */
 	LT_ROUTE_GPU_COPY, /* by the GPU alone, between memories that it can reach; perhaps in tiles
 			    */
-	LT_ROUTE_GPU_FETCH, /* from the GPU into a slot; perhaps in tiles */
+	LT_ROUTE_GPU_FETCH, /* from a GPU into a slot, and perhaps on to another; may be tiled */
 	/* For chunks only. */
 	LT_ROUTE_CHECK, /* read for the CRC, which tiles cannot supply */
 	LT_ROUTE_GIVE_UP, /* the empty last piece of an item that failed or was cancelled */
@@ -46,10 +46,12 @@ struct lt_summary;
 struct lt_item {
 	struct lt_tensor *source;
 	struct lt_tensor *dest; /* the caller's, if any */
+	struct lt_device device; /* of the result */
 	enum lt_dtype dtype; /* of the result */
 	enum lt_dtype wire; /* what crosses to or from a GPU; otherwise the result's */
 	uint64_t nbytes; /* of the result */
 	enum lt_route route;
+	struct lt_lane *from_lane, *to_lane; /* of the GPUs at its ends, if it has any */
 	bool verify; /* it is all that a checksum covers, and the caller wants that checked */
 	bool wide; /* it is transposed and must arrive in order, so its tiles are large */
 	bool to_host; /* if not, to a GPU or to a scan's consumer, by way of a slot */
@@ -97,11 +99,13 @@ struct lt_chunk {
 	struct lt_task task;
 	struct lt_claim claim;
 	struct lt_io io;
+	struct lt_lane
+		*lane; /* the last that it used, to which @transfer and @gpu_scratch belong */
 	struct lt_transfer transfer;
 	struct lt_slot *slot, own_slot;
 	/* These come on first use. */
 	char *scratch;
-	void *gpu_scratch;
+	struct lt_storage *gpu_scratch;
 	struct lt_run *runs;
 	struct lt_summary *summaries; /* of each piece */
 
@@ -110,6 +114,7 @@ struct lt_chunk {
 	uint64_t converted; /* bytes at the top of the slot that casts write to */
 	char *data; /* within the slot */
 	bool direct, advised, settled, lent;
+	bool fetched; /* from one GPU, and now on its way to another */
 	_Atomic ssize_t result; /* of @io; or 0, or a failure among the @runs */
 	atomic_uint reading;
 	_Atomic uint64_t batch_bytes;
@@ -127,7 +132,11 @@ struct lt_pipeline {
 	struct lt_io_engine *engine;
 	struct lt_staging *staging;
 	const struct lt_kernels *kernels;
-	struct lt_lane *lane; /* NULL if no GPU takes part */
+	unsigned int port_count;
+	struct lt_port {
+		struct lt_lane *lane;
+		void *stream; /* the caller's */
+	} ports[LT_GPUS_MAX]; /* one for each GPU that takes part */
 	struct lt_item *items;
 	struct lt_item **turns; /* the order that they are started in; NULL for their own */
 	size_t count;
@@ -168,9 +177,22 @@ struct lt_pipeline {
 
 /* start.c */
 
-/* On success, set each item's source, dest and dtype, then start; destroy it even if that fails. */
+/* On success, set each item's source, dest, device and dtype, then start; destroy it even if that
+ * fails. */
 int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err);
 int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err);
+
+/* port.c */
+
+/* The lane to the GPU of @device, which is made if the pipeline has none yet. */
+int lt_port_open(struct lt_lane **out, struct lt_pipeline *p, struct lt_device device,
+		 struct lt_error *err);
+int lt_ports_take_streams(struct lt_pipeline *p, const struct lt_load_opts *opts,
+			  struct lt_error *err);
+/* Makes every lane wait for what is now on every one of the caller's streams. */
+int lt_ports_follow(struct lt_pipeline *p, struct lt_error *err);
+/* Makes the caller's streams on the item's GPUs wait for its copies, which are all queued. */
+int lt_ports_lead(struct lt_pipeline *p, const struct lt_item *item, struct lt_error *err);
 
 /* conflict.c */
 int lt_check_conflicts(struct lt_pipeline *p, struct lt_error *err);
@@ -178,7 +200,7 @@ int lt_check_conflicts(struct lt_pipeline *p, struct lt_error *err);
 /* pipeline.c */
 
 /* Sets a pipeline whose items are prepared going. */
-int lt_pipeline_run(struct lt_pipeline *p, void *stream, struct lt_error *err);
+int lt_pipeline_run(struct lt_pipeline *p, struct lt_error *err);
 /* False in a forked child, where the parent's threads may have left it in any state. */
 bool lt_pipeline_destroy(struct lt_pipeline *p);
 
@@ -198,10 +220,7 @@ void lt_chunk_retire(struct lt_chunk *chunk);
 /* item.c */
 /* Settles the result's dtype. @floats is what a weight becomes by default. */
 int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err);
-int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_device device,
-		    struct lt_error *err);
-/* Gives the pipeline a lane to the GPU of @device, unless it has it already. */
-int lt_pipeline_use_gpu(struct lt_pipeline *p, struct lt_device device, struct lt_error *err);
+int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err);
 void lt_item_destroy(struct lt_item *item);
 /* The first failure counts. Needs the lock. */
 void lt_item_fail(struct lt_item *item, const struct lt_error *why);
@@ -210,7 +229,7 @@ int lt_item_error(const struct lt_item *item, struct lt_error *err);
 
 /* place.c */
 int lt_place_tie(struct lt_pipeline *p, struct lt_error *err);
-int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_error *err);
+int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err);
 int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err);
 void lt_place_destroy(struct lt_pipeline *p);
 
@@ -247,6 +266,8 @@ void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned i
 
 /* deliver.c */
 bool lt_piece_uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece);
+/* Gives up what the chunk has on its lane's GPU, where it has nothing queued. */
+void lt_chunk_leave_lane(struct lt_chunk *chunk);
 /* Queues the chunk's work for a GPU, if it has any, and retires it once that is done. */
 void lt_chunk_deliver(struct lt_chunk *chunk);
 
@@ -262,6 +283,17 @@ static inline uint64_t lt_item_scale(const struct lt_item *item, uint64_t nbytes
 	enum lt_dtype from = item->source->dtype;
 
 	return dtype == from ? nbytes : lt_dtype_bytes(dtype, lt_dtype_count(from, nbytes));
+}
+
+/* The lane that the item's last copies are on; NULL if it involves no GPU. */
+static inline struct lt_lane *lt_item_lane(const struct lt_item *item)
+{
+	return item->to_lane ? item->to_lane : item->from_lane;
+}
+
+static inline bool lt_item_changes_gpu(const struct lt_item *item)
+{
+	return item->from_lane && item->from_lane != lt_item_lane(item);
 }
 
 static inline bool lt_item_casts_on_cpu(const struct lt_item *item)

@@ -38,7 +38,9 @@ static bool same_journey(const void *opaque, size_t position)
 	const struct lt_item *a = key->item, *b = &key->items[position];
 
 	return a->dtype == b->dtype && same_tensor(a->source, b->source) &&
-	       same_tensor(a->dest, b->dest) && (!a->dest || lt_tensor_is_writable(a->dest));
+	       same_tensor(a->dest, b->dest) &&
+	       (a->dest ? lt_tensor_is_writable(a->dest) :
+			  lt_device_slot(a->device) == lt_device_slot(b->device));
 }
 
 int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
@@ -81,32 +83,35 @@ static uint64_t next_offset(const struct lt_slab *slab, const struct lt_item *it
 }
 
 /* A tail on small pages is slow to fault in, so round up where that wastes little. */
-static int allocate(struct lt_slab *slab, struct lt_error *err)
+static int allocate(struct lt_pipeline *p, struct lt_slab *slab, struct lt_error *err)
 {
 	uint64_t size = lt_round_up(slab->size, LT_HUGE_PAGE);
 
 	if (size - slab->size > slab->size / 32)
 		size = slab->size;
-	return slab->storage ? 0 : lt_storage_alloc(&slab->storage, slab->device, size, err);
+	return slab->storage ? 0 :
+			       lt_storage_alloc(&slab->storage, p->ctx, slab->device, size, err);
 }
 
-int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_error *err)
+int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 {
-	struct lt_slab *shared = NULL;
+	struct lt_slab *open[LT_DEVICE_SLOTS] = { 0 };
 
 	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
 		bool alone = item->nbytes >= SLAB_SIZE;
-		struct lt_slab *slab = alone ? NULL : shared;
+		struct lt_slab **shared, *slab;
 
 		if (item->dest || item->follows)
 			continue;
+		shared = &open[lt_device_slot(item->device)];
+		slab = alone ? NULL : *shared;
 		if (!slab || slab->size >= SLAB_SIZE) {
 			slab = malloc(sizeof(*slab));
 			if (!slab)
 				return lt_fail_nomem(err);
-			*slab = (struct lt_slab){ .next = p->slabs, .device = device };
+			*slab = (struct lt_slab){ .next = p->slabs, .device = item->device };
 			p->slabs = slab;
-			shared = alone ? shared : slab;
+			*shared = alone ? *shared : slab;
 		}
 		item->slab = slab;
 		item->slab_offset = next_offset(slab, item);
@@ -117,16 +122,16 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_device device, struct lt_e
 	 * Host slabs cost nothing until touched, and mapping one later would wait for, and hold up,
 	 * every worker's page faults. One that fails here is tried again, and fails its items.
 	 */
-	for (struct lt_slab *slab = p->slabs; slab && device.type == LT_DEVICE_CPU;
-	     slab = slab->next)
-		allocate(slab, NULL);
+	for (struct lt_slab *slab = p->slabs; slab; slab = slab->next)
+		if (slab->device.type == LT_DEVICE_CPU)
+			allocate(p, slab, NULL);
 	return 0;
 }
 
-static int carve(struct lt_item *item, struct lt_error *err)
+static int carve(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err)
 {
 	struct lt_slab *slab = item->slab;
-	int ret = allocate(slab, err);
+	int ret = allocate(p, slab, err);
 
 	if (ret)
 		return ret;
@@ -149,7 +154,7 @@ int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *
 	if (!item->slab || item->to)
 		return 0;
 	pthread_mutex_lock(&p->placing);
-	ret = item->to ? 0 : carve(item, err);
+	ret = item->to ? 0 : carve(p, item, err);
 	pthread_mutex_unlock(&p->placing);
 	return ret;
 }

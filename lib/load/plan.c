@@ -155,6 +155,7 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk)
 		uint64_t length, at = item->from - chunk->start;
 
 		if (item->route != LT_ROUTE_EXTENT || item->reader.source != source ||
+		    item->to_lane != chunk->pieces->item->to_lane ||
 		    item->from < chunk->start + chunk->length || at > chunk->length + GAP_MAX ||
 		    at >= LT_CHUNK - chunk->converted)
 			return;

@@ -34,7 +34,7 @@ int lt_slot_prepare(struct lt_slot *slot, struct lt_gpu *gpu, struct lt_error *e
 		return 0;
 	/* The driver would fault the pages in under a lock of its own. */
 	lt_pages_populate(slot->data, slot->size);
-	ret = gpu->ops->pin(gpu, slot->data, slot->size, err);
+	ret = gpu->ops->pin(gpu, slot->data, slot->size, false, err);
 	if (!ret)
 		slot->pinned_by = gpu;
 	return ret;

@@ -48,8 +48,10 @@ static int join_context(struct lt_pipeline *p, struct lt_context *ctx, struct lt
 	return lt_context_staging(&p->staging, p->ctx, err);
 }
 
-static int type_items(struct lt_pipeline *p, enum lt_dtype floats, struct lt_error *err)
+static int type_items(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
 {
+	enum lt_dtype floats = opts->dtype;
+
 	if (floats && !lt_dtype_name(floats))
 		return lt_fail(err, -EINVAL, "there is no dtype number %u", floats);
 	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
@@ -57,6 +59,10 @@ static int type_items(struct lt_pipeline *p, enum lt_dtype floats, struct lt_err
 
 		if (!item->source)
 			return lt_fail(err, -EINVAL, "item %td has no source", item - p->items);
+		if (item->device.type == LT_DEVICE_CPU && !item->device.index)
+			item->device = opts->device;
+		else if ((ret = lt_device_init(item->device, err)))
+			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
 		ret = lt_item_type(item, floats, err);
 		if (ret)
 			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
@@ -76,37 +82,41 @@ static int ask_allocator(struct lt_item *item, size_t index, const struct lt_loa
 	return 0;
 }
 
-/* Notes whether the item involves memory that the caller's stream may be using. */
+/* Notes whether the item involves memory that the caller's streams may be using. */
 static void note_sharing(struct lt_pipeline *p, const struct lt_item *item,
-			 const struct lt_tensor *tensor, struct lt_device *shared)
+			 const struct lt_tensor *tensor, struct lt_device *pinned)
 {
 	if (!tensor || tensor->storage->device.type == LT_DEVICE_CPU)
 		return;
-	*shared = tensor->storage->device;
-	p->touches_pinned |= shared->type == LT_DEVICE_PINNED && item->route != LT_ROUTE_GPU_COPY;
+	p->behind_stream = true;
+	if (tensor->storage->device.type != LT_DEVICE_PINNED)
+		return;
+	*pinned = tensor->storage->device;
+	p->touches_pinned |= item->route != LT_ROUTE_GPU_COPY;
 }
 
 static int prepare_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
 			 struct lt_error *err)
 {
-	struct lt_device shared = { LT_DEVICE_CPU, 0 };
+	struct lt_device pinned = { LT_DEVICE_CPU, 0 };
+	struct lt_lane *lane;
+	int ret = 0;
 
 	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
-		int ret = 0;
-
 		if (item->follows)
 			continue;
 		if (!item->dest && opts->alloc)
 			ret = ask_allocator(item, (size_t)(item - p->items), opts, err);
-		if (ret || (ret = lt_item_prepare(item, p, opts->device, err)))
+		if (ret || (ret = lt_item_prepare(item, p, err)))
 			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
-		note_sharing(p, item, item->source, &shared);
-		note_sharing(p, item, item->dest, &shared);
+		/* Memory that we allocate has no earlier user to wait for. */
+		note_sharing(p, item, item->source, &pinned);
+		note_sharing(p, item, item->dest, &pinned);
 		p->progress.bytes_total += item->nbytes;
 	}
-	/* Memory that we allocate has no earlier user to wait for. */
-	p->behind_stream = shared.type != LT_DEVICE_CPU;
-	return p->behind_stream && !p->lane ? lt_pipeline_use_gpu(p, shared, err) : 0;
+	if (p->behind_stream && !p->port_count)
+		ret = lt_port_open(&lane, p, pinned, err);
+	return ret ? ret : lt_ports_take_streams(p, opts, err);
 }
 
 static void size_staging(struct lt_pipeline *p)
@@ -142,13 +152,12 @@ int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, st
 	int ret;
 
 	p->flags = opts->flags;
-	if ((ret = type_items(p, opts->dtype, err)) || (ret = lt_device_init(opts->device, err)) ||
+	if ((ret = type_items(p, opts, err)) || (ret = lt_device_init(opts->device, err)) ||
 	    (ret = join_context(p, opts->context, err)) ||
 	    (!p->scan && (ret = lt_place_tie(p, err))) || (ret = prepare_items(p, opts, err)) ||
 	    (ret = lt_plan_turns(p, err)) ||
-	    (!p->scan && ((ret = lt_check_conflicts(p, err)) ||
-			  (ret = lt_place_lay_out(p, opts->device, err)))))
+	    (!p->scan && ((ret = lt_check_conflicts(p, err)) || (ret = lt_place_lay_out(p, err)))))
 		return ret;
 	size_staging(p);
-	return lt_pipeline_run(p, opts->stream, err);
+	return lt_pipeline_run(p, err);
 }

@@ -12,16 +12,6 @@
 #define HEAP_MAX (64 * KiB)
 #define HEAP_ALIGN 64
 
-struct lt_fence {
-	struct lt_fence *next;
-	void *event, *stream;
-};
-
-struct carved {
-	struct lt_storage storage;
-	struct lt_storage *slab;
-};
-
 struct lt_storage *lt_storage_new(size_t extra)
 {
 	struct lt_storage *storage = calloc(1, sizeof(*storage) + extra);
@@ -43,67 +33,101 @@ struct lt_storage *lt_storage_lazy(struct lt_source *source)
 	return storage;
 }
 
-static void release_allocated(void *arg)
+static void unmap(void *arg)
 {
 	struct lt_storage *storage = arg;
 
-	lt_device_free(storage->device, storage->data, storage->size);
+	lt_device_free(storage->data, storage->size, storage->device, NULL);
 }
 
-int lt_storage_alloc(struct lt_storage **out, struct lt_device device, uint64_t size,
-		     struct lt_error *err)
+static int allocate_host(struct lt_storage *storage, struct lt_error *err)
+{
+	bool small = storage->size < HEAP_MAX;
+	void *data = NULL;
+	int ret = small ? lt_device_check(storage->device, err) :
+			  lt_device_alloc(&data, storage->device, storage->size, err);
+
+	if (ret)
+		return ret;
+	if (small &&
+	    !(data = aligned_alloc(HEAP_ALIGN, lt_round_up(storage->size + 1, HEAP_ALIGN))))
+		return lt_fail_nomem(err);
+	storage->data = data;
+	storage->release = small ? free : unmap;
+	storage->release_arg = small ? data : storage;
+	return 0;
+}
+
+static int allocate(struct lt_storage **out, struct lt_context *ctx, struct lt_device device,
+		    const struct lt_queue *queue, uint64_t size, struct lt_error *err)
 {
 	struct lt_storage *storage = lt_storage_new(0);
-	void *data = NULL;
 	int ret;
 
 	if (!storage)
 		return lt_fail_nomem(err);
-	if (device.type == LT_DEVICE_CPU && size < HEAP_MAX) {
-		data = aligned_alloc(HEAP_ALIGN, lt_round_up(size + 1, HEAP_ALIGN));
-		ret = data ? lt_device_check(device, err) : lt_fail_nomem(err);
-		storage->release = free;
-		storage->release_arg = data;
-	} else {
-		size = lt_max(size, 1);
-		ret = lt_device_alloc(&data, device, size, err);
-		storage->release = ret ? NULL : release_allocated;
-		storage->release_arg = storage;
-	}
 	storage->flags = LT_TENSOR_WRITABLE;
 	storage->device = device;
-	storage->data = data;
 	storage->size = size;
+	if (device.type == LT_DEVICE_CPU) {
+		ret = allocate_host(storage, err);
+	} else if (!(ret = lt_heap_alloc(&storage->block, ctx, device, lt_max(size, 1), queue,
+					 err))) {
+		storage->data = storage->block->data;
+		lt_fences_move(&storage->fences, &storage->block->fences);
+	}
 	if (ret)
-		lt_storage_unref(storage);
+		free(storage);
 	else
 		*out = storage;
 	return ret;
 }
 
-static void release_carved(void *arg)
+int lt_storage_alloc(struct lt_storage **out, struct lt_context *ctx, struct lt_device device,
+		     uint64_t size, struct lt_error *err)
 {
-	struct carved *part = arg;
+	return allocate(out, ctx, device, NULL, size, err);
+}
 
-	/* With the last part, the whole slab is about to go. */
-	if (part->slab->device.type == LT_DEVICE_CPU && part->slab->refs > 1)
-		lt_pages_discard(part->storage.data, part->storage.size);
-	lt_storage_unref(part->slab);
+int lt_storage_alloc_on(struct lt_storage **out, struct lt_context *ctx, struct lt_queue queue,
+			uint64_t size, struct lt_error *err)
+{
+	return allocate(out, ctx, (struct lt_device){ LT_DEVICE_CUDA, queue.gpu->index }, &queue,
+			size, err);
+}
+
+int lt_storage_alloc_for(struct lt_storage **out, const struct lt_place_opts *place, uint64_t size,
+			 struct lt_error *err)
+{
+	struct lt_queue queue = { .stream = place->stream };
+	int ret;
+
+	if ((ret = lt_device_gpu(&queue.gpu, place->device, err)) ||
+	    (ret = allocate(out, place->context, place->device, &queue, size, err)))
+		return ret;
+	(*out)->home = queue;
+	return 0;
+}
+
+void lt_storage_expose(struct lt_storage *storage)
+{
+	while (storage->lender || storage->slab)
+		storage = storage->lender ? storage->lender : storage->slab;
+	if (storage->block)
+		storage->block->exposed = true;
 }
 
 struct lt_storage *lt_storage_carve(struct lt_storage *slab, uint64_t offset, uint64_t size)
 {
-	struct lt_storage *storage = lt_storage_new(sizeof(struct carved) - sizeof(*storage));
+	struct lt_storage *storage = lt_storage_new(0);
 
 	if (!storage)
 		return NULL;
-	container_of(storage, struct carved, storage)->slab = lt_storage_ref(slab);
+	storage->slab = lt_storage_ref(slab);
 	storage->flags = slab->flags;
 	storage->device = slab->device;
 	storage->data = slab->data + offset;
 	storage->size = size;
-	storage->release = release_carved;
-	storage->release_arg = storage;
 	return storage;
 }
 
@@ -113,45 +137,8 @@ struct lt_storage *lt_storage_ref(struct lt_storage *storage)
 	return storage;
 }
 
-static void push_fence(struct lt_storage *storage, struct lt_fence *fence)
-{
-	fence->next = atomic_load(&storage->fences);
-	while (!atomic_compare_exchange_weak(&storage->fences, &fence->next, fence))
-		;
-}
-
-/*
- * Frees the fences that have passed, and takes out the one on *@stream to be moved forward. With
- * no @stream, waits for all. @gpu is NULL in a forked child.
- */
-static struct lt_fence *reap_fences(struct lt_storage *storage, struct lt_gpu *gpu, void **stream)
-{
-	struct lt_fence *next, *taken = NULL, *fence = atomic_exchange(&storage->fences, NULL);
-
-	for (; fence; fence = next) {
-		next = fence->next;
-		if (stream && !taken && fence->stream == *stream) {
-			taken = fence;
-			continue;
-		}
-		if (gpu && !stream) {
-			/* If it fails twice, the context is dead and nothing more will run. */
-			if (gpu->ops->event_sync(gpu, fence->event, NULL))
-				gpu->ops->event_sync(gpu, fence->event, NULL);
-		} else if (gpu && !gpu->ops->event_done(gpu, fence->event)) {
-			push_fence(storage, fence);
-			continue;
-		}
-		if (gpu)
-			gpu->ops->event_free(gpu, fence->event);
-		free(fence);
-	}
-	return taken;
-}
-
 int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *err)
 {
-	struct lt_fence *fence;
 	struct lt_gpu *gpu;
 	int ret = lt_device_gpu(&gpu, storage->device, err);
 
@@ -161,45 +148,51 @@ int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *
 		return lt_fail(err, -EINVAL, "only GPU and pinned tensors are used by streams");
 	if (storage->lender)
 		storage = storage->lender;
-	fence = reap_fences(storage, gpu, &stream);
-	if (fence) {
-		/* A handle can name another stream by now, so the old fence is waited for. */
-		ret = gpu->ops->stream_wait(gpu, stream, fence->event, err);
-	} else if (!(fence = calloc(1, sizeof(*fence)))) {
-		return lt_fail_nomem(err);
-	} else if ((ret = gpu->ops->event_new(gpu, &fence->event, err))) {
-		free(fence);
-		return ret;
-	}
-	fence->stream = stream;
-	if (!ret)
-		ret = gpu->ops->event_record(gpu, fence->event, stream, err);
-	push_fence(storage, fence); /* if it was never recorded, it counts as passed */
-	return ret;
+	return lt_fences_add(&storage->fences, (struct lt_queue){ gpu, stream }, err);
+}
+
+/* In a forked child, nothing is queued. */
+void lt_storage_hold(struct lt_storage *storage, void *stream)
+{
+	struct lt_gpu *gpu;
+
+	if (lt_storage_fence(storage, stream, NULL) && !lt_device_gpu(&gpu, storage->device, NULL))
+		gpu->ops->stream_sync(gpu, stream, NULL);
 }
 
 int lt_storage_await(struct lt_storage *storage, struct lt_gpu *gpu, void *stream,
 		     struct lt_error *err)
 {
-	int ret = 0;
+	return lt_fences_await(&storage->fences, (struct lt_queue){ gpu, stream }, err);
+}
 
-	for (struct lt_fence *fence = storage->fences; fence && !ret; fence = fence->next)
-		ret = gpu->ops->stream_wait(gpu, stream, fence->event, err);
-	return ret;
+static void leave_slab(struct lt_storage *part)
+{
+	struct lt_storage *slab = part->slab;
+
+	/* With the last part, the whole slab is about to go. */
+	if (slab->device.type == LT_DEVICE_CPU && slab->refs > 1)
+		lt_pages_discard(part->data, part->size);
+	lt_fences_move(&slab->fences, &part->fences);
+	lt_storage_unref(slab);
 }
 
 void lt_storage_unref(struct lt_storage *storage)
 {
-	struct lt_gpu *gpu;
-
 	if (!storage || !lt_refs_put(&storage->refs))
 		return;
-	if (storage->fences) {
-		lt_device_gpu(&gpu, storage->device, NULL);
-		reap_fences(storage, gpu, NULL);
+	if (storage->home.gpu)
+		lt_storage_hold(storage, storage->home.stream);
+	if (storage->block) {
+		lt_fences_move(&storage->block->fences, &storage->fences);
+		lt_heap_free(storage->block);
+	} else if (storage->slab) {
+		leave_slab(storage);
+	} else {
+		lt_fences_drain(&storage->fences);
+		if (storage->release)
+			storage->release(storage->release_arg);
 	}
-	if (storage->release)
-		storage->release(storage->release_arg);
 	lt_source_unref(storage->source);
 	free(storage);
 }

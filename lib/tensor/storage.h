@@ -3,12 +3,11 @@
 #ifndef LT_TENSOR_STORAGE_H
 #define LT_TENSOR_STORAGE_H
 
-#include "device/device.h"
+#include "device/heap.h"
 #include "io/crc.h"
 #include "io/source.h"
 
 struct lt_mapping;
-struct lt_fence;
 
 struct lt_storage {
 	lt_refs refs;
@@ -30,7 +29,12 @@ struct lt_storage {
 		*checked; /* the mapped file with its checksums, if it has any, for loads */
 
 	struct lt_storage *lender; /* if the bytes are on loan, the storage that takes its fences */
-	_Atomic(struct lt_fence *) fences;
+	lt_fences fences;
+	struct lt_queue home; /* if it has a GPU, it gets a last fence as the storage is dropped */
+
+	/* Who owns the bytes, if anyone. The first two inherit the fences. */
+	struct lt_heap_block *block;
+	struct lt_storage *slab;
 	lt_release_fn *release; /* runs after the fences have passed */
 	void *release_arg;
 };
@@ -41,8 +45,23 @@ struct lt_storage *lt_storage_new(size_t extra);
 /* Takes its own reference to @source. NULL on failure. */
 struct lt_storage *lt_storage_lazy(struct lt_source *source);
 
-int lt_storage_alloc(struct lt_storage **out, struct lt_device device, uint64_t size,
-		     struct lt_error *err);
+/* Memory that can be used at once, on any stream. @ctx may be NULL. */
+int lt_storage_alloc(struct lt_storage **out, struct lt_context *ctx, struct lt_device device,
+		     uint64_t size, struct lt_error *err);
+/* GPU memory that is ready only for work queued on @queue from now on. */
+int lt_storage_alloc_on(struct lt_storage **out, struct lt_context *ctx, struct lt_queue queue,
+			uint64_t size, struct lt_error *err);
+/* As lt_tensor_alloc(). */
+int lt_storage_alloc_for(struct lt_storage **out, const struct lt_place_opts *place, uint64_t size,
+			 struct lt_error *err);
+
+static inline bool lt_storage_has_owner(const struct lt_storage *storage)
+{
+	return storage->block || storage->slab || storage->release;
+}
+
+/* Says that others use the memory where no fence can follow, so that no cache reuses it. */
+void lt_storage_expose(struct lt_storage *storage);
 
 /* A part of @slab that keeps it alive, but on the CPU gives its own pages back when dropped. */
 struct lt_storage *lt_storage_carve(struct lt_storage *slab, uint64_t offset, uint64_t size);
@@ -52,6 +71,8 @@ void lt_storage_unref(struct lt_storage *storage);
 
 /* Holds the storage's release back until the work now on @stream is done. */
 int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *err);
+/* Likewise where a failure cannot be reported, and so costs a wait. */
+void lt_storage_hold(struct lt_storage *storage, void *stream);
 
 /* Makes @stream wait for the fences of storage that nobody else is using. Does not block. */
 int lt_storage_await(struct lt_storage *storage, struct lt_gpu *gpu, void *stream,

@@ -196,7 +196,7 @@ int lt_tensor_new(struct lt_tensor **out, const struct lt_layout *layout, struct
 
 	if (ret)
 		return ret;
-	ret = lt_storage_alloc(&t->storage, device, t->span, err);
+	ret = lt_storage_alloc(&t->storage, NULL, device, t->span, err);
 	if (ret)
 		lt_tensor_unref(t);
 	else

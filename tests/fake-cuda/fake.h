@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A strict stand-in for libcuda.so.1, for tests only. It has two GPUs, whose addresses the host
+ * A strict stand-in for libcuda.so.1, for tests only. It has eight GPUs, whose addresses the host
  * cannot dereference, and it aborts with a message on any misuse that it can see.
  *
  * FAKE_CUDA_SCHEDULE says when queued work runs: "late" (the default), only when a wait forces it;
@@ -44,5 +44,13 @@ struct fake_cuda {
  */
 int fake_queue_work(void *stream, void (*run)(void *arg), void *arg, size_t size,
 		    char **const *pointers, int count);
+
+/*
+ * Queues a step that holds its stream up for as long as @step returns false, as a kernel does that
+ * waits for other ranks. It is asked again and again, under the driver's lock, and never after it
+ * has returned true. Otherwise as fake_queue_work().
+ */
+int fake_queue_steps(void *stream, bool (*step)(void *arg), void *arg, size_t size,
+		     char **const *pointers, int count);
 
 #endif

@@ -10,7 +10,7 @@
 
 #pragma GCC visibility push(hidden)
 
-#define GPUS 2
+#define GPUS 8
 
 struct CUctx_st {
 	bool retained;

@@ -29,6 +29,7 @@ struct op {
 	size_t size;
 	int fill;
 	void (*kernel)(void *arg); /* whose @arg is the op's own */
+	bool (*step)(void *arg); /* likewise */
 	struct region *regions[REGIONS];
 	bool summed; /* the source is the host's, which had @sum when the copy was queued */
 	uint64_t sum;
@@ -94,11 +95,13 @@ static CUevent live(CUevent event)
 	return event;
 }
 
-static void run_to(struct point point);
+static bool try_to(struct point point);
 
-static void execute(const struct op *op)
+/* False if the operation has to wait for something outside the driver. */
+static bool execute(const struct op *op)
 {
-	run_to(op->wait);
+	if (!try_to(op->wait) || (op->step && !op->step(op->arg)))
+		return false;
 	if (op->fn && !fake_cuda.dead)
 		run_host_function(op->fn, op->arg);
 	if (op->summed && XXH3_64bits(op->from, op->size) != op->sum)
@@ -107,33 +110,47 @@ static void execute(const struct op *op)
 		memcpy(op->to, op->from, op->size);
 	else if (op->to)
 		memset(op->to, op->fill, op->size);
-	if (op->kernel) {
+	if (op->kernel)
 		op->kernel(op->arg);
+	if (op->kernel || op->step)
 		free(op->arg);
-	}
 	for (int i = 0; i < REGIONS; i++)
 		if (op->regions[i])
 			end_use(op->regions[i]);
+	return true;
 }
 
-static void run_to(struct point point)
+static bool try_to(struct point point)
 {
 	CUstream s = point.stream;
 
 	while (s && s->done < point.count && !fake_cuda.dead) {
 		struct op *op = STAILQ_FIRST(&s->ops);
+		bool done;
 
 		if (s->running) { /* on another thread, which is in a host function */
 			pthread_cond_wait(&progress, &lock);
 			continue;
 		}
 		s->running = true;
-		execute(op);
+		done = execute(op);
 		s->running = false;
+		pthread_cond_broadcast(&progress);
+		if (!done)
+			return false;
 		s->done++;
 		STAILQ_REMOVE_HEAD(&s->ops, link);
 		free(op);
-		pthread_cond_broadcast(&progress);
+	}
+	return true;
+}
+
+static void run_to(struct point point)
+{
+	while (!try_to(point)) {
+		pthread_mutex_unlock(&lock);
+		usleep(100);
+		pthread_mutex_lock(&lock);
 	}
 }
 
@@ -165,8 +182,10 @@ static CUresult queue(CUstream s, struct op op, bool now)
 	}
 	STAILQ_INSERT_TAIL(&s->ops, queued, link);
 	s->queued++;
-	if (now || runs_now())
+	if (now)
 		run_to((struct point){ s, s->queued });
+	else if (runs_now())
+		try_to((struct point){ s, s->queued });
 	return CUDA_SUCCESS;
 }
 
@@ -229,11 +248,10 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstr
 	return leave(queue(resolve(s, context), op, false));
 }
 
-int fake_queue_work(void *stream, void (*run)(void *arg), void *arg, size_t size,
-		    char **const *pointers, int count)
+static int launch(void *stream, struct op op, void *arg, size_t size, char **const *pointers,
+		  int count)
 {
 	CUcontext context = enter("a launch");
-	struct op op = { .kernel = run };
 	CUresult result;
 
 	for (int i = 0; i < count; i++)
@@ -246,6 +264,18 @@ int fake_queue_work(void *stream, void (*run)(void *arg), void *arg, size_t size
 		free(op.arg);
 	fake_cuda.launches += !result;
 	return leave(result);
+}
+
+int fake_queue_work(void *stream, void (*run)(void *arg), void *arg, size_t size,
+		    char **const *pointers, int count)
+{
+	return launch(stream, (struct op){ .kernel = run }, arg, size, pointers, count);
+}
+
+int fake_queue_steps(void *stream, bool (*step)(void *arg), void *arg, size_t size,
+		     char **const *pointers, int count)
+{
+	return launch(stream, (struct op){ .step = step }, arg, size, pointers, count);
 }
 
 CUresult cuLaunchHostFunc(CUstream s, CUhostFn fn, void *arg)
@@ -336,7 +366,7 @@ CUresult cuEventQuery(CUevent event)
 	enter(__func__);
 	point = live(event)->point;
 	if (++event->queries > 8) /* polling has to get somewhere in the end */
-		run_to(point);
+		try_to(point);
 	if (fake_cuda.dead)
 		return leave(CUDA_ERROR_ILLEGAL_ADDRESS);
 	return leave(point.stream && point.stream->done < point.count ? CUDA_ERROR_NOT_READY :

@@ -6,11 +6,6 @@
 #include "compute/gpu/launch.h"
 #include "device/device.h"
 
-struct lt_queue {
-	struct lt_gpu *gpu;
-	void *stream;
-};
-
 /* Fails with -ENOTSUP, and the reason, if this build or this GPU has no kernels. */
 int lt_gpu_ready(struct lt_gpu *gpu, struct lt_error *err);
 

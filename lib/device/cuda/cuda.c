@@ -7,17 +7,14 @@
 #include "device/cuda/cublas.h"
 #include "device/cuda/driver.h"
 
-#define GPUS_MAX 64
-/* Scratch memory that stays with the pool, as giving it back and getting it again is slow. */
-#define POOL_KEEPS (128 * MiB)
-
 struct cuda_gpu {
 	struct lt_gpu gpu;
+	CUdevice device;
 	CUcontext context; /* never released: that could destroy the caller's allocations */
+	_Atomic uint64_t peers; /* a bit for each GPU that direct access has been tried with */
 
 	pthread_mutex_t lock; /* guards the rest, until it is set */
 	_Atomic(CUmodule) module;
-	CUmemoryPool pool;
 	struct lt_error no_module;
 	void *cublas; /* a handle, which has one stream at a time and so always needs the lock */
 };
@@ -58,16 +55,36 @@ static void leave(CUstreamCaptureMode *mode)
 		lt_cuda_check(result, #call, err);        \
 	})
 
+static int attribute(struct lt_gpu *gpu, uint32_t *out, CUdevice_attribute which,
+		     struct lt_error *err)
+{
+	return CALL(gpu, err, cuDeviceGetAttribute, (int *)out, which, cuda_of(gpu)->device);
+}
+
+static int cuda_describe(struct lt_gpu *gpu, struct lt_device_info *info, struct lt_error *err)
+{
+	int ret;
+
+	if ((ret = attribute(gpu, &info->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+			     err)) ||
+	    (ret = attribute(gpu, &info->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+			     err)) ||
+	    (ret = attribute(gpu, &info->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
+			     err)) ||
+	    (ret = CALL(gpu, err, cuDriverGetVersion, (int *)&info->driver_version)) ||
+	    (ret = CALL(gpu, err, cuMemGetInfo, &info->free_bytes, &info->total_bytes)))
+		return ret;
+	return CALL(gpu, err, cuDeviceGetName, info->name, sizeof(info->name) - 1,
+		    cuda_of(gpu)->device);
+}
+
 static int cuda_alloc(struct lt_gpu *gpu, void **out, size_t size, struct lt_error *err)
 {
 	CUdeviceptr ptr = 0;
 	int ret = CALL(gpu, err, cuMemAlloc, &ptr, size);
 
-	if (ret)
-		return lt_fail_in(err, ret, "cannot allocate %zu bytes on cuda:%d", size,
-				  gpu->index);
 	*out = (void *)ptr; /* NOLINT(performance-no-int-to-ptr) */
-	return 0;
+	return ret;
 }
 
 static void cuda_free(struct lt_gpu *gpu, void *ptr)
@@ -75,9 +92,11 @@ static void cuda_free(struct lt_gpu *gpu, void *ptr)
 	CALL(gpu, NULL, cuMemFree, (CUdeviceptr)ptr);
 }
 
-static int cuda_pin(struct lt_gpu *gpu, void *ptr, size_t size, struct lt_error *err)
+static int cuda_pin(struct lt_gpu *gpu, void *ptr, size_t size, bool read_only,
+		    struct lt_error *err)
 {
-	return CALL(gpu, err, cuMemHostRegister, ptr, size, CU_MEMHOSTREGISTER_PORTABLE);
+	return CALL(gpu, err, cuMemHostRegister, ptr, size,
+		    CU_MEMHOSTREGISTER_PORTABLE | (read_only ? CU_MEMHOSTREGISTER_READ_ONLY : 0));
 }
 
 static void cuda_unpin(struct lt_gpu *gpu, void *ptr)
@@ -85,9 +104,48 @@ static void cuda_unpin(struct lt_gpu *gpu, void *ptr)
 	CALL(gpu, NULL, cuMemHostUnregister, ptr);
 }
 
-static int cuda_stream_new(struct lt_gpu *gpu, void **out, struct lt_error *err)
+static int cuda_ipc_export(struct lt_gpu *gpu, struct lt_ipc *out, void *ptr, struct lt_error *err)
 {
-	return CALL(gpu, err, cuStreamCreate, (CUstream *)out, CU_STREAM_NON_BLOCKING);
+	CUipcMemHandle handle;
+	CUdeviceptr base = 0;
+	int ret = CALL(gpu, err, cuDeviceGetPCIBusId, out->bus, sizeof(out->bus) - 1,
+		       cuda_of(gpu)->device);
+
+	_Static_assert(sizeof(handle) == sizeof(out->handle), "CUDA's handles have changed");
+	if (ret || !ptr ||
+	    (ret = CALL(gpu, err, cuMemGetAddressRange, &base, NULL, (CUdeviceptr)ptr)) ||
+	    (ret = CALL(gpu, err, cuIpcGetMemHandle, &handle, base)))
+		return ret;
+	memcpy(out->handle, &handle, sizeof(handle));
+	out->offset = (CUdeviceptr)ptr - base;
+	return 0;
+}
+
+static void cuda_ipc_close(struct lt_gpu *gpu, void *base)
+{
+	CALL(gpu, NULL, cuIpcCloseMemHandle, (CUdeviceptr)base);
+}
+
+/* The driver counts how often an allocation has been opened. */
+static int cuda_ipc_open(struct lt_gpu *gpu, void **base, size_t *size, const struct lt_ipc *ipc,
+			 struct lt_error *err)
+{
+	CUipcMemHandle handle;
+	CUdeviceptr ptr = 0;
+	int ret;
+
+	memcpy(&handle, ipc->handle, sizeof(handle));
+	ret = CALL(gpu, err, cuIpcOpenMemHandle, &ptr, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+	*base = (void *)ptr; /* NOLINT(performance-no-int-to-ptr) */
+	if (!ret && (ret = CALL(gpu, err, cuMemGetAddressRange, NULL, size, ptr)))
+		cuda_ipc_close(gpu, *base);
+	return ret;
+}
+
+static int cuda_stream_new(struct lt_gpu *gpu, void **out, int priority, struct lt_error *err)
+{
+	return CALL(gpu, err, cuStreamCreateWithPriority, (CUstream *)out, CU_STREAM_NON_BLOCKING,
+		    priority);
 }
 
 static void cuda_stream_free(struct lt_gpu *gpu, void *stream)
@@ -98,6 +156,17 @@ static void cuda_stream_free(struct lt_gpu *gpu, void *stream)
 static int cuda_stream_sync(struct lt_gpu *gpu, void *stream, struct lt_error *err)
 {
 	return CALL(gpu, err, cuStreamSynchronize, stream);
+}
+
+static int cuda_stream_poll(struct lt_gpu *gpu, void *stream, struct lt_error *err)
+{
+	return CALL(gpu, err, cuStreamQuery, stream);
+}
+
+static int cuda_stream_call(struct lt_gpu *gpu, void *stream, lt_host_fn *fn, void *arg,
+			    struct lt_error *err)
+{
+	return CALL(gpu, err, cuLaunchHostFunc, stream, fn, arg);
 }
 
 static int cuda_stream_wait(struct lt_gpu *gpu, void *stream, void *event, struct lt_error *err)
@@ -115,11 +184,29 @@ static int cuda_copy(struct lt_gpu *gpu, void *stream, enum lt_copy_kind kind, v
 	return CALL(gpu, err, cuMemcpyDtoDAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, stream);
 }
 
-static int cuda_event_new(struct lt_gpu *gpu, void **out, struct lt_error *err)
+/* Where direct access is refused, the driver copies by way of the host. */
+static void try_access(struct lt_gpu *gpu, struct lt_gpu *peer)
+{
+	uint64_t bit = (uint64_t)1 << peer->index;
+
+	if (!(atomic_fetch_or(&cuda_of(gpu)->peers, bit) & bit))
+		CALL(gpu, NULL, cuCtxEnablePeerAccess, cuda_of(peer)->context, 0);
+}
+
+static int cuda_copy_from_peer(struct lt_gpu *gpu, void *stream, void *to, struct lt_gpu *peer,
+			       const void *from, size_t size, struct lt_error *err)
+{
+	try_access(gpu, peer);
+	try_access(peer, gpu);
+	return CALL(gpu, err, cuMemcpyPeerAsync, (CUdeviceptr)to, cuda_of(gpu)->context,
+		    (CUdeviceptr)from, cuda_of(peer)->context, size, stream);
+}
+
+static int cuda_event_new(struct lt_gpu *gpu, void **out, bool timed, struct lt_error *err)
 {
 	/* Waiters sleep: the cores are needed for reading. */
 	return CALL(gpu, err, cuEventCreate, (CUevent *)out,
-		    CU_EVENT_DISABLE_TIMING | CU_EVENT_BLOCKING_SYNC);
+		    (timed ? 0 : CU_EVENT_DISABLE_TIMING) | CU_EVENT_BLOCKING_SYNC);
 }
 
 static void cuda_event_free(struct lt_gpu *gpu, void *event)
@@ -137,32 +224,31 @@ static int cuda_event_sync(struct lt_gpu *gpu, void *event, struct lt_error *err
 	return CALL(gpu, err, cuEventSynchronize, event);
 }
 
-static bool cuda_event_done(struct lt_gpu *gpu, void *event)
+static int cuda_event_poll(struct lt_gpu *gpu, void *event, struct lt_error *err)
 {
-	return CALL(gpu, NULL, cuEventQuery, event) == 0;
+	return CALL(gpu, err, cuEventQuery, event);
 }
 
-/* A pool of our own, since the default one's settings are the caller's. */
-static int load_module(struct lt_gpu *gpu, const void *image, struct lt_error *err)
+static int cuda_event_elapsed(struct lt_gpu *gpu, double *seconds, void *from, void *to,
+			      struct lt_error *err)
 {
-	struct cuda_gpu *cuda = cuda_of(gpu);
-	CUmemPoolProps props = {
-		.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-		.location = { CU_MEM_LOCATION_TYPE_DEVICE, gpu->index },
-	};
-	cuuint64_t keeps = POOL_KEEPS;
-	CUmodule module = NULL;
-	int ret = cuda->pool ? 0 : CALL(gpu, err, cuMemPoolCreate, &cuda->pool, &props);
+	float milliseconds = 0;
+	int ret = CALL(gpu, err, cuEventElapsedTime, &milliseconds, from, to);
 
 	if (!ret)
-		ret = CALL(gpu, err, cuMemPoolSetAttribute, cuda->pool,
-			   CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keeps);
-	if (!ret)
-		ret = CALL(gpu, err, cuModuleLoadData, &module, image);
+		*seconds = milliseconds / 1e3;
+	return ret;
+}
+
+static int load_module(struct lt_gpu *gpu, const void *image, struct lt_error *err)
+{
+	CUmodule module = NULL;
+	int ret = CALL(gpu, err, cuModuleLoadData, &module, image);
+
 	if (ret)
 		return lt_fail_in(err, ret == -ENOMEM ? ret : -ENOTSUP,
 				  "the library's kernels do not load on cuda:%d", gpu->index);
-	cuda->module = module;
+	cuda_of(gpu)->module = module;
 	return 0;
 }
 
@@ -200,24 +286,6 @@ static int cuda_launch(struct lt_gpu *gpu, void *stream, const char *kernel, uin
 		    1, 0, stream, (void *[]){ (void *)argument }, NULL);
 }
 
-static int cuda_scratch_new(struct lt_gpu *gpu, void *stream, void **out, size_t size,
-			    struct lt_error *err)
-{
-	CUdeviceptr ptr = 0;
-	int ret = CALL(gpu, err, cuMemAllocFromPoolAsync, &ptr, size, cuda_of(gpu)->pool, stream);
-
-	if (ret)
-		return lt_fail_in(err, ret, "cannot allocate %zu bytes of scratch on cuda:%d", size,
-				  gpu->index);
-	*out = (void *)ptr; /* NOLINT(performance-no-int-to-ptr) */
-	return 0;
-}
-
-static void cuda_scratch_free(struct lt_gpu *gpu, void *stream, void *ptr)
-{
-	CALL(gpu, NULL, cuMemFreeAsync, (CUdeviceptr)ptr, stream);
-}
-
 static int cuda_gemm(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gemm,
 		     struct lt_error *err)
 {
@@ -235,49 +303,53 @@ static int cuda_gemm(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gem
 }
 
 static const struct lt_gpu_ops cuda_ops = {
+	.describe = cuda_describe,
 	.alloc = cuda_alloc,
 	.free = cuda_free,
 	.pin = cuda_pin,
 	.unpin = cuda_unpin,
+	.ipc_export = cuda_ipc_export,
+	.ipc_open = cuda_ipc_open,
+	.ipc_close = cuda_ipc_close,
 	.stream_new = cuda_stream_new,
 	.stream_free = cuda_stream_free,
 	.stream_sync = cuda_stream_sync,
+	.stream_poll = cuda_stream_poll,
 	.stream_wait = cuda_stream_wait,
+	.stream_call = cuda_stream_call,
 	.copy = cuda_copy,
+	.copy_from_peer = cuda_copy_from_peer,
 	.event_new = cuda_event_new,
 	.event_free = cuda_event_free,
 	.event_record = cuda_event_record,
 	.event_sync = cuda_event_sync,
-	.event_done = cuda_event_done,
+	.event_poll = cuda_event_poll,
+	.event_elapsed = cuda_event_elapsed,
 	.load = cuda_load,
 	.launch = cuda_launch,
-	.scratch_new = cuda_scratch_new,
-	.scratch_free = cuda_scratch_free,
 	.gemm = cuda_gemm,
 };
 
 static int retain(struct cuda_gpu *cuda, int index, struct lt_error *err)
 {
-	CUdevice device;
-
-	if (lt_cuda_check(lt_cu.cuDeviceGet(&device, index), "cuDeviceGet", err) ||
-	    lt_cuda_check(lt_cu.cuDevicePrimaryCtxRetain(&cuda->context, device),
+	if (lt_cuda_check(lt_cu.cuDeviceGet(&cuda->device, index), "cuDeviceGet", err) ||
+	    lt_cuda_check(lt_cu.cuDevicePrimaryCtxRetain(&cuda->context, cuda->device),
 			  "cuDevicePrimaryCtxRetain", err))
 		return lt_fail_in(err, -ENODEV, "the GPU is unavailable");
 	pthread_mutex_init(&cuda->lock, NULL);
-	cuda->gpu = (struct lt_gpu){ .ops = &cuda_ops, .index = index };
+	cuda->gpu = (struct lt_gpu){ &cuda_ops, index, lt_generation() };
 	return 0;
 }
 
 int lt_cuda_open(struct lt_gpu **out, int index, struct lt_error *err)
 {
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	static struct cuda_gpu gpus[GPUS_MAX];
-	int count, ret = lt_cuda_load(&count, err);
+	static struct cuda_gpu gpus[LT_GPUS_MAX];
+	int ret = 0, count = lt_cuda_count(err);
 
-	if (ret)
-		return ret;
-	if (index >= count || index >= GPUS_MAX)
+	if (count < 0)
+		return count;
+	if (index >= count)
 		return lt_fail(err, -ENODEV, "the driver sees %d GPU%s", count,
 			       count == 1 ? "" : "s");
 

@@ -6,6 +6,7 @@
 #include "base/fork.h"
 #include "base/library.h"
 #include "base/util.h"
+#include "device/device.h"
 
 #define DRIVER "libcuda.so.1"
 
@@ -28,6 +29,8 @@ int lt_cuda_check(CUresult result, const char *call, struct lt_error *err)
 
 	if (result == CUDA_SUCCESS)
 		return 0;
+	if (result == CUDA_ERROR_NOT_READY)
+		return lt_fail(err, -EAGAIN, "the GPU's work is not ready yet");
 	lt_cu.cuGetErrorName(result, &name);
 	lt_cu.cuGetErrorString(result, &text);
 	return lt_fail(err, result == CUDA_ERROR_OUT_OF_MEMORY ? -ENOMEM : -EIO,
@@ -54,7 +57,7 @@ static void load_once(void)
 }
 
 /* Nothing calls the driver under lt_lock(): it can fork, to run nvidia-modprobe. */
-int lt_cuda_load(int *count, struct lt_error *err)
+int lt_cuda_count(struct lt_error *err)
 {
 	unsigned int owner = 0, self = lt_generation() + 1;
 	bool ours = atomic_compare_exchange_strong(&driver.owner, &owner, self) || owner == self;
@@ -67,6 +70,20 @@ int lt_cuda_load(int *count, struct lt_error *err)
 		return lt_fail(
 			err, -ENODEV,
 			"CUDA was in use before this process was forked, and does not survive a fork");
-	*count = driver.count;
-	return 0;
+	return (int)lt_min((uint64_t)driver.count, LT_GPUS_MAX);
+}
+
+int lt_cuda_find(const char *bus, struct lt_error *err)
+{
+	int count = lt_cuda_count(err);
+	CUdevice wanted, device;
+
+	if (count < 0)
+		return count;
+	if (lt_cu.cuDeviceGetByPCIBusId(&wanted, bus) == CUDA_SUCCESS)
+		for (int index = 0; index < count; index++)
+			if (lt_cu.cuDeviceGet(&device, index) == CUDA_SUCCESS && device == wanted)
+				return index;
+	return lt_fail(err, -ENODEV,
+		       "this process does not see the GPU at %s; check CUDA_VISIBLE_DEVICES", bus);
 }

@@ -6,53 +6,67 @@
 #include <cuda.h>
 #include <lazytensor/base.h>
 
+/* From 12.8, cuda.h asks for a form of this that older drivers lack. */
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to);
+#endif
+
 /* cuda.h renames many of these by macro, such as cuMemAlloc to cuMemAlloc_v2. All are in 11.2. */
 #define LT_CUDA_CALLS(X)                     \
 	X(cuInit)                            \
 	X(cuGetErrorName)                    \
 	X(cuGetErrorString)                  \
+	X(cuDriverGetVersion)                \
 	X(cuDeviceGet)                       \
 	X(cuDeviceGetCount)                  \
+	X(cuDeviceGetName)                   \
+	X(cuDeviceGetAttribute)              \
+	X(cuDeviceGetPCIBusId)               \
+	X(cuDeviceGetByPCIBusId)             \
 	X(cuDevicePrimaryCtxRetain)          \
 	X(cuCtxPushCurrent)                  \
 	X(cuCtxPopCurrent)                   \
+	X(cuCtxEnablePeerAccess)             \
 	X(cuThreadExchangeStreamCaptureMode) \
+	X(cuMemGetInfo)                      \
 	X(cuMemAlloc)                        \
 	X(cuMemFree)                         \
+	X(cuMemGetAddressRange)              \
 	X(cuMemHostRegister)                 \
 	X(cuMemHostUnregister)               \
+	X(cuIpcGetMemHandle)                 \
+	X(cuIpcOpenMemHandle)                \
+	X(cuIpcCloseMemHandle)               \
 	X(cuMemcpyHtoDAsync)                 \
 	X(cuMemcpyDtoHAsync)                 \
 	X(cuMemcpyDtoDAsync)                 \
-	X(cuStreamCreate)                    \
+	X(cuMemcpyPeerAsync)                 \
+	X(cuStreamCreateWithPriority)        \
 	X(cuStreamDestroy)                   \
+	X(cuStreamQuery)                     \
 	X(cuStreamSynchronize)               \
 	X(cuStreamWaitEvent)                 \
+	X(cuLaunchHostFunc)                  \
 	X(cuEventCreate)                     \
 	X(cuEventDestroy)                    \
 	X(cuEventRecord)                     \
 	X(cuEventQuery)                      \
 	X(cuEventSynchronize)                \
+	X(cuEventElapsedTime)                \
 	X(cuModuleLoadData)                  \
 	X(cuModuleGetFunction)               \
-	X(cuLaunchKernel)                    \
-	X(cuMemPoolCreate)                   \
-	X(cuMemPoolSetAttribute)             \
-	X(cuMemAllocFromPoolAsync)           \
-	X(cuMemFreeAsync)
+	X(cuLaunchKernel)
 
 struct lt_cuda_driver {
 #define LT_CUDA_POINTER(call) __typeof__(&(call)) call; /* NOLINT(bugprone-macro-parentheses) */
 	LT_CUDA_CALLS(LT_CUDA_POINTER)
 };
 
-/* Valid once lt_cuda_load() has succeeded. */
+/* Valid once lt_cuda_count(), which loads the driver, has succeeded. */
 extern struct lt_cuda_driver lt_cu;
 
-/* Loads and initialises the driver, once per process, and counts the GPUs. */
-int lt_cuda_load(int *count, struct lt_error *err);
-
-/* Turns a driver call's result into 0, -ENOMEM or -EIO. */
+/* Turns a driver call's result into 0, -EAGAIN, -ENOMEM or -EIO. */
 int lt_cuda_check(CUresult result, const char *call, struct lt_error *err);
 
 #endif

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT
+/* Fences. */
+#include "device/fence.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+struct lt_fence {
+	struct lt_fence *next;
+	struct lt_queue queue;
+	void *event;
+};
+
+static void push(lt_fences *fences, struct lt_fence *fence)
+{
+	fence->next = atomic_load(fences);
+	while (!atomic_compare_exchange_weak(fences, &fence->next, fence))
+		;
+}
+
+static bool is_on(const struct lt_fence *fence, const struct lt_queue *queue)
+{
+	return queue && fence->queue.gpu == queue->gpu && fence->queue.stream == queue->stream;
+}
+
+/* Drops the fences that have passed, but takes out one that is on @queue, and returns it. */
+static struct lt_fence *reap(lt_fences *fences, const struct lt_queue *queue)
+{
+	struct lt_fence *next, *taken = NULL;
+
+	for (struct lt_fence *fence = atomic_exchange(fences, NULL); fence; fence = next) {
+		struct lt_gpu *gpu = fence->queue.gpu;
+
+		next = fence->next;
+		if (!taken && is_on(fence, queue)) {
+			taken = fence;
+		} else if (gpu->ops->event_poll(gpu, fence->event, NULL)) {
+			push(fences, fence);
+		} else {
+			gpu->ops->event_free(gpu, fence->event);
+			free(fence);
+		}
+	}
+	return taken;
+}
+
+int lt_fences_add(lt_fences *fences, struct lt_queue queue, struct lt_error *err)
+{
+	struct lt_fence *fence = reap(fences, &queue);
+	struct lt_gpu *gpu = queue.gpu;
+	int ret;
+
+	if (fence) {
+		/* A handle can name another stream by now, so the old fence is waited for. */
+		ret = gpu->ops->stream_wait(gpu, queue.stream, fence->event, err);
+	} else if (!(fence = calloc(1, sizeof(*fence)))) {
+		return lt_fail_nomem(err);
+	} else if ((ret = gpu->ops->event_new(gpu, &fence->event, false, err))) {
+		free(fence);
+		return ret;
+	}
+	fence->queue = queue;
+	if (!ret)
+		ret = gpu->ops->event_record(gpu, fence->event, queue.stream, err);
+	push(fences, fence); /* if it was never recorded, it counts as passed */
+	return ret;
+}
+
+void lt_fences_move(lt_fences *to, lt_fences *from)
+{
+	for (struct lt_fence *next, *fence = atomic_exchange(from, NULL); fence; fence = next) {
+		next = fence->next;
+		push(to, fence);
+	}
+}
+
+bool lt_fences_passed(lt_fences *fences, const struct lt_queue *but)
+{
+	struct lt_fence *own = reap(fences, but), *fence = *fences;
+
+	while (fence && is_on(fence, but))
+		fence = fence->next;
+	if (own)
+		push(fences, own);
+	return !fence;
+}
+
+int lt_fences_await(lt_fences *fences, struct lt_queue queue, struct lt_error *err)
+{
+	int ret = 0;
+
+	for (struct lt_fence *fence = *fences; fence && !ret; fence = fence->next)
+		ret = queue.gpu->ops->stream_wait(queue.gpu, queue.stream, fence->event, err);
+	return ret;
+}
+
+void lt_fences_drain(lt_fences *fences)
+{
+	for (struct lt_fence *next, *fence = atomic_exchange(fences, NULL); fence; fence = next) {
+		struct lt_gpu *gpu = fence->queue.gpu;
+
+		next = fence->next;
+		if (lt_gpu_is_ours(gpu)) {
+			/* If it fails twice, the context is dead and nothing more will run. */
+			if (gpu->ops->event_sync(gpu, fence->event, NULL))
+				gpu->ops->event_sync(gpu, fence->event, NULL);
+			gpu->ops->event_free(gpu, fence->event);
+		}
+		free(fence);
+	}
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Heaps: a context's caching allocator for each GPU, and for the memory pinned with each. */
+#ifndef LT_DEVICE_HEAP_H
+#define LT_DEVICE_HEAP_H
+
+#include <lazytensor/allocator.h>
+#include <stdatomic.h>
+#include <sys/queue.h>
+
+#include "device/fence.h"
+
+/* One allocation of the driver's. Blocks are never split, so any free one can be given back. */
+struct lt_heap_block {
+	TAILQ_ENTRY(lt_heap_block) link;
+	struct lt_heap *heap;
+	void *data;
+	size_t size;
+	lt_fences fences;
+	atomic_bool exposed; /* to work that no fence stands for, so it is never reused */
+	lt_allocator_put_fn *put;
+	void *arg;
+};
+
+/*
+ * @device is not the CPU, and @size is not 0. With @queue, the block may be ready only for work
+ * queued there from now on, and then still has the fences that show when it is for any other.
+ */
+int lt_heap_alloc(struct lt_heap_block **out, struct lt_context *ctx, struct lt_device device,
+		  size_t size, const struct lt_queue *queue, struct lt_error *err);
+/* Waits for the block's fences only if it cannot be cached. */
+void lt_heap_free(struct lt_heap_block *block);
+
+#endif

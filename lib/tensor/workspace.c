@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+/* Tensors in the order of a stream, singly or as a stack of temporaries. */
+#include <lazytensor/allocator.h>
+#include <stdlib.h>
+
+#include "base/context.h"
+#include "base/error.h"
+#include "base/opts.h"
+#include "tensor/tensor.h"
+
+struct lt_workspace {
+	struct lt_place_opts opts;
+	size_t top, count;
+	/* Memory stays at its depth, so a loop allocates only in its first round. */
+	struct level {
+		struct lt_tensor *tensor;
+		struct lt_storage *storage;
+	} * levels;
+};
+
+int lt_tensor_alloc(struct lt_tensor **out, const struct lt_layout *layout,
+		    const struct lt_place_opts *user, struct lt_error *err)
+{
+	struct lt_place_opts opts;
+	struct lt_tensor *t;
+	int ret;
+
+	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
+	    (ret = lt_tensor_describe_user(&t, layout, err)))
+		return ret;
+	ret = lt_storage_alloc_for(&t->storage, &opts, t->span, err);
+	if (ret)
+		lt_tensor_unref(t);
+	else
+		*out = t;
+	return ret;
+}
+
+int lt_workspace_new(struct lt_workspace **out, const struct lt_place_opts *user,
+		     struct lt_error *err)
+{
+	struct lt_place_opts opts;
+	struct lt_workspace *w;
+	int ret;
+
+	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
+	    (ret = lt_device_init(opts.device, err)))
+		return ret;
+	w = calloc(1, sizeof(*w));
+	if (!w)
+		return lt_fail_nomem(err);
+	w->opts = opts;
+	lt_context_ref(opts.context);
+	*out = w;
+	return 0;
+}
+
+void lt_workspace_free(struct lt_workspace *w)
+{
+	if (!w)
+		return;
+	lt_workspace_unwind(w, 0);
+	for (size_t i = 0; i < w->count; i++)
+		lt_storage_unref(w->levels[i].storage);
+	lt_context_unref(w->opts.context);
+	free(w->levels);
+	free(w);
+}
+
+static int grow(struct lt_workspace *w, struct lt_error *err)
+{
+	size_t count = 2 * w->count + 16;
+	struct level *levels = reallocarray(w->levels, count, sizeof(*levels));
+
+	if (!levels)
+		return lt_fail_nomem(err);
+	memset(levels + w->count, 0, (count - w->count) * sizeof(*levels));
+	w->levels = levels;
+	w->count = count;
+	return 0;
+}
+
+static int furnish(struct lt_workspace *w, struct level *level, uint64_t size, struct lt_error *err)
+{
+	struct lt_storage *old = level->storage;
+	struct lt_gpu *gpu;
+	int ret = lt_device_gpu(&gpu, w->opts.device, err);
+
+	if (ret)
+		return ret;
+	/* The host would write to pinned memory before the stream had done with it. */
+	if (old && old->refs == 1 && old->size >= size && old->device.type != LT_DEVICE_PINNED &&
+	    !(old->block && old->block->exposed))
+		return lt_storage_await(old, gpu, w->opts.stream, err);
+	lt_storage_unref(old);
+	level->storage = NULL;
+	return lt_storage_alloc_for(&level->storage, &w->opts, size, err);
+}
+
+int lt_workspace_tensor(struct lt_tensor **out, struct lt_workspace *w,
+			const struct lt_layout *layout, struct lt_error *err)
+{
+	struct lt_tensor *t;
+	int ret;
+
+	if ((w->top == w->count && (ret = grow(w, err))) ||
+	    (ret = lt_tensor_describe_user(&t, layout, err)))
+		return ret;
+	ret = furnish(w, &w->levels[w->top], t->span, err);
+	if (ret) {
+		lt_tensor_unref(t);
+		return ret;
+	}
+	t->storage = lt_storage_ref(w->levels[w->top].storage);
+	*out = w->levels[w->top++].tensor = t;
+	return 0;
+}
+
+size_t lt_workspace_mark(const struct lt_workspace *w)
+{
+	return w->top;
+}
+
+void lt_workspace_unwind(struct lt_workspace *w, size_t mark)
+{
+	while (w->top > mark)
+		lt_tensor_unref(w->levels[--w->top].tensor);
+}
