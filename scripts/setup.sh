@@ -4,15 +4,19 @@
 : "${root:?}"
 # With -s, and with libtool told so too, make prints only what goes wrong.
 MAKEFLAGS="-s -j$(nproc) V=1 LIBTOOLFLAGS=--silent"
-export MAKEFLAGS
+# libtool starts once for each object, and does so faster in sh than in bash.
+CONFIG_SHELL=/bin/sh
+export MAKEFLAGS CONFIG_SHELL
 
+# need_packages NAMES...: each argument is one or more Debian packages.
 need_packages() {
 	if ! command -v apt-get >/dev/null; then
 		echo "dev: no apt-get here, so assuming that the equivalents of these are installed: $*" >&2
 		return
 	fi
 	missing=
-	for package; do
+	# shellcheck disable=SC2048
+	for package in $*; do
 		[ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
 			missing="$missing $package"
 	done
@@ -31,7 +35,7 @@ need_python() {
 	for name; do
 		wanted=$root/scripts/requirements-$name.txt
 		! cmp -s "$wanted" "$venv/requirements-$name.txt" || continue
-		need_packages python3 python3-venv ca-certificates
+		need_packages python3 python3-dev python3-venv ca-certificates
 		echo "dev: installing the Python packages for $name into .venv" >&2
 		[ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
 		# pip itself takes minutes to unpack PyTorch.
@@ -51,7 +55,7 @@ need_peers() {
 	touch "$root/.venv/peers"
 }
 
-# configure_in FOLDER [ARGUMENT...]
+# configure_in FOLDER [ARGUMENT...]. A static library would have every file compiled twice.
 configure_in() {
 	folder=$1
 	shift
@@ -62,7 +66,8 @@ configure_in() {
 	mkdir -p "$folder"
 	# A relative source path keeps the build working when the checkout is moved.
 	[ -f "$folder/Makefile" ] || (cd "$folder" &&
-		"$(realpath --relative-to=. "$root")/configure" -q ${CI:+--enable-werror} "$@" >&2)
+		"$(realpath --relative-to=. "$root")/configure" -q --disable-static ${CI:+--enable-werror} \
+			"$@" >&2)
 }
 
 # build FOLDER [CONFIGURE ARGUMENT...]
