@@ -132,6 +132,7 @@ check_LTLIBRARIES += tests/fake-cuda/libcuda.la
 tests_fake_cuda_libcuda_la_SOURCES = \
 	tests/fake-cuda/context.c \
 	tests/fake-cuda/fake.h \
+	tests/fake-cuda/ipc.c \
 	tests/fake-cuda/kernels.c \
 	tests/fake-cuda/memory.c \
 	tests/fake-cuda/state.h \

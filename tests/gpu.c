@@ -83,6 +83,17 @@ void gpu_setup(void)
 	OK(lt_context_new(&ctx, NULL, &err));
 }
 
+void empty_default_caches(void)
+{
+	/* On a real host, that would start every GPU. */
+	int count = driver_symbol("fake_cuda") ? lt_device_count(NULL) : 1;
+
+	for (int i = 0; i < count; i++) {
+		OK(lt_allocator_trim(NULL, (struct lt_device){ LT_DEVICE_CUDA, i }, &err));
+		OK(lt_allocator_trim(NULL, (struct lt_device){ LT_DEVICE_PINNED, i }, &err));
+	}
+}
+
 void gpu_teardown(void)
 {
 	struct fake_cuda *fake = driver_symbol("fake_cuda");
@@ -90,6 +101,7 @@ void gpu_teardown(void)
 
 	drop_kept();
 	lt_context_unref(ctx);
+	empty_default_caches();
 	CU(cuStreamDestroy, stream);
 	CU(cuCtxPopCurrent, &context);
 	CU(cuCtxGetCurrent, &context);

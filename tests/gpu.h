@@ -30,6 +30,8 @@ void gpu_setup(void);
 void gpu_teardown(void);
 extern CUstream stream;
 extern struct lt_context *ctx;
+/* So that what the driver still has allocated is a leak. */
+void empty_default_caches(void);
 
 static inline CUdeviceptr address_of(const struct lt_tensor *tensor)
 {

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -99,6 +100,7 @@ CUresult cuGetErrorName(CUresult error, const char **text)
 	*text = error == CUDA_ERROR_OUT_OF_MEMORY   ? "CUDA_ERROR_OUT_OF_MEMORY" :
 		error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" :
 		error == CUDA_ERROR_NO_DEVICE	    ? "CUDA_ERROR_NO_DEVICE" :
+		error == CUDA_ERROR_NOT_SUPPORTED   ? "CUDA_ERROR_NOT_SUPPORTED" :
 						      NULL;
 	return *text ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -129,12 +131,63 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice device)
 	return CUDA_SUCCESS;
 }
 
+CUresult cuDriverGetVersion(int *version)
+{
+	*version = CUDA_VERSION;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device)
+{
+	if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+		*value = 8;
+	else if (which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+		*value = 6;
+	else if (which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+		*value = 40 + device;
+	else
+		misuse("attribute %u is not modelled", which);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char *bus, int len, CUdevice device)
+{
+	snprintf(bus, (size_t)len, "0000:%02x:00.0", 0x10 + device);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetByPCIBusId(CUdevice *device, const char *bus)
+{
+	char ours[32];
+
+	for (*device = 0; *device < GPUS; ++*device)
+		if (!cuDeviceGetPCIBusId(ours, sizeof(ours), *device) && !strcmp(ours, bus))
+			return CUDA_SUCCESS;
+	return CUDA_ERROR_INVALID_DEVICE;
+}
+
+/* As on a host with two sockets, only GPUs of the same half reach each other. */
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned int flags)
+{
+	CUcontext context = enter(__func__);
+
+	if (flags || peer == context || !peer->retained)
+		misuse("peer access to what is not another context");
+	if (peer->device / (GPUS / 2) != context->device / (GPUS / 2))
+		return leave(CUDA_ERROR_PEER_ACCESS_UNSUPPORTED);
+	if (context->reaches[peer->device])
+		return leave(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED);
+	context->reaches[peer->device] = true;
+	return leave(CUDA_SUCCESS);
+}
+
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
 	enter_driver(__func__);
 	if (device < 0 || device >= GPUS)
 		misuse("no device %d", device);
 	contexts[device].retained = true;
+	contexts[device].device = device;
 	*context = &contexts[device];
 	return leave(CUDA_SUCCESS);
 }

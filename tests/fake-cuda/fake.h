@@ -5,7 +5,8 @@
  *
  * FAKE_CUDA_SCHEDULE says when queued work runs: "late" (the default), only when a wait forces it;
  * "eager", at once; or a number, which seeds a random mix of the two. With FAKE_CUDA_NO_KERNELS
- * set, no module loads, as on a GPU that the kernels were not built for.
+ * set, no module loads, as on a GPU that the kernels were not built for. With
+ * FAKE_CUDA_NO_READ_ONLY, read-only memory cannot be registered, as on some hosts.
  */
 #ifndef FAKE_CUDA_H
 #define FAKE_CUDA_H
@@ -25,7 +26,7 @@ struct fake_cuda {
 	long calls; /* that can be made to fail */
 	long allocations_made, registrations_made;
 	long launches; /* of kernels and of cuBLAS */
-	size_t bytes_to_gpu, bytes_from_gpu;
+	size_t bytes_to_gpu, bytes_from_gpu, bytes_between_gpus;
 	long pageable_copies; /* which a real driver makes synchronous */
 	long copies_to_gpu;
 	long watched_copies; /* those of them on @watched_stream, or on a default stream */
@@ -34,6 +35,7 @@ struct fake_cuda {
 	long fail_call; /* the number, in @calls, of one that is to fail */
 	bool sticky; /* that failure kills the context: nothing more runs, and every call fails */
 	bool dead; /* it has done so; a test can clear this, and go on with new streams */
+	bool may_overlap; /* registering memory twice is an error, and no longer a misuse */
 	bool events_lie; /* waits for events return at once, so a correct caller reuses buffers
 			    early */
 };

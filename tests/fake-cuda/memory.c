@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The fake driver: GPU allocations and registered host memory. */
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -12,7 +14,8 @@
 #define JUNK 0xd5
 #define ALIGN 256
 
-static struct region *allocations, *registrations;
+struct region *allocations;
+static struct region *registrations;
 
 /* The link to a region that has any byte of the range. */
 static struct region **find(struct region **list, uintptr_t start, size_t size)
@@ -37,7 +40,7 @@ struct region *device_region(CUdeviceptr ptr, size_t size)
 {
 	struct region *r = find_whole(&allocations, ptr, size);
 
-	if (!r || r->freed)
+	if (!r)
 		misuse("%zu bytes at %#llx are not GPU memory", size, ptr);
 	return r;
 }
@@ -82,125 +85,147 @@ static size_t padded(size_t size)
 	return (size + ALIGN - 1) / ALIGN * ALIGN;
 }
 
-static size_t lead(size_t size)
+size_t backing_lead(size_t size)
 {
 	return -padded(size) % (size_t)getpagesize();
 }
 
-static CUresult allocate(CUdeviceptr *out, struct region r)
+size_t backing_size(size_t size)
 {
-	size_t mapped = lead(r.size) + padded(r.size);
-	CUresult result = r.size ? fate() : CUDA_ERROR_INVALID_VALUE;
+	return backing_lead(size) + padded(size);
+}
 
-	if (result || r.size > CAPACITY - fake_cuda.device_bytes)
-		return result ? result : CUDA_ERROR_OUT_OF_MEMORY;
+CUdeviceptr map_region(struct region r)
+{
+	size_t mapped = backing_size(r.size);
+
 	r.address = mmap(NULL, r.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	r.backing = mmap(NULL, mapped + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (r.address == MAP_FAILED || r.backing == MAP_FAILED ||
-	    mprotect(r.backing, mapped, PROT_READ | PROT_WRITE))
+	    mmap(r.backing, mapped, PROT_READ | PROT_WRITE,
+		 MAP_FIXED | (r.shared ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS),
+		 r.shared ? r.shared : -1, 0) == MAP_FAILED)
 		misuse("out of memory");
-	r.backing = (char *)memset(r.backing, JUNK, mapped) + lead(r.size);
-	*out = (CUdeviceptr)add(&allocations, r)->address;
+	if (!r.shared)
+		memset(r.backing, JUNK, mapped);
+	r.backing += backing_lead(r.size);
 	fake_cuda.allocations++;
-	fake_cuda.allocations_made++;
-	fake_cuda.device_bytes += r.size;
-	return CUDA_SUCCESS;
+	return (CUdeviceptr)add(&allocations, r)->address;
 }
 
-static void release(const struct region *r)
+void unmap_region(CUdeviceptr ptr, const char *call)
 {
-	for (size_t i = r->size; i < padded(r->size); i++)
-		if (r->backing[i] != (char)JUNK)
-			misuse("a kernel wrote past the end of %zu bytes", r->size);
-	munmap(r->address, r->size);
-	munmap(r->backing - lead(r->size), lead(r->size) + padded(r->size) + 1);
-}
+	struct region r = drop(&allocations, ptr, call);
 
-static CUresult count_free(size_t size)
-{
+	for (size_t i = r.size; i < padded(r.size); i++)
+		if (r.backing[i] != (char)JUNK)
+			misuse("a kernel wrote past the end of %zu bytes", r.size);
+	munmap(r.address, r.size);
+	munmap(r.backing - backing_lead(r.size), backing_size(r.size) + 1);
+	if (r.shared)
+		close(r.shared);
 	fake_cuda.allocations--;
-	fake_cuda.device_bytes -= size;
-	return fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS;
 }
 
 CUresult cuMemAlloc(CUdeviceptr *out, size_t size)
 {
-	return leave(allocate(out, (struct region){ .context = enter(__func__), .size = size }));
+	CUcontext context = enter(__func__);
+	CUresult result = size ? fate() : CUDA_ERROR_INVALID_VALUE;
+
+	if (result || size > CAPACITY - context->bytes)
+		return leave(result ? result : CUDA_ERROR_OUT_OF_MEMORY);
+	*out = map_region((struct region){ .context = context, .size = size });
+	context->bytes += size;
+	fake_cuda.allocations_made++;
+	fake_cuda.device_bytes += size;
+	return leave(CUDA_SUCCESS);
 }
 
 CUresult cuMemFree(CUdeviceptr ptr)
 {
-	struct region r;
+	struct region *r;
 
 	enter(__func__);
-	r = drop(&allocations, ptr, __func__);
-	release(&r);
-	return leave(count_free(r.size));
+	r = device_region(ptr, 1);
+	if (r->opens)
+		misuse("%s of another process's memory", __func__);
+	if (r->shared && flock(r->shared, LOCK_EX | LOCK_NB))
+		misuse("%s of memory that another process has open", __func__);
+	r->context->bytes -= r->size;
+	fake_cuda.device_bytes -= r->size;
+	unmap_region(ptr, __func__);
+	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
 }
 
-CUresult cuMemPoolCreate(CUmemoryPool *out, const CUmemPoolProps *props)
+CUresult cuMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 {
-	*out = (CUmemoryPool)enter(__func__);
-	if (props->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
-	    props->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
-		misuse("a pool that is not of GPU memory");
-	return leave(CUDA_SUCCESS);
+	*free_bytes = CAPACITY - enter(__func__)->bytes;
+	*total_bytes = CAPACITY;
+	return leave(fate());
 }
 
-CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value)
+CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr ptr)
 {
-	return pool && attribute == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD ? CUDA_SUCCESS :
-									CUDA_ERROR_INVALID_VALUE;
+	struct region *r;
+
+	enter(__func__);
+	r = device_region(ptr, 1);
+	if (base)
+		*base = (CUdeviceptr)r->address;
+	if (size)
+		*size = r->size;
+	return leave(fate());
 }
 
-CUresult cuMemAllocFromPoolAsync(CUdeviceptr *out, size_t size, CUmemoryPool pool, CUstream s)
+static bool shares_a_page(const void *ptr, size_t size)
 {
-	CUcontext context = enter(__func__);
+	uintptr_t page = (uintptr_t)getpagesize(), start = (uintptr_t)ptr / page * page;
 
-	if ((CUcontext)pool != context)
-		misuse("a pool that was not made in this context");
-	return leave(allocate(
-		out,
-		(struct region){ .context = context, .size = size, .home = resolve(s, context) }));
+	return *find(&registrations, start,
+		     ((uintptr_t)ptr + size + page - 1) / page * page - start);
 }
 
-void end_use(struct region *r)
+static bool is_writable(const void *ptr)
 {
-	struct region gone;
+	FILE *maps = fopen("/proc/self/maps", "re");
+	bool writable = false;
+	char line[8192], *rest;
 
-	if (--r->uses || !r->freed)
-		return;
-	gone = drop(&allocations, (uintptr_t)r->address, __func__);
-	release(&gone);
+	while (fgets(line, sizeof(line), maps))
+		if (strtoul(line, &rest, 16) <= (uintptr_t)ptr &&
+		    strtoul(rest + 1, &rest, 16) > (uintptr_t)ptr)
+			writable = rest[2] == 'w';
+	fclose(maps);
+	return writable;
 }
 
-CUresult cuMemFreeAsync(CUdeviceptr ptr, CUstream s)
+static CUresult registration_fate(void *ptr, size_t size, bool read_only)
 {
-	CUcontext context = enter(__func__);
-	struct region *r = device_region(ptr, 1);
-	CUresult result = count_free(r->size);
-
-	if (r->home != resolve(s, context) || (CUdeviceptr)r->address != ptr)
-		misuse("%s of memory that this stream did not allocate", __func__);
-	r->freed = true;
-	r->uses++;
-	end_use(r);
-	return leave(result);
+	if (shares_a_page(ptr, size)) {
+		if (!fake_cuda.may_overlap)
+			misuse("memory at %p is registered already, or was unmapped while registered",
+			       ptr);
+		return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+	}
+	if (read_only && getenv("FAKE_CUDA_NO_READ_ONLY"))
+		return CUDA_ERROR_NOT_SUPPORTED;
+	return read_only || is_writable(ptr) ? fate() : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)
 {
+	bool read_only = flags & CU_MEMHOSTREGISTER_READ_ONLY;
 	CUresult result;
 
 	enter(__func__);
-	if (!size || flags != CU_MEMHOSTREGISTER_PORTABLE)
+	if (!size || (flags & ~CU_MEMHOSTREGISTER_READ_ONLY) != CU_MEMHOSTREGISTER_PORTABLE)
 		misuse("only portable registration of some bytes is modelled");
-	if (*find(&registrations, (uintptr_t)ptr, size))
-		misuse("memory at %p is registered already, or was unmapped while registered", ptr);
-	result = fate();
+	result = registration_fate(ptr, size, read_only);
 	if (result)
 		return leave(result);
-	add(&registrations, (struct region){ .address = ptr, .backing = ptr, .size = size });
+	add(&registrations,
+	    (struct region){
+		    .address = ptr, .backing = ptr, .size = size, .read_only = read_only });
 	fake_cuda.registrations++;
 	fake_cuda.registrations_made++;
 	fake_cuda.pinned_bytes += size;
@@ -220,7 +245,7 @@ CUresult cuMemHostUnregister(void *ptr)
 /* For the benchmark's ceiling, which never frees it. */
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned int flags)
 {
-	*out = malloc(size);
+	*out = aligned_alloc((size_t)getpagesize(), backing_size(size));
 	return *out ? cuMemHostRegister(*out, size, CU_MEMHOSTREGISTER_PORTABLE) :
 		      CUDA_ERROR_OUT_OF_MEMORY;
 }

@@ -8,13 +8,22 @@
 
 #include "fake.h"
 
+/* The library asks for the form that every driver has. */
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to);
+#endif
+
 #pragma GCC visibility push(hidden)
 
 #define GPUS 8
 
 struct CUctx_st {
 	bool retained;
+	CUdevice device;
 	CUstream legacy;
+	size_t bytes; /* allocated */
+	bool reaches[GPUS]; /* by peer access */
 };
 
 /* An allocation on a GPU, or a registered range of the host. */
@@ -24,8 +33,9 @@ struct region {
 	size_t size;
 	CUcontext context; /* NULL for the host */
 	long uses; /* by queued work */
-	CUstream home; /* of scratch memory, which no other stream may use */
-	bool freed; /* in stream order, so it goes when its last use does */
+	bool read_only;
+	int shared; /* a descriptor of the backing, once other processes can have it; or 0 */
+	long opens; /* of another process's allocation */
 };
 
 extern pthread_mutex_t lock;
@@ -42,9 +52,16 @@ void run_host_function(CUhostFn fn, void *arg);
 
 /* Aborts unless the range lies in one allocation. */
 struct region *device_region(CUdeviceptr ptr, size_t size);
-void end_use(struct region *region);
 /* NULL if the range is pageable. */
 struct region *pinned_region(const void *ptr, size_t size);
+
+/* For sharing between processes. The backing lies at the end of its pages. */
+extern struct region *allocations;
+size_t backing_lead(size_t size);
+size_t backing_size(size_t size);
+/* Gives @region addresses, and backs it with its shared descriptor, or else with junk. */
+CUdeviceptr map_region(struct region region);
+void unmap_region(CUdeviceptr ptr, const char *call);
 
 #pragma GCC visibility pop
 

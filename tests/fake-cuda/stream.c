@@ -12,6 +12,8 @@
 #include "state.h"
 
 #define REGIONS 4
+#define PATIENCE 8
+#define MOST_URGENT (-5)
 
 /* A point in a stream: after its first @count operations. */
 struct point {
@@ -30,6 +32,7 @@ struct op {
 	int fill;
 	void (*kernel)(void *arg); /* whose @arg is the op's own */
 	bool (*step)(void *arg); /* likewise */
+	struct timespec *stamp;
 	struct region *regions[REGIONS];
 	bool summed; /* the source is the host's, which had @sum when the copy was queued */
 	uint64_t sum;
@@ -41,6 +44,7 @@ struct CUstream_st {
 	CUcontext context;
 	STAILQ_HEAD(, op) ops;
 	uint64_t queued, done;
+	int priority, queries;
 	bool running, destroyed;
 };
 
@@ -49,7 +53,8 @@ struct CUevent_st {
 	CUcontext context;
 	struct point point;
 	int queries;
-	bool destroyed;
+	bool timed, destroyed;
+	struct timespec reached;
 };
 
 static CUstream streams;
@@ -112,11 +117,13 @@ static bool execute(const struct op *op)
 		memset(op->to, op->fill, op->size);
 	if (op->kernel)
 		op->kernel(op->arg);
+	if (op->stamp)
+		clock_gettime(CLOCK_MONOTONIC, op->stamp);
 	if (op->kernel || op->step)
 		free(op->arg);
 	for (int i = 0; i < REGIONS; i++)
 		if (op->regions[i])
-			end_use(op->regions[i]);
+			op->regions[i]->uses--;
 	return true;
 }
 
@@ -174,12 +181,9 @@ static CUresult queue(CUstream s, struct op op, bool now)
 		return result;
 	queued = zeroed(sizeof(op));
 	*queued = op;
-	for (int i = 0; i < REGIONS; i++) {
-		if (op.regions[i] && op.regions[i]->home && op.regions[i]->home != s)
-			misuse("scratch memory of another stream");
+	for (int i = 0; i < REGIONS; i++)
 		if (op.regions[i])
 			op.regions[i]->uses++;
-	}
 	STAILQ_INSERT_TAIL(&s->ops, queued, link);
 	s->queued++;
 	if (now)
@@ -201,6 +205,8 @@ static char *on_device(struct region **region, CUdeviceptr ptr, size_t size, CUc
 static CUresult queue_host_copy(CUstream s, struct op op, const void *host)
 {
 	op.regions[1] = pinned_region(host, op.size);
+	if (op.regions[1] && op.regions[1]->read_only && host == op.to)
+		misuse("a copy into memory that was registered as read-only");
 	fake_cuda.pageable_copies += !op.regions[1];
 	return queue(s, op, !op.regions[1]);
 }
@@ -236,6 +242,18 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstre
 
 	op.to = on_device(&op.regions[0], to, size, context);
 	op.from = on_device(&op.regions[1], from, size, context);
+	return leave(queue(resolve(s, context), op, false));
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+			   CUcontext from_context, size_t size, CUstream s)
+{
+	CUcontext context = enter(__func__);
+	struct op op = { .size = size };
+
+	op.to = on_device(&op.regions[0], to, size, to_context);
+	op.from = on_device(&op.regions[1], from, size, from_context);
+	fake_cuda.bytes_between_gpus += size;
 	return leave(queue(resolve(s, context), op, false));
 }
 
@@ -284,7 +302,7 @@ CUresult cuLaunchHostFunc(CUstream s, CUhostFn fn, void *arg)
 		queue(resolve(s, enter(__func__)), (struct op){ .fn = fn, .arg = arg }, false));
 }
 
-CUresult cuStreamCreate(CUstream *out, unsigned int flags)
+CUresult cuStreamCreateWithPriority(CUstream *out, unsigned int flags, int priority)
 {
 	CUcontext context = enter(__func__);
 	CUresult result = fate();
@@ -293,8 +311,44 @@ CUresult cuStreamCreate(CUstream *out, unsigned int flags)
 		misuse("a stream that synchronises with the legacy one");
 	if (!result) {
 		*out = new_stream(context);
+		(*out)->priority = priority > 0		  ? 0 :
+				   priority < MOST_URGENT ? MOST_URGENT :
+							    priority;
 		fake_cuda.streams++;
 	}
+	return leave(result);
+}
+
+CUresult cuStreamCreate(CUstream *out, unsigned int flags)
+{
+	return cuStreamCreateWithPriority(out, flags, 0);
+}
+
+CUresult cuStreamGetPriority(CUstream s, int *priority)
+{
+	*priority = resolve(s, enter(__func__))->priority;
+	return leave(CUDA_SUCCESS);
+}
+
+/* Polling has to get somewhere in the end. */
+static CUresult query(struct point point, int *queries)
+{
+	if (++*queries > PATIENCE)
+		try_to(point);
+	if (fake_cuda.dead)
+		return CUDA_ERROR_ILLEGAL_ADDRESS;
+	return point.stream && point.stream->done < point.count ? CUDA_ERROR_NOT_READY :
+								  CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream s)
+{
+	CUresult result;
+
+	s = resolve(s, enter(__func__));
+	result = query((struct point){ s, s->queued }, &s->queries);
+	if (!result)
+		s->queries = 0;
 	return leave(result);
 }
 
@@ -329,7 +383,9 @@ CUresult cuEventCreate(CUevent *out, unsigned int flags)
 
 	if (!result) {
 		*out = zeroed(sizeof(**out));
-		**out = (struct CUevent_st){ .next = events, .context = context };
+		**out = (struct CUevent_st){ .next = events,
+					     .context = context,
+					     .timed = !(flags & CU_EVENT_DISABLE_TIMING) };
 		events = *out;
 		fake_cuda.events++;
 	}
@@ -351,7 +407,7 @@ CUresult cuEventRecord(CUevent event, CUstream s)
 	s = resolve(s, enter(__func__));
 	if (live(event)->context != s->context)
 		misuse("an event recorded on a stream of another context");
-	result = fate();
+	result = event->timed ? queue(s, (struct op){ .stamp = &event->reached }, false) : fate();
 	if (!result) {
 		event->point = (struct point){ s, s->queued };
 		event->queries = 0;
@@ -361,16 +417,21 @@ CUresult cuEventRecord(CUevent event, CUstream s)
 
 CUresult cuEventQuery(CUevent event)
 {
-	struct point point;
-
 	enter(__func__);
-	point = live(event)->point;
-	if (++event->queries > 8) /* polling has to get somewhere in the end */
-		try_to(point);
-	if (fake_cuda.dead)
-		return leave(CUDA_ERROR_ILLEGAL_ADDRESS);
-	return leave(point.stream && point.stream->done < point.count ? CUDA_ERROR_NOT_READY :
-									CUDA_SUCCESS);
+	return leave(query(live(event)->point, &event->queries));
+}
+
+CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to)
+{
+	enter(__func__);
+	if (!live(from)->timed || !live(to)->timed || !from->point.stream || !to->point.stream ||
+	    from->context != to->context)
+		return leave(CUDA_ERROR_INVALID_HANDLE);
+	if (query(from->point, &(int){ 0 }) || query(to->point, &(int){ 0 }))
+		return leave(CUDA_ERROR_NOT_READY);
+	*milliseconds = (float)(to->reached.tv_sec - from->reached.tv_sec) * 1e3F +
+			(float)(to->reached.tv_nsec - from->reached.tv_nsec) / 1e6F;
+	return leave(CUDA_SUCCESS);
 }
 
 CUresult cuEventSynchronize(CUevent event)
