@@ -11,33 +11,44 @@ struct lt_load {
 	bool told; /* of the late error, by lt_load_next() */
 };
 
-int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t count,
-		  const struct lt_load_opts *user, struct lt_error *err)
+int lt_pipeline_take(struct lt_pipeline *p, struct lt_load_opts *opts,
+		     const struct lt_load_item *items, size_t count,
+		     const struct lt_load_opts *user, struct lt_error *err)
 {
-	struct lt_load_opts opts;
-	struct lt_load *load;
-	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+	int ret = lt_opts_copy(opts, sizeof(*opts), user, err);
 
 	if (!ret)
 		ret = lt_flags_check(
-			opts.flags,
+			opts->flags,
 			LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY | LT_LOAD_STREAM_ORDERED, err);
 	for (size_t i = 0; i < count; i++)
-		opts.reserved |= items[i].reserved;
-	if (ret || opts.reserved)
+		opts->reserved |= items[i].reserved;
+	if (ret || opts->reserved)
 		return ret ? ret : lt_fail_reserved(err);
-	load = calloc(1, sizeof(*load));
-	if (!load || lt_pipeline_init(&load->pipeline, count, err)) {
-		free(load);
-		return lt_fail_nomem(err);
+	ret = lt_pipeline_init(p, count, err);
+	for (size_t i = 0; !ret && i < count; i++) {
+		p->items[i].source = lt_tensor_ref(items[i].source);
+		p->items[i].dest = lt_tensor_ref(items[i].dest);
+		p->items[i].device = items[i].device;
+		p->items[i].dtype = items[i].dtype;
 	}
-	for (size_t i = 0; i < count; i++) {
-		load->pipeline.items[i].source = lt_tensor_ref(items[i].source);
-		load->pipeline.items[i].dest = lt_tensor_ref(items[i].dest);
-		load->pipeline.items[i].device = items[i].device;
-		load->pipeline.items[i].dtype = items[i].dtype;
-	}
+	return ret;
+}
 
+int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t count,
+		  const struct lt_load_opts *user, struct lt_error *err)
+{
+	struct lt_load *load = calloc(1, sizeof(*load));
+	struct lt_load_opts opts;
+	int ret;
+
+	if (!load)
+		return lt_fail_nomem(err);
+	ret = lt_pipeline_take(&load->pipeline, &opts, items, count, user, err);
+	if (ret) {
+		free(load);
+		return ret;
+	}
 	ret = lt_pipeline_start(&load->pipeline, &opts, err);
 	if (ret)
 		lt_load_free(load);
@@ -46,7 +57,7 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 	return ret;
 }
 
-static int make_result(struct lt_tensor **out, const struct lt_item *item, struct lt_error *err)
+int lt_item_result(struct lt_tensor **out, const struct lt_item *item, struct lt_error *err)
 {
 	int ret;
 
@@ -72,7 +83,7 @@ static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tenso
 
 	if (item->status)
 		ret = lt_item_error(item, err);
-	else if (ret || (tensor && (ret = make_result(tensor, item, err))))
+	else if (ret || (tensor && (ret = lt_item_result(tensor, item, err))))
 		ret = lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
 
 	/* Let go, so that dropping the tensor frees it; but not before the GPU is done writing. */

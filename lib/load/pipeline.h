@@ -181,6 +181,18 @@ struct lt_pipeline {
  * fails. */
 int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err);
 int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err);
+/* All of starting but the start: items are checked, routed, tied and laid out. */
+int lt_pipeline_prepare(struct lt_pipeline *p, const struct lt_load_opts *opts,
+			struct lt_error *err);
+
+/* load.c */
+
+/* lt_pipeline_init() from the arguments of lt_load_start(). Copies @user to @opts. */
+int lt_pipeline_take(struct lt_pipeline *p, struct lt_load_opts *opts,
+		     const struct lt_load_item *items, size_t count,
+		     const struct lt_load_opts *user, struct lt_error *err);
+/* A reference to the tensor of an item that has a dest, or has been placed. */
+int lt_item_result(struct lt_tensor **out, const struct lt_item *item, struct lt_error *err);
 
 /* port.c */
 

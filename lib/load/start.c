@@ -147,7 +147,8 @@ static void size_staging(struct lt_pipeline *p)
 	p->depth = lt_max(p->reserved / (p->window + LT_SLOT_SLACK), 1);
 }
 
-int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
+int lt_pipeline_prepare(struct lt_pipeline *p, const struct lt_load_opts *opts,
+			struct lt_error *err)
 {
 	int ret;
 
@@ -157,6 +158,15 @@ int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, st
 	    (!p->scan && (ret = lt_place_tie(p, err))) || (ret = prepare_items(p, opts, err)) ||
 	    (ret = lt_plan_turns(p, err)) ||
 	    (!p->scan && ((ret = lt_check_conflicts(p, err)) || (ret = lt_place_lay_out(p, err)))))
+		return ret;
+	return 0;
+}
+
+int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
+{
+	int ret = lt_pipeline_prepare(p, opts, err);
+
+	if (ret)
 		return ret;
 	size_staging(p);
 	return lt_pipeline_run(p, err);
