@@ -8,6 +8,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 
 EXTRA_DIST = LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
 EXTRA_DIST += tests/oracle
+EXTRA_DIST += examples/mpi
 
 noinst_PROGRAMS = examples/load-model examples/train-classifier
 examples_load_model_LDADD = liblazytensor.la
@@ -25,6 +26,5 @@ include tests/fuzz/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc
 include lib/streamer/Makefile.inc
-include lib/comm/Makefile.inc
 include python/Makefile.inc
 include packaging.inc

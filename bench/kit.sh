@@ -21,11 +21,26 @@ ours() {
 	program=$kit/bin/$1
 	shift
 	if [ -z "${KIT_OWN_LIBC:-}" ]; then
-		LD_LIBRARY_PATH=$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} "$program" "$@"
+		LD_LIBRARY_PATH=$libraries "$program" "$@"
 	else
-		"$kit/libc/ld.so" --library-path "$kit/libc:$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$program" "$@"
+		"$kit/libc/ld.so" --library-path "$kit/libc:$libraries" "$program" "$@"
 	fi
 }
+
+# cuBLAS and NCCL may be only where PyTorch's installation has put them.
+nvidia_folders() {
+	python3 -B -c 'import glob, nvidia
+for root in nvidia.__path__:
+    for folder in glob.glob(root + "/*/lib"):
+        print(":" + folder, end="")' 2>/dev/null || true
+}
+
+# on_ranks COUNT PROGRAM
+on_ranks() (
+	[ -e "$kit/bin/$2" ] || { echo "the kit was built without nccl.h" && exit 77; }
+	export LT_TEST_RANKS="$1"
+	ours "$2"
+)
 
 peer() {
 	python3 -B "$kit/peers/peers.py" "$@"
@@ -158,6 +173,7 @@ print_ops() {
 	}' ops.txt
 }
 
+libraries=$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}$(nvidia_folders)
 ours tensor-inspect --version >/dev/null 2>&1 && { ours gpu 2>/dev/null || [ $? -eq 2 ]; } || KIT_OWN_LIBC=1
 card=$(ours gpu name)
 status=0
@@ -177,6 +193,10 @@ if [ "$what" != bench ]; then
 	verdict "matrix products" ours test-gpu-matmul
 	verdict "the batch loader" ours test-gpu-loader
 	verdict "saves and appends" ours test-gpu-save
+	for ranks in 1 2 8; do
+		verdict "collectives, in a world of $ranks" on_ranks $ranks test-gpu-comm
+		verdict "collective loads, in a world of $ranks" on_ranks $ranks test-gpu-comm-load
+	done
 	verdict "the host's AVX-512 kernels" ours test-isa-avx512
 	verdict "the model hashes alike after a trip to the GPU" round_trip
 	echo

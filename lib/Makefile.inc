@@ -8,6 +8,7 @@ headers_HEADERS = \
 	include/lazytensor/allocator.h \
 	include/lazytensor/append.h \
 	include/lazytensor/base.h \
+	include/lazytensor/comm.h \
 	include/lazytensor/compute.h \
 	include/lazytensor/context.h \
 	include/lazytensor/dataset.h \
@@ -64,6 +65,12 @@ liblazytensor_la_SOURCES = \
 	lib/catalog/path.c \
 	lib/catalog/shards.c \
 	lib/catalog/split.c \
+	lib/comm/collective.c \
+	lib/comm/comm.c \
+	lib/comm/comm.h \
+	lib/comm/division.c \
+	lib/comm/division.h \
+	lib/comm/load.c \
 	lib/compute/call.c \
 	lib/compute/call.h \
 	lib/compute/copy.c \
@@ -128,6 +135,8 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/state.h \
 	lib/dataset/warmer.c \
 	lib/dataset/warmer.h \
+	lib/device/cuda/nccl.c \
+	lib/device/cuda/nccl.h \
 	lib/device/device.c \
 	lib/device/device.h \
 	lib/device/fence.c \

@@ -9,6 +9,9 @@ dist_man_MANS = \
 	man/lazytensor-torch.7 \
 	man/lt_appender_open.3 \
 	man/lt_batch_tensor.3 \
+	man/lt_comm_all_reduce.3 \
+	man/lt_comm_load.3 \
+	man/lt_comm_new.3 \
 	man/lt_concat.3 \
 	man/lt_context_new.3 \
 	man/lt_copy.3 \

@@ -12,6 +12,7 @@ if [ ! -e bench/gpu ]; then
 fi
 tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-gpu-loader test-gpu-save"
 tests="$tests test-gpu-quant test-isa-avx512"
+! grep -q "define HAVE_NCCL" config.h || tests="$tests test-gpu-comm test-gpu-comm-load"
 for test in $tests; do
 	make -s "tests/$test" >&2
 done

@@ -135,6 +135,8 @@ tests_fake_cuda_libcuda_la_SOURCES = \
 	tests/fake-cuda/ipc.c \
 	tests/fake-cuda/kernels.c \
 	tests/fake-cuda/memory.c \
+	tests/fake-cuda/range.c \
+	tests/fake-cuda/range.h \
 	tests/fake-cuda/state.h \
 	tests/fake-cuda/stream.c
 tests_fake_cuda_libcuda_la_LDFLAGS = -rpath /nowhere -version-info 1:0:0
@@ -148,6 +150,29 @@ tests_fake_cuda_libcublas_la_SOURCES = tests/fake-cuda/cublas.c
 tests_fake_cuda_libcublas_la_CFLAGS = $(fake_cflags)
 tests_fake_cuda_libcublas_la_LIBADD = tests/fake-cuda/libcuda.la
 tests_fake_cuda_libcublas_la_LDFLAGS = -rpath /nowhere -version-number $(CUBLAS_MAJOR):0:0
+check_PROGRAMS += tests/test-fake-cublas
+tests_test_fake_cublas_SOURCES = tests/test-fake-cublas.c tests/gpu.c tests/gpu.h
+else
+TESTS += tests/skip.sh
+endif
+if NCCL
+check_LTLIBRARIES += tests/fake-cuda/libnccl.la
+tests_fake_cuda_libnccl_la_SOURCES = \
+	tests/fake-cuda/nccl-collectives.c \
+	tests/fake-cuda/nccl-fake.h \
+	tests/fake-cuda/nccl-state.h \
+	tests/fake-cuda/nccl.c
+tests_fake_cuda_libnccl_la_CFLAGS = $(fake_cflags)
+tests_fake_cuda_libnccl_la_LIBADD = tests/fake-cuda/libcuda.la
+tests_fake_cuda_libnccl_la_LDFLAGS = -rpath /nowhere -version-number 2:0:0
+SLOW_THREAD_TESTS += tests/test-gpu-comm-load
+check_PROGRAMS += tests/test-gpu-comm tests/test-gpu-comm-load tests/test-fake-nccl
+ranks_sources = tests/gpu.c tests/gpu.h tests/ranks.c tests/ranks.h
+tests_test_gpu_comm_SOURCES = tests/test-gpu-comm.c $(ranks_sources)
+tests_test_gpu_comm_load_SOURCES = tests/test-gpu-comm-load.c $(ranks_sources)
+tests_test_fake_nccl_SOURCES = tests/test-fake-nccl.c $(ranks_sources)
+else
+TESTS += tests/skip.sh
 endif
 else
 TESTS += tests/skip.sh

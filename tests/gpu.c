@@ -3,6 +3,7 @@
 #include "gpu.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -70,17 +71,40 @@ struct lt_tensor *copy_on(struct lt_device device, struct lt_tensor *tensor)
 		    OPTS(lt_load_opts, .context = ctx, .device = device, .stream = stream));
 }
 
-void gpu_setup(void)
+void gpu_setup_on(int index)
 {
 	CUcontext context;
 	CUdevice device;
 
 	CU(cuInit, 0);
-	CU(cuDeviceGet, &device, 0);
+	CU(cuDeviceGet, &device, index);
 	CU(cuDevicePrimaryCtxRetain, &context, device);
 	CU(cuCtxPushCurrent, context);
 	CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
 	OK(lt_context_new(&ctx, NULL, &err));
+}
+
+void gpu_setup(void)
+{
+	gpu_setup_on(0);
+}
+
+void check_complaint(void (*misuse)(int how), int how, const char *complaint)
+{
+	size_t size;
+	int status;
+	char *log;
+
+	if (!fork()) {
+		dup2(creat("log", 0600), STDERR_FILENO);
+		gpu_setup();
+		misuse(how);
+		_exit(0);
+	}
+	ck_assert(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
+	log = read_file("log", &size);
+	ck_assert_msg(strstr(log, complaint), "it said: %s", log);
+	free(log);
 }
 
 void empty_default_caches(void)

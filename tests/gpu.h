@@ -27,11 +27,15 @@ bool has_cublas(void);
 
 /* A fixture: makes the first GPU's primary context current, and makes @stream and @ctx. */
 void gpu_setup(void);
+void gpu_setup_on(int index);
 void gpu_teardown(void);
 extern CUstream stream;
 extern struct lt_context *ctx;
 /* So that what the driver still has allocated is a leak. */
 void empty_default_caches(void);
+
+/* In a child within that fixture, @misuse must make a fake abort, and say so. */
+void check_complaint(void (*misuse)(int how), int how, const char *complaint);
 
 static inline CUdeviceptr address_of(const struct lt_tensor *tensor)
 {

@@ -120,6 +120,20 @@ START_TEST(device_names_parse)
 }
 END_TEST
 
+#ifndef HAVE_NCCL
+START_TEST(a_build_without_nccl_says_so)
+{
+	struct lt_device gpu = { LT_DEVICE_CUDA, 0 };
+	struct lt_comm_id id = { 0 };
+	struct lt_comm *comm;
+
+	FAILS(lt_comm_new_id(&id, &err), -ENOTSUP, "built without NCCL");
+	FAILS(lt_comm_new(&comm, &id, 0, 1, gpu, NULL, &err), -ENOTSUP, "built without NCCL");
+	FAILS(lt_comm_wrap(&comm, &id, NULL, &err), -ENOTSUP, "built without NCCL");
+}
+END_TEST
+#endif
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, escaping_neutralises_what_a_terminal_would_obey);
@@ -130,4 +144,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, dtype_names_parse_in_any_case);
 	tcase_add_test(tests, dtypes_tell_their_size);
 	tcase_add_test(tests, device_names_parse);
+#ifndef HAVE_NCCL
+	tcase_add_test(tests, a_build_without_nccl_says_so);
+#endif
 }

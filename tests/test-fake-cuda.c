@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* What only the fake driver can show: that it catches misuse, and how the library takes faults. */
-#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -75,22 +74,14 @@ static const struct {
 	{ call_with_no_context, "with no current context" },
 };
 
+static void commit(int sin)
+{
+	sins[sin].commit();
+}
+
 START_TEST(the_fake_catches_misuse)
 {
-	size_t size;
-	int status;
-	char *log;
-
-	if (!fork()) {
-		dup2(creat("log", 0600), STDERR_FILENO);
-		gpu_setup();
-		sins[_i].commit();
-		_exit(0);
-	}
-	ck_assert(wait(&status) > 0 && WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
-	log = read_file("log", &size);
-	ck_assert_msg(strstr(log, sins[_i].complaint), "it said: %s", log);
-	free(log);
+	check_complaint(commit, _i, sins[_i].complaint);
 }
 END_TEST
 

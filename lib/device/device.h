@@ -89,6 +89,10 @@ struct lt_gpu_ops {
 
 	int (*gemm)(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gemm,
 		    struct lt_error *err);
+
+	/* Around calls of another library, which expects the GPU to be the thread's current one. */
+	int (*enter)(struct lt_gpu *gpu, unsigned int *saved, struct lt_error *err);
+	void (*leave)(struct lt_gpu *gpu, unsigned int saved);
 };
 
 /* The threads of a launch come in blocks of this many. */

@@ -4,13 +4,17 @@
  * arguments.
  */
 #include <cublas_v2.h>
+#include <cuda.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define LT_STRICT_ALIGNMENT
 #include "compute/element/cast.h"
 #include "fake.h"
+#include "range.h"
 
 struct cublasContext {
+	CUcontext context;
 	cudaStream_t stream;
 };
 
@@ -59,18 +63,72 @@ static void multiply(void *arg)
 	}
 }
 
+static void forbid(bool misuse, const char *what)
+{
+	if (!misuse)
+		return;
+	fprintf(stderr, "fake libcublas: %s\n", what);
+	abort();
+}
+
+/* A handle belongs to the GPU that was current when it was made. */
+static void check_context(cublasHandle_t handle)
+{
+	CUcontext context;
+
+	cuCtxGetCurrent(&context);
+	forbid(!context || context != handle->context,
+	       "a handle is used without its context current");
+}
+
+/* They may interleave. */
+static bool results_overlap(const struct gemm *g)
+{
+	for (int i = 1; i < g->batch; i++) {
+		long long row = i * g->c.step % g->c.lead, column = i * g->c.step / g->c.lead;
+
+		if ((row < g->m && column < g->n) || (g->c.lead - row < g->m && column + 1 < g->n))
+			return true;
+	}
+	return false;
+}
+
+/* Of a matrix that has @rows and @columns once its operation is applied. */
+static bool check_matrix(const struct gemm *g, const struct matrix *m, int rows, int columns)
+{
+	uint64_t size = g->dtype == LT_F64 ? 8 : g->dtype == LT_F32 ? 4 : 2;
+
+	fake_check_range("a product", m->data,
+			 (place(m, g->batch - 1, rows - 1, columns - 1) + 1) * size);
+	return (uintptr_t)m->data % size == 0;
+}
+
+static bool is_supported(const struct gemm *g, cudaDataType type, cublasComputeType_t compute)
+{
+	if (type == CUDA_R_64F)
+		return compute == CUBLAS_COMPUTE_64F;
+	if (type == CUDA_R_32F)
+		return compute == CUBLAS_COMPUTE_32F || g->tf32;
+	return (type == CUDA_R_16F || type == CUDA_R_16BF) && compute == CUBLAS_COMPUTE_32F;
+}
+
 cublasStatus_t cublasCreate(cublasHandle_t *out)
 {
 	static struct cublasContext handles[16];
 	static _Atomic int made;
 	int number = made++;
 
-	*out = &handles[number % 16];
-	return number < 16 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_ALLOC_FAILED;
+	if (number >= 16)
+		return CUBLAS_STATUS_ALLOC_FAILED;
+	*out = &handles[number];
+	cuCtxGetCurrent(&(*out)->context);
+	check_context(*out);
+	return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream)
 {
+	check_context(handle);
 	handle->stream = stream;
 	return CUBLAS_STATUS_SUCCESS;
 }
@@ -108,12 +166,20 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
 		.c = { c, false, ldc, step_c },
 	};
 
-	if (m < 1 || n < 1 || k < 1 || batch < 1 || lda < (g.a.transposed ? k : m) ||
-	    ldb < (g.b.transposed ? n : k) || ldc < m || (batch > 1 && !step_c))
+	check_context(handle);
+	if (op_a > CUBLAS_OP_T || op_b > CUBLAS_OP_T || step_a < 0 || step_b < 0 || step_c < 0)
 		return CUBLAS_STATUS_INVALID_VALUE;
-	if (type_a != type_b || type_a != type_c || wide != (g.dtype == LT_F64) ||
-	    (g.tf32 && g.dtype != LT_F32))
+	if (m < 1 || n < 1 || k < 1 || batch < 1 || lda < (g.a.transposed ? k : m) ||
+	    ldb < (g.b.transposed ? n : k) || ldc < m)
+		return CUBLAS_STATUS_INVALID_VALUE;
+	if (type_a != type_b || type_a != type_c || !is_supported(&g, type_a, compute) ||
+	    algorithm != CUBLAS_GEMM_DEFAULT)
 		return CUBLAS_STATUS_NOT_SUPPORTED;
+	if (!check_matrix(&g, &g.a, m, k) || !check_matrix(&g, &g.b, k, n) ||
+	    !check_matrix(&g, &g.c, m, n))
+		return CUBLAS_STATUS_INVALID_VALUE;
+	forbid(results_overlap(&g), "the results of a batch overlap");
+	forbid(c == a || c == b, "a product is written over its input");
 	return fake_queue_work(handle->stream, multiply, &g, sizeof(g),
 			       (char **[]){ &g.a.data, &g.b.data, &g.c.data }, 3) ?
 		       CUBLAS_STATUS_EXECUTION_FAILED :

@@ -302,6 +302,20 @@ static int cuda_gemm(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gem
 	return ret;
 }
 
+static int cuda_enter(struct lt_gpu *gpu, unsigned int *saved, struct lt_error *err)
+{
+	CUstreamCaptureMode mode;
+	int ret = lt_cuda_check(enter(gpu, &mode), "cuCtxPushCurrent", err);
+
+	*saved = mode;
+	return ret;
+}
+
+static void cuda_leave(struct lt_gpu *gpu, unsigned int saved)
+{
+	leave(&(CUstreamCaptureMode){ saved });
+}
+
 static const struct lt_gpu_ops cuda_ops = {
 	.describe = cuda_describe,
 	.alloc = cuda_alloc,
@@ -328,6 +342,8 @@ static const struct lt_gpu_ops cuda_ops = {
 	.load = cuda_load,
 	.launch = cuda_launch,
 	.gemm = cuda_gemm,
+	.enter = cuda_enter,
+	.leave = cuda_leave,
 };
 
 static int retain(struct cuda_gpu *cuda, int index, struct lt_error *err)

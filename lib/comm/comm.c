@@ -1,0 +1,286 @@
+// SPDX-License-Identifier: MIT
+/* Communicators: joining, waiting, agreeing and breaking. */
+#include "comm/comm.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/monitor.h"
+#include "base/opts.h"
+#include "base/util.h"
+
+#define DEFAULT_TIMEOUT_MS (10 * 60 * 1000)
+#define DEFAULT_EXCHANGE (256 * MiB)
+/* A sleep takes longer than most waits for NCCL's own thread. */
+#define SPIN_NS 100000
+#define NAP_NS 1000000
+
+/* Returns 0, -EAGAIN or a failure. Only a failure touches @err. */
+static int look(struct lt_comm *comm, void *event, struct lt_error *err)
+{
+	struct lt_gpu *gpu = comm->me.gpu;
+	struct lt_error why;
+	int ret = comm->nccl->poll(&comm->me, &why);
+
+	if (!ret && event)
+		ret = gpu->ops->event_poll(gpu, event, &why);
+	if (ret && ret != -EAGAIN && err)
+		*err = why;
+	return ret;
+}
+
+/* Waits for NCCL to finish its last call, and for @event if there is one. */
+static int await(struct lt_comm *comm, void *event, struct lt_error *err)
+{
+	uint64_t start = lt_now();
+	int ret, limit = comm->opts.timeout_ms;
+
+	while ((ret = look(comm, event, err)) == -EAGAIN) {
+		uint64_t waited = lt_now() - start;
+
+		if (limit != LT_FOREVER && waited / 1000000 >= (uint64_t)limit)
+			return lt_fail(
+				err, -ETIMEDOUT,
+				"the other ranks have not answered in %d ms: one has died, is stuck, or has made other calls",
+				limit);
+		if (waited > SPIN_NS)
+			nanosleep(&(struct timespec){ 0, (long)lt_min(waited / 16, NAP_NS) }, NULL);
+	}
+	return ret;
+}
+
+/* If @ret is a failure, its reason is in comm->broken. */
+static int conclude(struct lt_comm *comm, int ret, struct lt_error *err)
+{
+	if (!ret)
+		return 0;
+	if (!comm->wrapped && comm->me.handle)
+		comm->nccl->close(&comm->me, false);
+	return lt_fail(err, ret, "%s", comm->broken.message);
+}
+
+int lt_ranks_ready(struct lt_comm *comm, struct lt_error *err)
+{
+	if (comm->broken.code)
+		return lt_fail(err, -EPIPE, "the communicator is broken: %s", comm->broken.message);
+	return lt_generation_check(comm->generation, err);
+}
+
+/* A non-blocking communicator launches on a thread of its own, which nothing may overtake. */
+static int queue(struct lt_comm *comm, void *stream, const struct lt_collective *c)
+{
+	int ret = await(comm, NULL, &comm->broken); /* for any call of the owner's */
+
+	if (!ret)
+		ret = comm->nccl->queue(&comm->me, stream, c, &comm->broken);
+	return ret ? ret : await(comm, NULL, &comm->broken);
+}
+
+int lt_ranks_queue(struct lt_comm *comm, void *stream, const struct lt_collective *c,
+		   struct lt_error *err)
+{
+	return conclude(comm, queue(comm, stream, c), err);
+}
+
+static int drain(struct lt_comm *comm, void *stream)
+{
+	struct lt_gpu *gpu = comm->me.gpu;
+	int ret = gpu->ops->event_record(gpu, comm->reached, stream, &comm->broken);
+
+	return ret ? ret : await(comm, comm->reached, &comm->broken);
+}
+
+int lt_comm_wait(struct lt_comm *comm, void *stream, struct lt_error *err)
+{
+	int ret = lt_ranks_ready(comm, err);
+
+	return ret ? ret : conclude(comm, drain(comm, stream), err);
+}
+
+/* Runs a collective in place on a few bytes of the host's, and waits. */
+static int confer(struct lt_comm *comm, struct lt_collective c, void *data, size_t size,
+		  struct lt_error *err)
+{
+	struct lt_gpu *gpu = comm->me.gpu;
+	char *pinned = memcpy(comm->pinned_note->data, data, size);
+	int ret;
+
+	c.from = c.to = comm->note->data;
+	if ((ret = gpu->ops->copy(gpu, comm->stream, LT_COPY_TO_GPU, c.to, pinned, size,
+				  &comm->broken)) ||
+	    (ret = queue(comm, comm->stream, &c)) ||
+	    (ret = gpu->ops->copy(gpu, comm->stream, LT_COPY_FROM_GPU, pinned, c.to, size,
+				  &comm->broken)) ||
+	    (ret = drain(comm, comm->stream)))
+		return conclude(comm, ret, err);
+	memcpy(data, pinned, size);
+	return 0;
+}
+
+int lt_ranks_tell(struct lt_comm *comm, void *data, size_t size, int root, struct lt_error *err)
+{
+	struct lt_collective c = { .kind = LT_BROADCAST, .count = size, .root = root };
+
+	return confer(comm, c, data, size, err);
+}
+
+int lt_comm_agree(struct lt_comm *comm, int status, struct lt_error *err)
+{
+	struct lt_collective least = {
+		.kind = LT_ALL_REDUCE, .count = 1, .dtype = LT_I32, .op = LT_REDUCE_MIN
+	};
+	int32_t culprit = status < 0 ? comm->me.rank : comm->me.world;
+	struct lt_error why = { 0 };
+	int ret;
+
+	if (status < 0)
+		lt_error_set(&why, status, "%.*s", (int)sizeof(why.message),
+			     err && err->code == status ? err->message : lt_strerror(status));
+	if ((ret = lt_ranks_ready(comm, err)) ||
+	    (ret = confer(comm, least, &culprit, sizeof(culprit), err)) ||
+	    culprit == comm->me.world)
+		return ret;
+	ret = lt_ranks_tell(comm, &why, sizeof(why), culprit, err);
+	return ret ? ret : lt_fail(err, why.code, "rank %d: %s", culprit, why.message);
+}
+
+int lt_comm_new_id(struct lt_comm_id *out, struct lt_error *err)
+{
+	const struct lt_nccl *nccl;
+	int ret = lt_nccl_open(&nccl, err);
+
+	return ret ? ret : nccl->new_id(out, err);
+}
+
+static int create(struct lt_comm **out, const struct lt_comm_opts *user, struct lt_error *err)
+{
+	const struct lt_nccl *nccl;
+	struct lt_comm_opts opts;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+
+	if (ret || opts.reserved)
+		return ret ? ret : lt_fail_reserved(err);
+	if (opts.timeout_ms < LT_FOREVER)
+		return lt_fail(err, -EINVAL, "a timeout of %d ms is negative", opts.timeout_ms);
+	ret = lt_nccl_open(&nccl, err);
+	if (ret)
+		return ret;
+	opts.timeout_ms = opts.timeout_ms ? opts.timeout_ms : DEFAULT_TIMEOUT_MS;
+	opts.exchange_bytes = opts.exchange_bytes ? opts.exchange_bytes : DEFAULT_EXCHANGE;
+	*out = malloc(sizeof(**out));
+	if (!*out)
+		return lt_fail_nomem(err);
+	**out = (struct lt_comm){ .nccl = nccl, .opts = opts, .generation = lt_generation() };
+	return 0;
+}
+
+/* All that agreeing needs, so that a rank can still say that its memory has run out. */
+static int equip(struct lt_comm *comm, struct lt_error *err)
+{
+	struct lt_gpu *gpu = comm->me.gpu;
+	struct lt_device pinned = { LT_DEVICE_PINNED, gpu->index };
+	int ret;
+
+	if ((ret = gpu->ops->stream_new(gpu, &comm->stream, 0, err)) ||
+	    (ret = gpu->ops->event_new(gpu, &comm->reached, false, err)) ||
+	    (ret = lt_storage_alloc(&comm->note, NULL, lt_comm_device(comm), sizeof(*err), err)))
+		return ret;
+	return lt_storage_alloc(&comm->pinned_note, NULL, pinned, sizeof(*err), err);
+}
+
+static int join(struct lt_comm *comm, const struct lt_comm_id *id)
+{
+	int ret = comm->nccl->join(&comm->me, id, &comm->broken);
+
+	return ret ? ret : await(comm, NULL, &comm->broken);
+}
+
+int lt_comm_new(struct lt_comm **out, const struct lt_comm_id *id, int rank, int world,
+		struct lt_device device, const struct lt_comm_opts *opts, struct lt_error *err)
+{
+	struct lt_comm *comm;
+	int ret;
+
+	if (rank < 0 || rank >= world)
+		return lt_fail(err, -EINVAL, "there is no rank %d among %d", rank, world);
+	if (!id || device.type != LT_DEVICE_CUDA)
+		return lt_fail(err, -EINVAL, "a communicator needs an id and a CUDA device");
+	ret = create(&comm, opts, err);
+	if (ret)
+		return ret;
+	comm->me = (struct lt_member){ .rank = rank, .world = world };
+	if ((ret = lt_device_gpu(&comm->me.gpu, device, err)) || (ret = equip(comm, err)) ||
+	    (ret = conclude(comm, join(comm, id), err))) {
+		lt_comm_free(comm);
+		return lt_fail_in(err, ret, "cannot join as rank %d of %d", rank, world);
+	}
+	*out = comm;
+	return 0;
+}
+
+int lt_comm_wrap(struct lt_comm **out, void *nccl, const struct lt_comm_opts *opts,
+		 struct lt_error *err)
+{
+	struct lt_comm *comm;
+	int ret = nccl ? create(&comm, opts, err) :
+			 lt_fail(err, -EINVAL, "the NCCL communicator is NULL");
+
+	if (ret)
+		return ret;
+	comm->wrapped = true;
+	comm->me.handle = nccl;
+	if ((ret = await(comm, NULL, err)) || (ret = comm->nccl->describe(&comm->me, err)) ||
+	    (ret = equip(comm, err))) {
+		lt_comm_free(comm);
+		return lt_fail_in(err, ret, "cannot wrap the NCCL communicator");
+	}
+	*out = comm;
+	return 0;
+}
+
+static void shut_down(struct lt_comm *comm)
+{
+	struct lt_gpu *gpu = comm->me.gpu;
+
+	if (!comm->wrapped && comm->me.handle)
+		comm->nccl->close(&comm->me,
+				  !comm->nccl->finish(&comm->me, NULL) && !await(comm, NULL, NULL));
+	if (comm->stream) {
+		/* If it fails twice, the context is dead and nothing more will run. */
+		if (gpu->ops->stream_sync(gpu, comm->stream, NULL))
+			gpu->ops->stream_sync(gpu, comm->stream, NULL);
+		gpu->ops->stream_free(gpu, comm->stream);
+	}
+	if (comm->reached)
+		gpu->ops->event_free(gpu, comm->reached);
+}
+
+void lt_comm_free(struct lt_comm *comm)
+{
+	if (!comm)
+		return;
+	if (comm->generation == lt_generation())
+		shut_down(comm);
+	lt_job_free(comm->stranded_job);
+	lt_storage_unref(comm->stranded[0]);
+	lt_storage_unref(comm->stranded[1]);
+	lt_storage_unref(comm->note);
+	lt_storage_unref(comm->pinned_note);
+	free(comm);
+}
+
+int lt_comm_rank(const struct lt_comm *comm)
+{
+	return comm->me.rank;
+}
+
+int lt_comm_world(const struct lt_comm *comm)
+{
+	return comm->me.world;
+}
+
+struct lt_device lt_comm_device(const struct lt_comm *comm)
+{
+	return (struct lt_device){ LT_DEVICE_CUDA, comm->me.gpu->index };
+}

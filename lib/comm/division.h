@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Who reads what. The results of a collective load are thought of as one line of bytes, end to end
+ * and with no tied or empty ones, and each rank reads one stretch of that line.
+ */
+#ifndef LT_COMM_DIVISION_H
+#define LT_COMM_DIVISION_H
+
+#include "load/pipeline.h"
+
+struct lt_span {
+	const struct lt_item *item; /* which has a contiguous dest */
+	uint64_t start, end; /* on the line */
+	/* It can be cut after every @step elements, or rows if its source is strided; or nowhere.
+	 */
+	uint64_t step;
+	uint64_t unit, source_unit; /* the bytes between two such places */
+};
+
+struct lt_division {
+	struct lt_span *spans;
+	size_t count;
+	uint64_t *starts; /* of each rank's stretch, and then the end of the line */
+	uint64_t longest;
+	uint64_t digest; /* the same where the items and their division are */
+};
+
+/* Destroy it even if this fails. */
+int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t count, int world,
+		     bool verify, struct lt_error *err);
+void lt_division_destroy(struct lt_division *d);
+
+/* The span that has byte @at of the line. */
+const struct lt_span *lt_division_find(const struct lt_division *d, uint64_t at);
+
+/* An item that loads [@start, @end) of the line. Drop its tensors even if this fails. */
+int lt_span_cut(struct lt_load_item *out, const struct lt_span *span, uint64_t start, uint64_t end,
+		struct lt_error *err);
+
+#endif

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The collective load. Each rank reads its stretch straight to its place, by one ordinary load.
+ * Behind that, each round gathers the next slot of every stretch. A rank that fails stays in step
+ * until the end of the round, where all ranks agree whether to go on.
+ */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "comm/comm.h"
+#include "comm/division.h"
+
+#define SLOT_ALIGN 256
+
+struct lt_job {
+	struct lt_comm *comm;
+	struct lt_load_opts opts;
+	struct lt_error *err;
+	struct lt_pipeline all; /* never started: it checks, ties and places the items */
+	struct lt_division division;
+	struct lt_storage *exchange; /* a slot for each rank */
+	uint64_t slot;
+
+	/* This rank's stretch, in pieces of about a slot. */
+	struct lt_load *load;
+	struct piece {
+		uint64_t start;
+		bool landed;
+	} * pieces;
+	size_t count, awaited;
+};
+
+/* Gives the item a dest, and any that is tied to it the same memory. */
+static int place_item(struct lt_job *j, struct lt_item *item)
+{
+	struct lt_item *twin = item->twin;
+	int ret = lt_place_item(&j->all, item, j->err);
+
+	if (ret || (!item->dest && (ret = lt_item_result(&item->dest, item, j->err))))
+		return ret;
+	if (twin && item->storage)
+		twin->storage = lt_storage_ref(item->storage);
+	else if (twin && !twin->dest)
+		twin->dest = lt_tensor_ref(item->dest);
+	return 0;
+}
+
+static int check_item(struct lt_job *j, const struct lt_item *item, bool returned)
+{
+	struct lt_device gpu = lt_comm_device(j->comm);
+
+	if (!returned && !item->dest)
+		return lt_fail(j->err, -EINVAL, "it has no dest, and results is NULL");
+	if (!item->follows && lt_device_slot(item->device) != lt_device_slot(gpu))
+		return lt_fail(j->err, -EINVAL,
+			       "it is not bound for cuda:%d, the communicator's GPU", gpu.index);
+	if (item->dest && !item->dest->contiguous)
+		return lt_fail(j->err, -ENOTSUP,
+			       "a collective load's destination must be contiguous");
+	return 0;
+}
+
+static int prepare(struct lt_job *j, bool returned)
+{
+	struct lt_queue ours = { j->comm->me.gpu, j->comm->stream };
+	struct lt_pipeline *p = &j->all;
+	int ret;
+
+	if (!j->opts.device.type && !j->opts.device.index)
+		j->opts.device = lt_comm_device(j->comm);
+	ret = lt_pipeline_prepare(p, &j->opts, j->err);
+	for (struct lt_item *item = p->items; !ret && item < p->items + p->count; item++)
+		if ((ret = check_item(j, item, returned || j->opts.alloc)) ||
+		    (ret = place_item(j, item)))
+			return lt_fail_in(j->err, ret, "%s", LT_LABEL(item->source));
+	/* The caller's streams may still be using the caller's memory. */
+	for (unsigned int i = 0; !ret && p->behind_stream && i < p->port_count; i++)
+		ret = lt_queue_order((struct lt_queue){ p->ports[i].lane->gpu, p->ports[i].stream },
+				     ours, j->err);
+	return ret;
+}
+
+static int divide(struct lt_job *j)
+{
+	uint64_t world = (uint64_t)j->comm->me.world;
+	int ret = lt_division_init(&j->division, j->all.items, j->all.count, (int)world,
+				   !(j->opts.flags & LT_LOAD_NO_VERIFY), j->err);
+
+	if (ret)
+		return ret;
+	j->slot = lt_min(lt_round_down(j->comm->opts.exchange_bytes / world, SLOT_ALIGN),
+			 lt_round_up(j->division.longest, SLOT_ALIGN));
+	j->slot = lt_max(j->slot, SLOT_ALIGN);
+	ret = lt_storage_alloc(&j->exchange, j->all.ctx, lt_comm_device(j->comm), j->slot * world,
+			       j->err);
+	return ret ? lt_fail_in(j->err, ret, "the ranks' exchange buffer") : 0;
+}
+
+static int compare_with_rank_0(struct lt_job *j)
+{
+	struct {
+		uint64_t count, bytes, digest, slot;
+	} mine = { j->all.count, j->division.starts[j->comm->me.world], j->division.digest,
+		   j->slot },
+	  first = mine;
+	int ret = lt_ranks_tell(j->comm, &first, sizeof(first), 0, j->err);
+
+	if (!ret && mine.digest != first.digest)
+		return lt_fail(
+			j->err, -EINVAL,
+			"its %" PRIu64 " tensors of %" PRIu64 " bytes are not rank 0's %" PRIu64
+			" of %" PRIu64
+			": all ranks must load the same views of the same model, with the same options",
+			mine.count, mine.bytes, first.count, first.bytes);
+	if (!ret && mine.slot != first.slot)
+		return lt_fail(j->err, -EINVAL, "its exchange_bytes is not that of rank 0");
+	return ret;
+}
+
+static int cut_stretch(struct lt_job *j, struct lt_load_item *items, uint64_t at, uint64_t end)
+{
+	int ret = 0;
+
+	while (at < end && !ret) {
+		const struct lt_span *span = lt_division_find(&j->division, at);
+		uint64_t next =
+			lt_min(at + lt_round_up(j->slot, span->unit), lt_min(span->end, end));
+
+		j->pieces[j->count].start = at;
+		ret = lt_span_cut(&items[j->count++], span, at, next, j->err);
+		at = next;
+	}
+	return ret;
+}
+
+static int start_reading(struct lt_job *j)
+{
+	const uint64_t *stretch = &j->division.starts[j->comm->me.rank];
+	size_t most = (stretch[1] - stretch[0]) / j->slot + j->division.count + 1;
+	struct lt_load_item *items = calloc(most, sizeof(*items));
+	struct lt_load_opts opts = j->opts;
+	int ret;
+
+	/* A piece must be there when it is reported. */
+	opts.size = sizeof(opts);
+	opts.context = j->all.ctx;
+	opts.flags &= ~(uint64_t)LT_LOAD_STREAM_ORDERED;
+	j->pieces = calloc(most, sizeof(*j->pieces));
+	ret = items && j->pieces ? cut_stretch(j, items, stretch[0], stretch[1]) :
+				   lt_fail_nomem(j->err);
+	if (!ret)
+		ret = lt_load_start(&j->load, items, j->count, &opts, j->err);
+	for (size_t i = 0; items && i < j->count; i++) {
+		lt_tensor_unref(items[i].source);
+		lt_tensor_unref(items[i].dest);
+	}
+	free(items);
+	return ret;
+}
+
+/* Waits until this rank's stretch has been read as far as @end. */
+static int await_reads(struct lt_job *j, uint64_t end)
+{
+	while (j->awaited < j->count && j->pieces[j->awaited].start < end) {
+		size_t index;
+		int ret;
+
+		if (j->pieces[j->awaited].landed) {
+			j->awaited++;
+			continue;
+		}
+		ret = lt_load_next(j->load, LT_FOREVER, &index, NULL, j->err);
+		if (ret < 0)
+			return ret;
+		j->pieces[index].landed = true;
+	}
+	return 0;
+}
+
+/* Copies a round's part of a stretch: this rank's into its slot, and another's out of it. */
+static int move_slot(struct lt_job *j, int rank, uint64_t done, uint64_t length)
+{
+	struct lt_gpu *gpu = j->comm->me.gpu;
+	char *slot = j->exchange->data + (uint64_t)rank * length;
+	uint64_t at = j->division.starts[rank] + done;
+	uint64_t end = lt_min(at + length, j->division.starts[rank + 1]);
+	bool mine = rank == j->comm->me.rank;
+	int ret = mine ? await_reads(j, end) : 0;
+
+	while (at < end && !ret) {
+		const struct lt_span *span = lt_division_find(&j->division, at);
+		char *place = lt_tensor_address(span->item->dest) + (at - span->start);
+		uint64_t size = lt_min(span->end, end) - at;
+
+		ret = gpu->ops->copy(gpu, j->comm->stream, LT_COPY_WITHIN_GPU, mine ? slot : place,
+				     mine ? place : slot, size, j->err);
+		slot += size;
+		at += size;
+	}
+	return ret;
+}
+
+/* So that no copy is ever queued beside a collective, which may never end. Returns @ret. */
+static int finish_copies(struct lt_job *j, int ret)
+{
+	struct lt_gpu *gpu = j->comm->me.gpu;
+	int failed = gpu->ops->stream_sync(gpu, j->comm->stream, ret ? NULL : j->err);
+
+	if (failed) /* if it fails twice, the context is dead and nothing more will run */
+		gpu->ops->stream_sync(gpu, j->comm->stream, NULL);
+	return ret ? ret : failed;
+}
+
+static int gather(struct lt_job *j, uint64_t length)
+{
+	struct lt_collective c = { .kind = LT_ALL_GATHER,
+				   .to = j->exchange->data,
+				   .count = length };
+
+	c.from = j->exchange->data + (uint64_t)j->comm->me.rank * length;
+	return lt_ranks_queue(j->comm, j->comm->stream, &c, j->err);
+}
+
+static int exchange(struct lt_job *j)
+{
+	const struct lt_member *me = &j->comm->me;
+	int ret, status = 0;
+
+	for (uint64_t done = 0; done < j->division.longest; done += j->slot) {
+		uint64_t length =
+			lt_min(j->slot, lt_round_up(j->division.longest - done, SLOT_ALIGN));
+
+		status = finish_copies(j, status ? status : move_slot(j, me->rank, done, length));
+		if ((ret = gather(j, length)) || (ret = lt_comm_agree(j->comm, status, j->err)))
+			return ret;
+		for (int rank = 0; rank < me->world && !status; rank++)
+			status = rank == me->rank ? 0 : move_slot(j, rank, done, length);
+	}
+	return lt_comm_agree(j->comm, finish_copies(j, status), j->err);
+}
+
+/* @status is what has become of this rank's items. */
+static int run(struct lt_job *j, int status)
+{
+	struct lt_comm *comm = j->comm;
+	int ret = lt_comm_agree(comm, status ? status : divide(j), j->err);
+
+	if (ret)
+		return ret;
+	status = compare_with_rank_0(j);
+	if (status && comm->broken.code)
+		return status;
+	ret = lt_comm_agree(comm, status ? status : start_reading(j), j->err);
+	return ret ? ret : exchange(j);
+}
+
+void lt_job_free(struct lt_job *j)
+{
+	if (!j)
+		return;
+	lt_load_free(j->load);
+	lt_storage_unref(j->exchange);
+	lt_division_destroy(&j->division);
+	if (j->all.items)
+		lt_pipeline_destroy(&j->all);
+	free(j->pieces);
+	free(j);
+}
+
+/* Giving GPU memory back waits for every kernel, and a collective may be running for good. */
+static void strand(struct lt_job *j)
+{
+	if (j->load) {
+		lt_load_cancel(j->load);
+		lt_load_wait(j->load, LT_FOREVER, NULL);
+	}
+	j->comm->stranded_job = j;
+}
+
+int lt_comm_load(struct lt_tensor **results, struct lt_comm *comm, const struct lt_load_item *items,
+		 size_t count, const struct lt_load_opts *opts, struct lt_error *err)
+{
+	struct lt_error why; /* the other ranks want it, even if the caller does not */
+	struct lt_job *j;
+	int ret = lt_ranks_ready(comm, err);
+
+	for (size_t i = 0; results && i < count; i++)
+		results[i] = NULL;
+	if (ret)
+		return ret;
+	j = calloc(1, sizeof(*j));
+	if (!j)
+		return lt_comm_agree(comm, lt_fail_nomem(err), err);
+	j->comm = comm;
+	j->err = err ? err : &why;
+	ret = lt_pipeline_take(&j->all, &j->opts, items, count, opts, j->err);
+	ret = run(j, ret ? ret : prepare(j, results));
+	for (size_t i = 0; results && !ret && i < count; i++)
+		results[i] = lt_tensor_ref(j->all.items[i].dest);
+
+	if (comm->broken.code)
+		strand(j);
+	else
+		lt_job_free(j);
+	return ret;
+}
