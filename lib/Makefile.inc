@@ -13,6 +13,7 @@ headers_HEADERS = \
 	include/lazytensor/context.h \
 	include/lazytensor/dataset.h \
 	include/lazytensor/device.h \
+	include/lazytensor/dlpack.h \
 	include/lazytensor/dtype.h \
 	include/lazytensor/file.h \
 	include/lazytensor/lazytensor.h \
@@ -268,6 +269,9 @@ liblazytensor_la_SOURCES = \
 	lib/store/walk.c \
 	lib/store/walk.h \
 	lib/tensor/alias.c \
+	lib/tensor/dlpack-abi.h \
+	lib/tensor/dlpack-export.c \
+	lib/tensor/dlpack-import.c \
 	lib/tensor/dtype.c \
 	lib/tensor/dtype.h \
 	lib/tensor/ipc.c \

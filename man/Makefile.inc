@@ -17,6 +17,7 @@ dist_man_MANS = \
 	man/lt_copy.3 \
 	man/lt_dataset_new.3 \
 	man/lt_device_init.3 \
+	man/lt_dlpack_export.3 \
 	man/lt_dtype_name.3 \
 	man/lt_file_metadata.3 \
 	man/lt_file_open.3 \

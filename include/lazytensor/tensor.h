@@ -69,6 +69,8 @@ const int64_t *lt_tensor_strides(const struct lt_tensor *tensor);
 uint64_t lt_tensor_numel(const struct lt_tensor *tensor);
 /** Bytes per element, or 0 for dtypes whose elements share bytes. */
 uint64_t lt_tensor_itemsize(const struct lt_tensor *tensor);
+/** What numpy calls elements of LT_BYTES, as the Python literal in an npy header; or NULL. */
+const char *lt_tensor_descr(const struct lt_tensor *tensor);
 /** The size of a contiguous copy. */
 uint64_t lt_tensor_nbytes(const struct lt_tensor *tensor);
 struct lt_device lt_tensor_device(const struct lt_tensor *tensor);

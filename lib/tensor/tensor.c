@@ -290,6 +290,11 @@ uint64_t lt_tensor_itemsize(const struct lt_tensor *tensor)
 	return tensor->itemsize;
 }
 
+const char *lt_tensor_descr(const struct lt_tensor *tensor)
+{
+	return tensor->descr;
+}
+
 uint64_t lt_tensor_nbytes(const struct lt_tensor *tensor)
 {
 	return tensor->nbytes;

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: MIT
+/* Lending tensors through DLPack. */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/opts.h"
+#include "io/mapping.h"
+#include "tensor/dlpack-abi.h"
+#include "tensor/view.h"
+
+struct loan {
+	union {
+		struct DLManagedTensorVersioned versioned;
+		struct DLManagedTensor legacy;
+	};
+	struct lt_tensor *tensor;
+	struct lt_mapping *copy; /* what the consumer has in place of a read-only mapping */
+	int64_t dims[]; /* the shape, then the strides */
+};
+
+static void end_loan(struct loan *loan)
+{
+	lt_mapping_unref(loan->copy);
+	lt_tensor_unref(loan->tensor);
+	free(loan);
+}
+
+static void delete_versioned(struct DLManagedTensorVersioned *self)
+{
+	end_loan(self->manager);
+}
+
+static void delete_legacy(struct DLManagedTensor *self)
+{
+	end_loan(self->manager);
+}
+
+static bool is_read_only(const struct lt_tensor *t)
+{
+	return !(t->storage->flags & (LT_TENSOR_WRITABLE | LT_TENSOR_MAPPED));
+}
+
+static int check_lendable(const struct lt_tensor *t, bool legacy, struct lt_error *err)
+{
+	if (t->storage->flags & LT_TENSOR_LAZY)
+		return lt_fail(err, -ENODATA, "it is lazy; map or load it first");
+	if (!dl_dtypes[t->dtype].lanes)
+		return lt_fail(err, -ENOTSUP, "DLPack has no %s", lt_dtype_name(t->dtype));
+	if (t->nbytes && (uintptr_t)lt_tensor_address(t) % lt_dtypes[t->dtype].word)
+		return lt_fail(err, -ENOTSUP, "its data is not aligned for %s; load it instead",
+			       lt_dtype_name(t->dtype));
+	if (legacy && is_read_only(t))
+		return lt_fail(err, -ENOTSUP,
+			       "it is read-only, which only DLPack 1.0 and later can say");
+	return 0;
+}
+
+/* PyTorch has F4 only in pairs, which DLPack calls two lanes. */
+static void pair_up(struct dl_tensor *dl)
+{
+	int32_t last = dl->ndim - 1;
+
+	dl->dtype.lanes = 2;
+	dl->shape[last] /= 2;
+	dl->strides[last] = 1;
+	for (int32_t i = 0; i < last; i++)
+		dl->strides[i] /= 2;
+}
+
+static void describe(struct dl_tensor *dl, struct loan *loan, uint64_t flags)
+{
+	const struct lt_tensor *t = loan->tensor;
+	struct lt_device device = t->storage->device;
+
+	if (device.type == LT_DEVICE_PINNED && flags & LT_DLPACK_AS_CPU)
+		device.type = LT_DEVICE_CPU;
+	*dl = (struct dl_tensor){
+		.device_type = dl_devices[device.type],
+		.device_id = lt_device_is_host(device) ? 0 : device.index,
+		.ndim = (int32_t)t->rank,
+		.dtype = dl_dtypes[t->dtype],
+		.shape = loan->dims,
+		.strides = loan->dims + t->rank,
+	};
+	if (t->nbytes)
+		dl->data = loan->copy ? lt_mapping_data(loan->copy) : lt_tensor_address(t);
+	memcpy(dl->shape, t->shape, t->rank * sizeof(*t->shape));
+	memcpy(dl->strides, t->strides, t->rank * sizeof(*t->strides));
+	if (t->dtype == LT_F4 && t->rank && t->shape[t->rank - 1] % 2 == 0)
+		pair_up(dl);
+}
+
+/* Consumers ignore the read-only flag, and a write to a read-only mapping would be a signal. */
+static int map_privately(struct loan *loan, struct lt_error *err)
+{
+	const struct lt_tensor *t = loan->tensor;
+	struct lt_disk *disk;
+	uint64_t offset;
+	int ret;
+
+	if (!t->storage->mapping || t->storage->flags & LT_TENSOR_WRITABLE || !t->nbytes)
+		return 0;
+	disk = lt_tensor_disk(t, &offset);
+	ret = lt_source_check(&disk->source, err);
+	return ret ? ret :
+		     lt_mapping_new(&loan->copy, disk, offset, t->span, LT_MAP_COPY_ON_WRITE, err);
+}
+
+static int hand_to_stream(struct lt_storage *storage, const struct lt_dlpack_opts *opts,
+			  struct lt_error *err)
+{
+	struct lt_gpu *gpu;
+	int ret;
+
+	if (storage->device.type == LT_DEVICE_CPU)
+		return 0;
+	/* The deleter cannot fence: the consumer may use any stream, and may have destroyed it. */
+	lt_storage_expose(storage);
+	if (opts->consumer_stream == opts->stream)
+		return 0;
+	ret = lt_device_gpu(&gpu, storage->device, err);
+	return ret ? ret :
+		     lt_queue_order((struct lt_queue){ gpu, opts->stream },
+				    (struct lt_queue){ gpu, opts->consumer_stream }, err);
+}
+
+static int lend(struct loan **out, struct lt_tensor *t, const struct lt_dlpack_opts *user,
+		bool legacy, struct lt_error *err)
+{
+	struct lt_dlpack_opts opts;
+	struct loan *loan;
+	int ret;
+
+	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
+	    (ret = lt_flags_check(opts.flags, LT_DLPACK_COPIED | LT_DLPACK_AS_CPU, err)) ||
+	    (ret = check_lendable(t, legacy, err)))
+		return ret;
+	loan = malloc(sizeof(*loan) + 2 * sizeof(*loan->dims) * t->rank);
+	if (!loan)
+		return lt_fail_nomem(err);
+	loan->tensor = lt_tensor_ref(t);
+	loan->copy = NULL;
+	if ((ret = map_privately(loan, err)) || (ret = hand_to_stream(t->storage, &opts, err))) {
+		end_loan(loan);
+		return ret;
+	}
+	if (legacy)
+		loan->legacy =
+			(struct DLManagedTensor){ .manager = loan, .deleter = delete_legacy };
+	else
+		loan->versioned = (struct DLManagedTensorVersioned){
+			.major = DL_MAJOR,
+			.minor = DL_MINOR,
+			.manager = loan,
+			.deleter = delete_versioned,
+			.flags = (is_read_only(t) ? DL_READ_ONLY : 0) |
+				 (opts.flags & LT_DLPACK_COPIED ? DL_COPIED : 0),
+		};
+	describe(legacy ? &loan->legacy.tensor : &loan->versioned.tensor, loan, opts.flags);
+	*out = loan;
+	return 0;
+}
+
+int lt_dlpack_export(struct DLManagedTensorVersioned **out, struct lt_tensor *tensor,
+		     const struct lt_dlpack_opts *opts, struct lt_error *err)
+{
+	struct loan *loan;
+	int ret = lend(&loan, tensor, opts, false, err);
+
+	if (ret)
+		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(tensor));
+	*out = &loan->versioned;
+	return 0;
+}
+
+int lt_dlpack_export_legacy(struct DLManagedTensor **out, struct lt_tensor *tensor,
+			    const struct lt_dlpack_opts *opts, struct lt_error *err)
+{
+	struct loan *loan;
+	int ret = lend(&loan, tensor, opts, true, err);
+
+	if (ret)
+		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(tensor));
+	*out = &loan->legacy;
+	return 0;
+}
