@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+"""Fast, checked loading and saving of tensor files, for numpy and PyTorch."""
+
+from ._dataset import Dataset, Field
+from ._file import File, open
+from ._load import LoadReport, load, load_into
+from ._loader import Loader
+from ._native import version as __version__
+from ._save import save, save_async
+from ._tensor import Tensor
+
+__all__ = [
+    "Dataset",
+    "Field",
+    "File",
+    "LoadReport",
+    "Loader",
+    "Tensor",
+    "__version__",
+    "load",
+    "load_into",
+    "open",
+    "save",
+    "save_async",
+]

@@ -1,0 +1,103 @@
+# SPDX-License-Identifier: MIT
+"""Handles on the caller's tensors, to read them or to write into them."""
+
+from __future__ import annotations
+
+import io
+import sys
+
+from . import _frameworks, _native
+from ._tensor import DLPACK_CUDA, Tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def is_torch(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def is_tensor(value: object) -> bool:
+    return hasattr(type(value), "__dlpack__")
+
+
+def borrow(value: Any, name: str, *, write: bool = False) -> _native.Tensor:
+    """Only for reading may this make a copy."""
+    try:
+        if isinstance(value, Tensor):
+            return value._handle
+        if is_torch(value):
+            return from_torch(value, write)
+        numpy = sys.modules.get("numpy")
+        if numpy and isinstance(value, numpy.ndarray):
+            return from_numpy(value, write)
+        if is_tensor(value):
+            return from_dlpack(value)
+        raise TypeError(f"{type(value).__name__} is not a tensor")
+    except (BufferError, TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"tensor {name!r}: {error}") from None
+
+
+def from_torch(tensor: Any, write: bool) -> _native.Tensor:
+    import torch
+
+    if tensor.is_meta:
+        raise ValueError("it is on the meta device, which has no memory; see Module.to_empty()")
+    if (
+        tensor.layout != torch.strided
+        or tensor.is_quantized
+        or tensor.is_nested
+        or type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    ):
+        raise TypeError("it is not a plain dense tensor; give its parts, such as to_local()")
+    tensor = tensor.detach()
+    if tensor.is_conj() or tensor.is_neg():
+        if write:
+            raise ValueError("it is a conjugate or negative view, which cannot be written to")
+        tensor = tensor.resolve_conj().resolve_neg()
+    return _native.from_capsule(torch.utils.dlpack.to_dlpack(tensor))
+
+
+def from_numpy(array: Any, write: bool) -> _native.Tensor:
+    import numpy as np
+
+    masked = sys.modules.get("numpy.ma")
+    if masked and isinstance(array, masked.MaskedArray):
+        raise TypeError("no format holds a mask; give its data and its mask as two arrays")
+    dtype = _frameworks.OUR_NAMES.get(array.dtype.name)
+    if dtype and array.dtype.isnative:
+        try:
+            return _native.wrap(array, dtype)
+        except BufferError:
+            if write:
+                raise
+            return _native.wrap(array.copy(), dtype)
+    if write or array.dtype.hasobject or array.dtype.isbuiltin == 2:
+        raise TypeError(f"numpy's {array.dtype} is not supported here")
+    # Strings, dates, records and the other byte order: only an npy header can describe them.
+    stream = io.BytesIO()
+    np.save(stream, array, allow_pickle=False)
+    return _native.open_memory(stream.getbuffer()).tensor("data")
+
+
+def from_dlpack(value: Any) -> _native.Tensor:
+    kind, index = value.__dlpack_device__()
+    # The protocol calls the default stream 1.
+    stream = (_frameworks.current_stream(index) or 1) if kind == DLPACK_CUDA else None
+    try:
+        capsule = value.__dlpack__(stream=stream, max_version=(1, 1))
+    except TypeError:
+        capsule = value.__dlpack__(stream=stream)
+    return _native.from_capsule(capsule)
+
+
+def identity(handle: _native.Tensor) -> object:
+    """Equal for tensors that are tied: the same elements in the same places."""
+    if handle.lazy or not handle.nbytes:
+        return handle
+    shape = handle.shape
+    strides = tuple(step for size, step in zip(shape, handle.strides, strict=True) if size > 1)
+    return handle.device, handle.address, handle.dtype, shape, strides

@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: MIT
+"""Open files."""
+
+from __future__ import annotations
+
+import operator
+import os
+import sys
+from collections.abc import Mapping
+
+from . import _native, _state
+from ._tensor import Tensor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any, Self
+
+    from ._types import Path
+
+
+def warn(message: str) -> None:
+    """Blames the first caller outside the package."""
+    import warnings
+
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "lazytensor":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
+
+
+def absolute(path: Path) -> str:
+    """Not normalised, which would change what ".." means after a link."""
+    text = os.fsdecode(path)
+    return text if text.startswith("/") else f"{os.getcwd()}/{text}"
+
+
+def open_native(path: Path, verify: bool) -> _native.File:
+    file = _native.open(os.fsencode(path), verify)
+    if file.omits_arrays:
+        warn(f"{os.fsdecode(path)!r}: the numpy arrays in this checkpoint are left out")
+    return file
+
+
+class File(Mapping[str, Tensor]):
+    """Lazy tensors by name, in stored order. They outlive the file; see open()."""
+
+    __module__ = "lazytensor"
+
+    def __init__(self, path: Path, verify: bool = True) -> None:
+        self._open: _native.File | None = open_native(path, verify)
+        self._path, self._verify = absolute(path), verify
+        self._state = _state.read(self._open, self._path)
+        # A tied tensor has one handle under all its names, by which a save knows it.
+        self._tied = {name: self._open.tensor(name) for name in self._state.ties.values()}
+        self._tied |= {alias: self._tied[name] for alias, name in self._state.ties.items()}
+
+    @property
+    def _file(self) -> _native.File:
+        if self._open is None:
+            raise ValueError(f"{self._path!r} is closed")
+        return self._open
+
+    @property
+    def format(self) -> str:
+        """Such as "safetensors", "npz", "gguf" or "torch"."""
+        return self._file.format
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        metadata = self._file.metadata()
+        metadata.pop(_state.KEY, None)
+        return metadata
+
+    def _handle(self, name: str) -> _native.Tensor:
+        file = self._file
+        return self._tied.get(name) or file.tensor(name)
+
+    def __getitem__(self, name: str) -> Tensor:
+        return Tensor(self._handle(name), (operator.getitem, (self, name)), self._verify)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._file or name in self._tied
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self._file.names(), *self._state.ties])
+
+    def __len__(self) -> int:
+        return len(self._file) + len(self._state.ties)
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def close(self) -> None:
+        """The descriptor and the headers are freed with the last tensor that needs them."""
+        self._open, self._tied = None, {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        contents = "closed" if self._open is None else f"{self.format}, {len(self)} tensors"
+        return f"<File {self._path!r}: {contents}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return File, (self._path, self._verify)
+
+
+def open(path: Path, *, verify: bool = True) -> File:
+    """Read the headers of a tensor file, a shard index or a model's folder, and nothing else.
+
+    With verify=False, checksums are ignored.
+    """
+    return File(path, verify)

@@ -1,0 +1,175 @@
+# SPDX-License-Identifier: MIT
+"""Giving tensors to numpy and PyTorch: their dtypes, devices and streams. Imported when asked."""
+
+from __future__ import annotations
+
+import sys
+
+from . import _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from ._types import Maker
+
+# The frameworks agree on these names. numpy has the second group only through ml_dtypes.
+STANDARD = {
+    "BOOL": "bool",
+    "U8": "uint8",
+    "I8": "int8",
+    "U16": "uint16",
+    "I16": "int16",
+    "U32": "uint32",
+    "I32": "int32",
+    "U64": "uint64",
+    "I64": "int64",
+    "F16": "float16",
+    "F32": "float32",
+    "F64": "float64",
+    "C64": "complex64",
+    "C128": "complex128",
+}
+EXTENDED = {
+    "BF16": "bfloat16",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E4M3FNUZ": "float8_e4m3fnuz",
+    "F8_E5M2FNUZ": "float8_e5m2fnuz",
+    "F8_E8M0": "float8_e8m0fnu",
+}
+THEIR_NAMES = STANDARD | EXTENDED | {"F4": "float4_e2m1fn_x2"}
+OUR_NAMES = {theirs: ours for ours, theirs in THEIR_NAMES.items()}
+
+
+class NumpyDtypes(dict["Any", "Any"]):
+    """By our name; or for opaque elements, by their npy description and size."""
+
+    def __missing__(self, key: str | tuple[str | None, int]) -> Any:
+        import numpy as np
+
+        dtype: Any
+        if isinstance(key, tuple):
+            import ast
+
+            descr, size = key
+            dtype = ast.literal_eval(descr) if descr else f"V{size}"
+            # Not kept, as files can have any number of these.
+            return np.lib.format.descr_to_dtype(dtype)
+        if key in STANDARD:
+            dtype = STANDARD[key]
+        elif key in EXTENDED:
+            import ml_dtypes
+
+            dtype = getattr(ml_dtypes, EXTENDED[key])
+        else:
+            raise TypeError(f"numpy has no {key}; load it as another dtype")
+        return self.setdefault(key, np.dtype(dtype))
+
+
+NUMPY_DTYPES = NumpyDtypes()
+
+
+def maker(framework: str | None) -> Maker:
+    if framework == "numpy":
+        import numpy as np
+
+        return np.ndarray, NUMPY_DTYPES
+    if framework == "torch":
+        import torch
+
+        # What torch.from_dlpack() calls, after checks that take longer than it does.
+        return torch._C._from_dlpack, None
+    if framework is None:
+        return None
+    raise ValueError(f"the framework is 'numpy', 'torch' or None, not {framework!r}")
+
+
+def dtype_name(dtype: Any) -> str | None:
+    """Our name, from a name or a dtype of ours, numpy's or PyTorch's."""
+    if dtype is None:
+        return None
+    if not isinstance(dtype, str) and type(dtype).__module__ != "torch":
+        import numpy as np
+
+        dtype = np.dtype(dtype)
+    name = str(dtype).removeprefix("torch.")
+    return OUR_NAMES.get(name, name)
+
+
+def device_name(device: Any, framework: str | None) -> str:
+    """The device as "cpu", "cuda:N" or "pinned:N"."""
+    name = f"cuda:{device}" if isinstance(device, int) else str(device)
+    if name.startswith("cuda"):
+        if framework == "numpy":
+            raise ValueError(f"numpy has no arrays on {name}; ask for framework='torch' or None")
+        if framework == "torch":
+            import torch
+
+            torch.cuda.init()
+    if name in ("cuda", "pinned"):
+        cuda = torch_cuda()
+        return f"{name}:{cuda.current_device() if cuda else 0}"
+    return name
+
+
+def torch_cuda() -> Any:
+    """torch.cuda, if the program is using it."""
+    torch = sys.modules.get("torch")
+    return torch.cuda if torch and torch.cuda.is_initialized() else None
+
+
+def gpu_index(device: str) -> int | None:
+    kind, _, index = device.partition(":")
+    return int(index) if kind in ("cuda", "pinned") and index.isdecimal() else None
+
+
+def current_stream(gpu: int | None) -> int:
+    """The stream that the caller's work is on: PyTorch's current one, or else the default."""
+    cuda = gpu is not None and torch_cuda()
+    return int(cuda.current_stream(gpu).cuda_stream) if cuda else 0
+
+
+def gpus(devices: Iterable[str]) -> set[int]:
+    return {gpu for device in set(devices) if (gpu := gpu_index(device)) is not None}
+
+
+def current_streams(devices: Iterable[str]) -> tuple[int, ...]:
+    """By GPU. Asking for the stream of one that is not in use would start a context on it."""
+    used = gpus(devices)
+    return tuple(current_stream(n) if n in used else 0 for n in range(max(used, default=-1) + 1))
+
+
+def torch_allocator(device: str) -> Callable[[tuple[int, ...], str], tuple[object, _native.Tensor]]:
+    """Memory from PyTorch's allocator, which alone can reuse it in stream order and count it."""
+    import torch
+
+    def allocate(shape: tuple[int, ...], dtype: str) -> tuple[object, _native.Tensor]:
+        if dtype not in THEIR_NAMES:
+            raise BufferError(f"PyTorch has no {dtype}")
+        if dtype == "F4":
+            shape = (*shape[:-1], shape[-1] // 2)
+        tensor = torch.empty(shape, dtype=getattr(torch, THEIR_NAMES[dtype]), device=device)
+        return tensor, _native.from_capsule(torch.utils.dlpack.to_dlpack(tensor))
+
+    return allocate
+
+
+def load(
+    sources: _native.File | tuple[_native.Tensor, ...],
+    framework: str | None,
+    device: Any,
+    dtype: Any,
+    **options: Any,
+) -> list[Any]:
+    """The framework's tensors, or handles. They are complete, so any stream can use them."""
+    device = device_name(device, framework)
+    if framework == "torch" and device.startswith("cuda"):
+        options["allocate"] = torch_allocator(device)
+    devices = [source.device for source in sources] if isinstance(sources, tuple) else []
+    if device != "cpu" or any(other != "cpu" for other in devices):
+        options["streams"] = current_streams([device, *devices])
+    return _native.load(
+        sources, framework=maker(framework), device=device, dtype=dtype_name(dtype), **options
+    )

@@ -1,0 +1,162 @@
+# SPDX-License-Identifier: MIT
+"""Tensors that belong to no framework."""
+
+from __future__ import annotations
+
+import operator
+
+from . import _frameworks, _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ._types import Framework
+
+    # How to get a lazy tensor again in another process: a function, and its two arguments.
+    Origin = tuple[Callable[[Any, Any], "Tensor"], tuple[Any, Any]]
+
+DLPACK_CPU, DLPACK_CUDA = 1, 2
+
+
+def bounded(number: Any) -> str:
+    """Beyond any size, and within 64 bits."""
+    return str(max(-(2**62), min(operator.index(number), 2**62)))
+
+
+def index_text(index: Any) -> str:
+    if index is None or index is ...:
+        return "..." if index else "None"
+    if isinstance(index, slice):
+        bounds = index.start, index.stop, index.step
+        return ":".join("" if bound is None else bounded(bound) for bound in bounds)
+    is_mask = "bool" in str(getattr(index, "dtype", type(index)))
+    is_array = getattr(index, "ndim", 0) > 0
+    if is_mask or is_array or not hasattr(index, "__index__"):
+        raise IndexError("only integers, slices, ... and None make a view; for more, load it first")
+    return bounded(index)
+
+
+class Tensor:
+    """A tensor in a file (lazy), or in memory. Indexing gives a view, and reads nothing.
+
+    np.asarray() and any from_dlpack() load a lazy tensor, and share the memory of others.
+    """
+
+    __module__ = "lazytensor"
+    __slots__ = ("_handle", "_origin", "_verify")
+
+    def __init__(
+        self, _handle: _native.Tensor, _origin: Origin | None = None, _verify: bool = True
+    ) -> None:
+        self._handle, self._origin, self._verify = _handle, _origin, _verify
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._handle.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._handle.shape)
+
+    @property
+    def dtype(self) -> str:
+        """The library's name for it, such as "BF16"."""
+        return self._handle.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return self._handle.nbytes
+
+    @property
+    def device(self) -> str | None:
+        """None while it is lazy."""
+        return None if self._handle.lazy else self._handle.device
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a tensor with no dimensions has no length")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        name = f"{self._handle.name!r} " if self._handle.name else ""
+        return f"<Tensor {name}{self.dtype} {list(self.shape)} {self.device or 'lazy'}>"
+
+    def __getitem__(self, index: Any) -> Tensor:
+        parts = index if isinstance(index, tuple) else (index,)
+        view = self._handle.index(f"[{','.join(map(index_text, parts)) or '...'}]")
+        return Tensor(view, self._origin and (operator.getitem, (self, index)), self._verify)
+
+    def load(self, framework: Framework = "numpy", device: Any = "cpu", dtype: Any = None) -> Any:
+        """A new, writable, contiguous copy, cast to dtype whatever its own is."""
+        (result,) = _frameworks.load(
+            (self._handle,), framework, device, dtype, cast_all=True, verify=self._verify
+        )
+        return result if framework else Tensor(result)
+
+    def map(self, *, prefetch: bool = False, pin: bool = False) -> Tensor:
+        """View a lazy tensor's bytes in place, unchecked. Writes to them never reach the file."""
+        return Tensor(self._handle.map(prefetch, pin))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if self._handle.device.startswith("cuda"):
+            raise TypeError(f"it is on {self.device}; load() copies it to the host")
+        if copy or (self._handle.lazy and copy is None):
+            array = self.load()
+        else:
+            resident = self.map() if self._handle.lazy else self
+            array = resident._handle.share(_frameworks.maker("numpy"))
+        if dtype is None or array.dtype == dtype:
+            return array
+        if copy is False:
+            raise ValueError(f"only a copy of {self.dtype} can be {dtype}")
+        return array.astype(dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        kind, _, index = self._handle.device.partition(":")
+        return (DLPACK_CUDA, int(index)) if kind == "cuda" else (DLPACK_CPU, 0)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """Whatever is lent is complete, so the consumer's stream has nothing to wait for."""
+        kind, index = dl_device or self.__dlpack_device__()
+        if kind not in (DLPACK_CPU, DLPACK_CUDA):
+            raise BufferError(f"cannot export to a device of type {kind}")
+        versioned = max_version is not None and max_version[0] >= 1
+        moves = (kind, index) != self.__dlpack_device__()
+        if copy is False and moves:
+            raise BufferError("only a copy can be on another device")
+        if copy is False and self._handle.lazy:
+            try:
+                return self.map()._handle.capsule(versioned, False)
+            except ValueError as error:
+                raise BufferError(str(error)) from None
+        if not (copy or moves or self._handle.lazy):
+            try:
+                return self._handle.capsule(versioned, False)
+            except BufferError:  # as for data that its file has not aligned
+                if copy is False:
+                    raise
+        device = "cpu" if kind == DLPACK_CPU else index
+        dtype = None if self.dtype in (*_frameworks.THEIR_NAMES, "BYTES") else "F32"
+        return self.load(None, device, dtype)._handle.capsule(versioned, True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A lazy tensor is pickled as its place in its file, and any other as its values."""
+        if self._origin:
+            return self._origin
+        return from_values, (self.load(), self.device)
+
+
+def from_values(array: Any, device: str) -> Tensor:
+    from ._borrow import borrow
+
+    result: Tensor = Tensor(borrow(array, "")).load(None, device)
+    return result

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: MIT
+"""Names for annotations. Only type checkers import this: typing alone takes longer than we do."""
+
+from collections.abc import Callable
+from os import PathLike
+from typing import Any, Literal, TypeAlias
+
+Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
+Framework: TypeAlias = Literal["numpy", "torch"] | None
+Progress: TypeAlias = bool | Callable[[int, int], object] | None
+# What the extension calls to make a framework's object, and for numpy, the dtypes by name.
+Maker: TypeAlias = tuple[Callable[..., Any], dict[Any, Any] | None] | None

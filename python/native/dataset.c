@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/* Datasets, from a tuple for each field. */
+#include "native.h"
+
+static void dataset_dealloc(PyObject *self)
+{
+	WITHOUT_GIL((lt_dataset_unref(((struct dataset *)self)->dataset), 0));
+	free_object(self);
+}
+
+static Py_ssize_t dataset_length(PyObject *self)
+{
+	return (Py_ssize_t)lt_dataset_samples(((struct dataset *)self)->dataset);
+}
+
+/* From None, a number or a tensor. */
+static int parse_arg(PyObject *object, void *out)
+{
+	struct lt_arg *arg = out;
+
+	if (Py_IS_TYPE(object, tensor_type))
+		*arg = lt_arg_tensor(((struct tensor *)object)->tensor);
+	else if (PyIndex_Check(object))
+		*arg = lt_arg_integer(PyLong_AsLongLong(object));
+	else if (object != Py_None)
+		*arg = lt_arg_real(PyFloat_AsDouble(object));
+	return !PyErr_Occurred();
+}
+
+/* The caller frees the array, also if this fails. The tensors are borrowed. */
+static int read_tensors(struct lt_tensor *const **out, PyObject *tuple, size_t count)
+{
+	struct lt_tensor **tensors = calloc(count + 1, sizeof(struct lt_tensor *));
+
+	*out = tensors;
+	if (!tensors)
+		return PyErr_NoMemory(), -1;
+	for (size_t i = 0; i < count; i++)
+		if (!parse_tensor(PyTuple_GetItem(tuple, (Py_ssize_t)i), &tensors[i]))
+			return -1;
+	return 0;
+}
+
+static int read_field(struct lt_field *f, PyObject *tuple)
+{
+	PyObject *shards, *offsets;
+	int packed, unpaired;
+
+	f->size = sizeof(*f);
+	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&pp", &f->name, &PyTuple_Type, &shards,
+			      &PyTuple_Type, &offsets, parse_u64, &f->window, parse_u64, &f->stride,
+			      parse_u64, &f->max_length, parse_u64, &f->pad_multiple, parse_arg,
+			      &f->pad, parse_arg, &f->scale, parse_arg, &f->shift, parse_dtype,
+			      &f->dtype, &packed, &unpaired))
+		return -1;
+	f->flags = (packed ? LT_FIELD_PACKED : 0) | (unpaired ? LT_FIELD_UNPAIRED : 0);
+	f->count = (size_t)PyTuple_Size(shards);
+	if (read_tensors(&f->shards, shards, f->count))
+		return -1;
+	/* No framework has elements that share bytes. */
+	if (!f->dtype && f->count && lt_dtype_block(lt_tensor_dtype(f->shards[0])) > 1)
+		f->dtype = LT_F32;
+	if (!PyTuple_Size(offsets))
+		return 0;
+	if ((size_t)PyTuple_Size(offsets) == f->count)
+		return read_tensors(&f->offsets, offsets, f->count);
+	PyErr_Format(PyExc_ValueError, "field '%s' has %zu shards, and offsets for %zd", f->name,
+		     f->count, PyTuple_Size(offsets));
+	return -1;
+}
+
+static int build(struct dataset *self, PyObject *tuples, const struct lt_dataset_opts *opts)
+{
+	size_t count = (size_t)PyTuple_Size(tuples);
+	struct lt_field *fields = calloc(count + 1, sizeof(*fields));
+	struct lt_error err;
+	int ret = 0;
+
+	if (!fields)
+		return PyErr_NoMemory(), -1;
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = read_field(&fields[i], PyTuple_GetItem(tuples, (Py_ssize_t)i));
+	if (!ret && (ret = WITHOUT_GIL(lt_dataset_new(&self->dataset, fields, count, opts, &err))))
+		raise_error(&err);
+	for (size_t i = 0; i < count; i++) {
+		free((void *)fields[i].shards);
+		free((void *)fields[i].offsets);
+	}
+	free(fields);
+	return ret;
+}
+
+PyObject *native_dataset(PyObject *module, PyObject *args)
+{
+	struct lt_dataset_opts opts = { .size = sizeof(opts) };
+	struct dataset *self;
+	PyObject *fields;
+
+	if (!PyArg_ParseTuple(args, "O!O&O&", &PyTuple_Type, &fields, parse_u64, &opts.copy_bytes,
+			      parse_u64, &opts.cache_bytes) ||
+	    !(self = new_object(dataset_type)))
+		return NULL;
+	if (build(self, fields, &opts))
+		Py_CLEAR(self);
+	return (PyObject *)self;
+}
+
+PyType_Spec dataset_spec = {
+	.name = "lazytensor._native.Dataset",
+	.basicsize = sizeof(struct dataset),
+	.flags = TYPE_FLAGS,
+	.slots = (PyType_Slot[]){ { Py_tp_dealloc, dataset_dealloc },
+				  { Py_sq_length, dataset_length },
+				  { 0 } },
+};

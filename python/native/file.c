@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: MIT
+/* Open files: their members and metadata. */
+#include "native.h"
+
+static struct lt_file *file_of(PyObject *self)
+{
+	return ((struct file *)self)->file;
+}
+
+static PyObject *hold_file(struct lt_file *file)
+{
+	struct file *self = new_object(file_type);
+
+	if (self)
+		self->file = file;
+	else
+		lt_file_unref(file);
+	return (PyObject *)self;
+}
+
+static void file_dealloc(PyObject *self)
+{
+	lt_file_unref(file_of(self));
+	free_object(self);
+}
+
+static struct lt_file_opts file_opts(bool verify)
+{
+	return (struct lt_file_opts){ .size = sizeof(struct lt_file_opts),
+				      .flags = verify ? 0 : LT_FILE_NO_VERIFY };
+}
+
+PyObject *native_open(PyObject *module, PyObject *args)
+{
+	struct lt_file_opts opts;
+	struct lt_file *file;
+	struct lt_error err;
+	const char *path;
+	int verify;
+
+	if (!PyArg_ParseTuple(args, "yp", &path, &verify))
+		return NULL;
+	opts = file_opts(verify);
+	if (WITHOUT_GIL(lt_file_open(&file, path, &opts, &err)))
+		return raise_error(&err);
+	return hold_file(file);
+}
+
+PyObject *native_open_memory(PyObject *module, PyObject *data)
+{
+	struct lt_file_opts opts = file_opts(true);
+	Py_buffer *buffer = hold_buffer(data, PyBUF_SIMPLE);
+	struct lt_file *file;
+	struct lt_error err;
+
+	if (!buffer)
+		return NULL;
+	opts.release = release_buffer;
+	opts.release_arg = buffer;
+	if (!WITHOUT_GIL(lt_file_open_memory(&file, buffer->buf, (size_t)buffer->len, &opts, &err)))
+		return hold_file(file);
+	release_buffer(buffer);
+	return raise_error(&err);
+}
+
+PyObject *native_open_tensors(PyObject *module, PyObject *args)
+{
+	struct lt_file_opts opts;
+	struct lt_tensor **tensors;
+	const char *pattern, *name;
+	struct lt_error err;
+	PyObject *list;
+	size_t count;
+	int verify;
+
+	if (!PyArg_ParseTuple(args, "yzp", &pattern, &name, &verify))
+		return NULL;
+	opts = file_opts(verify);
+	if (WITHOUT_GIL(lt_tensors_open(&tensors, &count, &pattern, 1, name, &opts, &err)))
+		return raise_error(&err);
+	list = PyList_New((Py_ssize_t)count);
+	for (size_t i = 0; list && i < count; i++) {
+		PyObject *tensor = hold_tensor(tensor_type, lt_tensor_ref(tensors[i]));
+
+		if (!tensor || PyList_SetItem(list, (Py_ssize_t)i, tensor))
+			Py_CLEAR(list);
+	}
+	lt_tensors_free(tensors, count);
+	return list;
+}
+
+static PyObject *file_names(PyObject *self, PyObject *unused)
+{
+	size_t count = lt_file_count(file_of(self));
+	PyObject *list = PyList_New((Py_ssize_t)count);
+
+	for (size_t i = 0; list && i < count; i++) {
+		PyObject *name = text_object(lt_file_name(file_of(self), i));
+
+		if (!name || PyList_SetItem(list, (Py_ssize_t)i, name))
+			Py_CLEAR(list);
+	}
+	return list;
+}
+
+static Py_ssize_t file_length(PyObject *self)
+{
+	return (Py_ssize_t)lt_file_count(file_of(self));
+}
+
+/* Returns 1 if it is there, 0 if not, or -1. */
+static int find(size_t *index, PyObject *self, PyObject *name, struct lt_error *err)
+{
+	PyObject *bytes = text_bytes(name);
+	int ret;
+
+	if (!bytes)
+		return -1;
+	ret = lt_file_find(index, file_of(self), bytes_str(bytes), err);
+	Py_DECREF(bytes);
+	return !ret;
+}
+
+static int file_contains(PyObject *self, PyObject *name)
+{
+	size_t index;
+
+	return PyUnicode_Check(name) ? find(&index, self, name, NULL) : 0;
+}
+
+static PyObject *file_tensor(PyObject *self, PyObject *name)
+{
+	struct lt_tensor *tensor;
+	struct lt_error err;
+	size_t index;
+	int found;
+
+	if (!PyUnicode_Check(name))
+		return PyErr_Format(PyExc_KeyError, "%R is not a name", name);
+	found = find(&index, self, name, &err);
+	if (found <= 0)
+		return found ? NULL : raise_as(PyExc_KeyError, &err);
+	if (lt_file_tensor_at(&tensor, file_of(self), index, &err))
+		return raise_error(&err);
+	return hold_tensor(tensor_type, tensor);
+}
+
+static PyObject *meta_object(const struct lt_meta *value)
+{
+	struct lt_meta item;
+	PyObject *list;
+
+	switch (value->type) {
+	case LT_META_BOOL:
+		return PyBool_FromLong(value->integer != 0);
+	case LT_META_INTEGER:
+		return value->dtype == LT_U64 ?
+			       PyLong_FromUnsignedLongLong((uint64_t)value->integer) :
+			       PyLong_FromLongLong(value->integer);
+	case LT_META_REAL:
+		return PyFloat_FromDouble(value->real);
+	case LT_META_TEXT:
+		return text_object(value->text);
+	case LT_META_ARRAY:
+		list = PyList_New((Py_ssize_t)value->array.count);
+		for (size_t i = 0; list && lt_meta_item(value, i, &item); i++) {
+			PyObject *object = meta_object(&item);
+
+			if (!object || PyList_SetItem(list, (Py_ssize_t)i, object))
+				Py_CLEAR(list);
+		}
+		return list;
+	default:
+		return Py_NewRef(Py_None);
+	}
+}
+
+static PyObject *file_metadata(PyObject *self, PyObject *unused)
+{
+	PyObject *dict = PyDict_New();
+	struct lt_meta value;
+	struct lt_str key;
+
+	for (size_t i = 0; dict && lt_file_metadata(file_of(self), i, &key, &value); i++) {
+		PyObject *name = text_object(key), *object = name ? meta_object(&value) : NULL;
+
+		if (!object || PyDict_SetItem(dict, name, object))
+			Py_CLEAR(dict);
+		Py_XDECREF(name);
+		Py_XDECREF(object);
+	}
+	return dict;
+}
+
+static PyObject *file_value(PyObject *self, PyObject *args)
+{
+	struct lt_meta value;
+	const char *key;
+
+	if (!PyArg_ParseTuple(args, "s", &key))
+		return NULL;
+	return lt_file_metadata_find(&value, file_of(self), key, NULL) ? Py_NewRef(Py_None) :
+									 meta_object(&value);
+}
+
+static PyObject *get_format(PyObject *self, void *unused)
+{
+	return PyUnicode_FromString(lt_file_format(file_of(self)));
+}
+
+static PyObject *get_omits_arrays(PyObject *self, void *unused)
+{
+	return PyBool_FromLong(lt_file_omits_arrays(file_of(self)));
+}
+
+static PyGetSetDef properties[] = {
+	{ .name = "format", .get = get_format },
+	{ .name = "omits_arrays", .get = get_omits_arrays },
+	{ 0 },
+};
+
+static PyMethodDef methods[] = {
+	{ "names", file_names, METH_NOARGS, NULL },
+	{ "tensor", file_tensor, METH_O, NULL },
+	{ "metadata", file_metadata, METH_NOARGS, NULL },
+	{ "value", file_value, METH_VARARGS, NULL },
+	{ 0 },
+};
+
+PyType_Spec file_spec = {
+	.name = "lazytensor._native.File",
+	.basicsize = sizeof(struct file),
+	.flags = TYPE_FLAGS,
+	.slots = (PyType_Slot[]){ { Py_tp_dealloc, file_dealloc },
+				  { Py_sq_length, file_length },
+				  { Py_sq_contains, file_contains },
+				  { Py_tp_getset, properties },
+				  { Py_tp_methods, methods },
+				  { 0 } },
+};

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/* Handing tensors to numpy or PyTorch with one call each, and without the headers of either. */
+#include "native.h"
+
+int parse_framework(PyObject *object, void *out)
+{
+	struct framework *framework = out;
+
+	*framework = (struct framework){ 0 };
+	if (object != Py_None &&
+	    !PyArg_ParseTuple(object, "OO", &framework->make, &framework->dtypes))
+		return 0;
+	if (framework->dtypes == Py_None)
+		framework->dtypes = NULL;
+	return 1;
+}
+
+/* Of the dtypes whose elements share bytes, there is only PyTorch's pair of F4. */
+enum lt_dtype framework_dtype(const struct framework *framework, const struct lt_tensor *source)
+{
+	enum lt_dtype dtype = lt_tensor_dtype(source);
+	uint32_t rank = lt_tensor_rank(source);
+
+	if (!framework->make || lt_dtype_block(dtype) == 1)
+		return LT_DTYPE_NONE;
+	if (dtype == LT_F4 && !framework->dtypes && rank &&
+	    lt_tensor_shape(source)[rank - 1] % 2 == 0)
+		return LT_DTYPE_NONE;
+	return LT_F32;
+}
+
+/* The bytes from a host tensor's first element to its last. */
+static int get_buffer(PyObject *self, Py_buffer *view, int flags)
+{
+	const struct lt_tensor *t = ((struct tensor *)self)->tensor;
+	uint64_t last = 0, span = 0;
+	static char nothing;
+	void *data = &nothing;
+
+	if (lt_tensor_nbytes(t)) {
+		for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
+			last += (uint64_t)((lt_tensor_shape(t)[i] - 1) * lt_tensor_strides(t)[i]);
+		span = (last + 1) * lt_tensor_itemsize(t);
+		lt_tensor_data(&data, t, NULL);
+	}
+	return PyBuffer_FillInfo(view, self, data, (Py_ssize_t)span,
+				 !(lt_tensor_flags(t) & LT_TENSOR_WRITABLE), flags);
+}
+
+PyType_Spec memory_spec = {
+	.name = "lazytensor._native.Memory",
+	.basicsize = sizeof(struct tensor),
+	.flags = TYPE_FLAGS,
+	.slots = (PyType_Slot[]){ { Py_tp_dealloc, tensor_dealloc },
+				  { Py_bf_getbuffer, get_buffer },
+				  { 0 } },
+};
+
+static PyObject *numpy_dtype(PyObject *dtypes, const struct lt_tensor *t)
+{
+	PyObject *dtype, *key = lt_tensor_dtype(t) != LT_BYTES ?
+					dtype_object(lt_tensor_dtype(t)) :
+					Py_BuildValue("zK", lt_tensor_descr(t),
+						      (unsigned long long)lt_tensor_itemsize(t));
+
+	dtype = key ? PyObject_GetItem(dtypes, key) : NULL;
+	Py_XDECREF(key);
+	return dtype;
+}
+
+static PyObject *make_array(const struct framework *framework, struct lt_tensor *t)
+{
+	PyObject *dtype, *shape = NULL, *memory = NULL, *strides = NULL, *array = NULL;
+	uint32_t rank = lt_tensor_rank(t);
+	uint64_t flags = lt_tensor_flags(t);
+
+	if (flags & LT_TENSOR_LAZY || lt_tensor_device(t).type == LT_DEVICE_CUDA)
+		return PyErr_Format(PyExc_BufferError, "numpy can view only host memory");
+	if (!(dtype = numpy_dtype(framework->dtypes, t)) ||
+	    !(shape = dims_object(lt_tensor_shape(t), rank, 1)) ||
+	    !(memory = hold_tensor(memory_type, lt_tensor_ref(t))))
+		goto drop;
+	if (flags & LT_TENSOR_CONTIGUOUS)
+		array = PyObject_CallFunctionObjArgs(framework->make, shape, dtype, memory, NULL);
+	else if ((strides =
+			  dims_object(lt_tensor_strides(t), rank, (int64_t)lt_tensor_itemsize(t))))
+		array = PyObject_CallFunction(framework->make, "OOOiO", shape, dtype, memory, 0,
+					      strides);
+drop:
+	Py_XDECREF(strides);
+	Py_XDECREF(memory);
+	Py_XDECREF(shape);
+	Py_XDECREF(dtype);
+	return array;
+}
+
+PyObject *framework_object(const struct framework *framework, struct lt_tensor *tensor)
+{
+	/* Every release of PyTorch takes the older form, and host memory as the CPU's. */
+	struct lt_dlpack_opts opts = { .size = sizeof(opts), .flags = LT_DLPACK_AS_CPU };
+	PyObject *capsule, *result;
+
+	if (!framework->make)
+		return hold_tensor(tensor_type, lt_tensor_ref(tensor));
+	if (framework->dtypes)
+		return make_array(framework, tensor);
+	capsule = make_capsule(tensor, false, &opts);
+	result = capsule ? PyObject_CallFunctionObjArgs(framework->make, capsule, NULL) : NULL;
+	Py_XDECREF(capsule);
+	return result;
+}

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: MIT
+/* A whole load in one call. Each result is made while later ones are being read. */
+#include "native.h"
+
+struct job {
+	struct lt_load_opts opts;
+	struct lt_load_item *items; /* which own their sources */
+	size_t count;
+	struct framework framework;
+	PyObject *progress, *allocate;
+
+	struct lt_load *load;
+	PyObject *results; /* a list; NULL if there are destinations */
+	PyObject *made; /* the results by address, so that tied ones are one object */
+	/* Handles on what @allocate gave, so that no thread of the library's calls a deleter. */
+	PyObject *allocated;
+};
+
+static int read_item(struct job *job, size_t i, PyObject *sources, PyObject *dests)
+{
+	struct lt_load_item *item = &job->items[i];
+	struct lt_error err;
+
+	if (Py_IS_TYPE(sources, file_type)) {
+		if (lt_file_tensor_at(&item->source, ((struct file *)sources)->file, i, &err))
+			return raise_error(&err), -1;
+	} else {
+		PyObject *source = PyTuple_GetItem(sources, (Py_ssize_t)i);
+
+		if (!source || !parse_tensor(source, &item->source))
+			return -1;
+		lt_tensor_ref(item->source);
+	}
+	if (dests != Py_None) {
+		PyObject *dest = PyTuple_GetItem(dests, (Py_ssize_t)i);
+
+		if (!dest || !parse_tensor(dest, &item->dest))
+			return -1;
+		item->dtype = lt_tensor_dtype(item->dest);
+	}
+	return 0;
+}
+
+static int read_items(struct job *job, PyObject *sources, PyObject *dests, bool cast_all)
+{
+	Py_ssize_t count = PyObject_Length(sources);
+
+	if (count < 0)
+		return -1;
+	job->items = calloc((size_t)count + 1, sizeof(*job->items));
+	if (!job->items)
+		return PyErr_NoMemory(), -1;
+	job->count = (size_t)count;
+	for (size_t i = 0; i < job->count; i++) {
+		struct lt_load_item *item = &job->items[i];
+
+		if (read_item(job, i, sources, dests))
+			return -1;
+		if (!item->dest && !job->opts.dtype)
+			item->dtype = framework_dtype(&job->framework, item->source);
+		else if (cast_all)
+			item->dtype = job->opts.dtype;
+	}
+	return 0;
+}
+
+/* Empty tensors have no address, and are never tied. */
+static PyObject *result_key(size_t index, const struct lt_tensor *tensor)
+{
+	void *data = NULL;
+
+	if (!lt_tensor_nbytes(tensor))
+		return PyLong_FromSsize_t(~(Py_ssize_t)index);
+	lt_tensor_data(&data, tensor, NULL);
+	return PyLong_FromVoidPtr(data);
+}
+
+static int call_allocate(struct lt_tensor **out, struct job *job, size_t index,
+			 const struct lt_tensor *source, enum lt_dtype dtype)
+{
+	PyObject *object, *handle, *key = NULL, *pair;
+	struct lt_tensor *dest;
+	bool done;
+
+	pair = PyObject_CallFunction(
+		job->allocate, "Ns",
+		dims_object(lt_tensor_shape(source), lt_tensor_rank(source), 1),
+		lt_dtype_name(dtype));
+	done = pair && PyArg_ParseTuple(pair, "OO", &object, &handle) &&
+	       parse_tensor(handle, &dest) && !PyList_Append(job->allocated, handle) &&
+	       (key = result_key(index, dest)) && !PyDict_SetItem(job->made, key, object);
+	if (done)
+		*out = lt_tensor_ref(dest);
+	Py_XDECREF(key);
+	Py_XDECREF(pair);
+	return done ? 0 : -ECANCELED;
+}
+
+/* Runs on the thread that starts the load, where any exception stays set. */
+static int allocate(struct lt_tensor **out, size_t index, const struct lt_tensor *source,
+		    enum lt_dtype dtype, void *job)
+{
+	PyGILState_STATE state = PyGILState_Ensure();
+	int ret = call_allocate(out, job, index, source, dtype);
+
+	PyGILState_Release(state);
+	return ret;
+}
+
+static PyObject *make_result(struct job *job, size_t index, struct lt_tensor *tensor)
+{
+	PyObject *result, *key = result_key(index, tensor);
+
+	if (!key)
+		return NULL;
+	result = Py_XNewRef(PyDict_GetItem(job->made, key));
+	if (!result && (result = framework_object(&job->framework, tensor)) &&
+	    PyDict_SetItem(job->made, key, result))
+		Py_CLEAR(result);
+	Py_DECREF(key);
+	return result;
+}
+
+/* Returns 1 if there may be more, 0 if not, or -1. */
+static int take_next(struct job *job)
+{
+	struct lt_tensor *tensor, **wanted = job->results ? &tensor : NULL;
+	struct lt_error err;
+	PyObject *result;
+	size_t index;
+	/* Another thread can keep the GIL for milliseconds, so it is let go only to wait. */
+	int ret = lt_load_next(job->load, 0, &index, wanted, &err);
+
+	if (ret == -EAGAIN)
+		ret = WITHOUT_GIL(lt_load_next(job->load, TICK_MS, &index, wanted, &err));
+	if (ret < 0)
+		return ret == -EAGAIN ? 1 : (raise_error(&err), -1);
+	if (!ret || !wanted)
+		return ret;
+	result = make_result(job, index, tensor);
+	lt_tensor_unref(tensor);
+	return result && !PyList_SetItem(job->results, (Py_ssize_t)index, result) ? 1 : -1;
+}
+
+static int take_all(struct job *job)
+{
+	struct lt_progress progress = { .size = sizeof(progress) };
+	int64_t due = 0;
+	int ret;
+
+	do {
+		ret = take_next(job);
+		if (ret < 0 || PyErr_CheckSignals())
+			return -1;
+		if (job->progress == Py_None || (ret && now_ms() < due))
+			continue;
+		lt_load_progress(job->load, &progress);
+		if (report_progress(job->progress, &progress))
+			return -1;
+		due = now_ms() + TICK_MS;
+	} while (ret);
+	return 0;
+}
+
+static int run(struct job *job, bool has_results)
+{
+	struct lt_error err;
+
+	if (has_results) {
+		if (!(job->made = PyDict_New()) || !(job->allocated = PyList_New(0)) ||
+		    !(job->results = PyList_New((Py_ssize_t)job->count)))
+			return -1;
+		/* A callback or a signal handler could otherwise find it while it has holes. */
+		PyObject_GC_UnTrack(job->results);
+	}
+	if (job->allocate != Py_None) {
+		job->opts.alloc = allocate;
+		job->opts.alloc_arg = job;
+	}
+	if (!WITHOUT_GIL(lt_load_start(&job->load, job->items, job->count, &job->opts, &err)))
+		return take_all(job);
+	if (!PyErr_Occurred())
+		raise_error(&err);
+	return -1;
+}
+
+/* From a tuple with the stream of each GPU. */
+static int parse_streams(PyObject *tuple, void *out)
+{
+	struct lt_load_opts *opts = out;
+	Py_ssize_t count = PyTuple_Size(tuple);
+	void **streams;
+
+	if (count <= 0)
+		return !count;
+	opts->streams = streams = calloc((size_t)count, sizeof(*streams));
+	opts->stream_count = (size_t)count;
+	if (!streams)
+		return PyErr_NoMemory(), 0;
+	for (Py_ssize_t i = 0; i < count; i++)
+		if (!parse_stream(PyTuple_GetItem(tuple, i), &streams[i]))
+			return 0;
+	return 1;
+}
+
+static int clean_up(struct job *job)
+{
+	lt_load_free(job->load);
+	for (size_t i = 0; i < job->count; i++)
+		lt_tensor_unref(job->items[i].source);
+	free(job->items);
+	free((void *)job->opts.streams);
+	return 0;
+}
+
+PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = { "sources", "dests",	   "framework", "device",
+				 "streams", "allocate",	   "dtype",	"cast_all",
+				 "verify",  "keep_cached", "progress",	NULL };
+	struct job job = { .opts.size = sizeof(job.opts),
+			   .progress = Py_None,
+			   .allocate = Py_None };
+	int ret, cast_all = 0, verify = 1, keep_cached = 0;
+	PyObject *sources, *dests = Py_None;
+
+	ret = !PyArg_ParseTupleAndKeywords(args, keywords, "O|O$O&O&O&OO&pppO", names, &sources,
+					   &dests, parse_framework, &job.framework, parse_device,
+					   &job.opts.device, parse_streams, &job.opts,
+					   &job.allocate, parse_dtype, &job.opts.dtype, &cast_all,
+					   &verify, &keep_cached, &job.progress);
+	job.opts.flags = (verify ? 0 : LT_LOAD_NO_VERIFY) | (keep_cached ? LT_LOAD_KEEP_CACHED : 0);
+	ret = ret || read_items(&job, sources, dests, cast_all) || run(&job, dests == Py_None);
+	WITHOUT_GIL(clean_up(&job));
+	Py_XDECREF(job.allocated);
+	Py_XDECREF(job.made);
+	if (ret) {
+		Py_XDECREF(job.results);
+		return NULL;
+	}
+	if (!job.results)
+		return PyList_New(0);
+	PyObject_GC_Track(job.results);
+	return job.results;
+}

@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: MIT
+/* The batch loader, as an iterator of dicts that stops at the end of each epoch. */
+#include "native.h"
+
+#include <string.h>
+
+/* What a key of the dict stands for. */
+enum part { VALUES, LENGTHS, INDICES };
+
+struct entry {
+	PyObject *key;
+	const char *field;
+	int part;
+};
+
+struct loader {
+	PyObject base;
+	struct lt_loader *loader;
+	PyObject *lenders; /* of what @framework and @entries point to */
+	struct framework framework;
+	struct entry *entries;
+	Py_ssize_t count;
+	size_t padding; /* of the last batch */
+	bool busy; /* a thread is in the library, without the GIL */
+	bool brisk; /* the last batch came within a tick */
+};
+
+static void loader_dealloc(PyObject *object)
+{
+	struct loader *self = (struct loader *)object;
+
+	WITHOUT_GIL((lt_loader_free(self->loader), 0));
+	free(self->entries);
+	Py_XDECREF(self->lenders);
+	free_object(self);
+}
+
+static struct loader *enter(PyObject *object)
+{
+	struct loader *self = (struct loader *)object;
+
+	if (!self->busy)
+		return self;
+	PyErr_SetString(PyExc_RuntimeError, "a loader serves one thread at a time");
+	return NULL;
+}
+
+#define ALONE(self, call)                   \
+	({                                  \
+		int alone_;                 \
+		(self)->busy = true;        \
+		alone_ = WITHOUT_GIL(call); \
+		(self)->busy = false;       \
+		alone_;                     \
+	})
+
+static PyObject *indices_object(const struct framework *framework, const struct lt_batch *batch)
+{
+	int64_t size = (int64_t)lt_batch_size(batch);
+	struct lt_layout layout = {
+		.size = sizeof(layout), .dtype = LT_I64, .rank = 1, .shape = &size
+	};
+	struct lt_tensor *tensor;
+	struct lt_error err;
+	PyObject *object;
+	void *data;
+
+	if (lt_tensor_new(&tensor, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
+		return raise_error(&err);
+	lt_tensor_data(&data, tensor, NULL);
+	memcpy(data, lt_batch_indices(batch), lt_tensor_nbytes(tensor));
+	object = framework_object(framework, tensor);
+	lt_tensor_unref(tensor);
+	return object;
+}
+
+static PyObject *entry_object(const struct loader *self, const struct entry *entry,
+			      const struct lt_batch *batch)
+{
+	struct lt_tensor *tensor;
+
+	if (entry->part == INDICES)
+		return indices_object(&self->framework, batch);
+	tensor = (entry->part == LENGTHS ? lt_batch_lengths : lt_batch_tensor)(batch, entry->field);
+	if (!tensor)
+		return PyErr_Format(PyExc_KeyError, "a batch has nothing for %R", entry->key);
+	return framework_object(&self->framework, tensor);
+}
+
+static PyObject *batch_object(const struct loader *self, const struct lt_batch *batch)
+{
+	PyObject *dict = PyDict_New();
+
+	for (Py_ssize_t i = 0; dict && i < self->count; i++) {
+		PyObject *object = entry_object(self, &self->entries[i], batch);
+
+		if (!object || PyDict_SetItem(dict, self->entries[i].key, object))
+			Py_CLEAR(dict);
+		Py_XDECREF(object);
+	}
+	return dict;
+}
+
+/*
+ * A consumer makes batches itself only while it waits with no timeout, which is worth a core. That
+ * wait cannot be interrupted, so it is chosen only while batches come briskly.
+ */
+static PyObject *loader_next(PyObject *object)
+{
+	int64_t start = now_ms();
+	struct lt_batch *batch;
+	struct loader *self;
+	struct lt_error err;
+	PyObject *dict;
+	int ret;
+
+	do {
+		int timeout;
+
+		if (PyErr_CheckSignals() || !(self = enter(object)))
+			return NULL;
+		timeout = self->brisk ? LT_FOREVER : TICK_MS;
+		ret = ALONE(self, lt_loader_next(self->loader, timeout, &batch, &err));
+		self->brisk = now_ms() - start < TICK_MS && (ret > 0 || (!ret && self->brisk));
+	} while (ret == -EAGAIN);
+	if (ret <= 0)
+		return ret ? raise_error(&err) : NULL;
+	self->padding = lt_batch_padding(batch);
+	dict = batch_object(self, batch);
+	lt_batch_free(batch);
+	return dict;
+}
+
+static PyObject *loader_seek(PyObject *object, PyObject *args)
+{
+	struct loader *self;
+	struct lt_error err;
+	uint64_t epoch;
+
+	if (!PyArg_ParseTuple(args, "O&", parse_u64, &epoch) || !(self = enter(object)))
+		return NULL;
+	if (ALONE(self, lt_loader_seek(self->loader, epoch, 0, &err)))
+		return raise_error(&err);
+	return Py_NewRef(Py_None);
+}
+
+static PyObject *loader_save(PyObject *object, PyObject *unused)
+{
+	uint8_t state[LT_LOADER_STATE_MAX];
+	struct loader *self = enter(object);
+
+	return self ? PyBytes_FromStringAndSize((char *)state,
+						(Py_ssize_t)lt_loader_save(self->loader, state)) :
+		      NULL;
+}
+
+static PyObject *loader_restore(PyObject *object, PyObject *args)
+{
+	struct loader *self;
+	struct lt_error err;
+	const char *state;
+	Py_ssize_t nbytes;
+
+	if (!PyArg_ParseTuple(args, "y#", &state, &nbytes) || !(self = enter(object)))
+		return NULL;
+	if (ALONE(self, lt_loader_restore(self->loader, state, (size_t)nbytes, &err)))
+		return raise_error(&err);
+	return Py_NewRef(Py_None);
+}
+
+static PyObject *loader_status(PyObject *object, PyObject *unused)
+{
+	struct lt_loader_status s = { .size = sizeof(s) };
+	struct loader *self = enter(object);
+	int ret = self ? lt_loader_query(self->loader, &s) : 0;
+
+	if (!self || ret) {
+		errno = -ret;
+		return self ? PyErr_SetFromErrno(PyExc_OSError) : NULL;
+	}
+#define PAIR(field) #field, (unsigned long long)s.field
+	return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsKsKsn}", PAIR(epoch), PAIR(position),
+			     PAIR(steps_left), PAIR(ready), PAIR(batches), PAIR(bytes_cached),
+			     PAIR(bytes_cold), PAIR(waits), PAIR(wait_read_ns),
+			     PAIR(wait_gather_ns), PAIR(wait_gpu_ns), "padding",
+			     (Py_ssize_t)self->padding);
+}
+
+static int read_entries(struct loader *self, PyObject *entries)
+{
+	self->count = PyTuple_Size(entries);
+	self->entries = calloc((size_t)self->count + 1, sizeof(*self->entries));
+	if (!self->entries)
+		return PyErr_NoMemory(), -1;
+	for (Py_ssize_t i = 0; i < self->count; i++) {
+		struct entry *entry = &self->entries[i];
+
+		if (!PyArg_ParseTuple(PyTuple_GetItem(entries, i), "Usi", &entry->key,
+				      &entry->field, &entry->part))
+			return -1;
+	}
+	return 0;
+}
+
+static int start(struct loader *self, struct lt_dataset *dataset, PyObject *entries,
+		 PyObject *framework, const struct lt_loader_opts *opts)
+{
+	struct lt_error err;
+
+	if (!(self->lenders = PyTuple_Pack(2, entries, framework)) ||
+	    !parse_framework(framework, &self->framework) || read_entries(self, entries))
+		return -1;
+	if (WITHOUT_GIL(lt_loader_new(&self->loader, dataset, opts, &err)))
+		return raise_error(&err), -1;
+	return 0;
+}
+
+PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = { "dataset", "entries",	 "framework", "batch_size", "indices",
+				 "depth",   "order",	 "tail",      "seed",	    "rank",
+				 "world",   "device",	 "stream",    "block_size", "blocks_mixed",
+				 "mmap",    "immutable", NULL };
+	struct lt_loader_opts o = { .size = sizeof(o) };
+	PyObject *entries, *framework;
+	int mmap = 1, immutable = 0;
+	struct dataset *dataset;
+	struct loader *self;
+
+	if (!PyArg_ParseTupleAndKeywords(
+		    args, keywords, "O!O!OO&O&O&|$O&O&O&O&O&O&O&O&O&pp", names, dataset_type,
+		    &dataset, &PyTuple_Type, &entries, &framework, parse_u64, &o.batch_size,
+		    parse_optional_tensor, &o.indices, parse_u32, &o.depth, parse_u32, &o.order,
+		    parse_u32, &o.tail, parse_u64, &o.seed, parse_u32, &o.rank, parse_u32, &o.world,
+		    parse_device, &o.device, parse_stream, &o.stream, parse_u64, &o.block_size,
+		    parse_u32, &o.blocks_mixed, &mmap, &immutable) ||
+	    !(self = new_object(loader_type)))
+		return NULL;
+	o.flags = (mmap ? 0 : LT_LOADER_NO_MAP) | (immutable ? LT_LOADER_IMMUTABLE : 0);
+	if (start(self, dataset->dataset, entries, framework, &o))
+		Py_CLEAR(self);
+	return (PyObject *)self;
+}
+
+static PyMethodDef methods[] = {
+	{ "seek", loader_seek, METH_VARARGS, NULL },
+	{ "save", loader_save, METH_NOARGS, NULL },
+	{ "restore", loader_restore, METH_VARARGS, NULL },
+	{ "status", loader_status, METH_NOARGS, NULL },
+	{ 0 },
+};
+
+PyType_Spec loader_spec = {
+	.name = "lazytensor._native.Loader",
+	.basicsize = sizeof(struct loader),
+	.flags = TYPE_FLAGS,
+	.slots = (PyType_Slot[]){ { Py_tp_dealloc, loader_dealloc },
+				  { Py_tp_iter, PyObject_SelfIter },
+				  { Py_tp_iternext, loader_next },
+				  { Py_tp_methods, methods },
+				  { 0 } },
+};

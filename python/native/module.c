@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: MIT
+/* The module, and the passage of errors and plain values between Python and the library. */
+#include "native.h"
+
+#include <time.h>
+
+PyTypeObject *tensor_type, *memory_type, *file_type, *save_type, *dataset_type, *loader_type;
+
+void *new_object(PyTypeObject *type)
+{
+	return PyType_GenericAlloc(type, 0);
+}
+
+void free_object(void *object)
+{
+	PyTypeObject *type = Py_TYPE((PyObject *)object);
+
+	PyObject_Free(object);
+	Py_DECREF(type);
+}
+
+PyObject *raise_as(PyObject *type, const struct lt_error *err)
+{
+	return PyErr_Format(err->code == -ENOMEM ? PyExc_MemoryError : type, "%s", err->message);
+}
+
+PyObject *raise_error(const struct lt_error *err)
+{
+	PyObject *error;
+
+	switch (-err->code) {
+	case ENOMEM:
+	case EINVAL:
+	case ERANGE:
+	case ENODATA:
+	case ENOEXEC:
+	case EBADMSG:
+	case ENOTSUP:
+	case E2BIG:
+		return raise_as(PyExc_ValueError, err);
+	default:
+		/* OSError chooses its own subclass. */
+		error = PyObject_CallFunction(PyExc_OSError, "is", -err->code, err->message);
+		if (error)
+			PyErr_SetObject((PyObject *)Py_TYPE(error), error);
+		Py_XDECREF(error);
+		return NULL;
+	}
+}
+
+PyObject *text_object(struct lt_str text)
+{
+	return PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.len, "surrogateescape");
+}
+
+PyObject *text_bytes(PyObject *text)
+{
+	return PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape");
+}
+
+struct lt_str bytes_str(PyObject *bytes)
+{
+	return (struct lt_str){ PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes) };
+}
+
+PyObject *dims_object(const int64_t *dims, uint32_t rank, int64_t unit)
+{
+	PyObject *tuple = PyTuple_New(rank);
+
+	for (uint32_t i = 0; tuple && i < rank; i++) {
+		int64_t scaled;
+		/* Only a stride that is never taken can overflow. */
+		PyObject *n = PyLong_FromLongLong(
+			__builtin_mul_overflow(dims[i], unit, &scaled) ? 0 : scaled);
+
+		if (!n || PyTuple_SetItem(tuple, i, n))
+			Py_CLEAR(tuple);
+	}
+	return tuple;
+}
+
+PyObject *dtype_object(enum lt_dtype dtype)
+{
+	static PyObject *names[LT_BYTES];
+
+	if (dtype >= LT_BYTES)
+		return PyUnicode_FromString(lt_dtype_name(dtype));
+	if (!names[dtype])
+		names[dtype] = PyUnicode_InternFromString(lt_dtype_name(dtype));
+	return Py_XNewRef(names[dtype]);
+}
+
+int parse_dtype(PyObject *object, void *out)
+{
+	enum lt_dtype *dtype = out;
+	const char *name;
+
+	if (!PyArg_Parse(object, "z", &name))
+		return 0;
+	*dtype = name ? lt_dtype_parse(name) : LT_DTYPE_NONE;
+	if (name && !*dtype)
+		PyErr_Format(PyExc_ValueError, "there is no dtype %R", object);
+	return !name || *dtype;
+}
+
+int parse_device(PyObject *object, void *device)
+{
+	struct lt_error err;
+	const char *text;
+
+	if (!PyArg_Parse(object, "s", &text))
+		return 0;
+	return !lt_device_parse(device, text, &err) || raise_error(&err);
+}
+
+int parse_stream(PyObject *object, void *stream)
+{
+	*(void **)stream = PyLong_AsVoidPtr(object);
+	return !PyErr_Occurred();
+}
+
+static int parse_up_to(PyObject *object, uint64_t *number, uint64_t most)
+{
+	PyObject *index = PyNumber_Index(object);
+
+	if (!index)
+		return 0;
+	*number = PyLong_AsUnsignedLongLong(index);
+	Py_DECREF(index);
+	if (!PyErr_Occurred() && *number <= most)
+		return 1;
+	PyErr_Format(PyExc_ValueError, "%R is not from 0 to %llu", object,
+		     (unsigned long long)most);
+	return 0;
+}
+
+int parse_u64(PyObject *object, void *number)
+{
+	return parse_up_to(object, number, UINT64_MAX);
+}
+
+int parse_u32(PyObject *object, void *number)
+{
+	uint64_t wide;
+
+	if (!parse_up_to(object, &wide, UINT32_MAX))
+		return 0;
+	*(uint32_t *)number = (uint32_t)wide;
+	return 1;
+}
+
+int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int report_progress(PyObject *callback, const struct lt_progress *progress)
+{
+	PyObject *result;
+
+	if (callback == Py_None)
+		return 0;
+	result = PyObject_CallFunction(callback, "KK", (unsigned long long)progress->bytes_done,
+				       (unsigned long long)progress->bytes_total);
+	Py_XDECREF(result);
+	return result ? 0 : -1;
+}
+
+static PyObject *native_casts(PyObject *module, PyObject *args)
+{
+	enum lt_dtype from, to;
+
+	if (!PyArg_ParseTuple(args, "O&O&", parse_dtype, &from, parse_dtype, &to))
+		return NULL;
+	return PyBool_FromLong(lt_dtype_casts(from, to));
+}
+
+#define WITH_KEYWORDS(function) \
+	(PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
+
+static PyMethodDef functions[] = {
+	{ "open", native_open, METH_VARARGS, NULL },
+	{ "open_memory", native_open_memory, METH_O, NULL },
+	{ "open_tensors", native_open_tensors, METH_VARARGS, NULL },
+	{ "wrap", native_wrap, METH_VARARGS, NULL },
+	{ "from_capsule", native_from_capsule, METH_O, NULL },
+	{ "casts", native_casts, METH_VARARGS, NULL },
+	{ "load", WITH_KEYWORDS(native_load), NULL },
+	{ "save", WITH_KEYWORDS(native_save), NULL },
+	{ "dataset", native_dataset, METH_VARARGS, NULL },
+	{ "loader", WITH_KEYWORDS(native_loader), NULL },
+	{ 0 },
+};
+
+static int add_type(PyObject *module, PyTypeObject **type, PyType_Spec *spec)
+{
+	*type = (PyTypeObject *)PyType_FromSpec(spec);
+	return *type ? PyModule_AddType(module, *type) : -1;
+}
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+	static PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "lazytensor._native",
+					  .m_size = -1, .m_methods = functions };
+	PyObject *module = PyModule_Create(&definition);
+
+	if (module &&
+	    (add_type(module, &tensor_type, &tensor_spec) ||
+	     add_type(module, &memory_type, &memory_spec) ||
+	     add_type(module, &file_type, &file_spec) || add_type(module, &save_type, &save_spec) ||
+	     add_type(module, &dataset_type, &dataset_spec) ||
+	     add_type(module, &loader_type, &loader_spec) ||
+	     PyModule_AddStringConstant(module, "version", lt_version())))
+		Py_CLEAR(module);
+	return module;
+}

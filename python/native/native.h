@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of lazytensor._native share. Functions that fail have set an exception. */
+#ifndef NATIVE_H
+#define NATIVE_H
+
+#define Py_LIMITED_API 0x030b0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <errno.h>
+#include <lazytensor/lazytensor.h>
+#include <stdlib.h>
+
+/* How long a wait goes before it looks for Ctrl-C, and how often progress is reported. */
+#define TICK_MS 50
+
+/* The int that a call returns, made while other threads run. */
+#define WITHOUT_GIL(call)                                    \
+	({                                                   \
+		PyThreadState *state_ = PyEval_SaveThread(); \
+		int result_ = (call);                        \
+		PyEval_RestoreThread(state_);                \
+		result_;                                     \
+	})
+
+#define TYPE_FLAGS \
+	(Py_TPFLAGS_DEFAULT | Py_TPFLAGS_IMMUTABLETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION)
+
+/* module.c */
+
+extern PyTypeObject *tensor_type, *memory_type, *file_type, *save_type, *dataset_type, *loader_type;
+extern PyType_Spec tensor_spec, memory_spec, file_spec, save_spec, dataset_spec, loader_spec;
+
+/* Zeroed. */
+void *new_object(PyTypeObject *type);
+void free_object(void *object);
+
+/* These raise, and return NULL. The first chooses the type by the code. */
+PyObject *raise_error(const struct lt_error *err);
+PyObject *raise_as(PyObject *type, const struct lt_error *err);
+
+/* Bytes that are not UTF-8 become surrogates, and back, as in paths. */
+PyObject *text_object(struct lt_str text);
+PyObject *text_bytes(PyObject *text);
+struct lt_str bytes_str(PyObject *bytes);
+PyObject *dims_object(const int64_t *dims, uint32_t rank, int64_t unit);
+PyObject *dtype_object(enum lt_dtype dtype);
+
+/* For "O&". None is no dtype. */
+int parse_dtype(PyObject *object, void *dtype);
+int parse_device(PyObject *object, void *device);
+int parse_stream(PyObject *object, void *stream);
+int parse_u32(PyObject *object, void *number);
+int parse_u64(PyObject *object, void *number);
+
+int64_t now_ms(void);
+/* Calls @callback, unless it is None, with the bytes done and their total. */
+int report_progress(PyObject *callback, const struct lt_progress *progress);
+
+/* tensor.c */
+
+struct tensor {
+	PyObject base;
+	struct lt_tensor *tensor;
+};
+
+/* Takes over the reference, also if it fails. @type is tensor_type or memory_type. */
+PyObject *hold_tensor(PyTypeObject *type, struct lt_tensor *tensor);
+void tensor_dealloc(PyObject *self);
+/* For "O&": a borrowed struct lt_tensor *, or for None, NULL. */
+int parse_tensor(PyObject *object, void *tensor);
+int parse_optional_tensor(PyObject *object, void *tensor);
+
+/* framework.c */
+
+/* How results are handed over: as make(capsule), as make(shape, dtypes[...], ...), or as they are.
+ */
+struct framework {
+	PyObject *make, *dtypes;
+};
+
+/* For "O&", from None or a pair. The references are borrowed. */
+int parse_framework(PyObject *object, void *framework);
+/* What to load @source as for the framework to have a type for it, or LT_DTYPE_NONE for its own. */
+enum lt_dtype framework_dtype(const struct framework *framework, const struct lt_tensor *source);
+PyObject *framework_object(const struct framework *framework, struct lt_tensor *tensor);
+
+/* dlpack.c */
+
+PyObject *make_capsule(struct lt_tensor *tensor, bool versioned, const struct lt_dlpack_opts *opts);
+
+/* file.c */
+
+struct file {
+	PyObject base;
+	struct lt_file *file;
+};
+
+/* wrap.c */
+
+/* Keeps an object's memory until release_buffer(), which is safe on any thread at any time. */
+Py_buffer *hold_buffer(PyObject *object, int flags);
+void release_buffer(void *buffer);
+
+/* dataset.c */
+
+struct dataset {
+	PyObject base;
+	struct lt_dataset *dataset;
+};
+
+/* The module's functions, which _native.pyi describes. */
+PyObject *native_open(PyObject *module, PyObject *args);
+PyObject *native_open_memory(PyObject *module, PyObject *data);
+PyObject *native_open_tensors(PyObject *module, PyObject *args);
+PyObject *native_wrap(PyObject *module, PyObject *args);
+PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
+PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *native_dataset(PyObject *module, PyObject *args);
+PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);
+
+#endif

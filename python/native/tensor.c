@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+/* A tensor handle. */
+#include "native.h"
+
+static struct lt_tensor *tensor_of(PyObject *self)
+{
+	return ((struct tensor *)self)->tensor;
+}
+
+/* Dropping GPU or pinned memory can wait for a stream. */
+static void drop(struct lt_tensor *tensor)
+{
+	if (lt_tensor_device(tensor).type == LT_DEVICE_CPU)
+		lt_tensor_unref(tensor);
+	else
+		WITHOUT_GIL((lt_tensor_unref(tensor), 0));
+}
+
+PyObject *hold_tensor(PyTypeObject *type, struct lt_tensor *tensor)
+{
+	struct tensor *self = new_object(type);
+
+	if (self)
+		self->tensor = tensor;
+	else
+		drop(tensor);
+	return (PyObject *)self;
+}
+
+void tensor_dealloc(PyObject *self)
+{
+	drop(tensor_of(self));
+	free_object(self);
+}
+
+int parse_tensor(PyObject *object, void *tensor)
+{
+	if (!Py_IS_TYPE(object, tensor_type)) {
+		PyErr_Format(PyExc_TypeError, "%R is not a tensor handle", Py_TYPE(object));
+		return 0;
+	}
+	*(struct lt_tensor **)tensor = tensor_of(object);
+	return 1;
+}
+
+int parse_optional_tensor(PyObject *object, void *tensor)
+{
+	*(struct lt_tensor **)tensor = NULL;
+	return object == Py_None || parse_tensor(object, tensor);
+}
+
+static PyObject *get_name(PyObject *self, void *unused)
+{
+	return text_object(lt_tensor_name(tensor_of(self)));
+}
+
+static PyObject *get_dtype(PyObject *self, void *unused)
+{
+	return dtype_object(lt_tensor_dtype(tensor_of(self)));
+}
+
+static PyObject *get_shape(PyObject *self, void *unused)
+{
+	return dims_object(lt_tensor_shape(tensor_of(self)), lt_tensor_rank(tensor_of(self)), 1);
+}
+
+static PyObject *get_strides(PyObject *self, void *unused)
+{
+	return dims_object(lt_tensor_strides(tensor_of(self)), lt_tensor_rank(tensor_of(self)), 1);
+}
+
+static PyObject *get_nbytes(PyObject *self, void *unused)
+{
+	return PyLong_FromUnsignedLongLong(lt_tensor_nbytes(tensor_of(self)));
+}
+
+static PyObject *get_device(PyObject *self, void *unused)
+{
+	struct lt_device device = lt_tensor_device(tensor_of(self));
+
+	if (device.type == LT_DEVICE_CPU)
+		return PyUnicode_FromString("cpu");
+	return PyUnicode_FromFormat("%s:%d", device.type == LT_DEVICE_CUDA ? "cuda" : "pinned",
+				    device.index);
+}
+
+static PyObject *get_address(PyObject *self, void *unused)
+{
+	void *data = NULL;
+
+	lt_tensor_data(&data, tensor_of(self), NULL);
+	return PyLong_FromVoidPtr(data);
+}
+
+static PyObject *get_lazy(PyObject *self, void *unused)
+{
+	return PyBool_FromLong((lt_tensor_flags(tensor_of(self)) & LT_TENSOR_LAZY) != 0);
+}
+
+static PyObject *tensor_index(PyObject *self, PyObject *args)
+{
+	struct lt_tensor *view;
+	struct lt_error err;
+	const char *text;
+
+	if (!PyArg_ParseTuple(args, "s", &text))
+		return NULL;
+	if (lt_tensor_index(&view, tensor_of(self), text, &err))
+		return err.code == -ERANGE ? raise_as(PyExc_IndexError, &err) : raise_error(&err);
+	return hold_tensor(tensor_type, view);
+}
+
+static PyObject *tensor_map(PyObject *self, PyObject *args)
+{
+	struct lt_tensor *view;
+	struct lt_error err;
+	int prefetch, pin;
+	uint64_t flags;
+
+	if (!PyArg_ParseTuple(args, "pp", &prefetch, &pin))
+		return NULL;
+	flags = LT_MAP_COPY_ON_WRITE | (prefetch ? LT_MAP_PREFETCH : 0) | (pin ? LT_MAP_PIN : 0);
+	if (WITHOUT_GIL(lt_tensor_map(&view, tensor_of(self), flags, &err)))
+		return raise_error(&err);
+	return hold_tensor(tensor_type, view);
+}
+
+static PyObject *tensor_share(PyObject *self, PyObject *arg)
+{
+	struct framework framework;
+
+	return parse_framework(arg, &framework) ? framework_object(&framework, tensor_of(self)) :
+						  NULL;
+}
+
+/* Python is given only tensors that are complete, so no stream has anything to wait for. */
+static PyObject *tensor_capsule(PyObject *self, PyObject *args)
+{
+	struct lt_dlpack_opts opts = { .size = sizeof(opts) };
+	int versioned, copied;
+
+	if (!PyArg_ParseTuple(args, "pp", &versioned, &copied))
+		return NULL;
+	opts.flags = LT_DLPACK_AS_CPU | (copied ? LT_DLPACK_COPIED : 0);
+	return make_capsule(tensor_of(self), versioned, &opts);
+}
+
+static PyGetSetDef properties[] = {
+	{ .name = "name", .get = get_name },
+	{ .name = "dtype", .get = get_dtype },
+	{ .name = "shape", .get = get_shape },
+	{ .name = "strides", .get = get_strides },
+	{ .name = "nbytes", .get = get_nbytes },
+	{ .name = "device", .get = get_device },
+	{ .name = "address", .get = get_address },
+	{ .name = "lazy", .get = get_lazy },
+	{ 0 },
+};
+
+static PyMethodDef methods[] = {
+	{ "index", tensor_index, METH_VARARGS, NULL },
+	{ "map", tensor_map, METH_VARARGS, NULL },
+	{ "share", tensor_share, METH_O, NULL },
+	{ "capsule", tensor_capsule, METH_VARARGS, NULL },
+	{ 0 },
+};
+
+PyType_Spec tensor_spec = {
+	.name = "lazytensor._native.Tensor",
+	.basicsize = sizeof(struct tensor),
+	.flags = TYPE_FLAGS,
+	.slots = (PyType_Slot[]){ { Py_tp_dealloc, tensor_dealloc },
+				  { Py_tp_getset, properties },
+				  { Py_tp_methods, methods },
+				  { 0 } },
+};

@@ -1,0 +1,149 @@
+"""Nested states, and their format."""
+
+import json
+import math
+from pathlib import Path
+
+import lazytensor
+import numpy as np
+import pytest
+import safetensors
+import safetensors.numpy
+from arrays import same
+
+PATH = "s.safetensors"
+KEPT = Path(__file__).parents[1] / "kept" / "v1-state.safetensors"
+
+
+def every_kind():
+    """What the kept file holds. Never change it."""
+    tied = np.arange(6, dtype=np.float32).reshape(2, 3)
+    return {
+        "model": {"embed": tied, "head": tied, "count": np.array(3, np.int64)},
+        "optimizer": {
+            "state": {0: {"m": np.full(2, 0.5, np.float16)}, "0": {"m": np.zeros(0, np.uint8)}},
+            "groups": [{"betas": (0.9, 0.999), "params": [0, 1], "fused": None, "on": True}],
+        },
+        "model.count": np.array([True]),
+        "floats": [math.inf, -math.inf, math.nan, -0.0, 1.0, 5e-324],
+        "others": [2**70, "é\0\ud800", b"\0\xff", complex(1, math.inf), {1, 2}, (), [], {}],
+        "keys": {None: 1, (1, "a"): 2, 2.5: 3, False: 4},
+        "decoy": {"tensor": "model.embed"},
+    }
+
+
+def identical(got, want):
+    assert type(got) is type(want)
+    if isinstance(want, dict):
+        identical(list(got.items()), list(want.items()))
+    elif isinstance(want, list | tuple):
+        for pair in zip(got, want, strict=True):
+            identical(*pair)
+    elif hasattr(want, "shape"):
+        same(got, want)
+    else:
+        assert repr(got) == repr(want)
+
+
+def with_state(text):
+    safetensors.numpy.save_file({"x": np.ones(1)}, PATH, {"lazytensor.state": text})
+
+
+@pytest.mark.parametrize(
+    ("path", "options"), [(PATH, {}), (PATH, {"shard_bytes": 8}), ("s.ltz", {})]
+)
+def test_every_kind_survives(path, options):
+    lazytensor.save(every_kind(), path, {"note": "x"}, **options)
+    got = lazytensor.load(path)
+    identical(got, every_kind())
+    assert got["model"]["head"] is got["model"]["embed"]
+    assert lazytensor.open(path).metadata.keys() - {"total_size"} == {"note"}
+
+
+def test_the_kept_file_opens():
+    got = lazytensor.load(KEPT)
+    identical(got, every_kind())
+    assert got["model"]["head"] is got["model"]["embed"]
+
+
+def test_safetensors_reads_it_and_it_is_strict_json():
+    lazytensor.save(every_kind(), PATH)
+    file = safetensors.safe_open(PATH, "np")
+    stored = ["model.count", "model.count#2", "model.embed", "optimizer.state.0.m"]
+    assert file.keys() == [*stored, "optimizer.state.0.m#2"]
+    same(file.get_tensor("model.embed"), every_kind()["model"]["embed"])
+    state = json.loads(file.metadata()["lazytensor.state"], parse_constant=pytest.fail)
+    assert (state["version"], state["ties"]) == (1, {"model.head": "model.embed"})
+
+
+def test_ties_are_listed_by_open_and_survive_a_copy():
+    tied = np.arange(4)
+    lazytensor.save({"a": tied, "b": tied[:], "c": tied[:3]}, PATH)
+    file = lazytensor.open(PATH)
+    assert (sorted(file), len(file), "b" in file) == (["a", "b", "c"], 3, True)
+    same(file["b"], tied)
+    lazytensor.save(file, "copy.safetensors")
+    assert sorted(safetensors.numpy.load_file("copy.safetensors")) == ["a", "c"]
+    same(lazytensor.load("copy.safetensors"), {"a": tied, "b": tied, "c": tied[:3]})
+
+
+def test_numpys_scalars_become_pythons():
+    lazytensor.save({np.int8(1): np.float32(0.5), "b": np.True_, "s": np.str_("x")}, PATH)
+    identical(lazytensor.load(PATH), {1: 0.5, "b": True, "s": "x"})
+
+
+def test_training_resumes_to_the_bit(torch):
+    def make(seed):
+        torch.manual_seed(seed)
+        net = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Dropout(), torch.nn.Linear(3, 3))
+        net[2].weight = net[0].weight
+        optimizer = torch.optim.AdamW(net.parameters())
+        return net, optimizer, torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=0)
+
+    def train(net, optimizer, schedule):
+        for _ in range(4):
+            optimizer.zero_grad()
+            loss = net(torch.randn(8, 3)).square().mean()
+            loss.backward()
+            optimizer.step()
+            schedule.step(loss.item())
+        return dict(net.state_dict())
+
+    first = make(1)
+    train(*first)
+    state = {"parts": [part.state_dict() for part in first], "rng": torch.get_rng_state()}
+    lazytensor.save_async(state, PATH).result()
+    want = train(*first)
+    second = make(2)
+    state = lazytensor.load(PATH, "torch")
+    for part, saved in zip(second, state["parts"], strict=True):
+        part.load_state_dict(saved)
+    torch.set_rng_state(state["rng"])
+    same(train(*second), want)
+
+
+def test_a_state_that_contains_itself():
+    state = {}
+    state["again"] = [state]
+    with pytest.raises(ValueError, match="contains itself"):
+        lazytensor.save(state, PATH)
+
+
+def test_a_later_version_is_refused():
+    with_state('{"version":2}')
+    with pytest.raises(ValueError, match=r"s\.safetensors.*version 2"):
+        lazytensor.load(PATH)
+
+
+ROOTS = ['{"tensor":"x"}', '{"dict":[]}', '{"dict":[["a",{"tensor":"y"}]]}', '{"dict":[1]}']
+ROOTS += ['{"dict":[[[],{"tensor":"x"}]]}', '{"dict":[["a",{"eval":"1"}]]}', "[" * 5000]
+DAMAGED = ["", "[]", "{}", '{"version":1,"ties":{"y":"z"},"root":null}']
+DAMAGED += ['{"version":1,"ties":{"x":"x"},"root":null}', '{"version":1,"ties":3,"root":null}']
+DAMAGED += [f'{{"version":1,"ties":{{}},"root":{root}}}' for root in ROOTS]
+
+
+@pytest.mark.parametrize("text", DAMAGED, ids=lambda text: text[-40:])
+def test_damage_is_refused(text):
+    with_state(text)
+    with pytest.raises(ValueError, match=r"s\.safetensors.*is damaged"):
+        lazytensor.load(PATH)
