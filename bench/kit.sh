@@ -187,6 +187,10 @@ fi
 if [ "$what" != bench ]; then
 	printf '| test | result |\n|---|---|\n'
 	verdict "device tests" ours test-device
+	verdict "streams and events" ours test-gpu-streams
+	verdict "the allocator and workspaces" ours test-gpu-allocator
+	verdict "registration, mirrors and IPC" ours test-gpu-share
+	verdict "several GPUs" ours test-gpu-peers
 	verdict "loads of views, with casts" ours test-gpu-load
 	verdict "kernels" ours test-gpu-compute
 	verdict "dequantising" ours test-gpu-quant

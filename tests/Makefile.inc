@@ -105,10 +105,14 @@ tests_test_slice_threads_SOURCES = tests/test-slice.c
 tests_test_slice_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
 
 if CUDA
-THREAD_TESTS += tests/test-gpu-loader tests/test-device
+THREAD_TESTS += tests/test-gpu-loader tests/test-device tests/test-gpu-allocator tests/test-gpu-peers
 SLOW_THREAD_TESTS += tests/test-fake-cuda tests/test-fake-kernels
 check_PROGRAMS += \
 	tests/test-device \
+	tests/test-gpu-streams \
+	tests/test-gpu-allocator \
+	tests/test-gpu-share \
+	tests/test-gpu-peers \
 	tests/test-gpu-load \
 	tests/test-gpu-quant \
 	tests/test-gpu-compute \
@@ -117,6 +121,10 @@ check_PROGRAMS += \
 	tests/test-gpu-save \
 	tests/test-fake-cuda \
 	tests/test-fake-kernels
+tests_test_gpu_streams_SOURCES = tests/test-gpu-streams.c tests/gpu.c tests/gpu.h
+tests_test_gpu_allocator_SOURCES = tests/test-gpu-allocator.c tests/gpu.c tests/gpu.h
+tests_test_gpu_share_SOURCES = tests/test-gpu-share.c tests/gpu.c tests/gpu.h
+tests_test_gpu_peers_SOURCES = tests/test-gpu-peers.c tests/gpu.c tests/gpu.h
 tests_test_gpu_load_SOURCES = tests/test-gpu-load.c tests/gpu.c tests/gpu.h
 tests_test_gpu_quant_SOURCES = tests/test-gpu-quant.c tests/gpu.c tests/gpu.h
 tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.h

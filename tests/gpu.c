@@ -65,6 +65,19 @@ bool has_cublas(void)
 	return supports(true);
 }
 
+void dawdle(void *unused)
+{
+	usleep(200000);
+}
+
+struct lt_tensor *noise_tensor(size_t size, uint64_t seed)
+{
+	char *data = noise(size, seed);
+
+	return MAKE(lt_tensor_wrap, data, size, LAYOUT(LT_U8, (int64_t)size),
+		    OPTS(lt_wrap_opts, .release = free, .release_arg = data));
+}
+
 struct lt_tensor *copy_on(struct lt_device device, struct lt_tensor *tensor)
 {
 	return MAKE(lt_tensor_load, tensor,

@@ -42,6 +42,11 @@ static inline CUdeviceptr address_of(const struct lt_tensor *tensor)
 	return (CUdeviceptr)data_of(tensor);
 }
 
+/* A host function that holds its stream up for 0.2 s. */
+void dawdle(void *unused);
+
+/* noise(), as a host tensor of U8, which is kept. */
+struct lt_tensor *noise_tensor(size_t size, uint64_t seed);
 /* A contiguous copy, which is kept, loaded in order on @stream. */
 struct lt_tensor *copy_on(struct lt_device device, struct lt_tensor *tensor);
 /* Copies a GPU tensor to the host, in order on @stream, without the library. */

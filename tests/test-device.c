@@ -36,11 +36,6 @@ static struct lt_tensor *callers_memory(size_t size)
 	return t;
 }
 
-static void dawdle(void *unused)
-{
-	usleep(200000);
-}
-
 /* Queues a fill that a real GPU gets to only after a while, and the fake as late as it can. */
 static void fill_later(struct lt_tensor *t, unsigned char value)
 {

@@ -48,6 +48,7 @@ static void free_without_a_fence(void)
 
 	CU(cuMemsetD8Async, address_of(gpu), 0, 100, stream);
 	lt_tensor_unref(gpu);
+	empty_default_caches();
 }
 
 static void write_past_the_end(void)
@@ -112,28 +113,6 @@ START_TEST(staging_is_pinned_bounded_and_right_on_any_schedule)
 }
 END_TEST
 
-START_TEST(any_one_gpu_serves_a_request_but_not_two)
-{
-	struct lt_load_opts *second = OPTS(lt_load_opts, .device = { LT_DEVICE_CUDA, 1 });
-	struct lt_tensor *lazy, *there, *back;
-
-	gpu_setup();
-	second->context = ctx;
-	save("m", model_blob((size_t[]){ 5000 }, 1));
-	lazy = open_tensor("m", "t0", ctx);
-	OK(lt_tensor_load(&there, lazy, second, &err));
-	ck_assert_int_eq(lt_tensor_device(there).index, 1);
-	FAILS(lt_tensor_load(&back, there, OPTS(lt_load_opts, .context = ctx, .device = GPU), &err),
-	      -ENOTSUP, "one request serves one GPU");
-	OK(lt_tensor_load(&back, there, OPTS(lt_load_opts, .context = ctx), &err));
-	check_noise(data_of(back), 5000, 0);
-	lt_tensor_unref(back);
-	lt_tensor_unref(there);
-	lt_tensor_unref(lazy);
-	gpu_teardown();
-}
-END_TEST
-
 /* To the GPU and back. Returns whether a fault was reported; without one, the data is right. */
 static bool round_trip(uint64_t flags)
 {
@@ -194,6 +173,5 @@ void add_tests(TCase *tests)
 		skip("the fake driver is not on LD_LIBRARY_PATH");
 	tcase_add_loop_test(tests, the_fake_catches_misuse, 0, ARRAY_SIZE(sins));
 	tcase_add_loop_test(tests, staging_is_pinned_bounded_and_right_on_any_schedule, 0, 4);
-	tcase_add_test(tests, any_one_gpu_serves_a_request_but_not_two);
 	tcase_add_loop_test(tests, a_fault_in_any_driver_call_is_reported_and_leaks_nothing, 0, 4);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What only the fake driver can show of kernels: traffic, launches, their absence, and faults. */
+#include <math.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -166,7 +167,7 @@ static int compute(void)
 	struct lt_stats stats = { .size = sizeof(stats) };
 	struct lt_compute_opts *opts = ON_STREAM();
 	struct lt_tensor *t = in.there;
-	double value;
+	double value, sum = 0, squares = 0;
 	int ret;
 
 	if ((ret = lt_unary(NULL, LT_OP_NEG, turned(t), ON_STREAM(.dest = t), &err)) ||
@@ -176,19 +177,34 @@ static int compute(void)
 		     &err)) ||
 	    (ret = kept(lt_reduce(&t, LT_REDUCE_VARIANCE, t, NULL, 0, opts, &err), &t)))
 		return ret;
-	return lt_item(&value, t, opts, &err);
+	ret = lt_item(&value, t, opts, &err);
+	/* Each gathered row is column 3, negated. */
+	for (int64_t i = 0; i < SIDE; i++) {
+		sum += pattern_at(i * SIDE + 3);
+		squares += pattern_at(i * SIDE + 3) * pattern_at(i * SIDE + 3);
+	}
+	ck_assert(ret || fabs(value / (squares / SIDE - sum * sum / COUNT) - 1) < 1e-3);
+	return ret;
 }
 
 static int multiply(void)
 {
 	struct lt_tensor *stepped = part(in.there, "[::2, ::2]"), *t;
+	int ret = kept(lt_matmul(&t, stepped, stepped, 1, 0, ON_STREAM(), &err), &t);
+	double corner, want = 0;
 
-	return kept(lt_matmul(&t, stepped, stepped, 1, 0, ON_STREAM(), &err), &t);
+	if (ret || (ret = lt_item(&corner, part(t, "[0, 0]"), ON_STREAM(), &err)))
+		return ret;
+	for (int64_t i = 0; i < SIDE; i += 2)
+		want += pattern_at(i) * pattern_at(i * SIDE);
+	ck_assert(corner == want);
+	return 0;
 }
 
 static int (*const jobs[])(void) = { widen_and_come_back, scatter_and_gather, compute, multiply };
 
-START_TEST(a_fault_in_any_driver_call_is_reported_and_leaks_nothing)
+/* A fence that cannot be set is made up for by a wait. Each job checks its own result. */
+START_TEST(a_fault_in_any_driver_call_is_reported_or_harmless_and_leaks_nothing)
 {
 	enum { REPORTED = 10, ABSORBED, NOT_REACHED };
 	int status, n = 0, absorbed = 0;
@@ -220,8 +236,7 @@ START_TEST(a_fault_in_any_driver_call_is_reported_and_leaks_nothing)
 		absorbed += WEXITSTATUS(status) == ABSORBED;
 	} while (WEXITSTATUS(status) == REPORTED || WEXITSTATUS(status) == ABSORBED);
 	ck_assert_int_eq(WEXITSTATUS(status), NOT_REACHED);
-	ck_assert_int_eq(absorbed, 0);
-	ck_assert_int_gt(n, 4);
+	ck_assert_int_gt(n - absorbed, 4);
 }
 END_TEST
 
@@ -239,6 +254,7 @@ void add_tests(TCase *tests)
 	/* Without cuBLAS, test-gpu-matmul shows as skipped. */
 	if (cublas)
 		tcase_add_test(tests, transposed_operands_cost_no_launch_of_their_own);
-	tcase_add_loop_test(tests, a_fault_in_any_driver_call_is_reported_and_leaks_nothing, 0,
+	tcase_add_loop_test(tests,
+			    a_fault_in_any_driver_call_is_reported_or_harmless_and_leaks_nothing, 0,
 			    2 * ((int)ARRAY_SIZE(jobs) - !cublas));
 }

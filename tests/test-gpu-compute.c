@@ -312,11 +312,6 @@ START_TEST(statistics_agree)
 }
 END_TEST
 
-static void dawdle(void *unused)
-{
-	usleep(100000);
-}
-
 START_TEST(tensors_can_be_dropped_while_their_work_is_queued)
 {
 	struct lt_tensor *t, *next;

@@ -309,6 +309,9 @@ START_TEST(a_fault_in_any_driver_call_keeps_the_cursor_and_leaks_nothing)
 		reached = fake->calls >= fake->fail_call;
 		died = fake->dead;
 		fake->fail_call = 0;
+		OK(lt_allocator_trim(ctx, GPU, &err));
+		OK(lt_allocator_trim(ctx, PINNED, &err));
+		empty_default_caches();
 		ck_assert_msg(fake->allocations == 3 && fake->streams == 1 && !fake->events &&
 				      !fake->registrations,
 			      "a leak after fault %ld", n);
@@ -322,6 +325,7 @@ START_TEST(a_fault_in_any_driver_call_keeps_the_cursor_and_leaks_nothing)
 			continue;
 		/* The dead stream's reads never run, so only a dead driver lets these go. */
 		drop_kept();
+		empty_default_caches();
 		CU(cuStreamDestroy, stream);
 		fake->dead = false;
 		CU(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);

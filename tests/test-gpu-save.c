@@ -12,11 +12,6 @@ static struct lt_device device_of(int i)
 	return i % 2 ? PINNED : GPU;
 }
 
-static void dawdle(void *unused)
-{
-	usleep(100000);
-}
-
 /* Queues a copy that a real GPU gets to only after a while, and the fake as late as it can. */
 static void copy_later(struct lt_tensor *to, struct lt_tensor *from)
 {

@@ -216,14 +216,12 @@ int lt_loader_fd(struct lt_loader *loader)
 int lt_loader_query(struct lt_loader *loader, struct lt_loader_status *status)
 {
 	struct lt_loader_status ours;
-	int ret = status->size < sizeof(status->size) ? -EINVAL : own_feed(loader, NULL);
+	int ret = own_feed(loader, NULL);
 
 	if (ret)
 		return ret;
 	ours = lt_feed_status(loader->feed);
-	ours.size = lt_min(status->size, sizeof(ours));
-	memcpy(status, &ours, ours.size);
-	return 0;
+	return lt_opts_return(status, &ours, sizeof(ours), NULL);
 }
 
 static int move(struct lt_loader *loader, struct lt_point to, uint64_t seed, struct lt_error *err)

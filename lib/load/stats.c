@@ -131,21 +131,14 @@ static int keep(size_t index, const struct lt_stats *stats, const struct lt_erro
 		void *arg)
 {
 	struct answer *answer = arg;
-	size_t size = lt_min(answer->out->size, sizeof(*stats));
 
 	if (failure)
 		return lt_fail(answer->err, failure->code, "%s", failure->message);
-	memcpy(answer->out, stats, size);
-	answer->out->size = size;
-	return 0;
+	return lt_opts_return(answer->out, stats, sizeof(*stats), answer->err);
 }
 
 int lt_tensor_stats(struct lt_stats *out, struct lt_tensor *tensor,
 		    const struct lt_stats_opts *opts, struct lt_error *err)
 {
-	if (out->size < sizeof(out->size))
-		return lt_fail(err, -EINVAL,
-			       "a struct's size field is %zu; set it to the struct's sizeof",
-			       out->size);
 	return lt_tensors_stats(&tensor, 1, keep, &(struct answer){ out, err }, opts, err);
 }

@@ -212,18 +212,14 @@ int lt_save_fd(struct lt_save *s, enum lt_save_stage stage)
 int lt_save_progress(struct lt_save *s, struct lt_progress *progress)
 {
 	struct lt_progress now = {
-		.size = lt_min(progress->size, sizeof(now)),
 		.tensors_done = s->tensors_done,
 		.tensors_total = s->count,
 		.bytes_done = s->bytes_done,
 		.bytes_total = s->bytes_total,
 	};
-	int ret = now.size < sizeof(now.size) ? -EINVAL :
-						lt_generation_check(s->stages->generation, NULL);
+	int ret = lt_generation_check(s->stages->generation, NULL);
 
-	if (!ret)
-		memcpy(progress, &now, now.size);
-	return ret;
+	return ret ? ret : lt_opts_return(progress, &now, sizeof(now), NULL);
 }
 
 void lt_save_cancel(struct lt_save *s)

@@ -6,6 +6,7 @@
 #include "trip.h"
 
 #define GPU ((struct lt_device){ LT_DEVICE_CUDA, 0 })
+#define PINNED ((struct lt_device){ LT_DEVICE_PINNED, 0 })
 
 extern struct fake_cuda fake_cuda;
 
@@ -28,6 +29,7 @@ static const struct fault bad_call = { .name = "one failed driver call",
 static void check_gpu_is_clear(const struct trip *t)
 {
 	fake_cuda.fail_call = 0;
+	ENSURE(t, !lt_allocator_trim(NULL, GPU, NULL) && !lt_allocator_trim(NULL, PINNED, NULL));
 	ENSURE(t, !fake_cuda.allocations && !fake_cuda.streams && !fake_cuda.events &&
 			  !fake_cuda.registrations);
 }

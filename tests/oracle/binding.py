@@ -72,7 +72,7 @@ ContextOpts = struct(
     size=SIZE, staging=U64, engine=INT, threads=U32, depth=U32, files=U32, isa=INT, reserved=U32
 )
 ComputeOpts = struct(size=SIZE, context=P, stream=P, dest=P, flags=U64, dtype=INT, reserved=U32)
-LoadItem = struct(source=P, dest=P, dtype=INT, reserved=U32 * 3)
+LoadItem = struct(source=P, dest=P, dtype=INT, device=Device, reserved=U32)
 LoadOpts = struct(
     size=SIZE, context=P, device=Device, stream=P, alloc=P, arg=P, flags=U64, dtype=INT, zero=U32
 )
