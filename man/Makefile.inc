@@ -7,6 +7,7 @@ dist_man_MANS = \
 	man/lazytensor-ltz.5 \
 	man/lazytensor-order.5 \
 	man/lazytensor-torch.7 \
+	man/lt_allocator_configure.3 \
 	man/lt_appender_open.3 \
 	man/lt_batch_tensor.3 \
 	man/lt_comm_all_reduce.3 \
@@ -19,6 +20,7 @@ dist_man_MANS = \
 	man/lt_device_init.3 \
 	man/lt_dlpack_export.3 \
 	man/lt_dtype_name.3 \
+	man/lt_event_new.3 \
 	man/lt_file_metadata.3 \
 	man/lt_file_open.3 \
 	man/lt_file_pack.3 \
@@ -34,13 +36,17 @@ dist_man_MANS = \
 	man/lt_mapping_open.3 \
 	man/lt_mapping_pin.3 \
 	man/lt_matmul.3 \
+	man/lt_mirror_new.3 \
 	man/lt_reduce.3 \
 	man/lt_save_start.3 \
 	man/lt_scan_start.3 \
 	man/lt_sort.3 \
 	man/lt_sparse_new.3 \
 	man/lt_str_escape.3 \
+	man/lt_stream_new.3 \
+	man/lt_tensor_alloc.3 \
 	man/lt_tensor_data.3 \
+	man/lt_tensor_export.3 \
 	man/lt_tensor_map.3 \
 	man/lt_tensor_new.3 \
 	man/lt_tensor_overlaps.3 \
@@ -48,6 +54,7 @@ dist_man_MANS = \
 	man/lt_tensor_slice.3 \
 	man/lt_tensor_stats.3 \
 	man/lt_tensors_open.3 \
+	man/lt_tensors_register.3 \
 	man/lt_unary.3 \
 	man/tensor-inspect.1
 

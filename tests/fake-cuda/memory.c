@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The fake driver: GPU allocations and registered host memory. */
+#include <errno.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -185,18 +186,12 @@ static bool shares_a_page(const void *ptr, size_t size)
 		     ((uintptr_t)ptr + size + page - 1) / page * page - start);
 }
 
-static bool is_writable(const void *ptr)
+/* Has the kernel copy a byte onto itself. */
+static bool is_writable(void *ptr)
 {
-	FILE *maps = fopen("/proc/self/maps", "re");
-	bool writable = false;
-	char line[8192], *rest;
+	struct iovec byte = { ptr, 1 };
 
-	while (fgets(line, sizeof(line), maps))
-		if (strtoul(line, &rest, 16) <= (uintptr_t)ptr &&
-		    strtoul(rest + 1, &rest, 16) > (uintptr_t)ptr)
-			writable = rest[2] == 'w';
-	fclose(maps);
-	return writable;
+	return process_vm_readv(getpid(), &byte, 1, &byte, 1, 0) == 1 || errno != EFAULT;
 }
 
 static CUresult registration_fate(void *ptr, size_t size, bool read_only)
