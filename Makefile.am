@@ -7,8 +7,11 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
 
 EXTRA_DIST = LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
-EXTRA_DIST += tests/oracle
-EXTRA_DIST += examples/mpi
+EXTRA_DIST += MANIFEST.in setup.py tests/install tests/oracle
+EXTRA_DIST += examples/models examples/mpi examples/torchrun
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 noinst_PROGRAMS = examples/load-model examples/train-classifier
 examples_load_model_LDADD = liblazytensor.la
@@ -27,4 +30,3 @@ include bench/Makefile.inc
 include man/Makefile.inc
 include lib/streamer/Makefile.inc
 include python/Makefile.inc
-include packaging.inc

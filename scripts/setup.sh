@@ -7,6 +7,8 @@ MAKEFLAGS="-s -j$(nproc) V=1 LIBTOOLFLAGS=--silent"
 # libtool starts once for each object, and does so faster in sh than in bash.
 CONFIG_SHELL=/bin/sh
 export MAKEFLAGS CONFIG_SHELL
+# uv installs no bytecode, and without any, each import of PyTorch takes seconds longer.
+unset PYTHONDONTWRITEBYTECODE
 
 # need_packages NAMES...: each argument is one or more Debian packages.
 need_packages() {
@@ -74,4 +76,9 @@ configure_in() {
 build() {
 	configure_in "$@"
 	make -C "$1" >&2
+}
+
+# package_in FOLDER: makes FOLDER/python/lazytensor, for the Python of .venv.
+package_in() {
+	make -C "$1" PYTHON="$root/.venv/bin/python" python-package >&2
 }
