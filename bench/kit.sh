@@ -197,6 +197,7 @@ if [ "$what" != bench ]; then
 	verdict "matrix products" ours test-gpu-matmul
 	verdict "the batch loader" ours test-gpu-loader
 	verdict "saves and appends" ours test-gpu-save
+	verdict "DLPack" ours test-gpu-dlpack
 	for ranks in 1 2 8; do
 		verdict "collectives, in a world of $ranks" on_ranks $ranks test-gpu-comm
 		verdict "collective loads, in a world of $ranks" on_ranks $ranks test-gpu-comm-load

@@ -13,7 +13,7 @@ fi
 tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-gpu-loader test-gpu-save"
 tests="$tests test-gpu-quant test-isa-avx512"
 ! grep -q "define HAVE_NCCL" config.h || tests="$tests test-gpu-comm test-gpu-comm-load"
-tests="$tests test-gpu-streams test-gpu-allocator test-gpu-share test-gpu-peers"
+tests="$tests test-gpu-streams test-gpu-allocator test-gpu-share test-gpu-peers test-gpu-dlpack"
 for test in $tests; do
 	make -s "tests/$test" >&2
 done

@@ -26,6 +26,7 @@ check_PROGRAMS += \
 	tests/test-base \
 	tests/test-tensor \
 	tests/test-view \
+	tests/test-dlpack \
 	tests/test-file \
 	tests/test-map \
 	tests/test-pin \
@@ -75,6 +76,7 @@ fault_sources = tests/durable.c tests/faults.c tests/faults.h tests/sweep.c test
 tests_test_crash_SOURCES = tests/test-crash.c $(fault_sources)
 tests_test_crash_store_SOURCES = tests/test-crash-store.c $(fault_sources)
 tests_test_race_SOURCES = tests/test-race.c $(fault_sources)
+tests_test_dlpack_SOURCES = tests/test-dlpack.c tests/dlpack-peer.h
 saved_sources = tests/saved.c tests/saved.h
 tests_test_save_SOURCES = tests/test-save.c $(saved_sources)
 tests_test_save_formats_SOURCES = tests/test-save-formats.c $(saved_sources)
@@ -119,6 +121,7 @@ check_PROGRAMS += \
 	tests/test-gpu-matmul \
 	tests/test-gpu-loader \
 	tests/test-gpu-save \
+	tests/test-gpu-dlpack \
 	tests/test-fake-cuda \
 	tests/test-fake-kernels
 tests_test_gpu_streams_SOURCES = tests/test-gpu-streams.c tests/gpu.c tests/gpu.h
@@ -130,6 +133,7 @@ tests_test_gpu_quant_SOURCES = tests/test-gpu-quant.c tests/gpu.c tests/gpu.h
 tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.h
 tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu-batches.h tests/gpu.c tests/gpu.h
 tests_test_gpu_save_SOURCES = tests/test-gpu-save.c $(saved_sources) tests/gpu.c tests/gpu.h
+tests_test_gpu_dlpack_SOURCES = tests/test-gpu-dlpack.c tests/dlpack-peer.h tests/gpu.c tests/gpu.h
 tests_test_gpu_matmul_SOURCES = tests/test-gpu-matmul.c tests/gpu.c tests/gpu.h
 tests_test_fake_kernels_SOURCES = tests/test-fake-kernels.c tests/gpu.c tests/gpu.h
 tests_test_device_SOURCES = tests/test-device.c tests/gpu.c tests/gpu.h

@@ -23,9 +23,17 @@ if TYPE_CHECKING:
 VALUES, LENGTHS, INDICES = range(3)
 
 
+def on_host(tensor: Any, name: str) -> _native.Tensor:
+    """A dataset knows no stream, so what is on a GPU is fetched here, after the caller's work."""
+    handle = borrow(tensor, name)
+    if handle.device.startswith("cuda"):
+        (handle,) = _frameworks.load((handle,), None, "cpu", None)
+    return handle
+
+
 def index_vector(indices: Any) -> _native.Tensor:
     if is_tensor(indices):
-        return borrow(indices, "indices")
+        return on_host(indices, "indices")
     import array
 
     return _native.wrap(array.array("q", indices), "I64")
@@ -75,7 +83,7 @@ class Field:
         shards = []
         for part in self._parts:
             if is_tensor(part):
-                shards.append(borrow(part, key))
+                shards.append(on_host(part, key))
                 continue
             pattern = os.fsdecode(part)
             if self._folder and not pattern.startswith("/") and self._folder != absolute(""):
@@ -100,7 +108,7 @@ def number_argument(value: Any, key: str) -> object:
         import numpy as np
 
         value = np.array(value, np.float64)
-    return borrow(value, key) if is_tensor(value) else value
+    return on_host(value, key) if is_tensor(value) else value
 
 
 class Dataset:

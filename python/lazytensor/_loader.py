@@ -49,7 +49,9 @@ class Loader:
     fields is a Dataset, or what one is made from. Each rank gets its own part of an epoch, and as
     many batches; rank and world_size default to those of torch.distributed. tail is what becomes
     of a short last step. index_key adds the samples' indices to each batch, under that key.
-    The framework is by default the Dataset's, or else numpy. lt_loader_new(3) explains the rest.
+    The framework is by default the Dataset's, or else numpy. stream is the handle of the CUDA
+    stream that batches are used on: by default PyTorch's current one as an iteration begins, or
+    else the default stream. lt_loader_new(3) explains the rest.
     """
 
     __module__ = "lazytensor"
@@ -65,6 +67,7 @@ class Loader:
         world_size: int | None = None,
         device: Any = "cpu",
         framework: Framework | EllipsisType = ...,
+        stream: int | None = None,
         tail: Literal["keep", "drop", "pad"] = "keep",
         indices: Any = None,
         index_key: str | None = None,
@@ -98,7 +101,8 @@ class Loader:
             "immutable": immutable,
         }
         self._gpu = _frameworks.gpu_index(self._options["device"])
-        self._stream = _frameworks.current_stream(self._gpu)
+        self._follows = stream is None
+        self._stream = _frameworks.current_stream(self._gpu) if stream is None else stream
         self._native = _native.loader(*self._arguments, stream=self._stream, **self._options)
         self._steps = self._native.status()["steps_left"]
         self._resuming = False  # a state has been loaded, and no iteration has begun since
@@ -108,7 +112,8 @@ class Loader:
         return self._steps
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        self._follow_stream()
+        if self._follows:
+            self._follow_stream()
         status = self._native.status()
         if status["position"] and not self._resuming:
             self._native.seek(status["epoch"] + 1)

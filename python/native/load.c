@@ -2,6 +2,8 @@
 /* A whole load in one call. Each result is made while later ones are being read. */
 #include "native.h"
 
+#include <string.h>
+
 struct job {
 	struct lt_load_opts opts;
 	struct lt_load_item *items; /* which own their sources */
@@ -11,7 +13,7 @@ struct job {
 
 	struct lt_load *load;
 	PyObject *results; /* a list; NULL if there are destinations */
-	PyObject *made; /* the results by address, so that tied ones are one object */
+	PyObject *made; /* the results by address, so that tied ones are one object; or NULL */
 	/* Handles on what @allocate gave, so that no thread of the library's calls a deleter. */
 	PyObject *allocated;
 };
@@ -109,9 +111,11 @@ static int allocate(struct lt_tensor **out, size_t index, const struct lt_tensor
 
 static PyObject *make_result(struct job *job, size_t index, struct lt_tensor *tensor)
 {
-	PyObject *result, *key = result_key(index, tensor);
+	PyObject *result, *key;
 
-	if (!key)
+	if (!job->made)
+		return framework_object(&job->framework, tensor);
+	if (!(key = result_key(index, tensor)))
 		return NULL;
 	result = Py_XNewRef(PyDict_GetItem(job->made, key));
 	if (!result && (result = framework_object(&job->framework, tensor)) &&
@@ -162,18 +166,27 @@ static int take_all(struct job *job)
 	return 0;
 }
 
-static int run(struct job *job, bool has_results)
+/* Of files, only PyTorch's tie tensors. The others are spared a lookup for each. */
+static bool may_tie(PyObject *sources)
+{
+	return !Py_IS_TYPE(sources, file_type) ||
+	       !strcmp(lt_file_format(((struct file *)sources)->file), "torch");
+}
+
+static int run(struct job *job, PyObject *sources, bool has_results)
 {
 	struct lt_error err;
 
 	if (has_results) {
-		if (!(job->made = PyDict_New()) || !(job->allocated = PyList_New(0)) ||
-		    !(job->results = PyList_New((Py_ssize_t)job->count)))
+		if ((job->allocate != Py_None || may_tie(sources)) &&
+		    (!(job->made = PyDict_New()) || !(job->allocated = PyList_New(0))))
+			return -1;
+		if (!(job->results = PyList_New((Py_ssize_t)job->count)))
 			return -1;
 		/* A callback or a signal handler could otherwise find it while it has holes. */
 		PyObject_GC_UnTrack(job->results);
 	}
-	if (job->allocate != Py_None) {
+	if (has_results && job->allocate != Py_None) {
 		job->opts.alloc = allocate;
 		job->opts.alloc_arg = job;
 	}
@@ -230,7 +243,8 @@ PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords)
 					   &job.allocate, parse_dtype, &job.opts.dtype, &cast_all,
 					   &verify, &keep_cached, &job.progress);
 	job.opts.flags = (verify ? 0 : LT_LOAD_NO_VERIFY) | (keep_cached ? LT_LOAD_KEEP_CACHED : 0);
-	ret = ret || read_items(&job, sources, dests, cast_all) || run(&job, dests == Py_None);
+	ret = ret || read_items(&job, sources, dests, cast_all) ||
+	      run(&job, sources, dests == Py_None);
 	WITHOUT_GIL(clean_up(&job));
 	Py_XDECREF(job.allocated);
 	Py_XDECREF(job.made);

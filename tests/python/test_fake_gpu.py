@@ -1,0 +1,87 @@
+"""GPUs, on the fake driver. Each test has an interpreter of its own, in which that can be found."""
+
+import textwrap
+
+import pytest
+
+START = """
+import lazytensor, numpy as np, safetensors.numpy
+from arrays import model, same
+MODEL = model()
+safetensors.numpy.save_file(MODEL, "m.safetensors")
+"""
+
+
+@pytest.fixture
+def on_gpu(python):
+    return lambda script: python(START + textwrap.dedent(script), fake_gpu=True)
+
+
+def test_tensors_of_no_framework(on_gpu):
+    on_gpu("""
+        import pytest
+        tensors = lazytensor.load("m.safetensors", None, "cuda:1")
+        weight = tensors["weight"]
+        assert (weight.device, weight.__dlpack_device__()) == ("cuda:1", (2, 1))
+        same({name: tensor.load() for name, tensor in tensors.items()}, MODEL)
+        same(np.from_dlpack(weight[3:], device="cpu"), MODEL["weight"][3:])
+        with pytest.raises(TypeError, match="cuda:1"):
+            np.asarray(weight)
+        with pytest.raises(BufferError):
+            np.from_dlpack(weight, device="cpu", copy=False)
+
+        class Foreign:
+            __dlpack_device__ = weight.__dlpack_device__
+            def __dlpack__(self, stream, max_version):
+                assert stream == 1
+                return weight.__dlpack__(stream=stream, max_version=max_version)
+
+        bias = lazytensor.open("m.safetensors")["bias"].load(None, 0)
+        sources = {"w": -MODEL["weight"], "b": -MODEL["bias"]}
+        lazytensor.load_into(sources, {"w": Foreign(), "b": bias})
+        same(bias.load(), sources["b"])
+        lazytensor.save({"w": Foreign()}, "w.npz")
+        same(np.load("w.npz")["w"], sources["w"])
+        same(lazytensor.load("m.safetensors", "numpy", "pinned"), MODEL)
+        with pytest.raises(OSError, match="cuda:60"):
+            lazytensor.load("m.safetensors", None, 60)
+    """)
+
+
+def test_loads_and_saves_follow_torchs_current_stream(on_gpu):
+    on_gpu("""
+        import fake_torch as torch, pytest
+        tensors = lazytensor.load("m.safetensors", "torch", "cuda")
+        same({name: tensor.numpy() for name, tensor in tensors.items()}, MODEL)
+
+        torch.cuda.stream = torch.new_stream()
+        weight = tensors["weight"].fill_(1)
+        lazytensor.load_into("m.safetensors", {"weight": weight})
+        same(weight.numpy(), MODEL["weight"])
+
+        lazytensor.save_async({"w": weight.fill_(2)}, "w.npy").result()
+        assert set(np.load("w.npy").tobytes()) == {2}
+        assert set(lazytensor.Dataset({"w": weight.fill_(3)})[5]["w"].tobytes()) == {3}
+
+        bias = lazytensor.open("m.safetensors")["bias"]
+        tied = lazytensor.load({"a": bias, "b": bias}, "torch", 0)
+        assert tied["a"] is tied["b"]
+
+        torch.empty = lambda *_, **__: 1 / 0
+        with pytest.raises(ZeroDivisionError):
+            lazytensor.load("m.safetensors", "torch", "cuda")
+    """)
+
+
+def test_a_batch_is_kept_for_the_work_that_is_queued_on_it(on_gpu):
+    on_gpu("""
+        import fake_torch as torch
+        rows = np.arange(200 * 8).reshape(200, 8)
+        loader = lazytensor.Loader({"x": rows}, 2, device="cuda", framework="torch", depth=2)
+        for _ in range(2):
+            copies = [torch.empty((2, 8), torch.int64, "cuda") for _ in range(100)]
+            for copy, batch in zip(copies, loader, strict=True):
+                copy.copy_(batch["x"])
+            same(np.concatenate([copy.numpy() for copy in copies]), rows)
+            torch.cuda.stream = torch.new_stream()
+    """)

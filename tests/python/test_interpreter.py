@@ -1,0 +1,167 @@
+"""What the package does to the process: imports, signals, the GIL, threads, memory and exit."""
+
+import contextlib
+import ctypes
+import gc
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import lazytensor
+import numpy as np
+import pytest
+from arrays import model, same
+
+MODEL = model()
+
+# Each would take minutes, in little memory: a view of a deflated member's end decodes all of it.
+ENDLESS = {
+    "load": "lazytensor.load(ends)",
+    "load_into": "lazytensor.load_into(ends, {name: np.zeros(1, 'u1') for name in ends})",
+    "save": "lazytensor.save(huge, 'a.npz', deflate=True)",
+    "Loader": "collections.deque(lazytensor.Loader({'x': huge[:, :1]}), 0)",
+}
+
+
+def test_importing_brings_in_nothing_heavy(python):
+    python("""
+        import sys
+        before = set(sys.modules)
+        import lazytensor, lazytensor.safetensors.numpy
+        heavy = {"numpy", "torch", "ml_dtypes", "typing", "json", "re", "pathlib", "threading"}
+        assert not heavy & (set(sys.modules) - before)
+        lazytensor.save({}, "m.safetensors")
+        assert lazytensor.load("m.safetensors", None) == {}
+        assert not {"numpy", "torch"} & set(sys.modules)
+    """)
+
+
+@pytest.mark.parametrize("call", ENDLESS)
+def test_another_thread_runs_meanwhile_and_ctrl_c_ends_it(python, call):
+    np.savez_compressed("a.npz", x=np.zeros(1 << 24, "u1"))
+    before = Path("a.npz").read_bytes()
+    done = python(f"""
+        import collections, os, signal, sys, threading, time
+        import lazytensor, numpy as np
+
+        x = lazytensor.open("a.npz")["x"]
+        ends = {{str(n): x[-n - 1 : -n] for n in range(1, 20_000)}}
+        huge = np.broadcast_to(np.zeros(1 << 10), (1 << 30, 1 << 10))
+
+        def interrupt():
+            time.sleep(0.2)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        thread = threading.Thread(target=interrupt)
+        # From here on, only a call that lets go of the GIL lets the other thread run.
+        sys.setswitchinterval(1000)
+        try:
+            thread.start()
+            {ENDLESS[call]}
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert done.stdout == "interrupted\n"
+    assert Path("a.npz").read_bytes() == before
+    assert [path.name for path in Path().iterdir()] == ["a.npz"]
+
+
+def test_threads_share_a_file_and_a_dataset():
+    lazytensor.save(MODEL, "m.safetensors")
+    file = lazytensor.open("m.safetensors")
+    dataset = lazytensor.Dataset({"row": file["weight"]})
+
+    def work(n):
+        same(lazytensor.load(file), MODEL)
+        same(dataset[n % 30]["row"], MODEL["weight"][n % 30])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, range(200)))
+
+
+def test_exit_with_everything_in_use(python):
+    done = python("""
+        import lazytensor, numpy as np, threading
+        lazytensor.save({"x": np.zeros((1000, 1000))}, "m.safetensors")
+        loader = lazytensor.Loader({"x": np.zeros((1000, 10)), "y": "m.safetensors"}, 4)
+        batch, capsule = next(iter(loader)), lazytensor.open("m.safetensors")["x"].__dlpack__()
+        busy = threading.Event()
+
+        def load():
+            while lazytensor.load("m.safetensors"):
+                busy.set()
+
+        threading.Thread(target=load, daemon=True).start()
+        busy.wait()
+    """)
+    assert done.stderr == ""
+
+
+class MallocInfo(ctypes.Structure):
+    _fields_ = [("counts", ctypes.c_size_t * 10)]
+
+
+def usage():
+    """Descriptors, mappings, Python's blocks, and the bytes that malloc() has out."""
+    gc.collect()
+    mallinfo = ctypes.CDLL(None).mallinfo2
+    mallinfo.restype = MallocInfo
+    counts = mallinfo().counts
+    descriptors = len(list(Path("/proc/self/fd").iterdir()))
+    mappings = Path("/proc/self/maps").read_text().count("\n")
+    return np.array([descriptors, mappings, sys.getallocatedblocks(), counts[4] + counts[7]])
+
+
+def leaked(cycle, count):
+    for _ in range(count // 20):
+        cycle()
+    before = usage()
+    for _ in range(count):
+        cycle()
+    descriptors, mappings, blocks, nbytes = usage() - before
+    # One object or allocation in each cycle would be count blocks, or 32 * count bytes.
+    return descriptors > 0 or mappings > 16 or blocks > count // 4 or nbytes > 16 * count
+
+
+@pytest.mark.plain_build
+def test_cycles_of_open_load_and_drop_leak_nothing(framework):
+    lazytensor.save({**MODEL, "large": np.zeros(1 << 14)}, "m.safetensors")
+
+    def cycle():
+        file = lazytensor.open("m.safetensors")
+        return lazytensor.load(file, framework), file["weight"].map()[1].__dlpack__()
+
+    assert not leaked(cycle, 10_000 if framework == "numpy" else 2000)
+
+
+@pytest.mark.plain_build
+def test_other_calls_and_failures_leak_nothing():
+    lazytensor.save({"a": MODEL, "b": MODEL}, "m.safetensors")
+
+    def cycle():
+        rows = np.zeros((30, 40))
+        lazytensor.load_into("m.safetensors", {"a.weight": rows})
+        loader = lazytensor.Loader({"x": lazytensor.Field(rows, scale=[2])}, 16, index_key="i")
+        list(loader)
+        loader.load_state_dict(loader.state_dict())
+        for fail in (
+            lambda: lazytensor.load("m.safetensors", progress=lambda *_: int("x")),
+            lambda: lazytensor.load_into(
+                "m.safetensors", {"a.bias": rows[0, :30], "b.weight": rows}
+            ),
+            lambda: lazytensor.save({"x": rows, "y": np.array(["y"])}, "m.safetensors"),
+            lambda: lazytensor.Dataset({"x": rows, "y": rows[1:]}),
+        ):
+            with contextlib.suppress(ValueError):
+                fail()
+                pytest.fail("it worked")
+
+    assert not leaked(cycle, 500)
+
+
+@pytest.mark.plain_build
+def test_a_leak_would_be_seen():
+    lazytensor.save(MODEL, "m.safetensors")
+    file, kept = lazytensor.open("m.safetensors"), []
+    assert leaked(lambda: kept.append(file["bias"]), 1000)

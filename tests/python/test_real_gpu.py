@@ -1,0 +1,65 @@
+"""PyTorch on a real GPU."""
+
+import lazytensor
+import numpy as np
+import pytest
+import safetensors.numpy
+from arrays import model, same
+from lazytensor.safetensors import load_file
+
+MODEL = model()
+PATH = "m.safetensors"
+
+
+@pytest.fixture(autouse=True)
+def side_stream(torch, in_own_folder):
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch has no GPU")
+    safetensors.numpy.save_file(MODEL, PATH)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        yield
+
+
+def dawdle(torch):
+    torch.cuda._sleep(200_000_000)
+
+
+def test_a_load_waits_for_the_last_user_of_its_memory(torch):
+    earlier = [
+        torch.empty(array.nbytes, dtype=torch.uint8, device="cuda") for array in MODEL.values()
+    ]
+    dawdle(torch)
+    while earlier:
+        earlier.pop().fill_(0xDD)
+    before = torch.cuda.memory_allocated()
+    tensors = lazytensor.load(PATH, "torch", "cuda")
+    assert torch.cuda.memory_allocated() >= before + MODEL["weight"].nbytes
+    same(tensors, MODEL)
+    same(load_file(PATH, device=0), MODEL)
+
+
+def test_load_into_and_save_come_after_queued_work(torch):
+    weight = torch.empty(40, 30, dtype=torch.float64, device="cuda").T
+    dawdle(torch)
+    lazytensor.load_into(PATH, {"weight": weight.fill_(1)})
+    same(weight, MODEL["weight"].astype("f8"))
+    dawdle(torch)
+    future = lazytensor.save_async(weight.fill_(2), "w.npy")
+    weight.fill_(3)
+    future.result()
+    same(np.load("w.npy"), np.full((30, 40), 2.0))
+
+
+def test_dlpack_shares_gpu_memory(torch):
+    tensor = lazytensor.open(PATH)["weight"].load(None, "cuda")
+    torch.from_dlpack(tensor).neg_()
+    torch.cuda.current_stream().synchronize()
+    same(tensor.load(), -MODEL["weight"])
+
+
+@pytest.mark.parametrize("device", ["cuda", "pinned"])
+def test_a_batch_is_kept_for_the_work_that_is_queued_on_it(torch, device):
+    rows = np.arange(1000 * 8).reshape(1000, 8)
+    loader = lazytensor.Loader({"x": rows}, 2, device=device, framework="torch", depth=2)
+    dawdle(torch)
+    same(torch.cat([batch["x"].to("cuda", non_blocking=True, copy=True) for batch in loader]), rows)
