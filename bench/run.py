@@ -10,6 +10,7 @@ import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
 import suite_load as load
+import suite_python as python
 import suite_store as store
 from race import BUILD, CORES
 from targets import verdicts
@@ -37,6 +38,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "checksums": store.checksums,
     "pack": store.packing,
     "bounded": store.bounded,
+    "python": python.package,
     "gpu": load.gpu,
 }
 

@@ -74,6 +74,13 @@ def short_rows(folder: Path, rounds: int) -> None:
         judge_speed(f"{count:,} rows of 100 bytes, over numpy", everyone[0], everyone[1:], 1.5)
 
 
+def cold_numpy_forms(path: Path) -> list[Contender]:
+    return [
+        peer("numpy memmap", "take", path, steps=COLD_STEPS),
+        peer("numpy memmap, `MADV_RANDOM`", "take_random", path, steps=COLD_STEPS),
+    ]
+
+
 def race_cold(everyone: list[Contender], rounds: int) -> None:
     for contender in everyone:
         contender.allocates = True
@@ -85,10 +92,7 @@ def cold_rows(folder: Path, rounds: int) -> None:
     path, reads = ensure(folder, WIDE_ROWS), 256 * COLD_STEPS
     us = ours(f"**lazytensor**, the first {reads:,}", path, steps=COLD_STEPS)
     threads = ours("with the thread engine", path, "threads", steps=COLD_STEPS)
-    numpy = [
-        peer("numpy memmap", "take", path, steps=COLD_STEPS),
-        peer("numpy memmap, `MADV_RANDOM`", "take_random", path, steps=COLD_STEPS),
-    ]
+    numpy = cold_numpy_forms(path)
     probes = [
         Contender(f"probe: as many random reads, {n} deep", path, [SEEKS, path, str(reads), str(n)])
         for n in ((64, 256) if SEEKS.exists() else ())

@@ -11,15 +11,18 @@ from targets import judge, judge_speed
 MIB = 1 << 20
 
 
-def model_peers(folder: Path) -> tuple[list[Contender], list[Contender]]:
-    """The ways to use safetensors, and the other loaders."""
-    model = ensure(folder, MODEL)
-    safetensors = [
+def safetensors_forms(model: Path) -> list[Contender]:
+    return [
         peer("safetensors, torch, mmap + clone", "safetensors_mmap", model),
         peer("safetensors, torch, pread", "safetensors_pread", model),
         peer("safetensors, numpy, mmap", "safetensors_numpy_mmap", model),
         peer("safetensors, numpy, pread", "safetensors_numpy_pread", model),
     ]
+
+
+def model_peers(folder: Path) -> tuple[list[Contender], list[Contender]]:
+    """The ways to use safetensors, and the other loaders."""
+    model = ensure(folder, MODEL)
     others = [
         peer("`np.load`, one array", "numpy_load", ensure(folder, "model.npy")),
         peer("`torch.load`", "torch_load", ensure(folder, "model.pt")),
@@ -31,7 +34,7 @@ def model_peers(folder: Path) -> tuple[list[Contender], list[Contender]]:
         others.append(peer("flashpack", "flashpack", ensure(folder, "model.flashpack")))
     except subprocess.CalledProcessError:
         others.append(Contender("flashpack", model, [], failure="it could not write its file"))
-    return safetensors, others
+    return safetensors_forms(model), others
 
 
 def warm_load(folder: Path, rounds: int) -> None:
