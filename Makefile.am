@@ -28,5 +28,4 @@ include tests/faults/Makefile.inc
 include tests/fuzz/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc
-include lib/streamer/Makefile.inc
 include python/Makefile.inc

@@ -196,6 +196,7 @@ if [ "$what" != bench ]; then
 	verdict "dequantising" ours test-gpu-quant
 	verdict "matrix products" ours test-gpu-matmul
 	verdict "the batch loader" ours test-gpu-loader
+	verdict "the weight streamer" ours test-gpu-streamer
 	verdict "saves and appends" ours test-gpu-save
 	verdict "DLPack" ours test-gpu-dlpack
 	for ranks in 1 2 8; do

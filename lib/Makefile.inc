@@ -268,6 +268,15 @@ liblazytensor_la_SOURCES = \
 	lib/store/verify.c \
 	lib/store/walk.c \
 	lib/store/walk.h \
+	lib/streamer/arena.c \
+	lib/streamer/carrier.c \
+	lib/streamer/choose.c \
+	lib/streamer/layout.c \
+	lib/streamer/loan.c \
+	lib/streamer/mapped.c \
+	lib/streamer/streamer.c \
+	lib/streamer/streamer.h \
+	lib/streamer/use.c \
 	lib/tensor/alias.c \
 	lib/tensor/dlpack-abi.h \
 	lib/tensor/dlpack-export.c \

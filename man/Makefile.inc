@@ -44,6 +44,8 @@ dist_man_MANS = \
 	man/lt_sparse_new.3 \
 	man/lt_str_escape.3 \
 	man/lt_stream_new.3 \
+	man/lt_streamer_acquire.3 \
+	man/lt_streamer_new.3 \
 	man/lt_tensor_alloc.3 \
 	man/lt_tensor_data.3 \
 	man/lt_tensor_export.3 \

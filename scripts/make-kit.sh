@@ -11,7 +11,7 @@ if [ ! -e bench/gpu ]; then
 	exit 1
 fi
 tests="test-device test-gpu-load test-gpu-compute test-gpu-matmul test-gpu-loader test-gpu-save"
-tests="$tests test-gpu-quant test-isa-avx512"
+tests="$tests test-gpu-quant test-gpu-streamer test-isa-avx512"
 ! grep -q "define HAVE_NCCL" config.h || tests="$tests test-gpu-comm test-gpu-comm-load"
 tests="$tests test-gpu-streams test-gpu-allocator test-gpu-share test-gpu-peers test-gpu-dlpack"
 for test in $tests; do

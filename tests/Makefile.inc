@@ -16,6 +16,7 @@ if CHECK
 THREAD_TESTS += tests/test-loader tests/test-scan tests/test-map tests/test-compute \
 	tests/test-cold-uring tests/test-cold-threads tests/test-loader-uring \
 	tests/test-loader-threads tests/test-decoders
+THREAD_TESTS += tests/test-streamer-threads
 SLOW_THREAD_TESTS += tests/test-slice-uring
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = tests/journey.c tests/samples.c tests/samples.h tests/support.c \
@@ -63,6 +64,10 @@ check_PROGRAMS += \
 	tests/test-loader-uring \
 	tests/test-loader-threads \
 	tests/test-loader-limits \
+	tests/test-streamer \
+	tests/test-streamer-errors \
+	tests/test-streamer-threads \
+	tests/test-streamer-cold \
 	tests/test-compute \
 	tests/test-isa-avx2 \
 	tests/test-isa-avx512 \
@@ -85,6 +90,11 @@ tests_test_save_async_SOURCES = tests/test-save-async.c $(saved_sources) tests/s
 tests_test_save_process_SOURCES = tests/test-save-process.c $(saved_sources) tests/stall.c tests/stall.h
 tests_test_append_SOURCES = tests/test-append.c $(saved_sources)
 tests_test_append_errors_SOURCES = tests/test-append-errors.c $(saved_sources)
+streamed_sources = tests/streamed.c tests/streamed.h
+tests_test_streamer_SOURCES = tests/test-streamer.c $(streamed_sources)
+tests_test_streamer_errors_SOURCES = tests/test-streamer-errors.c $(streamed_sources)
+tests_test_streamer_threads_SOURCES = tests/test-streamer-threads.c $(streamed_sources)
+tests_test_streamer_cold_SOURCES = tests/test-streamer-cold.c $(streamed_sources)
 tests_test_sums_uring_SOURCES = tests/test-sums-cold.c
 tests_test_sums_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
 tests_test_sums_threads_SOURCES = tests/test-sums-cold.c
@@ -122,6 +132,7 @@ check_PROGRAMS += \
 	tests/test-gpu-loader \
 	tests/test-gpu-save \
 	tests/test-gpu-dlpack \
+	tests/test-gpu-streamer \
 	tests/test-fake-cuda \
 	tests/test-fake-kernels
 tests_test_gpu_streams_SOURCES = tests/test-gpu-streams.c tests/gpu.c tests/gpu.h
@@ -134,6 +145,7 @@ tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.
 tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu-batches.h tests/gpu.c tests/gpu.h
 tests_test_gpu_save_SOURCES = tests/test-gpu-save.c $(saved_sources) tests/gpu.c tests/gpu.h
 tests_test_gpu_dlpack_SOURCES = tests/test-gpu-dlpack.c tests/dlpack-peer.h tests/gpu.c tests/gpu.h
+tests_test_gpu_streamer_SOURCES = tests/test-gpu-streamer.c $(streamed_sources) tests/gpu.c tests/gpu.h
 tests_test_gpu_matmul_SOURCES = tests/test-gpu-matmul.c tests/gpu.c tests/gpu.h
 tests_test_fake_kernels_SOURCES = tests/test-fake-kernels.c tests/gpu.c tests/gpu.h
 tests_test_device_SOURCES = tests/test-device.c tests/gpu.c tests/gpu.h

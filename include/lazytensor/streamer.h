@@ -1,1 +1,96 @@
 /* SPDX-License-Identifier: MIT */
+/* The weight streamer: groups of tensors that take turns in a fixed budget of memory. */
+#ifndef LAZYTENSOR_STREAMER_H
+#define LAZYTENSOR_STREAMER_H
+
+#include <lazytensor/context.h>
+#include <lazytensor/tensor.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct lt_streamer;
+
+enum {
+	LT_GROUP_RESIDENT = 1 << 0, /* once it has arrived, it stays */
+};
+
+/** Tensors that arrive and leave together, such as a layer or an expert. */
+struct lt_group {
+	struct lt_tensor *const *tensors; /* any views, lazy or resident */
+	size_t count;
+	uint64_t flags; /* LT_GROUP_* */
+	uint64_t reserved; /* 0 */
+};
+
+enum {
+	LT_STREAMER_MAP = 1 << 0, /* view the files in place; checksums are not checked */
+	LT_STREAMER_PIN = 1 << 1, /* with that, lock a group's pages from arrival to eviction */
+	LT_STREAMER_KEEP_CACHED = 1 << 2, /* leave what is read in the page cache */
+	LT_STREAMER_NO_VERIFY = 1 << 3, /* as LT_LOAD_NO_VERIFY */
+	LT_STREAMER_ONCE = 1 << 4, /* read nothing ahead for a next pass */
+};
+
+struct lt_streamer_opts {
+	size_t size;
+	struct lt_context *context; /* default: that of the first tensor from a file */
+	struct lt_device device;
+	void *stream; /* the CUstream that GPU or pinned tensors are used on; outlives them */
+	uint64_t budget; /* in bytes; required */
+	/* One pass, as group numbers, which may repeat. The other groups arrive on demand. */
+	const size_t *order; /* NULL for every group in turn */
+	size_t order_count;
+	uint64_t flags; /* LT_STREAMER_* */
+	enum lt_dtype dtype; /* for float and quantised tensors */
+	uint32_t reserved; /* 0 */
+};
+
+struct lt_streamer_stats {
+	size_t size;
+	uint64_t bytes_used, bytes_peak; /* of the budget, by groups that are here or arriving */
+	uint64_t bytes_kept; /* of the budget, set aside for groups that stay from pass to pass */
+	uint64_t bytes_loaded; /* of the tensors that have arrived, each time that they did */
+	uint64_t acquires; /* that succeeded */
+	uint64_t waits, wait_ns; /* acquires that found their group missing, and their time */
+};
+
+/**
+ * Start bringing in the first groups, and return at once. The arrays are copied, and the streamer
+ * holds references to the tensors. All its calls but lt_streamer_free() are safe from any thread.
+ * @return 0; -E2BIG if a group does not fit the budget beside the resident ones; -EINVAL; -ENOTSUP
+ * for a tensor that cannot be cast or mapped, or is on a second GPU; -ENODEV, -ENOMEM, or -EIO from
+ * the GPU.
+ */
+int lt_streamer_new(struct lt_streamer **out, const struct lt_group *groups, size_t count,
+		    const struct lt_streamer_opts *opts, struct lt_error *err);
+
+/**
+ * Wait for a group, hold it, and fill in @p tensors, one for each of its own. They are read-only,
+ * and borrowed until the release. A reference or a view holds the group for as long as it lives.
+ * @return 0; -EAGAIN on timeout; -ENOBUFS if what is held leaves it no room; -ERANGE; -ENOMEM;
+ * -ECHILD; or why it could not be read, after which another call reads it again.
+ */
+int lt_streamer_acquire(struct lt_streamer *streamer, size_t group, int timeout_ms,
+			struct lt_tensor **tensors, struct lt_error *err);
+
+/**
+ * Undo one acquire, without waiting. The memory is reused after the work now on the stream.
+ * @return 0, -EINVAL if the group is not held, -ERANGE or -ECHILD.
+ */
+int lt_streamer_release(struct lt_streamer *streamer, size_t group, struct lt_error *err);
+
+/** Have a group arrive ahead of the order, as room allows. @return 0, -ERANGE or -ECHILD. */
+int lt_streamer_hint(struct lt_streamer *streamer, size_t group, struct lt_error *err);
+
+/** Fill in @p stats, whose size the caller has set. @return 0, -EINVAL or -ECHILD. */
+int lt_streamer_query(struct lt_streamer *streamer, struct lt_streamer_stats *stats);
+
+/** Stop reading, and release what is held. References and views that are left stay valid. */
+void lt_streamer_free(struct lt_streamer *streamer);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -6,6 +6,7 @@ check_PROGRAMS += \
 	tests/faults/test-direct \
 	tests/faults/test-uring \
 	tests/faults/test-writes \
+	tests/faults/test-streamer \
 	tests/faults/test-crowd \
 	tests/faults/test-fork \
 	tests/faults/test-user
@@ -33,6 +34,7 @@ tests_faults_test_sweeps_LDADD = $(trip_libs)
 tests_faults_test_direct_LDADD = $(trip_libs)
 tests_faults_test_uring_LDADD = $(trip_libs)
 tests_faults_test_writes_LDADD = $(trip_libs)
+tests_faults_test_streamer_LDADD = $(trip_libs)
 tests_faults_test_crowd_LDADD = $(trip_libs)
 tests_faults_test_fork_LDADD = $(trip_libs)
 tests_faults_test_user_LDADD = $(trip_libs)

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Choosing the groups that stay. Reading ahead as far as there is room would turn the whole budget
+ * into a ring, and read everything on every pass; evicting the last used would bunch the reads
+ * together. So the ring is only as large as overlap needs, and the rest goes to groups that are
+ * spread evenly through the order.
+ */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "streamer/streamer.h"
+
+/* Of the largest group in the ring: one in use, one arriving, and one to even out their pace. */
+#define RING_GROUPS 3
+#define RING_GROUPS_MIN 2
+/* The ring has room for this many on-demand groups too: the experts that one token is sent to. */
+#define DEMAND_GROUPS 8
+
+/* Of some of the groups. */
+struct extent {
+	uint64_t total, largest;
+};
+
+static uint64_t saturating_sum(uint64_t a, uint64_t b)
+{
+	return lt_add_fits(&a, a, b) ? a : INT64_MAX;
+}
+
+static struct extent not_kept(const struct lt_streamer *s, bool ordered)
+{
+	struct extent e = { 0 };
+
+	for (const struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++) {
+		if (t->kept || t->ordered != ordered)
+			continue;
+		e.total = saturating_sum(e.total, t->size);
+		e.largest = lt_max(e.largest, t->size);
+	}
+	return e;
+}
+
+static void keep(struct lt_streamer *s, struct lt_tenant *t)
+{
+	if (t->kept)
+		return;
+	t->kept = true;
+	t->home = s->ring_start;
+	s->ring_start = saturating_sum(s->ring_start, t->size);
+}
+
+static int check_fit(const struct lt_streamer *s, struct lt_error *err)
+{
+	const struct lt_tenant *worst = NULL;
+
+	if (s->resident_end > s->room)
+		return lt_fail(err, -E2BIG,
+			       "the resident groups need %" PRIu64
+			       " bytes, and the budget is %" PRIu64,
+			       s->resident_end, s->opts.budget);
+	for (const struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
+		if (!t->resident && (!worst || t->size > worst->size))
+			worst = t;
+	if (!worst || worst->size <= s->room - s->resident_end)
+		return 0;
+	if (!s->resident_end)
+		return lt_fail(err, -E2BIG,
+			       "%s needs %" PRIu64 " bytes, and the budget is %" PRIu64,
+			       LT_TENANT(s, worst), worst->size, s->opts.budget);
+	return lt_fail(err, -E2BIG,
+		       "%s needs %" PRIu64 " bytes beside the resident groups' %" PRIu64
+		       ", and the budget is %" PRIu64,
+		       LT_TENANT(s, worst), worst->size, s->resident_end, s->opts.budget);
+}
+
+static int larger_first(const void *a, const void *b)
+{
+	const struct lt_tenant *x = *(struct lt_tenant *const *)a;
+	const struct lt_tenant *y = *(struct lt_tenant *const *)b;
+
+	return x->size != y->size ? (x->size < y->size) - (x->size > y->size) : (x > y) - (x < y);
+}
+
+/*
+ * A group that is far larger than the rest, such as an embedding, costs less to keep than to make
+ * the ring large enough for. False if no ring of @depth groups fits below @end.
+ */
+static bool keep_outliers(struct lt_streamer *s, uint64_t end, unsigned int depth)
+{
+	struct lt_tenant **sorted = s->wishes;
+	uint64_t start = s->ring_start, best = UINT64_MAX;
+	size_t count = 0, outliers = 0;
+
+	for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
+		if (t->ordered && !t->kept)
+			sorted[count++] = t;
+	qsort(sorted, count, sizeof(struct lt_tenant *), larger_first);
+	for (size_t i = 0; i < count && start <= end; start += sorted[i++]->size) {
+		if (sorted[i]->size > (end - start) / depth ||
+		    start + depth * sorted[i]->size >= best)
+			continue;
+		best = start + depth * sorted[i]->size;
+		outliers = i;
+	}
+	for (size_t i = 0; i < outliers; i++)
+		keep(s, sorted[i]);
+	return best != UINT64_MAX;
+}
+
+/* Fills the room below @end: first in proportion along the order, and then with whatever fits. */
+static void keep_evenly(struct lt_streamer *s, uint64_t end)
+{
+	uint64_t start = s->ring_start, passed = 0, total = 0;
+
+	for (size_t i = 0; i < s->order_count; i++)
+		total = saturating_sum(total, s->order[i]->kept ? 0 : s->order[i]->size);
+	for (size_t i = 0; i < s->order_count && total; i++) {
+		struct lt_tenant *t = s->order[i];
+		double due;
+
+		passed = saturating_sum(passed, t->kept ? 0 : t->size);
+		due = (double)(end - start) * (double)passed / (double)total;
+		/* A group is kept once half of it is due, which centres each in its stretch. */
+		if (t->size <= end - s->ring_start &&
+		    (double)(s->ring_start - start) + (double)t->size / 2 <= due)
+			keep(s, t);
+	}
+	for (size_t i = 0; i < s->order_count; i++)
+		if (s->order[i]->size <= end - s->ring_start)
+			keep(s, s->order[i]);
+}
+
+/* Of the order, with the room below @end for those and their ring. */
+static void keep_what_fits(struct lt_streamer *s, uint64_t end)
+{
+	if (not_kept(s, true).total <= end - s->ring_start) {
+		for (size_t i = 0; i < s->order_count; i++)
+			keep(s, s->order[i]);
+		return;
+	}
+	for (unsigned int depth = RING_GROUPS; depth >= RING_GROUPS_MIN; depth--) {
+		if (keep_outliers(s, end, depth)) {
+			keep_evenly(s, end - depth * not_kept(s, true).largest);
+			return;
+		}
+	}
+}
+
+/* A group in the middle of the ring could leave too little on either side for the next. */
+static void set_elbows(struct lt_streamer *s, uint64_t on_demand)
+{
+	uint64_t ring = s->room - s->ring_start, next = 0;
+
+	for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
+		if (!t->kept && on_demand <= ring - t->size)
+			t->elbow = on_demand;
+	/* Twice round, since the first follows the last. */
+	for (size_t i = 2 * s->order_count; i--;) {
+		struct lt_tenant *t = s->order[i % s->order_count];
+
+		if (t->kept)
+			continue;
+		if (next <= ring - t->size)
+			t->elbow = lt_max(t->elbow, next);
+		next = t->size;
+	}
+}
+
+static void share_out(struct lt_streamer *s)
+{
+	struct extent demand = not_kept(s, false);
+	uint64_t reserve = lt_min(demand.total, (s->room - s->ring_start) / 2);
+
+	if (reserve / DEMAND_GROUPS >= demand.largest)
+		reserve = DEMAND_GROUPS * demand.largest;
+	reserve = lt_max(reserve, demand.largest);
+	if (!(s->opts.flags & LT_STREAMER_ONCE))
+		keep_what_fits(s, s->room - reserve);
+	s->window = s->room - s->ring_start - reserve;
+	set_elbows(s, demand.largest);
+}
+
+int lt_lay_out_room(struct lt_streamer *s, struct lt_error *err)
+{
+	int ret;
+
+	for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
+		if (t->resident)
+			keep(s, t);
+	s->resident_end = s->ring_start;
+	s->room = lt_round_down(lt_min(s->opts.budget, INT64_MAX), s->backing->grain(s));
+	ret = check_fit(s, err);
+	if (ret)
+		return ret;
+	if (not_kept(s, true).total + not_kept(s, false).total > s->room - s->ring_start) {
+		share_out(s);
+	} else {
+		for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
+			keep(s, t);
+		s->room = s->ring_start;
+	}
+	s->stats.bytes_kept = s->ring_start;
+	return 0;
+}

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: MIT
+/* Groups that are viewed in place, and so take the whole pages of their files that they touch. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "base/error.h"
+#include "base/pages.h"
+#include "io/mapping.h"
+#include "streamer/streamer.h"
+
+/* Whole pages of one file. A group's runs are in order, and do not touch. */
+struct lt_page_run {
+	struct lt_mapping *map;
+	uint64_t start, end;
+	struct lt_prefetch *prefetch;
+};
+
+static uint64_t grain(const struct lt_streamer *s)
+{
+	return lt_page_size();
+}
+
+/* The last page may reach past the file. */
+static uint64_t length_in_file(const struct lt_mapping *map, uint64_t start, uint64_t end)
+{
+	return lt_min(end, map->size) - start;
+}
+
+/*
+ * Readahead would overrun the budget, and turning it off would slow those who share the file's
+ * usual mapping. So the streamer has one of its own.
+ */
+static int own_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt_disk *disk,
+		       struct lt_error *err)
+{
+	struct lt_mapping **grown;
+	int ret;
+
+	for (size_t i = s->mapping_count; i--;) {
+		*out = s->mappings[i];
+		if ((*out)->disk == disk)
+			return 0;
+	}
+	grown = reallocarray(s->mappings, s->mapping_count + 1, sizeof(struct lt_mapping *));
+	if (!grown)
+		return lt_fail_nomem(err);
+	s->mappings = grown;
+	ret = lt_mapping_new(out, disk, 0, LT_TO_END, 0, err);
+	if (ret)
+		return ret;
+	s->mappings[s->mapping_count++] = *out;
+	madvise((*out)->base, (*out)->size, MADV_RANDOM);
+	return 0;
+}
+
+/* Sets the shown tensor, and any run that it takes. */
+static int show(struct lt_streamer *s, struct lt_member *m, struct lt_page_run *run,
+		struct lt_error *err)
+{
+	struct lt_storage *storage;
+	int ret;
+
+	if (lt_streamed_dtype(s, m->source) != m->source->dtype)
+		return lt_fail(err, -ENOTSUP, "%s cannot be mapped as %s: it is stored as %s",
+			       LT_LABEL(m->source), lt_dtype_name(s->opts.dtype),
+			       lt_dtype_name(m->source->dtype));
+	ret = lt_tensor_map(&m->shown, m->source, 0, err);
+	if (ret)
+		return ret;
+	storage = m->shown->storage;
+	if (!storage->mapping || !storage->size)
+		return 0;
+	ret = own_mapping(&run->map, s, storage->mapping->disk, err);
+	if (ret)
+		return ret;
+	lt_mapping_unref(storage->mapping);
+	storage->mapping = lt_mapping_ref(run->map);
+	storage->data = run->map->base + storage->mapping_offset;
+	run->start = lt_round_down(storage->mapping_offset, lt_page_size());
+	run->end = lt_round_up(storage->mapping_offset + storage->size, lt_page_size());
+	return 0;
+}
+
+static int by_place(const void *a, const void *b)
+{
+	const struct lt_page_run *x = a, *y = b;
+
+	if (x->map != y->map)
+		return (uintptr_t)x->map < (uintptr_t)y->map ? -1 : 1;
+	return (x->start > y->start) - (x->start < y->start);
+}
+
+static int measure(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+{
+	struct lt_page_run *last = NULL;
+
+	t->runs = calloc(t->count + 1, sizeof(*t->runs));
+	if (!t->runs)
+		return lt_fail_nomem(err);
+	for (size_t i = 0; i < t->count; i++) {
+		int ret = show(s, &t->members[i], &t->runs[i], err);
+
+		if (ret)
+			return ret;
+	}
+	qsort(t->runs, t->count, sizeof(*t->runs), by_place);
+	for (const struct lt_page_run *run = t->runs; run < t->runs + t->count; run++) {
+		if (last && last->map == run->map && run->start <= last->end) {
+			last->end = lt_max(last->end, run->end);
+		} else if (run->map) {
+			last = &t->runs[t->run_count++];
+			*last = *run;
+		}
+	}
+	for (size_t i = 0; i < t->run_count; i++)
+		t->size += t->runs[i].end - t->runs[i].start;
+	return 0;
+}
+
+static bool find(const struct lt_streamer *s, struct lt_search *search)
+{
+	const struct lt_tenant *t;
+
+	search->widest = s->room - s->resident_end;
+	TAILQ_FOREACH(t, &s->here, link)
+		search->widest -= t->resident || t->worth < search->bar ? 0 : t->size;
+	return search->size <= search->widest;
+}
+
+static void unpin(struct lt_tenant *t, size_t count)
+{
+	for (const struct lt_page_run *run = t->runs; run < t->runs + count; run++)
+		lt_mapping_unpin(run->map, run->start,
+				 length_in_file(run->map, run->start, run->end), NULL);
+}
+
+/* The first run of any group that is here which has pages of @run from @at on; or NULL. */
+static const struct lt_page_run *first_shared(const struct lt_streamer *s,
+					      const struct lt_page_run *run, uint64_t at)
+{
+	const struct lt_page_run *first = NULL;
+	const struct lt_tenant *t;
+
+	TAILQ_FOREACH(t, &s->here, link)
+		for (const struct lt_page_run *r = t->runs; r < t->runs + t->run_count; r++)
+			if (r->map == run->map && r->end > at && r->start < run->end &&
+			    (!first || r->start < first->start))
+				first = r;
+	return first;
+}
+
+static void drop_pages(const struct lt_streamer *s, struct lt_mapping *map, uint64_t start,
+		       uint64_t end)
+{
+	/* Also where the file can no longer be opened, which is for its next read to report. */
+	if (s->opts.flags & LT_STREAMER_KEEP_CACHED ||
+	    lt_mapping_evict(map, start, end > map->size ? LT_TO_END : end - start, NULL))
+		madvise(map->base + start, end - start, MADV_DONTNEED);
+}
+
+static int clear(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+{
+	unpin(t, t->pinned ? t->run_count : 0);
+	t->pinned = false;
+	for (const struct lt_page_run *run = t->runs; run < t->runs + t->run_count; run++) {
+		for (uint64_t at = run->start; at < run->end;) {
+			const struct lt_page_run *shared = first_shared(s, run, at);
+			uint64_t end = shared ? shared->start : run->end;
+
+			if (at < end)
+				drop_pages(s, run->map, at, end);
+			at = shared ? shared->end : end;
+		}
+	}
+	return 0;
+}
+
+/* From Linux 5.18, a fault then reads a huge page's worth, even with readahead off. */
+static bool ask_for_huge_reads(const struct lt_mapping *map)
+{
+	struct utsname system;
+
+	return !uname(&system) && strverscmp(system.release, "5.18") >= 0 &&
+	       !madvise(map->base, map->size, MADV_HUGEPAGE);
+}
+
+/* Asks by name for the pages that no huge one covers, so that faults read nothing outside. */
+static int advise(const struct lt_page_run *run, struct lt_error *err)
+{
+	struct lt_disk *disk = run->map->disk;
+	uint64_t first = lt_round_up(run->start, LT_HUGE_PAGE);
+	uint64_t last = lt_round_down(run->end, LT_HUGE_PAGE);
+	int ret = lt_disk_acquire(disk, err);
+
+	if (ret)
+		return lt_fail_in(err, ret, "%s", lt_mapping_name(run->map));
+	if (first >= last || !ask_for_huge_reads(run->map))
+		first = last = run->end;
+	lt_disk_advise(disk, run->start, first - run->start);
+	lt_disk_advise(disk, last, run->end - last);
+	lt_disk_release(disk);
+	return 0;
+}
+
+static void end_prefetches(struct lt_tenant *t)
+{
+	for (struct lt_page_run *run = t->runs; run < t->runs + t->run_count; run++) {
+		lt_prefetch_free(run->prefetch);
+		run->prefetch = NULL;
+	}
+}
+
+static int start(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+{
+	int ret = 0;
+
+	for (struct lt_page_run *run = t->runs; run < t->runs + t->run_count && !ret; run++)
+		if (!(ret = advise(run, err)))
+			ret = lt_prefetch_start(&run->prefetch, run->map, run->start,
+						length_in_file(run->map, run->start, run->end),
+						err);
+	if (ret)
+		end_prefetches(t);
+	return ret;
+}
+
+static int await_run(struct lt_streamer *s, struct lt_tenant *t, const struct lt_page_run *run,
+		     struct lt_error *err)
+{
+	int ret;
+
+	while ((ret = lt_prefetch_wait(run->prefetch, LT_CARRIER_POLL_MS, err)) == -EAGAIN)
+		if ((ret = lt_carrier_report(s, t, 0, err)))
+			return ret;
+	return ret ? ret : lt_carrier_report(s, t, run->end - run->start, err);
+}
+
+int lt_check_mapped_files(const struct lt_tenant *t, struct lt_error *err)
+{
+	for (size_t i = 0; i < t->run_count; i++) {
+		const struct lt_mapping *map = t->runs[i].map;
+		int ret = i && map == t->runs[i - 1].map ? 0 :
+							   lt_source_check(&map->disk->source, err);
+
+		if (ret)
+			return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
+	}
+	return 0;
+}
+
+static int pin(struct lt_tenant *t, struct lt_error *err)
+{
+	for (size_t i = 0; i < t->run_count; i++) {
+		const struct lt_page_run *run = &t->runs[i];
+		int ret = lt_mapping_pin(run->map, run->start,
+					 length_in_file(run->map, run->start, run->end), err);
+
+		if (ret) {
+			unpin(t, i);
+			return ret;
+		}
+	}
+	t->pinned = true;
+	return 0;
+}
+
+static int finish(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; i < t->run_count && !ret; i++)
+		ret = await_run(s, t, &t->runs[i], err);
+	end_prefetches(t);
+	if (!ret)
+		ret = lt_check_mapped_files(t, err);
+	return ret || !(s->opts.flags & LT_STREAMER_PIN) ? ret : pin(t, err);
+}
+
+const struct lt_backing lt_mapped_backing = { grain, measure, find, clear, start, finish };
