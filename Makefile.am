@@ -16,6 +16,10 @@ dist-hook:
 noinst_PROGRAMS = examples/load-model examples/train-classifier
 examples_load_model_LDADD = liblazytensor.la
 examples_train_classifier_LDADD = liblazytensor.la
+noinst_PROGRAMS += examples/gpt2/gpt2
+examples_gpt2_gpt2_SOURCES = examples/gpt2/main.c examples/gpt2/model.c examples/gpt2/model.h
+examples_gpt2_gpt2_LDADD = liblazytensor.la -lm
+EXTRA_DIST += examples/gpt2/compare.py examples/gpt2/run
 if CUDA
 noinst_PROGRAMS += examples/feed-cuda
 examples_feed_cuda_LDADD = liblazytensor.la
