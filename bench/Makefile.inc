@@ -2,7 +2,7 @@
 EXTRA_DIST += bench/batches.py bench/data.py bench/demo.py bench/kit.sh bench/ops.py bench/peers.py \
 	bench/race.py bench/run.py bench/suite_compute.py bench/suite_dataset.py \
 	bench/storers.py bench/suite_checkpoints.py bench/suite_load.py bench/suite_store.py \
-	bench/ours.py bench/suite_python.py bench/targets.py
+	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py
 
 noinst_PROGRAMS += bench/batches bench/ops bench/ours bench/probe bench/sample
 bench_batches_LDADD = liblazytensor.la
@@ -11,6 +11,8 @@ bench_ours_SOURCES = bench/ours.c bench/bench.h bench/ours.h
 bench_ours_LDADD = liblazytensor.la
 bench_probe_LDADD = $(URING_LIBS)
 bench_sample_LDADD =
+noinst_PROGRAMS += bench/streamer
+bench_streamer_LDADD = liblazytensor.la
 
 if URING
 noinst_PROGRAMS += bench/seeks

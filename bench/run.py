@@ -12,6 +12,7 @@ import suite_dataset as dataset
 import suite_load as load
 import suite_python as python
 import suite_store as store
+import suite_streamer as streamer
 from race import BUILD, CORES
 from targets import verdicts
 
@@ -39,6 +40,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "pack": store.packing,
     "bounded": store.bounded,
     "python": python.package,
+    "streamer": streamer.streaming,
     "gpu": load.gpu,
 }
 
