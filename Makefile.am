@@ -30,6 +30,7 @@ include tools/Makefile.inc
 include tests/Makefile.inc
 include tests/faults/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/manual/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc
 include python/Makefile.inc

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += tests/.clang-tidy tests/check-api.sh tests/skip.sh tests/cli tests/ggml.py tests/kept
-TESTS = tests/check-api.sh $(check_PROGRAMS)
+EXTRA_DIST += tests/.clang-tidy tests/check-api.sh tests/check-layers.sh tests/skip.sh tests/cli tests/ggml.py tests/kept
+TESTS = tests/check-api.sh tests/check-layers.sh $(check_PROGRAMS)
 check_PROGRAMS =
 check_LTLIBRARIES =
 # What TSan runs: the pipeline, both engines, mappings and the workers. It is too slow for all.

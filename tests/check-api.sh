@@ -127,6 +127,11 @@ while read -r type field; do
 	fail "no page defines struct $type and mentions its field $field"
 done <"$tmp/fields"
 
+"$srcdir/tests/manual/extract.sh" "$srcdir" "$tmp/examples"
+ls "$tmp/examples" >"$tmp/shown"
+sed -n 's/^#include "\(.*\.inc\)"$/\1/p' "$srcdir"/tests/manual/*.c | sort -u >"$tmp/run"
+compare shown "the examples of the README and the manual" run "those that tests/manual/ runs"
+
 ./tensor-inspect --help >"$tmp/help" || fail "cannot run ./tensor-inspect --help"
 tr -cs 'a-z0-9-' '[\n*]' <"$tmp/help" | grep '^--[a-z]' | sort -u >"$tmp/options"
 section OPTIONS "$srcdir/man/tensor-inspect.1" | awk 'tag; { tag = $1 == ".TP" }' |

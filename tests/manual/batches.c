@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/* The manual's examples of datasets and loaders. */
+#include <sys/stat.h>
+
+#include "manual.h"
+
+#define SAMPLES 1100
+
+/* An llm.c shard whose tokens count from 0. */
+static void save_tokens(const char *path)
+{
+	uint16_t words[512 + 2049] = { 0 };
+
+	memcpy(words, (uint32_t[]){ 20240520, 1, 2049 }, 12);
+	for (uint16_t i = 0; i < 2049; i++)
+		words[512 + i] = i;
+	write_file(path, words, sizeof(words));
+}
+
+/* Every pixel is 255, and each label is its sample's number. */
+static struct lt_dataset *pictures(void)
+{
+	struct lt_tensor *labels = part(matrix(1, SAMPLES), "[0]");
+	struct lt_tensor *images = MAKE(lt_full, LAYOUT(LT_U8, SAMPLES, 4), (struct lt_device){ 0 },
+					lt_arg_integer(255), NULL);
+	struct lt_dataset *dataset;
+	int ret;
+
+#include "lt_dataset_new.3-1.inc"
+	OK(ret);
+	return dataset;
+}
+
+EXAMPLE(feeding_windows_of_tokens)
+{
+	struct lt_device gpu = { 0 };
+	uint32_t rank = 0, world = 1;
+	struct lt_dataset *dataset;
+	struct lt_tensor **shards;
+	struct lt_loader *loader;
+	struct lt_batch *batch;
+	void *stream = NULL;
+	double ends = 0;
+	size_t n;
+
+	save_tokens("train_1.bin");
+#define train(t) ends += at(t, "[0, -1]") + at(t, "[1, -1]")
+#include "README.md-2.inc"
+#undef train
+	ck_assert(ends == 1024 + 2048);
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	lt_tensors_free(shards, n);
+	return ret;
+}
+
+EXAMPLE(opening_shards)
+{
+	struct lt_dataset *dataset;
+
+	ck_assert(!mkdir("fineweb", 0700));
+	save_tokens("fineweb/train_1.bin");
+	save_tokens("fineweb/train_2.bin");
+#include "lt_tensors_open.3-1.inc"
+	ck_assert_uint_eq(lt_dataset_samples(dataset), 4);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
+EXAMPLE(ten_epochs)
+{
+	struct lt_dataset *dataset = pictures();
+	uint32_t rank = 1, world = 2;
+	uint64_t steps = 0;
+
+#define train(image, label) \
+	steps += at(image, "[255, 3]") > 0.999 && lt_tensor_dtype(label) == LT_I64
+#include "lt_loader_new.3-1.inc"
+	ck_assert_uint_eq(steps, 20);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
+EXAMPLE(scoring_without_the_repeats)
+{
+	struct lt_dataset *dataset = pictures();
+	struct lt_loader *loader = LOADER(dataset, .batch_size = 2000, .tail = LT_TAIL_PAD);
+	struct lt_batch *batch = next_batch(loader);
+	const int64_t *predicted = data_of(lt_batch_tensor(batch, "label"));
+	int64_t answers[SAMPLES];
+	int correct = 0;
+
+	for (int i = 0; i < SAMPLES; i++)
+		answers[i] = i;
+#include "lt_batch_tensor.3-1.inc"
+	ck_assert_int_eq(correct, SAMPLES);
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
+EXAMPLE(padding_sequences)
+{
+	struct lt_tensor *tokens = npy("t.npy", "<u2", "(3,)", (uint16_t[]){ 7, 8, 9 }, 6);
+	struct lt_tensor *offsets = npy("o.npy", "<i8", "(3,)", (int64_t[]){ 0, 1, 3 }, 24);
+#include "lt_dataset_new.3-2.inc"
+	struct lt_dataset *dataset = dataset_of(&field);
+	struct lt_loader *loader = LOADER(dataset, .batch_size = 2);
+	struct lt_batch *batch = next_batch(loader);
+
+	check_bytes(data_of(lt_batch_tensor(batch, "text")), (int64_t[]){ 7, -100, 8, 9 }, 32);
+	lt_batch_free(batch);
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
+EXAMPLE(resuming)
+{
+	struct lt_dataset *dataset = pictures();
+	struct lt_loader *loader = LOADER(dataset, .batch_size = 10);
+	FILE *file = fopen("state", "w+e");
+
+	lt_batch_free(next_batch(loader));
+#include "lt_loader_save.3-1.inc"
+	lt_loader_free(loader);
+	loader = LOADER(dataset, .batch_size = 7);
+	rewind(file);
+#include "lt_loader_save.3-2.inc"
+	ck_assert_uint_eq(status_of(loader).position, 10);
+	fclose(file);
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	return ret;
+}
