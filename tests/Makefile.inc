@@ -9,6 +9,10 @@ SLOW_THREAD_TESTS =
 AM_TESTS_ENVIRONMENT = \
 	export LD_LIBRARY_PATH=$(abs_builddir)/tests/fake-cuda/.libs$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH};
 
+EXTRA_DIST += tests/abi tests/check-install.sh tests/installed.cc
+installcheck-local:
+	srcdir=$(srcdir) $(srcdir)/tests/check-install.sh "$(pkgconfigdir)" "$(bindir)"
+
 # What the tests link. Every other program names its own.
 LDADD = tests/libsupport.la liblazytensor.la $(CHECK_LIBS) $(DEPS_LIBS)
 

@@ -1,0 +1,40 @@
+#!/bin/sh
+# SPDX-License-Identifier: MIT
+# Builds for aarch64 in build/aarch64/, and runs the C tests under qemu-user. Run by ./dev cross-test.
+set -eu
+root=$(cd "$(dirname "$0")/.." && pwd)
+. "$root/scripts/setup.sh"
+folder=$root/build/aarch64
+sysroot=$folder/sysroot
+libs=$sysroot/usr/lib/aarch64-linux-gnu
+
+# The libraries are unpacked, not installed, so the host's packages stay as they are.
+fetch_libraries() {
+	mkdir -p "$folder/apt/lists/partial" "$sysroot"
+	cd "$folder/apt"
+	set -- -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::State="$PWD" \
+		-o Dir::State::status=/dev/null -o Dir::Cache="$PWD" -o APT::Sandbox::User="$(id -un)"
+	apt-get "$@" update
+	apt-get "$@" download check libsubunit-dev libsubunit0 libisal-dev libisal2 libjansson-dev \
+		libjansson4 liburing-dev liburing2 libxxhash-dev libxxhash0 libzstd-dev libzstd1 \
+		zlib1g-dev zlib1g libopenblas0-pthread libgfortran5
+	for package in *.deb; do
+		dpkg -x "$package" "$sysroot"
+	done
+	mv "$sysroot"/lib/aarch64-linux-gnu/* "$libs"/openblas-pthread/* "$libs"
+	ln -sf libz.so.1 "$libs/libz.so"
+}
+
+need_packages gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+[ -e "$libs/libz.so" ] || (fetch_libraries)
+export PKG_CONFIG_SYSROOT_DIR="$sysroot" PKG_CONFIG_LIBDIR="$libs/pkgconfig"
+export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu QEMU_SET_ENV="LD_LIBRARY_PATH=$libs"
+# With no shared library, the tests are programs and not libtool's scripts.
+build "$folder" --host=aarch64-linux-gnu --enable-static --disable-shared --enable-werror \
+	--without-cuda CPPFLAGS="-isystem $sysroot/usr/include/aarch64-linux-gnu" \
+	LDFLAGS="-Wl,-rpath-link,$libs"
+
+# qemu-user has no seccomp, and passes on neither io_uring nor every other call as it is.
+left_out=""
+make -C "$folder" check LOG_COMPILER=qemu-aarch64 \
+	TESTS="\$(filter-out $left_out,\$(check_PROGRAMS))"
