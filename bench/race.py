@@ -31,6 +31,7 @@ class Contender:
     nbytes: int = 0
     peak_memory: int = 0
     wall: float = 0  # of the last run, with its start and its exit
+    busy: float = 0  # its processor time
     failure: str = ""
     result: dict[str, float] = field(default_factory=dict)
 
@@ -44,6 +45,7 @@ class Contender:
             child = subprocess.Popen(self.command, stdout=out, stderr=err)
             _, child.returncode, usage = os.wait4(child.pid, 0)
             self.wall = time.perf_counter() - start
+            self.busy = usage.ru_utime + usage.ru_stime
             out.seek(0)
             err.seek(0)
             if child.returncode:

@@ -9,6 +9,7 @@ from pathlib import Path
 import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
+import suite_growth as growth
 import suite_load as load
 import suite_python as python
 import suite_store as store
@@ -38,9 +39,10 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "save": store.saving,
     "checksums": store.checksums,
     "pack": store.packing,
-    "bounded": store.bounded,
     "python": python.package,
     "streamer": streamer.streaming,
+    "tensors": growth.many_tensors,
+    "bytes": growth.many_bytes,
     "gpu": load.gpu,
 }
 
@@ -67,7 +69,10 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=SUITES, default=list(SUITES))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
-        "--data", type=Path, default=BUILD / "data", help="needs 65 GB, or 25 without bounded"
+        "--data",
+        type=Path,
+        default=BUILD / "data",
+        help="needs 65 GB, or 25 without bytes",
     )
     args = parser.parse_args()
 

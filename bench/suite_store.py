@@ -126,30 +126,3 @@ def packing(folder: Path, rounds: int) -> None:
     tool("pack", noise, packed)
     growth = 100 * (packed.stat().st_size / noise.stat().st_size - 1)
     judge("packed random bytes: larger by", growth, 0.1, "%", most=True, digits=3)
-
-
-def bounded(folder: Path, rounds: int) -> None:
-    """Peak memory of convert, pack and diff, cold"""
-    scratch, peaks = folder / "scratch", {}
-    print("| | MiB | seconds |\n|---|---:|---:|")
-    for size, model in ((2, ensure(folder, MODEL)), (20, ensure(folder, "large.safetensors"))):
-        scratch.mkdir(exist_ok=True)
-        jobs: dict[str, list[str | Path]] = {
-            "convert": [model, scratch / "f16.npz", "--as", "F16"],
-            "pack": [model, scratch / "packed.ltz"],
-            "diff": [model, scratch / "packed.ltz"],
-        }
-        for name, arguments in jobs.items():
-            job = Contender(name, model, [TOOL, name, "--json", *arguments], allocates=False)
-            race([job], 1, cold=True)
-            if job.failure:
-                sys.exit(job.failure)
-            peaks[name, size] = job.peak_memory / MIB
-            print(f"| `{name}` of {size} GB | {peaks[name, size]:.0f} | {job.wall:.1f} |")
-            (scratch / "f16.npz").unlink(missing_ok=True)
-        shutil.rmtree(scratch)
-    (folder / "large.safetensors").unlink()
-    print()
-    growth = max(peaks[name, 20] / peaks[name, 2] for name in jobs)
-    judge("`convert`, `pack`, `diff`: peak memory", max(peaks.values()), 512, " MiB", most=True)
-    judge("the same, at 20 GB over 2 GB", growth, 1.1, "x", most=True)
