@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Fast, checked loading and saving of tensor files, for numpy and PyTorch."""
 
+from . import safetensors
 from ._dataset import Dataset, Field
 from ._file import File, open
 from ._load import LoadReport, load, load_into
@@ -20,6 +21,7 @@ __all__ = [
     "load",
     "load_into",
     "open",
+    "safetensors",
     "save",
     "save_async",
 ]

@@ -42,10 +42,11 @@ def read(file: _native.File, path: str) -> State:
     try:
         fields = json.loads(text)
         if (version := fields["version"]) == VERSION:
-            for alias, name in fields["ties"].items():
-                if alias in file or name not in file:
-                    raise ValueError(f"{alias!r} cannot be tied to {name!r}")
-            return State(fields["ties"], fields["root"])
+            # A shard that is opened alone has the ties of the others too.
+            ties = {
+                new: old for new, old in fields["ties"].items() if old in file and new not in file
+            }
+            return State(ties, fields["root"])
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise damaged(path, error) from None
     raise ValueError(f"{path!r}: its state is of version {version!r}; only {VERSION} is known")
@@ -162,6 +163,11 @@ def rebuild(state: State, tensors: dict[str, Any], path: str) -> dict[Any, Any]:
             raise TypeError("the root is not a dict")
         if unplaced:
             raise ValueError(f"it has no place for {next(iter(unplaced))!r}")
-    except (LookupError, RecursionError, TypeError, ValueError) as error:
+    except KeyError as error:
+        raise ValueError(
+            f"{path!r}: its state is damaged, or only a part: it lacks tensor {error}. "
+            "open() gives those that it has"
+        ) from None
+    except (RecursionError, TypeError, ValueError) as error:
         raise damaged(path, error) from None
     return result

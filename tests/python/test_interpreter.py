@@ -27,7 +27,8 @@ def test_importing_brings_in_nothing_heavy(python):
     python("""
         import sys
         before = set(sys.modules)
-        import lazytensor, lazytensor.safetensors.numpy
+        import lazytensor
+        lazytensor.safetensors.numpy.load_file
         heavy = {"numpy", "torch", "ml_dtypes", "typing", "json", "re", "pathlib", "threading"}
         assert not heavy & (set(sys.modules) - before)
         lazytensor.save({}, "m.safetensors")

@@ -87,6 +87,17 @@ def test_ties_are_listed_by_open_and_survive_a_copy():
     same(lazytensor.load("copy.safetensors"), {"a": tied, "b": tied, "c": tied[:3]})
 
 
+def test_a_shard_opens_alone():
+    first, second = np.arange(4), np.ones(4)
+    tensors = {"a": first, "b": second, "c": first, "d": second}
+    lazytensor.save(tensors, PATH, shard_bytes=32)
+    same(lazytensor.load("s-00002-of-00002.safetensors"), {"b": second, "d": second})
+    lazytensor.save({**tensors, "epoch": 1}, PATH, shard_bytes=32)
+    assert list(lazytensor.open("s-00001-of-00002.safetensors")) == ["a", "c"]
+    with pytest.raises(ValueError, match="only a part: it lacks tensor 'b'"):
+        lazytensor.load("s-00001-of-00002.safetensors")
+
+
 def test_numpys_scalars_become_pythons():
     lazytensor.save({np.int8(1): np.float32(0.5), "b": np.True_, "s": np.str_("x")}, PATH)
     identical(lazytensor.load(PATH), {1: 0.5, "b": True, "s": "x"})
@@ -137,8 +148,7 @@ def test_a_later_version_is_refused():
 
 ROOTS = ['{"tensor":"x"}', '{"dict":[]}', '{"dict":[["a",{"tensor":"y"}]]}', '{"dict":[1]}']
 ROOTS += ['{"dict":[[[],{"tensor":"x"}]]}', '{"dict":[["a",{"eval":"1"}]]}', "[" * 5000]
-DAMAGED = ["", "[]", "{}", '{"version":1,"ties":{"y":"z"},"root":null}']
-DAMAGED += ['{"version":1,"ties":{"x":"x"},"root":null}', '{"version":1,"ties":3,"root":null}']
+DAMAGED = ["", "[]", "{}", '{"version":1,"ties":3,"root":null}']
 DAMAGED += [f'{{"version":1,"ties":{{}},"root":{root}}}' for root in ROOTS]
 
 

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 """The calls of the safetensors package, with its arguments and results."""
 
+from . import numpy as numpy
+from . import torch as torch
 from ._compatible import SafetensorError, safe_open
 from .torch import load_file, save_file
 

@@ -1,0 +1,39 @@
+"""The examples in the manual and the README."""
+
+import re
+from pathlib import Path
+
+import lazytensor
+import numpy as np
+import pytest
+from cli.conftest import ROOT
+
+
+def run_examples(page, **names):
+    examples = re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
+    assert examples
+    for number, example in enumerate(examples, 1):
+        exec(compile(example, f"example {number} of {page}", "exec"), names)
+    return names
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_manual(torch):
+    run_examples("docs/python.md")
+
+
+def test_the_readme(torch):
+    saved, net = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
+    Path("model").mkdir()
+    lazytensor.save(saved.state_dict(), "model/model.safetensors")
+    np.save("train-0.npy", np.ones((300, 3)))
+    batches = []
+    names = run_examples("README.md", net=net, train=batches.append)
+    assert names["rows"].tolist() == saved.weight[:2].tolist() == net.weight[:2].tolist()
+    assert [len(batch) for batch in batches] == [256, 44]
+    assert lazytensor.load("run.safetensors")["epoch"] == 1
+
+
+def test_the_manual_has_every_public_name():
+    text = (ROOT / "docs" / "python.md").read_text()
+    assert [name for name in lazytensor.__all__ if not re.search(rf"\b{name}\b", text)] == []
