@@ -56,6 +56,7 @@ check_PROGRAMS += \
 	tests/test-sums-uring \
 	tests/test-sums-threads \
 	tests/test-pack \
+	tests/test-progress \
 	tests/test-ltz \
 	tests/test-zst \
 	tests/test-decoders \

@@ -53,6 +53,9 @@ struct lt_progress {
 	uint64_t bytes_direct; /* the part of that which went around the page cache */
 };
 
+/** Called as a call that blocks goes along. Anything but 0 stops the call with -ECANCELED. */
+typedef int lt_progress_fn(const struct lt_progress *progress, void *arg);
+
 /**
  * Start loading, roughly in the order given, and return at once. The load holds references to the
  * items' tensors. All its calls but lt_load_free() are safe from any thread.

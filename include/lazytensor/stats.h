@@ -4,7 +4,7 @@
 #define LAZYTENSOR_STATS_H
 
 #include <lazytensor/context.h>
-#include <lazytensor/tensor.h>
+#include <lazytensor/load.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,6 +36,8 @@ struct lt_stats_opts {
 	struct lt_context *context; /* default for lazy tensors: that of the first */
 	void *stream; /* the CUstream that GPU tensors are read on, and that the call waits for */
 	uint64_t flags; /* LT_STATS_* */
+	lt_progress_fn *progress; /* in the tensors' bytes; runs on the calling thread */
+	void *progress_arg;
 };
 
 /**

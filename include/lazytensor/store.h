@@ -4,7 +4,7 @@
 #define LAZYTENSOR_STORE_H
 
 #include <lazytensor/context.h>
-#include <lazytensor/tensor.h>
+#include <lazytensor/load.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -37,6 +37,8 @@ struct lt_store_opts {
 	void *report_arg;
 	const struct lt_layout *raw; /* as in lt_file_opts */
 	uint64_t raw_offset;
+	lt_progress_fn *progress; /* in the files' bytes; runs on the calling thread */
+	void *progress_arg;
 };
 
 /**

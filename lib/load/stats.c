@@ -56,9 +56,27 @@ static int start_scan(struct lt_scan **out, struct lt_tensor *const *tensors, si
 	return ret;
 }
 
-static int of_next(struct lt_summary *out, struct lt_scan *scan, struct lt_error *err)
+struct meter {
+	const struct lt_stats_opts *opts;
+	struct lt_progress progress; /* up to the tensor that is being read */
+	bool stopped;
+};
+
+/* @nbytes of that tensor are done. */
+static bool go_on(struct meter *m, uint64_t nbytes)
+{
+	struct lt_progress now = m->progress;
+
+	now.bytes_done += nbytes;
+	m->stopped = m->opts->progress && m->opts->progress(&now, m->opts->progress_arg);
+	return !m->stopped;
+}
+
+static int of_next(struct lt_summary *out, struct lt_scan *scan, const struct lt_tensor *t,
+		   struct meter *meter, struct lt_error *err)
 {
 	struct lt_span span;
+	uint64_t done;
 	int ret;
 
 	memset(out, 0, sizeof(*out));
@@ -66,7 +84,11 @@ static int of_next(struct lt_summary *out, struct lt_scan *scan, struct lt_error
 		ret = lt_scan_next(scan, LT_FOREVER, &span, err);
 		if (ret > 0 && span.nbytes)
 			lt_summary_merge(out, lt_scan_summary(scan));
-	} while (ret > 0 && !span.last);
+		done = lt_dtype_is_real(t->dtype) ?
+			       span.offset + span.nbytes :
+			       lt_dtype_nbytes(t->dtype,
+					       (span.offset + span.nbytes) / sizeof(float));
+	} while (ret > 0 && !span.last && go_on(meter, done));
 	return ret < 0 ? ret : 0;
 }
 
@@ -97,6 +119,7 @@ int lt_tensors_stats(struct lt_tensor *const *tensors, size_t count, lt_stats_fn
 {
 	struct lt_scan *scan = NULL;
 	struct lt_stats_opts opts;
+	struct meter meter = { &opts, { sizeof(meter.progress), .tensors_total = count }, false };
 	int ret;
 
 	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
@@ -105,18 +128,26 @@ int lt_tensors_stats(struct lt_tensor *const *tensors, size_t count, lt_stats_fn
 				  err)) ||
 	    (ret = start_scan(&scan, tensors, count, &opts, err)))
 		return ret;
+	for (size_t i = 0; i < count; i++)
+		meter.progress.bytes_total += tensors[i]->nbytes;
 	for (size_t i = 0; i < count && !ret; i++) {
 		struct lt_summary summary;
 		struct lt_error failure;
 		struct lt_stats stats;
+		int failed = is_scanned(tensors[i]) ?
+				     of_next(&summary, scan, tensors[i], &meter, &failure) :
+				     of_resident(&summary, tensors[i], &opts, &failure);
 
-		if (is_scanned(tensors[i]) ? of_next(&summary, scan, &failure) :
-					     of_resident(&summary, tensors[i], &opts, &failure)) {
+		meter.progress.tensors_done++;
+		meter.progress.bytes_done += tensors[i]->nbytes;
+		if (meter.stopped || !go_on(&meter, 0)) {
+			ret = lt_fail(err, -ECANCELED, "stopped by the caller");
+		} else if (failed) {
 			ret = fn(i, NULL, &failure, arg);
-			continue;
+		} else {
+			lt_summary_report(&stats, &summary, opts.flags & LT_STATS_HISTOGRAM);
+			ret = fn(i, &stats, NULL, arg);
 		}
-		lt_summary_report(&stats, &summary, opts.flags & LT_STATS_HISTOGRAM);
-		ret = fn(i, &stats, NULL, arg);
 	}
 	lt_scan_free(scan);
 	return ret;

@@ -86,12 +86,17 @@ static int copy_file(struct copy *c, const struct lt_table *table, struct lt_sou
 {
 	int ret = find_regions(c, table ? table : &(struct lt_table){ 0 }, file, err);
 
+	lt_survey_enter(&c->survey, lt_source_base(file)->size);
 	c->announced = 0;
 	c->size = file->size;
 	flags |= c->survey.opts.flags & LT_STORE_KEEP_CACHED ? LT_OUTPUT_CACHED : 0;
 	if (ret || (ret = lt_sink_open(&c->sink, to, like, file->size, table, flags, err)) ||
 	    (ret = lt_survey_read(&c->survey, file, take, c, err)) ||
 	    (ret = lt_sink_close(&c->sink, err)))
+		return ret;
+	/* The sync can have taken long, and it is not too late to stop. */
+	ret = lt_survey_advance(&c->survey, 0, 0, err);
+	if (ret)
 		return ret;
 	lt_survey_report(&c->survey,
 			 (struct lt_report){ .path = file->name,
@@ -289,8 +294,10 @@ static int copy_folder(struct copy *c, struct lt_error *err)
 	if (!vacant)
 		return lt_fail(err, -EEXIST, "it exists, and a folder is %s to a new one",
 			       c->packing ? "packed" : "unpacked");
-	ret = lt_walk(c->from, copy_found, c, err);
-	return ret ? ret : lt_stage_publish(&c->stage, NULL, err);
+	if ((ret = lt_survey_measure(&c->survey, c->from, err)) ||
+	    (ret = lt_walk(c->from, copy_found, c, err)))
+		return ret;
+	return lt_stage_publish(&c->stage, NULL, err);
 }
 
 static int run(const char *from, const char *to, const struct lt_store_opts *opts, bool packing,

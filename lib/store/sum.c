@@ -42,13 +42,16 @@ static int check_no_appender(struct lt_disk *disk, struct lt_error *err)
 static int check_old_sums(struct lt_survey *s, const char *path, struct lt_error *err)
 {
 	struct lt_opener opener = { .ctx = s->opts.context, .headerless = true };
+	uint64_t half = (s->goal - s->progress.bytes_done) / 2;
 	struct lt_source *top, *summed;
 	int ret = lt_source_open(&top, opener, path, err);
 
 	if (!ret) {
 		for (summed = top; summed && !lt_source_summed(summed);)
 			summed = summed->parent;
+		s->goal -= half; /* as a second pass follows */
 		ret = summed ? lt_survey_read(s, summed, lt_take_nothing, NULL, err) : 0;
+		s->goal += half;
 		lt_source_unref(top);
 	}
 	return ret == -ESTALE ? 0 : ret;

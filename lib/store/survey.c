@@ -29,6 +29,8 @@ int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64
 					.unchecked = s->opts.flags & LT_STORE_NO_VERIFY };
 	s->first.code = 0;
 	s->alone = s->stopped = false;
+	s->progress = (struct lt_progress){ .size = sizeof(s->progress) };
+	s->goal = 0;
 	if (!ret && s->opts.raw_offset && !s->opts.raw)
 		return lt_fail(err, -EINVAL, "raw_offset needs a raw layout");
 	return ret ? ret : lt_flags_check(s->opts.flags, known_flags, err);
@@ -44,6 +46,37 @@ void lt_survey_report(struct lt_survey *s, struct lt_report report)
 int lt_survey_go_on(const struct lt_survey *s, struct lt_error *err)
 {
 	return s->stopped ? lt_fail(err, -ECANCELED, "stopped by the caller") : 0;
+}
+
+static int add_size(void *total, const struct lt_found *found, struct lt_error *err)
+{
+	if (!found->fault && S_ISREG(found->st.st_mode))
+		*(uint64_t *)total += (uint64_t)found->st.st_size;
+	return 0;
+}
+
+int lt_survey_measure(struct lt_survey *s, const char *folder, struct lt_error *err)
+{
+	return s->opts.progress ? lt_walk(folder, add_size, &s->progress.bytes_total, err) : 0;
+}
+
+void lt_survey_enter(struct lt_survey *s, uint64_t nbytes)
+{
+	s->progress.bytes_done = s->goal;
+	s->goal += nbytes;
+	s->progress.bytes_total = lt_max(s->progress.bytes_total, s->goal);
+}
+
+/* A compressed file gives more bytes than it has, so they count as a share of the way. */
+int lt_survey_advance(struct lt_survey *s, uint64_t nbytes, uint64_t left, struct lt_error *err)
+{
+	uint64_t way = s->goal - s->progress.bytes_done;
+
+	s->progress.bytes_done +=
+		nbytes < left ? (uint64_t)((unsigned __int128)way * nbytes / left) : way;
+	if (s->opts.progress && !s->stopped)
+		s->stopped = s->opts.progress(&s->progress, s->opts.progress_arg);
+	return lt_survey_go_on(s, err);
 }
 
 void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
@@ -178,10 +211,12 @@ static int visit_found(void *arg, const struct lt_found *found, struct lt_error 
 
 	if (ret)
 		return ret;
-	if (found->fault)
+	if (found->fault) {
 		ret = (why = *found->fault).code;
-	else if (S_ISREG(found->st.st_mode))
+	} else if (S_ISREG(found->st.st_mode)) {
+		lt_survey_enter(tour->survey, (uint64_t)found->st.st_size);
 		ret = visit_file(tour, found->path, &why);
+	}
 	if (ret < 0)
 		lt_survey_fault(tour->survey, found->path, (struct lt_str){ 0 }, &why);
 	tour->found += !!ret;
@@ -193,8 +228,10 @@ static int tour_folder(struct lt_survey *s, const char *path, lt_visit_fn *visit
 {
 	struct tour tour = { .survey = s, .visit = visit };
 	struct lt_table table = { 0 };
-	int ret = lt_walk(path, visit_found, &tour, err);
+	int ret = lt_survey_measure(s, path, err);
 
+	if (!ret)
+		ret = lt_walk(path, visit_found, &tour, err);
 	if (!ret && !tour.found)
 		return lt_fail(err, -ENOEXEC,
 			       "%s: the folder holds no shard index and no tensor file", path);
@@ -218,8 +255,12 @@ int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, str
 		ret = lt_catalog_open(&table, s->opener, path, s->opts.raw, s->opts.raw_offset,
 				      &why);
 	s->alone = table.file_count == 1;
-	for (size_t i = 0; !ret && i < table.file_count && !(ret = lt_survey_go_on(s, &why)); i++)
+	for (size_t i = 0; !ret && i < table.file_count; i++)
+		s->progress.bytes_total += lt_source_base(table.files[i])->size;
+	for (size_t i = 0; !ret && i < table.file_count && !(ret = lt_survey_go_on(s, &why)); i++) {
+		lt_survey_enter(s, lt_source_base(table.files[i])->size);
 		visit(s, &table, table.files[i]);
+	}
 	if (ret)
 		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
 	lt_table_destroy(&table);
@@ -233,6 +274,24 @@ int lt_take_nothing(void *arg, const void *data, size_t len, struct lt_error *er
 	return 0;
 }
 
+struct pass {
+	struct lt_survey *survey;
+	uint64_t left;
+	lt_take_fn *take;
+	void *arg;
+};
+
+static int take_counted(void *arg, const void *data, size_t len, struct lt_error *err)
+{
+	struct pass *pass = arg;
+	int ret = pass->take(pass->arg, data, len, err);
+
+	if (!ret)
+		ret = lt_survey_advance(pass->survey, len, pass->left, err);
+	pass->left -= len;
+	return ret;
+}
+
 int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *take, void *arg,
 		   struct lt_error *err)
 {
@@ -243,6 +302,7 @@ int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *ta
 				     .flags = s->opts.flags & LT_STORE_KEEP_CACHED ?
 						      LT_SCAN_KEEP_CACHED :
 						      0 };
+	struct pass pass = { s, source->size, take, arg };
 	struct lt_supply supply = { 0 };
 	struct lt_tensor *bytes;
 	uint64_t done = 0;
@@ -258,7 +318,7 @@ int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *ta
 		bytes->storage->whole_file = true;
 	ret = bytes->storage ? lt_supply_add(&supply, bytes, bytes, err) : lt_fail_nomem(err);
 	if (!ret && !(ret = lt_supply_start(&supply, &opts, 0, err)))
-		ret = lt_supply_next(&supply, &done, take, arg, err);
+		ret = lt_supply_next(&supply, &done, take_counted, &pass, err);
 	lt_supply_destroy(&supply);
 	lt_tensor_unref(bytes);
 	return ret;

@@ -14,6 +14,8 @@ struct lt_survey {
 	struct lt_error first; /* fault; its code is 0 if there has been none */
 	bool alone; /* the path is the one file that is visited */
 	bool stopped; /* by the caller */
+	struct lt_progress progress;
+	uint64_t goal; /* what bytes_done will be once the current file has been read */
 };
 
 /* @file is one of the table's. For a headerless file, the table may have no entries. */
@@ -25,8 +27,14 @@ int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64
 int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, struct lt_error *err);
 
 void lt_survey_report(struct lt_survey *s, struct lt_report report);
-/* Fails if a report has been answered with a stop. */
+/* Fails if a report, or progress, has been answered with a stop. */
 int lt_survey_go_on(const struct lt_survey *s, struct lt_error *err);
+/* Adds all the files under a folder to the total. */
+int lt_survey_measure(struct lt_survey *s, const char *folder, struct lt_error *err);
+/* Leaves a file behind, and comes to one of @nbytes. */
+void lt_survey_enter(struct lt_survey *s, uint64_t nbytes);
+/* Tells the caller of @nbytes, out of the @left that this pass over the file had to go. */
+int lt_survey_advance(struct lt_survey *s, uint64_t nbytes, uint64_t left, struct lt_error *err);
 void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
 		     const struct lt_error *why);
 

@@ -25,6 +25,7 @@ static size_t scan_all(struct lt_survey *s, const char *path, const struct check
 	struct lt_error why;
 	struct lt_scan *scan;
 	struct lt_span span;
+	uint64_t left = 0;
 	size_t faults = 0;
 	int ret = lt_scan_start(&scan, list->tensors, list->count, &opts, &why);
 
@@ -32,14 +33,20 @@ static size_t scan_all(struct lt_survey *s, const char *path, const struct check
 		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
 		return 1;
 	}
+	for (size_t i = 0; i < list->count; i++)
+		left += list->tensors[i]->nbytes;
 	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, &why))) {
-		if (ret > 0)
+		if (ret > 0 && !lt_survey_advance(s, span.nbytes, left, &why)) {
+			left -= span.nbytes;
 			continue;
+		}
 		lt_survey_fault(s, path,
 				span.index < list->named ? list->tensors[span.index]->name :
 							   (struct lt_str){ 0 },
 				&why);
 		faults++;
+		if (s->stopped)
+			break;
 	}
 	lt_scan_free(scan);
 	return faults;
@@ -194,7 +201,7 @@ static void verify_file(struct lt_survey *s, const struct lt_table *table, struc
 	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
 	int ret = file->guard ? lt_survey_read(s, file, lt_take_nothing, NULL, &why) : 0;
 
-	if (ret || zip || !file->guard)
+	if (ret != -ECANCELED && (ret || zip || !file->guard))
 		faults += check_tensors(s, table, file);
 	if (ret && !faults)
 		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
