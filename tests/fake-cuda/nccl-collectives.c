@@ -161,6 +161,12 @@ static void check_buffers(const struct collective *c, const char *call)
 		complain("%s with buffers that overlap, but not in place", call);
 }
 
+static ncclResult_t fail(ncclComm_t comm, ncclResult_t error)
+{
+	comm->error = error;
+	return error;
+}
+
 static ncclResult_t submit(const char *call, struct order order, const void *send, void *receive,
 			   ncclComm_t comm, cudaStream_t stream)
 {
@@ -171,7 +177,7 @@ static ncclResult_t submit(const char *call, struct order order, const void *sen
 		return result;
 	if (order.root < 0 || order.root >= comm->world || order.type > ncclBfloat16 ||
 	    order.op >= ncclNumOps)
-		return comm->error = ncclInvalidArgument;
+		return fail(comm, ncclInvalidArgument);
 	if (!order.count)
 		return ncclSuccess;
 	c.send = order.kind != BROADCAST || order.root == comm->rank ? (char *)send : NULL;
@@ -179,7 +185,7 @@ static ncclResult_t submit(const char *call, struct order order, const void *sen
 	check_buffers(&c, call);
 	c.hangs = doomed();
 	if (c.hangs && !fake_nccl.late)
-		return comm->error = ncclSystemError;
+		return fail(comm, ncclSystemError);
 	fake_nccl.collectives++;
 	if (comm->blocking)
 		return launch(c);
