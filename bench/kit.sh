@@ -46,6 +46,28 @@ peer() {
 	python3 -B "$kit/peers/peers.py" "$@"
 }
 
+# The host's Python, with the package and pytest from the kit.
+with_package() {
+	LD_LIBRARY_PATH=$libraries PYTHONPATH=$kit/python:$kit/python/tests${PYTHONPATH:+:$PYTHONPATH} \
+		python3 -B "$@"
+}
+
+# Why the package cannot run here, as on a Python before 3.11 or an old glibc; or nothing.
+package_obstacle() {
+	with_package -c 'import sys
+assert sys.version_info >= (3, 11), "python3 is older than 3.11"
+import lazytensor' >log.txt 2>&1 || tail -n 1 log.txt
+}
+
+python_tests() (
+	[ -z "$no_package" ] || { echo "$no_package" && exit 77; }
+	python3 -c 'import numpy, safetensors, torch; assert torch.cuda.is_available()' ||
+		{ echo "it needs numpy, safetensors and PyTorch with CUDA" && exit 77; }
+	export LT_BUILD="$kit" PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
+	with_package -m pytest -q -c /dev/null -p no:cacheprovider --basetemp=pytest \
+		--confcutdir="$kit/python/tests" "$kit/python/tests/python"
+)
+
 round_trip() {
 	ours tensor-inspect hash "$model" >host.txt &&
 		ours tensor-inspect hash "$model" --device cuda:0 >gpu.txt &&
@@ -92,6 +114,13 @@ measure_peers() {
 	done
 }
 
+measure_python() {
+	[ -z "$no_package" ] || return 0
+	measure "$1: lazytensor from Python" with_package "$kit/peers/ours.py" load_cuda "$model"
+	[ -z "$have_torch" ] ||
+		measure "$1: lazytensor into PyTorch" with_package "$kit/peers/ours.py" load_cuda_torch "$model"
+}
+
 # Writes rows.npy: up to 600 MB of the model's bytes, in rows of 3 KiB.
 write_rows() {
 	most=200000
@@ -123,6 +152,9 @@ print_results() {
 	function share(work, ceiling, time) {
 		target(work, "90%", ceiling >= 0.9 * time, ceiling && time ? sprintf("%.0f%%", 100 * ceiling / time) : "")
 	}
+	function beside_c(work, time, c) {
+		target(work ": time, over C", "at most 1.05x", time <= 1.05 * c, time && c ? sprintf("%.2fx", time / c) : "")
+	}
 	{
 		if (!($1 in runs))
 			order[++rows] = $1
@@ -147,6 +179,8 @@ print_results() {
 		share("warm, of the pinned copy", best["pinned copy"], warm)
 		target("warm, over safetensors", "3x", rival >= 3 * warm, rival && warm ? sprintf("%.2fx", rival / warm) : "")
 		share("cold, of the disk", best["cold: the disk alone"], best["cold: lazytensor"])
+		beside_c("warm, into PyTorch", best["warm: lazytensor into PyTorch"], warm)
+		beside_c("cold, into PyTorch", best["cold: lazytensor into PyTorch"], best["cold: lazytensor"])
 		target("host memory taken", "at most 256 MiB", host <= 256 * 2^20, host ? sprintf("%.0f MiB", host / 2^20) : "")
 	}' results.txt
 }
@@ -176,6 +210,7 @@ print_ops() {
 libraries=$kit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}$(nvidia_folders)
 ours tensor-inspect --version >/dev/null 2>&1 && { ours gpu 2>/dev/null || [ $? -eq 2 ]; } || KIT_OWN_LIBC=1
 card=$(ours gpu name)
+no_package=$(package_obstacle)
 status=0
 printf '%s; %s cores; Linux %s; %s\n\n' "$card" "$(nproc)" "$(uname -r)" "$(ours tensor-inspect --version)"
 [ "$card" != "fake driver" ] || printf 'This is the fake driver: its timings say nothing about any GPU.\n\n'
@@ -203,6 +238,7 @@ if [ "$what" != bench ]; then
 		verdict "collectives, in a world of $ranks" on_ranks $ranks test-gpu-comm
 		verdict "collective loads, in a world of $ranks" on_ranks $ranks test-gpu-comm-load
 	done
+	verdict "the Python package, with PyTorch" python_tests
 	verdict "the host's AVX-512 kernels" ours test-isa-avx512
 	verdict "the model hashes alike after a trip to the GPU" round_trip
 	echo
@@ -211,14 +247,17 @@ fi
 if [ "$what" != test ]; then
 	have_peers=$(python3 -c 'import safetensors, torch; assert torch.cuda.is_available(); print(1)' 2>/dev/null || true)
 	have_torch=$(python3 -c 'import numpy, torch; assert torch.cuda.is_available(); print(1)' 2>/dev/null || true)
+	[ -z "$no_package" ] || echo "the Python package is left out: $no_package" >&2
 	write_rows
 	while [ $((rounds -= 1)) -ge 0 ]; do
 		measure "pinned copy" ours gpu copy "$model"
 		measure "warm: lazytensor" ours gpu load "$model"
 		measure "warm: lazytensor, second load" ours gpu reload "$model"
+		measure_python warm
 		measure_peers warm
 		measure "cold: the disk alone" ours probe disk "$model" 16
 		measure "cold: lazytensor" ours gpu load "$model"
+		measure_python cold
 		measure_peers cold
 		measure_batches
 	done

@@ -18,14 +18,26 @@ for test in $tests; do
 	make -s "tests/$test" >&2
 done
 rm -rf $kit
-mkdir -p $kit/bin $kit/lib $kit/libc $kit/peers
+mkdir -p $kit/bin $kit/lib $kit/libc $kit/peers $kit/python
 cp .libs/tensor-inspect bench/.libs/batches bench/.libs/gpu bench/.libs/ops bench/probe bench/sample $kit/bin
 for test in $tests; do
 	cp "tests/.libs/$test" $kit/bin
 done
 cp -L .libs/liblazytensor.so.0 $kit/lib
-cp "$root/bench/batches.py" "$root/bench/ops.py" "$root/bench/peers.py" "$root/bench/race.py" $kit/peers
+for name in batches ops ours peers race; do
+	cp "$root/bench/$name.py" $kit/peers
+done
 cp "$root/bench/kit.sh" $kit/run
+
+# The package, its tests for a real GPU, and pytest, which is all Python.
+pack() {
+	tar -ch --exclude=__pycache__ -C "$@" | tar -x -C $kit/python
+}
+pack python lazytensor
+pack "$root" tests/cli/conftest.py tests/python/arrays.py tests/python/conftest.py \
+	tests/python/test_real_gpu.py
+pack "$(echo "$root"/.venv/lib/python3*/site-packages)" _pytest iniconfig packaging pluggy py.py \
+	pygments pytest
 
 # glibc goes apart, for hosts whose own is too old; with it, the parts that the driver links.
 LD_LIBRARY_PATH=$kit/lib ldd $kit/bin/* | grep -o '[[:space:]]/[^ ]*' | sort -u | while read -r path; do
@@ -39,7 +51,7 @@ LD_LIBRARY_PATH=$kit/lib ldd $kit/bin/* | grep -o '[[:space:]]/[^ ]*' | sort -u 
 	*) cp -L "$path" $kit/lib ;;
 	esac
 done
-strip --strip-debug $kit/bin/* $kit/lib/liblazytensor*
+strip --strip-debug $kit/bin/* $kit/lib/liblazytensor* $kit/python/lazytensor/*.so
 
 size=$(du -sm $kit | cut -f1)
 [ "$size" -lt 40 ] || { echo "gpu-kit: $size MiB is over the limit of 40" >&2; exit 1; }

@@ -175,6 +175,8 @@ def test_the_gpu_kit_runs_on_what_it_carries(tool, tmp_path, fake_gpu, own_libc)
         assert "trip to the GPU | passed |" in done.stdout
     assert "| add F32 | " in done.stdout
     assert "| warm: lazytensor | " in done.stdout
+    if not any(excuse in done.stderr for excuse in ("python3: not found", "older than 3.11")):
+        assert "| warm: lazytensor from Python | " in done.stdout
 
     env["LD_LIBRARY_PATH"] = f"{kit}/lib:{kit}/libc"
     needed = tool.run("--list", kit / "bin/test-device", program=kit / "libc/ld.so", env=env).stdout

@@ -1,6 +1,5 @@
 """Test data, and comparisons that are exact to the bit."""
 
-import ml_dtypes
 import numpy as np
 
 STANDARD = ["bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"]
@@ -9,8 +8,14 @@ EXTENDED = ["bfloat16", "float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "floa
 EXTENDED += ["float8_e8m0fnu"]
 
 
+def extended(name):
+    import ml_dtypes  # which the GPU kit's host may not have
+
+    return getattr(ml_dtypes, name)
+
+
 def noise(dtype, *shape, seed=0):
-    dtype = np.dtype(getattr(ml_dtypes, dtype) if dtype in EXTENDED else dtype)
+    dtype = np.dtype(extended(dtype) if dtype in EXTENDED else dtype)
     count = int(np.prod(shape)) * dtype.itemsize
     raw = np.random.default_rng(seed).integers(2 if dtype.kind == "b" else 256, size=count)
     return raw.astype(np.uint8).view(dtype).reshape(shape)
@@ -34,7 +39,7 @@ def as_numpy(tensor):
         tensor = tensor.detach().cpu().resolve_conj()
         if name in EXTENDED:
             bits = torch.int16 if name == "bfloat16" else torch.int8
-            return tensor.view(bits).numpy().view(getattr(ml_dtypes, name))
+            return tensor.view(bits).numpy().view(extended(name))
         return tensor.numpy()
     return np.asarray(tensor)
 
