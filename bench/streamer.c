@@ -7,7 +7,7 @@
  *
  * The work on a layer reads all its bytes, and then does ROUNDS of arithmetic. WAY is one of:
  *
- *   load, map        the streamer, loading or mapping; a pass after the first is timed
+ *   load, map        the streamer, loading or mapping; the mean of 4 passes after the first
  *   once             the streamer, keeping nothing; the first pass is timed, from its start
  *   mmap             plain faults, with each layer dropped after its use unless the streamer keeps
  * it mmap-sequential  the same with MADV_SEQUENTIAL work             the work alone, on layers that
@@ -128,7 +128,7 @@ int main(int argc, char **argv)
 	void (*use)(size_t layer) = use_streamed;
 	const char *way = argc == 4 ? argv[1] : "";
 	bool once = !strcmp(way, "once");
-	uint64_t before;
+	uint64_t before, passes;
 	double start;
 
 	if (!*way)
@@ -160,9 +160,11 @@ int main(int argc, char **argv)
 		start = now();
 		before = bytes_from_disk();
 	}
-	for (size_t layer = 0; layer < LAYERS; layer++)
-		use(layer);
-	report(start, bytes_from_disk() - before);
+	/* The streamer starts with a ring of layers in hand, which would flatter a single pass. */
+	passes = streamer && !once ? 4 : 1;
+	for (size_t i = 0; i < passes * LAYERS; i++)
+		use(i % LAYERS);
+	report(now() - (now() - start) / (double)passes, (bytes_from_disk() - before) / passes);
 	lt_streamer_free(streamer);
 	return 0;
 }
