@@ -52,6 +52,23 @@ START_TEST(mapped_groups_are_read_ahead_and_leave_the_page_cache)
 }
 END_TEST
 
+/* More runs than are read at once, and one that is read in several pieces. */
+START_TEST(a_mapped_group_may_be_scattered_over_its_file)
+{
+	struct lt_tensor *views[7], *got[7];
+
+	make_groups((size_t[]){ 40 * MiB }, 1, NULL);
+	for (int64_t i = 0; i < 7; i++)
+		views[i] = MAKE(lt_tensor_narrow, sources[0], 0, i * (int64_t)MiB,
+				i < 6 ? 1000 : 28 << 20);
+	groups[0] = (struct lt_group){ .tensors = views, .count = 7 };
+	make_cold("m");
+	START(.budget = 29 * MiB, .flags = LT_STREAMER_MAP);
+	OK(lt_streamer_acquire(streamer, 0, LT_FOREVER, got, &err));
+	ck_assert_uint_eq(cached_bytes("m", 40 * MiB), stats_now().bytes_used);
+}
+END_TEST
+
 START_TEST(the_page_cache_keeps_the_file_only_if_asked)
 {
 	make_cold_groups();
@@ -109,6 +126,7 @@ void add_tests(TCase *tests)
 		skip("mlock() does nothing here, as under a sanitizer");
 	tcase_add_checked_fixture(tests, NULL, stop_streamer);
 	tcase_add_test(tests, mapped_groups_are_read_ahead_and_leave_the_page_cache);
+	tcase_add_test(tests, a_mapped_group_may_be_scattered_over_its_file);
 	tcase_add_loop_test(tests, the_page_cache_keeps_the_file_only_if_asked, 0, 4);
 	tcase_add_test(tests, pinned_groups_are_locked_from_arrival_to_eviction);
 	tcase_add_test(tests, a_pin_that_fails_is_its_group_s_error);

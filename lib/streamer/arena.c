@@ -128,18 +128,17 @@ static int start(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *er
 
 static int finish(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
 {
-	size_t index;
+	struct lt_progress progress = { .size = sizeof(progress) };
 	int ret;
 
-	while ((ret = lt_load_next(t->load, LT_CARRIER_POLL_MS, &index, NULL, err))) {
-		if (ret > 0 || ret == -EAGAIN)
-			ret = lt_carrier_report(s, t, ret > 0 ? t->members[index].shown->nbytes : 0,
-						err);
+	while ((ret = lt_load_wait(t->load, LT_CARRIER_POLL_MS, err)) == -EAGAIN) {
+		uint64_t before = progress.bytes_done;
+
+		lt_load_progress(t->load, &progress);
+		ret = lt_carrier_report(s, t, progress.bytes_done - before, err);
 		if (ret)
 			break;
 	}
-	if (!ret)
-		ret = lt_load_wait(t->load, LT_FOREVER, err);
 	lt_load_free(t->load);
 	return ret;
 }

@@ -91,7 +91,7 @@ static void *carry(void *arg)
 	for (struct lt_tenant *t; (t = await_work(s));) {
 		int ret = clear_leavers(s, &err);
 
-		if (!ret)
+		if (!ret && s->backing->start)
 			ret = s->backing->start(s, t, &err);
 		end_turn(s);
 		if (!ret)

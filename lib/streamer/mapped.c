@@ -13,7 +13,15 @@
 struct lt_page_run {
 	struct lt_mapping *map;
 	uint64_t start, end;
+};
+
+/* Runs are read in pieces, a few at a time, so that the end of a group is seen coming. */
+#define PIECE (16 * MiB)
+#define PIECES 4
+
+struct piece {
 	struct lt_prefetch *prefetch;
+	uint64_t length;
 };
 
 static uint64_t grain(const struct lt_streamer *s)
@@ -25,6 +33,15 @@ static uint64_t grain(const struct lt_streamer *s)
 static uint64_t length_in_file(const struct lt_mapping *map, uint64_t start, uint64_t end)
 {
 	return lt_min(end, map->size) - start;
+}
+
+/* From Linux 5.18, a fault then reads a huge page's worth, even with readahead off. */
+static bool ask_for_huge_reads(const struct lt_mapping *map)
+{
+	struct utsname system;
+
+	return !uname(&system) && strverscmp(system.release, "5.18") >= 0 &&
+	       !madvise(map->base, map->size, MADV_HUGEPAGE);
 }
 
 /*
@@ -51,6 +68,7 @@ static int own_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt
 		return ret;
 	s->mappings[s->mapping_count++] = *out;
 	madvise((*out)->base, (*out)->size, MADV_RANDOM);
+	s->small_reads |= !ask_for_huge_reads(*out);
 	return 0;
 }
 
@@ -176,64 +194,58 @@ static int clear(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *er
 	return 0;
 }
 
-/* From Linux 5.18, a fault then reads a huge page's worth, even with readahead off. */
-static bool ask_for_huge_reads(const struct lt_mapping *map)
-{
-	struct utsname system;
-
-	return !uname(&system) && strverscmp(system.release, "5.18") >= 0 &&
-	       !madvise(map->base, map->size, MADV_HUGEPAGE);
-}
-
 /* Asks by name for the pages that no huge one covers, so that faults read nothing outside. */
-static int advise(const struct lt_page_run *run, struct lt_error *err)
+static int start_piece(const struct lt_streamer *s, struct piece *piece, struct lt_mapping *map,
+		       uint64_t start, uint64_t end, struct lt_error *err)
 {
-	struct lt_disk *disk = run->map->disk;
-	uint64_t first = lt_round_up(run->start, LT_HUGE_PAGE);
-	uint64_t last = lt_round_down(run->end, LT_HUGE_PAGE);
-	int ret = lt_disk_acquire(disk, err);
+	uint64_t first = lt_round_up(start, LT_HUGE_PAGE), last = lt_round_down(end, LT_HUGE_PAGE);
+	int ret = lt_disk_acquire(map->disk, err);
 
 	if (ret)
-		return lt_fail_in(err, ret, "%s", lt_mapping_name(run->map));
-	if (first >= last || !ask_for_huge_reads(run->map))
-		first = last = run->end;
-	lt_disk_advise(disk, run->start, first - run->start);
-	lt_disk_advise(disk, last, run->end - last);
-	lt_disk_release(disk);
-	return 0;
+		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
+	if (first >= last || s->small_reads)
+		first = last = end;
+	lt_disk_advise(map->disk, start, first - start);
+	lt_disk_advise(map->disk, last, end - last);
+	lt_disk_release(map->disk);
+	piece->length = end - start;
+	return lt_prefetch_start(&piece->prefetch, map, start, length_in_file(map, start, end),
+				 err);
 }
 
-static void end_prefetches(struct lt_tenant *t)
+/* Waits for it, unless @ret is a failure already. */
+static int end_piece(struct lt_streamer *s, struct lt_tenant *t, struct piece *piece, int ret,
+		     struct lt_error *err)
 {
-	for (struct lt_page_run *run = t->runs; run < t->runs + t->run_count; run++) {
-		lt_prefetch_free(run->prefetch);
-		run->prefetch = NULL;
+	for (bool done = !piece->prefetch; !done && !ret;) {
+		ret = lt_prefetch_wait(piece->prefetch, LT_CARRIER_POLL_MS, err);
+		done = !ret;
+		if (done || ret == -EAGAIN)
+			ret = lt_carrier_report(s, t, done ? piece->length : 0, err);
 	}
-}
-
-static int start(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
-{
-	int ret = 0;
-
-	for (struct lt_page_run *run = t->runs; run < t->runs + t->run_count && !ret; run++)
-		if (!(ret = advise(run, err)))
-			ret = lt_prefetch_start(&run->prefetch, run->map, run->start,
-						length_in_file(run->map, run->start, run->end),
-						err);
-	if (ret)
-		end_prefetches(t);
+	lt_prefetch_free(piece->prefetch);
+	piece->prefetch = NULL;
 	return ret;
 }
 
-static int await_run(struct lt_streamer *s, struct lt_tenant *t, const struct lt_page_run *run,
-		     struct lt_error *err)
+static int read_runs(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
 {
-	int ret;
+	struct piece pieces[PIECES] = { 0 };
+	size_t next = 0;
+	int ret = 0;
 
-	while ((ret = lt_prefetch_wait(run->prefetch, LT_CARRIER_POLL_MS, err)) == -EAGAIN)
-		if ((ret = lt_carrier_report(s, t, 0, err)))
-			return ret;
-	return ret ? ret : lt_carrier_report(s, t, run->end - run->start, err);
+	for (const struct lt_page_run *run = t->runs; run < t->runs + t->run_count; run++) {
+		for (uint64_t at = run->start, end; at < run->end && !ret; at = end) {
+			struct piece *piece = &pieces[next++ % PIECES];
+
+			end = lt_min(lt_round_up(at + 1, PIECE), run->end);
+			if (!(ret = end_piece(s, t, piece, 0, err)))
+				ret = start_piece(s, piece, run->map, at, end, err);
+		}
+	}
+	for (size_t i = 0; i < PIECES; i++)
+		ret = end_piece(s, t, &pieces[next++ % PIECES], ret, err);
+	return ret;
 }
 
 int lt_check_mapped_files(const struct lt_tenant *t, struct lt_error *err)
@@ -267,14 +279,11 @@ static int pin(struct lt_tenant *t, struct lt_error *err)
 
 static int finish(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
 {
-	int ret = 0;
+	int ret = read_runs(s, t, err);
 
-	for (size_t i = 0; i < t->run_count && !ret; i++)
-		ret = await_run(s, t, &t->runs[i], err);
-	end_prefetches(t);
 	if (!ret)
 		ret = lt_check_mapped_files(t, err);
 	return ret || !(s->opts.flags & LT_STREAMER_PIN) ? ret : pin(t, err);
 }
 
-const struct lt_backing lt_mapped_backing = { grain, measure, find, clear, start, finish };
+const struct lt_backing lt_mapped_backing = { grain, measure, find, clear, NULL, finish };

@@ -89,6 +89,7 @@ struct lt_backing {
 	bool (*find)(const struct lt_streamer *s, struct lt_search *search);
 	/* Makes the room that an evicted group had fit for others. */
 	int (*clear)(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err);
+	/* If there is one: what has to be done with the turn. */
 	int (*start)(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err);
 	/* After a start that succeeded. Leaves nothing in flight. */
 	int (*finish)(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err);
@@ -107,6 +108,7 @@ struct lt_streamer {
 	struct lt_storage *arena;
 	struct lt_mapping **mappings;
 	size_t mapping_count;
+	bool small_reads; /* a fault on some of those reads only its own page */
 	struct lt_gpu *gpu;
 	void *gate; /* a stream that waits for the fences of evicted groups, and loads for it */
 	pthread_t carriers[LT_CARRIERS];
@@ -190,6 +192,7 @@ void lt_carriers_stop(struct lt_streamer *s);
 /* For finish(), at least every LT_CARRIER_POLL_MS. Returns 0, or -ECANCELED if it should stop. */
 int lt_carrier_report(struct lt_streamer *s, struct lt_tenant *t, uint64_t arrived,
 		      struct lt_error *err);
-#define LT_CARRIER_POLL_MS 50
+/* Short, so that the next group starts while this one still keeps the disk busy. */
+#define LT_CARRIER_POLL_MS 2
 
 #endif
