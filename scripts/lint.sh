@@ -50,5 +50,5 @@ commands python | xargs .venv/bin/ruff format -q --check .
 commands python | xargs -r -n1 .venv/bin/mypy
 mandoc -Tlint -Wwarning man/*.[1357]
 { commands 'sh$' && find bench examples python scripts tests -name '*.sh'; } |
-	xargs shellcheck -x dev .ci/run
+	xargs shellcheck -x dev .ci/run tools/completion/*
 echo "lint: clean"

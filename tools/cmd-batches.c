@@ -2,6 +2,7 @@
 /* tensor-inspect batches */
 #include <inttypes.h>
 #include <jansson.h>
+#include <math.h>
 
 #include "tool.h"
 
@@ -40,6 +41,7 @@ static int run(struct outcome *o, struct lt_dataset *dataset, const struct args 
 				       .batch_size = args->batch,
 				       .order = args->order,
 				       .device = args->device };
+	double samples = fmin((double)o->samples, (double)args->steps * (double)args->batch);
 	struct lt_loader *loader;
 	struct lt_batch *batch;
 	int ret = lt_loader_new(&loader, dataset, &opts, err);
@@ -48,6 +50,7 @@ static int run(struct outcome *o, struct lt_dataset *dataset, const struct args 
 		return lt_dataset_samples(dataset) ?
 			       ret :
 			       fail(err, ret, args->path, NULL, "there are no samples");
+	progress_begin("reading", 0);
 	for (uint64_t step = 0; step < args->steps; step++) {
 		ret = lt_loader_next(loader, LT_FOREVER, &batch, err);
 		if (ret <= 0)
@@ -58,7 +61,10 @@ static int run(struct outcome *o, struct lt_dataset *dataset, const struct args 
 		o->nbytes +=
 			lt_tensor_nbytes(lt_batch_tensor(batch, args->name ? args->name : "data"));
 		lt_batch_free(batch);
+		progress_set(o->nbytes,
+			     (uint64_t)((double)o->nbytes / (double)o->delivered * samples));
 	}
+	progress_end();
 	o->seconds = now() - start;
 	lt_loader_query(loader, &o->status);
 	lt_loader_free(loader);

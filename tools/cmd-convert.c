@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <jansson.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -20,20 +21,17 @@ static char *output_path(const char *out)
 {
 	bool slash = ends_in_slash(out);
 	struct stat st;
-	char *path;
 
 	if (stat(out, &st) || !S_ISDIR(st.st_mode))
 		return must(strdup(out));
-	return must(asprintf(&path, "%s%smodel.safetensors", out, slash ? "" : "/") < 0 ? NULL :
-											  path);
+	return format("%s%smodel.safetensors", out, slash ? "" : "/");
 }
 
 static bool has_shards(const char *path)
 {
-	char *index;
-	bool found;
+	char *index = format("%s.index.json", path);
+	bool found = !access(index, F_OK);
 
-	found = !access(must(asprintf(&index, "%s.index.json", path) < 0 ? NULL : index), F_OK);
 	free(index);
 	return found;
 }
@@ -74,6 +72,25 @@ static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
 	return pairs;
 }
 
+static int follow(struct lt_save *save, struct lt_error *err)
+{
+	struct pollfd durable = { lt_save_fd(save, LT_SAVE_DURABLE), POLLIN, 0 };
+	struct lt_progress progress = { .size = sizeof(progress) };
+	int ret;
+
+	progress_begin("saving", 0);
+	while (durable.fd >= 0 && !durable.revents) {
+		lt_save_progress(save, &progress);
+		if (progress_follow(&progress, NULL))
+			lt_save_cancel(save);
+		poll(&durable, 1, PROGRESS_MS);
+	}
+	progress_end();
+	ret = lt_save_wait(save, LT_SAVE_DURABLE, LT_FOREVER, err);
+	lt_save_free(save);
+	return ret;
+}
+
 static int save(const struct model *model, const struct args *args, const char *path,
 		struct lt_error *err)
 {
@@ -90,6 +107,7 @@ static int save(const struct model *model, const struct args *args, const char *
 	};
 	size_t pair_count = 0;
 	struct lt_pair *pairs = metadata_of(model->file, &pair_count);
+	struct lt_save *started;
 	struct lt_error note;
 	int ret;
 
@@ -99,7 +117,9 @@ static int save(const struct model *model, const struct args *args, const char *
 	}
 	for (size_t i = 0; i < model->count; i++)
 		items[i].tensor = model->tensors[i];
-	ret = lt_file_save(path, items, model->count, &opts, err);
+	ret = lt_save_start(&started, path, items, model->count, &opts, err);
+	if (!ret)
+		ret = follow(started, err);
 	if (!ret && opts.metadata_count < pair_count) {
 		fail(&note, 0, path, NULL,
 		     "the metadata was left out, as only .safetensors holds any");
@@ -116,10 +136,8 @@ static void report(const struct model *model, const struct args *args, const cha
 		   double seconds)
 {
 	char *shown = escaped(str_of(path));
-	uint64_t nbytes = 0;
+	uint64_t nbytes = model_nbytes(model, args->as);
 
-	for (size_t i = 0; i < model->count; i++)
-		nbytes += cast_nbytes(model->tensors[i], args->as);
 	if (args->json) {
 		put_json(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(path), "saved",
 				   (json_int_t)model->count, "bytes", (json_int_t)nbytes, "seconds",
@@ -142,6 +160,7 @@ int cmd_convert(const struct args *args)
 	int ret;
 
 	model_open(&model, args);
+	defer_signals();
 	/* If this fails, the save says why. */
 	made = ends_in_slash(args->other) && !mkdir(args->other, 0777);
 	path = output_path(args->other);

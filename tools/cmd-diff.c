@@ -1,48 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect diff */
 #include <fnmatch.h>
-#include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tool.h"
-
-enum status { SAME, CHANGED, ADDED, REMOVED, SHAPE, DTYPE, UNREADABLE };
-
-static const char *const statuses[] = { "same",	 "changed", "added",	 "removed",
-					"shape", "dtype",   "unreadable" };
-
-struct pair {
-	struct lt_tensor *tensors[2]; /* counted; one may be NULL */
-	size_t indices[2];
-	char *name; /* escaped */
-	enum status status;
-	bool compared;
-	struct difference difference;
-};
-
-struct side {
-	struct args args;
-	struct model model;
-	struct lt_scan *scan;
-	struct lt_span span; /* what is left of it */
-	uint64_t unit; /* the bytes of a step of the comparison */
-	bool failed;
-};
-
-struct diff {
-	struct side sides[2];
-	struct pair *pairs;
-	size_t count;
-	size_t unpaired; /* names that have no pair, as neither side has a tensor for them */
-};
-
-static struct lt_tensor *either(const struct pair *p)
-{
-	return p->tensors[0] ? p->tensors[0] : p->tensors[1];
-}
+#include "diff.h"
 
 static void classify(struct pair *p)
 {
@@ -150,7 +113,8 @@ static enum lt_dtype scanned_as(const struct lt_tensor *t)
 	return lt_tensor_itemsize(t) || is_opaque(lt_tensor_dtype(t)) ? lt_tensor_dtype(t) : LT_F32;
 }
 
-static void start_scan(struct diff *d, int which)
+/* Returns how many bytes it will give. */
+static uint64_t start_scan(struct diff *d, int which)
 {
 	struct side *s = &d->sides[which];
 	struct lt_tensor **tensors = new_array(d->count, sizeof(struct lt_tensor *));
@@ -159,18 +123,21 @@ static void start_scan(struct diff *d, int which)
 				     .flags = scan_flags(&s->args) | LT_SCAN_ORDERED,
 				     .dtypes = dtypes };
 	struct lt_error err;
+	uint64_t nbytes = 0;
 	size_t count = 0;
 
 	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
 		if (!p->compared)
 			continue;
 		dtypes[count] = scanned_as(p->tensors[which]);
+		nbytes += cast_nbytes(p->tensors[which], dtypes[count]);
 		tensors[count++] = p->tensors[which];
 	}
 	if (lt_scan_start(&s->scan, tensors, count, &opts, &err))
 		die(&err);
 	free(dtypes);
 	free(tensors);
+	return nbytes;
 }
 
 /* False once the tensor has no more bytes. */
@@ -234,6 +201,7 @@ static void compare_pair(struct side *sides, struct pair *p)
 			compare_runs(&p->difference, sides[0].span.data, dtypes[0],
 				     sides[1].span.data, dtypes[1], count, &sides->args);
 		done += count;
+		progress_add(count * sides[0].unit);
 		for (struct side *s = sides; s < sides + 2; s++) {
 			s->span.data = (const char *)s->span.data + count * s->unit;
 			s->span.nbytes -= count * s->unit;
@@ -246,83 +214,6 @@ static void compare_pair(struct side *sides, struct pair *p)
 		p->status = UNREADABLE;
 	else if (p->status == SAME && p->difference.changed)
 		p->status = CHANGED;
-}
-
-static void print_json(const struct diff *d)
-{
-	json_t *tensors = must(json_array()), *unreadable = failures_json(&d->sides[0].model);
-	json_t *more = failures_json(&d->sides[1].model);
-
-	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
-		struct lt_str name = lt_tensor_name(either(p));
-
-		if (p->status == UNREADABLE)
-			continue;
-		json_array_append_new(
-			tensors,
-			must(json_pack(
-				"{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len, "status",
-				statuses[p->status], "changed",
-				p->compared ? json_integer((json_int_t)p->difference.changed) :
-					      json_null(),
-				"max_abs", number_json(p->compared ? p->difference.max_abs : NAN),
-				"max_rel",
-				number_json(p->compared ? p->difference.max_rel : NAN))));
-	}
-	json_array_extend(unreadable, more);
-	json_decref(more);
-	put_json(json_pack("{s:o,s:o}", "tensors", tensors, "unreadable", unreadable));
-	putchar('\n');
-}
-
-static void print_type(const char *before, const struct lt_tensor *t)
-{
-	char *shape = shape_text(t);
-
-	printf("%s%s %s", before, lt_dtype_name(lt_tensor_dtype(t)), shape);
-	free(shape);
-}
-
-static void print_pair(const struct pair *p, int column)
-{
-	print_padded(p->name, column);
-	printf("  %-10s", statuses[p->status]);
-	print_type("  ", either(p));
-	if (p->status == SHAPE || p->status == DTYPE)
-		print_type(" -> ", p->tensors[1]);
-	if (p->compared && p->status != UNREADABLE) {
-		enum lt_dtype dtype = lt_tensor_dtype(either(p));
-		uint64_t block = is_opaque(dtype) ? lt_dtype_block(dtype) : 1;
-
-		printf(": %" PRIu64 " of %" PRIu64 "%s differ", p->difference.changed,
-		       lt_tensor_numel(either(p)) / block, block > 1 ? " blocks" : "");
-		if (p->difference.max_abs > 0)
-			printf(", by up to %.3g (relative %.3g)", p->difference.max_abs,
-			       p->difference.max_rel);
-	}
-	putchar('\n');
-}
-
-static void print_table(const struct diff *d)
-{
-	size_t counts[ARRAY_SIZE(statuses)] = { [UNREADABLE] = d->unpaired };
-	size_t total = d->count + d->unpaired;
-	int column = 0;
-
-	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
-		counts[p->status]++;
-		if (p->status != SAME)
-			widen(&column, p->name);
-	}
-	printf("%zu tensor%s", total, total == 1 ? "" : "s");
-	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++)
-		if (counts[i])
-			printf(", %zu %s%s", counts[i],
-			       i == SHAPE || i == DTYPE ? "of another " : "", statuses[i]);
-	putchar('\n');
-	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++)
-		if (p->status != SAME)
-			print_pair(p, column);
 }
 
 static int by_name(const void *a, const void *b)
@@ -345,13 +236,14 @@ int cmd_diff(const struct args *args)
 		model_pick(&d.sides[i].model, &d.sides[i].args, d.sides[!i].model.file);
 	make_pairs(&d);
 	count_unpaired(&d);
-	start_scan(&d, 0);
+	progress_begin("comparing", start_scan(&d, 0));
 	start_scan(&d, 1);
 	for (struct pair *p = d.pairs; p < d.pairs + d.count; p++)
 		if (p->compared)
 			compare_pair(d.sides, p);
+	progress_end();
 	qsort(d.pairs, d.count, sizeof(*d.pairs), by_name);
-	(args->json ? print_json : print_table)(&d);
+	print_diff(&d, args->json);
 
 	for (struct pair *p = d.pairs; p < d.pairs + d.count; p++) {
 		differ |= p->status != SAME;

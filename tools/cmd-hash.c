@@ -45,11 +45,15 @@ int cmd_hash(const struct args *args)
 
 	model_open(&job.model, args);
 	job.digests = new_array(job.model.count, sizeof(*job.digests));
+	/* With a device, each byte goes there and back. */
+	progress_begin("hashing", model_nbytes(&job.model, args->as) *
+					  (args->device.type == LT_DEVICE_CPU ? 1 : 2));
 	if (args->device.type == LT_DEVICE_CPU)
 		digest_tensors(&job.model, job.model.tensors, job.model.count, args, record, &job);
 	else
 		while (job.first < job.model.count)
 			job.first += hash_batch(&job, args);
+	progress_end();
 
 	print_listing(&job.model, args, job.digests);
 	status = job.model.failure_count ? EXIT_REFUSED : 0;

@@ -41,6 +41,7 @@ static void verify(struct model *model, struct lt_tensor **loaded, const struct 
 {
 	struct check check = { model, args->path, new_array(model->count, sizeof(uint64_t)) };
 
+	progress_begin("checking", 2 * model_nbytes(model, args->as));
 	digest_tensors(model, loaded, model->count, args, remember, &check);
 	digest_tensors(model, model->tensors, model->count, args, compare, &check);
 	free(check.digests);
@@ -48,19 +49,9 @@ static void verify(struct model *model, struct lt_tensor **loaded, const struct 
 
 static void report(const struct model *model, const struct args *args, double seconds)
 {
-	const char *reason, *engine;
-	struct lt_error err;
-	uint64_t nbytes = 0;
-	size_t count = 0;
-	int ret = lt_context_engine(model->context, &reason, &err);
-
-	if (ret < 0)
-		die(&err);
-	engine = ret == LT_ENGINE_URING ? "uring" : "threads";
-	for (size_t i = 0; i < model->count; i++) {
-		count += !!model->tensors[i];
-		nbytes += model->tensors[i] ? cast_nbytes(model->tensors[i], args->as) : 0;
-	}
+	const char *reason, *engine = engine_name(model->context, &reason);
+	uint64_t nbytes = model_nbytes(model, args->as);
+	size_t count = model_readable(model);
 
 	if (args->json) {
 		put_json(json_pack("{s:I,s:f,s:s,s:s,s:s,s:I,s:I,s:o}", "bytes", (json_int_t)nbytes,
@@ -88,11 +79,13 @@ int cmd_load(const struct args *args)
 	int status;
 
 	model_open(&model, args);
+	progress_begin("loading", model_nbytes(&model, args->as));
 	loaded = model_load(&model, 0, model.count, args);
 	seconds = now() - start;
 
 	if (args->verify)
 		verify(&model, loaded, args);
+	progress_end();
 	report(&model, args, seconds);
 	status = model.failure_count ? EXIT_REFUSED : 0;
 	free_tensors(loaded, model.count);

@@ -59,17 +59,20 @@ static char *text_heading(const struct lt_tensor *t, enum lt_dtype stored, const
 	char *name = escaped(lt_tensor_name(t)), *part = escaped(str_of(index ? index : ""));
 	bool bare = index && index[strspn(index, " ")] != '[';
 	char *heading, *shape = shape_text(t);
+	char *line = format("%s%s%s%s: %s%s%s %s%s", name, bare ? "[" : "", part, bare ? "]" : "",
+			    lt_dtype_name(stored), args->as ? " as " : "",
+			    args->as ? lt_dtype_name(args->as) : "", shape,
+			    needs_flattening(t, args) ? ", flattened" : "");
+	const char *hint = "(--all prints every value)";
+	bool wraps = output_columns() && text_width(line) + 1 + text_width(hint) > output_columns();
 
-	if (asprintf(&heading, "%s%s%s%s: %s%s%s %s%s%s\n", name, bare ? "[" : "", part,
-		     bare ? "]" : "", lt_dtype_name(stored), args->as ? " as " : "",
-		     args->as ? lt_dtype_name(args->as) : "", shape,
-		     needs_flattening(t, args) ? ", flattened" : "",
-		     is_elided(t, args) ? " (--all prints every value)" : "") < 0)
-		heading = NULL;
+	heading = is_elided(t, args) ? format("%s%s%s\n", line, wraps ? "\n" : " ", hint) :
+				       format("%s\n", line);
+	free(line);
 	free(shape);
 	free(part);
 	free(name);
-	return must(heading);
+	return heading;
 }
 
 /* The object up to its values, which are too many for a tree. */
@@ -78,11 +81,10 @@ static char *json_heading(const struct lt_tensor *t, const struct args *args)
 	json_t *object = tensor_json(t, args->as ? args->as : lt_tensor_dtype(t));
 	char *heading, *members = must(json_dumps(object, JSON_EMBED | JSON_ENSURE_ASCII));
 
-	if (asprintf(&heading, "{%s, \"values\":\n", members) < 0)
-		heading = NULL;
+	heading = format("{%s, \"values\":\n", members);
 	free(members);
 	json_decref(object);
-	return must(heading);
+	return heading;
 }
 
 static int show_view(struct lt_context *context, struct lt_tensor *t, enum lt_dtype stored,
@@ -101,8 +103,9 @@ static int show_view(struct lt_context *context, struct lt_tensor *t, enum lt_dt
 	if (ret)
 		return ret;
 	heading = args->json ? json_heading(t, args) : text_heading(t, stored, index, args);
-	ret = print_grid(context, flat ? flat : t, args, heading, err);
-	if (!ret)
+	if (args->heat)
+		ret = print_heat(t, args, heading, err);
+	else if (!(ret = print_grid(context, flat ? flat : t, args, heading, err)))
 		puts(args->json ? "}" : "");
 	free(heading);
 	lt_tensor_unref(flat);

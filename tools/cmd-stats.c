@@ -5,35 +5,31 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "tool.h"
 
-enum { NUMBERS = 4, GAP = 2 };
-
-static const char *const titles[NUMBERS] = { "min", "max", "mean", "std" };
+enum { NAME, DTYPE, SHAPE, MIN, MAX, MEAN, STD, BARS, FLAGS, COLUMNS };
 
 /* What a line needs of the statistics, which with their bins are a kilobyte each. */
 struct line {
-	char numbers[NUMBERS][16];
+	char numbers[BARS - MIN][16];
 	struct sparkline bars;
-	uint64_t nan, inf;
+	struct oddity nan, inf;
 	bool all_zeros;
 };
 
 struct job {
+	const struct args *args;
 	struct model model;
 	struct line *lines; /* for text; JSON is printed as it comes */
 	size_t printed;
-};
-
-/* A width of 0 leaves a column out. */
-struct columns {
-	int name, dtype, shape, numbers[NUMBERS];
+	struct row *rows;
+	struct column *columns;
 };
 
 /* @s is NULL for a tensor that is not of real numbers. */
-static json_t *stats_json(const struct lt_tensor *t, const struct lt_stats *s)
+static json_t *stats_json(const struct lt_tensor *t, const struct lt_stats *s,
+			  const struct line *line)
 {
 	json_t *entry = tensor_json(t, lt_tensor_dtype(t));
 
@@ -49,6 +45,8 @@ static json_t *stats_json(const struct lt_tensor *t, const struct lt_stats *s)
 	COUNT(zeros);
 	COUNT(negative);
 	COUNT(positive);
+	set_json(entry, "first_nan", oddity_json(t, &line->nan));
+	set_json(entry, "first_inf", oddity_json(t, &line->inf));
 	set_json(entry, "histogram", s ? histogram_json(s) : json_null());
 	return entry;
 }
@@ -74,132 +72,158 @@ static void fill_line(struct line *line, const struct lt_stats *s)
 	format_number(line->numbers[2], s->mean);
 	format_number(line->numbers[3], s->std);
 	line->bars = histogram_text(s);
-	line->nan = s->nan;
-	line->inf = s->inf;
+	line->nan = (struct oddity){ s->nan, UINT64_MAX };
+	line->inf = (struct oddity){ s->inf, UINT64_MAX };
+	/* Blank cells at the end would be trailing spaces. */
+	for (size_t n = strlen(line->bars.text); n && line->bars.text[n - 1] == ' ';)
+		line->bars.text[--n] = '\0';
 	line->all_zeros = s->count && s->zeros == s->count;
+}
+
+static bool is_sought(const struct oddity *odd)
+{
+	return odd->count && odd->first == UINT64_MAX;
+}
+
+static bool find_first(const double *values, size_t count, uint64_t position, void *arg)
+{
+	struct line *line = arg;
+
+	for (size_t i = 0; i < count; i++) {
+		struct oddity *odd = isnan(values[i]) ? &line->nan : &line->inf;
+
+		if (!isfinite(values[i]) && is_sought(odd))
+			odd->first = position + i;
+	}
+	progress_add(0);
+	return is_sought(&line->nan) || is_sought(&line->inf);
 }
 
 static int record(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
 		  void *arg)
 {
 	struct job *job = arg;
-	const struct lt_tensor *t = job->model.tensors[index];
+	struct lt_tensor *t = job->model.tensors[index];
+	struct lt_error err;
+	struct line line;
 
+	fill_line(&line, stats);
+	/* Only a tensor that has some is read again, and only as far as the first. */
+	if ((line.nan.count || line.inf.count) && each_run(t, job->args, find_first, &line, &err))
+		failure = &err;
 	if (failure && (is_real(lt_tensor_dtype(t)) || is_quantised(t))) {
 		model_fail(&job->model, index, failure);
 	} else if (job->lines) {
-		fill_line(&job->lines[index], stats);
+		job->lines[index] = line;
 	} else {
 		fputs(job->printed++ ? ",\n" : "{\"tensors\": [\n", stdout);
-		put_json(stats_json(t, stats));
+		put_json(stats_json(t, stats, &line));
 	}
 	return 0;
 }
 
-static struct columns fit_columns(const struct row *rows, size_t count, const struct line *lines)
+static const char *flags_of(const struct line *line)
 {
-	struct columns c = { 0 };
-	int room = output_columns();
-
-	widen(&c.name, "name");
-	widen(&c.dtype, "dtype");
-	widen(&c.shape, "shape");
-	for (const struct row *r = rows; r < rows + count; r++) {
-		widen(&c.name, r->name);
-		widen(&c.dtype, lt_dtype_name(lt_tensor_dtype(r->tensor)));
-		widen(&c.shape, r->shape);
-		for (int i = 0; i < NUMBERS; i++) {
-			widen(&c.numbers[i], titles[i]);
-			widen(&c.numbers[i], lines[r->index].numbers[i]);
-		}
-	}
-	if (!room)
-		return c;
-
-	/* Rather than wrap every line, leave out what ls can tell. */
-	room -= c.name + GAP + HISTOGRAM_CELLS;
-	for (int i = 0; i < NUMBERS; i++)
-		room -= GAP + c.numbers[i];
-	if (room < GAP + c.dtype + GAP + c.shape)
-		c.shape = 0;
-	if (room < GAP + c.dtype)
-		c.dtype = 0;
-	return c;
+	if (line->nan.count)
+		return line->inf.count ? "NaN! Inf!" : "NaN!";
+	return line->inf.count ? "Inf!" : line->all_zeros ? "ALL ZEROS!" : NULL;
 }
 
-static void print_label(const struct columns *c, const char *name, const char *dtype,
-			const char *shape)
+static void fill_row(struct cell *cells, size_t row, void *arg)
 {
-	print_padded(name, c->name);
-	if (c->dtype)
-		printf("  %-*s", c->dtype, dtype);
-	if (c->shape)
-		printf("  %-*s", c->shape, shape);
+	const struct job *job = arg;
+	const struct row *r = &job->rows[row];
+	const struct line *line = &job->lines[r->index];
+
+	cells[NAME].text = r->name;
+	cells[DTYPE].text = lt_dtype_name(lt_tensor_dtype(r->tensor));
+	cells[SHAPE].text = r->shape;
+	for (int i = MIN; i < BARS; i++)
+		cells[i].text = line->numbers[i - MIN];
+	cells[BARS].text = line->bars.text;
+	if (!flags_of(line))
+		return;
+	cells[FLAGS].text = flags_of(line);
+	cells[NAME].style = cells[FLAGS].style = LOUD;
+	/* With no room of their own, they matter more than the histogram. */
+	if (!job->columns[FLAGS].width)
+		cells[BARS] = cells[FLAGS];
 }
 
-static void print_loud(const char *before, uint64_t count, const char *what)
+static void print_finding(const struct row *row, const char *text)
 {
-	const char *no_colour = getenv("NO_COLOR");
-	bool colour = isatty(STDOUT_FILENO) && !(no_colour && *no_colour);
+	bool wraps =
+		output_columns() && text_width(row->name) + 2 + text_width(text) > output_columns();
 
-	printf("%s%s", before, colour ? "\033[1;31m" : "");
-	if (count)
-		printf("%" PRIu64 " ", count);
-	printf("%s%s", what, colour ? "\033[0m" : "");
-}
-
-static void print_line(const struct columns *c, const struct row *row, const struct line *line)
-{
-	int length = (int)strlen(line->bars.text);
-
-	print_label(c, row->name, lt_dtype_name(lt_tensor_dtype(row->tensor)), row->shape);
-	for (int i = 0; i < NUMBERS; i++)
-		printf("  %*s", c->numbers[i], line->numbers[i]);
-	/* Blank cells are there only to line a flag up. */
-	while (length && line->bars.text[length - 1] == ' ' && !line->nan && !line->inf &&
-	       !line->all_zeros)
-		length--;
-	if (length)
-		printf("  %.*s", length, line->bars.text);
-	if (line->nan)
-		print_loud("  ", line->nan, "NaN!");
-	if (line->inf)
-		print_loud("  ", line->inf, "Inf!");
-	if (line->all_zeros)
-		print_loud("  ", 0, "ALL ZEROS!");
+	printf("%s:%s", row->name, wraps ? "\n  " : " ");
+	print_styled(LOUD, text);
 	putchar('\n');
 }
 
-static void print_text(const struct job *job, const struct args *args)
+/* They come last, where a long table does not scroll them away. */
+static void print_findings(const struct row *row, const struct line *line)
 {
-	size_t count, nan = 0, inf = 0, zeros = 0;
-	struct row *rows = rows_new(&job->model, &count);
-	struct columns c = fit_columns(rows, count, job->lines);
+	for (int nan = 1; nan >= 0; nan--) {
+		const struct oddity *odd = nan ? &line->nan : &line->inf;
+		char *text = odd->count ? oddity_text(row->tensor, odd, nan ? "NaN" : "Inf") : NULL;
+
+		if (text)
+			print_finding(row, text);
+		free(text);
+	}
+	if (line->all_zeros)
+		print_finding(row, "all zeros");
+}
+
+/* Returns whether any tensor is flagged. */
+static bool print_heading(const struct job *job)
+{
+	static const char *const words[] = { "with NaN", "with Inf", "all zeros" };
+	size_t counts[ARRAY_SIZE(words)] = { 0 };
+	char alarm[128] = "", *end = alarm;
 
 	for (const struct line *l = job->lines; l < job->lines + job->model.count; l++) {
-		nan += !!l->nan;
-		inf += !!l->inf;
-		zeros += l->all_zeros;
+		counts[0] += !!l->nan.count;
+		counts[1] += !!l->inf.count;
+		counts[2] += l->all_zeros;
 	}
-	print_summary(&job->model, args);
-	if (nan)
-		print_loud(", ", nan, "with NaN");
-	if (inf)
-		print_loud(", ", inf, "with Inf");
-	if (zeros)
-		print_loud(", ", zeros, "all zeros");
-	putchar('\n');
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (counts[i])
+			end += sprintf(end, "%s%zu %s", *alarm ? ", " : "", counts[i], words[i]);
+	print_summary(&job->model, job->args, alarm);
+	return *alarm;
+}
 
+static void print_text(struct job *job)
+{
+	/* Rather than wrap every line, leave out what ls can tell. */
+	struct column columns[COLUMNS] = {
+		[NAME] = { "name" },
+		[DTYPE] = { "dtype", .yields = 2 },
+		[SHAPE] = { "shape", .yields = 1 },
+		[MIN] = { "min", .right = true },
+		[MAX] = { "max", .right = true },
+		[MEAN] = { "mean", .right = true },
+		[STD] = { "std", .right = true },
+		[BARS] = { "histogram", .width = HISTOGRAM_CELLS },
+		[FLAGS] = { .yields = 3 },
+	};
+	bool flagged = print_heading(job);
+	size_t count;
+
+	job->rows = rows_new(&job->model, &count);
+	job->columns = columns;
 	if (count) {
 		putchar('\n');
-		print_label(&c, "name", "dtype", "shape");
-		for (int i = 0; i < NUMBERS; i++)
-			printf("  %*s", c.numbers[i], titles[i]);
-		printf("  histogram\n");
+		print_table(&(struct table){ columns, COLUMNS, NAME, count, fill_row, job });
+		printf("\n%s", flagged || job->model.failure_count ?
+				       "" :
+				       "No NaN, no Inf, and no tensor of all zeros.\n");
 	}
-	for (const struct row *r = rows; r < rows + count; r++)
-		print_line(&c, r, &job->lines[r->index]);
-	rows_free(rows, count);
+	for (const struct row *r = job->rows; r < job->rows + count; r++)
+		print_findings(r, &job->lines[r->index]);
+	rows_free(job->rows, count);
+	job->columns = NULL;
 }
 
 static void summarise(struct job *job, const struct args *args)
@@ -209,6 +233,7 @@ static void summarise(struct job *job, const struct args *args)
 		.context = job->model.context,
 		.flags = LT_STATS_HISTOGRAM | (args->keep_cached ? LT_STATS_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_STATS_NO_VERIFY : 0),
+		.progress = progress_follow,
 	};
 	size_t count = job->model.count;
 	/* The model drops a tensor that fails, while the call still borrows it. */
@@ -217,14 +242,18 @@ static void summarise(struct job *job, const struct args *args)
 
 	for (size_t i = 0; i < count; i++)
 		held[i] = lt_tensor_ref(job->model.tensors[i]);
+	/* JSON is printed as it comes, and on a terminal that is progress enough. */
+	if (!args->json || !is_terminal(fileno(stdout)))
+		progress_begin("reading", 0);
 	if (lt_tensors_stats(held, count, record, job, &opts, &err))
 		die(&err);
+	progress_end();
 	free_tensors(held, count);
 }
 
 int cmd_stats(const struct args *args)
 {
-	struct job job = { 0 };
+	struct job job = { .args = args };
 	int status;
 
 	model_open(&job.model, args);
@@ -233,7 +262,7 @@ int cmd_stats(const struct args *args)
 	summarise(&job, args);
 
 	if (job.lines) {
-		print_text(&job, args);
+		print_text(&job);
 	} else {
 		printf("%s\n], \"unreadable\": ", job.printed ? "" : "{\"tensors\": [");
 		put_json(failures_json(&job.model));

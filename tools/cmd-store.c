@@ -36,16 +36,17 @@ static int record(const struct lt_report *r, void *arg)
 				       "checksums", r->checksums, "bytes_read",
 				       (json_int_t)r->bytes_read, "bytes_written",
 				       (json_int_t)r->bytes_written, "remarks", r->remarks)));
+		progress_clear();
 		if (t->print && !t->args->json)
 			t->print(path, r);
 	}
 	t->bytes_read += r->bytes_read;
 	t->bytes_written += r->bytes_written;
 	free(path);
-	return 0;
+	return interrupted();
 }
 
-static void begin(struct tally *t, const struct args *args)
+static void begin(struct tally *t, const struct args *args, const char *doing)
 {
 	struct lt_file_opts file = file_opts(args);
 
@@ -59,14 +60,17 @@ static void begin(struct tally *t, const struct args *args)
 		.report_arg = t,
 		.raw = file.raw,
 		.raw_offset = file.raw_offset,
+		.progress = progress_follow,
 	};
 	t->files = must(json_array());
 	t->faults = must(json_array());
 	t->start = now();
+	progress_begin(doing, 0);
 }
 
 static int end(struct tally *t, int ret, const struct lt_error *err)
 {
+	progress_end();
 	if (ret && !json_array_size(t->faults))
 		record(&(struct lt_report){ .path = t->args->path, .error = err }, t);
 	if (t->args->json) {
@@ -95,7 +99,8 @@ int cmd_sum(const struct args *args)
 	struct tally t = { .print = print_summed };
 	struct lt_error err;
 
-	begin(&t, args);
+	defer_signals();
+	begin(&t, args, "summing");
 	return end(&t, lt_file_sum(args->path, &t.opts, &err), &err);
 }
 
@@ -116,21 +121,24 @@ int cmd_verify(const struct args *args)
 	struct tally t = { .print = print_verified };
 	struct lt_error err;
 
-	begin(&t, args);
+	begin(&t, args, "verifying");
 	return end(&t, lt_file_verify(args->path, &t.opts, &err), &err);
 }
 
-static int copy(const struct args *args, __typeof__(lt_file_pack) *call, const char *verb)
+static int copy(const struct args *args, __typeof__(lt_file_pack) *call, const char *doing,
+		const char *done)
 {
 	char *path = escaped(str_of(args->other));
 	struct tally t = { 0 };
 	struct lt_error err;
 	int ret;
 
-	begin(&t, args);
+	defer_signals();
+	begin(&t, args, doing);
 	ret = call(args->path, args->other, &t.opts, &err);
+	progress_end();
 	if (!ret && !args->json)
-		printf("%s: %s %s to %s (%.1f%%) in %.3f s\n", path, verb, HUMAN(t.bytes_read),
+		printf("%s: %s %s to %s (%.1f%%) in %.3f s\n", path, done, HUMAN(t.bytes_read),
 		       HUMAN(t.bytes_written),
 		       t.bytes_read ? 100.0 * (double)t.bytes_written / (double)t.bytes_read : 100,
 		       now() - t.start);
@@ -140,10 +148,10 @@ static int copy(const struct args *args, __typeof__(lt_file_pack) *call, const c
 
 int cmd_pack(const struct args *args)
 {
-	return copy(args, lt_file_pack, "packed");
+	return copy(args, lt_file_pack, "packing", "packed");
 }
 
 int cmd_unpack(const struct args *args)
 {
-	return copy(args, lt_file_unpack, "unpacked");
+	return copy(args, lt_file_unpack, "unpacking", "unpacked");
 }

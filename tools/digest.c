@@ -40,6 +40,7 @@ void digest_tensors(const struct model *model, struct lt_tensor *const *tensors,
 	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, &err))) {
 		if (span.index == SIZE_MAX)
 			die(&err);
+		progress_add(span.nbytes);
 		if (ret > 0)
 			XXH3_64bits_update(state, span.data, span.nbytes);
 		if (ret > 0 && !span.last)

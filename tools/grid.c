@@ -283,8 +283,11 @@ static void print_value(const char *text, void *arg)
 static int print_values(struct grid *g, struct lt_tensor *t, const struct args *args,
 			const char *heading, struct lt_error *err)
 {
-	int ret = each_value(g->context, t, args, g->json ? NULL : measure, g, err);
+	int ret;
 
+	progress_begin("reading", lt_tensor_nbytes(t));
+	ret = each_value(g->context, t, args, g->json ? NULL : measure, g, err);
+	progress_end();
 	if (ret)
 		return ret;
 	fputs(heading, stdout);
@@ -294,12 +297,16 @@ static int print_values(struct grid *g, struct lt_tensor *t, const struct args *
 	}
 	repeat('[', g->rank);
 	g->column = g->rank + g->left + g->right;
-	return each_value(g->context, t, args, print_value, g, err);
+	if (!is_terminal(fileno(stdout)))
+		progress_begin("printing", lt_tensor_nbytes(t));
+	ret = each_value(g->context, t, args, print_value, g, err);
+	progress_end();
+	return ret;
 }
 
 bool is_elided(const struct lt_tensor *t, const struct args *args)
 {
-	return !args->all && !args->json && lt_tensor_numel(t) > SHOWN_MAX;
+	return !args->all && !args->json && !args->heat && lt_tensor_numel(t) > SHOWN_MAX;
 }
 
 int print_grid(struct lt_context *context, struct lt_tensor *t, const struct args *args,

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* The table that ls and hash print, as text or as JSON. */
+/* The listing that ls and hash print, as text or as JSON. */
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tool.h"
 
 /* Longer metadata is cut. */
 #define VALUE_MAX 100
+#define VALUE_LEAST 12
+#define KEYS_MAX 50
 
 static json_t *entry_json(const struct lt_tensor *t, enum lt_dtype as, const uint64_t *digest)
 {
@@ -55,62 +58,108 @@ static void print_json(const struct model *model, enum lt_dtype as, const uint64
 	printf("}\n");
 }
 
-static void print_text_value(struct lt_str value)
+/* The first @limit bytes, and how many follow. From malloc(). */
+static char *cut_text(struct lt_str value, size_t limit)
 {
-	struct lt_str shown = { value.data, value.len > VALUE_MAX ? VALUE_MAX : value.len };
-	char *text;
+	struct lt_str shown = { value.data, limit };
+	char *text, *start;
 
+	if (value.len <= limit)
+		return escaped(value);
 	/* Not within a character, of at most four bytes. GGUF's text may be no UTF-8 at all. */
-	while (shown.len > VALUE_MAX - 3 && (value.data[shown.len] & 0xc0) == 0x80)
+	while (shown.len > limit - 3 && (value.data[shown.len] & 0xc0) == 0x80)
 		shown.len--;
-	text = escaped(shown);
-	fputs(text, stdout);
-	if (shown.len < value.len)
-		printf("... (%zu more bytes)", value.len - shown.len);
-	free(text);
+	start = escaped(shown);
+	text = format("%s... (%zu more bytes)", start, value.len - shown.len);
+	free(start);
+	return text;
 }
 
-static void print_metadata(const struct lt_file *file)
+static char *cut_value(const struct lt_meta *value, size_t limit)
+{
+	struct lt_meta front = *value;
+	char *text, *json;
+
+	if (value->type == LT_META_TEXT)
+		return cut_text(value->text, limit);
+	/* Enough of a vocabulary to fill the line. */
+	if (value->type == LT_META_ARRAY && value->array.count > limit)
+		front.array.count = limit;
+	json = meta_json(&front);
+	if (value->type != LT_META_ARRAY || strlen(json) <= limit)
+		return json;
+	text = format("%.*s... (%zu items)", (int)limit, json, value->array.count);
+	free(json);
+	return text;
+}
+
+static void print_metadata(const struct lt_file *file, bool all)
 {
 	struct lt_meta value;
 	struct lt_str key;
+	size_t i;
 
-	for (size_t i = 0; lt_file_metadata(file, i, &key, &value); i++) {
-		char *name = escaped(key), text[VALUE_MAX + 1];
-		struct lt_meta front = value;
+	for (i = 0; (all || i < KEYS_MAX) && lt_file_metadata(file, i, &key, &value); i++) {
+		char *name = escaped(key), *text;
+		int room = output_columns() - text_width(name) - (int)strlen("  : ");
+		size_t limit = all ? SIZE_MAX : VALUE_MAX;
 
-		/* Enough of a vocabulary to fill the line. */
-		if (value.type == LT_META_ARRAY && value.array.count > VALUE_MAX)
-			front.array.count = VALUE_MAX;
-		printf("  %s: ", name);
-		if (value.type == LT_META_TEXT)
-			print_text_value(value.text);
-		else if (lt_meta_json(text, sizeof(text), &front) > VALUE_MAX)
-			printf("%s... (%zu items)", text, value.array.count);
-		else
-			fputs(text, stdout);
-		putchar('\n');
+		while (text = cut_value(&value, limit),
+		       !all && output_columns() && text_width(text) > room && limit-- > VALUE_LEAST)
+			free(text);
+		printf("  %s: %s\n", name, text);
+		free(text);
 		free(name);
 	}
+	while (lt_file_metadata(file, i, &key, &value))
+		i++;
+	if (!all && i > KEYS_MAX)
+		printf("  ... (%zu more key%s; --all prints them)\n", i - KEYS_MAX,
+		       plural(i - KEYS_MAX));
 }
 
-static void print_rows(const struct row *rows, size_t count, enum lt_dtype as,
+struct flat {
+	const struct row *rows;
+	enum lt_dtype as;
+	const uint64_t *digests;
+};
+
+enum { DIGEST, NAME, DTYPE, SHAPE, SIZE, COLUMNS };
+
+static void fill_row(struct cell *cells, size_t row, void *arg)
+{
+	const struct flat *f = arg;
+	const struct row *r = &f->rows[row];
+
+	if (f->digests)
+		set_cell(&cells[DIGEST], "%016" PRIx64, f->digests[r->index]);
+	cells[NAME].text = r->name;
+	cells[DTYPE].text = lt_dtype_name(cast_dtype(r->tensor, f->as));
+	cells[SHAPE].text = r->shape;
+	set_cell(&cells[SIZE], "%s", HUMAN(cast_nbytes(r->tensor, f->as)));
+}
+
+static void print_rows(const struct row *rows, size_t count, const struct args *args,
 		       const uint64_t *digests)
 {
-	int name = 0, dtype = 0, shape = 0;
+	struct column columns[COLUMNS] = {
+		[SHAPE] = { .yields = digests ? 2 : 0 },
+		[SIZE] = { .right = true, .yields = 1 },
+	};
 
-	for (const struct row *r = rows; r < rows + count; r++) {
-		widen(&name, r->name);
-		widen(&dtype, lt_dtype_name(cast_dtype(r->tensor, as)));
-		widen(&shape, r->shape);
-	}
-	for (const struct row *r = rows; r < rows + count; r++) {
-		if (digests)
-			printf("%016" PRIx64 "  ", digests[r->index]);
-		print_padded(r->name, name);
-		printf("  %-*s  %-*s  %10s\n", dtype, lt_dtype_name(cast_dtype(r->tensor, as)),
-		       shape, r->shape, HUMAN(cast_nbytes(r->tensor, as)));
-	}
+	if (digests || args->flat)
+		print_table(&(struct table){ columns, COLUMNS, NAME, count, fill_row,
+					     &(struct flat){ rows, args->as, digests } });
+	else
+		print_tree(rows, count, args);
+}
+
+/* With commas between the thousands, as a model has billions. */
+static void print_count(uint64_t count)
+{
+	if (count >= 1000)
+		print_count(count / 1000);
+	printf(count >= 1000 ? ",%03u" : "%u", (unsigned int)(count % 1000));
 }
 
 static void print_totals(const struct row *rows, size_t count, enum lt_dtype as)
@@ -125,10 +174,12 @@ static void print_totals(const struct row *rows, size_t count, enum lt_dtype as)
 			elements += lt_tensor_numel(r->tensor);
 			nbytes += cast_nbytes(r->tensor, as);
 		}
-		if (tensors)
-			printf("%s: %" PRIu64 " tensor%s, %" PRIu64 " element%s, %s\n",
-			       lt_dtype_name(dtype), tensors, tensors == 1 ? "" : "s", elements,
-			       elements == 1 ? "" : "s", HUMAN(nbytes));
+		if (!tensors)
+			continue;
+		printf("%s: %" PRIu64 " tensor%s, ", lt_dtype_name(dtype), tensors,
+		       plural(tensors));
+		print_count(elements);
+		printf(" element%s, %s\n", plural(elements), HUMAN(nbytes));
 	}
 }
 
@@ -137,12 +188,15 @@ static void print_text(const struct model *model, const struct args *args, const
 	size_t count;
 	struct row *rows = rows_new(model, &count);
 
-	print_summary(model, args);
-	putchar('\n');
-	print_metadata(model->file);
-	if (count) {
+	for (size_t i = 0; args->names && i < count; i++)
+		puts(rows[i].name);
+	if (!args->names) {
+		print_summary(model, args, "");
+		print_metadata(model->file, args->all);
+	}
+	if (count && !args->names) {
 		putchar('\n');
-		print_rows(rows, count, args->as, digests);
+		print_rows(rows, count, args, digests);
 		putchar('\n');
 		print_totals(rows, count, args->as);
 	}

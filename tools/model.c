@@ -128,6 +128,34 @@ void model_open(struct model *model, const struct args *args)
 	model_pick(model, args, NULL);
 }
 
+uint64_t model_nbytes(const struct model *model, enum lt_dtype as)
+{
+	uint64_t nbytes = 0;
+
+	for (size_t i = 0; i < model->count; i++)
+		nbytes += model->tensors[i] ? cast_nbytes(model->tensors[i], as) : 0;
+	return nbytes;
+}
+
+size_t model_readable(const struct model *model)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < model->count; i++)
+		count += !!model->tensors[i];
+	return count;
+}
+
+const char *engine_name(struct lt_context *context, const char **reason)
+{
+	struct lt_error err;
+	int ret = lt_context_engine(context, reason, &err);
+
+	if (ret < 0)
+		die(&err);
+	return ret == LT_ENGINE_URING ? "uring" : "threads";
+}
+
 uint64_t load_flags(const struct args *args)
 {
 	return (args->keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
@@ -192,7 +220,13 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 	free(items);
 
 	/* Being woken for each tensor would take a core from the workers. */
-	lt_load_wait(load, LT_FOREVER, NULL);
+	do {
+		uint64_t before = progress.bytes_done;
+
+		lt_load_wait(load, PROGRESS_MS, NULL);
+		lt_load_progress(load, &progress);
+		progress_add(progress.bytes_done - before);
+	} while (progress.tensors_done < progress.tensors_total);
 	while ((ret = lt_load_next(load, LT_FOREVER, &index, &tensor, &err))) {
 		if (index == SIZE_MAX)
 			die(&err);
@@ -200,7 +234,6 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 		if (ret < 0)
 			model_fail(model, first + index, &err);
 	}
-	lt_load_progress(load, &progress);
 	model->direct_bytes += progress.bytes_direct;
 	lt_load_free(load);
 	return loaded;

@@ -7,19 +7,18 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "tool.h"
 
 void warn_about(const struct lt_error *err)
 {
+	progress_clear();
 	fprintf(stderr, "tensor-inspect: %s\n", err->message);
 }
 
 int fail(struct lt_error *err, int code, const char *path, const struct lt_str *name,
-	 const char *format, ...)
+	 const char *text, ...)
 {
 	char file[512], tensor[200];
 	va_list list;
@@ -29,8 +28,8 @@ int fail(struct lt_error *err, int code, const char *path, const struct lt_str *
 	lt_str_escape(tensor, sizeof(tensor), name ? *name : str_of(""));
 	used = name ? sprintf(err->message, "%s: tensor '%s': ", file, tensor) :
 		      sprintf(err->message, "%s: ", file);
-	va_start(list, format);
-	vsnprintf(err->message + used, sizeof(err->message) - (size_t)used, format, list);
+	va_start(list, text);
+	vsnprintf(err->message + used, sizeof(err->message) - (size_t)used, text, list);
 	va_end(list);
 	err->code = code;
 	return code;
@@ -90,15 +89,42 @@ const char *human_size(char buf[16], uint64_t nbytes)
 	return buf;
 }
 
-int output_columns(void)
+const char *human_rate(char buf[16], double rate)
 {
-	const char *text = getenv("COLUMNS");
-	long columns = text ? strtol(text, NULL, 10) : 0;
-	struct winsize size;
+	if (rate < 0.9995e9)
+		snprintf(buf, 16, rate < 1e7 ? "%.1f MB/s" : "%.0f MB/s", rate / 1e6);
+	else
+		snprintf(buf, 16, rate < 1e11 ? "%.2f GB/s" : "%.0f GB/s", rate / 1e9);
+	return buf;
+}
 
-	if (columns > 0 && columns <= UINT16_MAX)
-		return (int)columns;
-	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) ? 0 : size.ws_col;
+const char *percentage(char buf[16], uint64_t part, uint64_t whole)
+{
+	double share = part ? 100 * (double)part / (double)whole : 0;
+
+	if (!part || part >= whole)
+		return part ? "100%" : "0%";
+	if (share < 0.1 || share > 99.9)
+		return share < 0.1 ? "<0.1%" : ">99.9%";
+	snprintf(buf, 16, "%.1f%%", share);
+	return buf;
+}
+
+const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+char *format(const char *text, ...)
+{
+	va_list list;
+	char *out;
+
+	va_start(list, text);
+	if (vasprintf(&out, text, list) < 0)
+		out = NULL;
+	va_end(list);
+	return must(out);
 }
 
 json_t *number_json(double value)

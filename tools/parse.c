@@ -8,6 +8,8 @@
 
 #include "tool.h"
 
+#define SIDE_MAX 4096
+
 void bad_usage(const char *problem, const char *word)
 {
 	char shown[256];
@@ -101,6 +103,17 @@ uint64_t parse_size(const char *word)
 	if (!(size >= 1 && size < 0x1p63) || (*unit && strcasecmp(unit, "B") != 0))
 		bad_usage("a size is such as 500MB, 2GiB or a number of bytes, not ", word);
 	return (uint64_t)size;
+}
+
+struct size parse_sides(const char *word)
+{
+	const char *at = word;
+	int64_t width, height;
+
+	if (!take_number(&at, &width, 1) || !take(&at, 'x') || !take_number(&at, &height, 1) ||
+	    *at || width > SIDE_MAX || height > SIDE_MAX)
+		bad_usage("a picture's size is such as 800x600, up to 4096x4096, not ", word);
+	return (struct size){ (size_t)width, (size_t)height };
 }
 
 double parse_tolerance(const char *word)

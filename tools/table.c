@@ -1,103 +1,162 @@
 // SPDX-License-Identifier: MIT
-/* What the commands' tables have in common: their summary line, row order and columns. */
-#include <inttypes.h>
-#include <jansson.h>
+/* Tables that fit the terminal. Rows are made twice, to measure and to print, and never kept. */
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "tool.h"
 
-/* Longer names and shapes push their row out of line. */
+#define GAP 2
+/* With no terminal to fit, longer text pushes its row out of line. */
 #define COLUMN_MAX 72
+/* Names give way no further than this. */
+#define NAME_LEAST 16
 
-char *shape_text(const struct lt_tensor *t)
+struct printer {
+	const struct table *table;
+	struct column *names;
+	bool narrowed; /* the names, to fit the terminal */
+	char *heading; /* the start of a name, which the rows under it leave out */
+};
+
+void set_cell(struct cell *cell, const char *text, ...)
 {
-	char *text = new_array(lt_tensor_rank(t) + 1, sizeof("9223372036854775807, ")), *end = text;
+	va_list list;
 
-	*end++ = '[';
-	for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
-		end += sprintf(end, "%s%" PRId64, i ? ", " : "", lt_tensor_shape(t)[i]);
-	*end = ']';
-	return text;
+	va_start(list, text);
+	vsnprintf(cell->buf, sizeof(cell->buf), text, list);
+	va_end(list);
+	cell->text = cell->buf;
 }
 
-/* Counts characters, so that names outside ASCII line up too. */
-static int width(const char *text)
+/* With @row SIZE_MAX, the titles. */
+static void make_row(const struct table *t, size_t row, struct cell *cells)
 {
-	int n = 0;
-
-	for (; *text && n < COLUMN_MAX; text++)
-		n += (*text & 0xc0) != 0x80;
-	return n;
-}
-
-void widen(int *column, const char *text)
-{
-	if (*column < width(text))
-		*column = width(text);
-}
-
-void print_padded(const char *text, int column)
-{
-	printf("%s%*s", text, column - width(text), "");
-}
-
-static int by_name(const void *a, const void *b)
-{
-	return strverscmp(((const struct row *)a)->name, ((const struct row *)b)->name);
-}
-
-struct row *rows_new(const struct model *model, size_t *count)
-{
-	struct row *rows = new_array(model->count, sizeof(*rows));
-
-	*count = 0;
-	for (size_t i = 0; i < model->count; i++) {
-		const struct lt_tensor *t = model->tensors[i];
-
-		if (t)
-			rows[(*count)++] =
-				(struct row){ t, i, escaped(lt_tensor_name(t)), shape_text(t) };
+	for (size_t i = 0; i < t->column_count; i++) {
+		cells[i].text = row == SIZE_MAX ? t->columns[i].title : NULL;
+		cells[i].style = row == SIZE_MAX ? BOLD : PLAIN;
 	}
-	qsort(rows, *count, sizeof(*rows), by_name);
-	return rows;
+	if (row != SIZE_MAX)
+		t->fill(cells, row, t->arg);
 }
 
-void rows_free(struct row *rows, size_t count)
+static void measure(const struct table *t, size_t row, struct cell *cells, int most)
 {
-	for (size_t i = 0; i < count; i++) {
-		free(rows[i].name);
-		free(rows[i].shape);
+	make_row(t, row, cells);
+	for (size_t i = 0; i < t->column_count; i++) {
+		struct column *c = &t->columns[i];
+		int width = cells[i].text ? text_width(cells[i].text) : 0;
+
+		width = width < most ? width : most;
+		/* A title does not bring back a column that has nothing under it. */
+		if (width > c->width && (row != SIZE_MAX || c->width))
+			c->width = width;
 	}
-	free(rows);
 }
 
-void print_summary(const struct model *model, const struct args *args)
+static int total_width(const struct table *t)
 {
-	char *path = escaped(str_of(args->path));
-	uint64_t nbytes = 0;
-	size_t count = 0;
+	int total = -GAP;
 
-	for (size_t i = 0; i < model->count; i++) {
-		count += !!model->tensors[i];
-		nbytes += model->tensors[i] ? cast_nbytes(model->tensors[i], args->as) : 0;
+	for (size_t i = 0; i < t->column_count; i++)
+		total += t->columns[i].width ? t->columns[i].width + GAP : 0;
+	return total;
+}
+
+static void fit(struct printer *p, int columns)
+{
+	const struct table *t = p->table;
+	int width;
+
+	for (size_t turn = 1; turn <= t->column_count; turn++)
+		for (struct column *c = t->columns; c < t->columns + t->column_count; c++)
+			if (c->yields == turn && total_width(t) > columns)
+				c->width = 0;
+	width = p->names->width - (total_width(t) - columns);
+	width = width < NAME_LEAST ? NAME_LEAST : width;
+	p->narrowed = width < p->names->width;
+	if (p->narrowed)
+		p->names->width = width;
+}
+
+/* Where to cut @name, at @least or later: after a folder, after its layer's number, or at a dot. */
+static const char *cut_name(const char *name, const char *least)
+{
+	const char *at = strchr(least - 1, '/');
+
+	for (const char *part = name, *dot; !at && (dot = strchr(part, '.')); part = dot + 1)
+		if (dot > part && dot >= least - 1 && part + strspn(part, "0123456789") == dot)
+			at = dot;
+	at = at ? at : strchr(least - 1, '.');
+	return at && at[1] ? at + 1 : least;
+}
+
+/* Returns what is left of @name for its cell, after printing the rest as a heading if need be. */
+static const char *split_name(struct printer *p, const char *name, int *indent)
+{
+	const char *tail = text_tail(name, p->names->width - GAP);
+	size_t length = p->heading ? strlen(p->heading) : 0;
+
+	*indent = GAP;
+	if (length && !strncmp(name, p->heading, length) && name[length] && name + length >= tail)
+		return name + length;
+	free(p->heading);
+	p->heading = NULL;
+	if (text_width(name) <= p->names->width) {
+		*indent = 0;
+		return name;
 	}
-	printf("%s: %s, %zu tensor%s, %s", path, lt_file_format(model->file), count,
-	       count == 1 ? "" : "s", HUMAN(nbytes));
-	if (args->as)
-		printf(" as %s", lt_dtype_name(args->as));
-	if (model->failure_count)
-		printf(", %zu unreadable", model->failure_count);
-	free(path);
+	tail = cut_name(name, tail);
+	p->heading = must(strndup(name, (size_t)(tail - name)));
+	print_path(p->heading, 0);
+	putchar('\n');
+	return tail;
 }
 
-json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype)
+static void print_row(struct printer *p, size_t row, struct cell *cells)
 {
-	struct lt_str name = lt_tensor_name(t);
-	json_t *shape = must(json_array());
+	const struct table *t = p->table;
+	struct cell *name = &cells[t->names];
+	int indent = 0, owed = 0; /* padding, which the end of the line makes needless */
 
-	for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
-		json_array_append_new(shape, must(json_integer(lt_tensor_shape(t)[i])));
-	return must(json_pack("{s:s%,s:s,s:o}", "name", name.data, name.len, "dtype",
-			      lt_dtype_name(dtype), "shape", shape));
+	make_row(t, row, cells);
+	if (p->narrowed)
+		name->text = split_name(p, name->text, &indent);
+	for (size_t i = 0; i < t->column_count; i++) {
+		const struct column *c = &t->columns[i];
+		const char *text = cells[i].text ? cells[i].text : "";
+		int before = i == t->names ? indent : 0,
+		    spare = c->width - text_width(text) - before;
+
+		if (!c->width)
+			continue;
+		spare = spare < 0 ? 0 : spare;
+		owed += before + (c->right ? spare : 0);
+		if (*text) {
+			printf("%*s", owed, "");
+			print_styled(cells[i].style, text);
+			owed = 0;
+		}
+		owed += (c->right ? 0 : spare) + GAP;
+	}
+	putchar('\n');
+}
+
+void print_table(const struct table *t)
+{
+	struct printer p = { .table = t, .names = &t->columns[t->names] };
+	struct cell *cells = new_array(t->column_count, sizeof(*cells));
+	int columns = output_columns(), most = columns ? columns + 1 : COLUMN_MAX;
+
+	for (size_t row = 0; row < t->row_count; row++)
+		measure(t, row, cells, most);
+	measure(t, SIZE_MAX, cells, most);
+	if (columns)
+		fit(&p, columns);
+	if (p.names->title && t->row_count)
+		print_row(&p, SIZE_MAX, cells);
+	for (size_t row = 0; row < t->row_count; row++)
+		print_row(&p, row, cells);
+	free(p.heading);
+	free(cells);
 }

@@ -4,6 +4,7 @@
 #define TOOL_H
 
 #include <lazytensor/lazytensor.h>
+#include <signal.h>
 #include <stdio.h>
 
 #define ARRAY_SIZE(a) (sizeof(a) / sizeof((a)[0]))
@@ -19,9 +20,15 @@ struct raw {
 	uint64_t offset;
 };
 
+struct size {
+	size_t width, height;
+};
+
 struct args {
 	const char *path;
 	const char *other; /* the second path */
+	char *const *paths; /* all of them, for a command that takes any number */
+	size_t path_count;
 	const char *name, *index; /* the words after the path, or NULL */
 	const char **only; /* patterns */
 	size_t only_count;
@@ -30,10 +37,13 @@ struct args {
 	const char *device_name;
 	enum lt_engine engine;
 	struct raw raw;
-	uint64_t batch, window, steps, shard_size;
+	uint64_t batch, window, steps, shard_size, hold, depth;
+	const char *png;
+	struct size size;
 	double atol, rtol;
 	enum lt_order order;
 	bool json, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
+	bool flat, names, heat, tensors, prefetch, evict, pin;
 };
 
 /* An open file, with its members sorted into those that can be read and those that cannot. */
@@ -64,6 +74,40 @@ struct difference {
 	double max_abs, max_rel;
 };
 
+/* A tensor's NaNs, or its infinities. */
+struct oddity {
+	uint64_t count, first; /* in C order */
+};
+
+enum style { PLAIN, BOLD, LOUD, RED, GREEN, YELLOW };
+
+struct column {
+	const char *title;
+	bool right;
+	size_t yields; /* its turn, from 1, to be left out of a table that is too wide; 0 for never
+			*/
+	int width; /* 0 if it is empty or left out */
+};
+
+struct cell {
+	const char *text; /* escaped, or NULL */
+	enum style style;
+	char buf[64];
+};
+
+struct table {
+	struct column *columns;
+	size_t column_count;
+	size_t names; /* the column that is narrowed last, and whose title stands for all having one
+		       */
+	size_t row_count;
+	void (*fill)(struct cell *cells, size_t row, void *arg);
+	void *arg;
+};
+
+/* Receives the values from @position on. Returns whether to go on. */
+typedef bool run_fn(const double *values, size_t count, uint64_t position, void *arg);
+
 /* Receives an element as text, which lasts until it returns. */
 typedef void value_fn(const char *text, void *arg);
 
@@ -82,6 +126,8 @@ int cmd_sum(const struct args *args);
 int cmd_verify(const struct args *args);
 int cmd_pack(const struct args *args);
 int cmd_unpack(const struct args *args);
+int cmd_cache(const struct args *args);
+int cmd_doctor(const struct args *args);
 
 /* parse.c. Each exits on a bad value. */
 _Noreturn void bad_usage(const char *problem, const char *word);
@@ -90,6 +136,7 @@ enum lt_order parse_order(const char *word);
 enum lt_dtype parse_dtype(const char *name);
 uint64_t parse_count(const char *word);
 uint64_t parse_size(const char *word);
+struct size parse_sides(const char *word);
 double parse_tolerance(const char *word);
 void parse_raw(struct raw *raw, const char *word);
 
@@ -114,6 +161,11 @@ void model_open_file(struct model *model, const struct args *args);
 void model_pick(struct model *model, const struct args *args, const struct lt_file *other);
 /* Both of those. Members that --as cannot convert are failures. */
 void model_open(struct model *model, const struct args *args);
+/* Of the tensors that have not failed, as a whole-file --as would make them. */
+uint64_t model_nbytes(const struct model *model, enum lt_dtype as);
+size_t model_readable(const struct model *model);
+/* "uring" or "threads". */
+const char *engine_name(struct lt_context *context, const char **reason);
 /* LT_LOAD_* and LT_SCAN_*, as the options ask. */
 uint64_t load_flags(const struct args *args);
 uint64_t scan_flags(const struct args *args);
@@ -138,6 +190,18 @@ void compare_runs(struct difference *d, const char *a, enum lt_dtype a_dtype, co
 int each_value(struct lt_context *context, struct lt_tensor *t, const struct args *args,
 	       value_fn *fn, void *arg, struct lt_error *err);
 
+/* floats.c */
+int each_run(struct lt_tensor *t, const struct args *args, run_fn *fn, void *arg,
+	     struct lt_error *err);
+/* Such as "3 NaN, first at [0, 5]". From malloc(). */
+char *oddity_text(const struct lt_tensor *t, const struct oddity *odd, const char *what);
+/* The index of the first, or null. */
+struct json_t *oddity_json(const struct lt_tensor *t, const struct oddity *odd);
+
+/* heat.c. Prints @heading and a heat map of @t, or what went into its PNG. */
+int print_heat(struct lt_tensor *t, const struct args *args, const char *heading,
+	       struct lt_error *err);
+
 /* grid.c */
 bool is_elided(const struct lt_tensor *t, const struct args *args);
 /* Prints @heading and the values, as JSON or as aligned text, once they have been read. */
@@ -154,16 +218,20 @@ struct sparkline histogram_text(const struct lt_stats *stats);
 struct json_t *histogram_json(const struct lt_stats *stats);
 
 /* table.c */
+__attribute__((format(printf, 2, 3))) void set_cell(struct cell *cell, const char *text, ...);
+void print_table(const struct table *table);
+
+/* tree.c */
+void print_tree(const struct row *rows, size_t count, const struct args *args);
+
+/* rows.c */
 /* The tensors that have not failed, with layer 2 before layer 10. */
 struct row *rows_new(const struct model *model, size_t *count);
 void rows_free(struct row *rows, size_t count);
 /* From malloc(). */
 char *shape_text(const struct lt_tensor *t);
-/* Makes a column wide enough for @text, within reason. */
-void widen(int *column, const char *text);
-void print_padded(const char *text, int column);
-/* Leaves the line open. */
-void print_summary(const struct model *model, const struct args *args);
+/* @alarm follows, loudly. */
+void print_summary(const struct model *model, const struct args *args, const char *alarm);
 /* An object with the name, @dtype and the shape. */
 struct json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype);
 
@@ -185,12 +253,48 @@ void print_listing(const struct model *model, const struct args *args, const uin
 /* From malloc(). */
 char *meta_json(const struct lt_meta *value);
 
+/* terminal.c */
+/* Whether it is one that takes escape sequences. */
+bool is_terminal(int fd);
+bool has_colour(void);
+/* $COLUMNS or $LINES, or else the terminal's; 0 if there is neither. */
+int columns_of(int fd);
+int output_columns(void);
+int output_lines(void);
+int text_width(const char *text);
+/* The last @width characters. */
+const char *text_tail(const char *text, int width);
+void print_styled(enum style style, const char *text);
+/* Escaped, and without its start if the line would have no room for @beside characters more. */
+void print_path(const char *path, int beside);
+/* From column @indent, where the line is now, to the end of a line. */
+void print_wrapped(const char *text, int indent);
+
+/* progress.c. The line goes to standard error, if that is a terminal and the work takes long. */
+void progress_begin(const char *verb, uint64_t total);
+void progress_set(uint64_t done, uint64_t total);
+void progress_add(uint64_t nbytes);
+/* Also stops the library's call once the tool has been interrupted. */
+lt_progress_fn progress_follow;
+/* Makes way for other output, until the next update. */
+void progress_clear(void);
+void progress_end(void);
+/* How long to wait, in milliseconds, between two updates. */
+#define PROGRESS_MS 100
+/* Ctrl-C and its like. */
+void ending_signals(sigset_t *set);
+void catch_signals(void);
+/* From now on there is output to clean up: those signals are only noted, and delivered later. */
+void defer_signals(void);
+bool interrupted(void);
+void deliver_signals(void);
+
 /* output.c */
 _Noreturn void die(const struct lt_error *err);
 void warn_about(const struct lt_error *err);
 /* Fills in @err as the library would. @name may be NULL. Returns @code. */
 __attribute__((format(printf, 5, 6))) int fail(struct lt_error *err, int code, const char *path,
-					       const struct lt_str *name, const char *format, ...);
+					       const struct lt_str *name, const char *text, ...);
 /* In seconds, from some fixed moment. */
 double now(void);
 /* Exits if @pointer, fresh from an allocator, is NULL. */
@@ -202,8 +306,15 @@ char *escaped(struct lt_str text);
 /* Such as "1.5 MiB". */
 const char *human_size(char buf[16], uint64_t nbytes);
 #define HUMAN(nbytes) human_size((char[16]){ 0 }, nbytes)
-/* $COLUMNS, or else the width of the terminal; 0 if there is neither. */
-int output_columns(void);
+/* Such as "2.15 GB/s". */
+const char *human_rate(char buf[16], double bytes_per_second);
+#define RATE(rate) human_rate((char[16]){ 0 }, rate)
+/* It is "0%" or "100%" only if that is exact. */
+const char *percentage(char buf[16], uint64_t part, uint64_t whole);
+#define PERCENT(part, whole) percentage((char[16]){ 0 }, part, whole)
+const char *plural(uint64_t count);
+/* From malloc(). */
+__attribute__((format(printf, 1, 2))) char *format(const char *text, ...);
 /* Null for what JSON has no number for. */
 struct json_t *number_json(double value);
 /* Escaped if it is not UTF-8. */

@@ -239,6 +239,7 @@ int each_value(struct lt_context *context, struct lt_tensor *t, const struct arg
 		ret = read_block(&r, err);
 		if (!ret && fn)
 			ret = emit_block(&r, count, fn, arg, err);
+		progress_add(lt_tensor_nbytes(r.stored));
 	}
 	/* A checksum's verdict can follow the last byte. */
 	if (!ret && !left)

@@ -7,6 +7,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LT_BUILD", ROOT / "build"))
+PROGRAM = BUILD / ".libs" / "tensor-inspect"
 FAKE = BUILD / "tests" / "fake-cuda" / ".libs"
 
 
@@ -16,11 +17,17 @@ class Tool:
     def __init__(self):
         self.options = []
         self.env = {**os.environ, "LD_LIBRARY_PATH": f"{BUILD / '.libs'}:{FAKE}"}
-        self.env.pop("COLUMNS", None)
+        self.env["TERM"] = "xterm-256color"
+        for name in "COLUMNS", "LINES", "NO_COLOR":
+            self.env.pop(name, None)
 
-    def run(self, *args, program=BUILD / ".libs" / "tensor-inspect", **kwargs):
+    def run(self, *args, program=PROGRAM, **kwargs):
         kwargs = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.env, **kwargs}
         return subprocess.run([program, *args], text=True, timeout=600, **kwargs)
+
+    def start(self, *args, **kwargs):
+        kwargs = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "env": self.env, **kwargs}
+        return subprocess.Popen([PROGRAM, *args], text=True, **kwargs)
 
     def json(self, *args, status=0):
         done = self.run(*args, "--json")

@@ -52,7 +52,7 @@ def test_the_text_is_of_what_was_cast(tool, tmp_path):
     save_file({"w": normal(4, 8)}, tmp_path / "a")
     lines = tool.run("hash", tmp_path / "a", "--as", "Bf16").stdout.splitlines()
     assert lines[0].endswith("1 tensor, 64 B as BF16")
-    assert lines[2].endswith("  w  BF16  [4, 8]        64 B")
+    assert lines[2].endswith("  w  BF16  [4, 8]  64 B")
     assert lines[4] == "BF16: 1 tensor, 32 elements, 64 B"
     assert "64 B as BF16, to cpu" in tool.run("load", tmp_path / "a", "--as", "bf16").stdout
 

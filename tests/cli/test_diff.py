@@ -56,12 +56,16 @@ def test_every_status(tool):
     }
     expected = """\
 8 tensors, 2 same, 2 changed, 1 added, 1 removed, 1 of another shape, 1 of another dtype
-cast        dtype       F32 [2, 3] -> F16 [2, 3]: 0 of 6 differ
-cut         shape       F32 [2, 3] -> F32 [6]
-h2          changed     F32 [2, 3]: 6 of 6 differ, by up to 2 (relative 2)
-h10         changed     F32 [2, 3]: 2 of 6 differ, by up to 4 (relative 0.8)
-new         added       F32 [2, 3]
-old\\x1b[2J  removed     F32 [2, 3]
+
+name        status         type        differ  share  max abs  max rel
+cast        F32 -> F16     F32 [2, 3]       0     0%        0        0
+cut         [2, 3] -> [6]  F32 [2, 3]
+h2          changed        F32 [2, 3]       6   100%        2        2
+h10         changed        F32 [2, 3]       2  33.3%        4      0.8
+new         added          F32 [2, 3]
+old\\x1b[2J  removed        F32 [2, 3]
+
+The largest difference is 4, in h10
 """
     assert tool.run("diff", "a.npz", "b").stdout == expected
     assert tool.ok("diff", "a.npz", "b", "--only", "same") == "1 tensor, 1 same\n"

@@ -69,7 +69,7 @@ def test_the_listing(tool):
     ggml.write("a", {"w": MODEL["Q4_K"], "opaque": OPAQUE})
     text = tool.ok("ls", "a")
     assert re.search(r"^w +Q4_K +\[5, 512\] +1\.4 KiB$", text, re.MULTILINE)
-    assert "IQ2_XS: 1 tensor, 2560 elements, 740 B" in text
+    assert "IQ2_XS: 1 tensor, 2,560 elements, 740 B" in text
     assert "not q4_k" in tool.run("hash", "a", "--as", "q4_k").stderr
 
 
@@ -143,7 +143,7 @@ def test_diff(tool):
     distance = np.abs(changed["x"].values() - tensors["x"].values()).max()
     assert (found["x"][:3], found["y"]) == (("changed", 2, distance), SAME)
     assert found["opaque"] == ("changed", 2, None, None)
-    assert "2 of 10 blocks differ" in tool.run("diff", "a", "b").stdout
+    assert "2 blocks  20.0%" in tool.run("diff", "a", "b").stdout
     np.savez("c.npz", x=tensors["x"].values(), opaque=np.zeros(OPAQUE.shape))
     found = diff(tool, "a", "c.npz")
     assert (found["x"], found["opaque"]) == (("dtype", 0, 0, 0), ("dtype", None, None, None))

@@ -1,6 +1,3 @@
-import os
-import pty
-
 import numpy as np
 import pytest
 from oracle import FLOATS, damaged_npz, make_cold, save_typed
@@ -21,6 +18,8 @@ def check(found, array):
     assert (found["shape"], found["count"]) == (list(array.shape), array.size)
     assert [found[key] for key in COUNTS] == [count.sum() for count in counts]
     assert (found["min"], found["max"]) == (finite.min(), finite.max())
+    for key, where in ("first_nan", counts[0]), ("first_inf", counts[1]):
+        assert found[key] == (np.argwhere(where)[0].tolist() if where.any() else None)
     assert found["mean"] == pytest.approx(finite.mean(), abs=1e-6 * finite.std())
     assert found["std"] == pytest.approx(finite.std(), rel=1e-6)
     bins = found["histogram"]
@@ -89,28 +88,46 @@ def test_the_text(tool, model):
 m: safetensors, 4 tensors, 39.1 KiB, 1 with NaN, 1 with Inf, 1 all zeros
 
 name        dtype  shape    min  max  mean    std  histogram
-bad         F16    [7]        1    2  1.25  0.433  █        ▃  1 NaN!  2 Inf!
+bad         F16    [7]        1    2  1.25  0.433  █        ▃  NaN! Inf!
 layer.2.w   F32    [10000]   -1    3     1   1.15  ██████████
 layer.10.w  F32    [3, 4]     0    0     0      0       █      ALL ZEROS!
 é\\x1b       C64    [2]        -    -     -      -
+
+bad: 1 NaN at [0]
+bad: 2 Inf, first at [1]
+layer.10.w: all zeros
 """
     assert tool.run("stats", model).stdout == expected
 
 
-@pytest.mark.parametrize(("columns", "kept"), [(61, ["dtype", "shape"]), (60, ["dtype"]), (51, [])])
+@pytest.mark.parametrize(("columns", "kept"), [(73, ["dtype", "shape"]), (72, ["dtype"]), (63, [])])
 def test_columns_give_way_to_a_narrow_terminal(tool, model, columns, kept):
     tool.env["COLUMNS"] = str(columns)
-    titles = tool.run("stats", model).stdout.splitlines()[2]
+    titles = tool.run("stats", model).stdout.split("\n\n")[1].splitlines()[0]
     assert titles.split() == ["name", *kept, *NUMBERS, "histogram"]
 
 
-@pytest.mark.parametrize("no_color", ["", "1"])
-def test_flags_are_coloured_on_a_terminal(tool, model, no_color):
-    tool.env["NO_COLOR"] = no_color
-    ours, theirs = pty.openpty()
-    tool.run("stats", model, stdout=theirs)
-    text = os.read(ours, 4096)
-    os.close(ours)
-    os.close(theirs)
-    assert b"NaN" in text
-    assert (b"\x1b[" in text) == (not no_color)
+def test_flags_take_the_place_of_the_histogram_where_there_is_no_room(tool, model):
+    tool.env["COLUMNS"] = "50"
+    text = tool.ok("stats", model)
+    assert "\nbad           1    2  1.25  0.433  NaN! Inf!\n" in text
+    assert "\nlayer.10.w    0    0     0      0  ALL ZEROS!\n" in text
+
+
+def test_a_sound_file_is_said_to_be(tool, model):
+    text = tool.ok("stats", model, "--only", "layer.2.w")
+    assert text.endswith("\n\nNo NaN, no Inf, and no tensor of all zeros.\n")
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_the_first_bad_index_is_in_c_order(tool, here, order):
+    late = np.full((3, 500, 401), 1e300, order=order)
+    late[2, 3, 1] = late[1, 499, 400] = np.nan
+    late[2, 499, 0] = -np.inf
+    np.savez("a.npz", late=late, scalar=np.float16(np.nan), sound=[1])
+    found = stats(tool, "a.npz")
+    assert {name: (t["first_nan"], t["first_inf"]) for name, t in found.items()} == {
+        "late": ([1, 499, 400], [2, 499, 0]),
+        "scalar": ([], None),
+        "sound": (None, None),
+    }

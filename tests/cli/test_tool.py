@@ -26,12 +26,12 @@ def test_the_listing(tool, model):
 m.safetensors: safetensors, 3 tensors, 1.5 MiB
   note\\x0a: {"é" * 50}... (20 more bytes)
 
-layer.2.w          F32  [3, 4]            48 B
-layer.10.w         F32  [512, 768]     1.5 MiB
-évil\\x1b[2J\\u202e  I64  []                 8 B
+layer.2.w          F32  [3, 4]         48 B
+layer.10.w         F32  [512, 768]  1.5 MiB
+évil\\x1b[2J\\u202e  I64  []              8 B
 
 I64: 1 tensor, 1 element, 8 B
-F32: 2 tensors, 393228 elements, 1.5 MiB
+F32: 2 tensors, 393,228 elements, 1.5 MiB
 """
     assert tool.run(model).stdout == tool.run("ls", model).stdout == expected
     digest = describe_array(np.zeros((3, 4), "f4"))[2]
@@ -78,6 +78,15 @@ def test_load_reports_what_it_did(tool, model):
         ["diff", "a", "b", "--rtol", "nan"],
         ["verify", "a", "--no-verify"],
         ["unpack", "a", "b", "--raw", "U8"],
+        ["ls", "a", "--names", "--json"],
+        ["show", "a", "--png", "a.safetensors"],
+        ["show", "a", "--size", "9x9"],
+        ["show", "a", "--heat", "--size", "9x5000"],
+        ["show", "a", "--heat", "--all"],
+        ["cache"],
+        ["cache", "a", "--evict", "--pin"],
+        ["cache", "a", "--hold", "1"],
+        ["doctor", "a", "b"],
     ],
 )
 def test_bad_usage(tool, args):
@@ -148,6 +157,7 @@ def test_the_example_builds_against_an_installed_library(tool, model, tmp_path):
     subprocess.run(["make", "-s", "-C", BUILD, "install", f"DESTDIR={tmp_path}"], check=True)
     assert not list(tmp_path.rglob("libcuda*"))
     assert list(tmp_path.rglob("liblazytensor.a")) and list(tmp_path.rglob("lt_load_next.3"))
+    assert list(tmp_path.rglob("share/bash-completion/completions/tensor-inspect"))
     found = next(tmp_path.rglob("lazytensor.pc")).parent
     env = {**os.environ, "PKG_CONFIG_PATH": str(found), "LD_LIBRARY_PATH": str(found.parent)}
     flags = "$(pkg-config --define-prefix --cflags --libs lazytensor)"

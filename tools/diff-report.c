@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* What tensor-inspect diff prints. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "diff.h"
+
+/* After more rows than this, the summary has scrolled away and is given again. */
+#define SCREEN_ROWS 20
+
+enum { NAME, STATUS, TYPE, COUNT, SHARE, MAX_ABS, MAX_REL, COLUMNS };
+
+struct report {
+	const struct pair **rows;
+	char *status, *type; /* of the row that is being printed */
+};
+
+static const char *const statuses[] = { "same",	 "changed", "added",	 "removed",
+					"shape", "dtype",   "unreadable" };
+
+static void print_json(const struct diff *d)
+{
+	json_t *tensors = must(json_array()), *unreadable = failures_json(&d->sides[0].model);
+	json_t *more = failures_json(&d->sides[1].model);
+
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
+		struct lt_str name = lt_tensor_name(either(p));
+
+		if (p->status == UNREADABLE)
+			continue;
+		json_array_append_new(
+			tensors,
+			must(json_pack(
+				"{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len, "status",
+				statuses[p->status], "changed",
+				p->compared ? json_integer((json_int_t)p->difference.changed) :
+					      json_null(),
+				"max_abs", number_json(p->compared ? p->difference.max_abs : NAN),
+				"max_rel",
+				number_json(p->compared ? p->difference.max_rel : NAN))));
+	}
+	json_array_extend(unreadable, more);
+	json_decref(more);
+	put_json(json_pack("{s:o,s:o}", "tensors", tensors, "unreadable", unreadable));
+	putchar('\n');
+}
+
+static char *type_text(const struct lt_tensor *t)
+{
+	char *shape = shape_text(t),
+	     *text = format("%s %s", lt_dtype_name(lt_tensor_dtype(t)), shape);
+
+	free(shape);
+	return text;
+}
+
+static char *status_text(const struct pair *p)
+{
+	enum lt_dtype dtype = lt_tensor_dtype(either(p));
+	char *sides[2], *text;
+
+	if (p->status != SHAPE && p->status != DTYPE)
+		return format("%s", statuses[p->status]);
+	for (int i = 0; i < 2; i++) {
+		const struct lt_tensor *t = p->tensors[i];
+
+		if (p->status == SHAPE)
+			sides[i] = dtype == lt_tensor_dtype(p->tensors[1]) ? shape_text(t) :
+									     type_text(t);
+		else if (lt_tensor_dtype(t) == LT_BYTES)
+			sides[i] = format("BYTES(%" PRIu64 ")", lt_tensor_itemsize(t));
+		else
+			sides[i] = format("%s", lt_dtype_name(lt_tensor_dtype(t)));
+	}
+	text = format("%s -> %s", sides[0], sides[1]);
+	free(sides[0]);
+	free(sides[1]);
+	return text;
+}
+
+static void fill_row(struct cell *cells, size_t row, void *arg)
+{
+	struct report *r = arg;
+	const struct pair *p = r->rows[row];
+	const struct difference *d = &p->difference;
+	enum lt_dtype dtype = lt_tensor_dtype(either(p));
+	uint64_t block = is_opaque(dtype) ? lt_dtype_block(dtype) : 1;
+
+	free(r->status);
+	free(r->type);
+	cells[NAME].text = p->name;
+	cells[TYPE].text = r->type = type_text(either(p));
+	cells[STATUS].text = r->status = status_text(p);
+	cells[STATUS].style = p->status == ADDED      ? GREEN :
+			      p->status == REMOVED    ? RED :
+			      p->status == UNREADABLE ? LOUD :
+							YELLOW;
+	if (!p->compared || p->status == UNREADABLE)
+		return;
+	set_cell(&cells[COUNT], "%" PRIu64 "%s%s", d->changed, block > 1 ? " block" : "",
+		 block > 1 ? plural(d->changed) : "");
+	set_cell(&cells[SHARE], "%s", PERCENT(d->changed, lt_tensor_numel(either(p)) / block));
+	if (isnan(d->max_abs))
+		return;
+	set_cell(&cells[MAX_ABS], "%.3g", d->max_abs);
+	set_cell(&cells[MAX_REL], "%.3g", d->max_rel);
+	cells[MAX_ABS].style = isinf(d->max_abs) ? LOUD : PLAIN;
+}
+
+static void print_counts(const struct diff *d)
+{
+	size_t counts[ARRAY_SIZE(statuses)] = { [UNREADABLE] = d->unpaired };
+	size_t total = d->count + d->unpaired;
+	int column = printf("%zu tensor%s", total, plural(total));
+
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++)
+		counts[p->status]++;
+	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
+		char text[64];
+		int width = sprintf(text, "%zu %s%s", counts[i],
+				    i == SHAPE || i == DTYPE ? "of another " : "", statuses[i]);
+		bool wraps = output_columns() && column + width + 3 > output_columns();
+
+		if (!counts[i])
+			continue;
+		printf(",%c%s", wraps ? '\n' : ' ', text);
+		column = wraps ? width : column + 2 + width;
+	}
+	putchar('\n');
+}
+
+static void print_text(const struct diff *d)
+{
+	struct column columns[COLUMNS] = {
+		[NAME] = { "name" },
+		[STATUS] = { "status" },
+		[TYPE] = { "type", .yields = 1 },
+		[COUNT] = { "differ", .right = true, .yields = 2 },
+		[SHARE] = { "share", .right = true },
+		[MAX_ABS] = { "max abs", .right = true },
+		[MAX_REL] = { "max rel", .right = true, .yields = 3 },
+	};
+	struct report r = { .rows = new_array(d->count, sizeof(struct pair *)) };
+	const struct pair *worst = NULL;
+	size_t count = 0;
+
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
+		if (p->status == SAME)
+			continue;
+		r.rows[count++] = p;
+		if (p->status != UNREADABLE &&
+		    p->difference.max_abs > (worst ? worst->difference.max_abs : 0))
+			worst = p;
+	}
+	print_counts(d);
+	if (count)
+		putchar('\n');
+	print_table(&(struct table){ columns, COLUMNS, NAME, count, fill_row, &r });
+	if (count > SCREEN_ROWS || (worst && count > 1))
+		putchar('\n');
+	if (count > SCREEN_ROWS)
+		print_counts(d);
+	if (worst && count > 1) {
+		char *text = format("The largest difference is %.3g, in %s",
+				    worst->difference.max_abs, worst->name);
+
+		print_wrapped(text, 0);
+		free(text);
+	}
+	free(r.status);
+	free(r.type);
+	free(r.rows);
+}
+
+void print_diff(const struct diff *d, bool json)
+{
+	(json ? print_json : print_text)(d);
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The findings of tensor-inspect doctor. */
+#ifndef DOCTOR_H
+#define DOCTOR_H
+
+#include "machine.h"
+
+struct doctor {
+	const struct args *args;
+	struct json_t *report, *checks; /* the second is within the first */
+};
+
+/* cmd-doctor.c */
+__attribute__((format(printf, 3, 4))) void found(struct doctor *d, const char *name,
+						 const char *text, ...);
+/* What to change about the last finding. */
+__attribute__((format(printf, 2, 3))) void advise(struct doctor *d, const char *text, ...);
+
+/* trial.c. Examines the model's storage, and times a load of it. False if that fails. */
+bool examine_model(struct doctor *d, struct model *model);
+
+#endif

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+/* Going over a tensor's values as doubles, in bounded memory. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+#include "tool.h"
+
+int each_run(struct lt_tensor *t, const struct args *args, run_fn *fn, void *arg,
+	     struct lt_error *err)
+{
+	struct lt_scan_opts opts = { .size = sizeof(opts),
+				     .flags = LT_SCAN_ORDERED | scan_flags(args),
+				     .dtypes = &(enum lt_dtype){ LT_F64 } };
+	struct lt_scan *scan;
+	struct lt_span span;
+	int ret = lt_scan_start(&scan, &t, 1, &opts, err);
+
+	if (ret)
+		return ret;
+	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, err)) > 0 &&
+	       fn(span.data, span.nbytes / sizeof(double), span.offset / sizeof(double), arg))
+		;
+	lt_scan_free(scan);
+	return ret < 0 ? ret : 0;
+}
+
+static json_t *position_json(const struct lt_tensor *t, uint64_t position)
+{
+	json_t *index = must(json_array());
+
+	for (uint32_t d = lt_tensor_rank(t); d--; position /= (uint64_t)lt_tensor_shape(t)[d])
+		json_array_insert_new(
+			index, 0,
+			must(json_integer(
+				(json_int_t)(position % (uint64_t)lt_tensor_shape(t)[d]))));
+	return index;
+}
+
+char *oddity_text(const struct lt_tensor *t, const struct oddity *odd, const char *what)
+{
+	json_t *index = position_json(t, odd->first);
+	char *place = must(json_dumps(index, 0));
+	char *text = format("%" PRIu64 " %s%s at %s", odd->count, what,
+			    odd->count > 1 ? ", first" : "", place);
+
+	free(place);
+	json_decref(index);
+	return text;
+}
+
+json_t *oddity_json(const struct lt_tensor *t, const struct oddity *odd)
+{
+	return odd->count ? position_json(t, odd->first) : json_null();
+}

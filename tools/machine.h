@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* What the machine says of itself, and what it can do. Nothing here writes or evicts. */
+#ifndef MACHINE_H
+#define MACHINE_H
+
+#include "tool.h"
+
+/* machine.c */
+/* What follows @key on the first line that starts with it, from malloc(); or NULL. */
+char *read_setting(const char *path, const char *key);
+/* What can be had without swapping, within any limit of the process's control group. */
+uint64_t memory_available(void);
+int usable_cpus(void);
+/* How many CPUs' worth of time the control group allows, or infinity. */
+double cpu_quota(void);
+
+struct mount {
+	char type[64], source[256];
+};
+
+/* The filesystem that has @path. False if that cannot be told. */
+bool find_mount(struct mount *out, const char *path);
+
+/* probe.c. Rates are in bytes a second, from a sample, and with no help from the library. */
+/* Direct reads, many at once. Returns a negative errno value if there can be none. */
+double probe_disk(const char *path);
+/* Copying into fresh huge pages on every CPU, which is the least that a load has to do. */
+double probe_memory(void);
+
+#endif

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: MIT
+/* Bare loops that show what the disk and the memory can do. */
+#include <fcntl.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "machine.h"
+
+/* As a load has them by default. */
+#define CHUNK ((size_t)4 << 20)
+#define DEPTH 16
+#define THREADS_MAX 32
+
+#define DISK_BYTES ((uint64_t)1 << 30)
+#define MEMORY_BYTES ((size_t)128 << 20)
+#define SECONDS_MAX 2.0
+
+struct probe {
+	int fd; /* to read from; or -1 to copy from @source */
+	const char *source;
+	char *dest;
+	uint64_t size;
+	double deadline;
+	_Atomic uint64_t next, done;
+	atomic_int workers, error;
+};
+
+/* Aligned to huge pages, and untouched. */
+static char *map_fresh(size_t size)
+{
+	char *base = mmap(NULL, size + CHUNK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
+	size_t lead = -(uintptr_t)base % CHUNK;
+
+	must(base == MAP_FAILED ? NULL : base);
+	munmap(base, lead);
+	munmap(base + lead + size, CHUNK - lead);
+	madvise(base + lead, size, MADV_HUGEPAGE);
+	return base + lead;
+}
+
+static void *work(void *arg)
+{
+	struct probe *p = arg;
+	char *own = p->dest + (size_t)p->workers++ * CHUNK;
+	uint64_t at;
+
+	while (!p->error && now() < p->deadline &&
+	       (at = atomic_fetch_add(&p->next, CHUNK)) < p->size) {
+		ssize_t got = (ssize_t)CHUNK;
+
+		if (p->fd < 0)
+			memcpy(p->dest + at, p->source + at, CHUNK);
+		else if ((got = pread(p->fd, own, CHUNK, (off_t)at)) < 0)
+			p->error = errno;
+		p->done += got < 0 ? 0 : (uint64_t)got;
+	}
+	return NULL;
+}
+
+static double run(struct probe *p, int count)
+{
+	pthread_t threads[THREADS_MAX];
+	double start = now();
+	int started = 0;
+
+	p->deadline = start + SECONDS_MAX;
+	while (started < count - 1 && !pthread_create(&threads[started], NULL, work, p))
+		started++;
+	work(p);
+	while (started)
+		pthread_join(threads[--started], NULL);
+	return p->error ? -p->error : (double)p->done / (now() - start);
+}
+
+double probe_disk(const char *path)
+{
+	struct probe p = { .fd = open(path, O_RDONLY | O_DIRECT | O_CLOEXEC) };
+	struct stat st;
+	double rate;
+
+	if (p.fd < 0)
+		return -errno;
+	p.size = fstat(p.fd, &st) ? 0 : (uint64_t)st.st_size;
+	p.size = p.size < DISK_BYTES ? p.size : DISK_BYTES;
+	p.dest = memset(map_fresh(DEPTH * CHUNK), 0,
+			p.size < DEPTH * CHUNK ? p.size : DEPTH * CHUNK);
+	rate = run(&p, DEPTH);
+	munmap(p.dest, DEPTH * CHUNK);
+	close(p.fd);
+	return rate;
+}
+
+double probe_memory(void)
+{
+	char *source = memset(map_fresh(MEMORY_BYTES), 1, MEMORY_BYTES);
+	int cpus = usable_cpus();
+	double best = 0;
+
+	/* In a virtual machine, the first round also pays for the host to find the pages. */
+	for (int round = 0; round < 3; round++) {
+		struct probe p = { -1, source, map_fresh(MEMORY_BYTES), .size = MEMORY_BYTES };
+
+		best = fmax(best, run(&p, cpus < THREADS_MAX ? cpus : THREADS_MAX));
+		munmap(p.dest, MEMORY_BYTES);
+	}
+	munmap(source, MEMORY_BYTES);
+	return best;
+}

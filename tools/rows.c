@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+/* What the listings of a model have in common: their summary line, and their rows. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "tool.h"
+
+char *shape_text(const struct lt_tensor *t)
+{
+	char *text = new_array(lt_tensor_rank(t) + 1, sizeof("9223372036854775807, ")), *end = text;
+
+	*end++ = '[';
+	for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
+		end += sprintf(end, "%s%" PRId64, i ? ", " : "", lt_tensor_shape(t)[i]);
+	*end = ']';
+	return text;
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strverscmp(((const struct row *)a)->name, ((const struct row *)b)->name);
+}
+
+struct row *rows_new(const struct model *model, size_t *count)
+{
+	struct row *rows = new_array(model->count, sizeof(*rows));
+
+	*count = 0;
+	for (size_t i = 0; i < model->count; i++) {
+		const struct lt_tensor *t = model->tensors[i];
+
+		if (t)
+			rows[(*count)++] =
+				(struct row){ t, i, escaped(lt_tensor_name(t)), shape_text(t) };
+	}
+	qsort(rows, *count, sizeof(*rows), by_name);
+	return rows;
+}
+
+void rows_free(struct row *rows, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		free(rows[i].name);
+		free(rows[i].shape);
+	}
+	free(rows);
+}
+
+void print_summary(const struct model *model, const struct args *args, const char *alarm)
+{
+	size_t count = model_readable(model);
+	char *failures = format(", %zu unreadable", model->failure_count);
+	char *text = format(": %s, %zu tensor%s, %s%s%s%s", lt_file_format(model->file), count,
+			    plural(count), HUMAN(model_nbytes(model, args->as)),
+			    args->as ? " as " : "", args->as ? lt_dtype_name(args->as) : "",
+			    model->failure_count ? failures : "");
+	int width = text_width(text), columns = output_columns();
+
+	print_path(args->path, width);
+	fputs(text, stdout);
+	if (*alarm) {
+		width += text_width(args->path) + (int)strlen(", ") + text_width(alarm);
+		fputs(columns && width > columns ? "\n" : ", ", stdout);
+		print_styled(LOUD, alarm);
+	}
+	putchar('\n');
+	free(failures);
+	free(text);
+}
+
+json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype)
+{
+	struct lt_str name = lt_tensor_name(t);
+	json_t *shape = must(json_array());
+
+	for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
+		json_array_append_new(shape, must(json_integer(lt_tensor_shape(t)[i])));
+	return must(json_pack("{s:s%,s:s,s:o}", "name", name.data, name.len, "dtype",
+			      lt_dtype_name(dtype), "shape", shape));
+}
