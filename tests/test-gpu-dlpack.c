@@ -97,7 +97,7 @@ START_TEST(an_import_is_read_in_order_and_deleted_after_its_fences)
 	CUdeviceptr theirs;
 
 	CU(cuMemAlloc, &theirs, SIZE);
-	m.t.data = (void *)theirs;
+	memcpy(&m.t.data, &theirs, sizeof(theirs));
 	fill_later(theirs, 9);
 	t = MAKE(lt_dlpack_import, &m);
 	check_filled(data_of(copy_on(CPU, t)), 9);

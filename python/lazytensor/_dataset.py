@@ -131,6 +131,9 @@ class Dataset:
     ) -> None:
         if not isinstance(fields, Mapping):
             raise TypeError(f"the fields are a dict of names, not {type(fields).__name__}")
+        for key in fields:
+            if not isinstance(key, str):
+                raise TypeError(f"a field's name is a str, not {key!r}")
         self._fields = {key: as_field(source) for key, source in fields.items()}
         self._framework, self._options = framework, (verify, copy_bytes, cache_bytes)
         self._entries = tuple((key, key, VALUES) for key in self._fields)

@@ -50,6 +50,8 @@ class Tensor:
     def __init__(
         self, _handle: _native.Tensor, _origin: Origin | None = None, _verify: bool = True
     ) -> None:
+        if not isinstance(_handle, _native.Tensor):
+            raise TypeError("a Tensor comes from open(), or from load() with framework=None")
         self._handle, self._origin, self._verify = _handle, _origin, _verify
 
     @property

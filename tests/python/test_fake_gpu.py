@@ -77,11 +77,17 @@ def test_a_batch_is_kept_for_the_work_that_is_queued_on_it(on_gpu):
     on_gpu("""
         import fake_torch as torch
         rows = np.arange(200 * 8).reshape(200, 8)
-        loader = lazytensor.Loader({"x": rows}, 2, device="cuda", framework="torch", depth=2)
-        for _ in range(2):
+        options = {"device": "cuda", "framework": "torch", "depth": 2}
+        streams = [torch.new_stream() for _ in range(3)]
+        following = lazytensor.Loader({"x": rows}, 2, **options)
+        told = lazytensor.Loader({"x": rows}, 2, stream=streams[2], **options)
+        for stream, loader in zip(streams, [following, following, told]):
+            if loader is following:
+                torch.cuda.stream = stream
+            batches = iter(loader)
+            torch.cuda.stream = stream
             copies = [torch.empty((2, 8), torch.int64, "cuda") for _ in range(100)]
-            for copy, batch in zip(copies, loader, strict=True):
+            for copy, batch in zip(copies, batches, strict=True):
                 copy.copy_(batch["x"])
             same(np.concatenate([copy.numpy() for copy in copies]), rows)
-            torch.cuda.stream = torch.new_stream()
     """)

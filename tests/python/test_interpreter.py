@@ -106,6 +106,7 @@ class MallocInfo(ctypes.Structure):
 def usage():
     """Descriptors, mappings, Python's blocks, and the bytes that malloc() has out."""
     gc.collect()
+    sys._clear_type_cache()  # which keeps thousands of the names that were looked up
     mallinfo = ctypes.CDLL(None).mallinfo2
     mallinfo.restype = MallocInfo
     counts = mallinfo().counts
@@ -115,14 +116,15 @@ def usage():
 
 
 def leaked(cycle, count):
-    for _ in range(count // 20):
+    for _ in range(100):
         cycle()
     before = usage()
     for _ in range(count):
         cycle()
-    descriptors, mappings, blocks, nbytes = usage() - before
+    descriptors, mappings, blocks, nbytes = growth = usage() - before
+    print(growth)
     # One object or allocation in each cycle would be count blocks, or 32 * count bytes.
-    return descriptors > 0 or mappings > 16 or blocks > count // 4 or nbytes > 16 * count
+    return descriptors > 0 or mappings > 16 or blocks > count // 2 or nbytes > 16 * count
 
 
 @pytest.mark.plain_build

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import os
-from contextlib import contextmanager, suppress
 
 from .. import _frameworks, _native
 from .._borrow import borrow
@@ -14,7 +13,7 @@ from .._tensor import Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Mapping
     from typing import Any, Self
 
     from .._types import Framework, Path
@@ -34,12 +33,13 @@ class SafetensorError(Exception):
     __module__ = "lazytensor.safetensors"
 
 
-@contextmanager
-def their_errors() -> Iterator[None]:
-    try:
-        yield
-    except (KeyError, ValueError) as error:
-        raise SafetensorError(*error.args) from None
+class their_errors:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, KeyError | ValueError):
+            raise SafetensorError(*error.args) from None
 
 
 class Slice:
@@ -118,6 +118,7 @@ def write(tensors: Mapping[str, Any], filename: Path, metadata: Mapping[str, str
     """One file, of any name. A plain save goes by the ending, and removes shards of that name."""
     import shutil
     import tempfile
+    from contextlib import suppress
 
     handles = {name: borrow(tensor, name) for name, tensor in tensors.items()}
     path = absolute(filename)
