@@ -28,6 +28,7 @@ headers_HEADERS = \
 	include/lazytensor/stats.h \
 	include/lazytensor/store.h \
 	include/lazytensor/stream.h \
+	include/lazytensor/streamer.h \
 	include/lazytensor/tensor.h \
 	include/lazytensor/view.h
 
