@@ -31,7 +31,8 @@ export PKG_CONFIG_SYSROOT_DIR="$sysroot" PKG_CONFIG_LIBDIR="$libs/pkgconfig"
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu QEMU_SET_ENV="LD_LIBRARY_PATH=$libs"
 # With no shared library, the tests are programs and not libtool's scripts.
 build "$folder" --host=aarch64-linux-gnu --enable-static --disable-shared --enable-werror \
-	--without-cuda CPPFLAGS="-isystem $sysroot/usr/include/aarch64-linux-gnu" \
+	--without-cuda \
+	CPPFLAGS="-isystem $sysroot/usr/include -isystem $sysroot/usr/include/aarch64-linux-gnu" \
 	LDFLAGS="-Wl,-rpath-link,$libs"
 
 # qemu-user has no seccomp, and passes on neither io_uring nor every other call as it is.

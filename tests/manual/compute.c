@@ -84,3 +84,44 @@ EXAMPLE(lending_through_dlpack)
 	ck_assert(at(borrowed, "[1, 1]") == 3);
 	return ret;
 }
+
+#define WEIGHTS 1
+#define TOP_K 2
+#define GROUP(t)                                                   \
+	{                                                          \
+		.tensors = (struct lt_tensor *[]){ t }, .count = 1 \
+	}
+
+EXAMPLE(streaming_layers)
+{
+	struct lt_group layers[] = { GROUP(stored("a.npz", "w", 1, 2)),
+				     GROUP(stored("b.npz", "w", 1, 8)) };
+	struct lt_streamer *streamer;
+	size_t passes = 3, count = 2;
+	double total = 0;
+
+#define apply(weights) total += at(*(weights), "[0, -1]")
+#include "lt_streamer_new.3-1.inc"
+#undef apply
+	ck_assert(total == 3 * (1 + 7));
+	return ret;
+}
+
+EXAMPLE(streaming_chosen_experts)
+{
+	struct lt_group experts[] = { GROUP(matrix(1, 2)), GROUP(matrix(1, 4)),
+				      GROUP(matrix(1, 8)) };
+	struct lt_streamer *streamer;
+	struct lt_tensor *expert[1];
+	size_t chosen[TOP_K];
+	double x = 0;
+
+	OK(lt_streamer_new(&streamer, experts, 3,
+			   OPTS(lt_streamer_opts, .budget = MiB, .order = chosen), &err));
+#define route(chosen, x) memcpy(chosen, (size_t[]){ 2, 0 }, sizeof(chosen))
+#define apply(expert, x) x += at(*(expert), "[0, -1]")
+#include "lt_streamer_acquire.3-1.inc"
+	ck_assert(x == 7 + 1);
+	lt_streamer_free(streamer);
+	return ret;
+}
