@@ -229,11 +229,11 @@ static void fill_range(struct cell *cells, size_t row, void *arg)
 static void print_text(struct cache *c)
 {
 	struct column columns[COLUMNS] = {
-		[NAME] = { c->by_tensor ? "name" : "file" },
-		[BAR] = { "start to end" },
-		[SHARE] = { "share", .right = true },
-		[RESIDENT] = { "cached", .right = true, .yields = 1 },
-		[SIZE] = { "size", .right = true },
+		[NAME] = { .title = c->by_tensor ? "name" : "file" },
+		[BAR] = { .title = "start to end" },
+		[SHARE] = { .title = "share", .right = true },
+		[RESIDENT] = { .title = "cached", .right = true, .yields = 1 },
+		[SIZE] = { .title = "size", .right = true },
 	};
 
 	printf("%zu %s%s, %s", c->count, c->by_tensor ? "tensor" : "file", plural(c->count),

@@ -114,8 +114,8 @@ static void check_memory(struct doctor *d, uint64_t nbytes)
 		found(d, "lock limit", "none%s", exempt ? ", by CAP_IPC_LOCK" : "");
 	else if (nbytes > limit.rlim_cur)
 		found(d, "lock limit",
-		      "%s: loads need none, but to pin these tensors, raise 'ulimit -l' above %ju",
-		      HUMAN(limit.rlim_cur), (uintmax_t)(nbytes / 1024 + 1));
+		      "%s: loads need none, but to pin these tensors, raise 'ulimit -l'",
+		      HUMAN(limit.rlim_cur));
 	else
 		found(d, "lock limit", "%s, which only pinning needs", HUMAN(limit.rlim_cur));
 }

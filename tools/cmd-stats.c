@@ -198,14 +198,14 @@ static void print_text(struct job *job)
 {
 	/* Rather than wrap every line, leave out what ls can tell. */
 	struct column columns[COLUMNS] = {
-		[NAME] = { "name" },
-		[DTYPE] = { "dtype", .yields = 2 },
-		[SHAPE] = { "shape", .yields = 1 },
-		[MIN] = { "min", .right = true },
-		[MAX] = { "max", .right = true },
-		[MEAN] = { "mean", .right = true },
-		[STD] = { "std", .right = true },
-		[BARS] = { "histogram", .width = HISTOGRAM_CELLS },
+		[NAME] = { .title = "name" },
+		[DTYPE] = { .title = "dtype", .yields = 2 },
+		[SHAPE] = { .title = "shape", .yields = 1 },
+		[MIN] = { .title = "min", .right = true },
+		[MAX] = { .title = "max", .right = true },
+		[MEAN] = { .title = "mean", .right = true },
+		[STD] = { .title = "std", .right = true },
+		[BARS] = { .title = "histogram", .width = HISTOGRAM_CELLS },
 		[FLAGS] = { .yields = 3 },
 	};
 	bool flagged = print_heading(job);

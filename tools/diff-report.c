@@ -135,13 +135,13 @@ static void print_counts(const struct diff *d)
 static void print_text(const struct diff *d)
 {
 	struct column columns[COLUMNS] = {
-		[NAME] = { "name" },
-		[STATUS] = { "status" },
-		[TYPE] = { "type", .yields = 1 },
-		[COUNT] = { "differ", .right = true, .yields = 2 },
-		[SHARE] = { "share", .right = true },
-		[MAX_ABS] = { "max abs", .right = true },
-		[MAX_REL] = { "max rel", .right = true, .yields = 3 },
+		[NAME] = { .title = "name" },
+		[STATUS] = { .title = "status" },
+		[TYPE] = { .title = "type", .yields = 1 },
+		[COUNT] = { .title = "differ", .right = true, .yields = 2 },
+		[SHARE] = { .title = "share", .right = true },
+		[MAX_ABS] = { .title = "max abs", .right = true },
+		[MAX_REL] = { .title = "max rel", .right = true, .yields = 3 },
 	};
 	struct report r = { .rows = new_array(d->count, sizeof(struct pair *)) };
 	const struct pair *worst = NULL;

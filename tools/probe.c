@@ -48,7 +48,7 @@ static char *map_fresh(size_t size)
 static void *work(void *arg)
 {
 	struct probe *p = arg;
-	char *own = p->dest + (size_t)p->workers++ * CHUNK;
+	size_t own = (size_t)p->workers++ * CHUNK;
 	uint64_t at;
 
 	while (!p->error && now() < p->deadline &&
@@ -57,7 +57,7 @@ static void *work(void *arg)
 
 		if (p->fd < 0)
 			memcpy(p->dest + at, p->source + at, CHUNK);
-		else if ((got = pread(p->fd, own, CHUNK, (off_t)at)) < 0)
+		else if ((got = pread(p->fd, p->dest + own, CHUNK, (off_t)at)) < 0)
 			p->error = errno;
 		p->done += got < 0 ? 0 : (uint64_t)got;
 	}
@@ -99,17 +99,18 @@ double probe_disk(const char *path)
 
 double probe_memory(void)
 {
-	char *source = memset(map_fresh(MEMORY_BYTES), 1, MEMORY_BYTES);
+	size_t size = memory_available() / 8 < MEMORY_BYTES ? MEMORY_BYTES / 8 : MEMORY_BYTES;
+	char *source = memset(map_fresh(size), 1, size);
 	int cpus = usable_cpus();
 	double best = 0;
 
 	/* In a virtual machine, the first round also pays for the host to find the pages. */
 	for (int round = 0; round < 3; round++) {
-		struct probe p = { -1, source, map_fresh(MEMORY_BYTES), .size = MEMORY_BYTES };
+		struct probe p = { -1, source, map_fresh(size), .size = size };
 
 		best = fmax(best, run(&p, cpus < THREADS_MAX ? cpus : THREADS_MAX));
-		munmap(p.dest, MEMORY_BYTES);
+		munmap(p.dest, size);
 	}
-	munmap(source, MEMORY_BYTES);
+	munmap(source, size);
 	return best;
 }

@@ -114,6 +114,8 @@ static void draw(double seconds)
 	int cells;
 
 	format_time_left(left, sizeof(left), seconds * (1 - share) / share);
+	/* A "^C" must not wrap the line, of which only the end could then be erased. */
+	columns -= (int)strlen("^C");
 	cells = columns - 3 -
 		snprintf(line, sizeof(line), "%s %3d%% of %s, %9s, %s left", meter.verb,
 			 (int)(100 * share), HUMAN(meter.total), RATE(rate), left);

@@ -109,22 +109,34 @@ static void check_cache(struct doctor *d, const struct trial *t)
 		       "The model is cold, and direct reads leave it so. If it is loaded often, run 'tensor-inspect cache --prefetch' on it, or load it with LT_LOAD_KEEP_CACHED.");
 }
 
-/* The first tensors, and the first rows of the one that does not fit. */
+/* About the first @nbytes of @t, or NULL. */
+static struct lt_tensor *front_of(const struct lt_tensor *t, uint64_t nbytes)
+{
+	double share = (double)nbytes / (double)lt_tensor_nbytes(t);
+	struct lt_tensor *flat = NULL, *front = NULL;
+	int64_t length;
+
+	if (!lt_tensor_reshape(&flat, t, &(int64_t){ -1 }, 1, NULL))
+		t = flat;
+	length = (int64_t)(share * (double)lt_tensor_shape(t)[0]);
+	lt_tensor_narrow(&front, t, 0, 0, length - length % lt_dtype_block(lt_tensor_dtype(t)),
+			 NULL);
+	lt_tensor_unref(flat);
+	return front;
+}
+
+/* The first tensors, and the start of the one that does not fit. */
 static size_t choose_sample(struct lt_load_item *items, const struct model *model, uint64_t room)
 {
 	size_t count = 0;
 
 	for (; count < model->count; count++) {
 		struct lt_tensor *t = model->tensors[count];
-		double share = (double)room / (double)lt_tensor_nbytes(t);
 
-		if (lt_tensor_nbytes(t) > room)
-			return count +
-			       (lt_tensor_rank(t) &&
-				!lt_tensor_narrow(&items[count].source, t, 0, 0,
-						  (int64_t)(share * (double)lt_tensor_shape(t)[0]) &
-							  ~255,
-						  NULL));
+		if (lt_tensor_nbytes(t) > room) {
+			items[count].source = front_of(t, room);
+			return count + !!items[count].source;
+		}
 		items[count].source = lt_tensor_ref(t);
 		room -= lt_tensor_nbytes(t);
 	}
@@ -253,9 +265,9 @@ static void check_rate(struct doctor *d, const struct trial *t)
 	}
 	set_json(d->report, "possible", number_json(possible));
 	set_json(d->report, "limit", json_string(limit));
-	found(d, "load", "%s to %s over %s: %.0f%% of the %s that the %s allows", RATE(achieved),
-	      d->args->device_name, HUMAN(t->loaded.bytes_done), 100 * achieved / possible,
-	      RATE(possible), limit);
+	found(d, "load", "%s to %s over %s: %.0f%% of the %s that a bare loop gets from the %s",
+	      RATE(achieved), d->args->device_name, HUMAN(t->loaded.bytes_done),
+	      100 * achieved / possible, RATE(possible), limit);
 	if (achieved < possible / 2)
 		explain_gap(d, t);
 	else if (!strcmp(limit, "disk") && t->disk < 1e9 && !t->encoded)

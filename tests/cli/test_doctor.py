@@ -61,7 +61,7 @@ def test_a_load_is_timed_and_nothing_is_changed(tool):
 
     if checks(warm)["direct I/O"]["found"].startswith("works"):
         cold = checks(tool.json("doctor", make_cold(path)))
-        assert "100%" not in cold["page cache"]["found"] and "allows" in cold["load"]["found"]
+        assert "100%" not in cold["page cache"]["found"] and "bare loop" in cold["load"]["found"]
         assert tool.json("cache", path)["resident"] < path.stat().st_size / 2
     assert (tree(), path.stat().st_mtime_ns) == before
 
