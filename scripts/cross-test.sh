@@ -35,7 +35,21 @@ build "$folder" --host=aarch64-linux-gnu --enable-static --disable-shared --enab
 	CPPFLAGS="-isystem $sysroot/usr/include -isystem $sysroot/usr/include/aarch64-linux-gnu" \
 	LDFLAGS="-Wl,-rpath-link,$libs"
 
-# qemu-user has no seccomp, and passes on neither io_uring nor every other call as it is.
-left_out=""
+# leave_out REASON TEST...
+leave_out() {
+	reason=$1
+	shift
+	for test; do
+		echo "SKIP: tests/$test: under qemu-user, $reason"
+		left_out="${left_out:-} tests/$test"
+	done
+}
+
+leave_out "there is no seccomp" test-base test-view
+leave_out "a fork of a process with threads crashes" test-pin test-pack test-loader-limits \
+	test-streamer-errors test-process faults/test-fork
+leave_out "mincore() and madvise() are not the kernel's" test-cold-threads test-slice-threads \
+	test-sums-threads test-loader-threads test-streamer-cold
+leave_out "the emulator's memory counts as the test's" test-save-process
 make -C "$folder" check LOG_COMPILER=qemu-aarch64 \
 	TESTS="\$(filter-out $left_out,\$(check_PROGRAMS))"
