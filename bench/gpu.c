@@ -96,7 +96,7 @@ static void time_load(const char *path, bool print)
 	check(lt_load_wait(load, LT_FOREVER, &error));
 	seconds = now() - start;
 
-	lt_load_progress(load, &progress);
+	lt_load_progress(&progress, load, NULL);
 	if (print)
 		printf("{\"seconds\": %.6f, \"bytes\": %ju, \"host_bytes\": %zu}\n", seconds,
 		       (uintmax_t)progress.bytes_done, resident_bytes() - before);

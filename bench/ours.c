@@ -65,7 +65,7 @@ static void time_share(const char *path, int dim)
 		check(lt_tensor_share(&items[i].source, tensors[i], dim, 0, 8, &error));
 	check(lt_load_start(&load, items, count, NULL, &error));
 	check(lt_load_wait(load, LT_FOREVER, &error));
-	lt_load_progress(load, &progress);
+	lt_load_progress(&progress, load, NULL);
 	printf("{\"seconds\": %.6f, \"bytes\": %ju, \"read\": %ju}\n", now() - start,
 	       (uintmax_t)progress.bytes_done, (uintmax_t)progress.bytes_read);
 	free(items);

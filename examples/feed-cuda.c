@@ -118,7 +118,7 @@ int main(int argc, char **argv)
 	check(ret);
 	CU(cuStreamSynchronize, stream);
 
-	check(lt_loader_query(loader, &status));
+	check(lt_loader_query(&status, loader, &err));
 	printf("%ju batches, token sum %jd\n", (uintmax_t)status.batches, (intmax_t)sum);
 	printf("%ju waits: %.1f ms for storage, %.1f ms for gathering, %.1f ms for the GPU\n",
 	       (uintmax_t)status.waits, (double)status.wait_read_ns / 1e6,

@@ -58,6 +58,11 @@ prototypes <"$tmp/statements" | sort >"$tmp/prototypes"
 function_names <"$tmp/prototypes" | sort >"$tmp/declared"
 test -s "$tmp/declared" || fail "found no functions in the headers"
 
+if grep -E '^int(64_t)? ' "$tmp/prototypes" | grep -v 'struct lt_error\*err);$' ||
+	grep -E '\*err,|,[^,]*\*out[,)]|\*opts,.*,' "$tmp/prototypes"; then
+	fail "those break the order of arguments in lazytensor(7)"
+fi
+
 statements <"$srcdir/lib/lazytensor.map" | sed -n 's/^global://; /^[A-Za-z0-9_]\{1,\};$/s/;//p' |
 	sort >"$tmp/listed"
 compare declared "the headers" listed lib/lazytensor.map

@@ -106,7 +106,7 @@ static struct lt_loader_status query(struct lt_loader *loader)
 {
 	struct lt_loader_status status = { .size = sizeof(status) };
 
-	ck_assert(!lt_loader_query(loader, &status));
+	ck_assert(!lt_loader_query(&status, loader, &err));
 	return status;
 }
 

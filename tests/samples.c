@@ -37,7 +37,7 @@ struct lt_loader_status status_of(struct lt_loader *loader)
 {
 	struct lt_loader_status status = { .size = sizeof(status) };
 
-	if (lt_loader_query(loader, &status))
+	if (lt_loader_query(&status, loader, &err))
 		ck_abort_msg("lt_loader_query() failed");
 	return status;
 }

@@ -71,7 +71,7 @@ struct lt_streamer_stats stats_now(void)
 {
 	struct lt_streamer_stats stats = { .size = sizeof(stats) };
 
-	ck_assert(!lt_streamer_query(streamer, &stats));
+	ck_assert(!lt_streamer_query(&stats, streamer, &err));
 	return stats;
 }
 

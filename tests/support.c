@@ -318,7 +318,7 @@ void check_model(const char *path, const struct lt_load_opts *opts, struct lt_pr
 	}
 	ck_assert_int_eq(lt_load_next(load, LT_FOREVER, &index, &tensor, &err), 0);
 	if (progress)
-		OK(lt_load_progress(load, progress));
+		OK(lt_load_progress(progress, load, &err));
 	lt_load_free(load);
 	free_items(items, count);
 }

@@ -95,7 +95,7 @@ START_TEST(direct_reads_stay_within_the_callers_buffer)
 			  &err));
 	OK(lt_load_start(&load, &item, 1, NULL, &err));
 	OK(lt_load_wait(load, LT_FOREVER, &err));
-	OK(lt_load_progress(load, &progress));
+	OK(lt_load_progress(&progress, load, &err));
 	ck_assert_uint_gt(progress.bytes_direct, 0);
 	check_bytes(buf, want, room);
 
@@ -216,7 +216,7 @@ START_TEST(a_prefetch_ends_with_the_range_resident_and_eviction_undoes_it)
 	     tries++) {
 		ck_assert_msg(tries < TRIES, "the file is not resident");
 		OK(lt_prefetch_start(&prefetch, map, 0, LT_TO_END, &err));
-		ck_assert(readable(lt_prefetch_fd(prefetch), 60000));
+		ck_assert(readable(lt_prefetch_fd(prefetch, &err), 60000));
 		OK(lt_prefetch_wait(prefetch, 0, &err));
 		lt_prefetch_free(prefetch);
 	}

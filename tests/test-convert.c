@@ -42,7 +42,7 @@ static int run(const struct lt_load_item *items, size_t count, const struct lt_l
 	ret = lt_load_wait(load, LT_FOREVER, &err);
 	while (results && lt_load_next(load, LT_FOREVER, &index, &tensor, &err) > 0)
 		results[index] = keep(tensor);
-	OK(lt_load_progress(load, &progress));
+	OK(lt_load_progress(&progress, load, &err));
 	lt_load_free(load);
 	return ret;
 }

@@ -210,7 +210,7 @@ START_TEST(a_busy_stream_blocks_neither_the_host_nor_other_loads)
 	CU(cuLaunchHostFunc, stream, wait_for_flag, &go);
 	OK(lt_load_start(&plain, &item, 1, opts, &err));
 	FAILS(lt_load_next(plain, 50, NULL, &t, &err), -EAGAIN, "not ready");
-	ck_assert(!readable(lt_load_fd(plain), 0));
+	ck_assert(!readable(lt_load_fd(plain, &err), 0));
 	opts->flags = LT_LOAD_STREAM_ORDERED;
 	OK(lt_load_start(&ordered, &item, 1, opts, &err));
 	ck_assert_int_eq(lt_load_next(ordered, 30000, NULL, &t, &err), 1);

@@ -69,7 +69,7 @@ RANKS_TEST(all_reduce_takes_each_op_and_dtype)
 					  LT_REDUCE_MAX, LT_REDUCE_MEAN };
 
 	join(NULL);
-	ck_assert(lt_comm_rank(comm) == rank && lt_comm_world(comm) == world &&
+	ck_assert((int)lt_comm_rank(comm) == rank && (int)lt_comm_world(comm) == world &&
 		  lt_comm_device(comm).index == rank);
 	for (size_t d = 0; d < ARRAY_SIZE(dtypes); d++) {
 		struct lt_tensor *x = own_values(dtypes[d]);
@@ -186,7 +186,7 @@ RANKS_TEST(a_wrapped_communicator_stays_the_callers)
 	ncclComm_t theirs = join_wrapped(NULL);
 	int count;
 
-	ck_assert(lt_comm_rank(comm) == rank && lt_comm_world(comm) == world &&
+	ck_assert((int)lt_comm_rank(comm) == rank && (int)lt_comm_world(comm) == world &&
 		  lt_comm_device(comm).index == rank);
 	check_reduced(
 		MAKE(lt_comm_all_reduce, comm, LT_REDUCE_SUM, own_values(LT_F32), ON_STREAM()),

@@ -272,7 +272,7 @@ static int read_three(struct lt_dataset *set, struct lt_device device, struct lt
 		if (ret > 0) {
 			ck_assert_int_eq(lt_batch_indices(batch)[0], i * BATCH);
 			/* So that every round makes the same calls, and the last read is left. */
-			ck_assert(readable(lt_loader_fd(loader), -1));
+			ck_assert(readable(lt_loader_fd(loader, &err), -1));
 			read[i] = !queue_read(got[i], lt_batch_tensor(batch, "image"), stream);
 			lt_batch_free(batch);
 			i++;

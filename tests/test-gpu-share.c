@@ -27,7 +27,7 @@ static uint64_t bytes_staged_for(struct lt_tensor *source, uint64_t seed)
 	OK(lt_load_start(&load, &(struct lt_load_item){ .source = source }, 1,
 			 OPTS(lt_load_opts, .context = ctx, .device = GPU), &err));
 	ck_assert_int_eq(lt_load_next(load, LT_FOREVER, NULL, &there, &err), 1);
-	OK(lt_load_progress(load, &progress));
+	OK(lt_load_progress(&progress, load, &err));
 	lt_load_free(load);
 	check_gpu_noise(keep(there), seed);
 	return progress.bytes_read;

@@ -40,7 +40,7 @@ START_TEST(a_load_of_nothing_is_over_at_once)
 	struct lt_load *load;
 
 	OK(lt_load_start(&load, NULL, 0, NULL, &err));
-	ck_assert(readable(lt_load_fd(load), 0));
+	ck_assert(readable(lt_load_fd(load, &err), 0));
 	OK(lt_load_wait(load, 0, &err));
 	ck_assert_int_eq(lt_load_next(load, 0, NULL, NULL, &err), 0);
 	lt_load_free(load);
@@ -214,7 +214,7 @@ START_TEST(tied_items_load_once_and_the_allocator_is_asked_once)
 	OK(lt_load_start(&load, items, 4, opts, &err));
 	while (lt_load_next(load, LT_FOREVER, &index, &tensor, &err) > 0)
 		out[index] = tensor;
-	OK(lt_load_progress(load, &progress));
+	OK(lt_load_progress(&progress, load, &err));
 	lt_load_free(load);
 
 	ck_assert(progress.tensors_done == 4 && progress.bytes_read == 5070);
@@ -291,7 +291,7 @@ START_TEST(a_load_can_be_polled_and_cancelled_at_any_point)
 
 			if (seen == stop)
 				lt_load_cancel(load);
-			ck_assert(readable(lt_load_fd(load), 60000));
+			ck_assert(readable(lt_load_fd(load, &err), 60000));
 			ret = lt_load_next(load, 0, &index, &tensor, &err);
 			if (ret > 0)
 				check_noise(data_of(tensor), sizes[index], index);

@@ -182,13 +182,13 @@ START_TEST(a_loader_carries_on_at_both_sides_of_a_fork)
 		&err));
 	loader = SHUFFLED(ctx, .batch_size = 50, .depth = 8);
 	held = next_batch(loader);
-	ck_assert_int_ge(lt_loader_fd(loader), 0);
+	ck_assert_int_ge(lt_loader_fd(loader, &err), 0);
 	if (!_i)
 		await_ready(loader, 8);
 	if (!fork()) {
 		struct lt_loader *fresh = SHUFFLED(ctx, .batch_size = 64);
 
-		ck_assert(readable(lt_loader_fd(loader), 60000));
+		ck_assert(readable(lt_loader_fd(loader, &err), 60000));
 		ck_assert_uint_eq(check_batch(held) + check_epoch(loader), 1200);
 		ck_assert_uint_eq(status_of(loader).batches, 24);
 		ck_assert_uint_eq(check_epoch(fresh), 1200);
@@ -198,7 +198,7 @@ START_TEST(a_loader_carries_on_at_both_sides_of_a_fork)
 		_exit(0);
 	}
 	check_child();
-	ck_assert(readable(lt_loader_fd(loader), 60000));
+	ck_assert(readable(lt_loader_fd(loader, &err), 60000));
 	ck_assert_uint_eq(check_batch(held) + check_epoch(loader), 1200);
 	lt_loader_free(loader);
 	lt_context_unref(ctx);

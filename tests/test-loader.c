@@ -51,7 +51,7 @@ START_TEST(the_descriptor_alone_drives_a_loader)
 {
 	struct lt_loader *loader = LOADER(set, .batch_size = 7, .order = LT_ORDER_SHUFFLE,
 					  .depth = (uint32_t[]){ 1, 3, 64 }[_i]);
-	int fd = lt_loader_fd(loader);
+	int fd = lt_loader_fd(loader, &err);
 	size_t total = 0;
 
 	for (int epoch = 0; epoch < 2;) {
@@ -63,7 +63,7 @@ START_TEST(the_descriptor_alone_drives_a_loader)
 		epoch += !ret;
 	}
 	ck_assert_uint_eq(total, 2 * SAMPLES);
-	ck_assert(lt_loader_fd(loader) == fd && !status_of(loader).waits);
+	ck_assert(lt_loader_fd(loader, &err) == fd && !status_of(loader).waits);
 	lt_loader_free(loader);
 	ck_assert_int_eq(fcntl(fd, F_GETFD), -1);
 }
@@ -105,10 +105,10 @@ START_TEST(the_counters_cover_what_was_delivered)
 
 	ck_assert_uint_eq(check_epoch(loader), SAMPLES);
 	check_batch(next_batch(loader));
-	OK(lt_loader_query(loader, &status));
+	OK(lt_loader_query(&status, loader, &err));
 	ck_assert(status.epoch == 1 && status.position == 77);
 	status.size = 0;
-	ck_assert_int_eq(lt_loader_query(loader, &status), -EINVAL);
+	ck_assert_int_eq(lt_loader_query(&status, loader, &err), -EINVAL);
 	status = status_of(loader);
 	ck_assert(status.position == 64 && status.steps_left == 9 && status.batches == 11);
 	ck_assert_uint_eq(status.bytes_cached + status.bytes_cold, (SAMPLES + 64) * WIDTH * 4);
@@ -271,7 +271,7 @@ START_TEST(a_failed_batch_is_tried_again)
 	for (int i = 0; i < 3; i++)
 		check_batch(next_batch(loader));
 	FAILS(lt_loader_next(loader, LT_FOREVER, &batch, &err), -ENOENT, "s3: ");
-	ck_assert(readable(lt_loader_fd(loader), 0) && !rename("away", "s3"));
+	ck_assert(readable(lt_loader_fd(loader, &err), 0) && !rename("away", "s3"));
 	batch = next_batch(loader);
 	ck_assert_int_eq(lt_batch_indices(batch)[0], SAMPLES / 2);
 	ck_assert_uint_eq(check_batch(batch) + check_epoch(loader), SAMPLES / 2);

@@ -166,7 +166,7 @@ START_TEST(threads_depth_batch_size_and_timing_have_no_say)
 			if (ret == 1) {
 				count += note(got + count, batch);
 			} else if (ret == -EAGAIN) {
-				readable(lt_loader_fd(loader), -1);
+				readable(lt_loader_fd(loader, &err), -1);
 			} else {
 				ck_assert(!ret && count == 1000);
 				check_bytes(got, want[epoch++], sizeof(got));

@@ -27,7 +27,7 @@ static struct lt_progress progress_of(struct lt_save *job)
 {
 	struct lt_progress progress = { .size = sizeof(progress) };
 
-	OK(lt_save_progress(job, &progress));
+	OK(lt_save_progress(&progress, job, &err));
 	return progress;
 }
 
@@ -189,8 +189,8 @@ END_TEST
 START_TEST(descriptors_and_progress_follow_the_stages)
 {
 	struct lt_save *job = start_stalled(0, _i ? 1 : 0);
-	int captured = lt_save_fd(job, LT_SAVE_CAPTURED),
-	    durable = lt_save_fd(job, LT_SAVE_DURABLE);
+	int captured = lt_save_fd(job, LT_SAVE_CAPTURED, &err),
+	    durable = lt_save_fd(job, LT_SAVE_DURABLE, &err);
 	struct lt_progress now = progress_of(job);
 
 	ck_assert(readable(captured, 0) == !_i && !readable(durable, 0));
@@ -203,9 +203,9 @@ START_TEST(descriptors_and_progress_follow_the_stages)
 	OK(lt_save_wait(job, LT_SAVE_DURABLE, 0, &err));
 	ck_assert(readable(durable, 0));
 
-	ck_assert_int_eq(lt_save_fd(job, 2), -EINVAL);
+	ck_assert_int_eq(lt_save_fd(job, 2, &err), -EINVAL);
 	FAILS(lt_save_wait(job, 2, 0, &err), -EINVAL, "a save has no stage number 2");
-	ck_assert_int_eq(lt_save_progress(job, &(struct lt_progress){ 0 }), -EINVAL);
+	ck_assert_int_eq(lt_save_progress(&(struct lt_progress){ 0 }, job, &err), -EINVAL);
 	lt_save_free(job);
 	lt_save_free(NULL);
 }
@@ -223,8 +223,8 @@ START_TEST(a_save_that_fails_or_is_cancelled_says_whether_it_had_captured)
 	if (_i & 2)
 		lt_save_cancel(job);
 	resume_disk(_i & 2 ? 0 : ENOSPC);
-	ck_assert(readable(lt_save_fd(job, LT_SAVE_DURABLE), -1));
-	ck_assert(readable(lt_save_fd(job, LT_SAVE_CAPTURED), 0));
+	ck_assert(readable(lt_save_fd(job, LT_SAVE_DURABLE, &err), -1));
+	ck_assert(readable(lt_save_fd(job, LT_SAVE_CAPTURED, &err), 0));
 	FAILS(lt_save_wait(job, LT_SAVE_DURABLE, 0, &err), code, why);
 	ck_assert_int_eq(lt_save_wait(job, LT_SAVE_DURABLE, 0, NULL), code);
 	if (_i & 1)

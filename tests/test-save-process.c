@@ -39,8 +39,8 @@ START_TEST(a_fork_in_mid_save_harms_neither_side)
 	if (!fork()) {
 		FAILS(lt_save_wait(job, LT_SAVE_CAPTURED, LT_FOREVER, &err), -ECHILD,
 		      "before a fork");
-		ck_assert_int_eq(lt_save_fd(job, LT_SAVE_DURABLE), -ECHILD);
-		ck_assert_int_eq(lt_save_progress(job, OPTS(lt_progress, .bytes_done = 0)),
+		ck_assert_int_eq(lt_save_fd(job, LT_SAVE_DURABLE, &err), -ECHILD);
+		ck_assert_int_eq(lt_save_progress(OPTS(lt_progress, .bytes_done = 0), job, &err),
 				 -ECHILD);
 		lt_save_cancel(job);
 		lt_save_free(job);
@@ -140,7 +140,7 @@ START_TEST(a_stalled_save_takes_its_cap_and_fixed_buffers)
 	OK(lt_save_start(&job, "m.npy.ltz", ITEMS(AS("x", t)), opts, &err));
 	while (now.bytes_done < 28 * MiB) {
 		FAILS(lt_save_wait(job, LT_SAVE_CAPTURED, 5, &err), -EAGAIN, "not ready");
-		OK(lt_save_progress(job, &now));
+		OK(lt_save_progress(&now, job, &err));
 	}
 	taken = status_bytes("RssAnon:") - before;
 	ck_assert_uint_gt(taken, cap);

@@ -22,7 +22,7 @@ static int poll_next(struct lt_scan *scan, struct lt_span *span)
 	int ret;
 
 	do
-		ck_assert(readable(lt_scan_fd(scan), 60000));
+		ck_assert(readable(lt_scan_fd(scan, &err), 60000));
 	while ((ret = lt_scan_next(scan, 0, span, &err)) == -EAGAIN);
 	return ret;
 }

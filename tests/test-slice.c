@@ -52,7 +52,7 @@ static void check_load(struct lt_tensor *view, int64_t first, int64_t down, int6
 			 OPTS(lt_load_opts, .flags = flags), &err));
 	ck_assert_msg(lt_load_next(load, LT_FOREVER, NULL, &out, &err) == 1, "%s", err.message);
 	progress.size = sizeof(progress);
-	OK(lt_load_progress(load, &progress));
+	OK(lt_load_progress(&progress, load, &err));
 	lt_load_free(load);
 	ck_assert_uint_eq(progress.bytes_done, lt_tensor_nbytes(view));
 	ck_assert_uint_eq(progress.bytes_total, lt_tensor_nbytes(view));

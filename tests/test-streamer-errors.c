@@ -79,7 +79,8 @@ START_TEST(holds_are_counted)
 	FAILS(lt_streamer_release(streamer, 1, &err), -EINVAL, "is not held");
 	FAILS(lt_streamer_release(streamer, 2, &err), -ERANGE, "no group 2");
 	FAILS(lt_streamer_hint(streamer, 2, &err), -ERANGE, "no group 2");
-	ck_assert_int_eq(lt_streamer_query(streamer, &(struct lt_streamer_stats){ 0 }), -EINVAL);
+	ck_assert_int_eq(lt_streamer_query(&(struct lt_streamer_stats){ 0 }, streamer, &err),
+			 -EINVAL);
 	use(0);
 }
 END_TEST

@@ -179,7 +179,7 @@ static uint64_t bytes_read_for(const struct lt_load_item *items, size_t count)
 
 	OK(lt_load_start(&load, items, count, NULL, &err));
 	OK(lt_load_wait(load, LT_FOREVER, &err));
-	OK(lt_load_progress(load, &progress));
+	OK(lt_load_progress(&progress, load, &err));
 	lt_load_free(load);
 	return progress.bytes_read;
 }

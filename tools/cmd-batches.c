@@ -66,7 +66,7 @@ static int run(struct outcome *o, struct lt_dataset *dataset, const struct args 
 	}
 	progress_end();
 	o->seconds = now() - start;
-	lt_loader_query(loader, &o->status);
+	lt_loader_query(&o->status, loader, NULL);
 	lt_loader_free(loader);
 	return ret;
 }

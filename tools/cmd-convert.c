@@ -74,13 +74,13 @@ static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
 
 static int follow(struct lt_save *save, struct lt_error *err)
 {
-	struct pollfd durable = { lt_save_fd(save, LT_SAVE_DURABLE), POLLIN, 0 };
+	struct pollfd durable = { lt_save_fd(save, LT_SAVE_DURABLE, NULL), POLLIN, 0 };
 	struct lt_progress progress = { .size = sizeof(progress) };
 	int ret;
 
 	progress_begin("saving", 0);
 	while (durable.fd >= 0 && !durable.revents) {
-		lt_save_progress(save, &progress);
+		lt_save_progress(&progress, save, NULL);
 		if (progress_follow(&progress, NULL))
 			lt_save_cancel(save);
 		poll(&durable, 1, PROGRESS_MS);

@@ -224,7 +224,7 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 		uint64_t before = progress.bytes_done;
 
 		lt_load_wait(load, PROGRESS_MS, NULL);
-		lt_load_progress(load, &progress);
+		lt_load_progress(&progress, load, NULL);
 		progress_add(progress.bytes_done - before);
 	} while (progress.tensors_done < progress.tensors_total);
 	while ((ret = lt_load_next(load, LT_FOREVER, &index, &tensor, &err))) {

@@ -169,7 +169,7 @@ static int time_load(struct trial *t, const struct model *model, const struct ar
 	if (!ret) {
 		ret = lt_load_wait(load, SAMPLE_MS, err);
 		t->seconds = now() - start;
-		lt_load_progress(load, &t->loaded);
+		lt_load_progress(&t->loaded, load, NULL);
 		lt_load_free(load);
 	}
 	while (count)

@@ -154,7 +154,7 @@ static void print_figures(void)
 {
 	struct lt_streamer_stats stats = { .size = sizeof(stats) };
 
-	lt_streamer_query(streamer, &stats);
+	lt_streamer_query(&stats, streamer, NULL);
 	printf("{\"model\": %" PRIu64 ", \"budget\": %" PRIu64 ", \"activations\": %" PRIu64
 	       ", \"staging\": %d, \"idle\": %" PRIu64 ", \"peak\": %" PRIu64
 	       ", \"loaded\": %" PRIu64 "}\n",

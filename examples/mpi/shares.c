@@ -99,8 +99,8 @@ static bool load_shares(struct lt_tensor **shares, const char *path)
 	check(lt_file_open(&file, path, NULL, &err));
 	for (size_t i = 0; i < COUNT; i++) {
 		check(lt_file_tensor(&tensor, file, weights[i].name, &err));
-		check(lt_tensor_share(&items[i].source, tensor, weights[i].dim, (size_t)rank,
-				      (size_t)world, &err));
+		check(lt_tensor_share(&items[i].source, tensor, weights[i].dim, (uint32_t)rank,
+				      (uint32_t)world, &err));
 		lt_tensor_unref(tensor);
 	}
 	check(lt_load_start(&load, items, COUNT, NULL, &err));
@@ -109,7 +109,7 @@ static bool load_shares(struct lt_tensor **shares, const char *path)
 		shares[index] = tensor;
 		lt_tensor_unref(items[index].source);
 	}
-	lt_load_progress(load, &progress);
+	lt_load_progress(&progress, load, NULL);
 	lt_load_free(load);
 	lt_file_unref(file);
 	return progress.bytes_direct > 0;

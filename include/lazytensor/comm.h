@@ -35,7 +35,7 @@ int lt_comm_new_id(struct lt_comm_id *out, struct lt_error *err);
  * Join as @p rank of @p world, on a GPU that no other rank has, and wait until all have joined.
  * @return 0, -EINVAL, -ENOTSUP if there is no NCCL, -ENODEV, -ENOMEM, -ETIMEDOUT or -EIO.
  */
-int lt_comm_new(struct lt_comm **out, const struct lt_comm_id *id, int rank, int world,
+int lt_comm_new(struct lt_comm **out, const struct lt_comm_id *id, uint32_t rank, uint32_t world,
 		struct lt_device device, const struct lt_comm_opts *opts, struct lt_error *err);
 /** Use the caller's ncclComm_t, which is never aborted or destroyed. Returns likewise. */
 int lt_comm_wrap(struct lt_comm **out, void *nccl, const struct lt_comm_opts *opts,
@@ -43,8 +43,8 @@ int lt_comm_wrap(struct lt_comm **out, void *nccl, const struct lt_comm_opts *op
 /** If a wrapped communicator is broken, abort it first: this waits for the library's work on it. */
 void lt_comm_free(struct lt_comm *comm);
 
-int lt_comm_rank(const struct lt_comm *comm);
-int lt_comm_world(const struct lt_comm *comm);
+uint32_t lt_comm_rank(const struct lt_comm *comm);
+uint32_t lt_comm_world(const struct lt_comm *comm);
 struct lt_device lt_comm_device(const struct lt_comm *comm);
 
 /*
@@ -53,11 +53,11 @@ struct lt_device lt_comm_device(const struct lt_comm *comm);
  */
 
 /** Overwrite @p tensor with that of rank @p root. */
-int lt_comm_broadcast(struct lt_comm *comm, struct lt_tensor *tensor, int root,
+int lt_comm_broadcast(struct lt_comm *comm, struct lt_tensor *tensor, uint32_t root,
 		      const struct lt_compute_opts *opts, struct lt_error *err);
 /** Combine every rank's @p x, element by element. Other ranks than @p root receive NULL. */
 int lt_comm_reduce(struct lt_tensor **out, struct lt_comm *comm, enum lt_reduction op,
-		   const struct lt_tensor *x, int root, const struct lt_compute_opts *opts,
+		   const struct lt_tensor *x, uint32_t root, const struct lt_compute_opts *opts,
 		   struct lt_error *err);
 int lt_comm_all_reduce(struct lt_tensor **out, struct lt_comm *comm, enum lt_reduction op,
 		       const struct lt_tensor *x, const struct lt_compute_opts *opts,

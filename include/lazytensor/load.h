@@ -80,10 +80,10 @@ int lt_load_wait(struct lt_load *load, int timeout_ms, struct lt_error *err);
  * A descriptor, owned by the load, that polls readable while lt_load_next() would not wait;
  * or a negative errno value.
  */
-int lt_load_fd(struct lt_load *load);
+int lt_load_fd(struct lt_load *load, struct lt_error *err);
 
 /** Fill in @p progress, whose size the caller has set. @return 0, -EINVAL or -ECHILD. */
-int lt_load_progress(struct lt_load *load, struct lt_progress *progress);
+int lt_load_progress(struct lt_progress *progress, struct lt_load *load, struct lt_error *err);
 
 /** Return at once. Items that need further reads will fail with -ECANCELED. */
 void lt_load_cancel(struct lt_load *load);

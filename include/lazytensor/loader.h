@@ -80,10 +80,11 @@ int lt_loader_next(struct lt_loader *loader, int timeout_ms, struct lt_batch **b
 		   struct lt_error *err);
 
 /** A descriptor, owned by the loader, that polls readable when lt_loader_next() would not wait. */
-int lt_loader_fd(struct lt_loader *loader);
+int lt_loader_fd(struct lt_loader *loader, struct lt_error *err);
 
 /** Fill in @p status, whose size the caller has set. @return 0, -EINVAL, or as new. */
-int lt_loader_query(struct lt_loader *loader, struct lt_loader_status *status);
+int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader,
+		    struct lt_error *err);
 
 /** Move the cursor. Moving it to where it is costs nothing. @return 0, -ERANGE, or as new. */
 int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,

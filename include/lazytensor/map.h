@@ -92,7 +92,7 @@ int lt_prefetch_start(struct lt_prefetch **out, struct lt_mapping *map, uint64_t
 /** @return 0 once every page has been read, -EAGAIN on timeout, or why it failed. */
 int lt_prefetch_wait(struct lt_prefetch *prefetch, int timeout_ms, struct lt_error *err);
 /** A descriptor, owned by the prefetch, that polls readable once it has ended; or -errno. */
-int lt_prefetch_fd(struct lt_prefetch *prefetch);
+int lt_prefetch_fd(struct lt_prefetch *prefetch, struct lt_error *err);
 /** Cancel what has not started and wait for the rest. */
 void lt_prefetch_free(struct lt_prefetch *prefetch);
 

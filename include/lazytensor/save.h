@@ -73,11 +73,11 @@ int lt_save_wait(struct lt_save *save, enum lt_save_stage stage, int timeout_ms,
 		 struct lt_error *err);
 
 /** A descriptor, owned by the save, that polls readable once that wait would end; or -errno. */
-int lt_save_fd(struct lt_save *save, enum lt_save_stage stage);
+int lt_save_fd(struct lt_save *save, enum lt_save_stage stage, struct lt_error *err);
 
 /** Fill in the tensors and bytes of @p progress, whose size is set. @return 0, -EINVAL or -ECHILD.
  */
-int lt_save_progress(struct lt_save *save, struct lt_progress *progress);
+int lt_save_progress(struct lt_progress *progress, struct lt_save *save, struct lt_error *err);
 
 /** Return at once. Unless it is too late, the save fails with -ECANCELED and the old content stays.
  */

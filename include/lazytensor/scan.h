@@ -51,7 +51,7 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
 int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, struct lt_error *err);
 
 /** A descriptor, owned by the scan, that polls readable when lt_scan_next() has work; or -errno. */
-int lt_scan_fd(struct lt_scan *scan);
+int lt_scan_fd(struct lt_scan *scan, struct lt_error *err);
 
 /** Stop, and wait until nothing is reading. */
 void lt_scan_free(struct lt_scan *scan);

@@ -58,13 +58,13 @@ enum {
  * import. Free *@p out with free(). Keep the tensor until every importer has dropped its own.
  * @return 0, -EINVAL, -ENOMEM, -ENODEV, or -EIO, as for memory that CUDA cannot share.
  */
-int lt_tensor_export(void **out, size_t *size, struct lt_tensor *tensor, void *stream,
+int lt_tensor_export(void **out, size_t *nbytes, struct lt_tensor *tensor, void *stream,
 		     uint64_t flags, struct lt_error *err);
 /**
  * A tensor over the exporter's memory. The caller owns it.
  * @return 0, -EBADMSG, -EINVAL in the exporter itself, -ENODEV, -ENOMEM or -EIO.
  */
-int lt_tensor_import(struct lt_tensor **out, const void *data, size_t size, struct lt_error *err);
+int lt_tensor_import(struct lt_tensor **out, const void *data, size_t nbytes, struct lt_error *err);
 
 #ifdef __cplusplus
 }

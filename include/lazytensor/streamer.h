@@ -84,7 +84,8 @@ int lt_streamer_release(struct lt_streamer *streamer, size_t group, struct lt_er
 int lt_streamer_hint(struct lt_streamer *streamer, size_t group, struct lt_error *err);
 
 /** Fill in @p stats, whose size the caller has set. @return 0, -EINVAL or -ECHILD. */
-int lt_streamer_query(struct lt_streamer *streamer, struct lt_streamer_stats *stats);
+int lt_streamer_query(struct lt_streamer_stats *stats, struct lt_streamer *streamer,
+		      struct lt_error *err);
 
 /** Stop reading, and release what is held. References and views that are left stay valid. */
 void lt_streamer_free(struct lt_streamer *streamer);

@@ -29,8 +29,8 @@ int lt_tensor_index(struct lt_tensor **out, const struct lt_tensor *tensor, cons
 		    struct lt_error *err);
 
 /** Part @p rank of @p world even parts. Where they cannot be even, the first are one longer. */
-int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, size_t rank,
-		    size_t world, struct lt_error *err);
+int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, uint32_t rank,
+		    uint32_t world, struct lt_error *err);
 /** @p count parts, of @p sizes that add up to the dimension; for NULL, even ones. All or none. */
 int lt_tensor_split(struct lt_tensor **parts, const struct lt_tensor *tensor, int dim,
 		    const int64_t *sizes, size_t count, struct lt_error *err);

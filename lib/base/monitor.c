@@ -42,15 +42,15 @@ int lt_monitor_enter(struct lt_monitor *m, struct lt_error *err)
 	return ret;
 }
 
-int lt_monitor_fd(struct lt_monitor *m)
+int lt_monitor_fd(struct lt_monitor *m, struct lt_error *err)
 {
-	int ret = lt_monitor_enter(m, NULL);
+	int ret = lt_monitor_enter(m, err);
 
 	if (ret)
 		return ret;
 	if (m->fd < 0)
 		m->fd = eventfd(m->ready, EFD_CLOEXEC | EFD_NONBLOCK);
-	ret = m->fd < 0 ? lt_errno() : m->fd;
+	ret = m->fd < 0 ? lt_fail_sys(err, lt_errno(), "cannot make an eventfd") : m->fd;
 	lt_monitor_unlock(m);
 	return ret;
 }

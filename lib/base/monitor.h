@@ -37,7 +37,7 @@ static inline void lt_monitor_unlock(struct lt_monitor *m)
 }
 
 /* Takes the lock itself. */
-int lt_monitor_fd(struct lt_monitor *m);
+int lt_monitor_fd(struct lt_monitor *m, struct lt_error *err);
 
 /* Nanoseconds on the monotonic clock. */
 static inline uint64_t lt_now(void)

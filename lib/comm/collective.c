@@ -77,15 +77,15 @@ static int run(struct lt_call *call, struct lt_comm *comm, struct lt_collective 
 	return to == result ? 0 : lt_call_copy(call, result, to);
 }
 
-int lt_comm_broadcast(struct lt_comm *comm, struct lt_tensor *tensor, int root,
+int lt_comm_broadcast(struct lt_comm *comm, struct lt_tensor *tensor, uint32_t root,
 		      const struct lt_compute_opts *opts, struct lt_error *err)
 {
-	struct lt_collective c = { .kind = LT_BROADCAST, .root = root };
+	struct lt_collective c = { .kind = LT_BROADCAST, .root = (int)root };
 	struct lt_call call;
 	int ret;
 
 	if (!(ret = lt_call_begin_on(&call, "broadcast", tensor, opts, err)) &&
-	    !(ret = use(&call, comm, tensor, root))) {
+	    !(ret = use(&call, comm, tensor, c.root))) {
 		c.dtype = tensor->dtype;
 		ret = run(&call, comm, &c, tensor);
 	}
@@ -128,10 +128,10 @@ static int combine(struct lt_tensor **out, const char *name, struct lt_comm *com
 }
 
 int lt_comm_reduce(struct lt_tensor **out, struct lt_comm *comm, enum lt_reduction op,
-		   const struct lt_tensor *x, int root, const struct lt_compute_opts *opts,
+		   const struct lt_tensor *x, uint32_t root, const struct lt_compute_opts *opts,
 		   struct lt_error *err)
 {
-	struct lt_collective c = { .kind = LT_REDUCE, .op = op, .root = root };
+	struct lt_collective c = { .kind = LT_REDUCE, .op = op, .root = (int)root };
 
 	return combine(out, "reduce", comm, &c, x, opts, err);
 }

@@ -196,24 +196,24 @@ static int join(struct lt_comm *comm, const struct lt_comm_id *id)
 	return ret ? ret : await(comm, NULL, &comm->broken);
 }
 
-int lt_comm_new(struct lt_comm **out, const struct lt_comm_id *id, int rank, int world,
+int lt_comm_new(struct lt_comm **out, const struct lt_comm_id *id, uint32_t rank, uint32_t world,
 		struct lt_device device, const struct lt_comm_opts *opts, struct lt_error *err)
 {
 	struct lt_comm *comm;
 	int ret;
 
-	if (rank < 0 || rank >= world)
-		return lt_fail(err, -EINVAL, "there is no rank %d among %d", rank, world);
+	if (rank >= world || world > INT32_MAX)
+		return lt_fail(err, -EINVAL, "there is no rank %u among %u", rank, world);
 	if (!id || device.type != LT_DEVICE_CUDA)
 		return lt_fail(err, -EINVAL, "a communicator needs an id and a CUDA device");
 	ret = create(&comm, opts, err);
 	if (ret)
 		return ret;
-	comm->me = (struct lt_member){ .rank = rank, .world = world };
+	comm->me = (struct lt_member){ .rank = (int)rank, .world = (int)world };
 	if ((ret = lt_device_gpu(&comm->me.gpu, device, err)) || (ret = equip(comm, err)) ||
 	    (ret = conclude(comm, join(comm, id), err))) {
 		lt_comm_free(comm);
-		return lt_fail_in(err, ret, "cannot join as rank %d of %d", rank, world);
+		return lt_fail_in(err, ret, "cannot join as rank %u of %u", rank, world);
 	}
 	*out = comm;
 	return 0;
@@ -270,14 +270,14 @@ void lt_comm_free(struct lt_comm *comm)
 	free(comm);
 }
 
-int lt_comm_rank(const struct lt_comm *comm)
+uint32_t lt_comm_rank(const struct lt_comm *comm)
 {
-	return comm->me.rank;
+	return (uint32_t)comm->me.rank;
 }
 
-int lt_comm_world(const struct lt_comm *comm)
+uint32_t lt_comm_world(const struct lt_comm *comm)
 {
-	return comm->me.world;
+	return (uint32_t)comm->me.world;
 }
 
 struct lt_device lt_comm_device(const struct lt_comm *comm)

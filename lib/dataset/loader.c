@@ -206,22 +206,22 @@ int lt_loader_next(struct lt_loader *loader, int timeout_ms, struct lt_batch **b
 	return ret ? ret : lt_feed_next(loader->feed, timeout_ms, batch, err);
 }
 
-int lt_loader_fd(struct lt_loader *loader)
+int lt_loader_fd(struct lt_loader *loader, struct lt_error *err)
 {
-	int ret = own_feed(loader, NULL);
+	int ret = own_feed(loader, err);
 
-	return ret ? ret : lt_monitor_fd(&loader->feed->monitor);
+	return ret ? ret : lt_monitor_fd(&loader->feed->monitor, err);
 }
 
-int lt_loader_query(struct lt_loader *loader, struct lt_loader_status *status)
+int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader, struct lt_error *err)
 {
 	struct lt_loader_status ours;
-	int ret = own_feed(loader, NULL);
+	int ret = own_feed(loader, err);
 
 	if (ret)
 		return ret;
 	ours = lt_feed_status(loader->feed);
-	return lt_opts_return(status, &ours, sizeof(ours), NULL);
+	return lt_opts_return(status, &ours, sizeof(ours), err);
 }
 
 static int move(struct lt_loader *loader, struct lt_point to, uint64_t seed, struct lt_error *err)

@@ -156,9 +156,9 @@ int lt_prefetch_wait(struct lt_prefetch *p, int timeout_ms, struct lt_error *err
 	return ret;
 }
 
-int lt_prefetch_fd(struct lt_prefetch *p)
+int lt_prefetch_fd(struct lt_prefetch *p, struct lt_error *err)
 {
-	return lt_monitor_fd(&p->monitor);
+	return lt_monitor_fd(&p->monitor, err);
 }
 
 void lt_prefetch_free(struct lt_prefetch *p)

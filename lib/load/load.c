@@ -151,22 +151,22 @@ int lt_load_wait(struct lt_load *load, int timeout_ms, struct lt_error *err)
 	return ret;
 }
 
-int lt_load_fd(struct lt_load *load)
+int lt_load_fd(struct lt_load *load, struct lt_error *err)
 {
-	return lt_monitor_fd(&load->pipeline.monitor);
+	return lt_monitor_fd(&load->pipeline.monitor, err);
 }
 
-int lt_load_progress(struct lt_load *load, struct lt_progress *progress)
+int lt_load_progress(struct lt_progress *progress, struct lt_load *load, struct lt_error *err)
 {
 	struct lt_pipeline *p = &load->pipeline;
 	struct lt_progress now;
-	int ret = lt_monitor_enter(&p->monitor, NULL);
+	int ret = lt_monitor_enter(&p->monitor, err);
 
 	if (ret)
 		return ret;
 	now = p->progress;
 	lt_monitor_unlock(&p->monitor);
-	return lt_opts_return(progress, &now, sizeof(now), NULL);
+	return lt_opts_return(progress, &now, sizeof(now), err);
 }
 
 void lt_load_cancel(struct lt_load *load)

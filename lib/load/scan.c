@@ -134,9 +134,9 @@ int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, str
 	return ret;
 }
 
-int lt_scan_fd(struct lt_scan *scan)
+int lt_scan_fd(struct lt_scan *scan, struct lt_error *err)
 {
-	return lt_monitor_fd(&scan->pipeline.monitor);
+	return lt_monitor_fd(&scan->pipeline.monitor, err);
 }
 
 void lt_scan_free(struct lt_scan *scan)

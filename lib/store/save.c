@@ -184,14 +184,21 @@ int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_i
 	return save_new(out, path, items, count, opts, true, err);
 }
 
+static int check_stage(enum lt_save_stage stage, struct lt_error *err)
+{
+	if (stage > LT_SAVE_DURABLE)
+		return lt_fail(err, -EINVAL, "a save has no stage number %u", stage);
+	return 0;
+}
+
 int lt_save_wait(struct lt_save *s, enum lt_save_stage stage, int timeout_ms, struct lt_error *err)
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
 	struct lt_monitor *m;
-	int ret;
+	int ret = check_stage(stage, err);
 
-	if (stage > LT_SAVE_DURABLE)
-		return lt_fail(err, -EINVAL, "a save has no stage number %u", stage);
+	if (ret)
+		return ret;
 	m = &s->stages[stage];
 	ret = lt_monitor_enter(m, err);
 	if (ret)
@@ -204,12 +211,14 @@ int lt_save_wait(struct lt_save *s, enum lt_save_stage stage, int timeout_ms, st
 	return ret;
 }
 
-int lt_save_fd(struct lt_save *s, enum lt_save_stage stage)
+int lt_save_fd(struct lt_save *s, enum lt_save_stage stage, struct lt_error *err)
 {
-	return stage > LT_SAVE_DURABLE ? -EINVAL : lt_monitor_fd(&s->stages[stage]);
+	int ret = check_stage(stage, err);
+
+	return ret ? ret : lt_monitor_fd(&s->stages[stage], err);
 }
 
-int lt_save_progress(struct lt_save *s, struct lt_progress *progress)
+int lt_save_progress(struct lt_progress *progress, struct lt_save *s, struct lt_error *err)
 {
 	struct lt_progress now = {
 		.tensors_done = s->tensors_done,
@@ -217,9 +226,9 @@ int lt_save_progress(struct lt_save *s, struct lt_progress *progress)
 		.bytes_done = s->bytes_done,
 		.bytes_total = s->bytes_total,
 	};
-	int ret = lt_generation_check(s->stages->generation, NULL);
+	int ret = lt_generation_check(s->stages->generation, err);
 
-	return ret ? ret : lt_opts_return(progress, &now, sizeof(now), NULL);
+	return ret ? ret : lt_opts_return(progress, &now, sizeof(now), err);
 }
 
 void lt_save_cancel(struct lt_save *s)

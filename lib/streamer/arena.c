@@ -134,7 +134,7 @@ static int finish(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *e
 	while ((ret = lt_load_wait(t->load, LT_CARRIER_POLL_MS, err)) == -EAGAIN) {
 		uint64_t before = progress.bytes_done;
 
-		lt_load_progress(t->load, &progress);
+		lt_load_progress(&progress, t->load, NULL);
 		ret = lt_carrier_report(s, t, progress.bytes_done - before, err);
 		if (ret)
 			break;

@@ -180,14 +180,14 @@ int lt_streamer_hint(struct lt_streamer *s, size_t group, struct lt_error *err)
 	return 0;
 }
 
-int lt_streamer_query(struct lt_streamer *s, struct lt_streamer_stats *stats)
+int lt_streamer_query(struct lt_streamer_stats *stats, struct lt_streamer *s, struct lt_error *err)
 {
 	struct lt_streamer_stats now;
-	int ret = lt_monitor_enter(&s->monitor, NULL);
+	int ret = lt_monitor_enter(&s->monitor, err);
 
 	if (ret)
 		return ret;
 	now = s->stats;
 	lt_monitor_unlock(&s->monitor);
-	return lt_opts_return(stats, &now, sizeof(now), NULL);
+	return lt_opts_return(stats, &now, sizeof(now), err);
 }

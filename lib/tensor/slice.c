@@ -79,8 +79,8 @@ int lt_tensor_slice(struct lt_tensor **out, const struct lt_tensor *t, int dim, 
 	return lt_view_finish(out, &v, ret ? ret : take_slice(&v, d, start, stop, step, err), err);
 }
 
-int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *t, int dim, size_t rank,
-		    size_t world, struct lt_error *err)
+int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *t, int dim, uint32_t rank,
+		    uint32_t world, struct lt_error *err)
 {
 	struct lt_view v;
 	uint32_t d;
@@ -88,7 +88,7 @@ int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *t, int dim, 
 
 	lt_view_start(&v, t);
 	if (!ret && rank >= world)
-		ret = lt_fail(err, -ERANGE, "there is no rank %zu among %zu", rank, world);
+		ret = lt_fail(err, -ERANGE, "there is no rank %u among %u", rank, world);
 	if (!ret) {
 		uint64_t each = (uint64_t)t->shape[d] / world,
 			 longer = (uint64_t)t->shape[d] % world;

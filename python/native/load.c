@@ -158,7 +158,7 @@ static int take_all(struct job *job)
 			return -1;
 		if (job->progress == Py_None || (ret && now_ms() < due))
 			continue;
-		lt_load_progress(job->load, &progress);
+		lt_load_progress(&progress, job->load, NULL);
 		if (report_progress(job->progress, &progress))
 			return -1;
 		due = now_ms() + TICK_MS;

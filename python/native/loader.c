@@ -172,7 +172,7 @@ static PyObject *loader_status(PyObject *object, PyObject *unused)
 {
 	struct lt_loader_status s = { .size = sizeof(s) };
 	struct loader *self = enter(object);
-	int ret = self ? lt_loader_query(self->loader, &s) : 0;
+	int ret = self ? lt_loader_query(&s, self->loader, NULL) : 0;
 
 	if (!self || ret) {
 		errno = -ret;

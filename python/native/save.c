@@ -116,7 +116,7 @@ static PyObject *save_wait(PyObject *self, PyObject *args)
 					       TICK_MS, &err));
 		if (ret && ret != -EAGAIN)
 			return raise_error(&err);
-		lt_save_progress(save, &progress);
+		lt_save_progress(&progress, save, NULL);
 		if (PyErr_CheckSignals() || report_progress(callback, &progress)) {
 			lt_save_cancel(save);
 			WITHOUT_GIL(lt_save_wait(save, LT_SAVE_DURABLE, LT_FOREVER, NULL));

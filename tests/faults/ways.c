@@ -33,7 +33,7 @@ static int load_items(struct trip *t, const struct lt_load_item *items,
 		return failure;
 	if (t->meddle)
 		t->meddle(load);
-	await(t, lt_load_fd(load));
+	await(t, lt_load_fd(load, &err));
 	while ((ret = lt_load_next(load, LT_FOREVER, &i, &tensor, &t->err))) {
 		/* A stream's failure is also reported by itself. */
 		if (i == SIZE_MAX && t->device.type == LT_DEVICE_CUDA) {
@@ -256,7 +256,7 @@ static int prefetch_and_pin(struct trip *t, struct lt_mapping *map)
 
 	if (ret)
 		return ret;
-	await(t, lt_prefetch_fd(prefetch));
+	await(t, lt_prefetch_fd(prefetch, &err));
 	ret = lt_prefetch_wait(prefetch, LT_FOREVER, &t->err);
 	lt_prefetch_free(prefetch);
 	if (ret || (ret = lt_mapping_pin(map, 0, 100, &t->err)))
