@@ -8,7 +8,7 @@ c_files() {
 	find bench examples include lib python tests tools -name "$1" | sort
 }
 
-{ c_files '*.[ch]' && c_files '*.cu'; } | xargs clang-format --dry-run --Werror
+{ c_files '*.[ch]' && c_files '*.c[cu]'; } | xargs clang-format --dry-run --Werror
 
 cuda=$(sed -n 's/^CUDA_CFLAGS = //p' build/Makefile)
 left_out='^$'
@@ -27,7 +27,7 @@ limit=${1:+-Xclang -analyzer-config -Xclang max-nodes=10000}
 # tidy [FLAG...]: checks the files named on the input.
 tidy() {
 	check="clang-tidy --quiet {} -- -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
-		-include build/config.h -Iinclude -Ilib $others $*"
+		-include build/config.h -Iinclude -Ilib -Ibuild/tests/manual/examples $others $*"
 	xargs -P"$(nproc)" -I{} sh -c \
 		"${limit:+$check $limit >/dev/null 2>&1 ||} out=\$($check 2>&1) || { echo \"\$out\"; exit 1; }"
 }

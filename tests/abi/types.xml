@@ -164,6 +164,12 @@
     <elf-symbol name='to_lt_stream_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_stream_pooled' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_stream_wait' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_streamer_acquire' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_streamer_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_streamer_hint' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_streamer_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_streamer_query' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_streamer_release' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_alloc' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_broadcast' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_data' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -711,6 +717,20 @@
         <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='lt_group' size-in-bits='256' is-struct='yes' visibility='default' id='47996ae1'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tensors' type-id='64d1a852' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='reserved' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='lt_layout' size-in-bits='320' is-struct='yes' visibility='default' id='5f6787b8'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
@@ -1096,7 +1116,7 @@
         <var-decl name='bins' type-id='8c0404f5' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_stats_opts' size-in-bits='256' is-struct='yes' visibility='default' id='422d541c'>
+    <class-decl name='lt_stats_opts' size-in-bits='384' is-struct='yes' visibility='default' id='422d541c'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1109,8 +1129,14 @@
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='lt_store_opts' size-in-bits='448' is-struct='yes' visibility='default' id='02b9345e'>
+    <class-decl name='lt_store_opts' size-in-bits='576' is-struct='yes' visibility='default' id='02b9345e'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1132,6 +1158,12 @@
       <data-member access='public' layout-offset-in-bits='384'>
         <var-decl name='raw_offset' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
     </class-decl>
     <class-decl name='lt_str' size-in-bits='128' is-struct='yes' visibility='default' id='1c6bc6c1'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1139,6 +1171,64 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='len' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_streamer_opts' size-in-bits='576' is-struct='yes' visibility='default' id='7bb247a0'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='context' type-id='0f087a91' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='device' type-id='728d0a30' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='stream' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='budget' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='order' type-id='ee21e71c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='order_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='dtype' type-id='cfaaa903' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='544'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_streamer_stats' size-in-bits='512' is-struct='yes' visibility='default' id='51591381'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='bytes_used' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes_peak' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='bytes_kept' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='bytes_loaded' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='acquires' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='waits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='wait_ns' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_wrap_opts' size-in-bits='320' is-struct='yes' visibility='default' id='7b5cf38d'>
@@ -1169,6 +1259,7 @@
     <typedef-decl name='lt_allocator_get_fn' type-id='ac2d40a6' id='dc2129e2'/>
     <typedef-decl name='lt_allocator_put_fn' type-id='9fc824cd' id='74ca9eb5'/>
     <typedef-decl name='lt_host_fn' type-id='c5c76c9c' id='658ca5d8'/>
+    <typedef-decl name='lt_progress_fn' type-id='911ceb5c' id='0970a297'/>
     <typedef-decl name='lt_release_fn' type-id='c5c76c9c' id='4d7cc48f'/>
     <typedef-decl name='lt_report_fn' type-id='61d07463' id='6ee5221c'/>
     <typedef-decl name='lt_stats_fn' type-id='f4d9a02e' id='479eb7f5'/>
@@ -1267,6 +1358,8 @@
     <pointer-type-def type-id='9bd4a48f' size-in-bits='64' id='f4bf2fbf'/>
     <qualified-type-def type-id='5fa4f45b' const='yes' id='3e00678e'/>
     <pointer-type-def type-id='3e00678e' size-in-bits='64' id='3ea3272c'/>
+    <qualified-type-def type-id='47996ae1' const='yes' id='aef35980'/>
+    <pointer-type-def type-id='aef35980' size-in-bits='64' id='1316269e'/>
     <qualified-type-def type-id='5f6787b8' const='yes' id='cb62a293'/>
     <pointer-type-def type-id='cb62a293' size-in-bits='64' id='e546293b'/>
     <qualified-type-def type-id='a6392684' const='yes' id='2319fc6d'/>
@@ -1289,6 +1382,8 @@
     <pointer-type-def type-id='cb3b8255' size-in-bits='64' id='6dae6ded'/>
     <qualified-type-def type-id='62231b68' const='yes' id='257bc80b'/>
     <pointer-type-def type-id='257bc80b' size-in-bits='64' id='22dc0bf3'/>
+    <qualified-type-def type-id='a3341e81' const='yes' id='b6a07822'/>
+    <pointer-type-def type-id='b6a07822' size-in-bits='64' id='869cf498'/>
     <qualified-type-def type-id='05d7c91c' const='yes' id='888b9307'/>
     <pointer-type-def type-id='888b9307' size-in-bits='64' id='20b8afd7'/>
     <qualified-type-def type-id='9f384533' const='yes' id='0f3bf952'/>
@@ -1305,12 +1400,16 @@
     <pointer-type-def type-id='956bf27b' size-in-bits='64' id='89ee7583'/>
     <qualified-type-def type-id='02b9345e' const='yes' id='0ba3c075'/>
     <pointer-type-def type-id='0ba3c075' size-in-bits='64' id='b1c7d58d'/>
+    <qualified-type-def type-id='7bb247a0' const='yes' id='2bdb70ad'/>
+    <pointer-type-def type-id='2bdb70ad' size-in-bits='64' id='91722485'/>
     <qualified-type-def type-id='bfed2247' const='yes' id='72ea73f8'/>
     <pointer-type-def type-id='72ea73f8' size-in-bits='64' id='b9145396'/>
     <qualified-type-def type-id='145bae5f' const='yes' id='2375673a'/>
     <pointer-type-def type-id='2375673a' size-in-bits='64' id='e1d13e30'/>
     <qualified-type-def type-id='7b5cf38d' const='yes' id='ba3913c8'/>
     <pointer-type-def type-id='ba3913c8' size-in-bits='64' id='09da4cc6'/>
+    <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
+    <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
     <pointer-type-def type-id='a0eb0f08' size-in-bits='64' id='7408d286'/>
     <pointer-type-def type-id='665cba33' size-in-bits='64' id='a09357cf'/>
     <pointer-type-def type-id='76eae593' size-in-bits='64' id='496b76bf'/>
@@ -1321,7 +1420,6 @@
     <pointer-type-def type-id='274e0b28' size-in-bits='64' id='81a249b2'/>
     <pointer-type-def type-id='ba28086c' size-in-bits='64' id='522f4c7e'/>
     <pointer-type-def type-id='c660feab' size-in-bits='64' id='4f5c0ed7'/>
-    <pointer-type-def type-id='e172cf21' size-in-bits='64' id='001e94bd'/>
     <pointer-type-def type-id='8c7cc8f3' size-in-bits='64' id='abb3f827'/>
     <pointer-type-def type-id='0c2efc32' size-in-bits='64' id='50a95d84'/>
     <pointer-type-def type-id='e21d9d5b' size-in-bits='64' id='9a372abf'/>
@@ -1330,10 +1428,10 @@
     <pointer-type-def type-id='2d5ee44b' size-in-bits='64' id='55ad31e7'/>
     <pointer-type-def type-id='218ca486' size-in-bits='64' id='d6af1fc8'/>
     <pointer-type-def type-id='b22c639c' size-in-bits='64' id='795b38b6'/>
-    <pointer-type-def type-id='bd6df43f' size-in-bits='64' id='37e5b6cb'/>
+    <pointer-type-def type-id='5325f0e9' size-in-bits='64' id='60497e95'/>
     <pointer-type-def type-id='9193c996' size-in-bits='64' id='51d50e50'/>
     <pointer-type-def type-id='1c7f2dfc' size-in-bits='64' id='a4fea57e'/>
-    <pointer-type-def type-id='09661806' size-in-bits='64' id='727bdb28'/>
+    <pointer-type-def type-id='3c0d79e3' size-in-bits='64' id='a470e597'/>
     <pointer-type-def type-id='79d3e59d' size-in-bits='64' id='c135d9c9'/>
     <pointer-type-def type-id='0c032575' size-in-bits='64' id='99fc5631'/>
     <pointer-type-def type-id='5ad9ebbc' size-in-bits='64' id='fa08f1c6'/>
@@ -1349,35 +1447,39 @@
     <pointer-type-def type-id='de257379' size-in-bits='64' id='bf614875'/>
     <pointer-type-def type-id='0121f9b1' size-in-bits='64' id='a8846825'/>
     <pointer-type-def type-id='d01628b4' size-in-bits='64' id='563acebe'/>
-    <pointer-type-def type-id='9b0c463a' size-in-bits='64' id='d0a65484'/>
     <pointer-type-def type-id='55932cda' size-in-bits='64' id='c58a2ee4'/>
     <pointer-type-def type-id='9fc94760' size-in-bits='64' id='d3007dea'/>
     <pointer-type-def type-id='a49b5788' size-in-bits='64' id='234a1802'/>
-    <pointer-type-def type-id='733134da' size-in-bits='64' id='dea55c3c'/>
-    <pointer-type-def type-id='d39b61d1' size-in-bits='64' id='20af000d'/>
+    <pointer-type-def type-id='8d57b29b' size-in-bits='64' id='21c1f1ef'/>
     <pointer-type-def type-id='45541ceb' size-in-bits='64' id='c0f9680f'/>
     <pointer-type-def type-id='bd37461c' size-in-bits='64' id='986b918e'/>
-    <pointer-type-def type-id='b9feb582' size-in-bits='64' id='75bfdb6c'/>
+    <pointer-type-def type-id='dfebc3c6' size-in-bits='64' id='e6fdabb8'/>
     <pointer-type-def type-id='e0513b8e' size-in-bits='64' id='87aa2e50'/>
     <pointer-type-def type-id='cca84220' size-in-bits='64' id='53e04412'/>
+    <pointer-type-def type-id='646e4207' size-in-bits='64' id='b0855353'/>
     <pointer-type-def type-id='6dc98737' size-in-bits='64' id='d3450ea3'/>
     <pointer-type-def type-id='57d17adf' size-in-bits='64' id='df87f563'/>
     <pointer-type-def type-id='1aa88087' size-in-bits='64' id='88519fcb'/>
     <pointer-type-def type-id='201cde8f' size-in-bits='64' id='57832873'/>
     <pointer-type-def type-id='a2ccbba0' size-in-bits='64' id='8e5c351a'/>
-    <pointer-type-def type-id='998115d5' size-in-bits='64' id='cd6f07c9'/>
     <pointer-type-def type-id='64802b61' size-in-bits='64' id='f343b2dd'/>
     <pointer-type-def type-id='0336774f' size-in-bits='64' id='da5188c3'/>
+    <pointer-type-def type-id='9e29dce2' size-in-bits='64' id='d9f64d0c'/>
+    <pointer-type-def type-id='2191671b' size-in-bits='64' id='f1a80587'/>
+    <pointer-type-def type-id='b9f63e04' size-in-bits='64' id='7d0a9ed6'/>
     <pointer-type-def type-id='3dba9c2c' size-in-bits='64' id='52831be6'/>
-    <pointer-type-def type-id='4483c047' size-in-bits='64' id='8e9b2f23'/>
     <pointer-type-def type-id='d73947dd' size-in-bits='64' id='aa476309'/>
-    <pointer-type-def type-id='cc9bab43' size-in-bits='64' id='2351425f'/>
-    <pointer-type-def type-id='139c2a07' size-in-bits='64' id='682cf74b'/>
+    <pointer-type-def type-id='81009fb8' size-in-bits='64' id='4a977fca'/>
     <pointer-type-def type-id='a2243ea3' size-in-bits='64' id='303f32c7'/>
     <pointer-type-def type-id='4d5271a8' size-in-bits='64' id='f10046aa'/>
+    <pointer-type-def type-id='94e896f8' size-in-bits='64' id='e4292e32'/>
     <pointer-type-def type-id='b4e82da7' size-in-bits='64' id='81bf6293'/>
     <pointer-type-def type-id='9eea03aa' size-in-bits='64' id='ad0d2664'/>
     <pointer-type-def type-id='39a706e0' size-in-bits='64' id='8700415a'/>
+    <pointer-type-def type-id='6e86230f' size-in-bits='64' id='ae7c0fa3'/>
+    <pointer-type-def type-id='cf3afabf' size-in-bits='64' id='f8e4f0e3'/>
+    <pointer-type-def type-id='8611fc24' size-in-bits='64' id='74e2e656'/>
+    <pointer-type-def type-id='60f6e2ae' size-in-bits='64' id='9f7ecb88'/>
     <pointer-type-def type-id='e5e2bef6' size-in-bits='64' id='c5357550'/>
     <pointer-type-def type-id='e99a4cfe' size-in-bits='64' id='d0098a10'/>
     <pointer-type-def type-id='6ff79dab' size-in-bits='64' id='6224fd17'/>
@@ -1417,7 +1519,7 @@
     <pointer-type-def type-id='4b1b6a9a' size-in-bits='64' id='1c564534'/>
     <pointer-type-def type-id='f319ab80' size-in-bits='64' id='948abe12'/>
     <pointer-type-def type-id='0da40a13' size-in-bits='64' id='439bae37'/>
-    <pointer-type-def type-id='848fcd24' size-in-bits='64' id='5a8234f6'/>
+    <pointer-type-def type-id='396dccc5' size-in-bits='64' id='4f4bc471'/>
     <pointer-type-def type-id='f22e54e3' size-in-bits='64' id='4910c977'/>
     <pointer-type-def type-id='9e5fa2f0' size-in-bits='64' id='23dad7a2'/>
     <pointer-type-def type-id='cec79dc6' size-in-bits='64' id='a811c5d0'/>
@@ -1485,6 +1587,7 @@
     <pointer-type-def type-id='f04f1c61' size-in-bits='64' id='4b459129'/>
     <pointer-type-def type-id='4b459129' size-in-bits='64' id='818347b9'/>
     <pointer-type-def type-id='a3341e81' size-in-bits='64' id='c69a8ba9'/>
+    <pointer-type-def type-id='0970a297' size-in-bits='64' id='d98bbe94'/>
     <pointer-type-def type-id='4d7cc48f' size-in-bits='64' id='4157e7da'/>
     <pointer-type-def type-id='6ee5221c' size-in-bits='64' id='70346d91'/>
     <pointer-type-def type-id='e9a40c4b' size-in-bits='64' id='3e86841b'/>
@@ -1497,6 +1600,9 @@
     <pointer-type-def type-id='f7e21215' size-in-bits='64' id='9e74c7c5'/>
     <pointer-type-def type-id='479eb7f5' size-in-bits='64' id='bde4d730'/>
     <pointer-type-def type-id='1c6bc6c1' size-in-bits='64' id='7f3f3ae9'/>
+    <pointer-type-def type-id='86b2ce59' size-in-bits='64' id='d2fca221'/>
+    <pointer-type-def type-id='d2fca221' size-in-bits='64' id='2eb31751'/>
+    <pointer-type-def type-id='51591381' size-in-bits='64' id='7a93f159'/>
     <pointer-type-def type-id='bfed2247' size-in-bits='64' id='8bfe6f7f'/>
     <pointer-type-def type-id='e5aa5abd' size-in-bits='64' id='ca550f11'/>
     <pointer-type-def type-id='41015866' size-in-bits='64' id='812ada30'/>
@@ -1522,6 +1628,7 @@
     <pointer-type-def type-id='bb91575c' size-in-bits='64' id='c6592e96'/>
     <pointer-type-def type-id='18f295f8' size-in-bits='64' id='3629c312'/>
     <pointer-type-def type-id='870ed4d5' size-in-bits='64' id='00200849'/>
+    <pointer-type-def type-id='b23c75d2' size-in-bits='64' id='0eb1e0cc'/>
     <pointer-type-def type-id='924e4463' size-in-bits='64' id='d42614a7'/>
     <pointer-type-def type-id='e105b530' size-in-bits='64' id='4bcfaa52'/>
     <pointer-type-def type-id='e054805d' size-in-bits='64' id='71a88d51'/>
@@ -1548,6 +1655,7 @@
     <pointer-type-def type-id='7b438978' size-in-bits='64' id='7c2fb282'/>
     <pointer-type-def type-id='a11b1dbc' size-in-bits='64' id='6fa44f96'/>
     <pointer-type-def type-id='c9058aa1' size-in-bits='64' id='e67822f5'/>
+    <pointer-type-def type-id='740d415e' size-in-bits='64' id='15f6a238'/>
     <pointer-type-def type-id='cb08de44' size-in-bits='64' id='92065836'/>
     <pointer-type-def type-id='bded3792' size-in-bits='64' id='0d57c684'/>
     <pointer-type-def type-id='5faf31a8' size-in-bits='64' id='ef7a54d2'/>
@@ -1576,6 +1684,7 @@
     <class-decl name='lt_save' is-struct='yes' visibility='default' is-declaration-only='yes' id='e9a40c4b'/>
     <class-decl name='lt_scan' is-struct='yes' visibility='default' is-declaration-only='yes' id='2b9a73fb'/>
     <class-decl name='lt_sparse' is-struct='yes' visibility='default' is-declaration-only='yes' id='27188cba'/>
+    <class-decl name='lt_streamer' is-struct='yes' visibility='default' is-declaration-only='yes' id='86b2ce59'/>
     <class-decl name='lt_tensor' is-struct='yes' visibility='default' is-declaration-only='yes' id='bfed2247'/>
     <class-decl name='lt_workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='145bae5f'/>
     <type-decl name='void' id='48b5725f'/>
@@ -1602,16 +1711,16 @@
     <var-decl name='to_lt_comm_agree' type-id='a4fea57e' mangled-name='to_lt_comm_agree' visibility='default' elf-symbol-id='to_lt_comm_agree'/>
     <var-decl name='to_lt_comm_all_gather' type-id='948abe12' mangled-name='to_lt_comm_all_gather' visibility='default' elf-symbol-id='to_lt_comm_all_gather'/>
     <var-decl name='to_lt_comm_all_reduce' type-id='439bae37' mangled-name='to_lt_comm_all_reduce' visibility='default' elf-symbol-id='to_lt_comm_all_reduce'/>
-    <var-decl name='to_lt_comm_broadcast' type-id='727bdb28' mangled-name='to_lt_comm_broadcast' visibility='default' elf-symbol-id='to_lt_comm_broadcast'/>
+    <var-decl name='to_lt_comm_broadcast' type-id='a470e597' mangled-name='to_lt_comm_broadcast' visibility='default' elf-symbol-id='to_lt_comm_broadcast'/>
     <var-decl name='to_lt_comm_device' type-id='32511a2b' mangled-name='to_lt_comm_device' visibility='default' elf-symbol-id='to_lt_comm_device'/>
     <var-decl name='to_lt_comm_free' type-id='ece2b575' mangled-name='to_lt_comm_free' visibility='default' elf-symbol-id='to_lt_comm_free'/>
     <var-decl name='to_lt_comm_load' type-id='1c564534' mangled-name='to_lt_comm_load' visibility='default' elf-symbol-id='to_lt_comm_load'/>
-    <var-decl name='to_lt_comm_new' type-id='37e5b6cb' mangled-name='to_lt_comm_new' visibility='default' elf-symbol-id='to_lt_comm_new'/>
+    <var-decl name='to_lt_comm_new' type-id='60497e95' mangled-name='to_lt_comm_new' visibility='default' elf-symbol-id='to_lt_comm_new'/>
     <var-decl name='to_lt_comm_new_id' type-id='99fc5631' mangled-name='to_lt_comm_new_id' visibility='default' elf-symbol-id='to_lt_comm_new_id'/>
-    <var-decl name='to_lt_comm_rank' type-id='001e94bd' mangled-name='to_lt_comm_rank' visibility='default' elf-symbol-id='to_lt_comm_rank'/>
-    <var-decl name='to_lt_comm_reduce' type-id='5a8234f6' mangled-name='to_lt_comm_reduce' visibility='default' elf-symbol-id='to_lt_comm_reduce'/>
+    <var-decl name='to_lt_comm_rank' type-id='0eb1e0cc' mangled-name='to_lt_comm_rank' visibility='default' elf-symbol-id='to_lt_comm_rank'/>
+    <var-decl name='to_lt_comm_reduce' type-id='4f4bc471' mangled-name='to_lt_comm_reduce' visibility='default' elf-symbol-id='to_lt_comm_reduce'/>
     <var-decl name='to_lt_comm_wait' type-id='c135d9c9' mangled-name='to_lt_comm_wait' visibility='default' elf-symbol-id='to_lt_comm_wait'/>
-    <var-decl name='to_lt_comm_world' type-id='001e94bd' mangled-name='to_lt_comm_world' visibility='default' elf-symbol-id='to_lt_comm_world'/>
+    <var-decl name='to_lt_comm_world' type-id='0eb1e0cc' mangled-name='to_lt_comm_world' visibility='default' elf-symbol-id='to_lt_comm_world'/>
     <var-decl name='to_lt_comm_wrap' type-id='51d50e50' mangled-name='to_lt_comm_wrap' visibility='default' elf-symbol-id='to_lt_comm_wrap'/>
     <var-decl name='to_lt_concat' type-id='a811c5d0' mangled-name='to_lt_concat' visibility='default' elf-symbol-id='to_lt_concat'/>
     <var-decl name='to_lt_context_engine' type-id='ff3e2919' mangled-name='to_lt_context_engine' visibility='default' elf-symbol-id='to_lt_context_engine'/>
@@ -1674,17 +1783,17 @@
     <var-decl name='to_lt_gather_rows' type-id='809fa8d0' mangled-name='to_lt_gather_rows' visibility='default' elf-symbol-id='to_lt_gather_rows'/>
     <var-decl name='to_lt_item' type-id='18c20fd2' mangled-name='to_lt_item' visibility='default' elf-symbol-id='to_lt_item'/>
     <var-decl name='to_lt_load_cancel' type-id='af39d969' mangled-name='to_lt_load_cancel' visibility='default' elf-symbol-id='to_lt_load_cancel'/>
-    <var-decl name='to_lt_load_fd' type-id='d0a65484' mangled-name='to_lt_load_fd' visibility='default' elf-symbol-id='to_lt_load_fd'/>
+    <var-decl name='to_lt_load_fd' type-id='21c1f1ef' mangled-name='to_lt_load_fd' visibility='default' elf-symbol-id='to_lt_load_fd'/>
     <var-decl name='to_lt_load_free' type-id='af39d969' mangled-name='to_lt_load_free' visibility='default' elf-symbol-id='to_lt_load_free'/>
     <var-decl name='to_lt_load_next' type-id='234a1802' mangled-name='to_lt_load_next' visibility='default' elf-symbol-id='to_lt_load_next'/>
-    <var-decl name='to_lt_load_progress' type-id='dea55c3c' mangled-name='to_lt_load_progress' visibility='default' elf-symbol-id='to_lt_load_progress'/>
+    <var-decl name='to_lt_load_progress' type-id='f1a80587' mangled-name='to_lt_load_progress' visibility='default' elf-symbol-id='to_lt_load_progress'/>
     <var-decl name='to_lt_load_start' type-id='c58a2ee4' mangled-name='to_lt_load_start' visibility='default' elf-symbol-id='to_lt_load_start'/>
     <var-decl name='to_lt_load_wait' type-id='d3007dea' mangled-name='to_lt_load_wait' visibility='default' elf-symbol-id='to_lt_load_wait'/>
-    <var-decl name='to_lt_loader_fd' type-id='20af000d' mangled-name='to_lt_loader_fd' visibility='default' elf-symbol-id='to_lt_loader_fd'/>
+    <var-decl name='to_lt_loader_fd' type-id='e6fdabb8' mangled-name='to_lt_loader_fd' visibility='default' elf-symbol-id='to_lt_loader_fd'/>
     <var-decl name='to_lt_loader_free' type-id='b7f901b4' mangled-name='to_lt_loader_free' visibility='default' elf-symbol-id='to_lt_loader_free'/>
     <var-decl name='to_lt_loader_new' type-id='c0f9680f' mangled-name='to_lt_loader_new' visibility='default' elf-symbol-id='to_lt_loader_new'/>
     <var-decl name='to_lt_loader_next' type-id='986b918e' mangled-name='to_lt_loader_next' visibility='default' elf-symbol-id='to_lt_loader_next'/>
-    <var-decl name='to_lt_loader_query' type-id='75bfdb6c' mangled-name='to_lt_loader_query' visibility='default' elf-symbol-id='to_lt_loader_query'/>
+    <var-decl name='to_lt_loader_query' type-id='b0855353' mangled-name='to_lt_loader_query' visibility='default' elf-symbol-id='to_lt_loader_query'/>
     <var-decl name='to_lt_loader_restore' type-id='53e04412' mangled-name='to_lt_loader_restore' visibility='default' elf-symbol-id='to_lt_loader_restore'/>
     <var-decl name='to_lt_loader_save' type-id='3629c312' mangled-name='to_lt_loader_save' visibility='default' elf-symbol-id='to_lt_loader_save'/>
     <var-decl name='to_lt_loader_seek' type-id='87aa2e50' mangled-name='to_lt_loader_seek' visibility='default' elf-symbol-id='to_lt_loader_seek'/>
@@ -1709,7 +1818,7 @@
     <var-decl name='to_lt_mirror_host' type-id='23dad7a2' mangled-name='to_lt_mirror_host' visibility='default' elf-symbol-id='to_lt_mirror_host'/>
     <var-decl name='to_lt_mirror_new' type-id='8e5c351a' mangled-name='to_lt_mirror_new' visibility='default' elf-symbol-id='to_lt_mirror_new'/>
     <var-decl name='to_lt_norm' type-id='24a7b640' mangled-name='to_lt_norm' visibility='default' elf-symbol-id='to_lt_norm'/>
-    <var-decl name='to_lt_prefetch_fd' type-id='cd6f07c9' mangled-name='to_lt_prefetch_fd' visibility='default' elf-symbol-id='to_lt_prefetch_fd'/>
+    <var-decl name='to_lt_prefetch_fd' type-id='d9f64d0c' mangled-name='to_lt_prefetch_fd' visibility='default' elf-symbol-id='to_lt_prefetch_fd'/>
     <var-decl name='to_lt_prefetch_free' type-id='ed650e38' mangled-name='to_lt_prefetch_free' visibility='default' elf-symbol-id='to_lt_prefetch_free'/>
     <var-decl name='to_lt_prefetch_start' type-id='f343b2dd' mangled-name='to_lt_prefetch_start' visibility='default' elf-symbol-id='to_lt_prefetch_start'/>
     <var-decl name='to_lt_prefetch_wait' type-id='da5188c3' mangled-name='to_lt_prefetch_wait' visibility='default' elf-symbol-id='to_lt_prefetch_wait'/>
@@ -1717,12 +1826,12 @@
     <var-decl name='to_lt_reduce_pair' type-id='f5a68111' mangled-name='to_lt_reduce_pair' visibility='default' elf-symbol-id='to_lt_reduce_pair'/>
     <var-decl name='to_lt_repeat' type-id='61f8b3de' mangled-name='to_lt_repeat' visibility='default' elf-symbol-id='to_lt_repeat'/>
     <var-decl name='to_lt_save_cancel' type-id='7c2fb282' mangled-name='to_lt_save_cancel' visibility='default' elf-symbol-id='to_lt_save_cancel'/>
-    <var-decl name='to_lt_save_fd' type-id='8e9b2f23' mangled-name='to_lt_save_fd' visibility='default' elf-symbol-id='to_lt_save_fd'/>
+    <var-decl name='to_lt_save_fd' type-id='4a977fca' mangled-name='to_lt_save_fd' visibility='default' elf-symbol-id='to_lt_save_fd'/>
     <var-decl name='to_lt_save_free' type-id='7c2fb282' mangled-name='to_lt_save_free' visibility='default' elf-symbol-id='to_lt_save_free'/>
-    <var-decl name='to_lt_save_progress' type-id='2351425f' mangled-name='to_lt_save_progress' visibility='default' elf-symbol-id='to_lt_save_progress'/>
+    <var-decl name='to_lt_save_progress' type-id='7d0a9ed6' mangled-name='to_lt_save_progress' visibility='default' elf-symbol-id='to_lt_save_progress'/>
     <var-decl name='to_lt_save_start' type-id='52831be6' mangled-name='to_lt_save_start' visibility='default' elf-symbol-id='to_lt_save_start'/>
     <var-decl name='to_lt_save_wait' type-id='aa476309' mangled-name='to_lt_save_wait' visibility='default' elf-symbol-id='to_lt_save_wait'/>
-    <var-decl name='to_lt_scan_fd' type-id='682cf74b' mangled-name='to_lt_scan_fd' visibility='default' elf-symbol-id='to_lt_scan_fd'/>
+    <var-decl name='to_lt_scan_fd' type-id='e4292e32' mangled-name='to_lt_scan_fd' visibility='default' elf-symbol-id='to_lt_scan_fd'/>
     <var-decl name='to_lt_scan_free' type-id='6fa44f96' mangled-name='to_lt_scan_free' visibility='default' elf-symbol-id='to_lt_scan_free'/>
     <var-decl name='to_lt_scan_next' type-id='f10046aa' mangled-name='to_lt_scan_next' visibility='default' elf-symbol-id='to_lt_scan_next'/>
     <var-decl name='to_lt_scan_start' type-id='303f32c7' mangled-name='to_lt_scan_start' visibility='default' elf-symbol-id='to_lt_scan_start'/>
@@ -1743,6 +1852,12 @@
     <var-decl name='to_lt_stream_new' type-id='b9effdba' mangled-name='to_lt_stream_new' visibility='default' elf-symbol-id='to_lt_stream_new'/>
     <var-decl name='to_lt_stream_pooled' type-id='f60b540f' mangled-name='to_lt_stream_pooled' visibility='default' elf-symbol-id='to_lt_stream_pooled'/>
     <var-decl name='to_lt_stream_wait' type-id='aa3e223a' mangled-name='to_lt_stream_wait' visibility='default' elf-symbol-id='to_lt_stream_wait'/>
+    <var-decl name='to_lt_streamer_acquire' type-id='f8e4f0e3' mangled-name='to_lt_streamer_acquire' visibility='default' elf-symbol-id='to_lt_streamer_acquire'/>
+    <var-decl name='to_lt_streamer_free' type-id='15f6a238' mangled-name='to_lt_streamer_free' visibility='default' elf-symbol-id='to_lt_streamer_free'/>
+    <var-decl name='to_lt_streamer_hint' type-id='74e2e656' mangled-name='to_lt_streamer_hint' visibility='default' elf-symbol-id='to_lt_streamer_hint'/>
+    <var-decl name='to_lt_streamer_new' type-id='ae7c0fa3' mangled-name='to_lt_streamer_new' visibility='default' elf-symbol-id='to_lt_streamer_new'/>
+    <var-decl name='to_lt_streamer_query' type-id='9f7ecb88' mangled-name='to_lt_streamer_query' visibility='default' elf-symbol-id='to_lt_streamer_query'/>
+    <var-decl name='to_lt_streamer_release' type-id='74e2e656' mangled-name='to_lt_streamer_release' visibility='default' elf-symbol-id='to_lt_streamer_release'/>
     <var-decl name='to_lt_tensor_alloc' type-id='539ab5d0' mangled-name='to_lt_tensor_alloc' visibility='default' elf-symbol-id='to_lt_tensor_alloc'/>
     <var-decl name='to_lt_tensor_broadcast' type-id='c2ec1a69' mangled-name='to_lt_tensor_broadcast' visibility='default' elf-symbol-id='to_lt_tensor_broadcast'/>
     <var-decl name='to_lt_tensor_data' type-id='aeaab5e7' mangled-name='to_lt_tensor_data' visibility='default' elf-symbol-id='to_lt_tensor_data'/>
@@ -1971,14 +2086,15 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='e172cf21'>
-      <parameter type-id='12fea5dd'/>
-      <return type-id='95e97e5e'/>
-    </function-type>
     <function-type size-in-bits='64' id='8c7cc8f3'>
       <parameter type-id='c3c4636b'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='911ceb5c'>
+      <parameter type-id='869cf498'/>
+      <parameter type-id='eaa32e2f'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='61d07463'>
@@ -2035,11 +2151,11 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='bd6df43f'>
+    <function-type size-in-bits='64' id='5325f0e9'>
       <parameter type-id='00866dd2'/>
       <parameter type-id='4d640cbb'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='8f92235e'/>
       <parameter type-id='728d0a30'/>
       <parameter type-id='79797852'/>
       <parameter type-id='495a2e7e'/>
@@ -2058,10 +2174,10 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='09661806'>
+    <function-type size-in-bits='64' id='3c0d79e3'>
       <parameter type-id='6c88460c'/>
       <parameter type-id='8bfe6f7f'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='8f92235e'/>
       <parameter type-id='8234f9b1'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
@@ -2161,10 +2277,6 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='9b0c463a'>
-      <parameter type-id='09704d74'/>
-      <return type-id='95e97e5e'/>
-    </function-type>
     <function-type size-in-bits='64' id='55932cda'>
       <parameter type-id='39c9cafa'/>
       <parameter type-id='88e823c5'/>
@@ -2187,13 +2299,9 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='733134da'>
+    <function-type size-in-bits='64' id='8d57b29b'>
       <parameter type-id='09704d74'/>
-      <parameter type-id='c69a8ba9'/>
-      <return type-id='95e97e5e'/>
-    </function-type>
-    <function-type size-in-bits='64' id='d39b61d1'>
-      <parameter type-id='918bf1d1'/>
+      <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='45541ceb'>
@@ -2210,9 +2318,9 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='b9feb582'>
+    <function-type size-in-bits='64' id='dfebc3c6'>
       <parameter type-id='918bf1d1'/>
-      <parameter type-id='b0a266ea'/>
+      <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='e0513b8e'>
@@ -2226,6 +2334,12 @@
       <parameter type-id='918bf1d1'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='646e4207'>
+      <parameter type-id='b0a266ea'/>
+      <parameter type-id='918bf1d1'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -2268,10 +2382,6 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='998115d5'>
-      <parameter type-id='4b459129'/>
-      <return type-id='95e97e5e'/>
-    </function-type>
     <function-type size-in-bits='64' id='64802b61'>
       <parameter type-id='818347b9'/>
       <parameter type-id='e2424f46'/>
@@ -2286,6 +2396,23 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='9e29dce2'>
+      <parameter type-id='4b459129'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='2191671b'>
+      <parameter type-id='c69a8ba9'/>
+      <parameter type-id='09704d74'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b9f63e04'>
+      <parameter type-id='c69a8ba9'/>
+      <parameter type-id='3e86841b'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='3dba9c2c'>
       <parameter type-id='9ec21923'/>
       <parameter type-id='80f4b756'/>
@@ -2295,11 +2422,6 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='4483c047'>
-      <parameter type-id='3e86841b'/>
-      <parameter type-id='e665e345'/>
-      <return type-id='95e97e5e'/>
-    </function-type>
     <function-type size-in-bits='64' id='d73947dd'>
       <parameter type-id='3e86841b'/>
       <parameter type-id='e665e345'/>
@@ -2307,13 +2429,10 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='cc9bab43'>
+    <function-type size-in-bits='64' id='81009fb8'>
       <parameter type-id='3e86841b'/>
-      <parameter type-id='c69a8ba9'/>
-      <return type-id='95e97e5e'/>
-    </function-type>
-    <function-type size-in-bits='64' id='139c2a07'>
-      <parameter type-id='6544179b'/>
+      <parameter type-id='e665e345'/>
+      <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
     <function-type size-in-bits='64' id='a2243ea3'>
@@ -2328,6 +2447,11 @@
       <parameter type-id='6544179b'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='fd6958ec'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='94e896f8'>
+      <parameter type-id='6544179b'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -2352,6 +2476,34 @@
       <parameter type-id='9e74c7c5'/>
       <parameter type-id='8bfe6f7f'/>
       <parameter type-id='89ee7583'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6e86230f'>
+      <parameter type-id='2eb31751'/>
+      <parameter type-id='1316269e'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='91722485'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='cf3afabf'>
+      <parameter type-id='d2fca221'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='b68942cf'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8611fc24'>
+      <parameter type-id='d2fca221'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='60f6e2ae'>
+      <parameter type-id='7a93f159'/>
+      <parameter type-id='d2fca221'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -2592,8 +2744,8 @@
       <parameter type-id='b68942cf'/>
       <parameter type-id='b9145396'/>
       <parameter type-id='95e97e5e'/>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='b59d7dce'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='8f92235e'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -2678,12 +2830,12 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
-    <function-type size-in-bits='64' id='848fcd24'>
+    <function-type size-in-bits='64' id='396dccc5'>
       <parameter type-id='b68942cf'/>
       <parameter type-id='6c88460c'/>
       <parameter type-id='04a0608a'/>
       <parameter type-id='b9145396'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='8f92235e'/>
       <parameter type-id='8234f9b1'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
@@ -2940,6 +3092,10 @@
       <parameter type-id='0974cf7f'/>
       <return type-id='b59d7dce'/>
     </function-type>
+    <function-type size-in-bits='64' id='b23c75d2'>
+      <parameter type-id='12fea5dd'/>
+      <return type-id='8f92235e'/>
+    </function-type>
     <function-type size-in-bits='64' id='24bc2838'>
       <parameter type-id='ebbbc8ff'/>
       <return type-id='9c313c2d'/>
@@ -3045,6 +3201,10 @@
     </function-type>
     <function-type size-in-bits='64' id='c9058aa1'>
       <parameter type-id='4016a898'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='740d415e'>
+      <parameter type-id='d2fca221'/>
       <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='cb08de44'>
