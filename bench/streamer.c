@@ -9,9 +9,9 @@
  *
  *   load, map        the streamer, loading or mapping; the mean of 4 passes after the first
  *   once             the streamer, keeping nothing; the first pass is timed, from its start
- *   mmap             plain faults, with each layer dropped after its use unless the streamer keeps
- * it mmap-sequential  the same with MADV_SEQUENTIAL work             the work alone, on layers that
- * are in memory
+ *   mmap             plain faults; a layer is dropped after its use, unless the streamer keeps it
+ *   mmap-sequential  the same with MADV_SEQUENTIAL
+ *   work             the work alone, on layers that are in memory
  */
 #include <fcntl.h>
 #include <lazytensor/lazytensor.h>

@@ -26,7 +26,7 @@ int lt_remove(const char *path, struct lt_error *err)
 	return 0;
 }
 
-int lt_rename(const char *from, const char *to, struct lt_error *err)
+static int move(const char *from, const char *to, struct lt_error *err)
 {
 	return rename(from, to) ?
 		       lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to)) :
@@ -42,7 +42,7 @@ int lt_stage_settle_sums(struct lt_stage *stage, struct lt_error *err)
 	if (stat(pending, &st))
 		return lt_fail_sys(err, lt_errno(), "cannot stat its new checksums");
 	if (st.st_size)
-		ret = lt_rename(pending, sums, err);
+		ret = move(pending, sums, err);
 	else
 		ret = unlink(sums) && errno != ENOENT ?
 			      lt_fail_sys(err, lt_errno(), "cannot remove its old checksums") :
@@ -188,7 +188,7 @@ int lt_stage_publish(struct lt_stage *stage, struct lt_sums *sums, struct lt_err
 			  (ret = lt_write_file(LT_IN_STAGE(stage, "sums"), data, text, err)) ||
 			  (ret = sync_both(stage, err))))
 		return ret;
-	ret = lt_rename(data, stage->target, err);
+	ret = move(data, stage->target, err);
 	if (ret)
 		return ret;
 	stage->committed = true;
@@ -214,7 +214,7 @@ int lt_stage_offer_sums(struct lt_stage *stage, struct lt_sums *sums, struct lt_
 	const char *data = LT_IN_STAGE(stage, "data");
 	int ret = lt_write_file(data, stage->target, sums ? lt_sums_seal(sums) : lt_cstr(""), err);
 
-	if (ret || (ret = lt_rename(data, LT_IN_STAGE(stage, "sums"), err)))
+	if (ret || (ret = move(data, LT_IN_STAGE(stage, "sums"), err)))
 		return ret;
 	return sync_both(stage, err);
 }

@@ -44,6 +44,5 @@ int lt_stage_fail(const struct lt_stage *stage, int code, const char *path, stru
 
 /* Of a file, or a folder with all in it. It is no error if there is nothing. */
 int lt_remove(const char *path, struct lt_error *err);
-int lt_rename(const char *from, const char *to, struct lt_error *err);
 
 #endif
