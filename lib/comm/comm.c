@@ -209,7 +209,7 @@ int lt_comm_new(struct lt_comm **out, const struct lt_comm_id *id, uint32_t rank
 	ret = create(&comm, opts, err);
 	if (ret)
 		return ret;
-	comm->me = (struct lt_member){ .rank = (int)rank, .world = (int)world };
+	comm->me = (struct lt_rank){ .rank = (int)rank, .world = (int)world };
 	if ((ret = lt_device_gpu(&comm->me.gpu, device, err)) || (ret = equip(comm, err)) ||
 	    (ret = conclude(comm, join(comm, id), err))) {
 		lt_comm_free(comm);
@@ -262,7 +262,7 @@ void lt_comm_free(struct lt_comm *comm)
 		return;
 	if (comm->generation == lt_generation())
 		shut_down(comm);
-	lt_job_free(comm->stranded_job);
+	lt_shared_load_free(comm->stranded_job);
 	lt_storage_unref(comm->stranded[0]);
 	lt_storage_unref(comm->stranded[1]);
 	lt_storage_unref(comm->note);

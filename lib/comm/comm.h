@@ -8,7 +8,7 @@
 
 struct lt_comm {
 	const struct lt_nccl *nccl;
-	struct lt_member me;
+	struct lt_rank me;
 	struct lt_comm_opts opts;
 	bool wrapped;
 	unsigned int generation;
@@ -19,7 +19,7 @@ struct lt_comm {
 	struct lt_storage *note, *pinned_note; /* each holds a struct lt_error */
 	/* What NCCL may go on using after the break, until the communicator is aborted. */
 	struct lt_storage *stranded[2];
-	struct lt_job *stranded_job;
+	struct lt_shared_load *stranded_job;
 };
 
 /* Fails if it is broken, or was made before a fork. */
@@ -33,6 +33,6 @@ int lt_ranks_queue(struct lt_comm *comm, void *stream, const struct lt_collectiv
 int lt_ranks_tell(struct lt_comm *comm, void *data, size_t size, int root, struct lt_error *err);
 
 /* load.c */
-void lt_job_free(struct lt_job *job);
+void lt_shared_load_free(struct lt_shared_load *job);
 
 #endif

@@ -29,7 +29,7 @@ static bool rows_lie_apart(const struct lt_tensor *t)
 	return true;
 }
 
-static void find_cuts(struct lt_span *span, bool verify)
+static void find_cuts(struct lt_segment *span, bool verify)
 {
 	const struct lt_item *item = span->item;
 	const struct lt_tensor *t = item->source;
@@ -55,7 +55,7 @@ static void find_cuts(struct lt_span *span, bool verify)
 /* By the bytes to be read, which a cast can make other than those of the results. */
 static void deal(struct lt_division *d, int world, uint64_t left)
 {
-	const struct lt_span *span = d->spans, *end = span + d->count;
+	const struct lt_segment *span = d->spans, *end = span + d->count;
 	uint64_t at = 0;
 
 	for (int rank = 0; rank < world; rank++) {
@@ -120,7 +120,7 @@ int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t 
 	if (!d->spans || !d->starts)
 		return lt_fail_nomem(err);
 	for (const struct lt_item *item = items; item < items + count; item++) {
-		struct lt_span span = { .item = item, .start = at, .end = at + item->nbytes };
+		struct lt_segment span = { .item = item, .start = at, .end = at + item->nbytes };
 
 		if (item->nbytes && !item->follows) {
 			find_cuts(&span, verify);
@@ -142,13 +142,13 @@ void lt_division_destroy(struct lt_division *d)
 
 static int locate(const void *key, const void *element)
 {
-	const struct lt_span *span = element;
+	const struct lt_segment *span = element;
 	uint64_t at = *(const uint64_t *)key;
 
 	return at < span->start ? -1 : at >= span->end;
 }
 
-const struct lt_span *lt_division_find(const struct lt_division *d, uint64_t at)
+const struct lt_segment *lt_division_find(const struct lt_division *d, uint64_t at)
 {
 	return bsearch(&at, d->spans, d->count, sizeof(*d->spans), locate);
 }
@@ -168,8 +168,8 @@ static int narrow(struct lt_tensor **out, const struct lt_tensor *t, bool flat, 
 	return lt_view_finish(out, &v, 0, err);
 }
 
-int lt_span_cut(struct lt_load_item *out, const struct lt_span *span, uint64_t start, uint64_t end,
-		struct lt_error *err)
+int lt_segment_cut(struct lt_load_item *out, const struct lt_segment *span, uint64_t start,
+		   uint64_t end, struct lt_error *err)
 {
 	const struct lt_item *item = span->item;
 	uint64_t first = (start - span->start) / span->unit * span->step;

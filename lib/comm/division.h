@@ -8,7 +8,7 @@
 
 #include "load/pipeline.h"
 
-struct lt_span {
+struct lt_segment {
 	const struct lt_item *item; /* which has a contiguous dest */
 	uint64_t start, end; /* on the line */
 	/* It can be cut after every @step elements, or rows if its source is strided; or nowhere.
@@ -18,7 +18,7 @@ struct lt_span {
 };
 
 struct lt_division {
-	struct lt_span *spans;
+	struct lt_segment *spans;
 	size_t count;
 	uint64_t *starts; /* of each rank's stretch, and then the end of the line */
 	uint64_t longest;
@@ -31,10 +31,10 @@ int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t 
 void lt_division_destroy(struct lt_division *d);
 
 /* The span that has byte @at of the line. */
-const struct lt_span *lt_division_find(const struct lt_division *d, uint64_t at);
+const struct lt_segment *lt_division_find(const struct lt_division *d, uint64_t at);
 
 /* An item that loads [@start, @end) of the line. Drop its tensors even if this fails. */
-int lt_span_cut(struct lt_load_item *out, const struct lt_span *span, uint64_t start, uint64_t end,
-		struct lt_error *err);
+int lt_segment_cut(struct lt_load_item *out, const struct lt_segment *span, uint64_t start,
+		   uint64_t end, struct lt_error *err);
 
 #endif

@@ -12,7 +12,7 @@
 
 #define SLOT_ALIGN 256
 
-struct lt_job {
+struct lt_shared_load {
 	struct lt_comm *comm;
 	struct lt_load_opts opts;
 	struct lt_error *err;
@@ -31,7 +31,7 @@ struct lt_job {
 };
 
 /* Gives the item a dest, and any that is tied to it the same memory. */
-static int place_item(struct lt_job *j, struct lt_item *item)
+static int place_item(struct lt_shared_load *j, struct lt_item *item)
 {
 	struct lt_item *twin = item->twin;
 	int ret = lt_place_item(&j->all, item, j->err);
@@ -45,7 +45,7 @@ static int place_item(struct lt_job *j, struct lt_item *item)
 	return 0;
 }
 
-static int check_item(struct lt_job *j, const struct lt_item *item, bool returned)
+static int check_item(struct lt_shared_load *j, const struct lt_item *item, bool returned)
 {
 	struct lt_device gpu = lt_comm_device(j->comm);
 
@@ -60,7 +60,7 @@ static int check_item(struct lt_job *j, const struct lt_item *item, bool returne
 	return 0;
 }
 
-static int prepare(struct lt_job *j, bool returned)
+static int prepare(struct lt_shared_load *j, bool returned)
 {
 	struct lt_queue ours = { j->comm->me.gpu, j->comm->stream };
 	struct lt_pipeline *p = &j->all;
@@ -80,7 +80,7 @@ static int prepare(struct lt_job *j, bool returned)
 	return ret;
 }
 
-static int divide(struct lt_job *j)
+static int divide(struct lt_shared_load *j)
 {
 	uint64_t world = (uint64_t)j->comm->me.world;
 	int ret = lt_division_init(&j->division, j->all.items, j->all.count, (int)world,
@@ -96,7 +96,7 @@ static int divide(struct lt_job *j)
 	return ret ? lt_fail_in(j->err, ret, "the ranks' exchange buffer") : 0;
 }
 
-static int compare_with_rank_0(struct lt_job *j)
+static int compare_with_rank_0(struct lt_shared_load *j)
 {
 	struct {
 		uint64_t count, bytes, digest, slot;
@@ -117,23 +117,24 @@ static int compare_with_rank_0(struct lt_job *j)
 	return ret;
 }
 
-static int cut_stretch(struct lt_job *j, struct lt_load_item *items, uint64_t at, uint64_t end)
+static int cut_stretch(struct lt_shared_load *j, struct lt_load_item *items, uint64_t at,
+		       uint64_t end)
 {
 	int ret = 0;
 
 	while (at < end && !ret) {
-		const struct lt_span *span = lt_division_find(&j->division, at);
+		const struct lt_segment *span = lt_division_find(&j->division, at);
 		uint64_t next =
 			lt_min(at + lt_round_up(j->slot, span->unit), lt_min(span->end, end));
 
 		j->pieces[j->count].start = at;
-		ret = lt_span_cut(&items[j->count++], span, at, next, j->err);
+		ret = lt_segment_cut(&items[j->count++], span, at, next, j->err);
 		at = next;
 	}
 	return ret;
 }
 
-static int start_reading(struct lt_job *j)
+static int start_reading(struct lt_shared_load *j)
 {
 	const uint64_t *stretch = &j->division.starts[j->comm->me.rank];
 	size_t most = (stretch[1] - stretch[0]) / j->slot + j->division.count + 1;
@@ -159,7 +160,7 @@ static int start_reading(struct lt_job *j)
 }
 
 /* Waits until this rank's stretch has been read as far as @end. */
-static int await_reads(struct lt_job *j, uint64_t end)
+static int await_reads(struct lt_shared_load *j, uint64_t end)
 {
 	while (j->awaited < j->count && j->pieces[j->awaited].start < end) {
 		size_t index;
@@ -178,7 +179,7 @@ static int await_reads(struct lt_job *j, uint64_t end)
 }
 
 /* Copies a round's part of a stretch: this rank's into its slot, and another's out of it. */
-static int move_slot(struct lt_job *j, int rank, uint64_t done, uint64_t length)
+static int move_slot(struct lt_shared_load *j, int rank, uint64_t done, uint64_t length)
 {
 	struct lt_gpu *gpu = j->comm->me.gpu;
 	char *slot = j->exchange->data + (uint64_t)rank * length;
@@ -188,7 +189,7 @@ static int move_slot(struct lt_job *j, int rank, uint64_t done, uint64_t length)
 	int ret = mine ? await_reads(j, end) : 0;
 
 	while (at < end && !ret) {
-		const struct lt_span *span = lt_division_find(&j->division, at);
+		const struct lt_segment *span = lt_division_find(&j->division, at);
 		char *place = lt_tensor_address(span->item->dest) + (at - span->start);
 		uint64_t size = lt_min(span->end, end) - at;
 
@@ -201,7 +202,7 @@ static int move_slot(struct lt_job *j, int rank, uint64_t done, uint64_t length)
 }
 
 /* So that no copy is ever queued beside a collective, which may never end. Returns @ret. */
-static int finish_copies(struct lt_job *j, int ret)
+static int finish_copies(struct lt_shared_load *j, int ret)
 {
 	struct lt_gpu *gpu = j->comm->me.gpu;
 	int failed = gpu->ops->stream_sync(gpu, j->comm->stream, ret ? NULL : j->err);
@@ -211,7 +212,7 @@ static int finish_copies(struct lt_job *j, int ret)
 	return ret ? ret : failed;
 }
 
-static int gather(struct lt_job *j, uint64_t length)
+static int gather(struct lt_shared_load *j, uint64_t length)
 {
 	struct lt_collective c = { .kind = LT_ALL_GATHER,
 				   .to = j->exchange->data,
@@ -221,9 +222,9 @@ static int gather(struct lt_job *j, uint64_t length)
 	return lt_ranks_queue(j->comm, j->comm->stream, &c, j->err);
 }
 
-static int exchange(struct lt_job *j)
+static int exchange(struct lt_shared_load *j)
 {
-	const struct lt_member *me = &j->comm->me;
+	const struct lt_rank *me = &j->comm->me;
 	int ret, status = 0;
 
 	for (uint64_t done = 0; done < j->division.longest; done += j->slot) {
@@ -240,7 +241,7 @@ static int exchange(struct lt_job *j)
 }
 
 /* @status is what has become of this rank's items. */
-static int run(struct lt_job *j, int status)
+static int run(struct lt_shared_load *j, int status)
 {
 	struct lt_comm *comm = j->comm;
 	int ret = lt_comm_agree(comm, status ? status : divide(j), j->err);
@@ -254,7 +255,7 @@ static int run(struct lt_job *j, int status)
 	return ret ? ret : exchange(j);
 }
 
-void lt_job_free(struct lt_job *j)
+void lt_shared_load_free(struct lt_shared_load *j)
 {
 	if (!j)
 		return;
@@ -268,7 +269,7 @@ void lt_job_free(struct lt_job *j)
 }
 
 /* Giving GPU memory back waits for every kernel, and a collective may be running for good. */
-static void strand(struct lt_job *j)
+static void strand(struct lt_shared_load *j)
 {
 	if (j->load) {
 		lt_load_cancel(j->load);
@@ -281,7 +282,7 @@ int lt_comm_load(struct lt_tensor **results, struct lt_comm *comm, const struct 
 		 size_t count, const struct lt_load_opts *opts, struct lt_error *err)
 {
 	struct lt_error why; /* the other ranks want it, even if the caller does not */
-	struct lt_job *j;
+	struct lt_shared_load *j;
 	int ret = lt_ranks_ready(comm, err);
 
 	for (size_t i = 0; results && i < count; i++)
@@ -301,6 +302,6 @@ int lt_comm_load(struct lt_tensor **results, struct lt_comm *comm, const struct 
 	if (comm->broken.code)
 		strand(j);
 	else
-		lt_job_free(j);
+		lt_shared_load_free(j);
 	return ret;
 }

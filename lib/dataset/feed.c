@@ -12,7 +12,7 @@
 /* How long a worker makes batches before it lets the pool's other work have a turn. */
 #define TURN_NS 1000000
 
-struct lt_slot {
+struct lt_seat {
 	enum lt_stage stage;
 	struct lt_batch *batch;
 	struct lt_error error;
@@ -23,7 +23,7 @@ struct lt_hand {
 	struct lt_maker maker;
 	struct lt_task task;
 	struct lt_feed *feed;
-	struct lt_slot *slot;
+	struct lt_seat *slot;
 	SLIST_ENTRY(lt_hand) link;
 };
 
@@ -31,7 +31,7 @@ static void work(struct lt_task *task);
 
 /* The functions from here to drive() need the lock. */
 
-static struct lt_slot *head(const struct lt_feed *feed)
+static struct lt_seat *head(const struct lt_feed *feed)
 {
 	return &feed->slots[feed->taken % feed->recipe->depth];
 }
@@ -60,7 +60,7 @@ static void charge(struct lt_feed *feed)
 	feed->waiting_since = now;
 }
 
-static void set_stage(struct lt_feed *feed, struct lt_slot *slot, enum lt_stage stage)
+static void set_stage(struct lt_feed *feed, struct lt_seat *slot, enum lt_stage stage)
 {
 	if (feed->waiting_since && slot == head(feed))
 		charge(feed);
@@ -191,7 +191,7 @@ static int await_head(struct lt_feed *feed, int timeout_ms, struct lt_error *err
 
 static int take(struct lt_feed *feed, struct lt_batch **batch, struct lt_error *err)
 {
-	struct lt_slot *slot = head(feed);
+	struct lt_seat *slot = head(feed);
 	size_t depth = feed->recipe->depth;
 
 	if (slot->error.code)

@@ -7,7 +7,7 @@
 #include "dataset/maker.h"
 
 struct lt_hand;
-struct lt_slot;
+struct lt_seat;
 
 /* All of a loader that is tied to threads, and that a forked child therefore makes anew. */
 struct lt_feed {
@@ -21,7 +21,7 @@ struct lt_feed {
 	atomic_bool stopped;
 	struct lt_point cursor; /* the consumer's, who alone changes it */
 	struct lt_point next; /* of the batch to be started next */
-	struct lt_slot *slots; /* a ring, of the recipe's depth */
+	struct lt_seat *slots; /* a ring, of the recipe's depth */
 	uint64_t taken, started;
 	SLIST_HEAD(, lt_hand) idle;
 	size_t busy, running; /* hands that have a batch, and that have a worker */

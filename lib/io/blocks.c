@@ -8,21 +8,21 @@
 
 static void workspace_free(struct lt_spare *spare)
 {
-	struct lt_workspace *w = container_of(spare, struct lt_workspace, spare);
+	struct lt_block_buffer *w = container_of(spare, struct lt_block_buffer, spare);
 
 	ZSTD_freeDCtx(w->unpacker.zstd);
 	free(w);
 }
 
-static struct lt_workspace *workspace_for(struct lt_source *source, uint64_t offset)
+static struct lt_block_buffer *buffer_for(struct lt_source *source, uint64_t offset)
 {
 	struct lt_spare *spare = lt_spare_take(source, offset);
-	struct lt_workspace *w;
+	struct lt_block_buffer *w;
 
 	if (spare)
-		return container_of(spare, struct lt_workspace, spare);
+		return container_of(spare, struct lt_block_buffer, spare);
 	spare = lt_spare_reuse(source, workspace_free);
-	w = spare ? container_of(spare, struct lt_workspace, spare) : malloc(sizeof(*w));
+	w = spare ? container_of(spare, struct lt_block_buffer, spare) : malloc(sizeof(*w));
 	if (!w)
 		return NULL;
 	w->spare = (struct lt_spare){ .free = workspace_free };
@@ -32,7 +32,7 @@ static struct lt_workspace *workspace_for(struct lt_source *source, uint64_t off
 }
 
 /* Returns how much of the range it has read, which is not 0, or an error. */
-static ssize_t read_some(struct lt_source *source, struct lt_workspace *w, char *out, size_t len,
+static ssize_t read_some(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
 			 uint64_t offset, struct lt_error *err)
 {
 	struct lt_spare *kept = &w->spare;
@@ -62,7 +62,7 @@ static ssize_t read_some(struct lt_source *source, struct lt_workspace *w, char 
 int lt_blocks_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
 		    struct lt_error *err)
 {
-	struct lt_workspace *w = count ? workspace_for(source, offset) : NULL;
+	struct lt_block_buffer *w = count ? buffer_for(source, offset) : NULL;
 	ssize_t got = 0;
 
 	if (!w)

@@ -7,7 +7,7 @@
 #include "io/spare.h"
 
 /* One reader's buffers. Between reads it keeps the last block that was wanted only in part. */
-struct lt_workspace {
+struct lt_block_buffer {
 	struct lt_spare spare;
 	struct lt_unpacker unpacker;
 	char stored[LT_LTZ_CHUNK], block[LT_LTZ_CHUNK];

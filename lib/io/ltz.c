@@ -57,7 +57,7 @@ static struct lt_block ltz_block(struct lt_source *source, uint64_t offset)
 				  c->offset, c[1].offset - c->offset };
 }
 
-static int fetch_chunk(struct lt_source *source, struct lt_workspace *w, const struct chunk *c,
+static int fetch_chunk(struct lt_source *source, struct lt_block_buffer *w, const struct chunk *c,
 		       char *out, struct lt_error *err)
 {
 	size_t size = c[1].offset - c->offset, length = c[1].stored_offset - c->stored_offset;
@@ -80,7 +80,7 @@ static int fetch_chunk(struct lt_source *source, struct lt_workspace *w, const s
 	return ret ? lt_fail_nomem(err) : 0;
 }
 
-static int ltz_fetch(struct lt_source *source, struct lt_workspace *w, char *out, size_t len,
+static int ltz_fetch(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
 		     uint64_t offset, struct lt_error *err)
 {
 	int ret = 0;

@@ -8,7 +8,7 @@
 #include "base/context.h"
 
 struct lt_source;
-struct lt_workspace;
+struct lt_block_buffer;
 
 struct lt_block {
 	uint64_t number, offset, size;
@@ -34,7 +34,7 @@ struct lt_source_ops {
 
 	/* For those with random access to whole blocks only. A fetch is of one or more of them. */
 	struct lt_block (*block)(struct lt_source *source, uint64_t offset);
-	int (*fetch)(struct lt_source *source, struct lt_workspace *w, char *out, size_t len,
+	int (*fetch)(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
 		     uint64_t offset, struct lt_error *err);
 
 	/* The rest are optional. */

@@ -76,7 +76,7 @@ static int mismatch(struct lt_summed *s, uint64_t offset, struct lt_error *err)
 		block.size, offset, s->sums_path);
 }
 
-static int summed_fetch(struct lt_source *source, struct lt_workspace *w, char *out, size_t len,
+static int summed_fetch(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
 			uint64_t offset, struct lt_error *err)
 {
 	struct lt_summed *s = summed_of(source);

@@ -246,8 +246,8 @@ static bool lands_in_place(const struct lt_iter *tile, const struct lt_packing *
 	       dim->stride[1] == 1;
 }
 
-static int gather_tile(struct lt_iter *tile, const struct lt_packing *k, const struct lt_gather *g,
-		       struct lt_error *err)
+static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
+		       const struct lt_box_source *g, struct lt_error *err)
 {
 	struct lt_disk *disk = lt_source_disk(g->reader->source);
 	bool in_place = lands_in_place(tile, k);
@@ -284,7 +284,7 @@ static bool fit_scratch(struct lt_packing *k, struct lt_tiles *tiles, const stru
 	return k->size <= LT_BOX_SCRATCH;
 }
 
-int lt_box_gather(const struct lt_iter *whole, const struct lt_gather *g, struct lt_error *err)
+int lt_box_gather(const struct lt_iter *whole, const struct lt_box_source *g, struct lt_error *err)
 {
 	enum medium medium = lt_source_is_stream(g->reader->source) ? STREAM : WARM;
 	/* Cutting only the outermost dimension keeps the reads in order. */

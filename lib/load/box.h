@@ -63,7 +63,7 @@ void lt_box_copy(struct lt_iter *box, const struct lt_kernels *kernels);
 void lt_box_unpack(struct lt_iter *tile, const struct lt_packing *packing, char *buffer,
 		   const struct lt_kernels *kernels);
 
-struct lt_gather {
+struct lt_box_source {
 	struct lt_reader *reader;
 	uint64_t origin;
 	const struct lt_tensor *tensor; /* whose quirks are undone */
@@ -72,6 +72,7 @@ struct lt_gather {
 };
 
 /* Reads a box and copies it, there and then. */
-int lt_box_gather(const struct lt_iter *box, const struct lt_gather *gather, struct lt_error *err);
+int lt_box_gather(const struct lt_iter *box, const struct lt_box_source *gather,
+		  struct lt_error *err);
 
 #endif

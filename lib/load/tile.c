@@ -52,8 +52,8 @@ static void aim(struct lt_iter *it, const struct lt_chunk *chunk)
 int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader)
 {
 	const struct lt_item *item = chunk->pieces->item;
-	struct lt_gather gather = { reader, item->from, item->source, chunk->scratch,
-				    chunk->pipeline->kernels };
+	struct lt_box_source gather = { reader, item->from, item->source, chunk->scratch,
+					chunk->pipeline->kernels };
 	struct lt_iter tile;
 
 	aim(&tile, chunk);

@@ -70,7 +70,7 @@ static int new_id(struct lt_comm_id *out, struct lt_error *err)
 }
 
 /* Non-blocking, as a blocking call could never give up on a rank that does not come. */
-static int join(struct lt_member *m, const struct lt_comm_id *id, struct lt_error *err)
+static int join(struct lt_rank *m, const struct lt_comm_id *id, struct lt_error *err)
 {
 	ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
 	ncclUniqueId theirs;
@@ -81,7 +81,7 @@ static int join(struct lt_member *m, const struct lt_comm_id *id, struct lt_erro
 		       m->rank, &config);
 }
 
-static int describe(struct lt_member *m, struct lt_error *err)
+static int describe(struct lt_rank *m, struct lt_error *err)
 {
 	struct lt_device device = { .type = LT_DEVICE_CUDA };
 	int ret;
@@ -136,7 +136,7 @@ static int check_reduction(enum lt_reduction op, enum lt_dtype dtype, struct lt_
 	return 0;
 }
 
-static int queue(const struct lt_member *m, void *stream, const struct lt_collective *c,
+static int queue(const struct lt_rank *m, void *stream, const struct lt_collective *c,
 		 struct lt_error *err)
 {
 	if (c->kind == LT_BROADCAST)
@@ -152,7 +152,7 @@ static int queue(const struct lt_member *m, void *stream, const struct lt_collec
 		       op_of(c->op), m->handle, stream);
 }
 
-static int poll(const struct lt_member *m, struct lt_error *err)
+static int poll(const struct lt_rank *m, struct lt_error *err)
 {
 	ncclResult_t state = ncclSuccess;
 	int ret = CALL(err, ncclCommGetAsyncError, m->handle, &state);
@@ -162,12 +162,12 @@ static int poll(const struct lt_member *m, struct lt_error *err)
 	return state == ncclInProgress ? -EAGAIN : check(state, "NCCL", err);
 }
 
-static int finish(const struct lt_member *m, struct lt_error *err)
+static int finish(const struct lt_rank *m, struct lt_error *err)
 {
 	return CALL_ON(m, err, ncclCommFinalize, m->handle);
 }
 
-static void close_member(struct lt_member *m, bool finished)
+static void close_member(struct lt_rank *m, bool finished)
 {
 	if (finished)
 		CALL_ON(m, NULL, ncclCommDestroy, m->handle);

@@ -18,7 +18,7 @@ struct lt_collective {
 };
 
 /* One rank of a communicator. */
-struct lt_member {
+struct lt_rank {
 	void *handle;
 	struct lt_gpu *gpu;
 	int rank, world;
@@ -28,16 +28,16 @@ struct lt_member {
 struct lt_nccl {
 	int (*new_id)(struct lt_comm_id *out, struct lt_error *err);
 	/* Sets m->handle, perhaps even if it fails. */
-	int (*join)(struct lt_member *m, const struct lt_comm_id *id, struct lt_error *err);
+	int (*join)(struct lt_rank *m, const struct lt_comm_id *id, struct lt_error *err);
 	/* Sets the rest from m->handle. */
-	int (*describe)(struct lt_member *m, struct lt_error *err);
+	int (*describe)(struct lt_rank *m, struct lt_error *err);
 	int (*check_reduction)(enum lt_reduction op, enum lt_dtype dtype, struct lt_error *err);
-	int (*queue)(const struct lt_member *m, void *stream, const struct lt_collective *c,
+	int (*queue)(const struct lt_rank *m, void *stream, const struct lt_collective *c,
 		     struct lt_error *err);
-	int (*poll)(const struct lt_member *m, struct lt_error *err);
-	int (*finish)(const struct lt_member *m, struct lt_error *err);
+	int (*poll)(const struct lt_rank *m, struct lt_error *err);
+	int (*finish)(const struct lt_rank *m, struct lt_error *err);
 	/* Unless it has @finished, its kernels are made to give up. Clears m->handle. */
-	void (*close)(struct lt_member *m, bool finished);
+	void (*close)(struct lt_rank *m, bool finished);
 };
 
 /* Fails with -ENOTSUP. */
