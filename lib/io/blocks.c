@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-static void workspace_free(struct lt_spare *spare)
+static void buffer_free(struct lt_spare *spare)
 {
 	struct lt_block_buffer *w = container_of(spare, struct lt_block_buffer, spare);
 
@@ -21,11 +21,11 @@ static struct lt_block_buffer *buffer_for(struct lt_source *source, uint64_t off
 
 	if (spare)
 		return container_of(spare, struct lt_block_buffer, spare);
-	spare = lt_spare_reuse(source, workspace_free);
+	spare = lt_spare_reuse(source, buffer_free);
 	w = spare ? container_of(spare, struct lt_block_buffer, spare) : malloc(sizeof(*w));
 	if (!w)
 		return NULL;
-	w->spare = (struct lt_spare){ .free = workspace_free };
+	w->spare = (struct lt_spare){ .free = buffer_free };
 	if (!spare)
 		w->unpacker.zstd = NULL;
 	return w;

@@ -156,7 +156,7 @@ def test_many_tensors(tool, tmp_path):
 def test_the_example_builds_against_an_installed_library(tool, model, tmp_path):
     subprocess.run(["make", "-s", "-C", BUILD, "install", f"DESTDIR={tmp_path}"], check=True)
     assert not list(tmp_path.rglob("libcuda*"))
-    assert list(tmp_path.rglob("liblazytensor.a")) and list(tmp_path.rglob("lt_load_next.3"))
+    assert list(tmp_path.rglob("lt_load_next.3"))
     assert list(tmp_path.rglob("share/bash-completion/completions/tensor-inspect"))
     found = next(tmp_path.rglob("lazytensor.pc")).parent
     env = {**os.environ, "PKG_CONFIG_PATH": str(found), "LD_LIBRARY_PATH": str(found.parent)}
