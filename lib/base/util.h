@@ -106,6 +106,12 @@ static inline uint64_t lt_le64(const void *p)
 	return le64toh(v);
 }
 
+static inline void lt_put_le16(void *p, uint16_t v)
+{
+	v = htole16(v);
+	memcpy(p, &v, sizeof(v));
+}
+
 static inline void lt_put_le32(void *p, uint32_t v)
 {
 	v = htole32(v);
