@@ -113,12 +113,12 @@ int lt_device_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error 
 
 int lt_device_need_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error *err)
 {
-	int ret = lt_device_check(device, err);
+	int ret = device.type == LT_DEVICE_PINNED ? 0 : lt_device_gpu(out, device, err);
 
-	if (!ret && device.type != LT_DEVICE_CUDA)
-		ret = lt_fail(err, -EINVAL, "this needs a GPU, and the device is %s",
-			      lt_device_name(device));
-	return ret ? ret : lt_device_gpu(out, device, err);
+	if (!ret && (device.type == LT_DEVICE_PINNED || !*out))
+		return lt_fail(err, -EINVAL, "this needs a GPU, and the device is %s",
+			       lt_device_name(device));
+	return ret;
 }
 
 int lt_device_count(struct lt_error *err)

@@ -3,9 +3,8 @@
 #include "base/error.h"
 #include "load/pipeline.h"
 
-#define for_each_port(port, p)                                                       \
-	for (struct lt_port *port = (p)->ports; port < (p)->ports + (p)->port_count; \
-	     port++) /* NOLINT */
+#define for_each_port(p) \
+	for (struct lt_port *port = (p)->ports; port < (p)->ports + (p)->port_count; port++)
 
 static struct lt_queue callers(const struct lt_port *port)
 {
@@ -18,7 +17,7 @@ int lt_port_open(struct lt_lane **out, struct lt_pipeline *p, struct lt_device d
 	struct lt_gpu *gpu;
 	int ret;
 
-	for_each_port(port, p) {
+	for_each_port(p) {
 		if (port->lane->gpu->index == device.index) {
 			*out = port->lane;
 			return 0;
@@ -39,7 +38,7 @@ int lt_ports_take_streams(struct lt_pipeline *p, const struct lt_load_opts *opts
 		return lt_fail(err, -EINVAL,
 			       "a stream belongs to one GPU, and this involves cuda:%d and cuda:%d",
 			       p->ports[0].lane->gpu->index, p->ports[1].lane->gpu->index);
-	for_each_port(port, p) {
+	for_each_port(p) {
 		int index = port->lane->gpu->index;
 
 		if (opts->streams && (size_t)index >= opts->stream_count)
@@ -57,20 +56,26 @@ int lt_ports_follow(struct lt_pipeline *p, struct lt_error *err)
 	struct lt_queue first = lt_lane_queue(p->ports->lane);
 	int ret = 0;
 
-	for_each_port(port, p)
+	for_each_port(p)
 		ret = ret ? ret : lt_queue_order(callers(port), first, err);
-	for_each_port(port, p)
+	for_each_port(p)
 		if (!ret && port != p->ports)
 			ret = lt_queue_order(first, lt_lane_queue(port->lane), err);
 	return ret;
+}
+
+static bool serves(const struct lt_port *port, const struct lt_item *item)
+{
+	return (item->from_lane && port->lane == item->from_lane) ||
+	       (item->to_lane && port->lane == item->to_lane);
 }
 
 int lt_ports_lead(struct lt_pipeline *p, const struct lt_item *item, struct lt_error *err)
 {
 	int ret = 0;
 
-	for_each_port(port, p)
-		if (!ret && (port->lane == item->from_lane || port->lane == item->to_lane))
+	for_each_port(p)
+		if (!ret && serves(port, item))
 			ret = lt_queue_order(lt_lane_queue(lt_item_lane(item)), callers(port), err);
 	return ret;
 }

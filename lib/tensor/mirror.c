@@ -14,6 +14,7 @@ struct lt_mirror {
 	struct lt_place_opts opts;
 	struct lt_tensor *copies[2];
 	bool current[2];
+	const struct lt_tensor *given; /* one of the copies */
 	lt_fences upload; /* the host's copy must not change before this has passed */
 };
 
@@ -49,7 +50,7 @@ int lt_mirror_new(struct lt_mirror **out, struct lt_tensor *t, const struct lt_p
 	if (!m)
 		return lt_fail_nomem(err);
 	m->opts = opts;
-	m->copies[side] = lt_tensor_ref(t);
+	m->given = m->copies[side] = lt_tensor_ref(t);
 	m->current[side] = true;
 	lt_context_ref(opts.context);
 	*out = m;
@@ -73,9 +74,8 @@ static int allocate(struct lt_mirror *m, enum side side, struct lt_error *err)
 {
 	struct lt_device device = { side == GPU ? LT_DEVICE_CUDA : LT_DEVICE_PINNED,
 				    m->opts.device.index };
-	const struct lt_tensor *other = m->copies[!side];
 	struct lt_tensor *t;
-	int ret = lt_tensor_describe_copy(&t, other, other->dtype, err);
+	int ret = lt_tensor_describe_copy(&t, m->given, m->given->dtype, err);
 
 	if (ret)
 		return ret;
@@ -118,9 +118,8 @@ static int access_side(struct lt_mirror *m, enum side side, enum lt_access acces
 		return ret;
 	if (access < LT_ACCESS_READ || access > LT_ACCESS_OVERWRITE)
 		return lt_fail(err, -EINVAL, "there is no access number %u", access);
-	for (int i = HOST; writes && i <= GPU; i++)
-		if (m->copies[i] && !lt_tensor_is_writable(m->copies[i]))
-			return lt_fail(err, -EINVAL, "it is read-only, and so is its mirror");
+	if (writes && !lt_tensor_is_writable(m->given))
+		return lt_fail(err, -EINVAL, "it is read-only, and so is its mirror");
 	if (!m->copies[side] && (ret = allocate(m, side, err)))
 		return ret;
 	if (!m->current[side] && access != LT_ACCESS_OVERWRITE &&
@@ -139,8 +138,7 @@ static int lend(struct lt_tensor **out, struct lt_mirror *m, enum side side, enu
 	int ret = access_side(m, side, access, err);
 
 	if (ret)
-		return lt_fail_in(err, ret, "%s",
-				  LT_LABEL(m->copies[m->copies[HOST] ? HOST : GPU]));
+		return lt_fail_in(err, ret, "%s", LT_LABEL(m->given));
 	*out = m->copies[side];
 	return 0;
 }

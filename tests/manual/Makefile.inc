@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += tests/manual/extract.sh
+EXTRA_DIST += tests/manual/.clang-tidy tests/manual/extract.sh
 
 if CHECK
 examples_folder = tests/manual/examples

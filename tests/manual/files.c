@@ -72,10 +72,10 @@ EXAMPLE(saving_while_training)
 /* Bytes are enough for a dtype that is only ever stored. */
 EXAMPLE(casting_what_can_be_cast)
 {
+	static char block[74];
 	struct lt_load_item items[] = {
 		{ .source = matrix(1, 2) },
-		{ .source =
-			  MAKE(lt_tensor_wrap, (char[74]){ 0 }, 74, LAYOUT(LT_IQ2_XS, 256), NULL) },
+		{ .source = MAKE(lt_tensor_wrap, block, 74, LAYOUT(LT_IQ2_XS, 256), NULL) },
 	};
 	struct lt_tensor *t;
 	struct lt_load *load;
