@@ -130,19 +130,27 @@ void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct
 	pthread_mutex_unlock(&pool->lock);
 }
 
-/* Counted, as a helper may start long after the last job has ended. */
+/*
+ * Counted, as a helper may start long after the last job has ended. Each thread has a stretch of
+ * the jobs, so that one loop after another finds its data in the same core's cache, and turns to
+ * the others' only when its own is done.
+ */
 struct loop {
 	lt_refs refs;
 	struct lt_pool *pool;
 	void (*fn)(void *arg, uint64_t job);
 	void *arg;
 	uint64_t jobs;
-	_Atomic uint64_t started, ended;
+	size_t count;
+	_Atomic uint64_t ended;
 	sem_t over;
-	struct helper {
-		struct lt_task task;
+	struct stretch {
+		struct lt_task task; /* of its helper; the first is the caller's */
 		struct loop *loop;
-	} helpers[];
+		_Atomic uint64_t next;
+		uint64_t end;
+		char apart[64];
+	} stretches[];
 };
 
 /*
@@ -163,13 +171,18 @@ static void linger(const _Atomic uint64_t *counter, uint64_t value, bool until)
 		 LINGER_NS);
 }
 
-static void take_jobs(struct loop *loop)
+static void take_jobs(struct loop *loop, size_t own)
 {
-	for (uint64_t job; (job = loop->started++) < loop->jobs;) {
-		loop->fn(loop->arg, job);
-		if (++loop->ended == loop->jobs)
-			sem_post(&loop->over);
+	uint64_t done = 0;
+
+	for (size_t i = 0; i < loop->count; i++) {
+		struct stretch *s = &loop->stretches[(own + i) % loop->count];
+
+		for (uint64_t job; s->next < s->end && (job = s->next++) < s->end; done++)
+			loop->fn(loop->arg, job);
 	}
+	if (done && (loop->ended += done) == loop->jobs)
+		sem_post(&loop->over);
 }
 
 static void leave(struct loop *loop)
@@ -182,10 +195,11 @@ static void leave(struct loop *loop)
 
 static void help(struct lt_task *task)
 {
-	struct loop *loop = container_of(task, struct helper, task)->loop;
+	struct stretch *own = container_of(task, struct stretch, task);
+	struct loop *loop = own->loop;
 	struct lt_pool *pool = loop->pool;
 
-	take_jobs(loop);
+	take_jobs(loop, (size_t)(own - loop->stretches));
 	leave(loop);
 	linger(&pool->waiting, 0, false);
 }
@@ -193,9 +207,9 @@ static void help(struct lt_task *task)
 void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
 		 void *arg)
 {
-	size_t helpers = pool && jobs ? lt_min(pool->limit, jobs) - 1 : 0;
+	size_t count = pool ? lt_min(pool->limit, jobs) : 1;
 	struct loop *loop =
-		helpers ? malloc(sizeof(*loop) + helpers * sizeof(struct helper)) : NULL;
+		count > 1 ? malloc(sizeof(*loop) + count * sizeof(struct stretch)) : NULL;
 
 	if (!loop) {
 		for (uint64_t job = 0; job < jobs; job++)
@@ -203,14 +217,16 @@ void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint
 		return;
 	}
 	*loop = (struct loop){
-		.refs = helpers + 1, .pool = pool, .fn = fn, .arg = arg, .jobs = jobs
+		.refs = count, .pool = pool, .fn = fn, .arg = arg, .jobs = jobs, .count = count
 	};
 	sem_init(&loop->over, 0, 0);
-	for (size_t i = 0; i < helpers; i++) {
-		loop->helpers[i].loop = loop;
-		lt_pool_post(pool, &loop->helpers[i].task, help);
-	}
-	take_jobs(loop);
+	for (size_t i = 0; i < count; i++)
+		loop->stretches[i] = (struct stretch){ .loop = loop,
+						       .next = jobs * i / count,
+						       .end = jobs * (i + 1) / count };
+	for (size_t i = 1; i < count; i++)
+		lt_pool_post(pool, &loop->stretches[i].task, help);
+	take_jobs(loop, 0);
 	linger(&loop->ended, jobs, true);
 	while (sem_wait(&loop->over))
 		;

@@ -3,6 +3,9 @@
 #include "compute/cpu/cpu.h"
 
 #define JOB_ELEMENTS (256 * KiB)
+/* Jobs of whole rows leave no partial results, so they can be smaller, and share out more evenly.
+ */
+#define ROWS_JOB_ELEMENTS (64 * KiB)
 #define STREAMS_MIN (8 * KiB)
 
 struct job {
@@ -26,7 +29,9 @@ static void plan(struct job *job)
 	else
 		job->across = k->size < 8 && r->size > k->size;
 	if (job->across && r->stride[1] <= k->stride[1]) {
-		lt_tiles_fill(&job->tiles, it, JOB_ELEMENTS, 1);
+		bool rows = lt_iter_count(it, 0, kept) <= ROWS_JOB_ELEMENTS;
+
+		lt_tiles_fill(&job->tiles, it, rows ? ROWS_JOB_ELEMENTS : JOB_ELEMENTS, 1);
 		return;
 	}
 	width = lt_min(k->size, LT_RUN);

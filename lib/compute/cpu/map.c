@@ -46,7 +46,7 @@ static bool is_usual(const struct job *job, const struct lt_iter *it)
 	const uint64_t *stride = it->dims->stride;
 
 	if (stride[0] != 1 || stride[1] != 1 || !lt_dtype_is_usual(o[0].dtype) ||
-	    !lt_dtype_is_usual(o[1].dtype))
+	    !(lt_dtype_is_usual(o[1].dtype) || (o[1].dtype == LT_U8 && !job->op)))
 		return false;
 	if (job->op != LT_OP_ADD && job->op != LT_OP_SUB && job->op != LT_OP_MUL &&
 	    job->op != LT_OP_DIV)

@@ -20,7 +20,21 @@ LT_STORED(stored_halves, halves);
 
 LT_ELEMENT size_t usual_size(enum lt_dtype dtype)
 {
-	return dtype == LT_F32 ? 4 : 2;
+	return dtype == LT_F32 ? 4 : dtype == LT_U8 ? 1 : 2;
+}
+
+/* Pixels, which are only ever a source. */
+LT_ELEMENT floats load_bytes(const char *from)
+{
+#if VECTOR_BYTES == 64
+	return (floats)_mm512_cvtepi32_ps(
+		_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)));
+#elif VECTOR_BYTES == 32
+	return (floats)_mm256_cvtepi32_ps(
+		_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)));
+#else
+	return (floats){ (uint8_t)from[0], (uint8_t)from[1], (uint8_t)from[2], (uint8_t)from[3] };
+#endif
 }
 
 LT_ELEMENT floats load_floats(const char *from, enum lt_dtype dtype)
@@ -29,6 +43,8 @@ LT_ELEMENT floats load_floats(const char *from, enum lt_dtype dtype)
 
 	if (dtype == LT_F32)
 		return *(const stored_floats *)from;
+	if (dtype == LT_U8)
+		return load_bytes(from);
 	h = *(const stored_halves *)from;
 #if VECTOR_BYTES == 64
 	return dtype == LT_F16 ? (floats)_mm512_cvtph_ps((__m256i)h) :
@@ -66,24 +82,26 @@ LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
 						   (__m256i)(round_to_bf16(b) >> 16));
 
 		_mm256_storeu_si256((void *)to, _mm256_permute4x64_epi64(both, 0xd8));
-		return;
+	} else {
+		_mm256_storeu_si256(
+			(void *)to,
+			_mm256_set_m128i(_mm256_cvtps_ph(b, _MM_FROUND_TO_NEAREST_INT),
+					 _mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT)));
 	}
-#endif
+#else
 	UNROLLED(size_t k = 0; k < 2; k++) {
 		floats v = k ? b : a;
 		halves h = __builtin_convertvector(round_to_bf16(v) >> 16, halves);
 #if VECTOR_BYTES == 64
 		if (dtype == LT_F16)
 			h = (halves)_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
-#elif VECTOR_BYTES == 32
-		if (dtype == LT_F16)
-			h = (halves)_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
 #else
 		for (size_t i = 0; dtype == LT_F16 && i < WIDTH; i++)
 			h[i] = lt_f16_encode(v[i]);
 #endif
 		((stored_halves *)to)[k] = h;
 	}
+#endif
 }
 
 #endif

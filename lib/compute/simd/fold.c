@@ -52,18 +52,27 @@ void KERNEL(fold)(const struct lt_fold *f, union lt_value *totals, const void *x
 	LT_FOLD_TYPES(CALL)
 }
 
+/* Short rows spend much of their time joining, so the commonest case stays in registers. */
+static double join_sums(const union lt_value *lanes)
+{
+	typedef double pair __attribute__((vector_size(16)));
+	pair pairs[LT_LANES / 2];
+
+	UNROLLED(size_t i = 0; i < LT_LANES / 2; i++)
+		pairs[i] = (pair){ lanes[2 * i].f64, lanes[2 * i + 1].f64 };
+	UNROLLED(size_t half = LT_LANES / 4; half; half /= 2)
+		UNROLLED(size_t i = 0; i < half; i++)
+			pairs[i] += pairs[half + i];
+	return pairs[0][0] + pairs[0][1];
+}
+
 union lt_value KERNEL(join)(const struct lt_fold *f, union lt_value *lanes)
 {
 	struct lt_fold join = lt_fold_joining(f);
 
-	UNROLLED(size_t half = LT_LANES / 2; half; half /= 2) {
-		/* Short rows spend much of their time here, so the commonest case makes no call. */
-		if (join.kind == LT_FOLD_SUM && join.work == LT_F64) {
-			LT_EACH(i, half)
-				((lt_f64 *)lanes)[i] += ((lt_f64 *)lanes)[half + i];
-		} else {
-			KERNEL(fold)(&join, lanes, lanes + half, lanes + half, 0, 0, half, false);
-		}
-	}
+	if (join.kind == LT_FOLD_SUM && join.work == LT_F64)
+		return (union lt_value){ .f64 = join_sums(lanes) };
+	for (size_t half = LT_LANES / 2; half; half /= 2)
+		KERNEL(fold)(&join, lanes, lanes + half, lanes + half, 0, 0, half, false);
 	return lanes[0];
 }

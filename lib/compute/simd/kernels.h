@@ -39,8 +39,9 @@ struct lt_kernels {
 	union lt_value (*join)(const struct lt_fold *f, union lt_value *lanes);
 
 	/*
-	 * These two take only F32, F16 and BF16. The first casts, or does one of the four basic
-	 * operations within a dtype, to all but a tail of the elements, and returns how many.
+	 * These two take only F32, F16 and BF16. The first casts, also from U8, or does one of the
+	 * four basic operations within a dtype, to all but a tail of the elements, and returns how
+	 * many.
 	 */
 	size_t (*usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
 			enum lt_dtype to, enum lt_dtype from);

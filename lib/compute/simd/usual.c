@@ -52,6 +52,8 @@ LT_ELEMENT size_t map_from(char *out, const char *x, const char *y, size_t n, en
 size_t KERNEL(usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
 		     enum lt_dtype to, enum lt_dtype from)
 {
+	if (from == LT_U8)
+		return map_from(out, x, x, n, LT_OP_COPY, to, LT_U8);
 	return FOR_DTYPE(from, map_from, out, x, y, n, op, to);
 }
 
