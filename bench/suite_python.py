@@ -44,8 +44,18 @@ def loads(model: Path, rounds: int, state: str) -> None:
     for name, us in zip(FRAMEWORKS, package, strict=True):
         if us.failure:
             sys.exit(us.failure)
-        judge(f"{state} load to {name}: time, over C's", us.best / c.best, 1.05, "x", most=True)
+        if state == "cold":
+            judge(f"cold load to {name}: time, over C's", us.best / c.best, 1.05, "x", most=True)
         judge_speed(f"{state} load to {name}, over safetensors", us, safetensors, 3)
+
+
+def beside_c(model: Path, rounds: int) -> None:
+    """A warm load is short, and its best time of five moves by more than the target allows."""
+    c, package = ours("lazytensor from C", model), in_each_framework("load", model)
+    race([c, *package], 4 * rounds)
+    show("The same, warm, beside C alone for four times the rounds", [c, *package])
+    for name, us in zip(FRAMEWORKS, package, strict=True):
+        judge(f"warm load to {name}: time, over C's", us.best / c.best, 1.05, "x", most=True)
 
 
 def small_tensors(path: Path, rounds: int) -> None:
@@ -100,6 +110,7 @@ def package(folder: Path, rounds: int) -> None:
     """The Python package"""
     for state in ("warm", "cold"):
         loads(ensure(folder, MODEL), rounds, state)
+    beside_c(ensure(folder, MODEL), rounds)
     small_tensors(ensure(folder, "names-100000.safetensors"), rounds)
     batches(ensure(folder, WIDE_ROWS), rounds)
     cold_batches(ensure(folder, WIDE_ROWS), rounds)
