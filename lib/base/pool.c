@@ -181,7 +181,7 @@ static void take_jobs(struct loop *loop, size_t own)
 		for (uint64_t job; s->next < s->end && (job = s->next++) < s->end; done++)
 			loop->fn(loop->arg, job);
 	}
-	if (done && (loop->ended += done) == loop->jobs)
+	if (done && atomic_fetch_add(&loop->ended, done) + done == loop->jobs)
 		sem_post(&loop->over);
 }
 
