@@ -46,10 +46,10 @@ leave_out() {
 }
 
 leave_out "there is no seccomp" test-base test-view
-leave_out "a fork of a process with threads crashes" test-pin test-pack test-loader-limits \
-	test-streamer-errors test-process faults/test-fork
+leave_out "a fork of a process with threads crashes" test-pin test-loader-limits \
+	test-process faults/test-fork
 leave_out "mincore() and madvise() are not the kernel's" test-cold-threads test-slice-threads \
-	test-sums-threads test-loader-threads test-streamer-cold
+	test-sums-threads test-loader-threads test-streamer-process
 leave_out "the emulator's memory counts as the test's" test-save-process
 make -C "$folder" check LOG_COMPILER=qemu-aarch64 \
 	TESTS="\$(filter-out $left_out,\$(check_PROGRAMS))"

@@ -72,7 +72,7 @@ check_PROGRAMS += \
 	tests/test-streamer \
 	tests/test-streamer-errors \
 	tests/test-streamer-threads \
-	tests/test-streamer-cold \
+	tests/test-streamer-process \
 	tests/test-compute \
 	tests/test-isa-avx2 \
 	tests/test-isa-avx512 \
@@ -99,7 +99,7 @@ streamed_sources = tests/streamed.c tests/streamed.h
 tests_test_streamer_SOURCES = tests/test-streamer.c $(streamed_sources)
 tests_test_streamer_errors_SOURCES = tests/test-streamer-errors.c $(streamed_sources)
 tests_test_streamer_threads_SOURCES = tests/test-streamer-threads.c $(streamed_sources)
-tests_test_streamer_cold_SOURCES = tests/test-streamer-cold.c $(streamed_sources)
+tests_test_streamer_process_SOURCES = tests/test-streamer-process.c $(streamed_sources)
 tests_test_sums_uring_SOURCES = tests/test-sums-cold.c
 tests_test_sums_uring_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_URING
 tests_test_sums_threads_SOURCES = tests/test-sums-cold.c

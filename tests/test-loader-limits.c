@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "samples.h"
+#include "specimens.h"
 
 #define SHARD_COUNT ((size_t)5000)
 /* The other shards are links to these, which need as many descriptors and are cheaper to make. */
@@ -229,6 +229,30 @@ START_TEST(forks_at_any_moment_leave_no_lock_held)
 }
 END_TEST
 
+/* The least cache holds one chunk too few, so both sides have more to unpack. */
+START_TEST(a_loader_goes_on_unpacking_in_a_forked_child)
+{
+	struct lt_loader *loader;
+	struct lt_dataset *set;
+
+	save_matrix("a");
+	PACK("a", "a.ltz");
+	OK(lt_dataset_new(&set, FIELD(SHARDS(keep(open_tensor("a.ltz", "data", NULL)))), 1,
+			  OPTS(lt_dataset_opts, .copy_bytes = 1), &err));
+	loader = LOADER(set, .batch_size = 100, .order = LT_ORDER_SHUFFLE, .depth = 2);
+	lt_dataset_unref(set);
+	ck_assert_uint_eq(check_batch(next_batch(loader)), 100);
+	if (!fork()) {
+		ck_assert_uint_eq(check_epoch(loader), MATRIX_ROWS - 100);
+		lt_loader_free(loader);
+		_exit(0);
+	}
+	ck_assert_uint_eq(check_epoch(loader), MATRIX_ROWS - 100);
+	check_child();
+	lt_loader_free(loader);
+}
+END_TEST
+
 START_TEST(without_mappings_a_truncation_raises_no_signal)
 {
 	for (unsigned int i = 0; i < 10; i++) {
@@ -265,4 +289,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_loader_carries_on_at_both_sides_of_a_fork, 0, 3);
 	tcase_add_loop_test(tests, forks_at_any_moment_leave_no_lock_held, 0, 2);
 	tcase_add_test(tests, without_mappings_a_truncation_raises_no_signal);
+	tcase_add_test(tests, a_loader_goes_on_unpacking_in_a_forked_child);
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "specimens.h"
@@ -240,31 +239,6 @@ START_TEST(every_way_to_read_takes_only_the_chunks_that_it_needs)
 }
 END_TEST
 
-/* The least cache holds one chunk too few, so both sides have more to unpack. */
-START_TEST(a_loader_goes_on_unpacking_in_a_forked_child)
-{
-	struct lt_loader *loader;
-	struct lt_dataset *set;
-	int status;
-
-	save_matrix("a");
-	PACK("a", "a.ltz");
-	OK(lt_dataset_new(&set, FIELD(SHARDS(keep(open_tensor("a.ltz", "data", NULL)))), 1,
-			  OPTS(lt_dataset_opts, .copy_bytes = 1), &err));
-	loader = LOADER(set, .batch_size = 100, .order = LT_ORDER_SHUFFLE, .depth = 2);
-	lt_dataset_unref(set);
-	ck_assert_uint_eq(check_batch(next_batch(loader)), 100);
-	if (!fork()) {
-		ck_assert_uint_eq(check_epoch(loader), MATRIX_ROWS - 100);
-		lt_loader_free(loader);
-		_exit(0);
-	}
-	ck_assert_uint_eq(check_epoch(loader), MATRIX_ROWS - 100);
-	ck_assert(wait(&status) > 0 && !status);
-	lt_loader_free(loader);
-}
-END_TEST
-
 START_TEST(random_bytes_grow_by_under_a_thousandth)
 {
 	size_t size = MiB;
@@ -309,7 +283,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, what_cannot_be_done_leaves_nothing);
 	tcase_add_test(tests, damage_is_neither_packed_nor_unpacked);
 	tcase_add_loop_test(tests, every_way_to_read_takes_only_the_chunks_that_it_needs, 0, 2);
-	tcase_add_test(tests, a_loader_goes_on_unpacking_in_a_forked_child);
 	tcase_add_loop_test(tests, random_bytes_grow_by_under_a_thousandth, 0, 3);
 	tcase_add_test(tests, gaussian_bf16_packs_below_67_percent_on_any_number_of_threads);
 }

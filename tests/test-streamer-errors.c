@@ -2,7 +2,6 @@
 /* What the streamer refuses, and how it goes on after a failure. */
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "streamed.h"
@@ -188,33 +187,6 @@ START_TEST(damage_fails_only_its_group_which_is_read_again_when_asked_for)
 }
 END_TEST
 
-START_TEST(a_forked_child_keeps_what_is_held_and_can_start_anew)
-{
-	struct lt_tensor *t;
-	int status;
-
-	make_groups(NULL, 8, NULL);
-	START(.budget = room_for(3, MODE), .flags = MODE);
-	t = lt_tensor_ref(acquire(0));
-	await_loaded(3 * UNIT);
-	if (!fork()) {
-		FAILS(try(1, LT_FOREVER), -ECHILD, "fork");
-		FAILS(lt_streamer_release(streamer, 0, &err), -ECHILD, "fork");
-		FAILS(lt_streamer_hint(streamer, 0, &err), -ECHILD, "fork");
-		START(.budget = room_for(3, MODE), .flags = MODE);
-		for (size_t i = 0; i < 8; i++)
-			use(i);
-		check_noise(data_of(t), UNIT, 0);
-		lt_tensor_unref(t);
-		_exit(0);
-	}
-	ck_assert(wait(&status) > 0 && !status);
-	lt_tensor_unref(t);
-	for (size_t i = 1; i < 8; i++)
-		use(i);
-}
-END_TEST
-
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, stop_streamer);
@@ -227,5 +199,4 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_poll_sets_the_group_on_its_way, 0, 2);
 	tcase_add_loop_test(tests, truncation_is_an_error, 0, 2);
 	tcase_add_test(tests, damage_fails_only_its_group_which_is_read_again_when_asked_for);
-	tcase_add_loop_test(tests, a_forked_child_keeps_what_is_held_and_can_start_anew, 0, 2);
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The kernel's own count of what a streamer has in the page cache, and has locked. */
+/* What shows only in a whole process: a streamer's page cache, its locked pages, and fork. */
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "streamed.h"
@@ -113,6 +114,34 @@ START_TEST(a_pin_that_fails_is_its_group_s_error)
 }
 END_TEST
 
+START_TEST(a_forked_child_keeps_what_is_held_and_can_start_anew)
+{
+	uint64_t mode = _i ? LT_STREAMER_MAP : 0;
+	struct lt_tensor *t, *other;
+	int status;
+
+	make_groups(NULL, 8, NULL);
+	START(.budget = room_for(3, mode), .flags = mode);
+	t = lt_tensor_ref(acquire(0));
+	await_loaded(3 * UNIT);
+	if (!fork()) {
+		FAILS(lt_streamer_acquire(streamer, 1, LT_FOREVER, &other, &err), -ECHILD, "fork");
+		FAILS(lt_streamer_release(streamer, 0, &err), -ECHILD, "fork");
+		FAILS(lt_streamer_hint(streamer, 0, &err), -ECHILD, "fork");
+		START(.budget = room_for(3, mode), .flags = mode);
+		for (size_t i = 0; i < 8; i++)
+			use(i);
+		check_noise(data_of(t), UNIT, 0);
+		lt_tensor_unref(t);
+		_exit(0);
+	}
+	ck_assert(wait(&status) > 0 && !status);
+	lt_tensor_unref(t);
+	for (size_t i = 1; i < 8; i++)
+		use(i);
+}
+END_TEST
+
 static bool can_lock(void)
 {
 	return mlock(NULL, 1) != 0; /* a sanitizer's stand-in always succeeds */
@@ -130,4 +159,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, the_page_cache_keeps_the_file_only_if_asked, 0, 4);
 	tcase_add_test(tests, pinned_groups_are_locked_from_arrival_to_eviction);
 	tcase_add_test(tests, a_pin_that_fails_is_its_group_s_error);
+	tcase_add_loop_test(tests, a_forked_child_keeps_what_is_held_and_can_start_anew, 0, 2);
 }
