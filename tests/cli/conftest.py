@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,10 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("LT_BUILD", ROOT / "build"))
 PROGRAM = BUILD / ".libs" / "tensor-inspect"
 FAKE = BUILD / "tests" / "fake-cuda" / ".libs"
+
+# Under nohup or "&" these are ignored, and would be in the programs that tests send them to.
+for number, usual in (signal.SIGINT, signal.default_int_handler), (signal.SIGHUP, signal.SIG_DFL):
+    signal.signal(number, usual)
 
 
 class Tool:
