@@ -22,7 +22,10 @@
 #define VECTOR_BYTES 16
 #endif
 
-/* A loop whose turns are independent, for the compiler to vectorise. */
+/* A loop whose turns are independent, for the compiler to vectorise if it can. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed"
+#endif
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): OpenMP takes only the plain form */
 #define LT_EACH(i, n) _Pragma("omp simd") for (size_t i = 0; i < (n); i++)
 
