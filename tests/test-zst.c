@@ -185,6 +185,7 @@ static uint64_t bytes_read_for(const struct lt_load_item *items, size_t count)
 }
 
 /* One pass finds the checksum, and one the tensors, in one load or in one each. */
+/* Only a first load that stops short has to go on to the checksum, and come back. */
 START_TEST(many_tensors_take_at_most_two_passes)
 {
 	unsigned int flags = (unsigned int)_i % 4;
@@ -197,7 +198,7 @@ START_TEST(many_tensors_take_at_most_two_passes)
 	for (size_t i = 0; i < count; i += step)
 		total += bytes_read_for(items + i, step);
 	ck_assert_uint_gt(total, size_of("m.zst") / 2);
-	ck_assert_uint_le(total, size_of("m.zst") * (flags == USUAL ? 2 : 1));
+	ck_assert_uint_le(total, size_of("m.zst") * (flags == USUAL && step == 1 ? 2 : 1));
 	free_items(items, count);
 }
 END_TEST
@@ -218,7 +219,7 @@ START_TEST(the_order_of_a_load_costs_no_more_passes)
 	items[7].source = want.tensors[0];
 	for (size_t i = 0; i < ARRAY_SIZE(items); i++)
 		items[i].dest = MAKE(lt_tensor_new, LAYOUT(LT_U8, 100001), (struct lt_device){ 0 });
-	ck_assert_uint_le(bytes_read_for(items, ARRAY_SIZE(items)), 4 * size_of("m.zst") + 100001);
+	ck_assert_uint_le(bytes_read_for(items, ARRAY_SIZE(items)), 2 * size_of("m.zst") + 100001);
 	for (size_t i = 0; i < 2 * MANY; i++)
 		check_equal(items[i == 7 ? 2 * MANY : i].dest, want.tensors[MANY - 1 - i / 2]);
 	check_equal(items[7].dest, want.tensors[0]);

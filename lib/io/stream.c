@@ -299,6 +299,7 @@ int lt_stream_source(struct lt_source **out, struct lt_source *parent,
 	s->packed = *packed;
 	if (packed->shared)
 		s->source.serial = &s->source;
+	s->source.checked_at_end = packed->shared && (packed->guarded || !packed->whole);
 	if (packed->guarded && !parent->guard)
 		s->source.guard = packed->codec->name;
 	ret = unknown ? measure(s, err) : 0;

@@ -93,6 +93,21 @@ static void finish_item(struct lt_pipeline *p, struct lt_item *item)
 	lt_monitor_set_ready(&p->monitor, true);
 }
 
+static void release_waiters(struct lt_pipeline *p, const struct lt_item *last)
+{
+	struct lt_error why;
+
+	if (last->status)
+		lt_error_set(&why, last->status, "%s",
+			     last->why ? last->why : lt_strerror(last->status));
+	for (struct lt_item *item = last->waiters; item; item = item->next_waiter) {
+		if (last->status)
+			lt_item_fail(item, &why);
+		if (!--item->pieces && item->sealed)
+			finish_item(p, item);
+	}
+}
+
 bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
 {
 	struct lt_pipeline *p = chunk->pipeline;
@@ -107,6 +122,8 @@ bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
 	item->crc_sum ^= piece->crc;
 	if (--item->pieces || !item->sealed)
 		return false;
+	if (item->waiters)
+		release_waiters(p, item);
 	finish_item(p, item);
 	return true;
 }

@@ -57,6 +57,8 @@ struct lt_item {
 	bool to_host; /* if not, to a GPU or to a scan's consumer, by way of a slot */
 	bool follows; /* tied to an earlier item, and never planned */
 	struct lt_item *twin; /* the next item that is tied to the same one */
+	/* The earlier items of its stream, each of which counts this one's end as a piece. */
+	struct lt_item *waiters, *next_waiter;
 
 	/* The source's bytes, unless a GPU fetches them. Only a stream uses the reader itself. */
 	struct lt_reader reader;

@@ -38,6 +38,30 @@ static int by_place(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+/*
+ * A stream's checksum is at its end. If its first tensor went there, all would be decoded twice, so
+ * only the last does, and the others wait for it.
+ */
+static void leave_checks_to_last(struct lt_item **sorted, size_t count)
+{
+	struct lt_item *last = NULL;
+
+	while (count--) {
+		struct lt_item *item = sorted[count];
+
+		if (item->follows || !item->verify || !item->reader.source->checked_at_end)
+			continue;
+		if (!last || last->reader.source != item->reader.source) {
+			last = item;
+			continue;
+		}
+		item->verify = false;
+		item->pieces++;
+		item->next_waiter = last->waiters;
+		last->waiters = item;
+	}
+}
+
 /* Each step back in a serial source would decode it again from the front. */
 int lt_plan_turns(struct lt_pipeline *p, struct lt_error *err)
 {
@@ -54,6 +78,8 @@ int lt_plan_turns(struct lt_pipeline *p, struct lt_error *err)
 		if (serial_of(&p->items[i]))
 			p->turns[taken++] = &p->items[i];
 	qsort(p->turns, count, sizeof(struct lt_item *), by_place);
+	if (!p->scan)
+		leave_checks_to_last(p->turns, count);
 	/* The other items keep their turns. */
 	for (size_t i = p->count; i--;)
 		p->turns[i] = serial_of(&p->items[i]) ? p->turns[--count] : &p->items[i];
