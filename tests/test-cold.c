@@ -172,8 +172,9 @@ START_TEST(a_truncated_file_is_an_error)
 	save_cold("m", model_blob((size_t[]){ SIZE }, 1));
 	lazy = open_tensor("m", "t0", ctx);
 	ck_assert(!truncate("m", 20 * MiB + 1));
-	FAILS(lt_tensor_load(&out, lazy, NULL, &err), -ESTALE,
-	      "m: tensor 't0': the file has been truncated");
+	FAILS(lt_tensor_load(&out, lazy, OPTS(lt_load_opts, .flags = _i ? LT_LOAD_KEEP_CACHED : 0),
+			     &err),
+	      -ESTALE, "m: tensor 't0': the file has been truncated");
 	lt_tensor_unref(lazy);
 }
 END_TEST
@@ -266,7 +267,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, direct_reads_stay_within_the_callers_buffer, 0, 4);
 	tcase_add_test(tests, misaligned_members_are_checked_swapped_and_aligned);
 	tcase_add_test(tests, freeing_a_load_drains_its_reads);
-	tcase_add_test(tests, a_truncated_file_is_an_error);
+	tcase_add_loop_test(tests, a_truncated_file_is_an_error, 0, 2);
 	tcase_add_loop_test(tests, a_prefetch_ends_with_the_range_resident_and_eviction_undoes_it,
 			    0, 2);
 	tcase_add_test(tests, a_prefetch_can_be_dropped_or_fail_without_a_signal);

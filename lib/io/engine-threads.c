@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "io/engine.h"
 
 struct thread_engine {
@@ -11,11 +12,30 @@ struct thread_engine {
 	struct lt_pool *pool;
 };
 
+/*
+ * A read fills the page cache with small pages, a few at a time, whereas a fault can ask for a huge
+ * one. The mapping is never touched, and the read that follows finds any error.
+ */
+static void cache_huge_pages(const struct lt_io *io)
+{
+	uint64_t first = lt_round_down(io->offset, LT_HUGE_PAGE);
+	size_t length = io->offset + io->huge_length - first;
+	void *map = mmap(NULL, length, PROT_READ, MAP_SHARED, io->fd, (off_t)first);
+
+	if (map == MAP_FAILED)
+		return;
+	if (!madvise(map, length, MADV_HUGEPAGE))
+		madvise(map, length, MADV_POPULATE_READ);
+	munmap(map, length);
+}
+
 static void perform(struct lt_task *task)
 {
 	struct lt_io *io = container_of(task, struct lt_io, task);
 	ssize_t result;
 
+	if (io->huge_length)
+		cache_huge_pages(io);
 	if (io->op == LT_IO_READ)
 		result = preadv(io->fd, io->iov, io->count, (off_t)io->offset);
 	else

@@ -19,6 +19,7 @@ struct lt_io {
 	int fd, count;
 	const struct iovec *iov;
 	uint64_t offset;
+	uint64_t huge_length; /* for the buffered engine: so much is first cached in huge pages */
 	/* Runs on an engine thread and must not block. @result is a byte count or -errno. */
 	void (*done)(struct lt_io *io, ssize_t result);
 };

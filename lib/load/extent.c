@@ -154,6 +154,7 @@ struct lt_io_engine *lt_chunk_engine(struct lt_chunk *chunk, struct lt_disk *dis
 static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
 {
 	struct lt_io_engine *engine = lt_chunk_engine(chunk, disk, &chunk->io.fd);
+	bool keeps = chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
 	uint64_t end, begin = reach(chunk, &end);
 
 	if (!engine)
@@ -161,6 +162,7 @@ static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
 	chunk->io.op = LT_IO_READ;
 	chunk->io.iov = chunk->iov;
 	chunk->io.done = io_done;
+	chunk->io.huge_length = keeps && end - begin >= LT_HUGE_PAGE ? end - begin : 0;
 	scatter(chunk, begin, end, chunk->direct ? LT_BLOCK : 1);
 	if (chunk->direct) {
 		prefault(chunk);
