@@ -48,7 +48,7 @@ commands python | xargs .venv/bin/ruff check -q .
 commands python | xargs .venv/bin/ruff format -q --check .
 .venv/bin/mypy
 commands python | xargs -r -n1 .venv/bin/mypy
-mandoc -Tlint -Wwarning man/*.[1357]
+mandoc -Tlint man/*.[1357]
 { commands 'sh$' && find bench examples python scripts tests -name '*.sh'; } |
 	xargs shellcheck -x dev .ci/run tools/completion/*
 echo "lint: clean"
