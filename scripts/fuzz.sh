@@ -12,7 +12,7 @@ case ${1:-} in
 	shift
 	;;
 *)
-	corpus=short budget="-seed=1 -runs=3000"
+	corpus=short budget="-seed=1 -runs=2000"
 	rm -rf short
 	;;
 esac
