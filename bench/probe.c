@@ -111,6 +111,13 @@ static void time_writes(const char *out, size_t count)
 	report(start, size);
 }
 
+static size_t within_memory(size_t length)
+{
+	size_t most = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)getpagesize() / STEP * 7 / 8 * STEP;
+
+	return length < most ? length : most;
+}
+
 int main(int argc, char **argv)
 {
 	size_t length, count = argc >= 4 ? strtoul(argv[3], NULL, 10) : 1;
@@ -130,7 +137,7 @@ int main(int argc, char **argv)
 	reuse = writing || !strncmp(argv[1], "disk", 4);
 	length = reuse ? count * STEP : (size / STEP + 1) * STEP;
 	if (!strcmp(argv[1], "touch"))
-		length = count * length + length / STEP / 4 * STEP + 64 * STEP;
+		length = within_memory(count * length + length / STEP / 4 * STEP + 64 * STEP);
 	memory = aligned_alloc(2 * MiB, length);
 	if (!memory)
 		err(1, "%zu bytes", length);
