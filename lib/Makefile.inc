@@ -330,6 +330,7 @@ simd_sources = \
 	lib/compute/simd/map.c \
 	lib/compute/simd/move.c \
 	lib/compute/simd/quant.c \
+	lib/compute/simd/sum.c \
 	lib/compute/simd/table.c \
 	lib/compute/simd/tally.c \
 	lib/compute/simd/usual.c \

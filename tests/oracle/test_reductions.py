@@ -100,6 +100,17 @@ def test_reductions_that_are_cut_into_parts(backend, shape):
         s.assert_same(backend.reduce("argmax", x, dims=dims).numpy(), lines.argmax(-1))
 
 
+@pytest.mark.parametrize("dtype", ["F32", "F16", "BF16"])
+@pytest.mark.parametrize("width", [3, 32, 33, 255, 256, 1000, 8191, 8192])
+def test_a_row_sums_to_its_own_elements_alone(backend, dtype, width):
+    rows = 3 if width == 3 or width > 1000 else 1030
+    values = np.random.default_rng(0).integers(-99, 99, (rows, width + 2)).astype(float)
+    values[:, 0] = values[:, -1] = np.nan
+    x = backend.put(s.cast(values, dtype)).view("narrow", 1, 1, width)
+    got = backend.reduce("sum", x, dims=[1], dtype="F64").numpy()
+    s.assert_same(got, values[:, 1:-1].sum(1))
+
+
 def test_variance_survives_a_large_mean(backend):
     array = np.random.default_rng(0).normal(1e6, 1, 100_000).astype(np.float32)
     got = backend.reduce("deviation", backend.put(array)).numpy()

@@ -77,6 +77,13 @@ static void reset(const struct job *job, union lt_value *totals, size_t n)
 		totals[i] = identity;
 }
 
+static bool is_usual_sum(const struct job *job, const struct lt_iter *it)
+{
+	return job->fold->kind == LT_FOLD_SUM && job->fold->work == LT_F32 &&
+	       lt_dtype_is_usual(it->operands[1].dtype) &&
+	       it->dims[job->across ? 0 : job->fold->reduced].stride[1] == 1;
+}
+
 /*
  * Sums the first elements of a line, or the first @n columns of the first reduced dimension, and
  * returns how many. That is 0 unless the fold is a usual sum.
@@ -88,9 +95,7 @@ static uint64_t sum_usual(const struct job *job, union lt_value *totals, const s
 	uint64_t width = lt_round_down(n, LT_LANES), pitch = it->dims->stride[1],
 		 rows = it->dims->size;
 
-	if (job->fold->kind != LT_FOLD_SUM || job->fold->work != LT_F32 ||
-	    !lt_dtype_is_usual(x->dtype) ||
-	    it->dims[job->across ? 0 : job->fold->reduced].stride[1] != 1)
+	if (!is_usual_sum(job, it))
 		return 0;
 	/* A line is taken as rows. Memory gives a long one faster as several streams. */
 	if (job->across) {
@@ -142,12 +147,19 @@ static void fold_line(const struct job *job, const struct lt_iter *it, struct lt
 {
 	uint32_t kept = job->fold->reduced;
 	const struct lt_dim *dim = &it->dims[kept];
+	const struct lt_operand *x = &it->operands[1];
+	bool short_sums =
+		job->across && kept == 1 && it->dims->size < STREAMS_MIN && is_usual_sum(job, it);
 	uint64_t out = c->at[0];
 	LT_RUN_BUFFER(totals);
 
 	for (uint64_t n, done = 0; done < dim->size; done += n) {
 		n = lt_min(dim->size - done, LT_RUN);
-		if (job->across) {
+		if (short_sums) {
+			job->cpu->kernels->sum_lines(
+				totals, lt_operand_address(x, c->at[1] + done * dim->stride[1]),
+				dim->stride[1], n, it->dims->size, x->dtype);
+		} else if (job->across) {
 			for (uint64_t i = 0; i < n; i++, lt_cursor_step(c, it, kept, kept + 1))
 				totals[i] = fold_across(job, it, c);
 		} else {

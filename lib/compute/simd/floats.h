@@ -10,6 +10,12 @@
 
 #define WIDTH (VECTOR_BYTES / sizeof(float))
 
+/* Calls an inline function with @dtype as a constant last argument. */
+#define FOR_DTYPE(dtype, fn, ...)                      \
+	((dtype) == LT_F32 ? fn(__VA_ARGS__, LT_F32) : \
+	 (dtype) == LT_F16 ? fn(__VA_ARGS__, LT_F16) : \
+			     fn(__VA_ARGS__, LT_BF16))
+
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2)));

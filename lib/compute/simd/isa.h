@@ -45,6 +45,7 @@ DECLARE(fold);
 DECLARE(join);
 DECLARE(usual);
 DECLARE(sum);
+DECLARE(sum_lines);
 DECLARE(tally);
 DECLARE(bin);
 DECLARE(move);

@@ -39,15 +39,19 @@ struct lt_kernels {
 	union lt_value (*join)(const struct lt_fold *f, union lt_value *lanes);
 
 	/*
-	 * These two take only F32, F16 and BF16. The first casts, also from U8, or does one of the
-	 * four basic operations within a dtype, to all but a tail of the elements, and returns how
-	 * many.
+	 * These three take only F32, F16 and BF16. The first casts, also from U8, or does one of
+	 * the four basic operations within a dtype, to all but a tail of the elements, and returns
+	 * how many.
 	 */
 	size_t (*usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
 			enum lt_dtype to, enum lt_dtype from);
 	/* As fold(), of @rows runs that are @pitch elements apart. @n is a multiple of LT_LANES. */
 	void (*sum)(union lt_value *totals, const void *x, size_t pitch, size_t rows, size_t n,
 		    enum lt_dtype dtype, bool across);
+	/* Sets each total to that of a whole line, just as sum(), fold() and join() would find it.
+	 */
+	void (*sum_lines)(union lt_value *totals, const void *x, size_t pitch, size_t lines,
+			  size_t n, enum lt_dtype dtype);
 
 	/* Of F32 or F64. False, with nothing tallied, if a value or a sum is not finite. */
 	bool (*tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work);

@@ -13,6 +13,7 @@ const struct lt_kernels KERNEL(kernels) = {
 	.join = KERNEL(join),
 	.usual = KERNEL(usual),
 	.sum = KERNEL(sum),
+	.sum_lines = KERNEL(sum_lines),
 	.tally = KERNEL(tally),
 	.bin = KERNEL(bin),
 	.move = KERNEL(move),

@@ -1,12 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The usual work on the usual dtypes, in one pass and with no buffer. */
+/* Casts and arithmetic of the usual dtypes, in one pass and with no buffer. */
 #include "compute/simd/floats.h"
-
-/* Calls an inline function with @dtype as a constant last argument. */
-#define FOR_DTYPE(dtype, fn, ...)                      \
-	((dtype) == LT_F32 ? fn(__VA_ARGS__, LT_F32) : \
-	 (dtype) == LT_F16 ? fn(__VA_ARGS__, LT_F16) : \
-			     fn(__VA_ARGS__, LT_BF16))
 
 LT_ELEMENT floats apply(enum lt_op op, const char *x, const char *y, enum lt_dtype dtype)
 {
@@ -55,36 +49,4 @@ size_t KERNEL(usual)(void *out, const void *x, const void *y, size_t n, enum lt_
 	if (from == LT_U8)
 		return map_from(out, x, x, n, LT_OP_COPY, to, LT_U8);
 	return FOR_DTYPE(from, map_from, out, x, y, n, op, to);
-}
-
-LT_ELEMENT void widen_into(lt_f64 *totals, floats v)
-{
-	LT_EACH(i, WIDTH)
-		totals[i] += ((const lt_f32 *)&v)[i];
-}
-
-LT_ELEMENT void sum(lt_f64 *totals, size_t wrap, const char *x, size_t pitch, size_t rows, size_t n,
-		    enum lt_dtype dtype)
-{
-	size_t size = usual_size(dtype);
-
-	for (; rows >= LT_SUM_ROWS; rows -= LT_SUM_ROWS, x += LT_SUM_ROWS * pitch * size) {
-		for (size_t done = 0; done < n; done += WIDTH) {
-			floats v[LT_SUM_ROWS];
-
-			UNROLLED(size_t r = 0; r < LT_SUM_ROWS; r++)
-				v[r] = load_floats(x + (r * pitch + done) * size, dtype);
-			v[0] = ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]));
-			widen_into(totals + (done & wrap), v[0]);
-		}
-	}
-	for (; rows; rows--, x += pitch * size)
-		for (size_t done = 0; done < n; done += WIDTH)
-			widen_into(totals + (done & wrap), load_floats(x + done * size, dtype));
-}
-
-void KERNEL(sum)(union lt_value *totals, const void *x, size_t pitch, size_t rows, size_t n,
-		 enum lt_dtype dtype, bool across)
-{
-	FOR_DTYPE(dtype, sum, &totals->f64, across ? LT_LANES - 1 : SIZE_MAX, x, pitch, rows, n);
 }
