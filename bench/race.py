@@ -33,11 +33,16 @@ class Contender:
     wall: float = 0  # of the last run, with its start and its exit
     busy: float = 0  # its processor time
     failure: str = ""
-    result: dict[str, float] = field(default_factory=dict)
+    results: list[dict[str, float]] = field(default_factory=list)
 
     @property
     def best(self) -> float:
         return min(self.times)
+
+    @property
+    def result(self) -> dict[str, float]:
+        """What the best run printed."""
+        return self.results[self.times.index(self.best)] if self.times else {}
 
     def run(self) -> None:
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
@@ -53,7 +58,7 @@ class Contender:
                 self.times.clear()
                 return
             result = json.loads(out.read())
-        self.result = result
+        self.results.append(result)
         self.times.append(result.get("seconds", 0))
         self.nbytes = result.get("bytes", 0)
         self.peak_memory = max(self.peak_memory, usage.ru_maxrss << 10)

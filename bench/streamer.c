@@ -12,9 +12,11 @@
  *   mmap             plain faults; a layer is dropped after its use, unless the streamer keeps it
  *   mmap-sequential  the same with MADV_SEQUENTIAL
  *   work             the work alone, on layers that are in memory
+ *   work-beside      the same, while other threads keep the disk busy with bytes that it never uses
  */
 #include <fcntl.h>
 #include <lazytensor/lazytensor.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -23,6 +25,7 @@
 
 /* As many as the streamer keeps: the budget is 8, and 3 of those are its ring. */
 enum { LAYERS = 32, KEPT = 5 };
+enum { READERS = 4, READ_SIZE = 4 * MiB };
 
 static struct lt_error error;
 static struct lt_streamer *streamer;
@@ -30,6 +33,7 @@ static char *memory;
 static size_t layer_size;
 static uint64_t rounds;
 static int fd;
+static double waited;
 static volatile uint64_t sink;
 
 static void check(int ret)
@@ -52,9 +56,11 @@ static void work(const uint64_t *layer)
 static void use_streamed(size_t layer)
 {
 	struct lt_tensor *tensor;
+	double start = now();
 	void *data;
 
 	check(lt_streamer_acquire(streamer, layer, LT_FOREVER, &tensor, &error));
+	waited += now() - start;
 	check(lt_tensor_data(&data, tensor, &error));
 	work(data);
 	check(lt_streamer_release(streamer, layer, &error));
@@ -105,13 +111,35 @@ static void map_file(int advice)
 }
 
 /* On huge pages, as the streamer's are, lest the work alone look slower than it is. */
-static void fill_memory(void)
+static char *filled(size_t size)
 {
-	memory = aligned_alloc(2 * MiB, LAYERS * layer_size);
-	if (!memory)
+	char *buffer = aligned_alloc(2 * MiB, size);
+
+	if (!buffer)
 		err(1, "aligned_alloc");
-	madvise(memory, LAYERS * layer_size, MADV_HUGEPAGE);
-	memset(memory, 1, LAYERS * layer_size);
+	madvise(buffer, size, MADV_HUGEPAGE);
+	return memset(buffer, 1, size);
+}
+
+static void *read_for_ever(void *buffer)
+{
+	static _Atomic size_t next;
+
+	while (pread(fd, buffer, READ_SIZE, (off_t)(next++ * READ_SIZE % (LAYERS * layer_size))) >
+	       0)
+		;
+	err(1, "pread");
+}
+
+static void keep_disk_busy(void)
+{
+	pthread_t thread;
+
+	if (fcntl(fd, F_SETFL, O_DIRECT))
+		err(1, "O_DIRECT");
+	for (int i = 0; i < READERS; i++)
+		if (pthread_create(&thread, NULL, read_for_ever, filled(READ_SIZE)))
+			errx(1, "cannot start a thread");
 }
 
 /* By the kernel's count, for all threads. */
@@ -148,8 +176,10 @@ int main(int argc, char **argv)
 	} else if (!strcmp(way, "mmap") || !strcmp(way, "mmap-sequential")) {
 		map_file(way[4] ? MADV_SEQUENTIAL : MADV_NORMAL);
 		use = use_faulted;
-	} else if (!strcmp(way, "work")) {
-		fill_memory();
+	} else if (!strcmp(way, "work") || !strcmp(way, "work-beside")) {
+		memory = filled(LAYERS * layer_size);
+		if (way[4])
+			keep_disk_busy();
 		use = use_resident;
 	} else {
 		errx(2, "there is no way called %s", way);
@@ -159,12 +189,15 @@ int main(int argc, char **argv)
 			use(layer);
 		start = now();
 		before = bytes_from_disk();
+		waited = 0;
 	}
 	/* The streamer starts with a ring of layers in hand, which would flatter a single pass. */
 	passes = streamer && !once ? 4 : 1;
 	for (size_t i = 0; i < passes * LAYERS; i++)
 		use(i % LAYERS);
-	report(now() - (now() - start) / (double)passes, (bytes_from_disk() - before) / passes);
+	printf("{\"seconds\": %.6f, \"bytes\": %ju, \"waited\": %.6f}\n",
+	       (now() - start) / (double)passes, (uintmax_t)((bytes_from_disk() - before) / passes),
+	       waited / (double)passes);
 	lt_streamer_free(streamer);
 	return 0;
 }

@@ -129,14 +129,13 @@ def windows(folder: Path, rounds: int) -> None:
 
 def sparse(folder: Path, rounds: int) -> None:
     """A sparse file of 10^9 rows of 3 KiB, shuffled"""
-    us, results = ours("", ensure(folder, "sparse.npy"), steps=2000), []
+    us = ours("", ensure(folder, "sparse.npy"), steps=2000)
     for _ in range(rounds):
         us.run()
         if us.failure:
             sys.exit(us.failure)
-        results.append(us.result)
-    first = 1e3 * max(result["first"] for result in results)
-    private = max(result["private"] for result in results) / (1 << 20)
+    first = 1e3 * max(result["first"] for result in us.results)
+    private = max(result["private"] for result in us.results) / (1 << 20)
     print(
         f"At worst, the first batch came {first:.0f} ms after the open began, and private memory "
         f"was {private:.0f} MiB after 2,000 batches.\n"

@@ -42,17 +42,20 @@ def passes(path: Path, rounds: int, layers: int, ways: dict[str, str]) -> None:
     amount = rounds_to_match(path, nbytes)
     disks, work = disk_probes(path), way("the work alone", "work", path, amount)
     runners = [way(name, mode, path, amount) for mode, name in ways.items()]
-    ran([*runners, work, *disks], rounds)
+    beside = way("the work, beside bare reads that it does not use", "work-beside", path, amount)
+    ran([*runners, beside, work, *disks], rounds)
 
     disk = min(disks, key=lambda d: d.best)
     disk.times = [seconds * nbytes / disk.nbytes for seconds in disk.times]
     disk.nbytes = nbytes
     longer = max(disk.best, work.best)
-    print("| | best, s | median, s | read, MB | over the longer |\n|---|---:|---:|---:|---:|")
-    for c in (*runners, work, disk):
+    print("| | best, s | median, s | read, MB | in acquire, s | over the longer |")
+    print("|---|---:|---:|---:|---:|---:|")
+    for c in (*runners, beside, work, disk):
+        waited = f"{c.result['waited']:.3f} " if "lazytensor" in c.name else ""
         print(
             f"| {c.name} | {c.best:.3f} | {statistics.median(c.times):.3f} "
-            f"| {c.nbytes / 1e6:.0f} | {c.best / longer:.2f} |"
+            f"| {c.nbytes / 1e6:.0f} | {waited}| {c.best / longer:.2f} |"
         )
     print(flush=True)
     for c in runners:
