@@ -105,6 +105,28 @@ static int check_report(const struct lt_report *report, void *arg)
 	return 0;
 }
 
+void check_same_output(const char *path, const struct target *to)
+{
+	struct lt_load_item *items;
+	size_t count;
+
+	if (!(to->flags & LT_SAVE_DEFLATE)) {
+		check_same_files(path, to->path);
+		return;
+	}
+	items = open_items(to->path, &count, NULL);
+	ck_assert(count);
+	for (size_t i = 0; i < count; i++) {
+		struct lt_tensor *want;
+
+		OK(lt_tensor_load(&want, items[i].source, NULL, &err));
+		check_values(stored(path, lt_tensor_name(items[i].source).data), data_of(want),
+			     lt_tensor_nbytes(want));
+		lt_tensor_unref(want);
+	}
+	free_items(items, count);
+}
+
 void check_verified(const char *path, const char *checksums)
 {
 	struct expectation e = { checksums, 0 };

@@ -77,7 +77,7 @@ static void save_views(const char *path, uint64_t flags, struct lt_tensor *t)
 
 START_TEST(views_and_casts_give_the_file_that_the_host_gives)
 {
-	const struct target *to = &targets[(int[]){ 2, 3, 8 }[_i / 2]];
+	const struct target *to = &targets[(int[]){ 1, 3, 8 }[_i / 2]];
 	struct lt_tensor *host = patterned(LT_F32);
 
 	save_views(to->path, to->flags, host);

@@ -172,7 +172,7 @@ START_TEST(a_packed_save_unpacks_to_the_plain_one)
 	OK(lt_file_save(packed->path, items, plain->single ? 1 : 3, opts, &err));
 	check_verified(packed->path, "ltz");
 	OK(lt_file_unpack(packed->path, "unpacked", NULL, &err));
-	check_same_files("unpacked", plain->path);
+	check_same_output("unpacked", plain);
 }
 END_TEST
 

@@ -235,10 +235,10 @@ START_TEST(output_depends_on_neither_threads_nor_snapshots)
 	snprintf(other, sizeof(other), "other-%s", to->path);
 	save_with(to->path, to, t, 1, 0);
 	save_with(other, to, t, 5, 0);
-	check_same_files(other, to->path);
+	check_same_output(other, to);
 	ck_assert(!unlink(other));
 	save_with(other, to, t, 3, MiB + 77);
-	check_same_files(other, to->path);
+	check_same_output(other, to);
 }
 END_TEST
 

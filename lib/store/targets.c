@@ -94,7 +94,7 @@ static void deflate_job(struct lt_job *job, enum lt_isa isa)
 	if (!d)
 		return;
 	isal_deflate_stateless_init(&d->stream);
-	d->stream.level = 2;
+	d->stream.level = 2; /* 3 would always give the same bytes, at half the speed or less */
 	d->stream.level_buf = d->tables;
 	d->stream.level_buf_size = sizeof(d->tables);
 	d->stream.flush = FULL_FLUSH;
