@@ -190,9 +190,9 @@ START_TEST(what_cannot_be_done_leaves_nothing)
 {
 	const struct specimen *s = make_specimen(SHARDED);
 
-	FAILS(lt_file_pack(s->path, "p", NULL, &err), -EINVAL, "pack their folder");
+	FAILS(lt_file_pack(s->path, "p.ltz", NULL, &err), -EINVAL, "pack their folder");
 	FAILS(lt_file_unpack(s->victim, "p", NULL, &err), -ENOEXEC, "neither an .ltz nor a .zst");
-	FAILS(lt_file_pack("absent", "p", NULL, &err), -ENOENT, "absent");
+	FAILS(lt_file_pack("absent", "p.ltz", NULL, &err), -ENOENT, "absent");
 	FAILS(lt_file_pack("d", "d", NULL, &err), -EEXIST, "to a new one");
 	PACK(s->victim, "d/m-00002-of-00003.safetensors.ltz");
 	FAILS(lt_file_pack("d", "p", NULL, &err), -EEXIST, "both packed and not");
@@ -210,15 +210,15 @@ START_TEST(damage_is_neither_packed_nor_unpacked)
 	SUM(path);
 	flip_bit(path, 50000, 0);
 	flip_bit("p/a.npy.ltz", 30000, 0);
-	FAILS(lt_file_pack(path, "x", NULL, &err), -EBADMSG, "damaged");
+	FAILS(lt_file_pack(path, "x.ltz", NULL, &err), -EBADMSG, "damaged");
 	FAILS(lt_file_pack("d", "x", NULL, &err), -EBADMSG, "damaged");
 	FAILS(lt_file_unpack("p/a.npy.ltz", "x", NULL, &err), -EBADMSG, "damaged");
 	FAILS(lt_file_unpack("p", "x", NULL, &err), -EBADMSG, "damaged");
 	ck_assert_uint_eq(matches("x*") + matches(".[!.]*"), 0);
-	OK(lt_file_pack(path, "x", REPORTING(.flags = LT_STORE_NO_VERIFY), &err));
+	OK(lt_file_pack(path, "x.ltz", REPORTING(.flags = LT_STORE_NO_VERIFY), &err));
 
 	/* Unpacking over a file with checksums renews them. */
-	UNPACK("x", path);
+	UNPACK("x.ltz", path);
 	OK(lt_file_verify(path, REPORTING(), &err));
 	ck_assert_str_eq(reports.at->checksums, "ltsum");
 }
@@ -259,15 +259,15 @@ START_TEST(gaussian_bf16_packs_below_67_percent_on_any_number_of_threads)
 		struct lt_context *ctx;
 
 		OK(lt_context_new(&ctx, OPTS(lt_context_opts, .threads = threads), &err));
-		OK(lt_file_pack("m.safetensors", threads == 1 ? "one" : "many",
+		OK(lt_file_pack("m.safetensors", threads == 1 ? "one.ltz" : "many.ltz",
 				REPORTING(.context = ctx), &err));
 		save_normal("saved.safetensors.ltz", LT_BF16, 1 << 20, ctx);
-		check_same_file("one", "saved.safetensors.ltz");
+		check_same_file("one.ltz", "saved.safetensors.ltz");
 		lt_context_unref(ctx);
 	}
-	check_same_file("one", "many");
-	ck_assert_uint_lt(size_of("one"), size_of("m.safetensors") * 67 / 100);
-	UNPACK("one", "back");
+	check_same_file("one.ltz", "many.ltz");
+	ck_assert_uint_lt(size_of("one.ltz"), size_of("m.safetensors") * 67 / 100);
+	UNPACK("one.ltz", "back");
 	check_same_file("m.safetensors", "back");
 }
 END_TEST

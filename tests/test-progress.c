@@ -48,7 +48,7 @@ static int run_job(int job, const char *path)
 	struct lt_store_opts *opts = REPORTING(.progress = watch, .progress_arg = &last);
 
 	if (job == PACKING)
-		return lt_file_pack(path, "out", opts, &err);
+		return lt_file_pack(path, "out.ltz", opts, &err);
 	if (job == UNPACKING)
 		return lt_file_unpack(path, "out", opts, &err);
 	return (job < VERIFYING ? lt_file_sum : lt_file_verify)(path, opts, &err);
@@ -92,10 +92,10 @@ START_TEST(the_last_call_can_still_stop_a_pack)
 	make_specimen(SHARDED);
 	stop_at_call(0);
 	OK(run_job(PACKING, "d"));
-	ck_assert(last.bytes_done == last.bytes_total && !rename("out", "first"));
+	ck_assert(last.bytes_done == last.bytes_total && !rename("out.ltz", "first"));
 	stop_at_call(calls);
-	FAILS(run_job(PACKING, "d"), -ECANCELED, "out: not written");
-	ck_assert(access("out", F_OK));
+	FAILS(run_job(PACKING, "d"), -ECANCELED, "out.ltz: not written");
+	ck_assert(access("out.ltz", F_OK));
 }
 END_TEST
 

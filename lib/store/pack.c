@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "format/format.h"
 #include "io/ltz.h"
 #include "io/summed.h"
 #include "store/sink.h"
@@ -146,6 +147,32 @@ static int open_packed(struct lt_source **out, struct copy *c, const char *path,
 	return lt_fail(err, -ENOEXEC, "%s is neither an .ltz nor a .zst file", path);
 }
 
+/* Whoever gives the ending of another format expects a conversion. */
+static int check_ending(const char *to, struct lt_source *file, struct lt_error *err)
+{
+	static const struct {
+		const char *pattern;
+		const struct lt_format *format;
+	} endings[] = { { "*.npy", &lt_format_npy },
+			{ "*.npz", &lt_format_archive },
+			{ "*.gguf", &lt_format_gguf },
+			{ "*.safetensors", &lt_format_safetensors } };
+	const struct lt_format *format;
+	char buf[LT_HEAD_MAX];
+	struct lt_str head;
+	int ret = lt_format_head(&head, buf, file, err);
+
+	format = ret ? NULL : lt_format_recognise(head);
+	for (size_t i = 0; format && i < ARRAY_SIZE(endings); i++)
+		if (format != endings[i].format &&
+		    lt_path_matches(endings[i].pattern, to, FNM_CASEFOLD))
+			return lt_fail(
+				err, -EINVAL,
+				"%s does not hold a %s file; unpacking keeps the format, and converting changes it",
+				file->name, endings[i].pattern + 1);
+	return ret;
+}
+
 static int unpack_one(struct copy *c, struct lt_error *err)
 {
 	/* Whoever kept checksums of the file that this replaces still has them. */
@@ -155,7 +182,9 @@ static int unpack_one(struct copy *c, struct lt_error *err)
 
 	if (ret)
 		return ret;
-	ret = copy_file(c, NULL, file, LT_IN_STAGE(&c->stage, "data"), c->from, flags, err);
+	ret = check_ending(c->stage.target, file, err);
+	if (!ret)
+		ret = copy_file(c, NULL, file, LT_IN_STAGE(&c->stage, "data"), c->from, flags, err);
 	lt_source_unref(file);
 	return ret ? ret : lt_stage_publish(&c->stage, lt_sink_sums(&c->sink), err);
 }
@@ -312,12 +341,12 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 		return ret;
 	if (folder && c.survey.opts.raw)
 		return lt_fail(err, -EISDIR, "%s: a folder, and a raw layout is for a file", from);
-	/* The name would mislead every other program, and may be that of the original. */
-	if (!folder && lt_path_matches(packing ? "*.@(np[yz]|safetensors|zst|idx)" : "*.@(ltz|zst)",
-				       to, FNM_CASEFOLD))
+	/* The name would mislead every other program, and may be that of another model. */
+	if (!folder && (packing ? !lt_str_ends(lt_cstr(to), LT_PACKED_ENDING) :
+				  lt_path_matches("*.@(ltz|zst)", to, FNM_CASEFOLD)))
 		return lt_fail(err, -EINVAL, "%s: not written: the name of %s", to,
-			       packing ? "a packed file should end in .ltz" :
-					 "an unpacked file should not end in .ltz or .zst");
+			       packing ? "a packed file must end in .ltz" :
+					 "an unpacked file must not end in .ltz or .zst");
 	while (folder && len > 1 && to[len - 1] == '/')
 		len--;
 	c.sink.ctx = c.survey.opts.context;

@@ -171,7 +171,7 @@ def test_a_packed_save_in_shards_unpacks_to_a_plain_one(tool, plain):
         (["pack", "notes.txt", "a.ltz"], "not an npy, npz"),
         (["pack", "gone", "a.ltz"], "No such file"),
         (["pack", "m/model.safetensors.index.json", "a.ltz"], "pack their folder"),
-        (["pack", "in.npz", "m"], "a folder, where a file is to go"),
+        (["pack", "in.npz", "m"], "must end in .ltz"),
         (["pack", "m", "notes.txt"], "it exists"),
         (["pack", "m", "new", "--raw", "U8"], "a raw layout is for a file"),
         (["unpack", "in.npz", "a"], "neither an .ltz nor a .zst file"),
