@@ -15,7 +15,7 @@ struct line {
 	char numbers[BARS - MIN][16];
 	struct sparkline bars;
 	struct oddity nan, inf;
-	bool all_zeros;
+	bool examined, all_zeros;
 };
 
 struct job {
@@ -66,6 +66,7 @@ static void fill_line(struct line *line, const struct lt_stats *s)
 {
 	static const struct lt_stats none = { .min = NAN, .max = NAN, .mean = NAN, .std = NAN };
 
+	line->examined = s;
 	s = s ? s : &none;
 	format_number(line->numbers[0], s->min);
 	format_number(line->numbers[1], s->max);
@@ -194,6 +195,22 @@ static bool print_heading(const struct job *job)
 	return *alarm;
 }
 
+/* It speaks only for the tensors that were examined. */
+static void print_verdict(const struct job *job, bool flagged)
+{
+	size_t examined = 0, others = model_readable(&job->model);
+
+	for (size_t i = 0; i < job->model.count; i++)
+		examined += job->lines[i].examined;
+	others -= examined;
+	if (others)
+		printf("%zu tensor%s of complex numbers or BYTES %s not examined.\n", others,
+		       plural(others), others == 1 ? "was" : "were");
+	if (examined && !flagged && !job->model.failure_count)
+		printf("%s NaN, no Inf, and no tensor of all zeros.\n",
+		       others ? "Among the rest, no" : "No");
+}
+
 static void print_text(struct job *job)
 {
 	/* Rather than wrap every line, leave out what ls can tell. */
@@ -216,9 +233,8 @@ static void print_text(struct job *job)
 	if (count) {
 		putchar('\n');
 		print_table(&(struct table){ columns, COLUMNS, NAME, count, fill_row, job });
-		printf("\n%s", flagged || job->model.failure_count ?
-				       "" :
-				       "No NaN, no Inf, and no tensor of all zeros.\n");
+		putchar('\n');
+		print_verdict(job, flagged);
 	}
 	for (const struct row *r = job->rows; r < job->rows + count; r++)
 		print_findings(r, &job->lines[r->index]);

@@ -93,6 +93,7 @@ layer.2.w   F32    [10000]   -1    3     1   1.15  █████████�
 layer.10.w  F32    [3, 4]     0    0     0      0       █      ALL ZEROS!
 é\\x1b       C64    [2]        -    -     -      -
 
+1 tensor of complex numbers or BYTES was not examined.
 bad: 1 NaN at [0]
 bad: 2 Inf, first at [1]
 layer.10.w: all zeros
@@ -117,6 +118,18 @@ def test_flags_take_the_place_of_the_histogram_where_there_is_no_room(tool, mode
 def test_a_sound_file_is_said_to_be(tool, model):
     text = tool.ok("stats", model, "--only", "layer.2.w")
     assert text.endswith("\n\nNo NaN, no Inf, and no tensor of all zeros.\n")
+
+
+def test_what_is_not_examined_is_not_said_to_be_sound(tool, tmp_path):
+    path = tmp_path / "c.npz"
+    np.savez(path, c=np.array([1j, np.nan]), text=np.array(["a"]), real=np.ones(2))
+    assert tool.ok("stats", path, "--only=c").endswith(
+        "\n\n1 tensor of complex numbers or BYTES was not examined.\n"
+    )
+    assert tool.ok("stats", path).splitlines()[-2:] == [
+        "2 tensors of complex numbers or BYTES were not examined.",
+        "Among the rest, no NaN, no Inf, and no tensor of all zeros.",
+    ]
 
 
 @pytest.mark.parametrize("order", "CF")
