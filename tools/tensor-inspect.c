@@ -11,17 +11,33 @@
 /* Whether each option was given, by its letter. */
 static bool given[128];
 
-static void parse_options(struct args *args, int argc, char **argv)
+/* An abbreviation would stop working once another option started the same way. */
+static bool is_whole(const char *word, const struct option *option)
+{
+	return !strcmp(word, "-h") || strcspn(word, "=") == strlen("--") + strlen(option->name);
+}
+
+/* Moves the words that are not options to @argv[1] and on, and returns how many they are. */
+static int parse_options(struct args *args, int argc, char **argv)
 {
 	static struct option options[sizeof(given)];
+	int option, found = 0, count = 0;
 	struct lt_error err;
-	int option;
 
 	for (size_t i = 0; flags[i].name; i++)
 		options[i] = (struct option){ flags[i].name,
 					      flags[i].value ? required_argument : no_argument,
 					      NULL, flags[i].letter };
-	while ((option = getopt_long(argc, argv, ":h", options, NULL)) != -1) {
+	for (int at = optind; (option = getopt_long(argc, argv, "-:h", options, &found)) != -1;
+	     at = optind) {
+		if (option == 1) {
+			argv[++count] = optarg;
+			continue;
+		}
+		if (option == ':')
+			bad_usage("a value must follow ", argv[at]);
+		if (option == '?' || at == optind || !is_whole(argv[at], &options[found]))
+			bad_usage("no such option: ", argv[at]);
 		switch (option) {
 		case 'o':
 			args->only = must(reallocarray(args->only, args->only_count + 1,
@@ -78,13 +94,11 @@ static void parse_options(struct args *args, int argc, char **argv)
 		case 'Z':
 			args->size = parse_sides(optarg);
 			break;
-		case ':':
-			bad_usage("a value must follow ", argv[optind - 1]);
-		case '?':
-			bad_usage("no such option: ", argv[optind - 1]);
 		}
 		given[option] = true;
 	}
+	memmove(argv + 1 + count, argv + optind, (size_t)(argc - optind + 1) * sizeof(*argv));
+	return count + argc - optind;
 }
 
 static void take_switches(struct args *args)
@@ -176,11 +190,11 @@ static int run(int argc, char **argv)
 		.device_name = "cpu", .batch = 256, .order = LT_ORDER_SHUFFLE, .steps = UINT64_MAX
 	};
 	const struct command *command;
+	int count = parse_options(&args, argc, argv);
 	struct lt_error err;
 
-	parse_options(&args, argc, argv);
 	if (given['h']) {
-		print_help(find_command(argv[optind]));
+		print_help(find_command(argv[1]));
 		return 0;
 	}
 	if (given['V']) {
@@ -188,7 +202,7 @@ static int run(int argc, char **argv)
 		return 0;
 	}
 	take_switches(&args);
-	command = parse_words(&args, argv + optind, argc - optind);
+	command = parse_words(&args, argv + 1, count);
 	check_options(command, &args);
 	/* Before any clock starts: making a CUDA context can take a second. */
 	if (lt_device_init(args.device, &err))

@@ -95,6 +95,13 @@ def test_bad_usage(tool, args):
     assert "--help" in done.stderr
 
 
+@pytest.mark.parametrize("word", ["-json", "-1,0", "--js", "--onl=a", "--json=1", "-hx", "-xh"])
+def test_the_bad_option_is_the_one_named(tool, word):
+    done = tool.run("ls", "--flat", "model", word, "--all")
+    assert done.returncode == 2
+    assert f"no such option: {word}\n" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
