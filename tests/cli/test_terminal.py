@@ -252,3 +252,17 @@ def test_completion(tool, words, offered):
         for word in "${{COMPREPLY[@]}}"; do echo "$word"; done"""
     done = tool.run("-c", script, PROGRAM, *words, program="bash")
     assert (done.stdout.splitlines(), done.stderr, names()) == (offered, "", ["m"])
+
+
+@pytest.mark.parametrize("command", ["show m", "ls m --only"])
+def test_the_tool_takes_each_name_that_is_offered(tool, command):
+    save_file(dict.fromkeys(["x[0]", "x0", "x*?", "x\nx", "x 'y'"], np.ones(1)), "m")
+    script = f"""source {ROOT}/tools/completion/tensor-inspect
+        COMP_WORDS=("$0" {command} x) COMP_CWORD={len(command.split()) + 1}
+        _tensor_inspect "$0"
+        for word in "${{COMPREPLY[@]}}"; do
+            eval '"$0"' {command} "$word" --json | paste -s
+        done"""
+    answers = map(json.loads, tool.run("-c", script, PROGRAM, program="bash").stdout.splitlines())
+    found = [t["name"] for answer in answers for t in answer.get("tensors", [answer])]
+    assert sorted(found) == ["x 'y'", "x*?", "x0", "x[0]"]
