@@ -107,7 +107,12 @@ def device_name(device: Any, framework: str | None) -> str:
         if framework == "torch":
             import torch
 
-            torch.cuda.init()
+            try:
+                torch.cuda.init()
+            except (AssertionError, RuntimeError) as error:  # the first, if built without CUDA
+                import errno
+
+                raise OSError(errno.ENODEV, f"PyTorch cannot use {name}: {error}") from error
     if name in ("cuda", "pinned"):
         cuda = torch_cuda()
         return f"{name}:{cuda.current_device() if cuda else 0}"

@@ -256,3 +256,16 @@ def test_progress(path, capsys):
     lazytensor.load("x.npy", progress=True)
     lines = [line.split(",")[0] for line in capsys.readouterr().err.splitlines()]
     assert lines == ["saving: 3 of 3 MiB", "loading: 3 of 3 MiB"]
+
+
+def test_no_gpu_is_the_same_error_with_pytorch(torch):
+    if torch.cuda.is_available():
+        pytest.skip("PyTorch has a GPU")
+    np.save("a.npy", np.ones((2, 2)))
+    for call in (
+        lambda: lazytensor.load("a.npy", "torch", "cuda"),
+        lambda: lazytensor.Loader({"x": "a.npy"}, 1, framework="torch", device="cuda"),
+    ):
+        with pytest.raises(OSError, match="PyTorch cannot use cuda") as caught:
+            call()
+        assert caught.value.errno == errno.ENODEV
