@@ -37,6 +37,7 @@ tensor_inspect_SOURCES = \
 	tools/probe.c \
 	tools/progress.c \
 	tools/rows.c \
+	tools/state.c \
 	tools/table.c \
 	tools/tensor-inspect.c \
 	tools/terminal.c \

@@ -11,12 +11,26 @@
 
 #include "tool.h"
 
+/* The name that model folders use. */
+#define FOLDER_MODEL "model.safetensors"
+
+struct job {
+	const struct args *args;
+	struct model model;
+	char *path; /* to save as */
+	struct untied untied;
+	struct lt_save_item *items; /* the model's tensors, and then those */
+	size_t count;
+	uint64_t nbytes;
+	bool sharded;
+};
+
 static bool ends_in_slash(const char *path)
 {
 	return *path && path[strlen(path) - 1] == '/';
 }
 
-/* A folder gets the name that model folders use. From malloc(). */
+/* From malloc(). */
 static char *output_path(const char *out)
 {
 	bool slash = ends_in_slash(out);
@@ -24,7 +38,7 @@ static char *output_path(const char *out)
 
 	if (stat(out, &st) || !S_ISDIR(st.st_mode))
 		return must(strdup(out));
-	return format("%s%smodel.safetensors", out, slash ? "" : "/");
+	return format("%s%s" FOLDER_MODEL, out, slash ? "" : "/");
 }
 
 static bool has_shards(const char *path)
@@ -34,6 +48,17 @@ static bool has_shards(const char *path)
 
 	free(index);
 	return found;
+}
+
+static bool holds_metadata(const char *path)
+{
+	return fnmatch("*.np[yz]?(.ltz)", path, FNM_CASEFOLD | FNM_EXTMATCH);
+}
+
+/* A state names every tensor, so it is of use only with them all. */
+static bool keeps_state(const struct job *job)
+{
+	return holds_metadata(job->path) && !job->args->only_count;
 }
 
 /* From malloc(). safetensors has only UTF-8 text: JSON mends other text, and stands for the rest.
@@ -53,7 +78,7 @@ static struct lt_str value_text(const struct lt_meta *value)
 	return (struct lt_str){ json, len };
 }
 
-static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
+static struct lt_pair *metadata_of(const struct lt_file *file, bool with_state, size_t *count)
 {
 	bool indexed = !fnmatch("*.json", lt_file_part(file, 0), FNM_CASEFOLD);
 	bool gguf = !strcmp(lt_file_format(file), "gguf");
@@ -64,6 +89,8 @@ static struct lt_pair *metadata_of(const struct lt_file *file, size_t *count)
 		/* Those describe the old shards. */
 		if ((indexed && !strcmp(pair.key.data, "total_size")) ||
 		    (gguf && !fnmatch("split.*", pair.key.data, 0)))
+			continue;
+		if (!with_state && !strcmp(pair.key.data, STATE_KEY))
 			continue;
 		pair.value = value_text(&value);
 		pairs = must(reallocarray(pairs, *count + 1, sizeof(*pairs)));
@@ -91,13 +118,12 @@ static int follow(struct lt_save *save, struct lt_error *err)
 	return ret;
 }
 
-static int save(const struct model *model, const struct args *args, const char *path,
-		struct lt_error *err)
+static int save(const struct job *job, struct lt_error *err)
 {
-	struct lt_save_item *items = new_array(model->count, sizeof(*items));
+	const struct args *args = job->args;
 	struct lt_save_opts opts = {
 		.size = sizeof(opts),
-		.context = model->context,
+		.context = job->model.context,
 		.flags = (args->keep_cached ? LT_SAVE_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_SAVE_NO_VERIFY : 0) |
 			 (args->no_checksums ? LT_SAVE_NO_CHECKSUMS : 0) |
@@ -106,82 +132,141 @@ static int save(const struct model *model, const struct args *args, const char *
 		.dtype = args->as,
 	};
 	size_t pair_count = 0;
-	struct lt_pair *pairs = metadata_of(model->file, &pair_count);
+	struct lt_pair *pairs = metadata_of(job->model.file, keeps_state(job), &pair_count);
 	struct lt_save *started;
 	struct lt_error note;
 	int ret;
 
-	if (fnmatch("*.np[yz]?(.ltz)", path, FNM_CASEFOLD | FNM_EXTMATCH)) {
+	if (holds_metadata(job->path)) {
 		opts.metadata = pairs;
 		opts.metadata_count = pair_count;
 	}
-	for (size_t i = 0; i < model->count; i++)
-		items[i].tensor = model->tensors[i];
-	ret = lt_save_start(&started, path, items, model->count, &opts, err);
+	ret = lt_save_start(&started, job->path, job->items, job->count, &opts, err);
 	if (!ret)
 		ret = follow(started, err);
 	if (!ret && opts.metadata_count < pair_count) {
-		fail(&note, 0, path, NULL,
+		fail(&note, 0, job->path, NULL,
 		     "the metadata was left out, as only .safetensors holds any");
+		warn_about(&note);
+	}
+	if (!ret && job->untied.loses_more) {
+		fail(&note, 0, job->path, NULL,
+		     "it has only the tensors of the saved state, without its nesting and plain values");
 		warn_about(&note);
 	}
 	while (pair_count)
 		free((char *)pairs[--pair_count].value.data);
 	free(pairs);
-	free(items);
 	return ret;
 }
 
-static void report(const struct model *model, const struct args *args, const char *path,
-		   double seconds)
+/* Another model in the folder can take precedence, or make it ambiguous. */
+static void check_folder(const struct job *job)
 {
-	char *shown = escaped(str_of(path));
-	uint64_t nbytes = model_nbytes(model, args->as);
+	struct lt_file_opts opts = { .size = sizeof(opts), .context = job->model.context };
+	struct lt_error err, note;
+	struct lt_file *file;
 
-	if (args->json) {
-		put_json(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(path), "saved",
-				   (json_int_t)model->count, "bytes", (json_int_t)nbytes, "seconds",
-				   seconds));
+	if (lt_file_open(&file, job->args->other, &opts, &err)) {
+		fail(&note, 0, job->path, NULL, "saved, but %s", err.message);
+		warn_about(&note);
+		return;
+	}
+	if (fnmatch("*/" FOLDER_MODEL "?(.index.json)", lt_file_part(file, 0), FNM_EXTMATCH)) {
+		char *other = escaped(str_of(lt_file_part(file, 0)));
+
+		fail(&note, 0, job->path, NULL,
+		     "saved, but its folder still opens as %s; remove that, or open this by its path",
+		     other);
+		warn_about(&note);
+		free(other);
+	}
+	lt_file_unref(file);
+}
+
+static void report(const struct job *job, double seconds)
+{
+	char *shown = escaped(str_of(job->path));
+
+	if (job->args->json) {
+		put_json(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(job->path), "saved",
+				   (json_int_t)job->count, "bytes", (json_int_t)job->nbytes,
+				   "seconds", seconds));
 		putchar('\n');
 	} else {
-		printf("%s: saved %zu tensor%s, %s, in %.3f s\n", shown, model->count,
-		       model->count == 1 ? "" : "s", HUMAN(nbytes), seconds);
+		printf("%s: saved %zu tensor%s, %s, in %.3f s\n", shown, job->count,
+		       plural(job->count), HUMAN(job->nbytes), seconds);
 	}
 	free(shown);
 }
 
+static void list_items(struct job *job)
+{
+	const struct model *model = &job->model;
+
+	job->count = model->count + job->untied.count;
+	job->items = new_array(job->count, sizeof(*job->items));
+	for (size_t i = 0; i < job->count; i++) {
+		uint64_t nbytes;
+
+		if (i < model->count)
+			job->items[i].tensor = model->tensors[i];
+		else
+			job->items[i] = job->untied.items[i - model->count];
+		nbytes = cast_nbytes(job->items[i].tensor, job->args->as);
+		/* As a save cuts them. */
+		job->sharded |= job->args->shard_size && job->nbytes && nbytes &&
+				job->nbytes + nbytes > job->args->shard_size;
+		job->nbytes += nbytes;
+	}
+}
+
+static int convert(struct job *job, struct lt_error *err)
+{
+	size_t lost = job->model.failure_count;
+	int ret;
+
+	if (lost)
+		return fail(
+			err, -EINVAL, job->args->other, NULL,
+			"not written, as %zu tensor%s would be lost; pick the others with --only",
+			lost, plural(lost));
+	if (!keeps_state(job) && (ret = state_untie(&job->untied, &job->model, job->args, err)))
+		return ret;
+	list_items(job);
+	if (!job->args->force && !job->sharded && has_shards(job->path))
+		return fail(
+			err, -EEXIST, job->path, NULL,
+			"not written, as it would replace the shards that have its name; choose another, or add --force");
+	ret = save(job, err);
+	if (!ret && strcmp(job->path, job->args->other) != 0)
+		check_folder(job);
+	return ret;
+}
+
 int cmd_convert(const struct args *args)
 {
+	struct job job = { .args = args };
 	double start = now();
 	struct lt_error err;
-	struct model model;
-	char *path;
 	bool made;
 	int ret;
 
-	model_open(&model, args);
+	model_open(&job.model, args);
 	defer_signals();
 	/* If this fails, the save says why. */
 	made = ends_in_slash(args->other) && !mkdir(args->other, 0777);
-	path = output_path(args->other);
-	if (model.failure_count)
-		ret = fail(
-			&err, -EINVAL, args->other, NULL,
-			"not written, as %zu tensor%s would be lost; pick the others with --only",
-			model.failure_count, model.failure_count == 1 ? "" : "s");
-	else if (!args->force && !args->shard_size && has_shards(path))
-		ret = fail(
-			&err, -EEXIST, path, NULL,
-			"not written, as it would replace the shards that have its name; choose another, or add --force");
-	else
-		ret = save(&model, args, path, &err);
+	job.path = output_path(args->other);
+	ret = convert(&job, &err);
 	if (ret && made)
 		rmdir(args->other);
 	if (ret)
 		warn_about(&err);
 	else
-		report(&model, args, path, now() - start);
-	free(path);
-	model_close(&model);
+		report(&job, now() - start);
+	free(job.items);
+	untied_destroy(&job.untied);
+	free(job.path);
+	model_close(&job.model);
 	return ret ? EXIT_REFUSED : 0;
 }

@@ -68,7 +68,7 @@ static bool matches(const char *pattern, struct lt_str name)
 }
 
 /* Not by lt_file_glob(), for which one unreadable match fails them all. */
-static bool is_picked(struct lt_str name, const struct args *args)
+bool is_picked(struct lt_str name, const struct args *args)
 {
 	for (size_t i = 0; i < args->only_count; i++)
 		if (matches(args->only[i], name))

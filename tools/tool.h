@@ -157,6 +157,7 @@ int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_err
 struct lt_file_opts file_opts(const struct args *args);
 /* Opens the file, and takes none of its members. */
 void model_open_file(struct model *model, const struct args *args);
+bool is_picked(struct lt_str name, const struct args *args);
 /* Takes the members that --only picks. Each pattern must match here, or in any @other file. */
 void model_pick(struct model *model, const struct args *args, const struct lt_file *other);
 /* Both of those. Members that --as cannot convert are failures. */
@@ -177,6 +178,20 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 			      const struct args *args);
 /* Not lt_tensors_free(), which is for arrays that the library allocated. */
 void free_tensors(struct lt_tensor **tensors, size_t count);
+
+/* state.c */
+#define STATE_KEY "lazytensor.state"
+/* What stands in for a state that cannot be kept: a tensor for each tied name that --only picks. */
+struct untied {
+	struct lt_save_item *items;
+	size_t count;
+	bool loses_more; /* the state has nesting or plain values too */
+};
+
+/* @out needs destroying even if this fails. */
+int state_untie(struct untied *out, const struct model *model, const struct args *args,
+		struct lt_error *err);
+void untied_destroy(struct untied *untied);
 
 /* digest.c. Calls @fn once for each tensor that is not NULL, cast as --as asks. */
 void digest_tensors(const struct model *model, struct lt_tensor *const *tensors, size_t count,

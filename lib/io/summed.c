@@ -142,7 +142,7 @@ static int check_size(struct lt_summed *s, struct lt_error *err)
 		return lt_fail(
 			err, -EBADMSG,
 			"truncated: it has %" PRIu64 " bytes, and its checksums cover %" PRIu64
-			"; restore the file from a copy or, if it was cut on purpose, " SUM_AGAIN,
+			"; restore the file from a copy or, if it was cut or rewritten on purpose, " SUM_AGAIN,
 			has, had, s->sums_path);
 	return lt_fail(err, -ESTALE,
 		       "rewritten since its checksums were made: it has %" PRIu64

@@ -206,7 +206,7 @@ def test_a_path_is_one_checkpoint_however_it_is_cut(tool):
         assert tool.hashes("out/model.safetensors") == described(LAYERS)
     tool.ok("convert", "out", "merged.safetensors")
     assert Path("merged.safetensors").read_bytes() == whole["model.safetensors"]
-    tool.ok("convert", "out", "out", "--shard-size", "5kB")
+    tool.ok("convert", "out", "out", "--shard-size", "5kB", "--force")
     assert tree("out") == whole
 
 

@@ -31,6 +31,8 @@ def sharded(tool, here):
 def test_one_file_replaces_shards_only_by_force(tool, out):
     before = tree()
     assert "--force" in tool.error("convert", f"m/{SHARD}", out)
+    assert "--force" in tool.error("convert", "new", out, "--shard-size=16024")  # all of it
+    assert "--force" in tool.error("convert", "new", out, "--shard-size=1", "--only=t1")
     assert tree() == before
     tool.ok("convert", "m", out, "--force")
     assert set(tree("m")) == {"model.safetensors", "model.safetensors.ltsum"}
@@ -50,6 +52,18 @@ def test_a_folder_with_a_plain_and_a_packed_model_is_ambiguous(tool, options):
     assert "several models" in tool.error("ls", "m")
     assert tool.hashes("m/model.safetensors") == described(OLD)
     assert tool.hashes("m/model.safetensors.ltz") == described(NEW)
+
+
+def test_a_folder_that_does_not_open_as_what_was_saved_is_said(tool):
+    assert tool.run("convert", "new", "m", "--shard-size=16023").stderr == ""
+    tool.ok("convert", "old", "m/unet.safetensors", "--shard-size=8100")
+    assert (
+        "saved, but m: the folder holds several"
+        in tool.run("convert", "old", "m", "--shard-size=1").stderr
+    )
+    done = tool.run("convert", "new", "m", "--force")
+    assert done.returncode == 0
+    assert "still opens as m/unet.safetensors.index.json" in done.stderr
 
 
 def test_shards_that_a_killed_save_left_hidden_are_not_overlooked(tool):
@@ -94,9 +108,13 @@ def test_a_lost_file_and_a_broken_link_are_faults_among_others(tool):
 def test_a_name_may_not_belie_its_content(tool):
     np.save("a.npy", OLD["t0"])
     tool.ok("pack", "a.npy", "a.ltz")
+    shutil.copy("old", "model.bin")
     before = tree()
-    assert "should end in .ltz" in tool.error("pack", "a.npy", "a.npy")
-    assert "should not end in" in tool.error("unpack", "a.ltz", "a.ltz")
+    for out in ("a.npy", "model.bin", "old", "m/model.safetensors.index.json"):
+        assert "must end in .ltz" in tool.error("pack", "a.npy", out)
+    assert "must not end in" in tool.error("unpack", "a.ltz", "a.ltz")
+    for ending in (".npz", ".gguf", ".safetensors"):
+        assert f"does not hold a {ending} file" in tool.error("unpack", "a.ltz", f"a{ending}")
     assert "must end in" in tool.error("convert", "a.npy", "a.gguf.ltz")
     assert tree() == before
 

@@ -10,6 +10,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 from arrays import same
+from cli.conftest import Tool
 
 PATH = "s.safetensors"
 KEPT = Path(__file__).parents[1] / "kept" / "v1-state.safetensors"
@@ -157,3 +158,33 @@ def test_damage_is_refused(text):
     with_state(text)
     with pytest.raises(ValueError, match=r"s\.safetensors.*is damaged"):
         lazytensor.load(PATH)
+
+
+def convert(*args):
+    done = Tool().run("convert", *args)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def test_the_tool_converts_a_whole_state_as_it_is():
+    assert convert(KEPT, "shards/", "--shard-size=24") == ""
+    identical(lazytensor.load("shards"), every_kind())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "names"), [("model.[eh]*", ["embed", "head"]), ("model.embed", ["embed"])]
+)
+def test_the_tool_takes_tensors_out_of_a_state(pattern, names):
+    assert "without its nesting and plain values" in convert(KEPT, PATH, "--only", pattern)
+    wanted = {f"model.{name}": every_kind()["model"][name] for name in names}
+    identical(lazytensor.load(PATH), wanted)
+    identical(dict(sorted(safetensors.numpy.load_file(PATH).items())), wanted)
+
+
+def test_the_tool_keeps_tied_names_where_there_is_no_metadata():
+    tied, other = np.arange(6.0), np.ones(2)
+    lazytensor.save({"embed": tied, "x": other, "head": tied}, PATH)
+    assert convert(PATH, "all.npz") == convert(PATH, "some.npz", "--only=[hx]*") == ""
+    with np.load("all.npz") as whole, np.load("some.npz") as part:
+        identical(dict(whole), {"embed": tied, "x": other, "head": tied})
+        identical(dict(part), {"x": other, "head": tied})
