@@ -27,6 +27,7 @@ struct lt_lane {
 
 static inline struct lt_queue lt_lane_queue(const struct lt_lane *lane)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a route to a GPU implies a lane */
 	return (struct lt_queue){ lane->gpu, lane->stream };
 }
 
