@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from data import MODEL, ensure
-from race import BUILD, TOOL, Contender, race
+from race import BUILD, PROBE, TOOL, Contender, race
 from targets import judge
 
 MIB = 1 << 20
@@ -31,6 +32,9 @@ def run_jobs(path: Path, jobs: Callable[[Path, Path], Jobs], *, cold: bool) -> l
     ran = [Contender(name, path, command) for name, command in jobs(path, scratch).items()]
     for job in ran:
         job.allocates = job.name == "`load`"
+        if cold:
+            for written in scratch.iterdir():
+                subprocess.run([PROBE, "evict", written], check=True)
         race([job], 1, cold=cold)
         if job.failure:
             sys.exit(f"{job.name}: {job.failure}")
