@@ -55,5 +55,5 @@ int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_err
 		return 0;
 	return fail(err, -EINVAL, args->path, &name,
 		    "as %s, %" PRIu64 " element%s would not be a whole number of bytes",
-		    lt_dtype_name(args->as), count, count == 1 ? "" : "s");
+		    lt_dtype_name(args->as), count, plural(count));
 }

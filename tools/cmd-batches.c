@@ -91,8 +91,8 @@ static void report(const struct outcome *o, const struct args *args)
 	}
 	printf("%" PRIu64 " of %" PRIu64 " samples from %zu shard%s, %s in %" PRIu64
 	       " batch%s, to %s\n",
-	       o->delivered, o->samples, o->shards, o->shards == 1 ? "" : "s", HUMAN(o->nbytes),
-	       s->batches, s->batches == 1 ? "" : "es", args->device_name);
+	       o->delivered, o->samples, o->shards, plural(o->shards), HUMAN(o->nbytes), s->batches,
+	       s->batches == 1 ? "" : "es", args->device_name);
 	printf("%.3f s, with the first batch after %.3f s: %.0f samples/s, %.2f GB/s\n", o->seconds,
 	       o->first, (double)o->delivered / o->seconds, (double)o->nbytes / o->seconds / 1e9);
 	printf("read %s from memory and %s from storage\n", HUMAN(s->bytes_cached),

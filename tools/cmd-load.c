@@ -62,10 +62,9 @@ static void report(const struct model *model, const struct args *args, double se
 		putchar('\n');
 		return;
 	}
-	printf("loaded %zu tensor%s, %s%s%s, to %s in %.3f s: %.2f GB/s%s\n", count,
-	       count == 1 ? "" : "s", HUMAN(nbytes), args->as ? " as " : "",
-	       args->as ? lt_dtype_name(args->as) : "", args->device_name, seconds,
-	       (double)nbytes / seconds / 1e9,
+	printf("loaded %zu tensor%s, %s%s%s, to %s in %.3f s: %.2f GB/s%s\n", count, plural(count),
+	       HUMAN(nbytes), args->as ? " as " : "", args->as ? lt_dtype_name(args->as) : "",
+	       args->device_name, seconds, (double)nbytes / seconds / 1e9,
 	       args->verify && !model->failure_count ? ", verified" : "");
 	printf("engine: %s (%s); %s read directly from the disk\n", engine, reason,
 	       HUMAN(model->direct_bytes));
