@@ -172,6 +172,7 @@ def test_a_packed_save_in_shards_unpacks_to_a_plain_one(tool, plain):
         (["pack", "gone", "a.ltz"], "No such file"),
         (["pack", "m/model.safetensors.index.json", "a.ltz"], "pack their folder"),
         (["pack", "in.npz", "m"], "must end in .ltz"),
+        (["pack", "in.npz", "folder.ltz"], "a folder, where a file is to go"),
         (["pack", "m", "notes.txt"], "it exists"),
         (["pack", "m", "new", "--raw", "U8"], "a raw layout is for a file"),
         (["unpack", "in.npz", "a"], "neither an .ltz nor a .zst file"),
@@ -181,6 +182,7 @@ def test_a_refusal_changes_nothing(tool, args, cause):
     np.savez("in.npz", a=[1], b=[2])
     tool.ok("convert", "in.npz", "m/", "--shard-size", "1")
     Path("notes.txt").write_text("Not tensors.")
+    Path("folder.ltz").mkdir()
     before = tree()
     assert cause in tool.error(*args)
     assert tree() == before
