@@ -81,15 +81,6 @@ void check_file(const char *path, const void *want, size_t size)
 	free(got);
 }
 
-void check_same_files(const char *path, const char *other)
-{
-	size_t size;
-	char *want = read_file(other, &size);
-
-	check_file(path, want, size);
-	free(want);
-}
-
 struct expectation {
 	const char *checksums;
 	size_t files;

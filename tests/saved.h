@@ -36,7 +36,6 @@ struct lt_tensor *stored(const char *path, const char *name);
 void check_values(struct lt_tensor *tensor, const void *want, size_t size);
 void check_stored_noise(const char *path, const char *name, size_t size, uint64_t seed);
 void check_file(const char *path, const void *want, size_t size);
-void check_same_files(const char *path, const char *other);
 /* That @path is what was saved as @to: byte for byte or, as deflating can vary, value for value. */
 void check_same_output(const char *path, const struct target *to);
 /* Verifies a path, all of whose files must have such @checksums; NULL for none. */

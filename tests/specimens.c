@@ -42,16 +42,6 @@ void flip_bit(const char *path, size_t offset, unsigned int bit)
 	overwrite(path, offset, &byte, 1);
 }
 
-void check_same_file(const char *path, const char *other)
-{
-	size_t size, other_size;
-	char *a = read_file(path, &size), *b = read_file(other, &other_size);
-
-	ck_assert_msg(size == other_size && !memcmp(a, b, size), "%s and %s differ", path, other);
-	free(a);
-	free(b);
-}
-
 uint64_t number_at(const char *at, size_t size)
 {
 	uint64_t value = 0;

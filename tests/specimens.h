@@ -11,7 +11,6 @@
 size_t size_of(const char *path);
 void flip_bit(const char *path, size_t offset, unsigned int bit);
 void overwrite(const char *path, size_t offset, const void *data, size_t size);
-void check_same_file(const char *path, const char *other);
 /* Little-endian. */
 uint64_t number_at(const char *at, size_t size);
 void put_number(char *at, size_t size, uint64_t value);

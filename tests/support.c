@@ -137,6 +137,16 @@ char *read_file(const char *path, size_t *size)
 	return data;
 }
 
+void check_same_files(const char *path, const char *other)
+{
+	size_t size, other_size;
+	char *a = read_file(path, &size), *b = read_file(other, &other_size);
+
+	ck_assert_msg(size == other_size && !memcmp(a, b, size), "%s and %s differ", path, other);
+	free(a);
+	free(b);
+}
+
 void make_cold(const char *path)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);

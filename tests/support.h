@@ -40,6 +40,7 @@ void *data_of(const struct lt_tensor *tensor);
 
 void write_file(const char *path, const void *data, size_t size);
 char *read_file(const char *path, size_t *size);
+void check_same_files(const char *path, const char *other);
 /* Drops a file from the page cache. */
 void make_cold(const char *path);
 /*

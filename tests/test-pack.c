@@ -39,7 +39,7 @@ static void check_same_folder(const char *folder, const char *other)
 		if (path[strlen(path) - 1] == '/')
 			ck_assert(!access(path, F_OK));
 		else
-			check_same_file(*name, path);
+			check_same_files(*name, path);
 	}
 	globfree(&found);
 }
@@ -72,7 +72,7 @@ START_TEST(every_dtype_comes_back)
 	ck_assert_uint_lt(size_of("m.ltz"), size_of("m"));
 	OK(open_against("m.ltz", NULL, &want));
 	UNPACK("m.ltz", "back");
-	check_same_file("m", "back");
+	check_same_files("m", "back");
 }
 END_TEST
 
@@ -92,7 +92,7 @@ START_TEST(what_only_npy_holds_comes_back)
 	PACK("a", "a.ltz");
 	OK(open_against("a.ltz", NULL, &want));
 	UNPACK("a.ltz", "back");
-	check_same_file("a", "back");
+	check_same_files("a", "back");
 }
 END_TEST
 
@@ -128,7 +128,7 @@ START_TEST(a_file_of_each_format_comes_back)
 	free(data);
 
 	UNPACK("p.ltz", "back");
-	check_same_file(s->path, "back");
+	check_same_files(s->path, "back");
 }
 END_TEST
 
@@ -149,7 +149,7 @@ START_TEST(a_folder_of_each_format_comes_back)
 	PACK("d", "p");
 	snprintf(path, sizeof(path), "p%s.ltz", s->victim + 1);
 	ck_assert(!access(path, F_OK) && !access("p/sub/b.npy.ltz", F_OK));
-	check_same_file("d/config.json", "p/config.json");
+	check_same_files("d/config.json", "p/config.json");
 	OK(lt_file_verify("p", REPORTING(), &err));
 	ck_assert_uint_eq(reports.count, s->files + 1);
 	ck_assert_str_eq(report_on(path)->checksums, "ltz");
@@ -262,13 +262,13 @@ START_TEST(gaussian_bf16_packs_below_67_percent_on_any_number_of_threads)
 		OK(lt_file_pack("m.safetensors", threads == 1 ? "one.ltz" : "many.ltz",
 				REPORTING(.context = ctx), &err));
 		save_normal("saved.safetensors.ltz", LT_BF16, 1 << 20, ctx);
-		check_same_file("one.ltz", "saved.safetensors.ltz");
+		check_same_files("one.ltz", "saved.safetensors.ltz");
 		lt_context_unref(ctx);
 	}
-	check_same_file("one.ltz", "many.ltz");
+	check_same_files("one.ltz", "many.ltz");
 	ck_assert_uint_lt(size_of("one.ltz"), size_of("m.safetensors") * 67 / 100);
 	UNPACK("one.ltz", "back");
-	check_same_file("m.safetensors", "back");
+	check_same_files("m.safetensors", "back");
 }
 END_TEST
 

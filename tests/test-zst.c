@@ -42,7 +42,7 @@ START_TEST(each_format_opens_in_any_framing)
 		if (flags % 15)
 			continue;
 		OK(lt_file_unpack(path, "back", NULL, &err));
-		check_same_file("back", "plain");
+		check_same_files("back", "plain");
 	}
 }
 END_TEST
