@@ -187,7 +187,7 @@ static int on_cpu(struct lt_summary *out, struct lt_call *call, const struct lt_
  * Runs a kernel whose operand 0 is @size bytes, which start as zeros, and returns them from
  * malloc().
  */
-static int collect(void **out, struct lt_call *call, const char *kernel, struct lt_launch *l,
+static int collect(void **out, struct lt_call *call, enum lt_kernel kernel, struct lt_launch *l,
 		   size_t size)
 {
 	struct lt_tensor *t;
@@ -214,7 +214,7 @@ static int on_gpu(struct lt_summary *out, struct lt_call *call, const struct lt_
 
 	lt_iter_copy(&l.it, it);
 	l.threads = lt_min(lt_div_up(l.count, 64), GPU_THREADS);
-	ret = collect(&tallies, call, "lt_tally", &l, l.threads * sizeof(struct lt_tally));
+	ret = collect(&tallies, call, LT_KERNEL_tally, &l, l.threads * sizeof(struct lt_tally));
 	for (uint64_t i = 0; !ret && i < l.threads; i++)
 		lt_tally_merge(&out->tally, (struct lt_tally *)tallies + i);
 	free(tallies);
@@ -224,7 +224,7 @@ static int on_gpu(struct lt_summary *out, struct lt_call *call, const struct lt_
 	fit_grid(out);
 	l.scale = ldexp(1, -out->exponent);
 	l.first_cell = (double)out->first;
-	ret = collect(&bins, call, "lt_bins", &l, GPU_COPIES * sizeof(out->bins));
+	ret = collect(&bins, call, LT_KERNEL_bins, &l, GPU_COPIES * sizeof(out->bins));
 	for (size_t i = 0; !ret && i < (size_t)GPU_COPIES * LT_STATS_BINS; i++)
 		out->bins[i % LT_STATS_BINS] += ((uint64_t *)bins)[i];
 	free(bins);

@@ -10,6 +10,7 @@
 #include "base/fork.h"
 
 #define LT_GPUS_MAX 64
+#define LT_GPU_KERNELS_MAX 64
 
 enum lt_copy_kind {
 	LT_COPY_TO_GPU,
@@ -82,9 +83,11 @@ struct lt_gpu_ops {
 	int (*event_elapsed)(struct lt_gpu *gpu, double *seconds, void *from, void *to,
 			     struct lt_error *err);
 
-	/* Loads the process's one @image of kernels, once. The calls below need that to succeed. */
-	int (*load)(struct lt_gpu *gpu, const void *image, struct lt_error *err);
-	int (*launch)(struct lt_gpu *gpu, void *stream, const char *kernel, uint64_t threads,
+	/* Loads the process's one @image, once, with all the kernels in @names, which NULL ends. */
+	int (*load)(struct lt_gpu *gpu, const void *image, const char *const *names,
+		    struct lt_error *err);
+	/* After that has succeeded. @kernel is a place in its names. */
+	int (*launch)(struct lt_gpu *gpu, void *stream, unsigned int kernel, uint64_t threads,
 		      const void *argument, struct lt_error *err);
 
 	int (*gemm)(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gemm,

@@ -23,14 +23,18 @@ extern const char lt_kernel_image[] __attribute__((visibility("hidden")));
 int lt_gpu_ready(struct lt_gpu *gpu, struct lt_error *err)
 {
 #ifdef HAVE_NVCC
-	return gpu->ops->load(gpu, lt_kernel_image, err);
+#define NAME(name) "lt_" #name,
+	static const char *const names[] = { LT_KERNELS(NAME) NULL };
+
+	_Static_assert(ARRAY_SIZE(names) <= LT_GPU_KERNELS_MAX, "too many kernels");
+	return gpu->ops->load(gpu, lt_kernel_image, names, err);
 #else
 	return lt_fail(err, -ENOTSUP,
 		       "this liblazytensor was built without nvcc, and so has no GPU kernels");
 #endif
 }
 
-int lt_gpu_launch(struct lt_queue q, const char *kernel, struct lt_launch *l, uint64_t threads,
+int lt_gpu_launch(struct lt_queue q, enum lt_kernel kernel, struct lt_launch *l, uint64_t threads,
 		  struct lt_error *err)
 {
 	int ret = lt_gpu_ready(q.gpu, err);
@@ -45,7 +49,7 @@ int lt_gpu_launch(struct lt_queue q, const char *kernel, struct lt_launch *l, ui
 	return ret ? ret : q.gpu->ops->launch(q.gpu, q.stream, kernel, threads, l, err);
 }
 
-static int launch_groups(struct lt_queue q, const char *kernel, struct lt_launch *l,
+static int launch_groups(struct lt_queue q, enum lt_kernel kernel, struct lt_launch *l,
 			 struct lt_error *err)
 {
 	l->count = lt_iter_count(&l->it, 0, l->it.rank);
@@ -65,7 +69,7 @@ static int copy_units(struct lt_queue q, struct lt_launch *l, struct lt_error *e
 					lt_operand_address(to, to->at),
 					lt_operand_address(from, from->at),
 					lt_dtype_bytes(to->dtype, l->count), err);
-	return lt_gpu_launch(q, "lt_units", l, lt_div_up(l->count, LT_UNITS_EACH), err);
+	return lt_gpu_launch(q, LT_KERNEL_units, l, lt_div_up(l->count, LT_UNITS_EACH), err);
 }
 
 static bool has_packs(enum lt_dtype dtype)
@@ -101,17 +105,32 @@ static int dequantise(struct lt_queue q, struct lt_launch *l, struct lt_error *e
 	l->block_shift = (uint32_t)__builtin_ctz(info->block_elems);
 	l->block_bytes = info->block_bytes;
 	if (!fits_packs(&l->it))
-		return launch_groups(q, "lt_quants", l, err);
-	return lt_gpu_launch(q, "lt_quant_packs", l, lt_iter_count(&l->it, 0, l->it.rank) / LT_PACK,
-			     err);
+		return launch_groups(q, LT_KERNEL_quants, l, err);
+	return lt_gpu_launch(q, LT_KERNEL_quant_packs, l,
+			     lt_iter_count(&l->it, 0, l->it.rank) / LT_PACK, err);
+}
+
+static int launch_map(struct lt_queue q, struct lt_launch *l, struct lt_error *err)
+{
+	struct lt_iter *it = &l->it;
+	uint64_t count = lt_iter_count(it, 0, it->rank);
+	int ret;
+
+	if (l->work != LT_F32 || !fits_packs(it))
+		return launch_groups(q, LT_KERNEL_map, l, err);
+	ret = lt_gpu_launch(q, LT_KERNEL_packs, l, count / LT_PACK, err);
+	if (ret || !(count % LT_PACK))
+		return ret;
+	for (unsigned int k = 0; k < LT_OPERANDS; k++)
+		it->operands[k].at += lt_round_down(count, LT_PACK) * it->dims->stride[k];
+	it->dims->size = count % LT_PACK;
+	return launch_groups(q, LT_KERNEL_map, l, err);
 }
 
 int lt_gpu_map(struct lt_queue q, const struct lt_iter *it, enum lt_op op, enum lt_dtype work,
 	       struct lt_error *err)
 {
 	struct lt_launch l = { .op = op, .work = op ? work : lt_work_type(it->operands[1].dtype) };
-	uint64_t count = lt_iter_count(it, 0, it->rank);
-	int ret;
 
 	lt_iter_copy(&l.it, it);
 	if (!op && it->operands[0].dtype == it->operands[1].dtype && it->operands[1].data)
@@ -121,16 +140,16 @@ int lt_gpu_map(struct lt_queue q, const struct lt_iter *it, enum lt_op op, enum 
 	/* Read as F32, U8 loses nothing. */
 	if (!op && it->operands[1].dtype == LT_U8 && lt_dtype_is_float(it->operands->dtype))
 		l.work = LT_F32;
-	if (l.work != LT_F32 || !fits_packs(it))
-		return launch_groups(q, "lt_map", &l, err);
+	return launch_map(q, &l, err);
+}
 
-	ret = lt_gpu_launch(q, "lt_packs", &l, count / LT_PACK, err);
-	if (ret || !(count % LT_PACK))
-		return ret;
-	for (unsigned int k = 0; k < LT_OPERANDS; k++)
-		l.it.operands[k].at += lt_round_down(count, LT_PACK) * it->dims->stride[k];
-	l.it.dims->size = count % LT_PACK;
-	return launch_groups(q, "lt_map", &l, err);
+int lt_gpu_affine(struct lt_queue q, const struct lt_iter *it, enum lt_dtype work,
+		  struct lt_error *err)
+{
+	struct lt_launch l = { .op = LT_OP_ADD, .work = work, .affine = true };
+
+	lt_iter_copy(&l.it, it);
+	return launch_map(q, &l, err);
 }
 
 int lt_gpu_series(struct lt_queue q, const struct lt_iter *it, const struct lt_series *series,
@@ -139,7 +158,7 @@ int lt_gpu_series(struct lt_queue q, const struct lt_iter *it, const struct lt_s
 	struct lt_launch l = { .series = *series };
 
 	lt_iter_copy(&l.it, it);
-	return launch_groups(q, "lt_series", &l, err);
+	return launch_groups(q, LT_KERNEL_series, &l, err);
 }
 
 static bool folds_across(const struct lt_iter *it, const struct lt_fold *fold)
@@ -170,7 +189,7 @@ int lt_gpu_fold(struct lt_queue q, const struct lt_iter *it, const struct lt_fol
 		     (lt_dtype_is_usual(it->operands[1].dtype) || it->operands[1].dtype == LT_F64);
 
 	lt_iter_copy(&l.it, it);
-	return lt_gpu_launch(q, usual ? "lt_sum" : "lt_fold", &l,
+	return lt_gpu_launch(q, usual ? LT_KERNEL_sum : LT_KERNEL_fold, &l,
 			     l.group * lt_iter_count(it, fold->reduced, it->rank), err);
 }
 

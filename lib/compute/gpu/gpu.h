@@ -6,15 +6,21 @@
 #include "compute/gpu/launch.h"
 #include "device/device.h"
 
-/* Fails with -ENOTSUP, and the reason, if this build or this GPU has no kernels. */
+/*
+ * Loads every kernel, once. That can wait for the whole GPU, so call it before queueing any work
+ * that will need one. Fails with -ENOTSUP, and the reason, if this build or this GPU has none.
+ */
 int lt_gpu_ready(struct lt_gpu *gpu, struct lt_error *err);
 
 /* @l has all but its threads set. */
-int lt_gpu_launch(struct lt_queue queue, const char *kernel, struct lt_launch *l, uint64_t threads,
-		  struct lt_error *err);
+int lt_gpu_launch(struct lt_queue queue, enum lt_kernel kernel, struct lt_launch *l,
+		  uint64_t threads, struct lt_error *err);
 
 int lt_gpu_map(struct lt_queue queue, const struct lt_iter *it, enum lt_op op, enum lt_dtype work,
 	       struct lt_error *err);
+/* Operand 1 times operand 2, plus operand 3. Each step rounds to @work, which is F32 or F64. */
+int lt_gpu_affine(struct lt_queue queue, const struct lt_iter *it, enum lt_dtype work,
+		  struct lt_error *err);
 int lt_gpu_series(struct lt_queue queue, const struct lt_iter *it, const struct lt_series *series,
 		  struct lt_error *err);
 uint64_t lt_gpu_fold_parts(const struct lt_iter *it, const struct lt_fold *fold);

@@ -121,6 +121,13 @@ LT_ELEMENT void lt_kernel_map(const struct lt_launch *l, uint64_t thread)
 
 		LT_EACH(k, LT_OPERANDS - 1)
 			v[k + 1] = lt_read(&operands[k + 1], p.at[k + 1], l->work);
+		if (l->affine) {
+			if (l->work == LT_F32)
+				v[1].f32 *= v[2].f32;
+			else
+				v[1].f64 *= v[2].f64;
+			v[2] = v[3];
+		}
 		v[0] = v[1];
 #define X(type, field, ...)    \
 	if (l->work == (type)) \
@@ -216,6 +223,12 @@ LT_ELEMENT void lt_kernel_packs(const struct lt_launch *l, uint64_t thread)
 	LT_EACH(k, LT_OPERANDS - 1)
 		lt_read_pack(x[k + 1], &l->it.operands[k + 1], p.at[k + 1],
 			     l->it.dims->stride[k + 1]);
+	if (l->affine) {
+		LT_EACH(j, LT_PACK) {
+			x[1][j] *= x[2][j];
+			x[2][j] = x[3][j];
+		}
+	}
 	lt_map_f32(l->op, x[0], x[1], x[2], x[3], LT_PACK);
 	lt_write_pack(l->it.operands, p.at[0], x[0]);
 }
@@ -380,8 +393,5 @@ LT_ELEMENT void lt_kernel_bins(const struct lt_launch *l, uint64_t thread)
 			LT_COUNT_ONE(&bins[(int)(lt_cell(x, l->scale) - l->first_cell)]);
 	}
 }
-
-#define LT_KERNELS(X) \
-	X(units) X(map) X(packs) X(quants) X(quant_packs) X(series) X(fold) X(sum) X(tally) X(bins)
 
 #endif

@@ -7,6 +7,15 @@
 #include "compute/element/series.h"
 #include "compute/iter.h"
 
+#define LT_KERNELS(X) \
+	X(units) X(map) X(packs) X(quants) X(quant_packs) X(series) X(fold) X(sum) X(tally) X(bins)
+
+enum lt_kernel {
+#define X(name) LT_KERNEL_##name,
+	LT_KERNELS(X)
+#undef X
+};
+
 /* What one thread takes: units in a copy, and elements in a pack. */
 #define LT_UNITS_EACH 4
 #define LT_PACK 8
@@ -19,6 +28,7 @@ struct lt_launch {
 		block_bytes; /* of a quantised operand 1; its elements are 1 << shift */
 	enum lt_op op;
 	enum lt_dtype work;
+	bool affine; /* a map of LT_OP_ADD adds operand 3 to the product of operands 1 and 2 */
 	bool across; /* a fold's neighbouring threads share an output */
 	struct lt_fold fold;
 	struct lt_series series;

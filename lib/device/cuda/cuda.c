@@ -14,7 +14,9 @@ struct cuda_gpu {
 	_Atomic uint64_t peers; /* a bit for each GPU that direct access has been tried with */
 
 	pthread_mutex_t lock; /* guards the rest, until it is set */
-	_Atomic(CUmodule) module;
+	CUmodule module;
+	CUfunction kernels[LT_GPU_KERNELS_MAX];
+	atomic_bool loaded; /* the module, and all its kernels */
 	struct lt_error no_module;
 	void *cublas; /* a handle, which has one stream at a time and so always needs the lock */
 };
@@ -240,50 +242,53 @@ static int cuda_event_elapsed(struct lt_gpu *gpu, double *seconds, void *from, v
 	return ret;
 }
 
-static int load_module(struct lt_gpu *gpu, const void *image, struct lt_error *err)
+/* The driver loads a kernel as it is looked up, and may wait for the whole GPU to do so. */
+static int load_module(struct cuda_gpu *cuda, const void *image, const char *const *names,
+		       struct lt_error *err)
 {
-	CUmodule module = NULL;
-	int ret = CALL(gpu, err, cuModuleLoadData, &module, image);
+	struct lt_gpu *gpu = &cuda->gpu;
+	CUmodule module = cuda->module;
+	int ret = module ? 0 : CALL(gpu, err, cuModuleLoadData, &module, image);
 
+	if (!ret)
+		cuda->module = module;
+	for (size_t i = 0; !ret && names[i]; i++)
+		ret = CALL(gpu, err, cuModuleGetFunction, &cuda->kernels[i], module, names[i]);
 	if (ret)
 		return lt_fail_in(err, ret == -ENOMEM ? ret : -ENOTSUP,
 				  "the library's kernels do not load on cuda:%d", gpu->index);
-	cuda_of(gpu)->module = module;
+	cuda->loaded = true;
 	return 0;
 }
 
-static int cuda_load(struct lt_gpu *gpu, const void *image, struct lt_error *err)
+static int cuda_load(struct lt_gpu *gpu, const void *image, const char *const *names,
+		     struct lt_error *err)
 {
 	struct cuda_gpu *cuda = cuda_of(gpu);
 	int ret = 0;
 
-	if (cuda->module)
+	if (cuda->loaded)
 		return 0;
 	pthread_mutex_lock(&cuda->lock);
 	/* Only a lack of memory can pass. */
-	if (!cuda->module && cuda->no_module.code != -ENOTSUP)
-		load_module(gpu, image, &cuda->no_module);
-	if (!cuda->module)
+	if (!cuda->loaded && cuda->no_module.code != -ENOTSUP)
+		load_module(cuda, image, names, &cuda->no_module);
+	if (!cuda->loaded)
 		ret = lt_fail(err, cuda->no_module.code, "%s", cuda->no_module.message);
 	pthread_mutex_unlock(&cuda->lock);
 	return ret;
 }
 
-static int cuda_launch(struct lt_gpu *gpu, void *stream, const char *kernel, uint64_t threads,
+static int cuda_launch(struct lt_gpu *gpu, void *stream, unsigned int kernel, uint64_t threads,
 		       const void *argument, struct lt_error *err)
 {
 	uint64_t blocks = lt_div_up(threads, LT_GPU_BLOCK);
-	CUfunction function = NULL;
-	int ret;
 
 	if (blocks > INT32_MAX)
 		return lt_fail(err, -E2BIG, "%" PRIu64 " elements are too many for one launch",
 			       threads);
-	ret = CALL(gpu, err, cuModuleGetFunction, &function, cuda_of(gpu)->module, kernel);
-	if (ret)
-		return ret;
-	return CALL(gpu, err, cuLaunchKernel, function, (unsigned int)blocks, 1, 1, LT_GPU_BLOCK, 1,
-		    1, 0, stream, (void *[]){ (void *)argument }, NULL);
+	return CALL(gpu, err, cuLaunchKernel, cuda_of(gpu)->kernels[kernel], (unsigned int)blocks,
+		    1, 1, LT_GPU_BLOCK, 1, 1, 0, stream, (void *[]){ (void *)argument }, NULL);
 }
 
 static int cuda_gemm(struct lt_gpu *gpu, void *stream, const struct lt_gemm *gemm,
