@@ -38,6 +38,8 @@ liblazytensor_la_SOURCES = \
 	lib/base/context.h \
 	lib/base/error.c \
 	lib/base/error.h \
+	lib/base/fork-copy.c \
+	lib/base/fork-copy.h \
 	lib/base/fork.c \
 	lib/base/fork.h \
 	lib/base/index.c \
@@ -139,12 +141,16 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/warmer.h \
 	lib/device/cuda/nccl.c \
 	lib/device/cuda/nccl.h \
+	lib/device/deferred.c \
+	lib/device/deferred.h \
 	lib/device/device.c \
 	lib/device/device.h \
 	lib/device/fence.c \
 	lib/device/fence.h \
 	lib/device/heap.c \
 	lib/device/heap.h \
+	lib/device/lane.c \
+	lib/device/lane.h \
 	lib/device/stream.c \
 	lib/format/archive.c \
 	lib/format/format.c \
@@ -229,14 +235,13 @@ liblazytensor_la_SOURCES = \
 	lib/load/deliver.c \
 	lib/load/extent.c \
 	lib/load/item.c \
-	lib/load/lane.c \
-	lib/load/lane.h \
 	lib/load/load.c \
 	lib/load/pipeline.c \
 	lib/load/pipeline.h \
 	lib/load/place.c \
 	lib/load/plan.c \
 	lib/load/port.c \
+	lib/load/prepare.c \
 	lib/load/scan.c \
 	lib/load/scan.h \
 	lib/load/staging.c \

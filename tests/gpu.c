@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -68,6 +70,29 @@ bool has_cublas(void)
 void dawdle(void *unused)
 {
 	usleep(200000);
+}
+
+/* A page that counts how often the gate has been opened. */
+static _Atomic uint32_t *gate;
+
+void close_gate(CUstream on)
+{
+	CUdeviceptr address;
+
+	if (!gate) {
+		gate = mmap(NULL, (size_t)getpagesize(), PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		ck_assert(gate != MAP_FAILED);
+		CU(cuMemHostRegister, (void *)gate, (size_t)getpagesize(),
+		   CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+	}
+	CU(cuMemHostGetDevicePointer, &address, (void *)gate, 0);
+	CU(cuStreamWaitValue32, on, address, *gate + 1, CU_STREAM_WAIT_VALUE_GEQ);
+}
+
+void open_gate(void)
+{
+	++*gate;
 }
 
 struct lt_tensor *noise_tensor(size_t size, uint64_t seed)
@@ -139,6 +164,10 @@ void gpu_teardown(void)
 	drop_kept();
 	lt_context_unref(ctx);
 	empty_default_caches();
+	if (gate) {
+		CU(cuCtxSynchronize);
+		CU(cuMemHostUnregister, (void *)gate);
+	}
 	CU(cuStreamDestroy, stream);
 	CU(cuCtxPopCurrent, &context);
 	CU(cuCtxGetCurrent, &context);

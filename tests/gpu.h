@@ -45,6 +45,13 @@ static inline CUdeviceptr address_of(const struct lt_tensor *tensor)
 /* A host function that holds its stream up for 0.2 s. */
 void dawdle(void *unused);
 
+/*
+ * Holds @on up until open_gate(), on the GPU: a driver may hold other calls up behind a host
+ * function that blocks. One at a time.
+ */
+void close_gate(CUstream on);
+void open_gate(void);
+
 /* noise(), as a host tensor of U8, which is kept. */
 struct lt_tensor *noise_tensor(size_t size, uint64_t seed);
 /* A contiguous copy, which is kept, loaded in order on @stream. */

@@ -3,7 +3,6 @@
  * Loads to and from a GPU. The same program runs on the fake driver and, in the GPU kit, on a real
  * one.
  */
-#include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -189,25 +188,16 @@ START_TEST(small_neighbours_arrive_whole)
 }
 END_TEST
 
-static void wait_for_flag(void *flag)
-{
-	/* Bounded, so that a driver which blocks the test fails it and does not hang. */
-	for (int i = 0; i < 60000 && !atomic_load((atomic_bool *)flag); i++)
-		usleep(1000);
-}
-
 START_TEST(a_busy_stream_blocks_neither_the_host_nor_other_loads)
 {
 	struct lt_load_item item = { .source = lazy_noise(), .dest = callers_memory(SIZE) };
 	struct lt_load_opts *opts = OPTS(lt_load_opts, .stream = stream);
 	struct lt_load *ordered, *plain, *crowd[12];
 	struct lt_tensor *t;
-	atomic_bool go = false;
 
-	/* Pin enough staging first: a driver may hold that call up behind a host function. */
-	save("big", model_blob((size_t[]){ 128 * MiB }, 1));
-	check_model("big", OPTS(lt_load_opts, .context = ctx, .device = GPU), NULL, fetch);
-	CU(cuLaunchHostFunc, stream, wait_for_flag, &go);
+	/* Pin enough staging first: a driver may hold that call up behind a busy stream. */
+	OK(lt_context_prepare(ctx, GPU, &err));
+	close_gate(stream);
 	OK(lt_load_start(&plain, &item, 1, opts, &err));
 	FAILS(lt_load_next(plain, 50, NULL, &t, &err), -EAGAIN, "not ready");
 	ck_assert(!readable(lt_load_fd(plain, &err), 0));
@@ -219,7 +209,7 @@ START_TEST(a_busy_stream_blocks_neither_the_host_nor_other_loads)
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++)
 		OK(lt_load_start(&crowd[i], &item, 1, opts, &err));
 	check_model("m", OPTS(lt_load_opts, .context = ctx), NULL, NULL);
-	go = true;
+	open_gate();
 	for (size_t i = 0; i < ARRAY_SIZE(crowd); i++) {
 		OK(lt_load_wait(crowd[i], LT_FOREVER, &err));
 		lt_load_free(crowd[i]);

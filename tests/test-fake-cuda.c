@@ -152,10 +152,12 @@ START_TEST(a_fault_in_any_driver_call_is_reported_and_leaks_nothing)
 			reported = round_trip(_i & 2 ? LT_LOAD_STREAM_ORDERED : 0);
 			reached = fake->calls >= fake->fail_call;
 			/*
-			 * A stream-ordered load can do without its fence, so that fault may go
-			 * unreported.
+			 * A stream-ordered load can do without its fence, and an allocation that
+			 * was made ahead is tried again.
 			 */
-			ck_assert(reported == reached || (reached && _i & 2));
+			ck_assert(reported == reached ||
+				  (reached &&
+				   (_i & 2 || !strncmp(fake->failed_in, "cuMemAlloc", 10))));
 			gpu_teardown();
 			_exit(reached ? REACHED : NOT_REACHED);
 		}

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Batches on a GPU and in pinned memory. It runs on a real GPU in the GPU kit. */
-#include <semaphore.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "fake-cuda/fake.h"
@@ -153,15 +151,6 @@ START_TEST(batches_and_views_outlive_the_loader)
 }
 END_TEST
 
-static sem_t gate;
-static _Atomic bool gate_forced;
-
-/* It gives up in the end, so that a call that waits for it fails the test and does not hang. */
-static void wait_at_gate(void *unused)
-{
-	gate_forced = sem_timedwait(&gate, &(struct timespec){ time(NULL) + 30, 0 });
-}
-
 START_TEST(a_busy_stream_holds_up_new_batches_and_no_free)
 {
 	struct lt_loader *loader;
@@ -169,13 +158,11 @@ START_TEST(a_busy_stream_holds_up_new_batches_and_no_free)
 	uint64_t before;
 	int ret, taken = 0;
 
-	unsetenv("FAKE_CUDA_SCHEDULE"); /* or this thread could be the one to wait at the gate */
 	loader = START(new_dataset(2, NULL), .stream = stream, .depth = DEPTH);
 	for (int i = 0; i < STEPS; i++)
 		lt_batch_free(take(loader));
 	wait_until_ready(loader, DEPTH);
-	sem_init(&gate, 0, 0);
-	CU(cuLaunchHostFunc, stream, wait_at_gate, NULL);
+	close_gate(stream);
 
 	/* Once every buffer has been through our hands, there is only the stream to wait for. */
 	before = query(loader).wait_gpu_ns;
@@ -186,10 +173,10 @@ START_TEST(a_busy_stream_holds_up_new_batches_and_no_free)
 		if (batch)
 			OK(lt_tensor_fence(lt_batch_tensor(batch, "image"), stream, &err));
 		lt_batch_free(batch);
-	} while (!gate_forced && query(loader).wait_gpu_ns - before < 20000000);
-	ck_assert(!gate_forced && taken >= DEPTH);
+	} while (query(loader).wait_gpu_ns - before < 20000000);
+	ck_assert_int_ge(taken, DEPTH);
 
-	sem_post(&gate);
+	open_gate();
 	batch = take(loader);
 	check_batch(batch, 2, DEVICE);
 	lt_batch_free(batch);

@@ -3,7 +3,7 @@
 #ifndef LAZYTENSOR_CONTEXT_H
 #define LAZYTENSOR_CONTEXT_H
 
-#include <lazytensor/base.h>
+#include <lazytensor/device.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -34,6 +34,7 @@ struct lt_context_opts {
 	uint32_t max_open_files; /* default: an eighth of RLIMIT_NOFILE, at most 1024 */
 	enum lt_isa isa;
 	uint32_t reserved; /* 0 */
+	uint64_t chunk_bytes; /* the most that a load reads or copies at a time; default 4 MiB */
 };
 
 /**
@@ -46,6 +47,13 @@ int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
 struct lt_context *lt_context_ref(struct lt_context *ctx);
 /** Drop a reference. Files, mappings and loads hold their own. */
 void lt_context_unref(struct lt_context *ctx);
+
+/**
+ * Do now what the first load onto @p device would: start the threads and the read engine, and for
+ * a GPU, pin staging, make a stream and load the kernels.
+ * @return 0, -EINVAL, -ENODEV, -ENOMEM or -EIO.
+ */
+int lt_context_prepare(struct lt_context *ctx, struct lt_device device, struct lt_error *err);
 
 /**
  * Start the read engine if need be, and tell which it is. @p reason, if given, receives a sentence

@@ -25,6 +25,9 @@ enum {
 	LT_LOAD_KEEP_CACHED = 1 << 0, /* read cold bytes through the page cache, not around it */
 	LT_LOAD_NO_VERIFY = 1 << 1, /* skip checksum files and ZIP's CRCs */
 	LT_LOAD_STREAM_ORDERED = 1 << 2, /* report GPU tensors once queued; the stream waits */
+	/* Read earlier items while alloc makes later ones, so a start that fails may have written.
+	 */
+	LT_LOAD_OVERLAP_ALLOC = 1 << 8,
 };
 
 /** Make item @p index a destination of @p dtype, shaped as @p source. Return 0 or -errno. */

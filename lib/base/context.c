@@ -12,6 +12,8 @@
 
 #define THREADS_MAX 1024
 #define STAGING_MIN (16 * MiB)
+#define STAGING_DEFAULT (256 * MiB)
+#define CHUNK_MAX (STAGING_DEFAULT / 4)
 
 static struct lt_context default_context;
 
@@ -54,7 +56,9 @@ static void init(struct lt_context *ctx)
 	if (!opts->io_depth)
 		opts->io_depth = 16;
 	if (!opts->staging_bytes)
-		opts->staging_bytes = 256 * MiB;
+		opts->staging_bytes = STAGING_DEFAULT;
+	if (!opts->chunk_bytes)
+		opts->chunk_bytes = LT_CHUNK;
 	if (!opts->max_open_files) {
 		getrlimit(RLIMIT_NOFILE, &files);
 		opts->max_open_files = lt_max(1, lt_min(files.rlim_cur / 8, 1024));
@@ -81,6 +85,7 @@ int lt_context_alloc(struct lt_context **out, const struct lt_context_opts *user
 {
 	struct lt_context_opts opts;
 	struct lt_context *ctx;
+	uint64_t least;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
 	if (ret)
@@ -96,10 +101,17 @@ int lt_context_alloc(struct lt_context **out, const struct lt_context_opts *user
 		return lt_fail_reserved(err);
 	if (opts.threads > THREADS_MAX || opts.io_depth > THREADS_MAX)
 		return lt_fail(err, -EINVAL, "threads and io_depth can be at most %d", THREADS_MAX);
-	if (opts.staging_bytes && opts.staging_bytes < STAGING_MIN)
+	if (opts.chunk_bytes % MiB || opts.chunk_bytes > CHUNK_MAX)
 		return lt_fail(err, -EINVAL,
-			       "staging_bytes is %" PRIu64 ", and must be at least %" PRIu64,
-			       opts.staging_bytes, STAGING_MIN);
+			       "chunk_bytes is %" PRIu64
+			       ", and must be a multiple of 1 MiB, up to %" PRIu64 " MiB",
+			       opts.chunk_bytes, CHUNK_MAX / MiB);
+	least = lt_max(STAGING_MIN, 4 * opts.chunk_bytes);
+	if (opts.staging_bytes && opts.staging_bytes < least)
+		return lt_fail(err, -EINVAL,
+			       "staging_bytes is %" PRIu64 ", and must be at least %" PRIu64 "%s",
+			       opts.staging_bytes, least,
+			       least > STAGING_MIN ? ", four times chunk_bytes" : "");
 
 	ctx = calloc(1, sizeof(*ctx));
 	if (!ctx)

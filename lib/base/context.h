@@ -8,8 +8,12 @@
 #include "base/pool.h"
 #include "base/util.h"
 
+/* The default of chunk_bytes. Scans always use it, as their spans are promised to be no larger. */
+#define LT_CHUNK (4 * MiB)
+
 /* Parts are freed in this order. */
 enum lt_part_id {
+	LT_PART_LANES,
 	LT_PART_ENGINE,
 	LT_PART_BUFFERED_ENGINE,
 	LT_PART_POOL,

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fork-copy.h"
 #include "base/util.h"
 
 static struct {
@@ -27,10 +28,12 @@ static void before_fork(void)
 	gate.forks++;
 	while (gate.holds)
 		pthread_cond_wait(&gate.changed, &gate.mutex);
+	lt_fork_copies_make();
 }
 
 static void in_parent(void)
 {
+	lt_fork_copies_drop();
 	gate.forks--;
 	pthread_cond_broadcast(&gate.changed);
 	pthread_mutex_unlock(&gate.mutex);
@@ -39,6 +42,7 @@ static void in_parent(void)
 static void in_child(void)
 {
 	generation++;
+	lt_fork_copies_place();
 	for (struct lt_lock_fd *f = LIST_FIRST(&lock_fds); f; f = LIST_NEXT(f, link)) {
 		close(f->fd);
 		f->open = false;

@@ -102,6 +102,17 @@ int lt_pool_new(struct lt_pool **out, const char *name, unsigned int threads, st
 	return 0;
 }
 
+int lt_pool_start_all(struct lt_pool *pool, struct lt_error *err)
+{
+	int ret = 0;
+
+	pthread_mutex_lock(&pool->lock);
+	while (!ret && pool->started < pool->limit)
+		ret = grow(pool, err);
+	pthread_mutex_unlock(&pool->lock);
+	return ret;
+}
+
 void lt_pool_free(struct lt_pool *pool)
 {
 	if (!pool)

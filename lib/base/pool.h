@@ -18,6 +18,8 @@ struct lt_pool;
 
 /* Starts one thread now, and the others when there is work for them. */
 int lt_pool_new(struct lt_pool **out, const char *name, unsigned int threads, struct lt_error *err);
+/* Starts all the others now. */
+int lt_pool_start_all(struct lt_pool *pool, struct lt_error *err);
 /* Runs what is queued, then joins the threads. */
 void lt_pool_free(struct lt_pool *pool);
 

@@ -64,17 +64,18 @@ static int prepare(struct lt_shared_load *j, bool returned)
 {
 	struct lt_queue ours = { j->comm->me.gpu, j->comm->stream };
 	struct lt_pipeline *p = &j->all;
+	struct lt_sharing sharing;
 	int ret;
 
 	if (!j->opts.device.type && !j->opts.device.index)
 		j->opts.device = lt_comm_device(j->comm);
-	ret = lt_pipeline_prepare(p, &j->opts, j->err);
+	ret = lt_pipeline_prepare(p, &sharing, &j->opts, j->err);
 	for (struct lt_item *item = p->items; !ret && item < p->items + p->count; item++)
 		if ((ret = check_item(j, item, returned || j->opts.alloc)) ||
 		    (ret = place_item(j, item)))
 			return lt_fail_in(j->err, ret, "%s", LT_LABEL(item->source));
 	/* The caller's streams may still be using the caller's memory. */
-	for (unsigned int i = 0; !ret && p->behind_stream && i < p->port_count; i++)
+	for (unsigned int i = 0; !ret && sharing.any && i < p->port_count; i++)
 		ret = lt_queue_order((struct lt_queue){ p->ports[i].lane->gpu, p->ports[i].stream },
 				     ours, j->err);
 	return ret;

@@ -19,7 +19,8 @@ static int take_opts(struct lt_call *call, const char *name, const struct lt_com
 	fegetmode(&call->mode);
 	fesetmode(FE_DFL_MODE);
 	if ((ret = lt_opts_copy(&call->opts, sizeof(call->opts), opts, err)) ||
-	    (ret = lt_flags_check(call->opts.flags, flags, err)))
+	    (ret = lt_flags_check(call->opts.flags, flags, err)) ||
+	    (ret = lt_stream_check(call->opts.stream, err)))
 		return ret;
 	if (call->opts.reserved)
 		return lt_fail_reserved(err);

@@ -306,7 +306,7 @@ int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_
 	feed->stopped = true;
 	lt_monitor_init(&feed->monitor);
 	if ((ret = lt_device_gpu(&gpu, recipe->device, err)) ||
-	    (gpu && (ret = lt_lane_new(&feed->lane, gpu, err))) ||
+	    (gpu && (ret = lt_lane_get(&feed->lane, recipe->set->ctx, gpu, err))) ||
 	    (ret = lt_context_pool(&feed->pool, recipe->set->ctx, err)) || (ret = hire(feed, err)))
 		lt_feed_free(feed);
 	else
@@ -319,7 +319,7 @@ void lt_feed_free(struct lt_feed *feed)
 	lt_feed_stop(feed);
 	for (size_t i = 0; i < feed->hand_count; i++)
 		lt_maker_destroy(&feed->hands[i].maker);
-	lt_lane_free(feed->lane);
+	lt_lane_put(feed->lane);
 	lt_monitor_destroy(&feed->monitor);
 	free(feed->hands);
 	free(feed->slots);

@@ -133,7 +133,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 	uint64_t ahead;
 	int ret;
 
-	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) || (ret = check_opts(&opts, err)))
+	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
+	    (ret = check_opts(&opts, err)) || (ret = lt_stream_check(opts.stream, err)))
 		return ret;
 	if (opts.flags & LT_LOADER_NO_MAP && set->mapped)
 		return lt_fail(err, -EINVAL,

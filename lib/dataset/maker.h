@@ -7,7 +7,7 @@
 #include "dataset/gather.h"
 #include "dataset/sampler.h"
 #include "dataset/shelf.h"
-#include "load/lane.h"
+#include "device/lane.h"
 
 /* What a batch is waiting for. */
 enum lt_stage { LT_STAGE_GATHER, LT_STAGE_READ, LT_STAGE_GPU, LT_STAGE_READY };

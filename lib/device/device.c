@@ -3,6 +3,7 @@
 #include "device/device.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/opts.h"
@@ -37,6 +38,7 @@ static int pinned_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_e
 
 	if (ret)
 		return ret;
+	madvise(*out, size, MADV_DONTFORK); /* see fork-copy.h */
 	lt_pages_populate(*out, size);
 	ret = gpu->ops->pin(gpu, *out, size, false, err);
 	if (ret)
@@ -161,6 +163,14 @@ void lt_device_free(void *ptr, size_t size, struct lt_device device, void *unuse
 	types[device.type].free(gpu, ptr, size);
 }
 
+int lt_queue_order_by(void *event, struct lt_queue first, struct lt_queue then,
+		      struct lt_error *err)
+{
+	int ret = first.gpu->ops->event_record(first.gpu, event, first.stream, err);
+
+	return ret ? ret : then.gpu->ops->stream_wait(then.gpu, then.stream, event, err);
+}
+
 int lt_queue_order(struct lt_queue first, struct lt_queue then, struct lt_error *err)
 {
 	struct lt_gpu *gpu = first.gpu;
@@ -169,9 +179,7 @@ int lt_queue_order(struct lt_queue first, struct lt_queue then, struct lt_error 
 
 	if (ret)
 		return ret;
-	ret = gpu->ops->event_record(gpu, event, first.stream, err);
-	if (!ret)
-		ret = then.gpu->ops->stream_wait(then.gpu, then.stream, event, err);
+	ret = lt_queue_order_by(event, first, then, err);
 	gpu->ops->event_free(gpu, event);
 	return ret;
 }

@@ -50,6 +50,8 @@ struct lt_gpu_ops {
 
 	int (*alloc)(struct lt_gpu *gpu, void **out, size_t size, struct lt_error *err);
 	void (*free)(struct lt_gpu *gpu, void *ptr);
+	/* How many bytes of its allocation there are from @ptr on; 0 if that is not known. */
+	size_t (*extent)(struct lt_gpu *gpu, const void *ptr);
 	/* Makes host memory fit for asynchronous copies, with every GPU. */
 	int (*pin)(struct lt_gpu *gpu, void *ptr, size_t size, bool read_only,
 		   struct lt_error *err);
@@ -78,6 +80,9 @@ struct lt_gpu_ops {
 	int (*event_new)(struct lt_gpu *gpu, void **out, bool timed, struct lt_error *err);
 	void (*event_free)(struct lt_gpu *gpu, void *event);
 	int (*event_record)(struct lt_gpu *gpu, void *event, void *stream, struct lt_error *err);
+	/* For the work now on all of the GPU's streams. An old driver cannot, and has to wait. */
+	bool (*event_record_all)(struct lt_gpu *gpu, void *event);
+	void (*sync_all)(struct lt_gpu *gpu);
 	int (*event_sync)(struct lt_gpu *gpu, void *event, struct lt_error *err);
 	int (*event_poll)(struct lt_gpu *gpu, void *event, struct lt_error *err);
 	int (*event_elapsed)(struct lt_gpu *gpu, double *seconds, void *from, void *to,
@@ -141,13 +146,21 @@ static inline bool lt_device_is_host(struct lt_device device)
 	return device.type != LT_DEVICE_CUDA;
 }
 
+/* Refuses CU_STREAM_PER_THREAD, for a stream that is kept, and so used from other threads. */
+int lt_stream_check(const void *stream, struct lt_error *err);
+
 /* Makes what is queued on @then from now on wait for what is on @first now. Does not block. */
 int lt_queue_order(struct lt_queue first, struct lt_queue then, struct lt_error *err);
+/* Likewise with an event of @first's GPU. */
+int lt_queue_order_by(void *event, struct lt_queue first, struct lt_queue then,
+		      struct lt_error *err);
 
 /* From cuda/cuda.c, or from cuda/absent.c in a build without CUDA. */
 int lt_cuda_open(struct lt_gpu **out, int index, struct lt_error *err);
 /* These return a count or an index, or -ENODEV. */
 int lt_cuda_count(struct lt_error *err);
 int lt_cuda_find(const char *bus, struct lt_error *err);
+/* Whether anything in the process has started a GPU that the count includes. */
+bool lt_cuda_is_active(int index);
 
 #endif

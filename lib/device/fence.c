@@ -11,7 +11,11 @@ struct lt_fence {
 	struct lt_fence *next;
 	struct lt_queue queue;
 	void *event;
+	bool unrecorded; /* it is for a whole GPU, which only the host can wait for */
 };
+
+/* Its address is the stream of a fence that is for a whole GPU. */
+static char all_streams;
 
 static void push(lt_fences *fences, struct lt_fence *fence)
 {
@@ -36,7 +40,7 @@ static struct lt_fence *reap(lt_fences *fences, const struct lt_queue *queue)
 		next = fence->next;
 		if (!taken && is_on(fence, queue)) {
 			taken = fence;
-		} else if (gpu->ops->event_poll(gpu, fence->event, NULL)) {
+		} else if (fence->unrecorded || gpu->ops->event_poll(gpu, fence->event, NULL)) {
 			push(fences, fence);
 		} else {
 			gpu->ops->event_free(gpu, fence->event);
@@ -46,26 +50,66 @@ static struct lt_fence *reap(lt_fences *fences, const struct lt_queue *queue)
 	return taken;
 }
 
+static int new_fence(struct lt_fence **out, struct lt_queue queue, struct lt_error *err)
+{
+	struct lt_fence *fence = calloc(1, sizeof(*fence));
+	int ret = fence ? queue.gpu->ops->event_new(queue.gpu, &fence->event, false, err) :
+			  lt_fail_nomem(err);
+
+	if (ret) {
+		free(fence);
+		return ret;
+	}
+	fence->queue = queue;
+	*out = fence;
+	return 0;
+}
+
 int lt_fences_add(lt_fences *fences, struct lt_queue queue, struct lt_error *err)
 {
 	struct lt_fence *fence = reap(fences, &queue);
 	struct lt_gpu *gpu = queue.gpu;
 	int ret;
 
-	if (fence) {
-		/* A handle can name another stream by now, so the old fence is waited for. */
+	/* A handle can name another stream by now, so an old fence is waited for. */
+	if (fence)
 		ret = gpu->ops->stream_wait(gpu, queue.stream, fence->event, err);
-	} else if (!(fence = calloc(1, sizeof(*fence)))) {
-		return lt_fail_nomem(err);
-	} else if ((ret = gpu->ops->event_new(gpu, &fence->event, false, err))) {
-		free(fence);
+	else if ((ret = new_fence(&fence, queue, err)))
 		return ret;
-	}
-	fence->queue = queue;
 	if (!ret)
 		ret = gpu->ops->event_record(gpu, fence->event, queue.stream, err);
 	push(fences, fence); /* if it was never recorded, it counts as passed */
 	return ret;
+}
+
+static void add_whole_gpu(lt_fences *fences, struct lt_gpu *gpu)
+{
+	struct lt_queue queue = { gpu, &all_streams };
+	struct lt_fence *fence = reap(fences, &queue);
+
+	if (!fence && new_fence(&fence, queue, NULL)) {
+		gpu->ops->sync_all(gpu);
+		return;
+	}
+	fence->unrecorded = !gpu->ops->event_record_all(gpu, fence->event);
+	push(fences, fence);
+}
+
+/* Any GPU can read pinned memory, and its peers' memory too. */
+void lt_fences_add_all(lt_fences *fences)
+{
+	struct lt_gpu *gpu;
+
+	for (int index = lt_cuda_count(NULL); index-- > 0;)
+		if (lt_cuda_is_active(index) && !lt_cuda_open(&gpu, index, NULL))
+			add_whole_gpu(fences, gpu);
+}
+
+static void wait_if_unrecorded(struct lt_fence *fence)
+{
+	if (fence->unrecorded)
+		fence->queue.gpu->ops->sync_all(fence->queue.gpu);
+	fence->unrecorded = false;
 }
 
 void lt_fences_move(lt_fences *to, lt_fences *from)
@@ -91,8 +135,10 @@ int lt_fences_await(lt_fences *fences, struct lt_queue queue, struct lt_error *e
 {
 	int ret = 0;
 
-	for (struct lt_fence *fence = *fences; fence && !ret; fence = fence->next)
+	for (struct lt_fence *fence = *fences; fence && !ret; fence = fence->next) {
+		wait_if_unrecorded(fence);
 		ret = queue.gpu->ops->stream_wait(queue.gpu, queue.stream, fence->event, err);
+	}
 	return ret;
 }
 
@@ -103,6 +149,7 @@ void lt_fences_drain(lt_fences *fences)
 
 		next = fence->next;
 		if (lt_gpu_is_ours(gpu)) {
+			wait_if_unrecorded(fence);
 			/* If it fails twice, the context is dead and nothing more will run. */
 			if (gpu->ops->event_sync(gpu, fence->event, NULL))
 				gpu->ops->event_sync(gpu, fence->event, NULL);

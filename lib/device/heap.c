@@ -8,13 +8,14 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/opts.h"
+#include "device/lane.h"
 
 #define CACHE_BYTES (512 * MiB)
 /* Bounds the search for a block. */
 #define CACHE_BLOCKS 1024
 
 struct lt_heap {
-	lt_refs refs; /* the context's, and one for each block in use */
+	lt_refs refs; /* the context's, and one for each block that is in use or deferred */
 	struct lt_device device;
 	struct lt_gpu *gpu;
 
@@ -23,7 +24,9 @@ struct lt_heap {
 	struct lt_allocator_stats stats;
 	TAILQ_HEAD(blocks, lt_heap_block) cache; /* the last to be freed is first */
 	size_t cached;
-	size_t leaving, left; /* blocks that are being given back, and that ever have been */
+	bool closed; /* its context has gone */
+	uint64_t leaving_bytes; /* neither in use nor cached, and yet to be given back */
+	size_t leaving, left; /* blocks that callers' threads are giving back, and ever have */
 	pthread_cond_t none_leaving;
 };
 
@@ -37,6 +40,20 @@ enum shed {
 	SHED_ALL,
 };
 
+static void heap_unref(struct lt_heap *heap)
+{
+	if (!lt_refs_put(&heap->refs))
+		return;
+	pthread_cond_destroy(&heap->none_leaving);
+	pthread_mutex_destroy(&heap->lock);
+	free(heap);
+}
+
+static bool is_drivers(const struct lt_heap_block *block)
+{
+	return block->put == lt_device_free;
+}
+
 static void uncache(struct lt_heap *heap, struct lt_heap_block *block)
 {
 	TAILQ_REMOVE(&heap->cache, block, link);
@@ -45,20 +62,47 @@ static void uncache(struct lt_heap *heap, struct lt_heap_block *block)
 	heap->stats.used_bytes += block->size;
 }
 
-/* The block is counted as in use, and as leaving. */
-static void give_back(struct lt_heap_block *block)
+/* Needs the lock. The block is counted as in use. leave() must follow. */
+static void start_leaving(struct lt_heap *heap, struct lt_heap_block *block, bool deferred)
+{
+	heap->stats.used_bytes -= block->size;
+	heap->leaving_bytes += block->size;
+	if (deferred)
+		lt_refs_get(&heap->refs);
+	else
+		heap->leaving++;
+}
+
+static void give_back(struct lt_heap_block *block, bool deferred)
 {
 	struct lt_heap *heap = block->heap;
 
 	lt_fences_drain(&block->fences);
 	block->put(block->data, block->size, heap->device, block->arg);
 	pthread_mutex_lock(&heap->lock);
-	heap->stats.used_bytes -= block->size;
-	heap->left++;
-	if (!--heap->leaving)
+	heap->leaving_bytes -= block->size;
+	heap->left += !deferred;
+	if (!deferred && !--heap->leaving)
 		pthread_cond_broadcast(&heap->none_leaving);
 	pthread_mutex_unlock(&heap->lock);
 	free(block);
+}
+
+static void run_deferred(struct lt_deferred *deferred)
+{
+	struct lt_heap_block *block = container_of(deferred, struct lt_heap_block, deferred);
+	struct lt_heap *heap = block->heap;
+
+	give_back(block, true);
+	heap_unref(heap);
+}
+
+static void leave(struct lt_heap_block *block, bool deferred)
+{
+	if (deferred)
+		lt_defer(block->heap->gpu, &block->deferred, run_deferred);
+	else
+		give_back(block, false);
 }
 
 /* Gives back the oldest cached blocks. Takes over the lock. */
@@ -75,39 +119,47 @@ static void shed_and_unlock(struct lt_heap *heap, enum shed how)
 		if (how == SHED_IDLE && !lt_fences_passed(&block->fences, NULL))
 			continue;
 		uncache(heap, block);
-		heap->leaving++;
+		start_leaving(heap, block, how == SHED_IDLE && is_drivers(block));
 		TAILQ_INSERT_TAIL(&gone, block, link);
 	}
 	pthread_mutex_unlock(&heap->lock);
 
 	for (block = TAILQ_FIRST(&gone); block; block = next) {
 		next = TAILQ_NEXT(block, link);
-		give_back(block);
+		leave(block, how == SHED_IDLE && is_drivers(block));
 	}
 }
 
-/* Returns heap->left, once what other threads were giving back has gone too. */
-static size_t trim(struct lt_heap *heap)
+/* Needs the lock. It grows whenever memory has gone back. */
+static uint64_t count_left(const struct lt_heap *heap)
 {
-	size_t left;
+	return heap->left + lt_deferred_done(heap->gpu->index);
+}
+
+/* Returns count_left(), once what other threads were giving back has gone too. */
+static uint64_t trim(struct lt_heap *heap)
+{
+	uint64_t left;
 
 	pthread_mutex_lock(&heap->lock);
 	shed_and_unlock(heap, SHED_ALL);
+	lt_deferred_flush(heap->gpu->index);
 	pthread_mutex_lock(&heap->lock);
 	while (heap->leaving)
 		pthread_cond_wait(&heap->none_leaving, &heap->lock);
-	left = heap->left;
+	left = count_left(heap);
 	pthread_mutex_unlock(&heap->lock);
 	return left;
 }
 
-static void heap_unref(struct lt_heap *heap)
+/* Sheds, and waits if more than @most bytes are leaving by other threads. Takes over the lock. */
+static void settle_and_unlock(struct lt_heap *heap, enum shed how, uint64_t most)
 {
-	if (!lt_refs_put(&heap->refs))
-		return;
-	pthread_cond_destroy(&heap->none_leaving);
-	pthread_mutex_destroy(&heap->lock);
-	free(heap);
+	bool waits = heap->leaving_bytes > most;
+
+	shed_and_unlock(heap, how);
+	if (waits)
+		lt_deferred_flush(heap->gpu->index);
 }
 
 /* Needs the lock, once the heap is shared. */
@@ -139,8 +191,8 @@ static void free_heaps(void *part)
 		if (!heap)
 			continue;
 		pthread_mutex_lock(&heap->lock);
-		heap->opts.flags |= LT_ALLOCATOR_NO_CACHE;
-		shed_and_unlock(heap, SHED_ALL);
+		heap->closed = true;
+		settle_and_unlock(heap, SHED_ALL, 0);
 		heap_unref(heap);
 	}
 	free(heaps);
@@ -204,7 +256,8 @@ static int reserve(struct lt_heap *heap, size_t size, struct lt_error *err)
 {
 	struct lt_allocator_stats *s = &heap->stats;
 
-	if (s->limit_bytes && !lt_within(s->used_bytes + s->cached_bytes, size, s->limit_bytes))
+	if (s->limit_bytes &&
+	    !lt_within(s->used_bytes + s->cached_bytes + heap->leaving_bytes, size, s->limit_bytes))
 		return lt_fail(err, -ENOMEM,
 			       "%" PRIu64 " are in use, and the allocator's limit is %" PRIu64,
 			       s->used_bytes, s->limit_bytes);
@@ -255,16 +308,17 @@ static int fill(struct lt_heap_block *block, struct lt_error *err)
 static int take_fresh(struct lt_heap_block **out, struct lt_heap *heap, size_t size,
 		      struct lt_error *err)
 {
-	size_t left = heap->left;
+	uint64_t left = count_left(heap);
 	struct lt_heap_block *block;
 	int ret;
 
-	shed_and_unlock(heap, SHED_EXCESS);
+	/* Or a loop that allocates and drops could get any distance ahead of the GPU. */
+	settle_and_unlock(heap, SHED_EXCESS, heap->opts.cache_bytes);
 	block = malloc(sizeof(*block));
 	if (!block)
 		return lt_fail_nomem(err);
 	*block = (struct lt_heap_block){ .heap = heap, .size = size };
-	for (size_t now; (ret = fill(block, err)) == -ENOMEM && (now = trim(heap)) != left;)
+	for (uint64_t now; (ret = fill(block, err)) == -ENOMEM && (now = trim(heap)) != left;)
 		left = now;
 	if (!ret) {
 		*out = block;
@@ -288,10 +342,14 @@ int lt_heap_alloc(struct lt_heap_block **out, struct lt_context *ctx, struct lt_
 	queue = lt_device_is_host(device) ? NULL : queue;
 	pthread_mutex_lock(&heap->lock);
 	block = take_cached(heap, size, queue);
-	if (!block)
-		return take_fresh(out, heap, size, err);
-	count(heap, true);
-	pthread_mutex_unlock(&heap->lock);
+	if (block) {
+		count(heap, true);
+		pthread_mutex_unlock(&heap->lock);
+	} else if ((ret = take_fresh(&block, heap, size, err))) {
+		return ret;
+	}
+	if (lt_device_is_host(device) && is_drivers(block))
+		lt_fork_copy_add(&block->fork_copy, block->data, block->size);
 
 	ret = queue ? lt_fences_await(&block->fences, *queue, err) : 0;
 	if (ret)
@@ -301,19 +359,11 @@ int lt_heap_alloc(struct lt_heap_block **out, struct lt_context *ctx, struct lt_
 	return ret;
 }
 
-static bool cache_block(struct lt_heap *heap, struct lt_heap_block *block)
+/* Takes over the lock. */
+static void cache_and_unlock(struct lt_heap *heap, struct lt_heap_block *block)
 {
-	const struct lt_allocator_opts *opts = &heap->opts;
-
-	pthread_mutex_lock(&heap->lock);
-	if (block->exposed || opts->flags & LT_ALLOCATOR_NO_CACHE || block->put != opts->put ||
-	    block->arg != opts->arg) {
-		heap->leaving++;
-		pthread_mutex_unlock(&heap->lock);
-		return false;
-	}
 	/* One that can never stay goes first, and takes no others with it. */
-	if (block->size > opts->cache_bytes)
+	if (block->size > heap->opts.cache_bytes)
 		TAILQ_INSERT_TAIL(&heap->cache, block, link);
 	else
 		TAILQ_INSERT_HEAD(&heap->cache, block, link);
@@ -321,7 +371,27 @@ static bool cache_block(struct lt_heap *heap, struct lt_heap_block *block)
 	heap->stats.used_bytes -= block->size;
 	heap->stats.cached_bytes += block->size;
 	shed_and_unlock(heap, SHED_IDLE);
-	return true;
+}
+
+static void release(struct lt_heap *heap, struct lt_heap_block *block)
+{
+	const struct lt_allocator_opts *opts = &heap->opts;
+	bool no_cache, deferred;
+
+	pthread_mutex_lock(&heap->lock);
+	no_cache = opts->flags & LT_ALLOCATOR_NO_CACHE;
+	if (!block->exposed && !no_cache && !heap->closed && block->put == opts->put &&
+	    block->arg == opts->arg) {
+		cache_and_unlock(heap, block);
+		return;
+	}
+	/* With its context gone, the caller would have no way to wait for a deferred put. */
+	deferred = is_drivers(block) || (block->exposed && !heap->closed);
+	start_leaving(heap, block, deferred);
+	pthread_mutex_unlock(&heap->lock);
+	if (no_cache && !block->exposed)
+		lt_fences_drain(&block->fences);
+	leave(block, deferred);
 }
 
 void lt_heap_free(struct lt_heap_block *block)
@@ -331,13 +401,13 @@ void lt_heap_free(struct lt_heap_block *block)
 	/* In a forked child the lock may be held for good, and the caller's allocator is CUDA's. */
 	if (!lt_gpu_is_ours(heap->gpu)) {
 		lt_fences_drain(&block->fences);
-		if (block->put == lt_device_free)
+		if (is_drivers(block))
 			lt_device_free(block->data, block->size, heap->device, NULL);
 		free(block);
 		return;
 	}
-	if (!cache_block(heap, block))
-		give_back(block);
+	lt_fork_copy_remove(&block->fork_copy);
+	release(heap, block);
 	heap_unref(heap);
 }
 
@@ -374,7 +444,7 @@ int lt_allocator_configure(struct lt_context *ctx, struct lt_device device,
 		return ret;
 	pthread_mutex_lock(&heap->lock);
 	configure(heap, &opts);
-	shed_and_unlock(heap, SHED_ALL);
+	settle_and_unlock(heap, SHED_ALL, 0);
 	return 0;
 }
 
@@ -383,9 +453,10 @@ int lt_allocator_trim(struct lt_context *ctx, struct lt_device device, struct lt
 	struct lt_heap *heap;
 	int ret = find_heap(&heap, ctx, device, err);
 
-	if (!ret)
-		trim(heap);
-	return ret;
+	if (ret)
+		return ret;
+	trim(heap);
+	return lt_lanes_trim(lt_context_or_default(ctx), heap->gpu, err);
 }
 
 int lt_allocator_query(struct lt_allocator_stats *stats, struct lt_context *ctx,

@@ -7,6 +7,8 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
+#include "base/fork-copy.h"
+#include "device/deferred.h"
 #include "device/fence.h"
 
 /* One allocation of the driver's. Blocks are never split, so any free one can be given back. */
@@ -16,9 +18,11 @@ struct lt_heap_block {
 	void *data;
 	size_t size;
 	lt_fences fences;
-	atomic_bool exposed; /* to work that no fence stands for, so it is never reused */
+	atomic_bool exposed; /* to another library or process, so it is never cached */
 	lt_allocator_put_fn *put;
 	void *arg;
+	struct lt_fork_copy fork_copy; /* of our own pinned memory, while it is in use */
+	struct lt_deferred deferred;
 };
 
 /*
@@ -27,7 +31,8 @@ struct lt_heap_block {
  */
 int lt_heap_alloc(struct lt_heap_block **out, struct lt_context *ctx, struct lt_device device,
 		  size_t size, const struct lt_queue *queue, struct lt_error *err);
-/* Waits for the block's fences only if it cannot be cached. */
+/* Never waits for the driver. It waits for the fences only where the caller's settings ask for
+ * that. */
 void lt_heap_free(struct lt_heap_block *block);
 
 #endif

@@ -13,6 +13,8 @@
 #define POOLED 8
 #define MOST_URGENT (-100) /* the driver clamps it */
 #define POLL_MAX_US 1000
+/* CUDA's names for its default streams are NULL, 1 and this. */
+#define PER_THREAD 2
 
 struct lt_event {
 	struct lt_device device;
@@ -24,6 +26,15 @@ static struct {
 	atomic_uint next;
 	_Atomic(void *) streams[POOLED];
 } pools[LT_GPUS_MAX][2];
+
+int lt_stream_check(const void *stream, struct lt_error *err)
+{
+	if ((uintptr_t)stream == PER_THREAD)
+		return lt_fail(
+			err, -EINVAL,
+			"the per-thread default stream is another stream on each thread, so it cannot keep work in order here; create a stream and give that");
+	return 0;
+}
 
 int lt_stream_new(void **out, struct lt_device device, int priority, struct lt_error *err)
 {
@@ -58,8 +69,7 @@ void lt_stream_free(struct lt_device device, void *stream)
 {
 	struct lt_gpu *gpu;
 
-	/* 1 and 2 are CUDA's other names for default streams. */
-	if ((uintptr_t)stream <= 2 || lt_device_need_gpu(&gpu, device, NULL))
+	if ((uintptr_t)stream <= PER_THREAD || lt_device_need_gpu(&gpu, device, NULL))
 		return;
 	for (size_t i = 0; i < 2 * (size_t)POOLED; i++)
 		if (pools[gpu->index][i % 2].streams[i / 2] == stream)

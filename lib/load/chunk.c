@@ -86,7 +86,7 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 {
 	const struct lt_item *item = piece->item;
 	bool check = chunk->route == LT_ROUTE_CHECK, cast = !check && lt_item_casts_on_cpu(item);
-	uint64_t step = cast ? lt_round_down(CAST_STEP, lt_item_unit(item)) : piece->length;
+	uint64_t step = cast ? lt_round_down(CAST_STEP, item->unit) : piece->length;
 	char *to;
 
 	if ((cast || chunk->route == LT_ROUTE_TILE) && !chunk->scratch &&
@@ -127,24 +127,22 @@ void lt_chunk_read_now(struct lt_chunk *chunk)
 	lt_chunk_is_sound(chunk);
 }
 
+/* Memory on a GPU is not needed until the chunk is delivered, and nor is a pinned slot. */
 static int prepare(struct lt_chunk *chunk)
 {
 	struct lt_pipeline *p = chunk->pipeline;
-	struct lt_gpu *gpu = NULL;
 
 	if (p->cancelled || chunk->route == LT_ROUTE_GIVE_UP) {
 		chunk->error.code = -ECANCELED;
 		return -ECANCELED;
 	}
-	for_each_piece(chunk) {
-		if (lt_place_item(p, piece->item, &chunk->error))
+	lt_place_ahead(p, chunk->pieces->item);
+	for_each_piece(chunk)
+		if (piece->item->to_host && lt_place_item(p, piece->item, &chunk->error))
 			return chunk->error.code;
-		if (lt_piece_uses_gpu(chunk, piece))
-			gpu = lt_item_lane(piece->item)->gpu;
-	}
 	if (chunk->route == LT_ROUTE_GPU_COPY)
 		return 0;
-	if (lt_slot_prepare(chunk->slot, gpu, &chunk->error))
+	if (lt_slot_map(chunk->slot, &chunk->error))
 		return chunk->error.code;
 	chunk->data = chunk->slot->data;
 	return 0;

@@ -7,7 +7,6 @@
 #include "load/pipeline.h"
 
 #define GPU_ALIGN 256
-#define GPU_SCRATCH (LT_CHUNK + LT_PIECES_MAX * (uint64_t)GPU_ALIGN)
 
 static struct lt_queue queue_of(const struct lt_chunk *chunk)
 {
@@ -17,6 +16,11 @@ static struct lt_queue queue_of(const struct lt_chunk *chunk)
 static uint64_t wire_length(const struct lt_piece *piece)
 {
 	return lt_item_scale(piece->item, piece->length, piece->item->wire);
+}
+
+static char *dest_of(const struct lt_piece *piece)
+{
+	return piece->item->to + piece->out_position;
 }
 
 /* What a piece does between its staged form, at @data, and its destination. */
@@ -29,10 +33,9 @@ static void last_step(struct lt_iter *it, const struct lt_chunk *chunk,
 		lt_tile_staged(it, chunk, 1, data);
 		lt_iter_merge(it, 0, it->rank);
 	} else if (item->wire == item->dtype) {
-		lt_iter_flat(it, item->to + piece->out_position, LT_U8, data, LT_U8,
-			     piece->out_length);
+		lt_iter_flat(it, dest_of(piece), LT_U8, data, LT_U8, piece->out_length);
 	} else {
-		lt_iter_flat(it, item->to + piece->out_position, item->dtype, data, item->wire,
+		lt_iter_flat(it, dest_of(piece), item->dtype, data, item->wire,
 			     lt_dtype_count(item->dtype, piece->out_length));
 	}
 }
@@ -91,7 +94,7 @@ static void join_lane(struct lt_chunk *chunk)
 	chunk->lane = lane;
 }
 
-bool lt_piece_uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece)
+static bool uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece)
 {
 	if (chunk->route == LT_ROUTE_CHECK || !piece->length)
 		return false;
@@ -99,14 +102,35 @@ bool lt_piece_uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piec
 	       (!piece->item->to_host && !chunk->pipeline->scan);
 }
 
-/* Whether @next carries on from @piece, both in the slot and in one allocation on the GPU. */
-static bool runs_on(const struct lt_piece *piece, const struct lt_piece *next)
+/* Whether @next carries on from @piece, both in the slot and in the GPU's addresses. */
+static bool runs_on(const struct lt_chunk *chunk, const struct lt_piece *piece,
+		    const struct lt_piece *next)
 {
 	const struct lt_item *a = piece->item, *b = next->item;
 
-	return a->slab && a->slab == b->slab && next->at == piece->at + piece->length &&
-	       a->dtype == a->source->dtype && b->dtype == b->source->dtype &&
-	       b->slab_offset + next->position == a->slab_offset + piece->position + piece->length;
+	return next->length && a->slab == b->slab && a->dtype == b->dtype && a->wire == b->wire &&
+	       lt_piece_staged(chunk, next) == lt_piece_staged(chunk, piece) + wire_length(piece) &&
+	       dest_of(next) == dest_of(piece) + piece->out_length;
+}
+
+/*
+ * The last piece that can share a copy with @first. A copy has to stay within one allocation of the
+ * driver's, and only the driver knows those of the caller's memory.
+ */
+static struct lt_piece *end_of_run(const struct lt_chunk *chunk, struct lt_piece *first)
+{
+	struct lt_gpu *gpu = chunk->lane->gpu;
+	struct lt_piece *last = first;
+	uint64_t room = 0;
+
+	for (; last + 1 < chunk->pieces + chunk->count && runs_on(chunk, last, last + 1); last++) {
+		if (last == first)
+			room = first->item->slab ? UINT64_MAX :
+						   gpu->ops->extent(gpu, dest_of(first));
+		if ((uint64_t)(dest_of(last + 1) - dest_of(first)) + last[1].out_length > room)
+			break;
+	}
+	return last;
 }
 
 static int queue_copy(struct lt_chunk *chunk, enum lt_copy_kind kind, void *to, const void *from,
@@ -120,10 +144,11 @@ static int queue_copy(struct lt_chunk *chunk, enum lt_copy_kind kind, void *to, 
 /* Room on the GPU for what a kernel reads or writes. *@used counts what the chunk has taken. */
 static int claim_scratch(char **out, struct lt_chunk *chunk, uint64_t *used, uint64_t length)
 {
+	uint64_t size = chunk->pipeline->chunk_bytes + LT_PIECES_MAX * (uint64_t)GPU_ALIGN;
 	int ret = chunk->gpu_scratch ?
 			  0 :
 			  lt_storage_alloc_on(&chunk->gpu_scratch, chunk->pipeline->ctx,
-					      queue_of(chunk), GPU_SCRATCH, &chunk->error);
+					      queue_of(chunk), size, &chunk->error);
 
 	if (!ret)
 		*out = chunk->gpu_scratch->data + *used;
@@ -132,14 +157,17 @@ static int claim_scratch(char **out, struct lt_chunk *chunk, uint64_t *used, uin
 }
 
 /* From the slot: straight to the destination if that takes one copy, and otherwise by a kernel. */
-static int send_piece(struct lt_chunk *chunk, const struct lt_piece *piece, uint64_t length,
-		      uint64_t *used)
+static int send_run(struct lt_chunk *chunk, const struct lt_piece *first,
+		    const struct lt_piece *last, uint64_t *used)
 {
-	char *staged = lt_piece_staged(chunk, piece);
+	char *staged = lt_piece_staged(chunk, first);
+	uint64_t length = (uint64_t)(lt_piece_staged(chunk, last) - staged) + wire_length(last);
+	struct lt_piece whole = *first;
 	struct lt_iter it;
 	int ret;
 
-	last_step(&it, chunk, piece, NULL);
+	whole.out_length = (uint32_t)(dest_of(last) - dest_of(first)) + last->out_length;
+	last_step(&it, chunk, &whole, NULL);
 	if (it.operands[0].dtype == it.operands[1].dtype && lt_iter_is_run(&it, 0))
 		return queue_copy(chunk, LT_COPY_TO_GPU,
 				  lt_operand_address(it.operands, it.operands->at), staged, length);
@@ -200,17 +228,22 @@ static bool queue_pieces(struct lt_chunk *chunk)
 	bool queued = false;
 	uint64_t used = 0;
 
+	for_each_piece(chunk)
+		if (!chunk->error.code)
+			lt_place_item(chunk->pipeline, piece->item, &chunk->error);
 	for_each_piece(chunk) {
-		const struct lt_piece *first = piece;
+		struct lt_piece *first = piece;
 
-		if (chunk->error.code || !lt_piece_uses_gpu(chunk, piece))
+		if (chunk->error.code || !uses_gpu(chunk, piece))
 			continue;
-		while (piece + 1 < chunk->pieces + chunk->count && runs_on(piece, piece + 1))
-			piece++;
-		queued = true;
 		join_lane(chunk);
+		if (chunk->route != LT_ROUTE_GPU_COPY &&
+		    lt_slot_group_pin(chunk->slot->group, chunk->lane->gpu, &chunk->error))
+			break;
+		queued = true;
+		piece = end_of_run(chunk, first);
 		if (first->item->reader.source || chunk->fetched)
-			send_piece(chunk, first, piece->at - first->at + wire_length(piece), &used);
+			send_run(chunk, first, piece, &used);
 		else if (first->item->tiler)
 			move_tile(chunk, &used);
 		else

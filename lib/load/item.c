@@ -7,6 +7,9 @@
 #include "io/mapping.h"
 #include "load/pipeline.h"
 
+/* Less than any chunk of a load, however it is set. */
+#define LOAD_UNIT_MAX (256 * KiB)
+
 int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err)
 {
 	const struct lt_tensor *source = item->source, *dest = item->dest;
@@ -85,7 +88,7 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 static int make_tiler(struct lt_item *item, struct lt_error *err)
 {
 	struct lt_tiler *t = item->tiler = malloc(sizeof(*item->tiler));
-	uint64_t unit = lt_item_unit(item), shared;
+	uint64_t unit = item->unit, shared;
 	int ret = t ? lt_box_init(&t->box, item->source, item->dest, item->dtype, err) :
 		      lt_fail_nomem(err);
 
@@ -164,6 +167,17 @@ static bool copies_directly(const struct lt_item *item, bool verify)
 	       !(storage->mapping && lt_source_check(&storage->mapping->disk->source, NULL));
 }
 
+/* Only a scan's consumer cares whether a long string or record is cut. */
+static uint64_t find_unit(const struct lt_item *item, bool scan)
+{
+	const struct lt_tensor *t = item->source;
+	uint64_t unit = t->itemsize ? t->itemsize : lt_dtypes[t->dtype].block_bytes;
+
+	if (item->dtype != t->dtype)
+		return lt_dtype_bytes(t->dtype, lt_item_grain(item));
+	return unit && unit <= (scan ? LT_CHUNK : LOAD_UNIT_MAX) ? unit : 1;
+}
+
 int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err)
 {
 	const struct lt_tensor *source = item->source, *dest = item->dest;
@@ -181,6 +195,7 @@ int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error
 		ret = lt_port_open(&item->to_lane, p, item->device, err);
 	if (ret)
 		return ret;
+	item->unit = find_unit(item, p->scan);
 	item->to_host = !p->scan && !item->to_lane;
 	item->to = dest ? lt_tensor_address(dest) : NULL;
 

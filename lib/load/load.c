@@ -18,9 +18,10 @@ int lt_pipeline_take(struct lt_pipeline *p, struct lt_load_opts *opts,
 	int ret = lt_opts_copy(opts, sizeof(*opts), user, err);
 
 	if (!ret)
-		ret = lt_flags_check(
-			opts->flags,
-			LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY | LT_LOAD_STREAM_ORDERED, err);
+		ret = lt_flags_check(opts->flags,
+				     LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY |
+					     LT_LOAD_STREAM_ORDERED | LT_LOAD_OVERLAP_ALLOC,
+				     err);
 	for (size_t i = 0; i < count; i++)
 		opts->reserved |= items[i].reserved;
 	if (ret || opts->reserved)

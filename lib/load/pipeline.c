@@ -23,7 +23,8 @@ static struct lt_chunk *new_chunk(struct lt_pipeline *p)
 	memset(chunk, 0, offsetof(struct lt_chunk, error));
 	chunk->pipeline = p;
 	chunk->claim = (struct lt_claim){ .stallable = &p->behind_stream, .granted = granted };
-	chunk->own_slot.size = p->window + LT_SLOT_SLACK;
+	lt_slot_group_init(&chunk->own_group, p->window + LT_SLOT_SLACK);
+	chunk->own_slot.group = &chunk->own_group;
 	chunk->sibling = p->chunks;
 	p->chunks = chunk;
 	p->chunk_count++;
@@ -213,14 +214,28 @@ void lt_pipeline_cancel(struct lt_pipeline *p)
 			granted(&chunk->claim, NULL);
 }
 
+/* Lands when the caller's streams have done what they had as some items were released. */
+struct stream_mark {
+	struct lt_transfer transfer;
+	struct lt_pipeline *pipeline;
+};
+
+static void free_mark(struct stream_mark *mark)
+{
+	lt_transfer_destroy(&mark->transfer, mark->pipeline->ports->lane);
+	free(mark);
+}
+
 static void stream_reached(struct lt_transfer *transfer, const struct lt_error *failure)
 {
-	struct lt_pipeline *p = container_of(transfer, struct lt_pipeline, stream_reached);
+	struct stream_mark *mark = container_of(transfer, struct stream_mark, transfer);
+	struct lt_pipeline *p = mark->pipeline;
 
+	free_mark(mark);
 	lt_monitor_lock(&p->monitor);
 	if (failure)
 		p->late_error = *failure;
-	p->behind_stream = false;
+	p->behind_stream = --p->stream_marks;
 	lt_staging_review(p->staging);
 	pump(p);
 	if (!--p->in_flight)
@@ -228,31 +243,53 @@ static void stream_reached(struct lt_transfer *transfer, const struct lt_error *
 	lt_monitor_unlock(&p->monitor);
 }
 
-static int follow_streams(struct lt_pipeline *p, struct lt_error *err)
+/* The lanes' waits keep the order. A mark is needed only if the host has to know when they end. */
+static int follow_streams(struct stream_mark **out, struct lt_pipeline *p, bool touches_pinned,
+			  struct lt_error *err)
 {
+	bool marked = touches_pinned || !lt_ports_idle(p);
+	struct stream_mark *mark;
 	int ret = lt_ports_follow(p, err);
 
-	if (ret || (ret = lt_lane_mark(p->ports->lane, &p->stream_reached, err)))
-		return lt_fail_in(err, ret, "cannot wait for the caller's stream");
-	p->in_flight++;
-	p->stream_reached.landed = stream_reached;
-	lt_lane_watch(p->ports->lane, &p->stream_reached);
-	return 0;
+	if (ret || !marked)
+		return ret;
+	mark = malloc(sizeof(*mark));
+	if (!mark)
+		return lt_fail_nomem(err);
+	*mark = (struct stream_mark){ .transfer.landed = stream_reached, .pipeline = p };
+	ret = lt_lane_mark(p->ports->lane, &mark->transfer, err);
+	if (ret)
+		free_mark(mark);
+	else
+		*out = mark;
+	return ret;
 }
 
-int lt_pipeline_run(struct lt_pipeline *p, struct lt_error *err)
+int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sharing,
+			struct lt_error *err)
 {
+	struct stream_mark *mark = NULL;
 	int ret;
 
-	if (!new_chunk(p))
+	if (!p->released && !new_chunk(p))
 		return lt_fail_nomem(err);
+	if (sharing.any && (ret = follow_streams(&mark, p, sharing.touches_pinned, err)))
+		return lt_fail_in(err, ret, "cannot wait for the caller's stream");
+
 	lt_monitor_lock(&p->monitor);
-	lt_monitor_set_ready(&p->monitor, !p->count);
-	ret = p->behind_stream ? follow_streams(p, err) : 0;
-	if (!ret)
-		pump(p);
+	if (!p->count)
+		lt_monitor_set_ready(&p->monitor, true);
+	if (mark) {
+		p->stream_marks++;
+		p->in_flight++;
+		p->behind_stream = true;
+		lt_lane_watch(p->ports->lane, &mark->transfer);
+	}
+	p->touches_pinned |= sharing.touches_pinned;
+	p->released = end;
+	pump(p);
 	lt_monitor_unlock(&p->monitor);
-	return ret;
+	return 0;
 }
 
 bool lt_pipeline_destroy(struct lt_pipeline *p)
@@ -268,15 +305,14 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 	for (struct lt_chunk *next, *chunk = p->chunks; chunk; chunk = next) {
 		next = chunk->sibling;
 		lt_chunk_leave_lane(chunk);
-		lt_slot_release(&chunk->own_slot);
+		lt_slot_group_destroy(&chunk->own_group);
 		free(chunk->scratch);
 		free(chunk->runs);
 		free(chunk->summaries);
 		free(chunk);
 	}
-	lt_transfer_destroy(&p->stream_reached, p->ports->lane);
 	while (p->port_count)
-		lt_lane_free(p->ports[--p->port_count].lane);
+		lt_lane_put(p->ports[--p->port_count].lane);
 	if (p->reserved)
 		lt_staging_unreserve(p->staging, p->reserved);
 	lt_place_destroy(p);
@@ -285,7 +321,6 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 	free(p->turns);
 	free(p->items);
 	lt_monitor_destroy(&p->monitor);
-	pthread_mutex_destroy(&p->placing);
 	lt_context_unref(p->ctx);
 	return true;
 }

@@ -18,9 +18,9 @@
 #include <lazytensor/load.h>
 
 #include "base/monitor.h"
+#include "device/lane.h"
 #include "io/engine.h"
 #include "load/box.h"
-#include "load/lane.h"
 #include "load/staging.h"
 #include "tensor/view.h"
 
@@ -50,6 +50,7 @@ struct lt_item {
 	enum lt_dtype dtype; /* of the result */
 	enum lt_dtype wire; /* what crosses to or from a GPU; otherwise the result's */
 	uint64_t nbytes; /* of the result */
+	uint64_t unit; /* the bytes of the source that must stay together when it is cut */
 	enum lt_route route;
 	struct lt_lane *from_lane, *to_lane; /* of the GPUs at its ends, if it has any */
 	bool verify; /* it is all that a checksum covers, and the caller wants that checked */
@@ -105,6 +106,7 @@ struct lt_chunk {
 		*lane; /* the last that it used, to which @transfer and @gpu_scratch belong */
 	struct lt_transfer transfer;
 	struct lt_slot *slot, own_slot;
+	struct lt_slot_group own_group;
 	/* These come on first use. */
 	char *scratch;
 	struct lt_storage *gpu_scratch;
@@ -145,20 +147,24 @@ struct lt_pipeline {
 	uint64_t flags; /* LT_LOAD_* */
 	bool scan, ordered, summarise, histogram;
 	unsigned int depth; /* the most chunks that it has */
+	uint64_t chunk_bytes;
 	uint64_t window; /* the most bytes in a tile that passes through a slot */
 	bool own_slots; /* if not, chunks claim shared ones */
 	uint64_t reserved;
 	atomic_bool cancelled;
-	/* The caller's stream has earlier work that may use the caller's GPU or pinned memory. */
-	atomic_bool behind_stream;
-	bool touches_pinned; /* by CPU, which no stream can hold back, so planning has to wait */
-	struct lt_transfer stream_reached; /* counts as in flight */
+	atomic_bool behind_stream; /* while there are @stream_marks */
 
-	pthread_mutex_t placing; /* guards the slabs; allocation can be slow, so it has its own */
-	struct lt_slab *slabs;
+	struct lt_slab *slabs; /* in the order of their first items */
+	atomic_bool allocating; /* set by the worker that owns @unallocated */
+	struct lt_slab *unallocated; /* the first that has not been allocated ahead */
 
 	struct lt_monitor monitor; /* guards the rest */
 	bool closing;
+	/* Each waits for the caller's streams, and counts as in flight. */
+	unsigned int stream_marks;
+	bool touches_pinned; /* by CPU, which no stream can hold back, so planning has to wait */
+	size_t released; /* the items before this one are prepared, and the planner's */
+	uint64_t gpu_extents; /* planned so far */
 	size_t next; /* the first item that the planner has not finished with or set aside */
 	STAILQ_HEAD(, lt_item) resumable; /* streams whose last chunk has been decoded */
 	unsigned int streams; /* set aside, resumable or not */
@@ -173,6 +179,12 @@ struct lt_pipeline {
 	struct lt_progress progress;
 };
 
+/* What some items have of the memory that the caller's streams may still be using. */
+struct lt_sharing {
+	bool any;
+	bool touches_pinned;
+};
+
 #define for_each_piece(chunk)                                                                    \
 	for (struct lt_piece *piece = (chunk)->pieces; piece < (chunk)->pieces + (chunk)->count; \
 	     piece++)
@@ -184,8 +196,8 @@ struct lt_pipeline {
 int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err);
 int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err);
 /* All of starting but the start: items are checked, routed, tied and laid out. */
-int lt_pipeline_prepare(struct lt_pipeline *p, const struct lt_load_opts *opts,
-			struct lt_error *err);
+int lt_pipeline_prepare(struct lt_pipeline *p, struct lt_sharing *sharing,
+			const struct lt_load_opts *opts, struct lt_error *err);
 
 /* load.c */
 
@@ -203,6 +215,8 @@ int lt_port_open(struct lt_lane **out, struct lt_pipeline *p, struct lt_device d
 		 struct lt_error *err);
 int lt_ports_take_streams(struct lt_pipeline *p, const struct lt_load_opts *opts,
 			  struct lt_error *err);
+/* Whether the caller's streams have no work left. */
+bool lt_ports_idle(struct lt_pipeline *p);
 /* Makes every lane wait for what is now on every one of the caller's streams. */
 int lt_ports_follow(struct lt_pipeline *p, struct lt_error *err);
 /* Makes the caller's streams on the item's GPUs wait for its copies, which are all queued. */
@@ -213,8 +227,9 @@ int lt_check_conflicts(struct lt_pipeline *p, struct lt_error *err);
 
 /* pipeline.c */
 
-/* Sets a pipeline whose items are prepared going. */
-int lt_pipeline_run(struct lt_pipeline *p, struct lt_error *err);
+/* Sets the items before @end going. They are prepared; @sharing is of those that are new. */
+int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sharing,
+			struct lt_error *err);
 /* False in a forked child, where the parent's threads may have left it in any state. */
 bool lt_pipeline_destroy(struct lt_pipeline *p);
 
@@ -245,6 +260,8 @@ int lt_item_error(const struct lt_item *item, struct lt_error *err);
 int lt_place_tie(struct lt_pipeline *p, struct lt_error *err);
 int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err);
 int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err);
+/* Allocates the slabs up to a little past the item's, unless another worker is at it. */
+void lt_place_ahead(struct lt_pipeline *p, const struct lt_item *item);
 void lt_place_destroy(struct lt_pipeline *p);
 
 /* plan.c */
@@ -279,7 +296,6 @@ void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned i
 		    char *data);
 
 /* deliver.c */
-bool lt_piece_uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece);
 /* Gives up what the chunk has on its lane's GPU, where it has nothing queued. */
 void lt_chunk_leave_lane(struct lt_chunk *chunk);
 /* Queues the chunk's work for a GPU, if it has any, and retires it once that is done. */
@@ -319,17 +335,6 @@ static inline bool lt_item_casts_on_cpu(const struct lt_item *item)
 static inline uint64_t lt_item_grain(const struct lt_item *item)
 {
 	return lt_max(lt_dtypes[item->source->dtype].block_elems, 4);
-}
-
-/* The bytes that must stay together when a tensor is cut. */
-static inline uint64_t lt_item_unit(const struct lt_item *item)
-{
-	const struct lt_tensor *t = item->source;
-	uint64_t unit = t->itemsize ? t->itemsize : lt_dtypes[t->dtype].block_bytes;
-
-	if (item->dtype != t->dtype)
-		return lt_dtype_bytes(t->dtype, lt_item_grain(item));
-	return unit && unit <= LT_CHUNK ? unit : 1;
 }
 
 /* The elements' alignment. numpy's records, strings and dates want what their size allows. */

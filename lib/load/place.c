@@ -13,12 +13,15 @@
 #define CONGRUENT_MIN (128 * KiB)
 #define HOST_ALIGN 64
 #define GPU_ALIGN 256
+/* As much as a load can have in staging, so that no chunk that has been read has to wait. */
+#define AHEAD (128 * MiB)
 
-/* One allocation. On a GPU it is made when the first of its tensors is about to arrive. */
+/* One allocation. GPU and pinned ones are made a little before their first tensors arrive. */
 struct lt_slab {
 	struct lt_slab *next;
 	struct lt_device device;
-	uint64_t size;
+	uint64_t start, size; /* as if all were laid end to end */
+	pthread_mutex_t lock; /* guards the rest */
 	size_t unplaced;
 	struct lt_storage *storage;
 };
@@ -89,13 +92,15 @@ static int allocate(struct lt_pipeline *p, struct lt_slab *slab, struct lt_error
 
 	if (size - slab->size > slab->size / 32)
 		size = slab->size;
-	return slab->storage ? 0 :
-			       lt_storage_alloc(&slab->storage, p->ctx, slab->device, size, err);
+	if (slab->storage || !slab->unplaced)
+		return 0;
+	return lt_storage_alloc(&slab->storage, p->ctx, slab->device, size, err);
 }
 
 int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 {
-	struct lt_slab *open[LT_DEVICE_SLOTS] = { 0 };
+	struct lt_slab *open[LT_DEVICE_SLOTS] = { 0 }, **tail = &p->slabs;
+	uint64_t start = 0;
 
 	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
 		bool alone = item->nbytes >= SLAB_SIZE;
@@ -109,8 +114,10 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 			slab = malloc(sizeof(*slab));
 			if (!slab)
 				return lt_fail_nomem(err);
-			*slab = (struct lt_slab){ .next = p->slabs, .device = item->device };
-			p->slabs = slab;
+			*slab = (struct lt_slab){ .device = item->device };
+			pthread_mutex_init(&slab->lock, NULL);
+			*tail = slab;
+			tail = &slab->next;
 			*shared = alone ? *shared : slab;
 		}
 		item->slab = slab;
@@ -122,10 +129,33 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 	 * Host slabs cost nothing until touched, and mapping one later would wait for, and hold up,
 	 * every worker's page faults. One that fails here is tried again, and fails its items.
 	 */
-	for (struct lt_slab *slab = p->slabs; slab; slab = slab->next)
+	for (struct lt_slab *slab = p->slabs; slab; slab = slab->next) {
+		slab->start = start;
+		start += slab->size;
 		if (slab->device.type == LT_DEVICE_CPU)
 			allocate(p, slab, NULL);
+	}
+	p->unallocated = p->slabs;
 	return 0;
+}
+
+/* The other workers read meanwhile. A failure is left for the slab's items to meet again. */
+void lt_place_ahead(struct lt_pipeline *p, const struct lt_item *item)
+{
+	struct lt_slab *slab;
+	uint64_t end;
+
+	if (!item->slab || item->slab->device.type == LT_DEVICE_CPU ||
+	    atomic_exchange(&p->allocating, true))
+		return;
+	end = item->slab->start + item->slab->size + AHEAD;
+	for (slab = p->unallocated; slab && slab->start < end && !p->cancelled; slab = slab->next) {
+		pthread_mutex_lock(&slab->lock);
+		allocate(p, slab, NULL);
+		pthread_mutex_unlock(&slab->lock);
+	}
+	p->unallocated = slab;
+	p->allocating = false;
 }
 
 static int carve(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err)
@@ -153,9 +183,9 @@ int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *
 
 	if (!item->slab || item->to)
 		return 0;
-	pthread_mutex_lock(&p->placing);
+	pthread_mutex_lock(&item->slab->lock);
 	ret = item->to ? 0 : carve(p, item, err);
-	pthread_mutex_unlock(&p->placing);
+	pthread_mutex_unlock(&item->slab->lock);
 	return ret;
 }
 
@@ -164,6 +194,7 @@ void lt_place_destroy(struct lt_pipeline *p)
 	for (struct lt_slab *next, *slab = p->slabs; slab; slab = next) {
 		next = slab->next;
 		lt_storage_unref(slab->storage);
+		pthread_mutex_destroy(&slab->lock);
 		free(slab);
 	}
 }

@@ -9,6 +9,8 @@
 /* Tensors this close share a read. It spans the headers between an archive's members. */
 #define GAP_MAX (16 * KiB)
 #define CAST_ALIGN 64
+/* The first chunks for a GPU grow by this much each, so that its link starts early. */
+#define RAMP_STEP (512 * KiB)
 /* A tile that stays on a GPU is one launch, and needs no slot. */
 #define GPU_TILE (128 * MiB)
 
@@ -94,9 +96,9 @@ static struct lt_item *next_item(const struct lt_pipeline *p)
 /* The item at the planner's cursor, if it may be started on. */
 static struct lt_item *peek_item(struct lt_pipeline *p)
 {
-	while (p->next < p->count && next_item(p)->follows)
+	while (p->next < p->released && next_item(p)->follows)
 		p->next++;
-	if (p->next == p->count || (p->ordered && p->streams))
+	if (p->next == p->released || (p->ordered && p->streams))
 		return NULL;
 	/* The tensors of one stream take turns, so that each takes over the last one's decoder. */
 	if (p->serial && serial_of(p->serial) == serial_of(next_item(p)))
@@ -142,7 +144,7 @@ static bool casts_in_slot(const struct lt_item *item)
 /* How much of a contiguous item to take, with @room left in the chunk. */
 static uint64_t measure(const struct lt_item *item, uint64_t room)
 {
-	uint64_t left = item->source->nbytes - item->planned, unit = lt_item_unit(item);
+	uint64_t left = item->source->nbytes - item->planned, unit = item->unit;
 	uint64_t out_unit = lt_item_scale(item, unit, item->dtype), past;
 	uint64_t base = item->slab ? item->slab_offset : (uintptr_t)item->to;
 
@@ -152,8 +154,9 @@ static uint64_t measure(const struct lt_item *item, uint64_t room)
 		return left;
 	/* Two threads that fault on one huge page each clear a page, so cut between pages. */
 	past = (base + lt_item_scale(item, item->planned + room, item->dtype)) % LT_HUGE_PAGE;
-	if (item->to_host && unit <= LT_BLOCK && unit < 2 * out_unit)
-		room -= lt_min(past * unit / out_unit, room);
+	if (item->to_host && unit <= LT_BLOCK && unit < 2 * out_unit &&
+	    past * unit / out_unit + unit <= room)
+		room -= past * unit / out_unit;
 	return lt_round_down(room, unit);
 }
 
@@ -165,14 +168,25 @@ static void take(struct lt_chunk *chunk, struct lt_item *item, uint64_t length, 
 	item->planned += length;
 	item->sealed = item->planned == item->source->nbytes;
 	piece = add_piece(chunk, item, position, length, at);
-	if (casts_in_slot(item)) {
+	if (casts_in_slot(item))
 		chunk->converted += lt_round_up(piece->out_length, CAST_ALIGN);
-		piece->out = (uint32_t)(LT_CHUNK + LT_SLOT_SLACK - chunk->converted);
+}
+
+/* In order, so that neighbours can share a copy to a GPU. */
+static void place_casts(const struct lt_pipeline *p, struct lt_chunk *chunk)
+{
+	uint64_t out = p->chunk_bytes + LT_SLOT_SLACK - chunk->converted;
+
+	for_each_piece(chunk) {
+		if (!casts_in_slot(piece->item))
+			continue;
+		piece->out = (uint32_t)out;
+		out += lt_round_up(piece->out_length, CAST_ALIGN);
 	}
 }
 
 /* Adds the items that come next in the same file, so that small tensors cost no read each. */
-static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk)
+static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64_t limit)
 {
 	const struct lt_source *source = chunk->pieces[0].item->reader.source;
 	struct lt_item *item;
@@ -183,12 +197,12 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk)
 		if (item->route != LT_ROUTE_EXTENT || item->reader.source != source ||
 		    item->to_lane != chunk->pieces->item->to_lane ||
 		    item->from < chunk->start + chunk->length || at > chunk->length + GAP_MAX ||
-		    at >= LT_CHUNK - chunk->converted)
+		    at >= limit - chunk->converted)
 			return;
 		/* A scan lends the slot itself, and promises alignment. */
 		if (p->scan && at % lt_item_word(item))
 			return;
-		length = measure(item, LT_CHUNK - chunk->converted - at);
+		length = measure(item, limit - chunk->converted - at);
 		if (!length && item->source->nbytes)
 			return;
 		take(chunk, item, length, at);
@@ -198,19 +212,27 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk)
 	}
 }
 
+/* Behind a busy stream nothing can start early, and small chunks would only waste its few slots. */
+static uint64_t next_limit(struct lt_pipeline *p, const struct lt_item *item)
+{
+	if (!item->to_lane || item->route != LT_ROUTE_EXTENT || p->behind_stream)
+		return p->chunk_bytes;
+	return lt_min(p->chunk_bytes, ++p->gpu_extents * RAMP_STEP);
+}
+
 /* A slot has a cold tile's reads at the bottom, and above them whatever is not for the host. */
-static uint64_t read_room(const struct lt_item *item)
+static uint64_t read_room(const struct lt_pipeline *p, const struct lt_item *item)
 {
 	if (item->wide || !item->reader.source || !lt_source_disk(item->reader.source) ||
-	    lt_item_unit(item) > LT_CHUNK / 4)
+	    item->unit > p->chunk_bytes / 4)
 		return 0;
-	return item->to_host ? LT_CHUNK : LT_CHUNK / 2;
+	return item->to_host ? p->chunk_bytes : p->chunk_bytes / 2;
 }
 
 static void start_tiles(struct lt_pipeline *p, struct lt_item *item)
 {
 	const struct lt_operand *operands = item->tiler->box.operands;
-	uint64_t room = read_room(item), limit = item->wide ? p->window : LT_CHUNK;
+	uint64_t room = read_room(p, item), limit = item->wide ? p->window : p->chunk_bytes;
 	enum lt_dtype staged = item->dtype == item->source->dtype ? operands->dtype : item->wire;
 
 	if (item->route == LT_ROUTE_GPU_COPY)
@@ -228,7 +250,7 @@ static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_i
 	uint64_t length;
 
 	if (item->crc && item->checked < item->crc->length) {
-		length = lt_min(item->crc->length - item->checked, LT_CHUNK);
+		length = lt_min(item->crc->length - item->checked, p->chunk_bytes);
 		chunk->route = LT_ROUTE_CHECK;
 		add_piece(chunk, item, item->checked, length, 0);
 		item->checked += length;
@@ -242,14 +264,15 @@ static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_i
 	item->sealed = t->next == t->count;
 	piece = add_piece(chunk, item, lt_dtype_bytes(box->operands[1].dtype, box->operands[0].at),
 			  length, 0);
-	if (read_room(item) && !item->to_host)
-		piece->out = (uint32_t)(read_room(item) + LT_SLOT_SLACK);
+	if (read_room(p, item) && !item->to_host)
+		piece->out = (uint32_t)(read_room(p, item) + LT_SLOT_SLACK);
 }
 
 void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 {
 	struct lt_item *item = STAILQ_FIRST(&p->resumable);
 	bool resumed = item;
+	uint64_t limit;
 
 	if (resumed) {
 		STAILQ_REMOVE_HEAD(&p->resumable, link);
@@ -263,6 +286,7 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 	chunk->start = item->from + item->planned;
 	chunk->count = 0;
 	chunk->converted = 0;
+	limit = next_limit(p, item);
 
 	if (chunk->route == LT_ROUTE_GIVE_UP) {
 		item->sealed = true;
@@ -270,7 +294,7 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 	} else if (item->tiler) {
 		take_tile(p, chunk, item);
 	} else {
-		take(chunk, item, measure(item, LT_CHUNK), 0);
+		take(chunk, item, measure(item, limit), 0);
 	}
 
 	/* A stream has one chunk at a time. It is set aside, so that others decode meanwhile. */
@@ -279,5 +303,7 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 	if (!resumed && (item->sealed || lt_item_is_stream(item)))
 		p->next++;
 	if (chunk->route == LT_ROUTE_EXTENT && item->sealed)
-		take_neighbours(p, chunk);
+		take_neighbours(p, chunk, limit);
+	if (chunk->route != LT_ROUTE_GIVE_UP && !item->tiler)
+		place_casts(p, chunk);
 }

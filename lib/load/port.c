@@ -23,7 +23,7 @@ int lt_port_open(struct lt_lane **out, struct lt_pipeline *p, struct lt_device d
 			return 0;
 		}
 	}
-	if ((ret = lt_device_gpu(&gpu, device, err)) || (ret = lt_lane_new(out, gpu, err)))
+	if ((ret = lt_device_gpu(&gpu, device, err)) || (ret = lt_lane_get(out, p->ctx, gpu, err)))
 		return ret;
 	p->ports[p->port_count++].lane = *out;
 	return 0;
@@ -50,17 +50,26 @@ int lt_ports_take_streams(struct lt_pipeline *p, const struct lt_load_opts *opts
 	return 0;
 }
 
+bool lt_ports_idle(struct lt_pipeline *p)
+{
+	for_each_port(p)
+		if (port->lane->gpu->ops->stream_poll(port->lane->gpu, port->stream, NULL))
+			return false;
+	return true;
+}
+
 /* Any of them may be using a source, or pinned memory. The first lane gathers them. */
 int lt_ports_follow(struct lt_pipeline *p, struct lt_error *err)
 {
-	struct lt_queue first = lt_lane_queue(p->ports->lane);
+	struct lt_lane *first = p->ports->lane;
 	int ret = 0;
 
 	for_each_port(p)
-		ret = ret ? ret : lt_queue_order(callers(port), first, err);
+		ret = ret ? ret :
+			    lt_lane_order(port->lane, port->stream, lt_lane_queue(first), err);
 	for_each_port(p)
 		if (!ret && port != p->ports)
-			ret = lt_queue_order(first, lt_lane_queue(port->lane), err);
+			ret = lt_lane_order(first, first->stream, lt_lane_queue(port->lane), err);
 	return ret;
 }
 
@@ -72,10 +81,11 @@ static bool serves(const struct lt_port *port, const struct lt_item *item)
 
 int lt_ports_lead(struct lt_pipeline *p, const struct lt_item *item, struct lt_error *err)
 {
+	struct lt_lane *lane = lt_item_lane(item);
 	int ret = 0;
 
 	for_each_port(p)
 		if (!ret && serves(port, item))
-			ret = lt_queue_order(lt_lane_queue(lt_item_lane(item)), callers(port), err);
+			ret = lt_lane_order(lane, lane->stream, callers(port), err);
 	return ret;
 }

@@ -8,63 +8,119 @@
 #include "base/error.h"
 #include "base/pages.h"
 
-#define SLOT_SIZE (LT_CHUNK + LT_SLOT_SLACK)
 #define SLOTS_MAX 2048
 
 struct lt_staging {
-	uint64_t budget;
-	size_t count;
+	uint64_t budget, slot_size;
+	size_t count, quota, group_count;
+	struct lt_slot_group *groups;
 	pthread_mutex_t lock; /* guards the rest */
 	uint64_t reserved;
 	TAILQ_HEAD(, lt_claim) claims;
 	struct lt_slot slots[];
 };
 
-int lt_slot_prepare(struct lt_slot *slot, struct lt_gpu *gpu, struct lt_error *err)
+void lt_slot_group_init(struct lt_slot_group *group, size_t size)
 {
-	int ret;
+	*group = (struct lt_slot_group){ .size = size };
+	pthread_mutex_init(&group->lock, NULL);
+}
 
-	if (!slot->data) {
-		slot->data = lt_pages_map(slot->size);
-		if (!slot->data)
-			return lt_fail_nomem(err);
-		madvise(slot->data, slot->size, MADV_DONTFORK);
-	}
-	if (!gpu || slot->pinned_by)
+static void release_group(struct lt_slot_group *group)
+{
+	struct lt_gpu *gpu = atomic_exchange(&group->pinned_by, NULL);
+
+	if (gpu)
+		gpu->ops->unpin(gpu, group->data);
+	lt_pages_unmap(atomic_exchange(&group->data, NULL), group->size);
+}
+
+void lt_slot_group_destroy(struct lt_slot_group *group)
+{
+	release_group(group);
+	pthread_mutex_destroy(&group->lock);
+}
+
+static int map_group(struct lt_slot_group *group, struct lt_error *err)
+{
+	char *data = group->data;
+
+	if (data)
 		return 0;
-	/* The driver would fault the pages in under a lock of its own. */
-	lt_pages_populate(slot->data, slot->size);
-	ret = gpu->ops->pin(gpu, slot->data, slot->size, false, err);
-	if (!ret)
-		slot->pinned_by = gpu;
+	pthread_mutex_lock(&group->lock);
+	if (!(data = group->data) && (data = lt_pages_map(group->size))) {
+		madvise(data, group->size, MADV_DONTFORK);
+		group->data = data;
+	}
+	pthread_mutex_unlock(&group->lock);
+	return data ? 0 : lt_fail_nomem(err);
+}
+
+int lt_slot_group_pin(struct lt_slot_group *group, struct lt_gpu *gpu, struct lt_error *err)
+{
+	int ret = map_group(group, err);
+
+	if (ret || group->pinned_by)
+		return ret;
+	pthread_mutex_lock(&group->lock);
+	if (!group->pinned_by) {
+		/* The driver would fault the pages in under a lock of its own. */
+		lt_pages_populate(group->data, group->size);
+		ret = gpu->ops->pin(gpu, group->data, group->size, false, err);
+		group->pinned_by = ret ? NULL : gpu;
+	}
+	pthread_mutex_unlock(&group->lock);
 	return ret;
 }
 
-void lt_slot_release(struct lt_slot *slot)
+int lt_slot_map(struct lt_slot *slot, struct lt_error *err)
 {
-	if (slot->pinned_by)
-		slot->pinned_by->ops->unpin(slot->pinned_by, slot->data);
-	lt_pages_unmap(slot->data, slot->size);
-	slot->pinned_by = NULL;
-	slot->data = NULL;
+	int ret = map_group(slot->group, err);
+
+	if (!ret)
+		slot->data = slot->group->data + slot->offset;
+	return ret;
+}
+
+/*
+ * The slots of one load are in groups that double, so that a small load pins little and a large one
+ * pins in few calls. The others are alone, as a reservation may take their memory away.
+ */
+static void make_groups(struct lt_staging *staging)
+{
+	for (size_t n, first = 0; first < staging->count; first += n) {
+		struct lt_slot_group *group = &staging->groups[staging->group_count++];
+
+		n = first && first < staging->quota ? lt_min(first, staging->quota - first) : 1;
+		lt_slot_group_init(group, n * staging->slot_size);
+		for (size_t i = 0; i < n; i++)
+			staging->slots[first + i] =
+				(struct lt_slot){ .group = group,
+						  .offset = i * staging->slot_size };
+		/* Now, while no page fault has to wait for it. */
+		if (first < staging->quota)
+			map_group(group, NULL);
+	}
 }
 
 static int make_staging(void **out, const struct lt_context_opts *opts, struct lt_error *err)
 {
-	size_t count = lt_min(opts->staging_bytes / SLOT_SIZE, SLOTS_MAX);
-	struct lt_staging *staging = calloc(1, sizeof(*staging) + count * sizeof(struct lt_slot));
+	uint64_t slot_size = opts->chunk_bytes + LT_SLOT_SLACK;
+	size_t count = lt_min(opts->staging_bytes / slot_size, SLOTS_MAX);
+	struct lt_staging *staging =
+		calloc(1, sizeof(*staging) +
+				  count * (sizeof(struct lt_slot) + sizeof(struct lt_slot_group)));
 
 	if (!staging)
 		return lt_fail_nomem(err);
 	staging->budget = opts->staging_bytes;
+	staging->slot_size = slot_size;
 	staging->count = count;
+	staging->quota = lt_min(count / 2, lt_chunks_wanted(opts));
+	staging->groups = (struct lt_slot_group *)(staging->slots + count);
 	pthread_mutex_init(&staging->lock, NULL);
 	TAILQ_INIT(&staging->claims);
-	for (size_t i = 0; i < count; i++)
-		staging->slots[i].size = SLOT_SIZE;
-	/* Map those that a load will use, while no page fault has to wait for that. */
-	for (size_t i = 0; i < lt_min(count, opts->io_depth); i++)
-		lt_slot_prepare(&staging->slots[i], NULL, NULL);
+	make_groups(staging);
 	*out = staging;
 	return 0;
 }
@@ -73,8 +129,8 @@ static void free_staging(void *part)
 {
 	struct lt_staging *staging = part;
 
-	for (size_t i = 0; i < staging->count; i++)
-		lt_slot_release(&staging->slots[i]);
+	for (size_t i = 0; i < staging->group_count; i++)
+		lt_slot_group_destroy(&staging->groups[i]);
 	pthread_mutex_destroy(&staging->lock);
 	free(staging);
 }
@@ -89,7 +145,16 @@ int lt_context_staging(struct lt_staging **out, struct lt_context *ctx, struct l
 
 unsigned int lt_staging_quota(const struct lt_staging *staging)
 {
-	return (unsigned int)(staging->count / 2);
+	return (unsigned int)staging->quota;
+}
+
+int lt_staging_pin(struct lt_staging *staging, struct lt_gpu *gpu, struct lt_error *err)
+{
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < staging->quota; i++)
+		ret = lt_slot_group_pin(staging->slots[i].group, gpu, err);
+	return ret;
 }
 
 /*
@@ -98,7 +163,7 @@ unsigned int lt_staging_quota(const struct lt_staging *staging)
  */
 static void settle_and_unlock(struct lt_staging *staging)
 {
-	size_t shared = (staging->budget - staging->reserved) / SLOT_SIZE;
+	size_t shared = (staging->budget - staging->reserved) / staging->slot_size;
 	struct lt_claim *next, *claim = TAILQ_FIRST(&staging->claims);
 
 	for (size_t i = 0; i < staging->count; i++) {
@@ -109,7 +174,7 @@ static void settle_and_unlock(struct lt_staging *staging)
 		while (claim && i >= staging->count / 4 && *claim->stallable)
 			claim = TAILQ_NEXT(claim, link);
 		if (i >= shared) {
-			lt_slot_release(slot);
+			release_group(slot->group);
 		} else if (claim) {
 			next = TAILQ_NEXT(claim, link);
 			TAILQ_REMOVE(&staging->claims, claim, link);

@@ -7,15 +7,21 @@
 #include "device/device.h"
 #include "io/summed.h"
 
-/* The most that one chunk reads. Checksums widen it by up to a block at each end. */
-#define LT_CHUNK (4 * MiB)
+/* Checksums widen a chunk's read by up to a block at each end. */
 #define LT_SLOT_SLACK (2 * LT_SUM_BLOCK)
 
-/* Its memory comes on first use. */
-struct lt_slot {
-	char *data;
+/* The memory of one or more slots: one mapping and one registration, each made on first use. */
+struct lt_slot_group {
 	size_t size;
-	struct lt_gpu *pinned_by;
+	pthread_mutex_t lock; /* held to set the rest */
+	_Atomic(char *) data;
+	_Atomic(struct lt_gpu *) pinned_by;
+};
+
+struct lt_slot {
+	struct lt_slot_group *group;
+	size_t offset;
+	char *data; /* set by lt_slot_map() */
 	bool taken;
 };
 
@@ -32,8 +38,10 @@ struct lt_staging;
 
 int lt_context_staging(struct lt_staging **out, struct lt_context *ctx, struct lt_error *err);
 
-/* The most shared slots that one request may hold or wait for: half of them. */
+/* The most shared slots that one request may hold or wait for, which is never over half of them. */
 unsigned int lt_staging_quota(const struct lt_staging *staging);
+/* Pins the slots that one request uses. */
+int lt_staging_pin(struct lt_staging *staging, struct lt_gpu *gpu, struct lt_error *err);
 
 /* Claims are granted in order, but that a stallable one lets others pass. */
 void lt_staging_claim(struct lt_staging *staging, struct lt_claim *claim);
@@ -50,8 +58,18 @@ void lt_staging_review(struct lt_staging *staging);
 uint64_t lt_staging_reserve(struct lt_staging *staging, uint64_t wanted);
 void lt_staging_unreserve(struct lt_staging *staging, uint64_t reserved);
 
-/* Gives the slot its memory if it has none, and pins it if there is a @gpu. */
-int lt_slot_prepare(struct lt_slot *slot, struct lt_gpu *gpu, struct lt_error *err);
-void lt_slot_release(struct lt_slot *slot);
+/* The chunks that keep a context's workers and its disk busy. */
+static inline unsigned int lt_chunks_wanted(const struct lt_context_opts *opts)
+{
+	/* Twice the threads, so that none is idle while its last chunk crosses to a GPU. */
+	return lt_max(opts->io_depth, 2 * (uint64_t)opts->threads);
+}
+
+void lt_slot_group_init(struct lt_slot_group *group, size_t size);
+void lt_slot_group_destroy(struct lt_slot_group *group);
+/* The group's other slots may be in use. */
+int lt_slot_group_pin(struct lt_slot_group *group, struct lt_gpu *gpu, struct lt_error *err);
+
+int lt_slot_map(struct lt_slot *slot, struct lt_error *err);
 
 #endif

@@ -10,6 +10,8 @@
 #define WIDE_DEPTH 3
 /* Keeps a scan small whatever the number of cores: its one consumer sets the pace. */
 #define SCAN_DEPTH 16
+/* With LT_LOAD_OVERLAP_ALLOC, items start in batches that double up to this many chunks. */
+#define BATCH_CHUNKS 16
 
 int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err)
 {
@@ -20,7 +22,6 @@ int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err)
 	memset(p->items, 0, size);
 	p->count = count;
 	p->progress.tensors_total = count;
-	pthread_mutex_init(&p->placing, NULL);
 	lt_monitor_init(&p->monitor);
 	STAILQ_INIT(&p->resumable);
 	STAILQ_INIT(&p->idle);
@@ -41,6 +42,7 @@ static int join_context(struct lt_pipeline *p, struct lt_context *ctx, struct lt
 						storage->mapping->disk->source.ctx;
 	}
 	p->ctx = lt_context_ref(lt_context_or_default(ctx));
+	p->chunk_bytes = p->scan ? LT_CHUNK : p->ctx->opts.chunk_bytes;
 	p->kernels = lt_kernels_of(p->ctx);
 	if ((ret = lt_context_pool(&p->pool, p->ctx, err)) ||
 	    (ret = lt_context_io_engine(&p->engine, p->ctx, err)))
@@ -83,26 +85,28 @@ static int ask_allocator(struct lt_item *item, size_t index, const struct lt_loa
 }
 
 /* Notes whether the item involves memory that the caller's streams may be using. */
-static void note_sharing(struct lt_pipeline *p, const struct lt_item *item,
+static void note_sharing(struct lt_sharing *sharing, const struct lt_item *item,
 			 const struct lt_tensor *tensor, struct lt_device *pinned)
 {
 	if (!tensor || tensor->storage->device.type == LT_DEVICE_CPU)
 		return;
-	p->behind_stream = true;
+	sharing->any = true;
 	if (tensor->storage->device.type != LT_DEVICE_PINNED)
 		return;
 	*pinned = tensor->storage->device;
-	p->touches_pinned |= item->route != LT_ROUTE_GPU_COPY;
+	sharing->touches_pinned |= item->route != LT_ROUTE_GPU_COPY;
 }
 
-static int prepare_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
-			 struct lt_error *err)
+/* Those from p->released up to @end. */
+static int prepare_items(struct lt_pipeline *p, size_t end, struct lt_sharing *sharing,
+			 const struct lt_load_opts *opts, struct lt_error *err)
 {
 	struct lt_device pinned = { LT_DEVICE_CPU, 0 };
 	struct lt_lane *lane;
 	int ret = 0;
 
-	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+	*sharing = (struct lt_sharing){ 0 };
+	for (struct lt_item *item = p->items + p->released; item < p->items + end; item++) {
 		if (item->follows)
 			continue;
 		if (!item->dest && opts->alloc)
@@ -110,64 +114,130 @@ static int prepare_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
 		if (ret || (ret = lt_item_prepare(item, p, err)))
 			return lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
 		/* Memory that we allocate has no earlier user to wait for. */
-		note_sharing(p, item, item->source, &pinned);
-		note_sharing(p, item, item->dest, &pinned);
-		p->progress.bytes_total += item->nbytes;
+		note_sharing(sharing, item, item->source, &pinned);
+		note_sharing(sharing, item, item->dest, &pinned);
 	}
-	if (p->behind_stream && !p->port_count)
+	if (sharing->any && !p->port_count)
 		ret = lt_port_open(&lane, p, pinned, err);
 	return ret ? ret : lt_ports_take_streams(p, opts, err);
 }
 
+/* A transposed item that is prepared later makes do with windows of a chunk. */
 static void size_staging(struct lt_pipeline *p)
 {
+	uint64_t wanted = p->chunk_bytes;
 	bool wide = false;
 
 	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
-		wide |= item->wide && item->nbytes > LT_CHUNK;
-	/* Twice the threads, so that none is idle while its last chunk crosses to a GPU. */
-	p->depth = lt_max(p->ctx->opts.io_depth, 2 * (uint64_t)p->ctx->opts.threads);
-	p->window = LT_CHUNK;
+		wide |= item->wide && item->nbytes > p->chunk_bytes;
+	p->depth = lt_staging_quota(p->staging);
+	p->window = p->chunk_bytes;
 	p->own_slots = p->scan || wide;
-	if (!p->own_slots) {
-		p->depth = lt_min(p->depth, lt_staging_quota(p->staging));
+	if (!p->own_slots)
 		return;
-	}
 
 	p->depth = wide ? WIDE_DEPTH :
-			  lt_min(lt_min(p->depth, SCAN_DEPTH),
-				 p->progress.bytes_total / LT_CHUNK + p->count + 1);
-	p->reserved = lt_staging_reserve(
-		p->staging, p->depth * ((wide ? WIDE_WINDOW : LT_CHUNK) + LT_SLOT_SLACK));
-	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), LT_CHUNK);
-	/*
-	 * With the budget spent, one slot over it beats waiting on a consumer who may be our
-	 * caller.
-	 */
+			  lt_min(lt_min(lt_chunks_wanted(&p->ctx->opts), SCAN_DEPTH),
+				 p->progress.bytes_total / p->chunk_bytes + p->count + 1);
+	wanted = wide ? lt_max(wanted, WIDE_WINDOW) : wanted;
+	p->reserved = lt_staging_reserve(p->staging, p->depth * (wanted + LT_SLOT_SLACK));
+	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), p->chunk_bytes);
+	/* With the budget spent, one slot over it beats waiting on a consumer who may be our
+	 * caller. */
 	p->depth = lt_max(p->reserved / (p->window + LT_SLOT_SLACK), 1);
 }
 
-int lt_pipeline_prepare(struct lt_pipeline *p, const struct lt_load_opts *opts,
-			struct lt_error *err)
+/* What needs no destination. */
+static int survey(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
 {
 	int ret;
 
 	p->flags = opts->flags;
-	if ((ret = type_items(p, opts, err)) || (ret = lt_device_init(opts->device, err)) ||
+	for (size_t i = 0; opts->streams && i < opts->stream_count; i++)
+		if ((ret = lt_stream_check(opts->streams[i], err)))
+			return ret;
+	if ((ret = lt_stream_check(opts->stream, err)) || (ret = type_items(p, opts, err)) ||
+	    (ret = lt_device_init(opts->device, err)) ||
 	    (ret = join_context(p, opts->context, err)) ||
-	    (!p->scan && (ret = lt_place_tie(p, err))) || (ret = prepare_items(p, opts, err)) ||
-	    (ret = lt_plan_turns(p, err)) ||
-	    (!p->scan && ((ret = lt_check_conflicts(p, err)) || (ret = lt_place_lay_out(p, err)))))
+	    (!p->scan && (ret = lt_place_tie(p, err))))
 		return ret;
+	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
+		p->progress.bytes_total += item->follows ? 0 : item->nbytes;
 	return 0;
+}
+
+static int prepare_all(struct lt_pipeline *p, struct lt_sharing *sharing,
+		       const struct lt_load_opts *opts, struct lt_error *err)
+{
+	int ret;
+
+	if ((ret = prepare_items(p, p->count, sharing, opts, err)) ||
+	    (ret = lt_plan_turns(p, err)) || p->scan || (ret = lt_check_conflicts(p, err)))
+		return ret;
+	return lt_place_lay_out(p, err);
+}
+
+int lt_pipeline_prepare(struct lt_pipeline *p, struct lt_sharing *sharing,
+			const struct lt_load_opts *opts, struct lt_error *err)
+{
+	int ret = survey(p, opts, err);
+
+	return ret ? ret : prepare_all(p, sharing, opts, err);
+}
+
+/* The tensors of a serial source are put in order first, so they cannot start in batches. */
+static bool overlaps_allocation(const struct lt_pipeline *p, const struct lt_load_opts *opts)
+{
+	if (!opts->alloc || !(opts->flags & LT_LOAD_OVERLAP_ALLOC) || p->count < 2)
+		return false;
+	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
+		if (item->source->storage->source && item->source->storage->source->serial)
+			return false;
+	return true;
+}
+
+static size_t end_of_batch(const struct lt_pipeline *p, uint64_t chunks)
+{
+	size_t end = p->released, most = lt_min(p->count, end + chunks * LT_PIECES_MAX);
+
+	for (uint64_t bytes = 0; end < most && bytes < chunks * p->chunk_bytes; end++)
+		bytes += p->items[end].source->nbytes;
+	return end;
+}
+
+/*
+ * The caller's streams are followed anew for each batch, since an allocator such as PyTorch's gives
+ * out memory that is free only after the work now on them.
+ */
+static int start_in_batches(struct lt_pipeline *p, const struct lt_load_opts *opts,
+			    struct lt_error *err)
+{
+	int ret = lt_check_conflicts(p, err); /* among the tensors that exist already */
+
+	for (uint64_t chunks = 1; !ret && p->released < p->count;
+	     chunks = lt_min(2 * chunks, BATCH_CHUNKS)) {
+		size_t end = end_of_batch(p, chunks);
+		struct lt_sharing sharing;
+
+		ret = prepare_items(p, end, &sharing, opts, err);
+		if (ret)
+			return ret;
+		if (!p->released)
+			size_staging(p);
+		ret = lt_pipeline_release(p, end, sharing, err);
+	}
+	return ret ? ret : lt_check_conflicts(p, err);
 }
 
 int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
 {
-	int ret = lt_pipeline_prepare(p, opts, err);
+	struct lt_sharing sharing;
+	int ret = survey(p, opts, err);
 
-	if (ret)
+	if (!ret && overlaps_allocation(p, opts))
+		return start_in_batches(p, opts, err);
+	if (ret || (ret = prepare_all(p, &sharing, opts, err)))
 		return ret;
 	size_staging(p);
-	return lt_pipeline_run(p, err);
+	return lt_pipeline_release(p, p->count, sharing, err);
 }

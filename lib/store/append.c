@@ -248,7 +248,7 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 	struct lt_appender *a;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if (ret ||
+	if (ret || (ret = lt_stream_check(opts.stream, err)) ||
 	    (ret = lt_flags_check(opts.flags, LT_APPEND_REPLACE | LT_APPEND_NO_CHECKSUMS, err)))
 		return ret;
 	if (!lt_str_ends(lt_cstr(path), ".npy"))

@@ -140,7 +140,8 @@ static int save_new(struct lt_save **out, const char *path, const struct lt_save
 	struct lt_save *s;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if (ret || (ret = lt_flags_check(opts.flags, known, err)) || opts.reserved)
+	if (ret || (ret = lt_flags_check(opts.flags, known, err)) ||
+	    (ret = lt_stream_check(opts.stream, err)) || opts.reserved)
 		return ret ? ret : lt_fail_reserved(err);
 	s = calloc(1, sizeof(*s));
 	if (!s)

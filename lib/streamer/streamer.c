@@ -159,7 +159,7 @@ int lt_streamer_new(struct lt_streamer **out, const struct lt_group *groups, siz
 	struct lt_streamer *s;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if (ret || (ret = check_opts(&opts, err)))
+	if (ret || (ret = check_opts(&opts, err)) || (ret = lt_stream_check(opts.stream, err)))
 		return ret;
 	s = calloc(1, sizeof(*s));
 	if (!s)

@@ -114,7 +114,7 @@ static int hand_to_stream(struct lt_storage *storage, const struct lt_dlpack_opt
 
 	if (storage->device.type == LT_DEVICE_CPU)
 		return 0;
-	/* The deleter cannot fence: the consumer may use any stream, and may have destroyed it. */
+	/* The consumer may use any stream, and may have destroyed it by the time of the deleter. */
 	lt_storage_expose(storage);
 	if (opts->consumer_stream == opts->stream)
 		return 0;

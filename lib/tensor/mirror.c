@@ -42,7 +42,8 @@ int lt_mirror_new(struct lt_mirror **out, struct lt_tensor *t, const struct lt_p
 
 	if (side == GPU && opts.device.type == LT_DEVICE_CPU)
 		opts.device = t->storage->device;
-	if (ret || (ret = lt_tensor_data(&data, t, err)) ||
+	if (ret || (ret = lt_stream_check(opts.stream, err)) ||
+	    (ret = lt_tensor_data(&data, t, err)) ||
 	    (ret = lt_device_need_gpu(&gpu, opts.device, err)) ||
 	    (ret = check(t, opts.device, err)))
 		return ret;

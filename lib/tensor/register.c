@@ -2,6 +2,7 @@
 /* Registering host tensors with CUDA. */
 #include <lazytensor/share.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "base/pages.h"
@@ -16,9 +17,27 @@ struct entry {
 struct registration {
 	struct lt_storage storage;
 	struct lt_gpu *gpu;
+	struct lt_fork_copy fork_copy;
 	size_t count;
 	struct lt_storage *held[];
 };
+
+/*
+ * The caller's memory may share its first and last pages with malloc()'s own records, which a child
+ * needs before it could be given a copy.
+ */
+static void keep_from_children(struct registration *r, bool own_pages)
+{
+	size_t page = lt_page_size(), head = (uintptr_t)r->storage.data % page;
+	size_t skip = own_pages ? 0 : lt_round_up(head, page), end = head + r->storage.size;
+	char *start = r->storage.data - head + skip;
+
+	end = own_pages ? lt_round_up(end, page) : lt_round_down(end, page);
+	if (end <= skip || !(own_pages || lt_pages_are_private(start, end - skip)))
+		return;
+	lt_fork_copy_add(&r->fork_copy, start, end - skip);
+	madvise(start, end - skip, MADV_DONTFORK);
+}
 
 static void unregister(void *arg)
 {
@@ -26,6 +45,9 @@ static void unregister(void *arg)
 
 	if (lt_gpu_is_ours(r->gpu))
 		r->gpu->ops->unpin(r->gpu, r->storage.data);
+	if (r->fork_copy.start)
+		madvise(r->fork_copy.start, r->fork_copy.size, MADV_DOFORK);
+	lt_fork_copy_remove(&r->fork_copy);
 	while (r->count--)
 		lt_storage_unref(r->held[r->count]);
 }
@@ -70,13 +92,18 @@ static int register_run(const struct entry *run, size_t count, const char *end,
 	struct lt_storage *whole = lt_storage_new(sizeof(struct registration) - sizeof(*whole) +
 						  count * sizeof(struct lt_storage *));
 	struct registration *r;
-	bool read_only = true;
+	bool read_only = true, own_pages = true, foreign = false;
 	int ret = 0;
 
 	if (!whole)
 		return lt_fail_nomem(err);
-	for (size_t i = 0; i < count; i++)
-		read_only &= !(run[i].tensor->storage->flags & LT_TENSOR_WRITABLE);
+	for (size_t i = 0; i < count; i++) {
+		const struct lt_storage *storage = run[i].tensor->storage;
+
+		read_only &= !(storage->flags & LT_TENSOR_WRITABLE);
+		own_pages &= lt_storage_has_private_pages(lt_storage_root(storage));
+		foreign |= lt_storage_root(storage)->foreign;
+	}
 	whole->device = device;
 	whole->data = run->start;
 	whole->size = (uint64_t)(end - run->start);
@@ -86,6 +113,9 @@ static int register_run(const struct entry *run, size_t count, const char *end,
 	}
 	r = container_of(whole, struct registration, storage);
 	r->gpu = gpu;
+	keep_from_children(r, own_pages);
+	/* The caller may free its own memory as soon as it has dropped the last tensor. */
+	whole->deferred_by = foreign ? NULL : gpu;
 	whole->release = unregister;
 	whole->release_arg = r;
 	for (; r->count < count && !ret; r->count++) {
@@ -101,6 +131,9 @@ static int64_t register_all(struct entry *entries, size_t count, struct lt_devic
 {
 	int64_t refused = 0;
 
+	/* These pages may still be registered for tensors that have been dropped. */
+	for (int index = 0; index < LT_GPUS_MAX; index++)
+		lt_deferred_flush(index);
 	qsort(entries, count, sizeof(*entries), by_start);
 	for (struct entry *next, *run = entries; run < entries + count; run = next) {
 		const char *end = run->end;

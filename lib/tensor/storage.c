@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "io/mapping.h"
 
 /* Host allocations below this come from the heap, and cost no page or mapping of their own. */
 #define HEAP_MAX (64 * KiB)
@@ -109,12 +110,29 @@ int lt_storage_alloc_for(struct lt_storage **out, const struct lt_place_opts *pl
 	return 0;
 }
 
-void lt_storage_expose(struct lt_storage *storage)
+const struct lt_storage *lt_storage_root(const struct lt_storage *storage)
 {
 	while (storage->lender || storage->slab)
 		storage = storage->lender ? storage->lender : storage->slab;
-	if (storage->block)
-		storage->block->exposed = true;
+	return storage;
+}
+
+bool lt_storage_has_private_pages(const struct lt_storage *root)
+{
+	return root->mapping ? root->mapping->mode == LT_MAP_COPY_ON_WRITE : root->release == unmap;
+}
+
+/* The flag goes where the memory is next reused from: to a loan, or else to the whole slab. */
+void lt_storage_expose(struct lt_storage *storage)
+{
+	struct lt_heap_block *block = lt_storage_root(storage)->block;
+
+	if (block)
+		block->exposed = true;
+	while (!storage->lender && storage->slab)
+		storage = storage->slab;
+	/* When the caller's own memory is reused is the caller's to order. */
+	storage->exposed = !storage->foreign;
 }
 
 struct lt_storage *lt_storage_carve(struct lt_storage *slab, uint64_t offset, uint64_t size)
@@ -177,12 +195,8 @@ static void leave_slab(struct lt_storage *part)
 	lt_storage_unref(slab);
 }
 
-void lt_storage_unref(struct lt_storage *storage)
+static void destroy(struct lt_storage *storage)
 {
-	if (!storage || !lt_refs_put(&storage->refs))
-		return;
-	if (storage->home.gpu)
-		lt_storage_hold(storage, storage->home.stream);
 	if (storage->block) {
 		lt_fences_move(&storage->block->fences, &storage->fences);
 		lt_heap_free(storage->block);
@@ -195,4 +209,23 @@ void lt_storage_unref(struct lt_storage *storage)
 	}
 	lt_source_unref(storage->source);
 	free(storage);
+}
+
+static void destroy_deferred(struct lt_deferred *deferred)
+{
+	destroy(container_of(deferred, struct lt_storage, deferred));
+}
+
+void lt_storage_unref(struct lt_storage *storage)
+{
+	if (!storage || !lt_refs_put(&storage->refs))
+		return;
+	if (storage->home.gpu)
+		lt_storage_hold(storage, storage->home.stream);
+	if (storage->exposed)
+		lt_fences_add_all(storage->lender ? &storage->lender->fences : &storage->fences);
+	if (storage->deferred_by && lt_gpu_is_ours(storage->deferred_by))
+		lt_defer(storage->deferred_by, &storage->deferred, destroy_deferred);
+	else
+		destroy(storage);
 }

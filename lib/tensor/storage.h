@@ -30,6 +30,7 @@ struct lt_storage {
 
 	struct lt_storage *lender; /* if the bytes are on loan, the storage that takes its fences */
 	lt_fences fences;
+	atomic_bool exposed; /* to unknown streams, so it is fenced on all as it is dropped */
 	struct lt_queue home; /* if it has a GPU, it gets a last fence as the storage is dropped */
 
 	/* Who owns the bytes, if anyone. The first two inherit the fences. */
@@ -37,6 +38,11 @@ struct lt_storage {
 	struct lt_storage *slab;
 	lt_release_fn *release; /* runs after the fences have passed */
 	void *release_arg;
+	bool foreign; /* the bytes are the caller's */
+	/* If set, @release is a call to this GPU's driver, which the last holder does not wait for.
+	 */
+	struct lt_gpu *deferred_by;
+	struct lt_deferred deferred;
 };
 
 /* Zeroed but for one reference, with @extra bytes after it for the maker. NULL on failure. */
@@ -60,7 +66,12 @@ static inline bool lt_storage_has_owner(const struct lt_storage *storage)
 	return storage->block || storage->slab || storage->release;
 }
 
-/* Says that others use the memory where no fence can follow, so that no cache reuses it. */
+/* What a storage is a part of, or on loan from, in the end. */
+const struct lt_storage *lt_storage_root(const struct lt_storage *storage);
+/* Whether the whole pages of a root are the library's, and shared with no other process. */
+bool lt_storage_has_private_pages(const struct lt_storage *root);
+
+/* Says that others use GPU or pinned memory, on streams that we are not told of. */
 void lt_storage_expose(struct lt_storage *storage);
 
 /* A part of @slab that keeps it alive, but on the CPU gives its own pages back when dropped. */

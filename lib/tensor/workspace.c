@@ -26,6 +26,7 @@ int lt_tensor_alloc(struct lt_tensor **out, const struct lt_layout *layout,
 	int ret;
 
 	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
+	    (ret = lt_stream_check(opts.stream, err)) ||
 	    (ret = lt_tensor_describe_user(&t, layout, err)))
 		return ret;
 	ret = lt_storage_alloc_for(&t->storage, &opts, t->span, err);
@@ -44,7 +45,7 @@ int lt_workspace_new(struct lt_workspace **out, const struct lt_place_opts *user
 	int ret;
 
 	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
-	    (ret = lt_device_init(opts.device, err)))
+	    (ret = lt_stream_check(opts.stream, err)) || (ret = lt_device_init(opts.device, err)))
 		return ret;
 	w = calloc(1, sizeof(*w));
 	if (!w)

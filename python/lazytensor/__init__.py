@@ -4,7 +4,7 @@
 from . import safetensors
 from ._dataset import Dataset, Field
 from ._file import File, open
-from ._load import LoadReport, load, load_into
+from ._load import LoadReport, load, load_into, prepare
 from ._loader import Loader
 from ._native import version as __version__
 from ._save import save, save_async
@@ -21,6 +21,7 @@ __all__ = [
     "load",
     "load_into",
     "open",
+    "prepare",
     "safetensors",
     "save",
     "save_async",

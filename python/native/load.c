@@ -189,6 +189,7 @@ static int run(struct job *job, PyObject *sources, bool has_results)
 	if (has_results && job->allocate != Py_None) {
 		job->opts.alloc = allocate;
 		job->opts.alloc_arg = job;
+		job->opts.flags |= LT_LOAD_OVERLAP_ALLOC;
 	}
 	if (!WITHOUT_GIL(lt_load_start(&job->load, job->items, job->count, &job->opts, &err)))
 		return take_all(job);

@@ -178,6 +178,18 @@ static PyObject *native_casts(PyObject *module, PyObject *args)
 	return PyBool_FromLong(lt_dtype_casts(from, to));
 }
 
+static PyObject *native_prepare(PyObject *module, PyObject *name)
+{
+	struct lt_device device;
+	struct lt_error err;
+
+	if (!parse_device(name, &device))
+		return NULL;
+	if (WITHOUT_GIL(lt_context_prepare(NULL, device, &err)))
+		return raise_error(&err);
+	Py_RETURN_NONE;
+}
+
 #define WITH_KEYWORDS(function) \
 	(PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
 
@@ -188,6 +200,7 @@ static PyMethodDef functions[] = {
 	{ "wrap", native_wrap, METH_VARARGS, NULL },
 	{ "from_capsule", native_from_capsule, METH_O, NULL },
 	{ "casts", native_casts, METH_VARARGS, NULL },
+	{ "prepare", native_prepare, METH_O, NULL },
 	{ "load", WITH_KEYWORDS(native_load), NULL },
 	{ "save", WITH_KEYWORDS(native_save), NULL },
 	{ "dataset", native_dataset, METH_VARARGS, NULL },

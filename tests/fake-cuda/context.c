@@ -18,6 +18,7 @@ static pid_t initialised_in;
 static struct CUctx_st contexts[GPUS];
 static _Thread_local CUcontext stack[STACK_MAX];
 static _Thread_local int depth;
+static _Thread_local const char *current_call;
 static _Thread_local bool in_host_function;
 static _Thread_local CUstreamCaptureMode capture_mode;
 
@@ -47,6 +48,8 @@ CUcontext enter(const char *call)
 	enter_driver(call);
 	if (!depth)
 		misuse("%s with no current context", call);
+	fake_cuda.operations++;
+	current_call = call;
 	return stack[depth - 1];
 }
 
@@ -54,6 +57,8 @@ CUresult fate(void)
 {
 	bool fails = ++fake_cuda.calls == fake_cuda.fail_call;
 
+	if (fails)
+		fake_cuda.failed_in = current_call;
 	fake_cuda.dead |= fails && fake_cuda.sticky;
 	if (fake_cuda.dead)
 		return CUDA_ERROR_ILLEGAL_ADDRESS;
@@ -75,6 +80,15 @@ void run_host_function(CUhostFn fn, void *arg)
 	pthread_mutex_lock(&lock);
 }
 
+static void after_fork(void)
+{
+	if (initialised_in != getpid())
+		return;
+	pthread_mutex_lock(&lock);
+	note_inherited_pages();
+	pthread_mutex_unlock(&lock);
+}
+
 CUresult cuInit(unsigned int flags)
 {
 	const char *visible = getenv("CUDA_VISIBLE_DEVICES");
@@ -90,8 +104,10 @@ CUresult cuInit(unsigned int flags)
 		_exit(0);
 	waitpid(helper, NULL, 0);
 	pthread_mutex_lock(&lock);
-	if (!initialised_in)
+	if (!initialised_in) {
 		initialised_in = getpid();
+		pthread_atfork(NULL, after_fork, NULL);
+	}
 	return leave(initialised_in == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED);
 }
 
@@ -192,6 +208,14 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 	return leave(CUDA_SUCCESS);
 }
 
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned int *flags, int *active)
+{
+	enter_driver(__func__);
+	*flags = 0;
+	*active = contexts[device].retained;
+	return leave(CUDA_SUCCESS);
+}
+
 CUresult cuCtxPushCurrent(CUcontext context)
 {
 	enter_driver(__func__);
@@ -206,6 +230,7 @@ CUresult cuCtxPushCurrent(CUcontext context)
 CUresult cuCtxPopCurrent(CUcontext *context)
 {
 	*context = enter(__func__);
+	fake_cuda.operations--;
 	depth--;
 	return leave(CUDA_SUCCESS);
 }

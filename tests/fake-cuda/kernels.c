@@ -42,11 +42,20 @@ CUresult cuModuleLoadData(CUmodule *out, const void *image)
 
 CUresult cuModuleGetFunction(CUfunction *out, CUmodule module, const char *name)
 {
-	if ((CUcontext)module != enter(__func__))
+	CUcontext context = enter(__func__);
+
+	if ((CUcontext)module != context)
 		misuse("a module that was not loaded in this context");
-	for (*out = functions; *out < functions + sizeof(functions) / sizeof(*functions); ++*out)
-		if (!strcmp((*out)->name, name))
-			return leave(CUDA_SUCCESS);
+	for (size_t i = 0; i < sizeof(functions) / sizeof(*functions); i++) {
+		if (strcmp(functions[i].name, name) != 0)
+			continue;
+		/* Lazy loading: this is when a kernel is loaded. */
+		if (!(context->kernels_loaded >> i & 1))
+			may_wait(context);
+		context->kernels_loaded |= (uint64_t)1 << i;
+		*out = &functions[i];
+		return leave(CUDA_SUCCESS);
+	}
 	misuse("no kernel is named %s", name);
 }
 

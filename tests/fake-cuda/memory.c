@@ -2,6 +2,7 @@
 /* The fake driver: GPU allocations and registered host memory. */
 #include <errno.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -48,7 +49,39 @@ struct region *device_region(CUdeviceptr ptr, size_t size)
 
 struct region *pinned_region(const void *ptr, size_t size)
 {
-	return find_whole(&registrations, (uintptr_t)ptr, size);
+	struct region *r = find_whole(&registrations, (uintptr_t)ptr, size);
+
+	if (r && r->inherited)
+		misuse("a copy with registered pages that a forked child inherited");
+	return r;
+}
+
+/* As on a kernel that does not copy pinned pages at a fork. A page at an edge has other owners. */
+void note_inherited_pages(void)
+{
+	FILE *maps = registrations ? fopen("/proc/self/smaps", "re") : NULL;
+	uintptr_t page = (uintptr_t)getpagesize(), start = 0, end = 0;
+	char line[1024], *rest;
+
+	while (maps && fgets(line, sizeof(line), maps)) {
+		uintptr_t number = strtoull(line, &rest, 16);
+
+		if (*rest == '-') {
+			start = number;
+			end = strtoull(rest + 1, NULL, 16);
+		}
+		if (strncmp(line, "VmFlags:", 8) != 0 || !strstr(line, " wr") ||
+		    strstr(line, " sh") || strstr(line, " dc"))
+			continue;
+		for (struct region *r = registrations; r; r = r->next) {
+			uintptr_t from = ((uintptr_t)r->address + page - 1) / page * page;
+			uintptr_t to = ((uintptr_t)r->address + r->size) / page * page;
+
+			r->inherited |= from < to && from < end && start < to;
+		}
+	}
+	if (maps)
+		fclose(maps);
 }
 
 static struct region *add(struct region **list, struct region region)
@@ -96,11 +129,29 @@ size_t backing_size(size_t size)
 	return backing_lead(size) + padded(size);
 }
 
+/* Addresses that the host cannot use. Adjacent ones are cut from a range that is never unmapped. */
+static char *find_addresses(size_t size)
+{
+	static char *next, *end;
+	size_t room = fake_cuda.adjacent ? CAPACITY : size;
+	char *start = next;
+
+	if (!fake_cuda.adjacent || padded(size) > (size_t)(end - next))
+		start = mmap(NULL, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+			     0);
+	if (fake_cuda.adjacent) {
+		end = start == next ? end : start + room;
+		next = start + padded(size);
+	}
+	return start;
+}
+
 CUdeviceptr map_region(struct region r)
 {
 	size_t mapped = backing_size(r.size);
 
-	r.address = mmap(NULL, r.size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	r.address = find_addresses(r.size);
+	r.adjacent = fake_cuda.adjacent;
 	r.backing = mmap(NULL, mapped + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (r.address == MAP_FAILED || r.backing == MAP_FAILED ||
 	    mmap(r.backing, mapped, PROT_READ | PROT_WRITE,
@@ -121,7 +172,8 @@ void unmap_region(CUdeviceptr ptr, const char *call)
 	for (size_t i = r.size; i < padded(r.size); i++)
 		if (r.backing[i] != (char)JUNK)
 			misuse("a kernel wrote past the end of %zu bytes", r.size);
-	munmap(r.address, r.size);
+	if (!r.adjacent)
+		munmap(r.address, r.size);
 	munmap(r.backing - backing_lead(r.size), backing_size(r.size) + 1);
 	if (r.shared)
 		close(r.shared);
@@ -146,7 +198,7 @@ CUresult cuMemFree(CUdeviceptr ptr)
 {
 	struct region *r;
 
-	enter(__func__);
+	may_wait(enter(__func__));
 	r = device_region(ptr, 1);
 	if (r->opens)
 		misuse("%s of another process's memory", __func__);
@@ -213,7 +265,8 @@ CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)
 	CUresult result;
 
 	enter(__func__);
-	if (!size || (flags & ~CU_MEMHOSTREGISTER_READ_ONLY) != CU_MEMHOSTREGISTER_PORTABLE)
+	flags &= ~(CU_MEMHOSTREGISTER_READ_ONLY | CU_MEMHOSTREGISTER_DEVICEMAP);
+	if (!size || flags != CU_MEMHOSTREGISTER_PORTABLE)
 		misuse("only portable registration of some bytes is modelled");
 	result = registration_fate(ptr, size, read_only);
 	if (result)
@@ -231,16 +284,24 @@ CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)
 
 CUresult cuMemHostUnregister(void *ptr)
 {
-	enter(__func__);
+	may_wait(enter(__func__));
 	fake_cuda.pinned_bytes -= drop(&registrations, (uintptr_t)ptr, __func__).size;
 	fake_cuda.registrations--;
 	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : CUDA_SUCCESS);
 }
 
+/* With unified addressing, a GPU has registered memory at the host's addresses. */
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *out, void *ptr, unsigned int flags)
+{
+	enter(__func__);
+	*out = (CUdeviceptr)ptr;
+	return leave(pinned_region(ptr, 1) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
+}
+
 /* For the benchmark's ceiling, which never frees it. */
 CUresult cuMemHostAlloc(void **out, size_t size, unsigned int flags)
 {
-	*out = aligned_alloc((size_t)getpagesize(), backing_size(size));
-	return *out ? cuMemHostRegister(*out, size, CU_MEMHOSTREGISTER_PORTABLE) :
-		      CUDA_ERROR_OUT_OF_MEMORY;
+	*out = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	return *out != MAP_FAILED ? cuMemHostRegister(*out, size, CU_MEMHOSTREGISTER_PORTABLE) :
+				    CUDA_ERROR_OUT_OF_MEMORY;
 }

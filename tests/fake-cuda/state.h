@@ -5,6 +5,7 @@
 
 #include <cuda.h>
 #include <pthread.h>
+#include <stdint.h>
 
 #include "fake.h"
 
@@ -12,6 +13,10 @@
 #ifdef cuEventElapsedTime
 #undef cuEventElapsedTime
 CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to);
+#endif
+
+#if CUDA_VERSION < 12050
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event);
 #endif
 
 #pragma GCC visibility push(hidden)
@@ -23,6 +28,7 @@ struct CUctx_st {
 	CUdevice device;
 	CUstream legacy;
 	size_t bytes; /* allocated */
+	uint64_t kernels_loaded; /* a bit for each */
 	bool reaches[GPUS]; /* by peer access */
 };
 
@@ -33,7 +39,8 @@ struct region {
 	size_t size;
 	CUcontext context; /* NULL for the host */
 	long uses; /* by queued work */
-	bool read_only;
+	bool read_only, adjacent;
+	bool inherited; /* a child shares its private pages, so a write would move them */
 	int shared; /* a descriptor of the backing, once other processes can have it; or 0 */
 	long opens; /* of another process's allocation */
 };
@@ -48,6 +55,10 @@ CUcontext enter(const char *call);
 CUresult fate(void);
 CUresult leave(CUresult result);
 CUstream resolve(CUstream s, CUcontext context);
+/* Where CUDA says that a call may wait for all of the context's work. Can let go of the lock. */
+void may_wait(CUcontext context);
+/* After a fork, in the parent. */
+void note_inherited_pages(void);
 void run_host_function(CUhostFn fn, void *arg);
 
 /* Aborts unless the range lies in one allocation. */

@@ -46,6 +46,7 @@ struct CUstream_st {
 	uint64_t queued, done;
 	int priority, queries;
 	bool running, destroyed;
+	bool gathers; /* it is whole_context()'s */
 };
 
 struct CUevent_st {
@@ -59,6 +60,7 @@ struct CUevent_st {
 
 static CUstream streams;
 static CUevent events;
+static _Thread_local CUstream per_thread[GPUS];
 static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;
 
 static void *zeroed(size_t size)
@@ -83,9 +85,12 @@ static CUstream new_stream(CUcontext context)
 CUstream resolve(CUstream s, CUcontext context)
 {
 	if ((uintptr_t)s <= 2) {
-		if (!context->legacy)
-			context->legacy = new_stream(context);
-		return context->legacy;
+		CUstream *own =
+			s == CU_STREAM_PER_THREAD ? &per_thread[context->device] : &context->legacy;
+
+		if (!*own)
+			*own = new_stream(context);
+		return *own;
 	}
 	if (s->destroyed || s->context != context)
 		misuse("a stream that %s",
@@ -172,20 +177,49 @@ static bool runs_now(void)
 	       XXH3_64bits_withSeed(schedule, strlen(schedule), draws++) % 3 == 0;
 }
 
-static CUresult queue(CUstream s, struct op op, bool now)
+static void append(CUstream s, struct op op)
 {
-	CUresult result = fate();
-	struct op *queued;
+	struct op *queued = zeroed(sizeof(op));
 
-	if (result)
-		return result;
-	queued = zeroed(sizeof(op));
 	*queued = op;
 	for (int i = 0; i < REGIONS; i++)
 		if (op.regions[i])
 			op.regions[i]->uses++;
 	STAILQ_INSERT_TAIL(&s->ops, queued, link);
 	s->queued++;
+}
+
+/* The end of all the context's work so far, as a point in a stream that only waits for it. */
+static struct point whole_context(CUcontext context)
+{
+	CUstream all = NULL;
+
+	for (CUstream s = streams; s; s = s->next) {
+		if (s->context != context || s->done == s->queued || s->gathers)
+			continue;
+		if (!all) {
+			all = new_stream(context);
+			all->gathers = true;
+		}
+		append(all, (struct op){ .wait = { s, s->queued } });
+	}
+	return (struct point){ all, all ? all->queued : 0 };
+}
+
+void may_wait(CUcontext context)
+{
+	fake_cuda.whole_gpu_waits++;
+	if (fake_cuda.hidden_waits)
+		run_to(whole_context(context));
+}
+
+static CUresult queue(CUstream s, struct op op, bool now)
+{
+	CUresult result = fate();
+
+	if (result)
+		return result;
+	append(s, op);
 	if (now)
 		run_to((struct point){ s, s->queued });
 	else if (runs_now())
@@ -302,6 +336,57 @@ CUresult cuLaunchHostFunc(CUstream s, CUhostFn fn, void *arg)
 		queue(resolve(s, enter(__func__)), (struct op){ .fn = fn, .arg = arg }, false));
 }
 
+struct awaited_value {
+	const _Atomic uint32_t *address;
+	uint32_t value;
+};
+
+static bool value_reached(void *arg)
+{
+	const struct awaited_value *a = arg;
+
+	return (int32_t)(*a->address - a->value) >= 0;
+}
+
+CUresult cuStreamWaitValue32(CUstream s, CUdeviceptr address, cuuint32_t value, unsigned int flags)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	struct awaited_value awaited = { (const _Atomic uint32_t *)address, value };
+
+	enter(__func__);
+	if (flags != CU_STREAM_WAIT_VALUE_GEQ ||
+	    !pinned_region((const void *)awaited.address, sizeof(value)))
+		misuse("only waiting for registered host memory to reach a value is modelled");
+	leave(CUDA_SUCCESS);
+	return fake_queue_steps(s, value_reached, &awaited, sizeof(awaited), NULL, 0);
+}
+
+CUresult cuCtxSynchronize(void)
+{
+	CUcontext context = enter(__func__);
+	CUresult result = fate();
+
+	fake_cuda.whole_gpu_waits++;
+	if (!result)
+		run_to(whole_context(context));
+	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+	CUresult result;
+
+	enter(__func__);
+	if (live(event)->context != context)
+		misuse("an event recorded for another context");
+	result = getenv("FAKE_CUDA_OLD_DRIVER") ? CUDA_ERROR_NOT_SUPPORTED : fate();
+	if (!result) {
+		event->point = whole_context(context);
+		event->queries = 0;
+	}
+	return leave(result);
+}
+
 CUresult cuStreamCreateWithPriority(CUstream *out, unsigned int flags, int priority)
 {
 	CUcontext context = enter(__func__);
@@ -315,6 +400,7 @@ CUresult cuStreamCreateWithPriority(CUstream *out, unsigned int flags, int prior
 				   priority < MOST_URGENT ? MOST_URGENT :
 							    priority;
 		fake_cuda.streams++;
+		fake_cuda.streams_made++;
 	}
 	return leave(result);
 }
@@ -388,6 +474,7 @@ CUresult cuEventCreate(CUevent *out, unsigned int flags)
 					     .timed = !(flags & CU_EVENT_DISABLE_TIMING) };
 		events = *out;
 		fake_cuda.events++;
+		fake_cuda.events_made++;
 	}
 	return leave(result);
 }

@@ -19,3 +19,8 @@ int lt_cuda_find(const char *bus, struct lt_error *err)
 {
 	return lt_cuda_count(err);
 }
+
+bool lt_cuda_is_active(int index)
+{
+	return false;
+}

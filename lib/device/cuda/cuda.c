@@ -1,11 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* The CUDA row of the device table. It works in each GPU's primary context, as PyTorch does. */
 #include <pthread.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/util.h"
 #include "device/cuda/cublas.h"
 #include "device/cuda/driver.h"
+
+/* The driver refuses to wait for a context while a graph is being captured in it. */
+#define CAPTURE_NAP_US 10000
+#define CAPTURE_NAPS 1000
 
 struct cuda_gpu {
 	struct lt_gpu gpu;
@@ -92,6 +97,16 @@ static int cuda_alloc(struct lt_gpu *gpu, void **out, size_t size, struct lt_err
 static void cuda_free(struct lt_gpu *gpu, void *ptr)
 {
 	CALL(gpu, NULL, cuMemFree, (CUdeviceptr)ptr);
+}
+
+static size_t cuda_extent(struct lt_gpu *gpu, const void *ptr)
+{
+	CUdeviceptr base = 0;
+	size_t size = 0;
+
+	if (CALL(gpu, NULL, cuMemGetAddressRange, &base, &size, (CUdeviceptr)ptr))
+		return 0;
+	return base + size - (CUdeviceptr)ptr;
 }
 
 static int cuda_pin(struct lt_gpu *gpu, void *ptr, size_t size, bool read_only,
@@ -221,6 +236,29 @@ static int cuda_event_record(struct lt_gpu *gpu, void *event, void *stream, stru
 	return CALL(gpu, err, cuEventRecord, event, stream);
 }
 
+static bool cuda_event_record_all(struct lt_gpu *gpu, void *event)
+{
+	return lt_cu.cuCtxRecordEvent &&
+	       !CALL(gpu, NULL, cuCtxRecordEvent, cuda_of(gpu)->context, event);
+}
+
+static void cuda_sync_all(struct lt_gpu *gpu)
+{
+	CUstreamCaptureMode mode;
+	CUresult result;
+	int naps = 0;
+
+	if (enter(gpu, &mode) != CUDA_SUCCESS)
+		return;
+	while ((result = lt_cu.cuCtxSynchronize()) == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+	       naps++ < CAPTURE_NAPS)
+		usleep(CAPTURE_NAP_US);
+	/* If it fails twice, the context is dead and nothing more will run. */
+	if (result != CUDA_SUCCESS)
+		lt_cu.cuCtxSynchronize();
+	leave(&mode);
+}
+
 static int cuda_event_sync(struct lt_gpu *gpu, void *event, struct lt_error *err)
 {
 	return CALL(gpu, err, cuEventSynchronize, event);
@@ -325,6 +363,7 @@ static const struct lt_gpu_ops cuda_ops = {
 	.describe = cuda_describe,
 	.alloc = cuda_alloc,
 	.free = cuda_free,
+	.extent = cuda_extent,
 	.pin = cuda_pin,
 	.unpin = cuda_unpin,
 	.ipc_export = cuda_ipc_export,
@@ -341,6 +380,8 @@ static const struct lt_gpu_ops cuda_ops = {
 	.event_new = cuda_event_new,
 	.event_free = cuda_event_free,
 	.event_record = cuda_event_record,
+	.event_record_all = cuda_event_record_all,
+	.sync_all = cuda_sync_all,
 	.event_sync = cuda_event_sync,
 	.event_poll = cuda_event_poll,
 	.event_elapsed = cuda_event_elapsed,

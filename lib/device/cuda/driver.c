@@ -41,9 +41,11 @@ int lt_cuda_check(CUresult result, const char *call, struct lt_error *err)
 static int load(int *count, struct lt_error *err)
 {
 	static const struct lt_symbol symbols[] = { LT_CUDA_CALLS(SYMBOL){ 0 } };
+	static const struct lt_symbol newer[] = { SYMBOL(cuCtxRecordEvent){ 0 } };
 
 	if (lt_library_load(DRIVER, symbols, err))
 		return lt_fail_in(err, -ENODEV, "no NVIDIA driver, or one from before CUDA 11.2");
+	lt_library_load(DRIVER, newer, NULL);
 	if (lt_cuda_check(lt_cu.cuInit(0), "cuInit", err) ||
 	    lt_cuda_check(lt_cu.cuDeviceGetCount(count), "cuDeviceGetCount", err))
 		return lt_fail_in(err, -ENODEV, "the NVIDIA driver does not work");
@@ -86,4 +88,14 @@ int lt_cuda_find(const char *bus, struct lt_error *err)
 				return index;
 	return lt_fail(err, -ENODEV,
 		       "this process does not see the GPU at %s; check CUDA_VISIBLE_DEVICES", bus);
+}
+
+bool lt_cuda_is_active(int index)
+{
+	unsigned int flags;
+	CUdevice device;
+	int active = 0;
+
+	return lt_cu.cuDeviceGet(&device, index) == CUDA_SUCCESS &&
+	       lt_cu.cuDevicePrimaryCtxGetState(device, &flags, &active) == CUDA_SUCCESS && active;
 }

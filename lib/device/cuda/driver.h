@@ -25,6 +25,8 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to);
 	X(cuDeviceGetPCIBusId)               \
 	X(cuDeviceGetByPCIBusId)             \
 	X(cuDevicePrimaryCtxRetain)          \
+	X(cuDevicePrimaryCtxGetState)        \
+	X(cuCtxSynchronize)                  \
 	X(cuCtxPushCurrent)                  \
 	X(cuCtxPopCurrent)                   \
 	X(cuCtxEnablePeerAccess)             \
@@ -61,6 +63,7 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent from, CUevent to);
 struct lt_cuda_driver {
 #define LT_CUDA_POINTER(call) __typeof__(&(call)) call; /* NOLINT(bugprone-macro-parentheses) */
 	LT_CUDA_CALLS(LT_CUDA_POINTER)
+	CUresult (*cuCtxRecordEvent)(CUcontext context, CUevent event); /* NULL before 12.5 */
 };
 
 /* Valid once lt_cuda_count(), which loads the driver, has succeeded. */

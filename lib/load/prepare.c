@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+/* Paying a first load's fixed costs ahead of it. */
+#include "base/error.h"
+#include "compute/gpu/gpu.h"
+#include "device/lane.h"
+#include "io/engine.h"
+#include "load/staging.h"
+
+static int prepare_gpu(struct lt_context *ctx, struct lt_staging *staging, struct lt_gpu *gpu,
+		       struct lt_error *err)
+{
+	struct lt_error why;
+	struct lt_lane *lane;
+	int ret = lt_gpu_ready(gpu, &why);
+
+	/* Loads do without kernels. */
+	if (ret && ret != -ENOTSUP)
+		return lt_fail(err, ret, "%s", why.message);
+	if ((ret = lt_staging_pin(staging, gpu, err)) || (ret = lt_lane_get(&lane, ctx, gpu, err)))
+		return ret;
+	/* An event for each chunk, and two for following the caller's stream. */
+	ret = lt_lane_reserve(lane, lt_staging_quota(staging) + 2, err);
+	lt_lane_put(lane);
+	return ret;
+}
+
+int lt_context_prepare(struct lt_context *ctx, struct lt_device device, struct lt_error *err)
+{
+	struct lt_io_engine *engine;
+	struct lt_staging *staging;
+	struct lt_pool *pool;
+	struct lt_gpu *gpu;
+	int ret;
+
+	ctx = lt_context_or_default(ctx);
+	if ((ret = lt_device_gpu(&gpu, device, err)) || (ret = lt_context_pool(&pool, ctx, err)) ||
+	    (ret = lt_pool_start_all(pool, err)) ||
+	    (ret = lt_context_io_engine(&engine, ctx, err)) ||
+	    (ret = lt_context_staging(&staging, ctx, err)) || lt_device_is_host(device))
+		return ret;
+	ret = prepare_gpu(ctx, staging, gpu, err);
+	return ret ? lt_fail_in(err, ret, "cannot prepare cuda:%d", device.index) : 0;
+}
