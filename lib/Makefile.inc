@@ -72,6 +72,7 @@ liblazytensor_la_SOURCES = \
 	lib/comm/collective.c \
 	lib/comm/comm.c \
 	lib/comm/comm.h \
+	lib/comm/compare.c \
 	lib/comm/division.c \
 	lib/comm/division.h \
 	lib/comm/load.c \
@@ -139,6 +140,8 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/state.h \
 	lib/dataset/warmer.c \
 	lib/dataset/warmer.h \
+	lib/dataset/widening.c \
+	lib/dataset/widening.h \
 	lib/device/cuda/nccl.c \
 	lib/device/cuda/nccl.h \
 	lib/device/deferred.c \

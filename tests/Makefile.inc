@@ -123,6 +123,7 @@ tests_test_slice_threads_CPPFLAGS = $(AM_CPPFLAGS) -DENGINE=LT_ENGINE_THREADS
 
 if CUDA
 THREAD_TESTS += tests/test-gpu-loader tests/test-device tests/test-gpu-allocator tests/test-gpu-peers
+THREAD_TESTS += tests/test-gpu-drops tests/test-gpu-overlap
 SLOW_THREAD_TESTS += tests/test-fake-cuda tests/test-fake-kernels
 check_PROGRAMS += \
 	tests/test-device \
@@ -138,6 +139,11 @@ check_PROGRAMS += \
 	tests/test-gpu-save \
 	tests/test-gpu-dlpack \
 	tests/test-gpu-streamer \
+	tests/test-gpu-drops \
+	tests/test-gpu-fork \
+	tests/test-gpu-overlap \
+	tests/test-gpu-widening \
+	tests/test-fake-costs \
 	tests/test-fake-cuda \
 	tests/test-fake-kernels
 tests_test_gpu_streams_SOURCES = tests/test-gpu-streams.c tests/gpu.c tests/gpu.h
@@ -151,6 +157,11 @@ tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu-batches.h test
 tests_test_gpu_save_SOURCES = tests/test-gpu-save.c $(saved_sources) tests/gpu.c tests/gpu.h
 tests_test_gpu_dlpack_SOURCES = tests/test-gpu-dlpack.c tests/dlpack-peer.h tests/gpu.c tests/gpu.h
 tests_test_gpu_streamer_SOURCES = tests/test-gpu-streamer.c $(streamed_sources) tests/gpu.c tests/gpu.h
+tests_test_gpu_drops_SOURCES = tests/test-gpu-drops.c $(streamed_sources) tests/gpu.c tests/gpu.h
+tests_test_gpu_fork_SOURCES = tests/test-gpu-fork.c tests/gpu.c tests/gpu.h
+tests_test_gpu_widening_SOURCES = tests/test-gpu-widening.c tests/gpu.c tests/gpu.h
+tests_test_gpu_overlap_SOURCES = tests/test-gpu-overlap.c tests/gpu.c tests/gpu.h
+tests_test_fake_costs_SOURCES = tests/test-fake-costs.c tests/gpu.c tests/gpu.h
 tests_test_gpu_matmul_SOURCES = tests/test-gpu-matmul.c tests/gpu.c tests/gpu.h
 tests_test_fake_kernels_SOURCES = tests/test-fake-kernels.c tests/gpu.c tests/gpu.h
 tests_test_device_SOURCES = tests/test-device.c tests/gpu.c tests/gpu.h

@@ -63,6 +63,15 @@ START_TEST(options_of_other_ages_work_unless_they_ask_for_the_unknown)
 	      "no engine");
 	FAILS(lt_context_new(&ctx, OPTS(lt_context_opts, .staging_bytes = 1), &err), -EINVAL,
 	      "at least");
+	FAILS(lt_context_new(&ctx, OPTS(lt_context_opts, .chunk_bytes = MiB + 1), &err), -EINVAL,
+	      "a multiple of 1 MiB");
+	FAILS(lt_context_new(&ctx, OPTS(lt_context_opts, .chunk_bytes = 65 * MiB), &err), -EINVAL,
+	      "up to 64 MiB");
+	FAILS(lt_context_new(
+		      &ctx,
+		      OPTS(lt_context_opts, .chunk_bytes = 8 * MiB, .staging_bytes = 31 * MiB),
+		      &err),
+	      -EINVAL, "four times chunk_bytes");
 }
 END_TEST
 

@@ -200,14 +200,14 @@ static void load_with_a_fault(void)
 
 START_TEST(no_fault_in_one_rank_hangs_a_load)
 {
-	long step = getenv("LT_TEST_THOROUGH") ? 1 : _i == DRIVER_FAILS ? 7 : 3, failures = 0;
+	long step = getenv("LT_TEST_THOROUGH") ? 1 : _i == DRIVER_FAILS ? 7 : 2, failures = 0;
 
 	save("m", model_blob(sizes, ARRAY_SIZE(sizes)));
 	trial = mmap(NULL, sizeof(*trial), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		     0);
 	ck_assert(trial != MAP_FAILED);
 	trial->fault = (enum fault)_i;
-	trial->call = step > 1 ? 1 + _i : 1;
+	trial->call = step > 1 ? 1 + _i % 2 : 1;
 	trial->timeout_ms = 60;
 	do {
 		trial->missed = false;

@@ -2,6 +2,8 @@
 /* The collective load, on real GPUs or fake ones. */
 #include <unistd.h>
 
+#include "fake-cuda/fake.h"
+#include "fake-cuda/nccl-fake.h"
 #include "ranks.h"
 
 #define ON_STREAM(...) OPTS(lt_load_opts, .context = ctx, .stream = stream, __VA_ARGS__)
@@ -73,21 +75,29 @@ RANKS_TEST(each_rank_reads_its_part_and_gets_the_whole)
 	let_go();
 }
 
-RANKS_TEST(checksummed_and_compressed_files_load)
+/* @changed flips one bit of a tensor. */
+static struct blob npz_blob(int method, bool changed)
 {
 	struct blob members[COUNT];
-	struct lt_load_item *items;
-	size_t count;
 
-	write_once("m.safetensors", model_blob(sizes, COUNT));
 	for (size_t i = 0; i < COUNT; i++) {
 		char *data = noise(sizes[i], i), shape[32];
 
+		data[sizes[i] / 3] ^= (char)(changed && i == 3);
 		snprintf(shape, sizeof(shape), "(%zu,)", sizes[i]);
 		members[i] = npy_blob("|u1", false, shape, data, sizes[i]);
 		free(data);
 	}
-	write_once("m.npz", zip_blob(members, COUNT, world % 2 ? DEFLATED : STORED));
+	return zip_blob(members, COUNT, method);
+}
+
+RANKS_TEST(checksummed_and_compressed_files_load)
+{
+	struct lt_load_item *items;
+	size_t count;
+
+	write_once("m.safetensors", model_blob(sizes, COUNT));
+	write_once("m.npz", npz_blob(world % 2 ? DEFLATED : STORED, false));
 	if (!rank) {
 		OK(lt_file_sum("m.safetensors", NULL, &err));
 		OK(lt_file_pack("m.safetensors", "m.safetensors.ltz", NULL, &err));
@@ -196,6 +206,124 @@ RANKS_TEST(one_ranks_bad_items_fail_every_rank)
 	OK(load_model("m", NULL));
 }
 
+enum copy { PLAIN, SUMMED, PACKED, ZIPPED, IN_MEMORY, COPIES };
+
+/* The model, in a file that the ranks of one parity share. @changed flips one bit of it. */
+static struct lt_load_item *open_copy(enum copy how, bool changed, size_t *count)
+{
+	static int made;
+	struct lt_load_item *items;
+	char path[64], packed[80];
+
+	snprintf(path, sizeof(path), "%d-%d.%s", made++, rank % 2,
+		 how == ZIPPED ? "npz" : "safetensors");
+	snprintf(packed, sizeof(packed), "%s.ltz", path);
+	if (rank < 2) {
+		struct blob blob =
+			how == ZIPPED ? npz_blob(STORED, changed) : model_blob(sizes, COUNT);
+
+		blob.data[blob.size - 200 * KiB] ^= (char)(changed && how != ZIPPED);
+		save(path, blob);
+		if (how == SUMMED)
+			OK(lt_file_sum(path, NULL, &err));
+		if (how == PACKED)
+			OK(lt_file_pack(path, packed, NULL, &err));
+	}
+	meet();
+	items = open_items(how == PACKED ? packed : path, count, ctx);
+	for (size_t i = 0; how == IN_MEMORY && i < *count; i++) {
+		struct lt_tensor *lazy = items[i].source;
+
+		items[i].source = lt_tensor_ref(copy_on(i % 2 ? OWN : CPU, lazy));
+		lt_tensor_unref(lazy);
+	}
+	return items;
+}
+
+RANKS_TEST(copies_of_one_checkpoint_load_and_one_other_bit_fails_every_rank)
+{
+	join(SMALL());
+	for (enum copy how = 0; how < COPIES; how++) {
+		for (int changed = 0; changed < 1 + (world > 1); changed++) {
+			size_t count;
+			struct lt_load_item *items = open_copy(how, changed && rank % 2, &count);
+			int ret = lt_comm_load(results, comm, items, count, ON_STREAM(), &err);
+
+			if (changed)
+				FAILS(ret, -EINVAL,
+				      "rank 1: its tensors have the layout of rank 0's, but other values");
+			else
+				OK(ret);
+			for (size_t i = 0; !changed && i < count; i++)
+				check_gpu_noise(keep(results[i]), i);
+			free_items(items, count);
+		}
+	}
+}
+
+RANKS_TEST(copies_with_equal_checksums_are_not_read_to_be_compared)
+{
+	size_t count, before = 0;
+	struct lt_load_item *items = open_copy(SUMMED, false, &count);
+
+	join(NULL);
+	for (int round = 0; round < 2; round++) {
+		before = bytes_read();
+		OK(lt_comm_load(results, comm, items, count,
+				ON_STREAM(.flags = LT_LOAD_KEEP_CACHED), &err));
+		for (size_t i = 0; i < count; i++)
+			keep(results[i]);
+	}
+	ck_assert_uint_lt(bytes_read() - before, 1875 * KiB / world + 300 * KiB);
+	free_items(items, count);
+}
+
+RANKS_TEST(other_options_on_one_rank_fail_every_rank)
+{
+	bool odd = rank == world - 1;
+	struct lt_load_item item;
+
+	write_once("m", model_blob(sizes, COUNT));
+	join(SMALL());
+	item = (struct lt_load_item){ .source = keep(open_tensor("m", "t3", ctx)) };
+	FAILS(lt_comm_load(results, comm, &item, 1, ON_STREAM(.flags = odd ? LT_LOAD_NO_VERIFY : 0),
+			   &err),
+	      -EINVAL, "with the same options");
+	FAILS(lt_comm_load(results, comm, &item, !odd, ON_STREAM(), &err), -EINVAL,
+	      "with the same options");
+	item.dtype = odd ? LT_I8 : LT_U8;
+	FAILS(lt_comm_load(results, comm, &item, 1, ON_STREAM(), &err), -EINVAL,
+	      "with the same options");
+	FAILS(lt_comm_load(results, comm, &item, 1,
+			   OPTS(lt_load_opts, .stream = odd ? CU_STREAM_PER_THREAD : stream), &err),
+	      -EINVAL, "per-thread");
+	OK(load_model("m", NULL));
+}
+
+/* With a cast, so that kernels run beside the collectives. */
+static void count_calls(void)
+{
+	struct fake_cuda *cuda = driver_symbol("fake_cuda");
+	struct fake_nccl *nccl = nccl_symbol("fake_nccl");
+	struct lt_load_item item = { .dtype = LT_F32 };
+	long waits, rounds = 64;
+
+	write_once("m", model_blob((size_t[]){ MiB }, 1));
+	join(OPTS(lt_comm_opts, .exchange_bytes = 4 * MiB / rounds));
+	item.source = keep(open_tensor("m", "t0", ctx));
+	waits = cuda->whole_gpu_waits;
+	OK(lt_comm_load(results, comm, &item, 1, ON_STREAM(), &err));
+	check_like(keep(results[0]), item.source, LT_F32);
+	ck_assert(cuda->launches > 0 && cuda->whole_gpu_waits == waits);
+	ck_assert_int_le(nccl->collectives, rounds + rounds / 8 + 4);
+}
+
+START_TEST(a_round_is_about_one_collective_and_nothing_waits_for_the_whole_gpu)
+{
+	on_ranks(2, count_calls);
+}
+END_TEST
+
 static bool wrapped;
 
 static void lose_a_rank(void)
@@ -236,7 +364,17 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, views_casts_ties_and_destinations_are_as_in_a_load, 0, count);
 	tcase_add_loop_test(tests, a_failed_read_fails_every_rank_and_breaks_nothing, 0, count);
 	tcase_add_loop_test(tests, one_ranks_bad_items_fail_every_rank, 0, count > 3 ? 3 : count);
+	tcase_add_loop_test(tests, copies_of_one_checkpoint_load_and_one_other_bit_fails_every_rank,
+			    0, count > 3 ? 3 : count);
 	count = count > 2 ? 2 : count;
+	tcase_add_loop_test(tests, copies_with_equal_checksums_are_not_read_to_be_compared, 0,
+			    count);
+	if (worlds[count - 1] > 1)
+		tcase_add_loop_test(tests, other_options_on_one_rank_fail_every_rank, count - 1,
+				    count);
+	if (nccl_symbol("fake_nccl"))
+		tcase_add_test(tests,
+			       a_round_is_about_one_collective_and_nothing_waits_for_the_whole_gpu);
 	if (worlds[count - 1] > 1)
 		tcase_add_loop_test(tests, a_dead_rank_fails_the_others, 2 * count - 2, 2 * count);
 }

@@ -129,6 +129,24 @@ START_TEST(random_views_arrive_right)
 }
 END_TEST
 
+START_TEST(any_size_of_chunk_gives_the_same_bytes)
+{
+	lt_context_unref(ctx);
+	OK(lt_context_new(&ctx,
+			  OPTS(lt_context_opts, .chunk_bytes = (size_t[]){ 1, 3, 64 }[_i] * MiB),
+			  &err));
+	save("m", model_blob(awkward_sizes, ARRAY_SIZE(awkward_sizes)));
+	for (int cold = 0; cold < 4; cold++) {
+		if (cold & 1)
+			make_cold("m");
+		check_model("m", OPTS(lt_load_opts, .context = ctx, .device = cold & 2 ? GPU : CPU),
+			    NULL, cold & 2 ? fetch : NULL);
+	}
+	for (int i = 0; i < 20; i++)
+		check_journey(5000 + 20 * (uint64_t)_i + i, ctx, true);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	require_kernels();
@@ -138,4 +156,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_packed_matrix_arrives_in_a_transposed_destination, 0, 4);
 	tcase_add_loop_test(tests, a_load_with_casts_can_be_freed_at_any_point, 0, 2);
 	tcase_add_loop_test(tests, random_views_arrive_right, 0, journey_count(210) / 30);
+	tcase_add_loop_test(tests, any_size_of_chunk_gives_the_same_bytes, 0, 3);
 }

@@ -228,7 +228,7 @@ START_TEST(each_field_takes_one_pinned_copy_and_buffers_are_made_once)
 	lt_loader_free(loader);
 
 	ck_assert_int_eq(fake->copies_to_gpu, _i & 1 ? 0 : fields * (TAKEN + DEPTH));
-	ck_assert(!fake->watched_copies && !fake->pageable_copies && !fake->launches);
+	ck_assert(!fake->watched_copies && !fake->pageable_copies);
 	ck_assert_int_le(fake->allocations_made, _i & 1 ? 0 : made * (DEPTH + 1));
 	ck_assert_int_le(fake->registrations_made, made * (DEPTH + 1));
 }

@@ -181,6 +181,51 @@ START_TEST(events_time_the_work_between_them)
 }
 END_TEST
 
+#define PER_THREAD(type, ...) OPTS(type, .stream = CU_STREAM_PER_THREAD, __VA_ARGS__)
+#define REFUSED(call) \
+	FAILS(call, -EINVAL, "the per-thread default stream is another stream on each thread")
+
+START_TEST(no_options_take_the_per_thread_stream)
+{
+	struct lt_tensor *host = noise_tensor(64, 0), *t = copy_on(GPU, host), *out;
+	struct lt_field field = { .size = sizeof(field), .name = "x", .shards = &host, .count = 1 };
+	struct lt_save_item item = { .name = "x", .tensor = t };
+	struct lt_workspace *workspace;
+	struct lt_appender *appender;
+	struct lt_streamer *streamer;
+	struct lt_mirror *mirror;
+	struct lt_loader *loader;
+	struct lt_dataset *set;
+	struct lt_scan *scan;
+	struct lt_save *saving;
+
+	REFUSED(lt_tensor_load(&out, t, PER_THREAD(lt_load_opts), &err));
+	REFUSED(lt_tensor_load(&out, t,
+			       OPTS(lt_load_opts, .streams = (void *[]){ CU_STREAM_PER_THREAD },
+				    .stream_count = 1),
+			       &err));
+	REFUSED(lt_scan_start(&scan, &t, 1, PER_THREAD(lt_scan_opts), &err));
+	REFUSED(lt_tensor_stats(OPTS(lt_stats), t, PER_THREAD(lt_stats_opts), &err));
+	REFUSED(lt_copy(&out, t, PER_THREAD(lt_compute_opts), &err));
+	REFUSED(lt_tensor_alloc(&out, LAYOUT(LT_U8, 1), PER_THREAD(lt_place_opts, .device = GPU),
+				&err));
+	REFUSED(lt_workspace_new(&workspace, PER_THREAD(lt_place_opts, .device = GPU), &err));
+	REFUSED(lt_mirror_new(&mirror, t, PER_THREAD(lt_place_opts), &err));
+	REFUSED(lt_save_start(&saving, "x.npy", &item, 1, PER_THREAD(lt_save_opts), &err));
+	REFUSED(lt_appender_open(&appender, "x.npy", LAYOUT(LT_U8, 1), PER_THREAD(lt_appender_opts),
+				 &err));
+	REFUSED(lt_streamer_new(&streamer, &(struct lt_group){ .tensors = &host, .count = 1 }, 1,
+				PER_THREAD(lt_streamer_opts, .device = GPU, .budget = MiB), &err));
+	OK(lt_dataset_new(&set, &field, 1, NULL, &err));
+	REFUSED(lt_loader_new(&loader, set,
+			      PER_THREAD(lt_loader_opts, .batch_size = 1, .device = GPU), &err));
+	lt_dataset_unref(set);
+	/* What uses it there and then, on the calling thread, takes it. */
+	OK(lt_tensor_fence(t, CU_STREAM_PER_THREAD, &err));
+	OK(lt_stream_wait(GPU, CU_STREAM_PER_THREAD, LT_FOREVER, &err));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	require_gpu();
@@ -191,5 +236,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, pooled_streams_come_round_again_and_survive_a_free);
 	tcase_add_loop_test(tests, waits_time_out_and_callbacks_run_in_order, 0, 2);
 	tcase_add_test(tests, a_stream_follows_an_event);
+	tcase_add_test(tests, no_options_take_the_per_thread_stream);
 	tcase_add_test(tests, events_time_the_work_between_them);
 }

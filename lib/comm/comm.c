@@ -9,6 +9,7 @@
 #include "base/monitor.h"
 #include "base/opts.h"
 #include "base/util.h"
+#include "compute/gpu/gpu.h"
 
 #define DEFAULT_TIMEOUT_MS (10 * 60 * 1000)
 #define DEFAULT_EXCHANGE (256 * MiB)
@@ -98,31 +99,47 @@ int lt_comm_wait(struct lt_comm *comm, void *stream, struct lt_error *err)
 	return ret ? ret : conclude(comm, drain(comm, stream), err);
 }
 
-/* Runs a collective in place on a few bytes of the host's, and waits. */
+/* Runs a collective in place on the first @size bytes of the pinned note, and waits. */
+static int exchange_notes(struct lt_comm *comm, struct lt_collective c, size_t size,
+			  struct lt_error *err)
+{
+	struct lt_gpu *gpu = comm->me.gpu;
+	char *pinned = comm->pinned_note->data;
+	int ret;
+
+	c.to = comm->note->data;
+	c.from = comm->note->data +
+		 (c.kind == LT_ALL_GATHER ? (uint64_t)comm->me.rank * c.count : 0);
+	if (!(ret = gpu->ops->copy(gpu, comm->stream, LT_COPY_TO_GPU, c.to, pinned, size,
+				   &comm->broken)) &&
+	    !(ret = queue(comm, comm->stream, &c)) &&
+	    !(ret = gpu->ops->copy(gpu, comm->stream, LT_COPY_FROM_GPU, pinned, c.to, size,
+				   &comm->broken)))
+		ret = drain(comm, comm->stream);
+	return conclude(comm, ret, err);
+}
+
+/* Likewise on at most a struct lt_error's bytes of the caller's. */
 static int confer(struct lt_comm *comm, struct lt_collective c, void *data, size_t size,
 		  struct lt_error *err)
 {
-	struct lt_gpu *gpu = comm->me.gpu;
-	char *pinned = memcpy(comm->pinned_note->data, data, size);
 	int ret;
 
-	c.from = c.to = comm->note->data;
-	if ((ret = gpu->ops->copy(gpu, comm->stream, LT_COPY_TO_GPU, c.to, pinned, size,
-				  &comm->broken)) ||
-	    (ret = queue(comm, comm->stream, &c)) ||
-	    (ret = gpu->ops->copy(gpu, comm->stream, LT_COPY_FROM_GPU, pinned, c.to, size,
-				  &comm->broken)) ||
-	    (ret = drain(comm, comm->stream)))
-		return conclude(comm, ret, err);
-	memcpy(data, pinned, size);
-	return 0;
+	memcpy(comm->pinned_note->data, data, size);
+	ret = exchange_notes(comm, c, size, err);
+	if (!ret)
+		memcpy(data, comm->pinned_note->data, size);
+	return ret;
 }
 
-int lt_ranks_tell(struct lt_comm *comm, void *data, size_t size, int root, struct lt_error *err)
+int lt_ranks_summarise(struct lt_rank_summary **all, struct lt_comm *comm,
+		       const struct lt_rank_summary *mine, struct lt_error *err)
 {
-	struct lt_collective c = { .kind = LT_BROADCAST, .count = size, .root = root };
+	struct lt_collective c = { .kind = LT_ALL_GATHER, .count = sizeof(*mine) };
 
-	return confer(comm, c, data, size, err);
+	*all = (struct lt_rank_summary *)comm->pinned_note->data;
+	(*all)[comm->me.rank] = *mine;
+	return exchange_notes(comm, c, (size_t)comm->me.world * sizeof(*mine), err);
 }
 
 int lt_comm_agree(struct lt_comm *comm, int status, struct lt_error *err)
@@ -141,7 +158,10 @@ int lt_comm_agree(struct lt_comm *comm, int status, struct lt_error *err)
 	    (ret = confer(comm, least, &culprit, sizeof(culprit), err)) ||
 	    culprit == comm->me.world)
 		return ret;
-	ret = lt_ranks_tell(comm, &why, sizeof(why), culprit, err);
+	ret = confer(comm,
+		     (struct lt_collective){
+			     .kind = LT_BROADCAST, .count = sizeof(why), .root = culprit },
+		     &why, sizeof(why), err);
 	return ret ? ret : lt_fail(err, why.code, "rank %d: %s", culprit, why.message);
 }
 
@@ -180,13 +200,17 @@ static int equip(struct lt_comm *comm, struct lt_error *err)
 {
 	struct lt_gpu *gpu = comm->me.gpu;
 	struct lt_device pinned = { LT_DEVICE_PINNED, gpu->index };
+	uint64_t size =
+		lt_max(sizeof(*err), (uint64_t)comm->me.world * sizeof(struct lt_rank_summary));
 	int ret;
 
-	if ((ret = gpu->ops->stream_new(gpu, &comm->stream, 0, err)) ||
+	/* Loading a kernel later would wait for any collective, and so for the other ranks. */
+	if ((ret = lt_gpu_preload(gpu, err)) ||
+	    (ret = gpu->ops->stream_new(gpu, &comm->stream, 0, err)) ||
 	    (ret = gpu->ops->event_new(gpu, &comm->reached, false, err)) ||
-	    (ret = lt_storage_alloc(&comm->note, NULL, lt_comm_device(comm), sizeof(*err), err)))
+	    (ret = lt_storage_alloc(&comm->note, NULL, lt_comm_device(comm), size, err)))
 		return ret;
-	return lt_storage_alloc(&comm->pinned_note, NULL, pinned, sizeof(*err), err);
+	return lt_storage_alloc(&comm->pinned_note, NULL, pinned, size, err);
 }
 
 static int join(struct lt_comm *comm, const struct lt_comm_id *id)

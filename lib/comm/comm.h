@@ -6,6 +6,19 @@
 #include "device/cuda/nccl.h"
 #include "tensor/storage.h"
 
+struct lt_pipeline;
+struct lt_division;
+
+/* What a rank tells all the others about its part in a collective load. */
+struct lt_rank_summary {
+	uint64_t count, bytes;
+	uint64_t layout; /* a digest of the items and the options */
+	uint64_t slot;
+	uint64_t origin; /* the same only where the sources are known to have the same bytes */
+	uint32_t crc; /* this rank's terms of the CRC of all results, if the origins differ */
+	int32_t rank;
+};
+
 struct lt_comm {
 	const struct lt_nccl *nccl;
 	struct lt_rank me;
@@ -16,7 +29,7 @@ struct lt_comm {
 
 	void *stream; /* for agreeing and loading; idle between calls, unless it is broken */
 	void *reached; /* the event that is waited for */
-	struct lt_storage *note, *pinned_note; /* each holds a struct lt_error */
+	struct lt_storage *note, *pinned_note; /* each holds a struct lt_error, or every summary */
 	/* What NCCL may go on using after the break, until the communicator is aborted. */
 	struct lt_storage *stranded[2];
 	struct lt_shared_load *stranded_job;
@@ -29,8 +42,15 @@ int lt_ranks_ready(struct lt_comm *comm, struct lt_error *err);
 
 int lt_ranks_queue(struct lt_comm *comm, void *stream, const struct lt_collective *c,
 		   struct lt_error *err);
-/* Gives every rank the @size bytes of rank @root, at most those of a struct lt_error. */
-int lt_ranks_tell(struct lt_comm *comm, void *data, size_t size, int root, struct lt_error *err);
+/* *@all has every rank's, in order, and is the caller's to change until the next call. */
+int lt_ranks_summarise(struct lt_rank_summary **all, struct lt_comm *comm,
+		       const struct lt_rank_summary *mine, struct lt_error *err);
+
+/* compare.c */
+
+/* Fails on every rank unless all would load the same bytes, in the same way. */
+int lt_ranks_compare(struct lt_comm *comm, const struct lt_pipeline *p,
+		     const struct lt_division *division, uint64_t slot, struct lt_error *err);
 
 /* load.c */
 void lt_shared_load_free(struct lt_shared_load *job);

@@ -101,6 +101,7 @@ static uint64_t digest_item(uint64_t digest, const struct lt_item *item, uint64_
 		lt_checksum(t->strides, t->rank * sizeof(*t->strides)),
 		origin(t),
 		t->dtype,
+		t->quirks,
 		item->dtype,
 		item->nbytes,
 		item->twin ? (uint64_t)(item->twin - item) : 0,
@@ -116,7 +117,8 @@ int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t 
 	uint64_t at = 0, source_bytes = 0;
 
 	*d = (struct lt_division){ .spans = calloc(count + 1, sizeof(*d->spans)),
-				   .starts = calloc((size_t)world + 1, sizeof(*d->starts)) };
+				   .starts = calloc((size_t)world + 1, sizeof(*d->starts)),
+				   .digest = verify };
 	if (!d->spans || !d->starts)
 		return lt_fail_nomem(err);
 	for (const struct lt_item *item = items; item < items + count; item++) {

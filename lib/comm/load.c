@@ -2,7 +2,7 @@
 /*
  * The collective load. Each rank reads its stretch straight to its place, by one ordinary load.
  * Behind that, each round gathers the next slot of every stretch. A rank that fails stays in step
- * until the end of the round, where all ranks agree whether to go on.
+ * until all ranks next agree whether to go on, which they do every few rounds.
  */
 #include <stdlib.h>
 
@@ -11,6 +11,8 @@
 #include "comm/division.h"
 
 #define SLOT_ALIGN 256
+/* Each is a collective, for which NCCL starts and joins a thread. */
+#define ROUNDS_PER_AGREEMENT 8
 
 struct lt_shared_load {
 	struct lt_comm *comm;
@@ -74,6 +76,9 @@ static int prepare(struct lt_shared_load *j, bool returned)
 		if ((ret = check_item(j, item, returned || j->opts.alloc)) ||
 		    (ret = place_item(j, item)))
 			return lt_fail_in(j->err, ret, "%s", LT_LABEL(item->source));
+	/* Pinning can wait for the whole GPU, so none may be left to do beside a collective. */
+	if (!ret && p->progress.bytes_total)
+		ret = lt_context_prepare(p->ctx, lt_comm_device(j->comm), j->err);
 	/* The caller's streams may still be using the caller's memory. */
 	for (unsigned int i = 0; !ret && sharing.any && i < p->port_count; i++)
 		ret = lt_queue_order((struct lt_queue){ p->ports[i].lane->gpu, p->ports[i].stream },
@@ -95,27 +100,6 @@ static int divide(struct lt_shared_load *j)
 	ret = lt_storage_alloc(&j->exchange, j->all.ctx, lt_comm_device(j->comm), j->slot * world,
 			       j->err);
 	return ret ? lt_fail_in(j->err, ret, "the ranks' exchange buffer") : 0;
-}
-
-static int compare_with_rank_0(struct lt_shared_load *j)
-{
-	struct {
-		uint64_t count, bytes, digest, slot;
-	} mine = { j->all.count, j->division.starts[j->comm->me.world], j->division.digest,
-		   j->slot },
-	  first = mine;
-	int ret = lt_ranks_tell(j->comm, &first, sizeof(first), 0, j->err);
-
-	if (!ret && mine.digest != first.digest)
-		return lt_fail(
-			j->err, -EINVAL,
-			"its %" PRIu64 " tensors of %" PRIu64 " bytes are not rank 0's %" PRIu64
-			" of %" PRIu64
-			": all ranks must load the same views of the same model, with the same options",
-			mine.count, mine.bytes, first.count, first.bytes);
-	if (!ret && mine.slot != first.slot)
-		return lt_fail(j->err, -EINVAL, "its exchange_bytes is not that of rank 0");
-	return ret;
 }
 
 static int cut_stretch(struct lt_shared_load *j, struct lt_load_item *items, uint64_t at,
@@ -227,13 +211,19 @@ static int exchange(struct lt_shared_load *j)
 {
 	const struct lt_rank *me = &j->comm->me;
 	int ret, status = 0;
+	uint64_t rounds = 0;
 
 	for (uint64_t done = 0; done < j->division.longest; done += j->slot) {
 		uint64_t length =
 			lt_min(j->slot, lt_round_up(j->division.longest - done, SLOT_ALIGN));
 
 		status = finish_copies(j, status ? status : move_slot(j, me->rank, done, length));
-		if ((ret = gather(j, length)) || (ret = lt_comm_agree(j->comm, status, j->err)))
+		ret = gather(j, length);
+		if (!ret && ++rounds % ROUNDS_PER_AGREEMENT)
+			ret = lt_comm_wait(j->comm, j->comm->stream, j->err);
+		else if (!ret)
+			ret = lt_comm_agree(j->comm, status, j->err);
+		if (ret)
 			return ret;
 		for (int rank = 0; rank < me->world && !status; rank++)
 			status = rank == me->rank ? 0 : move_slot(j, rank, done, length);
@@ -247,12 +237,9 @@ static int run(struct lt_shared_load *j, int status)
 	struct lt_comm *comm = j->comm;
 	int ret = lt_comm_agree(comm, status ? status : divide(j), j->err);
 
-	if (ret)
+	if (ret || (ret = lt_ranks_compare(comm, &j->all, &j->division, j->slot, j->err)))
 		return ret;
-	status = compare_with_rank_0(j);
-	if (status && comm->broken.code)
-		return status;
-	ret = lt_comm_agree(comm, status ? status : start_reading(j), j->err);
+	ret = lt_comm_agree(comm, start_reading(j), j->err);
 	return ret ? ret : exchange(j);
 }
 

@@ -170,7 +170,7 @@ static int measure_rows(struct lt_column *c, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "%s: the rows of %s are not whole blocks; reshape it",
 			       LT_LABEL(t), LT_TYPE(t));
 	if (!lt_shape_nbytes(&c->row_bytes, t->dtype, t->itemsize, t->shape + 1, t->rank - 1) ||
-	    !lt_shape_nbytes(&c->out_row_bytes, c->conversion.to, t->itemsize, t->shape + 1,
+	    !lt_shape_nbytes(&c->conversion.row_bytes, c->conversion.to, t->itemsize, t->shape + 1,
 			     t->rank - 1))
 		return lt_fail(err, -EINVAL, "a row of %s is not a whole number of bytes",
 			       LT_LABEL(t));

@@ -33,7 +33,7 @@ struct lt_column {
 	uint64_t *starts; /* each shard's first row, and then the number of rows */
 	size_t count;
 	const struct lt_tensor *like; /* a shard, for the dtype and the rows' shape */
-	uint64_t row_bytes, out_row_bytes; /* as stored, and as delivered */
+	uint64_t row_bytes; /* as stored */
 	uint64_t file_bytes, files; /* of the shards that are read from files */
 	bool fits; /* the page cache could hold them */
 	bool guarded; /* a shard has checksums, or is packed */

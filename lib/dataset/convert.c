@@ -53,7 +53,8 @@ static int init_affine(struct lt_conversion *c, const struct lt_tensor *like,
 			"a scale or shift needs real numbers, and a floating-point dtype to deliver, not %s",
 			lt_dtype_name(c->to));
 	layout.dtype = c->work = c->from == LT_F64 || c->to == LT_F64 ? LT_F64 : LT_F32;
-	if (field->scale.tensor || field->shift.tensor) {
+	c->uniform = !field->scale.tensor && !field->shift.tensor;
+	if (!c->uniform) {
 		for (; layout.rank < like->rank; layout.rank++)
 			row *= (uint64_t)(shape[layout.rank] = like->shape[layout.rank]);
 		shape[0] = (int64_t)lt_div_up(LT_RUN, lt_max(row, 1));

@@ -15,6 +15,8 @@ struct lt_conversion {
 	/* Both NULL, or a value for each element of @period, which is whole rows. */
 	struct lt_tensor *scale, *shift;
 	uint64_t period;
+	bool uniform; /* both were given as numbers */
+	uint64_t row_bytes; /* once converted; set by the column */
 };
 
 /* For the rows of @like. Takes the dtype, scale and shift of @field. */

@@ -196,7 +196,7 @@ static void size_up(struct lt_dataset *set, uint64_t cache_bytes)
 		uint64_t rows =
 			f->firsts ? lt_column_rows(&f->values) / lt_max(f->samples, 1) : f->window;
 
-		sample_bytes += (double)lt_max(rows, 1) * (double)f->values.out_row_bytes;
+		sample_bytes += (double)lt_max(rows, 1) * (double)f->values.conversion.row_bytes;
 		set->on_disk |= f->values.files || f->offsets.files;
 		f->values.fits = fits(set, &f->values, cache_bytes);
 		f->offsets.fits = fits(set, &f->offsets, cache_bytes);

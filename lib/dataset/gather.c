@@ -93,7 +93,7 @@ static int hold(struct lt_gather *g, struct lt_disk *disk, struct lt_error *err)
 static int read_now(struct lt_gather *g, const struct lt_read *read, struct lt_error *err)
 {
 	const struct lt_shard *s = read->shard;
-	bool in_place = s->column->conversion.plain && !s->swapped && !s->walk;
+	bool in_place = read->conversion->plain && !s->swapped && !s->walk;
 	int ret = in_place ? 0 : lt_gather_bounce(g, read->length, err);
 	char *buf = in_place ? read->to : g->bounce;
 

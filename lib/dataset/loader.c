@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"
+#include "base/text.h"
 #include "dataset/feed.h"
 #include "dataset/state.h"
 
@@ -125,6 +126,21 @@ static int init_shelves(struct lt_recipe *r, void *stream, struct lt_error *err)
 	return 0;
 }
 
+static int init_widenings(struct lt_recipe *r, struct lt_error *err)
+{
+	r->widenings = calloc(r->set->count, sizeof(*r->widenings));
+	if (!r->widenings)
+		return lt_fail_nomem(err);
+	for (size_t i = 0; i < r->set->count; i++) {
+		const struct lt_feature *f = &r->set->features[i];
+		int ret = lt_widening_init(&r->widenings[i], f, r->set->ctx, r->device, err);
+
+		if (ret)
+			return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(f->name)));
+	}
+	return 0;
+}
+
 int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct lt_loader_opts *user,
 		  struct lt_error *err)
 {
@@ -152,6 +168,7 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 	};
 	if ((ret = init_sampler(loader, &opts, err)) ||
 	    (ret = init_shelves(&loader->recipe, opts.stream, err)) ||
+	    (ret = init_widenings(&loader->recipe, err)) ||
 	    (ret = lt_feed_new(&loader->feed, &loader->recipe, err))) {
 		lt_loader_free(loader);
 		return ret;
@@ -176,6 +193,9 @@ void lt_loader_free(struct lt_loader *loader)
 		lt_shelf_free(loader->recipe.shelves[i].delivered);
 		lt_shelf_free(loader->recipe.shelves[i].staged);
 	}
+	for (size_t i = 0; loader->recipe.widenings && i < loader->recipe.set->count; i++)
+		lt_widening_destroy(&loader->recipe.widenings[i]);
+	free(loader->recipe.widenings);
 	free(loader->recipe.shelves);
 	lt_tensor_unref(loader->indices);
 	lt_dataset_unref(loader->recipe.set);

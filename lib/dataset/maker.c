@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-#define LENGTHS_ALIGN 256
+#define PART_ALIGN 256
 
 #define for_each_field(i, m) for (size_t i = 0; (i) < (m)->recipe->set->count; (i)++)
 
@@ -16,11 +16,25 @@ static struct lt_feature *feature(const struct lt_maker *m, size_t i)
 	return &m->recipe->set->features[i];
 }
 
-/* Where the CPU writes a field. */
-static char *host_data(const struct lt_maker *m, size_t i)
+static const struct lt_widening *widening(const struct lt_maker *m, size_t i)
 {
-	return (m->drafts[i].staged ? m->drafts[i].staged : m->batch->fields[i].values->storage)
-		->data;
+	return &m->recipe->widenings[i];
+}
+
+/* What the CPU does to a field's rows. */
+static const struct lt_conversion *conversion(const struct lt_maker *m, size_t i)
+{
+	return widening(m, i)->feature ? &widening(m, i)->as_stored :
+					 &feature(m, i)->values.conversion;
+}
+
+/* Where the CPU writes what is to be at @offset in a field's buffer. */
+static char *host_data(const struct lt_maker *m, size_t i, uint64_t offset)
+{
+	const struct lt_draft *draft = &m->drafts[i];
+
+	return draft->staged ? draft->staged->data + (offset - draft->staged_at) :
+			       m->batch->fields[i].values->storage->data + offset;
 }
 
 static int draw(struct lt_maker *m)
@@ -50,7 +64,7 @@ static int gather_offsets(struct lt_maker *m)
 		for (size_t k = 0; k < m->batch->size; k++) {
 			uint64_t sample = (uint64_t)m->batch->indices[k];
 
-			lt_reads_add(&m->gather.reads, &f->offsets,
+			lt_reads_add(&m->gather.reads, &f->offsets, &f->offsets.conversion,
 				     sample + lt_feature_shard(f, sample), 2,
 				     (char *)&m->drafts[i].bounds[2 * k]);
 		}
@@ -120,23 +134,51 @@ static int describe(struct lt_maker *m, size_t i)
 	return lt_tensor_describe(&out->lengths, &layout, naming, &m->error);
 }
 
-/* Values and lengths share a buffer, so that one copy takes both to a GPU. */
+/* Adds a part to a buffer of *@size bytes, and returns its offset. */
+static uint64_t add_part(uint64_t *size, uint64_t nbytes)
+{
+	uint64_t offset = lt_round_up(*size, PART_ALIGN);
+
+	*size = lt_min(offset + nbytes, INT64_MAX); /* which no allocation can have */
+	return offset;
+}
+
+/*
+ * A field has one buffer, so that one copy takes it to a GPU: the values, any lengths, and if the
+ * GPU is to widen it, the stored rows and any mask. Then the copy leaves the values out.
+ */
+static uint64_t lay_out(struct lt_maker *m, size_t i)
+{
+	const struct lt_column *column = &feature(m, i)->values;
+	struct lt_batch_field *out = &m->batch->fields[i];
+	struct lt_draft *draft = &m->drafts[i];
+	uint64_t size = out->values->nbytes;
+
+	if (out->lengths)
+		out->lengths->offset = add_part(&size, out->lengths->nbytes);
+	if (!widening(m, i)->feature)
+		return size;
+	draft->rows = out->values->nbytes / column->conversion.row_bytes;
+	draft->staged_at = lt_round_up(out->values->nbytes, PART_ALIGN);
+	draft->gathered_at = add_part(&size, draft->rows * column->row_bytes);
+	if (lt_widening_needs_mask(widening(m, i)))
+		draft->mask_at = add_part(&size, draft->rows);
+	return size;
+}
+
 static int borrow(struct lt_maker *m, size_t i)
 {
 	const struct lt_field_shelves *shelves = &m->recipe->shelves[i];
 	struct lt_batch_field *out = &m->batch->fields[i];
-	uint64_t size = out->values->nbytes;
-	int ret;
+	struct lt_draft *draft = &m->drafts[i];
+	uint64_t size = lay_out(m, i);
+	int ret = lt_shelf_lend(&out->values->storage, shelves->delivered, size, &m->error);
 
-	if (out->lengths) {
-		out->lengths->offset = lt_round_up(size, LENGTHS_ALIGN);
-		size = out->lengths->offset + out->lengths->nbytes;
-	}
-	ret = lt_shelf_lend(&out->values->storage, shelves->delivered, size, &m->error);
 	if (!ret && out->lengths)
 		out->lengths->storage = lt_storage_ref(out->values->storage);
 	if (!ret && shelves->staged)
-		ret = lt_shelf_lend(&m->drafts[i].staged, shelves->staged, size, &m->error);
+		ret = lt_shelf_lend(&draft->staged, shelves->staged, size - draft->staged_at,
+				    &m->error);
 	return ret;
 }
 
@@ -152,22 +194,30 @@ static int allocate(struct lt_maker *m)
 	return 0;
 }
 
-/* Queues a wait for the streams that last used the batch's buffers, and any copies into them. */
+/* A wait for the streams that last used the field's buffer, and any copy into it. */
+static int queue_field(struct lt_maker *m, size_t i)
+{
+	const struct lt_storage *to = m->batch->fields[i].values->storage;
+	const struct lt_draft *draft = &m->drafts[i];
+	struct lt_queue q = lt_lane_queue(m->lane);
+	int ret = lt_storage_await(to->lender, q.gpu, q.stream, &m->error);
+
+	if (ret || !draft->staged || !draft->staged->size)
+		return ret;
+	ret = q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_TO_GPU, to->data + draft->staged_at,
+			       draft->staged->data, draft->staged->size, &m->error);
+	if (ret || !widening(m, i)->feature)
+		return ret;
+	return lt_widening_queue(widening(m, i), q, to->data, to->data + draft->gathered_at,
+				 to->data + draft->mask_at, draft->rows, &m->error);
+}
+
 static int queue(struct lt_maker *m)
 {
-	struct lt_gpu *gpu = m->lane->gpu;
 	int ret = 0;
 
-	for_each_field(i, m) {
-		const struct lt_storage *to = m->batch->fields[i].values->storage;
-		const struct lt_storage *from = m->drafts[i].staged;
-
-		if (!ret)
-			ret = lt_storage_await(to->lender, gpu, m->lane->stream, &m->error);
-		if (!ret && from && to->size)
-			ret = gpu->ops->copy(gpu, m->lane->stream, LT_COPY_TO_GPU, to->data,
-					     from->data, to->size, &m->error);
-	}
+	for_each_field(i, m)
+		ret = ret ? ret : queue_field(m, i);
 	if (!ret && !(ret = lt_lane_mark(m->lane, &m->transfer, &m->error)))
 		return LT_STAGE_GPU;
 	lt_lane_drain(m->lane);
@@ -191,22 +241,39 @@ static void pad(const struct lt_feature *f, char *to, size_t nbytes)
 		memcpy(to + done, to, lt_min(done, nbytes - done));
 }
 
+/* Sample @k has @used of its @room rows, and starts at @to. */
+static void pad_sample(struct lt_maker *m, size_t i, size_t k, char *to, uint64_t used,
+		       uint64_t room)
+{
+	uint64_t row_bytes = conversion(m, i)->row_bytes;
+	char *mask;
+
+	if (!widening(m, i)->feature) {
+		pad(feature(m, i), to + used * row_bytes, (room - used) * row_bytes);
+		return;
+	}
+	mask = host_data(m, i, m->drafts[i].mask_at + k * room);
+	memset(mask, 1, used);
+	memset(mask + used, 0, room - used);
+}
+
 static void add_varied(struct lt_maker *m, size_t i, char *to)
 {
 	const struct lt_feature *f = feature(m, i);
 	const struct lt_batch_field *out = &m->batch->fields[i];
 	const int64_t *bounds = m->drafts[i].bounds;
-	int64_t *lengths = (int64_t *)(to + out->lengths->offset);
+	int64_t *lengths = (int64_t *)host_data(m, i, out->lengths->offset);
 
 	for (size_t k = 0; k < m->batch->size; k++, bounds += 2) {
-		uint64_t used = (uint64_t)bounds[1] * f->values.out_row_bytes;
-		uint64_t room = f->packed ? used : out->values->nbytes / m->batch->size;
+		uint64_t used = (uint64_t)bounds[1];
+		uint64_t room = f->packed ? used : (uint64_t)out->values->shape[1];
 
-		lt_reads_add(&m->gather.reads, &f->values, (uint64_t)bounds[0], (uint64_t)bounds[1],
-			     to);
-		pad(f, to + used, room - used);
+		lt_reads_add(&m->gather.reads, &f->values, conversion(m, i), (uint64_t)bounds[0],
+			     used, to);
+		if (!f->packed)
+			pad_sample(m, i, k, to, used, room);
 		lengths[k] = bounds[1];
-		to += room;
+		to += room * conversion(m, i)->row_bytes;
 	}
 }
 
@@ -214,14 +281,15 @@ static int gather_values(struct lt_maker *m)
 {
 	for_each_field(i, m) {
 		struct lt_feature *f = feature(m, i);
-		char *to = host_data(m, i);
+		char *to = host_data(m, i, m->drafts[i].gathered_at);
 		int ret;
 
 		if (f->firsts)
 			add_varied(m, i, to);
 		else
-			lt_reads_add_each(&m->gather.reads, &f->values, m->batch->indices,
-					  m->batch->size, f->stride, lt_max(f->window, 1), to);
+			lt_reads_add_each(&m->gather.reads, &f->values, conversion(m, i),
+					  m->batch->indices, m->batch->size, f->stride,
+					  lt_max(f->window, 1), to);
 		ret = lt_gather_column(&m->gather, &f->values, &m->error);
 		if (ret)
 			return ret;

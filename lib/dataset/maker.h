@@ -7,6 +7,7 @@
 #include "dataset/gather.h"
 #include "dataset/sampler.h"
 #include "dataset/shelf.h"
+#include "dataset/widening.h"
 #include "device/lane.h"
 
 /* What a batch is waiting for. */
@@ -23,6 +24,7 @@ struct lt_recipe {
 	struct lt_field_shelves {
 		struct lt_shelf *delivered, *staged;
 	} * shelves;
+	struct lt_widening *widenings; /* for each field */
 };
 
 struct lt_maker {
@@ -44,7 +46,9 @@ struct lt_maker {
 	struct lt_transfer transfer;
 	struct lt_draft {
 		int64_t *bounds; /* two for each sample, if they vary in length */
-		struct lt_storage *staged;
+		struct lt_storage *staged; /* stands for the delivered buffer from @staged_at on */
+		uint64_t rows; /* with any padding */
+		uint64_t staged_at, gathered_at, mask_at; /* in the delivered buffer */
 	} * drafts; /* one for each field */
 };
 

@@ -36,18 +36,13 @@ struct lt_read *lt_reads_push(struct lt_reads *reads)
 	return reserve(reads, 1) ? &reads->at[reads->count++] : NULL;
 }
 
-static const struct lt_conversion *conversion_of(const struct lt_read *read)
-{
-	return &read->shard->column->conversion;
-}
-
 static void append(struct lt_reads *reads, const struct lt_read *read)
 {
 	struct lt_read *last = reads->count ? &reads->at[reads->count - 1] : NULL;
 
 	if (last && last->offset + last->length == read->offset && last->shard == read->shard &&
 	    last->length + read->length <= LT_READ_MAX && !read->shard->walk &&
-	    last->to + lt_conversion_bytes(conversion_of(read), last->length) == read->to)
+	    last->to + lt_conversion_bytes(read->conversion, last->length) == read->to)
 		last->length += read->length;
 	else if ((last = lt_reads_push(reads)))
 		*last = *read;
@@ -55,7 +50,7 @@ static void append(struct lt_reads *reads, const struct lt_read *read)
 
 static void append_in_parts(struct lt_reads *reads, struct lt_read *read, uint64_t length)
 {
-	const struct lt_conversion *c = conversion_of(read);
+	const struct lt_conversion *c = read->conversion;
 
 	for (; length > LT_READ_MAX && !read->shard->walk; length -= LT_READ_MAX) {
 		read->length = LT_READ_MAX;
@@ -81,40 +76,44 @@ static inline uint64_t aim(struct lt_read *read, const struct lt_column *c, uint
 	return s->walk || s->pitch != c->row_bytes ? 1 : c->starts[i + 1] - row;
 }
 
-void lt_reads_add(struct lt_reads *reads, const struct lt_column *c, uint64_t first, uint64_t rows,
-		  char *to)
+void lt_reads_add(struct lt_reads *reads, const struct lt_column *c,
+		  const struct lt_conversion *conversion, uint64_t first, uint64_t rows, char *to)
 {
-	struct lt_read read = { 0 };
+	struct lt_read read = { .conversion = conversion };
 
-	for (uint64_t n; rows && c->row_bytes; rows -= n, first += n, to += n * c->out_row_bytes) {
+	for (uint64_t n; rows && c->row_bytes;
+	     rows -= n, first += n, to += n * conversion->row_bytes) {
 		n = lt_min(rows, aim(&read, c, first, to));
 		append_in_parts(reads, &read, n * read.shard->span);
 	}
 }
 
-void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c, const int64_t *samples,
-		       size_t count, uint64_t stride, uint64_t rows, char *to)
+void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c,
+		       const struct lt_conversion *conversion, const int64_t *samples, size_t count,
+		       uint64_t stride, uint64_t rows, char *to)
 {
 	bool small = c->row_bytes && rows * c->row_bytes <= LT_READ_MAX;
 
-	for (size_t i = 0; i < count && reserve(reads, 1); i++, to += rows * c->out_row_bytes) {
+	for (size_t i = 0; i < count && reserve(reads, 1);
+	     i++, to += rows * conversion->row_bytes) {
 		struct lt_read *read = &reads->at[reads->count];
 		uint64_t first = (uint64_t)samples[i] * stride;
 
 		/* Most samples are one read, which does not run on from the last. */
 		if (small && (!i || samples[i] != samples[i - 1] + 1) &&
 		    rows <= aim(read, c, first, to)) {
+			read->conversion = conversion;
 			read->length = rows * read->shard->span;
 			reads->count++;
 		} else {
-			lt_reads_add(reads, c, first, rows, to);
+			lt_reads_add(reads, c, conversion, first, rows, to);
 		}
 	}
 }
 
 void lt_read_put(const struct lt_read *read, const char *from)
 {
-	const struct lt_conversion *c = conversion_of(read);
+	const struct lt_conversion *c = read->conversion;
 	const struct lt_iter *walk = read->shard->walk;
 	struct lt_cursor line;
 
@@ -134,7 +133,7 @@ void lt_read_put(const struct lt_read *read, const char *from)
 /* Puts reads of one length that lie side by side in the batch, if there are several: how many. */
 static size_t put_alike(const struct lt_read *first, size_t left)
 {
-	const struct lt_conversion *c = conversion_of(first);
+	const struct lt_conversion *c = first->conversion;
 	uint64_t length = first->length, step = lt_conversion_bytes(c, length);
 	size_t n = 0, most = lt_min(left, c->plain ? GROUP : lt_min(GROUP, STAGE_BYTES / length));
 	int64_t offsets[GROUP];
@@ -198,7 +197,7 @@ uint64_t lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx)
 		bytes += reads->at[i].length;
 	if (!bytes)
 		return 0;
-	parts.count = lt_max(bytes, lt_conversion_bytes(conversion_of(reads->at), bytes));
+	parts.count = lt_max(bytes, lt_conversion_bytes(reads->at->conversion, bytes));
 	parts.count = lt_min(lt_div_up(parts.count, JOB_BYTES), reads->count);
 	lt_cpu_for(&(struct lt_cpu){ .ctx = ctx }, parts.count, put_part, &parts);
 	return bytes;

@@ -11,6 +11,7 @@
 /* Bytes of one shard that go to one place. */
 struct lt_read {
 	struct lt_shard *shard;
+	const struct lt_conversion *conversion; /* the column's, unless a GPU is to convert */
 	uint64_t offset, length;
 	char *to;
 	uint64_t phase; /* as for lt_conversion_run() */
@@ -30,12 +31,12 @@ struct lt_reads {
 /* Returns a new last read, or NULL. */
 struct lt_read *lt_reads_push(struct lt_reads *reads);
 /* Adds the reads that bring rows of a column to @to. */
-void lt_reads_add(struct lt_reads *reads, const struct lt_column *column, uint64_t first,
-		  uint64_t rows, char *to);
+void lt_reads_add(struct lt_reads *reads, const struct lt_column *column,
+		  const struct lt_conversion *conversion, uint64_t first, uint64_t rows, char *to);
 /* Likewise for @count samples side by side, each of @rows rows from row @samples[i] * @stride. */
 void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *column,
-		       const int64_t *samples, size_t count, uint64_t stride, uint64_t rows,
-		       char *to);
+		       const struct lt_conversion *conversion, const int64_t *samples, size_t count,
+		       uint64_t stride, uint64_t rows, char *to);
 
 /* Converts a read's stored bytes into its place. */
 void lt_read_put(const struct lt_read *read, const char *from);

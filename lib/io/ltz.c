@@ -176,7 +176,7 @@ static int take_index(struct ltz *z, const char *index, uint64_t start, struct l
 
 int lt_ltz_open(struct lt_source **out, struct lt_source *parent, struct lt_error *err)
 {
-	uint64_t count, size;
+	uint64_t digest = 0, count, size;
 	struct ltz *z;
 	char *index;
 	int ret = read_ends(&count, parent, err);
@@ -193,6 +193,7 @@ int lt_ltz_open(struct lt_source **out, struct lt_source *parent, struct lt_erro
 		  lt_fail_nomem(err);
 	if (!ret) {
 		z->count = count;
+		digest = lt_checksum(index, size);
 		ret = take_index(z, index, parent->size - size, err);
 	}
 	free(index);
@@ -202,6 +203,7 @@ int lt_ltz_open(struct lt_source **out, struct lt_source *parent, struct lt_erro
 		return ret;
 	}
 	z->source.guard = "ltz";
+	z->source.guard_digest = digest;
 	*out = &z->source;
 	return 0;
 }

@@ -185,6 +185,7 @@ int lt_summed_new(struct lt_source **out, struct lt_disk *disk, struct lt_disk *
 		return ret;
 	}
 	s->source.guard = "ltsum";
+	s->source.guard_digest = lt_sums_digest(&s->sums);
 	s->modified_since = disk->mtime >= file->mtime;
 	*growing = s->sums.growing;
 	if ((ret = check_size(s, err)) || (*growing && (ret = keep_head(s, err)))) {

@@ -76,6 +76,11 @@ int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *
 	return ret;
 }
 
+uint64_t lt_sums_digest(const struct lt_sums *sums)
+{
+	return lt_le64(sums->image + image_size(sums) - 8);
+}
+
 int lt_sums_resize(struct lt_sums *sums, uint64_t size, struct lt_error *err)
 {
 	struct lt_sums next = *sums;

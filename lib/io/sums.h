@@ -21,6 +21,8 @@ struct lt_sums {
 
 void lt_sums_destroy(struct lt_sums *sums);
 int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *err);
+/* The last field of an image that was read or sealed: a checksum of all the rest. */
+uint64_t lt_sums_digest(const struct lt_sums *sums);
 
 /* Blocks keep their sums, unless the new size calls for another size of block. */
 int lt_sums_resize(struct lt_sums *sums, uint64_t size, struct lt_error *err);

@@ -9,14 +9,11 @@
 static int prepare_gpu(struct lt_context *ctx, struct lt_staging *staging, struct lt_gpu *gpu,
 		       struct lt_error *err)
 {
-	struct lt_error why;
 	struct lt_lane *lane;
-	int ret = lt_gpu_ready(gpu, &why);
+	int ret;
 
-	/* Loads do without kernels. */
-	if (ret && ret != -ENOTSUP)
-		return lt_fail(err, ret, "%s", why.message);
-	if ((ret = lt_staging_pin(staging, gpu, err)) || (ret = lt_lane_get(&lane, ctx, gpu, err)))
+	if ((ret = lt_gpu_preload(gpu, err)) || (ret = lt_staging_pin(staging, gpu, err)) ||
+	    (ret = lt_lane_get(&lane, ctx, gpu, err)))
 		return ret;
 	/* An event for each chunk, and two for following the caller's stream. */
 	ret = lt_lane_reserve(lane, lt_staging_quota(staging) + 2, err);

@@ -20,7 +20,7 @@
  */
 struct fake_cuda {
 	/* What is live now. */
-	long allocations, streams, events, registrations;
+	_Atomic long allocations, streams, events, registrations;
 	size_t device_bytes, pinned_bytes;
 	/* Since the start. */
 	size_t most_pinned_bytes;

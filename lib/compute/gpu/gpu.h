@@ -3,6 +3,7 @@
 #ifndef LT_COMPUTE_GPU_GPU_H
 #define LT_COMPUTE_GPU_GPU_H
 
+#include "base/error.h"
 #include "compute/gpu/launch.h"
 #include "device/device.h"
 
@@ -11,6 +12,15 @@
  * that will need one. Fails with -ENOTSUP, and the reason, if this build or this GPU has none.
  */
 int lt_gpu_ready(struct lt_gpu *gpu, struct lt_error *err);
+
+/* Likewise for work that can do without them, so that only a lack of memory fails. */
+static inline int lt_gpu_preload(struct lt_gpu *gpu, struct lt_error *err)
+{
+	struct lt_error why;
+	int ret = lt_gpu_ready(gpu, &why);
+
+	return ret && ret != -ENOTSUP ? lt_fail(err, ret, "%s", why.message) : 0;
+}
 
 /* @l has all but its threads set. */
 int lt_gpu_launch(struct lt_queue queue, enum lt_kernel kernel, struct lt_launch *l,
