@@ -6,7 +6,7 @@ AM_CPPFLAGS = -include config.h -I$(srcdir)/include $(DEPS_CFLAGS) $(XXHASH_CFLA
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla \
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
 
-EXTRA_DIST = LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
+EXTRA_DIST = CHANGELOG.md LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
 EXTRA_DIST += MANIFEST.in setup.py tests/install tests/oracle
 EXTRA_DIST += examples/models examples/mpi examples/torchrun
 

@@ -68,6 +68,24 @@ static PyObject *numpy_dtype(PyObject *dtypes, const struct lt_tensor *t)
 	return dtype;
 }
 
+/*
+ * A GPU library that is given an array over pinned memory copies from it later, on a stream that we
+ * never see. An export through DLPack is how the library is told of such users.
+ */
+static int mark_as_lent(struct lt_tensor *t)
+{
+	struct lt_dlpack_opts opts = { .size = sizeof(opts), .flags = LT_DLPACK_AS_CPU };
+	struct DLManagedTensorVersioned *managed;
+	struct lt_error err;
+	struct lt_tensor *back;
+	int ret = lt_dlpack_export(&managed, t, &opts, &err);
+
+	/* Importing it and dropping that is how the library's interface reaches a deleter. */
+	if (!ret && !(ret = lt_dlpack_import(&back, managed, &err)))
+		lt_tensor_unref(back);
+	return ret && ret != -ENOTSUP ? (raise_error(&err), -1) : 0;
+}
+
 static PyObject *make_array(const struct framework *framework, struct lt_tensor *t)
 {
 	PyObject *dtype, *shape = NULL, *memory = NULL, *strides = NULL, *array = NULL;
@@ -76,6 +94,8 @@ static PyObject *make_array(const struct framework *framework, struct lt_tensor 
 
 	if (flags & LT_TENSOR_LAZY || lt_tensor_device(t).type == LT_DEVICE_CUDA)
 		return PyErr_Format(PyExc_BufferError, "numpy can view only host memory");
+	if (lt_tensor_device(t).type == LT_DEVICE_PINNED && mark_as_lent(t))
+		return NULL;
 	if (!(dtype = numpy_dtype(framework->dtypes, t)) ||
 	    !(shape = dims_object(lt_tensor_shape(t), rank, 1)) ||
 	    !(memory = hold_tensor(memory_type, lt_tensor_ref(t))))

@@ -26,6 +26,11 @@ def new_stream():
     return stream.value
 
 
+def registrations():
+    """The fourth field of struct fake_cuda."""
+    return (ctypes.c_long * 4).in_dll(driver, "fake_cuda")[3]
+
+
 class Tensor:
     is_meta = is_quantized = is_nested = False
     layout = __torch_dispatch__ = None

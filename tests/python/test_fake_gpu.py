@@ -91,3 +91,59 @@ def test_a_batch_is_kept_for_the_work_that_is_queued_on_it(on_gpu):
                 copy.copy_(batch["x"])
             same(np.concatenate([copy.numpy() for copy in copies]), rows)
     """)
+
+
+@pytest.mark.parametrize("framework", ["numpy", "torch"])
+def test_a_pinned_batch_is_kept_for_a_copy_on_any_stream(on_gpu, framework):
+    on_gpu(f"""
+        import fake_torch as torch
+        from ctypes import c_void_p
+        rows = np.arange(200 * 8).reshape(200, 8)
+        copies = [torch.empty((2, 8), torch.int64, "cuda") for _ in range(100)]
+        torch.call("cuCtxSynchronize")
+        side = c_void_p(torch.new_stream())
+        options = {{"device": "pinned", "framework": {framework!r}, "depth": 2}}
+        loader = lazytensor.Loader({{"x": rows}}, 2, **options)
+        for copy, batch in zip(copies, loader, strict=True):
+            x = batch["x"]
+            address = x.ctypes.data if isinstance(x, np.ndarray) else x.handle.address
+            to, size = copy.place()
+            torch.call("cuMemcpyHtoDAsync_v2", to, c_void_p(address), size, side)
+        torch.call("cuStreamSynchronize", side)
+        same(np.concatenate([copy.numpy() for copy in copies]), rows)
+    """)
+
+
+def test_prepare_leaves_a_load_nothing_to_pin(on_gpu):
+    on_gpu("""
+        import fake_torch as torch, pytest
+        lazytensor.prepare()
+        before = torch.registrations()
+        same(lazytensor.load("m.safetensors", None, 0)["weight"].load(), MODEL["weight"])
+        assert torch.registrations() == before > 0
+        lazytensor.prepare("cpu")
+        with pytest.raises(OSError, match="cuda:60"):
+            lazytensor.prepare(60)
+        with pytest.raises(ValueError, match="per-thread"):
+            lazytensor.Loader({"x": MODEL["weight"]}, 2, device="pinned", stream=2)
+    """)
+
+
+def test_torchs_tensors_are_allocated_while_earlier_ones_are_read(on_gpu):
+    on_gpu("""
+        import fake_torch as torch, time
+        arrays = {f"t{i}": np.full(5 << 20, i + 1, np.uint8) for i in range(4)}
+        safetensors.numpy.save_file(arrays, "large.safetensors")
+        made, empty = [], torch.empty
+
+        def watch(*arguments, **options):
+            deadline = time.monotonic() + 30
+            while len(made) == 3 and made[0].numpy()[-1] != 1:
+                assert time.monotonic() < deadline
+            made.append(empty(*arguments, **options))
+            return made[-1]
+
+        torch.empty = watch
+        tensors = lazytensor.load("large.safetensors", "torch", "cuda")
+        same({name: tensor.numpy() for name, tensor in tensors.items()}, arrays)
+    """)

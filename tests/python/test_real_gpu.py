@@ -63,3 +63,34 @@ def test_a_batch_is_kept_for_the_work_that_is_queued_on_it(torch, device):
     loader = lazytensor.Loader({"x": rows}, 2, device=device, framework="torch", depth=2)
     dawdle(torch)
     same(torch.cat([batch["x"].to("cuda", non_blocking=True, copy=True) for batch in loader]), rows)
+
+
+@pytest.mark.parametrize("device", ["cuda", "pinned"])
+def test_a_batch_is_kept_for_work_on_another_stream(torch, device):
+    rows = np.arange(1000 * 8, dtype=np.uint16).reshape(1000, 8)
+    field = lazytensor.Field(rows, dtype="i64")
+    loader = lazytensor.Loader({"x": field}, 2, device=device, framework="torch", depth=2)
+    other, copies = torch.cuda.Stream(), []
+    with torch.cuda.stream(other):
+        dawdle(torch)
+    for batch in loader:
+        with torch.cuda.stream(other):
+            copies.append(batch["x"].to("cuda", non_blocking=True, copy=True))
+    other.synchronize()
+    same(torch.cat(copies), rows.astype(np.int64))
+
+
+def test_a_dropped_pinned_tensor_outlasts_its_copy(torch):
+    weight = lazytensor.load(PATH, "torch", "pinned")["weight"]
+    dawdle(torch)
+    copy = weight.to("cuda", non_blocking=True)
+    del weight
+    assert not torch.cuda.current_stream().query()
+    same(copy, MODEL["weight"])
+
+
+def test_many_small_tensors_share_copies(torch):
+    arrays = {f"t{i:05}": np.full(256 << i % 7, i, np.int32) for i in range(5000)}
+    safetensors.numpy.save_file(arrays, "many.safetensors")
+    lazytensor.prepare()
+    same(lazytensor.load("many.safetensors", "torch", "cuda"), arrays)
