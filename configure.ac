@@ -65,13 +65,28 @@ AC_SUBST([CUDA_CFLAGS])
 AM_CONDITIONAL([CUDA], [test "$cuda_root" != no])
 
 AC_ARG_VAR([NVCC], [the CUDA compiler, or "no" to build without GPU kernels])
-AC_ARG_VAR([NVCCFLAGS], [the GPUs to build kernels for @<:@default: code for 8.x and 9.0, and PTX for 7.5 and up@:>@])
-: "${NVCCFLAGS=-gencode arch=compute_75,code=compute_75 -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -Xfatbin -compress-all}"
+AC_ARG_VAR([NVCCFLAGS], [the GPUs to build kernels for @<:@default: code for 7.5, 8.x, 9.0, 10.x and 12.x where nvcc has them, and PTX@:>@])
 have_cublas=no have_nccl=no
 AS_IF([test "$cuda_root" = no], [NVCC=no], [
 	AS_IF([test -z "$NVCC"], [AC_PATH_PROG([NVCC], [nvcc], [no], [$cuda_root/bin])])
 	AS_IF([test -f "$cuda_root/include/cublas_v2.h"], [have_cublas=yes])
 	AS_IF([test -f "$cuda_root/include/nccl.h" || test -f /usr/include/nccl.h], [have_nccl=yes])])
+# The kernels use nothing newer than 9.0, so later GPUs are assembled from its PTX, which also ships.
+AS_IF([test "$NVCC" != no && test -z "${NVCCFLAGS+set}"], [
+	AC_MSG_CHECKING([which GPUs nvcc builds for])
+	nvcc_codes=$($NVCC --list-gpu-code 2>&AS_MESSAGE_LOG_FD)
+	gpus= ptx=
+	for gpu in 75 80 90 100 120; do
+		echo "$nvcc_codes" | grep -qx "sm_$gpu" || continue
+		test "$gpu" -gt 90 || ptx=compute_$gpu
+		gpus="${gpus:+$gpus }sm_$gpu"
+		NVCCFLAGS="$NVCCFLAGS -gencode arch=$ptx,code=sm_$gpu"
+	done
+	AC_MSG_RESULT([$gpus])
+	AS_IF([test -z "$ptx"],
+		[AC_MSG_ERROR([$NVCC lists no GPU from 7.5 to 9.0; set NVCCFLAGS, or NVCC=no])])
+	NVCCFLAGS="$NVCCFLAGS -gencode arch=$ptx,code=$ptx --threads 0 -Xfatbin -compress-all"
+	AS_IF([$NVCC --help | grep -q -e --compress-mode], [NVCCFLAGS="$NVCCFLAGS --compress-mode=size"])])
 AS_IF([test "$have_nccl" = yes], [AC_DEFINE([HAVE_NCCL], [1], [NCCL can be called])])
 AS_IF([test "$NVCC" != no], [AC_DEFINE([HAVE_NVCC], [1], [GPU kernels are built])])
 AS_IF([test "$have_cublas" = yes], [
