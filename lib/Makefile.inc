@@ -96,10 +96,25 @@ liblazytensor_la_SOURCES = \
 	lib/compute/fill.c \
 	lib/compute/fold.c \
 	lib/compute/fold.h \
+	lib/compute/gpu/copy.c \
+	lib/compute/gpu/fold.c \
 	lib/compute/gpu/gpu.c \
 	lib/compute/gpu/gpu.h \
 	lib/compute/gpu/kernels.h \
+	lib/compute/gpu/kernels/convert.h \
+	lib/compute/gpu/kernels/copy.h \
+	lib/compute/gpu/kernels/flat.h \
+	lib/compute/gpu/kernels/fold.h \
+	lib/compute/gpu/kernels/map.h \
+	lib/compute/gpu/kernels/pack.h \
+	lib/compute/gpu/kernels/place.h \
+	lib/compute/gpu/kernels/quant.h \
+	lib/compute/gpu/kernels/stats.h \
+	lib/compute/gpu/kernels/sum.h \
+	lib/compute/gpu/kernels/transpose.h \
 	lib/compute/gpu/launch.h \
+	lib/compute/gpu/map.c \
+	lib/compute/indices.c \
 	lib/compute/iter.c \
 	lib/compute/iter.h \
 	lib/compute/join.c \

@@ -27,6 +27,7 @@ enum {
 	LT_COMPUTE_EQUAL_NAN = 1 << 2, /* lt_allclose(): NaN is close to NaN */
 	LT_COMPUTE_DESCENDING = 1 << 3, /* sorts */
 	LT_COMPUTE_TF32 = 1 << 4, /* lt_matmul(): a GPU may round F32 inputs to 10 bits */
+	LT_COMPUTE_NO_WAIT = 1 << 9, /* lt_gather_rows(): a bad index on a GPU gives zeros */
 };
 
 struct lt_compute_opts {
@@ -188,7 +189,10 @@ int lt_allclose(const struct lt_tensor *a, const struct lt_tensor *b, double rto
 /* Rearranging. */
 
 /**
- * x[indices], for integer @p indices of any shape. On a GPU, checking them waits for the stream.
+ * x[indices], for integer @p indices of any shape; a bad one is -ERANGE, and nothing is written.
+ * With @p x on a GPU, indices on the host are read during the call, which does not wait for the
+ * stream. Checking indices on the GPU does wait, unless LT_COMPUTE_NO_WAIT is set: a bad one then
+ * picks a row of zero bytes.
  */
 int lt_gather_rows(struct lt_tensor **out, const struct lt_tensor *x,
 		   const struct lt_tensor *indices, const struct lt_compute_opts *opts,

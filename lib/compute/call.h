@@ -95,11 +95,18 @@ int lt_call_apply(struct lt_call *call, const struct lt_tensor *to, enum lt_op o
 /* fold.c. The greatest of some integers, taken as unsigned. */
 int lt_call_greatest(struct lt_call *call, uint64_t *out, const struct lt_tensor *t);
 
+/* indices.c */
+
+/* As lt_call_use(), but they may be on the host wherever the call runs. */
+int lt_call_use_indices(struct lt_call *call, const struct lt_tensor *indices);
+/*
+ * Replaces @indices with a contiguous, aligned I64 tensor on the call's device, once each is found
+ * to be below @size. With LT_COMPUTE_NO_WAIT, those on a GPU are left for the kernel to check.
+ */
+int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int64_t size);
+
 /* rows.c */
 
-/* Replaces @indices with a contiguous, aligned I64 tensor, once each is found to be below @size. */
-int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int64_t size,
-		    uint64_t *greatest);
 /* On the host. @indices are checked, and @rows has one for each. */
 void lt_call_scatter_add(struct lt_call *call, const struct lt_tensor *dest, const int64_t *indices,
 			 const struct lt_tensor *rows);

@@ -36,7 +36,7 @@ static int run_fold(struct lt_call *call, struct lt_iter *it, const struct lt_fo
 		join.reduced = 1;
 	}
 	if (call->queue.gpu)
-		ret = lt_gpu_fold(call->queue, it, &first, call->err);
+		ret = lt_gpu_fold(call->queue, it, &first, parts, call->err);
 	else
 		lt_cpu_fold(&call->cpu, it, &first);
 	return ret || parts <= 1 ? ret : run_fold(call, &rest, &join);

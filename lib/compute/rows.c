@@ -12,32 +12,6 @@ struct job {
 	uint64_t count, each;
 };
 
-int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int64_t size,
-		    uint64_t *greatest)
-{
-	const struct lt_tensor *t = *indices;
-	enum lt_dtype_kind kind = lt_dtype_kind(t->dtype);
-	int ret;
-
-	*greatest = 0;
-	if (kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED)
-		return lt_fail(call->err, -EINVAL, "indices must be integers, not %s", LT_TYPE(t));
-	if (t->numel && (ret = lt_call_greatest(call, greatest, t)))
-		return ret;
-	if (kind == LT_KIND_SIGNED && *greatest > INT64_MAX)
-		return lt_fail(call->err, -ERANGE, "index %" PRId64 " is negative",
-			       (int64_t)*greatest);
-	if (t->numel && *greatest >= (uint64_t)size)
-		return lt_fail(call->err, -ERANGE,
-			       "index %" PRIu64 " is outside a dimension of size %" PRId64,
-			       *greatest, size);
-	if (t->dtype != LT_I64 || !t->contiguous ||
-	    (uintptr_t)lt_tensor_address(t) % sizeof(int64_t) ||
-	    (call->opts.dest && lt_tensor_overlaps(call->opts.dest, t)))
-		return lt_call_clone(call, indices, LT_I64);
-	return 0;
-}
-
 /* Over a row of @to and one of @from, which have as many dimensions after their first. */
 static void start_job(struct job *job, struct lt_call *call, const struct lt_tensor *to,
 		      const struct lt_tensor *from)
@@ -72,7 +46,7 @@ static void gather_some(void *arg, uint64_t number)
 	}
 }
 
-/* @to is contiguous, with @x's dtype and a row for each of two or more indices. */
+/* @to is contiguous, with @x's dtype and a row for each index. */
 static int gather(struct lt_call *call, const struct lt_tensor *to, const struct lt_tensor *x,
 		  const struct lt_tensor *indices)
 {
@@ -81,13 +55,16 @@ static int gather(struct lt_call *call, const struct lt_tensor *to, const struct
 	struct lt_iter *it = &job.row;
 
 	start_job(&job, call, to, x);
-	lt_iter_insert(it, it->rank,
-		       (struct lt_dim){ job.count, { job.to_pitch, job.from_pitch, 1 } });
+	/* The size of the indices' dimension is set afterwards, as one of 1 would be merged away.
+	 */
+	lt_iter_insert(it, it->rank, (struct lt_dim){ 2, { job.to_pitch, job.from_pitch, 1 } });
 	it->operands[2] =
 		(struct lt_operand){ .data = lt_tensor_address(indices), .dtype = LT_I64 };
-	lt_iter_to_units(it, x->itemsize, false);
-	if (call->queue.gpu)
-		return lt_gpu_map(call->queue, it, LT_OP_COPY, LT_DTYPE_NONE, call->err);
+	lt_iter_to_units(it, x->itemsize, call->queue.gpu);
+	if (call->queue.gpu) {
+		it->dims[it->rank - 1].size = job.count;
+		return lt_gpu_gather(call->queue, it, (uint64_t)x->shape[0], call->err);
+	}
 
 	job.to_pitch = it->dims[it->rank - 1].stride[0];
 	job.from_pitch = it->dims[it->rank - 1].stride[1];
@@ -145,7 +122,6 @@ static int gather_rows(struct lt_call *call, const struct lt_tensor *x,
 	struct lt_layout layout = lt_tensor_layout(x);
 	struct lt_tensor *picked, *flat;
 	struct lt_view v;
-	uint64_t greatest;
 	int ret = picked_shape(call, &v, x, indices);
 
 	if (ret)
@@ -154,13 +130,15 @@ static int gather_rows(struct lt_call *call, const struct lt_tensor *x,
 				     v.rank, v.shape,
 				     NULL,   layout.itemsize };
 	if ((ret = lt_check_cast(x, layout.dtype, call->err)) ||
-	    (ret = lt_call_indices(call, &indices, x->shape[0], &greatest)) ||
+	    (ret = lt_call_indices(call, &indices, x->shape[0])) ||
 	    (ret = lt_call_result(call, &layout)) || !call->result->nbytes ||
 	    (ret = lt_call_isolate(call, &x, false)))
 		return ret;
-	if (indices->numel == 1) {
+	if (indices->numel == 1 && !call->queue.gpu) {
+		int64_t index = *(const int64_t *)lt_tensor_address(indices);
+
 		ret = lt_call_keep(call, &picked,
-				   lt_tensor_select(&picked, x, 0, (int64_t)greatest, call->err));
+				   lt_tensor_select(&picked, x, 0, index, call->err));
 		return ret ? ret : lt_call_copy(call, call->result, picked);
 	}
 
@@ -181,8 +159,8 @@ int lt_gather_rows(struct lt_tensor **out, const struct lt_tensor *x,
 	struct lt_call call;
 	int ret;
 
-	if (!(ret = lt_call_begin(&call, "gather", opts, 0, err)) &&
-	    !(ret = lt_call_use(&call, x)) && !(ret = lt_call_use(&call, indices)))
+	if (!(ret = lt_call_begin(&call, "gather", opts, LT_COMPUTE_NO_WAIT, err)) &&
+	    !(ret = lt_call_use(&call, x)) && !(ret = lt_call_use_indices(&call, indices)))
 		ret = gather_rows(&call, x, indices);
 	return lt_call_end(&call, out, ret);
 }
@@ -263,7 +241,7 @@ static int scatter_add_rows(struct lt_call *call, const struct lt_tensor *indice
 			       "the rows are %s, and %s at indices %s needs %s %s", LT_TYPE(rows),
 			       LT_TYPE(dest), LT_SHAPE(indices->shape, indices->rank),
 			       lt_dtype_name(dest->dtype), LT_SHAPE(v.shape, v.rank));
-	if ((ret = lt_call_indices(call, &indices, dest->shape[0], &(uint64_t){ 0 })) ||
+	if ((ret = lt_call_indices(call, &indices, dest->shape[0])) ||
 	    (ret = lt_call_isolate(call, &rows, false)) ||
 	    (indices->rank > 1 && !rows->contiguous &&
 	     (ret = lt_call_clone(call, &rows, rows->dtype))) ||

@@ -106,7 +106,7 @@ static int take_coordinates(struct lt_call *call, struct lt_sparse *s,
 	if (ret)
 		return ret;
 	checked = row;
-	ret = lt_call_indices(call, &checked, s->shape[d], &(uint64_t){ 0 });
+	ret = lt_call_indices(call, &checked, s->shape[d]);
 	if (ret)
 		return lt_fail_in(call->err, ret, "dimension %" PRId64, d);
 	for (int64_t i = 0; i < count; i++) {

@@ -21,7 +21,7 @@
 
 /* Mapped data can have any alignment. A GPU's is checked before each launch. */
 #if defined(__CUDACC__) || defined(LT_STRICT_ALIGNMENT)
-#define LT_STORED(name, type) typedef type name
+#define LT_STORED(name, type) typedef type name __attribute__((may_alias))
 #else
 #define LT_STORED(name, type) typedef type name __attribute__((aligned(1), may_alias))
 #endif

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Choosing and launching a GPU's kernels. */
+/* Loading and launching a GPU's kernels. */
 #include "compute/gpu/gpu.h"
 
 #include "base/error.h"
 #include "base/util.h"
 #include "tensor/dtype.h"
-
-/* Enough threads to keep the largest GPU's memory busy, and the least that one should fold. */
-#define THREADS_WANTED (256 * KiB)
-#define FOLD_MIN 64
-#define WARP 32
 
 #ifdef HAVE_NVCC
 __asm__(".pushsection .rodata\n"
@@ -49,148 +44,17 @@ int lt_gpu_launch(struct lt_queue q, enum lt_kernel kernel, struct lt_launch *l,
 	return ret ? ret : q.gpu->ops->launch(q.gpu, q.stream, kernel, threads, l, err);
 }
 
-static int launch_groups(struct lt_queue q, enum lt_kernel kernel, struct lt_launch *l,
-			 struct lt_error *err)
+bool lt_gpu_rows_aligned(const struct lt_iter *it, unsigned int operand, uint32_t along,
+			 uint64_t bytes)
 {
-	l->count = lt_iter_count(&l->it, 0, l->it.rank);
-	l->group = lt_dtypes[l->it.operands->dtype].block_elems;
-	return lt_gpu_launch(q, kernel, l, lt_div_up(l->count, l->group), err);
-}
+	const struct lt_operand *o = &it->operands[operand];
+	uint64_t steps = 0;
 
-static int copy_units(struct lt_queue q, struct lt_launch *l, struct lt_error *err)
-{
-	struct lt_iter *it = &l->it;
-	const struct lt_operand *to = &it->operands[0], *from = &it->operands[1];
-
-	lt_iter_to_units(it, lt_dtypes[to->dtype].block_bytes, true);
-	l->count = lt_iter_count(it, 0, it->rank);
-	if (lt_iter_is_run(it, 0) && lt_iter_is_run(it, 1) && !it->operands[2].data)
-		return q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_WITHIN_GPU,
-					lt_operand_address(to, to->at),
-					lt_operand_address(from, from->at),
-					lt_dtype_bytes(to->dtype, l->count), err);
-	return lt_gpu_launch(q, LT_KERNEL_units, l, lt_div_up(l->count, LT_UNITS_EACH), err);
-}
-
-static bool has_packs(enum lt_dtype dtype)
-{
-	return lt_dtype_is_usual(dtype) || dtype == LT_F8_E4M3 || dtype == LT_F8_E5M2 ||
-	       dtype == LT_U8;
-}
-
-static bool fits_packs(const struct lt_iter *it)
-{
-	if (it->dims->size < LT_PACK || (it->rank > 1 && it->dims->size % LT_PACK))
-		return false;
-	for (unsigned int k = 0; k < LT_OPERANDS; k++) {
-		const struct lt_operand *o = &it->operands[k];
-		uint64_t bits = o->at;
-
-		if (lt_dtype_is_quantised(o->dtype) && it->dims->stride[k] == 1)
-			continue;
-		if (o->data && (!has_packs(o->dtype) || it->dims->stride[k] > 1))
-			return false;
-		for (uint32_t d = 1; d < it->rank; d++)
-			bits |= it->dims[d].stride[k];
-		if (it->dims->stride[k] && (bits % LT_PACK || (uintptr_t)o->data % 16))
-			return false;
-	}
-	return true;
-}
-
-static int dequantise(struct lt_queue q, struct lt_launch *l, struct lt_error *err)
-{
-	const struct lt_dtype_info *info = &lt_dtypes[l->it.operands[1].dtype];
-
-	l->block_shift = (uint32_t)__builtin_ctz(info->block_elems);
-	l->block_bytes = info->block_bytes;
-	if (!fits_packs(&l->it))
-		return launch_groups(q, LT_KERNEL_quants, l, err);
-	return lt_gpu_launch(q, LT_KERNEL_quant_packs, l,
-			     lt_iter_count(&l->it, 0, l->it.rank) / LT_PACK, err);
-}
-
-static int launch_map(struct lt_queue q, struct lt_launch *l, struct lt_error *err)
-{
-	struct lt_iter *it = &l->it;
-	uint64_t count = lt_iter_count(it, 0, it->rank);
-	int ret;
-
-	if (l->work != LT_F32 || !fits_packs(it))
-		return launch_groups(q, LT_KERNEL_map, l, err);
-	ret = lt_gpu_launch(q, LT_KERNEL_packs, l, count / LT_PACK, err);
-	if (ret || !(count % LT_PACK))
-		return ret;
-	for (unsigned int k = 0; k < LT_OPERANDS; k++)
-		it->operands[k].at += lt_round_down(count, LT_PACK) * it->dims->stride[k];
-	it->dims->size = count % LT_PACK;
-	return launch_groups(q, LT_KERNEL_map, l, err);
-}
-
-int lt_gpu_map(struct lt_queue q, const struct lt_iter *it, enum lt_op op, enum lt_dtype work,
-	       struct lt_error *err)
-{
-	struct lt_launch l = { .op = op, .work = op ? work : lt_work_type(it->operands[1].dtype) };
-
-	lt_iter_copy(&l.it, it);
-	if (!op && it->operands[0].dtype == it->operands[1].dtype && it->operands[1].data)
-		return copy_units(q, &l, err);
-	if (lt_dtype_is_quantised(it->operands[1].dtype))
-		return dequantise(q, &l, err);
-	/* Read as F32, U8 loses nothing. */
-	if (!op && it->operands[1].dtype == LT_U8 && lt_dtype_is_float(it->operands->dtype))
-		l.work = LT_F32;
-	return launch_map(q, &l, err);
-}
-
-int lt_gpu_affine(struct lt_queue q, const struct lt_iter *it, enum lt_dtype work,
-		  struct lt_error *err)
-{
-	struct lt_launch l = { .op = LT_OP_ADD, .work = work, .affine = true };
-
-	lt_iter_copy(&l.it, it);
-	return launch_map(q, &l, err);
-}
-
-int lt_gpu_series(struct lt_queue q, const struct lt_iter *it, const struct lt_series *series,
-		  struct lt_error *err)
-{
-	struct lt_launch l = { .series = *series };
-
-	lt_iter_copy(&l.it, it);
-	return launch_groups(q, LT_KERNEL_series, &l, err);
-}
-
-static bool folds_across(const struct lt_iter *it, const struct lt_fold *fold)
-{
-	return it->dims[0].stride[1] < it->dims[fold->reduced].stride[1];
-}
-
-uint64_t lt_gpu_fold_parts(const struct lt_iter *it, const struct lt_fold *fold)
-{
-	uint64_t parts = THREADS_WANTED / lt_iter_count(it, fold->reduced, it->rank);
-
-	/* A warp reads fastest when its threads read neighbours. */
-	if (folds_across(it, fold))
-		parts = lt_max(lt_round_down(parts, WARP), WARP);
-	return lt_max(lt_min(parts, lt_iter_count(it, 0, fold->reduced) / FOLD_MIN), 1);
-}
-
-int lt_gpu_fold(struct lt_queue q, const struct lt_iter *it, const struct lt_fold *fold,
-		struct lt_error *err)
-{
-	struct lt_launch l = {
-		.count = lt_iter_count(it, 0, fold->reduced),
-		.group = lt_gpu_fold_parts(it, fold),
-		.across = folds_across(it, fold),
-		.fold = *fold,
-	};
-	bool usual = fold->kind == LT_FOLD_SUM && fold->total == LT_F64 && fold->reduced == 1 &&
-		     (lt_dtype_is_usual(it->operands[1].dtype) || it->operands[1].dtype == LT_F64);
-
-	lt_iter_copy(&l.it, it);
-	return lt_gpu_launch(q, usual ? LT_KERNEL_sum : LT_KERNEL_fold, &l,
-			     l.group * lt_iter_count(it, fold->reduced, it->rank), err);
+	for (uint32_t d = 0; d < it->rank; d++)
+		if (d != along && it->dims[d].size > 1)
+			steps |= it->dims[d].stride[operand];
+	return !(((uintptr_t)lt_operand_address(o, o->at) | lt_dtype_bytes(o->dtype, steps)) %
+		 bytes);
 }
 
 int lt_gpu_read(struct lt_queue q, void *to, const void *from, size_t size, struct lt_error *err)
