@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 EXTRA_DIST += tests/.clang-tidy tests/check-api.sh tests/check-layers.sh tests/skip.sh tests/cli tests/ggml.py tests/kept
+EXTRA_DIST += tests/test_sass.py
 TESTS = tests/check-api.sh tests/check-layers.sh $(check_PROGRAMS)
 check_PROGRAMS =
 check_LTLIBRARIES =
@@ -152,7 +153,9 @@ tests_test_gpu_share_SOURCES = tests/test-gpu-share.c tests/gpu.c tests/gpu.h
 tests_test_gpu_peers_SOURCES = tests/test-gpu-peers.c tests/gpu.c tests/gpu.h
 tests_test_gpu_load_SOURCES = tests/test-gpu-load.c tests/gpu.c tests/gpu.h
 tests_test_gpu_quant_SOURCES = tests/test-gpu-quant.c tests/gpu.c tests/gpu.h
-tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu.c tests/gpu.h
+tests_test_gpu_compute_SOURCES = tests/test-gpu-compute.c tests/gpu-fast-kernels.c tests/gpu-gather.c \
+	tests/gpu-launches.c tests/gpu-launches.h tests/gpu-pairs.c tests/gpu-pairs.h tests/gpu.c tests/gpu.h
+tests_test_gpu_compute_LDFLAGS = -export-dynamic
 tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu-batches.h tests/gpu.c tests/gpu.h
 tests_test_gpu_save_SOURCES = tests/test-gpu-save.c $(saved_sources) tests/gpu.c tests/gpu.h
 tests_test_gpu_dlpack_SOURCES = tests/test-gpu-dlpack.c tests/dlpack-peer.h tests/gpu.c tests/gpu.h

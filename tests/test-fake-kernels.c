@@ -187,6 +187,17 @@ static int compute(void)
 	return ret;
 }
 
+static int gather_by_host_indices(void)
+{
+	struct lt_tensor *at = MAKE(lt_full, LAYOUT(LT_I32, 2), CPU, lt_arg_integer(3), NULL), *t;
+	int ret = kept(lt_gather_rows(&t, in.there, at, ON_STREAM(), &err), &t);
+	double value;
+
+	if (!ret && !(ret = lt_item(&value, part(t, "[1, 5]"), ON_STREAM(), &err)))
+		ck_assert(value == pattern_at(3 * SIDE + 5));
+	return ret;
+}
+
 static int multiply(void)
 {
 	struct lt_tensor *stepped = part(in.there, "[::2, ::2]"), *t;
@@ -201,7 +212,8 @@ static int multiply(void)
 	return 0;
 }
 
-static int (*const jobs[])(void) = { widen_and_come_back, scatter_and_gather, compute, multiply };
+static int (*const jobs[])(void) = { widen_and_come_back, scatter_and_gather, compute,
+				     gather_by_host_indices, multiply };
 
 /* A fence that cannot be set is made up for by a wait. Each job checks its own result. */
 START_TEST(a_fault_in_any_driver_call_is_reported_or_harmless_and_leaks_nothing)
