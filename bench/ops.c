@@ -10,31 +10,39 @@
 #include "ours.h"
 
 #define BATCHES 5
-#define OPTS(to) (&(struct lt_compute_opts){ .size = sizeof(struct lt_compute_opts), .dest = (to) })
+#define OPTS(to, ...)               \
+	(&(struct lt_compute_opts){ \
+		.size = sizeof(struct lt_compute_opts), .dest = (to), __VA_ARGS__ })
 
-enum work { CAST, ADD, SUM, ROW_SUMS, COLUMN_SUMS, TRANSPOSE, GATHER };
+enum work { CAST, ADD, SUM, ROW_SUMS, COLUMN_SUMS, TRANSPOSE, GATHER, GATHER_NO_WAIT };
 
 static const struct op {
 	const char *name;
 	enum work work;
 	enum lt_dtype from, to;
+	enum { ANY_DEVICE, GPU_ONLY } where;
 } ops[] = {
-	{ "cast F32 to BF16", CAST, LT_F32, LT_BF16 },
-	{ "cast BF16 to F32", CAST, LT_BF16, LT_F32 },
-	{ "cast F32 to F16", CAST, LT_F32, LT_F16 },
-	{ "cast F16 to F32", CAST, LT_F16, LT_F32 },
-	{ "cast F32 to F8_E4M3", CAST, LT_F32, LT_F8_E4M3 },
-	{ "cast U8 to F32", CAST, LT_U8, LT_F32 },
-	{ "add F32", ADD, LT_F32, LT_F32 },
-	{ "add BF16", ADD, LT_BF16, LT_BF16 },
-	{ "add F16", ADD, LT_F16, LT_F16 },
-	{ "sum F32", SUM, LT_F32, LT_F32 },
-	{ "sum BF16", SUM, LT_BF16, LT_BF16 },
-	{ "sum F32, each row", ROW_SUMS, LT_F32, LT_F32 },
-	{ "sum F32, each column", COLUMN_SUMS, LT_F32, LT_F32 },
-	{ "transpose F32", TRANSPOSE, LT_F32, LT_F32 },
-	{ "transpose BF16", TRANSPOSE, LT_BF16, LT_BF16 },
-	{ "gather rows F32", GATHER, LT_F32, LT_F32 },
+	{ "cast F32 to BF16", CAST, LT_F32, LT_BF16, ANY_DEVICE },
+	{ "cast BF16 to F32", CAST, LT_BF16, LT_F32, ANY_DEVICE },
+	{ "cast F32 to F16", CAST, LT_F32, LT_F16, ANY_DEVICE },
+	{ "cast F16 to F32", CAST, LT_F16, LT_F32, ANY_DEVICE },
+	{ "cast F32 to F8_E4M3", CAST, LT_F32, LT_F8_E4M3, ANY_DEVICE },
+	{ "cast U8 to F32", CAST, LT_U8, LT_F32, ANY_DEVICE },
+	{ "add F32", ADD, LT_F32, LT_F32, ANY_DEVICE },
+	{ "add BF16", ADD, LT_BF16, LT_BF16, ANY_DEVICE },
+	{ "add F16", ADD, LT_F16, LT_F16, ANY_DEVICE },
+	{ "sum F32", SUM, LT_F32, LT_F32, ANY_DEVICE },
+	{ "sum BF16", SUM, LT_BF16, LT_BF16, ANY_DEVICE },
+	{ "sum F32, each row", ROW_SUMS, LT_F32, LT_F32, ANY_DEVICE },
+	{ "sum F32, each column", COLUMN_SUMS, LT_F32, LT_F32, ANY_DEVICE },
+	{ "transpose F32", TRANSPOSE, LT_F32, LT_F32, ANY_DEVICE },
+	{ "transpose BF16", TRANSPOSE, LT_BF16, LT_BF16, ANY_DEVICE },
+	{ "gather rows F32", GATHER, LT_F32, LT_F32, ANY_DEVICE },
+	{ "gather F32, no wait", GATHER_NO_WAIT, LT_F32, LT_F32, GPU_ONLY },
+	{ "cast BF16 to F8_E4M3", CAST, LT_BF16, LT_F8_E4M3, GPU_ONLY },
+	{ "cast F8_E4M3 to BF16", CAST, LT_F8_E4M3, LT_BF16, GPU_ONLY },
+	{ "sum BF16, each column", COLUMN_SUMS, LT_BF16, LT_BF16, GPU_ONLY },
+	{ "transpose U8", TRANSPOSE, LT_U8, LT_U8, GPU_ONLY },
 };
 
 static struct lt_device device;
@@ -62,6 +70,8 @@ static void run(enum work work, struct lt_tensor *x, struct lt_tensor *y, struct
 				&error));
 	else if (work == GATHER)
 		check(lt_gather_rows(NULL, x, y, OPTS(to), &error));
+	else if (work == GATHER_NO_WAIT)
+		check(lt_gather_rows(NULL, x, y, OPTS(to, .flags = LT_COMPUTE_NO_WAIT), &error));
 	else
 		check(lt_reduce(NULL, LT_REDUCE_SUM, x, work == SUM ? NULL : &dim, 1, OPTS(to),
 				&error));
@@ -79,9 +89,10 @@ static double time_op(const struct op *op, int64_t side)
 
 	if (op->work == TRANSPOSE)
 		check(lt_tensor_transpose(&y, x, 0, 1, &error));
-	else if (op->work == ADD || op->work == GATHER)
-		y = op->work == ADD ? uniform(op->from, shape, 2, 2) :
-				      uniform(LT_I64, shape, 1, side);
+	else if (op->work == ADD)
+		y = uniform(op->from, shape, 2, 2);
+	else if (op->work == GATHER || op->work == GATHER_NO_WAIT)
+		y = uniform(LT_I64, shape, 1, side);
 	for (int batch = 0; batch < BATCHES; batch++) {
 		double start = now();
 
@@ -150,6 +161,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: ops DEVICE SIDE | ops matmul");
 	check(lt_device_parse(&device, argv[1], &error));
 	for (const struct op *op = ops; op < ops + sizeof(ops) / sizeof(*ops); op++)
-		printf("ours|%s|%.9f\n", op->name, time_op(op, strtol(argv[2], NULL, 10)));
+		if (op->where == ANY_DEVICE || device.type == LT_DEVICE_CUDA)
+			printf("ours|%s|%.9f\n", op->name, time_op(op, strtol(argv[2], NULL, 10)));
 	return 0;
 }

@@ -69,6 +69,14 @@ OPS: dict[str, Callable[[], Callable[[], Any]]] = {
     "transpose BF16": lambda: transpose("BF16"),
     "gather rows F32": lambda: gather("F32"),
 }
+if DEVICE.startswith("cuda"):
+    OPS |= {
+        "gather F32, no wait": lambda: gather("F32"),
+        "cast BF16 to F8_E4M3": lambda: cast("BF16", "F8_E4M3"),
+        "cast F8_E4M3 to BF16": lambda: cast("F8_E4M3", "BF16"),
+        "sum BF16, each column": lambda: total("BF16", 0),
+        "transpose U8": lambda: transpose("U8"),
+    }
 
 
 def time_op(work: Callable[[], Any]) -> float:
