@@ -231,6 +231,28 @@ START_TEST(registered_memory_of_the_librarys_holds_up_no_drop)
 }
 END_TEST
 
+START_TEST(a_file_in_the_callers_buffer_is_unregistered_within_the_drop)
+{
+	struct blob model = model_blob((size_t[]){ SIZE }, 1);
+	struct lt_tensor *mapped, *registered;
+	struct lt_file *file;
+	long live = live_blocks();
+
+	OK(lt_file_open_memory(&file, model.data, model.size, NULL, &err));
+	mapped = MAKE(lt_tensor_map, MAKE(lt_file_tensor, file, "t0"), 0);
+	OK(lt_tensors_register(&registered, &mapped, 1, GPU, &err));
+	CU(cuLaunchHostFunc, theirs, dawdle, NULL);
+	CU(cuMemcpyHtoDAsync, address_of(seen), data_of(registered), SIZE, theirs);
+	OK(lt_tensor_fence(registered, theirs, &err));
+	lt_tensor_unref(registered);
+	ck_assert_int_eq(live_blocks(), live);
+	drop_kept();
+	lt_file_unref(file);
+	free(model.data);
+	check_gpu_noise(seen, 0);
+}
+END_TEST
+
 static void *open_later(void *opened)
 {
 	usleep(100000);
@@ -283,6 +305,7 @@ void add_tests(TCase *tests)
 			    2 * drivers);
 	tcase_add_loop_test(tests, memory_that_goes_back_to_the_driver_holds_up_no_drop, 0,
 			    2 * REASONS);
+	tcase_add_test(tests, a_file_in_the_callers_buffer_is_unregistered_within_the_drop);
 	tcase_add_test(tests, registered_memory_of_the_librarys_holds_up_no_drop);
 	tcase_add_loop_test(tests, an_allocation_waits_for_memory_that_is_on_its_way_back, 0, 4);
 }

@@ -76,7 +76,9 @@ static int prepare(struct lt_shared_load *j, bool returned)
 		if ((ret = check_item(j, item, returned || j->opts.alloc)) ||
 		    (ret = place_item(j, item)))
 			return lt_fail_in(j->err, ret, "%s", LT_LABEL(item->source));
-	/* Pinning can wait for the whole GPU, so none may be left to do beside a collective. */
+	/* Pinning and freeing can wait for the whole GPU, so neither is left to do beside a
+	 * collective. */
+	lt_deferred_flush(ours.gpu->index);
 	if (!ret && p->progress.bytes_total)
 		ret = lt_context_prepare(p->ctx, lt_comm_device(j->comm), j->err);
 	/* The caller's streams may still be using the caller's memory. */

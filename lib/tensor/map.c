@@ -93,6 +93,7 @@ static int place_on_memory(struct lt_tensor *t, struct lt_memory *memory, uint64
 		return lt_fail_nomem_in(err, memory->source.name);
 	t->storage->data = (char *)memory->data + offset;
 	t->storage->size = t->span;
+	t->storage->foreign = true;
 	t->storage->release = release_source;
 	t->storage->release_arg = lt_source_ref(&memory->source);
 	return 0;

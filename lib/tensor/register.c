@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "io/mapping.h"
 #include "tensor/tensor.h"
 
 struct entry {
@@ -85,6 +86,17 @@ static int make_view(const struct entry *e, struct lt_storage *whole, struct lt_
 	return 0;
 }
 
+/*
+ * Once the last tensor has gone, the caller may free its own memory, and may count on the end of a
+ * context that it has made, which a mapping holds.
+ */
+static bool is_awaited(const struct lt_storage *root)
+{
+	return root->foreign ||
+	       (root->mapping && lt_context_or_default(root->mapping->disk->source.ctx) !=
+					 lt_context_or_default(NULL));
+}
+
 /* Returns 1, with the reason, if the driver refuses. */
 static int register_run(const struct entry *run, size_t count, const char *end,
 			struct lt_device device, struct lt_gpu *gpu, struct lt_error *err)
@@ -92,7 +104,7 @@ static int register_run(const struct entry *run, size_t count, const char *end,
 	struct lt_storage *whole = lt_storage_new(sizeof(struct registration) - sizeof(*whole) +
 						  count * sizeof(struct lt_storage *));
 	struct registration *r;
-	bool read_only = true, own_pages = true, foreign = false;
+	bool read_only = true, own_pages = true, at_once = false;
 	int ret = 0;
 
 	if (!whole)
@@ -102,7 +114,7 @@ static int register_run(const struct entry *run, size_t count, const char *end,
 
 		read_only &= !(storage->flags & LT_TENSOR_WRITABLE);
 		own_pages &= lt_storage_has_private_pages(lt_storage_root(storage));
-		foreign |= lt_storage_root(storage)->foreign;
+		at_once |= is_awaited(lt_storage_root(storage));
 	}
 	whole->device = device;
 	whole->data = run->start;
@@ -114,8 +126,7 @@ static int register_run(const struct entry *run, size_t count, const char *end,
 	r = container_of(whole, struct registration, storage);
 	r->gpu = gpu;
 	keep_from_children(r, own_pages);
-	/* The caller may free its own memory as soon as it has dropped the last tensor. */
-	whole->deferred_by = foreign ? NULL : gpu;
+	whole->deferred_by = at_once ? NULL : gpu;
 	whole->release = unregister;
 	whole->release_arg = r;
 	for (; r->count < count && !ret; r->count++) {

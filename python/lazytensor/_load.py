@@ -27,10 +27,11 @@ def as_source(path: Path | Mapping[str, Any], verify: bool) -> tuple[Mapping[str
     return source, verify and (source._verify if isinstance(source, File) else True)
 
 
-def prepare(device: Any = "cuda") -> None:
+def prepare(device: Any) -> None:
     """Do now what the first load onto a device would: start threads, and pin staging for a GPU.
 
     It lets go of the GIL, so it can run on a thread while the program imports or builds its model.
+    Name the GPU's number there, as PyTorch's current device is each thread's own.
     """
     _native.prepare(_frameworks.device_name(device, None))
 

@@ -117,7 +117,7 @@ def test_a_pinned_batch_is_kept_for_a_copy_on_any_stream(on_gpu, framework):
 def test_prepare_leaves_a_load_nothing_to_pin(on_gpu):
     on_gpu("""
         import fake_torch as torch, pytest
-        lazytensor.prepare()
+        lazytensor.prepare("cuda")
         before = torch.registrations()
         same(lazytensor.load("m.safetensors", None, 0)["weight"].load(), MODEL["weight"])
         assert torch.registrations() == before > 0

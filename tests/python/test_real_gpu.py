@@ -92,5 +92,5 @@ def test_a_dropped_pinned_tensor_outlasts_its_copy(torch):
 def test_many_small_tensors_share_copies(torch):
     arrays = {f"t{i:05}": np.full(256 << i % 7, i, np.int32) for i in range(5000)}
     safetensors.numpy.save_file(arrays, "many.safetensors")
-    lazytensor.prepare()
+    lazytensor.prepare("cuda")
     same(lazytensor.load("many.safetensors", "torch", "cuda"), arrays)
