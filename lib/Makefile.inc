@@ -90,6 +90,7 @@ liblazytensor_la_SOURCES = \
 	lib/compute/element/fold.h \
 	lib/compute/element/map.h \
 	lib/compute/element/quant.h \
+	lib/compute/element/range.h \
 	lib/compute/element/series.h \
 	lib/compute/element/tally.h \
 	lib/compute/element/value.h \
@@ -120,6 +121,8 @@ liblazytensor_la_SOURCES = \
 	lib/compute/join.c \
 	lib/compute/map.c \
 	lib/compute/matmul.c \
+	lib/compute/range.c \
+	lib/compute/range.h \
 	lib/compute/reduce.c \
 	lib/compute/rows.c \
 	lib/compute/sort.c \
@@ -248,12 +251,14 @@ liblazytensor_la_SOURCES = \
 	lib/io/zst.h \
 	lib/load/box.c \
 	lib/load/box.h \
+	lib/load/cast.c \
 	lib/load/chunk.c \
 	lib/load/conflict.c \
 	lib/load/deliver.c \
 	lib/load/extent.c \
 	lib/load/item.c \
 	lib/load/load.c \
+	lib/load/member.c \
 	lib/load/pipeline.c \
 	lib/load/pipeline.h \
 	lib/load/place.c \
@@ -353,6 +358,7 @@ simd_sources = \
 	lib/compute/simd/map.c \
 	lib/compute/simd/move.c \
 	lib/compute/simd/quant.c \
+	lib/compute/simd/range.c \
 	lib/compute/simd/sum.c \
 	lib/compute/simd/table.c \
 	lib/compute/simd/tally.c \

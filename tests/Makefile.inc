@@ -140,6 +140,7 @@ check_PROGRAMS += \
 	tests/test-gpu-save \
 	tests/test-gpu-dlpack \
 	tests/test-gpu-streamer \
+	tests/test-gpu-casts \
 	tests/test-gpu-drops \
 	tests/test-gpu-fork \
 	tests/test-gpu-overlap \
@@ -160,6 +161,7 @@ tests_test_gpu_loader_SOURCES = tests/test-gpu-loader.c tests/gpu-batches.h test
 tests_test_gpu_save_SOURCES = tests/test-gpu-save.c $(saved_sources) tests/gpu.c tests/gpu.h
 tests_test_gpu_dlpack_SOURCES = tests/test-gpu-dlpack.c tests/dlpack-peer.h tests/gpu.c tests/gpu.h
 tests_test_gpu_streamer_SOURCES = tests/test-gpu-streamer.c $(streamed_sources) tests/gpu.c tests/gpu.h
+tests_test_gpu_casts_SOURCES = tests/test-gpu-casts.c tests/gpu.c tests/gpu.h
 tests_test_gpu_drops_SOURCES = tests/test-gpu-drops.c $(streamed_sources) tests/gpu.c tests/gpu.h
 tests_test_gpu_fork_SOURCES = tests/test-gpu-fork.c tests/gpu.c tests/gpu.h
 tests_test_gpu_widening_SOURCES = tests/test-gpu-widening.c tests/gpu.c tests/gpu.h

@@ -76,7 +76,8 @@ START_TEST(the_narrower_dtype_crosses_the_bus)
 	ck_assert_uint_eq(fake->bytes_to_gpu, 2 * COUNT);
 	t = _i & 2 ? turned(t) : t;
 	OK(cast_to(&t, CPU, here));
-	ck_assert_uint_eq(fake->bytes_from_gpu, 2 * COUNT);
+	/* A GPU that narrows also says, in 16 bytes, whether all values fitted. */
+	ck_assert_uint_eq(fake->bytes_from_gpu, 2 * COUNT + (_i & 1 ? 0 : 16));
 	ck_assert_int_eq(fake->pageable_copies, 0);
 	check_pattern(t);
 	gpu_teardown();

@@ -88,7 +88,8 @@ START_TEST(in_a_packed_file)
 		items[i].tensor =
 			MAKE(lt_tensor_new, LAYOUT(LT_F32, 1501), (struct lt_device){ 0 });
 		OK(lt_fill_normal(items[i].tensor, 0, 20, i, 0, NULL, &err));
-		items[i].dtype = dtypes[i];
+		items[i].tensor =
+			MAKE(lt_copy, items[i].tensor, OPTS(lt_compute_opts, .dtype = dtypes[i]));
 		items[i].name = lt_dtype_name(dtypes[i]);
 	}
 	OK(lt_file_save("m.safetensors", items, ARRAY_SIZE(items), NULL, &err));

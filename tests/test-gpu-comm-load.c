@@ -234,7 +234,9 @@ static struct lt_load_item *open_copy(enum copy how, bool changed, size_t *count
 	for (size_t i = 0; how == IN_MEMORY && i < *count; i++) {
 		struct lt_tensor *lazy = items[i].source;
 
-		items[i].source = lt_tensor_ref(copy_on(i % 2 ? OWN : CPU, lazy));
+		items[i].source = lt_tensor_ref(
+			MAKE(lt_tensor_load, lazy,
+			     OPTS(lt_load_opts, .context = ctx, .device = i % 2 ? GPU : CPU)));
 		lt_tensor_unref(lazy);
 	}
 	return items;
@@ -247,7 +249,8 @@ RANKS_TEST(copies_of_one_checkpoint_load_and_one_other_bit_fails_every_rank)
 		for (int changed = 0; changed < 1 + (world > 1); changed++) {
 			size_t count;
 			struct lt_load_item *items = open_copy(how, changed && rank % 2, &count);
-			int ret = lt_comm_load(results, comm, items, count, ON_STREAM(), &err);
+			int ret = lt_comm_load(results, comm, items, count,
+					       OPTS(lt_load_opts, .context = ctx), &err);
 
 			if (changed)
 				FAILS(ret, -EINVAL,

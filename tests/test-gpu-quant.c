@@ -32,7 +32,7 @@ static struct lt_tensor *load_as(struct lt_device device, enum lt_dtype dtype, s
 {
 	return MAKE(lt_tensor_load, t,
 		    OPTS(lt_load_opts, .context = ctx, .device = device, .stream = stream,
-			 .dtype = dtype));
+			 .dtype = dtype, .flags = LT_LOAD_SATURATE));
 }
 
 /* Bit for bit, but for which NaN. F32 holds each dtype that is tried exactly. */
@@ -40,7 +40,8 @@ static void check_values(struct lt_tensor *got, struct lt_tensor *source, struct
 {
 	struct lt_tensor *want =
 		MAKE(lt_tensor_load, source,
-		     OPTS(lt_load_opts, .context = host, .dtype = lt_tensor_dtype(got)));
+		     OPTS(lt_load_opts, .context = host, .dtype = lt_tensor_dtype(got),
+			  .flags = LT_LOAD_SATURATE));
 	const float *a = data_of(load_as(CPU, LT_F32, copy_on(CPU, got)));
 	const float *b = data_of(load_as(CPU, LT_F32, want));
 
@@ -71,7 +72,9 @@ START_TEST(every_type_has_the_values_of_the_portable_kernels)
 		check_values(load_as(GPU, dtypes[i], lazy), lazy, portable);
 	check_values(load_as(CPU, LT_F32, lazy), lazy, portable);
 	check_values(MAKE(lt_copy, blocks, ON_GPU(.dest = turned)), lazy, portable);
-	check_values(MAKE(lt_copy, part(blocks, "1::3, 256:"), ON_GPU(.dtype = LT_F16)),
+	check_values(load_as(GPU, LT_F16, part(blocks, "1::3, 256:")), part(lazy, "1::3, 256:"),
+		     portable);
+	check_values(MAKE(lt_copy, part(blocks, "1::3, 256:"), ON_GPU(.dtype = LT_BF16)),
 		     part(lazy, "1::3, 256:"), portable);
 	lt_context_unref(portable);
 }

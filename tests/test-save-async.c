@@ -111,7 +111,7 @@ START_TEST(views_and_casts_can_be_cut_by_any_cap)
 			   MAKE(lt_tensor_expand, part(t, "[1, 1]"), (int64_t[]){ 5, 8 }, 2)),
 			AS("scalar", part(t, "[1, 2, 3]")),
 			AS("empty", part(t, "[:0]")),
-			{ .tensor = t, .name = "packed", .dtype = LT_F6_E3M2 },
+			{ .tensor = part(t, "[0]"), .name = "packed", .dtype = LT_F6_E3M2 },
 			AS("nibbles", nibbles),
 		};
 		struct lt_save_opts *opts =

@@ -24,18 +24,11 @@ uint64_t dtype_bits(enum lt_dtype dtype)
 	return lt_dtype_nbytes(dtype, 8);
 }
 
-enum lt_dtype cast_dtype(const struct lt_tensor *t, enum lt_dtype as)
-{
-	bool weight = lt_dtype_kind(lt_tensor_dtype(t)) == LT_KIND_FLOAT || is_quantised(t);
-
-	return as && weight ? as : lt_tensor_dtype(t);
-}
-
 uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as)
 {
 	uint64_t count = lt_tensor_numel(t);
 
-	if (cast_dtype(t, as) == lt_tensor_dtype(t))
+	if (lt_tensor_dtype_as(t, as) == lt_tensor_dtype(t))
 		return lt_tensor_nbytes(t);
 	return count / 8 * dtype_bits(as) + count % 8 * dtype_bits(as) / 8;
 }
@@ -46,11 +39,11 @@ int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_err
 	uint64_t count = lt_tensor_numel(t);
 	struct lt_str name = lt_tensor_name(t);
 
-	if (!lt_dtype_casts(lt_tensor_dtype(t), cast_dtype(t, args->as)))
+	if (!lt_dtype_casts(lt_tensor_dtype(t), lt_tensor_dtype_as(t, args->as)))
 		return fail(err, -ENOTSUP, args->path, &name,
 			    "dequantising %s is not supported; it loads only as stored",
 			    lt_dtype_name(lt_tensor_dtype(t)));
-	if (cast_dtype(t, args->as) == lt_tensor_dtype(t) ||
+	if (lt_tensor_dtype_as(t, args->as) == lt_tensor_dtype(t) ||
 	    !(count % 8 * dtype_bits(args->as) % 8))
 		return 0;
 	return fail(err, -EINVAL, args->path, &name,

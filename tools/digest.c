@@ -30,7 +30,7 @@ void digest_tensors(const struct model *model, struct lt_tensor *const *tensors,
 		if (!tensors[i])
 			continue;
 		present[used] = tensors[i];
-		dtypes[used] = cast_dtype(tensors[i], args->as);
+		dtypes[used] = lt_tensor_dtype_as(tensors[i], args->as);
 		indices[used++] = i;
 	}
 	if (lt_scan_start(&scan, present, used, &opts, &err))

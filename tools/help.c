@@ -10,7 +10,7 @@ const struct command commands[] = {
 	  "list the tensors as a tree, from the headers alone",
 	  "ls model/ --depth 2\n"
 	  "ls model/ --only 'h.0.*' --flat" },
-	{ "show", cmd_show, "jaAHGZrnek", 1, 2, "PATH [NAME][INDEX]",
+	{ "show", cmd_show, "jaUAHGZrnek", 1, 2, "PATH [NAME][INDEX]",
 	  "print a tensor or a slice, as values or as a heat map",
 	  "show model/ 'wte.weight[0, 2:10:2]'\n"
 	  "show model/ wpe.weight --heat\n"
@@ -23,9 +23,9 @@ const struct command commands[] = {
 	  "compare the values in two files, of any formats",
 	  "diff before.safetensors after.safetensors\n"
 	  "diff run.pt model/ --atol 1e-5" },
-	{ "hash", cmd_hash, "joadrnek", 1, 0, "PATH", "print the XXH3-64 of each tensor's values",
+	{ "hash", cmd_hash, "joaUdrnek", 1, 0, "PATH", "print the XXH3-64 of each tensor's values",
 	  "hash model/ --as F32" },
-	{ "convert", cmd_convert, "joaSzNfrnek", 2, 0, "IN OUT",
+	{ "convert", cmd_convert, "joaUSzNfrnek", 2, 0, "IN OUT",
 	  "save as .npy, .npz or .safetensors, with .ltz after that to pack",
 	  "convert model/ small/ --as BF16 --shard-size 2GB\n"
 	  "convert run.pt model.safetensors --only 'model.*'" },
@@ -37,9 +37,9 @@ const struct command commands[] = {
 	  "write checksums beside a file, or beside each in a folder", "sum model/" },
 	{ "verify", cmd_verify, "jrek", 1, 0, "PATH",
 	  "check a file or folder against its checksums", "verify /mnt/backup/model/" },
-	{ "load", cmd_load, "joadvrnek", 1, 0, "PATH", "load every tensor, and report the rate",
+	{ "load", cmd_load, "joaUdvrnek", 1, 0, "PATH", "load every tensor, and report the rate",
 	  "load model/ --device cuda:0 --as F16" },
-	{ "batches", cmd_batches, "jbOwsadrne", 1, 1, "PATTERN [NAME]",
+	{ "batches", cmd_batches, "jbOwsaUdrne", 1, 1, "PATTERN [NAME]",
 	  "run the batch loader over the files that match, and report the rate",
 	  "batches 'train_*.bin' --window 1025 --as I64" },
 	{ "cache", cmd_cache, "jpEPDcore", 1, ANY_WORDS, "PATH...",
@@ -67,6 +67,7 @@ const struct flag flags[] = {
 	{ 't', "atol", "X", "allow |a - b| up to X" },
 	{ 'T', "rtol", "X", "and further, X times |b|" },
 	{ 'a', "as", "DTYPE", "cast to F32, BF16, F16 or any other real dtype" },
+	{ 'U', "saturate", NULL, "hold values that do not fit --as within its range" },
 	{ 'S', "shard-size", "N", "split into shards of at most N, such as 5GB" },
 	{ 'z', "deflate", NULL, "compress the members of an .npz" },
 	{ 'N', "no-checksums", NULL, "write no .ltsum file" },

@@ -14,7 +14,7 @@
 
 static json_t *entry_json(const struct lt_tensor *t, enum lt_dtype as, const uint64_t *digest)
 {
-	json_t *entry = tensor_json(t, cast_dtype(t, as));
+	json_t *entry = tensor_json(t, lt_tensor_dtype_as(t, as));
 
 	set_json(entry, "nbytes", json_integer((json_int_t)cast_nbytes(t, as)));
 	if (digest)
@@ -134,7 +134,7 @@ static void fill_row(struct cell *cells, size_t row, void *arg)
 	if (f->digests)
 		set_cell(&cells[DIGEST], "%016" PRIx64, f->digests[r->index]);
 	cells[NAME].text = r->name;
-	cells[DTYPE].text = lt_dtype_name(cast_dtype(r->tensor, f->as));
+	cells[DTYPE].text = lt_dtype_name(lt_tensor_dtype_as(r->tensor, f->as));
 	cells[SHAPE].text = r->shape;
 	set_cell(&cells[SIZE], "%s", HUMAN(cast_nbytes(r->tensor, f->as)));
 }
@@ -168,7 +168,7 @@ static void print_totals(const struct row *rows, size_t count, enum lt_dtype as)
 		uint64_t tensors = 0, elements = 0, nbytes = 0;
 
 		for (const struct row *r = rows; r < rows + count; r++) {
-			if (cast_dtype(r->tensor, as) != dtype)
+			if (lt_tensor_dtype_as(r->tensor, as) != dtype)
 				continue;
 			tensors++;
 			elements += lt_tensor_numel(r->tensor);

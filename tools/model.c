@@ -159,13 +159,13 @@ const char *engine_name(struct lt_context *context, const char **reason)
 uint64_t load_flags(const struct args *args)
 {
 	return (args->keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
-	       (args->no_verify ? LT_LOAD_NO_VERIFY : 0);
+	       (args->no_verify ? LT_LOAD_NO_VERIFY : 0) | (args->saturate ? LT_LOAD_SATURATE : 0);
 }
 
 uint64_t scan_flags(const struct args *args)
 {
 	return (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0) |
-	       (args->no_verify ? LT_SCAN_NO_VERIFY : 0);
+	       (args->no_verify ? LT_SCAN_NO_VERIFY : 0) | (args->saturate ? LT_SCAN_SATURATE : 0);
 }
 
 void model_fail(struct model *model, size_t index, const struct lt_error *err)

@@ -110,6 +110,7 @@ static void take_switches(struct args *args)
 	args->heat = given['H'] || given['G'];
 	args->keep_cached = given['k'];
 	args->verify = given['v'];
+	args->saturate = given['U'];
 	args->no_verify = given['n'];
 	args->no_checksums = given['N'];
 	args->force = given['f'];

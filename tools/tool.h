@@ -42,7 +42,7 @@ struct args {
 	struct size size;
 	double atol, rtol;
 	enum lt_order order;
-	bool json, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
+	bool json, saturate, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
 	bool flat, names, heat, tensors, prefetch, evict, pin;
 };
 
@@ -147,8 +147,7 @@ bool is_opaque(enum lt_dtype dtype);
 bool is_quantised(const struct lt_tensor *t);
 /* Of any dtype but BYTES. */
 uint64_t dtype_bits(enum lt_dtype dtype);
-/* What a tensor becomes under a whole-file --as, which may be LT_DTYPE_NONE. */
-enum lt_dtype cast_dtype(const struct lt_tensor *t, enum lt_dtype as);
+/* Under a whole-file --as, which may be LT_DTYPE_NONE. */
 uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as);
 int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_error *err);
 

@@ -28,6 +28,9 @@ enum {
 	/* Read earlier items while alloc makes later ones, so a start that fails may have written.
 	 */
 	LT_LOAD_OVERLAP_ALLOC = 1 << 8,
+	/* A cast holds a value that does not fit within its dtype's range; by default that is
+	   -ERANGE. */
+	LT_LOAD_SATURATE = 1 << 5,
 };
 
 /** Make item @p index a destination of @p dtype, shaped as @p source. Return 0 or -errno. */
@@ -42,7 +45,7 @@ struct lt_load_opts {
 	lt_alloc_fn *alloc; /* allocates in the library's place, within lt_load_start() */
 	void *alloc_arg;
 	uint64_t flags; /* LT_LOAD_* */
-	enum lt_dtype dtype; /* for float and quantised sources whose item has no dest or dtype */
+	enum lt_dtype dtype; /* as lt_tensor_dtype_as(), for items that have no dest or dtype */
 	uint32_t reserved; /* 0 */
 	void *const *streams; /* in place of stream, with several GPUs: streams[n] is for cuda:n */
 	size_t stream_count;

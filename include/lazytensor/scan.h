@@ -16,6 +16,7 @@ enum {
 	LT_SCAN_KEEP_CACHED = 1 << 0, /* as LT_LOAD_KEEP_CACHED */
 	LT_SCAN_NO_VERIFY = 1 << 1, /* as LT_LOAD_NO_VERIFY */
 	LT_SCAN_ORDERED = 1 << 2, /* tensor after tensor, each from its start to its end */
+	LT_SCAN_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 };
 
 struct lt_scan_opts {

@@ -30,6 +30,7 @@ enum {
 	LT_STREAMER_KEEP_CACHED = 1 << 2, /* leave what is read in the page cache */
 	LT_STREAMER_NO_VERIFY = 1 << 3, /* as LT_LOAD_NO_VERIFY */
 	LT_STREAMER_ONCE = 1 << 4, /* read nothing ahead for a next pass */
+	LT_STREAMER_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 };
 
 struct lt_streamer_opts {

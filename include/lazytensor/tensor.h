@@ -62,6 +62,12 @@ void lt_tensor_unref(struct lt_tensor *tensor);
 /* What these return lives as long as the tensor. */
 struct lt_str lt_tensor_name(const struct lt_tensor *tensor);
 enum lt_dtype lt_tensor_dtype(const struct lt_tensor *tensor);
+/**
+ * What a dtype for a whole file makes of this tensor: @p dtype if it is a float or is quantised,
+ * but a scalar, such as a step counter, only if that widens it. Otherwise its own, as for
+ * LT_DTYPE_NONE.
+ */
+enum lt_dtype lt_tensor_dtype_as(const struct lt_tensor *tensor, enum lt_dtype dtype);
 uint32_t lt_tensor_rank(const struct lt_tensor *tensor);
 const int64_t *lt_tensor_shape(const struct lt_tensor *tensor);
 /** In elements. */

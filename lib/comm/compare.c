@@ -13,30 +13,58 @@
 #include "comm/division.h"
 #include "io/disk.h"
 
-/* Adds what stands for the item's bytes: checksums that will be checked, or its file, or its rank.
- */
-static uint64_t add_origin(uint64_t digest, const struct lt_item *item, int rank)
-{
-	struct lt_source *source = item->reader.source;
-	uint64_t facts[7] = { digest };
-	const struct lt_disk *disk;
+#define SAMPLES 16
+#define SAMPLE_BYTES 512
 
-	while (source && !source->guard && source->parent)
-		source = source->parent;
-	if (item->crc) {
-		facts[1] = (uint64_t)1 << 32 | item->crc->expected;
-	} else if (source && source->guard) {
-		facts[2] = source->guard_digest;
-	} else if (source && (disk = lt_source_disk(source))) {
-		/* Not the device's number, which each client of a shared filesystem chooses. */
-		facts[3] = disk->opened.st_ino;
-		facts[4] = (uint64_t)disk->mtime;
-		facts[5] = (uint64_t)disk->opened.st_ctim.tv_sec * 1000000000 +
-			   (uint64_t)disk->opened.st_ctim.tv_nsec;
-	} else {
-		facts[6] = (uint64_t)rank + 1;
+/*
+ * Not by the device's number, which each client of a shared filesystem chooses. Images that are
+ * built reproducibly give their files the same inodes and times, in whole seconds, so those are
+ * sampled too.
+ */
+static uint64_t identify(struct lt_disk *disk)
+{
+	struct {
+		uint64_t inode, modified, changed_s, changed_ns;
+		char samples[SAMPLES][SAMPLE_BYTES];
+	} facts = { disk->opened.st_ino,
+		    (uint64_t)disk->mtime,
+		    (uint64_t)disk->opened.st_ctim.tv_sec,
+		    (uint64_t)disk->opened.st_ctim.tv_nsec,
+		    { { 0 } } };
+	uint64_t length = lt_min(disk->source.size, SAMPLE_BYTES),
+		 step = (disk->source.size - length) / SAMPLES;
+
+	/* The load itself reports a file that cannot be read. */
+	for (size_t i = 0; !facts.changed_ns && i < SAMPLES; i++)
+		lt_source_read(&disk->source, facts.samples[i], length, (i + 1) * step, NULL);
+	return lt_checksum(&facts, sizeof(facts));
+}
+
+/* The same on two ranks only if their sources are known to have the same bytes. */
+static uint64_t find_origin(const struct lt_division *d, int rank)
+{
+	struct lt_disk *disk, *last = NULL;
+	uint64_t digest = 0, identity = 0;
+
+	for (const struct lt_segment *span = d->spans; span < d->spans + d->count; span++) {
+		struct lt_source *source = span->item->reader.source;
+		uint64_t facts[5] = { digest };
+
+		while (source && !source->guard && source->parent)
+			source = source->parent;
+		if (span->item->crc) {
+			facts[1] = (uint64_t)1 << 32 | span->item->crc->expected;
+		} else if (source && source->guard) {
+			facts[2] = source->guard_digest;
+		} else if (source && (disk = lt_source_disk(source))) {
+			facts[3] = identity = disk == last ? identity : identify(disk);
+			last = disk;
+		} else {
+			facts[4] = (uint64_t)rank + 1;
+		}
+		digest = lt_checksum(facts, sizeof(facts));
 	}
-	return lt_checksum(facts, sizeof(facts));
+	return digest;
 }
 
 static int check_layouts(const struct lt_rank_summary *all, int world, struct lt_error *err)
@@ -108,14 +136,14 @@ static int scan_part(uint32_t *crc, const struct part *part, uint64_t total,
 
 /* Reads the share of @member, among the @members ranks that have this copy. */
 static int read_share(struct lt_rank_summary *mine, const struct lt_pipeline *p, int member,
-		      int members, void *stream, struct lt_error *err)
+		      int members, struct lt_error *err)
 {
 	bool verify = !(p->flags & LT_LOAD_NO_VERIFY);
 	struct lt_scan_opts opts = {
 		.size = sizeof(opts),
 		.context = p->ctx,
-		.stream = stream,
-		.flags = (verify ? 0 : LT_SCAN_NO_VERIFY) |
+		.flags = (p->flags & LT_LOAD_SATURATE ? LT_SCAN_SATURATE : 0) |
+			 (verify ? 0 : LT_SCAN_NO_VERIFY) |
 			 (p->flags & LT_LOAD_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0),
 	};
 	struct part part = { 0 };
@@ -175,14 +203,12 @@ int lt_ranks_compare(struct lt_comm *comm, const struct lt_pipeline *p,
 	struct lt_rank_summary *all, mine = {
 		.count = p->count,
 		.bytes = division->starts[world],
-		.layout = division->digest,
+		.layout = division->digest ^ (p->flags & LT_LOAD_SATURATE),
 		.slot = slot,
 		.rank = comm->me.rank,
 	};
 
-	for (const struct lt_segment *span = division->spans;
-	     span < division->spans + division->count; span++)
-		mine.origin = add_origin(mine.origin, span->item, mine.rank);
+	mine.origin = find_origin(division, mine.rank);
 	if ((ret = lt_ranks_summarise(&all, comm, &mine, err)) ||
 	    (ret = check_layouts(all, world, err)))
 		return ret;
@@ -193,9 +219,8 @@ int lt_ranks_compare(struct lt_comm *comm, const struct lt_pipeline *p,
 	if (members == world)
 		return 0;
 
-	/* The communicator's stream is behind the caller's, which may be writing a source. */
-	if ((ret = lt_comm_agree(comm, read_share(&mine, p, member, members, comm->stream, err),
-				 err)) ||
+	/* That collective came after the work on the caller's streams, so the sources are ready. */
+	if ((ret = lt_comm_agree(comm, read_share(&mine, p, member, members, err), err)) ||
 	    (ret = lt_ranks_summarise(&all, comm, &mine, err)))
 		return ret;
 	return check_crcs(all, world, err);

@@ -17,7 +17,7 @@ static bool stays_whole(const struct lt_tensor *t, bool verify)
 
 	return storage->source &&
 	       (lt_source_is_stream(storage->source) ||
-		(verify && storage->crc.end && t->nbytes == storage->crc.length));
+		(verify && storage->crc.end && (t->listed || t->nbytes == storage->crc.length)));
 }
 
 /* If they did not, as in a transpose, every rank would read about all of it. */

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Reductions, built from folds. */
+#include <float.h>
+
 #include "compute/fold.h"
 
+/* Up to this power, no F32 value or integer leaves the range of F64. */
+#define F32_POWER_MAX 6
+/* A sum of powers within 2 to this power, either way, has lost nothing to that range. */
+#define MODERATE_BITS 900
 #define FLAGS (LT_COMPUTE_KEEP_DIMS | LT_COMPUTE_UNBIASED)
 
 static const char *const names[] = {
@@ -66,12 +72,80 @@ static enum lt_dtype exact_work(enum lt_dtype dtype)
 	return lt_work_type(dtype) == LT_I32 ? LT_I64 : lt_work_type(dtype);
 }
 
+/* Whether the inputs' values can be too large or too small to be raised to the power @p in F64. */
+static bool may_overflow(const struct lt_folding *r, double p)
+{
+	return r->count && (p > F32_POWER_MAX ||
+			    (p > 1 && (r->x->dtype == LT_F64 || (r->y && r->y->dtype == LT_F64))));
+}
+
+/* Whether no power @p of these F64 magnitudes is near the ends of its range. A GPU is not asked. */
+static bool are_moderate(const struct lt_folding *r, const struct lt_tensor *sizes, double p)
+{
+	double most = exp2(MODERATE_BITS / p);
+
+	for (uint64_t i = 0; !r->call->queue.gpu && i < sizes->numel; i++) {
+		double size = lt_get(LT_F64, lt_tensor_address(sizes), i).f64;
+
+		if (size > most || size < 1 / most)
+			return false;
+	}
+	return !r->call->queue.gpu;
+}
+
+static int apply(struct lt_folding *r, struct lt_tensor **out, enum lt_op op,
+		 const struct lt_tensor *a, const struct lt_tensor *b)
+{
+	int ret = lt_call_temp(r->call, out, LT_DENSE(LT_F64, r->shape, r->rank));
+
+	return ret ? ret :
+		     lt_call_apply(r->call, *out, op, LT_F64,
+				   (struct lt_arg[]){ lt_arg_tensor(a), lt_arg_tensor(b) });
+}
+
+/* The greatest magnitude behind each output, as something that values can be divided by. */
+static int find_peaks(struct lt_folding *r, struct lt_tensor **peaks, const struct lt_tensor *x)
+{
+	int ret = lt_fold_temp(r, peaks, LT_F64, LT_FOLD(PEAK, LT_F64), x, NULL);
+
+	return ret ? ret :
+		     lt_call_apply(r->call, *peaks, LT_OP_CLAMP, LT_F64,
+				   (struct lt_arg[]){ lt_arg_tensor(*peaks), lt_arg_real(DBL_MIN),
+						      lt_arg_real(DBL_MAX) });
+}
+
+/* A root of a sum of powers, of @x or of its gaps to @y. If need be, they are scaled to 1 first. */
+static int fold_powers(struct lt_folding *r, const struct lt_tensor *to, struct lt_fold fold,
+		       const struct lt_tensor *x, const struct lt_tensor *y)
+{
+	struct lt_tensor *roots, *gaps, *peaks, *scaled;
+	int ret;
+
+	if (!may_overflow(r, fold.root))
+		return lt_fold_into(r, to, fold, x, y);
+	if (!r->call->queue.gpu) {
+		ret = lt_fold_temp(r, &roots, LT_F64, fold, x, y);
+		if (ret || are_moderate(r, roots, fold.root))
+			return ret ? ret : lt_call_copy(r->call, to, roots);
+	}
+	if (y && (ret = apply(r, &gaps, LT_OP_SUB, x, y)))
+		return ret;
+	fold.kind = y ? LT_FOLD_SQUARES : fold.kind;
+	fold.work = LT_F64;
+	if ((ret = find_peaks(r, &peaks, y ? gaps : x)) ||
+	    (ret = apply(r, &scaled, LT_OP_DIV, y ? gaps : x, peaks)) ||
+	    (ret = lt_fold_temp(r, &roots, LT_F64, fold, scaled, NULL)))
+		return ret;
+	return lt_call_apply(r->call, to, LT_OP_MUL, LT_F64,
+			     (struct lt_arg[]){ lt_arg_tensor(roots), lt_arg_tensor(peaks) });
+}
+
 static int fold_real(struct lt_folding *r, struct lt_fold fold)
 {
 	struct lt_tensor *to;
 	int ret = make_result(r, &to, lt_dtype_is_float(r->dtype) ? r->dtype : LT_F64);
 
-	return ret ? ret : lt_fold_into(r, to, fold, r->x, r->y);
+	return ret ? ret : fold_powers(r, to, fold, r->x, r->y);
 }
 
 /* Sums, products and dot products of integers are exact, modulo 2^64. */
@@ -102,7 +176,7 @@ static int spread(struct lt_folding *r, double root)
 	if ((ret = make_result(r, &to, lt_dtype_is_float(r->dtype) ? r->dtype : LT_F64)) ||
 	    (ret = lt_fold_temp(r, &means, LT_F64, mean, r->x, NULL)))
 		return ret;
-	return lt_fold_into(r, to, gaps, r->x, means);
+	return fold_powers(r, to, gaps, r->x, means);
 }
 
 static int extreme(struct lt_folding *r, bool least, bool index)
@@ -125,6 +199,21 @@ static int extreme(struct lt_folding *r, bool least, bool index)
 	return ret ? ret : lt_fold_into(r, to, LT_FOLD(FIND, work), r->x, values);
 }
 
+/* A cosine does not depend on the scale of either side. */
+static int moderate(struct lt_folding *r, const struct lt_tensor **x)
+{
+	struct lt_tensor *peaks, *scaled;
+	int ret;
+
+	if ((*x)->dtype != LT_F64 || !r->count)
+		return 0;
+	if ((ret = find_peaks(r, &peaks, *x)) || are_moderate(r, peaks, 2) ||
+	    (ret = apply(r, &scaled, LT_OP_DIV, *x, peaks)))
+		return ret;
+	*x = scaled;
+	return 0;
+}
+
 /* Beside a vector of zeros it is 0, as each norm is held above the least that has a square. */
 static int cosine(struct lt_folding *r)
 {
@@ -134,6 +223,7 @@ static int cosine(struct lt_folding *r)
 
 	norm.root = 2;
 	if ((ret = make_result(r, &to, lt_dtype_is_float(r->dtype) ? r->dtype : LT_F64)) ||
+	    (ret = moderate(r, &r->x)) || (ret = moderate(r, &r->y)) ||
 	    (ret = lt_fold_temp(r, &dot, LT_F64, LT_FOLD(DOT, norm.work), r->x, r->y)))
 		return ret;
 	for (int i = 0; i < 2 && !ret; i++)

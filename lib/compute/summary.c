@@ -108,7 +108,7 @@ static void count_run(struct counter *c, const void *x, size_t n, enum lt_dtype 
 		x = finite;
 		n = kept;
 		work = LT_F64;
-		if (!c->cpu.kernels->tally(&tally, x, n, work)) { /* their squares overflow */
+		if (!c->cpu.kernels->tally(&tally, x, n, work)) { /* their squares need scaling */
 			tally = (struct lt_tally){ 0 };
 			for (size_t i = 0; i < n; i++)
 				lt_tally_add(&tally, finite[i]);
@@ -259,8 +259,7 @@ void lt_summary_report(struct lt_stats *out, const struct lt_summary *s, bool hi
 		.min = t->finite ? t->min : NAN,
 		.max = t->finite ? t->max : NAN,
 		.mean = t->finite ? t->mean : NAN,
-		.std = t->finite ? sqrt((t->squares < 0 ? 0 : t->squares) / (double)t->finite) :
-				   NAN,
+		.std = t->finite ? lt_tally_deviation(t) : NAN,
 	};
 	if (!histogram || !t->finite)
 		return;

@@ -360,5 +360,6 @@ int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct
 	(*out)->storage = lt_storage_ref(entry->storage);
 	(*out)->offset = entry->offset;
 	(*out)->quirks = entry->quirks;
+	(*out)->listed = true;
 	return 0;
 }

@@ -216,24 +216,24 @@ uint64_t lt_box_runs(struct lt_iter *runs, const struct lt_iter *tile, const str
 	return source_bytes(tile, reach);
 }
 
-void lt_box_copy(struct lt_iter *box, const struct lt_kernels *kernels)
+void lt_box_copy(struct lt_iter *box, const struct lt_cpu *cpu)
 {
 	enum lt_dtype dtype = box->operands->dtype;
 
 	lt_iter_order(box, 0);
 	if (dtype == box->operands[1].dtype)
 		lt_iter_to_units(box, lt_dtypes[dtype].block_bytes, false);
-	lt_cpu_map(&(struct lt_cpu){ .kernels = kernels }, box, LT_OP_COPY, LT_DTYPE_NONE);
+	lt_cpu_map(cpu, box, LT_OP_COPY, LT_DTYPE_NONE);
 }
 
 void lt_box_unpack(struct lt_iter *tile, const struct lt_packing *k, char *buffer,
-		   const struct lt_kernels *kernels)
+		   const struct lt_cpu *cpu)
 {
 	tile->operands[1].data = buffer;
 	tile->operands[1].at = 0;
 	for (uint32_t d = k->inner; d < tile->rank; d++)
 		tile->dims[d].stride[1] = lt_dtype_count(tile->operands[1].dtype, k->pitch[d]);
-	lt_box_copy(tile, kernels);
+	lt_box_copy(tile, cpu);
 }
 
 /* Runs that need no more than moving are read straight to their place. */
@@ -269,7 +269,7 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 		lt_quirks_undo(to + c.at[0], length, g->tensor->dtype, g->tensor->quirks);
 	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
 	if (!in_place)
-		lt_box_unpack(tile, k, g->scratch, g->kernels);
+		lt_box_unpack(tile, k, g->scratch, g->cpu);
 	return 0;
 }
 

@@ -58,17 +58,17 @@ void lt_tiler_start(struct lt_tiler *tiler, enum lt_tile_order order, uint64_t l
 uint64_t lt_box_runs(struct lt_iter *runs, const struct lt_iter *tile,
 		     const struct lt_packing *packing, uint64_t origin);
 /* Copies a box whose operands are both in memory, on this thread. Changes the box. */
-void lt_box_copy(struct lt_iter *box, const struct lt_kernels *kernels);
+void lt_box_copy(struct lt_iter *box, const struct lt_cpu *cpu);
 /* Likewise once its runs have been read into @buffer. */
 void lt_box_unpack(struct lt_iter *tile, const struct lt_packing *packing, char *buffer,
-		   const struct lt_kernels *kernels);
+		   const struct lt_cpu *cpu);
 
 struct lt_box_source {
 	struct lt_reader *reader;
 	uint64_t origin;
 	const struct lt_tensor *tensor; /* whose quirks are undone */
 	char *scratch;
-	const struct lt_kernels *kernels;
+	const struct lt_cpu *cpu;
 };
 
 /* Reads a box and copies it, there and then. */

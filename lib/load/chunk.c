@@ -24,6 +24,13 @@ bool lt_chunk_is_sound(struct lt_chunk *chunk)
 	return !chunk->error.code;
 }
 
+/* Where a piece starts in its source. */
+static uint64_t start_of(const struct lt_chunk *chunk, const struct lt_piece *piece)
+{
+	return (chunk->route == LT_ROUTE_CHECK ? piece->item->crc->offset : piece->item->from) +
+	       piece->position;
+}
+
 /* Takes @length bytes, from @done into the piece, as they were read. */
 static void digest(struct lt_chunk *chunk, struct lt_piece *piece, char *data, uint64_t done,
 		   uint64_t length)
@@ -33,9 +40,9 @@ static void digest(struct lt_chunk *chunk, struct lt_piece *piece, char *data, u
 	enum lt_dtype from = item->source->dtype;
 	struct lt_iter it;
 
-	if (crc)
+	if (crc && item->reads_member == (chunk->route == LT_ROUTE_CHECK))
 		piece->crc ^= lt_crc_term(data, length,
-					  crc->end - crc->offset - piece->position - done - length);
+					  crc->end - start_of(chunk, piece) - done - length);
 	if (chunk->route == LT_ROUTE_CHECK || !length)
 		return;
 	lt_quirks_undo(data, length, from, item->source->quirks);
@@ -43,7 +50,7 @@ static void digest(struct lt_chunk *chunk, struct lt_piece *piece, char *data, u
 		return;
 	lt_iter_flat(&it, resting_place(chunk, piece) + lt_item_scale(item, done, item->wire),
 		     item->wire, data, from, lt_dtype_count(from, length));
-	lt_box_copy(&it, chunk->pipeline->kernels);
+	lt_cast_on_cpu(chunk, piece, &it);
 }
 
 /* A direct read leaves the data as misaligned as the file has it. */
@@ -98,7 +105,7 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 	to = cast ? chunk->scratch : check ? chunk->data : resting_place(chunk, piece);
 	for (uint64_t length, done = 0; done < piece->length; done += length) {
 		length = lt_min(piece->length - done, step);
-		if (lt_reader_read(reader, to, length, item->from + piece->position + done,
+		if (lt_reader_read(reader, to, length, start_of(chunk, piece) + done,
 				   &chunk->error))
 			return chunk->error.code;
 		digest(chunk, piece, to, done, length);

@@ -46,7 +46,7 @@ static void copy_out(struct lt_task *task)
 	struct lt_iter it;
 
 	last_step(&it, chunk, chunk->pieces, chunk->data);
-	lt_box_copy(&it, chunk->pipeline->kernels);
+	lt_cast_on_cpu(chunk, chunk->pieces, &it);
 	lt_chunk_retire(chunk);
 }
 
@@ -70,6 +70,8 @@ static void landed(struct lt_transfer *transfer, const struct lt_error *failure)
 
 	if (failure)
 		chunk->error = *failure;
+	else
+		lt_cast_blame_faults(chunk);
 	if (!failure && stops_in_slot(chunk))
 		lt_pool_post(chunk->pipeline->pool, &chunk->task,
 			     chunk->pieces->item->to_host ? copy_out : send_on);
@@ -81,7 +83,9 @@ void lt_chunk_leave_lane(struct lt_chunk *chunk)
 {
 	lt_transfer_destroy(&chunk->transfer, chunk->lane);
 	lt_storage_unref(chunk->gpu_scratch);
-	chunk->gpu_scratch = NULL;
+	lt_storage_unref(chunk->gpu_faults);
+	lt_storage_unref(chunk->faults);
+	chunk->gpu_scratch = chunk->gpu_faults = chunk->faults = NULL;
 }
 
 static void join_lane(struct lt_chunk *chunk)
@@ -108,6 +112,9 @@ static bool runs_on(const struct lt_chunk *chunk, const struct lt_piece *piece,
 {
 	const struct lt_item *a = piece->item, *b = next->item;
 
+	/* A fault that a kernel finds has to be one item's. */
+	if (a->wire != a->dtype && a->range_checked)
+		return false;
 	return next->length && a->slab == b->slab && a->dtype == b->dtype && a->wire == b->wire &&
 	       lt_piece_staged(chunk, next) == lt_piece_staged(chunk, piece) + wire_length(piece) &&
 	       dest_of(next) == dest_of(piece) + piece->out_length;
@@ -174,7 +181,7 @@ static int send_run(struct lt_chunk *chunk, const struct lt_piece *first,
 	if ((ret = claim_scratch(&it.operands[1].data, chunk, used, length)) ||
 	    (ret = queue_copy(chunk, LT_COPY_TO_GPU, it.operands[1].data, staged, length)))
 		return ret;
-	return lt_gpu_map(queue_of(chunk), &it, LT_OP_COPY, LT_DTYPE_NONE, &chunk->error);
+	return lt_cast_on_gpu(chunk, first, &it);
 }
 
 /* A tile of a tensor on a GPU: by a kernel to its place there, or to scratch and so to the slot. */
@@ -188,15 +195,13 @@ static int move_tile(struct lt_chunk *chunk, uint64_t *used)
 
 	if (!fetch) {
 		chunk->box.operands[0].data = piece->item->to;
-		return lt_gpu_map(queue_of(chunk), &chunk->box, LT_OP_COPY, LT_DTYPE_NONE,
-				  &chunk->error);
+		return lt_cast_on_gpu(chunk, piece, &chunk->box);
 	}
 	lt_tile_staged(&it, chunk, 0, NULL);
 	if (it.operands[0].dtype == it.operands[1].dtype && lt_iter_is_run(&it, 1))
 		scratch = lt_operand_address(&it.operands[1], it.operands[1].at);
 	else if ((ret = claim_scratch(&scratch, chunk, used, wire_length(piece))) ||
-		 (it.operands[0].data = scratch,
-		  ret = lt_gpu_map(queue_of(chunk), &it, LT_OP_COPY, LT_DTYPE_NONE, &chunk->error)))
+		 (it.operands[0].data = scratch, ret = lt_cast_on_gpu(chunk, piece, &it)))
 		return ret;
 	return queue_copy(chunk, LT_COPY_FROM_GPU, chunk->data, scratch, wire_length(piece));
 }
@@ -228,6 +233,7 @@ static bool queue_pieces(struct lt_chunk *chunk)
 	bool queued = false;
 	uint64_t used = 0;
 
+	chunk->checks_on_gpu = false;
 	for_each_piece(chunk)
 		if (!chunk->error.code)
 			lt_place_item(chunk->pipeline, piece->item, &chunk->error);
@@ -280,11 +286,11 @@ void lt_chunk_deliver(struct lt_chunk *chunk)
 
 	if (p->summarise && !chunk->error.code)
 		summarise(chunk);
-	if (queued && !chunk->error.code &&
+	if (queued && !chunk->error.code && !lt_cast_fetch_faults(chunk) &&
 	    !lt_lane_mark(chunk->lane, &chunk->transfer, &chunk->error)) {
-		/* A stream can stand in for the wait, unless the host is to read the result. */
+		/* A stream can stand in for the wait, unless the host is to read a result. */
 		if (p->flags & LT_LOAD_STREAM_ORDERED && !chunk->pieces->item->to_host &&
-		    !stops_in_slot(chunk))
+		    !stops_in_slot(chunk) && !chunk->checks_on_gpu)
 			lt_chunk_report(chunk);
 		chunk->transfer.landed = landed;
 		lt_lane_watch(chunk->lane, &chunk->transfer);

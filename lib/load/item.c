@@ -15,12 +15,16 @@ int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *er
 	const struct lt_tensor *source = item->source, *dest = item->dest;
 	int ret;
 
-	if (dest)
-		floats = lt_dtype_is_float(dest->dtype) ? dest->dtype : LT_DTYPE_NONE;
-	if (!item->dtype)
-		item->dtype = floats && lt_dtype_is_weight(source->dtype) ? floats : source->dtype;
+	if (!item->dtype && !dest)
+		item->dtype = lt_tensor_dtype_as(source, floats);
+	else if (!item->dtype)
+		item->dtype = lt_dtype_is_float(dest->dtype) && lt_dtype_is_weight(source->dtype) ?
+				      dest->dtype :
+				      source->dtype;
 	item->wire = item->dtype;
 	ret = lt_check_cast(source, item->dtype, err);
+	item->range_checked = !ret && lt_cast_range_init(&(struct lt_cast_range){ 0 },
+							 source->dtype, item->dtype, false);
 	if (!ret && !lt_shape_nbytes(&item->nbytes, item->dtype, source->itemsize, source->shape,
 				     source->rank))
 		return lt_fail(err, -EINVAL,
@@ -49,8 +53,7 @@ static int check_dest(const struct lt_item *item, struct lt_error *err)
 	return 0;
 }
 
-/* Whether a view has each byte of its archive member's array once. */
-static bool is_whole_member(const struct lt_tensor *t)
+bool lt_is_whole_member(const struct lt_tensor *t)
 {
 	return t->nbytes == t->storage->crc.length && t->span == t->nbytes &&
 	       !lt_tensor_self_overlaps(t);
@@ -69,7 +72,7 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 		struct lt_source *source = storage->source;
 
 		item->reader.source = lt_source_ref(verify ? source : lt_source_unchecked(source));
-		item->verify = verify && (source == source->serial || is_whole_member(t));
+		item->verify = verify && (source == source->serial || lt_is_whole_member(t));
 		item->crc = item->verify && storage->crc.end ? &storage->crc : NULL;
 	} else if (storage->mapping && storage->mapping->mode != LT_MAP_COPY_ON_WRITE) {
 		struct lt_disk *disk = lt_tensor_disk(t, &item->from);
@@ -144,6 +147,7 @@ static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_er
 	int ret = make_tiler(item, err);
 
 	item->route = LT_ROUTE_TILE;
+	item->reads_member = item->crc;
 	if (ret || (scattered && (ret = lt_gpu_ready(item->to_lane->gpu, err))))
 		return ret;
 	if (splits_blocks(item))
@@ -231,6 +235,20 @@ void lt_item_fail(struct lt_item *item, const struct lt_error *why)
 	item->status = why->code;
 	if (why->code != -ECANCELED)
 		item->why = strdup(why->message);
+}
+
+void lt_item_fail_with(struct lt_item *item, const struct lt_item *other)
+{
+	const char *cause = other->why ? other->why : lt_strerror(other->status);
+	struct lt_error why;
+
+	/* Any other cause is the file's, and so this item's too. */
+	if (other->status == -ERANGE)
+		lt_error_set(&why, other->status, "it shares a checksum with %s: %s",
+			     LT_LABEL(other->source), cause);
+	else
+		lt_error_set(&why, other->status, "%s", cause);
+	lt_item_fail(item, &why);
 }
 
 int lt_item_error(const struct lt_item *item, struct lt_error *err)

@@ -20,7 +20,8 @@ int lt_pipeline_take(struct lt_pipeline *p, struct lt_load_opts *opts,
 	if (!ret)
 		ret = lt_flags_check(opts->flags,
 				     LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY |
-					     LT_LOAD_STREAM_ORDERED | LT_LOAD_OVERLAP_ALLOC,
+					     LT_LOAD_STREAM_ORDERED | LT_LOAD_OVERLAP_ALLOC |
+					     LT_LOAD_SATURATE,
 				     err);
 	for (size_t i = 0; i < count; i++)
 		opts->reserved |= items[i].reserved;

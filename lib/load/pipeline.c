@@ -65,14 +65,8 @@ static void pump(struct lt_pipeline *p)
 	}
 }
 
-static void finish_item(struct lt_pipeline *p, struct lt_item *item)
+static void report_item(struct lt_pipeline *p, struct lt_item *item)
 {
-	struct lt_error why;
-
-	if (item->crc && !item->status && item->crc_sum != item->crc->expected) {
-		lt_crc_mismatch(&why);
-		lt_item_fail(item, &why);
-	}
 	if (item->status && !p->first_failed)
 		p->first_failed = item;
 	if (p->scan) {
@@ -94,16 +88,17 @@ static void finish_item(struct lt_pipeline *p, struct lt_item *item)
 	lt_monitor_set_ready(&p->monitor, true);
 }
 
+static void finish_item(struct lt_pipeline *p, struct lt_item *item)
+{
+	for (item = lt_member_judge(p, item); item; item = item->next_judged)
+		report_item(p, item);
+}
+
 static void release_waiters(struct lt_pipeline *p, const struct lt_item *last)
 {
-	struct lt_error why;
-
-	if (last->status)
-		lt_error_set(&why, last->status, "%s",
-			     last->why ? last->why : lt_strerror(last->status));
 	for (struct lt_item *item = last->waiters; item; item = item->next_waiter) {
 		if (last->status)
-			lt_item_fail(item, &why);
+			lt_item_fail_with(item, last);
 		if (!--item->pieces && item->sealed)
 			finish_item(p, item);
 	}
@@ -315,6 +310,7 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 		lt_lane_put(p->ports[--p->port_count].lane);
 	if (p->reserved)
 		lt_staging_unreserve(p->staging, p->reserved);
+	lt_members_destroy(p);
 	lt_place_destroy(p);
 	for (size_t i = 0; i < p->count; i++)
 		lt_item_destroy(&p->items[i]);

@@ -18,6 +18,7 @@
 #include <lazytensor/load.h>
 
 #include "base/monitor.h"
+#include "compute/range.h"
 #include "device/lane.h"
 #include "io/engine.h"
 #include "load/box.h"
@@ -39,6 +40,7 @@ enum lt_route {
 	LT_ROUTE_GIVE_UP, /* the empty last piece of an item that failed or was cancelled */
 };
 
+struct lt_member_check;
 struct lt_run;
 struct lt_slab;
 struct lt_summary;
@@ -54,6 +56,7 @@ struct lt_item {
 	enum lt_route route;
 	struct lt_lane *from_lane, *to_lane; /* of the GPUs at its ends, if it has any */
 	bool verify; /* it is all that a checksum covers, and the caller wants that checked */
+	bool range_checked; /* its cast may meet values that do not fit */
 	bool wide; /* it is transposed and must arrive in order, so its tiles are large */
 	bool to_host; /* if not, to a GPU or to a scan's consumer, by way of a slot */
 	bool follows; /* tied to an earlier item, and never planned */
@@ -64,7 +67,10 @@ struct lt_item {
 	/* The source's bytes, unless a GPU fetches them. Only a stream uses the reader itself. */
 	struct lt_reader reader;
 	uint64_t from;
-	const struct lt_crc_range *crc; /* to be checked, or NULL */
+	const struct lt_crc_range *crc; /* that its reads supply terms of, or NULL */
+	bool reads_member; /* for those terms alone, as its own pieces are not the member's runs */
+	struct lt_member_check *shared_check; /* if other items are views of the same member */
+	struct lt_item *next_judged;
 	struct lt_tiler *tiler;
 	enum lt_tile_order order;
 
@@ -110,6 +116,8 @@ struct lt_chunk {
 	/* These come on first use. */
 	char *scratch;
 	struct lt_storage *gpu_scratch;
+	struct lt_storage *gpu_faults,
+		*faults; /* a struct lt_cast_fault for each piece; and a pinned copy */
 	struct lt_run *runs;
 	struct lt_summary *summaries; /* of each piece */
 
@@ -118,6 +126,7 @@ struct lt_chunk {
 	uint64_t converted; /* bytes at the top of the slot that casts write to */
 	char *data; /* within the slot */
 	bool direct, advised, settled, lent;
+	bool checks_on_gpu; /* some of its casts, since it was last delivered */
 	bool fetched; /* from one GPU, and now on its way to another */
 	_Atomic ssize_t result; /* of @io; or 0, or a failure among the @runs */
 	atomic_uint reading;
@@ -154,6 +163,7 @@ struct lt_pipeline {
 	atomic_bool cancelled;
 	atomic_bool behind_stream; /* while there are @stream_marks */
 
+	struct lt_member_check *shared_checks;
 	struct lt_slab *slabs; /* in the order of their first items */
 	atomic_bool allocating; /* set by the worker that owns @unallocated */
 	struct lt_slab *unallocated; /* the first that has not been allocated ahead */
@@ -225,6 +235,19 @@ int lt_ports_lead(struct lt_pipeline *p, const struct lt_item *item, struct lt_e
 /* conflict.c */
 int lt_check_conflicts(struct lt_pipeline *p, struct lt_error *err);
 
+/* member.c */
+
+/* Whether the CRC of an item's archive member could take other items, or other reads, to check. */
+bool lt_member_is_shared(const struct lt_pipeline *p, const struct lt_item *item);
+/* Once all items are prepared. */
+int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err);
+/*
+ * Takes an item that has had all its pieces, and returns those that are now checked, by way of
+ * next_judged: none yet, or itself and any that have waited. Needs the lock.
+ */
+struct lt_item *lt_member_judge(struct lt_pipeline *p, struct lt_item *item);
+void lt_members_destroy(struct lt_pipeline *p);
+
 /* pipeline.c */
 
 /* Sets the items before @end going. They are prepared; @sharing is of those that are new. */
@@ -249,10 +272,15 @@ void lt_chunk_retire(struct lt_chunk *chunk);
 /* item.c */
 /* Settles the result's dtype. @floats is what a weight becomes by default. */
 int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err);
+/* Whether a view has each byte of its archive member's array once. */
+bool lt_is_whole_member(const struct lt_tensor *t);
 int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err);
 void lt_item_destroy(struct lt_item *item);
 /* The first failure counts. Needs the lock. */
 void lt_item_fail(struct lt_item *item, const struct lt_error *why);
+/* Fails an item that cannot be checked, as @other, under the same checksum, has failed. Likewise.
+ */
+void lt_item_fail_with(struct lt_item *item, const struct lt_item *other);
 /* Returns a failed item's status, with a message that names it. */
 int lt_item_error(const struct lt_item *item, struct lt_error *err);
 
@@ -280,6 +308,29 @@ void lt_chunk_filled(struct lt_chunk *chunk);
 /* Reads and converts each piece on this thread. */
 void lt_chunk_read_now(struct lt_chunk *chunk);
 bool lt_chunk_is_sound(struct lt_chunk *chunk);
+
+/* cast.c */
+
+/* For one piece's work on the CPU, between these two calls. */
+struct lt_piece_cast {
+	struct lt_cpu cpu;
+	struct lt_cast_range range;
+	struct lt_cast_fault fault;
+};
+
+const struct lt_cpu *lt_cast_begin(struct lt_piece_cast *cast, const struct lt_chunk *chunk,
+				   const struct lt_piece *piece);
+/* Fails the piece's item, and no other, if a value did not fit. */
+void lt_cast_end(const struct lt_piece_cast *cast, struct lt_chunk *chunk,
+		 const struct lt_piece *piece);
+/* Both of those, around lt_box_copy(). */
+void lt_cast_on_cpu(struct lt_chunk *chunk, const struct lt_piece *piece, struct lt_iter *it);
+
+/* Queues a piece's cast or copy on the chunk's lane. */
+int lt_cast_on_gpu(struct lt_chunk *chunk, const struct lt_piece *piece, const struct lt_iter *it);
+/* After a chunk's last such call, and then once its work has landed. */
+int lt_cast_fetch_faults(struct lt_chunk *chunk);
+void lt_cast_blame_faults(struct lt_chunk *chunk);
 
 /* extent.c */
 /* Ends, now or later, in lt_chunk_deliver(). */

@@ -194,7 +194,8 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint6
 	while (chunk->count < LT_PIECES_MAX && (item = peek_item(p))) {
 		uint64_t length, at = item->from - chunk->start;
 
-		if (item->route != LT_ROUTE_EXTENT || item->reader.source != source ||
+		if (item->route != LT_ROUTE_EXTENT || item->reads_member ||
+		    item->reader.source != source ||
 		    item->to_lane != chunk->pieces->item->to_lane ||
 		    item->from < chunk->start + chunk->length || at > chunk->length + GAP_MAX ||
 		    at >= limit - chunk->converted)
@@ -242,6 +243,15 @@ static void start_tiles(struct lt_pipeline *p, struct lt_item *item)
 	lt_tiler_start(item->tiler, item->order, lt_dtype_count(staged, limit), room);
 }
 
+static void take_check(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_item *item)
+{
+	uint64_t length = lt_min(item->crc->length - item->checked, p->chunk_bytes);
+
+	chunk->route = LT_ROUTE_CHECK;
+	add_piece(chunk, item, item->checked, length, 0);
+	item->checked += length;
+}
+
 static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_item *item)
 {
 	struct lt_tiler *t = item->tiler;
@@ -249,13 +259,6 @@ static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_i
 	struct lt_piece *piece;
 	uint64_t length;
 
-	if (item->crc && item->checked < item->crc->length) {
-		length = lt_min(item->crc->length - item->checked, p->chunk_bytes);
-		chunk->route = LT_ROUTE_CHECK;
-		add_piece(chunk, item, item->checked, length, 0);
-		item->checked += length;
-		return;
-	}
 	if (!item->planned)
 		start_tiles(p, item);
 	lt_iter_tile(box, &t->box, &t->tiles, t->next++);
@@ -291,6 +294,8 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 	if (chunk->route == LT_ROUTE_GIVE_UP) {
 		item->sealed = true;
 		add_piece(chunk, item, item->planned, 0, 0);
+	} else if (item->reads_member && item->checked < item->crc->length) {
+		take_check(p, chunk, item);
 	} else if (item->tiler) {
 		take_tile(p, chunk, item);
 	} else {
@@ -304,6 +309,6 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 		p->next++;
 	if (chunk->route == LT_ROUTE_EXTENT && item->sealed)
 		take_neighbours(p, chunk, limit);
-	if (chunk->route != LT_ROUTE_GIVE_UP && !item->tiler)
+	if (chunk->converted)
 		place_casts(p, chunk);
 }

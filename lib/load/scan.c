@@ -22,7 +22,8 @@ static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t 
 		.context = opts->context,
 		.stream = opts->stream,
 		.flags = (opts->flags & LT_SCAN_KEEP_CACHED ? LT_LOAD_KEEP_CACHED : 0) |
-			 (opts->flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0),
+			 (opts->flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0) |
+			 (opts->flags & LT_SCAN_SATURATE ? LT_LOAD_SATURATE : 0),
 	};
 	struct lt_scan *scan = calloc(1, sizeof(*scan));
 	int ret;
@@ -55,8 +56,10 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
 	if (!ret)
-		ret = lt_flags_check(
-			opts.flags, LT_SCAN_KEEP_CACHED | LT_SCAN_NO_VERIFY | LT_SCAN_ORDERED, err);
+		ret = lt_flags_check(opts.flags,
+				     LT_SCAN_KEEP_CACHED | LT_SCAN_NO_VERIFY | LT_SCAN_ORDERED |
+					     LT_SCAN_SATURATE,
+				     err);
 	return ret ? ret : start(out, tensors, count, &opts, false, false, err);
 }
 

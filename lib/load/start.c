@@ -172,7 +172,8 @@ static int prepare_all(struct lt_pipeline *p, struct lt_sharing *sharing,
 	int ret;
 
 	if ((ret = prepare_items(p, p->count, sharing, opts, err)) ||
-	    (ret = lt_plan_turns(p, err)) || p->scan || (ret = lt_check_conflicts(p, err)))
+	    (ret = lt_members_share_checks(p, err)) || (ret = lt_plan_turns(p, err)) || p->scan ||
+	    (ret = lt_check_conflicts(p, err)))
 		return ret;
 	return lt_place_lay_out(p, err);
 }
@@ -185,13 +186,15 @@ int lt_pipeline_prepare(struct lt_pipeline *p, struct lt_sharing *sharing,
 	return ret ? ret : prepare_all(p, sharing, opts, err);
 }
 
-/* The tensors of a serial source are put in order first, so they cannot start in batches. */
+/* Tensors that share a serial source or a CRC are planned together, so they cannot start in
+ * batches. */
 static bool overlaps_allocation(const struct lt_pipeline *p, const struct lt_load_opts *opts)
 {
 	if (!opts->alloc || !(opts->flags & LT_LOAD_OVERLAP_ALLOC) || p->count < 2)
 		return false;
 	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
-		if (item->source->storage->source && item->source->storage->source->serial)
+		if ((item->source->storage->source && item->source->storage->source->serial) ||
+		    lt_member_is_shared(p, item))
 			return false;
 	return true;
 }

@@ -52,17 +52,23 @@ static void aim(struct lt_iter *it, const struct lt_chunk *chunk)
 int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader)
 {
 	const struct lt_item *item = chunk->pieces->item;
+	struct lt_piece_cast cast;
 	struct lt_box_source gather = { reader, item->from, item->source, chunk->scratch,
-					chunk->pipeline->kernels };
+					lt_cast_begin(&cast, chunk, chunk->pieces) };
 	struct lt_iter tile;
+	int ret;
 
 	aim(&tile, chunk);
-	return lt_box_gather(&tile, &gather, &chunk->error);
+	ret = lt_box_gather(&tile, &gather, &chunk->error);
+	if (!ret)
+		lt_cast_end(&cast, chunk, chunk->pieces);
+	return ret;
 }
 
 static void unpack(struct lt_chunk *chunk)
 {
 	const struct lt_item *item = chunk->pieces->item;
+	struct lt_piece_cast cast;
 	struct lt_iter tile, runs;
 	struct lt_cursor c;
 	uint64_t length = lt_box_runs(&runs, &chunk->box, &item->tiler->cold, item->from);
@@ -72,7 +78,8 @@ static void unpack(struct lt_chunk *chunk)
 	for (bool more = item->source->quirks; more; more = lt_cursor_step(&c, &runs, 1, runs.rank))
 		lt_quirks_undo(data + c.at[0], length, item->source->dtype, item->source->quirks);
 	aim(&tile, chunk);
-	lt_box_unpack(&tile, &item->tiler->cold, data, chunk->pipeline->kernels);
+	lt_box_unpack(&tile, &item->tiler->cold, data, lt_cast_begin(&cast, chunk, chunk->pieces));
+	lt_cast_end(&cast, chunk, chunk->pieces);
 }
 
 static void batch_finished(struct lt_task *task)

@@ -38,7 +38,7 @@ static int measure(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *
 	uint64_t end = 0;
 
 	for (struct lt_member *m = t->members; m < t->members + t->count; m++) {
-		enum lt_dtype dtype = lt_streamed_dtype(s, m->source);
+		enum lt_dtype dtype = lt_tensor_dtype_as(m->source, s->opts.dtype);
 		int ret = lt_check_cast(m->source, dtype, err);
 
 		if (ret || (ret = lt_tensor_describe_copy(&m->shown, m->source, dtype, err)))
@@ -104,7 +104,8 @@ static int start(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *er
 		.device = s->opts.device,
 		.stream = s->gate,
 		.flags = (s->opts.flags & LT_STREAMER_KEEP_CACHED ? LT_LOAD_KEEP_CACHED : 0) |
-			 (s->opts.flags & LT_STREAMER_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0),
+			 (s->opts.flags & LT_STREAMER_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0) |
+			 (s->opts.flags & LT_STREAMER_SATURATE ? LT_LOAD_SATURATE : 0),
 	};
 	int ret;
 

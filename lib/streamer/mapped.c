@@ -79,7 +79,7 @@ static int show(struct lt_streamer *s, struct lt_member *m, struct lt_page_run *
 	struct lt_storage *storage;
 	int ret;
 
-	if (lt_streamed_dtype(s, m->source) != m->source->dtype)
+	if (lt_tensor_dtype_as(m->source, s->opts.dtype) != m->source->dtype)
 		return lt_fail(err, -ENOTSUP, "%s cannot be mapped as %s: it is stored as %s",
 			       LT_LABEL(m->source), lt_dtype_name(s->opts.dtype),
 			       lt_dtype_name(m->source->dtype));

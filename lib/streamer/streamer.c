@@ -12,7 +12,7 @@
 
 #define FLAGS                                                                                  \
 	(LT_STREAMER_MAP | LT_STREAMER_PIN | LT_STREAMER_KEEP_CACHED | LT_STREAMER_NO_VERIFY | \
-	 LT_STREAMER_ONCE)
+	 LT_STREAMER_ONCE | LT_STREAMER_SATURATE)
 
 const char *lt_tenant_label(char *buf, size_t size, const struct lt_streamer *s,
 			    const struct lt_tenant *t)

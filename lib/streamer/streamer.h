@@ -140,13 +140,6 @@ static inline void lt_stir(struct lt_streamer *s)
 	lt_monitor_wake(&s->monitor);
 }
 
-/* What a tensor is streamed as. */
-static inline enum lt_dtype lt_streamed_dtype(const struct lt_streamer *s,
-					      const struct lt_tensor *source)
-{
-	return s->opts.dtype && lt_dtype_is_weight(source->dtype) ? s->opts.dtype : source->dtype;
-}
-
 /* The group's number and first tensor, for the start of a message. */
 const char *lt_tenant_label(char *buf, size_t size, const struct lt_streamer *s,
 			    const struct lt_tenant *t);

@@ -21,6 +21,7 @@ struct lt_storage {
 	bool whole_file; /* its one tensor only stands for the bytes, and messages do not name it */
 	struct lt_crc_range
 		crc; /* none if crc.end is 0; a stream has only the length of its array */
+	atomic_bool crc_matched; /* once, so it need not be read again for the sake of a part */
 
 	/* If mapped. */
 	struct lt_mapping *mapping;

@@ -266,6 +266,20 @@ enum lt_dtype lt_tensor_dtype(const struct lt_tensor *tensor)
 	return tensor->dtype;
 }
 
+/* F8_E8M0 has exponents that F16 lacks. */
+static bool widens(enum lt_dtype from, enum lt_dtype to)
+{
+	return lt_dtype_is_float(to) && lt_dtype_nbytes(to, 8) > lt_dtype_nbytes(from, 8) &&
+	       !(from == LT_F8_E8M0 && to == LT_F16);
+}
+
+enum lt_dtype lt_tensor_dtype_as(const struct lt_tensor *t, enum lt_dtype dtype)
+{
+	return dtype && lt_dtype_is_weight(t->dtype) && (t->rank || widens(t->dtype, dtype)) ?
+		       dtype :
+		       t->dtype;
+}
+
 uint32_t lt_tensor_rank(const struct lt_tensor *tensor)
 {
 	return tensor->rank;

@@ -22,6 +22,7 @@ struct lt_tensor {
 	uint64_t itemsize, numel, nbytes;
 	uint64_t span; /* bytes from the first element to the end of the last */
 	bool contiguous;
+	bool listed; /* it is as its file lists it, and not a view that the caller has made */
 	uint8_t quirks; /* only if lazy */
 	int64_t *strides;
 	int64_t shape[]; /* followed by the strides and the texts */

@@ -40,6 +40,8 @@ EXTENDED = {
     "F8_E8M0": "float8_e8m0fnu",
 }
 THEIR_NAMES = STANDARD | EXTENDED | {"F4": "float4_e2m1fn_x2"}
+# In lower case these are ours for one type, and numpy's for another.
+AMBIGUOUS = {"i8": "int64", "u8": "uint64", "f4": "float32"}
 OUR_NAMES = {theirs: ours for ours, theirs in THEIR_NAMES.items()}
 
 
@@ -90,6 +92,11 @@ def dtype_name(dtype: Any) -> str | None:
     """Our name, from a name or a dtype of ours, numpy's or PyTorch's."""
     if dtype is None:
         return None
+    if isinstance(dtype, str) and dtype in AMBIGUOUS:
+        raise ValueError(
+            f"the dtype {dtype!r} is ambiguous: write {AMBIGUOUS[dtype]!r} for numpy's, which "
+            f"counts bytes, or {dtype.upper()!r} for ours, which counts bits"
+        )
     if not isinstance(dtype, str) and type(dtype).__module__ != "torch":
         import numpy as np
 
@@ -121,8 +128,9 @@ def device_name(device: Any, framework: str | None) -> str:
 
 def torch_cuda() -> Any:
     """torch.cuda, if the program is using it."""
-    torch = sys.modules.get("torch")
-    return torch.cuda if torch and torch.cuda.is_initialized() else None
+    # Another thread may be halfway through importing it.
+    cuda = getattr(sys.modules.get("torch"), "cuda", None)
+    return cuda if cuda and getattr(cuda, "is_initialized", bool)() else None
 
 
 def gpu_index(device: str) -> int | None:

@@ -229,21 +229,23 @@ static int clean_up(struct job *job)
 
 PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords)
 {
-	static char *names[] = { "sources", "dests",	   "framework", "device",
-				 "streams", "allocate",	   "dtype",	"cast_all",
-				 "verify",  "keep_cached", "progress",	NULL };
+	static char *names[] = { "sources",  "dests",	 "framework", "device", "streams",
+				 "allocate", "dtype",	 "cast_all",  "verify", "keep_cached",
+				 "progress", "saturate", NULL };
 	struct job job = { .opts.size = sizeof(job.opts),
 			   .progress = Py_None,
 			   .allocate = Py_None };
-	int ret, cast_all = 0, verify = 1, keep_cached = 0;
+	int ret, cast_all = 0, verify = 1, keep_cached = 0, saturate = 0;
 	PyObject *sources, *dests = Py_None;
 
-	ret = !PyArg_ParseTupleAndKeywords(args, keywords, "O|O$O&O&O&OO&pppO", names, &sources,
+	ret = !PyArg_ParseTupleAndKeywords(args, keywords, "O|O$O&O&O&OO&pppOp", names, &sources,
 					   &dests, parse_framework, &job.framework, parse_device,
 					   &job.opts.device, parse_streams, &job.opts,
 					   &job.allocate, parse_dtype, &job.opts.dtype, &cast_all,
-					   &verify, &keep_cached, &job.progress);
-	job.opts.flags = (verify ? 0 : LT_LOAD_NO_VERIFY) | (keep_cached ? LT_LOAD_KEEP_CACHED : 0);
+					   &verify, &keep_cached, &job.progress, &saturate);
+	job.opts.flags = (verify ? 0 : LT_LOAD_NO_VERIFY) |
+			 (keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
+			 (saturate ? LT_LOAD_SATURATE : 0);
 	ret = ret || read_items(&job, sources, dests, cast_all) ||
 	      run(&job, sources, dests == Py_None);
 	WITHOUT_GIL(clean_up(&job));

@@ -346,9 +346,9 @@ class Backend:
         tensor = wrap(raw, NAMES[array.dtype], array.shape)
         return self.load(tensor) if self.is_gpu else tensor
 
-    def load(self, source, dtype=None, dest=None):
+    def load(self, source, dtype=None, dest=None, saturate=False):
         item = LoadItem(source._as_parameter_, dest and dest._as_parameter_, dtype_number(dtype))
-        opts = sized(LoadOpts, context=self.context, device=self.device)
+        opts = sized(LoadOpts, context=self.context, device=self.device, flags=saturate << 5)
         load, out = make("load_start", item, 1, opts), P()
         try:
             call("load_next", load, 60_000, None, c.byref(out))

@@ -138,6 +138,35 @@ def cast(values, dtype):
     return values.astype(to)
 
 
+def misfits(values, dtype):
+    """Where a cast would lose more than precision. As exact as cast() is."""
+    if NAMES[values.dtype] == dtype or dtype == "BOOL":
+        return np.zeros(values.shape, bool)
+    exact = values.astype(np.float64) if NAMES[values.dtype] in FLOATS else values
+    exact = exact.astype(np.longdouble)
+    if dtype in INTEGERS:
+        info = np.iinfo(DTYPES[dtype])
+        least, most = np.longdouble(info.min), np.longdouble(info.max)
+        return ~((exact >= least) & (exact <= most) & (exact == np.trunc(exact)))
+    if dtype in PACKED_BITS:  # These never overflow by themselves, and their ties go up.
+        info = ml_dtypes.finfo(DTYPES[dtype])
+        return ~(abs(exact) < float(info.max) + 2.0 ** (info.maxexp - info.nmant - 2))
+    result = cast(values, dtype).astype(np.float64)
+    return (np.isnan(result) != np.isnan(exact)) | (np.isinf(result) != np.isinf(exact))
+
+
+def saturated(values, dtype):
+    """As a load gives them that may saturate."""
+    source, to = NAMES[values.dtype], DTYPES[dtype]
+    result, wrong = cast(values, dtype), misfits(values, dtype)
+    if not wrong.any() or (source in FLOATS and dtype in INTEGERS):
+        return result
+    wide = values.astype(np.float64)
+    info = np.iinfo(to) if dtype in INTEGERS else ml_dtypes.finfo(to)
+    ends = np.where(wide > 0, to.type(info.max), to.type(info.min))
+    return np.where(wrong & ~np.isnan(wide), ends, result)
+
+
 def assert_same(got, wanted, note=""):
     """Bit for bit, but for which NaN."""
     wanted = np.asarray(wanted)

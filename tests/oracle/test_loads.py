@@ -54,14 +54,14 @@ def load_and_check(rng, place, view, values, dtypes):
     if s.whole_bytes(view.shape, dtype) != view.shape:
         dtype = view.dtype
     print("as", dtype)
-    wanted = s.cast(values, dtype)
+    wanted, saturate = s.saturated(values, dtype), bool(s.misfits(values, dtype).any())
     if s.chance(rng, 0.5):
-        loaded = place.load(view, dtype)
+        loaded = place.load(view, dtype, saturate=saturate)
         s.assert_same(loaded.numpy(), wanted)
         return loaded, wanted
     dest = s.Placed(rng, place, s.random_bits(rng, dtype, view.shape))
     print("into", dest.tensor.strides)
-    place.load(view, dtype, dest.tensor)
+    place.load(view, dtype, dest.tensor, saturate)
     s.assert_same(dest.read(), wanted)
     return dest.tensor, wanted
 

@@ -1,6 +1,7 @@
 """Quantised tensors against gguf.dequantize: loads, views, copies, statistics and batches."""
 
 import errno
+import functools
 import math
 
 import binding as lt
@@ -81,13 +82,16 @@ def check_stored(rng, place, view, raw, move):
 def check_cast(rng, place, view, values, move, dtypes):
     dtype = s.pick(rng, dtypes)
     print("as", dtype)
+    wanted = s.cast(values, dtype)
+    if move == place.load and s.misfits(values, dtype).any():
+        wanted, move = s.saturated(values, dtype), functools.partial(move, saturate=True)
     if s.chance(rng, 0.5):
-        s.assert_same(move(view, dtype, None).numpy(), s.cast(values, dtype))
+        s.assert_same(move(view, dtype, None).numpy(), wanted)
         return
     dest = s.Placed(rng, place, np.zeros(view.shape, lt.DTYPES[dtype]))
     print("into", dest.tensor.strides)
     move(view, dtype, dest.tensor)
-    s.assert_same(dest.read(), s.cast(values, dtype))
+    s.assert_same(dest.read(), wanted)
 
 
 def small_blocks(rng):

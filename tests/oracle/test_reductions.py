@@ -238,3 +238,27 @@ def test_matmul_into_one_of_its_factors(blas):
     x = blas.put(array)
     blas.make("matmul", x, x.view("transpose", 0, 1), 1.0, 1.0, dest=x)
     np.testing.assert_array_equal(x.numpy(), array + array @ array.T)
+
+
+@pytest.mark.parametrize("exponent", [1000, 600, 0, -600, -1040])
+def test_norms_of_extreme_values_neither_overflow_nor_vanish(backend, exponent):
+    """Scaling by a power of two is exact, so numpy gets moderate values. One row is ordinary."""
+    a, b = np.random.default_rng(0).integers(-999, 1000, (2, 3, 50)).astype(float)
+    exponents = np.array([exponent, 0, exponent])
+    x, y = (backend.put(np.ldexp(each, exponents[:, None])) for each in (a, b))
+
+    def check(got, wanted):
+        np.testing.assert_allclose(np.ldexp(got.numpy(), -exponents), wanted, rtol=1e-12)
+
+    for p in (2, 3, 100):
+        check(backend.make("norm", x, float(p), *lt.counted(lt.INT, [1])), np.linalg.norm(a, p, 1))
+    check(backend.reduce("distance", x, y, dims=[1]), np.linalg.norm(a - b, axis=1))
+    check(backend.reduce("deviation", x, dims=[1]), a.std(1))
+    cosines = (a * b).sum(1) / np.linalg.norm(a, axis=1) / np.linalg.norm(b, axis=1)
+    np.testing.assert_allclose(backend.reduce("cosine", x, y, dims=[1]).numpy(), cosines, 1e-12)
+
+
+def test_a_high_norm_of_f32_does_not_overflow(backend):
+    x = backend.put(np.array([3e30, -4e30, 1], np.float32))
+    got = backend.make("norm", x, 40.0, *lt.counted(lt.INT, None)).numpy()
+    np.testing.assert_allclose(got, 4e30 * (1 + 0.75**40) ** (1 / 40), rtol=1e-6)

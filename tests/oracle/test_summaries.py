@@ -26,7 +26,7 @@ def check(got, array):
     exponent = math.frexp(abs(finite).max())[1]
     scaled = np.ldexp(finite, -exponent)
     assert math.ldexp(got.mean, -exponent) == pytest.approx(scaled.mean(), abs=1e-12)
-    if abs(exponent) < 400:  # The squares of anything else are outside F64.
+    if exponent > -1000:  # Or the deviation itself is subnormal.
         assert math.ldexp(got.std, -exponent) == pytest.approx(scaled.std(), rel=1e-8, abs=1e-15)
 
     assert math.frexp(got.bin_width)[0] == 0.5
@@ -74,8 +74,20 @@ def test_a_large_mean_costs_no_accuracy(backend, tmp_path):
 
 @pytest.mark.parametrize(
     "values",
-    [[], [0.0], [np.nan, np.inf], [5.0] * 3000, [-1.7e308, 1.7e308], [-5e-324, 5e-324, 1e300]],
-    ids=["empty", "zero", "none-finite", "constant", "widest", "subnormal"],
+    [[], [0.0], [np.nan, np.inf], [5.0] * 3000, [-1.7e308, 1.7e308], [-5e-324, 5e-324, 1e300]]
+    + [np.arange(3000.0) * scale for scale in (1e200, 1e-200, 1e90, 1e-91)],
+    ids=[
+        "empty",
+        "zero",
+        "none-finite",
+        "constant",
+        "widest",
+        "subnormal",
+        "huge",
+        "tiny",
+        "large",
+        "small",
+    ],
 )
 def test_extremes(backend, values):
     check(backend.stats(backend.put(np.array(values))), np.array(values))

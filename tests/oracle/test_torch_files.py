@@ -169,13 +169,13 @@ def test_each_flipped_byte_of_the_pickle_is_caught_at_open():
         flip("a.pt", at, at % 8)
 
 
-def test_a_flipped_bit_fails_the_tensors_that_are_their_whole_storage(place):
+def test_a_flipped_bit_fails_every_tensor_of_its_storage(place):
     flip_in(save(TENSORS), torch_bytes(X))
     file = File("a.pt")
-    for name in ("x", "turned"):
+    for name in ("x", "turned", "part"):
         with pytest.raises(lt.Error, match=f"a.pt: tensor '{name}': .*CRC"):
             place.load(file.lazy.pop(name))
-    assert file.read(place) == wanted({name: TENSORS[name] for name in ("part", "y", "empty")})
+    assert file.read(place) == wanted({name: TENSORS[name] for name in ("y", "empty")})
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])

@@ -15,7 +15,17 @@ struct lt_cpu {
 	const struct lt_kernels *kernels;
 	struct lt_context *ctx; /* NULL to stay on this thread */
 	bool stream; /* the output is too large to stay in the cache, so writes go around it */
+	/* If set, casts are checked against it, and a value that does not fit is noted in *@fault.
+	 */
+	const struct lt_cast_range *range;
+	struct lt_cast_fault *fault;
 };
+
+/* Whether the kernel usual_finite() makes this cast. */
+static inline bool lt_checks_as_it_casts(enum lt_dtype to, enum lt_dtype from)
+{
+	return (to == LT_F16 || to == LT_BF16) && lt_dtype_is_usual(from);
+}
 
 /* run.c */
 
@@ -29,6 +39,9 @@ const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operan
 		     uint64_t at, uint64_t stride, size_t n, enum lt_dtype work);
 void lt_store(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at, uint64_t stride,
 	      const void *values, size_t n, enum lt_dtype work);
+/* Likewise for a cast, which is checked if there is a range. Any thread may share the fault. */
+void lt_store_cast(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at,
+		   uint64_t stride, const void *values, size_t n, enum lt_dtype work);
 
 /* map.c. The iterator is ordered by operand 0, and a copy within one dtype is in units. */
 

@@ -12,6 +12,8 @@
 #define STREAM_RUN 256
 /* Lines shorter than this cost more to start than to run. */
 #define LINE_MIN 8
+/* Cast in the hope that all is finite, and cast again if not. */
+#define CHECKED_RUN (8 * KiB)
 
 struct job {
 	struct lt_cpu cpu;
@@ -106,6 +108,34 @@ static void map_line(const struct job *job, const struct lt_iter *it, const uint
 	}
 }
 
+static void checked_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
+{
+	const struct lt_operand *to = it->operands, *from = to + 1;
+	const uint64_t *stride = it->dims->stride;
+	bool direct =
+		stride[0] == 1 && stride[1] == 1 && lt_checks_as_it_casts(to->dtype, from->dtype);
+	LT_RUN_BUFFER(buf);
+
+	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
+		uint64_t to_at = at[0] + done * stride[0], from_at = at[1] + done * stride[1];
+		uint64_t left = it->dims->size - done;
+
+		n = direct ? job->cpu.kernels->usual_finite(lt_operand_address(to, to_at),
+							    lt_operand_address(from, from_at),
+							    lt_min(left, CHECKED_RUN), to->dtype,
+							    from->dtype) :
+			     0;
+		if (n)
+			continue;
+		/* Where there is one infinity there are usually more, as in a mask. */
+		direct = false;
+		n = lt_min(left, LT_RUN);
+		lt_store_cast(&job->cpu, to, to_at, stride[0],
+			      lt_fetch(&job->cpu, buf, from, from_at, stride[1], n, job->work), n,
+			      job->work);
+	}
+}
+
 static void series_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
 {
 	const struct lt_series series = *job->series;
@@ -129,7 +159,10 @@ static void run_lines(const struct job *job, const struct lt_iter *it)
 
 	lt_cursor_start(&c, it);
 	do
-		(job->series ? series_line : copy ? copy_line : map_line)(job, it, c.at);
+		(job->series	? series_line :
+		 copy		? copy_line :
+		 job->cpu.range ? checked_line :
+				  map_line)(job, it, c.at);
 	while (lt_cursor_step(&c, it, 1, it->rank));
 }
 
@@ -248,6 +281,8 @@ void lt_cpu_map(const struct lt_cpu *cpu, struct lt_iter *it, enum lt_op op, enu
 	/* With no rounding after it, a cast can be read as the result's own dtype. */
 	if (!op && it->operands->dtype == LT_F32)
 		job.work = LT_F32;
+	if (cpu->range)
+		job.work = cpu->range->work;
 	job.series = NULL;
 	run(&job, it);
 }

@@ -100,3 +100,42 @@ void lt_store(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at
 	else if (values != place)
 		k->move(place, stride, values, 1, n, lt_dtypes[to->dtype].block_bytes);
 }
+
+/* Returns the values as they are to be cast, in @buf. */
+static const void *fit_each(const struct lt_cpu *cpu, void *buf, const void *values, size_t n)
+{
+	size_t size = lt_dtypes[cpu->range->work].block_bytes;
+
+	for (size_t i = 0; i < n; i++) {
+		union lt_value v = lt_get(cpu->range->work, values, i);
+
+		if (!lt_cast_fit(cpu->range, &v) &&
+		    !__atomic_exchange_n(&cpu->fault->found, 1, __ATOMIC_RELAXED))
+			cpu->fault->value = v;
+		if (size == sizeof(v))
+			((lt_u64 *)buf)[i] = v.u64;
+		else
+			((lt_i32 *)buf)[i] = v.i32;
+	}
+	return buf;
+}
+
+void lt_store_cast(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at,
+		   uint64_t stride, const void *values, size_t n, enum lt_dtype work)
+{
+	LT_RUN_BUFFER(fitted);
+
+	if (cpu->range && lt_checks_as_it_casts(to->dtype, work) && stride == 1) {
+		size_t done = cpu->kernels->usual_finite(lt_operand_address(to, at), values, n,
+							 to->dtype, work);
+
+		if (done == n)
+			return;
+		values = (const lt_f32 *)values + done;
+		at += done;
+		n -= done;
+	}
+	if (cpu->range && !cpu->kernels->all_fit(values, n, cpu->range))
+		values = fit_each(cpu, fitted, values, n);
+	lt_store(cpu, to, at, stride, values, n, work);
+}

@@ -40,6 +40,10 @@ int lt_gpu_gather(struct lt_queue queue, const struct lt_iter *it, uint64_t rows
 		  struct lt_error *err);
 int lt_gpu_map(struct lt_queue queue, const struct lt_iter *it, enum lt_op op, enum lt_dtype work,
 	       struct lt_error *err);
+/* A cast that keeps to @range. @fault is on the GPU, or NULL if the range saturates. */
+int lt_gpu_cast_checked(struct lt_queue queue, const struct lt_iter *it,
+			const struct lt_cast_range *range, struct lt_cast_fault *fault,
+			struct lt_error *err);
 /* Operand 1 times operand 2, plus operand 3. Each step rounds to @work, which is F32 or F64. */
 int lt_gpu_affine(struct lt_queue queue, const struct lt_iter *it, enum lt_dtype work,
 		  struct lt_error *err);

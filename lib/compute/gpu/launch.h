@@ -4,6 +4,7 @@
 #define LT_COMPUTE_GPU_LAUNCH_H
 
 #include "compute/element/fold.h"
+#include "compute/element/range.h"
 #include "compute/element/series.h"
 #include "compute/iter.h"
 
@@ -107,6 +108,8 @@ struct lt_launch {
 	bool affine; /* a map of LT_OP_ADD adds operand 3 to the product of operands 1 and 2 */
 	bool across; /* a fold's neighbouring threads share an output */
 	bool aligned; /* every row of a transpose starts a pack, on both sides */
+	bool checked; /* a cast keeps to @range, and operand 3 is a struct lt_cast_fault */
+	struct lt_cast_range range;
 	struct lt_fold fold;
 	struct lt_series series;
 	double scale, first_cell;

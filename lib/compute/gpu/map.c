@@ -143,6 +143,18 @@ int lt_gpu_map(struct lt_queue q, const struct lt_iter *it, enum lt_op op, enum 
 	return fits_flat(&l) ? launch_flat(q, &l, err) : launch_map(q, &l, err);
 }
 
+int lt_gpu_cast_checked(struct lt_queue q, const struct lt_iter *it,
+			const struct lt_cast_range *range, struct lt_cast_fault *fault,
+			struct lt_error *err)
+{
+	struct lt_launch l = { .work = range->work, .checked = true, .range = *range };
+
+	lt_iter_copy(&l.it, it);
+	l.it.operands[3] = (struct lt_operand){ .data = (char *)fault, .dtype = LT_U64 };
+	return lt_dtype_is_quantised(it->operands[1].dtype) ? dequantise(q, &l, err) :
+							      launch_map(q, &l, err);
+}
+
 /*
  * Makes one run of contiguous rows, such as pixels, if operands 2 and 3 are each a number or an F32
  * row that repeats. False unless packs then cover the run exactly.

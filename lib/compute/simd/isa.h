@@ -44,6 +44,8 @@ DECLARE(map);
 DECLARE(fold);
 DECLARE(join);
 DECLARE(usual);
+DECLARE(usual_finite);
+DECLARE(all_fit);
 DECLARE(sum);
 DECLARE(sum_lines);
 DECLARE(tally);

@@ -4,6 +4,7 @@
 #define LT_COMPUTE_SIMD_KERNELS_H
 
 #include "compute/element/fold.h"
+#include "compute/element/range.h"
 #include "compute/element/tally.h"
 #include "tensor/dtype.h"
 
@@ -25,6 +26,8 @@ struct lt_kernels {
 	/* Likewise to F32, times @scale and then plus @shift. */
 	void (*normalise)(void *out, const void *in, const float *scale, const float *shift,
 			  size_t n, enum lt_dtype dtype);
+	/* Whether values of the range's working type are all finite, and cast as they are. */
+	bool (*all_fit)(const void *x, size_t n, const struct lt_cast_range *range);
 	/* All three inputs are readable, whatever the op. @out may be one of them. */
 	void (*map)(void *out, const void *const in[3], size_t n, enum lt_op op,
 		    enum lt_dtype work);
@@ -39,12 +42,15 @@ struct lt_kernels {
 	union lt_value (*join)(const struct lt_fold *f, union lt_value *lanes);
 
 	/*
-	 * These three take only F32, F16 and BF16. The first casts, also from U8, or does one of
+	 * These four take only F32, F16 and BF16. The first casts, also from U8, or does one of
 	 * the four basic operations within a dtype, to all but a tail of the elements, and returns
 	 * how many.
 	 */
 	size_t (*usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
 			enum lt_dtype to, enum lt_dtype from);
+	/* A cast like that, to F16 or BF16, which returns 0 if any result is not finite. */
+	size_t (*usual_finite)(void *out, const void *x, size_t n, enum lt_dtype to,
+			       enum lt_dtype from);
 	/* As fold(), of @rows runs that are @pitch elements apart. @n is a multiple of LT_LANES. */
 	void (*sum)(union lt_value *totals, const void *x, size_t pitch, size_t rows, size_t n,
 		    enum lt_dtype dtype, bool across);
@@ -53,7 +59,8 @@ struct lt_kernels {
 	void (*sum_lines)(union lt_value *totals, const void *x, size_t pitch, size_t lines,
 			  size_t n, enum lt_dtype dtype);
 
-	/* Of F32 or F64. False, with nothing tallied, if a value or a sum is not finite. */
+	/* Of F32 or F64. False, with nothing tallied, if a value is not finite or the range is
+	 * extreme. */
 	bool (*tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work);
 	/* Gives each finite value's lt_cell(), less @first. */
 	void (*bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,

@@ -17,6 +17,11 @@
 		squares[j] += gap * gap;          \
 	}
 
+static bool is_moderate(double range)
+{
+	return range == 0 || (range < LT_LARGE_GAP && range > 1 / LT_LARGE_GAP);
+}
+
 /* Sums are of differences from the first value, so a large mean cancels nothing. */
 #define DEFINE_TALLY(field, counter)                                                        \
 	static bool tally_##field(struct lt_tally *t, const lt_##field *x, size_t n)        \
@@ -46,7 +51,7 @@
 		}                                                                           \
 		t->mean = shift + total / (double)n;                                        \
 		t->squares -= total * (total / (double)n);                                  \
-		return fabs(t->squares) < INFINITY;                                         \
+		return fabs(t->squares) < INFINITY && is_moderate(t->max - t->min);         \
 	}
 
 DEFINE_TALLY(f32, int32_t)

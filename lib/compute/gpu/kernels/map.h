@@ -11,6 +11,30 @@ LT_REAL_WORK(LT_DEFINE_MAP, LT_REAL_OPS)
 LT_INTEGER_WORK(LT_DEFINE_MAP, LT_INTEGER_OPS)
 /* NOLINTEND(bugprone-branch-clone, misc-redundant-expression) */
 
+/* Threads that find a fault race to note it, and any one of their values will do. */
+LT_ELEMENT void lt_check_value(const struct lt_launch *l, union lt_value *v)
+{
+	struct lt_cast_fault *fault = (struct lt_cast_fault *)l->it.operands[3].data;
+
+	if (!l->checked || lt_cast_fit(&l->range, v))
+		return;
+	fault->value.u64 = v->u64;
+	fault->found = 1;
+}
+
+LT_ELEMENT void lt_check_pack(const struct lt_launch *l, float *x)
+{
+	if (!l->checked)
+		return;
+	LT_EACH(j, LT_PACK) {
+		union lt_value v = { 0 };
+
+		v.f32 = x[j];
+		lt_check_value(l, &v);
+		x[j] = v.f32;
+	}
+}
+
 /* Any op, dtypes and strides. A thread writes l->group elements, so that none shares a byte. */
 LT_ELEMENT void lt_kernel_map(const struct lt_launch *l, uint64_t thread)
 {
@@ -29,6 +53,7 @@ LT_ELEMENT void lt_kernel_map(const struct lt_launch *l, uint64_t thread)
 				v[1].f64 *= v[2].f64;
 			v[2] = v[3];
 		}
+		lt_check_value(l, &v[1]);
 		v[0] = v[1];
 #define X(type, field, ...)    \
 	if (l->work == (type)) \
@@ -132,6 +157,7 @@ LT_ELEMENT void lt_kernel_packs(const struct lt_launch *l, uint64_t thread)
 			x[2][j] = x[3][j];
 		}
 	}
+	lt_check_pack(l, x[1]);
 	lt_map_f32(l->op, x[0], x[1], x[2], x[3], LT_PACK);
 	lt_write_pack(l->it.operands, p.at[0], x[0]);
 }

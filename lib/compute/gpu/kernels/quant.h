@@ -18,10 +18,11 @@ LT_ELEMENT void lt_kernel_quants(const struct lt_launch *l, uint64_t thread)
 
 	for (uint64_t i = thread * l->group; i < (thread + 1) * l->group; i++) {
 		struct lt_place p = lt_locate(&l->it, i);
-		union lt_value v;
+		union lt_value v = { 0 };
 
 		v.f32 = lt_quant_value(operands[1].dtype, lt_block_at(l, p.at[1]),
 				       p.at[1] & ((1U << l->block_shift) - 1));
+		lt_check_value(l, &v);
 		lt_put(operands->dtype, operands->data, p.at[0], v, LT_F32);
 	}
 }
@@ -40,6 +41,7 @@ LT_ELEMENT void lt_kernel_quant_packs(const struct lt_launch *l, uint64_t thread
 			x[j] = lt_quant_value(type, block, first | j);
 	LT_QUANTS(X)
 #undef X
+	lt_check_pack(l, x);
 	lt_write_pack(l->it.operands, p.at[0], x);
 }
 

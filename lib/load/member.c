@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The CRC of a stored ZIP member that several tensors are views of, as in a PyTorch checkpoint of a
+ * flat buffer. Views that lie end to end supply its terms between them. Otherwise the first reads
+ * the member for them all. In a load, none is reported before the verdict; in a scan, the last has
+ * it.
+ */
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "load/pipeline.h"
+
+struct lt_member_check {
+	struct lt_member_check *next;
+	size_t unfinished;
+	uint32_t sum;
+	const struct lt_item *failed; /* one that was to supply terms */
+	struct lt_item *waiting;
+};
+
+/* Other checksums on the whole file cover every read. */
+static bool is_guarded(const struct lt_source *source)
+{
+	while (source && !source->guard)
+		source = source->parent;
+	return source;
+}
+
+bool lt_member_is_shared(const struct lt_pipeline *p, const struct lt_item *item)
+{
+	const struct lt_storage *storage = item->source->storage;
+
+	return !(p->flags & LT_LOAD_NO_VERIFY) && !item->follows && item->nbytes &&
+	       storage->source && storage->crc.end && !storage->source->serial &&
+	       !lt_source_is_stream(storage->source) && !is_guarded(storage->source) &&
+	       !lt_is_whole_member(item->source);
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct lt_tensor *a = (*(struct lt_item *const *)left)->source;
+	const struct lt_tensor *b = (*(struct lt_item *const *)right)->source;
+
+	if (a->storage != b->storage)
+		return (uintptr_t)a->storage < (uintptr_t)b->storage ? -1 : 1;
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* The items are of one member, in order. A slice or a row alone is not worth reading it all for. */
+static int share_check(struct lt_pipeline *p, struct lt_item **items, size_t count,
+		       struct lt_error *err)
+{
+	const struct lt_storage *storage = items[0]->source->storage;
+	struct lt_item *first = items[0];
+	bool end_to_end = true, listed = false;
+	struct lt_member_check *check;
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		end_to_end &= !items[i]->tiler && items[i]->from == storage->crc.offset + total;
+		listed |= items[i]->source->listed;
+		total = lt_min(total + items[i]->source->nbytes, INT64_MAX);
+		first = items[i] < first ? items[i] : first;
+	}
+	end_to_end &= total == storage->crc.length;
+	if (!end_to_end &&
+	    (storage->crc_matched || (!listed && (count < 2 || total < storage->crc.length))))
+		return 0;
+
+	check = malloc(sizeof(*check));
+	if (!check)
+		return lt_fail_nomem(err);
+	*check = (struct lt_member_check){ .next = p->shared_checks, .unfinished = count };
+	p->shared_checks = check;
+	for (size_t i = 0; i < count; i++) {
+		items[i]->shared_check = check;
+		items[i]->crc = end_to_end || items[i] == first ? &storage->crc : NULL;
+	}
+	first->reads_member = !end_to_end;
+	return 0;
+}
+
+int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
+{
+	struct lt_item **views = NULL;
+	size_t count = 0;
+	int ret = 0;
+
+	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+		if (!lt_member_is_shared(p, item))
+			continue;
+		if (!views && !(views = calloc(p->count, sizeof(struct lt_item *))))
+			return lt_fail_nomem(err);
+		views[count++] = item;
+	}
+	if (count)
+		qsort(views, count, sizeof(struct lt_item *), by_place);
+	for (size_t end, first = 0; !ret && first < count; first = end) {
+		for (end = first + 1;
+		     end < count && views[end]->source->storage == views[first]->source->storage;)
+			end++;
+		ret = share_check(p, views + first, end - first, err);
+	}
+	free(views);
+	return ret;
+}
+
+static void compare(struct lt_item *item, uint32_t sum)
+{
+	struct lt_storage *storage = item->source->storage;
+	struct lt_error why;
+
+	if (sum == storage->crc.expected) {
+		storage->crc_matched = true;
+		return;
+	}
+	lt_crc_mismatch(&why);
+	lt_item_fail(item, &why);
+}
+
+struct lt_item *lt_member_judge(struct lt_pipeline *p, struct lt_item *item)
+{
+	struct lt_member_check *check = item->shared_check;
+
+	item->next_judged = NULL;
+	if (!check) {
+		if (item->crc && !item->status)
+			compare(item, item->crc_sum);
+		return item;
+	}
+	check->sum ^= item->crc_sum;
+	if (item->crc && item->status && !check->failed)
+		check->failed = item;
+	if (!p->scan) {
+		item->next_judged = check->waiting;
+		check->waiting = item;
+	}
+	if (--check->unfinished)
+		return p->scan ? item : NULL;
+	for (struct lt_item *view = item; view; view = view->next_judged) {
+		if (check->failed)
+			lt_item_fail_with(view, check->failed);
+		else
+			compare(view, check->sum);
+	}
+	return item;
+}
+
+void lt_members_destroy(struct lt_pipeline *p)
+{
+	for (struct lt_member_check *next, *check = p->shared_checks; check; check = next) {
+		next = check->next;
+		free(check);
+	}
+}
