@@ -59,7 +59,9 @@ int main(void)
 	tests = tcase_create("all");
 	suite_add_tcase(suite, tests);
 	runner = srunner_create(suite);
-	tcase_set_timeout(tests, 180);
+	/* Check has read that variable already. */
+	if (!getenv("CK_DEFAULT_TIMEOUT"))
+		tcase_set_timeout(tests, 180);
 	tcase_add_checked_fixture(tests, enter_own_folder, drop_kept);
 	add_tests(tests);
 
