@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += bench/batches.py bench/data.py bench/demo.py bench/kit.sh bench/ops.py bench/peers.py \
+EXTRA_DIST += bench/batches.py bench/data.py bench/demo.py bench/kit bench/ops.py bench/peers.py \
 	bench/race.py bench/run.py bench/suite_compute.py bench/suite_dataset.py \
-	bench/suite_growth.py \
+	bench/suite_growth.py bench/gpu_check.py bench/gpu_loaders.py \
 	bench/storers.py bench/suite_checkpoints.py bench/suite_load.py bench/suite_store.py \
 	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py
 
@@ -21,6 +21,11 @@ bench_seeks_LDADD = $(URING_LIBS)
 endif
 
 if CUDA
-noinst_PROGRAMS += bench/gpu
+noinst_PROGRAMS += bench/driver-probe bench/gpu bench/limit
+bench_driver_probe_SOURCES = bench/driver/costs.c bench/driver/main.c bench/driver/memory.c \
+	bench/driver/probes.h bench/driver/waits.c
+bench_driver_probe_LDADD = liblazytensor.la
+bench_gpu_SOURCES = bench/gpu.c bench/driver.h
 bench_gpu_LDADD = liblazytensor.la
+bench_limit_LDADD =
 endif

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import lazytensor
-from peers import PEERS, Work, main, peer
+from peers import PEERS, Work, main
 
 
 def prepare(framework: str) -> None:
@@ -35,28 +35,6 @@ def batches(framework: Any, path: str) -> Work:
 for _framework in ("numpy", "torch"):
     PEERS[f"load_{_framework}"] = partial(load, _framework)
     PEERS[f"Loader_{_framework}"] = partial(batches, _framework)
-
-
-@peer
-def load_cuda(path: str) -> Work:
-    """Into the library's own tensors, which needs no framework."""
-    first = next(iter(lazytensor.open(path).values()))
-    first[(0,) * first.ndim].load(None, "cuda:0")  # starts CUDA
-    return lambda: list(lazytensor.load(path, None, "cuda:0").values())
-
-
-@peer
-def load_cuda_torch(path: str) -> Work:
-    import torch
-
-    torch.zeros(1, device="cuda").cpu()
-
-    def work() -> list[Any]:
-        tensors = lazytensor.load(path, "torch", "cuda:0")
-        torch.cuda.synchronize()
-        return list(tensors.values())
-
-    return work
 
 
 if __name__ == "__main__":

@@ -95,53 +95,6 @@ for _backend in ("mmap", "pread"):
         )
 
 
-def _safetensors_cuda(path: str, backend: str) -> Work:
-    import torch
-    from safetensors.torch import load_file
-
-    torch.zeros(1, device="cuda").cpu()
-
-    def work() -> list[Any]:
-        tensors = load_file(path, device="cuda:0", backend=backend)
-        torch.cuda.synchronize()
-        return list(tensors.values())
-
-    return work
-
-
-@peer
-def safetensors_cuda_mmap(path: str) -> Work:
-    return _safetensors_cuda(path, "mmap")
-
-
-@peer
-def safetensors_cuda_pread(path: str) -> Work:
-    return _safetensors_cuda(path, "pread")
-
-
-def _torch_loader_cuda(path: str, workers: int) -> Work:
-    """A shuffled epoch onto the GPU, a whole batch to each index, which is DataLoader's best."""
-    import torch
-    from batches import BATCH, Rows
-    from torch.utils.data import BatchSampler, DataLoader, RandomSampler
-
-    torch.zeros(1, device="cuda").cpu()
-
-    def work() -> list[Any]:
-        rows = Rows(path)
-        sampler = BatchSampler(RandomSampler(rows), BATCH, drop_last=False)
-        for batch in DataLoader(rows, None, sampler=sampler, num_workers=workers, pin_memory=True):
-            batch.cuda(non_blocking=True)
-        torch.cuda.synchronize()
-        return [rows.rows]
-
-    return work
-
-
-for _workers in (0, 4, 8):
-    PEERS[f"torch_loader_cuda_{_workers}"] = partial(_torch_loader_cuda, workers=_workers)
-
-
 @peer
 def safetensors_open(path: str) -> Work:
     import numpy  # noqa: F401  (or safe_open would import it on the clock)

@@ -3,13 +3,19 @@
  * The ceilings: the barest ways to read or write a file, with none of the library's code.
  *
  *   probe evict PATH           drop it from the page cache
- *   probe touch PATH N         touch and free enough memory to load it N times; see race.py
+ *   probe cold PATH            the same, and say so unless it is then known to be out of it
+ *   probe warm PATH            bring it into the page cache, and say so if it does not all stay
+ *   probe touch PATH N         touch and free enough memory to load it N times, or with 0, to
+ *                              pass it through buffers; see race.py
  *   probe cached PATH N        N threads pread() 4 MiB at a time into new huge pages
  *   probe direct PATH N        the same with O_DIRECT
+ *   probe staged PATH N        N threads pread() it into N buffers, over and over
+ *   probe mapped PATH N        the same by memcpy() from a new mapping
  *   probe disk PATH N          O_DIRECT into N buffers, over and over: the disk alone
  *   probe disk-uring PATH N    the same by io_uring, at depth N
  *   probe write PATH N OUT     as many bytes from N buffers to OUT, by O_DIRECT, and fsync()
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,18 +30,38 @@
 
 #define STEP (4 * MiB)
 #define DEPTH_MAX 256
+#define WARMING_THREADS 16
 
 static int fd;
 static size_t size;
-static char *memory;
+static char *memory, *mapping;
 static bool reuse, writing;
 static atomic_size_t next, total;
+
+static void allocate(size_t length)
+{
+	memory = aligned_alloc(2 * MiB, length);
+	if (!memory)
+		err(1, "%zu bytes", length);
+	madvise(memory, length, MADV_HUGEPAGE);
+}
+
+static ssize_t move_step(char *own, size_t at)
+{
+	size_t length = smaller(STEP, size - at);
+
+	if (writing)
+		return pwrite(fd, own, STEP, (off_t)at);
+	if (!mapping)
+		return pread(fd, reuse ? own : memory + at, STEP, (off_t)at);
+	memcpy(own, mapping + at, length);
+	return (ssize_t)length;
+}
 
 static void *move_steps(void *own)
 {
 	for (size_t at; (at = atomic_fetch_add(&next, STEP)) < size;) {
-		ssize_t got = writing ? pwrite(fd, own, STEP, (off_t)at) :
-					pread(fd, reuse ? own : memory + at, STEP, (off_t)at);
+		ssize_t got = move_step(own, at);
 
 		if (got < 0)
 			err(1, writing ? "pwrite" : "pread");
@@ -98,6 +124,8 @@ static void time_writes(const char *out, size_t count)
 {
 	double start;
 
+	reuse = writing = true;
+	allocate(count * STEP);
 	if (pread(fd, memory, count * STEP, 0) < 0)
 		err(1, "pread");
 	size -= size % STEP;
@@ -118,47 +146,118 @@ static size_t within_memory(size_t length)
 	return length < most ? length : most;
 }
 
-int main(int argc, char **argv)
+static char *map_file(size_t length, int protection)
 {
-	size_t length, count = argc >= 4 ? strtoul(argv[3], NULL, 10) : 1;
-	double start = now();
+	char *base = mmap(NULL, length, protection, MAP_SHARED, fd, 0);
 
-	if (argc < 3 || !count || count > DEPTH_MAX)
-		errx(2,
-		     "usage: probe evict|touch|cached|direct|disk|disk-uring|write PATH [N] [OUT]");
-	fd = open(argv[2], O_RDONLY | (argv[1][0] == 'd' ? O_DIRECT : 0));
-	if (fd < 0)
-		err(1, "%s", argv[2]);
-	if (!strcmp(argv[1], "evict"))
-		return fsync(fd) || posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+	if (base == MAP_FAILED)
+		err(1, "mmap");
+	return base;
+}
 
-	size = (size_t)lseek(fd, 0, SEEK_END);
-	writing = argc == 5 && !strcmp(argv[1], "write");
-	reuse = writing || !strncmp(argv[1], "disk", 4);
-	length = reuse ? count * STEP : (size / STEP + 1) * STEP;
-	if (!strcmp(argv[1], "touch"))
-		length = within_memory(count * length + length / STEP / 4 * STEP + 64 * STEP);
-	memory = aligned_alloc(2 * MiB, length);
-	if (!memory)
-		err(1, "%zu bytes", length);
-	madvise(memory, length, MADV_HUGEPAGE);
-	if (!strcmp(argv[1], "touch"))
-		return !!madvise(memory, length, MADV_POPULATE_WRITE);
-	if (writing) {
-		time_writes(argv[4], count);
-		return 0;
-	}
+/*
+ * The share of the file that is in the page cache, or -1 if that cannot be told. In gVisor, and to
+ * those who may not write the file, mincore() calls every page resident: even one far past its end.
+ */
+static double cached_share(void)
+{
+	size_t page = (size_t)getpagesize(), pages = (size + page - 1) / page, cached = 0;
+	size_t length = (size / GiB + 2) * GiB;
+	unsigned char *resident = malloc(pages + 1);
+	char *base = map_file(length, PROT_NONE);
+	bool told = resident && !mincore(base + length - page, page, resident) &&
+		    !(*resident & 1) && !mincore(base, size, resident);
+
+	for (size_t i = 0; told && i < pages; i++)
+		cached += resident[i] & 1;
+	munmap(base, length);
+	free(resident);
+	return told ? (double)cached / (double)pages : -1;
+}
+
+static void evict(void)
+{
+	if (fsync(fd) || (errno = posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED)))
+		err(1, "cannot evict the file");
+}
+
+static void make_cold(void)
+{
+	double share;
+
+	evict();
+	share = cached_share();
+	if (share < 0)
+		puts("perhaps not cold: this host does not tell what is cached");
+	else if (share > 0.01)
+		printf("not cold: %.0f%% stayed cached\n", 100 * share);
+}
+
+static void make_warm(void)
+{
+	double share;
+
+	if (cached_share() >= 1)
+		return;
+	reuse = true;
+	allocate(WARMING_THREADS * STEP);
+	move_by_threads(WARMING_THREADS);
+	share = cached_share();
+	if (share >= 0 && share < 0.99)
+		printf("not warm: only %.0f%% stayed cached\n", 100 * share);
+}
+
+static void touch(size_t count)
+{
+	size_t length = (size / STEP + 1) * STEP;
+
+	wake_memory(within_memory(count ? count * length + length / STEP / 4 * STEP + 64 * STEP :
+					  buffers_for(size)));
+}
+
+static void time_reads(const char *mode, size_t count, double start)
+{
+	reuse = strcmp(mode, "cached") != 0 && strcmp(mode, "direct") != 0;
+	allocate(reuse ? count * STEP : (size / STEP + 1) * STEP);
 	if (reuse) {
-		memset(memory, 1, length);
+		memset(memory, 1, count * STEP);
 		start = now();
 	}
-
-	if (!strcmp(argv[1], "disk-uring"))
+	if (!strcmp(mode, "mapped"))
+		mapping = map_file(size, PROT_READ);
+	if (!strcmp(mode, "disk-uring"))
 		read_by_ring(count);
 	else
 		move_by_threads(count);
 	if (total != size)
 		errx(1, "read %zu of %zu bytes", total, size);
 	report(start, size);
+}
+
+int main(int argc, char **argv)
+{
+	size_t count = argc >= 4 ? strtoul(argv[3], NULL, 10) : 1;
+	const char *mode = argc >= 3 ? argv[1] : "";
+	double start = now();
+
+	if (!*mode || (!count && strcmp(mode, "touch") != 0) || count > DEPTH_MAX)
+		errx(2,
+		     "usage: probe evict|cold|warm|touch|cached|direct|staged|mapped|disk|disk-uring|write PATH [N] [OUT]");
+	fd = open(argv[2], O_RDONLY | (*mode == 'd' ? O_DIRECT : 0));
+	if (fd < 0)
+		err(1, "%s", argv[2]);
+	size = (size_t)lseek(fd, 0, SEEK_END);
+	if (!strcmp(mode, "evict"))
+		evict();
+	else if (!strcmp(mode, "cold"))
+		make_cold();
+	else if (!strcmp(mode, "warm"))
+		make_warm();
+	else if (!strcmp(mode, "touch"))
+		touch(count);
+	else if (!strcmp(mode, "write") && argc == 5)
+		time_writes(argv[4], count);
+	else
+		time_reads(mode, count, start);
 	return 0;
 }

@@ -15,7 +15,8 @@ HERE = Path(__file__).resolve().parent
 BUILD = HERE.parent / "build"
 TOOL = BUILD / "tensor-inspect"
 OURS = BUILD / "bench" / "ours"
-PROBE = BUILD / "bench" / "probe"
+GPU = BUILD / "bench" / "gpu"
+PROBE = Path(os.environ.get("BENCH_PROBE", BUILD / "bench" / "probe"))
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -76,6 +77,13 @@ def probe(name: str, mode: str, path: Path, count: int) -> Contender:
     return Contender(name, path, [PROBE, mode, path, str(count)])
 
 
+def gpu_name() -> str:
+    """The first GPU's name, or nothing if none is usable."""
+    if not GPU.exists():
+        return ""
+    return subprocess.run([GPU, "name"], capture_output=True, text=True).stdout.strip()
+
+
 def files_of(path: Path) -> list[Path]:
     return sorted([*path.glob("*.safetensors"), *path.glob("*.npy")]) if path.is_dir() else [path]
 
@@ -94,9 +102,10 @@ def wake_memory(path: Path, growth: int = 1) -> None:
     A virtual machine can hand free memory back to its host within seconds, and the next touch of
     it is several times slower. That would fall on whoever follows a pause, such as an import.
     The result is `growth` times the size of the file; BENCH_GROWTH says that to child processes.
+    It is 0 for a load to a GPU, which takes only buffers on the host.
     """
     times = os.environ.get("BENCH_GROWTH", str(growth))
-    for file in files_of(path) if PROBE.exists() else ():  # the GPU kit does without
+    for file in files_of(path):
         subprocess.run([PROBE, "touch", file, times], check=False)
 
 

@@ -5,7 +5,20 @@ import subprocess
 from pathlib import Path
 
 from data import MODEL, ensure
-from race import BUILD, CORES, HERE, OURS, TOOL, Contender, ours, peer, print_table, probe, race
+from race import (
+    BUILD,
+    CORES,
+    HERE,
+    OURS,
+    TOOL,
+    Contender,
+    gpu_name,
+    ours,
+    peer,
+    print_table,
+    probe,
+    race,
+)
 from targets import judge, judge_speed
 
 MIB = 1 << 20
@@ -151,9 +164,10 @@ def memory(folder: Path, rounds: int) -> None:
 
 def gpu(folder: Path, rounds: int) -> None:
     """Load to a GPU"""
-    program = BUILD / "bench" / "gpu"
-    if not program.exists() or subprocess.run([program, "name"], capture_output=True).returncode:
+    if not gpu_name():
         print("Not run: no GPU is usable here.\n")
         return
-    subprocess.run([HERE.parent / "dev", "gpu-kit"], check=True, capture_output=True)
-    subprocess.run([BUILD / "gpu-kit" / "run", "bench", folder, str(rounds)], check=True)
+    subprocess.run([HERE.parent / "dev", "gpu-kit"], check=True, stdout=subprocess.DEVNULL)
+    folder.mkdir(parents=True, exist_ok=True)
+    options = ["--deadline", str(600 * rounds), "--logs", str(BUILD / "gpu-kit-logs")]
+    subprocess.run([BUILD / "gpu-kit" / "run", *options, "bench", folder, str(rounds)], check=True)

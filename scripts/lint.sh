@@ -14,7 +14,7 @@ cuda=$(sed -n 's/^CUDA_CFLAGS = //p' build/Makefile)
 left_out='^$'
 if grep -q 'S\["CUDA_TRUE"\]="#"' build/config.status; then
 	echo "lint: skipped clang-tidy on the CUDA code, as there is no cuda.h"
-	left_out='cuda|fake|gpu|nccl|ranks|test-device'
+	left_out='cuda|driver|fake|gpu|nccl|ranks|test-device'
 fi
 
 # As system headers, Python's and MPI's own findings are not reported.

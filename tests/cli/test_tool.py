@@ -174,31 +174,3 @@ def test_the_example_builds_against_an_installed_library(tool, model, tmp_path):
     lines = tool.run(model, program="./example", env=env).stdout.splitlines()
     assert len(lines) == 3
     assert any(line.startswith("layer.2.w: F32, 48 bytes at 0x") for line in lines)
-
-
-@pytest.mark.plain_build
-@pytest.mark.parametrize("own_libc", ["", "1"])
-def test_the_gpu_kit_runs_on_what_it_carries(tool, tmp_path, fake_gpu, own_libc):
-    subprocess.run([ROOT / "scripts" / "make-kit.sh"], check=True)
-    kit = tmp_path / "kit"
-    subprocess.run(["cp", "-r", BUILD / "gpu-kit", kit], check=True)
-    # make check runs each of these, so a quick one stands in for the slow ones.
-    for name in "load", "compute", "save", "peers", "loader", "streamer", "comm", "comm-load":
-        if (program := kit / "bin" / f"test-gpu-{name}").exists():
-            program.write_bytes((kit / "bin/test-gpu-dlpack").read_bytes())
-    env = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": str(FAKE), "KIT_OWN_LIBC": own_libc}
-    what = "bench" if own_libc else "all"  # the tests are slow, and once is enough
-    done = tool.run(what, tmp_path, "1", "1", program=kit / "run", env=env)
-    assert done.returncode == 0, done.stderr
-    assert "This is the fake driver" in done.stdout
-    if what == "all":
-        assert "| device tests | passed |" in done.stdout
-        assert "trip to the GPU | passed |" in done.stdout
-    assert "| add F32 | " in done.stdout
-    assert "| warm: lazytensor | " in done.stdout
-    if not any(excuse in done.stderr for excuse in ("python3: not found", "older than 3.11")):
-        assert "| warm: lazytensor from Python | " in done.stdout
-
-    env["LD_LIBRARY_PATH"] = f"{kit}/lib:{kit}/libc"
-    needed = tool.run("--list", kit / "bin/test-device", program=kit / "libc/ld.so", env=env).stdout
-    assert all(str(kit) in line or "vdso" in line for line in needed.splitlines())
