@@ -1,4 +1,4 @@
-"""Lists a model, then loads it with liblazytensor and with its usual loader."""
+"""Lists a model, then loads it with liblazytensor and with its usual loader, and onto a GPU."""
 
 import argparse
 import json
@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from data import ensure
-from race import BUILD, TOOL, ours, peer, print_table, race
+from race import BUILD, GPU, TOOL, Contender, gpu_name, ours, peer, print_table, race
 
 LINES_SHOWN = 12
 
@@ -26,11 +26,37 @@ def find_model(name: str | None) -> Path:
         sys.exit(f"{name}: cannot download it: {error}")
 
 
-def list_model(path: Path, *options: str) -> str:
-    listing = subprocess.run([TOOL, "ls", *options, "--", path], stdout=subprocess.PIPE, text=True)
-    if listing.returncode:
-        sys.exit(listing.returncode)
-    return listing.stdout
+def inspect(command: str, path: Path, *options: str) -> str:
+    done = subprocess.run([TOOL, command, *options, "--", path], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(done.returncode)
+    return done.stdout
+
+
+def hashes(path: Path, device: str) -> dict[str, str]:
+    tensors = json.loads(inspect("hash", path, "--json", "--device", device))["tensors"]
+    return {tensor["name"]: tensor["xxh3"] for tensor in tensors}
+
+
+def load_onto_gpu(path: Path) -> None:
+    card = gpu_name()
+    if not card:
+        print("No GPU is usable here, so the load onto one is skipped.")
+        return
+    print(f"Loading onto cuda:0 ({card}), from the page cache, three times each:\n", flush=True)
+    if card == "fake driver":
+        print("This is the fake driver: its timings say nothing about any GPU.\n")
+    ways = {"load": "lazytensor", "prepared": "lazytensor, with staging pinned ahead"}
+    contenders = [
+        Contender(name, path, [GPU, way, path], allocates=False) for way, name in ways.items()
+    ]
+    race(contenders, 3)
+    print_table(contenders)
+
+    on_host, on_gpu = hashes(path, "cpu"), hashes(path, "cuda:0")
+    if wrong := [name for name in on_host if on_gpu.get(name) != on_host[name]]:
+        sys.exit(f"{len(wrong)} of {len(on_host)} tensors differ on the GPU, first {wrong[0]}")
+    print(f"All {len(on_host)} tensors hash the same on cuda:0 ({card}) as on the host.")
 
 
 def main() -> None:
@@ -38,13 +64,13 @@ def main() -> None:
     parser.add_argument("model", nargs="?", help="a path, or a name such as openai-community/gpt2")
     path = find_model(parser.parse_args().model)
 
-    lines = list_model(path).splitlines()
+    lines = inspect("ls", path).splitlines()
     print("\n".join(lines[:LINES_SHOWN]))
     if len(lines) > LINES_SHOWN:
         print(f"... and {len(lines) - LINES_SHOWN} more lines")
 
     contenders = [ours("lazytensor", path)]
-    if json.loads(list_model(path, "--json"))["format"] == "safetensors":
+    if json.loads(inspect("ls", path, "--json"))["format"] == "safetensors":
         shards = path.parent if path.suffix == ".json" else path
         for backend in ("mmap", "pread"):
             contenders.append(
@@ -55,6 +81,7 @@ def main() -> None:
     print("\nLoading every byte into memory, from the page cache, five times each:\n", flush=True)
     race(contenders, 5)
     print_table(contenders)
+    load_onto_gpu(path)
 
 
 if __name__ == "__main__":
