@@ -38,6 +38,7 @@
     <elf-symbol name='to_lt_context_engine' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_context_isa' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_context_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_context_prepare' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_context_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_context_unref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_contiguous' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -177,6 +178,7 @@
     <elf-symbol name='to_lt_tensor_device' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_diagonal' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_dtype' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_tensor_dtype_as' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_expand' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_export' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_fence' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -548,7 +550,7 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_context_opts' size-in-bits='320' is-struct='yes' visibility='default' id='bc8e7620'>
+    <class-decl name='lt_context_opts' size-in-bits='384' is-struct='yes' visibility='default' id='bc8e7620'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -572,6 +574,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='288'>
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='chunk_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_dataset_opts' size-in-bits='256' is-struct='yes' visibility='default' id='6cd9c5c9'>
@@ -1413,6 +1418,7 @@
     <pointer-type-def type-id='a0eb0f08' size-in-bits='64' id='7408d286'/>
     <pointer-type-def type-id='665cba33' size-in-bits='64' id='a09357cf'/>
     <pointer-type-def type-id='76eae593' size-in-bits='64' id='496b76bf'/>
+    <pointer-type-def type-id='d8b2549b' size-in-bits='64' id='115f3517'/>
     <pointer-type-def type-id='7240b551' size-in-bits='64' id='bd84cb6d'/>
     <pointer-type-def type-id='d217f4c9' size-in-bits='64' id='c7cad7fd'/>
     <pointer-type-def type-id='5a312308' size-in-bits='64' id='fa3acf0a'/>
@@ -1726,6 +1732,7 @@
     <var-decl name='to_lt_context_engine' type-id='ff3e2919' mangled-name='to_lt_context_engine' visibility='default' elf-symbol-id='to_lt_context_engine'/>
     <var-decl name='to_lt_context_isa' type-id='c7cad7fd' mangled-name='to_lt_context_isa' visibility='default' elf-symbol-id='to_lt_context_isa'/>
     <var-decl name='to_lt_context_new' type-id='fa08f1c6' mangled-name='to_lt_context_new' visibility='default' elf-symbol-id='to_lt_context_new'/>
+    <var-decl name='to_lt_context_prepare' type-id='44cfc413' mangled-name='to_lt_context_prepare' visibility='default' elf-symbol-id='to_lt_context_prepare'/>
     <var-decl name='to_lt_context_ref' type-id='60417e2a' mangled-name='to_lt_context_ref' visibility='default' elf-symbol-id='to_lt_context_ref'/>
     <var-decl name='to_lt_context_unref' type-id='eed851fc' mangled-name='to_lt_context_unref' visibility='default' elf-symbol-id='to_lt_context_unref'/>
     <var-decl name='to_lt_contiguous' type-id='3b3779d6' mangled-name='to_lt_contiguous' visibility='default' elf-symbol-id='to_lt_contiguous'/>
@@ -1865,6 +1872,7 @@
     <var-decl name='to_lt_tensor_device' type-id='6f59005c' mangled-name='to_lt_tensor_device' visibility='default' elf-symbol-id='to_lt_tensor_device'/>
     <var-decl name='to_lt_tensor_diagonal' type-id='3b87e0b7' mangled-name='to_lt_tensor_diagonal' visibility='default' elf-symbol-id='to_lt_tensor_diagonal'/>
     <var-decl name='to_lt_tensor_dtype' type-id='496b76bf' mangled-name='to_lt_tensor_dtype' visibility='default' elf-symbol-id='to_lt_tensor_dtype'/>
+    <var-decl name='to_lt_tensor_dtype_as' type-id='115f3517' mangled-name='to_lt_tensor_dtype_as' visibility='default' elf-symbol-id='to_lt_tensor_dtype_as'/>
     <var-decl name='to_lt_tensor_expand' type-id='b9885c1e' mangled-name='to_lt_tensor_expand' visibility='default' elf-symbol-id='to_lt_tensor_expand'/>
     <var-decl name='to_lt_tensor_export' type-id='dad6c1a2' mangled-name='to_lt_tensor_export' visibility='default' elf-symbol-id='to_lt_tensor_export'/>
     <var-decl name='to_lt_tensor_fence' type-id='35c09c4e' mangled-name='to_lt_tensor_fence' visibility='default' elf-symbol-id='to_lt_tensor_fence'/>
@@ -2014,6 +2022,11 @@
     </function-type>
     <function-type size-in-bits='64' id='76eae593'>
       <parameter type-id='b9145396'/>
+      <return type-id='cfaaa903'/>
+    </function-type>
+    <function-type size-in-bits='64' id='d8b2549b'>
+      <parameter type-id='b9145396'/>
+      <parameter type-id='cfaaa903'/>
       <return type-id='cfaaa903'/>
     </function-type>
     <function-type size-in-bits='64' id='7240b551'>
