@@ -83,7 +83,8 @@ static struct blob npz_blob(int method, bool changed)
 	for (size_t i = 0; i < COUNT; i++) {
 		char *data = noise(sizes[i], i), shape[32];
 
-		data[sizes[i] / 3] ^= (char)(changed && i == 3);
+		if (changed && i == 3)
+			data[sizes[i] / 3] ^= 1;
 		snprintf(shape, sizeof(shape), "(%zu,)", sizes[i]);
 		members[i] = npy_blob("|u1", false, shape, data, sizes[i]);
 		free(data);
@@ -222,7 +223,8 @@ static struct lt_load_item *open_copy(enum copy how, bool changed, size_t *count
 		struct blob blob =
 			how == ZIPPED ? npz_blob(STORED, changed) : model_blob(sizes, COUNT);
 
-		blob.data[blob.size - 200 * KiB] ^= (char)(changed && how != ZIPPED);
+		if (changed && how != ZIPPED)
+			blob.data[blob.size - 200 * KiB] ^= 1;
 		save(path, blob);
 		if (how == SUMMED)
 			OK(lt_file_sum(path, NULL, &err));

@@ -158,20 +158,20 @@ struct lt_pipeline {
 	unsigned int depth; /* the most chunks that it has */
 	uint64_t chunk_bytes;
 	uint64_t window; /* the most bytes in a tile that passes through a slot */
-	bool own_slots; /* if not, chunks claim shared ones */
 	uint64_t reserved;
+	bool own_slots; /* if not, chunks claim shared ones */
 	atomic_bool cancelled;
 	atomic_bool behind_stream; /* while there are @stream_marks */
+	atomic_bool allocating; /* set by the worker that owns @unallocated */
 
 	struct lt_member_check *shared_checks;
 	struct lt_slab *slabs; /* in the order of their first items */
-	atomic_bool allocating; /* set by the worker that owns @unallocated */
 	struct lt_slab *unallocated; /* the first that has not been allocated ahead */
 
 	struct lt_monitor monitor; /* guards the rest */
-	bool closing;
 	/* Each waits for the caller's streams, and counts as in flight. */
 	unsigned int stream_marks;
+	bool closing;
 	bool touches_pinned; /* by CPU, which no stream can hold back, so planning has to wait */
 	size_t released; /* the items before this one are prepared, and the planner's */
 	uint64_t gpu_extents; /* planned so far */

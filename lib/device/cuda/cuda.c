@@ -15,13 +15,13 @@
 struct cuda_gpu {
 	struct lt_gpu gpu;
 	CUdevice device;
+	atomic_bool loaded; /* the module, and all its kernels */
 	CUcontext context; /* never released: that could destroy the caller's allocations */
 	_Atomic uint64_t peers; /* a bit for each GPU that direct access has been tried with */
 
 	pthread_mutex_t lock; /* guards the rest, until it is set */
 	CUmodule module;
 	CUfunction kernels[LT_GPU_KERNELS_MAX];
-	atomic_bool loaded; /* the module, and all its kernels */
 	struct lt_error no_module;
 	void *cublas; /* a handle, which has one stream at a time and so always needs the lock */
 };
