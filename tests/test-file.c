@@ -226,11 +226,34 @@ START_TEST(every_truncation_is_refused_and_no_flipped_bit_does_harm)
 }
 END_TEST
 
+START_TEST(only_safetensors_is_taken_if_that_is_asked_for)
+{
+	const struct lt_file_opts *only = OPTS(lt_file_opts, .flags = LT_FILE_SAFETENSORS_ONLY);
+	struct blob model = sample(0), array = sample(1);
+	struct lt_file *file;
+	char *nesting;
+
+	OK(lt_file_open_memory(&file, model.data, model.size, only, &err));
+	FAILS(lt_file_nesting(&nesting, file, &err), -ENODATA, "not a PyTorch checkpoint");
+	check_file(file);
+	FAILS(lt_file_open_memory(&file, array.data, array.size, only, &err), -ENOEXEC,
+	      "not a plain safetensors file");
+	save("array.safetensors", array);
+	save("model.safetensors", model);
+	FAILS(lt_file_open(&file, "array.safetensors", only, &err), -ENOEXEC,
+	      "not a plain safetensors file");
+	FAILS(lt_file_open(&file, ".", only, &err), -EISDIR, "");
+	OK(lt_file_open(&file, "model.safetensors", only, &err));
+	check_file(file);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_catalog_lists_names_and_metadata);
 	tcase_add_test(tests, a_descriptor_can_be_closed_after_opening);
 	tcase_add_test(tests, a_buffer_is_released_after_its_last_view);
+	tcase_add_test(tests, only_safetensors_is_taken_if_that_is_asked_for);
 	tcase_add_test(tests, many_files_fit_under_a_low_descriptor_limit);
 	tcase_add_test(tests, a_replaced_file_is_read_while_open_and_refused_on_reopening);
 	tcase_add_test(tests, a_file_rewritten_in_place_gives_no_wrong_bytes);

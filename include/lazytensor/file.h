@@ -15,6 +15,8 @@ struct lt_file;
 
 enum {
 	LT_FILE_NO_VERIFY = 1 << 0, /* ignore checksum files, as if there were none */
+	/* Take only a plain safetensors file: no other format, folder, index or packed file. */
+	LT_FILE_SAFETENSORS_ONLY = 1 << 10,
 };
 
 struct lt_file_opts {
@@ -34,7 +36,7 @@ struct lt_file_opts {
  * checksums beside them. The caller owns the result.
  * @return 0; -ENOEXEC if it is no tensor file, -EBADMSG if it is damaged, -ESTALE if it is newer
  * than its checksums, -ENOTSUP if it is of a kind that is not read, -E2BIG if it is over a limit,
- * -EINVAL for a folder of several models; or an error from the system.
+ * -EINVAL for a folder with no one model; or an error from the system.
  */
 int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *opts,
 		 struct lt_error *err);
@@ -61,6 +63,12 @@ const char *lt_file_part(const struct lt_file *file, size_t index);
 size_t lt_file_count(const struct lt_file *file);
 /** Whether it has arrays that are not members: numpy's, within a PyTorch checkpoint's pickle. */
 bool lt_file_omits_arrays(const struct lt_file *file);
+/**
+ * Describe the dicts, lists and plain values of a PyTorch checkpoint as JSON, which the caller
+ * frees with free(). This reads the pickle again.
+ * @return 0, -ENODATA for other files and for shards, or an error as from lt_file_open().
+ */
+int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err);
 /** A member's name, which lives as long as the file. Its data is NULL past the last member. */
 struct lt_str lt_file_name(const struct lt_file *file, size_t index);
 /** Find a member by a name that may hold NUL bytes. @return 0 or -ENOENT. */

@@ -21,6 +21,11 @@ int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char 
 int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char *path,
 		    const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err);
 
+/* The file at @path and no other, which must be exactly what the safetensors library reads. */
+int lt_catalog_open_safetensors(struct lt_table *table, struct lt_opener opener, const char *path,
+				struct lt_error *err);
+int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, struct lt_error *err);
+
 /* Parses @source as a tensor file. */
 int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct lt_error *err);
 int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
@@ -34,16 +39,21 @@ int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char 
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err);
 
-/* For "model-00002-of-00003.x", packed or not, points at "00002"; otherwise NULL. */
-const char *lt_shard_number(const char *name);
-
 /*
  * Returns 1 with the subfolder in use if @folder is a model's in the Hugging Face cache, 0 if it is
  * not, or an error. 80 bytes will do.
  */
 int lt_catalog_snapshot(char *out, size_t size, const char *folder, struct lt_error *err);
 
+/* config.c */
+
+/* The name from malloc() that the config.json at @path gives its weights, or NULL if none. */
+int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err);
+
 /* shards.c */
+
+/* Whether a file that an index or a config names lies in its folder, or below. */
+bool lt_name_stays_inside(const char *name);
 
 /* The shards that an index names. The source's name is its path. */
 int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_error *err);

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/opts.h"
 #include "catalog/catalog.h"
+#include "format/format.h"
 
 struct lt_file {
 	lt_refs refs;
@@ -20,7 +21,8 @@ static int take_opts(struct lt_file_opts *opts, const struct lt_file_opts *user,
 {
 	int ret = lt_opts_copy(opts, sizeof(*opts), user, err);
 
-	return ret ? ret : lt_flags_check(opts->flags, LT_FILE_NO_VERIFY, err);
+	return ret ? ret :
+		     lt_flags_check(opts->flags, LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY, err);
 }
 
 static int parse(struct lt_table *table, const struct lt_file_opts *opts, struct lt_source *source,
@@ -28,6 +30,8 @@ static int parse(struct lt_table *table, const struct lt_file_opts *opts, struct
 {
 	int ret;
 
+	if (opts->flags & LT_FILE_SAFETENSORS_ONLY)
+		return lt_catalog_safetensors(table, source, err);
 	lt_source_ref(source);
 	ret = lt_source_unpack(&source, opts->raw, err);
 	if (ret)
@@ -54,8 +58,12 @@ static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struc
 	memcpy(file->name, name, size);
 	if (opts->raw_offset && !opts->raw)
 		ret = lt_fail(err, -EINVAL, "%s: raw_offset needs a raw layout", name);
+	else if (opts->raw && opts->flags & LT_FILE_SAFETENSORS_ONLY)
+		ret = lt_fail(err, -EINVAL, "%s: a raw file is not a safetensors file", name);
 	else if (source)
 		ret = parse(&file->table, opts, source, err);
+	else if (opts->flags & LT_FILE_SAFETENSORS_ONLY)
+		ret = lt_catalog_open_safetensors(&file->table, opener, name, err);
 	else
 		ret = lt_catalog_open(&file->table, opener, name, opts->raw, opts->raw_offset, err);
 	if (ret)
@@ -145,6 +153,27 @@ size_t lt_file_count(const struct lt_file *file)
 bool lt_file_omits_arrays(const struct lt_file *file)
 {
 	return file->table.omits_arrays;
+}
+
+int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err)
+{
+	char *text = NULL;
+	struct lt_table table = { .nesting = &text };
+	int ret;
+
+	if (file->table.format != lt_format_torch.name || file->table.file_count != 1)
+		return lt_fail(err, -ENODATA, "%s: it is not a PyTorch checkpoint in one file",
+			       file->name);
+	/* Few callers want it, so an open does not keep the pickle. */
+	ret = lt_catalog_source(&table, file->table.files[0], err);
+	lt_table_destroy(&table);
+	if (!ret && !text)
+		ret = lt_fail(err, -ESTALE, "%s: it has changed since it was opened", file->name);
+	if (ret)
+		free(text);
+	else
+		*out = text;
+	return ret;
 }
 
 struct lt_str lt_file_name(const struct lt_file *file, size_t index)

@@ -1,54 +1,138 @@
 // SPDX-License-Identifier: MIT
-/* Finding the model in a folder. */
+/* Choosing the model in a folder. lt_file_open(3) has the rules. */
 #include <dirent.h>
-#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "catalog/catalog.h"
+#include "catalog/forms.h"
 #include "format/format.h"
 
-#define SHARD_ENDING "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].*"
+/* Of a message, so that its remedy still fits. */
+#define LIST_BYTES 512
 
-/*
- * Model folders often hold the same weights in several formats. The first pattern with a match
- * decides. With no match, any file with a tensor format's content counts.
- */
-static const char *const preference[] = {
-	"*.safetensors.index*.json",
-	"*.safetensors.ltz.index.json",
-	"*.safetensors",
-	"*.safetensors.@(ltz|zst)",
-	"pytorch_model*.bin?(.ltz).index*.json",
-	"*.index.json",
-	LT_TORCH_WEIGHTS,
-	(LT_TORCH_WEIGHTS ".@(ltz|zst)"),
-	"*.gguf",
-	"*.gguf.@(ltz|zst)",
-	"*.np[yz]",
-	"*.np[yz].@(ltz|zst)",
-	NULL,
+/* In the order that transformers tries them in, and then diffusers. */
+static const char *const standard_names[] = {
+	"model.safetensors",
+	"pytorch_model.bin",
+	"diffusion_pytorch_model.safetensors",
+	"diffusion_pytorch_model.bin",
+};
+static const char *const adapter_names[] = { "adapter_model.safetensors", "adapter_model.bin" };
+
+struct list {
+	char text[LIST_BYTES + NAME_MAX + 64];
+	size_t len, left_out;
 };
 
-static int visible(const struct dirent *entry)
+static void list_add(struct list *list, const char *name)
 {
-	return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
+	if (list->len && list->len + strlen(name) > LIST_BYTES)
+		list->left_out++;
+	else
+		list->len +=
+			(size_t)snprintf(list->text + list->len, sizeof(list->text) - list->len,
+					 "%s%s", list->len ? ", " : "", name);
+}
+
+static const char *list_text(struct list *list)
+{
+	if (list->left_out)
+		snprintf(list->text + list->len, sizeof(list->text) - list->len, " and %zu more",
+			 list->left_out);
+	return list->text;
+}
+
+int lt_folder_refuse(const struct lt_folder *f, int code, const char *what, struct lt_error *err)
+{
+	const struct lt_weights_name *last_shard = NULL;
+	struct list list = { 0 };
+
+	for (const struct lt_weights_name *file = f->files; file < f->files + f->count; file++) {
+		/* One shard stands for its set. */
+		if (file->form == LT_FORM_SHARD) {
+			if (last_shard && lt_weights_same_set(file, last_shard))
+				continue;
+			last_shard = file;
+		}
+		list_add(&list, file->name);
+	}
+	return lt_fail(err, code, "%s: the folder holds %s (%s); %s", f->path, what,
+		       list_text(&list),
+		       code == -ENOTSUP ? "join them with the program that wrote them" :
+					  "open one by its path");
+}
+
+typedef bool test_fn(const struct lt_weights_name *file);
+
+static bool any(const struct lt_folder *f, test_fn *test)
+{
+	for (size_t i = 0; i < f->count; i++)
+		if (test(&f->files[i]))
+			return true;
+	return false;
+}
+
+static void drop(struct lt_folder *f, test_fn *test)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < f->count; i++)
+		if (!test(&f->files[i]))
+			f->files[kept++] = f->files[i];
+	f->count = kept;
+}
+
+static bool is_dropped(const struct lt_weights_name *file)
+{
+	return !file->whole[0];
+}
+
+/* Drops all but the forms of the model that would be called @whole. */
+static void keep_only(struct lt_folder *f, const char *whole)
+{
+	char wanted[NAME_MAX + 1];
+
+	snprintf(wanted, sizeof(wanted), "%s", whole);
+	for (size_t i = 0; i < f->count; i++)
+		if (strcmp(f->files[i].whole, wanted) != 0)
+			f->files[i].whole[0] = '\0';
+	drop(f, is_dropped);
+}
+
+static bool has_file(const struct lt_folder *f, const char *name)
+{
+	for (size_t i = 0; i < f->count; i++)
+		if (!strcmp(f->files[i].name, name))
+			return true;
+	return false;
+}
+
+/* The first of @names that is there whole or with an index, or else as bare shards; or NULL. */
+static const char *first_present(const struct lt_folder *f, const char *const *names, size_t count)
+{
+	for (int shards = 0; shards < 2; shards++)
+		for (size_t n = 0; n < count; n++)
+			for (size_t i = 0; i < f->count; i++)
+				if ((f->files[i].form == LT_FORM_SHARD) == shards &&
+				    !strcmp(f->files[i].whole, names[n]))
+					return names[n];
+	return NULL;
 }
 
 /* Returns 1, 0 or an error. */
-static int holds_tensors(struct lt_opener opener, const char *folder, const char *name,
-			 struct lt_error *err)
+static int holds_tensors(const struct lt_folder *f, const char *name, struct lt_error *err)
 {
-	char *path = lt_path_join(lt_cstr(folder), name), buf[LT_HEAD_MAX];
+	char *path = lt_path_join(lt_cstr(f->path), name), buf[LT_HEAD_MAX];
+	struct lt_opener opener = f->opener;
 	struct lt_source *source;
 	struct lt_str head;
 	int ret;
 
 	opener.unchecked = true;
-	ret = path ? lt_source_open(&source, opener, path, err) : lt_fail_nomem_in(err, folder);
+	ret = path ? lt_source_open(&source, opener, path, err) : lt_fail_nomem_in(err, f->path);
 	free(path);
 	if (!ret) {
 		ret = lt_format_head(&head, buf, source, err);
@@ -60,63 +144,161 @@ static int holds_tensors(struct lt_opener opener, const char *folder, const char
 	return lt_is_mishap(ret) ? ret : ret == -EBADMSG;
 }
 
-const char *lt_shard_number(const char *name)
+static bool is_named_as_tensors(const struct lt_weights_name *file)
 {
-	const char *dot = memrchr(name, '.', lt_path_unpacked(name).len),
-		   *number = dot ? dot - lt_min(14, (size_t)(dot - name)) : name;
-
-	return number > name && !fnmatch(SHARD_ENDING, number - 1, 0) ? number : NULL;
+	return file->format < LT_WEIGHTS_CHECKPOINT || file->form == LT_FORM_INDEX;
 }
 
-/* Whether the names are all shards of one set. */
-static bool one_set(const char *const *names, size_t count)
+static bool is_named_as_model(const struct lt_weights_name *file)
 {
-	const char *first = lt_shard_number(names[0]);
+	return is_named_as_tensors(file) && !lt_weights_is_side_file(file);
+}
 
-	for (size_t i = 0; first && i < count; i++) {
-		const char *number = lt_shard_number(names[i]);
+/* A folder can have any number of other files, so those are read only if no name tells. */
+static int drop_other_content(struct lt_folder *f, struct lt_error *err)
+{
+	bool named = any(f, is_named_as_model);
 
-		if (number != names[i] + (first - names[0]) ||
-		    strncmp(names[i], names[0], (size_t)(first - names[0])) != 0 ||
-		    strcmp(number + 5, first + 5) != 0)
+	for (struct lt_weights_name *file = f->files; file < f->files + f->count; file++) {
+		int found = is_named_as_tensors(file);
+
+		if (!found && (!named || file->format == LT_WEIGHTS_CHECKPOINT))
+			found = holds_tensors(f, file->name, err);
+		if (found < 0)
+			return found;
+		if (!found)
+			file->whole[0] = '\0';
+	}
+	drop(f, is_dropped);
+	return 0;
+}
+
+static bool is_no_side_file(const struct lt_weights_name *file)
+{
+	return !lt_weights_is_side_file(file);
+}
+
+static bool is_model_format(const struct lt_weights_name *file)
+{
+	return file->format < LT_WEIGHTS_NUMPY;
+}
+
+static bool is_numpy(const struct lt_weights_name *file)
+{
+	return file->format == LT_WEIGHTS_NUMPY;
+}
+
+static bool is_one_model(const struct lt_folder *f)
+{
+	for (size_t i = 1; i < f->count; i++)
+		if (!lt_weights_same_model(f->files, &f->files[i]))
 			return false;
-	}
-	return first;
+	return true;
 }
 
-static int open_set(struct lt_table *table, struct lt_opener opener, const char *folder,
-		    const char *const *names, size_t count, struct lt_error *err)
+static int by_name(const void *name, const void *file)
 {
-	const char *first = lt_shard_number(names[0]);
-	size_t total = strtoul(first + strlen("00000-of-"), NULL, 10);
-
-	/* Some such sets end at the total, and some before it. */
-	if (!strtoul(first, NULL, 10))
-		return lt_fail(
-			err, -ENOENT,
-			"%s: shards numbered from 0 need their index, to tell whether all are there",
-			folder);
-	for (size_t i = 0; i < total; i++)
-		if (i == count || strtoul(lt_shard_number(names[i]), NULL, 10) != i + 1)
-			return lt_fail(err, -ENOENT, "%s: the shard %.*s%05zu%s is missing", folder,
-				       (int)(first - names[0]), names[0], i + 1, first + 5);
-	return lt_catalog_shards(table, opener, folder, lt_cstr(folder), names, count, err);
+	return strverscmp(name, ((const struct lt_weights_name *)file)->name);
 }
 
-static int open_child(struct lt_table *table, struct lt_opener opener, const char *folder,
-		      const char *name, struct lt_error *err)
+/* An index's shards can be called anything, and are no models of their own. */
+static int drop_indexed(struct lt_folder *f, struct lt_error *err)
 {
-	char *path = lt_path_join(lt_cstr(folder), name);
-	int ret = path ? lt_catalog_path(table, opener, path, err) : lt_fail_nomem(err);
+	struct lt_weights_name *index = NULL, *shard;
+	struct lt_table table = { 0 };
+	int ret;
 
-	/* A save in one piece has removed the index since the folder was listed. */
-	if (ret == -ENOENT && lt_str_ends(lt_cstr(name), LT_INDEX_ENDING) &&
-	    lstat(path, &(struct stat){ 0 })) {
-		path[strlen(path) - strlen(LT_INDEX_ENDING)] = 0;
-		ret = lt_catalog_path(table, opener, path, err);
+	for (struct lt_weights_name *file = f->files; file < f->files + f->count; file++) {
+		if (file->form != LT_FORM_INDEX)
+			continue;
+		if (index && !lt_weights_same_model(index, file))
+			return 0;
+		if (!index || file->format < index->format)
+			index = file;
 	}
-	free(path);
+	if (!index)
+		return 0;
+	ret = lt_folder_open_child(&table, f, index->name, err);
+	for (size_t i = 1; !ret && i < table.file_count; i++) {
+		shard = bsearch(lt_path_name(table.files[i]->name), f->files, f->count,
+				sizeof(*f->files), by_name);
+		if (shard && shard != index)
+			shard->whole[0] = '\0';
+	}
+	lt_table_destroy(&table);
+	/* Other programs' indexes have such names too. */
+	if (ret == -ENOEXEC && index->format == LT_WEIGHTS_UNKNOWN) {
+		index->whole[0] = '\0';
+		ret = 0;
+	}
+	drop(f, is_dropped);
 	return ret;
+}
+
+/* The file in the best format, or NULL if two names are equally good. */
+static const struct lt_weights_name *best_format(const struct lt_folder *f)
+{
+	const struct lt_weights_name *best = f->files;
+
+	for (size_t i = 1; i < f->count; i++)
+		if (f->files[i].format < best->format)
+			best = &f->files[i];
+	for (size_t i = 0; i < f->count; i++)
+		if (f->files[i].format == best->format &&
+		    strcmp(f->files[i].whole, best->whole) != 0)
+			return NULL;
+	return best;
+}
+
+/* With no standard name, the folder must hold one model and no other. */
+static int choose_only_model(struct lt_folder *f, bool has_config, struct lt_error *err)
+{
+	const struct lt_weights_name *best;
+	int ret;
+
+	if (!any(f, is_no_side_file))
+		return lt_folder_refuse(f, -ENOEXEC, "no model, only side files", err);
+	drop(f, lt_weights_is_side_file);
+	if (any(f, lt_weights_is_rank_part))
+		return lt_folder_refuse(f, -ENOTSUP, "the parts of a distributed checkpoint", err);
+	if (!is_one_model(f)) {
+		ret = drop_indexed(f, err);
+		if (ret)
+			return ret;
+	}
+	if (!is_one_model(f) && any(f, is_model_format))
+		drop(f, is_numpy);
+	best = is_one_model(f) ? best_format(f) : NULL;
+	if (!best)
+		return lt_folder_refuse(f, -EINVAL, "several models", err);
+	if (has_config && lt_weights_is_variant(best))
+		return lt_folder_refuse(f, -EINVAL, "only a variant of its model", err);
+	keep_only(f, best->whole);
+	return 0;
+}
+
+static int is_subfolder(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && entry->d_type == DT_DIR;
+}
+
+/* For a folder whose models, if it has any, are in its subfolders. */
+static int refuse_parent(const struct lt_folder *f, int code, const char *what,
+			 struct lt_error *err)
+{
+	struct list list = { 0 };
+	struct dirent **entries;
+	int total = scandir(f->path, &entries, is_subfolder, versionsort);
+
+	if (total < 0)
+		return lt_fail_sys(err, lt_errno(), "%s", f->path);
+	for (int i = 0; i < total; free(entries[i++]))
+		list_add(&list, entries[i]->d_name);
+	free(entries);
+	if (!total)
+		return lt_fail(err, code, "%s: the folder holds %s", f->path, what);
+	return lt_fail(err, code, "%s: the folder holds %s; open one of its subfolders (%s)",
+		       f->path, what, list_text(&list));
 }
 
 int lt_catalog_snapshot(char *out, size_t size, const char *folder, struct lt_error *err)
@@ -134,73 +316,88 @@ int lt_catalog_snapshot(char *out, size_t size, const char *folder, struct lt_er
 	return ret;
 }
 
-static int open_choice(struct lt_table *table, struct lt_opener opener, const char *folder,
-		       const char *const *names, size_t count, struct lt_error *err)
+static int open_snapshot(struct lt_table *table, const struct lt_folder *f, struct lt_error *err)
 {
 	char snapshot[80];
-	int ret = count ? 0 : lt_catalog_snapshot(snapshot, sizeof(snapshot), folder, err);
+	int ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), f->path, err);
 
-	if (ret)
-		return ret < 0 ? ret : open_child(table, opener, folder, snapshot, err);
-	if (!count)
-		return lt_fail(err, -ENOEXEC,
-			       "%s: the folder holds no shard index and no tensor file", folder);
-	if (one_set(names, count))
-		return open_set(table, opener, folder, names, count, err);
-	if (count > 1)
-		return lt_fail(
-			err, -EINVAL,
-			"%s: the folder holds several models (%s, %s%s); open one by its path",
-			folder, names[0], names[1], count > 2 ? " and more" : "");
-	return open_child(table, opener, folder, names[0], err);
+	if (!ret)
+		return refuse_parent(f, -ENOEXEC, "no shard index and no tensor file", err);
+	return ret < 0 ? ret : lt_folder_open_child(table, f, snapshot, err);
 }
 
-/* They are saved apart, so either may be the newer. */
-static int check_one_form(const char *folder, const char *name, struct lt_error *err)
+/* Returns 1 if config.json names the weights and they are open, 0 if it names none, or an error. */
+static int open_configured(struct lt_table *table, const struct lt_folder *f, struct lt_error *err)
 {
-	const char *mark = strstr(name, ".safetensors" LT_PACKED_ENDING), *plain;
+	char *config = lt_path_join(lt_cstr(f->path), "config.json"), *name = NULL;
+	int ret = config ? lt_config_weights(&name, f->opener, config, err) : lt_fail_nomem(err);
+	struct stat status;
 
-	if (!mark || !lt_path_matches("*.ltz?(" LT_INDEX_ENDING ")", name, 0))
-		return 0;
-	plain = LT_PATH("%s/%.*s.safetensors", folder, (int)(mark - name), name);
-	if (access(plain, F_OK) && access(LT_PATH("%s" LT_INDEX_ENDING, plain), F_OK))
-		return 0;
-	return lt_fail(err, -EINVAL,
-		       "%s: the folder holds several models (%s, %s); open one by its path", folder,
-		       lt_path_name(plain), name);
+	if (name && !stat(LT_PATH("%s/%s", f->path, name), &status) && S_ISDIR(status.st_mode))
+		ret = lt_fail(err, -EISDIR, "%s: it names a folder as the weights", config);
+	else if (name)
+		ret = lt_folder_open_child(table, f, name, err);
+	if (name && ret == -ENOENT)
+		ret = lt_fail_in(err, ret, "%s: its transformers_weights", config);
+	if (name && !ret)
+		ret = 1;
+	free(name);
+	free(config);
+	return ret;
+}
+
+static bool is_base_variant(const struct lt_weights_name *file)
+{
+	return lt_weights_is_variant(file) && !lt_str_starts(lt_cstr(file->whole), "adapter_");
+}
+
+static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_error *err)
+{
+	bool has_config = has_file(f, "config.json");
+	int ret = has_config ? open_configured(table, f, err) : 0;
+	const char *standard;
+
+	if (ret)
+		return ret < 0 ? ret : 0;
+	standard = first_present(f, standard_names, ARRAY_SIZE(standard_names));
+	if (!standard && !any(f, is_base_variant))
+		standard = first_present(f, adapter_names, ARRAY_SIZE(adapter_names));
+	if (standard) {
+		keep_only(f, standard);
+		return lt_folder_open_forms(table, f, err);
+	}
+	if (has_file(f, "model_index.json"))
+		return refuse_parent(f, -EINVAL, "a diffusers pipeline of several models", err);
+	ret = drop_other_content(f, err);
+	if (ret)
+		return ret;
+	if (!f->count)
+		return open_snapshot(table, f, err);
+	ret = choose_only_model(f, has_config, err);
+	return ret ? ret : lt_folder_open_forms(table, f, err);
+}
+
+static int is_visible_file(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.' && entry->d_type != DT_DIR &&
+	       !lt_str_ends(lt_cstr(entry->d_name), LT_SUMS_ENDING);
 }
 
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err)
 {
+	struct lt_folder folder = { .path = path, .opener = opener };
 	struct dirent **entries;
-	int ret, total = scandir(path, &entries, visible, versionsort);
-	const char **names;
-	size_t count = 0;
+	int ret, total = scandir(path, &entries, is_visible_file, versionsort);
 
 	if (total < 0)
 		return lt_fail_sys(err, lt_errno(), "%s", path);
-	names = calloc((size_t)total + 1, sizeof(*names));
-	ret = names ? 0 : lt_fail_nomem_in(err, path);
-	for (size_t tier = 0; !ret && !count && tier < ARRAY_SIZE(preference); tier++) {
-		for (int i = 0; !ret && i < total; i++) {
-			const char *name = entries[i]->d_name;
-			int found = preference[tier] ?
-					    lt_path_matches(preference[tier], name, FNM_CASEFOLD) :
-					    holds_tensors(opener, path, name, err);
+	folder.files = calloc((size_t)total + 1, sizeof(*folder.files));
+	for (; folder.files && folder.count < (size_t)total; folder.count++)
+		lt_weights_name_parse(&folder.files[folder.count], entries[folder.count]->d_name);
+	ret = folder.files ? open_model(table, &folder, err) : lt_fail_nomem_in(err, path);
 
-			if (found > 0)
-				names[count++] = name;
-			else
-				ret = found;
-		}
-	}
-	for (int i = 0; !ret && i < total; i++)
-		ret = check_one_form(path, entries[i]->d_name, err);
-	if (!ret)
-		ret = open_choice(table, opener, path, names, count, err);
-
-	free(names);
+	free(folder.files);
 	while (total--)
 		free(entries[total]);
 	free(entries);

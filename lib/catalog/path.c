@@ -67,6 +67,52 @@ int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct l
 	return parse_checked(table, source, false, err);
 }
 
+int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, struct lt_error *err)
+{
+	const struct lt_format *format;
+	char buf[LT_HEAD_MAX];
+	struct lt_str head;
+	int ret;
+
+	/* The stored bytes decide, so that a packed file is refused as well. */
+	ret = lt_format_head(&head, buf, lt_source_base(source), err);
+	if (ret)
+		return ret;
+	format = lt_format_recognise(head);
+	if (!format && lt_name_stranger(head, err) == -ENOEXEC)
+		return lt_fail_in(err, -ENOEXEC, "%s", source->name);
+	if (format != &lt_format_safetensors)
+		return lt_fail(
+			err, -ENOEXEC,
+			"%s: not a plain safetensors file, and only those are taken here; 'tensor-inspect convert' makes one",
+			source->name);
+	ret = parse_checked(table, source, false, err);
+	/* Bytes that belong to no tensor could be another format's, such as a ZIP directory. */
+	if (!ret && table->remarks)
+		return lt_fail(
+			err, -EBADMSG,
+			"%s: not a valid safetensors file: %s; 'tensor-inspect convert' makes one",
+			source->name, table->remarks->text);
+	return ret;
+}
+
+int lt_catalog_open_safetensors(struct lt_table *table, struct lt_opener opener, const char *path,
+				struct lt_error *err)
+{
+	struct lt_source *source;
+	int ret;
+
+	/* A packed file of that name must not stand in. */
+	if (access(path, F_OK))
+		return lt_fail_sys(err, lt_errno(), "%s", path);
+	ret = lt_source_open(&source, opener, path, err);
+	if (ret)
+		return ret;
+	ret = lt_catalog_safetensors(table, source, err);
+	lt_source_unref(source);
+	return ret;
+}
+
 int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
 		   uint64_t raw_offset, struct lt_error *err)
 {

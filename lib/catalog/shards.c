@@ -199,7 +199,7 @@ int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const cha
 	return ret;
 }
 
-static bool stays_inside(const char *name)
+bool lt_name_stays_inside(const char *name)
 {
 	if (!*name || *name == '/')
 		return false;
@@ -225,7 +225,7 @@ static int list_files(json_t *files, json_t *weight_map, struct lt_error *err)
 		if (!name || strlen(name) != json_string_length(owner))
 			return lt_fail(err, -EBADMSG, "weight_map has no file name for '%s'",
 				       tensor);
-		if (!stays_inside(name))
+		if (!lt_name_stays_inside(name))
 			return lt_fail(err, -EBADMSG,
 				       "the shard '%s' is not a file inside the index's folder",
 				       name);
@@ -278,7 +278,6 @@ static int add_metadata(struct lt_table *table, json_t *metadata, struct lt_erro
 static int read_index(json_t **out, struct lt_table *table, struct lt_source *index,
 		      struct lt_error *err)
 {
-	json_error_t why;
 	size_t bom;
 	char *text;
 	int ret = lt_header_admit(index, 0, index->size, LT_HEADER_MAX, "the JSON text", err);
@@ -287,19 +286,12 @@ static int read_index(json_t **out, struct lt_table *table, struct lt_source *in
 		return ret;
 	text = malloc(index->size);
 	ret = text ? lt_source_read(index, text, index->size, 0, err) : lt_fail_nomem(err);
-	if (!ret && !(ret = lt_json_check_index(text, index->size, err))) {
+	if (!ret) {
 		bom = lt_str_starts((struct lt_str){ text, index->size }, LT_BOM) ? strlen(LT_BOM) :
 										    0;
-		errno = 0;
-		*out = json_loadb(text + bom, index->size - bom,
-				  JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &why);
-		/* Short of memory, jansson blames the text, or goes on without a character. */
-		if (errno == ENOMEM)
-			ret = lt_fail_nomem(err);
-		else if (!*out)
-			ret = lt_fail(err, -EBADMSG, "invalid JSON at line %d, column %d: %s",
-				      why.line, why.column, why.text);
-		else if (!json_is_object(json_object_get(*out, "weight_map")))
+		ret = lt_json_load(out, text + bom, index->size - bom,
+				   JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, err);
+		if (!ret && !json_is_object(json_object_get(*out, "weight_map")))
 			ret = lt_fail(err, -ENOEXEC,
 				      "JSON text with no weight_map, and so not a shard index");
 		if (!ret && bom)

@@ -10,6 +10,17 @@
 /* It is a 16-bit number, and has five digits in a name. */
 #define PARTS_MAX UINT16_MAX
 
+#define PART_ENDING "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].*"
+
+/* For "model-00002-of-00003.x", packed or not, points at "00002"; otherwise NULL. */
+static const char *part_number(const char *name)
+{
+	const char *dot = memrchr(name, '.', lt_path_unpacked(name).len),
+		   *number = dot ? dot - lt_min(14, (size_t)(dot - name)) : name;
+
+	return number > name && !fnmatch(PART_ENDING, number - 1, 0) ? number : NULL;
+}
+
 /* Or -1. */
 static int64_t number_of(const struct lt_table *table, const char *key)
 {
@@ -66,7 +77,7 @@ int lt_catalog_split(struct lt_table *table, struct lt_opener opener, const char
 		     struct lt_error *err)
 {
 	size_t count = (size_t)number_of(table, "split.count");
-	const char *name = lt_path_name(path), *number = lt_shard_number(name), **names;
+	const char *name = lt_path_name(path), *number = part_number(name), **names;
 	size_t size = strlen(name) + 1;
 	char *text;
 	int ret;

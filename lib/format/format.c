@@ -33,6 +33,31 @@ bool lt_format_is_json(struct lt_str head)
 	return !lt_format_recognise(head) && lt_str_starts(lt_skip_blank(head), "{");
 }
 
+int lt_fail_concatenated(uint64_t second, struct lt_error *err)
+{
+	return lt_fail(
+		err, -ENOTSUP,
+		"several files laid end to end (one starts at byte %" PRIu64
+		"), as in a distributed checkpoint or after several saves to one open file; read it with the program that wrote it, and save it as one",
+		second);
+}
+
+int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t end,
+			 struct lt_error *err)
+{
+	char buf[LT_HEAD_MAX];
+	struct lt_str head = { buf, lt_min(source->size - end, sizeof(buf)) };
+	const struct lt_format *format;
+	struct lt_error why;
+	int ret = lt_source_read(source, buf, head.len, end, &why);
+
+	/* Damage here is for a load to report, and an appender may have cut these bytes off. */
+	if (ret)
+		return lt_is_mishap(ret) ? lt_fail(err, ret, "%s", why.message) : 0;
+	format = lt_format_recognise(head);
+	return format && format->name == name ? lt_fail_concatenated(end, err) : 0;
+}
+
 int lt_format_parse(struct lt_table *table, struct lt_source *source, struct lt_str head,
 		    struct lt_error *err)
 {

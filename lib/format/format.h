@@ -37,6 +37,12 @@ const struct lt_format *lt_format_recognise(struct lt_str head);
 
 bool lt_format_is_json(struct lt_str head);
 
+/* Fails for several files that lie end to end, of which the second starts at @second. */
+int lt_fail_concatenated(uint64_t second, struct lt_error *err);
+/* Does so if another file of the format @name starts at @end, which is inside @source. */
+int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t end,
+			 struct lt_error *err);
+
 /* Fails, saying what a file is that has no format that is read. */
 int lt_name_stranger(struct lt_str head, struct lt_error *err);
 /* Past a byte-order mark and white space. */

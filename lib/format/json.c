@@ -2,6 +2,8 @@
 /* The JSON reader's less trodden paths. */
 #include "format/json.h"
 
+#include <jansson.h>
+
 #include <ctype.h>
 
 #include "format/table.h"
@@ -119,7 +121,8 @@ int lt_json_skip_value(struct lt_json *j)
 	return skip(j, 0);
 }
 
-int lt_json_check_index(const char *text, size_t len, struct lt_error *err)
+/* Bounds the tree that jansson would make. Whether it is JSON is left to that. */
+static int check_size(const char *text, size_t len, struct lt_error *err)
 {
 	size_t containers = 0, commas = 0;
 	bool quoted = false;
@@ -147,5 +150,26 @@ int lt_json_check_index(const char *text, size_t len, struct lt_error *err)
 	if (commas >= LT_MEMBERS_MAX)
 		return lt_fail(err, -E2BIG, "the index has more values than the limit of %d",
 			       LT_MEMBERS_MAX);
+	return 0;
+}
+
+int lt_json_load(json_t **out, const char *text, size_t len, size_t flags, struct lt_error *err)
+{
+	json_error_t why;
+	int ret = check_size(text, len, err);
+
+	if (ret)
+		return ret;
+	errno = 0;
+	*out = json_loadb(text, len, flags, &why);
+	/* Short of memory, jansson blames the text, or goes on without a character. */
+	if (errno == ENOMEM) {
+		json_decref(*out);
+		*out = NULL;
+		return lt_fail_nomem(err);
+	}
+	if (!*out)
+		return lt_fail(err, -EBADMSG, "invalid JSON at line %d, column %d: %s", why.line,
+			       why.column, why.text);
 	return 0;
 }

@@ -24,8 +24,10 @@ static inline int lt_json_expected(struct lt_json *j, const char *what)
 int lt_json_string_slow(struct lt_json *j, struct lt_str *out);
 int lt_json_skip_value(struct lt_json *j);
 
-/* Bounds the tree that jansson would make of a shard index. Whether it is JSON is left to that. */
-int lt_json_check_index(const char *text, size_t len, struct lt_error *err);
+/* Parses a shard index or a config into a tree of bounded size. @flags are jansson's. */
+struct json_t;
+int lt_json_load(struct json_t **out, const char *text, size_t len, size_t flags,
+		 struct lt_error *err);
 
 static inline char lt_json_peek(struct lt_json *j)
 {

@@ -238,7 +238,7 @@ static size_t count_adjacent(const struct lt_table *table, uint64_t *end)
 }
 
 /* The tensors must tile the data. That is the format's only guard against a damaged offset. */
-static int check_tiling(struct lt_table *table, const struct lt_source *source, uint64_t start,
+static int check_tiling(struct lt_table *table, struct lt_source *source, uint64_t start,
 			struct lt_error *err)
 {
 	const struct lt_entry *entries = table->entries;

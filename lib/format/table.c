@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "format/format.h"
 
 #define BLOCK_MIN 512
 #define BLOCK_MAX (2 * MiB)
@@ -245,11 +246,16 @@ int lt_table_remark(struct lt_table *table, const struct lt_source *file, struct
 	return 0;
 }
 
-int lt_table_remark_tail(struct lt_table *table, const struct lt_source *file, uint64_t end,
+int lt_table_remark_tail(struct lt_table *table, struct lt_source *file, uint64_t end,
 			 struct lt_error *err)
 {
+	int ret;
+
 	if (file->size <= end)
 		return 0;
+	ret = lt_format_check_tail(table->format, file, end, err);
+	if (ret)
+		return ret;
 	return lt_table_remark(table, file, err,
 			       "it has %" PRIu64 " trailing byte%s, which nothing reads",
 			       file->size - end, file->size - end == 1 ? "" : "s");

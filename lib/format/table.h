@@ -65,6 +65,7 @@ struct lt_table {
 	size_t meta_count;
 	struct lt_remark *remarks;
 	bool omits_arrays;
+	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
 	size_t file_count;
 
@@ -122,8 +123,11 @@ static inline struct lt_meta lt_meta_text(struct lt_str text)
 LT_PRINTF(4)
 int lt_table_remark(struct lt_table *table, const struct lt_source *file, struct lt_error *err,
 		    const char *fmt, ...);
-/* Remarks on any bytes that follow the file's content, which stops at @end. */
-int lt_table_remark_tail(struct lt_table *table, const struct lt_source *file, uint64_t end,
+/*
+ * Remarks on any bytes that follow the file's content, which stops at @end. Fails if they are
+ * another file of the table's format.
+ */
+int lt_table_remark_tail(struct lt_table *table, struct lt_source *file, uint64_t end,
 			 struct lt_error *err);
 
 /* Indexes the names, once all entries are there. Of metadata with one key, the last is kept. */

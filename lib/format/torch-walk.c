@@ -345,5 +345,7 @@ int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *e
 	if (!ret && torch->table->omits_arrays)
 		ret = lt_table_remark(torch->table, torch->file, err,
 				      "its pickle holds numpy arrays, which are passed over");
+	if (!ret && torch->table->nesting)
+		ret = lt_torch_nesting(torch->table->nesting, root, err);
 	return ret ? ret : seal(&w);
 }

@@ -39,6 +39,9 @@ int lt_torch_describe(struct lt_torch *torch, struct lt_entry *entry, struct lt_
 /* torch-walk.c: fills in and seals the table, once the storages have been found. */
 int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *err);
 
+/* torch-nesting.c: *@out is for free(), also after a failure. */
+int lt_torch_nesting(char **out, struct lt_py *root, struct lt_error *err);
+
 /* torch-zip.c */
 
 /* Returns 1 if the archive is a checkpoint and has been parsed, 0 if it is none, or an error. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "format/format.h"
 #include "io/header.h"
 #include "io/stream.h"
 
@@ -15,6 +16,7 @@ enum {
 	END_SIZE = 22,
 	LOCATOR_SIZE = 20,
 	END64_SIZE = 56,
+	END64_REST = 44, /* the size that it states, if it has no extension */
 	COMMENT_MAX = 0xffff,
 };
 
@@ -36,6 +38,26 @@ bool lt_zip_recognise(struct lt_str head)
 	return lt_str_starts(head, "PK\3\4") || lt_str_starts(head, "PK\5\6");
 }
 
+/*
+ * An archive counts offsets from its own start, so one that follows another has each record @shift
+ * bytes later than it says. Without that sign of it, the archive is corrupt.
+ */
+static int misplaced(const struct lt_zip *zip, uint64_t shift, const char *message,
+		     struct lt_error *err)
+{
+	char seam[END_SIZE + 4];
+	int ret;
+
+	if (shift < END_SIZE || !lt_within(shift, 4, zip->source->size))
+		return lt_fail(err, -EBADMSG, "%s", message);
+	ret = lt_source_read(zip->source, seam, sizeof(seam), shift - END_SIZE, err);
+	if (ret)
+		return ret;
+	if (is_record(seam, "PK\5\6") && is_record(seam + END_SIZE, "PK\3\4"))
+		return lt_fail_concatenated(shift, err);
+	return lt_fail(err, -EBADMSG, "%s", message);
+}
+
 /* Reads the end record at @end, which is at @offset in the file and has @before bytes before it. */
 static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t before,
 		    struct lt_error *err)
@@ -43,6 +65,7 @@ static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t
 	const char *locator = end - lt_min(before, LOCATOR_SIZE);
 	uint32_t disk = lt_le16(end + 4);
 	char end64[END64_SIZE];
+	uint64_t shift;
 	int ret;
 
 	zip->end = offset + END_SIZE + lt_le16(end + 20);
@@ -51,12 +74,17 @@ static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t
 	if (before >= LOCATOR_SIZE && is_record(locator, "PK\6\7")) {
 		if (!lt_within(lt_le64(locator + 8), END64_SIZE, offset))
 			return corrupt(err, "its zip64 end record is out of place");
+		/* Of two archives of one size, the second would lead to the first's record. */
+		shift = offset - LOCATOR_SIZE - END64_SIZE - lt_le64(locator + 8);
 		offset = lt_le64(locator + 8);
 		ret = lt_source_read(zip->source, end64, sizeof(end64), offset, err);
 		if (ret)
 			return ret;
-		if (!is_record(end64, "PK\6\6"))
-			return corrupt(err, "its zip64 end record is missing");
+		if (!is_record(end64, "PK\6\6") ||
+		    (shift && shift != lt_le64(end64 + 4) - END64_REST))
+			return misplaced(zip, shift,
+					 "corrupt ZIP archive: its zip64 end record is missing",
+					 err);
 		disk = lt_le32(end64 + 16);
 		zip->directory_size = lt_le64(end64 + 40);
 		zip->directory_offset = lt_le64(end64 + 48);
@@ -66,9 +94,10 @@ static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t
 			       "one part of a split ZIP archive; join the parts first");
 	/* This also rejects the end record of an archive stored inside one that was cut short. */
 	if (zip->directory_size > offset || zip->directory_offset != offset - zip->directory_size)
-		return lt_fail(
-			err, -EBADMSG,
-			"corrupt or truncated ZIP archive: its directory is not where its end record says");
+		return misplaced(
+			zip, offset - zip->directory_size - zip->directory_offset,
+			"corrupt or truncated ZIP archive: its directory is not where its end record says",
+			err);
 	return 0;
 }
 

@@ -35,8 +35,8 @@ def absolute(path: Path) -> str:
     return text if text.startswith("/") else f"{os.getcwd()}/{text}"
 
 
-def open_native(path: Path, verify: bool) -> _native.File:
-    file = _native.open(os.fsencode(path), verify)
+def open_native(path: Path, verify: bool, *, safetensors_only: bool = False) -> _native.File:
+    file = _native.open(os.fsencode(path), verify, safetensors_only)
     if file.omits_arrays:
         warn(f"{os.fsdecode(path)!r}: the numpy arrays in this checkpoint are left out")
     return file

@@ -36,11 +36,13 @@ PyObject *native_open(PyObject *module, PyObject *args)
 	struct lt_file *file;
 	struct lt_error err;
 	const char *path;
-	int verify;
+	int verify, safetensors_only;
 
-	if (!PyArg_ParseTuple(args, "yp", &path, &verify))
+	if (!PyArg_ParseTuple(args, "ypp", &path, &verify, &safetensors_only))
 		return NULL;
 	opts = file_opts(verify);
+	if (safetensors_only)
+		opts.flags |= LT_FILE_SAFETENSORS_ONLY;
 	if (WITHOUT_GIL(lt_file_open(&file, path, &opts, &err)))
 		return raise_error(&err);
 	return hold_file(file);
@@ -203,6 +205,20 @@ static PyObject *file_value(PyObject *self, PyObject *args)
 									 meta_object(&value);
 }
 
+static PyObject *file_nesting(PyObject *self, PyObject *unused)
+{
+	struct lt_error err;
+	PyObject *text;
+	char *json;
+	int ret = WITHOUT_GIL(lt_file_nesting(&json, file_of(self), &err));
+
+	if (ret)
+		return ret == -ENODATA ? Py_NewRef(Py_None) : raise_error(&err);
+	text = PyUnicode_FromString(json);
+	free(json);
+	return text;
+}
+
 static PyObject *get_format(PyObject *self, void *unused)
 {
 	return PyUnicode_FromString(lt_file_format(file_of(self)));
@@ -223,6 +239,7 @@ static PyMethodDef methods[] = {
 	{ "names", file_names, METH_NOARGS, NULL },
 	{ "tensor", file_tensor, METH_O, NULL },
 	{ "metadata", file_metadata, METH_NOARGS, NULL },
+	{ "nesting", file_nesting, METH_NOARGS, NULL },
 	{ "value", file_value, METH_VARARGS, NULL },
 	{ 0 },
 };

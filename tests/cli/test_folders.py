@@ -87,8 +87,11 @@ def test_one_model_among_other_files(tool, tmp_path):
     (tmp_path / "pytorch_model.bin").write_bytes(b"\x80\x02")
     np.save(tmp_path / "mean.npy", C)
     assert tool.hashes(tmp_path) == EXPECTED
+    (tmp_path / "model.safetensors").rename(tmp_path / "one.safetensors")
+    (tmp_path / "pytorch_model.bin").unlink()
+    assert tool.hashes(tmp_path) == EXPECTED
     save_file({"a": C}, tmp_path / "other.safetensors")
-    assert "several models (model.safetensors, other.safetensors)" in tool.refusal(tmp_path)
+    assert "several models (one.safetensors, other.safetensors)" in tool.refusal(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -56,14 +56,17 @@ def test_a_folder_with_a_plain_and_a_packed_model_is_ambiguous(tool, options):
 
 def test_a_folder_that_does_not_open_as_what_was_saved_is_said(tool):
     assert tool.run("convert", "new", "m", "--shard-size=16023").stderr == ""
-    tool.ok("convert", "old", "m/unet.safetensors", "--shard-size=8100")
-    assert (
-        "saved, but m: the folder holds several"
-        in tool.run("convert", "old", "m", "--shard-size=1").stderr
-    )
+    tool.ok("convert", "old", "m/unet.safetensors")
+    Path("m/config.json").write_text('{"transformers_weights": "unet.safetensors"}')
     done = tool.run("convert", "new", "m", "--force")
     assert done.returncode == 0
-    assert "still opens as m/unet.safetensors.index.json" in done.stderr
+    assert "still opens as m/unet.safetensors" in done.stderr
+    Path("m/config.json").unlink()
+    tool.ok("convert", "old", "m/model.safetensors.ltz")
+    assert (
+        "saved, but m: the folder holds several"
+        in tool.run("convert", "old", "m", "--force").stderr
+    )
 
 
 def test_shards_that_a_killed_save_left_hidden_are_not_overlooked(tool):

@@ -68,8 +68,14 @@ static void examine_metadata(const struct lt_file *file)
 	size_t left = VALUES_MAX, len;
 	struct lt_meta value;
 	struct lt_str key;
-	char json[100];
+	char json[100], *nesting;
 
+	if (!strcmp(lt_file_format(file), "torch") && !lt_file_part(file, 1) &&
+	    !judged(lt_file_nesting(&nesting, file, &err))) {
+		for (const char *c = nesting; *c; c++)
+			MUST((unsigned char)*c >= ' ');
+		free(nesting);
+	}
 	for (size_t i = 0; lt_file_metadata(file, i, &key, &value) && examine_value(&value, &left);
 	     i++) {
 		examine_text(key);

@@ -113,6 +113,13 @@ def index() -> Seeds:
     yield parts(b'\xef\xbb\xbf{"weight_map":\r\n{"w": "a", "b": "b"}}', shards[0], MODEL)
 
 
+def folder_() -> Seeds:
+    yield parts(b'{"transformers_weights": "a", "b": [NaN, -Infinity, "\\""]}', b"a", b"b.pt")
+    yield parts(b"{}", b"model-1-of-2.safetensors", b"model-2-of-2.safetensors")
+    yield parts(b"{}", b"model.fp16.safetensors", b"pytorch_model.bin.ltz.index.fp16.json")
+    yield parts(b"{}", b"optimizer.pt", b"consolidated.01.pth.zst")
+
+
 def tokens() -> Seeds:
     for magic, version, dtype in ((20240520, 1, "<u2"), (20240801, 7, "<u4")):
         yield struct.pack("<3I1012x", magic, version, 9) + ramp(dtype, 9).tobytes()
@@ -234,7 +241,7 @@ def views() -> Seeds:
 
 
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
-MAKERS += [gguf, pickle, torch, views]
+MAKERS += [folder_, gguf, pickle, torch, views]
 
 
 def main(folder: str, *targets: str) -> None:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* One target for each parser: how its input becomes a file. seeds.py makes inputs to start from. */
 #include <endian.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,6 +65,28 @@ static void fuzz_index(struct bytes input)
 	put_file("a", next_part(&input));
 	put_file("b", input);
 	examine_path("model.safetensors.index.json");
+}
+
+/* A config, and the names of two files beside it. */
+static void fuzz_folder(struct bytes input)
+{
+	char content[] = "\2\0\0\0\0\0\0\0{}", names[2][100];
+
+	put_file("config.json", next_part(&input));
+	for (int i = 0; i < 2; i++) {
+		struct bytes name = next_part(&input);
+
+		snprintf(names[i], sizeof(names[i]), "%.*s", (int)name.size,
+			 name.data ? name.data : "");
+		if (!names[i][0] || names[i][0] == '.' || strchr(names[i], '/'))
+			names[i][0] = '\0';
+		else
+			put_file(names[i], (struct bytes){ content, sizeof(content) - 1 });
+	}
+	examine_path(".");
+	for (int i = 0; i < 2; i++)
+		if (names[i][0])
+			put_file(names[i], (struct bytes){ 0 });
 }
 
 /* Tokens, and the Megatron index of those if they are bare. */
@@ -189,18 +212,9 @@ static void fuzz_state(struct bytes input)
 }
 
 const struct target targets[] = {
-	{ "npy", fuzz_npy },
-	{ "npz", fuzz_zip },
-	{ "safetensors", fuzz_safetensors },
-	{ "index", fuzz_index },
-	{ "tokens", fuzz_tokens },
-	{ "ltz", fuzz_ltz },
-	{ "zst", fuzz_file },
-	{ "ltsum", fuzz_ltsum },
-	{ "state", fuzz_state },
-	{ "gguf", fuzz_gguf },
-	{ "pickle", fuzz_file },
-	{ "torch", fuzz_zip },
-	{ "views", fuzz_views },
-	{ NULL, NULL },
+	{ "npy", fuzz_npy },	 { "npz", fuzz_zip },	    { "safetensors", fuzz_safetensors },
+	{ "index", fuzz_index }, { "folder", fuzz_folder }, { "tokens", fuzz_tokens },
+	{ "ltz", fuzz_ltz },	 { "zst", fuzz_file },	    { "ltsum", fuzz_ltsum },
+	{ "state", fuzz_state }, { "gguf", fuzz_gguf },	    { "pickle", fuzz_file },
+	{ "torch", fuzz_zip },	 { "views", fuzz_views },   { NULL, NULL },
 };

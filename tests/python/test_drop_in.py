@@ -84,3 +84,26 @@ def test_errors_are_of_their_kinds():
             package.safe_open(PATH, "np")
         with pytest.raises(FileNotFoundError):
             package.safe_open("absent", "np")
+
+
+def test_only_what_theirs_takes_is_opened(torch):
+    safetensors.numpy.save_file(MODEL, PATH)
+    torch.save({"w": torch.ones(2)}, "pickle")
+    torch.save({"w": torch.ones(2)}, "old pickle", _use_new_zipfile_serialization=False)
+    np.savez("a.npz", w=np.ones(2))
+    np.save("a.npy", np.ones(2))
+    lazytensor.save(MODEL, "packed.safetensors.ltz")
+    lazytensor.save(MODEL, "sharded.safetensors", shard_bytes=4800)
+    Path("both").write_bytes(Path(PATH).read_bytes() + Path("pickle").read_bytes())
+    others = "pickle", "old pickle", "a.npz", "a.npy", "both", "packed.safetensors.ltz"
+    for package, calls in zip((ours, theirs), modules("numpy"), strict=True):
+        for name in (*others, "sharded.safetensors.index.json"):
+            with pytest.raises(package.SafetensorError):
+                package.safe_open(name, "np")
+            with pytest.raises(package.SafetensorError):
+                calls.load_file(name)
+        for name in "packed.safetensors", "sharded.safetensors":
+            with pytest.raises(FileNotFoundError):
+                package.safe_open(name, "np")
+        with pytest.raises(OSError):
+            package.safe_open(".", "np")

@@ -77,7 +77,7 @@ class safe_open:
             self._device = _frameworks.device_name(
                 "cpu" if device is None else device, self._framework
             )
-            self._open: _native.File | None = open_native(filename, True)
+            self._open: _native.File | None = open_native(filename, True, safetensors_only=True)
 
     @property
     def _file(self) -> _native.File:

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+/* Opening a model that a folder has whole, in shards, packed, or in several of those forms. */
+#include "catalog/forms.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+int lt_folder_open_child(struct lt_table *table, const struct lt_folder *f, const char *name,
+			 struct lt_error *err)
+{
+	char *path = lt_path_join(lt_cstr(f->path), name);
+	int ret = path ? lt_catalog_path(table, f->opener, path, err) : lt_fail_nomem(err);
+
+	/* A save in one piece has removed the index since the folder was listed. */
+	if (ret == -ENOENT && lt_str_ends(lt_cstr(name), LT_INDEX_ENDING) &&
+	    lstat(path, &(struct stat){ 0 })) {
+		path[strlen(path) - strlen(LT_INDEX_ENDING)] = 0;
+		ret = lt_catalog_path(table, f->opener, path, err);
+	}
+	free(path);
+	return ret;
+}
+
+static const struct lt_weights_name *find(const struct lt_folder *f, enum lt_weights_form form,
+					  bool packed)
+{
+	for (size_t i = 0; i < f->count; i++)
+		if (f->files[i].form == form && f->files[i].packed == packed)
+			return &f->files[i];
+	return NULL;
+}
+
+/* Collects the names of @first's set, and gives their number or an error. */
+static ssize_t list_set(const char **names, const struct lt_folder *f,
+			const struct lt_weights_name *first, struct lt_error *err)
+{
+	const char *rest = first->name + first->digits_at + first->digits;
+	size_t count = 0;
+
+	for (const struct lt_weights_name *file = first; file < f->files + f->count; file++)
+		if (file->packed == first->packed &&
+		    (!lt_weights_same_set(file, first) || file->number > first->total))
+			return lt_folder_refuse(f, -EINVAL, "several models", err);
+	/* Some such sets end at the total, and some before it. */
+	if (!first->number)
+		return lt_fail(
+			err, -ENOENT,
+			"%s: shards numbered from 0 need their index, to tell whether all are there",
+			f->path);
+	for (const struct lt_weights_name *file = first; file < f->files + f->count; file++)
+		if (file->packed == first->packed && file->number == count + 1)
+			names[count++] = file->name;
+	if (count < first->total)
+		return lt_fail(err, -ENOENT, "%s: the shard %.*s%0*zu%s is missing", f->path,
+			       (int)first->digits_at, first->name, (int)first->digits, count + 1,
+			       rest);
+	return (ssize_t)count;
+}
+
+static int open_set(struct lt_table *table, const struct lt_folder *f,
+		    const struct lt_weights_name *first, struct lt_error *err)
+{
+	const char **names = calloc(f->count, sizeof(*names));
+	ssize_t count = names ? list_set(names, f, first, err) : lt_fail_nomem(err);
+	int ret = (int)count;
+
+	if (count > 0)
+		ret = lt_catalog_shards(table, f->opener, f->path, lt_cstr(f->path), names,
+					(size_t)count, err);
+	free(names);
+	return ret;
+}
+
+static bool has_part(const struct lt_table *table, const char *name)
+{
+	for (size_t i = 0; i < table->file_count; i++)
+		if (!strcmp(lt_path_name(table->files[i]->name), name))
+			return true;
+	return false;
+}
+
+/*
+ * transformers takes the whole file, and leaves an old index behind when it saves one. diffusers
+ * takes the index. So does this where the index has the "whole" file as one shard of several.
+ */
+static int open_either(struct lt_table *table, const struct lt_folder *f,
+		       const struct lt_weights_name *whole, const struct lt_weights_name *index,
+		       struct lt_error *err)
+{
+	int ret = lt_folder_open_child(table, f, index->name, err);
+
+	if (lt_is_mishap(ret))
+		return ret;
+	if (!ret && (lt_str_starts(lt_cstr(whole->name), "diffusion_pytorch_model.") ||
+		     (table->file_count > 2 && has_part(table, whole->name))))
+		return 0;
+	lt_table_destroy(table);
+	return lt_folder_open_child(table, f, whole->name, err);
+}
+
+/* A plain and a packed safetensors checkpoint are saved apart, so either may be the newer. */
+static bool is_also_packed(const struct lt_folder *f)
+{
+	for (const struct lt_weights_name *file = f->files; file < f->files + f->count; file++)
+		if (file->format == LT_WEIGHTS_SAFETENSORS && file->form != LT_FORM_SHARD &&
+		    file->packed && !lt_str_ends(lt_cstr(file->name), LT_ZSTD_ENDING))
+			return true;
+	return false;
+}
+
+int lt_folder_open_forms(struct lt_table *table, const struct lt_folder *f, struct lt_error *err)
+{
+	const struct lt_weights_name *whole, *index, *shard;
+
+	for (int packed = 0; packed < 2; packed++) {
+		whole = find(f, LT_FORM_WHOLE, packed);
+		index = find(f, LT_FORM_INDEX, packed);
+		if (!whole && !index)
+			continue;
+		if (!packed && is_also_packed(f))
+			return lt_folder_refuse(f, -EINVAL, "several models", err);
+		if (whole && index)
+			return open_either(table, f, whole, index, err);
+		return lt_folder_open_child(table, f, whole ? whole->name : index->name, err);
+	}
+	shard = find(f, LT_FORM_SHARD, false);
+	return open_set(table, f, shard ? shard : f->files, err);
+}
