@@ -41,17 +41,23 @@ def borrow(value: Any, name: str, *, write: bool = False) -> _native.Tensor:
         raise kind(f"tensor {name!r}: {error}") from None
 
 
+def is_dense(tensor: Any) -> bool:
+    """Whether a PyTorch tensor is no more than strides over a storage."""
+    torch = sys.modules["torch"]
+    return (
+        type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__
+        and tensor.layout == torch.strided
+        and not (tensor.is_quantized or tensor.is_nested)
+    )
+
+
 def from_torch(tensor: Any, write: bool) -> _native.Tensor:
     import torch
 
     if tensor.is_meta:
-        raise ValueError("it is on the meta device, which has no memory; see Module.to_empty()")
-    if (
-        tensor.layout != torch.strided
-        or tensor.is_quantized
-        or tensor.is_nested
-        or type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-    ):
+        remedy = "; give load_into() the module that has it" if write else ""
+        raise ValueError(f"it is on the meta device, which has no memory{remedy}")
+    if not is_dense(tensor):
         raise TypeError("it is not a plain dense tensor; give its parts, such as to_local()")
     tensor = tensor.detach()
     if tensor.is_conj() or tensor.is_neg():
@@ -98,6 +104,7 @@ def identity(handle: _native.Tensor) -> object:
     """Equal for tensors that are tied: the same elements in the same places."""
     if handle.lazy or not handle.nbytes:
         return handle
-    shape = handle.shape
-    strides = tuple(step for size, step in zip(shape, handle.strides, strict=True) if size > 1)
+    shape, strides = handle.shape, handle.strides
+    if 1 in shape:
+        strides = tuple(step for size, step in zip(shape, strides, strict=True) if size > 1)
     return handle.device, handle.address, handle.dtype, shape, strides

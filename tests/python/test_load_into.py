@@ -46,11 +46,11 @@ def test_a_share_of_each_tensor():
 def test_the_report_and_strictness():
     dests = {"weight": np.zeros((40, 30), "f4"), "bias": np.zeros(30, "f2"), "new": np.zeros(1)}
     message = r"m\.safetensors.*missing: 'new'; unexpected: .*; mismatched: 'weight' \(F32 \[30,"
-    with pytest.raises(ValueError, match=message):
-        lazytensor.load_into(PATH, dests, strict=True)
+    for strict in True, None:
+        with pytest.raises(ValueError, match=message):
+            lazytensor.load_into(PATH, dests, strict=strict)
     assert not dests["bias"].any()
-    with pytest.warns(UserWarning, match=message):
-        report = lazytensor.load_into(PATH, dests)
+    report = lazytensor.load_into(PATH, dests, strict=False)
     assert (report.missing, sorted(report.unexpected)) == (["new"], ["empty", "steps"])
     assert report.mismatched == {"weight": "F32 [30, 40] into F32 [40, 30]"}
     same(dests["bias"], MODEL["bias"])
@@ -94,6 +94,64 @@ def test_nested_destinations():
     dests = {"model": {k: np.zeros_like(a) for k, a in MODEL.items()}, "epoch": 0}
     assert names(lazytensor.load_into(PATH, dests)) == ([], ["more.0"], {})
     same(dests["model"], MODEL)
+    assert dests["epoch"] == 3
+
+
+def test_a_nested_dict_as_the_source():
+    dests = {"a": [np.zeros(2)], "step": None, "kept": 5}
+    lazytensor.load_into({"a": [np.ones(2)], "step": 9}, dests, strict=True)
+    assert (dests["a"][0].tolist(), dests["step"], dests["kept"]) == ([1, 1], 9, 5)
+
+
+@pytest.mark.parametrize("place", [0, 1_500_000, -1])
+def test_tied_destinations_are_compared_to_the_last_bit(place):
+    first = np.full(3_000_000, np.nan, "f4")
+    other, dest = first.copy(), np.zeros_like(first)
+    other[place] = 1
+    safetensors.numpy.save_file({"a": first, "b": first, "c": other}, PATH)
+    with pytest.raises(ValueError, match=r"'c' \(tied to 'a', and their stored tensors differ"):
+        lazytensor.load_into(PATH, {"c": dest, "a": dest})
+    assert not dest.any()
+    lazytensor.load_into(PATH, {"a": dest, "b": dest})
+    same(dest, first)
+    assert list(lazytensor.load_into(PATH, {"a": dest, "c": dest}, strict=False).mismatched) == [
+        "a"
+    ]
+    same(dest, other)
+
+
+def test_views_of_one_stored_storage_are_not_taken_for_equal(torch):
+    z = torch.tensor([[1 + 0j, 2 + 1j], [3j, 4]])
+    torch.save({"z": z, "same": z, "conj": z.conj(), "turned": z.T}, PATH)
+    dest = torch.zeros_like(z)
+    lazytensor.load_into(PATH, {"z": dest, "same": dest})
+    for name in "conj", "turned":
+        with pytest.raises(ValueError, match="differ"):
+            lazytensor.load_into(PATH, {"z": dest, name: dest})
+
+
+def test_an_object_of_numpy_arrays_gets_its_state():
+    class Average:
+        def __init__(self):
+            self.state = {"sum": np.zeros(2), "count": 0}
+
+        def state_dict(self):
+            return dict(self.state)
+
+        def load_state_dict(self, state):
+            self.state = state
+
+    average = Average()
+    lazytensor.save({"mean": {"sum": np.ones(2), "count": 4}}, PATH)
+    lazytensor.load_into(PATH, {"mean": average}, strict=True)
+    assert isinstance(average.state["sum"], np.ndarray)
+    assert (average.state["sum"].tolist(), average.state["count"]) == ([1, 1], 4)
+
+    safetensors.numpy.save_file({"mean.sum": np.full(2, 7.0)}, "flat")
+    with pytest.raises(ValueError, match=r"missing: 'mean\.count'"):
+        lazytensor.load_into("flat", {"mean": average})
+    lazytensor.load_into("flat", {"mean": average}, strict=False)
+    assert (average.state["sum"].tolist(), average.state["count"]) == ([7, 7], 4)
 
 
 def test_autograd_sees_the_write(torch):
@@ -119,7 +177,7 @@ def test_destinations_that_cannot_be_written(dest, kind, message):
 
 def test_torch_destinations_that_cannot_be_written(torch):
     for dest, message in [
-        (torch.zeros(30, device="meta"), "to_empty"),
+        (torch.zeros(30, device="meta"), "give load_into.. the module"),
         (torch.zeros(30).to_sparse(), "dense"),
         (torch.zeros(1).expand(30), "overlap"),
         (torch.zeros(30, dtype=torch.complex64).conj(), "conjugate"),

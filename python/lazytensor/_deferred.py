@@ -1,0 +1,128 @@
+# SPDX-License-Identifier: MIT
+"""Running a module's own load_state_dict() with no copy of its state. Imports torch.
+
+The state dict holds stand-ins that have a shape and no memory. A copy from one becomes a waiting
+write. Any other use of one reads it, and any use of another tensor first finishes the writes, so
+hooks see what they would have seen.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from . import _frameworks
+from ._writes import Writes
+
+# These need no values.
+DESCRIPTIONS = {
+    *(
+        getattr(torch.Tensor, name).__get__
+        for name in ("shape", "ndim", "dtype", "device", "layout", "is_meta", "requires_grad")
+    ),
+    *(
+        getattr(torch.Tensor, name)
+        for name in ("size", "dim", "numel", "is_floating_point", "__len__", "__hash__")
+    ),
+}
+
+
+class StandIn(torch.Tensor):  # type: ignore[misc]
+    """A stored tensor that has not been read."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+    stored_name: str
+    writes: Writes
+    value: torch.Tensor | None
+
+    @staticmethod
+    def of(writes: Writes, name: str) -> StandIn:
+        handle = writes.source.handle(name)
+        shape = handle.shape
+        if handle.dtype == "F4":
+            shape = (*shape[:-1], shape[-1] // 2)
+        dtype = getattr(torch, _frameworks.THEIR_NAMES.get(handle.dtype, "float32"))
+        self: StandIn = torch.Tensor._make_wrapper_subclass(
+            StandIn, shape, dtype=dtype, device="cpu"
+        )
+        self.stored_name, self.writes, self.value = name, writes, None
+        return self
+
+    @classmethod
+    def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """For code that Deferral does not see, such as TorchScript."""
+        read([leaf for leaf in tensors_in((args, kwargs)) if isinstance(leaf, StandIn)])
+        args, kwargs = torch.utils._pytree.tree_map_only(
+            StandIn, lambda leaf: leaf.value, (args, kwargs or {})
+        )
+        return func(*args, **kwargs)
+
+
+def tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from tensors_in(item)
+
+
+def read(stand_ins: list[StandIn]) -> None:
+    if unread := [item for item in stand_ins if item.value is None]:
+        values = unread[0].writes.read([item.stored_name for item in unread], "torch")
+        for item, value in zip(unread, values, strict=True):
+            item.value = value
+
+
+def make_real(stand_ins: list[StandIn]) -> None:
+    """Each becomes a plain tensor, wherever it has been put."""
+    read(stand_ins)
+    for item in stand_ins:
+        if isinstance(item, StandIn) and item.value is not None:
+            torch._C._swap_tensor_impl(item, item.value.detach())
+            del item.stored_name, item.writes, item.value
+            item.__class__ = torch.Tensor
+
+
+class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, writes: Writes, copy: Callable[[torch.Tensor, torch.Tensor], bool]) -> None:
+        """copy() takes over a copy to its first argument from its second, or returns False."""
+        super().__init__()
+        self.writes, self.copy = writes, copy
+        self.stand_ins: list[weakref.ref[StandIn]] = []
+        # load_state_dict() keeps only the text of an exception in a copy.
+        self.failure: Exception | None = None
+
+    def stand_in(self, name: str) -> StandIn:
+        result = StandIn.of(self.writes, name)
+        self.stand_ins.append(weakref.ref(result))
+        return result
+
+    def read_kept(self) -> None:
+        """For those that the module has kept, as it may its extra state."""
+        make_real([item for ref in self.stand_ins if isinstance(item := ref(), StandIn)])
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in DESCRIPTIONS:
+            return func(*args, **kwargs)
+        try:
+            # The second is what copies after set_swap_module_params_on_conversion(True).
+            copies = func is torch.Tensor.copy_ or (
+                func is torch.Tensor.module_load and not kwargs.get("assign")
+            )
+            if copies and isinstance(args[0], StandIn):
+                make_real([args[0]])
+            if copies and len(args) > 1 and self.copy(args[0], args[1]):
+                return args[0] if func is torch.Tensor.copy_ else args[0].detach()
+            tensors = list(tensors_in((args, kwargs)))
+            stand_ins = [tensor for tensor in tensors if isinstance(tensor, StandIn)]
+            if len(stand_ins) < len(tensors):
+                self.writes.flush()
+            make_real(stand_ins)
+        except Exception as error:
+            self.failure = self.failure or error
+            raise
+        return func(*args, **kwargs)

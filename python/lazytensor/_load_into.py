@@ -1,0 +1,213 @@
+# SPDX-License-Identifier: MIT
+"""Loading into what exists: tensors, modules, other objects with a state, and dicts of those."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping, MutableMapping
+
+from . import _state
+from ._borrow import is_tensor, is_torch
+from ._load import as_source
+from ._progress import Meter
+from ._report import listing
+from ._source import Source, Stored, is_container, join, replace_leaves, walk
+from ._tensor import Tensor
+from ._writes import Writes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+    from ._report import LoadReport
+    from ._types import Path, Progress
+
+    # A state with its tensors not yet read, the state that it replaces, and what takes it.
+    Restore = tuple[str, Any, Any, Callable[[Any], object]]
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Without importing the module."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def is_plain(value: object, depth: int = 0) -> bool:
+    if isinstance(value, list | tuple):
+        return depth < _state.MAX_DEPTH and all(is_plain(item, depth + 1) for item in value)
+    if isinstance(value, dict):
+        return not value
+    return value is None or isinstance(value, int | float | complex | str | bytes | set)
+
+
+class Destinations:
+    """Sorted by how they are filled. Each goes by the dotted name of its place."""
+
+    def __init__(self, root: Any) -> None:
+        self.modules: list[tuple[str, Any]] = []
+        self.objects: list[tuple[str, Any]] = []
+        self.values: list[tuple[str, Any, Any]] = []  # with the container and the key
+        if not (isinstance(root, Mapping) or hasattr(root, "state_dict")):
+            raise TypeError(
+                f"the destinations are a dict or have a state_dict(), unlike {type(root).__name__}"
+            )
+        tensors = self.sort(root, "", 0) or {}
+        self.tensors = tensors if _state.is_flat(tensors) else _state.flatten(tensors)
+
+    def sort(self, value: Any, label: str, depth: int) -> Any:
+        """Gives the value with only its tensors."""
+        if is_instance(value, "torch.nn", "Module"):
+            self.modules.append((label, value))
+            return None
+        if hasattr(value, "state_dict"):
+            if hasattr(value, "load_state_dict"):
+                self.objects.append((label, value))
+                return None
+            value = value.state_dict()
+        if not is_container(value):
+            return None
+        if depth >= _state.MAX_DEPTH:
+            raise ValueError(f"the state contains itself, or is over {depth} levels deep")
+        tensors = {}
+        for key, child in _state.children(value):
+            if is_tensor(child):
+                tensors[key] = child
+            elif isinstance(value, MutableMapping | list) and is_plain(child):
+                self.values.append((join(label, key), value, key))
+            else:
+                tensors[key] = self.sort(child, join(label, key), depth + 1)
+        return tensors
+
+    def framework(self) -> str:
+        """For tensors that replace none: PyTorch, unless only other tensors are being filled."""
+        if self.modules or self.objects or not self.tensors:
+            return "torch" if "torch" in sys.modules else "numpy"
+        return "torch" if is_torch(next(iter(self.tensors.values()))) else "numpy"
+
+
+def with_stored(value: Any, names: Iterator[str]) -> Any:
+    return replace_leaves(value, lambda _: Stored(next(names)))
+
+
+def state_by_names(writes: Writes, label: str, present: Any) -> Any:
+    """For a file without the object's nesting: its present state, with the file's tensors."""
+    if not isinstance(present, Mapping):
+        writes.unmatched.append((label, None))
+        return present
+    state = dict(present)
+    for key, value in present.items():
+        leaves = {
+            name: leaf for name, leaf in walk(value, join(label, key)) if not is_container(leaf)
+        }
+        if all(name in writes.source.positions for name in leaves):
+            state[key] = with_stored(value, iter(leaves))
+        else:
+            writes.unmatched.append((join(label, key), None))
+    return state
+
+
+def plan_restores(writes: Writes, destinations: Destinations) -> list[Restore]:
+    if not (destinations.objects or destinations.values):
+        return []
+    import functools
+
+    source = writes.source
+    source.index()
+    restores: list[Restore] = []
+    for label, owner in destinations.objects:
+        # An optimiser moves its state to its parameters, and a sharded one has none to show.
+        optimizer = is_instance(owner, "torch.optim", "Optimizer")
+        if source.nested and label in source.nodes:
+            state, present = source.nodes[label], None if optimizer else owner.state_dict()
+        elif optimizer:
+            writes.unmatched.append((label or type(owner).__name__, None))
+            continue
+        else:
+            present = owner.state_dict()
+            state = state_by_names(writes, label, present)
+        restores.append((label, state, present, owner.load_state_dict))
+    for label, container, key in destinations.values:
+        if label in source.nodes:
+            put = functools.partial(container.__setitem__, key)
+            restores.append((label, source.nodes[label], None, put))
+    for label, state, _, _ in restores:
+        source.mark_used(state, label)
+    return restores
+
+
+def kind_of(tensor: Any) -> tuple[str | None, str]:
+    """The framework and the device for a tensor that takes this one's place."""
+    if is_torch(tensor):
+        return "torch", str(tensor.device) if tensor.device.type == "cuda" else "cpu"
+    return (None, tensor.device or "cpu") if isinstance(tensor, Tensor) else ("numpy", "cpu")
+
+
+def restore(writes: Writes, plan: Restore, framework: str) -> None:
+    label, state, present, take = plan
+    kinds = {name: kind_of(leaf) for name, leaf in walk(present, label) if is_tensor(leaf)}
+    usual = next(iter(kinds.values()))[0] if kinds else framework
+    groups: dict[tuple[str | None, str], list[str]] = {}
+    for place, name in writes.source.stored_in(state, label):
+        groups.setdefault(kinds.get(place, (usual, "cpu")), []).append(name)
+    tensors: dict[str, Any] = {}
+    for kind, names in groups.items():
+        tensors.update(zip(names, writes.read(names, *kind), strict=True))
+    take(replace_leaves(state, lambda it: tensors[it.name] if isinstance(it, Stored) else it))
+
+
+def check(writes: Writes, strict: bool | None, on_meta: list[str]) -> None:
+    report = writes.report
+    unfilled = report.missing or report.mismatched
+    if strict is False or not (unfilled or (strict and report.unexpected)):
+        return
+    message = f"{writes.source.where}{report._summary()}. With strict=False the rest is loaded"
+    if on_meta:
+        message += (
+            f". No state dict has {listing([repr(name) for name in on_meta])}, which would stay "
+            "on the meta device: make them on a real device before the load, or after it"
+        )
+    raise ValueError(message)
+
+
+def load_into(
+    path: Path | Mapping[str, Any],
+    destinations: Any,
+    *,
+    strict: bool | None = None,
+    device: Any = "cpu",
+    verify: bool = True,
+    keep_cached: bool = False,
+    progress: Progress = None,
+) -> LoadReport:
+    """Give what load_state_dict() would, but read straight into the tensors, casting as need be.
+
+    destinations is a module, an optimiser or the like, or a nested dict of those, of tensors or
+    views, and of plain values. One that would be left unfilled is a ValueError, unless strict is
+    False. If strict is True, so is a stored tensor with no destination. A module's tensors on the
+    meta device get memory on device.
+    """
+    given, verify = as_source(path, verify)
+    dests = Destinations(destinations)
+    with Meter(progress, "loading") as callback:
+        writes = Writes(Source(given), verify, keep_cached, callback)
+        for name, tensor in dests.tensors.items():
+            writes.match(name, tensor)
+        restores = plan_restores(writes, dests)
+        if dests.modules:
+            from ._modules import Modules
+
+            with Modules(writes, dests.modules, device) as modules:
+                on_meta = modules.load()
+                writes.complete_report()
+                check(writes, strict, on_meta)
+                writes.flush(last=not restores)
+        else:
+            writes.complete_report()
+            check(writes, strict, [])
+            writes.flush(last=not restores)
+        # After the modules, as an optimiser follows the device of its parameters.
+        for plan in restores:
+            restore(writes, plan, dests.framework())
+        if restores:
+            writes.flush(last=True)
+    return writes.report

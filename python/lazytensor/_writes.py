@@ -1,0 +1,116 @@
+# SPDX-License-Identifier: MIT
+"""The copies of one load_into(), which wait so that they can be checked first and read together."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from . import _frameworks, _native
+from ._borrow import borrow, identity, is_torch
+from ._report import LoadReport
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from ._source import Source
+
+
+class Writes:
+    def __init__(
+        self,
+        source: Source,
+        verify: bool,
+        keep_cached: bool,
+        progress: Callable[[int, int], object] | None,
+    ) -> None:
+        self.source, self.report = source, LoadReport()
+        self.verify, self.keep_cached, self.progress = verify, keep_cached, progress
+        self.bytes_before = self.bytes_done = self.bytes_stored = 0
+        # Both by the destination's identity.
+        self.waiting: dict[object, tuple[int, _native.Tensor, _native.Tensor, Any]] = {}
+        self.filled: dict[object, tuple[str, _native.Tensor]] = {}
+        # Names that have nothing to be loaded from, each with its tensor if it is one.
+        self.unmatched: list[tuple[str, Any]] = []
+
+    def match(self, name: str, tensor: Any) -> None:
+        """Fills a tensor from the one that has its name."""
+        if name not in self.source.positions:
+            self.unmatched.append((name, tensor))
+            return
+        self.source.used.add(name)
+        self.add(name, self.source.handle(name), tensor, borrow(tensor, name, write=True))
+
+    def add(self, name: str, stored: _native.Tensor, tensor: Any, dest: _native.Tensor) -> bool:
+        """False if it does not fit. Of tied destinations the last counts."""
+        if stored.shape != dest.shape or not _native.casts(stored.dtype, dest.dtype):
+            self.report.mismatched[name] = (
+                f"{stored.dtype} {list(stored.shape)} into {dest.dtype} {list(dest.shape)}"
+            )
+            return False
+        key = identity(dest)
+        other_name, other = self.filled.get(key, (name, stored))
+        if other_name != name and not self.equal(other, stored, dest.dtype):
+            self.report.mismatched[other_name] = (
+                f"tied to {name!r}, and their stored tensors differ; untie them"
+            )
+        self.filled[key] = name, stored
+        self.waiting[key] = self.source.positions.get(name, 0), stored, dest, tensor
+        return True
+
+    def equal(self, a: _native.Tensor, b: _native.Tensor, dtype: str) -> bool:
+        """Tensors of two dtypes are compared as dtype."""
+        gpus = _frameworks.gpus((a.device, b.device))
+        stream = _frameworks.current_stream(min(gpus, default=None))
+        cast = None if a.dtype == b.dtype else dtype
+        return a is b or _native.equal(a, b, cast, stream, self.verify)
+
+    def complete_report(self) -> None:
+        for name, tensor in self.unmatched:
+            if tensor is None or identity(borrow(tensor, name, write=True)) not in self.filled:
+                self.report.missing.append(name)
+        used = self.source.used
+        self.report.unexpected[:0] = [name for name in self.source.positions if name not in used]
+
+    def options(self, last: bool) -> dict[str, Any]:
+        """For one load. Before the last, progress counts towards all that the source has."""
+        self.bytes_before = self.bytes_done
+        if self.progress and not last and not self.bytes_stored:
+            for name in self.source.positions:
+                with suppress(TypeError, ValueError):
+                    self.bytes_stored += self.source.handle(name).nbytes
+
+        def advance(done: int, total: int) -> None:
+            self.bytes_done = self.bytes_before + done
+            least = 0 if last else self.bytes_stored
+            if self.progress:
+                self.progress(self.bytes_done, max(self.bytes_before + total, least))
+
+        return {
+            "verify": self.verify,
+            "keep_cached": self.keep_cached,
+            "progress": advance if self.progress else None,
+        }
+
+    def flush(self, last: bool = False) -> None:
+        if not (self.waiting or last):
+            return
+        # The source's order reads fastest.
+        writes = sorted(self.waiting.values(), key=lambda write: write[0])
+        self.waiting = {}
+        if changed := [write[3] for write in writes if is_torch(write[3])]:
+            import torch
+
+            # So that autograd refuses a backward pass through values that have gone.
+            for tensor in changed:
+                if not tensor.is_inference():
+                    torch.autograd.graph.increment_version(tensor)
+        sources, dests = tuple(write[1] for write in writes), tuple(write[2] for write in writes)
+        streams = _frameworks.current_streams({end.device for end in sources + dests})
+        _native.load(sources, dests, streams=streams, **self.options(last))
+
+    def read(self, names: list[str], framework: str | None, device: Any = "cpu") -> list[Any]:
+        """New tensors, for code that takes its state by value."""
+        handles = tuple(map(self.source.handle, names))
+        return _frameworks.load(handles, framework, device, None, **self.options(False))
