@@ -49,9 +49,13 @@ int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t en
 	struct lt_str head = { buf, lt_min(source->size - end, sizeof(buf)) };
 	const struct lt_format *format;
 	struct lt_error why;
-	int ret = lt_source_read(source, buf, head.len, end, &why);
+	int ret;
 
-	/* Damage here is for a load to report, and an appender may have cut these bytes off. */
+	/* An npy file is its first array, as to np.load(). What follows may be an appender's. */
+	if (name == lt_format_npy.name)
+		return 0;
+	ret = lt_source_read(source, buf, head.len, end, &why);
+	/* Damage here is for a load to report. */
 	if (ret)
 		return lt_is_mishap(ret) ? lt_fail(err, ret, "%s", why.message) : 0;
 	format = lt_format_recognise(head);

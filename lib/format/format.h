@@ -39,7 +39,8 @@ bool lt_format_is_json(struct lt_str head);
 
 /* Fails for several files that lie end to end, of which the second starts at @second. */
 int lt_fail_concatenated(uint64_t second, struct lt_error *err);
-/* Does so if another file of the format @name starts at @end, which is inside @source. */
+/* Does so, but for npy, if another file of the format @name starts at @end, which is inside
+ * @source. */
 int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t end,
 			 struct lt_error *err);
 

@@ -146,15 +146,15 @@ def write(kind, array):
     stream = io.BytesIO()
     if kind == "safetensors":
         return save({"x": array})
-    if kind in ("save", "savez"):
-        getattr(np, kind)(stream, array)
+    if kind == "npz":
+        np.savez(stream, array)
     else:
         torch = pytest.importorskip("torch")
         torch.save(torch.from_numpy(array), stream, _use_new_zipfile_serialization=kind == "torch")
     return stream.getvalue()
 
 
-@pytest.mark.parametrize("kind", ["safetensors", "save", "savez", "torch", "old torch"])
+@pytest.mark.parametrize("kind", ["safetensors", "npz", "torch", "old torch"])
 @pytest.mark.parametrize("sizes", [(3, 3), (3, 500), (3, 20_000), (20_000, 20_000, 20_000)])
 def test_the_first_of_several_files_is_not_the_whole(tool, tmp_path, kind, sizes):
     path = tmp_path / "joined"
