@@ -175,6 +175,7 @@ def load_into(
     *,
     strict: bool | None = None,
     device: Any = "cpu",
+    saturate: bool = False,
     verify: bool = True,
     keep_cached: bool = False,
     progress: Progress = None,
@@ -184,12 +185,15 @@ def load_into(
     destinations is a module, an optimiser or the like, or a nested dict of those, of tensors or
     views, and of plain values. One that would be left unfilled is a ValueError, unless strict is
     False. If strict is True, so is a stored tensor with no destination. A module's tensors on the
-    meta device get memory on device.
+    meta device get memory on device. A value that its destination cannot hold is a ValueError,
+    unless saturate is True.
     """
     given, verify = as_source(path, verify)
     dests = Destinations(destinations)
     with Meter(progress, "loading") as callback:
-        writes = Writes(Source(given), verify, keep_cached, callback)
+        writes = Writes(
+            Source(given), callback, verify=verify, keep_cached=keep_cached, saturate=saturate
+        )
         for name, tensor in dests.tensors.items():
             writes.match(name, tensor)
         restores = plan_restores(writes, dests)

@@ -19,14 +19,11 @@ if TYPE_CHECKING:
 
 class Writes:
     def __init__(
-        self,
-        source: Source,
-        verify: bool,
-        keep_cached: bool,
-        progress: Callable[[int, int], object] | None,
+        self, source: Source, progress: Callable[[int, int], object] | None, **flags: bool
     ) -> None:
+        """The flags are those of each load."""
         self.source, self.report = source, LoadReport()
-        self.verify, self.keep_cached, self.progress = verify, keep_cached, progress
+        self.progress, self.flags = progress, flags
         self.bytes_before = self.bytes_done = self.bytes_stored = 0
         # Both by the destination's identity.
         self.waiting: dict[object, tuple[int, _native.Tensor, _native.Tensor, Any]] = {}
@@ -64,7 +61,7 @@ class Writes:
         gpus = _frameworks.gpus((a.device, b.device))
         stream = _frameworks.current_stream(min(gpus, default=None))
         cast = None if a.dtype == b.dtype else dtype
-        return a is b or _native.equal(a, b, cast, stream, self.verify)
+        return a is b or _native.equal(a, b, cast, stream, self.flags["verify"])
 
     def complete_report(self) -> None:
         for name, tensor in self.unmatched:
@@ -87,11 +84,7 @@ class Writes:
             if self.progress:
                 self.progress(self.bytes_done, max(self.bytes_before + total, least))
 
-        return {
-            "verify": self.verify,
-            "keep_cached": self.keep_cached,
-            "progress": advance if self.progress else None,
-        }
+        return {**self.flags, "progress": advance if self.progress else None}
 
     def flush(self, last: bool = False) -> None:
         if not (self.waiting or last):

@@ -109,8 +109,9 @@ PyObject *native_equal(PyObject *module, PyObject *args)
 			      &sides[1].tensor, parse_dtype, &dtype, parse_stream, &opts.stream,
 			      &verify))
 		return NULL;
-	/* A load of the same bytes follows, so they are kept cached. */
-	opts.flags = LT_SCAN_ORDERED | LT_SCAN_KEEP_CACHED | (verify ? 0 : LT_SCAN_NO_VERIFY);
+	/* A load of the same bytes follows, so they are kept cached, and it checks the cast. */
+	opts.flags = LT_SCAN_ORDERED | LT_SCAN_KEEP_CACHED | LT_SCAN_SATURATE |
+		     (verify ? 0 : LT_SCAN_NO_VERIFY);
 	lt_tensor_ref(sides[0].tensor);
 	lt_tensor_ref(sides[1].tensor);
 	narrow_if_tied(sides);

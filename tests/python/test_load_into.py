@@ -184,3 +184,11 @@ def test_torch_destinations_that_cannot_be_written(torch):
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             lazytensor.load_into(PATH, {"bias": dest})
+
+
+def test_a_value_that_does_not_fit_is_refused_or_saturated():
+    source, dest = {"w": np.array([1e5], "f4")}, np.zeros(1, "f2")
+    with pytest.raises(ValueError, match="F16"):
+        lazytensor.load_into(source, {"w": dest})
+    lazytensor.load_into(source, {"w": dest}, saturate=True)
+    assert dest[0] == 65504
