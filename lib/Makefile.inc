@@ -63,12 +63,17 @@ liblazytensor_la_SOURCES = \
 	lib/base/util.h \
 	lib/base/variant.h \
 	lib/catalog/catalog.h \
+	lib/catalog/config.c \
 	lib/catalog/file.c \
 	lib/catalog/folder.c \
+	lib/catalog/forms.c \
+	lib/catalog/forms.h \
 	lib/catalog/glob.c \
 	lib/catalog/path.c \
 	lib/catalog/shards.c \
 	lib/catalog/split.c \
+	lib/catalog/weights-name.c \
+	lib/catalog/weights-name.h \
 	lib/comm/collective.c \
 	lib/comm/comm.c \
 	lib/comm/comm.h \
@@ -202,6 +207,7 @@ liblazytensor_la_SOURCES = \
 	lib/format/table.h \
 	lib/format/tape.c \
 	lib/format/tape.h \
+	lib/format/torch-nesting.c \
 	lib/format/torch-old.c \
 	lib/format/torch-tensor.c \
 	lib/format/torch-walk.c \

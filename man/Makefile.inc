@@ -22,6 +22,7 @@ dist_man_MANS = \
 	man/lt_dtype_name.3 \
 	man/lt_event_new.3 \
 	man/lt_file_metadata.3 \
+	man/lt_file_nesting.3 \
 	man/lt_file_open.3 \
 	man/lt_file_pack.3 \
 	man/lt_file_save.3 \

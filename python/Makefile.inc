@@ -5,6 +5,7 @@ PYTHON = python3
 NATIVE_RPATH = $$ORIGIN/../../.libs
 
 native_sources = \
+	python/native/compare.c \
 	python/native/dataset.c \
 	python/native/dlpack.c \
 	python/native/file.c \

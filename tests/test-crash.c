@@ -14,7 +14,7 @@ static const char *path = PLAIN;
 static struct version versions[256];
 static int latest;
 
-/* What the two ways to open it give. They differ while a whole file and an index are both there. */
+/* What the two ways to open it give. */
 static struct sight {
 	int path, folder;
 } before;
@@ -53,7 +53,7 @@ static struct sight look(void)
 
 		ENSURE(unsummed == (size_t)(versions[now.path].sums ? 0 : files));
 		ENSURE(now.path == (whole ? whole : indexed));
-		ENSURE(now.folder == (indexed ? indexed : whole));
+		ENSURE(now.folder == now.path);
 	}
 	return now;
 }
@@ -268,7 +268,8 @@ START_TEST(a_second_save_may_die_anywhere_in_what_the_first_left)
 	ck_assert_int_eq(attempt(save_latest, KILL, double_faults[_i].call, double_faults[_i].n),
 			 -EINTR);
 	keep_as_old();
-	ck_assert(before.folder == latest && strstr(files_before, ".ltsave"));
+	ck_assert(before.folder == latest || read_version(PLAIN ".index.json") == latest);
+	ck_assert(strstr(files_before, ".ltsave"));
 	plan_next(double_faults[_i].second);
 	/* A kill at a sync or a close leaves what one at the next call does. */
 	ck_assert_uint_eq(sweep(&(struct sweep){ restore, save_latest, check_again,

@@ -4,9 +4,11 @@
 from . import safetensors
 from ._dataset import Dataset, Field
 from ._file import File, open
-from ._load import LoadReport, load, load_into, prepare
+from ._load import load, prepare
+from ._load_into import load_into
 from ._loader import Loader
 from ._native import version as __version__
+from ._report import LoadReport
 from ._save import save, save_async
 from ._tensor import Tensor
 

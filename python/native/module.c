@@ -200,6 +200,7 @@ static PyMethodDef functions[] = {
 	{ "wrap", native_wrap, METH_VARARGS, NULL },
 	{ "from_capsule", native_from_capsule, METH_O, NULL },
 	{ "casts", native_casts, METH_VARARGS, NULL },
+	{ "equal", native_equal, METH_VARARGS, NULL },
 	{ "prepare", native_prepare, METH_O, NULL },
 	{ "load", WITH_KEYWORDS(native_load), NULL },
 	{ "save", WITH_KEYWORDS(native_save), NULL },

@@ -114,6 +114,7 @@ PyObject *native_open_memory(PyObject *module, PyObject *data);
 PyObject *native_open_tensors(PyObject *module, PyObject *args);
 PyObject *native_wrap(PyObject *module, PyObject *args);
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
+PyObject *native_equal(PyObject *module, PyObject *args);
 PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_dataset(PyObject *module, PyObject *args);
