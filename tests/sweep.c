@@ -2,8 +2,8 @@
 /* Striking an operation at each of its calls in turn. */
 #include "faults.h"
 
-/* Clearing up and reserving room may fail quietly. */
-#define VITAL (CREATE | WRITE | COPY | SYNC | CLOSE | RENAME | LINK | MKDIR)
+/* Clearing up and reserving room may fail quietly, and a copy stands in for a link. */
+#define VITAL (CREATE | WRITE | COPY | SYNC | CLOSE | RENAME | MKDIR)
 
 /* Forks are slow under a sanitizer, which learns nothing from a child that is killed. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

@@ -66,9 +66,10 @@ static const char *check_member(const char *zip, const char *entry, const char *
 	check_bytes(local + 30, entry + 46, len);
 	ck_assert(get(entry + 10, 2) == (uint64_t)method && get(local + 8, 2) == (uint64_t)method);
 	ck_assert(get(entry + 16, 4) == crc && get(sizes, 8) == want.size);
-	check_bytes(data + packed, "PK\7\10", 4);
-	ck_assert(get(data + packed + 4, 4) == crc && get(data + packed + 8, 8) == packed &&
-		  get(data + packed + 16, 8) == want.size);
+	/* For readers that have only the member's own header. */
+	ck_assert(!(get(local + 6, 2) & 8) && get(local + 14, 4) == crc);
+	ck_assert(get(local + 18, 4) == packed && get(local + 22, 4) == want.size);
+	check_bytes(data + packed, "PK", 2);
 	if (method == DEFLATED) {
 		check_inflates(data, packed, want);
 	} else {
@@ -124,7 +125,7 @@ START_TEST(safetensors_data_starts_on_4096_with_wide_elements_first)
 
 	fwrite("\xf8\x0f\0\0\0\0\0", 1, 8, out);
 	fprintf(out, "%-4088s",
-		"{\"__metadata__\":{\"k\":\"a\\\"\\u000a\"},"
+		"{\"__metadata__\":{\"k\":\"a\\\"\\u000a\",\"format\":\"pt\"},"
 		"\"c\":{\"dtype\":\"C64\",\"shape\":[1],\"data_offsets\":[0,8]},"
 		"\"f\":{\"dtype\":\"F32\",\"shape\":[1],\"data_offsets\":[8,12]},"
 		"\"h\":{\"dtype\":\"BF16\",\"shape\":[1,3],\"data_offsets\":[12,18]},"

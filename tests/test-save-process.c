@@ -44,7 +44,7 @@ START_TEST(a_fork_in_mid_save_harms_neither_side)
 				 -ECHILD);
 		lt_save_cancel(job);
 		lt_save_free(job);
-		_exit(0);
+		exit(0); /* which must not wait for the parent's save */
 	}
 	check_child();
 	if (in_patient_child(&go)) {
@@ -123,6 +123,32 @@ START_TEST(the_child_of_a_killed_writer_holds_no_lock)
 }
 END_TEST
 
+static void start_save(const char *path)
+{
+	struct lt_save *job;
+
+	OK(lt_save_start(&job, path, ITEMS(AS("x", noisy(LAYOUT(LT_U8, 20 * MiB), 3))),
+			 OPTS(lt_save_opts, .snapshot_bytes = MiB), &err));
+}
+
+static void save_last(void)
+{
+	start_save("last.npy");
+}
+
+START_TEST(exit_waits_for_saves_even_those_of_exit_handlers)
+{
+	if (!fork()) {
+		ck_assert(!atexit(save_last));
+		start_save("m.npy");
+		exit(0);
+	}
+	check_child();
+	check_stored_noise("m.npy", NULL, 20 * MiB, 3);
+	check_stored_noise("last.npy", NULL, 20 * MiB, 3);
+}
+END_TEST
+
 /* A terabyte, which is never written: the save goes as far as it can without a disk. */
 START_TEST(a_stalled_save_takes_its_cap_and_fixed_buffers)
 {
@@ -162,5 +188,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_fork_in_mid_save_harms_neither_side);
 	tcase_add_test(tests, a_child_neither_uses_nor_holds_an_appender);
 	tcase_add_test(tests, the_child_of_a_killed_writer_holds_no_lock);
+	tcase_add_test(tests, exit_waits_for_saves_even_those_of_exit_handlers);
 	tcase_add_loop_test(tests, a_stalled_save_takes_its_cap_and_fixed_buffers, 0, 2);
 }

@@ -96,12 +96,13 @@ START_TEST(permissions_are_kept)
 	umask(027);
 	save_model(MODEL, 0, from, 0);
 	check_mode(from > 1 ? SHARD(1, 2) : MODEL, 0640);
-	ck_assert(!chmod(from > 1 ? INDEX : MODEL, 0604));
+	ck_assert(!chmod(from > 1 ? SHARD(1, 2) : MODEL, 0604));
+	ck_assert(from == 1 || !chmod(INDEX, 0644));
 	save_model(MODEL, 1, to, 0);
 	check_mode(to > 1 ? SHARD(2, 2) : MODEL, 0604);
 	check_mode(to > 1 ? SHARD(2, 2) ".ltsum" : MODEL ".ltsum", 0604);
 	if (to > 1)
-		check_mode(INDEX, 0604);
+		check_mode(INDEX, from > 1 ? 0644 : 0604);
 }
 END_TEST
 

@@ -4,6 +4,7 @@
 #define LAZYTENSOR_SAVE_H
 
 #include <lazytensor/context.h>
+#include <lazytensor/file.h>
 #include <lazytensor/load.h>
 
 #ifdef __cplusplus
@@ -29,6 +30,9 @@ enum {
 	LT_SAVE_NO_VERIFY = 1 << 1, /* as LT_LOAD_NO_VERIFY, for lazy tensors */
 	LT_SAVE_NO_CHECKSUMS = 1 << 2, /* write no checksum file, and remove an old one */
 	LT_SAVE_DEFLATE = 1 << 3, /* compress the members of an npz */
+	LT_SAVE_OVERWRITE = 1 << 11, /* replace shards even if they are another model's */
+	/* One safetensors file whatever the name, with no metadata added and no shards removed. */
+	LT_SAVE_VERBATIM = 1 << 12,
 };
 
 struct lt_save_opts {
@@ -42,6 +46,8 @@ struct lt_save_opts {
 	uint64_t snapshot_bytes; /* the most that lt_save_start() copies aside; default 1 GiB */
 	enum lt_dtype dtype; /* for float and quantised tensors whose item has none */
 	uint32_t reserved; /* 0 */
+	const struct lt_file *origin; /* a file that is being saved again, whose metadata is kept */
+	uint64_t lock_timeout_ms; /* the longest wait for another writer; default: no limit */
 };
 
 enum lt_save_stage {
@@ -52,15 +58,17 @@ enum lt_save_stage {
 /**
  * Save as .npy, .npz or .safetensors, by the ending of @p path; a further .ltz packs it. Whatever
  * happens, the path holds all of its old content or all of the new. Safe from any thread.
- * @return 0 once that is durable; -EINVAL, -ENOTSUP for what the format cannot hold, -E2BIG, why a
+ * @return 0 once that is durable; -EINVAL, -ENOTSUP for what the format cannot hold, -E2BIG,
+ * -EEXIST if it would delete another model's shards, -EAGAIN if the lock's timeout expires, why a
  * tensor could not be read, or an error from the system.
  */
 int lt_file_save(const char *path, const struct lt_save_item *items, size_t count,
 		 const struct lt_save_opts *opts, struct lt_error *err);
 
 /**
- * Likewise in the background. This waits only for an earlier save to the same path. The save holds
- * references to the tensors. All its calls but lt_save_free() are safe from any thread.
+ * As lt_file_save(), in the background. This waits only for an earlier save to the same path. The
+ * save holds references to the tensors, and exit() waits for it. All its calls but lt_save_free()
+ * are safe from any thread.
  */
 int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_item *items,
 		  size_t count, const struct lt_save_opts *opts, struct lt_error *err);

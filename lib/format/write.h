@@ -29,15 +29,14 @@ void lt_json_write_string(FILE *out, struct lt_str text);
 struct lt_zip_entry {
 	struct lt_str name; /* without its ".npy" */
 	bool deflated;
+	bool large; /* a size may need over 32 bits */
 	uint64_t header_offset, size, packed_size;
 	uint32_t crc;
 };
 
 int lt_npz_check(const struct lt_tensor *t, struct lt_error *err);
-/* Needs only the first three fields. Stored data then starts at a multiple of 64. */
+/* The sizes and CRC do not change its length. Stored data then starts at a multiple of 64. */
 void lt_zip_local(FILE *out, const struct lt_zip_entry *entry);
-/* Follows the data. */
-void lt_zip_descriptor(FILE *out, const struct lt_zip_entry *entry);
 /* Ends the archive, from @offset. */
 void lt_zip_directory(FILE *out, const struct lt_zip_entry *entries, size_t count, uint64_t offset);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Writing ZIP records, front to back: a member's sizes and CRC follow its data. */
+/* Writing ZIP records. Readers of streams go by a member's own header, so that is complete. */
 #include "base/error.h"
 #include "format/write.h"
 
@@ -7,7 +7,7 @@
 #define ALIGN 64
 #define VERSION_ZIP64 45
 #define MADE_ON_UNIX (3 << 8)
-#define FLAGS (1 << 3 | 1 << 11) /* a descriptor follows; the name is UTF-8 */
+#define FLAGS (1 << 11) /* the name is UTF-8 */
 #define FIRST_DAY 0x21 /* 1980-01-01, so that saves do not differ by the clock */
 #define EXTRA_ZIP64 1
 #define EXTRA_ALIGN 0xd935
@@ -39,33 +39,28 @@ static void write_name(FILE *out, const struct lt_zip_entry *e)
 void lt_zip_local(FILE *out, const struct lt_zip_entry *e)
 {
 	size_t name = e->name.len + strlen(ENDING);
-	size_t padding = -(e->header_offset + 30 + name + 20 + 6) % ALIGN;
+	size_t zip64 = e->large ? 20 : 0;
+	size_t padding = -(e->header_offset + 30 + name + zip64 + 6) % ALIGN;
 
 	fputs("PK\3\4", out);
 	write_common(out, e);
-	lt_write_le(out, 0, 4);
-	lt_write_le(out, UINT64_MAX, 8);
+	lt_write_le(out, e->crc, 4);
+	lt_write_le(out, e->large ? UINT32_MAX : e->packed_size, 4);
+	lt_write_le(out, e->large ? UINT32_MAX : e->size, 4);
 	lt_write_le(out, name, 2);
-	lt_write_le(out, e->deflated ? 20 : 20 + 6 + padding, 2);
+	lt_write_le(out, e->deflated ? zip64 : zip64 + 6 + padding, 2);
 	write_name(out, e);
-	/* This field says that the descriptor's sizes have 64 bits. */
-	lt_write_le(out, EXTRA_ZIP64 | 16 << 16, 4);
-	lt_write_le(out, 0, 8);
-	lt_write_le(out, 0, 8);
+	if (e->large) {
+		lt_write_le(out, EXTRA_ZIP64 | 16 << 16, 4);
+		lt_write_le(out, e->size, 8);
+		lt_write_le(out, e->packed_size, 8);
+	}
 	if (e->deflated)
 		return;
 	lt_write_le(out, EXTRA_ALIGN | (2 + padding) << 16, 4);
 	lt_write_le(out, ALIGN, 2);
 	while (padding--)
 		fputc(0, out);
-}
-
-void lt_zip_descriptor(FILE *out, const struct lt_zip_entry *e)
-{
-	fputs("PK\7\10", out);
-	lt_write_le(out, e->crc, 4);
-	lt_write_le(out, e->packed_size, 8);
-	lt_write_le(out, e->size, 8);
 }
 
 /* Every entry is zip64, so that small archives take the path that large ones do. */

@@ -19,6 +19,13 @@ static int choose_target(struct lt_save *s, struct lt_error *err)
 	struct lt_str name = lt_cstr(s->path);
 	bool by_index = lt_str_ends(name, LT_INDEX_ENDING);
 
+	if (s->opts.flags & LT_SAVE_VERBATIM) {
+		s->target = &lt_target_safetensors;
+		if (s->opts.shard_bytes || s->opts.flags & LT_SAVE_DEFLATE)
+			return lt_fail(err, -EINVAL,
+				       "a verbatim save has no shards, and is not deflated");
+		return 0;
+	}
 	if (by_index)
 		s->path[name.len -= strlen(LT_INDEX_ENDING)] = '\0';
 	s->packed = lt_str_ends(name, LT_PACKED_ENDING);
@@ -82,83 +89,38 @@ static int describe(struct lt_tensor **out, const struct lt_save *s,
 
 struct name_key {
 	const struct lt_save *save;
-	struct lt_str (*name_at)(const struct lt_save *s, size_t i);
 	struct lt_str name;
 };
-
-static struct lt_str tensor_name(const struct lt_save *s, size_t i)
-{
-	return s->tensors[i]->name;
-}
-
-static struct lt_str metadata_key(const struct lt_save *s, size_t i)
-{
-	return s->opts.metadata[i].key;
-}
 
 static bool same_name(const void *opaque, size_t position)
 {
 	const struct name_key *key = opaque;
 
-	return lt_str_equal(key->name_at(key->save, position), key->name);
+	return lt_str_equal(key->save->tensors[position]->name, key->name);
 }
 
-static int check_unique(struct name_key key, size_t count, const char *what, struct lt_error *err)
+static int check_unique(const struct lt_save *s, struct lt_error *err)
 {
+	struct name_key key = { .save = s };
 	struct lt_index seen;
 	int ret = 0;
 
-	if (lt_index_init(&seen, count))
+	if (lt_index_init(&seen, s->count))
 		return lt_fail_nomem(err);
-	for (size_t i = 0; !ret && i < count; i++) {
+	for (size_t i = 0; !ret && i < s->count; i++) {
 		struct lt_bucket *bucket;
 		uint32_t hash;
 
-		key.name = key.name_at(key.save, i);
+		key.name = s->tensors[i]->name;
 		hash = lt_hash(key.name.data, key.name.len);
 		bucket = lt_index_find(&seen, hash, same_name, &key);
 		if (bucket->number)
-			ret = lt_fail(err, -EINVAL, "two %s are named '%s'", what,
+			ret = lt_fail(err, -EINVAL, "two tensors are named '%s'",
 				      LT_SHOW(key.name));
 		*bucket = (struct lt_bucket){ hash, (uint32_t)i + 1 };
 	}
 	lt_index_destroy(&seen);
 	return ret;
-}
-
-static struct lt_str move_text(char **room, struct lt_str text)
-{
-	struct lt_str copy = { *room, text.len };
-
-	if (text.len)
-		*room = mempcpy(*room, text.data, text.len);
-	return copy;
-}
-
-static int copy_metadata(struct lt_save *s, const struct lt_pair *given, struct lt_error *err)
-{
-	size_t count = s->opts.metadata_count, size = count * sizeof(*given);
-	struct lt_pair *pairs;
-	char *room;
-
-	if (count && !given)
-		return lt_fail(err, -EINVAL, "there is a metadata_count, and no metadata");
-	for (size_t i = 0; i < count; i++) {
-		if (!lt_utf8_valid(given[i].key) || !lt_utf8_valid(given[i].value))
-			return lt_fail(err, -EINVAL, "the metadata '%s' is not UTF-8",
-				       LT_SHOW(given[i].key));
-		size += given[i].key.len + given[i].value.len;
-	}
-	s->opts.metadata = pairs = calloc(1, size + 1);
-	if (!pairs)
-		return lt_fail_nomem(err);
-	room = (char *)(pairs + count);
-	for (size_t i = 0; i < count; i++) {
-		pairs[i].key = move_text(&room, given[i].key);
-		pairs[i].value = move_text(&room, given[i].value);
-	}
-	return check_unique((struct name_key){ .save = s, .name_at = metadata_key }, count,
-			    "metadata", err);
 }
 
 /* In the order given. A tensor that is larger than a shard has one to itself. */
@@ -223,6 +185,7 @@ static int take_item(struct lt_save *s, const struct lt_save_item *item, size_t 
 	if (!item->tensor)
 		return lt_fail(err, -EINVAL, "item %zu has no tensor", i);
 	storage = item->tensor->storage;
+	s->uses_gpu |= storage->device.type != LT_DEVICE_CPU;
 	if (!s->opts.context && (storage->source || storage->mapping))
 		s->opts.context =
 			lt_context_ref(storage->source ? storage->source->ctx :
@@ -233,10 +196,8 @@ static int take_item(struct lt_save *s, const struct lt_save_item *item, size_t 
 int lt_save_plan(struct lt_save *s, const char *path, const struct lt_save_item *items,
 		 size_t count, struct lt_error *err)
 {
-	const struct lt_pair *metadata = s->opts.metadata;
 	int ret;
 
-	s->opts.metadata = NULL;
 	s->path = strdup(path);
 	ret = lt_members_check(count, err);
 	if (ret)
@@ -251,10 +212,10 @@ int lt_save_plan(struct lt_save *s, const char *path, const struct lt_save_item 
 	ret = choose_target(s, err);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = take_item(s, &items[i], i, err);
-	if (ret ||
-	    (ret = check_unique((struct name_key){ .save = s, .name_at = tensor_name }, count,
-				"tensors", err)) ||
-	    (ret = copy_metadata(s, metadata, err)) || (ret = cut_shards(s, err)))
+	if (ret || (ret = check_unique(s, err)) || (ret = cut_shards(s, err)))
+		return ret;
+	if (s->target == &lt_target_safetensors &&
+	    (ret = lt_metadata_init(&s->metadata, &s->opts, s->tensors, count, s->shards, err)))
 		return ret;
 	if (!s->opts.context)
 		s->opts.context = lt_context_ref(lt_context_or_default(NULL));

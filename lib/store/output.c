@@ -4,18 +4,29 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "store/permissions.h"
 
 /* Enough for a file's first full buffer to settle the size of its checksums' blocks. */
 #define BUFFER_SIZE (4 * MiB)
 #define WRITERS 4
 
+/* The kernel would raise SIGXFSZ, which kills a program that does not expect it. */
+static bool is_over_limit(uint64_t size)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_FSIZE, &limit) && size > limit.rlim_cur;
+}
+
 static int write_fully(int fd, const char *data, size_t len, uint64_t offset)
 {
+	if (len && is_over_limit(offset + len))
+		return -EFBIG;
 	for (size_t done = 0; done < len;) {
 		ssize_t put = pwrite(fd, data + done, len - done, (off_t)(offset + done));
 
@@ -38,27 +49,14 @@ int lt_write_at(int fd, const void *data, size_t len, uint64_t offset, struct lt
 int lt_sync_folder(const char *path, struct lt_error *err)
 {
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	/* EINVAL is from a filesystem that has no such step. */
-	int ret = fd < 0 || (fsync(fd) && errno != EINVAL) ? lt_errno() : 0;
+	int ret = fd < 0 || fsync(fd) ? lt_errno() : 0;
 
+	/* The filesystem has no such step, or the folder may be written to and not read. */
+	if (ret == -EINVAL || ret == -ENOTSUP || ret == -ENOSYS || (fd < 0 && ret == -EACCES))
+		ret = 0;
 	if (fd >= 0)
 		close(fd);
 	return ret ? lt_fail_sys(err, ret, "cannot sync the folder") : 0;
-}
-
-/* Returns a descriptor or an error. It is never more open to others than the file @like. */
-static int create(const char *path, const char *like, struct lt_error *err)
-{
-	struct stat old;
-	bool inherits = like && !stat(like, &old) && S_ISREG(old.st_mode);
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-		      inherits ? old.st_mode & 0600 : 0666);
-
-	if (fd < 0)
-		return lt_fail_sys(err, lt_errno(), "cannot create it");
-	if (inherits)
-		fchmod(fd, old.st_mode & 0777);
-	return fd;
 }
 
 /* A sync that has failed is never tried again: the next could succeed with the data lost. */
@@ -73,7 +71,7 @@ static int finish(int fd, int ret, struct lt_error *err)
 
 int lt_write_file(const char *path, const char *like, struct lt_str content, struct lt_error *err)
 {
-	int fd = create(path, like, err);
+	int fd = lt_create_like(path, like, err);
 
 	return fd < 0 ? fd : finish(fd, lt_write_at(fd, content.data, content.len, 0, err), err);
 }
@@ -81,17 +79,19 @@ int lt_write_file(const char *path, const char *like, struct lt_str content, str
 int lt_output_open(struct lt_output *o, const char *path, const char *like, uint64_t least,
 		   unsigned int flags, struct lt_error *err)
 {
-	int fd = create(path, like, err);
+	int fd = lt_create_like(path, like, err);
 
 	if (fd < 0)
 		return fd;
 	o->open = true;
 	o->fd = fd;
 	o->flags = flags;
-	o->position = 0;
+	o->position = o->reserved_start = o->reserved_end = o->current = 0;
 	if (!(flags & LT_OUTPUT_CACHED))
 		fcntl(fd, F_SETFL, O_DIRECT);
 	/* Writes that extend a file take turns. And a disk that is too full says so now. */
+	if (least > BUFFER_SIZE && is_over_limit(least))
+		return lt_fail_sys(err, -EFBIG, "cannot make room for %" PRIu64 " bytes", least);
 	if (least > BUFFER_SIZE && fallocate(fd, 0, 0, (off_t)least) &&
 	    (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
 		return lt_fail_sys(err, lt_errno(), "cannot make room for %" PRIu64 " bytes",
@@ -129,7 +129,7 @@ static int reclaim(struct lt_buffer *b, struct lt_error *err)
 
 static struct lt_buffer *current(struct lt_output *o)
 {
-	return &o->buffers[o->position / BUFFER_SIZE % LT_OUTPUT_BUFFERS];
+	return &o->buffers[o->current];
 }
 
 static int prepare(struct lt_output *o, struct lt_buffer *b, struct lt_error *err)
@@ -149,13 +149,13 @@ static int prepare(struct lt_output *o, struct lt_buffer *b, struct lt_error *er
 	return 0;
 }
 
-/* Of the last @len bytes. */
-static int add_sums(struct lt_output *o, const char *data, size_t len, struct lt_error *err)
+static int add_sums(struct lt_output *o, const char *data, size_t len, uint64_t offset,
+		    struct lt_error *err)
 {
 	int ret = o->flags & LT_OUTPUT_SUMS ? lt_sums_resize(&o->sums, o->position, err) : 0;
 
 	if (!ret && o->flags & LT_OUTPUT_SUMS)
-		lt_sums_fill(&o->sums, data, len, o->position - len);
+		lt_sums_fill(&o->sums, data, len, offset);
 	return ret;
 }
 
@@ -168,7 +168,19 @@ static int submit(struct lt_output *o, struct lt_buffer *b, struct lt_error *err
 	b->busy = true;
 	sem_init(&b->done, 0, 0);
 	lt_pool_post(o->writers, &b->task, write_buffer);
-	return add_sums(o, b->data, BUFFER_SIZE, err);
+	return add_sums(o, b->data, BUFFER_SIZE, b->offset, err);
+}
+
+/* Once the current buffer is full. */
+static int move_on(struct lt_output *o, struct lt_error *err)
+{
+	struct lt_buffer *b = current(o);
+
+	b->held = o->reserved_start < o->position && o->reserved_end > b->offset;
+	do
+		o->current = (o->current + 1) % LT_OUTPUT_BUFFERS;
+	while (current(o)->held);
+	return b->held ? 0 : submit(o, b, err);
 }
 
 int lt_output_write(struct lt_output *o, const void *data, size_t len, struct lt_error *err)
@@ -183,16 +195,50 @@ int lt_output_write(struct lt_output *o, const void *data, size_t len, struct lt
 		part = lt_min(len - done, BUFFER_SIZE - used);
 		memcpy(b->data + used, (const char *)data + done, part);
 		o->position += part;
-		if (used + part == BUFFER_SIZE && (ret = submit(o, b, err)))
+		if (used + part == BUFFER_SIZE && (ret = move_on(o, err)))
 			return ret;
 	}
 	return 0;
 }
 
+int lt_output_reserve(struct lt_output *o, const void *data, size_t len, struct lt_error *err)
+{
+	o->reserved_start = o->position;
+	o->reserved_end = o->position + len;
+	return lt_output_write(o, data, len, err);
+}
+
+static void amend_buffer(const struct lt_output *o, struct lt_buffer *b, const char *data)
+{
+	uint64_t start = lt_max(o->reserved_start, b->offset);
+	uint64_t end = lt_min(o->reserved_end, b->offset + BUFFER_SIZE);
+
+	if (start < end)
+		memcpy(b->data + (start - b->offset), data + (start - o->reserved_start),
+		       end - start);
+}
+
+int lt_output_amend(struct lt_output *o, const void *data, struct lt_error *err)
+{
+	int ret = 0;
+
+	if (o->position % BUFFER_SIZE)
+		amend_buffer(o, current(o), data);
+	for (struct lt_buffer *b = o->buffers; !ret && b < o->buffers + LT_OUTPUT_BUFFERS; b++) {
+		if (!b->held)
+			continue;
+		amend_buffer(o, b, data);
+		b->held = false;
+		ret = submit(o, b, err);
+	}
+	o->reserved_start = o->reserved_end = 0;
+	return ret;
+}
+
 int lt_output_close(struct lt_output *o, struct lt_error *err)
 {
 	size_t tail = o->position % BUFFER_SIZE;
-	int ret = add_sums(o, current(o)->data, tail, err);
+	int ret = add_sums(o, current(o)->data, tail, o->position - tail, err);
 
 	for (size_t i = 0; i < LT_OUTPUT_BUFFERS; i++) {
 		int result = reclaim(&o->buffers[i], ret ? NULL : err);

@@ -77,16 +77,20 @@ static void wind_down(struct lt_save *s)
 	lt_stage_close(&s->stage);
 }
 
-static void *run(void *arg)
+static bool is_checkpoint(const struct lt_save *s)
 {
-	struct lt_save *s = arg;
+	return s->target == &lt_target_safetensors && !(s->opts.flags & LT_SAVE_VERBATIM);
+}
+
+static void run(struct lt_save *s)
+{
 	struct lt_error why;
 	int ret = lt_supply_settle(&s->supply, &why);
 
 	if (!ret) {
 		note_capture(s);
-		ret = (s->target == &lt_target_safetensors ? lt_save_checkpoint :
-							     lt_save_whole)(s, &why);
+		lt_clear_abandoned(&s->stage);
+		ret = is_checkpoint(s) ? lt_save_checkpoint(s, &why) : lt_save_whole(s, &why);
 	}
 	wind_down(s);
 	if (ret) {
@@ -95,7 +99,27 @@ static void *run(void *arg)
 	}
 	reach(s, LT_SAVE_CAPTURED, false);
 	reach(s, LT_SAVE_DURABLE, false);
+}
+
+static void *run_in_background(void *arg)
+{
+	struct lt_save *s = arg;
+
+	run(s);
+	lt_exit_release(s->holds_exit);
 	return NULL;
+}
+
+static int start_thread(struct lt_save *s, struct lt_error *err)
+{
+	int ret = lt_exit_hold(&s->holds_exit, s->uses_gpu, err);
+
+	if (ret)
+		return ret;
+	ret = lt_thread_start(&s->thread, "lt-save", run_in_background, s, err);
+	if (ret)
+		lt_exit_release(s->holds_exit);
+	return ret;
 }
 
 static void destroy(struct lt_save *s)
@@ -106,11 +130,43 @@ static void destroy(struct lt_save *s)
 	for (size_t i = 0; i < ARRAY_SIZE(s->stages); i++)
 		lt_monitor_destroy(&s->stages[i]);
 	lt_context_unref(s->opts.context);
-	free((void *)s->opts.metadata);
+	lt_metadata_destroy(&s->metadata);
+	free(s->old_shard);
 	free(s->shard_starts);
 	free(s->tensors);
 	free(s->path);
 	free(s);
+}
+
+struct lock_timeout {
+	uint64_t start, ms;
+};
+
+static int check_timeout(void *arg, struct lt_error *err)
+{
+	const struct lock_timeout *timeout = arg;
+
+	if ((lt_now() - timeout->start) / 1000000 < timeout->ms)
+		return 0;
+	return lt_fail(err, -EAGAIN, "another writer of that path has not finished");
+}
+
+static int take_path(struct lt_save *s, struct lt_error *err)
+{
+	struct lock_timeout timeout = { lt_now(), s->opts.lock_timeout_ms };
+	int ret;
+
+	if (!s->packed && !(s->opts.flags & LT_SAVE_NO_CHECKSUMS) &&
+	    strlen(lt_path_name(s->path)) + strlen(LT_SUMS_ENDING) > NAME_MAX)
+		return lt_fail(err, -ENAMETOOLONG,
+			       "its name leaves no room for that of its checksum file; shorten it");
+	if (timeout.ms)
+		s->stage.waiting = (struct lt_waiting){ check_timeout, &timeout };
+	ret = lt_stage_open(&s->stage, s->opts.context, s->path, err);
+	s->stage.waiting = (struct lt_waiting){ 0 };
+	if (ret || (ret = lt_stage_check_file(&s->stage, err)))
+		return ret;
+	return is_checkpoint(s) ? lt_save_check_previous(s, err) : 0;
 }
 
 static int prepare(struct lt_save *s, const char *path, const struct lt_save_item *items,
@@ -123,8 +179,7 @@ static int prepare(struct lt_save *s, const char *path, const struct lt_save_ite
 	};
 	int ret = lt_save_plan(s, path, items, count, err);
 
-	if (ret || (ret = lt_stage_open(&s->stage, s->opts.context, s->path, err)) ||
-	    (ret = lt_stage_check_file(&s->stage, err)))
+	if (ret || (ret = take_path(s, err)))
 		return ret;
 	scan.context = s->sink.ctx = s->opts.context;
 	return lt_supply_start(&s->supply, &scan, s->opts.snapshot_bytes, err);
@@ -134,8 +189,8 @@ static int save_new(struct lt_save **out, const char *path, const struct lt_save
 		    size_t count, const struct lt_save_opts *user, bool background,
 		    struct lt_error *err)
 {
-	uint64_t known =
-		LT_SAVE_KEEP_CACHED | LT_SAVE_NO_VERIFY | LT_SAVE_NO_CHECKSUMS | LT_SAVE_DEFLATE;
+	uint64_t known = LT_SAVE_KEEP_CACHED | LT_SAVE_NO_VERIFY | LT_SAVE_NO_CHECKSUMS |
+			 LT_SAVE_DEFLATE | LT_SAVE_OVERWRITE | LT_SAVE_VERBATIM;
 	struct lt_save_opts opts;
 	struct lt_save *s;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
@@ -155,7 +210,7 @@ static int save_new(struct lt_save **out, const char *path, const struct lt_save
 
 	ret = prepare(s, path, items, count, err);
 	if (!ret && background)
-		ret = lt_thread_start(&s->thread, "lt-save", run, s, err);
+		ret = start_thread(s, err);
 	if (ret) {
 		lt_stage_fail(&s->stage, ret, path, err);
 		destroy(s);

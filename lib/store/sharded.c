@@ -7,20 +7,13 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "io/disk.h"
-#include "io/header.h"
+#include "store/permissions.h"
 #include "store/save.h"
-
-#define NUMBERS "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]"
-#define NUMBERS_LEN (sizeof("-00001-of-00002") - 1)
-/* In the metadata of an index that only leads to the whole file, while old shards are removed. */
-#define WHOLE_MARK "\"ltsave:whole\""
 
 struct checkpoint {
 	struct lt_save *save;
@@ -55,11 +48,10 @@ static void write_index(FILE *out, const struct checkpoint *c, char side)
 	fprintf(out,
 		"{\n  \"metadata\": {\n%s    \"total_size\": %" PRIu64
 		"\n  },\n  \"weight_map\": {",
-		side == 'w' ? "    " WHOLE_MARK ": true,\n" : "", s->bytes_total);
+		side == 'w' ? "    \"" LT_WHOLE_MARK "\": true,\n" : "", s->bytes_total);
 	for (size_t shard = 0; shard < s->shards; shard++) {
 		const char *name = SHARD_NAME(c, shard);
-		const char *staged =
-			LT_PATH(".%s" LT_STAGE_ENDING "/%c/%s", c->name.data, side, name);
+		const char *staged = LT_PATH("%s/%c/%s", lt_path_name(s->stage.hidden), side, name);
 
 		for (size_t i = s->shard_starts[shard]; i < s->shard_starts[shard + 1]; i++) {
 			fputs(i ? ",\n    " : "\n    ", out);
@@ -90,30 +82,6 @@ static int publish_index(struct checkpoint *c, char side, struct lt_error *err)
 	return ret;
 }
 
-/* Returns the side that the index there now goes by, as for write_index(); or an error. */
-static int read_side(struct checkpoint *c, struct lt_error *err)
-{
-	struct lt_disk *disk;
-	size_t len;
-	char *text;
-	int ret = lt_disk_open(&disk, c->index.ctx, c->index.target, err);
-
-	if (ret)
-		return ret == -ENOENT ? 0 : ret;
-	/* No index that a save wrote is so long. */
-	len = disk->source.size > LT_HEADER_MAX ? 0 : disk->source.size;
-	text = calloc(1, len + 1);
-	ret = text ? lt_source_read(&disk->source, text, len, 0, err) : lt_fail_nomem(err);
-	if (!ret)
-		ret = strstr(text, LT_STAGE_ENDING "/a/") ? 'a' :
-		      strstr(text, LT_STAGE_ENDING "/b/") ? 'b' :
-		      strstr(text, WHOLE_MARK)		  ? 'w' :
-							    0;
-	free(text);
-	lt_source_unref(&disk->source);
-	return ret;
-}
-
 /* A file goes before its checksums, so that it is never there without them. */
 static int remove_file(const char *path, struct lt_error *err)
 {
@@ -124,13 +92,9 @@ static int remove_file(const char *path, struct lt_error *err)
 
 static bool is_shard(const struct checkpoint *c, const char *name)
 {
-	const char *ending = c->name.data + c->stem.len, *numbers = name + c->stem.len;
+	const char *rest = lt_after_shard_name(c->name.data, name);
 
-	if (strlen(name) < c->stem.len + NUMBERS_LEN ||
-	    memcmp(name, c->stem.data, c->stem.len) != 0 || fnmatch(NUMBERS "*", numbers, 0))
-		return false;
-	return !strcmp(numbers + NUMBERS_LEN, ending) ||
-	       !strcmp(numbers + NUMBERS_LEN, LT_SUMS_OF(ending));
+	return rest && (!*rest || !strcmp(rest, LT_SUMS_ENDING));
 }
 
 /* By their names, so that those of a save that was killed go too. */
@@ -151,9 +115,7 @@ static int remove_shards(const struct checkpoint *c, struct lt_error *err)
 
 static int remove_sides(const struct checkpoint *c, int keep, struct lt_error *err)
 {
-	int ret = keep == 'a' ? 0 : lt_remove(SIDE(c, 'a'), err);
-
-	return ret || keep == 'b' ? ret : lt_remove(SIDE(c, 'b'), err);
+	return lt_stage_remove_sides(&c->save->stage, keep, err);
 }
 
 /* Once the index leads to the whole file. */
@@ -182,13 +144,12 @@ static int save_whole(struct checkpoint *c, struct lt_error *err)
 static int copy_file(const char *from, const char *to, struct lt_error *err)
 {
 	int in = open(from, O_RDONLY | O_CLOEXEC);
-	struct stat st;
-	int out = in < 0 || fstat(in, &st) ?
-			  -1 :
-			  open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, st.st_mode & 0777);
+	int out = in < 0 ? -1 : lt_create_like(to, from, NULL);
 	int ret = 0;
 	ssize_t got = out < 0 ? -1 : 1;
 
+	if (in >= 0 && out < 0)
+		errno = -out;
 	while (got > 0 || (got < 0 && errno == EINTR && out >= 0))
 		got = sendfile(out, in, NULL, GiB);
 	if (got < 0 || fsync(out))
@@ -200,12 +161,12 @@ static int copy_file(const char *from, const char *to, struct lt_error *err)
 	return ret;
 }
 
-/* FAT and most object stores have no hard links. */
+/* FAT and most object stores have no hard links, and say so in many ways. */
 static int second_name(const char *from, const char *to, struct lt_error *err)
 {
 	if (!link(from, to))
 		return 0;
-	if (errno == EPERM || errno == ENOTSUP || errno == ENOSYS || errno == EMLINK)
+	if (errno != EEXIST && errno != ENOSPC && errno != EDQUOT)
 		return copy_file(from, to, err);
 	return lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to));
 }
@@ -245,12 +206,19 @@ static int commit_shards(struct checkpoint *c, char side, struct lt_error *err)
 	return ret;
 }
 
+static int make_side(const struct checkpoint *c, char side, struct lt_error *err)
+{
+	const char *folder = c->save->stage.folder;
+	struct stat st;
+	int ret = stat(folder, &st) ? lt_errno() : lt_make_subfolder(SIDE(c, side), folder, &st);
+
+	return ret ? lt_fail_sys(err, ret, "cannot make a folder") : 0;
+}
+
 static int save_shards(struct checkpoint *c, char side, struct lt_error *err)
 {
 	struct lt_save *s = c->save;
-	int ret = mkdir(SIDE(c, side), 0777) ?
-			  lt_fail_sys(err, lt_errno(), "cannot make a folder") :
-			  0;
+	int ret = make_side(c, side, err);
 
 	for (size_t i = 0; !ret && i < s->shards; i++)
 		ret = write_shard(c, side, i, err);
@@ -268,10 +236,9 @@ static int save_shards(struct checkpoint *c, char side, struct lt_error *err)
 
 static int replace(struct checkpoint *c, struct lt_error *err)
 {
-	int ret, side = read_side(c, err);
+	char side = c->save->old_side;
+	int ret;
 
-	if (side < 0)
-		return side;
 	/* What comes next relies on this index, whose rename may not be durable yet. */
 	if ((ret = lt_sync_folder(c->index.folder, err)) || (ret = remove_sides(c, side, err)) ||
 	    (side == 'w' && (ret = retire_index(c, err))))
@@ -286,19 +253,25 @@ static int replace(struct checkpoint *c, struct lt_error *err)
 	return ret;
 }
 
+static int check_cancelled(void *save, struct lt_error *err)
+{
+	return lt_save_go_on(save, err);
+}
+
 int lt_save_checkpoint(struct lt_save *s, struct lt_error *err)
 {
 	const char *name = lt_path_name(s->stage.target);
 	const char *index = LT_PATH("%s" LT_INDEX_ENDING, s->stage.target);
 	struct checkpoint c = { .save = s,
-				.index.like = s->stage.target,
-				.name = lt_path_unpacked(name) };
+				.index.like = s->old_shard && access(s->stage.target, F_OK) ?
+						      s->old_shard :
+						      s->stage.target,
+				.index.waiting = { check_cancelled, s },
+				.name = lt_path_unpacked(name),
+				.stem = lt_shard_stem(name) };
 	int ret;
 
-	c.stem = c.name;
 	c.packing = name + c.name.len;
-	if (lt_str_ends(c.name, s->target->ending))
-		c.stem.len -= strlen(s->target->ending);
 	if (s->shards == 1 && access(index, F_OK) && access(LT_SUMS_OF(index), F_OK) &&
 	    access(LT_STAGED(index, ""), F_OK))
 		return (ret = remove_sides(&c, 0, err)) ? ret : lt_save_whole(s, err);

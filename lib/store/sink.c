@@ -108,6 +108,28 @@ int lt_sink_write(struct lt_sink *s, const void *data, size_t len, struct lt_err
 			   lt_output_write(&s->output, data, len, err);
 }
 
+int lt_sink_reserve(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
+{
+	int ret;
+
+	if (s->packed) {
+		if ((ret = lt_jobs_flush(&s->chunks, err)) || (ret = grow_index(s, err)))
+			return ret;
+		s->reserved_entry = s->entries++;
+		s->large = true;
+	}
+	s->position += len;
+	return lt_output_reserve(&s->output, data, len, err);
+}
+
+int lt_sink_amend(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
+{
+	if (s->packed)
+		lt_ltz_entry(s->index + s->reserved_entry * LT_LTZ_ENTRY_SIZE, len, data, len,
+			     (struct lt_method){ .width = 1 });
+	return lt_output_amend(&s->output, data, err);
+}
+
 static int write_index(struct lt_sink *s, struct lt_error *err)
 {
 	int ret = lt_jobs_flush(&s->chunks, err);

@@ -21,6 +21,7 @@ struct lt_sink {
 	bool large; /* the tensor that was last announced */
 	char *index;
 	uint64_t entries, index_room;
+	uint64_t reserved_entry;
 };
 
 /* As lt_output_open(). @size is of the content, or less. A packed file has checksums of its own. */
@@ -29,6 +30,12 @@ int lt_sink_open(struct lt_sink *s, const char *path, const char *like, uint64_t
 /* Says what comes next, which helps packing: a tensor, or for LT_DTYPE_NONE anything else. */
 int lt_sink_announce(struct lt_sink *s, enum lt_dtype dtype, uint64_t nbytes, struct lt_error *err);
 int lt_sink_write(struct lt_sink *s, const void *data, size_t len, struct lt_error *err);
+/*
+ * As lt_output_reserve() and lt_output_amend(). In a packed file the bytes are a chunk of their own
+ * that is not compressed, so they must fit one, and should be rare.
+ */
+int lt_sink_reserve(struct lt_sink *s, const void *data, size_t len, struct lt_error *err);
+int lt_sink_amend(struct lt_sink *s, const void *data, size_t len, struct lt_error *err);
 int lt_sink_close(struct lt_sink *s, struct lt_error *err);
 void lt_sink_destroy(struct lt_sink *s);
 

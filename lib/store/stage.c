@@ -2,17 +2,19 @@
 /* Stages. */
 #include "store/stage.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "io/open.h"
 #include "io/summed.h"
 #include "store/output.h"
+
+#define SET_ASIDE "discarded-"
 
 static int remove_one(const char *path, const struct stat *st, int type, struct FTW *where)
 {
@@ -44,7 +46,7 @@ int lt_stage_settle_sums(struct lt_stage *stage, struct lt_error *err)
 	if (st.st_size)
 		ret = move(pending, sums, err);
 	else
-		ret = unlink(sums) && errno != ENOENT ?
+		ret = unlink(sums) && !lt_is_absence(errno) ?
 			      lt_fail_sys(err, lt_errno(), "cannot remove its old checksums") :
 			      0;
 	if (!ret)
@@ -58,7 +60,7 @@ static int pending_counts(struct lt_stage *stage, struct lt_error *err)
 	struct lt_disk *file, *disk;
 	struct lt_source *summed;
 	bool growing = false;
-	int ret = lt_sums_pending(&file, stage->ctx, stage->target, err);
+	int ret = stage->is_private ? 0 : lt_sums_pending(&file, stage->ctx, stage->target, err);
 
 	if (ret <= 0)
 		return ret;
@@ -87,6 +89,49 @@ static int finish_commit(struct lt_stage *stage, struct lt_error *err)
 	return lt_stage_settle_sums(stage, err);
 }
 
+/* A folder that another user was packing may not be ours to empty. It is left for them. */
+static int discard(const struct lt_stage *stage, const char *name, struct lt_error *err)
+{
+	const char *path = LT_IN_STAGE(stage, name);
+	int ret = lt_remove(path, err);
+	struct stat st;
+
+	if ((ret != -EACCES && ret != -EPERM && ret != -ENOTEMPTY) || lstat(path, &st))
+		return ret;
+	return rename(path, LT_PATH("%s/" SET_ASIDE "%ju", stage->hidden, (uintmax_t)st.st_ino)) ?
+		       ret :
+		       0;
+}
+
+static int is_set_aside(const struct dirent *entry)
+{
+	return lt_str_starts(lt_cstr(entry->d_name), SET_ASIDE);
+}
+
+static void remove_hidden(const struct lt_stage *stage)
+{
+	struct dirent **entries;
+	int count;
+
+	if (!rmdir(stage->hidden) || errno != ENOTEMPTY)
+		return;
+	count = scandir(stage->hidden, &entries, is_set_aside, NULL);
+	if (count < 0)
+		return;
+	for (int i = 0; i < count; free(entries[i++]))
+		lt_remove(LT_IN_STAGE(stage, entries[i]->d_name), NULL);
+	free(entries);
+	if (count)
+		rmdir(stage->hidden);
+}
+
+int lt_stage_remove_sides(const struct lt_stage *stage, int keep, struct lt_error *err)
+{
+	int ret = keep == 'a' ? 0 : discard(stage, "a", err);
+
+	return ret || keep == 'b' ? ret : discard(stage, "b", err);
+}
+
 /* A writer that has just failed leaves its checksums pending, as its sync must not be retried. */
 static int recover(struct lt_stage *stage, bool may_finish, struct lt_error *err)
 {
@@ -100,40 +145,23 @@ static int recover(struct lt_stage *stage, bool may_finish, struct lt_error *err
 		if (!(ret = lt_remove(pending, err)))
 			ret = lt_sync_folder(LT_IN_STAGE(stage, ""), err);
 	}
-	return ret ? ret : lt_remove(LT_IN_STAGE(stage, "data"), err);
+	return ret ? ret : discard(stage, "data", err);
 }
 
-/* Returns 1 with the lock, 0 if its last holder removed it meanwhile, or an error. */
-static int try_lock(struct lt_stage *stage, struct lt_error *err)
+int lt_stage_recover(struct lt_stage *stage, struct lt_error *err)
 {
-	const char *lock = LT_IN_STAGE(stage, "lock");
-	const char *folder = LT_PATH("%.*s", (int)lt_path_folder(lock).len - 1, lock);
-	struct stat held, named;
-	int ret;
+	return recover(stage, true, err);
+}
 
-	if (mkdir(folder, 0777) && errno != EEXIST)
-		return lt_fail_sys(err, lt_errno(), "cannot write in its folder");
-	if (!lstat(folder, &named) && !S_ISDIR(named.st_mode))
-		return lt_fail(err, -EEXIST, "%s is in the way; remove it", folder);
-	ret = lt_lock_fd_open(&stage->lock, lock, O_RDWR | O_CREAT | O_NOFOLLOW);
-	if (ret == -ENOENT)
-		return 0;
-	if (ret) {
-		rmdir(folder);
-		return lt_fail_sys(err, ret, "cannot open %s", lock);
-	}
-	/* Some cluster filesystems have no locks. There, writers of one path must take turns. */
-	while (flock(stage->lock.fd, LOCK_EX) && errno == EINTR)
-		;
-	if (fstat(stage->lock.fd, &held) || stat(lock, &named))
-		ret = errno == ENOENT || errno == ESTALE ?
-			      0 :
-			      lt_fail_sys(err, lt_errno(), "cannot stat %s", lock);
-	else
-		ret = held.st_ino == named.st_ino;
-	if (ret <= 0)
-		lt_lock_fd_close(&stage->lock);
-	return ret;
+/* Of another user's file that we may replace but not read, nothing tells which checksums count. */
+static int drop_both_sums(struct lt_stage *stage, struct lt_error *err)
+{
+	int ret = lt_remove(LT_SUMS_OF(stage->target), err);
+
+	if (ret || (ret = lt_sync_folder(stage->folder, err)) ||
+	    (ret = lt_remove(LT_IN_STAGE(stage, "sums"), err)))
+		return ret;
+	return lt_sync_folder(stage->hidden, err);
 }
 
 int lt_stage_open(struct lt_stage *stage, struct lt_context *ctx, const char *path,
@@ -152,9 +180,14 @@ int lt_stage_open(struct lt_stage *stage, struct lt_context *ctx, const char *pa
 	stage->target = lt_path_join(lt_cstr(stage->folder), name);
 	if (!stage->target)
 		return lt_fail_nomem(err);
-	while (!(ret = try_lock(stage, err)))
-		;
-	return ret < 0 ? ret : recover(stage, true, err);
+	ret = lt_stage_lock(stage, err);
+	if (ret)
+		return ret;
+	ret = lt_stage_recover(stage, err);
+	if (ret != -EACCES || access(LT_IN_STAGE(stage, "sums"), F_OK))
+		return ret;
+	ret = drop_both_sums(stage, err);
+	return ret ? ret : lt_stage_recover(stage, err);
 }
 
 int lt_stage_check_file(const struct lt_stage *stage, struct lt_error *err)
@@ -176,17 +209,27 @@ static int sync_both(struct lt_stage *stage, struct lt_error *err)
 	return ret ? ret : lt_sync_folder(stage->folder, err);
 }
 
+/* Readers do not find checksums that are pending in a private folder, so the old ones go first. */
+static int withdraw_sums(struct lt_stage *stage, struct lt_error *err)
+{
+	if (!stage->is_private)
+		return 0;
+	if (unlink(LT_SUMS_OF(stage->target)) && !lt_is_absence(errno))
+		return lt_fail_sys(err, lt_errno(), "cannot remove its old checksums");
+	return 0;
+}
+
 int lt_stage_publish(struct lt_stage *stage, struct lt_sums *sums, struct lt_error *err)
 {
 	const char *data = LT_IN_STAGE(stage, "data");
-	bool with_sums = sums || !access(LT_SUMS_OF(stage->target), F_OK) || errno != ENOENT;
+	bool with_sums = sums || !access(LT_SUMS_OF(stage->target), F_OK) || !lt_is_absence(errno);
 	struct lt_str text = sums ? lt_sums_seal(sums) : lt_cstr("");
 	int ret;
 
 	/* They must never be on the disk without the data, whose absence says that it was moved. */
 	if (with_sums && ((ret = lt_sync_folder(LT_IN_STAGE(stage, ""), err)) ||
 			  (ret = lt_write_file(LT_IN_STAGE(stage, "sums"), data, text, err)) ||
-			  (ret = sync_both(stage, err))))
+			  (ret = withdraw_sums(stage, err)) || (ret = sync_both(stage, err))))
 		return ret;
 	ret = move(data, stage->target, err);
 	if (ret)
@@ -214,7 +257,8 @@ int lt_stage_offer_sums(struct lt_stage *stage, struct lt_sums *sums, struct lt_
 	const char *data = LT_IN_STAGE(stage, "data");
 	int ret = lt_write_file(data, stage->target, sums ? lt_sums_seal(sums) : lt_cstr(""), err);
 
-	if (ret || (ret = move(data, LT_IN_STAGE(stage, "sums"), err)))
+	if (ret || (ret = move(data, LT_IN_STAGE(stage, "sums"), err)) ||
+	    (ret = withdraw_sums(stage, err)))
 		return ret;
 	return sync_both(stage, err);
 }
@@ -225,8 +269,10 @@ void lt_stage_close(struct lt_stage *stage)
 		recover(stage, false, NULL);
 		unlink(LT_IN_STAGE(stage, "lock"));
 		lt_lock_fd_close(&stage->lock);
-		rmdir(LT_IN_STAGE(stage, ""));
+		remove_hidden(stage);
 	}
+	lt_lock_fd_close(&stage->foreign_lock);
+	free(stage->hidden);
 	free(stage->folder);
 	free(stage->target);
 	*stage = (struct lt_stage){ .committed = stage->committed, .indexed = stage->indexed };

@@ -57,7 +57,11 @@ static int remove_one(const char *path, const struct stat *st, int type, struct 
 static int run_save(struct trip *t, const struct form *form, const struct lt_save_item *items,
 		    size_t count, enum lt_dtype dtype)
 {
+	static const char key[] = "lazytensor.state",
+			  text[] = "{\"version\":1,\"ties\":{\"x\":\"t0\"},\"root\":null}";
+	struct lt_pair state = { { key, sizeof(key) - 1 }, { text, sizeof(text) - 1 } };
 	struct lt_save_opts *opts = OPTS(lt_save_opts, .context = t->ctx, .flags = form->flags,
+					 .metadata = &state, .metadata_count = !!form->shard_bytes,
 					 .dtype = dtype, .shard_bytes = form->shard_bytes);
 	struct lt_save *save;
 	int ret;

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/* Clearing away what killed writers have left in a folder, whichever paths they were writing. */
+#include <dirent.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "store/save.h"
+#include "store/walk.h"
+
+#define ZFS_SUPER_MAGIC 0x2fc12fc1
+/* Where a lock may not reach other hosts, a writer is dead once it has been still this long. */
+#define STILL_SECONDS 3600
+/* A large folder is listed so seldom that each save pays for about this many entries. */
+#define ENTRIES_PER_SAVE 128
+
+/* When large folders were last listed. A race only makes a listing sooner or later. */
+static struct recent {
+	_Atomic uint64_t folder; /* its device and inode, mixed */
+	_Atomic uint64_t links; /* with more, it has a new subfolder that is worth a look */
+	_Atomic int64_t saves_left;
+} recents[64];
+
+static bool is_local(const char *folder)
+{
+	static const uint32_t types[] = {
+		EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,	  F2FS_SUPER_MAGIC,
+		ZFS_SUPER_MAGIC,  TMPFS_MAGIC,	   OVERLAYFS_SUPER_MAGIC,
+	};
+	struct statfs fs;
+
+	if (statfs(folder, &fs))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if ((uint32_t)fs.f_type == types[i])
+			return true;
+	return false;
+}
+
+static int check_still(void *arg, const struct lt_found *found, struct lt_error *err)
+{
+	return found->fault || found->st.st_mtime > time(NULL) - STILL_SECONDS ? -EBUSY : 0;
+}
+
+/* From ".NAME.ltsave", or ".NAME.uid1000.ltsave". */
+static bool name_stage(struct lt_stage *stage, const char *folder, const char *hidden)
+{
+	char name[NAME_MAX + 1], *mark;
+
+	snprintf(name, sizeof(name), "%.*s", (int)(strlen(hidden) - strlen(LT_STAGE_ENDING) - 1),
+		 hidden + 1);
+	mark = strrchr(name, '.');
+	stage->is_private = mark && !fnmatch(LT_PRIVATE_MARK "[0-9]*", mark, 0);
+	if (stage->is_private)
+		*mark = '\0';
+	stage->folder = strdup(folder);
+	stage->target = lt_path_join(lt_cstr(folder), name);
+	stage->hidden = lt_path_join(lt_cstr(folder), hidden);
+	return stage->folder && stage->target && stage->hidden;
+}
+
+/* A sharded save that was killed after its commit has its only shards in there. */
+static void remove_unused_shards(const struct lt_stage *stage)
+{
+	struct lt_old_index index;
+
+	if (access(LT_IN_STAGE(stage, "a"), F_OK) && access(LT_IN_STAGE(stage, "b"), F_OK))
+		return;
+	if (!lt_old_index_read(&index, stage, NULL) && !index.unreadable &&
+	    !lt_sync_folder(stage->folder, NULL))
+		lt_stage_remove_sides(stage, index.in_this_stage ? index.side : 0, NULL);
+	json_decref(index.root);
+}
+
+static void clear(const struct lt_stage *own, const struct stat *parent, const char *hidden)
+{
+	struct lt_stage stage = { .ctx = own->ctx };
+
+	if (name_stage(&stage, own->folder, hidden) &&
+	    (is_local(stage.folder) || !lt_walk(stage.hidden, check_still, NULL, NULL)) &&
+	    lt_stage_lock_if_idle(&stage, parent) && !lt_stage_recover(&stage, NULL))
+		remove_unused_shards(&stage);
+	lt_stage_close(&stage);
+}
+
+/* Returns the number of entries. */
+static int64_t clear_all(const struct lt_stage *own, const struct stat *parent, bool *found)
+{
+	DIR *dir = opendir(own->folder);
+	const struct dirent *entry;
+	int64_t count = 0;
+
+	if (!dir)
+		return 0;
+	for (; (entry = readdir(dir)); count++) {
+		if (entry->d_name[0] != '.' || fnmatch(".?*" LT_STAGE_ENDING, entry->d_name, 0) ||
+		    !strcmp(entry->d_name, lt_path_name(own->hidden)))
+			continue;
+		*found = true;
+		clear(own, parent, entry->d_name);
+	}
+	closedir(dir);
+	return count;
+}
+
+void lt_clear_abandoned(const struct lt_stage *own)
+{
+	bool found = false, early;
+	struct recent *recent;
+	struct stat st;
+	uint64_t folder;
+	int64_t saves;
+
+	/* Most filesystems count subfolders among a folder's links, and one of those is ours. */
+	if (stat(own->folder, &st) || (st.st_nlink == 3 && is_local(own->folder)))
+		return;
+	folder = st.st_ino * 0x9e3779b97f4a7c15 + st.st_dev;
+	recent = &recents[(folder >> 32) % ARRAY_SIZE(recents)];
+	early = recent->folder == folder && recent->saves_left-- > 0;
+	if (early && st.st_nlink <= recent->links)
+		return;
+	saves = clear_all(own, &st, &found) / ENTRIES_PER_SAVE;
+	if (!saves || stat(own->folder, &st))
+		return;
+	recent->folder = folder;
+	/* If the new subfolders were of another kind, more must not cost a listing each. */
+	recent->links = early && !found ? UINT64_MAX : st.st_nlink;
+	recent->saves_left = saves;
+}

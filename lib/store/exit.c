@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+/* Making exit() wait for the saves that run in the background. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "store/save.h"
+
+/* The count is in the low half. The high half is its generation, as a child has no such saves. */
+static _Atomic uint64_t running;
+static atomic_bool exiting;
+/* The second is for after the GPU's driver has started, so that we wait before that shuts down. */
+static atomic_bool registered[2];
+static _Atomic pthread_t exiting_thread;
+
+static uint32_t count_of(uint64_t value)
+{
+	return value >> 32 == lt_generation() ? (uint32_t)value : 0;
+}
+
+static void wait_for_saves(void)
+{
+	exiting_thread = pthread_self();
+	exiting = true;
+	/* A later exit handler may start another, and exit() also runs what is registered then. */
+	registered[0] = registered[1] = false;
+	while (count_of(running))
+		usleep(1000);
+}
+
+int lt_exit_hold(bool *held, bool uses_gpu, struct lt_error *err)
+{
+	uint64_t old = running;
+
+	/* Threads that go on saving would otherwise put the exit off for ever. */
+	*held = !exiting || pthread_equal(exiting_thread, pthread_self());
+	if (!*held)
+		return 0;
+	if (!atomic_exchange(&registered[uses_gpu], true) && atexit(wait_for_saves)) {
+		registered[uses_gpu] = false;
+		return lt_fail_nomem(err);
+	}
+	while (!atomic_compare_exchange_weak(&running, &old,
+					     (uint64_t)lt_generation() << 32 | (count_of(old) + 1)))
+		;
+	return 0;
+}
+
+void lt_exit_release(bool held)
+{
+	running -= held;
+}

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Getting a stage: its hidden folder, and the lock in that.
+ *
+ * Whoever may write beside the path may also use and clear its hidden folder. A sticky folder such
+ * as /tmp does not allow that. A user who finds another's hidden folder in the way therefore waits
+ * for its lock, and then works in a private one, where readers do not look for checksums. So does
+ * the writer of a name that is too long to have a hidden folder.
+ */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "io/open.h"
+#include "store/permissions.h"
+#include "store/stage.h"
+
+/* flock() has no timeout, so a wait that can be given up asks again and again. */
+#define FIRST_PAUSE_US 250
+#define LONGEST_PAUSE_US 8000
+/* A lock is its maker's alone for a moment. After this many long pauses, that writer has died. */
+#define DENIALS_MAX 125
+
+enum { TRY_AGAIN, LOCKED, FOREIGN };
+
+static int pause_for(struct lt_stage *stage, useconds_t us, struct lt_error *err)
+{
+	int ret = stage->waiting.fn ? stage->waiting.fn(stage->waiting.arg, err) : 0;
+
+	if (!ret)
+		usleep(us);
+	return ret;
+}
+
+/* Returns LOCKED, TRY_AGAIN if its last holder removed it meanwhile, or an error. */
+static int hold(struct lt_stage *stage, struct lt_lock_fd *lock, const char *path,
+		struct lt_error *err)
+{
+	useconds_t pause = FIRST_PAUSE_US;
+	struct stat held, named;
+	int ret = 0;
+
+	while (!ret && flock(lock->fd, LOCK_EX | (stage->waiting.fn ? LOCK_NB : 0))) {
+		/* Some cluster filesystems have no locks. There, writers must take turns. */
+		if (errno != EWOULDBLOCK && errno != EINTR)
+			break;
+		ret = pause_for(stage, pause, err);
+		pause = (useconds_t)lt_min(2 * (uint64_t)pause, LONGEST_PAUSE_US);
+	}
+	if (!ret && !fstat(lock->fd, &held) && !stat(path, &named))
+		ret = held.st_ino == named.st_ino ? LOCKED : TRY_AGAIN;
+	else if (!ret && errno != ENOENT && errno != ESTALE && errno != EACCES)
+		ret = lt_fail_sys(err, lt_errno(), "cannot stat %s", path);
+	if (ret != LOCKED)
+		lt_lock_fd_close(lock);
+	return ret;
+}
+
+/* NFS locks only what is open for writing. Other filesystems take a reader's lock too. */
+static int open_lock(struct lt_stage *stage, const char *path, const struct stat *parent)
+{
+	int ret = lt_lock_fd_open(&stage->lock, path, O_RDWR | O_CREAT | O_EXCL);
+
+	if (!ret && lt_folder_is_shared(parent))
+		lt_copy_permissions(stage->lock.fd, stage->folder, parent, 0666);
+	if (ret != -EEXIST)
+		return ret;
+	ret = lt_lock_fd_open(&stage->lock, path, O_RDWR | O_NOFOLLOW);
+	if (ret != -EACCES)
+		return ret;
+	return lt_lock_fd_open(&stage->lock, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+}
+
+static bool is_usable(const char *hidden, const struct stat *st, const struct stat *parent)
+{
+	return st->st_uid == geteuid() ||
+	       (!(parent->st_mode & S_ISVTX) &&
+		!faccessat(AT_FDCWD, hidden, R_OK | W_OK | X_OK, AT_EACCESS));
+}
+
+static int try_lock(struct lt_stage *stage, const struct stat *parent, bool make,
+		    unsigned int *denials, struct lt_error *err)
+{
+	const char *lock = LT_IN_STAGE(stage, "lock");
+	int ret = make ? lt_make_subfolder(stage->hidden, stage->folder, parent) : -EEXIST;
+	struct stat st;
+
+	if (ret && ret != -EEXIST)
+		return lt_fail_sys(err, ret, "cannot write in its folder");
+	if (ret && !lstat(stage->hidden, &st)) {
+		if (!S_ISDIR(st.st_mode))
+			return lt_fail(err, -EEXIST, "%s is in the way; remove it", stage->hidden);
+		/* One that is empty may not have been given its permissions yet. */
+		if (!is_usable(stage->hidden, &st, parent))
+			return rmdir(stage->hidden) && errno != ENOENT ? FOREIGN : TRY_AGAIN;
+	}
+	ret = open_lock(stage, lock, parent);
+	if (ret != -EACCES)
+		*denials = 0;
+	if (!ret)
+		return hold(stage, &stage->lock, lock, err);
+	if (ret == -ENOENT)
+		return TRY_AGAIN;
+	if (ret == -EACCES && ++*denials < DENIALS_MAX)
+		return pause_for(stage, LONGEST_PAUSE_US, err);
+	if (ret == -EACCES && !unlink(lock)) {
+		*denials = 0;
+		return TRY_AGAIN;
+	}
+	rmdir(stage->hidden);
+	return lt_fail_sys(err, ret, "cannot open %s", lock);
+}
+
+/* Returns FOREIGN once no writer is at work in there, TRY_AGAIN, or an error. */
+static int wait_for_owner(struct lt_stage *stage, const struct stat *parent, unsigned int *denials,
+			  struct lt_error *err)
+{
+	const char *lock = LT_IN_STAGE(stage, "lock");
+	int ret;
+
+	if (lt_lock_fd_open(&stage->foreign_lock, lock, O_RDONLY | O_NOFOLLOW | O_NONBLOCK)) {
+		/* In a sticky folder, the two users cannot replace each other's files anyway. */
+		if (!(parent->st_mode & S_ISVTX) && ++*denials < DENIALS_MAX)
+			return pause_for(stage, LONGEST_PAUSE_US, err);
+		return access(stage->hidden, F_OK) ? TRY_AGAIN : FOREIGN;
+	}
+	ret = hold(stage, &stage->foreign_lock, lock, err);
+	return ret == LOCKED ? FOREIGN : ret;
+}
+
+static bool is_too_long(const struct lt_stage *stage)
+{
+	return strlen(lt_path_name(stage->target)) + strlen("." LT_STAGE_ENDING) > NAME_MAX;
+}
+
+static int name_hidden(struct lt_stage *stage, const char *mark, struct lt_error *err)
+{
+	const char *name = lt_path_name(stage->target);
+	uint64_t hash = lt_checksum(name, strlen(name));
+
+	free(stage->hidden);
+	stage->hidden = lt_path_join(
+		lt_cstr(stage->folder),
+		is_too_long(stage) ? LT_PATH(".%016" PRIx64 "%s" LT_STAGE_ENDING, hash, mark) :
+				     LT_PATH(".%s%s" LT_STAGE_ENDING, name, mark));
+	return stage->hidden ? 0 : lt_fail_nomem(err);
+}
+
+static int go_private(struct lt_stage *stage, struct lt_error *err)
+{
+	struct lt_disk *pending = NULL;
+
+	/* Readers would hold those checksums against the new content. */
+	if (!stage->is_private && lt_sums_pending(&pending, stage->ctx, stage->target, NULL) <= 0) {
+		stage->is_private = true;
+		return name_hidden(stage, LT_PATH(LT_PRIVATE_MARK "%ju", (uintmax_t)geteuid()),
+				   err);
+	}
+	if (pending)
+		lt_source_unref(&pending->source);
+	return lt_fail(
+		err, -EACCES,
+		"%s is another user's, and may not be changed; have them remove it, or choose another name",
+		stage->hidden);
+}
+
+int lt_stage_lock(struct lt_stage *stage, struct lt_error *err)
+{
+	unsigned int denials = 0;
+	struct stat parent;
+	int ret;
+
+	if (stat(stage->folder, &parent))
+		return lt_fail_sys(err, lt_errno(), "cannot find its folder");
+	ret = is_too_long(stage) ? go_private(stage, err) : name_hidden(stage, "", err);
+	while (ret == TRY_AGAIN) {
+		ret = try_lock(stage, &parent, true, &denials, err);
+		if (ret == FOREIGN && !stage->is_private)
+			ret = wait_for_owner(stage, &parent, &denials, err);
+		if (ret == FOREIGN)
+			ret = go_private(stage, err);
+	}
+	return ret < 0 ? ret : 0;
+}
+
+static int give_up(void *arg, struct lt_error *err)
+{
+	return -EBUSY;
+}
+
+bool lt_stage_lock_if_idle(struct lt_stage *stage, const struct stat *parent)
+{
+	unsigned int denials = 0;
+
+	stage->waiting = (struct lt_waiting){ .fn = give_up };
+	return try_lock(stage, parent, false, &denials, NULL) == LOCKED;
+}

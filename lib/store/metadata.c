@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+/* Metadata to save. docs/python.md has the format of a state. */
+#include "store/metadata.h"
+
+#include <lazytensor/meta.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "store/save.h"
+
+#define STATE_KEY "lazytensor.state"
+#define REPLACEMENT "\xef\xbf\xbd"
+
+static struct lt_str text_of(const json_t *string)
+{
+	return (struct lt_str){ json_string_value(string), json_string_length(string) };
+}
+
+static bool has(const struct lt_metadata *m, struct lt_str key)
+{
+	return json_object_getn(m->texts, key.len ? key.data : "", key.len);
+}
+
+static int add(struct lt_metadata *m, struct lt_str key, struct lt_str value, struct lt_error *err)
+{
+	if (!lt_utf8_valid(key) || !lt_utf8_valid(value))
+		return lt_fail(err, -EINVAL, "the metadata '%s' is not UTF-8", LT_SHOW(key));
+	if (has(m, key))
+		return lt_fail(err, -EINVAL, "two metadata are named '%s'", LT_SHOW(key));
+	if (json_object_setn_new_nocheck(
+		    m->texts, key.len ? key.data : "", key.len,
+		    json_stringn_nocheck(value.len ? value.data : "", value.len)))
+		return lt_fail_nomem(err);
+	return 0;
+}
+
+static size_t mend_utf8(char *out, struct lt_str text)
+{
+	char *end = out;
+	uint32_t rune;
+
+	for (size_t len, at = 0; at < text.len; at += lt_max(len, 1)) {
+		len = lt_utf8_decode(text.data + at, text.len - at, &rune);
+		end = len ? mempcpy(end, text.data + at, len) : stpcpy(end, REPLACEMENT);
+	}
+	return (size_t)(end - out);
+}
+
+/* safetensors has only UTF-8 text. Other text is mended, and JSON stands for the rest. */
+static int add_value(struct lt_metadata *m, struct lt_str key, const struct lt_meta *value,
+		     struct lt_error *err)
+{
+	bool is_text = value->type == LT_META_TEXT;
+	size_t len = is_text ? strlen(REPLACEMENT) * value->text.len : lt_meta_json(NULL, 0, value);
+	char *text = malloc(len + 1);
+	int ret;
+
+	if (!text)
+		return lt_fail_nomem(err);
+	len = is_text ? mend_utf8(text, value->text) : lt_meta_json(text, len + 1, value);
+	ret = add(m, key, (struct lt_str){ text, len }, err);
+	free(text);
+	return ret;
+}
+
+static bool describes_shards(const struct lt_file *file, struct lt_str key)
+{
+	const char *first = lt_file_part(file, 0);
+
+	if (lt_str_is(key, "total_size"))
+		return first && lt_str_ends(lt_path_unpacked(first), ".json");
+	return lt_str_starts(key, "split.") && !strcmp(lt_file_format(file), "gguf");
+}
+
+static bool has_same_names(const struct lt_file *file, struct lt_tensor *const *tensors,
+			   size_t count)
+{
+	size_t index;
+
+	for (size_t i = 0; i < count; i++)
+		if (lt_file_find(&index, file, tensors[i]->name, NULL))
+			return false;
+	return count == lt_file_count(file);
+}
+
+static int add_origin(struct lt_metadata *m, const struct lt_file *file,
+		      struct lt_tensor *const *tensors, size_t count, struct lt_error *err)
+{
+	struct lt_meta value;
+	struct lt_str key;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && lt_file_metadata(file, i, &key, &value); i++) {
+		/* A state names every tensor, so it is of use only with them all. */
+		if (lt_str_is(key, STATE_KEY) && !has_same_names(file, tensors, count))
+			continue;
+		if (!has(m, key) && !describes_shards(file, key))
+			ret = add_value(m, key, &value, err);
+	}
+	return ret;
+}
+
+static int list_pairs(struct lt_metadata *m, struct lt_error *err)
+{
+	struct lt_str key;
+	json_t *value;
+
+	m->pairs = calloc(json_object_size(m->texts) + 1, sizeof(*m->pairs));
+	if (!m->pairs)
+		return lt_fail_nomem(err);
+	json_object_keylen_foreach(m->texts, key.data, key.len, value)
+		m->pairs[m->count++] = (struct lt_pair){ key, text_of(value) };
+	return 0;
+}
+
+static bool add_tie(json_t *ties, const char *name, const char *stored)
+{
+	if (!json_object_get(ties, stored) && json_object_set_new(ties, stored, json_array()))
+		return false;
+	return !json_array_append_new(json_object_get(ties, stored), json_string_nocheck(name));
+}
+
+/* Only the ties are parsed, as the rest can hold numbers and strings that jansson refuses. */
+static int read_state(struct lt_metadata *m, struct lt_pair *state, struct lt_error *err)
+{
+	const char *name, *text = state->value.data;
+	size_t skip = strlen("{\"version\":1,\"ties\":");
+	json_t *ties, *stored;
+	json_error_t end;
+	bool ok;
+
+	if (!lt_str_starts(state->value, "{\"version\":1,\"ties\":{") &&
+	    !lt_str_starts(state->value, "{\"version\":2,\"ties\":{"))
+		return 0;
+	errno = 0;
+	ties = json_loadb(text + skip, state->value.len - skip, JSON_DISABLE_EOF_CHECK, &end);
+	ok = errno != ENOMEM;
+	if (ok && ties) {
+		m->state = state;
+		m->nested = !lt_str_starts(lt_cstr(text + skip + end.position), ",\"root\":null");
+		ok = (m->ties = json_object());
+		json_object_foreach(ties, name, stored)
+			if (ok && json_is_string(stored))
+				ok = add_tie(m->ties, name, json_string_value(stored));
+	}
+	json_decref(ties);
+	return ok ? 0 : lt_fail_nomem(err);
+}
+
+int lt_metadata_init(struct lt_metadata *m, const struct lt_save_opts *opts,
+		     struct lt_tensor *const *tensors, size_t count, size_t shards,
+		     struct lt_error *err)
+{
+	int ret = 0;
+
+	if (!opts->metadata_count && !opts->origin)
+		return 0;
+	if (opts->metadata_count && !opts->metadata)
+		return lt_fail(err, -EINVAL, "there is a metadata_count, and no metadata");
+	m->texts = json_object();
+	if (!m->texts)
+		return lt_fail_nomem(err);
+	for (size_t i = 0; !ret && i < opts->metadata_count; i++)
+		ret = add(m, opts->metadata[i].key, opts->metadata[i].value, err);
+	if (!ret && opts->origin)
+		ret = add_origin(m, opts->origin, tensors, count, err);
+	/* accelerate takes a file with no metadata for PyTorch's, and refuses any other without
+	 * this. */
+	if (!ret && json_object_size(m->texts) && !has(m, lt_cstr("format")) &&
+	    !(opts->flags & LT_SAVE_VERBATIM))
+		ret = add(m, lt_cstr("format"), lt_cstr("pt"), err);
+	if (!ret)
+		ret = list_pairs(m, err);
+	for (size_t i = 0; !ret && shards > 1 && i < m->count; i++)
+		if (lt_str_is(m->pairs[i].key, STATE_KEY))
+			ret = read_state(m, &m->pairs[i], err);
+	return ret;
+}
+
+static void write_part(FILE *out, const struct lt_metadata *m, struct lt_tensor *const *tensors,
+		       size_t count)
+{
+	const char *comma = "";
+
+	fprintf(out, "{\"version\":%d,\"ties\":{", m->nested ? 2 : 1);
+	for (size_t i = 0; i < count; i++) {
+		struct lt_str stored = tensors[i]->name;
+		json_t *names = json_object_getn(m->ties, stored.data, stored.len);
+
+		for (size_t k = 0; k < json_array_size(names); k++, comma = ",") {
+			fputs(comma, out);
+			lt_json_write_string(out, text_of(json_array_get(names, k)));
+			fputc(':', out);
+			lt_json_write_string(out, stored);
+		}
+	}
+	fprintf(out, "},\"root\":%s}", m->nested ? "{\"part\":true}" : "null");
+}
+
+/* Readers take each key from the last shard that has it. The others get only their own ties. */
+int lt_metadata_enter_shard(struct lt_metadata *m, struct lt_tensor *const *tensors, size_t count,
+			    bool last, struct lt_error *err)
+{
+	struct lt_text part = { 0 };
+	int ret;
+
+	if (!m->state)
+		return 0;
+	if (last) {
+		m->state->value = text_of(json_object_get(m->texts, STATE_KEY));
+		return 0;
+	}
+	ret = lt_text_open(&part, err);
+	if (!ret)
+		write_part(part.stream, m, tensors, count);
+	ret = lt_text_close(&part, ret, err);
+	free(m->part);
+	m->part = part.data;
+	m->state->value = (struct lt_str){ part.data, part.len };
+	return ret;
+}
+
+void lt_metadata_destroy(struct lt_metadata *m)
+{
+	json_decref(m->texts);
+	json_decref(m->ties);
+	free(m->pairs);
+	free(m->part);
+}
