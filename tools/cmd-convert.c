@@ -14,6 +14,9 @@
 /* The name that model folders use. */
 #define FOLDER_MODEL "model.safetensors"
 
+#define LOCK_TIMEOUT_MS 100
+#define QUIET_WAITS 10
+
 struct job {
 	const struct args *args;
 	struct model model;
@@ -22,7 +25,6 @@ struct job {
 	struct lt_save_item *items; /* the model's tensors, and then those */
 	size_t count;
 	uint64_t nbytes;
-	bool sharded;
 };
 
 static bool ends_in_slash(const char *path)
@@ -41,15 +43,6 @@ static char *output_path(const char *out)
 	return format("%s%s" FOLDER_MODEL, out, slash ? "" : "/");
 }
 
-static bool has_shards(const char *path)
-{
-	char *index = format("%s.index.json", path);
-	bool found = !access(index, F_OK);
-
-	free(index);
-	return found;
-}
-
 static bool holds_metadata(const char *path)
 {
 	return fnmatch("*.np[yz]?(.ltz)", path, FNM_CASEFOLD | FNM_EXTMATCH);
@@ -58,45 +51,39 @@ static bool holds_metadata(const char *path)
 /* A state names every tensor, so it is of use only with them all. */
 static bool keeps_state(const struct job *job)
 {
-	return holds_metadata(job->path) && !job->args->only_count;
+	return holds_metadata(job->path) && job->model.count == lt_file_count(job->model.file);
 }
 
-/* From malloc(). safetensors has only UTF-8 text: JSON mends other text, and stands for the rest.
- */
-static struct lt_str value_text(const struct lt_meta *value)
+/* Any but what only tells readers how the tensors are stored. */
+static bool has_own_metadata(const struct lt_file *file)
 {
-	char *json = meta_json(value);
-	json_t *text;
-	size_t len;
-
-	if (value->type != LT_META_TEXT)
-		return str_of(json);
-	text = must(json_loads(json, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL));
-	len = json_string_length(text);
-	memcpy(json, json_string_value(text), len);
-	json_decref(text);
-	return (struct lt_str){ json, len };
-}
-
-static struct lt_pair *metadata_of(const struct lt_file *file, bool with_state, size_t *count)
-{
-	bool indexed = !fnmatch("*.json", lt_file_part(file, 0), FNM_CASEFOLD);
-	bool gguf = !strcmp(lt_file_format(file), "gguf");
-	struct lt_pair pair, *pairs = NULL;
 	struct lt_meta value;
+	struct lt_str key;
 
-	for (size_t i = 0; lt_file_metadata(file, i, &pair.key, &value); i++) {
-		/* Those describe the old shards. */
-		if ((indexed && !strcmp(pair.key.data, "total_size")) ||
-		    (gguf && !fnmatch("split.*", pair.key.data, 0)))
-			continue;
-		if (!with_state && !strcmp(pair.key.data, STATE_KEY))
-			continue;
-		pair.value = value_text(&value);
-		pairs = must(reallocarray(pairs, *count + 1, sizeof(*pairs)));
-		pairs[(*count)++] = pair;
+	for (size_t i = 0; lt_file_metadata(file, i, &key, &value); i++)
+		if (fnmatch("@(format|total_size|split.*|" STATE_KEY ")", key.data, FNM_EXTMATCH))
+			return true;
+	return false;
+}
+
+/* Comes back from each short wait for another writer, to look for Ctrl-C. */
+static int start(struct lt_save **out, const struct job *job, struct lt_save_opts *opts,
+		 struct lt_error *err)
+{
+	struct lt_error note;
+
+	opts->lock_timeout_ms = LOCK_TIMEOUT_MS;
+	for (int waits = 1;; waits++) {
+		int ret = lt_save_start(out, job->path, job->items, job->count, opts, err);
+
+		if (ret != -EAGAIN || interrupted())
+			return ret;
+		if (waits == QUIET_WAITS) {
+			fail(&note, 0, job->path, NULL,
+			     "waiting for another writer of it to finish");
+			warn_about(&note);
+		}
 	}
-	return pairs;
 }
 
 static int follow(struct lt_save *save, struct lt_error *err)
@@ -127,24 +114,19 @@ static int save(const struct job *job, struct lt_error *err)
 		.flags = (args->keep_cached ? LT_SAVE_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_SAVE_NO_VERIFY : 0) |
 			 (args->no_checksums ? LT_SAVE_NO_CHECKSUMS : 0) |
-			 (args->deflate ? LT_SAVE_DEFLATE : 0),
+			 (args->deflate ? LT_SAVE_DEFLATE : 0) |
+			 (args->force ? LT_SAVE_OVERWRITE : 0),
 		.shard_bytes = args->shard_size,
 		.dtype = args->as,
+		.origin = job->model.file,
 	};
-	size_t pair_count = 0;
-	struct lt_pair *pairs = metadata_of(job->model.file, keeps_state(job), &pair_count);
 	struct lt_save *started;
 	struct lt_error note;
-	int ret;
+	int ret = start(&started, job, &opts, err);
 
-	if (holds_metadata(job->path)) {
-		opts.metadata = pairs;
-		opts.metadata_count = pair_count;
-	}
-	ret = lt_save_start(&started, job->path, job->items, job->count, &opts, err);
 	if (!ret)
 		ret = follow(started, err);
-	if (!ret && opts.metadata_count < pair_count) {
+	if (!ret && !holds_metadata(job->path) && has_own_metadata(job->model.file)) {
 		fail(&note, 0, job->path, NULL,
 		     "the metadata was left out, as only .safetensors holds any");
 		warn_about(&note);
@@ -154,9 +136,6 @@ static int save(const struct job *job, struct lt_error *err)
 		     "it has only the tensors of the saved state, without its nesting and plain values");
 		warn_about(&note);
 	}
-	while (pair_count)
-		free((char *)pairs[--pair_count].value.data);
-	free(pairs);
 	return ret;
 }
 
@@ -207,17 +186,11 @@ static void list_items(struct job *job)
 	job->count = model->count + job->untied.count;
 	job->items = new_array(job->count, sizeof(*job->items));
 	for (size_t i = 0; i < job->count; i++) {
-		uint64_t nbytes;
-
 		if (i < model->count)
 			job->items[i].tensor = model->tensors[i];
 		else
 			job->items[i] = job->untied.items[i - model->count];
-		nbytes = cast_nbytes(job->items[i].tensor, job->args->as);
-		/* As a save cuts them. */
-		job->sharded |= job->args->shard_size && job->nbytes && nbytes &&
-				job->nbytes + nbytes > job->args->shard_size;
-		job->nbytes += nbytes;
+		job->nbytes += cast_nbytes(job->items[i].tensor, job->args->as);
 	}
 }
 
@@ -234,10 +207,6 @@ static int convert(struct job *job, struct lt_error *err)
 	if (!keeps_state(job) && (ret = state_untie(&job->untied, &job->model, job->args, err)))
 		return ret;
 	list_items(job);
-	if (!job->args->force && !job->sharded && has_shards(job->path))
-		return fail(
-			err, -EEXIST, job->path, NULL,
-			"not written, as it would replace the shards that have its name; choose another, or add --force");
 	ret = save(job, err);
 	if (!ret && strcmp(job->path, job->args->other) != 0)
 		check_folder(job);

@@ -7,19 +7,20 @@
 #include "tool.h"
 
 /* Only the ties are parsed, as the rest can hold numbers and strings that jansson refuses. */
-#define BEFORE_TIES "{\"version\":1,\"ties\":"
-#define NOTHING_ELSE ",\"root\":null}"
+#define BEFORE_TIES(version) "{\"version\":" #version ",\"ties\":"
+#define NOT_NESTED ",\"root\":null"
 
 static json_t *parse_ties(struct lt_str text, bool *flat)
 {
-	size_t skip = strlen(BEFORE_TIES);
+	size_t skip = strlen(BEFORE_TIES(1));
 	json_error_t end;
 	json_t *ties;
 
-	if (strncmp(text.data, BEFORE_TIES, skip) != 0)
+	if (strncmp(text.data, BEFORE_TIES(1), skip) != 0 &&
+	    strncmp(text.data, BEFORE_TIES(2), skip) != 0)
 		return NULL;
 	ties = json_loadb(text.data + skip, text.len - skip, JSON_DISABLE_EOF_CHECK, &end);
-	*flat = ties && !strcmp(text.data + skip + end.position, NOTHING_ELSE);
+	*flat = ties && !strncmp(text.data + skip + end.position, NOT_NESTED, strlen(NOT_NESTED));
 	return ties;
 }
 

@@ -206,7 +206,7 @@ def test_a_path_is_one_checkpoint_however_it_is_cut(tool):
         assert tool.hashes("out/model.safetensors") == described(LAYERS)
     tool.ok("convert", "out", "merged.safetensors")
     assert Path("merged.safetensors").read_bytes() == whole["model.safetensors"]
-    tool.ok("convert", "out", "out", "--shard-size", "5kB", "--force")
+    tool.ok("convert", "out", "out", "--shard-size", "5kB")
     assert tree("out") == whole
 
 
@@ -281,7 +281,7 @@ def test_a_limit_on_file_size_leaves_the_old_content(tool, args, size):
     save_file({"a": np.ones(3), "b": random_array("u1", (size,))}, "new")
     tool.ok("convert", "old", *args)
     before = tree()
-    message = tool.error("convert", "new", *args, preexec_fn=limit)
+    message = tool.error("convert", "new", *args, "--force", preexec_fn=limit)
     assert f"{args[0]}: not written: " in message and "File too large" in message
     assert tree() == before
 

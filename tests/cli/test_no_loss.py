@@ -28,13 +28,16 @@ def sharded(tool, here):
 
 
 @pytest.mark.parametrize("out", ["m", "m/model.safetensors"])
-def test_one_file_replaces_shards_only_by_force(tool, out):
+def test_only_the_same_model_replaces_shards_without_force(tool, out):
+    save_file({f"other.{name}": array for name, array in NEW.items()}, "other")
     before = tree()
     assert "--force" in tool.error("convert", f"m/{SHARD}", out)
-    assert "--force" in tool.error("convert", "new", out, "--shard-size=16024")  # all of it
-    assert "--force" in tool.error("convert", "new", out, "--shard-size=1", "--only=t1")
+    assert "--force" in tool.error("convert", "other", out, "--shard-size=1")
+    assert "--force" in tool.error("convert", "new", out, "--only=t1")
     assert tree() == before
-    tool.ok("convert", "m", out, "--force")
+    tool.ok("convert", "other", out, "--shard-size=1", "--force")
+    tool.ok("convert", "new", out, "--shard-size=1", "--force")
+    tool.ok("convert", "old", out)
     assert set(tree("m")) == {"model.safetensors", "model.safetensors.ltsum"}
     assert tool.hashes("m") == described(OLD)
 
