@@ -7,6 +7,8 @@ from concurrent.futures import Future
 
 from . import _native
 
+THREAD_NAME = "lazytensor-save"
+
 
 class SaveFuture(Future[None]):
     """Warns of a failure that nobody asked about, which would be a checkpoint lost in silence."""
@@ -27,7 +29,7 @@ class SaveFuture(Future[None]):
             warnings.warn(f"a save in the background failed: {error}", RuntimeWarning, stacklevel=1)
 
 
-def finish(job: _native.Save) -> Future[None]:
+def finish(job: _native.Save, at_once: bool) -> Future[None]:
     future = SaveFuture()
     future.set_running_or_notify_cancel()
 
@@ -40,5 +42,17 @@ def finish(job: _native.Save) -> Future[None]:
         else:
             future.set_result(None)
 
-    threading.Thread(target=wait, name="lazytensor-save", daemon=False).start()
+    if at_once:
+        wait()
+        return future
+    try:
+        threading.Thread(target=wait, name=THREAD_NAME, daemon=False).start()
+    except RuntimeError:  # From Python 3.12, none starts once the interpreter is exiting.
+        wait()
     return future
+
+
+def wait_for_all() -> None:
+    for thread in threading.enumerate():
+        if thread.name == THREAD_NAME and thread.is_alive():
+            thread.join()

@@ -3,11 +3,14 @@
 
 from __future__ import annotations
 
+import atexit
 import os
+import sys
 from collections.abc import Mapping
 
 from . import _frameworks, _native, _state
 from ._borrow import borrow, identity, is_tensor
+from ._file import File, warn
 from ._progress import Meter
 
 TYPE_CHECKING = False
@@ -16,6 +19,18 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ._types import Path, Progress
+
+
+exiting = False
+
+
+@atexit.register
+def wait_at_exit() -> None:
+    """The interpreter does not wait for threads that exit handlers start."""
+    global exiting
+    exiting = True
+    if background := sys.modules.get(f"{__package__}._background"):
+        background.wait_for_all()
 
 
 def start(
@@ -45,25 +60,53 @@ def take_ties(handles: dict[str, _native.Tensor]) -> dict[str, str]:
     return ties
 
 
+def as_array(value: Any) -> Any:
+    """numpy's own files hold its scalars as arrays with no dimensions."""
+    numpy = sys.modules.get("numpy")
+    return numpy.asarray(value) if numpy and isinstance(value, numpy.generic) else value
+
+
+def borrow_all(tensors: Mapping[str, Any]) -> dict[str, _native.Tensor]:
+    return {name: borrow(tensor, name) for name, tensor in tensors.items()}
+
+
+def numpy_contents(state: Mapping[Any, Any], path: str) -> dict[str, _native.Tensor]:
+    if isinstance(state, File) and state._state.root is not None:
+        warn(f"{path!r} gets only the tensors of the state, without its nesting and plain values")
+    arrays = {name: as_array(value) for name, value in state.items()}
+    if not _state.is_flat(arrays):
+        raise ValueError(f"{path!r}: only safetensors holds a nested state, or plain values")
+    return borrow_all(arrays)
+
+
+def state_contents(state: Mapping[Any, Any], metadata: dict[str, str]) -> dict[str, _native.Tensor]:
+    """Adds to the metadata what the tensors' names do not tell."""
+    tensors, layout = _state.take_apart(state)
+    handles = borrow_all(tensors)
+    layout.ties = take_ties(handles)
+    if layout.ties or layout.root is not None or layout.modules:
+        metadata[_state.KEY] = layout.text()
+    return handles
+
+
 def start_state(
     state: Any, path: Path, metadata: Mapping[str, str] | None, dtype: Any, **options: Any
 ) -> _native.Save:
-    if is_tensor(state):
-        state = {"data": state}
+    if is_tensor(single := as_array(state)):
+        state = {"data": single}
     if not isinstance(state, Mapping):
         raise TypeError(f"save() takes a dict or a tensor first, not {type(state).__name__}")
     metadata = dict(metadata or {})
     if _state.KEY in metadata:
         raise ValueError(f"the metadata key {_state.KEY!r} is the library's own")
-    flat = _state.is_flat(state)
-    tensors = state if flat else _state.flatten(state)
-    root = None if flat else _state.encode(state, iter(tensors))
-    handles = {name: borrow(tensor, name) for name, tensor in tensors.items()}
-    if os.fsdecode(path).removesuffix(".ltz").endswith((".npy", ".npz")):
-        if not flat:
-            raise ValueError(f"{os.fsdecode(path)!r}: only safetensors holds a nested state")
-    elif (ties := take_ties(handles)) or not flat:
-        metadata[_state.KEY] = _state.State(ties, root).text()
+    if os.fsdecode(path).lower().removesuffix(".ltz").endswith((".npy", ".npz")):
+        handles = numpy_contents(state, os.fsdecode(path))
+    elif isinstance(state, File):
+        # The library copies the metadata, with any state that is in it.
+        options["origin"] = state._file
+        handles = borrow_all({name: state[name] for name in state._file.names()})
+    else:
+        handles = state_contents(state, metadata)
     return start(path, handles, metadata, dtype=_frameworks.dtype_name(dtype), **options)
 
 
@@ -77,12 +120,15 @@ def save(
     checksums: bool = True,
     deflate: bool = False,
     keep_cached: bool = False,
+    overwrite: bool = False,
     progress: Progress = None,
 ) -> None:
     """Save a tensor, a dict of them, or a nested state, atomically and durably.
 
     The path ends in .safetensors, .npz or .npy, and a further .ltz packs it. dtype applies to
-    floating-point and quantised tensors only. An interrupted save leaves the old content.
+    floating-point and quantised tensors only. An interrupted save leaves the old content. An open
+    File keeps its nesting and metadata. Shards of that name which hold mostly other tensor names
+    are a FileExistsError, unless overwrite is True.
     """
     with Meter(progress, "saving") as report:
         start_state(
@@ -95,6 +141,7 @@ def save(
             checksums=checksums,
             deflate=deflate,
             keep_cached=keep_cached,
+            overwrite=overwrite,
         ).wait(True, report)
 
 
@@ -108,6 +155,7 @@ def save_async(
     checksums: bool = True,
     deflate: bool = False,
     keep_cached: bool = False,
+    overwrite: bool = False,
     snapshot_bytes: int = 0,
 ) -> Future[None]:
     """As save(), but return as soon as the tensors may be changed.
@@ -127,6 +175,7 @@ def save_async(
         checksums=checksums,
         deflate=deflate,
         keep_cached=keep_cached,
+        overwrite=overwrite,
     )
     job.wait(False, None)
-    return finish(job)
+    return finish(job, at_once=exiting)

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import sys
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Mapping
 
 from ._borrow import is_tensor
@@ -16,20 +17,28 @@ if TYPE_CHECKING:
     from . import _native
 
 KEY = "lazytensor.state"
-VERSION = 1
+VERSIONS = 1, 2
+# All that a file can name as the factory of a defaultdict.
+FACTORIES = {kind.__name__: kind for kind in (bool, dict, float, int, list, set, str, tuple)}
+# The root in each shard of a nested state but the last.
+PART = {"part": True}
 # Deeper than any real state, and well within what json and this module can recurse.
 MAX_DEPTH = 100
 
 
 class State:
-    def __init__(self, ties: dict[str, str], root: Any = None) -> None:
+    def __init__(self, ties: dict[str, str], root: Any = None, modules: Any = None) -> None:
         self.ties = ties  # a name that is not stored, to the one that is
         self.root = root  # None for a flat dict of tensors
+        self.modules = modules  # their versions, if such a flat dict is a module's state dict
+        self.version = 1  # of the format: the first that has all the nodes of the root
 
     def text(self) -> str:
         import json
 
-        fields = {"version": VERSION, "ties": self.ties, "root": self.root}
+        fields = {"version": self.version, "ties": self.ties, "root": self.root}
+        if self.modules:
+            fields["modules"] = self.modules
         return json.dumps(fields, separators=(",", ":"), allow_nan=False)
 
 
@@ -41,15 +50,15 @@ def read(file: _native.File, path: str) -> State:
 
     try:
         fields = json.loads(text)
-        if (version := fields["version"]) == VERSION:
+        if (version := fields["version"]) in VERSIONS:
             # A shard that is opened alone has the ties of the others too.
             ties = {
                 new: old for new, old in fields["ties"].items() if old in file and new not in file
             }
-            return State(ties, fields["root"])
+            return State(ties, fields["root"], fields.get("modules"))
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise damaged(path, error) from None
-    raise ValueError(f"{path!r}: its state is of version {version!r}; only {VERSION} is known")
+    raise ValueError(f"{path!r}: its state is of version {version!r}; only 1 and 2 are known")
 
 
 def damaged(path: str, error: Exception) -> ValueError:
@@ -58,6 +67,13 @@ def damaged(path: str, error: Exception) -> ValueError:
 
 def is_flat(state: Mapping[Any, Any]) -> bool:
     return all(isinstance(key, str) and is_tensor(value) for key, value in state.items())
+
+
+def unfold(value: Any) -> Any:
+    """An open file within a state stands for the state that it holds."""
+    if not isinstance(state := getattr(value, "_state", None), State):
+        return value
+    return rebuild(state, {name: value[name] for name in value._file.names()}, value._path)
 
 
 def children(value: Any) -> Iterator[tuple[Any, Any]]:
@@ -70,7 +86,7 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, Mapping | list | tuple):
         if len(path) >= MAX_DEPTH:
             raise ValueError(f"the state contains itself, or is over {MAX_DEPTH} levels deep")
-        for key, child in children(value):
+        for key, child in children(unfold(value)):
             yield from leaves(child, (*path, key))
 
 
@@ -90,21 +106,72 @@ def flatten(state: Mapping[Any, Any]) -> dict[str, Any]:
     return tensors
 
 
-def encode(value: Any, names: Iterator[str], path: tuple[Any, ...] = ()) -> Any:
+def take_apart(state: Mapping[Any, Any]) -> tuple[Mapping[str, Any], State]:
+    """The tensors by name, and what rebuild() needs besides them, ties aside."""
+    layout = State({})
+    if is_flat(state):
+        layout.modules = encode_versions(state, layout, ())
+        return state, layout
+    tensors = flatten(state)
+    layout.root = encode(state, iter(tensors), layout)
+    return tensors, layout
+
+
+def encode(value: Any, names: Iterator[str], layout: State, path: tuple[Any, ...] = ()) -> Any:
     """The tensors take their names in the order of flatten()."""
     if is_tensor(value):
         return {"tensor": next(names)}
     if isinstance(value, Mapping):
-        return {
-            "dict": [
-                [encode_plain(key, path), encode(child, names, (*path, key))]
-                for key, child in value.items()
-            ]
-        }
+        value = unfold(value)
+        pairs = [
+            [encode_plain(key, path), encode(child, names, layout, (*path, key))]
+            for key, child in value.items()
+        ]
+        node = encode_mapping(value, pairs, layout, path)
+        if "dict" not in node:
+            layout.version = 2
+        return node
     if isinstance(value, list | tuple):
-        items = [encode(child, names, (*path, key)) for key, child in enumerate(value)]
+        items = [encode(child, names, layout, (*path, key)) for key, child in enumerate(value)]
         return items if isinstance(value, list) else {"tuple": items}
     return encode_plain(value, path)
+
+
+def encode_mapping(
+    value: Mapping[Any, Any], pairs: list[Any], layout: State, path: tuple[Any, ...]
+) -> dict[str, Any]:
+    if versions := encode_versions(value, layout, path):
+        return {"ordered": pairs, "modules": versions}
+    if isinstance(value, OrderedDict):
+        return {"ordered": pairs}
+    if isinstance(value, Counter):
+        return {"counter": pairs}
+    if isinstance(value, defaultdict):
+        for name, factory in FACTORIES.items():
+            if value.default_factory is factory:
+                return {"defaultdict": pairs, "factory": name}
+    return {"dict": pairs}
+
+
+def encode_versions(
+    state_dict: Mapping[Any, Any], layout: State, path: tuple[Any, ...]
+) -> dict[str, Any]:
+    """The _metadata of a module's state dict, by which load_state_dict knows an older layout."""
+    modules = getattr(state_dict, "_metadata", None)
+    if not isinstance(state_dict, OrderedDict) or not isinstance(modules, Mapping):
+        return {}
+    versions = {}
+    for name, notes in modules.items():
+        if len(notes) == 1 and type(version := notes.get("version")) is int:
+            versions[name] = version
+            continue
+        # load_state_dict(assign=True) leaves this behind, and a later load would obey it.
+        kept = {key: note for key, note in notes.items() if key != "assign_to_params_buffers"}
+        where = (*path, "_metadata", name)
+        if next(leaves(kept, where), None):
+            raise TypeError(f"{label(where)!r}: a module's metadata cannot hold a tensor")
+        versions[name] = encode(kept, iter(()), layout, where)
+    return versions
 
 
 def encode_plain(value: Any, path: tuple[Any, ...]) -> Any:
@@ -127,6 +194,29 @@ def encode_plain(value: Any, path: tuple[Any, ...]) -> Any:
     raise TypeError(f"{label(path)!r}: a state cannot hold {type(value).__name__}")
 
 
+def decode_pairs(pairs: list[Any], tensor: Callable[[str], Any]) -> dict[Any, Any]:
+    return {decode(key, tensor): decode(value, tensor) for key, value in pairs}
+
+
+def no_tensor(name: str) -> Any:
+    raise ValueError(f"a module's metadata names the tensor {name!r}")
+
+
+def with_versions(items: dict[Any, Any], versions: Any) -> OrderedDict[Any, Any]:
+    result = OrderedDict(items)
+    if versions is None:
+        return result
+    if not isinstance(versions, dict) or not all(
+        isinstance(node, int | dict) for node in versions.values()
+    ):
+        raise TypeError("the modules' versions are neither numbers nor dicts")
+    vars(result)["_metadata"] = OrderedDict(
+        (name, {"version": node} if isinstance(node, int) else decode(node, no_tensor))
+        for name, node in versions.items()
+    )
+    return result
+
+
 def decode(node: Any, tensor: Callable[[str], Any]) -> Any:
     match node:
         case list():
@@ -134,7 +224,13 @@ def decode(node: Any, tensor: Callable[[str], Any]) -> Any:
         case {"tensor": str(name)}:
             return tensor(name)
         case {"dict": list(pairs)}:
-            return {decode(key, tensor): decode(value, tensor) for key, value in pairs}
+            return decode_pairs(pairs, tensor)
+        case {"ordered": list(pairs)}:
+            return with_versions(decode_pairs(pairs, tensor), node.get("modules"))
+        case {"counter": list(pairs)}:
+            return Counter(decode_pairs(pairs, tensor))
+        case {"defaultdict": list(pairs), "factory": str(name)} if name in FACTORIES:
+            return defaultdict(FACTORIES[name], decode_pairs(pairs, tensor))
         case {"tuple": list(items)}:
             return tuple(decode(items, tensor))
         case {"set": list(items)}:
@@ -154,10 +250,17 @@ def rebuild(state: State, tensors: dict[str, Any], path: str) -> dict[Any, Any]:
     """What was saved, from the tensors that were stored."""
     for alias, name in state.ties.items():
         tensors[alias] = tensors[name]
-    if state.root is None:
+    if state.root is None and state.modules is None:
         return tensors
+    if state.root == PART:
+        raise ValueError(
+            f"{path!r}: its state is only a part, as it is one shard of several; load their index. "
+            "open() gives the tensors that it has"
+        )
     unplaced = dict(tensors)
     try:
+        if state.root is None:
+            return with_versions(tensors, state.modules)
         result = decode(state.root, unplaced.pop)
         if not isinstance(result, dict):
             raise TypeError("the root is not a dict")

@@ -29,6 +29,18 @@ static int parse_str(PyObject *object, void *out)
 	return text->data != NULL;
 }
 
+static int parse_origin(PyObject *object, void *out)
+{
+	if (object == Py_None)
+		return 1;
+	if (!PyObject_TypeCheck(object, file_type)) {
+		PyErr_SetString(PyExc_TypeError, "the origin is an open file, or None");
+		return 0;
+	}
+	*(struct lt_file **)out = ((struct file *)object)->file;
+	return 1;
+}
+
 /* The texts are borrowed from the tuples. */
 static int read_items(struct lt_save_item *out, PyObject *items)
 {
@@ -53,21 +65,35 @@ static int read_pairs(struct lt_pair *out, PyObject *pairs)
 	return 0;
 }
 
+/* Comes back from each short wait for another writer of the path, to look for Ctrl-C. */
+static int start_in_turn(struct save *self, const char *path, const struct lt_save_item *items,
+			 size_t count, struct lt_save_opts *opts)
+{
+	struct lt_error err;
+	int ret;
+
+	opts->lock_timeout_ms = TICK_MS;
+	do
+		ret = WITHOUT_GIL(lt_save_start(&self->save, path, items, count, opts, &err));
+	while (ret == -EAGAIN && !PyErr_CheckSignals());
+	if (ret && ret != -EAGAIN)
+		raise_error(&err);
+	return ret;
+}
+
 static int start(struct save *self, const char *path, PyObject *metadata, struct lt_save_opts opts)
 {
 	size_t count = (size_t)PyTuple_Size(self->items);
 	struct lt_save_item *items = calloc(count + 1, sizeof(*items));
 	struct lt_pair *pairs = calloc((size_t)PyTuple_Size(metadata) + 1, sizeof(*pairs));
-	struct lt_error err;
 	int ret = -1;
 
 	opts.metadata = pairs;
 	opts.metadata_count = (size_t)PyTuple_Size(metadata);
 	if (!items || !pairs)
 		PyErr_NoMemory();
-	else if (!read_items(items, self->items) && !read_pairs(pairs, metadata) &&
-		 (ret = WITHOUT_GIL(lt_save_start(&self->save, path, items, count, &opts, &err))))
-		raise_error(&err);
+	else if (!read_items(items, self->items) && !read_pairs(pairs, metadata))
+		ret = start_in_turn(self, path, items, count, &opts);
 	free(pairs);
 	free(items);
 	return ret;
@@ -75,25 +101,26 @@ static int start(struct save *self, const char *path, PyObject *metadata, struct
 
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords)
 {
-	static char *names[] = { "path",	   "items",	"metadata",
-				 "stream",	   "dtype",	"shard_bytes",
-				 "snapshot_bytes", "checksums", "deflate",
-				 "keep_cached",	   NULL };
+	static char *names[] = { "path",    "items",	   "metadata",	     "stream",
+				 "dtype",   "shard_bytes", "snapshot_bytes", "checksums",
+				 "deflate", "keep_cached", "overwrite",	     "verbatim",
+				 "origin",  NULL };
 	struct lt_save_opts opts = { .size = sizeof(opts) };
-	int checksums = 1, deflate = 0, keep_cached = 0;
+	int checksums = 1, deflate = 0, keep_cached = 0, overwrite = 0, verbatim = 0;
 	PyObject *items, *metadata;
 	struct save *self;
 	const char *path;
 
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "yO!O!|$O&O&O&O&ppp", names, &path, &PyTuple_Type, &items,
+		    args, keywords, "yO!O!|$O&O&O&O&pppppO&", names, &path, &PyTuple_Type, &items,
 		    &PyTuple_Type, &metadata, parse_stream, &opts.stream, parse_dtype, &opts.dtype,
 		    parse_u64, &opts.shard_bytes, parse_u64, &opts.snapshot_bytes, &checksums,
-		    &deflate, &keep_cached) ||
+		    &deflate, &keep_cached, &overwrite, &verbatim, parse_origin, &opts.origin) ||
 	    !(self = new_object(save_type)))
 		return NULL;
 	opts.flags = (checksums ? 0 : LT_SAVE_NO_CHECKSUMS) | (deflate ? LT_SAVE_DEFLATE : 0) |
-		     (keep_cached ? LT_SAVE_KEEP_CACHED : 0);
+		     (keep_cached ? LT_SAVE_KEEP_CACHED : 0) | (overwrite ? LT_SAVE_OVERWRITE : 0) |
+		     (verbatim ? LT_SAVE_VERBATIM : 0);
 	self->items = Py_NewRef(items);
 	if (start(self, path, metadata, opts))
 		Py_CLEAR(self);

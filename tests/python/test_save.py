@@ -1,6 +1,8 @@
 """save() and save_async(), read back by numpy and safetensors."""
 
 import errno
+import fcntl
+import signal
 from pathlib import Path
 
 import lazytensor
@@ -9,6 +11,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 from arrays import EXTENDED, STANDARD, as_torch, model, noise, same
+from cli.conftest import Tool
 
 MODEL = model()
 PATH = "m.safetensors"
@@ -23,9 +26,14 @@ def test_every_dtype_from_each_framework(torch, framework):
     same(safetensors.torch.load_file(PATH), arrays)
 
 
-def test_a_flat_dict_has_only_the_callers_metadata():
-    lazytensor.save(MODEL, Path(PATH), {"a": "b"}, checksums=False)
-    assert safetensors.safe_open(PATH, "np").metadata() == {"a": "b"}
+@pytest.mark.parametrize(
+    ("given", "stored"),
+    [(None, None), ({"a": "b"}, {"a": "b", "format": "pt"}), ({"format": "np"}, {"format": "np"})],
+)
+def test_metadata_always_names_a_format(given, stored):
+    """accelerate refuses metadata that does not."""
+    lazytensor.save(MODEL, Path(PATH), given, checksums=False)
+    assert safetensors.safe_open(PATH, "np").metadata() == stored
     assert [path.name for path in Path().iterdir()] == [PATH]
 
 
@@ -64,6 +72,26 @@ def test_numpys_formats():
     same(dict(np.load("a.npz")), arrays)
     lazytensor.save(MODEL["weight"], "a.npy", dtype=np.float16)
     same(np.load("a.npy"), MODEL["weight"].astype("f2"))
+
+
+def test_numpys_scalars_in_numpys_formats():
+    values = {"x": np.ones(2), "mean": np.float16(3), "ok": np.True_, "day": np.datetime64(1, "D")}
+    lazytensor.save(values, "ours.NPZ")
+    np.savez("theirs.npz", **values)
+    same(dict(np.load("ours.NPZ")), dict(np.load("theirs.npz")))
+    lazytensor.save(np.int8(-2), "a.npy")
+    same(np.load("a.npy"), np.array(-2, np.int8))
+
+
+@pytest.mark.parametrize("save", [lazytensor.save, lazytensor.save_async])
+def test_another_models_shards_go_only_if_asked(save):
+    lazytensor.save(MODEL, PATH, shard_bytes=4800)
+    with pytest.raises(FileExistsError, match="overwrite=True"):
+        save({"head": np.ones(2)}, PATH)
+    same(lazytensor.load(PATH), MODEL)
+    if future := save({"head": np.ones(2)}, PATH, overwrite=True):
+        future.result()
+    assert sorted(path.name for path in Path().iterdir()) == [PATH, f"{PATH}.ltsum"]
 
 
 def test_converting_packing_and_sharding():
@@ -112,6 +140,56 @@ def test_exit_waits_for_an_async_save(python):
         lazytensor.save_async({"w": numpy.arange(1 << 22)}, "m.safetensors.ltz")
     """)
     same(lazytensor.load("m.safetensors.ltz")["w"], np.arange(1 << 22))
+
+
+@pytest.mark.parametrize("imports_first", [True, False])
+def test_exit_waits_for_an_exit_handlers_save(python, imports_first):
+    done = python(f"""
+        import atexit, numpy
+
+        @atexit.register if {not imports_first} else lambda function: function
+        def save():
+            future = lazytensor.save_async({{"w": numpy.arange(1 << 22)}}, "m.npz")
+            future.add_done_callback(lambda _: print("done"))
+
+        import lazytensor
+        if {imports_first}:
+            atexit.register(save)
+    """)
+    assert done.stdout == "done\n"
+    same(np.load("m.npz")["w"], np.arange(1 << 22))
+
+
+@pytest.fixture
+def other_writer():
+    lazytensor.save(MODEL, PATH)
+    Path(f".{PATH}.ltsave").mkdir()
+    with Path(f".{PATH}.ltsave/lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    same(lazytensor.load(PATH), MODEL)
+
+
+def test_ctrl_c_ends_a_wait_for_another_writer(python, other_writer):
+    done = python("""
+        import lazytensor, numpy, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        state = {"w": numpy.ones(2)}
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            lazytensor.save(state, "m.safetensors")
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert done.stdout == "interrupted\n"
+
+
+def test_the_tool_says_that_it_waits_and_can_be_stopped(other_writer):
+    np.save("new.npy", np.ones(2))
+    with Tool().start("convert", "new.npy", PATH) as process:
+        assert "waiting for another writer" in process.stderr.readline()
+        process.terminate()
+        assert process.wait(60) == -signal.SIGTERM
 
 
 def test_a_failure_in_the_background_is_never_silent(python):

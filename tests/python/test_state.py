@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter, OrderedDict, defaultdict
 from pathlib import Path
 
 import lazytensor
@@ -14,6 +15,7 @@ from cli.conftest import Tool
 
 PATH = "s.safetensors"
 KEPT = Path(__file__).parents[1] / "kept" / "v1-state.safetensors"
+KEPT_2 = KEPT.with_name("v2-state.safetensors")
 
 
 def every_kind():
@@ -33,9 +35,23 @@ def every_kind():
     }
 
 
+def every_mapping():
+    """What the second kept file holds. Never change it."""
+    net = OrderedDict(w=np.ones(2, np.float32), b=np.arange(3))
+    net._metadata = OrderedDict({"": {"version": 2}, "a": {"version": 1, "norm": {"w": (1,)}}})
+    return {
+        "net": net,
+        "order": OrderedDict([(2, "x"), (1, "y")]),
+        "milestones": Counter([7, 7, 9]),
+        "state": defaultdict(dict, {0: defaultdict(list, a=[np.zeros(1)])}),
+    }
+
+
 def identical(got, want):
     assert type(got) is type(want)
     if isinstance(want, dict):
+        for attribute in "_metadata", "default_factory":
+            assert getattr(got, attribute, None) == getattr(want, attribute, None)
         identical(list(got.items()), list(want.items()))
     elif isinstance(want, list | tuple):
         for pair in zip(got, want, strict=True):
@@ -58,13 +74,81 @@ def test_every_kind_survives(path, options):
     got = lazytensor.load(path)
     identical(got, every_kind())
     assert got["model"]["head"] is got["model"]["embed"]
-    assert lazytensor.open(path).metadata.keys() - {"total_size"} == {"note"}
+    assert lazytensor.open(path).metadata.keys() - {"total_size"} == {"note", "format"}
 
 
 def test_the_kept_file_opens():
     got = lazytensor.load(KEPT)
     identical(got, every_kind())
     assert got["model"]["head"] is got["model"]["embed"]
+
+
+@pytest.mark.parametrize("shard_bytes", [0, 8])
+def test_mappings_keep_their_types(shard_bytes):
+    lazytensor.save(every_mapping(), PATH, shard_bytes=shard_bytes)
+    identical(lazytensor.load(PATH), every_mapping())
+    identical(lazytensor.load(KEPT_2), every_mapping())
+
+
+def test_a_factory_that_a_file_cannot_name_is_left_out():
+    lazytensor.save({"a": defaultdict(lambda: 1, b=2)}, PATH)
+    identical(lazytensor.load(PATH), {"a": {"b": 2}})
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_modules_get_their_versions(torch, nested):
+    class Scale(torch.nn.Linear):
+        _version = 2
+
+        def _load_from_state_dict(self, state, prefix, metadata, *rest):
+            if metadata.get("version", 1) < 2:
+                state[f"{prefix}weight"] = state[f"{prefix}weight"].exp()
+            super()._load_from_state_dict(state, prefix, metadata, *rest)
+
+    old, new = torch.nn.Sequential(Scale(2, 2)), torch.nn.Sequential(Scale(2, 2))
+    weights, parameter = old.state_dict(), new[0].weight
+    old.load_state_dict(weights, assign=True)
+    lazytensor.save({"net": weights} if nested else weights, PATH, shard_bytes=8)
+    state = lazytensor.load(PATH, "torch")
+    new.load_state_dict(state["net"] if nested else state)
+    assert new[0].weight is parameter and torch.equal(parameter, old[0].weight)
+
+
+def test_a_schedule_with_milestones_resumes(torch):
+    def make():
+        rates = torch.optim.lr_scheduler
+        optimizer = torch.optim.SGD([torch.ones(1)], lr=1)
+        parts = [rates.ConstantLR(optimizer, 1), rates.MultiStepLR(optimizer, [1, 1], 0.5)]
+        return rates.SequentialLR(optimizer, parts, [2])
+
+    lazytensor.save(make().state_dict(), PATH)
+    schedule = make()
+    schedule.load_state_dict(lazytensor.load(PATH, "torch"))
+    for _ in range(3):
+        schedule.optimizer.step()
+        schedule.step()
+    assert schedule.get_last_lr() == [0.25]
+
+
+@pytest.mark.parametrize("make", [every_kind, every_mapping])
+def test_an_open_file_is_saved_with_its_state_and_metadata(make):
+    lazytensor.save(make(), PATH, {"by": "me", "day": "1"}, shard_bytes=8)
+    lazytensor.save(lazytensor.open(PATH), PATH, {"day": "2"})
+    identical(lazytensor.load(PATH), make())
+    assert lazytensor.open(PATH).metadata == {"by": "me", "day": "2", "format": "pt"}
+    lazytensor.save({"old": lazytensor.open(PATH), "step": 2}, PATH)
+    identical(lazytensor.load(PATH), {"old": make(), "step": 2})
+    with pytest.warns(UserWarning, match="without its nesting"):
+        lazytensor.save(lazytensor.open(PATH), "s.npz")
+
+
+def test_each_name_is_written_a_fixed_number_of_times():
+    weights = {f"layer{i}.weight": np.full(1, i) for i in range(40)}
+    tied = {f"tied{i}.weight": array for i, array in enumerate(weights.values())}
+    lazytensor.save({"net": weights | tied, "step": 1}, PATH, shard_bytes=8)
+    text = b"".join(path.read_bytes() for path in Path().glob("*.safetensors"))
+    assert 0 < text.count(b"tied7.weight") < text.count(b"layer7.weight") <= 5
+    identical(lazytensor.load(PATH), {"net": weights | tied, "step": 1})
 
 
 def test_safetensors_reads_it_and_it_is_strict_json():
@@ -95,8 +179,9 @@ def test_a_shard_opens_alone():
     same(lazytensor.load("s-00002-of-00002.safetensors"), {"b": second, "d": second})
     lazytensor.save({**tensors, "epoch": 1}, PATH, shard_bytes=32)
     assert list(lazytensor.open("s-00001-of-00002.safetensors")) == ["a", "c"]
-    with pytest.raises(ValueError, match="only a part: it lacks tensor 'b'"):
-        lazytensor.load("s-00001-of-00002.safetensors")
+    for number in 1, 2:
+        with pytest.raises(ValueError, match="only a part"):
+            lazytensor.load(f"s-0000{number}-of-00002.safetensors")
 
 
 def test_numpys_scalars_become_pythons():
@@ -142,13 +227,15 @@ def test_a_state_that_contains_itself():
 
 
 def test_a_later_version_is_refused():
-    with_state('{"version":2}')
-    with pytest.raises(ValueError, match=r"s\.safetensors.*version 2"):
+    with_state('{"version":3}')
+    with pytest.raises(ValueError, match=r"s\.safetensors.*version 3"):
         lazytensor.load(PATH)
 
 
 ROOTS = ['{"tensor":"x"}', '{"dict":[]}', '{"dict":[["a",{"tensor":"y"}]]}', '{"dict":[1]}']
 ROOTS += ['{"dict":[[[],{"tensor":"x"}]]}', '{"dict":[["a",{"eval":"1"}]]}', "[" * 5000]
+ROOTS += ['{"defaultdict":[["a",{"tensor":"x"}]],"factory":"exit"}', '{"counter":1}']
+ROOTS += [f'{{"ordered":[["a",{{"tensor":"x"}}]],"modules":{bad}}}' for bad in ("1", '{"":[]}')]
 DAMAGED = ["", "[]", "{}", '{"version":1,"ties":3,"root":null}']
 DAMAGED += [f'{{"version":1,"ties":{{}},"root":{root}}}' for root in ROOTS]
 
@@ -166,9 +253,13 @@ def convert(*args):
     return done.stderr
 
 
-def test_the_tool_converts_a_whole_state_as_it_is():
-    assert convert(KEPT, "shards/", "--shard-size=24") == ""
-    identical(lazytensor.load("shards"), every_kind())
+@pytest.mark.parametrize("options", [[], ["--only=*"]])
+@pytest.mark.parametrize(("path", "make"), [(KEPT, every_kind), (KEPT_2, every_mapping)])
+def test_the_tool_converts_a_whole_state_as_it_is(path, make, options):
+    assert convert(path, "shards/", "--shard-size=24", *options) == ""
+    identical(lazytensor.load("shards"), make())
+    assert convert("shards", PATH) == ""
+    identical(lazytensor.load(PATH), make())
 
 
 @pytest.mark.parametrize(
