@@ -104,7 +104,7 @@ def test_every_type_of_metadata(tool, order):
     lines = tool.ok("ls", "a").splitlines()
     assert {f"  {k}: {v}" for k, v in texts.items() if k != "text"} <= set(lines)
     tool.ok("convert", "a", "b.safetensors")
-    assert saved_metadata("b.safetensors") == texts
+    assert saved_metadata("b.safetensors") == texts | {"format": "pt"}
 
 
 def test_awkward_metadata(tool):
@@ -134,7 +134,7 @@ def test_awkward_metadata(tool):
     assert '  floats: ["nan", "inf", "-inf", -0.0, 3.0, 1e+30]\n' in text
     assert "  many: [0, 1, 2, " in text and "... (5000 items)\n" in text and len(text) < 1500
     tool.ok("convert", "a", "b.safetensors")
-    assert saved_metadata("b.safetensors") == {
+    assert saved_metadata("b.safetensors") == {"format": "pt"} | {
         k: v if isinstance(v, str) else json.dumps(v) for k, v in expected.items()
     }
 
@@ -269,7 +269,7 @@ def test_a_split_model_is_summed_packed_and_converted(tool, parts):
     assert [f["checksums"] for f in tool.json("verify", "d")["files"]] == ["ltsum"] * 3
     tool.ok("convert", "d", "a.safetensors", "--as", "f32")
     assert tool.hashes("a.safetensors") == tool.hashes("d", "--as", "f32")
-    assert saved_metadata("a.safetensors") == {"general.name": "tiny"}
+    assert saved_metadata("a.safetensors") == {"general.name": "tiny", "format": "pt"}
 
 
 def test_a_split_model_of_zst_files(tool, parts):
