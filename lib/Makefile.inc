@@ -278,13 +278,22 @@ liblazytensor_la_SOURCES = \
 	lib/load/start.c \
 	lib/load/stats.c \
 	lib/load/tile.c \
+	lib/store/abandoned.c \
 	lib/store/append.c \
+	lib/store/archive.c \
 	lib/store/contents.c \
+	lib/store/exit.c \
 	lib/store/jobs.c \
 	lib/store/jobs.h \
+	lib/store/lock.c \
+	lib/store/metadata.c \
+	lib/store/metadata.h \
 	lib/store/output.c \
 	lib/store/output.h \
 	lib/store/pack.c \
+	lib/store/permissions.c \
+	lib/store/permissions.h \
+	lib/store/previous.c \
 	lib/store/resum.c \
 	lib/store/resum.h \
 	lib/store/save.c \

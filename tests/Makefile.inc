@@ -43,6 +43,8 @@ check_PROGRAMS += \
 	tests/test-save-replace \
 	tests/test-save-async \
 	tests/test-save-process \
+	tests/test-save-keeps \
+	tests/test-save-users \
 	tests/test-append \
 	tests/test-append-errors \
 	tests/test-cold-uring \
@@ -94,6 +96,8 @@ tests_test_save_formats_SOURCES = tests/test-save-formats.c $(saved_sources)
 tests_test_save_replace_SOURCES = tests/test-save-replace.c $(saved_sources)
 tests_test_save_async_SOURCES = tests/test-save-async.c $(saved_sources) tests/stall.c tests/stall.h
 tests_test_save_process_SOURCES = tests/test-save-process.c $(saved_sources) tests/stall.c tests/stall.h
+tests_test_save_keeps_SOURCES = tests/test-save-keeps.c $(saved_sources) tests/stall.c tests/stall.h
+tests_test_save_users_SOURCES = tests/test-save-users.c $(saved_sources) tests/stall.c tests/stall.h
 tests_test_append_SOURCES = tests/test-append.c $(saved_sources)
 tests_test_append_errors_SOURCES = tests/test-append-errors.c $(saved_sources)
 streamed_sources = tests/streamed.c tests/streamed.h

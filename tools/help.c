@@ -71,7 +71,7 @@ const struct flag flags[] = {
 	{ 'S', "shard-size", "N", "split into shards of at most N, such as 5GB" },
 	{ 'z', "deflate", NULL, "compress the members of an .npz" },
 	{ 'N', "no-checksums", NULL, "write no .ltsum file" },
-	{ 'f', "force", NULL, "let one file replace the shards that have its name" },
+	{ 'f', "force", NULL, "replace shards that hold mostly other tensor names" },
 	{ 'd', "device", "D", "load to cpu, cuda:N or pinned" },
 	{ 'v', "verify", NULL, "compare what was loaded with a second read" },
 	{ 'b', "batch", "N", "samples in each batch; default 256" },

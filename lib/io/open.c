@@ -31,6 +31,11 @@ int lt_sums_pending(struct lt_disk **out, struct lt_context *ctx, const char *pa
 {
 	int ret = open_if_there(out, ctx, LT_STAGED(path, "sums"), err);
 
+	/* They are their writer's alone for a moment, while the data is still beside them. */
+	if (ret == -EACCES && !access(LT_STAGED(path, "data"), F_OK))
+		return 0;
+	if (ret == -EACCES)
+		ret = open_if_there(out, ctx, LT_STAGED(path, "sums"), err);
 	if (ret <= 0)
 		return ret;
 	/* A save that gives up removes its checksums before its data, so look in reverse. */

@@ -9,6 +9,7 @@
 #include "format/format.h"
 #include "io/ltz.h"
 #include "io/summed.h"
+#include "store/permissions.h"
 #include "store/sink.h"
 #include "store/stage.h"
 #include "store/survey.h"
@@ -293,10 +294,10 @@ static int copy_found(void *arg, const struct lt_found *found, struct lt_error *
 		return lt_fail(err, found->fault->code, "%s", found->fault->message);
 	if (found->leaving)
 		return lt_sync_folder(to, err);
-	if (S_ISDIR(found->st.st_mode))
-		return mkdir(to, (found->st.st_mode & 0777) | 0700) ?
-			       lt_fail_sys(err, lt_errno(), "cannot make a folder") :
-			       0;
+	if (S_ISDIR(found->st.st_mode)) {
+		ret = lt_make_folder_like(to, found->path, &found->st);
+		return ret ? lt_fail_sys(err, ret, "cannot make a folder") : 0;
+	}
 	ret = (c->packing ? pack_found : unpack_found)(c, found->path, to, err);
 	if (ret == -EEXIST)
 		return lt_fail(err, ret, "%s is there both packed and not; remove one of the two",
@@ -350,6 +351,7 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 	while (folder && len > 1 && to[len - 1] == '/')
 		len--;
 	c.sink.ctx = c.survey.opts.context;
+	c.stage.waiting = (struct lt_waiting){ lt_survey_idle, &c.survey };
 	ret = lt_stage_open(&c.stage, c.sink.ctx, LT_PATH("%.*s", (int)len, to), err);
 	if (!ret && folder)
 		ret = copy_folder(&c, err);

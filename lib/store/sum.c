@@ -62,7 +62,7 @@ static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *wri
 		      struct lt_error *err)
 {
 	struct summing summing = { 0 };
-	struct lt_stage stage = { 0 };
+	struct lt_stage stage = { .waiting = { lt_survey_idle, s } };
 	int ret = lt_stage_open(&stage, s->opts.context, base->name, err);
 
 	if (!ret && lt_disk_replaced(lt_source_disk(base)))

@@ -79,6 +79,11 @@ int lt_survey_advance(struct lt_survey *s, uint64_t nbytes, uint64_t left, struc
 	return lt_survey_go_on(s, err);
 }
 
+int lt_survey_idle(void *survey, struct lt_error *err)
+{
+	return lt_survey_advance(survey, 0, 1, err);
+}
+
 void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
 		     const struct lt_error *why)
 {

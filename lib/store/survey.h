@@ -57,4 +57,7 @@ bool lt_is_folder(const char *path);
 /* For reading only to check. */
 lt_take_fn lt_take_nothing;
 
+/* Lets the caller stop a survey that is waiting. */
+int lt_survey_idle(void *survey, struct lt_error *err);
+
 #endif

@@ -94,6 +94,9 @@ def save(
     checksums: bool = True,
     deflate: bool = False,
     keep_cached: bool = False,
+    overwrite: bool = False,
+    verbatim: bool = False,
+    origin: File | None = None,
 ) -> Save: ...
 def dataset(
     fields: tuple[tuple[object, ...], ...], copy_bytes: int, cache_bytes: int, /

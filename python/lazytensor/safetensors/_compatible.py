@@ -3,11 +3,9 @@
 
 from __future__ import annotations
 
-import os
-
 from .. import _frameworks, _native
 from .._borrow import borrow
-from .._file import absolute, open_native
+from .._file import open_native
 from .._save import start
 from .._tensor import Tensor
 
@@ -115,21 +113,9 @@ class safe_open:
 
 
 def write(tensors: Mapping[str, Any], filename: Path, metadata: Mapping[str, str] | None) -> None:
-    """One file, of any name. A plain save goes by the ending, and removes shards of that name."""
-    import shutil
-    import tempfile
-    from contextlib import suppress
-
     handles = {name: borrow(tensor, name) for name, tensor in tensors.items()}
-    path = absolute(filename)
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.rpartition("/")[0] or "/") as folder:
-        staged = f"{folder}/new.safetensors"
-        with their_errors():
-            start(staged, handles, metadata or {}, checksums=False, snapshot_bytes=1).wait(
-                True, None
-            )
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, staged)
-        with suppress(FileNotFoundError):
-            os.unlink(f"{path}.ltsum")
-        os.replace(staged, path)
+    with their_errors():
+        job = start(
+            filename, handles, metadata or {}, checksums=False, snapshot_bytes=1, verbatim=True
+        )
+        job.wait(True, None)
