@@ -27,35 +27,6 @@ static int open_path(const char *path, int access)
 	return fd;
 }
 
-static int64_t mtime_of(const struct stat *st)
-{
-	return (int64_t)((uint64_t)st->st_mtim.tv_sec * 1000000000 + (uint64_t)st->st_mtim.tv_nsec);
-}
-
-/* By its path if @fd is negative. */
-static int check_same(struct lt_disk *disk, int fd, struct lt_error *err)
-{
-	const struct stat *was = &disk->opened;
-	bool writing = disk->writers;
-	struct stat now;
-
-	if (fd < 0 ? stat(disk->path, &now) : fstat(fd, &now))
-		return lt_fail_sys(err, lt_errno(), "cannot stat");
-	if (now.st_dev != was->st_dev || now.st_ino != was->st_ino)
-		return lt_fail(err, -ESTALE,
-			       "the file has been replaced since it was opened; open it again");
-	if (now.st_size < was->st_size)
-		return lt_fail(
-			err, -ESTALE,
-			"the file has been truncated from %jd to %jd bytes since it was opened",
-			(intmax_t)was->st_size, (intmax_t)now.st_size);
-	if (!disk->raw &&
-	    (now.st_size != was->st_size || (!writing && mtime_of(&now) != disk->mtime)))
-		return lt_fail(err, -ESTALE,
-			       "the file has changed since it was opened; open it again");
-	return 0;
-}
-
 bool lt_disk_replaced(struct lt_disk *disk)
 {
 	struct stat now;
@@ -66,7 +37,7 @@ bool lt_disk_replaced(struct lt_disk *disk)
 
 void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size)
 {
-	disk->raw = true;
+	disk->growing = true;
 	disk->source.size = size;
 	disk->opened.st_size = (off_t)size;
 }
@@ -78,7 +49,7 @@ static int reopen(struct lt_disk *disk, int access, struct lt_error *err)
 	if (fd < 0)
 		return lt_fail_sys(err, fd, "cannot open %s",
 				   access == O_RDWR ? "for writing" : "again");
-	ret = check_same(disk, fd, err);
+	ret = lt_disk_check(disk, fd, err);
 	if (ret)
 		close(fd);
 	return ret ? ret : fd;
@@ -141,18 +112,6 @@ int lt_disk_direct_fd(struct lt_disk *disk)
 	return other;
 }
 
-void lt_disk_writer_done(struct lt_disk *disk)
-{
-	struct stat now;
-
-	if (!lt_disk_acquire(disk, NULL)) {
-		if (!fstat(disk->fd, &now))
-			disk->mtime = mtime_of(&now);
-		lt_disk_release(disk);
-	}
-	disk->writers--;
-}
-
 static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, struct lt_error *err)
 {
 	while (count) {
@@ -202,7 +161,7 @@ static int disk_readv(struct lt_source *source, struct iovec *iov, int count, ui
 static int disk_check(struct lt_source *source, struct lt_error *err)
 {
 	struct lt_disk *disk = container_of(source, struct lt_disk, source);
-	int fd = lt_descriptor_claim(disk, -1), ret = check_same(disk, fd, err);
+	int fd = lt_descriptor_claim(disk, -1), ret = lt_disk_check(disk, fd, err);
 
 	if (fd >= 0)
 		lt_disk_release(disk);
@@ -216,6 +175,7 @@ static void disk_free(struct lt_source *source)
 	lt_descriptor_drop(disk);
 	lt_disk_close_window(disk);
 	pthread_mutex_destroy(&disk->lock);
+	free(disk->unused_sums.path);
 	free(disk->path);
 	free(disk);
 }
@@ -262,7 +222,9 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const 
 	}
 
 	disk->path = path;
-	disk->mtime = mtime_of(&disk->opened);
+	disk->mtime = lt_nanoseconds(disk->opened.st_mtim);
+	disk->ctime = lt_nanoseconds(disk->opened.st_ctim);
+	disk->links = disk->opened.st_nlink;
 	disk->direct_fd = -1;
 	/* tmpfs is memory, though holes in it count as uncached. */
 	disk->no_direct = !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;

@@ -10,7 +10,16 @@
 /* Direct reads align address, offset and length to this. Where that is not enough, they stop. */
 #define LT_BLOCK 4096
 
+#define LT_DISK_PIECES 16
+
 struct lt_mapping;
+
+/* A checksum file that lies beside a file, and is not used. */
+struct lt_unused_sums {
+	char *path; /* NULL if there is none */
+	enum { LT_SUMS_UNREADABLE, LT_SUMS_OTHER_SIZE, LT_SUMS_OTHER_CONTENT } why;
+	uint64_t size; /* that it covers */
+};
 
 struct lt_disk {
 	struct lt_source source;
@@ -20,7 +29,17 @@ struct lt_disk {
 	_Atomic int64_t mtime; /* that the header goes with, in nanoseconds */
 	atomic_uint writers; /* our own shared writable mappings, which move the time on */
 	bool raw; /* no header was read that could go out of date */
+	atomic_bool growing; /* an appender may add to it, and replace its start */
 	bool unchecked; /* it was opened with checksum files ignored */
+	struct lt_unused_sums unused_sums;
+
+	/* See changes.c. */
+	_Atomic int64_t ctime; /* at which @pieces were last known to be right */
+	_Atomic uint64_t links;
+	_Atomic uint64_t pieces[LT_DISK_PIECES]; /* hashes of a little of the content, or 0 */
+	atomic_uint checks;
+	atomic_uint doubts; /* how often it may have been written to, outside those pieces */
+
 	atomic_bool no_direct;
 	atomic_int direct_fd; /* opened on demand, and closed with fd */
 	atomic_uint sector; /* what offsets and lengths need on that: LT_BLOCK, or less */
@@ -37,6 +56,11 @@ struct lt_disk {
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 };
 
+static inline int64_t lt_nanoseconds(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
+}
+
 int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
 		 struct lt_error *err);
 /* @name may be NULL. */
@@ -50,6 +74,13 @@ struct lt_disk *lt_source_disk(struct lt_source *source);
 bool lt_disk_replaced(struct lt_disk *disk);
 /* For a disk that nobody else uses yet: it ends at @size, and nothing after that is a change. */
 void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size);
+
+/* Its lt_source_check(), given its descriptor. By its path if @fd is negative. */
+int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err);
+/* Gives that some content to go by, for a file that is rewritten before it has been read. */
+void lt_disk_sample_ends(struct lt_disk *disk);
+/* Whether nothing at all has been done to the file since it was opened. */
+bool lt_disk_untouched(struct lt_disk *disk);
 
 /* Keeps disk->fd open until lt_disk_release(). */
 int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err);
@@ -73,6 +104,9 @@ static inline bool lt_disk_cached(struct lt_disk *disk, uint64_t offset, uint64_
 {
 	return lt_disk_residency(disk, offset, length) <= LT_UNTOLD;
 }
+
+/* Whether a few bytes are cached, if earlier questions have left a free way to tell. */
+bool lt_disk_is_resident(struct lt_disk *disk, uint64_t offset, size_t length);
 
 /* Its lt_source_advise(). */
 bool lt_disk_warm(struct lt_source *source, uint64_t offset, uint64_t length);

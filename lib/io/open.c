@@ -2,6 +2,7 @@
 /* Opening a file with all that is stacked on it. */
 #include "io/open.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -21,8 +22,13 @@ struct lt_opener lt_opener_of(struct lt_source *source)
 static int open_if_there(struct lt_disk **out, struct lt_context *ctx, const char *path,
 			 struct lt_error *err)
 {
-	int ret = access(path, F_OK) && errno != EIO ? -ENOENT : lt_disk_open(out, ctx, path, err);
+	int ret;
 
+	/* A server that does not answer has not said that there is none. */
+	if (access(path, F_OK) && errno != EIO && errno != ESTALE && errno != ETIMEDOUT &&
+	    errno != ENOTCONN && errno != ENOMEM)
+		return 0;
+	ret = lt_disk_open(out, ctx, path, err);
 	return ret == -ENOENT ? 0 : ret ? ret : 1;
 }
 
@@ -50,10 +56,17 @@ int lt_sums_pending(struct lt_disk **out, struct lt_context *ctx, const char *pa
 	return ret;
 }
 
+static void forget_unused(struct lt_disk *disk)
+{
+	free(disk->unused_sums.path);
+	disk->unused_sums = (struct lt_unused_sums){ 0 };
+}
+
 /* Returns 1 with the checksums that go with @path, 0 if it has none, or an error. */
 static int stack_sums(struct lt_source **out, struct lt_disk *disk, const char *path, bool *growing,
 		      struct lt_error *err)
 {
+	const char *name = LT_PATH("%s" LT_SUMS_ENDING, path);
 	struct lt_context *ctx = disk->source.ctx;
 	struct lt_disk *file;
 	int ret = lt_sums_pending(&file, ctx, path, err);
@@ -66,10 +79,17 @@ static int stack_sums(struct lt_source **out, struct lt_disk *disk, const char *
 		/* An appender's count only once its header has been written. */
 		if (!ret || !*growing)
 			return ret ? ret : !none;
+		forget_unused(disk);
 	} else if (ret) {
 		return ret;
 	}
-	ret = open_if_there(&file, ctx, LT_PATH("%s" LT_SUMS_ENDING, path), err);
+	ret = open_if_there(&file, ctx, name, err);
+	/* Whoever has been let in to the file alone can read it with any other program. */
+	if (ret == -EACCES) {
+		disk->unused_sums =
+			(struct lt_unused_sums){ .path = strdup(name), .why = LT_SUMS_UNREADABLE };
+		return disk->unused_sums.path ? 0 : lt_fail_nomem(err);
+	}
 	if (ret <= 0)
 		return ret;
 	ret = lt_summed_new(out, disk, file, growing, err);
@@ -77,9 +97,37 @@ static int stack_sums(struct lt_source **out, struct lt_disk *disk, const char *
 	return ret ? ret : 1;
 }
 
+/* Returns as stack_sums(). */
+static int find_sums(struct lt_source **out, struct lt_disk *disk, bool *growing,
+		     struct lt_error *err)
+{
+	const char *path = disk->source.name;
+	int ret = stack_sums(out, disk, path, growing, err);
+
+	if (!ret && !disk->unused_sums.path && disk->path && readlink(path, (char[1]){ 0 }, 1) > 0)
+		ret = stack_sums(out, disk, disk->path, growing, err);
+	return ret;
+}
+
+/*
+ * For a file that is not of the size that its checksums cover. A header gives the size, so its
+ * parser will refuse one that is only cut short.
+ */
+static bool may_be_replaced(const struct lt_disk *disk, struct lt_opener opener, bool growing)
+{
+	const struct lt_unused_sums *unused = &disk->unused_sums;
+	struct lt_str name = lt_cstr(disk->source.name);
+
+	if (unused->why == LT_SUMS_OTHER_CONTENT)
+		return true;
+	if (lt_str_ends(name, LT_ZSTD_ENDING))
+		return false;
+	return !opener.headerless || (disk->source.size > unused->size && !growing);
+}
+
 /* Sets *@again if a writer may have come between the file and its checksums. */
 static int open_checked(struct lt_source **out, struct lt_opener opener, const char *path,
-			bool *again, struct lt_error *err)
+			bool last_try, bool *again, struct lt_error *err)
 {
 	struct lt_disk *disk;
 	bool growing = false;
@@ -89,11 +137,14 @@ static int open_checked(struct lt_source **out, struct lt_opener opener, const c
 	if (ret)
 		return ret;
 	disk->unchecked = opener.unchecked;
-	if (!opener.unchecked) {
-		ret = stack_sums(out, disk, path, &growing, err);
-		if (!ret && disk->path && readlink(path, (char[1]){ 0 }, 1) > 0)
-			ret = stack_sums(out, disk, disk->path, &growing, err);
-	}
+	if (!opener.unchecked)
+		ret = find_sums(out, disk, &growing, err);
+	if (ret == -EBADMSG && disk->unused_sums.path && (!growing || last_try) &&
+	    may_be_replaced(disk, opener, growing) && !lt_disk_replaced(disk) &&
+	    lt_disk_untouched(disk))
+		ret = 0;
+	if (ret >= 0)
+		lt_disk_sample_ends(disk);
 	if (!ret) {
 		*out = &disk->source;
 		return 0;
@@ -107,6 +158,12 @@ static int open_checked(struct lt_source **out, struct lt_opener opener, const c
 	}
 	lt_source_unref(&disk->source);
 	return ret > 0 ? 0 : lt_fail_in(err, ret, "%s", path);
+}
+
+bool lt_disk_has_sums(const struct lt_disk *disk)
+{
+	return !access(LT_PATH("%s" LT_SUMS_ENDING, disk->source.name), F_OK) ||
+	       (disk->path && !access(LT_PATH("%s" LT_SUMS_ENDING, disk->path), F_OK));
 }
 
 /* Other content under that name, such as a web page, is left for the formats to name. */
@@ -149,7 +206,8 @@ int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *
 		bool again = !i || !access(name, F_OK);
 
 		for (int tries = 0; again && tries < LT_OPEN_TRIES; tries++)
-			ret = open_checked(out, opener, name, &again, err);
+			ret = open_checked(out, opener, name, tries + 1 == LT_OPEN_TRIES, &again,
+					   err);
 	}
 	return ret ? ret : lt_source_unpack(out, opener.headerless, err);
 }

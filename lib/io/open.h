@@ -21,6 +21,9 @@ struct lt_opener lt_opener_of(struct lt_source *source);
 int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *path,
 		   struct lt_error *err);
 
+/* For a file that was opened by its path, with checksum files ignored. */
+bool lt_disk_has_sums(const struct lt_disk *disk);
+
 /* Replaces *@source with its content if it is packed. Drops it on failure, and names the file. */
 int lt_source_unpack(struct lt_source **source, bool headerless, struct lt_error *err);
 

@@ -85,6 +85,14 @@ static bool resident(char *base, uint64_t offset, size_t pages)
 	return true;
 }
 
+bool lt_disk_is_resident(struct lt_disk *disk, uint64_t offset, size_t length)
+{
+	char *base = disk->window;
+
+	return base && base != MAP_FAILED &&
+	       resident(base, offset, lt_div_up(offset % lt_page_size() + length, lt_page_size()));
+}
+
 enum lt_residency lt_disk_residency(struct lt_disk *disk, uint64_t offset, uint64_t length)
 {
 	uint64_t pages = lt_div_up(offset % lt_page_size() + length, lt_page_size());

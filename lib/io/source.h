@@ -53,7 +53,7 @@ struct lt_source {
 	struct lt_source
 		*serial; /* a stream that many tensors share: this one, one below, or NULL */
 	const char *guard; /* the kind of checksums that all its bytes have, or NULL */
-	uint64_t guard_digest; /* of all those checksums, and so of its bytes */
+	uint64_t guard_digest; /* of all those checksums, or 0; go by lt_source_digest() */
 	bool checked_at_end; /* it is serial, and no byte is known to be right before the last */
 	struct lt_spares *spares;
 	uint64_t header_bytes; /* of a file or buffer: what lt_header_charge() has allowed */

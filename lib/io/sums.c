@@ -7,22 +7,29 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "io/header.h"
+#include "io/sketch.h"
 
 #define MAGIC "\x89LTSUM\r\n"
+#define NEWEST 2
 #define HEADER_SIZE 32
 #define GROWING 1
 #define BLOCK_MIN 16
 /* A small file still gets enough blocks to tell a flipped bit from new content. */
 #define BLOCKS_WANTED 64
 
+static size_t entry_size(const struct lt_sums *sums)
+{
+	return sums->hashes_only ? 8 : 16;
+}
+
 static size_t image_size(const struct lt_sums *sums)
 {
-	return HEADER_SIZE + 8 * lt_div_up(sums->size, sums->block) + 8;
+	return HEADER_SIZE + entry_size(sums) * lt_div_up(sums->size, sums->block) + 8;
 }
 
 static char *entry_of(const struct lt_sums *sums, uint64_t offset)
 {
-	return sums->image + HEADER_SIZE + 8 * (offset / sums->block);
+	return sums->image + HEADER_SIZE + entry_size(sums) * (offset / sums->block);
 }
 
 void lt_sums_destroy(struct lt_sums *sums)
@@ -38,11 +45,12 @@ static int take_header(struct lt_sums *sums, const char *header, uint64_t size,
 
 	if (memcmp(header, MAGIC, 8) != 0)
 		return lt_fail(err, -EBADMSG, "it does not start as checksum files do");
-	if (lt_le32(header + 8) > 1)
+	if (lt_le32(header + 8) > NEWEST)
 		return lt_fail(err, -ENOTSUP,
 			       "it is of version %" PRIu32
-			       ", and this library reads up to version 1",
-			       lt_le32(header + 8));
+			       ", and this library reads up to version %d",
+			       lt_le32(header + 8), NEWEST);
+	sums->hashes_only = lt_le32(header + 8) == 1;
 	sums->growing = lt_le32(header + 12);
 	sums->block = (uint32_t)block;
 	sums->size = lt_le64(header + 24);
@@ -81,6 +89,11 @@ uint64_t lt_sums_digest(const struct lt_sums *sums)
 	return lt_le64(sums->image + image_size(sums) - 8);
 }
 
+uint64_t lt_sums_sketch(const struct lt_sums *sums, uint64_t offset)
+{
+	return lt_le64(entry_of(sums, offset) + 8);
+}
+
 int lt_sums_resize(struct lt_sums *sums, uint64_t size, struct lt_error *err)
 {
 	struct lt_sums next = *sums;
@@ -101,9 +114,14 @@ int lt_sums_resize(struct lt_sums *sums, uint64_t size, struct lt_error *err)
 
 void lt_sums_fill(struct lt_sums *sums, const char *data, size_t len, uint64_t offset)
 {
-	for (size_t done = 0; done < len; done += sums->block)
-		lt_put_le64(entry_of(sums, offset + done),
-			    lt_checksum(data + done, lt_min(len - done, sums->block)));
+	for (size_t done = 0; done < len; done += sums->block) {
+		char *entry = entry_of(sums, offset + done);
+		size_t size = lt_min(len - done, sums->block);
+
+		lt_put_le64(entry, lt_checksum(data + done, size));
+		if (!sums->hashes_only)
+			lt_put_le64(entry + 8, lt_sketch(data + done, size));
+	}
 }
 
 struct lt_str lt_sums_seal(struct lt_sums *sums)
@@ -111,7 +129,7 @@ struct lt_str lt_sums_seal(struct lt_sums *sums)
 	size_t size = image_size(sums);
 
 	memcpy(sums->image, MAGIC, sizeof(MAGIC) - 1);
-	lt_put_le32(sums->image + 8, 1);
+	lt_put_le32(sums->image + 8, sums->hashes_only ? 1 : NEWEST);
 	lt_put_le32(sums->image + 12, sums->growing ? GROWING : 0);
 	lt_put_le64(sums->image + 16, sums->block);
 	lt_put_le64(sums->image + 24, sums->size);

@@ -15,6 +15,7 @@ struct lt_sums {
 	uint64_t size; /* of what they cover */
 	uint32_t block;
 	bool growing; /* an appender may add to the file */
+	bool hashes_only; /* it is of version 1, which has no sketches */
 	char *image; /* as in the checksum file */
 	size_t room;
 };
@@ -23,6 +24,9 @@ void lt_sums_destroy(struct lt_sums *sums);
 int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *err);
 /* The last field of an image that was read or sealed: a checksum of all the rest. */
 uint64_t lt_sums_digest(const struct lt_sums *sums);
+
+/* Of the block at @offset. */
+uint64_t lt_sums_sketch(const struct lt_sums *sums, uint64_t offset);
 
 /* Blocks keep their sums, unless the new size calls for another size of block. */
 int lt_sums_resize(struct lt_sums *sums, uint64_t size, struct lt_error *err);

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+/* Headers as evidence of whether a file is damaged or replaced. */
+#include "catalog/checked.h"
+
+#include <stdlib.h>
+
+#include "catalog/catalog.h"
+#include "io/summed.h"
+
+static int list_extents(struct lt_extent **out, size_t *count, struct lt_source *file,
+			struct lt_error *err)
+{
+	struct lt_table table = { 0 };
+	int ret = lt_catalog_source(&table, file, err);
+
+	*count = 0;
+	if (!ret && !(*out = calloc(table.count + 1, sizeof(**out))))
+		ret = lt_fail_nomem(err);
+	for (size_t i = 0; !ret && i < table.count; i++) {
+		const struct lt_entry *e = &table.entries[i];
+
+		if (e->dtype && e->nbytes && e->storage->source == file)
+			(*out)[(*count)++] = (struct lt_extent){ e->offset, e->nbytes };
+	}
+	lt_table_destroy(&table);
+	return ret;
+}
+
+void lt_checked_prepare(struct lt_source *source)
+{
+	struct lt_summed *summed = lt_source_summed(source);
+
+	if (summed)
+		summed->extents = list_extents;
+}
+
+int lt_checked_conclude(const struct lt_table *table, struct lt_source *source, int parsed,
+			struct lt_error *err)
+{
+	const struct lt_disk *disk = lt_source_disk(source);
+	struct lt_error size;
+
+	if (!disk || !lt_source_stale_sums(source))
+		return parsed;
+	if (!parsed && table->has_tail)
+		return lt_fail_in(err, lt_fail_other_size(disk, err), "%s", source->name);
+	/* What the parser says stands, as it may be of a shard or of another kind of file. */
+	if (parsed != -EBADMSG && parsed != -ENOEXEC)
+		return parsed;
+	if (disk->unused_sums.why == LT_SUMS_OTHER_CONTENT || table->file_count > 1)
+		return parsed;
+	lt_fail_other_size(disk, &size);
+	return lt_fail(err, size.code, "%s: %s (%s)", source->name, size.message,
+		       err ? err->message : "");
+}
