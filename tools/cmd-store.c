@@ -109,9 +109,6 @@ static void print_verified(const char *path, const struct lt_report *r)
 	if (r->checksums)
 		printf("%s: ok, %s match their %s checksums\n", path, HUMAN(r->bytes_read),
 		       r->checksums);
-	else
-		printf("%s: readable, but it has no checksums; 'tensor-inspect sum' makes them\n",
-		       path);
 	if (r->remarks)
 		printf("%s: untidy: %s\n", path, r->remarks);
 }

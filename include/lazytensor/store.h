@@ -26,7 +26,7 @@ typedef int lt_report_fn(const struct lt_report *report, void *arg);
 
 enum {
 	LT_STORE_KEEP_CACHED = 1 << 0, /* read and write through the page cache, not around it */
-	LT_STORE_NO_VERIFY = 1 << 1, /* when packing or unpacking, ignore checksum files */
+	LT_STORE_NO_VERIFY = 1 << 1, /* when unpacking, ignore checksum files */
 };
 
 struct lt_store_opts {
@@ -43,14 +43,15 @@ struct lt_store_opts {
 
 /**
  * Write a checksum file beside a tensor file, an index and its shards, or each of those in a
- * folder. Checksums that show a file to be damaged are replaced only if @p path is that one file.
+ * folder. A checksum file that shows damage is replaced only if @p path is that one file.
  * @return 0, or the first fault; the other files are still done.
  */
 int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err);
 
 /**
- * Read the same files, and check whatever checksums they have. Having none is no fault.
- * @return 0, or the first fault: -EBADMSG for damage, -ESTALE for a file that has been rewritten.
+ * Read the same files, and check all the checksums that they have.
+ * @return 0, or the first fault: -EBADMSG for damage, -ENODATA for a file that has no checksums, or
+ * -ESTALE for one that another program has replaced since it was summed.
  */
 int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err);
 

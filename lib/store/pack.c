@@ -31,6 +31,8 @@ struct copy {
 	struct region *regions, *next, *end;
 	uint64_t announced; /* up to here, the sink knows what comes */
 	uint64_t size;
+
+	char *stale; /* the last checksum file that proved to be of other content */
 };
 
 static int by_offset(const void *left, const void *right)
@@ -92,7 +94,10 @@ static int copy_file(struct copy *c, const struct lt_table *table, struct lt_sou
 	c->announced = 0;
 	c->size = file->size;
 	flags |= c->survey.opts.flags & LT_STORE_KEEP_CACHED ? LT_OUTPUT_CACHED : 0;
-	if (ret || (ret = lt_sink_open(&c->sink, to, like, file->size, table, flags, err)) ||
+	/* The new checksums must not vouch for a member that fails its own. */
+	if (!ret && table)
+		ret = lt_survey_check_archive(&c->survey, table, file, false, err);
+	if (ret < 0 || (ret = lt_sink_open(&c->sink, to, like, file->size, table, flags, err)) ||
 	    (ret = lt_survey_read(&c->survey, file, take, c, err)) ||
 	    (ret = lt_sink_close(&c->sink, err)))
 		return ret;
@@ -183,6 +188,8 @@ static int unpack_one(struct copy *c, struct lt_error *err)
 
 	if (ret)
 		return ret;
+	if (c->survey.opener.unchecked && lt_disk_has_sums(lt_source_disk(lt_source_base(file))))
+		flags = 0;
 	ret = check_ending(c->stage.target, file, err);
 	if (!ret)
 		ret = copy_file(c, NULL, file, LT_IN_STAGE(&c->stage, "data"), c->from, flags, err);
@@ -246,15 +253,25 @@ static int pack_other(struct copy *c, const char *from, const char *to, struct l
 static int pack_found(struct copy *c, const char *from, const char *to, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
-	int ret = lt_survey_open(&c->survey, &table, from, err);
-	struct lt_source *file = lt_survey_file(&table, from);
+	struct lt_source *file;
+	int ret;
 
+	/* Once the file is unpacked, nothing would show that it was written after them. */
+	if (c->stale && !strcmp(from, c->stale))
+		return 0;
+	ret = lt_survey_open(&c->survey, &table, from, err);
+	file = lt_survey_file(&table, from);
 	if (file && lt_str_ends(lt_cstr(from), ".json"))
 		ret = pack_index(c, &table, from, to, err);
 	else if (file && !is_packed(file))
 		ret = copy_file(c, &table, file, LT_PATH("%s" LT_PACKED_ENDING, to), from, 0, err);
 	else if (ret >= 0)
 		ret = pack_other(c, from, to, err);
+	if (!ret && file && lt_source_stale_sums(file)) {
+		free(c->stale);
+		c->stale = strdup(LT_SUMS_OF(from));
+		ret = c->stale ? 0 : lt_fail_nomem(err);
+	}
 	lt_table_destroy(&table);
 	return ret;
 }
@@ -350,6 +367,8 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 					 "an unpacked file must not end in .ltz or .zst");
 	while (folder && len > 1 && to[len - 1] == '/')
 		len--;
+	/* A packed file always has checksums, which must not hide what the old ones show. */
+	c.survey.opener.unchecked &= !packing;
 	c.sink.ctx = c.survey.opts.context;
 	c.stage.waiting = (struct lt_waiting){ lt_survey_idle, &c.survey };
 	ret = lt_stage_open(&c.stage, c.sink.ctx, LT_PATH("%.*s", (int)len, to), err);
@@ -360,6 +379,7 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 	lt_sink_destroy(&c.sink);
 	lt_stage_close(&c.stage);
 	free(c.regions);
+	free(c.stale);
 	return ret ? lt_stage_fail(&c.stage, ret, to, err) : 0;
 }
 

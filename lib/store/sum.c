@@ -39,22 +39,29 @@ static int check_no_appender(struct lt_disk *disk, struct lt_error *err)
 }
 
 /* Summing a folder again is routine, and must not wipe out the evidence of damage in it. */
-static int check_old_sums(struct lt_survey *s, const char *path, struct lt_error *err)
+static int check_old_sums(struct lt_survey *s, const char *path, bool headerless, bool parse,
+			  struct lt_error *err)
 {
-	struct lt_opener opener = { .ctx = s->opts.context, .headerless = true };
+	struct lt_opener opener = { .ctx = s->opts.context, .headerless = headerless };
 	uint64_t half = (s->goal - s->progress.bytes_done) / 2;
-	struct lt_source *top, *summed;
-	int ret = lt_source_open(&top, opener, path, err);
+	struct lt_summed *summed;
+	struct lt_table table = { 0 };
+	struct lt_source *file;
+	int ret = lt_source_open(&file, opener, path, err);
 
-	if (!ret) {
-		for (summed = top; summed && !lt_source_summed(summed);)
-			summed = summed->parent;
-		s->goal -= half; /* as a second pass follows */
-		ret = summed ? lt_survey_read(s, summed, lt_take_nothing, NULL, err) : 0;
-		s->goal += half;
-		lt_source_unref(top);
-	}
-	return ret == -ESTALE ? 0 : ret;
+	if (ret)
+		return ret;
+	summed = lt_source_find_summed(file);
+	/* So that it is judged as it would be for a load. */
+	if (parse)
+		ret = lt_catalog_source(&table, file, err);
+	s->goal -= half; /* as a second pass follows */
+	if (!ret && summed)
+		ret = lt_survey_read(s, &summed->source, lt_take_nothing, NULL, err);
+	s->goal += half;
+	lt_table_destroy(&table);
+	lt_source_unref(file);
+	return ret;
 }
 
 /* The stage is held throughout, so that no save comes between the file and its checksums. */
@@ -79,6 +86,35 @@ static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *wri
 	return ret ? lt_fail_in(err, ret, "%s" LT_SUMS_ENDING, base->name) : 0;
 }
 
+static bool is_index(const struct lt_table *table, const struct lt_source *file)
+{
+	return table->file_count > 1 && lt_path_matches("*.@(json|idx)", file->name, 0);
+}
+
+/* Whether it can be parsed with no other file. */
+static bool stands_alone(const struct lt_table *table, const struct lt_source *file)
+{
+	return table->format && strcmp(table->format, "megatron") != 0 && !is_index(table, file);
+}
+
+/* A file that is summed alone is accepted over its checksum file, but not over those within it. */
+static int check_first(struct lt_survey *s, const struct lt_table *table, struct lt_source *file,
+		       struct lt_error *err)
+{
+	uint64_t goal = s->goal;
+	int ret = lt_survey_check_archive(s, table, file, false, err);
+
+	if (ret >= 0 && file->checked_at_end) {
+		s->goal = s->progress.bytes_done;
+		ret = lt_survey_read(s, file, lt_take_nothing, NULL, err);
+		s->goal = goal;
+	}
+	if (ret < 0 || s->alone || !lt_disk_has_sums(lt_source_disk(lt_source_base(file))))
+		return ret < 0 ? ret : 0;
+	return check_old_sums(s, file->name, !stands_alone(table, file) && !is_index(table, file),
+			      stands_alone(table, file), err);
+}
+
 static void sum_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
 {
 	struct lt_source *base = lt_source_base(file);
@@ -89,7 +125,7 @@ static void sum_file(struct lt_survey *s, const struct lt_table *table, struct l
 
 	if (lt_source_is_ltz(file))
 		report.checksums = file->guard;
-	else if ((!s->alone && check_old_sums(s, file->name, &why)) ||
+	else if (check_first(s, table, file, &why) ||
 		 write_sums(s, base, &report.bytes_written, &why))
 		report.error = &why;
 	if (report.error)

@@ -48,6 +48,26 @@ int lt_supply_add(struct lt_supply *s, struct lt_tensor *t, const struct lt_tens
 		    err);
 }
 
+int lt_supply_vouch(struct lt_supply *s, const struct lt_scan_opts *opts, bool optional,
+		    struct lt_error *err)
+{
+	bool verify = !(opts->flags & LT_SCAN_NO_VERIFY);
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < s->count; i++)
+		ret = lt_unchecked_add(&s->unchecked, s->portions[i].tensor, verify, err);
+	if (ret)
+		return ret;
+	if (optional && s->unchecked.by_request) {
+		lt_unchecked_destroy(&s->unchecked);
+		return 0;
+	}
+	s->check_opts = (struct lt_scan_opts){ .size = sizeof(*opts),
+					       .context = opts->context,
+					       .flags = opts->flags & LT_SCAN_KEEP_CACHED };
+	return 1;
+}
+
 static bool can_change(const struct lt_tensor *t)
 {
 	const struct lt_storage *storage = t->storage;
@@ -201,8 +221,9 @@ int lt_supply_next(struct lt_supply *s, uint64_t *done, lt_take_fn *take, void *
 {
 	struct lt_portion *p = &s->portions[s->next];
 	struct lt_span span = { 0 };
-	int ret = 0;
+	int ret = lt_unchecked_check(&s->unchecked, &s->check_opts, take, arg, err);
 
+	lt_unchecked_destroy(&s->unchecked);
 	while (!ret && !span.last) {
 		if (p->way == LT_AS_IT_LIES) {
 			span.offset += span.nbytes;
@@ -227,6 +248,7 @@ void lt_supply_destroy(struct lt_supply *s)
 {
 	lt_load_free(s->snapshot);
 	lt_scan_free(s->scan);
+	lt_unchecked_destroy(&s->unchecked);
 	for (size_t i = 0; i < s->count; i++)
 		lt_tensor_unref(s->portions[i].tensor);
 	free(s->portions);

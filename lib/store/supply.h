@@ -6,9 +6,7 @@
 #include <lazytensor/load.h>
 #include <lazytensor/scan.h>
 
-#include "tensor/tensor.h"
-
-typedef int lt_take_fn(void *arg, const void *data, size_t len, struct lt_error *err);
+#include "store/unchecked.h"
 
 /* A tensor, or a run of its elements. */
 struct lt_portion {
@@ -25,11 +23,20 @@ struct lt_supply {
 	size_t captured_at; /* from this portion on, none is read from the caller's memory */
 	struct lt_scan *scan;
 	struct lt_load *snapshot;
+	struct lt_unchecked unchecked; /* to be checked before the first portion is given */
+	struct lt_scan_opts check_opts;
 };
 
 /* @tensor is to be written as @like. */
 int lt_supply_add(struct lt_supply *s, struct lt_tensor *tensor, const struct lt_tensor *like,
 		  struct lt_error *err);
+/*
+ * For bytes that are to get checksums, before starting with the same @opts. Returns 1 if the supply
+ * will fail unless they pass all of their own, or an error. If the new checksums are @optional, and
+ * the caller has asked to skip some of the old, returns 0 instead.
+ */
+int lt_supply_vouch(struct lt_supply *s, const struct lt_scan_opts *opts, bool optional,
+		    struct lt_error *err);
 /*
  * Starts reading. The last @snapshot_bytes of the caller's memory are copied aside at once, since
  * they would otherwise be the last to be free to change.

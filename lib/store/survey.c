@@ -279,6 +279,15 @@ int lt_take_nothing(void *arg, const void *data, size_t len, struct lt_error *er
 	return 0;
 }
 
+struct lt_scan_opts lt_survey_scan_opts(const struct lt_survey *s)
+{
+	return (struct lt_scan_opts){
+		.size = sizeof(struct lt_scan_opts),
+		.context = s->opts.context,
+		.flags = s->opts.flags & LT_STORE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0,
+	};
+}
+
 struct pass {
 	struct lt_survey *survey;
 	uint64_t left;
@@ -303,10 +312,7 @@ int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *ta
 	struct lt_layout layout = { .dtype = LT_U8,
 				    .rank = 1,
 				    .shape = &(int64_t){ (int64_t)source->size } };
-	struct lt_scan_opts opts = { .context = s->opts.context,
-				     .flags = s->opts.flags & LT_STORE_KEEP_CACHED ?
-						      LT_SCAN_KEEP_CACHED :
-						      0 };
+	struct lt_scan_opts opts = lt_survey_scan_opts(s);
 	struct pass pass = { s, source->size, take, arg };
 	struct lt_supply supply = { 0 };
 	struct lt_tensor *bytes;

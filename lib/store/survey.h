@@ -53,6 +53,15 @@ bool lt_is_staged(const struct lt_source *file);
 int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *take, void *arg,
 		   struct lt_error *err);
 
+/*
+ * crcs.c. Checks the CRC of each member, if @file is a ZIP archive. That is the survey's
+ * progress if @counted. Returns 1, 0 if it has none, or the first error.
+ */
+int lt_survey_check_archive(struct lt_survey *s, const struct lt_table *table,
+			    struct lt_source *file, bool counted, struct lt_error *err);
+
+struct lt_scan_opts lt_survey_scan_opts(const struct lt_survey *s);
+
 bool lt_is_folder(const char *path);
 /* For reading only to check. */
 lt_take_fn lt_take_nothing;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/summed.h"
 #include "store/survey.h"
 
 /* What is to be read. A member that has many views is there once. */
@@ -17,11 +18,7 @@ struct checklist {
 
 static size_t scan_all(struct lt_survey *s, const char *path, const struct checklist *list)
 {
-	struct lt_scan_opts opts = { .size = sizeof(opts),
-				     .context = s->opts.context,
-				     .flags = s->opts.flags & LT_STORE_KEEP_CACHED ?
-						      LT_SCAN_KEEP_CACHED :
-						      0 };
+	struct lt_scan_opts opts = lt_survey_scan_opts(s);
 	struct lt_error why;
 	struct lt_scan *scan;
 	struct lt_span span;
@@ -143,21 +140,14 @@ static size_t check_tensors(struct lt_survey *s, const struct lt_table *table,
 	return faults;
 }
 
-/* PyTorch can be told to leave them out, and those of stored members in a .zst are not checked. */
-static bool has_crcs(const struct lt_table *table, struct lt_source *file)
-{
-	const struct lt_owned *cursor = table->owned;
-
-	return next_member(&cursor, file) ||
-	       (table->format && !strcmp(table->format, "npz") && !file->serial &&
-		!lt_str_ends(lt_cstr(file->name), ".json"));
-}
-
 /* NULL if there are none. */
 static const char *join_remarks(char *buf, size_t size, const struct lt_table *table,
-				const struct lt_source *file)
+				struct lt_source *file)
 {
 	size_t len = 0;
+
+	if (lt_source_stale_sums(file))
+		len = (size_t)snprintf(buf, size, "its checksum file is of other content");
 
 	for (const struct lt_remark *r = table->remarks; r && len < size; r = r->next)
 		if (r->file == file)
@@ -182,31 +172,68 @@ static size_t check_members(struct lt_survey *s, const struct lt_table *table, c
 	return faults;
 }
 
+/* An index holds no tensor, and is checked by opening its shards. */
+static void fault_unchecked(struct lt_survey *s, const struct lt_table *table,
+			    struct lt_source *file)
+{
+	const struct lt_disk *disk = lt_source_disk(lt_source_base(file));
+	const char *stale = lt_source_stale_sums(file);
+	struct lt_error why;
+
+	if (table->file_count > 1 && lt_str_ends(lt_cstr(file->name), ".json"))
+		return;
+	if (stale)
+		lt_error_set(
+			&why, -ESTALE,
+			"%s: not checked: %s is of other content, as when another program has replaced the file; if so, run 'tensor-inspect sum' on it, and otherwise restore it from a copy",
+			file->name, stale);
+	else if (disk->unused_sums.path)
+		lt_error_set(&why, -EACCES,
+			     "%s: not checked: you may not read %s; give it the file's permissions",
+			     file->name, disk->unused_sums.path);
+	else
+		lt_error_set(
+			&why, -ENODATA,
+			"%s: not checked: it is readable, but has no checksums; 'tensor-inspect sum' makes them",
+			file->name);
+	lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
+}
+
+/* Of the kind that covers every byte, once they have all been read. */
+static const char *checksums_of(struct lt_source *file)
+{
+	if (!file->guard || !lt_source_stale_sums(file) || strcmp(file->guard, "ltsum") != 0)
+		return file->guard;
+	return file->checked_at_end ? "zstd" : NULL;
+}
+
 static void verify_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
 {
-	bool zip = has_crcs(table, file);
-	char remarks[512];
-	struct lt_report report = {
-		.path = file->name,
-		.checksums = file->guard ? file->guard :
-			     zip	 ? "zip" :
-					   NULL,
-		.bytes_read = lt_source_base(file)->size,
-		.remarks = join_remarks(remarks, sizeof(remarks), table, file),
-	};
+	char remarks[1024];
+	struct lt_report report = { .path = file->name, .bytes_read = lt_source_base(file)->size };
 	size_t faults = table->file_count && file == table->files[0] ?
 				check_members(s, table, file->name) :
 				0;
 	struct lt_error why;
 	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
 	int ret = file->guard ? lt_survey_read(s, file, lt_take_nothing, NULL, &why) : 0;
+	bool zip = false;
 
-	if (ret != -ECANCELED && (ret || zip || !file->guard))
+	if (!ret && (ret = lt_survey_check_archive(s, table, file, !file->guard, &why)) > 0) {
+		zip = true;
+		ret = 0;
+	}
+	if (ret != -ECANCELED && (ret || (!zip && !file->guard)))
 		faults += check_tensors(s, table, file);
 	if (ret && !faults)
 		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
-	if (!ret && !faults)
-		lt_survey_report(s, report);
+	if (ret || faults)
+		return;
+	report.checksums = checksums_of(file) ? checksums_of(file) : zip ? "zip" : NULL;
+	report.remarks = join_remarks(remarks, sizeof(remarks), table, file);
+	lt_survey_report(s, report);
+	if (!report.checksums)
+		fault_unchecked(s, table, file);
 }
 
 int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err)

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The checksums that writing a tensor would pass over: those of a mapped view, the CRC of a member
+ * that is read in part, and any that the caller asked to skip. New checksums must not vouch for
+ * such bytes, so these are checked in a pass of their own, or none are written.
+ */
+#ifndef LT_STORE_UNCHECKED_H
+#define LT_STORE_UNCHECKED_H
+
+#include <lazytensor/scan.h>
+
+#include "tensor/tensor.h"
+
+typedef int lt_take_fn(void *arg, const void *data, size_t len, struct lt_error *err);
+
+/* Start it zeroed. */
+struct lt_unchecked {
+	struct lt_unchecked_range {
+		struct lt_storage *storage;
+		struct lt_tensor *named; /* for messages */
+		struct lt_source *ignoring; /* if set, a file whose checksum file was ignored */
+		uint64_t offset, length;
+	} * ranges;
+	size_t count, room;
+	bool by_request; /* the caller has asked for some of them not to be checked */
+	const struct lt_source *last_ignoring;
+};
+
+/* @verify is whether @tensor will be read with its checksums. */
+int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *tensor, bool verify,
+		     struct lt_error *err);
+/* Checks them all. Calls @take with no bytes now and then, so that it can stop the work. */
+int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts, lt_take_fn *take,
+		       void *arg, struct lt_error *err);
+void lt_unchecked_destroy(struct lt_unchecked *u);
+
+#endif
