@@ -86,6 +86,19 @@ START_TEST(checksums_of_version_1)
 }
 END_TEST
 
+START_TEST(checksums_of_version_2)
+{
+	fetch("v1.safetensors");
+	fetch("v2.ltsum");
+	ck_assert(!rename("v2.ltsum", "v1.safetensors.ltsum"));
+	check_kept("v1.safetensors", "ltsum", plain, ARRAY_SIZE(plain));
+	/* Only the sketches can show that this is no new content. */
+	for (size_t at = size_of("v1.safetensors") - 1100; at < size_of("v1.safetensors"); at += 32)
+		flip_bit("v1.safetensors", at, 1);
+	FAILS(lt_file_verify("v1.safetensors", NULL, &err), -EBADMSG, "damaged");
+}
+END_TEST
+
 START_TEST(checksums_of_a_growing_file_of_version_1)
 {
 	struct member more = growing;
@@ -152,6 +165,7 @@ void add_tests(TCase *tests)
 	if (!realpath(path, folder))
 		snprintf(folder, sizeof(folder), "%s", path);
 	tcase_add_test(tests, checksums_of_version_1);
+	tcase_add_test(tests, checksums_of_version_2);
 	tcase_add_test(tests, checksums_of_a_growing_file_of_version_1);
 	tcase_add_test(tests, a_packed_file_of_version_1);
 	tcase_add_test(tests, the_packed_file_uses_all_of_version_1);

@@ -131,6 +131,7 @@ START_TEST(a_newer_version_is_refused)
 
 	save("a", counting_npy(3, 4));
 	PACK("a", "x.ltz");
+	SUM("a");
 	overwrite("x.ltz", 8, "\2", 1);
 	FAILS(lt_file_open(&file, "x.ltz", NULL, &err), -ENOTSUP, "x.ltz: packed in version 2");
 	FAILS(lt_file_verify(".", NULL, &err), -ENOTSUP, "version 2");

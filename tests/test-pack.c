@@ -180,7 +180,6 @@ START_TEST(a_packed_save_unpacks_to_the_plain_one)
 
 	UNPACK("p", "u");
 	OK(open_against("u/m.safetensors", NULL, &want));
-	OK(lt_file_verify("u", NULL, &err));
 	unlink("u/m.safetensors.index.json.ltsum");
 	check_same_folder("d", "u");
 }
@@ -215,7 +214,11 @@ START_TEST(damage_is_neither_packed_nor_unpacked)
 	FAILS(lt_file_unpack("p/a.npy.ltz", "x", NULL, &err), -EBADMSG, "damaged");
 	FAILS(lt_file_unpack("p", "x", NULL, &err), -EBADMSG, "damaged");
 	ck_assert_uint_eq(matches("x*") + matches(".[!.]*"), 0);
-	OK(lt_file_pack(path, "x.ltz", REPORTING(.flags = LT_STORE_NO_VERIFY), &err));
+	FAILS(lt_file_pack(path, "x.ltz", REPORTING(.flags = LT_STORE_NO_VERIFY), &err), -EBADMSG,
+	      "damaged");
+	flip_bit(path, 50000, 0);
+	PACK(path, "x.ltz");
+	flip_bit(path, 60000, 0);
 
 	/* Unpacking over a file with checksums renews them. */
 	UNPACK("x.ltz", path);

@@ -80,7 +80,7 @@ START_TEST(a_file_is_followed_and_stopped_midway)
 	ck_assert_uint_eq(count_entries(), entries);
 
 	stop_at_call(0);
-	OK(run_job(job, path));
+	ck_assert_int_eq(run_job(job, path), job == VERIFYING ? -ENODATA : 0);
 	ck_assert_uint_ge(calls, 3);
 	ck_assert_uint_eq(last.bytes_total, total);
 	ck_assert_uint_eq(last.bytes_done, size_of(file));

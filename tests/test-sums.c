@@ -9,6 +9,22 @@
 
 static struct lt_file *file;
 
+static uint64_t sketch(const char *data, size_t size)
+{
+	uint64_t parity = 0, zeros = 0;
+
+	for (uint64_t at = 0; at < size; at++) {
+		uint64_t stripe = at / 256, word = at % 256 / 8, byte = (uint8_t)data[at];
+		uint64_t by = (at % 8 * 8 + (stripe * stripe * 0x9e3779b97f4a7c15 >> 58) +
+			       (word * word * 0x9e3779b97f4a7c15 >> 58)) %
+			      64;
+
+		parity ^= byte << by | byte >> (-by & 63);
+		zeros += !byte && zeros < 65535;
+	}
+	return (parity ^ parity >> 48) << 16 >> 16 | zeros << 48;
+}
+
 static void check_sums(const char *path)
 {
 	size_t size, sums_size, block = 16, at = 32;
@@ -18,14 +34,17 @@ static void check_sums(const char *path)
 	sums = read_file(name, &sums_size);
 	while (block < 64 * KiB && size > 64 * block)
 		block *= 2;
-	ck_assert_uint_eq(sums_size, 40 + (size + block - 1) / block * 8);
-	check_bytes(sums, "\x89LTSUM\r\n\1\0\0\0\0\0\0\0", 16);
+	ck_assert_uint_eq(sums_size, 40 + (size + block - 1) / block * 16);
+	check_bytes(sums, "\x89LTSUM\r\n\2\0\0\0\0\0\0\0", 16);
 	ck_assert_uint_eq(number_at(sums + 16, 8), block);
 	ck_assert_uint_eq(number_at(sums + 24, 8), size);
-	for (size_t done = 0; done < size; done += block, at += 8)
-		if (number_at(sums + at, 8) !=
-		    xxh3(data + done, size - done < block ? size - done : block))
-			ck_abort_msg("%s: the sum at %zu is wrong", name, at);
+	for (size_t done = 0; done < size; done += block, at += 16) {
+		size_t len = size - done < block ? size - done : block;
+
+		if (number_at(sums + at, 8) != xxh3(data + done, len) ||
+		    number_at(sums + at + 8, 8) != sketch(data + done, len))
+			ck_abort_msg("%s: the entry at %zu is wrong", name, at);
+	}
 	ck_assert_uint_eq(number_at(sums + at, 8), xxh3(sums, at));
 	free(sums);
 	free(data);
@@ -40,7 +59,7 @@ START_TEST(each_format_is_summed_and_checked)
 	bool zip = strstr(s->path, ".npz");
 	char text[96];
 
-	OK(lt_file_verify(path, REPORTING(.raw = s->raw), &err));
+	ck_assert_int_eq(lt_file_verify(path, REPORTING(.raw = s->raw), &err), zip ? 0 : -ENODATA);
 	ck_assert_str_eq(report_on(s->victim)->checksums, zip ? "zip" : "");
 
 	OK(lt_file_sum(path, REPORTING(.raw = s->raw), &err));
@@ -80,6 +99,15 @@ START_TEST(the_last_byte_is_checked_at_any_size)
 	OK(open_against("r", raw, &want));
 	flip_bit("r", size - 1, 7);
 	FAILS(open_against("r", raw, &want), -EBADMSG, "damaged");
+}
+END_TEST
+
+START_TEST(zeros_are_counted_up_to_the_most_that_fits)
+{
+	save("r", (struct blob){ calloc(1, 2 * MiB + 1000), 2 * MiB + 1000 });
+	overwrite("r", 70000, "12", 2);
+	OK(lt_file_sum("r", REPORTING(.raw = LAYOUT(LT_U8, 2 * MiB + 1000)), &err));
+	check_sums("r");
 }
 END_TEST
 
@@ -307,6 +335,7 @@ void add_tests(TCase *tests)
 	/* A folder does not say how a raw file is laid out. */
 	tcase_add_loop_test(tests, each_format_is_summed_and_checked, 0, SPECIMENS + RAW);
 	tcase_add_loop_test(tests, the_last_byte_is_checked_at_any_size, 0, 12);
+	tcase_add_test(tests, zeros_are_counted_up_to_the_most_that_fits);
 	tcase_add_test(tests, a_folder_is_done_to_its_end_past_a_fault);
 	tcase_add_test(tests, files_named_after_their_json_source_count);
 	tcase_add_loop_test(tests, a_missing_shard_is_a_fault, 0, 2);

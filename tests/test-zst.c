@@ -35,7 +35,8 @@ START_TEST(each_format_opens_in_any_framing)
 
 		OK(open_against(path, s->raw, &want));
 		OK(open_against(s->path, s->raw, &want));
-		OK(lt_file_verify(path, REPORTING(.raw = s->raw), &err));
+		ck_assert_int_eq(lt_file_verify(path, REPORTING(.raw = s->raw), &err),
+				 flags & ZST_CHECKED || strstr(path, ".npz") ? 0 : -ENODATA);
 		if (flags & ZST_CHECKED)
 			ck_assert_str_eq(report_on(path)->checksums, "zstd");
 		ck_assert(!link("plain", s->path));
@@ -57,8 +58,8 @@ START_TEST(shards_open_through_their_index_or_folder)
 	zstd_file("d/m-00003-of-00003.safetensors", 15);
 	OK(open_against(s->path, NULL, &want));
 	OK(open_against("d", NULL, &want));
-	OK(lt_file_verify("d", REPORTING(), &err));
-	ck_assert_uint_eq(reports.count, 4);
+	FAILS(lt_file_verify("d", REPORTING(), &err), -ENODATA, s->victim);
+	ck_assert(reports.count == 5 && reports.faults == 1);
 	ck_assert(!unlink(s->path));
 	OK(open_against("d", NULL, &want));
 }

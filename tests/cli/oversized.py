@@ -77,7 +77,7 @@ def sparse(kind, size):
         return write("f", zip_local(b""), size, zip_end(30, size))
     if kind == "ltz":
         return write("f", LTZ_HEADER, size, struct.pack("<2Q8s", size // 20, 0, b"LTZINDEX"))
-    write("f.ltsum", ltsum(b"", 16)[:24] + struct.pack("<Q", 2 * size), size + 8)
+    write("f.ltsum", ltsum(b"", 16)[:24] + struct.pack("<Q", size), size + 8)
     return write("f", npy())
 
 

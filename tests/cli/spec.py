@@ -31,7 +31,20 @@ def zstd_frame(data, checksum=True, sized=True):
     return out.raw[:length]
 
 
-def ltsum(data, block=None, growing=0, version=1):
+def rotated(words, numbers):
+    by = (numbers * numbers * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(58)
+    return words << by | words >> (-by & np.uint64(63))
+
+
+def sketch(block):
+    stripes = np.frombuffer(block + bytes(-len(block) % 256), "<u8").reshape(-1, 32)
+    numbers = np.arange(len(stripes), dtype="u8")[:, None]
+    lanes = np.bitwise_xor.reduce(rotated(stripes, numbers))
+    parity = int(np.bitwise_xor.reduce(rotated(lanes, np.arange(32, dtype="u8"))))
+    return (parity ^ parity >> 48) % 2**48 | min(block.count(0), 65535) << 48
+
+
+def ltsum(data, block=None, growing=0, version=2):
     """The checksum file of these bytes, by default with the block that writers take."""
     block = block or next((1 << n for n in range(4, 16) if len(data) <= 64 << n), 65536)
     image = bytes.fromhex("894c5453554d0d0a") + struct.pack(
@@ -39,6 +52,8 @@ def ltsum(data, block=None, growing=0, version=1):
     )
     for start in range(0, len(data), block):
         image += struct.pack("<Q", digest(data[start : start + block]))
+        if version > 1:
+            image += struct.pack("<Q", sketch(data[start : start + block]))
     return image + struct.pack("<Q", digest(image))
 
 

@@ -124,7 +124,9 @@ def test_checksum_files_are_checked_and_kept_true(tool, plain):
     tool.ok("sum", "m.safetensors")
     flip("m.safetensors", -1)
     assert "damaged" in tool.error("pack", "m.safetensors", "a.ltz")
-    tool.ok("pack", "m.safetensors", "a.ltz", "--no-verify")
+    assert "damaged" in tool.error("pack", "m.safetensors", "a.ltz", "--no-verify")
+    Path("other.safetensors").write_bytes(Path("m.safetensors").read_bytes())
+    tool.ok("pack", "other.safetensors", "a.ltz")
     tool.ok("unpack", "a.ltz", "m.safetensors")
     assert is_summed("m.safetensors")
 
@@ -197,7 +199,7 @@ def test_zstd_files_open(tool, plain, checksum, sized):
     assert tool.hashes("z.safetensors.zst") == tool.hashes("z.safetensors") == EXPECTED
     assert tool.json("show", "z.safetensors.zst", "c[299]")["values"] == MODEL["c"][299].tolist()
     assert tool.json("batches", "*.zst", "a")["bytes"] == WEIGHTS.nbytes
-    [file] = tool.json("verify", "z.safetensors.zst")["files"]
+    [file] = tool.json("verify", "z.safetensors.zst", status=not checksum)["files"]
     assert file["checksums"] == ("zstd" if checksum else None)
     tool.ok("unpack", "z.safetensors.zst", "back")
     tool.ok("pack", "z.safetensors.zst", "a.ltz")

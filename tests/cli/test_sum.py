@@ -46,8 +46,9 @@ def test_a_checksum_file_is_as_specified(tool, size):
 
 
 @pytest.mark.parametrize("block", [16, 4096, 65536])
-def test_any_size_of_block_is_read(tool, summed, block):
-    Path("a.npy.ltsum").write_bytes(ltsum(summed, block))
+@pytest.mark.parametrize("version", [1, 2])
+def test_any_size_of_block_is_read(tool, summed, block, version):
+    Path("a.npy.ltsum").write_bytes(ltsum(summed, block, version=version))
     assert tool.ok("verify", "a.npy") == "a.npy: ok, 39.2 KiB match their ltsum checksums\n"
     flip("a.npy", 5000)
     assert f"at offset {5000 // block * block} do not" in tool.error("verify", "a.npy")
@@ -72,11 +73,10 @@ def test_damage_is_named_by_every_command(tool, summed):
 @pytest.mark.parametrize("other", [ARRAY[::-1], ARRAY[:50, ::-1], np.tile(ARRAY, 2)])
 def test_a_rewrite_by_numpy_is_not_called_damage(tool, summed, other):
     np.save("a.npy", other)
-    for command in ("verify", "hash"):
-        message = tool.error(command, "a.npy")
-        assert "rewritten since its checksums were made" in message and ADVICE in message
-    tool.ok("sum", "a.npy")
     assert tool.hashes("a.npy") == {"data": describe_array(other)}
+    assert "another program has replaced the file" in tool.error("verify", "a.npy")
+    tool.ok("sum", "a.npy")
+    tool.ok("verify", "a.npy")
 
 
 def test_truncation_and_zeros_are_not_called_a_rewrite(tool, summed):
@@ -92,8 +92,8 @@ def test_a_bad_checksum_file_is_never_passed_over(tool, summed):
     for image in [*bad, ltsum(summed, growing=2), ltsum(summed, version=0)]:
         Path("a.npy.ltsum").write_bytes(image)
         assert "its checksum file is damaged" in tool.refusal("a.npy")
-    Path("a.npy.ltsum").write_bytes(ltsum(summed, version=2)[:12] + bytes(20))
-    assert "too new: it is of version 2, and this library reads up to" in tool.refusal("a.npy")
+    Path("a.npy.ltsum").write_bytes(ltsum(summed, version=3)[:12] + bytes(20))
+    assert "too new: it is of version 3, and this library reads up to" in tool.refusal("a.npy")
     tool.ok("hash", "a.npy", "--no-verify")
     tool.ok("sum", "a.npy")
     assert is_summed("a.npy")
@@ -102,7 +102,7 @@ def test_a_bad_checksum_file_is_never_passed_over(tool, summed):
 
 def test_only_a_growing_file_may_be_longer(tool, summed):
     Path("a.npy").write_bytes(summed + b"rows that were not committed")
-    assert "rewritten" in tool.refusal("a.npy")
+    assert "it has 40156 bytes, and its checksums cover 40128" in tool.refusal("a.npy")
     Path("a.npy.ltsum").write_bytes(ltsum(summed, growing=1))
     assert tool.hashes("a.npy") == {"data": describe_array(ARRAY)}
 
@@ -123,7 +123,7 @@ def test_the_rule_for_pending_checksums(tool, summed, left, settled, kind):
     for name, image in left.items():
         Path(".a.npy.ltsave", name).write_bytes(images[image])
     Path("a.npy.ltsum").write_bytes(images[settled])
-    assert kinds(tool.json("verify", ".")) == {"./a.npy": kind}
+    assert kinds(tool.json("verify", ".", status=not kind)) == {"./a.npy": kind}
     tool.ok("sum", "a.npy")
     assert tree() == {"a.npy": summed, "a.npy.ltsum": images["right"]}
 
@@ -142,8 +142,10 @@ def test_a_folder(tool):
     np.savez("m/vae/extra.npz", x=ARRAY)
     one, two = (f"m/model-0000{i}-of-00002.safetensors" for i in (1, 2))
     model = [one, two, "m/model.safetensors.index.json"]
-    assert kinds(tool.json("verify", "m")) == dict.fromkeys(model) | {"m/vae/extra.npz": "zip"}
-    assert f"{one}: readable, but it has no checksums" in tool.ok("verify", one)
+    answer = tool.json("verify", "m", status=1)
+    assert kinds(answer) == dict.fromkeys(model) | {"m/vae/extra.npz": "zip"}
+    assert faults(tool, "m") == [(one, None), (two, None)]
+    assert f"{one}: not checked: it is readable, but has no" in tool.error("verify", one)
 
     assert set(kinds(tool.json("sum", model[2]))) == set(model)
     everything = dict.fromkeys([*model, "m/vae/extra.npz"], "ltsum")

@@ -52,14 +52,15 @@ void repair_ltz(struct bytes file)
 
 void repair_ltsum(struct bytes sums, struct bytes data)
 {
-	uint64_t block;
+	uint64_t block, entry;
 
 	if (sums.size < 32 + 8)
 		return;
 	block = get(sums.data + 16, 8);
+	entry = get(sums.data + 8, 4) == 1 ? 8 : 16;
 	if (data.size > get(sums.data + 24, 8))
 		data.size = get(sums.data + 24, 8);
-	for (size_t at = 32; at + 16 <= sums.size && data.size; at += 8) {
+	for (size_t at = 32; at + entry + 8 <= sums.size && data.size; at += entry) {
 		size_t size = block < data.size ? block : data.size;
 
 		set(sums.data + at, 8, XXH3_64bits(data.data, size));

@@ -157,6 +157,9 @@ def ltsum() -> Seeds:
     growing = npy_of(ramp("u2", 40, 8))
     for data in (MODEL, zip_of(ARRAYS), next(ltz()), next(zst())):
         yield parts(spec.ltsum(data, block=64), data)
+    for version in 1, 2:
+        other = MODEL[:-40] + bytes(range(40))
+        yield parts(spec.ltsum(MODEL, block=16, version=version), other)
     yield parts(spec.ltsum(growing, growing=1), growing + b"uncommitted")
 
 
