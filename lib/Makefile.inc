@@ -63,6 +63,8 @@ liblazytensor_la_SOURCES = \
 	lib/base/util.h \
 	lib/base/variant.h \
 	lib/catalog/catalog.h \
+	lib/catalog/checked.c \
+	lib/catalog/checked.h \
 	lib/catalog/config.c \
 	lib/catalog/file.c \
 	lib/catalog/folder.c \
@@ -219,6 +221,7 @@ liblazytensor_la_SOURCES = \
 	lib/format/zip.h \
 	lib/io/blocks.c \
 	lib/io/blocks.h \
+	lib/io/changes.c \
 	lib/io/codec.c \
 	lib/io/codec.h \
 	lib/io/crc.c \
@@ -242,6 +245,8 @@ liblazytensor_la_SOURCES = \
 	lib/io/planes.c \
 	lib/io/planes.h \
 	lib/io/prefetch.c \
+	lib/io/replaced.c \
+	lib/io/replaced.h \
 	lib/io/residency.c \
 	lib/io/source.c \
 	lib/io/source.h \
@@ -282,6 +287,7 @@ liblazytensor_la_SOURCES = \
 	lib/store/append.c \
 	lib/store/archive.c \
 	lib/store/contents.c \
+	lib/store/crcs.c \
 	lib/store/exit.c \
 	lib/store/jobs.c \
 	lib/store/jobs.h \
@@ -309,6 +315,8 @@ liblazytensor_la_SOURCES = \
 	lib/store/survey.c \
 	lib/store/survey.h \
 	lib/store/targets.c \
+	lib/store/unchecked.c \
+	lib/store/unchecked.h \
 	lib/store/verify.c \
 	lib/store/walk.c \
 	lib/store/walk.h \
@@ -330,6 +338,8 @@ liblazytensor_la_SOURCES = \
 	lib/tensor/ipc.c \
 	lib/tensor/map.c \
 	lib/tensor/mirror.c \
+	lib/tensor/origin.c \
+	lib/tensor/origin.h \
 	lib/tensor/quirks.c \
 	lib/tensor/quirks.h \
 	lib/tensor/register.c \
@@ -378,6 +388,8 @@ simd_sources = \
 	lib/compute/simd/table.c \
 	lib/compute/simd/tally.c \
 	lib/compute/simd/usual.c \
+	lib/io/sketch.c \
+	lib/io/sketch.h \
 	lib/io/weave.c \
 	lib/io/weave.h
 noinst_LTLIBRARIES = lib/libportable.la

@@ -90,6 +90,8 @@ static int check_report(const struct lt_report *report, void *arg)
 {
 	struct expectation *e = arg;
 
+	if (!e->checksums && report->error && report->error->code == -ENODATA)
+		return 0;
 	ck_assert_msg(!report->error, "%s", report->error ? report->error->message : "");
 	ck_assert_pstr_eq(report->checksums, e->checksums);
 	e->files++;
@@ -121,9 +123,9 @@ void check_same_output(const char *path, const struct target *to)
 void check_verified(const char *path, const char *checksums)
 {
 	struct expectation e = { checksums, 0 };
+	struct lt_store_opts *opts = OPTS(lt_store_opts, .report = check_report, .report_arg = &e);
 
-	OK(lt_file_verify(path, OPTS(lt_store_opts, .report = check_report, .report_arg = &e),
-			  &err));
+	ck_assert_int_eq(lt_file_verify(path, opts, &err), checksums ? 0 : -ENODATA);
 	ck_assert_uint_gt(e.files, 0);
 }
 

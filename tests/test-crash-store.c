@@ -202,10 +202,11 @@ static int run_sum(void)
 
 static bool check_sum(int fault, int ret)
 {
-	int number = load_version(MODEL, context(), &err);
-	bool summed = number == 2 && !count_unsummed(MODEL);
+	int verified = lt_file_verify(MODEL, store_opts(), &err);
+	bool summed = !verified;
 
-	ENSURE(summed || (ret && number == (had_stale_sums ? -ESTALE : 2)));
+	ENSURE(load_version(MODEL, context(), &err) == 2);
+	ENSURE(summed || (ret && verified == (had_stale_sums ? -ESTALE : -ENODATA)));
 	ENSURE(!record(run_sum) && !count_unsummed(MODEL));
 	check_order();
 	ENSURE(!strcmp(list_tree("d"), "m.safetensors m.safetensors.ltsum "));

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The collective load, on real GPUs or fake ones. */
 #include <unistd.h>
+#include <utime.h>
 
 #include "fake-cuda/fake.h"
 #include "fake-cuda/nccl-fake.h"
@@ -207,7 +208,7 @@ RANKS_TEST(one_ranks_bad_items_fail_every_rank)
 	OK(load_model("m", NULL));
 }
 
-enum copy { PLAIN, SUMMED, PACKED, ZIPPED, IN_MEMORY, COPIES };
+enum copy { PLAIN, SUMMED, REPLACED, PACKED, ZIPPED, IN_MEMORY, COPIES };
 
 /* The model, in a file that the ranks of one parity share. @changed flips one bit of it. */
 static struct lt_load_item *open_copy(enum copy how, bool changed, size_t *count)
@@ -225,6 +226,16 @@ static struct lt_load_item *open_copy(enum copy how, bool changed, size_t *count
 
 		if (changed && how != ZIPPED)
 			blob.data[blob.size - 200 * KiB] ^= 1;
+		/* Both copies get the checksums of a third, which differs in all but its start. */
+		if (how == REPLACED) {
+			struct blob third = model_blob(sizes, COUNT);
+
+			for (size_t i = 200 * KiB; i < third.size; i++)
+				third.data[i] = (char)(third.data[i] * 3 + 1);
+			save(path, third);
+			ck_assert(!utime(path, &(struct utimbuf){ 1, 1 }));
+			OK(lt_file_sum(path, NULL, &err));
+		}
 		save(path, blob);
 		if (how == SUMMED)
 			OK(lt_file_sum(path, NULL, &err));

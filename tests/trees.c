@@ -95,18 +95,19 @@ size_t tree_bytes(const char *path)
 
 static int count_one(const struct lt_report *report, void *arg)
 {
-	*(size_t *)arg += !report->checksums;
+	ENSURE(!report->error || report->error->code == -ENODATA);
+	*(size_t *)arg += !report->checksums && !report->error;
 	return 0;
 }
 
 size_t count_unsummed(const char *path)
 {
 	size_t count = 0;
+	struct lt_store_opts *opts =
+		OPTS(lt_store_opts, .context = context(), .flags = LT_STORE_KEEP_CACHED,
+		     .report = count_one, .report_arg = &count);
+	int ret = lt_file_verify(path, opts, &err);
 
-	ENSURE(!lt_file_verify(path,
-			       OPTS(lt_store_opts, .context = context(),
-				    .flags = LT_STORE_KEEP_CACHED, .report = count_one,
-				    .report_arg = &count),
-			       &err));
+	ENSURE(!ret || (ret == -ENODATA && count));
 	return count;
 }

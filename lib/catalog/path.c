@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "catalog/catalog.h"
+#include "catalog/checked.h"
 #include "format/format.h"
 #include "io/stream.h"
 #include "io/summed.h"
@@ -55,11 +56,13 @@ static int parse_checked(struct lt_table *table, struct lt_source *source, bool 
 			 struct lt_error *err)
 {
 	struct lt_summed *summed = lt_source_summed(source);
-	int ret = parse(table, source, may_be_index, err);
+	int ret;
 
+	lt_checked_prepare(source);
+	ret = parse(table, source, may_be_index, err);
 	if (ret == -EBADMSG && err && summed && summed->bad_end)
 		name_suspect(summed, err);
-	return ret;
+	return lt_checked_conclude(table, source, ret, err);
 }
 
 int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct lt_error *err)

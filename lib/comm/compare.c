@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "comm/comm.h"
 #include "comm/division.h"
-#include "io/disk.h"
+#include "io/summed.h"
 
 #define SAMPLES 16
 #define SAMPLE_BYTES 512
@@ -50,13 +50,11 @@ static uint64_t find_origin(const struct lt_division *d, int rank)
 		struct lt_source *source = span->item->reader.source;
 		uint64_t facts[5] = { digest };
 
-		while (source && !source->guard && source->parent)
-			source = source->parent;
 		if (span->item->crc) {
 			facts[1] = (uint64_t)1 << 32 | span->item->crc->expected;
-		} else if (source && source->guard) {
-			facts[2] = source->guard_digest;
-		} else if (source && (disk = lt_source_disk(source))) {
+		} else if (lt_source_digest(source)) {
+			facts[2] = lt_source_digest(source);
+		} else if (source && (disk = lt_source_disk(lt_source_base(source)))) {
 			facts[3] = identity = disk == last ? identity : identify(disk);
 			last = disk;
 		} else {

@@ -25,6 +25,7 @@ struct lt_shard {
 	_Atomic uint64_t checked; /* when it was last seen unchanged */
 	uint64_t first_block; /* if the source has blocks */
 	atomic_uchar *verified; /* a bit for each block from there, if they have checksums */
+	atomic_uint doubts; /* for lt_summed_recheck() */
 	uint64_t first_slot; /* of that block among all the dataset's that are packed */
 };
 

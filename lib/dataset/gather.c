@@ -9,6 +9,7 @@
 #include "base/monitor.h"
 #include "base/pages.h"
 #include "dataset/guard.h"
+#include "io/summed.h"
 
 /*
  * Asking whether a row is cached costs more than copying it. So a column is trusted to be cached
@@ -59,6 +60,8 @@ static int check_shard(struct lt_shard *s, struct lt_error *err)
 {
 	int ret = s->source ? lt_source_check(s->source, err) : 0;
 
+	if (!ret && s->verified)
+		ret = lt_summed_recheck(s->source, &s->doubts, s->verified, s->offset, s->end, err);
 	return ret ? lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor)) : 0;
 }
 

@@ -256,6 +256,7 @@ int lt_table_remark_tail(struct lt_table *table, struct lt_source *file, uint64_
 	ret = lt_format_check_tail(table->format, file, end, err);
 	if (ret)
 		return ret;
+	table->has_tail = true;
 	return lt_table_remark(table, file, err,
 			       "it has %" PRIu64 " trailing byte%s, which nothing reads",
 			       file->size - end, file->size - end == 1 ? "" : "s");

@@ -64,6 +64,7 @@ struct lt_table {
 	struct lt_keyed *meta;
 	size_t meta_count;
 	struct lt_remark *remarks;
+	bool has_tail; /* of bytes that nothing reads */
 	bool omits_arrays;
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */

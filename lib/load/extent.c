@@ -94,7 +94,8 @@ static bool arrived_whole(struct lt_chunk *chunk)
 	if (chunk->result < (ssize_t)(end - chunk->io.offset))
 		return false;
 	/* Aligning for a direct read can only have added whole blocks before. */
-	return !summed || lt_sums_match(&summed->sums, chunk->iov, chunk->io.offset, end) == end;
+	return !summed || summed->replaced ||
+	       lt_sums_match(&summed->sums, chunk->iov, chunk->io.offset, end) == end;
 }
 
 static void engine_finished(struct lt_task *task)

@@ -19,8 +19,11 @@ struct lt_member_check {
 };
 
 /* Other checksums on the whole file cover every read. */
-static bool is_guarded(const struct lt_source *source)
+static bool is_guarded(struct lt_source *source)
 {
+	/* An archive that has been replaced shows it at the open, as its directory has the CRCs. */
+	if (lt_source_stale_sums(source))
+		return false;
 	while (source && !source->guard)
 		source = source->parent;
 	return source;

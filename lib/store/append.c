@@ -173,7 +173,9 @@ static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_err
 	if (!ret && !strcmp(after, LT_NPY_MAGIC))
 		return lt_fail(err, -ENOTSUP,
 			       "a second array follows the first, and would be lost");
-	if (summed) {
+	if (summed && (ret = lt_summed_stands(summed, err)) < 0)
+		return ret;
+	if (summed && !summed->replaced) {
 		a->sums = summed->sums;
 		a->sums.image = malloc(a->sums.room);
 		if (!a->sums.image)
@@ -311,6 +313,7 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 	if (ret)
 		return ret;
 	if (!(ret = lt_supply_add(&supply, rows, like, err)) && like->nbytes &&
+	    (!keeps_sums(a) || (ret = lt_supply_vouch(&supply, &scan, false, err)) > 0) &&
 	    !(ret = lt_supply_start(&supply, &scan, 0, err)))
 		ret = lt_supply_next(&supply, &done, write_piece, a, err);
 	lt_supply_destroy(&supply);

@@ -42,12 +42,8 @@ static int parse_index(json_t **out, struct lt_source *source, struct lt_error *
 		return 0;
 	text = malloc(source->size + 1);
 	ret = text ? lt_source_read(source, text, source->size, 0, err) : lt_fail_nomem(err);
-	if (!ret && !lt_json_check_index(text, source->size, NULL)) {
-		errno = 0;
-		*out = json_loadb(text, source->size, 0, NULL);
-		if (errno == ENOMEM)
-			ret = lt_fail_nomem(err);
-	}
+	if (!ret && lt_json_load(out, text, source->size, 0, NULL) == -ENOMEM)
+		ret = lt_fail_nomem(err);
 	free(text);
 	return ret;
 }

@@ -178,10 +178,16 @@ static int prepare(struct lt_save *s, const char *path, const struct lt_save_ite
 			 (s->opts.flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0),
 	};
 	int ret = lt_save_plan(s, path, items, count, err);
+	bool built_in = s->packed || s->target == &lt_target_npz; /* its checksums are */
 
 	if (ret || (ret = take_path(s, err)))
 		return ret;
 	scan.context = s->sink.ctx = s->opts.context;
+	if (built_in || !(s->opts.flags & LT_SAVE_NO_CHECKSUMS)) {
+		if ((ret = lt_supply_vouch(&s->supply, &scan, !built_in, err)) < 0)
+			return ret;
+		s->opts.flags |= ret ? 0 : LT_SAVE_NO_CHECKSUMS;
+	}
 	return lt_supply_start(&s->supply, &scan, s->opts.snapshot_bytes, err);
 }
 

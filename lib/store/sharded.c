@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "io/replaced.h"
 #include "store/permissions.h"
 #include "store/save.h"
 
@@ -180,7 +181,10 @@ static int write_shard(struct checkpoint *c, char side, size_t i, struct lt_erro
 
 	if (ret || !lt_sink_sums(&s->sink))
 		return ret;
-	return lt_write_file(LT_SUMS_OF(path), path, lt_sums_seal(lt_sink_sums(&s->sink)), err);
+	ret = lt_write_file(LT_SUMS_OF(path), path, lt_sums_seal(lt_sink_sums(&s->sink)), err);
+	if (!ret)
+		lt_sums_note(LT_SUMS_OF(path), lt_sink_sums(&s->sink), path);
+	return ret;
 }
 
 static int name_shard(struct checkpoint *c, char side, size_t i, struct lt_error *err)

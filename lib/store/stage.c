@@ -231,6 +231,8 @@ int lt_stage_publish(struct lt_stage *stage, struct lt_sums *sums, struct lt_err
 			  (ret = lt_write_file(LT_IN_STAGE(stage, "sums"), data, text, err)) ||
 			  (ret = withdraw_sums(stage, err)) || (ret = sync_both(stage, err))))
 		return ret;
+	if (sums)
+		lt_sums_note(LT_IN_STAGE(stage, "sums"), sums, data);
 	ret = move(data, stage->target, err);
 	if (ret)
 		return ret;
@@ -260,6 +262,8 @@ int lt_stage_offer_sums(struct lt_stage *stage, struct lt_sums *sums, struct lt_
 	if (ret || (ret = move(data, LT_IN_STAGE(stage, "sums"), err)) ||
 	    (ret = withdraw_sums(stage, err)))
 		return ret;
+	if (sums)
+		lt_sums_note(LT_IN_STAGE(stage, "sums"), sums, stage->target);
 	return sync_both(stage, err);
 }
 

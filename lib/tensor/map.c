@@ -7,7 +7,7 @@
 #include "base/opts.h"
 #include "io/mapping.h"
 #include "io/summed.h"
-#include "tensor/tensor.h"
+#include "tensor/origin.h"
 
 struct view {
 	struct lt_storage storage;
@@ -21,6 +21,7 @@ static void release_view(void *arg)
 	struct view *view = arg;
 	struct lt_storage *storage = &view->storage;
 
+	lt_origin_clear(storage);
 	lt_prefetch_free(view->prefetch);
 	if (view->pinned && view->generation == lt_generation())
 		lt_mapping_unpin(storage->mapping, storage->mapping_offset, storage->size, NULL);
@@ -80,9 +81,9 @@ static int place_on_disk(struct lt_tensor *t, struct lt_disk *disk, uint64_t off
 	return ret;
 }
 
-static void release_source(void *source)
+static void release_origin(void *storage)
 {
-	lt_source_unref(source);
+	lt_origin_clear(storage);
 }
 
 static int place_on_memory(struct lt_tensor *t, struct lt_memory *memory, uint64_t offset,
@@ -94,8 +95,9 @@ static int place_on_memory(struct lt_tensor *t, struct lt_memory *memory, uint64
 	t->storage->data = (char *)memory->data + offset;
 	t->storage->size = t->span;
 	t->storage->foreign = true;
-	t->storage->release = release_source;
-	t->storage->release_arg = lt_source_ref(&memory->source);
+	/* The origin keeps the buffer alive. */
+	t->storage->release = release_origin;
+	t->storage->release_arg = t->storage;
 	return 0;
 }
 
@@ -105,7 +107,8 @@ static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_e
 
 	if (!source)
 		return lt_fail(err, -EINVAL, "it is resident already");
-	if (flags & LT_MAP_SHARED_WRITE && lt_source_summed(source))
+	if (flags & LT_MAP_SHARED_WRITE && lt_source_summed(source) &&
+	    !lt_source_stale_sums(source))
 		return lt_fail(
 			err, -ENOTSUP,
 			"writing to it would break its checksums; open it with LT_FILE_NO_VERIFY, and sum it again afterwards");
@@ -145,7 +148,7 @@ int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64
 		ret = place_on_disk(t, lt_source_stored(source), tensor->offset, flags, err);
 	else
 		ret = place_on_memory(t, lt_source_memory(source), tensor->offset, err);
-	if (ret) {
+	if (ret || (ret = lt_origin_set(t->storage, tensor, err))) {
 		lt_tensor_unref(t);
 		return ret;
 	}

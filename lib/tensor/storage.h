@@ -28,6 +28,8 @@ struct lt_storage {
 	uint64_t mapping_offset;
 	struct lt_source
 		*checked; /* the mapped file with its checksums, if it has any, for loads */
+	struct lt_storage *origin; /* see origin.h */
+	uint64_t origin_offset;
 
 	struct lt_storage *lender; /* if the bytes are on loan, the storage that takes its fences */
 	lt_fences fences;

@@ -58,6 +58,13 @@ class Tool:
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout
 
+    def unchecked(self, path, *options):
+        """What verify prints of files that are sound, whether or not they have checksums."""
+        done = self.run("verify", path, *options)
+        assert all("but has no checksums" in line for line in done.stderr.splitlines())
+        assert done.returncode == bool(done.stderr)
+        return done.stdout
+
     def error(self, *args, **kwargs):
         """The messages of a command that fails."""
         done = self.run(*args, **kwargs)

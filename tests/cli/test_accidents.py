@@ -114,8 +114,9 @@ def numbers(message):
 
 def remarks(tool, path):
     """By file name, after checking that the text says what the JSON does."""
-    found = {r["path"]: r["remarks"] for r in tool.json("verify", path)["files"] if "remarks" in r}
-    lines = [line for line in tool.ok("verify", path).splitlines() if ": untidy" in line]
+    files = json.loads(tool.unchecked(path, "--json"))["files"]
+    found = {r["path"]: r["remarks"] for r in files if "remarks" in r}
+    lines = [line for line in tool.unchecked(path).splitlines() if ": untidy" in line]
     assert lines == [f"{file}: untidy: {text}" for file, text in found.items()]
     return {Path(file).name: text for file, text in found.items()}
 

@@ -265,6 +265,8 @@ def test_damage_is_not_passed_on_unless_asked(tool, here):
     assert set(tree()) == {"in.npz"}
     tool.ok("convert", path, "a.npy", "--only", "flipped", "--no-verify")
     assert (np.load("a.npy") == -1234.5).all()
+    assert "has no checksums" in tool.error("verify", "a.npy")
+    tool.ok("sum", "a.npy")
     flip("a.npy", -1)
     assert "damaged" in tool.error("convert", "a.npy", "b.npy")
 

@@ -73,7 +73,7 @@ def test_what_the_gguf_package_writes(tool, endian):
         "tokenizer.ggml.tokens": [f"t{i}" for i in range(20000)],
         "llama.rope.freq_base": 1e4,
     }
-    assert "untidy" not in tool.ok("verify", "a.gguf")
+    assert "untidy" not in tool.unchecked("a.gguf")
 
 
 @pytest.mark.parametrize(("version", "alignment"), [(2, None), (3, 1), (3, 24), (3, 65536)])
@@ -187,7 +187,7 @@ def test_tensors_may_be_tied_or_out_of_order(tool):
 def test_a_file_with_no_tensors_needs_no_padding(tool):
     Path("a").write_bytes(ggml.header([], {"k": ("B", 1)}))
     assert tool.hashes("a") == {}
-    assert "untidy" not in tool.ok("verify", "a")
+    assert "untidy" not in tool.unchecked("a")
 
 
 def test_a_cut_file_says_so(tool):
@@ -204,11 +204,11 @@ def test_a_cut_file_says_so(tool):
 
 def test_verify_mentions_trailing_bytes(tool):
     whole = ggml.write("a", MODEL).read_bytes()
-    assert "untidy" not in tool.ok("verify", "a")
+    assert "untidy" not in tool.unchecked("a")
     Path("a").write_bytes(whole + b"12345")
     assert tool.hashes("a") == stored(MODEL)
-    assert "untidy: " in tool.ok("verify", "a")
-    assert "5 trailing bytes" in tool.json("verify", "a")["files"][0]["remarks"]
+    assert "untidy: " in tool.unchecked("a")
+    assert "5 trailing bytes" in tool.json("verify", "a", status=1)["files"][0]["remarks"]
 
 
 def write_part(number, tensors, folder="d", says=None, count=3, total=4):

@@ -96,7 +96,7 @@ def test_summing_a_folder_again_keeps_the_evidence_of_damage(tool):
     assert "damaged" in tool.error("verify", "m")
     tool.ok("sum", f"m/{SHARD}")
     np.save("m/added.npy", NEW["t0"])
-    assert "rewritten" in tool.error("verify", "m")
+    assert "of other content" in tool.error("verify", "m")
     tool.ok("sum", "m")
     tool.ok("verify", "m")
 

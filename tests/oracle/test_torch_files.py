@@ -86,7 +86,7 @@ def test_an_archive_with_no_crcs(tool):
     finally:
         torch.serialization.set_crc32_options(True)
     check("a.pt", TENSORS)
-    assert "it has no checksums" in tool.ok("verify", "a.pt")
+    assert "has no checksums" in tool.error("verify", "a.pt")
 
 
 def test_an_archive_from_a_big_endian_machine(place):
@@ -195,10 +195,10 @@ def test_verify_checks_every_storage(tool, method):
         assert ("tensor '" in fault["error"]) == bool(name)
 
 
-def test_verify_claims_no_crcs_that_it_has_not_checked(tool):
+def test_verify_checks_the_crcs_within_a_zst(tool):
     flip_in(save(TENSORS), torch_bytes(X))
     Path("a.pt.zst").write_bytes(zstd_frame(Path("a.pt").read_bytes(), checksum=False))
-    assert "it has no checksums" in tool.ok("verify", "a.pt.zst")
+    assert "CRC" in tool.error("verify", "a.pt.zst")
 
 
 @each_form

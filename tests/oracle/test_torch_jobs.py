@@ -28,7 +28,7 @@ LFS_POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9
 @each_form
 def test_sum_covers_parts_of_storages_too(tool, form):
     save(TENSORS, form=form)
-    (report,) = tool.json("verify", "a.pt")["files"]
+    (report,) = tool.json("verify", "a.pt", status=form != "zip")["files"]
     assert (report.get("remarks"), report["checksums"]) == (None, "zip" if form == "zip" else None)
     tool.ok("sum", "a.pt")
     check("a.pt", TENSORS)
@@ -108,7 +108,7 @@ def test_the_weights_are_found_among_a_trainers_files(tool, here, stem):
     folder = here / "m"
     folder.mkdir()
     add_training_files(folder)
-    assert "mean.npy" in tool.ok("verify", folder)
+    assert "mean.npy" in tool.error("verify", folder)
     weights = save(TENSORS, folder / f"{stem}.bin")
     check(folder, TENSORS)
     tool.ok("pack", "m", "packed")
