@@ -8,12 +8,13 @@
 
 struct outcome {
 	size_t shards;
+	json_t *paths;
 	uint64_t samples, delivered, nbytes;
 	double first, seconds;
 	struct lt_loader_status status;
 };
 
-static int open_dataset(struct lt_dataset **out, size_t *count, const struct args *args,
+static int open_dataset(struct lt_dataset **out, struct outcome *o, const struct args *args,
 			struct lt_error *err)
 {
 	struct lt_field field = { .size = sizeof(field),
@@ -22,15 +23,18 @@ static int open_dataset(struct lt_dataset **out, size_t *count, const struct arg
 				  .dtype = args->as };
 	struct lt_file_opts opts = file_opts(args);
 	struct lt_tensor **shards;
-	int ret = lt_tensors_open(&shards, count, &args->path, 1, args->name, &opts, err);
+	int ret = lt_tensors_open(&shards, &o->shards, &args->path, 1, args->name, &opts, err);
 
 	lt_context_unref(opts.context);
 	if (ret)
 		return ret;
 	field.shards = shards;
-	field.count = *count;
+	field.count = o->shards;
+	o->paths = args->json ? json_array() : NULL;
+	for (size_t i = 0; o->paths && i < o->shards; i++)
+		json_array_append_new(o->paths, path_json(lt_tensor_origin(shards[i], NULL)));
 	ret = lt_dataset_new(out, &field, 1, NULL, err);
-	lt_tensors_free(shards, *count);
+	lt_tensors_free(shards, o->shards);
 	return ret;
 }
 
@@ -40,6 +44,7 @@ static int run(struct outcome *o, struct lt_dataset *dataset, const struct args 
 	struct lt_loader_opts opts = { .size = sizeof(opts),
 				       .batch_size = args->batch,
 				       .order = args->order,
+				       .world = 1,
 				       .device = args->device };
 	double samples = fmin((double)o->samples, (double)args->steps * (double)args->batch);
 	struct lt_loader *loader;
@@ -78,14 +83,14 @@ static void report(const struct outcome *o, const struct args *args)
 	double gpu = (double)s->wait_gpu_ns / 1e9;
 
 	if (args->json) {
-		put_json(json_pack("{s:I,s:I,s:I,s:I,s:I,s:f,s:f,s:I,s:I,s:{s:f,s:f,s:f}}",
+		put_json(json_pack("{s:I,s:I,s:I,s:I,s:I,s:f,s:f,s:I,s:I,s:{s:f,s:f,s:f},s:o}",
 				   "shards", (json_int_t)o->shards, "samples",
 				   (json_int_t)o->samples, "batches", (json_int_t)s->batches,
 				   "delivered", (json_int_t)o->delivered, "bytes",
 				   (json_int_t)o->nbytes, "seconds", o->seconds, "first_seconds",
 				   o->first, "cached_bytes", (json_int_t)s->bytes_cached,
 				   "cold_bytes", (json_int_t)s->bytes_cold, "waited", "read", read,
-				   "gather", gather, "gpu", gpu));
+				   "gather", gather, "gpu", gpu, "paths", o->paths));
 		putchar('\n');
 		return;
 	}
@@ -107,7 +112,7 @@ int cmd_batches(const struct args *args)
 	struct lt_dataset *dataset;
 	struct lt_error err;
 	double start = now();
-	int ret = open_dataset(&dataset, &o.shards, args, &err);
+	int ret = open_dataset(&dataset, &o, args, &err);
 
 	if (ret)
 		die(&err);

@@ -1,19 +1,26 @@
 // SPDX-License-Identifier: MIT
 /* One tensor from each of many files. */
-#include <dirent.h>
 #include <lazytensor/file.h>
+#include <search.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/opts.h"
 #include "catalog/catalog.h"
+#include "catalog/pattern.h"
+#include "tensor/tensor.h"
 
-/* Part 2 comes before part 10, and the locale has no say: the order of samples rests on this. */
-static int by_version(const void *a, const void *b)
+struct lt_str lt_path_stem(const char *path)
 {
-	return strverscmp(*(char *const *)a, *(char *const *)b);
+	static const char *const endings[] = { ".bin", ".ckpt", ".gguf", ".npy",
+					       ".npz", ".pt",	".pth",	 ".safetensors" };
+	struct lt_str name = lt_path_unpacked(path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (lt_str_ends(name, endings[i]))
+			return (struct lt_str){ path, name.len - strlen(endings[i]) };
+	return name;
 }
 
 static int take(struct lt_tensor **out, const struct lt_file *file, const char *path,
@@ -27,21 +34,14 @@ static int take(struct lt_tensor **out, const struct lt_file *file, const char *
 		       lt_file_count(file));
 }
 
-/* Each part of a split GGUF leads to the whole model, which must not be taken again. */
-static bool same_model(const struct lt_file *a, const struct lt_file *b)
-{
-	return a && !strcmp(lt_file_format(a), "gguf") && lt_file_part(b, 0) &&
-	       !strcmp(lt_file_part(a, 0), lt_file_part(b, 0));
-}
-
 struct list {
 	struct lt_tensor **tensors;
 	size_t count;
-	struct lt_file *last; /* that this pattern has matched */
+	const char *name;
+	const struct lt_file_opts *opts;
 };
 
-static int append(struct list *list, const char *path, const char *name,
-		  const struct lt_file_opts *opts, struct lt_error *err)
+static int append(struct list *list, const char *path, struct lt_error *err)
 {
 	struct lt_tensor **more =
 		reallocarray(list->tensors, list->count + 1, sizeof(struct lt_tensor *));
@@ -51,64 +51,58 @@ static int append(struct list *list, const char *path, const char *name,
 	if (!more)
 		return lt_fail_nomem_in(err, path);
 	list->tensors = more;
-	ret = lt_file_open(&file, path, opts, err);
+	ret = lt_file_open(&file, path, list->opts, err);
 	if (ret)
 		return ret;
-	if (!same_model(list->last, file) &&
-	    !(ret = take(&more[list->count], file, path, name, err)))
-		list->count++;
-	lt_file_unref(list->last);
-	list->last = file;
+	ret = take(&more[list->count], file, path, list->name, err);
+	list->count += !ret;
+	lt_file_unref(file);
 	return ret;
 }
 
-struct paths {
-	char **at;
-	size_t count;
-};
-
-static int add_path(struct paths *paths, const char *path, struct lt_error *err)
+static int by_stem(const void *a, const void *b)
 {
-	char **more = reallocarray(paths->at, paths->count + 1, sizeof(char *));
+	struct lt_str x = lt_path_stem(a), y = lt_path_stem(b);
 
-	if (more)
-		paths->at = more;
-	if (!more || !(more[paths->count] = strdup(path)))
-		return lt_fail_nomem_in(err, path);
-	paths->count++;
-	return 0;
+	return x.len != y.len ? (x.len > y.len) - (x.len < y.len) : memcmp(x.data, y.data, x.len);
 }
 
 /*
- * Adds the paths that are @start and then a match of @pattern. glibc's glob() frees memory twice if
- * it runs out.
+ * Drops the last tensor if its file is among those @taken: a folder, an index and each part of a
+ * split GGUF all lead to the same shard.
  */
-static int expand(struct paths *found, const char *start, const char *pattern, struct lt_error *err)
+static int keep_if_new(struct list *list, void **taken, struct lt_error *err)
 {
-	const char *part = pattern + strcspn(pattern, "*?[\\"), *rest = strchrnul(part, '/'), *path;
-	struct dirent **entries;
-	int ret = 0, count;
+	const char *path = lt_tensor_origin(list->tensors[list->count - 1], NULL);
+	const char **first = tsearch(path, taken, by_stem);
+	struct lt_str name = lt_path_unpacked(path), other;
 
-	while (*part && part > pattern && part[-1] != '/')
-		part--;
-	path = LT_PATH("%s%.*s", start, (int)(part - pattern), pattern);
-	if (!*part)
-		return lstat(path, &(struct stat){ 0 }) ? 0 : add_path(found, path, err);
-	count = scandir(*path ? path : ".", &entries, NULL, NULL);
-	/* A folder that cannot be listed would leave shards out in silence. */
-	if (count < 0 && errno != ENOENT && errno != ENOTDIR)
-		return lt_fail_sys(err, lt_errno(), "%s%s: cannot list a folder", start, pattern);
-	part = LT_PATH("%.*s", (int)(rest - part), part);
-	for (int i = 0; i < count; free(entries[i++]))
-		if (!ret && !fnmatch(part, entries[i]->d_name, FNM_PERIOD))
-			ret = expand(found, LT_PATH("%s%s", path, entries[i]->d_name), rest, err);
-	if (count >= 0)
-		free(entries);
-	return ret;
+	if (!first)
+		return lt_fail_nomem_in(err, path);
+	if (*first == path)
+		return 0;
+	other = lt_path_unpacked(*first);
+	if (other.len != name.len || memcmp(other.data, name.data, name.len) != 0)
+		return lt_fail(
+			err, -EINVAL,
+			"%s and %s both match, and may be the same data in two formats; end the pattern as one of them ends, or list the files",
+			*first, path);
+	lt_tensor_unref(list->tensors[--list->count]);
+	return 0;
+}
+
+/* The plain file stands for its packed forms, and the .ltz for the .zst. */
+static bool other_form_matched(const struct lt_paths *found, const char *path)
+{
+	struct lt_str plain = lt_path_unpacked(path);
+
+	return (path[plain.len] && lt_paths_have(found, LT_PATH("%.*s", (int)plain.len, path))) ||
+	       (!strcmp(path + plain.len, LT_ZSTD_ENDING) &&
+		lt_paths_have(found, LT_PATH("%.*s" LT_PACKED_ENDING, (int)plain.len, path)));
 }
 
 /* Both files of a Megatron pair lead to its tokens, which must not be taken twice. */
-static int index_matched_too(const struct paths *found, const char *path, struct lt_context *ctx,
+static int index_matched_too(const struct lt_paths *found, const char *path, struct lt_context *ctx,
 			     struct lt_error *err)
 {
 	struct lt_source *index;
@@ -118,44 +112,48 @@ static int index_matched_too(const struct paths *found, const char *path, struct
 
 	if (ret <= 0)
 		return lt_is_mishap(ret) ? ret : 0;
-	matched = bsearch(&index->name, found->at, found->count, sizeof(char *), by_version);
+	matched = lt_paths_have(found, index->name);
 	lt_source_unref(index);
 	return matched;
 }
 
-static int take_match(struct list *list, const struct paths *found, const char *path,
-		      const char *name, const struct lt_file_opts *opts, struct lt_error *err)
+static int take_match(struct list *list, void **taken, const struct lt_paths *found,
+		      const char *path, struct lt_error *err)
 {
 	int ret;
 
-	if (lt_str_ends(lt_cstr(path), LT_SUMS_ENDING))
+	if (lt_str_ends(lt_cstr(path), LT_SUMS_ENDING) || other_form_matched(found, path))
 		return 0;
-	ret = opts->raw ? 0 : index_matched_too(found, path, opts->context, err);
+	ret = list->opts->raw ? 0 : index_matched_too(found, path, list->opts->context, err);
 	if (ret)
 		return ret < 0 ? ret : 0;
-	return append(list, path, name, opts, err);
+	ret = append(list, path, err);
+	return ret ? ret : keep_if_new(list, taken, err);
 }
 
-static int take_matches(struct list *list, const char *pattern, const char *name,
-			const struct lt_file_opts *opts, struct lt_error *err)
+static void leave(void *path)
+{
+}
+
+static int take_matches(struct list *list, const char *pattern, struct lt_error *err)
 {
 	size_t had = list->count;
-	struct paths found = { 0 };
+	struct lt_paths found = { 0 };
+	void *taken = NULL;
 	int ret;
 
 	if (!strpbrk(pattern, "*?[") || !access(pattern, F_OK))
-		return append(list, pattern, name, opts, err);
-	ret = expand(&found, "", pattern, err);
-	if (found.count)
-		qsort(found.at, found.count, sizeof(char *), by_version);
+		return append(list, pattern, err);
+	ret = lt_pattern_expand(&found, pattern, err);
 	for (size_t i = 0; !ret && i < found.count; i++)
-		ret = take_match(list, &found, found.at[i], name, opts, err);
+		ret = take_match(list, &taken, &found, found.at[i], err);
 	if (!ret && list->count == had)
 		ret = lt_fail(err, -ENOENT, "%s: %s", pattern,
 			      found.count ? "only checksum files match" : "no file matches");
-	while (found.count)
-		free(found.at[--found.count]);
-	free(found.at);
+	for (size_t i = had; i < list->count; i++)
+		list->tensors[i]->storage->match = i - had + 1;
+	tdestroy(taken, leave);
+	lt_paths_destroy(&found);
 	return ret;
 }
 
@@ -163,18 +161,15 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 		    size_t path_count, const char *name, const struct lt_file_opts *user,
 		    struct lt_error *err)
 {
-	struct list list = { 0 };
 	struct lt_file_opts opts;
+	struct list list = { .name = name, .opts = &opts };
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
 	if (!ret && !path_count)
 		return lt_fail(err, -EINVAL, "there are no paths to open");
 	opts.size = sizeof(opts);
-	for (size_t i = 0; !ret && i < path_count; i++) {
-		ret = take_matches(&list, paths[i], name, &opts, err);
-		lt_file_unref(list.last);
-		list.last = NULL;
-	}
+	for (size_t i = 0; !ret && i < path_count; i++)
+		ret = take_matches(&list, paths[i], err);
 	if (ret) {
 		lt_tensors_free(list.tensors, list.count);
 		return ret;

@@ -31,6 +31,7 @@ def test_an_epoch_of_shards(tool, engine, order):
     answer = tool.json("batches", "part-*.npz", "x", *options)
     counts = {"shards": 3, "samples": 341, "batches": 4, "delivered": 341, "bytes": 341 * 24}
     assert {key: answer[key] for key in counts} == counts
+    assert answer["paths"] == [f"part-{i}.npz" for i in range(3)]
     assert answer["cached_bytes"] + answer["cold_bytes"] == 341 * 6
     assert 0 < answer["first_seconds"] <= answer["seconds"]
     assert sum(answer["waited"].values()) <= answer["seconds"]
@@ -42,6 +43,15 @@ def test_windows_of_tokens_for_a_few_steps(tool):
     options = "--window", "65", "--batch", "8", "--steps", "2", "--as", "I64"
     first = tool.run("batches", "*.bin", *options).stdout.splitlines()[0]
     assert first == f"16 of {6000 // 65} samples from 2 shards, 8.1 KiB in 2 batches, to cpu"
+
+
+def test_one_process_takes_all_of_a_tree(tool, monkeypatch):
+    Path("en/2024").mkdir(parents=True)
+    for folder in ".", "en", "en/2024":
+        np.save(f"{folder}/part.npy", TOKENS)
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert tool.json("batches", "**/*.npy")["delivered"] == 3 * len(TOKENS)
 
 
 def test_batches_onto_a_gpu(tool, fake_gpu):
