@@ -5,6 +5,7 @@
  *   windows     windows of 1025 tokens, 1024 apart, as I64
  *   normalise   as F32, from -1 to 1
  *   no-map      LT_LOADER_NO_MAP
+ *   unguarded   LT_LOADER_UNGUARDED
  *   immutable   LT_LOADER_IMMUTABLE
  *   blocks      LT_ORDER_BLOCKS
  *   threads     the thread engine
@@ -64,7 +65,9 @@ static struct lt_dataset *open_dataset(const char *path, struct lt_context *ctx)
 int main(int argc, char **argv)
 {
 	struct lt_context_opts limits = { .size = sizeof(limits) };
-	struct lt_loader_opts opts = { .size = sizeof(opts), .batch_size = 256, .seed = 1 };
+	struct lt_loader_opts opts = {
+		.size = sizeof(opts), .batch_size = 256, .seed = 1, .world = 1
+	};
 	uint64_t bytes = 0, count = 0, most;
 	struct lt_loader *loader;
 	struct lt_context *ctx;
@@ -79,6 +82,7 @@ int main(int argc, char **argv)
 	limits.engine = has("threads") ? LT_ENGINE_THREADS : LT_ENGINE_AUTO;
 	opts.order = has("blocks") ? LT_ORDER_BLOCKS : LT_ORDER_SHUFFLE;
 	opts.flags = has("no-map") ? LT_LOADER_NO_MAP : 0;
+	opts.flags |= has("unguarded") ? LT_LOADER_UNGUARDED : 0;
 	opts.flags |= has("immutable") ? LT_LOADER_IMMUTABLE : 0;
 	opts.device.type = has("cuda") ? LT_DEVICE_CUDA : LT_DEVICE_CPU;
 	check(lt_device_init(opts.device, &error));

@@ -41,6 +41,7 @@ def wide_rows(folder: Path, rounds: int) -> None:
     us = ours("**lazytensor**", path)
     variants = [
         ours("in block order", path, "blocks"),
+        ours("with `LT_LOADER_UNGUARDED`", path, "unguarded"),
         ours("with `LT_LOADER_NO_MAP`", path, "no-map"),
         ours("from 100 shards", ensure(folder, "shards-100")),
         ours("from 5,000 shards", ensure(folder, "shards-5000")),
@@ -69,8 +70,9 @@ def short_rows(folder: Path, rounds: int) -> None:
     for count in (500_000, 5_000_000):
         path = ensure(folder, f"rows-{count}-100.npy")
         everyone = [ours(f"**lazytensor**, {count:,} rows", path), *numpy_forms(path)]
-        race(everyone, 3 * rounds)
-        print_table(everyone)
+        unguarded = ours("with `LT_LOADER_UNGUARDED`", path, "unguarded")
+        race([*everyone, unguarded], 3 * rounds)
+        print_table([*everyone, unguarded])
         judge_speed(f"{count:,} rows of 100 bytes, over numpy", everyone[0], everyone[1:], 1.5)
 
 
@@ -121,6 +123,7 @@ def windows(folder: Path, rounds: int) -> None:
         ours("**lazytensor**", path, "windows"),
         peer("numpy memmap, slice and stack", "slice_and_stack", path),
         peer("numpy memmap, indexing a view of windows", "window_view", path),
+        ours("with `LT_LOADER_UNGUARDED`", path, "windows", "unguarded"),
     ]
     race(everyone, rounds)
     print_table(everyone)

@@ -30,20 +30,21 @@ START_TEST(every_kind_of_field_arrives_right)
 }
 END_TEST
 
-START_TEST(empty_batches_arrive_first_or_among_others)
+START_TEST(a_rank_with_no_sample_left_gets_a_repeat)
 {
 	struct lt_loader *loader = START(new_dataset(FIELDS, NULL), .rank = 1, .world = 2);
-	int empty = 0;
+	size_t padding = 0;
 
 	OK(lt_loader_seek(loader, 0, SAMPLES - 1, &err));
 	for (int i = 0; i < 9; i++) {
 		struct lt_batch *batch = take(loader);
 
 		check_batch(batch, FIELDS, DEVICE);
-		empty += !lt_batch_size(batch);
+		ck_assert(lt_batch_size(batch));
+		padding += lt_batch_padding(batch);
 		lt_batch_free(batch);
 	}
-	ck_assert_int_eq(empty, 3);
+	ck_assert_uint_eq(padding, 1);
 	lt_loader_free(loader);
 }
 END_TEST
@@ -329,7 +330,7 @@ void add_tests(TCase *tests)
 	require_kernels();
 	tcase_add_checked_fixture(tests, gpu_setup, gpu_teardown);
 	tcase_add_loop_test(tests, every_kind_of_field_arrives_right, 0, 4);
-	tcase_add_loop_test(tests, empty_batches_arrive_first_or_among_others, 0, 2);
+	tcase_add_loop_test(tests, a_rank_with_no_sample_left_gets_a_repeat, 0, 2);
 	tcase_add_loop_test(tests, shards_and_indices_can_be_on_the_gpu, 0, 2);
 	tcase_add_loop_test(tests, a_buffer_is_left_alone_until_queued_work_has_read_it, 0,
 			    2 * READERS * FATES);

@@ -186,6 +186,16 @@ static void check_ranks(int order, enum lt_tail tail, size_t count, uint32_t wor
 	size_t total = 0, padding = 0;
 	int64_t got[MOST];
 
+	if (tail == LT_TAIL_KEEP && (count < world || (size == 1 && count % world))) {
+		struct lt_dataset *set = numbers((int64_t)count, NULL);
+		struct lt_loader *loader;
+
+		FAILS(lt_loader_new(&loader, set, ORDER(order, .batch_size = size, .world = world),
+				    &err),
+		      -EINVAL, "an empty batch");
+		lt_dataset_unref(set);
+		return;
+	}
 	for (uint32_t rank = 0; steps && rank < world; rank++) {
 		struct lt_loader *loader =
 			loader_over((int64_t)count, ORDER(order, .batch_size = size, .tail = tail,
@@ -195,9 +205,9 @@ static void check_ranks(int order, enum lt_tail tail, size_t count, uint32_t wor
 			bool counted = status_of(loader).steps_left == left;
 			struct lt_batch *batch = next_batch(loader);
 
-			ck_assert(counted && batch &&
+			ck_assert(counted && batch && lt_batch_size(batch) &&
 				  (lt_batch_size(batch) == size ||
-				   (tail == LT_TAIL_KEEP && left == 1)) &&
+				   (tail == LT_TAIL_KEEP && left <= 2)) &&
 				  (!lt_batch_padding(batch) || (tail == LT_TAIL_PAD && left == 1)));
 			padding += lt_batch_padding(batch);
 			total += note(got + total, batch);
@@ -219,6 +229,19 @@ START_TEST(ranks_have_disjoint_samples_and_as_many_steps)
 		check_ranks(_i / 3, _i % 3, counts[i], 1, 5);
 	}
 	check_ranks(_i / 3, _i % 3, 23, 7, 1);
+	check_ranks(_i / 3, _i % 3, 29, 7, 2);
+}
+END_TEST
+
+START_TEST(ranks_default_to_the_launchers)
+{
+	struct lt_loader *loader;
+
+	ck_assert(!setenv("RANK", "1", 1) && !setenv("WORLD_SIZE", "2", 1));
+	loader = OVER(4, .batch_size = 2, .world = (uint32_t)_i);
+	ck_assert(!unsetenv("RANK") && !unsetenv("WORLD_SIZE"));
+	check_rest(loader, (int64_t[]){ 0, 1, 2, 3 } + (_i ? 0 : 2), _i ? 4 : 2);
+	lt_loader_free(loader);
 }
 END_TEST
 
@@ -384,6 +407,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_few_blocks_are_mixed_at_a_time);
 	tcase_add_loop_test(tests, threads_depth_batch_size_and_timing_have_no_say, 1, 3);
 	tcase_add_loop_test(tests, ranks_have_disjoint_samples_and_as_many_steps, 0, 9);
+	tcase_add_loop_test(tests, ranks_default_to_the_launchers, 0, 2);
 	tcase_add_loop_test(tests, two_ranks_stop_and_three_resume, 0, 4);
 	tcase_add_loop_test(tests, the_callers_indices_are_copied_and_then_ordered, 0, 3);
 	tcase_add_loop_test(tests, a_seek_lands_anywhere_in_any_epoch, 0, 3);

@@ -13,8 +13,10 @@ struct lt_dataset;
 
 enum {
 	LT_FIELD_PACKED = 1 << 0, /* samples of varying length lie end to end, and are not padded */
-	LT_FIELD_UNPAIRED =
-		1 << 1, /* it has as many shards as another field, but is cut elsewhere */
+	/* It has as many shards as another field, but they are cut or named otherwise. */
+	LT_FIELD_UNPAIRED = 1 << 1,
+	/* The other fields' samples follow its pattern's files by number: part 2 before part 10. */
+	LT_FIELD_ORDERED = 1 << 16,
 };
 
 /**
@@ -55,9 +57,9 @@ struct lt_dataset_opts {
 /**
  * Check that all shards agree, and describe them. The dataset holds references to the tensors, is
  * safe from any thread, and serves any number of loaders.
- * @return 0, -EINVAL naming the shards that disagree, -EBADMSG for offsets that do not fit their
- * shard, -ERANGE for a pad that does not fit the dtype, -ENOTSUP, -E2BIG over copy_bytes, -ENOMEM,
- * or an error from reading.
+ * @return 0, -EINVAL naming the shards that disagree or that could be paired in two ways, -EBADMSG
+ * for offsets that do not fit their shard, -ERANGE for a pad that does not fit the dtype, -ENOTSUP,
+ * -E2BIG over copy_bytes, -ENOMEM, or an error from reading.
  */
 int lt_dataset_new(struct lt_dataset **out, const struct lt_field *fields, size_t count,
 		   const struct lt_dataset_opts *opts, struct lt_error *err);

@@ -21,21 +21,25 @@ enum lt_order {
 
 /** What becomes of an epoch's last step if it is short. Every rank has as many steps. */
 enum lt_tail {
-	LT_TAIL_KEEP, /* short batches, of which some ranks' can be empty */
+	LT_TAIL_KEEP, /* short batches, but never an empty one */
 	LT_TAIL_DROP,
 	LT_TAIL_PAD, /* filled with repeats, which lt_batch_padding() counts */
 };
 
 enum {
-	LT_LOADER_NO_MAP = 1 << 0, /* never touch a mapping, so that no file can cause SIGBUS */
+	LT_LOADER_NO_MAP = 1 << 0, /* map no file, and read each run of cached rows */
 	LT_LOADER_IMMUTABLE = 1 << 1, /* the files never change, so no batch checks them */
+	/* Copy from mappings directly. It is faster, and SIGBUS if a file shrinks or a disk fails.
+	 */
+	LT_LOADER_UNGUARDED = 1 << 16,
 };
 
 struct lt_loader_opts {
 	size_t size;
 	uint64_t batch_size; /* samples in each rank's batch */
 	uint64_t seed;
-	struct lt_tensor *indices; /* a vector of the samples that make an epoch; it is copied */
+	struct lt_tensor
+		*indices; /* the samples that make an epoch, or a BOOL mask; it is copied */
 	uint64_t block_size; /* LT_ORDER_BLOCKS: the most samples in a block; default 1024 */
 	struct lt_device device;
 	/* The CUstream that batches are used on. It must outlive them, and the loader. */
@@ -43,7 +47,7 @@ struct lt_loader_opts {
 	uint64_t flags; /* LT_LOADER_* */
 	enum lt_order order;
 	enum lt_tail tail;
-	uint32_t rank, world; /* default: 0 of 1 */
+	uint32_t rank, world; /* default: as lt_launcher_rank() gives them */
 	uint32_t depth; /* batches to prepare ahead; default: 8 MiB of them, from 4 to 32 */
 	uint32_t blocks_mixed; /* LT_ORDER_BLOCKS: how many at a time; default 64 */
 };
@@ -60,6 +64,13 @@ struct lt_loader_status {
 	/* What those waited for: storage; gathering and casting; the GPU's copies and streams. */
 	uint64_t wait_read_ns, wait_gather_ns, wait_gpu_ns;
 };
+
+/**
+ * This process's rank and the number of ranks, from the environment that torchrun, mpirun or srun
+ * has set; otherwise 0 of 1. Safe from any thread, unless one is changing the environment.
+ * @return 0, or -EINVAL if the variables are no rank and world.
+ */
+int lt_launcher_rank(uint32_t *rank, uint32_t *world, struct lt_error *err);
 
 /**
  * Start preparing epoch 0, and return at once. A loader serves one thread at a time, and works on

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "dataset/guard.h"
+#include "dataset/safe-copy.h"
 #include "tensor/view.h"
 
 /* A row in a file is read whole, gaps and all, if that is at most this much, or this many times. */
@@ -188,6 +189,7 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 	if (!c->shards || !c->starts)
 		return lt_fail_nomem(err);
 	c->count = count;
+	c->flags = field->flags;
 	ret = join(c, tensors, err);
 	if (ret)
 		return ret;
@@ -204,8 +206,12 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 			c->guarded = true;
 			ret = lt_guard_shard(s, &maker->packed_blocks, err);
 		}
-		if (s->memory && !s->copy && s->tensor->storage->mapping)
+		if (!s->memory || s->copy)
+			continue;
+		if (s->tensor->storage->mapping)
 			maker->mapped = s->tensor;
+		c->mapped |=
+			lt_address_may_be_mapped(&maker->addresses, s->memory, s->tensor->span);
 	}
 	return ret;
 }
@@ -249,7 +255,10 @@ int lt_column_peek(int64_t *out, const struct lt_column *c, uint64_t row, struct
 
 	if (ret)
 		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
-	lt_conversion_copy(&c->conversion, (char *)out, s->memory ? s->memory + offset : stored,
-			   c->row_bytes, 0, s->swapped);
+	if (s->memory && !c->mapped)
+		memcpy(stored, s->memory + offset, c->row_bytes);
+	else if (s->memory && (ret = lt_safe_copy(stored, s->memory + offset, c->row_bytes)))
+		return lt_safe_copy_failed(s, ret, err);
+	lt_conversion_copy(&c->conversion, (char *)out, stored, c->row_bytes, 0, s->swapped);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #ifndef LT_DATASET_COLUMN_H
 #define LT_DATASET_COLUMN_H
 
+#include "dataset/address-space.h"
 #include "dataset/convert.h"
 #include "io/mapping.h"
 #include "io/summed.h"
@@ -36,6 +37,8 @@ struct lt_column {
 	const struct lt_tensor *like; /* a shard, for the dtype and the rows' shape */
 	uint64_t row_bytes; /* as stored */
 	uint64_t file_bytes, files; /* of the shards that are read from files */
+	uint64_t flags; /* its field's */
+	bool mapped; /* a shard's memory may be a mapping of a file, which the caller made */
 	bool fits; /* the page cache could hold them */
 	bool guarded; /* a shard has checksums, or is packed */
 	struct lt_conversion conversion;
@@ -61,9 +64,11 @@ struct lt_column_maker {
 	uint64_t copy_bytes, copied, packed_blocks;
 	size_t shards;
 	const struct lt_tensor *mapped;
+	struct lt_address_space addresses;
 };
 
-/* Takes the conversion from @field. The column starts zeroed, and is destroyed even on failure. */
+/* Takes the conversion and flags from @field. The column starts zeroed, and is destroyed even on
+ * failure. */
 int lt_column_init(struct lt_column *column, struct lt_tensor *const *tensors, size_t count,
 		   const struct lt_field *field, struct lt_column_maker *maker,
 		   struct lt_error *err);

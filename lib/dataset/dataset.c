@@ -9,8 +9,10 @@
 #include "base/opts.h"
 #include "base/text.h"
 #include "dataset/guard.h"
+#include "dataset/pairing.h"
 
 #define COPY_BYTES GiB
+#define STAGES_MIN 16
 
 static int check_field(const struct lt_field *f, struct lt_error *err)
 {
@@ -30,7 +32,8 @@ static int check_field(const struct lt_field *f, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "packed samples are not padded");
 	if (f->pad.tensor || f->pad_multiple > INT32_MAX)
 		return lt_fail(err, -EINVAL, "pad must be a number, and pad_multiple below 2^31");
-	return lt_flags_check(f->flags, LT_FIELD_PACKED | LT_FIELD_UNPAIRED, err);
+	return lt_flags_check(f->flags, LT_FIELD_PACKED | LT_FIELD_UNPAIRED | LT_FIELD_ORDERED,
+			      err);
 }
 
 /* Offsets of another shard, or ones that lack their first or last, would give wrong samples. */
@@ -75,10 +78,14 @@ static int init_offsets(struct lt_feature *f, const struct lt_field *field,
 			struct lt_column_maker *maker, struct lt_error *err)
 {
 	int ret = lt_column_init(&f->offsets, field->offsets, field->count,
-				 &(struct lt_field){ .dtype = LT_I64 }, maker, err);
+				 &(struct lt_field){ .dtype = LT_I64, .flags = field->flags },
+				 maker, err);
 
 	if (ret)
 		return ret;
+	ret = lt_pairing_check(&f->values, &f->offsets, err);
+	if (ret)
+		return lt_fail_in(err, ret, "its offsets could be paired in two ways");
 	f->firsts = calloc(field->count, sizeof(*f->firsts));
 	if (!f->firsts)
 		return lt_fail_nomem(err);
@@ -149,6 +156,16 @@ static int compare(const struct lt_feature *a, const struct lt_feature *b, struc
 		LT_SHOW(lt_cstr(a->name)), a->samples, LT_SHOW(lt_cstr(b->name)), b->samples);
 }
 
+static int check_pairing(const struct lt_feature *a, const struct lt_feature *b,
+			 struct lt_error *err)
+{
+	int ret = lt_pairing_check(&a->values, &b->values, err);
+
+	return ret ? lt_fail_in(err, ret, "fields '%s' and '%s' could be paired in two ways",
+				LT_SHOW(lt_cstr(a->name)), LT_SHOW(lt_cstr(b->name))) :
+		     0;
+}
+
 static int add_field(struct lt_dataset *set, const struct lt_field *field,
 		     struct lt_column_maker *maker, struct lt_error *err)
 {
@@ -167,7 +184,8 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 	if (ret)
 		return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name)));
 	for (const struct lt_feature *other = set->features; !ret && other < f; other++)
-		ret = compare(other, f, err);
+		if (!(ret = compare(other, f, err)))
+			ret = check_pairing(other, f, err);
 	return ret;
 }
 
@@ -231,14 +249,18 @@ static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t co
 	set->ctx = lt_context_ref(maker.ctx);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_field(set, &fields[i], &maker, err);
+	lt_address_space_destroy(&maker.addresses);
 	set->shards = maker.shards;
 	set->mapped = maker.mapped;
 	if (!ret && maker.packed_blocks)
 		ret = lt_chunk_cache_new(&set->chunks, maker.packed_blocks,
 					 maker.copy_bytes - maker.copied, err);
-	if (!ret)
-		size_up(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
-	return ret;
+	if (ret)
+		return ret;
+	size_up(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
+	set->stages = lt_shelf_new(set->ctx, (struct lt_device){ 0 },
+				   lt_max(set->ctx->opts.threads + 1, STAGES_MIN), NULL);
+	return set->stages ? lt_members_find(set, err) : lt_fail_nomem(err);
 }
 
 int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t count,
@@ -292,6 +314,8 @@ void lt_dataset_unref(struct lt_dataset *set)
 		free(f->firsts);
 		free(f->name);
 	}
+	lt_shelf_free(set->stages);
+	lt_members_destroy(&set->members);
 	lt_chunk_cache_free(set->chunks);
 	lt_context_unref(set->ctx);
 	free(set);

@@ -4,6 +4,8 @@
 #define LT_DATASET_DATASET_H
 
 #include "dataset/column.h"
+#include "dataset/members.h"
+#include "dataset/shelf.h"
 
 struct lt_feature {
 	char *name;
@@ -28,6 +30,8 @@ struct lt_dataset {
 	bool on_disk;
 	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
 	struct lt_chunk_cache *chunks; /* NULL if nothing is packed */
+	struct lt_shelf *stages; /* where rows wait between a guarded copy and their conversion */
+	struct lt_members members;
 	size_t count;
 	struct lt_feature features[];
 };

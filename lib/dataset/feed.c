@@ -41,10 +41,23 @@ static bool epoch_over(const struct lt_feed *feed, struct lt_point at)
 	return !lt_sampler_steps_left(&feed->recipe->sampler, at);
 }
 
+/* Whether the next batch is an epoch's last, with the members' check still to pass. */
+static bool held_for_check(const struct lt_feed *feed)
+{
+	return feed->check != LT_CHECK_DONE &&
+	       lt_sampler_steps_left(&feed->recipe->sampler, feed->cursor) == 1;
+}
+
+static bool head_ready(const struct lt_feed *feed)
+{
+	return head(feed)->stage == LT_STAGE_READY &&
+	       (!held_for_check(feed) || feed->check != LT_CHECK_RUNNING);
+}
+
 static void update_ready(struct lt_feed *feed)
 {
-	lt_monitor_set_ready(&feed->monitor, feed->stopped || head(feed)->stage == LT_STAGE_READY ||
-						     epoch_over(feed, feed->cursor));
+	lt_monitor_set_ready(&feed->monitor,
+			     feed->stopped || head_ready(feed) || epoch_over(feed, feed->cursor));
 }
 
 /* Puts the consumer's wait so far down to what its batch has been waiting for. */
@@ -54,9 +67,10 @@ static void charge(struct lt_feed *feed)
 	enum lt_stage stage = head(feed)->stage;
 	uint64_t now = lt_now();
 
-	*(stage == LT_STAGE_READ ? &s->wait_read_ns :
-	  stage == LT_STAGE_GPU	 ? &s->wait_gpu_ns :
-				   &s->wait_gather_ns) += now - feed->waiting_since;
+	*(stage == LT_STAGE_READ || (stage == LT_STAGE_READY && held_for_check(feed)) ?
+		  &s->wait_read_ns :
+	  stage == LT_STAGE_GPU ? &s->wait_gpu_ns :
+				  &s->wait_gather_ns) += now - feed->waiting_since;
 	feed->waiting_since = now;
 }
 
@@ -167,6 +181,50 @@ static void help(struct lt_feed *feed, struct lt_hand *hand)
 	lt_monitor_lock(&feed->monitor);
 }
 
+static void *check_members(void *arg)
+{
+	struct lt_feed *feed = arg;
+	int ret = lt_members_check(feed->recipe->set, &feed->closing, &feed->check_error);
+
+	lt_monitor_lock(&feed->monitor);
+	feed->check = ret ? LT_CHECK_FAILED : LT_CHECK_DONE;
+	update_ready(feed);
+	lt_monitor_unlock(&feed->monitor);
+	return NULL;
+}
+
+/* Needs the lock, which an earlier checker has no more use for. */
+static void start_check(struct lt_feed *feed)
+{
+	if (feed->has_checker)
+		pthread_join(feed->checker, NULL);
+	feed->check_is_late = held_for_check(feed);
+	feed->has_checker =
+		!lt_thread_start(&feed->checker, "lt-crc", check_members, feed, &feed->check_error);
+	feed->check = feed->has_checker ? LT_CHECK_RUNNING : LT_CHECK_FAILED;
+}
+
+/* Damage fails every batch. Whatever else stopped the check fails the last, and is tried again. */
+static int check_failure(struct lt_feed *feed, struct lt_error *err)
+{
+	const struct lt_error *why = feed->recipe->set->members.damage;
+
+	if (!why && feed->check == LT_CHECK_FAILED && held_for_check(feed)) {
+		why = &feed->check_error;
+		feed->check = LT_CHECK_DUE;
+	}
+	return why ? lt_fail(err, why->code, "%s", why->message) : 0;
+}
+
+/* What stopped a check long before its result was needed, as a lack of memory, may be over. */
+static bool can_take(struct lt_feed *feed)
+{
+	if (feed->check == LT_CHECK_FAILED && !feed->check_is_late && held_for_check(feed) &&
+	    !feed->recipe->set->members.damage)
+		start_check(feed);
+	return head_ready(feed);
+}
+
 static int await_head(struct lt_feed *feed, int timeout_ms, struct lt_error *err)
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
@@ -174,7 +232,7 @@ static int await_head(struct lt_feed *feed, int timeout_ms, struct lt_error *err
 
 	feed->status.waits++;
 	feed->waiting_since = lt_now();
-	while (!ret && head(feed)->stage != LT_STAGE_READY) {
+	while (!ret && !can_take(feed)) {
 		struct lt_hand *hand = deadline.never ? claim(feed) : NULL;
 
 		if (hand) {
@@ -193,9 +251,13 @@ static int take(struct lt_feed *feed, struct lt_batch **batch, struct lt_error *
 {
 	struct lt_seat *slot = head(feed);
 	size_t depth = feed->recipe->depth;
+	int ret;
 
 	if (slot->error.code)
 		return lt_fail(err, slot->error.code, "%s", slot->error.message);
+	ret = check_failure(feed, err);
+	if (ret)
+		return ret;
 	*batch = slot->batch;
 	feed->status.batches++;
 	feed->status.bytes_cached += slot->batch->bytes_cached;
@@ -220,7 +282,7 @@ int lt_feed_next(struct lt_feed *feed, int timeout_ms, struct lt_batch **batch,
 	lt_monitor_lock(&feed->monitor);
 	if (epoch_over(feed, feed->cursor))
 		feed->cursor = (struct lt_point){ feed->cursor.epoch + 1, 0 };
-	else if (head(feed)->stage == LT_STAGE_READY || !(ret = await_head(feed, timeout_ms, err)))
+	else if (can_take(feed) || !(ret = await_head(feed, timeout_ms, err)))
 		ret = take(feed, batch, err);
 	update_ready(feed);
 	lt_monitor_unlock(&feed->monitor);
@@ -234,6 +296,8 @@ void lt_feed_start(struct lt_feed *feed, struct lt_point at)
 	lt_monitor_lock(&feed->monitor);
 	feed->cursor = feed->next = at;
 	feed->stopped = false;
+	if (feed->check == LT_CHECK_DUE)
+		start_check(feed);
 	update_ready(feed);
 	dispatch(feed);
 	lt_monitor_unlock(&feed->monitor);
@@ -294,6 +358,13 @@ static int hire(struct lt_feed *feed, struct lt_error *err)
 	return ret;
 }
 
+/* An epoch of a few chosen samples is not worth reading all for. */
+static bool check_is_due(const struct lt_recipe *r)
+{
+	return r->sampler.samples >= lt_dataset_samples(r->set) / LT_SHARE_WORTH_CHECKING &&
+	       !r->set->members.damage && !lt_members_passed(&r->set->members);
+}
+
 int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_error *err)
 {
 	struct lt_feed *feed = calloc(1, sizeof(*feed));
@@ -304,6 +375,7 @@ int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_
 		return lt_fail_nomem(err);
 	feed->recipe = recipe;
 	feed->stopped = true;
+	feed->check = check_is_due(recipe) ? LT_CHECK_DUE : LT_CHECK_DONE;
 	lt_monitor_init(&feed->monitor);
 	if ((ret = lt_device_gpu(&gpu, recipe->device, err)) ||
 	    (gpu && (ret = lt_lane_get(&feed->lane, recipe->set->ctx, gpu, err))) ||
@@ -316,6 +388,9 @@ int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_
 
 void lt_feed_free(struct lt_feed *feed)
 {
+	feed->closing = true;
+	if (feed->has_checker)
+		pthread_join(feed->checker, NULL);
 	lt_feed_stop(feed);
 	for (size_t i = 0; i < feed->hand_count; i++)
 		lt_maker_destroy(&feed->hands[i].maker);

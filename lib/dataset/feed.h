@@ -16,6 +16,9 @@ struct lt_feed {
 	struct lt_lane *lane;
 	struct lt_hand *hands;
 	size_t hand_count, running_max;
+	pthread_t checker; /* of the dataset's archive members; the consumer starts and joins it */
+	bool has_checker;
+	atomic_bool closing;
 
 	struct lt_monitor monitor; /* guards the rest */
 	atomic_bool stopped;
@@ -26,6 +29,10 @@ struct lt_feed {
 	SLIST_HEAD(, lt_hand) idle;
 	size_t busy, running; /* hands that have a batch, and that have a worker */
 	uint64_t waiting_since; /* or 0 if the consumer is not */
+	/* No epoch ends before the members have passed, if they are due to be checked. */
+	enum { LT_CHECK_DONE, LT_CHECK_DUE, LT_CHECK_RUNNING, LT_CHECK_FAILED } check;
+	bool check_is_late; /* it was started with that batch waiting */
+	struct lt_error check_error;
 	struct lt_loader_status status; /* the counters */
 };
 

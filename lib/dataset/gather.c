@@ -9,6 +9,7 @@
 #include "base/monitor.h"
 #include "base/pages.h"
 #include "dataset/guard.h"
+#include "dataset/safe-copy.h"
 #include "io/summed.h"
 
 /*
@@ -21,9 +22,9 @@
 /* A gather that is quicker than this has waited for no disk. */
 #define QUICK_NS 50000
 /*
- * A file that has shrunk between batches must be an error, and not a signal, so it is checked
- * before its mapping is touched. That buys nothing if batch follows batch, and the file was in the
- * last few.
+ * Even for unguarded copies, a file that has shrunk between batches is an error and not a signal:
+ * it is checked before its mapping is touched. That buys nothing if batch follows batch, and the
+ * file was in the last few.
  */
 #define PAUSE_NS 20000
 #define FRESH_NS 1000000
@@ -68,14 +69,16 @@ static int check_shard(struct lt_shard *s, struct lt_error *err)
 /* The page tables of a mapping never shrink, so only what the cache could hold is mapped. */
 static bool maps(const struct lt_gather *g, const struct lt_shard *s)
 {
-	return s->disk && s->column->fits && !g->no_map;
+	return s->disk && s->column->fits && !g->no_map &&
+	       (g->unguarded || lt_safe_copy_is_quick());
 }
 
 static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct lt_error *err)
 {
 	g->is_touched[s->number] = true;
 	g->touched[g->touched_count++] = s;
-	if ((!s->memory && !maps(g, s)) || (!g->paused && now < s->checked + FRESH_NS))
+	if (!g->unguarded || (!s->memory && !maps(g, s)) ||
+	    (!g->paused && now < s->checked + FRESH_NS))
 		return 0;
 	return check_shard(s, err);
 }
@@ -167,6 +170,24 @@ static int find_addresses(struct lt_gather *g, struct lt_error *err)
 	return ret;
 }
 
+/* A read of the file says what is wrong with it, or else gets past the fault. */
+static int put_one_by_one(struct lt_gather *g, struct lt_error *err)
+{
+	int ret = 0;
+
+	for (struct lt_read *r = g->reads.at; !ret && r < g->reads.at + g->reads.count; r++) {
+		if (r->shard->disk)
+			ret = read_now(g, r, err);
+		else if ((ret = lt_reads_put_safely(&(struct lt_reads){ .at = r, .count = 1 },
+						    g->set)))
+			ret = lt_safe_copy_failed(r->shard, ret, err);
+		else
+			g->bytes_cached += r->length;
+	}
+	hold(g, NULL, NULL);
+	return ret;
+}
+
 static int deliver(struct lt_gather *g, struct lt_column *c, bool trusted, uint64_t now,
 		   struct lt_error *err)
 {
@@ -179,7 +200,11 @@ static int deliver(struct lt_gather *g, struct lt_column *c, bool trusted, uint6
 		ret = lt_guard_reads(g, err);
 	if (ret || (!trusted && (ret = sift(g, c, err))) || (ret = find_addresses(g, err)))
 		return ret;
-	g->bytes_cached += lt_reads_put(&g->reads, g->set->ctx);
+	if (g->unguarded || (!c->files && !c->mapped))
+		lt_reads_put(&g->reads, g->set->ctx);
+	else if (lt_reads_put_safely(&g->reads, g->set))
+		return put_one_by_one(g, err);
+	g->bytes_cached += lt_reads_length(&g->reads);
 	return 0;
 }
 

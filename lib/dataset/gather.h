@@ -24,7 +24,7 @@ struct lt_request {
 /* Serves one thread at a time. Start it zeroed, but for the first group of fields. */
 struct lt_gather {
 	struct lt_dataset *set;
-	bool no_map, unchecked;
+	bool no_map, unguarded, unchecked;
 	struct lt_warmer warmer;
 	void (*landed)(struct lt_gather *g); /* a wave has ended; runs on an engine's thread */
 

@@ -46,34 +46,70 @@ static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "block_size and blocks_mixed need LT_ORDER_BLOCKS");
 	if (o->stream && o->device.type == LT_DEVICE_CPU)
 		return lt_fail(err, -EINVAL, "a stream needs a GPU or pinned device");
-	return lt_flags_check(o->flags, LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE, err);
+	if (o->flags & LT_LOADER_NO_MAP && o->flags & LT_LOADER_UNGUARDED)
+		return lt_fail(err, -EINVAL,
+			       "an unguarded copy needs a mapping, and none is allowed");
+	return lt_flags_check(o->flags,
+			      LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED, err);
+}
+
+/* Replaces a mask with the numbers of the samples that it picks. */
+static int expand_mask(struct lt_tensor **indices, struct lt_error *err)
+{
+	struct lt_tensor *mask = *indices;
+	const char *picked = lt_tensor_address(mask);
+	int64_t count = 0, *to;
+	struct lt_layout layout = {
+		.size = sizeof(layout), .dtype = LT_I64, .rank = 1, .shape = &count
+	};
+	int ret;
+
+	for (uint64_t i = 0; i < mask->numel; i++)
+		count += !!picked[i];
+	ret = lt_tensor_new(indices, &layout, (struct lt_device){ 0 }, err);
+	if (ret)
+		return ret;
+	to = (int64_t *)lt_tensor_address(*indices);
+	for (uint64_t i = 0; i < mask->numel; i++)
+		if (picked[i])
+			*to++ = (int64_t)i;
+	lt_tensor_unref(mask);
+	return 0;
 }
 
 static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o,
 			struct lt_error *err)
 {
 	struct lt_sampler *s = &loader->recipe.sampler;
+	bool is_mask = o->indices->dtype == LT_BOOL;
 	struct lt_load_opts load = { .size = sizeof(load),
 				     .context = loader->recipe.set->ctx,
 				     .stream = o->stream,
-				     .dtype = LT_I64 };
+				     .dtype = is_mask ? LT_BOOL : LT_I64 };
 	enum lt_dtype_kind kind = lt_dtype_kind(o->indices->dtype);
 	int ret;
 
-	if (o->indices->rank != 1 || (kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED))
-		return lt_fail(err, -EINVAL, "%s is %s, but indices are a vector of integers",
+	if (o->indices->rank != 1 ||
+	    (!is_mask && kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED))
+		return lt_fail(err, -EINVAL,
+			       "%s is %s, but indices are a vector of integers, or a mask",
 			       LT_LABEL(o->indices), LT_TYPE(o->indices));
-	ret = lt_tensor_load(&loader->indices, o->indices, &load, err);
-	if (ret)
+	if (is_mask && o->indices->numel != s->samples)
+		return lt_fail(err, -EINVAL,
+			       "%s is %s, but a mask has an element for each of the %" PRIu64
+			       " samples",
+			       LT_LABEL(o->indices), LT_TYPE(o->indices), s->samples);
+	if ((ret = lt_tensor_load(&loader->indices, o->indices, &load, err)) ||
+	    (is_mask && (ret = expand_mask(&loader->indices, err))))
 		return ret;
 	s->indices = (const int64_t *)lt_tensor_address(loader->indices);
-	for (uint64_t i = 0; i < o->indices->numel; i++)
+	for (uint64_t i = 0; i < loader->indices->numel; i++)
 		if ((uint64_t)s->indices[i] >= s->samples)
 			return lt_fail(err, -ERANGE,
 				       "%s: index %" PRId64 ", at %" PRIu64
 				       ", is not among the %" PRIu64 " samples",
 				       LT_LABEL(o->indices), s->indices[i], i, s->samples);
-	s->samples = o->indices->numel;
+	s->samples = loader->indices->numel;
 	s->indices_crc = s->samples ? lt_crc32(0, s->indices, loader->indices->nbytes) : 0;
 	return 0;
 }
@@ -91,7 +127,7 @@ static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o
 		.samples = lt_dataset_samples(loader->recipe.set),
 		.batch = o->batch_size,
 		.rank = o->rank,
-		.world = lt_max(o->world, 1),
+		.world = o->world,
 	};
 	if (o->order == LT_ORDER_BLOCKS) {
 		s->block_size = o->block_size ? o->block_size : BLOCK_SIZE;
@@ -103,6 +139,13 @@ static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o
 			       "an epoch would have no batch: there are %" PRIu64
 			       " samples, and a step takes %" PRIu64,
 			       s->samples, s->batch * s->world);
+	if (!ret && !lt_sampler_fills_all(s))
+		return lt_fail(
+			err, -EINVAL,
+			"%" PRIu64 " samples in batches of %" PRIu64
+			" would leave some of the %" PRIu64
+			" ranks an empty batch; choose the tail \"pad\" (LT_TAIL_PAD) to fill it with a repeat, or \"drop\" (LT_TAIL_DROP) to leave a short step out",
+			s->samples, s->batch, s->world);
 	return ret;
 }
 
@@ -151,6 +194,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 
 	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
 	    (ret = check_opts(&opts, err)) || (ret = lt_stream_check(opts.stream, err)))
+		return ret;
+	if (!opts.world && (ret = lt_launcher_rank(&opts.rank, &opts.world, err)))
 		return ret;
 	if (opts.flags & LT_LOADER_NO_MAP && set->mapped)
 		return lt_fail(err, -EINVAL,

@@ -375,6 +375,7 @@ int lt_maker_init(struct lt_maker *m, struct lt_error *err)
 	m->gather = (struct lt_gather){
 		.set = m->recipe->set,
 		.no_map = m->recipe->flags & LT_LOADER_NO_MAP,
+		.unguarded = m->recipe->flags & LT_LOADER_UNGUARDED,
 		.warmer.set = m->recipe->set,
 		.warmer.blocks =
 			s->order == LT_ORDER_BLOCKS && !s->indices ? lt_sampler_blocks(s) : 0,

@@ -155,7 +155,7 @@ static size_t put_alike(const struct lt_read *first, size_t left)
 	return n;
 }
 
-static void put_all(const struct lt_read *reads, size_t count)
+void lt_reads_put_here(const struct lt_read *reads, size_t count)
 {
 	for (size_t i = 0, asked = 0, alike; i < count; i += lt_max(alike, 1)) {
 		alike = put_alike(reads + i, count - i);
@@ -178,27 +178,51 @@ static void put_all(const struct lt_read *reads, size_t count)
 struct parts {
 	const struct lt_reads *reads;
 	uint64_t count;
+	lt_put_fn *put;
+	void *arg;
+	atomic_int failure;
 };
 
 static void put_part(void *arg, uint64_t part)
 {
-	const struct parts *p = arg;
+	struct parts *p = arg;
 	size_t first = p->reads->count * part / p->count;
+	int ret = p->put(p->reads->at + first, p->reads->count * (part + 1) / p->count - first,
+			 p->arg);
 
-	put_all(p->reads->at + first, p->reads->count * (part + 1) / p->count - first);
+	if (ret)
+		p->failure = ret;
 }
 
-uint64_t lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx)
+uint64_t lt_reads_length(const struct lt_reads *reads)
 {
-	struct parts parts = { reads, 0 };
 	uint64_t bytes = 0;
 
 	for (size_t i = 0; i < reads->count; i++)
 		bytes += reads->at[i].length;
+	return bytes;
+}
+
+int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_fn *put, void *arg)
+{
+	struct parts parts = { .reads = reads, .put = put, .arg = arg };
+	uint64_t bytes = lt_reads_length(reads);
+
 	if (!bytes)
 		return 0;
 	parts.count = lt_max(bytes, lt_conversion_bytes(reads->at->conversion, bytes));
 	parts.count = lt_min(lt_div_up(parts.count, JOB_BYTES), reads->count);
 	lt_cpu_for(&(struct lt_cpu){ .ctx = ctx }, parts.count, put_part, &parts);
-	return bytes;
+	return parts.failure;
+}
+
+static int put_directly(const struct lt_read *reads, size_t count, void *unused)
+{
+	lt_reads_put_here(reads, count);
+	return 0;
+}
+
+void lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx)
+{
+	lt_reads_share(reads, ctx, put_directly, NULL);
 }

@@ -40,7 +40,15 @@ void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *column,
 
 /* Converts a read's stored bytes into its place. */
 void lt_read_put(const struct lt_read *read, const char *from);
-/* Likewise for reads of one column, each from its own address. Returns their total length. */
-uint64_t lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx);
+/* Likewise for reads of one column, each from its own address: on this thread, or on many. */
+void lt_reads_put_here(const struct lt_read *reads, size_t count);
+void lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx);
+
+/* Has @put do all the reads of a column, in parts on the workers if that pays. Returns any error.
+ */
+typedef int lt_put_fn(const struct lt_read *reads, size_t count, void *arg);
+int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_fn *put, void *arg);
+
+uint64_t lt_reads_length(const struct lt_reads *reads);
 
 #endif

@@ -77,7 +77,19 @@ static void draw_blocks(const struct lt_sampler *s, uint64_t epoch, const int64_
 
 static uint64_t step_size(const struct lt_sampler *s, struct lt_point at)
 {
-	return lt_min(s->batch * s->world, s->samples - at.position);
+	uint64_t left = s->samples - at.position, step = s->batch * s->world;
+
+	/* If the last step could not give every rank a sample, this one leaves it half of its own.
+	 */
+	if (s->tail == LT_TAIL_KEEP && left > step && left - step < s->world)
+		return (s->batch - s->batch / 2) * s->world;
+	return lt_min(step, left);
+}
+
+bool lt_sampler_fills_all(const struct lt_sampler *s)
+{
+	return s->tail != LT_TAIL_KEEP ||
+	       (s->batch == 1 ? !(s->samples % s->world) : s->samples >= s->world);
 }
 
 uint64_t lt_sampler_steps_left(const struct lt_sampler *s, struct lt_point at)
@@ -108,7 +120,7 @@ size_t lt_sampler_size(const struct lt_sampler *s, struct lt_point at, size_t *p
 {
 	uint64_t count = share_of(s, at).count;
 
-	*padding = s->tail == LT_TAIL_PAD ? s->batch - count : 0;
+	*padding = s->tail == LT_TAIL_PAD ? s->batch - count : !count;
 	return count + *padding;
 }
 

@@ -24,6 +24,8 @@ struct lt_sampler {
 uint64_t lt_sampler_blocks(const struct lt_sampler *s);
 
 uint64_t lt_sampler_steps_left(const struct lt_sampler *s, struct lt_point at);
+/* Whether a whole epoch has a sample for each rank in each step. */
+bool lt_sampler_fills_all(const struct lt_sampler *s);
 
 /* The rest are about the step that starts at @at, which must exist. */
 

@@ -7,6 +7,11 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/pages.h"
+
+/* A shelf that keeps fewer is for a batch or two, which would leave most of a slab unused. */
+#define SLAB_BUFFERS_MIN 8
+#define SLAB_BUFFERS_MAX 32
 
 struct lt_shelf {
 	lt_refs refs; /* the owner's, and one for each loan */
@@ -17,6 +22,8 @@ struct lt_shelf {
 
 	pthread_mutex_t lock; /* guards the rest */
 	bool closed;
+	struct lt_storage *slab; /* that new buffers are cut from, or NULL */
+	uint64_t slab_used;
 	size_t first, count, keep;
 	struct lt_storage *spare[]; /* a ring; the oldest is the likeliest to be past its fences */
 };
@@ -72,6 +79,7 @@ void lt_shelf_free(struct lt_shelf *shelf)
 		return;
 	for (struct lt_storage *buffer; (buffer = take_spare(shelf, true));)
 		lt_storage_unref(buffer);
+	lt_storage_unref(shelf->slab);
 	shelf_unref(shelf);
 }
 
@@ -94,6 +102,43 @@ static void take_back(void *arg)
 	shelf_unref(shelf);
 }
 
+/* Needs the lock. */
+static int carve(struct lt_storage **out, struct lt_shelf *shelf, uint64_t size,
+		 struct lt_error *err)
+{
+	if (!shelf->slab || size > shelf->slab->size - shelf->slab_used) {
+		struct lt_storage *slab;
+		int ret = lt_storage_alloc(
+			&slab, shelf->ctx, shelf->device,
+			lt_round_up(lt_min(shelf->keep, SLAB_BUFFERS_MAX) * size, LT_HUGE_PAGE),
+			err);
+
+		if (ret)
+			return ret;
+		lt_storage_unref(shelf->slab);
+		shelf->slab = slab;
+		shelf->slab_used = 0;
+	}
+	*out = lt_storage_carve(shelf->slab, shelf->slab_used, size);
+	shelf->slab_used += size;
+	return *out ? 0 : lt_fail_nomem(err);
+}
+
+/* A guarded copy pins each page that it writes, so buffers that add up to huge pages share them. */
+static int allocate(struct lt_storage **out, struct lt_shelf *shelf, uint64_t size,
+		    struct lt_error *err)
+{
+	int ret;
+
+	if (shelf->device.type != LT_DEVICE_CPU || shelf->keep < SLAB_BUFFERS_MIN ||
+	    size >= LT_HUGE_PAGE || size < LT_HUGE_PAGE / lt_min(shelf->keep, SLAB_BUFFERS_MAX))
+		return lt_storage_alloc(out, shelf->ctx, shelf->device, size, err);
+	lt_lock(&shelf->lock);
+	ret = carve(out, shelf, lt_round_up(size, lt_page_size()), err);
+	lt_unlock(&shelf->lock);
+	return ret;
+}
+
 int lt_shelf_lend(struct lt_storage **out, struct lt_shelf *shelf, uint64_t size,
 		  struct lt_error *err)
 {
@@ -105,8 +150,7 @@ int lt_shelf_lend(struct lt_storage **out, struct lt_shelf *shelf, uint64_t size
 		lt_storage_unref(buffer);
 	/* Where batches vary in size, some slack soon ends the growing. */
 	if ((!buffer || outgrown) &&
-	    (ret = lt_storage_alloc(&buffer, shelf->ctx, shelf->device,
-				    size + (outgrown ? size / 4 : 0), err)))
+	    (ret = allocate(&buffer, shelf, size + (outgrown ? size / 4 : 0), err)))
 		return ret;
 	storage = lt_storage_new(sizeof(struct loan) - sizeof(*storage));
 	if (!storage) {

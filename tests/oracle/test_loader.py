@@ -176,15 +176,17 @@ def test_random_fields(backend, host, seeds, tmp_path, kind):
         dataset = lt.Dataset(backend, cache_bytes=s.pick(rng, [0, 0, 1]), **options)
         assert len(dataset) == count
         world = s.pick(rng, [1, 1, 3])
+        batch_size = count // 4 + int(rng.integers(1, 20))
+        can_keep = count >= world and (batch_size > 1 or count % world == 0)
         with lt.Loader(
             dataset,
             order=s.pick(rng, lt.ORDERS),
-            tail=s.pick(rng, ["keep", "pad"]),
-            batch_size=count // 4 + int(rng.integers(1, 20)),
+            tail=s.pick(rng, ["keep", "pad"]) if can_keep else "pad",
+            batch_size=batch_size,
             rank=world - 1,
             world=world,
             depth=s.pick(rng, [1, 3]),
-            flags=0 if may_map else lt.LOADER_NO_MAP,
+            flags=s.pick(rng, [0, 0, lt.LOADER_UNGUARDED]) if may_map else lt.LOADER_NO_MAP,
         ) as loader:
             batches = list(loader)
         assert batches
@@ -205,7 +207,7 @@ def test_shards_by_pattern(place, tmp_path, form):
     save(tmp_path / "labels", form, labels)
     dataset = lt.Dataset(
         place,
-        image={"shards": reopen(tmp_path / "images-*", form, images)},
+        image={"shards": reopen(tmp_path / "images-*", form, images), "flags": lt.FIELD_ORDERED},
         label={"shards": reopen(tmp_path / "labels", form, labels), "dtype": "I64"},
     )
     with lt.Loader(dataset, order="shuffle", batch_size=64) as loader:

@@ -111,13 +111,15 @@ class Spec:
         """For each batch: its positions, how many are repeats, and where the cursor then is."""
         step = self.batch_size * self.world
         while (taken := min(step, self.n - position)) >= (step if self.tail == "drop" else 1):
+            if self.tail == "keep" and 0 < self.n - position - step < self.world:
+                taken = (self.batch_size + 1) // 2 * self.world
             each, more = divmod(taken, self.world)
             count = each + (rank < more)
             if self.order == "blocks":
                 mine = [position + rank + k * self.world for k in range(count)]
             else:
                 mine = [position + rank * each + min(rank, more) + k for k in range(count)]
-            padding = self.batch_size - count if self.tail == "pad" else 0
+            padding = self.batch_size - count if self.tail == "pad" else int(not count)
             position += taken
             yield (
                 mine + [(rank + k * self.world) % self.n for k in range(padding)],
@@ -152,17 +154,26 @@ def random_word(rng):
     return s.pick(rng, [0, 1, 2**32, 2**64 - 2, int(rng.integers(2**64, dtype=np.uint64))])
 
 
+def can_keep(n, batch_size, world):
+    return n >= world if batch_size > 1 else n % world == 0
+
+
 def random_spec(rng, samples, order, most_steps):
     world = s.pick(rng, [1, 1, 2, 3, 8])
     batch_size = min(samples // world // most_steps, 100) + int(rng.integers(1, 5))
     indices = ()
     if samples < 200 and s.chance(rng, 0.2):
         indices = tuple(rng.integers(samples, size=rng.integers(1, 2 * samples)).tolist())
-    fills_a_step = (len(indices) or samples) >= batch_size * world
-    tail = s.pick(rng, lt.TAILS if fills_a_step else ["keep", "pad"])
+    n = len(indices) or samples
+    possible = {"keep": can_keep(n, batch_size, world), "drop": n >= batch_size * world}
+    tail = s.pick(rng, [tail for tail in lt.TAILS if possible.get(tail, True)])
     blocks = [s.pick(rng, [0, 1, 3, 16, 100, 2**40]), s.pick(rng, [0, 1, 2, 6])]
     blocks = blocks if order == "blocks" and samples < 2**62 else [0, 0]
     return Spec(samples, order, random_word(rng), batch_size, world, tail, *blocks, indices)
+
+
+def unpadded(batches):
+    return [i for b in batches for i in b.indices[: len(b.indices) - b.padding]]
 
 
 def compare(loader, spec, rank, epoch, position, most=None):
@@ -203,20 +214,21 @@ def test_other_ranks_resume_from_the_pages_state(host, seeds, order):
     """Nothing is lost or repeated, so each order is also shown to be a permutation."""
     for rng in seeds(15):
         before = random_spec(rng, s.pick(rng, SMALL[:28]), order, 5)
-        before, epoch = dataclasses.replace(before, tail="keep"), random_word(rng)
+        tail = "keep" if can_keep(before.n, before.batch_size, before.world) else "pad"
+        before, epoch = dataclasses.replace(before, tail=tail), random_word(rng)
         steps = list(before.steps(0, 0))
         done, seen = int(rng.integers(len(steps))) + 1, []
         for rank in range(before.world):
             with before.loader(host, rank) as loader:
                 loader.seek(epoch)
-                seen += [i for batch in itertools.islice(loader, done) for i in batch.indices]
+                seen += unpadded(itertools.islice(loader, done))
         after = dataclasses.replace(
             before, seed=7, world=before.world % 3 + 1, batch_size=before.batch_size + 3, tail="pad"
         )
         for rank in range(after.world):
             with after.loader(host, rank) as loader:
                 loader.restore(before.state(epoch, steps[done - 1][2]) + b"what follows")
-                seen += [i for b in loader for i in b.indices[: len(b.indices) - b.padding]]
+                seen += unpadded(loader)
         assert sorted(seen) == sorted(before.indices or range(before.samples)), (before, after)
 
 
@@ -260,12 +272,14 @@ def test_the_order_never_changes(host):
     digest = hashlib.sha256()
     sizes = [1, 2, 5, 9, 33, 200, 1000, 5000, 60_000, 10**6, 2**23, 2**23 + 1, 10**9, 2**40]
     for n, order, tail in itertools.product(sizes, lt.ORDERS, ["keep", "pad"]):
+        if tail == "keep" and n < 3:
+            continue
         with Spec(n, order, 2**63 + n, 16, 3, tail).loader(host, rank=1) as loader:
             for epoch, position in (0, 0), (1, n // 2), (2**40, max(n - 70, 0)):
                 loader.seek(epoch, position)
                 for batch in itertools.islice(loader, 2):
                     digest.update(np.array(batch.indices, "<i8").tobytes() + loader.save())
-    assert digest.hexdigest() == "a3aff818eb97e29bd9e7211f36d76455444218b2f1703f6a50dad29a958046bb"
+    assert digest.hexdigest() == "0f0bb8bffdee8b9bace3beadb0e789988289165f3e94e16b9501bea76c2674db"
 
 
 # Each statistic takes a source of shuffles, and gives a score that is about standard normal if

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* Checking the CRCs of the archive members that a dataset reads rows of. */
+#include "dataset/members.h"
+
+#include <lazytensor/file.h>
+#include <lazytensor/scan.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "dataset/dataset.h"
+#include "io/open.h"
+
+/* How long a check can take to notice that it is cancelled. */
+#define TICK_MS 20
+
+static bool has_unchecked_crc(const struct lt_shard *s)
+{
+	const struct lt_storage *storage = s->tensor->storage;
+
+	return storage->source && storage->crc.end && s->tensor->nbytes &&
+	       !lt_opener_of(storage->source).unchecked &&
+	       !(s->copy && s->tensor->nbytes == storage->crc.length &&
+		 s->tensor->span == s->tensor->nbytes);
+}
+
+static int by_storage(const void *a, const void *b)
+{
+	uintptr_t x = (uintptr_t)(*(struct lt_tensor *const *)a)->storage;
+	uintptr_t y = (uintptr_t)(*(struct lt_tensor *const *)b)->storage;
+
+	return (x > y) - (x < y);
+}
+
+static int add_member(struct lt_members *m, const struct lt_tensor *shard, struct lt_error *err)
+{
+	const struct lt_crc_range *crc = &shard->storage->crc;
+	struct lt_layout layout = { .dtype = LT_U8,
+				    .rank = 1,
+				    .shape = &(int64_t){ (int64_t)crc->length } };
+	struct lt_tensor *t;
+	int ret = lt_tensor_describe(&t, &layout, (struct lt_naming){ .name = shard->name }, err);
+
+	if (ret)
+		return ret;
+	t->storage = lt_storage_ref(shard->storage);
+	t->offset = crc->offset;
+	m->tensors[m->count++] = t;
+	return 0;
+}
+
+/* Many shards, of any fields, can be views of one member. */
+static int add_members(struct lt_members *m, struct lt_tensor **shards, size_t count,
+		       struct lt_error *err)
+{
+	uint64_t used = 0;
+	int ret = 0;
+
+	m->tensors = calloc(count, sizeof(struct lt_tensor *));
+	m->passed = calloc(count, sizeof(*m->passed));
+	if (!m->tensors || !m->passed)
+		return lt_fail_nomem(err);
+	qsort(shards, count, sizeof(struct lt_tensor *), by_storage);
+	for (size_t i = 0; !ret && i < count; i++) {
+		used = lt_min(used + shards[i]->nbytes, INT64_MAX);
+		if (i + 1 < count && shards[i + 1]->storage == shards[i]->storage)
+			continue;
+		if (used >= shards[i]->storage->crc.length / LT_SHARE_WORTH_CHECKING)
+			ret = add_member(m, shards[i], err);
+		used = 0;
+	}
+	return ret;
+}
+
+int lt_members_find(struct lt_dataset *set, struct lt_error *err)
+{
+	struct lt_tensor **shards = calloc(set->shards, sizeof(struct lt_tensor *));
+	size_t count = 0;
+	int ret;
+
+	if (!shards)
+		return lt_fail_nomem(err);
+	set->members.keep_cached = true;
+	for (size_t i = 0; i < 2 * set->count; i++) {
+		const struct lt_feature *f = &set->features[i / 2];
+		const struct lt_column *c = i % 2 ? &f->offsets : &f->values;
+
+		for (const struct lt_shard *s = c->shards; s < c->shards + c->count; s++) {
+			if (!has_unchecked_crc(s))
+				continue;
+			shards[count++] = s->tensor;
+			set->members.keep_cached &= c->fits;
+		}
+	}
+	ret = count ? add_members(&set->members, shards, count, err) : 0;
+	free(shards);
+	return ret;
+}
+
+void lt_members_destroy(struct lt_members *m)
+{
+	lt_tensors_free(m->tensors, m->count);
+	free(m->passed);
+	free(m->damage);
+}
+
+bool lt_members_passed(const struct lt_members *m)
+{
+	for (size_t i = 0; i < m->count; i++)
+		if (!m->passed[i])
+			return false;
+	return true;
+}
+
+static void record_damage(struct lt_members *m, const struct lt_error *why)
+{
+	struct lt_error *copy = malloc(sizeof(*copy)), *none = NULL;
+
+	if (copy)
+		*copy = *why;
+	if (!atomic_compare_exchange_strong(&m->damage, &none, copy))
+		free(copy);
+}
+
+/* Of the @count @tensors, which are the members with those @numbers. */
+static int scan_members(struct lt_dataset *set, struct lt_tensor **tensors, const size_t *numbers,
+			size_t count, const atomic_bool *cancelled, struct lt_error *err)
+{
+	struct lt_members *m = &set->members;
+	struct lt_scan_opts opts = { .size = sizeof(opts),
+				     .context = set->ctx,
+				     .flags = m->keep_cached ? LT_SCAN_KEEP_CACHED : 0 };
+	struct lt_scan *scan;
+	struct lt_span span;
+	int ret = lt_scan_start(&scan, tensors, count, &opts, err);
+
+	if (ret)
+		return ret;
+	do {
+		ret = *cancelled ? lt_fail(err, -ECANCELED, "cancelled") :
+				   lt_scan_next(scan, TICK_MS, &span, err);
+		if (ret > 0 && span.last)
+			m->passed[numbers[span.index]] = true;
+	} while (ret > 0 || ret == -EAGAIN);
+	lt_scan_free(scan);
+	if (ret == -EBADMSG)
+		record_damage(m, err);
+	return ret;
+}
+
+int lt_members_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err)
+{
+	const struct lt_members *m = &set->members;
+	struct lt_tensor **tensors = calloc(m->count, sizeof(struct lt_tensor *));
+	size_t *numbers = calloc(m->count, sizeof(*numbers)), count = 0;
+	int ret = tensors && numbers ? 0 : lt_fail_nomem(err);
+
+	for (size_t i = 0; !ret && i < m->count; i++) {
+		tensors[count] = m->tensors[i];
+		numbers[count] = i;
+		count += !m->passed[i];
+	}
+	if (count)
+		ret = scan_members(set, tensors, numbers, count, cancelled, err);
+	free(tensors);
+	free(numbers);
+	return ret;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* Stored ZIP members under a dataset. Each has one CRC-32, which no single row can be held to. */
+#ifndef LT_DATASET_MEMBERS_H
+#define LT_DATASET_MEMBERS_H
+
+#include "tensor/tensor.h"
+
+struct lt_dataset;
+
+/* Reading 1 / this of something at random costs about as much as reading it all in sequence. */
+#define LT_SHARE_WORTH_CHECKING 16
+
+/* Safe from any thread. */
+struct lt_members {
+	struct lt_tensor **tensors; /* the bytes of each, under the name of a shard */
+	atomic_bool *passed;
+	size_t count;
+	bool keep_cached;
+	_Atomic(struct lt_error *) damage; /* the first that was found */
+};
+
+/* Those that are worth checking. The struct starts zeroed, and is destroyed even on failure. */
+int lt_members_find(struct lt_dataset *set, struct lt_error *err);
+void lt_members_destroy(struct lt_members *members);
+
+bool lt_members_passed(const struct lt_members *members);
+/* Reads those that have not passed yet, which takes long, or until *@cancelled. */
+int lt_members_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err);
+
+#endif

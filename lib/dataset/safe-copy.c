@@ -1,0 +1,238 @@
+// SPDX-License-Identifier: MIT
+/* Copies that cannot raise SIGBUS. */
+#include "dataset/safe-copy.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "dataset/dataset.h"
+
+/* The most pieces in one system call, and the most bytes: they must stay in the core's own cache.
+ */
+#define PIECES 256
+#define STAGE_BYTES (192 * KiB)
+/* How many pieces are prefetched side by side, and how far. The hardware follows a longer one. */
+#define ABREAST 8
+#define PREFETCH_BYTES (4 * KiB)
+/* A row with gaps is copied whole if that is at most this much, or this many times its size. */
+#define GAPS_BYTES (16 * KiB)
+#define GAPS_TIMES 16
+
+static atomic_bool forbidden;
+
+bool lt_safe_copy_is_quick(void)
+{
+	return !forbidden;
+}
+
+static int copy_by_pipe(char *to, const struct iovec *from, size_t count)
+{
+	int ends[2], ret = 0;
+
+	if (pipe2(ends, O_CLOEXEC | O_NONBLOCK))
+		return lt_errno();
+	for (size_t i = 0, done = 0; !ret && i < count;) {
+		ssize_t n = write(ends[1], (char *)from[i].iov_base + done, from[i].iov_len - done);
+
+		if (n < 0 || read(ends[0], to, (size_t)n) != n) {
+			ret = lt_errno();
+			continue;
+		}
+		to += n;
+		done += (size_t)n;
+		if (done == from[i].iov_len) {
+			done = 0;
+			i++;
+		}
+	}
+	close(ends[0]);
+	close(ends[1]);
+	return ret;
+}
+
+/*
+ * The kernel copies one piece at a time, and would wait for memory at the start of each. A prefetch
+ * never faults, so they can all be brought into the cache first, with many misses in flight.
+ */
+static void prefetch(const struct iovec *pieces, size_t count)
+{
+	for (size_t i = 0; i < count; i += ABREAST) {
+		const struct iovec *end = pieces + lt_min(i + ABREAST, count);
+		size_t longest = 0;
+
+		for (const struct iovec *p = pieces + i; p < end; p++)
+			longest = lt_max(longest, lt_min(p->iov_len, PREFETCH_BYTES));
+		for (size_t at = 0; at < longest + 63; at += 64)
+			for (const struct iovec *p = pieces + i; p < end; p++)
+				__builtin_prefetch((char *)p->iov_base +
+						   lt_min(at, p->iov_len - 1));
+	}
+}
+
+/*
+ * Joins the pieces at @to. The kernel pins each remote vector's pages and merely copies from the
+ * local ones, so the many small pieces must be the local side: this writes to our own process.
+ */
+static int copy_pieces(char *to, size_t length, const struct iovec *from, size_t count)
+{
+	ssize_t done;
+
+	if (forbidden)
+		return copy_by_pipe(to, from, count);
+	prefetch(from, count);
+	done = process_vm_writev(gettid(), from, count, &(struct iovec){ to, length }, 1, 0);
+	if (done == (ssize_t)length)
+		return 0;
+	if (done < 0 && errno != EFAULT && errno != ENOMEM)
+		forbidden = true;
+	/* The fault may be of @to, which a driver can map so that it cannot be pinned. */
+	return copy_by_pipe(to, from, count);
+}
+
+int lt_safe_copy(void *to, const void *from, size_t length)
+{
+	return copy_pieces(to, length, &(struct iovec){ (void *)from, length }, 1);
+}
+
+static bool needs_stage(const struct lt_read *read)
+{
+	return !read->conversion->plain || read->shard->swapped || read->shard->walk;
+}
+
+static bool is_sparse(const struct lt_read *read)
+{
+	return read->shard->walk && read->length > GAPS_BYTES &&
+	       read->length / GAPS_TIMES > read->shard->column->row_bytes;
+}
+
+static struct iovec piece_of(const struct lt_read *read)
+{
+	return (struct iovec){ (void *)read->from, read->length };
+}
+
+/* Each of the next three puts the first of the @left reads, and perhaps more: how many, or -errno.
+ */
+
+static int put_in_place(const struct lt_read *reads, size_t left)
+{
+	struct iovec from[PIECES];
+	size_t n = 0, length = 0;
+	int ret;
+
+	do {
+		from[n] = piece_of(&reads[n]);
+		length += reads[n++].length;
+	} while (n < lt_min(left, PIECES) && length + reads[n].length <= STAGE_BYTES &&
+		 reads[n].to == reads->to + length && !needs_stage(&reads[n]));
+	ret = copy_pieces(reads->to, length, from, n);
+	return ret ? ret : (int)n;
+}
+
+static int put_staged(const struct lt_read *reads, size_t left, char *stage)
+{
+	struct lt_read staged[PIECES];
+	struct iovec from[PIECES];
+	size_t n = 0, length = 0;
+	int ret;
+
+	do {
+		from[n] = piece_of(&reads[n]);
+		staged[n] = reads[n];
+		staged[n].from = stage + length;
+		length += reads[n++].length;
+	} while (n < lt_min(left, PIECES) && length + reads[n].length <= STAGE_BYTES &&
+		 !is_sparse(&reads[n]));
+	ret = copy_pieces(stage, length, from, n);
+	if (ret)
+		return ret;
+	lt_reads_put_here(staged, n);
+	return (int)n;
+}
+
+/* Element by element, unless a line's are neighbours. */
+static int put_sparse(const struct lt_read *read, char *stage)
+{
+	const struct lt_conversion *c = read->conversion;
+	const struct lt_iter *walk = read->shard->walk;
+	uint64_t width = lt_dtype_bytes(c->from, 1), stride = walk->dims->stride[1];
+	uint64_t most = stride == 1 ? STAGE_BYTES / width : PIECES;
+	struct iovec from[PIECES];
+	struct lt_cursor line;
+
+	lt_cursor_start(&line, walk);
+	do {
+		for (uint64_t n, done = 0; done < walk->dims->size; done += n) {
+			char *first = (char *)read->from + (line.at[1] + done * stride) * width;
+			size_t count;
+			int ret;
+
+			n = lt_min(walk->dims->size - done, most);
+			count = stride == 1 ? 1 : n;
+			for (size_t i = 0; i < count; i++)
+				from[i] = (struct iovec){ first + i * stride * width,
+							  n / count * width };
+			ret = copy_pieces(stage, n * width, from, count);
+			if (ret)
+				return ret;
+			lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0] + done),
+					  stage, n, 1, line.at[0] + done);
+		}
+	} while (lt_cursor_step(&line, walk, 1, walk->rank));
+	return 1;
+}
+
+static int put_through(char *stage, const struct lt_read *reads, size_t count)
+{
+	int ret = 0;
+
+	for (size_t i = 0; ret >= 0 && i < count; i += (size_t)ret) {
+		if (!stage || !needs_stage(&reads[i]))
+			ret = put_in_place(reads + i, count - i);
+		else if (is_sparse(&reads[i]))
+			ret = put_sparse(&reads[i], stage);
+		else
+			ret = put_staged(reads + i, count - i, stage);
+	}
+	return ret < 0 ? ret : 0;
+}
+
+static int put_part(const struct lt_read *reads, size_t count, void *arg)
+{
+	const struct lt_dataset *set = arg;
+	uint64_t longest = 0, total = 0;
+	struct lt_storage *stage;
+	int ret;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t length = is_sparse(&reads[i]) ? STAGE_BYTES : reads[i].length;
+
+		longest = lt_max(longest, needs_stage(&reads[i]) ? length : 0);
+		total += length;
+	}
+	if (!longest)
+		return put_through(NULL, reads, count);
+	ret = total < STAGE_BYTES ?
+		      lt_storage_alloc(&stage, set->ctx, (struct lt_device){ 0 }, total, NULL) :
+		      lt_shelf_lend(&stage, set->stages, lt_max(longest, STAGE_BYTES), NULL);
+	if (ret)
+		return ret;
+	ret = put_through(stage->data, reads, count);
+	lt_storage_unref(stage);
+	return ret;
+}
+
+int lt_reads_put_safely(const struct lt_reads *reads, struct lt_dataset *set)
+{
+	return lt_reads_share(reads, set->ctx, put_part, set);
+}
+
+int lt_safe_copy_failed(const struct lt_shard *s, int code, struct lt_error *err)
+{
+	if (code != -EFAULT)
+		return lt_fail_sys(err, code, "%s: cannot copy its rows", LT_LABEL(s->tensor));
+	return lt_fail(
+		err, -ESTALE,
+		"%s: it is a mapping of a file that has been truncated, or that its disk cannot read; check the file, and map it again",
+		LT_LABEL(s->tensor));
+}
