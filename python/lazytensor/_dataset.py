@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
 from ._file import absolute
-from ._tensor import Tensor
+from ._tensor import Tensor, changed, is_bool
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
     from ._types import Framework
@@ -31,12 +31,39 @@ def on_host(tensor: Any, name: str) -> _native.Tensor:
     return handle
 
 
+def is_mask(indices: Sequence[Any]) -> bool:
+    kinds = {is_bool(index) for index in indices if type(index) is not int}
+    if True in kinds and (False in kinds or any(type(index) is int for index in indices)):
+        raise TypeError("indices are all integers, or all bools for a mask, and these are mixed")
+    return True in kinds
+
+
 def index_vector(indices: Any) -> _native.Tensor:
     if is_tensor(indices):
         return on_host(indices, "indices")
     import array
 
+    if not isinstance(indices, list | tuple | range):
+        indices = list(indices)
+    if is_mask(indices):
+        return _native.wrap(bytes(map(bool, indices)), "BOOL")
     return _native.wrap(array.array("q", indices), "I64")
+
+
+def numbers_of(indices: Iterable[Any], count: int) -> list[int]:
+    given = list(indices)
+    if not is_mask(given):
+        return [operator.index(index) for index in given]
+    if len(given) != count:
+        raise IndexError(f"a mask has an element for each of the {count} samples, not {len(given)}")
+    return [index for index, picked in enumerate(given) if picked]
+
+
+def open_shard(path: str, name: str | None, verify: bool, fingerprint: int) -> Tensor:
+    handle, *others = _native.open_tensors(os.fsencode(path), name, verify)
+    if others or handle.origin != (path, fingerprint):
+        raise changed(path)
+    return Tensor(handle, (open_shard, (path, name, verify, fingerprint)), verify)
 
 
 class Field:
@@ -46,6 +73,8 @@ class Field:
     dimension. name picks the tensor in each file. A sample is a row; or window rows, every stride;
     or the rows between two offsets, which are a source too, or a Field to give them a name.
     Those are cut at max_length, and padded with pad to a pad_multiple, or packed end to end.
+    A pattern's files come by number, 2 before 10, and ordered says that other fields follow that.
+    unpaired says that they are not pairs with the files of a field that has as many.
     Values are delivered as x * scale + shift, in dtype. lt_dataset_new(3) has the details.
     """
 
@@ -67,6 +96,7 @@ class Field:
         pad_multiple: int = 0,
         packed: bool = False,
         unpaired: bool = False,
+        ordered: bool = False,
     ) -> None:
         self._parts = list(source) if isinstance(source, list | tuple) else [source]
         self._name, self._folder = name, None
@@ -77,26 +107,53 @@ class Field:
         self._offsets = None if offsets is None else as_field(offsets)
         self._sizes = window, stride, max_length, pad_multiple
         self._numbers = pad, scale, shift
-        self._rest = _frameworks.dtype_name(dtype), packed, unpaired
+        self._rest = _frameworks.dtype_name(dtype), packed, unpaired, ordered
 
-    def _shards(self, key: str, verify: bool) -> tuple[_native.Tensor, ...]:
+    @property
+    def paths(self) -> list[str]:
+        """The files that hold its rows, in their order. This opens any that a pattern matches."""
+        tensors = [part for part in self._opened(False)._parts if isinstance(part, Tensor)]
+        return [origin[0] for tensor in tensors if (origin := tensor._handle.origin)]
+
+    def _open(self, pattern: str, verify: bool) -> list[Tensor]:
+        folder = "" if pattern.startswith("/") else self._folder
+        if folder and folder != absolute(""):
+            import glob
+
+            literal = os.path.exists(folder + pattern)
+            pattern, folder = (folder if literal else glob.escape(folder)) + pattern, ""
         shards = []
+        for handle in _native.open_tensors(os.fsencode(pattern), self._name, verify):
+            assert handle.origin
+            path, fingerprint = handle.origin
+            arguments = f"{folder}{path}", self._name, verify, fingerprint
+            shards.append(Tensor(handle, (open_shard, arguments), verify))
+        return shards
+
+    def _opened(self, verify: bool) -> Field:
+        """A copy with tensors in place of paths, and so with the same files for good."""
+        field = object.__new__(Field)
+        vars(field).update(vars(self), _parts=[])
         for part in self._parts:
-            if is_tensor(part):
-                shards.append(on_host(part, key))
-                continue
-            pattern = os.fsdecode(part)
-            if self._folder and not pattern.startswith("/") and self._folder != absolute(""):
-                import glob
+            field._parts += [part] if is_tensor(part) else self._open(os.fsdecode(part), verify)
+        field._offsets = self._offsets and self._offsets._opened(verify)
+        return field
 
-                pattern = glob.escape(self._folder) + pattern
-            shards += _native.open_tensors(os.fsencode(pattern), self._name, verify)
-        return tuple(shards)
+    def _shards(self, key: str) -> tuple[_native.Tensor, ...]:
+        return tuple(on_host(part, key) for part in self._parts)
 
-    def _arguments(self, key: str, verify: bool) -> tuple[object, ...]:
-        offsets = self._offsets._shards(key, verify) if self._offsets else ()
+    def _arguments(self, key: str) -> tuple[object, ...]:
+        """Of a field that has been opened."""
+        offsets = self._offsets._shards(key) if self._offsets else ()
         numbers = [number_argument(number, key) for number in self._numbers]
-        return key, self._shards(key, verify), offsets, *self._sizes, *numbers, *self._rest
+        return key, self._shards(key), offsets, *self._sizes, *numbers, *self._rest
+
+    def __getstate__(self) -> dict[str, Any]:
+        from ._mapped import Mappings, by_place
+
+        mappings = Mappings()
+        parts = [by_place(part, mappings) if is_tensor(part) else part for part in self._parts]
+        return {**vars(self), "_parts": parts}
 
 
 def as_field(source: Any) -> Field:
@@ -115,10 +172,26 @@ class Dataset:
     """Samples by index, as dicts, for a Loader or for torch.utils.data.DataLoader.
 
     fields maps each name to a Field, or to the source of one. A pickle holds the paths and not
-    the data, so workers can be forked or spawned. lt_dataset_new(3) explains the sizes.
+    the data, so workers can be forked or spawned; unpickling fails if a file has changed.
+    A subclass can transform samples in __getitem__, or a batch of them in __getitems__.
+    lt_dataset_new(3) explains the sizes.
     """
 
     __module__ = "lazytensor"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Keeps __getitem__ and __getitems__ in agreement, whichever a subclass or mixin defines."""
+        super().__init_subclass__(**options)
+        below = cls.__mro__[: cls.__mro__.index(Dataset)]
+        reader, by_sample, batched = Dataset._read, False, True
+        for names in map(vars, reversed(below)):
+            if "__getitem__" in names:
+                by_sample, batched = True, "__getitems__" in names
+            elif "__getitems__" in names:
+                reader, batched = reader if by_sample else names["__getitems__"], True
+        cls._reader = reader
+        if not batched:
+            cls.__getitems__ = Dataset._one_by_one  # type: ignore[method-assign]
 
     def __init__(
         self,
@@ -134,8 +207,8 @@ class Dataset:
         for key in fields:
             if not isinstance(key, str):
                 raise TypeError(f"a field's name is a str, not {key!r}")
-        self._fields = {key: as_field(source) for key, source in fields.items()}
-        self._framework, self._options = framework, (verify, copy_bytes, cache_bytes)
+        self._fields = {key: as_field(source)._opened(verify) for key, source in fields.items()}
+        self._framework, self._options = framework, (copy_bytes, cache_bytes)
         self._entries = tuple((key, key, VALUES) for key in self._fields)
         for key, field in self._fields.items():
             if field._offsets:
@@ -145,20 +218,32 @@ class Dataset:
         self._open()
 
     def _open(self) -> None:
-        verify, *sizes = self._options
-        fields = tuple(field._arguments(key, verify) for key, field in self._fields.items())
-        self._native = _native.dataset(fields, *sizes)
+        fields = tuple(field._arguments(key) for key, field in self._fields.items())
+        self._native = _native.dataset(fields, *self._options)
+
+    @property
+    def paths(self) -> dict[str, list[str]]:
+        """For each field, the files that hold its rows, in their order."""
+        return {key: field.paths for key, field in self._fields.items()}
 
     def __len__(self) -> int:
         return len(self._native)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        return self.__getitems__([index])[0]
+        if is_bool(index):
+            raise TypeError("a sample's index is an integer, not a bool")
+        return self._reader([index])[0]
 
     def __getitems__(self, indices: Iterable[int]) -> list[dict[str, Any]]:
-        """Many samples in one read. DataLoader asks for each of its batches this way."""
-        count = len(self)
-        wanted = [operator.index(index) for index in indices]
+        """Many samples in one read, by index or by a mask. DataLoader gets its batches this way."""
+        return self._read(indices)
+
+    def _one_by_one(self, indices: Iterable[int]) -> list[dict[str, Any]]:
+        return [self[index] for index in numbers_of(indices, len(self))]
+
+    def _read(self, indices: Iterable[int]) -> list[dict[str, Any]]:
+        count = len(self._native)
+        wanted = numbers_of(indices, count)
         for index in wanted:
             if not -count <= index < count:
                 raise IndexError(f"there is no sample {index} among {count}")
@@ -172,6 +257,9 @@ class Dataset:
         columns = [self._samples(batch, key) for key in self._fields]
         return [dict(zip(self._fields, row, strict=True)) for row in zip(*columns, strict=True)]
 
+    # What __getitem__ reads by: the __getitems__ that lies beneath any subclass's __getitem__.
+    _reader: Callable[..., list[dict[str, Any]]] = _read
+
     def _samples(self, batch: dict[str, Any], key: str) -> list[Any]:
         values, field = batch[key], self._fields[key]
         if not field._offsets:
@@ -184,12 +272,8 @@ class Dataset:
         return samples
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_native": len(self)}
+        return {**vars(self), "_native": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._open()
-        if len(self) != state["_native"]:
-            raise ValueError(
-                f"the files have changed: they had {state['_native']} samples, and have {len(self)}"
-            )

@@ -1,20 +1,21 @@
 # SPDX-License-Identifier: MIT
-"""The batch loader. Python runs only between epochs; the extension makes each batch's dict."""
+"""The batch loader. The extension makes each batch's dict; Python keeps track of iterations."""
 
 from __future__ import annotations
 
-import itertools
 import sys
 
 from . import _frameworks, _native
+from ._borrow import is_tensor
 from ._dataset import INDICES, Dataset, index_vector
 from ._tensor import Tensor
+from ._transformed import chooser, makes_own_samples, samples_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
     from types import EllipsisType
-    from typing import Any, Literal
+    from typing import Any, Literal, Self
 
     from ._types import Framework
 
@@ -29,13 +30,19 @@ def choose(option: str, value: object, choices: tuple[object, ...]) -> int:
     return choices.index(value)
 
 
-def place_in_job(rank: int | None, world_size: int | None) -> tuple[int, int]:
+def group_place() -> tuple[int, int] | None:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
-        world_size = distributed.get_world_size() if world_size is None else world_size
-        if rank is None and world_size == distributed.get_world_size():
-            rank = distributed.get_rank()
-    world_size = 1 if world_size is None else world_size
+        return distributed.get_rank(), distributed.get_world_size()
+    return None
+
+
+def place_in_job(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    if world_size is None or (rank is None and world_size > 1):
+        job_rank, job_size = group_place() or _native.launcher_rank()
+        world_size = job_size if world_size is None else world_size
+        if rank is None and world_size == job_size:
+            rank = job_rank
     if world_size < 1:
         raise ValueError(f"world_size is at least 1, not {world_size}")
     if rank is None and world_size > 1:
@@ -43,12 +50,49 @@ def place_in_job(rank: int | None, world_size: int | None) -> tuple[int, int]:
     return rank or 0, world_size
 
 
+class Iteration:
+    """One epoch of a loader. It has no effect until it is asked for a batch."""
+
+    __slots__ = ("_loader", "_stream", "_turn")
+
+    def __init__(self, loader: Loader, stream: int) -> None:
+        self._loader, self._stream = loader, stream
+        self._turn: Turn | None = None
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> dict[str, Any]:
+        loader = self._loader
+        turn = self._turn = self._turn or loader._begin(self._stream)
+        if turn.ended:
+            raise StopIteration
+        if turn is not loader._turn:
+            raise RuntimeError(
+                "another iteration of this Loader has begun, which has ended this one's epoch; "
+                "to look at batches within a loop, make a second Loader of loader.dataset"
+            )
+        batch = loader._next_made() if loader._own_samples else next(loader._native, None)
+        loader._resuming = False
+        if batch is None:
+            turn.ended = True
+            raise StopIteration
+        return batch if loader._maker else {key: Tensor(handle) for key, handle in batch.items()}
+
+
+class Turn:
+    """Stands for an iteration that has begun. A loader that held the iteration would be a cycle."""
+
+    ended = False
+
+
 class Loader:
     """Batches, as dicts, which are ready before they are asked for. Iterating gives one epoch.
 
     fields is a Dataset, or what one is made from. Each rank gets its own part of an epoch, and as
-    many batches; rank and world_size default to those of torch.distributed. tail is what becomes
-    of a short last step. index_key adds the samples' indices to each batch, under that key.
+    many batches; rank and world_size default to those of torch.distributed, or until that is
+    initialised, to the launcher's. tail is what becomes of a short last step. indices are the
+    samples that make an epoch, or a mask. index_key adds a batch's own to it, under that key.
     The framework is by default the Dataset's, or else numpy. stream is the handle of the CUDA
     stream that batches are used on: by default PyTorch's current one as an iteration begins, or
     else the default stream. lt_loader_new(3) explains the rest.
@@ -76,70 +120,125 @@ class Loader:
         blocks_mixed: int = 0,
         mmap: bool = True,
         immutable: bool = False,
+        unguarded: bool = False,
     ) -> None:
         self.dataset = fields if isinstance(fields, Dataset) else Dataset(fields)
         framework = self.dataset._framework if framework is ... else framework
-        entries = self.dataset._entries
-        if index_key is not None:
-            if any(key == index_key for key, _, _ in entries):
-                raise ValueError(f"a batch already has the key {index_key!r}")
-            entries += ((index_key, "", INDICES),)
-        rank, world_size = place_in_job(rank, world_size)
-        self._maker = _frameworks.maker(framework)
-        vector = None if indices is None else index_vector(indices)
-        self._arguments = self.dataset._native, entries, self._maker, batch_size, vector, depth
+        if any(key == index_key for key, _, _ in self.dataset._entries):
+            raise ValueError(f"a batch already has the key {index_key!r}")
+        if indices is not None and not is_tensor(indices):
+            indices = Tensor(index_vector(indices))
+        self._framework, self._indices, self._index_key = framework, indices, index_key
+        self._given = rank, world_size, stream
+        self._sizes = batch_size, depth
         self._options: dict[str, Any] = {
             "order": choose("shuffle", shuffle, ORDERS),
             "tail": choose("tail", tail, TAILS),
             "seed": seed,
-            "rank": rank,
-            "world": world_size,
-            "device": _frameworks.device_name(device, framework),
             "block_size": block_size,
             "blocks_mixed": blocks_mixed,
             "mmap": mmap,
             "immutable": immutable,
+            "unguarded": unguarded,
         }
-        self._gpu = _frameworks.gpu_index(self._options["device"])
-        self._follows = stream is None
-        self._stream = _frameworks.current_stream(self._gpu) if stream is None else stream
-        self._native = _native.loader(*self._arguments, stream=self._stream, **self._options)
-        self._steps = self._native.status()["steps_left"]
-        self._resuming = False  # a state has been loaded, and no iteration has begun since
+        self._device = _frameworks.device_name(device, framework)
+        self._resuming = False  # a state has been loaded, and no step has been taken since
+        self._open()
+
+    def _open(self) -> None:
+        self._maker = _frameworks.maker(self._framework)
+        self._own_samples = makes_own_samples(self.dataset)
+        self._turn: Turn | None = None
+        self._start(place_in_job(*self._given[:2]), self._current_stream())
+
+    def _current_stream(self) -> int:
+        stream = self._given[2]
+        if stream is not None:
+            return stream
+        return _frameworks.current_stream(_frameworks.gpu_index(self._device))
+
+    def _start(self, place: tuple[int, int], stream: int, state: bytes | None = None) -> None:
+        batch_size, depth = self._sizes
+        vector = None if self._indices is None else index_vector(self._indices)
+        options = {**self._options, "rank": place[0], "world": place[1]}
+        entries = self.dataset._entries
+        if self._own_samples:
+            dataset, entries = chooser(self.dataset), (("", "", INDICES),)
+        else:
+            dataset = self.dataset._native
+            options |= {"device": self._device, "stream": stream}
+            if self._index_key is not None:
+                entries += ((self._index_key, "", INDICES),)
+        native = _native.loader(dataset, entries, self._maker, batch_size, vector, depth, **options)
+        steps = native.status()["steps_left"]
+        if state:
+            native.restore(state)
+        self._native, self._steps, self._place, self._stream = native, steps, place, stream
+
+    def _follow(self, stream: int) -> None:
+        """A process group can come after the loader. So can the stream that batches are used on."""
+        place = place_in_job(*self._given[:2]) if group_place() else self._place
+        if (place, stream) != (self._place, self._stream):
+            self._start(place, stream, self._native.save())
 
     def __len__(self) -> int:
         """The batches in a whole epoch."""
+        if not self._turn:
+            self._follow(self._stream)
         return self._steps
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        if self._follows:
-            self._follow_stream()
+        return Iteration(self, self._current_stream())
+
+    def _begin(self, stream: int) -> Turn:
+        self._follow(stream)
         status = self._native.status()
+        if self._turn and not status["steps_left"]:
+            self._turn.ended = True
         if status["position"] and not self._resuming:
             self._native.seek(status["epoch"] + 1)
-        self._resuming = False
-        # The extension's iterator would run on into the next epoch.
-        batches = itertools.chain(self._native)
-        if self._maker:
-            return batches
-        return ({key: Tensor(handle) for key, handle in batch.items()} for batch in batches)
+        self._turn = Turn()
+        return self._turn
 
-    def _follow_stream(self) -> None:
-        """A batch's memory is reused in the order of the stream that its loader was made for."""
-        stream = _frameworks.current_stream(self._gpu)
-        if stream != self._stream:
-            loader = _native.loader(*self._arguments, stream=stream, **self._options)
-            loader.restore(self._native.save())
-            self._native, self._stream = loader, stream
+    def _next_made(self) -> dict[str, Any] | None:
+        """The next batch of a dataset that makes its own samples. If that fails, nothing moves."""
+        state = self._native.save()
+        chosen = next(self._native, None)
+        if chosen is None:
+            return None
+        try:
+            indices = chosen[""] if self._maker else Tensor(chosen[""]).load()
+            samples = samples_of(self.dataset, indices.tolist())
+            arguments = samples._native, samples._entries, self._maker, len(samples), None, 1
+            batch = next(_native.loader(*arguments, device=self._device, stream=self._stream))
+            if self._index_key in batch:
+                raise ValueError(f"a batch already has the key {self._index_key!r}")
+        except BaseException:
+            self._native.restore(state)
+            raise
+        return batch if self._index_key is None else {**batch, self._index_key: chosen[""]}
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._given[2]:
+            raise TypeError(
+                "a Loader that was given a stream cannot be pickled; pickle its dataset"
+            )
+        return {**vars(self), "_native": self._native.save(), "_maker": None, "_turn": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Ranks that were left to the default are those of the process that unpickles."""
+        vars(self).update(state)
+        self._open()
+        self._native.restore(state["_native"])
 
     @property
     def epoch(self) -> int:
-        """That of the next batch, until an iteration has ended or the next has begun."""
+        """That of the next batch, until an iteration has ended or the next has yielded."""
         return self._native.status()["epoch"]
 
     @property
     def padding(self) -> int:
-        """With tail="pad", how many samples at the end of the latest batch are repeats."""
+        """How many samples at the end of the latest batch are repeats, as tail="pad" adds."""
         return self._native.status()["padding"]
 
     def set_epoch(self, epoch: int) -> None:

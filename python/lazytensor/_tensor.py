@@ -3,6 +3,7 @@
 
 from __future__ import annotations
 
+import errno
 import operator
 
 from . import _frameworks, _native
@@ -14,8 +15,8 @@ if TYPE_CHECKING:
 
     from ._types import Framework
 
-    # How to get a lazy tensor again in another process: a function, and its two arguments.
-    Origin = tuple[Callable[[Any, Any], "Tensor"], tuple[Any, Any]]
+    # How to get a lazy tensor again in another process: a function, and its arguments.
+    Origin = tuple[Callable[..., "Tensor"], tuple[Any, ...]]
 
 DLPACK_CPU, DLPACK_CUDA = 1, 2
 
@@ -25,15 +26,19 @@ def bounded(number: Any) -> str:
     return str(max(-(2**62), min(operator.index(number), 2**62)))
 
 
+def is_bool(value: Any) -> bool:
+    """Python's, or a framework's scalar or array. Most would pass for the numbers 0 and 1."""
+    return isinstance(value, bool) or "bool" in str(getattr(value, "dtype", ""))
+
+
 def index_text(index: Any) -> str:
     if index is None or index is ...:
         return "..." if index else "None"
     if isinstance(index, slice):
         bounds = index.start, index.stop, index.step
         return ":".join("" if bound is None else bounded(bound) for bound in bounds)
-    is_mask = "bool" in str(getattr(index, "dtype", type(index)))
     is_array = getattr(index, "ndim", 0) > 0
-    if is_mask or is_array or not hasattr(index, "__index__"):
+    if is_bool(index) or is_array or not hasattr(index, "__index__"):
         raise IndexError("only integers, slices, ... and None make a view; for more, load it first")
     return bounded(index)
 
@@ -87,8 +92,11 @@ class Tensor:
 
     def __getitem__(self, index: Any) -> Tensor:
         parts = index if isinstance(index, tuple) else (index,)
-        view = self._handle.index(f"[{','.join(map(index_text, parts)) or '...'}]")
-        return Tensor(view, self._origin and (operator.getitem, (self, index)), self._verify)
+        return self._view(f"[{','.join(map(index_text, parts)) or '...'}]")
+
+    def _view(self, text: str) -> Tensor:
+        origin = self._origin and (Tensor._view, (self, text))
+        return Tensor(self._handle.index(text), origin, self._verify)
 
     def load(self, framework: Framework = "numpy", device: Any = "cpu", dtype: Any = None) -> Any:
         """A new, writable, contiguous copy, cast to dtype whatever its own is."""
@@ -151,10 +159,20 @@ class Tensor:
         return self.load(None, device, dtype)._handle.capsule(versioned, True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A lazy tensor is pickled as its place in its file, and any other as its values."""
+        """A lazy tensor is pickled as its place in its file, and any other as its values.
+
+        Unpickling fails if that file has changed.
+        """
         if self._origin:
             return self._origin
         return from_values, (self.load(), self.device)
+
+    def __copy__(self) -> Tensor:
+        """A lazy tensor cannot change, and opening its path again could find another file."""
+        return self if self._handle.lazy else self.load(None, self.device)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        return self.__copy__()
 
 
 def from_values(array: Any, device: str) -> Tensor:
@@ -162,3 +180,10 @@ def from_values(array: Any, device: str) -> Tensor:
 
     result: Tensor = Tensor(borrow(array, "")).load(None, device)
     return result
+
+
+def changed(path: str) -> OSError:
+    return OSError(
+        errno.ESTALE,
+        f"{path}: the file has changed since the original of this copy opened it; open it again",
+    )

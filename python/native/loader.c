@@ -220,26 +220,36 @@ PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords)
 	static char *names[] = { "dataset", "entries",	 "framework", "batch_size", "indices",
 				 "depth",   "order",	 "tail",      "seed",	    "rank",
 				 "world",   "device",	 "stream",    "block_size", "blocks_mixed",
-				 "mmap",    "immutable", NULL };
-	struct lt_loader_opts o = { .size = sizeof(o) };
+				 "mmap",    "immutable", "unguarded", NULL };
+	struct lt_loader_opts o = { .size = sizeof(o), .world = 1 };
 	PyObject *entries, *framework;
-	int mmap = 1, immutable = 0;
+	int mmap = 1, immutable = 0, unguarded = 0;
 	struct dataset *dataset;
 	struct loader *self;
 
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "O!O!OO&O&O&|$O&O&O&O&O&O&O&O&O&pp", names, dataset_type,
+		    args, keywords, "O!O!OO&O&O&|$O&O&O&O&O&O&O&O&O&ppp", names, dataset_type,
 		    &dataset, &PyTuple_Type, &entries, &framework, parse_u64, &o.batch_size,
 		    parse_optional_tensor, &o.indices, parse_u32, &o.depth, parse_u32, &o.order,
 		    parse_u32, &o.tail, parse_u64, &o.seed, parse_u32, &o.rank, parse_u32, &o.world,
 		    parse_device, &o.device, parse_stream, &o.stream, parse_u64, &o.block_size,
-		    parse_u32, &o.blocks_mixed, &mmap, &immutable) ||
+		    parse_u32, &o.blocks_mixed, &mmap, &immutable, &unguarded) ||
 	    !(self = new_object(loader_type)))
 		return NULL;
-	o.flags = (mmap ? 0 : LT_LOADER_NO_MAP) | (immutable ? LT_LOADER_IMMUTABLE : 0);
+	o.flags = (mmap ? 0 : LT_LOADER_NO_MAP) | (immutable ? LT_LOADER_IMMUTABLE : 0) |
+		  (unguarded ? LT_LOADER_UNGUARDED : 0);
 	if (start(self, dataset->dataset, entries, framework, &o))
 		Py_CLEAR(self);
 	return (PyObject *)self;
+}
+
+PyObject *native_launcher_rank(PyObject *module, PyObject *unused)
+{
+	uint32_t rank, world;
+	struct lt_error err;
+
+	return lt_launcher_rank(&rank, &world, &err) ? raise_error(&err) :
+						       Py_BuildValue("II", rank, world);
 }
 
 static PyMethodDef methods[] = {

@@ -97,6 +97,16 @@ static PyObject *get_lazy(PyObject *self, void *unused)
 	return PyBool_FromLong((lt_tensor_flags(tensor_of(self)) & LT_TENSOR_LAZY) != 0);
 }
 
+static PyObject *get_origin(PyObject *self, void *unused)
+{
+	uint64_t fingerprint;
+	const char *path = lt_tensor_origin(tensor_of(self), &fingerprint);
+
+	return path ? Py_BuildValue("NK", PyUnicode_DecodeFSDefault(path),
+				    (unsigned long long)fingerprint) :
+		      Py_NewRef(Py_None);
+}
+
 static PyObject *tensor_index(PyObject *self, PyObject *args)
 {
 	struct lt_tensor *view;
@@ -146,15 +156,11 @@ static PyObject *tensor_capsule(PyObject *self, PyObject *args)
 }
 
 static PyGetSetDef properties[] = {
-	{ .name = "name", .get = get_name },
-	{ .name = "dtype", .get = get_dtype },
-	{ .name = "shape", .get = get_shape },
-	{ .name = "strides", .get = get_strides },
-	{ .name = "nbytes", .get = get_nbytes },
-	{ .name = "device", .get = get_device },
-	{ .name = "address", .get = get_address },
-	{ .name = "lazy", .get = get_lazy },
-	{ 0 },
+	{ .name = "name", .get = get_name },	   { .name = "dtype", .get = get_dtype },
+	{ .name = "shape", .get = get_shape },	   { .name = "strides", .get = get_strides },
+	{ .name = "nbytes", .get = get_nbytes },   { .name = "device", .get = get_device },
+	{ .name = "address", .get = get_address }, { .name = "lazy", .get = get_lazy },
+	{ .name = "origin", .get = get_origin },   { 0 },
 };
 
 static PyMethodDef methods[] = {

@@ -21,7 +21,7 @@ def fields():
     for number, part in zip((1, 2, 10), np.split(X, [40, 41]), strict=True):
         np.save(f"x-{number}.npy", part)
     np.savez("y.npz", y=Y, other=X)
-    return {"x": "x-*.npy", "y": lazytensor.open("y.npz")["y"]}
+    return {"x": Field("x-*.npy", ordered=True), "y": lazytensor.open("y.npz")["y"]}
 
 
 def labels(batches):
@@ -148,7 +148,7 @@ def test_a_dataset_is_a_sequence_that_pickles_small(fields, framework, monkeypat
         assert labels({"y": [sample["y"]]} for sample in each) == list(Y)
         same(each[-3], {"x": X[100], "y": Y[100]})
     (here / "x-2.npy").unlink()
-    with pytest.raises(ValueError, match="102"):
+    with pytest.raises(FileNotFoundError, match="x-2"):
         pickle.loads(pickled)
 
 

@@ -1,0 +1,220 @@
+"""Which files a pattern takes, how fields' files are paired, and what a pickle refers to."""
+
+import copy
+import errno
+import os
+import pickle
+import subprocess
+from pathlib import Path
+
+import lazytensor
+import numpy as np
+import pytest
+from cli.conftest import BUILD
+from cli.spec import zstd_frame
+from lazytensor import Dataset, Field, Loader
+
+
+def write(*paths):
+    """Each file has one row: its place in the list."""
+    for number, path in enumerate(map(Path, paths)):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as file:
+            np.save(file, [number])
+
+
+def columns(fields):
+    (batch,) = Loader(fields, 100)
+    return [array.tolist() for array in batch.values()]
+
+
+TREE = ["d/a.npy", "d/en/2024/c.npy", "d/en/b.npy", "d/far/e.npy"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "want"),
+    [
+        ("d/**/*.npy", TREE),
+        ("d/**", TREE),
+        ("d/**/**/*.npy", TREE),
+        ("**/2024/**/*.npy", TREE[1:2]),
+        ("d/*/b.npy", ["d/current/b.npy"]),
+        ("d/**/c.npy", TREE[1:2]),
+        ("d/e*/*.npy", TREE[2:3]),
+    ],
+)
+def test_two_stars_are_any_folders_once(pattern, want):
+    write(*TREE[:3], "elsewhere/e.npy", "d/.hidden/f.npy")
+    for link, target in {"d/far": "../elsewhere", "d/current": "en", "d/en/up": ".."}.items():
+        os.symlink(target, link)
+    assert Field(pattern).paths == want
+
+
+def test_two_stars_within_a_name_are_refused():
+    write(*TREE)
+    with pytest.raises(ValueError, match=r"write \*\*/\*"):
+        Dataset({"x": "d/**.npy"})
+
+
+def test_a_file_in_several_forms_is_taken_once():
+    write("a.npy", "b.npy", "c.npy")
+    for name in "a.npy", "b.npy":
+        subprocess.run([BUILD / "tensor-inspect", "pack", name, f"{name}.ltz"], check=True)
+    for name in "b.npy", "c.npy":
+        Path(f"{name}.zst").write_bytes(zstd_frame(Path(name).read_bytes()))
+        Path(name).unlink()
+    assert Field("*").paths == ["a.npy", "b.npy.ltz", "c.npy.zst"]
+    assert columns({"x": "*"}) == [[0, 1, 2]]
+    np.savez("a.npz", [0])
+    with pytest.raises(ValueError, match=r"a\.npy and a\.npz .* two formats"):
+        Dataset({"x": "*"})
+
+
+def test_a_shard_and_what_leads_to_it_are_taken_once():
+    Path("m").mkdir()
+    tensors = {"x": np.arange(8), "y": np.arange(8)}
+    lazytensor.save(tensors, "m/model.safetensors", shard_bytes=64)
+    # This matches the first shard, and the index.
+    assert columns({"x": Field("m/*[1x][-.][oj]*", "x")}) == [list(range(8))]
+
+
+def test_an_order_that_could_be_either_is_refused():
+    by_number = [f"s{n}.npy" for n in range(12)]
+    write(*by_number)
+    labels = np.arange(12)
+    for other in labels, list(labels[:, None]):
+        with pytest.raises(ValueError, match=r"s9\.npy comes before s10\.npy.*ordered=True"):
+            Dataset({"x": "s*.npy", "y": other})
+    for source in by_number, Field("s*.npy", ordered=True), ["s?.npy", "s??.npy"]:
+        assert columns({"x": source, "y": labels}) == [list(range(12))] * 2
+    assert columns({"x": sorted(by_number), "y": labels})[0][:4] == [0, 1, 10, 11]
+    assert Dataset({"x": "s*.npy"}).paths == {"x": by_number}
+    assert Dataset({"x": "s?.npy", "y": labels[:10]}).paths == {"x": by_number[:10], "y": []}
+
+
+@pytest.mark.parametrize(
+    ("xs", "ys"),
+    [
+        (["x/1", "x/2", "x/10"], ["y/001.npy", "y/002.npy", "y/010.npy"]),
+        (["x/cat_image", "x/dog_image"], ["y/mask-cat", "y/mask-dog"]),
+        (["x/a/in_1", "x/b/c/in_2"], ["y/a/out_1", "y/b/c/out_2"]),
+        (["x/1-of-2", "x/2-of-2"], ["y/1", "y/2"]),
+    ],
+)
+def test_files_that_are_named_alike_are_pairs(xs, ys):
+    write(*xs)
+    write(*ys)
+    assert columns({"x": "x/**", "y": "y/**"}) == [list(range(len(xs)))] * 2
+
+
+@pytest.mark.parametrize(
+    ("xs", "ys"),
+    [
+        (["x/1", "x/2", "x/4"], ["y/1", "y/3", "y/4"]),
+        (["x/cat", "x/dog"], ["y/cat", "y/fox"]),
+        (["x/1_1", "x/1_2"], ["y/1_1", "y/2_1"]),
+    ],
+)
+def test_files_that_are_not_must_be_listed(xs, ys):
+    write(*xs)
+    write(*ys)
+    for fields in {"x": "x/*", "y": "y/*"}, {"x": xs, "y": Field("y/*", window=1)}:
+        with pytest.raises(ValueError, match=f"then {xs[1]} with {ys[1]}; list.*unpaired=True"):
+            Dataset(fields)
+    for fields in {"x": xs, "y": ys}, {"x": "x/*", "y": Field("y/*", unpaired=True)}:
+        assert columns(fields) == [list(range(len(xs)))] * 2
+
+
+def test_offsets_are_paired_like_a_field():
+    write("t1.npy", "t2.npy")
+    for name in "o1", "o3":
+        np.save(name, [0, 1])
+    with pytest.raises(ValueError, match=r"offsets could be paired.*t2\.npy with o3\.npy"):
+        Dataset({"x": Field("t*.npy", offsets="o*.npy")})
+
+
+@pytest.mark.parametrize("save", [lazytensor.save, lambda array, path: np.save(path, array)])
+def test_a_copy_never_reads_a_later_file(save):
+    save(np.zeros(3), "x.npy")
+    with lazytensor.open("x.npy") as file:
+        tensor = file["data"]
+    dataset = Dataset({"x": "x.npy"})
+    originals = file, tensor, tensor[1:], dataset, Loader(dataset), Dataset({"x": tensor})
+    pickles = [pickle.dumps(original) for original in originals]
+    for data in pickles:
+        pickle.loads(data)
+    save(np.ones(3), "new.npy")
+    for path in Path().glob("new.npy*"):
+        path.replace(path.name.replace("new", "x"))
+    for data in [*pickles, pickle.dumps(tensor)]:
+        with pytest.raises(OSError, match=r"x\.npy: the file has changed") as caught:
+            pickle.loads(data)
+        assert caught.value.errno == errno.ESTALE
+    assert not copy.deepcopy(tensor).load().any()
+    assert not copy.deepcopy(dataset)[0]["x"]
+
+
+def test_a_file_with_checksums_is_known_by_its_content():
+    lazytensor.save(np.arange(3), "x.npy")
+    data = pickle.dumps(lazytensor.open("x.npy")["data"])
+    lazytensor.save(np.arange(3), "x.npy")
+    assert pickle.loads(data).load().tolist() == [0, 1, 2]
+
+
+def test_a_copy_has_the_files_that_matched_then():
+    write("s1.npy", "s2.npy")
+    data = pickle.dumps(Dataset({"x": "s*.npy"}))
+    write("s0.npy")
+    assert columns(pickle.loads(data)) == [[0, 1]]
+
+
+TOKENS = (np.arange(100_000) % 50_000).astype("u2")
+
+
+@pytest.mark.parametrize(
+    "view",
+    [lambda a: a, np.asarray, lambda a: a[5001::3], lambda a: a.reshape(-1, 10).T[::-1, 7:]],
+)
+@pytest.mark.parametrize("mode", ["r", "r+", "c"])
+def test_a_memmap_pickles_as_its_place(view, mode):
+    Path("t.bin").write_bytes(bytes(5000) + TOKENS.tobytes())
+    data = pickle.dumps(Dataset({"x": view(np.memmap("t.bin", "u2", mode, 5000))}))
+    again = pickle.dumps(pickle.loads(data))
+    assert max(len(data), len(again)) < 2000
+    (batch,) = Loader(pickle.loads(again), len(TOKENS))
+    assert np.array_equal(batch["x"], view(TOKENS))
+    TOKENS[:10].tofile("t.bin")
+    with pytest.raises(OSError, match=r"t\.bin: the file has changed"):
+        pickle.loads(data)
+
+
+def test_so_do_other_mappings_unless_they_differ_from_their_file(torch):
+    np.save("t.npy", TOKENS.astype("i4"))
+    private = np.load("t.npy", "c")
+    for source in torch.from_numpy(private), lazytensor.open("t.npy")["data"].map():
+        data = pickle.dumps(Dataset({"x": source}))
+        assert (len(data) < 2000, pickle.loads(data)[50_007]["x"]) == (True, 7)
+    private[3] = -1
+    assert pickle.loads(pickle.dumps(Dataset({"x": private})))[3]["x"] == -1
+    dataset = Dataset({"x": np.load("t.npy", "r")})
+    os.unlink("t.npy")
+    assert pickle.loads(pickle.dumps(dataset))[3]["x"] == 3
+
+
+def test_a_loader_pickles_with_its_place_in_the_epoch(framework, monkeypatch):
+    np.save("t.npy", TOKENS)
+    loader = Loader({"x": "t.npy"}, 4, True, seed=3, indices=range(24), framework=framework)
+    loader.set_epoch(2)
+    next(iter(loader))
+    loader.load_state_dict(loader.state_dict())
+    data = pickle.dumps(loader)
+    assert len(data) < 2000
+
+    def epochs(each):
+        return [[batch["x"].tolist() for batch in each] for _ in range(2)]
+
+    want = epochs(loader)
+    assert (epochs(pickle.loads(data)), list(map(len, want))) == (want, [5, 6])
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert epochs(pickle.loads(data))[1] == want[1][1::2]
