@@ -296,6 +296,7 @@ void lt_feed_start(struct lt_feed *feed, struct lt_point at)
 	lt_monitor_lock(&feed->monitor);
 	feed->cursor = feed->next = at;
 	feed->stopped = false;
+	feed->check_is_late = false;
 	if (feed->check == LT_CHECK_DUE)
 		start_check(feed);
 	update_ready(feed);

@@ -31,7 +31,7 @@ struct lt_feed {
 	uint64_t waiting_since; /* or 0 if the consumer is not */
 	/* No epoch ends before the members have passed, if they are due to be checked. */
 	enum { LT_CHECK_DONE, LT_CHECK_DUE, LT_CHECK_RUNNING, LT_CHECK_FAILED } check;
-	bool check_is_late; /* it was started with that batch waiting */
+	bool check_is_late; /* it began with that batch waiting, and since the last failure */
 	struct lt_error check_error;
 	struct lt_loader_status status; /* the counters */
 };

@@ -180,7 +180,7 @@ class Dataset:
     __module__ = "lazytensor"
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """Keeps __getitem__ and __getitems__ in agreement, whichever a subclass or mixin defines."""
+        """Keeps __getitem__ and __getitems__ in agreement, whichever a subclass defines."""
         super().__init_subclass__(**options)
         below = cls.__mro__[: cls.__mro__.index(Dataset)]
         reader, by_sample, batched = Dataset._read, False, True

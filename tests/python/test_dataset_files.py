@@ -2,7 +2,6 @@
 
 import copy
 import errno
-import os
 import pickle
 import subprocess
 from pathlib import Path
@@ -46,7 +45,7 @@ TREE = ["d/a.npy", "d/en/2024/c.npy", "d/en/b.npy", "d/far/e.npy"]
 def test_two_stars_are_any_folders_once(pattern, want):
     write(*TREE[:3], "elsewhere/e.npy", "d/.hidden/f.npy")
     for link, target in {"d/far": "../elsewhere", "d/current": "en", "d/en/up": ".."}.items():
-        os.symlink(target, link)
+        Path(link).symlink_to(target)
     assert Field(pattern).paths == want
 
 
@@ -197,7 +196,7 @@ def test_so_do_other_mappings_unless_they_differ_from_their_file(torch):
     private[3] = -1
     assert pickle.loads(pickle.dumps(Dataset({"x": private})))[3]["x"] == -1
     dataset = Dataset({"x": np.load("t.npy", "r")})
-    os.unlink("t.npy")
+    Path("t.npy").unlink()
     assert pickle.loads(pickle.dumps(dataset))[3]["x"] == 3
 
 

@@ -86,7 +86,7 @@ def test_the_last_two_steps_are_rebalanced():
 
 @pytest.mark.parametrize(("count", "batch_size"), [(2, 4), (13, 1)])
 def test_what_cannot_be_rebalanced_is_refused(count, batch_size):
-    with pytest.raises(ValueError, match='empty batch.*"pad".*"drop"'):
+    with pytest.raises(ValueError, match=r'empty batch.*"pad".*"drop"'):
         numbers(count, batch_size, rank=0, world_size=3)
 
 
