@@ -260,7 +260,7 @@ static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t co
 	size_up(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
 	set->stages = lt_shelf_new(set->ctx, (struct lt_device){ 0 },
 				   lt_max(set->ctx->opts.threads + 1, STAGES_MIN), NULL);
-	return set->stages ? lt_members_find(set, err) : lt_fail_nomem(err);
+	return set->stages ? lt_crcs_find(set, err) : lt_fail_nomem(err);
 }
 
 int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t count,
@@ -315,7 +315,7 @@ void lt_dataset_unref(struct lt_dataset *set)
 		free(f->name);
 	}
 	lt_shelf_free(set->stages);
-	lt_members_destroy(&set->members);
+	lt_crcs_destroy(&set->crcs);
 	lt_chunk_cache_free(set->chunks);
 	lt_context_unref(set->ctx);
 	free(set);

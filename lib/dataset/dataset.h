@@ -4,7 +4,7 @@
 #define LT_DATASET_DATASET_H
 
 #include "dataset/column.h"
-#include "dataset/members.h"
+#include "dataset/crcs.h"
 #include "dataset/shelf.h"
 
 struct lt_feature {
@@ -31,7 +31,7 @@ struct lt_dataset {
 	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
 	struct lt_chunk_cache *chunks; /* NULL if nothing is packed */
 	struct lt_shelf *stages; /* where rows wait between a guarded copy and their conversion */
-	struct lt_members members;
+	struct lt_crcs crcs;
 	size_t count;
 	struct lt_feature features[];
 };

@@ -184,7 +184,7 @@ static void help(struct lt_feed *feed, struct lt_hand *hand)
 static void *check_members(void *arg)
 {
 	struct lt_feed *feed = arg;
-	int ret = lt_members_check(feed->recipe->set, &feed->closing, &feed->check_error);
+	int ret = lt_crcs_check(feed->recipe->set, &feed->closing, &feed->check_error);
 
 	lt_monitor_lock(&feed->monitor);
 	feed->check = ret ? LT_CHECK_FAILED : LT_CHECK_DONE;
@@ -202,12 +202,13 @@ static void start_check(struct lt_feed *feed)
 	feed->has_checker =
 		!lt_thread_start(&feed->checker, "lt-crc", check_members, feed, &feed->check_error);
 	feed->check = feed->has_checker ? LT_CHECK_RUNNING : LT_CHECK_FAILED;
+	update_ready(feed);
 }
 
 /* Damage fails every batch. Whatever else stopped the check fails the last, and is tried again. */
 static int check_failure(struct lt_feed *feed, struct lt_error *err)
 {
-	const struct lt_error *why = feed->recipe->set->members.damage;
+	const struct lt_error *why = feed->recipe->set->crcs.damage;
 
 	if (!why && feed->check == LT_CHECK_FAILED && held_for_check(feed)) {
 		why = &feed->check_error;
@@ -220,7 +221,7 @@ static int check_failure(struct lt_feed *feed, struct lt_error *err)
 static bool can_take(struct lt_feed *feed)
 {
 	if (feed->check == LT_CHECK_FAILED && !feed->check_is_late && held_for_check(feed) &&
-	    !feed->recipe->set->members.damage)
+	    !feed->recipe->set->crcs.damage)
 		start_check(feed);
 	return head_ready(feed);
 }
@@ -363,7 +364,7 @@ static int hire(struct lt_feed *feed, struct lt_error *err)
 static bool check_is_due(const struct lt_recipe *r)
 {
 	return r->sampler.samples >= lt_dataset_samples(r->set) / LT_SHARE_WORTH_CHECKING &&
-	       !r->set->members.damage && !lt_members_passed(&r->set->members);
+	       !r->set->crcs.damage && !lt_crcs_passed(&r->set->crcs);
 }
 
 int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_error *err)

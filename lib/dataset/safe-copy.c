@@ -58,15 +58,14 @@ static int copy_by_pipe(char *to, const struct iovec *from, size_t count)
 static void prefetch(const struct iovec *pieces, size_t count)
 {
 	for (size_t i = 0; i < count; i += ABREAST) {
-		const struct iovec *end = pieces + lt_min(i + ABREAST, count);
-		size_t longest = 0;
+		size_t end = i + ABREAST < count ? i + ABREAST : count, longest = 0;
 
-		for (const struct iovec *p = pieces + i; p < end; p++)
-			longest = lt_max(longest, lt_min(p->iov_len, PREFETCH_BYTES));
+		for (size_t k = i; k < end; k++)
+			longest = lt_max(longest, lt_min(pieces[k].iov_len, PREFETCH_BYTES));
 		for (size_t at = 0; at < longest + 63; at += 64)
-			for (const struct iovec *p = pieces + i; p < end; p++)
-				__builtin_prefetch((char *)p->iov_base +
-						   lt_min(at, p->iov_len - 1));
+			for (size_t k = i; k < end; k++)
+				__builtin_prefetch((char *)pieces[k].iov_base +
+						   lt_min(at, pieces[k].iov_len - 1));
 	}
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Stored ZIP members under a dataset. Each has one CRC-32, which no single row can be held to. */
-#ifndef LT_DATASET_MEMBERS_H
-#define LT_DATASET_MEMBERS_H
+#ifndef LT_DATASET_CRCS_H
+#define LT_DATASET_CRCS_H
 
 #include "tensor/tensor.h"
 
@@ -11,7 +11,7 @@ struct lt_dataset;
 #define LT_SHARE_WORTH_CHECKING 16
 
 /* Safe from any thread. */
-struct lt_members {
+struct lt_crcs {
 	struct lt_tensor **tensors; /* the bytes of each, under the name of a shard */
 	atomic_bool *passed;
 	size_t count;
@@ -20,11 +20,11 @@ struct lt_members {
 };
 
 /* Those that are worth checking. The struct starts zeroed, and is destroyed even on failure. */
-int lt_members_find(struct lt_dataset *set, struct lt_error *err);
-void lt_members_destroy(struct lt_members *members);
+int lt_crcs_find(struct lt_dataset *set, struct lt_error *err);
+void lt_crcs_destroy(struct lt_crcs *crcs);
 
-bool lt_members_passed(const struct lt_members *members);
+bool lt_crcs_passed(const struct lt_crcs *crcs);
 /* Reads those that have not passed yet, which takes long, or until *@cancelled. */
-int lt_members_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err);
+int lt_crcs_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Checking the CRCs of the archive members that a dataset reads rows of. */
-#include "dataset/members.h"
+#include "dataset/crcs.h"
 
 #include <lazytensor/file.h>
 #include <lazytensor/scan.h>
@@ -31,7 +31,7 @@ static int by_storage(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-static int add_member(struct lt_members *m, const struct lt_tensor *shard, struct lt_error *err)
+static int add_member(struct lt_crcs *m, const struct lt_tensor *shard, struct lt_error *err)
 {
 	const struct lt_crc_range *crc = &shard->storage->crc;
 	struct lt_layout layout = { .dtype = LT_U8,
@@ -49,7 +49,7 @@ static int add_member(struct lt_members *m, const struct lt_tensor *shard, struc
 }
 
 /* Many shards, of any fields, can be views of one member. */
-static int add_members(struct lt_members *m, struct lt_tensor **shards, size_t count,
+static int add_members(struct lt_crcs *m, struct lt_tensor **shards, size_t count,
 		       struct lt_error *err)
 {
 	uint64_t used = 0;
@@ -61,7 +61,9 @@ static int add_members(struct lt_members *m, struct lt_tensor **shards, size_t c
 		return lt_fail_nomem(err);
 	qsort(shards, count, sizeof(struct lt_tensor *), by_storage);
 	for (size_t i = 0; !ret && i < count; i++) {
-		used = lt_min(used + shards[i]->nbytes, INT64_MAX);
+		/* As in a load, a tensor that the file lists is checked, however small a part it
+		 * is. */
+		used = shards[i]->listed ? INT64_MAX : lt_min(used + shards[i]->nbytes, INT64_MAX);
 		if (i + 1 < count && shards[i + 1]->storage == shards[i]->storage)
 			continue;
 		if (used >= shards[i]->storage->crc.length / LT_SHARE_WORTH_CHECKING)
@@ -71,7 +73,7 @@ static int add_members(struct lt_members *m, struct lt_tensor **shards, size_t c
 	return ret;
 }
 
-int lt_members_find(struct lt_dataset *set, struct lt_error *err)
+int lt_crcs_find(struct lt_dataset *set, struct lt_error *err)
 {
 	struct lt_tensor **shards = calloc(set->shards, sizeof(struct lt_tensor *));
 	size_t count = 0;
@@ -79,7 +81,7 @@ int lt_members_find(struct lt_dataset *set, struct lt_error *err)
 
 	if (!shards)
 		return lt_fail_nomem(err);
-	set->members.keep_cached = true;
+	set->crcs.keep_cached = true;
 	for (size_t i = 0; i < 2 * set->count; i++) {
 		const struct lt_feature *f = &set->features[i / 2];
 		const struct lt_column *c = i % 2 ? &f->offsets : &f->values;
@@ -88,22 +90,22 @@ int lt_members_find(struct lt_dataset *set, struct lt_error *err)
 			if (!has_unchecked_crc(s))
 				continue;
 			shards[count++] = s->tensor;
-			set->members.keep_cached &= c->fits;
+			set->crcs.keep_cached &= c->fits;
 		}
 	}
-	ret = count ? add_members(&set->members, shards, count, err) : 0;
+	ret = count ? add_members(&set->crcs, shards, count, err) : 0;
 	free(shards);
 	return ret;
 }
 
-void lt_members_destroy(struct lt_members *m)
+void lt_crcs_destroy(struct lt_crcs *m)
 {
 	lt_tensors_free(m->tensors, m->count);
 	free(m->passed);
 	free(m->damage);
 }
 
-bool lt_members_passed(const struct lt_members *m)
+bool lt_crcs_passed(const struct lt_crcs *m)
 {
 	for (size_t i = 0; i < m->count; i++)
 		if (!m->passed[i])
@@ -111,7 +113,7 @@ bool lt_members_passed(const struct lt_members *m)
 	return true;
 }
 
-static void record_damage(struct lt_members *m, const struct lt_error *why)
+static void record_damage(struct lt_crcs *m, const struct lt_error *why)
 {
 	struct lt_error *copy = malloc(sizeof(*copy)), *none = NULL;
 
@@ -125,7 +127,7 @@ static void record_damage(struct lt_members *m, const struct lt_error *why)
 static int scan_members(struct lt_dataset *set, struct lt_tensor **tensors, const size_t *numbers,
 			size_t count, const atomic_bool *cancelled, struct lt_error *err)
 {
-	struct lt_members *m = &set->members;
+	struct lt_crcs *m = &set->crcs;
 	struct lt_scan_opts opts = { .size = sizeof(opts),
 				     .context = set->ctx,
 				     .flags = m->keep_cached ? LT_SCAN_KEEP_CACHED : 0 };
@@ -147,9 +149,9 @@ static int scan_members(struct lt_dataset *set, struct lt_tensor **tensors, cons
 	return ret;
 }
 
-int lt_members_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err)
+int lt_crcs_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err)
 {
-	const struct lt_members *m = &set->members;
+	const struct lt_crcs *m = &set->crcs;
 	struct lt_tensor **tensors = calloc(m->count, sizeof(struct lt_tensor *));
 	size_t *numbers = calloc(m->count, sizeof(*numbers)), count = 0;
 	int ret = tensors && numbers ? 0 : lt_fail_nomem(err);
