@@ -32,8 +32,10 @@ def on_host(tensor: Any, name: str) -> _native.Tensor:
 
 
 def is_mask(indices: Sequence[Any]) -> bool:
-    kinds = {is_bool(index) for index in indices if type(index) is not int}
-    if True in kinds and (False in kinds or any(type(index) is int for index in indices)):
+    one_of_each = list(dict(zip(map(type, indices), indices, strict=True)).values())
+    # A scalar's type says what it is, and an array's does not.
+    kinds = set(map(is_bool, indices if any(map(is_tensor, one_of_each)) else one_of_each))
+    if len(kinds) > 1:
         raise TypeError("indices are all integers, or all bools for a mask, and these are mixed")
     return True in kinds
 
