@@ -71,7 +71,10 @@ liblazytensor_la_SOURCES = \
 	lib/catalog/forms.c \
 	lib/catalog/forms.h \
 	lib/catalog/glob.c \
+	lib/catalog/origin.c \
 	lib/catalog/path.c \
+	lib/catalog/pattern.c \
+	lib/catalog/pattern.h \
 	lib/catalog/shards.c \
 	lib/catalog/split.c \
 	lib/catalog/weights-name.c \
@@ -136,6 +139,8 @@ liblazytensor_la_SOURCES = \
 	lib/compute/sparse.c \
 	lib/compute/summary.c \
 	lib/compute/summary.h \
+	lib/dataset/address-space.c \
+	lib/dataset/address-space.h \
 	lib/dataset/batch.c \
 	lib/dataset/batch.h \
 	lib/dataset/cold.c \
@@ -143,6 +148,8 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/column.h \
 	lib/dataset/convert.c \
 	lib/dataset/convert.h \
+	lib/dataset/crcs.c \
+	lib/dataset/crcs.h \
 	lib/dataset/dataset.c \
 	lib/dataset/dataset.h \
 	lib/dataset/feed.c \
@@ -151,11 +158,16 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/gather.h \
 	lib/dataset/guard.c \
 	lib/dataset/guard.h \
+	lib/dataset/launcher.c \
 	lib/dataset/loader.c \
 	lib/dataset/maker.c \
 	lib/dataset/maker.h \
+	lib/dataset/pairing.c \
+	lib/dataset/pairing.h \
 	lib/dataset/read.c \
 	lib/dataset/read.h \
+	lib/dataset/safe-copy.c \
+	lib/dataset/safe-copy.h \
 	lib/dataset/sampler.c \
 	lib/dataset/sampler.h \
 	lib/dataset/shelf.c \

@@ -52,6 +52,7 @@ dist_man_MANS = \
 	man/lt_tensor_export.3 \
 	man/lt_tensor_map.3 \
 	man/lt_tensor_new.3 \
+	man/lt_tensor_origin.3 \
 	man/lt_tensor_overlaps.3 \
 	man/lt_tensor_reshape.3 \
 	man/lt_tensor_slice.3 \

@@ -21,7 +21,7 @@ if CHECK
 THREAD_TESTS += tests/test-loader tests/test-scan tests/test-map tests/test-compute \
 	tests/test-cold-uring tests/test-cold-threads tests/test-loader-uring \
 	tests/test-loader-threads tests/test-decoders
-THREAD_TESTS += tests/test-streamer-threads
+THREAD_TESTS += tests/test-streamer-threads tests/test-loader-damage
 SLOW_THREAD_TESTS += tests/test-slice-uring
 check_LTLIBRARIES += tests/libsupport.la
 tests_libsupport_la_SOURCES = tests/journey.c tests/samples.c tests/samples.h tests/support.c \
@@ -71,6 +71,7 @@ check_PROGRAMS += \
 	tests/test-loader \
 	tests/test-loader-uring \
 	tests/test-loader-threads \
+	tests/test-loader-damage \
 	tests/test-loader-limits \
 	tests/test-streamer \
 	tests/test-streamer-errors \

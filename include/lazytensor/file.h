@@ -59,6 +59,17 @@ const char *lt_file_format(const struct lt_file *file);
 /** The path of part @p index of what was opened: any index, then the files. NULL past the last. */
 const char *lt_file_part(const struct lt_file *file, size_t index);
 
+/**
+ * A number that stands for what was opened, to compare with another open's, in any process. It
+ * differs if any part has been rewritten or replaced in between.
+ */
+uint64_t lt_file_fingerprint(const struct lt_file *file);
+/**
+ * The path of the file that holds a lazy or mapped tensor, which lives as long as the tensor; NULL
+ * if it was opened by no path. Sets *@p fingerprint, unless that is NULL, to that one file's.
+ */
+const char *lt_tensor_origin(const struct lt_tensor *tensor, uint64_t *fingerprint);
+
 /** The number of members, unreadable ones included. They are numbered in stored order. */
 size_t lt_file_count(const struct lt_file *file);
 /** Whether it has arrays that are not members: numpy's, within a PyTorch checkpoint's pickle. */
@@ -92,7 +103,8 @@ int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *f
 		 const char *pattern, struct lt_error *err);
 /**
  * Get the tensor called @p name from each of many files, for lt_tensors_free(). NULL stands for a
- * file's only tensor, or its tokens. A path can be a shell pattern; part 2 comes before part 10.
+ * file's only tensor, or its tokens. A path can be a shell pattern, in which ** is any folders;
+ * part 2 comes before part 10.
  * @return 0, -ENOENT if a pattern matches nothing, -EINVAL, or an error as from lt_file_open().
  */
 int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *paths,

@@ -63,6 +63,16 @@ int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const cha
 		      struct lt_str folder, const char *const *names, size_t count,
 		      struct lt_error *err);
 
+/* glob.c */
+
+/* Without ".ltz" or ".zst", and then without the usual ending of a tensor file. */
+struct lt_str lt_path_stem(const char *path);
+
+/* origin.c */
+
+/* Of the file under @source as it was opened, and of the fingerprint @before, or 0. */
+uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source);
+
 /* split.c */
 
 bool lt_split_is_part(const struct lt_table *table);

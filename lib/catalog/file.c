@@ -145,6 +145,15 @@ const char *lt_file_part(const struct lt_file *file, size_t index)
 	return index < file->table.file_count ? file->table.files[index]->name : NULL;
 }
 
+uint64_t lt_file_fingerprint(const struct lt_file *file)
+{
+	uint64_t fingerprint = 0;
+
+	for (size_t i = 0; i < file->table.file_count; i++)
+		fingerprint = lt_source_fingerprint(fingerprint, file->table.files[i]);
+	return fingerprint;
+}
+
 size_t lt_file_count(const struct lt_file *file)
 {
 	return file->table.count;

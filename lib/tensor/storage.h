@@ -18,6 +18,7 @@ struct lt_storage {
 
 	/* If lazy. Offsets in the storage are offsets in the source. */
 	struct lt_source *source;
+	size_t match; /* its file's place among those that a pattern matched, from 1; or 0 */
 	bool whole_file; /* its one tensor only stands for the bytes, and messages do not name it */
 	struct lt_crc_range
 		crc; /* none if crc.end is 0; a stream has only the length of its array */

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 
 from . import _native, _state
-from ._tensor import Tensor
+from ._tensor import Tensor, changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class File(Mapping[str, Tensor]):
     def __init__(self, path: Path, verify: bool = True) -> None:
         self._open: _native.File | None = open_native(path, verify)
         self._path, self._verify = absolute(path), verify
+        self._fingerprint = self._open.fingerprint
         self._state = _state.read(self._open, self._path)
         # A tied tensor has one handle under all its names, by which a save knows it.
         self._tied = {name: self._open.tensor(name) for name in self._state.ties.values()}
@@ -106,7 +107,14 @@ class File(Mapping[str, Tensor]):
         return f"<File {self._path!r}: {contents}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return File, (self._path, self._verify)
+        return open_again, (self._path, self._verify, self._fingerprint)
+
+
+def open_again(path: str, verify: bool, fingerprint: int) -> File:
+    file = File(path, verify)
+    if file._fingerprint != fingerprint:
+        raise changed(path)
+    return file
 
 
 def open(path: Path, *, verify: bool = True) -> File:

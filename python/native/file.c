@@ -229,8 +229,14 @@ static PyObject *get_omits_arrays(PyObject *self, void *unused)
 	return PyBool_FromLong(lt_file_omits_arrays(file_of(self)));
 }
 
+static PyObject *get_fingerprint(PyObject *self, void *unused)
+{
+	return PyLong_FromUnsignedLongLong(lt_file_fingerprint(file_of(self)));
+}
+
 static PyGetSetDef properties[] = {
 	{ .name = "format", .get = get_format },
+	{ .name = "fingerprint", .get = get_fingerprint },
 	{ .name = "omits_arrays", .get = get_omits_arrays },
 	{ 0 },
 };

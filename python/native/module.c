@@ -205,6 +205,7 @@ static PyMethodDef functions[] = {
 	{ "load", WITH_KEYWORDS(native_load), NULL },
 	{ "save", WITH_KEYWORDS(native_save), NULL },
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
+	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },
 	{ 0 },
 };

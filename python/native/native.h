@@ -118,6 +118,7 @@ PyObject *native_equal(PyObject *module, PyObject *args);
 PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_dataset(PyObject *module, PyObject *args);
+PyObject *native_launcher_rank(PyObject *module, PyObject *unused);
 PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);
 
 #endif

@@ -42,6 +42,7 @@ PACKED_BITS = {"F6_E2M3": 6, "F6_E3M2": 6, "F4": 4}
 KEEP_DIMS, UNBIASED, EQUAL_NAN, DESCENDING = 1, 2, 4, 8
 FIELD_PACKED = LOADER_NO_MAP = 1
 FIELD_UNPAIRED = 2
+FIELD_ORDERED = LOADER_UNGUARDED = 1 << 16
 P, SIZE, INT, U32, I64, U64, F64 = (
     c.c_void_p, c.c_size_t, c.c_int, c.c_uint32, c.c_int64, c.c_uint64, c.c_double,
 )  # fmt: skip
