@@ -20,6 +20,7 @@ static int open_dataset(struct lt_dataset **out, struct outcome *o, const struct
 	struct lt_field field = { .size = sizeof(field),
 				  .name = args->name ? args->name : "data",
 				  .window = args->window,
+				  .flags = args->saturate ? LT_FIELD_SATURATE : 0,
 				  .dtype = args->as };
 	struct lt_file_opts opts = file_opts(args);
 	struct lt_tensor **shards;

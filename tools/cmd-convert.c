@@ -115,6 +115,7 @@ static int save(const struct job *job, struct lt_error *err)
 			 (args->no_verify ? LT_SAVE_NO_VERIFY : 0) |
 			 (args->no_checksums ? LT_SAVE_NO_CHECKSUMS : 0) |
 			 (args->deflate ? LT_SAVE_DEFLATE : 0) |
+			 (args->saturate ? LT_SAVE_SATURATE : 0) |
 			 (args->force ? LT_SAVE_OVERWRITE : 0),
 		.shard_bytes = args->shard_size,
 		.dtype = args->as,

@@ -16,6 +16,7 @@ enum {
 	LT_APPEND_REPLACE = 1 << 0, /* start with no rows, even if the file exists */
 	/* Write no checksum file, and remove an old one. Writes then give readers -ESTALE. */
 	LT_APPEND_NO_CHECKSUMS = 1 << 1,
+	LT_APPEND_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 };
 
 struct lt_appender_opts {

@@ -15,6 +15,7 @@ enum {
 	LT_FIELD_PACKED = 1 << 0, /* samples of varying length lie end to end, and are not padded */
 	/* It has as many shards as another field, but they are cut or named otherwise. */
 	LT_FIELD_UNPAIRED = 1 << 1,
+	LT_FIELD_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 	/* The other fields' samples follow its pattern's files by number: part 2 before part 10. */
 	LT_FIELD_ORDERED = 1 << 16,
 };

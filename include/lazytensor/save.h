@@ -30,6 +30,7 @@ enum {
 	LT_SAVE_NO_VERIFY = 1 << 1, /* as LT_LOAD_NO_VERIFY, for lazy tensors */
 	LT_SAVE_NO_CHECKSUMS = 1 << 2, /* write no checksum file, and remove an old one */
 	LT_SAVE_DEFLATE = 1 << 3, /* compress the members of an npz */
+	LT_SAVE_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 	LT_SAVE_OVERWRITE = 1 << 11, /* replace shards even if they are another model's */
 	/* One safetensors file whatever the name, with no metadata added and no shards removed. */
 	LT_SAVE_VERBATIM = 1 << 12,

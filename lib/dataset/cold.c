@@ -189,7 +189,7 @@ int lt_wave_land(struct lt_gather *g, struct lt_error *err)
 
 		for (; read < end && read->shard->column == column.at->shard->column; read++)
 			column.count++;
-		lt_reads_put(&column, g->set->ctx);
+		ret = lt_reads_put(&column, g->set->ctx, err);
 	}
 	return ret;
 }

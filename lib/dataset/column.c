@@ -259,6 +259,6 @@ int lt_column_peek(int64_t *out, const struct lt_column *c, uint64_t row, struct
 		memcpy(stored, s->memory + offset, c->row_bytes);
 	else if (s->memory && (ret = lt_safe_copy(stored, s->memory + offset, c->row_bytes)))
 		return lt_safe_copy_failed(s, ret, err);
-	lt_conversion_copy(&c->conversion, (char *)out, stored, c->row_bytes, 0, s->swapped);
-	return 0;
+	return lt_conversion_copy(&c->conversion, (char *)out, stored, c->row_bytes, 0, s->swapped,
+				  err);
 }

@@ -3,6 +3,7 @@
 #include "dataset/convert.h"
 
 #include "compute/call.h"
+#include "compute/range.h"
 #include "tensor/view.h"
 
 static bool given(struct lt_arg arg)
@@ -68,6 +69,34 @@ static int init_affine(struct lt_conversion *c, const struct lt_tensor *like,
 			    &layout, like, ctx, err);
 }
 
+/* Whether every stored value fits the delivered dtype once it is scaled and shifted. */
+static bool affine_always_fits(const struct lt_conversion *c)
+{
+	struct lt_cast_range unused;
+
+	if (lt_cast_range_init(&unused, c->from, c->to, false))
+		return false;
+	for (uint64_t i = 0; i < c->scale->numel; i++) {
+		union lt_value scale = lt_get(c->work, c->scale->storage->data, i);
+		union lt_value shift = lt_get(c->work, c->shift->storage->data, i);
+		double most = lt_dtype_largest(c->from) *
+				      fabs(c->work == LT_F32 ? scale.f32 : scale.f64) +
+			      fabs(c->work == LT_F32 ? shift.f32 : shift.f64);
+
+		if (!(most <= lt_dtype_largest(c->to)))
+			return false;
+	}
+	return true;
+}
+
+static void init_check(struct lt_conversion *c, bool saturate)
+{
+	c->checked = lt_cast_range_init(&c->range, c->scale ? c->work : c->from, c->to, saturate) &&
+		     !(c->scale && affine_always_fits(c));
+	if (c->checked)
+		c->work = c->range.work;
+}
+
 int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
 		       const struct lt_field *field, struct lt_context *ctx, struct lt_error *err)
 {
@@ -85,7 +114,10 @@ int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
 	};
 	if (to == LT_I64 && c->work == LT_I32)
 		c->work = LT_I64;
-	return ret || !affine ? ret : init_affine(c, like, field, ctx, err);
+	if (ret || (affine && (ret = init_affine(c, like, field, ctx, err))))
+		return ret;
+	init_check(c, field->flags & LT_FIELD_SATURATE);
+	return 0;
 }
 
 void lt_conversion_destroy(struct lt_conversion *c)
@@ -113,16 +145,21 @@ static const void *affine_run(const struct lt_conversion *c, void *out, void *bu
 	return out;
 }
 
-void lt_conversion_run(const struct lt_conversion *c, char *to, const char *from, uint64_t count,
-		       uint64_t stride, uint64_t phase)
+int lt_conversion_run(const struct lt_conversion *c, char *to, const char *from, uint64_t count,
+		      uint64_t stride, uint64_t phase, struct lt_error *err)
 {
 	const struct lt_operand in = { .data = (char *)from, .dtype = c->from };
 	const struct lt_operand out = { .data = to, .dtype = c->to };
+	struct lt_cast_fault fault = { 0 };
+	const struct lt_cpu cpu = { .kernels = c->cpu.kernels,
+				    .range = c->checked ? &c->range : NULL,
+				    .fault = &fault };
 	LT_RUN_BUFFER(buf);
+	int ret;
 
 	if (c->plain) {
-		c->cpu.kernels->move(to, 1, from, stride, count, lt_dtypes[c->to].block_bytes);
-		return;
+		cpu.kernels->move(to, 1, from, stride, count, lt_dtypes[c->to].block_bytes);
+		return 0;
 	}
 	for (uint64_t n, done = 0; done < count; done += n, phase += n) {
 		/* The last step writes to the destination, unless a cast comes after it. */
@@ -132,28 +169,34 @@ void lt_conversion_run(const struct lt_conversion *c, char *to, const char *from
 		phase %= c->period;
 		n = lt_min(lt_min(count - done, LT_RUN), c->period - phase);
 		x = c->scale ? affine_run(c, last, buf, &in, done * stride, stride, phase, n) :
-			       lt_fetch(&c->cpu, last, &in, done * stride, stride, n, c->work);
-		lt_store(&c->cpu, &out, done, 1, x, n, c->work);
+			       lt_fetch(&cpu, last, &in, done * stride, stride, n, c->work);
+		lt_store_cast(&cpu, &out, done, 1, x, n, c->work);
 	}
+	if (!fault.found)
+		return 0;
+	ret = lt_cast_fail(&fault, &c->range, c->to, err);
+	return c->scale ? lt_fail_in(err, ret, "once scaled and shifted") : ret;
 }
 
-void lt_conversion_copy(const struct lt_conversion *c, char *to, const char *from, uint64_t nbytes,
-			uint64_t phase, bool swapped)
+int lt_conversion_copy(const struct lt_conversion *c, char *to, const char *from, uint64_t nbytes,
+		       uint64_t phase, bool swapped, struct lt_error *err)
 {
 	char native[4 * KiB];
+	int ret = 0;
 
 	if (c->plain) {
 		memcpy(to, from, nbytes);
 		if (swapped)
 			lt_swap_bytes(to, nbytes, lt_dtypes[c->from].word);
-		return;
+		return 0;
 	}
-	for (uint64_t len, count; nbytes; nbytes -= len, from += len, phase += count) {
+	for (uint64_t len, count; !ret && nbytes; nbytes -= len, from += len, phase += count) {
 		len = swapped ? lt_min(nbytes, sizeof(native)) : nbytes;
 		count = lt_dtype_count(c->from, len);
 		if (swapped)
 			lt_swap_bytes(memcpy(native, from, len), len, lt_dtypes[c->from].word);
-		lt_conversion_run(c, to, swapped ? native : from, count, 1, phase);
+		ret = lt_conversion_run(c, to, swapped ? native : from, count, 1, phase, err);
 		to += lt_dtype_bytes(c->to, count);
 	}
+	return ret;
 }

@@ -16,10 +16,12 @@ struct lt_conversion {
 	struct lt_tensor *scale, *shift;
 	uint64_t period;
 	bool uniform; /* both were given as numbers */
+	bool checked; /* some values may be outside @range */
+	struct lt_cast_range range;
 	uint64_t row_bytes; /* once converted; set by the column */
 };
 
-/* For the rows of @like. Takes the dtype, scale and shift of @field. */
+/* For the rows of @like. Takes the dtype, scale, shift and flags of @field. */
 int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
 		       const struct lt_field *field, struct lt_context *ctx, struct lt_error *err);
 void lt_conversion_destroy(struct lt_conversion *c);
@@ -30,11 +32,14 @@ static inline uint64_t lt_conversion_bytes(const struct lt_conversion *c, uint64
 	return c->plain ? nbytes : lt_dtype_bytes(c->to, lt_dtype_count(c->from, nbytes));
 }
 
-/* @count elements, @stride apart, the first of which is @phase elements past the start of a row. */
-void lt_conversion_run(const struct lt_conversion *c, char *to, const char *from, uint64_t count,
-		       uint64_t stride, uint64_t phase);
+/*
+ * @count elements, @stride apart, the first of which is @phase elements past the start of a row.
+ * Fails with -ERANGE for a value that does not fit.
+ */
+int lt_conversion_run(const struct lt_conversion *c, char *to, const char *from, uint64_t count,
+		      uint64_t stride, uint64_t phase, struct lt_error *err);
 /* Likewise for contiguous bytes, which may be in the foreign order. */
-void lt_conversion_copy(const struct lt_conversion *c, char *to, const char *from, uint64_t nbytes,
-			uint64_t phase, bool swapped);
+int lt_conversion_copy(const struct lt_conversion *c, char *to, const char *from, uint64_t nbytes,
+		       uint64_t phase, bool swapped, struct lt_error *err);
 
 #endif

@@ -32,8 +32,9 @@ static int check_field(const struct lt_field *f, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "packed samples are not padded");
 	if (f->pad.tensor || f->pad_multiple > INT32_MAX)
 		return lt_fail(err, -EINVAL, "pad must be a number, and pad_multiple below 2^31");
-	return lt_flags_check(f->flags, LT_FIELD_PACKED | LT_FIELD_UNPAIRED | LT_FIELD_ORDERED,
-			      err);
+	return lt_flags_check(
+		f->flags,
+		LT_FIELD_PACKED | LT_FIELD_UNPAIRED | LT_FIELD_SATURATE | LT_FIELD_ORDERED, err);
 }
 
 /* Offsets of another shard, or ones that lack their first or last, would give wrong samples. */
@@ -77,9 +78,9 @@ static int init_pad(struct lt_feature *f, struct lt_arg pad, struct lt_error *er
 static int init_offsets(struct lt_feature *f, const struct lt_field *field,
 			struct lt_column_maker *maker, struct lt_error *err)
 {
-	int ret = lt_column_init(&f->offsets, field->offsets, field->count,
-				 &(struct lt_field){ .dtype = LT_I64, .flags = field->flags },
-				 maker, err);
+	/* One that saturates is then refused as out of bounds. */
+	struct lt_field as = { .dtype = LT_I64, .flags = field->flags | LT_FIELD_SATURATE };
+	int ret = lt_column_init(&f->offsets, field->offsets, field->count, &as, maker, err);
 
 	if (ret)
 		return ret;

@@ -108,10 +108,8 @@ static int read_now(struct lt_gather *g, const struct lt_read *read, struct lt_e
 				lt_guard_read(g->set->chunks, read, buf, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
-	if (!in_place)
-		lt_read_put(read, buf);
 	g->bytes_cached += read->length;
-	return 0;
+	return in_place ? 0 : lt_read_put(read, buf, err);
 }
 
 /* Sets aside the reads that are not cached, and learns from how many those are. */
@@ -178,10 +176,8 @@ static int put_one_by_one(struct lt_gather *g, struct lt_error *err)
 	for (struct lt_read *r = g->reads.at; !ret && r < g->reads.at + g->reads.count; r++) {
 		if (r->shard->disk)
 			ret = read_now(g, r, err);
-		else if ((ret = lt_reads_put_safely(&(struct lt_reads){ .at = r, .count = 1 },
-						    g->set)))
-			ret = lt_safe_copy_failed(r->shard, ret, err);
-		else
+		else if (!(ret = lt_reads_put_safely(&(struct lt_reads){ .at = r, .count = 1 },
+						     g->set, err)))
 			g->bytes_cached += r->length;
 	}
 	hold(g, NULL, NULL);
@@ -201,11 +197,11 @@ static int deliver(struct lt_gather *g, struct lt_column *c, bool trusted, uint6
 	if (ret || (!trusted && (ret = sift(g, c, err))) || (ret = find_addresses(g, err)))
 		return ret;
 	if (g->unguarded || (!c->files && !c->mapped))
-		lt_reads_put(&g->reads, g->set->ctx);
-	else if (lt_reads_put_safely(&g->reads, g->set))
+		ret = lt_reads_put(&g->reads, g->set->ctx, err);
+	else if (lt_reads_put_safely(&g->reads, g->set, NULL))
 		return put_one_by_one(g, err);
 	g->bytes_cached += lt_reads_length(&g->reads);
-	return 0;
+	return ret;
 }
 
 /* Rises whenever this thread has had to go to storage. */

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+#include "base/error.h"
+
 /* Rows shorter than this are brought together first, and converted many at a time. */
 #define SHORT_ROW 512
 #define STAGE_BYTES (16 * KiB)
@@ -111,23 +113,26 @@ void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c,
 	}
 }
 
-void lt_read_put(const struct lt_read *read, const char *from)
+int lt_read_put(const struct lt_read *read, const char *from, struct lt_error *err)
 {
 	const struct lt_conversion *c = read->conversion;
 	const struct lt_iter *walk = read->shard->walk;
 	struct lt_cursor line;
+	int ret;
 
-	if (!walk) {
-		lt_conversion_copy(c, read->to, from, read->length, read->phase,
-				   read->shard->swapped);
-		return;
+	if (walk) {
+		lt_cursor_start(&line, walk);
+		do
+			ret = lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0]),
+						from + lt_dtype_bytes(c->from, line.at[1]),
+						walk->dims->size, walk->dims->stride[1], line.at[0],
+						err);
+		while (!ret && lt_cursor_step(&line, walk, 1, walk->rank));
+	} else {
+		ret = lt_conversion_copy(c, read->to, from, read->length, read->phase,
+					 read->shard->swapped, err);
 	}
-	lt_cursor_start(&line, walk);
-	do
-		lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0]),
-				  from + lt_dtype_bytes(c->from, line.at[1]), walk->dims->size,
-				  walk->dims->stride[1], line.at[0]);
-	while (lt_cursor_step(&line, walk, 1, walk->rank));
+	return ret ? lt_fail_in(err, ret, "%s", LT_LABEL(read->shard->tensor)) : 0;
 }
 
 /* Puts reads of one length that lie side by side in the batch, if there are several: how many. */
@@ -150,14 +155,17 @@ static size_t put_alike(const struct lt_read *first, size_t left)
 		return 0;
 	c->cpu.kernels->gather(c->plain ? first->to : stage, length, first->from, 1, offsets, n,
 			       length);
-	if (!c->plain)
-		lt_conversion_copy(c, first->to, stage, n * length, 0, false);
-	return n;
+	/* Put one by one, they show which shard has the value that does not fit. */
+	return c->plain || !lt_conversion_copy(c, first->to, stage, n * length, 0, false, NULL) ?
+		       n :
+		       0;
 }
 
-void lt_reads_put_here(const struct lt_read *reads, size_t count)
+int lt_reads_put_here(const struct lt_read *reads, size_t count, struct lt_error *err)
 {
-	for (size_t i = 0, asked = 0, alike; i < count; i += lt_max(alike, 1)) {
+	int ret = 0;
+
+	for (size_t i = 0, asked = 0, alike; !ret && i < count; i += lt_max(alike, 1)) {
 		alike = put_alike(reads + i, count - i);
 		if (alike)
 			continue;
@@ -171,8 +179,9 @@ void lt_reads_put_here(const struct lt_read *reads, size_t count)
 		for (size_t at = 64; i + 1 < count && at < lt_min(reads[i + 1].length, EARLY);
 		     at += 64)
 			__builtin_prefetch(reads[i + 1].from + at);
-		lt_read_put(&reads[i], reads[i].from);
+		ret = lt_read_put(&reads[i], reads[i].from, err);
 	}
+	return ret;
 }
 
 struct parts {
@@ -180,18 +189,20 @@ struct parts {
 	uint64_t count;
 	lt_put_fn *put;
 	void *arg;
-	atomic_int failure;
+	atomic_int failure; /* the first */
+	struct lt_error *err;
 };
 
 static void put_part(void *arg, uint64_t part)
 {
 	struct parts *p = arg;
 	size_t first = p->reads->count * part / p->count;
-	int ret = p->put(p->reads->at + first, p->reads->count * (part + 1) / p->count - first,
-			 p->arg);
+	size_t end = p->reads->count * (part + 1) / p->count;
+	struct lt_error why;
+	int none = 0, ret = p->put(p->reads->at + first, end - first, p->arg, &why);
 
-	if (ret)
-		p->failure = ret;
+	if (ret && atomic_compare_exchange_strong(&p->failure, &none, ret) && p->err)
+		*p->err = why;
 }
 
 uint64_t lt_reads_length(const struct lt_reads *reads)
@@ -203,9 +214,10 @@ uint64_t lt_reads_length(const struct lt_reads *reads)
 	return bytes;
 }
 
-int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_fn *put, void *arg)
+int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_fn *put, void *arg,
+		   struct lt_error *err)
 {
-	struct parts parts = { .reads = reads, .put = put, .arg = arg };
+	struct parts parts = { .reads = reads, .put = put, .arg = arg, .err = err };
 	uint64_t bytes = lt_reads_length(reads);
 
 	if (!bytes)
@@ -216,13 +228,13 @@ int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_
 	return parts.failure;
 }
 
-static int put_directly(const struct lt_read *reads, size_t count, void *unused)
+static int put_directly(const struct lt_read *reads, size_t count, void *unused,
+			struct lt_error *err)
 {
-	lt_reads_put_here(reads, count);
-	return 0;
+	return lt_reads_put_here(reads, count, err);
 }
 
-void lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx)
+int lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx, struct lt_error *err)
 {
-	lt_reads_share(reads, ctx, put_directly, NULL);
+	return lt_reads_share(reads, ctx, put_directly, NULL, err);
 }

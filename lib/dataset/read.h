@@ -38,16 +38,17 @@ void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *column,
 		       const struct lt_conversion *conversion, const int64_t *samples, size_t count,
 		       uint64_t stride, uint64_t rows, char *to);
 
-/* Converts a read's stored bytes into its place. */
-void lt_read_put(const struct lt_read *read, const char *from);
-/* Likewise for reads of one column, each from its own address: on this thread, or on many. */
-void lt_reads_put_here(const struct lt_read *reads, size_t count);
-void lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx);
-
-/* Has @put do all the reads of a column, in parts on the workers if that pays. Returns any error.
+/* Converts a read's stored bytes into its place. Fails with -ERANGE for a value that does not fit.
  */
-typedef int lt_put_fn(const struct lt_read *reads, size_t count, void *arg);
-int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_fn *put, void *arg);
+int lt_read_put(const struct lt_read *read, const char *from, struct lt_error *err);
+/* Likewise for reads of one column, each from its own address: on this thread, or on many. */
+int lt_reads_put_here(const struct lt_read *reads, size_t count, struct lt_error *err);
+int lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx, struct lt_error *err);
+
+/* Has @put do all the reads of a column, in parts on the workers if that pays. */
+typedef int lt_put_fn(const struct lt_read *reads, size_t count, void *arg, struct lt_error *err);
+int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_fn *put, void *arg,
+		   struct lt_error *err);
 
 uint64_t lt_reads_length(const struct lt_reads *reads);
 

@@ -128,7 +128,7 @@ static int put_in_place(const struct lt_read *reads, size_t left)
 	return ret ? ret : (int)n;
 }
 
-static int put_staged(const struct lt_read *reads, size_t left, char *stage)
+static int put_staged(const struct lt_read *reads, size_t left, char *stage, struct lt_error *err)
 {
 	struct lt_read staged[PIECES];
 	struct iovec from[PIECES];
@@ -143,14 +143,13 @@ static int put_staged(const struct lt_read *reads, size_t left, char *stage)
 	} while (n < lt_min(left, PIECES) && length + reads[n].length <= STAGE_BYTES &&
 		 !is_sparse(&reads[n]));
 	ret = copy_pieces(stage, length, from, n);
-	if (ret)
+	if (ret || (ret = lt_reads_put_here(staged, n, err)))
 		return ret;
-	lt_reads_put_here(staged, n);
 	return (int)n;
 }
 
 /* Element by element, unless a line's are neighbours. */
-static int put_sparse(const struct lt_read *read, char *stage)
+static int put_sparse(const struct lt_read *read, char *stage, struct lt_error *err)
 {
 	const struct lt_conversion *c = read->conversion;
 	const struct lt_iter *walk = read->shard->walk;
@@ -174,14 +173,17 @@ static int put_sparse(const struct lt_read *read, char *stage)
 			ret = copy_pieces(stage, n * width, from, count);
 			if (ret)
 				return ret;
-			lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0] + done),
-					  stage, n, 1, line.at[0] + done);
+			ret = lt_conversion_run(c,
+						read->to + lt_dtype_bytes(c->to, line.at[0] + done),
+						stage, n, 1, line.at[0] + done, err);
+			if (ret)
+				return lt_fail_in(err, ret, "%s", LT_LABEL(read->shard->tensor));
 		}
 	} while (lt_cursor_step(&line, walk, 1, walk->rank));
 	return 1;
 }
 
-static int put_through(char *stage, const struct lt_read *reads, size_t count)
+static int put_through(char *stage, const struct lt_read *reads, size_t count, struct lt_error *err)
 {
 	int ret = 0;
 
@@ -189,14 +191,16 @@ static int put_through(char *stage, const struct lt_read *reads, size_t count)
 		if (!stage || !needs_stage(&reads[i]))
 			ret = put_in_place(reads + i, count - i);
 		else if (is_sparse(&reads[i]))
-			ret = put_sparse(&reads[i], stage);
+			ret = put_sparse(&reads[i], stage, err);
 		else
-			ret = put_staged(reads + i, count - i, stage);
+			ret = put_staged(reads + i, count - i, stage, err);
 	}
-	return ret < 0 ? ret : 0;
+	if (ret >= 0 || ret == -ERANGE)
+		return ret < 0 ? ret : 0;
+	return lt_safe_copy_failed(reads->shard, ret, err);
 }
 
-static int put_part(const struct lt_read *reads, size_t count, void *arg)
+static int put_part(const struct lt_read *reads, size_t count, void *arg, struct lt_error *err)
 {
 	const struct lt_dataset *set = arg;
 	uint64_t longest = 0, total = 0;
@@ -210,20 +214,20 @@ static int put_part(const struct lt_read *reads, size_t count, void *arg)
 		total += length;
 	}
 	if (!longest)
-		return put_through(NULL, reads, count);
+		return put_through(NULL, reads, count, err);
 	ret = total < STAGE_BYTES ?
-		      lt_storage_alloc(&stage, set->ctx, (struct lt_device){ 0 }, total, NULL) :
-		      lt_shelf_lend(&stage, set->stages, lt_max(longest, STAGE_BYTES), NULL);
+		      lt_storage_alloc(&stage, set->ctx, (struct lt_device){ 0 }, total, err) :
+		      lt_shelf_lend(&stage, set->stages, lt_max(longest, STAGE_BYTES), err);
 	if (ret)
 		return ret;
-	ret = put_through(stage->data, reads, count);
+	ret = put_through(stage->data, reads, count, err);
 	lt_storage_unref(stage);
 	return ret;
 }
 
-int lt_reads_put_safely(const struct lt_reads *reads, struct lt_dataset *set)
+int lt_reads_put_safely(const struct lt_reads *reads, struct lt_dataset *set, struct lt_error *err)
 {
-	return lt_reads_share(reads, set->ctx, put_part, set);
+	return lt_reads_share(reads, set->ctx, put_part, set, err);
 }
 
 int lt_safe_copy_failed(const struct lt_shard *s, int code, struct lt_error *err)

@@ -8,12 +8,12 @@
 /* False once the quick way has been found forbidden, so that a file is better read than mapped. */
 bool lt_safe_copy_is_quick(void);
 
-/* These return 0, -EFAULT if a page could not be had, or another -errno. */
+/* Returns 0, -EFAULT if a page could not be had, or another -errno. */
 int lt_safe_copy(void *to, const void *from, size_t length);
-/* As lt_reads_put(). */
-int lt_reads_put_safely(const struct lt_reads *reads, struct lt_dataset *set);
-
-/* The message for their failure on a shard that is in memory. */
+/* The message for its failure on a shard that is in memory. */
 int lt_safe_copy_failed(const struct lt_shard *shard, int code, struct lt_error *err);
+
+/* As lt_reads_put(). The error for a failed copy is right only if there is one read. */
+int lt_reads_put_safely(const struct lt_reads *reads, struct lt_dataset *set, struct lt_error *err);
 
 #endif

@@ -9,9 +9,10 @@
 #include "compute/element/cast.h"
 #include "compute/gpu/gpu.h"
 
+/* A cast that can fail stays on the CPU, which knows the shard that a value is from. */
 static bool has_kernel(const struct lt_conversion *c)
 {
-	if (!lt_dtype_is_real(c->to) || lt_dtype_is_packed(c->to))
+	if (c->checked || !lt_dtype_is_real(c->to) || lt_dtype_is_packed(c->to))
 		return false;
 	return lt_dtype_is_real(c->from) || (lt_dtypes[c->from].dequantises && !c->scale);
 }

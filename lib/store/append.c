@@ -251,7 +251,9 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
 	if (ret || (ret = lt_stream_check(opts.stream, err)) ||
-	    (ret = lt_flags_check(opts.flags, LT_APPEND_REPLACE | LT_APPEND_NO_CHECKSUMS, err)))
+	    (ret = lt_flags_check(opts.flags,
+				  LT_APPEND_REPLACE | LT_APPEND_NO_CHECKSUMS | LT_APPEND_SATURATE,
+				  err)))
 		return ret;
 	if (!lt_str_ends(lt_cstr(path), ".npy"))
 		return lt_fail(err, -EINVAL,
@@ -292,7 +294,11 @@ static int write_piece(void *arg, const void *data, size_t len, struct lt_error 
 
 static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_error *err)
 {
-	struct lt_scan_opts scan = { .context = a->opts.context, .stream = a->opts.stream };
+	struct lt_scan_opts scan = { .context = a->opts.context,
+				     .stream = a->opts.stream,
+				     .flags = a->opts.flags & LT_APPEND_SATURATE ?
+						      LT_SCAN_SATURATE :
+						      0 };
 	enum lt_dtype dtype = a->array->dtype;
 	uint64_t done = 0, total,
 		 count = rows->rank == a->array->rank ? (uint64_t)rows->shape[0] : 1;

@@ -70,8 +70,7 @@ static int describe(struct lt_tensor **out, const struct lt_save *s,
 	if (item->name)
 		naming.name = item->name_len ? (struct lt_str){ item->name, item->name_len } :
 					       lt_cstr(item->name);
-	if (item->dtype || (s->opts.dtype && lt_dtype_is_weight(t->dtype)))
-		layout.dtype = item->dtype ? item->dtype : s->opts.dtype;
+	layout.dtype = item->dtype ? item->dtype : lt_tensor_dtype_as(t, s->opts.dtype);
 	layout.strides = NULL;
 	if ((ret = lt_check_cast(t, layout.dtype, err)) ||
 	    (ret = lt_tensor_describe(out, &layout, naming, err)) ||

@@ -175,7 +175,8 @@ static int prepare(struct lt_save *s, const char *path, const struct lt_save_ite
 	struct lt_scan_opts scan = {
 		.stream = s->opts.stream,
 		.flags = (s->opts.flags & LT_SAVE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0) |
-			 (s->opts.flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0),
+			 (s->opts.flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0) |
+			 (s->opts.flags & LT_SAVE_SATURATE ? LT_SCAN_SATURATE : 0),
 	};
 	int ret = lt_save_plan(s, path, items, count, err);
 	bool built_in = s->packed || s->target == &lt_target_npz; /* its checksums are */
@@ -196,7 +197,7 @@ static int save_new(struct lt_save **out, const char *path, const struct lt_save
 		    struct lt_error *err)
 {
 	uint64_t known = LT_SAVE_KEEP_CACHED | LT_SAVE_NO_VERIFY | LT_SAVE_NO_CHECKSUMS |
-			 LT_SAVE_DEFLATE | LT_SAVE_OVERWRITE | LT_SAVE_VERBATIM;
+			 LT_SAVE_DEFLATE | LT_SAVE_SATURATE | LT_SAVE_OVERWRITE | LT_SAVE_VERBATIM;
 	struct lt_save_opts opts;
 	struct lt_save *s;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);

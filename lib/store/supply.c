@@ -24,12 +24,23 @@ static bool make_room(struct lt_supply *s)
 	return true;
 }
 
-static int push(struct lt_supply *s, struct lt_portion portion, struct lt_error *err)
+/* The tensor, under the name that an error in its cast is to give. */
+static int name_for_errors(struct lt_tensor **out, struct lt_tensor *t,
+			   const struct lt_tensor *like, struct lt_error *err)
 {
-	if (!make_room(s))
-		return lt_fail_nomem(err);
-	lt_tensor_ref(portion.tensor);
-	s->portions[s->count++] = portion;
+	struct lt_layout layout = lt_tensor_layout(t);
+	int ret;
+
+	if (t->dtype == like->dtype || t->name.len || !like->name.len) {
+		*out = lt_tensor_ref(t);
+		return 0;
+	}
+	ret = lt_tensor_describe(out, &layout, (struct lt_naming){ like->name, t->descr }, err);
+	if (ret)
+		return ret;
+	(*out)->storage = lt_storage_ref(t->storage);
+	(*out)->offset = t->offset;
+	(*out)->quirks = t->quirks;
 	return 0;
 }
 
@@ -39,13 +50,16 @@ int lt_supply_add(struct lt_supply *s, struct lt_tensor *t, const struct lt_tens
 	/* A scan reads a mapped tensor from its file, so truncation is an error, not a signal. */
 	bool plain = t->storage->data && t->storage->device.type == LT_DEVICE_CPU &&
 		     t->contiguous && t->dtype == like->dtype && !t->storage->mapping;
+	struct lt_portion portion = { NULL, like->dtype, like->nbytes,
+				      plain ? LT_AS_IT_LIES : LT_SCANNED };
+	int ret;
 
 	if (!like->nbytes)
 		return 0;
-	return push(s,
-		    (struct lt_portion){ t, like->dtype, like->nbytes,
-					 plain ? LT_AS_IT_LIES : LT_SCANNED },
-		    err);
+	ret = make_room(s) ? name_for_errors(&portion.tensor, t, like, err) : lt_fail_nomem(err);
+	if (!ret)
+		s->portions[s->count++] = portion;
+	return ret;
 }
 
 int lt_supply_vouch(struct lt_supply *s, const struct lt_scan_opts *opts, bool optional,
@@ -160,11 +174,13 @@ static int start_scan(struct lt_supply *s, struct lt_scan_opts opts, struct lt_e
 static int start_snapshot(struct lt_supply *s, const struct lt_scan_opts *scan,
 			  struct lt_error *err)
 {
-	struct lt_load_opts opts = { .size = sizeof(opts),
-				     .context = scan->context,
-				     .stream = scan->stream,
-				     .flags = scan->flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY :
-										0 };
+	struct lt_load_opts opts = {
+		.size = sizeof(opts),
+		.context = scan->context,
+		.stream = scan->stream,
+		.flags = (scan->flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0) |
+			 (scan->flags & LT_SCAN_SATURATE ? LT_LOAD_SATURATE : 0)
+	};
 	struct lt_load_item *items = calloc(s->count + 1, sizeof(*items));
 	size_t count = 0;
 	int ret;

@@ -96,7 +96,7 @@ int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *t, bool verify, s
 	struct lt_unchecked_range range = { .named = t, .length = t->span };
 	int ret;
 
-	range.storage = lt_tensor_origin(t, &range.offset);
+	range.storage = lt_origin_find(t, &range.offset);
 	ret = range.storage ? add_from(u, range, verify, err) : 0;
 	lt_storage_unref(range.storage);
 	return ret;

@@ -65,7 +65,7 @@ static struct lt_storage *find_by_address(const struct lt_tensor *t, uint64_t *o
 	return origin;
 }
 
-struct lt_storage *lt_tensor_origin(const struct lt_tensor *t, uint64_t *offset)
+struct lt_storage *lt_origin_find(const struct lt_tensor *t, uint64_t *offset)
 {
 	struct lt_storage *storage = t->storage;
 

@@ -14,6 +14,6 @@ void lt_origin_clear(struct lt_storage *view);
  * A new reference to the lazy storage that @t is in or is a view of, and its offset there; or NULL.
  * A copy-on-write view is also found by its address, when it comes back as a framework's memory.
  */
-struct lt_storage *lt_tensor_origin(const struct lt_tensor *t, uint64_t *offset);
+struct lt_storage *lt_origin_find(const struct lt_tensor *t, uint64_t *offset);
 
 #endif

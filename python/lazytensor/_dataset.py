@@ -77,7 +77,8 @@ class Field:
     Those are cut at max_length, and padded with pad to a pad_multiple, or packed end to end.
     A pattern's files come by number, 2 before 10, and ordered says that other fields follow that.
     unpaired says that they are not pairs with the files of a field that has as many.
-    Values are delivered as x * scale + shift, in dtype. lt_dataset_new(3) has the details.
+    Values are delivered as x * scale + shift, in dtype. One that does not fit is an error, unless
+    saturate is True. lt_dataset_new(3) has the details.
     """
 
     __module__ = "lazytensor"
@@ -99,6 +100,7 @@ class Field:
         packed: bool = False,
         unpaired: bool = False,
         ordered: bool = False,
+        saturate: bool = False,
     ) -> None:
         self._parts = list(source) if isinstance(source, list | tuple) else [source]
         self._name, self._folder = name, None
@@ -109,7 +111,7 @@ class Field:
         self._offsets = None if offsets is None else as_field(offsets)
         self._sizes = window, stride, max_length, pad_multiple
         self._numbers = pad, scale, shift
-        self._rest = _frameworks.dtype_name(dtype), packed, unpaired, ordered
+        self._rest = _frameworks.dtype_name(dtype), packed, unpaired, ordered, saturate
 
     @property
     def paths(self) -> list[str]:

@@ -39,6 +39,7 @@ def load(
     device: Any = "cpu",
     dtype: Any = None,
     *,
+    saturate: bool = False,
     verify: bool = True,
     keep_cached: bool = False,
     progress: Progress = None,
@@ -46,7 +47,8 @@ def load(
     """Load a file, a shard index or a folder as a dict of writable tensors, or the state it holds.
 
     path can also be a dict of lazy tensors or views, which are then read together. dtype applies
-    to floating-point and quantised tensors only. With framework=None the results are Tensors.
+    to floating-point and quantised tensors only, and narrows no scalar. A value that does not fit
+    it is an error, unless saturate is True. With framework=None the results are Tensors.
     progress is True for a line on stderr, or a function of the bytes done and their total.
     """
     source, verify = as_source(path, verify)
@@ -63,6 +65,7 @@ def load(
             framework,
             device,
             dtype,
+            saturate=saturate,
             verify=verify,
             keep_cached=keep_cached,
             progress=report,

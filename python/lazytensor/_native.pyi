@@ -85,6 +85,7 @@ def load(
     verify: bool = True,
     keep_cached: bool = False,
     progress: Callable[[int, int], object] | None = None,
+    saturate: bool = False,
 ) -> list[Any]: ...
 def save(
     path: bytes,
@@ -100,6 +101,7 @@ def save(
     keep_cached: bool = False,
     overwrite: bool = False,
     verbatim: bool = False,
+    saturate: bool = False,
     origin: File | None = None,
 ) -> Save: ...
 def dataset(

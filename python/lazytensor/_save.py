@@ -116,6 +116,7 @@ def save(
     metadata: Mapping[str, str] | None = None,
     *,
     dtype: Any = None,
+    saturate: bool = False,
     shard_bytes: int = 0,
     checksums: bool = True,
     deflate: bool = False,
@@ -125,10 +126,10 @@ def save(
 ) -> None:
     """Save a tensor, a dict of them, or a nested state, atomically and durably.
 
-    The path ends in .safetensors, .npz or .npy, and a further .ltz packs it. dtype applies to
-    floating-point and quantised tensors only. An interrupted save leaves the old content. An open
-    File keeps its nesting and metadata. Shards of that name which hold mostly other tensor names
-    are a FileExistsError, unless overwrite is True.
+    The path ends in .safetensors, .npz or .npy, and a further .ltz packs it. dtype and saturate
+    are as for load(). A save that fails or is interrupted leaves the old content. An open File
+    keeps its nesting and metadata. Shards of that name which hold mostly other tensor names are a
+    FileExistsError, unless overwrite is True.
     """
     with Meter(progress, "saving") as report:
         start_state(
@@ -136,6 +137,7 @@ def save(
             path,
             metadata,
             dtype,
+            saturate=saturate,
             shard_bytes=shard_bytes,
             snapshot_bytes=1,  # the least, as nothing is gained by it
             checksums=checksums,
@@ -151,6 +153,7 @@ def save_async(
     metadata: Mapping[str, str] | None = None,
     *,
     dtype: Any = None,
+    saturate: bool = False,
     shard_bytes: int = 0,
     checksums: bool = True,
     deflate: bool = False,
@@ -170,6 +173,7 @@ def save_async(
         path,
         metadata,
         dtype,
+        saturate=saturate,
         shard_bytes=shard_bytes,
         snapshot_bytes=snapshot_bytes,
         checksums=checksums,

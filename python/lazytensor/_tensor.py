@@ -98,10 +98,26 @@ class Tensor:
         origin = self._origin and (Tensor._view, (self, text))
         return Tensor(self._handle.index(text), origin, self._verify)
 
-    def load(self, framework: Framework = "numpy", device: Any = "cpu", dtype: Any = None) -> Any:
-        """A new, writable, contiguous copy, cast to dtype whatever its own is."""
+    def load(
+        self,
+        framework: Framework = "numpy",
+        device: Any = "cpu",
+        dtype: Any = None,
+        *,
+        saturate: bool = False,
+    ) -> Any:
+        """A new, writable, contiguous copy, cast to dtype whatever its own is.
+
+        A value that does not fit is an error, unless saturate is True.
+        """
         (result,) = _frameworks.load(
-            (self._handle,), framework, device, dtype, cast_all=True, verify=self._verify
+            (self._handle,),
+            framework,
+            device,
+            dtype,
+            cast_all=True,
+            saturate=saturate,
+            verify=self._verify,
         )
         return result if framework else Tensor(result)
 

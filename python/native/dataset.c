@@ -44,17 +44,17 @@ static int read_tensors(struct lt_tensor *const **out, PyObject *tuple, size_t c
 static int read_field(struct lt_field *f, PyObject *tuple)
 {
 	PyObject *shards, *offsets;
-	int packed, unpaired, ordered;
+	int packed, unpaired, ordered, saturate;
 
 	f->size = sizeof(*f);
-	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&ppp", &f->name, &PyTuple_Type, &shards,
+	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&pppp", &f->name, &PyTuple_Type, &shards,
 			      &PyTuple_Type, &offsets, parse_u64, &f->window, parse_u64, &f->stride,
 			      parse_u64, &f->max_length, parse_u64, &f->pad_multiple, parse_arg,
 			      &f->pad, parse_arg, &f->scale, parse_arg, &f->shift, parse_dtype,
-			      &f->dtype, &packed, &unpaired, &ordered))
+			      &f->dtype, &packed, &unpaired, &ordered, &saturate))
 		return -1;
 	f->flags = (packed ? LT_FIELD_PACKED : 0) | (unpaired ? LT_FIELD_UNPAIRED : 0) |
-		   (ordered ? LT_FIELD_ORDERED : 0);
+		   (ordered ? LT_FIELD_ORDERED : 0) | (saturate ? LT_FIELD_SATURATE : 0);
 	f->count = (size_t)PyTuple_Size(shards);
 	if (read_tensors(&f->shards, shards, f->count))
 		return -1;

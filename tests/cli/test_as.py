@@ -63,3 +63,16 @@ def test_a_bad_dtype_lists_the_choices(tool, name):
     assert (done.returncode, done.stdout) == (2, "")
     assert "F16, BF16, F32, F64, F8_E4M3" in done.stderr
     assert f"F4, not {name}\n" in done.stderr
+
+
+@pytest.mark.parametrize("command", ["hash", "load", "batches", "convert"])
+def test_a_value_that_does_not_fit_is_refused_unless_saturated(tool, tmp_path, command):
+    path, target = tmp_path / "a.npy", tmp_path / "b.npy"
+    np.save(path, np.array([1, -1e6, 2], np.float32))
+    args = [command, path, *([target] if command == "convert" else []), "--as", "f16"]
+    done = tool.run(*args)
+    assert done.returncode == 1
+    assert f"{path}: its value -1e+06 does not fit F16" in done.stderr
+    assert not target.exists()
+    tool.ok(*args, "--saturate")
+    assert command != "convert" or np.load(target).tolist() == [1, -65504, 2]
