@@ -135,6 +135,23 @@ START_TEST(floats_are_cast_to_the_files_dtype)
 }
 END_TEST
 
+START_TEST(a_row_that_would_overflow_is_refused_or_saturated)
+{
+	struct lt_appender *a = open_rows(LAYOUT(LT_F16, 2), _i ? LT_APPEND_SATURATE : 0);
+	struct lt_tensor *row =
+		MAKE(lt_full, LAYOUT(LT_F32, 2), (struct lt_device){ 0 }, lt_arg_real(1e6), NULL);
+	struct blob want =
+		npy_blob(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? "<f2" : ">f2", false,
+			 _i ? "(1, 2)" : "(0, 2)", (uint16_t[]){ 0x7bff, 0x7bff }, _i ? 4 : 0);
+
+	ck_assert_int_eq(lt_appender_write(a, row, &err), _i ? 0 : -ERANGE);
+	OK(lt_appender_commit(a, &err));
+	lt_appender_free(a);
+	check_file(PATH, want.data, want.size);
+	free(want.data);
+}
+END_TEST
+
 START_TEST(a_file_of_numpys_is_resumed_again_and_again)
 {
 	int64_t rows = _i & 4 ? 200000 : 9;
@@ -335,6 +352,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, rows_can_be_scalars_or_empty, 0, 2);
 	tcase_add_loop_test(tests, rows_can_be_lazy_strided_or_the_files_own, 0, 2);
 	tcase_add_test(tests, floats_are_cast_to_the_files_dtype);
+	tcase_add_loop_test(tests, a_row_that_would_overflow_is_refused_or_saturated, 0, 2);
 	tcase_add_loop_test(tests, a_file_of_numpys_is_resumed_again_and_again, 0, 8);
 	tcase_add_test(tests, strings_keep_their_descr);
 	tcase_add_loop_test(tests, replacing_starts_afresh_and_spares_readers, 0, 2);

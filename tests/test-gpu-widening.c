@@ -142,6 +142,26 @@ START_TEST(every_cast_gives_the_bits_of_the_cpu)
 }
 END_TEST
 
+START_TEST(a_widening_that_can_fail_is_left_to_the_cpu)
+{
+	struct lt_tensor *t =
+		wrap(memcpy(malloc(4), (int16_t[]){ 7, -3 }, 4), 4, LAYOUT(LT_I16, 2));
+	struct lt_field field = {
+		.size = sizeof(field), .name = "x", .shards = &t, .count = 1, .dtype = LT_U32
+	};
+	struct lt_loader *loader;
+	struct lt_dataset *set;
+	struct lt_batch *batch;
+
+	OK(lt_dataset_new(&set, &field, 1, NULL, &err));
+	loader = start(set, GPU);
+	ck_assert_int_eq(lt_loader_next(loader, LT_FOREVER, &batch, &err), -ERANGE);
+	ck_assert_msg(strstr(err.message, "its value -3 does not fit U32"), "%s", err.message);
+	lt_loader_free(loader);
+	lt_dataset_unref(set);
+}
+END_TEST
+
 /* The rest need the fake. */
 
 START_TEST(only_the_stored_bytes_cross)
@@ -171,6 +191,7 @@ void add_tests(TCase *tests)
 	require_kernels();
 	tcase_add_checked_fixture(tests, gpu_setup, gpu_teardown);
 	tcase_add_loop_test(tests, every_cast_gives_the_bits_of_the_cpu, 0, KINDS);
+	tcase_add_test(tests, a_widening_that_can_fail_is_left_to_the_cpu);
 	if (!driver_symbol("fake_cuda"))
 		return;
 	tcase_add_test(tests, only_the_stored_bytes_cross);

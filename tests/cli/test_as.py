@@ -72,7 +72,7 @@ def test_a_value_that_does_not_fit_is_refused_unless_saturated(tool, tmp_path, c
     args = [command, path, *([target] if command == "convert" else []), "--as", "f16"]
     done = tool.run(*args)
     assert done.returncode == 1
-    assert f"{path}: its value -1e+06 does not fit F16" in done.stderr
+    assert f"{path}: tensor 'data': its value -1e+06 does not fit F16" in done.stderr
     assert not target.exists()
     tool.ok(*args, "--saturate")
     assert command != "convert" or np.load(target).tolist() == [1, -65504, 2]

@@ -21,10 +21,13 @@ struct lt_cpu {
 	struct lt_cast_fault *fault;
 };
 
-/* Whether the kernel usual_finite() makes this cast. */
+/* Whether the kernel cast_finite() makes this cast. */
 static inline bool lt_checks_as_it_casts(enum lt_dtype to, enum lt_dtype from)
 {
-	return (to == LT_F16 || to == LT_BF16) && lt_dtype_is_usual(from);
+	if (to == LT_F16 || to == LT_BF16 || to == LT_F8_E4M3 || to == LT_F8_E5M2 ||
+	    to == LT_F8_E4M3FNUZ || to == LT_F8_E5M2FNUZ)
+		return lt_dtype_is_usual(from) || from == LT_F64;
+	return to == LT_F32 && from == LT_F64;
 }
 
 /* run.c */

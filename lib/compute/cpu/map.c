@@ -120,10 +120,10 @@ static void checked_line(const struct job *job, const struct lt_iter *it, const 
 		uint64_t to_at = at[0] + done * stride[0], from_at = at[1] + done * stride[1];
 		uint64_t left = it->dims->size - done;
 
-		n = direct ? job->cpu.kernels->usual_finite(lt_operand_address(to, to_at),
-							    lt_operand_address(from, from_at),
-							    lt_min(left, CHECKED_RUN), to->dtype,
-							    from->dtype) :
+		n = direct ? job->cpu.kernels->cast_finite(lt_operand_address(to, to_at),
+							   lt_operand_address(from, from_at),
+							   lt_min(left, CHECKED_RUN), to->dtype,
+							   from->dtype) :
 			     0;
 		if (n)
 			continue;

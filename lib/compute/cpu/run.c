@@ -126,16 +126,17 @@ void lt_store_cast(const struct lt_cpu *cpu, const struct lt_operand *to, uint64
 	LT_RUN_BUFFER(fitted);
 
 	if (cpu->range && lt_checks_as_it_casts(to->dtype, work) && stride == 1) {
-		size_t done = cpu->kernels->usual_finite(lt_operand_address(to, at), values, n,
-							 to->dtype, work);
+		size_t done = cpu->kernels->cast_finite(lt_operand_address(to, at), values, n,
+							to->dtype, work);
 
 		if (done == n)
 			return;
-		values = (const lt_f32 *)values + done;
+		values = (const char *)values + lt_dtype_bytes(work, done);
 		at += done;
 		n -= done;
 	}
-	if (cpu->range && !cpu->kernels->all_fit(values, n, cpu->range))
-		values = fit_each(cpu, fitted, values, n);
+	/* The cast comes first, as its work hides the wait for memory. */
 	lt_store(cpu, to, at, stride, values, n, work);
+	if (cpu->range && !cpu->kernels->all_fit(values, n, cpu->range))
+		lt_store(cpu, to, at, stride, fit_each(cpu, fitted, values, n), n, work);
 }

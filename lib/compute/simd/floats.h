@@ -94,17 +94,27 @@ LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
 			_mm256_set_m128i(_mm256_cvtps_ph(b, _MM_FROUND_TO_NEAREST_INT),
 					 _mm256_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT)));
 	}
+#elif VECTOR_BYTES == 64
+	if (dtype == LT_BF16) {
+		__m512i both = _mm512_packus_epi32((__m512i)(round_to_bf16(a) >> 16),
+						   (__m512i)(round_to_bf16(b) >> 16));
+
+		_mm512_storeu_si512(to, _mm512_permutexvar_epi64(
+						_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), both));
+	} else {
+		__m512i low = _mm512_castsi256_si512(_mm512_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT));
+
+		_mm512_storeu_si512(
+			to,
+			_mm512_inserti64x4(low, _mm512_cvtps_ph(b, _MM_FROUND_TO_NEAREST_INT), 1));
+	}
 #else
 	UNROLLED(size_t k = 0; k < 2; k++) {
 		floats v = k ? b : a;
 		halves h = __builtin_convertvector(round_to_bf16(v) >> 16, halves);
-#if VECTOR_BYTES == 64
-		if (dtype == LT_F16)
-			h = (halves)_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT);
-#else
+
 		for (size_t i = 0; dtype == LT_F16 && i < WIDTH; i++)
 			h[i] = lt_f16_encode(v[i]);
-#endif
 		((stored_halves *)to)[k] = h;
 	}
 #endif

@@ -44,7 +44,7 @@ DECLARE(map);
 DECLARE(fold);
 DECLARE(join);
 DECLARE(usual);
-DECLARE(usual_finite);
+DECLARE(cast_finite);
 DECLARE(all_fit);
 DECLARE(sum);
 DECLARE(sum_lines);

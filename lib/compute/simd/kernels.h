@@ -48,9 +48,9 @@ struct lt_kernels {
 	 */
 	size_t (*usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
 			enum lt_dtype to, enum lt_dtype from);
-	/* A cast like that, to F16 or BF16, which returns 0 if any result is not finite. */
-	size_t (*usual_finite)(void *out, const void *x, size_t n, enum lt_dtype to,
-			       enum lt_dtype from);
+	/* Likewise a cast that lt_checks_as_it_casts(). Returns 0 if any result is not finite. */
+	size_t (*cast_finite)(void *out, const void *x, size_t n, enum lt_dtype to,
+			      enum lt_dtype from);
 	/* As fold(), of @rows runs that are @pitch elements apart. @n is a multiple of LT_LANES. */
 	void (*sum)(union lt_value *totals, const void *x, size_t pitch, size_t rows, size_t n,
 		    enum lt_dtype dtype, bool across);

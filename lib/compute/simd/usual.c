@@ -50,31 +50,3 @@ size_t KERNEL(usual)(void *out, const void *x, const void *y, size_t n, enum lt_
 		return map_from(out, x, x, n, LT_OP_COPY, to, LT_U8);
 	return FOR_DTYPE(from, map_from, out, x, y, n, op, to);
 }
-
-/* Looks at the results, which take half as many vectors: adding @lift carries from inf or NaN. */
-LT_ELEMENT size_t cast_finite(char *out, const char *x, size_t n, enum lt_dtype to,
-			      enum lt_dtype from)
-{
-	uint32_t lift = (0x8000U - (to == LT_F16 ? 0x7c00 : 0x7f80)) * 0x10001, any = 0;
-	size_t in = usual_size(from), done = 0;
-	words carries = { 0 };
-
-	for (; done + 2 * WIDTH <= n; done += 2 * WIDTH) {
-		const char *at = x + done * in;
-
-		__builtin_prefetch(at + PREFETCH_BYTES);
-		store_floats(out + 2 * done, load_floats(at, from),
-			     load_floats(at + WIDTH * in, from), to);
-		carries |= ((words)load_floats(out + 2 * done, LT_F32) & 0x7fff7fff) + lift;
-	}
-	for (size_t i = 0; i < WIDTH; i++)
-		any |= carries[i];
-	return any & 0x80008000 ? 0 : done;
-}
-
-size_t KERNEL(usual_finite)(void *out, const void *x, size_t n, enum lt_dtype to,
-			    enum lt_dtype from)
-{
-	return to == LT_F16 ? FOR_DTYPE(from, cast_finite, out, x, n, LT_F16) :
-			      FOR_DTYPE(from, cast_finite, out, x, n, LT_BF16);
-}

@@ -118,7 +118,7 @@ def test_a_batch_names_the_shard_with_the_token_that_would_wrap(tmp_path, width,
             evict(path)
         return next(iter(loader))["t"]
 
-    with pytest.raises(ValueError, match=r"t-1\.npy: its value 70000 does not fit U16"):
+    with pytest.raises(ValueError, match=r"t-1\.npy: .*its value 70000 does not fit U16"):
         first_batch()
     assert sorted(first_batch(saturate=True).tolist()) == sorted(rows.clip(0, 65535).tolist())
 
