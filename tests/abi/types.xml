@@ -69,11 +69,13 @@
     <elf-symbol name='to_lt_event_wait' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_count' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_find' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_fingerprint' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_format' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_glob' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_metadata' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_metadata_find' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_name' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_nesting' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_omits_arrays' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_open_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -95,6 +97,7 @@
     <elf-symbol name='to_lt_full' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_gather_rows' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_item' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_launcher_rank' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_load_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_load_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_load_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -195,6 +198,7 @@
     <elf-symbol name='to_lt_tensor_nbytes' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_numel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_tensor_origin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_overlaps' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_permute' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_rank' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -1008,7 +1012,7 @@
         <var-decl name='reserved' type-id='6f7eb9e8' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_save_opts' size-in-bits='576' is-struct='yes' visibility='default' id='4eaf210a'>
+    <class-decl name='lt_save_opts' size-in-bits='704' is-struct='yes' visibility='default' id='4eaf210a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1038,6 +1042,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='544'>
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='origin' type-id='f4bf2fbf' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='lock_timeout_ms' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_scan_opts' size-in-bits='320' is-struct='yes' visibility='default' id='2d415ada'>
@@ -1310,12 +1320,14 @@
     <pointer-type-def type-id='798dedd0' size-in-bits='64' id='34879eea'/>
     <pointer-type-def type-id='a814082c' size-in-bits='64' id='8347ebfe'/>
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <pointer-type-def type-id='26a90f95' size-in-bits='64' id='9b23c9ad'/>
     <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
     <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
     <pointer-type-def type-id='03795da3' size-in-bits='64' id='4454d6ef'/>
     <pointer-type-def type-id='7ac4acc9' size-in-bits='64' id='ac8839a5'/>
     <pointer-type-def type-id='2b7aac04' size-in-bits='64' id='f6ddcd66'/>
+    <pointer-type-def type-id='30bd2039' size-in-bits='64' id='8390989d'/>
     <pointer-type-def type-id='69efa999' size-in-bits='64' id='02cfa91d'/>
     <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
     <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
@@ -1423,6 +1435,7 @@
     <pointer-type-def type-id='d217f4c9' size-in-bits='64' id='c7cad7fd'/>
     <pointer-type-def type-id='5a312308' size-in-bits='64' id='fa3acf0a'/>
     <pointer-type-def type-id='340f738b' size-in-bits='64' id='077abfff'/>
+    <pointer-type-def type-id='5bdae138' size-in-bits='64' id='6d3b4022'/>
     <pointer-type-def type-id='274e0b28' size-in-bits='64' id='81a249b2'/>
     <pointer-type-def type-id='ba28086c' size-in-bits='64' id='522f4c7e'/>
     <pointer-type-def type-id='c660feab' size-in-bits='64' id='4f5c0ed7'/>
@@ -1547,6 +1560,7 @@
     <pointer-type-def type-id='8174d481' size-in-bits='64' id='cd414db5'/>
     <pointer-type-def type-id='ceb93310' size-in-bits='64' id='aa3e223a'/>
     <pointer-type-def type-id='9e344215' size-in-bits='64' id='0ccaff31'/>
+    <pointer-type-def type-id='1673ccb2' size-in-bits='64' id='59c46b4c'/>
     <pointer-type-def type-id='57c09a44' size-in-bits='64' id='295a2546'/>
     <pointer-type-def type-id='fe9f0a23' size-in-bits='64' id='aeaab5e7'/>
     <pointer-type-def type-id='1f21a168' size-in-bits='64' id='dad6c1a2'/>
@@ -1763,11 +1777,13 @@
     <var-decl name='to_lt_event_wait' type-id='abb3f827' mangled-name='to_lt_event_wait' visibility='default' elf-symbol-id='to_lt_event_wait'/>
     <var-decl name='to_lt_file_count' type-id='c6592e96' mangled-name='to_lt_file_count' visibility='default' elf-symbol-id='to_lt_file_count'/>
     <var-decl name='to_lt_file_find' type-id='a5d970e2' mangled-name='to_lt_file_find' visibility='default' elf-symbol-id='to_lt_file_find'/>
+    <var-decl name='to_lt_file_fingerprint' type-id='c6592e96' mangled-name='to_lt_file_fingerprint' visibility='default' elf-symbol-id='to_lt_file_fingerprint'/>
     <var-decl name='to_lt_file_format' type-id='4454d6ef' mangled-name='to_lt_file_format' visibility='default' elf-symbol-id='to_lt_file_format'/>
     <var-decl name='to_lt_file_glob' type-id='6224fd17' mangled-name='to_lt_file_glob' visibility='default' elf-symbol-id='to_lt_file_glob'/>
     <var-decl name='to_lt_file_metadata' type-id='faf907f8' mangled-name='to_lt_file_metadata' visibility='default' elf-symbol-id='to_lt_file_metadata'/>
     <var-decl name='to_lt_file_metadata_find' type-id='57832873' mangled-name='to_lt_file_metadata_find' visibility='default' elf-symbol-id='to_lt_file_metadata_find'/>
     <var-decl name='to_lt_file_name' type-id='409e4826' mangled-name='to_lt_file_name' visibility='default' elf-symbol-id='to_lt_file_name'/>
+    <var-decl name='to_lt_file_nesting' type-id='6d3b4022' mangled-name='to_lt_file_nesting' visibility='default' elf-symbol-id='to_lt_file_nesting'/>
     <var-decl name='to_lt_file_omits_arrays' type-id='a344c280' mangled-name='to_lt_file_omits_arrays' visibility='default' elf-symbol-id='to_lt_file_omits_arrays'/>
     <var-decl name='to_lt_file_open' type-id='bf614875' mangled-name='to_lt_file_open' visibility='default' elf-symbol-id='to_lt_file_open'/>
     <var-decl name='to_lt_file_open_fd' type-id='a8846825' mangled-name='to_lt_file_open_fd' visibility='default' elf-symbol-id='to_lt_file_open_fd'/>
@@ -1789,6 +1805,7 @@
     <var-decl name='to_lt_full' type-id='0b619906' mangled-name='to_lt_full' visibility='default' elf-symbol-id='to_lt_full'/>
     <var-decl name='to_lt_gather_rows' type-id='809fa8d0' mangled-name='to_lt_gather_rows' visibility='default' elf-symbol-id='to_lt_gather_rows'/>
     <var-decl name='to_lt_item' type-id='18c20fd2' mangled-name='to_lt_item' visibility='default' elf-symbol-id='to_lt_item'/>
+    <var-decl name='to_lt_launcher_rank' type-id='59c46b4c' mangled-name='to_lt_launcher_rank' visibility='default' elf-symbol-id='to_lt_launcher_rank'/>
     <var-decl name='to_lt_load_cancel' type-id='af39d969' mangled-name='to_lt_load_cancel' visibility='default' elf-symbol-id='to_lt_load_cancel'/>
     <var-decl name='to_lt_load_fd' type-id='21c1f1ef' mangled-name='to_lt_load_fd' visibility='default' elf-symbol-id='to_lt_load_fd'/>
     <var-decl name='to_lt_load_free' type-id='af39d969' mangled-name='to_lt_load_free' visibility='default' elf-symbol-id='to_lt_load_free'/>
@@ -1889,6 +1906,7 @@
     <var-decl name='to_lt_tensor_nbytes' type-id='d42614a8' mangled-name='to_lt_tensor_nbytes' visibility='default' elf-symbol-id='to_lt_tensor_nbytes'/>
     <var-decl name='to_lt_tensor_new' type-id='3212d533' mangled-name='to_lt_tensor_new' visibility='default' elf-symbol-id='to_lt_tensor_new'/>
     <var-decl name='to_lt_tensor_numel' type-id='d42614a8' mangled-name='to_lt_tensor_numel' visibility='default' elf-symbol-id='to_lt_tensor_numel'/>
+    <var-decl name='to_lt_tensor_origin' type-id='8390989d' mangled-name='to_lt_tensor_origin' visibility='default' elf-symbol-id='to_lt_tensor_origin'/>
     <var-decl name='to_lt_tensor_overlaps' type-id='34879eea' mangled-name='to_lt_tensor_overlaps' visibility='default' elf-symbol-id='to_lt_tensor_overlaps'/>
     <var-decl name='to_lt_tensor_permute' type-id='705b696f' mangled-name='to_lt_tensor_permute' visibility='default' elf-symbol-id='to_lt_tensor_permute'/>
     <var-decl name='to_lt_tensor_rank' type-id='d42614a7' mangled-name='to_lt_tensor_rank' visibility='default' elf-symbol-id='to_lt_tensor_rank'/>
@@ -1999,6 +2017,11 @@
       <parameter type-id='b9145396'/>
       <return type-id='80f4b756'/>
     </function-type>
+    <function-type size-in-bits='64' id='30bd2039'>
+      <parameter type-id='b9145396'/>
+      <parameter type-id='5d6479ae'/>
+      <return type-id='80f4b756'/>
+    </function-type>
     <function-type size-in-bits='64' id='69efa999'>
       <parameter type-id='cfaaa903'/>
       <return type-id='80f4b756'/>
@@ -2048,6 +2071,12 @@
       <parameter type-id='3f862c5c'/>
       <parameter type-id='8bfe6f7f'/>
       <parameter type-id='937268ff'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='5bdae138'>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='f4bf2fbf'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -2996,6 +3025,12 @@
       <parameter type-id='78c01427'/>
       <parameter type-id='f4bf2fbf'/>
       <parameter type-id='1c6bc6c1'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='1673ccb2'>
+      <parameter type-id='90421557'/>
+      <parameter type-id='90421557'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
