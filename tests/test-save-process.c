@@ -149,6 +149,34 @@ START_TEST(exit_waits_for_saves_even_those_of_exit_handlers)
 }
 END_TEST
 
+static void *fail_disk_soon(void *unused)
+{
+	usleep(300000);
+	resume_disk(ENOSPC);
+	return NULL;
+}
+
+START_TEST(a_save_that_fails_during_exit_says_so)
+{
+	pthread_t thread;
+	size_t size;
+	char *text;
+
+	if (!fork()) {
+		ck_assert(freopen("errors", "w", stderr));
+		stall_disk();
+		start_save("m.npy");
+		ck_assert(!pthread_create(&thread, NULL, fail_disk_soon, NULL));
+		pthread_detach(thread);
+		exit(0);
+	}
+	check_child();
+	text = read_file("errors", &size);
+	ck_assert(memmem(text, size, "m.npy: not written", 18));
+	free(text);
+}
+END_TEST
+
 /* A terabyte, which is never written: the save goes as far as it can without a disk. */
 START_TEST(a_stalled_save_takes_its_cap_and_fixed_buffers)
 {
@@ -189,5 +217,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_child_neither_uses_nor_holds_an_appender);
 	tcase_add_test(tests, the_child_of_a_killed_writer_holds_no_lock);
 	tcase_add_test(tests, exit_waits_for_saves_even_those_of_exit_handlers);
+	tcase_add_test(tests, a_save_that_fails_during_exit_says_so);
 	tcase_add_loop_test(tests, a_stalled_save_takes_its_cap_and_fixed_buffers, 0, 2);
 }

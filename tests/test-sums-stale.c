@@ -117,6 +117,7 @@ START_TEST(a_checksum_file_that_is_private_does_not_keep_readers_out)
 {
 	const char *path = make_specimen(NPY)->path;
 	struct contents want = contents_of(path, NULL);
+	struct lt_save_item item = { 0 };
 	uid_t user = geteuid();
 
 	SUM(path);
@@ -124,7 +125,13 @@ START_TEST(a_checksum_file_that_is_private_does_not_keep_readers_out)
 	ck_assert(!chmod("d/a.npy.ltsum", 0) && (user || !seteuid(65534)));
 	OK(open_against(path, NULL, &want));
 	FAILS(lt_file_verify(path, NULL, &err), -EACCES, "may not read d/a.npy.ltsum");
+
+	item.tensor = keep(open_tensor(path, "data", NULL));
 	ck_assert(!seteuid(user));
+	OK(lt_file_save("copy.npy", &item, 1, NULL, &err));
+	FAILS(lt_file_verify("copy.npy", NULL, &err), -ENODATA, "has no checksums");
+	/* Root can read them after all. */
+	ck_assert_int_eq(lt_file_save("copy.npz", &item, 1, NULL, &err), user ? -EACCES : 0);
 }
 END_TEST
 

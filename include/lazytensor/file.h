@@ -34,9 +34,9 @@ struct lt_file_opts {
 /**
  * Read the headers of a tensor file, a shard index or a model folder, packed or not, and any
  * checksums beside them. The caller owns the result.
- * @return 0; -ENOEXEC if it is no tensor file, -EBADMSG if it is damaged, -ESTALE if it is newer
- * than its checksums, -ENOTSUP if it is of a kind that is not read, -E2BIG if it is over a limit,
- * -EINVAL for a folder with no one model; or an error from the system.
+ * @return 0; -ENOEXEC if it is no tensor file, -EBADMSG if it is damaged, -ENOTSUP if it is of a
+ * kind that is not read, -E2BIG if it is over a limit, -EINVAL for a folder with no one model; or
+ * an error from the system.
  */
 int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *opts,
 		 struct lt_error *err);

@@ -3,19 +3,16 @@
 #include "base/checksum.h"
 #include "catalog/catalog.h"
 #include "io/mapping.h"
+#include "io/summed.h"
 #include "tensor/tensor.h"
 
 uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source)
 {
 	struct lt_disk *disk = lt_source_disk(lt_source_base(source));
-	uint64_t facts[7] = { before };
+	uint64_t facts[7] = { before, lt_source_base(source)->size,
+			      lt_source_known_digest(source) };
 
-	while (!source->guard_digest && source->parent)
-		source = source->parent;
-	facts[1] = source->size;
-	if (source->guard_digest) {
-		facts[2] = source->guard_digest;
-	} else if (disk) {
+	if (!facts[2] && disk) {
 		/* Not the device's number, which each client of a shared filesystem chooses. */
 		facts[3] = disk->opened.st_ino;
 		facts[4] = (uint64_t)disk->opened.st_mtim.tv_sec;

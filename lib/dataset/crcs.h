@@ -16,6 +16,7 @@ struct lt_crcs {
 	atomic_bool *passed;
 	size_t count;
 	bool keep_cached;
+	_Atomic uint64_t looked_up; /* samples, by loaders of a single step */
 	_Atomic(struct lt_error *) damage; /* the first that was found */
 };
 

@@ -8,6 +8,7 @@
 #include "base/memory.h"
 #include "base/opts.h"
 #include "base/text.h"
+#include "compute/range.h"
 #include "dataset/guard.h"
 #include "dataset/pairing.h"
 
@@ -62,6 +63,27 @@ static int check_ends(const struct lt_feature *f, size_t i, struct lt_error *err
 	return 0;
 }
 
+/* lt_full() checks a number for an integer dtype, but lets it overflow a floating-point one. */
+static int fit_pad(struct lt_arg *pad, const struct lt_column *c, struct lt_error *err)
+{
+	struct lt_cast_fault fault = { .value.f64 = pad->dtype == LT_F64 ?
+							    pad->real :
+						    pad->dtype == LT_U64 ?
+							    (double)(uint64_t)pad->integer :
+							    (double)pad->integer };
+	enum lt_dtype dtype = c->conversion.to;
+	struct lt_cast_range range;
+
+	if (!lt_dtype_is_float(dtype) ||
+	    !lt_cast_range_init(&range, LT_F64, dtype, c->flags & LT_FIELD_SATURATE) ||
+	    lt_fits_f64(&range, fault.value.f64))
+		return 0;
+	if (!lt_cast_fit(&range, &fault.value))
+		return lt_cast_fail(&fault, &range, dtype, err);
+	*pad = lt_arg_real(fault.value.f64);
+	return 0;
+}
+
 static int init_pad(struct lt_feature *f, struct lt_arg pad, struct lt_error *err)
 {
 	enum lt_dtype dtype = f->values.conversion.to;
@@ -69,9 +91,10 @@ static int init_pad(struct lt_feature *f, struct lt_arg pad, struct lt_error *er
 				    .dtype = dtype,
 				    .rank = 1,
 				    .shape = &(int64_t){ lt_dtypes[dtype].block_elems } };
-	int ret =
-		pad.dtype ? lt_full(&f->pad, &layout, (struct lt_device){ 0 }, pad, NULL, err) : 0;
+	int ret = 0;
 
+	if (pad.dtype && !(ret = fit_pad(&pad, &f->values, err)))
+		ret = lt_full(&f->pad, &layout, (struct lt_device){ 0 }, pad, NULL, err);
 	return ret ? lt_fail_in(err, ret, "its pad") : 0;
 }
 

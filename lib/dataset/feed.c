@@ -360,11 +360,16 @@ static int hire(struct lt_feed *feed, struct lt_error *err)
 	return ret;
 }
 
-/* An epoch of a few chosen samples is not worth reading all for. */
+/* A few samples that are looked up in one step are not worth reading all for, until they add up. */
 static bool check_is_due(const struct lt_recipe *r)
 {
-	return r->sampler.samples >= lt_dataset_samples(r->set) / LT_SHARE_WORTH_CHECKING &&
-	       !r->set->crcs.damage && !lt_crcs_passed(&r->set->crcs);
+	struct lt_crcs *crcs = &r->set->crcs;
+
+	if (crcs->damage || lt_crcs_passed(crcs))
+		return false;
+	return r->sampler.samples > r->sampler.batch ||
+	       (crcs->looked_up += r->sampler.samples) >=
+		       lt_dataset_samples(r->set) / LT_SHARE_WORTH_CHECKING;
 }
 
 int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_error *err)

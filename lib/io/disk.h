@@ -17,7 +17,7 @@ struct lt_mapping;
 /* A checksum file that lies beside a file, and is not used. */
 struct lt_unused_sums {
 	char *path; /* NULL if there is none */
-	enum { LT_SUMS_UNREADABLE, LT_SUMS_OTHER_SIZE, LT_SUMS_OTHER_CONTENT } why;
+	enum { LT_SUMS_UNREADABLE = 1, LT_SUMS_OTHER_SIZE, LT_SUMS_OTHER_CONTENT } why;
 	uint64_t size; /* that it covers */
 };
 

@@ -208,6 +208,22 @@ uint64_t lt_source_digest(struct lt_source *source)
 	return 0;
 }
 
+uint64_t lt_source_known_digest(struct lt_source *source)
+{
+	for (; source; source = source->parent) {
+		struct lt_summed *s = lt_source_summed(source);
+
+		/* The file's start tells of a rewrite that has put the time back. */
+		if (s)
+			return history_of(s) == LT_SAME_TIME ?
+				       lt_sums_digest(&s->sums) ^ disk_of(s)->pieces[0] :
+				       0;
+		if (source->guard_digest)
+			return source->guard_digest;
+	}
+	return 0;
+}
+
 int lt_fail_other_size(const struct lt_disk *disk, struct lt_error *err)
 {
 	uint64_t has = disk->source.size, had = disk->unused_sums.size;

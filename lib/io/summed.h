@@ -52,6 +52,8 @@ const char *lt_source_stale_sums(struct lt_source *source);
 
 /* What stands for all the bytes that checked reads of @source can give; 0 if nothing does. */
 uint64_t lt_source_digest(struct lt_source *source);
+/* A like digest that takes no reads, and is 0 unless the checksums are known to be the file's. */
+uint64_t lt_source_known_digest(struct lt_source *source);
 
 /* Fails, for a file that is not of the size that disk->unused_sums covers. */
 int lt_fail_other_size(const struct lt_disk *disk, struct lt_error *err);

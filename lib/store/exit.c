@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making exit() wait for the saves that run in the background. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -46,7 +47,10 @@ int lt_exit_hold(bool *held, bool uses_gpu, struct lt_error *err)
 	return 0;
 }
 
-void lt_exit_release(bool held)
+void lt_exit_release(bool held, const struct lt_error *failure)
 {
+	/* The program is no longer there to ask. */
+	if (held && exiting && failure && failure->code && failure->code != -ECANCELED)
+		dprintf(STDERR_FILENO, "liblazytensor: %s\n", failure->message);
 	running -= held;
 }

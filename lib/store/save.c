@@ -106,7 +106,7 @@ static void *run_in_background(void *arg)
 	struct lt_save *s = arg;
 
 	run(s);
-	lt_exit_release(s->holds_exit);
+	lt_exit_release(s->holds_exit, &s->error);
 	return NULL;
 }
 
@@ -118,7 +118,7 @@ static int start_thread(struct lt_save *s, struct lt_error *err)
 		return ret;
 	ret = lt_thread_start(&s->thread, "lt-save", run_in_background, s, err);
 	if (ret)
-		lt_exit_release(s->holds_exit);
+		lt_exit_release(s->holds_exit, NULL);
 	return ret;
 }
 

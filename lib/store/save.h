@@ -107,7 +107,8 @@ void lt_clear_abandoned(const struct lt_stage *own);
 
 /* exit.c. exit() waits until each hold has been released, which any thread may do. */
 int lt_exit_hold(bool *held, bool uses_gpu, struct lt_error *err);
-void lt_exit_release(bool held);
+/* Prints any @failure if the process is exiting. */
+void lt_exit_release(bool held, const struct lt_error *failure);
 
 /* sharded.c. Writes a safetensors save, in one piece or many, over whichever form is there. */
 int lt_save_checkpoint(struct lt_save *s, struct lt_error *err);

@@ -37,6 +37,8 @@ def is_plain(value: object, depth: int = 0) -> bool:
         return depth < _state.MAX_DEPTH and all(is_plain(item, depth + 1) for item in value)
     if isinstance(value, dict):
         return not value
+    if is_instance(value, "numpy", "generic"):
+        return True
     return value is None or isinstance(value, int | float | complex | str | bytes | set)
 
 
@@ -47,6 +49,7 @@ class Destinations:
         self.modules: list[tuple[str, Any]] = []
         self.objects: list[tuple[str, Any]] = []
         self.values: list[tuple[str, Any, Any]] = []  # with the container and the key
+        self.fixed: list[tuple[str, Any]] = []  # which can be neither filled nor replaced
         if not (isinstance(root, Mapping) or hasattr(root, "state_dict")):
             raise TypeError(
                 f"the destinations are a dict or have a state_dict(), unlike {type(root).__name__}"
@@ -65,6 +68,7 @@ class Destinations:
                 return None
             value = value.state_dict()
         if not is_container(value):
+            self.fixed.append((label, value))
             return None
         if depth >= _state.MAX_DEPTH:
             raise ValueError(f"the state contains itself, or is over {depth} levels deep")
@@ -107,7 +111,7 @@ def state_by_names(writes: Writes, label: str, present: Any) -> Any:
 
 
 def plan_restores(writes: Writes, destinations: Destinations) -> list[Restore]:
-    if not (destinations.objects or destinations.values):
+    if not (destinations.objects or destinations.values or destinations.fixed):
         return []
     import functools
 
@@ -130,6 +134,13 @@ def plan_restores(writes: Writes, destinations: Destinations) -> list[Restore]:
         if label in source.nodes:
             put = functools.partial(container.__setitem__, key)
             restores.append((label, source.nodes[label], None, put))
+        else:
+            writes.unmatched.append((label, None))
+    for label, value in destinations.fixed:
+        if label not in source.nodes:
+            writes.unmatched.append((label, None))
+        elif not (is_plain(value) and value == source.nodes[label]):
+            writes.report.mismatched[label] = f"this {type(value).__name__} cannot be loaded into"
     for label, state, _, _ in restores:
         source.mark_used(state, label)
     return restores

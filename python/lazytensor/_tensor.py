@@ -125,11 +125,16 @@ class Tensor:
         """View a lazy tensor's bytes in place, unchecked. Writes to them never reach the file."""
         return Tensor(self._handle.map(prefetch, pin))
 
+    def _casts_to(self, dtype: Any) -> bool:
+        """Whether a load makes this cast, as it does between real numbers."""
+        name = dtype is not None and _frameworks.dtype_name(dtype)
+        return name in _frameworks.THEIR_NAMES and not {name, self.dtype} & {"BYTES", "C64", "C128"}
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if self._handle.device.startswith("cuda"):
             raise TypeError(f"it is on {self.device}; load() copies it to the host")
         if copy or (self._handle.lazy and copy is None):
-            array = self.load()
+            array = self.load(dtype=dtype if self._handle.lazy and self._casts_to(dtype) else None)
         else:
             resident = self.map() if self._handle.lazy else self
             array = resident._handle.share(_frameworks.maker("numpy"))

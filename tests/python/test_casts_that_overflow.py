@@ -156,3 +156,25 @@ def test_scaled_values_are_checked_as_delivered(scale):
 def test_a_scale_can_bring_values_into_range():
     dataset = Dataset({"x": Field(np.array([1 << 20], np.int32), dtype="f16", scale=2**-10)})
     assert dataset[0]["x"] == 1024
+
+
+def test_asarray_of_a_lazy_tensor_is_a_checked_load(tmp_path):
+    np.save(tmp_path / "a.npy", weights())
+    lazy = lazytensor.open(tmp_path / "a.npy")["data"]
+    with pytest.raises(ValueError, match="does not fit F16"):
+        np.asarray(lazy, np.float16)
+    for dtype in np.float64, ">f8", np.complex64, object:
+        found = np.asarray(lazy, dtype)
+        assert (found.dtype, found.tolist()) == (dtype, weights().tolist())
+
+
+@pytest.mark.parametrize("pad", [-1e9, -(10**9)])
+def test_a_pad_is_checked(pad):
+    def first(**options):
+        field = Field(np.ones(3, np.float16), offsets=np.array([0, 1, 3]), **options)
+        return next(iter(Loader({"x": field}, 2)))["x"][0].tolist()
+
+    with pytest.raises(ValueError, match=r"its pad: its value -1e\+09 does not fit F16"):
+        first(pad=pad)
+    assert first(pad=pad, saturate=True) == [1, -F16_MAX]
+    assert first(pad=-np.inf) == [1, -np.inf]

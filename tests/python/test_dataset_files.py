@@ -2,6 +2,7 @@
 
 import copy
 import errno
+import os
 import pickle
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import lazytensor
 import numpy as np
 import pytest
+import torch
 from cli.conftest import BUILD
 from cli.spec import zstd_frame
 from lazytensor import Dataset, Field, Loader
@@ -155,9 +157,18 @@ def test_a_copy_never_reads_a_later_file(save):
 
 def test_a_file_with_checksums_is_known_by_its_content():
     lazytensor.save(np.arange(3), "x.npy")
+    if "user.ltsum" not in os.listxattr("x.npy.ltsum"):
+        pytest.skip("the filesystem has no extended attributes")
     data = pickle.dumps(lazytensor.open("x.npy")["data"])
     lazytensor.save(np.arange(3), "x.npy")
+    os.link("x.npy", "backup.npy")
     assert pickle.loads(data).load().tolist() == [0, 1, 2]
+
+    times = os.stat("x.npy")
+    np.save("x.npy", np.arange(3) - 1000)
+    os.utime("x.npy", ns=(times.st_atime_ns, times.st_mtime_ns))
+    with pytest.raises((OSError, ValueError), match="has changed|damaged"):
+        pickle.loads(data).load()
 
 
 def test_a_copy_has_the_files_that_matched_then():
@@ -217,3 +228,17 @@ def test_a_loader_pickles_with_its_place_in_the_epoch(framework, monkeypatch):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert epochs(pickle.loads(data))[1] == want[1][1::2]
+
+
+def test_small_shares_of_a_damaged_member_are_checked(tmp_path):
+    path = tmp_path / "z.npz"
+    np.savez(path, a=np.ones(100_000))
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 4
+    path.write_bytes(data)
+    with pytest.raises(ValueError, match="CRC-32"):
+        list(Loader({"x": path}, 100, indices=range(1000)))
+    dataset = Dataset({"x": path})
+    assert dataset[0]["x"] == 1
+    with pytest.raises(ValueError, match="CRC-32"):
+        list(torch.utils.data.DataLoader(dataset, 1000))

@@ -98,9 +98,9 @@ def test_nested_destinations():
 
 
 def test_a_nested_dict_as_the_source():
-    dests = {"a": [np.zeros(2)], "step": None, "kept": 5}
+    dests = {"a": [np.zeros(2)], "step": None}
     lazytensor.load_into({"a": [np.ones(2)], "step": 9}, dests, strict=True)
-    assert (dests["a"][0].tolist(), dests["step"], dests["kept"]) == ([1, 1], 9, 5)
+    assert (dests["a"][0].tolist(), dests["step"]) == ([1, 1], 9)
 
 
 @pytest.mark.parametrize("place", [0, 1_500_000, -1])
@@ -192,3 +192,17 @@ def test_a_value_that_does_not_fit_is_refused_or_saturated():
         lazytensor.load_into(source, {"w": dest})
     lazytensor.load_into(source, {"w": dest}, saturate=True)
     assert dest[0] == 65504
+
+
+def test_no_plain_destination_is_left_unfilled_in_silence(tmp_path):
+    path = tmp_path / "a.safetensors"
+    lazytensor.save({"step": 900, "best": 0.5, "rng": np.ones(2), "pair": (np.ones(1), 3)}, path)
+    run = {"step": np.int64(0), "best": np.float32(9), "pair": (np.zeros(1), 3)}
+    lazytensor.load_into(path, run)
+    assert (run["step"], run["best"], run["pair"][0].item()) == (900, 0.5, 1)
+
+    run = {"global_step": 0, "rng": np.random.default_rng(), "pair": (np.zeros(1), 4)}
+    with pytest.raises(ValueError, match="missing: 'global_step'"):
+        lazytensor.load_into(path, run)
+    report = lazytensor.load_into(path, run, strict=False)
+    assert (report.missing, list(report.mismatched)) == (["global_step"], ["rng", "pair.1"])
