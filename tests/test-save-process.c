@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What shows of saves and appends only in a whole process: fork, and memory use. */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
