@@ -71,6 +71,11 @@ def random_row(rng):
     return tuple(rng.integers(1, 7, size=s.pick(rng, [0, 1, 1, 2, 3])).tolist())
 
 
+def cast_to(dtype, values, options):
+    flags = lt.FIELD_SATURATE if s.misfits(values, dtype).any() else 0
+    return {**options, "flags": flags}, s.saturated(values, dtype)
+
+
 def random_conversion(rng, host, values):
     """A field's options, and the values as they then have to be delivered."""
     source, kind = lt.NAMES[values.dtype], s.pick(rng, ["none", "cast", "affine", "affine"])
@@ -78,7 +83,7 @@ def random_conversion(rng, host, values):
         return {}, values
     if kind == "cast":
         dtype = s.pick(rng, NUMPY_REALS)
-        return {"dtype": dtype}, s.cast(values, dtype)
+        return cast_to(dtype, values, {"dtype": dtype})
     dtype = s.pick(rng, ["F32", "F32", *s.USUAL_FLOATS])
     # ml_dtypes would round twice on the way from F64.
     dtype = "F32" if (source, dtype) == ("F64", "BF16") else dtype
@@ -92,7 +97,7 @@ def random_conversion(rng, host, values):
         else:
             operand = options[key] = s.pick(rng, [1 / 255, -3, float(rng.normal())])
         result = (np.multiply if key == "scale" else np.add)(result, np.asarray(operand, work))
-    return options, result.astype(lt.DTYPES[dtype])
+    return cast_to(dtype, result, options)
 
 
 class Field:
@@ -116,7 +121,8 @@ class Field:
         if dtype in s.FLOATS and s.chance(rng, 0.7):
             values = s.random_values(rng, dtype, shape, special=True)
         conversion, self.values = random_conversion(rng, host, values)
-        self.options |= conversion
+        flags = self.options.get("flags", 0) | conversion.get("flags", 0)
+        self.options |= conversion | {"flags": flags}
         self.options["shards"] = [
             self.shard(prefix.with_suffix(f".{i}"), values[start:end])
             for i, (start, end) in enumerate(itertools.pairwise(bounds))
@@ -148,7 +154,7 @@ class Field:
             assert lengths is None
             window = [self.options["window"]] if "window" in self.options else []
             wanted = np.array(samples, self.values.dtype).reshape(len(samples), *window, *row)
-        elif "flags" in self.options:
+        elif self.options["flags"] & lt.FIELD_PACKED:
             wanted = np.concatenate([self.values[:0], *samples])
         else:
             multiple = self.options.get("pad_multiple") or 1
@@ -172,7 +178,7 @@ def test_random_fields(backend, host, seeds, tmp_path, kind):
         }
         options = {name: field.options for name, field in fields.items()}
         if "y" in options:  # each field is cut into shards at random
-            options["y"] = {**options["y"], "flags": lt.FIELD_UNPAIRED}
+            options["y"] = {**options["y"], "flags": options["y"]["flags"] | lt.FIELD_UNPAIRED}
         dataset = lt.Dataset(backend, cache_bytes=s.pick(rng, [0, 0, 1]), **options)
         assert len(dataset) == count
         world = s.pick(rng, [1, 1, 3])

@@ -233,7 +233,7 @@ def test_batches(place, tmp_path, seeds):
         dtype = s.pick(rng, ["F32", "BF16", "I32"])
         fields = {
             "stored": {"shards": [view, view]},
-            "cast": {"shards": [view, view], "dtype": dtype},
+            "cast": {"shards": [view, view], "dtype": dtype, "flags": lt.FIELD_SATURATE},
             "scaled": {"shards": [view, view], "dtype": "F32", "scale": 0.3, "shift": -1},
         }
         print(form, dtype)

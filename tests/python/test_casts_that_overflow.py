@@ -2,13 +2,12 @@
 
 import os
 
+import lazytensor
 import ml_dtypes
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
-
-import lazytensor
 from lazytensor import Dataset, Field, Loader
 
 F16_MAX = 65504
@@ -90,7 +89,7 @@ def test_a_name_that_numpy_reads_otherwise_is_refused(tmp_path, name):
 
 
 def evict(path):
-    with open(path) as file:
+    with path.open() as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 

@@ -164,10 +164,10 @@ def test_a_file_with_checksums_is_known_by_its_content():
     os.link("x.npy", "backup.npy")
     assert pickle.loads(data).load().tolist() == [0, 1, 2]
 
-    times = os.stat("x.npy")
+    times = Path("x.npy").stat()
     np.save("x.npy", np.arange(3) - 1000)
     os.utime("x.npy", ns=(times.st_atime_ns, times.st_mtime_ns))
-    with pytest.raises((OSError, ValueError), match="has changed|damaged"):
+    with pytest.raises((OSError, ValueError), match=r"has changed|damaged"):
         pickle.loads(data).load()
 
 

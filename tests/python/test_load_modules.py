@@ -13,7 +13,10 @@ from arrays import flip_last_byte
 torch = pytest.importorskip("torch")
 nn = torch.nn
 PATH = "m.safetensors"
-pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore::FutureWarning")
+# PyTorch warns of the fake driver, if an earlier test has loaded that.
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore::FutureWarning", "ignore:CUDA initialization"
+)
 
 
 @pytest.fixture(params=["ours", "torch"])
