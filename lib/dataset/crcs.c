@@ -86,10 +86,10 @@ int lt_crcs_find(struct lt_dataset *set, struct lt_error *err)
 		const struct lt_feature *f = &set->features[i / 2];
 		const struct lt_column *c = i % 2 ? &f->offsets : &f->values;
 
-		for (const struct lt_shard *s = c->shards; s < c->shards + c->count; s++) {
-			if (!has_unchecked_crc(s))
+		for (size_t k = 0; k < c->count; k++) {
+			if (!has_unchecked_crc(&c->shards[k]))
 				continue;
-			shards[count++] = s->tensor;
+			shards[count++] = c->shards[k].tensor;
 			set->crcs.keep_cached &= c->fits;
 		}
 	}
