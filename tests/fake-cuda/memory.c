@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The fake driver: GPU allocations and registered host memory. */
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/uio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "state.h"
@@ -238,12 +239,14 @@ static bool shares_a_page(const void *ptr, size_t size)
 		     ((uintptr_t)ptr + size + page - 1) / page * page - start);
 }
 
-/* Has the kernel copy a byte onto itself. */
+/* Has the kernel add 0 to a word, atomically, since other threads may be writing it. */
 static bool is_writable(void *ptr)
 {
-	struct iovec byte = { ptr, 1 };
+	char *word = (char *)ptr - (uintptr_t)ptr % 4;
 
-	return process_vm_readv(getpid(), &byte, 1, &byte, 1, 0) == 1 || errno != EFAULT;
+	return syscall(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word,
+		       FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0 ||
+	       errno != EFAULT;
 }
 
 static CUresult registration_fate(void *ptr, size_t size, bool read_only)
