@@ -9,16 +9,14 @@
 uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source)
 {
 	struct lt_disk *disk = lt_source_disk(lt_source_base(source));
-	uint64_t facts[7] = { before, lt_source_base(source)->size,
+	uint64_t facts[6] = { before, lt_source_base(source)->size,
 			      lt_source_known_digest(source) };
 
 	if (!facts[2] && disk) {
 		/* Not the device's number, which each client of a shared filesystem chooses. */
 		facts[3] = disk->opened.st_ino;
-		facts[4] = (uint64_t)disk->opened.st_mtim.tv_sec;
-		facts[5] = (uint64_t)disk->opened.st_ctim.tv_sec;
-		facts[6] = (uint64_t)disk->opened.st_mtim.tv_nsec << 32 |
-			   (uint64_t)disk->opened.st_ctim.tv_nsec;
+		facts[4] = (uint64_t)lt_nanoseconds(disk->opened.st_mtim);
+		facts[5] = (uint64_t)lt_nanoseconds(disk->opened.st_ctim);
 	}
 	return lt_checksum(facts, sizeof(facts));
 }

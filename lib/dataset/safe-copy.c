@@ -195,9 +195,10 @@ static int put_through(char *stage, const struct lt_read *reads, size_t count, s
 		else
 			ret = put_staged(reads + i, count - i, stage, err);
 	}
-	if (ret >= 0 || ret == -ERANGE)
-		return ret < 0 ? ret : 0;
-	return lt_safe_copy_failed(reads->shard, ret, err);
+	if (ret >= 0)
+		return 0;
+	/* A failed cast has left its message, and a failed copy has not. */
+	return ret == -ERANGE ? ret : lt_safe_copy_failed(reads->shard, ret, err);
 }
 
 static int put_part(const struct lt_read *reads, size_t count, void *arg, struct lt_error *err)

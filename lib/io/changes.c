@@ -21,7 +21,7 @@
 /* Each of the first checks adds a piece. One that was not cached is tried again this seldom. */
 #define RETRY_EVERY 61
 
-static int changed(struct lt_error *err)
+int lt_fail_changed(struct lt_error *err)
 {
 	return lt_fail(err, -ESTALE, "the file has changed since it was opened; open it again");
 }
@@ -105,7 +105,7 @@ static int compare_pieces(struct lt_disk *disk, int fd, struct lt_error *err)
 		uint64_t was = disk->pieces[i];
 
 		if (was && was != hash_piece(disk, fd < 0 ? own : fd, i, 0))
-			ret = changed(err);
+			ret = lt_fail_changed(err);
 	}
 	if (own >= 0)
 		close(own);
@@ -149,7 +149,7 @@ int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err)
 	if (!disk->raw && !disk->growing &&
 	    (now.st_size != was->st_size ||
 	     (!writing && lt_nanoseconds(now.st_mtim) != disk->mtime)))
-		return changed(err);
+		return lt_fail_changed(err);
 	if (watched && lt_nanoseconds(now.st_ctim) != disk->ctime)
 		return check_content(disk, fd, &now, err);
 	if (piece && !disk->writers)

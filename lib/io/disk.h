@@ -77,7 +77,9 @@ void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size);
 
 /* Its lt_source_check(), given its descriptor. By its path if @fd is negative. */
 int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err);
-/* Gives that some content to go by, for a file that is rewritten before it has been read. */
+/* Fails as that does for a file that has been written to. */
+int lt_fail_changed(struct lt_error *err);
+/* Gives the check some content to go by, for a file that is rewritten before it has been read. */
 void lt_disk_sample_ends(struct lt_disk *disk);
 /* Whether nothing at all has been done to the file since it was opened. */
 bool lt_disk_untouched(struct lt_disk *disk);

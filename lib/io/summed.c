@@ -178,8 +178,7 @@ int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomi
 	}
 	free(buf);
 	if (ret == -EBADMSG)
-		return lt_fail(err, -ESTALE,
-			       "the file has changed since it was opened; open it again");
+		return lt_fail_changed(err);
 	if (!ret)
 		*doubts = now;
 	return ret;

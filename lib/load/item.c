@@ -53,12 +53,6 @@ static int check_dest(const struct lt_item *item, struct lt_error *err)
 	return 0;
 }
 
-bool lt_is_whole_member(const struct lt_tensor *t)
-{
-	return t->nbytes == t->storage->crc.length && t->span == t->nbytes &&
-	       !lt_tensor_self_overlaps(t);
-}
-
 /* A mapped tensor is read from its file, where a truncation is an error and not a signal. */
 static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 {

@@ -272,8 +272,6 @@ void lt_chunk_retire(struct lt_chunk *chunk);
 /* item.c */
 /* Settles the result's dtype. @floats is what a weight becomes by default. */
 int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err);
-/* Whether a view has each byte of its archive member's array once. */
-bool lt_is_whole_member(const struct lt_tensor *t);
 int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err);
 void lt_item_destroy(struct lt_item *item);
 /* The first failure counts. Needs the lock. */

@@ -216,3 +216,8 @@ out:
 	json_decref(index.root);
 	return ret;
 }
+
+const char *lt_save_old_file(const struct lt_save *s)
+{
+	return s->old_shard && access(s->stage.target, F_OK) ? s->old_shard : s->stage.target;
+}

@@ -101,6 +101,8 @@ struct lt_str lt_shard_stem(const char *name);
 const char *lt_after_shard_name(const char *whole, const char *name);
 /* Under the lock: notes what shards are there, and fails if they are another model's. */
 int lt_save_check_previous(struct lt_save *s, struct lt_error *err);
+/* What new files take their permissions from: the path, or if that is free, any old shard. */
+const char *lt_save_old_file(const struct lt_save *s);
 
 /* abandoned.c. Clears what killed writers have left beside this stage, as far as it can. */
 void lt_clear_abandoned(const struct lt_stage *own);

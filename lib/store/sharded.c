@@ -267,9 +267,7 @@ int lt_save_checkpoint(struct lt_save *s, struct lt_error *err)
 	const char *name = lt_path_name(s->stage.target);
 	const char *index = LT_PATH("%s" LT_INDEX_ENDING, s->stage.target);
 	struct checkpoint c = { .save = s,
-				.index.like = s->old_shard && access(s->stage.target, F_OK) ?
-						      s->old_shard :
-						      s->stage.target,
+				.index.like = lt_save_old_file(s),
 				.index.waiting = { check_cancelled, s },
 				.name = lt_path_unpacked(name),
 				.stem = lt_shard_stem(name) };

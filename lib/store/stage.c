@@ -35,6 +35,13 @@ static int move(const char *from, const char *to, struct lt_error *err)
 		       0;
 }
 
+static int remove_old_sums(const struct lt_stage *stage, struct lt_error *err)
+{
+	if (unlink(LT_SUMS_OF(stage->target)) && !lt_is_absence(errno))
+		return lt_fail_sys(err, lt_errno(), "cannot remove its old checksums");
+	return 0;
+}
+
 int lt_stage_settle_sums(struct lt_stage *stage, struct lt_error *err)
 {
 	const char *pending = LT_IN_STAGE(stage, "sums"), *sums = LT_SUMS_OF(stage->target);
@@ -43,12 +50,7 @@ int lt_stage_settle_sums(struct lt_stage *stage, struct lt_error *err)
 
 	if (stat(pending, &st))
 		return lt_fail_sys(err, lt_errno(), "cannot stat its new checksums");
-	if (st.st_size)
-		ret = move(pending, sums, err);
-	else
-		ret = unlink(sums) && !lt_is_absence(errno) ?
-			      lt_fail_sys(err, lt_errno(), "cannot remove its old checksums") :
-			      0;
+	ret = st.st_size ? move(pending, sums, err) : remove_old_sums(stage, err);
 	if (!ret)
 		ret = lt_sync_folder(stage->folder, err);
 	return ret ? ret : lt_remove(pending, err);
@@ -212,11 +214,7 @@ static int sync_both(struct lt_stage *stage, struct lt_error *err)
 /* Readers do not find checksums that are pending in a private folder, so the old ones go first. */
 static int withdraw_sums(struct lt_stage *stage, struct lt_error *err)
 {
-	if (!stage->is_private)
-		return 0;
-	if (unlink(LT_SUMS_OF(stage->target)) && !lt_is_absence(errno))
-		return lt_fail_sys(err, lt_errno(), "cannot remove its old checksums");
-	return 0;
+	return stage->is_private ? remove_old_sums(stage, err) : 0;
 }
 
 int lt_stage_publish(struct lt_stage *stage, struct lt_sums *sums, struct lt_error *err)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* One npy or safetensors file, from its header to its end, and what an npz shares with those. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "store/save.h"
@@ -40,9 +39,7 @@ int lt_save_open_sink(struct lt_save *s, const char *path, size_t first, size_t 
 {
 	unsigned int flags = (s->opts.flags & LT_SAVE_KEEP_CACHED ? LT_OUTPUT_CACHED : 0) |
 			     (s->opts.flags & LT_SAVE_NO_CHECKSUMS ? 0 : LT_OUTPUT_SUMS);
-	/* Permissions come from the form that is there, which need not be the one that is saved. */
-	const char *like =
-		s->old_shard && access(s->stage.target, F_OK) ? s->old_shard : s->stage.target;
+	const char *like = lt_save_old_file(s);
 	uint64_t least = 0;
 
 	for (size_t i = first; i < first + count && !(s->opts.flags & LT_SAVE_DEFLATE); i++)

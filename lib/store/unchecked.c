@@ -3,7 +3,6 @@
 #include "store/unchecked.h"
 
 #include <lazytensor/file.h>
-#include <lazytensor/view.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -61,9 +60,7 @@ static bool reaches_end(const struct lt_tensor *t)
 	/* A snapshot may cut up what lies in a buffer, and its parts are not as listed. */
 	if (t->listed && storage->crc.end && !lt_source_memory(storage->source))
 		return true;
-	return storage->source == storage->source->serial ||
-	       (t->nbytes == storage->crc.length && t->span == t->nbytes &&
-		!lt_tensor_self_overlaps(t));
+	return storage->source == storage->source->serial || lt_is_whole_member(t);
 }
 
 static int add_from(struct lt_unchecked *u, struct lt_unchecked_range range, bool verify,

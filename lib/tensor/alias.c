@@ -207,3 +207,9 @@ bool lt_tensor_same_view(const struct lt_tensor *a, const struct lt_tensor *b)
 			return false;
 	return true;
 }
+
+bool lt_is_whole_member(const struct lt_tensor *t)
+{
+	return t->nbytes == t->storage->crc.length && t->span == t->nbytes &&
+	       !lt_tensor_self_overlaps(t);
+}

@@ -68,6 +68,9 @@ static inline bool lt_tensor_has_shape(const struct lt_tensor *t, const int64_t 
 	return t->rank == rank && (!rank || !memcmp(t->shape, shape, rank * sizeof(*shape)));
 }
 
+/* Whether a view has each byte of its archive member's array once. */
+bool lt_is_whole_member(const struct lt_tensor *t);
+
 /* The file, if any, and the name, for the start of a message: "%s" with LT_LABEL(tensor). */
 const char *lt_tensor_label(char *buf, size_t size, const struct lt_tensor *tensor);
 #define LT_LABEL(tensor) lt_tensor_label((char[700]){ 0 }, 700, tensor)
