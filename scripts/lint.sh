@@ -27,7 +27,7 @@ limit=${1:+-Xclang -analyzer-config -Xclang max-nodes=10000}
 # tidy [FLAG...]: checks the files named on the input.
 tidy() {
 	check="clang-tidy --quiet {} -- -std=gnu11 -Wall -Wextra -Wno-unused-parameter \
-		-include build/config.h -Iinclude -Ilib -Ibuild/tests/manual/examples $others $*"
+		-include build/config.h -Iinclude -Ilib -Itools -Ibuild/tests/manual/examples $others $*"
 	xargs -P"$(nproc)" -I{} sh -c \
 		"${limit:+$check $limit >/dev/null 2>&1 ||} out=\$($check 2>&1) || { echo \"\$out\"; exit 1; }"
 }

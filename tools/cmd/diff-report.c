@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "diff.h"
+#include "cmd/diff.h"
 
 /* After more rows than this, the summary has scrolled away and is given again. */
 #define SCREEN_ROWS 20

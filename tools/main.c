@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "command.h"
+#include "commands.h"
 
 /* Whether each option was given, by its letter. */
 static bool given[128];

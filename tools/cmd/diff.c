@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "diff.h"
+#include "cmd/diff.h"
 
 static void classify(struct pair *p)
 {

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "command.h"
+#include "commands.h"
 
 const struct command commands[] = {
 	{ "ls", cmd_ls, "joAlFLrn", 1, 0, "PATH",

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "doctor.h"
+#include "cmd/doctor.h"
 
 #define NAME_WIDTH 16
 #define HUGE_PAGES "/sys/kernel/mm/transparent_hugepage/enabled"

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "picture.h"
+#include "render/picture.h"
 
 struct header {
 	uint32_t width, height;

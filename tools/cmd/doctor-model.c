@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "doctor.h"
+#include "cmd/doctor.h"
 
 #define SAMPLE_BYTES ((uint64_t)1 << 30)
 #define SAMPLE_MS 3000

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The machine's settings and limits, from /proc and /sys. */
-#include "machine.h"
+#include "machine/machine.h"
 
 #include <limits.h>
 #include <math.h>

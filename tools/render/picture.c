@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Reducing a matrix of any size to cells, and choosing their colours. */
-#include "picture.h"
+#include "render/picture.h"
 
 #include <math.h>
 #include <stdlib.h>

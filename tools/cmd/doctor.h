@@ -3,7 +3,7 @@
 #ifndef DOCTOR_H
 #define DOCTOR_H
 
-#include "machine.h"
+#include "machine/machine.h"
 
 struct doctor {
 	const struct args *args;

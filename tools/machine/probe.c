@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "machine.h"
+#include "machine/machine.h"
 
 /* As a load has them by default. */
 #define CHUNK ((size_t)4 << 20)

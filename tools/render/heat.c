@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "picture.h"
+#include "render/picture.h"
 
 #define PNG_SIDE 1024
 /* The heading, the legend and the next prompt. */

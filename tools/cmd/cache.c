@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "machine.h"
+#include "machine/machine.h"
 
 /* How much is prefetched between two looks at the progress. */
 #define STEP ((uint64_t)256 << 20)
