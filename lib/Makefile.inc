@@ -192,7 +192,6 @@ liblazytensor_la_SOURCES = \
 	lib/device/lane.c \
 	lib/device/lane.h \
 	lib/device/stream.c \
-	lib/format/archive.c \
 	lib/format/format.c \
 	lib/format/format.h \
 	lib/format/gguf.c \
@@ -201,18 +200,12 @@ liblazytensor_la_SOURCES = \
 	lib/format/llmc.c \
 	lib/format/megatron.c \
 	lib/format/meta.c \
-	lib/format/npy-type.c \
-	lib/format/npy-type.h \
-	lib/format/npy-write.c \
-	lib/format/npy.c \
-	lib/format/npy.h \
-	lib/format/npz.c \
-	lib/format/pickle-opcodes.h \
-	lib/format/pickle-scalar.c \
-	lib/format/pickle-value.c \
-	lib/format/pickle-value.h \
-	lib/format/pickle.c \
-	lib/format/pickle.h \
+	lib/format/numpy/npy-type.c \
+	lib/format/numpy/npy-type.h \
+	lib/format/numpy/npy-write.c \
+	lib/format/numpy/npy.c \
+	lib/format/numpy/npy.h \
+	lib/format/numpy/npz.c \
 	lib/format/raw.c \
 	lib/format/safetensors-write.c \
 	lib/format/safetensors.c \
@@ -221,57 +214,64 @@ liblazytensor_la_SOURCES = \
 	lib/format/table.h \
 	lib/format/tape.c \
 	lib/format/tape.h \
-	lib/format/torch-nesting.c \
-	lib/format/torch-old.c \
-	lib/format/torch-tensor.c \
-	lib/format/torch-walk.c \
-	lib/format/torch-zip.c \
-	lib/format/torch.h \
+	lib/format/torch/archive.c \
+	lib/format/torch/legacy.c \
+	lib/format/torch/nesting.c \
+	lib/format/torch/pickle-opcodes.h \
+	lib/format/torch/pickle-scalar.c \
+	lib/format/torch/pickle-value.c \
+	lib/format/torch/pickle-value.h \
+	lib/format/torch/pickle.c \
+	lib/format/torch/pickle.h \
+	lib/format/torch/tensor.c \
+	lib/format/torch/torch.h \
+	lib/format/torch/walk.c \
 	lib/format/write.h \
-	lib/format/zip-write.c \
-	lib/format/zip.c \
-	lib/format/zip.h \
+	lib/format/zip/archive.c \
+	lib/format/zip/zip-write.c \
+	lib/format/zip/zip.c \
+	lib/format/zip/zip.h \
 	lib/io/blocks.c \
 	lib/io/blocks.h \
-	lib/io/changes.c \
-	lib/io/codec.c \
-	lib/io/codec.h \
-	lib/io/crc.c \
-	lib/io/crc.h \
-	lib/io/descriptors.c \
-	lib/io/descriptors.h \
-	lib/io/disk.c \
-	lib/io/disk.h \
-	lib/io/engine-threads.c \
-	lib/io/engine.c \
-	lib/io/engine.h \
+	lib/io/codec/codec.c \
+	lib/io/codec/codec.h \
+	lib/io/codec/crc.c \
+	lib/io/codec/crc.h \
+	lib/io/codec/ltz.c \
+	lib/io/codec/ltz.h \
+	lib/io/codec/planes.c \
+	lib/io/codec/planes.h \
+	lib/io/codec/stream.c \
+	lib/io/codec/stream.h \
+	lib/io/codec/zst.c \
+	lib/io/codec/zst.h \
 	lib/io/header.c \
 	lib/io/header.h \
-	lib/io/ltz.c \
-	lib/io/ltz.h \
-	lib/io/mapping.c \
+	lib/io/local/changes.c \
+	lib/io/local/descriptors.c \
+	lib/io/local/descriptors.h \
+	lib/io/local/disk.c \
+	lib/io/local/disk.h \
+	lib/io/local/engine-threads.c \
+	lib/io/local/engine.c \
+	lib/io/local/engine.h \
+	lib/io/local/mapping.c \
+	lib/io/local/pin.c \
+	lib/io/local/prefetch.c \
+	lib/io/local/residency.c \
 	lib/io/mapping.h \
 	lib/io/open.c \
 	lib/io/open.h \
-	lib/io/pin.c \
-	lib/io/planes.c \
-	lib/io/planes.h \
-	lib/io/prefetch.c \
-	lib/io/replaced.c \
-	lib/io/replaced.h \
-	lib/io/residency.c \
 	lib/io/source.c \
 	lib/io/source.h \
 	lib/io/spare.c \
 	lib/io/spare.h \
-	lib/io/stream.c \
-	lib/io/stream.h \
-	lib/io/summed.c \
-	lib/io/summed.h \
-	lib/io/sums.c \
-	lib/io/sums.h \
-	lib/io/zst.c \
-	lib/io/zst.h \
+	lib/io/sums/replaced.c \
+	lib/io/sums/replaced.h \
+	lib/io/sums/summed.c \
+	lib/io/sums/summed.h \
+	lib/io/sums/sums.c \
+	lib/io/sums/sums.h \
 	lib/load/box.c \
 	lib/load/box.h \
 	lib/load/cast.c \
@@ -366,7 +366,7 @@ liblazytensor_la_SOURCES = \
 	lib/tensor/workspace.c
 
 if URING
-liblazytensor_la_SOURCES += lib/io/engine-uring.c
+liblazytensor_la_SOURCES += lib/io/local/engine-uring.c
 endif
 if CUDA
 liblazytensor_la_SOURCES += \
@@ -400,10 +400,10 @@ simd_sources = \
 	lib/compute/simd/table.c \
 	lib/compute/simd/tally.c \
 	lib/compute/simd/usual.c \
-	lib/io/sketch.c \
-	lib/io/sketch.h \
-	lib/io/weave.c \
-	lib/io/weave.h
+	lib/io/codec/weave.c \
+	lib/io/codec/weave.h \
+	lib/io/sums/sketch.c \
+	lib/io/sums/sketch.h
 noinst_LTLIBRARIES = lib/libportable.la
 lib_libportable_la_SOURCES = $(simd_sources)
 lib_libportable_la_CFLAGS = $(lib_cflags) -fopenmp-simd

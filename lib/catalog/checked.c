@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "catalog/catalog.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 
 static int list_extents(struct lt_extent **out, size_t *count, struct lt_source *file,
 			struct lt_error *err)

@@ -3,7 +3,7 @@
 #include "base/checksum.h"
 #include "catalog/catalog.h"
 #include "io/mapping.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 #include "tensor/tensor.h"
 
 uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source)

@@ -6,8 +6,8 @@
 #include "catalog/catalog.h"
 #include "catalog/checked.h"
 #include "format/format.h"
-#include "io/stream.h"
-#include "io/summed.h"
+#include "io/codec/stream.h"
+#include "io/sums/summed.h"
 
 static int parse(struct lt_table *table, struct lt_source *source, bool may_be_index,
 		 struct lt_error *err)

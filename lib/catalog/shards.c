@@ -8,8 +8,8 @@
 #include "catalog/catalog.h"
 #include "format/format.h"
 #include "format/json.h"
-#include "io/disk.h"
 #include "io/header.h"
+#include "io/local/disk.h"
 
 /* Each name costs a copy of the file's header. */
 #define ALIASES_MAX 16

@@ -11,7 +11,7 @@
 #include "base/error.h"
 #include "comm/comm.h"
 #include "comm/division.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 
 #define SAMPLES 16
 #define SAMPLE_BYTES 512

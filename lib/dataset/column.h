@@ -6,7 +6,7 @@
 #include "dataset/address-space.h"
 #include "dataset/convert.h"
 #include "io/mapping.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 
 /* Immutable, but for its atomics. */
 struct lt_shard {

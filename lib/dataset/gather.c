@@ -10,7 +10,7 @@
 #include "base/pages.h"
 #include "dataset/guard.h"
 #include "dataset/safe-copy.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 
 /*
  * Asking whether a row is cached costs more than copying it. So a column is trusted to be cached

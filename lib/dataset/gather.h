@@ -4,7 +4,7 @@
 #define LT_DATASET_GATHER_H
 
 #include "dataset/warmer.h"
-#include "io/engine.h"
+#include "io/local/engine.h"
 
 /* The most requests in a wave. */
 #define LT_WAVE 256

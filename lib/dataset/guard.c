@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/pages.h"
-#include "io/planes.h"
+#include "io/codec/planes.h"
 
 /* However small the budget, a few neighbouring rows must not each unpack their chunk again. */
 #define SLOTS_MIN 16

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/util.h"
-#include "io/crc.h"
+#include "io/codec/crc.h"
 
 #define MAGIC "LTcursor"
 #define STATE_VERSION 1

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "format/format.h"
-#include "io/ltz.h"
+#include "io/codec/ltz.h"
 
 #define MAGIC(s)                 \
 	{                        \

@@ -3,7 +3,7 @@
 #ifndef LT_IO_BLOCKS_H
 #define LT_IO_BLOCKS_H
 
-#include "io/planes.h"
+#include "io/codec/planes.h"
 #include "io/spare.h"
 
 /* One reader's buffers. Between reads it keeps the last block that was wanted only in part. */

@@ -5,7 +5,7 @@
 
 #include <lazytensor/map.h>
 
-#include "io/disk.h"
+#include "io/local/disk.h"
 
 #define LT_MAP_MODES (LT_MAP_COPY_ON_WRITE | LT_MAP_SHARED_WRITE)
 

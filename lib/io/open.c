@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/path.h"
-#include "io/ltz.h"
-#include "io/summed.h"
-#include "io/zst.h"
+#include "io/codec/ltz.h"
+#include "io/codec/zst.h"
+#include "io/sums/summed.h"
 
 struct lt_opener lt_opener_of(struct lt_source *source)
 {

@@ -3,7 +3,7 @@
 #ifndef LT_IO_OPEN_H
 #define LT_IO_OPEN_H
 
-#include "io/disk.h"
+#include "io/local/disk.h"
 
 /* How often an open starts again because a save has replaced what it was reading. */
 #define LT_OPEN_TRIES 16

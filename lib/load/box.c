@@ -3,7 +3,7 @@
 #include "load/box.h"
 
 #include "base/error.h"
-#include "io/disk.h"
+#include "io/local/disk.h"
 
 /* Reading this much that is not wanted costs less than another system call or seek. */
 #define GAP_MAX (16 * KiB)

@@ -20,7 +20,7 @@
 #include "base/monitor.h"
 #include "compute/range.h"
 #include "device/lane.h"
-#include "io/engine.h"
+#include "io/local/engine.h"
 #include "load/box.h"
 #include "load/staging.h"
 #include "tensor/view.h"

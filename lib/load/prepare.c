@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "compute/gpu/gpu.h"
 #include "device/lane.h"
-#include "io/engine.h"
+#include "io/local/engine.h"
 #include "load/staging.h"
 
 static int prepare_gpu(struct lt_context *ctx, struct lt_staging *staging, struct lt_gpu *gpu,

@@ -5,7 +5,7 @@
 
 #include "base/context.h"
 #include "device/device.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 
 /* Checksums widen a chunk's read by up to a block at each end. */
 #define LT_SLOT_SLACK (2 * LT_SUM_BLOCK)

@@ -10,8 +10,8 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "catalog/catalog.h"
-#include "format/npy.h"
-#include "io/summed.h"
+#include "format/numpy/npy.h"
+#include "io/sums/summed.h"
 #include "store/resum.h"
 #include "store/save.h"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/crc.h"
+#include "io/codec/crc.h"
 #include "store/save.h"
 
 struct deflater {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "format/format.h"
-#include "format/zip.h"
+#include "format/zip/zip.h"
 #include "store/survey.h"
 
 struct members {

@@ -4,7 +4,7 @@
 #define LT_STORE_JOBS_H
 
 #include "base/context.h"
-#include "io/planes.h"
+#include "io/codec/planes.h"
 
 /* More than any codec makes of a chunk. */
 #define LT_CODED_MAX (LT_LTZ_CHUNK + 4 * KiB)

@@ -5,7 +5,7 @@
 
 #include <semaphore.h>
 
-#include "io/sums.h"
+#include "io/sums/sums.h"
 
 #define LT_OUTPUT_BUFFERS 8
 

@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "format/format.h"
-#include "io/ltz.h"
-#include "io/summed.h"
+#include "io/codec/ltz.h"
+#include "io/sums/summed.h"
 #include "store/permissions.h"
 #include "store/sink.h"
 #include "store/stage.h"

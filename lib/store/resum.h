@@ -3,7 +3,7 @@
 #ifndef LT_STORE_RESUM_H
 #define LT_STORE_RESUM_H
 
-#include "io/sums.h"
+#include "io/sums/sums.h"
 
 /* Makes @sums those of the first @size bytes of @fd, once @header has replaced its start. */
 int lt_resum(struct lt_sums *sums, int fd, struct lt_str header, uint64_t size,

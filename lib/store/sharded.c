@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "io/replaced.h"
+#include "io/sums/replaced.h"
 #include "store/permissions.h"
 #include "store/save.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/ltz.h"
+#include "io/codec/ltz.h"
 #include "tensor/dtype.h"
 
 /* A tensor of this size has chunks of its own. Smaller ones share, if they are packed alike. */

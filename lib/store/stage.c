@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "io/open.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 #include "store/output.h"
 
 #define SET_ASIDE "discarded-"

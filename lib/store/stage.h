@@ -8,7 +8,7 @@
 
 #include "base/fork.h"
 #include "base/path.h"
-#include "io/sums.h"
+#include "io/sums/sums.h"
 
 /* Comes between the name and the ending of a private hidden folder, with a user's number. */
 #define LT_PRIVATE_MARK ".uid"

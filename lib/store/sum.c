@@ -5,8 +5,8 @@
 #include <sys/file.h>
 
 #include "base/error.h"
-#include "io/ltz.h"
-#include "io/summed.h"
+#include "io/codec/ltz.h"
+#include "io/sums/summed.h"
 #include "store/stage.h"
 #include "store/survey.h"
 

@@ -9,7 +9,7 @@
 #include "format/table.h"
 #include "io/mapping.h"
 #include "io/open.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 #include "tensor/origin.h"
 
 static int push(struct lt_unchecked *u, struct lt_unchecked_range range, struct lt_error *err)

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 #include "store/survey.h"
 
 /* What is to be read. A member that has many views is there once. */

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "compute/call.h"
-#include "io/disk.h"
+#include "io/local/disk.h"
 #include "streamer/streamer.h"
 #include "tensor/view.h"
 

@@ -4,7 +4,7 @@
  */
 #include "base/error.h"
 #include "io/mapping.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 #include "tensor/view.h"
 
 /* The problem is NP-hard. Views of ordinary tensors take a few steps; this many take 10 ms. */

@@ -6,7 +6,7 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "io/mapping.h"
-#include "io/summed.h"
+#include "io/sums/summed.h"
 #include "tensor/origin.h"
 
 struct view {

@@ -4,7 +4,7 @@
 #define LT_TENSOR_STORAGE_H
 
 #include "device/heap.h"
-#include "io/crc.h"
+#include "io/codec/crc.h"
 #include "io/source.h"
 
 struct lt_mapping;

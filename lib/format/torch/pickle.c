@@ -1,0 +1,408 @@
+// SPDX-License-Identifier: MIT
+/* The pickle machine: a stack, a memo, and opcodes that only build data. */
+#include "format/torch/pickle.h"
+
+#include <stdlib.h>
+
+#include "format/torch/pickle-opcodes.h"
+#include "io/header.h"
+
+#define STEPS_MAX (1U << 25)
+#define MEMORY_MAX (256 * MiB)
+/* A longer string is an array's bytes, and is passed over. */
+#define TEXT_MAX (4 * MiB)
+#define LINE_MAX_BYTES 1000
+/* Its name is searched each time that the memo repeats an object. */
+#define GLOBAL_MAX 1000
+#define PROTOCOL_MAX 5
+
+struct machine {
+	struct lt_pickle *pickle;
+	struct lt_tape *tape;
+	struct lt_py stack; /* a mark is NULL */
+	struct lt_py memo;
+};
+
+static void corrupt(struct machine *m, const char *what)
+{
+	lt_tape_fail(m->tape, -EBADMSG, "corrupt pickle: %s, at byte %" PRIu64, what,
+		     m->tape->at - m->tape->start);
+}
+
+static void *allocate(struct machine *m, uint64_t size)
+{
+	m->pickle->used += lt_round_up(size, sizeof(int64_t));
+	if (m->pickle->used > MEMORY_MAX)
+		lt_tape_fail(m->tape, -E2BIG,
+			     "the pickle's objects are over the limit of %" PRIu64 " bytes",
+			     MEMORY_MAX);
+	if (!m->tape->ret)
+		m->tape->ret =
+			lt_header_charge(m->tape->reader.source, size, "the pickle", m->tape->err);
+	return lt_tape_alloc(m->tape, &m->pickle->memory, size);
+}
+
+static struct lt_py *make(struct machine *m, struct lt_py value)
+{
+	struct lt_py *o = allocate(m, sizeof(*o));
+
+	return o ? memcpy(o, &value, sizeof(*o)) : &m->pickle->dummy;
+}
+
+static void append(struct machine *m, struct lt_py *list, struct lt_py *item)
+{
+	if (!m->tape->ret && list->count >= list->room) {
+		size_t room = 2 * (size_t)list->count + 2, size = sizeof(struct lt_py *);
+		struct lt_py **items = allocate(m, room * size);
+
+		if (!items)
+			return;
+		list->items = list->count ? memcpy(items, list->items, list->count * size) : items;
+		list->room = room;
+	}
+	if (!m->tape->ret)
+		list->items[list->count++] = item;
+}
+
+static void push(struct machine *m, struct lt_py value)
+{
+	append(m, &m->stack, make(m, value));
+}
+
+static struct lt_py *top(struct machine *m)
+{
+	struct lt_py *o = m->stack.items ? lt_py_item(&m->stack, m->stack.count - 1) : NULL;
+
+	if (!o)
+		corrupt(m, "an operand is missing");
+	return o ? o : &m->pickle->dummy;
+}
+
+/* Pops the top @count as a tuple, which lasts until the next push. */
+static struct lt_py pop(struct machine *m, uint32_t count)
+{
+	struct lt_py popped = { .kind = LT_PY_TUPLE };
+
+	for (; popped.count < count && top(m) != &m->pickle->dummy; popped.count++)
+		popped.items = &m->stack.items[--m->stack.count];
+	return popped;
+}
+
+static struct lt_py pop_to_mark(struct machine *m)
+{
+	uint32_t count = 0;
+	struct lt_py popped;
+
+	while (lt_py_item(&m->stack, m->stack.count - 1 - count))
+		count++;
+	popped = pop(m, count);
+	if (m->stack.count)
+		m->stack.count--;
+	else
+		corrupt(m, "a mark is missing");
+	return popped;
+}
+
+/* A lasting copy of what was popped, with room for @count items. */
+static struct lt_py *gather(struct machine *m, enum lt_py_kind kind, struct lt_py popped,
+			    uint32_t count)
+{
+	struct lt_py **items = allocate(m, count * sizeof(struct lt_py *));
+
+	for (uint32_t i = 0; items && i < count; i++)
+		items[i] = lt_py_item(&popped, i);
+	return make(m, (struct lt_py){ .kind = kind, .count = count, .items = items });
+}
+
+static void push_tuple(struct machine *m, struct lt_py popped)
+{
+	append(m, &m->stack, gather(m, LT_PY_TUPLE, popped, popped.count));
+}
+
+/* From what is called, and a tuple of arguments. */
+static void push_object(struct machine *m)
+{
+	struct lt_py popped = pop(m, 2);
+
+	if (!lt_py_is(lt_py_item(&popped, LT_PY_ARGS), LT_PY_TUPLE))
+		corrupt(m, "a call's arguments are no tuple");
+	append(m, &m->stack, gather(m, LT_PY_OBJECT, popped, LT_PY_PARTS));
+}
+
+/* To the container on top. An object of any class can take items too, as a list or dict does. */
+static void add_items(struct machine *m, enum lt_py_kind kind, struct lt_py popped)
+{
+	struct lt_py *to = top(m);
+
+	if (to->kind == LT_PY_OBJECT && kind != LT_PY_SET) {
+		struct lt_py **part =
+			&to->items[kind == LT_PY_DICT ? LT_PY_ENTRIES : LT_PY_APPENDED];
+
+		to = *part = *part ? *part : make(m, (struct lt_py){ .kind = kind });
+	}
+	if (to->kind != kind || (kind == LT_PY_DICT && popped.count % 2))
+		corrupt(m, "items do not suit their container");
+	for (uint32_t i = 0; i < popped.count && !m->tape->ret; i++)
+		append(m, to, popped.items[i]);
+}
+
+static void build(struct machine *m)
+{
+	struct lt_py popped = pop(m, 1), *o = top(m);
+
+	if (o->kind != LT_PY_OBJECT || o->items[LT_PY_STATE])
+		corrupt(m, "a state has no object to go to");
+	else
+		o->items[LT_PY_STATE] = lt_py_item(&popped, 0);
+}
+
+/* A class's state_setter is called with the object and its state, and the result is dropped. */
+static void drop(struct machine *m)
+{
+	struct lt_py *call = top(m), *o;
+
+	pop(m, 1);
+	o = lt_py_item(&m->stack, m->stack.count - 1);
+	if (call->kind == LT_PY_OBJECT && lt_py_is(o, LT_PY_OBJECT) && lt_py_arg(call, 0) == o &&
+	    !o->items[LT_PY_STATE])
+		o->items[LT_PY_STATE] = lt_py_arg(call, 1);
+}
+
+/* Writers number the memo as they go, so an index is never far ahead. */
+static void remember(struct machine *m, uint64_t index)
+{
+	if (index > m->pickle->steps + UINT8_MAX)
+		corrupt(m, "a memo index is out of range");
+	while (m->memo.count <= index && !m->tape->ret)
+		append(m, &m->memo, NULL);
+	if (!m->tape->ret)
+		m->memo.items[index] = top(m);
+}
+
+static void recall(struct machine *m, uint64_t index)
+{
+	struct lt_py *o = lt_py_item(&m->memo, (uint32_t)index);
+
+	if (!o)
+		corrupt(m, "a memo entry is missing");
+	append(m, &m->stack, o);
+}
+
+static void push_string(struct machine *m, enum lt_py_kind kind, uint64_t len)
+{
+	struct lt_py value = { .kind = LT_PY_OTHER };
+	char *text = len <= TEXT_MAX && lt_tape_has(m->tape, len, 1) ? allocate(m, len + 1) : NULL;
+
+	if (text) {
+		lt_tape_read(m->tape, text, len);
+		text[len] = '\0';
+		value.text = (struct lt_str){ text, len };
+		value.kind = kind == LT_PY_TEXT && lt_utf8_valid(value.text) ? kind : LT_PY_BYTES;
+	} else {
+		lt_tape_skip(m->tape, len);
+	}
+	push(m, value);
+}
+
+static struct lt_str read_line(struct machine *m, char buf[LINE_MAX_BYTES])
+{
+	size_t len = 0;
+
+	while ((buf[len] = (char)lt_tape_number(m->tape, 1)) != '\n' && !m->tape->ret)
+		if (++len == LINE_MAX_BYTES - 1)
+			corrupt(m, "a line does not end");
+	buf[len] = '\0';
+	return (struct lt_str){ buf, len };
+}
+
+static void push_global(struct machine *m, struct lt_str module, struct lt_str name)
+{
+	size_t len = module.len + 1 + name.len;
+	char *text;
+
+	if (len > GLOBAL_MAX)
+		lt_tape_fail(m->tape, -E2BIG,
+			     "the name of a class or function is over the limit of %d bytes",
+			     GLOBAL_MAX);
+	text = allocate(m, len + 1);
+	if (text)
+		memcpy(mempcpy(mempcpy(text, module.data, module.len), ".", 1), name.data,
+		       name.len + 1);
+	push(m, (struct lt_py){ .kind = LT_PY_GLOBAL, .text = { text, len } });
+}
+
+/* Python 2 writes the numbers that are over 32 bits as text. */
+static void push_lines(struct machine *m, enum opcode op)
+{
+	char first[LINE_MAX_BYTES], second[LINE_MAX_BYTES];
+	struct lt_str line = read_line(m, first);
+
+	if (op == GLOBAL)
+		push_global(m, line, read_line(m, second));
+	else
+		push(m, (struct lt_py){ .kind = LT_PY_INT, .integer = strtoll(first, NULL, 10) });
+}
+
+/* False for an opcode that pushes no simple value. */
+static bool run_value(struct machine *m, enum opcode op, uint64_t n)
+{
+	struct lt_py value;
+
+	if (lt_pickle_scalar(&value, m->tape, op, n)) {
+		push(m, value);
+		return true;
+	}
+	switch (op) {
+	case SHORT_BINSTRING:
+	case BINSTRING:
+	case SHORT_BINUNICODE:
+	case BINUNICODE:
+	case BINUNICODE8:
+		push_string(m, LT_PY_TEXT, n);
+		return true;
+	case SHORT_BINBYTES:
+	case BINBYTES:
+	case BINBYTES8:
+	case BYTEARRAY8:
+		push_string(m, LT_PY_BYTES, n);
+		return true;
+	case INT:
+	case GLOBAL:
+		push_lines(m, op);
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Likewise for those that make or fill a container. */
+static bool run_container(struct machine *m, enum opcode op)
+{
+	struct lt_py popped;
+
+	switch (op) {
+	case EMPTY_TUPLE:
+	case TUPLE1:
+	case TUPLE2:
+	case TUPLE3:
+		push_tuple(m, pop(m, op == EMPTY_TUPLE ? 0 : op - TUPLE1 + 1));
+		return true;
+	case TUPLE:
+		push_tuple(m, pop_to_mark(m));
+		return true;
+	case EMPTY_LIST:
+	case EMPTY_DICT:
+	case EMPTY_SET:
+		push(m, (struct lt_py){ .kind = op == EMPTY_LIST ? LT_PY_LIST :
+						op == EMPTY_DICT ? LT_PY_DICT :
+								   LT_PY_SET });
+		return true;
+	case APPEND:
+	case APPENDS:
+		add_items(m, LT_PY_LIST, op == APPEND ? pop(m, 1) : pop_to_mark(m));
+		return true;
+	case SETITEM:
+	case SETITEMS:
+		add_items(m, LT_PY_DICT, op == SETITEM ? pop(m, 2) : pop_to_mark(m));
+		return true;
+	case ADDITEMS:
+		add_items(m, LT_PY_SET, pop_to_mark(m));
+		return true;
+	case FROZENSET:
+		popped = pop_to_mark(m);
+		append(m, &m->stack, gather(m, LT_PY_SET, popped, popped.count));
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void run(struct machine *m, enum opcode op, uint64_t n)
+{
+	struct lt_py popped;
+
+	switch (op) {
+	case PROTO:
+		if (n > PROTOCOL_MAX)
+			lt_tape_fail(m->tape, -ENOTSUP,
+				     "pickle protocol %" PRIu64 " is not supported", n);
+		break;
+	case FRAME:
+		break;
+	case MARK:
+	case DUP:
+		append(m, &m->stack, op == MARK ? NULL : top(m));
+		break;
+	case POP:
+		drop(m);
+		break;
+	case POP_MARK:
+		pop_to_mark(m);
+		break;
+	case BINPUT:
+	case LONG_BINPUT:
+	case MEMOIZE:
+		remember(m, op == MEMOIZE ? m->memo.count : n);
+		break;
+	case BINGET:
+	case LONG_BINGET:
+		recall(m, n);
+		break;
+	case STACK_GLOBAL:
+		popped = pop(m, 2);
+		push_global(m, lt_py_text(lt_py_item(&popped, 0), LT_PY_TEXT),
+			    lt_py_text(lt_py_item(&popped, 1), LT_PY_TEXT));
+		break;
+	case NEWOBJ_EX: /* the arguments with names, and those without, become two */
+		push_tuple(m, pop(m, 2));
+		push_object(m);
+		break;
+	case OBJ: /* of Python 2's oldest classes; the class stays among the arguments */
+		push_tuple(m, pop_to_mark(m));
+		append(m, &m->stack, top(m));
+		push_object(m);
+		break;
+	case REDUCE:
+	case NEWOBJ:
+		push_object(m);
+		break;
+	case BUILD:
+		build(m);
+		break;
+	case BINPERSID:
+		append(m, &m->stack, gather(m, LT_PY_PERSISTENT, pop(m, 1), 1));
+		append(m, &m->pickle->persistent, top(m));
+		break;
+	default:
+		if (!run_value(m, op, n) && !run_container(m, op))
+			corrupt(m, "an opcode is not one that protocols 2 to 5 write");
+	}
+}
+
+struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_tape *tape)
+{
+	struct machine m = { .pickle = pickle, .tape = tape };
+	enum opcode op = lt_tape_number(tape, 1);
+	struct lt_py *result;
+
+	if (op != PROTO)
+		lt_tape_fail(
+			tape, -ENOTSUP,
+			"the pickle is damaged, or of protocol 0 or 1; save it with the default protocol");
+	for (; !tape->ret && op != STOP; op = lt_tape_number(tape, 1)) {
+		if (++pickle->steps > STEPS_MAX)
+			lt_tape_fail(tape, -E2BIG, "the pickle is over the limit of %u opcodes",
+				     STEPS_MAX);
+		else
+			run(&m, op, operand_size[op] ? lt_tape_number(tape, operand_size[op]) : 0);
+	}
+	result = top(&m);
+	if (m.stack.count != 1)
+		corrupt(&m, "objects are left over");
+	return tape->ret ? NULL : result;
+}
+
+void lt_pickle_destroy(struct lt_pickle *pickle)
+{
+	lt_table_destroy(&pickle->memory);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* A compressed range of one source, as another source. */
+#ifndef LT_IO_STREAM_H
+#define LT_IO_STREAM_H
+
+#include "io/codec/codec.h"
+#include "io/source.h"
+
+/* Only for a whole file, which is then decoded once to find out. */
+#define LT_SIZE_UNKNOWN UINT64_MAX
+
+struct lt_packed {
+	const struct lt_codec *codec;
+	uint64_t offset, length; /* in the parent */
+	uint64_t size; /* once decoded */
+	uint32_t crc; /* of the decoded bytes */
+	bool shared; /* it can hold many tensors, which take over each other's decoder */
+	bool whole; /* it is a file of its own, and has no CRC */
+	bool guarded; /* if so, the codec has checksums in it */
+};
+
+int lt_stream_source(struct lt_source **out, struct lt_source *parent,
+		     const struct lt_packed *packed, struct lt_error *err);
+
+/*
+ * Set while a whole file is being opened, when only one thread reads it. It bounds how often a
+ * parser that the file sends back and forth can have it decoded. @source may be NULL.
+ */
+void lt_stream_ration(struct lt_source *source, bool on);
+
+#endif

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Whether an open file is still the one that was opened.
+ *
+ * A writer can put the size and the modification time back, but not the change time. That also
+ * moves for chmod(), link() and rename(), often with nothing else to show for it. So a few pieces
+ * of the content are hashed while it stands, and compared once it has moved.
+ */
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "base/pages.h"
+#include "io/local/disk.h"
+#include "io/sums/sums.h"
+
+#define PIECE 256
+#define FIRST_READAHEAD (16 * KiB)
+/* Each of the first checks adds a piece. One that was not cached is tried again this seldom. */
+#define RETRY_EVERY 61
+
+int lt_fail_changed(struct lt_error *err)
+{
+	return lt_fail(err, -ESTALE, "the file has changed since it was opened; open it again");
+}
+
+/* The pieces lie evenly from the start to the end. Returns the length of this one. */
+static size_t place_piece(uint64_t *offset, const struct lt_disk *disk, size_t number)
+{
+	uint64_t size = disk->source.size,
+		 start = lt_min(disk->growing ? LT_GROWING_HEAD : 0, size);
+	size_t len = lt_min(size - start, PIECE);
+
+	*offset = number + 1 == LT_DISK_PIECES ?
+			  size - len :
+			  start + (size - start - len) / (LT_DISK_PIECES - 1) * number;
+	return len;
+}
+
+/* 0 if it cannot be read. */
+static uint64_t hash_piece(const struct lt_disk *disk, int fd, size_t number, int flags)
+{
+	char buf[PIECE];
+	uint64_t offset;
+	struct iovec iov = { buf, place_piece(&offset, disk, number) };
+
+	if (preadv2(fd, &iov, 1, (off_t)offset, flags) != (ssize_t)iov.iov_len)
+		return 0;
+	return lt_checksum(buf, iov.iov_len) | 1;
+}
+
+/* Even a read that does not wait would bring a cold page in. A small file came with its start. */
+static bool ends_cached(const struct lt_disk *disk)
+{
+	uint64_t last = lt_round_down(disk->source.size - 1, lt_page_size());
+	unsigned char resident = 0;
+	void *page;
+
+	if (disk->source.size <= FIRST_READAHEAD)
+		return true;
+	page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, disk->fd, (off_t)last);
+	if (page == MAP_FAILED)
+		return false;
+	mincore(page, 1, &resident);
+	munmap(page, 1);
+	return resident & 1;
+}
+
+void lt_disk_sample_ends(struct lt_disk *disk)
+{
+	size_t last = LT_DISK_PIECES - 1;
+
+	if (lt_disk_acquire(disk, NULL))
+		return;
+	disk->pieces[0] = hash_piece(disk, disk->fd, 0, 0);
+	if (disk->source.size > PIECE && ends_cached(disk))
+		disk->pieces[last] = hash_piece(disk, disk->fd, last, RWF_NOWAIT);
+	lt_disk_release(disk);
+}
+
+/* Returns the hash of a piece that has none yet, if it is time for one and it is cached; or 0. */
+static uint64_t sample_another(size_t *number, struct lt_disk *disk, int fd)
+{
+	unsigned int checks = atomic_fetch_add_explicit(&disk->checks, 1, memory_order_relaxed);
+	uint64_t offset;
+	size_t len;
+
+	/* An odd step goes all over the file early. */
+	*number = checks * 7 % LT_DISK_PIECES;
+	if (!checks || disk->pieces[*number] || (checks >= LT_DISK_PIECES && checks % RETRY_EVERY))
+		return 0;
+	len = place_piece(&offset, disk, *number);
+	return len && lt_disk_is_resident(disk, offset, len) ? hash_piece(disk, fd, *number, 0) : 0;
+}
+
+static int compare_pieces(struct lt_disk *disk, int fd, struct lt_error *err)
+{
+	int ret = 0, own = fd < 0 ? open(disk->path, O_RDONLY | O_CLOEXEC) : -1;
+
+	if (fd < 0 && own < 0)
+		return lt_fail_sys(err, lt_errno(), "cannot open again");
+	for (size_t i = 0; !ret && i < LT_DISK_PIECES; i++) {
+		uint64_t was = disk->pieces[i];
+
+		if (was && was != hash_piece(disk, fd < 0 ? own : fd, i, 0))
+			ret = lt_fail_changed(err);
+	}
+	if (own >= 0)
+		close(own);
+	return ret;
+}
+
+/* For a file whose change time has moved. */
+static int check_content(struct lt_disk *disk, int fd, const struct stat *now, struct lt_error *err)
+{
+	int ret = compare_pieces(disk, fd, err);
+
+	if (ret)
+		return ret;
+	/* Appends and new links are accounted for, and can come too often to check all again. */
+	if (!disk->growing && now->st_nlink == disk->links)
+		disk->doubts++;
+	disk->links = now->st_nlink;
+	disk->ctime = lt_nanoseconds(now->st_ctim);
+	return 0;
+}
+
+int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err)
+{
+	const struct stat *was = &disk->opened;
+	bool writing = disk->writers, watched = !writing && (!disk->raw || disk->growing);
+	size_t number = 0;
+	/* Before the times are read, which then vouch for it. */
+	uint64_t piece = watched && fd >= 0 ? sample_another(&number, disk, fd) : 0;
+	struct stat now;
+
+	if (fd < 0 ? stat(disk->path, &now) : fstat(fd, &now))
+		return lt_fail_sys(err, lt_errno(), "cannot stat");
+	if (now.st_dev != was->st_dev || now.st_ino != was->st_ino)
+		return lt_fail(err, -ESTALE,
+			       "the file has been replaced since it was opened; open it again");
+	if (now.st_size < was->st_size)
+		return lt_fail(
+			err, -ESTALE,
+			"the file has been truncated from %jd to %jd bytes since it was opened",
+			(intmax_t)was->st_size, (intmax_t)now.st_size);
+	if (!disk->raw && !disk->growing &&
+	    (now.st_size != was->st_size ||
+	     (!writing && lt_nanoseconds(now.st_mtim) != disk->mtime)))
+		return lt_fail_changed(err);
+	if (watched && lt_nanoseconds(now.st_ctim) != disk->ctime)
+		return check_content(disk, fd, &now, err);
+	if (piece && !disk->writers)
+		disk->pieces[number] = piece;
+	return 0;
+}
+
+bool lt_disk_untouched(struct lt_disk *disk)
+{
+	struct stat now;
+	bool same;
+
+	if (lt_disk_acquire(disk, NULL))
+		return false;
+	same = !fstat(disk->fd, &now) && now.st_size == disk->opened.st_size &&
+	       lt_nanoseconds(now.st_ctim) == lt_nanoseconds(disk->opened.st_ctim);
+	lt_disk_release(disk);
+	return same;
+}
+
+void lt_disk_writer_done(struct lt_disk *disk)
+{
+	struct stat now;
+
+	for (size_t i = 0; i < LT_DISK_PIECES; i++)
+		disk->pieces[i] = 0;
+	if (!lt_disk_acquire(disk, NULL)) {
+		if (!fstat(disk->fd, &now))
+			disk->mtime = lt_nanoseconds(now.st_mtim);
+		lt_disk_release(disk);
+	}
+	disk->writers--;
+}

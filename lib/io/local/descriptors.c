@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* A context's bounded cache of open files. */
+#include "io/local/descriptors.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+
+struct lt_descriptors {
+	pthread_mutex_t lock;
+	/* The open files that can be reopened. The least recently used is the first idle one. */
+	TAILQ_HEAD(, lt_disk) idle, busy;
+	unsigned int open, limit;
+	unsigned int generation; /* of the process whose threads use the busy ones */
+};
+
+static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_error *err)
+{
+	struct lt_descriptors *cache = calloc(1, sizeof(*cache));
+
+	if (!cache)
+		return lt_fail_nomem(err);
+	cache->lock = LT_BUSY_MUTEX;
+	TAILQ_INIT(&cache->idle);
+	TAILQ_INIT(&cache->busy);
+	cache->generation = lt_generation();
+	cache->limit = opts->max_open_files;
+	*out = cache;
+	return 0;
+}
+
+static const struct lt_part_type cache_part = { LT_PART_DESCRIPTORS, make_cache, free, true };
+
+int lt_descriptors_of(struct lt_descriptors **out, struct lt_context *ctx, struct lt_error *err)
+{
+	return lt_context_part((void **)out, ctx, &cache_part, err);
+}
+
+static void lock_cache(struct lt_descriptors *cache)
+{
+	struct lt_disk *disk;
+
+	lt_lock(&cache->lock);
+	if (cache->generation == lt_generation())
+		return;
+	cache->generation = lt_generation();
+	TAILQ_FOREACH(disk, &cache->busy, link)
+		disk->users = 0;
+	TAILQ_CONCAT(&cache->idle, &cache->busy, link);
+}
+
+static void close_descriptors(struct lt_disk *disk)
+{
+	if (disk->fd < 0)
+		return;
+	if (disk->path) {
+		TAILQ_REMOVE(&disk->cache->idle, disk, link);
+		disk->cache->open--;
+	}
+	close(disk->fd);
+	if (disk->direct_fd >= 0)
+		close(disk->direct_fd);
+	disk->fd = -1;
+	disk->direct_fd = -1;
+}
+
+/* Needs the cache's lock. Files in use are never closed, so the limit can be passed for a while. */
+static void admit(struct lt_disk *disk, int fd)
+{
+	struct lt_descriptors *cache = disk->cache;
+
+	disk->fd = fd;
+	if (!disk->path)
+		return;
+	while (cache->open >= cache->limit && !TAILQ_EMPTY(&cache->idle))
+		close_descriptors(TAILQ_FIRST(&cache->idle));
+	TAILQ_INSERT_TAIL(&cache->idle, disk, link);
+	cache->open++;
+}
+
+void lt_descriptor_keep(struct lt_disk *disk, int fd)
+{
+	lock_cache(disk->cache);
+	admit(disk, fd);
+	lt_unlock(&disk->cache->lock);
+}
+
+void lt_descriptor_drop(struct lt_disk *disk)
+{
+	lock_cache(disk->cache);
+	close_descriptors(disk);
+	lt_unlock(&disk->cache->lock);
+}
+
+int lt_descriptor_claim(struct lt_disk *disk, int spare)
+{
+	int fd;
+
+	lock_cache(disk->cache);
+	if (disk->fd < 0 && spare >= 0)
+		admit(disk, spare);
+	fd = disk->fd;
+	if (fd >= 0 && !disk->users++ && disk->path) {
+		TAILQ_REMOVE(&disk->cache->idle, disk, link);
+		TAILQ_INSERT_TAIL(&disk->cache->busy, disk, link);
+	}
+	lt_unlock(&disk->cache->lock);
+	if (spare >= 0 && spare != fd)
+		close(spare);
+	return fd;
+}
+
+void lt_disk_release(struct lt_disk *disk)
+{
+	lock_cache(disk->cache);
+	if (!--disk->users && disk->path) {
+		TAILQ_REMOVE(&disk->cache->busy, disk, link);
+		TAILQ_INSERT_TAIL(&disk->cache->idle, disk, link);
+	}
+	lt_unlock(&disk->cache->lock);
+}
+
+bool lt_disk_crowded_out(struct lt_disk *disk)
+{
+	struct lt_descriptors *cache = disk->cache;
+	bool full;
+
+	lock_cache(cache);
+	full = disk->fd < 0 && cache->open >= cache->limit && TAILQ_EMPTY(&cache->idle);
+	lt_unlock(&cache->lock);
+	return full;
+}

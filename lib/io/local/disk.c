@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+/* Regular files. */
+#include "io/local/disk.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "io/local/descriptors.h"
+
+/* Returns a descriptor or -errno. Opening without blocking keeps a FIFO from hanging us. */
+static int open_path(const char *path, int access)
+{
+	int fd = open(path, access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	/* A file server holds a lease on the file, and has now been told to give it up. */
+	if (fd < 0 && errno == EWOULDBLOCK)
+		fd = open(path, access | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return lt_errno();
+	fcntl(fd, F_SETFL, 0);
+	return fd;
+}
+
+bool lt_disk_replaced(struct lt_disk *disk)
+{
+	struct stat now;
+
+	return stat(disk->source.name, &now) || now.st_dev != disk->opened.st_dev ||
+	       now.st_ino != disk->opened.st_ino;
+}
+
+void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size)
+{
+	disk->growing = true;
+	disk->source.size = size;
+	disk->opened.st_size = (off_t)size;
+}
+
+static int reopen(struct lt_disk *disk, int access, struct lt_error *err)
+{
+	int ret, fd = open_path(disk->path, access);
+
+	if (fd < 0)
+		return lt_fail_sys(err, fd, "cannot open %s",
+				   access == O_RDWR ? "for writing" : "again");
+	ret = lt_disk_check(disk, fd, err);
+	if (ret)
+		close(fd);
+	return ret ? ret : fd;
+}
+
+int lt_disk_open_writable(struct lt_disk *disk, struct lt_error *err)
+{
+	int fd;
+
+	if (disk->path)
+		return reopen(disk, O_RDWR, err);
+	if ((fcntl(disk->fd, F_GETFL) & O_ACCMODE) != O_RDWR)
+		return lt_fail(err, -EACCES, "the descriptor is not open for reading and writing");
+	fd = fcntl(disk->fd, F_DUPFD_CLOEXEC, 0);
+	return fd < 0 ? lt_fail_sys(err, lt_errno(), "cannot duplicate the descriptor") : fd;
+}
+
+/* Opening can wait for a server, so it is done without the lock. */
+int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
+{
+	int fd = lt_descriptor_claim(disk, -1);
+
+	if (fd < 0 && (fd = reopen(disk, O_RDONLY, err)) >= 0)
+		lt_descriptor_claim(disk, fd);
+	return fd < 0 ? fd : 0;
+}
+
+static unsigned int sector_of(int fd)
+{
+#ifdef STATX_DIOALIGN
+	struct statx st;
+
+	if (!statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) && st.stx_mask & STATX_DIOALIGN &&
+	    st.stx_dio_offset_align)
+		return lt_min(st.stx_dio_offset_align, LT_BLOCK);
+#endif
+	return LT_BLOCK;
+}
+
+int lt_disk_direct_fd(struct lt_disk *disk)
+{
+	int fd = disk->direct_fd, other = -1;
+	char link[32];
+
+	if (disk->no_direct || fd >= 0)
+		return disk->no_direct ? -1 : fd;
+	/* Reaches the same file even if it has been renamed over, or never had a name. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", disk->fd);
+	fd = open(link, O_RDONLY | O_CLOEXEC | O_DIRECT);
+	if (fd < 0) {
+		if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
+			disk->no_direct = true;
+		return -1;
+	}
+	if (!disk->sector)
+		disk->sector = sector_of(fd);
+	if (atomic_compare_exchange_strong(&disk->direct_fd, &other, fd))
+		return fd;
+	close(fd);
+	return other;
+}
+
+static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, struct lt_error *err)
+{
+	while (count) {
+		ssize_t got = preadv(fd, iov, count, (off_t)offset);
+		size_t left = (size_t)got;
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got < 0)
+			return lt_fail_sys(err, lt_errno(), "cannot read at offset %" PRIu64,
+					   offset);
+		if (!got)
+			return lt_fail(
+				err, -ESTALE,
+				"the file has been truncated since it was opened: nothing at offset %" PRIu64,
+				offset);
+		offset += left;
+		for (; count && left >= iov->iov_len; count--)
+			left -= iov++->iov_len;
+		if (count)
+			*iov = (struct iovec){ (char *)iov->iov_base + left, iov->iov_len - left };
+	}
+	return 0;
+}
+
+int lt_disk_read(struct lt_disk *disk, void *buf, size_t len, uint64_t offset, struct lt_error *err)
+{
+	/* For a short run, pread() costs noticeably less than preadv(). */
+	if (pread(disk->fd, buf, len, (off_t)offset) == (ssize_t)len)
+		return 0;
+	return read_fully(disk->fd, &(struct iovec){ buf, len }, 1, offset, err);
+}
+
+static int disk_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
+		      struct lt_error *err)
+{
+	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+	int ret = lt_disk_acquire(disk, err);
+
+	if (ret)
+		return ret;
+	ret = read_fully(disk->fd, iov, count, offset, err);
+	lt_disk_release(disk);
+	return ret;
+}
+
+static int disk_check(struct lt_source *source, struct lt_error *err)
+{
+	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+	int fd = lt_descriptor_claim(disk, -1), ret = lt_disk_check(disk, fd, err);
+
+	if (fd >= 0)
+		lt_disk_release(disk);
+	return ret;
+}
+
+static void disk_free(struct lt_source *source)
+{
+	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+
+	lt_descriptor_drop(disk);
+	lt_disk_close_window(disk);
+	pthread_mutex_destroy(&disk->lock);
+	free(disk->unused_sums.path);
+	free(disk->path);
+	free(disk);
+}
+
+static const struct lt_source_ops disk_ops = {
+	.readv = disk_readv, .advise = lt_disk_warm, .check = disk_check, .free = disk_free
+};
+
+struct lt_disk *lt_source_disk(struct lt_source *source)
+{
+	return source->ops == &disk_ops ? container_of(source, struct lt_disk, source) : NULL;
+}
+
+/* Takes over @fd, even if it fails. */
+static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const char *real,
+		    const char *name, struct lt_error *err)
+{
+	struct lt_disk *disk = calloc(1, sizeof(*disk));
+	char *path = real ? strdup(real) : NULL;
+	struct statfs fs;
+	int ret;
+
+	ctx = lt_context_or_default(ctx);
+	if (!disk || (real && !path))
+		ret = lt_fail_nomem(err);
+	else if (fstat(fd, &disk->opened))
+		ret = lt_fail_sys(err, lt_errno(), "cannot stat");
+	else if (S_ISDIR(disk->opened.st_mode))
+		ret = lt_fail(err, -EISDIR, "a folder, where a file is needed");
+	else if (!S_ISREG(disk->opened.st_mode))
+		ret = lt_fail(
+			err, -ESPIPE,
+			"not a regular file; save a pipe's or device's content to a file first");
+	else
+		ret = lt_descriptors_of(&disk->cache, ctx, err);
+	if (!ret)
+		ret = lt_source_init(&disk->source, &disk_ops, ctx, name,
+				     (uint64_t)disk->opened.st_size, err);
+	if (ret) {
+		free(disk);
+		free(path);
+		close(fd);
+		return ret;
+	}
+
+	disk->path = path;
+	disk->mtime = lt_nanoseconds(disk->opened.st_mtim);
+	disk->ctime = lt_nanoseconds(disk->opened.st_ctim);
+	disk->links = disk->opened.st_nlink;
+	disk->direct_fd = -1;
+	/* tmpfs is memory, though holes in it count as uncached. */
+	disk->no_direct = !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;
+	pthread_mutex_init(&disk->lock, NULL);
+	lt_descriptor_keep(disk, fd);
+	*out = disk;
+	return 0;
+}
+
+int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
+		 struct lt_error *err)
+{
+	int ret, fd = open_path(path, O_RDONLY);
+	char real[PATH_MAX];
+
+	if (fd < 0)
+		return lt_fail_sys(err, fd, "%s", path);
+	/* The real path survives chdir(). A memfd has none, nor has a file below a closed folder.
+	 */
+	ret = disk_new(out, ctx, fd, realpath(path, real), path, err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", path);
+	(*out)->by_path = true;
+	return 0;
+}
+
+int lt_disk_open_fd(struct lt_disk **out, struct lt_context *ctx, int fd, const char *name,
+		    struct lt_error *err)
+{
+	int ret, flags = fcntl(fd, F_GETFL);
+	char label[32];
+
+	if (!name) {
+		snprintf(label, sizeof(label), "descriptor %d", fd);
+		name = label;
+	}
+	if (flags >= 0 && flags & O_DIRECT)
+		return lt_fail(err, -EINVAL, "%s: opened with O_DIRECT; leave that to the library",
+			       name);
+	fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return lt_fail_sys(err, lt_errno(), "%s", name);
+	ret = disk_new(out, ctx, fd, NULL, name, err);
+	return ret ? lt_fail_in(err, ret, "%s", name) : 0;
+}

@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: MIT
+/* Checked reads, and what a mismatch means. */
+#include "io/sums/summed.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "io/blocks.h"
+
+/* A hash follows each read of this much, while that is still in the core's cache. */
+#define STEP (256 * KiB)
+
+#define SUM_AGAIN "run 'tensor-inspect sum' on it, or delete %s"
+
+static struct lt_summed *summed_of(struct lt_source *source)
+{
+	return container_of(source, struct lt_summed, source);
+}
+
+static struct lt_block summed_block(struct lt_source *source, uint64_t offset)
+{
+	uint64_t block = summed_of(source)->sums.block, start = lt_round_down(offset, block);
+
+	return (struct lt_block){ start / block, start, lt_min(source->size - start, block) };
+}
+
+static struct lt_disk *disk_of(struct lt_summed *s)
+{
+	return lt_source_disk(s->source.parent);
+}
+
+static enum lt_history history_of(struct lt_summed *s)
+{
+	if (s->history < 0)
+		s->history = (int)lt_sums_history(s->sums_path, &s->sums, disk_of(s));
+	return (enum lt_history)s->history;
+}
+
+/* What was written after the open does not go with the header, nor with earlier reads. */
+static void set_aside(struct lt_summed *s)
+{
+	if (s->binding || !lt_disk_untouched(disk_of(s)))
+		return;
+	disk_of(s)->growing = false;
+	s->replaced = true;
+}
+
+/* Threads that meet here all come to one verdict, so none waits for another. */
+static int judge(struct lt_summed *s, enum lt_history history, struct lt_error *err)
+{
+	int ret = s->judged ?
+			  0 :
+			  lt_file_looks_replaced(disk_of(s), &s->sums, history, s->extents, err);
+
+	if (ret > 0)
+		set_aside(s);
+	if (ret < 0)
+		return ret;
+	s->judged = true;
+	return 0;
+}
+
+/* Returns 0 if the checksums are not this file's. */
+static int mismatch(struct lt_summed *s, uint64_t offset, struct lt_error *err)
+{
+	struct lt_block block = summed_block(&s->source, offset);
+	enum lt_history history = history_of(s);
+	int ret = 0;
+
+	if (history == LT_OTHER_INODE &&
+	    (ret = lt_block_looks_edited(disk_of(s), &s->sums, offset, err)) > 0)
+		set_aside(s);
+	if (ret < 0 || (!s->replaced && (ret = judge(s, history, err)) < 0))
+		return ret;
+	if (s->replaced)
+		return 0;
+	s->bad_end = offset + block.size;
+	return lt_fail(
+		err, -EBADMSG,
+		"damaged: the %" PRIu64 " bytes at offset %" PRIu64
+		" do not match their checksum; restore the file from a copy or, if another program has edited or replaced it, " SUM_AGAIN,
+		block.size, offset, s->sums_path);
+}
+
+static int summed_fetch(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
+			uint64_t offset, struct lt_error *err)
+{
+	struct lt_summed *s = summed_of(source);
+	uint64_t end = offset + len, good;
+
+	if (offset < s->head_size) {
+		len = lt_min(len, s->head_size - offset);
+		out = mempcpy(out, s->head + offset, len);
+		offset += len;
+	}
+	for (; offset < end; offset += len, out += len) {
+		int ret;
+
+		len = lt_min(end - offset, STEP);
+		ret = lt_source_read(source->parent, out, len, offset, err);
+		if (ret)
+			return ret;
+		if (s->replaced)
+			continue;
+		good = lt_sums_match(&s->sums, &(struct iovec){ out, len }, offset, offset + len);
+		if (good < offset + len && (ret = mismatch(s, good, err)))
+			return ret;
+	}
+	return 0;
+}
+
+static bool summed_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+{
+	uint64_t from = summed_block(source, offset).offset;
+	struct lt_block last = summed_block(source, offset + length - 1);
+
+	return lt_source_advise(source->parent, from, last.offset + last.size - from);
+}
+
+static void summed_free(struct lt_source *source)
+{
+	struct lt_summed *s = summed_of(source);
+
+	lt_sums_destroy(&s->sums);
+	free(s->sums_path);
+	free(s->head);
+	free(s);
+}
+
+static const struct lt_source_ops summed_ops = {
+	.readv = lt_blocks_readv,
+	.block = summed_block,
+	.fetch = summed_fetch,
+	.advise = summed_advise,
+	.free = summed_free,
+};
+
+struct lt_summed *lt_source_summed(struct lt_source *source)
+{
+	return source->ops == &summed_ops ? summed_of(source) : NULL;
+}
+
+struct lt_summed *lt_source_find_summed(struct lt_source *source)
+{
+	while (source && !lt_source_summed(source))
+		source = source->parent;
+	return source ? summed_of(source) : NULL;
+}
+
+int lt_summed_stands(struct lt_summed *s, struct lt_error *err)
+{
+	enum lt_history history = history_of(s);
+	int ret = judge(s, history, err);
+
+	return ret ? ret : !s->replaced && history != LT_OTHER_INODE;
+}
+
+int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomic_uchar *passed,
+		      uint64_t offset, uint64_t end, struct lt_error *err)
+{
+	struct lt_summed *s = summed_of(source);
+	unsigned int now = disk_of(s)->doubts;
+	uint64_t first;
+	char *buf;
+	int ret;
+
+	if (*doubts == now || s->replaced)
+		return 0;
+	buf = malloc(s->sums.block);
+	ret = buf ? 0 : lt_fail_nomem(err);
+	first = offset / s->sums.block;
+	for (uint64_t i = 0; !ret && (first + i) * s->sums.block < end; i++) {
+		struct lt_block b = summed_block(source, (first + i) * s->sums.block);
+
+		if (passed[i / 8] >> i % 8 & 1)
+			ret = summed_fetch(source, NULL, buf, b.size, b.offset, err);
+	}
+	free(buf);
+	if (ret == -EBADMSG)
+		return lt_fail_changed(err);
+	if (!ret)
+		*doubts = now;
+	return ret;
+}
+
+const char *lt_source_stale_sums(struct lt_source *source)
+{
+	struct lt_summed *s = lt_source_find_summed(source);
+	struct lt_disk *disk = lt_source_disk(lt_source_base(source));
+
+	if (s)
+		return s->replaced ? s->sums_path : NULL;
+	return disk && disk->unused_sums.why != LT_SUMS_UNREADABLE ? disk->unused_sums.path : NULL;
+}
+
+uint64_t lt_source_digest(struct lt_source *source)
+{
+	for (; source; source = source->parent) {
+		struct lt_summed *s = lt_source_summed(source);
+
+		if (s)
+			return lt_summed_stands(s, NULL) > 0 ? lt_sums_digest(&s->sums) : 0;
+		if (source->guard_digest)
+			return source->guard_digest;
+	}
+	return 0;
+}
+
+uint64_t lt_source_known_digest(struct lt_source *source)
+{
+	for (; source; source = source->parent) {
+		struct lt_summed *s = lt_source_summed(source);
+
+		/* The file's start tells of a rewrite that has put the time back. */
+		if (s)
+			return history_of(s) == LT_SAME_TIME ?
+				       lt_sums_digest(&s->sums) ^ disk_of(s)->pieces[0] :
+				       0;
+		if (source->guard_digest)
+			return source->guard_digest;
+	}
+	return 0;
+}
+
+int lt_fail_other_size(const struct lt_disk *disk, struct lt_error *err)
+{
+	uint64_t has = disk->source.size, had = disk->unused_sums.size;
+
+	return lt_fail(
+		err, -EBADMSG,
+		"%s: it has %" PRIu64 " bytes, and its checksums cover %" PRIu64
+		"; restore the file from a copy or, if another program has edited or replaced it, " SUM_AGAIN,
+		has < had ? "truncated" : "damaged", has, had, disk->unused_sums.path);
+}
+
+/* Leaves the verdict to the opener, which knows whether a header will vouch for the size. */
+static int other_size(struct lt_summed *s, struct lt_error *err)
+{
+	struct lt_unused_sums *unused = &disk_of(s)->unused_sums;
+	int ret = lt_file_looks_replaced(disk_of(s), &s->sums, LT_HISTORY_UNKNOWN, NULL, err);
+
+	if (ret < 0)
+		return ret;
+	free(unused->path);
+	*unused = (struct lt_unused_sums){ s->sums_path,
+					   ret ? LT_SUMS_OTHER_CONTENT : LT_SUMS_OTHER_SIZE,
+					   s->sums.size };
+	s->sums_path = NULL;
+	return lt_fail_other_size(disk_of(s), err);
+}
+
+static int keep_head(struct lt_summed *s, struct lt_error *err)
+{
+	size_t size = lt_min(lt_max(LT_GROWING_HEAD, s->sums.block), s->sums.size);
+	int ret;
+
+	s->head = malloc(size + 1);
+	ret = s->head ? summed_fetch(&s->source, NULL, s->head, size, 0, err) : lt_fail_nomem(err);
+	s->head_size = size;
+	return ret;
+}
+
+int lt_summed_new(struct lt_source **out, struct lt_disk *disk, struct lt_disk *file, bool *growing,
+		  struct lt_error *err)
+{
+	struct lt_summed *s = calloc(1, sizeof(*s));
+	bool resized;
+	int ret;
+
+	if (!s)
+		return lt_fail_nomem(err);
+	ret = lt_sums_read(&s->sums, &file->source, err);
+	if (ret == -EBADMSG || ret == -ENOTSUP)
+		lt_fail(err, ret,
+			"its checksum file %s: %s; %sto trust the file as it is, " SUM_AGAIN,
+			ret == -EBADMSG ? "is damaged" : "is too new", err ? err->message : "",
+			ret == -EBADMSG ? "" : "upgrade or, ", file->source.name);
+	else if (ret)
+		lt_fail_in(err, ret, "%s", file->source.name);
+	else if (!(s->sums_path = strdup(file->source.name)))
+		ret = lt_fail_nomem(err);
+	if (ret ||
+	    (ret = lt_source_stack(&s->source, &summed_ops, &disk->source, s->sums.size, err))) {
+		summed_free(&s->source);
+		return ret;
+	}
+	s->source.guard = "ltsum";
+	s->history = -1;
+	*growing = s->sums.growing;
+	resized = disk->source.size != s->sums.size;
+	/* An appender's pending checksums are told from those that count by failing. */
+	s->binding = resized || (*growing && !lt_str_ends(lt_cstr(s->sums_path), LT_SUMS_ENDING));
+	if (*growing && disk->source.size >= s->sums.size)
+		ret = keep_head(s, err);
+	else if (resized)
+		ret = -EBADMSG;
+	if (ret == -EBADMSG && resized)
+		ret = other_size(s, err);
+	if (ret) {
+		lt_source_unref(&s->source);
+		return ret;
+	}
+	if (*growing && !s->replaced)
+		lt_disk_allow_growth(disk, s->sums.size);
+	*out = &s->source;
+	return 0;
+}
