@@ -8,7 +8,7 @@
 
 #define WAVE_BYTES (8 * MiB)
 /* The most that a gap before a read, and rounding after it, can add. */
-#define SLACK ((uint64_t)2 * LT_BLOCK)
+#define SLACK ((uint64_t)2 * LT_DIRECT_ALIGN)
 
 int lt_gather_defer(struct lt_gather *g, struct lt_column *c, const struct lt_read *read,
 		    enum lt_residency where, struct lt_error *err)
@@ -87,7 +87,7 @@ static int open_request(struct lt_gather *g, struct lt_request *r, struct lt_rea
 static bool runs_on(const struct lt_request *r, const struct lt_read *read)
 {
 	return r->first->shard == read->shard && read->offset >= r->io.offset &&
-	       read->offset < r->end + LT_BLOCK;
+	       read->offset < r->end + LT_DIRECT_ALIGN;
 }
 
 /* Returns 1 if the read has joined the wave, 0 if that is full, or an error. */
@@ -100,7 +100,7 @@ static int admit(struct lt_gather *g, struct lt_read *read, uint64_t *used, stru
 	if (*used && *used + read->length + SLACK > g->bounce_size)
 		return 0;
 	if (w->count && runs_on(r - 1, read)) {
-		*used -= lt_round_up((--r)->iov.iov_len, LT_BLOCK);
+		*used -= lt_round_up((--r)->iov.iov_len, LT_DIRECT_ALIGN);
 	} else {
 		ret = w->count < LT_WAVE ? hold_file(g, read->shard->disk, err) : 0;
 		if (ret <= 0 || (ret = open_request(g, r, read, err)))
@@ -110,7 +110,7 @@ static int admit(struct lt_gather *g, struct lt_read *read, uint64_t *used, stru
 	r->last = read;
 	r->end = lt_max(r->end, read->offset + read->length);
 	r->iov = (struct iovec){ g->bounce + *used, lt_round_up(r->end, r->grain) - r->io.offset };
-	*used += lt_round_up(r->iov.iov_len, LT_BLOCK);
+	*used += lt_round_up(r->iov.iov_len, LT_DIRECT_ALIGN);
 	return 1;
 }
 
@@ -120,7 +120,7 @@ static uint64_t room_for(const struct lt_read *reads, size_t left)
 	uint64_t room = 0;
 
 	for (size_t i = 0; i < lt_min(left, LT_WAVE); i++)
-		room += lt_round_up(reads[i].length, LT_BLOCK);
+		room += lt_round_up(reads[i].length, LT_DIRECT_ALIGN);
 	return lt_max(lt_min(room, WAVE_BYTES), reads->length) + SLACK;
 }
 

@@ -94,7 +94,7 @@ bool lt_warmer_miss(struct lt_warmer *w, struct lt_column *c, const struct lt_re
 	/* The rest of a block is wanted soon. Where it starts is not known here, so take half. */
 	if (w->blocks)
 		fetch_around(w, read,
-			     lt_min(lt_round_up(c->file_bytes / w->blocks / 2 + 1, LT_BLOCK),
+			     lt_min(lt_round_up(c->file_bytes / w->blocks / 2 + 1, LT_DIRECT_ALIGN),
 				    LT_HUGE_PAGE));
 	else if (c->fits && time_to_warm(c))
 		fetch_around(w, read, LT_HUGE_PAGE);

@@ -129,13 +129,13 @@ static uint64_t pitch_after(uint64_t size, uint64_t in_source, const struct lt_i
 	uint64_t pitch = size;
 
 	if (cold) {
-		pitch += 2 * (uint64_t)LT_BLOCK;
-		pitch += (in_source - pitch) % LT_BLOCK;
+		pitch += 2 * (uint64_t)LT_DIRECT_ALIGN;
+		pitch += (in_source - pitch) % LT_DIRECT_ALIGN;
 	} else if (size >= 8 * (uint64_t)ROW_PADDING) {
 		pitch += ROW_PADDING;
 	}
 	while (pitch % lt_dtypes[box->operands[1].dtype].block_bytes)
-		pitch += cold ? LT_BLOCK : 1;
+		pitch += cold ? LT_DIRECT_ALIGN : 1;
 	return pitch;
 }
 

@@ -97,7 +97,7 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 	char *to;
 
 	if ((cast || chunk->route == LT_ROUTE_TILE) && !chunk->scratch &&
-	    !(chunk->scratch = aligned_alloc(LT_BLOCK, LT_BOX_SCRATCH)))
+	    !(chunk->scratch = aligned_alloc(LT_DIRECT_ALIGN, LT_BOX_SCRATCH)))
 		return lt_fail_nomem(&chunk->error);
 	if (chunk->route == LT_ROUTE_TILE)
 		return lt_tile_gather(chunk, reader);

@@ -164,7 +164,7 @@ static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
 	chunk->io.iov = chunk->iov;
 	chunk->io.done = io_done;
 	chunk->io.huge_length = keeps && end - begin >= LT_HUGE_PAGE ? end - begin : 0;
-	scatter(chunk, begin, end, chunk->direct ? LT_BLOCK : 1);
+	scatter(chunk, begin, end, chunk->direct ? LT_DIRECT_ALIGN : 1);
 	if (chunk->direct) {
 		prefault(chunk);
 		lt_fork_hold();

@@ -81,7 +81,7 @@ static uint64_t next_offset(const struct lt_slab *slab, const struct lt_item *it
 	if (item->route == LT_ROUTE_EXTENT && item->nbytes >= CONGRUENT_MIN &&
 	    !lt_item_casts_on_cpu(item) && lt_source_stored(item->reader.source) &&
 	    item->from % lt_item_word(item) == 0)
-		return slab->size + (item->from - slab->size) % LT_BLOCK;
+		return slab->size + (item->from - slab->size) % LT_DIRECT_ALIGN;
 	return lt_round_up(slab->size, HOST_ALIGN);
 }
 

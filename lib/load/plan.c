@@ -154,7 +154,7 @@ static uint64_t measure(const struct lt_item *item, uint64_t room)
 		return left;
 	/* Two threads that fault on one huge page each clear a page, so cut between pages. */
 	past = (base + lt_item_scale(item, item->planned + room, item->dtype)) % LT_HUGE_PAGE;
-	if (item->to_host && unit <= LT_BLOCK && unit < 2 * out_unit &&
+	if (item->to_host && unit <= LT_DIRECT_ALIGN && unit < 2 * out_unit &&
 	    past * unit / out_unit + unit <= room)
 		room -= past * unit / out_unit;
 	return lt_round_down(room, unit);

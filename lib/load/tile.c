@@ -72,7 +72,7 @@ static void unpack(struct lt_chunk *chunk)
 	struct lt_iter tile, runs;
 	struct lt_cursor c;
 	uint64_t length = lt_box_runs(&runs, &chunk->box, &item->tiler->cold, item->from);
-	char *data = chunk->slot->data + runs.operands[1].at % LT_BLOCK;
+	char *data = chunk->slot->data + runs.operands[1].at % LT_DIRECT_ALIGN;
 
 	lt_cursor_start(&c, &runs);
 	for (bool more = item->source->quirks; more; more = lt_cursor_step(&c, &runs, 1, runs.rank))
@@ -143,7 +143,7 @@ static bool submit_batch(struct lt_chunk *chunk, struct lt_disk *disk)
 	if (!(run = chunk->runs) || !(engine = lt_chunk_engine(chunk, disk, &fd)))
 		return false;
 
-	align = chunk->direct ? LT_BLOCK : 1;
+	align = chunk->direct ? LT_DIRECT_ALIGN : 1;
 	chunk->result = 0;
 	chunk->batch_bytes = 0;
 	chunk->reading = 1;
@@ -160,7 +160,7 @@ static bool submit_batch(struct lt_chunk *chunk, struct lt_disk *disk)
 				.iov = &run->iov,
 				.offset = c.at[1] - lead,
 				.done = run_done },
-			.iov = { chunk->slot->data + (first % LT_BLOCK + c.at[0] - lead),
+			.iov = { chunk->slot->data + (first % LT_DIRECT_ALIGN + c.at[0] - lead),
 				 lt_round_up(lead + length, align) },
 			.chunk = chunk,
 			.needed = lead + length,

@@ -16,7 +16,7 @@
 
 static uint64_t grain(const struct lt_streamer *s)
 {
-	return lt_device_is_host(s->opts.device) ? LT_BLOCK : GPU_ALIGN;
+	return lt_device_is_host(s->opts.device) ? LT_DIRECT_ALIGN : GPU_ALIGN;
 }
 
 /* Where an address and a file offset agree within a block, direct reads land in place. */
@@ -29,7 +29,7 @@ static uint64_t next_offset(const struct lt_streamer *s, const struct lt_member 
 		return lt_round_up(end, GPU_ALIGN);
 	if (source->contiguous && source->nbytes >= CONGRUENT_MIN &&
 	    source->dtype == m->shown->dtype && lt_tensor_disk(source, &from) && from % word == 0)
-		return end + (from - end) % LT_BLOCK;
+		return end + (from - end) % LT_DIRECT_ALIGN;
 	return lt_round_up(end, HOST_ALIGN);
 }
 

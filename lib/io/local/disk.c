@@ -84,9 +84,9 @@ static unsigned int sector_of(int fd)
 
 	if (!statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) && st.stx_mask & STATX_DIOALIGN &&
 	    st.stx_dio_offset_align)
-		return lt_min(st.stx_dio_offset_align, LT_BLOCK);
+		return lt_min(st.stx_dio_offset_align, LT_DIRECT_ALIGN);
 #endif
-	return LT_BLOCK;
+	return LT_DIRECT_ALIGN;
 }
 
 int lt_disk_direct_fd(struct lt_disk *disk)

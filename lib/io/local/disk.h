@@ -8,7 +8,7 @@
 #include "io/source.h"
 
 /* Direct reads align address, offset and length to this. Where that is not enough, they stop. */
-#define LT_BLOCK 4096
+#define LT_DIRECT_ALIGN 4096
 
 #define LT_DISK_PIECES 16
 
@@ -42,7 +42,7 @@ struct lt_disk {
 
 	atomic_bool no_direct;
 	atomic_int direct_fd; /* opened on demand, and closed with fd */
-	atomic_uint sector; /* what offsets and lengths need on that: LT_BLOCK, or less */
+	atomic_uint sector; /* what offsets and lengths need on that: LT_DIRECT_ALIGN, or less */
 	struct lt_descriptors *cache;
 
 	/* Guarded by the cache's lock. */
