@@ -7,7 +7,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
 
 EXTRA_DIST = CHANGELOG.md LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
-EXTRA_DIST += MANIFEST.in setup.py tests/install tests/oracle
+EXTRA_DIST += MANIFEST.in setup.py
 EXTRA_DIST += examples/models examples/mpi examples/torchrun
 
 dist-hook:
@@ -28,9 +28,6 @@ endif
 include lib/Makefile.inc
 include tools/Makefile.inc
 include tests/Makefile.inc
-include tests/faults/Makefile.inc
-include tests/fuzz/Makefile.inc
-include tests/manual/Makefile.inc
 include bench/Makefile.inc
 include man/Makefile.inc
 include python/Makefile.inc

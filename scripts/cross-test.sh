@@ -45,11 +45,12 @@ leave_out() {
 	done
 }
 
-leave_out "there is no seccomp" test-base test-view
-leave_out "a fork of a process with threads crashes" test-pin test-loader-limits \
-	test-process faults/test-fork
-leave_out "mincore() and madvise() are not the kernel's" test-cold-threads test-slice-threads \
-	test-sums-threads test-loader-threads test-streamer-process
-leave_out "the emulator's memory counts as the test's" test-save-process
+leave_out "there is no seccomp" api/base/test-base api/tensor/test-view
+leave_out "a fork of a process with threads crashes" api/io/test-pin \
+	api/dataset/test-loader-limits api/base/test-process faults/test-fork
+leave_out "mincore() and madvise() are not the kernel's" api/load/test-cold-threads \
+	api/load/test-slice-threads api/io/test-sums-threads api/dataset/test-loader-threads \
+	api/streamer/test-streamer-process
+leave_out "the emulator's memory counts as the test's" api/store/test-save-process
 make -C "$folder" check LOG_COMPILER=qemu-aarch64 \
 	TESTS="\$(filter-out $left_out,\$(check_PROGRAMS))"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: MIT
-# Runs tests/test-isa-avx512 on a CPU without AVX-512, by booting Linux in Bochs: QEMU and valgrind
+# Runs test-isa-avx512 on a CPU without AVX-512, by booting Linux in Bochs: QEMU and valgrind
 # do not emulate those instructions. Needs Debian 12 or later, with cpio, mtools and syslinux.
 # BOCHS_CPU names another of Bochs's CPU models, and BOCHS_TIMEOUT is in seconds.
 set -eu
@@ -43,9 +43,9 @@ for tool in cpio mcopy syslinux; do
 done
 build=$(cd "$1" && pwd)
 cpu=${BOCHS_CPU:-corei7_skylake_x}
-make -s -C "$build" tests/test-isa-avx512 >&2
-program=$build/tests/.libs/test-isa-avx512
-[ -e "$program" ] || program=$build/tests/test-isa-avx512
+make -s -C "$build" tests/api/compute/test-isa-avx512 >&2
+program=$build/tests/api/compute/.libs/test-isa-avx512
+[ -e "$program" ] || program=$build/tests/api/compute/test-isa-avx512
 
 mkdir -p "$build/bochs"
 cd "$build/bochs"

@@ -34,11 +34,13 @@ fi
 # tests.txt has a line for each run of a program. One that this build lacks shows as skipped.
 # shellcheck disable=SC2016 # make's variable
 buildable=" $(make -s --eval 'listed: ; @echo $(check_PROGRAMS)' listed | tail -n 1) "
-for source in "$root/tests/test-device.c" "$root"/tests/test-gpu-*.c test-isa-avx512; do
+for source in "$root"/tests/api/gpu/test-*.c "$root"/tests/api/comm/test-*.c \
+	"$root/tests/api/compute/test-isa-avx512"; do
 	test=$(basename "$source" .c)
-	case $buildable in *" tests/$test "*)
-		make -s "tests/$test" >&2
-		cp "tests/.libs/$test" "$kit/bin"
+	folder=$(dirname "${source#"$root"/}")
+	case $buildable in *" $folder/$test "*)
+		make -s "$folder/$test" >&2
+		cp "$folder/.libs/$test" "$kit/bin"
 		;;
 	esac
 	if grep -qs require_ranks "$source"; then

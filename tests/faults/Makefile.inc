@@ -1,5 +1,4 @@
 # SPDX-License-Identifier: MIT
-if CHECK
 THREAD_TESTS += tests/faults/test-crowd
 check_PROGRAMS += \
 	tests/faults/test-sweeps \
@@ -42,5 +41,4 @@ tests_faults_test_uring_SOURCES = tests/faults/test-uring.c tests/faults/ring.c
 if CUDA
 check_PROGRAMS += tests/faults/test-gpu
 tests_faults_test_gpu_LDADD = $(trip_libs) tests/fake-cuda/libcuda.la
-endif
 endif

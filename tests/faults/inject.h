@@ -5,7 +5,7 @@
 
 #include <dlfcn.h>
 
-#include "../support.h"
+#include "../support/support.h"
 
 enum call {
 	ALLOCATION = 1 << 0, /* from the heap, by any library, or by mmap() */

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../specimens.h"
+#include "../support/specimens.h"
 
 /* A prime, so that no two rows or blocks are alike. */
 #define PERIOD ((size_t)8191)

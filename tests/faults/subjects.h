@@ -3,7 +3,7 @@
 #ifndef SUBJECTS_H
 #define SUBJECTS_H
 
-#include "../support.h"
+#include "../support/support.h"
 
 #define TENSORS_MAX 3
 #define COLUMNS ((size_t)256)

@@ -20,7 +20,7 @@ tests_manual_test_host_SOURCES = $(manual_sources) tests/manual/batches.c tests/
 tests_manual_test_host_CFLAGS = $(manual_cflags)
 if CUDA
 check_PROGRAMS += tests/manual/test-gpu
-tests_manual_test_gpu_SOURCES = $(manual_sources) tests/manual/gpu.c tests/gpu.c
+tests_manual_test_gpu_SOURCES = $(manual_sources) tests/manual/gpu.c
 tests_manual_test_gpu_CFLAGS = $(manual_cflags)
 endif
 endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The manual's examples that need a GPU. */
-#include "../gpu.h"
+#include "../support/gpu.h"
 #include "manual.h"
 
 EXAMPLE(a_kernel_of_ones_own)

@@ -122,7 +122,7 @@ def test_the_whole_kit_runs(kit):
     report = kit.run("all", ".", "1", "4")
 
     assert " 0 failed, " in report and " 0 stopped, 0 not run." in report
-    programs = {source.stem for source in ROOT.glob("tests/test-gpu-*.c")}
+    programs = {source.stem for source in ROOT.glob("tests/api/*/test-gpu-*.c")}
     ran = kit.notes("passed") | kit.notes("skipped")
     assert programs <= {label.partition(",")[0] for label in ran}
     assert {"test-gpu-dlpack", "smoke: a load into PyTorch"} <= set(kit.notes("passed"))
