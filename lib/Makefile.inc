@@ -181,6 +181,8 @@ liblazytensor_la_SOURCES = \
 	lib/dataset/widening.h \
 	lib/device/cuda/nccl.c \
 	lib/device/cuda/nccl.h \
+	lib/device/copy-queue.c \
+	lib/device/copy-queue.h \
 	lib/device/deferred.c \
 	lib/device/deferred.h \
 	lib/device/device.c \
@@ -189,8 +191,6 @@ liblazytensor_la_SOURCES = \
 	lib/device/fence.h \
 	lib/device/heap.c \
 	lib/device/heap.h \
-	lib/device/lane.c \
-	lib/device/lane.h \
 	lib/device/stream.c \
 	lib/format/format.c \
 	lib/format/format.h \

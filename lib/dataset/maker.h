@@ -8,7 +8,7 @@
 #include "dataset/sampler.h"
 #include "dataset/shelf.h"
 #include "dataset/widening.h"
-#include "device/lane.h"
+#include "device/copy-queue.h"
 
 /* What a batch is waiting for. */
 enum lt_stage { LT_STAGE_GATHER, LT_STAGE_READ, LT_STAGE_GPU, LT_STAGE_READY };

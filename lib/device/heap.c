@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/opts.h"
-#include "device/lane.h"
+#include "device/copy-queue.h"
 
 #define CACHE_BYTES (512 * MiB)
 /* Bounds the search for a block. */

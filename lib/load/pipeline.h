@@ -19,7 +19,7 @@
 
 #include "base/monitor.h"
 #include "compute/range.h"
-#include "device/lane.h"
+#include "device/copy-queue.h"
 #include "io/local/engine.h"
 #include "load/box.h"
 #include "load/staging.h"

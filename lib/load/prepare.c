@@ -2,7 +2,7 @@
 /* Paying a first load's fixed costs ahead of it. */
 #include "base/error.h"
 #include "compute/gpu/gpu.h"
-#include "device/lane.h"
+#include "device/copy-queue.h"
 #include "io/local/engine.h"
 #include "load/staging.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Lanes. A host function could not do the thread's job: it never runs after a GPU error. */
-#include "device/lane.h"
+#include "device/copy-queue.h"
 
 #include <stdlib.h>
 
