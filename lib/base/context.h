@@ -13,7 +13,7 @@
 
 /* Parts are freed in this order. */
 enum lt_part_id {
-	LT_PART_LANES,
+	LT_PART_COPY_QUEUES,
 	LT_PART_ENGINE,
 	LT_PART_BUFFERED_ENGINE,
 	LT_PART_POOL,

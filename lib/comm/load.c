@@ -83,8 +83,9 @@ static int prepare(struct lt_shared_load *j, bool returned)
 		ret = lt_context_prepare(p->ctx, lt_comm_device(j->comm), j->err);
 	/* The caller's streams may still be using the caller's memory. */
 	for (unsigned int i = 0; !ret && sharing.any && i < p->port_count; i++)
-		ret = lt_queue_order((struct lt_queue){ p->ports[i].lane->gpu, p->ports[i].stream },
-				     ours, j->err);
+		ret = lt_queue_order(
+			(struct lt_queue){ p->ports[i].copy_queue->gpu, p->ports[i].stream }, ours,
+			j->err);
 	return ret;
 }
 

@@ -351,7 +351,7 @@ static int hire(struct lt_feed *feed, struct lt_error *err)
 
 		hand->feed = feed;
 		hand->maker.recipe = feed->recipe;
-		hand->maker.lane = feed->lane;
+		hand->maker.copy_queue = feed->copy_queue;
 		hand->maker.woken = woken;
 		hand->maker.cancelled = &feed->stopped;
 		ret = lt_maker_init(&hand->maker, err);
@@ -385,7 +385,7 @@ int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_
 	feed->check = check_is_due(recipe) ? LT_CHECK_DUE : LT_CHECK_DONE;
 	lt_monitor_init(&feed->monitor);
 	if ((ret = lt_device_gpu(&gpu, recipe->device, err)) ||
-	    (gpu && (ret = lt_lane_get(&feed->lane, recipe->set->ctx, gpu, err))) ||
+	    (gpu && (ret = lt_copy_queue_get(&feed->copy_queue, recipe->set->ctx, gpu, err))) ||
 	    (ret = lt_context_pool(&feed->pool, recipe->set->ctx, err)) || (ret = hire(feed, err)))
 		lt_feed_free(feed);
 	else
@@ -401,7 +401,7 @@ void lt_feed_free(struct lt_feed *feed)
 	lt_feed_stop(feed);
 	for (size_t i = 0; i < feed->hand_count; i++)
 		lt_maker_destroy(&feed->hands[i].maker);
-	lt_lane_put(feed->lane);
+	lt_copy_queue_put(feed->copy_queue);
 	lt_monitor_destroy(&feed->monitor);
 	free(feed->hands);
 	free(feed->slots);

@@ -13,7 +13,7 @@ struct lt_seat;
 struct lt_feed {
 	const struct lt_recipe *recipe;
 	struct lt_pool *pool;
-	struct lt_lane *lane;
+	struct lt_copy_queue *copy_queue;
 	struct lt_hand *hands;
 	size_t hand_count, running_max;
 	pthread_t checker; /* of the dataset's archive members; the consumer starts and joins it */

@@ -199,7 +199,7 @@ static int queue_field(struct lt_maker *m, size_t i)
 {
 	const struct lt_storage *to = m->batch->fields[i].values->storage;
 	const struct lt_draft *draft = &m->drafts[i];
-	struct lt_queue q = lt_lane_queue(m->lane);
+	struct lt_queue q = lt_copy_queue_stream(m->copy_queue);
 	int ret = lt_storage_await(to->lender, q.gpu, q.stream, &m->error);
 
 	if (ret || !draft->staged || !draft->staged->size)
@@ -218,9 +218,9 @@ static int queue(struct lt_maker *m)
 
 	for_each_field(i, m)
 		ret = ret ? ret : queue_field(m, i);
-	if (!ret && !(ret = lt_lane_mark(m->lane, &m->transfer, &m->error)))
+	if (!ret && !(ret = lt_copy_queue_mark(m->copy_queue, &m->transfer, &m->error)))
 		return LT_STAGE_GPU;
-	lt_lane_drain(m->lane);
+	lt_copy_queue_drain(m->copy_queue);
 	return ret;
 }
 
@@ -347,7 +347,7 @@ void lt_maker_park(struct lt_maker *m)
 	if (m->stage == LT_STAGE_READ)
 		lt_wave_start(&m->gather);
 	else
-		lt_lane_watch(m->lane, &m->transfer);
+		lt_copy_queue_watch(m->copy_queue, &m->transfer);
 }
 
 static void wave_landed(struct lt_gather *g)
@@ -371,7 +371,7 @@ int lt_maker_init(struct lt_maker *m, struct lt_error *err)
 	const struct lt_sampler *s = &m->recipe->sampler;
 	size_t most = s->tail == LT_TAIL_PAD ? s->batch : lt_min(s->batch, s->samples);
 
-	m->transfer.landed = transfer_landed;
+	m->transfer.done = transfer_landed;
 	m->gather = (struct lt_gather){
 		.set = m->recipe->set,
 		.no_map = m->recipe->flags & LT_LOADER_NO_MAP,
@@ -400,5 +400,5 @@ void lt_maker_destroy(struct lt_maker *m)
 		free(m->drafts[i].bounds);
 	free(m->drafts);
 	lt_gather_destroy(&m->gather);
-	lt_transfer_destroy(&m->transfer, m->lane);
+	lt_transfer_destroy(&m->transfer, m->copy_queue);
 }

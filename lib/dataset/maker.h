@@ -30,7 +30,7 @@ struct lt_recipe {
 struct lt_maker {
 	/* Set by the owner. */
 	const struct lt_recipe *recipe;
-	struct lt_lane *lane; /* NULL for the CPU */
+	struct lt_copy_queue *copy_queue; /* NULL for the CPU */
 	void (*woken)(
 		struct lt_maker *m); /* a wait is over; runs on any thread, and must not block */
 	const atomic_bool *cancelled;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Lanes. A host function could not do the thread's job: it never runs after a GPU error. */
+/* Copy queues. A host function could not do the thread's job: it never runs after a GPU error. */
 #include "device/copy-queue.h"
 
 #include <stdlib.h>
@@ -9,112 +9,112 @@
 /* For each GPU. */
 #define IDLE_MAX 8
 
-struct lt_idle_lanes {
+struct lt_idle_copy_queues {
 	pthread_mutex_t lock;
 	struct {
-		SLIST_HEAD(, lt_lane) list;
+		SLIST_HEAD(, lt_copy_queue) list;
 		unsigned int count;
 	} on[LT_GPUS_MAX];
 };
 
-static struct lt_transfer *next_transfer(struct lt_lane *lane)
+static struct lt_transfer *next_transfer(struct lt_copy_queue *queue)
 {
 	struct lt_transfer *transfer;
 
-	pthread_mutex_lock(&lane->lock);
-	while (!(transfer = STAILQ_FIRST(&lane->transfers)) && !lane->stopping)
-		pthread_cond_wait(&lane->work, &lane->lock);
+	pthread_mutex_lock(&queue->lock);
+	while (!(transfer = STAILQ_FIRST(&queue->transfers)) && !queue->stopping)
+		pthread_cond_wait(&queue->work, &queue->lock);
 	if (transfer)
-		STAILQ_REMOVE_HEAD(&lane->transfers, link);
-	pthread_mutex_unlock(&lane->lock);
+		STAILQ_REMOVE_HEAD(&queue->transfers, link);
+	pthread_mutex_unlock(&queue->lock);
 	return transfer;
 }
 
 static void *watch(void *arg)
 {
-	struct lt_lane *lane = arg;
+	struct lt_copy_queue *queue = arg;
 	struct lt_transfer *transfer;
 	struct lt_error err;
 
-	while ((transfer = next_transfer(lane))) {
-		int ret = lane->gpu->ops->event_sync(lane->gpu, transfer->event, &err);
+	while ((transfer = next_transfer(queue))) {
+		int ret = queue->gpu->ops->event_sync(queue->gpu, transfer->event, &err);
 
 		if (ret)
-			lt_lane_drain(lane);
-		transfer->landed(transfer, ret ? &err : NULL);
+			lt_copy_queue_drain(queue);
+		transfer->done(transfer, ret ? &err : NULL);
 	}
 	return NULL;
 }
 
-static int new_lane(struct lt_lane **out, struct lt_idle_lanes *home, struct lt_gpu *gpu,
-		    struct lt_error *err)
+static int new_queue(struct lt_copy_queue **out, struct lt_idle_copy_queues *home,
+		     struct lt_gpu *gpu, struct lt_error *err)
 {
-	struct lt_lane *lane = calloc(1, sizeof(*lane));
+	struct lt_copy_queue *queue = calloc(1, sizeof(*queue));
 	int ret;
 
-	if (!lane)
+	if (!queue)
 		return lt_fail_nomem(err);
-	lane->gpu = gpu;
-	lane->home = home;
-	pthread_mutex_init(&lane->lock, NULL);
-	pthread_cond_init(&lane->work, NULL);
-	STAILQ_INIT(&lane->transfers);
+	queue->gpu = gpu;
+	queue->home = home;
+	pthread_mutex_init(&queue->lock, NULL);
+	pthread_cond_init(&queue->work, NULL);
+	STAILQ_INIT(&queue->transfers);
 
-	ret = gpu->ops->stream_new(gpu, &lane->stream, 0, err);
+	ret = gpu->ops->stream_new(gpu, &queue->stream, 0, err);
 	if (ret)
-		goto free_lane;
-	ret = lt_thread_start(&lane->thread, "lt-gpu", watch, lane, err);
+		goto free_queue;
+	ret = lt_thread_start(&queue->thread, "lt-gpu", watch, queue, err);
 	if (ret)
 		goto free_stream;
-	*out = lane;
+	*out = queue;
 	return 0;
 
 free_stream:
-	gpu->ops->stream_free(gpu, lane->stream);
-free_lane:
-	free(lane);
+	gpu->ops->stream_free(gpu, queue->stream);
+free_queue:
+	free(queue);
 	return ret;
 }
 
-static void free_lane(struct lt_lane *lane)
+static void free_queue(struct lt_copy_queue *queue)
 {
-	pthread_mutex_lock(&lane->lock);
-	lane->stopping = true;
-	pthread_cond_signal(&lane->work);
-	pthread_mutex_unlock(&lane->lock);
-	pthread_join(lane->thread, NULL);
+	pthread_mutex_lock(&queue->lock);
+	queue->stopping = true;
+	pthread_cond_signal(&queue->work);
+	pthread_mutex_unlock(&queue->lock);
+	pthread_join(queue->thread, NULL);
 
-	while (lane->spare_count)
-		lane->gpu->ops->event_free(lane->gpu, lane->spare_events[--lane->spare_count]);
-	lane->gpu->ops->stream_free(lane->gpu, lane->stream);
-	pthread_cond_destroy(&lane->work);
-	pthread_mutex_destroy(&lane->lock);
-	free(lane);
+	while (queue->spare_count)
+		queue->gpu->ops->event_free(queue->gpu, queue->spare_events[--queue->spare_count]);
+	queue->gpu->ops->stream_free(queue->gpu, queue->stream);
+	pthread_cond_destroy(&queue->work);
+	pthread_mutex_destroy(&queue->lock);
+	free(queue);
 }
 
-static struct lt_lane *take_idle(struct lt_idle_lanes *idle, int gpu)
+static struct lt_copy_queue *take_idle(struct lt_idle_copy_queues *idle, int gpu)
 {
-	struct lt_lane *lane;
+	struct lt_copy_queue *queue;
 
 	pthread_mutex_lock(&idle->lock);
-	lane = SLIST_FIRST(&idle->on[gpu].list);
-	if (lane) {
+	queue = SLIST_FIRST(&idle->on[gpu].list);
+	if (queue) {
 		SLIST_REMOVE_HEAD(&idle->on[gpu].list, link);
 		idle->on[gpu].count--;
 	}
 	pthread_mutex_unlock(&idle->lock);
-	return lane;
+	return queue;
 }
 
-static void trim(struct lt_idle_lanes *idle, int gpu)
+static void trim(struct lt_idle_copy_queues *idle, int gpu)
 {
-	for (struct lt_lane *lane; (lane = take_idle(idle, gpu));)
-		free_lane(lane);
+	for (struct lt_copy_queue *queue; (queue = take_idle(idle, gpu));)
+		free_queue(queue);
 }
 
 static int make_idle(void **out, const struct lt_context_opts *opts, struct lt_error *err)
 {
-	struct lt_idle_lanes *idle = *out = calloc(1, sizeof(*idle));
+	struct lt_idle_copy_queues *idle = *out = calloc(1, sizeof(*idle));
 
 	if (!idle)
 		return lt_fail_nomem(err);
@@ -124,7 +124,7 @@ static int make_idle(void **out, const struct lt_context_opts *opts, struct lt_e
 
 static void free_idle(void *part)
 {
-	struct lt_idle_lanes *idle = part;
+	struct lt_idle_copy_queues *idle = part;
 
 	for (int gpu = 0; gpu < LT_GPUS_MAX; gpu++)
 		trim(idle, gpu);
@@ -132,48 +132,49 @@ static void free_idle(void *part)
 	free(idle);
 }
 
-static int find_idle(struct lt_idle_lanes **out, struct lt_context *ctx, struct lt_error *err)
+static int find_idle(struct lt_idle_copy_queues **out, struct lt_context *ctx, struct lt_error *err)
 {
-	static const struct lt_part_type type = { LT_PART_LANES, make_idle, free_idle, false };
+	static const struct lt_part_type type = { LT_PART_COPY_QUEUES, make_idle, free_idle,
+						  false };
 
 	return lt_context_part((void **)out, ctx, &type, err);
 }
 
-int lt_lane_get(struct lt_lane **out, struct lt_context *ctx, struct lt_gpu *gpu,
-		struct lt_error *err)
+int lt_copy_queue_get(struct lt_copy_queue **out, struct lt_context *ctx, struct lt_gpu *gpu,
+		      struct lt_error *err)
 {
-	struct lt_idle_lanes *idle;
+	struct lt_idle_copy_queues *idle;
 	int ret = find_idle(&idle, ctx, err);
 
 	if (ret || (*out = take_idle(idle, gpu->index)))
 		return ret;
-	return new_lane(out, idle, gpu, err);
+	return new_queue(out, idle, gpu, err);
 }
 
-void lt_lane_put(struct lt_lane *lane)
+void lt_copy_queue_put(struct lt_copy_queue *queue)
 {
-	struct lt_idle_lanes *idle;
+	struct lt_idle_copy_queues *idle;
 	bool kept;
 
-	if (!lane)
+	if (!queue)
 		return;
 	/* One that still waits for its last caller's stream would hold the next request up. */
-	kept = !lane->gpu->ops->stream_poll(lane->gpu, lane->stream, NULL);
-	idle = lane->home;
+	kept = !queue->gpu->ops->stream_poll(queue->gpu, queue->stream, NULL);
+	idle = queue->home;
 	pthread_mutex_lock(&idle->lock);
-	kept &= idle->on[lane->gpu->index].count < IDLE_MAX;
+	kept &= idle->on[queue->gpu->index].count < IDLE_MAX;
 	if (kept) {
-		SLIST_INSERT_HEAD(&idle->on[lane->gpu->index].list, lane, link);
-		idle->on[lane->gpu->index].count++;
+		SLIST_INSERT_HEAD(&idle->on[queue->gpu->index].list, queue, link);
+		idle->on[queue->gpu->index].count++;
 	}
 	pthread_mutex_unlock(&idle->lock);
 	if (!kept)
-		free_lane(lane);
+		free_queue(queue);
 }
 
-int lt_lanes_trim(struct lt_context *ctx, struct lt_gpu *gpu, struct lt_error *err)
+int lt_copy_queues_trim(struct lt_context *ctx, struct lt_gpu *gpu, struct lt_error *err)
 {
-	struct lt_idle_lanes *idle;
+	struct lt_idle_copy_queues *idle;
 	int ret = find_idle(&idle, ctx, err);
 
 	if (!ret)
@@ -181,86 +182,88 @@ int lt_lanes_trim(struct lt_context *ctx, struct lt_gpu *gpu, struct lt_error *e
 	return ret;
 }
 
-static int take_event(void **out, struct lt_lane *lane, struct lt_error *err)
+static int take_event(void **out, struct lt_copy_queue *queue, struct lt_error *err)
 {
 	void *event = NULL;
 	int ret;
 
-	pthread_mutex_lock(&lane->lock);
-	if (lane->spare_count)
-		event = lane->spare_events[--lane->spare_count];
-	pthread_mutex_unlock(&lane->lock);
-	ret = event ? 0 : lane->gpu->ops->event_new(lane->gpu, &event, false, err);
+	pthread_mutex_lock(&queue->lock);
+	if (queue->spare_count)
+		event = queue->spare_events[--queue->spare_count];
+	pthread_mutex_unlock(&queue->lock);
+	ret = event ? 0 : queue->gpu->ops->event_new(queue->gpu, &event, false, err);
 	if (!ret)
 		*out = event;
 	return ret;
 }
 
 /* Waits that are queued already keep to the recording that they saw. */
-static void put_event(struct lt_lane *lane, void *event)
+static void put_event(struct lt_copy_queue *queue, void *event)
 {
 	bool kept;
 
-	pthread_mutex_lock(&lane->lock);
-	kept = lane->spare_count < LT_LANE_EVENTS;
+	pthread_mutex_lock(&queue->lock);
+	kept = queue->spare_count < LT_COPY_QUEUE_EVENTS;
 	if (kept)
-		lane->spare_events[lane->spare_count++] = event;
-	pthread_mutex_unlock(&lane->lock);
+		queue->spare_events[queue->spare_count++] = event;
+	pthread_mutex_unlock(&queue->lock);
 	if (!kept)
-		lane->gpu->ops->event_free(lane->gpu, event);
+		queue->gpu->ops->event_free(queue->gpu, event);
 }
 
-int lt_lane_reserve(struct lt_lane *lane, size_t count, struct lt_error *err)
+int lt_copy_queue_reserve(struct lt_copy_queue *queue, size_t count, struct lt_error *err)
 {
-	void *events[LT_LANE_EVENTS];
+	void *events[LT_COPY_QUEUE_EVENTS];
 	size_t taken = 0;
 	int ret = 0;
 
-	while (taken < lt_min(count, LT_LANE_EVENTS) &&
-	       !(ret = take_event(&events[taken], lane, err)))
+	while (taken < lt_min(count, LT_COPY_QUEUE_EVENTS) &&
+	       !(ret = take_event(&events[taken], queue, err)))
 		taken++;
 	while (taken)
-		put_event(lane, events[--taken]);
+		put_event(queue, events[--taken]);
 	return ret;
 }
 
-int lt_lane_order(struct lt_lane *lane, void *first, struct lt_queue then, struct lt_error *err)
+int lt_copy_queue_order(struct lt_copy_queue *queue, void *first, struct lt_queue then,
+			struct lt_error *err)
 {
 	void *event;
-	int ret = take_event(&event, lane, err);
+	int ret = take_event(&event, queue, err);
 
 	if (ret)
 		return ret;
-	ret = lt_queue_order_by(event, (struct lt_queue){ lane->gpu, first }, then, err);
-	put_event(lane, event);
+	ret = lt_queue_order_by(event, (struct lt_queue){ queue->gpu, first }, then, err);
+	put_event(queue, event);
 	return ret;
 }
 
-int lt_lane_mark(struct lt_lane *lane, struct lt_transfer *transfer, struct lt_error *err)
+int lt_copy_queue_mark(struct lt_copy_queue *queue, struct lt_transfer *transfer,
+		       struct lt_error *err)
 {
-	int ret = transfer->event ? 0 : take_event(&transfer->event, lane, err);
+	int ret = transfer->event ? 0 : take_event(&transfer->event, queue, err);
 
 	return ret ? ret :
-		     lane->gpu->ops->event_record(lane->gpu, transfer->event, lane->stream, err);
+		     queue->gpu->ops->event_record(queue->gpu, transfer->event, queue->stream, err);
 }
 
-void lt_lane_watch(struct lt_lane *lane, struct lt_transfer *transfer)
+void lt_copy_queue_watch(struct lt_copy_queue *queue, struct lt_transfer *transfer)
 {
-	pthread_mutex_lock(&lane->lock);
-	STAILQ_INSERT_TAIL(&lane->transfers, transfer, link);
-	pthread_cond_signal(&lane->work);
-	pthread_mutex_unlock(&lane->lock);
+	pthread_mutex_lock(&queue->lock);
+	STAILQ_INSERT_TAIL(&queue->transfers, transfer, link);
+	pthread_cond_signal(&queue->work);
+	pthread_mutex_unlock(&queue->lock);
 }
 
-void lt_lane_drain(struct lt_lane *lane)
+void lt_copy_queue_drain(struct lt_copy_queue *queue)
 {
 	/* If this fails too, the context is dead and nothing more will run. */
-	lane->gpu->ops->stream_sync(lane->gpu, lane->stream, NULL);
+	queue->gpu->ops->stream_sync(queue->gpu, queue->stream, NULL);
 }
 
-void lt_transfer_destroy(struct lt_transfer *transfer, struct lt_lane *lane)
+void lt_transfer_destroy(struct lt_transfer *transfer, struct lt_copy_queue *queue)
 {
 	if (transfer->event)
-		put_event(lane, transfer->event);
+		put_event(queue, transfer->event);
 	transfer->event = NULL;
 }

@@ -456,7 +456,7 @@ int lt_allocator_trim(struct lt_context *ctx, struct lt_device device, struct lt
 	if (ret)
 		return ret;
 	trim(heap);
-	return lt_lanes_trim(lt_context_or_default(ctx), heap->gpu, err);
+	return lt_copy_queues_trim(lt_context_or_default(ctx), heap->gpu, err);
 }
 
 int lt_allocator_query(struct lt_allocator_stats *stats, struct lt_context *ctx,

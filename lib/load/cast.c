@@ -57,7 +57,7 @@ void lt_cast_on_cpu(struct lt_chunk *chunk, const struct lt_piece *piece, struct
 
 static int copy_faults(struct lt_chunk *chunk, enum lt_copy_kind kind)
 {
-	struct lt_queue q = lt_lane_queue(chunk->lane);
+	struct lt_queue q = lt_copy_queue_stream(chunk->copy_queue);
 	char *host = chunk->faults->data, *gpu = chunk->gpu_faults->data;
 
 	return q.gpu->ops->copy(q.gpu, q.stream, kind, kind == LT_COPY_TO_GPU ? gpu : host,
@@ -67,7 +67,7 @@ static int copy_faults(struct lt_chunk *chunk, enum lt_copy_kind kind)
 
 static int clear_faults(struct lt_chunk *chunk)
 {
-	struct lt_queue q = lt_lane_queue(chunk->lane);
+	struct lt_queue q = lt_copy_queue_stream(chunk->copy_queue);
 	struct lt_context *ctx = chunk->pipeline->ctx;
 	struct lt_device pinned = { LT_DEVICE_PINNED, q.gpu->index };
 	int ret;
@@ -84,7 +84,7 @@ static int clear_faults(struct lt_chunk *chunk)
 
 int lt_cast_on_gpu(struct lt_chunk *chunk, const struct lt_piece *piece, const struct lt_iter *it)
 {
-	struct lt_queue q = lt_lane_queue(chunk->lane);
+	struct lt_queue q = lt_copy_queue_stream(chunk->copy_queue);
 	struct lt_cast_range range;
 	int ret;
 

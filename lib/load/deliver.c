@@ -10,7 +10,7 @@
 
 static struct lt_queue queue_of(const struct lt_chunk *chunk)
 {
-	return lt_lane_queue(chunk->lane);
+	return lt_copy_queue_stream(chunk->copy_queue);
 }
 
 static uint64_t wire_length(const struct lt_piece *piece)
@@ -79,23 +79,24 @@ static void landed(struct lt_transfer *transfer, const struct lt_error *failure)
 		lt_chunk_retire(chunk);
 }
 
-void lt_chunk_leave_lane(struct lt_chunk *chunk)
+void lt_chunk_leave_copy_queue(struct lt_chunk *chunk)
 {
-	lt_transfer_destroy(&chunk->transfer, chunk->lane);
+	lt_transfer_destroy(&chunk->transfer, chunk->copy_queue);
 	lt_storage_unref(chunk->gpu_scratch);
 	lt_storage_unref(chunk->gpu_faults);
 	lt_storage_unref(chunk->faults);
 	chunk->gpu_scratch = chunk->gpu_faults = chunk->faults = NULL;
 }
 
-static void join_lane(struct lt_chunk *chunk)
+static void join_copy_queue(struct lt_chunk *chunk)
 {
 	const struct lt_item *item = chunk->pieces->item;
-	struct lt_lane *lane = stops_in_slot(chunk) ? item->from_lane : lt_item_lane(item);
+	struct lt_copy_queue *copy_queue =
+		stops_in_slot(chunk) ? item->from_queue : lt_item_copy_queue(item);
 
-	if (lane != chunk->lane)
-		lt_chunk_leave_lane(chunk);
-	chunk->lane = lane;
+	if (copy_queue != chunk->copy_queue)
+		lt_chunk_leave_copy_queue(chunk);
+	chunk->copy_queue = copy_queue;
 }
 
 static bool uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece)
@@ -126,7 +127,7 @@ static bool runs_on(const struct lt_chunk *chunk, const struct lt_piece *piece,
  */
 static struct lt_piece *end_of_run(const struct lt_chunk *chunk, struct lt_piece *first)
 {
-	struct lt_gpu *gpu = chunk->lane->gpu;
+	struct lt_gpu *gpu = chunk->copy_queue->gpu;
 	struct lt_piece *last = first;
 	uint64_t room = 0;
 
@@ -212,14 +213,14 @@ static int move_run(struct lt_chunk *chunk)
 	const struct lt_piece *piece = chunk->pieces;
 	const struct lt_item *item = piece->item;
 	const char *from = lt_tensor_address(item->source) + piece->position;
-	enum lt_copy_kind kind = !item->from_lane ? LT_COPY_TO_GPU :
-				 item->to_lane	  ? LT_COPY_WITHIN_GPU :
-						    LT_COPY_FROM_GPU;
+	enum lt_copy_kind kind = !item->from_queue ? LT_COPY_TO_GPU :
+				 item->to_queue	   ? LT_COPY_WITHIN_GPU :
+						     LT_COPY_FROM_GPU;
 	struct lt_queue q = queue_of(chunk);
 
 	if (lt_item_changes_gpu(item))
 		return q.gpu->ops->copy_from_peer(q.gpu, q.stream, item->to + piece->position,
-						  item->from_lane->gpu, from, piece->length,
+						  item->from_queue->gpu, from, piece->length,
 						  &chunk->error);
 	return queue_copy(chunk, kind,
 			  chunk->route == LT_ROUTE_GPU_FETCH ? chunk->data :
@@ -242,9 +243,9 @@ static bool queue_pieces(struct lt_chunk *chunk)
 
 		if (chunk->error.code || !uses_gpu(chunk, piece))
 			continue;
-		join_lane(chunk);
+		join_copy_queue(chunk);
 		if (chunk->route != LT_ROUTE_GPU_COPY &&
-		    lt_slot_group_pin(chunk->slot->group, chunk->lane->gpu, &chunk->error))
+		    lt_slot_group_pin(chunk->slot->group, chunk->copy_queue->gpu, &chunk->error))
 			break;
 		queued = true;
 		piece = end_of_run(chunk, first);
@@ -287,16 +288,16 @@ void lt_chunk_deliver(struct lt_chunk *chunk)
 	if (p->summarise && !chunk->error.code)
 		summarise(chunk);
 	if (queued && !chunk->error.code && !lt_cast_fetch_faults(chunk) &&
-	    !lt_lane_mark(chunk->lane, &chunk->transfer, &chunk->error)) {
+	    !lt_copy_queue_mark(chunk->copy_queue, &chunk->transfer, &chunk->error)) {
 		/* A stream can stand in for the wait, unless the host is to read a result. */
 		if (p->flags & LT_LOAD_STREAM_ORDERED && !chunk->pieces->item->to_host &&
 		    !stops_in_slot(chunk) && !chunk->checks_on_gpu)
 			lt_chunk_report(chunk);
-		chunk->transfer.landed = landed;
-		lt_lane_watch(chunk->lane, &chunk->transfer);
+		chunk->transfer.done = landed;
+		lt_copy_queue_watch(chunk->copy_queue, &chunk->transfer);
 		return;
 	}
 	if (queued)
-		lt_lane_drain(chunk->lane);
+		lt_copy_queue_drain(chunk->copy_queue);
 	lt_chunk_retire(chunk);
 }

@@ -121,11 +121,11 @@ static int route_from_gpu(struct lt_item *item, bool plain, struct lt_error *err
 	if (plain || !item->nbytes)
 		return 0;
 	ret = make_tiler(item, err);
-	if (ret || (item->to_lane && (ret = lt_gpu_ready(item->to_lane->gpu, err))))
+	if (ret || (item->to_queue && (ret = lt_gpu_ready(item->to_queue->gpu, err))))
 		return ret;
 	/* Without kernels, the host can still cast and scatter what is one run on the GPU. */
 	gathers = !item->to_host || !lt_iter_is_run(&item->tiler->box, 1);
-	ret = lt_gpu_ready(item->from_lane->gpu, gathers ? err : NULL);
+	ret = lt_gpu_ready(item->from_queue->gpu, gathers ? err : NULL);
 	if (splits_blocks(item))
 		item->order = LT_TILES_BALANCED;
 	else if (leaves && (ret || widens(item)))
@@ -142,13 +142,13 @@ static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_er
 
 	item->route = LT_ROUTE_TILE;
 	item->reads_member = item->crc;
-	if (ret || (scattered && (ret = lt_gpu_ready(item->to_lane->gpu, err))))
+	if (ret || (scattered && (ret = lt_gpu_ready(item->to_queue->gpu, err))))
 		return ret;
 	if (splits_blocks(item))
 		item->wire = item->dtype;
 	else if (!item->to_host && !lt_box_is_transposed(&item->tiler->box))
 		return 0;
-	if (item->to_host || (to_gpu && !lt_gpu_ready(item->to_lane->gpu, NULL)))
+	if (item->to_host || (to_gpu && !lt_gpu_ready(item->to_queue->gpu, NULL)))
 		item->order = lt_source_wants_order(item->reader.source) ? LT_TILES_AS_STORED :
 									   LT_TILES_BALANCED;
 	else
@@ -188,23 +188,23 @@ int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error
 	if (dest)
 		item->device = dest->storage->device;
 	if (!ret && !lt_device_is_host(from))
-		ret = lt_port_open(&item->from_lane, p, from, err);
+		ret = lt_port_open(&item->from_queue, p, from, err);
 	if (!ret && !lt_device_is_host(item->device))
-		ret = lt_port_open(&item->to_lane, p, item->device, err);
+		ret = lt_port_open(&item->to_queue, p, item->device, err);
 	if (ret)
 		return ret;
 	item->unit = find_unit(item, p->scan);
-	item->to_host = !p->scan && !item->to_lane;
+	item->to_host = !p->scan && !item->to_queue;
 	item->to = dest ? lt_tensor_address(dest) : NULL;
 
-	if (item->from_lane)
+	if (item->from_queue)
 		return route_from_gpu(item, plain, err);
-	if (item->to_lane && plain && copies_directly(item, verify)) {
+	if (item->to_queue && plain && copies_directly(item, verify)) {
 		item->route = LT_ROUTE_GPU_COPY;
 		return 0;
 	}
 	/* The narrower dtype crosses the bus, if the GPU can do the rest. */
-	if (item->to_lane && widens(item) && !lt_gpu_ready(item->to_lane->gpu, NULL))
+	if (item->to_queue && widens(item) && !lt_gpu_ready(item->to_queue->gpu, NULL))
 		item->wire = source->dtype;
 	ret = find_bytes(item, verify, err);
 	item->route = lt_item_is_stream(item) ? LT_ROUTE_DECODE : LT_ROUTE_EXTENT;

@@ -77,9 +77,9 @@ int lt_item_result(struct lt_tensor **out, const struct lt_item *item, struct lt
 static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tensor **tensor,
 		     struct lt_error *err)
 {
-	struct lt_lane *lane = lt_item_lane(item);
+	struct lt_copy_queue *copy_queue = lt_item_copy_queue(item);
 	struct lt_storage *storage = item->dest ? item->dest->storage : item->storage;
-	bool copying = lane && load->pipeline.flags & LT_LOAD_STREAM_ORDERED;
+	bool copying = copy_queue && load->pipeline.flags & LT_LOAD_STREAM_ORDERED;
 	/* Even an item that failed can have copies into the caller's memory still queued. */
 	int ret = copying ? lt_ports_lead(&load->pipeline, item, err) : 0;
 
@@ -90,7 +90,7 @@ static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tenso
 
 	/* Let go, so that dropping the tensor frees it; but not before the GPU is done writing. */
 	if (!copying || !storage || lt_device_is_host(storage->device) ||
-	    !lt_storage_fence(storage, lane->stream, NULL)) {
+	    !lt_storage_fence(storage, copy_queue->stream, NULL)) {
 		lt_storage_unref(item->storage);
 		lt_tensor_unref(item->dest);
 		item->storage = NULL;

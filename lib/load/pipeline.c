@@ -77,8 +77,8 @@ static void report_item(struct lt_pipeline *p, struct lt_item *item)
 		if (tied != item) {
 			tied->storage = item->storage ? lt_storage_ref(item->storage) : NULL;
 			tied->dest = tied->dest ? tied->dest : lt_tensor_ref(item->dest);
-			tied->from_lane = item->from_lane;
-			tied->to_lane = item->to_lane;
+			tied->from_queue = item->from_queue;
+			tied->to_queue = item->to_queue;
 			tied->status = item->status;
 			tied->why = item->why ? strdup(item->why) : NULL;
 		}
@@ -217,7 +217,7 @@ struct stream_mark {
 
 static void free_mark(struct stream_mark *mark)
 {
-	lt_transfer_destroy(&mark->transfer, mark->pipeline->ports->lane);
+	lt_transfer_destroy(&mark->transfer, mark->pipeline->ports->copy_queue);
 	free(mark);
 }
 
@@ -238,7 +238,8 @@ static void stream_reached(struct lt_transfer *transfer, const struct lt_error *
 	lt_monitor_unlock(&p->monitor);
 }
 
-/* The lanes' waits keep the order. A mark is needed only if the host has to know when they end. */
+/* The copy queues' waits keep the order. A mark is needed only if the host has to know when they
+ * end. */
 static int follow_streams(struct stream_mark **out, struct lt_pipeline *p, bool touches_pinned,
 			  struct lt_error *err)
 {
@@ -251,8 +252,8 @@ static int follow_streams(struct stream_mark **out, struct lt_pipeline *p, bool 
 	mark = malloc(sizeof(*mark));
 	if (!mark)
 		return lt_fail_nomem(err);
-	*mark = (struct stream_mark){ .transfer.landed = stream_reached, .pipeline = p };
-	ret = lt_lane_mark(p->ports->lane, &mark->transfer, err);
+	*mark = (struct stream_mark){ .transfer.done = stream_reached, .pipeline = p };
+	ret = lt_copy_queue_mark(p->ports->copy_queue, &mark->transfer, err);
 	if (ret)
 		free_mark(mark);
 	else
@@ -278,7 +279,7 @@ int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sha
 		p->stream_marks++;
 		p->in_flight++;
 		p->behind_stream = true;
-		lt_lane_watch(p->ports->lane, &mark->transfer);
+		lt_copy_queue_watch(p->ports->copy_queue, &mark->transfer);
 	}
 	p->touches_pinned |= sharing.touches_pinned;
 	p->released = end;
@@ -299,7 +300,7 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 
 	for (struct lt_chunk *next, *chunk = p->chunks; chunk; chunk = next) {
 		next = chunk->sibling;
-		lt_chunk_leave_lane(chunk);
+		lt_chunk_leave_copy_queue(chunk);
 		lt_slot_group_destroy(&chunk->own_group);
 		free(chunk->scratch);
 		free(chunk->runs);
@@ -307,7 +308,7 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 		free(chunk);
 	}
 	while (p->port_count)
-		lt_lane_put(p->ports[--p->port_count].lane);
+		lt_copy_queue_put(p->ports[--p->port_count].copy_queue);
 	if (p->reserved)
 		lt_staging_unreserve(p->staging, p->reserved);
 	lt_members_destroy(p);

@@ -54,7 +54,7 @@ struct lt_item {
 	uint64_t nbytes; /* of the result */
 	uint64_t unit; /* the bytes of the source that must stay together when it is cut */
 	enum lt_route route;
-	struct lt_lane *from_lane, *to_lane; /* of the GPUs at its ends, if it has any */
+	struct lt_copy_queue *from_queue, *to_queue; /* of the GPUs at its ends, if it has any */
 	bool verify; /* it is all that a checksum covers, and the caller wants that checked */
 	bool range_checked; /* its cast may meet values that do not fit */
 	bool wide; /* it is transposed and must arrive in order, so its tiles are large */
@@ -108,8 +108,8 @@ struct lt_chunk {
 	struct lt_task task;
 	struct lt_claim claim;
 	struct lt_io io;
-	struct lt_lane
-		*lane; /* the last that it used, to which @transfer and @gpu_scratch belong */
+	struct lt_copy_queue
+		*copy_queue; /* the last that it used, to which @transfer and @gpu_scratch belong */
 	struct lt_transfer transfer;
 	struct lt_slot *slot, own_slot;
 	struct lt_slot_group own_group;
@@ -147,7 +147,7 @@ struct lt_pipeline {
 	const struct lt_kernels *kernels;
 	unsigned int port_count;
 	struct lt_port {
-		struct lt_lane *lane;
+		struct lt_copy_queue *copy_queue;
 		void *stream; /* the caller's */
 	} ports[LT_GPUS_MAX]; /* one for each GPU that takes part */
 	struct lt_item *items;
@@ -220,14 +220,14 @@ int lt_item_result(struct lt_tensor **out, const struct lt_item *item, struct lt
 
 /* port.c */
 
-/* The lane to the GPU of @device, which is made if the pipeline has none yet. */
-int lt_port_open(struct lt_lane **out, struct lt_pipeline *p, struct lt_device device,
+/* The copy queue to the GPU of @device, which is made if the pipeline has none yet. */
+int lt_port_open(struct lt_copy_queue **out, struct lt_pipeline *p, struct lt_device device,
 		 struct lt_error *err);
 int lt_ports_take_streams(struct lt_pipeline *p, const struct lt_load_opts *opts,
 			  struct lt_error *err);
 /* Whether the caller's streams have no work left. */
 bool lt_ports_idle(struct lt_pipeline *p);
-/* Makes every lane wait for what is now on every one of the caller's streams. */
+/* Makes every copy queue wait for what is now on every one of the caller's streams. */
 int lt_ports_follow(struct lt_pipeline *p, struct lt_error *err);
 /* Makes the caller's streams on the item's GPUs wait for its copies, which are all queued. */
 int lt_ports_lead(struct lt_pipeline *p, const struct lt_item *item, struct lt_error *err);
@@ -324,7 +324,7 @@ void lt_cast_end(const struct lt_piece_cast *cast, struct lt_chunk *chunk,
 /* Both of those, around lt_box_copy(). */
 void lt_cast_on_cpu(struct lt_chunk *chunk, const struct lt_piece *piece, struct lt_iter *it);
 
-/* Queues a piece's cast or copy on the chunk's lane. */
+/* Queues a piece's cast or copy on the chunk's copy queue. */
 int lt_cast_on_gpu(struct lt_chunk *chunk, const struct lt_piece *piece, const struct lt_iter *it);
 /* After a chunk's last such call, and then once its work has landed. */
 int lt_cast_fetch_faults(struct lt_chunk *chunk);
@@ -345,8 +345,8 @@ void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned i
 		    char *data);
 
 /* deliver.c */
-/* Gives up what the chunk has on its lane's GPU, where it has nothing queued. */
-void lt_chunk_leave_lane(struct lt_chunk *chunk);
+/* Gives up what the chunk has on its copy queue's GPU, where it has nothing queued. */
+void lt_chunk_leave_copy_queue(struct lt_chunk *chunk);
 /* Queues the chunk's work for a GPU, if it has any, and retires it once that is done. */
 void lt_chunk_deliver(struct lt_chunk *chunk);
 
@@ -364,15 +364,15 @@ static inline uint64_t lt_item_scale(const struct lt_item *item, uint64_t nbytes
 	return dtype == from ? nbytes : lt_dtype_bytes(dtype, lt_dtype_count(from, nbytes));
 }
 
-/* The lane that the item's last copies are on; NULL if it involves no GPU. */
-static inline struct lt_lane *lt_item_lane(const struct lt_item *item)
+/* The copy queue that the item's last copies are on; NULL if it involves no GPU. */
+static inline struct lt_copy_queue *lt_item_copy_queue(const struct lt_item *item)
 {
-	return item->to_lane ? item->to_lane : item->from_lane;
+	return item->to_queue ? item->to_queue : item->from_queue;
 }
 
 static inline bool lt_item_changes_gpu(const struct lt_item *item)
 {
-	return item->from_lane && item->from_lane != lt_item_lane(item);
+	return item->from_queue && item->from_queue != lt_item_copy_queue(item);
 }
 
 static inline bool lt_item_casts_on_cpu(const struct lt_item *item)

@@ -196,7 +196,7 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint6
 
 		if (item->route != LT_ROUTE_EXTENT || item->reads_member ||
 		    item->reader.source != source ||
-		    item->to_lane != chunk->pieces->item->to_lane ||
+		    item->to_queue != chunk->pieces->item->to_queue ||
 		    item->from < chunk->start + chunk->length || at > chunk->length + GAP_MAX ||
 		    at >= limit - chunk->converted)
 			return;
@@ -216,7 +216,7 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint6
 /* Behind a busy stream nothing can start early, and small chunks would only waste its few slots. */
 static uint64_t next_limit(struct lt_pipeline *p, const struct lt_item *item)
 {
-	if (!item->to_lane || item->route != LT_ROUTE_EXTENT || p->behind_stream)
+	if (!item->to_queue || item->route != LT_ROUTE_EXTENT || p->behind_stream)
 		return p->chunk_bytes;
 	return lt_min(p->chunk_bytes, ++p->gpu_extents * RAMP_STEP);
 }

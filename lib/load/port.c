@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Ports: the GPUs that a pipeline involves, and how its lanes keep order with the caller. */
+/* Ports: the GPUs that a pipeline involves, and how its copy queues keep order with the caller. */
 #include "base/error.h"
 #include "load/pipeline.h"
 
@@ -8,24 +8,25 @@
 
 static struct lt_queue callers(const struct lt_port *port)
 {
-	return (struct lt_queue){ port->lane->gpu, port->stream };
+	return (struct lt_queue){ port->copy_queue->gpu, port->stream };
 }
 
-int lt_port_open(struct lt_lane **out, struct lt_pipeline *p, struct lt_device device,
+int lt_port_open(struct lt_copy_queue **out, struct lt_pipeline *p, struct lt_device device,
 		 struct lt_error *err)
 {
 	struct lt_gpu *gpu;
 	int ret;
 
 	for_each_port(p) {
-		if (port->lane->gpu->index == device.index) {
-			*out = port->lane;
+		if (port->copy_queue->gpu->index == device.index) {
+			*out = port->copy_queue;
 			return 0;
 		}
 	}
-	if ((ret = lt_device_gpu(&gpu, device, err)) || (ret = lt_lane_get(out, p->ctx, gpu, err)))
+	if ((ret = lt_device_gpu(&gpu, device, err)) ||
+	    (ret = lt_copy_queue_get(out, p->ctx, gpu, err)))
 		return ret;
-	p->ports[p->port_count++].lane = *out;
+	p->ports[p->port_count++].copy_queue = *out;
 	return 0;
 }
 
@@ -37,9 +38,10 @@ int lt_ports_take_streams(struct lt_pipeline *p, const struct lt_load_opts *opts
 	if (opts->stream && p->port_count > 1)
 		return lt_fail(err, -EINVAL,
 			       "a stream belongs to one GPU, and this involves cuda:%d and cuda:%d",
-			       p->ports[0].lane->gpu->index, p->ports[1].lane->gpu->index);
+			       p->ports[0].copy_queue->gpu->index,
+			       p->ports[1].copy_queue->gpu->index);
 	for_each_port(p) {
-		int index = port->lane->gpu->index;
+		int index = port->copy_queue->gpu->index;
 
 		if (opts->streams && (size_t)index >= opts->stream_count)
 			return lt_fail(err, -EINVAL,
@@ -53,39 +55,43 @@ int lt_ports_take_streams(struct lt_pipeline *p, const struct lt_load_opts *opts
 bool lt_ports_idle(struct lt_pipeline *p)
 {
 	for_each_port(p)
-		if (port->lane->gpu->ops->stream_poll(port->lane->gpu, port->stream, NULL))
+		if (port->copy_queue->gpu->ops->stream_poll(port->copy_queue->gpu, port->stream,
+							    NULL))
 			return false;
 	return true;
 }
 
-/* Any of them may be using a source, or pinned memory. The first lane gathers them. */
+/* Any of them may be using a source, or pinned memory. The first copy queue gathers them. */
 int lt_ports_follow(struct lt_pipeline *p, struct lt_error *err)
 {
-	struct lt_lane *first = p->ports->lane;
+	struct lt_copy_queue *first = p->ports->copy_queue;
 	int ret = 0;
 
 	for_each_port(p)
 		ret = ret ? ret :
-			    lt_lane_order(port->lane, port->stream, lt_lane_queue(first), err);
+			    lt_copy_queue_order(port->copy_queue, port->stream,
+						lt_copy_queue_stream(first), err);
 	for_each_port(p)
 		if (!ret && port != p->ports)
-			ret = lt_lane_order(first, first->stream, lt_lane_queue(port->lane), err);
+			ret = lt_copy_queue_order(first, first->stream,
+						  lt_copy_queue_stream(port->copy_queue), err);
 	return ret;
 }
 
 static bool serves(const struct lt_port *port, const struct lt_item *item)
 {
-	return (item->from_lane && port->lane == item->from_lane) ||
-	       (item->to_lane && port->lane == item->to_lane);
+	return (item->from_queue && port->copy_queue == item->from_queue) ||
+	       (item->to_queue && port->copy_queue == item->to_queue);
 }
 
 int lt_ports_lead(struct lt_pipeline *p, const struct lt_item *item, struct lt_error *err)
 {
-	struct lt_lane *lane = lt_item_lane(item);
+	struct lt_copy_queue *copy_queue = lt_item_copy_queue(item);
 	int ret = 0;
 
 	for_each_port(p)
 		if (!ret && serves(port, item))
-			ret = lt_lane_order(lane, lane->stream, callers(port), err);
+			ret = lt_copy_queue_order(copy_queue, copy_queue->stream, callers(port),
+						  err);
 	return ret;
 }

@@ -9,15 +9,15 @@
 static int prepare_gpu(struct lt_context *ctx, struct lt_staging *staging, struct lt_gpu *gpu,
 		       struct lt_error *err)
 {
-	struct lt_lane *lane;
+	struct lt_copy_queue *copy_queue;
 	int ret;
 
 	if ((ret = lt_gpu_preload(gpu, err)) || (ret = lt_staging_pin(staging, gpu, err)) ||
-	    (ret = lt_lane_get(&lane, ctx, gpu, err)))
+	    (ret = lt_copy_queue_get(&copy_queue, ctx, gpu, err)))
 		return ret;
 	/* An event for each chunk, and two for following the caller's stream. */
-	ret = lt_lane_reserve(lane, lt_staging_quota(staging) + 2, err);
-	lt_lane_put(lane);
+	ret = lt_copy_queue_reserve(copy_queue, lt_staging_quota(staging) + 2, err);
+	lt_copy_queue_put(copy_queue);
 	return ret;
 }
 

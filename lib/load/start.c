@@ -102,7 +102,7 @@ static int prepare_items(struct lt_pipeline *p, size_t end, struct lt_sharing *s
 			 const struct lt_load_opts *opts, struct lt_error *err)
 {
 	struct lt_device pinned = { LT_DEVICE_CPU, 0 };
-	struct lt_lane *lane;
+	struct lt_copy_queue *copy_queue;
 	int ret = 0;
 
 	*sharing = (struct lt_sharing){ 0 };
@@ -118,7 +118,7 @@ static int prepare_items(struct lt_pipeline *p, size_t end, struct lt_sharing *s
 		note_sharing(sharing, item, item->dest, &pinned);
 	}
 	if (sharing->any && !p->port_count)
-		ret = lt_port_open(&lane, p, pinned, err);
+		ret = lt_port_open(&copy_queue, p, pinned, err);
 	return ret ? ret : lt_ports_take_streams(p, opts, err);
 }
 

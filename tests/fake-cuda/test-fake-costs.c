@@ -86,7 +86,8 @@ START_TEST(a_prepared_context_has_nothing_left_to_make_but_the_tensors)
 	ck_assert_int_eq(MADE(allocations_made), 4);
 	/* 32 chunks, 4 more as the first are short, and each slab's edge cuts one. */
 	ck_assert_int_le(MADE(copies_to_gpu), 32 + 4 + 3);
-	/* A copy, an event and a wait for each; the slabs; and a look at the lane's stream. */
+	/* A copy, an event and a wait for each; the slabs; and a look at the copy queue's stream.
+	 */
 	ck_assert_int_le(MADE(operations), 3 * MADE(copies_to_gpu) + 4 + 1);
 	let_go();
 }
