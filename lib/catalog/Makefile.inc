@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: MIT
+liblazytensor_la_SOURCES += \
+	lib/catalog/catalog.h \
+	lib/catalog/checked.c \
+	lib/catalog/checked.h \
+	lib/catalog/config.c \
+	lib/catalog/file.c \
+	lib/catalog/folder.c \
+	lib/catalog/forms.c \
+	lib/catalog/forms.h \
+	lib/catalog/glob.c \
+	lib/catalog/origin.c \
+	lib/catalog/path.c \
+	lib/catalog/pattern.c \
+	lib/catalog/pattern.h \
+	lib/catalog/shards.c \
+	lib/catalog/split.c \
+	lib/catalog/weights-name.c \
+	lib/catalog/weights-name.h

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: MIT
+liblazytensor_la_SOURCES += \
+	lib/io/local/changes.c \
+	lib/io/local/descriptors.c \
+	lib/io/local/descriptors.h \
+	lib/io/local/disk.c \
+	lib/io/local/disk.h \
+	lib/io/local/engine-threads.c \
+	lib/io/local/engine.c \
+	lib/io/local/engine.h \
+	lib/io/local/mapping.c \
+	lib/io/local/pin.c \
+	lib/io/local/prefetch.c \
+	lib/io/local/residency.c
+if URING
+liblazytensor_la_SOURCES += lib/io/local/engine-uring.c
+endif

@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: MIT
+liblazytensor_la_SOURCES += \
+	lib/io/sums/replaced.c \
+	lib/io/sums/replaced.h \
+	lib/io/sums/summed.c \
+	lib/io/sums/summed.h \
+	lib/io/sums/sums.c \
+	lib/io/sums/sums.h

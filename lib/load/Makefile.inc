@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+liblazytensor_la_SOURCES += \
+	lib/load/box.c \
+	lib/load/box.h \
+	lib/load/cast.c \
+	lib/load/chunk.c \
+	lib/load/conflict.c \
+	lib/load/deliver.c \
+	lib/load/extent.c \
+	lib/load/item.c \
+	lib/load/load.c \
+	lib/load/member.c \
+	lib/load/pipeline.c \
+	lib/load/pipeline.h \
+	lib/load/place.c \
+	lib/load/plan.c \
+	lib/load/port.c \
+	lib/load/prepare.c \
+	lib/load/scan.c \
+	lib/load/scan.h \
+	lib/load/staging.c \
+	lib/load/staging.h \
+	lib/load/start.c \
+	lib/load/stats.c \
+	lib/load/tile.c
