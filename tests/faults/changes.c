@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 static const char *path;
 static struct blob original, other;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The subjects that are GGUF files and PyTorch checkpoints, written from their specifications. */
-#include "subjects.h"
+#include "inputs.h"
 
 #define PUT(out, text) fwrite(text, 1, sizeof(text) - 1, out)
 

@@ -2,7 +2,7 @@
 /* Striking a trip at each of its calls in turn. */
 #include <sys/prctl.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 #define FAULT(...)                  \
 	{                           \

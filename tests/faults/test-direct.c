@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Filesystems that refuse O_DIRECT, at the open or only at a read. */
-#include "trip.h"
+#include "scenario.h"
 
 START_TEST(cold_bytes_come_through_the_page_cache_instead)
 {

@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "crowd.h"
+#include "stress.h"
 
 START_TEST(a_child_goes_on_with_the_context_and_files_of_a_crowd)
 {

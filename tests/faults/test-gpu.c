@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "../fake-cuda/fake.h"
-#include "trip.h"
+#include "scenario.h"
 
 #define GPU ((struct lt_device){ LT_DEVICE_CUDA, 0 })
 #define PINNED ((struct lt_device){ LT_DEVICE_PINNED, 0 })

@@ -2,7 +2,7 @@
 /* The streamer, with one allocation, thread start or read after another made to fail. */
 #include <unistd.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 /* After an error, the same streamer must bring the group that failed. */
 static int take_turn(struct trip *t, struct lt_streamer *streamer, size_t group)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Opening and reading while resources run out, reads fail, or files change. */
-#include "trip.h"
+#include "scenario.h"
 
 /* The numbers of faults are well under those that there are. */
 static const struct {

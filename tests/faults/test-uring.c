@@ -2,7 +2,7 @@
 /* Cold reads through io_uring that fail, and a ring that is refused, early or late. */
 #include <sys/syscall.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 /* This runs on the ring's thread, so it lasts only as long as the context. */
 static void shut_ring(void)

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 #define NOBODY 65534
 #define LOCK_LIMIT (8 * MiB)

@@ -2,7 +2,7 @@
 /* Saving, appending, packing and summing while resources run out, or the source cannot be read. */
 #include <sys/stat.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 static const struct {
 	const char *subject, *way;

@@ -4,7 +4,7 @@
 #ifndef MANUAL_H
 #define MANUAL_H
 
-#include "../support/specimens.h"
+#include "../support/fixtures.h"
 
 /* Defines a test. Its body has a variable ret, and returns 0 or a negative errno value. */
 #define EXAMPLE(name)                                                \

@@ -4,18 +4,18 @@
 check_LTLIBRARIES += tests/support/libsupport.la
 tests_support_libsupport_la_SOURCES = \
 	tests/support/dlpack-peer.h \
-	tests/support/journey.c \
+	tests/support/fixtures.c \
+	tests/support/fixtures.h \
+	tests/support/random-views.c \
+	tests/support/read-methods.c \
 	tests/support/samples.c \
 	tests/support/samples.h \
 	tests/support/saved.c \
 	tests/support/saved.h \
-	tests/support/specimens.c \
-	tests/support/specimens.h \
 	tests/support/streamed.c \
 	tests/support/streamed.h \
 	tests/support/support.c \
 	tests/support/support.h \
-	tests/support/ways.c \
 	tests/support/writers.c
 if CUDA
 tests_support_libsupport_la_SOURCES += tests/support/gpu.c tests/support/gpu.h

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 /* Several of a scan's chunks. */
 #define ROWS 3000

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define SHARD_COUNT ((size_t)5000)
 /* The other shards are links to these, which need as many descriptors and are cheaper to make. */

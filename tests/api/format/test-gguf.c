@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* GGUF's typed metadata; and quantised tensors in maps, scans and saves. */
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 enum { U8 = 0, I16 = 3, F32 = 6, BOOL = 7, STRING = 8, ARRAY = 9, U64 = 10, GGML_Q8_0 = 8 };
 enum { WIDTH = 1024, BLOCK = 32, BLOCK_BYTES = 34, ROW_BYTES = WIDTH / BLOCK * BLOCK_BYTES };

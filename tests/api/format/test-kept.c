@@ -2,7 +2,7 @@
 /* Files of each version of our formats, which every release must read. Never write them again. */
 #include <limits.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 /* Word i of a tensor is base | (mix(i) & mask), plus offset. */
 struct member {

@@ -2,7 +2,7 @@
 /* What threads share when files are packed: spare decoders, and the chunks under a dataset. */
 #include <pthread.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define THREADS 4
 

@@ -3,7 +3,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define FLIPS ((size_t)1000)
 

@@ -3,7 +3,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define RAW_BYTES OPTS(lt_file_opts, .raw = LAYOUT(LT_U8, -1))
 

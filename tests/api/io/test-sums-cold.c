@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Checksummed and packed files that are not in memory. Built once for each engine, as ENGINE. */
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 static struct lt_context *ctx;
 

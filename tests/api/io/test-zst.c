@@ -2,7 +2,7 @@
 /* Ordinary .zst files, which can only be read from the front. */
 #include <unistd.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define USUAL (ZST_SIZED | ZST_CHECKED)
 #define MANY ((size_t)30)

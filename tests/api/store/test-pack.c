@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define UNPACK(from, to) OK(lt_file_unpack(from, to, NULL, &err))
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define UNCHECKED OPTS(lt_file_opts, .flags = LT_FILE_NO_VERIFY)
 

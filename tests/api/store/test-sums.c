@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../../support/specimens.h"
+#include "../../support/fixtures.h"
 
 #define MODEL "d/m.safetensors"
 

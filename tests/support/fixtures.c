@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A file of each format, and tools to damage files and to compare them. */
-#include "specimens.h"
+#include "fixtures.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

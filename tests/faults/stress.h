@@ -3,7 +3,7 @@
 #ifndef CROWD_H
 #define CROWD_H
 
-#include "trip.h"
+#include "scenario.h"
 
 /* Writes and opens every subject, and starts the threads. */
 void gather_crowd(enum lt_engine engine);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Opening a trip's subject, and judging what comes of it. */
-#include "trip.h"
+#include "scenario.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include <glob.h>
 #include <unistd.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 #define OUTPUT "out/"
 

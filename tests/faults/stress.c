@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The crowd. Some of its trips are cancelled or abandoned at a random moment. */
-#include "crowd.h"
+#include "stress.h"
 
 #include <pthread.h>
 #include <sys/prctl.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Every way to read a lazy tensor, each checked against the same tensor in memory. */
-#include "specimens.h"
+#include "fixtures.h"
 
 static int load_into(struct lt_tensor *lazy, const char *want, const struct lt_load_opts *opts)
 {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <poll.h>
 
-#include "trip.h"
+#include "scenario.h"
 
 /* One rank takes only a few rows, since each is a read that a sweep will fail. */
 #define WORLD 10

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Writing the subjects. Only checksum files and .ltz files come from the library. */
-#include "subjects.h"
+#include "inputs.h"
 
 #include <endian.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../support/specimens.h"
+#include "../support/fixtures.h"
 
 /* A prime, so that no two rows or blocks are alike. */
 #define PERIOD ((size_t)8191)

@@ -4,7 +4,7 @@
 #define TRIP_H
 
 #include "inject.h"
-#include "subjects.h"
+#include "inputs.h"
 
 struct trip {
 	const struct subject *subject;

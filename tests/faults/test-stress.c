@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Many threads on one context, with cancellations at random moments. */
-#include "crowd.h"
+#include "stress.h"
 
 START_TEST(a_crowd_gets_right_values_or_its_own_cancellations)
 {
