@@ -20,7 +20,7 @@ int save_version(const char *path, struct version v, struct lt_context *ctx, str
 /* Returns the number that all tensors and metadata agree on, -EDOM for a mix, or an error. */
 int load_version(const char *path, struct lt_context *ctx, struct lt_error *why);
 
-/* Likewise with none of the library's code, for a safetensors file or index. 0 if there is none. */
+/* The version in a safetensors file or index, read with none of the library's code; 0 if none. */
 int read_version(const char *path);
 
 #endif

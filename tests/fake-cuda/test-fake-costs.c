@@ -89,7 +89,7 @@ START_TEST(a_prepared_context_has_nothing_left_to_make_but_the_tensors)
 	/* A copy, an event and a wait for each; the slabs; and a look at the copy queue's stream.
 	 */
 	ck_assert_int_le(MADE(operations), 3 * MADE(copies_to_gpu) + 4 + 1);
-	let_go();
+	release_warm();
 }
 END_TEST
 
@@ -135,7 +135,7 @@ START_TEST(one_small_tensor_costs_a_few_calls_and_makes_nothing)
 	ck_assert_int_eq(sum_of_thread_ids(), threads);
 	/* Following the caller's stream takes three more. */
 	ck_assert_int_eq(MADE(operations), LOADS * (_i ? 7 : 4));
-	let_go();
+	release_warm();
 }
 END_TEST
 

@@ -178,7 +178,7 @@ static void load_with_a_fault(void)
 		*nccl = (struct fake_nccl){ .fail_call = trial->call,
 					    .late = trial->fault == NCCL_FAILS_LATE,
 					    .fatal = trial->fault == RANK_DIES };
-	meet();
+	rank_barrier();
 	ret = lt_comm_new(
 		&comm, &id, rank, world, OWN,
 		OPTS(lt_comm_opts, .exchange_bytes = 1024, .timeout_ms = trial->timeout_ms), &err);

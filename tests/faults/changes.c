@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Changing a file under its reader. */
+/* Faults that truncate, rewrite or replace a file while it is being read. */
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@ static void put(const char *to, struct blob content)
 }
 
 /* The clock may not have moved on by the time of the next change. */
-static void mend(void)
+static void restore(void)
 {
 	put(path, original);
 	if (utimensat(AT_FDCWD, path, (struct timespec[]){ { 1, 0 }, { 1, 0 } }, 0))
@@ -49,26 +49,26 @@ const struct fault truncated = { .name = "a truncation",
 				 .code = -ESTALE,
 				 .cause = "truncated",
 				 .change = cut,
-				 .mend = mend };
+				 .restore = restore };
 const struct fault rewritten = { .name = "a rewrite",
 				 .call = READ,
 				 .code = -ESTALE,
 				 .cause = "changed",
 				 .change = rewrite,
-				 .mend = mend };
+				 .restore = restore };
 const struct fault replaced = { .name = "a replacement",
 				.call = READ | DESCRIPTOR,
 				.code = -ESTALE,
 				.cause = "replaced",
 				.change = replace,
-				.mend = mend };
+				.restore = restore };
 
-void aim_changes(const struct subject *subject)
+void set_changed_file(const struct input *input)
 {
 	free(original.data);
 	free(other.data);
-	path = subject->data ? subject->data : subject->path;
+	path = input->data ? input->data : input->path;
 	original.data = read_file(path, &original.size);
 	other = (struct blob){ noise(original.size, 1), original.size };
-	mend();
+	restore();
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The subjects that are GGUF files and PyTorch checkpoints, written from their specifications. */
+/* The inputs that are GGUF files and PyTorch checkpoints, written from their specifications. */
 #include "inputs.h"
 
 #define PUT(out, text) fwrite(text, 1, sizeof(text) - 1, out)
@@ -81,19 +81,19 @@ static void write_part(const char *path, size_t first, size_t end, size_t parts)
 		put_text(out, (char[]){ 't', (char)('0' + i), 0 }, 8);
 		put(out, 2, 4);
 		put(out, COLUMNS, 8);
-		put(out, usual_rows[i], 8);
+		put(out, default_rows[i], 8);
 		put(out, i == 1 ? GGML_F32 : GGML_Q8_0, 4);
 		put(out, offset, 8);
-		offset +=
-			usual_rows[i] * (i == 1 ? 4 * COLUMNS : COLUMNS / Q8_0_VALUES * Q8_0_BYTES);
+		offset += default_rows[i] *
+			  (i == 1 ? 4 * COLUMNS : COLUMNS / Q8_0_VALUES * Q8_0_BYTES);
 	}
 	while (ftell(out) % ALIGNMENT)
 		fputc(0, out);
 	for (size_t i = first; i < end; i++) {
 		if (i == 1)
-			put_values(out, LT_F32, i, usual_rows[i] * COLUMNS);
+			put_values(out, LT_F32, i, default_rows[i] * COLUMNS);
 		else
-			put_q8_0(out, i, usual_rows[i] * COLUMNS);
+			put_q8_0(out, i, default_rows[i] * COLUMNS);
 	}
 	fclose(out);
 }
@@ -130,10 +130,10 @@ static void put_tensor(FILE *out, size_t i, bool legacy)
 	fputs(i ? "h\2" : "ctorch\nFloatStorage\nq\2", out);
 	put_str(out, (char[]){ (char)('0' + i), 0 });
 	put_str(out, "cpu");
-	put_int(out, usual_rows[i] * COLUMNS);
+	put_int(out, default_rows[i] * COLUMNS);
 	fputs(legacy ? "NtQ" : "tQ", out);
 	put_int(out, 0);
-	put_int(out, usual_rows[i]);
+	put_int(out, default_rows[i]);
 	put_int(out, COLUMNS);
 	PUT(out, "\x86");
 	put_int(out, COLUMNS);
@@ -176,8 +176,8 @@ void write_legacy_torch(void)
 		put_str(out, (char[]){ (char)('0' + i), 0 });
 	PUT(out, "e.");
 	for (size_t i = 0; i < TENSORS_MAX; i++) {
-		put(out, usual_rows[i] * COLUMNS, 8);
-		put_values(out, LT_F32, i, usual_rows[i] * COLUMNS);
+		put(out, default_rows[i] * COLUMNS, 8);
+		put_values(out, LT_F32, i, default_rows[i] * COLUMNS);
 	}
 	fclose(out);
 }
@@ -196,7 +196,7 @@ void write_torch(void)
 		else if (i == 1 || i == 5)
 			fputs(i == 1 ? "little" : "3\n", out);
 		else
-			put_values(out, LT_F32, i - 2, usual_rows[i - 2] * COLUMNS);
+			put_values(out, LT_F32, i - 2, default_rows[i - 2] * COLUMNS);
 		fclose(out);
 	}
 	save("m", named_zip_blob(members, names, ARRAY_SIZE(names), STORED));

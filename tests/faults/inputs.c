@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Writing the subjects. Only checksum files and .ltz files come from the library. */
+/* Writes the inputs. Only checksum files and .ltz files come from the library. */
 #include "inputs.h"
 
 #include <endian.h>
@@ -12,7 +12,7 @@
 #define PERIOD ((size_t)8191)
 #define LARGE_ROWS ((size_t)8500)
 
-const size_t usual_rows[TENSORS_MAX] = { 80, 8, 24 };
+const size_t default_rows[TENSORS_MAX] = { 80, 8, 24 };
 
 static struct {
 	float f32[PERIOD];
@@ -79,16 +79,16 @@ static void write_text(const char *path, const char *text)
 	write_file(path, text, strlen(text));
 }
 
-/* If @turned, big-endian and in Fortran order. */
-static struct blob array(size_t tensor, size_t rows, bool turned)
+/* If @fortran, big-endian and in Fortran order. */
+static struct blob array(size_t tensor, size_t rows, bool fortran)
 {
 	struct blob data, blob;
 	FILE *out = open_memstream(&data.data, &data.size);
 	char shape[32];
 
-	if (!turned)
+	if (!fortran)
 		put_values(out, LT_F32, tensor, rows * COLUMNS);
-	for (size_t i = 0; turned && i < rows * COLUMNS; i++) {
+	for (size_t i = 0; fortran && i < rows * COLUMNS; i++) {
 		union {
 			float real;
 			uint32_t bits;
@@ -98,7 +98,7 @@ static struct blob array(size_t tensor, size_t rows, bool turned)
 	}
 	fclose(out);
 	snprintf(shape, sizeof(shape), "(%zu, %zu)", rows, COLUMNS);
-	blob = npy_blob(turned ? ">f4" : "<f4", turned, shape, data.data, data.size);
+	blob = npy_blob(fortran ? ">f4" : "<f4", fortran, shape, data.data, data.size);
 	free(data.data);
 	return blob;
 }
@@ -110,22 +110,22 @@ static void write_tensors(const char *path, size_t first, size_t end)
 	size_t len = (size_t)sprintf(header, "{\"__metadata__\":{\"format\":\"pt\"}");
 
 	for (size_t from = 0, to, i = first; i < end; i++, from = to) {
-		to = from + 4 * usual_rows[i] * COLUMNS;
+		to = from + 4 * default_rows[i] * COLUMNS;
 		len += (size_t)sprintf(
 			header + len,
 			",\"t%zu\":{\"dtype\":\"F32\",\"shape\":[%zu,%zu],\"data_offsets\":[%zu,%zu]}",
-			i, usual_rows[i], COLUMNS, from, to);
+			i, default_rows[i], COLUMNS, from, to);
 	}
 	fwrite(&(uint64_t){ htole64(len + 1) }, 8, 1, out);
 	fprintf(out, "%s}", header);
 	for (size_t i = first; i < end; i++)
-		put_values(out, LT_F32, i, usual_rows[i] * COLUMNS);
+		put_values(out, LT_F32, i, default_rows[i] * COLUMNS);
 	fclose(out);
 }
 
 static void write_npy(void)
 {
-	save("m", array(0, usual_rows[0], false));
+	save("m", array(0, default_rows[0], false));
 }
 
 static void write_large(void)
@@ -133,15 +133,15 @@ static void write_large(void)
 	save("m", array(0, LARGE_ROWS, false));
 }
 
-static void write_turned(void)
+static void write_fortran(void)
 {
-	save("m", array(0, usual_rows[0], true));
+	save("m", array(0, default_rows[0], true));
 }
 
 static void write_parts(void)
 {
 	for (size_t i = 0; i < TENSORS_MAX; i++)
-		save((char[]){ 'p', (char)('0' + i), 0 }, array(i, usual_rows[i], false));
+		save((char[]){ 'p', (char)('0' + i), 0 }, array(i, default_rows[i], false));
 }
 
 static void write_archive(int method)
@@ -149,7 +149,7 @@ static void write_archive(int method)
 	struct blob members[TENSORS_MAX];
 
 	for (size_t i = 0; i < TENSORS_MAX; i++)
-		members[i] = array(i, usual_rows[i], false);
+		members[i] = array(i, default_rows[i], false);
 	save("m", zip_blob(members, TENSORS_MAX, method));
 }
 
@@ -235,7 +235,7 @@ static void write_raw(void)
 {
 	FILE *out = create("m");
 
-	put_values(out, LT_F32, 0, usual_rows[0] * COLUMNS);
+	put_values(out, LT_F32, 0, default_rows[0] * COLUMNS);
 	fclose(out);
 }
 
@@ -243,15 +243,15 @@ static void write_llmc(void)
 {
 	FILE *out = create("m");
 
-	fwrite((uint32_t[256]){ 20240520, 1, usual_rows[0] * COLUMNS }, 4, 256, out);
-	put_values(out, LT_U16, 0, usual_rows[0] * COLUMNS);
+	fwrite((uint32_t[256]){ 20240520, 1, default_rows[0] * COLUMNS }, 4, 256, out);
+	put_values(out, LT_U16, 0, default_rows[0] * COLUMNS);
 	fclose(out);
 }
 
 /* Each row is a sequence. */
 static void write_megatron(void)
 {
-	uint64_t rows = usual_rows[0];
+	uint64_t rows = default_rows[0];
 	FILE *out = create("m.idx");
 
 	fwrite("MMIDIDX\0\0\1\0\0\0\0\0\0\0\10", 1, 18, out);
@@ -267,66 +267,66 @@ static void write_megatron(void)
 	fclose(out);
 }
 
-#define SUBJECT(...)                \
+#define INPUT_ROW(...)              \
 	{                           \
 		.path = __VA_ARGS__ \
 	}
 
-const struct subject subjects[] = {
-	SUBJECT("in-npy/m", write_npy, 1, MAPS),
-	SUBJECT("in-large/m", write_large, 1, MAPS | LARGE),
-	SUBJECT("in-turned/m", write_turned, 1, DISTINCT),
-	SUBJECT("in-npz/m", write_npz, 3, DISTINCT | MAPS),
-	SUBJECT("in-deflated/m", write_deflated, 3, DISTINCT),
-	SUBJECT("in-safetensors/m", write_safetensors, 3, DISTINCT | MAPS, .pairs = 1),
-	SUBJECT("in-summed/m", write_summed, 3, DISTINCT | MAPS, .pairs = 1),
-	SUBJECT("in-damaged/m", write_damaged, 1, DAMAGED),
-	SUBJECT("in-ltz/", write_ltz, 3, DISTINCT, "in-ltz/m.safetensors.ltz", 1),
-	SUBJECT("in-zst/m.zst", write_zst, 3, DISTINCT, .pairs = 1),
-	SUBJECT("in-index/m.index.json", write_index, 3, DISTINCT | MAPS, "in-index/a", 2),
-	SUBJECT("in-shards/", write_shards, 3, MAPS, "in-shards/m-00001-of-00002.safetensors", 1),
-	SUBJECT("in-cache/", write_cache, 3, MAPS, "in-cache/snapshots/0a/weights", 1),
-	SUBJECT("in-gguf/m", write_gguf, 3, DISTINCT | QUANTISED, .pairs = 3),
-	SUBJECT("in-split/m-00001-of-00002.gguf", write_split_gguf, 3, QUANTISED, .pairs = 5),
-	SUBJECT("in-torch/m", write_torch, 3, MAPS, .pairs = 2),
-	SUBJECT("in-legacy/m", write_legacy_torch, 3, MAPS, .pairs = 2),
-	SUBJECT("in-llmc/m", write_llmc, 1, MAPS),
-	SUBJECT("in-megatron/m.bin", write_megatron, 1, DISTINCT | MAPS),
-	SUBJECT("in-pair/m.*", write_megatron, 1, MAPS, "in-pair/m.bin", .opening = BY_PATTERN),
-	SUBJECT("in-parts/p*", write_parts, 3, MAPS, "in-parts/p0", .opening = BY_PATTERN),
-	SUBJECT("in-raw/m", write_raw, 1, MAPS, .opening = HEADERLESS),
-	SUBJECT("in-descriptor/m", write_npy, 1, MAPS, .opening = BY_DESCRIPTOR),
-	SUBJECT("in-memory/m", write_deflated, 3, .opening = IN_MEMORY),
+const struct input inputs[] = {
+	INPUT_ROW("in-npy/m", write_npy, 1, MAPS),
+	INPUT_ROW("in-large/m", write_large, 1, MAPS | LARGE),
+	INPUT_ROW("in-fortran/m", write_fortran, 1, DISTINCT),
+	INPUT_ROW("in-npz/m", write_npz, 3, DISTINCT | MAPS),
+	INPUT_ROW("in-deflated/m", write_deflated, 3, DISTINCT),
+	INPUT_ROW("in-safetensors/m", write_safetensors, 3, DISTINCT | MAPS, .pairs = 1),
+	INPUT_ROW("in-summed/m", write_summed, 3, DISTINCT | MAPS, .pairs = 1),
+	INPUT_ROW("in-damaged/m", write_damaged, 1, DAMAGED),
+	INPUT_ROW("in-ltz/", write_ltz, 3, DISTINCT, "in-ltz/m.safetensors.ltz", 1),
+	INPUT_ROW("in-zst/m.zst", write_zst, 3, DISTINCT, .pairs = 1),
+	INPUT_ROW("in-index/m.index.json", write_index, 3, DISTINCT | MAPS, "in-index/a", 2),
+	INPUT_ROW("in-shards/", write_shards, 3, MAPS, "in-shards/m-00001-of-00002.safetensors", 1),
+	INPUT_ROW("in-cache/", write_cache, 3, MAPS, "in-cache/snapshots/0a/weights", 1),
+	INPUT_ROW("in-gguf/m", write_gguf, 3, DISTINCT | QUANTISED, .pairs = 3),
+	INPUT_ROW("in-split/m-00001-of-00002.gguf", write_split_gguf, 3, QUANTISED, .pairs = 5),
+	INPUT_ROW("in-torch/m", write_torch, 3, MAPS, .pairs = 2),
+	INPUT_ROW("in-legacy/m", write_legacy_torch, 3, MAPS, .pairs = 2),
+	INPUT_ROW("in-llmc/m", write_llmc, 1, MAPS),
+	INPUT_ROW("in-megatron/m.bin", write_megatron, 1, DISTINCT | MAPS),
+	INPUT_ROW("in-pair/m.*", write_megatron, 1, MAPS, "in-pair/m.bin", .opening = BY_PATTERN),
+	INPUT_ROW("in-parts/p*", write_parts, 3, MAPS, "in-parts/p0", .opening = BY_PATTERN),
+	INPUT_ROW("in-raw/m", write_raw, 1, MAPS, .opening = HEADERLESS),
+	INPUT_ROW("in-descriptor/m", write_npy, 1, MAPS, .opening = BY_DESCRIPTOR),
+	INPUT_ROW("in-memory/m", write_deflated, 3, .opening = IN_MEMORY),
 	{ 0 },
 };
 
-const struct subject *subject_in(const char *folder)
+const struct input *find_input(const char *folder)
 {
-	for (const struct subject *s = subjects; s->path; s++)
-		if (!strncmp(s->path, folder, strlen(folder)) && s->path[strlen(folder)] == '/')
-			return s;
+	for (const struct input *in = inputs; in->path; in++)
+		if (!strncmp(in->path, folder, strlen(folder)) && in->path[strlen(folder)] == '/')
+			return in;
 	abort();
 }
 
-void write_subject(const struct subject *s)
+void write_input(const struct input *in)
 {
 	char folder[32];
 
-	snprintf(folder, sizeof(folder), "%.*s", (int)strcspn(s->path, "/"), s->path);
+	snprintf(folder, sizeof(folder), "%.*s", (int)strcspn(in->path, "/"), in->path);
 	if (mkdir(folder, 0755) && errno == EEXIST)
 		return;
 	ck_assert(!chdir(folder));
-	s->write();
+	in->write();
 	ck_assert(!chdir(".."));
 }
 
-void write_subjects(void)
+void write_inputs(void)
 {
-	for (const struct subject *s = subjects; s->path; s++)
-		write_subject(s);
+	for (const struct input *in = inputs; in->path; in++)
+		write_input(in);
 }
 
-size_t rows_of(const struct subject *s, size_t tensor)
+size_t rows_of(const struct input *in, size_t tensor)
 {
-	return s->flags & LARGE ? LARGE_ROWS : usual_rows[tensor];
+	return in->flags & LARGE ? LARGE_ROWS : default_rows[tensor];
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A small model in every form that can be opened, with values known by arithmetic. */
-#ifndef SUBJECTS_H
-#define SUBJECTS_H
+#ifndef INPUTS_H
+#define INPUTS_H
 
 #include "../support/support.h"
 
@@ -18,7 +18,7 @@ enum {
 
 enum opening { BY_PATH, BY_PATTERN, BY_DESCRIPTOR, IN_MEMORY, HEADERLESS };
 
-struct subject {
+struct input {
 	const char *path; /* in a folder of its own, whose name starts with "in-" */
 	void (*write)(void); /* into the current folder */
 	size_t tensors; /* the first so many members are matrices, or vectors of as many values */
@@ -29,15 +29,15 @@ struct subject {
 };
 
 /* The last has no path. */
-extern const struct subject subjects[];
+extern const struct input inputs[];
 
-const struct subject *subject_in(const char *folder);
+const struct input *find_input(const char *folder);
 /* Unless its folder is there. */
-void write_subject(const struct subject *subject);
-void write_subjects(void);
-size_t rows_of(const struct subject *subject, size_t tensor);
-/* Those of a subject that is not large. */
-extern const size_t usual_rows[TENSORS_MAX];
+void write_input(const struct input *input);
+void write_inputs(void);
+size_t rows_of(const struct input *input, size_t tensor);
+/* The rows of each tensor in an input that is not large. */
+extern const size_t default_rows[TENSORS_MAX];
 
 /* Element @place, in C order, of tensor number @tensor: a whole number below 127. */
 unsigned int value_at(size_t tensor, size_t place);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Stand-ins for opening and reading files. */
+/* Interposes on the calls that open and read files. */
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
@@ -13,7 +13,7 @@
 
 #define BLOCK (4 * KiB)
 
-_Atomic bool seems_cold;
+_Atomic bool force_cold;
 
 static int refuse(int error)
 {
@@ -34,12 +34,12 @@ bool has_direct_io(void)
 	return fd >= 0 && !close(fd) && !statfs(".", &fs) && fs.f_type != TMPFS_MAGIC;
 }
 
-int strike_read(int fd, const void *caller)
+int inject_read(int fd, const void *caller)
 {
-	return strike(READ | (is_direct(fd) ? DIRECT_READ : 0), caller);
+	return inject(READ | (is_direct(fd) ? DIRECT_READ : 0), caller);
 }
 
-size_t stutter(int fd, size_t len)
+size_t short_length(int fd, size_t len)
 {
 	static _Atomic uint64_t draws;
 	uint64_t draw = ++draws * 0x9e3779b97f4a7c15 >> 32;
@@ -52,27 +52,27 @@ size_t stutter(int fd, size_t len)
 	return is_direct(fd) ? part / BLOCK * BLOCK : part;
 }
 
-STAND_IN(ssize_t, pread, int fd, void *buf, size_t len, off_t offset)
+INTERPOSE(ssize_t, pread, int fd, void *buf, size_t len, off_t offset)
 {
-	int error = strike_read(fd, CALLER);
+	int error = inject_read(fd, CALLER);
 
-	if (error == STUTTER)
-		error = (len = stutter(fd, len)) ? 0 : EINTR;
+	if (error == SHORT_READS)
+		error = (len = short_length(fd, len)) ? 0 : EINTR;
 	return error ? refuse(error) : REAL(pread)(fd, buf, len, offset);
 }
 ALSO_64(pread);
 
-STAND_IN(ssize_t, preadv, int fd, const struct iovec *iov, int count, off_t offset)
+INTERPOSE(ssize_t, preadv, int fd, const struct iovec *iov, int count, off_t offset)
 {
-	int error = strike_read(fd, CALLER), used = 0;
+	int error = inject_read(fd, CALLER), used = 0;
 	struct iovec cut[IOV_MAX];
 	size_t len = 0;
 
-	if (error != STUTTER)
+	if (error != SHORT_READS)
 		return error ? refuse(error) : REAL(preadv)(fd, iov, count, offset);
 	for (int i = 0; i < count; i++)
 		len += iov[i].iov_len;
-	for (len = stutter(fd, len); len; len -= cut[used++].iov_len) {
+	for (len = short_length(fd, len); len; len -= cut[used++].iov_len) {
 		cut[used] = iov[used];
 		if (len < iov[used].iov_len)
 			cut[used].iov_len = len;
@@ -81,30 +81,30 @@ STAND_IN(ssize_t, preadv, int fd, const struct iovec *iov, int count, off_t offs
 }
 ALSO_64(preadv);
 
-STAND_IN(int, madvise, void *pages, size_t size, int advice)
+INTERPOSE(int, madvise, void *pages, size_t size, int advice)
 {
-	int error = advice == MADV_POPULATE_READ ? strike(READ, CALLER) : 0;
+	int error = advice == MADV_POPULATE_READ ? inject(READ, CALLER) : 0;
 
-	/* This only takes page faults early, most of which a small trip would never take. */
+	/* This only takes page faults early, most of which a small scenario would never take. */
 	if (advice == MADV_POPULATE_WRITE)
 		return 0;
-	return error ? refuse(error == STUTTER ? EINTR : EFAULT) :
+	return error ? refuse(error == SHORT_READS ? EINTR : EFAULT) :
 		       REAL(madvise)(pages, size, advice);
 }
 
-STAND_IN(int, mincore, void *pages, size_t size, unsigned char *resident)
+INTERPOSE(int, mincore, void *pages, size_t size, unsigned char *resident)
 {
 	size_t page = (size_t)getpagesize();
 
-	if (!seems_cold)
+	if (!force_cold)
 		return REAL(mincore)(pages, size, resident);
 	memset(resident, 0, (size + page - 1) / page);
 	return 0;
 }
 
-STAND_IN(int, open, const char *path, int flags, ...)
+INTERPOSE(int, open, const char *path, int flags, ...)
 {
-	int error = strike(DESCRIPTOR | (flags & O_DIRECT ? DIRECT_OPEN : 0), CALLER), mode = 0;
+	int error = inject(DESCRIPTOR | (flags & O_DIRECT ? DIRECT_OPEN : 0), CALLER), mode = 0;
 	va_list args;
 
 	va_start(args, flags);
@@ -115,9 +115,9 @@ STAND_IN(int, open, const char *path, int flags, ...)
 }
 ALSO_64(open);
 
-STAND_IN(FILE *, fopen, const char *path, const char *mode)
+INTERPOSE(FILE *, fopen, const char *path, const char *mode)
 {
-	int error = strike(DESCRIPTOR, CALLER);
+	int error = inject(DESCRIPTOR, CALLER);
 
 	if (!error)
 		return REAL(fopen)(path, mode);
@@ -126,20 +126,20 @@ STAND_IN(FILE *, fopen, const char *path, const char *mode)
 }
 ALSO_64(fopen);
 
-STAND_IN(int, eventfd, unsigned int count, int flags)
+INTERPOSE(int, eventfd, unsigned int count, int flags)
 {
-	int error = strike(DESCRIPTOR, CALLER);
+	int error = inject(DESCRIPTOR, CALLER);
 
 	return error ? refuse(error) : REAL(eventfd)(count, flags);
 }
 
 /* Durability is for the tests of crashes, and would take most of the time here. */
-STAND_IN(int, fsync, int fd)
+INTERPOSE(int, fsync, int fd)
 {
 	return 0;
 }
 
-STAND_IN(int, fdatasync, int fd)
+INTERPOSE(int, fdatasync, int fd)
 {
 	return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Stand-ins for getting memory and threads, which also count what is out. */
+/* Interposes on the calls that get memory and threads, and counts what has not been released. */
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
@@ -25,8 +25,9 @@ static _Atomic uintptr_t blocks[BUCKETS][BUCKET_SIZE];
 static _Atomic long block_count, mapped_bytes, threads;
 
 /*
- * Leaks are counted here, after each trip. The sanitizer cannot see past the stand-ins, and would
- * report the dynamic linker's blocks. A short quarantine outlasts a trip, and saves page faults.
+ * Leaks are counted here, after each scenario. The sanitizer cannot see past the interposed
+ * functions, and would report the dynamic linker's blocks. A short quarantine outlasts a scenario,
+ * and saves page faults.
  */
 const char *sanitizer_options(void) __asm__("__asan_default_options");
 UNCHECKED const char *sanitizer_options(void)
@@ -49,7 +50,7 @@ static UNCHECKED bool replace_entry(const void *block, uintptr_t from, uintptr_t
 
 static UNCHECKED void *note(void *block, const void *caller)
 {
-	if (block && is_watched(caller) && replace_entry(block, 0, (uintptr_t)block))
+	if (block && is_monitored(caller) && replace_entry(block, 0, (uintptr_t)block))
 		block_count++;
 	return block;
 }
@@ -62,29 +63,29 @@ static UNCHECKED void forget(const void *block)
 
 static UNCHECKED bool refused(const void *caller)
 {
-	int error = strike(ALLOCATION, caller);
+	int error = inject(ALLOCATION, caller);
 
 	if (error)
 		errno = error;
 	return error;
 }
 
-STAND_IN(void *, malloc, size_t size)
+INTERPOSE(void *, malloc, size_t size)
 {
 	return refused(CALLER) ? NULL : note(HEAP(malloc)(size), CALLER);
 }
 
-STAND_IN(void *, calloc, size_t count, size_t size)
+INTERPOSE(void *, calloc, size_t count, size_t size)
 {
 	return refused(CALLER) ? NULL : note(HEAP(calloc)(count, size), CALLER);
 }
 
-STAND_IN(void *, aligned_alloc, size_t align, size_t size)
+INTERPOSE(void *, aligned_alloc, size_t align, size_t size)
 {
 	return refused(CALLER) ? NULL : note(HEAP(aligned_alloc)(align, size), CALLER);
 }
 
-STAND_IN(void *, realloc, void *old, size_t size)
+INTERPOSE(void *, realloc, void *old, size_t size)
 {
 	if (refused(CALLER))
 		return NULL;
@@ -92,7 +93,7 @@ STAND_IN(void *, realloc, void *old, size_t size)
 	return note(HEAP(realloc)(old, size), CALLER);
 }
 
-STAND_IN(void, free, void *block)
+INTERPOSE(void, free, void *block)
 {
 	forget(block);
 	HEAP(free)(block);
@@ -100,12 +101,12 @@ STAND_IN(void, free, void *block)
 
 /* A sanitizer's forms of the next three would go around malloc(). */
 
-STAND_IN(void *, reallocarray, void *old, size_t count, size_t size)
+INTERPOSE(void *, reallocarray, void *old, size_t count, size_t size)
 {
-	return __builtin_mul_overflow(count, size, &size) ? NULL : stand_in_realloc(old, size);
+	return __builtin_mul_overflow(count, size, &size) ? NULL : interposed_realloc(old, size);
 }
 
-STAND_IN(char *, strdup, const char *text)
+INTERPOSE(char *, strdup, const char *text)
 {
 	size_t size = strlen(text) + 1;
 	char *copy = refused(CALLER) ? NULL : note(HEAP(malloc)(size), CALLER);
@@ -113,13 +114,13 @@ STAND_IN(char *, strdup, const char *text)
 	return copy ? memcpy(copy, text, size) : NULL;
 }
 
-STAND_IN(char *, realpath, const char *path, char *out)
+INTERPOSE(char *, realpath, const char *path, char *out)
 {
 	char real[PATH_MAX];
 
 	if (!REAL(realpath)(path, out ? out : real))
 		return NULL;
-	return out ? out : stand_in_strdup(real);
+	return out ? out : interposed_strdup(real);
 }
 
 static long whole_pages(size_t size)
@@ -129,21 +130,21 @@ static long whole_pages(size_t size)
 	return ((long)size + page - 1) / page * page;
 }
 
-STAND_IN(void *, mmap, void *at, size_t size, int prot, int flags, int fd, off_t offset)
+INTERPOSE(void *, mmap, void *at, size_t size, int prot, int flags, int fd, off_t offset)
 {
 	void *pages = refused(CALLER) ? MAP_FAILED : REAL(mmap)(at, size, prot, flags, fd, offset);
 
-	if (pages != MAP_FAILED && is_watched(CALLER))
+	if (pages != MAP_FAILED && is_monitored(CALLER))
 		mapped_bytes += whole_pages(size);
 	return pages;
 }
 ALSO_64(mmap);
 
-STAND_IN(int, munmap, void *pages, size_t size)
+INTERPOSE(int, munmap, void *pages, size_t size)
 {
 	int ret = REAL(munmap)(pages, size);
 
-	if (!ret && is_watched(CALLER))
+	if (!ret && is_monitored(CALLER))
 		mapped_bytes -= whole_pages(size);
 	return ret;
 }
@@ -153,40 +154,40 @@ struct start {
 	void *arg;
 };
 
-static void *run_exposed(void *arg)
+static void *run_monitored(void *arg)
 {
 	struct start start = *(struct start *)arg;
 
 	free(arg);
-	exposed = true;
+	monitored = true;
 	arg = start.fn(start.arg);
-	exposed = false;
+	monitored = false;
 	return arg;
 }
 
-STAND_IN(int, pthread_create, pthread_t *thread, const pthread_attr_t *attr, void *(*fn)(void *),
-	 void *arg)
+INTERPOSE(int, pthread_create, pthread_t *thread, const pthread_attr_t *attr, void *(*fn)(void *),
+	  void *arg)
 {
-	int error = strike(THREAD, CALLER);
+	int error = inject(THREAD, CALLER);
 	struct start *start;
 
-	if (error || !exposed)
+	if (error || !monitored)
 		return error ? error : REAL(pthread_create)(thread, attr, fn, arg);
-	exposed = false;
+	monitored = false;
 	start = malloc(sizeof(*start));
 	if (!start)
 		abort();
 	*start = (struct start){ fn, arg };
-	if (REAL(pthread_create)(thread, attr, run_exposed, start))
+	if (REAL(pthread_create)(thread, attr, run_monitored, start))
 		abort();
-	exposed = true;
+	monitored = true;
 	threads++;
 	return 0;
 }
 
-STAND_IN(int, pthread_join, pthread_t thread, void **result)
+INTERPOSE(int, pthread_join, pthread_t thread, void **result)
 {
-	threads -= exposed;
+	threads -= monitored;
 	return REAL(pthread_join)(thread, result);
 }
 

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* A trip opens a subject and uses it in one way, checking every value and every error. */
-#ifndef TRIP_H
-#define TRIP_H
+/*
+ * A scenario opens one input and runs one operation on it, checking every value and every error. A
+ * sweep repeats a scenario with a fault at its first call, then at its second, and so on.
+ */
+#ifndef SCENARIO_H
+#define SCENARIO_H
 
 #include "inject.h"
 #include "inputs.h"
 
-struct trip {
-	const struct subject *subject;
-	const struct way *way;
+struct scenario {
+	const struct input *input;
+	const struct operation *op;
 	struct lt_device device; /* that loads and batches go to */
 	enum lt_engine engine;
 	bool cold;
@@ -16,90 +19,96 @@ struct trip {
 
 	struct lt_context *ctx;
 	struct lt_tensor *tensors[TENSORS_MAX], *offsets; /* lazy */
-	struct blob bytes; /* of a subject that is opened in memory */
+	struct blob bytes; /* of an input that is opened in memory */
 	const struct fault *fault; /* that excuses errors, if any */
-	void (*meddle)(struct lt_load *load); /* if set, gets each load once it has started */
+	void (*on_load_start)(
+		struct lt_load *load); /* if set, gets each load once it has started */
 	bool failed;
 	struct lt_error err;
 };
 
-/* Whether or not it fails, it lets go of all that it took. It allocates nothing of its own. */
-struct way {
+/* Whether or not it fails, it releases all that it acquired. It allocates nothing of its own. */
+struct operation {
 	const char *name;
-	int (*run)(struct trip *t);
-	unsigned int needs, shuns; /* flags of subjects */
+	int (*run)(struct scenario *sc);
+	unsigned int needs, excludes; /* flags of inputs */
 	const void *arg;
 };
 
-/* Unlike check's assertions, this makes no call that a fault could strike. */
-#define ENSURE(t, condition) ((condition) ? (void)0 : give_up(t, #condition, __FILE__, __LINE__))
-_Noreturn void give_up(const struct trip *t, const char *what, const char *file, int line);
+/* Unlike check's assertions, this makes no call that a fault could fail. */
+#define ENSURE(sc, condition) \
+	((condition) ? (void)0 : fail_scenario(sc, #condition, __FILE__, __LINE__))
+_Noreturn void fail_scenario(const struct scenario *sc, const char *what, const char *file,
+			     int line);
 
 /*
- * Passes a call's result on. If that is an error, the fault must explain it and is lifted, and the
- * message must have @name, unless that is NULL.
+ * Passes a call's result on. If that is an error, the fault must explain it and is disarmed, and
+ * the message must have @name, unless that is NULL.
  */
-int vet(struct trip *t, int ret, const char *name);
-/* The start of every subject's path. */
+int check_result(struct scenario *sc, int ret, const char *name);
+/* The start of every input's path. */
 #define INPUT "in-"
 
-/* trip.c */
+/* scenario.c */
 
-int open_subject(struct trip *t);
-void close_subject(struct trip *t);
-bool suits(const struct way *way, const struct subject *subject);
+int open_input(struct scenario *sc);
+void close_input(struct scenario *sc);
+bool applies_to(const struct operation *op, const struct input *input);
 
-/* Where a matrix lies in one of the subject's tensors, in elements. */
+/* Where a matrix lies in one of the input's tensors, in elements. */
 struct window {
 	size_t tensor, first, rows, columns, row_step, column_step;
 };
 
-struct window whole(const struct trip *t, size_t tensor);
+struct window whole(const struct scenario *sc, size_t tensor);
 /* Of a contiguous tensor on any device. Returns an error only from fetching it. */
-int check_window(struct trip *t, struct lt_tensor *tensor, enum lt_dtype dtype, struct window w);
+int check_window(struct scenario *sc, struct lt_tensor *tensor, enum lt_dtype dtype,
+		 struct window w);
 /* What a tensor is read as, if nothing else is asked for. */
-enum lt_dtype natural_dtype(const struct trip *t, size_t tensor);
+enum lt_dtype natural_dtype(const struct scenario *sc, size_t tensor);
 
-/* ways.c and writes.c: the last of each has no name. */
+/* read-operations.c and write-operations.c: the last row of each table has no name. */
 
-extern const struct way ways[], writes[];
+extern const struct operation read_operations[], write_operations[];
 
-const struct way *way_to(const char *name);
+const struct operation *find_operation(const char *name);
 
 /* sweep.c */
 
-struct tally {
-	size_t struck, reported;
+struct fault_counts {
+	size_t fired, reported;
 };
 
 /*
- * Takes the trip once for each call that the fault can strike: in its way, or with no way, in
- * making its context and opening. A step that fails must then work when tried again, and nothing
- * may leak.
+ * Runs the scenario once for each call that the fault can fail. Those are the calls of its
+ * operation or, if it has none, of making its context and opening its input. A step that fails must
+ * then work when tried again, and nothing may leak.
  */
-void sweep(struct tally *tally, struct trip trip, const struct fault *fault);
+void sweep(struct fault_counts *counts, struct scenario scenario, const struct fault *fault);
 /*
- * Sweeps each way with each subject that is distinct, warm in one of every @turns pairs and cold in
- * the next. @turn shifts which. With LT_TEST_THOROUGH set, it takes every subject both ways.
+ * Sweeps pairs of a read operation and a DISTINCT input. To save time, one of every @period pairs
+ * runs warm and the next cold; @phase shifts which. With LT_TEST_THOROUGH set, every operation runs
+ * on every input, both warm and cold.
  */
-void sweep_ways(struct tally *tally, const struct fault *fault, size_t turn, size_t turns);
-void sweep_openings(struct tally *tally, const struct fault *fault);
-/* Once, with no fault. */
-void take_trip(struct trip *t);
-/* That nothing has leaked since @before. */
-void check_usage(const struct trip *t, struct usage before);
-/* Asserts that at least @least faults struck, and that some were reported if they can be. */
-void check_tally(const struct tally *tally, const struct fault *fault, size_t least);
-/* If set, runs at the end of each trip of a sweep. */
-extern void (*after_trip)(const struct trip *t);
+void sweep_reads(struct fault_counts *counts, const struct fault *fault, size_t phase,
+		 size_t period);
+void sweep_openings(struct fault_counts *counts, const struct fault *fault);
+/* Runs a scenario once, with no fault. */
+void run_scenario(struct scenario *sc);
+/* Asserts that nothing has leaked since @before. */
+void check_usage(const struct scenario *sc, struct usage before);
+/* Asserts that at least @least faults fired, and that some were reported if they can be. */
+void check_counts(const struct fault_counts *counts, const struct fault *fault, size_t least);
+/* If set, runs at the end of each scenario of a sweep. */
+extern void (*after_scenario)(const struct scenario *sc);
 
 extern const struct fault no_memory, no_more_memory, no_thread, no_more_threads, no_descriptor,
-	bad_read, bad_disk, stuttering, no_direct_open, no_direct_read;
+	bad_read, bad_disk, short_reads, no_direct_open, no_direct_read;
 
-/* changes.c: what another program can do to the file of a trip's first tensor. */
+/* changes.c: what another program can do to the file of a scenario's first tensor. */
 
 extern const struct fault truncated, rewritten, replaced;
 
-void aim_changes(const struct subject *subject);
+void set_changed_file(const struct input *input);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The crowd. Some of its trips are cancelled or abandoned at a random moment. */
+/* The stress threads. Some of their requests are cancelled or freed at a random moment. */
 #include "stress.h"
 
 #include <pthread.h>
@@ -7,29 +7,29 @@
 #include <unistd.h>
 
 #define THREADS 6
-#define SUBJECTS_MAX 32
+#define INPUTS_MAX 32
 
-static struct trip opened[SUBJECTS_MAX];
-static size_t subject_count, way_count;
+static struct scenario opened[INPUTS_MAX];
+static size_t input_count, operation_count;
 static pthread_t threads[THREADS];
 static _Atomic size_t quota, cancelled, started;
 static struct usage before;
-static _Thread_local unsigned int *dice;
+static _Thread_local unsigned int *random_state;
 
-static size_t roll(size_t sides)
+static size_t random_below(size_t sides)
 {
-	return (size_t)rand_r(dice) % sides;
+	return (size_t)rand_r(random_state) % sides;
 }
 
-static void dawdle(void)
+static void sleep_briefly(void)
 {
-	if (roll(4))
-		usleep((useconds_t)roll((size_t)2 << roll(11)));
+	if (random_below(4))
+		usleep((useconds_t)random_below((size_t)2 << random_below(11)));
 }
 
 static void cancel_soon(struct lt_load *load)
 {
-	dawdle();
+	sleep_briefly();
 	lt_load_cancel(load);
 }
 
@@ -39,30 +39,30 @@ static bool always(void)
 }
 
 static const struct fault cancellation = {
-	.name = "a cancellation", .code = -ECANCELED, .cause = "cancel", .has_struck = always
+	.name = "a cancellation", .code = -ECANCELED, .cause = "cancel", .has_fired = always
 };
 
 /* What is freed in mid-flight must give back its staging, or the others would stall. */
-static int abandon(struct trip *t)
+static int free_in_flight(struct scenario *sc)
 {
-	struct lt_field *field = OPTS(lt_field, .name = "x", .shards = t->tensors, .count = 1);
+	struct lt_field *field = OPTS(lt_field, .name = "x", .shards = sc->tensors, .count = 1);
 	struct lt_dataset *set = NULL;
 	struct lt_loader *loader = NULL;
 	struct lt_tensor *view = NULL;
 	struct lt_load *load;
 	struct lt_scan *scan;
 
-	ENSURE(t, !lt_load_start(&load, &(struct lt_load_item){ .source = t->tensors[0] }, 1, NULL,
-				 &t->err));
-	ENSURE(t, !lt_scan_start(&scan, t->tensors, t->subject->tensors, NULL, &t->err));
-	if (t->subject->flags & MAPS)
-		ENSURE(t, !lt_tensor_map(&view, t->tensors[0], LT_MAP_PREFETCH, &t->err));
-	if (suits(way_to("batches"), t->subject)) {
-		ENSURE(t, !lt_dataset_new(&set, field, 1, NULL, &t->err));
-		ENSURE(t, !lt_loader_new(&loader, set, OPTS(lt_loader_opts, .batch_size = 8),
-					 &t->err));
+	ENSURE(sc, !lt_load_start(&load, &(struct lt_load_item){ .source = sc->tensors[0] }, 1,
+				  NULL, &sc->err));
+	ENSURE(sc, !lt_scan_start(&scan, sc->tensors, sc->input->tensors, NULL, &sc->err));
+	if (sc->input->flags & MAPS)
+		ENSURE(sc, !lt_tensor_map(&view, sc->tensors[0], LT_MAP_PREFETCH, &sc->err));
+	if (applies_to(find_operation("batches"), sc->input)) {
+		ENSURE(sc, !lt_dataset_new(&set, field, 1, NULL, &sc->err));
+		ENSURE(sc, !lt_loader_new(&loader, set, OPTS(lt_loader_opts, .batch_size = 8),
+					  &sc->err));
 	}
-	dawdle();
+	sleep_briefly();
 	lt_load_free(load);
 	lt_loader_free(loader);
 	lt_dataset_unref(set);
@@ -71,91 +71,91 @@ static int abandon(struct trip *t)
 	return 0;
 }
 
-static int reopen(struct trip *t)
+static int reopen(struct scenario *sc)
 {
-	ENSURE(t, !open_subject(t));
-	way_to("load")->run(t);
-	close_subject(t);
+	ENSURE(sc, !open_input(sc));
+	find_operation("load")->run(sc);
+	close_input(sc);
 	return 0;
 }
 
-void join_in(unsigned int *seed)
+void run_random_scenario(unsigned int *seed)
 {
-	static const struct way others[] = { { .name = "abandon", abandon },
-					     { .name = "reopen", reopen } };
-	struct trip t;
+	static const struct operation others[] = { { .name = "free in flight", free_in_flight },
+						   { .name = "reopen", reopen } };
+	struct scenario sc;
 
-	dice = seed;
+	random_state = seed;
 	do {
-		size_t way = roll(way_count + ARRAY_SIZE(others));
+		size_t op = random_below(operation_count + ARRAY_SIZE(others));
 
-		t = opened[roll(subject_count)];
-		t.way = way < way_count ? &ways[way] : &others[way - way_count];
-	} while (!suits(t.way, t.subject));
-	if (roll(2)) {
-		t.fault = &cancellation;
-		t.meddle = cancel_soon;
+		sc = opened[random_below(input_count)];
+		sc.op = op < operation_count ? &read_operations[op] : &others[op - operation_count];
+	} while (!applies_to(sc.op, sc.input));
+	if (random_below(2)) {
+		sc.fault = &cancellation;
+		sc.on_load_start = cancel_soon;
 	}
-	t.way->run(&t);
-	cancelled += t.failed;
+	sc.op->run(&sc);
+	cancelled += sc.failed;
 }
 
-static void *mill(void *arg)
+static void *stress_thread(void *arg)
 {
 	unsigned int seed = (unsigned int)++started;
 
 	prctl(PR_SET_TIMERSLACK, 1);
-	for (size_t trips = 0; trips < quota; trips++)
-		join_in(&seed);
+	for (size_t scenarios = 0; scenarios < quota; scenarios++)
+		run_random_scenario(&seed);
 	return NULL;
 }
 
-void gather_crowd(enum lt_engine engine)
+void start_stress(enum lt_engine engine)
 {
 	struct lt_context *ctx;
 
-	write_subjects();
-	for (; subjects[subject_count].path; subject_count++) {
-		struct trip *t = &opened[subject_count];
+	write_inputs();
+	for (; inputs[input_count].path; input_count++) {
+		struct scenario *sc = &opened[input_count];
 
-		ck_assert_uint_lt(subject_count, SUBJECTS_MAX);
-		t->subject = &subjects[subject_count];
-		if (t->subject->opening == IN_MEMORY)
-			t->bytes.data = read_file(t->subject->path, &t->bytes.size);
+		ck_assert_uint_lt(input_count, INPUTS_MAX);
+		sc->input = &inputs[input_count];
+		if (sc->input->opening == IN_MEMORY)
+			sc->bytes.data = read_file(sc->input->path, &sc->bytes.size);
 	}
-	while (ways[way_count].name)
-		way_count++;
-	spare_bystanders();
+	while (read_operations[operation_count].name)
+		operation_count++;
+	exempt_linker_and_driver();
 	arm(&cancellation, 0);
 	quota = SIZE_MAX;
 	before = usage_now();
 
-	exposed = true;
+	monitored = true;
 	ENSURE(opened, !lt_context_new(&ctx,
 				       OPTS(lt_context_opts, .engine = engine, .threads = 3,
 					    .staging_bytes = 16 * MiB, .max_open_files = 3),
 				       &opened->err));
-	for (struct trip *t = opened; t < opened + subject_count; t++) {
-		t->ctx = ctx;
-		ENSURE(t, !open_subject(t));
+	for (struct scenario *sc = opened; sc < opened + input_count; sc++) {
+		sc->ctx = ctx;
+		ENSURE(sc, !open_input(sc));
 	}
 	for (size_t i = 0; i < THREADS; i++)
-		ENSURE(opened, !pthread_create(&threads[i], NULL, mill, NULL));
-	exposed = false;
+		ENSURE(opened, !pthread_create(&threads[i], NULL, stress_thread, NULL));
+	monitored = false;
 }
 
-void disperse_crowd(size_t trips)
+void finish_stress(size_t scenarios)
 {
-	quota = trips;
-	exposed = true;
+	quota = scenarios;
+	monitored = true;
 	for (size_t i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
-	for (struct trip *t = opened; t < opened + subject_count; t++) {
-		close_subject(t);
-		free(t->bytes.data);
+	for (struct scenario *sc = opened; sc < opened + input_count; sc++) {
+		close_input(sc);
+		free(sc->bytes.data);
 	}
 	lt_context_unref(opened->ctx);
-	exposed = false;
+	monitored = false;
 	check_usage(opened, before);
 	if (getenv("LT_TEST_VERBOSE"))
 		fprintf(stderr, "%zu loads were cancelled in time\n", cancelled);

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* Threads that share one small context and its open files, and take trips at random. */
-#ifndef CROWD_H
-#define CROWD_H
+/* Threads that share one small context and its open files, and run random scenarios. */
+#ifndef STRESS_H
+#define STRESS_H
 
 #include "scenario.h"
 
-/* Writes and opens every subject, and starts the threads. */
-void gather_crowd(enum lt_engine engine);
-/* One trip among theirs, on this thread. */
-void join_in(unsigned int *seed);
-/* Waits until each has taken @trips, and asserts that loads were cancelled and nothing leaked. */
-void disperse_crowd(size_t trips);
+/* Writes and opens every input, and starts the threads. */
+void start_stress(enum lt_engine engine);
+/* Runs one scenario on this thread, with the context and files of the others. */
+void run_random_scenario(unsigned int *seed);
+/* Waits until each has run its @scenarios, and asserts that loads were cancelled and nothing
+ * leaked. */
+void finish_stress(size_t scenarios);
 
 #endif

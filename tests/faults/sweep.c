@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Striking a trip at each of its calls in turn. */
+/* Injects a fault at each of a scenario's calls in turn. */
 #include <sys/prctl.h>
 
 #include "scenario.h"
@@ -17,161 +17,165 @@ const struct fault
 	no_descriptor = FAULT("one failed open", DESCRIPTOR, EMFILE, false, -EMFILE, "open files"),
 	bad_read = FAULT("one failed read", READ, EIO, false, -EIO, "Input/output error"),
 	bad_disk = FAULT("no more reads", READ, EIO, true, -EIO, "Input/output error"),
-	stuttering = FAULT("short and interrupted reads", READ, STUTTER, true),
+	short_reads = FAULT("short and interrupted reads", READ, SHORT_READS, true),
 	no_direct_open = FAULT("O_DIRECT refused", DIRECT_OPEN, EINVAL, true),
 	no_direct_read = FAULT("direct reads refused", DIRECT_READ, EINVAL, true);
 
-void (*after_trip)(const struct trip *t);
+void (*after_scenario)(const struct scenario *sc);
 
 static bool is_thorough(void)
 {
 	return getenv("LT_TEST_THOROUGH");
 }
 
-static int make_context(struct trip *t)
+static int make_context(struct scenario *sc)
 {
 	/* With room for one open file, those of a model are closed and opened again. */
-	return vet(t,
-		   lt_context_new(&t->ctx,
-				  OPTS(lt_context_opts, .engine = t->engine, .threads = 2,
-				       .io_depth = 2, .max_open_files = 1),
-				  &t->err),
-		   NULL);
+	return check_result(sc,
+			    lt_context_new(&sc->ctx,
+					   OPTS(lt_context_opts, .engine = sc->engine, .threads = 2,
+						.io_depth = 2, .max_open_files = 1),
+					   &sc->err),
+			    NULL);
 }
 
-static void take_step(struct trip *t, int (*step)(struct trip *t))
+static void run_step(struct scenario *sc, int (*step)(struct scenario *sc))
 {
-	const struct fault *fault = t->fault;
+	const struct fault *fault = sc->fault;
 
-	if (!step(t))
+	if (!step(sc))
 		return;
-	ENSURE(t, t->failed);
-	t->fault = NULL;
-	if (fault->mend) {
-		close_subject(t);
-		fault->mend();
-		ENSURE(t, !open_subject(t));
+	ENSURE(sc, sc->failed);
+	sc->fault = NULL;
+	if (fault->restore) {
+		close_input(sc);
+		fault->restore();
+		ENSURE(sc, !open_input(sc));
 	}
-	ENSURE(t, !step(t));
-	t->fault = fault;
+	ENSURE(sc, !step(sc));
+	sc->fault = fault;
 }
 
-/* Returns whether the fault struck. */
-static bool travel(struct trip *t, const struct fault *fault, size_t n)
+/* Returns whether the fault fired. */
+static bool run_with_fault(struct scenario *sc, const struct fault *fault, size_t n)
 {
-	bool struck;
+	bool fired;
 
-	exposed = true;
-	t->failed = false;
-	t->fault = fault;
-	arm(t->way ? NULL : fault, n);
-	take_step(t, make_context);
-	take_step(t, open_subject);
-	if (t->way) {
+	monitored = true;
+	sc->failed = false;
+	sc->fault = fault;
+	arm(sc->op ? NULL : fault, n);
+	run_step(sc, make_context);
+	run_step(sc, open_input);
+	if (sc->op) {
 		arm(fault, n);
-		take_step(t, t->way->run);
+		run_step(sc, sc->op->run);
 	} else {
-		lift();
-		t->fault = NULL;
-		take_step(t, way_to(t->subject->flags & DAMAGED ? "meet damage" : "load")->run);
+		disarm();
+		sc->fault = NULL;
+		run_step(
+			sc,
+			find_operation(sc->input->flags & DAMAGED ? "detect damage" : "load")->run);
 	}
-	close_subject(t);
-	lt_context_unref(t->ctx);
-	lift();
-	exposed = false;
-	struck = has_struck();
-	if (struck && fault->mend && !t->failed)
-		fault->mend();
-	if (after_trip)
-		after_trip(t);
-	return struck;
+	close_input(sc);
+	lt_context_unref(sc->ctx);
+	disarm();
+	monitored = false;
+	fired = has_fired();
+	if (fired && fault->restore && !sc->failed)
+		fault->restore();
+	if (after_scenario)
+		after_scenario(sc);
+	return fired;
 }
 
-void take_trip(struct trip *t)
+void run_scenario(struct scenario *sc)
 {
-	travel(t, NULL, 0);
+	run_with_fault(sc, NULL, 0);
 }
 
-void check_usage(const struct trip *t, struct usage before)
+void check_usage(const struct scenario *sc, struct usage before)
 {
 	struct usage after = usage_now();
 
-	ENSURE(t, after.blocks == before.blocks);
-	ENSURE(t, after.mapped_bytes == before.mapped_bytes);
-	ENSURE(t, after.threads == before.threads);
-	ENSURE(t, after.descriptors == before.descriptors);
+	ENSURE(sc, after.blocks == before.blocks);
+	ENSURE(sc, after.mapped_bytes == before.mapped_bytes);
+	ENSURE(sc, after.threads == before.threads);
+	ENSURE(sc, after.descriptors == before.descriptors);
 }
 
-void sweep(struct tally *tally, struct trip trip, const struct fault *fault)
+void sweep(struct fault_counts *counts, struct scenario scenario, const struct fault *fault)
 {
-	/* A single failure finds each allocation, so a lasting one need only try the ways out. */
+	/* A single failure finds each allocation, so a persistent one need only try a sample. */
 	size_t step = fault == &no_more_memory && !is_thorough() ? 5 : 1;
-	struct trip *t = &trip;
+	struct scenario *sc = &scenario;
 	struct usage before;
-	bool struck = true;
+	bool fired = true;
 
-	write_subject(t->subject);
-	if (t->subject->opening == IN_MEMORY)
-		t->bytes.data = read_file(t->subject->path, &t->bytes.size);
-	if (fault->mend)
-		aim_changes(t->subject);
-	t->unmapped |= fault->call & (READ | DIRECT_READ);
-	seems_cold = t->cold;
-	spare_bystanders();
+	write_input(sc->input);
+	if (sc->input->opening == IN_MEMORY)
+		sc->bytes.data = read_file(sc->input->path, &sc->bytes.size);
+	if (fault->restore)
+		set_changed_file(sc->input);
+	sc->unmapped |= fault->call & (READ | DIRECT_READ);
+	force_cold = sc->cold;
+	exempt_linker_and_driver();
 	/* Clearing huge pages would take most of the time. */
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	/* What is made once for the process is no leak. */
-	take_trip(t);
+	run_scenario(sc);
 	before = usage_now();
-	for (size_t n = tally->struck % step; struck; n += step) {
-		struck = travel(t, fault, n);
-		tally->struck += struck;
-		tally->reported += t->failed;
-		check_usage(t, before);
+	for (size_t n = counts->fired % step; fired; n += step) {
+		fired = run_with_fault(sc, fault, n);
+		counts->fired += fired;
+		counts->reported += sc->failed;
+		check_usage(sc, before);
 	}
-	free(t->bytes.data);
+	free(sc->bytes.data);
 }
 
-void sweep_ways(struct tally *tally, const struct fault *fault, size_t turn, size_t turns)
+void sweep_reads(struct fault_counts *counts, const struct fault *fault, size_t phase,
+		 size_t period)
 {
 	unsigned int kinds = DISTINCT | DAMAGED | (fault->call == ALLOCATION ? 0 : LARGE);
-	struct trip trip = { .engine = LT_ENGINE_THREADS };
+	struct scenario scenario = { .engine = LT_ENGINE_THREADS };
 
-	for (const struct subject *s = subjects; s->path; s++) {
-		if (!is_thorough() && !(s->flags & kinds))
+	for (const struct input *in = inputs; in->path; in++) {
+		if (!is_thorough() && !(in->flags & kinds))
 			continue;
 		/* Files are changed only by their paths. */
-		if (fault->mend && s->opening == IN_MEMORY)
+		if (fault->restore && in->opening == IN_MEMORY)
 			continue;
-		trip.subject = s;
-		for (trip.way = ways; trip.way->name; trip.way++) {
-			size_t place = (size_t)(s - subjects + (trip.way - ways)) + turn;
+		scenario.input = in;
+		for (scenario.op = read_operations; scenario.op->name; scenario.op++) {
+			size_t place =
+				(size_t)(in - inputs + (scenario.op - read_operations)) + phase;
 
-			if (!suits(trip.way, s) || (fault->mend && trip.way->needs))
+			if (!applies_to(scenario.op, in) || (fault->restore && scenario.op->needs))
 				continue;
 			for (size_t cold = 0; cold < 2; cold++) {
-				trip.cold = cold;
-				if (is_thorough() || place % turns == cold)
-					sweep(tally, trip, fault);
+				scenario.cold = cold;
+				if (is_thorough() || place % period == cold)
+					sweep(counts, scenario, fault);
 			}
 		}
 	}
 }
 
-void sweep_openings(struct tally *tally, const struct fault *fault)
+void sweep_openings(struct fault_counts *counts, const struct fault *fault)
 {
-	struct trip trip = { .engine = LT_ENGINE_THREADS };
+	struct scenario scenario = { .engine = LT_ENGINE_THREADS };
 
-	for (trip.subject = subjects; trip.subject->path; trip.subject++)
-		if (!(trip.subject->flags & LARGE))
-			sweep(tally, trip, fault);
+	for (scenario.input = inputs; scenario.input->path; scenario.input++)
+		if (!(scenario.input->flags & LARGE))
+			sweep(counts, scenario, fault);
 }
 
-void check_tally(const struct tally *tally, const struct fault *fault, size_t least)
+void check_counts(const struct fault_counts *counts, const struct fault *fault, size_t least)
 {
 	if (getenv("LT_TEST_VERBOSE"))
-		fprintf(stderr, "%s: %zu faults, %zu reported\n", fault->name, tally->struck,
-			tally->reported);
-	ck_assert_uint_ge(tally->struck, least);
-	ck_assert(!fault->code || tally->reported);
+		fprintf(stderr, "%s: %zu faults, %zu reported\n", fault->name, counts->fired,
+			counts->reported);
+	ck_assert_uint_ge(counts->fired, least);
+	ck_assert(!fault->code || counts->reported);
 }

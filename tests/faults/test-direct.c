@@ -5,10 +5,10 @@
 START_TEST(cold_bytes_come_through_the_page_cache_instead)
 {
 	const struct fault *fault = _i ? &no_direct_read : &no_direct_open;
-	struct tally tally = { 0 };
+	struct fault_counts counts = { 0 };
 
-	sweep_ways(&tally, fault, (size_t)_i, 2);
-	check_tally(&tally, fault, 10);
+	sweep_reads(&counts, fault, (size_t)_i, 2);
+	check_counts(&counts, fault, 10);
 }
 END_TEST
 

@@ -5,21 +5,21 @@
 
 #include "stress.h"
 
-START_TEST(a_child_goes_on_with_the_context_and_files_of_a_crowd)
+START_TEST(a_child_goes_on_with_the_context_and_files_of_busy_threads)
 {
 	int status;
 
-	seems_cold = _i;
-	gather_crowd(_i == 1 ? LT_ENGINE_THREADS : LT_ENGINE_AUTO);
+	force_cold = _i;
+	start_stress(_i == 1 ? LT_ENGINE_THREADS : LT_ENGINE_AUTO);
 	for (unsigned int seed = 100; seed < 112; seed++) {
 		if (!fork()) {
 			for (int i = 0; i < 8; i++)
-				join_in(&seed);
+				run_random_scenario(&seed);
 			_exit(0);
 		}
 		ck_assert(wait(&status) > 0 && !status);
 	}
-	disperse_crowd(100);
+	finish_stress(100);
 }
 END_TEST
 
@@ -28,5 +28,6 @@ void add_tests(TCase *tests)
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
 	skip("sanitizers do not support threads after a fork");
 #endif
-	tcase_add_loop_test(tests, a_child_goes_on_with_the_context_and_files_of_a_crowd, 0, 3);
+	tcase_add_loop_test(tests, a_child_goes_on_with_the_context_and_files_of_busy_threads, 0,
+			    3);
 }

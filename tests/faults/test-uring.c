@@ -15,29 +15,29 @@ static const struct fault sandbox = { .name = "a late sandbox",
 				      .change = shut_ring },
 			  busy_ring = { .name = "one failed submission", SUBMISSION, EAGAIN };
 
-static const struct fault *const faults[] = { &bad_read,  &bad_disk,  &stuttering, &no_direct_read,
-					      &truncated, &rewritten, &sandbox,	   &busy_ring };
+static const struct fault *const faults[] = { &bad_read,  &bad_disk,  &short_reads, &no_direct_read,
+					      &truncated, &rewritten, &sandbox,	    &busy_ring };
 
 static void sweep_cold(const struct fault *fault, enum lt_engine engine)
 {
 	static const struct {
-		const char *subject, *way;
-	} trips[] = {
+		const char *input, *op;
+	} scenarios[] = {
 		{ "in-large", "load" }, { "in-large", "map" },	       { "in-summed", "load" },
 		{ "in-npz", "scan" },	{ "in-safetensors", "slice" }, { "in-megatron", "batches" },
 	};
-	struct tally tally = { 0 };
+	struct fault_counts counts = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(trips); i++) {
-		struct trip trip = { .subject = subject_in(trips[i].subject),
-				     .way = way_to(trips[i].way),
-				     .engine = engine,
-				     .cold = true };
+	for (size_t i = 0; i < ARRAY_SIZE(scenarios); i++) {
+		struct scenario scenario = { .input = find_input(scenarios[i].input),
+					     .op = find_operation(scenarios[i].op),
+					     .engine = engine,
+					     .cold = true };
 
-		if (!fault->mend || !trip.way->needs)
-			sweep(&tally, trip, fault);
+		if (!fault->restore || !scenario.op->needs)
+			sweep(&counts, scenario, fault);
 	}
-	check_tally(&tally, fault, ARRAY_SIZE(trips));
+	check_counts(&counts, fault, ARRAY_SIZE(scenarios));
 }
 
 START_TEST(a_read_through_the_ring_fails_cleanly_or_is_right)
@@ -57,15 +57,15 @@ START_TEST(a_ring_that_cannot_be_set_up_says_why_or_gives_way)
 {
 	const struct fault *fault =
 		(const struct fault *[]){ &no_memory, &no_thread, &no_descriptor }[_i];
-	struct trip trip = { .subject = subject_in("in-npy"), .engine = LT_ENGINE_URING };
-	struct tally tally = { 0 };
+	struct scenario scenario = { .input = find_input("in-npy"), .engine = LT_ENGINE_URING };
+	struct fault_counts counts = { 0 };
 
-	sweep(&tally, trip, fault);
-	trip.way = way_to("load");
-	trip.engine = LT_ENGINE_AUTO;
-	trip.cold = true;
-	sweep(&tally, trip, fault);
-	check_tally(&tally, fault, 3);
+	sweep(&counts, scenario, fault);
+	scenario.op = find_operation("load");
+	scenario.engine = LT_ENGINE_AUTO;
+	scenario.cold = true;
+	sweep(&counts, scenario, fault);
+	check_counts(&counts, fault, 3);
 }
 END_TEST
 

@@ -5,8 +5,8 @@
 #include "scenario.h"
 
 static const struct {
-	const char *subject, *way;
-} trips[] = {
+	const char *input, *op;
+} scenarios[] = {
 	{ "in-gguf", "save npy" },
 	{ "in-large", "save npy" },
 	{ "in-safetensors", "save npz" },
@@ -25,18 +25,18 @@ static const struct fault *const faults[] = { &no_memory, &no_more_memory, &no_t
 
 START_TEST(a_writer_fails_cleanly_or_is_right)
 {
-	struct trip trip = { .engine = LT_ENGINE_THREADS };
-	struct tally tally = { 0 };
+	struct scenario scenario = { .engine = LT_ENGINE_THREADS };
+	struct fault_counts counts = { 0 };
 
 	ck_assert(!mkdir("out", 0755));
-	for (size_t i = 0; i < ARRAY_SIZE(trips); i++) {
-		trip.subject = subject_in(trips[i].subject);
-		trip.way = way_to(trips[i].way);
+	for (size_t i = 0; i < ARRAY_SIZE(scenarios); i++) {
+		scenario.input = find_input(scenarios[i].input);
+		scenario.op = find_operation(scenarios[i].op);
 		/* Only a large file has threads to write it. */
-		if (!(trip.subject->flags & LARGE) || faults[_i] == &no_thread)
-			sweep(&tally, trip, faults[_i]);
+		if (!(scenario.input->flags & LARGE) || faults[_i] == &no_thread)
+			sweep(&counts, scenario, faults[_i]);
 	}
-	check_tally(&tally, faults[_i], ARRAY_SIZE(trips));
+	check_counts(&counts, faults[_i], ARRAY_SIZE(scenarios));
 }
 END_TEST
 

@@ -31,8 +31,8 @@ struct DLManagedTensorVersioned {
 	struct peer_tensor t;
 };
 
-static inline struct DLManagedTensorVersioned *lend(struct lt_tensor *tensor,
-						    const struct lt_dlpack_opts *opts)
+static inline struct DLManagedTensorVersioned *export_dlpack(struct lt_tensor *tensor,
+							     const struct lt_dlpack_opts *opts)
 {
 	struct DLManagedTensorVersioned *managed;
 

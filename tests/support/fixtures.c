@@ -78,13 +78,13 @@ static void save_shards(const char *path, struct blob model)
 	free(model.data);
 }
 
-const struct specimen *make_specimen(int kind)
+const struct fixture *make_fixture(int kind)
 {
 	static const int64_t all_rows[] = { -1, 10 };
 	static const struct lt_layout raw = {
 		.size = sizeof(raw), .dtype = LT_I32, .rank = 2, .shape = all_rows
 	};
-	static const struct specimen specimens[] = {
+	static const struct fixture fixtures[] = {
 		[NPY] = { "d/a.npy", "d/a.npy", "data", 1, NULL },
 		[NPZ] = { "d/z.npz", "d/z.npz", "m1", 1, NULL },
 		[NPZ_DEFLATED] = { "d/z.npz", "d/z.npz", "m1", 1, NULL },
@@ -96,7 +96,7 @@ const struct specimen *make_specimen(int kind)
 		[RAW] = { "d/r", "d/r", "data", 1, &raw },
 	};
 	static const size_t sizes[] = { 5000, PAYLOAD, 3001 };
-	const char *path = specimens[kind].path;
+	const char *path = fixtures[kind].path;
 	char *data = noise(KiB + PAYLOAD, 1);
 
 	ck_assert(!mkdir("d", 0700));
@@ -124,7 +124,7 @@ const struct specimen *make_specimen(int kind)
 		write_file(path, data, PAYLOAD);
 	}
 	free(data);
-	return &specimens[kind];
+	return &fixtures[kind];
 }
 
 const char *zstd_file(const char *path, unsigned int flags)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the tests of checksums and of packed files share. */
-#ifndef SPECIMENS_H
-#define SPECIMENS_H
+#ifndef FIXTURES_H
+#define FIXTURES_H
 
 #include "samples.h"
 
@@ -15,17 +15,17 @@ void put_number(char *at, size_t size, uint64_t value);
 /* By xxHash's own code. */
 uint64_t xxh3(const void *data, size_t size);
 
-enum { NPY, NPZ, NPZ_DEFLATED, SAFETENSORS, SHARDED, MEGATRON, LLMC, RAW, SPECIMENS };
+enum { NPY, NPZ, NPZ_DEFLATED, SAFETENSORS, SHARDED, MEGATRON, LLMC, RAW, FIXTURE_KINDS };
 
-struct specimen {
+struct fixture {
 	const char *path;
-	const char *victim, *tensor; /* a file, and the tensor that its byte 10000 is in */
+	const char *data_file, *tensor; /* a file, and the tensor that its byte 10000 is in */
 	size_t files;
 	const struct lt_layout *raw;
 };
 
 /* Writes about 100 KB of one format, with no checksum files, to a new folder "d". */
-const struct specimen *make_specimen(int kind);
+const struct fixture *make_fixture(int kind);
 
 enum {
 	ZST_SIZED = 1 << 0,
@@ -68,12 +68,13 @@ int note_report(const struct lt_report *report, void *arg);
 /* The first on @path. */
 const struct report *report_on(const char *path);
 
-/* ways.c */
+/* read-methods.c */
 
-enum way { LOAD, LOAD_INTO, CAST, SCAN, STATS, WAYS };
+enum read_method { LOAD, LOAD_INTO, CAST, SCAN, STATS, READ_METHODS };
 
 /* Returns 0 or why it failed. What arrives must equal @want, with nothing written around it. */
-int read_as(enum way way, struct lt_tensor *lazy, struct lt_tensor *want, uint64_t flags);
+int read_as(enum read_method method, struct lt_tensor *lazy, struct lt_tensor *want,
+	    uint64_t flags);
 
 /* Counting rows, over more than one of a load's chunks. */
 #define MATRIX_ROWS ((size_t)1100)

@@ -67,7 +67,7 @@ bool has_cublas(void)
 	return supports(true);
 }
 
-void dawdle(void *unused)
+void delay_stream(void *unused)
 {
 	usleep(200000);
 }

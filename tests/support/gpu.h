@@ -21,7 +21,7 @@ void *driver_symbol(const char *name);
 
 /* Skips the whole program unless the first GPU works. */
 void require_gpu(void);
-/* Likewise unless the library has kernels for it too. */
+/* Skips the whole program unless the first GPU works and the library has kernels for it. */
 void require_kernels(void);
 bool has_cublas(void);
 
@@ -43,7 +43,7 @@ static inline CUdeviceptr address_of(const struct lt_tensor *tensor)
 }
 
 /* A host function that holds its stream up for 0.2 s. */
-void dawdle(void *unused);
+void delay_stream(void *unused);
 
 /*
  * Holds @on up until open_gate(), on the GPU: a driver may hold other calls up behind a host

@@ -24,7 +24,7 @@ static const struct type {
 	{ LT_BYTES, 8 * RECORD, 0, 0, "V20" },
 };
 
-enum home { PLAIN, SWAPPED, IN_STORED, IN_DEFLATED, MAPPED, HOST, IN_PINNED, ON_GPU };
+enum backing { PLAIN, SWAPPED, IN_STORED, IN_DEFLATED, MAPPED, HOST, IN_PINNED, ON_GPU };
 
 struct model {
 	uint32_t rank;
@@ -37,13 +37,13 @@ static struct {
 	const struct type *from, *to;
 	char *stored; /* the whole source, in native byte order */
 	struct model view;
-	char story[400];
-} j;
+	char description[400];
+} trial;
 
-static int64_t below(int64_t n)
+static int64_t random_below(int64_t n)
 {
-	j.state = j.state * 6364136223846793005 + 1442695040888963407;
-	return (int64_t)((j.state >> 32) * (uint64_t)n >> 32);
+	trial.state = trial.state * 6364136223846793005 + 1442695040888963407;
+	return (int64_t)((trial.state >> 32) * (uint64_t)n >> 32);
 }
 
 static const struct type *type_of(enum lt_dtype dtype)
@@ -102,23 +102,23 @@ char *pattern(enum lt_dtype dtype, size_t count, size_t *size)
 /* Noise shows more, but only the pattern is the same in every dtype. */
 static bool is_noise(void)
 {
-	return j.from == j.to && j.from->bits >= 8;
+	return trial.from == trial.to && trial.from->bits >= 8;
 }
 
 static void expect(char *want, const struct model *dest)
 {
-	int64_t index[RANK_MAX] = { 0 }, from = j.view.first, to = dest->first;
+	int64_t index[RANK_MAX] = { 0 }, from = trial.view.first, to = dest->first;
 
 	for (int64_t left = count_of(dest); left--;) {
 		if (is_noise())
-			memcpy(want + size_of(j.to, to), j.stored + size_of(j.to, from),
-			       size_of(j.to, 1));
+			memcpy(want + size_of(trial.to, to), trial.stored + size_of(trial.to, from),
+			       size_of(trial.to, 1));
 		else
-			put_pattern(j.to, want, (size_t)to, (size_t)from);
+			put_pattern(trial.to, want, (size_t)to, (size_t)from);
 		for (uint32_t d = dest->rank; d--; index[d] = 0) {
 			int64_t step = ++index[d] < dest->shape[d] ? 1 : 1 - dest->shape[d];
 
-			from += step * j.view.strides[d];
+			from += step * trial.view.strides[d];
 			to += step * dest->strides[d];
 			if (index[d] < dest->shape[d])
 				break;
@@ -129,29 +129,30 @@ static void expect(char *want, const struct model *dest)
 /* C order, or with @gaps, any order that the dtype allows. Returns the elements that it spans. */
 static int64_t lay_out(struct model *m, bool gaps, bool packed)
 {
-	int64_t grain = packed ? 4 : 1, stride = gaps && !packed && !below(4) ? 2 : 1;
+	int64_t grain = packed ? 4 : 1, stride = gaps && !packed && !random_below(4) ? 2 : 1;
 	uint32_t order[RANK_MAX] = { 0 };
-	bool shuffle = gaps && below(2);
+	bool shuffle = gaps && random_below(2);
 
 	for (uint32_t i = 0; i < m->rank; i++) {
-		uint32_t k = shuffle && !packed ? (uint32_t)below(i + 1) : i;
+		uint32_t k = shuffle && !packed ? (uint32_t)random_below(i + 1) : i;
 
 		order[i] = order[k];
 		order[k] = i;
 	}
 	for (uint32_t i = m->rank; i--;) {
 		m->strides[order[i]] = stride;
-		stride = stride * m->shape[order[i]] + (gaps ? grain * below(2) * below(9) : 0);
+		stride = stride * m->shape[order[i]] +
+			 (gaps ? grain * random_below(2) * random_below(9) : 0);
 	}
-	m->first = gaps ? grain * below(20) : 0;
+	m->first = gaps ? grain * random_below(20) : 0;
 	return m->first + stride;
 }
 
-static struct lt_tensor *moved(struct lt_tensor *t, enum lt_device_type type)
+static struct lt_tensor *copy_to(struct lt_tensor *t, enum lt_device_type type)
 {
 	struct lt_tensor *out;
 
-	OK(lt_tensor_load(&out, t, OPTS(lt_load_opts, .context = j.ctx, .device = { type, 0 }),
+	OK(lt_tensor_load(&out, t, OPTS(lt_load_opts, .context = trial.ctx, .device = { type, 0 }),
 			  &err));
 	return out;
 }
@@ -169,7 +170,7 @@ static struct lt_tensor *place(struct lt_tensor **bytes, char *data, size_t size
 	size_t skip = size_of(t, m->first);
 
 	OK(lt_tensor_wrap(&raw, data, size, LAYOUT(LT_U8, (int64_t)size), NULL, &err));
-	*bytes = moved(raw, on);
+	*bytes = copy_to(raw, on);
 	lt_tensor_unref(raw);
 	OK(lt_tensor_wrap(
 		&view, (char *)data_of(*bytes) + skip, size - skip,
@@ -187,36 +188,36 @@ static void swap_words(char *data, size_t size, size_t word)
 			byte = *a, *a++ = *b;
 }
 
-static struct lt_tensor *store(enum home home, size_t size)
+static struct lt_tensor *store(enum backing backing, size_t size)
 {
-	bool numpy = j.from->descr && (home != PLAIN || j.from->dtype == LT_BYTES);
-	bool zipped = numpy && (home == IN_STORED || home == IN_DEFLATED);
-	bool swapped = numpy && j.from->dtype != LT_BYTES && home != MAPPED &&
-		       (home == SWAPPED || below(2));
+	bool numpy = trial.from->descr && (backing != PLAIN || trial.from->dtype == LT_BYTES);
+	bool zipped = numpy && (backing == IN_STORED || backing == IN_DEFLATED);
+	bool swapped = numpy && trial.from->dtype != LT_BYTES && backing != MAPPED &&
+		       (backing == SWAPPED || random_below(2));
 	struct lt_tensor *t, *other;
 	char descr[8], shape[32];
 	struct blob blob;
 
-	if (home >= HOST)
-		return place(&other, j.stored, size, j.from, &j.view,
-			     home == ON_GPU ? LT_DEVICE_CUDA :
-			     home == HOST   ? LT_DEVICE_CPU :
-					      LT_DEVICE_PINNED);
-	snprintf(descr, sizeof(descr), "%c%s", swapped ? '>' : '<', numpy ? j.from->descr : "");
-	snprintf(shape, sizeof(shape), "(%jd,)", (intmax_t)count_of(&j.view));
-	blob = numpy ? npy_blob(descr, false, shape, j.stored, size) :
-		       typed_blob(j.from->dtype, (size_t)count_of(&j.view), j.stored, size, 1,
-				  (int)below(9));
+	if (backing >= HOST)
+		return place(&other, trial.stored, size, trial.from, &trial.view,
+			     backing == ON_GPU ? LT_DEVICE_CUDA :
+			     backing == HOST   ? LT_DEVICE_CPU :
+						 LT_DEVICE_PINNED);
+	snprintf(descr, sizeof(descr), "%c%s", swapped ? '>' : '<', numpy ? trial.from->descr : "");
+	snprintf(shape, sizeof(shape), "(%jd,)", (intmax_t)count_of(&trial.view));
+	blob = numpy ? npy_blob(descr, false, shape, trial.stored, size) :
+		       typed_blob(trial.from->dtype, (size_t)count_of(&trial.view), trial.stored,
+				  size, 1, (int)random_below(9));
 	if (swapped)
-		swap_words(blob.data + blob.size - size, size, j.from->bits / 8);
+		swap_words(blob.data + blob.size - size, size, trial.from->bits / 8);
 	remove("j");
-	save("j", zipped ? zip_blob(&blob, 1, home == IN_STORED ? STORED : ZSTD) : blob);
-	other = open_tensor("j", zipped ? "m0" : numpy ? "data" : "t0", j.ctx);
-	if (below(2))
+	save("j", zipped ? zip_blob(&blob, 1, backing == IN_STORED ? STORED : ZSTD) : blob);
+	other = open_tensor("j", zipped ? "m0" : numpy ? "data" : "t0", trial.ctx);
+	if (random_below(2))
 		make_cold("j");
-	OK(lt_tensor_reshape(&t, other, j.view.shape, j.view.rank, &err));
+	OK(lt_tensor_reshape(&t, other, trial.view.shape, trial.view.rank, &err));
 	lt_tensor_unref(other);
-	if (home != MAPPED)
+	if (backing != MAPPED)
 		return t;
 	OK(lt_tensor_map(&other, t, 0, &err));
 	lt_tensor_unref(t);
@@ -232,45 +233,47 @@ static struct lt_tensor *store(enum home home, size_t size)
 	} while (0)
 
 /* With @packed, the last dimension stays last, and a multiple of 4. */
-static struct lt_tensor *take_view(struct lt_tensor *t, bool packed)
+static struct lt_tensor *random_view(struct lt_tensor *t, bool packed)
 {
-	struct model *m = &j.view;
+	struct model *m = &trial.view;
 	int64_t length, step, start;
 	int d;
 
 	for (d = 0; d < (int)m->rank; d++) {
 		int64_t grain = packed && d == (int)m->rank - 1 ? 4 : 1, size = m->shape[d] / grain;
 
-		if (below(2))
+		if (random_below(2))
 			continue;
-		step = grain == 1 && !below(3) ? 2 + below(3) : 1;
-		start = below(size / 2 + 1);
-		length = 1 + below((size - start - 1) / step + 1);
+		step = grain == 1 && !random_below(3) ? 2 + random_below(3) : 1;
+		start = random_below(size / 2 + 1);
+		length = 1 + random_below((size - start - 1) / step + 1);
 		VIEW(lt_tensor_slice, d, start * grain, (start + length * step) * grain, step);
 		m->first += start * grain * m->strides[d];
 		m->shape[d] = length * grain;
 		m->strides[d] *= step;
 	}
-	d = (int)below(m->rank);
-	if (!packed && !below(5)) {
-		length = below(2) ? 1 + below(m->shape[d] < 4 ? m->shape[d] : 4) :
-				    m->shape[d] - below(m->shape[d] < 6 ? m->shape[d] : 6);
-		step = 1 + below(2);
+	d = (int)random_below(m->rank);
+	if (!packed && !random_below(5)) {
+		length = random_below(2) ?
+				 1 + random_below(m->shape[d] < 4 ? m->shape[d] : 4) :
+				 m->shape[d] - random_below(m->shape[d] < 6 ? m->shape[d] : 6);
+		step = 1 + random_below(2);
 		VIEW(lt_tensor_windows, d, length, step);
 		m->shape[m->rank] = length;
 		m->strides[m->rank++] = m->strides[d];
 		m->shape[d] = (m->shape[d] - length) / step + 1;
 		m->strides[d] *= step;
-	} else if (!below(5)) {
+	} else if (!random_below(5)) {
 		VIEW(lt_tensor_unsqueeze, 0);
 		memmove(m->shape + 1, m->shape, m->rank * sizeof(*m->shape));
 		memmove(m->strides + 1, m->strides, m->rank++ * sizeof(*m->strides));
-		m->shape[0] = 2 + below(2);
+		m->shape[0] = 2 + random_below(2);
 		m->strides[0] = 0;
 		VIEW(lt_tensor_expand, m->shape, m->rank);
 	}
-	for (int turns = (int)below(3); turns-- && m->rank > 1;) {
-		int a = (int)below(m->rank - packed), b = (int)below(m->rank - packed);
+	for (int swaps = (int)random_below(3); swaps-- && m->rank > 1;) {
+		int a = (int)random_below(m->rank - packed),
+		    b = (int)random_below(m->rank - packed);
 		struct model was = *m;
 
 		VIEW(lt_tensor_transpose, a, b);
@@ -280,117 +283,124 @@ static struct lt_tensor *take_view(struct lt_tensor *t, bool packed)
 	return t;
 }
 
-static void tell(const char *what, const struct model *m)
+static void describe(const char *what, const struct model *m)
 {
-	size_t used = strlen(j.story);
+	size_t used = strlen(trial.description);
 
-	used += (size_t)snprintf(j.story + used, sizeof(j.story) - used, ", %s", what);
+	used += (size_t)snprintf(trial.description + used, sizeof(trial.description) - used, ", %s",
+				 what);
 	for (uint32_t d = 0; d < m->rank; d++)
-		used += (size_t)snprintf(j.story + used, sizeof(j.story) - used, " %jd*%jd",
-					 (intmax_t)m->shape[d], (intmax_t)m->strides[d]);
+		used += (size_t)snprintf(trial.description + used, sizeof(trial.description) - used,
+					 " %jd*%jd", (intmax_t)m->shape[d],
+					 (intmax_t)m->strides[d]);
 }
 
-static void by_scan(struct lt_tensor *source, const char *want, size_t size)
+static void check_scan(struct lt_tensor *source, const char *want, size_t size)
 {
-	uint64_t flags = below(2) ? LT_SCAN_ORDERED : 0, total = 0;
+	uint64_t flags = random_below(2) ? LT_SCAN_ORDERED : 0, total = 0;
 	struct lt_scan *scan;
 	struct lt_span span;
 	int ret;
 
-	OK(lt_scan_start(
-		&scan, &source, 1,
-		OPTS(lt_scan_opts, .context = j.ctx, .flags = flags, .dtypes = &j.to->dtype),
-		&err));
+	OK(lt_scan_start(&scan, &source, 1,
+			 OPTS(lt_scan_opts, .context = trial.ctx, .flags = flags,
+			      .dtypes = &trial.to->dtype),
+			 &err));
 	for (; (ret = lt_scan_next(scan, LT_FOREVER, &span, &err)) > 0; total += span.nbytes)
 		if (span.nbytes &&
 		    (span.offset + span.nbytes > size || (flags && span.offset != total) ||
 		     memcmp(span.data, want + span.offset, span.nbytes) != 0))
-			ck_abort_msg("%s: the span at %ju is wrong", j.story,
+			ck_abort_msg("%s: the span at %ju is wrong", trial.description,
 				     (uintmax_t)span.offset);
-	ck_assert_msg(!ret && total == size, "%s: %s", j.story, ret ? err.message : "short");
+	ck_assert_msg(!ret && total == size, "%s: %s", trial.description,
+		      ret ? err.message : "short");
 	lt_scan_free(scan);
 }
 
-static void deliver(struct lt_tensor *source, bool gpu)
+static void check_delivery(struct lt_tensor *source, bool gpu)
 {
-	enum lt_device_type on =
-		gpu && below(4) ? (below(4) ? LT_DEVICE_CUDA : LT_DEVICE_PINNED) : LT_DEVICE_CPU;
-	struct lt_load_item item = { .source = source, .dtype = j.to->dtype };
-	int64_t way = below(4);
-	struct model dest = j.view;
-	size_t size = size_of(j.to, lay_out(&dest, way > 1, j.to->bits < 8));
+	enum lt_device_type on = gpu && random_below(4) ?
+					 (random_below(4) ? LT_DEVICE_CUDA : LT_DEVICE_PINNED) :
+					 LT_DEVICE_CPU;
+	struct lt_load_item item = { .source = source, .dtype = trial.to->dtype };
+	int64_t method = random_below(4);
+	struct model dest = trial.view;
+	size_t size = size_of(trial.to, lay_out(&dest, method > 1, trial.to->bits < 8));
 	char *want = noise(size, 1);
 	struct lt_tensor *bytes = NULL, *host, *result;
 	struct lt_load *load;
 
-	tell(!way ? "scanned" : on == LT_DEVICE_CUDA ? "to the GPU" : "to the host", &dest);
-	if (way > 1)
-		item.dest = place(&bytes, want, size, j.to, &dest, on);
+	describe(!method ? "scanned" : on == LT_DEVICE_CUDA ? "to the GPU" : "to the host", &dest);
+	if (method > 1)
+		item.dest = place(&bytes, want, size, trial.to, &dest, on);
 	expect(want, &dest);
-	if (!way) {
-		by_scan(source, want, size);
+	if (!method) {
+		check_scan(source, want, size);
 		free(want);
 		return;
 	}
-	OK(lt_load_start(&load, &item, 1, OPTS(lt_load_opts, .context = j.ctx, .device = { on, 0 }),
-			 &err));
-	ck_assert_msg(lt_load_next(load, LT_FOREVER, NULL, &result, &err) == 1, "%s: %s", j.story,
-		      err.message);
+	OK(lt_load_start(&load, &item, 1,
+			 OPTS(lt_load_opts, .context = trial.ctx, .device = { on, 0 }), &err));
+	ck_assert_msg(lt_load_next(load, LT_FOREVER, NULL, &result, &err) == 1, "%s: %s",
+		      trial.description, err.message);
 	lt_load_free(load);
-	host = moved(bytes ? bytes : result, LT_DEVICE_CPU);
-	ck_assert_msg(!memcmp(data_of(host), want, size), "%s: wrong bytes", j.story);
+	host = copy_to(bytes ? bytes : result, LT_DEVICE_CPU);
+	ck_assert_msg(!memcmp(data_of(host), want, size), "%s: wrong bytes", trial.description);
 	lt_tensor_unref(host);
 	lt_tensor_unref(result);
 	lt_tensor_unref(item.dest);
 	free(want);
 }
 
-void check_journey(uint64_t seed, struct lt_context *ctx, bool gpu)
+void check_random_view(uint64_t seed, struct lt_context *ctx, bool gpu)
 {
 	int64_t budget;
 	struct lt_tensor *source;
-	enum home home;
+	enum backing backing;
 	size_t size;
 	bool packed;
 
-	j.state = (seed + 1) * 0x2545f4914f6cdd1d;
-	j.ctx = ctx;
-	j.from = j.to = &types[below(ARRAY_SIZE(types))];
-	if (j.from->dtype != LT_BYTES && below(3))
-		j.to = &types[below(ARRAY_SIZE(types) - 1)];
-	packed = j.from->bits < 8 || j.to->bits < 8;
-	home = gpu && below(2) ? (below(4) ? ON_GPU : IN_PINNED) :
-	       below(3)	       ? (enum home)below(HOST + 1) :
-				 PLAIN;
+	trial.state = (seed + 1) * 0x2545f4914f6cdd1d;
+	trial.ctx = ctx;
+	trial.from = trial.to = &types[random_below(ARRAY_SIZE(types))];
+	if (trial.from->dtype != LT_BYTES && random_below(3))
+		trial.to = &types[random_below(ARRAY_SIZE(types) - 1)];
+	packed = trial.from->bits < 8 || trial.to->bits < 8;
+	backing = gpu && random_below(2) ? (random_below(4) ? ON_GPU : IN_PINNED) :
+		  random_below(3)	 ? (enum backing)random_below(HOST + 1) :
+					   PLAIN;
 
 	/* One in eight is large enough for several tiles. */
-	budget = below(8) ? (int64_t)16 << below(13) : 1500000;
-	j.view.rank = 1 + (uint32_t)below(4);
-	for (uint32_t d = 0; d < j.view.rank; d++) {
-		int64_t most = (int64_t)2 << below(12);
+	budget = random_below(8) ? (int64_t)16 << random_below(13) : 1500000;
+	trial.view.rank = 1 + (uint32_t)random_below(4);
+	for (uint32_t d = 0; d < trial.view.rank; d++) {
+		int64_t most = (int64_t)2 << random_below(12);
 
-		j.view.shape[d] =
-			d + 1 == j.view.rank ? budget : 1 + below(most < budget ? most : budget);
-		budget /= j.view.shape[d];
+		trial.view.shape[d] = d + 1 == trial.view.rank ?
+					      budget :
+					      1 + random_below(most < budget ? most : budget);
+		budget /= trial.view.shape[d];
 	}
 	if (packed)
-		j.view.shape[j.view.rank - 1] += -j.view.shape[j.view.rank - 1] & 3;
-	size = size_of(j.from, lay_out(&j.view, false, packed));
-	j.stored = is_noise() ? noise(size, seed) :
-				pattern(j.from->dtype, (size_t)count_of(&j.view), &size);
+		trial.view.shape[trial.view.rank - 1] += -trial.view.shape[trial.view.rank - 1] & 3;
+	size = size_of(trial.from, lay_out(&trial.view, false, packed));
+	trial.stored = is_noise() ?
+			       noise(size, seed) :
+			       pattern(trial.from->dtype, (size_t)count_of(&trial.view), &size);
 
-	source = take_view(store(home, size), packed);
-	snprintf(j.story, sizeof(j.story), "seed %ju: %s as %s, home %u", (uintmax_t)seed,
-		 lt_dtype_name(j.from->dtype), lt_dtype_name(j.to->dtype), home);
-	tell("view", &j.view);
-	deliver(source, gpu);
+	source = random_view(store(backing, size), packed);
+	snprintf(trial.description, sizeof(trial.description), "seed %ju: %s as %s, backing %u",
+		 (uintmax_t)seed, lt_dtype_name(trial.from->dtype), lt_dtype_name(trial.to->dtype),
+		 backing);
+	describe("view", &trial.view);
+	check_delivery(source, gpu);
 	lt_tensor_unref(source);
-	free(j.stored);
+	free(trial.stored);
 }
 
-int journey_count(int usual)
+int seed_count(int fallback)
 {
-	const char *text = getenv("LT_TEST_JOURNEYS");
+	const char *text = getenv("LT_TEST_SEEDS");
 
-	return text ? (int)strtol(text, NULL, 10) : usual;
+	return text ? (int)strtol(text, NULL, 10) : fallback;
 }

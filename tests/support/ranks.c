@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The tests' launcher. */
+/* Starts a process for each rank, as mpirun would, and lets them wait for each other. */
 #include "ranks.h"
 
 #include <pthread.h>
@@ -10,7 +10,7 @@
 
 #define RANKS_MAX 64
 
-int worlds[] = { 1, 2, 3, 8 };
+int world_sizes[] = { 1, 2, 3, 8 };
 int rank, world;
 struct lt_comm *comm;
 
@@ -46,22 +46,23 @@ static int count_gpus(void)
 int require_ranks(void)
 {
 	const char *wanted = getenv("LT_TEST_RANKS");
-	int gpus, count = wanted ? 1 : ARRAY_SIZE(worlds);
+	int gpus, count = wanted ? 1 : ARRAY_SIZE(world_sizes);
 
 	require_gpu();
 	gpus = count_gpus();
 	if (!gpus)
 		skip("no NCCL");
 	if (wanted)
-		worlds[0] = (int)strtol(wanted, NULL, 10);
-	if (worlds[0] > gpus)
+		world_sizes[0] = (int)strtol(wanted, NULL, 10);
+	if (world_sizes[0] > gpus)
 		skip("too few GPUs");
-	while (worlds[count - 1] > gpus)
-		dprintf(STDOUT_FILENO, "skipped: %d ranks, for want of GPUs\n", worlds[--count]);
+	while (world_sizes[count - 1] > gpus)
+		dprintf(STDOUT_FILENO, "skipped: %d ranks, for want of GPUs\n",
+			world_sizes[--count]);
 	return count;
 }
 
-void meet(void)
+void rank_barrier(void)
 {
 	pthread_barrier_wait(&shared->barrier);
 }
@@ -111,10 +112,10 @@ void on_ranks(int count, void (*body)(void))
 
 struct lt_comm_id shared_id(void)
 {
-	meet();
+	rank_barrier();
 	if (!rank)
 		OK(lt_comm_new_id(&shared->id, &err));
-	meet();
+	rank_barrier();
 	return shared->id;
 }
 

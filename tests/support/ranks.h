@@ -14,21 +14,21 @@ void *nccl_symbol(const char *name);
 
 /*
  * Skips the whole program without NCCL and a GPU. LT_TEST_RANKS names the one number of ranks to
- * try, and skips it too if there are fewer GPUs. Returns how many @worlds there are.
+ * try, and skips it too if there are fewer GPUs. Returns how many @world_sizes there are.
  */
 int require_ranks(void);
-extern int worlds[];
+extern int world_sizes[];
 
 /* Runs @body in @count processes, each within the GPU fixture, and frees @comm afterwards. */
 void on_ranks(int count, void (*body)(void));
-/* A test that does so for each of the @worlds. The body follows. */
-#define RANKS_TEST(name)                              \
-	static void name##_on_rank(void);             \
-	START_TEST(name)                              \
-	{                                             \
-		on_ranks(worlds[_i], name##_on_rank); \
-	}                                             \
-	END_TEST                                      \
+/* A test that does so for each of the @world_sizes. The body follows. */
+#define RANKS_TEST(name)                                   \
+	static void name##_on_rank(void);                  \
+	START_TEST(name)                                   \
+	{                                                  \
+		on_ranks(world_sizes[_i], name##_on_rank); \
+	}                                                  \
+	END_TEST                                           \
 	static void name##_on_rank(void)
 
 /* The rest is for a body. */
@@ -38,7 +38,7 @@ extern struct lt_comm *comm;
 #define OWN ((struct lt_device){ LT_DEVICE_CUDA, rank })
 
 /* Waits for all ranks, without NCCL. */
-void meet(void);
+void rank_barrier(void);
 /* A new id, carried from rank 0 as a launcher would. */
 struct lt_comm_id shared_id(void);
 /* Makes @comm. */

@@ -59,19 +59,19 @@ static int stats_against(struct lt_tensor *lazy, struct lt_tensor *want, uint64_
 	return 0;
 }
 
-int read_as(enum way way, struct lt_tensor *lazy, struct lt_tensor *want, uint64_t flags)
+int read_as(enum read_method method, struct lt_tensor *lazy, struct lt_tensor *want, uint64_t flags)
 {
-	struct lt_load_opts *opts =
-		OPTS(lt_load_opts, .flags = flags, .dtype = way == CAST ? LT_F32 : LT_DTYPE_NONE);
+	struct lt_load_opts *opts = OPTS(lt_load_opts, .flags = flags,
+					 .dtype = method == CAST ? LT_F32 : LT_DTYPE_NONE);
 	struct lt_tensor *got;
 	int ret;
 
 	OK(lt_contiguous(&want, want, OPTS(lt_compute_opts, .dtype = opts->dtype), &err));
-	if (way == LOAD_INTO) {
+	if (method == LOAD_INTO) {
 		ret = load_into(lazy, data_of(want), opts);
-	} else if (way == SCAN) {
+	} else if (method == SCAN) {
 		ret = scan_against(lazy, data_of(want), flags);
-	} else if (way == STATS) {
+	} else if (method == STATS) {
 		ret = stats_against(lazy, want, flags);
 	} else if (!(ret = lt_tensor_load(&got, lazy, opts, &err))) {
 		check_equal(got, want);
@@ -118,14 +118,15 @@ void check_views(const char *path, struct lt_context *ctx, struct lt_tensor *wan
 			a = MAKE(lt_tensor_transpose, a, 0, 1);
 			b = MAKE(lt_tensor_transpose, b, 0, 1);
 		}
-		for (enum way way = 0; way < WAYS; way++) {
+		for (enum read_method method = 0; method < READ_METHODS; method++) {
 			int ret;
 
 			if (prepare)
 				prepare(path);
-			ret = read_as(way, a, b, flags);
+			ret = read_as(method, a, b, flags);
 			ck_assert_msg(ret == (damaged && views[i].crosses ? -EBADMSG : 0),
-				      "%s, way %d: %d: %s", views[i].index, way, ret, err.message);
+				      "%s, method %d: %d: %s", views[i].index, method, ret,
+				      err.message);
 			if (ret)
 				ck_assert(strstr(err.message, path) &&
 					  strstr(err.message, "tensor 'data': damaged"));

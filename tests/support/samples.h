@@ -34,7 +34,7 @@ void save_counting(size_t shards, size_t rows, size_t width);
 struct lt_dataset *open_counting(struct lt_context *ctx);
 /* Checks field "x" against the batch's indices, and frees the batch. Returns its size. */
 size_t check_batch(struct lt_batch *batch);
-/* Likewise to the end of the epoch. */
+/* Calls check_batch() on each batch to the end of the epoch. Returns the sum of their sizes. */
 size_t check_epoch(struct lt_loader *loader);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Holding up the library's writes. */
+/* Interposes on pwrite(), to hold up the library's writes or to fail them. */
 #include "stall.h"
 
 #include <dlfcn.h>

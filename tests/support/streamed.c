@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* For the streamer's tests. */
+/* Makes the model and the streamer of the streamer's tests, and checks the groups that arrive. */
 #include "streamed.h"
 
 #include <unistd.h>
@@ -11,12 +11,12 @@ static size_t group_count;
 
 void make_groups(const size_t *sizes, size_t count, struct lt_context *ctx)
 {
-	size_t usual[GROUPS_MAX];
+	size_t default_sizes[GROUPS_MAX];
 	struct lt_file *file;
 
 	for (size_t i = 0; i < count; i++)
-		usual[i] = UNIT;
-	save("m", model_blob(sizes ? sizes : usual, count));
+		default_sizes[i] = UNIT;
+	save("m", model_blob(sizes ? sizes : default_sizes, count));
 	OK(lt_file_open(&file, "m", OPTS(lt_file_opts, .context = ctx), &err));
 	for (size_t i = 0; i < count; i++) {
 		char name[24];

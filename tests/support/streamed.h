@@ -6,7 +6,7 @@
 #include "support.h"
 
 #define GROUPS_MAX 64
-/* The size of a usual group, which is loaded with no padding. */
+/* The size of a default group, which is loaded with no padding. */
 #define UNIT (64 * KiB)
 
 extern struct lt_tensor *sources[GROUPS_MAX];
@@ -19,7 +19,7 @@ void make_groups(const size_t *sizes, size_t count, struct lt_context *ctx);
 #define START(...) start_streamer(OPTS(lt_streamer_opts, __VA_ARGS__))
 void start_streamer(const struct lt_streamer_opts *opts);
 void stop_streamer(void);
-/* What @count usual groups take of a budget. Mapped ones reach into one more page. */
+/* What @count default groups take of a budget. Mapped ones reach into one more page. */
 uint64_t room_for(size_t count, uint64_t flags);
 
 /* Checks the bytes too, unless they are on a GPU. */

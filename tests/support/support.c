@@ -15,7 +15,7 @@
 struct lt_error err;
 
 static char scratch[] = "scratch-XXXXXX";
-static int home;
+static int start_folder;
 
 static int remove_entry(const char *path, const struct stat *st, int type, struct FTW *walk)
 {
@@ -24,7 +24,7 @@ static int remove_entry(const char *path, const struct stat *st, int type, struc
 
 static void remove_scratch(void)
 {
-	if (!fchdir(home))
+	if (!fchdir(start_folder))
 		nftw(scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -50,7 +50,7 @@ int main(void)
 	int failed;
 
 	/* Not in /tmp, which is often memory, and so never cold. */
-	home = open(".", O_RDONLY | O_CLOEXEC);
+	start_folder = open(".", O_RDONLY | O_CLOEXEC);
 	if (!mkdtemp(scratch) || chdir(scratch)) {
 		perror("cannot make a scratch folder here");
 		return 1;
@@ -224,7 +224,7 @@ void hold_warm(const char *path)
 	close(fd);
 }
 
-void let_go(void)
+void release_warm(void)
 {
 	while (pipe_count)
 		close(pipes[--pipe_count]);

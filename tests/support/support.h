@@ -46,11 +46,11 @@ void check_same_files(const char *path, const char *other);
 /* Drops a file from the page cache. */
 void make_cold(const char *path);
 /*
- * Keeps a file in the page cache until let_go(). Some kernels reclaim idle pages with memory to
- * spare, but not those that a pipe refers to.
+ * Keeps a file in the page cache until release_warm(). Some kernels reclaim idle pages with memory
+ * to spare, but not those that a pipe refers to.
  */
 void hold_warm(const char *path);
-void let_go(void);
+void release_warm(void);
 /* By mincore(), with none of the library's code. */
 size_t cached_bytes(const char *path, size_t size);
 /* Whether this folder has direct I/O, and its files can leave memory. */
@@ -66,7 +66,7 @@ void forbid_syscall(int number, int third, int error);
 
 /* Has the tensor dropped when the test ends, and returns it. */
 struct lt_tensor *keep(struct lt_tensor *tensor);
-/* Does that now. */
+/* Drops the tensors that have been kept so far. */
 void drop_kept(void);
 /* The tensor that a call makes, which must succeed. It is kept. */
 #define MAKE(...) MAKE_NUMBERED(__COUNTER__, __VA_ARGS__)
@@ -77,7 +77,7 @@ void drop_kept(void);
 		ck_assert_msg(!call(&made##number, __VA_ARGS__, &err), #call ": %s", err.message); \
 		keep(made##number);                                                                \
 	})
-/* Likewise from lt_tensor_index(). */
+/* The view that lt_tensor_index() makes, which must succeed. It is kept. */
 struct lt_tensor *part(const struct lt_tensor *tensor, const char *text);
 
 struct lt_tensor *open_tensor(const char *path, const char *name, struct lt_context *ctx);
@@ -124,15 +124,15 @@ struct blob named_zip_blob(struct blob *members, const char *const *names, size_
 struct blob counting_npy(size_t rows, size_t columns);
 void check_counting(const void *got, size_t offset, size_t nbytes);
 
-/* journey.c */
+/* random-views.c */
 
 /* Small whole numbers in no order, which every dtype holds exactly. */
 unsigned int pattern_at(size_t place);
 /* The first @count of them, in memory from malloc(). */
 char *pattern(enum lt_dtype dtype, size_t count, size_t *size);
 /* Loads or scans a random view of a random source, and checks every byte in and around it. */
-void check_journey(uint64_t seed, struct lt_context *ctx, bool gpu);
-/* How many seeds to try: LT_TEST_JOURNEYS, or else @usual. */
-int journey_count(int usual);
+void check_random_view(uint64_t seed, struct lt_context *ctx, bool gpu);
+/* How many seeds to try: LT_TEST_SEEDS, or else @fallback. */
+int seed_count(int fallback);
 
 #endif

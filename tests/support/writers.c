@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Writers for the tests' files. */
+/* Writes npy, zip and safetensors files from their specifications. */
 #include <endian.h>
 #include <zlib.h>
 #include <zstd.h>

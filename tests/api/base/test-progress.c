@@ -89,7 +89,7 @@ END_TEST
 
 START_TEST(the_last_call_can_still_stop_a_pack)
 {
-	make_specimen(SHARDED);
+	make_fixture(SHARDED);
 	stop_at_call(0);
 	OK(run_job(PACKING, "d"));
 	ck_assert(last.bytes_done == last.bytes_total && !rename("out.ltz", "first"));

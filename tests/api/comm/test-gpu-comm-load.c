@@ -23,7 +23,7 @@ static void write_once(const char *path, struct blob blob)
 		free(blob.data);
 	else
 		save(path, blob);
-	meet();
+	rank_barrier();
 }
 
 static int load_model(const char *path, void (*once_open)(void))
@@ -73,7 +73,7 @@ RANKS_TEST(each_rank_reads_its_part_and_gets_the_whole)
 		total += sizes[i];
 	/* Give or take the header, and the edges of blocks. */
 	ck_assert_double_eq_tol((double)(bytes_read() - before), (double)total / world, 24 * KiB);
-	let_go();
+	release_warm();
 }
 
 /* @changed flips one bit of a tensor. */
@@ -242,7 +242,7 @@ static struct lt_load_item *open_copy(enum copy how, bool changed, size_t *count
 		if (how == PACKED)
 			OK(lt_file_pack(path, packed, NULL, &err));
 	}
-	meet();
+	rank_barrier();
 	items = open_items(how == PACKED ? packed : path, count, ctx);
 	for (size_t i = 0; how == IN_MEMORY && i < *count; i++) {
 		struct lt_tensor *lazy = items[i].source;
@@ -354,7 +354,7 @@ static void lose_a_rank(void)
 	else
 		join(opts);
 	OK(load_model("m", NULL)); /* so that NCCL has made its connections */
-	meet();
+	rank_barrier();
 	if (rank == world - 1)
 		_exit(0);
 	ret = load_model("m", NULL);
@@ -367,7 +367,7 @@ static void lose_a_rank(void)
 START_TEST(a_dead_rank_fails_the_others)
 {
 	wrapped = _i % 2;
-	on_ranks(worlds[_i / 2], lose_a_rank);
+	on_ranks(world_sizes[_i / 2], lose_a_rank);
 }
 END_TEST
 
@@ -385,12 +385,12 @@ void add_tests(TCase *tests)
 	count = count > 2 ? 2 : count;
 	tcase_add_loop_test(tests, copies_with_equal_checksums_are_not_read_to_be_compared, 0,
 			    count);
-	if (worlds[count - 1] > 1)
+	if (world_sizes[count - 1] > 1)
 		tcase_add_loop_test(tests, other_options_on_one_rank_fail_every_rank, count - 1,
 				    count);
 	if (nccl_symbol("fake_nccl"))
 		tcase_add_test(tests,
 			       a_round_is_about_one_collective_and_nothing_waits_for_the_whole_gpu);
-	if (worlds[count - 1] > 1)
+	if (world_sizes[count - 1] > 1)
 		tcase_add_loop_test(tests, a_dead_rank_fails_the_others, 2 * count - 2, 2 * count);
 }

@@ -223,7 +223,7 @@ static void lose_a_rank(void)
 	int ret;
 
 	join(OPTS(lt_comm_opts, .timeout_ms = short_timeout()));
-	meet();
+	rank_barrier();
 	if (rank == world - 1)
 		_exit(0);
 	ret = lt_comm_all_reduce(NULL, comm, LT_REDUCE_SUM, x, ON_STREAM(.dest = x), &err);
@@ -235,7 +235,7 @@ static void lose_a_rank(void)
 
 START_TEST(a_dead_rank_breaks_it_and_frees_the_stream)
 {
-	on_ranks(worlds[_i], lose_a_rank);
+	on_ranks(world_sizes[_i], lose_a_rank);
 }
 END_TEST
 
@@ -252,7 +252,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, ranks_agree_on_the_lowest_failure, 0, count);
 	tcase_add_loop_test(tests, a_wrapped_communicator_stays_the_callers, 0, count);
 	tcase_add_test(tests, joining_fails_on_bad_arguments_or_a_missing_rank);
-	if (worlds[count - 1] > 1)
+	if (world_sizes[count - 1] > 1)
 		tcase_add_loop_test(tests, a_dead_rank_breaks_it_and_frees_the_stream, count - 1,
 				    count);
 }

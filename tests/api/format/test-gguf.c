@@ -244,7 +244,7 @@ START_TEST(scans_give_whole_blocks_or_values)
 		hold_warm("m.gguf");
 		check_scan(part(s.lazy, views[i]), part(s.blocks, views[i]));
 		check_scan(part(s.lazy, views[i]), part(s.values, views[i]));
-		let_go();
+		release_warm();
 	}
 }
 END_TEST

@@ -69,7 +69,7 @@ START_TEST(queued_gathers_keep_their_own_indices_and_later_ones_pin_nothing)
 	struct lt_tensor *got[4], *all = INDICES(LT_I64, 9, 8, 7, 6, 5, 4), *at[4];
 	long registrations;
 
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	for (int i = 0; i < 4; i++) {
 		at[i] = part(all, (const char *[]){ ":2", "1:", "2:5", "3:" }[i]);
 		got[i] = MAKE(lt_gather_rows, x.on[1], at[i], &opts);

@@ -38,7 +38,7 @@ static struct lt_tensor *callers_memory(size_t size)
 /* Queues a fill that a real GPU gets to only after a while, and the fake as late as it can. */
 static void fill_later(struct lt_tensor *t, unsigned char value)
 {
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	CU(cuMemsetD8Async, address_of(t), value, lt_tensor_nbytes(t), stream);
 }
 
@@ -161,7 +161,7 @@ START_TEST(refilling_a_pinned_buffer_waits_for_the_callers_stream)
 
 	OK(lt_tensor_new(&item.dest, LAYOUT(LT_U8, SIZE), PINNED, &err));
 	memcpy(data_of(item.dest), earlier, SIZE);
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	CU(cuMemcpyHtoDAsync, address_of(copy), data_of(item.dest), SIZE, stream);
 	OK(lt_load_start(&load, &item, 1, OPTS(lt_load_opts, .stream = stream), &err));
 	OK(lt_load_wait(load, LT_FOREVER, &err));
@@ -239,7 +239,7 @@ START_TEST(a_fence_keeps_memory_until_the_stream_has_used_it)
 	struct lt_tensor *lazy = lazy_noise(), *t = load_to(lazy, PINNED),
 			 *copy = callers_memory(SIZE);
 
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	CU(cuMemcpyHtoDAsync, address_of(copy), data_of(t), SIZE, stream);
 	for (int i = 0; i < 3; i++)
 		OK(lt_tensor_fence(t, stream, &err));

@@ -58,7 +58,7 @@ START_TEST(busy_memory_goes_to_its_own_stream_and_to_no_other)
 	t = take(GPU, MiB, stream);
 	address = data_of(t);
 	CU(cuMemcpyHtoDAsync, address_of(t), data_of(from), MiB, stream);
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	CU(cuMemcpyDtoDAsync, address_of(copy), address_of(t), MiB, stream);
 	lt_tensor_unref(t);
 	FAILS(lt_stream_wait(GPU, stream, 0, &err), -EAGAIN, "");
@@ -79,7 +79,7 @@ START_TEST(busy_pinned_memory_goes_to_nobody)
 	struct lt_tensor *t = take(PINNED, MiB, stream), *copy = keep(take(GPU, MiB, stream));
 
 	memcpy(data_of(t), data_of(noise_tensor(MiB, 1)), MiB);
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	CU(cuMemcpyHtoDAsync, address_of(copy), data_of(t), MiB, stream);
 	lt_tensor_unref(t);
 	memset(data_of(keep(take(PINNED, MiB, stream))), 0, MiB);

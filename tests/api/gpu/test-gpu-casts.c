@@ -6,7 +6,7 @@
 #include "../../support/gpu.h"
 
 enum { COUNT = 4096, AT = 3001 };
-enum way { TO_GPU, FROM_GPU, WITHIN_GPU, STRIDED, WAYS };
+enum route { TO_GPU, FROM_GPU, WITHIN_GPU, STRIDED, ROUTES };
 
 static const struct cast {
 	enum lt_dtype from, to;
@@ -46,20 +46,20 @@ START_TEST(a_value_that_does_not_fit_fails_or_saturates)
 {
 	const struct cast *cast = &casts[_i];
 
-	for (enum way way = 0; way < WAYS; way++) {
-		struct lt_tensor *source = way == TO_GPU ? new_source(cast) :
-							   copy_on(GPU, new_source(cast)),
+	for (enum route route = 0; route < ROUTES; route++) {
+		struct lt_tensor *source = route == TO_GPU ? new_source(cast) :
+							     copy_on(GPU, new_source(cast)),
 				 *t;
 		struct lt_load_opts *opts =
-			OPTS(lt_load_opts, .context = ctx, .device = way == FROM_GPU ? CPU : GPU,
+			OPTS(lt_load_opts, .context = ctx, .device = route == FROM_GPU ? CPU : GPU,
 			     .stream = stream, .dtype = cast->to, .flags = LT_LOAD_STREAM_ORDERED);
 
-		source = way == STRIDED ? part(source, "[1::2]") : source;
+		source = route == STRIDED ? part(source, "[1::2]") : source;
 		if (cast->complaint) {
 			FAILS(lt_tensor_load(&t, source, opts, &err), -ERANGE, cast->complaint);
 			opts->flags |= LT_LOAD_SATURATE;
 		}
-		check_result(MAKE(lt_tensor_load, source, opts), way == STRIDED ? AT / 2 : AT,
+		check_result(MAKE(lt_tensor_load, source, opts), route == STRIDED ? AT / 2 : AT,
 			     cast->result);
 	}
 }

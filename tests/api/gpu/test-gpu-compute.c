@@ -197,7 +197,7 @@ START_TEST(tensors_can_be_dropped_while_their_work_is_queued)
 	struct lt_tensor *t, *next;
 	double total;
 
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	OK(lt_full(&t, LAYOUT(LT_F32, 200, 200), GPU, lt_arg_real(1), &opts, &err));
 	for (int i = 0; i < 5; i++, t = next) {
 		OK(lt_binary(&next, LT_OP_ADD, lt_arg_tensor(t), lt_arg_tensor(t), &opts, &err));

@@ -16,7 +16,7 @@ static void check_filled(const void *data, int byte)
 /* A real GPU gets to it only after a while, and the fake as late as it can. */
 static void fill_later(CUdeviceptr address, unsigned char byte)
 {
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	CU(cuMemsetD8Async, address, byte, SIZE, stream);
 }
 
@@ -31,7 +31,7 @@ START_TEST(the_consumers_stream_waits_for_the_producers)
 	CU(cuStreamCreate, &theirs, CU_STREAM_NON_BLOCKING);
 	opts.consumer_stream = theirs;
 	fill_later(address_of(t), 7);
-	m = lend(t, &opts);
+	m = export_dlpack(t, &opts);
 	ck_assert_int_eq(m->t.device, ON_CUDA);
 	CU(cuMemcpyDtoHAsync, seen, (CUdeviceptr)m->t.data, SIZE, theirs);
 	CU(cuStreamSynchronize, theirs);
@@ -52,7 +52,8 @@ static struct lt_allocator_stats stats_of(struct lt_device device)
 START_TEST(lent_memory_lives_until_deleted_and_is_never_cached)
 {
 	struct lt_device device = _i ? PINNED : GPU;
-	struct DLManagedTensorVersioned *m = lend(copy_on(device, noise_tensor(SIZE, 1)), NULL);
+	struct DLManagedTensorVersioned *m =
+		export_dlpack(copy_on(device, noise_tensor(SIZE, 1)), NULL);
 
 	drop_kept();
 	ck_assert_uint_ge(stats_of(device).used_bytes, SIZE);
@@ -69,7 +70,7 @@ START_TEST(pinned_memory_can_pass_for_the_cpus)
 {
 	struct lt_tensor *t = copy_on(PINNED, noise_tensor(SIZE, 1));
 	struct DLManagedTensorVersioned *m =
-		lend(t, OPTS(lt_dlpack_opts, .flags = _i ? LT_DLPACK_AS_CPU : 0));
+		export_dlpack(t, OPTS(lt_dlpack_opts, .flags = _i ? LT_DLPACK_AS_CPU : 0));
 
 	ck_assert_int_eq(m->t.device, _i ? ON_CPU : ON_CUDA_HOST);
 	check_noise(m->t.data, SIZE, 1);

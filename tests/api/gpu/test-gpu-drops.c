@@ -53,7 +53,7 @@ static struct lt_allocator_stats stats_of(struct lt_device device)
 static struct DLManagedTensorVersioned *lend_and_queue_read(struct lt_tensor *t)
 {
 	struct DLManagedTensorVersioned *m =
-		lend(t, OPTS(lt_dlpack_opts, .stream = stream, .consumer_stream = stream));
+		export_dlpack(t, OPTS(lt_dlpack_opts, .stream = stream, .consumer_stream = stream));
 
 	close_gate(theirs);
 	if (lt_tensor_device(t).type == LT_DEVICE_CUDA)
@@ -241,7 +241,7 @@ START_TEST(a_file_in_the_callers_buffer_is_unregistered_within_the_drop)
 	OK(lt_file_open_memory(&file, model.data, model.size, NULL, &err));
 	mapped = MAKE(lt_tensor_map, MAKE(lt_file_tensor, file, "t0"), 0);
 	OK(lt_tensors_register(&registered, &mapped, 1, GPU, &err));
-	CU(cuLaunchHostFunc, theirs, dawdle, NULL);
+	CU(cuLaunchHostFunc, theirs, delay_stream, NULL);
 	CU(cuMemcpyHtoDAsync, address_of(seen), data_of(registered), SIZE, theirs);
 	OK(lt_tensor_fence(registered, theirs, &err));
 	lt_tensor_unref(registered);

@@ -125,7 +125,7 @@ END_TEST
 START_TEST(random_views_arrive_right)
 {
 	for (int i = 0; i < 30; i++)
-		check_journey(30 * (uint64_t)_i + i, ctx, true);
+		check_random_view(30 * (uint64_t)_i + i, ctx, true);
 }
 END_TEST
 
@@ -143,7 +143,7 @@ START_TEST(any_size_of_chunk_gives_the_same_bytes)
 			    NULL, cold & 2 ? fetch : NULL);
 	}
 	for (int i = 0; i < 20; i++)
-		check_journey(5000 + 20 * (uint64_t)_i + i, ctx, true);
+		check_random_view(5000 + 20 * (uint64_t)_i + i, ctx, true);
 }
 END_TEST
 
@@ -155,6 +155,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, small_tensors_are_cast_side_by_side, 0, 2);
 	tcase_add_loop_test(tests, a_packed_matrix_arrives_in_a_transposed_destination, 0, 4);
 	tcase_add_loop_test(tests, a_load_with_casts_can_be_freed_at_any_point, 0, 2);
-	tcase_add_loop_test(tests, random_views_arrive_right, 0, journey_count(210) / 30);
+	tcase_add_loop_test(tests, random_views_arrive_right, 0, seed_count(210) / 30);
 	tcase_add_loop_test(tests, any_size_of_chunk_gives_the_same_bytes, 0, 3);
 }

@@ -74,7 +74,7 @@ static int hand_out_busy(struct lt_tensor **out, size_t index, const struct lt_t
 			 enum lt_dtype dtype, void *junk)
 {
 	if (index == COUNT - 1)
-		CU(cuLaunchHostFunc, stream, dawdle, NULL);
+		CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	if (sizes[index] && lt_tensor_device(made[index]).type == LT_DEVICE_CUDA)
 		CU(cuMemsetD8Async, address_of(made[index]), 0xdd, SIZE, stream);
 	else if (sizes[index])

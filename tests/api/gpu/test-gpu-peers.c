@@ -119,7 +119,7 @@ START_TEST(a_peer_copy_waits_for_both_streams_and_skips_the_host)
 
 	for (size_t i = 0; i < gpus; i++)
 		if (i < 2 || i == gpus - 1)
-			OK(lt_stream_call(CUDA(i), streams[i], dawdle, NULL, &err));
+			OK(lt_stream_call(CUDA(i), streams[i], delay_stream, NULL, &err));
 	BESIDE(item.source, cuMemcpyHtoDAsync, address_of(item.source), data_of(pinned), size);
 	BESIDE(item.dest, cuMemsetD8Async, address_of(item.dest), 0, size);
 	OK(load_all(&item, 1, ON_STREAMS(.flags = _i & 1 ? LT_LOAD_STREAM_ORDERED : 0)));

@@ -17,7 +17,7 @@ static void copy_later(struct lt_tensor *to, struct lt_tensor *from)
 {
 	size_t size = lt_tensor_nbytes(to);
 
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	if (lt_tensor_device(to).type == LT_DEVICE_CUDA)
 		CU(cuMemcpyHtoDAsync, address_of(to), data_of(from), size, stream);
 	else

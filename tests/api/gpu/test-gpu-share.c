@@ -142,13 +142,13 @@ START_TEST(a_mirror_copies_only_what_is_stale)
 	check_noise(data_of(side(m, host, LT_ACCESS_READ, both, 0)), SIZE, 1);
 	check_gpu_noise(side(m, gpu, LT_ACCESS_READ, both, 0), 1);
 
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	CU(cuMemcpyDtoDAsync, address_of(side(m, gpu, LT_ACCESS_MODIFY, gpu, 0)), address_of(other),
 	   SIZE, stream);
 	check_noise(data_of(side(m, host, LT_ACCESS_MODIFY, host, SIZE)), SIZE, 2);
 
 	/* The host may not write while its copy is still on the way. */
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	t = side(m, gpu, LT_ACCESS_MODIFY, gpu, SIZE);
 	memset(data_of(side(m, host, LT_ACCESS_OVERWRITE, host, 0)), 0, SIZE);
 	check_gpu_noise(t, 2);
@@ -231,7 +231,7 @@ START_TEST(another_process_reads_and_writes_a_loaded_tensor)
 	}
 	gpu_setup();
 	save("m", model_blob((size_t[]){ SIZE }, 1));
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	t = MAKE(lt_tensor_load, keep(open_tensor("m", "t0", ctx)),
 		 OPTS(lt_load_opts, .device = GPU, .stream = stream,
 		      .flags = LT_LOAD_STREAM_ORDERED));

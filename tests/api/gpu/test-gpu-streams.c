@@ -125,7 +125,7 @@ START_TEST(waits_time_out_and_callbacks_run_in_order)
 	atomic_int first = 0, second = 0;
 
 	OK(lt_event_wait(event, 0, &err));
-	OK(lt_stream_call(GPU, stream, dawdle, NULL, &err));
+	OK(lt_stream_call(GPU, stream, delay_stream, NULL, &err));
 	OK(lt_stream_call(GPU, stream, note, &first, &err));
 	OK(lt_event_record(event, stream, &err));
 	OK(lt_stream_call(GPU, stream, note, &second, &err));
@@ -151,7 +151,7 @@ START_TEST(a_stream_follows_an_event)
 	void *other;
 
 	OK(lt_stream_new(&other, GPU, 0, &err));
-	CU(cuLaunchHostFunc, other, dawdle, NULL);
+	CU(cuLaunchHostFunc, other, delay_stream, NULL);
 	CU(cuMemcpyHtoDAsync, address_of(to), data_of(from), SIZE, other);
 	OK(lt_event_record(event, other, &err));
 	OK(lt_stream_follow(GPU, stream, event, &err));
@@ -169,7 +169,7 @@ START_TEST(events_time_the_work_between_them)
 
 	FAILS(lt_event_elapsed(&seconds, from, to, &err), -EIO, "cuEventElapsedTime");
 	OK(lt_event_record(from, stream, &err));
-	CU(cuLaunchHostFunc, stream, dawdle, NULL);
+	CU(cuLaunchHostFunc, stream, delay_stream, NULL);
 	OK(lt_event_record(to, stream, &err));
 	OK(lt_event_elapsed(&seconds, from, to, &err));
 	ck_assert(seconds > 0.19 && seconds < 180);

@@ -154,7 +154,7 @@ START_TEST(samples_of_varying_length_are_those_of_the_original)
 {
 	struct lt_loader *loaders[2];
 
-	make_specimen(MEGATRON);
+	make_fixture(MEGATRON);
 	PACK("d", "p");
 	for (size_t i = 0; i < 2; i++) {
 		int64_t ends[101] = { 0 };

@@ -59,7 +59,7 @@ static void check_flips(const char *path, const char *pattern, const struct cont
 
 START_TEST(in_a_checksummed_file)
 {
-	const char *path = make_specimen((int[]){ SAFETENSORS, NPY, NPZ }[_i])->path;
+	const char *path = make_fixture((int[]){ SAFETENSORS, NPY, NPZ }[_i])->path;
 	struct contents want = contents_of(path, NULL);
 
 	SUM(path);
@@ -69,7 +69,7 @@ END_TEST
 
 START_TEST(in_shards_their_index_or_their_checksums)
 {
-	struct contents want = contents_of(make_specimen(SHARDED)->path, NULL);
+	struct contents want = contents_of(make_fixture(SHARDED)->path, NULL);
 
 	OK(lt_file_sum("d", REPORTING(), &err));
 	ck_assert_uint_eq(reports.count, 4);

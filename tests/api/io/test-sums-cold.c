@@ -27,9 +27,9 @@ START_TEST(every_way_to_read_is_checked)
 	else
 		SUM(path);
 	lazy = keep(open_tensor(path, "data", ctx));
-	for (enum way way = 0; way < WAYS; way++) {
+	for (enum read_method method = 0; method < READ_METHODS; method++) {
 		make_cold(path);
-		OK(read_as(way, lazy, want, flags));
+		OK(read_as(method, lazy, want, flags));
 	}
 	flip_bit(path, size_of(path) / 2, 0);
 	check_views(path, ctx, want, flags, true, make_cold);
@@ -59,10 +59,11 @@ START_TEST(ranges_that_end_around_blocks_and_chunks_arrive_whole)
 			int64_t from = (int64_t)edges[i], length = (int64_t)edges[j] - from;
 
 			make_cold("r");
-			OK(read_as((enum way[]){ LOAD, LOAD_INTO, SCAN, LOAD_INTO }[reads % 4],
-				   MAKE(lt_tensor_narrow, lazy, 0, from, length),
-				   MAKE(lt_tensor_narrow, want, 0, from, length),
-				   reads % 5 ? 0 : LT_LOAD_KEEP_CACHED));
+			OK(read_as(
+				(enum read_method[]){ LOAD, LOAD_INTO, SCAN, LOAD_INTO }[reads % 4],
+				MAKE(lt_tensor_narrow, lazy, 0, from, length),
+				MAKE(lt_tensor_narrow, want, 0, from, length),
+				reads % 5 ? 0 : LT_LOAD_KEEP_CACHED));
 		}
 	}
 }

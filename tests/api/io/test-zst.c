@@ -25,8 +25,8 @@ static struct contents save_many(unsigned int flags)
 
 START_TEST(each_format_opens_in_any_framing)
 {
-	const struct specimen *s =
-		make_specimen((int[]){ NPY, NPZ, NPZ_DEFLATED, SAFETENSORS, LLMC, RAW }[_i]);
+	const struct fixture *s =
+		make_fixture((int[]){ NPY, NPZ, NPZ_DEFLATED, SAFETENSORS, LLMC, RAW }[_i]);
 	struct contents want = contents_of(s->path, s->raw);
 
 	ck_assert(!link(s->path, "plain"));
@@ -50,15 +50,15 @@ END_TEST
 
 START_TEST(shards_open_through_their_index_or_folder)
 {
-	const struct specimen *s = make_specimen(SHARDED);
+	const struct fixture *s = make_fixture(SHARDED);
 	struct contents want = contents_of(s->path, NULL);
 
 	zstd_file("d/m-00001-of-00003.safetensors", USUAL);
-	zstd_file(s->victim, 0);
+	zstd_file(s->data_file, 0);
 	zstd_file("d/m-00003-of-00003.safetensors", 15);
 	OK(open_against(s->path, NULL, &want));
 	OK(open_against("d", NULL, &want));
-	FAILS(lt_file_verify("d", REPORTING(), &err), -ENODATA, s->victim);
+	FAILS(lt_file_verify("d", REPORTING(), &err), -ENODATA, s->data_file);
 	ck_assert(reports.count == 5 && reports.faults == 1);
 	ck_assert(!unlink(s->path));
 	OK(open_against("d", NULL, &want));
@@ -67,14 +67,14 @@ END_TEST
 
 START_TEST(views_are_read_in_every_way)
 {
-	const char *path = make_specimen(NPY)->path;
+	const char *path = make_fixture(NPY)->path;
 	struct lt_tensor *want = contents_of(path, NULL).tensors[0], *out;
 	struct lt_tensor *lazy = keep(open_tensor(zstd_file(path, USUAL), "data", NULL));
 
-	for (enum way way = 0; way < WAYS; way++) {
-		OK(read_as(way, part(lazy, "[400:, 3::7]"), part(want, "[400:, 3::7]"), 0));
-		OK(read_as(way, part(lazy, "[2]"), part(want, "[2]"), 0));
-		OK(read_as(way, MAKE(lt_tensor_transpose, lazy, 0, 1),
+	for (enum read_method method = 0; method < READ_METHODS; method++) {
+		OK(read_as(method, part(lazy, "[400:, 3::7]"), part(want, "[400:, 3::7]"), 0));
+		OK(read_as(method, part(lazy, "[2]"), part(want, "[2]"), 0));
+		OK(read_as(method, MAKE(lt_tensor_transpose, lazy, 0, 1),
 			   MAKE(lt_tensor_transpose, want, 0, 1), 0));
 	}
 	FAILS(lt_tensor_map(&out, lazy, 0, &err), -ENOTSUP, "it is compressed");
@@ -117,11 +117,12 @@ START_TEST(damage_fails_every_tensor)
 	OK(lt_file_open(&file, "m.zst", NULL, &err));
 	ck_assert_uint_eq(load_against(file, &want), (1U << MANY) - 1);
 	lt_file_unref(file);
-	for (enum way way = 0; way < WAYS; way++) {
+	for (enum read_method method = 0; method < READ_METHODS; method++) {
 		struct lt_tensor *lazy = part(keep(open_tensor("m.zst", "t0", NULL)), "[:10]");
 
-		OK(read_as(way, lazy, front, LT_LOAD_NO_VERIFY));
-		FAILS(read_as(way, lazy, front, 0), -EBADMSG, "m.zst: tensor 't0': corrupt zstd");
+		OK(read_as(method, lazy, front, LT_LOAD_NO_VERIFY));
+		FAILS(read_as(method, lazy, front, 0), -EBADMSG,
+		      "m.zst: tensor 't0': corrupt zstd");
 	}
 	FAILS(lt_file_verify("m.zst", NULL, &err), -EBADMSG, "corrupt zstd data");
 	FAILS(lt_file_unpack("m.zst", "back", NULL, &err), -EBADMSG, "corrupt zstd data");
@@ -130,7 +131,7 @@ END_TEST
 
 START_TEST(damage_fails_the_members_of_an_archive_and_batches)
 {
-	const char *path = make_specimen(_i ? NPZ_DEFLATED : NPZ)->path;
+	const char *path = make_fixture(_i ? NPZ_DEFLATED : NPZ)->path;
 	struct lt_dataset *set;
 	struct lt_tensor *out;
 

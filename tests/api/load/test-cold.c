@@ -65,7 +65,7 @@ START_TEST(routing_works_where_mincore_does_not)
 	hold_warm("m");
 	check_model("m", OPTS(lt_load_opts, .context = ctx), &progress, NULL);
 	ck_assert_uint_eq(progress.bytes_direct, 0);
-	let_go();
+	release_warm();
 	make_cold("m");
 	check_model("m", OPTS(lt_load_opts, .context = ctx), &progress, NULL);
 	ck_assert_uint_gt(progress.bytes_direct, 0);

@@ -184,7 +184,7 @@ START_TEST(truncation_under_any_route_is_an_error)
 	struct lt_span span;
 	int ret;
 
-	let_go();
+	release_warm();
 	ck_assert(!truncate("m", 9 * MiB + 1));
 	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
 		if (_i)
@@ -262,7 +262,7 @@ START_TEST(random_views_arrive_right)
 {
 	/* Each engine has seeds of its own. */
 	for (int i = 0; i < 10; i++)
-		check_journey((uint64_t)ENGINE * 1000000 + (uint64_t)(10 * _i + i), ctx, false);
+		check_random_view((uint64_t)ENGINE * 1000000 + (uint64_t)(10 * _i + i), ctx, false);
 }
 END_TEST
 
@@ -285,5 +285,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, truncation_under_any_route_is_an_error, 0, 2);
 	tcase_add_loop_test(tests, truncation_in_mid_scan_is_an_error, 0, 2);
 	tcase_add_loop_test(tests, each_rank_loads_its_q_k_and_v_into_one_parameter, 0, 4);
-	tcase_add_loop_test(tests, random_views_arrive_right, 0, journey_count(200) / 10);
+	tcase_add_loop_test(tests, random_views_arrive_right, 0, seed_count(200) / 10);
 }

@@ -98,8 +98,8 @@ END_TEST
 
 START_TEST(a_file_of_each_format_comes_back)
 {
-	const struct specimen *s =
-		make_specimen((int[]){ NPY, NPZ, NPZ_DEFLATED, SAFETENSORS, LLMC, RAW }[_i]);
+	const struct fixture *s =
+		make_fixture((int[]){ NPY, NPZ, NPZ_DEFLATED, SAFETENSORS, LLMC, RAW }[_i]);
 	const struct lt_file_opts *opts = OPTS(lt_file_opts, .raw = s->raw);
 	struct contents want = contents_of(s->path, s->raw);
 	size_t size;
@@ -135,7 +135,7 @@ END_TEST
 /* Without checksum files, and then with them. */
 START_TEST(a_folder_of_each_format_comes_back)
 {
-	const struct specimen *s = make_specimen(_i % RAW);
+	const struct fixture *s = make_fixture(_i % RAW);
 	struct contents want = contents_of(s->path, NULL);
 	char path[80];
 
@@ -147,7 +147,7 @@ START_TEST(a_folder_of_each_format_comes_back)
 	if (_i >= RAW)
 		SUM("d");
 	PACK("d", "p");
-	snprintf(path, sizeof(path), "p%s.ltz", s->victim + 1);
+	snprintf(path, sizeof(path), "p%s.ltz", s->data_file + 1);
 	ck_assert(!access(path, F_OK) && !access("p/sub/b.npy.ltz", F_OK));
 	check_same_files("d/config.json", "p/config.json");
 	OK(lt_file_verify("p", REPORTING(), &err));
@@ -164,7 +164,7 @@ END_TEST
 
 START_TEST(a_packed_save_unpacks_to_the_plain_one)
 {
-	struct contents want = contents_of(make_specimen(SHARDED)->path, NULL);
+	struct contents want = contents_of(make_fixture(SHARDED)->path, NULL);
 	struct lt_save_item items[3] = { 0 };
 
 	for (size_t i = 0; i < 3; i++)
@@ -187,13 +187,14 @@ END_TEST
 
 START_TEST(what_cannot_be_done_leaves_nothing)
 {
-	const struct specimen *s = make_specimen(SHARDED);
+	const struct fixture *s = make_fixture(SHARDED);
 
 	FAILS(lt_file_pack(s->path, "p.ltz", NULL, &err), -EINVAL, "pack their folder");
-	FAILS(lt_file_unpack(s->victim, "p", NULL, &err), -ENOEXEC, "neither an .ltz nor a .zst");
+	FAILS(lt_file_unpack(s->data_file, "p", NULL, &err), -ENOEXEC,
+	      "neither an .ltz nor a .zst");
 	FAILS(lt_file_pack("absent", "p.ltz", NULL, &err), -ENOENT, "absent");
 	FAILS(lt_file_pack("d", "d", NULL, &err), -EEXIST, "to a new one");
-	PACK(s->victim, "d/m-00002-of-00003.safetensors.ltz");
+	PACK(s->data_file, "d/m-00002-of-00003.safetensors.ltz");
 	FAILS(lt_file_pack("d", "p", NULL, &err), -EEXIST, "both packed and not");
 	FAILS(lt_file_unpack("d", "p", NULL, &err), -EEXIST, "both packed and not");
 	ck_assert_uint_eq(matches("*") + matches(".[!.]*"), 1);
@@ -203,7 +204,7 @@ END_TEST
 /* It would get new checksums, under which it would look sound. */
 START_TEST(damage_is_neither_packed_nor_unpacked)
 {
-	const char *path = make_specimen(NPY)->path;
+	const char *path = make_fixture(NPY)->path;
 
 	PACK("d", "p");
 	SUM(path);

@@ -32,7 +32,7 @@ START_TEST(damage_is_refused_with_both_causes)
 		{ 4096, 96032, 100128, true, "damaged" },
 		{ 40960, 4096, 100128, false, "damaged" },
 	};
-	const char *path = make_specimen(NPY)->path;
+	const char *path = make_fixture(NPY)->path;
 	struct contents want = contents_of(path, NULL);
 	char *other = noise(cases[_i].count, 9);
 
@@ -50,7 +50,7 @@ END_TEST
 
 START_TEST(new_content_is_read_in_every_way_and_not_verified)
 {
-	const char *path = make_specimen(NPY)->path;
+	const char *path = make_fixture(NPY)->path;
 	char *other = noise(50000, 9);
 	struct contents want;
 
@@ -59,8 +59,8 @@ START_TEST(new_content_is_read_in_every_way_and_not_verified)
 	free(other);
 	ck_assert(!link(path, "bare"));
 	want = contents_of("bare", NULL);
-	for (enum way way = 0; way < WAYS; way++)
-		OK(read_as(way, keep(open_tensor(path, "data", NULL)), want.tensors[0], 0));
+	for (enum read_method method = 0; method < READ_METHODS; method++)
+		OK(read_as(method, keep(open_tensor(path, "data", NULL)), want.tensors[0], 0));
 	FAILS(lt_file_verify(path, NULL, &err), -ESTALE, "another program has replaced");
 
 	PACK("d", "p");
@@ -115,7 +115,7 @@ END_TEST
 
 START_TEST(a_checksum_file_that_is_private_does_not_keep_readers_out)
 {
-	const char *path = make_specimen(NPY)->path;
+	const char *path = make_fixture(NPY)->path;
 	struct contents want = contents_of(path, NULL);
 	struct lt_save_item item = { 0 };
 	uid_t user = geteuid();
@@ -137,12 +137,12 @@ END_TEST
 
 START_TEST(a_view_of_a_damaged_member_is_neither_saved_nor_appended)
 {
-	const struct specimen *s = make_specimen(NPZ);
+	const struct fixture *s = make_fixture(NPZ);
 	struct lt_tensor *lazy, *view;
 	struct lt_appender *appender;
 	struct lt_layout row;
 
-	flip_bit(s->victim, 10000, 0);
+	flip_bit(s->data_file, 10000, 0);
 	lazy = keep(open_tensor(s->path, s->tensor, NULL));
 	view = _i ? MAKE(lt_tensor_map, lazy, 0) : part(lazy, "[:1]");
 	FAILS(lt_file_save("a.npy", &(struct lt_save_item){ .tensor = view }, 1, NULL, &err),
@@ -163,16 +163,16 @@ END_TEST
 
 START_TEST(verify_checks_the_crcs_within_a_zst)
 {
-	const struct specimen *s = make_specimen(NPZ);
+	const struct fixture *s = make_fixture(NPZ);
 
-	flip_bit(s->victim, 10000, 0);
+	flip_bit(s->data_file, 10000, 0);
 	FAILS(lt_file_verify(zstd_file(s->path, ZST_CHECKED), NULL, &err), -EBADMSG, "CRC");
 }
 END_TEST
 
 START_TEST(there_are_ways_on_after_an_edit)
 {
-	const char *path = make_specimen(NPY)->path;
+	const char *path = make_fixture(NPY)->path;
 	struct lt_tensor *lazy;
 	struct contents edited;
 
@@ -184,9 +184,9 @@ START_TEST(there_are_ways_on_after_an_edit)
 	ck_assert(!rename("aside", "d/a.npy.ltsum"));
 
 	lazy = keep(open_tensor(path, "data", NULL));
-	for (enum way way = 0; way < WAYS; way++) {
-		FAILS(read_as(way, lazy, edited.tensors[0], 0), -EBADMSG, "damaged");
-		OK(read_as(way, lazy, edited.tensors[0], LT_LOAD_NO_VERIFY));
+	for (enum read_method method = 0; method < READ_METHODS; method++) {
+		FAILS(read_as(method, lazy, edited.tensors[0], 0), -EBADMSG, "damaged");
+		OK(read_as(method, lazy, edited.tensors[0], LT_LOAD_NO_VERIFY));
 	}
 	OK(lt_file_open(&file, path, UNCHECKED, &err));
 	ck_assert_uint_eq(load_against(file, &edited), 0);
@@ -213,7 +213,7 @@ START_TEST(a_bad_checksum_file_is_not_taken_for_none)
 		{ 24, 8, UINT64_MAX, "header is invalid" },
 		{ 24, 8, INT64_MAX, "and should have" },
 	};
-	const char *path = make_specimen(NPY)->path, *name = "d/a.npy.ltsum";
+	const char *path = make_fixture(NPY)->path, *name = "d/a.npy.ltsum";
 	char *sums;
 	size_t size;
 
@@ -241,7 +241,7 @@ END_TEST
 
 START_TEST(a_mapping_checks_nothing_and_may_not_write)
 {
-	const char *path = make_specimen(NPY)->path;
+	const char *path = make_fixture(NPY)->path;
 	struct lt_tensor *lazy, *out;
 	char *data;
 	size_t size;

@@ -53,14 +53,14 @@ static void check_sums(const char *path)
 /* By its path, and then by its folder. */
 START_TEST(each_format_is_summed_and_checked)
 {
-	const struct specimen *s = make_specimen(_i % SPECIMENS);
-	const char *path = _i < SPECIMENS ? s->path : "d";
+	const struct fixture *s = make_fixture(_i % FIXTURE_KINDS);
+	const char *path = _i < FIXTURE_KINDS ? s->path : "d";
 	struct contents want = contents_of(s->path, s->raw);
 	bool zip = strstr(s->path, ".npz");
 	char text[96];
 
 	ck_assert_int_eq(lt_file_verify(path, REPORTING(.raw = s->raw), &err), zip ? 0 : -ENODATA);
-	ck_assert_str_eq(report_on(s->victim)->checksums, zip ? "zip" : "");
+	ck_assert_str_eq(report_on(s->data_file)->checksums, zip ? "zip" : "");
 
 	OK(lt_file_sum(path, REPORTING(.raw = s->raw), &err));
 	ck_assert(reports.count == s->files && !reports.faults);
@@ -71,14 +71,14 @@ START_TEST(each_format_is_summed_and_checked)
 	}
 	OK(lt_file_verify(path, REPORTING(.raw = s->raw), &err));
 	ck_assert(reports.count == s->files && !reports.faults);
-	ck_assert_str_eq(report_on(s->victim)->checksums, "ltsum");
+	ck_assert_str_eq(report_on(s->data_file)->checksums, "ltsum");
 	OK(open_against(s->path, s->raw, &want));
 
-	flip_bit(s->victim, 10000, 3);
-	FAILS(lt_file_verify(path, REPORTING(.raw = s->raw), &err), -EBADMSG, s->victim);
+	flip_bit(s->data_file, 10000, 3);
+	FAILS(lt_file_verify(path, REPORTING(.raw = s->raw), &err), -EBADMSG, s->data_file);
 	ck_assert(reports.count == s->files && reports.faults == 1);
-	ck_assert_str_eq(report_on(s->victim)->tensor, s->tensor);
-	snprintf(text, sizeof(text), "%s: tensor '%s': damaged", s->victim, s->tensor);
+	ck_assert_str_eq(report_on(s->data_file)->tensor, s->tensor);
+	snprintf(text, sizeof(text), "%s: tensor '%s': damaged", s->data_file, s->tensor);
 	FAILS(open_against(s->path, s->raw, &want), -EBADMSG, text);
 }
 END_TEST
@@ -113,7 +113,7 @@ END_TEST
 
 START_TEST(a_folder_is_done_to_its_end_past_a_fault)
 {
-	make_specimen(SAFETENSORS);
+	make_fixture(SAFETENSORS);
 	ck_assert(!mkdir("d/sub", 0700));
 	save("d/sub/a.npy", counting_npy(3, 4));
 	write_file("d/config.json", "{ not JSON", 10);
@@ -133,7 +133,7 @@ END_TEST
 
 START_TEST(files_named_after_their_json_source_count)
 {
-	make_specimen(MEGATRON);
+	make_fixture(MEGATRON);
 	ck_assert(!rename("d/c.idx", "d/c.jsonl_text.idx") &&
 		  !rename("d/c.bin", "d/c.jsonl_text.bin"));
 	save("d/train.json.npy", counting_npy(3, 4));
@@ -147,10 +147,10 @@ END_TEST
 
 START_TEST(a_missing_shard_is_a_fault)
 {
-	const struct specimen *s = make_specimen(SHARDED);
+	const struct fixture *s = make_fixture(SHARDED);
 
 	SUM("d");
-	ck_assert(!unlink(s->victim));
+	ck_assert(!unlink(s->data_file));
 	FAILS(lt_file_verify("d", NULL, &err), -ENOENT,
 	      "m-00002-of-00003.safetensors: the file is missing");
 	ck_assert(!unlink("d/m-00002-of-00003.safetensors.ltsum"));
@@ -167,7 +167,7 @@ static int stop(const struct lt_report *report, void *count)
 
 START_TEST(a_report_can_stop_the_work)
 {
-	const struct specimen *s = make_specimen(SHARDED);
+	const struct fixture *s = make_fixture(SHARDED);
 	int count = 0;
 	struct lt_store_opts *opts = OPTS(lt_store_opts, .report = stop, .report_arg = &count);
 
@@ -181,7 +181,7 @@ END_TEST
 
 START_TEST(a_damaged_megatron_index_is_blamed_by_every_name)
 {
-	make_specimen(MEGATRON);
+	make_fixture(MEGATRON);
 	SUM("d");
 	flip_bit("d/c.idx.ltsum", 40, 0);
 	FAILS(open_against("d/c", NULL, NULL), -EBADMSG, "d/c.idx: its checksum file is damaged");
@@ -193,7 +193,7 @@ END_TEST
 /* Whichever of the two was summed. */
 START_TEST(a_link_is_checked_like_its_target)
 {
-	struct contents want = contents_of(make_specimen(SAFETENSORS)->path, NULL);
+	struct contents want = contents_of(make_fixture(SAFETENSORS)->path, NULL);
 
 	ck_assert(!symlink(MODEL, "link"));
 	SUM(_i ? "link" : MODEL);
@@ -220,7 +220,7 @@ END_TEST
 
 START_TEST(a_mismatch_names_its_block_and_spares_the_rest)
 {
-	struct contents want = contents_of(make_specimen(SAFETENSORS)->path, NULL);
+	struct contents want = contents_of(make_fixture(SAFETENSORS)->path, NULL);
 	size_t start = size_of(MODEL) - 103001;
 	struct lt_tensor *lazy;
 
@@ -248,7 +248,7 @@ END_TEST
 
 START_TEST(verify_names_every_damaged_tensor)
 {
-	make_specimen(SAFETENSORS);
+	make_fixture(SAFETENSORS);
 	SUM(MODEL);
 	flip_bit(MODEL, 3000, 0);
 	flip_bit(MODEL, size_of(MODEL) - 1, 0);
@@ -260,7 +260,7 @@ END_TEST
 
 START_TEST(a_scan_goes_on_past_damage_and_lends_none_of_it)
 {
-	struct contents want = contents_of(make_specimen(SAFETENSORS)->path, NULL);
+	struct contents want = contents_of(make_fixture(SAFETENSORS)->path, NULL);
 	enum lt_dtype dtypes[3] = { _i & 2 ? LT_F32 : LT_U8, LT_U8, LT_U8 };
 	struct lt_tensor *lazy[3];
 	unsigned int ended = 0;
@@ -333,7 +333,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_report_can_stop_the_work);
 	tcase_add_test(tests, a_damaged_megatron_index_is_blamed_by_every_name);
 	/* A folder does not say how a raw file is laid out. */
-	tcase_add_loop_test(tests, each_format_is_summed_and_checked, 0, SPECIMENS + RAW);
+	tcase_add_loop_test(tests, each_format_is_summed_and_checked, 0, FIXTURE_KINDS + RAW);
 	tcase_add_loop_test(tests, the_last_byte_is_checked_at_any_size, 0, 12);
 	tcase_add_test(tests, zeros_are_counted_up_to_the_most_that_fits);
 	tcase_add_test(tests, a_folder_is_done_to_its_end_past_a_fault);

@@ -291,7 +291,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, wrong_hints_do_not_hold_their_room_for_good, 0, 2);
 	tcase_add_loop_test(tests, a_jump_moves_the_reading_ahead, 0, 2);
 	tcase_add_loop_test(tests, a_view_keeps_its_bytes_past_the_release_and_the_streamer, 0, 2);
-	tcase_add_loop_test(tests, groups_of_any_sizes_stay_within_the_budget, 0,
-			    journey_count(24));
+	tcase_add_loop_test(tests, groups_of_any_sizes_stay_within_the_budget, 0, seed_count(24));
 	tcase_add_test(tests, a_group_may_hold_views_casts_resident_tensors_or_nothing);
 }

@@ -44,7 +44,7 @@ START_TEST(a_view_is_lent_in_place_until_both_forms_are_deleted)
 {
 	struct lt_tensor *view = part(over_numbers(LAYOUT(LT_I32, 4, 6), 0), "[1:, 1::3]");
 	struct DLManagedTensorVersioned *m =
-		lend(view, OPTS(lt_dlpack_opts, .flags = LT_DLPACK_COPIED));
+		export_dlpack(view, OPTS(lt_dlpack_opts, .flags = LT_DLPACK_COPIED));
 	struct DLManagedTensor *legacy;
 
 	OK(lt_dlpack_export_legacy(&legacy, view, NULL, &err));
@@ -84,7 +84,7 @@ START_TEST(dtypes_have_the_specified_codes_both_ways)
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++) {
 		struct lt_tensor *t =
 			MAKE(lt_tensor_new, LAYOUT(table[i].dtype, 3, 8), (struct lt_device){ 0 });
-		struct DLManagedTensorVersioned *m = lend(t, NULL);
+		struct DLManagedTensorVersioned *m = export_dlpack(t, NULL);
 		int lanes = table[i].dtype == LT_F4 ? 2 : 1;
 		struct lt_tensor *back;
 
@@ -104,8 +104,8 @@ END_TEST
 START_TEST(scalars_and_empty_tensors_go_both_ways)
 {
 	struct lt_tensor *t = over_numbers(LAYOUT(LT_I32, 4, 6), 0);
-	struct lt_tensor *scalar = MAKE(lt_dlpack_import, lend(part(t, "[1, 2]"), NULL));
-	struct DLManagedTensorVersioned *empty = lend(part(t, "[:0]"), NULL);
+	struct lt_tensor *scalar = MAKE(lt_dlpack_import, export_dlpack(part(t, "[1, 2]"), NULL));
+	struct DLManagedTensorVersioned *empty = export_dlpack(part(t, "[:0]"), NULL);
 
 	ck_assert(!lt_tensor_rank(scalar) && *(int32_t *)data_of(scalar) == 8);
 	ck_assert_ptr_null(empty->t.data);
@@ -121,7 +121,7 @@ START_TEST(a_write_to_a_lent_mapping_changes_nothing_else)
 	save("a.npy", npy_blob("<i4", false, "(4, 6)", numbers, sizeof(numbers)));
 	lazy = keep(open_tensor("a.npy", "data", NULL));
 	mapped = MAKE(lt_tensor_map, lazy, 0);
-	m = lend(part(mapped, "[1:, 2]"), NULL);
+	m = export_dlpack(part(mapped, "[1:, 2]"), NULL);
 	ck_assert(!m->flags && *(int32_t *)m->t.data == 8);
 	*(int32_t *)m->t.data = -1;
 	check_bytes(data_of(mapped), numbers, sizeof(numbers));
@@ -149,7 +149,7 @@ END_TEST
 START_TEST(read_only_memory_stays_so)
 {
 	struct lt_tensor *t = over_numbers(LAYOUT(LT_I32, 24), LT_WRAP_READ_ONLY);
-	struct DLManagedTensorVersioned *m = lend(t, NULL);
+	struct DLManagedTensorVersioned *m = export_dlpack(t, NULL);
 	struct DLManagedTensor *legacy;
 
 	ck_assert_uint_eq(m->flags, READ_ONLY);
