@@ -23,6 +23,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/loader.c \
 	lib/dataset/maker.c \
 	lib/dataset/maker.h \
+	lib/dataset/order.c \
+	lib/dataset/order.h \
 	lib/dataset/pairing.c \
 	lib/dataset/pairing.h \
 	lib/dataset/read.c \

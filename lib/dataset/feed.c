@@ -367,8 +367,9 @@ static bool check_is_due(const struct lt_recipe *r)
 
 	if (crcs->damage || lt_crcs_passed(crcs))
 		return false;
-	return r->sampler.samples > r->sampler.batch ||
-	       atomic_fetch_add(&crcs->looked_up, r->sampler.samples) + r->sampler.samples >=
+	return r->sampler.order.samples > r->sampler.batch ||
+	       atomic_fetch_add(&crcs->looked_up, r->sampler.order.samples) +
+			       r->sampler.order.samples >=
 		       lt_dataset_samples(r->set) / LT_SHARE_WORTH_CHECKING;
 }
 

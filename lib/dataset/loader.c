@@ -31,9 +31,11 @@ struct lt_loader {
 
 static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 {
+	const struct lt_order_ops *order = lt_order_find(o->order);
+
 	if (!o->batch_size || o->batch_size > INT32_MAX)
 		return lt_fail(err, -EINVAL, "batch_size must be from 1 to 2^31 - 1");
-	if (o->order > LT_ORDER_BLOCKS)
+	if (!order)
 		return lt_fail(err, -EINVAL, "there is no order number %u", o->order);
 	if (o->tail > LT_TAIL_PAD)
 		return lt_fail(err, -EINVAL, "there is no tail number %u", o->tail);
@@ -42,7 +44,7 @@ static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 			       o->rank, lt_max(o->world, 1));
 	if (o->depth > DEPTH_MAX)
 		return lt_fail(err, -EINVAL, "depth can be at most %d", DEPTH_MAX);
-	if ((o->block_size || o->blocks_mixed) && o->order != LT_ORDER_BLOCKS)
+	if ((o->block_size || o->blocks_mixed) && !order->blocks)
 		return lt_fail(err, -EINVAL, "block_size and blocks_mixed need LT_ORDER_BLOCKS");
 	if (o->stream && o->device.type == LT_DEVICE_CPU)
 		return lt_fail(err, -EINVAL, "a stream needs a GPU or pinned device");
@@ -94,23 +96,23 @@ static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o
 		return lt_fail(err, -EINVAL,
 			       "%s is %s, but indices are a vector of integers, or a mask",
 			       LT_LABEL(o->indices), LT_TYPE(o->indices));
-	if (is_mask && o->indices->numel != s->samples)
+	if (is_mask && o->indices->numel != s->order.samples)
 		return lt_fail(err, -EINVAL,
 			       "%s is %s, but a mask has an element for each of the %" PRIu64
 			       " samples",
-			       LT_LABEL(o->indices), LT_TYPE(o->indices), s->samples);
+			       LT_LABEL(o->indices), LT_TYPE(o->indices), s->order.samples);
 	if ((ret = lt_tensor_load(&loader->indices, o->indices, &load, err)) ||
 	    (is_mask && (ret = expand_mask(&loader->indices, err))))
 		return ret;
 	s->indices = (const int64_t *)lt_tensor_address(loader->indices);
 	for (uint64_t i = 0; i < loader->indices->numel; i++)
-		if ((uint64_t)s->indices[i] >= s->samples)
+		if ((uint64_t)s->indices[i] >= s->order.samples)
 			return lt_fail(err, -ERANGE,
 				       "%s: index %" PRId64 ", at %" PRIu64
 				       ", is not among the %" PRIu64 " samples",
-				       LT_LABEL(o->indices), s->indices[i], i, s->samples);
-	s->samples = loader->indices->numel;
-	s->indices_crc = s->samples ? lt_crc32(0, s->indices, loader->indices->nbytes) : 0;
+				       LT_LABEL(o->indices), s->indices[i], i, s->order.samples);
+	s->order.samples = loader->indices->numel;
+	s->indices_crc = s->order.samples ? lt_crc32(0, s->indices, loader->indices->nbytes) : 0;
 	return 0;
 }
 
@@ -121,31 +123,32 @@ static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o
 	int ret;
 
 	*s = (struct lt_sampler){
-		.order = o->order,
+		.order = {
+			.ops = lt_order_find(o->order),
+			.number = o->order,
+			.seed = o->seed,
+			.samples = lt_dataset_samples(loader->recipe.set),
+			.rank = o->rank,
+			.world = o->world,
+			.block_size = o->block_size ? o->block_size : BLOCK_SIZE,
+			.mixed = o->blocks_mixed ? o->blocks_mixed : BLOCKS_MIXED,
+		},
 		.tail = o->tail,
-		.seed = o->seed,
-		.samples = lt_dataset_samples(loader->recipe.set),
 		.batch = o->batch_size,
-		.rank = o->rank,
-		.world = o->world,
 	};
-	if (o->order == LT_ORDER_BLOCKS) {
-		s->block_size = o->block_size ? o->block_size : BLOCK_SIZE;
-		s->mixed = o->blocks_mixed ? o->blocks_mixed : BLOCKS_MIXED;
-	}
 	ret = o->indices ? copy_indices(loader, o, err) : 0;
 	if (!ret && !lt_sampler_steps_left(s, (struct lt_point){ 0 }))
 		return lt_fail(err, -EINVAL,
 			       "an epoch would have no batch: there are %" PRIu64
 			       " samples, and a step takes %" PRIu64,
-			       s->samples, s->batch * s->world);
+			       s->order.samples, s->batch * s->order.world);
 	if (!ret && !lt_sampler_fills_all(s))
 		return lt_fail(
 			err, -EINVAL,
 			"%" PRIu64 " samples in batches of %" PRIu64
 			" would leave some of the %" PRIu64
 			" ranks an empty batch; choose the tail \"pad\" (LT_TAIL_PAD) to fill it with a repeat, or \"drop\" (LT_TAIL_DROP) to leave a short step out",
-			s->samples, s->batch, s->world);
+			s->order.samples, s->batch, s->order.world);
 	return ret;
 }
 
@@ -297,14 +300,14 @@ static int move(struct lt_loader *loader, struct lt_point to, uint64_t seed, str
 	struct lt_batch *none;
 	int ret = own_feed(loader, err);
 
-	if (ret || (seed == s->seed && to.epoch == at.epoch && to.position == at.position))
+	if (ret || (seed == s->order.seed && to.epoch == at.epoch && to.position == at.position))
 		return ret;
 	/* From one epoch's end to the next one's start, what has been prepared still holds. */
-	if (seed == s->seed && to.epoch == at.epoch + 1 && !to.position &&
+	if (seed == s->order.seed && to.epoch == at.epoch + 1 && !to.position &&
 	    !lt_sampler_steps_left(s, at))
 		return lt_feed_next(loader->feed, 0, &none, err);
 	lt_feed_stop(loader->feed);
-	s->seed = seed;
+	s->order.seed = seed;
 	lt_feed_start(loader->feed, to);
 	return 0;
 }
@@ -314,11 +317,11 @@ int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
 {
 	const struct lt_sampler *s = &loader->recipe.sampler;
 
-	if (position > s->samples)
+	if (position > s->order.samples)
 		return lt_fail(err, -ERANGE,
 			       "position %" PRIu64 " is past the epoch's %" PRIu64 " samples",
-			       position, s->samples);
-	return move(loader, (struct lt_point){ epoch, position }, s->seed, err);
+			       position, s->order.samples);
+	return move(loader, (struct lt_point){ epoch, position }, s->order.seed, err);
 }
 
 size_t lt_loader_save(const struct lt_loader *loader, uint8_t state[LT_LOADER_STATE_MAX])

@@ -48,8 +48,8 @@ static int draw(struct lt_maker *m)
 		return lt_fail_nomem(&m->error);
 	m->batch->padding = padding;
 	lt_sampler_draw(sampler, m->at, m->batch->indices);
-	if (m->gather.warmer.blocks && m->recipe->set->on_disk)
-		lt_sampler_ahead(sampler, m->at, lt_warmer_ask, &m->gather.warmer);
+	if (m->recipe->set->on_disk)
+		lt_sampler_read_ahead(sampler, m->at, lt_warmer_ask, &m->gather.warmer);
 	return 0;
 }
 
@@ -369,7 +369,7 @@ static void transfer_landed(struct lt_transfer *transfer, const struct lt_error 
 int lt_maker_init(struct lt_maker *m, struct lt_error *err)
 {
 	const struct lt_sampler *s = &m->recipe->sampler;
-	size_t most = s->tail == LT_TAIL_PAD ? s->batch : lt_min(s->batch, s->samples);
+	size_t most = s->tail == LT_TAIL_PAD ? s->batch : lt_min(s->batch, s->order.samples);
 
 	m->transfer.done = transfer_landed;
 	m->gather = (struct lt_gather){
@@ -377,8 +377,7 @@ int lt_maker_init(struct lt_maker *m, struct lt_error *err)
 		.no_map = m->recipe->flags & LT_LOADER_NO_MAP,
 		.unguarded = m->recipe->flags & LT_LOADER_UNGUARDED,
 		.warmer.set = m->recipe->set,
-		.warmer.blocks =
-			s->order == LT_ORDER_BLOCKS && !s->indices ? lt_sampler_blocks(s) : 0,
+		.warmer.blocks = lt_sampler_blocks(s),
 		.unchecked = m->recipe->flags & LT_LOADER_IMMUTABLE,
 		.landed = wave_landed,
 	};

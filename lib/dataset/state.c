@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The saved state. */
+/* Writing a loader's cursor as 64 bytes, and checking that such bytes suit another loader. */
 #include "dataset/state.h"
 
 #include <assert.h>
@@ -16,8 +16,8 @@ struct state {
 	char magic[8];
 	uint16_t version;
 	uint8_t order, indexed;
-	uint32_t mixed;
-	uint64_t seed, epoch, position, samples, block_size;
+	uint32_t narrow; /* this and @wide are the order's own: see struct lt_order_state */
+	uint64_t seed, epoch, position, samples, wide;
 	uint32_t indices_crc;
 	uint32_t crc; /* of all before it */
 };
@@ -26,17 +26,19 @@ static_assert(sizeof(struct state) == 64, "the saved state has a fixed layout");
 
 static struct state state_of(const struct lt_sampler *s, struct lt_point at)
 {
+	const struct lt_ordering *o = &s->order;
+	struct lt_order_state own = o->ops->state ? o->ops->state(o) : (struct lt_order_state){ 0 };
 	struct state state = {
 		.magic = MAGIC,
 		.version = htole16(STATE_VERSION),
-		.order = (uint8_t)s->order,
+		.order = (uint8_t)o->number,
 		.indexed = !!s->indices,
-		.mixed = htole32((uint32_t)s->mixed),
-		.seed = htole64(s->seed),
+		.narrow = htole32(own.narrow),
+		.seed = htole64(o->seed),
 		.epoch = htole64(at.epoch),
 		.position = htole64(at.position),
-		.samples = htole64(s->samples),
-		.block_size = htole64(s->block_size),
+		.samples = htole64(o->samples),
+		.wide = htole64(own.wide),
 		.indices_crc = htole32(s->indices_crc),
 	};
 
@@ -85,11 +87,11 @@ int lt_state_read(struct lt_point *at, uint64_t *seed, const struct lt_sampler *
 		return lt_fail(err, -EINVAL,
 			       "the state was saved with %" PRIu64
 			       " samples in an epoch, and this loader has %" PRIu64,
-			       (uint64_t)le64toh(theirs.samples), s->samples);
+			       (uint64_t)le64toh(theirs.samples), s->order.samples);
 	if (theirs.order != ours.order)
 		other = "another order";
-	else if (theirs.block_size != ours.block_size || theirs.mixed != ours.mixed)
-		other = "another block_size or blocks_mixed";
+	else if (theirs.wide != ours.wide || theirs.narrow != ours.narrow)
+		other = s->order.ops->state ? s->order.ops->other_state : "another order";
 	else if (theirs.indexed != ours.indexed || theirs.indices_crc != ours.indices_crc)
 		other = "other indices";
 	if (other)
