@@ -2,8 +2,14 @@
 liblazytensor_la_SOURCES += \
 	lib/dataset/address-space.c \
 	lib/dataset/address-space.h \
+	lib/dataset/batch-queue.c \
+	lib/dataset/batch-queue.h \
 	lib/dataset/batch.c \
 	lib/dataset/batch.h \
+	lib/dataset/buffer-pool.c \
+	lib/dataset/buffer-pool.h \
+	lib/dataset/builder.c \
+	lib/dataset/builder.h \
 	lib/dataset/cold.c \
 	lib/dataset/column.c \
 	lib/dataset/column.h \
@@ -13,16 +19,12 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/crcs.h \
 	lib/dataset/dataset.c \
 	lib/dataset/dataset.h \
-	lib/dataset/feed.c \
-	lib/dataset/feed.h \
 	lib/dataset/gather.c \
 	lib/dataset/gather.h \
 	lib/dataset/guard.c \
 	lib/dataset/guard.h \
 	lib/dataset/launcher.c \
 	lib/dataset/loader.c \
-	lib/dataset/maker.c \
-	lib/dataset/maker.h \
 	lib/dataset/order.c \
 	lib/dataset/order.h \
 	lib/dataset/pairing.c \
@@ -33,8 +35,6 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/safe-copy.h \
 	lib/dataset/sampler.c \
 	lib/dataset/sampler.h \
-	lib/dataset/shelf.c \
-	lib/dataset/shelf.h \
 	lib/dataset/shuffle.h \
 	lib/dataset/state.c \
 	lib/dataset/state.h \

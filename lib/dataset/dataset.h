@@ -3,9 +3,9 @@
 #ifndef LT_DATASET_DATASET_H
 #define LT_DATASET_DATASET_H
 
+#include "dataset/buffer-pool.h"
 #include "dataset/column.h"
 #include "dataset/crcs.h"
-#include "dataset/shelf.h"
 
 struct lt_feature {
 	char *name;

@@ -7,7 +7,7 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "base/text.h"
-#include "dataset/feed.h"
+#include "dataset/batch-queue.h"
 #include "dataset/state.h"
 
 #define BLOCK_SIZE 1024

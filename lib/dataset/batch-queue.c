@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The feed. It has no thread: whoever frees a slot or a maker starts the next batch. */
-#include "dataset/feed.h"
+#include "dataset/batch-queue.h"
 
 #include <fenv.h>
 #include <stdlib.h>

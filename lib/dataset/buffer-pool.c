@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Reusing batches' memory: pinning or faulting it in would cost more than filling it. */
-#include "dataset/shelf.h"
+#include "dataset/buffer-pool.h"
 
 #include <lazytensor/tensor.h>
 #include <stdlib.h>

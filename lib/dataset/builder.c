@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The steps that make a batch. */
-#include "dataset/maker.h"
+#include "dataset/builder.h"
 
 #include <stdlib.h>
 

@@ -4,9 +4,9 @@
 #define LT_DATASET_MAKER_H
 
 #include "dataset/batch.h"
+#include "dataset/buffer-pool.h"
 #include "dataset/gather.h"
 #include "dataset/sampler.h"
-#include "dataset/shelf.h"
 #include "dataset/widening.h"
 #include "device/copy-queue.h"
 

@@ -4,7 +4,7 @@
 #define LT_DATASET_FEED_H
 
 #include "base/monitor.h"
-#include "dataset/maker.h"
+#include "dataset/builder.h"
 
 struct lt_hand;
 struct lt_seat;
