@@ -13,7 +13,7 @@ liblazytensor_la_SOURCES += \
 	lib/base/index.h \
 	lib/base/library.c \
 	lib/base/library.h \
-	lib/base/memory.c \
+	lib/base/limits.c \
 	lib/base/memory.h \
 	lib/base/monitor.c \
 	lib/base/monitor.h \
