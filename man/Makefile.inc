@@ -37,6 +37,7 @@ dist_man_MANS = \
 	man/lt_mapping_open.3 \
 	man/lt_mapping_pin.3 \
 	man/lt_matmul.3 \
+	man/lt_memory_limit.3 \
 	man/lt_mirror_new.3 \
 	man/lt_reduce.3 \
 	man/lt_save_start.3 \

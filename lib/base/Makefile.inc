@@ -14,7 +14,6 @@ liblazytensor_la_SOURCES += \
 	lib/base/library.c \
 	lib/base/library.h \
 	lib/base/limits.c \
-	lib/base/memory.h \
 	lib/base/monitor.c \
 	lib/base/monitor.h \
 	lib/base/opts.c \

@@ -2,7 +2,7 @@
 /* The context. */
 #include "base/context.h"
 
-#include <sched.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -41,16 +41,14 @@ static void init(struct lt_context *ctx)
 {
 	struct lt_context_opts *opts = &ctx->opts;
 	struct rlimit files = { 0 };
-	cpu_set_t cpus;
 
 	atomic_init(&ctx->refs, 1);
 	pthread_mutex_init(&ctx->lock, NULL);
 
-	/* Past 32 threads, copies are bound by memory. The call fails only with over 1024 CPUs. */
+	/* Past 32 threads, copies are bound by memory. Past the quota, all of them are paused. */
 	if (!opts->threads)
-		opts->threads = sched_getaffinity(0, sizeof(cpus), &cpus) ?
-					32 :
-					lt_min(CPU_COUNT(&cpus), 32);
+		opts->threads =
+			(uint32_t)fmin(fmax(ceil(lt_cpu_quota()), 1), lt_min(lt_cpu_count(), 32));
 	if (!opts->isa)
 		opts->isa = best_isa();
 	if (!opts->io_depth)

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/opts.h"
 #include "base/text.h"
 #include "compute/range.h"

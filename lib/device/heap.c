@@ -6,7 +6,6 @@
 
 #include "base/context.h"
 #include "base/error.h"
-#include "base/memory.h"
 #include "base/opts.h"
 #include "device/copy-queue.h"
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import PROGRAM
 from oracle import make_cold
 from safetensors.numpy import save_file
 
@@ -98,3 +99,23 @@ def test_what_cannot_be_done(tool):
     with Path("huge").open("wb") as file:
         file.truncate(1 << 43)
     assert "not pinned: it is 8.0 TiB" in tool.error("cache", "huge", "--pin")
+
+
+@pytest.mark.plain_build
+@pytest.mark.parametrize(
+    ("group", "limit"),
+    [("0::/job", "job/memory.max"), ("4:memory:/job", "memory/job/memory.limit_in_bytes")],
+)
+def test_a_pin_stays_within_the_control_group(tool, group, limit):
+    """The tool runs in a mount namespace of its own, where plain files stand for the kernel's."""
+    Path("cgroup").write_text(f"{group}\n")
+    Path("groups", limit).parent.mkdir(parents=True)
+    Path("groups", limit).write_text(f"{2 * MiB}\n")
+    Path("a").write_bytes(bytes(3 * MiB))
+    mounts = "mount --bind groups /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup"
+    shell = ["--map-root-user", "--mount", "sh", "-c"]
+    if tool.run(*shell, mounts, program="unshare").returncode:
+        pytest.skip("mount namespaces are unavailable")
+    command = [f'{mounts} && exec "$0" cache a --pin --hold 1', PROGRAM]
+    message = tool.error(*shell, *command, program="unshare")
+    assert "not pinned: it is 3.0 MiB, and 2.0 MiB of memory is available" in message

@@ -237,7 +237,7 @@ static void explain_gap(struct doctor *d, const struct trial *t)
 	else if (t->loaded.bytes_total / t->loaded.tensors_total < SMALL_TENSOR)
 		advise(d,
 		       "The tensors are small, and each has a fixed cost. Stack them into fewer.");
-	else if (busy > usable_cpus())
+	else if (busy > lt_cpu_count())
 		advise(d,
 		       "Other work has the CPUs: the load average is %.1f. Try again when it is quiet.",
 		       busy);

@@ -53,8 +53,8 @@ static void check_cpus(struct doctor *d, struct lt_context *context)
 	static const char *const names[] = { [LT_ISA_PORTABLE] = "portable code",
 					     [LT_ISA_AVX2] = "AVX2",
 					     [LT_ISA_AVX512] = "AVX-512" };
-	int cpus = usable_cpus();
-	double quota = cpu_quota();
+	int cpus = (int)lt_cpu_count();
+	double quota = lt_cpu_quota();
 
 	found(d, "instruction set", "%s", names[lt_context_isa(context)]);
 #ifdef __x86_64__
@@ -65,7 +65,7 @@ static void check_cpus(struct doctor *d, struct lt_context *context)
 	if (quota < cpus) {
 		found(d, "CPUs", "%d, with a quota of %.3g", cpus, quota);
 		advise(d,
-		       "Raise the container's CPU limit: loads use every CPU, and are paused once the quota is spent.");
+		       "Raise the container's CPU limit: loads use only as many CPUs as the quota allows.");
 		return;
 	}
 	found(d, "CPUs", "%d", cpus);
@@ -103,8 +103,7 @@ static void check_memory(struct doctor *d, uint64_t nbytes)
 	struct rlimit limit;
 
 	free(powers);
-	found(d, "memory", "%s available",
-	      available == UINT64_MAX ? "an unknown amount" : HUMAN(available));
+	found(d, "memory", "%s available", HUMAN(available));
 	if (nbytes > available)
 		advise(d,
 		       "The tensors are %s, which does not fit. Load a part, cast to a narrower dtype, or map them.",

@@ -3,9 +3,7 @@
 #include "machine/machine.h"
 
 #include <limits.h>
-#include <math.h>
 #include <mntent.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,58 +24,14 @@ char *read_setting(const char *path, const char *key)
 	return value;
 }
 
-/* A number, or the ratio of two as in cpu.max. Infinity for "max", or if there is none. */
-static double read_limit(const char *path, const char *key)
-{
-	char *end = NULL, *text = read_setting(path, key);
-	double value = text ? strtod(text, &end) : 0;
-
-	if (end == text)
-		value = INFINITY;
-	else if (strtod(end, NULL) > 0)
-		value /= strtod(end, NULL);
-	free(text);
-	return value;
-}
-
-/* The tightest of the process's control group and those above it. */
-static double group_limit(const char *name)
-{
-	char *slash, *group = read_setting("/proc/self/cgroup", "0::");
-	double least = INFINITY;
-
-	while (group) {
-		char *path = format("/sys/fs/cgroup%s/%s", group, name);
-
-		least = fmin(least, read_limit(path, ""));
-		free(path);
-		slash = strrchr(group, '/');
-		if (!slash)
-			break;
-		*slash = '\0';
-	}
-	free(group);
-	return least;
-}
-
 uint64_t memory_available(void)
 {
-	double nbytes = fmin(1024 * read_limit("/proc/meminfo", "MemAvailable:"),
-			     group_limit("memory.max"));
+	char *kibibytes = read_setting("/proc/meminfo", "MemAvailable:");
+	uint64_t available = kibibytes ? 1024 * strtoull(kibibytes, NULL, 10) : UINT64_MAX;
+	uint64_t limit = lt_memory_limit();
 
-	return nbytes < 0x1p63 ? (uint64_t)nbytes : UINT64_MAX;
-}
-
-int usable_cpus(void)
-{
-	cpu_set_t set;
-
-	return sched_getaffinity(0, sizeof(set), &set) ? 1 : CPU_COUNT(&set);
-}
-
-double cpu_quota(void)
-{
-	return group_limit("cpu.max");
+	free(kibibytes);
+	return available < limit ? available : limit;
 }
 
 bool find_mount(struct mount *out, const char *path)

@@ -10,9 +10,6 @@
 char *read_setting(const char *path, const char *key);
 /* What can be had without swapping, within any limit of the process's control group. */
 uint64_t memory_available(void);
-int usable_cpus(void);
-/* How many CPUs' worth of time the control group allows, or infinity. */
-double cpu_quota(void);
 
 struct mount {
 	char type[64], source[256];

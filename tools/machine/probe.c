@@ -101,7 +101,7 @@ double probe_memory(void)
 {
 	size_t size = memory_available() / 8 < MEMORY_BYTES ? MEMORY_BYTES / 8 : MEMORY_BYTES;
 	char *source = memset(map_fresh(size), 1, size);
-	int cpus = usable_cpus();
+	int cpus = (int)lt_cpu_count();
 	double best = 0;
 
 	/* In a virtual machine, the first round also pays for the host to find the pages. */
