@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The feed. It has no thread: whoever frees a slot or a maker starts the next batch. */
+/* Scheduling builders, and delivering their batches. batch-queue.h explains the states. */
 #include "dataset/batch-queue.h"
 
 #include <fenv.h>
@@ -8,403 +8,409 @@
 #include "base/error.h"
 
 /* Enough batches at once to keep a disk's queue full, however few the cores. */
-#define HANDS_MIN 8
+#define JOBS_MIN 8
 /* How long a worker makes batches before it lets the pool's other work have a turn. */
-#define TURN_NS 1000000
+#define TIME_SLICE_NS 1000000
 
-struct lt_seat {
-	enum lt_stage stage;
+struct lt_batch_slot {
+	enum lt_batch_state state;
 	struct lt_batch *batch;
 	struct lt_error error;
 };
 
-/* A maker, and its place in the feed. */
-struct lt_hand {
-	struct lt_maker maker;
+struct lt_build_job {
+	struct lt_builder builder;
 	struct lt_task task;
-	struct lt_feed *feed;
-	struct lt_seat *slot;
-	SLIST_ENTRY(lt_hand) link;
+	struct lt_batch_queue *queue;
+	struct lt_batch_slot *slot;
+	SLIST_ENTRY(lt_build_job) link;
 };
 
-static void work(struct lt_task *task);
+static void run_jobs(struct lt_task *task);
 
-/* The functions from here to drive() need the lock. */
+/* The functions from here to complete_job() need the lock. */
 
-static struct lt_seat *head(const struct lt_feed *feed)
+static struct lt_batch_slot *head(const struct lt_batch_queue *q)
 {
-	return &feed->slots[feed->taken % feed->recipe->depth];
+	return &q->slots[q->delivered % q->config->depth];
 }
 
-static bool epoch_over(const struct lt_feed *feed, struct lt_point at)
+static bool epoch_over(const struct lt_batch_queue *q, struct lt_point at)
 {
-	return !lt_sampler_steps_left(&feed->recipe->sampler, at);
+	return !lt_sampler_steps_left(&q->config->sampler, at);
 }
 
 /* Whether the next batch is an epoch's last, with the members' check still to pass. */
-static bool held_for_check(const struct lt_feed *feed)
+static bool held_for_check(const struct lt_batch_queue *q)
 {
-	return feed->check != LT_CHECK_DONE &&
-	       lt_sampler_steps_left(&feed->recipe->sampler, feed->cursor) == 1;
+	return q->check != LT_CHECK_DONE &&
+	       lt_sampler_steps_left(&q->config->sampler, q->cursor) == 1;
 }
 
-static bool head_ready(const struct lt_feed *feed)
+static bool head_ready(const struct lt_batch_queue *q)
 {
-	return head(feed)->stage == LT_STAGE_READY &&
-	       (!held_for_check(feed) || feed->check != LT_CHECK_RUNNING);
+	return head(q)->state == LT_BATCH_READY &&
+	       (!held_for_check(q) || q->check != LT_CHECK_RUNNING);
 }
 
-static void update_ready(struct lt_feed *feed)
+static void update_ready(struct lt_batch_queue *q)
 {
-	lt_monitor_set_ready(&feed->monitor,
-			     feed->stopped || head_ready(feed) || epoch_over(feed, feed->cursor));
+	lt_monitor_set_ready(&q->monitor, q->stopped || head_ready(q) || epoch_over(q, q->cursor));
 }
 
-/* Puts the consumer's wait so far down to what its batch has been waiting for. */
-static void charge(struct lt_feed *feed)
+/* Adds the consumer's wait so far to the counter for the state that its batch is in. */
+static void account_wait(struct lt_batch_queue *q)
 {
-	struct lt_loader_status *s = &feed->status;
-	enum lt_stage stage = head(feed)->stage;
-	uint64_t now = lt_now();
+	enum lt_batch_state state = head(q)->state;
+	uint64_t now = lt_now(), *total = &q->status.wait_gather_ns;
 
-	*(stage == LT_STAGE_READ || (stage == LT_STAGE_READY && held_for_check(feed)) ?
-		  &s->wait_read_ns :
-	  stage == LT_STAGE_GPU ? &s->wait_gpu_ns :
-				  &s->wait_gather_ns) += now - feed->waiting_since;
-	feed->waiting_since = now;
+	if (state == LT_BATCH_READING || (state == LT_BATCH_READY && held_for_check(q)))
+		total = &q->status.wait_read_ns;
+	else if (state == LT_BATCH_ON_GPU)
+		total = &q->status.wait_gpu_ns;
+	*total += now - q->waiting_since;
+	q->waiting_since = now;
 }
 
-static void set_stage(struct lt_feed *feed, struct lt_seat *slot, enum lt_stage stage)
+static void set_state(struct lt_batch_queue *q, struct lt_batch_slot *slot,
+		      enum lt_batch_state state)
 {
-	if (feed->waiting_since && slot == head(feed))
-		charge(feed);
-	slot->stage = stage;
+	if (q->waiting_since && slot == head(q))
+		account_wait(q);
+	slot->state = state;
 }
 
-/* Gives the next batch, perhaps of the next epoch, to an idle hand. NULL if there is no room. */
-static struct lt_hand *claim(struct lt_feed *feed)
+/* Gives the next batch, perhaps of the next epoch, to an idle job. NULL if there is no room. */
+static struct lt_build_job *assign_batch(struct lt_batch_queue *q)
 {
-	struct lt_hand *hand = SLIST_FIRST(&feed->idle);
+	struct lt_build_job *job = SLIST_FIRST(&q->idle);
 
-	if (!hand || feed->stopped || feed->started - feed->taken == feed->recipe->depth)
+	if (!job || q->stopped || q->started - q->delivered == q->config->depth)
 		return NULL;
-	SLIST_REMOVE_HEAD(&feed->idle, link);
-	feed->busy++;
-	if (epoch_over(feed, feed->next))
-		feed->next = (struct lt_point){ feed->next.epoch + 1, 0 };
-	hand->slot = &feed->slots[feed->started++ % feed->recipe->depth];
-	lt_maker_begin(&hand->maker, feed->next);
-	feed->next = lt_sampler_after(&feed->recipe->sampler, feed->next);
-	return hand;
+	SLIST_REMOVE_HEAD(&q->idle, link);
+	q->busy++;
+	if (epoch_over(q, q->next))
+		q->next = (struct lt_point){ q->next.epoch + 1, 0 };
+	job->slot = &q->slots[q->started++ % q->config->depth];
+	lt_builder_begin(&job->builder, q->next);
+	q->next = lt_sampler_after(&q->config->sampler, q->next);
+	return job;
 }
 
-static void dispatch(struct lt_feed *feed)
+static void dispatch(struct lt_batch_queue *q)
 {
-	for (struct lt_hand *hand; feed->running < feed->running_max && (hand = claim(feed));) {
-		feed->running++;
-		lt_pool_post(feed->pool, &hand->task, work);
+	for (struct lt_build_job *job; q->running < q->running_max && (job = assign_batch(q));) {
+		q->running++;
+		lt_pool_post(q->pool, &job->task, run_jobs);
 	}
 }
 
-static void hand_in(struct lt_feed *feed, struct lt_hand *hand)
+static void complete_job(struct lt_batch_queue *q, struct lt_build_job *job)
 {
-	hand->slot->batch = hand->maker.batch;
-	hand->slot->error.code = 0;
-	if (hand->maker.error.code)
-		hand->slot->error = hand->maker.error;
-	SLIST_INSERT_HEAD(&feed->idle, hand, link);
-	if (!--feed->busy && feed->stopped)
-		lt_monitor_wake(&feed->monitor);
-	update_ready(feed);
+	job->slot->batch = job->builder.batch;
+	job->slot->error.code = 0;
+	if (job->builder.error.code)
+		job->slot->error = job->builder.error;
+	SLIST_INSERT_HEAD(&q->idle, job, link);
+	if (!--q->busy && q->stopped)
+		lt_monitor_wake(&q->monitor);
+	update_ready(q);
 }
 
 /* Takes a batch as far as it goes without waiting. On a worker, returns the next to work on. */
-static struct lt_hand *drive(struct lt_hand *hand, bool on_worker)
+static struct lt_build_job *run_job(struct lt_build_job *job, bool on_worker)
 {
-	enum lt_stage stage = lt_maker_advance(&hand->maker);
-	struct lt_feed *feed = hand->feed;
-	struct lt_hand *next = NULL;
+	enum lt_batch_state state = lt_builder_advance(&job->builder);
+	struct lt_batch_queue *q = job->queue;
+	struct lt_build_job *next = NULL;
 
-	lt_monitor_lock(&feed->monitor);
-	set_stage(feed, hand->slot, stage);
-	if (stage == LT_STAGE_READY)
-		hand_in(feed, hand);
-	if (on_worker && (feed->running > feed->running_max || !(next = claim(feed))))
-		feed->running--;
-	dispatch(feed);
-	lt_monitor_unlock(&feed->monitor);
-	if (stage != LT_STAGE_READY)
-		lt_maker_park(&hand->maker);
+	lt_monitor_lock(&q->monitor);
+	set_state(q, job->slot, state);
+	if (state == LT_BATCH_READY)
+		complete_job(q, job);
+	if (on_worker && q->running <= q->running_max)
+		next = assign_batch(q);
+	if (on_worker && !next)
+		q->running--;
+	dispatch(q);
+	lt_monitor_unlock(&q->monitor);
+	if (state != LT_BATCH_READY)
+		lt_builder_suspend(&job->builder);
 	return next;
 }
 
-static void work(struct lt_task *task)
+static void run_jobs(struct lt_task *task)
 {
-	struct lt_hand *hand = container_of(task, struct lt_hand, task);
-	uint64_t until = lt_now() + TURN_NS;
+	struct lt_build_job *job = container_of(task, struct lt_build_job, task);
+	uint64_t until = lt_now() + TIME_SLICE_NS;
 
-	while ((hand = drive(hand, true)) && lt_now() < until)
+	while ((job = run_job(job, true)) && lt_now() < until)
 		;
-	if (hand)
-		lt_pool_post(hand->feed->pool, &hand->task, work);
+	if (job)
+		lt_pool_post(job->queue->pool, &job->task, run_jobs);
 }
 
 static void resume(struct lt_task *task)
 {
-	struct lt_hand *hand = container_of(task, struct lt_hand, task);
-	struct lt_feed *feed = hand->feed;
+	struct lt_build_job *job = container_of(task, struct lt_build_job, task);
+	struct lt_batch_queue *q = job->queue;
 
-	lt_monitor_lock(&feed->monitor);
-	feed->running++;
-	set_stage(feed, hand->slot, LT_STAGE_GATHER);
-	lt_monitor_unlock(&feed->monitor);
-	work(task);
+	lt_monitor_lock(&q->monitor);
+	q->running++;
+	set_state(q, job->slot, LT_BATCH_GATHERING);
+	lt_monitor_unlock(&q->monitor);
+	run_jobs(task);
 }
 
-static void woken(struct lt_maker *maker)
+static void post_resume(struct lt_builder *builder)
 {
-	struct lt_hand *hand = container_of(maker, struct lt_hand, maker);
+	struct lt_build_job *job = container_of(builder, struct lt_build_job, builder);
 
-	lt_pool_post(hand->feed->pool, &hand->task, resume);
+	lt_pool_post(job->queue->pool, &job->task, resume);
 }
 
 /* A small batch is made sooner than a thread wakes, so a consumer with time to spare makes one. */
-static void help(struct lt_feed *feed, struct lt_hand *hand)
+static void run_on_consumer(struct lt_batch_queue *q, struct lt_build_job *job)
 {
 	femode_t mode;
 
-	lt_monitor_unlock(&feed->monitor);
+	lt_monitor_unlock(&q->monitor);
 	fegetmode(&mode);
 	fesetmode(FE_DFL_MODE);
-	drive(hand, false);
+	run_job(job, false);
 	fesetmode(&mode);
-	lt_monitor_lock(&feed->monitor);
+	lt_monitor_lock(&q->monitor);
 }
 
-static void *check_members(void *arg)
+static void *run_checker(void *arg)
 {
-	struct lt_feed *feed = arg;
-	int ret = lt_crcs_check(feed->recipe->set, &feed->closing, &feed->check_error);
+	struct lt_batch_queue *q = arg;
+	int ret = lt_crcs_check(q->config->set, &q->closing, &q->check_error);
 
-	lt_monitor_lock(&feed->monitor);
-	feed->check = ret ? LT_CHECK_FAILED : LT_CHECK_DONE;
-	update_ready(feed);
-	lt_monitor_unlock(&feed->monitor);
+	lt_monitor_lock(&q->monitor);
+	q->check = ret ? LT_CHECK_FAILED : LT_CHECK_DONE;
+	update_ready(q);
+	lt_monitor_unlock(&q->monitor);
 	return NULL;
 }
 
 /* Needs the lock, which an earlier checker has no more use for. */
-static void start_check(struct lt_feed *feed)
+static void start_check(struct lt_batch_queue *q)
 {
-	if (feed->has_checker)
-		pthread_join(feed->checker, NULL);
-	feed->check_is_late = held_for_check(feed);
-	feed->has_checker =
-		!lt_thread_start(&feed->checker, "lt-crc", check_members, feed, &feed->check_error);
-	feed->check = feed->has_checker ? LT_CHECK_RUNNING : LT_CHECK_FAILED;
-	update_ready(feed);
+	if (q->has_checker)
+		pthread_join(q->checker, NULL);
+	q->check_is_late = held_for_check(q);
+	q->has_checker = !lt_thread_start(&q->checker, "lt-crc", run_checker, q, &q->check_error);
+	q->check = q->has_checker ? LT_CHECK_RUNNING : LT_CHECK_FAILED;
+	update_ready(q);
 }
 
 /* Damage fails every batch. Whatever else stopped the check fails the last, and is tried again. */
-static int check_failure(struct lt_feed *feed, struct lt_error *err)
+static int check_failure(struct lt_batch_queue *q, struct lt_error *err)
 {
-	const struct lt_error *why = feed->recipe->set->crcs.damage;
+	const struct lt_error *why = q->config->set->crcs.damage;
 
-	if (!why && feed->check == LT_CHECK_FAILED && held_for_check(feed)) {
-		why = &feed->check_error;
-		feed->check = LT_CHECK_DUE;
+	if (!why && q->check == LT_CHECK_FAILED && held_for_check(q)) {
+		why = &q->check_error;
+		q->check = LT_CHECK_DUE;
 	}
 	return why ? lt_fail(err, why->code, "%s", why->message) : 0;
 }
 
 /* What stopped a check long before its result was needed, as a lack of memory, may be over. */
-static bool can_take(struct lt_feed *feed)
+static bool poll_head(struct lt_batch_queue *q)
 {
-	if (feed->check == LT_CHECK_FAILED && !feed->check_is_late && held_for_check(feed) &&
-	    !feed->recipe->set->crcs.damage)
-		start_check(feed);
-	return head_ready(feed);
+	if (q->check == LT_CHECK_FAILED && !q->check_is_late && held_for_check(q) &&
+	    !q->config->set->crcs.damage)
+		start_check(q);
+	return head_ready(q);
 }
 
-static int await_head(struct lt_feed *feed, int timeout_ms, struct lt_error *err)
+static int await_head(struct lt_batch_queue *q, int timeout_ms, struct lt_error *err)
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
 	int ret = 0;
 
-	feed->status.waits++;
-	feed->waiting_since = lt_now();
-	while (!ret && !can_take(feed)) {
-		struct lt_hand *hand = deadline.never ? claim(feed) : NULL;
+	q->status.waits++;
+	q->waiting_since = lt_now();
+	while (!ret && !poll_head(q)) {
+		struct lt_build_job *job = deadline.never ? assign_batch(q) : NULL;
 
-		if (hand) {
-			help(feed, hand);
+		if (job) {
+			run_on_consumer(q, job);
 		} else {
-			dispatch(feed);
-			ret = lt_monitor_wait(&feed->monitor, &deadline, err);
+			dispatch(q);
+			ret = lt_monitor_wait(&q->monitor, &deadline, err);
 		}
 	}
-	charge(feed);
-	feed->waiting_since = 0;
+	account_wait(q);
+	q->waiting_since = 0;
 	return ret;
 }
 
-static int take(struct lt_feed *feed, struct lt_batch **batch, struct lt_error *err)
+static int pop_head(struct lt_batch_queue *q, struct lt_batch **batch, struct lt_error *err)
 {
-	struct lt_seat *slot = head(feed);
-	size_t depth = feed->recipe->depth;
+	struct lt_batch_slot *slot = head(q);
+	size_t depth = q->config->depth;
 	int ret;
 
 	if (slot->error.code)
 		return lt_fail(err, slot->error.code, "%s", slot->error.message);
-	ret = check_failure(feed, err);
+	ret = check_failure(q, err);
 	if (ret)
 		return ret;
 	*batch = slot->batch;
-	feed->status.batches++;
-	feed->status.bytes_cached += slot->batch->bytes_cached;
-	feed->status.bytes_cold += slot->batch->bytes_cold;
+	q->status.batches++;
+	q->status.bytes_cached += slot->batch->bytes_cached;
+	q->status.bytes_cold += slot->batch->bytes_cold;
 	slot->batch = NULL;
-	slot->stage = LT_STAGE_GATHER;
-	feed->cursor = lt_sampler_after(&feed->recipe->sampler, feed->cursor);
-	feed->taken++;
+	slot->state = LT_BATCH_GATHERING;
+	q->cursor = lt_sampler_after(&q->config->sampler, q->cursor);
+	q->delivered++;
 	/* Deep rings are of small batches, for which a worker is woken only now and then. */
-	if (depth - (feed->started - feed->taken) > depth / 16)
-		dispatch(feed);
+	if (depth - (q->started - q->delivered) > depth / 16)
+		dispatch(q);
 	return 1;
 }
 
-int lt_feed_next(struct lt_feed *feed, int timeout_ms, struct lt_batch **batch,
-		 struct lt_error *err)
+int lt_batch_queue_next(struct lt_batch_queue *q, int timeout_ms, struct lt_batch **batch,
+			struct lt_error *err)
 {
 	int ret = 0;
 
-	if (feed->stopped)
-		lt_feed_start(feed, feed->cursor);
-	lt_monitor_lock(&feed->monitor);
-	if (epoch_over(feed, feed->cursor))
-		feed->cursor = (struct lt_point){ feed->cursor.epoch + 1, 0 };
-	else if (can_take(feed) || !(ret = await_head(feed, timeout_ms, err)))
-		ret = take(feed, batch, err);
-	update_ready(feed);
-	lt_monitor_unlock(&feed->monitor);
+	if (q->stopped)
+		lt_batch_queue_start(q, q->cursor);
+	lt_monitor_lock(&q->monitor);
+	if (epoch_over(q, q->cursor))
+		q->cursor = (struct lt_point){ q->cursor.epoch + 1, 0 };
+	else if (poll_head(q) || !(ret = await_head(q, timeout_ms, err)))
+		ret = pop_head(q, batch, err);
+	update_ready(q);
+	lt_monitor_unlock(&q->monitor);
 	if (ret < 0 && ret != -EAGAIN)
-		lt_feed_stop(feed);
+		lt_batch_queue_stop(q);
 	return ret;
 }
 
-void lt_feed_start(struct lt_feed *feed, struct lt_point at)
+void lt_batch_queue_start(struct lt_batch_queue *q, struct lt_point at)
 {
-	lt_monitor_lock(&feed->monitor);
-	feed->cursor = feed->next = at;
-	feed->stopped = false;
-	feed->check_is_late = false;
-	if (feed->check == LT_CHECK_DUE)
-		start_check(feed);
-	update_ready(feed);
-	dispatch(feed);
-	lt_monitor_unlock(&feed->monitor);
+	lt_monitor_lock(&q->monitor);
+	q->cursor = q->next = at;
+	q->stopped = false;
+	q->check_is_late = false;
+	if (q->check == LT_CHECK_DUE)
+		start_check(q);
+	update_ready(q);
+	dispatch(q);
+	lt_monitor_unlock(&q->monitor);
 }
 
-void lt_feed_stop(struct lt_feed *feed)
+void lt_batch_queue_stop(struct lt_batch_queue *q)
 {
-	lt_monitor_lock(&feed->monitor);
-	feed->stopped = true;
-	while (feed->busy)
-		lt_monitor_wait(&feed->monitor, NULL, NULL);
-	update_ready(feed);
-	lt_monitor_unlock(&feed->monitor);
-	for (; feed->taken < feed->started; feed->taken++) {
-		lt_batch_free(head(feed)->batch);
-		head(feed)->stage = LT_STAGE_GATHER;
+	lt_monitor_lock(&q->monitor);
+	q->stopped = true;
+	while (q->busy)
+		lt_monitor_wait(&q->monitor, NULL, NULL);
+	update_ready(q);
+	lt_monitor_unlock(&q->monitor);
+	for (; q->delivered < q->started; q->delivered++) {
+		lt_batch_free(head(q)->batch);
+		head(q)->state = LT_BATCH_GATHERING;
 	}
 }
 
-struct lt_loader_status lt_feed_status(struct lt_feed *feed)
+struct lt_loader_status lt_batch_queue_status(struct lt_batch_queue *q)
 {
 	struct lt_loader_status status;
 
-	lt_monitor_lock(&feed->monitor);
-	status = feed->status;
-	for (uint64_t i = feed->taken; i < feed->started; i++)
-		status.ready += feed->slots[i % feed->recipe->depth].stage == LT_STAGE_READY;
-	lt_monitor_unlock(&feed->monitor);
-	status.epoch = feed->cursor.epoch;
-	status.position = feed->cursor.position;
-	status.steps_left = lt_sampler_steps_left(&feed->recipe->sampler, feed->cursor);
+	lt_monitor_lock(&q->monitor);
+	status = q->status;
+	for (uint64_t i = q->delivered; i < q->started; i++)
+		status.ready += q->slots[i % q->config->depth].state == LT_BATCH_READY;
+	lt_monitor_unlock(&q->monitor);
+	status.epoch = q->cursor.epoch;
+	status.position = q->cursor.position;
+	status.steps_left = lt_sampler_steps_left(&q->config->sampler, q->cursor);
 	return status;
 }
 
-static int hire(struct lt_feed *feed, struct lt_error *err)
+static int init_jobs(struct lt_batch_queue *q, struct lt_error *err)
 {
-	const struct lt_context_opts *limits = &feed->recipe->set->ctx->opts;
-	size_t count = lt_min(feed->recipe->depth, lt_max(limits->threads, HANDS_MIN));
-	int ret = 0;
+	struct lt_context *ctx = q->config->set->ctx;
+	size_t count = lt_min(q->config->depth, lt_max(ctx->opts.threads, JOBS_MIN));
+	struct lt_gpu *gpu;
+	int ret = lt_device_gpu(&gpu, q->config->device, err);
 
+	if (!ret && gpu)
+		ret = lt_copy_queue_get(&q->copy_queue, ctx, gpu, err);
+	if (!ret)
+		ret = lt_context_pool(&q->pool, ctx, err);
+	if (ret)
+		return ret;
 	/* One core is the consumer's, which works too when it has nothing else to do. */
-	feed->running_max = lt_max(limits->threads - 1, 1);
-	feed->slots = calloc(feed->recipe->depth, sizeof(*feed->slots));
-	feed->hands = calloc(count, sizeof(*feed->hands));
-	if (!feed->slots || !feed->hands)
+	q->running_max = lt_max(ctx->opts.threads - 1, 1);
+	q->slots = calloc(q->config->depth, sizeof(*q->slots));
+	q->jobs = calloc(count, sizeof(*q->jobs));
+	if (!q->slots || !q->jobs)
 		return lt_fail_nomem(err);
-	while (!ret && feed->hand_count < count) {
-		struct lt_hand *hand = &feed->hands[feed->hand_count++];
+	while (!ret && q->job_count < count) {
+		struct lt_build_job *job = &q->jobs[q->job_count++];
 
-		hand->feed = feed;
-		hand->maker.recipe = feed->recipe;
-		hand->maker.copy_queue = feed->copy_queue;
-		hand->maker.woken = woken;
-		hand->maker.cancelled = &feed->stopped;
-		ret = lt_maker_init(&hand->maker, err);
-		SLIST_INSERT_HEAD(&feed->idle, hand, link);
+		job->queue = q;
+		job->builder.config = q->config;
+		job->builder.copy_queue = q->copy_queue;
+		job->builder.resume = post_resume;
+		job->builder.cancelled = &q->stopped;
+		ret = lt_builder_init(&job->builder, err);
+		SLIST_INSERT_HEAD(&q->idle, job, link);
 	}
 	return ret;
 }
 
 /* A few samples that are looked up in one step are not worth reading all for, until they add up. */
-static bool check_is_due(const struct lt_recipe *r)
+static bool check_is_due(const struct lt_loader_config *config)
 {
-	struct lt_crcs *crcs = &r->set->crcs;
+	struct lt_crcs *crcs = &config->set->crcs;
+	uint64_t samples = config->sampler.order.samples;
 
 	if (crcs->damage || lt_crcs_passed(crcs))
 		return false;
-	return r->sampler.order.samples > r->sampler.batch ||
-	       atomic_fetch_add(&crcs->looked_up, r->sampler.order.samples) +
-			       r->sampler.order.samples >=
-		       lt_dataset_samples(r->set) / LT_SHARE_WORTH_CHECKING;
+	return samples > config->sampler.batch ||
+	       atomic_fetch_add(&crcs->looked_up, samples) + samples >=
+		       lt_dataset_samples(config->set) / LT_SHARE_WORTH_CHECKING;
 }
 
-int lt_feed_new(struct lt_feed **out, const struct lt_recipe *recipe, struct lt_error *err)
+int lt_batch_queue_new(struct lt_batch_queue **out, const struct lt_loader_config *config,
+		       struct lt_error *err)
 {
-	struct lt_feed *feed = calloc(1, sizeof(*feed));
-	struct lt_gpu *gpu;
+	struct lt_batch_queue *q = calloc(1, sizeof(*q));
 	int ret;
 
-	if (!feed)
+	if (!q)
 		return lt_fail_nomem(err);
-	feed->recipe = recipe;
-	feed->stopped = true;
-	feed->check = check_is_due(recipe) ? LT_CHECK_DUE : LT_CHECK_DONE;
-	lt_monitor_init(&feed->monitor);
-	if ((ret = lt_device_gpu(&gpu, recipe->device, err)) ||
-	    (gpu && (ret = lt_copy_queue_get(&feed->copy_queue, recipe->set->ctx, gpu, err))) ||
-	    (ret = lt_context_pool(&feed->pool, recipe->set->ctx, err)) || (ret = hire(feed, err)))
-		lt_feed_free(feed);
+	q->config = config;
+	q->stopped = true;
+	q->check = check_is_due(config) ? LT_CHECK_DUE : LT_CHECK_DONE;
+	lt_monitor_init(&q->monitor);
+	ret = init_jobs(q, err);
+	if (ret)
+		lt_batch_queue_free(q);
 	else
-		*out = feed;
+		*out = q;
 	return ret;
 }
 
-void lt_feed_free(struct lt_feed *feed)
+void lt_batch_queue_free(struct lt_batch_queue *q)
 {
-	feed->closing = true;
-	if (feed->has_checker)
-		pthread_join(feed->checker, NULL);
-	lt_feed_stop(feed);
-	for (size_t i = 0; i < feed->hand_count; i++)
-		lt_maker_destroy(&feed->hands[i].maker);
-	lt_copy_queue_put(feed->copy_queue);
-	lt_monitor_destroy(&feed->monitor);
-	free(feed->hands);
-	free(feed->slots);
-	free(feed);
+	q->closing = true;
+	if (q->has_checker)
+		pthread_join(q->checker, NULL);
+	lt_batch_queue_stop(q);
+	for (size_t i = 0; i < q->job_count; i++)
+		lt_builder_destroy(&q->jobs[i].builder);
+	lt_copy_queue_put(q->copy_queue);
+	lt_monitor_destroy(&q->monitor);
+	free(q->jobs);
+	free(q->slots);
+	free(q);
 }

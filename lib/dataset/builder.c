@@ -9,66 +9,66 @@
 
 #define PART_ALIGN 256
 
-#define for_each_field(i, m) for (size_t i = 0; (i) < (m)->recipe->set->count; (i)++)
+#define for_each_field(i, b) for (size_t i = 0; (i) < (b)->config->set->count; (i)++)
 
-static struct lt_feature *feature(const struct lt_maker *m, size_t i)
+static struct lt_feature *feature(const struct lt_builder *b, size_t i)
 {
-	return &m->recipe->set->features[i];
+	return &b->config->set->features[i];
 }
 
-static const struct lt_widening *widening(const struct lt_maker *m, size_t i)
+static const struct lt_widening *widening(const struct lt_builder *b, size_t i)
 {
-	return &m->recipe->widenings[i];
+	return &b->config->fields[i].widening;
 }
 
 /* What the CPU does to a field's rows. */
-static const struct lt_conversion *conversion(const struct lt_maker *m, size_t i)
+static const struct lt_conversion *conversion(const struct lt_builder *b, size_t i)
 {
-	return widening(m, i)->feature ? &widening(m, i)->as_stored :
-					 &feature(m, i)->values.conversion;
+	return widening(b, i)->feature ? &widening(b, i)->as_stored :
+					 &feature(b, i)->values.conversion;
 }
 
 /* Where the CPU writes what is to be at @offset in a field's buffer. */
-static char *host_data(const struct lt_maker *m, size_t i, uint64_t offset)
+static char *host_data(const struct lt_builder *b, size_t i, uint64_t offset)
 {
-	const struct lt_draft *draft = &m->drafts[i];
+	const struct lt_field_scratch *scratch = &b->scratch[i];
 
-	return draft->staged ? draft->staged->data + (offset - draft->staged_at) :
-			       m->batch->fields[i].values->storage->data + offset;
+	return scratch->staged ? scratch->staged->data + (offset - scratch->staged_at) :
+				 b->batch->fields[i].values->storage->data + offset;
 }
 
-static int draw(struct lt_maker *m)
+static int draw(struct lt_builder *b)
 {
-	const struct lt_sampler *sampler = &m->recipe->sampler;
-	size_t padding, size = lt_sampler_size(sampler, m->at, &padding);
+	const struct lt_sampler *sampler = &b->config->sampler;
+	size_t padding, size = lt_sampler_size(sampler, b->at, &padding);
 
-	lt_gather_begin(&m->gather);
-	m->batch = lt_batch_new(m->recipe->set->count, size);
-	if (!m->batch)
-		return lt_fail_nomem(&m->error);
-	m->batch->padding = padding;
-	lt_sampler_draw(sampler, m->at, m->batch->indices);
-	if (m->recipe->set->on_disk)
-		lt_sampler_read_ahead(sampler, m->at, lt_warmer_ask, &m->gather.warmer);
+	lt_gather_begin(&b->gather);
+	b->batch = lt_batch_new(b->config->set->count, size);
+	if (!b->batch)
+		return lt_fail_nomem(&b->error);
+	b->batch->padding = padding;
+	lt_sampler_draw(sampler, b->at, b->batch->indices);
+	if (b->config->set->on_disk)
+		lt_sampler_read_ahead(sampler, b->at, lt_warmer_ask, &b->gather.warmer);
 	return 0;
 }
 
-static int gather_offsets(struct lt_maker *m)
+static int gather_offsets(struct lt_builder *b)
 {
-	for_each_field(i, m) {
-		struct lt_feature *f = feature(m, i);
+	for_each_field(i, b) {
+		struct lt_feature *f = feature(b, i);
 		int ret;
 
 		if (!f->firsts)
 			continue;
-		for (size_t k = 0; k < m->batch->size; k++) {
-			uint64_t sample = (uint64_t)m->batch->indices[k];
+		for (size_t k = 0; k < b->batch->size; k++) {
+			uint64_t sample = (uint64_t)b->batch->indices[k];
 
-			lt_reads_add(&m->gather.reads, &f->offsets, &f->offsets.conversion,
+			lt_reads_add(&b->gather.reads, &f->offsets, &f->offsets.conversion,
 				     sample + lt_feature_shard(f, sample), 2,
-				     (char *)&m->drafts[i].bounds[2 * k]);
+				     (char *)&b->scratch[i].bounds[2 * k]);
 		}
-		ret = lt_gather_column(&m->gather, &f->offsets, &m->error);
+		ret = lt_gather_column(&b->gather, &f->offsets, &b->error);
 		if (ret)
 			return ret;
 	}
@@ -76,29 +76,29 @@ static int gather_offsets(struct lt_maker *m)
 }
 
 /* Comes back to itself after each wave. */
-static int read_cold(struct lt_maker *m)
+static int read_cold(struct lt_builder *b)
 {
-	int ret = lt_wave_plan(&m->gather, &m->error);
+	int ret = lt_wave_plan(&b->gather, &b->error);
 
 	if (ret <= 0)
-		return ret ? ret : lt_gather_check(&m->gather, &m->error);
-	m->step--;
-	return LT_STAGE_READ;
+		return ret ? ret : lt_gather_check(&b->gather, &b->error);
+	b->step--;
+	return LT_BATCH_READING;
 }
 
 /* The sizes that come before a row's: samples, and rows in each; or only rows, if packed. */
-static int leading_shape(struct lt_maker *m, size_t i, int64_t *shape)
+static int leading_shape(struct lt_builder *b, size_t i, int64_t *shape)
 {
-	const struct lt_feature *f = feature(m, i);
+	const struct lt_feature *f = feature(b, i);
 	uint64_t longest = 0, total = 0;
 
-	shape[0] = (int64_t)m->batch->size;
+	shape[0] = (int64_t)b->batch->size;
 	shape[1] = (int64_t)f->window;
 	if (!f->firsts)
 		return f->window ? 2 : 1;
-	for (size_t k = 0; k < m->batch->size; k++) {
-		int64_t *bounds = &m->drafts[i].bounds[2 * k];
-		int ret = lt_feature_bounds(f, (uint64_t)m->batch->indices[k], bounds, &m->error);
+	for (size_t k = 0; k < b->batch->size; k++) {
+		int64_t *bounds = &b->scratch[i].bounds[2 * k];
+		int ret = lt_feature_bounds(f, (uint64_t)b->batch->indices[k], bounds, &b->error);
 
 		if (ret)
 			return ret;
@@ -109,15 +109,15 @@ static int leading_shape(struct lt_maker *m, size_t i, int64_t *shape)
 	return f->packed ? 1 : 2;
 }
 
-static int describe(struct lt_maker *m, size_t i)
+static int describe(struct lt_builder *b, size_t i)
 {
-	const struct lt_feature *f = feature(m, i);
+	const struct lt_feature *f = feature(b, i);
 	const struct lt_tensor *like = f->values.like;
-	struct lt_batch_field *out = &m->batch->fields[i];
+	struct lt_batch_field *out = &b->batch->fields[i];
 	struct lt_layout layout = lt_tensor_layout(like);
 	struct lt_naming naming = { lt_cstr(f->name), like->descr };
 	int64_t shape[LT_RANK_MAX + 2];
-	int ret, lead = leading_shape(m, i, shape);
+	int ret, lead = leading_shape(b, i, shape);
 
 	if (lead < 0)
 		return lead;
@@ -126,12 +126,12 @@ static int describe(struct lt_maker *m, size_t i)
 	layout.rank += (uint32_t)lead - 1;
 	layout.shape = shape;
 	layout.strides = NULL;
-	ret = lt_tensor_describe(&out->values, &layout, naming, &m->error);
+	ret = lt_tensor_describe(&out->values, &layout, naming, &b->error);
 	if (ret || !f->firsts)
 		return ret;
-	shape[0] = (int64_t)m->batch->size;
+	shape[0] = (int64_t)b->batch->size;
 	layout = (struct lt_layout){ .dtype = LT_I64, .rank = 1, .shape = shape };
-	return lt_tensor_describe(&out->lengths, &layout, naming, &m->error);
+	return lt_tensor_describe(&out->lengths, &layout, naming, &b->error);
 }
 
 /* Adds a part to a buffer of *@size bytes, and returns its offset. */
@@ -147,86 +147,90 @@ static uint64_t add_part(uint64_t *size, uint64_t nbytes)
  * A field has one buffer, so that one copy takes it to a GPU: the values, any lengths, and if the
  * GPU is to widen it, the stored rows and any mask. Then the copy leaves the values out.
  */
-static uint64_t lay_out(struct lt_maker *m, size_t i)
+static uint64_t lay_out(struct lt_builder *b, size_t i)
 {
-	const struct lt_column *column = &feature(m, i)->values;
-	struct lt_batch_field *out = &m->batch->fields[i];
-	struct lt_draft *draft = &m->drafts[i];
+	const struct lt_column *column = &feature(b, i)->values;
+	struct lt_batch_field *out = &b->batch->fields[i];
+	struct lt_field_scratch *scratch = &b->scratch[i];
 	uint64_t size = out->values->nbytes;
 
 	if (out->lengths)
 		out->lengths->offset = add_part(&size, out->lengths->nbytes);
-	if (!widening(m, i)->feature)
+	if (!widening(b, i)->feature)
 		return size;
-	draft->rows = out->values->nbytes / column->conversion.row_bytes;
-	draft->staged_at = lt_round_up(out->values->nbytes, PART_ALIGN);
-	draft->gathered_at = add_part(&size, draft->rows * column->row_bytes);
-	if (lt_widening_needs_mask(widening(m, i)))
-		draft->mask_at = add_part(&size, draft->rows);
+	scratch->rows = out->values->nbytes / column->conversion.row_bytes;
+	scratch->staged_at = lt_round_up(out->values->nbytes, PART_ALIGN);
+	scratch->gathered_at = add_part(&size, scratch->rows * column->row_bytes);
+	if (lt_widening_needs_mask(widening(b, i)))
+		scratch->mask_at = add_part(&size, scratch->rows);
 	return size;
 }
 
-static int borrow(struct lt_maker *m, size_t i)
+static int get_buffers(struct lt_builder *b, size_t i)
 {
-	const struct lt_field_shelves *shelves = &m->recipe->shelves[i];
-	struct lt_batch_field *out = &m->batch->fields[i];
-	struct lt_draft *draft = &m->drafts[i];
-	uint64_t size = lay_out(m, i);
-	int ret = lt_shelf_lend(&out->values->storage, shelves->delivered, size, &m->error);
+	const struct lt_field_config *pools = &b->config->fields[i];
+	struct lt_batch_field *out = &b->batch->fields[i];
+	struct lt_field_scratch *scratch = &b->scratch[i];
+	uint64_t size = lay_out(b, i);
+	int ret = lt_buffer_pool_get(&out->values->storage, pools->delivered, size, &b->error);
 
 	if (!ret && out->lengths)
 		out->lengths->storage = lt_storage_ref(out->values->storage);
-	if (!ret && shelves->staged)
-		ret = lt_shelf_lend(&draft->staged, shelves->staged, size - draft->staged_at,
-				    &m->error);
+	if (!ret && pools->staged)
+		ret = lt_buffer_pool_get(&scratch->staged, pools->staged, size - scratch->staged_at,
+					 &b->error);
 	return ret;
 }
 
-static int allocate(struct lt_maker *m)
+static int allocate(struct lt_builder *b)
 {
-	for_each_field(i, m) {
-		int ret;
+	for_each_field(i, b) {
+		int ret = describe(b, i);
 
-		if ((ret = describe(m, i)) || (ret = borrow(m, i)))
-			return lt_fail_in(&m->error, ret, "field '%s'",
-					  LT_SHOW(lt_cstr(feature(m, i)->name)));
+		if (!ret)
+			ret = get_buffers(b, i);
+		if (ret)
+			return lt_fail_in(&b->error, ret, "field '%s'",
+					  LT_SHOW(lt_cstr(feature(b, i)->name)));
 	}
 	return 0;
 }
 
-/* A wait for the streams that last used the field's buffer, and any copy into it. */
-static int queue_field(struct lt_maker *m, size_t i)
+/* Queues a wait for the streams that last used the field's buffer, and any copy into it. */
+static int queue_field(struct lt_builder *b, size_t i)
 {
-	const struct lt_storage *to = m->batch->fields[i].values->storage;
-	const struct lt_draft *draft = &m->drafts[i];
-	struct lt_queue q = lt_copy_queue_stream(m->copy_queue);
-	int ret = lt_storage_await(to->lender, q.gpu, q.stream, &m->error);
+	const struct lt_storage *to = b->batch->fields[i].values->storage;
+	const struct lt_field_scratch *scratch = &b->scratch[i];
+	struct lt_queue q = lt_copy_queue_stream(b->copy_queue);
+	int ret = lt_storage_await(to->lender, q.gpu, q.stream, &b->error);
 
-	if (ret || !draft->staged || !draft->staged->size)
+	if (ret || !scratch->staged || !scratch->staged->size)
 		return ret;
-	ret = q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_TO_GPU, to->data + draft->staged_at,
-			       draft->staged->data, draft->staged->size, &m->error);
-	if (ret || !widening(m, i)->feature)
+	ret = q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_TO_GPU, to->data + scratch->staged_at,
+			       scratch->staged->data, scratch->staged->size, &b->error);
+	if (ret || !widening(b, i)->feature)
 		return ret;
-	return lt_widening_queue(widening(m, i), q, to->data, to->data + draft->gathered_at,
-				 to->data + draft->mask_at, draft->rows, &m->error);
+	return lt_widening_queue(widening(b, i), q, to->data, to->data + scratch->gathered_at,
+				 to->data + scratch->mask_at, scratch->rows, &b->error);
 }
 
-static int queue(struct lt_maker *m)
+static int queue_fields(struct lt_builder *b)
 {
 	int ret = 0;
 
-	for_each_field(i, m)
-		ret = ret ? ret : queue_field(m, i);
-	if (!ret && !(ret = lt_copy_queue_mark(m->copy_queue, &m->transfer, &m->error)))
-		return LT_STAGE_GPU;
-	lt_copy_queue_drain(m->copy_queue);
+	for_each_field(i, b)
+		ret = ret ? ret : queue_field(b, i);
+	if (!ret)
+		ret = lt_copy_queue_mark(b->copy_queue, &b->transfer, &b->error);
+	if (!ret)
+		return LT_BATCH_ON_GPU;
+	lt_copy_queue_drain(b->copy_queue);
 	return ret;
 }
 
-static int await_pinned(struct lt_maker *m)
+static int await_pinned(struct lt_builder *b)
 {
-	return m->recipe->device.type == LT_DEVICE_PINNED ? queue(m) : 0;
+	return b->config->device.type == LT_DEVICE_PINNED ? queue_fields(b) : 0;
 }
 
 static void pad(const struct lt_feature *f, char *to, size_t nbytes)
@@ -242,162 +246,163 @@ static void pad(const struct lt_feature *f, char *to, size_t nbytes)
 }
 
 /* Sample @k has @used of its @room rows, and starts at @to. */
-static void pad_sample(struct lt_maker *m, size_t i, size_t k, char *to, uint64_t used,
+static void pad_sample(struct lt_builder *b, size_t i, size_t k, char *to, uint64_t used,
 		       uint64_t room)
 {
-	uint64_t row_bytes = conversion(m, i)->row_bytes;
+	uint64_t row_bytes = conversion(b, i)->row_bytes;
 	char *mask;
 
-	if (!widening(m, i)->feature) {
-		pad(feature(m, i), to + used * row_bytes, (room - used) * row_bytes);
+	if (!widening(b, i)->feature) {
+		pad(feature(b, i), to + used * row_bytes, (room - used) * row_bytes);
 		return;
 	}
-	mask = host_data(m, i, m->drafts[i].mask_at + k * room);
+	mask = host_data(b, i, b->scratch[i].mask_at + k * room);
 	memset(mask, 1, used);
 	memset(mask + used, 0, room - used);
 }
 
-static void add_varied(struct lt_maker *m, size_t i, char *to)
+static void add_ragged(struct lt_builder *b, size_t i, char *to)
 {
-	const struct lt_feature *f = feature(m, i);
-	const struct lt_batch_field *out = &m->batch->fields[i];
-	const int64_t *bounds = m->drafts[i].bounds;
-	int64_t *lengths = (int64_t *)host_data(m, i, out->lengths->offset);
+	const struct lt_feature *f = feature(b, i);
+	const struct lt_batch_field *out = &b->batch->fields[i];
+	const int64_t *bounds = b->scratch[i].bounds;
+	int64_t *lengths = (int64_t *)host_data(b, i, out->lengths->offset);
 
-	for (size_t k = 0; k < m->batch->size; k++, bounds += 2) {
+	for (size_t k = 0; k < b->batch->size; k++, bounds += 2) {
 		uint64_t used = (uint64_t)bounds[1];
 		uint64_t room = f->packed ? used : (uint64_t)out->values->shape[1];
 
-		lt_reads_add(&m->gather.reads, &f->values, conversion(m, i), (uint64_t)bounds[0],
+		lt_reads_add(&b->gather.reads, &f->values, conversion(b, i), (uint64_t)bounds[0],
 			     used, to);
 		if (!f->packed)
-			pad_sample(m, i, k, to, used, room);
+			pad_sample(b, i, k, to, used, room);
 		lengths[k] = bounds[1];
-		to += room * conversion(m, i)->row_bytes;
+		to += room * conversion(b, i)->row_bytes;
 	}
 }
 
-static int gather_values(struct lt_maker *m)
+static int gather_values(struct lt_builder *b)
 {
-	for_each_field(i, m) {
-		struct lt_feature *f = feature(m, i);
-		char *to = host_data(m, i, m->drafts[i].gathered_at);
+	for_each_field(i, b) {
+		struct lt_feature *f = feature(b, i);
+		char *to = host_data(b, i, b->scratch[i].gathered_at);
 		int ret;
 
 		if (f->firsts)
-			add_varied(m, i, to);
+			add_ragged(b, i, to);
 		else
-			lt_reads_add_each(&m->gather.reads, &f->values, conversion(m, i),
-					  m->batch->indices, m->batch->size, f->stride,
+			lt_reads_add_each(&b->gather.reads, &f->values, conversion(b, i),
+					  b->batch->indices, b->batch->size, f->stride,
 					  lt_max(f->window, 1), to);
-		ret = lt_gather_column(&m->gather, &f->values, &m->error);
+		ret = lt_gather_column(&b->gather, &f->values, &b->error);
 		if (ret)
 			return ret;
 	}
 	return 0;
 }
 
-static int send(struct lt_maker *m)
+static int send(struct lt_builder *b)
 {
-	return m->recipe->device.type == LT_DEVICE_CUDA ? queue(m) : 0;
+	return b->config->device.type == LT_DEVICE_CUDA ? queue_fields(b) : 0;
 }
 
-/* Each returns 0, a stage to wait in, or an error. */
-static int (*const steps[])(struct lt_maker *m) = {
+/* Each returns 0, a state to wait in, or an error. */
+static int (*const steps[])(struct lt_builder *b) = {
 	draw, gather_offsets, read_cold, allocate, await_pinned, gather_values, read_cold, send,
 };
 
-static void finish(struct lt_maker *m)
+static void finish(struct lt_builder *b)
 {
 	/* If a file has changed, that is the cause of whatever else went wrong. */
-	lt_gather_check(&m->gather, &m->error);
-	for_each_field(i, m) {
-		lt_storage_unref(m->drafts[i].staged);
-		m->drafts[i].staged = NULL;
+	lt_gather_check(&b->gather, &b->error);
+	for_each_field(i, b) {
+		lt_storage_unref(b->scratch[i].staged);
+		b->scratch[i].staged = NULL;
 	}
-	if (!m->batch)
+	if (!b->batch)
 		return;
-	m->batch->bytes_cached = m->gather.bytes_cached;
-	m->batch->bytes_cold = m->gather.bytes_cold;
+	b->batch->bytes_cached = b->gather.bytes_cached;
+	b->batch->bytes_cold = b->gather.bytes_cold;
 }
 
-void lt_maker_begin(struct lt_maker *m, struct lt_point at)
+void lt_builder_begin(struct lt_builder *b, struct lt_point at)
 {
-	m->at = at;
-	m->step = 0;
-	m->stage = LT_STAGE_GATHER;
-	m->batch = NULL;
-	m->error.code = 0;
+	b->at = at;
+	b->step = 0;
+	b->state = LT_BATCH_GATHERING;
+	b->batch = NULL;
+	b->error.code = 0;
 }
 
-enum lt_stage lt_maker_advance(struct lt_maker *m)
+enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 {
-	int ret = m->stage == LT_STAGE_READ ? lt_wave_land(&m->gather, &m->error) : m->error.code;
+	int ret =
+		b->state == LT_BATCH_READING ? lt_wave_land(&b->gather, &b->error) : b->error.code;
 
-	while (!ret && m->step < ARRAY_SIZE(steps))
-		ret = *m->cancelled ? lt_fail(&m->error, -ECANCELED, "cancelled") :
-				      steps[m->step++](m);
+	while (!ret && b->step < ARRAY_SIZE(steps))
+		ret = *b->cancelled ? lt_fail(&b->error, -ECANCELED, "cancelled") :
+				      steps[b->step++](b);
 	if (ret <= 0)
-		finish(m);
-	return m->stage = ret > 0 ? (enum lt_stage)ret : LT_STAGE_READY;
+		finish(b);
+	return b->state = ret > 0 ? (enum lt_batch_state)ret : LT_BATCH_READY;
 }
 
-void lt_maker_park(struct lt_maker *m)
+void lt_builder_suspend(struct lt_builder *b)
 {
-	if (m->stage == LT_STAGE_READ)
-		lt_wave_start(&m->gather);
+	if (b->state == LT_BATCH_READING)
+		lt_wave_start(&b->gather);
 	else
-		lt_copy_queue_watch(m->copy_queue, &m->transfer);
+		lt_copy_queue_watch(b->copy_queue, &b->transfer);
 }
 
-static void wave_landed(struct lt_gather *g)
+static void reads_done(struct lt_gather *g)
 {
-	struct lt_maker *m = container_of(g, struct lt_maker, gather);
+	struct lt_builder *b = container_of(g, struct lt_builder, gather);
 
-	m->woken(m);
+	b->resume(b);
 }
 
-static void transfer_landed(struct lt_transfer *transfer, const struct lt_error *failure)
+static void transfer_done(struct lt_transfer *transfer, const struct lt_error *failure)
 {
-	struct lt_maker *m = container_of(transfer, struct lt_maker, transfer);
+	struct lt_builder *b = container_of(transfer, struct lt_builder, transfer);
 
 	if (failure)
-		m->error = *failure;
-	m->woken(m);
+		b->error = *failure;
+	b->resume(b);
 }
 
-int lt_maker_init(struct lt_maker *m, struct lt_error *err)
+int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 {
-	const struct lt_sampler *s = &m->recipe->sampler;
+	const struct lt_sampler *s = &b->config->sampler;
 	size_t most = s->tail == LT_TAIL_PAD ? s->batch : lt_min(s->batch, s->order.samples);
 
-	m->transfer.done = transfer_landed;
-	m->gather = (struct lt_gather){
-		.set = m->recipe->set,
-		.no_map = m->recipe->flags & LT_LOADER_NO_MAP,
-		.unguarded = m->recipe->flags & LT_LOADER_UNGUARDED,
-		.warmer.set = m->recipe->set,
+	b->transfer.done = transfer_done;
+	b->gather = (struct lt_gather){
+		.set = b->config->set,
+		.no_map = b->config->flags & LT_LOADER_NO_MAP,
+		.unguarded = b->config->flags & LT_LOADER_UNGUARDED,
+		.warmer.set = b->config->set,
 		.warmer.blocks = lt_sampler_blocks(s),
-		.unchecked = m->recipe->flags & LT_LOADER_IMMUTABLE,
-		.landed = wave_landed,
+		.unchecked = b->config->flags & LT_LOADER_IMMUTABLE,
+		.landed = reads_done,
 	};
-	m->drafts = calloc(m->recipe->set->count, sizeof(*m->drafts));
-	if (!m->drafts)
+	b->scratch = calloc(b->config->set->count, sizeof(*b->scratch));
+	if (!b->scratch)
 		return lt_fail_nomem(err);
-	for_each_field(i, m)
-		if (feature(m, i)->firsts &&
-		    !(m->drafts[i].bounds = calloc(most, 2 * sizeof(int64_t))))
+	for_each_field(i, b)
+		if (feature(b, i)->firsts &&
+		    !(b->scratch[i].bounds = calloc(most, 2 * sizeof(int64_t))))
 			return lt_fail_nomem(err);
 	return 0;
 }
 
-void lt_maker_destroy(struct lt_maker *m)
+void lt_builder_destroy(struct lt_builder *b)
 {
-	if (!m->drafts)
+	if (!b->scratch)
 		return;
-	for_each_field(i, m)
-		free(m->drafts[i].bounds);
-	free(m->drafts);
-	lt_gather_destroy(&m->gather);
-	lt_transfer_destroy(&m->transfer, m->copy_queue);
+	for_each_field(i, b)
+		free(b->scratch[i].bounds);
+	free(b->scratch);
+	lt_gather_destroy(&b->gather);
+	lt_transfer_destroy(&b->transfer, b->copy_queue);
 }

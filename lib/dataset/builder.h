@@ -1,7 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* A maker takes one batch at a time from its place in the order to its device. */
-#ifndef LT_DATASET_MAKER_H
-#define LT_DATASET_MAKER_H
+/*
+ * A builder makes one batch at a time, from its place in the order to its device. It is a
+ * coroutine: lt_builder_advance() runs its steps until one would have to wait, and says what for.
+ *
+ *   begin -> GATHERING -> READY
+ *              ^    |
+ *       resume |    | suspend
+ *              |    v
+ *         READING, ON_GPU
+ *
+ * So no thread ever blocks on storage or a GPU for it. A builder has no lock: it belongs to whoever
+ * advances it, and while it is suspended, to the reads or the copy that it waits for.
+ */
+#ifndef LT_DATASET_BUILDER_H
+#define LT_DATASET_BUILDER_H
 
 #include "dataset/batch.h"
 #include "dataset/buffer-pool.h"
@@ -10,29 +22,35 @@
 #include "dataset/widening.h"
 #include "device/copy-queue.h"
 
-/* What a batch is waiting for. */
-enum lt_stage { LT_STAGE_GATHER, LT_STAGE_READ, LT_STAGE_GPU, LT_STAGE_READY };
+enum lt_batch_state {
+	LT_BATCH_GATHERING, /* it needs a thread to work on it */
+	LT_BATCH_READING, /* it waits for storage */
+	LT_BATCH_ON_GPU, /* it waits for a stream: for its buffers' last users, or for its copy */
+	LT_BATCH_READY, /* it is complete, or has failed */
+};
 
-/* What a loader's makers share. It changes only while all of them are idle. */
-struct lt_recipe {
+struct lt_field_config {
+	struct lt_buffer_pool *delivered;
+	struct lt_buffer_pool *staged; /* the pinned memory that a GPU's copy comes from, or NULL */
+	struct lt_widening widening;
+};
+
+/* What a loader's builders share. It changes only while all of them are idle. */
+struct lt_loader_config {
 	struct lt_dataset *set;
 	struct lt_sampler sampler;
 	struct lt_device device;
 	uint64_t flags;
 	size_t depth;
-	/* For each field: what is delivered, and the pinned memory that a GPU's copy comes from. */
-	struct lt_field_shelves {
-		struct lt_shelf *delivered, *staged;
-	} * shelves;
-	struct lt_widening *widenings; /* for each field */
+	const struct lt_field_config *fields;
 };
 
-struct lt_maker {
+struct lt_builder {
 	/* Set by the owner. */
-	const struct lt_recipe *recipe;
+	const struct lt_loader_config *config;
 	struct lt_copy_queue *copy_queue; /* NULL for the CPU */
-	void (*woken)(
-		struct lt_maker *m); /* a wait is over; runs on any thread, and must not block */
+	/* Says that a wait is over. It runs on any thread, and must not block. */
+	void (*resume)(struct lt_builder *b);
 	const atomic_bool *cancelled;
 
 	/* The outcome, once it is ready. The owner takes the batch, even on failure. */
@@ -41,24 +59,24 @@ struct lt_maker {
 
 	struct lt_point at;
 	unsigned int step;
-	enum lt_stage stage;
+	enum lt_batch_state state;
 	struct lt_gather gather;
 	struct lt_transfer transfer;
-	struct lt_draft {
+	struct lt_field_scratch {
 		int64_t *bounds; /* two for each sample, if they vary in length */
 		struct lt_storage *staged; /* stands for the delivered buffer from @staged_at on */
 		uint64_t rows; /* with any padding */
 		uint64_t staged_at, gathered_at, mask_at; /* in the delivered buffer */
-	} * drafts; /* one for each field */
+	} * scratch; /* one for each field */
 };
 
-int lt_maker_init(struct lt_maker *m, struct lt_error *err);
-void lt_maker_destroy(struct lt_maker *m);
+int lt_builder_init(struct lt_builder *b, struct lt_error *err);
+void lt_builder_destroy(struct lt_builder *b);
 
-void lt_maker_begin(struct lt_maker *m, struct lt_point at);
+void lt_builder_begin(struct lt_builder *b, struct lt_point at);
 /* Works until the batch is ready, or until it has to wait for what it returns. */
-enum lt_stage lt_maker_advance(struct lt_maker *m);
-/* Starts that wait. The maker is not the caller's again until it is woken. */
-void lt_maker_park(struct lt_maker *m);
+enum lt_batch_state lt_builder_advance(struct lt_builder *b);
+/* Starts that wait. The builder is not the caller's again until it calls resume(). */
+void lt_builder_suspend(struct lt_builder *b);
 
 #endif

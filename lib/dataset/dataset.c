@@ -12,7 +12,7 @@
 #include "dataset/pairing.h"
 
 #define COPY_BYTES GiB
-#define STAGES_MIN 16
+#define BOUNCE_BUFFERS_MIN 16
 
 static int check_field(const struct lt_field *f, struct lt_error *err)
 {
@@ -281,9 +281,10 @@ static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t co
 	if (ret)
 		return ret;
 	size_up(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
-	set->stages = lt_shelf_new(set->ctx, (struct lt_device){ 0 },
-				   lt_max(set->ctx->opts.threads + 1, STAGES_MIN), NULL);
-	return set->stages ? lt_crcs_find(set, err) : lt_fail_nomem(err);
+	set->bounce_buffers =
+		lt_buffer_pool_new(set->ctx, (struct lt_device){ 0 },
+				   lt_max(set->ctx->opts.threads + 1, BOUNCE_BUFFERS_MIN), NULL);
+	return set->bounce_buffers ? lt_crcs_find(set, err) : lt_fail_nomem(err);
 }
 
 int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t count,
@@ -337,7 +338,7 @@ void lt_dataset_unref(struct lt_dataset *set)
 		free(f->firsts);
 		free(f->name);
 	}
-	lt_shelf_free(set->stages);
+	lt_buffer_pool_free(set->bounce_buffers);
 	lt_crcs_destroy(&set->crcs);
 	lt_chunk_cache_free(set->chunks);
 	lt_context_unref(set->ctx);

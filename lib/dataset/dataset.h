@@ -30,7 +30,8 @@ struct lt_dataset {
 	bool on_disk;
 	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
 	struct lt_chunk_cache *chunks; /* NULL if nothing is packed */
-	struct lt_shelf *stages; /* where rows wait between a guarded copy and their conversion */
+	/* Where rows wait between a safe copy and their conversion. */
+	struct lt_buffer_pool *bounce_buffers;
 	struct lt_crcs crcs;
 	size_t count;
 	struct lt_feature features[];

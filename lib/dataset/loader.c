@@ -10,6 +10,7 @@
 #include "dataset/batch-queue.h"
 #include "dataset/state.h"
 
+#define FLAGS (LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED)
 #define BLOCK_SIZE 1024
 #define BLOCKS_MIXED 64
 #define AHEAD_BYTES (8 * MiB)
@@ -24,14 +25,16 @@
 #define HELD_BY_STREAM 64
 
 struct lt_loader {
-	struct lt_recipe recipe;
+	struct lt_loader_config config;
 	struct lt_tensor *indices;
-	struct lt_feed *feed;
+	struct lt_batch_queue *queue;
+	struct lt_field_config fields[];
 };
 
 static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 {
 	const struct lt_order_ops *order = lt_order_find(o->order);
+	int ret;
 
 	if (!o->batch_size || o->batch_size > INT32_MAX)
 		return lt_fail(err, -EINVAL, "batch_size must be from 1 to 2^31 - 1");
@@ -51,8 +54,8 @@ static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 	if (o->flags & LT_LOADER_NO_MAP && o->flags & LT_LOADER_UNGUARDED)
 		return lt_fail(err, -EINVAL,
 			       "an unguarded copy needs a mapping, and none is allowed");
-	return lt_flags_check(o->flags,
-			      LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED, err);
+	ret = lt_flags_check(o->flags, FLAGS, err);
+	return ret ? ret : lt_stream_check(o->stream, err);
 }
 
 /* Replaces a mask with the numbers of the samples that it picks. */
@@ -82,10 +85,10 @@ static int expand_mask(struct lt_tensor **indices, struct lt_error *err)
 static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o,
 			struct lt_error *err)
 {
-	struct lt_sampler *s = &loader->recipe.sampler;
+	struct lt_sampler *s = &loader->config.sampler;
 	bool is_mask = o->indices->dtype == LT_BOOL;
 	struct lt_load_opts load = { .size = sizeof(load),
-				     .context = loader->recipe.set->ctx,
+				     .context = loader->config.set->ctx,
 				     .stream = o->stream,
 				     .dtype = is_mask ? LT_BOOL : LT_I64 };
 	enum lt_dtype_kind kind = lt_dtype_kind(o->indices->dtype);
@@ -119,7 +122,7 @@ static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o
 static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o,
 			struct lt_error *err)
 {
-	struct lt_sampler *s = &loader->recipe.sampler;
+	struct lt_sampler *s = &loader->config.sampler;
 	int ret;
 
 	*s = (struct lt_sampler){
@@ -127,7 +130,7 @@ static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o
 			.ops = lt_order_find(o->order),
 			.number = o->order,
 			.seed = o->seed,
-			.samples = lt_dataset_samples(loader->recipe.set),
+			.samples = lt_dataset_samples(loader->config.set),
 			.rank = o->rank,
 			.world = o->world,
 			.block_size = o->block_size ? o->block_size : BLOCK_SIZE,
@@ -152,39 +155,21 @@ static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o
 	return ret;
 }
 
-static int init_shelves(struct lt_recipe *r, void *stream, struct lt_error *err)
+static int init_field(struct lt_field_config *field, const struct lt_loader_config *config,
+		      const struct lt_feature *f, void *stream, struct lt_error *err)
 {
-	struct lt_device pinned = { LT_DEVICE_PINNED, r->device.index };
-	bool on_gpu = r->device.type == LT_DEVICE_CUDA;
+	struct lt_device device = config->device, pinned = { LT_DEVICE_PINNED, device.index };
+	bool fenced = device.type != LT_DEVICE_CPU, on_gpu = device.type == LT_DEVICE_CUDA;
+	size_t keep = config->depth + (fenced ? HELD_BY_STREAM : HELD);
+	struct lt_context *ctx = config->set->ctx;
+	int ret;
 
-	r->shelves = calloc(r->set->count, sizeof(*r->shelves));
-	if (!r->shelves)
+	field->delivered = lt_buffer_pool_new(ctx, device, keep, fenced ? &stream : NULL);
+	field->staged = on_gpu ? lt_buffer_pool_new(ctx, pinned, config->depth, NULL) : NULL;
+	if (!field->delivered || (on_gpu && !field->staged))
 		return lt_fail_nomem(err);
-	for (struct lt_field_shelves *s = r->shelves; s < r->shelves + r->set->count; s++) {
-		s->delivered = r->device.type == LT_DEVICE_CPU ?
-				       lt_shelf_new(r->set->ctx, r->device, r->depth + HELD, NULL) :
-				       lt_shelf_new(r->set->ctx, r->device,
-						    r->depth + HELD_BY_STREAM, &stream);
-		s->staged = on_gpu ? lt_shelf_new(r->set->ctx, pinned, r->depth, NULL) : NULL;
-		if (!s->delivered || (on_gpu && !s->staged))
-			return lt_fail_nomem(err);
-	}
-	return 0;
-}
-
-static int init_widenings(struct lt_recipe *r, struct lt_error *err)
-{
-	r->widenings = calloc(r->set->count, sizeof(*r->widenings));
-	if (!r->widenings)
-		return lt_fail_nomem(err);
-	for (size_t i = 0; i < r->set->count; i++) {
-		const struct lt_feature *f = &r->set->features[i];
-		int ret = lt_widening_init(&r->widenings[i], f, r->set->ctx, r->device, err);
-
-		if (ret)
-			return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(f->name)));
-	}
-	return 0;
+	ret = lt_widening_init(&field->widening, f, ctx, device, err);
+	return ret ? lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(f->name))) : 0;
 }
 
 int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct lt_loader_opts *user,
@@ -193,140 +178,143 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 	struct lt_loader_opts opts;
 	struct lt_loader *loader;
 	uint64_t ahead;
-	int ret;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
-	    (ret = check_opts(&opts, err)) || (ret = lt_stream_check(opts.stream, err)))
-		return ret;
-	if (!opts.world && (ret = lt_launcher_rank(&opts.rank, &opts.world, err)))
+	if (!ret)
+		ret = check_opts(&opts, err);
+	if (!ret && !opts.world)
+		ret = lt_launcher_rank(&opts.rank, &opts.world, err);
+	if (ret)
 		return ret;
 	if (opts.flags & LT_LOADER_NO_MAP && set->mapped)
 		return lt_fail(err, -EINVAL,
 			       "%s is mapped, but LT_LOADER_NO_MAP is set; give the lazy tensor",
 			       LT_LABEL(set->mapped));
-	loader = calloc(1, sizeof(*loader));
+	loader = calloc(1, sizeof(*loader) + set->count * sizeof(*loader->fields));
 	if (!loader)
 		return lt_fail_nomem(err);
 	ahead = AHEAD_BYTES / set->sample_bytes / opts.batch_size;
-	loader->recipe = (struct lt_recipe){
+	loader->config = (struct lt_loader_config){
 		.set = lt_dataset_ref(set),
 		.device = opts.device,
 		.flags = opts.flags,
+		.fields = loader->fields,
 		.depth = opts.depth ? opts.depth : lt_min(lt_max(ahead, AHEAD_MIN), AHEAD_MAX),
 	};
-	if ((ret = init_sampler(loader, &opts, err)) ||
-	    (ret = init_shelves(&loader->recipe, opts.stream, err)) ||
-	    (ret = init_widenings(&loader->recipe, err)) ||
-	    (ret = lt_feed_new(&loader->feed, &loader->recipe, err))) {
+	ret = init_sampler(loader, &opts, err);
+	for (size_t i = 0; !ret && i < set->count; i++)
+		ret = init_field(&loader->fields[i], &loader->config, &set->features[i],
+				 opts.stream, err);
+	if (!ret)
+		ret = lt_batch_queue_new(&loader->queue, &loader->config, err);
+	if (ret) {
 		lt_loader_free(loader);
 		return ret;
 	}
-	lt_feed_start(loader->feed, (struct lt_point){ 0 });
+	lt_batch_queue_start(loader->queue, (struct lt_point){ 0 });
 	*out = loader;
 	return 0;
 }
 
-static bool inherited(const struct lt_feed *feed)
+static bool inherited(const struct lt_batch_queue *queue)
 {
-	return feed->monitor.generation != lt_generation();
+	return queue->monitor.generation != lt_generation();
 }
 
 void lt_loader_free(struct lt_loader *loader)
 {
 	if (!loader)
 		return;
-	if (loader->feed && !inherited(loader->feed))
-		lt_feed_free(loader->feed);
-	for (size_t i = 0; loader->recipe.shelves && i < loader->recipe.set->count; i++) {
-		lt_shelf_free(loader->recipe.shelves[i].delivered);
-		lt_shelf_free(loader->recipe.shelves[i].staged);
+	if (loader->queue && !inherited(loader->queue))
+		lt_batch_queue_free(loader->queue);
+	for (size_t i = 0; i < loader->config.set->count; i++) {
+		lt_buffer_pool_free(loader->fields[i].delivered);
+		lt_buffer_pool_free(loader->fields[i].staged);
+		lt_widening_destroy(&loader->fields[i].widening);
 	}
-	for (size_t i = 0; loader->recipe.widenings && i < loader->recipe.set->count; i++)
-		lt_widening_destroy(&loader->recipe.widenings[i]);
-	free(loader->recipe.widenings);
-	free(loader->recipe.shelves);
 	lt_tensor_unref(loader->indices);
-	lt_dataset_unref(loader->recipe.set);
+	lt_dataset_unref(loader->config.set);
 	free(loader);
 }
 
-/* In a forked child, the parent's feed is frozen in mid-step. Only its cursor can be trusted. */
-static int own_feed(struct lt_loader *loader, struct lt_error *err)
+/* In a forked child, the parent's queue is frozen in mid-step. Only its cursor can be trusted. */
+static int renew_after_fork(struct lt_loader *loader, struct lt_error *err)
 {
-	const struct lt_feed *old = loader->feed;
+	const struct lt_batch_queue *old = loader->queue;
 	int ret;
 
 	if (!inherited(old))
 		return 0;
-	ret = lt_feed_new(&loader->feed, &loader->recipe, err);
+	ret = lt_batch_queue_new(&loader->queue, &loader->config, err);
 	if (ret)
 		return ret;
-	loader->feed->status = old->status;
-	lt_feed_start(loader->feed, old->cursor);
+	loader->queue->status = old->status;
+	lt_batch_queue_start(loader->queue, old->cursor);
 	return 0;
 }
 
 int lt_loader_next(struct lt_loader *loader, int timeout_ms, struct lt_batch **batch,
 		   struct lt_error *err)
 {
-	int ret = own_feed(loader, err);
+	int ret = renew_after_fork(loader, err);
 
 	*batch = NULL;
-	return ret ? ret : lt_feed_next(loader->feed, timeout_ms, batch, err);
+	return ret ? ret : lt_batch_queue_next(loader->queue, timeout_ms, batch, err);
 }
 
 int lt_loader_fd(struct lt_loader *loader, struct lt_error *err)
 {
-	int ret = own_feed(loader, err);
+	int ret = renew_after_fork(loader, err);
 
-	return ret ? ret : lt_monitor_fd(&loader->feed->monitor, err);
+	return ret ? ret : lt_monitor_fd(&loader->queue->monitor, err);
 }
 
 int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader, struct lt_error *err)
 {
 	struct lt_loader_status ours;
-	int ret = own_feed(loader, err);
+	int ret = renew_after_fork(loader, err);
 
 	if (ret)
 		return ret;
-	ours = lt_feed_status(loader->feed);
+	ours = lt_batch_queue_status(loader->queue);
 	return lt_opts_return(status, &ours, sizeof(ours), err);
 }
 
-static int move(struct lt_loader *loader, struct lt_point to, uint64_t seed, struct lt_error *err)
+static int move_cursor(struct lt_loader *loader, struct lt_point to, uint64_t seed,
+		       struct lt_error *err)
 {
-	struct lt_sampler *s = &loader->recipe.sampler;
-	struct lt_point at = loader->feed->cursor;
+	struct lt_sampler *s = &loader->config.sampler;
+	struct lt_point at = loader->queue->cursor;
 	struct lt_batch *none;
-	int ret = own_feed(loader, err);
+	int ret = renew_after_fork(loader, err);
 
 	if (ret || (seed == s->order.seed && to.epoch == at.epoch && to.position == at.position))
 		return ret;
 	/* From one epoch's end to the next one's start, what has been prepared still holds. */
 	if (seed == s->order.seed && to.epoch == at.epoch + 1 && !to.position &&
 	    !lt_sampler_steps_left(s, at))
-		return lt_feed_next(loader->feed, 0, &none, err);
-	lt_feed_stop(loader->feed);
+		return lt_batch_queue_next(loader->queue, 0, &none, err);
+	lt_batch_queue_stop(loader->queue);
 	s->order.seed = seed;
-	lt_feed_start(loader->feed, to);
+	lt_batch_queue_start(loader->queue, to);
 	return 0;
 }
 
 int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
 		   struct lt_error *err)
 {
-	const struct lt_sampler *s = &loader->recipe.sampler;
+	const struct lt_sampler *s = &loader->config.sampler;
 
 	if (position > s->order.samples)
 		return lt_fail(err, -ERANGE,
 			       "position %" PRIu64 " is past the epoch's %" PRIu64 " samples",
 			       position, s->order.samples);
-	return move(loader, (struct lt_point){ epoch, position }, s->order.seed, err);
+	return move_cursor(loader, (struct lt_point){ epoch, position }, s->order.seed, err);
 }
 
 size_t lt_loader_save(const struct lt_loader *loader, uint8_t state[LT_LOADER_STATE_MAX])
 {
-	return lt_state_write(state, &loader->recipe.sampler, loader->feed->cursor);
+	return lt_state_write(state, &loader->config.sampler, loader->queue->cursor);
 }
 
 int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes,
@@ -334,7 +322,7 @@ int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes
 {
 	struct lt_point at;
 	uint64_t seed;
-	int ret = lt_state_read(&at, &seed, &loader->recipe.sampler, state, nbytes, err);
+	int ret = lt_state_read(&at, &seed, &loader->config.sampler, state, nbytes, err);
 
-	return ret ? ret : move(loader, at, seed, err);
+	return ret ? ret : move_cursor(loader, at, seed, err);
 }

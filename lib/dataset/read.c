@@ -8,12 +8,12 @@
 
 /* Rows shorter than this are brought together first, and converted many at a time. */
 #define SHORT_ROW 512
-#define STAGE_BYTES (16 * KiB)
+#define BOUNCE_BYTES (16 * KiB)
 #define GROUP 256
 /* Misses in the TLB overlap only if they come in a burst. */
 #define BURST 8
 /* How much of the next read to ask for. The hardware follows on from there. */
-#define EARLY 512
+#define PREFETCH_BYTES 512
 /* A column of one batch is shared among the workers in parts of about this size. */
 #define JOB_BYTES (4 * MiB)
 
@@ -66,7 +66,8 @@ static void append_in_parts(struct lt_reads *reads, struct lt_read *read, uint64
 }
 
 /* Sets where a read starts, and returns how many rows lie there with no gap. */
-static inline uint64_t aim(struct lt_read *read, const struct lt_column *c, uint64_t row, char *to)
+static inline uint64_t locate_row(struct lt_read *read, const struct lt_column *c, uint64_t row,
+				  char *to)
 {
 	size_t i = lt_starts_find(c->starts, c->count, row);
 	struct lt_shard *s = &c->shards[i];
@@ -85,7 +86,7 @@ void lt_reads_add(struct lt_reads *reads, const struct lt_column *c,
 
 	for (uint64_t n; rows && c->row_bytes;
 	     rows -= n, first += n, to += n * conversion->row_bytes) {
-		n = lt_min(rows, aim(&read, c, first, to));
+		n = lt_min(rows, locate_row(&read, c, first, to));
 		append_in_parts(reads, &read, n * read.shard->span);
 	}
 }
@@ -103,7 +104,7 @@ void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c,
 
 		/* Most samples are one read, which does not run on from the last. */
 		if (small && (!i || samples[i] != samples[i - 1] + 1) &&
-		    rows <= aim(read, c, first, to)) {
+		    rows <= locate_row(read, c, first, to)) {
 			read->conversion = conversion;
 			read->length = rows * read->shard->span;
 			reads->count++;
@@ -140,9 +141,9 @@ static size_t put_alike(const struct lt_read *first, size_t left)
 {
 	const struct lt_conversion *c = first->conversion;
 	uint64_t length = first->length, step = lt_conversion_bytes(c, length);
-	size_t n = 0, most = lt_min(left, c->plain ? GROUP : lt_min(GROUP, STAGE_BYTES / length));
+	size_t n = 0, most = lt_min(left, c->plain ? GROUP : lt_min(GROUP, BOUNCE_BYTES / length));
 	int64_t offsets[GROUP];
-	char stage[STAGE_BYTES];
+	char bounce[BOUNCE_BYTES];
 
 	if (!c->plain && length >= SHORT_ROW)
 		return 0;
@@ -153,10 +154,10 @@ static size_t put_alike(const struct lt_read *first, size_t left)
 		offsets[n++] = (int64_t)((uintptr_t)r->from - (uintptr_t)first->from);
 	if (n < 2)
 		return 0;
-	c->cpu.kernels->gather(c->plain ? first->to : stage, length, first->from, 1, offsets, n,
+	c->cpu.kernels->gather(c->plain ? first->to : bounce, length, first->from, 1, offsets, n,
 			       length);
 	/* Put one by one, they show which shard has the value that does not fit. */
-	return c->plain || !lt_conversion_copy(c, first->to, stage, n * length, 0, false, NULL) ?
+	return c->plain || !lt_conversion_copy(c, first->to, bounce, n * length, 0, false, NULL) ?
 		       n :
 		       0;
 }
@@ -176,8 +177,8 @@ int lt_reads_put_here(const struct lt_read *reads, size_t count, struct lt_error
 				__builtin_prefetch(reads[asked].from + reads[asked].length - 1);
 			}
 		}
-		for (size_t at = 64; i + 1 < count && at < lt_min(reads[i + 1].length, EARLY);
-		     at += 64)
+		for (size_t at = 64;
+		     i + 1 < count && at < lt_min(reads[i + 1].length, PREFETCH_BYTES); at += 64)
 			__builtin_prefetch(reads[i + 1].from + at);
 		ret = lt_read_put(&reads[i], reads[i].from, err);
 	}

@@ -11,9 +11,9 @@
 /* The most pieces in one system call, and the most bytes: they must stay in the core's own cache.
  */
 #define PIECES 256
-#define STAGE_BYTES (192 * KiB)
+#define BOUNCE_BYTES (192 * KiB)
 /* How many pieces are prefetched side by side, and how far. The hardware follows a longer one. */
-#define ABREAST 8
+#define PREFETCH_STREAMS 8
 #define PREFETCH_BYTES (4 * KiB)
 /* A row with gaps is copied whole if that is at most this much, or this many times its size. */
 #define GAPS_BYTES (16 * KiB)
@@ -57,8 +57,9 @@ static int copy_by_pipe(char *to, const struct iovec *from, size_t count)
  */
 static void prefetch(const struct iovec *pieces, size_t count)
 {
-	for (size_t i = 0; i < count; i += ABREAST) {
-		size_t end = i + ABREAST < count ? i + ABREAST : count, longest = 0;
+	for (size_t i = 0; i < count; i += PREFETCH_STREAMS) {
+		size_t end = i + PREFETCH_STREAMS < count ? i + PREFETCH_STREAMS : count,
+		       longest = 0;
 
 		for (size_t k = i; k < end; k++)
 			longest = lt_max(longest, lt_min(pieces[k].iov_len, PREFETCH_BYTES));
@@ -94,7 +95,7 @@ int lt_safe_copy(void *to, const void *from, size_t length)
 	return copy_pieces(to, length, &(struct iovec){ (void *)from, length }, 1);
 }
 
-static bool needs_stage(const struct lt_read *read)
+static bool needs_bounce(const struct lt_read *read)
 {
 	return !read->conversion->plain || read->shard->swapped || read->shard->walk;
 }
@@ -122,39 +123,39 @@ static int put_in_place(const struct lt_read *reads, size_t left)
 	do {
 		from[n] = piece_of(&reads[n]);
 		length += reads[n++].length;
-	} while (n < lt_min(left, PIECES) && length + reads[n].length <= STAGE_BYTES &&
-		 reads[n].to == reads->to + length && !needs_stage(&reads[n]));
+	} while (n < lt_min(left, PIECES) && length + reads[n].length <= BOUNCE_BYTES &&
+		 reads[n].to == reads->to + length && !needs_bounce(&reads[n]));
 	ret = copy_pieces(reads->to, length, from, n);
 	return ret ? ret : (int)n;
 }
 
-static int put_staged(const struct lt_read *reads, size_t left, char *stage, struct lt_error *err)
+static int put_bounced(const struct lt_read *reads, size_t left, char *bounce, struct lt_error *err)
 {
-	struct lt_read staged[PIECES];
+	struct lt_read bounced[PIECES];
 	struct iovec from[PIECES];
 	size_t n = 0, length = 0;
 	int ret;
 
 	do {
 		from[n] = piece_of(&reads[n]);
-		staged[n] = reads[n];
-		staged[n].from = stage + length;
+		bounced[n] = reads[n];
+		bounced[n].from = bounce + length;
 		length += reads[n++].length;
-	} while (n < lt_min(left, PIECES) && length + reads[n].length <= STAGE_BYTES &&
+	} while (n < lt_min(left, PIECES) && length + reads[n].length <= BOUNCE_BYTES &&
 		 !is_sparse(&reads[n]));
-	ret = copy_pieces(stage, length, from, n);
-	if (ret || (ret = lt_reads_put_here(staged, n, err)))
+	ret = copy_pieces(bounce, length, from, n);
+	if (ret || (ret = lt_reads_put_here(bounced, n, err)))
 		return ret;
 	return (int)n;
 }
 
 /* Element by element, unless a line's are neighbours. */
-static int put_sparse(const struct lt_read *read, char *stage, struct lt_error *err)
+static int put_sparse(const struct lt_read *read, char *bounce, struct lt_error *err)
 {
 	const struct lt_conversion *c = read->conversion;
 	const struct lt_iter *walk = read->shard->walk;
 	uint64_t width = lt_dtype_bytes(c->from, 1), stride = walk->dims->stride[1];
-	uint64_t most = stride == 1 ? STAGE_BYTES / width : PIECES;
+	uint64_t most = stride == 1 ? BOUNCE_BYTES / width : PIECES;
 	struct iovec from[PIECES];
 	struct lt_cursor line;
 
@@ -170,12 +171,12 @@ static int put_sparse(const struct lt_read *read, char *stage, struct lt_error *
 			for (size_t i = 0; i < count; i++)
 				from[i] = (struct iovec){ first + i * stride * width,
 							  n / count * width };
-			ret = copy_pieces(stage, n * width, from, count);
+			ret = copy_pieces(bounce, n * width, from, count);
 			if (ret)
 				return ret;
 			ret = lt_conversion_run(c,
 						read->to + lt_dtype_bytes(c->to, line.at[0] + done),
-						stage, n, 1, line.at[0] + done, err);
+						bounce, n, 1, line.at[0] + done, err);
 			if (ret)
 				return lt_fail_in(err, ret, "%s", LT_LABEL(read->shard->tensor));
 		}
@@ -183,17 +184,18 @@ static int put_sparse(const struct lt_read *read, char *stage, struct lt_error *
 	return 1;
 }
 
-static int put_through(char *stage, const struct lt_read *reads, size_t count, struct lt_error *err)
+static int put_through(char *bounce, const struct lt_read *reads, size_t count,
+		       struct lt_error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0; ret >= 0 && i < count; i += (size_t)ret) {
-		if (!stage || !needs_stage(&reads[i]))
+		if (!bounce || !needs_bounce(&reads[i]))
 			ret = put_in_place(reads + i, count - i);
 		else if (is_sparse(&reads[i]))
-			ret = put_sparse(&reads[i], stage, err);
+			ret = put_sparse(&reads[i], bounce, err);
 		else
-			ret = put_staged(reads + i, count - i, stage, err);
+			ret = put_bounced(reads + i, count - i, bounce, err);
 	}
 	if (ret >= 0)
 		return 0;
@@ -205,24 +207,25 @@ static int put_part(const struct lt_read *reads, size_t count, void *arg, struct
 {
 	const struct lt_dataset *set = arg;
 	uint64_t longest = 0, total = 0;
-	struct lt_storage *stage;
+	struct lt_storage *bounce;
 	int ret;
 
 	for (size_t i = 0; i < count; i++) {
-		uint64_t length = is_sparse(&reads[i]) ? STAGE_BYTES : reads[i].length;
+		uint64_t length = is_sparse(&reads[i]) ? BOUNCE_BYTES : reads[i].length;
 
-		longest = lt_max(longest, needs_stage(&reads[i]) ? length : 0);
+		longest = lt_max(longest, needs_bounce(&reads[i]) ? length : 0);
 		total += length;
 	}
 	if (!longest)
 		return put_through(NULL, reads, count, err);
-	ret = total < STAGE_BYTES ?
-		      lt_storage_alloc(&stage, set->ctx, (struct lt_device){ 0 }, total, err) :
-		      lt_shelf_lend(&stage, set->stages, lt_max(longest, STAGE_BYTES), err);
+	ret = total < BOUNCE_BYTES ?
+		      lt_storage_alloc(&bounce, set->ctx, (struct lt_device){ 0 }, total, err) :
+		      lt_buffer_pool_get(&bounce, set->bounce_buffers,
+					 lt_max(longest, BOUNCE_BYTES), err);
 	if (ret)
 		return ret;
-	ret = put_through(stage->data, reads, count, err);
-	lt_storage_unref(stage);
+	ret = put_through(bounce->data, reads, count, err);
+	lt_storage_unref(bounce);
 	return ret;
 }
 
