@@ -43,6 +43,13 @@ static int add_ignored_file(struct lt_unchecked *u, struct lt_unchecked_range ra
 	return push(u, range, err);
 }
 
+/* Whether only a CRC that loads pass over would show damage in it. */
+static bool needs_skipped_crc(const struct lt_storage *origin)
+{
+	return origin->skipped_crc.length && !origin->crc_matched &&
+	       !origin->source->checked_at_end && !lt_source_digest(origin->source);
+}
+
 /* A stored member of a compressed archive has only its length here. */
 static bool has_crc(const struct lt_storage *origin)
 {
@@ -79,9 +86,13 @@ static int add_from(struct lt_unchecked *u, struct lt_unchecked_range range, boo
 		      !(verify && lazy && reaches_end(range.named)) && !lt_source_digest(source);
 	int ret = add_ignored_file(u, range, err);
 
-	if (ret || !(blocks || stream || member))
+	range.skipped_crc = needs_skipped_crc(origin);
+	if (ret || !(blocks || stream || member || range.skipped_crc))
 		return ret;
-	if (member) {
+	if (range.skipped_crc) {
+		range.offset = origin->skipped_crc.offset;
+		range.length = origin->skipped_crc.length;
+	} else if (member) {
 		range.offset = origin->crc.offset;
 		range.length = origin->crc.length;
 	}
@@ -166,7 +177,16 @@ static int bytes_of(struct lt_tensor **out, struct lt_unchecked_range *r, struct
 				  .rank = 1,
 				  .dtype = LT_U8 };
 
-	return ret ? ret : lt_entry_tensor(out, &bytes, err);
+	if (ret || !r->skipped_crc)
+		return ret ? ret : lt_entry_tensor(out, &bytes, err);
+	/* A scan checks the CRC that its tensor's storage has. */
+	bytes.storage = lt_storage_lazy(r->storage->source);
+	if (!bytes.storage)
+		return lt_fail_nomem(err);
+	bytes.storage->crc = r->storage->skipped_crc;
+	ret = lt_entry_tensor(out, &bytes, err);
+	lt_storage_unref(bytes.storage);
+	return ret;
 }
 
 static int scan_all(struct lt_tensor **tensors, size_t count, const struct lt_scan_opts *opts,
@@ -205,7 +225,7 @@ int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts, 
 		ret = scan_all(tensors, count, opts, take, arg, err);
 	/* So that saving a member slice by slice does not read all of it for each. */
 	for (const struct lt_unchecked_range *r = u->ranges; !ret && r < u->ranges + u->count; r++)
-		if (!r->ignoring && r->length == r->storage->crc.length)
+		if (r->skipped_crc || (!r->ignoring && r->length == r->storage->crc.length))
 			r->storage->crc_matched = true;
 	lt_tensors_free(tensors, count);
 	if (ret == -EBADMSG && u->by_request && err)

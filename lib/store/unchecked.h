@@ -20,6 +20,7 @@ struct lt_unchecked {
 		struct lt_tensor *named; /* for messages */
 		struct lt_source *ignoring; /* if set, a file whose checksum file was ignored */
 		uint64_t offset, length;
+		bool skipped_crc; /* the range is the storage's skipped_crc */
 	} * ranges;
 	size_t count, room;
 	bool by_request; /* the caller has asked for some of them not to be checked */

@@ -45,6 +45,8 @@ static int lend(struct lt_tensor **out, struct lt_loan *loan, const struct lt_te
 	storage->mapping = under->mapping;
 	storage->mapping_offset = under->mapping_offset;
 	storage->checked = under->checked;
+	storage->origin = under->origin;
+	storage->origin_offset = under->origin_offset;
 	storage->lender = loan->tenant->fences;
 	storage->release = put_loan;
 	storage->release_arg = loan;

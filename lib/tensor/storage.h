@@ -22,6 +22,8 @@ struct lt_storage {
 	bool whole_file; /* its one tensor only stands for the bytes, and messages do not name it */
 	struct lt_crc_range
 		crc; /* none if crc.end is 0; a stream has only the length of its array */
+	/* The whole of a stored member of a compressed archive. Loads do not check it; saves do. */
+	struct lt_crc_range skipped_crc;
 	atomic_bool crc_matched; /* once, so it need not be read again for the sake of a part */
 
 	/* If mapped. */

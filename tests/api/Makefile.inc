@@ -34,6 +34,7 @@ check_PROGRAMS += \
 	tests/api/store/test-pack \
 	tests/api/store/test-save \
 	tests/api/store/test-save-async \
+	tests/api/store/test-save-damaged \
 	tests/api/store/test-save-formats \
 	tests/api/store/test-save-keeps \
 	tests/api/store/test-save-process \

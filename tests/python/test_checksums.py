@@ -12,7 +12,7 @@ import lazytensor
 import numpy as np
 import pytest
 from cli.conftest import BUILD
-from cli.spec import ltsum
+from cli.spec import ltsum, zstd_frame
 from safetensors.numpy import save, save_file
 
 PATH = Path("m/model.safetensors")
@@ -344,6 +344,17 @@ def test_a_failing_crc_stops_sum_pack_and_convert(torch):
         done = tool(args[0], path, *args[1:])
         assert done.returncode == 1 and "CRC" in done.stderr
     assert list(Path().iterdir()) == [path]
+
+
+def test_a_checkpoint_in_a_zst_without_checksums_is_checked_when_it_is_saved(torch):
+    torch.save({"a": torch.ones(100_000), "b": torch.ones(10)}, path := Path("a.pt"))
+    edit(path, flip(200_000))
+    Path("a.pt.zst").write_bytes(zstd_frame(path.read_bytes(), checksum=False))
+    file = lazytensor.open("a.pt.zst")
+    with pytest.raises(ValueError, match="CRC"):
+        lazytensor.save(file, "out.safetensors")
+    lazytensor.save({"b": file["b"]}, "out.safetensors")
+    assert holds("out.safetensors", {"b": np.ones(10)})
 
 
 def test_verify_checks_members_that_hold_no_tensor():

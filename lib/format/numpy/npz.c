@@ -62,6 +62,9 @@ static int describe_member(struct lt_entry *entry, struct lt_table *table, const
 	else if (!ret)
 		entry->storage->crc =
 			(struct lt_crc_range){ .offset = entry->offset, .length = entry->nbytes };
+	if (!ret && reader.source == zip->source && zip->source->serial)
+		entry->storage->skipped_crc =
+			(struct lt_crc_range){ start, m->size, start + m->size, m->crc };
 	lt_reader_close(&reader);
 	lt_source_unref(reader.source);
 	return ret;

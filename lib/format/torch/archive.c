@@ -145,6 +145,9 @@ static int find_storage(struct archive *a, struct lt_entry *e, struct lt_zip_mem
 			source == a->zip->source && !source->serial ? e->offset + m->size : 0,
 			m->crc
 		};
+	if (e->storage && source == a->zip->source && source->serial && m->crc)
+		e->storage->skipped_crc =
+			(struct lt_crc_range){ e->offset, m->size, e->offset + m->size, m->crc };
 	lt_source_unref(source);
 	return e->storage ? 0 : lt_fail_nomem(err);
 }
