@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define KiB ((uint64_t)1 << 10)
@@ -57,6 +58,15 @@ static inline bool lt_mul_fits(uint64_t *out, uint64_t a, uint64_t b)
 static inline bool lt_add_fits(uint64_t *out, uint64_t a, uint64_t b)
 {
 	return !__builtin_add_overflow(a, b, out) && *out <= INT64_MAX;
+}
+
+/*
+ * Returns @array with room for one more than its @count elements, or NULL. The room doubles
+ * whenever the count reaches a power of two, so the array must have grown by this call alone.
+ */
+static inline void *lt_grow(void *array, size_t count, size_t size)
+{
+	return count & (count - 1) ? array : reallocarray(array, 2 * count + 1, size);
 }
 
 typedef atomic_size_t lt_refs;

@@ -53,15 +53,9 @@ int lt_table_reserve(struct lt_table *table, size_t count, struct lt_error *err)
 	return table->entries ? 0 : lt_fail_nomem(err);
 }
 
-/* The array with room for one more. It doubles whenever the count reaches a power of two. */
-static void *grow(void *array, size_t count, size_t size)
-{
-	return count & (count - 1) ? array : reallocarray(array, 2 * count + 1, size);
-}
-
 int lt_table_add_entry(struct lt_table *table, const struct lt_entry *entry, struct lt_error *err)
 {
-	struct lt_entry *entries = grow(table->entries, table->count, sizeof(*entries));
+	struct lt_entry *entries = lt_grow(table->entries, table->count, sizeof(*entries));
 
 	if (!entries)
 		return lt_fail_nomem(err);
@@ -222,7 +216,7 @@ int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_meta 
 	if (table->meta_count == LT_MEMBERS_MAX)
 		return lt_fail(err, -E2BIG, "there are more metadata keys than the limit of %d",
 			       LT_MEMBERS_MAX);
-	meta = grow(table->meta, table->meta_count, sizeof(*meta));
+	meta = lt_grow(table->meta, table->meta_count, sizeof(*meta));
 	if (!meta)
 		return lt_fail_nomem(err);
 	table->meta = meta;

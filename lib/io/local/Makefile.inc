@@ -11,7 +11,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/local/mapping.c \
 	lib/io/local/pin.c \
 	lib/io/local/prefetch.c \
-	lib/io/local/residency.c
+	lib/io/local/residency.c \
+	lib/io/local/scheme.c
 if URING
 liblazytensor_la_SOURCES += lib/io/local/engine-uring.c
 endif

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+/* Timeouts and cancellation of an open. */
+#include "io/cancel.h"
+
+#include "base/error.h"
+#include "base/monitor.h"
+
+#define NS_PER_MS 1000000
+
+static _Thread_local struct lt_cancel *current;
+
+struct lt_cancel *lt_cancel_enter(struct lt_cancel *token)
+{
+	struct lt_cancel *before = current;
+
+	current = token;
+	return before;
+}
+
+static void poll_caller(struct lt_cancel *token)
+{
+	uint64_t now = lt_now();
+
+	if (token->timeout_ms && (now - token->started) / NS_PER_MS >= token->timeout_ms) {
+		token->code = -ETIMEDOUT;
+	} else if (token->report && now >= token->next_report) {
+		token->next_report = now + (uint64_t)LT_CANCEL_POLL_MS * NS_PER_MS;
+		/* The function may call the library, and those calls are no part of this open. */
+		current = NULL;
+		if (token->report(&token->progress, token->report_arg))
+			token->code = -ECANCELED;
+		current = token;
+	}
+}
+
+int lt_cancel_check(struct lt_error *err)
+{
+	struct lt_cancel *token = current;
+
+	if (!token)
+		return 0;
+	if (!token->code && (token->timeout_ms || token->report))
+		poll_caller(token);
+	if (token->code == -ETIMEDOUT)
+		return lt_fail(err, -ETIMEDOUT, "not opened within the timeout of %" PRIu64 " ms",
+			       token->timeout_ms);
+	return token->code ? lt_fail(err, -ECANCELED, "stopped by the caller") : 0;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Stopping an open that is taking too long. The call that opens gives its thread a token, and any
+ * code below can ask about that token. It is kept with the thread, not passed as an argument,
+ * because headers are read through parsers and sources that outlive the call.
+ */
+#ifndef LT_IO_CANCEL_H
+#define LT_IO_CANCEL_H
+
+#include <lazytensor/load.h>
+
+#include "base/util.h"
+
+/* Whatever waits should call lt_cancel_check() about this often. */
+#define LT_CANCEL_POLL_MS 20
+
+/*
+ * A token's @code starts at 0, and once it is set it stays set. Only the thread that has entered a
+ * token uses the other fields, so threads that share a token must have @code alone.
+ */
+struct lt_cancel {
+	atomic_int code; /* 0, -ECANCELED or -ETIMEDOUT */
+	uint64_t timeout_ms; /* 0 for none */
+	lt_progress_fn *report;
+	void *report_arg;
+	struct lt_progress progress;
+	uint64_t started, next_report; /* by lt_now() */
+};
+
+/* Makes @token, which may be NULL, this thread's. Returns the one before, to be put back. */
+struct lt_cancel *lt_cancel_enter(struct lt_cancel *token);
+
+/*
+ * Returns 0 to go on, or fails with -ECANCELED or -ETIMEDOUT. It may run the caller's progress
+ * function, so do not call it under a lock. On a thread that is opening nothing it returns 0.
+ */
+int lt_cancel_check(struct lt_error *err);
+
+#endif

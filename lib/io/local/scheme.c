@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: MIT
+/* The scheme of local paths. */
+#include "io/scheme.h"
+
+#include <dirent.h>
+
+#include "base/error.h"
+#include "io/local/disk.h"
+
+static int local_open(struct lt_source **out, struct lt_context *ctx, const char *path,
+		      struct lt_error *err)
+{
+	struct lt_disk *disk;
+	int ret = lt_disk_open(&disk, ctx, path, err);
+
+	if (!ret)
+		*out = &disk->source;
+	return ret;
+}
+
+/* Pipes and devices count as files, and so does whatever the filesystem gives no type for. */
+static enum lt_name_kind kind_of(mode_t mode)
+{
+	if (S_ISDIR(mode))
+		return LT_NAME_FOLDER;
+	return S_ISLNK(mode) ? LT_NAME_LINK : LT_NAME_FILE;
+}
+
+static int local_probe(struct lt_name_info *out, struct lt_context *ctx, const char *path,
+		       bool follow)
+{
+	struct stat status;
+
+	if (follow ? stat(path, &status) : lstat(path, &status))
+		return lt_errno();
+	*out = (struct lt_name_info){ kind_of(status.st_mode), { status.st_dev, status.st_ino } };
+	return 0;
+}
+
+static int local_list(struct lt_listing *out, struct lt_context *ctx, const char *folder,
+		      struct lt_error *err)
+{
+	struct dirent **entries;
+	int ret = 0, count = scandir(folder, &entries, NULL, NULL);
+
+	if (count < 0) {
+		ret = lt_errno();
+		return lt_fail(err, ret, "%s", lt_strerror(ret));
+	}
+	for (int i = 0; i < count; free(entries[i++])) {
+		const char *name = entries[i]->d_name;
+
+		if (!ret && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
+			ret = lt_listing_add(out, name, kind_of(DTTOIF(entries[i]->d_type)), err);
+	}
+	free(entries);
+	return ret;
+}
+
+const struct lt_scheme lt_scheme_local = {
+	.open = local_open,
+	.probe = local_probe,
+	.list = local_list,
+};

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+/* Finding the scheme of a name, and what is common to the requests of all schemes. */
+#include "io/scheme.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/error.h"
+#include "io/cancel.h"
+
+#define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
+
+/* The length of what comes before "://", or 0 if @name is not written as a URL. */
+static size_t scheme_length(const char *name)
+{
+	size_t len = strspn(name, SCHEME_CHARACTERS);
+
+	return strncmp(name + len, "://", 3) != 0 ? 0 : len;
+}
+
+const struct lt_scheme *lt_scheme_of(const char *name)
+{
+	size_t len = scheme_length(name);
+
+	for (const struct lt_scheme *const *row = lt_schemes; len && *row; row++)
+		if ((*row)->name && !strncasecmp((*row)->name, name, len) && !(*row)->name[len])
+			return *row;
+	return &lt_scheme_local;
+}
+
+int lt_scheme_explain_missing(const char *name, struct lt_error *err)
+{
+	size_t len = scheme_length(name);
+
+	if (!len || lt_scheme_of(name) != &lt_scheme_local)
+		return -ENOENT;
+	return lt_fail(err, -ENOENT,
+		       "%s: the scheme '%.*s' is not supported, and no local file has this name",
+		       name, (int)len, name);
+}
+
+int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,
+		   struct lt_error *err)
+{
+	int ret = lt_cancel_check(err);
+
+	if (ret)
+		return lt_fail_in(err, ret, "%s", name);
+	ret = lt_scheme_of(name)->open(out, lt_context_or_default(ctx), name, err);
+	return ret == -ENOENT ? lt_scheme_explain_missing(name, err) : ret;
+}
+
+/* The locale has no say, because the order of a dataset's samples rests on this one. */
+static int by_name(const void *a, const void *b)
+{
+	return strverscmp(((const struct lt_listed *)a)->name, ((const struct lt_listed *)b)->name);
+}
+
+int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *folder,
+		   struct lt_error *err)
+{
+	const struct lt_scheme *scheme = lt_scheme_of(folder);
+	int ret = lt_cancel_check(err);
+
+	*out = (struct lt_listing){ 0 };
+	if (ret)
+		return ret;
+	if (!scheme->list)
+		return lt_fail(err, -ENOTSUP, "%s cannot list folders; name a file or an index",
+			       scheme->name);
+	ret = scheme->list(out, lt_context_or_default(ctx), folder, err);
+	if (ret)
+		lt_listing_destroy(out);
+	else if (out->count)
+		qsort(out->entries, out->count, sizeof(*out->entries), by_name);
+	return ret;
+}
+
+int lt_listing_add(struct lt_listing *listing, const char *name, enum lt_name_kind kind,
+		   struct lt_error *err)
+{
+	struct lt_listed *entries = lt_grow(listing->entries, listing->count, sizeof(*entries));
+	char *copy = entries ? strdup(name) : NULL;
+
+	if (entries)
+		listing->entries = entries;
+	if (!copy)
+		return lt_fail_nomem(err);
+	entries[listing->count++] = (struct lt_listed){ copy, kind };
+	return 0;
+}
+
+const struct lt_listed *lt_listing_find(const struct lt_listing *listing, const char *name)
+{
+	struct lt_listed key = { .name = (char *)name };
+
+	return listing->count ?
+		       bsearch(&key, listing->entries, listing->count, sizeof(key), by_name) :
+		       NULL;
+}
+
+void lt_listing_destroy(struct lt_listing *listing)
+{
+	for (size_t i = 0; i < listing->count; i++)
+		free(listing->entries[i].name);
+	free(listing->entries);
+	*listing = (struct lt_listing){ 0 };
+}

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Schemes: the kinds of storage that a name can lead to. A name that starts with "s3://" belongs to
+ * the scheme "s3", and any name that no scheme claims is a local path.
+ */
+#ifndef LT_IO_SCHEME_H
+#define LT_IO_SCHEME_H
+
+#include "io/source.h"
+
+enum lt_name_kind { LT_NAME_FILE, LT_NAME_FOLDER, LT_NAME_LINK };
+
+struct lt_name_info {
+	enum lt_name_kind kind;
+	uint64_t id[2]; /* equal for two names of one folder; a scheme with no links leaves it 0 */
+};
+
+/* The names in one folder, without "." and "..". Start it zeroed. */
+struct lt_listing {
+	struct lt_listed {
+		char *name;
+		enum lt_name_kind kind;
+	} * entries;
+	size_t count;
+};
+
+/*
+ * Each operation gets the whole name, scheme included, and a context that is not NULL. Many threads
+ * may call at once. -ENOENT means that the storage has said there is no such name; storage that
+ * cannot be reached gives -EIO, so that a checksum file is never taken to be absent for that
+ * reason. Whatever waits, a read of an opened source included, polls lt_cancel_check().
+ */
+struct lt_scheme {
+	const char *name; /* what comes before "://"; NULL for local files */
+	/*
+	 * How many files to open at once. A scheme that sets it has slow requests, so questions
+	 * about names are answered from one listing of their folder. With 0, each is a probe.
+	 */
+	unsigned int depth;
+
+	/*
+	 * Gives the stored bytes as a source that is called @name. For a folder it fails with
+	 * -EISDIR or -ENOENT. Messages name the file.
+	 */
+	int (*open)(struct lt_source **out, struct lt_context *ctx, const char *name,
+		    struct lt_error *err);
+	/* Says what is at @name, or with @follow at the end of its links. Returns 0 or -errno. */
+	int (*probe)(struct lt_name_info *out, struct lt_context *ctx, const char *name,
+		     bool follow);
+	/*
+	 * Calls lt_listing_add() for each name in @folder, in any order. @folder may end in a
+	 * slash. Messages leave naming it to the caller. A scheme that cannot list leaves this
+	 * NULL, or fails with -ENOTSUP.
+	 */
+	int (*list)(struct lt_listing *out, struct lt_context *ctx, const char *folder,
+		    struct lt_error *err);
+};
+
+extern const struct lt_scheme lt_scheme_local;
+
+/* The table in schemes.c. It ends with NULL. */
+extern const struct lt_scheme *const lt_schemes[];
+
+/* The scheme that @name starts with, or else lt_scheme_local. */
+const struct lt_scheme *lt_scheme_of(const char *name);
+
+/*
+ * For a @name that was not found. If it looks like a URL but was taken as a local path, replaces
+ * the message with one that says so. Returns -ENOENT.
+ */
+int lt_scheme_explain_missing(const char *name, struct lt_error *err);
+
+/* Opens @name by its scheme, with nothing stacked on it. @ctx may be NULL. */
+int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,
+		   struct lt_error *err);
+
+/* Lists @folder by its scheme, in the order of strverscmp(). Leaves @out empty on failure. */
+int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *folder,
+		   struct lt_error *err);
+
+/* Copies @name. */
+int lt_listing_add(struct lt_listing *listing, const char *name, enum lt_name_kind kind,
+		   struct lt_error *err);
+/* The entry called @name in a listing from lt_scheme_list(), or NULL. */
+const struct lt_listed *lt_listing_find(const struct lt_listing *listing, const char *name);
+void lt_listing_destroy(struct lt_listing *listing);
+
+#endif

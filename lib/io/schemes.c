@@ -1,0 +1,9 @@
+// SPDX-License-Identifier: MIT
+/* The table of schemes. Nothing else is in this file, so that a test can link a table of its own.
+ */
+#include "io/scheme.h"
+
+const struct lt_scheme *const lt_schemes[] = {
+	&lt_scheme_local,
+	NULL,
+};
