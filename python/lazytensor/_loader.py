@@ -13,7 +13,7 @@ from ._transformed import chooser, makes_own_samples, samples_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Callable, Iterator, Mapping
     from types import EllipsisType
     from typing import Any, Literal, Self
 
@@ -53,37 +53,39 @@ def place_in_job(rank: int | None, world_size: int | None) -> tuple[int, int]:
 class Iteration:
     """One epoch of a loader. It has no effect until it is asked for a batch."""
 
-    __slots__ = ("_loader", "_stream", "_turn")
+    __slots__ = ("_loader", "_status", "_stream")
 
     def __init__(self, loader: Loader, stream: int) -> None:
         self._loader, self._stream = loader, stream
-        self._turn: Turn | None = None
+        self._status: IterationStatus | None = None
 
     def __iter__(self) -> Self:
         return self
 
     def __next__(self) -> dict[str, Any]:
         loader = self._loader
-        turn = self._turn = self._turn or loader._begin(self._stream)
-        if turn.ended:
+        status = self._status = self._status or loader._begin(self._stream)
+        if status.ended:
             raise StopIteration
-        if turn is not loader._turn:
-            raise RuntimeError(
-                "another iteration of this Loader has begun, which has ended this one's epoch; "
-                "to look at batches within a loop, make a second Loader of loader.dataset"
-            )
+        if status.error:
+            raise RuntimeError(status.error)
         batch = loader._next_made() if loader._own_samples else next(loader._native, None)
         loader._resuming = False
         if batch is None:
-            turn.ended = True
+            status.ended = True
             raise StopIteration
         return batch if loader._maker else {key: Tensor(handle) for key, handle in batch.items()}
 
 
-class Turn:
-    """Stands for an iteration that has begun. A loader that held the iteration would be a cycle."""
+class IterationStatus:
+    """What a loader shares with its latest iteration. To hold the iteration would be a cycle.
+
+    An iteration runs until it has ended, or until the loader is moved from under it. That sets the
+    error which each of its later steps raises.
+    """
 
     ended = False
+    error = ""
 
 
 class Loader:
@@ -148,7 +150,7 @@ class Loader:
     def _open(self) -> None:
         self._maker = _frameworks.maker(self._framework)
         self._own_samples = makes_own_samples(self.dataset)
-        self._turn: Turn | None = None
+        self._iteration: IterationStatus | None = None
         self._start(place_in_job(*self._given[:2]), self._current_stream())
 
     def _current_stream(self) -> int:
@@ -183,22 +185,34 @@ class Loader:
 
     def __len__(self) -> int:
         """The batches in a whole epoch."""
-        if not self._turn:
+        if not self._iteration:
             self._follow(self._stream)
         return self._steps
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return Iteration(self, self._current_stream())
 
-    def _begin(self, stream: int) -> Turn:
+    def _begin(self, stream: int) -> IterationStatus:
         self._follow(stream)
+        self._move("another iteration has begun", self._skip_abandoned_epoch)
+        self._iteration = IterationStatus()
+        return self._iteration
+
+    def _skip_abandoned_epoch(self) -> None:
         status = self._native.status()
-        if self._turn and not status["steps_left"]:
-            self._turn.ended = True
         if status["position"] and not self._resuming:
             self._native.seek(status["epoch"] + 1)
-        self._turn = Turn()
-        return self._turn
+
+    def _move(self, cause: str, move: Callable[..., None], *arguments: Any) -> None:
+        """Changes the position. A running iteration that has had all its batches simply ends."""
+        steps_left = self._native.status()["steps_left"]
+        move(*arguments)
+        if self._iteration and not self._iteration.error:
+            self._iteration.ended |= not steps_left
+            self._iteration.error = (
+                f"{cause} on this Loader, which has ended this iteration's epoch; start a new "
+                "loop, or to look at batches within one, make a second Loader of loader.dataset"
+            )
 
     def _next_made(self) -> dict[str, Any] | None:
         """The next batch of a dataset that makes its own samples. If that fails, nothing moves."""
@@ -223,7 +237,7 @@ class Loader:
             raise TypeError(
                 "a Loader that was given a stream cannot be pickled; pickle its dataset"
             )
-        return {**vars(self), "_native": self._native.save(), "_maker": None, "_turn": None}
+        return {**vars(self), "_native": self._native.save(), "_maker": None, "_iteration": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Ranks that were left to the default are those of the process that unpickles."""
@@ -244,7 +258,7 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Go to the start of an epoch, unless a state from within it has just been loaded."""
         if not (self._resuming and epoch == self.epoch):
-            self._native.seek(epoch)
+            self._move("set_epoch() was called", self._native.seek, epoch)
 
     def state_dict(self) -> dict[str, Any]:
         """The seed and the position, which are the same on every rank."""
@@ -252,5 +266,6 @@ class Loader:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from there. The ranks, the batch size and the tail may have changed."""
-        self._native.restore(bytes.fromhex(state["state"]))
+        position = bytes.fromhex(state["state"])
+        self._move("load_state_dict() was called", self._native.restore, position)
         self._resuming = True

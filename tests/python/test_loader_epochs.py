@@ -252,3 +252,51 @@ def test_a_truncated_memmap_is_no_signal(python):
             pytest.raises(OSError, lambda: dataset[50]).match("truncated")
             pytest.raises(OSError, list, lazytensor.Loader(dataset, 10)).match("truncated")
     """)
+
+
+MOVES = {
+    "set_epoch": (lambda loader: loader.set_epoch(0), [[0, 1], [2, 3], [4, 5]]),
+    "load_state_dict": (lambda loader: loader.load_state_dict(after_two_steps()), [[4, 5]]),
+}
+
+
+def after_two_steps():
+    loader = numbers(6, 2)
+    list(itertools.islice(loader, 2))
+    return loader.state_dict()
+
+
+@pytest.mark.parametrize("call", MOVES)
+def test_a_move_within_a_loop_makes_its_next_step_an_error(call):
+    move, rest = MOVES[call]
+    loader = numbers(6, 2)
+    running, unstarted = iter(loader), iter(loader)
+    next(running)
+    move(loader)
+    with pytest.raises(RuntimeError, match=call):
+        next(running)
+    assert values(unstarted) == rest
+    next(iter(loader))
+    with pytest.raises(RuntimeError, match=call):
+        next(running)
+
+
+@pytest.mark.parametrize("call", MOVES)
+def test_a_move_after_the_last_batch_lets_the_loop_end(call):
+    move, rest = MOVES[call]
+    loader = numbers(6, 2)
+    running = iter(loader)
+    assert len(list(itertools.islice(running, 3))) == 3
+    move(loader)
+    assert (list(running), values(loader)) == ([], rest)
+
+
+def test_a_move_that_is_refused_leaves_the_loop_as_it_was():
+    loader = numbers(6, 2)
+    running = iter(loader)
+    next(running)
+    with pytest.raises(ValueError, match="-1"):
+        loader.set_epoch(-1)
+    with pytest.raises(ValueError, match="state"):
+        loader.load_state_dict({"state": "00"})
+    assert values(running) == [[2, 3], [4, 5]]
