@@ -11,6 +11,7 @@ from ._tensor import DLPACK_CUDA, Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 
@@ -49,6 +50,21 @@ def is_dense(tensor: Any) -> bool:
         and tensor.layout == torch.strided
         and not (tensor.is_quantized or tensor.is_nested)
     )
+
+
+def has_storage(tensor: Any) -> bool:
+    """Whether a PyTorch tensor is dense, and is not a lazy module's that has no shape yet."""
+    lazy = sys.modules["torch"].nn.parameter.UninitializedTensorMixin
+    return not isinstance(tensor, lazy) and is_dense(tensor)
+
+
+def tensors_in(value: Any) -> Iterator[Any]:
+    """PyTorch's tensors among the arguments or the results of a call."""
+    if is_torch(value):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from tensors_in(item)
 
 
 def from_torch(tensor: Any, write: bool) -> _native.Tensor:

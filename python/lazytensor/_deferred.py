@@ -9,13 +9,14 @@ hooks see what they would have seen.
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from . import _frameworks
-from ._writes import Writes
+from ._borrow import tensors_in
+from ._casts import CheckedCasts
 
 # These need no values.
 DESCRIPTIONS = {
@@ -35,12 +36,12 @@ class StandIn(torch.Tensor):  # type: ignore[misc]
 
     __torch_function__ = torch._C._disabled_torch_function_impl
     stored_name: str
-    writes: Writes
+    casts: CheckedCasts
     value: torch.Tensor | None
 
     @staticmethod
-    def of(writes: Writes, name: str) -> StandIn:
-        handle = writes.source.handle(name)
+    def of(casts: CheckedCasts, name: str) -> StandIn:
+        handle = casts.writes.source.handle(name)
         shape = handle.shape
         if handle.dtype == "F4":
             shape = (*shape[:-1], shape[-1] // 2)
@@ -48,7 +49,7 @@ class StandIn(torch.Tensor):  # type: ignore[misc]
         self: StandIn = torch.Tensor._make_wrapper_subclass(
             StandIn, shape, dtype=dtype, device="cpu"
         )
-        self.stored_name, self.writes, self.value = name, writes, None
+        self.stored_name, self.casts, self.value = name, casts, None
         return self
 
     @classmethod
@@ -61,19 +62,12 @@ class StandIn(torch.Tensor):  # type: ignore[misc]
         return func(*args, **kwargs)
 
 
-def tensors_in(value: Any) -> Iterator[torch.Tensor]:
-    if isinstance(value, torch.Tensor):
-        yield value
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from tensors_in(item)
-
-
 def read(stand_ins: list[StandIn]) -> None:
     if unread := [item for item in stand_ins if item.value is None]:
-        values = unread[0].writes.read([item.stored_name for item in unread], "torch")
+        values = unread[0].casts.writes.read([item.stored_name for item in unread], "torch")
         for item, value in zip(unread, values, strict=True):
             item.value = value
+            item.casts.track(value, item.stored_name)
 
 
 def make_real(stand_ins: list[StandIn]) -> None:
@@ -82,21 +76,23 @@ def make_real(stand_ins: list[StandIn]) -> None:
     for item in stand_ins:
         if isinstance(item, StandIn) and item.value is not None:
             torch._C._swap_tensor_impl(item, item.value.detach())
-            del item.stored_name, item.writes, item.value
+            del item.stored_name, item.casts, item.value
             item.__class__ = torch.Tensor
 
 
 class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    def __init__(self, writes: Writes, copy: Callable[[torch.Tensor, torch.Tensor], bool]) -> None:
+    def __init__(
+        self, casts: CheckedCasts, copy: Callable[[torch.Tensor, torch.Tensor], bool]
+    ) -> None:
         """copy() takes over a copy to its first argument from its second, or returns False."""
         super().__init__()
-        self.writes, self.copy = writes, copy
+        self.casts, self.copy = casts, copy
         self.stand_ins: list[weakref.ref[StandIn]] = []
         # load_state_dict() keeps only the text of an exception in a copy.
         self.failure: Exception | None = None
 
     def stand_in(self, name: str) -> StandIn:
-        result = StandIn.of(self.writes, name)
+        result = StandIn.of(self.casts, name)
         self.stand_ins.append(weakref.ref(result))
         return result
 
@@ -120,7 +116,7 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             tensors = list(tensors_in((args, kwargs)))
             stand_ins = [tensor for tensor in tensors if isinstance(tensor, StandIn)]
             if len(stand_ins) < len(tensors):
-                self.writes.flush()
+                self.casts.writes.flush()
             make_real(stand_ins)
         except Exception as error:
             self.failure = self.failure or error

@@ -69,6 +69,7 @@ def load(
             verify=verify,
             keep_cached=keep_cached,
             progress=report,
+            names=names,
         )
     tensors = dict(zip(names, results if framework else map(Tensor, results), strict=True))
     if isinstance(source, File):

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ._report import LoadReport
     from ._types import Path, Progress
 
-    # A state with its tensors not yet read, the state that it replaces, and what takes it.
+    # A state with its tensors not yet read, the state that it replaces, and the call that loads it.
     Restore = tuple[str, Any, Any, Callable[[Any], object]]
 
 
@@ -154,7 +154,7 @@ def kind_of(tensor: Any) -> tuple[str | None, str]:
 
 
 def restore(writes: Writes, plan: Restore, framework: str) -> None:
-    label, state, present, take = plan
+    label, state, present, load_state = plan
     kinds = {name: kind_of(leaf) for name, leaf in walk(present, label) if is_tensor(leaf)}
     usual = next(iter(kinds.values()))[0] if kinds else framework
     groups: dict[tuple[str | None, str], list[str]] = {}
@@ -163,7 +163,16 @@ def restore(writes: Writes, plan: Restore, framework: str) -> None:
     tensors: dict[str, Any] = {}
     for kind, names in groups.items():
         tensors.update(zip(names, writes.read(names, *kind), strict=True))
-    take(replace_leaves(state, lambda it: tensors[it.name] if isinstance(it, Stored) else it))
+    state = replace_leaves(state, lambda it: tensors[it.name] if isinstance(it, Stored) else it)
+    if not any(map(is_torch, tensors.values())):
+        load_state(state)
+        return
+    from ._casts import CheckedCasts
+
+    with CheckedCasts(writes) as casts:
+        for name, tensor in tensors.items():
+            casts.track(tensor, name)
+        load_state(state)
 
 
 def check(writes: Writes, strict: bool | None, on_meta: list[str]) -> None:

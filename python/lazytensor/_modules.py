@@ -15,7 +15,8 @@ import torch
 from torch import nn
 
 from . import _native
-from ._borrow import borrow, is_dense, is_torch
+from ._borrow import borrow, has_storage, is_torch
+from ._casts import CheckedCasts
 from ._deferred import Deferral, StandIn
 from ._file import File
 from ._meta import MetaTensors, storage_key, view_key
@@ -46,10 +47,6 @@ def own_tensors(module: nn.Module) -> Iterator[tuple[str, torch.Tensor, bool]]:
     for name, buffer in module._buffers.items():
         if buffer is not None:
             yield name, buffer, name not in module._non_persistent_buffers_set
-
-
-def has_storage(tensor: torch.Tensor) -> bool:
-    return not isinstance(tensor, nn.parameter.UninitializedTensorMixin) and is_dense(tensor)
 
 
 def only_copies(module: nn.Module) -> bool:
@@ -97,7 +94,7 @@ class Modules:
         self.writes, self.source = writes, writes.source
         self.trees = [list(submodules(module, label)) for label, module in roots]
         self.tensors: list[dict[str, torch.Tensor]] = []  # those in each tree's state dict
-        self.meta = MetaTensors(device)
+        self.meta, self.casts = MetaTensors(device), CheckedCasts(writes)
         self.storages: dict[int, list[torch.Tensor]] = {}
         self.unusual: set[str] = set()  # the names of those that have no storage
         for tree in self.trees:
@@ -228,6 +225,7 @@ class Modules:
                 if len(names) > 1:
                     names.remove(name)
                 self.write(name, stored, dest)
+                self.casts.track(dest, name)  # It may have left the meta device.
                 return True
         if dest.is_meta and has_storage(dest) and not getattr(value, "is_meta", False):
             self.meta.allocate(dest)
@@ -246,6 +244,7 @@ class Modules:
             if not isinstance(leaf, Stored):
                 return leaf
             given = None if isinstance(self.source.given, File) else self.source.tensors[leaf.name]
+            self.casts.track(given, leaf.name)
             return given if is_torch(given) else deferral.stand_in(leaf.name)
 
         label = tree[0][0]
@@ -269,13 +268,14 @@ class Modules:
         self.names = {}
         for name, tensor in tensors.items():
             self.names.setdefault(id(tensor), []).append(name)
-        deferral = Deferral(writes, self.copy)
+            self.casts.track(tensor, name)
+        deferral = Deferral(self.casts, self.copy)
         state, nodes, unreadable = self.state_dict(tree, deferral)
         options = {"strict": False} if takes_strict(root) else {}
         try:
             with ExitStack() as stack:
                 keys = self.add_hooks(stack, tree)
-                with deferral:
+                with self.casts, deferral:
                     result = root.load_state_dict(state, **options)
         except KeyError as error:
             key = error.args[0] if error.args else None

@@ -86,6 +86,7 @@ def load(
     keep_cached: bool = False,
     progress: Callable[[int, int], object] | None = None,
     saturate: bool = False,
+    names: list[str] | None = None,
 ) -> list[Any]: ...
 def save(
     path: bytes,

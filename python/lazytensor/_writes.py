@@ -26,7 +26,7 @@ class Writes:
         self.progress, self.flags = progress, flags
         self.bytes_before = self.bytes_done = self.bytes_stored = 0
         # Both by the destination's identity.
-        self.waiting: dict[object, tuple[int, _native.Tensor, _native.Tensor, Any]] = {}
+        self.waiting: dict[object, tuple[str, _native.Tensor, _native.Tensor, Any]] = {}
         self.filled: dict[object, tuple[str, _native.Tensor]] = {}
         # Names that have nothing to be loaded from, each with its tensor if it is one.
         self.unmatched: list[tuple[str, Any]] = []
@@ -53,7 +53,7 @@ class Writes:
                 f"tied to {name!r}, and their stored tensors differ; untie them"
             )
         self.filled[key] = name, stored
-        self.waiting[key] = self.source.positions.get(name, 0), stored, dest, tensor
+        self.waiting[key] = name, stored, dest, tensor
         return True
 
     def equal(self, a: _native.Tensor, b: _native.Tensor, dtype: str) -> bool:
@@ -70,8 +70,8 @@ class Writes:
         used = self.source.used
         self.report.unexpected[:0] = [name for name in self.source.positions if name not in used]
 
-    def options(self, last: bool) -> dict[str, Any]:
-        """For one load. Before the last, progress counts towards all that the source has."""
+    def reporter(self, last: bool) -> Callable[[int, int], None] | None:
+        """The progress callback of one load. Before the last, the total is the whole source's."""
         self.bytes_before = self.bytes_done
         if self.progress and not last and not self.bytes_stored:
             for name in self.source.positions:
@@ -84,13 +84,13 @@ class Writes:
             if self.progress:
                 self.progress(self.bytes_done, max(self.bytes_before + total, least))
 
-        return {**self.flags, "progress": advance if self.progress else None}
+        return advance if self.progress else None
 
     def flush(self, last: bool = False) -> None:
         if not (self.waiting or last):
             return
         # The source's order reads fastest.
-        writes = sorted(self.waiting.values(), key=lambda write: write[0])
+        writes = sorted(self.waiting.values(), key=lambda it: self.source.positions.get(it[0], 0))
         self.waiting = {}
         if changed := [write[3] for write in writes if is_torch(write[3])]:
             import torch
@@ -99,11 +99,19 @@ class Writes:
             for tensor in changed:
                 if not tensor.is_inference():
                     torch.autograd.graph.increment_version(tensor)
-        sources, dests = tuple(write[1] for write in writes), tuple(write[2] for write in writes)
+        names, sources, dests = ([write[column] for write in writes] for column in range(3))
+        self.copy(names, sources, dests, self.reporter(last))
+
+    def copy(
+        self, names: list[str], sources: list[Any], dests: list[Any], progress: Any = None
+    ) -> None:
+        """Copies from handle to handle at once. The names are for messages."""
         streams = _frameworks.current_streams({end.device for end in sources + dests})
-        _native.load(sources, dests, streams=streams, **self.options(last))
+        options: dict[str, Any] = {**self.flags, "names": names, "progress": progress}
+        _native.load(tuple(sources), tuple(dests), streams=streams, **options)
 
     def read(self, names: list[str], framework: str | None, device: Any = "cpu") -> list[Any]:
         """New tensors, for code that takes its state by value."""
         handles = tuple(map(self.source.handle, names))
-        return _frameworks.load(handles, framework, device, None, **self.options(False))
+        progress = self.reporter(False)
+        return _frameworks.load(handles, framework, device, None, progress=progress, **self.flags)

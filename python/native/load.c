@@ -10,6 +10,7 @@ struct job {
 	size_t count;
 	struct framework framework;
 	PyObject *progress, *allocate;
+	PyObject *names; /* a list with the caller's name for each item, or NULL */
 
 	struct lt_load *load;
 	PyObject *results; /* a list; NULL if there are destinations */
@@ -125,8 +126,20 @@ static PyObject *make_result(struct job *job, size_t index, struct lt_tensor *te
 	return result;
 }
 
+/* The library has no name for a tensor in the caller's memory, so the caller's own is added. */
+static int raise_item_error(const struct job *job, size_t index, const struct lt_error *err)
+{
+	if (err->code == -ERANGE && job->names && index < job->count &&
+	    !lt_tensor_name(job->items[index].source).len)
+		PyErr_Format(PyExc_ValueError, "%R: %s",
+			     PyList_GetItem(job->names, (Py_ssize_t)index), err->message);
+	else
+		raise_error(err);
+	return -1;
+}
+
 /* Returns 1 if there may be more, 0 if not, or -1. */
-static int take_next(struct job *job)
+static int collect_next(struct job *job)
 {
 	struct lt_tensor *tensor, **wanted = job->results ? &tensor : NULL;
 	struct lt_error err;
@@ -138,7 +151,7 @@ static int take_next(struct job *job)
 	if (ret == -EAGAIN)
 		ret = WITHOUT_GIL(lt_load_next(job->load, TICK_MS, &index, wanted, &err));
 	if (ret < 0)
-		return ret == -EAGAIN ? 1 : (raise_error(&err), -1);
+		return ret == -EAGAIN ? 1 : raise_item_error(job, index, &err);
 	if (!ret || !wanted)
 		return ret;
 	result = make_result(job, index, tensor);
@@ -146,14 +159,14 @@ static int take_next(struct job *job)
 	return result && !PyList_SetItem(job->results, (Py_ssize_t)index, result) ? 1 : -1;
 }
 
-static int take_all(struct job *job)
+static int collect_all(struct job *job)
 {
 	struct lt_progress progress = { .size = sizeof(progress) };
 	int64_t due = 0;
 	int ret;
 
 	do {
-		ret = take_next(job);
+		ret = collect_next(job);
 		if (ret < 0 || PyErr_CheckSignals())
 			return -1;
 		if (job->progress == Py_None || (ret && now_ms() < due))
@@ -192,7 +205,7 @@ static int run(struct job *job, PyObject *sources, bool has_results)
 		job->opts.flags |= LT_LOAD_OVERLAP_ALLOC;
 	}
 	if (!WITHOUT_GIL(lt_load_start(&job->load, job->items, job->count, &job->opts, &err)))
-		return take_all(job);
+		return collect_all(job);
 	if (!PyErr_Occurred())
 		raise_error(&err);
 	return -1;
@@ -231,18 +244,18 @@ PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords)
 {
 	static char *names[] = { "sources",  "dests",	 "framework", "device", "streams",
 				 "allocate", "dtype",	 "cast_all",  "verify", "keep_cached",
-				 "progress", "saturate", NULL };
+				 "progress", "saturate", "names",     NULL };
 	struct job job = { .opts.size = sizeof(job.opts),
 			   .progress = Py_None,
 			   .allocate = Py_None };
 	int ret, cast_all = 0, verify = 1, keep_cached = 0, saturate = 0;
 	PyObject *sources, *dests = Py_None;
 
-	ret = !PyArg_ParseTupleAndKeywords(args, keywords, "O|O$O&O&O&OO&pppOp", names, &sources,
-					   &dests, parse_framework, &job.framework, parse_device,
-					   &job.opts.device, parse_streams, &job.opts,
-					   &job.allocate, parse_dtype, &job.opts.dtype, &cast_all,
-					   &verify, &keep_cached, &job.progress, &saturate);
+	ret = !PyArg_ParseTupleAndKeywords(
+		args, keywords, "O|O$O&O&O&OO&pppOpO!", names, &sources, &dests, parse_framework,
+		&job.framework, parse_device, &job.opts.device, parse_streams, &job.opts,
+		&job.allocate, parse_dtype, &job.opts.dtype, &cast_all, &verify, &keep_cached,
+		&job.progress, &saturate, &PyList_Type, &job.names);
 	job.opts.flags = (verify ? 0 : LT_LOAD_NO_VERIFY) |
 			 (keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
 			 (saturate ? LT_LOAD_SATURATE : 0);
