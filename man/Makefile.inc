@@ -40,6 +40,7 @@ dist_man_MANS = \
 	man/lt_memory_limit.3 \
 	man/lt_mirror_new.3 \
 	man/lt_reduce.3 \
+	man/lt_save_query.3 \
 	man/lt_save_start.3 \
 	man/lt_scan_start.3 \
 	man/lt_sort.3 \

@@ -51,6 +51,24 @@ struct lt_save_opts {
 	uint64_t lock_timeout_ms; /* the longest wait for another writer; default: no limit */
 };
 
+/* What the file that a save writes can hold, and how it is stored. */
+enum {
+	LT_TARGET_NAMES = 1 << 0, /* any number of tensors, by name; otherwise exactly one */
+	LT_TARGET_METADATA = 1 << 1,
+	LT_TARGET_SHARDS = 1 << 2, /* it can be cut into shards */
+	LT_TARGET_DEFLATE = 1 << 3, /* LT_SAVE_DEFLATE applies to it */
+	LT_TARGET_CHECKSUMS = 1 << 4, /* it always has checksums inside it */
+	LT_TARGET_PACKED = 1 << 5, /* it is an .ltz */
+};
+
+struct lt_save_info {
+	size_t size;
+	const char *format; /* as lt_file_format() names it; static */
+	uint64_t flags; /* LT_TARGET_* */
+	size_t shards; /* the files of tensors, which is 1 if they are not cut into shards */
+	uint64_t bytes; /* of all the tensors, after any casts */
+};
+
 enum lt_save_stage {
 	LT_SAVE_CAPTURED, /* the tensors may be changed */
 	LT_SAVE_DURABLE,
@@ -65,6 +83,15 @@ enum lt_save_stage {
  */
 int lt_file_save(const char *path, const struct lt_save_item *items, size_t count,
 		 const struct lt_save_opts *opts, struct lt_error *err);
+
+/**
+ * Fill in @p info, whose size is set, with what lt_file_save() would write for the same arguments.
+ * If @p items is NULL, only the name and the options count. No file is read or written. Safe from
+ * any thread.
+ * @return 0, or the error that the save would give for its arguments.
+ */
+int lt_save_query(struct lt_save_info *info, const char *path, const struct lt_save_item *items,
+		  size_t count, const struct lt_save_opts *opts, struct lt_error *err);
 
 /**
  * As lt_file_save(), in the background. This waits only for an earlier save to the same path. The

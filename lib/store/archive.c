@@ -145,7 +145,7 @@ static int write_entry(struct lt_save *s, struct archive *a, struct lt_str heade
 					   .deflated = deflated,
 					   .large = most >= UINT32_MAX,
 					   .header_offset = s->sink.position };
-	a->gathering = s->packed && most <= GATHERED_MAX;
+	a->gathering = s->sink.packed && most <= GATHERED_MAX;
 	if (!a->gathering)
 		ret = put_local_header(a, lt_sink_reserve, err);
 	else if (!a->gathered && !(a->gathered = malloc(GATHERED_MAX)))
@@ -192,4 +192,10 @@ static int write_npz(struct lt_save *s, const char *path, size_t first, size_t c
 	return ret ? ret : lt_sink_close(&s->sink, err);
 }
 
-const struct lt_target lt_target_npz = { ".npz", lt_npz_check, write_npz };
+const struct lt_target lt_target_npz = {
+	.name = "npz",
+	.ending = ".npz",
+	.flags = LT_TARGET_NAMES | LT_TARGET_DEFLATE | LT_TARGET_CHECKSUMS,
+	.check = lt_npz_check,
+	.write = write_npz,
+};

@@ -12,50 +12,57 @@
 
 #define SHARDS_MAX 99999
 
-static int choose_target(struct lt_save *s, struct lt_error *err)
-{
-	static const struct lt_target *const targets[] = { &lt_target_npy, &lt_target_npz,
-							   &lt_target_safetensors };
-	struct lt_str name = lt_cstr(s->path);
-	bool by_index = lt_str_ends(name, LT_INDEX_ENDING);
+static const struct lt_target *const targets[] = { &lt_target_npy, &lt_target_npz,
+						   &lt_target_safetensors };
+/* For a name that gives no format: the one that holds most. */
+static const struct lt_target *const default_target = &lt_target_safetensors;
 
-	if (s->opts.flags & LT_SAVE_VERBATIM) {
-		s->target = &lt_target_safetensors;
-		if (s->opts.shard_bytes || s->opts.flags & LT_SAVE_DEFLATE)
-			return lt_fail(err, -EINVAL,
-				       "a verbatim save has no shards, and is not deflated");
-		return 0;
-	}
-	if (by_index)
-		s->path[name.len -= strlen(LT_INDEX_ENDING)] = '\0';
-	s->packed = lt_str_ends(name, LT_PACKED_ENDING);
-	name.len -= s->packed ? strlen(LT_PACKED_ENDING) : 0;
-	/* A name that is packed and gives no format gets the one that holds most. */
-	s->target = s->packed && !lt_path_matches("*.@(gguf|pt|pth|bin|ckpt|h5|onnx|zst|ltz).ltz",
-						  s->path, FNM_CASEFOLD) ?
-			    &lt_target_safetensors :
-			    NULL;
+/* NULL if there is none for that name. */
+static const struct lt_target *find_target(const char *path, bool packed)
+{
+	struct lt_str name = { path, strlen(path) - (packed ? strlen(LT_PACKED_ENDING) : 0) };
+
 	for (size_t i = 0; i < ARRAY_SIZE(targets); i++)
 		if (lt_str_ends(name, targets[i]->ending))
-			s->target = targets[i];
+			return targets[i];
+	if (!packed ||
+	    lt_path_matches("*.@(gguf|pt|pth|bin|ckpt|h5|onnx|zst|ltz).ltz", path, FNM_CASEFOLD))
+		return NULL;
+	return default_target;
+}
 
+int lt_save_choose_target(struct lt_save *s, const char *path, struct lt_error *err)
+{
+	bool verbatim = s->opts.flags & LT_SAVE_VERBATIM;
+	bool by_index = !verbatim && lt_str_ends(lt_cstr(path), LT_INDEX_ENDING);
+	bool packed;
+
+	s->path = strndup(path, strlen(path) - (by_index ? strlen(LT_INDEX_ENDING) : 0));
+	if (!s->path)
+		return lt_fail_nomem(err);
+	if (s->opts.dtype && !lt_dtype_name(s->opts.dtype))
+		return lt_fail(err, -EINVAL, "there is no dtype number %u", s->opts.dtype);
+	if (verbatim && (s->opts.shard_bytes || s->opts.flags & LT_SAVE_DEFLATE))
+		return lt_fail(err, -EINVAL, "a verbatim save has no shards, and is not deflated");
+
+	packed = !verbatim && lt_str_ends(lt_cstr(s->path), LT_PACKED_ENDING);
+	s->target = verbatim ? default_target : find_target(s->path, packed);
 	if (!s->target)
 		return lt_fail(
 			err, -EINVAL,
 			"the name must end in .npy, .npz or .safetensors, with .ltz after that to pack it");
-	if (s->target != &lt_target_safetensors && (s->opts.shard_bytes || by_index))
+	s->target_flags = s->target->flags | (packed ? LT_TARGET_PACKED | LT_TARGET_CHECKSUMS : 0);
+	if (verbatim)
+		s->target_flags &= ~(uint64_t)LT_TARGET_SHARDS;
+
+	if (!(s->target_flags & LT_TARGET_SHARDS) && (s->opts.shard_bytes || by_index))
 		return lt_fail(err, -ENOTSUP, "only .safetensors can be saved in shards");
-	if (s->target != &lt_target_safetensors && s->opts.metadata_count)
+	if (!(s->target_flags & LT_TARGET_METADATA) && s->opts.metadata_count)
 		return lt_fail(err, -ENOTSUP,
 			       "only .safetensors holds metadata; save as that, or leave it out");
-	if (s->target != &lt_target_npz && s->opts.flags & LT_SAVE_DEFLATE)
+	if (!(s->target_flags & LT_TARGET_DEFLATE) && s->opts.flags & LT_SAVE_DEFLATE)
 		return lt_fail(err, -ENOTSUP,
 			       "only .npz can be deflated; end the name in .ltz to pack it");
-	if (s->target == &lt_target_npy && s->count != 1)
-		return lt_fail(
-			err, -ENOTSUP,
-			"an .npy holds one tensor, and there are %zu; pick one (--only), or save as .npz or .safetensors",
-			s->count);
 	return 0;
 }
 
@@ -76,7 +83,7 @@ static int describe(struct lt_tensor **out, const struct lt_save *s,
 	    (ret = lt_tensor_describe(out, &layout, naming, err)) ||
 	    (ret = s->target->check(*out, err)))
 		return lt_fail_in(err, ret, "tensor '%s'", LT_SHOW(naming.name));
-	if (s->target != &lt_target_npy && !lt_utf8_valid(naming.name))
+	if (s->target_flags & LT_TARGET_NAMES && !lt_utf8_valid(naming.name))
 		return lt_fail(err, -EINVAL, "the name '%s' is not UTF-8", LT_SHOW(naming.name));
 	if (s->opts.shard_bytes && memchr(naming.name.data, 0, naming.name.len))
 		return lt_fail(
@@ -147,11 +154,11 @@ static int cut_shards(struct lt_save *s, struct lt_error *err)
 	return 0;
 }
 
-/* safetensors allows no padding, so wide elements go first. Otherwise the order stays as given. */
+/* Where a format allows no padding, wide elements go first. Otherwise the order stays as given. */
 static int fill_supply(struct lt_save *s, const struct lt_save_item *items, struct lt_error *err)
 {
 	struct lt_tensor **ordered = calloc(s->count + 1, sizeof(struct lt_tensor *));
-	bool aligning = s->target == &lt_target_safetensors;
+	bool aligning = s->target->alignment;
 	int ret = ordered ? 0 : lt_fail_nomem(err);
 	size_t count = 0;
 
@@ -159,8 +166,7 @@ static int fill_supply(struct lt_save *s, const struct lt_save_item *items, stru
 	     start++) {
 		for (uint64_t alignment = aligning ? 8 : 1; alignment; alignment /= 2) {
 			for (size_t i = start[0]; !ret && i < start[1]; i++) {
-				if (aligning &&
-				    lt_safetensors_alignment(s->tensors[i]) != alignment)
+				if (aligning && s->target->alignment(s->tensors[i]) != alignment)
 					continue;
 				ordered[count++] = s->tensors[i];
 				ret = lt_supply_add(&s->supply, items[i].tensor, s->tensors[i],
@@ -192,31 +198,32 @@ static int take_item(struct lt_save *s, const struct lt_save_item *item, size_t 
 	return describe(&s->tensors[i], s, item, err);
 }
 
-int lt_save_plan(struct lt_save *s, const char *path, const struct lt_save_item *items,
-		 size_t count, struct lt_error *err)
+int lt_save_plan(struct lt_save *s, const struct lt_save_item *items, size_t count,
+		 struct lt_error *err)
 {
-	int ret;
+	int ret = lt_members_check(count, err);
 
-	s->path = strdup(path);
-	ret = lt_members_check(count, err);
 	if (ret)
 		return ret;
+	if (!(s->target_flags & LT_TARGET_NAMES) && count != 1)
+		return lt_fail(
+			err, -ENOTSUP,
+			"an %s holds one tensor, and there are %zu; pick one, or save as .npz or .safetensors",
+			s->target->ending, count);
 	s->tensors = calloc(count + 1, sizeof(struct lt_tensor *));
 	s->shard_starts = calloc(count + 2, sizeof(*s->shard_starts));
-	if (!s->path || !s->tensors || !s->shard_starts)
+	if (!s->tensors || !s->shard_starts)
 		return lt_fail_nomem(err);
 	s->count = count;
-	if (s->opts.dtype && !lt_dtype_name(s->opts.dtype))
-		return lt_fail(err, -EINVAL, "there is no dtype number %u", s->opts.dtype);
-	ret = choose_target(s, err);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = take_item(s, &items[i], i, err);
-	if (ret || (ret = check_unique(s, err)) || (ret = cut_shards(s, err)))
-		return ret;
-	if (s->target == &lt_target_safetensors &&
-	    (ret = lt_metadata_init(&s->metadata, &s->opts, s->tensors, count, s->shards, err)))
-		return ret;
+	if (!ret)
+		ret = check_unique(s, err);
+	if (!ret)
+		ret = cut_shards(s, err);
+	if (!ret && s->target_flags & LT_TARGET_METADATA)
+		ret = lt_metadata_init(&s->metadata, &s->opts, s->tensors, count, s->shards, err);
 	if (!s->opts.context)
 		s->opts.context = lt_context_ref(lt_context_or_default(NULL));
-	return fill_supply(s, items, err);
+	return ret ? ret : fill_supply(s, items, err);
 }

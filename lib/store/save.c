@@ -79,7 +79,7 @@ static void wind_down(struct lt_save *s)
 
 static bool is_checkpoint(const struct lt_save *s)
 {
-	return s->target == &lt_target_safetensors && !(s->opts.flags & LT_SAVE_VERBATIM);
+	return s->target_flags & LT_TARGET_SHARDS;
 }
 
 static void run(struct lt_save *s)
@@ -156,7 +156,7 @@ static int take_path(struct lt_save *s, struct lt_error *err)
 	struct lock_timeout timeout = { lt_now(), s->opts.lock_timeout_ms };
 	int ret;
 
-	if (!s->packed && !(s->opts.flags & LT_SAVE_NO_CHECKSUMS) &&
+	if (!(s->target_flags & LT_TARGET_PACKED) && !(s->opts.flags & LT_SAVE_NO_CHECKSUMS) &&
 	    strlen(lt_path_name(s->path)) + strlen(LT_SUMS_ENDING) > NAME_MAX)
 		return lt_fail(err, -ENAMETOOLONG,
 			       "its name leaves no room for that of its checksum file; shorten it");
@@ -169,8 +169,8 @@ static int take_path(struct lt_save *s, struct lt_error *err)
 	return is_checkpoint(s) ? lt_save_check_previous(s, err) : 0;
 }
 
-static int prepare(struct lt_save *s, const char *path, const struct lt_save_item *items,
-		   size_t count, struct lt_error *err)
+static int prepare(struct lt_save *s, const struct lt_save_item *items, size_t count,
+		   struct lt_error *err)
 {
 	struct lt_scan_opts scan = {
 		.stream = s->opts.stream,
@@ -178,8 +178,8 @@ static int prepare(struct lt_save *s, const char *path, const struct lt_save_ite
 			 (s->opts.flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0) |
 			 (s->opts.flags & LT_SAVE_SATURATE ? LT_SCAN_SATURATE : 0),
 	};
-	int ret = lt_save_plan(s, path, items, count, err);
-	bool built_in = s->packed || s->target == &lt_target_npz; /* its checksums are */
+	int ret = lt_save_plan(s, items, count, err);
+	bool built_in = s->target_flags & LT_TARGET_CHECKSUMS;
 
 	if (ret || (ret = take_path(s, err)))
 		return ret;
@@ -192,8 +192,16 @@ static int prepare(struct lt_save *s, const char *path, const struct lt_save_ite
 	return lt_supply_start(&s->supply, &scan, s->opts.snapshot_bytes, err);
 }
 
-static int save_new(struct lt_save **out, const char *path, const struct lt_save_item *items,
-		    size_t count, const struct lt_save_opts *user, bool background,
+/* Frees a save that has failed before it ran, and names its path in the message. */
+static int discard(struct lt_save *s, int ret, const char *path, struct lt_error *err)
+{
+	lt_stage_fail(&s->stage, ret, path, err);
+	destroy(s);
+	return ret;
+}
+
+/* A save that knows its options and its format, and has touched nothing. */
+static int save_new(struct lt_save **out, const char *path, const struct lt_save_opts *user,
 		    struct lt_error *err)
 {
 	uint64_t known = LT_SAVE_KEEP_CACHED | LT_SAVE_NO_VERIFY | LT_SAVE_NO_CHECKSUMS |
@@ -202,39 +210,55 @@ static int save_new(struct lt_save **out, const char *path, const struct lt_save
 	struct lt_save *s;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if (ret || (ret = lt_flags_check(opts.flags, known, err)) ||
-	    (ret = lt_stream_check(opts.stream, err)) || opts.reserved)
+	if (!ret)
+		ret = lt_flags_check(opts.flags, known, err);
+	if (!ret)
+		ret = lt_stream_check(opts.stream, err);
+	if (ret || opts.reserved)
 		return ret ? ret : lt_fail_reserved(err);
-	s = calloc(1, sizeof(*s));
+	s = *out = calloc(1, sizeof(*s));
 	if (!s)
 		return lt_fail_nomem_in(err, path);
 	s->opts = opts;
 	lt_context_ref(opts.context);
-	if (!background || !opts.snapshot_bytes)
-		s->opts.snapshot_bytes = background ? SNAPSHOT_BYTES : 0;
 	for (size_t i = 0; i < ARRAY_SIZE(s->stages); i++)
 		lt_monitor_init(&s->stages[i]);
+	ret = lt_save_choose_target(s, path, err);
+	return ret ? discard(s, ret, path, err) : 0;
+}
 
-	ret = prepare(s, path, items, count, err);
-	if (!ret && background)
-		ret = start_thread(s, err);
-	if (ret) {
-		lt_stage_fail(&s->stage, ret, path, err);
-		destroy(s);
+int lt_save_query(struct lt_save_info *info, const char *path, const struct lt_save_item *items,
+		  size_t count, const struct lt_save_opts *opts, struct lt_error *err)
+{
+	struct lt_save_info found;
+	struct lt_save *s;
+	int ret = save_new(&s, path, opts, err);
+
+	if (ret)
 		return ret;
-	}
-	*out = s;
-	return 0;
+	ret = items ? lt_save_plan(s, items, count, err) : 0;
+	if (ret)
+		return discard(s, ret, path, err);
+	found = (struct lt_save_info){ .format = s->target->name,
+				       .flags = s->target_flags,
+				       .shards = s->shards,
+				       .bytes = s->bytes_total };
+	destroy(s);
+	return lt_opts_return(info, &found, sizeof(found), err);
 }
 
 int lt_file_save(const char *path, const struct lt_save_item *items, size_t count,
 		 const struct lt_save_opts *opts, struct lt_error *err)
 {
 	struct lt_save *s;
-	int ret = save_new(&s, path, items, count, opts, false, err);
+	int ret = save_new(&s, path, opts, err);
 
 	if (ret)
 		return ret;
+	s->opts.snapshot_bytes = 0;
+	ret = prepare(s, items, count, err);
+	if (ret)
+		return discard(s, ret, path, err);
 	run(s);
 	ret = lt_save_wait(s, LT_SAVE_DURABLE, 0, err);
 	destroy(s);
@@ -244,7 +268,20 @@ int lt_file_save(const char *path, const struct lt_save_item *items, size_t coun
 int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_item *items,
 		  size_t count, const struct lt_save_opts *opts, struct lt_error *err)
 {
-	return save_new(out, path, items, count, opts, true, err);
+	struct lt_save *s;
+	int ret = save_new(&s, path, opts, err);
+
+	if (ret)
+		return ret;
+	if (!s->opts.snapshot_bytes)
+		s->opts.snapshot_bytes = SNAPSHOT_BYTES;
+	ret = prepare(s, items, count, err);
+	if (!ret)
+		ret = start_thread(s, err);
+	if (ret)
+		return discard(s, ret, path, err);
+	*out = s;
+	return 0;
 }
 
 static int check_stage(enum lt_save_stage stage, struct lt_error *err)

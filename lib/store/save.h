@@ -21,9 +21,17 @@ struct lt_text {
 	size_t len;
 };
 
+/* A format that can be saved. Each is a row of the table in contents.c. */
 struct lt_target {
-	const char *ending;
+	const char *name, *ending;
+	uint64_t flags; /* LT_TARGET_* */
+	/* Says why the format cannot hold @t, and leaves naming it to the caller. */
 	int (*check)(const struct lt_tensor *t, struct lt_error *err);
+	/* For a format with no padding: a power of two up to 8. Those that want most go first. */
+	uint64_t (*alignment)(const struct lt_tensor *t);
+	/* For a format that is a header and then the tensors' bytes. */
+	int (*header)(FILE *out, struct lt_tensor *const *tensors, size_t count,
+		      const struct lt_pair *metadata, size_t metadata_count, struct lt_error *err);
 	/* Writes @count tensors, from @first, to a new file at @path. */
 	int (*write)(struct lt_save *s, const char *path, size_t first, size_t count,
 		     struct lt_error *err);
@@ -34,7 +42,7 @@ extern const struct lt_target lt_target_npy, lt_target_npz, lt_target_safetensor
 struct lt_save {
 	char *path; /* as given, less any ".index.json" */
 	const struct lt_target *target;
-	bool packed;
+	uint64_t target_flags; /* those of the format, as the name and the options change them */
 	struct lt_save_opts opts; /* its context is counted, and its other pointers are borrowed */
 	struct lt_metadata metadata;
 
@@ -60,9 +68,11 @@ struct lt_save {
 	struct lt_error error; /* the thread's until then */
 };
 
-/* contents.c. Checks all that can be checked before anything is written, and fills the supply. */
-int lt_save_plan(struct lt_save *s, const char *path, const struct lt_save_item *items,
-		 size_t count, struct lt_error *err);
+/* contents.c. Chooses the format, by the name and the options. */
+int lt_save_choose_target(struct lt_save *s, const char *path, struct lt_error *err);
+/* Then checks all that can be checked before anything is written, and fills the supply. */
+int lt_save_plan(struct lt_save *s, const struct lt_save_item *items, size_t count,
+		 struct lt_error *err);
 
 /* save.c */
 /* Gives @take the bytes of the next tensor, which is @t. */

@@ -44,7 +44,8 @@ int lt_save_open_sink(struct lt_save *s, const char *path, size_t first, size_t 
 
 	for (size_t i = first; i < first + count && !(s->opts.flags & LT_SAVE_DEFLATE); i++)
 		least += s->tensors[i]->nbytes;
-	return lt_sink_open(&s->sink, path, like, least, s->packed, flags, err);
+	return lt_sink_open(&s->sink, path, like, least, s->target_flags & LT_TARGET_PACKED, flags,
+			    err);
 }
 
 /* For the formats that are a header and then the tensors. */
@@ -60,11 +61,8 @@ static int write_plain(struct lt_save *s, const char *path, size_t first, size_t
 					   err)) ||
 	    (ret = lt_text_open(&header, err)))
 		return ret;
-	if (s->target == &lt_target_npy)
-		lt_npy_header(header.stream, *tensors, 0);
-	else
-		ret = lt_safetensors_header(header.stream, tensors, count, s->metadata.pairs,
-					    s->metadata.count, err);
+	ret = s->target->header(header.stream, tensors, count, s->metadata.pairs, s->metadata.count,
+				err);
 	ret = lt_save_text(s, &header, ret, err);
 	for (size_t i = 0; !ret && i < count; i++)
 		if (!(ret = lt_sink_announce(&s->sink, tensors[i]->dtype, tensors[i]->nbytes, err)))
@@ -72,6 +70,27 @@ static int write_plain(struct lt_save *s, const char *path, size_t first, size_t
 	return ret ? ret : lt_sink_close(&s->sink, err);
 }
 
-const struct lt_target lt_target_npy = { ".npy", lt_npy_check, write_plain };
-const struct lt_target lt_target_safetensors = { ".safetensors", lt_safetensors_check,
-						 write_plain };
+static int npy_header(FILE *out, struct lt_tensor *const *tensors, size_t count,
+		      const struct lt_pair *metadata, size_t metadata_count, struct lt_error *err)
+{
+	lt_npy_header(out, *tensors, 0);
+	return 0;
+}
+
+const struct lt_target lt_target_npy = {
+	.name = "npy",
+	.ending = ".npy",
+	.check = lt_npy_check,
+	.header = npy_header,
+	.write = write_plain,
+};
+
+const struct lt_target lt_target_safetensors = {
+	.name = "safetensors",
+	.ending = ".safetensors",
+	.flags = LT_TARGET_NAMES | LT_TARGET_METADATA | LT_TARGET_SHARDS,
+	.check = lt_safetensors_check,
+	.alignment = lt_safetensors_alignment,
+	.header = lt_safetensors_header,
+	.write = write_plain,
+};

@@ -305,8 +305,70 @@ START_TEST(bytes_from_elsewhere_are_saved_as_void)
 }
 END_TEST
 
+START_TEST(a_query_names_the_format_that_the_save_then_writes)
+{
+	enum {
+		NPZ = LT_TARGET_NAMES | LT_TARGET_DEFLATE | LT_TARGET_CHECKSUMS,
+		VERBATIM = LT_TARGET_NAMES | LT_TARGET_METADATA,
+		SAFETENSORS = VERBATIM | LT_TARGET_SHARDS,
+		PACKED = LT_TARGET_PACKED | LT_TARGET_CHECKSUMS,
+	};
+	static const struct {
+		const char *path, *format;
+		uint64_t target_flags, save_flags;
+	} cases[] = {
+		{ "m.npy", "npy", 0, 0 },
+		{ "m.NPZ", "npz", NPZ, 0 },
+		{ "m.npy.LTZ", "npy", PACKED, 0 },
+		{ "m.safetensors", "safetensors", SAFETENSORS, 0 },
+		{ "m.ltz", "safetensors", SAFETENSORS | PACKED, 0 },
+		{ "m.npz", "safetensors", VERBATIM, LT_SAVE_VERBATIM },
+	};
+	const struct lt_save_opts *opts = OPTS(lt_save_opts, .flags = cases[_i].save_flags);
+	struct lt_save_info info = { .size = sizeof(info) };
+	struct lt_file *file;
+
+	OK(lt_save_query(&info, cases[_i].path, NULL, 0, opts, &err));
+	ck_assert_str_eq(info.format, cases[_i].format);
+	ck_assert_uint_eq(info.flags, cases[_i].target_flags);
+	ck_assert(!info.shards && !info.bytes);
+	check_folder("");
+
+	OK(lt_file_save(cases[_i].path, ITEMS(AS("x", noisy(LAYOUT(LT_U8, 9), 0))), opts, &err));
+	OK(lt_file_open(&file, cases[_i].path, NULL, &err));
+	ck_assert_str_eq(lt_file_format(file), info.format);
+	lt_file_unref(file);
+}
+END_TEST
+
+START_TEST(a_query_counts_shards_after_casts_and_refuses_what_the_save_would)
+{
+	struct lt_tensor *t = noisy(LAYOUT(LT_F32, 100), 0);
+	struct lt_save_item items[] = { AS("a", t), AS("b", t), AS("c", t) };
+	struct lt_save_info info = { .size = sizeof(info) };
+
+	OK(lt_save_query(&info, "m.safetensors", items, 3,
+			 OPTS(lt_save_opts, .shard_bytes = 400, .dtype = LT_BF16), &err));
+	ck_assert_uint_eq(info.shards, 2);
+	ck_assert_uint_eq(info.bytes, 600);
+	OK(lt_save_query(&info, "no/such/folder.npz", items, 3, NULL, &err));
+	ck_assert_uint_eq(info.shards, 1);
+	ck_assert_uint_eq(info.bytes, 1200);
+
+	FAILS(lt_save_query(&info, "m.pt", NULL, 0, NULL, &err), -EINVAL,
+	      "m.pt: not written: the name must end in");
+	FAILS(lt_save_query(&info, "m.npy", items, 3, NULL, &err), -ENOTSUP,
+	      "there are 3; pick one, or");
+	FAILS(lt_save_query(&info, "m.npz", ITEMS(AS("a", t), AS("a", t)), NULL, &err), -EINVAL,
+	      "two tensors are named 'a'");
+	check_folder("");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, a_query_names_the_format_that_the_save_then_writes, 0, 6);
+	tcase_add_test(tests, a_query_counts_shards_after_casts_and_refuses_what_the_save_would);
 	tcase_add_loop_test(tests, an_npy_is_as_numpy_writes_it, 0, 4);
 	tcase_add_loop_test(tests, npz_members_are_aligned_or_inflate_with_zlib, 0, 2);
 	tcase_add_test(tests, safetensors_data_starts_on_4096_with_wide_elements_first);
