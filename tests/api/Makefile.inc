@@ -2,6 +2,7 @@
 # A program that has no _SOURCES is built from the file of its own name.
 check_PROGRAMS += \
 	tests/api/base/test-base \
+	tests/api/base/test-limits \
 	tests/api/base/test-process \
 	tests/api/base/test-progress \
 	tests/api/io/test-decoders \
