@@ -297,3 +297,14 @@ def test_control_characters_stay_escaped(tool):
     assert "a\\x0a.npy: not written: tensor 'w\\x1b[2J'" in message
     assert tool.json("convert", "in", "a\x1b.safetensors")["path"] == "a\x1b.safetensors"
     assert tool.json("convert", "in", b"a\xff.safetensors")["path"] == "a\\xff.safetensors"
+
+
+@pytest.mark.parametrize(
+    ("out", "kind"), [("b.NPZ.ltz", "npz"), ("b.Npy.LTZ", "npy"), ("b.NPZ.x.LTZ", "safetensors")]
+)
+def test_the_case_of_an_ending_changes_neither_format_nor_warning(tool, out, kind):
+    save_file({"x": np.ones(3)}, "in", {"note": "kept"})
+    warned = "the metadata was left out" in tool.run("convert", "in", out).stderr
+    answer = tool.json("ls", out)
+    assert answer["format"] == kind
+    assert ("note" in answer["metadata"]) == (kind == "safetensors") != warned
