@@ -80,6 +80,13 @@ bool lt_file_omits_arrays(const struct lt_file *file);
  * @return 0, -ENODATA for other files and for shards, or an error as from lt_file_open().
  */
 int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err);
+/**
+ * Describe the nesting of a PyTorch checkpoint as the text that the safetensors metadata key
+ * "lazytensor.state" holds, which the caller frees with free(). *@p out is NULL for other files,
+ * for a flat dict of tensors, and if no state can hold the nesting.
+ * @return 0; 1 if something is left out, and @p err says what; or an error of lt_file_nesting().
+ */
+int lt_file_torch_state(char **out, const struct lt_file *file, struct lt_error *err);
 /** A member's name, which lives as long as the file. Its data is NULL past the last member. */
 struct lt_str lt_file_name(const struct lt_file *file, size_t index);
 /** Find a member by a name that may hold NUL bytes. @return 0 or -ENOENT. */
@@ -95,6 +102,11 @@ int lt_file_tensor(struct lt_tensor **out, const struct lt_file *file, const cha
 int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t index,
 		      struct lt_error *err);
 
+/**
+ * Match a member's name against a shell pattern, as lt_file_glob() does, even if it is unreadable.
+ * @return 1 if it matches, 0 if it does not or there is no such member, or -ENOMEM.
+ */
+int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern);
 /**
  * Get the tensors whose names match a shell pattern, in stored order, for lt_tensors_free().
  * @return 0, -ENOENT if none does, -ENOMEM, or the reason why one of them is unreadable.

@@ -229,11 +229,14 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
 }
 
 /* A pattern cannot hold a NUL, but a wildcard can stand for one. */
-static int matches(const char *pattern, struct lt_str name)
+int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern)
 {
+	struct lt_str name = lt_file_name(file, index);
 	char *text;
 	int ret;
 
+	if (!name.data)
+		return 0;
 	if (!memchr(name.data, 0, name.len))
 		return !fnmatch(pattern, name.data, 0);
 	text = malloc(name.len + 1);
@@ -254,7 +257,7 @@ int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *f
 	int ret = found ? 0 : lt_fail_nomem_in(err, file->name);
 
 	for (size_t i = 0; !ret && i < file->table.count; i++) {
-		ret = matches(pattern, file->table.entries[i].name);
+		ret = lt_file_matches(file, i, pattern);
 		if (ret)
 			ret = ret < 0 ? lt_fail_nomem_in(err, file->name) :
 					lt_file_tensor_at(&found[n++], file, i, err);

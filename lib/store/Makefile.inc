@@ -32,6 +32,7 @@ liblazytensor_la_SOURCES += \
 	lib/store/survey.c \
 	lib/store/survey.h \
 	lib/store/targets.c \
+	lib/store/torch-state.c \
 	lib/store/unchecked.c \
 	lib/store/unchecked.h \
 	lib/store/verify.c \

@@ -22,6 +22,8 @@ struct job {
 	struct model model;
 	char *path; /* to save as */
 	struct untied untied;
+	char *torch_state; /* the nesting of a PyTorch checkpoint, or NULL */
+	struct lt_error omitted; /* what that lacks, if its code is not 0 */
 	struct lt_save_item *items; /* the model's tensors, and then those */
 	size_t count;
 	uint64_t nbytes;
@@ -121,10 +123,15 @@ static int save(const struct job *job, struct lt_error *err)
 		.dtype = args->as,
 		.origin = job->model.file,
 	};
+	struct lt_pair state = { str_of(STATE_KEY),
+				 str_of(job->torch_state ? job->torch_state : "") };
 	struct lt_save *started;
 	struct lt_error note;
-	int ret = start(&started, job, &opts, err);
+	int ret;
 
+	opts.metadata = &state;
+	opts.metadata_count = job->torch_state && keeps_state(job);
+	ret = start(&started, job, &opts, err);
 	if (!ret)
 		ret = follow(started, err);
 	if (!ret && !holds_metadata(job->path) && has_own_metadata(job->model.file)) {
@@ -132,7 +139,9 @@ static int save(const struct job *job, struct lt_error *err)
 		     "the metadata was left out, as only .safetensors holds any");
 		warn_about(&note);
 	}
-	if (!ret && job->untied.loses_more) {
+	if (!ret && job->omitted.code && opts.metadata_count == !!job->torch_state)
+		warn_about(&job->omitted);
+	if (!ret && (job->untied.loses_more || (job->torch_state && !keeps_state(job)))) {
 		fail(&note, 0, job->path, NULL,
 		     "it has only the tensors of the saved state, without its nesting and plain values");
 		warn_about(&note);
@@ -207,6 +216,11 @@ static int convert(struct job *job, struct lt_error *err)
 			lost, plural(lost));
 	if (!keeps_state(job) && (ret = state_untie(&job->untied, &job->model, job->args, err)))
 		return ret;
+	ret = lt_file_torch_state(&job->torch_state, job->model.file, err);
+	if (ret < 0)
+		return ret;
+	if (ret)
+		job->omitted = *err;
 	list_items(job);
 	ret = save(job, err);
 	if (!ret && strcmp(job->path, job->args->other) != 0)
@@ -235,6 +249,7 @@ int cmd_convert(const struct args *args)
 	else
 		report(&job, now() - start);
 	free(job.items);
+	free(job.torch_state);
 	untied_destroy(&job.untied);
 	free(job.path);
 	model_close(&job.model);

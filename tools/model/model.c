@@ -54,24 +54,28 @@ void model_open_file(struct model *model, const struct args *args)
 	}
 }
 
-static bool matches(const char *pattern, struct lt_str name)
+/* Members are matched one by one, as one unreadable match would fail all of lt_file_glob(). */
+static bool matches(const struct lt_file *file, size_t index, const char *pattern)
 {
-	char *text = new_array(name.len, 1);
-	bool found;
+	int ret = lt_file_matches(file, index, pattern);
 
-	/* A NUL would end the name early. */
-	for (size_t i = 0; i < name.len; i++)
-		text[i] = (char)(name.data[i] ? name.data[i] : '\1');
-	found = !fnmatch(pattern, text, 0);
-	free(text);
-	return found;
+	if (ret < 0)
+		must(NULL);
+	return ret;
 }
 
-/* Not by lt_file_glob(), for which one unreadable match fails them all. */
+static bool is_member_picked(const struct lt_file *file, size_t index, const struct args *args)
+{
+	for (size_t i = 0; i < args->only_count; i++)
+		if (matches(file, index, args->only[i]))
+			return true;
+	return !args->only_count;
+}
+
 bool is_picked(struct lt_str name, const struct args *args)
 {
 	for (size_t i = 0; i < args->only_count; i++)
-		if (matches(args->only[i], name))
+		if (!fnmatch(args->only[i], name.data, 0))
 			return true;
 	return !args->only_count;
 }
@@ -79,7 +83,7 @@ bool is_picked(struct lt_str name, const struct args *args)
 static bool any_matches(const struct lt_file *file, const char *pattern)
 {
 	for (size_t i = 0; file && i < lt_file_count(file); i++)
-		if (matches(pattern, lt_file_name(file, i)))
+		if (matches(file, i, pattern))
 			return true;
 	return false;
 }
@@ -111,7 +115,7 @@ void model_pick(struct model *model, const struct args *args, const struct lt_fi
 		struct lt_str name = lt_file_name(model->file, i);
 		struct lt_tensor *t = NULL;
 
-		if (!is_picked(name, args))
+		if (!is_member_picked(model->file, i, args))
 			continue;
 		if (lt_file_tensor_at(&t, model->file, i, &err) || cast_check(t, args, &err)) {
 			add_failure(model, name, &err);

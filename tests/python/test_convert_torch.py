@@ -1,0 +1,97 @@
+"""The tool keeps the nesting of a PyTorch checkpoint, or says what it leaves out."""
+
+import argparse
+import math
+from collections import Counter, deque
+
+import lazytensor
+import pytest
+import safetensors
+from cli.conftest import Tool
+
+torch = pytest.importorskip("torch")
+pytestmark = pytest.mark.plain_build
+
+OUT = "out.safetensors"
+A, B = torch.arange(3.0), torch.ones(2, 2)
+
+
+def convert(value, *options, out=OUT, **how):
+    torch.save(value, "in.pt", **how)
+    done = Tool().run("convert", "in.pt", out, *options)
+    assert done.returncode == 0, done.stderr
+    return done.stderr
+
+
+def load(path=OUT):
+    return lazytensor.load(path, framework="torch")
+
+
+def check_equal(got, want):
+    assert type(got) is type(want)
+    if isinstance(want, dict):
+        assert getattr(got, "_metadata", None) == getattr(want, "_metadata", None)
+        check_equal(list(got.items()), list(want.items()))
+    elif isinstance(want, list | tuple):
+        for pair in zip(got, want, strict=True):
+            check_equal(*pair)
+    elif isinstance(want, torch.Tensor):
+        assert got.dtype == want.dtype and torch.equal(got, want)
+    else:
+        assert repr(got) == repr(want)
+
+
+@pytest.mark.parametrize("zipped", [True, False])
+@pytest.mark.parametrize("options", [[], ["--shard-size=16"]])
+def test_a_training_state_comes_back_as_it_was(zipped, options):
+    model = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3))
+    optimiser = torch.optim.Adam(model.parameters())
+    model(torch.randn(4, 2)).sum().backward()
+    optimiser.step()
+    weights = model.state_dict()
+    weights._metadata["0"]["note"] = "é"
+    state = {
+        "z": [B, (A, {0.1: A + 1, None: B + 2, "a.b": A + 3})],
+        "model": weights,
+        "optimiser": optimiser.state_dict(),
+        "plain": [0.1, 2.0, -0.0, 1e300, math.inf, -(2**63), b"\xff", {3}, Counter([5]), {}],
+    }
+    assert convert(state, *options, _use_new_zipfile_serialization=zipped) == ""
+    check_equal(load(f"{OUT}.index.json" if options else OUT), state)
+
+
+@pytest.mark.parametrize("value", [torch.nn.Linear(2, 2).state_dict(), {"a": A}, A])
+def test_flat_tensors_get_no_state(value):
+    assert convert(value) == ""
+    with safetensors.safe_open(OUT, "pt") as file:
+        assert not file.metadata()
+
+
+def test_values_that_a_state_cannot_hold_are_named():
+    args = argparse.Namespace(lr=1)
+    warning = convert({"args": args, "x": A, "kinds": [torch.half, 1], "hooks": {Counter: B}})
+    assert warning == (
+        "tensor-inspect: in.pt: a state cannot hold 2 of its values, which are left out: "
+        "argparse.Namespace in 'args', torch.float16 in 'kinds'\n"
+    )
+    check_equal(load(), {"x": A, "kinds": [None, 1], "hooks": {"collections.Counter": B}})
+
+
+@pytest.mark.parametrize(
+    ("value", "cause", "flat"),
+    [
+        ([A, B], "must be a dict", {"0": A, "1": B}),
+        ({"q": deque([A]), "m": [B]}, "are not items", {"q.0": A, "m.0": B}),
+        ({"seed": 2**63, "m": [B]}, "integer", {"m.0": B}),
+    ],
+)
+def test_nesting_that_a_state_cannot_hold_is_said(value, cause, flat):
+    warning = convert(value)
+    assert "in.pt: its nesting is left out" in warning and cause in warning
+    check_equal(dict(sorted(load().items())), dict(sorted(flat.items())))
+
+
+@pytest.mark.parametrize(("out", "options"), [("a.npz", []), (OUT, ["--only=m.0"])])
+def test_an_output_that_cannot_have_the_nesting_is_said(out, options):
+    assert "without its nesting" in convert({"m": [A, B]}, *options, out=out)
+    assert torch.equal(load(out)["m.0"], A)
