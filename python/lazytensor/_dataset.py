@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
-from ._file import absolute
+from ._file import absolute, is_relative
 from ._tensor import Tensor, changed, is_bool
 
 TYPE_CHECKING = False
@@ -104,9 +104,7 @@ class Field:
     ) -> None:
         self._parts = list(source) if isinstance(source, list | tuple) else [source]
         self._name, self._folder = name, None
-        if any(
-            not is_tensor(part) and not os.fsdecode(part).startswith("/") for part in self._parts
-        ):
+        if any(not is_tensor(part) and is_relative(os.fsdecode(part)) for part in self._parts):
             self._folder = absolute("")
         self._offsets = None if offsets is None else as_field(offsets)
         self._sizes = window, stride, max_length, pad_multiple
@@ -120,7 +118,7 @@ class Field:
         return [origin[0] for tensor in tensors if (origin := tensor._handle.origin)]
 
     def _open(self, pattern: str, verify: bool) -> list[Tensor]:
-        folder = "" if pattern.startswith("/") else self._folder
+        folder = self._folder if is_relative(pattern) else ""
         if folder and folder != absolute(""):
             import glob
 

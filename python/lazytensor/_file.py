@@ -29,10 +29,16 @@ def warn(message: str) -> None:
     warnings.warn(message, stacklevel=level)
 
 
+def is_relative(name: str) -> bool:
+    """Whether it depends on the working directory, as a name like scheme://host/file does not."""
+    scheme, separator, _ = name.partition("://")
+    return not name.startswith("/") and not (separator and "/" not in scheme)
+
+
 def absolute(path: Path) -> str:
     """Not normalised, which would change what ".." means after a link."""
     text = os.fsdecode(path)
-    return text if text.startswith("/") else f"{os.getcwd()}/{text}"
+    return f"{os.getcwd()}/{text}" if is_relative(text) else text
 
 
 def open_native(path: Path, verify: bool, *, safetensors_only: bool = False) -> _native.File:

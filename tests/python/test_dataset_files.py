@@ -242,3 +242,16 @@ def test_small_shares_of_a_damaged_member_are_checked(tmp_path):
     assert dataset[0]["x"] == 1
     with pytest.raises(ValueError, match="CRC-32"):
         list(torch.utils.data.DataLoader(dataset, 1000))
+
+
+def test_a_name_with_a_scheme_does_not_get_the_working_directory(monkeypatch):
+    """The library has no such scheme, so it finds the file in a local folder called "demo:"."""
+    name = "demo://a.npy"
+    Path("demo:").mkdir()
+    lazytensor.save(np.arange(3), name)
+    assert repr(lazytensor.open(name)).startswith(f"<File {name!r}")
+    field, dataset = Field(name), Dataset({"x": name})
+    assert pickle.loads(pickle.dumps(dataset)).paths == {"x": [name]}
+    monkeypatch.chdir("demo:")
+    with pytest.raises(FileNotFoundError, match=rf"\] {name}"):
+        Dataset({"x": field})
