@@ -51,12 +51,12 @@ class CheckedCasts(TorchDispatchMode):  # type: ignore[misc]
         if tensor.is_complex() and dtype.is_complex:
             parts = torch.view_as_real(tensor.resolve_conj())
             return torch.view_as_complex(self.cast(parts, dtype.to_real(), name))
-        ends = [_frameworks.dtype_name(end) for end in (tensor.dtype, dtype.to_real())]
+        ends = [str(_frameworks.dtype_name(end)) for end in (tensor.dtype, dtype.to_real())]
         if not (set(ends) <= _frameworks.THEIR_NAMES.keys() and _native.casts(*ends)):
             return tensor
         result = torch.empty_like(tensor, dtype=dtype.to_real())
         try:
-            self.writes.copy([name], [borrow(tensor, name)], [borrow(result, name, write=True)])
+            self.writes.copy([(name, borrow(tensor, name), borrow(result, name, write=True))])
         except ValueError as error:
             self.failure = error
             raise

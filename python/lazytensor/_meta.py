@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from . import _frameworks
+from ._borrow import has_storage
 
 
 def storage_key(tensor: torch.Tensor) -> int:
@@ -30,8 +31,9 @@ class MetaTensors:
         self.swapped: list[tuple[torch.Tensor, torch.Tensor]] = []
 
     def add(self, tensor: torch.Tensor) -> None:
-        views = self.views.setdefault(storage_key(tensor), {})
-        views.setdefault(view_key(tensor), []).append(tensor)
+        if has_storage(tensor) and tensor.is_leaf:
+            views = self.views.setdefault(storage_key(tensor), {})
+            views.setdefault(view_key(tensor), []).append(tensor)
 
     def allocate(self, dest: torch.Tensor) -> None:
         """For a tensor that is about to be written, and for those that this gives values to."""
@@ -55,6 +57,8 @@ class MetaTensors:
                     continue
                 new = torch.empty(0, dtype=old.dtype, device=device)
                 new.set_(self.memory[key], old.storage_offset(), old.shape, old.stride())
+                torch._C._set_conj(new, old.is_conj())
+                torch._C._set_neg(new, old.is_neg())
                 # torch.utils.swap_tensors() refuses an RNN's weights, which have weak references.
                 torch._C._swap_tensor_impl(old, new.requires_grad_(old.requires_grad))
                 self.swapped.append((old, new))

@@ -95,10 +95,11 @@ class Modules:
         self.trees = [list(submodules(module, label)) for label, module in roots]
         self.tensors: list[dict[str, torch.Tensor]] = []  # those in each tree's state dict
         self.meta, self.casts = MetaTensors(device), CheckedCasts(writes)
+        self.on_meta = False  # whether any module began with a tensor on the meta device
         self.storages: dict[int, list[torch.Tensor]] = {}
-        self.unusual: set[str] = set()  # the names of those that have no storage
+        self.without_storage: set[str] = set()  # the names of such tensors
         for tree in self.trees:
-            self.tensors.append(self.survey(tree))
+            self.tensors.append(self.collect_tensors(tree))
         self.overlapping: set[int] = set()
         for views in self.storages.values():
             if len(views) > 1:
@@ -114,21 +115,20 @@ class Modules:
         if kind:
             self.meta.undo()
 
-    def survey(self, tree: list[tuple[str, nn.Module]]) -> dict[str, torch.Tensor]:
-        tensors, on_meta = {}, False
+    def collect_tensors(self, tree: list[tuple[str, nn.Module]]) -> dict[str, torch.Tensor]:
+        tensors = {}
         for label, module in tree:
             for name, tensor, persistent in own_tensors(module):
-                on_meta = on_meta or tensor.is_meta
+                self.on_meta |= tensor.is_meta
                 if persistent:
                     tensors[join(label, name)] = tensor
                     if has_storage(tensor):
                         self.storages.setdefault(storage_key(tensor), []).append(tensor)
                     else:
-                        self.unusual.add(join(label, name))
-        for _, module in tree if on_meta else ():
+                        self.without_storage.add(join(label, name))
+        for _, module in tree if self.on_meta else ():
             for _, tensor in meta_tensors(module):
-                if has_storage(tensor) and tensor.is_leaf:
-                    self.meta.add(tensor)
+                self.meta.add(tensor)
         return tensors
 
     def load(self) -> list[str]:
@@ -155,7 +155,7 @@ class Modules:
                 writes.unmatched[number] = name, None
         left = [
             join(label, name)
-            for tree in (self.trees if self.meta.views else ())
+            for tree in (self.trees if self.on_meta else ())
             for label, module in submodules(tree[0][1], tree[0][0])
             for name, tensor in meta_tensors(module)
             if join(label, name) not in named
@@ -172,7 +172,7 @@ class Modules:
         if getattr(root.load_state_dict, "__func__", None) is not nn.Module.load_state_dict:
             return False
         for name, tensor in tensors.items():
-            if type(tensor) not in (nn.Parameter, torch.Tensor) or name in self.unusual:
+            if type(tensor) not in (nn.Parameter, torch.Tensor) or name in self.without_storage:
                 return False
             if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
                 return False
@@ -210,9 +210,11 @@ class Modules:
         if value is dest:
             return True
         names = self.names.get(id(dest))
-        waits = names and has_storage(dest) and (dest.is_cpu or dest.is_cuda or dest.is_meta)
-        waits = waits and is_torch(value) and value.shape == dest.shape
-        if names and waits:
+        if names and dest.is_meta and names[0] in self.without_storage:
+            self.meta.add(dest)  # A lazy module's tensor has only just been given its shape.
+        deferrable = names and has_storage(dest) and (dest.is_cpu or dest.is_cuda or dest.is_meta)
+        deferrable = deferrable and is_torch(value) and value.shape == dest.shape
+        if names and deferrable:
             unread = isinstance(value, StandIn) and value.value is None
             name = value.stored_name if unread and value.stored_name in names else names[0]
             if unread:
@@ -271,7 +273,7 @@ class Modules:
             self.casts.track(tensor, name)
         deferral = Deferral(self.casts, self.copy)
         state, nodes, unreadable = self.state_dict(tree, deferral)
-        options = {"strict": False} if takes_strict(root) else {}
+        options = {"strict": False} if accepts_strict(root) else {}
         try:
             with ExitStack() as stack:
                 keys = self.add_hooks(stack, tree)
@@ -326,7 +328,7 @@ class Modules:
         def find_lists(*arguments: Any) -> None:
             keys["missing"], keys["unexpected"], keys["errors"] = arguments[-3:]
 
-        def take_mismatches(*_: Any) -> None:
+        def collect_mismatches(*_: Any) -> None:
             """They would be an error even with strict=False."""
             errors, keys["errors"][:] = list(keys["errors"]), []
             for text in errors:
@@ -344,13 +346,13 @@ class Modules:
             if module._load_state_dict_post_hooks:
                 add(module._load_state_dict_post_hooks, finish_writes, True)
         add(root._load_state_dict_pre_hooks, find_lists, True)
-        add(root._load_state_dict_post_hooks, take_mismatches, False)
-        if self.meta.views:
+        add(root._load_state_dict_post_hooks, collect_mismatches, False)
+        if self.on_meta:
             stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", "for .*: copying from a non-meta parameter")
         return keys
 
 
-def takes_strict(module: nn.Module) -> bool:
+def accepts_strict(module: nn.Module) -> bool:
     parameters = inspect.signature(module.load_state_dict).parameters.values()
     return any(item.name == "strict" or item.kind is item.VAR_KEYWORD for item in parameters)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Self, final
 
 from ._types import Maker
@@ -86,7 +86,7 @@ def load(
     keep_cached: bool = False,
     progress: Callable[[int, int], object] | None = None,
     saturate: bool = False,
-    names: list[str] | None = None,
+    names: Sequence[str] = (),
 ) -> list[Any]: ...
 def save(
     path: bytes,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 class Writes:
     def __init__(
-        self, source: Source, progress: Callable[[int, int], object] | None, **flags: bool
+        self, source: Source, progress: Callable[[int, int], object] | None, **flags: Any
     ) -> None:
         """The flags are those of each load."""
         self.source, self.report = source, LoadReport()
@@ -99,16 +99,13 @@ class Writes:
             for tensor in changed:
                 if not tensor.is_inference():
                     torch.autograd.graph.increment_version(tensor)
-        names, sources, dests = ([write[column] for write in writes] for column in range(3))
-        self.copy(names, sources, dests, self.reporter(last))
+        self.copy([write[:3] for write in writes], self.reporter(last))
 
-    def copy(
-        self, names: list[str], sources: list[Any], dests: list[Any], progress: Any = None
-    ) -> None:
-        """Copies from handle to handle at once. The names are for messages."""
+    def copy(self, items: list[tuple[Any, ...]], progress: Any = None) -> None:
+        """Copies at once. Each item is a name for messages, a source handle and a destination."""
+        names, sources, dests = (tuple(item[column] for item in items) for column in range(3))
         streams = _frameworks.current_streams({end.device for end in sources + dests})
-        options: dict[str, Any] = {**self.flags, "names": names, "progress": progress}
-        _native.load(tuple(sources), tuple(dests), streams=streams, **options)
+        _native.load(sources, dests, streams=streams, names=names, progress=progress, **self.flags)
 
     def read(self, names: list[str], framework: str | None, device: Any = "cpu") -> list[Any]:
         """New tensors, for code that takes its state by value."""

@@ -10,7 +10,7 @@ struct job {
 	size_t count;
 	struct framework framework;
 	PyObject *progress, *allocate;
-	PyObject *names; /* a list with the caller's name for each item, or NULL */
+	PyObject *names; /* the caller's name for each item, or NULL */
 
 	struct lt_load *load;
 	PyObject *results; /* a list; NULL if there are destinations */
@@ -129,12 +129,15 @@ static PyObject *make_result(struct job *job, size_t index, struct lt_tensor *te
 /* The library has no name for a tensor in the caller's memory, so the caller's own is added. */
 static int raise_item_error(const struct job *job, size_t index, const struct lt_error *err)
 {
-	if (err->code == -ERANGE && job->names && index < job->count &&
-	    !lt_tensor_name(job->items[index].source).len)
-		PyErr_Format(PyExc_ValueError, "%R: %s",
-			     PyList_GetItem(job->names, (Py_ssize_t)index), err->message);
-	else
-		raise_error(err);
+	PyObject *name;
+
+	if (err->code != -ERANGE || !job->names || index >= job->count ||
+	    lt_tensor_name(job->items[index].source).len)
+		return raise_error(err), -1;
+	name = PySequence_GetItem(job->names, (Py_ssize_t)index);
+	if (name)
+		PyErr_Format(PyExc_ValueError, "%R: %s", name, err->message);
+	Py_XDECREF(name);
 	return -1;
 }
 
@@ -252,10 +255,10 @@ PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords)
 	PyObject *sources, *dests = Py_None;
 
 	ret = !PyArg_ParseTupleAndKeywords(
-		args, keywords, "O|O$O&O&O&OO&pppOpO!", names, &sources, &dests, parse_framework,
+		args, keywords, "O|O$O&O&O&OO&pppOpO", names, &sources, &dests, parse_framework,
 		&job.framework, parse_device, &job.opts.device, parse_streams, &job.opts,
 		&job.allocate, parse_dtype, &job.opts.dtype, &cast_all, &verify, &keep_cached,
-		&job.progress, &saturate, &PyList_Type, &job.names);
+		&job.progress, &saturate, &job.names);
 	job.opts.flags = (verify ? 0 : LT_LOAD_NO_VERIFY) |
 			 (keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
 			 (saturate ? LT_LOAD_SATURATE : 0);

@@ -213,6 +213,40 @@ def test_a_lazy_module_takes_its_shapes_from_the_file(save):
     equal(got.state_dict(), state)
 
 
+def lazy_on_meta():
+    return nn.Sequential(nn.LazyLinear(3, device="meta"), nn.LazyBatchNorm1d(device="meta"))
+
+
+def test_a_lazy_module_on_the_meta_device_gets_memory(save):
+    save(state := trained(small()[:2]).state_dict())
+    lazytensor.load_into(PATH, got := lazy_on_meta(), strict=True)
+    got.eval()(torch.ones(2, 4))
+    equal(got.state_dict(), state)
+
+
+def test_a_lazy_parameter_that_the_file_lacks_is_missing():
+    lazytensor.save({"weight": torch.ones(3, 4)}, PATH)
+    with pytest.raises(ValueError, match="missing: 'bias'"):
+        lazytensor.load_into(PATH, got := lazy_on_meta()[0])
+    assert got.weight.is_meta
+    assert lazytensor.load_into(PATH, got, strict=False).missing == ["bias"]
+    equal(got.weight.detach(), torch.ones(3, 4))
+
+
+@pytest.mark.parametrize("way", [lambda net: net, hooked])
+def test_conjugate_and_negative_views_on_the_meta_device(save, way):
+    save({"z": torch.tensor([1 + 2j])})
+    got, z = way(nn.Module()), torch.zeros(1, dtype=torch.complex64, device="meta")
+    got.register_buffer("z", z)
+    got.conjugate, got.negative = z.conj(), z.conj().imag
+    lazytensor.load_into(PATH, got)
+    assert (got.z.item(), got.conjugate.item(), got.negative.item()) == (1 + 2j, 1 - 2j, -2)
+    got.z = z.to("meta").conj()
+    with pytest.raises(ValueError, match="'z': it is a conjugate or negative view"):
+        lazytensor.load_into(PATH, got)
+    assert got.z.is_meta
+
+
 def test_code_that_bypasses_torch_function_still_gets_values():
     def hook(module, state, *_):
         with torch._C.DisableTorchFunction():
