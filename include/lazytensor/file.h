@@ -4,6 +4,7 @@
 #define LAZYTENSOR_FILE_H
 
 #include <lazytensor/context.h>
+#include <lazytensor/load.h>
 #include <lazytensor/meta.h>
 #include <lazytensor/tensor.h>
 
@@ -17,6 +18,8 @@ enum {
 	LT_FILE_NO_VERIFY = 1 << 0, /* ignore checksum files, as if there were none */
 	/* Take only a plain safetensors file: no other format, folder, index or packed file. */
 	LT_FILE_SAFETENSORS_ONLY = 1 << 10,
+	/* List the names that a saved state ties to stored tensors as members, after those. */
+	LT_FILE_LIST_TIES = 1 << 20,
 };
 
 struct lt_file_opts {
@@ -29,21 +32,30 @@ struct lt_file_opts {
 	const struct lt_layout *raw;
 	uint64_t raw_offset;
 	uint64_t flags; /* LT_FILE_* */
+	uint64_t timeout_ms; /* for the whole call, which then fails with -ETIMEDOUT; 0 for none */
+	lt_progress_fn *progress; /* can stop the call; runs on the calling thread */
+	void *progress_arg;
 };
 
 /**
  * Read the headers of a tensor file, a shard index or a model folder, packed or not, and any
  * checksums beside them. The caller owns the result.
  * @return 0; -ENOEXEC if it is no tensor file, -EBADMSG if it is damaged, -ENOTSUP if it is of a
- * kind that is not read, -E2BIG if it is over a limit, -EINVAL for a folder with no one model; or
- * an error from the system.
+ * kind that is not read, -E2BIG if it is over a limit, -EINVAL for a folder with no one model;
+ * -ETIMEDOUT or -ECANCELED if @p opts stopped it; or an error from the system.
  */
 int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *opts,
 		 struct lt_error *err);
-/** Likewise from a regular file's descriptor, which is duplicated; its position is not used. */
+/**
+ * Open one tensor file as lt_file_open() does, from a regular file's descriptor. The descriptor is
+ * duplicated, and its position is not used.
+ */
 int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *opts,
 		    struct lt_error *err);
-/** Likewise from a buffer, which is not copied and must outlive the file and its tensors. */
+/**
+ * Open one tensor file as lt_file_open() does, from a buffer. The buffer is not copied, and must
+ * outlive the file and its tensors.
+ */
 int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
 			const struct lt_file_opts *opts, struct lt_error *err);
 
@@ -89,12 +101,18 @@ int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err
 int lt_file_torch_state(char **out, const struct lt_file *file, struct lt_error *err);
 /** A member's name, which lives as long as the file. Its data is NULL past the last member. */
 struct lt_str lt_file_name(const struct lt_file *file, size_t index);
+/**
+ * The number of the stored member that member @p index is another name for, if the file was opened
+ * with LT_FILE_LIST_TIES and that is a tied name. Otherwise @p index itself.
+ */
+size_t lt_file_tied_to(const struct lt_file *file, size_t index);
 /** Find a member by a name that may hold NUL bytes. @return 0 or -ENOENT. */
 int lt_file_find(size_t *index, const struct lt_file *file, struct lt_str name,
 		 struct lt_error *err);
 
 /**
  * Get a lazy tensor without touching its data. The caller owns it, and it outlives @p file.
+ * A name that a saved state ties to a member gives that member's data.
  * @return 0, -ENOENT if there is no such member, or the reason why this member is unreadable.
  */
 int lt_file_tensor(struct lt_tensor **out, const struct lt_file *file, const char *name,

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/catalog/assemble/ties.c \
+	lib/catalog/assemble/ties.h \
+	lib/catalog/call.c \
+	lib/catalog/call.h \
 	lib/catalog/catalog.h \
 	lib/catalog/checked.c \
 	lib/catalog/checked.h \

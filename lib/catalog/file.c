@@ -5,25 +5,18 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/opts.h"
+#include "catalog/assemble/ties.h"
+#include "catalog/call.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
 
 struct lt_file {
 	lt_refs refs;
 	struct lt_table table;
+	size_t count; /* of members: the table's entries, and then its ties if those are listed */
 	struct lt_source *buffer; /* kept so that it is released after the file, tensors or none */
 	char name[];
 };
-
-static int take_opts(struct lt_file_opts *opts, const struct lt_file_opts *user,
-		     struct lt_error *err)
-{
-	int ret = lt_opts_copy(opts, sizeof(*opts), user, err);
-
-	return ret ? ret :
-		     lt_flags_check(opts->flags, LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY, err);
-}
 
 static int parse(struct lt_table *table, const struct lt_file_opts *opts, struct lt_source *source,
 		 struct lt_error *err)
@@ -42,81 +35,115 @@ static int parse(struct lt_table *table, const struct lt_file_opts *opts, struct
 	return ret;
 }
 
-/* From @source if there is one, and otherwise from the path @name. */
-static int file_new(struct lt_file **out, const struct lt_file_opts *opts, struct lt_source *source,
-		    const char *name, struct lt_error *err)
+static int read_table(struct lt_table *table, const struct lt_open_call *call,
+		      struct lt_source *source, const char *name, struct lt_error *err)
 {
-	struct lt_opener opener = { .ctx = opts->context,
-				    .unchecked = opts->flags & LT_FILE_NO_VERIFY };
+	const struct lt_file_opts *opts = &call->opts;
+
+	if (opts->raw_offset && !opts->raw)
+		return lt_fail(err, -EINVAL, "%s: raw_offset needs a raw layout", name);
+	if (opts->raw && opts->flags & LT_FILE_SAFETENSORS_ONLY)
+		return lt_fail(err, -EINVAL, "%s: a raw file is not a safetensors file", name);
+	if (source)
+		return parse(table, opts, source, err);
+	if (opts->flags & LT_FILE_SAFETENSORS_ONLY)
+		return lt_catalog_open_safetensors(table, call->opener, name, err);
+	return lt_catalog_open(table, call->opener, name, opts->raw, opts->raw_offset, err);
+}
+
+int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt_source *source,
+		const char *name, struct lt_error *err)
+{
+	bool list_ties = call->opts.flags & LT_FILE_LIST_TIES;
 	size_t size = strlen(name) + 1;
 	struct lt_file *file = calloc(1, sizeof(*file) + size);
-	int ret;
+	int ret, stopped;
 
 	if (!file)
 		return lt_fail_nomem_in(err, name);
 	atomic_init(&file->refs, 1);
 	memcpy(file->name, name, size);
-	if (opts->raw_offset && !opts->raw)
-		ret = lt_fail(err, -EINVAL, "%s: raw_offset needs a raw layout", name);
-	else if (opts->raw && opts->flags & LT_FILE_SAFETENSORS_ONLY)
-		ret = lt_fail(err, -EINVAL, "%s: a raw file is not a safetensors file", name);
-	else if (source)
-		ret = parse(&file->table, opts, source, err);
-	else if (opts->flags & LT_FILE_SAFETENSORS_ONLY)
-		ret = lt_catalog_open_safetensors(&file->table, opener, name, err);
-	else
-		ret = lt_catalog_open(&file->table, opener, name, opts->raw, opts->raw_offset, err);
-	if (ret)
+	ret = read_table(&file->table, call, source, name, err);
+	if (!ret)
+		ret = lt_ties_resolve(&file->table, list_ties, err);
+	/* A request that was cut short can look like an absent file, so no other result counts. */
+	stopped = lt_cancel_check(err);
+	if (stopped)
+		ret = lt_fail_in(err, stopped, "%s", name);
+	if (ret) {
 		lt_file_unref(file);
-	else
-		*out = file;
-	return ret == -ENOMEM ? lt_fail_nomem_in(err, name) : ret;
+		return ret == -ENOMEM ? lt_fail_nomem_in(err, name) : ret;
+	}
+	file->count = file->table.count;
+	if (list_ties && file->table.ties)
+		file->count += file->table.ties->count;
+	*out = file;
+	return 0;
 }
 
-int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *user,
+int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *opts,
 		 struct lt_error *err)
 {
-	struct lt_file_opts opts;
-	int ret = take_opts(&opts, user, err);
+	struct lt_open_call call;
+	int ret = lt_open_call_begin(&call, opts, err);
 
-	return ret ? ret : file_new(out, &opts, NULL, path, err);
-}
-
-int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *user,
-		    struct lt_error *err)
-{
-	struct lt_file_opts opts;
-	struct lt_disk *disk;
-	int ret = take_opts(&opts, user, err);
-
-	if (ret || (ret = lt_disk_open_fd(&disk, opts.context, fd, opts.name, err)))
+	if (ret)
 		return ret;
-	ret = file_new(out, &opts, &disk->source, disk->source.name, err);
-	lt_source_unref(&disk->source);
+	ret = lt_file_new(out, &call, NULL, path, err);
+	lt_open_call_end(&call);
 	return ret;
 }
 
-int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
-			const struct lt_file_opts *user, struct lt_error *err)
+int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *opts,
+		    struct lt_error *err)
 {
-	struct lt_file_opts opts;
-	struct lt_memory *memory;
-	int ret = take_opts(&opts, user, err);
+	struct lt_open_call call;
+	struct lt_disk *disk;
+	int ret = lt_open_call_begin(&call, opts, err);
 
-	if (!ret)
-		ret = lt_memory_new(&memory, lt_context_or_default(opts.context),
-				    opts.name ? opts.name : "buffer", data, nbytes, err);
 	if (ret)
 		return ret;
-	ret = file_new(out, &opts, &memory->source, memory->source.name, err);
+	ret = lt_disk_open_fd(&disk, call.opts.context, fd, call.opts.name, err);
+	if (!ret) {
+		ret = lt_file_new(out, &call, &disk->source, disk->source.name, err);
+		lt_source_unref(&disk->source);
+	}
+	lt_open_call_end(&call);
+	return ret;
+}
+
+static int open_memory(struct lt_file **out, const struct lt_open_call *call, const void *data,
+		       size_t nbytes, struct lt_error *err)
+{
+	const struct lt_file_opts *opts = &call->opts;
+	struct lt_memory *memory;
+	int ret = lt_memory_new(&memory, lt_context_or_default(opts->context),
+				opts->name ? opts->name : "buffer", data, nbytes, err);
+
+	if (ret)
+		return ret;
+	ret = lt_file_new(out, call, &memory->source, memory->source.name, err);
 	if (ret) {
 		lt_source_unref(&memory->source);
 		return ret;
 	}
-	memory->release = opts.release;
-	memory->release_arg = opts.release_arg;
+	memory->release = opts->release;
+	memory->release_arg = opts->release_arg;
 	(*out)->buffer = &memory->source;
 	return 0;
+}
+
+int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
+			const struct lt_file_opts *opts, struct lt_error *err)
+{
+	struct lt_open_call call;
+	int ret = lt_open_call_begin(&call, opts, err);
+
+	if (ret)
+		return ret;
+	ret = open_memory(out, &call, data, nbytes, err);
+	lt_open_call_end(&call);
+	return ret;
 }
 
 struct lt_file *lt_file_ref(struct lt_file *file)
@@ -156,7 +183,7 @@ uint64_t lt_file_fingerprint(const struct lt_file *file)
 
 size_t lt_file_count(const struct lt_file *file)
 {
-	return file->table.count;
+	return file->count;
 }
 
 bool lt_file_omits_arrays(const struct lt_file *file)
@@ -185,47 +212,79 @@ int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err
 	return ret;
 }
 
+/* Tied names are numbered after the stored ones, whether or not they count as members. */
+static const struct lt_entry *entry_at(const struct lt_table *table, size_t index)
+{
+	return index < table->count ? &table->entries[index] :
+				      &table->ties->entries[index - table->count];
+}
+
+static int find_entry(size_t *index, const struct lt_file *file, struct lt_str name, bool tied_too,
+		      struct lt_error *err)
+{
+	const struct lt_table *table = &file->table;
+	const struct lt_entry *entry = lt_table_find(table, name);
+
+	if (!entry && tied_too && table->ties) {
+		table = table->ties;
+		entry = lt_table_find(table, name);
+	}
+	if (!entry)
+		return lt_fail(err, -ENOENT, "%s: no tensor is named '%s'", file->name,
+			       LT_SHOW(name));
+	*index = (size_t)(entry - table->entries) + (table == &file->table ? 0 : file->table.count);
+	return 0;
+}
+
+static int make_tensor(struct lt_tensor **out, const struct lt_file *file, size_t index,
+		       struct lt_error *err)
+{
+	const struct lt_entry *entry = entry_at(&file->table, index);
+	int ret;
+
+	if (!entry->dtype)
+		return lt_fail(err, entry->fault->code, "%s", entry->fault->message);
+	ret = lt_entry_tensor(out, entry, err);
+	return ret ? lt_fail_in(err, ret, "%s: tensor '%s'", file->name, LT_SHOW(entry->name)) : 0;
+}
+
 struct lt_str lt_file_name(const struct lt_file *file, size_t index)
 {
-	return index < file->table.count ? file->table.entries[index].name : (struct lt_str){ 0 };
+	return index < file->count ? entry_at(&file->table, index)->name : (struct lt_str){ 0 };
+}
+
+size_t lt_file_tied_to(const struct lt_file *file, size_t index)
+{
+	const struct lt_table *table = &file->table;
+
+	if (index >= table->count && index < file->count)
+		lt_file_find(&index, file, table->ties->meta[index - table->count].value.text,
+			     NULL);
+	return index;
 }
 
 int lt_file_find(size_t *index, const struct lt_file *file, struct lt_str name,
 		 struct lt_error *err)
 {
-	const struct lt_entry *entry = lt_table_find(&file->table, name);
-
-	if (!entry)
-		return lt_fail(err, -ENOENT, "%s: no tensor is named '%s'", file->name,
-			       LT_SHOW(name));
-	*index = (size_t)(entry - file->table.entries);
-	return 0;
+	return find_entry(index, file, name, file->count > file->table.count, err);
 }
 
 int lt_file_tensor(struct lt_tensor **out, const struct lt_file *file, const char *name,
 		   struct lt_error *err)
 {
 	size_t index;
-	int ret = lt_file_find(&index, file, lt_cstr(name), err);
+	int ret = find_entry(&index, file, lt_cstr(name), true, err);
 
-	return ret ? ret : lt_file_tensor_at(out, file, index, err);
+	return ret ? ret : make_tensor(out, file, index, err);
 }
 
 int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t index,
 		      struct lt_error *err)
 {
-	const struct lt_entry *entry;
-	int ret;
-
-	if (index >= file->table.count)
+	if (index >= file->count)
 		return lt_fail(err, -ENOENT, "%s: no member %zu among %zu", file->name, index,
-			       file->table.count);
-	entry = &file->table.entries[index];
-	if (!entry->dtype)
-		return lt_fail(err, entry->fault->code, "%s", entry->fault->message);
-
-	ret = lt_entry_tensor(out, entry, err);
-	return ret ? lt_fail_in(err, ret, "%s: tensor '%s'", file->name, LT_SHOW(entry->name)) : 0;
+			       file->count);
+	return make_tensor(out, file, index, err);
 }
 
 /* A pattern cannot hold a NUL, but a wildcard can stand for one. */
@@ -252,11 +311,11 @@ int lt_file_matches(const struct lt_file *file, size_t index, const char *patter
 int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *file,
 		 const char *pattern, struct lt_error *err)
 {
-	struct lt_tensor **found = calloc(file->table.count + 1, sizeof(struct lt_tensor *));
+	struct lt_tensor **found = calloc(file->count + 1, sizeof(struct lt_tensor *));
 	size_t n = 0;
 	int ret = found ? 0 : lt_fail_nomem_in(err, file->name);
 
-	for (size_t i = 0; !ret && i < file->table.count; i++) {
+	for (size_t i = 0; !ret && i < file->count; i++) {
 		ret = lt_file_matches(file, i, pattern);
 		if (ret)
 			ret = ret < 0 ? lt_fail_nomem_in(err, file->name) :

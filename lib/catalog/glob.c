@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/opts.h"
+#include "catalog/call.h"
 #include "catalog/catalog.h"
 #include "catalog/pattern.h"
 #include "tensor/tensor.h"
@@ -38,7 +38,7 @@ struct list {
 	struct lt_tensor **tensors;
 	size_t count;
 	const char *name;
-	const struct lt_file_opts *opts;
+	struct lt_open_call call;
 };
 
 static int append(struct list *list, const char *path, struct lt_error *err)
@@ -51,7 +51,7 @@ static int append(struct list *list, const char *path, struct lt_error *err)
 	if (!more)
 		return lt_fail_nomem_in(err, path);
 	list->tensors = more;
-	ret = lt_file_open(&file, path, list->opts, err);
+	ret = lt_file_new(&file, &list->call, NULL, path, err);
 	if (ret)
 		return ret;
 	ret = take(&more[list->count], file, path, list->name, err);
@@ -124,7 +124,8 @@ static int take_match(struct list *list, void **taken, const struct lt_paths *fo
 
 	if (lt_str_ends(lt_cstr(path), LT_SUMS_ENDING) || other_form_matched(found, path))
 		return 0;
-	ret = list->opts->raw ? 0 : index_matched_too(found, path, list->opts->context, err);
+	ret = list->call.opts.raw ? 0 :
+				    index_matched_too(found, path, list->call.opts.context, err);
 	if (ret)
 		return ret < 0 ? ret : 0;
 	ret = append(list, path, err);
@@ -161,15 +162,16 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 		    size_t path_count, const char *name, const struct lt_file_opts *user,
 		    struct lt_error *err)
 {
-	struct lt_file_opts opts;
-	struct list list = { .name = name, .opts = &opts };
-	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+	struct list list = { .name = name };
+	int ret = lt_open_call_begin(&list.call, user, err);
 
-	if (!ret && !path_count)
-		return lt_fail(err, -EINVAL, "there are no paths to open");
-	opts.size = sizeof(opts);
+	if (ret)
+		return ret;
+	if (!path_count)
+		ret = lt_fail(err, -EINVAL, "there are no paths to open");
 	for (size_t i = 0; !ret && i < path_count; i++)
 		ret = take_matches(&list, paths[i], err);
+	lt_open_call_end(&list.call);
 	if (ret) {
 		lt_tensors_free(list.tensors, list.count);
 		return ret;

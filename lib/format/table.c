@@ -31,6 +31,8 @@ struct name_key {
 
 void lt_table_destroy(struct lt_table *table)
 {
+	if (table->ties)
+		lt_table_destroy(table->ties);
 	for (struct lt_owned *next, *owned = table->owned; owned; owned = next) {
 		next = owned->next;
 		lt_storage_unref(owned->storage);

@@ -69,6 +69,11 @@ struct lt_table {
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
 	size_t file_count;
+	/*
+	 * Other names for some entries, or NULL. Entry i of this table is a copy under such a name,
+	 * and its metadata i has the stored name as its text.
+	 */
+	struct lt_table *ties;
 
 	struct lt_owned *owned; /* freed with the table */
 	char *spare; /* the unused part of the newest block */

@@ -75,12 +75,15 @@ static bool describes_shards(const struct lt_file *file, struct lt_str key)
 static bool has_same_names(const struct lt_file *file, struct lt_tensor *const *tensors,
 			   size_t count)
 {
-	size_t index;
+	size_t index, stored = 0;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (lt_file_find(&index, file, tensors[i]->name, NULL))
 			return false;
-	return count == lt_file_count(file);
+		stored += lt_file_tied_to(file, index) == index;
+	}
+	/* Tied names, which a save may leave out, are listed after all the stored ones. */
+	return stored == lt_file_count(file) || lt_file_tied_to(file, stored) != stored;
 }
 
 static int add_origin(struct lt_metadata *m, const struct lt_file *file,

@@ -121,6 +121,8 @@ static bool examine_member(struct sample *sample, const struct lt_file *file, si
 
 	examine_text(name);
 	MUST(!lt_file_find(&found, file, name, &err) && found == index);
+	found = lt_file_tied_to(file, index);
+	MUST(found <= index && lt_file_tied_to(file, found) == found);
 	if (judged(lt_file_tensor_at(&t, file, index, &err)))
 		return false;
 	for (uint32_t i = 0; i < lt_tensor_rank(t); i++) {
@@ -275,7 +277,10 @@ static bool examine(struct lt_file *file)
 
 bool examine_memory(struct bytes bytes)
 {
-	struct lt_file_opts opts = { .size = sizeof(opts), .context = context, .name = "input" };
+	struct lt_file_opts opts = { .size = sizeof(opts),
+				     .context = context,
+				     .name = "input",
+				     .flags = LT_FILE_LIST_TIES };
 	struct lt_file *file;
 
 	if (!judged(lt_file_open_memory(&file, bytes.data, bytes.size, &opts, &err)))

@@ -103,6 +103,10 @@ def safetensors_() -> Seeds:
             },
         }
         yield parts(b"", json.dumps(header).encode(), noise(bits + 1))
+    state = {"version": 2, "ties": {"head": "w", "é": "w", "w": "x", "y": "z"}, "root": [1]}
+    for text in (json.dumps(state), json.dumps(state, sort_keys=True)):
+        data = safetensors.numpy.save({"w": ramp("f2", 2)}, {"lazytensor.state": text})
+        yield parts(b"", data[8:-4], data[-4:])
 
 
 def index() -> Seeds:

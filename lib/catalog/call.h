@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* One public call that opens files: its options, and what lasts only until it returns. */
+#ifndef LT_CATALOG_CALL_H
+#define LT_CATALOG_CALL_H
+
+#include <lazytensor/file.h>
+
+#include "io/cancel.h"
+#include "io/open.h"
+
+struct lt_open_call {
+	struct lt_file_opts opts;
+	struct lt_opener opener;
+	struct lt_cancel token;
+	struct lt_cancel *outer_token; /* that the thread had before */
+};
+
+/* Checks @opts and starts the timeout. On success, the same thread must end the call. */
+int lt_open_call_begin(struct lt_open_call *call, const struct lt_file_opts *opts,
+		       struct lt_error *err);
+void lt_open_call_end(struct lt_open_call *call);
+
+/* Opens @source if there is one, and otherwise the path @name. Any thread of the call may. */
+int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt_source *source,
+		const char *name, struct lt_error *err);
+
+#endif
