@@ -5,6 +5,7 @@ tensor_inspect_SOURCES = \
 	tools/commands.h \
 	tools/main.c \
 	tools/parse.c \
+	tools/parse.h \
 	tools/tool.h \
 	tools/cmd/batches.c \
 	tools/cmd/cache.c \

@@ -1,131 +1,67 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect: the command line. */
 #include <errno.h>
-#include <fnmatch.h>
 #include <getopt.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "commands.h"
+#include "parse.h"
 
-/* Whether each option was given, by its letter. */
-static bool given[128];
+/* For getopt_long(), which keeps lower numbers for short options. This one is the first row's. */
+#define FIRST_OPTION 256
 
-/* An abbreviation would stop working once another option started the same way. */
-static bool is_whole(const char *word, const struct option *option)
+/* getopt_long() accepts abbreviations, which would break once another option began the same. */
+static bool is_spelled_out(const char *word, const struct cli_option *option)
 {
-	return !strcmp(word, "-h") || strcspn(word, "=") == strlen("--") + strlen(option->name);
+	return strcspn(word, "=") == strlen("--") + strlen(option->name);
 }
 
-/* Moves the words that are not options to @argv[1] and on, and returns how many they are. */
-static int parse_options(struct args *args, int argc, char **argv)
+/*
+ * Sets the fields of @args, and given[i] for each row of options[] that is used. Moves the other
+ * words to @argv[1] and on, and returns how many they are.
+ */
+static int parse_options(struct args *args, bool *given, int argc, char **argv)
 {
-	static struct option options[sizeof(given)];
-	int option, found = 0, count = 0;
-	struct lt_error err;
+	static struct option specs[OPTIONS_MAX];
+	int code, count = 0;
 
-	for (size_t i = 0; flags[i].name; i++)
-		options[i] = (struct option){ flags[i].name,
-					      flags[i].value ? required_argument : no_argument,
-					      NULL, flags[i].letter };
-	for (int at = optind; (option = getopt_long(argc, argv, "-:h", options, &found)) != -1;
+	for (int i = 0; options[i].name; i++)
+		specs[i] = (struct option){ options[i].name,
+					    options[i].argument ? required_argument : no_argument,
+					    NULL, FIRST_OPTION + i };
+	/* With "-:", a plain word has the code 1, and a missing argument ':'. */
+	for (int at = optind; (code = getopt_long(argc, argv, "-:h", specs, NULL)) != -1;
 	     at = optind) {
-		if (option == 1) {
+		int row = code - FIRST_OPTION;
+
+		if (code == 1) {
 			argv[++count] = optarg;
-			continue;
-		}
-		if (option == ':')
+		} else if (code == ':') {
 			bad_usage("a value must follow ", argv[at]);
-		if (option == '?' || at == optind || !is_whole(argv[at], &options[found]))
+		} else if (!strcmp(argv[at], "-h")) {
+			args->help = true;
+		} else if (row < 0 || !is_spelled_out(argv[at], &options[row])) {
 			bad_usage("no such option: ", argv[at]);
-		switch (option) {
-		case 'o':
-			args->only = must(reallocarray(args->only, args->only_count + 1,
-						       sizeof(*args->only)));
-			args->only[args->only_count++] = optarg;
-			break;
-		case 'a':
-			args->as = parse_dtype(optarg);
-			break;
-		case 'd':
-			if (lt_device_parse(&args->device, optarg, &err))
-				bad_usage("", err.message);
-			args->device_name = optarg;
-			break;
-		case 'e':
-			args->engine = parse_engine(optarg);
-			break;
-		case 'r':
-			parse_raw(&args->raw, optarg);
-			break;
-		case 'b':
-			args->batch = parse_count(optarg);
-			break;
-		case 'O':
-			args->order = parse_order(optarg);
-			break;
-		case 'w':
-			args->window = parse_count(optarg);
-			break;
-		case 's':
-			args->steps = parse_count(optarg);
-			break;
-		case 'S':
-			args->shard_size = parse_size(optarg);
-			break;
-		case 't':
-			args->atol = parse_tolerance(optarg);
-			break;
-		case 'T':
-			args->rtol = parse_tolerance(optarg);
-			break;
-		case 'l':
-			args->depth = parse_count(optarg);
-			break;
-		case 'D':
-			args->hold = parse_count(optarg);
-			break;
-		case 'G':
-			/* So that a slip cannot put a picture in a model's place. */
-			if (fnmatch("*.png", optarg, FNM_CASEFOLD))
-				bad_usage("the name of a PNG file ends in .png, unlike ", optarg);
-			args->png = optarg;
-			break;
-		case 'Z':
-			args->size = parse_sides(optarg);
-			break;
+		} else {
+			void *field = (char *)args + options[row].offset;
+
+			if (options[row].parse)
+				options[row].parse(field, optarg);
+			else
+				*(bool *)field = true;
+			given[row] = true;
 		}
-		given[option] = true;
 	}
 	memmove(argv + 1 + count, argv + optind, (size_t)(argc - optind + 1) * sizeof(*argv));
 	return count + argc - optind;
 }
 
-static void take_switches(struct args *args)
+static void check_options(const struct command *command, const struct args *args, const bool *given)
 {
-	args->json = given['j'];
-	args->all = given['A'];
-	args->flat = given['F'];
-	args->names = given['L'];
-	args->heat = given['H'] || given['G'];
-	args->keep_cached = given['k'];
-	args->verify = given['v'];
-	args->saturate = given['U'];
-	args->no_verify = given['n'];
-	args->no_checksums = given['N'];
-	args->force = given['f'];
-	args->deflate = given['z'];
-	args->tensors = given['c'];
-	args->prefetch = given['p'];
-	args->evict = given['E'];
-	args->pin = given['P'];
-}
-
-static void check_options(const struct command *command, const struct args *args)
-{
-	for (const struct flag *f = flags; f->name; f++)
-		if (given[(int)f->letter] && !strchr(command->options, f->letter))
-			bad_usage("this command does not take --", f->name);
+	for (size_t i = 0; options[i].name; i++)
+		if (given[i] && !(options[i].commands & command->bit))
+			bad_usage("this command does not take --", options[i].name);
 	if (args->prefetch + args->evict + args->pin > 1)
 		bad_usage("choose one of --prefetch, --evict and --pin", "");
 	if (args->hold && !args->pin)
@@ -172,7 +108,7 @@ static const struct command *parse_words(struct args *args, char **words, int co
 						 "exactly one path must follow ",
 			  command->name);
 	if (count > 2 + command->extra_words)
-		bad_usage(command->run == cmd_show ?
+		bad_usage(command->bit == CMD_SHOW ?
 				  "an index with spaces needs quotes; there is a word too many: " :
 				  "a pattern needs quotes; there is a word too many: ",
 			  words[2 + command->extra_words]);
@@ -191,22 +127,24 @@ static int run(int argc, char **argv)
 		.device_name = "cpu", .batch = 256, .order = LT_ORDER_SHUFFLE, .steps = UINT64_MAX
 	};
 	const struct command *command;
-	int count = parse_options(&args, argc, argv);
+	bool given[OPTIONS_MAX] = { false };
+	int count = parse_options(&args, given, argc, argv);
 	struct lt_error err;
 
-	if (given['h']) {
+	if (args.help) {
 		print_help(find_command(argv[1]));
 		return 0;
 	}
-	if (given['V']) {
+	if (args.version) {
 		printf("tensor-inspect %s\n", lt_version());
 		return 0;
 	}
-	take_switches(&args);
+	args.heat = args.heat || args.png;
 	command = parse_words(&args, argv + 1, count);
-	check_options(command, &args);
+	check_options(command, &args, given);
 	/* Before any clock starts: making a CUDA context can take a second. */
-	if (lt_device_init(args.device, &err))
+	if (lt_device_parse(&args.device, args.device_name, &err) ||
+	    lt_device_init(args.device, &err))
 		die(&err);
 	return command->run(&args);
 }

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The values of options. */
+/* The arguments of options. */
+#include "parse.h"
+
 #include <errno.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,35 +30,63 @@ static unsigned int parse_choice(const char *word, const char *const *names, con
 	bad_usage(problem, word);
 }
 
-enum lt_engine parse_engine(const char *word)
+void parse_engine(void *field, const char *word)
 {
 	static const char *const names[] = { "auto", "uring", "threads", NULL };
 
-	return parse_choice(word, names, "the engine is auto, uring or threads, not ");
+	*(enum lt_engine *)field =
+		parse_choice(word, names, "the engine is auto, uring or threads, not ");
 }
 
-enum lt_order parse_order(const char *word)
+void parse_order(void *field, const char *word)
 {
 	static const char *const names[] = { "sequential", "shuffle", "blocks", NULL };
 
-	return parse_choice(word, names, "the order is sequential, shuffle or blocks, not ");
+	*(enum lt_order *)field =
+		parse_choice(word, names, "the order is sequential, shuffle or blocks, not ");
 }
 
-enum lt_dtype parse_dtype(const char *name)
+void parse_dtype(void *field, const char *word)
 {
 	char problem[512] = "--as takes one of";
 
-	if (is_real(lt_dtype_parse(name)))
-		return lt_dtype_parse(name);
+	*(enum lt_dtype *)field = lt_dtype_parse(word);
+	if (is_real(lt_dtype_parse(word)))
+		return;
 	for (enum lt_dtype dtype = LT_BOOL; lt_dtype_name(dtype); dtype++)
 		if (is_real(dtype))
 			snprintf(problem + strlen(problem), sizeof(problem) - strlen(problem),
 				 " %s,", lt_dtype_name(dtype));
 	snprintf(problem + strlen(problem), sizeof(problem) - strlen(problem), " not ");
-	bad_usage(problem, name);
+	bad_usage(problem, word);
 }
 
-static bool take(const char **at, char c)
+void parse_device(void *field, const char *word)
+{
+	struct lt_error err;
+
+	if (lt_device_parse(&(struct lt_device){ 0 }, word, &err))
+		bad_usage("", err.message);
+	*(const char **)field = word;
+}
+
+void parse_pattern(void *field, const char *word)
+{
+	struct patterns *list = field;
+
+	list->items = must(reallocarray(list->items, list->count + 1, sizeof(*list->items)));
+	list->items[list->count++] = word;
+}
+
+/* The ending is required, so that a mistyped command cannot overwrite a model with a picture. */
+void parse_png_path(void *field, const char *word)
+{
+	if (fnmatch("*.png", word, FNM_CASEFOLD))
+		bad_usage("the name of a PNG file ends in .png, unlike ", word);
+	*(const char **)field = word;
+}
+
+static bool skip_char(const char **at, char c)
 {
 	*at += strspn(*at, " ");
 	if (**at != c)
@@ -64,7 +95,7 @@ static bool take(const char **at, char c)
 	return true;
 }
 
-static bool take_number(const char **at, int64_t *out, int64_t least)
+static bool read_number(const char **at, int64_t *out, int64_t least)
 {
 	const char *start = *at;
 	char *end;
@@ -75,18 +106,18 @@ static bool take_number(const char **at, int64_t *out, int64_t least)
 	return end > start && !errno && *out >= least;
 }
 
-uint64_t parse_count(const char *word)
+void parse_count(void *field, const char *word)
 {
 	const char *at = word;
 	int64_t count;
 
-	if (!take_number(&at, &count, 1) || *at)
+	if (!read_number(&at, &count, 1) || *at)
 		bad_usage("a count is a whole number from 1, not ", word);
-	return (uint64_t)count;
+	*(uint64_t *)field = (uint64_t)count;
 }
 
 /* As Hugging Face has it, 5GB is decimal. So is 5G, and 5GiB is binary. */
-uint64_t parse_size(const char *word)
+void parse_size(void *field, const char *word)
 {
 	static const char prefixes[] = "KMGT";
 	char *unit;
@@ -102,47 +133,48 @@ uint64_t parse_size(const char *word)
 	}
 	if (!(size >= 1 && size < 0x1p63) || (*unit && strcasecmp(unit, "B") != 0))
 		bad_usage("a size is such as 500MB, 2GiB or a number of bytes, not ", word);
-	return (uint64_t)size;
+	*(uint64_t *)field = (uint64_t)size;
 }
 
-struct size parse_sides(const char *word)
+void parse_sides(void *field, const char *word)
 {
 	const char *at = word;
 	int64_t width, height;
 
-	if (!take_number(&at, &width, 1) || !take(&at, 'x') || !take_number(&at, &height, 1) ||
+	if (!read_number(&at, &width, 1) || !skip_char(&at, 'x') || !read_number(&at, &height, 1) ||
 	    *at || width > SIDE_MAX || height > SIDE_MAX)
 		bad_usage("a picture's size is such as 800x600, up to 4096x4096, not ", word);
-	return (struct size){ (size_t)width, (size_t)height };
+	*(struct size *)field = (struct size){ (size_t)width, (size_t)height };
 }
 
-double parse_tolerance(const char *word)
+void parse_tolerance(void *field, const char *word)
 {
 	char *end;
 	double value = strtod(word, &end);
 
 	if (end == word || *end || !(value >= 0 && value < INFINITY))
 		bad_usage("a tolerance is a number from 0, not ", word);
-	return value;
+	*(double *)field = value;
 }
 
-static bool take_shape(const char **at, struct raw *raw)
+static bool read_shape(const char **at, struct raw *raw)
 {
 	uint32_t *rank = &raw->layout.rank;
 
 	*rank = 0;
 	do {
 		if (*rank == ARRAY_SIZE(raw->shape) ||
-		    !take_number(at, &raw->shape[*rank], *rank ? 0 : -1))
+		    !read_number(at, &raw->shape[*rank], *rank ? 0 : -1))
 			return false;
 		++*rank;
-	} while (take(at, ','));
-	return take(at, ']');
+	} while (skip_char(at, ','));
+	return skip_char(at, ']');
 }
 
 /* DTYPE[SHAPE]@OFFSET, of which only the first is needed. */
-void parse_raw(struct raw *raw, const char *word)
+void parse_raw(void *field, const char *word)
 {
+	struct raw *raw = field;
 	const char *at = word + strcspn(word, " [@");
 	char *name = must(strndup(word, (size_t)(at - word)));
 	int64_t offset = 0;
@@ -154,8 +186,8 @@ void parse_raw(struct raw *raw, const char *word)
 					  .shape = raw->shape };
 	free(name);
 	if (!raw->layout.dtype || raw->layout.dtype == LT_BYTES ||
-	    (take(&at, '[') && !take_shape(&at, raw)) ||
-	    (take(&at, '@') && !take_number(&at, &offset, 0)) || *at)
+	    (skip_char(&at, '[') && !read_shape(&at, raw)) ||
+	    (skip_char(&at, '@') && !read_number(&at, &offset, 0)) || *at)
 		bad_usage("--raw takes a layout such as U16 or U8[-1,28,28]@16, not ", word);
 	raw->offset = (uint64_t)offset;
 }

@@ -24,14 +24,18 @@ struct size {
 	size_t width, height;
 };
 
+struct patterns {
+	const char **items;
+	size_t count;
+};
+
 struct args {
 	const char *path;
 	const char *other; /* the second path */
 	char *const *paths; /* all of them, for a command that takes any number */
 	size_t path_count;
 	const char *name, *index; /* the words after the path, or NULL */
-	const char **only; /* patterns */
-	size_t only_count;
+	struct patterns only;
 	enum lt_dtype as;
 	struct lt_device device;
 	const char *device_name;
@@ -43,7 +47,7 @@ struct args {
 	double atol, rtol;
 	enum lt_order order;
 	bool json, saturate, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
-	bool flat, names, heat, tensors, prefetch, evict, pin;
+	bool flat, names, heat, tensors, prefetch, evict, pin, help, version;
 };
 
 /* An open file, with its members sorted into those that can be read and those that cannot. */
@@ -128,17 +132,6 @@ int cmd_pack(const struct args *args);
 int cmd_unpack(const struct args *args);
 int cmd_cache(const struct args *args);
 int cmd_doctor(const struct args *args);
-
-/* parse.c. Each exits on a bad value. */
-_Noreturn void bad_usage(const char *problem, const char *word);
-enum lt_engine parse_engine(const char *word);
-enum lt_order parse_order(const char *word);
-enum lt_dtype parse_dtype(const char *name);
-uint64_t parse_count(const char *word);
-uint64_t parse_size(const char *word);
-struct size parse_sides(const char *word);
-double parse_tolerance(const char *word);
-void parse_raw(struct raw *raw, const char *word);
 
 /* cast.c */
 bool is_real(enum lt_dtype dtype);

@@ -254,6 +254,19 @@ def test_completion(tool, words, offered):
     assert (done.stdout.splitlines(), done.stderr, names()) == (offered, "", ["m"])
 
 
+@pytest.mark.parametrize("option", ["--as", "--device", "--engine", "--order"])
+def test_the_tool_takes_each_argument_that_is_offered(tool, option):
+    """Only these are listed in the script. It learns of commands and options from --help."""
+    script = f"""source {ROOT}/tools/completion/tensor-inspect
+        COMP_WORDS=("$0" batches {option} "") COMP_CWORD=3
+        _tensor_inspect "$0"
+        echo "${{COMPREPLY[@]}}\""""
+    offered = tool.run("-c", script, PROGRAM, program="bash").stdout.split()
+    assert offered and all(tool.ok(option, word, "--version") for word in offered)
+    if choices := re.search(r"the \w+ is (.*), not", tool.run(option, "?").stderr):
+        assert offered == re.split(", | or ", choices[1])
+
+
 @pytest.mark.parametrize("command", ["show m", "ls m --only"])
 def test_the_tool_takes_each_name_that_is_offered(tool, command):
     save_file(dict.fromkeys(["x[0]", "x0", "x*?", "x\nx", "x 'y'"], np.ones(1)), "m")

@@ -293,7 +293,7 @@ int cmd_cache(const struct args *args)
 
 	c.args = args;
 	c.context = file_opts(args).context;
-	c.by_tensor = args->tensors || args->only_count;
+	c.by_tensor = args->tensors || args->only.count;
 	for (size_t i = 0; i < args->path_count; i++)
 		add_path(&c, args->paths[i]);
 	if (act(&c, &err))

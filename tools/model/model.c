@@ -66,18 +66,18 @@ static bool matches(const struct lt_file *file, size_t index, const char *patter
 
 static bool is_member_picked(const struct lt_file *file, size_t index, const struct args *args)
 {
-	for (size_t i = 0; i < args->only_count; i++)
-		if (matches(file, index, args->only[i]))
+	for (size_t i = 0; i < args->only.count; i++)
+		if (matches(file, index, args->only.items[i]))
 			return true;
-	return !args->only_count;
+	return !args->only.count;
 }
 
 bool is_picked(struct lt_str name, const struct args *args)
 {
-	for (size_t i = 0; i < args->only_count; i++)
-		if (!fnmatch(args->only[i], name.data, 0))
+	for (size_t i = 0; i < args->only.count; i++)
+		if (!fnmatch(args->only.items[i], name.data, 0))
 			return true;
-	return !args->only_count;
+	return !args->only.count;
 }
 
 static bool any_matches(const struct lt_file *file, const char *pattern)
@@ -104,9 +104,10 @@ void model_pick(struct model *model, const struct args *args, const struct lt_fi
 	struct lt_error err;
 	size_t members;
 
-	for (size_t i = 0; i < args->only_count; i++)
-		if (!any_matches(model->file, args->only[i]) && !any_matches(other, args->only[i]))
-			no_match(model, args->path, args->only[i]);
+	for (size_t i = 0; i < args->only.count; i++)
+		if (!any_matches(model->file, args->only.items[i]) &&
+		    !any_matches(other, args->only.items[i]))
+			no_match(model, args->path, args->only.items[i]);
 
 	members = lt_file_count(model->file);
 	model->tensors = new_array(members, sizeof(struct lt_tensor *));
