@@ -151,10 +151,10 @@ class Field:
         return key, self._shards(key), offsets, *self._sizes, *numbers, *self._rest
 
     def __getstate__(self) -> dict[str, Any]:
-        from ._mapped import Mappings, by_place
+        from ._mapped import Mappings, for_pickle
 
         mappings = Mappings()
-        parts = [by_place(part, mappings) if is_tensor(part) else part for part in self._parts]
+        parts = [for_pickle(part, mappings) if is_tensor(part) else part for part in self._parts]
         return {**vars(self), "_parts": parts}
 
 
@@ -252,9 +252,9 @@ class Dataset:
         if not wanted:
             return []
         vector = index_vector([index % count for index in wanted])
-        maker = _frameworks.maker(self._framework)
-        batch = next(_native.loader(self._native, self._entries, maker, len(wanted), vector, 1))
-        if maker is None:
+        converter = _frameworks.converter(self._framework)
+        batch = next(_native.loader(self._native, self._entries, converter, len(wanted), vector, 1))
+        if converter is None:
             batch = {key: Tensor(handle) for key, handle in batch.items()}
         columns = [self._samples(batch, key) for key in self._fields]
         return [dict(zip(self._fields, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Running a module's own load_state_dict() with no copy of its state. Imports torch.
 
-The state dict holds stand-ins that have a shape and no memory. A copy from one becomes a waiting
+The state dict holds placeholders that have a shape and no memory. A copy from one becomes a waiting
 write. Any other use of one reads it, and any use of another tensor first finishes the writes, so
 hooks see what they would have seen.
 """
@@ -31,7 +31,7 @@ DESCRIPTIONS = {
 }
 
 
-class StandIn(torch.Tensor):  # type: ignore[misc]
+class Placeholder(torch.Tensor):  # type: ignore[misc]
     """A stored tensor that has not been read."""
 
     __torch_function__ = torch._C._disabled_torch_function_impl
@@ -40,65 +40,65 @@ class StandIn(torch.Tensor):  # type: ignore[misc]
     value: torch.Tensor | None
 
     @staticmethod
-    def of(casts: CheckedCasts, name: str) -> StandIn:
+    def of(casts: CheckedCasts, name: str) -> Placeholder:
         handle = casts.writes.source.handle(name)
         shape = handle.shape
         if handle.dtype == "F4":
             shape = (*shape[:-1], shape[-1] // 2)
         dtype = getattr(torch, _frameworks.THEIR_NAMES.get(handle.dtype, "float32"))
-        self: StandIn = torch.Tensor._make_wrapper_subclass(
-            StandIn, shape, dtype=dtype, device="cpu"
+        self: Placeholder = torch.Tensor._make_wrapper_subclass(
+            Placeholder, shape, dtype=dtype, device="cpu"
         )
         self.stored_name, self.casts, self.value = name, casts, None
         return self
 
     @classmethod
     def __torch_dispatch__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        """For code that Deferral does not see, such as TorchScript."""
-        read([leaf for leaf in tensors_in((args, kwargs)) if isinstance(leaf, StandIn)])
+        """For code that DeferredCopies does not see, such as TorchScript."""
+        read([leaf for leaf in tensors_in((args, kwargs)) if isinstance(leaf, Placeholder)])
         args, kwargs = torch.utils._pytree.tree_map_only(
-            StandIn, lambda leaf: leaf.value, (args, kwargs or {})
+            Placeholder, lambda leaf: leaf.value, (args, kwargs or {})
         )
         return func(*args, **kwargs)
 
 
-def read(stand_ins: list[StandIn]) -> None:
-    if unread := [item for item in stand_ins if item.value is None]:
+def read(placeholders: list[Placeholder]) -> None:
+    if unread := [item for item in placeholders if item.value is None]:
         values = unread[0].casts.writes.read([item.stored_name for item in unread], "torch")
         for item, value in zip(unread, values, strict=True):
             item.value = value
             item.casts.track(value, item.stored_name)
 
 
-def make_real(stand_ins: list[StandIn]) -> None:
+def materialize(placeholders: list[Placeholder]) -> None:
     """Each becomes a plain tensor, wherever it has been put."""
-    read(stand_ins)
-    for item in stand_ins:
-        if isinstance(item, StandIn) and item.value is not None:
+    read(placeholders)
+    for item in placeholders:
+        if isinstance(item, Placeholder) and item.value is not None:
             torch._C._swap_tensor_impl(item, item.value.detach())
             del item.stored_name, item.casts, item.value
             item.__class__ = torch.Tensor
 
 
-class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+class DeferredCopies(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(
         self, casts: CheckedCasts, copy: Callable[[torch.Tensor, torch.Tensor], bool]
     ) -> None:
-        """copy() takes over a copy to its first argument from its second, or returns False."""
+        """copy() defers a copy to its first argument from its second, or returns False."""
         super().__init__()
         self.casts, self.copy = casts, copy
-        self.stand_ins: list[weakref.ref[StandIn]] = []
+        self.placeholders: list[weakref.ref[Placeholder]] = []
         # load_state_dict() keeps only the text of an exception in a copy.
         self.failure: Exception | None = None
 
-    def stand_in(self, name: str) -> StandIn:
-        result = StandIn.of(self.casts, name)
-        self.stand_ins.append(weakref.ref(result))
+    def placeholder(self, name: str) -> Placeholder:
+        result = Placeholder.of(self.casts, name)
+        self.placeholders.append(weakref.ref(result))
         return result
 
     def read_kept(self) -> None:
         """For those that the module has kept, as it may its extra state."""
-        make_real([item for ref in self.stand_ins if isinstance(item := ref(), StandIn)])
+        materialize([item for ref in self.placeholders if isinstance(item := ref(), Placeholder)])
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
@@ -109,15 +109,15 @@ class Deferral(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             copies = func is torch.Tensor.copy_ or (
                 func is torch.Tensor.module_load and not kwargs.get("assign")
             )
-            if copies and isinstance(args[0], StandIn):
-                make_real([args[0]])
+            if copies and isinstance(args[0], Placeholder):
+                materialize([args[0]])
             if copies and len(args) > 1 and self.copy(args[0], args[1]):
                 return args[0] if func is torch.Tensor.copy_ else args[0].detach()
             tensors = list(tensors_in((args, kwargs)))
-            stand_ins = [tensor for tensor in tensors if isinstance(tensor, StandIn)]
-            if len(stand_ins) < len(tensors):
+            placeholders = [tensor for tensor in tensors if isinstance(tensor, Placeholder)]
+            if len(placeholders) < len(tensors):
                 self.casts.writes.flush()
-            make_real(stand_ins)
+            materialize(placeholders)
         except Exception as error:
             self.failure = self.failure or error
             raise

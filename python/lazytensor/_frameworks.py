@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
-    from ._types import Maker
+    from ._types import Converter
 
 # The frameworks agree on these names. numpy has the second group only through ml_dtypes.
 STANDARD = {
@@ -73,7 +73,7 @@ class NumpyDtypes(dict["Any", "Any"]):
 NUMPY_DTYPES = NumpyDtypes()
 
 
-def maker(framework: str | None) -> Maker:
+def converter(framework: str | None) -> Converter:
     if framework == "numpy":
         import numpy as np
 
@@ -184,5 +184,5 @@ def load(
     if device != "cpu" or any(other != "cpu" for other in devices):
         options["streams"] = current_streams([device, *devices])
     return _native.load(
-        sources, framework=maker(framework), device=device, dtype=dtype_name(dtype), **options
+        sources, framework=converter(framework), device=device, dtype=dtype_name(dtype), **options
     )

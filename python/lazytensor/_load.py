@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from . import _frameworks, _native, _state
 from ._borrow import borrow
 from ._file import File
-from ._progress import Meter
+from ._progress import ProgressMeter
 from ._tensor import Tensor
 
 TYPE_CHECKING = False
@@ -59,7 +59,7 @@ def load(
     else:
         names = list(source)
         sources = tuple(borrow(source[name], name) for name in names)
-    with Meter(progress, "loading") as report:
+    with ProgressMeter(progress, "loading") as report:
         results = _frameworks.load(
             sources,
             framework,

@@ -9,7 +9,7 @@ from collections.abc import Mapping, MutableMapping
 from . import _state
 from ._borrow import is_tensor, is_torch
 from ._load import as_source
-from ._progress import Meter
+from ._progress import ProgressMeter
 from ._report import listing
 from ._source import Source, Stored, is_container, join, replace_leaves, walk
 from ._tensor import Tensor
@@ -210,7 +210,7 @@ def load_into(
     """
     given, verify = as_source(path, verify)
     dests = Destinations(destinations)
-    with Meter(progress, "loading") as callback:
+    with ProgressMeter(progress, "loading") as callback:
         writes = Writes(
             Source(given), callback, verify=verify, keep_cached=keep_cached, saturate=saturate
         )

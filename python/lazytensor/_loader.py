@@ -9,7 +9,7 @@ from . import _frameworks, _native
 from ._borrow import is_tensor
 from ._dataset import INDICES, Dataset, index_vector
 from ._tensor import Tensor
-from ._transformed import chooser, makes_own_samples, samples_of
+from ._transformed import index_dataset, makes_own_samples, samples_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,16 +30,16 @@ def choose(option: str, value: object, choices: tuple[object, ...]) -> int:
     return choices.index(value)
 
 
-def group_place() -> tuple[int, int] | None:
+def group_rank() -> tuple[int, int] | None:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return None
 
 
-def place_in_job(rank: int | None, world_size: int | None) -> tuple[int, int]:
+def resolve_rank(rank: int | None, world_size: int | None) -> tuple[int, int]:
     if world_size is None or (rank is None and world_size > 1):
-        job_rank, job_size = group_place() or _native.launcher_rank()
+        job_rank, job_size = group_rank() or _native.launcher_rank()
         world_size = job_size if world_size is None else world_size
         if rank is None and world_size == job_size:
             rank = job_rank
@@ -69,12 +69,14 @@ class Iteration:
             raise StopIteration
         if status.error:
             raise RuntimeError(status.error)
-        batch = loader._next_made() if loader._own_samples else next(loader._native, None)
+        batch = loader._next_transformed() if loader._own_samples else next(loader._native, None)
         loader._resuming = False
         if batch is None:
             status.ended = True
             raise StopIteration
-        return batch if loader._maker else {key: Tensor(handle) for key, handle in batch.items()}
+        return (
+            batch if loader._converter else {key: Tensor(handle) for key, handle in batch.items()}
+        )
 
 
 class IterationStatus:
@@ -131,7 +133,7 @@ class Loader:
         if indices is not None and not is_tensor(indices):
             indices = Tensor(index_vector(indices))
         self._framework, self._indices, self._index_key = framework, indices, index_key
-        self._given = rank, world_size, stream
+        self._requested = rank, world_size, stream
         self._sizes = batch_size, depth
         self._options: dict[str, Any] = {
             "order": choose("shuffle", shuffle, ORDERS),
@@ -148,52 +150,54 @@ class Loader:
         self._open()
 
     def _open(self) -> None:
-        self._maker = _frameworks.maker(self._framework)
+        self._converter = _frameworks.converter(self._framework)
         self._own_samples = makes_own_samples(self.dataset)
         self._iteration: IterationStatus | None = None
-        self._start(place_in_job(*self._given[:2]), self._current_stream())
+        self._start(resolve_rank(*self._requested[:2]), self._current_stream())
 
     def _current_stream(self) -> int:
-        stream = self._given[2]
+        stream = self._requested[2]
         if stream is not None:
             return stream
         return _frameworks.current_stream(_frameworks.gpu_index(self._device))
 
-    def _start(self, place: tuple[int, int], stream: int, state: bytes | None = None) -> None:
+    def _start(self, ranks: tuple[int, int], stream: int, state: bytes | None = None) -> None:
         batch_size, depth = self._sizes
         vector = None if self._indices is None else index_vector(self._indices)
-        options = {**self._options, "rank": place[0], "world": place[1]}
+        options = {**self._options, "rank": ranks[0], "world": ranks[1]}
         entries = self.dataset._entries
         if self._own_samples:
-            dataset, entries = chooser(self.dataset), (("", "", INDICES),)
+            dataset, entries = index_dataset(self.dataset), (("", "", INDICES),)
         else:
             dataset = self.dataset._native
             options |= {"device": self._device, "stream": stream}
             if self._index_key is not None:
                 entries += ((self._index_key, "", INDICES),)
-        native = _native.loader(dataset, entries, self._maker, batch_size, vector, depth, **options)
+        native = _native.loader(
+            dataset, entries, self._converter, batch_size, vector, depth, **options
+        )
         steps = native.status()["steps_left"]
         if state:
             native.restore(state)
-        self._native, self._steps, self._place, self._stream = native, steps, place, stream
+        self._native, self._steps, self._ranks, self._stream = native, steps, ranks, stream
 
-    def _follow(self, stream: int) -> None:
+    def _restart_if_changed(self, stream: int) -> None:
         """A process group can come after the loader. So can the stream that batches are used on."""
-        place = place_in_job(*self._given[:2]) if group_place() else self._place
-        if (place, stream) != (self._place, self._stream):
-            self._start(place, stream, self._native.save())
+        ranks = resolve_rank(*self._requested[:2]) if group_rank() else self._ranks
+        if (ranks, stream) != (self._ranks, self._stream):
+            self._start(ranks, stream, self._native.save())
 
     def __len__(self) -> int:
         """The batches in a whole epoch."""
         if not self._iteration:
-            self._follow(self._stream)
+            self._restart_if_changed(self._stream)
         return self._steps
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return Iteration(self, self._current_stream())
 
     def _begin(self, stream: int) -> IterationStatus:
-        self._follow(stream)
+        self._restart_if_changed(stream)
         self._move("another iteration has begun", self._skip_abandoned_epoch)
         self._iteration = IterationStatus()
         return self._iteration
@@ -214,16 +218,16 @@ class Loader:
                 "loop, or to look at batches within one, make a second Loader of loader.dataset"
             )
 
-    def _next_made(self) -> dict[str, Any] | None:
+    def _next_transformed(self) -> dict[str, Any] | None:
         """The next batch of a dataset that makes its own samples. If that fails, nothing moves."""
         state = self._native.save()
         chosen = next(self._native, None)
         if chosen is None:
             return None
         try:
-            indices = chosen[""] if self._maker else Tensor(chosen[""]).load()
+            indices = chosen[""] if self._converter else Tensor(chosen[""]).load()
             samples = samples_of(self.dataset, indices.tolist())
-            arguments = samples._native, samples._entries, self._maker, len(samples), None, 1
+            arguments = samples._native, samples._entries, self._converter, len(samples), None, 1
             batch = next(_native.loader(*arguments, device=self._device, stream=self._stream))
             if self._index_key in batch:
                 raise ValueError(f"a batch already has the key {self._index_key!r}")
@@ -233,11 +237,16 @@ class Loader:
         return batch if self._index_key is None else {**batch, self._index_key: chosen[""]}
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._given[2]:
+        if self._requested[2]:
             raise TypeError(
                 "a Loader that was given a stream cannot be pickled; pickle its dataset"
             )
-        return {**vars(self), "_native": self._native.save(), "_maker": None, "_iteration": None}
+        return {
+            **vars(self),
+            "_native": self._native.save(),
+            "_converter": None,
+            "_iteration": None,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Ranks that were left to the default are those of the process that unpickles."""

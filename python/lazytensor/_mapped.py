@@ -62,7 +62,7 @@ class Mappings:
         return self.find(low, high, "smaps") if table == "maps" else None
 
 
-class Place:
+class MappedArray:
     """Unpickles as an array over a new mapping."""
 
     def __init__(self, *arguments: Any) -> None:
@@ -87,7 +87,7 @@ def host_array(tensor: Any) -> Any:
         return None
 
 
-def by_place(tensor: Any, mappings: Mappings) -> Any:
+def for_pickle(tensor: Any, mappings: Mappings) -> Any:
     """What to pickle for a tensor: its place if a file holds it, or else itself."""
     array = host_array(tensor)
     if array is None or not array.size:
@@ -101,7 +101,7 @@ def by_place(tensor: Any, mappings: Mappings) -> Any:
         return tensor
     path, offset = found
     layout = array.shape, array.dtype, offset + address - low, array.strides
-    return Place(path, version(os.stat(path)), *layout)
+    return MappedArray(path, version(os.stat(path)), *layout)
 
 
 def map_again(

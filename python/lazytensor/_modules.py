@@ -17,7 +17,7 @@ from torch import nn
 from . import _native
 from ._borrow import borrow, has_storage, is_torch
 from ._casts import CheckedCasts
-from ._deferred import Deferral, StandIn
+from ._deferred import DeferredCopies, Placeholder
 from ._file import File
 from ._meta import MetaTensors, storage_key, view_key
 from ._source import Stored, join, replace_leaves
@@ -206,7 +206,7 @@ class Modules:
             self.to_confirm.append((name, stored, dest))
 
     def copy(self, dest: torch.Tensor, value: Any) -> bool:
-        """Takes over a copy into one of the module's tensors. False leaves it to PyTorch."""
+        """Defers a copy into one of the module's tensors. False leaves it to PyTorch."""
         if value is dest:
             return True
         names = self.names.get(id(dest))
@@ -215,7 +215,7 @@ class Modules:
         deferrable = names and has_storage(dest) and (dest.is_cpu or dest.is_cuda or dest.is_meta)
         deferrable = deferrable and is_torch(value) and value.shape == dest.shape
         if names and deferrable:
-            unread = isinstance(value, StandIn) and value.value is None
+            unread = isinstance(value, Placeholder) and value.value is None
             name = value.stored_name if unread and value.stored_name in names else names[0]
             if unread:
                 stored = self.source.handle(value.stored_name)
@@ -238,16 +238,16 @@ class Modules:
         return key in self.storages or key in self.meta.allocated
 
     def state_dict(
-        self, tree: list[tuple[str, nn.Module]], deferral: Deferral
+        self, tree: list[tuple[str, nn.Module]], deferred: DeferredCopies
     ) -> tuple[dict[str, Any], dict[str, Any], dict[str, ValueError]]:
-        """The state with stand-ins, the same as it is stored, and why other keys are left out."""
+        """The state with placeholders, the state as stored, and why other keys are left out."""
 
-        def stand_in(leaf: Any) -> Any:
+        def placeholder(leaf: Any) -> Any:
             if not isinstance(leaf, Stored):
                 return leaf
             given = None if isinstance(self.source.given, File) else self.source.tensors[leaf.name]
             self.casts.track(given, leaf.name)
-            return given if is_torch(given) else deferral.stand_in(leaf.name)
+            return given if is_torch(given) else deferred.placeholder(leaf.name)
 
         label = tree[0][0]
         nodes = self.source.state_dict(label, {name for name, _ in tree})
@@ -256,7 +256,7 @@ class Modules:
         for key, node in nodes.items():
             try:
                 list(self.source.stored_in(node, join(label, key)))
-                state[key] = replace_leaves(node, stand_in)
+                state[key] = replace_leaves(node, placeholder)
             except ValueError as error:
                 unreadable[key] = error
         if (versions := self.source.versions(label)) is not None:
@@ -271,28 +271,28 @@ class Modules:
         for name, tensor in tensors.items():
             self.names.setdefault(id(tensor), []).append(name)
             self.casts.track(tensor, name)
-        deferral = Deferral(self.casts, self.copy)
-        state, nodes, unreadable = self.state_dict(tree, deferral)
+        deferred = DeferredCopies(self.casts, self.copy)
+        state, nodes, unreadable = self.state_dict(tree, deferred)
         options = {"strict": False} if accepts_strict(root) else {}
         try:
             with ExitStack() as stack:
                 keys = self.add_hooks(stack, tree)
-                with self.casts, deferral:
+                with self.casts, deferred:
                     result = root.load_state_dict(state, **options)
         except KeyError as error:
             key = error.args[0] if error.args else None
-            raise deferral.failure or unreadable.get(key, error) from None  # type: ignore[arg-type]
+            raise deferred.failure or unreadable.get(key, error) from None  # type: ignore[arg-type]
         except RuntimeError as error:
-            if deferral.failure:
-                raise deferral.failure from None
+            if deferred.failure:
+                raise deferred.failure from None
             if not str(error).startswith("Error(s) in loading state_dict"):
                 raise
             raise ValueError(f"{self.source.where}{error}") from None
         del state
-        deferral.read_kept()
+        deferred.read_kept()
         for _, module in tree:
             for parameter in module._parameters.values():
-                # nn.Parameter() of a subclass, as a stand-in is, only marks the result.
+                # nn.Parameter() of a subclass, as a placeholder is, only marks the result.
                 if type(parameter) is torch.Tensor and vars(parameter).pop("_is_param", False):
                     parameter.__class__ = nn.Parameter
 
@@ -338,7 +338,7 @@ class Modules:
                     keys["errors"].append(text)
 
         def finish_writes(*_: Any) -> None:
-            """A post-hook may hand the weights to an extension, which Deferral would not see."""
+            """A post-hook may hand the weights to an extension, unseen by DeferredCopies."""
             with torch._C.DisableTorchFunction():
                 self.writes.flush()
 

@@ -2,7 +2,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Self, final
 
-from ._types import Maker
+from ._types import Converter
 
 version: str
 
@@ -28,7 +28,7 @@ class Tensor:
     def origin(self) -> tuple[str, int] | None: ...
     def index(self, text: str, /) -> Tensor: ...
     def map(self, prefetch: bool, pin: bool, /) -> Tensor: ...
-    def share(self, maker: Maker, /) -> Any: ...
+    def share(self, converter: Converter, /) -> Any: ...
     def capsule(self, versioned: bool, copied: bool, /) -> object: ...
 
 @final
@@ -76,7 +76,7 @@ def load(
     sources: File | tuple[Tensor, ...],
     dests: tuple[Tensor, ...] | None = None,
     *,
-    framework: Maker = None,
+    framework: Converter = None,
     device: str = "cpu",
     streams: tuple[int, ...] = (),
     allocate: Callable[[tuple[int, ...], str], tuple[object, Tensor]] | None = None,
@@ -112,7 +112,7 @@ def launcher_rank() -> tuple[int, int]: ...
 def loader(
     dataset: Dataset,
     entries: tuple[tuple[str, str, int], ...],
-    framework: Maker,
+    framework: Converter,
     batch_size: int,
     indices: Tensor | None,
     depth: int,

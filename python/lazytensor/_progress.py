@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 TERMINAL_SECONDS, LOG_SECONDS = 0.2, 5.0
 
 
-class Meter:
+class ProgressMeter:
     """Shows progress on stderr while it is entered, and gives what the extension is to call."""
 
     def __init__(self, progress: Progress, verb: str) -> None:

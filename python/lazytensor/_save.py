@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from . import _frameworks, _native, _state
 from ._borrow import borrow, identity, is_tensor
 from ._file import File, warn
-from ._progress import Meter
+from ._progress import ProgressMeter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def start(
     )
 
 
-def take_ties(handles: dict[str, _native.Tensor]) -> dict[str, str]:
+def remove_ties(handles: dict[str, _native.Tensor]) -> dict[str, str]:
     """Leaves each tensor under its first name only."""
     firsts: dict[object, str] = {}
     ties = {}
@@ -81,9 +81,9 @@ def numpy_contents(state: Mapping[Any, Any], path: str) -> dict[str, _native.Ten
 
 def state_contents(state: Mapping[Any, Any], metadata: dict[str, str]) -> dict[str, _native.Tensor]:
     """Adds to the metadata what the tensors' names do not tell."""
-    tensors, layout = _state.take_apart(state)
+    tensors, layout = _state.split_state(state)
     handles = borrow_all(tensors)
-    layout.ties = take_ties(handles)
+    layout.ties = remove_ties(handles)
     if layout.ties or layout.root is not None or layout.modules:
         metadata[_state.KEY] = layout.text()
     return handles
@@ -131,7 +131,7 @@ def save(
     keeps its nesting and metadata. Shards of that name which hold mostly other tensor names are a
     FileExistsError, unless overwrite is True.
     """
-    with Meter(progress, "saving") as report:
+    with ProgressMeter(progress, "saving") as report:
         start_state(
             tensors,
             path,

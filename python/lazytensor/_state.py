@@ -69,7 +69,7 @@ def is_flat(state: Mapping[Any, Any]) -> bool:
     return all(isinstance(key, str) and is_tensor(value) for key, value in state.items())
 
 
-def unfold(value: Any) -> Any:
+def expand_file(value: Any) -> Any:
     """An open file within a state stands for the state that it holds."""
     if not isinstance(state := getattr(value, "_state", None), State):
         return value
@@ -86,7 +86,7 @@ def leaves(value: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
     elif isinstance(value, Mapping | list | tuple):
         if len(path) >= MAX_DEPTH:
             raise ValueError(f"the state contains itself, or is over {MAX_DEPTH} levels deep")
-        for key, child in children(unfold(value)):
+        for key, child in children(expand_file(value)):
             yield from leaves(child, (*path, key))
 
 
@@ -106,7 +106,7 @@ def flatten(state: Mapping[Any, Any]) -> dict[str, Any]:
     return tensors
 
 
-def take_apart(state: Mapping[Any, Any]) -> tuple[Mapping[str, Any], State]:
+def split_state(state: Mapping[Any, Any]) -> tuple[Mapping[str, Any], State]:
     """The tensors by name, and what rebuild() needs besides them, ties aside."""
     layout = State({})
     if is_flat(state):
@@ -122,7 +122,7 @@ def encode(value: Any, names: Iterator[str], layout: State, path: tuple[Any, ...
     if is_tensor(value):
         return {"tensor": next(names)}
     if isinstance(value, Mapping):
-        value = unfold(value)
+        value = expand_file(value)
         pairs = [
             [encode_plain(key, path), encode(child, names, layout, (*path, key))]
             for key, child in value.items()

@@ -137,7 +137,7 @@ class Tensor:
             array = self.load(dtype=dtype if self._handle.lazy and self._casts_to(dtype) else None)
         else:
             resident = self.map() if self._handle.lazy else self
-            array = resident._handle.share(_frameworks.maker("numpy"))
+            array = resident._handle.share(_frameworks.converter("numpy"))
         if dtype is None or array.dtype == dtype:
             return array
         if copy is False:
@@ -156,7 +156,7 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        """Whatever is lent is complete, so the consumer's stream has nothing to wait for."""
+        """Whatever is exported is complete, so the consumer's stream has nothing to wait for."""
         kind, index = dl_device or self.__dlpack_device__()
         if kind not in (DLPACK_CPU, DLPACK_CUDA):
             raise BufferError(f"cannot export to a device of type {kind}")

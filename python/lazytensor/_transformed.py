@@ -20,7 +20,7 @@ def makes_own_samples(dataset: Dataset) -> bool:
     return any(getattr(type(dataset), name) is not getattr(Dataset, name) for name in names)
 
 
-def chooser(dataset: Dataset) -> _native.Dataset:
+def index_dataset(dataset: Dataset) -> _native.Dataset:
     """What a loader draws the indices from. The stored samples get it to read ahead, and check."""
     if len(dataset) == len(dataset._native):
         return dataset._native

@@ -9,4 +9,4 @@ Path: TypeAlias = str | bytes | PathLike[str] | PathLike[bytes]
 Framework: TypeAlias = Literal["numpy", "torch"] | None
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 # What the extension calls to make a framework's object, and for numpy, the dtypes by name.
-Maker: TypeAlias = tuple[Callable[..., Any], dict[Any, Any] | None] | None
+Converter: TypeAlias = tuple[Callable[..., Any], dict[Any, Any] | None] | None

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* DLPack's capsules. Whoever takes the tensor out of one renames it. */
+/* DLPack's capsules. Whoever imports the tensor in one renames it. */
 #include "native.h"
 
 #define VERSIONED "dltensor_versioned"
 #define LEGACY "dltensor"
 
 /* Returns 1 if it is no capsule, or an empty one. */
-static int take(struct lt_tensor **out, PyObject *capsule, struct lt_error *err)
+static int import_capsule(struct lt_tensor **out, PyObject *capsule, struct lt_error *err)
 {
 	bool versioned = PyCapsule_IsValid(capsule, VERSIONED);
 	int ret;
@@ -20,18 +20,18 @@ static int take(struct lt_tensor **out, PyObject *capsule, struct lt_error *err)
 	return ret;
 }
 
-/* Taking the tensor and dropping it is how the library's interface reaches a deleter. */
-static void discard(PyObject *capsule)
+/* Importing the tensor and dropping it is how the library's interface reaches a deleter. */
+static void capsule_destructor(PyObject *capsule)
 {
 	struct lt_tensor *tensor;
 
-	if (!take(&tensor, capsule, NULL))
+	if (!import_capsule(&tensor, capsule, NULL))
 		lt_tensor_unref(tensor);
 }
 
 PyObject *make_capsule(struct lt_tensor *tensor, bool versioned, const struct lt_dlpack_opts *opts)
 {
-	/* The capsule comes first, so that nothing can fail once the tensor is lent. */
+	/* The capsule comes first, so that nothing can fail once the tensor is exported. */
 	PyObject *capsule = PyCapsule_New(tensor, versioned ? VERSIONED : LEGACY, NULL);
 	struct DLManagedTensorVersioned *managed = NULL;
 	struct DLManagedTensor *legacy = NULL;
@@ -45,7 +45,7 @@ PyObject *make_capsule(struct lt_tensor *tensor, bool versioned, const struct lt
 		return err.code == -ENOTSUP ? raise_as(PyExc_BufferError, &err) : raise_error(&err);
 	}
 	PyCapsule_SetPointer(capsule, versioned ? (void *)managed : legacy);
-	PyCapsule_SetDestructor(capsule, discard);
+	PyCapsule_SetDestructor(capsule, capsule_destructor);
 	return capsule;
 }
 
@@ -53,9 +53,9 @@ PyObject *native_from_capsule(PyObject *module, PyObject *capsule)
 {
 	struct lt_tensor *tensor;
 	struct lt_error err;
-	int ret = take(&tensor, capsule, &err);
+	int ret = import_capsule(&tensor, capsule, &err);
 
 	if (ret > 0)
 		return PyErr_Format(PyExc_TypeError, "%R is not an unused DLPack capsule", capsule);
-	return ret ? raise_error(&err) : hold_tensor(tensor_type, tensor);
+	return ret ? raise_error(&err) : tensor_object(tensor_type, tensor);
 }

@@ -7,7 +7,7 @@ static struct lt_file *file_of(PyObject *self)
 	return ((struct file *)self)->file;
 }
 
-static PyObject *hold_file(struct lt_file *file)
+static PyObject *file_object(struct lt_file *file)
 {
 	struct file *self = new_object(file_type);
 
@@ -45,13 +45,13 @@ PyObject *native_open(PyObject *module, PyObject *args)
 		opts.flags |= LT_FILE_SAFETENSORS_ONLY;
 	if (WITHOUT_GIL(lt_file_open(&file, path, &opts, &err)))
 		return raise_error(&err);
-	return hold_file(file);
+	return file_object(file);
 }
 
 PyObject *native_open_memory(PyObject *module, PyObject *data)
 {
 	struct lt_file_opts opts = file_opts(true);
-	Py_buffer *buffer = hold_buffer(data, PyBUF_SIMPLE);
+	Py_buffer *buffer = acquire_buffer(data, PyBUF_SIMPLE);
 	struct lt_file *file;
 	struct lt_error err;
 
@@ -60,7 +60,7 @@ PyObject *native_open_memory(PyObject *module, PyObject *data)
 	opts.release = release_buffer;
 	opts.release_arg = buffer;
 	if (!WITHOUT_GIL(lt_file_open_memory(&file, buffer->buf, (size_t)buffer->len, &opts, &err)))
-		return hold_file(file);
+		return file_object(file);
 	release_buffer(buffer);
 	return raise_error(&err);
 }
@@ -82,7 +82,7 @@ PyObject *native_open_tensors(PyObject *module, PyObject *args)
 		return raise_error(&err);
 	list = PyList_New((Py_ssize_t)count);
 	for (size_t i = 0; list && i < count; i++) {
-		PyObject *tensor = hold_tensor(tensor_type, lt_tensor_ref(tensors[i]));
+		PyObject *tensor = tensor_object(tensor_type, lt_tensor_ref(tensors[i]));
 
 		if (!tensor || PyList_SetItem(list, (Py_ssize_t)i, tensor))
 			Py_CLEAR(list);
@@ -144,7 +144,7 @@ static PyObject *file_tensor(PyObject *self, PyObject *name)
 		return found ? NULL : raise_as(PyExc_KeyError, &err);
 	if (lt_file_tensor_at(&tensor, file_of(self), index, &err))
 		return raise_error(&err);
-	return hold_tensor(tensor_type, tensor);
+	return tensor_object(tensor_type, tensor);
 }
 
 static PyObject *meta_object(const struct lt_meta *value)

@@ -72,42 +72,37 @@ static PyObject *numpy_dtype(PyObject *dtypes, const struct lt_tensor *t)
  * A GPU library that is given an array over pinned memory copies from it later, on a stream that we
  * never see. An export through DLPack is how the library is told of such users.
  */
-static int mark_as_lent(struct lt_tensor *t)
+static int mark_as_exported(struct lt_tensor *t)
 {
 	struct lt_dlpack_opts opts = { .size = sizeof(opts), .flags = LT_DLPACK_AS_CPU };
-	struct DLManagedTensorVersioned *managed;
-	struct lt_error err;
-	struct lt_tensor *back;
-	int ret = lt_dlpack_export(&managed, t, &opts, &err);
+	PyObject *capsule = make_capsule(t, true, &opts);
 
-	/* Importing it and dropping that is how the library's interface reaches a deleter. */
-	if (!ret && !(ret = lt_dlpack_import(&back, managed, &err)))
-		lt_tensor_unref(back);
-	return ret && ret != -ENOTSUP ? (raise_error(&err), -1) : 0;
+	/* No GPU library can be given a tensor that DLPack cannot describe. */
+	if (!capsule && PyErr_ExceptionMatches(PyExc_BufferError))
+		PyErr_Clear();
+	Py_XDECREF(capsule);
+	return PyErr_Occurred() ? -1 : 0;
 }
 
 static PyObject *make_array(const struct framework *framework, struct lt_tensor *t)
 {
-	PyObject *dtype, *shape = NULL, *memory = NULL, *strides = NULL, *array = NULL;
+	PyObject *dtype, *shape, *memory, *array = NULL;
 	uint32_t rank = lt_tensor_rank(t);
 	uint64_t flags = lt_tensor_flags(t);
 
 	if (flags & LT_TENSOR_LAZY || lt_tensor_device(t).type == LT_DEVICE_CUDA)
 		return PyErr_Format(PyExc_BufferError, "numpy can view only host memory");
-	if (lt_tensor_device(t).type == LT_DEVICE_PINNED && mark_as_lent(t))
+	if (lt_tensor_device(t).type == LT_DEVICE_PINNED && mark_as_exported(t))
 		return NULL;
-	if (!(dtype = numpy_dtype(framework->dtypes, t)) ||
-	    !(shape = dims_object(lt_tensor_shape(t), rank, 1)) ||
-	    !(memory = hold_tensor(memory_type, lt_tensor_ref(t))))
-		goto drop;
-	if (flags & LT_TENSOR_CONTIGUOUS)
+	dtype = numpy_dtype(framework->dtypes, t);
+	shape = dtype ? dims_object(lt_tensor_shape(t), rank, 1) : NULL;
+	memory = shape ? tensor_object(memory_type, lt_tensor_ref(t)) : NULL;
+	if (memory && flags & LT_TENSOR_CONTIGUOUS)
 		array = PyObject_CallFunctionObjArgs(framework->make, shape, dtype, memory, NULL);
-	else if ((strides =
-			  dims_object(lt_tensor_strides(t), rank, (int64_t)lt_tensor_itemsize(t))))
-		array = PyObject_CallFunction(framework->make, "OOOiO", shape, dtype, memory, 0,
-					      strides);
-drop:
-	Py_XDECREF(strides);
+	else if (memory)
+		array = PyObject_CallFunction(
+			framework->make, "OOOiN", shape, dtype, memory, 0,
+			dims_object(lt_tensor_strides(t), rank, (int64_t)lt_tensor_itemsize(t)));
 	Py_XDECREF(memory);
 	Py_XDECREF(shape);
 	Py_XDECREF(dtype);
@@ -121,7 +116,7 @@ PyObject *framework_object(const struct framework *framework, struct lt_tensor *
 	PyObject *capsule, *result;
 
 	if (!framework->make)
-		return hold_tensor(tensor_type, lt_tensor_ref(tensor));
+		return tensor_object(tensor_type, lt_tensor_ref(tensor));
 	if (framework->dtypes)
 		return make_array(framework, tensor);
 	capsule = make_capsule(tensor, false, &opts);

@@ -152,7 +152,7 @@ static int collect_next(struct job *job)
 	int ret = lt_load_next(job->load, 0, &index, wanted, &err);
 
 	if (ret == -EAGAIN)
-		ret = WITHOUT_GIL(lt_load_next(job->load, TICK_MS, &index, wanted, &err));
+		ret = WITHOUT_GIL(lt_load_next(job->load, POLL_MS, &index, wanted, &err));
 	if (ret < 0)
 		return ret == -EAGAIN ? 1 : raise_item_error(job, index, &err);
 	if (!ret || !wanted)
@@ -177,7 +177,7 @@ static int collect_all(struct job *job)
 		lt_load_progress(&progress, job->load, NULL);
 		if (report_progress(job->progress, &progress))
 			return -1;
-		due = now_ms() + TICK_MS;
+		due = now_ms() + POLL_MS;
 	} while (ret);
 	return 0;
 }

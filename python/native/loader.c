@@ -16,13 +16,13 @@ struct entry {
 struct loader {
 	PyObject base;
 	struct lt_loader *loader;
-	PyObject *lenders; /* of what @framework and @entries point to */
+	PyObject *owners; /* the objects that own what @framework and @entries point to */
 	struct framework framework;
 	struct entry *entries;
 	Py_ssize_t count;
 	size_t padding; /* of the last batch */
 	bool busy; /* a thread is in the library, without the GIL */
-	bool brisk; /* the last batch came within a tick */
+	bool fast; /* the last batch came within POLL_MS */
 };
 
 static void loader_dealloc(PyObject *object)
@@ -31,11 +31,15 @@ static void loader_dealloc(PyObject *object)
 
 	WITHOUT_GIL((lt_loader_free(self->loader), 0));
 	free(self->entries);
-	Py_XDECREF(self->lenders);
+	Py_XDECREF(self->owners);
 	free_object(self);
 }
 
-static struct loader *enter(PyObject *object)
+/*
+ * The library's loader serves one thread at a time. The GIL guards @busy, which is set while a call
+ * runs without the GIL, so a second thread gets an error here in place of a race.
+ */
+static struct loader *idle_loader(PyObject *object)
 {
 	struct loader *self = (struct loader *)object;
 
@@ -45,13 +49,13 @@ static struct loader *enter(PyObject *object)
 	return NULL;
 }
 
-#define ALONE(self, call)                   \
-	({                                  \
-		int alone_;                 \
-		(self)->busy = true;        \
-		alone_ = WITHOUT_GIL(call); \
-		(self)->busy = false;       \
-		alone_;                     \
+#define WHILE_BUSY(self, call)            \
+	({                                \
+		int ret_;                 \
+		(self)->busy = true;      \
+		ret_ = WITHOUT_GIL(call); \
+		(self)->busy = false;     \
+		ret_;                     \
 	})
 
 static PyObject *indices_object(const struct framework *framework, const struct lt_batch *batch)
@@ -103,7 +107,7 @@ static PyObject *batch_object(const struct loader *self, const struct lt_batch *
 
 /*
  * A consumer makes batches itself only while it waits with no timeout, which is worth a core. That
- * wait cannot be interrupted, so it is chosen only while batches come briskly.
+ * wait cannot be interrupted, so it is chosen only while batches come fast.
  */
 static PyObject *loader_next(PyObject *object)
 {
@@ -117,11 +121,11 @@ static PyObject *loader_next(PyObject *object)
 	do {
 		int timeout;
 
-		if (PyErr_CheckSignals() || !(self = enter(object)))
+		if (PyErr_CheckSignals() || !(self = idle_loader(object)))
 			return NULL;
-		timeout = self->brisk ? LT_FOREVER : TICK_MS;
-		ret = ALONE(self, lt_loader_next(self->loader, timeout, &batch, &err));
-		self->brisk = now_ms() - start < TICK_MS && (ret > 0 || (!ret && self->brisk));
+		timeout = self->fast ? LT_FOREVER : POLL_MS;
+		ret = WHILE_BUSY(self, lt_loader_next(self->loader, timeout, &batch, &err));
+		self->fast = now_ms() - start < POLL_MS && (ret > 0 || (!ret && self->fast));
 	} while (ret == -EAGAIN);
 	if (ret <= 0)
 		return ret ? raise_error(&err) : NULL;
@@ -137,9 +141,9 @@ static PyObject *loader_seek(PyObject *object, PyObject *args)
 	struct lt_error err;
 	uint64_t epoch;
 
-	if (!PyArg_ParseTuple(args, "O&", parse_u64, &epoch) || !(self = enter(object)))
+	if (!PyArg_ParseTuple(args, "O&", parse_u64, &epoch) || !(self = idle_loader(object)))
 		return NULL;
-	if (ALONE(self, lt_loader_seek(self->loader, epoch, 0, &err)))
+	if (WHILE_BUSY(self, lt_loader_seek(self->loader, epoch, 0, &err)))
 		return raise_error(&err);
 	return Py_NewRef(Py_None);
 }
@@ -147,7 +151,7 @@ static PyObject *loader_seek(PyObject *object, PyObject *args)
 static PyObject *loader_save(PyObject *object, PyObject *unused)
 {
 	uint8_t state[LT_LOADER_STATE_MAX];
-	struct loader *self = enter(object);
+	struct loader *self = idle_loader(object);
 
 	return self ? PyBytes_FromStringAndSize((char *)state,
 						(Py_ssize_t)lt_loader_save(self->loader, state)) :
@@ -161,9 +165,9 @@ static PyObject *loader_restore(PyObject *object, PyObject *args)
 	const char *state;
 	Py_ssize_t nbytes;
 
-	if (!PyArg_ParseTuple(args, "y#", &state, &nbytes) || !(self = enter(object)))
+	if (!PyArg_ParseTuple(args, "y#", &state, &nbytes) || !(self = idle_loader(object)))
 		return NULL;
-	if (ALONE(self, lt_loader_restore(self->loader, state, (size_t)nbytes, &err)))
+	if (WHILE_BUSY(self, lt_loader_restore(self->loader, state, (size_t)nbytes, &err)))
 		return raise_error(&err);
 	return Py_NewRef(Py_None);
 }
@@ -171,18 +175,16 @@ static PyObject *loader_restore(PyObject *object, PyObject *args)
 static PyObject *loader_status(PyObject *object, PyObject *unused)
 {
 	struct lt_loader_status s = { .size = sizeof(s) };
-	struct loader *self = enter(object);
-	int ret = self ? lt_loader_query(&s, self->loader, NULL) : 0;
+	struct loader *self = idle_loader(object);
+	struct lt_error err;
 
-	if (!self || ret) {
-		errno = -ret;
-		return self ? PyErr_SetFromErrno(PyExc_OSError) : NULL;
-	}
-#define PAIR(field) #field, (unsigned long long)s.field
-	return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsKsKsn}", PAIR(epoch), PAIR(position),
-			     PAIR(steps_left), PAIR(ready), PAIR(batches), PAIR(bytes_cached),
-			     PAIR(bytes_cold), PAIR(waits), PAIR(wait_read_ns),
-			     PAIR(wait_gather_ns), PAIR(wait_gpu_ns), "padding",
+	if (!self)
+		return NULL;
+	if (lt_loader_query(&s, self->loader, &err))
+		return raise_error(&err);
+	return Py_BuildValue("{sKsKsKsn}", "epoch", (unsigned long long)s.epoch, "position",
+			     (unsigned long long)s.position, "steps_left",
+			     (unsigned long long)s.steps_left, "padding",
 			     (Py_ssize_t)self->padding);
 }
 
@@ -207,7 +209,7 @@ static int start(struct loader *self, struct lt_dataset *dataset, PyObject *entr
 {
 	struct lt_error err;
 
-	if (!(self->lenders = PyTuple_Pack(2, entries, framework)) ||
+	if (!(self->owners = PyTuple_Pack(2, entries, framework)) ||
 	    !parse_framework(framework, &self->framework) || read_entries(self, entries))
 		return -1;
 	if (WITHOUT_GIL(lt_loader_new(&self->loader, dataset, opts, &err)))

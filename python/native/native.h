@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 /* How long a wait goes before it looks for Ctrl-C, and how often progress is reported. */
-#define TICK_MS 50
+#define POLL_MS 50
 
 /* The int that a call returns, made while other threads run. */
 #define WITHOUT_GIL(call)                                    \
@@ -30,7 +30,7 @@
 extern PyTypeObject *tensor_type, *memory_type, *file_type, *save_type, *dataset_type, *loader_type;
 extern PyType_Spec tensor_spec, memory_spec, file_spec, save_spec, dataset_spec, loader_spec;
 
-/* Zeroed. */
+/* The new object is zeroed. */
 void *new_object(PyTypeObject *type);
 void free_object(void *object);
 
@@ -64,7 +64,7 @@ struct tensor {
 };
 
 /* Takes over the reference, also if it fails. @type is tensor_type or memory_type. */
-PyObject *hold_tensor(PyTypeObject *type, struct lt_tensor *tensor);
+PyObject *tensor_object(PyTypeObject *type, struct lt_tensor *tensor);
 void tensor_dealloc(PyObject *self);
 /* For "O&": a borrowed struct lt_tensor *, or for None, NULL. */
 int parse_tensor(PyObject *object, void *tensor);
@@ -72,7 +72,9 @@ int parse_optional_tensor(PyObject *object, void *tensor);
 
 /* framework.c */
 
-/* How results are handed over: as make(capsule), as make(shape, dtypes[...], ...), or as they are.
+/*
+ * How a result becomes the framework's object. PyTorch's is make(capsule), and numpy's is
+ * make(shape, dtypes[...], memory). Without @make, the result stays a handle.
  */
 struct framework {
 	PyObject *make, *dtypes;
@@ -98,7 +100,7 @@ struct file {
 /* wrap.c */
 
 /* Keeps an object's memory until release_buffer(), which is safe on any thread at any time. */
-Py_buffer *hold_buffer(PyObject *object, int flags);
+Py_buffer *acquire_buffer(PyObject *object, int flags);
 void release_buffer(void *buffer);
 
 /* dataset.c */

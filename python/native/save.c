@@ -5,8 +5,7 @@
 struct save {
 	PyObject base;
 	struct lt_save *save;
-	/* Keeps the last reference to each tensor, and so its deleter, off the library's threads.
-	 */
+	/* With these references held here, no thread of the library's calls a deleter. */
 	PyObject *items;
 };
 
@@ -66,13 +65,14 @@ static int read_pairs(struct lt_pair *out, PyObject *pairs)
 }
 
 /* Comes back from each short wait for another writer of the path, to look for Ctrl-C. */
-static int start_in_turn(struct save *self, const char *path, const struct lt_save_item *items,
-			 size_t count, struct lt_save_opts *opts)
+static int start_when_unlocked(struct save *self, const char *path,
+			       const struct lt_save_item *items, size_t count,
+			       struct lt_save_opts *opts)
 {
 	struct lt_error err;
 	int ret;
 
-	opts->lock_timeout_ms = TICK_MS;
+	opts->lock_timeout_ms = POLL_MS;
 	do
 		ret = WITHOUT_GIL(lt_save_start(&self->save, path, items, count, opts, &err));
 	while (ret == -EAGAIN && !PyErr_CheckSignals());
@@ -93,7 +93,7 @@ static int start(struct save *self, const char *path, PyObject *metadata, struct
 	if (!items || !pairs)
 		PyErr_NoMemory();
 	else if (!read_items(items, self->items) && !read_pairs(pairs, metadata))
-		ret = start_in_turn(self, path, items, count, &opts);
+		ret = start_when_unlocked(self, path, items, count, &opts);
 	free(pairs);
 	free(items);
 	return ret;
@@ -142,7 +142,7 @@ static PyObject *save_wait(PyObject *self, PyObject *args)
 		return NULL;
 	do {
 		ret = WITHOUT_GIL(lt_save_wait(save, durable ? LT_SAVE_DURABLE : LT_SAVE_CAPTURED,
-					       TICK_MS, &err));
+					       POLL_MS, &err));
 		if (ret && ret != -EAGAIN)
 			return raise_error(&err);
 		lt_save_progress(&progress, save, NULL);

@@ -8,7 +8,7 @@ static struct lt_tensor *tensor_of(PyObject *self)
 }
 
 /* Dropping GPU or pinned memory can wait for a stream. */
-static void drop(struct lt_tensor *tensor)
+static void unref_tensor(struct lt_tensor *tensor)
 {
 	if (lt_tensor_device(tensor).type == LT_DEVICE_CPU)
 		lt_tensor_unref(tensor);
@@ -16,20 +16,20 @@ static void drop(struct lt_tensor *tensor)
 		WITHOUT_GIL((lt_tensor_unref(tensor), 0));
 }
 
-PyObject *hold_tensor(PyTypeObject *type, struct lt_tensor *tensor)
+PyObject *tensor_object(PyTypeObject *type, struct lt_tensor *tensor)
 {
 	struct tensor *self = new_object(type);
 
 	if (self)
 		self->tensor = tensor;
 	else
-		drop(tensor);
+		unref_tensor(tensor);
 	return (PyObject *)self;
 }
 
 void tensor_dealloc(PyObject *self)
 {
-	drop(tensor_of(self));
+	unref_tensor(tensor_of(self));
 	free_object(self);
 }
 
@@ -117,7 +117,7 @@ static PyObject *tensor_index(PyObject *self, PyObject *args)
 		return NULL;
 	if (lt_tensor_index(&view, tensor_of(self), text, &err))
 		return err.code == -ERANGE ? raise_as(PyExc_IndexError, &err) : raise_error(&err);
-	return hold_tensor(tensor_type, view);
+	return tensor_object(tensor_type, view);
 }
 
 static PyObject *tensor_map(PyObject *self, PyObject *args)
@@ -132,7 +132,7 @@ static PyObject *tensor_map(PyObject *self, PyObject *args)
 	flags = LT_MAP_COPY_ON_WRITE | (prefetch ? LT_MAP_PREFETCH : 0) | (pin ? LT_MAP_PIN : 0);
 	if (WITHOUT_GIL(lt_tensor_map(&view, tensor_of(self), flags, &err)))
 		return raise_error(&err);
-	return hold_tensor(tensor_type, view);
+	return tensor_object(tensor_type, view);
 }
 
 static PyObject *tensor_share(PyObject *self, PyObject *arg)

@@ -2,7 +2,7 @@
 /* Tensors over Python's buffers. numpy lends every dtype this way, and only some by DLPack. */
 #include "native.h"
 
-Py_buffer *hold_buffer(PyObject *object, int flags)
+Py_buffer *acquire_buffer(PyObject *object, int flags)
 {
 	Py_buffer *buffer = malloc(sizeof(*buffer));
 
@@ -55,7 +55,7 @@ PyObject *native_wrap(PyObject *module, PyObject *args)
 	Py_ssize_t span;
 
 	if (!PyArg_ParseTuple(args, "OO&", &array, parse_dtype, &layout.dtype) ||
-	    !(buffer = hold_buffer(array, PyBUF_STRIDES)))
+	    !(buffer = acquire_buffer(array, PyBUF_STRIDES)))
 		return NULL;
 	span = read_dims(shape, strides, buffer);
 	layout.rank = (uint32_t)buffer->ndim;
@@ -63,7 +63,7 @@ PyObject *native_wrap(PyObject *module, PyObject *args)
 	opts.flags = buffer->readonly ? LT_WRAP_READ_ONLY : 0;
 	opts.release_arg = buffer;
 	if (span >= 0 && !lt_tensor_wrap(&tensor, buffer->buf, (size_t)span, &layout, &opts, &err))
-		return hold_tensor(tensor_type, tensor);
+		return tensor_object(tensor_type, tensor);
 	release_buffer(buffer);
 	if (span >= 0)
 		return raise_error(&err);
