@@ -6,6 +6,7 @@
 
 #include "catalog/catalog.h"
 #include "io/sums/summed.h"
+#include "tensor/quirks.h"
 
 static int list_extents(struct lt_extent **out, size_t *count, struct lt_source *file,
 			struct lt_error *err)
@@ -18,9 +19,10 @@ static int list_extents(struct lt_extent **out, size_t *count, struct lt_source 
 		ret = lt_fail_nomem(err);
 	for (size_t i = 0; !ret && i < table.count; i++) {
 		const struct lt_entry *e = &table.entries[i];
+		enum lt_dtype dtype = e->quirks & LT_SWAPPED ? LT_DTYPE_NONE : e->dtype;
 
 		if (e->dtype && e->nbytes && e->storage->source == file)
-			(*out)[(*count)++] = (struct lt_extent){ e->offset, e->nbytes };
+			(*out)[(*count)++] = (struct lt_extent){ e->offset, e->nbytes, dtype };
 	}
 	lt_table_destroy(&table);
 	return ret;

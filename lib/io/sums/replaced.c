@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* Telling new content from damage. Whatever could be either counts as damage. */
+/*
+ * Telling new content from damage. Whatever could be either counts as damage.
+ *
+ * Each kind of evidence works up to some density of flipped bits. A block's parity shows that it
+ * has only a few flips, but some dozens scramble it as thoroughly as new values do. Beyond that,
+ * new content has to show something that flips would not have left: floats that are all of an
+ * ordinary size, or a count of zero bytes that has moved further than flips can move it.
+ */
 #include "io/sums/replaced.h"
 
 #include <stdlib.h>
@@ -15,10 +22,12 @@
 /* New content changes about half of a sketch's parity. Fewer bits than this are flips. */
 #define NEW_BITS 13
 #define EDITED_BITS 4
-/* Smaller blocks are taken together, as one has too few bits to go by. */
-#define SPAN_MIN 256
-/* Without sketches, a flip or a zeroed range can account for fewer blocks in a row than this. */
-#define NEW_BLOCKS 4
+/* Scattered damage is assumed to hit at most one byte in this many. More would break the header. */
+#define DAMAGE_SPACING 16
+/* Without sketches, flips can account for fewer failing blocks in a row than this. */
+#define NEW_BLOCKS 8
+/* A tensor's neighbours are looked at from this far, as an archive has a CRC just outside it. */
+#define MARGIN 256
 /* Zeroing leaves runs of at least this length, or a few shorter ones. */
 #define LONG_RUN 64
 #define SHORT_RUNS 4
@@ -57,18 +66,28 @@ enum lt_history lt_sums_history(const char *sums_path, const struct lt_sums *sum
 	return LT_HISTORY_UNKNOWN;
 }
 
-/* Of some blocks: those that fail, those of them that zeroing does not explain, and their bits. */
+/* What some blocks show. Bytes, bits and floats are counted in the changed blocks only. */
 struct tally {
-	uint64_t blocks, failed, changed, bits;
+	uint64_t blocks;
+	uint64_t failed; /* blocks that do not match their hash */
+	uint64_t changed; /* those of them that zeroing does not explain */
+	uint64_t bytes;
+	uint64_t bits; /* a lower bound on how many differ */
+	uint64_t beyond_flips; /* blocks that differ in a way that scattered flips do not explain */
+	uint64_t ordinary_bytes; /* of floats that one flip could make unusually large or small */
+	uint64_t unusual; /* floats that are so */
 };
 
 struct probe {
 	struct lt_disk *disk;
 	const struct lt_sums *sums;
 	uint64_t blocks; /* that the file still has whole */
+	struct lt_extent *extents; /* sorted by offset */
+	size_t extent_count;
 	char *buf;
 	uint64_t last; /* the block that @of_last is about, plus one */
 	struct tally of_last;
+	bool corrupt_values; /* some changed block has a float that no computation gives */
 	int ret; /* the first failure, after which all blocks seem to match */
 	struct lt_error *err;
 };
@@ -93,75 +112,201 @@ static struct zero_runs find_runs(const char *data, size_t len)
 	return runs;
 }
 
-/* For a block that does not match. */
-static struct tally compare(const struct lt_sums *sums, const char *data, size_t len,
-			    uint64_t offset)
+/* Whether @count is over three standard deviations above a Poisson distribution's @mean. */
+static bool exceeds(double count, double mean)
+{
+	return count > mean && (count - mean) * (count - mean) > 9 * mean;
+}
+
+/* For a block that had @zeros zero bytes, has @gained more, and differs in at least @bits. */
+static bool is_beyond_flips(const char *data, size_t len, double zeros, double gained, double bits)
+{
+	double size = (double)len, near_zero = 0;
+
+	/* A byte with one bit set is zeroed by one flip in 8, and any byte by one value in 256. */
+	for (size_t i = 0; i < len; i++)
+		near_zero += data[i] && !(data[i] & (data[i] - 1));
+	near_zero = lt_max(near_zero / 8, size / 256);
+
+	if (bits > size / DAMAGE_SPACING)
+		return true;
+	/* Where many bytes are zero, so many flips would have hit some of them. */
+	if (gained >= 0 && bits * (zeros - 2 * near_zero) >= 5 * size)
+		return true;
+	return exceeds(gained, near_zero / DAMAGE_SPACING) ||
+	       exceeds(-gained, zeros / DAMAGE_SPACING);
+}
+
+/* Fills in @t for a block that does not match. */
+static void compare(struct tally *t, const struct lt_sums *sums, const char *data, size_t len,
+		    uint64_t offset)
 {
 	struct zero_runs runs = find_runs(data, len);
-	struct tally zeroed = { 1, 1, 0, 0 };
-	uint64_t was, now, bits;
+	uint64_t was, now, zeros;
 	int64_t gained;
 
-	if (sums->hashes_only)
-		return runs.longest >= lt_min(len, LONG_RUN) ? zeroed :
-							       (struct tally){ 1, 1, 1, NEW_BITS };
+	t->failed = 1;
+	if (sums->hashes_only) {
+		t->changed = runs.longest < lt_min(len, LONG_RUN);
+		return;
+	}
 	was = lt_sums_sketch(sums, offset);
 	now = lt_sketch(data, len);
-	gained = (int64_t)(now >> LT_SKETCH_PARITY_BITS) - (int64_t)(was >> LT_SKETCH_PARITY_BITS);
+	zeros = was >> LT_SKETCH_PARITY_BITS;
+	gained = (int64_t)(now >> LT_SKETCH_PARITY_BITS) - (int64_t)zeros;
 	if (gained > 1 && runs.longest >= (size_t)lt_min(gained, 4) &&
-	    (size_t)gained <= runs.in_long + SHORT_RUNS * runs.longest)
-		return zeroed;
-	bits = (uint64_t)__builtin_popcountll((was ^ now) & LT_SKETCH_PARITY);
-	bits = lt_max(bits, (uint64_t)lt_min(llabs(gained), LT_SKETCH_PARITY_BITS / 2));
-	return (struct tally){ 1, 1, 1, bits };
+	    (size_t)gained <= runs.in_long + SHORT_RUNS * runs.longest) {
+		/* New values with runs of zeros gain a few in some blocks, as no flips would. */
+		t->beyond_flips = zeros > len / 8 && 4 * (uint64_t)gained < len - zeros;
+		return;
+	}
+	t->changed = 1;
+	t->bits = (uint64_t)__builtin_popcountll((was ^ now) & LT_SKETCH_PARITY);
+	t->bits = lt_max(t->bits, (uint64_t)lt_min(llabs(gained), LT_SKETCH_PARITY_BITS / 2));
+	t->beyond_flips =
+		is_beyond_flips(data, len, (double)zeros, (double)gained, (double)t->bits);
+}
+
+/*
+ * Looks at the floats of @e that end within the block in p->buf. The top two bits of an exponent
+ * differ in any value from 2^-63 to 2^65 (for F32 and BF16), and a flip of either makes them equal.
+ * F16 has so little range that small values are ordinary, and large ones are merely unusual.
+ */
+static void check_floats(struct tally *t, struct probe *p, const struct lt_extent *e,
+			 uint64_t offset, uint64_t end)
+{
+	bool narrow = e->dtype == LT_F16;
+	uint64_t size = e->dtype == LT_F64 ? 8 : e->dtype == LT_F32 ? 4 : 2;
+	uint64_t at = e->offset + lt_round_up(lt_max(offset, e->offset) - e->offset, size);
+
+	if (size == 2 && !narrow && e->dtype != LT_BF16)
+		return;
+	for (at += size; at <= lt_min(end, e->offset + e->length); at += size) {
+		uint16_t top = lt_le16(p->buf + (at - 2 - offset));
+		unsigned int exponent = top >> 8 & 0x7f;
+
+		if (exponent >= 0x60 || (!narrow && exponent && exponent < 0x20))
+			t->unusual++;
+		else if (!narrow || exponent >= 0x20)
+			t->ordinary_bytes += size;
+		/* Masks, infinities and NaNs have 0x7f, but so has erased flash memory. */
+		if (top == 0xffff || (!narrow && exponent >= 0x60 && exponent < 0x7f))
+			p->corrupt_values = true;
+	}
+}
+
+static void check_values(struct tally *t, struct probe *p, uint64_t offset, uint64_t end)
+{
+	size_t first = 0;
+
+	/* Finds the last tensor that starts no later than the block. */
+	for (size_t count = p->extent_count; count > 1; count -= count / 2)
+		if (p->extents[first + count / 2].offset <= offset)
+			first += count / 2;
+	for (size_t i = first; i < p->extent_count && p->extents[i].offset < end; i++)
+		check_floats(t, p, &p->extents[i], offset, end);
 }
 
 static struct tally probe_block(struct probe *p, uint64_t number)
 {
-	uint64_t offset = number * p->sums->block;
+	uint64_t offset = number * p->sums->block, end;
+	struct tally *t = &p->of_last;
 	size_t len;
 
 	if (p->last == number + 1)
-		return p->of_last;
+		return *t;
 	p->last = number + 1;
-	p->of_last = (struct tally){ .blocks = 1 };
+	*t = (struct tally){ .blocks = 1 };
 	if (number >= p->blocks || p->ret)
-		return p->of_last;
+		return *t;
 	len = lt_min(p->sums->size - offset, p->sums->block);
+	end = offset + len;
 	p->ret = lt_source_read(&p->disk->source, p->buf, len, offset, p->err);
-	if (!p->ret &&
-	    lt_sums_match(p->sums, &(struct iovec){ p->buf, len }, offset, offset + len) == offset)
-		p->of_last = compare(p->sums, p->buf, len, offset);
-	return p->of_last;
+	if (!p->ret && lt_sums_match(p->sums, &(struct iovec){ p->buf, len }, offset, end) < end)
+		compare(t, p->sums, p->buf, len, offset);
+	if (t->changed) {
+		t->bytes = len;
+		check_values(t, p, offset, end);
+	}
+	return *t;
 }
 
 /* Evenly, from the @count blocks that start with @first. */
 static struct tally sample(struct probe *p, uint64_t first, uint64_t count, uint64_t most)
 {
-	uint64_t samples = lt_min(count, most);
-	struct tally total = { 0 };
+	struct tally total = { .blocks = lt_min(count, most) };
 
-	for (uint64_t i = 0; i < samples; i++) {
-		struct tally one = probe_block(p, first + (2 * i + 1) * count / samples / 2);
+	for (uint64_t i = 0; i < total.blocks; i++) {
+		struct tally one = probe_block(p, first + (2 * i + 1) * count / total.blocks / 2);
 
-		total = (struct tally){ total.blocks + 1, total.failed + one.failed,
-					total.changed + one.changed, total.bits + one.bits };
+		total.failed += one.failed;
+		total.changed += one.changed;
+		total.bytes += one.bytes;
+		total.bits += one.bits;
+		total.beyond_flips += one.beyond_flips;
+		total.ordinary_bytes += one.ordinary_bytes;
+		total.unusual += one.unusual;
 	}
 	return total;
 }
 
-static bool is_new(const struct probe *p, struct tally t)
+static bool is_new(const struct probe *p, struct tally t, bool whole_file)
 {
-	uint64_t spans = lt_min(t.changed, lt_div_up(t.blocks * p->sums->block, SPAN_MIN));
+	bool ordinary = !t.unusual && 2 * t.ordinary_bytes >= t.bytes;
 
+	/* Garbage would hardly cover all of a file and spare its header, so that file is new. */
+	if (!t.changed || (p->corrupt_values && !(whole_file && t.failed == t.blocks)))
+		return false;
+	/* Flips that spare no block are enough to hit an exponent. */
 	if (p->sums->hashes_only)
-		return t.changed > 1 && 2 * t.changed >= t.blocks;
-	return t.changed && 4 * t.changed >= t.blocks && t.bits >= NEW_BITS * spans;
+		return ordinary && t.failed == t.blocks && 2 * t.changed >= t.blocks;
+	if (4 * t.changed < t.blocks || t.bits < lt_min(NEW_BITS * t.changed, t.bytes / 2))
+		return false;
+	return ordinary || t.beyond_flips > t.changed / 8;
 }
 
 static bool nearly_all_failed(struct tally t)
 {
 	return 8 * t.failed >= 7 * t.blocks;
+}
+
+/* For the blocks from @first up to @end, which hold whole tensors and have sound neighbours. */
+static bool is_new_stretch(struct probe *p, uint64_t first, uint64_t end)
+{
+	struct tally t = sample(p, first, end - first, FILE_SAMPLES);
+
+	if (!nearly_all_failed(t) || !is_new(p, t, false))
+		return false;
+	if (!p->sums->hashes_only || t.blocks >= FILE_SAMPLES / 2)
+		return true;
+	/* Scattered flips make short runs of failing blocks by chance, but not just one. */
+	return t.changed >= NEW_BLOCKS && !sample(p, 0, first, TENSOR_SAMPLES).failed &&
+	       !sample(p, end, p->blocks - end, TENSOR_SAMPLES).failed;
+}
+
+/* Whether some stretch of new content starts with one tensor and ends with one. */
+static bool has_new_tensors(struct probe *p)
+{
+	uint64_t block = p->sums->block, margin = lt_div_up(MARGIN, block), start = UINT64_MAX;
+
+	for (size_t i = 0; i < p->extent_count && !p->ret && !p->corrupt_values; i++) {
+		const struct lt_extent *e = &p->extents[i];
+		/* A block that has only a byte or two of it may well match. */
+		uint64_t edge = e->length > 16 ? 4 : 0, first = (e->offset + edge) / block;
+		uint64_t end = (e->offset + e->length - edge - 1) / block + 1;
+
+		if (!probe_block(p, (first + end) / 2).failed ||
+		    !nearly_all_failed(sample(p, first, end - first, TENSOR_SAMPLES)))
+			continue;
+		if ((start == UINT64_MAX || first >= start + margin) &&
+		    (!i || first < margin || !probe_block(p, first - margin).failed))
+			start = first;
+		if (start < end &&
+		    (i + 1 == p->extent_count || !probe_block(p, end - 1 + margin).failed) &&
+		    is_new_stretch(p, start, end))
+			return true;
+	}
+	return false;
 }
 
 static int by_offset(const void *left, const void *right)
@@ -171,33 +316,25 @@ static int by_offset(const void *left, const void *right)
 	return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* Whether some stretch of new content starts with one tensor and ends with one. */
-static bool has_new_tensors(struct probe *p, struct lt_extent *extents, size_t count)
+/* Whether the header is sound. It is read through a source of its own, as other threads may too. */
+static bool read_extents(struct probe *p, lt_extents_fn *fn)
 {
-	/* An archive has a member's CRC just outside it. */
-	uint64_t block = p->sums->block, margin = lt_div_up(SPAN_MIN, block);
-	bool starts = false;
+	struct lt_source *source = &p->disk->source;
+	struct lt_disk *again;
+	int ret;
 
-	qsort(extents, count, sizeof(*extents), by_offset);
-	for (const struct lt_extent *e = extents; e < extents + count && !p->ret; e++) {
-		/* A block that has only a byte or two of it may well match. */
-		uint64_t edge = e->length > 16 ? 4 : 0, first = (e->offset + edge) / block;
-		uint64_t blocks = (e->offset + e->length - edge - 1) / block + 1 - first;
-		struct tally t;
-
-		if (!probe_block(p, first + blocks / 2).failed)
-			continue;
-		t = sample(p, first, blocks, TENSOR_SAMPLES);
-		if (!nearly_all_failed(t) || !is_new(p, t) ||
-		    (p->sums->hashes_only && t.changed < NEW_BLOCKS))
-			continue;
-		starts = starts || e == extents || first < margin ||
-			 !probe_block(p, first - margin).failed;
-		if (starts && (e + 1 == extents + count ||
-			       !probe_block(p, first + blocks - 1 + margin).failed))
-			return true;
-	}
-	return false;
+	if (p->ret || (p->ret = lt_disk_acquire(p->disk, p->err)))
+		return false;
+	p->ret = lt_disk_open_fd(&again, source->ctx, p->disk->fd, source->name, p->err);
+	lt_disk_release(p->disk);
+	if (p->ret)
+		return false;
+	ret = fn(&p->extents, &p->extent_count, &again->source, p->err);
+	lt_source_unref(&again->source);
+	p->ret = lt_is_mishap(ret) ? ret : 0;
+	if (!ret)
+		qsort(p->extents, p->extent_count, sizeof(*p->extents), by_offset);
+	return !ret;
 }
 
 static struct probe probe_start(struct lt_disk *disk, const struct lt_sums *sums,
@@ -218,53 +355,37 @@ static struct probe probe_start(struct lt_disk *disk, const struct lt_sums *sums
 
 static int probe_end(struct probe *p, bool verdict)
 {
+	free(p->extents);
 	free(p->buf);
 	return p->ret ? p->ret : verdict;
-}
-
-/* Through a source of its own, as other threads may be doing the same. */
-static bool read_extents(struct lt_extent **out, size_t *count, struct probe *p, lt_extents_fn *fn)
-{
-	struct lt_source *source = &p->disk->source;
-	struct lt_disk *again;
-	int ret;
-
-	if (!fn || p->ret || (p->ret = lt_disk_acquire(p->disk, p->err)))
-		return false;
-	p->ret = lt_disk_open_fd(&again, source->ctx, p->disk->fd, source->name, p->err);
-	lt_disk_release(p->disk);
-	if (p->ret)
-		return false;
-	ret = fn(out, count, &again->source, p->err);
-	lt_source_unref(&again->source);
-	p->ret = lt_is_mishap(ret) ? ret : 0;
-	return !ret;
 }
 
 int lt_file_looks_replaced(struct lt_disk *disk, const struct lt_sums *sums,
 			   enum lt_history history, lt_extents_fn *fn, struct lt_error *err)
 {
 	struct probe p = probe_start(disk, sums, err);
-	struct tally t = sample(&p, 0, p.blocks, FILE_SAMPLES);
-	struct lt_extent *extents = NULL;
-	size_t count;
-	bool verdict;
+	bool possible = true;
 
 	/* With no sign of a write, anything is damage that would not also have hit the header. */
 	if (history == LT_SAME_TIME)
-		verdict = is_new(&p, t) && nearly_all_failed(t) &&
-			  read_extents(&extents, &count, &p, fn);
-	else
-		verdict = is_new(&p, t) || (read_extents(&extents, &count, &p, fn) &&
-					    has_new_tensors(&p, extents, count));
-	free(extents);
-	return probe_end(&p, verdict);
+		possible = fn && nearly_all_failed(sample(&p, 0, p.blocks, FILE_SAMPLES));
+	if (!possible || (fn && !read_extents(&p, fn)))
+		return probe_end(&p, false);
+	p.last = 0;
+	return probe_end(&p, is_new(&p, sample(&p, 0, p.blocks, FILE_SAMPLES), true) ||
+				     (history != LT_SAME_TIME && has_new_tensors(&p)));
 }
 
 int lt_block_looks_edited(struct lt_disk *disk, const struct lt_sums *sums, uint64_t offset,
 			  struct lt_error *err)
 {
 	struct probe p = probe_start(disk, sums, err);
+	struct tally rest;
 
-	return probe_end(&p, probe_block(&p, offset / sums->block).bits >= EDITED_BITS);
+	if (probe_block(&p, offset / sums->block).bits < EDITED_BITS)
+		return probe_end(&p, false);
+	/* Scattered flips that put so many into one block leave few of the others whole. */
+	rest = sample(&p, 0, p.blocks, FILE_SAMPLES);
+	return probe_end(&p, rest.failed <= lt_div_up(rest.blocks, 16) &&
+				     rest.bits >= EDITED_BITS * rest.failed);
 }

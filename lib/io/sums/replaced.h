@@ -6,11 +6,14 @@
 #ifndef LT_IO_REPLACED_H
 #define LT_IO_REPLACED_H
 
+#include <lazytensor/dtype.h>
+
 #include "io/local/disk.h"
 #include "io/sums/sums.h"
 
 struct lt_extent {
 	uint64_t offset, length;
+	enum lt_dtype dtype; /* LT_DTYPE_NONE if its bytes are swapped */
 };
 
 /* Where a file's tensors lie, by its header. *@out is from malloc(). */
@@ -34,7 +37,7 @@ enum lt_history lt_sums_history(const char *sums_path, const struct lt_sums *sum
 /* By the file as a whole, whichever block failed. @extents may be NULL. */
 int lt_file_looks_replaced(struct lt_disk *disk, const struct lt_sums *sums,
 			   enum lt_history history, lt_extents_fn *extents, struct lt_error *err);
-/* By one block, which is enough for a file that has another inode. */
+/* By one block in a file that is otherwise sound, which is enough if it has another inode. */
 int lt_block_looks_edited(struct lt_disk *disk, const struct lt_sums *sums, uint64_t offset,
 			  struct lt_error *err);
 
