@@ -39,19 +39,18 @@ void lt_checked_prepare(struct lt_source *source)
 int lt_checked_conclude(const struct lt_table *table, struct lt_source *source, int parsed,
 			struct lt_error *err)
 {
-	const struct lt_disk *disk = lt_source_disk(source);
 	struct lt_error size;
 
-	if (!disk || !lt_source_stale_sums(source))
+	if (!lt_source_is_file(source) || !lt_source_stale_sums(source))
 		return parsed;
 	if (!parsed && table->has_tail)
-		return lt_fail_in(err, lt_fail_other_size(disk, err), "%s", source->name);
+		return lt_fail_in(err, lt_fail_other_size(source, err), "%s", source->name);
 	/* What the parser says stands, as it may be of a shard or of another kind of file. */
 	if (parsed != -EBADMSG && parsed != -ENOEXEC)
 		return parsed;
-	if (disk->unused_sums.why == LT_SUMS_OTHER_CONTENT || table->file_count > 1)
+	if (source->facts.unused_sums.why == LT_SUMS_OTHER_CONTENT || table->file_count > 1)
 		return parsed;
-	lt_fail_other_size(disk, &size);
+	lt_fail_other_size(source, &size);
 	return lt_fail(err, size.code, "%s: %s (%s)", source->name, size.message,
 		       err ? err->message : "");
 }

@@ -212,7 +212,7 @@ int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char 
 		ret = parse_checked(table, source, true, err);
 		/* Shards change after their index, so if that stands they are of one save. */
 		overtaken = (ret || table->file_count > 1) &&
-			    lt_disk_replaced(lt_source_disk(lt_source_base(source)));
+			    lt_source_replaced(lt_source_base(source));
 		lt_source_unref(source);
 		if (!ret && table->file_count == 1 && lt_split_is_part(table))
 			return lt_catalog_split(table, opener, path, err);

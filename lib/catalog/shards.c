@@ -9,7 +9,6 @@
 #include "format/format.h"
 #include "format/json.h"
 #include "io/header.h"
-#include "io/local/disk.h"
 
 /* Each name costs a copy of the file's header. */
 #define ALIASES_MAX 16
@@ -44,8 +43,8 @@ static struct shard *shard_named(const struct set *set, const json_t *name)
 
 static int count_alias(const struct set *set, struct lt_source *source, struct lt_error *err)
 {
-	const struct stat *status = &lt_source_disk(lt_source_base(source))->opened;
-	const char *key = LT_PATH("%ju %ju", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino);
+	const struct lt_file_facts *facts = &lt_source_base(source)->facts;
+	const char *key = LT_PATH("%ju %ju", (uintmax_t)facts->device, (uintmax_t)facts->inode);
 	json_int_t times = json_integer_value(json_object_get(set->opened, key));
 
 	if (times == ALIASES_MAX)

@@ -21,29 +21,25 @@
  * built reproducibly give their files the same inodes and times, in whole seconds, so those are
  * sampled too.
  */
-static uint64_t identify(struct lt_disk *disk)
+static uint64_t identify(struct lt_source *file)
 {
 	struct {
-		uint64_t inode, modified, changed_s, changed_ns;
+		uint64_t inode;
+		int64_t modified, changed;
 		char samples[SAMPLES][SAMPLE_BYTES];
-	} facts = { disk->opened.st_ino,
-		    (uint64_t)disk->mtime,
-		    (uint64_t)disk->opened.st_ctim.tv_sec,
-		    (uint64_t)disk->opened.st_ctim.tv_nsec,
-		    { { 0 } } };
-	uint64_t length = lt_min(disk->source.size, SAMPLE_BYTES),
-		 step = (disk->source.size - length) / SAMPLES;
+	} facts = { file->facts.inode, file->facts.modified, file->facts.changed, { { 0 } } };
+	uint64_t length = lt_min(file->size, SAMPLE_BYTES), step = (file->size - length) / SAMPLES;
 
 	/* The load itself reports a file that cannot be read. */
-	for (size_t i = 0; !facts.changed_ns && i < SAMPLES; i++)
-		lt_source_read(&disk->source, facts.samples[i], length, (i + 1) * step, NULL);
+	for (size_t i = 0; facts.changed % 1000000000 == 0 && i < SAMPLES; i++)
+		lt_source_read(file, facts.samples[i], length, (i + 1) * step, NULL);
 	return lt_checksum(&facts, sizeof(facts));
 }
 
 /* The same on two ranks only if their sources are known to have the same bytes. */
 static uint64_t find_origin(const struct lt_division *d, int rank)
 {
-	struct lt_disk *disk, *last = NULL;
+	struct lt_source *file, *last = NULL;
 	uint64_t digest = 0, identity = 0;
 
 	for (const struct lt_segment *span = d->spans; span < d->spans + d->count; span++) {
@@ -54,9 +50,9 @@ static uint64_t find_origin(const struct lt_division *d, int rank)
 			facts[1] = (uint64_t)1 << 32 | span->item->crc->expected;
 		} else if (lt_source_digest(source)) {
 			facts[2] = lt_source_digest(source);
-		} else if (source && (disk = lt_source_disk(lt_source_base(source)))) {
-			facts[3] = identity = disk == last ? identity : identify(disk);
-			last = disk;
+		} else if (source && (file = lt_source_file(source))) {
+			facts[3] = identity = file == last ? identity : identify(file);
+			last = file;
 		} else {
 			facts[4] = (uint64_t)rank + 1;
 		}

@@ -87,7 +87,7 @@ static uint64_t origin(const struct lt_tensor *t)
 {
 	uint64_t offset;
 
-	lt_tensor_disk(t, &offset);
+	lt_tensor_file(t, &offset);
 	return offset;
 }
 

@@ -350,7 +350,7 @@ enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 void lt_builder_suspend(struct lt_builder *b)
 {
 	if (b->state == LT_BATCH_READING)
-		lt_wave_start(&b->gather);
+		lt_fetch_start(&b->gather.fetch);
 	else
 		lt_copy_queue_watch(b->copy_queue, &b->transfer);
 }

@@ -10,8 +10,7 @@
 #include "dataset/safe-copy.h"
 #include "tensor/view.h"
 
-/* A row in a file is read whole, gaps and all, if that is at most this much, or this many times. */
-#define GAPS_BYTES (16 * KiB)
+/* A row in a file is read whole, gaps and all, if that is cheap, or at most this many times it. */
 #define GAPS_TIMES 8
 /* Further files are read by system calls. A process has about 65,000 mappings for all its needs. */
 #define MAPPINGS_MAX 16384
@@ -84,7 +83,8 @@ static const char *obstacle(const struct lt_column *c, const struct lt_tensor *t
 		return NULL;
 	if (t->quirks || t->dtype == LT_BYTES || lt_dtype_is_packed(t->dtype) ||
 	    lt_dtype_is_packed(c->conversion.to) ||
-	    (!lt_tensor_in_memory(t) && span > GAPS_BYTES && span / GAPS_TIMES > c->row_bytes))
+	    (!lt_tensor_in_memory(t) && span > lt_source_costs(t->storage->source)->gap &&
+	     span / GAPS_TIMES > c->row_bytes))
 		return "each row is scattered, as in Fortran order";
 	return NULL;
 }
@@ -140,9 +140,9 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 	uint64_t stride = (uint64_t)t->strides[0];
 	struct lt_iter it;
 
-	s->source = lt_source_under(t);
+	s->source = lt_tensor_source(t);
 	s->memory = (const char *)lt_tensor_in_memory(t); /* NOLINT(performance-no-int-to-ptr) */
-	s->disk = s->memory ? NULL : lt_source_stored(s->source);
+	s->file = s->memory ? NULL : lt_source_stored(s->source);
 	s->offset = s->memory ? 0 : t->offset;
 	s->end = s->offset + t->span;
 	s->pitch = t->contiguous ? c->row_bytes :
@@ -150,7 +150,7 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 				   lt_dtype_bytes(t->dtype, stride);
 	s->span = walk_row(&it, t, c->row_bytes);
 	s->swapped = t->quirks;
-	if (s->disk) {
+	if (s->file) {
 		c->file_bytes += lt_min(t->span, INT64_MAX - c->file_bytes);
 		c->files++;
 	}
@@ -235,7 +235,7 @@ const char *lt_shard_mapped(struct lt_shard *s)
 {
 	struct lt_mapping *map, *none = NULL;
 
-	if (!s->mapping && mappings < MAPPINGS_MAX && !lt_mapping_shared(&map, s->disk, NULL)) {
+	if (!s->mapping && mappings < MAPPINGS_MAX && !lt_mapping_shared(&map, s->file, NULL)) {
 		if (atomic_compare_exchange_strong(&s->mapping, &none, map))
 			mappings++;
 		else

@@ -14,7 +14,7 @@ struct lt_shard {
 	struct lt_tensor *tensor; /* as given, for messages */
 	struct lt_tensor *copy; /* what is read instead, if rows cannot be had one at a time */
 	struct lt_source *source; /* to check for changes, and to read if there is no @memory */
-	struct lt_disk *disk; /* if that source is read, and is a file, with checksums or none */
+	struct lt_source *file; /* if that source is read, and is a file, with checksums or none */
 	const char *memory; /* what offsets count from, if the rows are resident */
 	uint64_t offset, end; /* of its bytes */
 	uint64_t pitch, span; /* from one row to the next, and to the end of its last element */
@@ -51,12 +51,6 @@ struct lt_column {
 	atomic_uint setbacks;
 	atomic_bool mostly_cached;
 };
-
-/* What a lazy or mapped tensor's bytes come from; NULL for others. */
-static inline struct lt_source *lt_source_under(const struct lt_tensor *t)
-{
-	return t->storage->mapping ? &t->storage->mapping->disk->source : t->storage->source;
-}
 
 /* What the columns of one dataset share while they are made. */
 struct lt_column_maker {

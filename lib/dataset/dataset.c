@@ -10,6 +10,7 @@
 #include "compute/range.h"
 #include "dataset/guard.h"
 #include "dataset/pairing.h"
+#include "tensor/view.h"
 
 #define COPY_BYTES GiB
 #define BOUNCE_BUFFERS_MIN 16
@@ -248,13 +249,9 @@ static void size_up(struct lt_dataset *set, uint64_t cache_bytes)
 static struct lt_context *context_of(const struct lt_field *fields, size_t count)
 {
 	for (const struct lt_field *f = fields; f < fields + count; f++) {
-		for (size_t i = 0; f->shards && i < f->count; i++) {
-			struct lt_source *source =
-				f->shards[i] ? lt_source_under(f->shards[i]) : NULL;
-
-			if (source)
-				return source->ctx;
-		}
+		for (size_t i = 0; f->shards && i < f->count; i++)
+			if (f->shards[i] && lt_tensor_context(f->shards[i]))
+				return lt_tensor_context(f->shards[i]);
 	}
 	return NULL;
 }

@@ -69,7 +69,7 @@ static int check_shard(struct lt_shard *s, struct lt_error *err)
 /* The page tables of a mapping never shrink, so only what the cache could hold is mapped. */
 static bool maps(const struct lt_gather *g, const struct lt_shard *s)
 {
-	return s->disk && s->column->fits && !g->no_map &&
+	return s->file && s->column->fits && !g->no_map && lt_source_can_map(s->file) &&
 	       (g->unguarded || lt_safe_copy_is_quick());
 }
 
@@ -83,17 +83,16 @@ static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct l
 	return check_shard(s, err);
 }
 
-static int hold(struct lt_gather *g, struct lt_disk *disk, struct lt_error *err)
+static int read_file(struct lt_gather *g, const struct lt_read *read, char *buf,
+		     struct lt_error *err)
 {
 	int ret;
 
-	if (g->held == disk)
-		return 0;
-	if (g->held)
-		lt_disk_release(g->held);
-	ret = disk ? lt_disk_acquire(disk, err) : 0;
-	g->held = ret ? NULL : disk;
-	return ret;
+	if (g->held.source != read->shard->file)
+		lt_reader_close(&g->held);
+	g->held.source = read->shard->file;
+	ret = lt_reader_hold(&g->held, err);
+	return ret ? ret : lt_reader_read(&g->held, buf, read->length, read->offset, err);
 }
 
 static int read_now(struct lt_gather *g, const struct lt_read *read, struct lt_error *err)
@@ -103,8 +102,8 @@ static int read_now(struct lt_gather *g, const struct lt_read *read, struct lt_e
 	int ret = in_place ? 0 : lt_gather_bounce(g, read->length, err);
 	char *buf = in_place ? read->to : g->bounce;
 
-	if (!ret && !(ret = hold(g, s->disk, err)))
-		ret = s->disk ? lt_disk_read(s->disk, buf, read->length, read->offset, err) :
+	if (!ret)
+		ret = s->file ? read_file(g, read, buf, err) :
 				lt_guard_read(g->set->chunks, read, buf, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
@@ -121,11 +120,11 @@ static int sift(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 
 	for (struct lt_read *read = kept; !ret && read < end; read++) {
 		struct lt_source *source = read->shard->source;
-		struct lt_disk *disk = read->shard->disk;
+		struct lt_source *file = read->shard->file;
 		enum lt_residency where =
-			disk ? lt_disk_residency(disk, read->offset, read->length) : LT_CACHED;
+			file ? lt_source_residency(file, read->offset, read->length) : LT_CACHED;
 
-		if (source && !read->shard->memory && !lt_source_has_blocks(source) && !disk)
+		if (source && !read->shard->memory && !lt_source_has_blocks(source) && !file)
 			lt_source_advise(source, read->offset, read->length);
 		misses += where >= LT_ARRIVING;
 		if (where == LT_CACHED)
@@ -163,7 +162,7 @@ static int find_addresses(struct lt_gather *g, struct lt_error *err)
 		if (kept++ != read)
 			kept[-1] = *read;
 	}
-	hold(g, NULL, NULL);
+	lt_reader_close(&g->held);
 	g->reads.count = (size_t)(kept - g->reads.at);
 	return ret;
 }
@@ -174,13 +173,13 @@ static int put_one_by_one(struct lt_gather *g, struct lt_error *err)
 	int ret = 0;
 
 	for (struct lt_read *r = g->reads.at; !ret && r < g->reads.at + g->reads.count; r++) {
-		if (r->shard->disk)
+		if (r->shard->file)
 			ret = read_now(g, r, err);
 		else if (!(ret = lt_reads_put_safely(&(struct lt_reads){ .at = r, .count = 1 },
 						     g->set, err)))
 			g->bytes_cached += r->length;
 	}
-	hold(g, NULL, NULL);
+	lt_reader_close(&g->held);
 	return ret;
 }
 

@@ -4,22 +4,10 @@
 #define LT_DATASET_GATHER_H
 
 #include "dataset/warmer.h"
-#include "io/local/engine.h"
+#include "io/fetch.h"
 
 /* The most requests in a wave. */
 #define LT_WAVE 256
-
-/* Neighbouring reads, as an engine's one request. */
-struct lt_request {
-	struct lt_io io;
-	struct lt_gather *gather;
-	struct lt_io_engine *engine;
-	struct iovec iov;
-	uint64_t grain; /* of its offset and length */
-	uint64_t end; /* of what is needed; the request may be rounded up past it */
-	struct lt_read *first, *last;
-	ssize_t result;
-};
 
 /* Serves one thread at a time. Start it zeroed, but for the first group of fields. */
 struct lt_gather {
@@ -30,7 +18,7 @@ struct lt_gather {
 
 	uint64_t bytes_cached, bytes_cold;
 	struct lt_reads reads; /* of one column; the owner adds them */
-	struct lt_disk *held;
+	struct lt_reader held;
 
 	/* The shards that have been read since the last check. */
 	struct lt_shard **touched;
@@ -45,11 +33,11 @@ struct lt_gather {
 	/* Cold reads, of any column, and the wave that has the next of them. */
 	struct lt_reads cold;
 	size_t cold_done;
+	struct lt_fetch fetch;
 	struct lt_wave {
-		size_t count, file_count;
-		atomic_size_t pending;
-		struct lt_request requests[LT_WAVE];
-		struct lt_disk *files[LT_WAVE];
+		struct lt_fetch_range ranges[LT_WAVE];
+		struct lt_read
+			*firsts[LT_WAVE]; /* each range serves neighbouring reads from these */
 	} * wave;
 };
 
@@ -72,9 +60,9 @@ int lt_gather_bounce(struct lt_gather *g, uint64_t size, struct lt_error *err);
 /* Sets a read aside for a wave. */
 int lt_gather_defer(struct lt_gather *g, struct lt_column *column, const struct lt_read *read,
 		    enum lt_residency where, struct lt_error *err);
-/* Returns 1, after which the wave must be started and landed; 0 if none is left; or an error. */
+/* Returns 1, after which g->fetch must be started and the wave landed; 0 if none is left; or an
+ * error. */
 int lt_wave_plan(struct lt_gather *g, struct lt_error *err);
-void lt_wave_start(struct lt_gather *g);
 int lt_wave_land(struct lt_gather *g, struct lt_error *err);
 
 #endif

@@ -28,7 +28,7 @@ int lt_guard_shard(struct lt_shard *s, uint64_t *packed_blocks, struct lt_error 
 
 	s->first_block = s->source->ops->block(s->source, s->offset).number;
 	count = s->source->ops->block(s->source, s->end - 1).number + 1 - s->first_block;
-	if (s->disk)
+	if (s->file)
 		return (s->verified = calloc(lt_div_up(count, 8), 1)) ? 0 : lt_fail_nomem(err);
 	s->first_slot = *packed_blocks;
 	*packed_blocks += count;

@@ -4,8 +4,6 @@
 
 #include "base/pages.h"
 
-/* A disk reads about this much in sequence in the time of one random read. */
-#define SEEK_BYTES (32 * KiB)
 /* While a column is being brought in, this much of it comes for each cold read. */
 #define PACE_BYTES (256 * KiB)
 /* Asking cannot be cancelled. The rest of so large a block comes as it is missed. */
@@ -18,7 +16,7 @@ void lt_warmer_destroy(struct lt_warmer *w)
 }
 
 /* Huge pages come off a disk faster than small ones, and are faster to gather from. */
-static void fetch_huge(struct lt_warmer *w, struct lt_disk *disk, uint64_t start, uint64_t end)
+static void fetch_huge(struct lt_warmer *w, struct lt_source *file, uint64_t start, uint64_t end)
 {
 	struct lt_prefetch **fetch = w->fetches;
 	struct lt_mapping *map;
@@ -28,7 +26,7 @@ static void fetch_huge(struct lt_warmer *w, struct lt_disk *disk, uint64_t start
 			return;
 	lt_prefetch_free(*fetch);
 	*fetch = NULL;
-	if (lt_mapping_new(&map, disk, start, end - start, 0, NULL))
+	if (lt_mapping_new(&map, file, start, end - start, 0, NULL))
 		return;
 	lt_prefetch_start(fetch, map, 0, LT_TO_END, NULL);
 	lt_mapping_unref(map);
@@ -37,18 +35,15 @@ static void fetch_huge(struct lt_warmer *w, struct lt_disk *disk, uint64_t start
 /* Where the column fits the cache, what is read beyond the range is not wasted. */
 static void fetch(struct lt_warmer *w, const struct lt_shard *s, uint64_t start, uint64_t end)
 {
-	struct lt_disk *disk = s->disk;
-	uint64_t huge_end = lt_min(lt_round_up(end, LT_HUGE_PAGE),
-				   lt_round_down(disk->source.size, LT_HUGE_PAGE));
+	uint64_t huge_end =
+		lt_min(lt_round_up(end, LT_HUGE_PAGE), lt_round_down(s->file->size, LT_HUGE_PAGE));
 
-	if (s->column->fits && start < huge_end) {
-		fetch_huge(w, disk, lt_round_down(start, LT_HUGE_PAGE), huge_end);
+	if (s->column->fits && lt_source_can_map(s->file) && start < huge_end) {
+		fetch_huge(w, s->file, lt_round_down(start, LT_HUGE_PAGE), huge_end);
 		start = huge_end;
 	}
-	if (start < end && !lt_disk_acquire(disk, NULL)) {
-		lt_disk_advise(disk, start, end - start);
-		lt_disk_release(disk);
-	}
+	if (start < end)
+		lt_source_readahead(s->file, start, end - start);
 }
 
 static void fetch_around(struct lt_warmer *w, const struct lt_read *read, uint64_t chunk)
@@ -70,14 +65,14 @@ void lt_warmer_learn(struct lt_column *c, size_t reads, size_t misses)
  * would, they start to bring it in; and at once, if that is little. If it is still cold after twice
  * the column's size, something is evicting it, and the next try comes twice as late.
  */
-static bool time_to_warm(struct lt_column *c)
+static bool time_to_warm(struct lt_column *c, uint64_t seek_bytes)
 {
 	uint64_t chunks = lt_max(lt_div_up(c->file_bytes, LT_HUGE_PAGE), c->files), n;
 	uint64_t every = lt_div_up(c->file_bytes / chunks + 1, PACE_BYTES);
 	unsigned int setbacks = lt_min(c->setbacks, 63);
 	bool hurry = c->mostly_cached;
 
-	if (c->doubted_reads >> setbacks < c->file_bytes / SEEK_BYTES && (setbacks || !hurry))
+	if (c->doubted_reads >> setbacks < c->file_bytes / seek_bytes && (setbacks || !hurry))
 		return false;
 	n = atomic_fetch_add(&c->warming_misses, hurry ? every : 1);
 	if (n >= 2 * chunks * every) {
@@ -89,14 +84,17 @@ static bool time_to_warm(struct lt_column *c)
 
 bool lt_warmer_miss(struct lt_warmer *w, struct lt_column *c, const struct lt_read *read)
 {
-	if (read->length >= 2 * SEEK_BYTES)
+	/* Storage reads about this much in sequence in the time of one random read. */
+	uint64_t seek_bytes = 2 * read->shard->file->costs.gap;
+
+	if (read->length >= 2 * seek_bytes)
 		return c->fits || w->blocks;
 	/* The rest of a block is wanted soon. Where it starts is not known here, so take half. */
 	if (w->blocks)
 		fetch_around(w, read,
 			     lt_min(lt_round_up(c->file_bytes / w->blocks / 2 + 1, LT_DIRECT_ALIGN),
 				    LT_HUGE_PAGE));
-	else if (c->fits && time_to_warm(c))
+	else if (c->fits && time_to_warm(c, seek_bytes))
 		fetch_around(w, read, LT_HUGE_PAGE);
 	/* A small page in the cache would stand in the way of a huge one. */
 	return w->blocks && !c->fits;
@@ -111,7 +109,7 @@ static void ask_rows(struct lt_warmer *w, const struct lt_column *c, uint64_t fi
 
 		rows = lt_min(end, c->starts[i + 1]) - first;
 		length = (rows - 1) * s->pitch + s->span;
-		if (s->disk && lt_disk_residency(s->disk, offset, length) != LT_CACHED)
+		if (s->file && lt_source_residency(s->file, offset, length) != LT_CACHED)
 			fetch(w, s, offset, offset + lt_min(length, ASK_MAX));
 	}
 }

@@ -5,11 +5,13 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "format/format.h"
+#include "io/derived.h"
 #include "io/open.h"
 
 #define MAGIC "MMIDIDX\0\0"
 #define HEADER_BYTES 34
-#define STEP 512
+/* The most offsets that are made from one pair of reads. */
+#define STEP 4096
 
 static const enum lt_dtype dtypes[] = { LT_DTYPE_NONE, LT_U8,  LT_I8,  LT_I16, LT_I32,
 					LT_I64,	       LT_F64, LT_F32, LT_U16 };
@@ -23,77 +25,58 @@ struct offsets {
 	uint64_t sequences, token_bytes;
 };
 
-/* Up to STEP offsets. Each is the end of the sequence before it, and must start its own. */
-static int compute(const struct offsets *o, int64_t *out, uint64_t first, size_t count,
-		   struct lt_error *err)
+/* Each offset is the end of the sequence before it. These are the sequences behind a range. */
+static uint64_t sequences_for(uint64_t *first, const struct offsets *o, uint64_t offset,
+			      uint64_t length)
 {
-	uint64_t from = first ? first - 1 : 0, n = lt_min(first + count, o->sequences) - from;
-	char lengths[4 * (STEP + 1)], positions[8 * (STEP + 1)];
-	uint64_t end = 0;
-	int ret;
+	*first = lt_max(offset / 8, 1) - 1;
+	return lt_min(lt_div_up(offset + length, 8), o->sequences) - *first;
+}
 
-	out[0] = 0;
-	if (!n)
-		return 0;
-	if ((ret = lt_source_read(o->source.parent, lengths, 4 * n, HEADER_BYTES + 4 * from,
-				  err)) ||
-	    (ret = lt_source_read(o->source.parent, positions, 8 * n,
-				  HEADER_BYTES + 4 * o->sequences + 8 * from, err)))
-		return ret;
-	for (uint64_t i = 0, s = from; i < n; i++, s++) {
-		uint64_t at = lt_le64(positions + 8 * i), length = lt_le32(lengths + 4 * i);
+static size_t offsets_needs(struct lt_source *source, uint64_t offset, uint64_t *length,
+			    struct lt_range ranges[LT_NEEDS_MAX])
+{
+	const struct offsets *o = container_of(source, struct offsets, source);
+	uint64_t first, n, positions = HEADER_BYTES + 4 * o->sequences;
 
-		if ((s >= first && at != end) || at % o->token_bytes || length > INT32_MAX ||
-		    !lt_add_fits(&end, at, length * o->token_bytes))
+	*length = lt_min(*length, 8 * (uint64_t)STEP - offset % 8);
+	n = sequences_for(&first, o, offset, *length);
+	ranges[0] = (struct lt_range){ source->parent, HEADER_BYTES + 4 * first, 4 * n };
+	ranges[1] = (struct lt_range){ source->parent, positions + 8 * first, 8 * n };
+	return 2;
+}
+
+static int offsets_make(struct lt_source *source, char *out, uint64_t offset, uint64_t length,
+			const char *const *in, struct lt_error *err)
+{
+	const struct offsets *o = container_of(source, struct offsets, source);
+	uint64_t first, n = sequences_for(&first, o, offset, length), end = 0;
+	int64_t values[STEP + 2]; /* the start of the first of those sequences, then each end */
+
+	values[0] = 0;
+	for (uint64_t i = 0, s = first; i < n; i++, s++) {
+		uint64_t tokens = lt_le32(in[0] + 4 * i), at = lt_le64(in[1] + 8 * i);
+
+		if ((s >= offset / 8 && at != end) || at % o->token_bytes || tokens > INT32_MAX ||
+		    !lt_add_fits(&end, at, tokens * o->token_bytes))
 			return lt_fail(err, -EBADMSG,
 				       "corrupt index: sequence %" PRIu64
 				       " has a bad length, or does not follow the one before it",
 				       s);
-		if (s + 1 < first + count)
-			out[s + 1 - first] = (int64_t)(end / o->token_bytes);
+		values[i + 1] = (int64_t)(end / o->token_bytes);
 	}
+	memcpy(out, (char *)values + (offset - 8 * first), length);
 	return 0;
-}
-
-static int offsets_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
-			 struct lt_error *err)
-{
-	int64_t values[STEP];
-
-	for (; count--; iov++) {
-		for (size_t len, done = 0; done < iov->iov_len; done += len, offset += len) {
-			size_t lead = offset % 8;
-			int ret;
-
-			len = lt_min(iov->iov_len - done, sizeof(values) - lead);
-			ret = compute(container_of(source, struct offsets, source), values,
-				      offset / 8, lt_div_up(lead + len, 8), err);
-			if (ret)
-				return ret;
-			memcpy((char *)iov->iov_base + done, (char *)values + lead, len);
-		}
-	}
-	return 0;
-}
-
-static bool offsets_advise(struct lt_source *source, uint64_t offset, uint64_t length)
-{
-	const struct offsets *o = container_of(source, struct offsets, source);
-	uint64_t from = lt_max(offset / 8, 1) - 1, n = lt_min(length / 8 + 1, o->sequences - from);
-	bool cold = lt_source_advise(source->parent, HEADER_BYTES + 4 * from, 4 * n);
-
-	return lt_source_advise(source->parent, HEADER_BYTES + 4 * o->sequences + 8 * from,
-				8 * n) ||
-	       cold;
 }
 
 static int add_offsets(struct lt_table *table, struct lt_source *index, struct lt_source *tokens,
 		       uint64_t sequences, enum lt_dtype dtype, struct lt_error *err)
 {
-	static const struct lt_source_ops ops = { .readv = offsets_readv,
-						  .advise = offsets_advise };
+	static const struct lt_derived_ops kind = {
+		{ .readv = lt_derived_readv, .needs = offsets_needs }, offsets_make
+	};
 	struct offsets *o = calloc(1, sizeof(*o));
-	int ret = o ? lt_source_stack(&o->source, &ops, index, 8 * (sequences + 1), err) :
+	int ret = o ? lt_source_stack(&o->source, &kind.ops, index, 8 * (sequences + 1), err) :
 		      lt_fail_nomem(err);
 	uint64_t size;
 	int64_t total;
@@ -104,7 +87,7 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, struct l
 	}
 	o->sequences = sequences;
 	o->token_bytes = lt_dtypes[dtype].block_bytes;
-	ret = compute(o, &total, sequences, 1, err);
+	ret = lt_source_read(&o->source, &total, sizeof(total), 8 * sequences, err);
 	if (!ret && (size = (uint64_t)total * o->token_bytes) != tokens->size)
 		ret = lt_fail(err, -EBADMSG,
 			      "it describes %" PRIu64 " bytes of %s tokens, but %s has %" PRIu64,
@@ -121,12 +104,11 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, struct l
 /* By the name as given: where both are links, their targets need not lie side by side. */
 static int open_tokens(struct lt_source **out, struct lt_source *index, struct lt_error *err)
 {
-	struct lt_disk *disk = lt_source_disk(lt_source_base(index));
 	struct lt_str name = lt_path_unpacked(index->name);
 	struct lt_opener opener = lt_opener_of(index);
 	int ret;
 
-	if (!disk || !disk->by_path || !lt_str_ends(name, ".idx"))
+	if (!lt_source_base(index)->facts.by_name || !lt_str_ends(name, ".idx"))
 		return lt_fail(
 			err, -ENOTSUP,
 			"a Megatron index opens only by a path that ends in .idx, which leads to its .bin");

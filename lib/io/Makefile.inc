@@ -2,8 +2,14 @@
 liblazytensor_la_SOURCES += \
 	lib/io/blocks.c \
 	lib/io/blocks.h \
+	lib/io/cache.c \
+	lib/io/cache.h \
 	lib/io/cancel.c \
 	lib/io/cancel.h \
+	lib/io/derived.c \
+	lib/io/derived.h \
+	lib/io/fetch.c \
+	lib/io/fetch.h \
 	lib/io/header.c \
 	lib/io/header.h \
 	lib/io/mapping.h \

@@ -45,11 +45,11 @@ static ssize_t read_some(struct lt_source *source, struct lt_block_buffer *w, ch
 		if (block.offset == offset && block.size <= len) {
 			if (end < source->size)
 				len = source->ops->block(source, end).offset - offset;
-			ret = source->ops->fetch(source, w, out, len, offset, err);
+			ret = source->ops->read_blocks(source, w, out, len, offset, err);
 			return ret ? ret : (ssize_t)len;
 		}
 		kept->from = kept->to = block.offset;
-		ret = source->ops->fetch(source, w, w->block, block.size, block.offset, err);
+		ret = source->ops->read_blocks(source, w, w->block, block.size, block.offset, err);
 		if (ret)
 			return ret;
 		kept->to += block.size;

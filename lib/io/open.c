@@ -13,9 +13,8 @@
 
 struct lt_opener lt_opener_of(struct lt_source *source)
 {
-	struct lt_disk *disk = lt_source_disk(lt_source_base(source));
-
-	return (struct lt_opener){ .ctx = source->ctx, .unchecked = disk && disk->unchecked };
+	return (struct lt_opener){ .ctx = source->ctx,
+				   .unchecked = lt_source_base(source)->facts.unchecked };
 }
 
 /* Returns 1, 0 if there is no such file, or an error. */
@@ -50,7 +49,7 @@ int lt_sums_pending(struct lt_disk **out, struct lt_context *ctx, const char *pa
 	else if (errno != ENOENT)
 		ret = lt_fail_sys(err, lt_errno(), "%s", LT_STAGED(path, "data"));
 	else
-		ret = !lt_disk_replaced(*out);
+		ret = !lt_source_replaced(&(*out)->source);
 	if (ret <= 0)
 		lt_source_unref(&(*out)->source);
 	return ret;
@@ -58,8 +57,8 @@ int lt_sums_pending(struct lt_disk **out, struct lt_context *ctx, const char *pa
 
 static void forget_unused(struct lt_disk *disk)
 {
-	free(disk->unused_sums.path);
-	disk->unused_sums = (struct lt_unused_sums){ 0 };
+	free(disk->source.facts.unused_sums.path);
+	disk->source.facts.unused_sums = (struct lt_unused_sums){ 0 };
 }
 
 /* Returns 1 with the checksums that go with @path, 0 if it has none, or an error. */
@@ -86,9 +85,9 @@ static int stack_sums(struct lt_source **out, struct lt_disk *disk, const char *
 	ret = open_if_there(&file, ctx, name, err);
 	/* Whoever has been let in to the file alone can read it with any other program. */
 	if (ret == -EACCES) {
-		disk->unused_sums =
+		disk->source.facts.unused_sums =
 			(struct lt_unused_sums){ .path = strdup(name), .why = LT_SUMS_UNREADABLE };
-		return disk->unused_sums.path ? 0 : lt_fail_nomem(err);
+		return disk->source.facts.unused_sums.path ? 0 : lt_fail_nomem(err);
 	}
 	if (ret <= 0)
 		return ret;
@@ -104,7 +103,8 @@ static int find_sums(struct lt_source **out, struct lt_disk *disk, bool *growing
 	const char *path = disk->source.name;
 	int ret = stack_sums(out, disk, path, growing, err);
 
-	if (!ret && !disk->unused_sums.path && disk->path && readlink(path, (char[1]){ 0 }, 1) > 0)
+	if (!ret && !disk->source.facts.unused_sums.path && disk->path &&
+	    readlink(path, (char[1]){ 0 }, 1) > 0)
 		ret = stack_sums(out, disk, disk->path, growing, err);
 	return ret;
 }
@@ -115,7 +115,7 @@ static int find_sums(struct lt_source **out, struct lt_disk *disk, bool *growing
  */
 static bool may_be_replaced(const struct lt_disk *disk, struct lt_opener opener, bool growing)
 {
-	const struct lt_unused_sums *unused = &disk->unused_sums;
+	const struct lt_unused_sums *unused = &disk->source.facts.unused_sums;
 	struct lt_str name = lt_cstr(disk->source.name);
 
 	if (unused->why == LT_SUMS_OTHER_CONTENT)
@@ -136,21 +136,21 @@ static int open_checked(struct lt_source **out, struct lt_opener opener, const c
 	*again = false;
 	if (ret)
 		return ret;
-	disk->unchecked = opener.unchecked;
+	disk->source.facts.unchecked = opener.unchecked;
 	if (!opener.unchecked)
 		ret = find_sums(out, disk, &growing, err);
-	if (ret == -EBADMSG && disk->unused_sums.path && (!growing || last_try) &&
-	    may_be_replaced(disk, opener, growing) && !lt_disk_replaced(disk) &&
-	    lt_disk_untouched(disk))
+	if (ret == -EBADMSG && disk->source.facts.unused_sums.path && (!growing || last_try) &&
+	    may_be_replaced(disk, opener, growing) && !lt_source_replaced(&disk->source) &&
+	    !lt_source_touched(&disk->source))
 		ret = 0;
-	if (ret >= 0)
-		lt_disk_sample_ends(disk);
+	if (ret >= 0 && disk->source.ops->sample)
+		disk->source.ops->sample(&disk->source);
 	if (!ret) {
 		*out = &disk->source;
 		return 0;
 	}
 	*again = ret < 0 && growing;
-	if (lt_disk_replaced(disk)) {
+	if (lt_source_replaced(&disk->source)) {
 		if (ret > 0)
 			lt_source_unref(*out);
 		ret = lt_fail(err, -ESTALE, "the file keeps being replaced while it is opened");

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/cache.h"
 #include "io/spare.h"
 
 int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
@@ -20,18 +21,28 @@ int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
 	return 0;
 }
 
-int lt_source_stack(struct lt_source *source, const struct lt_source_ops *ops,
-		    struct lt_source *parent, uint64_t size, struct lt_error *err)
+int lt_source_derive(struct lt_source *source, const struct lt_source_ops *ops,
+		     struct lt_source **inputs, size_t count, uint64_t size, struct lt_error *err)
 {
 	int ret;
 
-	source->ctx = parent->ctx;
-	if ((ret = lt_spares_join(source, err)) ||
-	    (ret = lt_source_init(source, ops, parent->ctx, parent->name, size, err)))
+	source->ctx = inputs[0]->ctx;
+	ret = lt_spares_join(source, err);
+	if (!ret)
+		ret = lt_source_init(source, ops, inputs[0]->ctx, inputs[0]->name, size, err);
+	if (ret)
 		return ret;
-	source->parent = lt_source_ref(parent);
-	source->serial = parent->serial;
-	source->guard = parent->guard;
+	source->inputs = inputs;
+	source->input_count = count;
+	source->parent = inputs[0];
+	source->guard = inputs[0]->guard;
+	for (size_t i = 0; i < count; i++) {
+		lt_source_ref(inputs[i]);
+		if (!source->serial)
+			source->serial = inputs[i]->serial;
+		if (!inputs[i]->guard)
+			source->guard = NULL;
+	}
 	return 0;
 }
 
@@ -50,13 +61,64 @@ void lt_source_unref(struct lt_source *source)
 	ctx = source->ctx;
 	if (source->spares)
 		lt_spares_drop(source);
-	lt_source_unref(source->parent);
+	lt_cache_drain(source);
+	for (size_t i = 0; i < source->input_count; i++)
+		lt_source_unref(source->inputs[i]);
+	free(source->facts.unused_sums.path);
 	free(source->name);
 	if (source->ops->free)
 		source->ops->free(source);
 	else
 		free(source);
 	lt_context_unref(ctx);
+}
+
+bool lt_source_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+{
+	struct lt_range ranges[LT_NEEDS_MAX];
+	bool cold = false;
+
+	if (length && lt_source_is_file(source) && !lt_source_cached(source, offset, length)) {
+		lt_source_readahead(source, offset, length);
+		return true;
+	}
+	for (uint64_t step; source->ops->needs && length; offset += step, length -= step) {
+		size_t count;
+
+		step = length;
+		count = source->ops->needs(source, offset, &step, ranges);
+		for (const struct lt_range *r = ranges; r < ranges + count; r++)
+			cold |= lt_source_advise(r->source, r->offset, r->length);
+	}
+	return cold;
+}
+
+int lt_source_check(struct lt_source *source, struct lt_error *err)
+{
+	int ret = source->ops->check ? source->ops->check(source, err) : 0;
+
+	for (size_t i = 0; !ret && i < source->input_count; i++) {
+		ret = lt_source_check(source->inputs[i], err);
+		if (ret && i)
+			lt_fail_in(err, ret, "%s", source->inputs[i]->name);
+	}
+	return ret;
+}
+
+int lt_fail_changed(struct lt_error *err)
+{
+	return lt_fail(err, -ESTALE, "the file has changed since it was opened; open it again");
+}
+
+int lt_reader_hold(struct lt_reader *reader, struct lt_error *err)
+{
+	int ret;
+
+	if (reader->holds || !reader->source->ops->hold)
+		return 0;
+	ret = reader->source->ops->hold(reader->source, false, err);
+	reader->holds = !ret;
+	return ret;
 }
 
 int lt_reader_read(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
@@ -75,6 +137,8 @@ int lt_reader_read(struct lt_reader *reader, void *buf, size_t len, uint64_t off
 	if (lt_source_is_stream(source))
 		return source->ops->decode(reader, buf, len, offset, err);
 	reader->bytes_read += len;
+	if (reader->holds)
+		return source->ops->read(source, buf, len, offset, err);
 	return source->ops->readv(source, &iov, 1, offset, err);
 }
 
@@ -87,7 +151,10 @@ void lt_reader_close(struct lt_reader *reader)
 {
 	if (reader->decoder)
 		reader->source->ops->close(reader);
+	if (reader->holds)
+		reader->source->ops->release(reader->source);
 	reader->decoder = NULL;
+	reader->holds = false;
 }
 
 int lt_source_read(struct lt_source *source, void *buf, size_t len, uint64_t offset,
@@ -134,6 +201,7 @@ int lt_memory_new(struct lt_memory **out, struct lt_context *ctx, const char *na
 		return *name ? lt_fail_nomem_in(err, name) : lt_fail_nomem(err);
 	}
 	memory->data = data;
+	memory->source.costs = (struct lt_costs){ 1, 1, LT_COPY_GAP };
 	*out = memory;
 	return 0;
 }

@@ -3,11 +3,7 @@
 #include "load/box.h"
 
 #include "base/error.h"
-#include "io/local/disk.h"
 
-/* Reading this much that is not wanted costs less than another system call or seek. */
-#define GAP_MAX (16 * KiB)
-#define CUT_GAP (2 * KiB)
 /* A stream decodes its gaps anyway, and would start again for each run that overlaps the last. */
 #define STREAM_GAP LT_BOX_SCRATCH
 /* Tiles aim for source runs this many times longer than destination runs: a run read is a call. */
@@ -16,8 +12,6 @@
 /* Between rows in scratch, so that walking down a column does not hit one cache set. */
 #define ROW_PADDING 64
 #define UNIT_MAX 16
-
-enum medium { WARM, COLD, STREAM, NO_GAPS };
 
 static uint64_t source_bytes(const struct lt_iter *box, uint64_t count)
 {
@@ -140,10 +134,9 @@ static uint64_t pitch_after(uint64_t size, uint64_t in_source, const struct lt_i
 }
 
 static void pack(struct lt_packing *k, const struct lt_iter *box, const struct lt_tiles *tiles,
-		 enum medium medium)
+		 uint64_t gap, bool cold)
 {
-	bool cold = medium == COLD;
-	uint64_t gap = medium == STREAM ? STREAM_GAP : medium == NO_GAPS ? 0 : GAP_MAX;
+	uint64_t cut_gap = gap / 8;
 	uint64_t reach = 1;
 	uint32_t d = 0;
 
@@ -156,7 +149,7 @@ static void pack(struct lt_packing *k, const struct lt_iter *box, const struct l
 		 * The rest of a dimension that is cut is another tile's, and would be read twice.
 		 */
 		if (cold && tiles->size[d] < box->dims[d].size)
-			gap = CUT_GAP;
+			gap = cut_gap;
 	}
 	k->inner = d;
 	k->size = source_bytes(box, reach);
@@ -178,7 +171,8 @@ static uint64_t tile_count(const struct lt_tiles *tiles, const struct lt_iter *b
 	return count;
 }
 
-void lt_tiler_start(struct lt_tiler *t, enum lt_tile_order order, uint64_t limit, uint64_t room)
+void lt_tiler_start(struct lt_tiler *t, enum lt_tile_order order, uint64_t limit, uint64_t room,
+		    uint64_t gap)
 {
 	uint64_t bias = order == LT_TILES_BALANCED ? COLD_BIAS : 0;
 	bool fits = false;
@@ -186,11 +180,11 @@ void lt_tiler_start(struct lt_tiler *t, enum lt_tile_order order, uint64_t limit
 	lt_iter_sort(&t->box, order != LT_TILES_LOGICAL, 0, t->box.rank);
 	lt_tiles_fill(&t->tiles, &t->box, order == LT_TILES_LOGICAL ? limit : INT64_MAX, t->grain);
 	do {
-		pack(&t->cold, &t->box, &t->tiles, COLD);
+		pack(&t->cold, &t->box, &t->tiles, gap, true);
 		fits = t->cold.size <= room && t->cold.runs <= LT_RUNS_MAX;
 	} while ((tile_count(&t->tiles, &t->box) > limit || (room && !fits)) &&
 		 halve(&t->tiles, &t->box, t->grain, bias));
-	if (!fits)
+	if (!fits || !room)
 		t->cold.runs = 0;
 	t->next = 0;
 	t->count = lt_tiles_count(&t->tiles, &t->box, 0, t->box.rank);
@@ -249,7 +243,6 @@ static bool lands_in_place(const struct lt_iter *tile, const struct lt_packing *
 static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 		       const struct lt_box_source *g, struct lt_error *err)
 {
-	struct lt_disk *disk = lt_source_disk(g->reader->source);
 	bool in_place = lands_in_place(tile, k);
 	char *to = in_place ? lt_operand_address(tile->operands, tile->operands->at) : g->scratch;
 	struct lt_cursor c;
@@ -260,12 +253,10 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 		runs.dims[d].stride[0] = source_bytes(tile, tile->dims[d].stride[0]);
 	lt_cursor_start(&c, &runs);
 	do {
-		int ret = disk ? lt_disk_read(disk, to + c.at[0], length, c.at[1], err) :
-				 lt_reader_read(g->reader, to + c.at[0], length, c.at[1], err);
+		int ret = lt_reader_read(g->reader, to + c.at[0], length, c.at[1], err);
 
 		if (ret)
 			return ret;
-		g->reader->bytes_read += disk ? length : 0;
 		lt_quirks_undo(to + c.at[0], length, g->tensor->dtype, g->tensor->quirks);
 	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
 	if (!in_place)
@@ -273,29 +264,52 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 	return 0;
 }
 
+bool lt_box_advise(const struct lt_iter *whole, struct lt_source *source, uint64_t origin)
+{
+	struct lt_iter box, runs;
+	struct lt_packing k = { 0 };
+	struct lt_tiles tiles;
+	struct lt_cursor c;
+	uint64_t length;
+
+	if (!lt_source_file(source))
+		return false;
+	lt_iter_copy(&box, whole);
+	lt_iter_sort(&box, 1, 0, box.rank);
+	lt_tiles_fill(&tiles, &box, INT64_MAX, 1);
+	pack(&k, &box, &tiles, lt_source_costs(source)->gap, false);
+	length = lt_box_runs(&runs, &box, &k, origin);
+	lt_cursor_start(&c, &runs);
+	/* The first run speaks for all, so that a cached box costs one question. */
+	if (!lt_source_advise(source, c.at[1], length))
+		return false;
+	while (lt_cursor_step(&c, &runs, 1, runs.rank))
+		lt_source_advise(source, c.at[1], length);
+	return true;
+}
+
 /* False if even the least tile is too large for the scratch. */
 static bool fit_scratch(struct lt_packing *k, struct lt_tiles *tiles, const struct lt_iter *box,
-			enum medium medium, uint64_t grain, uint64_t bias)
+			uint64_t gap, uint64_t grain, uint64_t bias)
 {
 	lt_tiles_fill(tiles, box, INT64_MAX, 1);
 	do
-		pack(k, box, tiles, medium);
+		pack(k, box, tiles, gap, false);
 	while (k->size > LT_BOX_SCRATCH && halve(tiles, box, grain, bias));
 	return k->size <= LT_BOX_SCRATCH;
 }
 
 int lt_box_gather(const struct lt_iter *whole, const struct lt_box_source *g, struct lt_error *err)
 {
-	enum medium medium = lt_source_is_stream(g->reader->source) ? STREAM : WARM;
+	uint64_t gap = lt_source_is_stream(g->reader->source) ? STREAM_GAP : LT_COPY_GAP;
 	/* Cutting only the outermost dimension keeps the reads in order. */
 	uint64_t bias = lt_source_wants_order(g->reader->source) ? 0 : WARM_BIAS;
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,
 				lt_dtypes[whole->operands[1].dtype].block_elems);
 	struct lt_iter box, tile;
 	struct lt_packing k = { 0 };
-	struct lt_disk *disk = lt_source_disk(g->reader->source);
 	struct lt_tiles tiles;
-	int ret = disk ? lt_disk_acquire(disk, err) : 0;
+	int ret = lt_reader_hold(g->reader, err);
 
 	if (ret)
 		return ret;
@@ -305,15 +319,13 @@ int lt_box_gather(const struct lt_iter *whole, const struct lt_box_source *g, st
 	lt_iter_copy(&box, whole);
 	lt_iter_sort(&box, 1, 0, box.rank);
 	/* The elements of one grain can lie far apart. Without the gaps, they always fit. */
-	if (!fit_scratch(&k, &tiles, &box, medium, grain, bias))
-		fit_scratch(&k, &tiles, &box, NO_GAPS, grain, bias);
+	if (!fit_scratch(&k, &tiles, &box, gap, grain, bias))
+		fit_scratch(&k, &tiles, &box, 0, grain, bias);
 
 	for (uint64_t i = 0, count = lt_tiles_count(&tiles, &box, 0, box.rank); i < count && !ret;
 	     i++) {
 		lt_iter_tile(&tile, &box, &tiles, i);
 		ret = gather_tile(&tile, &k, g, err);
 	}
-	if (disk)
-		lt_disk_release(disk);
 	return ret;
 }

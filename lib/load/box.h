@@ -46,10 +46,10 @@ bool lt_box_is_transposed(const struct lt_iter *box);
 
 /*
  * Cuts tiler->box into tiles of at most @limit elements, each of which can be read directly into
- * @room bytes and two blocks, unless @room is 0.
+ * @room bytes and two blocks, unless @room is 0. Runs up to @gap apart are then read as one.
  */
-void lt_tiler_start(struct lt_tiler *tiler, enum lt_tile_order order, uint64_t limit,
-		    uint64_t room);
+void lt_tiler_start(struct lt_tiler *tiler, enum lt_tile_order order, uint64_t limit, uint64_t room,
+		    uint64_t gap);
 
 /*
  * Makes @runs an iterator over a tile's reads, in bytes: operand 0 in the buffer, and operand 1 in
@@ -71,6 +71,8 @@ struct lt_box_source {
 	const struct lt_cpu *cpu;
 };
 
+/* As lt_source_advise(), for all of a box that starts at @origin. */
+bool lt_box_advise(const struct lt_iter *box, struct lt_source *source, uint64_t origin);
 /* Reads a box and copies it, there and then. */
 int lt_box_gather(const struct lt_iter *box, const struct lt_box_source *gather,
 		  struct lt_error *err);

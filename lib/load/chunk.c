@@ -131,6 +131,7 @@ void lt_chunk_read_now(struct lt_chunk *chunk)
 			lt_chunk_blame(chunk, piece);
 	}
 	chunk->bytes_read = reader->bytes_read;
+	lt_reader_close(&own);
 	lt_chunk_is_sound(chunk);
 }
 
@@ -153,6 +154,12 @@ static int prepare(struct lt_chunk *chunk)
 		return chunk->error.code;
 	chunk->data = chunk->slot->data;
 	return 0;
+}
+
+void lt_chunk_requeue(struct lt_chunk *chunk)
+{
+	chunk->advised = true;
+	lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
 }
 
 void lt_chunk_run(struct lt_task *task)

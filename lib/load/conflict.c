@@ -25,7 +25,7 @@ static void note(struct use *uses, size_t *count, struct use use, bool in_files)
 	const struct lt_tensor *t = use.tensor;
 
 	if (!t || !t->nbytes ||
-	    (in_files ? !lt_tensor_disk(t, &use.start) : !(use.start = lt_tensor_in_memory(t))))
+	    (in_files ? !lt_tensor_file(t, &use.start) : !(use.start = lt_tensor_in_memory(t))))
 		return;
 	use.end = use.start + t->span;
 	uses[(*count)++] = use;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Reading an extent: from the page cache by this worker, or from the disk by the engine. */
+/* Reading an extent: from the page cache by this worker, or from storage by a fetch. */
 #include "base/error.h"
-#include "base/fork.h"
 #include "base/pages.h"
 #include "load/pipeline.h"
 
@@ -16,10 +15,10 @@ static struct lt_source *source_of(const struct lt_chunk *chunk)
 static void add_iov(struct lt_chunk *chunk, char *to, uint64_t length)
 {
 	if (length)
-		chunk->iov[chunk->io.count++] = (struct iovec){ to, length };
+		chunk->iov[chunk->extent.request.count++] = (struct iovec){ to, length };
 }
 
-/* Where an engine's read starts and ends: around the chunk, at whole blocks of any checksums. */
+/* Where a fetch starts and ends: around the chunk, at whole blocks of any checksums. */
 static uint64_t reach(const struct lt_chunk *chunk, uint64_t *end)
 {
 	struct lt_summed *summed = lt_source_summed(source_of(chunk));
@@ -39,8 +38,8 @@ static void scatter(struct lt_chunk *chunk, uint64_t begin, uint64_t end, uint64
 	char *slot = chunk->slot->data;
 
 	chunk->data = slot + (chunk->start - first);
-	chunk->io.offset = first;
-	chunk->io.count = 0;
+	chunk->extent.request.offset = first;
+	chunk->extent.request.count = 0;
 	for (struct lt_piece *piece = chunk->pieces; piece < chunk->pieces + chunk->count;
 	     piece++) {
 		uint64_t start = chunk->start + piece->at;
@@ -73,8 +72,8 @@ static void read_here(struct lt_chunk *chunk, bool in_steps)
 		chunk->direct = false;
 		chunk->bytes_read = chunk->length;
 		scatter(chunk, chunk->start, chunk->start + chunk->length, 1);
-		if (source->ops->readv(source, chunk->iov, chunk->io.count, chunk->start,
-				       &chunk->error) != -EBADMSG) {
+		if (source->ops->readv(source, chunk->iov, chunk->extent.request.count,
+				       chunk->start, &chunk->error) != -EBADMSG) {
 			lt_chunk_filled(chunk);
 			return;
 		}
@@ -85,91 +84,54 @@ static void read_here(struct lt_chunk *chunk, bool in_steps)
 	lt_chunk_deliver(chunk);
 }
 
-static bool arrived_whole(struct lt_chunk *chunk)
+static bool matches_checksums(const struct lt_chunk *chunk)
 {
 	struct lt_summed *summed = lt_source_summed(source_of(chunk));
-	uint64_t end;
+	const struct lt_fetch_range *range = &chunk->extent;
 
-	reach(chunk, &end);
-	if (chunk->result < (ssize_t)(end - chunk->io.offset))
-		return false;
 	/* Aligning for a direct read can only have added whole blocks before. */
 	return !summed || summed->replaced ||
-	       lt_sums_match(&summed->sums, chunk->iov, chunk->io.offset, end) == end;
+	       lt_sums_match(&summed->sums, chunk->iov, range->request.offset, range->end) ==
+		       range->end;
 }
 
-static void engine_finished(struct lt_task *task)
+static void finish_fetch(struct lt_task *task)
 {
 	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
-	struct lt_disk *disk = lt_source_stored(source_of(chunk));
+	int ret = lt_fetch_finish(&chunk->fetch, NULL, &chunk->error);
 
-	/* Some filesystems accept O_DIRECT at open, and then refuse our alignment. */
-	if (chunk->direct && chunk->result == -EINVAL)
-		disk->no_direct = true;
-	lt_disk_release(disk);
-	/* Whatever went wrong, a plain read either gets past it or finds the real reason. */
-	if (!arrived_whole(chunk)) {
+	chunk->direct = chunk->fetch.direct;
+	chunk->bytes_read = chunk->fetch.bytes_read;
+	/* A read through the checksums finds out what a mismatch means. */
+	if (ret || matches_checksums(chunk))
+		lt_chunk_filled(chunk);
+	else
 		read_here(chunk, false);
-		return;
-	}
-	chunk->bytes_read = (uint64_t)chunk->result;
-	lt_chunk_filled(chunk);
 }
 
-static void io_done(struct lt_io *io, ssize_t result)
+static void fetch_done(struct lt_fetch *fetch)
 {
-	struct lt_chunk *chunk = container_of(io, struct lt_chunk, io);
+	struct lt_chunk *chunk = container_of(fetch, struct lt_chunk, fetch);
 
-	if (chunk->direct)
-		lt_fork_release();
-	chunk->result = result;
-	lt_pool_post(chunk->pipeline->pool, &chunk->task, engine_finished);
+	lt_pool_post(chunk->pipeline->pool, &chunk->task, finish_fetch);
 }
 
-/*
- * A direct read faults its new pages in as it is submitted, and one thread submits for the ring.
- * With cores to spare the workers do that instead; with two, they would only be in its way.
- */
-static void prefault(const struct lt_chunk *chunk)
+/* False if the fetch cannot be made, which leaves a plain read to find the reason. */
+static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 {
-	if (chunk->pipeline->engine->kind == LT_ENGINE_URING &&
-	    chunk->pipeline->ctx->opts.threads <= 2)
-		return;
-	for (int i = 0; i < chunk->io.count; i++)
-		if (chunk->iov[i].iov_len >= LT_HUGE_PAGE / 8)
-			lt_pages_populate(chunk->iov[i].iov_base, chunk->iov[i].iov_len);
-}
-
-struct lt_io_engine *lt_chunk_engine(struct lt_chunk *chunk, struct lt_disk *disk, int *fd)
-{
-	struct lt_pipeline *p = chunk->pipeline;
-	struct lt_io_engine *engine = p->engine;
-	int direct_fd = p->flags & LT_LOAD_KEEP_CACHED ? -1 : lt_disk_direct_fd(disk);
-
-	chunk->direct = direct_fd >= 0;
-	*fd = chunk->direct ? direct_fd : disk->fd;
-	return !chunk->direct && lt_context_buffered_engine(&engine, p->ctx, NULL) ? NULL : engine;
-}
-
-/* False if no engine can be had. */
-static bool read_by_engine(struct lt_chunk *chunk, struct lt_disk *disk)
-{
-	struct lt_io_engine *engine = lt_chunk_engine(chunk, disk, &chunk->io.fd);
-	bool keeps = chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
+	bool keep_cached = chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
+	struct lt_request *request = &chunk->extent.request;
 	uint64_t end, begin = reach(chunk, &end);
 
-	if (!engine)
+	chunk->fetch = (struct lt_fetch){ .ranges = &chunk->extent, .done = fetch_done };
+	if (lt_fetch_add(&chunk->fetch, file, keep_cached, NULL) < 0)
 		return false;
-	chunk->io.op = LT_IO_READ;
-	chunk->io.iov = chunk->iov;
-	chunk->io.done = io_done;
-	chunk->io.huge_length = keeps && end - begin >= LT_HUGE_PAGE ? end - begin : 0;
-	scatter(chunk, begin, end, chunk->direct ? LT_DIRECT_ALIGN : 1);
-	if (chunk->direct) {
-		prefault(chunk);
-		lt_fork_hold();
-	}
-	engine->submit(engine, &chunk->io);
+	chunk->extent.end = end;
+	request->iov = chunk->iov;
+	request->cache_length = keep_cached && end - begin >= LT_HUGE_PAGE ? end - begin : 0;
+	/* Whole pages, even where sectors would do: they are what lands in place. */
+	scatter(chunk, begin, end, request->align > 1 ? LT_DIRECT_ALIGN : 1);
+	lt_fetch_start(&chunk->fetch);
 	return true;
 }
 
@@ -186,19 +148,14 @@ static bool casts_in_steps(struct lt_chunk *chunk)
 void lt_extent_read(struct lt_chunk *chunk)
 {
 	struct lt_source *source = source_of(chunk);
-	struct lt_disk *disk = chunk->length ? lt_source_stored(source) : NULL;
+	struct lt_source *file = chunk->length ? lt_source_stored(source) : NULL;
 
-	/* What is cold and packed comes through the page cache, while the chunk queues again. */
-	if (!disk && !chunk->advised && lt_source_advise(source, chunk->start, chunk->length)) {
-		chunk->advised = true;
-		lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
+	/* Cold bytes that need unpacking come through the cache, while the chunk queues again. */
+	if (!file && !chunk->advised && lt_source_advise(source, chunk->start, chunk->length)) {
+		lt_chunk_requeue(chunk);
 		return;
 	}
-	if (disk && !lt_disk_cached(disk, chunk->start, chunk->length) &&
-	    !lt_disk_acquire(disk, NULL)) {
-		if (read_by_engine(chunk, disk))
-			return;
-		lt_disk_release(disk);
-	}
-	read_here(chunk, casts_in_steps(chunk));
+	if (!file || lt_source_cached(file, chunk->start, chunk->length) ||
+	    !start_fetch(chunk, file))
+		read_here(chunk, casts_in_steps(chunk));
 }

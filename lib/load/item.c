@@ -69,10 +69,10 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 		item->verify = verify && (source == source->serial || lt_is_whole_member(t));
 		item->crc = item->verify && storage->crc.end ? &storage->crc : NULL;
 	} else if (storage->mapping && storage->mapping->mode != LT_MAP_COPY_ON_WRITE) {
-		struct lt_disk *disk = lt_tensor_disk(t, &item->from);
+		struct lt_source *file = lt_tensor_file(t, &item->from);
 
-		item->reader.source = lt_source_ref(verify && storage->checked ? storage->checked :
-										 &disk->source);
+		item->reader.source =
+			lt_source_ref(verify && storage->checked ? storage->checked : file);
 	} else {
 		ret = lt_memory_new(&memory, NULL, "", storage->data, storage->size, err);
 		if (ret)
@@ -162,7 +162,7 @@ static bool copies_directly(const struct lt_item *item, bool verify)
 	const struct lt_storage *storage = item->source->storage;
 
 	return storage->device.type == LT_DEVICE_PINNED && !(verify && storage->checked) &&
-	       !(storage->mapping && lt_source_check(&storage->mapping->disk->source, NULL));
+	       !(storage->mapping && lt_source_check(storage->mapping->source, NULL));
 }
 
 /* Only a scan's consumer cares whether a long string or record is cut. */

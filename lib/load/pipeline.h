@@ -20,7 +20,7 @@
 #include "base/monitor.h"
 #include "compute/range.h"
 #include "device/copy-queue.h"
-#include "io/local/engine.h"
+#include "io/fetch.h"
 #include "load/box.h"
 #include "load/staging.h"
 #include "tensor/view.h"
@@ -41,7 +41,6 @@ enum lt_route {
 };
 
 struct lt_member_check;
-struct lt_run;
 struct lt_slab;
 struct lt_summary;
 
@@ -107,7 +106,8 @@ struct lt_chunk {
 	STAILQ_ENTRY(lt_chunk) link;
 	struct lt_task task;
 	struct lt_claim claim;
-	struct lt_io io;
+	struct lt_fetch fetch;
+	struct lt_fetch_range extent;
 	struct lt_copy_queue
 		*copy_queue; /* the last that it used, to which @transfer and @gpu_scratch belong */
 	struct lt_transfer transfer;
@@ -118,7 +118,7 @@ struct lt_chunk {
 	struct lt_storage *gpu_scratch;
 	struct lt_storage *gpu_faults,
 		*faults; /* a struct lt_cast_fault for each piece; and a pinned copy */
-	struct lt_run *runs;
+	struct lt_fetch_range *runs;
 	struct lt_summary *summaries; /* of each piece */
 
 	enum lt_route route;
@@ -128,9 +128,6 @@ struct lt_chunk {
 	bool direct, advised, settled, lent;
 	bool checks_on_gpu; /* some of its casts, since it was last delivered */
 	bool fetched; /* from one GPU, and now on its way to another */
-	_Atomic ssize_t result; /* of @io; or 0, or a failure among the @runs */
-	atomic_uint reading;
-	_Atomic uint64_t batch_bytes;
 	uint64_t bytes_read;
 	unsigned int count;
 	struct lt_error error; /* fails all its pieces' items, if error.code is set */
@@ -142,7 +139,6 @@ struct lt_chunk {
 struct lt_pipeline {
 	struct lt_context *ctx;
 	struct lt_pool *pool;
-	struct lt_io_engine *engine;
 	struct lt_staging *staging;
 	const struct lt_kernels *kernels;
 	unsigned int port_count;
@@ -300,6 +296,8 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk);
 
 /* chunk.c */
 void lt_chunk_run(struct lt_task *task);
+/* Runs the chunk again after the others that are queued, once it has advised its source. */
+void lt_chunk_requeue(struct lt_chunk *chunk);
 /* Goes on once an extent has been read, or has failed. */
 void lt_chunk_filled(struct lt_chunk *chunk);
 
@@ -333,11 +331,9 @@ void lt_cast_blame_faults(struct lt_chunk *chunk);
 /* extent.c */
 /* Ends, now or later, in lt_chunk_deliver(). */
 void lt_extent_read(struct lt_chunk *chunk);
-/* What reads the chunk's cold bytes, and from which descriptor; or NULL. Sets chunk->direct. */
-struct lt_io_engine *lt_chunk_engine(struct lt_chunk *chunk, struct lt_disk *disk, int *fd);
 
 /* tile.c */
-/* If the tile is cold, has an engine read it, goes on to lt_chunk_deliver(), and returns true. */
+/* If the tile is cold, returns true, and sees the chunk through to lt_chunk_deliver(). */
 bool lt_tile_submit(struct lt_chunk *chunk);
 int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader);
 /* The chunk's tile, with one operand replaced by its staged form at @data. */

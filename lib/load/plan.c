@@ -6,8 +6,6 @@
 #include "base/pages.h"
 #include "load/pipeline.h"
 
-/* Tensors this close share a read. It spans the headers between an archive's members. */
-#define GAP_MAX (16 * KiB)
 #define CAST_ALIGN 64
 /* The first chunks for a GPU grow by this much each, so that its link starts early. */
 #define RAMP_STEP (512 * KiB)
@@ -188,7 +186,7 @@ static void place_casts(const struct lt_pipeline *p, struct lt_chunk *chunk)
 /* Adds the items that come next in the same file, so that small tensors cost no read each. */
 static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64_t limit)
 {
-	const struct lt_source *source = chunk->pieces[0].item->reader.source;
+	struct lt_source *source = chunk->pieces[0].item->reader.source;
 	struct lt_item *item;
 
 	while (chunk->count < LT_PIECES_MAX && (item = peek_item(p))) {
@@ -197,7 +195,8 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint6
 		if (item->route != LT_ROUTE_EXTENT || item->reads_member ||
 		    item->reader.source != source ||
 		    item->to_queue != chunk->pieces->item->to_queue ||
-		    item->from < chunk->start + chunk->length || at > chunk->length + GAP_MAX ||
+		    item->from < chunk->start + chunk->length ||
+		    at > chunk->length + lt_source_costs(source)->gap ||
 		    at >= limit - chunk->converted)
 			return;
 		/* A scan lends the slot itself, and promises alignment. */
@@ -224,7 +223,7 @@ static uint64_t next_limit(struct lt_pipeline *p, const struct lt_item *item)
 /* A slot has a cold tile's reads at the bottom, and above them whatever is not for the host. */
 static uint64_t read_room(const struct lt_pipeline *p, const struct lt_item *item)
 {
-	if (item->wide || !item->reader.source || !lt_source_disk(item->reader.source) ||
+	if (item->wide || !item->reader.source || !lt_source_is_file(item->reader.source) ||
 	    item->unit > p->chunk_bytes / 4)
 		return 0;
 	return item->to_host ? p->chunk_bytes : p->chunk_bytes / 2;
@@ -240,7 +239,8 @@ static void start_tiles(struct lt_pipeline *p, struct lt_item *item)
 		limit = GPU_TILE;
 	else if (!item->to_host)
 		limit -= room;
-	lt_tiler_start(item->tiler, item->order, lt_dtype_count(staged, limit), room);
+	lt_tiler_start(item->tiler, item->order, lt_dtype_count(staged, limit), room,
+		       room ? item->reader.source->costs.gap : 0);
 }
 
 static void take_check(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_item *item)

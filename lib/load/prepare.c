@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "compute/gpu/gpu.h"
 #include "device/copy-queue.h"
-#include "io/local/engine.h"
 #include "load/staging.h"
 
 static int prepare_gpu(struct lt_context *ctx, struct lt_staging *staging, struct lt_gpu *gpu,
@@ -23,7 +22,6 @@ static int prepare_gpu(struct lt_context *ctx, struct lt_staging *staging, struc
 
 int lt_context_prepare(struct lt_context *ctx, struct lt_device device, struct lt_error *err)
 {
-	struct lt_io_engine *engine;
 	struct lt_staging *staging;
 	struct lt_pool *pool;
 	struct lt_gpu *gpu;
@@ -31,8 +29,7 @@ int lt_context_prepare(struct lt_context *ctx, struct lt_device device, struct l
 
 	ctx = lt_context_or_default(ctx);
 	if ((ret = lt_device_gpu(&gpu, device, err)) || (ret = lt_context_pool(&pool, ctx, err)) ||
-	    (ret = lt_pool_start_all(pool, err)) ||
-	    (ret = lt_context_io_engine(&engine, ctx, err)) ||
+	    (ret = lt_pool_start_all(pool, err)) || (ret = lt_context_engine(ctx, NULL, err)) < 0 ||
 	    (ret = lt_context_staging(&staging, ctx, err)) || lt_device_is_host(device))
 		return ret;
 	ret = prepare_gpu(ctx, staging, gpu, err);

@@ -2,7 +2,6 @@
 /* Getting a pipeline ready: its context, its items and its share of staging. */
 #include "base/error.h"
 #include "base/pages.h"
-#include "io/mapping.h"
 #include "load/pipeline.h"
 
 /* Each window on a transposed tensor costs up to a pass over it, so they are few and large. */
@@ -34,18 +33,15 @@ static int join_context(struct lt_pipeline *p, struct lt_context *ctx, struct lt
 {
 	int ret;
 
-	for (size_t i = 0; !ctx && i < p->count; i++) {
-		const struct lt_storage *storage = p->items[i].source->storage;
-
-		if (storage->source || storage->mapping)
-			ctx = storage->source ? storage->source->ctx :
-						storage->mapping->disk->source.ctx;
-	}
+	for (size_t i = 0; !ctx && i < p->count; i++)
+		ctx = lt_tensor_context(p->items[i].source);
 	p->ctx = lt_context_ref(lt_context_or_default(ctx));
 	p->chunk_bytes = p->scan ? LT_CHUNK : p->ctx->opts.chunk_bytes;
 	p->kernels = lt_kernels_of(p->ctx);
-	if ((ret = lt_context_pool(&p->pool, p->ctx, err)) ||
-	    (ret = lt_context_io_engine(&p->engine, p->ctx, err)))
+	ret = lt_context_pool(&p->pool, p->ctx, err);
+	if (!ret)
+		ret = lt_context_engine(p->ctx, NULL, err);
+	if (ret < 0)
 		return ret;
 	return lt_context_staging(&p->staging, p->ctx, err);
 }

@@ -1,17 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Reading a tile: from the page cache by this worker, or from the disk as a batch of reads. */
+/* Reading a tile: from the page cache by this worker, or from storage by a fetch of its runs. */
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/fork.h"
 #include "load/pipeline.h"
-
-struct lt_run {
-	struct lt_io io;
-	struct iovec iov;
-	struct lt_chunk *chunk;
-	uint64_t needed; /* of the read, which may go past the end of the file */
-};
 
 void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned int operand,
 		    char *data)
@@ -82,105 +74,66 @@ static void unpack(struct lt_chunk *chunk)
 	lt_cast_end(&cast, chunk, chunk->pieces);
 }
 
-static void batch_finished(struct lt_task *task)
+static void finish_fetch(struct lt_task *task)
 {
 	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
-	struct lt_disk *disk = lt_source_disk(chunk->pieces->item->reader.source);
 
-	if (chunk->direct && chunk->result == -EINVAL)
-		disk->no_direct = true;
-	lt_disk_release(disk);
-	/* As with an extent, a plain read gets past a failure or finds its reason. */
-	if (chunk->result < 0) {
-		lt_chunk_read_now(chunk);
-	} else {
-		chunk->bytes_read = chunk->batch_bytes;
-		if (lt_chunk_is_sound(chunk))
-			unpack(chunk);
-	}
+	lt_fetch_finish(&chunk->fetch, NULL, &chunk->error);
+	chunk->direct = chunk->fetch.direct;
+	chunk->bytes_read = chunk->fetch.bytes_read;
+	if (lt_chunk_is_sound(chunk))
+		unpack(chunk);
 	lt_chunk_deliver(chunk);
 }
 
-static void count_off(struct lt_chunk *chunk)
+static void fetch_done(struct lt_fetch *fetch)
 {
-	if (--chunk->reading)
-		return;
-	if (chunk->direct)
-		lt_fork_release();
-	lt_pool_post(chunk->pipeline->pool, &chunk->task, batch_finished);
+	struct lt_chunk *chunk = container_of(fetch, struct lt_chunk, fetch);
+
+	lt_pool_post(chunk->pipeline->pool, &chunk->task, finish_fetch);
 }
 
-static void run_done(struct lt_io *io, ssize_t result)
-{
-	struct lt_run *run = container_of(io, struct lt_run, io);
-
-	if (result < (ssize_t)run->needed)
-		run->chunk->result = result < 0 ? result : -EIO;
-	else
-		run->chunk->batch_bytes += (uint64_t)result;
-	count_off(run->chunk);
-}
-
-/* False if the tile is cached, or if an engine or memory cannot be had. */
-static bool submit_batch(struct lt_chunk *chunk, struct lt_disk *disk)
+/* False if the tile is cached, or if the fetch cannot be made. */
+static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 {
 	const struct lt_item *item = chunk->pieces->item;
-	struct lt_io_engine *engine;
+	bool keep_cached = chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
+	struct lt_fetch *fetch = &chunk->fetch;
 	struct lt_cursor c;
 	struct lt_iter runs;
 	uint64_t length = lt_box_runs(&runs, &chunk->box, &item->tiler->cold, item->from);
-	uint64_t first = runs.operands[1].at, last = first, align;
-	struct lt_run *run;
-	int fd;
+	uint64_t first = runs.operands[1].at, last = first;
+	char *data = chunk->slot->data + first % LT_DIRECT_ALIGN;
 
 	for (uint32_t d = 1; d < runs.rank; d++)
 		last += (runs.dims[d].size - 1) * runs.dims[d].stride[1];
-	if (lt_disk_cached(disk, first, length) &&
-	    (last == first || lt_disk_cached(disk, last, length)))
+	if (lt_source_cached(file, first, length) &&
+	    (last == first || lt_source_cached(file, last, length)))
 		return false;
-	if (!chunk->runs)
-		chunk->runs = malloc(LT_RUNS_MAX * sizeof(*chunk->runs));
-	if (!(run = chunk->runs) || !(engine = lt_chunk_engine(chunk, disk, &fd)))
+	if (!chunk->runs && !(chunk->runs = malloc(LT_RUNS_MAX * sizeof(*chunk->runs))))
 		return false;
 
-	align = chunk->direct ? LT_DIRECT_ALIGN : 1;
-	chunk->result = 0;
-	chunk->batch_bytes = 0;
-	chunk->reading = 1;
-	if (chunk->direct)
-		lt_fork_hold();
+	*fetch = (struct lt_fetch){ .ranges = chunk->runs, .done = fetch_done };
 	lt_cursor_start(&c, &runs);
 	do {
-		uint64_t lead = c.at[1] % align;
-
-		*run = (struct lt_run){
-			.io = { .op = LT_IO_READ,
-				.fd = fd,
-				.count = 1,
-				.iov = &run->iov,
-				.offset = c.at[1] - lead,
-				.done = run_done },
-			.iov = { chunk->slot->data + (first % LT_DIRECT_ALIGN + c.at[0] - lead),
-				 lt_round_up(lead + length, align) },
-			.chunk = chunk,
-			.needed = lead + length,
-		};
-		chunk->reading++;
-		engine->submit(engine, &run++->io);
+		/* Only the first can fail, as the others are read in the same way. */
+		if (lt_fetch_add(fetch, file, keep_cached, NULL) < 0)
+			return false;
+		lt_fetch_place(&fetch->ranges[fetch->count - 1], data + c.at[0], c.at[1],
+			       c.at[1] + length);
 	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
-	count_off(chunk);
+	lt_fetch_start(fetch);
 	return true;
 }
 
 bool lt_tile_submit(struct lt_chunk *chunk)
 {
 	const struct lt_item *item = chunk->pieces->item;
-	struct lt_disk *disk = item->tiler->cold.runs ? lt_source_disk(item->reader.source) : NULL;
 
-	if (!disk || lt_disk_acquire(disk, NULL))
+	if (item->tiler->cold.runs)
+		return start_fetch(chunk, item->reader.source);
+	if (chunk->advised || !lt_box_advise(&chunk->box, item->reader.source, item->from))
 		return false;
-	if (submit_batch(chunk, disk))
-		return true;
-	lt_disk_release(disk);
-	return false;
+	lt_chunk_requeue(chunk);
+	return true;
 }

@@ -191,10 +191,8 @@ static int take_item(struct lt_save *s, const struct lt_save_item *item, size_t 
 		return lt_fail(err, -EINVAL, "item %zu has no tensor", i);
 	storage = item->tensor->storage;
 	s->uses_gpu |= storage->device.type != LT_DEVICE_CPU;
-	if (!s->opts.context && (storage->source || storage->mapping))
-		s->opts.context =
-			lt_context_ref(storage->source ? storage->source->ctx :
-							 storage->mapping->disk->source.ctx);
+	if (!s->opts.context)
+		s->opts.context = lt_context_ref(lt_tensor_context(item->tensor));
 	return describe(&s->tensors[i], s, item, err);
 }
 

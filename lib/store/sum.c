@@ -72,7 +72,7 @@ static int write_sums(struct lt_survey *s, struct lt_source *base, uint64_t *wri
 	struct lt_stage stage = { .waiting = { lt_survey_idle, s } };
 	int ret = lt_stage_open(&stage, s->opts.context, base->name, err);
 
-	if (!ret && lt_disk_replaced(lt_source_disk(base)))
+	if (!ret && lt_source_replaced(base))
 		ret = lt_fail(err, -ESTALE, "the file has just been replaced; sum it again");
 	if (!ret && !(ret = check_no_appender(lt_source_disk(base), err)) &&
 	    !(ret = lt_sums_resize(&summing.sums, base->size, err)) &&

@@ -33,7 +33,9 @@ static int add_ignored_file(struct lt_unchecked *u, struct lt_unchecked_range ra
 {
 	struct lt_disk *disk = lt_source_disk(lt_source_base(range.storage->source));
 
-	if (!disk || !(disk->unchecked || disk->unused_sums.why == LT_SUMS_UNREADABLE) ||
+	if (!disk ||
+	    !(disk->source.facts.unchecked ||
+	      disk->source.facts.unused_sums.why == LT_SUMS_UNREADABLE) ||
 	    u->last_ignoring == &disk->source)
 		return 0;
 	u->last_ignoring = range.ignoring = &disk->source;
@@ -144,15 +146,15 @@ static int open_again(struct lt_unchecked_range *r, struct lt_error *err)
 		return ret;
 	now = lt_source_disk(lt_source_base(top));
 	summed = lt_source_find_summed(top);
-	if (now->opened.st_ino != was->opened.st_ino)
+	if (now->source.facts.inode != was->source.facts.inode)
 		ret = lt_fail(err, -ESTALE,
 			      "%s: the file has been replaced since it was opened; open it again",
 			      top->name);
-	else if (now->unused_sums.why == LT_SUMS_UNREADABLE)
+	else if (now->source.facts.unused_sums.why == LT_SUMS_UNREADABLE)
 		ret = lt_fail(
 			err, -EACCES,
 			"%s may not be read, so the file cannot be checked for new checksums; save as .safetensors or .npy",
-			now->unused_sums.path);
+			now->source.facts.unused_sums.path);
 	else if (summed && !(storage = lt_storage_lazy(&summed->source)))
 		ret = lt_fail_nomem_in(err, top->name);
 	lt_source_unref(top);

@@ -187,10 +187,10 @@ static void fault_unchecked(struct lt_survey *s, const struct lt_table *table,
 			&why, -ESTALE,
 			"%s: not checked: %s is of other content, as when another program has replaced the file; if so, run 'tensor-inspect sum' on it, and otherwise restore it from a copy",
 			file->name, stale);
-	else if (disk->unused_sums.path)
+	else if (disk->source.facts.unused_sums.path)
 		lt_error_set(&why, -EACCES,
 			     "%s: not checked: you may not read %s; give it the file's permissions",
-			     file->name, disk->unused_sums.path);
+			     file->name, disk->source.facts.unused_sums.path);
 	else
 		lt_error_set(
 			&why, -ENODATA,

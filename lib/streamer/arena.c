@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "compute/call.h"
-#include "io/local/disk.h"
 #include "streamer/streamer.h"
 #include "tensor/view.h"
 
@@ -28,7 +27,7 @@ static uint64_t next_offset(const struct lt_streamer *s, const struct lt_member 
 	if (!lt_device_is_host(s->opts.device))
 		return lt_round_up(end, GPU_ALIGN);
 	if (source->contiguous && source->nbytes >= CONGRUENT_MIN &&
-	    source->dtype == m->shown->dtype && lt_tensor_disk(source, &from) && from % word == 0)
+	    source->dtype == m->shown->dtype && lt_tensor_file(source, &from) && from % word == 0)
 		return end + (from - end) % LT_DIRECT_ALIGN;
 	return lt_round_up(end, HOST_ALIGN);
 }

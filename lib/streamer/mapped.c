@@ -48,7 +48,7 @@ static bool ask_for_huge_reads(const struct lt_mapping *map)
  * Readahead would overrun the budget, and turning it off would slow those who share the file's
  * usual mapping. So the streamer has one of its own.
  */
-static int own_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt_disk *disk,
+static int own_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt_source *file,
 		       struct lt_error *err)
 {
 	struct lt_mapping **grown;
@@ -56,14 +56,14 @@ static int own_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt
 
 	for (size_t i = s->mapping_count; i--;) {
 		*out = s->mappings[i];
-		if ((*out)->disk == disk)
+		if ((*out)->source == file)
 			return 0;
 	}
 	grown = reallocarray(s->mappings, s->mapping_count + 1, sizeof(struct lt_mapping *));
 	if (!grown)
 		return lt_fail_nomem(err);
 	s->mappings = grown;
-	ret = lt_mapping_new(out, disk, 0, LT_TO_END, 0, err);
+	ret = lt_mapping_new(out, file, 0, LT_TO_END, 0, err);
 	if (ret)
 		return ret;
 	s->mappings[s->mapping_count++] = *out;
@@ -89,7 +89,7 @@ static int show(struct lt_streamer *s, struct lt_member *m, struct lt_page_run *
 	storage = m->shown->storage;
 	if (!storage->mapping || !storage->size)
 		return 0;
-	ret = own_mapping(&run->map, s, storage->mapping->disk, err);
+	ret = own_mapping(&run->map, s, storage->mapping->source, err);
 	if (ret)
 		return ret;
 	lt_mapping_unref(storage->mapping);
@@ -199,15 +199,11 @@ static int start_piece(const struct lt_streamer *s, struct piece *piece, struct 
 		       uint64_t start, uint64_t end, struct lt_error *err)
 {
 	uint64_t first = lt_round_up(start, LT_HUGE_PAGE), last = lt_round_down(end, LT_HUGE_PAGE);
-	int ret = lt_disk_acquire(map->disk, err);
 
-	if (ret)
-		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
 	if (first >= last || s->small_reads)
 		first = last = end;
-	lt_disk_advise(map->disk, start, first - start);
-	lt_disk_advise(map->disk, last, end - last);
-	lt_disk_release(map->disk);
+	lt_source_readahead(map->source, start, first - start);
+	lt_source_readahead(map->source, last, end - last);
 	piece->length = end - start;
 	return lt_prefetch_start(&piece->prefetch, map, start, length_in_file(map, start, end),
 				 err);
@@ -252,8 +248,7 @@ int lt_check_mapped_files(const struct lt_tenant *t, struct lt_error *err)
 {
 	for (size_t i = 0; i < t->run_count; i++) {
 		const struct lt_mapping *map = t->runs[i].map;
-		int ret = i && map == t->runs[i - 1].map ? 0 :
-							   lt_source_check(&map->disk->source, err);
+		int ret = i && map == t->runs[i - 1].map ? 0 : lt_source_check(map->source, err);
 
 		if (ret)
 			return lt_fail_in(err, ret, "%s", lt_mapping_name(map));

@@ -111,7 +111,19 @@ uintptr_t lt_tensor_in_memory(const struct lt_tensor *t)
 	return memory ? (uintptr_t)memory->data + t->offset : (uintptr_t)lt_tensor_address(t);
 }
 
-struct lt_disk *lt_tensor_disk(const struct lt_tensor *t, uint64_t *offset)
+struct lt_source *lt_tensor_source(const struct lt_tensor *t)
+{
+	return t->storage->mapping ? t->storage->mapping->source : t->storage->source;
+}
+
+struct lt_context *lt_tensor_context(const struct lt_tensor *t)
+{
+	struct lt_source *source = lt_tensor_source(t);
+
+	return source ? source->ctx : NULL;
+}
+
+struct lt_source *lt_tensor_file(const struct lt_tensor *t, uint64_t *offset)
 {
 	const struct lt_storage *storage = t->storage;
 	const struct lt_mapping *map = storage->mapping;
@@ -120,7 +132,7 @@ struct lt_disk *lt_tensor_disk(const struct lt_tensor *t, uint64_t *offset)
 	if (!map)
 		return storage->source ? lt_source_stored(storage->source) : NULL;
 	*offset += map->base_offset + map->lead + storage->mapping_offset;
-	return map->disk;
+	return map->source;
 }
 
 static uint64_t map_mode(const struct lt_tensor *t)
@@ -137,7 +149,7 @@ bool lt_tensor_shares_storage(const struct lt_tensor *a, const struct lt_tensor 
 bool lt_tensor_overlaps(const struct lt_tensor *a, const struct lt_tensor *b)
 {
 	uint64_t x = lt_tensor_in_memory(a), y = lt_tensor_in_memory(b);
-	struct lt_disk *p, *q;
+	struct lt_source *p, *q;
 
 	if (!a->nbytes || !b->nbytes)
 		return false;
@@ -149,10 +161,9 @@ bool lt_tensor_overlaps(const struct lt_tensor *a, const struct lt_tensor *b)
 	/* A private mapping keeps its writes to itself, though it shows those made to the file. */
 	if ((map_mode(a) | map_mode(b)) == LT_MAP_COPY_ON_WRITE)
 		return false;
-	p = lt_tensor_disk(a, &x);
-	q = lt_tensor_disk(b, &y);
-	return p && q && p->opened.st_dev == q->opened.st_dev &&
-	       p->opened.st_ino == q->opened.st_ino && bytes_meet(a, x, b, y);
+	p = lt_tensor_file(a, &x);
+	q = lt_tensor_file(b, &y);
+	return p && q && lt_same_file(p, q) && bytes_meet(a, x, b, y);
 }
 
 /* Whether two indices that agree before @first, and differ in it, can give one offset. */

@@ -94,16 +94,16 @@ static void describe(struct dl_tensor *dl, struct loan *loan, uint64_t flags)
 static int map_privately(struct loan *loan, struct lt_error *err)
 {
 	const struct lt_tensor *t = loan->tensor;
-	struct lt_disk *disk;
+	struct lt_source *file;
 	uint64_t offset;
 	int ret;
 
 	if (!t->storage->mapping || t->storage->flags & LT_TENSOR_WRITABLE || !t->nbytes)
 		return 0;
-	disk = lt_tensor_disk(t, &offset);
-	ret = lt_source_check(&disk->source, err);
+	file = lt_tensor_file(t, &offset);
+	ret = lt_source_check(file, err);
 	return ret ? ret :
-		     lt_mapping_new(&loan->copy, disk, offset, t->span, LT_MAP_COPY_ON_WRITE, err);
+		     lt_mapping_new(&loan->copy, file, offset, t->span, LT_MAP_COPY_ON_WRITE, err);
 }
 
 static int hand_to_stream(struct lt_storage *storage, const struct lt_dlpack_opts *opts,

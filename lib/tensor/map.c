@@ -66,13 +66,13 @@ static int place_on_mapping(struct lt_tensor *t, struct lt_mapping *map, uint64_
 	return ret;
 }
 
-static int place_on_disk(struct lt_tensor *t, struct lt_disk *disk, uint64_t offset, uint64_t flags,
-			 struct lt_error *err)
+static int place_on_file(struct lt_tensor *t, struct lt_source *file, uint64_t offset,
+			 uint64_t flags, struct lt_error *err)
 {
 	uint64_t mode = flags & LT_MAP_MODES;
 	struct lt_mapping *map;
-	int ret = mode ? lt_mapping_new(&map, disk, offset, t->span, mode, err) :
-			 lt_mapping_shared(&map, disk, err);
+	int ret = mode ? lt_mapping_new(&map, file, offset, t->span, mode, err) :
+			 lt_mapping_shared(&map, file, err);
 
 	if (ret)
 		return ret;
@@ -115,14 +115,16 @@ static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_e
 	source = lt_source_unchecked(source);
 	if (lt_source_wants_order(source))
 		return lt_fail(err, -ENOTSUP, "it is compressed; load it instead");
-	if (!lt_source_disk(source) && !lt_source_memory(source))
+	if (lt_source_is_file(source) && !lt_source_can_map(source))
+		return lt_fail(err, -ENOTSUP, "it is not in a local file; load it instead");
+	if (!lt_source_is_file(source) && !lt_source_memory(source))
 		return lt_fail(err, -ENOTSUP, "it is computed, not stored; load it instead");
 	if (t->quirks)
 		return lt_fail(err, -ENOTSUP, "it is stored %s; load it instead",
 			       lt_quirks_text(t->quirks));
 	if (flags & LT_MAP_SHARED_WRITE && t->storage->crc.end)
 		return lt_fail(err, -ENOTSUP, "writing to it would break the archive's checksum");
-	if (flags & ~(uint64_t)LT_MAP_PREFETCH && !lt_source_disk(source))
+	if (flags & ~(uint64_t)LT_MAP_PREFETCH && lt_source_memory(source))
 		return lt_fail(
 			err, -ENOTSUP,
 			"a view of the caller's buffer is read-only, and the caller's to pin");
@@ -145,7 +147,7 @@ int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64
 		return lt_fail_in(err, ret, "%s cannot be mapped", LT_LABEL(tensor));
 
 	if (lt_source_stored(source))
-		ret = place_on_disk(t, lt_source_stored(source), tensor->offset, flags, err);
+		ret = place_on_file(t, lt_source_stored(source), tensor->offset, flags, err);
 	else
 		ret = place_on_memory(t, lt_source_memory(source), tensor->offset, err);
 	if (ret || (ret = lt_origin_set(t->storage, tensor, err))) {

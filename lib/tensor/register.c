@@ -93,8 +93,8 @@ static int make_view(const struct entry *e, struct lt_storage *whole, struct lt_
 static bool is_awaited(const struct lt_storage *root)
 {
 	return root->foreign ||
-	       (root->mapping && lt_context_or_default(root->mapping->disk->source.ctx) !=
-					 lt_context_or_default(NULL));
+	       (root->mapping &&
+		lt_context_or_default(root->mapping->source->ctx) != lt_context_or_default(NULL));
 }
 
 /* Returns 1, with the reason, if the driver refuses. */

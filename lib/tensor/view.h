@@ -47,7 +47,11 @@ uintptr_t lt_tensor_in_memory(const struct lt_tensor *t);
 /*
  * The file of a tensor that is mapped, or lazy and stored as it is, and where it starts; or NULL.
  */
-struct lt_disk *lt_tensor_disk(const struct lt_tensor *t, uint64_t *offset);
+struct lt_source *lt_tensor_file(const struct lt_tensor *t, uint64_t *offset);
+/* What a lazy or mapped tensor's bytes come from, less any checksums of a mapping; or NULL. */
+struct lt_source *lt_tensor_source(const struct lt_tensor *t);
+/* The context of that source, which calls that are given none use; or NULL. */
+struct lt_context *lt_tensor_context(const struct lt_tensor *t);
 
 /* Fails with -EINVAL unless lt_tensor_is_writable(). */
 int lt_tensor_check_dest(const struct lt_tensor *dest, struct lt_error *err);

@@ -57,8 +57,8 @@ static struct lt_block ltz_block(struct lt_source *source, uint64_t offset)
 				  c->offset, c[1].offset - c->offset };
 }
 
-static int fetch_chunk(struct lt_source *source, struct lt_block_buffer *w, const struct chunk *c,
-		       char *out, struct lt_error *err)
+static int read_chunk(struct lt_source *source, struct lt_block_buffer *w, const struct chunk *c,
+		      char *out, struct lt_error *err)
 {
 	size_t size = c[1].offset - c->offset, length = c[1].stored_offset - c->stored_offset;
 	bool plain = c->method.width == 1 && !c->method.coded && length == size;
@@ -80,31 +80,33 @@ static int fetch_chunk(struct lt_source *source, struct lt_block_buffer *w, cons
 	return ret ? lt_fail_nomem(err) : 0;
 }
 
-static int ltz_fetch(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
-		     uint64_t offset, struct lt_error *err)
+static int ltz_read_blocks(struct lt_source *source, struct lt_block_buffer *w, char *out,
+			   size_t len, uint64_t offset, struct lt_error *err)
 {
 	int ret = 0;
 
 	w->unpacker.isa = source->ctx->opts.isa;
 	for (const struct chunk *c = chunk_at(source, offset); !ret && c->offset < offset + len;
 	     c++)
-		ret = fetch_chunk(source, w, c, out + (c->offset - offset), err);
+		ret = read_chunk(source, w, c, out + (c->offset - offset), err);
 	return ret;
 }
 
-static bool ltz_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+static size_t ltz_needs(struct lt_source *source, uint64_t offset, uint64_t *length,
+			struct lt_range ranges[LT_NEEDS_MAX])
 {
 	uint64_t from = chunk_at(source, offset)->stored_offset;
+	uint64_t to = chunk_at(source, offset + *length - 1)[1].stored_offset;
 
-	return lt_source_advise(source->parent, from,
-				chunk_at(source, offset + length - 1)[1].stored_offset - from);
+	ranges[0] = (struct lt_range){ source->parent, from, to - from };
+	return 1;
 }
 
 static const struct lt_source_ops ltz_ops = {
 	.readv = lt_blocks_readv,
 	.block = ltz_block,
-	.fetch = ltz_fetch,
-	.advise = ltz_advise,
+	.read_blocks = ltz_read_blocks,
+	.needs = ltz_needs,
 };
 
 bool lt_source_is_ltz(const struct lt_source *source)

@@ -12,7 +12,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/local/pin.c \
 	lib/io/local/prefetch.c \
 	lib/io/local/residency.c \
-	lib/io/local/scheme.c
+	lib/io/local/scheme.c \
+	lib/io/local/submit.c
 if URING
 liblazytensor_la_SOURCES += lib/io/local/engine-uring.c
 endif

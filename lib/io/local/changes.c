@@ -8,6 +8,7 @@
  */
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/checksum.h"
@@ -21,16 +22,11 @@
 /* Each of the first checks adds a piece. One that was not cached is tried again this seldom. */
 #define RETRY_EVERY 61
 
-int lt_fail_changed(struct lt_error *err)
-{
-	return lt_fail(err, -ESTALE, "the file has changed since it was opened; open it again");
-}
-
 /* The pieces lie evenly from the start to the end. Returns the length of this one. */
 static size_t place_piece(uint64_t *offset, const struct lt_disk *disk, size_t number)
 {
 	uint64_t size = disk->source.size,
-		 start = lt_min(disk->growing ? LT_GROWING_HEAD : 0, size);
+		 start = lt_min(disk->source.facts.growing ? LT_GROWING_HEAD : 0, size);
 	size_t len = lt_min(size - start, PIECE);
 
 	*offset = number + 1 == LT_DISK_PIECES ?
@@ -68,13 +64,14 @@ static bool ends_cached(const struct lt_disk *disk)
 	return resident & 1;
 }
 
-void lt_disk_sample_ends(struct lt_disk *disk)
+void lt_disk_sample(struct lt_source *file)
 {
+	struct lt_disk *disk = lt_disk_of(file);
 	size_t last = LT_DISK_PIECES - 1;
 
 	if (lt_disk_acquire(disk, NULL))
 		return;
-	disk->pieces[0] = hash_piece(disk, disk->fd, 0, 0);
+	file->facts.start_hash = disk->pieces[0] = hash_piece(disk, disk->fd, 0, 0);
 	if (disk->source.size > PIECE && ends_cached(disk))
 		disk->pieces[last] = hash_piece(disk, disk->fd, last, RWF_NOWAIT);
 	lt_disk_release(disk);
@@ -120,8 +117,8 @@ static int check_content(struct lt_disk *disk, int fd, const struct stat *now, s
 	if (ret)
 		return ret;
 	/* Appends and new links are accounted for, and can come too often to check all again. */
-	if (!disk->growing && now->st_nlink == disk->links)
-		disk->doubts++;
+	if (!disk->source.facts.growing && now->st_nlink == disk->links)
+		disk->source.facts.doubts++;
 	disk->links = now->st_nlink;
 	disk->ctime = lt_nanoseconds(now->st_ctim);
 	return 0;
@@ -129,8 +126,9 @@ static int check_content(struct lt_disk *disk, int fd, const struct stat *now, s
 
 int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err)
 {
-	const struct stat *was = &disk->opened;
-	bool writing = disk->writers, watched = !writing && (!disk->raw || disk->growing);
+	const struct lt_file_facts *was = &disk->source.facts;
+	off_t size = (off_t)disk->source.size;
+	bool writing = disk->writers, watched = !writing && (!disk->raw || was->growing);
 	size_t number = 0;
 	/* Before the times are read, which then vouch for it. */
 	uint64_t piece = watched && fd >= 0 ? sample_another(&number, disk, fd) : 0;
@@ -138,17 +136,16 @@ int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err)
 
 	if (fd < 0 ? stat(disk->path, &now) : fstat(fd, &now))
 		return lt_fail_sys(err, lt_errno(), "cannot stat");
-	if (now.st_dev != was->st_dev || now.st_ino != was->st_ino)
+	if (now.st_dev != was->device || now.st_ino != was->inode)
 		return lt_fail(err, -ESTALE,
 			       "the file has been replaced since it was opened; open it again");
-	if (now.st_size < was->st_size)
+	if (now.st_size < size)
 		return lt_fail(
 			err, -ESTALE,
 			"the file has been truncated from %jd to %jd bytes since it was opened",
-			(intmax_t)was->st_size, (intmax_t)now.st_size);
-	if (!disk->raw && !disk->growing &&
-	    (now.st_size != was->st_size ||
-	     (!writing && lt_nanoseconds(now.st_mtim) != disk->mtime)))
+			(intmax_t)size, (intmax_t)now.st_size);
+	if (!disk->raw && !was->growing &&
+	    (now.st_size != size || (!writing && lt_nanoseconds(now.st_mtim) != was->modified)))
 		return lt_fail_changed(err);
 	if (watched && lt_nanoseconds(now.st_ctim) != disk->ctime)
 		return check_content(disk, fd, &now, err);
@@ -157,17 +154,18 @@ int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err)
 	return 0;
 }
 
-bool lt_disk_untouched(struct lt_disk *disk)
+bool lt_disk_touched(struct lt_source *file)
 {
+	struct lt_disk *disk = lt_disk_of(file);
 	struct stat now;
-	bool same;
+	bool touched;
 
 	if (lt_disk_acquire(disk, NULL))
-		return false;
-	same = !fstat(disk->fd, &now) && now.st_size == disk->opened.st_size &&
-	       lt_nanoseconds(now.st_ctim) == lt_nanoseconds(disk->opened.st_ctim);
+		return true;
+	touched = fstat(disk->fd, &now) || (uint64_t)now.st_size != file->size ||
+		  lt_nanoseconds(now.st_ctim) != file->facts.changed;
 	lt_disk_release(disk);
-	return same;
+	return touched;
 }
 
 void lt_disk_writer_done(struct lt_disk *disk)
@@ -176,9 +174,10 @@ void lt_disk_writer_done(struct lt_disk *disk)
 
 	for (size_t i = 0; i < LT_DISK_PIECES; i++)
 		disk->pieces[i] = 0;
+	disk->source.facts.start_hash = 0;
 	if (!lt_disk_acquire(disk, NULL)) {
 		if (!fstat(disk->fd, &now))
-			disk->mtime = lt_nanoseconds(now.st_mtim);
+			disk->source.facts.modified = lt_nanoseconds(now.st_mtim);
 		lt_disk_release(disk);
 	}
 	disk->writers--;

@@ -7,11 +7,15 @@
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "io/local/descriptors.h"
+
+/* An SSD reads this much in sequence in less than the time of another request. */
+#define GAP (16 * KiB)
 
 /* Returns a descriptor or -errno. Opening without blocking keeps a FIFO from hanging us. */
 static int open_path(const char *path, int access)
@@ -27,19 +31,12 @@ static int open_path(const char *path, int access)
 	return fd;
 }
 
-bool lt_disk_replaced(struct lt_disk *disk)
+static bool disk_replaced(struct lt_source *file)
 {
 	struct stat now;
 
-	return stat(disk->source.name, &now) || now.st_dev != disk->opened.st_dev ||
-	       now.st_ino != disk->opened.st_ino;
-}
-
-void lt_disk_allow_growth(struct lt_disk *disk, uint64_t size)
-{
-	disk->growing = true;
-	disk->source.size = size;
-	disk->opened.st_size = (off_t)size;
+	return stat(file->name, &now) || now.st_dev != file->facts.device ||
+	       now.st_ino != file->facts.inode;
 }
 
 static int reopen(struct lt_disk *disk, int access, struct lt_error *err)
@@ -77,39 +74,16 @@ int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
 	return fd < 0 ? fd : 0;
 }
 
-static unsigned int sector_of(int fd)
+static int disk_hold(struct lt_source *file, bool if_room, struct lt_error *err)
 {
-#ifdef STATX_DIOALIGN
-	struct statx st;
+	struct lt_disk *disk = lt_disk_of(file);
 
-	if (!statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) && st.stx_mask & STATX_DIOALIGN &&
-	    st.stx_dio_offset_align)
-		return lt_min(st.stx_dio_offset_align, LT_DIRECT_ALIGN);
-#endif
-	return LT_DIRECT_ALIGN;
+	return if_room && lt_disk_crowded_out(disk) ? -EAGAIN : lt_disk_acquire(disk, err);
 }
 
-int lt_disk_direct_fd(struct lt_disk *disk)
+static void disk_release(struct lt_source *file)
 {
-	int fd = disk->direct_fd, other = -1;
-	char link[32];
-
-	if (disk->no_direct || fd >= 0)
-		return disk->no_direct ? -1 : fd;
-	/* Reaches the same file even if it has been renamed over, or never had a name. */
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", disk->fd);
-	fd = open(link, O_RDONLY | O_CLOEXEC | O_DIRECT);
-	if (fd < 0) {
-		if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
-			disk->no_direct = true;
-		return -1;
-	}
-	if (!disk->sector)
-		disk->sector = sector_of(fd);
-	if (atomic_compare_exchange_strong(&disk->direct_fd, &other, fd))
-		return fd;
-	close(fd);
-	return other;
+	lt_disk_release(lt_disk_of(file));
 }
 
 static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, struct lt_error *err)
@@ -137,8 +111,11 @@ static int read_fully(int fd, struct iovec *iov, int count, uint64_t offset, str
 	return 0;
 }
 
-int lt_disk_read(struct lt_disk *disk, void *buf, size_t len, uint64_t offset, struct lt_error *err)
+static int disk_read(struct lt_source *file, void *buf, size_t len, uint64_t offset,
+		     struct lt_error *err)
 {
+	struct lt_disk *disk = lt_disk_of(file);
+
 	/* For a short run, pread() costs noticeably less than preadv(). */
 	if (pread(disk->fd, buf, len, (off_t)offset) == (ssize_t)len)
 		return 0;
@@ -148,7 +125,7 @@ int lt_disk_read(struct lt_disk *disk, void *buf, size_t len, uint64_t offset, s
 static int disk_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
 		      struct lt_error *err)
 {
-	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+	struct lt_disk *disk = lt_disk_of(source);
 	int ret = lt_disk_acquire(disk, err);
 
 	if (ret)
@@ -160,7 +137,7 @@ static int disk_readv(struct lt_source *source, struct iovec *iov, int count, ui
 
 static int disk_check(struct lt_source *source, struct lt_error *err)
 {
-	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+	struct lt_disk *disk = lt_disk_of(source);
 	int fd = lt_descriptor_claim(disk, -1), ret = lt_disk_check(disk, fd, err);
 
 	if (fd >= 0)
@@ -170,23 +147,34 @@ static int disk_check(struct lt_source *source, struct lt_error *err)
 
 static void disk_free(struct lt_source *source)
 {
-	struct lt_disk *disk = container_of(source, struct lt_disk, source);
+	struct lt_disk *disk = lt_disk_of(source);
 
 	lt_descriptor_drop(disk);
 	lt_disk_close_window(disk);
 	pthread_mutex_destroy(&disk->lock);
-	free(disk->unused_sums.path);
 	free(disk->path);
 	free(disk);
 }
 
 static const struct lt_source_ops disk_ops = {
-	.readv = disk_readv, .advise = lt_disk_warm, .check = disk_check, .free = disk_free
+	.readv = disk_readv,
+	.read = disk_read,
+	.submit = lt_disk_submit,
+	.residency = lt_disk_residency,
+	.readahead = lt_disk_readahead,
+	.hold = disk_hold,
+	.release = disk_release,
+	.route = lt_disk_route,
+	.sample = lt_disk_sample,
+	.check = disk_check,
+	.touched = lt_disk_touched,
+	.replaced = disk_replaced,
+	.free = disk_free,
 };
 
 struct lt_disk *lt_source_disk(struct lt_source *source)
 {
-	return source->ops == &disk_ops ? container_of(source, struct lt_disk, source) : NULL;
+	return source->ops == &disk_ops ? lt_disk_of(source) : NULL;
 }
 
 /* Takes over @fd, even if it fails. */
@@ -196,24 +184,25 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const 
 	struct lt_disk *disk = calloc(1, sizeof(*disk));
 	char *path = real ? strdup(real) : NULL;
 	struct statfs fs;
+	struct stat st;
 	int ret;
 
 	ctx = lt_context_or_default(ctx);
 	if (!disk || (real && !path))
 		ret = lt_fail_nomem(err);
-	else if (fstat(fd, &disk->opened))
+	else if (fstat(fd, &st))
 		ret = lt_fail_sys(err, lt_errno(), "cannot stat");
-	else if (S_ISDIR(disk->opened.st_mode))
+	else if (S_ISDIR(st.st_mode))
 		ret = lt_fail(err, -EISDIR, "a folder, where a file is needed");
-	else if (!S_ISREG(disk->opened.st_mode))
+	else if (!S_ISREG(st.st_mode))
 		ret = lt_fail(
 			err, -ESPIPE,
 			"not a regular file; save a pipe's or device's content to a file first");
 	else
 		ret = lt_descriptors_of(&disk->cache, ctx, err);
 	if (!ret)
-		ret = lt_source_init(&disk->source, &disk_ops, ctx, name,
-				     (uint64_t)disk->opened.st_size, err);
+		ret = lt_source_init(&disk->source, &disk_ops, ctx, name, (uint64_t)st.st_size,
+				     err);
 	if (ret) {
 		free(disk);
 		free(path);
@@ -222,12 +211,17 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const 
 	}
 
 	disk->path = path;
-	disk->mtime = lt_nanoseconds(disk->opened.st_mtim);
-	disk->ctime = lt_nanoseconds(disk->opened.st_ctim);
-	disk->links = disk->opened.st_nlink;
+	disk->ctime = lt_nanoseconds(st.st_ctim);
+	disk->links = st.st_nlink;
 	disk->direct_fd = -1;
+	disk->source.facts = (struct lt_file_facts){ .device = st.st_dev,
+						     .inode = st.st_ino,
+						     .modified = lt_nanoseconds(st.st_mtim),
+						     .changed = disk->ctime };
+	disk->source.costs = (struct lt_costs){ LT_DIRECT_ALIGN, ctx->opts.io_depth, GAP };
 	/* tmpfs is memory, though holes in it count as uncached. */
-	disk->no_direct = !fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC;
+	if (!fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC)
+		disk->source.costs.align = 1;
 	pthread_mutex_init(&disk->lock, NULL);
 	lt_descriptor_keep(disk, fd);
 	*out = disk;
@@ -247,7 +241,7 @@ int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
 	ret = disk_new(out, ctx, fd, realpath(path, real), path, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", path);
-	(*out)->by_path = true;
+	(*out)->source.facts.by_name = true;
 	return 0;
 }
 

@@ -16,11 +16,11 @@ struct thread_engine {
  * A read fills the page cache with small pages, a few at a time, whereas a fault can ask for a huge
  * one. The mapping is never touched, and the read that follows finds any error.
  */
-static void cache_huge_pages(const struct lt_io *io)
+static void cache_huge_pages(const struct lt_request *request)
 {
-	uint64_t first = lt_round_down(io->offset, LT_HUGE_PAGE);
-	size_t length = io->offset + io->huge_length - first;
-	void *map = mmap(NULL, length, PROT_READ, MAP_SHARED, io->fd, (off_t)first);
+	uint64_t first = lt_round_down(request->offset, LT_HUGE_PAGE);
+	size_t length = request->offset + request->cache_length - first;
+	void *map = mmap(NULL, length, PROT_READ, MAP_SHARED, request->handle, (off_t)first);
 
 	if (map == MAP_FAILED)
 		return;
@@ -31,21 +31,23 @@ static void cache_huge_pages(const struct lt_io *io)
 
 static void perform(struct lt_task *task)
 {
-	struct lt_io *io = container_of(task, struct lt_io, task);
+	struct lt_request *request = container_of(task, struct lt_request, task);
 	ssize_t result;
 
-	if (io->huge_length)
-		cache_huge_pages(io);
-	if (io->op == LT_IO_READ)
-		result = preadv(io->fd, io->iov, io->count, (off_t)io->offset);
+	if (request->cache_length)
+		cache_huge_pages(request);
+	if (request->file)
+		result = preadv(request->handle, request->iov, request->count,
+				(off_t)request->offset);
 	else
-		result = madvise(io->iov->iov_base, io->iov->iov_len, MADV_POPULATE_READ);
-	io->done(io, result < 0 ? lt_errno() : result);
+		result = madvise(request->iov->iov_base, request->iov->iov_len, MADV_POPULATE_READ);
+	request->done(request, result < 0 ? lt_errno() : result);
 }
 
-static void threads_submit(struct lt_io_engine *engine, struct lt_io *io)
+static void threads_submit(struct lt_io_engine *engine, struct lt_request *request)
 {
-	lt_pool_post(container_of(engine, struct thread_engine, engine)->pool, &io->task, perform);
+	lt_pool_post(container_of(engine, struct thread_engine, engine)->pool, &request->task,
+		     perform);
 }
 
 static void threads_free(struct lt_io_engine *engine)

@@ -37,17 +37,18 @@ static void prep_backlog(struct uring_engine *e)
 {
 	pthread_mutex_lock(&e->lock);
 	for (; e->room && !STAILQ_EMPTY(&e->backlog); e->room--) {
-		struct lt_io *io = container_of(STAILQ_FIRST(&e->backlog), struct lt_io, task);
+		struct lt_request *request =
+			container_of(STAILQ_FIRST(&e->backlog), struct lt_request, task);
 		struct io_uring_sqe *sqe = io_uring_get_sqe(&e->ring);
 
 		STAILQ_REMOVE_HEAD(&e->backlog, link);
-		if (io->op == LT_IO_READ)
-			io_uring_prep_readv(sqe, io->fd, io->iov, (unsigned int)io->count,
-					    io->offset);
+		if (request->file)
+			io_uring_prep_readv(sqe, request->handle, request->iov,
+					    (unsigned int)request->count, request->offset);
 		else /* Unlike MADV_WILLNEED, this completes only once the pages are in. */
-			io_uring_prep_madvise(sqe, io->iov->iov_base, (off_t)io->iov->iov_len,
-					      MADV_POPULATE_READ);
-		io_uring_sqe_set_data(sqe, io);
+			io_uring_prep_madvise(sqe, request->iov->iov_base,
+					      (off_t)request->iov->iov_len, MADV_POPULATE_READ);
+		io_uring_sqe_set_data(sqe, request);
 	}
 	pthread_mutex_unlock(&e->lock);
 }
@@ -74,12 +75,12 @@ static bool do_without_ring(struct uring_engine *e, int error)
 	unsigned int room = e->room;
 
 	for (unsigned int i = *sq->khead; i != sq->sqe_tail; i++) {
-		struct lt_io *io;
+		struct lt_request *request;
 
-		memcpy(&io, &sq->sqes[i & *sq->kring_mask].user_data, sizeof(void *));
-		e->room += !!io;
-		if (io)
-			io->done(io, error);
+		memcpy(&request, &sq->sqes[i & *sq->kring_mask].user_data, sizeof(void *));
+		e->room += !!request;
+		if (request)
+			request->done(request, error);
 		else
 			watched[1].fd = e->doorbell;
 	}
@@ -114,13 +115,13 @@ static void *run_ring(void *arg)
 			return NULL;
 
 		while (!io_uring_peek_cqe(&e->ring, &cqe)) {
-			struct lt_io *io = io_uring_cqe_get_data(cqe);
+			struct lt_request *request = io_uring_cqe_get_data(cqe);
 			int result = cqe->res;
 
 			io_uring_cqe_seen(&e->ring, cqe);
-			if (io) {
+			if (request) {
 				e->room++;
-				io->done(io, result);
+				request->done(request, result);
 			} else if (stopping(e)) {
 				return NULL;
 			} else {
@@ -130,7 +131,7 @@ static void *run_ring(void *arg)
 	}
 }
 
-static void uring_submit(struct lt_io_engine *engine, struct lt_io *io)
+static void uring_submit(struct lt_io_engine *engine, struct lt_request *request)
 {
 	struct uring_engine *e = container_of(engine, struct uring_engine, engine);
 
@@ -138,7 +139,7 @@ static void uring_submit(struct lt_io_engine *engine, struct lt_io *io)
 	/* If there is a backlog, the bell has been rung, or a completion will wake the thread. */
 	if (STAILQ_EMPTY(&e->backlog))
 		eventfd_write(e->doorbell, 1);
-	STAILQ_INSERT_TAIL(&e->backlog, &io->task, link);
+	STAILQ_INSERT_TAIL(&e->backlog, &request->task, link);
 	pthread_mutex_unlock(&e->lock);
 }
 

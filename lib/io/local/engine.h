@@ -3,30 +3,12 @@
 #ifndef LT_IO_ENGINE_H
 #define LT_IO_ENGINE_H
 
-#include <sys/uio.h>
+#include "io/source.h"
 
-#include "base/context.h"
-
-enum lt_io_op {
-	LT_IO_READ, /* preadv(fd, iov, count, offset) */
-	LT_IO_POPULATE, /* MADV_POPULATE_READ of iov[0] */
-};
-
-/* Tried once. The submitter deals with a short or failed result. */
-struct lt_io {
-	struct lt_task task; /* the engine's */
-	enum lt_io_op op;
-	int fd, count;
-	const struct iovec *iov;
-	uint64_t offset;
-	uint64_t huge_length; /* for the buffered engine: so much is first cached in huge pages */
-	/* Runs on an engine thread and must not block. @result is a byte count or -errno. */
-	void (*done)(struct lt_io *io, ssize_t result);
-};
-
+/* An engine reads from request->handle. A request with no file has its buffer populated instead. */
 struct lt_io_engine {
 	enum lt_engine kind;
-	void (*submit)(struct lt_io_engine *engine, struct lt_io *io);
+	void (*submit)(struct lt_io_engine *engine, struct lt_request *request);
 	void (*free)(struct lt_io_engine *engine); /* with nothing in flight */
 	char reason[160];
 };

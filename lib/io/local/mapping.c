@@ -11,6 +11,12 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "base/pages.h"
+#include "io/local/disk.h"
+
+bool lt_source_can_map(struct lt_source *source)
+{
+	return lt_source_disk(source);
+}
 
 static int check_range(uint64_t offset, uint64_t *length, uint64_t size, const char *name,
 		       const char *whole, struct lt_error *err)
@@ -27,7 +33,7 @@ static int check_range(uint64_t offset, uint64_t *length, uint64_t size, const c
 
 static int map_pages(struct lt_mapping *map, struct lt_error *err)
 {
-	struct lt_disk *disk = map->disk;
+	struct lt_disk *disk = lt_disk_of(map->source);
 	bool shared_write = map->mode == LT_MAP_SHARED_WRITE;
 	/* Few pages of a large private mapping are ever written, so reserve no swap for it. */
 	int sharing = map->mode == LT_MAP_COPY_ON_WRITE ? MAP_PRIVATE | MAP_NORESERVE : MAP_SHARED;
@@ -56,22 +62,21 @@ release:
 	return ret;
 }
 
-int lt_mapping_new(struct lt_mapping **out, struct lt_disk *disk, uint64_t offset, uint64_t length,
-		   uint64_t mode, struct lt_error *err)
+int lt_mapping_new(struct lt_mapping **out, struct lt_source *file, uint64_t offset,
+		   uint64_t length, uint64_t mode, struct lt_error *err)
 {
 	struct lt_mapping *map;
-	int ret = check_range(offset, &length, disk->source.size, disk->source.name, "file", err);
+	int ret = check_range(offset, &length, file->size, file->name, "file", err);
 
 	if (ret)
 		return ret;
 	if (mode == LT_MAP_MODES)
 		return lt_fail(err, -EINVAL,
-			       "%s: a mapping cannot be both copy-on-write and shared",
-			       disk->source.name);
+			       "%s: a mapping cannot be both copy-on-write and shared", file->name);
 	map = calloc(1, sizeof(*map));
 	if (!map)
-		return lt_fail_nomem_in(err, disk->source.name);
-	map->disk = disk;
+		return lt_fail_nomem_in(err, file->name);
+	map->source = file;
 	map->mode = mode;
 	map->size = length;
 	map->lead = length ? offset % lt_page_size() : 0;
@@ -80,22 +85,23 @@ int lt_mapping_new(struct lt_mapping **out, struct lt_disk *disk, uint64_t offse
 	ret = length ? map_pages(map, err) : 0;
 	if (ret) {
 		free(map);
-		return lt_fail_in(err, ret, "%s", disk->source.name);
+		return lt_fail_in(err, ret, "%s", file->name);
 	}
 	atomic_init(&map->refs, 1);
 	pthread_mutex_init(&map->lock, NULL);
-	lt_source_ref(&disk->source);
+	lt_source_ref(file);
 	*out = map;
 	return 0;
 }
 
-int lt_mapping_shared(struct lt_mapping **out, struct lt_disk *disk, struct lt_error *err)
+int lt_mapping_shared(struct lt_mapping **out, struct lt_source *file, struct lt_error *err)
 {
+	struct lt_disk *disk = lt_disk_of(file);
 	int ret = 0;
 
 	lt_lock(&disk->lock);
 	if (!disk->shared || !lt_refs_try_get(&disk->shared->refs))
-		ret = lt_mapping_new(&disk->shared, disk, 0, LT_TO_END, 0, err);
+		ret = lt_mapping_new(&disk->shared, file, 0, LT_TO_END, 0, err);
 	if (!ret)
 		*out = disk->shared;
 	lt_unlock(&disk->lock);
@@ -118,7 +124,7 @@ static int open_mapping(struct lt_mapping **out, const char *path, int fd, uint6
 	if (ret)
 		return ret;
 	disk->raw = true;
-	ret = lt_mapping_new(out, disk, offset, length, opts.flags, err);
+	ret = lt_mapping_new(out, &disk->source, offset, length, opts.flags, err);
 	lt_source_unref(&disk->source);
 	return ret;
 }
@@ -144,17 +150,20 @@ struct lt_mapping *lt_mapping_ref(struct lt_mapping *map)
 
 void lt_mapping_unref(struct lt_mapping *map)
 {
+	struct lt_disk *disk;
+
 	if (!map || !lt_refs_put(&map->refs))
 		return;
-	lt_lock(&map->disk->lock);
-	if (map->disk->shared == map)
-		map->disk->shared = NULL;
-	lt_unlock(&map->disk->lock);
+	disk = lt_disk_of(map->source);
+	lt_lock(&disk->lock);
+	if (disk->shared == map)
+		disk->shared = NULL;
+	lt_unlock(&disk->lock);
 
 	lt_pages_unmap(map->base, map->lead + map->size);
 	if (map->base && map->mode == LT_MAP_SHARED_WRITE)
-		lt_disk_writer_done(map->disk);
-	lt_source_unref(&map->disk->source);
+		lt_disk_writer_done(disk);
+	lt_source_unref(map->source);
 	pthread_mutex_destroy(&map->lock);
 	free(map->pins);
 	free(map);
@@ -193,7 +202,7 @@ static void evict_run(struct lt_mapping *map, uint64_t start, uint64_t length)
 	madvise(map->base + start, length, MADV_PAGEOUT);
 	if (map->mode != LT_MAP_COPY_ON_WRITE) /* whose changes this would throw away */
 		madvise(map->base + start, length, MADV_DONTNEED);
-	posix_fadvise(map->disk->fd, (off_t)(map->base_offset + start), (off_t)length,
+	posix_fadvise(lt_disk_of(map->source)->fd, (off_t)(map->base_offset + start), (off_t)length,
 		      POSIX_FADV_DONTNEED);
 }
 
@@ -204,13 +213,13 @@ int lt_mapping_evict(struct lt_mapping *map, uint64_t offset, uint64_t length, s
 
 	if (ret)
 		return ret;
-	ret = lt_disk_acquire(map->disk, err);
+	ret = lt_disk_acquire(lt_disk_of(map->source), err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
 	lt_lock(&map->lock);
 	lt_mapping_each_unpinned(map, &pages, evict_run);
 	lt_unlock(&map->lock);
-	lt_disk_release(map->disk);
+	lt_disk_release(lt_disk_of(map->source));
 	return 0;
 }
 
@@ -238,7 +247,7 @@ int lt_mapping_resident(uint64_t *nbytes, struct lt_mapping *map, uint64_t offse
 
 	if (ret)
 		return ret;
-	ret = check_mincore(map->disk, err);
+	ret = check_mincore(lt_disk_of(map->source), err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
 

@@ -61,7 +61,7 @@ static uint64_t locked_by_process(void)
 static int explain(struct lt_mapping *map, int code, uint64_t fresh, struct lt_error *err)
 {
 	uint64_t needed = locked_by_process() + fresh;
-	int ret = lt_source_check(&map->disk->source, err);
+	int ret = lt_source_check(map->source, err);
 	struct rlimit limit = { 0 };
 
 	if (ret)

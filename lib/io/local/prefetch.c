@@ -12,7 +12,7 @@
 #define STEP (4 * MiB)
 
 struct step {
-	struct lt_io io;
+	struct lt_request request;
 	struct lt_task task;
 	struct iovec range;
 	struct lt_prefetch *prefetch;
@@ -41,7 +41,7 @@ static void launch(struct lt_prefetch *p, struct step *step)
 	step->range = (struct iovec){ p->map->base + p->next, length };
 	p->next += length;
 	p->busy++;
-	p->engine->submit(p->engine, &step->io);
+	p->engine->submit(p->engine, &step->request);
 }
 
 static void finish(struct step *step, const struct lt_error *failure)
@@ -65,7 +65,7 @@ static void read_instead(struct lt_task *task)
 {
 	struct step *step = container_of(task, struct step, task);
 	struct lt_mapping *map = step->prefetch->map;
-	struct lt_source *file = &map->disk->source;
+	struct lt_source *file = map->source;
 	uint64_t at = map->base_offset + (uint64_t)((char *)step->range.iov_base - map->base);
 	uint64_t end = lt_min(at + step->range.iov_len, file->size);
 	struct lt_error err;
@@ -77,9 +77,9 @@ static void read_instead(struct lt_task *task)
 	finish(step, ret ? &err : NULL);
 }
 
-static void populated(struct lt_io *io, ssize_t result)
+static void populated(struct lt_request *request, ssize_t result)
 {
-	struct step *step = container_of(io, struct step, io);
+	struct step *step = container_of(request, struct step, request);
 
 	if (result < 0)
 		lt_pool_post(step->prefetch->pool, &step->task, read_instead);
@@ -101,7 +101,7 @@ static void ask_for_huge_pages(struct lt_mapping *map, const struct lt_pages *pa
 int lt_prefetch_start(struct lt_prefetch **out, struct lt_mapping *map, uint64_t offset,
 		      uint64_t length, struct lt_error *err)
 {
-	struct lt_context *ctx = map->disk->source.ctx;
+	struct lt_context *ctx = map->source->ctx;
 	struct lt_prefetch *p;
 	struct lt_pages pages;
 	size_t steps;
@@ -128,9 +128,7 @@ int lt_prefetch_start(struct lt_prefetch **out, struct lt_mapping *map, uint64_t
 
 	lt_monitor_lock(&p->monitor);
 	for (struct step *step = p->steps; step < p->steps + steps; step++) {
-		step->io = (struct lt_io){ .op = LT_IO_POPULATE,
-					   .iov = &step->range,
-					   .done = populated };
+		step->request = (struct lt_request){ .iov = &step->range, .done = populated };
 		step->prefetch = p;
 		launch(p, step);
 	}

@@ -93,8 +93,9 @@ bool lt_disk_is_resident(struct lt_disk *disk, uint64_t offset, size_t length)
 	       resident(base, offset, lt_div_up(offset % lt_page_size() + length, lt_page_size()));
 }
 
-enum lt_residency lt_disk_residency(struct lt_disk *disk, uint64_t offset, uint64_t length)
+enum lt_residency lt_disk_residency(struct lt_source *file, uint64_t offset, uint64_t length)
 {
+	struct lt_disk *disk = lt_disk_of(file);
 	uint64_t pages = lt_div_up(offset % lt_page_size() + length, lt_page_size());
 	char *base = disk->window;
 
@@ -119,22 +120,15 @@ enum lt_residency lt_disk_residency(struct lt_disk *disk, uint64_t offset, uint6
 	return LT_CACHED;
 }
 
-void lt_disk_advise(struct lt_disk *disk, uint64_t offset, uint64_t length)
+void lt_disk_readahead(struct lt_source *file, uint64_t offset, uint64_t length)
 {
-	uint64_t end = lt_min(offset + length, disk->source.size);
+	struct lt_disk *disk = lt_disk_of(file);
+	uint64_t end = lt_min(offset + length, file->size);
 
+	if (lt_disk_acquire(disk, NULL))
+		return;
 	for (; offset < end; offset += ADVICE_STEP)
 		posix_fadvise(disk->fd, (off_t)offset, (off_t)lt_min(end - offset, ADVICE_STEP),
 			      POSIX_FADV_WILLNEED);
-}
-
-bool lt_disk_warm(struct lt_source *source, uint64_t offset, uint64_t length)
-{
-	struct lt_disk *disk = lt_source_disk(source);
-
-	if (lt_disk_cached(disk, offset, length) || lt_disk_acquire(disk, NULL))
-		return false;
-	lt_disk_advise(disk, offset, length);
 	lt_disk_release(disk);
-	return true;
 }

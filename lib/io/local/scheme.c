@@ -3,6 +3,7 @@
 #include "io/scheme.h"
 
 #include <dirent.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
 #include "io/local/disk.h"

@@ -10,6 +10,7 @@
 #include "io/sums/replaced.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include "base/error.h"
@@ -58,9 +59,9 @@ enum lt_history lt_sums_history(const char *sums_path, const struct lt_sums *sum
 	if (getxattr(sums_path, NOTE_NAME, &note, sizeof(note)) != sizeof(note) ||
 	    note.digest != lt_sums_digest(sums))
 		return LT_HISTORY_UNKNOWN;
-	if (note.mtime == (uint64_t)lt_nanoseconds(disk->opened.st_mtim))
+	if (note.mtime == (uint64_t)disk->source.facts.modified)
 		return LT_SAME_TIME;
-	if (note.inode != disk->opened.st_ino && !stat(sums_path, &own) &&
+	if (note.inode != disk->source.facts.inode && !stat(sums_path, &own) &&
 	    note.own_inode == own.st_ino)
 		return LT_OTHER_INODE;
 	return LT_HISTORY_UNKNOWN;

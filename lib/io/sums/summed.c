@@ -40,9 +40,9 @@ static enum lt_history history_of(struct lt_summed *s)
 /* What was written after the open does not go with the header, nor with earlier reads. */
 static void set_aside(struct lt_summed *s)
 {
-	if (s->binding || !lt_disk_untouched(disk_of(s)))
+	if (s->binding || lt_source_touched(s->source.parent))
 		return;
-	disk_of(s)->growing = false;
+	s->source.parent->facts.growing = false;
 	s->replaced = true;
 }
 
@@ -83,8 +83,8 @@ static int mismatch(struct lt_summed *s, uint64_t offset, struct lt_error *err)
 		block.size, offset, s->sums_path);
 }
 
-static int summed_fetch(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
-			uint64_t offset, struct lt_error *err)
+static int summed_read_blocks(struct lt_source *source, struct lt_block_buffer *w, char *out,
+			      size_t len, uint64_t offset, struct lt_error *err)
 {
 	struct lt_summed *s = summed_of(source);
 	uint64_t end = offset + len, good;
@@ -110,12 +110,14 @@ static int summed_fetch(struct lt_source *source, struct lt_block_buffer *w, cha
 	return 0;
 }
 
-static bool summed_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+static size_t summed_needs(struct lt_source *source, uint64_t offset, uint64_t *length,
+			   struct lt_range ranges[LT_NEEDS_MAX])
 {
 	uint64_t from = summed_block(source, offset).offset;
-	struct lt_block last = summed_block(source, offset + length - 1);
+	struct lt_block last = summed_block(source, offset + *length - 1);
 
-	return lt_source_advise(source->parent, from, last.offset + last.size - from);
+	ranges[0] = (struct lt_range){ source->parent, from, last.offset + last.size - from };
+	return 1;
 }
 
 static void summed_free(struct lt_source *source)
@@ -131,8 +133,8 @@ static void summed_free(struct lt_source *source)
 static const struct lt_source_ops summed_ops = {
 	.readv = lt_blocks_readv,
 	.block = summed_block,
-	.fetch = summed_fetch,
-	.advise = summed_advise,
+	.read_blocks = summed_read_blocks,
+	.needs = summed_needs,
 	.free = summed_free,
 };
 
@@ -160,7 +162,7 @@ int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomi
 		      uint64_t offset, uint64_t end, struct lt_error *err)
 {
 	struct lt_summed *s = summed_of(source);
-	unsigned int now = disk_of(s)->doubts;
+	unsigned int now = s->source.parent->facts.doubts;
 	uint64_t first;
 	char *buf;
 	int ret;
@@ -174,7 +176,7 @@ int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomi
 		struct lt_block b = summed_block(source, (first + i) * s->sums.block);
 
 		if (passed[i / 8] >> i % 8 & 1)
-			ret = summed_fetch(source, NULL, buf, b.size, b.offset, err);
+			ret = summed_read_blocks(source, NULL, buf, b.size, b.offset, err);
 	}
 	free(buf);
 	if (ret == -EBADMSG)
@@ -187,11 +189,11 @@ int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomi
 const char *lt_source_stale_sums(struct lt_source *source)
 {
 	struct lt_summed *s = lt_source_find_summed(source);
-	struct lt_disk *disk = lt_source_disk(lt_source_base(source));
+	const struct lt_unused_sums *unused = &lt_source_base(source)->facts.unused_sums;
 
 	if (s)
 		return s->replaced ? s->sums_path : NULL;
-	return disk && disk->unused_sums.why != LT_SUMS_UNREADABLE ? disk->unused_sums.path : NULL;
+	return unused->why != LT_SUMS_UNREADABLE ? unused->path : NULL;
 }
 
 uint64_t lt_source_digest(struct lt_source *source)
@@ -215,7 +217,8 @@ uint64_t lt_source_known_digest(struct lt_source *source)
 		/* The file's start tells of a rewrite that has put the time back. */
 		if (s)
 			return history_of(s) == LT_SAME_TIME ?
-				       lt_sums_digest(&s->sums) ^ disk_of(s)->pieces[0] :
+				       lt_sums_digest(&s->sums) ^
+					       s->source.parent->facts.start_hash :
 				       0;
 		if (source->guard_digest)
 			return source->guard_digest;
@@ -223,21 +226,21 @@ uint64_t lt_source_known_digest(struct lt_source *source)
 	return 0;
 }
 
-int lt_fail_other_size(const struct lt_disk *disk, struct lt_error *err)
+int lt_fail_other_size(const struct lt_source *file, struct lt_error *err)
 {
-	uint64_t has = disk->source.size, had = disk->unused_sums.size;
+	uint64_t has = file->size, had = file->facts.unused_sums.size;
 
 	return lt_fail(
 		err, -EBADMSG,
 		"%s: it has %" PRIu64 " bytes, and its checksums cover %" PRIu64
 		"; restore the file from a copy or, if another program has edited or replaced it, " SUM_AGAIN,
-		has < had ? "truncated" : "damaged", has, had, disk->unused_sums.path);
+		has < had ? "truncated" : "damaged", has, had, file->facts.unused_sums.path);
 }
 
 /* Leaves the verdict to the opener, which knows whether a header will vouch for the size. */
 static int other_size(struct lt_summed *s, struct lt_error *err)
 {
-	struct lt_unused_sums *unused = &disk_of(s)->unused_sums;
+	struct lt_unused_sums *unused = &s->source.parent->facts.unused_sums;
 	int ret = lt_file_looks_replaced(disk_of(s), &s->sums, LT_HISTORY_UNKNOWN, NULL, err);
 
 	if (ret < 0)
@@ -247,7 +250,7 @@ static int other_size(struct lt_summed *s, struct lt_error *err)
 					   ret ? LT_SUMS_OTHER_CONTENT : LT_SUMS_OTHER_SIZE,
 					   s->sums.size };
 	s->sums_path = NULL;
-	return lt_fail_other_size(disk_of(s), err);
+	return lt_fail_other_size(s->source.parent, err);
 }
 
 static int keep_head(struct lt_summed *s, struct lt_error *err)
@@ -256,7 +259,8 @@ static int keep_head(struct lt_summed *s, struct lt_error *err)
 	int ret;
 
 	s->head = malloc(size + 1);
-	ret = s->head ? summed_fetch(&s->source, NULL, s->head, size, 0, err) : lt_fail_nomem(err);
+	ret = s->head ? summed_read_blocks(&s->source, NULL, s->head, size, 0, err) :
+			lt_fail_nomem(err);
 	s->head_size = size;
 	return ret;
 }
@@ -301,8 +305,11 @@ int lt_summed_new(struct lt_source **out, struct lt_disk *disk, struct lt_disk *
 		lt_source_unref(&s->source);
 		return ret;
 	}
-	if (*growing && !s->replaced)
-		lt_disk_allow_growth(disk, s->sums.size);
+	/* The file now ends where its checksums do, and nothing after that is a change. */
+	if (*growing && !s->replaced) {
+		disk->source.facts.growing = true;
+		disk->source.size = s->sums.size;
+	}
 	*out = &s->source;
 	return 0;
 }

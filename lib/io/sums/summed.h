@@ -55,8 +55,8 @@ uint64_t lt_source_digest(struct lt_source *source);
 /* A like digest that takes no reads, and is 0 unless the checksums are known to be the file's. */
 uint64_t lt_source_known_digest(struct lt_source *source);
 
-/* Fails, for a file that is not of the size that disk->unused_sums covers. */
-int lt_fail_other_size(const struct lt_disk *disk, struct lt_error *err);
+/* Fails, for a file that is not of the size that its unused checksums cover. */
+int lt_fail_other_size(const struct lt_source *file, struct lt_error *err);
 
 /* The same bytes at the same offsets, with no checksum file checked. */
 static inline struct lt_source *lt_source_unchecked(struct lt_source *source)
@@ -65,9 +65,10 @@ static inline struct lt_source *lt_source_unchecked(struct lt_source *source)
 }
 
 /* The file that has the source's bytes as they are, or NULL. Reading that checks nothing. */
-static inline struct lt_disk *lt_source_stored(struct lt_source *source)
+static inline struct lt_source *lt_source_stored(struct lt_source *source)
 {
-	return lt_source_disk(lt_source_unchecked(source));
+	source = lt_source_unchecked(source);
+	return lt_source_is_file(source) ? source : NULL;
 }
 
 #endif

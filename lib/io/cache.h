@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A context's cache for files that the kernel does not cache. With it, headers, packed files and
+ * short rows take few requests, and lt_source_advise() can overlap them. Fetches go around it.
+ *
+ * Such a file has these three as its ops of the same names, and gives its own read and submit.
+ */
+#ifndef LT_IO_CACHE_H
+#define LT_IO_CACHE_H
+
+#include "io/source.h"
+
+int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_t offset,
+		   struct lt_error *err);
+enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length);
+void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length);
+
+/* For a file that is being freed: waits for the requests that the cache has made of it. */
+void lt_cache_drain(struct lt_source *file);
+
+#endif

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: MIT
+/* Asynchronous reads of a local file: direct or through the page cache, and by which engine. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/pages.h"
+#include "io/local/disk.h"
+#include "io/local/engine.h"
+
+static unsigned int sector_of(int fd)
+{
+#ifdef STATX_DIOALIGN
+	struct statx st;
+
+	if (!statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) && st.stx_mask & STATX_DIOALIGN &&
+	    st.stx_dio_offset_align > 1)
+		return lt_min(st.stx_dio_offset_align, LT_DIRECT_ALIGN);
+#endif
+	return LT_DIRECT_ALIGN;
+}
+
+/* An O_DIRECT descriptor, or -1 if there is none to be had. */
+static int direct_fd(struct lt_disk *disk)
+{
+	atomic_uint *align = &disk->source.costs.align;
+	unsigned int unknown = LT_DIRECT_ALIGN;
+	int fd = disk->direct_fd, other = -1;
+	char link[32];
+
+	if (fd >= 0)
+		return fd;
+	/* Reaches the same file even if it has been renamed over, or never had a name. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", disk->fd);
+	fd = open(link, O_RDONLY | O_CLOEXEC | O_DIRECT);
+	if (fd < 0) {
+		if (errno != EMFILE && errno != ENFILE && errno != ENOMEM)
+			*align = 1;
+		return -1;
+	}
+	if (*align == unknown)
+		atomic_compare_exchange_strong(align, &unknown, sector_of(fd));
+	if (atomic_compare_exchange_strong(&disk->direct_fd, &other, fd))
+		return fd;
+	close(fd);
+	return other;
+}
+
+int lt_disk_route(struct lt_request *request, bool keep_cached, struct lt_error *err)
+{
+	struct lt_source *file = request->file;
+	struct lt_io_engine **engine = (struct lt_io_engine **)&request->queue;
+	int fd = keep_cached || file->costs.align == 1 ? -1 : direct_fd(lt_disk_of(file));
+
+	request->align = fd < 0 ? 1 : file->costs.align;
+	request->handle = request->align > 1 ? fd : lt_disk_of(file)->fd;
+	return request->align > 1 ? lt_context_io_engine(engine, file->ctx, err) :
+				    lt_context_buffered_engine(engine, file->ctx, err);
+}
+
+/*
+ * A direct read faults its new pages in as it is submitted, and one thread submits for the ring.
+ * With cores to spare the submitter does that instead; with two, it would only be in the way.
+ */
+static void prefault(const struct lt_request *request, const struct lt_io_engine *engine)
+{
+	if (engine->kind == LT_ENGINE_URING && request->file->ctx->opts.threads <= 2)
+		return;
+	for (const struct iovec *iov = request->iov; iov < request->iov + request->count; iov++)
+		if (iov->iov_len >= LT_HUGE_PAGE / 8)
+			lt_pages_populate(iov->iov_base, iov->iov_len);
+}
+
+void lt_disk_submit(struct lt_request *request)
+{
+	struct lt_io_engine *engine = request->queue;
+
+	if (request->align > 1)
+		prefault(request, engine);
+	engine->submit(engine, request);
+}
