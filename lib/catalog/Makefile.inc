@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/catalog/assemble/split.c \
 	lib/catalog/assemble/ties.c \
 	lib/catalog/assemble/ties.h \
 	lib/catalog/call.c \
@@ -18,6 +19,5 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/pattern.c \
 	lib/catalog/pattern.h \
 	lib/catalog/shards.c \
-	lib/catalog/split.c \
 	lib/catalog/weights-name.c \
 	lib/catalog/weights-name.h
