@@ -2,9 +2,11 @@
 /* Acquiring, releasing and hinting. */
 #include "base/error.h"
 #include "base/opts.h"
-#include "streamer/streamer.h"
+#include "streamer/backing.h"
+#include "streamer/lease.h"
+#include "streamer/schedule.h"
 
-static int enter(struct lt_streamer *s, size_t group, struct lt_error *err)
+static int lock_for(struct lt_streamer *s, size_t group, struct lt_error *err)
 {
 	if (group >= s->count)
 		return lt_fail(err, -ERANGE, "there is no group %zu among the streamer's %zu",
@@ -13,169 +15,170 @@ static int enter(struct lt_streamer *s, size_t group, struct lt_error *err)
 }
 
 /* A group that comes out of turn, unannounced, says that the caller has skipped to it. */
-static void skip_to(struct lt_streamer *s, const struct lt_tenant *t)
+static void skip_to(struct lt_streamer *s, const struct lt_group_state *g)
 {
-	if (!t->ordered || t->resident || t->hinted || t->holds)
+	if (!g->ordered || g->resident || g->hinted || g->holds)
 		return;
 	s->cursor %= s->order_count;
-	while (s->order[s->cursor] != t)
+	while (s->order[s->cursor] != g)
 		s->cursor = (s->cursor + 1) % s->order_count;
 }
 
 /* Resident groups can be passed over, as the caller may hold them throughout. */
-static void step_past(struct lt_streamer *s, const struct lt_tenant *t)
+static void step_past(struct lt_streamer *s, const struct lt_group_state *g)
 {
 	size_t at = s->cursor;
 
-	while (at < s->order_count && s->order[at] != t && s->order[at]->resident)
+	while (at < s->order_count && s->order[at] != g && s->order[at]->resident)
 		at++;
-	if (at == s->order_count || s->order[at] != t)
+	if (at == s->order_count || s->order[at] != g)
 		return;
 	s->cursor = s->opts.flags & LT_STREAMER_ONCE ? at + 1 : (at + 1) % s->order_count;
 }
 
-static void drop_hint(struct lt_streamer *s, struct lt_tenant *t)
+static void drop_hint(struct lt_streamer *s, struct lt_group_state *g)
 {
-	if (t->hinted)
-		TAILQ_REMOVE(&s->hints, t, hint_link);
-	t->hinted = false;
+	if (g->hinted)
+		TAILQ_REMOVE(&s->hints, g, hint_link);
+	g->hinted = false;
 }
 
 /* Wrong guesses would otherwise hold their room for good. */
-static void drop_stale_hints(struct lt_streamer *s, struct lt_tenant *acquired)
+static void drop_stale_hints(struct lt_streamer *s, struct lt_group_state *acquired)
 {
 	uint64_t since = acquired->hinted ? acquired->hinted_at : 0;
-	struct lt_tenant *t;
+	struct lt_group_state *g;
 
 	drop_hint(s, acquired);
-	while ((t = TAILQ_FIRST(&s->hints)) &&
-	       (t->hinted_at < since || s->stats.acquires - t->hinted_at > s->count))
-		drop_hint(s, t);
+	while ((g = TAILQ_FIRST(&s->hints)) &&
+	       (g->hinted_at < since || s->stats.acquires - g->hinted_at > s->count))
+		drop_hint(s, g);
 }
 
-static void forget_failure(struct lt_tenant *t)
+static void forget_failure(struct lt_group_state *g)
 {
-	if (t->state == LT_GROUP_FAILED && t->told)
-		t->state = LT_GROUP_ABSENT;
+	if (g->state == LT_GROUP_FAILED && g->reported)
+		g->state = LT_GROUP_ABSENT;
 }
 
 /* Returns 0 if the group is present, and 1 if it is worth waiting for. */
-static int look_for(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+static int poll_group(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
 {
 	int ret;
 
-	switch (t->state) {
+	switch (g->state) {
 	case LT_GROUP_PRESENT:
 		return 0;
 	case LT_GROUP_FAILED:
-		t->told = true;
-		return lt_fail(err, t->status, "group %td: %s", t - s->tenants,
-			       t->why ? t->why : lt_strerror(t->status));
+		g->reported = true;
+		return lt_fail(err, g->status, "group %td: %s", g - s->groups,
+			       g->message ? g->message : lt_strerror(g->status));
 	case LT_GROUP_ABSENT:
-		ret = lt_check_room(s, t, err);
+		ret = lt_schedule_check_room(s, g, err);
 		return ret ? ret : 1;
 	default:
 		return 1;
 	}
 }
 
-static int await(struct lt_streamer *s, struct lt_tenant *t, int timeout_ms, struct lt_error *err)
+static int await(struct lt_streamer *s, struct lt_group_state *g, int timeout_ms,
+		 struct lt_error *err)
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
 	uint64_t start = lt_now();
-	int ret = look_for(s, t, err);
+	int ret = poll_group(s, g, err);
 
 	if (ret <= 0)
 		return ret;
-	t->waiters++;
-	lt_stir(s);
+	g->waiters++;
+	lt_streamer_wake(s);
 	while (ret > 0) {
 		int late = lt_monitor_wait(&s->monitor, &deadline, NULL);
 
-		ret = look_for(s, t, err);
+		ret = poll_group(s, g, err);
 		if (ret > 0 && late)
-			ret = lt_fail(err, -EAGAIN, "%s has not arrived yet", LT_TENANT(s, t));
+			ret = lt_fail(err, -EAGAIN, "%s has not arrived yet", LT_GROUP_LABEL(s, g));
 	}
-	t->waiters--;
+	g->waiters--;
 	s->stats.waits++;
 	s->stats.wait_ns += lt_now() - start;
 	return ret;
 }
 
-static int hold(struct lt_streamer *s, struct lt_tenant *t, struct lt_tensor **tensors,
+static int hold(struct lt_streamer *s, struct lt_group_state *g, struct lt_tensor **tensors,
 		struct lt_error *err)
 {
-	int ret = t->holds ? 0 : lt_loan_new(s, t, err);
+	int ret = g->holds ? 0 : lt_lease_new(s, g, err);
 
 	if (ret)
-		return lt_fail_in(err, ret, "%s", LT_TENANT(s, t));
-	for (size_t i = 0; i < t->count; i++)
-		tensors[i] = t->loan->tensors[i];
-	t->holds++;
-	t->used_at = ++s->stats.acquires;
-	step_past(s, t);
-	drop_stale_hints(s, t);
+		return lt_fail_in(err, ret, "%s", LT_GROUP_LABEL(s, g));
+	for (size_t i = 0; i < g->count; i++)
+		tensors[i] = g->lease->tensors[i];
+	g->holds++;
+	g->used_at = ++s->stats.acquires;
+	step_past(s, g);
+	drop_stale_hints(s, g);
 	return 0;
 }
 
 int lt_streamer_acquire(struct lt_streamer *s, size_t group, int timeout_ms,
 			struct lt_tensor **tensors, struct lt_error *err)
 {
-	struct lt_tenant *t;
-	/* A mapped group that stays is never read again, and would show a change or raise SIGBUS.
-	 */
-	int ret = group < s->count ? lt_check_mapped_files(&s->tenants[group], err) : 0;
+	struct lt_group_state *g;
+	int ret = group < s->count && s->backing->check ?
+			  s->backing->check(&s->groups[group], err) :
+			  0;
 
 	if (ret)
 		return lt_fail_in(err, ret, "group %zu", group);
-	ret = enter(s, group, err);
+	ret = lock_for(s, group, err);
 	if (ret)
 		return ret;
-	t = &s->tenants[group];
-	forget_failure(t);
-	skip_to(s, t);
-	ret = await(s, t, timeout_ms, err);
+	g = &s->groups[group];
+	forget_failure(g);
+	skip_to(s, g);
+	ret = await(s, g, timeout_ms, err);
 	if (!ret)
-		ret = hold(s, t, tensors, err);
-	s->asked = ret == -EAGAIN ? t : NULL;
-	lt_stir(s);
+		ret = hold(s, g, tensors, err);
+	s->timed_out = ret == -EAGAIN ? g : NULL;
+	lt_streamer_wake(s);
 	lt_monitor_unlock(&s->monitor);
 	return ret;
 }
 
 int lt_streamer_release(struct lt_streamer *s, size_t group, struct lt_error *err)
 {
-	struct lt_loan *loan = NULL;
-	struct lt_tenant *t;
-	int ret = enter(s, group, err);
+	struct lt_lease *lease = NULL;
+	struct lt_group_state *g;
+	int ret = lock_for(s, group, err);
 
 	if (ret)
 		return ret;
-	t = &s->tenants[group];
-	if (!t->holds)
-		ret = lt_fail(err, -EINVAL, "%s is not held", LT_TENANT(s, t));
-	else if (!--t->holds)
-		loan = t->loan;
+	g = &s->groups[group];
+	if (!g->holds)
+		ret = lt_fail(err, -EINVAL, "%s is not held", LT_GROUP_LABEL(s, g));
+	else if (!--g->holds)
+		lease = g->lease;
 	lt_monitor_unlock(&s->monitor);
-	if (loan)
-		lt_loan_return(loan);
+	if (lease)
+		lt_lease_end(lease);
 	return ret;
 }
 
 int lt_streamer_hint(struct lt_streamer *s, size_t group, struct lt_error *err)
 {
-	struct lt_tenant *t;
-	int ret = enter(s, group, err);
+	struct lt_group_state *g;
+	int ret = lock_for(s, group, err);
 
 	if (ret)
 		return ret;
-	t = &s->tenants[group];
-	forget_failure(t);
-	drop_hint(s, t);
-	TAILQ_INSERT_TAIL(&s->hints, t, hint_link);
-	t->hinted = true;
-	t->hinted_at = s->stats.acquires;
-	lt_stir(s);
+	g = &s->groups[group];
+	forget_failure(g);
+	drop_hint(s, g);
+	TAILQ_INSERT_TAIL(&s->hints, g, hint_link);
+	g->hinted = true;
+	g->hinted_at = s->stats.acquires;
+	lt_streamer_wake(s);
 	lt_monitor_unlock(&s->monitor);
 	return 0;
 }

@@ -1,111 +1,100 @@
 // SPDX-License-Identifier: MIT
-/* Carriers: threads that each bring one group at a time, whether or not the caller is calling. */
+/* The loop that each fetcher runs. state.h explains its steps. */
+#include "streamer/fetcher.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/pool.h"
-#include "streamer/streamer.h"
+#include "streamer/backing.h"
+#include "streamer/schedule.h"
 
-/* With the turn; or NULL when the streamer closes. */
-static struct lt_tenant *await_work(struct lt_streamer *s)
+/* Waits for a group to read, and sets s->placing. Returns NULL when the streamer closes. */
+static struct lt_group_state *next_group(struct lt_streamer *s)
 {
-	struct lt_tenant *t = NULL;
+	struct lt_group_state *g = NULL;
 
 	lt_monitor_lock(&s->monitor);
 	while (!s->closing) {
-		if (s->stirred && !s->turn_taken) {
-			t = lt_choose_next(s);
-			s->stirred = s->turn_taken = t;
-			if (t)
+		if (s->reschedule && !s->placing) {
+			g = lt_schedule_next(s);
+			s->reschedule = s->placing = g;
+			if (g)
 				break;
 		}
 		lt_monitor_wait(&s->monitor, NULL, NULL);
 	}
 	lt_monitor_unlock(&s->monitor);
-	return t;
+	return g;
 }
 
-/* One that cannot be cleared stays on the list, so that no group is ever written over it. */
-static int clear_leavers(struct lt_streamer *s, struct lt_error *err)
+/* One that cannot be reclaimed stays on the list, so that no group is ever written over it. */
+static int reclaim_evicted(struct lt_streamer *s, struct lt_error *err)
 {
-	for (struct lt_tenant *t; (t = SLIST_FIRST(&s->leaving));) {
-		int ret = s->backing->clear(s, t, err);
+	for (struct lt_group_state *g; (g = SLIST_FIRST(&s->evicted));) {
+		int ret = s->backing->reclaim(s, g, err);
 
 		if (ret)
 			return ret;
-		SLIST_REMOVE_HEAD(&s->leaving, leaving_link);
-		t->leaving = false;
+		SLIST_REMOVE_HEAD(&s->evicted, evicted_link);
+		g->evicted = false;
 	}
 	return 0;
 }
 
-static void end_turn(struct lt_streamer *s)
+static void end_placing(struct lt_streamer *s)
 {
 	lt_monitor_lock(&s->monitor);
-	s->turn_taken = false;
-	lt_stir(s);
+	s->placing = false;
+	lt_streamer_wake(s);
 	lt_monitor_unlock(&s->monitor);
 }
 
-int lt_carrier_report(struct lt_streamer *s, struct lt_tenant *t, uint64_t arrived,
-		      struct lt_error *err)
-{
-	bool closing;
-
-	lt_monitor_lock(&s->monitor);
-	arrived = lt_min(arrived, t->inbound);
-	t->inbound -= arrived;
-	s->inbound -= arrived;
-	if (arrived && s->inbound <= LT_INBOUND_MAX && s->inbound + arrived > LT_INBOUND_MAX)
-		lt_stir(s);
-	closing = s->closing;
-	lt_monitor_unlock(&s->monitor);
-	return closing ? lt_fail(err, -ECANCELED, "the streamer is being freed") : 0;
-}
-
-static void settle(struct lt_streamer *s, struct lt_tenant *t, const struct lt_error *failure)
+static void complete(struct lt_streamer *s, struct lt_group_state *g,
+		     const struct lt_error *failure)
 {
 	lt_monitor_lock(&s->monitor);
-	while (failure && s->turn_taken)
+	/* Evicting it changes the lists that a fetcher which is placing a group uses. */
+	while (failure && s->placing)
 		lt_monitor_wait(&s->monitor, NULL, NULL);
-	s->inbound -= t->inbound;
+	s->pending -= g->pending;
 	if (failure) {
-		lt_evict(s, t);
-		free(t->why);
-		t->why = strdup(failure->message);
-		t->status = failure->code;
-		t->told = false;
+		lt_schedule_evict(s, g);
+		free(g->message);
+		g->message = strdup(failure->message);
+		g->status = failure->code;
+		g->reported = false;
 	} else {
-		s->stats.bytes_loaded += t->nbytes;
+		s->stats.bytes_loaded += g->nbytes;
 	}
-	t->state = failure ? LT_GROUP_FAILED : LT_GROUP_PRESENT;
-	lt_stir(s);
+	g->state = failure ? LT_GROUP_FAILED : LT_GROUP_PRESENT;
+	lt_streamer_wake(s);
 	lt_monitor_unlock(&s->monitor);
 }
 
-static void *carry(void *arg)
+static void *run_fetcher(void *arg)
 {
 	struct lt_streamer *s = arg;
 	struct lt_error err;
 
-	for (struct lt_tenant *t; (t = await_work(s));) {
-		int ret = clear_leavers(s, &err);
+	for (struct lt_group_state *g; (g = next_group(s));) {
+		int ret = reclaim_evicted(s, &err);
 
 		if (!ret && s->backing->start)
-			ret = s->backing->start(s, t, &err);
-		end_turn(s);
+			ret = s->backing->start(s, g, &err);
+		end_placing(s);
 		if (!ret)
-			ret = s->backing->finish(s, t, &err);
-		settle(s, t, ret ? &err : NULL);
+			ret = s->backing->finish(s, g, &err);
+		complete(s, g, ret ? &err : NULL);
 	}
 	return NULL;
 }
 
-int lt_carriers_start(struct lt_streamer *s, struct lt_error *err)
+int lt_fetchers_start(struct lt_streamer *s, struct lt_error *err)
 {
-	for (; s->carrier_count < lt_min(LT_CARRIERS, s->count); s->carrier_count++) {
-		int ret = lt_thread_start(&s->carriers[s->carrier_count], "lt-streamer", carry, s,
-					  err);
+	for (; s->fetcher_count < lt_min(LT_FETCHERS, s->count); s->fetcher_count++) {
+		int ret = lt_thread_start(&s->fetchers[s->fetcher_count], "lt-streamer",
+					  run_fetcher, s, err);
 
 		if (ret)
 			return ret;
@@ -113,12 +102,12 @@ int lt_carriers_start(struct lt_streamer *s, struct lt_error *err)
 	return 0;
 }
 
-void lt_carriers_stop(struct lt_streamer *s)
+void lt_fetchers_stop(struct lt_streamer *s)
 {
 	lt_monitor_lock(&s->monitor);
 	s->closing = true;
-	lt_stir(s);
+	lt_streamer_wake(s);
 	lt_monitor_unlock(&s->monitor);
-	while (s->carrier_count)
-		pthread_join(s->carriers[--s->carrier_count], NULL);
+	while (s->fetcher_count)
+		pthread_join(s->fetchers[--s->fetcher_count], NULL);
 }

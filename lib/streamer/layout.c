@@ -5,10 +5,12 @@
  * together. So the ring is only as large as overlap needs, and the rest goes to groups that are
  * spread evenly through the order.
  */
+#include "streamer/layout.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "streamer/streamer.h"
+#include "streamer/backing.h"
 
 /* Of the largest group in the ring: one in use, one arriving, and one to even out their pace. */
 #define RING_GROUPS 3
@@ -16,8 +18,7 @@
 /* The ring has room for this many on-demand groups too: the experts that one token is sent to. */
 #define DEMAND_GROUPS 8
 
-/* Of some of the groups. */
-struct extent {
+struct sizes {
 	uint64_t total, largest;
 };
 
@@ -26,56 +27,56 @@ static uint64_t saturating_sum(uint64_t a, uint64_t b)
 	return lt_add_fits(&a, a, b) ? a : INT64_MAX;
 }
 
-static struct extent not_kept(const struct lt_streamer *s, bool ordered)
+static struct sizes not_kept(const struct lt_streamer *s, bool ordered)
 {
-	struct extent e = { 0 };
+	struct sizes e = { 0 };
 
-	for (const struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++) {
-		if (t->kept || t->ordered != ordered)
+	for (const struct lt_group_state *g = s->groups; g < s->groups + s->count; g++) {
+		if (g->kept || g->ordered != ordered)
 			continue;
-		e.total = saturating_sum(e.total, t->size);
-		e.largest = lt_max(e.largest, t->size);
+		e.total = saturating_sum(e.total, g->size);
+		e.largest = lt_max(e.largest, g->size);
 	}
 	return e;
 }
 
-static void keep(struct lt_streamer *s, struct lt_tenant *t)
+static void keep(struct lt_streamer *s, struct lt_group_state *g)
 {
-	if (t->kept)
+	if (g->kept)
 		return;
-	t->kept = true;
-	t->home = s->ring_start;
-	s->ring_start = saturating_sum(s->ring_start, t->size);
+	g->kept = true;
+	g->kept_offset = s->ring_start;
+	s->ring_start = saturating_sum(s->ring_start, g->size);
 }
 
 static int check_fit(const struct lt_streamer *s, struct lt_error *err)
 {
-	const struct lt_tenant *worst = NULL;
+	const struct lt_group_state *worst = NULL;
 
-	if (s->resident_end > s->room)
+	if (s->resident_end > s->capacity)
 		return lt_fail(err, -E2BIG,
 			       "the resident groups need %" PRIu64
 			       " bytes, and the budget is %" PRIu64,
 			       s->resident_end, s->opts.budget);
-	for (const struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
-		if (!t->resident && (!worst || t->size > worst->size))
-			worst = t;
-	if (!worst || worst->size <= s->room - s->resident_end)
+	for (const struct lt_group_state *g = s->groups; g < s->groups + s->count; g++)
+		if (!g->resident && (!worst || g->size > worst->size))
+			worst = g;
+	if (!worst || worst->size <= s->capacity - s->resident_end)
 		return 0;
 	if (!s->resident_end)
 		return lt_fail(err, -E2BIG,
 			       "%s needs %" PRIu64 " bytes, and the budget is %" PRIu64,
-			       LT_TENANT(s, worst), worst->size, s->opts.budget);
+			       LT_GROUP_LABEL(s, worst), worst->size, s->opts.budget);
 	return lt_fail(err, -E2BIG,
 		       "%s needs %" PRIu64 " bytes beside the resident groups' %" PRIu64
 		       ", and the budget is %" PRIu64,
-		       LT_TENANT(s, worst), worst->size, s->resident_end, s->opts.budget);
+		       LT_GROUP_LABEL(s, worst), worst->size, s->resident_end, s->opts.budget);
 }
 
 static int larger_first(const void *a, const void *b)
 {
-	const struct lt_tenant *x = *(struct lt_tenant *const *)a;
-	const struct lt_tenant *y = *(struct lt_tenant *const *)b;
+	const struct lt_group_state *x = *(struct lt_group_state *const *)a;
+	const struct lt_group_state *y = *(struct lt_group_state *const *)b;
 
 	return x->size != y->size ? (x->size < y->size) - (x->size > y->size) : (x > y) - (x < y);
 }
@@ -86,14 +87,14 @@ static int larger_first(const void *a, const void *b)
  */
 static bool keep_outliers(struct lt_streamer *s, uint64_t end, unsigned int depth)
 {
-	struct lt_tenant **sorted = s->wishes;
+	struct lt_group_state **sorted = s->wanted;
 	uint64_t start = s->ring_start, best = UINT64_MAX;
 	size_t count = 0, outliers = 0;
 
-	for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
-		if (t->ordered && !t->kept)
-			sorted[count++] = t;
-	qsort(sorted, count, sizeof(struct lt_tenant *), larger_first);
+	for (struct lt_group_state *g = s->groups; g < s->groups + s->count; g++)
+		if (g->ordered && !g->kept)
+			sorted[count++] = g;
+	qsort(sorted, count, sizeof(struct lt_group_state *), larger_first);
 	for (size_t i = 0; i < count && start <= end; start += sorted[i++]->size) {
 		if (sorted[i]->size > (end - start) / depth ||
 		    start + depth * sorted[i]->size >= best)
@@ -114,15 +115,15 @@ static void keep_evenly(struct lt_streamer *s, uint64_t end)
 	for (size_t i = 0; i < s->order_count; i++)
 		total = saturating_sum(total, s->order[i]->kept ? 0 : s->order[i]->size);
 	for (size_t i = 0; i < s->order_count && total; i++) {
-		struct lt_tenant *t = s->order[i];
+		struct lt_group_state *g = s->order[i];
 		double due;
 
-		passed = saturating_sum(passed, t->kept ? 0 : t->size);
+		passed = saturating_sum(passed, g->kept ? 0 : g->size);
 		due = (double)(end - start) * (double)passed / (double)total;
 		/* A group is kept once half of it is due, which centres each in its stretch. */
-		if (t->size <= end - s->ring_start &&
-		    (double)(s->ring_start - start) + (double)t->size / 2 <= due)
-			keep(s, t);
+		if (g->size <= end - s->ring_start &&
+		    (double)(s->ring_start - start) + (double)g->size / 2 <= due)
+			keep(s, g);
 	}
 	for (size_t i = 0; i < s->order_count; i++)
 		if (s->order[i]->size <= end - s->ring_start)
@@ -146,57 +147,57 @@ static void keep_what_fits(struct lt_streamer *s, uint64_t end)
 }
 
 /* A group in the middle of the ring could leave too little on either side for the next. */
-static void set_elbows(struct lt_streamer *s, uint64_t on_demand)
+static void set_headroom(struct lt_streamer *s, uint64_t on_demand)
 {
-	uint64_t ring = s->room - s->ring_start, next = 0;
+	uint64_t ring = s->capacity - s->ring_start, next = 0;
 
-	for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
-		if (!t->kept && on_demand <= ring - t->size)
-			t->elbow = on_demand;
+	for (struct lt_group_state *g = s->groups; g < s->groups + s->count; g++)
+		if (!g->kept && on_demand <= ring - g->size)
+			g->headroom = on_demand;
 	/* Twice round, since the first follows the last. */
 	for (size_t i = 2 * s->order_count; i--;) {
-		struct lt_tenant *t = s->order[i % s->order_count];
+		struct lt_group_state *g = s->order[i % s->order_count];
 
-		if (t->kept)
+		if (g->kept)
 			continue;
-		if (next <= ring - t->size)
-			t->elbow = lt_max(t->elbow, next);
-		next = t->size;
+		if (next <= ring - g->size)
+			g->headroom = lt_max(g->headroom, next);
+		next = g->size;
 	}
 }
 
-static void share_out(struct lt_streamer *s)
+static void divide_capacity(struct lt_streamer *s)
 {
-	struct extent demand = not_kept(s, false);
-	uint64_t reserve = lt_min(demand.total, (s->room - s->ring_start) / 2);
+	struct sizes demand = not_kept(s, false);
+	uint64_t reserve = lt_min(demand.total, (s->capacity - s->ring_start) / 2);
 
 	if (reserve / DEMAND_GROUPS >= demand.largest)
 		reserve = DEMAND_GROUPS * demand.largest;
 	reserve = lt_max(reserve, demand.largest);
 	if (!(s->opts.flags & LT_STREAMER_ONCE))
-		keep_what_fits(s, s->room - reserve);
-	s->window = s->room - s->ring_start - reserve;
-	set_elbows(s, demand.largest);
+		keep_what_fits(s, s->capacity - reserve);
+	s->window = s->capacity - s->ring_start - reserve;
+	set_headroom(s, demand.largest);
 }
 
-int lt_lay_out_room(struct lt_streamer *s, struct lt_error *err)
+int lt_layout_groups(struct lt_streamer *s, struct lt_error *err)
 {
 	int ret;
 
-	for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
-		if (t->resident)
-			keep(s, t);
+	for (struct lt_group_state *g = s->groups; g < s->groups + s->count; g++)
+		if (g->resident)
+			keep(s, g);
 	s->resident_end = s->ring_start;
-	s->room = lt_round_down(lt_min(s->opts.budget, INT64_MAX), s->backing->grain(s));
+	s->capacity = lt_round_down(lt_min(s->opts.budget, INT64_MAX), s->backing->alignment(s));
 	ret = check_fit(s, err);
 	if (ret)
 		return ret;
-	if (not_kept(s, true).total + not_kept(s, false).total > s->room - s->ring_start) {
-		share_out(s);
+	if (not_kept(s, true).total + not_kept(s, false).total > s->capacity - s->ring_start) {
+		divide_capacity(s);
 	} else {
-		for (struct lt_tenant *t = s->tenants; t < s->tenants + s->count; t++)
-			keep(s, t);
-		s->room = s->ring_start;
+		for (struct lt_group_state *g = s->groups; g < s->groups + s->count; g++)
+			keep(s, g);
+		s->capacity = s->ring_start;
 	}
 	s->stats.bytes_kept = s->ring_start;
 	return 0;

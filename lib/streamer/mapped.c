@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/pages.h"
 #include "io/mapping.h"
-#include "streamer/streamer.h"
+#include "streamer/backing.h"
 
 /* Whole pages of one file. A group's runs are in order, and do not touch. */
 struct lt_page_run {
@@ -24,7 +24,7 @@ struct piece {
 	uint64_t length;
 };
 
-static uint64_t grain(const struct lt_streamer *s)
+static uint64_t alignment(const struct lt_streamer *s)
 {
 	return lt_page_size();
 }
@@ -48,8 +48,8 @@ static bool ask_for_huge_reads(const struct lt_mapping *map)
  * Readahead would overrun the budget, and turning it off would slow those who share the file's
  * usual mapping. So the streamer has one of its own.
  */
-static int own_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt_source *file,
-		       struct lt_error *err)
+static int private_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt_source *file,
+			   struct lt_error *err)
 {
 	struct lt_mapping **grown;
 	int ret;
@@ -72,9 +72,9 @@ static int own_mapping(struct lt_mapping **out, struct lt_streamer *s, struct lt
 	return 0;
 }
 
-/* Sets the shown tensor, and any run that it takes. */
-static int show(struct lt_streamer *s, struct lt_member *m, struct lt_page_run *run,
-		struct lt_error *err)
+/* Sets the view, and any run that it takes. */
+static int map_member(struct lt_streamer *s, struct lt_member *m, struct lt_page_run *run,
+		      struct lt_error *err)
 {
 	struct lt_storage *storage;
 	int ret;
@@ -83,13 +83,13 @@ static int show(struct lt_streamer *s, struct lt_member *m, struct lt_page_run *
 		return lt_fail(err, -ENOTSUP, "%s cannot be mapped as %s: it is stored as %s",
 			       LT_LABEL(m->source), lt_dtype_name(s->opts.dtype),
 			       lt_dtype_name(m->source->dtype));
-	ret = lt_tensor_map(&m->shown, m->source, 0, err);
+	ret = lt_tensor_map(&m->view, m->source, 0, err);
 	if (ret)
 		return ret;
-	storage = m->shown->storage;
+	storage = m->view->storage;
 	if (!storage->mapping || !storage->size)
 		return 0;
-	ret = own_mapping(&run->map, s, storage->mapping->source, err);
+	ret = private_mapping(&run->map, s, storage->mapping->source, err);
 	if (ret)
 		return ret;
 	lt_mapping_unref(storage->mapping);
@@ -109,59 +109,59 @@ static int by_place(const void *a, const void *b)
 	return (x->start > y->start) - (x->start < y->start);
 }
 
-static int measure(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+static int measure(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
 {
 	struct lt_page_run *last = NULL;
 
-	t->runs = calloc(t->count + 1, sizeof(*t->runs));
-	if (!t->runs)
+	g->runs = calloc(g->count + 1, sizeof(*g->runs));
+	if (!g->runs)
 		return lt_fail_nomem(err);
-	for (size_t i = 0; i < t->count; i++) {
-		int ret = show(s, &t->members[i], &t->runs[i], err);
+	for (size_t i = 0; i < g->count; i++) {
+		int ret = map_member(s, &g->members[i], &g->runs[i], err);
 
 		if (ret)
 			return ret;
 	}
-	qsort(t->runs, t->count, sizeof(*t->runs), by_place);
-	for (const struct lt_page_run *run = t->runs; run < t->runs + t->count; run++) {
+	qsort(g->runs, g->count, sizeof(*g->runs), by_place);
+	for (const struct lt_page_run *run = g->runs; run < g->runs + g->count; run++) {
 		if (last && last->map == run->map && run->start <= last->end) {
 			last->end = lt_max(last->end, run->end);
 		} else if (run->map) {
-			last = &t->runs[t->run_count++];
+			last = &g->runs[g->run_count++];
 			*last = *run;
 		}
 	}
-	for (size_t i = 0; i < t->run_count; i++)
-		t->size += t->runs[i].end - t->runs[i].start;
+	for (size_t i = 0; i < g->run_count; i++)
+		g->size += g->runs[i].end - g->runs[i].start;
 	return 0;
 }
 
 static bool find(const struct lt_streamer *s, struct lt_search *search)
 {
-	const struct lt_tenant *t;
+	const struct lt_group_state *g;
 
-	search->widest = s->room - s->resident_end;
-	TAILQ_FOREACH(t, &s->here, link)
-		search->widest -= t->resident || t->worth < search->bar ? 0 : t->size;
+	search->widest = s->capacity - s->resident_end;
+	TAILQ_FOREACH(g, &s->placed, link)
+		search->widest -= g->resident || g->priority < search->min_priority ? 0 : g->size;
 	return search->size <= search->widest;
 }
 
-static void unpin(struct lt_tenant *t, size_t count)
+static void unpin(struct lt_group_state *g, size_t count)
 {
-	for (const struct lt_page_run *run = t->runs; run < t->runs + count; run++)
+	for (const struct lt_page_run *run = g->runs; run < g->runs + count; run++)
 		lt_mapping_unpin(run->map, run->start,
 				 length_in_file(run->map, run->start, run->end), NULL);
 }
 
-/* The first run of any group that is here which has pages of @run from @at on; or NULL. */
+/* The first run of any placed group which has pages of @run from @at on; or NULL. */
 static const struct lt_page_run *first_shared(const struct lt_streamer *s,
 					      const struct lt_page_run *run, uint64_t at)
 {
 	const struct lt_page_run *first = NULL;
-	const struct lt_tenant *t;
+	const struct lt_group_state *g;
 
-	TAILQ_FOREACH(t, &s->here, link)
-		for (const struct lt_page_run *r = t->runs; r < t->runs + t->run_count; r++)
+	TAILQ_FOREACH(g, &s->placed, link)
+		for (const struct lt_page_run *r = g->runs; r < g->runs + g->run_count; r++)
 			if (r->map == run->map && r->end > at && r->start < run->end &&
 			    (!first || r->start < first->start))
 				first = r;
@@ -177,11 +177,11 @@ static void drop_pages(const struct lt_streamer *s, struct lt_mapping *map, uint
 		madvise(map->base + start, end - start, MADV_DONTNEED);
 }
 
-static int clear(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+static int reclaim(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
 {
-	unpin(t, t->pinned ? t->run_count : 0);
-	t->pinned = false;
-	for (const struct lt_page_run *run = t->runs; run < t->runs + t->run_count; run++) {
+	unpin(g, g->pinned ? g->run_count : 0);
+	g->pinned = false;
+	for (const struct lt_page_run *run = g->runs; run < g->runs + g->run_count; run++) {
 		for (uint64_t at = run->start; at < run->end;) {
 			const struct lt_page_run *shared = first_shared(s, run, at);
 			uint64_t end = shared ? shared->start : run->end;
@@ -210,45 +210,46 @@ static int start_piece(const struct lt_streamer *s, struct piece *piece, struct 
 }
 
 /* Waits for it, unless @ret is a failure already. */
-static int end_piece(struct lt_streamer *s, struct lt_tenant *t, struct piece *piece, int ret,
+static int end_piece(struct lt_streamer *s, struct lt_group_state *g, struct piece *piece, int ret,
 		     struct lt_error *err)
 {
 	for (bool done = !piece->prefetch; !done && !ret;) {
-		ret = lt_prefetch_wait(piece->prefetch, LT_CARRIER_POLL_MS, err);
+		ret = lt_prefetch_wait(piece->prefetch, LT_PROGRESS_MS, err);
 		done = !ret;
 		if (done || ret == -EAGAIN)
-			ret = lt_carrier_report(s, t, done ? piece->length : 0, err);
+			ret = lt_group_progress(s, g, done ? piece->length : 0, err);
 	}
 	lt_prefetch_free(piece->prefetch);
 	piece->prefetch = NULL;
 	return ret;
 }
 
-static int read_runs(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+static int read_runs(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
 {
 	struct piece pieces[PIECES] = { 0 };
 	size_t next = 0;
 	int ret = 0;
 
-	for (const struct lt_page_run *run = t->runs; run < t->runs + t->run_count; run++) {
+	for (const struct lt_page_run *run = g->runs; run < g->runs + g->run_count; run++) {
 		for (uint64_t at = run->start, end; at < run->end && !ret; at = end) {
 			struct piece *piece = &pieces[next++ % PIECES];
 
 			end = lt_min(lt_round_up(at + 1, PIECE), run->end);
-			if (!(ret = end_piece(s, t, piece, 0, err)))
+			if (!(ret = end_piece(s, g, piece, 0, err)))
 				ret = start_piece(s, piece, run->map, at, end, err);
 		}
 	}
 	for (size_t i = 0; i < PIECES; i++)
-		ret = end_piece(s, t, &pieces[next++ % PIECES], ret, err);
+		ret = end_piece(s, g, &pieces[next++ % PIECES], ret, err);
 	return ret;
 }
 
-int lt_check_mapped_files(const struct lt_tenant *t, struct lt_error *err)
+/* A group that stays is never read again, and would show a change or raise SIGBUS. */
+static int check_files(const struct lt_group_state *g, struct lt_error *err)
 {
-	for (size_t i = 0; i < t->run_count; i++) {
-		const struct lt_mapping *map = t->runs[i].map;
-		int ret = i && map == t->runs[i - 1].map ? 0 : lt_source_check(map->source, err);
+	for (size_t i = 0; i < g->run_count; i++) {
+		const struct lt_mapping *map = g->runs[i].map;
+		int ret = i && map == g->runs[i - 1].map ? 0 : lt_source_check(map->source, err);
 
 		if (ret)
 			return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
@@ -256,29 +257,30 @@ int lt_check_mapped_files(const struct lt_tenant *t, struct lt_error *err)
 	return 0;
 }
 
-static int pin(struct lt_tenant *t, struct lt_error *err)
+static int pin(struct lt_group_state *g, struct lt_error *err)
 {
-	for (size_t i = 0; i < t->run_count; i++) {
-		const struct lt_page_run *run = &t->runs[i];
+	for (size_t i = 0; i < g->run_count; i++) {
+		const struct lt_page_run *run = &g->runs[i];
 		int ret = lt_mapping_pin(run->map, run->start,
 					 length_in_file(run->map, run->start, run->end), err);
 
 		if (ret) {
-			unpin(t, i);
+			unpin(g, i);
 			return ret;
 		}
 	}
-	t->pinned = true;
+	g->pinned = true;
 	return 0;
 }
 
-static int finish(struct lt_streamer *s, struct lt_tenant *t, struct lt_error *err)
+static int finish(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
 {
-	int ret = read_runs(s, t, err);
+	int ret = read_runs(s, g, err);
 
 	if (!ret)
-		ret = lt_check_mapped_files(t, err);
-	return ret || !(s->opts.flags & LT_STREAMER_PIN) ? ret : pin(t, err);
+		ret = check_files(g, err);
+	return ret || !(s->opts.flags & LT_STREAMER_PIN) ? ret : pin(g, err);
 }
 
-const struct lt_backing lt_mapped_backing = { grain, measure, find, clear, NULL, finish };
+const struct lt_backing lt_mapped_backing = { alignment, measure, find,	      reclaim,
+					      NULL,	 finish,  check_files };

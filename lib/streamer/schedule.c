@@ -1,253 +1,264 @@
 // SPDX-License-Identifier: MIT
 /*
- * What to bring next, and what to evict for it. The wishes are served strictly in turn, and one
- * takes room only from groups that are needed later, so nothing is read ahead to be thrown away.
+ * After each event the wanted groups are listed anew, the most urgent first: those that callers
+ * wait for, hints, resident groups, and then the order as far as the window reaches. Only the first
+ * that is absent is ever placed. It evicts only groups that are needed later than itself, so
+ * nothing is read ahead to be thrown away.
  */
-#include "base/error.h"
-#include "streamer/streamer.h"
+#include "streamer/schedule.h"
 
-struct wishes {
-	struct lt_tenant **list;
+#include "base/error.h"
+#include "streamer/backing.h"
+
+/* The priority of a group that cannot be evicted; and of one that is about to be handed out. */
+#define PRIORITY_HELD UINT64_MAX
+#define PRIORITY_AWAITED (UINT64_MAX - 1)
+
+struct wanted {
+	struct lt_group_state **list;
 	size_t count;
-	size_t demands; /* the first so many, for which even kept groups make way */
+	size_t demands; /* the first so many have been acquired, and may evict even kept groups */
 };
 
-static void wish(struct wishes *w, struct lt_tenant *t)
+static void want(struct wanted *w, struct lt_group_state *g)
 {
-	if (!t || t->wish)
+	if (!g || g->wanted)
 		return;
-	w->list[w->count++] = t;
-	t->wish = w->count;
+	w->list[w->count++] = g;
+	g->wanted = w->count;
 }
 
-static size_t turns_ahead(const struct lt_streamer *s)
+static size_t places_ahead(const struct lt_streamer *s)
 {
 	return s->order_count - (s->opts.flags & LT_STREAMER_ONCE ? s->cursor : 0);
 }
 
-static struct lt_tenant *turn(const struct lt_streamer *s, size_t ahead)
+static struct lt_group_state *upcoming(const struct lt_streamer *s, size_t ahead)
 {
 	return s->order[(s->cursor + ahead) % s->order_count];
 }
 
 /* The order as far as the window reaches, and always to one group that the ring is for. */
-static void wish_for_order(struct lt_streamer *s, struct wishes *w)
+static void want_order(struct lt_streamer *s, struct wanted *w)
 {
-	const struct lt_tenant *held;
+	const struct lt_group_state *held;
 	uint64_t taken = 0;
 	bool first = true;
 
-	TAILQ_FOREACH(held, &s->here, link)
-		taken += held->loans && held->ordered && !held->kept ? held->size : 0;
-	for (size_t i = 0; i < turns_ahead(s); i++) {
-		struct lt_tenant *t = turn(s, i);
+	TAILQ_FOREACH(held, &s->placed, link)
+		taken += held->leases && held->ordered && !held->kept ? held->size : 0;
+	for (size_t i = 0; i < places_ahead(s); i++) {
+		struct lt_group_state *g = upcoming(s, i);
 
-		if (!t->kept && !t->loans && t->distance == i) {
-			taken += t->size;
+		if (!g->kept && !g->leases && g->distance == i) {
+			taken += g->size;
 			if (taken > s->window && !first)
 				return;
 			first = false;
 		}
-		wish(w, t);
+		want(w, g);
 	}
 }
 
-static struct wishes list_wishes(struct lt_streamer *s)
+static struct wanted list_wanted(struct lt_streamer *s)
 {
-	struct lt_tenant *t, *end = s->tenants + s->count;
-	struct wishes w = { .list = s->wishes };
+	struct lt_group_state *g, *end = s->groups + s->count;
+	struct wanted w = { .list = s->wanted };
 
-	for (t = s->tenants; t < end; t++) {
-		t->wish = 0;
-		t->distance = s->order_count;
-		if (t->waiters)
-			wish(&w, t);
+	for (g = s->groups; g < end; g++) {
+		g->wanted = 0;
+		g->distance = s->order_count;
+		if (g->waiters)
+			want(&w, g);
 	}
-	for (size_t i = turns_ahead(s); i--;)
-		turn(s, i)->distance = i;
-	wish(&w, s->asked);
+	for (size_t i = places_ahead(s); i--;)
+		upcoming(s, i)->distance = i;
+	want(&w, s->timed_out);
 	w.demands = w.count;
-	TAILQ_FOREACH(t, &s->hints, hint_link)
-		wish(&w, t);
-	for (t = s->tenants; t < end; t++)
-		if (t->resident && !t->ordered)
-			wish(&w, t);
-	wish_for_order(s, &w);
+	TAILQ_FOREACH(g, &s->hints, hint_link)
+		want(&w, g);
+	for (g = s->groups; g < end; g++)
+		if (g->resident && !g->ordered)
+			want(&w, g);
+	want_order(s, &w);
 	return w;
 }
 
-/* Above all that nobody wishes for, and above later wishes. Number 0 is above them all. */
-static uint64_t worth_of_wish(const struct lt_streamer *s, size_t number)
+/* Above all groups that are not wanted, and those later in the list. Number 0 is above all. */
+static uint64_t priority_of_wanted(const struct lt_streamer *s, size_t number)
 {
 	return s->order_count + s->stats.acquires + 2 + (s->count - number);
 }
 
 /*
- * From the least: groups of the order that are out of the window, by their next turn; on-demand
- * groups, by their last use; wishes; and groups at home, by their next turn.
+ * From the lowest: groups of the order that are out of the window, by their next use; on-demand
+ * groups, by their last use; wanted groups; and kept groups at their own offsets, by their next
+ * use.
  */
-static uint64_t worth(const struct lt_streamer *s, const struct lt_tenant *t)
+static uint64_t priority_of(const struct lt_streamer *s, const struct lt_group_state *g)
 {
-	uint64_t nearness = s->order_count - t->distance;
+	uint64_t nearness = s->order_count - g->distance;
 
-	if (t->loans || t->resident)
-		return LT_WORTH_HELD;
-	if (t->waiters)
-		return LT_WORTH_AWAITED;
-	if (t->kept && (lt_is_mapped(s) || t->offset == t->home))
-		return worth_of_wish(s, 0) + nearness;
-	if (t->wish)
-		return worth_of_wish(s, t->wish);
-	return t->ordered ? nearness : s->order_count + 1 + t->used_at;
+	if (g->leases || g->resident)
+		return PRIORITY_HELD;
+	if (g->waiters)
+		return PRIORITY_AWAITED;
+	if (g->kept && (lt_is_mapped(s) || g->offset == g->kept_offset))
+		return priority_of_wanted(s, 0) + nearness;
+	if (g->wanted)
+		return priority_of_wanted(s, g->wanted);
+	return g->ordered ? nearness : s->order_count + 1 + g->used_at;
 }
 
-static void appraise(struct lt_streamer *s)
+static void update_priorities(struct lt_streamer *s)
 {
-	struct lt_tenant *t;
+	struct lt_group_state *g;
 
-	TAILQ_FOREACH(t, &s->here, link)
-		t->worth = worth(s, t);
+	TAILQ_FOREACH(g, &s->placed, link)
+		g->priority = priority_of(s, g);
 }
 
-/* Lowers the bar as far as still leaves room. */
+/* Bisects for the lowest min_priority that still leaves room, so as to evict the least. */
 static bool find_cheapest(const struct lt_streamer *s, struct lt_search *search)
 {
 	uint64_t too_low = 0; /* all below this */
 
 	if (!s->backing->find(s, search))
 		return false;
-	while (too_low < search->bar) {
+	while (too_low < search->min_priority) {
 		struct lt_search lower = *search;
 
-		lower.bar = too_low ? too_low + (search->bar - too_low) / 2 : 0;
+		lower.min_priority = too_low ? too_low + (search->min_priority - too_low) / 2 : 0;
 		if (s->backing->find(s, &lower))
 			*search = lower;
 		else
-			too_low = lower.bar + 1;
+			too_low = lower.min_priority + 1;
 	}
 	return true;
 }
 
-static struct lt_search anywhere(const struct lt_streamer *s, const struct lt_tenant *t,
-				 uint64_t bar)
+static struct lt_search search_anywhere(const struct lt_streamer *s, const struct lt_group_state *g,
+					uint64_t min_priority)
 {
-	return (struct lt_search){
-		.start = s->resident_end, .end = s->room, .size = t->size, .bar = bar
-	};
+	return (struct lt_search){ .start = s->resident_end,
+				   .end = s->capacity,
+				   .size = g->size,
+				   .min_priority = min_priority };
 }
 
-static bool find_room(const struct lt_streamer *s, const struct lt_tenant *t, bool demanded,
+static bool find_room(const struct lt_streamer *s, const struct lt_group_state *g, bool demanded,
 		      struct lt_search *search)
 {
-	uint64_t bar =
-		demanded ? worth_of_wish(s, 0) + s->order_count + 1 : worth_of_wish(s, t->wish);
+	uint64_t min_priority = demanded ? priority_of_wanted(s, 0) + s->order_count + 1 :
+					   priority_of_wanted(s, g->wanted);
 
-	if (t->resident) {
-		*search = (struct lt_search){ .offset = t->home, .size = t->size };
+	if (g->resident) {
+		*search = (struct lt_search){ .offset = g->kept_offset, .size = g->size };
 		return true;
 	}
-	*search = anywhere(s, t, bar);
-	search->start = t->kept ? t->home : s->ring_start;
-	search->end = t->kept ? t->home + t->size : s->room;
-	search->elbow = t->elbow;
+	*search = search_anywhere(s, g, min_priority);
+	search->start = g->kept ? g->kept_offset : s->ring_start;
+	search->end = g->kept ? g->kept_offset + g->size : s->capacity;
+	search->headroom = g->headroom;
 	if (find_cheapest(s, search))
 		return true;
-	*search = anywhere(s, t, bar);
+	*search = search_anywhere(s, g, min_priority);
 	return demanded && find_cheapest(s, search);
 }
 
-static bool in_the_way(const struct lt_streamer *s, const struct lt_search *search,
-		       const struct lt_tenant *t)
+static bool must_evict(const struct lt_streamer *s, const struct lt_search *search,
+		       const struct lt_group_state *g)
 {
 	if (lt_is_mapped(s))
-		return t->worth < search->bar;
-	return t->offset < search->offset + search->size && search->offset < t->offset + t->size;
+		return g->priority < search->min_priority;
+	return g->offset < search->offset + search->size && search->offset < g->offset + g->size;
 }
 
-void lt_evict(struct lt_streamer *s, struct lt_tenant *t)
+void lt_schedule_evict(struct lt_streamer *s, struct lt_group_state *g)
 {
-	TAILQ_REMOVE(&s->here, t, link);
-	t->state = LT_GROUP_ABSENT;
-	s->stats.bytes_used -= t->size;
-	if (!t->leaving)
-		SLIST_INSERT_HEAD(&s->leaving, t, leaving_link);
-	t->leaving = true;
+	TAILQ_REMOVE(&s->placed, g, link);
+	g->state = LT_GROUP_ABSENT;
+	s->stats.bytes_used -= g->size;
+	if (!g->evicted)
+		SLIST_INSERT_HEAD(&s->evicted, g, evicted_link);
+	g->evicted = true;
 }
 
-/* False, with nothing changed, until those in the way have arrived. */
-static bool make_room(struct lt_streamer *s, const struct lt_search *search)
+/* Returns false, with nothing changed, while a group that must go is still arriving. */
+static bool evict_for(struct lt_streamer *s, const struct lt_search *search)
 {
-	struct lt_tenant *t, *next;
+	struct lt_group_state *g, *next;
 
-	TAILQ_FOREACH(t, &s->here, link)
-		if (t->state == LT_GROUP_ARRIVING && in_the_way(s, search, t))
+	TAILQ_FOREACH(g, &s->placed, link)
+		if (g->state == LT_GROUP_ARRIVING && must_evict(s, search, g))
 			return false;
-	for (t = TAILQ_FIRST(&s->here); t; t = next) {
-		next = TAILQ_NEXT(t, link);
-		if (in_the_way(s, search, t))
-			lt_evict(s, t);
+	for (g = TAILQ_FIRST(&s->placed); g; g = next) {
+		next = TAILQ_NEXT(g, link);
+		if (must_evict(s, search, g))
+			lt_schedule_evict(s, g);
 	}
 	return true;
 }
 
-static void move_in(struct lt_streamer *s, struct lt_tenant *t, uint64_t offset)
+static void place(struct lt_streamer *s, struct lt_group_state *g, uint64_t offset)
 {
-	struct lt_tenant *after = TAILQ_FIRST(&s->here);
+	struct lt_group_state *after = TAILQ_FIRST(&s->placed);
 
 	while (after && after->offset < offset)
 		after = TAILQ_NEXT(after, link);
 	if (after)
-		TAILQ_INSERT_BEFORE(after, t, link);
+		TAILQ_INSERT_BEFORE(after, g, link);
 	else
-		TAILQ_INSERT_TAIL(&s->here, t, link);
-	t->offset = offset;
-	t->state = LT_GROUP_ARRIVING;
-	t->used_at = s->stats.acquires;
-	t->inbound = t->nbytes;
-	s->inbound += t->nbytes;
-	s->stats.bytes_used += t->size;
+		TAILQ_INSERT_TAIL(&s->placed, g, link);
+	g->offset = offset;
+	g->state = LT_GROUP_ARRIVING;
+	g->used_at = s->stats.acquires;
+	g->pending = g->nbytes;
+	s->pending += g->nbytes;
+	s->stats.bytes_used += g->size;
 	s->stats.bytes_peak = lt_max(s->stats.bytes_peak, s->stats.bytes_used);
 }
 
-struct lt_tenant *lt_choose_next(struct lt_streamer *s)
+struct lt_group_state *lt_schedule_next(struct lt_streamer *s)
 {
-	struct wishes w = list_wishes(s);
+	struct wanted w = list_wanted(s);
 	struct lt_search search;
 	size_t i = 0;
 
 	while (i < w.count && w.list[i]->state != LT_GROUP_ABSENT)
 		i++;
-	if (i == w.count || (i >= w.demands && s->inbound > LT_INBOUND_MAX))
+	if (i == w.count || (i >= w.demands && s->pending > LT_PENDING_MAX))
 		return NULL;
-	appraise(s);
-	if (!find_room(s, w.list[i], i < w.demands, &search) || !make_room(s, &search))
+	update_priorities(s);
+	if (!find_room(s, w.list[i], i < w.demands, &search) || !evict_for(s, &search))
 		return NULL;
-	move_in(s, w.list[i], search.offset);
+	place(s, w.list[i], search.offset);
 	return w.list[i];
 }
 
-int lt_check_room(struct lt_streamer *s, const struct lt_tenant *t, struct lt_error *err)
+int lt_schedule_check_room(struct lt_streamer *s, const struct lt_group_state *g,
+			   struct lt_error *err)
 {
-	struct lt_search search = anywhere(s, t, LT_WORTH_HELD);
+	struct lt_search search = search_anywhere(s, g, PRIORITY_HELD);
 	uint64_t held = 0, referred = 0, left;
-	const struct lt_tenant *other;
+	const struct lt_group_state *other;
 
-	appraise(s);
-	if (t->resident || s->backing->find(s, &search))
+	update_priorities(s);
+	if (g->resident || s->backing->find(s, &search))
 		return 0;
-	TAILQ_FOREACH(other, &s->here, link) {
-		if (other->resident || !other->loans)
+	TAILQ_FOREACH(other, &s->placed, link) {
+		if (other->resident || !other->leases)
 			continue;
 		held += other->holds ? other->size : 0;
 		referred += other->holds ? 0 : other->size;
 	}
-	left = s->room - s->resident_end - held - referred;
+	left = s->capacity - s->resident_end - held - referred;
 	lt_error_set(err, -ENOBUFS,
 		     "%s needs %" PRIu64 " bytes, and %" PRIu64 " of the budget are left: %" PRIu64
 		     " are resident, %" PRIu64 " acquired, and %" PRIu64
 		     " released but still referenced",
-		     LT_TENANT(s, t), t->size, left, s->resident_end, held, referred);
-	if (err && left >= t->size)
+		     LT_GROUP_LABEL(s, g), g->size, left, s->resident_end, held, referred);
+	if (err && left >= g->size)
 		return lt_fail(err, -ENOBUFS,
 			       "%s; those split what is left into pieces of at most %" PRIu64,
 			       err->message, search.widest);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* A backing is where groups live: in one allocation (arena.c), or in their files (mapped.c). */
+#ifndef LT_STREAMER_BACKING_H
+#define LT_STREAMER_BACKING_H
+
+#include "streamer/state.h"
+
+/* Short, so that the next group starts while this one still keeps the disk busy. */
+#define LT_PROGRESS_MS 2
+
+/* A search for room, in which groups below @min_priority count as evicted. */
+struct lt_search {
+	uint64_t start, end, size, headroom, min_priority;
+	uint64_t offset; /* what was found */
+	uint64_t widest; /* if nothing was: the most that there is room for */
+};
+
+/* Only find() is called with the lock. */
+struct lt_backing {
+	/* What sizes and offsets are multiples of. */
+	uint64_t (*alignment)(const struct lt_streamer *s);
+	/* Makes the members' views, and sets the group's size. */
+	int (*measure)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
+	bool (*find)(const struct lt_streamer *s, struct lt_search *search);
+	/* Makes the room that an evicted group had fit for others. */
+	int (*reclaim)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
+	/* Optional: the part of reading a group that must happen before the next one is placed. */
+	int (*start)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
+	/* The rest. It calls lt_group_progress() every LT_PROGRESS_MS, and leaves nothing in
+	 * flight. */
+	int (*finish)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
+	/* Optional: fails if the bytes of a group that is present can no longer be relied on. */
+	int (*check)(const struct lt_group_state *g, struct lt_error *err);
+};
+
+extern const struct lt_backing lt_arena_backing, lt_mapped_backing;
+
+#endif
