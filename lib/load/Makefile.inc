@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/load/alignment.h \
 	lib/load/box.c \
 	lib/load/box.h \
 	lib/load/cast.c \

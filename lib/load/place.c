@@ -5,14 +5,11 @@
 #include "base/error.h"
 #include "base/index.h"
 #include "base/pages.h"
+#include "load/alignment.h"
 #include "load/pipeline.h"
 
 /* A tensor this large has a slab to itself, and a shared slab closes on reaching it. */
 #define SLAB_SIZE (32 * MiB)
-/* From this size, being congruent to the file is worth up to a block of padding. */
-#define CONGRUENT_MIN (128 * KiB)
-#define HOST_ALIGN 64
-#define GPU_ALIGN 256
 /* As much as a load can have in staging, so that no chunk that has been read has to wait. */
 #define AHEAD (128 * MiB)
 
@@ -73,16 +70,13 @@ int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
 	return 0;
 }
 
-/* Where an address and a file offset agree within a block, direct reads land in place. */
 static uint64_t next_offset(const struct lt_slab *slab, const struct lt_item *item)
 {
-	if (!item->to_host)
-		return lt_round_up(slab->size, GPU_ALIGN);
-	if (item->route == LT_ROUTE_EXTENT && item->nbytes >= CONGRUENT_MIN &&
-	    !lt_item_casts_on_cpu(item) && lt_source_stored(item->reader.source) &&
-	    item->from % lt_item_word(item) == 0)
-		return slab->size + (item->from - slab->size) % LT_DIRECT_ALIGN;
-	return lt_round_up(slab->size, HOST_ALIGN);
+	bool as_stored = item->route == LT_ROUTE_EXTENT && !lt_item_casts_on_cpu(item) &&
+			 lt_source_stored(item->reader.source);
+
+	return lt_aligned_offset(slab->size, item->to_host, item->nbytes,
+				 as_stored ? &item->from : NULL, lt_item_word(item));
 }
 
 /* A tail on small pages is slow to fault in, so round up where that wastes little. */

@@ -5,31 +5,24 @@
 
 #include "base/error.h"
 #include "compute/call.h"
+#include "load/alignment.h"
 #include "streamer/backing.h"
 #include "tensor/view.h"
 
-/* As a load places what it allocates. */
-#define CONGRUENT_MIN (128 * KiB)
-#define HOST_ALIGN 64
-#define GPU_ALIGN 256
-
 static uint64_t alignment(const struct lt_streamer *s)
 {
-	return lt_device_is_host(s->opts.device) ? LT_DIRECT_ALIGN : GPU_ALIGN;
+	return lt_device_is_host(s->opts.device) ? LT_DIRECT_ALIGN : LT_GPU_ALIGN;
 }
 
-/* Where an address and a file offset agree within a block, direct reads land in place. */
 static uint64_t next_offset(const struct lt_streamer *s, const struct lt_member *m, uint64_t end)
 {
 	const struct lt_tensor *source = m->source;
 	uint64_t word = source->dtype == LT_BYTES ? 8 : lt_dtypes[source->dtype].word, from;
+	bool as_stored = source->contiguous && source->dtype == m->view->dtype &&
+			 lt_tensor_file(source, &from);
 
-	if (!lt_device_is_host(s->opts.device))
-		return lt_round_up(end, GPU_ALIGN);
-	if (source->contiguous && source->nbytes >= CONGRUENT_MIN &&
-	    source->dtype == m->view->dtype && lt_tensor_file(source, &from) && from % word == 0)
-		return end + (from - end) % LT_DIRECT_ALIGN;
-	return lt_round_up(end, HOST_ALIGN);
+	return lt_aligned_offset(end, lt_device_is_host(s->opts.device), source->nbytes,
+				 as_stored ? &from : NULL, word);
 }
 
 static int measure(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
