@@ -59,17 +59,17 @@ simd_sources = \
 	lib/compute/simd/cast.c \
 	lib/compute/simd/floats.h \
 	lib/compute/simd/fold.c \
+	lib/compute/simd/fused.c \
 	lib/compute/simd/isa.h \
 	lib/compute/simd/kernels.h \
 	lib/compute/simd/lanes.h \
 	lib/compute/simd/map.c \
+	lib/compute/simd/moments.c \
 	lib/compute/simd/move.c \
 	lib/compute/simd/quant.c \
 	lib/compute/simd/range.c \
 	lib/compute/simd/sum.c \
 	lib/compute/simd/table.c \
-	lib/compute/simd/tally.c \
-	lib/compute/simd/usual.c \
 	lib/io/codec/weave.c \
 	lib/io/codec/weave.h \
 	lib/io/sums/sketch.c \

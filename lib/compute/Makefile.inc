@@ -13,10 +13,10 @@ liblazytensor_la_SOURCES += \
 	lib/compute/element/floats.h \
 	lib/compute/element/fold.h \
 	lib/compute/element/map.h \
+	lib/compute/element/moments.h \
 	lib/compute/element/quant.h \
 	lib/compute/element/range.h \
 	lib/compute/element/series.h \
-	lib/compute/element/tally.h \
 	lib/compute/element/value.h \
 	lib/compute/fill.c \
 	lib/compute/fold.c \

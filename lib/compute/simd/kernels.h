@@ -4,8 +4,8 @@
 #define LT_COMPUTE_SIMD_KERNELS_H
 
 #include "compute/element/fold.h"
+#include "compute/element/moments.h"
 #include "compute/element/range.h"
-#include "compute/element/tally.h"
 #include "tensor/dtype.h"
 
 /* The accumulators that a run is folded into. Fixed, so that every instruction set agrees. */

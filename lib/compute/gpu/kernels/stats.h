@@ -5,7 +5,7 @@
 
 #include <lazytensor/stats.h>
 
-#include "compute/element/tally.h"
+#include "compute/element/moments.h"
 #include "compute/gpu/kernels/place.h"
 
 #ifdef __CUDACC__

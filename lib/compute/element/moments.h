@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The running totals behind summary statistics. */
-#ifndef LT_COMPUTE_ELEMENT_TALLY_H
-#define LT_COMPUTE_ELEMENT_TALLY_H
+#ifndef LT_COMPUTE_ELEMENT_MOMENTS_H
+#define LT_COMPUTE_ELEMENT_MOMENTS_H
 
 #include "compute/element/value.h"
 
