@@ -14,7 +14,7 @@ struct lt_workspace;
 
 /** Set *@p out to memory that any stream can use at once. Return 0 or -errno. On any thread. */
 typedef int lt_allocator_get_fn(void **out, size_t nbytes, struct lt_device device, void *arg);
-/** Take such memory back, once the work that the library knows to use it is done. */
+/** Take back memory from an lt_allocator_get_fn. All work known to use it is done by then. */
 typedef void lt_allocator_put_fn(void *data, size_t nbytes, struct lt_device device, void *arg);
 
 enum {
@@ -24,7 +24,7 @@ enum {
 struct lt_allocator_opts {
 	size_t size;
 	uint64_t limit_bytes; /* of what is in use and cached together; default none */
-	double limit_fraction; /* or that, as a share of the device's memory */
+	double limit_fraction; /* the same limit, as a share of the device's memory */
 	uint64_t cache_bytes; /* of free memory to keep; default 512 MiB */
 	lt_allocator_get_fn *get; /* both or neither, in the driver's place */
 	lt_allocator_put_fn *put;
@@ -50,7 +50,7 @@ int lt_allocator_configure(struct lt_context *ctx, struct lt_device device,
 			   const struct lt_allocator_opts *opts, struct lt_error *err);
 /** Give back all that is cached, waiting for work that still uses it. */
 int lt_allocator_trim(struct lt_context *ctx, struct lt_device device, struct lt_error *err);
-/** Fill in @p stats, whose size the caller has set. */
+/** Fill in @p stats for the allocator of @p device. The caller has set its size. */
 int lt_allocator_query(struct lt_allocator_stats *stats, struct lt_context *ctx,
 		       struct lt_device device, struct lt_error *err);
 
@@ -76,7 +76,7 @@ void lt_workspace_free(struct lt_workspace *workspace);
 /** Push a tensor with unspecified contents. It is borrowed until the workspace is unwound. */
 int lt_workspace_tensor(struct lt_tensor **out, struct lt_workspace *workspace,
 			const struct lt_layout *layout, struct lt_error *err);
-/** Open a scope. */
+/** The current depth of the stack, to give to lt_workspace_unwind() later. */
 size_t lt_workspace_mark(const struct lt_workspace *workspace);
 /** Drop the tensors pushed since @p mark. One that is still referred to keeps its memory. */
 void lt_workspace_unwind(struct lt_workspace *workspace, size_t mark);

@@ -28,7 +28,7 @@ struct lt_comm_opts {
 	uint32_t reserved; /* 0 */
 };
 
-/** @return 0, -ENOTSUP if there is no NCCL, or -EIO. */
+/** Make the id for a new communicator. @return 0, -ENOTSUP if there is no NCCL, or -EIO. */
 int lt_comm_new_id(struct lt_comm_id *out, struct lt_error *err);
 
 /**
@@ -37,10 +37,16 @@ int lt_comm_new_id(struct lt_comm_id *out, struct lt_error *err);
  */
 int lt_comm_new(struct lt_comm **out, const struct lt_comm_id *id, uint32_t rank, uint32_t world,
 		struct lt_device device, const struct lt_comm_opts *opts, struct lt_error *err);
-/** Use the caller's ncclComm_t, which is never aborted or destroyed. Returns likewise. */
+/**
+ * Make a communicator of the caller's ncclComm_t, which is never aborted or destroyed.
+ * @return 0, -EINVAL, -ENOTSUP if there is no NCCL, -ENODEV, -ENOMEM, -ETIMEDOUT or -EIO.
+ */
 int lt_comm_wrap(struct lt_comm **out, void *nccl, const struct lt_comm_opts *opts,
 		 struct lt_error *err);
-/** If a wrapped communicator is broken, abort it first: this waits for the library's work on it. */
+/**
+ * Free a communicator. This waits for the library's work on it, so if it wraps an ncclComm_t and is
+ * broken, abort that first.
+ */
 void lt_comm_free(struct lt_comm *comm);
 
 uint32_t lt_comm_rank(const struct lt_comm *comm);
@@ -59,6 +65,7 @@ int lt_comm_broadcast(struct lt_comm *comm, struct lt_tensor *tensor, uint32_t r
 int lt_comm_reduce(struct lt_tensor **out, struct lt_comm *comm, enum lt_reduction op,
 		   const struct lt_tensor *x, uint32_t root, const struct lt_compute_opts *opts,
 		   struct lt_error *err);
+/** Combine every rank's @p x, element by element. Every rank receives the result. */
 int lt_comm_all_reduce(struct lt_tensor **out, struct lt_comm *comm, enum lt_reduction op,
 		       const struct lt_tensor *x, const struct lt_compute_opts *opts,
 		       struct lt_error *err);

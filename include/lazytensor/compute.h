@@ -73,11 +73,12 @@ int lt_fill(struct lt_tensor *dest, struct lt_arg value, const struct lt_compute
 int lt_fill_range(struct lt_tensor *dest, struct lt_arg start, struct lt_arg step,
 		  const struct lt_compute_opts *opts, struct lt_error *err);
 /**
- * Element i, in C order, becomes draw @p first + i of the stream that @p seed names, on any device
- * and with any number of threads. Uniform values are at least @p low and less than @p high.
+ * Element i, in C order, becomes draw @p first + i of the sequence that @p seed names, on any
+ * device and with any number of threads. Values are at least @p low and less than @p high.
  */
 int lt_fill_uniform(struct lt_tensor *dest, struct lt_arg low, struct lt_arg high, uint64_t seed,
 		    uint64_t first, const struct lt_compute_opts *opts, struct lt_error *err);
+/** Fill with normal values. @p seed and @p first choose the draws, as for lt_fill_uniform(). */
 int lt_fill_normal(struct lt_tensor *dest, double mean, double deviation, uint64_t seed,
 		   uint64_t first, const struct lt_compute_opts *opts, struct lt_error *err);
 
@@ -211,10 +212,10 @@ int lt_stack(struct lt_tensor **out, struct lt_tensor *const *tensors, size_t co
 int lt_repeat(struct lt_tensor **out, const struct lt_tensor *x, const int64_t *times,
 	      uint32_t count, const struct lt_compute_opts *opts, struct lt_error *err);
 
-/** Stable, with NaN as the largest value. Host only. */
+/** Sort @p x along @p dim. The sort is stable, with NaN as the largest value. Host only. */
 int lt_sort(struct lt_tensor **out, const struct lt_tensor *x, int dim,
 	    const struct lt_compute_opts *opts, struct lt_error *err);
-/** Likewise, giving I64 indices along @p dim. */
+/** The I64 indices along @p dim that would put @p x in the order of lt_sort(). Host only. */
 int lt_argsort(struct lt_tensor **out, const struct lt_tensor *x, int dim,
 	       const struct lt_compute_opts *opts, struct lt_error *err);
 

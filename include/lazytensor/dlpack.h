@@ -33,7 +33,10 @@ struct lt_dlpack_opts {
  */
 int lt_dlpack_export(struct DLManagedTensorVersioned **out, struct lt_tensor *tensor,
 		     const struct lt_dlpack_opts *opts, struct lt_error *err);
-/** Likewise in the form before DLPack 1.0, which refuses other read-only memory with -ENOTSUP. */
+/**
+ * As lt_dlpack_export(), in the form from before DLPack 1.0. That has no read-only flag, so
+ * read-only memory other than a mapping is refused with -ENOTSUP.
+ */
 int lt_dlpack_export_legacy(struct DLManagedTensor **out, struct lt_tensor *tensor,
 			    const struct lt_dlpack_opts *opts, struct lt_error *err);
 
@@ -44,6 +47,7 @@ int lt_dlpack_export_legacy(struct DLManagedTensor **out, struct lt_tensor *tens
  */
 int lt_dlpack_import(struct lt_tensor **out, struct DLManagedTensorVersioned *managed,
 		     struct lt_error *err);
+/** As lt_dlpack_import(), from the form before DLPack 1.0. The result is writable. */
 int lt_dlpack_import_legacy(struct lt_tensor **out, struct DLManagedTensor *managed,
 			    struct lt_error *err);
 

@@ -25,11 +25,9 @@ enum {
 	LT_LOAD_KEEP_CACHED = 1 << 0, /* read cold bytes through the page cache, not around it */
 	LT_LOAD_NO_VERIFY = 1 << 1, /* skip checksum files and ZIP's CRCs */
 	LT_LOAD_STREAM_ORDERED = 1 << 2, /* report GPU tensors once queued; the stream waits */
-	/* Read earlier items while alloc makes later ones, so a start that fails may have written.
-	 */
+	/* Read early items while alloc makes later ones, so a start that fails may have written. */
 	LT_LOAD_OVERLAP_ALLOC = 1 << 8,
-	/* A cast holds a value that does not fit within its dtype's range; by default that is
-	   -ERANGE. */
+	/* A cast clamps a value that does not fit its dtype's range. By default that is -ERANGE. */
 	LT_LOAD_SATURATE = 1 << 5,
 };
 
@@ -91,7 +89,7 @@ int lt_load_fd(struct lt_load *load, struct lt_error *err);
 /** Fill in @p progress, whose size the caller has set. @return 0, -EINVAL or -ECHILD. */
 int lt_load_progress(struct lt_progress *progress, struct lt_load *load, struct lt_error *err);
 
-/** Return at once. Items that need further reads will fail with -ECANCELED. */
+/** Cancel a load, and return at once. Items that need further reads will fail with -ECANCELED. */
 void lt_load_cancel(struct lt_load *load);
 
 /** Cancel, wait until nothing is reading or copying, and drop the tensors that were not taken. */

@@ -29,8 +29,7 @@ enum lt_tail {
 enum {
 	LT_LOADER_NO_MAP = 1 << 0, /* map no file, and read each run of cached rows */
 	LT_LOADER_IMMUTABLE = 1 << 1, /* the files never change, so no batch checks them */
-	/* Copy from mappings directly. It is faster, and SIGBUS if a file shrinks or a disk fails.
-	 */
+	/* Copy from mappings directly: faster, but SIGBUS if a file shrinks or a disk fails. */
 	LT_LOADER_UNGUARDED = 1 << 16,
 };
 
@@ -38,8 +37,7 @@ struct lt_loader_opts {
 	size_t size;
 	uint64_t batch_size; /* samples in each rank's batch */
 	uint64_t seed;
-	struct lt_tensor
-		*indices; /* the samples that make an epoch, or a BOOL mask; it is copied */
+	struct lt_tensor *indices; /* the samples of an epoch, or a BOOL mask; it is copied */
 	uint64_t block_size; /* LT_ORDER_BLOCKS: the most samples in a block; default 1024 */
 	struct lt_device device;
 	/* The CUstream that batches are used on. It must outlive them, and the loader. */
@@ -54,8 +52,8 @@ struct lt_loader_opts {
 
 struct lt_loader_status {
 	size_t size;
-	uint64_t epoch,
-		position; /* the cursor: how many of the epoch's samples all ranks have had */
+	/* The cursor: an epoch, and how many of its samples all ranks have had. */
+	uint64_t epoch, position;
 	uint64_t steps_left; /* in this epoch */
 	uint64_t ready; /* batches that are waiting */
 	uint64_t batches; /* delivered */
@@ -93,11 +91,17 @@ int lt_loader_next(struct lt_loader *loader, int timeout_ms, struct lt_batch **b
 /** A descriptor, owned by the loader, that polls readable when lt_loader_next() would not wait. */
 int lt_loader_fd(struct lt_loader *loader, struct lt_error *err);
 
-/** Fill in @p status, whose size the caller has set. @return 0, -EINVAL, or as new. */
+/**
+ * Fill in @p status, whose size the caller has set.
+ * @return 0, -EINVAL, or an error as from lt_loader_new().
+ */
 int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader,
 		    struct lt_error *err);
 
-/** Move the cursor. Moving it to where it is costs nothing. @return 0, -ERANGE, or as new. */
+/**
+ * Move the loader's cursor. Moving it to where it is costs nothing.
+ * @return 0, -ERANGE, or an error as from lt_loader_new().
+ */
 int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
 		   struct lt_error *err);
 
@@ -108,23 +112,25 @@ int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
 size_t lt_loader_save(const struct lt_loader *loader, uint8_t state[LT_LOADER_STATE_MAX]);
 /**
  * Go on from a saved state, with its seed. The ranks, the batch size and the tail may have changed.
- * @return 0, -EBADMSG, -ENOTSUP for a newer version, -EINVAL if it is of another order, or as new.
+ * @return 0, -EBADMSG, -ENOTSUP for a newer version, -EINVAL if it is of another order, or an error
+ * as from lt_loader_new().
  */
 int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes,
 		      struct lt_error *err);
 
 /* A batch is safe from any thread. What these return is borrowed from it. */
 
-/** How many samples it has, of which the last lt_batch_padding() are repeats. */
+/** How many samples a batch has, of which the last lt_batch_padding() are repeats. */
 size_t lt_batch_size(const struct lt_batch *batch);
+/** How many of a batch's last samples are repeats that fill it up; see LT_TAIL_PAD. */
 size_t lt_batch_padding(const struct lt_batch *batch);
-/** Which of the dataset's samples they are. Always on the host. */
+/** The dataset's number for each of a batch's samples. The array is always on the host. */
 const int64_t *lt_batch_indices(const struct lt_batch *batch);
 /** A field, contiguous and writable, or NULL. Its memory lasts as long as any reference or view. */
 struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *field);
 /** Each sample's length, as I64 on the batch's device; NULL unless the field has offsets. */
 struct lt_tensor *lt_batch_lengths(const struct lt_batch *batch, const char *field);
-/** Its memory is used again only after the work queued by then on the loader's stream. */
+/** Free a batch. Its memory is reused only after the work now queued on the loader's stream. */
 void lt_batch_free(struct lt_batch *batch);
 
 #ifdef __cplusplus

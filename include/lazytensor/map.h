@@ -48,14 +48,14 @@ struct lt_mapping *lt_tensor_mapping(const struct lt_tensor *tensor, uint64_t *o
  */
 int lt_mapping_open(struct lt_mapping **out, const char *path, uint64_t offset, uint64_t length,
 		    const struct lt_mapping_opts *opts, struct lt_error *err);
-/** Likewise from a descriptor, which is duplicated. */
+/** As lt_mapping_open(), from a descriptor, which is duplicated. */
 int lt_mapping_open_fd(struct lt_mapping **out, int fd, uint64_t offset, uint64_t length,
 		       const struct lt_mapping_opts *opts, struct lt_error *err);
 
 struct lt_mapping *lt_mapping_ref(struct lt_mapping *map);
 void lt_mapping_unref(struct lt_mapping *map);
 
-/** The first byte asked for. Offsets in the calls below count from here. */
+/** The address of the first byte asked for. Offsets within a mapping count from here. */
 void *lt_mapping_data(const struct lt_mapping *map);
 uint64_t lt_mapping_size(const struct lt_mapping *map);
 
@@ -89,7 +89,7 @@ int lt_mapping_sync(struct lt_mapping *map, uint64_t offset, uint64_t length, st
 /** Start making a range resident, and return at once. The prefetch keeps the mapping alive. */
 int lt_prefetch_start(struct lt_prefetch **out, struct lt_mapping *map, uint64_t offset,
 		      uint64_t length, struct lt_error *err);
-/** @return 0 once every page has been read, -EAGAIN on timeout, or why it failed. */
+/** Wait until a prefetch has read every page. @return 0, -EAGAIN on timeout, or why it failed. */
 int lt_prefetch_wait(struct lt_prefetch *prefetch, int timeout_ms, struct lt_error *err);
 /** A descriptor, owned by the prefetch, that polls readable once it has ended; or -errno. */
 int lt_prefetch_fd(struct lt_prefetch *prefetch, struct lt_error *err);

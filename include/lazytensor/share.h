@@ -24,7 +24,7 @@ int64_t lt_tensors_register(struct lt_tensor **out, struct lt_tensor *const *ten
 enum lt_access {
 	LT_ACCESS_READ = 1,
 	LT_ACCESS_MODIFY, /* makes the other copy stale */
-	LT_ACCESS_OVERWRITE, /* likewise, and all is to be written, so nothing is copied */
+	LT_ACCESS_OVERWRITE, /* writes all of it, so nothing is copied; the other goes stale */
 };
 
 enum {

@@ -52,7 +52,7 @@ typedef int lt_stats_fn(size_t index, const struct lt_stats *stats, const struct
 			void *arg);
 
 /**
- * Likewise for many tensors, reading ahead. Calls @p fn for each in order, on this thread.
+ * Summarise many tensors, reading ahead. Calls @p fn for each in order, on this thread.
  * @return 0, what @p fn returned, or an error that concerns no one tensor.
  */
 int lt_tensors_stats(struct lt_tensor *const *tensors, size_t count, lt_stats_fn *fn, void *arg,

@@ -49,7 +49,8 @@ struct lt_store_opts {
 int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err);
 
 /**
- * Read the same files, and check all the checksums that they have.
+ * Read a tensor file, an index and its shards, or each of those in a folder, and check all the
+ * checksums that they have.
  * @return 0, or the first fault: -EBADMSG for damage, -ENODATA for a file that has no checksums, or
  * -ESTALE for one that another program has replaced since it was summed.
  */
@@ -57,12 +58,12 @@ int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt
 
 /**
  * Compress a tensor file to .ltz, or copy a folder to a new one with its tensor files so
- * compressed. Atomic and durable, as saves are. @return 0, -EEXIST for a folder that has files, or
- * as they do.
+ * compressed. Atomic and durable, as saves are.
+ * @return 0, -EEXIST for a folder that has files, or an error as from lt_file_save().
  */
 int lt_file_pack(const char *from, const char *to, const struct lt_store_opts *opts,
 		 struct lt_error *err);
-/** The reverse, which gives the same bytes back. It also takes a .zst file. */
+/** Undo lt_file_pack(), which gives the same bytes back. It also takes a .zst file. */
 int lt_file_unpack(const char *from, const char *to, const struct lt_store_opts *opts,
 		   struct lt_error *err);
 

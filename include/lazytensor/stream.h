@@ -25,7 +25,7 @@ typedef void lt_host_fn(void *arg);
 int lt_stream_new(void **out, struct lt_device device, int priority, struct lt_error *err);
 /** The next of a few streams that are shared, and live as long as the process. */
 int lt_stream_pooled(void **out, struct lt_device device, bool urgent, struct lt_error *err);
-/** Return at once; queued work still runs. Default and pooled streams are left alone. */
+/** Free a stream, whose queued work still runs. Default and pooled streams are left alone. */
 void lt_stream_free(struct lt_device device, void *stream);
 
 /** Wait for the work that is queued. @return 0, -EAGAIN on timeout, or an error. */
@@ -49,7 +49,7 @@ void *lt_event_handle(const struct lt_event *event);
 
 /** Make the event stand for the work now on @p stream, which is of the event's GPU. */
 int lt_event_record(struct lt_event *event, void *stream, struct lt_error *err);
-/** @return 0 once that work is done or if there is none, -EAGAIN on timeout, or an error. */
+/** Wait for an event's recorded work, if any. @return 0, -EAGAIN on timeout, or -errno. */
 int lt_event_wait(const struct lt_event *event, int timeout_ms, struct lt_error *err);
 /** Wait for two recorded events of one GPU, and give the time from one to the other. */
 int lt_event_elapsed(double *seconds, const struct lt_event *from, const struct lt_event *to,

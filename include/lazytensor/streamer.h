@@ -26,7 +26,7 @@ struct lt_group {
 
 enum {
 	LT_STREAMER_MAP = 1 << 0, /* view the files in place; checksums are not checked */
-	LT_STREAMER_PIN = 1 << 1, /* with that, lock a group's pages from arrival to eviction */
+	LT_STREAMER_PIN = 1 << 1, /* with LT_STREAMER_MAP, lock a group's pages until eviction */
 	LT_STREAMER_KEEP_CACHED = 1 << 2, /* leave what is read in the page cache */
 	LT_STREAMER_NO_VERIFY = 1 << 3, /* as LT_LOAD_NO_VERIFY */
 	LT_STREAMER_ONCE = 1 << 4, /* read nothing ahead for a next pass */

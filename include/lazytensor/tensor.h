@@ -70,7 +70,7 @@ enum lt_dtype lt_tensor_dtype(const struct lt_tensor *tensor);
 enum lt_dtype lt_tensor_dtype_as(const struct lt_tensor *tensor, enum lt_dtype dtype);
 uint32_t lt_tensor_rank(const struct lt_tensor *tensor);
 const int64_t *lt_tensor_shape(const struct lt_tensor *tensor);
-/** In elements. */
+/** The stride of each dimension, in elements. */
 const int64_t *lt_tensor_strides(const struct lt_tensor *tensor);
 uint64_t lt_tensor_numel(const struct lt_tensor *tensor);
 /** Bytes per element, or 0 for dtypes whose elements share bytes. */
@@ -80,7 +80,7 @@ const char *lt_tensor_descr(const struct lt_tensor *tensor);
 /** The size of a contiguous copy. */
 uint64_t lt_tensor_nbytes(const struct lt_tensor *tensor);
 struct lt_device lt_tensor_device(const struct lt_tensor *tensor);
-/** LT_TENSOR_* */
+/** The LT_TENSOR_* flags that hold for a tensor. */
 uint64_t lt_tensor_flags(const struct lt_tensor *tensor);
 
 /**

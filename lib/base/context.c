@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The context. */
+/* Checks a context's options, fills in their defaults, and makes its parts on first use. */
 #include "base/context.h"
 
 #include <math.h>

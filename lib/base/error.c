@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Error messages. */
+/* Formats an error's message into its fixed buffer, escaped, and shortened if need be. */
 #include "base/error.h"
 
 #include <stdarg.h>
@@ -19,25 +19,25 @@ const char *lt_strerror(int code)
 void lt_error_set(struct lt_error *err, int code, const char *fmt, ...)
 {
 	/* The error may be that memory has run out, so only a long message asks for any. */
-	char usual[2 * sizeof(err->message)] = "", *whole = NULL;
+	char small[2 * sizeof(err->message)] = "", *whole = NULL;
 	va_list args;
 	int len;
 
 	if (!err)
 		return;
 	va_start(args, fmt);
-	len = vsnprintf(usual, sizeof(usual), fmt, args);
+	len = vsnprintf(small, sizeof(small), fmt, args);
 	va_end(args);
-	if (len >= (int)sizeof(usual) && (whole = malloc((size_t)len + 1))) {
+	if (len >= (int)sizeof(small) && (whole = malloc((size_t)len + 1))) {
 		va_start(args, fmt);
 		vsnprintf(whole, (size_t)len + 1, fmt, args);
 		va_end(args);
 	}
-	if (!whole && (size_t)len >= sizeof(usual))
-		len = (int)strnlen(usual, sizeof(usual));
+	if (!whole && (size_t)len >= sizeof(small))
+		len = (int)strnlen(small, sizeof(small));
 
 	err->code = code;
 	lt_str_abridge(err->message, sizeof(err->message),
-		       (struct lt_str){ whole ? whole : usual, (size_t)len });
+		       (struct lt_str){ whole ? whole : small, (size_t)len });
 	free(whole);
 }

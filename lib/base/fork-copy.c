@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Copying pinned pages for a forked child. */
+/* Copies pinned pages just before a fork, and moves the copies into their place in the child. */
 #include "base/fork-copy.h"
 
 #include <sys/mman.h>
@@ -7,23 +7,20 @@
 #include "base/fork.h"
 #include "base/pages.h"
 
-#define for_each_copy(c) \
-	for (struct lt_fork_copy * (c) = LIST_FIRST(&copies); (c); (c) = LIST_NEXT(c, link))
-
-/* fork() waits until nobody holds it, so the handlers do without. */
+/* Guards the list. fork() waits until nobody holds it, so the fork handlers do not take it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, lt_fork_copy) copies;
 
 /* No other kind of memory takes this advice. */
 bool lt_pages_are_private(void *start, size_t size)
 {
-	bool taken;
+	bool accepted;
 
 	lt_fork_hold();
-	taken = !madvise(start, size, MADV_WIPEONFORK);
+	accepted = !madvise(start, size, MADV_WIPEONFORK);
 	madvise(start, size, MADV_KEEPONFORK);
 	lt_fork_release();
-	return taken;
+	return accepted;
 }
 
 void lt_fork_copy_add(struct lt_fork_copy *c, void *start, size_t size)
@@ -47,8 +44,7 @@ void lt_fork_copy_remove(struct lt_fork_copy *c)
 /* With no room for a copy, sharing the pages is better than leaving the child a hole. */
 void lt_fork_copies_make(void)
 {
-	for_each_copy(c)
-	{
+	for (struct lt_fork_copy *c = LIST_FIRST(&copies); c; c = LIST_NEXT(c, link)) {
 		c->copy = lt_pages_map(c->size);
 		if (c->copy)
 			memcpy(c->copy, c->start, c->size);
@@ -59,8 +55,7 @@ void lt_fork_copies_make(void)
 
 void lt_fork_copies_drop(void)
 {
-	for_each_copy(c)
-	{
+	for (struct lt_fork_copy *c = LIST_FIRST(&copies); c; c = LIST_NEXT(c, link)) {
 		if (c->copy)
 			lt_pages_unmap(c->copy, c->size);
 		else
@@ -70,8 +65,7 @@ void lt_fork_copies_drop(void)
 
 void lt_fork_copies_place(void)
 {
-	for_each_copy(c)
-	{
+	for (struct lt_fork_copy *c = LIST_FIRST(&copies); c; c = LIST_NEXT(c, link)) {
 		if (c->copy)
 			mremap(c->copy, c->size, c->size, MREMAP_MAYMOVE | MREMAP_FIXED, c->start);
 		c->start = NULL;

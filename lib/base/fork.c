@@ -10,12 +10,19 @@
 #include "base/fork-copy.h"
 #include "base/util.h"
 
+/*
+ * The gate works as a readers-writer lock in which fork() is the writer. A hold is a reader, and
+ * costs two atomic operations while no fork is pending. A fork counts itself in @forks, waits until
+ * @holds is 0, and keeps the mutex until fork() has returned. A thread that wants a hold meanwhile
+ * sees @forks, backs out and queues on the mutex.
+ */
 static struct {
-	pthread_mutex_t mutex; /* held across fork(), and needed only while there is one */
+	pthread_mutex_t mutex;
 	pthread_cond_t changed;
 	atomic_uint holds, forks;
 } gate = { .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
+/* The open descriptors that hold a flock(), which a child must close. The lock guards the list. */
 static pthread_mutex_t lock_fds_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, lt_lock_fd) lock_fds;
 

@@ -7,7 +7,10 @@
 #include <pthread.h>
 #include <sys/queue.h>
 
-/* Differs between a process and its children. What is tied to threads remembers it. */
+/*
+ * Counts the forks between the first process and this one. An object that relies on threads stores
+ * it, and so can tell later that it is in a child, where those threads do not exist.
+ */
 unsigned int lt_generation(void);
 
 /* Fails with -ECHILD if a request made in @generation belongs to an ancestor. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The hash index. */
+/* Allocates the hash index's buckets. Lookups probe linearly, so a third is always left free. */
 #include "base/index.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Loading libraries. */
+/* Opens a shared library with dlopen(), and fills a table with its functions. */
 #include "base/library.h"
 
 #include <dlfcn.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Waiting by timeout or by descriptor. */
+/* Lets a caller wait for a request, with a timeout or by polling a descriptor. */
 #include "base/monitor.h"
 
 #include <sys/eventfd.h>

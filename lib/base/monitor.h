@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The lock of an asynchronous request, with the ways a caller can wait on it. */
+/*
+ * A monitor is the lock and the condition variable of an asynchronous request, such as a load.
+ * Workers change the request under the lock, and set @ready while the caller has something to
+ * collect. The caller waits on the condition variable, or polls an eventfd that follows @ready.
+ */
 #ifndef LT_BASE_MONITOR_H
 #define LT_BASE_MONITOR_H
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Options structs. */
+/* Copies options structs between a caller and a library that may differ in age. */
 #include "base/opts.h"
 
 #include "base/error.h"
@@ -8,9 +8,9 @@
 /* Far above any struct that will be, and below most uninitialised values. */
 #define OPTS_MAX 4096
 
-static int read_size(size_t *given, const void *theirs, struct lt_error *err)
+static int read_size(size_t *given, const void *user, struct lt_error *err)
 {
-	memcpy(given, theirs, sizeof(*given));
+	memcpy(given, user, sizeof(*given));
 	if (*given < sizeof(*given) || *given > OPTS_MAX || *given % sizeof(*given))
 		return lt_fail(err, -EINVAL,
 			       "a struct's size field is %zu; set it to the struct's sizeof",
@@ -18,34 +18,34 @@ static int read_size(size_t *given, const void *theirs, struct lt_error *err)
 	return 0;
 }
 
-int lt_opts_copy(void *ours, size_t size, const void *theirs, struct lt_error *err)
+int lt_opts_copy(void *ours, size_t size, const void *user, struct lt_error *err)
 {
 	size_t given;
 
 	memset(ours, 0, size);
-	if (!theirs)
+	if (!user)
 		return 0;
-	if (read_size(&given, theirs, err))
+	if (read_size(&given, user, err))
 		return -EINVAL;
 	for (size_t i = size; i < given; i++)
-		if (((const char *)theirs)[i])
+		if (((const char *)user)[i])
 			return lt_fail(
 				err, -EINVAL,
 				"an option at byte %zu is newer than liblazytensor " PACKAGE_VERSION,
 				i);
-	memcpy(ours, theirs, lt_min(given, size));
+	memcpy(ours, user, lt_min(given, size));
 	return 0;
 }
 
-int lt_opts_return(void *theirs, const void *ours, size_t size, struct lt_error *err)
+int lt_opts_return(void *user, const void *ours, size_t size, struct lt_error *err)
 {
 	size_t given;
 
-	if (read_size(&given, theirs, err))
+	if (read_size(&given, user, err))
 		return -EINVAL;
 	given = lt_min(given, size);
-	memcpy(theirs, ours, given);
-	memcpy(theirs, &given, sizeof(given));
+	memcpy(user, ours, given);
+	memcpy(user, &given, sizeof(given));
 	return 0;
 }
 

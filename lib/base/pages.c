@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Large allocations. */
+/* Maps, faults in and discards anonymous memory, aligned so that the kernel can use huge pages. */
 #include "base/pages.h"
 
 #include <stdlib.h>

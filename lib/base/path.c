@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Paths. */
+/* Splits, joins and matches paths as text. Nothing here touches the filesystem. */
 #include "base/path.h"
 
 #include <stdarg.h>

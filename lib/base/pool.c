@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Worker threads. */
+/* A pool of worker threads with one queue of tasks, and parallel loops on top of it. */
 #include "base/pool.h"
 
 #include <fenv.h>
@@ -9,13 +9,15 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/monitor.h"
 #include "base/util.h"
 
-#define LINGER_NS 50000
+#define SPIN_NS 50000
 
 struct lt_pool {
 	const char *name;
-	_Atomic uint64_t waiting; /* tasks in the queue */
+	_Atomic uint64_t
+		waiting; /* tasks in the queue; spinning workers read it without the lock */
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t work;
 	struct lt_task_queue queue;
@@ -44,7 +46,7 @@ int lt_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *), vo
 	return 0;
 }
 
-static void *work(void *arg)
+static void *run_worker(void *arg)
 {
 	struct lt_pool *pool = arg;
 
@@ -73,7 +75,7 @@ static void *work(void *arg)
 
 static int grow(struct lt_pool *pool, struct lt_error *err)
 {
-	int ret = lt_thread_start(&pool->threads[pool->started], pool->name, work, pool, err);
+	int ret = lt_thread_start(&pool->threads[pool->started], pool->name, run_worker, pool, err);
 
 	if (!ret)
 		pool->started++;
@@ -142,9 +144,11 @@ void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct
 }
 
 /*
- * Counted, as a helper may start long after the last job has ended. Each thread has a stretch of
- * the jobs, so that one loop after another finds its data in the same core's cache, and turns to
- * the others' only when its own is done.
+ * A parallel loop, which needs no lock. The caller and each helper task own a range of the jobs, so
+ * that one loop after another finds its data in the same core's cache. A thread claims a job by
+ * incrementing a range's @next, and steals from the other ranges when its own is empty. Whoever
+ * completes the last job posts @finished. The loop is reference counted, because a helper may start
+ * long after that.
  */
 struct loop {
 	lt_refs refs;
@@ -153,74 +157,67 @@ struct loop {
 	void *arg;
 	uint64_t jobs;
 	size_t count;
-	_Atomic uint64_t ended;
-	sem_t over;
-	struct stretch {
+	_Atomic uint64_t jobs_done;
+	sem_t finished;
+	struct range {
 		struct lt_task task; /* of its helper; the first is the caller's */
 		struct loop *loop;
 		_Atomic uint64_t next;
 		uint64_t end;
-		char apart[64];
-	} stretches[];
+		char padding[64];
+	} ranges[];
 };
 
 /*
  * Waking a thread takes longer than a small job. So both the thread that waits for a loop's end and
- * a helper that has run out of jobs watch for a moment before they sleep.
+ * a helper that has run out of jobs spin for a moment before they sleep.
  */
-static void linger(const _Atomic uint64_t *counter, uint64_t value, bool until)
+static void spin_until(const _Atomic uint64_t *counter, uint64_t value, bool equal)
 {
-	struct timespec start, now;
+	uint64_t end = lt_now() + SPIN_NS;
 
-	clock_gettime(CLOCK_MONOTONIC, &start);
-	do {
-		if ((*counter == value) == until)
-			return;
+	while ((*counter == value) != equal && lt_now() < end)
 		sched_yield();
-		clock_gettime(CLOCK_MONOTONIC, &now);
-	} while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec <
-		 LINGER_NS);
 }
 
-static void take_jobs(struct loop *loop, size_t own)
+static void run_jobs(struct loop *loop, size_t own)
 {
 	uint64_t done = 0;
 
 	for (size_t i = 0; i < loop->count; i++) {
-		struct stretch *s = &loop->stretches[(own + i) % loop->count];
+		struct range *s = &loop->ranges[(own + i) % loop->count];
 
 		for (uint64_t job; s->next < s->end && (job = s->next++) < s->end; done++)
 			loop->fn(loop->arg, job);
 	}
-	if (done && atomic_fetch_add(&loop->ended, done) + done == loop->jobs)
-		sem_post(&loop->over);
+	if (done && atomic_fetch_add(&loop->jobs_done, done) + done == loop->jobs)
+		sem_post(&loop->finished);
 }
 
-static void leave(struct loop *loop)
+static void loop_unref(struct loop *loop)
 {
 	if (!lt_refs_put(&loop->refs))
 		return;
-	sem_destroy(&loop->over);
+	sem_destroy(&loop->finished);
 	free(loop);
 }
 
-static void help(struct lt_task *task)
+static void run_helper(struct lt_task *task)
 {
-	struct stretch *own = container_of(task, struct stretch, task);
+	struct range *own = container_of(task, struct range, task);
 	struct loop *loop = own->loop;
 	struct lt_pool *pool = loop->pool;
 
-	take_jobs(loop, (size_t)(own - loop->stretches));
-	leave(loop);
-	linger(&pool->waiting, 0, false);
+	run_jobs(loop, (size_t)(own - loop->ranges));
+	loop_unref(loop);
+	spin_until(&pool->waiting, 0, false);
 }
 
 void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
 		 void *arg)
 {
 	size_t count = pool ? lt_min(pool->limit, jobs) : 1;
-	struct loop *loop =
-		count > 1 ? malloc(sizeof(*loop) + count * sizeof(struct stretch)) : NULL;
+	struct loop *loop = count > 1 ? malloc(sizeof(*loop) + count * sizeof(struct range)) : NULL;
 
 	if (!loop) {
 		for (uint64_t job = 0; job < jobs; job++)
@@ -230,16 +227,16 @@ void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint
 	*loop = (struct loop){
 		.refs = count, .pool = pool, .fn = fn, .arg = arg, .jobs = jobs, .count = count
 	};
-	sem_init(&loop->over, 0, 0);
+	sem_init(&loop->finished, 0, 0);
 	for (size_t i = 0; i < count; i++)
-		loop->stretches[i] = (struct stretch){ .loop = loop,
-						       .next = jobs * i / count,
-						       .end = jobs * (i + 1) / count };
+		loop->ranges[i] = (struct range){ .loop = loop,
+						  .next = jobs * i / count,
+						  .end = jobs * (i + 1) / count };
 	for (size_t i = 1; i < count; i++)
-		lt_pool_post(pool, &loop->stretches[i].task, help);
-	take_jobs(loop, 0);
-	linger(&loop->ended, jobs, true);
-	while (sem_wait(&loop->over))
+		lt_pool_post(pool, &loop->ranges[i].task, run_helper);
+	run_jobs(loop, 0);
+	spin_until(&loop->jobs_done, jobs, true);
+	while (sem_wait(&loop->finished))
 		;
-	leave(loop);
+	loop_unref(loop);
 }

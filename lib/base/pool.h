@@ -33,7 +33,7 @@ void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct
 void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
 		 void *arg);
 
-/* pthread_create() for a named thread that the program's signals never land on. */
+/* pthread_create() for a named thread that the program's signals are never delivered to. */
 int lt_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *), void *arg,
 		    struct lt_error *err);
 

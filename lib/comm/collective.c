@@ -49,8 +49,8 @@ static int queue(struct lt_call *call, struct lt_comm *comm, struct lt_collectiv
 	c->count = reduces(c) ? from->numel : from->nbytes;
 	ret = lt_ranks_queue(comm, call->queue.stream, c, call->err);
 	if (ret) {
-		comm->stranded[0] = lt_storage_ref(from->storage);
-		comm->stranded[1] = to ? lt_storage_ref(to->storage) : NULL;
+		comm->in_use[0] = lt_storage_ref(from->storage);
+		comm->in_use[1] = to ? lt_storage_ref(to->storage) : NULL;
 	}
 	return ret;
 }
@@ -64,9 +64,8 @@ static int run(struct lt_call *call, struct lt_comm *comm, struct lt_collective 
 	if (!from->nbytes)
 		return 0;
 	if (result && !is_usable(result, c)) {
-		struct lt_layout layout = lt_tensor_layout(result);
+		struct lt_layout layout = lt_tensor_dense_layout(result, result->dtype);
 
-		layout.strides = NULL;
 		ret = lt_call_temp(call, &to, &layout);
 	}
 	if (!ret && (!is_usable(from, c) ||
@@ -95,13 +94,11 @@ int lt_comm_broadcast(struct lt_comm *comm, struct lt_tensor *tensor, uint32_t r
 static int make_result(struct lt_call *call, const struct lt_comm *comm,
 		       const struct lt_collective *c, const struct lt_tensor *x)
 {
-	struct lt_layout layout = lt_tensor_layout(x);
+	struct lt_layout layout = lt_tensor_dense_layout(x, c->dtype);
 	int64_t shape[LT_RANK_MAX + 1] = { comm->me.world };
 
 	if (c->kind == LT_REDUCE && c->root != comm->me.rank)
 		return 0;
-	layout.dtype = c->dtype;
-	layout.strides = NULL;
 	if (c->kind == LT_ALL_GATHER) {
 		memcpy(shape + 1, x->shape, layout.rank++ * sizeof(*shape));
 		layout.shape = shape;
@@ -119,7 +116,7 @@ static int combine(struct lt_tensor **out, const char *name, struct lt_comm *com
 	if ((ret = lt_call_begin(&call, name, opts, 0, err)) ||
 	    (ret = use(&call, comm, x, c->root)))
 		return lt_call_end(&call, out, ret);
-	c->dtype = call.opts.dtype ? call.opts.dtype : x->dtype;
+	c->dtype = LT_CALL_DTYPE(&call, x->dtype);
 	if (!(ret = lt_check_cast(x, c->dtype, err)) && reduces(c))
 		ret = comm->nccl->check_reduction(c->op, c->dtype, err);
 	if (!ret && !(ret = make_result(&call, comm, c, x)))

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Communicators. Every wait for another rank is a poll, so that it can end. */
+/*
+ * A communicator is working or broken. It breaks for good when NCCL or the GPU fails, or another
+ * rank does not answer in time, because the ranks are then out of step. Every wait for another rank
+ * is a poll, so that it can time out. There is no lock, as one thread uses it at a time.
+ */
 #ifndef LT_COMM_COMM_H
 #define LT_COMM_COMM_H
 
@@ -27,12 +31,12 @@ struct lt_comm {
 	unsigned int generation;
 	struct lt_error broken; /* by what, if its code is set */
 
-	void *stream; /* for agreeing and loading; idle between calls, unless it is broken */
-	void *reached; /* the event that is waited for */
-	struct lt_storage *note, *pinned_note; /* each holds a struct lt_error, or every summary */
+	void *stream; /* for our own collectives; idle between calls, unless it is broken */
+	void *event; /* the event that is waited for */
+	struct lt_storage *scratch, *pinned_scratch; /* each fits an lt_error, or all summaries */
 	/* What NCCL may go on using after the break, until the communicator is aborted. */
-	struct lt_storage *stranded[2];
-	struct lt_shared_load *stranded_job;
+	struct lt_storage *in_use[2];
+	struct lt_shared_load *job_in_use;
 };
 
 /* Fails if it is broken, or was made before a fork. */

@@ -260,13 +260,13 @@ void lt_shared_load_free(struct lt_shared_load *j)
 }
 
 /* Giving GPU memory back waits for every kernel, and a collective may be running for good. */
-static void strand(struct lt_shared_load *j)
+static void keep_until_freed(struct lt_shared_load *j)
 {
 	if (j->load) {
 		lt_load_cancel(j->load);
 		lt_load_wait(j->load, LT_FOREVER, NULL);
 	}
-	j->comm->stranded_job = j;
+	j->comm->job_in_use = j;
 }
 
 int lt_comm_load(struct lt_tensor **results, struct lt_comm *comm, const struct lt_load_item *items,
@@ -291,7 +291,7 @@ int lt_comm_load(struct lt_tensor **results, struct lt_comm *comm, const struct 
 		results[i] = lt_tensor_ref(j->all.items[i].dest);
 
 	if (comm->broken.code)
-		strand(j);
+		keep_until_freed(j);
 	else
 		lt_shared_load_free(j);
 	return ret;

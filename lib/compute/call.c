@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What every compute call does. */
+/* The steps that compute calls share; see call.h. */
 #include "compute/call.h"
 
 #include <stdio.h>
@@ -8,9 +8,9 @@
 #include "base/opts.h"
 
 /* An output this large would only push everything else out of the cache. */
-#define STREAM_MIN (32 * MiB)
+#define NONTEMPORAL_MIN (32 * MiB)
 
-static int take_opts(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
+static int init_call(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
 		     uint64_t flags, struct lt_error *err)
 {
 	int ret;
@@ -18,8 +18,10 @@ static int take_opts(struct lt_call *call, const char *name, const struct lt_com
 	*call = (struct lt_call){ .name = name, .err = err };
 	fegetmode(&call->mode);
 	fesetmode(FE_DFL_MODE);
-	if ((ret = lt_opts_copy(&call->opts, sizeof(call->opts), opts, err)) ||
-	    (ret = lt_flags_check(call->opts.flags, flags, err)) ||
+	ret = lt_opts_copy(&call->opts, sizeof(call->opts), opts, err);
+	if (ret)
+		return ret;
+	if ((ret = lt_flags_check(call->opts.flags, flags, err)) ||
 	    (ret = lt_stream_check(call->opts.stream, err)))
 		return ret;
 	if (call->opts.reserved)
@@ -43,7 +45,7 @@ static int use_dest(struct lt_call *call)
 int lt_call_begin(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
 		  uint64_t flags, struct lt_error *err)
 {
-	int ret = take_opts(call, name, opts, flags, err);
+	int ret = init_call(call, name, opts, flags, err);
 
 	return ret || !call->opts.dest ? ret : use_dest(call);
 }
@@ -52,7 +54,7 @@ int lt_call_begin_on(struct lt_call *call, const char *name, struct lt_tensor *d
 		     const struct lt_compute_opts *opts, struct lt_error *err)
 {
 	const struct lt_compute_opts *ours = &call->opts;
-	int ret = take_opts(call, name, opts, 0, err);
+	int ret = init_call(call, name, opts, 0, err);
 
 	if (!ret && (!dest || (ours->dest && ours->dest != dest) ||
 		     (ours->dtype && ours->dtype != dest->dtype)))
@@ -111,10 +113,26 @@ static int hold(struct lt_call *call, const struct lt_tensor *t, bool ours)
 	return 0;
 }
 
-int lt_call_keep(struct lt_call *call, struct lt_tensor **t, int ret)
+int lt_call_own(struct lt_call *call, struct lt_tensor **t, int ret)
 {
 	if (!ret && (ret = hold(call, *t, true)))
 		lt_tensor_unref(*t);
+	return ret;
+}
+
+int lt_call_reshape(struct lt_call *call, struct lt_tensor **out, const struct lt_tensor *t,
+		    const int64_t *shape, uint32_t rank)
+{
+	return lt_call_own(call, out, lt_tensor_reshape(out, t, shape, rank, call->err));
+}
+
+int lt_call_transpose(struct lt_call *call, const struct lt_tensor **t, int dim1, int dim2)
+{
+	struct lt_tensor *view;
+	int ret = lt_call_own(call, &view, lt_tensor_transpose(&view, *t, dim1, dim2, call->err));
+
+	if (!ret)
+		*t = view;
 	return ret;
 }
 
@@ -168,10 +186,10 @@ int lt_call_host_only(struct lt_call *call)
 				 0;
 }
 
-int lt_call_agree(struct lt_call *call, enum lt_dtype *dtype, const struct lt_tensor *first,
-		  const struct lt_tensor *t)
+int lt_call_common_dtype(struct lt_call *call, enum lt_dtype *dtype, const struct lt_tensor *first,
+			 const struct lt_tensor *t)
 {
-	*dtype = call->opts.dtype ? call->opts.dtype : first->dtype;
+	*dtype = LT_CALL_DTYPE(call, first->dtype);
 	if (t->dtype == LT_BYTES ? t->itemsize == first->itemsize && first->dtype == LT_BYTES :
 				   call->opts.dtype || t->dtype == first->dtype)
 		return 0;
@@ -219,22 +237,20 @@ int lt_call_result(struct lt_call *call, const struct lt_layout *layout)
 
 int lt_call_temp(struct lt_call *call, struct lt_tensor **out, const struct lt_layout *layout)
 {
-	int ret = lt_call_keep(call, out,
-			       lt_tensor_describe(out, layout, (struct lt_naming){ 0 }, call->err));
+	int ret = lt_call_own(call, out,
+			      lt_tensor_describe(out, layout, (struct lt_naming){ 0 }, call->err));
 
 	if (!ret && !(ret = allocate(call, *out)))
-		(*out)->storage->home = call->queue;
+		(*out)->storage->drop_fence = call->queue;
 	return ret;
 }
 
 int lt_call_clone(struct lt_call *call, const struct lt_tensor **t, enum lt_dtype dtype)
 {
-	struct lt_layout layout = lt_tensor_layout(*t);
+	struct lt_layout layout = lt_tensor_dense_layout(*t, dtype);
 	struct lt_tensor *copy;
 	int ret;
 
-	layout.dtype = dtype;
-	layout.strides = NULL;
 	if ((ret = lt_call_temp(call, &copy, &layout)) || (ret = lt_call_copy(call, copy, *t)))
 		return ret;
 	*t = copy;
@@ -253,19 +269,19 @@ int lt_call_clone_once(struct lt_call *call, const struct lt_tensor **t, enum lt
 	for (uint32_t d = 0; d + dense < v.rank; d++)
 		if (!v.strides[d] && v.shape[d])
 			v.shape[d] = 1;
-	ret = lt_call_keep(call, &view, lt_view_finish(&view, &v, 0, call->err));
+	ret = lt_call_own(call, &view, lt_view_finish(&view, &v, 0, call->err));
 	if (ret)
 		return ret;
 	*t = view;
 	if ((ret = lt_call_clone(call, t, dtype)) ||
-	    (ret = lt_call_keep(call, &view,
-				lt_tensor_expand(&view, *t, whole->shape, whole->rank, call->err))))
+	    (ret = lt_call_own(call, &view,
+			       lt_tensor_expand(&view, *t, whole->shape, whole->rank, call->err))))
 		return ret;
 	*t = view;
 	return 0;
 }
 
-int lt_call_isolate(struct lt_call *call, const struct lt_tensor **t, bool in_place)
+int lt_call_unalias(struct lt_call *call, const struct lt_tensor **t, bool in_place)
 {
 	const struct lt_tensor *dest = call->opts.dest;
 
@@ -280,11 +296,11 @@ int lt_call_map(struct lt_call *call, struct lt_iter *it, enum lt_op op, enum lt
 
 	if (call->queue.gpu)
 		return lt_gpu_map(call->queue, it, op, work, call->err);
-	cpu.stream =
-		lt_dtype_bytes(it->operands->dtype, lt_iter_count(it, 0, it->rank)) >= STREAM_MIN;
+	cpu.nontemporal = lt_dtype_bytes(it->operands->dtype, lt_iter_count(it, 0, it->rank)) >=
+			  NONTEMPORAL_MIN;
 	/* What is read is in the cache anyway. */
 	for (unsigned int k = 1; k < LT_OPERANDS; k++)
-		cpu.stream &= it->operands[k].data != it->operands->data;
+		cpu.nontemporal &= it->operands[k].data != it->operands->data;
 	lt_cpu_map(&cpu, it, op, work);
 	return 0;
 }

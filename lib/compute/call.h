@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* What every compute call does: checking its tensors, making its result, and running iterators. */
+/*
+ * What every compute call does. Between lt_call_begin() and lt_call_end(), a call checks each input
+ * with lt_call_use(), makes its result with lt_call_result(), copies inputs that the result
+ * overlaps with lt_call_unalias(), and runs iterators. Temporaries and views belong to the call, so
+ * any step may fail with a plain return.
+ */
 #ifndef LT_COMPUTE_CALL_H
 #define LT_COMPUTE_CALL_H
 
@@ -30,7 +35,7 @@ struct lt_call {
 /* Whatever this returns, lt_call_end() must follow. @flags are those that mean something. */
 int lt_call_begin(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
 		  uint64_t flags, struct lt_error *err);
-/* Likewise for a call whose dest is an argument. */
+/* As lt_call_begin(), for a call whose dest is an argument. */
 int lt_call_begin_on(struct lt_call *call, const char *name, struct lt_tensor *dest,
 		     const struct lt_compute_opts *opts, struct lt_error *err);
 /* Returns @ret. If that is 0, hands the result to @out. */
@@ -38,16 +43,23 @@ int lt_call_end(struct lt_call *call, struct lt_tensor **out, int ret);
 
 /* Checks that one of the caller's tensors is resident, and with the others. */
 int lt_call_use(struct lt_call *call, const struct lt_tensor *t);
-/* Likewise, and that it holds real numbers. */
+/* As lt_call_use(), and checks that it holds real numbers. */
 int lt_call_use_real(struct lt_call *call, const struct lt_tensor *t);
 /* Fails on a GPU. */
 int lt_call_host_only(struct lt_call *call);
 /* Has the call drop *@t at its end, if @ret, from making it, is 0. Returns @ret or -ENOMEM. */
-int lt_call_keep(struct lt_call *call, struct lt_tensor **t, int ret);
+int lt_call_own(struct lt_call *call, struct lt_tensor **t, int ret);
 
-/* Folds @t into *@dtype, which starts as opts.dtype: without that, all must agree with @first. */
-int lt_call_agree(struct lt_call *call, enum lt_dtype *dtype, const struct lt_tensor *first,
-		  const struct lt_tensor *t);
+/* Views that last for the call. The second replaces *@t. */
+int lt_call_reshape(struct lt_call *call, struct lt_tensor **out, const struct lt_tensor *t,
+		    const int64_t *shape, uint32_t rank);
+int lt_call_transpose(struct lt_call *call, const struct lt_tensor **t, int dim1, int dim2);
+
+/* opts.dtype if it is set, or else @fallback. */
+#define LT_CALL_DTYPE(call, fallback) ((call)->opts.dtype ? (call)->opts.dtype : (fallback))
+/* Sets *@dtype to opts.dtype, or else to the dtype of @first, which @t must then have too. */
+int lt_call_common_dtype(struct lt_call *call, enum lt_dtype *dtype, const struct lt_tensor *first,
+			 const struct lt_tensor *t);
 /* Grows a shape as lt_shape_broadcast() does. */
 int lt_call_broadcast(struct lt_call *call, int64_t *shape, uint32_t *rank,
 		      const struct lt_tensor *t);
@@ -61,11 +73,11 @@ int lt_call_result(struct lt_call *call, const struct lt_layout *layout);
 int lt_call_temp(struct lt_call *call, struct lt_tensor **out, const struct lt_layout *layout);
 /* A contiguous copy that lasts for the call. */
 int lt_call_clone(struct lt_call *call, const struct lt_tensor **t, enum lt_dtype dtype);
-/* Likewise, but what is expanded, other than in its last @dense dimensions, is copied only once. */
+/* A clone in which what is expanded, other than in the last @dense dimensions, is stored once. */
 int lt_call_clone_once(struct lt_call *call, const struct lt_tensor **t, enum lt_dtype dtype,
 		       uint32_t dense);
 /* Clones an input that the result overlaps; with @in_place, unless it is the very same view. */
-int lt_call_isolate(struct lt_call *call, const struct lt_tensor **t, bool in_place);
+int lt_call_unalias(struct lt_call *call, const struct lt_tensor **t, bool in_place);
 
 /* Runs an ordered iterator on the call's device. */
 int lt_call_map(struct lt_call *call, struct lt_iter *it, enum lt_op op, enum lt_dtype work);
@@ -93,7 +105,7 @@ int lt_call_apply(struct lt_call *call, const struct lt_tensor *to, enum lt_op o
 		  enum lt_dtype dtype, const struct lt_arg *args);
 
 /* fold.c. The greatest of some integers, taken as unsigned. */
-int lt_call_greatest(struct lt_call *call, uint64_t *out, const struct lt_tensor *t);
+int lt_call_max_unsigned(struct lt_call *call, uint64_t *out, const struct lt_tensor *t);
 
 /* indices.c */
 

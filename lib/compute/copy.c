@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Copies and casts. */
+/* The calls that copy or cast a tensor, or read its one element. */
 #include "compute/call.h"
 
 int lt_check_cast(const struct lt_tensor *from, enum lt_dtype dtype, struct lt_error *err)
@@ -45,18 +45,19 @@ int lt_call_copy(struct lt_call *call, const struct lt_tensor *to, const struct 
 static int copy(struct lt_call *call, const struct lt_tensor *x)
 {
 	const struct lt_tensor *dest = call->opts.dest;
-	struct lt_layout layout = lt_tensor_layout(x);
+	struct lt_layout layout =
+		lt_tensor_dense_layout(x, LT_CALL_DTYPE(call, dest ? dest->dtype : x->dtype));
 	int64_t shape[LT_RANK_MAX];
-	int ret;
+	int ret = lt_check_cast(x, layout.dtype, call->err);
 
-	layout.dtype = call->opts.dtype ? call->opts.dtype : dest ? dest->dtype : x->dtype;
-	layout.strides = NULL;
 	layout.shape = memcpy(shape, x->shape, x->rank * sizeof(*shape));
-	if ((ret = lt_check_cast(x, layout.dtype, call->err)) ||
-	    (dest && (ret = lt_call_broadcast(call, shape, &layout.rank, dest))) ||
-	    (ret = lt_call_result(call, &layout)) || (ret = lt_call_isolate(call, &x, true)))
-		return ret;
-	return lt_call_copy(call, call->result, x);
+	if (!ret && dest)
+		ret = lt_call_broadcast(call, shape, &layout.rank, dest);
+	if (!ret)
+		ret = lt_call_result(call, &layout);
+	if (!ret)
+		ret = lt_call_unalias(call, &x, true);
+	return ret ? ret : lt_call_copy(call, call->result, x);
 }
 
 int lt_copy(struct lt_tensor **out, const struct lt_tensor *x, const struct lt_compute_opts *opts,

@@ -113,14 +113,10 @@ int lt_fill(struct lt_tensor *dest, struct lt_arg value, const struct lt_compute
 int lt_full(struct lt_tensor **out, const struct lt_layout *layout, struct lt_device device,
 	    struct lt_arg value, const struct lt_compute_opts *opts, struct lt_error *err)
 {
-	struct lt_tensor *t = NULL;
-	int ret;
+	struct lt_tensor *t;
+	int ret = lt_tensor_new(&t, layout, device, err);
 
-	if ((ret = lt_tensor_new(&t, layout, device, err)) || (ret = lt_fill(t, value, opts, err)))
-		lt_tensor_unref(t);
-	else
-		*out = t;
-	return ret;
+	return ret ? ret : lt_tensor_return(out, t, lt_fill(t, value, opts, err));
 }
 
 static int run_series(struct lt_call *call, const struct lt_series *series)
@@ -211,11 +207,13 @@ static int fill_series(const char *name, struct lt_series series, struct lt_tens
 		       struct lt_error *err)
 {
 	struct lt_call call;
-	int ret;
+	int ret = lt_call_begin_on(&call, name, dest, opts, err);
 
-	if ((ret = lt_call_begin_on(&call, name, dest, opts, err)) ||
-	    (ret = lt_call_use_real(&call, dest)) || (ret = check_number(a, err)) ||
-	    (ret = check_number(b, err)))
+	if (!ret)
+		ret = lt_call_use_real(&call, dest);
+	if (!ret && (check_number(a, err) || check_number(b, err)))
+		ret = -EINVAL;
+	if (ret)
 		return lt_call_end(&call, NULL, ret);
 	if (lt_dtype_is_float(dest->dtype) || series.kind == LT_SERIES_NORMAL)
 		ret = set_reals(&series, a, b, dest, err);

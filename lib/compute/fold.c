@@ -117,7 +117,7 @@ int lt_folding_init(struct lt_folding *r, struct lt_call *call, const struct lt_
 	return 0;
 }
 
-int lt_call_greatest(struct lt_call *call, uint64_t *out, const struct lt_tensor *t)
+int lt_call_max_unsigned(struct lt_call *call, uint64_t *out, const struct lt_tensor *t)
 {
 	union lt_value value = { 0 };
 	struct lt_tensor *most;

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Running folds along dimensions of tensors, on either device. */
+/*
+ * A fold is one pass over one or two tensors, which combines a term for each element into one total
+ * for each output. The public reductions are made of one or more folds.
+ */
 #ifndef LT_COMPUTE_FOLD_H
 #define LT_COMPUTE_FOLD_H
 
@@ -25,7 +28,7 @@ int lt_folding_init(struct lt_folding *r, struct lt_call *call, const struct lt_
 /* @to has the shape r->kept, and the inputs broadcast to r->shape. */
 int lt_fold_into(struct lt_folding *r, const struct lt_tensor *to, struct lt_fold fold,
 		 const struct lt_tensor *x, const struct lt_tensor *y);
-/* Likewise into a new tensor that lasts for the call. */
+/* As lt_fold_into(), into a new tensor that lasts for the call. */
 int lt_fold_temp(struct lt_folding *r, struct lt_tensor **out, enum lt_dtype dtype,
 		 struct lt_fold fold, const struct lt_tensor *x, const struct lt_tensor *y);
 

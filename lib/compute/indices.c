@@ -21,7 +21,7 @@ static int check_range(struct lt_call *call, const struct lt_tensor *t, int64_t 
 
 	if (!t->numel)
 		return 0;
-	ret = lt_call_greatest(call, &greatest, t);
+	ret = lt_call_max_unsigned(call, &greatest, t);
 	if (ret)
 		return ret;
 	if (lt_dtype_kind(t->dtype) == LT_KIND_SIGNED && greatest > INT64_MAX)
@@ -34,7 +34,7 @@ static int check_range(struct lt_call *call, const struct lt_tensor *t, int64_t 
 	return 0;
 }
 
-static int make_plain(struct lt_call *call, const struct lt_tensor **indices)
+static int make_contiguous_i64(struct lt_call *call, const struct lt_tensor **indices)
 {
 	const struct lt_tensor *t = *indices;
 
@@ -46,7 +46,7 @@ static int make_plain(struct lt_call *call, const struct lt_tensor **indices)
 }
 
 /* By way of pinned memory, since a copy from any other can wait for the stream. */
-static int send(struct lt_call *call, const struct lt_tensor **indices)
+static int upload(struct lt_call *call, const struct lt_tensor **indices)
 {
 	const struct lt_tensor *t = *indices;
 	struct lt_queue q = call->queue;
@@ -64,7 +64,7 @@ static int send(struct lt_call *call, const struct lt_tensor **indices)
 	if (ret)
 		return ret;
 	memcpy(pinned->data, lt_tensor_address(t), t->nbytes);
-	pinned->home = q;
+	pinned->drop_fence = q;
 	ret = q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_TO_GPU, lt_tensor_address(there),
 			       pinned->data, t->nbytes, call->err);
 	lt_storage_unref(pinned);
@@ -72,7 +72,7 @@ static int send(struct lt_call *call, const struct lt_tensor **indices)
 	return ret;
 }
 
-static int take_from_host(struct lt_call *call, const struct lt_tensor **indices, int64_t size)
+static int indices_from_host(struct lt_call *call, const struct lt_tensor **indices, int64_t size)
 {
 	struct lt_queue queue = call->queue;
 	int ret;
@@ -80,7 +80,7 @@ static int take_from_host(struct lt_call *call, const struct lt_tensor **indices
 	call->queue.gpu = NULL;
 	ret = lt_call_indices(call, indices, size);
 	call->queue = queue;
-	return ret || !(*indices)->numel ? ret : send(call, indices);
+	return ret || !(*indices)->numel ? ret : upload(call, indices);
 }
 
 int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int64_t size)
@@ -91,12 +91,12 @@ int lt_call_indices(struct lt_call *call, const struct lt_tensor **indices, int6
 	if (ret)
 		return ret;
 	if (call->queue.gpu && lt_device_is_host(t->storage->device))
-		return take_from_host(call, indices, size);
+		return indices_from_host(call, indices, size);
 	if (!call->queue.gpu || !(call->opts.flags & LT_COMPUTE_NO_WAIT))
 		ret = check_range(call, t, size);
 	else if (!size && t->numel)
 		ret = lt_fail(call->err, -ERANGE, "any index is outside a dimension of size 0");
-	return ret ? ret : make_plain(call, indices);
+	return ret ? ret : make_contiguous_i64(call, indices);
 }
 
 int lt_call_use_indices(struct lt_call *call, const struct lt_tensor *indices)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The strided iterator. */
+/* Builds strided iterators, simplifies their dimensions, and cuts them into tiles. */
 #include "compute/iter.h"
 
 #include "tensor/tensor.h"

@@ -16,17 +16,19 @@ static int join_result(struct lt_call *call, struct lt_tensor *const *tensors, s
 		       uint32_t dim, bool stack)
 {
 	const struct lt_tensor *first = tensors[0];
-	struct lt_layout layout = lt_tensor_layout(first);
+	struct lt_layout layout = lt_tensor_dense_layout(first, first->dtype);
 	uint64_t size = 0;
 	struct lt_view v;
-	int ret;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct lt_tensor *t = tensors[i];
+		int ret = i ? lt_call_use(call, t) : 0;
 
-		if ((i && (ret = lt_call_use(call, t))) ||
-		    (ret = lt_call_agree(call, &layout.dtype, first, t)) ||
-		    (ret = lt_check_cast(t, layout.dtype, call->err)))
+		if (!ret)
+			ret = lt_call_common_dtype(call, &layout.dtype, first, t);
+		if (!ret)
+			ret = lt_check_cast(t, layout.dtype, call->err);
+		if (ret)
 			return ret;
 		if (!fits(t, first, dim, stack) ||
 		    !lt_add_fits(&size, size, stack ? 1 : (uint64_t)t->shape[dim]))
@@ -39,19 +41,24 @@ static int join_result(struct lt_call *call, struct lt_tensor *const *tensors, s
 	if (stack)
 		lt_view_insert(&v, dim, 0, 0);
 	v.shape[dim] = (int64_t)size;
-	return lt_call_result(call, &(struct lt_layout){ 0, layout.dtype, v.rank, v.shape, NULL,
-							 layout.itemsize });
+	layout.rank = v.rank;
+	layout.shape = v.shape;
+	return lt_call_result(call, &layout);
 }
 
-static int copy_parts(struct lt_call *call, const struct lt_tensor **parts, size_t count, int dim,
+static int copy_parts(struct lt_call *call, struct lt_tensor *const *tensors, size_t count, int dim,
 		      bool stack)
 {
+	const struct lt_tensor **parts = calloc(count, sizeof(struct lt_tensor *));
 	int64_t start = 0;
 	int ret = 0;
 
+	if (!parts)
+		return lt_fail_nomem(call->err);
+	memcpy(parts, tensors, count * sizeof(struct lt_tensor *));
 	/* All before any copy, as one could overwrite a later input. */
 	for (size_t i = 0; i < count && !ret; i++)
-		ret = lt_call_isolate(call, &parts[i], false);
+		ret = lt_call_unalias(call, &parts[i], false);
 	for (size_t i = 0; i < count && !ret; i++) {
 		int64_t size = stack ? 1 : parts[i]->shape[dim];
 		struct lt_tensor *place = NULL;
@@ -63,29 +70,27 @@ static int copy_parts(struct lt_call *call, const struct lt_tensor **parts, size
 		lt_tensor_unref(place);
 		start += size;
 	}
+	free(parts);
 	return ret;
 }
 
 static int join(struct lt_tensor **out, struct lt_tensor *const *tensors, size_t count, int dim,
 		bool stack, const struct lt_compute_opts *opts, struct lt_error *err)
 {
-	const struct lt_tensor **parts;
 	struct lt_call call;
 	uint32_t d;
 	int ret = lt_call_begin(&call, stack ? "stack" : "concat", opts, 0, err);
 
 	if (!ret && !count)
 		ret = lt_fail(err, -EINVAL, "it needs at least one tensor");
-	if (ret || (ret = lt_call_use(&call, tensors[0])) ||
-	    (ret = lt_dim_resolve(&d, dim, tensors[0]->rank + stack, err)) ||
-	    (ret = join_result(&call, tensors, count, d, stack)))
-		return lt_call_end(&call, out, ret);
-	parts = calloc(count, sizeof(struct lt_tensor *));
-	if (!parts)
-		return lt_call_end(&call, out, lt_fail_nomem(err));
-	memcpy(parts, tensors, count * sizeof(struct lt_tensor *));
-	ret = copy_parts(&call, parts, count, (int)d, stack);
-	free(parts);
+	if (!ret)
+		ret = lt_call_use(&call, tensors[0]);
+	if (!ret)
+		ret = lt_dim_resolve(&d, dim, tensors[0]->rank + stack, err);
+	if (!ret)
+		ret = join_result(&call, tensors, count, d, stack);
+	if (!ret)
+		ret = copy_parts(&call, tensors, count, (int)d, stack);
 	return lt_call_end(&call, out, ret);
 }
 
@@ -109,8 +114,8 @@ static int repeat(struct lt_call *call, const struct lt_tensor *x, const int64_t
 		  uint32_t count)
 {
 	uint32_t rank = (uint32_t)lt_max(x->rank, count);
-	struct lt_layout layout = lt_tensor_layout(x);
-	int64_t shape[LT_RANK_MAX], split[LT_RANK_MAX], spread[LT_RANK_MAX];
+	struct lt_layout layout = lt_tensor_dense_layout(x, LT_CALL_DTYPE(call, x->dtype));
+	int64_t shape[LT_RANK_MAX], split[LT_RANK_MAX], source_shape[LT_RANK_MAX];
 	struct lt_tensor *to, *from;
 	int ret;
 
@@ -125,21 +130,21 @@ static int repeat(struct lt_call *call, const struct lt_tensor *x, const int64_t
 			return lt_fail(call->err, -EINVAL, "%s cannot be repeated %s times",
 				       LT_TYPE(x), LT_SHAPE(times, count));
 		split[2 * d] = n;
-		spread[2 * d] = 1;
-		split[2 * d + 1] = spread[2 * d + 1] = size;
+		source_shape[2 * d] = 1;
+		split[2 * d + 1] = source_shape[2 * d + 1] = size;
 	}
-	layout = (struct lt_layout){ 0,	   call->opts.dtype ? call->opts.dtype : x->dtype,
-				     rank, shape,
-				     NULL, layout.itemsize };
-	if ((ret = lt_check_cast(x, layout.dtype, call->err)) ||
-	    (ret = lt_call_result(call, &layout)) || (ret = lt_call_isolate(call, &x, false)) ||
-	    (ret = lt_call_keep(
-		     call, &to,
-		     lt_tensor_reshape(&to, call->result, split, 2 * rank, call->err))) ||
-	    (ret = lt_call_keep(call, &from,
-				lt_tensor_reshape(&from, x, spread, 2 * rank, call->err))))
-		return ret;
-	return lt_call_copy(call, to, from);
+	layout.rank = rank;
+	layout.shape = shape;
+	ret = lt_check_cast(x, layout.dtype, call->err);
+	if (!ret)
+		ret = lt_call_result(call, &layout);
+	if (!ret)
+		ret = lt_call_unalias(call, &x, false);
+	if (!ret)
+		ret = lt_call_reshape(call, &to, call->result, split, 2 * rank);
+	if (!ret)
+		ret = lt_call_reshape(call, &from, x, source_shape, 2 * rank);
+	return ret ? ret : lt_call_copy(call, to, from);
 }
 
 int lt_repeat(struct lt_tensor **out, const struct lt_tensor *x, const int64_t *times,

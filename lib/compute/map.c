@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Element-wise operations. */
+/* The element-wise calls: choosing a dtype and a shape for their arguments, and running the op. */
 #include "compute/call.h"
 
 enum {
@@ -127,7 +127,7 @@ static int choose_dtype(struct lt_call *call, enum lt_dtype *dtype, const struct
 	for (unsigned int k = 0; k < count && !ret; k++) {
 		first = first ? first : values[k].tensor;
 		if (values[k].tensor)
-			ret = lt_call_agree(call, dtype, first, values[k].tensor);
+			ret = lt_call_common_dtype(call, dtype, first, values[k].tensor);
 	}
 	return ret;
 }
@@ -161,7 +161,7 @@ static int apply(struct lt_call *call, enum lt_op op, struct lt_arg *args)
 	ret = lt_call_result(call, LT_DENSE(ops[op].traits & TRUTH ? LT_BOOL : dtype, shape, rank));
 	for (unsigned int k = 0; k < count && !ret; k++)
 		if (args[k].tensor)
-			ret = lt_call_isolate(call, &args[k].tensor, true);
+			ret = lt_call_unalias(call, &args[k].tensor, true);
 	return ret ? ret : lt_call_apply(call, call->result, op, dtype, args);
 }
 

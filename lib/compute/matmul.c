@@ -83,16 +83,6 @@ static int run_batches(struct lt_call *call, struct lt_gemm *g, const struct lt_
 	return ret;
 }
 
-static int turn(struct lt_call *call, const struct lt_tensor **t)
-{
-	struct lt_tensor *turned;
-	int ret = lt_call_keep(call, &turned, lt_tensor_transpose(&turned, *t, -1, -2, call->err));
-
-	if (!ret)
-		*t = turned;
-	return ret;
-}
-
 /* All three are matrices, and none is empty. */
 static int multiply(struct lt_call *call, struct lt_gemm *g, const struct lt_tensor *c,
 		    const struct lt_tensor *a, const struct lt_tensor *b)
@@ -102,10 +92,14 @@ static int multiply(struct lt_call *call, struct lt_gemm *g, const struct lt_ten
 	int ret;
 
 	/* Then its transpose, which is the product of the others' in reverse, is row-major. */
-	if (describe(&g->c, c, g->dtype) && g->c.transposed)
-		return (ret = turn(call, &c)) || (ret = turn(call, &a)) || (ret = turn(call, &b)) ?
-			       ret :
-			       multiply(call, g, c, b, a);
+	if (describe(&g->c, c, g->dtype) && g->c.transposed) {
+		ret = lt_call_transpose(call, &c, -1, -2);
+		if (!ret)
+			ret = lt_call_transpose(call, &a, -1, -2);
+		if (!ret)
+			ret = lt_call_transpose(call, &b, -1, -2);
+		return ret ? ret : multiply(call, g, c, b, a);
+	}
 	if (c->shape[c->rank - 2] > INT32_MAX || c->shape[c->rank - 1] > INT32_MAX ||
 	    a->shape[a->rank - 1] > INT32_MAX)
 		return lt_fail(call->err, -ENOTSUP,
@@ -121,22 +115,32 @@ static int multiply(struct lt_call *call, struct lt_gemm *g, const struct lt_ten
 			return ret;
 		to = temp;
 	}
-	if ((ret = make_fit(call, &g->c, &to, g->dtype)) ||
-	    (ret = make_fit(call, &g->a, &a, g->dtype)) ||
-	    (ret = make_fit(call, &g->b, &b, g->dtype)) || (ret = run_batches(call, g, to, a, b)))
-		return ret;
-	return lt_call_copy(call, c, to);
+	ret = make_fit(call, &g->c, &to, g->dtype);
+	if (!ret)
+		ret = make_fit(call, &g->a, &a, g->dtype);
+	if (!ret)
+		ret = make_fit(call, &g->b, &b, g->dtype);
+	if (!ret)
+		ret = run_batches(call, g, to, a, b);
+	return ret ? ret : lt_call_copy(call, c, to);
 }
 
-/* A vector becomes a row on the left, and a column on the right. */
-static int as_matrix(struct lt_call *call, const struct lt_tensor **t, bool needed, int dim)
+/* Views a vector as a @row or a @column of a matrix, and a number as both. */
+static int as_matrix(struct lt_call *call, const struct lt_tensor **t, bool row, bool column)
 {
 	struct lt_tensor *matrix;
-	int ret = needed ? lt_call_keep(call, &matrix,
-					lt_tensor_unsqueeze(&matrix, *t, dim, call->err)) :
-			   0;
+	struct lt_view v;
+	int ret;
 
-	if (needed && !ret)
+	if (!row && !column)
+		return 0;
+	lt_view_start(&v, *t);
+	if (column)
+		lt_view_insert(&v, v.rank, 1, 1);
+	if (row)
+		lt_view_insert(&v, v.rank - 1, 1, 1);
+	ret = lt_call_own(call, &matrix, lt_view_finish(&matrix, &v, 0, call->err));
+	if (!ret)
 		*t = matrix;
 	return ret;
 }
@@ -165,11 +169,11 @@ static int matmul(struct lt_call *call, const struct lt_tensor *a, const struct 
 {
 	bool row = a->rank == 1, column = b->rank == 1;
 	const struct lt_tensor *c;
-	int ret = lt_call_agree(call, &g->dtype, a, b);
+	int ret = lt_call_common_dtype(call, &g->dtype, a, b);
 
 	if (ret)
 		return ret;
-	if (g->dtype != LT_F64 && g->dtype != LT_F32 && g->dtype != LT_F16 && g->dtype != LT_BF16)
+	if (g->dtype != LT_F64 && !lt_dtype_is_common_float(g->dtype))
 		return lt_fail(
 			call->err, -ENOTSUP,
 			"it takes F64, F32, F16 or BF16, not %s; set the dtype to compute in",
@@ -188,11 +192,16 @@ static int matmul(struct lt_call *call, const struct lt_tensor *a, const struct 
 
 	if (!call->queue.gpu)
 		g->dtype = lt_work_type(g->dtype);
-	if ((ret = lt_call_isolate(call, &a, false)) || (ret = lt_call_isolate(call, &b, false)) ||
-	    (ret = as_matrix(call, &a, row, 0)) || (ret = as_matrix(call, &b, column, -1)) ||
-	    (ret = as_matrix(call, &c, column, -1)) || (ret = as_matrix(call, &c, row, -2)))
-		return ret;
-	return multiply(call, g, c, a, b);
+	ret = lt_call_unalias(call, &a, false);
+	if (!ret)
+		ret = lt_call_unalias(call, &b, false);
+	if (!ret)
+		ret = as_matrix(call, &a, row, false);
+	if (!ret)
+		ret = as_matrix(call, &b, false, column);
+	if (!ret)
+		ret = as_matrix(call, &c, row, column);
+	return ret ? ret : multiply(call, g, c, a, b);
 }
 
 int lt_matmul(struct lt_tensor **out, const struct lt_tensor *a, const struct lt_tensor *b,
@@ -200,12 +209,12 @@ int lt_matmul(struct lt_tensor **out, const struct lt_tensor *a, const struct lt
 {
 	struct lt_gemm gemm = { .alpha = alpha, .beta = beta };
 	struct lt_call call;
-	int ret;
+	int ret = lt_call_begin(&call, "matmul", opts, LT_COMPUTE_TF32, err);
 
-	if (!(ret = lt_call_begin(&call, "matmul", opts, LT_COMPUTE_TF32, err)) &&
-	    !(ret = lt_call_use_real(&call, a)) && !(ret = lt_call_use_real(&call, b))) {
-		gemm.tf32 = call.opts.flags & LT_COMPUTE_TF32;
-		ret = matmul(&call, a, b, &gemm);
-	}
-	return lt_call_end(&call, out, ret);
+	gemm.tf32 = call.opts.flags & LT_COMPUTE_TF32;
+	if (!ret)
+		ret = lt_call_use_real(&call, a);
+	if (!ret)
+		ret = lt_call_use_real(&call, b);
+	return lt_call_end(&call, out, ret ? ret : matmul(&call, a, b, &gemm));
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The ranges of dtypes. */
+/* Works out which values of one dtype fit another, and words the error for one that does not. */
 #include "compute/range.h"
 
 #include <float.h>
@@ -98,7 +98,7 @@ static void bound_reals(struct lt_cast_range *r, enum lt_dtype from, enum lt_dty
 
 	if (to == LT_F8_E8M0)
 		least = r->work == LT_F32 ? FLT_TRUE_MIN : DBL_TRUE_MIN;
-	else if (!r->whole && (lt_dtype_is_usual(from) || from == LT_F64))
+	else if (!r->whole && (lt_dtype_is_common_float(from) || from == LT_F64))
 		r->mask = real_value(-floats[from].largest, r->work);
 	r->least = real_value(least, r->work);
 	r->most = real_value(most, r->work);

@@ -55,8 +55,7 @@ static int gather(struct lt_call *call, const struct lt_tensor *to, const struct
 	struct lt_iter *it = &job.row;
 
 	start_job(&job, call, to, x);
-	/* The size of the indices' dimension is set afterwards, as one of 1 would be merged away.
-	 */
+	/* The size of the indices' dimension is set later, as one of 1 would be merged away. */
 	lt_iter_insert(it, it->rank, (struct lt_dim){ 2, { job.to_pitch, job.from_pitch, 1 } });
 	it->operands[2] =
 		(struct lt_operand){ .data = lt_tensor_address(indices), .dtype = LT_I64 };
@@ -113,32 +112,32 @@ static int flatten(struct lt_call *call, struct lt_tensor **out, const struct lt
 	for (uint32_t d = 0; d < indices->rank; d++)
 		lt_view_remove(&v, 0);
 	lt_view_insert(&v, 0, (int64_t)indices->numel, 0);
-	return lt_call_keep(call, out, lt_tensor_reshape(out, t, v.shape, v.rank, call->err));
+	return lt_call_reshape(call, out, t, v.shape, v.rank);
 }
 
 static int gather_rows(struct lt_call *call, const struct lt_tensor *x,
 		       const struct lt_tensor *indices)
 {
-	struct lt_layout layout = lt_tensor_layout(x);
+	struct lt_layout layout = lt_tensor_dense_layout(x, LT_CALL_DTYPE(call, x->dtype));
 	struct lt_tensor *picked, *flat;
 	struct lt_view v;
 	int ret = picked_shape(call, &v, x, indices);
 
 	if (ret)
 		return ret;
-	layout = (struct lt_layout){ 0,	     call->opts.dtype ? call->opts.dtype : x->dtype,
-				     v.rank, v.shape,
-				     NULL,   layout.itemsize };
-	if ((ret = lt_check_cast(x, layout.dtype, call->err)) ||
-	    (ret = lt_call_indices(call, &indices, x->shape[0])) ||
-	    (ret = lt_call_result(call, &layout)) || !call->result->nbytes ||
-	    (ret = lt_call_isolate(call, &x, false)))
+	layout.rank = v.rank;
+	layout.shape = v.shape;
+	ret = lt_check_cast(x, layout.dtype, call->err);
+	if (!ret)
+		ret = lt_call_indices(call, &indices, x->shape[0]);
+	if (!ret)
+		ret = lt_call_result(call, &layout);
+	if (ret || !call->result->nbytes || (ret = lt_call_unalias(call, &x, false)))
 		return ret;
 	if (indices->numel == 1 && !call->queue.gpu) {
 		int64_t index = *(const int64_t *)lt_tensor_address(indices);
 
-		ret = lt_call_keep(call, &picked,
-				   lt_tensor_select(&picked, x, 0, index, call->err));
+		ret = lt_call_own(call, &picked, lt_tensor_select(&picked, x, 0, index, call->err));
 		return ret ? ret : lt_call_copy(call, call->result, picked);
 	}
 
@@ -157,12 +156,13 @@ int lt_gather_rows(struct lt_tensor **out, const struct lt_tensor *x,
 		   struct lt_error *err)
 {
 	struct lt_call call;
-	int ret;
+	int ret = lt_call_begin(&call, "gather", opts, LT_COMPUTE_NO_WAIT, err);
 
-	if (!(ret = lt_call_begin(&call, "gather", opts, LT_COMPUTE_NO_WAIT, err)) &&
-	    !(ret = lt_call_use(&call, x)) && !(ret = lt_call_use_indices(&call, indices)))
-		ret = gather_rows(&call, x, indices);
-	return lt_call_end(&call, out, ret);
+	if (!ret)
+		ret = lt_call_use(&call, x);
+	if (!ret)
+		ret = lt_call_use_indices(&call, indices);
+	return lt_call_end(&call, out, ret ? ret : gather_rows(&call, x, indices));
 }
 
 /* Each job owns some of the destination's rows, so the order of the additions never varies. */
@@ -241,14 +241,16 @@ static int scatter_add_rows(struct lt_call *call, const struct lt_tensor *indice
 			       "the rows are %s, and %s at indices %s needs %s %s", LT_TYPE(rows),
 			       LT_TYPE(dest), LT_SHAPE(indices->shape, indices->rank),
 			       lt_dtype_name(dest->dtype), LT_SHAPE(v.shape, v.rank));
-	if ((ret = lt_call_indices(call, &indices, dest->shape[0])) ||
-	    (ret = lt_call_isolate(call, &rows, false)) ||
-	    (indices->rank > 1 && !rows->contiguous &&
-	     (ret = lt_call_clone(call, &rows, rows->dtype))) ||
-	    (ret = flatten(call, &flat, rows, indices)))
-		return ret;
-	lt_call_scatter_add(call, dest, (const int64_t *)lt_tensor_address(indices), flat);
-	return 0;
+	ret = lt_call_indices(call, &indices, dest->shape[0]);
+	if (!ret)
+		ret = lt_call_unalias(call, &rows, false);
+	if (!ret && indices->rank > 1 && !rows->contiguous)
+		ret = lt_call_clone(call, &rows, rows->dtype);
+	if (!ret)
+		ret = flatten(call, &flat, rows, indices);
+	if (!ret)
+		lt_call_scatter_add(call, dest, (const int64_t *)lt_tensor_address(indices), flat);
+	return ret;
 }
 
 int lt_scatter_add_rows(struct lt_tensor *dest, const struct lt_tensor *indices,
@@ -256,10 +258,11 @@ int lt_scatter_add_rows(struct lt_tensor *dest, const struct lt_tensor *indices,
 			struct lt_error *err)
 {
 	struct lt_call call;
-	int ret;
+	int ret = lt_call_begin_on(&call, "scatter-add", dest, opts, err);
 
-	if (!(ret = lt_call_begin_on(&call, "scatter-add", dest, opts, err)) &&
-	    !(ret = lt_call_use_real(&call, rows)) && !(ret = lt_call_use(&call, indices)))
-		ret = scatter_add_rows(&call, indices, rows);
-	return lt_call_end(&call, NULL, ret);
+	if (!ret)
+		ret = lt_call_use_real(&call, rows);
+	if (!ret)
+		ret = lt_call_use(&call, indices);
+	return lt_call_end(&call, NULL, ret ? ret : scatter_add_rows(&call, indices, rows));
 }

@@ -124,23 +124,26 @@ static int sort_lines(struct lt_call *call, const struct lt_tensor *x, int dim, 
 			   .descending = call->opts.flags & LT_COMPUTE_DESCENDING,
 			   .indices = indices };
 	enum lt_dtype dtype = indices ? LT_I64 : x->dtype;
-	struct lt_tensor *to, *from;
+	const struct lt_tensor *to;
 	int ret;
 
 	if (lt_dtype_is_packed(x->dtype) || (call->opts.dtype && call->opts.dtype != dtype))
 		return lt_fail(call->err, -ENOTSUP,
 			       "it cannot take %s and give %s; cast in another step", LT_TYPE(x),
-			       lt_dtype_name(call->opts.dtype ? call->opts.dtype : dtype));
-	if ((ret = lt_call_result(call, LT_DENSE(dtype, x->shape, x->rank))) ||
-	    (ret = lt_call_isolate(call, &x, false)) ||
-	    (ret = lt_call_keep(call, &from, lt_tensor_transpose(&from, x, dim, -1, call->err))) ||
-	    (ret = lt_call_keep(call, &to,
-				lt_tensor_transpose(&to, call->result, dim, -1, call->err))) ||
-	    !to->nbytes)
+			       lt_dtype_name(LT_CALL_DTYPE(call, dtype)));
+	ret = lt_call_result(call, LT_DENSE(dtype, x->shape, x->rank));
+	to = call->result;
+	if (!ret)
+		ret = lt_call_unalias(call, &x, false);
+	if (!ret)
+		ret = lt_call_transpose(call, &x, dim, -1);
+	if (!ret)
+		ret = lt_call_transpose(call, &to, dim, -1);
+	if (ret || !to->nbytes)
 		return ret;
 
 	lt_iter_init(&job.it, to->shape, to->rank,
-		     (const struct lt_tensor *[LT_OPERANDS]){ to, from });
+		     (const struct lt_tensor *[LT_OPERANDS]){ to, x });
 	if (to->shape[to->rank - 1] == 1)
 		lt_iter_insert(&job.it, 0, (struct lt_dim){ .size = 1 });
 	lt_tiles_fill(&job.tiles, &job.it, lt_max(JOB_ELEMENTS, job.it.dims->size), 1);
@@ -153,13 +156,14 @@ static int sort(struct lt_tensor **out, const struct lt_tensor *x, int dim, bool
 		const struct lt_compute_opts *opts, struct lt_error *err)
 {
 	struct lt_call call;
-	int ret;
+	const char *name = indices ? "argsort" : "sort";
+	int ret = lt_call_begin(&call, name, opts, LT_COMPUTE_DESCENDING, err);
 
-	if (!(ret = lt_call_begin(&call, indices ? "argsort" : "sort", opts, LT_COMPUTE_DESCENDING,
-				  err)) &&
-	    !(ret = lt_call_use_real(&call, x)) && !(ret = lt_call_host_only(&call)))
-		ret = sort_lines(&call, x, dim, indices);
-	return lt_call_end(&call, out, ret);
+	if (!ret)
+		ret = lt_call_use_real(&call, x);
+	if (!ret)
+		ret = lt_call_host_only(&call);
+	return lt_call_end(&call, out, ret ? ret : sort_lines(&call, x, dim, indices));
 }
 
 int lt_sort(struct lt_tensor **out, const struct lt_tensor *x, int dim,

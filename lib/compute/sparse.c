@@ -8,7 +8,7 @@
 #include "compute/call.h"
 
 struct lt_sparse {
-	struct lt_tensor *indices, *values, *places;
+	struct lt_tensor *indices, *values, *offsets;
 	int64_t rows; /* of the dense form, with the sparse dimensions as one */
 	uint32_t rank;
 	int64_t shape[];
@@ -25,19 +25,25 @@ void lt_sparse_free(struct lt_sparse *s)
 		return;
 	lt_tensor_unref(s->indices);
 	lt_tensor_unref(s->values);
-	lt_tensor_unref(s->places);
+	lt_tensor_unref(s->offsets);
 	free(s);
 }
 
-/*
- * With room for @count entries, of @dims coordinates each. Its tensors last for the call at least.
- */
+static int new_tensor(struct lt_call *call, struct lt_tensor **out, const struct lt_layout *layout)
+{
+	struct lt_tensor *t;
+	int ret = lt_call_temp(call, &t, layout);
+
+	*out = ret ? NULL : lt_tensor_ref(t);
+	return ret;
+}
+
+/* With room for @count entries, of @dims coordinates each. Free it even if this fails. */
 static int allocate(struct lt_call *call, struct lt_sparse **out, enum lt_dtype dtype,
 		    const int64_t *shape, uint32_t rank, uint32_t dims, int64_t count)
 {
 	struct lt_sparse *s = *out = calloc(1, sizeof(*s) + rank * sizeof(*shape));
 	int64_t value_shape[LT_RANK_MAX + 1] = { count };
-	struct lt_tensor *indices, *values, *places;
 	uint64_t rows;
 	int ret;
 
@@ -50,15 +56,10 @@ static int allocate(struct lt_call *call, struct lt_sparse **out, enum lt_dtype 
 	s->rank = rank;
 	memcpy(s->shape, shape, rank * sizeof(*shape));
 	memcpy(value_shape + 1, shape + dims, (rank - dims) * sizeof(*shape));
-	if ((ret = lt_call_temp(call, &indices,
-				LT_DENSE(LT_I64, ((int64_t[]){ dims, count }), 2))) ||
-	    (ret = lt_call_temp(call, &values, LT_DENSE(dtype, value_shape, rank - dims + 1))) ||
-	    (ret = lt_call_temp(call, &places, LT_DENSE(LT_I64, &count, 1))))
-		return ret;
-	s->indices = lt_tensor_ref(indices);
-	s->values = lt_tensor_ref(values);
-	s->places = lt_tensor_ref(places);
-	return 0;
+	ret = new_tensor(call, &s->indices, LT_DENSE(LT_I64, ((int64_t[]){ dims, count }), 2));
+	if (!ret)
+		ret = new_tensor(call, &s->values, LT_DENSE(dtype, value_shape, rank - dims + 1));
+	return ret ? ret : new_tensor(call, &s->offsets, LT_DENSE(LT_I64, &count, 1));
 }
 
 static int finish(struct lt_call *call, struct lt_sparse **out, struct lt_sparse *s, int ret)
@@ -89,19 +90,19 @@ static int check_shapes(struct lt_call *call, const struct lt_tensor *indices,
 		return lt_fail(call->err, -EINVAL,
 			       "indices of %s and values of %s do not make a tensor of shape %s",
 			       LT_TYPE(indices), LT_TYPE(values), LT_SHAPE(shape, rank));
-	if (lt_dtype_is_packed(call->opts.dtype ? call->opts.dtype : values->dtype))
+	if (lt_dtype_is_packed(LT_CALL_DTYPE(call, values->dtype)))
 		return lt_fail(call->err, -ENOTSUP,
 			       "its values cannot share bytes; set a wider dtype");
 	return 0;
 }
 
-static int take_coordinates(struct lt_call *call, struct lt_sparse *s,
+static int copy_coordinates(struct lt_call *call, struct lt_sparse *s,
 			    const struct lt_tensor *indices, int64_t d)
 {
-	int64_t count = indices->shape[1], *places = numbers(s->places);
+	int64_t count = indices->shape[1], *offsets = numbers(s->offsets);
 	const struct lt_tensor *checked;
 	struct lt_tensor *row;
-	int ret = lt_call_keep(call, &row, lt_tensor_select(&row, indices, 0, d, call->err));
+	int ret = lt_call_own(call, &row, lt_tensor_select(&row, indices, 0, d, call->err));
 
 	if (ret)
 		return ret;
@@ -111,8 +112,8 @@ static int take_coordinates(struct lt_call *call, struct lt_sparse *s,
 		return lt_fail_in(call->err, ret, "dimension %" PRId64, d);
 	for (int64_t i = 0; i < count; i++) {
 		numbers(s->indices)[d * count + i] = numbers(checked)[i];
-		places[i] = (int64_t)((d ? (uint64_t)places[i] * (uint64_t)s->shape[d] : 0) +
-				      (uint64_t)numbers(checked)[i]);
+		offsets[i] = (int64_t)((d ? (uint64_t)offsets[i] * (uint64_t)s->shape[d] : 0) +
+				       (uint64_t)numbers(checked)[i]);
 	}
 	return 0;
 }
@@ -123,17 +124,21 @@ int lt_sparse_new(struct lt_sparse **out, const struct lt_tensor *indices,
 {
 	struct lt_sparse *s = NULL;
 	struct lt_call call;
-	int ret;
+	int ret = lt_call_begin(&call, "sparse", opts, 0, err);
 
-	if ((ret = lt_call_begin(&call, "sparse", opts, 0, err)) ||
-	    (ret = lt_call_use(&call, indices)) || (ret = lt_call_use_real(&call, values)) ||
-	    (ret = lt_call_host_only(&call)) ||
-	    (ret = check_shapes(&call, indices, values, shape, rank)))
-		return finish(&call, out, s, ret);
-	ret = allocate(&call, &s, call.opts.dtype ? call.opts.dtype : values->dtype, shape, rank,
-		       (uint32_t)indices->shape[0], indices->shape[1]);
+	if (!ret)
+		ret = lt_call_use(&call, indices);
+	if (!ret)
+		ret = lt_call_use_real(&call, values);
+	if (!ret)
+		ret = lt_call_host_only(&call);
+	if (!ret)
+		ret = check_shapes(&call, indices, values, shape, rank);
+	if (!ret)
+		ret = allocate(&call, &s, LT_CALL_DTYPE(&call, values->dtype), shape, rank,
+			       (uint32_t)indices->shape[0], indices->shape[1]);
 	for (int64_t d = 0; !ret && d < indices->shape[0]; d++)
-		ret = take_coordinates(&call, s, indices, d);
+		ret = copy_coordinates(&call, s, indices, d);
 	return finish(&call, out, s, ret ? ret : lt_call_copy(&call, s->values, values));
 }
 
@@ -157,28 +162,28 @@ const int64_t *lt_sparse_shape(const struct lt_sparse *s, uint32_t *rank)
 static int coalesce(struct lt_call *call, struct lt_sparse **out, const struct lt_sparse *from)
 {
 	struct lt_compute_opts opts = { .size = sizeof(opts), .context = call->opts.context };
-	int64_t count = from->places->shape[0], dims = from->indices->shape[0], kept = 0;
-	const int64_t *places = numbers(from->places), *order;
+	int64_t count = from->offsets->shape[0], dims = from->indices->shape[0], kept = 0;
+	const int64_t *offsets = numbers(from->offsets), *order;
 	struct lt_tensor *sorted, *targets;
 	int ret;
 
-	if ((ret = lt_call_keep(call, &sorted,
-				lt_argsort(&sorted, from->places, 0, &opts, call->err))) ||
+	if ((ret = lt_call_own(call, &sorted,
+			       lt_argsort(&sorted, from->offsets, 0, &opts, call->err))) ||
 	    (ret = lt_call_temp(call, &targets, LT_DENSE(LT_I64, &count, 1))))
 		return ret;
 	order = numbers(sorted);
 	for (int64_t i = 0; i < count; i++) {
-		kept += !i || places[order[i]] != places[order[i - 1]];
+		kept += !i || offsets[order[i]] != offsets[order[i - 1]];
 		numbers(targets)[order[i]] = kept - 1;
 	}
-	if ((ret = allocate(call, out, call->opts.dtype ? call->opts.dtype : from->values->dtype,
-			    from->shape, from->rank, (uint32_t)dims, kept)) ||
+	if ((ret = allocate(call, out, LT_CALL_DTYPE(call, from->values->dtype), from->shape,
+			    from->rank, (uint32_t)dims, kept)) ||
 	    (ret = lt_call_fill(call, (*out)->values, lt_arg_integer(0))))
 		return ret;
 	for (int64_t i = 0; i < count; i++) {
 		int64_t to = numbers(targets)[i];
 
-		numbers((*out)->places)[to] = places[i];
+		numbers((*out)->offsets)[to] = offsets[i];
 		for (int64_t d = 0; d < dims; d++)
 			numbers((*out)->indices)[d * kept + to] =
 				numbers(from->indices)[d * count + i];
@@ -213,7 +218,7 @@ int lt_sparse_coalesce(struct lt_sparse **out, const struct lt_sparse *sparse,
 static int to_dense(struct lt_call *call, const struct lt_sparse *s)
 {
 	struct lt_layout *layout =
-		LT_DENSE(call->opts.dtype ? call->opts.dtype : s->values->dtype, s->shape, s->rank);
+		LT_DENSE(LT_CALL_DTYPE(call, s->values->dtype), s->shape, s->rank);
 	struct lt_tensor *dense, *rows;
 	struct lt_view v;
 	int ret = lt_call_result(call, layout);
@@ -223,12 +228,15 @@ static int to_dense(struct lt_call *call, const struct lt_sparse *s)
 	dense = call->result;
 	lt_view_start(&v, s->values);
 	v.shape[0] = s->rows;
-	if ((!dense->contiguous && (ret = lt_call_temp(call, &dense, layout))) ||
-	    (ret = lt_call_fill(call, dense, lt_arg_integer(0))) ||
-	    (ret = lt_call_keep(call, &rows,
-				lt_tensor_reshape(&rows, dense, v.shape, v.rank, call->err))))
+	if (!dense->contiguous)
+		ret = lt_call_temp(call, &dense, layout);
+	if (!ret)
+		ret = lt_call_fill(call, dense, lt_arg_integer(0));
+	if (!ret)
+		ret = lt_call_reshape(call, &rows, dense, v.shape, v.rank);
+	if (ret)
 		return ret;
-	lt_call_scatter_add(call, rows, numbers(s->places), s->values);
+	lt_call_scatter_add(call, rows, numbers(s->offsets), s->values);
 	return lt_call_copy(call, call->result, dense);
 }
 

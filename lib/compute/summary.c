@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Summaries. */
+/* Computes summaries on the CPU or on a GPU, and merges them. */
 #include "compute/summary.h"
 
 #include <stdlib.h>
@@ -11,10 +11,10 @@
 #define GPU_THREADS (32 * KiB)
 #define GPU_COPIES 256
 
-/* The finest grid that covers the tally's values, and in which a cell's number is exact. */
+/* The finest grid that covers the values so far, and in which a cell's number is exact. */
 static void fit_grid(struct lt_summary *s)
 {
-	double min = s->tally.min, max = s->tally.max;
+	double min = s->moments.min, max = s->moments.max;
 	int64_t old_first = s->first;
 	int old_exponent = s->exponent, exponent, range;
 	uint64_t old[LT_STATS_BINS];
@@ -42,10 +42,10 @@ void lt_summary_merge(struct lt_summary *into, const struct lt_summary *part)
 {
 	struct lt_summary moved = *part;
 
-	lt_tally_merge(&into->tally, &part->tally);
-	if (!part->tally.finite)
+	lt_moments_merge(&into->moments, &part->moments);
+	if (!part->moments.finite)
 		return;
-	moved.tally = into->tally;
+	moved.moments = into->moments;
 	fit_grid(into);
 	fit_grid(&moved);
 	for (size_t i = 0; i < LT_STATS_BINS; i++)
@@ -74,11 +74,11 @@ static void count_bins(struct counter *c, const void *x, size_t n, enum lt_dtype
 	uint8_t bins[LT_RUN];
 	size_t i = 0;
 
-	if (s->tally.min != c->min || s->tally.max != c->max) {
+	if (s->moments.min != c->min || s->moments.max != c->max) {
 		flush(c);
 		fit_grid(s);
-		c->min = s->tally.min;
-		c->max = s->tally.max;
+		c->min = s->moments.min;
+		c->max = s->moments.max;
 	}
 	c->cpu.kernels->bin(bins, x, n, work, ldexp(1, -s->exponent), (double)s->first);
 	for (; i + COPIES <= n; i += COPIES)
@@ -91,11 +91,11 @@ static void count_bins(struct counter *c, const void *x, size_t n, enum lt_dtype
 /* The vector kernel takes only finite values, so where there are others it gets what is left. */
 static void count_run(struct counter *c, const void *x, size_t n, enum lt_dtype work)
 {
-	struct lt_tally tally, *total = &c->summary->tally;
+	struct lt_moments moments, *total = &c->summary->moments;
 	double finite[LT_RUN];
 	size_t kept = 0;
 
-	if (!c->cpu.kernels->tally(&tally, x, n, work)) {
+	if (!c->cpu.kernels->moments(&moments, x, n, work)) {
 		for (size_t i = 0; i < n; i++) {
 			finite[kept] =
 				work == LT_F32 ? ((const lt_f32 *)x)[i] : ((const lt_f64 *)x)[i];
@@ -108,13 +108,14 @@ static void count_run(struct counter *c, const void *x, size_t n, enum lt_dtype 
 		x = finite;
 		n = kept;
 		work = LT_F64;
-		if (!c->cpu.kernels->tally(&tally, x, n, work)) { /* their squares need scaling */
-			tally = (struct lt_tally){ 0 };
+		if (!c->cpu.kernels->moments(&moments, x, n,
+					     work)) { /* their squares need scaling */
+			moments = (struct lt_moments){ 0 };
 			for (size_t i = 0; i < n; i++)
-				lt_tally_add(&tally, finite[i]);
+				lt_moments_add(&moments, finite[i]);
 		}
 	}
-	lt_tally_merge(total, &tally);
+	lt_moments_merge(total, &moments);
 	if (c->histogram)
 		count_bins(c, x, n, work);
 }
@@ -209,16 +210,17 @@ static int on_gpu(struct lt_summary *out, struct lt_call *call, const struct lt_
 		  bool histogram)
 {
 	struct lt_launch l = { .count = lt_iter_count(it, 0, it->rank), .group = GPU_COPIES };
-	void *tallies, *bins = NULL;
+	void *partials, *bins = NULL;
 	int ret;
 
 	lt_iter_copy(&l.it, it);
 	l.threads = lt_min(lt_div_up(l.count, 64), GPU_THREADS);
-	ret = collect(&tallies, call, LT_KERNEL_tally, &l, l.threads * sizeof(struct lt_tally));
+	ret = collect(&partials, call, LT_KERNEL_moments, &l,
+		      l.threads * sizeof(struct lt_moments));
 	for (uint64_t i = 0; !ret && i < l.threads; i++)
-		lt_tally_merge(&out->tally, (struct lt_tally *)tallies + i);
-	free(tallies);
-	if (ret || !histogram || !out->tally.finite)
+		lt_moments_merge(&out->moments, (struct lt_moments *)partials + i);
+	free(partials);
+	if (ret || !histogram || !out->moments.finite)
 		return ret;
 
 	fit_grid(out);
@@ -246,7 +248,7 @@ int lt_summary_of(struct lt_summary *out, struct lt_call *call, const struct lt_
 
 void lt_summary_report(struct lt_stats *out, const struct lt_summary *s, bool histogram)
 {
-	const struct lt_tally *t = &s->tally;
+	const struct lt_moments *t = &s->moments;
 
 	*out = (struct lt_stats){
 		.size = sizeof(*out),
@@ -259,7 +261,7 @@ void lt_summary_report(struct lt_stats *out, const struct lt_summary *s, bool hi
 		.min = t->finite ? t->min : NAN,
 		.max = t->finite ? t->max : NAN,
 		.mean = t->finite ? t->mean : NAN,
-		.std = t->finite ? lt_tally_deviation(t) : NAN,
+		.std = t->finite ? lt_moments_deviation(t) : NAN,
 	};
 	if (!histogram || !t->finite)
 		return;

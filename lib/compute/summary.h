@@ -9,7 +9,7 @@
 
 /* All zeros is empty. The grid of bins follows from the least and greatest values alone. */
 struct lt_summary {
-	struct lt_tally tally;
+	struct lt_moments moments;
 	int exponent; /* of the bins' width */
 	int64_t first; /* the first bin's start, in widths */
 	uint64_t bins[LT_STATS_BINS];

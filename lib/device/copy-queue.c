@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Copy queues. A host function could not do the thread's job: it never runs after a GPU error. */
+/* A CUDA host function could not do the job of a queue's thread: none runs after a GPU error. */
 #include "device/copy-queue.h"
 
 #include <stdlib.h>
@@ -10,11 +10,9 @@
 #define IDLE_MAX 8
 
 struct lt_idle_copy_queues {
-	pthread_mutex_t lock;
-	struct {
-		SLIST_HEAD(, lt_copy_queue) list;
-		unsigned int count;
-	} on[LT_GPUS_MAX];
+	pthread_mutex_t lock; /* guards the rest: for each GPU, a stack of the queues not in use */
+	struct lt_copy_queue *queues[LT_GPUS_MAX][IDLE_MAX];
+	unsigned int counts[LT_GPUS_MAX];
 };
 
 static struct lt_transfer *next_transfer(struct lt_copy_queue *queue)
@@ -30,7 +28,7 @@ static struct lt_transfer *next_transfer(struct lt_copy_queue *queue)
 	return transfer;
 }
 
-static void *watch(void *arg)
+static void *run_completions(void *arg)
 {
 	struct lt_copy_queue *queue = arg;
 	struct lt_transfer *transfer;
@@ -46,7 +44,7 @@ static void *watch(void *arg)
 	return NULL;
 }
 
-static int new_queue(struct lt_copy_queue **out, struct lt_idle_copy_queues *home,
+static int new_queue(struct lt_copy_queue **out, struct lt_idle_copy_queues *idle,
 		     struct lt_gpu *gpu, struct lt_error *err)
 {
 	struct lt_copy_queue *queue = calloc(1, sizeof(*queue));
@@ -55,7 +53,7 @@ static int new_queue(struct lt_copy_queue **out, struct lt_idle_copy_queues *hom
 	if (!queue)
 		return lt_fail_nomem(err);
 	queue->gpu = gpu;
-	queue->home = home;
+	queue->idle = idle;
 	pthread_mutex_init(&queue->lock, NULL);
 	pthread_cond_init(&queue->work, NULL);
 	STAILQ_INIT(&queue->transfers);
@@ -63,7 +61,7 @@ static int new_queue(struct lt_copy_queue **out, struct lt_idle_copy_queues *hom
 	ret = gpu->ops->stream_new(gpu, &queue->stream, 0, err);
 	if (ret)
 		goto free_queue;
-	ret = lt_thread_start(&queue->thread, "lt-gpu", watch, queue, err);
+	ret = lt_thread_start(&queue->thread, "lt-gpu", run_completions, queue, err);
 	if (ret)
 		goto free_stream;
 	*out = queue;
@@ -84,31 +82,27 @@ static void free_queue(struct lt_copy_queue *queue)
 	pthread_mutex_unlock(&queue->lock);
 	pthread_join(queue->thread, NULL);
 
-	while (queue->spare_count)
-		queue->gpu->ops->event_free(queue->gpu, queue->spare_events[--queue->spare_count]);
+	while (queue->free_count)
+		queue->gpu->ops->event_free(queue->gpu, queue->free_events[--queue->free_count]);
 	queue->gpu->ops->stream_free(queue->gpu, queue->stream);
 	pthread_cond_destroy(&queue->work);
 	pthread_mutex_destroy(&queue->lock);
 	free(queue);
 }
 
-static struct lt_copy_queue *take_idle(struct lt_idle_copy_queues *idle, int gpu)
+static struct lt_copy_queue *pop_idle(struct lt_idle_copy_queues *idle, int gpu)
 {
 	struct lt_copy_queue *queue;
 
 	pthread_mutex_lock(&idle->lock);
-	queue = SLIST_FIRST(&idle->on[gpu].list);
-	if (queue) {
-		SLIST_REMOVE_HEAD(&idle->on[gpu].list, link);
-		idle->on[gpu].count--;
-	}
+	queue = idle->counts[gpu] ? idle->queues[gpu][--idle->counts[gpu]] : NULL;
 	pthread_mutex_unlock(&idle->lock);
 	return queue;
 }
 
 static void trim(struct lt_idle_copy_queues *idle, int gpu)
 {
-	for (struct lt_copy_queue *queue; (queue = take_idle(idle, gpu));)
+	for (struct lt_copy_queue *queue; (queue = pop_idle(idle, gpu));)
 		free_queue(queue);
 }
 
@@ -146,7 +140,7 @@ int lt_copy_queue_get(struct lt_copy_queue **out, struct lt_context *ctx, struct
 	struct lt_idle_copy_queues *idle;
 	int ret = find_idle(&idle, ctx, err);
 
-	if (ret || (*out = take_idle(idle, gpu->index)))
+	if (ret || (*out = pop_idle(idle, gpu->index)))
 		return ret;
 	return new_queue(out, idle, gpu, err);
 }
@@ -160,13 +154,11 @@ void lt_copy_queue_put(struct lt_copy_queue *queue)
 		return;
 	/* One that still waits for its last caller's stream would hold the next request up. */
 	kept = !queue->gpu->ops->stream_poll(queue->gpu, queue->stream, NULL);
-	idle = queue->home;
+	idle = queue->idle;
 	pthread_mutex_lock(&idle->lock);
-	kept &= idle->on[queue->gpu->index].count < IDLE_MAX;
-	if (kept) {
-		SLIST_INSERT_HEAD(&idle->on[queue->gpu->index].list, queue, link);
-		idle->on[queue->gpu->index].count++;
-	}
+	kept &= idle->counts[queue->gpu->index] < IDLE_MAX;
+	if (kept)
+		idle->queues[queue->gpu->index][idle->counts[queue->gpu->index]++] = queue;
 	pthread_mutex_unlock(&idle->lock);
 	if (!kept)
 		free_queue(queue);
@@ -182,14 +174,14 @@ int lt_copy_queues_trim(struct lt_context *ctx, struct lt_gpu *gpu, struct lt_er
 	return ret;
 }
 
-static int take_event(void **out, struct lt_copy_queue *queue, struct lt_error *err)
+static int get_event(void **out, struct lt_copy_queue *queue, struct lt_error *err)
 {
 	void *event = NULL;
 	int ret;
 
 	pthread_mutex_lock(&queue->lock);
-	if (queue->spare_count)
-		event = queue->spare_events[--queue->spare_count];
+	if (queue->free_count)
+		event = queue->free_events[--queue->free_count];
 	pthread_mutex_unlock(&queue->lock);
 	ret = event ? 0 : queue->gpu->ops->event_new(queue->gpu, &event, false, err);
 	if (!ret)
@@ -203,9 +195,9 @@ static void put_event(struct lt_copy_queue *queue, void *event)
 	bool kept;
 
 	pthread_mutex_lock(&queue->lock);
-	kept = queue->spare_count < LT_COPY_QUEUE_EVENTS;
+	kept = queue->free_count < LT_COPY_QUEUE_EVENTS;
 	if (kept)
-		queue->spare_events[queue->spare_count++] = event;
+		queue->free_events[queue->free_count++] = event;
 	pthread_mutex_unlock(&queue->lock);
 	if (!kept)
 		queue->gpu->ops->event_free(queue->gpu, event);
@@ -218,7 +210,7 @@ int lt_copy_queue_reserve(struct lt_copy_queue *queue, size_t count, struct lt_e
 	int ret = 0;
 
 	while (taken < lt_min(count, LT_COPY_QUEUE_EVENTS) &&
-	       !(ret = take_event(&events[taken], queue, err)))
+	       !(ret = get_event(&events[taken], queue, err)))
 		taken++;
 	while (taken)
 		put_event(queue, events[--taken]);
@@ -229,7 +221,7 @@ int lt_copy_queue_order(struct lt_copy_queue *queue, void *first, struct lt_queu
 			struct lt_error *err)
 {
 	void *event;
-	int ret = take_event(&event, queue, err);
+	int ret = get_event(&event, queue, err);
 
 	if (ret)
 		return ret;
@@ -241,7 +233,7 @@ int lt_copy_queue_order(struct lt_copy_queue *queue, void *first, struct lt_queu
 int lt_copy_queue_mark(struct lt_copy_queue *queue, struct lt_transfer *transfer,
 		       struct lt_error *err)
 {
-	int ret = transfer->event ? 0 : take_event(&transfer->event, queue, err);
+	int ret = transfer->event ? 0 : get_event(&transfer->event, queue, err);
 
 	return ret ? ret :
 		     queue->gpu->ops->event_record(queue->gpu, transfer->event, queue->stream, err);

@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* A copy queue: one request's stream on a GPU, and a thread that tells when its copies land. */
+/*
+ * A copy queue is one request's CUDA stream on a GPU, and a thread that reports finished copies.
+ * The request queues copies on the stream, records an event behind them with lt_copy_queue_mark(),
+ * and passes the transfer to lt_copy_queue_watch(). The thread waits for each transfer's event in
+ * turn, and calls its done() with no lock held.
+ */
 #ifndef LT_DEVICE_COPY_QUEUE_H
 #define LT_DEVICE_COPY_QUEUE_H
 
@@ -24,21 +29,19 @@ struct lt_copy_queue {
 	struct lt_gpu *gpu;
 	void *stream;
 	pthread_t thread;
-	struct lt_idle_copy_queues *home;
-	SLIST_ENTRY(lt_copy_queue) link; /* while it is idle */
+	struct lt_idle_copy_queues *idle; /* where lt_copy_queue_put() returns it */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t work;
 	STAILQ_HEAD(, lt_transfer) transfers;
 	bool stopping;
-	size_t spare_count;
-	void *spare_events[LT_COPY_QUEUE_EVENTS];
+	size_t free_count;
+	void *free_events[LT_COPY_QUEUE_EVENTS];
 };
 
 static inline struct lt_queue lt_copy_queue_stream(const struct lt_copy_queue *queue)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a route to a GPU implies a copy
-	 * queue */
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a route to a GPU has a queue */
 	return (struct lt_queue){ queue->gpu, queue->stream };
 }
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Deferred frees. */
+/*
+ * Each GPU has a queue of deferred frees. Whoever adds to a queue that is not @running starts a
+ * thread, which runs the frees with the lock dropped, and ends when the queue is empty. A flush
+ * notes @queued, and waits until @done has reached that.
+ */
 #include "device/deferred.h"
 
 #include <stdlib.h>

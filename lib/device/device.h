@@ -18,6 +18,7 @@ enum lt_copy_kind {
 	LT_COPY_WITHIN_GPU,
 };
 
+/* Where GPU work is queued. A CUDA stream's handle does not say which GPU it belongs to. */
 struct lt_queue {
 	struct lt_gpu *gpu;
 	void *stream;
@@ -134,7 +135,7 @@ int lt_device_check(struct lt_device device, struct lt_error *err);
 
 /* The GPU behind a CUDA or pinned device, made ready for use. */
 int lt_device_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error *err);
-/* Likewise, but only a CUDA device will do. */
+/* As lt_device_gpu(), but only a CUDA device will do. */
 int lt_device_need_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error *err);
 
 /* Host memory comes from lt_pages_map(). @size is not 0. */
@@ -151,7 +152,7 @@ int lt_stream_check(const void *stream, struct lt_error *err);
 
 /* Makes what is queued on @then from now on wait for what is on @first now. Does not block. */
 int lt_queue_order(struct lt_queue first, struct lt_queue then, struct lt_error *err);
-/* Likewise with an event of @first's GPU. */
+/* As lt_queue_order(), with the caller's @event, which is of @first's GPU. */
 int lt_queue_order_by(void *event, struct lt_queue first, struct lt_queue then,
 		      struct lt_error *err);
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Fences. */
+/*
+ * A list of fences needs no lock. A thread that examines it detaches the whole list with one atomic
+ * exchange, and pushes back the fences that it keeps.
+ */
 #include "device/fence.h"
 
 #include <stdatomic.h>
@@ -32,14 +35,14 @@ static bool is_on(const struct lt_fence *fence, const struct lt_queue *queue)
 /* Drops the fences that have passed, but takes out one that is on @queue, and returns it. */
 static struct lt_fence *reap(lt_fences *fences, const struct lt_queue *queue)
 {
-	struct lt_fence *next, *taken = NULL;
+	struct lt_fence *next, *found = NULL;
 
 	for (struct lt_fence *fence = atomic_exchange(fences, NULL); fence; fence = next) {
 		struct lt_gpu *gpu = fence->queue.gpu;
 
 		next = fence->next;
-		if (!taken && is_on(fence, queue)) {
-			taken = fence;
+		if (!found && is_on(fence, queue)) {
+			found = fence;
 		} else if (fence->unrecorded || gpu->ops->event_poll(gpu, fence->event, NULL)) {
 			push(fences, fence);
 		} else {
@@ -47,7 +50,7 @@ static struct lt_fence *reap(lt_fences *fences, const struct lt_queue *queue)
 			free(fence);
 		}
 	}
-	return taken;
+	return found;
 }
 
 static int new_fence(struct lt_fence **out, struct lt_queue queue, struct lt_error *err)
@@ -120,11 +123,11 @@ void lt_fences_move(lt_fences *to, lt_fences *from)
 	}
 }
 
-bool lt_fences_passed(lt_fences *fences, const struct lt_queue *but)
+bool lt_fences_passed(lt_fences *fences, const struct lt_queue *except)
 {
-	struct lt_fence *own = reap(fences, but), *fence = *fences;
+	struct lt_fence *own = reap(fences, except), *fence = *fences;
 
-	while (fence && is_on(fence, but))
+	while (fence && is_on(fence, except))
 		fence = fence->next;
 	if (own)
 		push(fences, own);

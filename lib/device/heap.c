@@ -1,5 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* Heaps. The driver's own allocation and freeing are slow, and can wait for the whole GPU. */
+/*
+ * A heap caches allocations, because the driver allocates and frees slowly, and may wait for the
+ * whole GPU to do so. An allocation is in one of three states, and its size is counted in one
+ * total. All three totals count against the limit, and change only under heap->lock.
+ *
+ *   in use   stats.used_bytes    From lt_heap_alloc() to lt_heap_free(), which caches it unless
+ *                                it was exported or the settings forbid that.
+ *   cached   stats.cached_bytes  Reused once its fences have passed, or evicted, oldest first.
+ *   freeing  freeing_bytes       From begin_free(), under the lock, to finish_free(), which waits
+ *                                for the fences and the driver without it. That is deferred to
+ *                                another thread if the caller must not wait.
+ *
+ * When memory runs out, an allocation evicts the cache, waits for all that is being freed, and
+ * tries again, for as long as that frees anything. A function with "unlock" in its name is entered
+ * with the lock held, and returns without it.
+ */
 #include "device/heap.h"
 
 #include <stdlib.h>
@@ -10,153 +25,153 @@
 #include "device/copy-queue.h"
 
 #define CACHE_BYTES (512 * MiB)
-/* Bounds the search for a block. */
-#define CACHE_BLOCKS 1024
+/* Bounds the search of the cache. */
+#define CACHE_COUNT_MAX 1024
 
 struct lt_heap {
-	lt_refs refs; /* the context's, and one for each block that is in use or deferred */
+	lt_refs refs; /* the context's, and one for each allocation that is in use or deferred */
 	struct lt_device device;
 	struct lt_gpu *gpu;
 
 	pthread_mutex_t lock; /* guards the rest; never held over a call that can wait */
 	struct lt_allocator_opts opts; /* with the defaults filled in */
 	struct lt_allocator_stats stats;
-	TAILQ_HEAD(blocks, lt_heap_block) cache; /* the last to be freed is first */
+	TAILQ_HEAD(allocations, lt_allocation) cache; /* the last to be freed is first */
 	size_t cached;
 	bool closed; /* its context has gone */
-	uint64_t leaving_bytes; /* neither in use nor cached, and yet to be given back */
-	size_t leaving, left; /* blocks that callers' threads are giving back, and ever have */
-	pthread_cond_t none_leaving;
+	uint64_t freeing_bytes; /* neither in use nor cached, and yet to be given back */
+	size_t freeing, freed; /* how many callers' threads are freeing, and have ever freed */
+	pthread_cond_t none_freeing;
 };
 
 struct heaps {
 	_Atomic(struct lt_heap *) of[LT_DEVICE_SLOTS];
 };
 
-enum shed {
-	SHED_IDLE, /* down to the cache's size, as far as that needs no wait */
-	SHED_EXCESS, /* down to the cache's size */
-	SHED_ALL,
+enum eviction {
+	EVICT_IDLE, /* down to the cache's size, as far as that needs no wait */
+	EVICT_EXCESS, /* down to the cache's size */
+	EVICT_ALL,
 };
 
 static void heap_unref(struct lt_heap *heap)
 {
 	if (!lt_refs_put(&heap->refs))
 		return;
-	pthread_cond_destroy(&heap->none_leaving);
+	pthread_cond_destroy(&heap->none_freeing);
 	pthread_mutex_destroy(&heap->lock);
 	free(heap);
 }
 
-static bool is_drivers(const struct lt_heap_block *block)
+static bool is_from_driver(const struct lt_allocation *alloc)
 {
-	return block->put == lt_device_free;
+	return alloc->put == lt_device_free;
 }
 
-static void uncache(struct lt_heap *heap, struct lt_heap_block *block)
+static void uncache(struct lt_heap *heap, struct lt_allocation *alloc)
 {
-	TAILQ_REMOVE(&heap->cache, block, link);
+	TAILQ_REMOVE(&heap->cache, alloc, link);
 	heap->cached--;
-	heap->stats.cached_bytes -= block->size;
-	heap->stats.used_bytes += block->size;
+	heap->stats.cached_bytes -= alloc->size;
+	heap->stats.used_bytes += alloc->size;
 }
 
-/* Needs the lock. The block is counted as in use. leave() must follow. */
-static void start_leaving(struct lt_heap *heap, struct lt_heap_block *block, bool deferred)
+/* Needs the lock. The allocation is counted as in use. dispatch_free() must follow. */
+static void begin_free(struct lt_heap *heap, struct lt_allocation *alloc, bool deferred)
 {
-	heap->stats.used_bytes -= block->size;
-	heap->leaving_bytes += block->size;
+	heap->stats.used_bytes -= alloc->size;
+	heap->freeing_bytes += alloc->size;
 	if (deferred)
 		lt_refs_get(&heap->refs);
 	else
-		heap->leaving++;
+		heap->freeing++;
 }
 
-static void give_back(struct lt_heap_block *block, bool deferred)
+static void finish_free(struct lt_allocation *alloc, bool deferred)
 {
-	struct lt_heap *heap = block->heap;
+	struct lt_heap *heap = alloc->heap;
 
-	lt_fences_drain(&block->fences);
-	block->put(block->data, block->size, heap->device, block->arg);
+	lt_fences_drain(&alloc->fences);
+	alloc->put(alloc->data, alloc->size, heap->device, alloc->arg);
 	pthread_mutex_lock(&heap->lock);
-	heap->leaving_bytes -= block->size;
-	heap->left += !deferred;
-	if (!deferred && !--heap->leaving)
-		pthread_cond_broadcast(&heap->none_leaving);
+	heap->freeing_bytes -= alloc->size;
+	heap->freed += !deferred;
+	if (!deferred && !--heap->freeing)
+		pthread_cond_broadcast(&heap->none_freeing);
 	pthread_mutex_unlock(&heap->lock);
-	free(block);
+	free(alloc);
 }
 
 static void run_deferred(struct lt_deferred *deferred)
 {
-	struct lt_heap_block *block = container_of(deferred, struct lt_heap_block, deferred);
-	struct lt_heap *heap = block->heap;
+	struct lt_allocation *alloc = container_of(deferred, struct lt_allocation, deferred);
+	struct lt_heap *heap = alloc->heap;
 
-	give_back(block, true);
+	finish_free(alloc, true);
 	heap_unref(heap);
 }
 
-static void leave(struct lt_heap_block *block, bool deferred)
+static void dispatch_free(struct lt_allocation *alloc, bool deferred)
 {
 	if (deferred)
-		lt_defer(block->heap->gpu, &block->deferred, run_deferred);
+		lt_defer(alloc->heap->gpu, &alloc->deferred, run_deferred);
 	else
-		give_back(block, false);
+		finish_free(alloc, false);
 }
 
-/* Gives back the oldest cached blocks. Takes over the lock. */
-static void shed_and_unlock(struct lt_heap *heap, enum shed how)
+/* Frees the oldest allocations in the cache. */
+static void evict_and_unlock(struct lt_heap *heap, enum eviction how)
 {
-	struct lt_heap_block *next, *block = TAILQ_LAST(&heap->cache, blocks);
-	struct blocks gone = TAILQ_HEAD_INITIALIZER(gone);
+	struct lt_allocation *next, *alloc = TAILQ_LAST(&heap->cache, allocations);
+	struct allocations evicted = TAILQ_HEAD_INITIALIZER(evicted);
 
-	for (; block; block = next) {
-		if (how != SHED_ALL && heap->cached <= CACHE_BLOCKS &&
+	for (; alloc; alloc = next) {
+		if (how != EVICT_ALL && heap->cached <= CACHE_COUNT_MAX &&
 		    heap->stats.cached_bytes <= heap->opts.cache_bytes)
 			break;
-		next = TAILQ_PREV(block, blocks, link);
-		if (how == SHED_IDLE && !lt_fences_passed(&block->fences, NULL))
+		next = TAILQ_PREV(alloc, allocations, link);
+		if (how == EVICT_IDLE && !lt_fences_passed(&alloc->fences, NULL))
 			continue;
-		uncache(heap, block);
-		start_leaving(heap, block, how == SHED_IDLE && is_drivers(block));
-		TAILQ_INSERT_TAIL(&gone, block, link);
+		uncache(heap, alloc);
+		begin_free(heap, alloc, how == EVICT_IDLE && is_from_driver(alloc));
+		TAILQ_INSERT_TAIL(&evicted, alloc, link);
 	}
 	pthread_mutex_unlock(&heap->lock);
 
-	for (block = TAILQ_FIRST(&gone); block; block = next) {
-		next = TAILQ_NEXT(block, link);
-		leave(block, how == SHED_IDLE && is_drivers(block));
+	for (alloc = TAILQ_FIRST(&evicted); alloc; alloc = next) {
+		next = TAILQ_NEXT(alloc, link);
+		dispatch_free(alloc, how == EVICT_IDLE && is_from_driver(alloc));
 	}
 }
 
 /* Needs the lock. It grows whenever memory has gone back. */
-static uint64_t count_left(const struct lt_heap *heap)
+static uint64_t count_freed(const struct lt_heap *heap)
 {
-	return heap->left + lt_deferred_done(heap->gpu->index);
+	return heap->freed + lt_deferred_done(heap->gpu->index);
 }
 
-/* Returns count_left(), once what other threads were giving back has gone too. */
+/* Returns count_freed(), once what other threads were giving back has gone too. */
 static uint64_t trim(struct lt_heap *heap)
 {
-	uint64_t left;
+	uint64_t freed;
 
 	pthread_mutex_lock(&heap->lock);
-	shed_and_unlock(heap, SHED_ALL);
+	evict_and_unlock(heap, EVICT_ALL);
 	lt_deferred_flush(heap->gpu->index);
 	pthread_mutex_lock(&heap->lock);
-	while (heap->leaving)
-		pthread_cond_wait(&heap->none_leaving, &heap->lock);
-	left = count_left(heap);
+	while (heap->freeing)
+		pthread_cond_wait(&heap->none_freeing, &heap->lock);
+	freed = count_freed(heap);
 	pthread_mutex_unlock(&heap->lock);
-	return left;
+	return freed;
 }
 
-/* Sheds, and waits if more than @most bytes are leaving by other threads. Takes over the lock. */
-static void settle_and_unlock(struct lt_heap *heap, enum shed how, uint64_t most)
+/* Waits for the deferred frees if other threads still have over @most bytes to free. */
+static void evict_unlock_and_wait(struct lt_heap *heap, enum eviction how, uint64_t most)
 {
-	bool waits = heap->leaving_bytes > most;
+	bool waits = heap->freeing_bytes > most;
 
-	shed_and_unlock(heap, how);
+	evict_and_unlock(heap, how);
 	if (waits)
 		lt_deferred_flush(heap->gpu->index);
 }
@@ -191,7 +206,7 @@ static void free_heaps(void *part)
 			continue;
 		pthread_mutex_lock(&heap->lock);
 		heap->closed = true;
-		settle_and_unlock(heap, SHED_ALL, 0);
+		evict_unlock_and_wait(heap, EVICT_ALL, 0);
 		heap_unref(heap);
 	}
 	free(heaps);
@@ -221,7 +236,7 @@ static int find_heap(struct lt_heap **out, struct lt_context *ctx, struct lt_dev
 	heap->device = device;
 	heap->gpu = gpu;
 	pthread_mutex_init(&heap->lock, NULL);
-	pthread_cond_init(&heap->none_leaving, NULL);
+	pthread_cond_init(&heap->none_freeing, NULL);
 	TAILQ_INIT(&heap->cache);
 	configure(heap, &(struct lt_allocator_opts){ 0 });
 	if (atomic_compare_exchange_strong(&heaps->of[lt_device_slot(device)], out, heap))
@@ -231,18 +246,18 @@ static int find_heap(struct lt_heap **out, struct lt_context *ctx, struct lt_dev
 	return 0;
 }
 
-/* The smallest block that wastes little, and that no stream but @queue's is using. */
-static struct lt_heap_block *take_cached(struct lt_heap *heap, size_t size,
-					 const struct lt_queue *queue)
+/* The smallest allocation that wastes little, and that no stream but @queue's is using. */
+static struct lt_allocation *reuse_cached(struct lt_heap *heap, size_t size,
+					  const struct lt_queue *queue)
 {
-	struct lt_heap_block *block, *best = NULL;
+	struct lt_allocation *alloc, *best = NULL;
 
-	TAILQ_FOREACH(block, &heap->cache, link) {
-		if (block->size < size || block->size - size > size / 8 + 512 ||
-		    (best && best->size <= block->size) || !lt_fences_passed(&block->fences, queue))
+	TAILQ_FOREACH(alloc, &heap->cache, link) {
+		if (alloc->size < size || alloc->size - size > size / 8 + 512 ||
+		    (best && best->size <= alloc->size) || !lt_fences_passed(&alloc->fences, queue))
 			continue;
-		best = block;
-		if (block->size == size)
+		best = alloc;
+		if (alloc->size == size)
 			break;
 	}
 	if (best)
@@ -250,13 +265,13 @@ static struct lt_heap_block *take_cached(struct lt_heap *heap, size_t size,
 	return best;
 }
 
-/* Counts a block as in use before it exists, so that two threads cannot pass the limit. */
+/* Counts memory as in use before it exists, so that two threads cannot pass the limit. */
 static int reserve(struct lt_heap *heap, size_t size, struct lt_error *err)
 {
 	struct lt_allocator_stats *s = &heap->stats;
 
 	if (s->limit_bytes &&
-	    !lt_within(s->used_bytes + s->cached_bytes + heap->leaving_bytes, size, s->limit_bytes))
+	    !lt_within(s->used_bytes + s->cached_bytes + heap->freeing_bytes, size, s->limit_bytes))
 		return lt_fail(err, -ENOMEM,
 			       "%" PRIu64 " are in use, and the allocator's limit is %" PRIu64,
 			       s->used_bytes, s->limit_bytes);
@@ -264,7 +279,7 @@ static int reserve(struct lt_heap *heap, size_t size, struct lt_error *err)
 	return 0;
 }
 
-static void count(struct lt_heap *heap, bool reused)
+static void count_allocation(struct lt_heap *heap, bool reused)
 {
 	struct lt_allocator_stats *s = &heap->stats;
 
@@ -274,64 +289,64 @@ static void count(struct lt_heap *heap, bool reused)
 	lt_refs_get(&heap->refs);
 }
 
-static int fill(struct lt_heap_block *block, struct lt_error *err)
+static int get_memory(struct lt_allocation *alloc, struct lt_error *err)
 {
-	struct lt_heap *heap = block->heap;
+	struct lt_heap *heap = alloc->heap;
 	struct lt_allocator_opts opts;
 	int ret;
 
 	pthread_mutex_lock(&heap->lock);
 	opts = heap->opts;
-	ret = reserve(heap, block->size, err);
+	ret = reserve(heap, alloc->size, err);
 	pthread_mutex_unlock(&heap->lock);
 	if (ret)
 		return ret;
-	block->put = opts.put;
-	block->arg = opts.arg;
+	alloc->put = opts.put;
+	alloc->arg = opts.arg;
 	if (!opts.get)
-		ret = lt_device_alloc(&block->data, heap->device, block->size, err);
-	else if ((ret = opts.get(&block->data, block->size, heap->device, opts.arg)) ||
-		 !block->data)
+		ret = lt_device_alloc(&alloc->data, heap->device, alloc->size, err);
+	else if ((ret = opts.get(&alloc->data, alloc->size, heap->device, opts.arg)) ||
+		 !alloc->data)
 		ret = lt_fail_sys(err, ret < 0 ? ret : -ENOMEM, "the caller's allocator failed");
 
 	pthread_mutex_lock(&heap->lock);
 	if (ret)
-		heap->stats.used_bytes -= block->size;
+		heap->stats.used_bytes -= alloc->size;
 	else
-		count(heap, false);
+		count_allocation(heap, false);
 	pthread_mutex_unlock(&heap->lock);
 	return ret;
 }
 
-/* Takes over the lock. */
-static int take_fresh(struct lt_heap_block **out, struct lt_heap *heap, size_t size,
-		      struct lt_error *err)
+static int allocate_and_unlock(struct lt_allocation **out, struct lt_heap *heap, size_t size,
+			       struct lt_error *err)
 {
-	uint64_t left = count_left(heap);
-	struct lt_heap_block *block;
+	uint64_t freed = count_freed(heap);
+	struct lt_allocation *alloc;
 	int ret;
 
 	/* Or a loop that allocates and drops could get any distance ahead of the GPU. */
-	settle_and_unlock(heap, SHED_EXCESS, heap->opts.cache_bytes);
-	block = malloc(sizeof(*block));
-	if (!block)
+	evict_unlock_and_wait(heap, EVICT_EXCESS, heap->opts.cache_bytes);
+	alloc = malloc(sizeof(*alloc));
+	if (!alloc)
 		return lt_fail_nomem(err);
-	*block = (struct lt_heap_block){ .heap = heap, .size = size };
-	for (uint64_t now; (ret = fill(block, err)) == -ENOMEM && (now = trim(heap)) != left;)
-		left = now;
+	*alloc = (struct lt_allocation){ .heap = heap, .size = size };
+	for (uint64_t now;
+	     (ret = get_memory(alloc, err)) == -ENOMEM && (now = trim(heap)) != freed;)
+		freed = now;
 	if (!ret) {
-		*out = block;
+		*out = alloc;
 		return 0;
 	}
-	free(block);
+	free(alloc);
 	return lt_fail_in(err, ret, "cannot allocate %zu bytes on %s:%d", size,
 			  lt_device_name(heap->device), heap->device.index);
 }
 
-int lt_heap_alloc(struct lt_heap_block **out, struct lt_context *ctx, struct lt_device device,
+int lt_heap_alloc(struct lt_allocation **out, struct lt_context *ctx, struct lt_device device,
 		  size_t size, const struct lt_queue *queue, struct lt_error *err)
 {
-	struct lt_heap_block *block;
+	struct lt_allocation *alloc;
 	struct lt_heap *heap;
 	int ret = find_heap(&heap, ctx, device, err);
 
@@ -340,73 +355,72 @@ int lt_heap_alloc(struct lt_heap_block **out, struct lt_context *ctx, struct lt_
 	/* The host does not wait for a stream before it writes. */
 	queue = lt_device_is_host(device) ? NULL : queue;
 	pthread_mutex_lock(&heap->lock);
-	block = take_cached(heap, size, queue);
-	if (block) {
-		count(heap, true);
+	alloc = reuse_cached(heap, size, queue);
+	if (alloc) {
+		count_allocation(heap, true);
 		pthread_mutex_unlock(&heap->lock);
-	} else if ((ret = take_fresh(&block, heap, size, err))) {
+	} else if ((ret = allocate_and_unlock(&alloc, heap, size, err))) {
 		return ret;
 	}
-	if (lt_device_is_host(device) && is_drivers(block))
-		lt_fork_copy_add(&block->fork_copy, block->data, block->size);
+	if (lt_device_is_host(device) && is_from_driver(alloc))
+		lt_fork_copy_add(&alloc->fork_copy, alloc->data, alloc->size);
 
-	ret = queue ? lt_fences_await(&block->fences, *queue, err) : 0;
+	ret = queue ? lt_fences_await(&alloc->fences, *queue, err) : 0;
 	if (ret)
-		lt_heap_free(block);
+		lt_heap_free(alloc);
 	else
-		*out = block;
+		*out = alloc;
 	return ret;
 }
 
-/* Takes over the lock. */
-static void cache_and_unlock(struct lt_heap *heap, struct lt_heap_block *block)
+static void cache_and_unlock(struct lt_heap *heap, struct lt_allocation *alloc)
 {
 	/* One that can never stay goes first, and takes no others with it. */
-	if (block->size > heap->opts.cache_bytes)
-		TAILQ_INSERT_TAIL(&heap->cache, block, link);
+	if (alloc->size > heap->opts.cache_bytes)
+		TAILQ_INSERT_TAIL(&heap->cache, alloc, link);
 	else
-		TAILQ_INSERT_HEAD(&heap->cache, block, link);
+		TAILQ_INSERT_HEAD(&heap->cache, alloc, link);
 	heap->cached++;
-	heap->stats.used_bytes -= block->size;
-	heap->stats.cached_bytes += block->size;
-	shed_and_unlock(heap, SHED_IDLE);
+	heap->stats.used_bytes -= alloc->size;
+	heap->stats.cached_bytes += alloc->size;
+	evict_and_unlock(heap, EVICT_IDLE);
 }
 
-static void release(struct lt_heap *heap, struct lt_heap_block *block)
+static void release(struct lt_heap *heap, struct lt_allocation *alloc)
 {
 	const struct lt_allocator_opts *opts = &heap->opts;
 	bool no_cache, deferred;
 
 	pthread_mutex_lock(&heap->lock);
 	no_cache = opts->flags & LT_ALLOCATOR_NO_CACHE;
-	if (!block->exposed && !no_cache && !heap->closed && block->put == opts->put &&
-	    block->arg == opts->arg) {
-		cache_and_unlock(heap, block);
+	if (!alloc->exported && !no_cache && !heap->closed && alloc->put == opts->put &&
+	    alloc->arg == opts->arg) {
+		cache_and_unlock(heap, alloc);
 		return;
 	}
 	/* With its context gone, the caller would have no way to wait for a deferred put. */
-	deferred = is_drivers(block) || (block->exposed && !heap->closed);
-	start_leaving(heap, block, deferred);
+	deferred = is_from_driver(alloc) || (alloc->exported && !heap->closed);
+	begin_free(heap, alloc, deferred);
 	pthread_mutex_unlock(&heap->lock);
-	if (no_cache && !block->exposed)
-		lt_fences_drain(&block->fences);
-	leave(block, deferred);
+	if (no_cache && !alloc->exported)
+		lt_fences_drain(&alloc->fences);
+	dispatch_free(alloc, deferred);
 }
 
-void lt_heap_free(struct lt_heap_block *block)
+void lt_heap_free(struct lt_allocation *alloc)
 {
-	struct lt_heap *heap = block->heap;
+	struct lt_heap *heap = alloc->heap;
 
 	/* In a forked child the lock may be held for good, and the caller's allocator is CUDA's. */
 	if (!lt_gpu_is_ours(heap->gpu)) {
-		lt_fences_drain(&block->fences);
-		if (is_drivers(block))
-			lt_device_free(block->data, block->size, heap->device, NULL);
-		free(block);
+		lt_fences_drain(&alloc->fences);
+		if (is_from_driver(alloc))
+			lt_device_free(alloc->data, alloc->size, heap->device, NULL);
+		free(alloc);
 		return;
 	}
-	lt_fork_copy_remove(&block->fork_copy);
-	release(heap, block);
+	lt_fork_copy_remove(&alloc->fork_copy);
+	release(heap, alloc);
 	heap_unref(heap);
 }
 
@@ -443,7 +457,7 @@ int lt_allocator_configure(struct lt_context *ctx, struct lt_device device,
 		return ret;
 	pthread_mutex_lock(&heap->lock);
 	configure(heap, &opts);
-	settle_and_unlock(heap, SHED_ALL, 0);
+	evict_unlock_and_wait(heap, EVICT_ALL, 0);
 	return 0;
 }
 

@@ -11,14 +11,14 @@
 #include "device/deferred.h"
 #include "device/fence.h"
 
-/* One allocation of the driver's. Blocks are never split, so any free one can be given back. */
-struct lt_heap_block {
-	TAILQ_ENTRY(lt_heap_block) link;
+/* One allocation of the driver's. It is never split, so any free one can be given back. */
+struct lt_allocation {
+	TAILQ_ENTRY(lt_allocation) link;
 	struct lt_heap *heap;
 	void *data;
 	size_t size;
 	lt_fences fences;
-	atomic_bool exposed; /* to another library or process, so it is never cached */
+	atomic_bool exported; /* to another library or process, so it is never cached */
 	lt_allocator_put_fn *put;
 	void *arg;
 	struct lt_fork_copy fork_copy; /* of our own pinned memory, while it is in use */
@@ -26,13 +26,12 @@ struct lt_heap_block {
 };
 
 /*
- * @device is not the CPU, and @size is not 0. With @queue, the block may be ready only for work
+ * @device is not the CPU, and @size is not 0. With @queue, the memory may be ready only for work
  * queued there from now on, and then still has the fences that show when it is for any other.
  */
-int lt_heap_alloc(struct lt_heap_block **out, struct lt_context *ctx, struct lt_device device,
+int lt_heap_alloc(struct lt_allocation **out, struct lt_context *ctx, struct lt_device device,
 		  size_t size, const struct lt_queue *queue, struct lt_error *err);
-/* Never waits for the driver. It waits for the fences only where the caller's settings ask for
- * that. */
-void lt_heap_free(struct lt_heap_block *block);
+/* Never waits for the driver, and waits for the fences only if the caller's settings say so. */
+void lt_heap_free(struct lt_allocation *alloc);
 
 #endif

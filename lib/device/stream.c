@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Streams and events, for callers. */
+/* The public calls on CUDA streams and events, which pass through to the GPU's table. */
 #include <lazytensor/stream.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -46,22 +46,22 @@ int lt_stream_new(void **out, struct lt_device device, int priority, struct lt_e
 
 int lt_stream_pooled(void **out, struct lt_device device, bool urgent, struct lt_error *err)
 {
-	_Atomic(void *) *place;
-	void *stream, *rival = NULL;
+	_Atomic(void *) *slot;
+	void *stream, *expected = NULL;
 	struct lt_gpu *gpu;
 	int ret = lt_device_need_gpu(&gpu, device, err);
 
 	if (ret)
 		return ret;
-	place = &pools[gpu->index][urgent].streams[pools[gpu->index][urgent].next++ % POOLED];
-	if (!*place) {
+	slot = &pools[gpu->index][urgent].streams[pools[gpu->index][urgent].next++ % POOLED];
+	if (!*slot) {
 		ret = gpu->ops->stream_new(gpu, &stream, urgent ? MOST_URGENT : 0, err);
 		if (ret)
 			return ret;
-		if (!atomic_compare_exchange_strong(place, &rival, stream))
+		if (!atomic_compare_exchange_strong(slot, &expected, stream))
 			gpu->ops->stream_free(gpu, stream);
 	}
-	*out = *place;
+	*out = *slot;
 	return 0;
 }
 
@@ -85,12 +85,12 @@ static int poll_for(check_fn *poll, struct lt_gpu *gpu, void *handle, int timeou
 {
 	uint64_t end = lt_now() + (uint64_t)timeout_ms * 1000000;
 
-	for (uint64_t nap = 20;; nap = lt_min(2 * nap, POLL_MAX_US)) {
+	for (uint64_t sleep_us = 20;; sleep_us = lt_min(2 * sleep_us, POLL_MAX_US)) {
 		int ret = poll(gpu, handle, err);
 
 		if (ret != -EAGAIN || lt_now() >= end)
 			return ret;
-		usleep((useconds_t)nap);
+		usleep((useconds_t)sleep_us);
 	}
 }
 
@@ -187,9 +187,10 @@ int lt_event_elapsed(double *seconds, const struct lt_event *from, const struct 
 
 	if (!from->timed || !to->timed || from->device.index != to->device.index)
 		return lt_fail(err, -EINVAL, "both events need LT_EVENT_TIMING, and the same GPU");
-	if ((ret = lt_device_need_gpu(&gpu, to->device, err)) ||
-	    (ret = gpu->ops->event_sync(gpu, from->handle, err)) ||
-	    (ret = gpu->ops->event_sync(gpu, to->handle, err)))
-		return ret;
-	return gpu->ops->event_elapsed(gpu, seconds, from->handle, to->handle, err);
+	ret = lt_device_need_gpu(&gpu, to->device, err);
+	if (!ret)
+		ret = gpu->ops->event_sync(gpu, from->handle, err);
+	if (!ret)
+		ret = gpu->ops->event_sync(gpu, to->handle, err);
+	return ret ? ret : gpu->ops->event_elapsed(gpu, seconds, from->handle, to->handle, err);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Borrowing tensors through DLPack. */
+/* Wraps another library's DLPack tensor as one of ours, with no copy. */
 #include "base/error.h"
 #include "tensor/dlpack-abi.h"
 #include "tensor/tensor.h"
@@ -72,7 +72,7 @@ static int unpair(int64_t *shape, int64_t *strides, uint32_t *rank, struct lt_er
 	return overflows ? lt_fail(err, -EINVAL, "it is too large") : 0;
 }
 
-static int borrow(struct lt_tensor **out, const struct dl_tensor *dl, uint64_t flags,
+static int import(struct lt_tensor **out, const struct dl_tensor *dl, uint64_t flags,
 		  lt_release_fn *release, void *managed, struct lt_error *err)
 {
 	int64_t shape[LT_RANK_MAX], strides[LT_RANK_MAX];
@@ -84,14 +84,18 @@ static int borrow(struct lt_tensor **out, const struct dl_tensor *dl, uint64_t f
 				     .release = release,
 				     .release_arg = managed,
 				     .flags = flags & DL_READ_ONLY ? LT_WRAP_READ_ONLY : 0 };
-	int ret;
+	int ret = read_device(&opts.device, dl, err);
 
-	if ((ret = read_device(&opts.device, dl, err)) ||
-	    (ret = read_dtype(&layout.dtype, dl->dtype, flags, err)) ||
-	    (ret = read_dims(shape, strides, dl, err)) ||
-	    (dl->dtype.lanes == 2 && (ret = unpair(shape, strides, &layout.rank, err))) ||
-	    (ret = lt_tensor_wrap(out, dl->data ? (char *)dl->data + dl->byte_offset : NULL,
-				  SIZE_MAX, &layout, &opts, err)))
+	if (!ret)
+		ret = read_dtype(&layout.dtype, dl->dtype, flags, err);
+	if (!ret)
+		ret = read_dims(shape, strides, dl, err);
+	if (!ret && dl->dtype.lanes == 2)
+		ret = unpair(shape, strides, &layout.rank, err);
+	if (!ret)
+		ret = lt_tensor_wrap(out, dl->data ? (char *)dl->data + dl->byte_offset : NULL,
+				     SIZE_MAX, &layout, &opts, err);
+	if (ret)
 		return lt_fail_in(err, ret, "cannot import a DLPack tensor");
 	/* DLPack does not say how large the buffer is. */
 	(*out)->storage->size = (*out)->span;
@@ -122,11 +126,11 @@ int lt_dlpack_import(struct lt_tensor **out, struct DLManagedTensorVersioned *ma
 			       "cannot import a tensor of DLPack %" PRIu32 ".%" PRIu32
 			       ": only version %d is known",
 			       managed->major, managed->minor, DL_MAJOR);
-	return borrow(out, &managed->tensor, managed->flags, release_versioned, managed, err);
+	return import(out, &managed->tensor, managed->flags, release_versioned, managed, err);
 }
 
 int lt_dlpack_import_legacy(struct lt_tensor **out, struct DLManagedTensor *managed,
 			    struct lt_error *err)
 {
-	return borrow(out, &managed->tensor, 0, release_legacy, managed, err);
+	return import(out, &managed->tensor, 0, release_legacy, managed, err);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The dtype table. */
+/* The row for each dtype, and the public questions that the rows answer. */
 #include "tensor/dtype.h"
 
 #include <strings.h>

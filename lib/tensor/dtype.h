@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The dtype table. */
+/* Each dtype is a block of so many elements in so many bytes. A plain one has a block of one. */
 #ifndef LT_TENSOR_DTYPE_H
 #define LT_TENSOR_DTYPE_H
 
@@ -41,7 +41,7 @@ static inline bool lt_dtype_is_weight(enum lt_dtype dtype)
 }
 
 /* The dtypes that models compute in, which have kernels of their own. */
-static inline bool lt_dtype_is_usual(enum lt_dtype dtype)
+static inline bool lt_dtype_is_common_float(enum lt_dtype dtype)
 {
 	return dtype == LT_F32 || dtype == LT_F16 || dtype == LT_BF16;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sharing a GPU tensor with another process. */
+/* Shares a GPU tensor with another process, through a message that has its CUDA IPC handle. */
 #include <lazytensor/share.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -12,7 +12,7 @@
 #define MAGIC "LT-IPC-1"
 
 /* In the host's byte order, as it never leaves the host. */
-struct ticket {
+struct message {
 	char magic[8];
 	uint64_t checksum; /* of all that follows */
 	struct lt_ipc ipc;
@@ -27,36 +27,36 @@ struct imported {
 	struct lt_gpu *gpu;
 };
 
-static uint64_t checksum(const struct ticket *ticket, size_t size)
+static uint64_t checksum(const struct message *message, size_t size)
 {
-	return lt_checksum((const char *)ticket + offsetof(struct ticket, ipc),
-			   size - offsetof(struct ticket, ipc));
+	return lt_checksum((const char *)message + offsetof(struct message, ipc),
+			   size - offsetof(struct message, ipc));
 }
 
-static int write_ticket(void **out, size_t *size, const struct lt_tensor *t,
-			const struct lt_ipc *ipc, uint64_t flags, struct lt_error *err)
+static int write_message(void **out, size_t *size, const struct lt_tensor *t,
+			 const struct lt_ipc *ipc, uint64_t flags, struct lt_error *err)
 {
 	size_t dims = 2 * sizeof(int64_t) * t->rank, descr = t->descr ? strlen(t->descr) + 1 : 0;
-	size_t total = sizeof(struct ticket) + dims + t->name.len + descr;
-	struct ticket *ticket = malloc(total);
+	size_t total = sizeof(struct message) + dims + t->name.len + descr;
+	struct message *message = malloc(total);
 	char *texts;
 
-	if (!ticket)
+	if (!message)
 		return lt_fail_nomem(err);
-	*ticket = (struct ticket){ .ipc = *ipc,
-				   .flags = flags,
-				   .itemsize = lt_tensor_layout(t).itemsize,
-				   .name_len = t->name.len,
-				   .descr_size = descr,
-				   .dtype = t->dtype,
-				   .rank = t->rank,
-				   .exporter = getpid() };
-	memcpy(ticket->magic, MAGIC, sizeof(ticket->magic));
-	texts = mempcpy(mempcpy(ticket->dims, t->shape, dims), t->name.data, t->name.len);
+	*message = (struct message){ .ipc = *ipc,
+				     .flags = flags,
+				     .itemsize = lt_tensor_layout(t).itemsize,
+				     .name_len = t->name.len,
+				     .descr_size = descr,
+				     .dtype = t->dtype,
+				     .rank = t->rank,
+				     .exporter = getpid() };
+	memcpy(message->magic, MAGIC, sizeof(message->magic));
+	texts = mempcpy(mempcpy(message->dims, t->shape, dims), t->name.data, t->name.len);
 	if (descr)
 		memcpy(texts, t->descr, descr);
-	ticket->checksum = checksum(ticket, total);
-	*out = ticket;
+	message->checksum = checksum(message, total);
+	*out = message;
 	*size = total;
 	return 0;
 }
@@ -70,42 +70,47 @@ int lt_tensor_export(void **out, size_t *size, struct lt_tensor *t, void *stream
 
 	if (!ret && flags & LT_EXPORT_WRITABLE && !(t->storage->flags & LT_TENSOR_WRITABLE))
 		ret = lt_fail(err, -EINVAL, "it is read-only");
-	if (ret || (ret = lt_device_need_gpu(&gpu, t->storage->device, err)) ||
-	    (ret = gpu->ops->stream_sync(gpu, stream, err)) ||
-	    (ret = gpu->ops->ipc_export(gpu, &ipc, t->span ? lt_tensor_address(t) : NULL, err)) ||
-	    (ret = write_ticket(out, size, t, &ipc, flags, err)))
+	if (!ret)
+		ret = lt_device_need_gpu(&gpu, t->storage->device, err);
+	if (!ret)
+		ret = gpu->ops->stream_sync(gpu, stream, err);
+	if (!ret)
+		ret = gpu->ops->ipc_export(gpu, &ipc, t->span ? lt_tensor_address(t) : NULL, err);
+	if (!ret)
+		ret = write_message(out, size, t, &ipc, flags, err);
+	if (ret)
 		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(t));
 	lt_storage_expose(t->storage);
 	return 0;
 }
 
-static int describe(struct lt_tensor **out, const struct ticket *ticket, size_t size,
+static int describe(struct lt_tensor **out, const struct message *message, size_t size,
 		    struct lt_error *err)
 {
 	struct lt_layout layout;
 	const char *name;
 
-	if (size < sizeof(*ticket) || memcmp(ticket->magic, MAGIC, sizeof(ticket->magic)) != 0)
+	if (size < sizeof(*message) || memcmp(message->magic, MAGIC, sizeof(message->magic)) != 0)
 		return lt_fail(err, -EBADMSG, "these %zu bytes are not from lt_tensor_export()",
 			       size);
-	if (ticket->checksum != checksum(ticket, size) || ticket->rank > LT_RANK_MAX ||
-	    ticket->name_len > size || ticket->descr_size > size ||
-	    size != sizeof(*ticket) + 2 * sizeof(int64_t) * ticket->rank + ticket->name_len +
-			    ticket->descr_size ||
-	    (ticket->descr_size && ((const char *)ticket)[size - 1]) ||
-	    ticket->ipc.bus[sizeof(ticket->ipc.bus) - 1])
+	if (message->checksum != checksum(message, size) || message->rank > LT_RANK_MAX ||
+	    message->name_len > size || message->descr_size > size ||
+	    size != sizeof(*message) + 2 * sizeof(int64_t) * message->rank + message->name_len +
+			    message->descr_size ||
+	    (message->descr_size && ((const char *)message)[size - 1]) ||
+	    message->ipc.bus[sizeof(message->ipc.bus) - 1])
 		return lt_fail(err, -EBADMSG,
 			       "its description was damaged or cut short on the way");
-	layout = (struct lt_layout){ .dtype = ticket->dtype,
-				     .rank = ticket->rank,
-				     .shape = ticket->dims,
-				     .strides = ticket->dims + ticket->rank,
-				     .itemsize = ticket->itemsize };
+	layout = (struct lt_layout){ .dtype = message->dtype,
+				     .rank = message->rank,
+				     .shape = message->dims,
+				     .strides = message->dims + message->rank,
+				     .itemsize = message->itemsize };
 	name = (const char *)(layout.strides + layout.rank);
 	return lt_tensor_describe(
 		out, &layout,
-		(struct lt_naming){ { name, ticket->name_len },
-				    ticket->descr_size ? name + ticket->name_len : NULL },
+		(struct lt_naming){ { name, message->name_len },
+				    message->descr_size ? name + message->name_len : NULL },
 		err);
 }
 
@@ -117,9 +122,9 @@ static void close_imported(void *arg)
 		i->gpu->ops->ipc_close(i->gpu, i->storage.data);
 }
 
-static int attach(struct lt_tensor *t, const struct ticket *ticket, struct lt_error *err)
+static int attach(struct lt_tensor *t, const struct message *message, struct lt_error *err)
 {
-	struct lt_device device = { LT_DEVICE_CUDA, lt_cuda_find(ticket->ipc.bus, err) };
+	struct lt_device device = { LT_DEVICE_CUDA, lt_cuda_find(message->ipc.bus, err) };
 	struct lt_storage *storage;
 	struct lt_gpu *gpu;
 	void *base;
@@ -132,21 +137,21 @@ static int attach(struct lt_tensor *t, const struct ticket *ticket, struct lt_er
 	if (!storage)
 		return lt_fail_nomem(err);
 	storage->device = device;
-	storage->flags = ticket->flags & LT_EXPORT_WRITABLE ? LT_TENSOR_WRITABLE : 0;
+	storage->flags = message->flags & LT_EXPORT_WRITABLE ? LT_TENSOR_WRITABLE : 0;
 	if (!t->span)
 		return 0;
-	ret = gpu->ops->ipc_open(gpu, &base, &size, &ticket->ipc, err);
-	if (ret && ticket->exporter == getpid())
+	ret = gpu->ops->ipc_open(gpu, &base, &size, &message->ipc, err);
+	if (ret && message->exporter == getpid())
 		return lt_fail(err, -EINVAL, "this process exported it, and can use its own");
 	if (ret)
 		return lt_fail_in(err, ret, "process %" PRId64 " may have dropped it, or ended",
-				  ticket->exporter);
+				  message->exporter);
 	container_of(storage, struct imported, storage)->gpu = gpu;
 	storage->data = base;
 	storage->size = size;
 	storage->release = close_imported;
 	storage->release_arg = storage;
-	t->offset = ticket->ipc.offset;
+	t->offset = message->ipc.offset;
 	if (!lt_within(t->offset, t->span, size))
 		return lt_fail(err, -EBADMSG, "%s does not fit the exporter's memory", LT_TYPE(t));
 	return 0;
@@ -154,17 +159,13 @@ static int attach(struct lt_tensor *t, const struct ticket *ticket, struct lt_er
 
 int lt_tensor_import(struct lt_tensor **out, const void *data, size_t size, struct lt_error *err)
 {
-	struct ticket *ticket = malloc(size + 1); /* the caller's may not be aligned */
+	struct message *message = malloc(size + 1); /* the caller's may not be aligned */
 	struct lt_tensor *t = NULL;
-	int ret = ticket ? describe(&t, memcpy(ticket, data, size), size, err) : lt_fail_nomem(err);
+	int ret =
+		message ? describe(&t, memcpy(message, data, size), size, err) : lt_fail_nomem(err);
 
 	if (!ret)
-		ret = attach(t, ticket, err);
-	free(ticket);
-	if (ret) {
-		lt_tensor_unref(t);
-		return lt_fail_in(err, ret, "cannot import a tensor");
-	}
-	*out = t;
-	return 0;
+		ret = attach(t, message, err);
+	free(message);
+	return lt_tensor_return(out, t, ret) ? lt_fail_in(err, ret, "cannot import a tensor") : 0;
 }

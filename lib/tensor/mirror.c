@@ -5,11 +5,14 @@
 
 #include "base/context.h"
 #include "base/error.h"
-#include "base/opts.h"
 #include "tensor/view.h"
 
 enum side { HOST, GPU };
 
+/*
+ * At least one copy is always current. Reading a stale side copies to it, after which both are.
+ * Writing to a side makes the other stale. There is no lock, as a mirror serves one thread.
+ */
 struct lt_mirror {
 	struct lt_place_opts opts;
 	struct lt_tensor *copies[2];
@@ -21,7 +24,12 @@ struct lt_mirror {
 static int check(const struct lt_tensor *t, struct lt_device gpu, struct lt_error *err)
 {
 	struct lt_device device = t->storage->device;
+	struct lt_gpu *unused;
+	void *data;
+	int ret = lt_tensor_data(&data, t, err);
 
+	if (ret || (ret = lt_device_need_gpu(&unused, gpu, err)))
+		return ret;
 	if (!t->contiguous)
 		return lt_fail(err, -EINVAL, "%s is not contiguous; mirror a copy", LT_LABEL(t));
 	if (!lt_device_is_host(device) && device.index != gpu.index)
@@ -36,16 +44,11 @@ int lt_mirror_new(struct lt_mirror **out, struct lt_tensor *t, const struct lt_p
 	enum side side = lt_device_is_host(t->storage->device) ? HOST : GPU;
 	struct lt_place_opts opts;
 	struct lt_mirror *m;
-	struct lt_gpu *gpu;
-	void *data;
-	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+	int ret = lt_place_opts_copy(&opts, user, err);
 
 	if (side == GPU && opts.device.type == LT_DEVICE_CPU)
 		opts.device = t->storage->device;
-	if (ret || (ret = lt_stream_check(opts.stream, err)) ||
-	    (ret = lt_tensor_data(&data, t, err)) ||
-	    (ret = lt_device_need_gpu(&gpu, opts.device, err)) ||
-	    (ret = check(t, opts.device, err)))
+	if (ret || (ret = check(t, opts.device, err)))
 		return ret;
 	m = calloc(1, sizeof(*m));
 	if (!m)
@@ -81,11 +84,7 @@ static int allocate(struct lt_mirror *m, enum side side, struct lt_error *err)
 	if (ret)
 		return ret;
 	ret = lt_storage_alloc(&t->storage, m->opts.context, device, t->span, err);
-	if (ret)
-		lt_tensor_unref(t);
-	else
-		m->copies[side] = t;
-	return ret;
+	return lt_tensor_return(&m->copies[side], t, ret);
 }
 
 static int refresh(struct lt_mirror *m, enum side side, struct lt_gpu *gpu, struct lt_error *err)
@@ -133,8 +132,8 @@ static int access_side(struct lt_mirror *m, enum side side, enum lt_access acces
 	return 0;
 }
 
-static int lend(struct lt_tensor **out, struct lt_mirror *m, enum side side, enum lt_access access,
-		struct lt_error *err)
+static int get_side(struct lt_tensor **out, struct lt_mirror *m, enum side side,
+		    enum lt_access access, struct lt_error *err)
 {
 	int ret = access_side(m, side, access, err);
 
@@ -147,13 +146,13 @@ static int lend(struct lt_tensor **out, struct lt_mirror *m, enum side side, enu
 int lt_mirror_host(struct lt_tensor **out, struct lt_mirror *m, enum lt_access access,
 		   struct lt_error *err)
 {
-	return lend(out, m, HOST, access, err);
+	return get_side(out, m, HOST, access, err);
 }
 
 int lt_mirror_gpu(struct lt_tensor **out, struct lt_mirror *m, enum lt_access access,
 		  struct lt_error *err)
 {
-	return lend(out, m, GPU, access, err);
+	return get_side(out, m, GPU, access, err);
 }
 
 uint64_t lt_mirror_current(const struct lt_mirror *m)

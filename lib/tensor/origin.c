@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The origins of mapped views. */
+/* Finds the lazy tensor behind a mapped view, by its storage or by its address. */
 #include "tensor/origin.h"
 
 #include <search.h>
@@ -8,7 +8,7 @@
 #include "base/fork.h"
 #include "io/mapping.h"
 
-/* A tree of the copy-on-write views, no two of which share an address. */
+/* A tree of the copy-on-write views, no two of which share an address, and its lock. */
 static void *views;
 static pthread_mutex_t views_lock = PTHREAD_MUTEX_INITIALIZER;
 

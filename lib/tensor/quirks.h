@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a lazy tensor's stored bytes can differ from its values. Loads undo that as they read. */
+/* A quirk is a way in which stored bytes differ from their values. Loads undo it as they read. */
 #ifndef LT_TENSOR_QUIRKS_H
 #define LT_TENSOR_QUIRKS_H
 
@@ -14,7 +14,7 @@ enum {
 /* In place, on whole elements or blocks, which may be unaligned. */
 void lt_quirks_undo(void *data, size_t nbytes, enum lt_dtype dtype, unsigned int quirks);
 
-/* Reverses each @word bytes, of 2, 4 or 8, likewise. */
+/* Reverses each @word bytes, of 2, 4 or 8, in place. The data may be unaligned. */
 void lt_swap_bytes(void *data, size_t nbytes, unsigned int word);
 
 /* Completes "it is stored ...". */

@@ -41,11 +41,11 @@ static bool complete_shape(struct lt_view *v, uint64_t numel)
 	return numel % known == 0;
 }
 
-/* Deals the new dimensions out, from the innermost, to runs of old ones that are evenly spaced. */
+/* Assigns the new dimensions, from the innermost, to runs of old ones that are evenly spaced. */
 static bool find_strides(struct lt_view *v)
 {
 	const struct lt_tensor *t = v->of;
-	uint64_t left = 1, stride = 1; /* of the run: elements not yet dealt, and their spacing */
+	uint64_t left = 1, stride = 1; /* of the run: elements not yet used, and their spacing */
 	uint32_t old = t->rank;
 
 	for (uint32_t i = v->rank; t->nbytes && i--;) {
@@ -152,7 +152,7 @@ int lt_tensor_reinterpret(struct lt_tensor **out, const struct lt_tensor *t, enu
 	return lt_view_finish(out, &v, ret, err);
 }
 
-static bool stretch(struct lt_view *v)
+static bool expand_strides(struct lt_view *v)
 {
 	const struct lt_tensor *t = v->of;
 	uint32_t added = v->rank - t->rank;
@@ -179,7 +179,7 @@ int lt_tensor_expand(struct lt_tensor **out, const struct lt_tensor *t, const in
 
 	lt_view_start(&v, t);
 	ret = set_shape(&v, shape, rank, err);
-	if (!ret && !stretch(&v))
+	if (!ret && !expand_strides(&v))
 		ret = lt_fail(err, -EINVAL, "%s cannot be expanded to %s", LT_TYPE(t),
 			      LT_SHAPE(shape, rank));
 	return lt_view_finish(out, &v, ret, err);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "tensor/view.h"
 
-static int take_index(struct lt_view *v, uint32_t dim, int64_t index, struct lt_error *err)
+static int apply_index(struct lt_view *v, uint32_t dim, int64_t index, struct lt_error *err)
 {
 	int64_t size = v->shape[dim];
 
@@ -19,18 +19,18 @@ static int take_index(struct lt_view *v, uint32_t dim, int64_t index, struct lt_
 	return 0;
 }
 
-static int64_t cut_to_fit(int64_t bound, int64_t size)
+static int64_t clamp_bound(int64_t bound, int64_t size)
 {
 	return bound < -size ? 0 : bound < 0 ? bound + size : bound > size ? size : bound;
 }
 
-static int take_slice(struct lt_view *v, uint32_t dim, int64_t start, int64_t stop, int64_t step,
-		      struct lt_error *err)
+static int apply_slice(struct lt_view *v, uint32_t dim, int64_t start, int64_t stop, int64_t step,
+		       struct lt_error *err)
 {
 	if (step < 1)
 		return lt_fail(err, -EINVAL, "a slice's step must be positive, not %" PRId64, step);
-	start = cut_to_fit(start, v->shape[dim]);
-	stop = cut_to_fit(stop, v->shape[dim]);
+	start = clamp_bound(start, v->shape[dim]);
+	stop = clamp_bound(stop, v->shape[dim]);
 	lt_view_take(v, dim, start, stop > start ? (stop - start - 1) / step + 1 : 0, step);
 	return 0;
 }
@@ -65,7 +65,7 @@ int lt_tensor_select(struct lt_tensor **out, const struct lt_tensor *t, int dim,
 	int ret = lt_dim_resolve(&d, dim, t->rank, err);
 
 	lt_view_start(&v, t);
-	return lt_view_finish(out, &v, ret ? ret : take_index(&v, d, index, err), err);
+	return lt_view_finish(out, &v, ret ? ret : apply_index(&v, d, index, err), err);
 }
 
 int lt_tensor_slice(struct lt_tensor **out, const struct lt_tensor *t, int dim, int64_t start,
@@ -76,7 +76,7 @@ int lt_tensor_slice(struct lt_tensor **out, const struct lt_tensor *t, int dim, 
 	int ret = lt_dim_resolve(&d, dim, t->rank, err);
 
 	lt_view_start(&v, t);
-	return lt_view_finish(out, &v, ret ? ret : take_slice(&v, d, start, stop, step, err), err);
+	return lt_view_finish(out, &v, ret ? ret : apply_slice(&v, d, start, stop, step, err), err);
 }
 
 int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *t, int dim, uint32_t rank,
@@ -196,8 +196,8 @@ static bool read_term(const char **p, struct term *term)
 }
 
 /* Checks the whole text, and finds its first term and how many dimensions an ellipsis spans. */
-static int survey(const char **first, uint32_t *spare, const char *text, const struct lt_tensor *t,
-		  struct lt_error *err)
+static int check_index_text(const char **first, uint32_t *ellipsis_dims, const char *text,
+			    const struct lt_tensor *t, struct lt_error *err)
 {
 	size_t counts[NEW_DIM + 1] = { 0 }, used;
 	const char *p = text;
@@ -221,29 +221,29 @@ static int survey(const char **first, uint32_t *spare, const char *text, const s
 	if (used > t->rank || t->rank + counts[NEW_DIM] > LT_RANK_MAX)
 		return lt_fail(err, -ERANGE, "'%s' has too many dimensions for %s",
 			       LT_SHOW(lt_cstr(text)), LT_TYPE(t));
-	*spare = t->rank - (uint32_t)used;
+	*ellipsis_dims = t->rank - (uint32_t)used;
 	return 0;
 }
 
 int lt_tensor_index(struct lt_tensor **out, const struct lt_tensor *t, const char *text,
 		    struct lt_error *err)
 {
-	uint32_t dim = 0, spare = 0;
+	uint32_t dim = 0, ellipsis_dims = 0;
 	struct lt_view v;
 	struct term term;
 	const char *p;
-	int ret = survey(&p, &spare, text, t, err);
+	int ret = check_index_text(&p, &ellipsis_dims, text, t, err);
 
 	lt_view_start(&v, t);
 	for (; !ret && read_term(&p, &term); skip(&p, ",")) {
 		if (term.kind == INDEX)
-			ret = take_index(&v, dim, term.start, err);
+			ret = apply_index(&v, dim, term.start, err);
 		else if (term.kind == SLICE)
-			ret = take_slice(&v, dim++, term.start, term.stop, term.step, err);
+			ret = apply_slice(&v, dim++, term.start, term.stop, term.step, err);
 		else if (term.kind == NEW_DIM)
 			lt_view_insert(&v, dim++, 1, 1);
 		else
-			dim += spare;
+			dim += ellipsis_dims;
 	}
 	return lt_view_finish(out, &v, ret, err);
 }

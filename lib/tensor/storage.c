@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Storage. */
+/* Allocates storage on each device, and releases it once no stream can be using it. */
 #include "tensor/storage.h"
 
 #include <lazytensor/tensor.h>
@@ -9,9 +9,9 @@
 #include "base/pages.h"
 #include "io/mapping.h"
 
-/* Host allocations below this come from the heap, and cost no page or mapping of their own. */
-#define HEAP_MAX (64 * KiB)
-#define HEAP_ALIGN 64
+/* Host allocations below this come from malloc(), and cost no page or mapping of their own. */
+#define MALLOC_MAX (64 * KiB)
+#define MALLOC_ALIGN 64
 
 struct lt_storage *lt_storage_new(size_t extra)
 {
@@ -43,7 +43,7 @@ static void unmap(void *arg)
 
 static int allocate_host(struct lt_storage *storage, struct lt_error *err)
 {
-	bool small = storage->size < HEAP_MAX;
+	bool small = storage->size < MALLOC_MAX;
 	void *data = NULL;
 	int ret = small ? lt_device_check(storage->device, err) :
 			  lt_device_alloc(&data, storage->device, storage->size, err);
@@ -51,7 +51,7 @@ static int allocate_host(struct lt_storage *storage, struct lt_error *err)
 	if (ret)
 		return ret;
 	if (small &&
-	    !(data = aligned_alloc(HEAP_ALIGN, lt_round_up(storage->size + 1, HEAP_ALIGN))))
+	    !(data = aligned_alloc(MALLOC_ALIGN, lt_round_up(storage->size + 1, MALLOC_ALIGN))))
 		return lt_fail_nomem(err);
 	storage->data = data;
 	storage->release = small ? free : unmap;
@@ -72,10 +72,10 @@ static int allocate(struct lt_storage **out, struct lt_context *ctx, struct lt_d
 	storage->size = size;
 	if (device.type == LT_DEVICE_CPU) {
 		ret = allocate_host(storage, err);
-	} else if (!(ret = lt_heap_alloc(&storage->block, ctx, device, lt_max(size, 1), queue,
+	} else if (!(ret = lt_heap_alloc(&storage->allocation, ctx, device, lt_max(size, 1), queue,
 					 err))) {
-		storage->data = storage->block->data;
-		lt_fences_move(&storage->fences, &storage->block->fences);
+		storage->data = storage->allocation->data;
+		lt_fences_move(&storage->fences, &storage->allocation->fences);
 	}
 	if (ret)
 		free(storage);
@@ -106,7 +106,7 @@ int lt_storage_alloc_for(struct lt_storage **out, const struct lt_place_opts *pl
 	if ((ret = lt_device_gpu(&queue.gpu, place->device, err)) ||
 	    (ret = allocate(out, place->context, place->device, &queue, size, err)))
 		return ret;
-	(*out)->home = queue;
+	(*out)->drop_fence = queue;
 	return 0;
 }
 
@@ -125,14 +125,14 @@ bool lt_storage_has_private_pages(const struct lt_storage *root)
 /* The flag goes where the memory is next reused from: to a loan, or else to the whole slab. */
 void lt_storage_expose(struct lt_storage *storage)
 {
-	struct lt_heap_block *block = lt_storage_root(storage)->block;
+	struct lt_allocation *alloc = lt_storage_root(storage)->allocation;
 
-	if (block)
-		block->exposed = true;
+	if (alloc)
+		alloc->exported = true;
 	while (!storage->lender && storage->slab)
 		storage = storage->slab;
 	/* When the caller's own memory is reused is the caller's to order. */
-	storage->exposed = !storage->foreign;
+	storage->exported = !storage->foreign;
 }
 
 struct lt_storage *lt_storage_carve(struct lt_storage *slab, uint64_t offset, uint64_t size)
@@ -184,7 +184,7 @@ int lt_storage_await(struct lt_storage *storage, struct lt_gpu *gpu, void *strea
 	return lt_fences_await(&storage->fences, (struct lt_queue){ gpu, stream }, err);
 }
 
-static void leave_slab(struct lt_storage *part)
+static void return_to_slab(struct lt_storage *part)
 {
 	struct lt_storage *slab = part->slab;
 
@@ -197,11 +197,11 @@ static void leave_slab(struct lt_storage *part)
 
 static void destroy(struct lt_storage *storage)
 {
-	if (storage->block) {
-		lt_fences_move(&storage->block->fences, &storage->fences);
-		lt_heap_free(storage->block);
+	if (storage->allocation) {
+		lt_fences_move(&storage->allocation->fences, &storage->fences);
+		lt_heap_free(storage->allocation);
 	} else if (storage->slab) {
-		leave_slab(storage);
+		return_to_slab(storage);
 	} else {
 		lt_fences_drain(&storage->fences);
 		if (storage->release)
@@ -220,9 +220,9 @@ void lt_storage_unref(struct lt_storage *storage)
 {
 	if (!storage || !lt_refs_put(&storage->refs))
 		return;
-	if (storage->home.gpu)
-		lt_storage_hold(storage, storage->home.stream);
-	if (storage->exposed)
+	if (storage->drop_fence.gpu)
+		lt_storage_hold(storage, storage->drop_fence.stream);
+	if (storage->exported)
 		lt_fences_add_all(storage->lender ? &storage->lender->fences : &storage->fences);
 	if (storage->deferred_by && lt_gpu_is_ours(storage->deferred_by))
 		lt_defer(storage->deferred_by, &storage->deferred, destroy_deferred);

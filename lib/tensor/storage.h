@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Storage: the counted bytes that tensors are views of. */
+/*
+ * Storage is the reference-counted bytes that tensors are views of: a range of a source if it is
+ * lazy, and otherwise memory. Its fields are fixed once it is shared, but for the atomic ones.
+ */
 #ifndef LT_TENSOR_STORAGE_H
 #define LT_TENSOR_STORAGE_H
 
@@ -20,8 +23,8 @@ struct lt_storage {
 	struct lt_source *source;
 	size_t match; /* its file's place among those that a pattern matched, from 1; or 0 */
 	bool whole_file; /* its one tensor only stands for the bytes, and messages do not name it */
-	struct lt_crc_range
-		crc; /* none if crc.end is 0; a stream has only the length of its array */
+	/* None if crc.end is 0. A compressed member has only the length of its array. */
+	struct lt_crc_range crc;
 	/* The whole of a stored member of a compressed archive. Loads do not check it; saves do. */
 	struct lt_crc_range skipped_crc;
 	atomic_bool crc_matched; /* once, so it need not be read again for the sake of a part */
@@ -29,24 +32,22 @@ struct lt_storage {
 	/* If mapped. */
 	struct lt_mapping *mapping;
 	uint64_t mapping_offset;
-	struct lt_source
-		*checked; /* the mapped file with its checksums, if it has any, for loads */
+	struct lt_source *checked; /* the mapped file with its checksums, if any, for loads */
 	struct lt_storage *origin; /* see origin.h */
 	uint64_t origin_offset;
 
 	struct lt_storage *lender; /* if the bytes are on loan, the storage that takes its fences */
 	lt_fences fences;
-	atomic_bool exposed; /* to unknown streams, so it is fenced on all as it is dropped */
-	struct lt_queue home; /* if it has a GPU, it gets a last fence as the storage is dropped */
+	atomic_bool exported; /* to unknown streams, so it is fenced on all as it is dropped */
+	struct lt_queue drop_fence; /* if it has a GPU, it is fenced as the storage is dropped */
 
 	/* Who owns the bytes, if anyone. The first two inherit the fences. */
-	struct lt_heap_block *block;
+	struct lt_allocation *allocation;
 	struct lt_storage *slab;
 	lt_release_fn *release; /* runs after the fences have passed */
 	void *release_arg;
 	bool foreign; /* the bytes are the caller's */
-	/* If set, @release is a call to this GPU's driver, which the last holder does not wait for.
-	 */
+	/* If set, @release calls this GPU's driver, which the last holder does not wait for. */
 	struct lt_gpu *deferred_by;
 	struct lt_deferred deferred;
 };
@@ -63,13 +64,16 @@ int lt_storage_alloc(struct lt_storage **out, struct lt_context *ctx, struct lt_
 /* GPU memory that is ready only for work queued on @queue from now on. */
 int lt_storage_alloc_on(struct lt_storage **out, struct lt_context *ctx, struct lt_queue queue,
 			uint64_t size, struct lt_error *err);
+/* Copies the caller's options, and checks their stream. */
+int lt_place_opts_copy(struct lt_place_opts *opts, const struct lt_place_opts *user,
+		       struct lt_error *err);
 /* As lt_tensor_alloc(). */
 int lt_storage_alloc_for(struct lt_storage **out, const struct lt_place_opts *place, uint64_t size,
 			 struct lt_error *err);
 
 static inline bool lt_storage_has_owner(const struct lt_storage *storage)
 {
-	return storage->block || storage->slab || storage->release;
+	return storage->allocation || storage->slab || storage->release;
 }
 
 /* What a storage is a part of, or on loan from, in the end. */
@@ -88,7 +92,7 @@ void lt_storage_unref(struct lt_storage *storage);
 
 /* Holds the storage's release back until the work now on @stream is done. */
 int lt_storage_fence(struct lt_storage *storage, void *stream, struct lt_error *err);
-/* Likewise where a failure cannot be reported, and so costs a wait. */
+/* As lt_storage_fence(), where a failure cannot be reported: it then waits for the stream. */
 void lt_storage_hold(struct lt_storage *storage, void *stream);
 
 /* Makes @stream wait for the fences of storage that nobody else is using. Does not block. */

@@ -149,11 +149,7 @@ int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout,
 			      LT_TYPE(t));
 	else
 		ret = set_strides(t, layout->strides, err);
-	if (ret)
-		free(t);
-	else
-		*out = t;
-	return ret;
+	return lt_tensor_return(out, t, ret);
 }
 
 int lt_tensor_describe_user(struct lt_tensor **out, const struct lt_layout *user,
@@ -178,13 +174,20 @@ struct lt_layout lt_tensor_layout(const struct lt_tensor *t)
 	};
 }
 
-int lt_tensor_describe_copy(struct lt_tensor **out, const struct lt_tensor *t, enum lt_dtype dtype,
-			    struct lt_error *err)
+struct lt_layout lt_tensor_dense_layout(const struct lt_tensor *t, enum lt_dtype dtype)
 {
 	struct lt_layout layout = lt_tensor_layout(t);
 
 	layout.dtype = dtype;
 	layout.strides = NULL;
+	return layout;
+}
+
+int lt_tensor_describe_copy(struct lt_tensor **out, const struct lt_tensor *t, enum lt_dtype dtype,
+			    struct lt_error *err)
+{
+	struct lt_layout layout = lt_tensor_dense_layout(t, dtype);
+
 	return lt_tensor_describe(out, &layout, lt_tensor_naming(t), err);
 }
 
@@ -196,12 +199,7 @@ int lt_tensor_new(struct lt_tensor **out, const struct lt_layout *layout, struct
 
 	if (ret)
 		return ret;
-	ret = lt_storage_alloc(&t->storage, NULL, device, t->span, err);
-	if (ret)
-		lt_tensor_unref(t);
-	else
-		*out = t;
-	return ret;
+	return lt_tensor_return(out, t, lt_storage_alloc(&t->storage, NULL, device, t->span, err));
 }
 
 int lt_tensor_wrap(struct lt_tensor **out, void *data, size_t nbytes,

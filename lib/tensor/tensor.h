@@ -46,15 +46,27 @@ bool lt_shape_nbytes(uint64_t *nbytes, enum lt_dtype dtype, uint64_t itemsize, c
 /* Checks a layout and makes a tensor of it that has no storage yet. */
 int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout,
 		       struct lt_naming naming, struct lt_error *err);
-/* Likewise from the caller's options struct. */
+/* As lt_tensor_describe(), from a layout that the caller gave, whose size is checked. */
 int lt_tensor_describe_user(struct lt_tensor **out, const struct lt_layout *layout,
 			    struct lt_error *err);
-/* Likewise for a contiguous copy of @tensor, with its name, as @dtype. */
+/* Describes a contiguous copy of @tensor, with its name, as @dtype. */
 int lt_tensor_describe_copy(struct lt_tensor **out, const struct lt_tensor *tensor,
 			    enum lt_dtype dtype, struct lt_error *err);
 
 /* Points into the tensor. */
 struct lt_layout lt_tensor_layout(const struct lt_tensor *tensor);
+/* The layout of a contiguous copy as @dtype. It points into the tensor. */
+struct lt_layout lt_tensor_dense_layout(const struct lt_tensor *tensor, enum lt_dtype dtype);
+
+/* Ends the making of @t: hands it to @out if @ret is 0, and otherwise drops it. Returns @ret. */
+static inline int lt_tensor_return(struct lt_tensor **out, struct lt_tensor *t, int ret)
+{
+	if (ret)
+		lt_tensor_unref(t);
+	else
+		*out = t;
+	return ret;
+}
 
 /* NULL if it is lazy, and perhaps if it is empty. */
 static inline char *lt_tensor_address(const struct lt_tensor *t)

@@ -11,30 +11,31 @@
 struct lt_workspace {
 	struct lt_place_opts opts;
 	size_t top, count;
-	/* Memory stays at its depth, so a loop allocates only in its first round. */
+	/* Memory stays at its depth, so a loop allocates only in its first iteration. */
 	struct level {
 		struct lt_tensor *tensor;
 		struct lt_storage *storage;
 	} * levels;
 };
 
+int lt_place_opts_copy(struct lt_place_opts *opts, const struct lt_place_opts *user,
+		       struct lt_error *err)
+{
+	int ret = lt_opts_copy(opts, sizeof(*opts), user, err);
+
+	return ret ? ret : lt_stream_check(opts->stream, err);
+}
+
 int lt_tensor_alloc(struct lt_tensor **out, const struct lt_layout *layout,
 		    const struct lt_place_opts *user, struct lt_error *err)
 {
 	struct lt_place_opts opts;
 	struct lt_tensor *t;
-	int ret;
+	int ret = lt_place_opts_copy(&opts, user, err);
 
-	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
-	    (ret = lt_stream_check(opts.stream, err)) ||
-	    (ret = lt_tensor_describe_user(&t, layout, err)))
+	if (ret || (ret = lt_tensor_describe_user(&t, layout, err)))
 		return ret;
-	ret = lt_storage_alloc_for(&t->storage, &opts, t->span, err);
-	if (ret)
-		lt_tensor_unref(t);
-	else
-		*out = t;
-	return ret;
+	return lt_tensor_return(out, t, lt_storage_alloc_for(&t->storage, &opts, t->span, err));
 }
 
 int lt_workspace_new(struct lt_workspace **out, const struct lt_place_opts *user,
@@ -42,10 +43,9 @@ int lt_workspace_new(struct lt_workspace **out, const struct lt_place_opts *user
 {
 	struct lt_place_opts opts;
 	struct lt_workspace *w;
-	int ret;
+	int ret = lt_place_opts_copy(&opts, user, err);
 
-	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
-	    (ret = lt_stream_check(opts.stream, err)) || (ret = lt_device_init(opts.device, err)))
+	if (ret || (ret = lt_device_init(opts.device, err)))
 		return ret;
 	w = calloc(1, sizeof(*w));
 	if (!w)
@@ -81,7 +81,8 @@ static int grow(struct lt_workspace *w, struct lt_error *err)
 	return 0;
 }
 
-static int furnish(struct lt_workspace *w, struct level *level, uint64_t size, struct lt_error *err)
+static int provide_storage(struct lt_workspace *w, struct level *level, uint64_t size,
+			   struct lt_error *err)
 {
 	struct lt_storage *old = level->storage;
 	struct lt_gpu *gpu;
@@ -91,7 +92,7 @@ static int furnish(struct lt_workspace *w, struct level *level, uint64_t size, s
 		return ret;
 	/* The host would write to pinned memory before the stream had done with it. */
 	if (old && old->refs == 1 && old->size >= size && old->device.type != LT_DEVICE_PINNED &&
-	    !(old->block && old->block->exposed))
+	    !(old->allocation && old->allocation->exported))
 		return lt_storage_await(old, gpu, w->opts.stream, err);
 	lt_storage_unref(old);
 	level->storage = NULL;
@@ -107,7 +108,7 @@ int lt_workspace_tensor(struct lt_tensor **out, struct lt_workspace *w,
 	if ((w->top == w->count && (ret = grow(w, err))) ||
 	    (ret = lt_tensor_describe_user(&t, layout, err)))
 		return ret;
-	ret = furnish(w, &w->levels[w->top], t->span, err);
+	ret = provide_storage(w, &w->levels[w->top], t->span, err);
 	if (ret) {
 		lt_tensor_unref(t);
 		return ret;

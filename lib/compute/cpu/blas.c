@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Matrix products by CBLAS. */
+/* Multiplies matrices with the system's CBLAS. */
 #include "compute/cpu/blas.h"
 
 #include <pthread.h>
@@ -12,10 +12,10 @@
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };
 
 static struct {
-	void (*cblas_sgemm)(int order, int turn_a, int turn_b, int m, int n, int k, float alpha,
+	void (*cblas_sgemm)(int order, int trans_a, int trans_b, int m, int n, int k, float alpha,
 			    const void *a, int lda, const void *b, int ldb, float beta, void *c,
 			    int ldc);
-	void (*cblas_dgemm)(int order, int turn_a, int turn_b, int m, int n, int k, double alpha,
+	void (*cblas_dgemm)(int order, int trans_a, int trans_b, int m, int n, int k, double alpha,
 			    const void *a, int lda, const void *b, int ldb, double beta, void *c,
 			    int ldc);
 	struct lt_error outcome;
@@ -34,8 +34,8 @@ static void load(void)
 int lt_blas_gemm(const struct lt_gemm *g, struct lt_error *err)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	int turn_a = g->a.transposed ? TRANSPOSED : AS_IS,
-	    turn_b = g->b.transposed ? TRANSPOSED : AS_IS;
+	int trans_a = g->a.transposed ? TRANSPOSED : AS_IS,
+	    trans_b = g->b.transposed ? TRANSPOSED : AS_IS;
 	size_t size = g->dtype == LT_F32 ? sizeof(float) : sizeof(double);
 
 	pthread_once(&once, load);
@@ -50,11 +50,11 @@ int lt_blas_gemm(const struct lt_gemm *g, struct lt_error *err)
 		char *c = g->c.data + i * g->c.step * size;
 
 		if (g->dtype == LT_F32)
-			blas.cblas_sgemm(ROW_MAJOR, turn_a, turn_b, g->m, g->n, g->k,
+			blas.cblas_sgemm(ROW_MAJOR, trans_a, trans_b, g->m, g->n, g->k,
 					 (float)g->alpha, a, g->a.pitch, b, g->b.pitch,
 					 (float)g->beta, c, g->c.pitch);
 		else
-			blas.cblas_dgemm(ROW_MAJOR, turn_a, turn_b, g->m, g->n, g->k, g->alpha, a,
+			blas.cblas_dgemm(ROW_MAJOR, trans_a, trans_b, g->m, g->n, g->k, g->alpha, a,
 					 g->a.pitch, b, g->b.pitch, g->beta, c, g->c.pitch);
 	}
 	return 0;

@@ -14,9 +14,8 @@
 struct lt_cpu {
 	const struct lt_kernels *kernels;
 	struct lt_context *ctx; /* NULL to stay on this thread */
-	bool stream; /* the output is too large to stay in the cache, so writes go around it */
-	/* If set, casts are checked against it, and a value that does not fit is noted in *@fault.
-	 */
+	bool nontemporal; /* the output is too large for the cache, so writes go around it */
+	/* If set, casts are checked against it, and a value that does not fit goes to *@fault. */
 	const struct lt_cast_range *range;
 	struct lt_cast_fault *fault;
 };
@@ -26,7 +25,7 @@ static inline bool lt_checks_as_it_casts(enum lt_dtype to, enum lt_dtype from)
 {
 	if (to == LT_F16 || to == LT_BF16 || to == LT_F8_E4M3 || to == LT_F8_E5M2 ||
 	    to == LT_F8_E4M3FNUZ || to == LT_F8_E5M2FNUZ)
-		return lt_dtype_is_usual(from) || from == LT_F64;
+		return lt_dtype_is_common_float(from) || from == LT_F64;
 	return to == LT_F32 && from == LT_F64;
 }
 
@@ -42,7 +41,7 @@ const void *lt_fetch(const struct lt_cpu *cpu, void *buf, const struct lt_operan
 		     uint64_t at, uint64_t stride, size_t n, enum lt_dtype work);
 void lt_store(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at, uint64_t stride,
 	      const void *values, size_t n, enum lt_dtype work);
-/* Likewise for a cast, which is checked if there is a range. Any thread may share the fault. */
+/* As lt_store(), but checked against cpu->range if there is one. Threads may share the fault. */
 void lt_store_cast(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at,
 		   uint64_t stride, const void *values, size_t n, enum lt_dtype work);
 

@@ -3,10 +3,9 @@
 #include "compute/cpu/cpu.h"
 
 #define JOB_ELEMENTS (256 * KiB)
-/* Jobs of whole rows leave no partial results, so they can be smaller, and share out more evenly.
- */
+/* Jobs of whole rows leave no partial results, so they can be smaller and share out better. */
 #define ROWS_JOB_ELEMENTS (64 * KiB)
-#define STREAMS_MIN (8 * KiB)
+#define LONG_LINE (8 * KiB)
 
 struct job {
 	const struct lt_cpu *cpu;
@@ -77,30 +76,29 @@ static void reset(const struct job *job, union lt_value *totals, size_t n)
 		totals[i] = identity;
 }
 
-static bool is_usual_sum(const struct job *job, const struct lt_iter *it)
+static bool can_fuse_sum(const struct job *job, const struct lt_iter *it)
 {
 	return job->fold->kind == LT_FOLD_SUM && job->fold->work == LT_F32 &&
-	       lt_dtype_is_usual(it->operands[1].dtype) &&
+	       lt_dtype_is_common_float(it->operands[1].dtype) &&
 	       it->dims[job->across ? 0 : job->fold->reduced].stride[1] == 1;
 }
 
 /*
  * Sums the first elements of a line, or the first @n columns of the first reduced dimension, and
- * returns how many. That is 0 unless the fold is a usual sum.
+ * returns how many. That is 0 unless can_fuse_sum().
  */
-static uint64_t sum_usual(const struct job *job, union lt_value *totals, const struct lt_iter *it,
+static uint64_t fused_sum(const struct job *job, union lt_value *totals, const struct lt_iter *it,
 			  uint64_t at, uint64_t n)
 {
 	const struct lt_operand *x = &it->operands[1];
 	uint64_t width = lt_round_down(n, LT_LANES), pitch = it->dims->stride[1],
 		 rows = it->dims->size;
 
-	if (!is_usual_sum(job, it))
+	if (!can_fuse_sum(job, it))
 		return 0;
-	/* A line is taken as rows. Memory gives a long one faster as several streams. */
+	/* A line is taken as rows. A long one is read faster at several places at once. */
 	if (job->across) {
-		pitch = width =
-			n < STREAMS_MIN ? LT_LANES : lt_round_down(n / LT_SUM_ROWS, LT_LANES);
+		pitch = width = n < LONG_LINE ? LT_LANES : lt_round_down(n / LT_SUM_ROWS, LT_LANES);
 		rows = n / width;
 	}
 	job->cpu->kernels->sum(totals, lt_operand_address(x, at), pitch, rows, width, x->dtype,
@@ -117,7 +115,7 @@ static void fold_down(const struct job *job, union lt_value *totals, const struc
 
 	reset(job, totals, n);
 	do
-		done = sum_usual(job, totals, it, c->at[1] + start, n);
+		done = fused_sum(job, totals, it, c->at[1] + start, n);
 	while (done && lt_cursor_step(c, it, 1, kept));
 	if (done == n)
 		return;
@@ -134,7 +132,7 @@ static union lt_value fold_across(const struct job *job, const struct lt_iter *i
 
 	reset(job, lanes, LT_LANES);
 	do
-		for (uint64_t done = sum_usual(job, lanes, it, c->at[1], it->dims->size);
+		for (uint64_t done = fused_sum(job, lanes, it, c->at[1], it->dims->size);
 		     done < it->dims->size; done += LT_RUN)
 			fold_run(job, lanes, it, c->at, 0, done,
 				 lt_min(it->dims->size - done, LT_RUN));
@@ -149,7 +147,7 @@ static void fold_line(const struct job *job, const struct lt_iter *it, struct lt
 	const struct lt_dim *dim = &it->dims[kept];
 	const struct lt_operand *x = &it->operands[1];
 	bool short_sums =
-		job->across && kept == 1 && it->dims->size < STREAMS_MIN && is_usual_sum(job, it);
+		job->across && kept == 1 && it->dims->size < LONG_LINE && can_fuse_sum(job, it);
 	uint64_t out = c->at[0];
 	LT_RUN_BUFFER(totals);
 

@@ -6,10 +6,10 @@
 /* Elements in a job: enough to pay for waking a thread, and at most a few huge pages. */
 #define JOB_MIN (64 * KiB)
 #define JOB_MAX (1 * MiB)
-/* A transposed input is turned a block of this many bytes at a time. */
-#define TURN_BYTES (16 * KiB)
+/* An input that runs the other way is transposed in subtiles of this many bytes. */
+#define SUBTILE_BYTES (16 * KiB)
 /* Short, so that reading, arithmetic and writing around the cache overlap. */
-#define STREAM_RUN 256
+#define NONTEMPORAL_RUN 256
 /* Lines shorter than this cost more to start than to run. */
 #define LINE_MIN 8
 /* Cast in the hope that all is finite, and cast again if not. */
@@ -36,19 +36,19 @@ static void copy_line(const struct job *job, const struct lt_iter *it, const uin
 	const char *from = lt_operand_address(&it->operands[1], at[1]);
 	size_t size = size_of(it->operands);
 
-	if (job->cpu.stream && dim->stride[0] == 1 && dim->stride[1] == 1)
-		job->cpu.kernels->stream(to, from, dim->size * size);
+	if (job->cpu.nontemporal && dim->stride[0] == 1 && dim->stride[1] == 1)
+		job->cpu.kernels->copy_nontemporal(to, from, dim->size * size);
 	else
 		job->cpu.kernels->move(to, dim->stride[0], from, dim->stride[1], dim->size, size);
 }
 
-static bool is_usual(const struct job *job, const struct lt_iter *it)
+static bool can_fuse(const struct job *job, const struct lt_iter *it)
 {
 	const struct lt_operand *o = it->operands;
 	const uint64_t *stride = it->dims->stride;
 
-	if (stride[0] != 1 || stride[1] != 1 || !lt_dtype_is_usual(o[0].dtype) ||
-	    !(lt_dtype_is_usual(o[1].dtype) || (o[1].dtype == LT_U8 && !job->op)))
+	if (stride[0] != 1 || stride[1] != 1 || !lt_dtype_is_common_float(o[0].dtype) ||
+	    !(lt_dtype_is_common_float(o[1].dtype) || (o[1].dtype == LT_U8 && !job->op)))
 		return false;
 	if (job->op != LT_OP_ADD && job->op != LT_OP_SUB && job->op != LT_OP_MUL &&
 	    job->op != LT_OP_DIV)
@@ -58,7 +58,7 @@ static bool is_usual(const struct job *job, const struct lt_iter *it)
 }
 
 /* Returns how much of the line it has done. */
-static uint64_t usual_line(const struct job *job, const struct lt_iter *it, const uint64_t *at,
+static uint64_t fused_line(const struct job *job, const struct lt_iter *it, const uint64_t *at,
 			   void *buf)
 {
 	const struct lt_operand *o = it->operands;
@@ -68,14 +68,15 @@ static uint64_t usual_line(const struct job *job, const struct lt_iter *it, cons
 		char *to = lt_operand_address(o, at[0] + done);
 		const char *x = lt_operand_address(&o[1], at[1] + done);
 
-		n = lt_min(it->dims->size - done, job->cpu.stream ? STREAM_RUN : UINT64_MAX);
-		n = job->cpu.kernels->usual(job->cpu.stream ? buf : to, x,
+		n = lt_min(it->dims->size - done,
+			   job->cpu.nontemporal ? NONTEMPORAL_RUN : UINT64_MAX);
+		n = job->cpu.kernels->fused(job->cpu.nontemporal ? buf : to, x,
 					    job->op ? lt_operand_address(&o[2], at[2] + done) : x,
 					    n, job->op, o[0].dtype, o[1].dtype);
-		if (job->cpu.stream)
-			job->cpu.kernels->stream(to, buf, n * size_of(o));
+		if (job->cpu.nontemporal)
+			job->cpu.kernels->copy_nontemporal(to, buf, n * size_of(o));
 		done += n;
-	} while (n && job->cpu.stream);
+	} while (n && job->cpu.nontemporal);
 	return done;
 }
 
@@ -83,10 +84,10 @@ static void map_line(const struct job *job, const struct lt_iter *it, const uint
 {
 	const struct lt_operand *operands = it->operands;
 	const uint64_t *stride = it->dims->stride;
-	bool direct = operands->dtype == job->work && stride[0] == 1 && !job->cpu.stream;
+	bool direct = operands->dtype == job->work && stride[0] == 1 && !job->cpu.nontemporal;
 	union lt_value buffers[LT_OPERANDS][LT_RUN] __attribute__((aligned(64)));
 	const void *in[3] = { NULL };
-	uint64_t start = is_usual(job, it) ? usual_line(job, it, at, buffers[0]) : 0;
+	uint64_t start = can_fuse(job, it) ? fused_line(job, it, at, buffers[0]) : 0;
 
 	for (uint64_t n, done = start; done < it->dims->size; done += n) {
 		void *out =
@@ -167,51 +168,51 @@ static void run_lines(const struct job *job, const struct lt_iter *it)
 }
 
 /* Whether an input's elements run along dimension @d, and not along the first. */
-static bool is_turned(const struct lt_iter *it, unsigned int k, uint32_t d)
+static bool is_transposed(const struct lt_iter *it, unsigned int k, uint32_t d)
 {
 	return d < it->rank && it->dims[d].stride[k] == 1 && it->dims[0].stride[k] > 1 &&
 	       it->operands[k].data && !lt_dtype_is_packed(it->operands[k].dtype);
 }
 
-/* The largest element among the inputs that are turned along @d, or 0. */
-static size_t turned_size(const struct lt_iter *it, uint32_t d)
+/* The largest element among the inputs that are transposed along @d, or 0. */
+static size_t transposed_size(const struct lt_iter *it, uint32_t d)
 {
 	size_t size = 0;
 
 	for (unsigned int k = 1; k < LT_OPERANDS; k++)
-		if (is_turned(it, k, d) && it->dims[0].size >= LINE_MIN &&
+		if (is_transposed(it, k, d) && it->dims[0].size >= LINE_MIN &&
 		    it->dims[d].size >= LINE_MIN)
 			size = lt_max(size, size_of(&it->operands[k]));
 	return size;
 }
 
-/* Cuts the first two dimensions into blocks, and transposes each turned input's into a buffer. */
-static void run_blocks(const struct job *job, const struct lt_iter *it, size_t size)
+/* Cuts the first two dimensions into subtiles, and buffers those of each transposed input. */
+static void run_subtiles(const struct job *job, const struct lt_iter *it, size_t size)
 {
-	char buffers[LT_OPERANDS - 1][TURN_BYTES] __attribute__((aligned(64)));
-	struct lt_tiles blocks;
-	struct lt_iter block;
+	char buffers[LT_OPERANDS - 1][SUBTILE_BYTES] __attribute__((aligned(64)));
+	struct lt_tiles subtiles;
+	struct lt_iter subtile;
 
-	lt_tiles_fill(&blocks, it, 1, 1);
-	blocks.size[0] = lt_min(it->dims[0].size, size <= 2 ? 128 : 64);
-	blocks.size[1] = lt_round_down(TURN_BYTES / size / blocks.size[0], 16);
-	for (uint64_t i = 0, count = lt_tiles_count(&blocks, it, 0, it->rank); i < count; i++) {
-		lt_iter_tile(&block, it, &blocks, i);
-		block.rank = 2;
+	lt_tiles_fill(&subtiles, it, 1, 1);
+	subtiles.size[0] = lt_min(it->dims[0].size, size <= 2 ? 128 : 64);
+	subtiles.size[1] = lt_round_down(SUBTILE_BYTES / size / subtiles.size[0], 16);
+	for (uint64_t i = 0, count = lt_tiles_count(&subtiles, it, 0, it->rank); i < count; i++) {
+		lt_iter_tile(&subtile, it, &subtiles, i);
+		subtile.rank = 2;
 		for (unsigned int k = 1; k < LT_OPERANDS; k++) {
-			struct lt_operand *from = &block.operands[k];
+			struct lt_operand *from = &subtile.operands[k];
 
-			if (!is_turned(it, k, 1))
+			if (!is_transposed(it, k, 1))
 				continue;
 			job->cpu.kernels->transpose(
-				buffers[k - 1], block.dims[0].size * size_of(from),
+				buffers[k - 1], subtile.dims[0].size * size_of(from),
 				lt_operand_address(from, from->at),
-				block.dims[0].stride[k] * size_of(from), block.dims[0].size,
-				block.dims[1].size, size_of(from));
+				subtile.dims[0].stride[k] * size_of(from), subtile.dims[0].size,
+				subtile.dims[1].size, size_of(from));
 			from->data = buffers[k - 1];
-			lt_iter_pack(&block, k, 0, 2);
+			lt_iter_pack(&subtile, k, 0, 2);
 		}
-		run_lines(job, &block);
+		run_lines(job, &subtile);
 	}
 }
 
@@ -230,24 +231,24 @@ static void run_tile(void *arg, uint64_t number)
 	size_t size;
 
 	lt_iter_tile(&tile, job->it, &job->tiles, number);
-	size = turned_size(&tile, 1);
+	size = transposed_size(&tile, 1);
 	if (size) {
-		run_blocks(job, &tile, size);
+		run_subtiles(job, &tile, size);
 	} else {
 		if (tile.rank > 1 && tile.dims[0].size < LINE_MIN && tile.dims[1].size > LINE_MIN &&
 		    !lt_dtype_is_packed(tile.operands->dtype))
 			swap_dims(&tile, 0, 1);
 		run_lines(job, &tile);
 	}
-	if (job->cpu.stream)
-		job->cpu.kernels->drain();
+	if (job->cpu.nontemporal)
+		job->cpu.kernels->store_fence();
 }
 
 static void run(struct job *job, struct lt_iter *it)
 {
 	uint64_t count = lt_iter_count(it, 0, it->rank), budget = JOB_MIN;
 	uint64_t block = lt_dtypes[it->operands->dtype].block_elems;
-	uint32_t turn = 1;
+	uint32_t transposed = 1;
 
 	while (budget < JOB_MAX && job->cpu.ctx &&
 	       count / budget >= 16 * job->cpu.ctx->opts.threads)
@@ -255,18 +256,18 @@ static void run(struct job *job, struct lt_iter *it)
 	/* Two threads must not share a byte. */
 	if (it->dims[0].size % block)
 		job->cpu.ctx = NULL;
-	while (turn < it->rank && !turned_size(it, turn))
-		turn++;
-	if (turn < it->rank)
-		swap_dims(it, 1, turn);
+	while (transposed < it->rank && !transposed_size(it, transposed))
+		transposed++;
+	if (transposed < it->rank)
+		swap_dims(it, 1, transposed);
 
 	lt_tiles_fill(&job->tiles, it, budget, 1);
-	if (turn < it->rank && job->tiles.size[1] < lt_min(it->dims[1].size, 128)) {
+	if (transposed < it->rank && job->tiles.size[1] < lt_min(it->dims[1].size, 128)) {
 		job->tiles.size[1] = lt_min(it->dims[1].size, 128);
 		job->tiles.size[0] = lt_min(it->dims[0].size, budget / 128);
 	}
 	/* Going around the cache pays only for whole cache lines. */
-	job->cpu.stream &= it->dims[0].size * size_of(it->operands) >= 1024;
+	job->cpu.nontemporal &= it->dims[0].size * size_of(it->operands) >= 1024;
 	job->it = it;
 	lt_cpu_for(&job->cpu, lt_tiles_count(&job->tiles, it, 0, it->rank), run_tile, job);
 }

@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Runs of elements, to and from their working type. */
+/* Converts runs of an operand's elements to their working type, and stores them back. */
 #include "compute/cpu/cpu.h"
 #include "compute/element/quant.h"
 
 const struct lt_kernels *lt_kernels_of(const struct lt_context *ctx)
 {
-#ifdef __x86_64__
-	if (ctx->opts.isa == LT_ISA_AVX512)
-		return &lt_kernels_avx512;
-	if (ctx->opts.isa == LT_ISA_AVX2)
-		return &lt_kernels_avx2;
-#endif
-	return &lt_kernels_portable;
+	return LT_VARIANT_FOR(ctx->opts.isa, &lt_kernels);
 }
 
 void lt_cpu_for(const struct lt_cpu *cpu, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
@@ -87,7 +81,7 @@ void lt_store(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at
 			lt_put(to->dtype, to->data, at + i * stride, lt_get(work, values, i), work);
 		return;
 	}
-	if (to->dtype != work && stride == 1 && !cpu->stream) {
+	if (to->dtype != work && stride == 1 && !cpu->nontemporal) {
 		k->narrow(place, values, n, to->dtype, work);
 		return;
 	}
@@ -95,8 +89,8 @@ void lt_store(const struct lt_cpu *cpu, const struct lt_operand *to, uint64_t at
 		k->narrow(stored, values, n, to->dtype, work);
 		values = stored;
 	}
-	if (stride == 1 && cpu->stream)
-		k->stream(place, values, lt_dtype_bytes(to->dtype, n));
+	if (stride == 1 && cpu->nontemporal)
+		k->copy_nontemporal(place, values, lt_dtype_bytes(to->dtype, n));
 	else if (values != place)
 		k->move(place, stride, values, 1, n, lt_dtypes[to->dtype].block_bytes);
 }

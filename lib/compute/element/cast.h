@@ -49,7 +49,7 @@ LT_ELEMENT void lt_code_put(void *data, uint64_t i, unsigned int bits, uint32_t 
 	X(LT_F32, ((lt_f32 *)data)[i] = LT_VALUE_AS(float, v, work))  \
 	X(LT_F64, ((lt_f64 *)data)[i] = LT_VALUE_AS(double, v, work))
 
-/* Likewise for the floats that are narrower than F32, from v.f32 alone. */
+/* The rows that store the floats that are narrower than F32, which read only v.f32. */
 #define LT_PUT_MINIFLOAT(dtype, e, m, bias, specials, X) \
 	X(dtype, lt_code_put(data, i, 1 + (e) + (m), lt_minifloat_encode(v.f32, e, m, bias, specials)))
 #define LT_NARROW_PUTS(X)                                                  \

@@ -124,7 +124,7 @@ LT_ELEMENT float lt_odd_from_double(double x)
 	return lt_bits_float((lt_float_bits(near) - over) | over | under);
 }
 
-/* Likewise, to what a float or a double holds exactly. */
+/* Rounds an integer to odd above its @low bits, so that a float or a double holds it exactly. */
 #define LT_ODD_BITS(x, low) (((x) | (((x) & (low)) + (low))) & ~(low))
 
 LT_ELEMENT float lt_odd_from_i32(int32_t x)

@@ -32,9 +32,9 @@
 	X(LT_FOLD_ABS, SUM, fabs(x), __VA_ARGS__)                                      \
 	X(LT_FOLD_SQUARES, SUM, x * x, __VA_ARGS__)                                    \
 	X(LT_FOLD_POWERS, SUM, pow(fabs(x), f->p), __VA_ARGS__)                        \
-	X(LT_FOLD_PEAK, MAX, fabs(x), __VA_ARGS__)                                     \
-	X(LT_FOLD_GAPS, SUM, (x - y) * (x - y), __VA_ARGS__)                           \
-	X(LT_FOLD_FAR, SUM, lt_close(f, x, y) ? 0.0 : 1.0, __VA_ARGS__)
+	X(LT_FOLD_MAX_ABS, MAX, fabs(x), __VA_ARGS__)                                  \
+	X(LT_FOLD_SQUARED_DIFFS, SUM, (x - y) * (x - y), __VA_ARGS__)                  \
+	X(LT_FOLD_NOT_CLOSE, SUM, lt_close(f, x, y) ? 0.0 : 1.0, __VA_ARGS__)
 
 /* X(working type, its field, accumulator's field, rows) */
 #define LT_FOLD_TYPES(X)                   \
@@ -70,9 +70,9 @@ struct lt_fold {
 
 LT_ELEMENT bool lt_close(const struct lt_fold *f, double x, double y)
 {
-	double gap = fabs(x - y);
+	double diff = fabs(x - y);
 
-	return (x == y) | ((gap <= f->atol + f->p * fabs(y)) & (gap < INFINITY)) |
+	return (x == y) | ((diff <= f->atol + f->p * fabs(y)) & (diff < INFINITY)) |
 	       ((x != x) & (y != y) & f->equal_nan);
 }
 

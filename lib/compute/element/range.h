@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Checked casts: the values that a cast takes while losing only precision, and what others become.
- */
+/* Checked casts: the values that lose only precision in a cast, and what the others become. */
 #ifndef LT_COMPUTE_ELEMENT_RANGE_H
 #define LT_COMPUTE_ELEMENT_RANGE_H
 
@@ -13,8 +12,7 @@ struct lt_cast_range {
 	bool takes_inf, takes_nan;
 	bool saturates;
 	union lt_value least, most;
-	/* A float source's most negative finite value, which masks use and which is no error; or 0.
-	 */
+	/* A float source's most negative finite value, which masks use, and is no error; or 0. */
 	union lt_value mask;
 };
 

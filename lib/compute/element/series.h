@@ -46,7 +46,7 @@ LT_ELEMENT double lt_unit(uint64_t bits)
 }
 
 /*
- * Maths libraries differ in their last bits, and the stream must not. These two use only
+ * Maths libraries differ in their last bits, and the sequence must not. These two use only
  * arithmetic, which IEEE 754 fixes, and are good to 1e-15.
  */
 LT_ELEMENT double lt_own_log(double x)

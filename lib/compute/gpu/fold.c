@@ -36,7 +36,7 @@ static struct choice choose_sum(const struct lt_iter *it)
 	if ((way) && dtype == LT_##name) \
 		return (struct choice){ LT_KERNEL_sum_##way##_##name, true, (outputs) };
 	LT_SUMMED_ROWS(X, rows, 1)
-	LT_USUAL_FLOATS(X, columns, width)
+	LT_COMMON_FLOATS(X, columns, width)
 #undef X
 	return (struct choice){ LT_KERNEL_sum, false, 1 };
 }
@@ -46,7 +46,7 @@ static struct choice choose(const struct lt_iter *it, const struct lt_fold *fold
 	enum lt_dtype dtype = it->operands[1].dtype;
 
 	if (fold->kind == LT_FOLD_SUM && fold->total == LT_F64 && fold->reduced == 1 &&
-	    (lt_dtype_is_usual(dtype) || dtype == LT_F64))
+	    (lt_dtype_is_common_float(dtype) || dtype == LT_F64))
 		return choose_sum(it);
 	return (struct choice){ LT_KERNEL_fold, false, 1 };
 }

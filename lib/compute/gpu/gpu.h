@@ -13,7 +13,7 @@
  */
 int lt_gpu_ready(struct lt_gpu *gpu, struct lt_error *err);
 
-/* Likewise for work that can do without them, so that only a lack of memory fails. */
+/* As lt_gpu_ready(), for work that can do without kernels: only a lack of memory fails. */
 static inline int lt_gpu_preload(struct lt_gpu *gpu, struct lt_error *err)
 {
 	struct lt_error why;

@@ -11,8 +11,8 @@
 /* clang-format off */
 
 /* Each row of these has a kernel of its own. They are dtypes, without their prefix. */
-#define LT_USUAL_FLOATS(X, ...) X(F32, __VA_ARGS__) X(F16, __VA_ARGS__) X(BF16, __VA_ARGS__)
-#define LT_SUMMED_ROWS(X, ...) LT_USUAL_FLOATS(X, __VA_ARGS__) X(F64, __VA_ARGS__)
+#define LT_COMMON_FLOATS(X, ...) X(F32, __VA_ARGS__) X(F16, __VA_ARGS__) X(BF16, __VA_ARGS__)
+#define LT_SUMMED_ROWS(X, ...) LT_COMMON_FLOATS(X, __VA_ARGS__) X(F64, __VA_ARGS__)
 #define LT_TRANSPOSED_UNITS(X, ...) \
 	X(U8, __VA_ARGS__) X(U16, __VA_ARGS__) X(U32, __VA_ARGS__) X(U64, __VA_ARGS__)
 
@@ -45,11 +45,11 @@
 #define LT_DTYPE_KERNEL(dtype, family, X) X(family##_##dtype)
 #define LT_KERNELS(X)                                                                      \
 	X(units) X(map) X(packs) X(quants) X(quant_packs) X(series)                        \
-	X(fold) X(sum) X(tally) X(bins)                                                    \
+	X(fold) X(sum) X(moments) X(bins)                                                  \
 	LT_FLAT_CASTS(LT_CAST_KERNEL, X)                                                   \
-	LT_USUAL_FLOATS(LT_DTYPE_KERNEL, arithmetic, X)                                    \
+	LT_COMMON_FLOATS(LT_DTYPE_KERNEL, arithmetic, X)                                   \
 	LT_SUMMED_ROWS(LT_DTYPE_KERNEL, sum_rows, X)                                       \
-	LT_USUAL_FLOATS(LT_DTYPE_KERNEL, sum_columns, X)                                   \
+	LT_COMMON_FLOATS(LT_DTYPE_KERNEL, sum_columns, X)                                  \
 	LT_TRANSPOSED_UNITS(LT_DTYPE_KERNEL, transpose, X)
 
 /* clang-format on */

@@ -30,7 +30,7 @@ static enum lt_kernel flat_kernel(const struct lt_launch *l)
 #define X(name, ...)               \
 	if (o->dtype == LT_##name) \
 		return LT_KERNEL_arithmetic_##name;
-	LT_USUAL_FLOATS(X, 0)
+	LT_COMMON_FLOATS(X, 0)
 #undef X
 	return LT_KERNEL_NONE;
 }

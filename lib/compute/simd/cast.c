@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Casts of runs. */
+/* The kernels that cast a run of elements to their working type, and from it. */
 #include "compute/simd/isa.h"
 
 #define BLOCK(dtype) \
@@ -7,7 +7,7 @@
 
 /*
  * Runs @body for element i of data, which is element k of the other side. A packed block's elements
- * share bytes, so a block is one turn of the loop.
+ * share bytes, so a block is one iteration of the loop.
  */
 #define CASE(dtype, base, body)                                                          \
 	case dtype:                                                                      \
@@ -34,8 +34,8 @@ void KERNEL(widen)(void *out, const void *in, size_t n, enum lt_dtype dtype)
 {
 	const char *from = in;
 
-	if (lt_dtype_is_usual(dtype)) {
-		size_t done = KERNEL(usual)(out, in, in, n, LT_OP_COPY, LT_F32, dtype);
+	if (lt_dtype_is_common_float(dtype)) {
+		size_t done = KERNEL(fused)(out, in, in, n, LT_OP_COPY, LT_F32, dtype);
 
 		from += lt_dtype_bytes(dtype, done);
 		out = (lt_f32 *)out + done;
@@ -100,8 +100,8 @@ LT_NARROW_PUTS(DEFINE_PUT)
 
 static void to_narrow_float(char *to, const lt_f32 *in, size_t n, enum lt_dtype dtype)
 {
-	if (lt_dtype_is_usual(dtype)) {
-		size_t done = KERNEL(usual)(to, in, in, n, LT_OP_COPY, dtype, LT_F32);
+	if (lt_dtype_is_common_float(dtype)) {
+		size_t done = KERNEL(fused)(to, in, in, n, LT_OP_COPY, dtype, LT_F32);
 
 		to += lt_dtype_bytes(dtype, done);
 		in += done;

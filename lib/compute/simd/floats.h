@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Vectors of F32, to and from the usual dtypes: F32, F16 and BF16. They round as the element code
- * does.
- */
+/* Vectors of F32, to and from F32, F16 and BF16 in memory. They round as the element code does. */
 #ifndef LT_COMPUTE_SIMD_FLOATS_H
 #define LT_COMPUTE_SIMD_FLOATS_H
 
@@ -24,7 +21,7 @@ typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2)));
 LT_STORED(stored_floats, floats);
 LT_STORED(stored_halves, halves);
 
-LT_ELEMENT size_t usual_size(enum lt_dtype dtype)
+LT_ELEMENT size_t element_size(enum lt_dtype dtype)
 {
 	return dtype == LT_F32 ? 4 : dtype == LT_U8 ? 1 : 2;
 }

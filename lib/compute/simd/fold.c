@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Reductions of runs. */
+/* The kernels that fold a run of elements into accumulators, and join those. */
 #include "compute/simd/isa.h"
 
 /* Folds @count elements from @start into as many accumulators. */
-#define FOLD_INTO(into, start, count, combiner, term)                                  \
-	LT_EACH(j, count) {                                                            \
-		__attribute__((unused)) A x = xs[(start) + j], y = ys[(start) + j];    \
-		__attribute__((unused)) A i = base + (A)(int32_t)((start) + j) * pace; \
-		A had = (into)[j], t = (term);                                         \
-		(into)[j] = LT_COMBINE_##combiner(had, t);                             \
+#define FOLD_INTO(into, start, count, combiner, term)                                        \
+	LT_EACH(j, count) {                                                                  \
+		__attribute__((unused)) A x = xs[(start) + j], y = ys[(start) + j];          \
+		__attribute__((unused)) A i = base + (A)(int32_t)((start) + j) * index_step; \
+		A had = (into)[j], t = (term);                                               \
+		(into)[j] = LT_COMBINE_##combiner(had, t);                                   \
 	}
 
 /* Unrolled into single vectors of an array of its own, the lanes stay in registers. */
@@ -33,7 +33,7 @@
 	{                                                                                      \
 		typedef LT_FIELD_TYPE(total) A;                                                \
 		const struct lt_fold copy = *given, *f = &copy; /* that no store can change */ \
-		A lanes[LT_LANES], base = (A)first, pace = (A)step;                            \
+		A lanes[LT_LANES], base = (A)first, index_step = (A)step;                      \
 		size_t done = 0;                                                               \
                                                                                                \
 		switch (f->kind) {                                                             \

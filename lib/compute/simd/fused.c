@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Casts and arithmetic of the usual dtypes, in one pass and with no buffer. */
+/* Fused kernels, which load, cast or compute, and store F32, F16 or BF16 with no buffer between. */
 #include "compute/simd/floats.h"
 
 LT_ELEMENT floats apply(enum lt_op op, const char *x, const char *y, enum lt_dtype dtype)
@@ -16,7 +16,7 @@ LT_ELEMENT floats apply(enum lt_op op, const char *x, const char *y, enum lt_dty
 LT_ELEMENT size_t map(char *out, const char *x, const char *y, size_t n, enum lt_op op,
 		      enum lt_dtype to, enum lt_dtype from)
 {
-	size_t in = usual_size(from), done = 0;
+	size_t in = element_size(from), done = 0;
 
 	for (; done + 2 * WIDTH <= n; done += 2 * WIDTH) {
 		size_t at = done * in, next = at + WIDTH * in;
@@ -24,7 +24,7 @@ LT_ELEMENT size_t map(char *out, const char *x, const char *y, size_t n, enum lt
 		__builtin_prefetch(x + at + PREFETCH_BYTES);
 		if (op)
 			__builtin_prefetch(y + at + PREFETCH_BYTES);
-		store_floats(out + done * usual_size(to), apply(op, x + at, y + at, from),
+		store_floats(out + done * element_size(to), apply(op, x + at, y + at, from),
 			     apply(op, x + next, y + next, from), to);
 	}
 	return done;
@@ -43,7 +43,7 @@ LT_ELEMENT size_t map_from(char *out, const char *x, const char *y, size_t n, en
 				 map(out, x, y, n, LT_OP_DIV, from, from);
 }
 
-size_t KERNEL(usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
+size_t KERNEL(fused)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
 		     enum lt_dtype to, enum lt_dtype from)
 {
 	if (from == LT_U8)

@@ -4,25 +4,24 @@
 #define LT_COMPUTE_SIMD_ISA_H
 
 #include "base/util.h"
+#include "base/variant.h"
 #include "compute/simd/kernels.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
 #endif
 
-/* The build gives the name, as the compiler's own macros follow the user's -march too. */
+#define KERNEL(name) LT_VARIANT(lt_##name)
+
 #if defined(LT_BUILD_AVX512)
-#define KERNEL(name) lt_##name##_avx512
 #define VECTOR_BYTES 64
 #elif defined(LT_BUILD_AVX2)
-#define KERNEL(name) lt_##name##_avx2
 #define VECTOR_BYTES 32
 #else
-#define KERNEL(name) lt_##name##_portable
 #define VECTOR_BYTES 16
 #endif
 
-/* A loop whose turns are independent, for the compiler to vectorise if it can. */
+/* A loop whose iterations are independent, for the compiler to vectorise if it can. */
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed"
 #endif
@@ -34,26 +33,18 @@
 
 #define UNROLLED _Pragma("GCC unroll 16") for
 
-#define DECLARE(name) __typeof__(*lt_kernels_portable.name) KERNEL(name)
-DECLARE(widen);
-DECLARE(narrow);
-DECLARE(dequantise);
-DECLARE(promote);
-DECLARE(normalise);
-DECLARE(map);
-DECLARE(fold);
-DECLARE(join);
-DECLARE(usual);
-DECLARE(cast_finite);
-DECLARE(all_fit);
-DECLARE(sum);
-DECLARE(sum_lines);
-DECLARE(tally);
-DECLARE(bin);
-DECLARE(move);
-DECLARE(transpose);
-DECLARE(gather);
-DECLARE(stream);
-DECLARE(drain);
+/* clang-format off */
+
+/* The members of struct lt_kernels. Each is a function KERNEL(name) in this folder. */
+#define KERNELS(X)                                                       \
+	X(widen) X(narrow) X(dequantise) X(promote) X(normalise)         \
+	X(all_fit) X(map) X(fold) X(join)                                \
+	X(fused) X(cast_finite) X(sum) X(sum_lines) X(moments) X(bin)    \
+	X(move) X(transpose) X(gather) X(copy_nontemporal) X(store_fence)
+
+/* clang-format on */
+
+#define DECLARE(name) __typeof__(*lt_kernels_portable.name) KERNEL(name);
+KERNELS(DECLARE)
 
 #endif

@@ -3,6 +3,7 @@
 #ifndef LT_COMPUTE_SIMD_KERNELS_H
 #define LT_COMPUTE_SIMD_KERNELS_H
 
+#include "base/variant.h"
 #include "compute/element/fold.h"
 #include "compute/element/moments.h"
 #include "compute/element/range.h"
@@ -23,7 +24,7 @@ struct lt_kernels {
 	/* From a dtype whose working type is I32, straight to @work, which is F32 or I64. */
 	void (*promote)(void *out, const void *in, size_t n, enum lt_dtype dtype,
 			enum lt_dtype work);
-	/* Likewise to F32, times @scale and then plus @shift. */
+	/* From such a dtype to F32, times @scale and then plus @shift. */
 	void (*normalise)(void *out, const void *in, const float *scale, const float *shift,
 			  size_t n, enum lt_dtype dtype);
 	/* Whether values of the range's working type are all finite, and cast as they are. */
@@ -46,9 +47,9 @@ struct lt_kernels {
 	 * the four basic operations within a dtype, to all but a tail of the elements, and returns
 	 * how many.
 	 */
-	size_t (*usual)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
+	size_t (*fused)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
 			enum lt_dtype to, enum lt_dtype from);
-	/* Likewise a cast that lt_checks_as_it_casts(). Returns 0 if any result is not finite. */
+	/* As fused(), for a cast that lt_checks_as_it_casts(). 0 if any result is not finite. */
 	size_t (*cast_finite)(void *out, const void *x, size_t n, enum lt_dtype to,
 			      enum lt_dtype from);
 	/* As fold(), of @rows runs that are @pitch elements apart. @n is a multiple of LT_LANES. */
@@ -59,9 +60,8 @@ struct lt_kernels {
 	void (*sum_lines)(union lt_value *totals, const void *x, size_t pitch, size_t lines,
 			  size_t n, enum lt_dtype dtype);
 
-	/* Of F32 or F64. False, with nothing tallied, if a value is not finite or the range is
-	 * extreme. */
-	bool (*tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work);
+	/* Of F32 or F64. Returns false if a value is not finite or the range is extreme. */
+	bool (*moments)(struct lt_moments *out, const void *x, size_t n, enum lt_dtype work);
 	/* Gives each finite value's lt_cell(), less @first. */
 	void (*bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,
 		    double first);
@@ -78,11 +78,11 @@ struct lt_kernels {
 	/* Row i becomes row @indices[i]. */
 	void (*gather)(char *to, size_t to_pitch, const char *from, size_t from_pitch,
 		       const int64_t *indices, size_t n, size_t row_bytes);
-	/* memcpy() around the cache. Other threads see it only after drain(). */
-	void (*stream)(char *to, const char *from, size_t nbytes);
-	void (*drain)(void);
+	/* memcpy() around the cache. Other threads see it only after store_fence(). */
+	void (*copy_nontemporal)(char *to, const char *from, size_t nbytes);
+	void (*store_fence)(void);
 };
 
-extern const struct lt_kernels lt_kernels_portable, lt_kernels_avx2, lt_kernels_avx512;
+extern const struct lt_kernels LT_VARIANTS(lt_kernels);
 
 #endif

@@ -1,30 +1,30 @@
 // SPDX-License-Identifier: MIT
-/* Statistics of runs. */
+/* The kernels that find the moments of a run of elements, and the histogram's bin for each. */
 #include "compute/simd/isa.h"
 
 #define LANES 8
 
-#define TALLY_INTO(start, count)                  \
+#define ACCUMULATE(start, count)                  \
 	LT_EACH(j, count) {                       \
 		T v = x[(start) + j];             \
-		double gap = (double)v - shift;   \
+		double diff = (double)v - shift;  \
                                                   \
 		min[j] = min[j] < v ? min[j] : v; \
 		max[j] = max[j] > v ? max[j] : v; \
 		zeros[j] += v == 0;               \
 		negative[j] += v < 0;             \
-		sum[j] += gap;                    \
-		squares[j] += gap * gap;          \
+		sum[j] += diff;                   \
+		squares[j] += diff * diff;        \
 	}
 
-static bool is_moderate(double range)
+static bool is_in_range(double range)
 {
-	return range == 0 || (range < LT_LARGE_GAP && range > 1 / LT_LARGE_GAP);
+	return range == 0 || (range < LT_LARGE_DIFF && range > 1 / LT_LARGE_DIFF);
 }
 
 /* Sums are of differences from the first value, so a large mean cancels nothing. */
-#define DEFINE_TALLY(field, counter)                                                        \
-	static bool tally_##field(struct lt_tally *t, const lt_##field *x, size_t n)        \
+#define DEFINE_MOMENTS(field, counter)                                                      \
+	static bool moments_##field(struct lt_moments *t, const lt_##field *x, size_t n)    \
 	{                                                                                   \
 		typedef LT_FIELD_TYPE(field) T;                                             \
 		counter zeros[LANES] = { 0 }, negative[LANES] = { 0 };                      \
@@ -36,11 +36,11 @@ static bool is_moderate(double range)
 			min[j] = max[j] = x[0];                                             \
 		for (; done + LANES <= n; done += LANES) {                                  \
 			__builtin_prefetch((const char *)(x + done) + PREFETCH_BYTES);      \
-			TALLY_INTO(done, LANES)                                             \
+			ACCUMULATE(done, LANES)                                             \
 		}                                                                           \
-		TALLY_INTO(done, n - done)                                                  \
+		ACCUMULATE(done, n - done)                                                  \
                                                                                             \
-		*t = (struct lt_tally){ .finite = n, .min = shift, .max = shift };          \
+		*t = (struct lt_moments){ .finite = n, .min = shift, .max = shift };        \
 		for (size_t j = 0; j < LANES; j++) {                                        \
 			t->min = min[j] < t->min ? min[j] : t->min;                         \
 			t->max = max[j] > t->max ? max[j] : t->max;                         \
@@ -51,15 +51,15 @@ static bool is_moderate(double range)
 		}                                                                           \
 		t->mean = shift + total / (double)n;                                        \
 		t->squares -= total * (total / (double)n);                                  \
-		return fabs(t->squares) < INFINITY && is_moderate(t->max - t->min);         \
+		return fabs(t->squares) < INFINITY && is_in_range(t->max - t->min);         \
 	}
 
-DEFINE_TALLY(f32, int32_t)
-DEFINE_TALLY(f64, int64_t)
+DEFINE_MOMENTS(f32, int32_t)
+DEFINE_MOMENTS(f64, int64_t)
 
-bool KERNEL(tally)(struct lt_tally *out, const void *x, size_t n, enum lt_dtype work)
+bool KERNEL(moments)(struct lt_moments *out, const void *x, size_t n, enum lt_dtype work)
 {
-	return work == LT_F32 ? tally_f32(out, x, n) : tally_f64(out, x, n);
+	return work == LT_F32 ? moments_f32(out, x, n) : moments_f64(out, x, n);
 }
 
 void KERNEL(bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,

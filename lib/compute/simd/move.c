@@ -76,7 +76,7 @@ LT_ELEMENT vector load_lanes(const char *from, size_t pitch)
 	 size == 4 ? INTRINSIC(unpack##half##_epi32)(a, b) : \
 		     INTRINSIC(unpack##half##_epi64)(a, b))
 
-/* A vector's worth of rows, by 16 bytes of each. Perfect shuffles turn the square in each lane. */
+/* A vector's worth of rows, by 16 bytes of each. Perfect shuffles transpose each lane's square. */
 LT_ELEMENT void transpose_block(char *to, size_t to_pitch, const char *from, size_t from_pitch,
 				size_t size)
 {
@@ -97,7 +97,7 @@ LT_ELEMENT void transpose_block(char *to, size_t to_pitch, const char *from, siz
 		WHOLE(storeu)((void *)(to + i * to_pitch), v[i]);
 }
 
-void KERNEL(stream)(char *to, const char *from, size_t nbytes)
+void KERNEL(copy_nontemporal)(char *to, const char *from, size_t nbytes)
 {
 	size_t done = lt_min(-(uintptr_t)to % VECTOR_BYTES, nbytes);
 
@@ -107,7 +107,7 @@ void KERNEL(stream)(char *to, const char *from, size_t nbytes)
 	memcpy(to + done, from + done, nbytes - done);
 }
 
-void KERNEL(drain)(void)
+void KERNEL(store_fence)(void)
 {
 	_mm_sfence();
 }
@@ -122,12 +122,12 @@ LT_ELEMENT void transpose_block(char *to, size_t to_pitch, const char *from, siz
 			   VECTOR_BYTES / size, size);
 }
 
-void KERNEL(stream)(char *to, const char *from, size_t nbytes)
+void KERNEL(copy_nontemporal)(char *to, const char *from, size_t nbytes)
 {
 	memcpy(to, from, nbytes);
 }
 
-void KERNEL(drain)(void)
+void KERNEL(store_fence)(void)
 {
 }
 
@@ -199,11 +199,11 @@ LT_ELEMENT void gather_by(char *to, size_t to_pitch, const char *from, size_t fr
 }
 
 /*
- * A row of a page or so ends before the hardware has got up to speed on it. Copying several abreast
+ * A row of a page or so ends before the hardware has got up to speed on it. Copying several at once
  * keeps more misses in flight, as does asking for the next rows' pages in bursts.
  */
-static void gather_abreast(char *to, size_t to_pitch, const char *from, size_t from_pitch,
-			   const int64_t *indices, size_t n, size_t row_bytes)
+static void gather_interleaved(char *to, size_t to_pitch, const char *from, size_t from_pitch,
+			       const int64_t *indices, size_t n, size_t row_bytes)
 {
 	for (size_t i = 0, asked = 0; i < n; i += ABREAST, to += ABREAST * to_pitch) {
 		const char *rows[ABREAST];
@@ -232,7 +232,7 @@ void KERNEL(gather)(char *to, size_t to_pitch, const char *from, size_t from_pit
 	if (row_bytes > SHORT_ROW && row_bytes <= LONG_ROW) {
 		size_t done = lt_round_down(n, ABREAST);
 
-		gather_abreast(to, to_pitch, from, from_pitch, indices, done, row_bytes);
+		gather_interleaved(to, to_pitch, from, from_pitch, indices, done, row_bytes);
 		to += done * to_pitch;
 		indices += done;
 		n -= done;

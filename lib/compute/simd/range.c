@@ -48,33 +48,33 @@ bool KERNEL(all_fit)(const void *x, size_t n, const struct lt_cast_range *r)
 				   all_fit_u64(x, n, r);
 }
 
-/* Elements in one turn: a vector of the narrowest results. */
-#define TURN (4 * WIDTH)
+/* Elements in one iteration: a vector of the narrowest results. */
+#define STEP (4 * WIDTH)
 
-LT_ELEMENT void cast_turn(char *out, const char *x, enum lt_dtype to, enum lt_dtype from)
+LT_ELEMENT void cast_step(char *out, const char *x, enum lt_dtype to, enum lt_dtype from)
 {
-	float wide[TURN] __attribute__((aligned(VECTOR_BYTES)));
+	float wide[STEP] __attribute__((aligned(VECTOR_BYTES)));
 
 	if (from == LT_F64 && to == LT_F32) {
-		LT_EACH(i, TURN)
+		LT_EACH(i, STEP)
 			((lt_f32 *)out)[i] = (float)((const lt_f64 *)x)[i];
 		return;
 	}
 	if (from == LT_F64) {
-		LT_EACH(i, TURN)
+		LT_EACH(i, STEP)
 			wide[i] = lt_odd_float((union lt_value){ .f64 = ((const lt_f64 *)x)[i] },
 					       LT_F64);
 	} else {
-		UNROLLED(size_t i = 0; i < TURN; i += WIDTH)
-			*(stored_floats *)&wide[i] = load_floats(x + i * usual_size(from), from);
+		UNROLLED(size_t i = 0; i < STEP; i += WIDTH)
+			*(stored_floats *)&wide[i] = load_floats(x + i * element_size(from), from);
 	}
-	if (lt_dtype_is_usual(to)) {
-		UNROLLED(size_t i = 0; i < TURN; i += 2 * WIDTH)
+	if (lt_dtype_is_common_float(to)) {
+		UNROLLED(size_t i = 0; i < STEP; i += 2 * WIDTH)
 			store_floats(out + 2 * i, *(stored_floats *)&wide[i],
 				     *(stored_floats *)&wide[i + WIDTH], to);
 		return;
 	}
-	LT_EACH(i, TURN)
+	LT_EACH(i, STEP)
 		lt_put(to, out, i, (union lt_value){ .f32 = wide[i] }, LT_F32);
 }
 
@@ -86,15 +86,15 @@ LT_ELEMENT void cast_turn(char *out, const char *x, enum lt_dtype to, enum lt_dt
 LT_ELEMENT size_t cast_finite(char *out, const char *x, size_t n, enum lt_dtype to, size_t size,
 			      uint32_t signs, uint32_t lift, enum lt_dtype from)
 {
-	size_t in = from == LT_F64 ? sizeof(double) : usual_size(from), done = 0;
+	size_t in = from == LT_F64 ? sizeof(double) : element_size(from), done = 0;
 	words carries = { 0 };
 	uint32_t any = 0;
 
-	for (; done + TURN <= n; done += TURN) {
-		UNROLLED(size_t at = 0; at < TURN * in; at += 64)
+	for (; done + STEP <= n; done += STEP) {
+		UNROLLED(size_t at = 0; at < STEP * in; at += 64)
 			__builtin_prefetch(x + done * in + at + PREFETCH_BYTES);
-		cast_turn(out + done * size, x + done * in, to, from);
-		UNROLLED(size_t at = 0; at < TURN * size; at += VECTOR_BYTES) {
+		cast_step(out + done * size, x + done * in, to, from);
+		UNROLLED(size_t at = 0; at < STEP * size; at += VECTOR_BYTES) {
 			words results = (words)load_floats(out + done * size + at, LT_F32);
 			words lifted = (results & ~signs) + lift;
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Sums of the usual dtypes, in one pass and with no buffer. */
+/* Sums of F32, F16 and BF16, in one pass and with no buffer. */
 #include "compute/simd/floats.h"
 
 typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
@@ -28,14 +28,14 @@ LT_ELEMENT floats add_rows(const char *x, size_t pitch, size_t rows, enum lt_dty
 	floats v[LT_SUM_ROWS];
 
 	UNROLLED(size_t r = 0; r < rows; r++)
-		v[r] = load_floats(x + r * pitch * usual_size(dtype), dtype);
+		v[r] = load_floats(x + r * pitch * element_size(dtype), dtype);
 	return rows == 1 ? v[0] : ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]));
 }
 
 LT_ELEMENT void sum(lt_f64 *totals, size_t wrap, const char *x, size_t pitch, size_t rows, size_t n,
 		    enum lt_dtype dtype)
 {
-	size_t size = usual_size(dtype);
+	size_t size = element_size(dtype);
 
 	for (; rows >= LT_SUM_ROWS; rows -= LT_SUM_ROWS, x += LT_SUM_ROWS * pitch * size)
 		for (size_t done = 0; done < n; done += WIDTH)
@@ -59,8 +59,8 @@ LT_ELEMENT const char *add_to_lanes(stored_doubles *lanes, const char *x, size_t
 {
 	UNROLLED(size_t i = 0; i < LT_LANES / WIDTH; i++)
 		widen_into(lanes + 2 * i,
-			   add_rows(x + i * WIDTH * usual_size(dtype), LT_LANES, rows, dtype));
-	return x + rows * LT_LANES * usual_size(dtype);
+			   add_rows(x + i * WIDTH * element_size(dtype), LT_LANES, rows, dtype));
+	return x + rows * LT_LANES * element_size(dtype);
 }
 
 /* Every index of the lanes is a constant, which keeps them in registers. */
@@ -79,7 +79,7 @@ LT_ELEMENT double sum_line(const char *x, size_t n, enum lt_dtype dtype)
 
 		UNROLLED(size_t i = 0; i < LT_LANES / WIDTH; i++)
 			padded[i] = (floats){ 0 };
-		add_to_lanes(lanes, memcpy(padded, x, n * usual_size(dtype)), 1, dtype);
+		add_to_lanes(lanes, memcpy(padded, x, n * element_size(dtype)), 1, dtype);
 	}
 	UNROLLED(size_t half = PARTS / 2; half; half /= 2)
 		UNROLLED(size_t i = 0; i < half; i++)
@@ -95,5 +95,5 @@ void KERNEL(sum_lines)(union lt_value *totals, const void *x, size_t pitch, size
 {
 	for (size_t i = 0; i < lines; i++)
 		totals[i].f64 = FOR_DTYPE(dtype, sum_line,
-					  (const char *)x + i * pitch * usual_size(dtype), n);
+					  (const char *)x + i * pitch * element_size(dtype), n);
 }

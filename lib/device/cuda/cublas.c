@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Matrix products by cuBLAS. */
+/* Multiplies row-major matrices on a GPU with cuBLAS. */
 #include "device/cuda/cublas.h"
 
 #include "base/error.h"

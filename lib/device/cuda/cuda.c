@@ -9,8 +9,8 @@
 #include "device/cuda/driver.h"
 
 /* The driver refuses to wait for a context while a graph is being captured in it. */
-#define CAPTURE_NAP_US 10000
-#define CAPTURE_NAPS 1000
+#define CAPTURE_RETRY_US 10000
+#define CAPTURE_RETRIES 1000
 
 struct cuda_gpu {
 	struct lt_gpu gpu;
@@ -19,7 +19,9 @@ struct cuda_gpu {
 	CUcontext context; /* never released: that could destroy the caller's allocations */
 	_Atomic uint64_t peers; /* a bit for each GPU that direct access has been tried with */
 
-	pthread_mutex_t lock; /* guards the rest, until it is set */
+	/* Guards the rest. Once @loaded is set, the kernels never change and are read without it.
+	 */
+	pthread_mutex_t lock;
 	CUmodule module;
 	CUfunction kernels[LT_GPU_KERNELS_MAX];
 	struct lt_error no_module;
@@ -62,27 +64,22 @@ static void leave(CUstreamCaptureMode *mode)
 		lt_cuda_check(result, #call, err);        \
 	})
 
-static int attribute(struct lt_gpu *gpu, uint32_t *out, CUdevice_attribute which,
-		     struct lt_error *err)
-{
-	return CALL(gpu, err, cuDeviceGetAttribute, (int *)out, which, cuda_of(gpu)->device);
-}
-
 static int cuda_describe(struct lt_gpu *gpu, struct lt_device_info *info, struct lt_error *err)
 {
-	int ret;
+	static const CUdevice_attribute which[] = { CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+						    CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+						    CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT };
+	uint32_t *values[] = { &info->major, &info->minor, &info->multiprocessors };
+	CUdevice device = cuda_of(gpu)->device;
+	int ret = CALL(gpu, err, cuDriverGetVersion, (int *)&info->driver_version);
 
-	if ((ret = attribute(gpu, &info->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
-			     err)) ||
-	    (ret = attribute(gpu, &info->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
-			     err)) ||
-	    (ret = attribute(gpu, &info->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
-			     err)) ||
-	    (ret = CALL(gpu, err, cuDriverGetVersion, (int *)&info->driver_version)) ||
-	    (ret = CALL(gpu, err, cuMemGetInfo, &info->free_bytes, &info->total_bytes)))
-		return ret;
-	return CALL(gpu, err, cuDeviceGetName, info->name, sizeof(info->name) - 1,
-		    cuda_of(gpu)->device);
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(which); i++)
+		ret = CALL(gpu, err, cuDeviceGetAttribute, (int *)values[i], which[i], device);
+	if (!ret)
+		ret = CALL(gpu, err, cuMemGetInfo, &info->free_bytes, &info->total_bytes);
+	if (!ret)
+		ret = CALL(gpu, err, cuDeviceGetName, info->name, sizeof(info->name) - 1, device);
+	return ret;
 }
 
 static int cuda_alloc(struct lt_gpu *gpu, void **out, size_t size, struct lt_error *err)
@@ -246,13 +243,13 @@ static void cuda_sync_all(struct lt_gpu *gpu)
 {
 	CUstreamCaptureMode mode;
 	CUresult result;
-	int naps = 0;
+	int retries = 0;
 
 	if (enter(gpu, &mode) != CUDA_SUCCESS)
 		return;
 	while ((result = lt_cu.cuCtxSynchronize()) == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
-	       naps++ < CAPTURE_NAPS)
-		usleep(CAPTURE_NAP_US);
+	       retries++ < CAPTURE_RETRIES)
+		usleep(CAPTURE_RETRY_US);
 	/* If it fails twice, the context is dead and nothing more will run. */
 	if (result != CUDA_SUCCESS)
 		lt_cu.cuCtxSynchronize();
@@ -415,7 +412,9 @@ int lt_cuda_open(struct lt_gpu **out, int index, struct lt_error *err)
 		return lt_fail(err, -ENODEV, "the driver sees %d GPU%s", count,
 			       count == 1 ? "" : "s");
 
-	pthread_mutex_lock(&lock); /* which a forked child never gets as far as */
+	/* The lock has each GPU set up once. A forked child has failed above, and never takes it.
+	 */
+	pthread_mutex_lock(&lock);
 	if (!gpus[index].gpu.ops)
 		ret = retain(&gpus[index], index, err);
 	pthread_mutex_unlock(&lock);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Loading the CUDA driver. */
+/* Loads and starts the CUDA driver once for the process, and refuses it to a forked child. */
 #include "device/cuda/driver.h"
 
 #include "base/error.h"

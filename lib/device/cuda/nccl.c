@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Collectives by NCCL. */
+/* The table of collectives, which calls NCCL. */
 #include "device/cuda/nccl.h"
 
 #include "base/error.h"
@@ -52,7 +52,7 @@ static int check(ncclResult_t result, const char *call, struct lt_error *err)
 
 #define CALL(err, call, ...) check(nccl.call(__VA_ARGS__), #call, err)
 
-/* Likewise with the member's GPU current. */
+/* As CALL(), with the rank's GPU made current for it. */
 #define CALL_ON(m, err, call, ...)                                     \
 	({                                                             \
 		unsigned int saved;                                    \
@@ -84,13 +84,13 @@ static int join(struct lt_rank *m, const struct lt_comm_id *id, struct lt_error 
 static int describe(struct lt_rank *m, struct lt_error *err)
 {
 	struct lt_device device = { .type = LT_DEVICE_CUDA };
-	int ret;
+	int ret = CALL(err, ncclCommUserRank, m->handle, &m->rank);
 
-	if ((ret = CALL(err, ncclCommUserRank, m->handle, &m->rank)) ||
-	    (ret = CALL(err, ncclCommCount, m->handle, &m->world)) ||
-	    (ret = CALL(err, ncclCommCuDevice, m->handle, &device.index)))
-		return ret;
-	return lt_device_gpu(&m->gpu, device, err);
+	if (!ret)
+		ret = CALL(err, ncclCommCount, m->handle, &m->world);
+	if (!ret)
+		ret = CALL(err, ncclCommCuDevice, m->handle, &device.index);
+	return ret ? ret : lt_device_gpu(&m->gpu, device, err);
 }
 
 /* Not the 8-bit floats, which only some GPUs reduce: NCCL's refusal would break the ranks apart. */
@@ -167,7 +167,7 @@ static int finish(const struct lt_rank *m, struct lt_error *err)
 	return CALL_ON(m, err, ncclCommFinalize, m->handle);
 }
 
-static void close_member(struct lt_rank *m, bool finished)
+static void close_rank(struct lt_rank *m, bool finished)
 {
 	if (finished)
 		CALL_ON(m, NULL, ncclCommDestroy, m->handle);
@@ -194,7 +194,7 @@ int lt_nccl_open(const struct lt_nccl **out, struct lt_error *err)
 		.queue = queue,
 		.poll = poll,
 		.finish = finish,
-		.close = close_member,
+		.close = close_rank,
 	};
 
 	pthread_once(&once, load);

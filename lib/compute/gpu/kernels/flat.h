@@ -99,7 +99,7 @@ LT_FLAT_CASTS(X, 0)
 	{                                                                                        \
 		lt_flat_map(l, thread, LT_##dtype, LT_##dtype, 2);                               \
 	}
-LT_USUAL_FLOATS(X, 0)
+LT_COMMON_FLOATS(X, 0)
 #undef X
 
 #endif

@@ -136,7 +136,7 @@ LT_ELEMENT void lt_read_repeating(float *x, const struct lt_operand *from, uint3
 	}
 }
 
-/* The usual case of a map: aligned rows of the commonest dtypes, with wide loads and stores. */
+/* The fast path of a map: aligned rows of the commonest dtypes, with wide loads and stores. */
 LT_ELEMENT void lt_kernel_packs(const struct lt_launch *l, uint64_t thread)
 {
 	struct lt_place p = lt_locate(&l->it, thread * LT_PACK);

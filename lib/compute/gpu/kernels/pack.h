@@ -29,7 +29,7 @@ LT_ELEMENT struct lt_pack lt_pack_load(const char *from, size_t bytes)
 	return pack;
 }
 
-/* Likewise, but for 2. */
+/* @bytes is 4, 8 or 16, and @to is aligned to it. */
 LT_ELEMENT void lt_pack_store(char *to, struct lt_pack pack, size_t bytes)
 {
 	if (bytes == LT_PACK_BYTES)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Dequantising. */
+/* The kernels that dequantise. */
 #ifndef LT_COMPUTE_GPU_KERNELS_QUANT_H
 #define LT_COMPUTE_GPU_KERNELS_QUANT_H
 
@@ -27,7 +27,7 @@ LT_ELEMENT void lt_kernel_quants(const struct lt_launch *l, uint64_t thread)
 	}
 }
 
-/* The usual case of that: a thread finds its scales once, and stores a pack. */
+/* The fast path of dequantising: a thread finds its scales once, and stores a pack. */
 LT_ELEMENT void lt_kernel_quant_packs(const struct lt_launch *l, uint64_t thread)
 {
 	struct lt_place p = lt_locate(&l->it, thread * LT_PACK);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A tensor's statistics. */
+/* The kernels behind a tensor's statistics: one pass for the moments, and one for the bins. */
 #ifndef LT_COMPUTE_GPU_KERNELS_STATS_H
 #define LT_COMPUTE_GPU_KERNELS_STATS_H
 
@@ -14,15 +14,15 @@
 #define LT_COUNT_ONE(counter) (++*(counter))
 #endif
 
-/* Operand 0 is a struct lt_tally for each thread. */
-LT_ELEMENT void lt_kernel_tally(const struct lt_launch *l, uint64_t thread)
+/* Operand 0 is a struct lt_moments for each thread. */
+LT_ELEMENT void lt_kernel_moments(const struct lt_launch *l, uint64_t thread)
 {
-	struct lt_tally tally = { 0 };
+	struct lt_moments moments = { 0 };
 
 	for (uint64_t i = thread; i < l->count; i += l->threads)
-		lt_tally_add(&tally,
-			     lt_read(&l->it.operands[1], lt_locate(&l->it, i).at[1], LT_F64).f64);
-	((struct lt_tally *)l->it.operands->data)[thread] = tally;
+		lt_moments_add(&moments,
+			       lt_read(&l->it.operands[1], lt_locate(&l->it, i).at[1], LT_F64).f64);
+	((struct lt_moments *)l->it.operands->data)[thread] = moments;
 }
 
 /* Operand 0 is l->group histograms, so that few threads contend for a bin. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The usual case of a fold: the sum of F64, F32, F16 or BF16 along one dimension. */
+/* The commonest fold: the sum of F64, F32, F16 or BF16 along one dimension. */
 #ifndef LT_COMPUTE_GPU_KERNELS_SUM_H
 #define LT_COMPUTE_GPU_KERNELS_SUM_H
 
@@ -66,7 +66,7 @@ LT_ELEMENT void lt_sum_load(struct lt_pack *packs, const char *first, uint64_t a
 
 /*
  * Takes the share's part of @count packs, which are @pitch bytes apart from @first on, and adds
- * element j of each to @sums[j]. Each turn loads for the next: within one turn, the assembler
+ * element j of each to @sums[j]. Each iteration loads for the next: within one, the assembler
  * would put each load off until its use, and only one would be in flight.
  */
 LT_ELEMENT void lt_sum_packs(double *sums, const struct lt_launch *l, struct lt_share share,
@@ -134,7 +134,7 @@ LT_ELEMENT void lt_sum_columns(const struct lt_launch *l, uint64_t thread, enum 
 		lt_sum_##way(l, thread, LT_##dtype);                                              \
 	}
 LT_SUMMED_ROWS(X, rows)
-LT_USUAL_FLOATS(X, columns)
+LT_COMMON_FLOATS(X, columns)
 #undef X
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Copies whose destination runs along dimension 0, and whose source runs along dimension 1. A
- * thread turns a square of elements, a pack wide, in its registers. A tile is 16 by 16 of them.
+ * thread transposes a square of elements, a pack wide, in registers. A tile is 16 by 16 of them.
  */
 #ifndef LT_COMPUTE_GPU_KERNELS_TRANSPOSE_H
 #define LT_COMPUTE_GPU_KERNELS_TRANSPOSE_H
@@ -43,7 +43,7 @@ LT_ELEMENT struct lt_corner lt_tile_corner(const struct lt_iter *it, uint32_t ti
 	return lt_corner_move(c, it->dims, tile % count0 * side, rest * side);
 }
 
-LT_ELEMENT void lt_turn_packs(const struct lt_iter *it, struct lt_corner c, size_t size)
+LT_ELEMENT void lt_transpose_packs(const struct lt_iter *it, struct lt_corner c, size_t size)
 {
 	const char *from = it->operands[1].data + c.from * size;
 	char *to = it->operands[0].data + c.to * size;
@@ -61,8 +61,8 @@ LT_ELEMENT void lt_turn_packs(const struct lt_iter *it, struct lt_corner c, size
 }
 
 /* As many elements as a square has, @step apart each way, as far as the matrix goes. */
-LT_ELEMENT void lt_turn_elements(const struct lt_iter *it, struct lt_corner c, enum lt_dtype unit,
-				 uint32_t step)
+LT_ELEMENT void lt_transpose_elements(const struct lt_iter *it, struct lt_corner c,
+				      enum lt_dtype unit, uint32_t step)
 {
 	size_t n = LT_PACK_BYTES / lt_size_in_pack(unit);
 	uint64_t pitch = step * it->dims[0].stride[1];
@@ -99,9 +99,9 @@ LT_ELEMENT void lt_transpose(const struct lt_launch *l, uint64_t thread, enum lt
 	c = lt_corner_move(c, it->dims, l->aligned ? square0 * n : t % LT_TILE_SIDE,
 			   l->aligned ? square1 * n : t / LT_TILE_SIDE);
 	if (l->aligned && c.left[0] >= n && c.left[1] >= n)
-		lt_turn_packs(it, c, lt_size_in_pack(unit));
+		lt_transpose_packs(it, c, lt_size_in_pack(unit));
 	else
-		lt_turn_elements(it, c, unit, l->aligned ? 1 : LT_TILE_SIDE);
+		lt_transpose_elements(it, c, unit, l->aligned ? 1 : LT_TILE_SIDE);
 }
 
 #define X(unit, ...)                                                                           \
