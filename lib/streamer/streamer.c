@@ -8,6 +8,7 @@
 #include "streamer/backing.h"
 #include "streamer/fetcher.h"
 #include "streamer/layout.h"
+#include "tensor/view.h"
 
 #define FLAGS                                                                                  \
 	(LT_STREAMER_MAP | LT_STREAMER_PIN | LT_STREAMER_KEEP_CACHED | LT_STREAMER_NO_VERIFY | \
@@ -100,8 +101,8 @@ static int find_context_and_gpu(struct lt_streamer *s, struct lt_error *err)
 		for (const struct lt_member *m = g->members; m < g->members + g->count; m++) {
 			const struct lt_storage *from = m->source->storage;
 
-			if (!s->opts.context && from->source)
-				s->opts.context = lt_context_ref(from->source->ctx);
+			if (!s->opts.context)
+				s->opts.context = lt_context_ref(lt_tensor_context(m->source));
 			if (device.type == LT_DEVICE_CPU)
 				device = from->device;
 			if (from->device.type != LT_DEVICE_CPU &&

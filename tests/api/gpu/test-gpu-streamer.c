@@ -146,6 +146,19 @@ START_TEST(the_budget_is_one_allocation_which_outlasts_the_work_on_it)
 }
 END_TEST
 
+START_TEST(mapped_sources_give_the_streamer_their_context)
+{
+	begin("late");
+	for (size_t i = 0; i < COUNT; i++)
+		sources[i] = MAKE(lt_tensor_map, sources[i], 0);
+	OK(lt_allocator_configure(ctx, GPU, OPTS(lt_allocator_opts, .limit_bytes = 2 * UNIT),
+				  &err));
+	FAILS(lt_streamer_new(&streamer, groups, COUNT,
+			      OPTS(lt_streamer_opts, .device = GPU, .budget = 3 * UNIT), &err),
+	      -ENOMEM, "the allocator's limit is 131072");
+}
+END_TEST
+
 /* A model that fits the host but not the GPU; and the other way round. */
 START_TEST(sources_may_be_pinned_or_on_the_gpu)
 {
@@ -177,6 +190,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, memory_is_reused_only_after_the_work_on_it, 0, 8);
 	tcase_add_loop_test(tests, so_it_is_for_other_streams_and_after_the_release, 0, 4);
 	tcase_add_test(tests, the_budget_is_one_allocation_which_outlasts_the_work_on_it);
+	tcase_add_test(tests, mapped_sources_give_the_streamer_their_context);
 	tcase_add_loop_test(tests, sources_may_be_pinned_or_on_the_gpu, 0, 4);
 	if (!driver_symbol("fake_cuda"))
 		return;
