@@ -10,6 +10,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/buffer-pool.h \
 	lib/dataset/builder.c \
 	lib/dataset/builder.h \
+	lib/dataset/chunk-cache.c \
+	lib/dataset/chunk-cache.h \
 	lib/dataset/cold.c \
 	lib/dataset/column.c \
 	lib/dataset/column.h \
@@ -21,8 +23,6 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/dataset.h \
 	lib/dataset/gather.c \
 	lib/dataset/gather.h \
-	lib/dataset/guard.c \
-	lib/dataset/guard.h \
 	lib/dataset/launcher.c \
 	lib/dataset/loader.c \
 	lib/dataset/order.c \
@@ -31,6 +31,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/pairing.h \
 	lib/dataset/read.c \
 	lib/dataset/read.h \
+	lib/dataset/readahead.c \
+	lib/dataset/readahead.h \
 	lib/dataset/safe-copy.c \
 	lib/dataset/safe-copy.h \
 	lib/dataset/sampler.c \
@@ -38,7 +40,5 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/shuffle.h \
 	lib/dataset/state.c \
 	lib/dataset/state.h \
-	lib/dataset/warmer.c \
-	lib/dataset/warmer.h \
 	lib/dataset/widening.c \
 	lib/dataset/widening.h

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "dataset/guard.h"
+#include "dataset/chunk-cache.h"
 #include "dataset/safe-copy.h"
 #include "tensor/view.h"
 

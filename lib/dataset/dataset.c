@@ -8,7 +8,7 @@
 #include "base/opts.h"
 #include "base/text.h"
 #include "compute/range.h"
-#include "dataset/guard.h"
+#include "dataset/chunk-cache.h"
 #include "dataset/pairing.h"
 #include "tensor/view.h"
 

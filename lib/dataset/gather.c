@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/monitor.h"
 #include "base/pages.h"
-#include "dataset/guard.h"
+#include "dataset/chunk-cache.h"
 #include "dataset/safe-copy.h"
 #include "io/sums/summed.h"
 

@@ -3,7 +3,7 @@
 #ifndef LT_DATASET_GATHER_H
 #define LT_DATASET_GATHER_H
 
-#include "dataset/warmer.h"
+#include "dataset/readahead.h"
 #include "io/fetch.h"
 
 /* The most requests in a wave. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Warming the page cache. */
-#include "dataset/warmer.h"
+#include "dataset/readahead.h"
 
 #include "base/pages.h"
 

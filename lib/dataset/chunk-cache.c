@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Checksums and packed chunks under a dataset's rows. */
-#include "dataset/guard.h"
+#include "dataset/chunk-cache.h"
 
 #include <stdlib.h>
 
