@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
-from ._file import absolute, is_relative
+from ._file import absolute, is_relative, milliseconds
 from ._tensor import Tensor, changed, is_bool
 
 TYPE_CHECKING = False
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
     from typing import Any
 
-    from ._types import Framework
+    from ._types import Framework, Path
 
 # What a key of a batch stands for, as the extension numbers them.
 VALUES, LENGTHS, INDICES = range(3)
@@ -62,7 +62,7 @@ def numbers_of(indices: Iterable[Any], count: int) -> list[int]:
 
 
 def open_shard(path: str, name: str | None, verify: bool, fingerprint: int) -> Tensor:
-    handle, *others = _native.open_tensors(os.fsencode(path), name, verify)
+    handle, *others = _native.open_tensors(os.fsencode(path), name, verify, 0)
     if others or handle.origin != (path, fingerprint):
         raise changed(path)
     return Tensor(handle, (open_shard, (path, name, verify, fingerprint)), verify)
@@ -117,7 +117,8 @@ class Field:
         tensors = [part for part in self._opened(False)._parts if isinstance(part, Tensor)]
         return [origin[0] for tensor in tensors if (origin := tensor._handle.origin)]
 
-    def _open(self, pattern: str, verify: bool) -> list[Tensor]:
+    def _open(self, path: Path, verify: bool, timeout_ms: int) -> list[Tensor]:
+        pattern = os.fsdecode(path)
         folder = self._folder if is_relative(pattern) else ""
         if folder and folder != absolute(""):
             import glob
@@ -125,20 +126,20 @@ class Field:
             literal = os.path.exists(folder + pattern)
             pattern, folder = (folder if literal else glob.escape(folder)) + pattern, ""
         shards = []
-        for handle in _native.open_tensors(os.fsencode(pattern), self._name, verify):
+        for handle in _native.open_tensors(os.fsencode(pattern), self._name, verify, timeout_ms):
             assert handle.origin
-            path, fingerprint = handle.origin
-            arguments = f"{folder}{path}", self._name, verify, fingerprint
+            match, fingerprint = handle.origin
+            arguments = f"{folder}{match}", self._name, verify, fingerprint
             shards.append(Tensor(handle, (open_shard, arguments), verify))
         return shards
 
-    def _opened(self, verify: bool) -> Field:
+    def _opened(self, verify: bool, timeout_ms: int = 0) -> Field:
         """A copy with tensors in place of paths, and so with the same files for good."""
         field = object.__new__(Field)
         vars(field).update(vars(self), _parts=[])
         for part in self._parts:
-            field._parts += [part] if is_tensor(part) else self._open(os.fsdecode(part), verify)
-        field._offsets = self._offsets and self._offsets._opened(verify)
+            field._parts += [part] if is_tensor(part) else self._open(part, verify, timeout_ms)
+        field._offsets = self._offsets and self._offsets._opened(verify, timeout_ms)
         return field
 
     def _shards(self, key: str) -> tuple[_native.Tensor, ...]:
@@ -176,7 +177,7 @@ class Dataset:
     fields maps each name to a Field, or to the source of one. A pickle holds the paths and not
     the data, so workers can be forked or spawned; unpickling fails if a file has changed.
     A subclass can transform samples in __getitem__, or a batch of them in __getitems__.
-    lt_dataset_new(3) explains the sizes.
+    timeout is as for open(), for each path or pattern. lt_dataset_new(3) explains the sizes.
     """
 
     __module__ = "lazytensor"
@@ -201,6 +202,7 @@ class Dataset:
         framework: Framework = "numpy",
         *,
         verify: bool = True,
+        timeout: float | None = None,
         copy_bytes: int = 0,
         cache_bytes: int = 0,
     ) -> None:
@@ -209,7 +211,8 @@ class Dataset:
         for key in fields:
             if not isinstance(key, str):
                 raise TypeError(f"a field's name is a str, not {key!r}")
-        self._fields = {key: as_field(source)._opened(verify) for key, source in fields.items()}
+        options = verify, milliseconds(timeout)
+        self._fields = {key: as_field(source)._opened(*options) for key, source in fields.items()}
         self._framework, self._options = framework, (copy_bytes, cache_bytes)
         self._entries = tuple((key, key, VALUES) for key in self._fields)
         for key, field in self._fields.items():

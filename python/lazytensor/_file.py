@@ -41,8 +41,17 @@ def absolute(path: Path) -> str:
     return f"{os.getcwd()}/{text}" if is_relative(text) else text
 
 
-def open_native(path: Path, verify: bool, *, safetensors_only: bool = False) -> _native.File:
-    file = _native.open(os.fsencode(path), verify, safetensors_only)
+def milliseconds(timeout: float | None) -> int:
+    """The library's form of a timeout in seconds, in which 0 is no limit."""
+    if timeout is not None and not timeout > 0:
+        raise ValueError(f"timeout is a positive number of seconds or None, not {timeout!r}")
+    return 0 if timeout is None else max(1, round(min(timeout, 2**32) * 1000))
+
+
+def open_native(
+    path: Path, verify: bool, timeout: float | None = None, *, safetensors_only: bool = False
+) -> _native.File:
+    file = _native.open(os.fsencode(path), verify, milliseconds(timeout), safetensors_only)
     if file.omits_arrays:
         warn(f"{os.fsdecode(path)!r}: the numpy arrays in this checkpoint are left out")
     return file
@@ -53,14 +62,17 @@ class File(Mapping[str, Tensor]):
 
     __module__ = "lazytensor"
 
-    def __init__(self, path: Path, verify: bool = True) -> None:
-        self._open: _native.File | None = open_native(path, verify)
+    def __init__(self, path: Path, verify: bool = True, timeout: float | None = None) -> None:
+        self._open: _native.File | None = open_native(path, verify, timeout)
         self._path, self._verify = absolute(path), verify
         self._fingerprint = self._open.fingerprint
-        self._state = _state.read(self._open, self._path)
+        self._state = _state.parse(text := self._open.value(_state.KEY), self._path)
         # A tied tensor has one handle under all its names, by which a save knows it.
-        self._tied = {name: self._open.tensor(name) for name in self._state.ties.values()}
-        self._tied |= {alias: self._tied[name] for alias, name in self._state.ties.items()}
+        self._tied: dict[str, _native.Tensor] = {}
+        names = self._open.names() if text else []
+        for index, name in enumerate(names):
+            if (stored := names[self._open.tied_to(index)]) != name:
+                self._tied[name] = self._tied[stored] = self._handle(stored)
 
     @property
     def _file(self) -> _native.File:
@@ -79,6 +91,13 @@ class File(Mapping[str, Tensor]):
         metadata.pop(_state.KEY, None)
         return metadata
 
+    def _state_to_save(self) -> _state.State:
+        """The file's own state, or the one that the library makes of a PyTorch checkpoint."""
+        text, left_out = self._file.torch_state()
+        if left_out:
+            warn(left_out)
+        return self._state if text is None else _state.parse(text, self._path)
+
     def _handle(self, name: str) -> _native.Tensor:
         file = self._file
         return self._tied.get(name) or file.tensor(name)
@@ -87,13 +106,13 @@ class File(Mapping[str, Tensor]):
         return Tensor(self._handle(name), (operator.getitem, (self, name)), self._verify)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._file or name in self._tied
+        return name in self._file
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*self._file.names(), *self._state.ties])
+        return iter(self._file.names())
 
     def __len__(self) -> int:
-        return len(self._file) + len(self._state.ties)
+        return len(self._file)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -123,9 +142,10 @@ def open_again(path: str, verify: bool, fingerprint: int) -> File:
     return file
 
 
-def open(path: Path, *, verify: bool = True) -> File:
+def open(path: Path, *, verify: bool = True, timeout: float | None = None) -> File:
     """Read the headers of a tensor file, a shard index or a model's folder, and nothing else.
 
-    With verify=False, checksums are ignored.
+    With verify=False, checksums are ignored. An open that lasts over timeout seconds is a
+    TimeoutError.
     """
-    return File(path, verify)
+    return File(path, verify, timeout)

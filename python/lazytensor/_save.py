@@ -71,7 +71,7 @@ def borrow_all(tensors: Mapping[str, Any]) -> dict[str, _native.Tensor]:
 
 
 def numpy_contents(state: Mapping[Any, Any], path: str) -> dict[str, _native.Tensor]:
-    if isinstance(state, File) and state._state.root is not None:
+    if isinstance(state, File) and state._state_to_save().root is not None:
         warn(f"{path!r} gets only the tensors of the state, without its nesting and plain values")
     arrays = {name: as_array(value) for name, value in state.items()}
     if not _state.is_flat(arrays):
@@ -83,9 +83,9 @@ def state_contents(state: Mapping[Any, Any], metadata: dict[str, str]) -> dict[s
     """Adds to the metadata what the tensors' names do not tell."""
     tensors, layout = _state.split_state(state)
     handles = borrow_all(tensors)
-    layout.ties = remove_ties(handles)
-    if layout.ties or layout.root is not None or layout.modules:
-        metadata[_state.KEY] = layout.text()
+    ties = remove_ties(handles)
+    if ties or layout.root is not None or layout.modules:
+        metadata[_state.KEY] = layout.text(ties)
     return handles
 
 
@@ -99,12 +99,15 @@ def start_state(
     metadata = dict(metadata or {})
     if _state.KEY in metadata:
         raise ValueError(f"the metadata key {_state.KEY!r} is the library's own")
-    if os.fsdecode(path).lower().removesuffix(".ltz").endswith((".npy", ".npz")):
+    if not _native.holds_metadata(os.fsencode(path)):
         handles = numpy_contents(state, os.fsdecode(path))
     elif isinstance(state, File):
         # The library copies the metadata, with any state that is in it.
         options["origin"] = state._file
-        handles = borrow_all({name: state[name] for name in state._file.names()})
+        handles = borrow_all(state)
+        ties = remove_ties(handles)
+        if (layout := state._state_to_save()) is not state._state:
+            metadata[_state.KEY] = layout.text(ties)
     else:
         handles = state_contents(state, metadata)
     return start(path, handles, metadata, dtype=_frameworks.dtype_name(dtype), **options)

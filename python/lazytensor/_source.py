@@ -54,6 +54,7 @@ def replace_leaves(value: Any, function: Callable[[Any], Any]) -> Any:
 
     if not is_container(value):
         return function(value)
+    value = _state.expand_file(value)
     if isinstance(value, tuple):
         items = [replace_leaves(item, function) for item in value]
         return getattr(type(value), "_make", type(value))(items)
@@ -211,6 +212,4 @@ class Source:
                 yield place, leaf.name
 
     def mark_used(self, node: Any, label: str) -> None:
-        for place, name in self.stored_in(node, label):
-            # Tied tensors go by one name here, and a name that was taken has a number after it.
-            self.used.add(name if name.startswith(f"{place}#") else place)
+        self.used.update(name for _, name in self.stored_in(node, label))

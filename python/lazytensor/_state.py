@@ -14,10 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from . import _native
 
 KEY = "lazytensor.state"
-VERSIONS = 1, 2
 # All that a file can name as the factory of a defaultdict.
 FACTORIES = {kind.__name__: kind for kind in (bool, dict, float, int, list, set, str, tuple)}
 # The root in each shard of a nested state but the last.
@@ -27,38 +25,32 @@ MAX_DEPTH = 100
 
 
 class State:
-    def __init__(self, ties: dict[str, str], root: Any = None, modules: Any = None) -> None:
-        self.ties = ties  # a name that is not stored, to the one that is
+    def __init__(self, root: Any = None, modules: Any = None, version: int = 1) -> None:
         self.root = root  # None for a flat dict of tensors
         self.modules = modules  # their versions, if such a flat dict is a module's state dict
-        self.version = 1  # of the format: the first that has all the nodes of the root
+        self.version = version  # of the format: the first that has all the nodes of the root
 
-    def text(self) -> str:
+    def text(self, ties: dict[str, str]) -> str:
+        """ties maps each name that is not stored to the one that is."""
         import json
 
-        fields = {"version": self.version, "ties": self.ties, "root": self.root}
+        fields = {"version": self.version, "ties": ties, "root": self.root}
         if self.modules:
             fields["modules"] = self.modules
         return json.dumps(fields, separators=(",", ":"), allow_nan=False)
 
 
-def read(file: _native.File, path: str) -> State:
-    text = file.value(KEY)
+def parse(text: str | None, path: str) -> State:
+    """The library has checked the version, and resolves the ties."""
     if text is None:
-        return State({})
+        return State()
     import json
 
     try:
         fields = json.loads(text)
-        if (version := fields["version"]) in VERSIONS:
-            # A shard that is opened alone has the ties of the others too.
-            ties = {
-                new: old for new, old in fields["ties"].items() if old in file and new not in file
-            }
-            return State(ties, fields["root"], fields.get("modules"))
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        return State(fields["root"], fields.get("modules"), fields["version"])
+    except (LookupError, RecursionError, ValueError) as error:
         raise damaged(path, error) from None
-    raise ValueError(f"{path!r}: its state is of version {version!r}; only 1 and 2 are known")
 
 
 def damaged(path: str, error: Exception) -> ValueError:
@@ -71,9 +63,9 @@ def is_flat(state: Mapping[Any, Any]) -> bool:
 
 def expand_file(value: Any) -> Any:
     """An open file within a state stands for the state that it holds."""
-    if not isinstance(state := getattr(value, "_state", None), State):
+    if not isinstance(getattr(value, "_state", None), State):
         return value
-    return rebuild(state, {name: value[name] for name in value._file.names()}, value._path)
+    return rebuild(value._state_to_save(), dict(value), value._path)
 
 
 def children(value: Any) -> Iterator[tuple[Any, Any]]:
@@ -108,7 +100,7 @@ def flatten(state: Mapping[Any, Any]) -> dict[str, Any]:
 
 def split_state(state: Mapping[Any, Any]) -> tuple[Mapping[str, Any], State]:
     """The tensors by name, and what rebuild() needs besides them, ties aside."""
-    layout = State({})
+    layout = State()
     if is_flat(state):
         layout.modules = encode_versions(state, layout, ())
         return state, layout
@@ -247,9 +239,7 @@ def decode(node: Any, tensor: Callable[[str], Any]) -> Any:
 
 
 def rebuild(state: State, tensors: dict[str, Any], path: str) -> dict[Any, Any]:
-    """What was saved, from the tensors that were stored."""
-    for alias, name in state.ties.items():
-        tensors[alias] = tensors[name]
+    """What was saved, from the tensors by name, tied names included."""
     if state.root is None and state.modules is None:
         return tensors
     if state.root == PART:

@@ -2,6 +2,8 @@
 /* Open files: their members and metadata. */
 #include "native.h"
 
+#include <unistd.h>
+
 static struct lt_file *file_of(PyObject *self)
 {
 	return ((struct file *)self)->file;
@@ -24,25 +26,46 @@ static void file_dealloc(PyObject *self)
 	free_object(self);
 }
 
-static struct lt_file_opts file_opts(bool verify)
+/* Acquires the GIL only every POLL_MS, so a quick open never waits for it. */
+static int check_signals(const struct lt_progress *progress, void *arg)
 {
-	return (struct lt_file_opts){ .size = sizeof(struct lt_file_opts),
-				      .flags = verify ? 0 : LT_FILE_NO_VERIFY };
+	int64_t *last_ms = arg;
+	PyGILState_STATE state;
+	int ret;
+
+	if (now_ms() - *last_ms < POLL_MS)
+		return 0;
+	state = PyGILState_Ensure();
+	ret = PyErr_CheckSignals();
+	PyGILState_Release(state);
+	*last_ms = now_ms();
+	return ret;
+}
+
+/* Only the main thread runs signal handlers. @last_ms must outlive the open. */
+static void allow_interrupt(struct lt_file_opts *opts, int64_t *last_ms)
+{
+	*last_ms = now_ms();
+	opts->progress =
+		PyThread_get_thread_native_id() == (unsigned long)getpid() ? check_signals : NULL;
+	opts->progress_arg = last_ms;
 }
 
 PyObject *native_open(PyObject *module, PyObject *args)
 {
-	struct lt_file_opts opts;
+	struct lt_file_opts opts = { .size = sizeof(opts) };
+	int verify, safetensors_only;
 	struct lt_file *file;
 	struct lt_error err;
 	const char *path;
-	int verify, safetensors_only;
+	int64_t last_ms;
 
-	if (!PyArg_ParseTuple(args, "ypp", &path, &verify, &safetensors_only))
+	if (!PyArg_ParseTuple(args, "ypO&p", &path, &verify, parse_u64, &opts.timeout_ms,
+			      &safetensors_only))
 		return NULL;
-	opts = file_opts(verify);
-	if (safetensors_only)
-		opts.flags |= LT_FILE_SAFETENSORS_ONLY;
+	opts.flags = (verify ? 0 : LT_FILE_NO_VERIFY) |
+		     (safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES);
+	allow_interrupt(&opts, &last_ms);
 	if (WITHOUT_GIL(lt_file_open(&file, path, &opts, &err)))
 		return raise_error(&err);
 	return file_object(file);
@@ -50,14 +73,13 @@ PyObject *native_open(PyObject *module, PyObject *args)
 
 PyObject *native_open_memory(PyObject *module, PyObject *data)
 {
-	struct lt_file_opts opts = file_opts(true);
+	struct lt_file_opts opts = { .size = sizeof(opts), .release = release_buffer };
 	Py_buffer *buffer = acquire_buffer(data, PyBUF_SIMPLE);
 	struct lt_file *file;
 	struct lt_error err;
 
 	if (!buffer)
 		return NULL;
-	opts.release = release_buffer;
 	opts.release_arg = buffer;
 	if (!WITHOUT_GIL(lt_file_open_memory(&file, buffer->buf, (size_t)buffer->len, &opts, &err)))
 		return file_object(file);
@@ -67,17 +89,19 @@ PyObject *native_open_memory(PyObject *module, PyObject *data)
 
 PyObject *native_open_tensors(PyObject *module, PyObject *args)
 {
-	struct lt_file_opts opts;
+	struct lt_file_opts opts = { .size = sizeof(opts) };
 	struct lt_tensor **tensors;
 	const char *pattern, *name;
 	struct lt_error err;
 	PyObject *list;
+	int64_t last_ms;
 	size_t count;
 	int verify;
 
-	if (!PyArg_ParseTuple(args, "yzp", &pattern, &name, &verify))
+	if (!PyArg_ParseTuple(args, "yzpO&", &pattern, &name, &verify, parse_u64, &opts.timeout_ms))
 		return NULL;
-	opts = file_opts(verify);
+	opts.flags = verify ? 0 : LT_FILE_NO_VERIFY;
+	allow_interrupt(&opts, &last_ms);
 	if (WITHOUT_GIL(lt_tensors_open(&tensors, &count, &pattern, 1, name, &opts, &err)))
 		return raise_error(&err);
 	list = PyList_New((Py_ssize_t)count);
@@ -103,6 +127,14 @@ static PyObject *file_names(PyObject *self, PyObject *unused)
 			Py_CLEAR(list);
 	}
 	return list;
+}
+
+static PyObject *file_tied_to(PyObject *self, PyObject *arg)
+{
+	uint64_t index;
+
+	return parse_u64(arg, &index) ? PyLong_FromSize_t(lt_file_tied_to(file_of(self), index)) :
+					NULL;
 }
 
 static Py_ssize_t file_length(PyObject *self)
@@ -219,6 +251,21 @@ static PyObject *file_nesting(PyObject *self, PyObject *unused)
 	return text;
 }
 
+/* Gives the state's text or None, and a message that is empty unless something is left out. */
+static PyObject *file_torch_state(PyObject *self, PyObject *unused)
+{
+	struct lt_error err;
+	PyObject *pair;
+	char *json;
+	int ret = WITHOUT_GIL(lt_file_torch_state(&json, file_of(self), &err));
+
+	if (ret < 0)
+		return raise_error(&err);
+	pair = Py_BuildValue("zN", json, PyUnicode_DecodeFSDefault(ret ? err.message : ""));
+	free(json);
+	return pair;
+}
+
 static PyObject *get_format(PyObject *self, void *unused)
 {
 	return PyUnicode_FromString(lt_file_format(file_of(self)));
@@ -246,6 +293,8 @@ static PyMethodDef methods[] = {
 	{ "tensor", file_tensor, METH_O, NULL },
 	{ "metadata", file_metadata, METH_NOARGS, NULL },
 	{ "nesting", file_nesting, METH_NOARGS, NULL },
+	{ "torch_state", file_torch_state, METH_NOARGS, NULL },
+	{ "tied_to", file_tied_to, METH_O, NULL },
 	{ "value", file_value, METH_VARARGS, NULL },
 	{ 0 },
 };

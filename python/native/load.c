@@ -182,11 +182,14 @@ static int collect_all(struct job *job)
 	return 0;
 }
 
-/* Of files, only PyTorch's tie tensors. The others are spared a lookup for each. */
-static bool may_tie(PyObject *sources)
+/* Only a PyTorch checkpoint or a file with tied names needs a lookup for each result. */
+static bool may_tie(PyObject *sources, size_t count)
 {
-	return !Py_IS_TYPE(sources, file_type) ||
-	       !strcmp(lt_file_format(((struct file *)sources)->file), "torch");
+	struct lt_file *file =
+		Py_IS_TYPE(sources, file_type) ? ((struct file *)sources)->file : NULL;
+
+	return !file || !strcmp(lt_file_format(file), "torch") ||
+	       lt_file_tied_to(file, count - 1) != count - 1;
 }
 
 static int run(struct job *job, PyObject *sources, bool has_results)
@@ -194,7 +197,7 @@ static int run(struct job *job, PyObject *sources, bool has_results)
 	struct lt_error err;
 
 	if (has_results) {
-		if ((job->allocate != Py_None || may_tie(sources)) &&
+		if ((job->allocate != Py_None || may_tie(sources, job->count)) &&
 		    (!(job->made = PyDict_New()) || !(job->allocated = PyList_New(0))))
 			return -1;
 		if (!(job->results = PyList_New((Py_ssize_t)job->count)))
@@ -207,11 +210,9 @@ static int run(struct job *job, PyObject *sources, bool has_results)
 		job->opts.alloc_arg = job;
 		job->opts.flags |= LT_LOAD_OVERLAP_ALLOC;
 	}
-	if (!WITHOUT_GIL(lt_load_start(&job->load, job->items, job->count, &job->opts, &err)))
-		return collect_all(job);
-	if (!PyErr_Occurred())
-		raise_error(&err);
-	return -1;
+	if (WITHOUT_GIL(lt_load_start(&job->load, job->items, job->count, &job->opts, &err)))
+		return raise_error(&err), -1;
+	return collect_all(job);
 }
 
 /* From a tuple with the stream of each GPU. */

@@ -28,6 +28,9 @@ PyObject *raise_error(const struct lt_error *err)
 {
 	PyObject *error;
 
+	/* A signal handler or a callback has stopped the call, and its exception is the cause. */
+	if (PyErr_Occurred())
+		return NULL;
 	switch (-err->code) {
 	case ENOMEM:
 	case EINVAL:
@@ -204,6 +207,7 @@ static PyMethodDef functions[] = {
 	{ "prepare", native_prepare, METH_O, NULL },
 	{ "load", WITH_KEYWORDS(native_load), NULL },
 	{ "save", WITH_KEYWORDS(native_save), NULL },
+	{ "holds_metadata", native_holds_metadata, METH_O, NULL },
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
 	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },

@@ -119,6 +119,7 @@ PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
 PyObject *native_equal(PyObject *module, PyObject *args);
 PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *native_holds_metadata(PyObject *module, PyObject *path);
 PyObject *native_dataset(PyObject *module, PyObject *args);
 PyObject *native_launcher_rank(PyObject *module, PyObject *unused);
 PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);

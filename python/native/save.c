@@ -129,6 +129,19 @@ PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords)
 	return (PyObject *)self;
 }
 
+PyObject *native_holds_metadata(PyObject *module, PyObject *path)
+{
+	struct lt_save_info info = { .size = sizeof(info) };
+	struct lt_error err;
+	const char *name;
+
+	if (!PyArg_Parse(path, "y", &name))
+		return NULL;
+	if (lt_save_query(&info, name, NULL, 0, NULL, &err))
+		return raise_error(&err);
+	return PyBool_FromLong((info.flags & LT_TARGET_METADATA) != 0);
+}
+
 /* If the wait is interrupted, the save is cancelled, and has let go of the path on return. */
 static PyObject *save_wait(PyObject *self, PyObject *args)
 {

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import gc
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -66,6 +67,41 @@ def test_another_thread_runs_meanwhile_and_ctrl_c_ends_it(python, call):
     assert done.stdout == "interrupted\n"
     assert Path("a.npz").read_bytes() == before
     assert [path.name for path in Path().iterdir()] == ["a.npz"]
+
+
+def many_large_headers():
+    """Opening all of them takes many times longer than the tests wait. The last is damaged."""
+    lazytensor.save({f"t{n}": np.zeros(1) for n in range(30_000)}, "x.safetensors", checksums=False)
+    for n in range(999):
+        os.link("x.safetensors", f"x-{n}.safetensors")
+    Path("x-999.safetensors").write_bytes(b"no tensors")
+
+
+def test_ctrl_c_ends_an_open(python):
+    many_large_headers()
+    python("""
+        import lazytensor, pytest, signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt) as caught:
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            lazytensor.Dataset({"x": lazytensor.Field("x-*.safetensors", "t0")})
+        assert caught.value.__context__ is None
+    """)
+
+
+def test_an_open_times_out():
+    many_large_headers()
+    with pytest.raises(TimeoutError, match=r"x-.*\.safetensors"):
+        lazytensor.Dataset({"x": lazytensor.Field("x-*.safetensors", "t0")}, timeout=0.05)
+    tensors = {f"t{n}": np.zeros(1) for n in range(60_000)}
+    lazytensor.save(tensors, "m.safetensors", shard_bytes=8000, checksums=False)
+    with pytest.raises(TimeoutError, match=r"m.*\.safetensors"):
+        lazytensor.open("m.safetensors", timeout=1e-9)
+    for timeout in 100, float("inf"):
+        assert len(lazytensor.open("m.safetensors", timeout=timeout)) == 60_000
+    for timeout in 0, -1, float("nan"):
+        with pytest.raises(ValueError, match="timeout is a positive number"):
+            lazytensor.open("m.safetensors", timeout=timeout)
 
 
 def test_threads_share_a_file_and_a_dataset():

@@ -142,6 +142,44 @@ def test_an_open_file_is_saved_with_its_state_and_metadata(make):
         lazytensor.save(lazytensor.open(PATH), "s.npz")
 
 
+def checkpoint(torch):
+    net = torch.nn.Sequential(torch.nn.Linear(2, 3), torch.nn.BatchNorm1d(3))
+    optimizer = torch.optim.Adam(net.parameters())
+    net(torch.rand(4, 2)).sum().backward()
+    optimizer.step()
+    return {"net": net.state_dict(), "adam": optimizer.state_dict(), "step": 900, "best": math.inf}
+
+
+@pytest.mark.parametrize("shard_bytes", [0, 8])
+def test_a_pytorch_checkpoint_is_saved_with_its_nesting(torch, shard_bytes):
+    torch.save(want := checkpoint(torch), "c.pt")
+    lazytensor.save(lazytensor.open("c.pt"), PATH, {"by": "me"}, shard_bytes=shard_bytes)
+    identical(lazytensor.load(PATH, "torch"), want)
+    assert lazytensor.open(PATH).metadata.items() >= {("by", "me"), ("step", "900")}
+    lazytensor.save({"run": lazytensor.open("c.pt")}, "run.safetensors", shard_bytes=shard_bytes)
+    identical(lazytensor.load("run.safetensors", "torch"), {"run": want})
+    with pytest.warns(UserWarning, match="without its nesting"):
+        lazytensor.save(lazytensor.open("c.pt"), "s.npz")
+
+
+@pytest.mark.parametrize("within", [lambda state: state, lambda state: {"run": state}])
+def test_a_pickled_object_that_is_left_out_is_named(torch, within):
+    torch.save({"args": range(3), "w": [torch.ones(2)], "step": 1}, "c.pt")
+    with pytest.warns(UserWarning, match=r"c\.pt.*left out.*range in 'args'"):
+        lazytensor.save(within(lazytensor.open("c.pt")), PATH)
+    identical(lazytensor.load(PATH, "torch"), within({"w": [torch.ones(2)], "step": 1}))
+
+
+@pytest.mark.parametrize("ours", [False, True])
+def test_load_into_sees_the_state_of_an_open_file_within_a_dict(torch, ours):
+    tied = torch.ones(1)
+    want = {"a": tied, "b": tied, "c": torch.tensor([2.0]), "step": 900}
+    (lazytensor.save if ours else torch.save)(want, PATH)
+    got = {"a": None, "b": None, "c": None, "step": 0}
+    lazytensor.load_into({"run": lazytensor.open(PATH)}, {"run": got}, strict=True)
+    identical(got, want)
+
+
 def test_each_name_is_written_a_fixed_number_of_times():
     weights = {f"layer{i}.weight": np.full(1, i) for i in range(40)}
     tied = {f"tied{i}.weight": array for i, array in enumerate(weights.values())}
