@@ -15,9 +15,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Does not import the module, as a program that has not imported it has no such value."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
 def is_torch(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    return is_instance(value, "torch", "Tensor")
 
 
 def is_tensor(value: object) -> bool:
@@ -31,8 +35,7 @@ def borrow(value: Any, name: str, *, write: bool = False) -> _native.Tensor:
             return value._handle
         if is_torch(value):
             return from_torch(value, write)
-        numpy = sys.modules.get("numpy")
-        if numpy and isinstance(value, numpy.ndarray):
+        if is_instance(value, "numpy", "ndarray"):
             return from_numpy(value, write)
         if is_tensor(value):
             return from_dlpack(value)
@@ -54,8 +57,8 @@ def is_dense(tensor: Any) -> bool:
 
 def has_storage(tensor: Any) -> bool:
     """Whether a PyTorch tensor is dense, and is not a lazy module's that has no shape yet."""
-    lazy = sys.modules["torch"].nn.parameter.UninitializedTensorMixin
-    return not isinstance(tensor, lazy) and is_dense(tensor)
+    lazy = is_instance(tensor, "torch.nn.parameter", "UninitializedTensorMixin")
+    return not lazy and is_dense(tensor)
 
 
 def tensors_in(value: Any) -> Iterator[Any]:
@@ -86,8 +89,7 @@ def from_torch(tensor: Any, write: bool) -> _native.Tensor:
 def from_numpy(array: Any, write: bool) -> _native.Tensor:
     import numpy as np
 
-    masked = sys.modules.get("numpy.ma")
-    if masked and isinstance(array, masked.MaskedArray):
+    if is_instance(array, "numpy.ma", "MaskedArray"):
         raise TypeError("no format holds a mask; give its data and its mask as two arrays")
     dtype = _frameworks.OUR_NAMES.get(array.dtype.name)
     if dtype and array.dtype.isnative:

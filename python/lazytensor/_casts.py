@@ -27,7 +27,7 @@ class CheckedCasts(TorchDispatchMode):  # type: ignore[misc]
         self.writes = writes
         # By storage, the name of the tensor that its values are, or were computed from.
         self.names: WeakKeyDictionary[torch.UntypedStorage, str] = WeakKeyDictionary()
-        self.failure: ValueError | None = None
+        self.failure: Exception | None = None  # of a cast, or of a read for a placeholder
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:

@@ -42,9 +42,7 @@ class Placeholder(torch.Tensor):  # type: ignore[misc]
     @staticmethod
     def of(casts: CheckedCasts, name: str) -> Placeholder:
         handle = casts.writes.source.handle(name)
-        shape = handle.shape
-        if handle.dtype == "F4":
-            shape = (*shape[:-1], shape[-1] // 2)
+        shape = _frameworks.torch_shape(handle.shape, handle.dtype)
         dtype = getattr(torch, _frameworks.THEIR_NAMES.get(handle.dtype, "float32"))
         self: Placeholder = torch.Tensor._make_wrapper_subclass(
             Placeholder, shape, dtype=dtype, device="cpu"
@@ -88,8 +86,6 @@ class DeferredCopies(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         super().__init__()
         self.casts, self.copy = casts, copy
         self.placeholders: list[weakref.ref[Placeholder]] = []
-        # load_state_dict() keeps only the text of an exception in a copy.
-        self.failure: Exception | None = None
 
     def placeholder(self, name: str) -> Placeholder:
         result = Placeholder.of(self.casts, name)
@@ -119,6 +115,6 @@ class DeferredCopies(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
                 self.casts.writes.flush()
             materialize(placeholders)
         except Exception as error:
-            self.failure = self.failure or error
+            self.casts.failure = self.casts.failure or error
             raise
         return func(*args, **kwargs)

@@ -148,10 +148,20 @@ def gpus(devices: Iterable[str]) -> set[int]:
     return {gpu for device in set(devices) if (gpu := gpu_index(device)) is not None}
 
 
+def first_stream(devices: Iterable[str]) -> int:
+    """The current stream of the first GPU among the devices, for calls that serve only one."""
+    return current_stream(min(gpus(devices), default=None))
+
+
 def current_streams(devices: Iterable[str]) -> tuple[int, ...]:
     """By GPU. Asking for the stream of one that is not in use would start a context on it."""
     used = gpus(devices)
     return tuple(current_stream(n) if n in used else 0 for n in range(max(used, default=-1) + 1))
+
+
+def torch_shape(shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
+    """PyTorch counts F4 in pairs."""
+    return (*shape[:-1], shape[-1] // 2) if dtype == "F4" else shape
 
 
 def torch_allocator(device: str) -> Callable[[tuple[int, ...], str], tuple[object, _native.Tensor]]:
@@ -161,9 +171,9 @@ def torch_allocator(device: str) -> Callable[[tuple[int, ...], str], tuple[objec
     def allocate(shape: tuple[int, ...], dtype: str) -> tuple[object, _native.Tensor]:
         if dtype not in THEIR_NAMES:
             raise BufferError(f"PyTorch has no {dtype}")
-        if dtype == "F4":
-            shape = (*shape[:-1], shape[-1] // 2)
-        tensor = torch.empty(shape, dtype=getattr(torch, THEIR_NAMES[dtype]), device=device)
+        tensor = torch.empty(
+            torch_shape(shape, dtype), dtype=getattr(torch, THEIR_NAMES[dtype]), device=device
+        )
         return tensor, _native.from_capsule(torch.utils.dlpack.to_dlpack(tensor))
 
     return allocate

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping, MutableMapping
 
 from . import _state
-from ._borrow import is_tensor, is_torch
+from ._borrow import is_instance, is_tensor, is_torch
 from ._load import as_source
 from ._progress import ProgressMeter
 from ._report import listing
@@ -25,11 +25,6 @@ if TYPE_CHECKING:
 
     # A state with its tensors not yet read, the state that it replaces, and the call that loads it.
     Restore = tuple[str, Any, Any, Callable[[Any], object]]
-
-
-def is_instance(value: object, module: str, name: str) -> bool:
-    """Without importing the module."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def is_plain(value: object, depth: int = 0) -> bool:
@@ -176,6 +171,7 @@ def restore(writes: Writes, plan: Restore, framework: str) -> None:
 
 
 def check(writes: Writes, strict: bool | None, on_meta: list[str]) -> None:
+    writes.complete_report()
     report = writes.report
     unfilled = report.missing or report.mismatched
     if strict is False or not (unfilled or (strict and report.unexpected)):
@@ -221,12 +217,9 @@ def load_into(
             from ._modules import Modules
 
             with Modules(writes, dests.modules, device) as modules:
-                on_meta = modules.load()
-                writes.complete_report()
-                check(writes, strict, on_meta)
+                check(writes, strict, modules.load())
                 writes.flush(last=not restores)
         else:
-            writes.complete_report()
             check(writes, strict, [])
             writes.flush(last=not restores)
         # After the modules, as an optimiser follows the device of its parameters.

@@ -281,10 +281,8 @@ class Modules:
                     result = root.load_state_dict(state, **options)
         except KeyError as error:
             key = error.args[0] if error.args else None
-            raise deferred.failure or unreadable.get(key, error) from None  # type: ignore[arg-type]
+            raise unreadable.get(key, error) from None  # type: ignore[arg-type]
         except RuntimeError as error:
-            if deferred.failure:
-                raise deferred.failure from None
             if not str(error).startswith("Error(s) in loading state_dict"):
                 raise
             raise ValueError(f"{self.source.where}{error}") from None

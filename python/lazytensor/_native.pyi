@@ -107,7 +107,7 @@ def save(
     overwrite: bool = False,
     verbatim: bool = False,
     saturate: bool = False,
-    origin: File | None = None,
+    origin: File = ...,
 ) -> Save: ...
 def holds_metadata(path: bytes, /) -> bool: ...
 def dataset(

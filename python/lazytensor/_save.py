@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 
 from . import _frameworks, _native, _state
-from ._borrow import borrow, identity, is_tensor
+from ._borrow import borrow, identity, is_instance, is_tensor
 from ._file import File, warn
 from ._progress import ProgressMeter
 
@@ -39,12 +39,11 @@ def start(
     for key, value in metadata.items():
         if not (isinstance(key, str) and isinstance(value, str)):
             raise TypeError(f"metadata {key!r}: keys and values must be str")
-    gpus = _frameworks.gpus(handle.device for handle in handles.values())
     return _native.save(
         os.fsencode(path),
         tuple(handles.items()),
         tuple(metadata.items()),
-        stream=_frameworks.current_stream(min(gpus, default=None)),
+        stream=_frameworks.first_stream(handle.device for handle in handles.values()),
         **options,
     )
 
@@ -62,8 +61,7 @@ def remove_ties(handles: dict[str, _native.Tensor]) -> dict[str, str]:
 
 def as_array(value: Any) -> Any:
     """numpy's own files hold its scalars as arrays with no dimensions."""
-    numpy = sys.modules.get("numpy")
-    return numpy.asarray(value) if numpy and isinstance(value, numpy.generic) else value
+    return value.__array__() if is_instance(value, "numpy", "generic") else value
 
 
 def borrow_all(tensors: Mapping[str, Any]) -> dict[str, _native.Tensor]:

@@ -94,11 +94,8 @@ def from_pickle(node: Any, label: str) -> Any:
             return dtype if torch and isinstance(dtype, torch.dtype) else Pickled(label, name)
         case {"object": kind}:
             return Pickled(label, kind)
-        case {"float": text}:
-            return float(text)
-        case {"bytes": text}:
-            return bytes.fromhex(text)
-    return node
+    # The other nodes have the same form in a state.
+    return _state.decode(node, _state.no_tensor)
 
 
 class Source:

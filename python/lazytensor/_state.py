@@ -3,11 +3,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Mapping
 
-from ._borrow import is_tensor
+from ._borrow import is_instance, is_tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -168,8 +167,7 @@ def encode_versions(
 
 def encode_plain(value: Any, path: tuple[Any, ...]) -> Any:
     """What can be a key, and sets of that."""
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, numpy.generic) and value.dtype.kind not in "mM":
+    if is_instance(value, "numpy", "generic") and value.dtype.kind not in "mM":
         value = value.item()
     if value is None or isinstance(value, bool | int | str):
         return value

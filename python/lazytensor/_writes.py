@@ -58,8 +58,7 @@ class Writes:
 
     def equal(self, a: _native.Tensor, b: _native.Tensor, dtype: str) -> bool:
         """Tensors of two dtypes are compared as dtype."""
-        gpus = _frameworks.gpus((a.device, b.device))
-        stream = _frameworks.current_stream(min(gpus, default=None))
+        stream = _frameworks.first_stream((a.device, b.device))
         cast = None if a.dtype == b.dtype else dtype
         return a is b or _native.equal(a, b, cast, stream, self.flags["verify"])
 

@@ -145,12 +145,14 @@ static Py_ssize_t file_length(PyObject *self)
 /* Returns 1 if it is there, 0 if not, or -1. */
 static int find(size_t *index, PyObject *self, PyObject *name, struct lt_error *err)
 {
-	PyObject *bytes = text_bytes(name);
+	PyObject *bytes = PyUnicode_AsEncodedString(name, "utf-8", "surrogateescape");
+	struct lt_str text;
 	int ret;
 
 	if (!bytes)
 		return -1;
-	ret = lt_file_find(index, file_of(self), bytes_str(bytes), err);
+	text = (struct lt_str){ PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes) };
+	ret = lt_file_find(index, file_of(self), text, err);
 	Py_DECREF(bytes);
 	return !ret;
 }

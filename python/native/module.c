@@ -56,16 +56,6 @@ PyObject *text_object(struct lt_str text)
 	return PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.len, "surrogateescape");
 }
 
-PyObject *text_bytes(PyObject *text)
-{
-	return PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape");
-}
-
-struct lt_str bytes_str(PyObject *bytes)
-{
-	return (struct lt_str){ PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes) };
-}
-
 PyObject *dims_object(const int64_t *dims, uint32_t rank, int64_t unit)
 {
 	PyObject *tuple = PyTuple_New(rank);

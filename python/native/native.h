@@ -38,10 +38,8 @@ void free_object(void *object);
 PyObject *raise_error(const struct lt_error *err);
 PyObject *raise_as(PyObject *type, const struct lt_error *err);
 
-/* Bytes that are not UTF-8 become surrogates, and back, as in paths. */
+/* Bytes that are not UTF-8 become surrogates, as in paths. */
 PyObject *text_object(struct lt_str text);
-PyObject *text_bytes(PyObject *text);
-struct lt_str bytes_str(PyObject *bytes);
 PyObject *dims_object(const int64_t *dims, uint32_t rank, int64_t unit);
 PyObject *dtype_object(enum lt_dtype dtype);
 

@@ -28,18 +28,6 @@ static int parse_str(PyObject *object, void *out)
 	return text->data != NULL;
 }
 
-static int parse_origin(PyObject *object, void *out)
-{
-	if (object == Py_None)
-		return 1;
-	if (!PyObject_TypeCheck(object, file_type)) {
-		PyErr_SetString(PyExc_TypeError, "the origin is an open file, or None");
-		return 0;
-	}
-	*(struct lt_file **)out = ((struct file *)object)->file;
-	return 1;
-}
-
 /* The texts are borrowed from the tuples. */
 static int read_items(struct lt_save_item *out, PyObject *items)
 {
@@ -109,20 +97,21 @@ PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords)
 	struct lt_save_opts opts = { .size = sizeof(opts) };
 	int checksums = 1, deflate = 0, keep_cached = 0, overwrite = 0, verbatim = 0, saturate = 0;
 	PyObject *items, *metadata;
+	struct file *origin = NULL;
 	struct save *self;
 	const char *path;
 
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "yO!O!|$O&O&O&O&ppppppO&", names, &path, &PyTuple_Type, &items,
+		    args, keywords, "yO!O!|$O&O&O&O&ppppppO!", names, &path, &PyTuple_Type, &items,
 		    &PyTuple_Type, &metadata, parse_stream, &opts.stream, parse_dtype, &opts.dtype,
 		    parse_u64, &opts.shard_bytes, parse_u64, &opts.snapshot_bytes, &checksums,
-		    &deflate, &keep_cached, &overwrite, &verbatim, &saturate, parse_origin,
-		    &opts.origin) ||
+		    &deflate, &keep_cached, &overwrite, &verbatim, &saturate, file_type, &origin) ||
 	    !(self = new_object(save_type)))
 		return NULL;
 	opts.flags = (checksums ? 0 : LT_SAVE_NO_CHECKSUMS) | (deflate ? LT_SAVE_DEFLATE : 0) |
 		     (keep_cached ? LT_SAVE_KEEP_CACHED : 0) | (overwrite ? LT_SAVE_OVERWRITE : 0) |
 		     (verbatim ? LT_SAVE_VERBATIM : 0) | (saturate ? LT_SAVE_SATURATE : 0);
+	opts.origin = origin ? origin->file : NULL;
 	self->items = Py_NewRef(items);
 	if (start(self, path, metadata, opts))
 		Py_CLEAR(self);
