@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Making sure that the ranks of a collective load have the same model, since each takes most of it
+ * Makes sure that the ranks of a collective load have the same model, since each takes most of it
  * from the others. Usually they have one file, or equal checksums, and nothing needs to be read.
  * Otherwise the ranks that share a copy read it between them, and the copies' CRCs are compared.
  */
@@ -42,12 +42,12 @@ static uint64_t find_origin(const struct lt_division *d, int rank)
 	struct lt_source *file, *last = NULL;
 	uint64_t digest = 0, identity = 0;
 
-	for (const struct lt_segment *span = d->spans; span < d->spans + d->count; span++) {
-		struct lt_source *source = span->item->reader.source;
+	for (const struct lt_segment *seg = d->segments; seg < d->segments + d->count; seg++) {
+		struct lt_source *source = seg->item->reader.source;
 		uint64_t facts[5] = { digest };
 
-		if (span->item->crc) {
-			facts[1] = (uint64_t)1 << 32 | span->item->crc->expected;
+		if (seg->item->crc) {
+			facts[1] = (uint64_t)1 << 32 | seg->item->crc->expected;
 		} else if (lt_source_digest(source)) {
 			facts[2] = lt_source_digest(source);
 		} else if (source && (file = lt_source_file(source))) {
@@ -99,15 +99,15 @@ static int cut_part(struct part *part, const struct lt_division *d, int member,
 	if (!part->sources || !part->dtypes || !part->starts)
 		return lt_fail_nomem(err);
 	while (at < end && !ret) {
-		const struct lt_segment *span = lt_division_find(d, at);
+		const struct lt_segment *seg = lt_division_find(d, at);
 		struct lt_load_item cut;
 
-		ret = lt_segment_cut(&cut, span, at, lt_min(span->end, end), err);
+		ret = lt_segment_cut(&cut, seg, at, lt_min(seg->end, end), err);
 		lt_tensor_unref(cut.dest);
 		part->sources[part->count] = cut.source;
 		part->dtypes[part->count] = cut.dtype;
 		part->starts[part->count++] = at;
-		at = span->end;
+		at = seg->end;
 	}
 	return ret;
 }
@@ -169,7 +169,7 @@ static int by_origin(const void *left, const void *right)
 static int check_crcs(struct lt_rank_summary *all, int world, struct lt_error *err)
 {
 	uint32_t wanted = 0;
-	int32_t culprit = world;
+	int32_t differing = world;
 
 	for (int rank = 0; rank < world; rank++)
 		wanted ^= all[rank].origin == all->origin ? all[rank].crc : 0;
@@ -179,14 +179,14 @@ static int check_crcs(struct lt_rank_summary *all, int world, struct lt_error *e
 
 		for (next = first; next < all + world && next->origin == first->origin; next++)
 			crc ^= next->crc;
-		if (crc != wanted && first->rank < culprit)
-			culprit = first->rank;
+		if (crc != wanted && first->rank < differing)
+			differing = first->rank;
 	}
-	if (culprit < world)
+	if (differing < world)
 		return lt_fail(
 			err, -EINVAL,
 			"rank %d: its tensors have the layout of rank 0's, but other values: all ranks must open the same checkpoint",
-			culprit);
+			differing);
 	return 0;
 }
 

@@ -10,7 +10,7 @@
 /* Whole blocks of every dtype, and an alignment that copies on a GPU like. */
 #define FLAT_STEP 256
 
-/* A stream is decoded from its front, and only a reader of the whole member can check a CRC. */
+/* Compressed data is decoded from its front, and only a reader of a whole member checks a CRC. */
 static bool stays_whole(const struct lt_tensor *t, bool verify)
 {
 	const struct lt_storage *storage = t->storage;
@@ -29,14 +29,14 @@ static bool rows_lie_apart(const struct lt_tensor *t)
 	return true;
 }
 
-static void find_cuts(struct lt_segment *span, bool verify)
+static void find_cuts(struct lt_segment *seg, bool verify)
 {
-	const struct lt_item *item = span->item;
+	const struct lt_item *item = seg->item;
 	const struct lt_tensor *t = item->source;
 	uint64_t step = t->dtype == LT_BYTES ? 1 : FLAT_STEP, elements = step;
 
-	span->unit = item->nbytes;
-	span->source_unit = t->nbytes;
+	seg->unit = item->nbytes;
+	seg->source_unit = t->nbytes;
 	if (stays_whole(t, verify) || !(t->contiguous || rows_lie_apart(t)))
 		return;
 	if (!t->contiguous) {
@@ -46,44 +46,44 @@ static void find_cuts(struct lt_segment *span, bool verify)
 	}
 	if (elements >= t->numel)
 		return;
-	span->step = step;
-	span->source_unit =
+	seg->step = step;
+	seg->source_unit =
 		t->itemsize ? elements * t->itemsize : lt_dtype_bytes(t->dtype, elements);
-	span->unit = lt_item_scale(item, span->source_unit, item->dtype);
+	seg->unit = lt_item_scale(item, seg->source_unit, item->dtype);
 }
 
 /* By the bytes to be read, which a cast can make other than those of the results. */
-static void deal(struct lt_division *d, int world, uint64_t left)
+static void assign_ranges(struct lt_division *d, int world, uint64_t left)
 {
-	const struct lt_segment *span = d->spans, *end = span + d->count;
+	const struct lt_segment *seg = d->segments, *end = seg + d->count;
 	uint64_t at = 0;
 
 	for (int rank = 0; rank < world; rank++) {
-		uint64_t share = lt_div_up(left, (uint64_t)(world - rank)), taken = 0;
+		uint64_t share = lt_div_up(left, (uint64_t)(world - rank)), assigned = 0;
 
-		while (span < end && taken < share) {
-			uint64_t done = (at - span->start) / span->unit * span->source_unit;
-			uint64_t rest = span->item->source->nbytes - done, units;
+		while (seg < end && assigned < share) {
+			uint64_t done = (at - seg->start) / seg->unit * seg->source_unit;
+			uint64_t rest = seg->item->source->nbytes - done, units;
 
 			/* To the nearest cut, but no rank goes without while work is left. */
-			units = lt_max((share - taken + span->source_unit / 2) / span->source_unit,
-				       !taken);
-			if (rest > share - taken && units * span->source_unit < rest) {
-				taken += units * span->source_unit;
-				at += units * span->unit;
+			units = lt_max((share - assigned + seg->source_unit / 2) / seg->source_unit,
+				       !assigned);
+			if (rest > share - assigned && units * seg->source_unit < rest) {
+				assigned += units * seg->source_unit;
+				at += units * seg->unit;
 				break;
 			}
-			taken += rest;
-			at = span++->end;
+			assigned += rest;
+			at = seg++->end;
 		}
-		left -= taken;
+		left -= assigned;
 		d->starts[rank + 1] = at;
 		d->longest = lt_max(d->longest, at - d->starts[rank]);
 	}
 }
 
 /* Tells two ranks' shares of a tensor apart. */
-static uint64_t origin(const struct lt_tensor *t)
+static uint64_t file_offset(const struct lt_tensor *t)
 {
 	uint64_t offset;
 
@@ -99,7 +99,7 @@ static uint64_t digest_item(uint64_t digest, const struct lt_item *item, uint64_
 		lt_checksum(t->name.data, t->name.len),
 		lt_checksum(t->shape, t->rank * sizeof(*t->shape)),
 		lt_checksum(t->strides, t->rank * sizeof(*t->strides)),
-		origin(t),
+		file_offset(t),
 		t->dtype,
 		t->quirks,
 		item->dtype,
@@ -116,43 +116,43 @@ int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t 
 {
 	uint64_t at = 0, source_bytes = 0;
 
-	*d = (struct lt_division){ .spans = calloc(count + 1, sizeof(*d->spans)),
+	*d = (struct lt_division){ .segments = calloc(count + 1, sizeof(*d->segments)),
 				   .starts = calloc((size_t)world + 1, sizeof(*d->starts)),
 				   .digest = verify };
-	if (!d->spans || !d->starts)
+	if (!d->segments || !d->starts)
 		return lt_fail_nomem(err);
 	for (const struct lt_item *item = items; item < items + count; item++) {
-		struct lt_segment span = { .item = item, .start = at, .end = at + item->nbytes };
+		struct lt_segment seg = { .item = item, .start = at, .end = at + item->nbytes };
 
 		if (item->nbytes && !item->follows) {
-			find_cuts(&span, verify);
-			d->spans[d->count++] = span;
-			at = span.end;
+			find_cuts(&seg, verify);
+			d->segments[d->count++] = seg;
+			at = seg.end;
 			source_bytes += item->source->nbytes;
 		}
-		d->digest = digest_item(d->digest, item, span.step);
+		d->digest = digest_item(d->digest, item, seg.step);
 	}
-	deal(d, world, source_bytes);
+	assign_ranges(d, world, source_bytes);
 	return 0;
 }
 
 void lt_division_destroy(struct lt_division *d)
 {
-	free(d->spans);
+	free(d->segments);
 	free(d->starts);
 }
 
 static int locate(const void *key, const void *element)
 {
-	const struct lt_segment *span = element;
+	const struct lt_segment *seg = element;
 	uint64_t at = *(const uint64_t *)key;
 
-	return at < span->start ? -1 : at >= span->end;
+	return at < seg->start ? -1 : at >= seg->end;
 }
 
 const struct lt_segment *lt_division_find(const struct lt_division *d, uint64_t at)
 {
-	return bsearch(&at, d->spans, d->count, sizeof(*d->spans), locate);
+	return bsearch(&at, d->segments, d->count, sizeof(*d->segments), locate);
 }
 
 static int narrow(struct lt_tensor **out, const struct lt_tensor *t, bool flat, uint64_t first,
@@ -165,17 +165,17 @@ static int narrow(struct lt_tensor **out, const struct lt_tensor *t, bool flat, 
 		v.rank = 0;
 		lt_view_insert(&v, 0, (int64_t)t->numel, 1);
 	}
-	lt_view_take(&v, 0, (int64_t)first, (int64_t)(lt_min(last, (uint64_t)v.shape[0]) - first),
-		     1);
+	lt_view_slice(&v, 0, (int64_t)first, (int64_t)(lt_min(last, (uint64_t)v.shape[0]) - first),
+		      1);
 	return lt_view_finish(out, &v, 0, err);
 }
 
-int lt_segment_cut(struct lt_load_item *out, const struct lt_segment *span, uint64_t start,
+int lt_segment_cut(struct lt_load_item *out, const struct lt_segment *seg, uint64_t start,
 		   uint64_t end, struct lt_error *err)
 {
-	const struct lt_item *item = span->item;
-	uint64_t first = (start - span->start) / span->unit * span->step;
-	uint64_t last = lt_div_up(end - span->start, span->unit) * span->step;
+	const struct lt_item *item = seg->item;
+	uint64_t first = (start - seg->start) / seg->unit * seg->step;
+	uint64_t last = lt_div_up(end - seg->start, seg->unit) * seg->step;
 	bool flat = item->source->contiguous;
 	int ret;
 

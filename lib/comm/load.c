@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * The collective load. Each rank reads its stretch straight to its place, by one ordinary load.
- * Behind that, each round gathers the next slot of every stretch. A rank that fails stays in step
- * until all ranks next agree whether to go on, which they do every few rounds.
+ * The collective load. The ranks divide the bytes, check that they have the same model, and each
+ * starts an ordinary load of its own range, straight to its place in the results. While that runs,
+ * they exchange what they have in rounds. In a round, each rank copies the next part of its range
+ * to its slot in the exchange buffer, all-gathers the slots, and copies the others' to their
+ * places. A rank that fails must not leave the others waiting, so it goes on with the collectives
+ * until the next lt_comm_agree(), which follows each step and every few rounds.
  */
 #include <stdlib.h>
 
@@ -12,7 +15,7 @@
 
 #define SLOT_ALIGN 256
 /* Each is a collective, for which NCCL starts and joins a thread. */
-#define ROUNDS_PER_AGREEMENT 8
+#define ROUNDS_PER_CHECK 8
 
 struct lt_shared_load {
 	struct lt_comm *comm;
@@ -23,11 +26,11 @@ struct lt_shared_load {
 	struct lt_storage *exchange; /* a slot for each rank */
 	uint64_t slot;
 
-	/* This rank's stretch, in pieces of about a slot. */
+	/* This rank's range, in pieces of about a slot. */
 	struct lt_load *load;
 	struct piece {
 		uint64_t start;
-		bool landed;
+		bool loaded;
 	} * pieces;
 	size_t count, awaited;
 };
@@ -76,8 +79,7 @@ static int prepare(struct lt_shared_load *j, bool returned)
 		if ((ret = check_item(j, item, returned || j->opts.alloc)) ||
 		    (ret = place_item(j, item)))
 			return lt_fail_in(j->err, ret, "%s", LT_LABEL(item->source));
-	/* Pinning and freeing can wait for the whole GPU, so neither is left to do beside a
-	 * collective. */
+	/* Pinning and freeing can wait for the whole GPU, so both come before any collective. */
 	lt_deferred_flush(ours.gpu->index);
 	if (!ret && p->progress.bytes_total)
 		ret = lt_context_prepare(p->ctx, lt_comm_device(j->comm), j->err);
@@ -105,18 +107,17 @@ static int divide(struct lt_shared_load *j)
 	return ret ? lt_fail_in(j->err, ret, "the ranks' exchange buffer") : 0;
 }
 
-static int cut_stretch(struct lt_shared_load *j, struct lt_load_item *items, uint64_t at,
-		       uint64_t end)
+static int cut_pieces(struct lt_shared_load *j, struct lt_load_item *items, uint64_t at,
+		      uint64_t end)
 {
 	int ret = 0;
 
 	while (at < end && !ret) {
-		const struct lt_segment *span = lt_division_find(&j->division, at);
-		uint64_t next =
-			lt_min(at + lt_round_up(j->slot, span->unit), lt_min(span->end, end));
+		const struct lt_segment *seg = lt_division_find(&j->division, at);
+		uint64_t next = lt_min(at + lt_round_up(j->slot, seg->unit), lt_min(seg->end, end));
 
 		j->pieces[j->count].start = at;
-		ret = lt_segment_cut(&items[j->count++], span, at, next, j->err);
+		ret = lt_segment_cut(&items[j->count++], seg, at, next, j->err);
 		at = next;
 	}
 	return ret;
@@ -124,8 +125,8 @@ static int cut_stretch(struct lt_shared_load *j, struct lt_load_item *items, uin
 
 static int start_reading(struct lt_shared_load *j)
 {
-	const uint64_t *stretch = &j->division.starts[j->comm->me.rank];
-	size_t most = (stretch[1] - stretch[0]) / j->slot + j->division.count + 1;
+	const uint64_t *range = &j->division.starts[j->comm->me.rank];
+	size_t most = (range[1] - range[0]) / j->slot + j->division.count + 1;
 	struct lt_load_item *items = calloc(most, sizeof(*items));
 	struct lt_load_opts opts = j->opts;
 	int ret;
@@ -135,8 +136,7 @@ static int start_reading(struct lt_shared_load *j)
 	opts.context = j->all.ctx;
 	opts.flags &= ~(uint64_t)LT_LOAD_STREAM_ORDERED;
 	j->pieces = calloc(most, sizeof(*j->pieces));
-	ret = items && j->pieces ? cut_stretch(j, items, stretch[0], stretch[1]) :
-				   lt_fail_nomem(j->err);
+	ret = items && j->pieces ? cut_pieces(j, items, range[0], range[1]) : lt_fail_nomem(j->err);
 	if (!ret)
 		ret = lt_load_start(&j->load, items, j->count, &opts, j->err);
 	for (size_t i = 0; items && i < j->count; i++) {
@@ -147,26 +147,26 @@ static int start_reading(struct lt_shared_load *j)
 	return ret;
 }
 
-/* Waits until this rank's stretch has been read as far as @end. */
+/* Waits until this rank's range has been read as far as @end. */
 static int await_reads(struct lt_shared_load *j, uint64_t end)
 {
 	while (j->awaited < j->count && j->pieces[j->awaited].start < end) {
 		size_t index;
 		int ret;
 
-		if (j->pieces[j->awaited].landed) {
+		if (j->pieces[j->awaited].loaded) {
 			j->awaited++;
 			continue;
 		}
 		ret = lt_load_next(j->load, LT_FOREVER, &index, NULL, j->err);
 		if (ret < 0)
 			return ret;
-		j->pieces[index].landed = true;
+		j->pieces[index].loaded = true;
 	}
 	return 0;
 }
 
-/* Copies a round's part of a stretch: this rank's into its slot, and another's out of it. */
+/* Copies a round's part of a range: this rank's into its slot, and another's out of it. */
 static int move_slot(struct lt_shared_load *j, int rank, uint64_t done, uint64_t length)
 {
 	struct lt_gpu *gpu = j->comm->me.gpu;
@@ -177,9 +177,9 @@ static int move_slot(struct lt_shared_load *j, int rank, uint64_t done, uint64_t
 	int ret = mine ? await_reads(j, end) : 0;
 
 	while (at < end && !ret) {
-		const struct lt_segment *span = lt_division_find(&j->division, at);
-		char *place = lt_tensor_address(span->item->dest) + (at - span->start);
-		uint64_t size = lt_min(span->end, end) - at;
+		const struct lt_segment *seg = lt_division_find(&j->division, at);
+		char *place = lt_tensor_address(seg->item->dest) + (at - seg->start);
+		uint64_t size = lt_min(seg->end, end) - at;
 
 		ret = gpu->ops->copy(gpu, j->comm->stream, LT_COPY_WITHIN_GPU, mine ? slot : place,
 				     mine ? place : slot, size, j->err);
@@ -222,7 +222,7 @@ static int exchange(struct lt_shared_load *j)
 
 		status = finish_copies(j, status ? status : move_slot(j, me->rank, done, length));
 		ret = gather(j, length);
-		if (!ret && ++rounds % ROUNDS_PER_AGREEMENT)
+		if (!ret && ++rounds % ROUNDS_PER_CHECK)
 			ret = lt_comm_wait(j->comm, j->comm->stream, j->err);
 		else if (!ret)
 			ret = lt_comm_agree(j->comm, status, j->err);

@@ -2,6 +2,7 @@
 liblazytensor_la_SOURCES += \
 	lib/tensor/alias.c \
 	lib/tensor/dlpack-abi.h \
+	lib/tensor/dlpack-codes.h \
 	lib/tensor/dlpack-export.c \
 	lib/tensor/dlpack-import.c \
 	lib/tensor/dtype.c \

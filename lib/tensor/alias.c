@@ -91,7 +91,8 @@ static void add_bytes(struct sums *s, const struct lt_tensor *t)
 }
 
 /* With @a at @x and @b at @y. Counting b's bytes from its end makes every term positive. */
-static bool bytes_meet(const struct lt_tensor *a, uint64_t x, const struct lt_tensor *b, uint64_t y)
+static bool bytes_overlap(const struct lt_tensor *a, uint64_t x, const struct lt_tensor *b,
+			  uint64_t y)
 {
 	struct sums s;
 
@@ -154,16 +155,16 @@ bool lt_tensor_overlaps(const struct lt_tensor *a, const struct lt_tensor *b)
 	if (!a->nbytes || !b->nbytes)
 		return false;
 	if (lt_tensor_shares_storage(a, b))
-		return bytes_meet(a, a->offset, b, b->offset);
+		return bytes_overlap(a, a->offset, b, b->offset);
 	/* CUDA gives GPUs and the host one address space. */
-	if (x && y && bytes_meet(a, x, b, y))
+	if (x && y && bytes_overlap(a, x, b, y))
 		return true;
 	/* A private mapping keeps its writes to itself, though it shows those made to the file. */
 	if ((map_mode(a) | map_mode(b)) == LT_MAP_COPY_ON_WRITE)
 		return false;
 	p = lt_tensor_file(a, &x);
 	q = lt_tensor_file(b, &y);
-	return p && q && lt_same_file(p, q) && bytes_meet(a, x, b, y);
+	return p && q && lt_same_file(p, q) && bytes_overlap(a, x, b, y);
 }
 
 /* Whether two indices that agree before @first, and differ in it, can give one offset. */

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Lending tensors through DLPack. */
+/* Describes one of our tensors to another library through DLPack, with no copy. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/opts.h"
 #include "io/mapping.h"
-#include "tensor/dlpack-abi.h"
+#include "tensor/dlpack-codes.h"
 #include "tensor/view.h"
 
-struct loan {
+struct managed {
 	union {
 		struct DLManagedTensorVersioned versioned;
 		struct DLManagedTensor legacy;
@@ -18,21 +18,21 @@ struct loan {
 	int64_t dims[]; /* the shape, then the strides */
 };
 
-static void end_loan(struct loan *loan)
+static void free_export(struct managed *m)
 {
-	lt_mapping_unref(loan->copy);
-	lt_tensor_unref(loan->tensor);
-	free(loan);
+	lt_mapping_unref(m->copy);
+	lt_tensor_unref(m->tensor);
+	free(m);
 }
 
 static void delete_versioned(struct DLManagedTensorVersioned *self)
 {
-	end_loan(self->manager);
+	free_export(self->manager);
 }
 
 static void delete_legacy(struct DLManagedTensor *self)
 {
-	end_loan(self->manager);
+	free_export(self->manager);
 }
 
 static bool is_read_only(const struct lt_tensor *t)
@@ -40,7 +40,7 @@ static bool is_read_only(const struct lt_tensor *t)
 	return !(t->storage->flags & (LT_TENSOR_WRITABLE | LT_TENSOR_MAPPED));
 }
 
-static int check_lendable(const struct lt_tensor *t, bool legacy, struct lt_error *err)
+static int check_exportable(const struct lt_tensor *t, bool legacy, struct lt_error *err)
 {
 	if (t->storage->flags & LT_TENSOR_LAZY)
 		return lt_fail(err, -ENODATA, "it is lazy; map or load it first");
@@ -67,9 +67,9 @@ static void pair_up(struct dl_tensor *dl)
 		dl->strides[i] /= 2;
 }
 
-static void describe(struct dl_tensor *dl, struct loan *loan, uint64_t flags)
+static void describe(struct dl_tensor *dl, struct managed *m, uint64_t flags)
 {
-	const struct lt_tensor *t = loan->tensor;
+	const struct lt_tensor *t = m->tensor;
 	struct lt_device device = t->storage->device;
 
 	if (device.type == LT_DEVICE_PINNED && flags & LT_DLPACK_AS_CPU)
@@ -79,11 +79,11 @@ static void describe(struct dl_tensor *dl, struct loan *loan, uint64_t flags)
 		.device_id = lt_device_is_host(device) ? 0 : device.index,
 		.ndim = (int32_t)t->rank,
 		.dtype = dl_dtypes[t->dtype],
-		.shape = loan->dims,
-		.strides = loan->dims + t->rank,
+		.shape = m->dims,
+		.strides = m->dims + t->rank,
 	};
 	if (t->nbytes)
-		dl->data = loan->copy ? lt_mapping_data(loan->copy) : lt_tensor_address(t);
+		dl->data = m->copy ? lt_mapping_data(m->copy) : lt_tensor_address(t);
 	memcpy(dl->shape, t->shape, t->rank * sizeof(*t->shape));
 	memcpy(dl->strides, t->strides, t->rank * sizeof(*t->strides));
 	if (t->dtype == LT_F4 && t->rank && t->shape[t->rank - 1] % 2 == 0)
@@ -91,9 +91,9 @@ static void describe(struct dl_tensor *dl, struct loan *loan, uint64_t flags)
 }
 
 /* Consumers ignore the read-only flag, and a write to a read-only mapping would be a signal. */
-static int map_privately(struct loan *loan, struct lt_error *err)
+static int map_privately(struct managed *m, struct lt_error *err)
 {
-	const struct lt_tensor *t = loan->tensor;
+	const struct lt_tensor *t = m->tensor;
 	struct lt_source *file;
 	uint64_t offset;
 	int ret;
@@ -103,11 +103,11 @@ static int map_privately(struct loan *loan, struct lt_error *err)
 	file = lt_tensor_file(t, &offset);
 	ret = lt_source_check(file, err);
 	return ret ? ret :
-		     lt_mapping_new(&loan->copy, file, offset, t->span, LT_MAP_COPY_ON_WRITE, err);
+		     lt_mapping_new(&m->copy, file, offset, t->span, LT_MAP_COPY_ON_WRITE, err);
 }
 
-static int hand_to_stream(struct lt_storage *storage, const struct lt_dlpack_opts *opts,
-			  struct lt_error *err)
+static int order_consumer_stream(struct lt_storage *storage, const struct lt_dlpack_opts *opts,
+				 struct lt_error *err)
 {
 	struct lt_gpu *gpu;
 	int ret;
@@ -115,7 +115,7 @@ static int hand_to_stream(struct lt_storage *storage, const struct lt_dlpack_opt
 	if (storage->device.type == LT_DEVICE_CPU)
 		return 0;
 	/* The consumer may use any stream, and may have destroyed it by the time of the deleter. */
-	lt_storage_expose(storage);
+	lt_storage_mark_exported(storage);
 	if (opts->consumer_stream == opts->stream)
 		return 0;
 	ret = lt_device_gpu(&gpu, storage->device, err);
@@ -124,63 +124,65 @@ static int hand_to_stream(struct lt_storage *storage, const struct lt_dlpack_opt
 				    (struct lt_queue){ gpu, opts->consumer_stream }, err);
 }
 
-static int lend(struct loan **out, struct lt_tensor *t, const struct lt_dlpack_opts *user,
-		bool legacy, struct lt_error *err)
+static int new_export(struct managed **out, struct lt_tensor *t, const struct lt_dlpack_opts *opts,
+		      struct lt_error *err)
 {
-	struct lt_dlpack_opts opts;
-	struct loan *loan;
+	struct managed *m = calloc(1, sizeof(*m) + 2 * sizeof(*m->dims) * t->rank);
 	int ret;
 
-	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
-	    (ret = lt_flags_check(opts.flags, LT_DLPACK_COPIED | LT_DLPACK_AS_CPU, err)) ||
-	    (ret = check_lendable(t, legacy, err)))
-		return ret;
-	loan = malloc(sizeof(*loan) + 2 * sizeof(*loan->dims) * t->rank);
-	if (!loan)
+	if (!m)
 		return lt_fail_nomem(err);
-	loan->tensor = lt_tensor_ref(t);
-	loan->copy = NULL;
-	if ((ret = map_privately(loan, err)) || (ret = hand_to_stream(t->storage, &opts, err))) {
-		end_loan(loan);
-		return ret;
-	}
-	if (legacy)
-		loan->legacy =
-			(struct DLManagedTensor){ .manager = loan, .deleter = delete_legacy };
+	m->tensor = lt_tensor_ref(t);
+	ret = map_privately(m, err);
+	if (!ret)
+		ret = order_consumer_stream(t->storage, opts, err);
+	if (ret)
+		free_export(m);
 	else
-		loan->versioned = (struct DLManagedTensorVersioned){
+		*out = m;
+	return ret;
+}
+
+/* Exactly one of @versioned and @legacy is given. */
+static int export_as(struct DLManagedTensorVersioned **versioned, struct DLManagedTensor **legacy,
+		     struct lt_tensor *t, const struct lt_dlpack_opts *user, struct lt_error *err)
+{
+	struct lt_dlpack_opts opts;
+	struct managed *m;
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
+
+	if (!ret)
+		ret = lt_flags_check(opts.flags, LT_DLPACK_COPIED | LT_DLPACK_AS_CPU, err);
+	if (!ret)
+		ret = check_exportable(t, legacy, err);
+	if (ret || (ret = new_export(&m, t, &opts, err)))
+		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(t));
+	if (legacy) {
+		m->legacy = (struct DLManagedTensor){ .manager = m, .deleter = delete_legacy };
+		*legacy = &m->legacy;
+	} else {
+		m->versioned = (struct DLManagedTensorVersioned){
 			.major = DL_MAJOR,
 			.minor = DL_MINOR,
-			.manager = loan,
+			.manager = m,
 			.deleter = delete_versioned,
 			.flags = (is_read_only(t) ? DL_READ_ONLY : 0) |
 				 (opts.flags & LT_DLPACK_COPIED ? DL_COPIED : 0),
 		};
-	describe(legacy ? &loan->legacy.tensor : &loan->versioned.tensor, loan, opts.flags);
-	*out = loan;
+		*versioned = &m->versioned;
+	}
+	describe(legacy ? &m->legacy.tensor : &m->versioned.tensor, m, opts.flags);
 	return 0;
 }
 
 int lt_dlpack_export(struct DLManagedTensorVersioned **out, struct lt_tensor *tensor,
 		     const struct lt_dlpack_opts *opts, struct lt_error *err)
 {
-	struct loan *loan;
-	int ret = lend(&loan, tensor, opts, false, err);
-
-	if (ret)
-		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(tensor));
-	*out = &loan->versioned;
-	return 0;
+	return export_as(out, NULL, tensor, opts, err);
 }
 
 int lt_dlpack_export_legacy(struct DLManagedTensor **out, struct lt_tensor *tensor,
 			    const struct lt_dlpack_opts *opts, struct lt_error *err)
 {
-	struct loan *loan;
-	int ret = lend(&loan, tensor, opts, true, err);
-
-	if (ret)
-		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(tensor));
-	*out = &loan->legacy;
-	return 0;
+	return export_as(NULL, out, tensor, opts, err);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Wraps another library's DLPack tensor as one of ours, with no copy. */
 #include "base/error.h"
-#include "tensor/dlpack-abi.h"
+#include "tensor/dlpack-codes.h"
 #include "tensor/tensor.h"
 
 static int read_device(struct lt_device *out, const struct dl_tensor *dl, struct lt_error *err)

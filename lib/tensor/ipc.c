@@ -80,7 +80,7 @@ int lt_tensor_export(void **out, size_t *size, struct lt_tensor *t, void *stream
 		ret = write_message(out, size, t, &ipc, flags, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(t));
-	lt_storage_expose(t->storage);
+	lt_storage_mark_exported(t->storage);
 	return 0;
 }
 

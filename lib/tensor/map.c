@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Tensors over mappings. */
+/* Makes tensors that view a mapped file, or a caller's buffer, in place. */
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -94,7 +94,7 @@ static int place_on_memory(struct lt_tensor *t, struct lt_memory *memory, uint64
 		return lt_fail_nomem_in(err, memory->source.name);
 	t->storage->data = (char *)memory->data + offset;
 	t->storage->size = t->span;
-	t->storage->foreign = true;
+	t->storage->external = true;
 	/* The origin keeps the buffer alive. */
 	t->storage->release = release_origin;
 	t->storage->release_arg = t->storage;
@@ -150,14 +150,11 @@ int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64
 		ret = place_on_file(t, lt_source_stored(source), tensor->offset, flags, err);
 	else
 		ret = place_on_memory(t, lt_source_memory(source), tensor->offset, err);
-	if (ret || (ret = lt_origin_set(t->storage, tensor, err))) {
-		lt_tensor_unref(t);
-		return ret;
-	}
-	if (lt_source_summed(source))
+	if (!ret)
+		ret = lt_origin_set(t->storage, tensor, err);
+	if (!ret && lt_source_summed(source))
 		t->storage->checked = lt_source_ref(source);
-	*out = t;
-	return 0;
+	return lt_tensor_return(out, t, ret);
 }
 
 int lt_mapping_tensor(struct lt_tensor **out, struct lt_mapping *map, uint64_t offset,
@@ -168,12 +165,7 @@ int lt_mapping_tensor(struct lt_tensor **out, struct lt_mapping *map, uint64_t o
 
 	if (ret)
 		return lt_fail_in(err, ret, "%s", lt_mapping_name(map));
-	ret = place_on_mapping(t, map, offset, 0, err);
-	if (ret)
-		lt_tensor_unref(t);
-	else
-		*out = t;
-	return ret;
+	return lt_tensor_return(out, t, place_on_mapping(t, map, offset, 0, err));
 }
 
 struct lt_mapping *lt_tensor_mapping(const struct lt_tensor *tensor, uint64_t *offset,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Registering host tensors with CUDA. */
+/* Registers the pages of host tensors with CUDA, and makes pinned views of them. */
 #include <lazytensor/share.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -90,16 +90,16 @@ static int make_view(const struct entry *e, struct lt_storage *whole, struct lt_
  * Once the last tensor has gone, the caller may free its own memory, and may count on the end of a
  * context that it has made, which a mapping holds.
  */
-static bool is_awaited(const struct lt_storage *root)
+static bool must_unregister_now(const struct lt_storage *root)
 {
-	return root->foreign ||
+	return root->external ||
 	       (root->mapping &&
 		lt_context_or_default(root->mapping->source->ctx) != lt_context_or_default(NULL));
 }
 
 /* Returns 1, with the reason, if the driver refuses. */
-static int register_run(const struct entry *run, size_t count, const char *end,
-			struct lt_device device, struct lt_gpu *gpu, struct lt_error *err)
+static int register_group(const struct entry *group, size_t count, const char *end,
+			  struct lt_device device, struct lt_gpu *gpu, struct lt_error *err)
 {
 	struct lt_storage *whole = lt_storage_new(sizeof(struct registration) - sizeof(*whole) +
 						  count * sizeof(struct lt_storage *));
@@ -110,15 +110,15 @@ static int register_run(const struct entry *run, size_t count, const char *end,
 	if (!whole)
 		return lt_fail_nomem(err);
 	for (size_t i = 0; i < count; i++) {
-		const struct lt_storage *storage = run[i].tensor->storage;
+		const struct lt_storage *storage = group[i].tensor->storage;
 
 		read_only &= !(storage->flags & LT_TENSOR_WRITABLE);
 		own_pages &= lt_storage_has_private_pages(lt_storage_root(storage));
-		at_once |= is_awaited(lt_storage_root(storage));
+		at_once |= must_unregister_now(lt_storage_root(storage));
 	}
 	whole->device = device;
-	whole->data = run->start;
-	whole->size = (uint64_t)(end - run->start);
+	whole->data = group->start;
+	whole->size = (uint64_t)(end - group->start);
 	if (gpu->ops->pin(gpu, whole->data, whole->size, read_only, err)) {
 		lt_storage_unref(whole);
 		return 1;
@@ -130,8 +130,8 @@ static int register_run(const struct entry *run, size_t count, const char *end,
 	whole->release = unregister;
 	whole->release_arg = r;
 	for (; r->count < count && !ret; r->count++) {
-		r->held[r->count] = lt_storage_ref(run[r->count].tensor->storage);
-		ret = make_view(&run[r->count], whole, err);
+		r->held[r->count] = lt_storage_ref(group[r->count].tensor->storage);
+		ret = make_view(&group[r->count], whole, err);
 	}
 	lt_storage_unref(whole);
 	return ret;
@@ -146,21 +146,21 @@ static int64_t register_all(struct entry *entries, size_t count, struct lt_devic
 	for (int index = 0; index < LT_GPUS_MAX; index++)
 		lt_deferred_flush(index);
 	qsort(entries, count, sizeof(*entries), by_start);
-	for (struct entry *next, *run = entries; run < entries + count; run = next) {
-		const char *end = run->end;
+	for (struct entry *next, *group = entries; group < entries + count; group = next) {
+		const char *end = group->end;
 		struct lt_error why;
 		int ret;
 
-		for (next = run + 1;
+		for (next = group + 1;
 		     next < entries + count && page_of(next->start) <= page_of(end - 1); next++)
 			end = next->end > end ? next->end : end;
-		ret = register_run(run, (size_t)(next - run), end, device, gpu, &why);
+		ret = register_group(group, (size_t)(next - group), end, device, gpu, &why);
 		if (ret < 0 || (ret && !refused))
 			lt_error_set(err, why.code, "%s cannot be registered: %s",
-				     LT_LABEL(run->tensor), why.message);
+				     LT_LABEL(group->tensor), why.message);
 		if (ret < 0)
 			return ret;
-		refused += ret * (next - run);
+		refused += ret * (next - group);
 	}
 	return refused;
 }

@@ -14,7 +14,7 @@ static int apply_index(struct lt_view *v, uint32_t dim, int64_t index, struct lt
 		return lt_fail(err, -ERANGE,
 			       "index %" PRId64 " is outside a dimension of size %" PRId64 " in %s",
 			       index, size, LT_TYPE(v->of));
-	lt_view_take(v, dim, index < 0 ? index + size : index, 1, 1);
+	lt_view_slice(v, dim, index < 0 ? index + size : index, 1, 1);
 	lt_view_remove(v, dim);
 	return 0;
 }
@@ -31,7 +31,7 @@ static int apply_slice(struct lt_view *v, uint32_t dim, int64_t start, int64_t s
 		return lt_fail(err, -EINVAL, "a slice's step must be positive, not %" PRId64, step);
 	start = clamp_bound(start, v->shape[dim]);
 	stop = clamp_bound(stop, v->shape[dim]);
-	lt_view_take(v, dim, start, stop > start ? (stop - start - 1) / step + 1 : 0, step);
+	lt_view_slice(v, dim, start, stop > start ? (stop - start - 1) / step + 1 : 0, step);
 	return 0;
 }
 
@@ -48,7 +48,7 @@ int lt_tensor_narrow(struct lt_tensor **out, const struct lt_tensor *t, int dim,
 		return lt_view_finish(out, &v, ret, err);
 	first = start < 0 ? start + t->shape[d] : start;
 	if (lt_within((uint64_t)first, (uint64_t)length, (uint64_t)t->shape[d]))
-		lt_view_take(&v, d, first, length, 1);
+		lt_view_slice(&v, d, first, length, 1);
 	else
 		ret = lt_fail(err, -ERANGE,
 			      "%" PRId64 " elements from %" PRId64 " are outside dimension %" PRIu32
@@ -93,8 +93,8 @@ int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *t, int dim, 
 		uint64_t each = (uint64_t)t->shape[d] / world,
 			 longer = (uint64_t)t->shape[d] % world;
 
-		lt_view_take(&v, d, (int64_t)(rank * each + lt_min(rank, longer)),
-			     (int64_t)(each + (rank < longer)), 1);
+		lt_view_slice(&v, d, (int64_t)(rank * each + lt_min(rank, longer)),
+			      (int64_t)(each + (rank < longer)), 1);
 	}
 	return lt_view_finish(out, &v, ret, err);
 }

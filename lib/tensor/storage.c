@@ -122,8 +122,8 @@ bool lt_storage_has_private_pages(const struct lt_storage *root)
 	return root->mapping ? root->mapping->mode == LT_MAP_COPY_ON_WRITE : root->release == unmap;
 }
 
-/* The flag goes where the memory is next reused from: to a loan, or else to the whole slab. */
-void lt_storage_expose(struct lt_storage *storage)
+/* The flag goes where the memory is reused from: to lent storage, or else the whole slab. */
+void lt_storage_mark_exported(struct lt_storage *storage)
 {
 	struct lt_allocation *alloc = lt_storage_root(storage)->allocation;
 
@@ -132,7 +132,7 @@ void lt_storage_expose(struct lt_storage *storage)
 	while (!storage->lender && storage->slab)
 		storage = storage->slab;
 	/* When the caller's own memory is reused is the caller's to order. */
-	storage->exported = !storage->foreign;
+	storage->exported = !storage->external;
 }
 
 struct lt_storage *lt_storage_carve(struct lt_storage *slab, uint64_t offset, uint64_t size)

@@ -46,7 +46,7 @@ struct lt_storage {
 	struct lt_storage *slab;
 	lt_release_fn *release; /* runs after the fences have passed */
 	void *release_arg;
-	bool foreign; /* the bytes are the caller's */
+	bool external; /* the bytes are the caller's */
 	/* If set, @release calls this GPU's driver, which the last holder does not wait for. */
 	struct lt_gpu *deferred_by;
 	struct lt_deferred deferred;
@@ -82,7 +82,7 @@ const struct lt_storage *lt_storage_root(const struct lt_storage *storage);
 bool lt_storage_has_private_pages(const struct lt_storage *root);
 
 /* Says that others use GPU or pinned memory, on streams that we are not told of. */
-void lt_storage_expose(struct lt_storage *storage);
+void lt_storage_mark_exported(struct lt_storage *storage);
 
 /* A part of @slab that keeps it alive, but on the CPU gives its own pages back when dropped. */
 struct lt_storage *lt_storage_carve(struct lt_storage *slab, uint64_t offset, uint64_t size);

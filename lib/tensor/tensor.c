@@ -232,7 +232,7 @@ int lt_tensor_wrap(struct lt_tensor **out, void *data, size_t nbytes,
 	t->storage->device = opts.device;
 	t->storage->data = data;
 	t->storage->size = nbytes;
-	t->storage->foreign = true;
+	t->storage->external = true;
 	t->storage->release = opts.release;
 	t->storage->release_arg = opts.release_arg;
 	*out = t;

@@ -32,7 +32,7 @@ void lt_view_remove(struct lt_view *v, uint32_t dim)
 	memmove(v->strides + dim, v->strides + dim + 1, after);
 }
 
-void lt_view_take(struct lt_view *v, uint32_t dim, int64_t start, int64_t length, int64_t step)
+void lt_view_slice(struct lt_view *v, uint32_t dim, int64_t start, int64_t length, int64_t step)
 {
 	v->shape[dim] = length;
 	/* An empty tensor's strides mean nothing, and could overflow. */
@@ -200,8 +200,8 @@ int lt_tensor_diagonal(struct lt_tensor **out, const struct lt_tensor *t, int64_
 	row = offset < 0 ? (int64_t)lt_min(-(uint64_t)offset, (uint64_t)t->shape[a]) : 0;
 	column = offset > 0 ? (int64_t)lt_min((uint64_t)offset, (uint64_t)t->shape[b]) : 0;
 	length = (int64_t)lt_min((uint64_t)(t->shape[a] - row), (uint64_t)(t->shape[b] - column));
-	lt_view_take(&v, a, row, length, 1);
-	lt_view_take(&v, b, column, length, 1);
+	lt_view_slice(&v, a, row, length, 1);
+	lt_view_slice(&v, b, column, length, 1);
 	lt_view_remove(&v, a > b ? a : b);
 	lt_view_remove(&v, a > b ? b : a);
 	lt_view_insert(&v, v.rank, length,
@@ -224,7 +224,7 @@ int lt_tensor_windows(struct lt_tensor **out, const struct lt_tensor *t, int dim
 			      d, LT_TYPE(t), size, step);
 	if (!ret) {
 		lt_view_insert(&v, v.rank, size, t->strides[d]);
-		lt_view_take(&v, d, 0, (t->shape[d] - size) / step + 1, size ? step : 1);
+		lt_view_slice(&v, d, 0, (t->shape[d] - size) / step + 1, size ? step : 1);
 	}
 	return lt_view_finish(out, &v, ret, err);
 }

@@ -20,7 +20,7 @@ void lt_view_start(struct lt_view *view, const struct lt_tensor *of);
 void lt_view_insert(struct lt_view *view, uint32_t dim, int64_t size, int64_t stride);
 void lt_view_remove(struct lt_view *view, uint32_t dim);
 /* Keeps @length indices of a dimension, @step apart from @start. All of them exist. */
-void lt_view_take(struct lt_view *view, uint32_t dim, int64_t start, int64_t length, int64_t step);
+void lt_view_slice(struct lt_view *view, uint32_t dim, int64_t start, int64_t length, int64_t step);
 /* If @ret is 0, makes the view. Either way, puts the tensor's name before any error. */
 int lt_view_finish(struct lt_tensor **out, const struct lt_view *view, int ret,
 		   struct lt_error *err);

@@ -32,8 +32,8 @@ START_TEST(the_consumers_stream_waits_for_the_producers)
 	opts.consumer_stream = theirs;
 	fill_later(address_of(t), 7);
 	m = export_dlpack(t, &opts);
-	ck_assert_int_eq(m->t.device, ON_CUDA);
-	CU(cuMemcpyDtoHAsync, seen, (CUdeviceptr)m->t.data, SIZE, theirs);
+	ck_assert_int_eq(m->tensor.device_type, ON_CUDA);
+	CU(cuMemcpyDtoHAsync, seen, (CUdeviceptr)m->tensor.data, SIZE, theirs);
 	CU(cuStreamSynchronize, theirs);
 	check_filled(seen, 7);
 	m->deleter(m);
@@ -72,8 +72,8 @@ START_TEST(pinned_memory_can_pass_for_the_cpus)
 	struct DLManagedTensorVersioned *m =
 		export_dlpack(t, OPTS(lt_dlpack_opts, .flags = _i ? LT_DLPACK_AS_CPU : 0));
 
-	ck_assert_int_eq(m->t.device, _i ? ON_CPU : ON_CUDA_HOST);
-	check_noise(m->t.data, SIZE, 1);
+	ck_assert_int_eq(m->tensor.device_type, _i ? ON_CPU : ON_CUDA_HOST);
+	check_noise(m->tensor.data, SIZE, 1);
 	ck_assert_int_eq(lt_tensor_device(MAKE(lt_dlpack_import, m)).type,
 			 _i ? LT_DEVICE_CPU : LT_DEVICE_PINNED);
 }
@@ -89,16 +89,16 @@ START_TEST(an_import_is_read_in_order_and_deleted_after_its_fences)
 	int events = 0;
 	struct DLManagedTensorVersioned m = {
 		.major = 1,
-		.context = &events,
+		.manager = &events,
 		.deleter = count_deletion,
-		.t = { NULL, ON_CUDA, .ndim = 1, .code = 1, .bits = 8, .lanes = 1,
-		       .shape = (int64_t[]){ SIZE } },
+		.tensor = { NULL, ON_CUDA, .ndim = 1, .dtype = { 1, 8, 1 },
+			    .shape = (int64_t[]){ SIZE } },
 	};
 	struct lt_tensor *t;
 	CUdeviceptr theirs;
 
 	CU(cuMemAlloc, &theirs, SIZE);
-	memcpy(&m.t.data, &theirs, sizeof(theirs));
+	memcpy(&m.tensor.data, &theirs, sizeof(theirs));
 	fill_later(theirs, 9);
 	t = MAKE(lt_dlpack_import, &m);
 	check_filled(data_of(copy_on(CPU, t)), 9);

@@ -57,9 +57,9 @@ static struct DLManagedTensorVersioned *lend_and_queue_read(struct lt_tensor *t)
 
 	close_gate(theirs);
 	if (lt_tensor_device(t).type == LT_DEVICE_CUDA)
-		CU(cuMemcpyDtoDAsync, address_of(seen), (CUdeviceptr)m->t.data, SIZE, theirs);
+		CU(cuMemcpyDtoDAsync, address_of(seen), (CUdeviceptr)m->tensor.data, SIZE, theirs);
 	else
-		CU(cuMemcpyHtoDAsync, address_of(seen), m->t.data, SIZE, theirs);
+		CU(cuMemcpyHtoDAsync, address_of(seen), m->tensor.data, SIZE, theirs);
 	return m;
 }
 

@@ -28,9 +28,9 @@ static struct DLManagedTensorVersioned offer(void)
 	return (struct DLManagedTensorVersioned){
 		.major = 1,
 		.minor = 9,
-		.context = &deletions,
+		.manager = &deletions,
 		.deleter = count_deletion,
-		.t = { numbers, ON_CPU, .ndim = 2, .bits = 32, .lanes = 1, .shape = shape },
+		.tensor = { numbers, ON_CPU, .ndim = 2, .dtype = { 0, 32, 1 }, .shape = shape },
 	};
 }
 
@@ -49,12 +49,12 @@ START_TEST(a_view_is_lent_in_place_until_both_forms_are_deleted)
 
 	OK(lt_dlpack_export_legacy(&legacy, view, NULL, &err));
 	drop_kept();
-	ck_assert(m->major == 1 && m->minor == 1 && m->flags == COPIED);
+	ck_assert(m->major == 1 && m->minor == 1 && m->flags == DL_COPIED);
 	for (int i = 0; i < 2; i++) {
-		const struct peer_tensor *t = i ? &legacy->t : &m->t;
+		const struct dl_tensor *t = i ? &legacy->tensor : &m->tensor;
 
 		ck_assert_ptr_eq((char *)t->data + t->byte_offset, &numbers[7]);
-		ck_assert(t->device == ON_CPU && !t->index && t->ndim == 2);
+		ck_assert(t->device_type == ON_CPU && !t->device_id && t->ndim == 2);
 		check_dims(t->shape, 3, 2);
 		check_dims(t->strides, 6, 3);
 	}
@@ -88,10 +88,11 @@ START_TEST(dtypes_have_the_specified_codes_both_ways)
 		int lanes = table[i].dtype == LT_F4 ? 2 : 1;
 		struct lt_tensor *back;
 
-		ck_assert(m->t.code == table[i].code && m->t.bits == table[i].bits);
-		ck_assert(m->t.lanes == lanes && !m->flags);
-		check_dims(m->t.shape, 3, 8 / lanes);
-		check_dims(m->t.strides, 8 / lanes, 1);
+		ck_assert(m->tensor.dtype.code == table[i].code &&
+			  m->tensor.dtype.bits == table[i].bits);
+		ck_assert(m->tensor.dtype.lanes == lanes && !m->flags);
+		check_dims(m->tensor.shape, 3, 8 / lanes);
+		check_dims(m->tensor.strides, 8 / lanes, 1);
 		back = MAKE(lt_dlpack_import, m);
 		ck_assert_int_eq(lt_tensor_dtype(back), table[i].dtype);
 		ck_assert_ptr_eq(data_of(back), data_of(t));
@@ -108,7 +109,7 @@ START_TEST(scalars_and_empty_tensors_go_both_ways)
 	struct DLManagedTensorVersioned *empty = export_dlpack(part(t, "[:0]"), NULL);
 
 	ck_assert(!lt_tensor_rank(scalar) && *(int32_t *)data_of(scalar) == 8);
-	ck_assert_ptr_null(empty->t.data);
+	ck_assert_ptr_null(empty->tensor.data);
 	check_dims(lt_tensor_shape(MAKE(lt_dlpack_import, empty)), 0, 6);
 }
 END_TEST
@@ -122,14 +123,14 @@ START_TEST(a_write_to_a_lent_mapping_changes_nothing_else)
 	lazy = keep(open_tensor("a.npy", "data", NULL));
 	mapped = MAKE(lt_tensor_map, lazy, 0);
 	m = export_dlpack(part(mapped, "[1:, 2]"), NULL);
-	ck_assert(!m->flags && *(int32_t *)m->t.data == 8);
-	*(int32_t *)m->t.data = -1;
+	ck_assert(!m->flags && *(int32_t *)m->tensor.data == 8);
+	*(int32_t *)m->tensor.data = -1;
 	check_bytes(data_of(mapped), numbers, sizeof(numbers));
 	check_bytes(data_of(MAKE(lt_tensor_load, lazy, NULL)), numbers, sizeof(numbers));
 
 	drop_kept();
 	ck_assert_int_eq(unlink("a.npy"), 0);
-	ck_assert_int_eq(*(int32_t *)m->t.data, -1);
+	ck_assert_int_eq(*(int32_t *)m->tensor.data, -1);
 	m->deleter(m);
 }
 END_TEST
@@ -152,7 +153,7 @@ START_TEST(read_only_memory_stays_so)
 	struct DLManagedTensorVersioned *m = export_dlpack(t, NULL);
 	struct DLManagedTensor *legacy;
 
-	ck_assert_uint_eq(m->flags, READ_ONLY);
+	ck_assert_uint_eq(m->flags, DL_READ_ONLY);
 	ck_assert(!lt_tensor_is_writable(MAKE(lt_dlpack_import, m)));
 	FAILS(lt_dlpack_export_legacy(&legacy, t, NULL, &err), -ENOTSUP, "read-only");
 }
@@ -179,8 +180,8 @@ START_TEST(an_import_is_deleted_once_with_its_last_view)
 	struct DLManagedTensorVersioned m = offer();
 	struct lt_tensor *t, *column;
 
-	m.t.byte_offset = 4;
-	m.t.strides = _i ? DIMS(1, 4) : NULL;
+	m.tensor.byte_offset = 4;
+	m.tensor.strides = _i ? DIMS(1, 4) : NULL;
 	t = MAKE(lt_dlpack_import, &m);
 	ck_assert(lt_tensor_is_writable(t));
 	column = lt_tensor_ref(part(t, "[:, 2]"));
@@ -195,10 +196,10 @@ END_TEST
 
 START_TEST(a_legacy_import_needs_no_deleter_and_ignores_unused_strides)
 {
-	struct DLManagedTensor m = { .t = offer().t };
+	struct DLManagedTensor m = { .tensor = offer().tensor };
 
-	m.t.shape = DIMS(1, 3);
-	m.t.strides = DIMS(-7, 2);
+	m.tensor.shape = DIMS(1, 3);
+	m.tensor.strides = DIMS(-7, 2);
 	check_bytes(data_of(MAKE(lt_tensor_load, MAKE(lt_dlpack_import_legacy, &m), NULL)),
 		    (int32_t[]){ 0, 2, 4 }, 12);
 	drop_kept();
@@ -214,19 +215,22 @@ START_TEST(a_refused_import_stays_the_callers)
 	struct lt_tensor *t;
 
 	REFUSED(m.major = 2, -ENOTSUP, "DLPack 2.9");
-	REFUSED(m.t.device = ON_OPENCL, -ENOTSUP, "type 4");
-	REFUSED((m.t.device = ON_CUDA, m.t.index = -1), -EINVAL, "cannot import");
-	REFUSED(m.t.bits = 24, -ENOTSUP, "24 bits");
-	REFUSED(m.t.lanes = 2, -ENOTSUP, "2 lanes");
-	REFUSED((m.t.code = 17, m.t.bits = 4, m.flags = PADDED), -ENOTSUP, "padded");
-	REFUSED((m.t.code = 17, m.t.bits = 4, m.t.lanes = 2, m.t.strides = DIMS(1, 2)), -ENOTSUP,
-		"not in rows");
-	REFUSED(m.t.strides = DIMS(3, -1), -ENOTSUP, "negative stride");
-	REFUSED(m.t.strides = DIMS(INT64_MAX, 1), -EINVAL, "cannot import");
-	REFUSED(m.t.shape = DIMS(2, -3), -EINVAL, "cannot import");
-	REFUSED(m.t.shape = NULL, -EINVAL, "needs a shape");
-	REFUSED(m.t.ndim = -1, -EINVAL, "needs a shape");
-	REFUSED(m.t.data = NULL, -EINVAL, "needs 24 bytes");
+	REFUSED(m.tensor.device_type = ON_OPENCL, -ENOTSUP, "type 4");
+	REFUSED((m.tensor.device_type = ON_CUDA, m.tensor.device_id = -1), -EINVAL,
+		"cannot import");
+	REFUSED(m.tensor.dtype.bits = 24, -ENOTSUP, "24 bits");
+	REFUSED(m.tensor.dtype.lanes = 2, -ENOTSUP, "2 lanes");
+	REFUSED((m.tensor.dtype.code = 17, m.tensor.dtype.bits = 4, m.flags = DL_PADDED), -ENOTSUP,
+		"padded");
+	REFUSED((m.tensor.dtype.code = 17, m.tensor.dtype.bits = 4, m.tensor.dtype.lanes = 2,
+		 m.tensor.strides = DIMS(1, 2)),
+		-ENOTSUP, "not in rows");
+	REFUSED(m.tensor.strides = DIMS(3, -1), -ENOTSUP, "negative stride");
+	REFUSED(m.tensor.strides = DIMS(INT64_MAX, 1), -EINVAL, "cannot import");
+	REFUSED(m.tensor.shape = DIMS(2, -3), -EINVAL, "cannot import");
+	REFUSED(m.tensor.shape = NULL, -EINVAL, "needs a shape");
+	REFUSED(m.tensor.ndim = -1, -EINVAL, "needs a shape");
+	REFUSED(m.tensor.data = NULL, -EINVAL, "needs 24 bytes");
 	ck_assert_int_eq(deletions, 0);
 }
 END_TEST
