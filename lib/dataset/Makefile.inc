@@ -13,6 +13,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/chunk-cache.c \
 	lib/dataset/chunk-cache.h \
 	lib/dataset/cold.c \
+	lib/dataset/cold.h \
 	lib/dataset/column.c \
 	lib/dataset/column.h \
 	lib/dataset/convert.c \
@@ -33,6 +34,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/read.h \
 	lib/dataset/readahead.c \
 	lib/dataset/readahead.h \
+	lib/dataset/row-reader.c \
+	lib/dataset/row-reader.h \
 	lib/dataset/safe-copy.c \
 	lib/dataset/safe-copy.h \
 	lib/dataset/sampler.c \

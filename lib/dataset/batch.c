@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Batches. */
+/* The calls on a batch that has been delivered. */
 #include "dataset/batch.h"
 
 #include <stdlib.h>

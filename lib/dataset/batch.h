@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Batches. */
+/* A batch is one allocation: a tensor or two for each field, and then its samples' numbers. */
 #ifndef LT_DATASET_BATCH_H
 #define LT_DATASET_BATCH_H
 

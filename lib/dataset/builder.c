@@ -11,9 +11,9 @@
 
 #define for_each_field(i, b) for (size_t i = 0; (i) < (b)->config->set->count; (i)++)
 
-static struct lt_feature *feature(const struct lt_builder *b, size_t i)
+static struct lt_field_state *field(const struct lt_builder *b, size_t i)
 {
-	return &b->config->set->features[i];
+	return &b->config->set->fields[i];
 }
 
 static const struct lt_widening *widening(const struct lt_builder *b, size_t i)
@@ -24,8 +24,7 @@ static const struct lt_widening *widening(const struct lt_builder *b, size_t i)
 /* What the CPU does to a field's rows. */
 static const struct lt_conversion *conversion(const struct lt_builder *b, size_t i)
 {
-	return widening(b, i)->feature ? &widening(b, i)->as_stored :
-					 &feature(b, i)->values.conversion;
+	return widening(b, i)->field ? &widening(b, i)->as_stored : &field(b, i)->values.conversion;
 }
 
 /* Where the CPU writes what is to be at @offset in a field's buffer. */
@@ -49,14 +48,14 @@ static int draw(struct lt_builder *b)
 	b->batch->padding = padding;
 	lt_sampler_draw(sampler, b->at, b->batch->indices);
 	if (b->config->set->on_disk)
-		lt_sampler_read_ahead(sampler, b->at, lt_warmer_ask, &b->gather.warmer);
+		lt_sampler_read_ahead(sampler, b->at, lt_readahead_samples, &b->gather.readahead);
 	return 0;
 }
 
 static int gather_offsets(struct lt_builder *b)
 {
 	for_each_field(i, b) {
-		struct lt_feature *f = feature(b, i);
+		struct lt_field_state *f = field(b, i);
 		int ret;
 
 		if (!f->firsts)
@@ -65,7 +64,7 @@ static int gather_offsets(struct lt_builder *b)
 			uint64_t sample = (uint64_t)b->batch->indices[k];
 
 			lt_reads_add(&b->gather.reads, &f->offsets, &f->offsets.conversion,
-				     sample + lt_feature_shard(f, sample), 2,
+				     sample + lt_field_shard(f, sample), 2,
 				     (char *)&b->scratch[i].bounds[2 * k]);
 		}
 		ret = lt_gather_column(&b->gather, &f->offsets, &b->error);
@@ -75,10 +74,10 @@ static int gather_offsets(struct lt_builder *b)
 	return 0;
 }
 
-/* Comes back to itself after each wave. */
+/* This step is run again after each round of reads, until none is left. */
 static int read_cold(struct lt_builder *b)
 {
-	int ret = lt_wave_plan(&b->gather, &b->error);
+	int ret = lt_cold_plan(&b->gather.cold, &b->error);
 
 	if (ret <= 0)
 		return ret ? ret : lt_gather_check(&b->gather, &b->error);
@@ -89,7 +88,7 @@ static int read_cold(struct lt_builder *b)
 /* The sizes that come before a row's: samples, and rows in each; or only rows, if packed. */
 static int leading_shape(struct lt_builder *b, size_t i, int64_t *shape)
 {
-	const struct lt_feature *f = feature(b, i);
+	const struct lt_field_state *f = field(b, i);
 	uint64_t longest = 0, total = 0;
 
 	shape[0] = (int64_t)b->batch->size;
@@ -98,7 +97,7 @@ static int leading_shape(struct lt_builder *b, size_t i, int64_t *shape)
 		return f->window ? 2 : 1;
 	for (size_t k = 0; k < b->batch->size; k++) {
 		int64_t *bounds = &b->scratch[i].bounds[2 * k];
-		int ret = lt_feature_bounds(f, (uint64_t)b->batch->indices[k], bounds, &b->error);
+		int ret = lt_field_bounds(f, (uint64_t)b->batch->indices[k], bounds, &b->error);
 
 		if (ret)
 			return ret;
@@ -111,7 +110,7 @@ static int leading_shape(struct lt_builder *b, size_t i, int64_t *shape)
 
 static int describe(struct lt_builder *b, size_t i)
 {
-	const struct lt_feature *f = feature(b, i);
+	const struct lt_field_state *f = field(b, i);
 	const struct lt_tensor *like = f->values.like;
 	struct lt_batch_field *out = &b->batch->fields[i];
 	struct lt_layout layout = lt_tensor_layout(like);
@@ -149,14 +148,14 @@ static uint64_t add_part(uint64_t *size, uint64_t nbytes)
  */
 static uint64_t lay_out(struct lt_builder *b, size_t i)
 {
-	const struct lt_column *column = &feature(b, i)->values;
+	const struct lt_column *column = &field(b, i)->values;
 	struct lt_batch_field *out = &b->batch->fields[i];
 	struct lt_field_scratch *scratch = &b->scratch[i];
 	uint64_t size = out->values->nbytes;
 
 	if (out->lengths)
 		out->lengths->offset = add_part(&size, out->lengths->nbytes);
-	if (!widening(b, i)->feature)
+	if (!widening(b, i)->field)
 		return size;
 	scratch->rows = out->values->nbytes / column->conversion.row_bytes;
 	scratch->staged_at = lt_round_up(out->values->nbytes, PART_ALIGN);
@@ -191,7 +190,7 @@ static int allocate(struct lt_builder *b)
 			ret = get_buffers(b, i);
 		if (ret)
 			return lt_fail_in(&b->error, ret, "field '%s'",
-					  LT_SHOW(lt_cstr(feature(b, i)->name)));
+					  LT_SHOW(lt_cstr(field(b, i)->name)));
 	}
 	return 0;
 }
@@ -208,7 +207,7 @@ static int queue_field(struct lt_builder *b, size_t i)
 		return ret;
 	ret = q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_TO_GPU, to->data + scratch->staged_at,
 			       scratch->staged->data, scratch->staged->size, &b->error);
-	if (ret || !widening(b, i)->feature)
+	if (ret || !widening(b, i)->field)
 		return ret;
 	return lt_widening_queue(widening(b, i), q, to->data, to->data + scratch->gathered_at,
 				 to->data + scratch->mask_at, scratch->rows, &b->error);
@@ -233,7 +232,7 @@ static int await_pinned(struct lt_builder *b)
 	return b->config->device.type == LT_DEVICE_PINNED ? queue_fields(b) : 0;
 }
 
-static void pad(const struct lt_feature *f, char *to, size_t nbytes)
+static void pad(const struct lt_field_state *f, char *to, size_t nbytes)
 {
 	size_t done = f->pad && nbytes ? f->pad->nbytes : 0;
 
@@ -252,8 +251,8 @@ static void pad_sample(struct lt_builder *b, size_t i, size_t k, char *to, uint6
 	uint64_t row_bytes = conversion(b, i)->row_bytes;
 	char *mask;
 
-	if (!widening(b, i)->feature) {
-		pad(feature(b, i), to + used * row_bytes, (room - used) * row_bytes);
+	if (!widening(b, i)->field) {
+		pad(field(b, i), to + used * row_bytes, (room - used) * row_bytes);
 		return;
 	}
 	mask = host_data(b, i, b->scratch[i].mask_at + k * room);
@@ -263,7 +262,7 @@ static void pad_sample(struct lt_builder *b, size_t i, size_t k, char *to, uint6
 
 static void add_ragged(struct lt_builder *b, size_t i, char *to)
 {
-	const struct lt_feature *f = feature(b, i);
+	const struct lt_field_state *f = field(b, i);
 	const struct lt_batch_field *out = &b->batch->fields[i];
 	const int64_t *bounds = b->scratch[i].bounds;
 	int64_t *lengths = (int64_t *)host_data(b, i, out->lengths->offset);
@@ -284,7 +283,7 @@ static void add_ragged(struct lt_builder *b, size_t i, char *to)
 static int gather_values(struct lt_builder *b)
 {
 	for_each_field(i, b) {
-		struct lt_feature *f = feature(b, i);
+		struct lt_field_state *f = field(b, i);
 		char *to = host_data(b, i, b->scratch[i].gathered_at);
 		int ret;
 
@@ -321,8 +320,8 @@ static void finish(struct lt_builder *b)
 	}
 	if (!b->batch)
 		return;
-	b->batch->bytes_cached = b->gather.bytes_cached;
-	b->batch->bytes_cold = b->gather.bytes_cold;
+	b->batch->bytes_cached = b->gather.bytes - b->gather.cold.bytes;
+	b->batch->bytes_cold = b->gather.cold.bytes;
 }
 
 void lt_builder_begin(struct lt_builder *b, struct lt_point at)
@@ -336,8 +335,8 @@ void lt_builder_begin(struct lt_builder *b, struct lt_point at)
 
 enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 {
-	int ret =
-		b->state == LT_BATCH_READING ? lt_wave_land(&b->gather, &b->error) : b->error.code;
+	int ret = b->state == LT_BATCH_READING ? lt_cold_finish(&b->gather.cold, &b->error) :
+						 b->error.code;
 
 	while (!ret && b->step < ARRAY_SIZE(steps))
 		ret = *b->cancelled ? lt_fail(&b->error, -ECANCELED, "cancelled") :
@@ -350,14 +349,14 @@ enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 void lt_builder_suspend(struct lt_builder *b)
 {
 	if (b->state == LT_BATCH_READING)
-		lt_fetch_start(&b->gather.fetch);
+		lt_cold_start(&b->gather.cold);
 	else
 		lt_copy_queue_watch(b->copy_queue, &b->transfer);
 }
 
-static void reads_done(struct lt_gather *g)
+static void reads_done(struct lt_fetch *fetch)
 {
-	struct lt_builder *b = container_of(g, struct lt_builder, gather);
+	struct lt_builder *b = container_of(fetch, struct lt_builder, gather.cold.fetch);
 
 	b->resume(b);
 }
@@ -381,16 +380,17 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 		.set = b->config->set,
 		.no_map = b->config->flags & LT_LOADER_NO_MAP,
 		.unguarded = b->config->flags & LT_LOADER_UNGUARDED,
-		.warmer.set = b->config->set,
-		.warmer.blocks = lt_sampler_blocks(s),
+		.readahead.set = b->config->set,
+		.readahead.blocks = lt_sampler_blocks(s),
 		.unchecked = b->config->flags & LT_LOADER_IMMUTABLE,
-		.landed = reads_done,
+		.reader.chunks = b->config->set->chunks,
+		.cold = { b->config->set->ctx, &b->gather.reader, .fetch.done = reads_done },
 	};
 	b->scratch = calloc(b->config->set->count, sizeof(*b->scratch));
 	if (!b->scratch)
 		return lt_fail_nomem(err);
 	for_each_field(i, b)
-		if (feature(b, i)->firsts &&
+		if (field(b, i)->firsts &&
 		    !(b->scratch[i].bounds = calloc(most, 2 * sizeof(int64_t))))
 			return lt_fail_nomem(err);
 	return 0;

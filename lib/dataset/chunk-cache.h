@@ -1,23 +1,21 @@
 /* SPDX-License-Identifier: MIT */
-/* Shards that come in blocks: each is checked on first use, or unpacked into a cache. */
-#ifndef LT_DATASET_GUARD_H
-#define LT_DATASET_GUARD_H
+/* The unpacked chunks of a dataset's packed shards, so that each row does not unpack one. */
+#ifndef LT_DATASET_CHUNK_CACHE_H
+#define LT_DATASET_CHUNK_CACHE_H
 
-#include "dataset/gather.h"
+#include "dataset/column.h"
 
-/* Readies a shard whose source has blocks. Adds any that are packed to *@packed_blocks. */
-int lt_guard_shard(struct lt_shard *shard, uint64_t *packed_blocks, struct lt_error *err);
+struct lt_chunk_cache;
 
-/* For as many of @blocks as fit in @nbytes. Its memory comes on first use. */
-int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t blocks, uint64_t nbytes,
+/* For as many of @chunks as fit in @nbytes. Its memory comes on first use. */
+int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t chunks, uint64_t nbytes,
 		       struct lt_error *err);
 void lt_chunk_cache_free(struct lt_chunk_cache *cache);
 
-/* Checks the new blocks under g->reads, after which those can be read from the file as it is. */
-int lt_guard_reads(struct lt_gather *g, struct lt_error *err);
-
-/* Makes a read from a source that is not stored as it is. */
-int lt_guard_read(struct lt_chunk_cache *cache, const struct lt_read *read, char *buf,
-		  struct lt_error *err);
+/* These are safe from any thread. The first is only a guess, as the chunk may go at any time. */
+bool lt_chunk_cache_has(const struct lt_chunk_cache *cache, const struct lt_shard *shard,
+			uint64_t block);
+int lt_chunk_cache_read(struct lt_chunk_cache *cache, const struct lt_shard *shard, char *buf,
+			uint64_t length, uint64_t offset, struct lt_error *err);
 
 #endif

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Columns. */
+/* Joining shards into a column, and choosing how each one's rows are read. */
 #include "dataset/column.h"
 
 #include <lazytensor/load.h>
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "dataset/chunk-cache.h"
 #include "dataset/safe-copy.h"
 #include "tensor/view.h"
 
@@ -67,7 +66,7 @@ static uint64_t walk_row(struct lt_iter *it, const struct lt_tensor *t, uint64_t
 }
 
 /* Why a shard's rows cannot be read one at a time, or NULL if they can. */
-static const char *obstacle(const struct lt_column *c, const struct lt_tensor *t)
+static const char *why_copied(const struct lt_column *c, const struct lt_tensor *t)
 {
 	struct lt_source *source = t->storage->source;
 	struct lt_iter it;
@@ -91,9 +90,9 @@ static const char *obstacle(const struct lt_column *c, const struct lt_tensor *t
 
 /* All in one load, so that compressed members decode side by side. */
 static int load_copies(struct lt_column *c, struct lt_load_item *items, size_t *owners,
-		       struct lt_column_maker *maker, struct lt_error *err)
+		       struct lt_column_setup *setup, struct lt_error *err)
 {
-	struct lt_load_opts opts = { .size = sizeof(opts), .context = maker->ctx };
+	struct lt_load_opts opts = { .size = sizeof(opts), .context = setup->ctx };
 	struct lt_tensor *copy;
 	struct lt_load *load;
 	size_t count = 0, index;
@@ -101,33 +100,34 @@ static int load_copies(struct lt_column *c, struct lt_load_item *items, size_t *
 
 	for (size_t i = 0; i < c->count; i++) {
 		struct lt_tensor *t = c->shards[i].tensor;
-		const char *why = t->nbytes ? obstacle(c, t) : NULL;
+		const char *why = t->nbytes ? why_copied(c, t) : NULL;
 
 		if (!why)
 			continue;
-		if (t->nbytes > maker->copy_bytes - maker->copied)
+		if (t->nbytes > setup->copy_bytes - setup->copied)
 			return lt_fail(
 				err, -E2BIG,
 				"%s must be held in memory, since %s, and that would pass the copy_bytes limit of %" PRIu64
 				"; raise the limit, or save it uncompressed and in C order",
-				LT_LABEL(t), why, maker->copy_bytes);
-		maker->copied += t->nbytes;
+				LT_LABEL(t), why, setup->copy_bytes);
+		setup->copied += t->nbytes;
 		items[count].source = t;
 		owners[count++] = i;
 	}
-	if (!count || (ret = lt_load_start(&load, items, count, &opts, err)))
-		return count ? ret : 0;
+	ret = count ? lt_load_start(&load, items, count, &opts, err) : 0;
+	if (ret || !count)
+		return ret;
 	while ((ret = lt_load_next(load, LT_FOREVER, &index, &copy, err)) > 0)
 		c->shards[owners[index]].copy = copy;
 	lt_load_free(load);
 	return ret;
 }
 
-static int make_copies(struct lt_column *c, struct lt_column_maker *maker, struct lt_error *err)
+static int make_copies(struct lt_column *c, struct lt_column_setup *setup, struct lt_error *err)
 {
 	struct lt_load_item *items = calloc(c->count, sizeof(*items));
 	size_t *owners = calloc(c->count, sizeof(*owners));
-	int ret = items && owners ? load_copies(c, items, owners, maker, err) : lt_fail_nomem(err);
+	int ret = items && owners ? load_copies(c, items, owners, setup, err) : lt_fail_nomem(err);
 
 	free(items);
 	free(owners);
@@ -143,6 +143,8 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 	s->source = lt_tensor_source(t);
 	s->memory = (const char *)lt_tensor_in_memory(t); /* NOLINT(performance-no-int-to-ptr) */
 	s->file = s->memory ? NULL : lt_source_stored(s->source);
+	s->can_map = s->file && lt_source_can_map(s->file);
+	c->always_probe |= !s->memory && !lt_source_can_map(lt_source_base(s->source));
 	s->offset = s->memory ? 0 : t->offset;
 	s->end = s->offset + t->span;
 	s->pitch = t->contiguous ? c->row_bytes :
@@ -163,6 +165,21 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 	return 0;
 }
 
+static int init_blocks(struct lt_shard *s, struct lt_column_setup *setup, struct lt_error *err)
+{
+	uint64_t count;
+
+	s->first_block = s->source->ops->block(s->source, s->offset).number;
+	count = s->source->ops->block(s->source, s->end - 1).number + 1 - s->first_block;
+	if (s->file) {
+		s->verified = calloc(lt_div_up(count, 8), 1);
+		return s->verified ? 0 : lt_fail_nomem(err);
+	}
+	s->first_chunk = setup->packed_blocks;
+	setup->packed_blocks += count;
+	return 0;
+}
+
 static int measure_rows(struct lt_column *c, struct lt_error *err)
 {
 	const struct lt_tensor *t = c->like;
@@ -179,7 +196,7 @@ static int measure_rows(struct lt_column *c, struct lt_error *err)
 }
 
 int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t count,
-		   const struct lt_field *field, struct lt_column_maker *maker,
+		   const struct lt_field *field, struct lt_column_setup *setup,
 		   struct lt_error *err)
 {
 	int ret;
@@ -193,25 +210,27 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 	ret = join(c, tensors, err);
 	if (ret)
 		return ret;
-	ret = lt_conversion_init(&c->conversion, c->like, field, maker->ctx, err);
+	ret = lt_conversion_init(&c->conversion, c->like, field, setup->ctx, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", LT_LABEL(c->like));
-	if ((ret = measure_rows(c, err)) || (ret = make_copies(c, maker, err)))
-		return ret;
+	ret = measure_rows(c, err);
+	if (!ret)
+		ret = make_copies(c, setup, err);
 	for (struct lt_shard *s = c->shards; !ret && s < c->shards + count; s++) {
 		s->column = c;
-		s->number = maker->shards++;
+		s->end_row = c->starts[s - c->shards + 1];
+		s->number = setup->shards++;
 		ret = s->tensor->nbytes ? locate(c, s, err) : 0;
 		if (!ret && !s->memory && s->source && lt_source_has_blocks(s->source)) {
-			c->guarded = true;
-			ret = lt_guard_shard(s, &maker->packed_blocks, err);
+			c->has_blocks = true;
+			ret = init_blocks(s, setup, err);
 		}
 		if (!s->memory || s->copy)
 			continue;
 		if (s->tensor->storage->mapping)
-			maker->mapped = s->tensor;
+			setup->mapped = s->tensor;
 		c->mapped |=
-			lt_address_may_be_mapped(&maker->addresses, s->memory, s->tensor->span);
+			lt_address_may_be_mapped(&setup->addresses, s->memory, s->tensor->span);
 	}
 	return ret;
 }
@@ -247,9 +266,8 @@ const char *lt_shard_mapped(struct lt_shard *s)
 
 int lt_column_peek(int64_t *out, const struct lt_column *c, uint64_t row, struct lt_error *err)
 {
-	size_t i = lt_starts_find(c->starts, c->count, row);
-	const struct lt_shard *s = &c->shards[i];
-	uint64_t offset = s->offset + (row - c->starts[i]) * s->pitch;
+	uint64_t offset;
+	const struct lt_shard *s = lt_column_locate(c, row, &offset);
 	char stored[sizeof(*out)];
 	int ret = s->memory ? 0 : lt_source_read(s->source, stored, c->row_bytes, offset, err);
 
@@ -257,7 +275,9 @@ int lt_column_peek(int64_t *out, const struct lt_column *c, uint64_t row, struct
 		return lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
 	if (s->memory && !c->mapped)
 		memcpy(stored, s->memory + offset, c->row_bytes);
-	else if (s->memory && (ret = lt_safe_copy(stored, s->memory + offset, c->row_bytes)))
+	else if (s->memory)
+		ret = lt_safe_copy(stored, s->memory + offset, c->row_bytes);
+	if (ret)
 		return lt_safe_copy_failed(s, ret, err);
 	return lt_conversion_copy(&c->conversion, (char *)out, stored, c->row_bytes, 0, s->swapped,
 				  err);

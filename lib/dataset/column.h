@@ -17,9 +17,10 @@ struct lt_shard {
 	struct lt_source *file; /* if that source is read, and is a file, with checksums or none */
 	const char *memory; /* what offsets count from, if the rows are resident */
 	uint64_t offset, end; /* of its bytes */
+	uint64_t end_row; /* in the column */
 	uint64_t pitch, span; /* from one row to the next, and to the end of its last element */
 	struct lt_iter *walk; /* over a row's elements, if they are not contiguous */
-	bool swapped;
+	bool swapped, can_map;
 	size_t number; /* among all the dataset's */
 
 	_Atomic(struct lt_mapping *) mapping; /* of the file; made once it is found cached */
@@ -27,7 +28,7 @@ struct lt_shard {
 	uint64_t first_block; /* if the source has blocks */
 	atomic_uchar *verified; /* a bit for each block from there, if they have checksums */
 	atomic_uint doubts; /* for lt_summed_recheck() */
-	uint64_t first_slot; /* of that block among all the dataset's that are packed */
+	uint64_t first_chunk; /* of that block among all the dataset's that are packed */
 };
 
 struct lt_column {
@@ -40,20 +41,21 @@ struct lt_column {
 	uint64_t flags; /* its field's */
 	bool mapped; /* a shard's memory may be a mapping of a file, which the caller made */
 	bool fits; /* the page cache could hold them */
-	bool guarded; /* a shard has checksums, or is packed */
+	bool always_probe; /* a shard's cache is not the kernel's, so misses cannot be counted */
+	bool has_blocks; /* a shard has checksums, or is packed */
 	struct lt_conversion conversion;
 
-	/* Guesses about the page cache, which can race and do no harm. These are gather.c's, */
-	_Atomic int64_t doubt, patience;
-	atomic_bool watched;
-	/* and these are warmer.c's. */
-	_Atomic uint64_t doubted_reads, warming_misses;
-	atomic_uint setbacks;
+	/* Guesses about the page cache, which can race and do no harm. gather.c explains these. */
+	_Atomic int64_t probes_left, probes_needed;
+	atomic_bool count_faults;
+	/* And readahead.c explains these. */
+	_Atomic uint64_t probed_reads, fill_misses;
+	atomic_uint failed_fills;
 	atomic_bool mostly_cached;
 };
 
 /* What the columns of one dataset share while they are made. */
-struct lt_column_maker {
+struct lt_column_setup {
 	struct lt_context *ctx;
 	uint64_t copy_bytes, copied, packed_blocks;
 	size_t shards;
@@ -61,10 +63,9 @@ struct lt_column_maker {
 	struct lt_address_space addresses;
 };
 
-/* Takes the conversion and flags from @field. The column starts zeroed, and is destroyed even on
- * failure. */
+/* Uses the conversion and flags of @field. It starts zeroed, and is destroyed even on failure. */
 int lt_column_init(struct lt_column *column, struct lt_tensor *const *tensors, size_t count,
-		   const struct lt_field *field, struct lt_column_maker *maker,
+		   const struct lt_field *field, struct lt_column_setup *setup,
 		   struct lt_error *err);
 void lt_column_destroy(struct lt_column *column);
 
@@ -81,6 +82,16 @@ static inline size_t lt_starts_find(const uint64_t *starts, size_t count, uint64
 	for (size_t half; (half = count / 2); count -= half)
 		found += starts[found + half] <= x ? half : 0;
 	return found;
+}
+
+/* The shard that has a row, and the row's offset in that shard's source or memory. */
+static inline struct lt_shard *lt_column_locate(const struct lt_column *c, uint64_t row,
+						uint64_t *offset)
+{
+	size_t i = lt_starts_find(c->starts, c->count, row);
+
+	*offset = c->shards[i].offset + (row - c->starts[i]) * c->shards[i].pitch;
+	return &c->shards[i];
 }
 
 /* What a file's offsets count from, in a mapping that is made on first use; or NULL. */

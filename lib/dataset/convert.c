@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Conversions. */
+/* Preparing a field's conversion, and running it on the CPU. */
 #include "dataset/convert.h"
 
 #include "compute/call.h"
@@ -22,9 +22,9 @@ static bool fits_row(const struct lt_tensor *t, const struct lt_tensor *like)
 	return true;
 }
 
-/* Spreads @arg over @layout, so that a run needs no more than a pointer into it. */
-static int spread(struct lt_tensor **out, struct lt_arg arg, const struct lt_layout *layout,
-		  const struct lt_tensor *like, struct lt_context *ctx, struct lt_error *err)
+/* Broadcasts @arg to @layout, so that a run needs no more than a pointer into it. */
+static int broadcast(struct lt_tensor **out, struct lt_arg arg, const struct lt_layout *layout,
+		     const struct lt_tensor *like, struct lt_context *ctx, struct lt_error *err)
 {
 	struct lt_compute_opts opts = { .size = sizeof(opts), .context = ctx };
 	int ret;
@@ -61,12 +61,12 @@ static int init_affine(struct lt_conversion *c, const struct lt_tensor *like,
 		shape[0] = (int64_t)lt_div_up(LT_RUN, lt_max(row, 1));
 	}
 	c->period = lt_max((uint64_t)shape[0] * row, 1);
-	ret = spread(&c->scale, given(field->scale) ? field->scale : lt_arg_real(1), &layout, like,
-		     ctx, err);
+	ret = broadcast(&c->scale, given(field->scale) ? field->scale : lt_arg_real(1), &layout,
+			like, ctx, err);
 	/* Adding -0 changes nothing, not even the sign of a zero. */
 	return ret ? ret :
-		     spread(&c->shift, given(field->shift) ? field->shift : lt_arg_real(-0.0),
-			    &layout, like, ctx, err);
+		     broadcast(&c->shift, given(field->shift) ? field->shift : lt_arg_real(-0.0),
+			       &layout, like, ctx, err);
 }
 
 /* Whether every stored value fits the delivered dtype once it is scaled and shifted. */

@@ -38,7 +38,7 @@ static inline uint64_t lt_conversion_bytes(const struct lt_conversion *c, uint64
  */
 int lt_conversion_run(const struct lt_conversion *c, char *to, const char *from, uint64_t count,
 		      uint64_t stride, uint64_t phase, struct lt_error *err);
-/* Likewise for contiguous bytes, which may be in the foreign order. */
+/* As lt_conversion_run(), for contiguous bytes, which may be in the foreign order. */
 int lt_conversion_copy(const struct lt_conversion *c, char *to, const char *from, uint64_t nbytes,
 		       uint64_t phase, bool swapped, struct lt_error *err);
 

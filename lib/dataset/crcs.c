@@ -11,7 +11,7 @@
 #include "io/open.h"
 
 /* How long a check can take to notice that it is cancelled. */
-#define TICK_MS 20
+#define POLL_MS 20
 
 static bool has_unchecked_crc(const struct lt_shard *s)
 {
@@ -31,7 +31,7 @@ static int by_storage(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-static int add_member(struct lt_crcs *m, const struct lt_tensor *shard, struct lt_error *err)
+static int add_member(struct lt_crcs *crcs, const struct lt_tensor *shard, struct lt_error *err)
 {
 	const struct lt_crc_range *crc = &shard->storage->crc;
 	struct lt_layout layout = { .dtype = LT_U8,
@@ -44,20 +44,20 @@ static int add_member(struct lt_crcs *m, const struct lt_tensor *shard, struct l
 		return ret;
 	t->storage = lt_storage_ref(shard->storage);
 	t->offset = crc->offset;
-	m->tensors[m->count++] = t;
+	crcs->tensors[crcs->count++] = t;
 	return 0;
 }
 
 /* Many shards, of any fields, can be views of one member. */
-static int add_members(struct lt_crcs *m, struct lt_tensor **shards, size_t count,
+static int add_members(struct lt_crcs *crcs, struct lt_tensor **shards, size_t count,
 		       struct lt_error *err)
 {
 	uint64_t used = 0;
 	int ret = 0;
 
-	m->tensors = calloc(count, sizeof(struct lt_tensor *));
-	m->passed = calloc(count, sizeof(*m->passed));
-	if (!m->tensors || !m->passed)
+	crcs->tensors = calloc(count, sizeof(struct lt_tensor *));
+	crcs->passed = calloc(count, sizeof(*crcs->passed));
+	if (!crcs->tensors || !crcs->passed)
 		return lt_fail_nomem(err);
 	qsort(shards, count, sizeof(struct lt_tensor *), by_storage);
 	for (size_t i = 0; !ret && i < count; i++) {
@@ -67,7 +67,7 @@ static int add_members(struct lt_crcs *m, struct lt_tensor **shards, size_t coun
 		if (i + 1 < count && shards[i + 1]->storage == shards[i]->storage)
 			continue;
 		if (used >= shards[i]->storage->crc.length / LT_SHARE_WORTH_CHECKING)
-			ret = add_member(m, shards[i], err);
+			ret = add_member(crcs, shards[i], err);
 		used = 0;
 	}
 	return ret;
@@ -83,7 +83,7 @@ int lt_crcs_find(struct lt_dataset *set, struct lt_error *err)
 		return lt_fail_nomem(err);
 	set->crcs.keep_cached = true;
 	for (size_t i = 0; i < 2 * set->count; i++) {
-		const struct lt_feature *f = &set->features[i / 2];
+		const struct lt_field_state *f = &set->fields[i / 2];
 		const struct lt_column *c = i % 2 ? &f->offsets : &f->values;
 
 		for (size_t k = 0; k < c->count; k++) {
@@ -98,28 +98,28 @@ int lt_crcs_find(struct lt_dataset *set, struct lt_error *err)
 	return ret;
 }
 
-void lt_crcs_destroy(struct lt_crcs *m)
+void lt_crcs_destroy(struct lt_crcs *crcs)
 {
-	lt_tensors_free(m->tensors, m->count);
-	free(m->passed);
-	free(m->damage);
+	lt_tensors_free(crcs->tensors, crcs->count);
+	free(crcs->passed);
+	free(crcs->damage);
 }
 
-bool lt_crcs_passed(const struct lt_crcs *m)
+bool lt_crcs_passed(const struct lt_crcs *crcs)
 {
-	for (size_t i = 0; i < m->count; i++)
-		if (!m->passed[i])
+	for (size_t i = 0; i < crcs->count; i++)
+		if (!crcs->passed[i])
 			return false;
 	return true;
 }
 
-static void record_damage(struct lt_crcs *m, const struct lt_error *why)
+static void record_damage(struct lt_crcs *crcs, const struct lt_error *why)
 {
 	struct lt_error *copy = malloc(sizeof(*copy)), *none = NULL;
 
 	if (copy)
 		*copy = *why;
-	if (!atomic_compare_exchange_strong(&m->damage, &none, copy))
+	if (!atomic_compare_exchange_strong(&crcs->damage, &none, copy))
 		free(copy);
 }
 
@@ -127,10 +127,10 @@ static void record_damage(struct lt_crcs *m, const struct lt_error *why)
 static int scan_members(struct lt_dataset *set, struct lt_tensor **tensors, const size_t *numbers,
 			size_t count, const atomic_bool *cancelled, struct lt_error *err)
 {
-	struct lt_crcs *m = &set->crcs;
+	struct lt_crcs *crcs = &set->crcs;
 	struct lt_scan_opts opts = { .size = sizeof(opts),
 				     .context = set->ctx,
-				     .flags = m->keep_cached ? LT_SCAN_KEEP_CACHED : 0 };
+				     .flags = crcs->keep_cached ? LT_SCAN_KEEP_CACHED : 0 };
 	struct lt_scan *scan;
 	struct lt_span span;
 	int ret = lt_scan_start(&scan, tensors, count, &opts, err);
@@ -139,27 +139,27 @@ static int scan_members(struct lt_dataset *set, struct lt_tensor **tensors, cons
 		return ret;
 	do {
 		ret = *cancelled ? lt_fail(err, -ECANCELED, "cancelled") :
-				   lt_scan_next(scan, TICK_MS, &span, err);
+				   lt_scan_next(scan, POLL_MS, &span, err);
 		if (ret > 0 && span.last)
-			m->passed[numbers[span.index]] = true;
+			crcs->passed[numbers[span.index]] = true;
 	} while (ret > 0 || ret == -EAGAIN);
 	lt_scan_free(scan);
 	if (ret == -EBADMSG)
-		record_damage(m, err);
+		record_damage(crcs, err);
 	return ret;
 }
 
 int lt_crcs_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err)
 {
-	const struct lt_crcs *m = &set->crcs;
-	struct lt_tensor **tensors = calloc(m->count, sizeof(struct lt_tensor *));
-	size_t *numbers = calloc(m->count, sizeof(*numbers)), count = 0;
+	const struct lt_crcs *crcs = &set->crcs;
+	struct lt_tensor **tensors = calloc(crcs->count, sizeof(struct lt_tensor *));
+	size_t *numbers = calloc(crcs->count, sizeof(*numbers)), count = 0;
 	int ret = tensors && numbers ? 0 : lt_fail_nomem(err);
 
-	for (size_t i = 0; !ret && i < m->count; i++) {
-		tensors[count] = m->tensors[i];
+	for (size_t i = 0; !ret && i < crcs->count; i++) {
+		tensors[count] = crcs->tensors[i];
 		numbers[count] = i;
-		count += !m->passed[i];
+		count += !crcs->passed[i];
 	}
 	if (count)
 		ret = scan_members(set, tensors, numbers, count, cancelled, err);

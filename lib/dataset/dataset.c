@@ -38,8 +38,17 @@ static int check_field(const struct lt_field *f, struct lt_error *err)
 		LT_FIELD_PACKED | LT_FIELD_UNPAIRED | LT_FIELD_SATURATE | LT_FIELD_ORDERED, err);
 }
 
+/* Starts caching what check_ends() reads, so that all shards take the time of one. */
+static void advise_ends(const struct lt_shard *s)
+{
+	if (s->memory || !s->source)
+		return;
+	lt_source_advise(s->source, s->offset, s->span);
+	lt_source_advise(s->source, s->end - s->span, s->span);
+}
+
 /* Offsets of another shard, or ones that lack their first or last, would give wrong samples. */
-static int check_ends(const struct lt_feature *f, size_t i, struct lt_error *err)
+static int check_ends(const struct lt_field_state *f, size_t i, struct lt_error *err)
 {
 	const struct lt_tensor *offsets = f->offsets.shards[i].tensor;
 	const struct lt_tensor *values = f->values.shards[i].tensor;
@@ -52,8 +61,10 @@ static int check_ends(const struct lt_feature *f, size_t i, struct lt_error *err
 		return lt_fail(err, -EINVAL,
 			       "%s is %s, but offsets are a vector of integers that starts with 0",
 			       LT_LABEL(offsets), LT_TYPE(offsets));
-	if ((ret = lt_column_peek(&first, &f->offsets, f->offsets.starts[i], err)) ||
-	    (ret = lt_column_peek(&last, &f->offsets, f->offsets.starts[i + 1] - 1, err)))
+	ret = lt_column_peek(&first, &f->offsets, f->offsets.starts[i], err);
+	if (!ret)
+		ret = lt_column_peek(&last, &f->offsets, f->offsets.starts[i + 1] - 1, err);
+	if (ret)
 		return ret;
 	if (first || last != values->shape[0])
 		return lt_fail(err, -EBADMSG,
@@ -84,26 +95,26 @@ static int fit_pad(struct lt_arg *pad, const struct lt_column *c, struct lt_erro
 	return 0;
 }
 
-static int init_pad(struct lt_feature *f, struct lt_arg pad, struct lt_error *err)
+static int init_pad(struct lt_field_state *f, struct lt_arg pad, struct lt_error *err)
 {
 	enum lt_dtype dtype = f->values.conversion.to;
 	struct lt_layout layout = { .size = sizeof(layout),
 				    .dtype = dtype,
 				    .rank = 1,
 				    .shape = &(int64_t){ lt_dtypes[dtype].block_elems } };
-	int ret = 0;
+	int ret = pad.dtype ? fit_pad(&pad, &f->values, err) : 0;
 
-	if (pad.dtype && !(ret = fit_pad(&pad, &f->values, err)))
+	if (!ret && pad.dtype)
 		ret = lt_full(&f->pad, &layout, (struct lt_device){ 0 }, pad, NULL, err);
 	return ret ? lt_fail_in(err, ret, "its pad") : 0;
 }
 
-static int init_offsets(struct lt_feature *f, const struct lt_field *field,
-			struct lt_column_maker *maker, struct lt_error *err)
+static int init_offsets(struct lt_field_state *f, const struct lt_field *field,
+			struct lt_column_setup *setup, struct lt_error *err)
 {
 	/* One that saturates is then refused as out of bounds. */
 	struct lt_field as = { .dtype = LT_I64, .flags = field->flags | LT_FIELD_SATURATE };
-	int ret = lt_column_init(&f->offsets, field->offsets, field->count, &as, maker, err);
+	int ret = lt_column_init(&f->offsets, field->offsets, field->count, &as, setup, err);
 
 	if (ret)
 		return ret;
@@ -113,6 +124,8 @@ static int init_offsets(struct lt_feature *f, const struct lt_field *field,
 	f->firsts = calloc(field->count, sizeof(*f->firsts));
 	if (!f->firsts)
 		return lt_fail_nomem(err);
+	for (size_t i = 0; i < field->count; i++)
+		advise_ends(&f->offsets.shards[i]);
 	for (size_t i = 0; !ret && i < field->count; i++) {
 		f->firsts[i] = f->offsets.starts[i] - i;
 		ret = check_ends(f, i, err);
@@ -124,13 +137,14 @@ static int init_offsets(struct lt_feature *f, const struct lt_field *field,
 	return ret ? ret : init_pad(f, field->pad, err);
 }
 
-static int init_feature(struct lt_feature *f, const struct lt_field *field,
-			struct lt_column_maker *maker, struct lt_error *err)
+static int init_field(struct lt_field_state *f, const struct lt_field *field,
+		      struct lt_column_setup *setup, struct lt_error *err)
 {
-	int ret;
+	int ret = check_field(field, err);
 
-	if ((ret = check_field(field, err)) ||
-	    (ret = lt_column_init(&f->values, field->shards, field->count, field, maker, err)))
+	if (!ret)
+		ret = lt_column_init(&f->values, field->shards, field->count, field, setup, err);
+	if (ret)
 		return ret;
 	if (f->values.like->rank == LT_RANK_MAX && (field->window || field->offsets))
 		return lt_fail(err, -EINVAL, "%s has no room for another dimension",
@@ -146,17 +160,18 @@ static int init_feature(struct lt_feature *f, const struct lt_field *field,
 			       f->window, f->samples, LT_LABEL(f->values.like));
 	if (f->window)
 		f->samples = (f->samples - f->window) / f->stride + 1;
-	return field->offsets ? init_offsets(f, field, maker, err) : 0;
+	return field->offsets ? init_offsets(f, field, setup, err) : 0;
 }
 
-static uint64_t shard_samples(const struct lt_feature *f, size_t i)
+static uint64_t shard_samples(const struct lt_field_state *f, size_t i)
 {
 	return f->firsts ? f->offsets.shards[i].tensor->numel - 1 :
 			   (uint64_t)f->values.shards[i].tensor->shape[0];
 }
 
 /* Fields with as many shards are most likely pairs of files, which may have been mixed up. */
-static int compare(const struct lt_feature *a, const struct lt_feature *b, struct lt_error *err)
+static int compare(const struct lt_field_state *a, const struct lt_field_state *b,
+		   struct lt_error *err)
 {
 	bool paired = a->values.count == b->values.count && !a->unpaired && !b->unpaired;
 	size_t i = 0;
@@ -180,36 +195,38 @@ static int compare(const struct lt_feature *a, const struct lt_feature *b, struc
 		LT_SHOW(lt_cstr(a->name)), a->samples, LT_SHOW(lt_cstr(b->name)), b->samples);
 }
 
-static int check_pairing(const struct lt_feature *a, const struct lt_feature *b,
+static int check_pairing(const struct lt_field_state *a, const struct lt_field_state *b,
 			 struct lt_error *err)
 {
-	int ret = lt_pairing_check(&a->values, &b->values, err);
+	int ret = compare(a, b, err);
 
+	if (ret)
+		return ret;
+	ret = lt_pairing_check(&a->values, &b->values, err);
 	return ret ? lt_fail_in(err, ret, "fields '%s' and '%s' could be paired in two ways",
 				LT_SHOW(lt_cstr(a->name)), LT_SHOW(lt_cstr(b->name))) :
 		     0;
 }
 
 static int add_field(struct lt_dataset *set, const struct lt_field *field,
-		     struct lt_column_maker *maker, struct lt_error *err)
+		     struct lt_column_setup *setup, struct lt_error *err)
 {
-	struct lt_feature *f = &set->features[set->count];
+	struct lt_field_state *f = &set->fields[set->count];
 	int ret;
 
 	if (!field->name)
 		return lt_fail(err, -EINVAL, "field %zu has no name", set->count);
 	for (size_t i = 0; i < set->count; i++)
-		if (!strcmp(set->features[i].name, field->name))
+		if (!strcmp(set->fields[i].name, field->name))
 			return lt_fail(err, -EINVAL, "two fields are named '%s'",
 				       LT_SHOW(lt_cstr(field->name)));
 	set->count++;
 	f->name = strdup(field->name);
-	ret = f->name ? init_feature(f, field, maker, err) : lt_fail_nomem(err);
+	ret = f->name ? init_field(f, field, setup, err) : lt_fail_nomem(err);
 	if (ret)
 		return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name)));
-	for (const struct lt_feature *other = set->features; !ret && other < f; other++)
-		if (!(ret = compare(other, f, err)))
-			ret = check_pairing(other, f, err);
+	for (const struct lt_field_state *other = set->fields; !ret && other < f; other++)
+		ret = check_pairing(other, f, err);
 	return ret;
 }
 
@@ -217,7 +234,7 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 static bool fits(const struct lt_dataset *set, const struct lt_column *c, uint64_t room)
 {
 	for (size_t i = 0; i < 2 * set->count; i++) {
-		const struct lt_feature *f = &set->features[i / 2];
+		const struct lt_field_state *f = &set->fields[i / 2];
 		uint64_t bytes = (i % 2 ? &f->offsets : &f->values)->file_bytes;
 
 		if (bytes > c->file_bytes)
@@ -230,11 +247,11 @@ static bool fits(const struct lt_dataset *set, const struct lt_column *c, uint64
 }
 
 /* Estimates, which steer only how it is read. */
-static void size_up(struct lt_dataset *set, uint64_t cache_bytes)
+static void estimate_sizes(struct lt_dataset *set, uint64_t cache_bytes)
 {
 	double sample_bytes = sizeof(int64_t);
 
-	for (struct lt_feature *f = set->features; f < set->features + set->count; f++) {
+	for (struct lt_field_state *f = set->fields; f < set->fields + set->count; f++) {
 		uint64_t rows =
 			f->firsts ? lt_column_rows(&f->values) / lt_max(f->samples, 1) : f->window;
 
@@ -256,28 +273,28 @@ static struct lt_context *context_of(const struct lt_field *fields, size_t count
 	return NULL;
 }
 
-static int fill(struct lt_dataset *set, const struct lt_field *fields, size_t count,
-		const struct lt_dataset_opts *opts, struct lt_error *err)
+static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, size_t count,
+			const struct lt_dataset_opts *opts, struct lt_error *err)
 {
-	struct lt_column_maker maker = {
+	struct lt_column_setup setup = {
 		.ctx = lt_context_or_default(opts->context ? opts->context :
 							     context_of(fields, count)),
 		.copy_bytes = opts->copy_bytes ? opts->copy_bytes : COPY_BYTES,
 	};
 	int ret = 0;
 
-	set->ctx = lt_context_ref(maker.ctx);
+	set->ctx = lt_context_ref(setup.ctx);
 	for (size_t i = 0; !ret && i < count; i++)
-		ret = add_field(set, &fields[i], &maker, err);
-	lt_address_space_destroy(&maker.addresses);
-	set->shards = maker.shards;
-	set->mapped = maker.mapped;
-	if (!ret && maker.packed_blocks)
-		ret = lt_chunk_cache_new(&set->chunks, maker.packed_blocks,
-					 maker.copy_bytes - maker.copied, err);
+		ret = add_field(set, &fields[i], &setup, err);
+	lt_address_space_destroy(&setup.addresses);
+	set->shards = setup.shards;
+	set->mapped = setup.mapped;
+	if (!ret && setup.packed_blocks)
+		ret = lt_chunk_cache_new(&set->chunks, setup.packed_blocks,
+					 setup.copy_bytes - setup.copied, err);
 	if (ret)
 		return ret;
-	size_up(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
+	estimate_sizes(set, opts->cache_bytes ? opts->cache_bytes : lt_memory_limit() / 2);
 	set->bounce_buffers =
 		lt_buffer_pool_new(set->ctx, (struct lt_device){ 0 },
 				   lt_max(set->ctx->opts.threads + 1, BOUNCE_BUFFERS_MIN), NULL);
@@ -297,7 +314,7 @@ int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t 
 	if (!count || !user)
 		return lt_fail(err, -EINVAL, "a dataset needs a field");
 	fields = calloc(count, sizeof(*fields));
-	set = fields ? calloc(1, sizeof(*set) + count * sizeof(*set->features)) : NULL;
+	set = fields ? calloc(1, sizeof(*set) + count * sizeof(*set->fields)) : NULL;
 	if (!set) {
 		free(fields);
 		return lt_fail_nomem(err);
@@ -308,7 +325,7 @@ int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t 
 		ret = lt_opts_copy(&fields[i], sizeof(*fields), (const char *)user + i * user->size,
 				   err);
 	if (!ret)
-		ret = fill(set, fields, count, &opts, err);
+		ret = init_dataset(set, fields, count, &opts, err);
 	free(fields);
 	if (ret)
 		lt_dataset_unref(set);
@@ -328,7 +345,7 @@ void lt_dataset_unref(struct lt_dataset *set)
 {
 	if (!set || !lt_refs_put(&set->refs))
 		return;
-	for (struct lt_feature *f = set->features; f < set->features + set->count; f++) {
+	for (struct lt_field_state *f = set->fields; f < set->fields + set->count; f++) {
 		lt_column_destroy(&f->values);
 		lt_column_destroy(&f->offsets);
 		lt_tensor_unref(f->pad);
@@ -344,13 +361,13 @@ void lt_dataset_unref(struct lt_dataset *set)
 
 uint64_t lt_dataset_samples(const struct lt_dataset *set)
 {
-	return set->features->samples;
+	return set->fields->samples;
 }
 
-int lt_feature_bounds(const struct lt_feature *f, uint64_t sample, int64_t bounds[2],
-		      struct lt_error *err)
+int lt_field_bounds(const struct lt_field_state *f, uint64_t sample, int64_t bounds[2],
+		    struct lt_error *err)
 {
-	size_t i = lt_feature_shard(f, sample);
+	size_t i = lt_field_shard(f, sample);
 	int64_t rows = f->values.shards[i].tensor->shape[0];
 
 	if (bounds[0] < 0 || bounds[0] > bounds[1] || bounds[1] > rows)

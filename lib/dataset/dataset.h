@@ -7,7 +7,7 @@
 #include "dataset/column.h"
 #include "dataset/crcs.h"
 
-struct lt_feature {
+struct lt_field_state {
 	char *name;
 	struct lt_column values;
 	uint64_t samples;
@@ -34,17 +34,17 @@ struct lt_dataset {
 	struct lt_buffer_pool *bounce_buffers;
 	struct lt_crcs crcs;
 	size_t count;
-	struct lt_feature features[];
+	struct lt_field_state fields[];
 };
 
 /* The shard of a sample of varying length, whose offsets then start at row sample + shard. */
-static inline size_t lt_feature_shard(const struct lt_feature *f, uint64_t sample)
+static inline size_t lt_field_shard(const struct lt_field_state *f, uint64_t sample)
 {
 	return lt_starts_find(f->firsts, f->values.count, sample);
 }
 
 /* Turns a sample's two offsets into its first row in the column, and its length. */
-int lt_feature_bounds(const struct lt_feature *f, uint64_t sample, int64_t bounds[2],
-		      struct lt_error *err);
+int lt_field_bounds(const struct lt_field_state *f, uint64_t sample, int64_t bounds[2],
+		    struct lt_error *err);
 
 #endif

@@ -156,7 +156,7 @@ static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o
 }
 
 static int init_field(struct lt_field_config *field, const struct lt_loader_config *config,
-		      const struct lt_feature *f, void *stream, struct lt_error *err)
+		      const struct lt_field_state *f, void *stream, struct lt_error *err)
 {
 	struct lt_device device = config->device, pinned = { LT_DEVICE_PINNED, device.index };
 	bool fenced = device.type != LT_DEVICE_CPU, on_gpu = device.type == LT_DEVICE_CUDA;
@@ -203,8 +203,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 	};
 	ret = init_sampler(loader, &opts, err);
 	for (size_t i = 0; !ret && i < set->count; i++)
-		ret = init_field(&loader->fields[i], &loader->config, &set->features[i],
-				 opts.stream, err);
+		ret = init_field(&loader->fields[i], &loader->config, &set->fields[i], opts.stream,
+				 err);
 	if (!ret)
 		ret = lt_batch_queue_new(&loader->queue, &loader->config, err);
 	if (ret) {

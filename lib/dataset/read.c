@@ -25,7 +25,7 @@ static bool reserve(struct lt_reads *reads, size_t more)
 	if (more <= reads->room - reads->count)
 		return true;
 	at = reallocarray(reads->at, room, sizeof(*at));
-	reads->starved |= !at;
+	reads->out_of_memory |= !at;
 	if (at) {
 		reads->at = at;
 		reads->room = room;
@@ -33,9 +33,10 @@ static bool reserve(struct lt_reads *reads, size_t more)
 	return at;
 }
 
-struct lt_read *lt_reads_push(struct lt_reads *reads)
+void lt_reads_push(struct lt_reads *reads, const struct lt_read *read)
 {
-	return reserve(reads, 1) ? &reads->at[reads->count++] : NULL;
+	if (reserve(reads, 1))
+		reads->at[reads->count++] = *read;
 }
 
 static void append(struct lt_reads *reads, const struct lt_read *read)
@@ -46,8 +47,8 @@ static void append(struct lt_reads *reads, const struct lt_read *read)
 	    last->length + read->length <= LT_READ_MAX && !read->shard->walk &&
 	    last->to + lt_conversion_bytes(read->conversion, last->length) == read->to)
 		last->length += read->length;
-	else if ((last = lt_reads_push(reads)))
-		*last = *read;
+	else
+		lt_reads_push(reads, read);
 }
 
 static void append_in_parts(struct lt_reads *reads, struct lt_read *read, uint64_t length)
@@ -69,14 +70,12 @@ static void append_in_parts(struct lt_reads *reads, struct lt_read *read, uint64
 static inline uint64_t locate_row(struct lt_read *read, const struct lt_column *c, uint64_t row,
 				  char *to)
 {
-	size_t i = lt_starts_find(c->starts, c->count, row);
-	struct lt_shard *s = &c->shards[i];
+	struct lt_shard *s = lt_column_locate(c, row, &read->offset);
 
 	read->shard = s;
-	read->offset = s->offset + (row - c->starts[i]) * s->pitch;
 	read->to = to;
 	read->phase = 0;
-	return s->walk || s->pitch != c->row_bytes ? 1 : c->starts[i + 1] - row;
+	return s->walk || s->pitch != c->row_bytes ? 1 : s->end_row - row;
 }
 
 void lt_reads_add(struct lt_reads *reads, const struct lt_column *c,
@@ -114,7 +113,7 @@ void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c,
 	}
 }
 
-int lt_read_put(const struct lt_read *read, const char *from, struct lt_error *err)
+int lt_read_copy(const struct lt_read *read, const char *from, struct lt_error *err)
 {
 	const struct lt_conversion *c = read->conversion;
 	const struct lt_iter *walk = read->shard->walk;
@@ -136,8 +135,8 @@ int lt_read_put(const struct lt_read *read, const char *from, struct lt_error *e
 	return ret ? lt_fail_in(err, ret, "%s", LT_LABEL(read->shard->tensor)) : 0;
 }
 
-/* Puts reads of one length that lie side by side in the batch, if there are several: how many. */
-static size_t put_alike(const struct lt_read *first, size_t left)
+/* Copies several reads of one length that go side by side. Returns how many, which may be 0. */
+static size_t copy_alike(const struct lt_read *first, size_t left)
 {
 	const struct lt_conversion *c = first->conversion;
 	uint64_t length = first->length, step = lt_conversion_bytes(c, length);
@@ -156,18 +155,18 @@ static size_t put_alike(const struct lt_read *first, size_t left)
 		return 0;
 	c->cpu.kernels->gather(c->plain ? first->to : bounce, length, first->from, 1, offsets, n,
 			       length);
-	/* Put one by one, they show which shard has the value that does not fit. */
+	/* Copied one by one, they show which shard has the value that does not fit. */
 	return c->plain || !lt_conversion_copy(c, first->to, bounce, n * length, 0, false, NULL) ?
 		       n :
 		       0;
 }
 
-int lt_reads_put_here(const struct lt_read *reads, size_t count, struct lt_error *err)
+int lt_reads_copy_serially(const struct lt_read *reads, size_t count, struct lt_error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0, asked = 0, alike; !ret && i < count; i += lt_max(alike, 1)) {
-		alike = put_alike(reads + i, count - i);
+		alike = copy_alike(reads + i, count - i);
 		if (alike)
 			continue;
 		if (asked < i + BURST) {
@@ -180,7 +179,7 @@ int lt_reads_put_here(const struct lt_read *reads, size_t count, struct lt_error
 		for (size_t at = 64;
 		     i + 1 < count && at < lt_min(reads[i + 1].length, PREFETCH_BYTES); at += 64)
 			__builtin_prefetch(reads[i + 1].from + at);
-		ret = lt_read_put(&reads[i], reads[i].from, err);
+		ret = lt_read_copy(&reads[i], reads[i].from, err);
 	}
 	return ret;
 }
@@ -188,19 +187,19 @@ int lt_reads_put_here(const struct lt_read *reads, size_t count, struct lt_error
 struct parts {
 	const struct lt_reads *reads;
 	uint64_t count;
-	lt_put_fn *put;
+	lt_reads_fn *copy;
 	void *arg;
 	atomic_int failure; /* the first */
 	struct lt_error *err;
 };
 
-static void put_part(void *arg, uint64_t part)
+static void copy_part(void *arg, uint64_t part)
 {
 	struct parts *p = arg;
 	size_t first = p->reads->count * part / p->count;
 	size_t end = p->reads->count * (part + 1) / p->count;
 	struct lt_error why;
-	int none = 0, ret = p->put(p->reads->at + first, end - first, p->arg, &why);
+	int none = 0, ret = p->copy(p->reads->at + first, end - first, p->arg, &why);
 
 	if (ret && atomic_compare_exchange_strong(&p->failure, &none, ret) && p->err)
 		*p->err = why;
@@ -215,27 +214,27 @@ uint64_t lt_reads_length(const struct lt_reads *reads)
 	return bytes;
 }
 
-int lt_reads_share(const struct lt_reads *reads, struct lt_context *ctx, lt_put_fn *put, void *arg,
-		   struct lt_error *err)
+int lt_reads_in_parts(const struct lt_reads *reads, struct lt_context *ctx, lt_reads_fn *copy,
+		      void *arg, struct lt_error *err)
 {
-	struct parts parts = { .reads = reads, .put = put, .arg = arg, .err = err };
+	struct parts parts = { .reads = reads, .copy = copy, .arg = arg, .err = err };
 	uint64_t bytes = lt_reads_length(reads);
 
 	if (!bytes)
 		return 0;
 	parts.count = lt_max(bytes, lt_conversion_bytes(reads->at->conversion, bytes));
 	parts.count = lt_min(lt_div_up(parts.count, JOB_BYTES), reads->count);
-	lt_cpu_for(&(struct lt_cpu){ .ctx = ctx }, parts.count, put_part, &parts);
+	lt_cpu_for(&(struct lt_cpu){ .ctx = ctx }, parts.count, copy_part, &parts);
 	return parts.failure;
 }
 
-static int put_directly(const struct lt_read *reads, size_t count, void *unused,
-			struct lt_error *err)
+static int copy_directly(const struct lt_read *reads, size_t count, void *unused,
+			 struct lt_error *err)
 {
-	return lt_reads_put_here(reads, count, err);
+	return lt_reads_copy_serially(reads, count, err);
 }
 
-int lt_reads_put(const struct lt_reads *reads, struct lt_context *ctx, struct lt_error *err)
+int lt_reads_copy(const struct lt_reads *reads, struct lt_context *ctx, struct lt_error *err)
 {
-	return lt_reads_share(reads, ctx, put_directly, NULL, err);
+	return lt_reads_in_parts(reads, ctx, copy_directly, NULL, err);
 }

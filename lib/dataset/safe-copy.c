@@ -8,8 +8,7 @@
 #include "base/error.h"
 #include "dataset/dataset.h"
 
-/* The most pieces in one system call, and the most bytes: they must stay in the core's own cache.
- */
+/* The most pieces in one system call, and the most bytes, which must fit the core's own cache. */
 #define PIECES 256
 #define BOUNCE_BYTES (192 * KiB)
 /* How many pieces are prefetched side by side, and how far. The hardware follows a longer one. */
@@ -95,11 +94,6 @@ int lt_safe_copy(void *to, const void *from, size_t length)
 	return copy_pieces(to, length, &(struct iovec){ (void *)from, length }, 1);
 }
 
-static bool needs_bounce(const struct lt_read *read)
-{
-	return !read->conversion->plain || read->shard->swapped || read->shard->walk;
-}
-
 static bool is_sparse(const struct lt_read *read)
 {
 	return read->shard->walk && read->length > GAPS_BYTES &&
@@ -111,10 +105,9 @@ static struct iovec piece_of(const struct lt_read *read)
 	return (struct iovec){ (void *)read->from, read->length };
 }
 
-/* Each of the next three puts the first of the @left reads, and perhaps more: how many, or -errno.
- */
+/* The next three copy the first of the @left reads or more, and return how many, or -errno. */
 
-static int put_in_place(const struct lt_read *reads, size_t left)
+static int copy_in_place(const struct lt_read *reads, size_t left)
 {
 	struct iovec from[PIECES];
 	size_t n = 0, length = 0;
@@ -124,12 +117,13 @@ static int put_in_place(const struct lt_read *reads, size_t left)
 		from[n] = piece_of(&reads[n]);
 		length += reads[n++].length;
 	} while (n < lt_min(left, PIECES) && length + reads[n].length <= BOUNCE_BYTES &&
-		 reads[n].to == reads->to + length && !needs_bounce(&reads[n]));
+		 reads[n].to == reads->to + length && lt_read_is_verbatim(&reads[n]));
 	ret = copy_pieces(reads->to, length, from, n);
 	return ret ? ret : (int)n;
 }
 
-static int put_bounced(const struct lt_read *reads, size_t left, char *bounce, struct lt_error *err)
+static int copy_bounced(const struct lt_read *reads, size_t left, char *bounce,
+			struct lt_error *err)
 {
 	struct lt_read bounced[PIECES];
 	struct iovec from[PIECES];
@@ -144,13 +138,13 @@ static int put_bounced(const struct lt_read *reads, size_t left, char *bounce, s
 	} while (n < lt_min(left, PIECES) && length + reads[n].length <= BOUNCE_BYTES &&
 		 !is_sparse(&reads[n]));
 	ret = copy_pieces(bounce, length, from, n);
-	if (ret || (ret = lt_reads_put_here(bounced, n, err)))
-		return ret;
-	return (int)n;
+	if (!ret)
+		ret = lt_reads_copy_serially(bounced, n, err);
+	return ret ? ret : (int)n;
 }
 
 /* Element by element, unless a line's are neighbours. */
-static int put_sparse(const struct lt_read *read, char *bounce, struct lt_error *err)
+static int copy_sparse(const struct lt_read *read, char *bounce, struct lt_error *err)
 {
 	const struct lt_conversion *c = read->conversion;
 	const struct lt_iter *walk = read->shard->walk;
@@ -184,18 +178,18 @@ static int put_sparse(const struct lt_read *read, char *bounce, struct lt_error 
 	return 1;
 }
 
-static int put_through(char *bounce, const struct lt_read *reads, size_t count,
-		       struct lt_error *err)
+static int copy_through(char *bounce, const struct lt_read *reads, size_t count,
+			struct lt_error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0; ret >= 0 && i < count; i += (size_t)ret) {
-		if (!bounce || !needs_bounce(&reads[i]))
-			ret = put_in_place(reads + i, count - i);
+		if (!bounce || lt_read_is_verbatim(&reads[i]))
+			ret = copy_in_place(reads + i, count - i);
 		else if (is_sparse(&reads[i]))
-			ret = put_sparse(&reads[i], bounce, err);
+			ret = copy_sparse(&reads[i], bounce, err);
 		else
-			ret = put_bounced(reads + i, count - i, bounce, err);
+			ret = copy_bounced(reads + i, count - i, bounce, err);
 	}
 	if (ret >= 0)
 		return 0;
@@ -203,7 +197,7 @@ static int put_through(char *bounce, const struct lt_read *reads, size_t count,
 	return ret == -ERANGE ? ret : lt_safe_copy_failed(reads->shard, ret, err);
 }
 
-static int put_part(const struct lt_read *reads, size_t count, void *arg, struct lt_error *err)
+static int copy_part(const struct lt_read *reads, size_t count, void *arg, struct lt_error *err)
 {
 	const struct lt_dataset *set = arg;
 	uint64_t longest = 0, total = 0;
@@ -213,25 +207,25 @@ static int put_part(const struct lt_read *reads, size_t count, void *arg, struct
 	for (size_t i = 0; i < count; i++) {
 		uint64_t length = is_sparse(&reads[i]) ? BOUNCE_BYTES : reads[i].length;
 
-		longest = lt_max(longest, needs_bounce(&reads[i]) ? length : 0);
+		longest = lt_max(longest, lt_read_is_verbatim(&reads[i]) ? 0 : length);
 		total += length;
 	}
 	if (!longest)
-		return put_through(NULL, reads, count, err);
+		return copy_through(NULL, reads, count, err);
 	ret = total < BOUNCE_BYTES ?
 		      lt_storage_alloc(&bounce, set->ctx, (struct lt_device){ 0 }, total, err) :
 		      lt_buffer_pool_get(&bounce, set->bounce_buffers,
 					 lt_max(longest, BOUNCE_BYTES), err);
 	if (ret)
 		return ret;
-	ret = put_through(bounce->data, reads, count, err);
+	ret = copy_through(bounce->data, reads, count, err);
 	lt_storage_unref(bounce);
 	return ret;
 }
 
-int lt_reads_put_safely(const struct lt_reads *reads, struct lt_dataset *set, struct lt_error *err)
+int lt_reads_copy_safely(const struct lt_reads *reads, struct lt_dataset *set, struct lt_error *err)
 {
-	return lt_reads_share(reads, set->ctx, put_part, set, err);
+	return lt_reads_in_parts(reads, set->ctx, copy_part, set, err);
 }
 
 int lt_safe_copy_failed(const struct lt_shard *s, int code, struct lt_error *err)

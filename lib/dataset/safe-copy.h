@@ -13,7 +13,8 @@ int lt_safe_copy(void *to, const void *from, size_t length);
 /* The message for its failure on a shard that is in memory. */
 int lt_safe_copy_failed(const struct lt_shard *shard, int code, struct lt_error *err);
 
-/* As lt_reads_put(). The error for a failed copy is right only if there is one read. */
-int lt_reads_put_safely(const struct lt_reads *reads, struct lt_dataset *set, struct lt_error *err);
+/* As lt_reads_copy(). The error for a failed copy is right only if there is one read. */
+int lt_reads_copy_safely(const struct lt_reads *reads, struct lt_dataset *set,
+			 struct lt_error *err);
 
 #endif

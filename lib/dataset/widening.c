@@ -31,7 +31,7 @@ static int upload_row(struct lt_tensor **out, const struct lt_tensor *rows, stru
 	return ret;
 }
 
-int lt_widening_init(struct lt_widening *w, const struct lt_feature *f, struct lt_context *ctx,
+int lt_widening_init(struct lt_widening *w, const struct lt_field_state *f, struct lt_context *ctx,
 		     struct lt_device device, struct lt_error *err)
 {
 	const struct lt_conversion *c = &f->values.conversion;
@@ -40,17 +40,19 @@ int lt_widening_init(struct lt_widening *w, const struct lt_feature *f, struct l
 
 	if (device.type != LT_DEVICE_CUDA || c->row_bytes <= f->values.row_bytes || !has_kernel(c))
 		return 0;
-	if ((ret = lt_device_gpu(&gpu, device, err)) || (ret = lt_gpu_preload(gpu, err)) ||
-	    lt_gpu_ready(gpu, NULL))
+	ret = lt_device_gpu(&gpu, device, err);
+	if (!ret)
+		ret = lt_gpu_preload(gpu, err);
+	if (ret || lt_gpu_ready(gpu, NULL))
 		return ret;
 
-	w->feature = f;
+	w->field = f;
 	ret = lt_conversion_init(&w->as_stored, f->values.like, &(struct lt_field){ 0 }, ctx, err);
 	w->as_stored.row_bytes = f->values.row_bytes;
-	if (ret || !c->scale || c->uniform ||
-	    (ret = upload_row(&w->scale, c->scale, ctx, device, err)))
+	if (ret || !c->scale || c->uniform)
 		return ret;
-	return upload_row(&w->shift, c->shift, ctx, device, err);
+	ret = upload_row(&w->scale, c->scale, ctx, device, err);
+	return ret ? ret : upload_row(&w->shift, c->shift, ctx, device, err);
 }
 
 void lt_widening_destroy(struct lt_widening *w)
@@ -80,8 +82,8 @@ static void walk_rows(struct lt_iter *it, struct lt_dim within, struct lt_dim ac
 	lt_iter_merge(it, 0, it->rank);
 }
 
-static int queue_padding(const struct lt_feature *f, struct lt_queue queue, char *to, char *mask,
-			 uint64_t rows, uint64_t row, struct lt_error *err)
+static int queue_padding(const struct lt_field_state *f, struct lt_queue queue, char *to,
+			 char *mask, uint64_t rows, uint64_t row, struct lt_error *err)
 {
 	enum lt_dtype dtype = f->values.conversion.to, work = lt_work_type(dtype);
 	const void *pad = f->pad ? lt_tensor_address(f->pad) : (const void *)&(uint64_t){ 0 };
@@ -98,7 +100,7 @@ static int queue_padding(const struct lt_feature *f, struct lt_queue queue, char
 int lt_widening_queue(const struct lt_widening *w, struct lt_queue queue, char *to, char *stored,
 		      char *mask, uint64_t rows, struct lt_error *err)
 {
-	const struct lt_conversion *c = &w->feature->values.conversion;
+	const struct lt_conversion *c = &w->field->values.conversion;
 	uint64_t row = lt_dtype_count(c->to, c->row_bytes), step = !!w->scale;
 	struct lt_iter it;
 	int ret;
@@ -117,5 +119,5 @@ int lt_widening_queue(const struct lt_widening *w, struct lt_queue queue, char *
 	}
 	if (ret || !lt_widening_needs_mask(w))
 		return ret;
-	return queue_padding(w->feature, queue, to, mask, rows, row, err);
+	return queue_padding(w->field, queue, to, mask, rows, row, err);
 }

@@ -6,20 +6,20 @@
 #include "dataset/dataset.h"
 
 struct lt_widening {
-	const struct lt_feature *feature; /* NULL if the CPU converts */
+	const struct lt_field_state *field; /* NULL if the CPU converts */
 	struct lt_conversion as_stored; /* what the CPU does instead */
 	struct lt_tensor *scale, *shift; /* a row of each on the GPU, unless they are numbers */
 };
 
 /* @w starts zeroed, stays so if the CPU is to convert, and is destroyed even on failure. */
-int lt_widening_init(struct lt_widening *w, const struct lt_feature *f, struct lt_context *ctx,
+int lt_widening_init(struct lt_widening *w, const struct lt_field_state *f, struct lt_context *ctx,
 		     struct lt_device device, struct lt_error *err);
 void lt_widening_destroy(struct lt_widening *w);
 
 /* Whether some rows are padding, which neither need fit the stored dtype nor is scaled. */
 static inline bool lt_widening_needs_mask(const struct lt_widening *w)
 {
-	return w->feature && w->feature->firsts && !w->feature->packed;
+	return w->field && w->field->firsts && !w->field->packed;
 }
 
 /* All are on the GPU. @mask, if it is needed, has a byte for each row: 0 for padding. */
