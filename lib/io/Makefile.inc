@@ -21,4 +21,5 @@ liblazytensor_la_SOURCES += \
 	lib/io/source.c \
 	lib/io/source.h \
 	lib/io/spare.c \
-	lib/io/spare.h
+	lib/io/spare.h \
+	lib/io/walk.h

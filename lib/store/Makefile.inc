@@ -1,40 +1,29 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
-	lib/store/abandoned.c \
 	lib/store/append.c \
-	lib/store/archive.c \
-	lib/store/contents.c \
-	lib/store/crcs.c \
+	lib/store/encoder.c \
+	lib/store/encoder.h \
 	lib/store/exit.c \
-	lib/store/jobs.c \
-	lib/store/jobs.h \
-	lib/store/lock.c \
+	lib/store/files/crcs.c \
+	lib/store/files/pack.c \
+	lib/store/files/sum.c \
+	lib/store/files/verify.c \
+	lib/store/files/visitor.c \
+	lib/store/files/visitor.h \
+	lib/store/input.c \
+	lib/store/input.h \
 	lib/store/metadata.c \
 	lib/store/metadata.h \
 	lib/store/output.c \
 	lib/store/output.h \
-	lib/store/pack.c \
-	lib/store/permissions.c \
-	lib/store/permissions.h \
+	lib/store/plan.c \
 	lib/store/previous.c \
-	lib/store/resum.c \
-	lib/store/resum.h \
 	lib/store/save.c \
 	lib/store/save.h \
-	lib/store/sharded.c \
 	lib/store/sink.c \
 	lib/store/sink.h \
-	lib/store/stage.c \
-	lib/store/stage.h \
-	lib/store/sum.c \
-	lib/store/supply.c \
-	lib/store/supply.h \
-	lib/store/survey.c \
-	lib/store/survey.h \
-	lib/store/targets.c \
+	lib/store/targets/npz.c \
+	lib/store/targets/plain.c \
 	lib/store/torch-state.c \
 	lib/store/unchecked.c \
-	lib/store/unchecked.h \
-	lib/store/verify.c \
-	lib/store/walk.c \
-	lib/store/walk.h
+	lib/store/unchecked.h

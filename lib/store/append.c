@@ -12,7 +12,7 @@
 #include "catalog/catalog.h"
 #include "format/numpy/npy.h"
 #include "io/sums/summed.h"
-#include "store/resum.h"
+#include "io/local/write/rehash.h"
 #include "store/save.h"
 
 struct lt_appender {

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
-#include "store/permissions.h"
+#include "io/local/write/permissions.h"
 
 /* Enough for a file's first full buffer to settle the size of its checksums' blocks. */
 #define BUFFER_SIZE (4 * MiB)

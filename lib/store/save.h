@@ -9,8 +9,8 @@
 #include "format/write.h"
 #include "store/metadata.h"
 #include "store/sink.h"
-#include "store/stage.h"
-#include "store/supply.h"
+#include "io/local/write/workdir.h"
+#include "store/input.h"
 
 struct lt_save;
 

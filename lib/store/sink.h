@@ -5,7 +5,7 @@
 
 #include <lazytensor/dtype.h>
 
-#include "store/jobs.h"
+#include "store/encoder.h"
 #include "store/output.h"
 
 /* Start it as { ctx }. It serves one file after another. */

@@ -13,7 +13,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/local/prefetch.c \
 	lib/io/local/residency.c \
 	lib/io/local/scheme.c \
-	lib/io/local/submit.c
+	lib/io/local/submit.c \
+	lib/io/local/walk.c
 if URING
 liblazytensor_la_SOURCES += lib/io/local/engine-uring.c
 endif

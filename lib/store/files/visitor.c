@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Surveys. */
-#include "store/survey.h"
+#include "store/files/visitor.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/opts.h"
-#include "store/stage.h"
-#include "store/walk.h"
+#include "io/local/write/workdir.h"
+#include "io/walk.h"
 
 bool lt_is_folder(const char *path)
 {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "io/sums/summed.h"
-#include "store/survey.h"
+#include "store/files/visitor.h"
 
 /* What is to be read. A member that has many views is there once. */
 struct checklist {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Walks. */
-#include "store/walk.h"
+#include "io/walk.h"
 
 #include <dirent.h>
 #include <stdlib.h>

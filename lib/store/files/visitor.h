@@ -6,7 +6,7 @@
 #include <lazytensor/store.h>
 
 #include "catalog/catalog.h"
-#include "store/supply.h"
+#include "store/input.h"
 
 struct lt_survey {
 	struct lt_store_opts opts; /* with a context */

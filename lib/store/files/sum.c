@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "io/codec/ltz.h"
 #include "io/sums/summed.h"
-#include "store/stage.h"
-#include "store/survey.h"
+#include "io/local/write/workdir.h"
+#include "store/files/visitor.h"
 
 struct summing {
 	struct lt_sums sums;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Supplies. */
-#include "store/supply.h"
+#include "store/input.h"
 
 #include <lazytensor/view.h>
 #include <stdlib.h>

@@ -9,11 +9,11 @@
 #include "format/format.h"
 #include "io/codec/ltz.h"
 #include "io/sums/summed.h"
-#include "store/permissions.h"
+#include "io/local/write/permissions.h"
 #include "store/sink.h"
-#include "store/stage.h"
-#include "store/survey.h"
-#include "store/walk.h"
+#include "io/local/write/workdir.h"
+#include "store/files/visitor.h"
+#include "io/walk.h"
 
 struct region {
 	uint64_t offset, nbytes;

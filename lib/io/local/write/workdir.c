@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Stages. */
-#include "store/stage.h"
+#include "io/local/write/workdir.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "format/format.h"
 #include "format/zip/zip.h"
-#include "store/survey.h"
+#include "store/files/visitor.h"
 
 struct members {
 	struct lt_tensor **tensors;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Reading back the blocks that an append changes. */
-#include "store/resum.h"
+#include "io/local/write/rehash.h"
 
 #include <stdlib.h>
 #include <unistd.h>

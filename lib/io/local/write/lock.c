@@ -15,8 +15,8 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "io/open.h"
-#include "store/permissions.h"
-#include "store/stage.h"
+#include "io/local/write/permissions.h"
+#include "io/local/write/workdir.h"
 
 /* flock() has no timeout, so a wait that can be given up asks again and again. */
 #define FIRST_PAUSE_US 250

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "store/save.h"
-#include "store/walk.h"
+#include "io/walk.h"
 
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
 /* Where a lock may not reach other hosts, a writer is dead once it has been still this long. */

@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "io/sums/replaced.h"
-#include "store/permissions.h"
+#include "io/local/write/permissions.h"
 #include "store/save.h"
 
 struct checkpoint {

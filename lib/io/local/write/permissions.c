@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Copying groups, ACLs and modes. acl(5) has the rules that decide who gets which. */
-#include "store/permissions.h"
+#include "io/local/write/permissions.h"
 
 #include <fcntl.h>
 #include <linux/posix_acl.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Batches of chunks. */
-#include "store/jobs.h"
+#include "store/encoder.h"
 
 #include "base/error.h"
 #include "base/pages.h"

@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: MIT
+liblazytensor_la_SOURCES += \
+	lib/io/local/write/abandoned.c \
+	lib/io/local/write/checkpoint.c \
+	lib/io/local/write/lock.c \
+	lib/io/local/write/permissions.c \
+	lib/io/local/write/permissions.h \
+	lib/io/local/write/rehash.c \
+	lib/io/local/write/rehash.h \
+	lib/io/local/write/workdir.c \
+	lib/io/local/write/workdir.h
