@@ -24,6 +24,8 @@ liblazytensor_la_SOURCES += \
 	lib/base/path.h \
 	lib/base/pool.c \
 	lib/base/pool.h \
+	lib/base/shard-name.c \
+	lib/base/shard-name.h \
 	lib/base/text.c \
 	lib/base/text.h \
 	lib/base/util.h \

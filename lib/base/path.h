@@ -18,6 +18,8 @@
 #define LT_PATH(...) lt_path_format((char[PATH_MAX + 1]){ 0 }, __VA_ARGS__)
 __attribute__((format(printf, 2, 3))) const char *lt_path_format(char *buf, const char *fmt, ...);
 
+#define LT_SUMS_OF(path) LT_PATH("%s" LT_SUMS_ENDING, path)
+
 /* What follows the last slash. */
 const char *lt_path_name(const char *path);
 

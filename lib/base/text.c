@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/error.h"
+
 #define ESCAPE_MAX sizeof("\\u0000")
 
 bool lt_str_ends(struct lt_str s, const char *suffix)
@@ -123,4 +125,18 @@ const char *lt_str_abridge(char *buf, size_t size, struct lt_str text)
 		left -= escape_one(one, &text);
 	lt_str_escape(buf + head, size - head, text);
 	return buf;
+}
+
+int lt_text_open(struct lt_text *text, struct lt_error *err)
+{
+	text->stream = open_memstream(&text->data, &text->len);
+	return text->stream ? 0 : lt_fail_nomem(err);
+}
+
+int lt_text_close(struct lt_text *text, int ret, struct lt_error *err)
+{
+	bool failed = text->stream && (ferror(text->stream) | fclose(text->stream) || !text->data);
+
+	text->stream = NULL;
+	return !ret && failed ? lt_fail_nomem(err) : ret;
 }

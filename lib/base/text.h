@@ -4,6 +4,7 @@
 #define LT_BASE_TEXT_H
 
 #include <lazytensor/base.h>
+#include <stdio.h>
 #include <string.h>
 
 static inline struct lt_str lt_cstr(const char *s)
@@ -42,5 +43,16 @@ const char *lt_str_abridge(char *buf, size_t size, struct lt_str text);
 
 /* A name as an argument for "%s". */
 #define LT_SHOW(str) lt_str_abridge((char[200]){ 0 }, 200, str)
+
+/* Text that is built with stdio. Start it zeroed. */
+struct lt_text {
+	FILE *stream;
+	char *data;
+	size_t len;
+};
+
+int lt_text_open(struct lt_text *text, struct lt_error *err);
+/* If @ret is 0, text->data is then complete. Either way it is the caller's to free. */
+int lt_text_close(struct lt_text *text, int ret, struct lt_error *err);
 
 #endif

@@ -12,6 +12,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/fetch.h \
 	lib/io/header.c \
 	lib/io/header.h \
+	lib/io/in-place.h \
 	lib/io/mapping.h \
 	lib/io/open.c \
 	lib/io/open.h \
@@ -22,4 +23,6 @@ liblazytensor_la_SOURCES += \
 	lib/io/source.h \
 	lib/io/spare.c \
 	lib/io/spare.h \
+	lib/io/txn.c \
+	lib/io/txn.h \
 	lib/io/walk.h

@@ -6,7 +6,12 @@
 #ifndef LT_IO_SCHEME_H
 #define LT_IO_SCHEME_H
 
+#include <errno.h>
+
 #include "io/source.h"
+
+struct lt_txn;
+struct lt_txn_opts;
 
 enum lt_name_kind { LT_NAME_FILE, LT_NAME_FOLDER, LT_NAME_LINK };
 
@@ -54,6 +59,12 @@ struct lt_scheme {
 	 */
 	int (*list)(struct lt_listing *out, struct lt_context *ctx, const char *folder,
 		    struct lt_error *err);
+	/*
+	 * Starts to replace @name, as io/txn.h describes. A scheme that cannot write leaves this
+	 * NULL. One that can must also list, so that a save finds the shards that it replaces.
+	 */
+	int (*begin)(struct lt_txn **out, const char *name, const struct lt_txn_opts *opts,
+		     struct lt_error *err);
 };
 
 extern const struct lt_scheme lt_scheme_local;
@@ -69,6 +80,21 @@ const struct lt_scheme *lt_scheme_of(const char *name);
  * the message with one that says so. Returns -ENOENT.
  */
 int lt_scheme_explain_missing(const char *name, struct lt_error *err);
+
+/* Fails with -ENOTSUP, and a message that names it, unless @name is local. @what ends that. */
+int lt_require_local(const char *name, const char *what, struct lt_error *err);
+
+/* Whether an error says that there is no such name, or that there can be none. */
+static inline bool lt_is_absence(int code)
+{
+	return code == -ENOENT || code == -ENAMETOOLONG;
+}
+
+/* Returns the kind of what @name leads to, or -errno. */
+int lt_name_kind(struct lt_context *ctx, const char *name);
+
+/* Whether there is a file with @name and then ".ltz" or ".zst". */
+bool lt_has_packed_form(struct lt_context *ctx, const char *name);
 
 /* Opens @name by its scheme, with nothing stacked on it. @ctx may be NULL. */
 int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,

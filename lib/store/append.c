@@ -1,28 +1,25 @@
 // SPDX-License-Identifier: MIT
 /* Growing an npy file. Its header counts the rows, so one write of a sector commits them. */
-#include <fcntl.h>
 #include <lazytensor/append.h>
 #include <stdlib.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"
 #include "catalog/catalog.h"
 #include "format/numpy/npy.h"
+#include "io/in-place.h"
+#include "io/scheme.h"
 #include "io/sums/summed.h"
-#include "io/local/write/rehash.h"
 #include "store/save.h"
 
 struct lt_appender {
-	char *path, *target; /* as given, and absolute */
+	char *path; /* as given */
 	struct lt_appender_opts opts;
 	unsigned int generation;
-	struct lt_lock_fd file;
+	struct lt_growing_file *file;
 	struct lt_tensor *array; /* a description, whose first size is kept at the rows written */
 	uint64_t header_size, row_bytes;
-	uint64_t committed; /* in bytes; 0 until this appender has made a commit */
 	uint64_t end; /* of the rows written */
 	struct lt_sums sums;
 	bool failed;
@@ -52,56 +49,16 @@ static int make_header(struct lt_text *header, const struct lt_appender *a, stru
 	return ret;
 }
 
-static int sync_data(struct lt_appender *a, struct lt_error *err)
+static int commit(struct lt_appender *a, struct lt_error *err)
 {
-	return fdatasync(a->file.fd) ? lt_fail_sys(err, lt_errno(), "cannot sync") : 0;
-}
-
-static int check_in_place(struct lt_appender *a, struct lt_error *err)
-{
-	struct stat ours, named;
-
-	if (fstat(a->file.fd, &ours) || stat(a->target, &named) || ours.st_ino != named.st_ino ||
-	    (uint64_t)ours.st_size < a->end)
-		return lt_fail(err, -ESTALE,
-			       "the file has been replaced, cut or removed since it was opened");
-	return 0;
-}
-
-static int commit(struct lt_appender *a, struct lt_stage *stage, struct lt_error *err)
-{
-	bool with_sums = keeps_sums(a) || !access(LT_SUMS_OF(a->target), F_OK);
 	struct lt_text header = { 0 };
-	int ret;
+	int ret = make_header(&header, a, err);
 
-	if ((ret = check_in_place(a, err)) || (ret = make_header(&header, a, err)) ||
-	    (keeps_sums(a) &&
-	     (ret = lt_resum(&a->sums, a->file.fd, (struct lt_str){ header.data, header.len },
-			     a->end, err))) ||
-	    (ret = sync_data(a, err)) ||
-	    (with_sums && (ret = lt_stage_offer_sums(stage, keeps_sums(a) ? &a->sums : NULL, err))))
-		goto out;
-	/* From here on the rows may count, and must not be cut off. */
-	a->committed = a->end;
-	if (!(ret = lt_write_at(a->file.fd, header.data, header.len, 0, err)) &&
-	    !(ret = sync_data(a, err)) && with_sums)
-		ret = lt_stage_settle_sums(stage, err);
-out:
+	if (!ret)
+		ret = lt_growing_commit(a->file, (struct lt_str){ header.data, header.len }, a->end,
+					keeps_sums(a) ? &a->sums : NULL, err);
 	free(header.data);
 	return ret;
-}
-
-static int open_locked(struct lt_appender *a, struct lt_error *err)
-{
-	int ret;
-
-	lt_lock_fd_close(&a->file);
-	ret = lt_lock_fd_open(&a->file, a->target, O_RDWR);
-	if (ret)
-		return lt_fail_sys(err, ret, "cannot open it for writing");
-	if (flock(a->file.fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-		return lt_fail(err, -EBUSY, "another appender has it open");
-	return 0;
 }
 
 /* An array with no rows, each like @row. */
@@ -124,20 +81,18 @@ static int describe(struct lt_tensor **out, const struct lt_layout *row, struct 
 	return ret ? ret : lt_npy_check(*out, err);
 }
 
-static int create(struct lt_appender *a, struct lt_stage *stage, struct lt_error *err)
+static int create(struct lt_appender *a, struct lt_error *err)
 {
 	struct lt_text header = { 0 };
 	int ret = make_header(&header, a, err);
 
 	a->sums.growing = true;
 	if (!ret)
-		ret = lt_stage_publish_text(stage, (struct lt_str){ header.data, header.len },
-					    keeps_sums(a) ? &a->sums : NULL, err);
+		ret = lt_growing_create(a->file, (struct lt_str){ header.data, header.len },
+					keeps_sums(a) ? &a->sums : NULL, err);
 	free(header.data);
-	if (ret || (ret = open_locked(a, err)))
-		return ret;
-	a->committed = a->end = a->header_size = header.len;
-	return 0;
+	a->end = a->header_size = header.len;
+	return ret;
 }
 
 static bool has_rows_of(const struct lt_tensor *t, uint32_t skip, const struct lt_tensor *array)
@@ -187,13 +142,13 @@ static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_err
 	return lt_tensor_describe_copy(&a->array, t, t->dtype, err);
 }
 
-static int resume(struct lt_appender *a, struct lt_stage *stage, struct lt_error *err)
+static int resume(struct lt_appender *a, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
 	struct lt_tensor *t = NULL;
 	int ret = lt_catalog_path(
 		&table, (struct lt_opener){ .ctx = a->opts.context, .unchecked = !keeps_sums(a) },
-		a->target, err);
+		lt_growing_path(a->file), err);
 
 	if (!ret && strcmp(table.format, "npy") != 0)
 		ret = lt_fail(err, -ENOTSUP,
@@ -204,38 +159,27 @@ static int resume(struct lt_appender *a, struct lt_stage *stage, struct lt_error
 	lt_tensor_unref(t);
 	lt_table_destroy(&table);
 	/* With no new rows, this tells readers that the file may now grow. */
-	return ret ? ret : commit(a, stage, err);
+	return ret ? ret : commit(a, err);
 }
 
-static bool has_packed_form(const char *path)
+static int start(struct lt_appender *a, const struct lt_layout *row, struct lt_error *err)
 {
-	return !access(LT_PATH("%s" LT_PACKED_ENDING, path), F_OK) ||
-	       !access(LT_PATH("%s" LT_ZSTD_ENDING, path), F_OK);
-}
-
-static int start(struct lt_appender *a, struct lt_stage *stage, const struct lt_layout *row,
-		 struct lt_error *err)
-{
+	bool replace = a->opts.flags & LT_APPEND_REPLACE;
 	int ret = row ? describe(&a->array, row, err) : 0;
-	char buf[PATH_MAX];
-	const char *real = realpath(a->path, buf);
+	int exists = ret ? ret : lt_growing_open(&a->file, a->opts.context, a->path, err);
 
-	/* The file changes in place, so checksums go beside it and not beside a link to it. */
-	if (!ret)
-		ret = lt_stage_open(stage, a->opts.context, real ? real : a->path, err);
-	if (ret || (ret = lt_stage_check_file(stage, err)))
-		return ret;
-	a->target = strdup(stage->target);
-	ret = a->target ? open_locked(a, err) : lt_fail_nomem(err);
-	if (ret == -ENOENT && !(a->opts.flags & LT_APPEND_REPLACE) && has_packed_form(a->target))
+	if (exists < 0)
+		return exists;
+	if (!exists && !replace && lt_has_packed_form(a->opts.context, lt_growing_path(a->file)))
 		return lt_fail(
 			err, -ENOTSUP,
 			"it is there only packed, and a new file would hide those rows; unpack it first");
-	if (!ret && !(a->opts.flags & LT_APPEND_REPLACE))
-		ret = resume(a, stage, err);
-	else if (!ret || ret == -ENOENT)
-		ret = row ? create(a, stage, err) :
-			    lt_fail(err, -EINVAL, "a new file needs the layout of a row");
+	if (exists && !replace)
+		ret = resume(a, err);
+	else if (row)
+		ret = create(a, err);
+	else
+		ret = lt_fail(err, -EINVAL, "a new file needs the layout of a row");
 	if (!ret && !lt_shape_nbytes(&a->row_bytes, a->array->dtype, a->array->itemsize,
 				     a->array->shape + 1, a->array->rank - 1))
 		return lt_fail(err, -E2BIG, "a row has over 2^63 bytes");
@@ -245,15 +189,19 @@ static int start(struct lt_appender *a, struct lt_stage *stage, const struct lt_
 int lt_appender_open(struct lt_appender **out, const char *path, const struct lt_layout *row,
 		     const struct lt_appender_opts *user, struct lt_error *err)
 {
-	struct lt_stage stage = { 0 };
 	struct lt_appender_opts opts;
 	struct lt_appender *a;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if (ret || (ret = lt_stream_check(opts.stream, err)) ||
-	    (ret = lt_flags_check(opts.flags,
-				  LT_APPEND_REPLACE | LT_APPEND_NO_CHECKSUMS | LT_APPEND_SATURATE,
-				  err)))
+	if (!ret)
+		ret = lt_stream_check(opts.stream, err);
+	if (!ret)
+		ret = lt_flags_check(
+			opts.flags, LT_APPEND_REPLACE | LT_APPEND_NO_CHECKSUMS | LT_APPEND_SATURATE,
+			err);
+	if (!ret)
+		ret = lt_require_local(path, "a local file can have rows added to it", err);
+	if (ret)
 		return ret;
 	if (!lt_str_ends(lt_cstr(path), ".npy"))
 		return lt_fail(err, -EINVAL,
@@ -266,8 +214,7 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 	*a = (struct lt_appender){ .path = strdup(path),
 				   .opts = opts,
 				   .generation = lt_generation() };
-	ret = a->path ? start(a, &stage, row, err) : lt_fail_nomem(err);
-	lt_stage_close(&stage);
+	ret = a->path ? start(a, row, err) : lt_fail_nomem(err);
 	if (ret) {
 		lt_appender_free(a);
 		return lt_fail_in(err, ret, "%s", path);
@@ -289,7 +236,7 @@ static int write_piece(void *arg, const void *data, size_t len, struct lt_error 
 	struct lt_appender *a = arg;
 
 	a->end += len;
-	return lt_write_at(a->file.fd, data, len, a->end - len, err);
+	return lt_growing_write(a->file, data, len, a->end - len, err);
 }
 
 static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_error *err)
@@ -302,7 +249,7 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 	enum lt_dtype dtype = a->array->dtype;
 	uint64_t done = 0, total,
 		 count = rows->rank == a->array->rank ? (uint64_t)rows->shape[0] : 1;
-	struct lt_supply supply = { 0 };
+	struct lt_save_input input = { 0 };
 	struct lt_tensor *like;
 	int ret;
 
@@ -318,11 +265,11 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 	ret = lt_tensor_describe_copy(&like, rows, dtype, err);
 	if (ret)
 		return ret;
-	if (!(ret = lt_supply_add(&supply, rows, like, err)) && like->nbytes &&
-	    (!keeps_sums(a) || (ret = lt_supply_vouch(&supply, &scan, false, err)) > 0) &&
-	    !(ret = lt_supply_start(&supply, &scan, 0, err)))
-		ret = lt_supply_next(&supply, &done, write_piece, a, err);
-	lt_supply_destroy(&supply);
+	if (!(ret = lt_input_add(&input, rows, like, err)) && like->nbytes &&
+	    (!keeps_sums(a) || (ret = lt_input_require_checks(&input, &scan, false, err)) > 0) &&
+	    !(ret = lt_input_start(&input, &scan, 0, err)))
+		ret = lt_input_next(&input, &done, write_piece, a, err);
+	lt_input_destroy(&input);
 	lt_tensor_unref(like);
 	if (!ret)
 		a->array->shape[0] = (int64_t)total;
@@ -341,12 +288,10 @@ int lt_appender_write(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 
 int lt_appender_commit(struct lt_appender *a, struct lt_error *err)
 {
-	struct lt_stage stage = { 0 };
 	int ret = check_usable(a, err);
 
-	if (!ret && !(ret = lt_stage_open(&stage, a->opts.context, a->target, err)))
-		ret = commit(a, &stage, err);
-	lt_stage_close(&stage);
+	if (!ret)
+		ret = commit(a, err);
 	a->failed = ret;
 	return ret ? lt_fail_in(err, ret, "%s", a->path) : 0;
 }
@@ -358,19 +303,12 @@ uint64_t lt_appender_rows(const struct lt_appender *a)
 
 void lt_appender_free(struct lt_appender *a)
 {
-	struct stat st;
-
 	if (!a)
 		return;
-	/* Readers pass over what is left if this fails. */
-	if (a->file.open && a->committed && !fstat(a->file.fd, &st) &&
-	    (uint64_t)st.st_size > a->committed)
-		(void)!ftruncate(a->file.fd, (off_t)a->committed);
-	lt_lock_fd_close(&a->file);
+	lt_growing_free(a->file);
 	lt_sums_destroy(&a->sums);
 	lt_tensor_unref(a->array);
 	lt_context_unref(a->opts.context);
-	free(a->target);
 	free(a->path);
 	free(a);
 }

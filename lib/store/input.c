@@ -10,17 +10,17 @@
 
 #define STEP (1 * MiB)
 
-static bool make_room(struct lt_supply *s)
+static bool make_room(struct lt_save_input *in)
 {
-	struct lt_portion *more;
+	struct lt_input_part *more;
 
-	if (s->count < s->room)
+	if (in->count < in->room)
 		return true;
-	more = reallocarray(s->portions, 2 * s->count + 2, sizeof(*more));
+	more = reallocarray(in->parts, 2 * in->count + 2, sizeof(*more));
 	if (!more)
 		return false;
-	s->portions = more;
-	s->room = 2 * s->count + 2;
+	in->parts = more;
+	in->room = 2 * in->count + 2;
 	return true;
 }
 
@@ -44,41 +44,41 @@ static int name_for_errors(struct lt_tensor **out, struct lt_tensor *t,
 	return 0;
 }
 
-int lt_supply_add(struct lt_supply *s, struct lt_tensor *t, const struct lt_tensor *like,
-		  struct lt_error *err)
+int lt_input_add(struct lt_save_input *in, struct lt_tensor *t, const struct lt_tensor *like,
+		 struct lt_error *err)
 {
 	/* A scan reads a mapped tensor from its file, so truncation is an error, not a signal. */
 	bool plain = t->storage->data && t->storage->device.type == LT_DEVICE_CPU &&
 		     t->contiguous && t->dtype == like->dtype && !t->storage->mapping;
-	struct lt_portion portion = { NULL, like->dtype, like->nbytes,
-				      plain ? LT_AS_IT_LIES : LT_SCANNED };
+	struct lt_input_part part = { NULL, like->dtype, like->nbytes,
+				      plain ? LT_PART_IN_MEMORY : LT_PART_SCANNED };
 	int ret;
 
 	if (!like->nbytes)
 		return 0;
-	ret = make_room(s) ? name_for_errors(&portion.tensor, t, like, err) : lt_fail_nomem(err);
+	ret = make_room(in) ? name_for_errors(&part.tensor, t, like, err) : lt_fail_nomem(err);
 	if (!ret)
-		s->portions[s->count++] = portion;
+		in->parts[in->count++] = part;
 	return ret;
 }
 
-int lt_supply_vouch(struct lt_supply *s, const struct lt_scan_opts *opts, bool optional,
-		    struct lt_error *err)
+int lt_input_require_checks(struct lt_save_input *in, const struct lt_scan_opts *opts,
+			    bool optional, struct lt_error *err)
 {
 	bool verify = !(opts->flags & LT_SCAN_NO_VERIFY);
 	int ret = 0;
 
-	for (size_t i = 0; !ret && i < s->count; i++)
-		ret = lt_unchecked_add(&s->unchecked, s->portions[i].tensor, verify, err);
+	for (size_t i = 0; !ret && i < in->count; i++)
+		ret = lt_unchecked_add(&in->unchecked, in->parts[i].tensor, verify, err);
 	if (ret)
 		return ret;
-	if (optional && s->unchecked.by_request) {
-		lt_unchecked_destroy(&s->unchecked);
+	if (optional && in->unchecked.by_request) {
+		lt_unchecked_destroy(&in->unchecked);
 		return 0;
 	}
-	s->check_opts = (struct lt_scan_opts){ .size = sizeof(*opts),
-					       .context = opts->context,
-					       .flags = opts->flags & LT_SCAN_KEEP_CACHED };
+	in->check_opts = (struct lt_scan_opts){ .size = sizeof(*opts),
+						.context = opts->context,
+						.flags = opts->flags & LT_SCAN_KEEP_CACHED };
 	return 1;
 }
 
@@ -91,19 +91,19 @@ static bool can_change(const struct lt_tensor *t)
 	return !storage->mapping || storage->mapping->mode;
 }
 
-/* Cuts portion @at in two: the second has the last rows that fit @nbytes, or else one. */
-static bool split(struct lt_supply *s, size_t at, uint64_t nbytes)
+/* Cuts part @at in two: the second has the last rows that fit @nbytes, or else one. */
+static bool split(struct lt_save_input *in, size_t at, uint64_t nbytes)
 {
-	struct lt_tensor *halves[2], *t = s->portions[at].tensor;
-	uint64_t row_bytes = s->portions[at].nbytes / (uint64_t)t->shape[0];
+	struct lt_tensor *halves[2], *t = in->parts[at].tensor;
+	uint64_t row_bytes = in->parts[at].nbytes / (uint64_t)t->shape[0];
 	int64_t last = (int64_t)lt_max(nbytes / row_bytes, 1),
 		rows[] = { t->shape[0] - last, last };
-	struct lt_portion *p;
+	struct lt_input_part *p;
 
-	if (!make_room(s) || lt_tensor_split(halves, t, 0, rows, 2, NULL))
+	if (!make_room(in) || lt_tensor_split(halves, t, 0, rows, 2, NULL))
 		return false;
-	p = &s->portions[at];
-	memmove(p + 1, p, (s->count++ - at) * sizeof(*p));
+	p = &in->parts[at];
+	memmove(p + 1, p, (in->count++ - at) * sizeof(*p));
 	for (int i = 0; i < 2; i++) {
 		p[i].tensor = halves[i];
 		p[i].nbytes = row_bytes * (uint64_t)rows[i];
@@ -112,10 +112,10 @@ static bool split(struct lt_supply *s, size_t at, uint64_t nbytes)
 	return true;
 }
 
-/* One step towards a last uncaptured portion that fits @nbytes. False if none can. */
-static bool cut_down(struct lt_supply *s, uint64_t nbytes)
+/* One step towards a last uncaptured part that fits @nbytes. False if none can. */
+static bool cut_down(struct lt_save_input *in, uint64_t nbytes)
 {
-	struct lt_portion *p = &s->portions[s->captured_at - 1];
+	struct lt_input_part *p = &in->parts[in->captured_at - 1];
 	struct lt_tensor *t = p->tensor;
 
 	if (!t->itemsize || lt_dtype_is_packed(p->dtype) || nbytes < p->nbytes / lt_tensor_numel(t))
@@ -126,52 +126,52 @@ static bool cut_down(struct lt_supply *s, uint64_t nbytes)
 		lt_tensor_unref(t);
 		return true;
 	}
-	if (!split(s, s->captured_at - 1, nbytes))
+	if (!split(in, in->captured_at - 1, nbytes))
 		return false;
-	s->captured_at++;
+	in->captured_at++;
 	return true;
 }
 
-static void choose_snapshot(struct lt_supply *s, uint64_t room)
+static void choose_snapshot(struct lt_save_input *in, uint64_t room)
 {
-	for (s->captured_at = s->count; s->captured_at;) {
-		struct lt_portion *p = &s->portions[s->captured_at - 1];
+	for (in->captured_at = in->count; in->captured_at;) {
+		struct lt_input_part *p = &in->parts[in->captured_at - 1];
 
 		if (!can_change(p->tensor)) {
-			s->captured_at--;
+			in->captured_at--;
 		} else if (p->nbytes <= room) {
-			p->way = LT_SNAPSHOT;
+			p->method = LT_PART_SNAPSHOT;
 			room -= p->nbytes;
-			s->captured_at--;
-		} else if (!cut_down(s, room)) {
+			in->captured_at--;
+		} else if (!cut_down(in, room)) {
 			return;
 		}
 	}
 }
 
-static int start_scan(struct lt_supply *s, struct lt_scan_opts opts, struct lt_error *err)
+static int start_scan(struct lt_save_input *in, struct lt_scan_opts opts, struct lt_error *err)
 {
-	struct lt_tensor **tensors = calloc(s->count + 1, sizeof(struct lt_tensor *));
-	enum lt_dtype *dtypes = calloc(s->count + 1, sizeof(*dtypes));
+	struct lt_tensor **tensors = calloc(in->count + 1, sizeof(struct lt_tensor *));
+	enum lt_dtype *dtypes = calloc(in->count + 1, sizeof(*dtypes));
 	int ret = tensors && dtypes ? 0 : lt_fail_nomem(err);
 	size_t count = 0;
 
-	for (size_t i = 0; !ret && i < s->count; i++) {
-		tensors[count] = s->portions[i].tensor;
-		dtypes[count] = s->portions[i].dtype;
-		count += s->portions[i].way == LT_SCANNED;
+	for (size_t i = 0; !ret && i < in->count; i++) {
+		tensors[count] = in->parts[i].tensor;
+		dtypes[count] = in->parts[i].dtype;
+		count += in->parts[i].method == LT_PART_SCANNED;
 	}
 	opts.size = sizeof(opts);
 	opts.flags |= LT_SCAN_ORDERED;
 	opts.dtypes = dtypes;
 	if (!ret && count)
-		ret = lt_scan_start(&s->scan, tensors, count, &opts, err);
+		ret = lt_scan_start(&in->scan, tensors, count, &opts, err);
 	free(tensors);
 	free(dtypes);
 	return ret;
 }
 
-static int start_snapshot(struct lt_supply *s, const struct lt_scan_opts *scan,
+static int start_snapshot(struct lt_save_input *in, const struct lt_scan_opts *scan,
 			  struct lt_error *err)
 {
 	struct lt_load_opts opts = {
@@ -181,92 +181,92 @@ static int start_snapshot(struct lt_supply *s, const struct lt_scan_opts *scan,
 		.flags = (scan->flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0) |
 			 (scan->flags & LT_SCAN_SATURATE ? LT_LOAD_SATURATE : 0)
 	};
-	struct lt_load_item *items = calloc(s->count + 1, sizeof(*items));
+	struct lt_load_item *items = calloc(in->count + 1, sizeof(*items));
 	size_t count = 0;
 	int ret;
 
 	if (!items)
 		return lt_fail_nomem(err);
-	for (const struct lt_portion *p = s->portions; p < s->portions + s->count; p++)
-		if (p->way == LT_SNAPSHOT)
+	for (const struct lt_input_part *p = in->parts; p < in->parts + in->count; p++)
+		if (p->method == LT_PART_SNAPSHOT)
 			items[count++] =
 				(struct lt_load_item){ .source = p->tensor, .dtype = p->dtype };
-	ret = count ? lt_load_start(&s->snapshot, items, count, &opts, err) : 0;
+	ret = count ? lt_load_start(&in->snapshot, items, count, &opts, err) : 0;
 	free(items);
 	return ret;
 }
 
-int lt_supply_start(struct lt_supply *s, const struct lt_scan_opts *opts, uint64_t snapshot_bytes,
-		    struct lt_error *err)
+int lt_input_start(struct lt_save_input *in, const struct lt_scan_opts *opts,
+		   uint64_t snapshot_bytes, struct lt_error *err)
 {
 	int ret;
 
-	choose_snapshot(s, snapshot_bytes);
-	ret = start_snapshot(s, opts, err);
-	return ret ? ret : start_scan(s, *opts, err);
+	choose_snapshot(in, snapshot_bytes);
+	ret = start_snapshot(in, opts, err);
+	return ret ? ret : start_scan(in, *opts, err);
 }
 
-int lt_supply_settle(struct lt_supply *s, struct lt_error *err)
+int lt_input_await_snapshot(struct lt_save_input *in, struct lt_error *err)
 {
-	struct lt_portion **owners;
+	struct lt_input_part **owners;
 	struct lt_tensor *copy;
 	size_t index = 0;
 	int ret;
 
-	if (!s->snapshot)
+	if (!in->snapshot)
 		return 0;
-	owners = calloc(s->count, sizeof(struct lt_portion *));
+	owners = calloc(in->count, sizeof(struct lt_input_part *));
 	if (!owners)
 		return lt_fail_nomem(err);
-	for (struct lt_portion *p = s->portions; p < s->portions + s->count; p++)
-		if (p->way == LT_SNAPSHOT)
+	for (struct lt_input_part *p = in->parts; p < in->parts + in->count; p++)
+		if (p->method == LT_PART_SNAPSHOT)
 			owners[index++] = p;
-	while ((ret = lt_load_next(s->snapshot, LT_FOREVER, &index, &copy, err)) > 0) {
+	while ((ret = lt_load_next(in->snapshot, LT_FOREVER, &index, &copy, err)) > 0) {
 		lt_tensor_unref(owners[index]->tensor);
 		owners[index]->tensor = copy;
-		owners[index]->way = LT_AS_IT_LIES;
+		owners[index]->method = LT_PART_IN_MEMORY;
 	}
 	free(owners);
-	lt_load_free(s->snapshot);
-	s->snapshot = NULL;
+	lt_load_free(in->snapshot);
+	in->snapshot = NULL;
 	return ret;
 }
 
-int lt_supply_next(struct lt_supply *s, uint64_t *done, lt_take_fn *take, void *arg,
-		   struct lt_error *err)
+int lt_input_next(struct lt_save_input *in, uint64_t *done, lt_consume_fn *consume, void *arg,
+		  struct lt_error *err)
 {
-	struct lt_portion *p = &s->portions[s->next];
+	struct lt_input_part *p = &in->parts[in->next];
 	struct lt_span span = { 0 };
-	int ret = lt_unchecked_check(&s->unchecked, &s->check_opts, take, arg, err);
+	int ret = lt_unchecked_check(&in->unchecked, &in->check_opts, consume, arg, err);
 
-	lt_unchecked_destroy(&s->unchecked);
+	lt_unchecked_destroy(&in->unchecked);
 	while (!ret && !span.last) {
-		if (p->way == LT_AS_IT_LIES) {
+		if (p->method == LT_PART_IN_MEMORY) {
 			span.offset += span.nbytes;
 			span.data = lt_tensor_address(p->tensor) + span.offset;
 			span.nbytes = lt_min(p->nbytes - span.offset, STEP);
 			span.last = span.offset + span.nbytes == p->nbytes;
-		} else if ((ret = lt_scan_next(s->scan, LT_FOREVER, &span, err)) < 0) {
+		} else if ((ret = lt_scan_next(in->scan, LT_FOREVER, &span, err)) < 0) {
 			return ret;
 		}
-		ret = take(arg, span.data, span.nbytes, err);
+		ret = consume(arg, span.data, span.nbytes, err);
 	}
 	if (ret)
 		return ret;
 	lt_tensor_unref(p->tensor);
 	p->tensor = NULL;
 	*done += p->nbytes;
-	s->next++;
+	in->next++;
 	return 0;
 }
 
-void lt_supply_destroy(struct lt_supply *s)
+void lt_input_destroy(struct lt_save_input *in)
 {
-	lt_load_free(s->snapshot);
-	lt_scan_free(s->scan);
-	lt_unchecked_destroy(&s->unchecked);
-	for (size_t i = 0; i < s->count; i++)
-		lt_tensor_unref(s->portions[i].tensor);
-	free(s->portions);
-	*s = (struct lt_supply){ 0 };
+	lt_load_free(in->snapshot);
+	lt_scan_free(in->scan);
+	lt_unchecked_destroy(&in->unchecked);
+	for (size_t i = 0; i < in->count; i++)
+		lt_tensor_unref(in->parts[i].tensor);
+	free(in->parts);
+	*in = (struct lt_save_input){ 0 };
 }

@@ -5,12 +5,11 @@
 
 #include "base/error.h"
 #include "base/index.h"
+#include "base/shard-name.h"
 #include "compute/call.h"
 #include "format/table.h"
 #include "io/mapping.h"
 #include "store/save.h"
-
-#define SHARDS_MAX 99999
 
 static const struct lt_target *const targets[] = { &lt_target_npy, &lt_target_npz,
 						   &lt_target_safetensors };
@@ -147,15 +146,15 @@ static int cut_shards(struct lt_save *s, struct lt_error *err)
 		used += nbytes;
 	}
 	s->shard_starts[s->shards] = s->count;
-	if (s->shards > SHARDS_MAX)
+	if (s->shards > LT_SHARDS_MAX)
 		return lt_fail(err, -E2BIG,
 			       "that makes %zu shards, and their names allow %d; make them larger",
-			       s->shards, SHARDS_MAX);
+			       s->shards, LT_SHARDS_MAX);
 	return 0;
 }
 
 /* Where a format allows no padding, wide elements go first. Otherwise the order stays as given. */
-static int fill_supply(struct lt_save *s, const struct lt_save_item *items, struct lt_error *err)
+static int fill_input(struct lt_save *s, const struct lt_save_item *items, struct lt_error *err)
 {
 	struct lt_tensor **ordered = calloc(s->count + 1, sizeof(struct lt_tensor *));
 	bool aligning = s->target->alignment;
@@ -169,8 +168,7 @@ static int fill_supply(struct lt_save *s, const struct lt_save_item *items, stru
 				if (aligning && s->target->alignment(s->tensors[i]) != alignment)
 					continue;
 				ordered[count++] = s->tensors[i];
-				ret = lt_supply_add(&s->supply, items[i].tensor, s->tensors[i],
-						    err);
+				ret = lt_input_add(&s->input, items[i].tensor, s->tensors[i], err);
 			}
 		}
 	}
@@ -180,8 +178,8 @@ static int fill_supply(struct lt_save *s, const struct lt_save_item *items, stru
 	return ret;
 }
 
-static int take_item(struct lt_save *s, const struct lt_save_item *item, size_t i,
-		     struct lt_error *err)
+static int add_item(struct lt_save *s, const struct lt_save_item *item, size_t i,
+		    struct lt_error *err)
 {
 	const struct lt_storage *storage;
 
@@ -214,7 +212,7 @@ int lt_save_plan(struct lt_save *s, const struct lt_save_item *items, size_t cou
 		return lt_fail_nomem(err);
 	s->count = count;
 	for (size_t i = 0; !ret && i < count; i++)
-		ret = take_item(s, &items[i], i, err);
+		ret = add_item(s, &items[i], i, err);
 	if (!ret)
 		ret = check_unique(s, err);
 	if (!ret)
@@ -223,5 +221,5 @@ int lt_save_plan(struct lt_save *s, const struct lt_save_item *items, size_t cou
 		ret = lt_metadata_init(&s->metadata, &s->opts, s->tensors, count, s->shards, err);
 	if (!s->opts.context)
 		s->opts.context = lt_context_ref(lt_context_or_default(NULL));
-	return ret ? ret : fill_supply(s, items, err);
+	return ret ? ret : fill_input(s, items, err);
 }

@@ -1,36 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* The shards that a save finds under its name, and whether it may replace them. */
-#include <dirent.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
+#include "base/shard-name.h"
 #include "catalog/catalog.h"
 #include "format/json.h"
 #include "io/header.h"
+#include "io/scheme.h"
 #include "store/save.h"
 
-#define NUMBERS "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9]"
-#define NUMBERS_LEN (sizeof("-00001-of-00002") - 1)
-
-struct lt_str lt_shard_stem(const char *name)
-{
-	struct lt_str stem = lt_path_unpacked(name);
-
-	if (lt_str_ends(stem, lt_target_safetensors.ending))
-		stem.len -= strlen(lt_target_safetensors.ending);
-	return stem;
-}
-
-const char *lt_after_shard_name(const char *whole, const char *name)
-{
-	size_t stem = lt_shard_stem(whole).len;
-
-	if (strncmp(name, whole, stem) != 0 || fnmatch(NUMBERS "*", name + stem, 0) ||
-	    !lt_str_starts(lt_cstr(name + stem + NUMBERS_LEN), whole + stem))
-		return NULL;
-	return name + strlen(whole) + NUMBERS_LEN;
-}
+struct old_index {
+	json_t *root, *weight_map; /* the first is the caller's to drop, whatever happens */
+	bool unreadable; /* there is a file, but it is no index */
+	bool leads_to_file; /* it has LT_WHOLE_MARK */
+	const char *first_shard; /* a save's index has all its shards in the same folder */
+};
 
 /* Text that is no index leaves *@out NULL. */
 static int parse_index(json_t **out, struct lt_source *source, struct lt_error *err)
@@ -48,38 +33,51 @@ static int parse_index(json_t **out, struct lt_source *source, struct lt_error *
 	return ret;
 }
 
-int lt_old_index_read(struct lt_old_index *index, const struct lt_stage *stage,
+/* Reads the index of the checkpoint @name. It is no error if there is none. */
+static int read_index(struct old_index *index, struct lt_context *ctx, const char *name,
 		      struct lt_error *err)
 {
-	const char *first;
-	struct lt_disk *disk;
-	int ret =
-		lt_disk_open(&disk, stage->ctx, LT_PATH("%s" LT_INDEX_ENDING, stage->target), err);
+	struct lt_source *file;
+	json_t *first;
+	int ret = lt_scheme_open(&file, ctx, LT_PATH("%s" LT_INDEX_ENDING, name), err);
 
-	*index = (struct lt_old_index){ 0 };
+	*index = (struct old_index){ .first_shard = "" };
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
-	ret = parse_index(&index->root, &disk->source, err);
-	lt_source_unref(&disk->source);
+	ret = parse_index(&index->root, file, err);
+	lt_source_unref(file);
 	index->weight_map = json_object_get(index->root, "weight_map");
 	index->unreadable = !json_is_object(index->weight_map);
-	/* A save's index has all its shards in one place. */
-	first = json_string_value(json_object_iter_value(json_object_iter(index->weight_map)));
-	if (json_object_get(json_object_get(index->root, "metadata"), LT_WHOLE_MARK)) {
-		index->side = 'w';
-	} else if (first && !fnmatch(".*" LT_STAGE_ENDING "/[ab]/*", first, FNM_PATHNAME)) {
-		index->side = strchr(first, '/')[1];
-		index->in_this_stage =
-			lt_str_starts(lt_cstr(first), LT_PATH("%s/", lt_path_name(stage->hidden)));
-	}
+	index->leads_to_file =
+		json_object_get(json_object_get(index->root, "metadata"), LT_WHOLE_MARK);
+	first = json_object_iter_value(json_object_iter(index->weight_map));
+	if (json_is_string(first) && !index->leads_to_file)
+		index->first_shard = json_string_value(first);
 	return ret;
 }
 
-/* What would be lost. Both are sets. */
-struct findings {
+int lt_slot_in_use(struct lt_context *ctx, const char *name, const char *hidden)
+{
+	struct old_index index;
+	int ret = read_index(&index, ctx, name, NULL);
+
+	if (!ret && index.unreadable)
+		ret = -EBADMSG;
+	/* Another user can have a hidden folder of their own for the same name. */
+	if (!ret && lt_str_starts(lt_cstr(index.first_shard), LT_PATH("%s/", hidden)))
+		ret = (unsigned char)lt_shard_slot(index.first_shard);
+	json_decref(index.root);
+	return ret;
+}
+
+/* What the save would delete. */
+struct old_shards {
 	struct lt_save *save;
-	json_t *tensors, *files;
+	struct lt_str folder; /* with its slash */
+	json_t *tensors, *files; /* sets of names */
 };
+
+#define IN_FOLDER(old, name) LT_PATH("%.*s%s", (int)(old)->folder.len, (old)->folder.data, name)
 
 static int add(json_t *set, struct lt_str name, struct lt_error *err)
 {
@@ -88,20 +86,22 @@ static int add(json_t *set, struct lt_str name, struct lt_error *err)
 		       0;
 }
 
-static int add_file(struct findings *f, const char *name, struct lt_error *err)
+static int add_file(struct old_shards *old, const char *name, struct lt_error *err)
 {
-	struct lt_save *s = f->save;
+	struct lt_checkpoint *c = &old->save->checkpoint;
 
-	if (!s->old_shard && !(s->old_shard = lt_path_join(lt_cstr(s->stage.folder), name)))
+	if (!c->old_shard)
+		c->old_shard = strdup(IN_FOLDER(old, name));
+	if (!c->old_shard)
 		return lt_fail_nomem(err);
-	return add(f->files, lt_cstr(name), err);
+	return add(old->files, lt_cstr(name), err);
 }
 
 /* Other programs leave an index behind when they remove its shards. That holds nothing. */
-static int add_indexed(struct findings *f, json_t *weight_map, struct lt_error *err)
+static int add_indexed(struct old_shards *old, json_t *weight_map, struct lt_error *err)
 {
-	const struct lt_stage *stage = &f->save->stage;
-	const char *tensor, *packing = stage->target + lt_path_unpacked(stage->target).len;
+	const struct lt_save *s = old->save;
+	const char *tensor, *packing = s->txn->name + lt_path_unpacked(s->txn->name).len;
 	char name[PATH_MAX + 1];
 	json_t *owner;
 
@@ -111,113 +111,112 @@ static int add_indexed(struct findings *f, json_t *weight_map, struct lt_error *
 		if (!json_is_string(owner))
 			continue;
 		lt_path_format(name, "%s%s", json_string_value(owner), packing);
-		if (!json_object_get(f->files, name)) {
-			if (access(LT_PATH("%s/%s", stage->folder, name), F_OK) && errno == ENOENT)
+		if (!json_object_get(old->files, name)) {
+			if (lt_name_kind(s->opts.context, IN_FOLDER(old, name)) == -ENOENT)
 				continue;
-			ret = add_file(f, name, err);
+			ret = add_file(old, name, err);
 		}
-		if (ret || (ret = add(f->tensors, lt_cstr(tensor), err)))
+		if (ret || (ret = add(old->tensors, lt_cstr(tensor), err)))
 			return ret;
 	}
 	return 0;
 }
 
 /* A shard that is damaged holds nothing. One that we may not read counts as an unknown tensor. */
-static int add_shard(struct findings *f, const char *name, struct lt_error *err)
+static int add_shard(struct old_shards *old, const char *name, struct lt_error *err)
 {
-	struct lt_opener opener = { .ctx = f->save->opts.context, .unchecked = true };
+	struct lt_opener opener = { .ctx = old->save->opts.context, .unchecked = true };
 	struct lt_table table = { 0 };
 	struct lt_source *source;
-	int ret =
-		lt_source_open(&source, opener, LT_PATH("%s/%s", f->save->stage.folder, name), err);
+	int ret = lt_source_open(&source, opener, IN_FOLDER(old, name), err);
 
 	if (!ret) {
 		ret = lt_catalog_source(&table, source, err);
 		lt_source_unref(source);
 	}
 	for (size_t i = 0; !ret && i < table.count; i++)
-		ret = add(f->tensors, table.entries[i].name, err);
+		ret = add(old->tensors, table.entries[i].name, err);
 	lt_table_destroy(&table);
 	if (ret == -EACCES)
-		ret = add(f->tensors, lt_cstr(name), err);
-	return lt_is_mishap(ret) ? ret : add_file(f, name, err);
+		ret = add(old->tensors, lt_cstr(name), err);
+	return lt_is_mishap(ret) ? ret : add_file(old, name, err);
 }
 
 /* Shards are removed by their names, so those that no index has would go too. */
-static int add_unindexed(struct findings *f, struct lt_error *err)
+static int add_unindexed(struct old_shards *old, struct lt_error *err)
 {
-	const struct lt_stage *stage = &f->save->stage;
-	struct dirent **entries;
-	int ret = 0, count = scandir(stage->folder, &entries, NULL, NULL);
+	const char *whole = lt_path_name(old->save->txn->name);
+	struct lt_listing listing;
+	int ret = lt_scheme_list(&listing, old->save->opts.context, IN_FOLDER(old, ""), err);
 
-	if (count < 0)
-		return lt_fail_sys(err, lt_errno(), "cannot list its folder");
-	for (int i = 0; i < count; free(entries[i++])) {
-		const char *name = entries[i]->d_name;
-		const char *rest = lt_after_shard_name(lt_path_name(stage->target), name);
+	/* An object store has no folder until something is in it. */
+	if (ret)
+		return ret == -ENOENT ? 0 : lt_fail_in(err, ret, "cannot list its folder");
+	for (size_t i = 0; !ret && i < listing.count; i++) {
+		const char *name = listing.entries[i].name;
 
-		if (!ret && rest && !*rest && !json_object_get(f->files, name))
-			ret = add_shard(f, name, err);
+		if (lt_is_shard_name(whole, name, "") && !json_object_get(old->files, name))
+			ret = add_shard(old, name, err);
 	}
-	free(entries);
+	lt_listing_destroy(&listing);
 	return ret;
 }
 
-static bool comes_from_one_shard(const struct findings *f)
+static bool comes_from_one_shard(const struct old_shards *old)
 {
-	const struct lt_file *origin = f->save->opts.origin;
+	const struct lt_file *origin = old->save->opts.origin;
 	const char *path = origin ? lt_file_part(origin, 0) : NULL;
 
-	return path && json_object_get(f->files, lt_path_name(path)) &&
-	       json_object_size(f->files) > 1;
+	return path && json_object_get(old->files, lt_path_name(path)) &&
+	       json_object_size(old->files) > 1;
 }
 
 /* A model may grow by any amount, as when an optimiser's state joins it, if none of it goes. */
-static int compare(const struct findings *f, struct lt_error *err)
+static int compare(const struct old_shards *old, struct lt_error *err)
 {
-	const struct lt_save *s = f->save;
-	size_t old = json_object_size(f->tensors), kept = 0;
+	const struct lt_save *s = old->save;
+	size_t had = json_object_size(old->tensors), kept = 0;
 
 	for (size_t i = 0; i < s->count; i++)
-		kept += !!json_object_getn(f->tensors, s->tensors[i]->name.data,
+		kept += !!json_object_getn(old->tensors, s->tensors[i]->name.data,
 					   s->tensors[i]->name.len);
-	if (kept == old || (2 * kept > lt_max(old, s->count) && !comes_from_one_shard(f)))
+	if (kept == had || (2 * kept > lt_max(had, s->count) && !comes_from_one_shard(old)))
 		return 0;
 	return lt_fail(
 		err, -EEXIST,
 		"it would delete shards that hold other tensors: they have %zu tensors, this save has %zu, and %zu names are in both; choose another name, or overwrite them (--force, overwrite=True, LT_SAVE_OVERWRITE)",
-		old, s->count, kept);
+		had, s->count, kept);
 }
 
 int lt_save_check_previous(struct lt_save *s, struct lt_error *err)
 {
-	struct findings f = { .save = s };
-	struct lt_old_index index;
+	const char *name = s->txn->name;
+	struct old_shards old = { .save = s, .folder = lt_path_folder(name) };
+	struct old_index index;
 	int ret;
 
-	if (s->shards == 1 && access(LT_PATH("%s" LT_INDEX_ENDING, s->stage.target), F_OK) &&
-	    lt_is_absence(errno))
+	if (s->shards == 1 &&
+	    lt_is_absence(lt_name_kind(s->opts.context, LT_PATH("%s" LT_INDEX_ENDING, name))))
 		return 0;
-	ret = lt_old_index_read(&index, &s->stage, err);
-	s->old_side = index.side;
-	if (ret || index.side == 'w')
+	if (!lt_utf8_valid(lt_cstr(lt_path_name(name))))
+		return lt_fail(err, -EINVAL, "its name is not UTF-8, as a shard index needs");
+	ret = read_index(&index, s->opts.context, name, err);
+	s->checkpoint.old_slot = lt_shard_slot(index.first_shard);
+	s->checkpoint.old_leads_to_file = index.leads_to_file;
+	if (ret || index.leads_to_file)
 		goto out;
-	f.tensors = json_object();
-	f.files = json_object();
-	ret = f.tensors && f.files ? add_indexed(&f, index.weight_map, err) : lt_fail_nomem(err);
-	/* Beside an index into the stage lie only the shards that its save had replaced. */
-	if (!ret && !index.side)
-		ret = add_unindexed(&f, err);
+	old.tensors = json_object();
+	old.files = json_object();
+	ret = old.tensors && old.files ? add_indexed(&old, index.weight_map, err) :
+					 lt_fail_nomem(err);
+	/* Beside an index that names a slot lie only the shards that its save had replaced. */
+	if (!ret && !s->checkpoint.old_slot)
+		ret = add_unindexed(&old, err);
 	if (!ret && !(s->opts.flags & LT_SAVE_OVERWRITE))
-		ret = compare(&f, err);
+		ret = compare(&old, err);
 out:
-	json_decref(f.tensors);
-	json_decref(f.files);
+	json_decref(old.tensors);
+	json_decref(old.files);
 	json_decref(index.root);
 	return ret;
-}
-
-const char *lt_save_old_file(const struct lt_save *s)
-{
-	return s->old_shard && access(s->stage.target, F_OK) ? s->old_shard : s->stage.target;
 }

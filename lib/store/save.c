@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"
+#include "base/shard-name.h"
 
 #define SNAPSHOT_BYTES (1 * GiB)
 
@@ -21,38 +22,40 @@ static void reach(struct lt_save *s, enum lt_save_stage stage, bool captured)
 
 static void note_capture(struct lt_save *s)
 {
-	if (!s->captured && lt_supply_captured(&s->supply))
+	if (!s->captured && lt_input_captured(&s->input))
 		reach(s, LT_SAVE_CAPTURED, true);
 }
 
-int lt_save_go_on(struct lt_save *s, struct lt_error *err)
+int lt_save_check_cancelled(void *save, struct lt_error *err)
 {
+	const struct lt_save *s = save;
+
 	return s->cancelled ? lt_fail(err, -ECANCELED, "the save was cancelled") : 0;
 }
 
 struct relay {
 	struct lt_save *save;
-	lt_take_fn *take;
+	lt_consume_fn *consume;
 	void *arg;
 };
 
 static int relay(void *arg, const void *data, size_t len, struct lt_error *err)
 {
 	struct relay *r = arg;
-	int ret = lt_save_go_on(r->save, err);
+	int ret = lt_save_check_cancelled(r->save, err);
 
-	if (ret || (ret = r->take(r->arg, data, len, err)))
+	if (ret || (ret = r->consume(r->arg, data, len, err)))
 		return ret;
 	r->save->bytes_done += len;
 	return 0;
 }
 
-int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_take_fn *take, void *arg,
+int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *consume, void *arg,
 		   struct lt_error *err)
 {
 	for (uint64_t done = 0; done < t->nbytes; note_capture(s)) {
-		int ret = lt_supply_next(&s->supply, &done, relay, &(struct relay){ s, take, arg },
-					 err);
+		int ret = lt_input_next(&s->input, &done, relay, &(struct relay){ s, consume, arg },
+					err);
 
 		if (ret)
 			return ret;
@@ -61,42 +64,53 @@ int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_take_fn *tak
 	return 0;
 }
 
-int lt_save_whole(struct lt_save *s, struct lt_error *err)
+static enum lt_sink_form sink_form(const struct lt_save *s)
 {
-	int ret = s->target->write(s, LT_IN_STAGE(&s->stage, "data"), 0, s->count, err);
-
-	if (ret || (ret = lt_save_go_on(s, err)))
-		return ret;
-	return lt_stage_publish(&s->stage, lt_sink_sums(&s->sink), err);
+	if (s->target_flags & LT_TARGET_PACKED)
+		return LT_SINK_PACKED;
+	return s->opts.flags & LT_SAVE_NO_CHECKSUMS ? LT_SINK_PLAIN : LT_SINK_SUMMED;
 }
 
-static void wind_down(struct lt_save *s)
+/* A save that is not cut has one shard, which is the file itself. */
+static int write_shard(struct lt_save *s, size_t shard, struct lt_error *err)
 {
-	lt_supply_destroy(&s->supply);
+	const char *name = LT_SHARD_NAME(lt_path_name(s->txn->name), shard, s->shards);
+	struct lt_txn_member member = { .name = s->shards > 1 ? name : NULL };
+	struct lt_tensor **tensors = s->tensors + s->shard_starts[shard];
+	size_t count = s->shard_starts[shard + 1] - s->shard_starts[shard];
+	int ret;
+
+	for (size_t i = 0; i < count && !(s->opts.flags & LT_SAVE_DEFLATE); i++)
+		member.min_size += tensors[i]->nbytes;
+	ret = lt_sink_open(&s->sink, s->txn, member, sink_form(s), err);
+	if (!ret)
+		ret = s->target->write(s, tensors, count, err);
+	return ret ? ret : lt_sink_close(&s->sink, err);
+}
+
+/* Stops all reading and writing, and ends the transaction as lt_txn_end() does. */
+static int end_io(struct lt_save *s, int ret, const char *path, struct lt_error *err)
+{
+	lt_input_destroy(&s->input);
 	lt_sink_destroy(&s->sink);
-	lt_stage_close(&s->stage);
-}
-
-static bool is_checkpoint(const struct lt_save *s)
-{
-	return s->target_flags & LT_TARGET_SHARDS;
+	return lt_txn_end(s->txn, ret, path, err);
 }
 
 static void run(struct lt_save *s)
 {
 	struct lt_error why;
-	int ret = lt_supply_settle(&s->supply, &why);
+	int ret = lt_input_await_snapshot(&s->input, &why);
 
-	if (!ret) {
+	if (!ret)
 		note_capture(s);
-		lt_clear_abandoned(&s->stage);
-		ret = is_checkpoint(s) ? lt_save_checkpoint(s, &why) : lt_save_whole(s, &why);
-	}
-	wind_down(s);
-	if (ret) {
-		lt_stage_fail(&s->stage, ret, s->path, &why);
+	for (size_t i = 0; !ret && i < s->shards; i++)
+		ret = write_shard(s, i, &why);
+	if (!ret)
+		ret = lt_save_check_cancelled(s, &why);
+	if (!ret)
+		ret = s->txn->ops->commit(s->txn, &why);
+	if (end_io(s, ret, s->path, &why))
 		s->error = why;
-	}
 	reach(s, LT_SAVE_CAPTURED, false);
 	reach(s, LT_SAVE_DURABLE, false);
 }
@@ -122,16 +136,16 @@ static int start_thread(struct lt_save *s, struct lt_error *err)
 	return ret;
 }
 
+/* For after end_io(). */
 static void destroy(struct lt_save *s)
 {
-	wind_down(s);
 	for (size_t i = 0; i < s->count; i++)
 		lt_tensor_unref(s->tensors[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(s->stages); i++)
 		lt_monitor_destroy(&s->stages[i]);
 	lt_context_unref(s->opts.context);
 	lt_metadata_destroy(&s->metadata);
-	free(s->old_shard);
+	free(s->checkpoint.old_shard);
 	free(s->shard_starts);
 	free(s->tensors);
 	free(s->path);
@@ -151,22 +165,21 @@ static int check_timeout(void *arg, struct lt_error *err)
 	return lt_fail(err, -EAGAIN, "another writer of that path has not finished");
 }
 
-static int take_path(struct lt_save *s, struct lt_error *err)
+static int begin(struct lt_save *s, struct lt_error *err)
 {
 	struct lock_timeout timeout = { lt_now(), s->opts.lock_timeout_ms };
-	int ret;
+	struct lt_txn_opts opts = {
+		.ctx = s->opts.context,
+		.keep_cached = s->opts.flags & LT_SAVE_KEEP_CACHED,
+		.waiting = { timeout.ms ? check_timeout : NULL, &timeout },
+		.slot_in_use = lt_slot_in_use,
+	};
 
-	if (!(s->target_flags & LT_TARGET_PACKED) && !(s->opts.flags & LT_SAVE_NO_CHECKSUMS) &&
+	if (sink_form(s) == LT_SINK_SUMMED &&
 	    strlen(lt_path_name(s->path)) + strlen(LT_SUMS_ENDING) > NAME_MAX)
 		return lt_fail(err, -ENAMETOOLONG,
 			       "its name leaves no room for that of its checksum file; shorten it");
-	if (timeout.ms)
-		s->stage.waiting = (struct lt_waiting){ check_timeout, &timeout };
-	ret = lt_stage_open(&s->stage, s->opts.context, s->path, err);
-	s->stage.waiting = (struct lt_waiting){ 0 };
-	if (ret || (ret = lt_stage_check_file(&s->stage, err)))
-		return ret;
-	return is_checkpoint(s) ? lt_save_check_previous(s, err) : 0;
+	return lt_txn_begin(&s->txn, s->path, &opts, err);
 }
 
 static int prepare(struct lt_save *s, const struct lt_save_item *items, size_t count,
@@ -178,24 +191,31 @@ static int prepare(struct lt_save *s, const struct lt_save_item *items, size_t c
 			 (s->opts.flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0) |
 			 (s->opts.flags & LT_SAVE_SATURATE ? LT_SCAN_SATURATE : 0),
 	};
+	bool has_own_sums = s->target_flags & LT_TARGET_CHECKSUMS;
 	int ret = lt_save_plan(s, items, count, err);
-	bool built_in = s->target_flags & LT_TARGET_CHECKSUMS;
 
-	if (ret || (ret = take_path(s, err)))
+	if (!ret)
+		ret = begin(s, err);
+	if (!ret && s->target_flags & LT_TARGET_SHARDS)
+		ret = lt_save_check_previous(s, err);
+	if (ret)
 		return ret;
 	scan.context = s->sink.ctx = s->opts.context;
-	if (built_in || !(s->opts.flags & LT_SAVE_NO_CHECKSUMS)) {
-		if ((ret = lt_supply_vouch(&s->supply, &scan, !built_in, err)) < 0)
+	if (has_own_sums || !(s->opts.flags & LT_SAVE_NO_CHECKSUMS)) {
+		ret = lt_input_require_checks(&s->input, &scan, !has_own_sums, err);
+		if (ret < 0)
 			return ret;
 		s->opts.flags |= ret ? 0 : LT_SAVE_NO_CHECKSUMS;
 	}
-	return lt_supply_start(&s->supply, &scan, s->opts.snapshot_bytes, err);
+	if (s->target_flags & LT_TARGET_SHARDS)
+		lt_save_as_checkpoint(s);
+	return lt_input_start(&s->input, &scan, s->opts.snapshot_bytes, err);
 }
 
-/* Frees a save that has failed before it ran, and names its path in the message. */
+/* Frees a save that has not run. If @ret is a failure, it names the path in the message. */
 static int discard(struct lt_save *s, int ret, const char *path, struct lt_error *err)
 {
-	lt_stage_fail(&s->stage, ret, path, err);
+	end_io(s, ret, path, err);
 	destroy(s);
 	return ret;
 }
@@ -237,14 +257,12 @@ int lt_save_query(struct lt_save_info *info, const char *path, const struct lt_s
 	if (ret)
 		return ret;
 	ret = items ? lt_save_plan(s, items, count, err) : 0;
-	if (ret)
-		return discard(s, ret, path, err);
 	found = (struct lt_save_info){ .format = s->target->name,
 				       .flags = s->target_flags,
 				       .shards = s->shards,
 				       .bytes = s->bytes_total };
-	destroy(s);
-	return lt_opts_return(info, &found, sizeof(found), err);
+	discard(s, ret, path, err);
+	return ret ? ret : lt_opts_return(info, &found, sizeof(found), err);
 }
 
 int lt_file_save(const char *path, const struct lt_save_item *items, size_t count,

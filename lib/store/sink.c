@@ -13,15 +13,16 @@
 /* Below this, a new chunk costs more than the right method saves. */
 #define TINY 1024
 
-static void pack_job(struct lt_job *job, enum lt_isa isa)
+static void pack_chunk(struct lt_encoder_chunk *chunk, enum lt_isa isa)
 {
-	struct lt_packer *p = job->state = job->state ? job->state : calloc(1, sizeof(*p));
+	struct lt_packer *p = chunk->state = chunk->state ? chunk->state : calloc(1, sizeof(*p));
 
-	job->length = -ENOMEM;
+	chunk->length = -ENOMEM;
 	if (!p)
 		return;
 	p->unpacker.isa = isa;
-	job->length = lt_planes_pack(p, &job->method, job->out, job->in, job->size, job->content);
+	chunk->length = lt_planes_pack(p, &chunk->method, chunk->out, chunk->in, chunk->size,
+				       chunk->content);
 }
 
 static void packer_free(void *state)
@@ -46,34 +47,37 @@ static int grow_index(struct lt_sink *s, struct lt_error *err)
 	return 0;
 }
 
-static int emit_chunk(void *owner, const struct lt_job *job, struct lt_error *err)
+static int emit_chunk(void *owner, const struct lt_encoder_chunk *chunk, struct lt_error *err)
 {
 	struct lt_sink *s = owner;
 	int ret = grow_index(s, err);
 
 	if (ret)
 		return ret;
-	lt_ltz_entry(s->index + s->entries++ * LT_LTZ_ENTRY_SIZE, job->size, job->out,
-		     (size_t)job->length, job->method);
-	return lt_output_write(&s->output, job->out, (size_t)job->length, err);
+	lt_ltz_entry(s->index + s->entries++ * LT_LTZ_ENTRY_SIZE, chunk->size, chunk->out,
+		     (size_t)chunk->length, chunk->method);
+	return lt_output_write(&s->output, chunk->out, (size_t)chunk->length, err);
 }
 
-int lt_sink_open(struct lt_sink *s, const char *path, const char *like, uint64_t size, bool packed,
-		 unsigned int flags, struct lt_error *err)
+int lt_sink_open(struct lt_sink *s, struct lt_txn *txn, struct lt_txn_member member,
+		 enum lt_sink_form form, struct lt_error *err)
 {
-	static const struct lt_jobs_ops ops = { pack_job, packer_free, emit_chunk };
-	int ret = lt_output_open(&s->output, path, like, packed ? 0 : size,
-				 packed ? flags & ~(unsigned int)LT_OUTPUT_SUMS : flags, err);
+	static const struct lt_encoder_ops ops = { pack_chunk, packer_free, emit_chunk };
+	int ret;
 
-	s->packed = packed;
+	s->packed = form == LT_SINK_PACKED;
 	s->position = s->content_start = s->entries = 0;
 	s->content = (struct lt_content){ .width = 1 };
 	s->large = false;
-	s->chunks.ops = &ops;
-	s->chunks.owner = s;
-	s->chunks.ctx = s->ctx;
-	return ret || !packed ? ret :
-				lt_output_write(&s->output, LT_LTZ_HEADER, LT_LTZ_HEADER_SIZE, err);
+	s->encoder.ops = &ops;
+	s->encoder.owner = s;
+	s->encoder.ctx = s->ctx;
+	if (s->packed)
+		member.min_size = 0;
+	ret = lt_output_open(&s->output, txn, &member, form == LT_SINK_SUMMED, err);
+	if (ret || !s->packed)
+		return ret;
+	return lt_output_write(&s->output, LT_LTZ_HEADER, LT_LTZ_HEADER_SIZE, err);
 }
 
 static struct lt_content content_of(enum lt_dtype dtype)
@@ -98,14 +102,30 @@ int lt_sink_announce(struct lt_sink *s, enum lt_dtype dtype, uint64_t nbytes, st
 	s->content = next;
 	s->content_start = s->position;
 	s->large = nbytes >= LARGE;
-	return lt_jobs_cut(&s->chunks, err);
+	return lt_encoder_cut(&s->encoder, err);
 }
 
 int lt_sink_write(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
 {
 	s->position += len;
-	return s->packed ? lt_jobs_write(&s->chunks, data, len, s->content, err) :
+	return s->packed ? lt_encoder_write(&s->encoder, data, len, s->content, err) :
 			   lt_output_write(&s->output, data, len, err);
+}
+
+int lt_sink_write_other(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
+{
+	int ret = lt_sink_announce(s, LT_DTYPE_NONE, len, err);
+
+	return ret ? ret : lt_sink_write(s, data, len, err);
+}
+
+int lt_sink_write_text(struct lt_sink *s, struct lt_text *text, int ret, struct lt_error *err)
+{
+	ret = lt_text_close(text, ret, err);
+	if (!ret)
+		ret = lt_sink_write_other(s, text->data, text->len, err);
+	free(text->data);
+	return ret;
 }
 
 int lt_sink_reserve(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
@@ -113,7 +133,7 @@ int lt_sink_reserve(struct lt_sink *s, const void *data, size_t len, struct lt_e
 	int ret;
 
 	if (s->packed) {
-		if ((ret = lt_jobs_flush(&s->chunks, err)) || (ret = grow_index(s, err)))
+		if ((ret = lt_encoder_flush(&s->encoder, err)) || (ret = grow_index(s, err)))
 			return ret;
 		s->reserved_entry = s->entries++;
 		s->large = true;
@@ -132,7 +152,7 @@ int lt_sink_amend(struct lt_sink *s, const void *data, size_t len, struct lt_err
 
 static int write_index(struct lt_sink *s, struct lt_error *err)
 {
-	int ret = lt_jobs_flush(&s->chunks, err);
+	int ret = lt_encoder_flush(&s->encoder, err);
 
 	if (ret || (ret = grow_index(s, err)))
 		return ret;
@@ -150,7 +170,7 @@ int lt_sink_close(struct lt_sink *s, struct lt_error *err)
 
 void lt_sink_destroy(struct lt_sink *s)
 {
-	lt_jobs_destroy(&s->chunks);
+	lt_encoder_destroy(&s->encoder);
 	lt_output_destroy(&s->output);
 	free(s->index);
 	s->index = NULL;

@@ -192,7 +192,7 @@ static int bytes_of(struct lt_tensor **out, struct lt_unchecked_range *r, struct
 }
 
 static int scan_all(struct lt_tensor **tensors, size_t count, const struct lt_scan_opts *opts,
-		    lt_take_fn *take, void *arg, struct lt_error *err)
+		    lt_consume_fn *consume, void *arg, struct lt_error *err)
 {
 	struct lt_scan *scan;
 	struct lt_span span;
@@ -201,14 +201,14 @@ static int scan_all(struct lt_tensor **tensors, size_t count, const struct lt_sc
 	if (ret)
 		return ret;
 	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, err)) > 0 &&
-	       !(ret = take(arg, "", 0, err)))
+	       !(ret = consume(arg, "", 0, err)))
 		;
 	lt_scan_free(scan);
 	return ret;
 }
 
-int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts, lt_take_fn *take,
-		       void *arg, struct lt_error *err)
+int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
+		       lt_consume_fn *consume, void *arg, struct lt_error *err)
 {
 	struct lt_tensor **tensors;
 	size_t count = 0;
@@ -224,7 +224,7 @@ int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts, 
 		if (i + 1 == u->count || by_place(&u->ranges[i], &u->ranges[i + 1]))
 			ret = bytes_of(&tensors[count++], &u->ranges[i], err);
 	if (!ret)
-		ret = scan_all(tensors, count, opts, take, arg, err);
+		ret = scan_all(tensors, count, opts, consume, arg, err);
 	/* So that saving a member slice by slice does not read all of it for each. */
 	for (const struct lt_unchecked_range *r = u->ranges; !ret && r < u->ranges + u->count; r++)
 		if (r->skipped_crc || (!r->ignoring && r->length == r->storage->crc.length))

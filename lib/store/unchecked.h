@@ -11,7 +11,7 @@
 
 #include "tensor/tensor.h"
 
-typedef int lt_take_fn(void *arg, const void *data, size_t len, struct lt_error *err);
+typedef int lt_consume_fn(void *arg, const void *data, size_t len, struct lt_error *err);
 
 /* Start it zeroed. */
 struct lt_unchecked {
@@ -30,9 +30,9 @@ struct lt_unchecked {
 /* @verify is whether @tensor will be read with its checksums. */
 int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *tensor, bool verify,
 		     struct lt_error *err);
-/* Checks them all. Calls @take with no bytes now and then, so that it can stop the work. */
-int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts, lt_take_fn *take,
-		       void *arg, struct lt_error *err);
+/* Checks them all. Calls @consume with no bytes now and then, so that it can stop the work. */
+int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
+		       lt_consume_fn *consume, void *arg, struct lt_error *err);
 void lt_unchecked_destroy(struct lt_unchecked *u);
 
 #endif

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "io/local/disk.h"
+#include "io/local/write/txn.h"
 
 static int local_open(struct lt_source **out, struct lt_context *ctx, const char *path,
 		      struct lt_error *err)
@@ -62,4 +63,5 @@ const struct lt_scheme lt_scheme_local = {
 	.open = local_open,
 	.probe = local_probe,
 	.list = local_list,
+	.begin = lt_local_begin,
 };

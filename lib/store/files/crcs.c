@@ -60,10 +60,10 @@ static int list_members(struct members *list, struct lt_zip *zip, bool torch, st
 	return ret;
 }
 
-static int scan_members(struct lt_survey *s, struct members *list, bool counted,
+static int scan_members(struct lt_visitor *v, struct members *list, bool counted,
 			struct lt_error *err)
 {
-	struct lt_scan_opts opts = lt_survey_scan_opts(s);
+	struct lt_scan_opts opts = lt_visitor_scan_opts(v);
 	struct lt_scan *scan;
 	struct lt_span span;
 	int ret = lt_scan_start(&scan, list->tensors, list->count, &opts, err);
@@ -71,8 +71,8 @@ static int scan_members(struct lt_survey *s, struct members *list, bool counted,
 	if (ret)
 		return ret;
 	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, err)) > 0 &&
-	       !(ret = lt_survey_advance(s, counted ? span.nbytes : 0,
-					 counted ? list->nbytes : UINT64_MAX, err)))
+	       !(ret = lt_visitor_advance(v, counted ? span.nbytes : 0,
+					  counted ? list->nbytes : UINT64_MAX, err)))
 		list->nbytes -= span.nbytes;
 	if (ret == -EBADMSG && err)
 		lt_fail(err, ret, "%s (in member '%s')", err->message,
@@ -95,8 +95,8 @@ static bool is_archive(const struct lt_table *table, struct lt_source *file, int
 	return !*ret && lt_format_recognise(head) == &lt_format_archive;
 }
 
-int lt_survey_check_archive(struct lt_survey *s, const struct lt_table *table,
-			    struct lt_source *file, bool counted, struct lt_error *err)
+int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
+			     struct lt_source *file, bool counted, struct lt_error *err)
 {
 	struct members list = { 0 };
 	struct lt_zip zip;
@@ -109,7 +109,7 @@ int lt_survey_check_archive(struct lt_survey *s, const struct lt_table *table,
 		return lt_fail_in(err, ret, "%s", file->name);
 	ret = list_members(&list, &zip, strcmp(table->format, "npz") != 0, err);
 	if (!ret && list.count)
-		ret = scan_members(s, &list, counted, err);
+		ret = scan_members(v, &list, counted, err);
 	lt_tensors_free(list.tensors, list.count);
 	lt_zip_close(&zip);
 	return ret ? ret : list.count || !zip.most;

@@ -1,19 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* Packing and unpacking files and folders. */
-#include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "format/format.h"
 #include "io/codec/ltz.h"
+#include "io/scheme.h"
 #include "io/sums/summed.h"
-#include "io/local/write/permissions.h"
-#include "store/sink.h"
-#include "io/local/write/workdir.h"
 #include "store/files/visitor.h"
-#include "io/walk.h"
+#include "store/sink.h"
 
 struct region {
 	uint64_t offset, nbytes;
@@ -21,8 +17,8 @@ struct region {
 };
 
 struct copy {
-	struct lt_survey survey;
-	struct lt_stage stage;
+	struct lt_visitor visitor;
+	struct lt_txn *txn;
 	struct lt_sink sink;
 	bool packing;
 	const char *from;
@@ -32,7 +28,8 @@ struct copy {
 	uint64_t announced; /* up to here, the sink knows what comes */
 	uint64_t size;
 
-	char *stale; /* the last checksum file that proved to be of other content */
+	char *stale_sums; /* the last checksum file that proved to be of other content */
+	char *renamed_sums; /* the checksum file of the last index that was given another name */
 };
 
 static int by_offset(const void *left, const void *right)
@@ -70,7 +67,7 @@ static int announce(struct copy *c, struct lt_error *err)
 	return lt_sink_announce(&c->sink, LT_DTYPE_NONE, c->announced - at, err);
 }
 
-static int take(void *arg, const void *data, size_t len, struct lt_error *err)
+static int consume(void *arg, const void *data, size_t len, struct lt_error *err)
 {
 	struct copy *c = arg;
 	int ret = 0;
@@ -84,32 +81,39 @@ static int take(void *arg, const void *data, size_t len, struct lt_error *err)
 	return ret;
 }
 
-/* Packs @file if it has a @table, and otherwise writes it as it reads. */
+/*
+ * Writes @file as the member @to, or as the transaction's own name if that is NULL. It needs a
+ * @table to be packed.
+ */
 static int copy_file(struct copy *c, const struct lt_table *table, struct lt_source *file,
-		     const char *to, const char *like, unsigned int flags, struct lt_error *err)
+		     const char *to, const char *like, enum lt_sink_form form, struct lt_error *err)
 {
+	struct lt_txn_member member = { .name = to, .like = like, .min_size = file->size };
 	int ret = find_regions(c, table ? table : &(struct lt_table){ 0 }, file, err);
 
-	lt_survey_enter(&c->survey, lt_source_base(file)->size);
+	lt_visitor_enter(&c->visitor, lt_source_base(file)->size);
 	c->announced = 0;
 	c->size = file->size;
-	flags |= c->survey.opts.flags & LT_STORE_KEEP_CACHED ? LT_OUTPUT_CACHED : 0;
 	/* The new checksums must not vouch for a member that fails its own. */
 	if (!ret && table)
-		ret = lt_survey_check_archive(&c->survey, table, file, false, err);
-	if (ret < 0 || (ret = lt_sink_open(&c->sink, to, like, file->size, table, flags, err)) ||
-	    (ret = lt_survey_read(&c->survey, file, take, c, err)) ||
-	    (ret = lt_sink_close(&c->sink, err)))
-		return ret;
-	/* The sync can have taken long, and it is not too late to stop. */
-	ret = lt_survey_advance(&c->survey, 0, 0, err);
+		ret = lt_visitor_check_archive(&c->visitor, table, file, false, err);
+	if (ret >= 0)
+		ret = lt_sink_open(&c->sink, c->txn, member, form, err);
+	if (!ret)
+		ret = lt_visitor_read(&c->visitor, file, consume, c, err);
+	if (!ret)
+		ret = lt_sink_close(&c->sink, err);
 	if (ret)
 		return ret;
-	lt_survey_report(&c->survey,
-			 (struct lt_report){ .path = file->name,
-					     .checksums = table ? "ltz" : NULL,
-					     .bytes_read = lt_source_base(file)->size,
-					     .bytes_written = c->sink.output.position });
+	/* The sync can have taken long, and it is not too late to stop. */
+	ret = lt_visitor_advance(&c->visitor, 0, 0, err);
+	if (ret)
+		return ret;
+	lt_visitor_report(&c->visitor,
+			  (struct lt_report){ .path = file->name,
+					      .checksums = table ? "ltz" : NULL,
+					      .bytes_read = lt_source_base(file)->size,
+					      .bytes_written = c->sink.output.position });
 	return 0;
 }
 
@@ -120,29 +124,29 @@ static bool is_packed(struct lt_source *file)
 
 static int pack_one(struct copy *c, struct lt_error *err)
 {
-	const struct lt_store_opts *opts = &c->survey.opts;
+	const struct lt_store_opts *opts = &c->visitor.opts;
 	struct lt_table table = { 0 };
 	struct lt_source *file = NULL;
-	int ret = lt_catalog_open(&table, c->survey.opener, c->from, opts->raw, opts->raw_offset,
+	int ret = lt_catalog_open(&table, c->visitor.opener, c->from, opts->raw, opts->raw_offset,
 				  err);
 
 	if (!ret)
-		file = table.file_count == 1 ? table.files[0] : lt_survey_file(&table, c->from);
+		file = table.file_count == 1 ? table.files[0] : lt_visitor_file(&table, c->from);
 	if (!ret && (!file || lt_str_ends(lt_cstr(file->name), ".json")))
 		ret = lt_fail(
 			err, -EINVAL,
 			"%s is made of several files; pack their folder, or convert it to one .safetensors.ltz",
 			c->from);
 	if (!ret)
-		ret = copy_file(c, &table, file, LT_IN_STAGE(&c->stage, "data"), c->from, 0, err);
+		ret = copy_file(c, &table, file, NULL, c->from, LT_SINK_PACKED, err);
 	lt_table_destroy(&table);
-	return ret ? ret : lt_stage_publish(&c->stage, NULL, err);
+	return ret;
 }
 
 static int open_packed(struct lt_source **out, struct copy *c, const char *path,
 		       struct lt_error *err)
 {
-	struct lt_opener opener = c->survey.opener;
+	struct lt_opener opener = c->visitor.opener;
 	int ret;
 
 	opener.headerless = lt_str_ends(lt_cstr(path), LT_PACKED_ENDING);
@@ -182,31 +186,40 @@ static int check_ending(const char *to, struct lt_source *file, struct lt_error 
 static int unpack_one(struct copy *c, struct lt_error *err)
 {
 	/* Whoever kept checksums of the file that this replaces still has them. */
-	unsigned int flags = access(LT_SUMS_OF(c->stage.target), F_OK) ? 0 : LT_OUTPUT_SUMS;
+	bool with_sums = lt_visitor_exists(&c->visitor, LT_SUMS_OF(c->txn->name));
 	struct lt_source *file;
 	int ret = open_packed(&file, c, c->from, err);
 
 	if (ret)
 		return ret;
-	if (c->survey.opener.unchecked && lt_disk_has_sums(lt_source_disk(lt_source_base(file))))
-		flags = 0;
-	ret = check_ending(c->stage.target, file, err);
+	if (c->visitor.opener.unchecked && lt_disk_has_sums(lt_source_disk(lt_source_base(file))))
+		with_sums = false;
+	ret = check_ending(c->txn->name, file, err);
 	if (!ret)
-		ret = copy_file(c, NULL, file, LT_IN_STAGE(&c->stage, "data"), c->from, flags, err);
+		ret = copy_file(c, NULL, file, NULL, c->from,
+				with_sums ? LT_SINK_SUMMED : LT_SINK_PLAIN, err);
 	lt_source_unref(file);
-	return ret ? ret : lt_stage_publish(&c->stage, lt_sink_sums(&c->sink), err);
+	return ret;
 }
 
 static int copy_as_it_is(struct copy *c, const char *from, const char *to, struct lt_error *err)
 {
-	struct lt_disk *disk;
-	int ret = lt_disk_open(&disk, c->survey.opener.ctx, from, err);
+	struct lt_source *file;
+	int ret = lt_scheme_open(&file, c->visitor.opener.ctx, from, err);
 
 	if (ret)
 		return ret;
-	ret = copy_file(c, NULL, &disk->source, to, from, 0, err);
-	lt_source_unref(&disk->source);
+	ret = copy_file(c, NULL, file, to, from, LT_SINK_PLAIN, err);
+	lt_source_unref(file);
 	return ret;
+}
+
+/* Makes *@out the path of the checksum file of @path. */
+static int remember_sums(char **out, const char *path, struct lt_error *err)
+{
+	free(*out);
+	*out = strdup(LT_SUMS_OF(path));
+	return *out ? 0 : lt_fail_nomem(err);
 }
 
 /* The name that a packed save would give this index, or its checksum file. */
@@ -226,6 +239,7 @@ static int pack_index(struct copy *c, const struct lt_table *table, const char *
 {
 	char renamed[PATH_MAX + 1];
 	bool all_plain = true;
+	int ret;
 
 	for (size_t i = 1; i < table->file_count; i++) {
 		if (lt_is_staged(table->files[i]))
@@ -235,19 +249,19 @@ static int pack_index(struct copy *c, const struct lt_table *table, const char *
 				from);
 		all_plain &= !is_packed(table->files[i]);
 	}
-	return copy_as_it_is(c, from, all_plain ? packed_name(renamed, to) : to, err);
+	if (!all_plain)
+		return copy_as_it_is(c, from, to, err);
+	ret = remember_sums(&c->renamed_sums, from, err);
+	return ret ? ret : copy_as_it_is(c, from, packed_name(renamed, to), err);
 }
 
 static int pack_other(struct copy *c, const char *from, const char *to, struct lt_error *err)
 {
-	char buf[PATH_MAX + 1];
-	const char *renamed = packed_name(buf, to);
-	/* An index comes before its checksum file, which follows it. */
-	bool follows =
-		renamed != to &&
-		!access(LT_PATH("%.*s", (int)(strrchr(renamed, '.') - renamed), renamed), F_OK);
+	char renamed[PATH_MAX + 1];
+	/* The walk comes to an index before its checksum file, whose name has to follow. */
+	bool follows = c->renamed_sums && !strcmp(from, c->renamed_sums);
 
-	return copy_as_it_is(c, from, follows ? renamed : to, err);
+	return copy_as_it_is(c, from, follows ? packed_name(renamed, to) : to, err);
 }
 
 static int pack_found(struct copy *c, const char *from, const char *to, struct lt_error *err)
@@ -257,21 +271,19 @@ static int pack_found(struct copy *c, const char *from, const char *to, struct l
 	int ret;
 
 	/* Once the file is unpacked, nothing would show that it was written after them. */
-	if (c->stale && !strcmp(from, c->stale))
+	if (c->stale_sums && !strcmp(from, c->stale_sums))
 		return 0;
-	ret = lt_survey_open(&c->survey, &table, from, err);
-	file = lt_survey_file(&table, from);
+	ret = lt_visitor_open(&c->visitor, &table, from, err);
+	file = lt_visitor_file(&table, from);
 	if (file && lt_str_ends(lt_cstr(from), ".json"))
 		ret = pack_index(c, &table, from, to, err);
 	else if (file && !is_packed(file))
-		ret = copy_file(c, &table, file, LT_PATH("%s" LT_PACKED_ENDING, to), from, 0, err);
+		ret = copy_file(c, &table, file, LT_PATH("%s" LT_PACKED_ENDING, to), from,
+				LT_SINK_PACKED, err);
 	else if (ret >= 0)
 		ret = pack_other(c, from, to, err);
-	if (!ret && file && lt_source_stale_sums(file)) {
-		free(c->stale);
-		c->stale = strdup(LT_SUMS_OF(from));
-		ret = c->stale ? 0 : lt_fail_nomem(err);
-	}
+	if (!ret && file && lt_source_stale_sums(file))
+		ret = remember_sums(&c->stale_sums, from, err);
 	lt_table_destroy(&table);
 	return ret;
 }
@@ -293,8 +305,8 @@ static int unpack_found(struct copy *c, const char *from, const char *to, struct
 	ret = open_packed(&file, c, from, err);
 	if (ret)
 		return ret;
-	ret = copy_file(c, NULL, file, LT_PATH("%.*s", (int)lt_path_unpacked(to).len, to), from, 0,
-			err);
+	ret = copy_file(c, NULL, file, LT_PATH("%.*s", (int)lt_path_unpacked(to).len, to), from,
+			LT_SINK_PLAIN, err);
 	lt_source_unref(file);
 	return ret;
 }
@@ -302,19 +314,16 @@ static int unpack_found(struct copy *c, const char *from, const char *to, struct
 static int copy_found(void *arg, const struct lt_found *found, struct lt_error *err)
 {
 	struct copy *c = arg;
-	const char *to = LT_PATH("%s/%s", LT_IN_STAGE(&c->stage, "data"), found->within);
-	int ret = lt_survey_go_on(&c->survey, err);
+	const char *to = found->within + strspn(found->within, "/");
+	struct lt_txn_member folder = { .name = to, .like = found->path, .is_folder = true };
+	int ret = lt_visitor_check_stopped(&c->visitor, err);
 
 	if (ret)
 		return ret;
 	if (found->fault)
 		return lt_fail(err, found->fault->code, "%s", found->fault->message);
-	if (found->leaving)
-		return lt_sync_folder(to, err);
-	if (S_ISDIR(found->st.st_mode)) {
-		ret = lt_make_folder_like(to, found->path, &found->st);
-		return ret ? lt_fail_sys(err, ret, "cannot make a folder") : 0;
-	}
+	if (found->is_folder)
+		return found->leaving ? 0 : c->txn->ops->create(c->txn, &folder, err);
 	ret = (c->packing ? pack_found : unpack_found)(c, found->path, to, err);
 	if (ret == -EEXIST)
 		return lt_fail(err, ret, "%s is there both packed and not; remove one of the two",
@@ -322,42 +331,43 @@ static int copy_found(void *arg, const struct lt_found *found, struct lt_error *
 	return ret;
 }
 
-static int not_dots(const struct dirent *entry)
-{
-	return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
-}
-
 static int copy_folder(struct copy *c, struct lt_error *err)
 {
-	struct dirent **entries = NULL;
-	int ret, count = scandir(c->stage.target, &entries, not_dots, NULL);
-	bool vacant = !count || (count < 0 && errno == ENOENT);
+	int ret = lt_visitor_measure(&c->visitor, c->from, err);
 
-	if (count < 0 && lt_is_mishap(lt_errno()))
-		return lt_fail_sys(err, lt_errno(), "cannot list it");
-	while (count > 0)
-		free(entries[--count]);
-	free(entries);
-	if (!vacant)
+	return ret ? ret : lt_walk_model(c->from, copy_found, c, err);
+}
+
+static int begin(struct copy *c, const char *to, bool folder, struct lt_error *err)
+{
+	struct lt_txn_opts opts = {
+		.ctx = c->visitor.opts.context,
+		.is_folder = folder,
+		.keep_cached = c->visitor.opts.flags & LT_STORE_KEEP_CACHED,
+		.waiting = { lt_visitor_idle, &c->visitor },
+	};
+	size_t len = strlen(to);
+	int ret;
+
+	while (folder && len > 1 && to[len - 1] == '/')
+		len--;
+	ret = lt_txn_begin(&c->txn, LT_PATH("%.*s", (int)len, to), &opts, err);
+	if (ret == -ENOTEMPTY)
 		return lt_fail(err, -EEXIST, "it exists, and a folder is %s to a new one",
 			       c->packing ? "packed" : "unpacked");
-	if ((ret = lt_survey_measure(&c->survey, c->from, err)) ||
-	    (ret = lt_walk(c->from, copy_found, c, err)))
-		return ret;
-	return lt_stage_publish(&c->stage, NULL, err);
+	return ret;
 }
 
 static int run(const char *from, const char *to, const struct lt_store_opts *opts, bool packing,
 	       struct lt_error *err)
 {
 	struct copy c = { .packing = packing, .from = from };
-	bool folder = lt_is_folder(from);
-	size_t len = strlen(to);
-	int ret = lt_survey_init(&c.survey, opts, LT_STORE_KEEP_CACHED | LT_STORE_NO_VERIFY, err);
+	int ret = lt_visitor_init(&c.visitor, opts, LT_STORE_KEEP_CACHED | LT_STORE_NO_VERIFY, err);
+	bool folder = !ret && lt_name_kind(c.visitor.opts.context, from) == LT_NAME_FOLDER;
 
 	if (ret)
 		return ret;
-	if (folder && c.survey.opts.raw)
+	if (folder && c.visitor.opts.raw)
 		return lt_fail(err, -EISDIR, "%s: a folder, and a raw layout is for a file", from);
 	/* The name would mislead every other program, and may be that of another model. */
 	if (!folder && (packing ? !lt_str_ends(lt_cstr(to), LT_PACKED_ENDING) :
@@ -365,22 +375,21 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 		return lt_fail(err, -EINVAL, "%s: not written: the name of %s", to,
 			       packing ? "a packed file must end in .ltz" :
 					 "an unpacked file must not end in .ltz or .zst");
-	while (folder && len > 1 && to[len - 1] == '/')
-		len--;
 	/* A packed file always has checksums, which must not hide what the old ones show. */
-	c.survey.opener.unchecked &= !packing;
-	c.sink.ctx = c.survey.opts.context;
-	c.stage.waiting = (struct lt_waiting){ lt_survey_idle, &c.survey };
-	ret = lt_stage_open(&c.stage, c.sink.ctx, LT_PATH("%.*s", (int)len, to), err);
+	c.visitor.opener.unchecked &= !packing;
+	c.sink.ctx = c.visitor.opts.context;
+	ret = begin(&c, to, folder, err);
 	if (!ret && folder)
 		ret = copy_folder(&c, err);
-	else if (!ret && !(ret = lt_stage_check_file(&c.stage, err)))
+	else if (!ret)
 		ret = packing ? pack_one(&c, err) : unpack_one(&c, err);
+	if (!ret)
+		ret = c.txn->ops->commit(c.txn, err);
 	lt_sink_destroy(&c.sink);
-	lt_stage_close(&c.stage);
 	free(c.regions);
-	free(c.stale);
-	return ret ? lt_stage_fail(&c.stage, ret, to, err) : 0;
+	free(c.stale_sums);
+	free(c.renamed_sums);
+	return lt_txn_end(c.txn, ret, to, err);
 }
 
 int lt_file_pack(const char *from, const char *to, const struct lt_store_opts *opts,

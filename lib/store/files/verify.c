@@ -16,9 +16,9 @@ struct checklist {
 	const struct lt_storage *sought;
 };
 
-static size_t scan_all(struct lt_survey *s, const char *path, const struct checklist *list)
+static size_t scan_all(struct lt_visitor *v, const char *path, const struct checklist *list)
 {
-	struct lt_scan_opts opts = lt_survey_scan_opts(s);
+	struct lt_scan_opts opts = lt_visitor_scan_opts(v);
 	struct lt_error why;
 	struct lt_scan *scan;
 	struct lt_span span;
@@ -27,22 +27,22 @@ static size_t scan_all(struct lt_survey *s, const char *path, const struct check
 	int ret = lt_scan_start(&scan, list->tensors, list->count, &opts, &why);
 
 	if (ret) {
-		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
+		lt_visitor_fault(v, path, (struct lt_str){ 0 }, &why);
 		return 1;
 	}
 	for (size_t i = 0; i < list->count; i++)
 		left += list->tensors[i]->nbytes;
 	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, &why))) {
-		if (ret > 0 && !lt_survey_advance(s, span.nbytes, left, &why)) {
+		if (ret > 0 && !lt_visitor_advance(v, span.nbytes, left, &why)) {
 			left -= span.nbytes;
 			continue;
 		}
-		lt_survey_fault(s, path,
-				span.index < list->named ? list->tensors[span.index]->name :
-							   (struct lt_str){ 0 },
-				&why);
+		lt_visitor_fault(v, path,
+				 span.index < list->named ? list->tensors[span.index]->name :
+							    (struct lt_str){ 0 },
+				 &why);
 		faults++;
-		if (s->stopped)
+		if (v->stopped)
 			break;
 	}
 	lt_scan_free(scan);
@@ -124,7 +124,7 @@ static int list_checks(struct checklist *list, const struct lt_table *table, str
 }
 
 /* Returns how many faults it has reported. */
-static size_t check_tensors(struct lt_survey *s, const struct lt_table *table,
+static size_t check_tensors(struct lt_visitor *v, const struct lt_table *table,
 			    struct lt_source *file)
 {
 	struct checklist list = { 0 };
@@ -132,9 +132,9 @@ static size_t check_tensors(struct lt_survey *s, const struct lt_table *table,
 	size_t faults = 1;
 
 	if (list_checks(&list, table, file, &why))
-		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
+		lt_visitor_fault(v, file->name, (struct lt_str){ 0 }, &why);
 	else
-		faults = scan_all(s, file->name, &list);
+		faults = scan_all(v, file->name, &list);
 	lt_index_destroy(&list.members);
 	lt_tensors_free(list.tensors, list.count);
 	return faults;
@@ -157,7 +157,7 @@ static const char *join_remarks(char *buf, size_t size, const struct lt_table *t
 }
 
 /* A member of a kind that is not read, such as a pickle, is not damaged. */
-static size_t check_members(struct lt_survey *s, const struct lt_table *table, const char *path)
+static size_t check_members(struct lt_visitor *v, const struct lt_table *table, const char *path)
 {
 	struct lt_error why;
 	size_t faults = 0;
@@ -166,14 +166,14 @@ static size_t check_members(struct lt_survey *s, const struct lt_table *table, c
 		if (e->dtype || e->fault->code == -ENOTSUP || e->fault->code == -E2BIG)
 			continue;
 		lt_error_set(&why, e->fault->code, "%s", e->fault->message);
-		lt_survey_fault(s, path, e->name, &why);
+		lt_visitor_fault(v, path, e->name, &why);
 		faults++;
 	}
 	return faults;
 }
 
 /* An index holds no tensor, and is checked by opening its shards. */
-static void fault_unchecked(struct lt_survey *s, const struct lt_table *table,
+static void fault_unchecked(struct lt_visitor *v, const struct lt_table *table,
 			    struct lt_source *file)
 {
 	const struct lt_disk *disk = lt_source_disk(lt_source_base(file));
@@ -196,7 +196,7 @@ static void fault_unchecked(struct lt_survey *s, const struct lt_table *table,
 			&why, -ENODATA,
 			"%s: not checked: it is readable, but has no checksums; 'tensor-inspect sum' makes them",
 			file->name);
-	lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
+	lt_visitor_fault(v, file->name, (struct lt_str){ 0 }, &why);
 }
 
 /* Of the kind that covers every byte, once they have all been read. */
@@ -207,39 +207,39 @@ static const char *checksums_of(struct lt_source *file)
 	return file->checked_at_end ? "zstd" : NULL;
 }
 
-static void verify_file(struct lt_survey *s, const struct lt_table *table, struct lt_source *file)
+static void verify_file(struct lt_visitor *v, const struct lt_table *table, struct lt_source *file)
 {
 	char remarks[1024];
 	struct lt_report report = { .path = file->name, .bytes_read = lt_source_base(file)->size };
 	size_t faults = table->file_count && file == table->files[0] ?
-				check_members(s, table, file->name) :
+				check_members(v, table, file->name) :
 				0;
 	struct lt_error why;
 	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
-	int ret = file->guard ? lt_survey_read(s, file, lt_take_nothing, NULL, &why) : 0;
+	int ret = file->guard ? lt_visitor_read(v, file, lt_consume_nothing, NULL, &why) : 0;
 	bool zip = false;
 
-	if (!ret && (ret = lt_survey_check_archive(s, table, file, !file->guard, &why)) > 0) {
+	if (!ret && (ret = lt_visitor_check_archive(v, table, file, !file->guard, &why)) > 0) {
 		zip = true;
 		ret = 0;
 	}
 	if (ret != -ECANCELED && (ret || (!zip && !file->guard)))
-		faults += check_tensors(s, table, file);
+		faults += check_tensors(v, table, file);
 	if (ret && !faults)
-		lt_survey_fault(s, file->name, (struct lt_str){ 0 }, &why);
+		lt_visitor_fault(v, file->name, (struct lt_str){ 0 }, &why);
 	if (ret || faults)
 		return;
 	report.checksums = checksums_of(file) ? checksums_of(file) : zip ? "zip" : NULL;
 	report.remarks = join_remarks(remarks, sizeof(remarks), table, file);
-	lt_survey_report(s, report);
+	lt_visitor_report(v, report);
 	if (!report.checksums)
-		fault_unchecked(s, table, file);
+		fault_unchecked(v, table, file);
 }
 
 int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err)
 {
-	struct lt_survey s;
-	int ret = lt_survey_init(&s, opts, LT_STORE_KEEP_CACHED, err);
+	struct lt_visitor v;
+	int ret = lt_visitor_init(&v, opts, LT_STORE_KEEP_CACHED, err);
 
-	return ret ? ret : lt_survey_run(&s, path, verify_file, err);
+	return ret ? ret : lt_visitor_run(&v, path, verify_file, err);
 }

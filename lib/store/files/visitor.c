@@ -1,91 +1,99 @@
 // SPDX-License-Identifier: MIT
-/* Surveys. */
+/* Finding the files to visit, and reporting faults and progress to the caller. */
 #include "store/files/visitor.h"
 
-#include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/opts.h"
-#include "io/local/write/workdir.h"
-#include "io/walk.h"
+#include "io/scheme.h"
 
-bool lt_is_folder(const char *path)
+bool lt_visitor_exists(const struct lt_visitor *v, const char *name)
 {
-	struct stat st;
-
-	return !stat(path, &st) && S_ISDIR(st.st_mode);
+	return lt_name_kind(v->opts.context, name) >= 0;
 }
 
-int lt_survey_init(struct lt_survey *s, const struct lt_store_opts *user, uint64_t known_flags,
-		   struct lt_error *err)
+int lt_walk_model(const char *folder, lt_walk_fn *fn, void *arg, struct lt_error *err)
 {
-	int ret = lt_opts_copy(&s->opts, sizeof(s->opts), user, err);
+	char snapshot[80];
+	int ret = lt_require_local(folder, "a local folder can be taken file by file", err);
 
-	s->opts.context = lt_context_or_default(s->opts.context);
-	s->opener = (struct lt_opener){ .ctx = s->opts.context,
-					.unchecked = s->opts.flags & LT_STORE_NO_VERIFY };
-	s->first.code = 0;
-	s->alone = s->stopped = false;
-	s->progress = (struct lt_progress){ .size = sizeof(s->progress) };
-	s->goal = 0;
-	if (!ret && s->opts.raw_offset && !s->opts.raw)
+	if (!ret)
+		ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), folder, err);
+	if (ret < 0)
+		return ret;
+	return lt_walk(ret ? LT_PATH("%s/%s", folder, snapshot) : folder, fn, arg, err);
+}
+
+int lt_visitor_init(struct lt_visitor *v, const struct lt_store_opts *user, uint64_t known_flags,
+		    struct lt_error *err)
+{
+	int ret = lt_opts_copy(&v->opts, sizeof(v->opts), user, err);
+
+	v->opts.context = lt_context_or_default(v->opts.context);
+	v->opener = (struct lt_opener){ .ctx = v->opts.context,
+					.unchecked = v->opts.flags & LT_STORE_NO_VERIFY };
+	v->first.code = 0;
+	v->alone = v->stopped = false;
+	v->progress = (struct lt_progress){ .size = sizeof(v->progress) };
+	v->goal = 0;
+	if (!ret && v->opts.raw_offset && !v->opts.raw)
 		return lt_fail(err, -EINVAL, "raw_offset needs a raw layout");
-	return ret ? ret : lt_flags_check(s->opts.flags, known_flags, err);
+	return ret ? ret : lt_flags_check(v->opts.flags, known_flags, err);
 }
 
-void lt_survey_report(struct lt_survey *s, struct lt_report report)
+void lt_visitor_report(struct lt_visitor *v, struct lt_report report)
 {
 	report.size = sizeof(report);
-	if (s->opts.report && !s->stopped)
-		s->stopped = s->opts.report(&report, s->opts.report_arg);
+	if (v->opts.report && !v->stopped)
+		v->stopped = v->opts.report(&report, v->opts.report_arg);
 }
 
-int lt_survey_go_on(const struct lt_survey *s, struct lt_error *err)
+int lt_visitor_check_stopped(const struct lt_visitor *v, struct lt_error *err)
 {
-	return s->stopped ? lt_fail(err, -ECANCELED, "stopped by the caller") : 0;
+	return v->stopped ? lt_fail(err, -ECANCELED, "stopped by the caller") : 0;
 }
 
 static int add_size(void *total, const struct lt_found *found, struct lt_error *err)
 {
-	if (!found->fault && S_ISREG(found->st.st_mode))
-		*(uint64_t *)total += (uint64_t)found->st.st_size;
+	if (!found->fault && found->is_file)
+		*(uint64_t *)total += found->size;
 	return 0;
 }
 
-int lt_survey_measure(struct lt_survey *s, const char *folder, struct lt_error *err)
+int lt_visitor_measure(struct lt_visitor *v, const char *folder, struct lt_error *err)
 {
-	return s->opts.progress ? lt_walk(folder, add_size, &s->progress.bytes_total, err) : 0;
+	return v->opts.progress ? lt_walk_model(folder, add_size, &v->progress.bytes_total, err) :
+				  0;
 }
 
-void lt_survey_enter(struct lt_survey *s, uint64_t nbytes)
+void lt_visitor_enter(struct lt_visitor *v, uint64_t nbytes)
 {
-	s->progress.bytes_done = s->goal;
-	s->goal += nbytes;
-	s->progress.bytes_total = lt_max(s->progress.bytes_total, s->goal);
+	v->progress.bytes_done = v->goal;
+	v->goal += nbytes;
+	v->progress.bytes_total = lt_max(v->progress.bytes_total, v->goal);
 }
 
 /* A compressed file gives more bytes than it has, so they count as a share of the way. */
-int lt_survey_advance(struct lt_survey *s, uint64_t nbytes, uint64_t left, struct lt_error *err)
+int lt_visitor_advance(struct lt_visitor *v, uint64_t nbytes, uint64_t left, struct lt_error *err)
 {
-	uint64_t way = s->goal - s->progress.bytes_done;
+	uint64_t way = v->goal - v->progress.bytes_done;
 
-	s->progress.bytes_done +=
+	v->progress.bytes_done +=
 		nbytes < left ? (uint64_t)((unsigned __int128)way * nbytes / left) : way;
-	if (s->opts.progress && !s->stopped)
-		s->stopped = s->opts.progress(&s->progress, s->opts.progress_arg);
-	return lt_survey_go_on(s, err);
+	if (v->opts.progress && !v->stopped)
+		v->stopped = v->opts.progress(&v->progress, v->opts.progress_arg);
+	return lt_visitor_check_stopped(v, err);
 }
 
-int lt_survey_idle(void *survey, struct lt_error *err)
+int lt_visitor_idle(void *visitor, struct lt_error *err)
 {
-	return lt_survey_advance(survey, 0, 1, err);
+	return lt_visitor_advance(visitor, 0, 1, err);
 }
 
-void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor,
-		     const struct lt_error *why)
+void lt_visitor_fault(struct lt_visitor *v, const char *path, struct lt_str tensor,
+		      const struct lt_error *why)
 {
 	struct lt_error named;
 
@@ -94,9 +102,9 @@ void lt_survey_fault(struct lt_survey *s, const char *path, struct lt_str tensor
 		lt_error_set(&named, why->code, "%s: %s", path, why->message);
 		why = &named;
 	}
-	if (!s->first.code)
-		s->first = *why;
-	lt_survey_report(s, (struct lt_report){ .path = path, .error = why, .tensor = tensor });
+	if (!v->first.code)
+		v->first = *why;
+	lt_visitor_report(v, (struct lt_report){ .path = path, .error = why, .tensor = tensor });
 }
 
 static bool named(const char *path, const char *pattern)
@@ -104,8 +112,8 @@ static bool named(const char *path, const char *pattern)
 	return lt_path_matches(pattern, lt_path_name(path), FNM_CASEFOLD);
 }
 
-int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path,
-		   struct lt_error *err)
+int lt_visitor_open(struct lt_visitor *v, struct lt_table *table, const char *path,
+		    struct lt_error *err)
 {
 	bool ours =
 		named(path, "*.@(np[yz]|gguf|safetensors|safetensors?(.ltz).index*.json)?(.zst)") ||
@@ -117,7 +125,7 @@ int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path
 	if (named(path, "*" LT_SUMS_ENDING) ||
 	    (named(path, "*.@(json*|txt|md|ipynb|zip|tar.zst)") && !likely))
 		return 0;
-	ret = lt_catalog_path(table, s->opener, path, err);
+	ret = lt_catalog_path(table, v->opener, path, err);
 	if (!ret)
 		return 1;
 	lt_table_destroy(table);
@@ -132,7 +140,7 @@ int lt_survey_open(struct lt_survey *s, struct lt_table *table, const char *path
 	return ours ? ret : 0;
 }
 
-struct lt_source *lt_survey_file(const struct lt_table *table, const char *path)
+struct lt_source *lt_visitor_file(const struct lt_table *table, const char *path)
 {
 	for (size_t i = 0; i < table->file_count; i++)
 		if (!strcmp(table->files[i]->name, path))
@@ -150,171 +158,170 @@ bool lt_is_staged(const struct lt_source *file)
 	return !fnmatch("*" LT_STAGE_ENDING "/[ab]/*", file->name, 0);
 }
 
-struct tour {
-	struct lt_survey *survey;
+struct folder_walk {
+	struct lt_visitor *visitor;
 	lt_visit_fn *visit;
 	size_t found;
 };
 
-static int is_stage(const struct dirent *entry)
-{
-	return lt_str_ends(lt_cstr(entry->d_name), LT_STAGE_ENDING);
-}
-
 /* A checksum file is the only trace of a lost file. A save also leaves them briefly. */
-static int check_not_orphaned(const char *sums, struct lt_error *err)
+static int check_not_orphaned(const struct lt_visitor *v, const char *sums, struct lt_error *err)
 {
 	const char *path = LT_PATH("%.*s", (int)(strlen(sums) - strlen(LT_SUMS_ENDING)), sums);
 	struct lt_str folder = lt_path_folder(path);
-	struct dirent **stages = NULL;
-	int count;
+	struct lt_listing listing;
+	bool saving = false;
+	int ret;
 
-	if (!access(path, F_OK) || !access(LT_PATH("%s" LT_PACKED_ENDING, path), F_OK) ||
-	    !access(LT_PATH("%s" LT_ZSTD_ENDING, path), F_OK))
+	if (lt_visitor_exists(v, path) || lt_has_packed_form(v->opts.context, path))
 		return 0;
-	count = scandir(LT_PATH("%.*s.", (int)folder.len, folder.data), &stages, is_stage, NULL);
-	if (count < 0)
-		return lt_fail_sys(err, lt_errno(), "%s: cannot list its folder", sums);
-	for (int i = 0; i < count; i++)
-		free(stages[i]);
-	free(stages);
-	return count > 0 ?
-		       0 :
-		       lt_fail(err, -ENOENT,
-			       "%s: the file is missing; if it was removed on purpose, delete %s too",
-			       path, sums);
+	ret = lt_scheme_list(&listing, v->opts.context,
+			     LT_PATH("%.*s.", (int)folder.len, folder.data), err);
+	if (ret)
+		return lt_fail_in(err, ret, "%s: cannot list its folder", sums);
+	for (size_t i = 0; i < listing.count; i++)
+		saving |= lt_str_ends(lt_cstr(listing.entries[i].name), LT_STAGE_ENDING);
+	lt_listing_destroy(&listing);
+	if (saving)
+		return 0;
+	return lt_fail(err, -ENOENT,
+		       "%s: the file is missing; if it was removed on purpose, delete %s too", path,
+		       sums);
 }
 
 /* Returns 1 if the file is one of ours, 0 if not, or an error. */
-static int visit_file(struct tour *tour, const char *path, struct lt_error *err)
+static int visit_file(struct folder_walk *walk, const char *path, struct lt_error *err)
 {
-	struct lt_survey *s = tour->survey;
-	struct lt_opener headerless = { s->opener.ctx, s->opener.unchecked, true };
+	struct lt_visitor *v = walk->visitor;
+	struct lt_opener headerless = { v->opener.ctx, v->opener.unchecked, true };
 	struct lt_table table = { 0 };
 	struct lt_source *file;
-	int ret = lt_survey_open(s, &table, path, err);
+	int ret = lt_visitor_open(v, &table, path, err);
 
 	/* The walk comes to the table's other files by itself, unless they are hidden from it. */
-	for (size_t i = 0; i < table.file_count && !s->stopped; i++)
+	for (size_t i = 0; i < table.file_count && !v->stopped; i++)
 		if (!strcmp(table.files[i]->name, path) || lt_is_staged(table.files[i]))
-			tour->visit(s, &table, table.files[i]);
-	if (!ret && (named(path, "*.ltz") || !access(LT_SUMS_OF(path), F_OK)) &&
+			walk->visit(v, &table, table.files[i]);
+	if (!ret && (named(path, "*.ltz") || lt_visitor_exists(v, LT_SUMS_OF(path))) &&
 	    !(ret = lt_source_open(&file, headerless, path, err))) {
-		tour->visit(s, &table, file);
+		walk->visit(v, &table, file);
 		lt_source_unref(file);
 		ret = 1;
 	}
 	lt_table_destroy(&table);
-	return !ret && named(path, "*" LT_SUMS_ENDING) ? check_not_orphaned(path, err) : ret;
+	return !ret && named(path, "*" LT_SUMS_ENDING) ? check_not_orphaned(v, path, err) : ret;
 }
 
 static int visit_found(void *arg, const struct lt_found *found, struct lt_error *err)
 {
-	struct tour *tour = arg;
+	struct folder_walk *walk = arg;
 	struct lt_error why;
-	int ret = lt_survey_go_on(tour->survey, err);
+	int ret = lt_visitor_check_stopped(walk->visitor, err);
 
 	if (ret)
 		return ret;
 	if (found->fault) {
 		ret = (why = *found->fault).code;
-	} else if (S_ISREG(found->st.st_mode)) {
-		lt_survey_enter(tour->survey, (uint64_t)found->st.st_size);
-		ret = visit_file(tour, found->path, &why);
+	} else if (found->is_file) {
+		lt_visitor_enter(walk->visitor, found->size);
+		ret = visit_file(walk, found->path, &why);
 	}
 	if (ret < 0)
-		lt_survey_fault(tour->survey, found->path, (struct lt_str){ 0 }, &why);
-	tour->found += !!ret;
+		lt_visitor_fault(walk->visitor, found->path, (struct lt_str){ 0 }, &why);
+	walk->found += !!ret;
 	return 0;
 }
 
-static int tour_folder(struct lt_survey *s, const char *path, lt_visit_fn *visit,
-		       struct lt_error *err)
+static int visit_folder(struct lt_visitor *v, const char *path, lt_visit_fn *visit,
+			struct lt_error *err)
 {
-	struct tour tour = { .survey = s, .visit = visit };
+	struct folder_walk walk = { .visitor = v, .visit = visit };
 	struct lt_table table = { 0 };
-	int ret = lt_survey_measure(s, path, err);
+	int ret = lt_visitor_measure(v, path, err);
 
 	if (!ret)
-		ret = lt_walk(path, visit_found, &tour, err);
-	if (!ret && !tour.found)
+		ret = lt_walk_model(path, visit_found, &walk, err);
+	if (!ret && !walk.found)
 		return lt_fail(err, -ENOEXEC,
 			       "%s: the folder holds no shard index and no tensor file", path);
-	if (ret || s->first.code)
+	if (ret || v->first.code)
 		return ret;
 	/* Each file can be sound, and one of a set of shards still be missing. */
-	ret = lt_catalog_path(&table, s->opener, path, err);
+	ret = lt_catalog_path(&table, v->opener, path, err);
 	lt_table_destroy(&table);
 	return ret == -ENOENT || lt_is_mishap(ret) ? ret : 0;
 }
 
-int lt_survey_run(struct lt_survey *s, const char *path, lt_visit_fn *visit, struct lt_error *err)
+int lt_visitor_run(struct lt_visitor *v, const char *path, lt_visit_fn *visit, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
 	struct lt_error why;
 	int ret;
 
-	if (!s->opts.raw && lt_is_folder(path))
-		ret = tour_folder(s, path, visit, &why);
+	/* A folder of another scheme stands for the model that it opens as. */
+	if (!v->opts.raw && lt_scheme_of(path) == &lt_scheme_local &&
+	    lt_name_kind(v->opts.context, path) == LT_NAME_FOLDER)
+		ret = visit_folder(v, path, visit, &why);
 	else
-		ret = lt_catalog_open(&table, s->opener, path, s->opts.raw, s->opts.raw_offset,
+		ret = lt_catalog_open(&table, v->opener, path, v->opts.raw, v->opts.raw_offset,
 				      &why);
-	s->alone = table.file_count == 1;
+	v->alone = table.file_count == 1;
 	for (size_t i = 0; !ret && i < table.file_count; i++)
-		s->progress.bytes_total += lt_source_base(table.files[i])->size;
-	for (size_t i = 0; !ret && i < table.file_count && !(ret = lt_survey_go_on(s, &why)); i++) {
-		lt_survey_enter(s, lt_source_base(table.files[i])->size);
-		visit(s, &table, table.files[i]);
+		v->progress.bytes_total += lt_source_base(table.files[i])->size;
+	for (size_t i = 0;
+	     !ret && i < table.file_count && !(ret = lt_visitor_check_stopped(v, &why)); i++) {
+		lt_visitor_enter(v, lt_source_base(table.files[i])->size);
+		visit(v, &table, table.files[i]);
 	}
 	if (ret)
-		lt_survey_fault(s, path, (struct lt_str){ 0 }, &why);
+		lt_visitor_fault(v, path, (struct lt_str){ 0 }, &why);
 	lt_table_destroy(&table);
-	if (s->first.code && err)
-		*err = s->first;
-	return s->first.code;
+	if (v->first.code && err)
+		*err = v->first;
+	return v->first.code;
 }
 
-int lt_take_nothing(void *arg, const void *data, size_t len, struct lt_error *err)
+int lt_consume_nothing(void *arg, const void *data, size_t len, struct lt_error *err)
 {
 	return 0;
 }
 
-struct lt_scan_opts lt_survey_scan_opts(const struct lt_survey *s)
+struct lt_scan_opts lt_visitor_scan_opts(const struct lt_visitor *v)
 {
 	return (struct lt_scan_opts){
 		.size = sizeof(struct lt_scan_opts),
-		.context = s->opts.context,
-		.flags = s->opts.flags & LT_STORE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0,
+		.context = v->opts.context,
+		.flags = v->opts.flags & LT_STORE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0,
 	};
 }
 
 struct pass {
-	struct lt_survey *survey;
+	struct lt_visitor *visitor;
 	uint64_t left;
-	lt_take_fn *take;
+	lt_consume_fn *consume;
 	void *arg;
 };
 
-static int take_counted(void *arg, const void *data, size_t len, struct lt_error *err)
+static int consume_counted(void *arg, const void *data, size_t len, struct lt_error *err)
 {
 	struct pass *pass = arg;
-	int ret = pass->take(pass->arg, data, len, err);
+	int ret = pass->consume(pass->arg, data, len, err);
 
 	if (!ret)
-		ret = lt_survey_advance(pass->survey, len, pass->left, err);
+		ret = lt_visitor_advance(pass->visitor, len, pass->left, err);
 	pass->left -= len;
 	return ret;
 }
 
-int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *take, void *arg,
-		   struct lt_error *err)
+int lt_visitor_read(struct lt_visitor *v, struct lt_source *source, lt_consume_fn *consume,
+		    void *arg, struct lt_error *err)
 {
 	struct lt_layout layout = { .dtype = LT_U8,
 				    .rank = 1,
 				    .shape = &(int64_t){ (int64_t)source->size } };
-	struct lt_scan_opts opts = lt_survey_scan_opts(s);
-	struct pass pass = { s, source->size, take, arg };
-	struct lt_supply supply = { 0 };
+	struct lt_scan_opts opts = lt_visitor_scan_opts(v);
+	struct pass pass = { v, source->size, consume, arg };
+	struct lt_save_input input = { 0 };
 	struct lt_tensor *bytes;
 	uint64_t done = 0;
 	int ret;
@@ -327,10 +334,10 @@ int lt_survey_read(struct lt_survey *s, struct lt_source *source, lt_take_fn *ta
 	bytes->storage = lt_storage_lazy(source);
 	if (bytes->storage)
 		bytes->storage->whole_file = true;
-	ret = bytes->storage ? lt_supply_add(&supply, bytes, bytes, err) : lt_fail_nomem(err);
-	if (!ret && !(ret = lt_supply_start(&supply, &opts, 0, err)))
-		ret = lt_supply_next(&supply, &done, take_counted, &pass, err);
-	lt_supply_destroy(&supply);
+	ret = bytes->storage ? lt_input_add(&input, bytes, bytes, err) : lt_fail_nomem(err);
+	if (!ret && !(ret = lt_input_start(&input, &opts, 0, err)))
+		ret = lt_input_next(&input, &done, consume_counted, &pass, err);
+	lt_input_destroy(&input);
 	lt_tensor_unref(bytes);
 	return ret;
 }

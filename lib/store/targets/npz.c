@@ -13,11 +13,11 @@ struct deflater {
 };
 
 /* Each chunk is whole deflate blocks that refer to no others, so that chunks can be joined. */
-static void deflate_job(struct lt_job *job, enum lt_isa isa)
+static void deflate_chunk(struct lt_encoder_chunk *chunk, enum lt_isa isa)
 {
-	struct deflater *d = job->state = job->state ? job->state : malloc(sizeof(*d));
+	struct deflater *d = chunk->state = chunk->state ? chunk->state : malloc(sizeof(*d));
 
-	job->length = -ENOMEM;
+	chunk->length = -ENOMEM;
 	if (!d)
 		return;
 	isal_deflate_stateless_init(&d->stream);
@@ -25,11 +25,11 @@ static void deflate_job(struct lt_job *job, enum lt_isa isa)
 	d->stream.level_buf = d->tables;
 	d->stream.level_buf_size = sizeof(d->tables);
 	d->stream.flush = FULL_FLUSH;
-	d->stream.next_in = (uint8_t *)job->in;
-	d->stream.avail_in = (uint32_t)job->size;
-	d->stream.next_out = (uint8_t *)job->out;
-	d->stream.avail_out = sizeof(job->out);
-	job->length =
+	d->stream.next_in = (uint8_t *)chunk->in;
+	d->stream.avail_in = (uint32_t)chunk->size;
+	d->stream.next_out = (uint8_t *)chunk->out;
+	d->stream.avail_out = sizeof(chunk->out);
+	chunk->length =
 		isal_deflate_stateless(&d->stream) == COMP_OK ? (ssize_t)d->stream.total_out : -EIO;
 }
 
@@ -42,7 +42,7 @@ static void deflate_job(struct lt_job *job, enum lt_isa isa)
 
 struct archive {
 	struct lt_sink *sink;
-	struct lt_jobs deflated;
+	struct lt_encoder deflated;
 	struct lt_zip_entry *entry;
 	bool gathering;
 	char *gathered;
@@ -58,9 +58,9 @@ static int put_stored(struct archive *a, const void *data, size_t len, struct lt
 	return 0;
 }
 
-static int emit_deflated(void *archive, const struct lt_job *job, struct lt_error *err)
+static int emit_deflated(void *archive, const struct lt_encoder_chunk *chunk, struct lt_error *err)
 {
-	return put_stored(archive, job->out, (size_t)job->length, err);
+	return put_stored(archive, chunk->out, (size_t)chunk->length, err);
 }
 
 static int to_member(void *arg, const void *data, size_t len, struct lt_error *err)
@@ -70,7 +70,7 @@ static int to_member(void *arg, const void *data, size_t len, struct lt_error *e
 	a->entry->crc = lt_crc32(a->entry->crc, data, len);
 	a->entry->size += len;
 	return a->entry->deflated ?
-		       lt_jobs_write(&a->deflated, data, len, (struct lt_content){ 0 }, err) :
+		       lt_encoder_write(&a->deflated, data, len, (struct lt_content){ 0 }, err) :
 		       put_stored(a, data, len, err);
 }
 
@@ -93,7 +93,7 @@ static int write_array(struct lt_save *s, struct archive *a, struct lt_str heade
 		return ret;
 	if (!a->entry->deflated)
 		return 0;
-	ret = lt_jobs_flush(&a->deflated, err);
+	ret = lt_encoder_flush(&a->deflated, err);
 	return ret ? ret : put_stored(a, last_block, sizeof(last_block), err);
 }
 
@@ -113,20 +113,13 @@ static int put_local_header(struct archive *a, put_fn *put, struct lt_error *err
 	return ret;
 }
 
-static int put_other(struct lt_sink *sink, const void *data, size_t len, struct lt_error *err)
-{
-	int ret = lt_sink_announce(sink, LT_DTYPE_NONE, len, err);
-
-	return ret ? ret : lt_sink_write(sink, data, len, err);
-}
-
 static int put_gathered(struct archive *a, const struct lt_tensor *t, struct lt_error *err)
 {
 	uint64_t values = a->entry->deflated ? 0 : t->nbytes;
 	uint64_t rest = a->entry->packed_size - values;
-	int ret = put_local_header(a, put_other, err);
+	int ret = put_local_header(a, lt_sink_write_other, err);
 
-	if (ret || (ret = put_other(a->sink, a->gathered, rest, err)) ||
+	if (ret || (ret = lt_sink_write_other(a->sink, a->gathered, rest, err)) ||
 	    (ret = lt_sink_announce(a->sink, t->dtype, values, err)))
 		return ret;
 	return lt_sink_write(a->sink, a->gathered + rest, values, err);
@@ -170,26 +163,26 @@ static int write_member(struct lt_save *s, struct archive *a, const struct lt_te
 	return ret;
 }
 
-static int write_npz(struct lt_save *s, const char *path, size_t first, size_t count,
+static int write_npz(struct lt_save *s, struct lt_tensor *const *tensors, size_t count,
 		     struct lt_error *err)
 {
-	static const struct lt_jobs_ops ops = { deflate_job, free, emit_deflated };
+	static const struct lt_encoder_ops ops = { deflate_chunk, free, emit_deflated };
 	struct lt_zip_entry *entries = calloc(count + 1, sizeof(*entries));
 	struct archive a = { .sink = &s->sink,
 			     .deflated = { .ops = &ops, .owner = &a, .ctx = s->opts.context },
 			     .entry = entries };
 	struct lt_text directory = { 0 };
-	int ret = entries ? lt_save_open_sink(s, path, first, count, err) : lt_fail_nomem(err);
+	int ret = entries ? 0 : lt_fail_nomem(err);
 
-	for (size_t i = first; !ret && i < first + count; i++, a.entry++)
-		ret = write_member(s, &a, s->tensors[i], err);
+	for (size_t i = 0; !ret && i < count; i++, a.entry++)
+		ret = write_member(s, &a, tensors[i], err);
 	if (!ret && !(ret = lt_text_open(&directory, err)))
 		lt_zip_directory(directory.stream, entries, count, s->sink.position);
-	ret = lt_save_text(s, &directory, ret, err);
-	lt_jobs_destroy(&a.deflated);
+	ret = lt_sink_write_text(&s->sink, &directory, ret, err);
+	lt_encoder_destroy(&a.deflated);
 	free(a.gathered);
 	free(entries);
-	return ret ? ret : lt_sink_close(&s->sink, err);
+	return ret;
 }
 
 const struct lt_target lt_target_npz = {

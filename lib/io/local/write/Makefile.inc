@@ -2,10 +2,15 @@
 liblazytensor_la_SOURCES += \
 	lib/io/local/write/abandoned.c \
 	lib/io/local/write/checkpoint.c \
+	lib/io/local/write/file.c \
+	lib/io/local/write/file.h \
+	lib/io/local/write/in-place.c \
 	lib/io/local/write/lock.c \
 	lib/io/local/write/permissions.c \
 	lib/io/local/write/permissions.h \
 	lib/io/local/write/rehash.c \
 	lib/io/local/write/rehash.h \
+	lib/io/local/write/txn.c \
+	lib/io/local/write/txn.h \
 	lib/io/local/write/workdir.c \
 	lib/io/local/write/workdir.h

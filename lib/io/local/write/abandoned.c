@@ -7,12 +7,14 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "store/save.h"
+#include "io/local/write/file.h"
+#include "io/local/write/txn.h"
 #include "io/walk.h"
 
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
-/* Where a lock may not reach other hosts, a writer is dead once it has been still this long. */
-#define STILL_SECONDS 3600
+/* Where a lock may not reach other hosts, a writer is dead once it has changed nothing for this
+ * long. */
+#define IDLE_SECONDS 3600
 /* A large folder is listed so seldom that each save pays for about this many entries. */
 #define ENTRIES_PER_SAVE 128
 
@@ -39,56 +41,55 @@ static bool is_local(const char *folder)
 	return false;
 }
 
-static int check_still(void *arg, const struct lt_found *found, struct lt_error *err)
+static int check_idle(void *arg, const struct lt_found *found, struct lt_error *err)
 {
-	return found->fault || found->st.st_mtime > time(NULL) - STILL_SECONDS ? -EBUSY : 0;
+	return found->fault || found->modified > time(NULL) - IDLE_SECONDS ? -EBUSY : 0;
 }
 
 /* From ".NAME.ltsave", or ".NAME.uid1000.ltsave". */
-static bool name_stage(struct lt_stage *stage, const char *folder, const char *hidden)
+static bool name_workdir(struct lt_workdir *dir, const char *folder, const char *hidden)
 {
 	char name[NAME_MAX + 1], *mark;
 
 	snprintf(name, sizeof(name), "%.*s", (int)(strlen(hidden) - strlen(LT_STAGE_ENDING) - 1),
 		 hidden + 1);
 	mark = strrchr(name, '.');
-	stage->is_private = mark && !fnmatch(LT_PRIVATE_MARK "[0-9]*", mark, 0);
-	if (stage->is_private)
+	dir->is_private = mark && !fnmatch(LT_PRIVATE_MARK "[0-9]*", mark, 0);
+	if (dir->is_private)
 		*mark = '\0';
-	stage->folder = strdup(folder);
-	stage->target = lt_path_join(lt_cstr(folder), name);
-	stage->hidden = lt_path_join(lt_cstr(folder), hidden);
-	return stage->folder && stage->target && stage->hidden;
+	dir->folder = strdup(folder);
+	dir->target = lt_path_join(lt_cstr(folder), name);
+	dir->hidden = lt_path_join(lt_cstr(folder), hidden);
+	return dir->folder && dir->target && dir->hidden;
 }
 
 /* A sharded save that was killed after its commit has its only shards in there. */
-static void remove_unused_shards(const struct lt_stage *stage)
+static void remove_unused_shards(const struct lt_local_txn *t, const struct lt_workdir *dir)
 {
-	struct lt_old_index index;
+	int slot;
 
-	if (access(LT_IN_STAGE(stage, "a"), F_OK) && access(LT_IN_STAGE(stage, "b"), F_OK))
+	if (access(LT_IN_WORKDIR(dir, "a"), F_OK) && access(LT_IN_WORKDIR(dir, "b"), F_OK))
 		return;
-	if (!lt_old_index_read(&index, stage, NULL) && !index.unreadable &&
-	    !lt_sync_folder(stage->folder, NULL))
-		lt_stage_remove_sides(stage, index.in_this_stage ? index.side : 0, NULL);
-	json_decref(index.root);
+	slot = t->opts.slot_in_use(dir->ctx, dir->target, lt_path_name(dir->hidden));
+	if (slot >= 0 && !lt_sync_folder(dir->folder, NULL))
+		lt_workdir_clear_slots(dir, slot, NULL);
 }
 
-static void clear(const struct lt_stage *own, const struct stat *parent, const char *hidden)
+static void clear(const struct lt_local_txn *t, const struct stat *parent, const char *hidden)
 {
-	struct lt_stage stage = { .ctx = own->ctx };
+	struct lt_workdir dir = { .ctx = t->dir.ctx };
 
-	if (name_stage(&stage, own->folder, hidden) &&
-	    (is_local(stage.folder) || !lt_walk(stage.hidden, check_still, NULL, NULL)) &&
-	    lt_stage_lock_if_idle(&stage, parent) && !lt_stage_recover(&stage, NULL))
-		remove_unused_shards(&stage);
-	lt_stage_close(&stage);
+	if (name_workdir(&dir, t->dir.folder, hidden) &&
+	    (is_local(dir.folder) || !lt_walk(dir.hidden, check_idle, NULL, NULL)) &&
+	    lt_workdir_lock_if_idle(&dir, parent) && !lt_workdir_recover(&dir, NULL))
+		remove_unused_shards(t, &dir);
+	lt_workdir_close(&dir);
 }
 
 /* Returns the number of entries. */
-static int64_t clear_all(const struct lt_stage *own, const struct stat *parent, bool *found)
+static int64_t clear_all(const struct lt_local_txn *t, const struct stat *parent, bool *found)
 {
-	DIR *dir = opendir(own->folder);
+	DIR *dir = opendir(t->dir.folder);
 	const struct dirent *entry;
 	int64_t count = 0;
 
@@ -96,16 +97,16 @@ static int64_t clear_all(const struct lt_stage *own, const struct stat *parent, 
 		return 0;
 	for (; (entry = readdir(dir)); count++) {
 		if (entry->d_name[0] != '.' || fnmatch(".?*" LT_STAGE_ENDING, entry->d_name, 0) ||
-		    !strcmp(entry->d_name, lt_path_name(own->hidden)))
+		    !strcmp(entry->d_name, lt_path_name(t->dir.hidden)))
 			continue;
 		*found = true;
-		clear(own, parent, entry->d_name);
+		clear(t, parent, entry->d_name);
 	}
 	closedir(dir);
 	return count;
 }
 
-void lt_clear_abandoned(const struct lt_stage *own)
+void lt_clear_abandoned(const struct lt_local_txn *t)
 {
 	bool found = false, early;
 	struct recent *recent;
@@ -114,15 +115,15 @@ void lt_clear_abandoned(const struct lt_stage *own)
 	int64_t saves;
 
 	/* Most filesystems count subfolders among a folder's links, and one of those is ours. */
-	if (stat(own->folder, &st) || (st.st_nlink == 3 && is_local(own->folder)))
+	if (stat(t->dir.folder, &st) || (st.st_nlink == 3 && is_local(t->dir.folder)))
 		return;
 	folder = st.st_ino * 0x9e3779b97f4a7c15 + st.st_dev;
 	recent = &recents[(folder >> 32) % ARRAY_SIZE(recents)];
 	early = recent->folder == folder && recent->saves_left-- > 0;
 	if (early && st.st_nlink <= recent->links)
 		return;
-	saves = clear_all(own, &st, &found) / ENTRIES_PER_SAVE;
-	if (!saves || stat(own->folder, &st))
+	saves = clear_all(t, &st, &found) / ENTRIES_PER_SAVE;
+	if (!saves || stat(t->dir.folder, &st))
 		return;
 	recent->folder = folder;
 	/* If the new subfolders were of another kind, more must not cost a listing each. */

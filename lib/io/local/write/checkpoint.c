@@ -1,83 +1,43 @@
 // SPDX-License-Identifier: MIT
-/* Replacing a safetensors checkpoint that is, or was, in shards. */
 /*
- * Shards cannot all be renamed at once, and any reader goes by the index. So the new shards are
- * made in one of two sides of the stage, and an index that names them there is the commit. Once the
- * old shards are gone and the new ones have their own names too, a second index names those.
+ * Replacing a local safetensors checkpoint that is, or was, in shards. Shards cannot all be renamed
+ * at once, but every reader goes by the index, which can. A save of shards takes these steps:
+ *
+ * 1. It writes them to a slot of the workdir, "a" or "b": whichever the old index does not name.
+ * 2. It publishes an index that names them there, and removes any whole file. That is the commit.
+ * 3. It removes the old shards, and gives the new ones their usual names too, by hard links.
+ * 4. It publishes an index with those names, and removes the slots.
+ *
+ * A save of one file commits by its rename, as a whole file hides an index. It then makes any index
+ * lead to that file, removes the old shards, and removes the index.
+ *
+ * So whenever a save is killed, all readers find one whole checkpoint, and the next save goes on
+ * from what the index says.
  */
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "io/sums/replaced.h"
+#include "base/shard-name.h"
+#include "io/local/write/file.h"
 #include "io/local/write/permissions.h"
-#include "store/save.h"
+#include "io/local/write/txn.h"
+#include "io/scheme.h"
 
-struct checkpoint {
-	struct lt_save *save;
-	struct lt_stage index;
-	struct lt_str name; /* of the whole file, without any ".ltz" */
-	struct lt_str stem; /* and without its ending */
-	const char *packing;
-};
+#define SLOT_OF(t) LT_PATH("%s/%c", (t)->dir.hidden, (t)->slot)
 
-/* As the index has it. */
-static const char *shard_name(char *buf, const struct checkpoint *c, size_t i)
+static int publish_index(struct lt_local_txn *t, const char *prefix, struct lt_error *err)
 {
-	return lt_path_format(buf, "%.*s-%05zu-of-%05zu%.*s", (int)c->stem.len, c->stem.data, i + 1,
-			      c->save->shards, (int)(c->name.len - c->stem.len),
-			      c->name.data + c->stem.len);
-}
-
-#define SHARD_NAME(c, i) shard_name((char[PATH_MAX + 1]){ 0 }, c, i)
-
-static const char *side_path(char *buf, const struct checkpoint *c, char side)
-{
-	return lt_path_format(buf, "%s%c", LT_IN_STAGE(&c->save->stage, ""), side);
-}
-
-#define SIDE(c, side) side_path((char[PATH_MAX + 1]){ 0 }, c, side)
-
-/* @side is where the shards are: 'a', 'b', 0 for beside the index, or 'w' for in the whole file. */
-static void write_index(FILE *out, const struct checkpoint *c, char side)
-{
-	const struct lt_save *s = c->save;
-
-	fprintf(out,
-		"{\n  \"metadata\": {\n%s    \"total_size\": %" PRIu64
-		"\n  },\n  \"weight_map\": {",
-		side == 'w' ? "    \"" LT_WHOLE_MARK "\": true,\n" : "", s->bytes_total);
-	for (size_t shard = 0; shard < s->shards; shard++) {
-		const char *name = SHARD_NAME(c, shard);
-		const char *staged = LT_PATH("%s/%c/%s", lt_path_name(s->stage.hidden), side, name);
-
-		for (size_t i = s->shard_starts[shard]; i < s->shard_starts[shard + 1]; i++) {
-			fputs(i ? ",\n    " : "\n    ", out);
-			lt_json_write_string(out, s->tensors[i]->name);
-			fputs(": ", out);
-			lt_json_write_string(out,
-					     side == 'w' ? c->name : lt_cstr(side ? staged : name));
-		}
-	}
-	fputs("\n  }\n}\n", out);
-}
-
-static int publish_index(struct checkpoint *c, char side, struct lt_error *err)
-{
+	const struct lt_checkpoint *c = t->txn.checkpoint;
 	struct lt_text text = { 0 };
 	struct lt_sums sums = { 0 };
-	int ret = lt_text_open(&text, err);
+	int ret = c->make_index(c->arg, &text, prefix, err);
 
 	if (!ret)
-		write_index(text.stream, c, side);
-	if (!(ret = lt_text_close(&text, ret, err)))
-		ret = lt_stage_publish_text(
-			&c->index, (struct lt_str){ text.data, text.len },
-			c->save->opts.flags & LT_SAVE_NO_CHECKSUMS ? NULL : &sums, err);
-	c->save->stage.indexed |= c->index.committed && side != 'w';
+		ret = lt_workdir_publish_text(&t->index, (struct lt_str){ text.data, text.len },
+					      c->with_sums ? &sums : NULL, err);
 	lt_sums_destroy(&sums);
 	free(text.data);
 	return ret;
@@ -91,79 +51,96 @@ static int remove_file(const char *path, struct lt_error *err)
 	return 0;
 }
 
-static bool is_shard(const struct checkpoint *c, const char *name)
+/* They are found by their names, so that those of a save that was killed go too. */
+static int remove_shards(const struct lt_workdir *dir, struct lt_error *err)
 {
-	const char *rest = lt_after_shard_name(c->name.data, name);
+	const char *whole = lt_path_name(dir->target);
+	struct lt_listing listing;
+	int ret = lt_scheme_list(&listing, dir->ctx, dir->folder, err);
 
-	return rest && (!*rest || !strcmp(rest, LT_SUMS_ENDING));
-}
+	if (ret)
+		return lt_fail_in(err, ret, "cannot list its folder");
+	for (size_t i = 0; !ret && i < listing.count; i++) {
+		const char *name = listing.entries[i].name;
 
-/* By their names, so that those of a save that was killed go too. */
-static int remove_shards(const struct checkpoint *c, struct lt_error *err)
-{
-	struct dirent **entries;
-	int ret = 0, count = scandir(c->index.folder, &entries, NULL, alphasort);
-
-	if (count < 0)
-		return lt_fail_sys(err, lt_errno(), "cannot list its folder");
-	for (int i = 0; i < count; free(entries[i++]))
-		if (!ret && is_shard(c, entries[i]->d_name))
-			ret = remove_file(LT_PATH("%s/%s", c->index.folder, entries[i]->d_name),
-					  err);
-	free(entries);
+		if (lt_is_shard_name(whole, name, "") ||
+		    lt_is_shard_name(whole, name, LT_SUMS_ENDING))
+			ret = remove_file(LT_PATH("%s/%s", dir->folder, name), err);
+	}
+	lt_listing_destroy(&listing);
 	return ret;
 }
 
-static int remove_sides(const struct checkpoint *c, int keep, struct lt_error *err)
+/* Needs the index to lead to the whole file. */
+static int remove_shards_and_index(struct lt_local_txn *t, struct lt_error *err)
 {
-	return lt_stage_remove_sides(&c->save->stage, keep, err);
+	int ret = remove_shards(&t->dir, err);
+
+	if (!ret)
+		ret = lt_sync_folder(t->dir.folder, err);
+	if (!ret)
+		ret = remove_file(t->index.target, err);
+	return ret ? ret : lt_sync_folder(t->dir.folder, err);
 }
 
-/* Once the index leads to the whole file. */
-static int retire_index(struct checkpoint *c, struct lt_error *err)
+static int make_slot(struct lt_local_txn *t, struct lt_error *err)
 {
-	int ret = remove_shards(c, err);
+	struct stat st;
+	int ret;
 
-	if (ret || (ret = lt_sync_folder(c->index.folder, err)) ||
-	    (ret = remove_file(c->index.target, err)))
-		return ret;
-	return lt_sync_folder(c->index.folder, err);
+	t->slot = t->txn.checkpoint->old_slot == 'a' ? 'b' : 'a';
+	ret = stat(t->dir.folder, &st) ? lt_errno() :
+					 lt_make_subfolder(SLOT_OF(t), t->dir.folder, &st);
+	return ret ? lt_fail_sys(err, ret, "cannot make a folder") : 0;
 }
 
-static int save_whole(struct checkpoint *c, struct lt_error *err)
+int lt_checkpoint_start(struct lt_local_txn *t, struct lt_error *err)
 {
-	int ret = lt_save_whole(c->save, err);
+	const struct lt_checkpoint *c = t->txn.checkpoint;
+	const char *index = LT_PATH("%s" LT_INDEX_ENDING, t->dir.target);
+	int ret;
 
+	t->index.like = lt_local_old_file(t);
+	t->index.waiting = (struct lt_waiting){ c->check_cancelled, c->arg };
+	if (c->shards == 1 && access(index, F_OK) && access(LT_SUMS_OF(index), F_OK) &&
+	    access(LT_STAGED(index, ""), F_OK))
+		return lt_workdir_clear_slots(&t->dir, 0, err);
+
+	ret = lt_workdir_open(&t->index, t->dir.ctx, index, err);
+	if (!ret)
+		ret = lt_workdir_check_file(&t->index, err);
+	/* What comes next relies on the old index, whose rename may not be durable yet. */
+	if (!ret)
+		ret = lt_sync_folder(t->dir.folder, err);
+	if (!ret)
+		ret = lt_workdir_clear_slots(&t->dir, c->old_slot, err);
+	if (!ret && c->old_leads_to_file)
+		ret = remove_shards_and_index(t, err);
 	if (ret)
 		return ret;
-	if (access(c->index.target, F_OK))
-		return remove_file(c->index.target, err);
-	ret = publish_index(c, 'w', err);
-	return ret ? ret : retire_index(c, err);
+	t->uses_index = true;
+	return c->shards > 1 ? make_slot(t, err) : 0;
 }
 
 static int copy_file(const char *from, const char *to, struct lt_error *err)
 {
 	int in = open(from, O_RDONLY | O_CLOEXEC);
-	int out = in < 0 ? -1 : lt_create_like(to, from, NULL);
-	int ret = 0;
-	ssize_t got = out < 0 ? -1 : 1;
+	int out = in < 0 ? lt_errno() : lt_create_like(to, from, NULL);
+	int ret = out < 0 ? out : 0;
 
-	if (in >= 0 && out < 0)
-		errno = -out;
-	while (got > 0 || (got < 0 && errno == EINTR && out >= 0))
+	for (ssize_t got = 1; !ret && got;) {
 		got = sendfile(out, in, NULL, GiB);
-	if (got < 0 || fsync(out))
-		ret = lt_fail_sys(err, lt_errno(), "cannot copy %s into place", lt_path_name(to));
-	if (out >= 0 && close(out) && errno != EINTR && !ret)
-		ret = lt_fail_sys(err, lt_errno(), "cannot copy %s into place", lt_path_name(to));
+		ret = got < 0 && errno != EINTR ? lt_errno() : 0;
+	}
+	if (out >= 0)
+		ret = lt_sync_and_close(out, ret, NULL);
 	if (in >= 0)
 		close(in);
-	return ret;
+	return ret ? lt_fail_sys(err, ret, "cannot copy %s into place", lt_path_name(to)) : 0;
 }
 
-/* FAT and most object stores have no hard links, and say so in many ways. */
-static int second_name(const char *from, const char *to, struct lt_error *err)
+/* FAT and most mounts of object stores have no hard links, and say so in many ways. */
+static int link_or_copy(const char *from, const char *to, struct lt_error *err)
 {
 	if (!link(from, to))
 		return 0;
@@ -172,116 +149,73 @@ static int second_name(const char *from, const char *to, struct lt_error *err)
 	return lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to));
 }
 
-static int write_shard(struct checkpoint *c, char side, size_t i, struct lt_error *err)
+static int link_shard(struct lt_local_txn *t, size_t i, struct lt_error *err)
 {
-	struct lt_save *s = c->save;
-	const char *path = LT_PATH("%s/%s%s", SIDE(c, side), SHARD_NAME(c, i), c->packing);
-	size_t first = s->shard_starts[i];
-	int ret = s->target->write(s, path, first, s->shard_starts[i + 1] - first, err);
+	const char *name = LT_SHARD_NAME(lt_path_name(t->dir.target), i, t->txn.checkpoint->shards);
+	const char *from = LT_PATH("%s/%s", SLOT_OF(t), name);
+	const char *to = LT_PATH("%s/%s", t->dir.folder, name);
+	int ret = t->sums ? link_or_copy(LT_SUMS_OF(from), LT_SUMS_OF(to), err) : 0;
 
-	if (ret || !lt_sink_sums(&s->sink))
-		return ret;
-	ret = lt_write_file(LT_SUMS_OF(path), path, lt_sums_seal(lt_sink_sums(&s->sink)), err);
+	return ret ? ret : link_or_copy(from, to, err);
+}
+
+/* Step 2. A whole file hides the index, so the path has the new content only once that is gone. */
+static int commit_slot(struct lt_local_txn *t, struct lt_error *err)
+{
+	const struct lt_checkpoint *c = t->txn.checkpoint;
+	int ret = lt_sync_folder(SLOT_OF(t), err);
+
 	if (!ret)
-		lt_sums_note(LT_SUMS_OF(path), lt_sink_sums(&s->sink), path);
+		ret = lt_workdir_sync(&t->dir, err);
+	if (!ret)
+		ret = c->check_cancelled(c->arg, err);
+	if (ret)
+		return ret;
+	ret = publish_index(t, LT_PATH("%s/%c/", lt_path_name(t->dir.hidden), t->slot), err);
+	if (!ret)
+		ret = remove_file(t->dir.target, err);
+	t->txn.indexed = t->index.committed;
+	t->txn.committed = t->txn.indexed && access(t->dir.target, F_OK);
 	return ret;
 }
 
-static int name_shard(struct checkpoint *c, char side, size_t i, struct lt_error *err)
+static int commit_shards(struct lt_local_txn *t, struct lt_error *err)
 {
-	const char *from = LT_PATH("%s/%s%s", SIDE(c, side), SHARD_NAME(c, i), c->packing);
-	const char *to = LT_PATH("%s/%s", c->index.folder, lt_path_name(from));
-	int ret = lt_sink_sums(&c->save->sink) ?
-			  second_name(LT_SUMS_OF(from), LT_SUMS_OF(to), err) :
-			  0;
-
-	return ret ? ret : second_name(from, to, err);
-}
-
-/* A whole file hides the index, so the path has the new content only once that is gone. */
-static int commit_shards(struct checkpoint *c, char side, struct lt_error *err)
-{
-	struct lt_stage *stage = &c->save->stage;
-	int ret = publish_index(c, side, err);
+	int ret = commit_slot(t, err);
 
 	if (!ret)
-		ret = remove_file(stage->target, err);
-	stage->committed = stage->indexed && access(stage->target, F_OK);
-	return ret;
+		ret = remove_shards(&t->dir, err);
+	for (size_t i = 0; !ret && i < t->txn.checkpoint->shards; i++)
+		ret = link_shard(t, i, err);
+	if (!ret)
+		ret = lt_sync_folder(t->dir.folder, err);
+	return ret ? ret : publish_index(t, "", err);
 }
 
-static int make_side(const struct checkpoint *c, char side, struct lt_error *err)
+/* For after the whole file has been renamed into place. */
+static int remove_old_form(struct lt_local_txn *t, struct lt_error *err)
 {
-	const char *folder = c->save->stage.folder;
-	struct stat st;
-	int ret = stat(folder, &st) ? lt_errno() : lt_make_subfolder(SIDE(c, side), folder, &st);
-
-	return ret ? lt_fail_sys(err, ret, "cannot make a folder") : 0;
-}
-
-static int save_shards(struct checkpoint *c, char side, struct lt_error *err)
-{
-	struct lt_save *s = c->save;
-	int ret = make_side(c, side, err);
-
-	for (size_t i = 0; !ret && i < s->shards; i++)
-		ret = write_shard(c, side, i, err);
-	if (ret || (ret = lt_sync_folder(SIDE(c, side), err)) ||
-	    (ret = lt_sync_folder(LT_IN_STAGE(&s->stage, ""), err)) ||
-	    (ret = lt_sync_folder(c->index.folder, err)) || (ret = lt_save_go_on(s, err)) ||
-	    (ret = commit_shards(c, side, err)) || (ret = remove_shards(c, err)))
-		return ret;
-	for (size_t i = 0; !ret && i < s->shards; i++)
-		ret = name_shard(c, side, i, err);
-	if (ret || (ret = lt_sync_folder(c->index.folder, err)))
-		return ret;
-	return publish_index(c, 0, err);
-}
-
-static int replace(struct checkpoint *c, struct lt_error *err)
-{
-	char side = c->save->old_side;
 	int ret;
 
-	/* What comes next relies on this index, whose rename may not be durable yet. */
-	if ((ret = lt_sync_folder(c->index.folder, err)) || (ret = remove_sides(c, side, err)) ||
-	    (side == 'w' && (ret = retire_index(c, err))))
+	if (access(t->index.target, F_OK))
+		return remove_file(t->index.target, err);
+	ret = publish_index(t, NULL, err);
+	return ret ? ret : remove_shards_and_index(t, err);
+}
+
+int lt_checkpoint_commit(struct lt_local_txn *t, struct lt_error *err)
+{
+	int ret = t->slot ? commit_shards(t, err) : remove_old_form(t, err);
+
+	if (ret)
 		return ret;
-	ret = c->save->shards > 1 ? save_shards(c, side == 'a' ? 'b' : 'a', err) :
-				    save_whole(c, err);
-	if (!ret)
-		return remove_sides(c, 0, err);
-	/* After the commit, either side may be the one that a power cut would bring back. */
-	if (!c->index.committed)
-		remove_sides(c, side, NULL);
-	return ret;
+	t->uses_index = false;
+	return lt_workdir_clear_slots(&t->dir, 0, err);
 }
 
-static int check_cancelled(void *save, struct lt_error *err)
+void lt_checkpoint_abort(struct lt_local_txn *t)
 {
-	return lt_save_go_on(save, err);
-}
-
-int lt_save_checkpoint(struct lt_save *s, struct lt_error *err)
-{
-	const char *name = lt_path_name(s->stage.target);
-	const char *index = LT_PATH("%s" LT_INDEX_ENDING, s->stage.target);
-	struct checkpoint c = { .save = s,
-				.index.like = lt_save_old_file(s),
-				.index.waiting = { check_cancelled, s },
-				.name = lt_path_unpacked(name),
-				.stem = lt_shard_stem(name) };
-	int ret;
-
-	c.packing = name + c.name.len;
-	if (s->shards == 1 && access(index, F_OK) && access(LT_SUMS_OF(index), F_OK) &&
-	    access(LT_STAGED(index, ""), F_OK))
-		return (ret = remove_sides(&c, 0, err)) ? ret : lt_save_whole(s, err);
-	if (!lt_utf8_valid(c.name))
-		return lt_fail(err, -EINVAL, "its name is not UTF-8, as a shard index needs");
-	if (!(ret = lt_stage_open(&c.index, s->opts.context, index, err)) &&
-	    !(ret = lt_stage_check_file(&c.index, err)))
-		ret = replace(&c, err);
-	lt_stage_close(&c.index);
-	return ret;
+	/* Once an index has been published, a power cut could bring back either slot. */
+	if (!t->index.committed)
+		lt_workdir_clear_slots(&t->dir, t->txn.checkpoint->old_slot, NULL);
 }

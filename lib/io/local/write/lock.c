@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Getting a stage: its hidden folder, and the lock in that.
+ * Getting a workdir: its hidden folder, and the lock in that.
  *
  * Whoever may write beside the path may also use and clear its hidden folder. A sticky folder such
  * as /tmp does not allow that. A user who finds another's hidden folder in the way therefore waits
@@ -14,9 +14,9 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
-#include "io/open.h"
 #include "io/local/write/permissions.h"
 #include "io/local/write/workdir.h"
+#include "io/open.h"
 
 /* flock() has no timeout, so a wait that can be given up asks again and again. */
 #define FIRST_PAUSE_US 250
@@ -26,9 +26,9 @@
 
 enum { TRY_AGAIN, LOCKED, FOREIGN };
 
-static int pause_for(struct lt_stage *stage, useconds_t us, struct lt_error *err)
+static int pause_for(struct lt_workdir *dir, useconds_t us, struct lt_error *err)
 {
-	int ret = stage->waiting.fn ? stage->waiting.fn(stage->waiting.arg, err) : 0;
+	int ret = dir->waiting.fn ? dir->waiting.fn(dir->waiting.arg, err) : 0;
 
 	if (!ret)
 		usleep(us);
@@ -36,18 +36,18 @@ static int pause_for(struct lt_stage *stage, useconds_t us, struct lt_error *err
 }
 
 /* Returns LOCKED, TRY_AGAIN if its last holder removed it meanwhile, or an error. */
-static int hold(struct lt_stage *stage, struct lt_lock_fd *lock, const char *path,
+static int hold(struct lt_workdir *dir, struct lt_lock_fd *lock, const char *path,
 		struct lt_error *err)
 {
 	useconds_t pause = FIRST_PAUSE_US;
 	struct stat held, named;
 	int ret = 0;
 
-	while (!ret && flock(lock->fd, LOCK_EX | (stage->waiting.fn ? LOCK_NB : 0))) {
+	while (!ret && flock(lock->fd, LOCK_EX | (dir->waiting.fn ? LOCK_NB : 0))) {
 		/* Some cluster filesystems have no locks. There, writers must take turns. */
 		if (errno != EWOULDBLOCK && errno != EINTR)
 			break;
-		ret = pause_for(stage, pause, err);
+		ret = pause_for(dir, pause, err);
 		pause = (useconds_t)lt_min(2 * (uint64_t)pause, LONGEST_PAUSE_US);
 	}
 	if (!ret && !fstat(lock->fd, &held) && !stat(path, &named))
@@ -60,18 +60,18 @@ static int hold(struct lt_stage *stage, struct lt_lock_fd *lock, const char *pat
 }
 
 /* NFS locks only what is open for writing. Other filesystems take a reader's lock too. */
-static int open_lock(struct lt_stage *stage, const char *path, const struct stat *parent)
+static int open_lock(struct lt_workdir *dir, const char *path, const struct stat *parent)
 {
-	int ret = lt_lock_fd_open(&stage->lock, path, O_RDWR | O_CREAT | O_EXCL);
+	int ret = lt_lock_fd_open(&dir->lock, path, O_RDWR | O_CREAT | O_EXCL);
 
 	if (!ret && lt_folder_is_shared(parent))
-		lt_copy_permissions(stage->lock.fd, stage->folder, parent, 0666);
+		lt_copy_permissions(dir->lock.fd, dir->folder, parent, 0666);
 	if (ret != -EEXIST)
 		return ret;
-	ret = lt_lock_fd_open(&stage->lock, path, O_RDWR | O_NOFOLLOW);
+	ret = lt_lock_fd_open(&dir->lock, path, O_RDWR | O_NOFOLLOW);
 	if (ret != -EACCES)
 		return ret;
-	return lt_lock_fd_open(&stage->lock, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+	return lt_lock_fd_open(&dir->lock, path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
 }
 
 static bool is_usable(const char *hidden, const struct stat *st, const struct stat *parent)
@@ -81,107 +81,106 @@ static bool is_usable(const char *hidden, const struct stat *st, const struct st
 		!faccessat(AT_FDCWD, hidden, R_OK | W_OK | X_OK, AT_EACCESS));
 }
 
-static int try_lock(struct lt_stage *stage, const struct stat *parent, bool make,
+static int try_lock(struct lt_workdir *dir, const struct stat *parent, bool make,
 		    unsigned int *denials, struct lt_error *err)
 {
-	const char *lock = LT_IN_STAGE(stage, "lock");
-	int ret = make ? lt_make_subfolder(stage->hidden, stage->folder, parent) : -EEXIST;
+	const char *lock = LT_IN_WORKDIR(dir, "lock");
+	int ret = make ? lt_make_subfolder(dir->hidden, dir->folder, parent) : -EEXIST;
 	struct stat st;
 
 	if (ret && ret != -EEXIST)
 		return lt_fail_sys(err, ret, "cannot write in its folder");
-	if (ret && !lstat(stage->hidden, &st)) {
+	if (ret && !lstat(dir->hidden, &st)) {
 		if (!S_ISDIR(st.st_mode))
-			return lt_fail(err, -EEXIST, "%s is in the way; remove it", stage->hidden);
+			return lt_fail(err, -EEXIST, "%s is in the way; remove it", dir->hidden);
 		/* One that is empty may not have been given its permissions yet. */
-		if (!is_usable(stage->hidden, &st, parent))
-			return rmdir(stage->hidden) && errno != ENOENT ? FOREIGN : TRY_AGAIN;
+		if (!is_usable(dir->hidden, &st, parent))
+			return rmdir(dir->hidden) && errno != ENOENT ? FOREIGN : TRY_AGAIN;
 	}
-	ret = open_lock(stage, lock, parent);
+	ret = open_lock(dir, lock, parent);
 	if (ret != -EACCES)
 		*denials = 0;
 	if (!ret)
-		return hold(stage, &stage->lock, lock, err);
+		return hold(dir, &dir->lock, lock, err);
 	if (ret == -ENOENT)
 		return TRY_AGAIN;
 	if (ret == -EACCES && ++*denials < DENIALS_MAX)
-		return pause_for(stage, LONGEST_PAUSE_US, err);
+		return pause_for(dir, LONGEST_PAUSE_US, err);
 	if (ret == -EACCES && !unlink(lock)) {
 		*denials = 0;
 		return TRY_AGAIN;
 	}
-	rmdir(stage->hidden);
+	rmdir(dir->hidden);
 	return lt_fail_sys(err, ret, "cannot open %s", lock);
 }
 
 /* Returns FOREIGN once no writer is at work in there, TRY_AGAIN, or an error. */
-static int wait_for_owner(struct lt_stage *stage, const struct stat *parent, unsigned int *denials,
+static int wait_for_owner(struct lt_workdir *dir, const struct stat *parent, unsigned int *denials,
 			  struct lt_error *err)
 {
-	const char *lock = LT_IN_STAGE(stage, "lock");
+	const char *lock = LT_IN_WORKDIR(dir, "lock");
 	int ret;
 
-	if (lt_lock_fd_open(&stage->foreign_lock, lock, O_RDONLY | O_NOFOLLOW | O_NONBLOCK)) {
+	if (lt_lock_fd_open(&dir->foreign_lock, lock, O_RDONLY | O_NOFOLLOW | O_NONBLOCK)) {
 		/* In a sticky folder, the two users cannot replace each other's files anyway. */
 		if (!(parent->st_mode & S_ISVTX) && ++*denials < DENIALS_MAX)
-			return pause_for(stage, LONGEST_PAUSE_US, err);
-		return access(stage->hidden, F_OK) ? TRY_AGAIN : FOREIGN;
+			return pause_for(dir, LONGEST_PAUSE_US, err);
+		return access(dir->hidden, F_OK) ? TRY_AGAIN : FOREIGN;
 	}
-	ret = hold(stage, &stage->foreign_lock, lock, err);
+	ret = hold(dir, &dir->foreign_lock, lock, err);
 	return ret == LOCKED ? FOREIGN : ret;
 }
 
-static bool is_too_long(const struct lt_stage *stage)
+static bool is_too_long(const struct lt_workdir *dir)
 {
-	return strlen(lt_path_name(stage->target)) + strlen("." LT_STAGE_ENDING) > NAME_MAX;
+	return strlen(lt_path_name(dir->target)) + strlen("." LT_STAGE_ENDING) > NAME_MAX;
 }
 
-static int name_hidden(struct lt_stage *stage, const char *mark, struct lt_error *err)
+static int name_hidden(struct lt_workdir *dir, const char *mark, struct lt_error *err)
 {
-	const char *name = lt_path_name(stage->target);
+	const char *name = lt_path_name(dir->target);
 	uint64_t hash = lt_checksum(name, strlen(name));
 
-	free(stage->hidden);
-	stage->hidden = lt_path_join(
-		lt_cstr(stage->folder),
-		is_too_long(stage) ? LT_PATH(".%016" PRIx64 "%s" LT_STAGE_ENDING, hash, mark) :
-				     LT_PATH(".%s%s" LT_STAGE_ENDING, name, mark));
-	return stage->hidden ? 0 : lt_fail_nomem(err);
+	free(dir->hidden);
+	dir->hidden = lt_path_join(
+		lt_cstr(dir->folder),
+		is_too_long(dir) ? LT_PATH(".%016" PRIx64 "%s" LT_STAGE_ENDING, hash, mark) :
+				   LT_PATH(".%s%s" LT_STAGE_ENDING, name, mark));
+	return dir->hidden ? 0 : lt_fail_nomem(err);
 }
 
-static int go_private(struct lt_stage *stage, struct lt_error *err)
+static int go_private(struct lt_workdir *dir, struct lt_error *err)
 {
 	struct lt_disk *pending = NULL;
 
 	/* Readers would hold those checksums against the new content. */
-	if (!stage->is_private && lt_sums_pending(&pending, stage->ctx, stage->target, NULL) <= 0) {
-		stage->is_private = true;
-		return name_hidden(stage, LT_PATH(LT_PRIVATE_MARK "%ju", (uintmax_t)geteuid()),
-				   err);
+	if (!dir->is_private && lt_sums_pending(&pending, dir->ctx, dir->target, NULL) <= 0) {
+		dir->is_private = true;
+		return name_hidden(dir, LT_PATH(LT_PRIVATE_MARK "%ju", (uintmax_t)geteuid()), err);
 	}
 	if (pending)
 		lt_source_unref(&pending->source);
 	return lt_fail(
 		err, -EACCES,
 		"%s is another user's, and may not be changed; have them remove it, or choose another name",
-		stage->hidden);
+		dir->hidden);
 }
 
-int lt_stage_lock(struct lt_stage *stage, struct lt_error *err)
+int lt_workdir_lock(struct lt_workdir *dir, struct lt_error *err)
 {
 	unsigned int denials = 0;
 	struct stat parent;
 	int ret;
 
-	if (stat(stage->folder, &parent))
+	if (stat(dir->folder, &parent))
 		return lt_fail_sys(err, lt_errno(), "cannot find its folder");
-	ret = is_too_long(stage) ? go_private(stage, err) : name_hidden(stage, "", err);
+	ret = is_too_long(dir) ? go_private(dir, err) : name_hidden(dir, "", err);
 	while (ret == TRY_AGAIN) {
-		ret = try_lock(stage, &parent, true, &denials, err);
-		if (ret == FOREIGN && !stage->is_private)
-			ret = wait_for_owner(stage, &parent, &denials, err);
+		ret = try_lock(dir, &parent, true, &denials, err);
+		if (ret == FOREIGN && !dir->is_private)
+			ret = wait_for_owner(dir, &parent, &denials, err);
 		if (ret == FOREIGN)
-			ret = go_private(stage, err);
+			ret = go_private(dir, err);
 	}
 	return ret < 0 ? ret : 0;
 }
@@ -191,10 +190,10 @@ static int give_up(void *arg, struct lt_error *err)
 	return -EBUSY;
 }
 
-bool lt_stage_lock_if_idle(struct lt_stage *stage, const struct stat *parent)
+bool lt_workdir_lock_if_idle(struct lt_workdir *dir, const struct stat *parent)
 {
 	unsigned int denials = 0;
 
-	stage->waiting = (struct lt_waiting){ .fn = give_up };
-	return try_lock(stage, parent, false, &denials, NULL) == LOCKED;
+	dir->waiting = (struct lt_waiting){ .fn = give_up };
+	return try_lock(dir, parent, false, &denials, NULL) == LOCKED;
 }

@@ -183,7 +183,10 @@ int lt_make_subfolder(const char *path, const char *parent, const struct stat *s
 	return ret;
 }
 
-int lt_make_folder_like(const char *path, const char *like, const struct stat *st)
+int lt_make_folder_like(const char *path, const char *like, struct lt_error *err)
 {
-	return make_with_permissions(path, like, *st);
+	struct stat st;
+	int ret = stat(like, &st) ? lt_errno() : make_with_permissions(path, like, st);
+
+	return ret ? lt_fail_sys(err, ret, "cannot make a folder") : 0;
 }

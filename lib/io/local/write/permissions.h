@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Who may use a new file or folder: those who may use another. */
-#ifndef LT_STORE_PERMISSIONS_H
-#define LT_STORE_PERMISSIONS_H
+#ifndef LT_IO_LOCAL_WRITE_PERMISSIONS_H
+#define LT_IO_LOCAL_WRITE_PERMISSIONS_H
 
 #include <lazytensor/base.h>
 #include <sys/stat.h>
@@ -20,7 +20,7 @@ int lt_create_like(const char *path, const char *like, struct lt_error *err);
 bool lt_folder_is_shared(const struct stat *st);
 /* Makes a folder in @parent that whoever may clear @parent can clear too. Returns 0 or -errno. */
 int lt_make_subfolder(const char *path, const char *parent, const struct stat *st);
-/* Makes a folder with the permissions of @like, that its owner can fill. Returns 0 or -errno. */
-int lt_make_folder_like(const char *path, const char *like, const struct stat *st);
+/* Makes a folder with the permissions of @like, that its owner can fill. */
+int lt_make_folder_like(const char *path, const char *like, struct lt_error *err);
 
 #endif

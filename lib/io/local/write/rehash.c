@@ -59,8 +59,8 @@ static int check_range(struct lt_sums *sums, int fd, uint64_t offset, uint64_t e
 	return ret;
 }
 
-int lt_resum(struct lt_sums *sums, int fd, struct lt_str header, uint64_t size,
-	     struct lt_error *err)
+int lt_rehash(struct lt_sums *sums, int fd, struct lt_str header, uint64_t size,
+	      struct lt_error *err)
 {
 	/* Those made by lt_file_sum() can run on over rows that were never committed. */
 	uint64_t had = lt_min(sums->size, lt_round_up(size, LT_SUM_BLOCK));

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Changes to a file that stays where it is, which only local files allow: new checksums, and
+ * growth. Messages leave naming the file to the caller.
+ */
+#ifndef LT_IO_IN_PLACE_H
+#define LT_IO_IN_PLACE_H
+
+#include "io/txn.h"
+
+/*
+ * Replaces the checksum file of the local @file with @sums, once @fill has filled those in. Other
+ * writers are locked out from before that, so that no save comes between the file and its sums.
+ */
+int lt_sums_replace(struct lt_source *file, struct lt_sums *sums, struct lt_waiting waiting,
+		    int (*fill)(void *arg, struct lt_error *err), void *arg, struct lt_error *err);
+
+/*
+ * A file that has one appender. Its header says how much of it counts, so one write of a sector
+ * commits what has been added. In these calls, @sums is NULL for a file that keeps none.
+ */
+struct lt_growing_file;
+
+/*
+ * Returns 1 if the local file exists, 0 if not, or an error. Saves to the path then wait until the
+ * first create or commit. *@out is the caller's to free, whatever happens.
+ */
+int lt_growing_open(struct lt_growing_file **out, struct lt_context *ctx, const char *path,
+		    struct lt_error *err);
+/* The absolute path, at the end of any links. */
+const char *lt_growing_path(const struct lt_growing_file *g);
+/* Replaces any file with one that has only @header, and fills in @sums. */
+int lt_growing_create(struct lt_growing_file *g, struct lt_str header, struct lt_sums *sums,
+		      struct lt_error *err);
+int lt_growing_write(struct lt_growing_file *g, const void *data, size_t len, uint64_t offset,
+		     struct lt_error *err);
+/* Makes the first @size bytes durable under a new @header, and brings @sums up to date. */
+int lt_growing_commit(struct lt_growing_file *g, struct lt_str header, uint64_t size,
+		      struct lt_sums *sums, struct lt_error *err);
+/* Cuts off what has not been committed. */
+void lt_growing_free(struct lt_growing_file *g);
+
+#endif

@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A transaction replaces what is at one name: a file with its checksum file, a checkpoint in shards
+ * with its index, or a new folder. The name's scheme begins it, and the calls come in this order:
+ *
+ *   begin, then for each member { create, write..., close }, then commit, then free.
+ *
+ * After any failure only free follows, and that aborts the transaction. Readers should find the
+ * old content until the commit. Messages leave naming the transaction to the caller.
+ */
+#ifndef LT_IO_TXN_H
+#define LT_IO_TXN_H
+
+#include "base/text.h"
+#include "io/sums/sums.h"
+
+/* Parts are multiples of this. A file's first part then decides the size of its checksum blocks. */
+#define LT_TXN_PART (4 * MiB)
+
+/* A callback that is polled during a long wait. An error from it ends the wait. */
+struct lt_waiting {
+	int (*fn)(void *arg, struct lt_error *err);
+	void *arg;
+};
+
+struct lt_txn_opts {
+	struct lt_context *ctx;
+	bool is_folder; /* the name becomes a folder; -ENOTEMPTY unless it is free or an empty one
+			 */
+	bool keep_cached; /* leave what is written in the page cache */
+	struct lt_waiting waiting; /* optional, for while begin waits for another writer */
+	/*
+	 * If this is set, the transaction also clears what killed writers have left in its folder.
+	 * It returns the slot of the hidden folder @hidden in which the index of @name has its
+	 * shards, 0 for none, or an error. See lt_shard_slot().
+	 */
+	int (*slot_in_use)(struct lt_context *ctx, const char *name, const char *hidden);
+};
+
+struct lt_txn_member {
+	/* NULL for the transaction's own name. Otherwise a shard's name, or a path in the folder.
+	 */
+	const char *name;
+	const char *like; /* a file to take permissions from; NULL for those of what is replaced */
+	uint64_t min_size; /* it will have at least so many bytes */
+	bool is_folder; /* it is only created, and is neither written nor closed */
+};
+
+/*
+ * A safetensors checkpoint is one file, or shards with an index at the name plus LT_INDEX_ENDING.
+ * Its commit puts the index in place last, and removes what is left of the old form: the file, the
+ * index, and all shards by lt_is_shard_name(), each with its checksum file.
+ */
+struct lt_checkpoint {
+	size_t shards; /* with 1, the only member is the name itself, and no index remains */
+	bool with_sums; /* the index gets a checksum file */
+	/*
+	 * Makes the index, which names each shard after @prefix. With a NULL @prefix, it leads to
+	 * the one file. text->data is the caller's to free, whatever happens.
+	 */
+	int (*make_index)(void *arg, struct lt_text *text, const char *prefix,
+			  struct lt_error *err);
+	int (*check_cancelled)(void *arg, struct lt_error *err);
+	void *arg;
+
+	/* What the old index says, which matters to a scheme that keeps permissions or slots. */
+	char *old_shard; /* the whole name of one that will be replaced, or NULL */
+	char old_slot; /* as from lt_shard_slot() */
+	bool old_leads_to_file; /* it was made with a NULL prefix */
+};
+
+/* A scheme's begin embeds this in its own state, zeroed, and sets the first three fields. */
+struct lt_txn {
+	const struct lt_txn_ops *ops;
+	const char *name; /* in a form that does not depend on the working directory */
+	size_t part_size; /* a multiple of LT_TXN_PART */
+
+	/* The caller may set this before the first member. It then lasts until free. */
+	const struct lt_checkpoint *checkpoint;
+
+	/* A commit sets these as it goes, so that a failure can say how far it came. */
+	bool indexed; /* an index beside the name has the new content */
+	bool committed; /* the name itself has */
+};
+
+struct lt_txn_ops {
+	int (*create)(struct lt_txn *txn, const struct lt_txn_member *member, struct lt_error *err);
+	/*
+	 * Writes one part of the member, and waits for that. Several threads call it at once. Parts
+	 * start at multiples of part_size and come once each, from front to back, except that one
+	 * with a header that depends on later bytes comes late. The last part is shorter, and may
+	 * be empty. It comes after all the others have returned.
+	 */
+	int (*write)(struct lt_txn *txn, const void *data, size_t len, uint64_t offset,
+		     struct lt_error *err);
+	/*
+	 * Makes the member durable. Its checksum file is to hold lt_sums_seal(@sums), and if @sums
+	 * is NULL it is to have none. They last until the next create, or through the commit.
+	 */
+	int (*close)(struct lt_txn *txn, struct lt_sums *sums, struct lt_error *err);
+	int (*commit)(struct lt_txn *txn, struct lt_error *err);
+	/* Discards whatever has not been committed. No write is in flight. */
+	void (*free)(struct lt_txn *txn);
+};
+
+/* Sets *@out only if it succeeds. Fails with -ENOTSUP if the scheme of @name cannot write. */
+int lt_txn_begin(struct lt_txn **out, const char *name, const struct lt_txn_opts *opts,
+		 struct lt_error *err);
+
+/*
+ * Frees @txn, which may be NULL, and returns @ret. If that is a failure, it puts @name before the
+ * message, and says which content the name is left with.
+ */
+int lt_txn_end(struct lt_txn *txn, int ret, const char *name, struct lt_error *err);
+
+#endif
