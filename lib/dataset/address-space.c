@@ -7,29 +7,21 @@
 
 #include "dataset/column.h"
 
-static bool grow(uint64_t **array, size_t count)
-{
-	uint64_t *more = reallocarray(*array, count + 1, sizeof(*more));
-
-	if (more)
-		*array = more;
-	return more;
-}
-
 /* A line starts "START-END PERMISSIONS OFFSET DEVICE INODE", and the last two are 0 for no file. */
 static void add_line(struct lt_address_space *s, char *line)
 {
-	uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
+	uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16), *grown;
 
 	for (int i = 0; line && i < 2; i++)
 		line = strchr(line + 1, ' ');
 	if (!line || strncmp(line, " 00:00 0", 8) != 0)
 		return;
-	if (s->count && s->ends[s->count - 1] == start) {
-		s->ends[s->count - 1] = end;
-	} else if (grow(&s->starts, s->count) && grow(&s->ends, s->count)) {
-		s->starts[s->count] = start;
-		s->ends[s->count++] = end;
+	if (s->count && s->bounds[s->count - 1] == start) {
+		s->bounds[s->count - 1] = end;
+	} else if ((grown = lt_grow(s->bounds, s->count / 2, 2 * sizeof(*grown)))) {
+		s->bounds = grown;
+		s->bounds[s->count++] = start;
+		s->bounds[s->count++] = end;
 	}
 }
 
@@ -55,12 +47,6 @@ bool lt_address_may_be_mapped(struct lt_address_space *s, const void *data, uint
 
 	if (!s->known)
 		read_maps(s);
-	i = lt_starts_find(s->starts, s->count, start);
-	return !s->count || start < s->starts[i] || start + length > s->ends[i];
-}
-
-void lt_address_space_destroy(struct lt_address_space *s)
-{
-	free(s->starts);
-	free(s->ends);
+	i = lt_starts_find(s->bounds, s->count, start) / 2 * 2;
+	return !s->count || start < s->bounds[i] || start + length > s->bounds[i + 1];
 }

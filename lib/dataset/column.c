@@ -134,6 +134,15 @@ static int make_copies(struct lt_column *c, struct lt_column_setup *setup, struc
 	return ret;
 }
 
+/* Whether all the files under a source are ones that the kernel caches. */
+static bool uses_page_cache(struct lt_source *source)
+{
+	for (size_t i = 0; i < source->input_count; i++)
+		if (!uses_page_cache(source->inputs[i]))
+			return false;
+	return !lt_source_is_file(source) || lt_source_can_map(source);
+}
+
 static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 {
 	const struct lt_tensor *t = s->copy ? s->copy : s->tensor;
@@ -144,7 +153,7 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 	s->memory = (const char *)lt_tensor_in_memory(t); /* NOLINT(performance-no-int-to-ptr) */
 	s->file = s->memory ? NULL : lt_source_stored(s->source);
 	s->can_map = s->file && lt_source_can_map(s->file);
-	c->always_probe |= !s->memory && !lt_source_can_map(lt_source_base(s->source));
+	c->always_probe |= !s->memory && !uses_page_cache(s->source);
 	s->offset = s->memory ? 0 : t->offset;
 	s->end = s->offset + t->span;
 	s->pitch = t->contiguous ? c->row_bytes :

@@ -286,7 +286,7 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 	set->ctx = lt_context_ref(setup.ctx);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_field(set, &fields[i], &setup, err);
-	lt_address_space_destroy(&setup.addresses);
+	free(setup.addresses.bounds);
 	set->shards = setup.shards;
 	set->mapped = setup.mapped;
 	if (!ret && setup.packed_blocks)

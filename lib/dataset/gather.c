@@ -207,8 +207,8 @@ static int prepare(struct lt_gather *g, struct lt_column *c, struct lt_error *er
 int lt_gather_column(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
 {
 	int ret = prepare(g, c, err);
-	bool probe = c->probes_left > 0 || c->always_probe,
-	     count_faults = !probe && c->count_faults;
+	bool probe = c->probes_left > 0 || c->always_probe;
+	bool count_faults = !probe && c->count_faults;
 	long accesses = count_faults ? storage_accesses() : 0;
 	uint64_t start = lt_now();
 

@@ -161,7 +161,8 @@ static size_t copy_alike(const struct lt_read *first, size_t left)
 		       0;
 }
 
-int lt_reads_copy_serially(const struct lt_read *reads, size_t count, struct lt_error *err)
+int lt_reads_copy_here(const struct lt_read *reads, size_t count, void *unused,
+		       struct lt_error *err)
 {
 	int ret = 0;
 
@@ -228,13 +229,7 @@ int lt_reads_in_parts(const struct lt_reads *reads, struct lt_context *ctx, lt_r
 	return parts.failure;
 }
 
-static int copy_directly(const struct lt_read *reads, size_t count, void *unused,
-			 struct lt_error *err)
-{
-	return lt_reads_copy_serially(reads, count, err);
-}
-
 int lt_reads_copy(const struct lt_reads *reads, struct lt_context *ctx, struct lt_error *err)
 {
-	return lt_reads_in_parts(reads, ctx, copy_directly, NULL, err);
+	return lt_reads_in_parts(reads, ctx, lt_reads_copy_here, NULL, err);
 }

@@ -49,8 +49,9 @@ void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *column,
 
 /* Converts a read's stored bytes into their place. A value that does not fit gives -ERANGE. */
 int lt_read_copy(const struct lt_read *read, const char *from, struct lt_error *err);
-/* These convert reads of one column, each from its own address: on this thread, or on many. */
-int lt_reads_copy_serially(const struct lt_read *reads, size_t count, struct lt_error *err);
+/* These convert reads of one column from their addresses: on this thread, or on many. */
+int lt_reads_copy_here(const struct lt_read *reads, size_t count, void *unused,
+		       struct lt_error *err);
 int lt_reads_copy(const struct lt_reads *reads, struct lt_context *ctx, struct lt_error *err);
 
 /* Has @copy do all the reads of a column, in parts on the workers if that pays. */

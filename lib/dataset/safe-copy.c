@@ -139,7 +139,7 @@ static int copy_bounced(const struct lt_read *reads, size_t left, char *bounce,
 		 !is_sparse(&reads[n]));
 	ret = copy_pieces(bounce, length, from, n);
 	if (!ret)
-		ret = lt_reads_copy_serially(bounced, n, err);
+		ret = lt_reads_copy_here(bounced, n, NULL, err);
 	return ret ? ret : (int)n;
 }
 
