@@ -11,12 +11,12 @@
 #define RULE(holds, rule, e) \
 	((holds) ? (void)0 : ck_abort_msg("%s: %s, %s", (e)->path, rule, fault_text()))
 
-static bool like(const char *path, const char *pattern)
+static bool matches(const char *path, const char *pattern)
 {
 	return !fnmatch(pattern, path, 0);
 }
 
-static bool in_sight(const char *path)
+static bool is_visible(const char *path)
 {
 	return !strstr(path, ".ltsave");
 }
@@ -51,9 +51,9 @@ static bool content_synced(const struct event *e, const struct event *now)
 }
 
 /* Whether what @e made or changed still has that name. */
-static bool stands(const struct event *e, const struct event *now)
+static bool is_still_named(const struct event *e, const struct event *now)
 {
-	if (!e->done || like(e->path, "*.ltsave/lock"))
+	if (!e->done || matches(e->path, "*.ltsave/lock"))
 		return false;
 	for (const struct event *later = e + 1; later < now; later++)
 		if (later->done &&
@@ -67,7 +67,7 @@ static bool stands(const struct event *e, const struct event *now)
 static bool reachable(const struct event *made, const struct event *now)
 {
 	EACH_BEFORE(e, made)
-	if (e->call == MKDIR && is_within(made->path, e->path) && stands(e, now) &&
+	if (e->call == MKDIR && is_within(made->path, e->path) && is_still_named(e, now) &&
 	    !name_synced(e, now))
 		return false;
 	return name_synced(made, now);
@@ -75,8 +75,9 @@ static bool reachable(const struct event *made, const struct event *now)
 
 static bool is_commit(const struct event *e)
 {
-	return in_sight(e->path) && ((e->call == RENAME && !like(e->path, "*.ltsum")) ||
-				     (e->call == WRITE && e->at_start && like(e->path, "*.npy")));
+	return is_visible(e->path) &&
+	       ((e->call == RENAME && !matches(e->path, "*.ltsum")) ||
+		(e->call == WRITE && e->at_start && matches(e->path, "*.npy")));
 }
 
 static void check_source(const struct event *now)
@@ -85,9 +86,9 @@ static void check_source(const struct event *now)
 	{
 		if (!is_within(e->path, now->from))
 			continue;
-		if (e->call & FILLING && stands(e, now))
+		if (e->call & FILLING && is_still_named(e, now))
 			RULE(content_synced(e, now), "put in place before it was synced", e);
-		if (e->call & NAMING && strcmp(e->path, now->from) != 0 && stands(e, now))
+		if (e->call & NAMING && strcmp(e->path, now->from) != 0 && is_still_named(e, now))
 			RULE(name_synced(e, now), "its folder was moved before it was synced", e);
 	}
 }
@@ -101,19 +102,19 @@ static void check_commit(const struct event *now)
 	{
 		if (e->run != now->run)
 			continue;
-		if (e->call & NAMING && !like(e->path, "*.ltsave") && stands(e, now) &&
+		if (e->call & NAMING && !matches(e->path, "*.ltsave") && is_still_named(e, now) &&
 		    (in_place || !is_within(e->path, now->from)))
 			RULE(reachable(e, now), "a commit came before this name was durable", e);
-		if (e->call & FILLING && !is_commit(e) && stands(e, now))
+		if (e->call & FILLING && !is_commit(e) && is_still_named(e, now))
 			RULE(content_synced(e, now), "a commit came before this was synced", e);
 	}
 }
 
 /* Old files and checksums are needed until the commit that replaces them is durable. */
-static void check_sequel(const struct event *now)
+static void check_old_content_outlives_commit(const struct event *now)
 {
 	EACH_BEFORE(e, now)
-	if (is_commit(e) && strcmp(e->path, now->path) != 0 && stands(e, now))
+	if (is_commit(e) && strcmp(e->path, now->path) != 0 && is_still_named(e, now))
 		RULE(e->call == RENAME ? name_synced(e, now) : content_synced(e, now),
 		     "changed before the last commit was durable", now);
 }
@@ -124,7 +125,7 @@ static void check_pending(const struct event *now)
 	EACH_BEFORE(e, now)
 	{
 		if (now->call == CREATE && e->call & (CREATE | MKDIR) &&
-		    like(e->path, "*.ltsave/data") && stands(e, now) &&
+		    matches(e->path, "*.ltsave/data") && is_still_named(e, now) &&
 		    !strncmp(e->path, now->path, strlen(now->path) - strlen("sums")))
 			RULE(name_synced(e, now), "its checksums could outlast it", e);
 	}
@@ -141,9 +142,9 @@ void check_order(void)
 		if (is_commit(now))
 			check_commit(now);
 		if (now->call & (RENAME | LINK | REMOVE) &&
-		    (in_sight(now->path) || like(now->path, "*.ltsave/[ab]/*")))
-			check_sequel(now);
-		if (like(now->path, "*.ltsave/sums"))
+		    (is_visible(now->path) || matches(now->path, "*.ltsave/[ab]/*")))
+			check_old_content_outlives_commit(now);
+		if (matches(now->path, "*.ltsave/sums"))
 			check_pending(now);
 	}
 }
@@ -154,11 +155,11 @@ void check_durable(void)
 
 	EACH_BEFORE(e, now)
 	{
-		if (!in_sight(e->path) || !e->done)
+		if (!is_visible(e->path) || !e->done)
 			continue;
 		if (e->call & (NAMING | REMOVE))
 			RULE(name_synced(e, now), "its folder was never synced", e);
-		if (e->call & FILLING && stands(e, now))
+		if (e->call & FILLING && is_still_named(e, now))
 			RULE(content_synced(e, now), "never synced", e);
 	}
 }

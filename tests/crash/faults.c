@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The stand-ins pass each call on under another of its names. Syncs are only logged. */
+/* The interposed functions pass each call on under another of its names. Syncs are only logged. */
 #include "faults.h"
 
 #include <fcntl.h>
@@ -14,12 +14,12 @@
 #include <unistd.h>
 
 /* Named for the linker only, as the headers may rename or wrap the real ones. */
-#define STAND_IN(name, ...)                               \
-	long stand_in_##name(__VA_ARGS__) __asm__(#name); \
-	long stand_in_##name(__VA_ARGS__)
-#define STAND_IN_64(name, ...)                                                                   \
-	long stand_in_##name##64(__VA_ARGS__) __asm__(#name "64") __attribute__((alias(#name))); \
-	STAND_IN(name, __VA_ARGS__)
+#define INTERPOSE(name, ...)                                \
+	long interposed_##name(__VA_ARGS__) __asm__(#name); \
+	long interposed_##name(__VA_ARGS__)
+#define INTERPOSE_64(name, ...)                                                                    \
+	long interposed_##name##64(__VA_ARGS__) __asm__(#name "64") __attribute__((alias(#name))); \
+	INTERPOSE(name, __VA_ARGS__)
 
 struct journal *journal;
 struct quirks quirks;
@@ -32,10 +32,10 @@ static struct {
 	size_t n;
 	_Atomic size_t seen;
 } plan;
-static char home[PATH_MAX];
+static char test_folder[PATH_MAX];
 static struct lt_context *shared_context;
 
-static void look(void)
+static void run_hook(void)
 {
 	if (before_call)
 		before_call();
@@ -45,8 +45,8 @@ static void note_path(char *out, const char *path)
 {
 	char *end = out + sizeof(journal->events->path) - 1, *at = out;
 
-	if (!strncmp(path, home, strlen(home)))
-		path += strlen(home);
+	if (!strncmp(path, test_folder, strlen(test_folder)))
+		path += strlen(test_folder);
 	for (; *path && at < end; path++)
 		if (*path != '/' || (at > out && path[1] && path[1] != '/'))
 			*at++ = *path;
@@ -59,7 +59,7 @@ static struct event *begin(enum call call, const char *path, const char *from)
 	struct event *e;
 	size_t index;
 
-	look();
+	run_hook();
 	if (!plan.armed)
 		return NULL;
 	index = journal->count++;
@@ -111,14 +111,14 @@ static long end(struct event *e, long result)
 
 #define PASS(e, call) ((e) && (e)->refused ? refuse(plan.fault) : end(e, call))
 
-STAND_IN_64(open, const char *path, int flags, ...)
+INTERPOSE_64(open, const char *path, int flags, ...)
 {
 	struct event *e;
 	va_list args;
 	int mode;
 
 	if (!(flags & O_CREAT)) {
-		look();
+		run_hook();
 		return openat(AT_FDCWD, path, flags);
 	}
 	va_start(args, flags);
@@ -129,13 +129,13 @@ STAND_IN_64(open, const char *path, int flags, ...)
 }
 
 /* Cuts *@len as the fault or quirk has it, and returns whether the write is to be interrupted. */
-static bool disturb(const struct event *e, size_t *len)
+static bool shorten_write(const struct event *e, size_t *len)
 {
 	static _Thread_local bool interrupted;
 
-	if (!e || e->refused || (!quirks.stutters && e != journal->hit))
+	if (!e || e->refused || (!quirks.short_writes && e != journal->hit))
 		return false;
-	if (quirks.stutters && (interrupted = !interrupted))
+	if (quirks.short_writes && (interrupted = !interrupted))
 		return true;
 	if (*len > 8 * KiB)
 		*len = *len / 2 & ~(4 * KiB - 1);
@@ -144,7 +144,7 @@ static bool disturb(const struct event *e, size_t *len)
 	return false;
 }
 
-STAND_IN_64(pwrite, int fd, const void *data, size_t len, off_t offset)
+INTERPOSE_64(pwrite, int fd, const void *data, size_t len, off_t offset)
 {
 	struct event *e = begin_on(WRITE, fd);
 
@@ -156,51 +156,51 @@ STAND_IN_64(pwrite, int fd, const void *data, size_t len, off_t offset)
 	if (e)
 		e->at_start = !offset;
 	/* Neither a kill nor a disk tears a write that is within one sector. */
-	if ((e && offset + len > 512) || quirks.stutters)
-		if (disturb(e, &len))
+	if ((e && offset + len > 512) || quirks.short_writes)
+		if (shorten_write(e, &len))
 			return quirk(EINTR);
 	return PASS(e, pwritev(fd, &(struct iovec){ (void *)data, len }, 1, offset));
 }
 
-STAND_IN_64(sendfile, int to, int from, off_t *offset, size_t len)
+INTERPOSE_64(sendfile, int to, int from, off_t *offset, size_t len)
 {
 	struct event *e = begin_on(COPY, to);
 
-	if (e && (quirks.stutters || e == journal->hit))
+	if (e && (quirks.short_writes || e == journal->hit))
 		len = 2 * KiB;
-	if (disturb(e, &len))
+	if (shorten_write(e, &len))
 		return quirk(EINTR);
 	return PASS(e, syscall(SYS_sendfile, to, from, offset, len));
 }
 
-STAND_IN_64(fallocate, int fd, int mode, off_t offset, off_t len)
+INTERPOSE_64(fallocate, int fd, int mode, off_t offset, off_t len)
 {
 	struct event *e = begin_on(ALLOCATE, fd);
 
 	return PASS(e, syscall(SYS_fallocate, fd, mode, offset, len));
 }
 
-STAND_IN_64(ftruncate, int fd, off_t len)
+INTERPOSE_64(ftruncate, int fd, off_t len)
 {
 	struct event *e = begin_on(TRUNCATE, fd);
 
 	return PASS(e, syscall(SYS_ftruncate, fd, len));
 }
 
-STAND_IN(fsync, int fd)
+INTERPOSE(fsync, int fd)
 {
 	struct event *e = begin_on(SYNC, fd);
 
 	return PASS(e, 0);
 }
 
-STAND_IN(fdatasync, int fd)
+INTERPOSE(fdatasync, int fd)
 {
-	return stand_in_fsync(fd);
+	return interposed_fsync(fd);
 }
 
 /* The descriptor goes even if this fails. */
-STAND_IN(close, int fd)
+INTERPOSE(close, int fd)
 {
 	bool written = plan.armed && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
 	struct event *e = written ? begin_on(CLOSE, fd) : NULL;
@@ -209,14 +209,14 @@ STAND_IN(close, int fd)
 	return PASS(e, result);
 }
 
-STAND_IN(rename, const char *from, const char *to)
+INTERPOSE(rename, const char *from, const char *to)
 {
 	struct event *e = begin(RENAME, to, from);
 
 	return PASS(e, renameat(AT_FDCWD, from, AT_FDCWD, to));
 }
 
-STAND_IN(link, const char *from, const char *to)
+INTERPOSE(link, const char *from, const char *to)
 {
 	struct event *e;
 
@@ -226,43 +226,43 @@ STAND_IN(link, const char *from, const char *to)
 	return PASS(e, linkat(AT_FDCWD, from, AT_FDCWD, to, 0));
 }
 
-STAND_IN(mkdir, const char *path, mode_t mode)
+INTERPOSE(mkdir, const char *path, mode_t mode)
 {
 	struct event *e = begin(MKDIR, path, "");
 
 	return PASS(e, mkdirat(AT_FDCWD, path, mode));
 }
 
-STAND_IN(unlink, const char *path)
+INTERPOSE(unlink, const char *path)
 {
 	struct event *e = begin(REMOVE, path, "");
 
 	return PASS(e, unlinkat(AT_FDCWD, path, 0));
 }
 
-STAND_IN(rmdir, const char *path)
+INTERPOSE(rmdir, const char *path)
 {
 	struct event *e = begin(REMOVE, path, "");
 
 	return PASS(e, unlinkat(AT_FDCWD, path, AT_REMOVEDIR));
 }
 
-STAND_IN(remove, const char *path)
+INTERPOSE(remove, const char *path)
 {
 	struct event *e = begin(REMOVE, path, "");
 
 	return PASS(e, unlinkat(AT_FDCWD, path, 0) ? unlinkat(AT_FDCWD, path, AT_REMOVEDIR) : 0);
 }
 
-STAND_IN(access, const char *path, int mode)
+INTERPOSE(access, const char *path, int mode)
 {
-	look();
+	run_hook();
 	return faccessat(AT_FDCWD, path, mode, 0);
 }
 
-STAND_IN_64(stat, const char *path, struct stat *st)
+INTERPOSE_64(stat, const char *path, struct stat *st)
 {
-	look();
+	run_hook();
 	return fstatat(AT_FDCWD, path, st, 0);
 }
 
@@ -288,7 +288,7 @@ void clear_journal(void)
 	if (!journal)
 		journal = mmap(NULL, sizeof(*journal), PROT_READ | PROT_WRITE,
 			       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (journal == MAP_FAILED || !getcwd(home, sizeof(home)))
+	if (journal == MAP_FAILED || !getcwd(test_folder, sizeof(test_folder)))
 		abort();
 	journal->count = 0;
 	journal->hit = NULL;

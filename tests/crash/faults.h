@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Stands in for the calls that change files, to log them, fail them or die in them. */
+/* Interposes on the calls that change files, to log them, fail them or die in them. */
 #ifndef FAULTS_H
 #define FAULTS_H
 
@@ -34,7 +34,7 @@ struct event {
 struct journal {
 	_Atomic size_t count;
 	struct event events[1024];
-	const struct event *hit; /* where the last fault struck, or NULL */
+	const struct event *hit; /* where the last fault fired, or NULL */
 	_Atomic size_t direct_writes, quirks_shown;
 };
 
@@ -43,7 +43,7 @@ extern struct journal *journal;
 /* How the filesystem behaves within attempt(). */
 extern struct quirks {
 	bool no_links, no_direct;
-	bool stutters; /* each write is interrupted, or else short */
+	bool short_writes; /* each write is interrupted, or else short */
 } quirks;
 
 /* If set, runs before each of those calls, and before each look at a path. */
@@ -67,7 +67,7 @@ struct sweep {
 	int (*run)(void);
 	/* Gets the result of attempt(), and returns whether it found the new content. */
 	bool (*check)(int fault, int ret);
-	unsigned int only; /* the calls to strike; 0 for all */
+	unsigned int only; /* the calls to fail; 0 for all */
 	unsigned int reaches; /* those that it must meet */
 	bool both_errors; /* at each call, where they would otherwise take turns */
 	bool kills_only;
@@ -88,7 +88,7 @@ const char *fault_text(void);
 
 /* Asserts that no step in the journal relies on one that could still be lost. */
 void check_order(void);
-/* And that nothing in sight could be lost now. */
+/* And that nothing visible could be lost now. */
 void check_durable(void);
 
 /* trees.c */

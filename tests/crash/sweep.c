@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Striking an operation at each of its calls in turn. */
+/* Injects each fault at each of an operation's calls in turn. */
 #include "faults.h"
 
 /* Clearing up and reserving room may fail quietly, and a copy stands in for a link. */
@@ -21,7 +21,7 @@ static void check_error(const struct sweep *s, int fault, int ret)
 	ENSURE(strstr(err.message, s->name) && strcasestr(err.message, strerror(fault)));
 }
 
-static unsigned int strike(const struct sweep *s, int fault, unsigned int calls, size_t n,
+static unsigned int inject(const struct sweep *s, int fault, unsigned int calls, size_t n,
 			   unsigned int *met)
 {
 	int ret;
@@ -49,14 +49,14 @@ unsigned int sweep(const struct sweep *s)
 	unsigned int calls = s->only ? s->only : ~0U, found = 0, met = 0, now;
 	size_t faults = 0;
 
-	for (size_t n = 0; (now = strike(s, KILL, calls, n, &met)); n += KILL_STEP, faults++)
+	for (size_t n = 0; (now = inject(s, KILL, calls, n, &met)); n += KILL_STEP, faults++)
 		found |= now;
 	check_durable();
-	for (size_t n = 0; (now = strike(s, KILL_MIDWAY, calls & (WRITE | COPY), n, &met));
+	for (size_t n = 0; (now = inject(s, KILL_MIDWAY, calls & (WRITE | COPY), n, &met));
 	     n += KILL_STEP, faults++)
 		found |= now;
 	for (size_t i = 0; !s->kills_only; i++, faults++) {
-		now = strike(s, i % 2 ? EIO : ENOSPC, calls, s->both_errors ? i / 2 : i, &met);
+		now = inject(s, i % 2 ? EIO : ENOSPC, calls, s->both_errors ? i / 2 : i, &met);
 		if (!now)
 			break;
 		found |= now;

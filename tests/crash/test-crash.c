@@ -32,7 +32,7 @@ static void plan_next(struct version v)
 }
 
 /* Returns the version that @where holds, whole and with its checksums; 0 for none. */
-static int look_at(const char *where)
+static int version_in(const char *where)
 {
 	int number = load_version(where, context(), &err);
 
@@ -42,9 +42,9 @@ static int look_at(const char *where)
 	return number;
 }
 
-static struct sight look(void)
+static struct sight run_hook(void)
 {
-	struct sight now = { look_at(path), look_at("d") };
+	struct sight now = { version_in(path), version_in("d") };
 	size_t unsummed = now.path ? count_unsummed(path) : 0;
 
 	if (now.path && !strstr(path, ".ltz") && !strstr(path, ".npz")) {
@@ -60,7 +60,7 @@ static struct sight look(void)
 
 static struct sight check_old_or_new(void)
 {
-	struct sight now = look();
+	struct sight now = run_hook();
 
 	ENSURE(now.path == before.path || now.path == latest);
 	ENSURE(now.folder == before.folder || now.folder == latest);
@@ -94,7 +94,7 @@ static void check_recovery(struct version v)
 	ENSURE(!record(save_latest));
 	check_order();
 	check_files(v);
-	ENSURE(look_at(path) == latest);
+	ENSURE(version_in(path) == latest);
 	latest--;
 }
 
@@ -133,7 +133,7 @@ static void restore(void)
 /* Takes the folder as it is now for the start of each trial. */
 static void keep_as_old(void)
 {
-	before = look();
+	before = run_hook();
 	snprintf(files_before, sizeof(files_before), "%s", list_tree("d"));
 	clone_tree("d", "old");
 }
@@ -228,8 +228,8 @@ END_TEST
 START_TEST(refused_short_and_interrupted_writes_are_made_good)
 {
 	static const struct quirks kinds[] = { { .no_direct = true },
-					       { .stutters = true },
-					       { .stutters = true, .no_links = true } };
+					       { .short_writes = true },
+					       { .short_writes = true, .no_links = true } };
 
 	start((struct version)V(1, true), _i < 2 ? large : (struct version)V(2, true));
 	quirks = kinds[_i];
@@ -292,7 +292,7 @@ START_TEST(faults_on_top_of_faults_leave_a_whole_version_and_do_not_pile_up)
 		clear_journal();
 		faults += !!attempt(save_latest, d[3] % 4 ? KILL : EIO, ~0U, n);
 		before = check_old_or_new();
-		/* A whole file, shards in sight, and the two sides of the stage. */
+		/* A whole file, visible shards, and the two sides of the stage. */
 		ENSURE(tree_bytes("d") < 4 * one);
 		plan_next((struct version){ .shards = 1 + d[0] % 3, .sums = d[1] % 3 });
 	}

@@ -53,7 +53,7 @@ CUcontext enter(const char *call)
 	return stack[depth - 1];
 }
 
-CUresult fate(void)
+CUresult injected_result(void)
 {
 	bool fails = ++fake_cuda.calls == fake_cuda.fail_call;
 

@@ -41,7 +41,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *out, CUdeviceptr ptr)
 {
 	CUcontext context = enter(__func__);
 	struct region *r = device_region(ptr, 1);
-	CUresult result = r->opens ? CUDA_ERROR_INVALID_VALUE : fate();
+	CUresult result = r->opens ? CUDA_ERROR_INVALID_VALUE : injected_result();
 	struct handle handle;
 
 	if ((CUdeviceptr)r->address != ptr || r->context != context)
@@ -59,7 +59,7 @@ CUresult cuIpcGetMemHandle(CUipcMemHandle *out, CUdeviceptr ptr)
 CUresult cuIpcOpenMemHandle(CUdeviceptr *out, CUipcMemHandle opaque, unsigned int flags)
 {
 	struct region region = { .context = enter(__func__), .opens = 1 };
-	CUresult result = fate();
+	CUresult result = injected_result();
 	struct handle handle;
 	char path[64];
 

@@ -184,7 +184,7 @@ void unmap_region(CUdeviceptr ptr, const char *call)
 CUresult cuMemAlloc(CUdeviceptr *out, size_t size)
 {
 	CUcontext context = enter(__func__);
-	CUresult result = size ? fate() : CUDA_ERROR_INVALID_VALUE;
+	CUresult result = size ? injected_result() : CUDA_ERROR_INVALID_VALUE;
 
 	if (result || size > CAPACITY - context->bytes)
 		return leave(result ? result : CUDA_ERROR_OUT_OF_MEMORY);
@@ -215,7 +215,7 @@ CUresult cuMemGetInfo(size_t *free_bytes, size_t *total_bytes)
 {
 	*free_bytes = CAPACITY - enter(__func__)->bytes;
 	*total_bytes = CAPACITY;
-	return leave(fate());
+	return leave(injected_result());
 }
 
 CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr ptr)
@@ -228,7 +228,7 @@ CUresult cuMemGetAddressRange(CUdeviceptr *base, size_t *size, CUdeviceptr ptr)
 		*base = (CUdeviceptr)r->address;
 	if (size)
 		*size = r->size;
-	return leave(fate());
+	return leave(injected_result());
 }
 
 static bool shares_a_page(const void *ptr, size_t size)
@@ -249,7 +249,7 @@ static bool is_writable(void *ptr)
 	       errno != EFAULT;
 }
 
-static CUresult registration_fate(void *ptr, size_t size, bool read_only)
+static CUresult registration_result(void *ptr, size_t size, bool read_only)
 {
 	if (shares_a_page(ptr, size)) {
 		if (!fake_cuda.may_overlap)
@@ -259,7 +259,7 @@ static CUresult registration_fate(void *ptr, size_t size, bool read_only)
 	}
 	if (read_only && getenv("FAKE_CUDA_NO_READ_ONLY"))
 		return CUDA_ERROR_NOT_SUPPORTED;
-	return read_only || is_writable(ptr) ? fate() : CUDA_ERROR_INVALID_VALUE;
+	return read_only || is_writable(ptr) ? injected_result() : CUDA_ERROR_INVALID_VALUE;
 }
 
 CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)
@@ -271,7 +271,7 @@ CUresult cuMemHostRegister(void *ptr, size_t size, unsigned int flags)
 	flags &= ~(CU_MEMHOSTREGISTER_READ_ONLY | CU_MEMHOSTREGISTER_DEVICEMAP);
 	if (!size || flags != CU_MEMHOSTREGISTER_PORTABLE)
 		misuse("only portable registration of some bytes is modelled");
-	result = registration_fate(ptr, size, read_only);
+	result = registration_result(ptr, size, read_only);
 	if (result)
 		return leave(result);
 	add(&registrations,

@@ -45,7 +45,7 @@ static void compare(const struct collective *c, const struct order *theirs, int 
 	 (op) == ncclMax  ? ((b) > (a) ? (b) : (a)) : \
 			    (a) + (b))
 
-static void reduce(const struct collective *c, struct box *const *boxes, size_t length)
+static void reduce(const struct collective *c, struct mailbox *const *mailboxes, size_t length)
 {
 	enum lt_dtype dtype = types[c->order.type].dtype;
 	enum lt_dtype work = c->order.type >= ncclFloat16 ? LT_F64 :
@@ -57,7 +57,7 @@ static void reduce(const struct collective *c, struct box *const *boxes, size_t 
 		union lt_value total = { 0 };
 
 		for (int rank = 0; rank < c->comm->world; rank++) {
-			union lt_value v = lt_convert(lt_get(dtype, boxes[rank]->data, i),
+			union lt_value v = lt_convert(lt_get(dtype, mailboxes[rank]->data, i),
 						      lt_work_type(dtype), work);
 
 			if (!rank)
@@ -77,39 +77,39 @@ static void reduce(const struct collective *c, struct box *const *boxes, size_t 
 	}
 }
 
-static void deliver(const struct collective *c, struct box *const *boxes, size_t length)
+static void deliver(const struct collective *c, struct mailbox *const *mailboxes, size_t length)
 {
 	if (c->order.kind == BROADCAST)
-		memcpy(c->receive + c->done, boxes[c->order.root]->data, length);
+		memcpy(c->receive + c->done, mailboxes[c->order.root]->data, length);
 	else if (c->order.kind != ALL_GATHER)
-		reduce(c, boxes, length);
+		reduce(c, mailboxes, length);
 	for (int rank = 0; c->order.kind == ALL_GATHER && rank < c->comm->world; rank++)
-		memcpy(c->receive + (size_t)rank * bytes_of(&c->order) + c->done, boxes[rank]->data,
-		       length);
+		memcpy(c->receive + (size_t)rank * bytes_of(&c->order) + c->done,
+		       mailboxes[rank]->data, length);
 }
 
-/* False until the other ranks have posted their boxes too. */
-static bool pass_boxes(struct collective *c, size_t length)
+/* False until the other ranks have posted their mailboxes too. */
+static bool exchange_mailboxes(struct collective *c, size_t length)
 {
-	struct seat *seats = c->comm->meeting->seats, *mine = &seats[c->comm->rank];
+	struct rank_slot *slots = c->comm->shared_state->slots, *mine = &slots[c->comm->rank];
 	uint64_t turn = mine->posted - c->posted;
-	struct box *boxes[RANKS];
+	struct mailbox *mailboxes[RANKS];
 
 	if (!c->posted) {
-		mine->boxes[turn % 2].order = c->order;
+		mine->mailboxes[turn % 2].order = c->order;
 		if (c->send)
-			memcpy(mine->boxes[turn % 2].data, c->send + c->done, length);
+			memcpy(mine->mailboxes[turn % 2].data, c->send + c->done, length);
 		c->posted = true;
 		mine->posted++;
 	}
 	for (int rank = 0; rank < c->comm->world; rank++) {
-		if (seats[rank].posted <= turn)
+		if (slots[rank].posted <= turn)
 			return false;
-		boxes[rank] = &seats[rank].boxes[turn % 2];
-		compare(c, &boxes[rank]->order, rank);
+		mailboxes[rank] = &slots[rank].mailboxes[turn % 2];
+		compare(c, &mailboxes[rank]->order, rank);
 	}
 	if (c->receive)
-		deliver(c, boxes, length);
+		deliver(c, mailboxes, length);
 	c->posted = false;
 	return true;
 }
@@ -125,9 +125,9 @@ static bool step(void *arg)
 		return false;
 	}
 	for (size_t left; (left = bytes_of(&c->order) - c->done);) {
-		size_t length = left < BOX_BYTES ? left : BOX_BYTES;
+		size_t length = left < MAILBOX_BYTES ? left : MAILBOX_BYTES;
 
-		if (!pass_boxes(c, length))
+		if (!exchange_mailboxes(c, length))
 			return false;
 		c->done += length;
 	}
@@ -183,7 +183,7 @@ static ncclResult_t submit(const char *call, struct order order, const void *sen
 	c.send = order.kind != BROADCAST || order.root == comm->rank ? (char *)send : NULL;
 	c.receive = order.kind != REDUCE || order.root == comm->rank ? receive : NULL;
 	check_buffers(&c, call);
-	c.hangs = doomed();
+	c.hangs = should_fail();
 	if (c.hangs && !fake_nccl.late)
 		return fail(comm, ncclSystemError);
 	fake_nccl.collectives++;

@@ -12,7 +12,7 @@
 #pragma GCC visibility push(hidden)
 
 #define RANKS 8
-#define BOX_BYTES 65536
+#define MAILBOX_BYTES 65536
 
 /* What all ranks must agree on. */
 struct order {
@@ -24,20 +24,20 @@ struct order {
 };
 
 /*
- * Each rank posts a box, and then reads everyone's. Two each are enough: by the time that all have
+ * Each rank fills a mailbox, and then reads them all. Two each are enough: once all have
  * posted the next, all have read the last.
  */
-struct meeting {
+struct shared_state {
 	_Atomic int world, joined;
-	struct seat {
+	struct rank_slot {
 		_Atomic int gpu; /* one more than its index */
 		_Atomic bool leaving;
 		_Atomic uint64_t posted;
-		struct box {
+		struct mailbox {
 			struct order order;
-			char data[BOX_BYTES];
-		} boxes[2];
-	} seats[RANKS];
+			char data[MAILBOX_BYTES];
+		} mailboxes[2];
+	} slots[RANKS];
 };
 
 struct collective {
@@ -52,7 +52,7 @@ struct collective {
 /* Never freed or unmapped, so that a use after destruction can be named. */
 struct ncclComm {
 	ncclComm_t next;
-	struct meeting *meeting;
+	struct shared_state *shared_state;
 	int rank, world, gpu;
 	CUcontext context;
 	CUevent last; /* after the latest collective, as they run in order on whichever streams */
@@ -66,7 +66,7 @@ struct ncclComm {
 
 _Noreturn __attribute__((format(printf, 1, 2))) void complain(const char *fmt, ...);
 /* Whether this call is the one to fail. */
-bool doomed(void);
+bool should_fail(void);
 /* Aborts unless the communicator can take a call now. Returns its error. */
 ncclResult_t check_ready(ncclComm_t comm, const char *call, bool needs_gpu);
 /* With the communicator's context current. */

@@ -31,7 +31,7 @@ void complain(const char *fmt, ...)
 	abort();
 }
 
-bool doomed(void)
+bool should_fail(void)
 {
 	if (++fake_nccl.calls != fake_nccl.fail_call)
 		return false;
@@ -54,12 +54,12 @@ const char *ncclGetLastError(ncclComm_t comm)
 	return warning;
 }
 
-/* The meeting lasts as long as this process, as the real one's listening socket does. */
+/* The shared state lasts as long as this process, as the real one's listening socket does. */
 ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 {
-	int fd = doomed() ? -1 : memfd_create("fake-nccl", MFD_CLOEXEC);
+	int fd = should_fail() ? -1 : memfd_create("fake-nccl", MFD_CLOEXEC);
 
-	if (fd < 0 || ftruncate(fd, sizeof(struct meeting)))
+	if (fd < 0 || ftruncate(fd, sizeof(struct shared_state)))
 		return ncclSystemError;
 	*id = (ncclUniqueId){ 0 };
 	snprintf(id->internal, sizeof(id->internal), ID_PREFIX "%d/fd/%d", getpid(), fd);
@@ -67,9 +67,9 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id)
 	return ncclSuccess;
 }
 
-static struct meeting *find_meeting(const ncclUniqueId *id)
+static struct shared_state *open_shared_state(const ncclUniqueId *id)
 {
-	struct meeting *meeting;
+	struct shared_state *shared_state;
 	int fd;
 
 	if (strncmp(id->internal, ID_PREFIX, strlen(ID_PREFIX)) != 0 ||
@@ -78,35 +78,36 @@ static struct meeting *find_meeting(const ncclUniqueId *id)
 	fd = open(id->internal, O_RDWR | O_CLOEXEC);
 	if (fd < 0)
 		return NULL;
-	meeting = mmap(NULL, sizeof(*meeting), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (meeting == MAP_FAILED || close(fd))
+	shared_state = mmap(NULL, sizeof(*shared_state), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (shared_state == MAP_FAILED || close(fd))
 		complain("cannot map shared memory");
-	return meeting;
+	return shared_state;
 }
 
-static void sit_down(ncclComm_t comm, struct meeting *meeting)
+static void claim_slot(ncclComm_t comm, struct shared_state *shared_state)
 {
 	int world = 0, gpu = 0;
 
-	if (!atomic_compare_exchange_strong(&meeting->world, &world, comm->world) &&
+	if (!atomic_compare_exchange_strong(&shared_state->world, &world, comm->world) &&
 	    world != comm->world)
 		complain("one rank says that there are %d, and another %d", world, comm->world);
-	if (!atomic_compare_exchange_strong(&meeting->seats[comm->rank].gpu, &gpu, comm->gpu + 1))
+	if (!atomic_compare_exchange_strong(&shared_state->slots[comm->rank].gpu, &gpu,
+					    comm->gpu + 1))
 		complain("rank %d has joined twice", comm->rank);
-	comm->meeting = meeting;
-	meeting->joined++;
+	comm->shared_state = shared_state;
+	shared_state->joined++;
 }
 
 static void finish_joining(ncclComm_t comm)
 {
-	const struct seat *seats = comm->meeting->seats;
+	const struct rank_slot *slots = comm->shared_state->slots;
 
-	if (comm->meeting->joined < comm->world)
+	if (comm->shared_state->joined < comm->world)
 		return;
 	comm->stage = READY;
 	for (int i = 0; i < comm->world; i++) {
 		for (int k = 0; k < i; k++) {
-			if (seats[i].gpu == seats[k].gpu) {
+			if (slots[i].gpu == slots[k].gpu) {
 				warning = "Duplicate GPU detected";
 				comm->error = ncclInvalidUsage;
 			}
@@ -117,13 +118,13 @@ static void finish_joining(ncclComm_t comm)
 /* Finalizing ends only when the communicator is quiet on every rank. */
 static bool is_quiet(ncclComm_t comm)
 {
-	struct seat *seats = comm->meeting->seats;
+	struct rank_slot *slots = comm->shared_state->slots;
 
 	if (cuEventQuery(comm->last) == CUDA_ERROR_NOT_READY)
 		return false;
-	seats[comm->rank].leaving = true;
+	slots[comm->rank].leaving = true;
 	for (int i = 0; i < comm->world; i++)
-		if (!seats[i].leaving)
+		if (!slots[i].leaving)
 			return false;
 	return true;
 }
@@ -160,7 +161,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int world, ncclUniqueId id,
 				    ncclConfig_t *config)
 {
 	ncclConfig_t usual = NCCL_CONFIG_INITIALIZER;
-	struct meeting *meeting;
+	struct shared_state *shared_state;
 	CUcontext context;
 	ncclComm_t comm;
 	CUevent last;
@@ -170,7 +171,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int world, ncclUniqueId id,
 		complain("%s with no current context, which would mean the first GPU", __func__);
 	if (world > RANKS || rank < 0 || rank >= world || (config && config->magic != usual.magic))
 		return ncclInvalidArgument;
-	if (doomed() || !(meeting = find_meeting(&id)) || cuEventCreate(&last, 0))
+	if (should_fail() || !(shared_state = open_shared_state(&id)) || cuEventCreate(&last, 0))
 		return ncclSystemError;
 	*out = comm = calloc(1, sizeof(*comm));
 	if (!comm)
@@ -181,7 +182,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t *out, int world, ncclUniqueId id,
 	comm->blocking = !config || config->blocking;
 	comm->next = atomic_exchange(&comms, comm);
 	fake_nccl.comms++;
-	sit_down(comm, meeting);
+	claim_slot(comm, shared_state);
 	return comm->blocking ? block(comm) : ncclInProgress;
 }
 
@@ -233,7 +234,7 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm)
 {
 	ncclResult_t result = check_ready(comm, __func__, true);
 
-	if (result || doomed())
+	if (result || should_fail())
 		return result ? result : ncclSystemError;
 	comm->stage = FINALIZING;
 	return comm->blocking ? block(comm) : ncclInProgress;
@@ -244,7 +245,7 @@ static ncclResult_t end(ncclComm_t comm)
 	CUcontext popped;
 
 	comm->stage = GONE;
-	comm->meeting->seats[comm->rank].leaving = true;
+	comm->shared_state->slots[comm->rank].leaving = true;
 	cuCtxPushCurrent(comm->context);
 	cuEventDestroy(comm->last);
 	cuCtxPopCurrent(&popped);

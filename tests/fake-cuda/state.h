@@ -52,7 +52,7 @@ _Noreturn __attribute__((format(printf, 1, 2))) void misuse(const char *fmt, ...
 /* Takes the lock, checks that the call is legal here, and returns the current context. */
 CUcontext enter(const char *call);
 /* What a call that can fail should now return. */
-CUresult fate(void);
+CUresult injected_result(void);
 CUresult leave(CUresult result);
 CUstream resolve(CUstream s, CUcontext context);
 /* Where CUDA says that a call may wait for all of the context's work. Can let go of the lock. */

@@ -215,7 +215,7 @@ void may_wait(CUcontext context)
 
 static CUresult queue(CUstream s, struct op op, bool now)
 {
-	CUresult result = fate();
+	CUresult result = injected_result();
 
 	if (result)
 		return result;
@@ -364,7 +364,7 @@ CUresult cuStreamWaitValue32(CUstream s, CUdeviceptr address, cuuint32_t value, 
 CUresult cuCtxSynchronize(void)
 {
 	CUcontext context = enter(__func__);
-	CUresult result = fate();
+	CUresult result = injected_result();
 
 	fake_cuda.whole_gpu_waits++;
 	if (!result)
@@ -379,7 +379,7 @@ CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 	enter(__func__);
 	if (live(event)->context != context)
 		misuse("an event recorded for another context");
-	result = getenv("FAKE_CUDA_OLD_DRIVER") ? CUDA_ERROR_NOT_SUPPORTED : fate();
+	result = getenv("FAKE_CUDA_OLD_DRIVER") ? CUDA_ERROR_NOT_SUPPORTED : injected_result();
 	if (!result) {
 		event->point = whole_context(context);
 		event->queries = 0;
@@ -390,7 +390,7 @@ CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
 CUresult cuStreamCreateWithPriority(CUstream *out, unsigned int flags, int priority)
 {
 	CUcontext context = enter(__func__);
-	CUresult result = fate();
+	CUresult result = injected_result();
 
 	if (flags != CU_STREAM_NON_BLOCKING)
 		misuse("a stream that synchronises with the legacy one");
@@ -450,7 +450,7 @@ CUresult cuStreamSynchronize(CUstream s)
 	CUresult result;
 
 	s = resolve(s, enter(__func__));
-	result = fate();
+	result = injected_result();
 	if (!result)
 		run_to((struct point){ s, s->queued });
 	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);
@@ -465,7 +465,7 @@ CUresult cuStreamWaitEvent(CUstream s, CUevent event, unsigned int flags)
 CUresult cuEventCreate(CUevent *out, unsigned int flags)
 {
 	CUcontext context = enter(__func__);
-	CUresult result = fate();
+	CUresult result = injected_result();
 
 	if (!result) {
 		*out = zeroed(sizeof(**out));
@@ -494,7 +494,8 @@ CUresult cuEventRecord(CUevent event, CUstream s)
 	s = resolve(s, enter(__func__));
 	if (live(event)->context != s->context)
 		misuse("an event recorded on a stream of another context");
-	result = event->timed ? queue(s, (struct op){ .stamp = &event->reached }, false) : fate();
+	result = event->timed ? queue(s, (struct op){ .stamp = &event->reached }, false) :
+				injected_result();
 	if (!result) {
 		event->point = (struct point){ s, s->queued };
 		event->queries = 0;
@@ -528,7 +529,7 @@ CUresult cuEventSynchronize(CUevent event)
 	/* Late means late for the other threads too: let them run ahead first. */
 	usleep(300);
 	enter(__func__);
-	result = fate();
+	result = injected_result();
 	if (!result && !fake_cuda.events_lie)
 		run_to(live(event)->point);
 	return leave(fake_cuda.dead ? CUDA_ERROR_ILLEGAL_ADDRESS : result);

@@ -25,7 +25,7 @@ static struct lt_tensor *lazy_square(enum lt_dtype dtype)
 		    2);
 }
 
-static struct lt_tensor *turned(struct lt_tensor *t)
+static struct lt_tensor *transposed(struct lt_tensor *t)
 {
 	return MAKE(lt_tensor_transpose, t, 0, 1);
 }
@@ -71,10 +71,10 @@ START_TEST(the_narrower_dtype_crosses_the_bus)
 
 	gpu_setup();
 	t = lazy_square(here);
-	t = _i & 2 ? turned(t) : t;
+	t = _i & 2 ? transposed(t) : t;
 	OK(cast_to(&t, GPU, there));
 	ck_assert_uint_eq(fake->bytes_to_gpu, 2 * COUNT);
-	t = _i & 2 ? turned(t) : t;
+	t = _i & 2 ? transposed(t) : t;
 	OK(cast_to(&t, CPU, here));
 	/* A GPU that narrows also says, in 16 bytes, whether all values fitted. */
 	ck_assert_uint_eq(fake->bytes_from_gpu, 2 * COUNT + (_i & 1 ? 0 : 16));
@@ -96,7 +96,7 @@ START_TEST(without_kernels_the_cpu_casts_and_the_rest_is_a_clear_error)
 	t = there;
 	OK(cast_to(&t, CPU, LT_F4));
 	check_pattern(t);
-	t = turned(MAKE(lt_tensor_load, turned(lazy), NULL));
+	t = transposed(MAKE(lt_tensor_load, transposed(lazy), NULL));
 	OK(cast_to(&t, GPU, LT_F64));
 	OK(cast_to(&t, CPU, LT_F64));
 	check_pattern(t);
@@ -104,9 +104,9 @@ START_TEST(without_kernels_the_cpu_casts_and_the_rest_is_a_clear_error)
 	OK(load_into(part(host, "[:, ::2]"), there));
 	check_pattern(copy_on(CPU, part(host, "[:, ::2]")));
 
-	FAILS(load_into(turned(there), lazy), -ENOTSUP, why_no_kernels);
-	FAILS(load_into(part(host, "[:, ::2]"), turned(there)), -ENOTSUP, why_no_kernels);
-	FAILS(load_into(turned(part(host, "[:, ::2]")), there), -ENOTSUP, why_no_kernels);
+	FAILS(load_into(transposed(there), lazy), -ENOTSUP, why_no_kernels);
+	FAILS(load_into(part(host, "[:, ::2]"), transposed(there)), -ENOTSUP, why_no_kernels);
+	FAILS(load_into(transposed(part(host, "[:, ::2]")), there), -ENOTSUP, why_no_kernels);
 	FAILS(lt_unary(&out, LT_OP_NEG, there, NULL, &err), -ENOTSUP, why_no_kernels);
 	FAILS(lt_reduce(&out, LT_REDUCE_SUM, there, NULL, 0, NULL, &err), -ENOTSUP, why_no_kernels);
 	FAILS(lt_fill(there, lt_arg_real(1), NULL, &err), -ENOTSUP, why_no_kernels);
@@ -123,8 +123,8 @@ START_TEST(transposed_operands_cost_no_launch_of_their_own)
 	a = copy_on(GPU, lazy_square(LT_F32));
 	c = copy_on(GPU, a);
 	for (int i = 0; i < 8; i++) {
-		OK(lt_matmul(NULL, i & 1 ? turned(a) : a, i & 2 ? turned(a) : a, 1, 1,
-			     ON_STREAM(.dest = i & 4 ? turned(c) : c), &err));
+		OK(lt_matmul(NULL, i & 1 ? transposed(a) : a, i & 2 ? transposed(a) : a, 1, 1,
+			     ON_STREAM(.dest = i & 4 ? transposed(c) : c), &err));
 		CU(cuStreamSynchronize, stream);
 		ck_assert_int_eq(fake->launches, i + 1);
 	}
@@ -148,7 +148,7 @@ static int widen_and_come_back(void)
 
 static int scatter_and_gather(void)
 {
-	struct lt_tensor *t = turned(in.there);
+	struct lt_tensor *t = transposed(in.there);
 	int ret = load_into(t, in.lazy);
 
 	if (!ret && !(ret = cast_to(&t, CPU, LT_F64)))
@@ -171,7 +171,7 @@ static int compute(void)
 	double value, sum = 0, squares = 0;
 	int ret;
 
-	if ((ret = lt_unary(NULL, LT_OP_NEG, turned(t), ON_STREAM(.dest = t), &err)) ||
+	if ((ret = lt_unary(NULL, LT_OP_NEG, transposed(t), ON_STREAM(.dest = t), &err)) ||
 	    (ret = kept(lt_gather_rows(&t, t, in.indices, opts, &err), &t)) ||
 	    (ret = lt_tensor_stats(
 		     &stats, t, OPTS(lt_stats_opts, .stream = stream, .flags = LT_STATS_HISTOGRAM),

@@ -22,7 +22,7 @@ static void enter(const struct side *side)
 	CU(cuCtxPushCurrent, side->context);
 }
 
-static ncclResult_t settle(const struct side *side)
+static ncclResult_t poll_until_done(const struct side *side)
 {
 	ncclResult_t state;
 
@@ -81,7 +81,7 @@ static void mismatch(int how)
 		NCCL(ncclBroadcast, a->data, a->data, 8, ncclFloat32, 0, a->comm, NULL);
 	else
 		sum(a, a->data, 8, NULL);
-	settle(a);
+	poll_until_done(a);
 	enter(b);
 	if (how < 3)
 		NCCL(ncclAllReduce, b->data, b->data, how == 0 ? 9 : 8,
@@ -89,7 +89,7 @@ static void mismatch(int how)
 		     NULL);
 	else
 		NCCL(ncclBroadcast, b->data, b->data, 8, ncclFloat32, 1, b->comm, NULL);
-	settle(b);
+	poll_until_done(b);
 }
 
 static void misuse(int how)
@@ -97,7 +97,7 @@ static void misuse(int how)
 	float host[8];
 
 	start_joining(1, 1, 2);
-	ck_assert(!settle(a) && !settle(b));
+	ck_assert(!poll_until_done(a) && !poll_until_done(b));
 	if (how >= FIRST_MISMATCH) {
 		mismatch(how - FIRST_MISMATCH);
 		return;
@@ -115,7 +115,7 @@ static void misuse(int how)
 	    how == 6		 ? a->data + 4 :
 				   a->data,
 	    how == 3 ? 65 : 8, stream);
-	settle(how == 2 ? b : a);
+	poll_until_done(how == 2 ? b : a);
 }
 
 START_TEST(the_fake_catches_misuse)
@@ -140,9 +140,9 @@ START_TEST(the_fake_returns_the_errors_of_the_real_one)
 {
 	gpu_setup();
 	start_joining(0, 1, 2);
-	ck_assert_int_eq(settle(a), ncclInvalidUsage);
+	ck_assert_int_eq(poll_until_done(a), ncclInvalidUsage);
 	start_joining(1, 1, 2);
-	ck_assert(!settle(a) && !settle(b));
+	ck_assert(!poll_until_done(a) && !poll_until_done(b));
 	ck_assert_int_eq(NCCL(ncclBroadcast, a->data, a->data, 8, ncclInt8, 2, a->comm, stream),
 			 ncclInvalidArgument);
 }
