@@ -67,6 +67,10 @@ class CheckedCasts(TorchDispatchMode):  # type: ignore[misc]
         if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented
         kwargs, aten = kwargs or {}, torch.ops.aten
+        # Autograd turns these into copies, except in inference mode, where it does not run.
+        if func.name().startswith(("aten::to.", "aten::type_as")):
+            with self:
+                return func.decompose(*args, **kwargs)
         if func is aten._foreach_copy_.default:
             for pair in zip(args[0], args[1], strict=True):
                 self.__torch_dispatch__(aten.copy_.default, (), pair)

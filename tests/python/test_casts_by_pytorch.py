@@ -76,6 +76,13 @@ LOADS = {
 }
 
 
+@pytest.fixture(params=[False, True], ids=["", "inference"])
+def any_grad_mode(request):
+    with torch.inference_mode(request.param):
+        yield
+
+
+@pytest.mark.usefixtures("any_grad_mode")
 @pytest.mark.parametrize("way", LOADS)
 def test_a_modules_own_code(stored, way):
     path = stored({"net": {"w": torch.tensor([0.1, 1e6])}})
