@@ -10,12 +10,12 @@ liblazytensor_la_SOURCES += \
 	lib/load/extent.c \
 	lib/load/item.c \
 	lib/load/load.c \
-	lib/load/member.c \
+	lib/load/member-crc.c \
 	lib/load/pipeline.c \
 	lib/load/pipeline.h \
 	lib/load/place.c \
 	lib/load/plan.c \
-	lib/load/port.c \
+	lib/load/gpu-binding.c \
 	lib/load/prepare.c \
 	lib/load/scan.c \
 	lib/load/scan.h \
