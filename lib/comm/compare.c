@@ -12,6 +12,7 @@
 #include "comm/comm.h"
 #include "comm/division.h"
 #include "io/sums/summed.h"
+#include "load/pipeline.h"
 
 #define SAMPLES 16
 #define SAMPLE_BYTES 512

@@ -31,7 +31,7 @@ static bool rows_lie_apart(const struct lt_tensor *t)
 
 static void find_cuts(struct lt_segment *seg, bool verify)
 {
-	const struct lt_item *item = seg->item;
+	const struct lt_work_item *item = seg->item;
 	const struct lt_tensor *t = item->source;
 	uint64_t step = t->dtype == LT_BYTES ? 1 : FLAT_STEP, elements = step;
 
@@ -91,7 +91,7 @@ static uint64_t file_offset(const struct lt_tensor *t)
 	return offset;
 }
 
-static uint64_t digest_item(uint64_t digest, const struct lt_item *item, uint64_t step)
+static uint64_t digest_item(uint64_t digest, const struct lt_work_item *item, uint64_t step)
 {
 	const struct lt_tensor *t = item->source;
 	uint64_t facts[] = {
@@ -104,15 +104,15 @@ static uint64_t digest_item(uint64_t digest, const struct lt_item *item, uint64_
 		t->quirks,
 		item->dtype,
 		item->nbytes,
-		item->twin ? (uint64_t)(item->twin - item) : 0,
+		item->next_tied ? (uint64_t)(item->next_tied - item) : 0,
 		step,
 	};
 
 	return lt_checksum(facts, sizeof(facts));
 }
 
-int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t count, int world,
-		     bool verify, struct lt_error *err)
+int lt_division_init(struct lt_division *d, const struct lt_work_item *items, size_t count,
+		     int world, bool verify, struct lt_error *err)
 {
 	uint64_t at = 0, source_bytes = 0;
 
@@ -121,10 +121,10 @@ int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t 
 				   .digest = verify };
 	if (!d->segments || !d->starts)
 		return lt_fail_nomem(err);
-	for (const struct lt_item *item = items; item < items + count; item++) {
+	for (const struct lt_work_item *item = items; item < items + count; item++) {
 		struct lt_segment seg = { .item = item, .start = at, .end = at + item->nbytes };
 
-		if (item->nbytes && !item->follows) {
+		if (item->nbytes && !item->tied) {
 			find_cuts(&seg, verify);
 			d->segments[d->count++] = seg;
 			at = seg.end;
@@ -173,7 +173,7 @@ static int narrow(struct lt_tensor **out, const struct lt_tensor *t, bool flat, 
 int lt_segment_cut(struct lt_load_item *out, const struct lt_segment *seg, uint64_t start,
 		   uint64_t end, struct lt_error *err)
 {
-	const struct lt_item *item = seg->item;
+	const struct lt_work_item *item = seg->item;
 	uint64_t first = (start - seg->start) / seg->unit * seg->step;
 	uint64_t last = lt_div_up(end - seg->start, seg->unit) * seg->step;
 	bool flat = item->source->contiguous;

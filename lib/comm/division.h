@@ -6,10 +6,12 @@
 #ifndef LT_COMM_DIVISION_H
 #define LT_COMM_DIVISION_H
 
-#include "load/pipeline.h"
+#include <lazytensor/load.h>
+
+#include "load/item.h"
 
 struct lt_segment {
-	const struct lt_item *item; /* which has a contiguous dest */
+	const struct lt_work_item *item; /* which has a contiguous dest */
 	uint64_t start, end; /* on the line */
 	/* It can be cut every @step elements, or rows if its source is strided; 0 for nowhere. */
 	uint64_t step;
@@ -25,8 +27,8 @@ struct lt_division {
 };
 
 /* Destroy it even if this fails. */
-int lt_division_init(struct lt_division *d, const struct lt_item *items, size_t count, int world,
-		     bool verify, struct lt_error *err);
+int lt_division_init(struct lt_division *d, const struct lt_work_item *items, size_t count,
+		     int world, bool verify, struct lt_error *err);
 void lt_division_destroy(struct lt_division *d);
 
 /* The segment that has byte @at of the line. */

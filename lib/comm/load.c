@@ -12,6 +12,8 @@
 #include "base/error.h"
 #include "comm/comm.h"
 #include "comm/division.h"
+#include "load/load.h"
+#include "load/place.h"
 
 #define SLOT_ALIGN 256
 /* Each is a collective, for which NCCL starts and joins a thread. */
@@ -36,27 +38,27 @@ struct lt_shared_load {
 };
 
 /* Gives the item a dest, and any that is tied to it the same memory. */
-static int place_item(struct lt_shared_load *j, struct lt_item *item)
+static int place_item(struct lt_shared_load *j, struct lt_work_item *item)
 {
-	struct lt_item *twin = item->twin;
+	struct lt_work_item *tied = item->next_tied;
 	int ret = lt_place_item(&j->all, item, j->err);
 
 	if (ret || (!item->dest && (ret = lt_item_result(&item->dest, item, j->err))))
 		return ret;
-	if (twin && item->storage)
-		twin->storage = lt_storage_ref(item->storage);
-	else if (twin && !twin->dest)
-		twin->dest = lt_tensor_ref(item->dest);
+	if (tied && item->storage)
+		tied->storage = lt_storage_ref(item->storage);
+	else if (tied && !tied->dest)
+		tied->dest = lt_tensor_ref(item->dest);
 	return 0;
 }
 
-static int check_item(struct lt_shared_load *j, const struct lt_item *item, bool returned)
+static int check_item(struct lt_shared_load *j, const struct lt_work_item *item, bool returned)
 {
 	struct lt_device gpu = lt_comm_device(j->comm);
 
 	if (!returned && !item->dest)
 		return lt_fail(j->err, -EINVAL, "it has no dest, and results is NULL");
-	if (!item->follows && lt_device_slot(item->device) != lt_device_slot(gpu))
+	if (!item->tied && lt_device_slot(item->device) != lt_device_slot(gpu))
 		return lt_fail(j->err, -EINVAL,
 			       "it is not bound for cuda:%d, the communicator's GPU", gpu.index);
 	if (item->dest && !item->dest->contiguous)
@@ -75,7 +77,7 @@ static int prepare(struct lt_shared_load *j, bool returned)
 	if (!j->opts.device.type && !j->opts.device.index)
 		j->opts.device = lt_comm_device(j->comm);
 	ret = lt_pipeline_prepare(p, &sharing, &j->opts, j->err);
-	for (struct lt_item *item = p->items; !ret && item < p->items + p->count; item++)
+	for (struct lt_work_item *item = p->items; !ret && item < p->items + p->count; item++)
 		if ((ret = check_item(j, item, returned || j->opts.alloc)) ||
 		    (ret = place_item(j, item)))
 			return lt_fail_in(j->err, ret, "%s", LT_LABEL(item->source));
@@ -84,10 +86,10 @@ static int prepare(struct lt_shared_load *j, bool returned)
 	if (!ret && p->progress.bytes_total)
 		ret = lt_context_prepare(p->ctx, lt_comm_device(j->comm), j->err);
 	/* The caller's streams may still be using the caller's memory. */
-	for (unsigned int i = 0; !ret && sharing.any && i < p->port_count; i++)
+	for (unsigned int i = 0; !ret && sharing.any && i < p->binding_count; i++)
 		ret = lt_queue_order(
-			(struct lt_queue){ p->ports[i].copy_queue->gpu, p->ports[i].stream }, ours,
-			j->err);
+			(struct lt_queue){ p->bindings[i].copy_queue->gpu, p->bindings[i].stream },
+			ours, j->err);
 	return ret;
 }
 
@@ -285,7 +287,7 @@ int lt_comm_load(struct lt_tensor **results, struct lt_comm *comm, const struct 
 		return lt_comm_agree(comm, lt_fail_nomem(err), err);
 	j->comm = comm;
 	j->err = err ? err : &why;
-	ret = lt_pipeline_take(&j->all, &j->opts, items, count, opts, j->err);
+	ret = lt_pipeline_init_load(&j->all, &j->opts, items, count, opts, j->err);
 	ret = run(j, ret ? ret : prepare(j, results));
 	for (size_t i = 0; results && !ret && i < count; i++)
 		results[i] = lt_tensor_ref(j->all.items[i].dest);

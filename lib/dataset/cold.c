@@ -101,6 +101,7 @@ static int plan_fetch(struct lt_cold *c, struct lt_error *err)
 		c->ranges = calloc(1, sizeof(*c->ranges));
 	if (!c->ranges)
 		return lt_fail_nomem(err);
+	c->fetch.ctx = c->ctx;
 	c->fetch.ranges = c->ranges->at;
 	for (; c->planned < c->direct.count && (ret = add_to_fetch(c, read, &used, err)) > 0;
 	     read++)

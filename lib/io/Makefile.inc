@@ -6,6 +6,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/cache.h \
 	lib/io/cancel.c \
 	lib/io/cancel.h \
+	lib/io/context.c \
 	lib/io/derived.c \
 	lib/io/derived.h \
 	lib/io/fetch.c \

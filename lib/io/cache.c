@@ -112,7 +112,8 @@ static struct lt_request *claim(struct cache *cache, struct lt_source *file, uin
 	first->cache = cache;
 	first->iov.iov_base = cache->memory + index * PAGE;
 	first->iov.iov_len = lt_min(pages * PAGE, file->size - offset);
-	first->request = (struct lt_request){ file, &first->iov, 1, offset, 1, .done = arrived };
+	first->request =
+		(struct lt_request){ file, file->ctx, &first->iov, 1, offset, 1, .done = arrived };
 	return &first->request;
 }
 

@@ -37,7 +37,7 @@ int lt_fetch_add(struct lt_fetch *fetch, struct lt_source *file, bool keep_cache
 	int ret = 0;
 
 	*range = (struct lt_fetch_range){
-		.request = { .file = file, .align = 1, .done = range_done },
+		.request = { .file = file, .ctx = fetch->ctx, .align = 1, .done = range_done },
 		.fetch = fetch,
 		.keep_cached = keep_cached,
 		.holds = !earlier && file->ops->hold,

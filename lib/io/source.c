@@ -201,7 +201,7 @@ int lt_memory_new(struct lt_memory **out, struct lt_context *ctx, const char *na
 		return *name ? lt_fail_nomem_in(err, name) : lt_fail_nomem(err);
 	}
 	memory->data = data;
-	memory->source.costs = (struct lt_costs){ 1, 1, LT_COPY_GAP };
+	memory->source.costs = (struct lt_costs){ .align = 1, .gap = LT_COPY_GAP };
 	*out = memory;
 	return 0;
 }

@@ -50,6 +50,7 @@ struct lt_reader {
 /* One asynchronous read of a file. It is tried once; see io/fetch.h for a read that is complete. */
 struct lt_request {
 	struct lt_source *file;
+	struct lt_context *ctx; /* whose engines a local file uses */
 	const struct iovec *iov;
 	int count;
 	uint64_t offset;
@@ -118,7 +119,7 @@ struct lt_source_ops {
 /* What cold reads of a file cost. */
 struct lt_costs {
 	atomic_uint align; /* of a direct read's offset and length; 1 if there are no such reads */
-	unsigned int depth; /* the requests in flight that keep its storage busy */
+	unsigned int depth; /* the requests in flight that it needs; 0 for io_depth */
 	uint64_t gap; /* reading so much that is not wanted costs less than another request */
 };
 

@@ -59,7 +59,7 @@ uint64_t lt_box_runs(struct lt_iter *runs, const struct lt_iter *tile,
 		     const struct lt_packing *packing, uint64_t origin);
 /* Copies a box whose operands are both in memory, on this thread. Changes the box. */
 void lt_box_copy(struct lt_iter *box, const struct lt_cpu *cpu);
-/* Likewise once its runs have been read into @buffer. */
+/* Copies a tile whose runs have been read into @buffer, on this thread. Changes the tile. */
 void lt_box_unpack(struct lt_iter *tile, const struct lt_packing *packing, char *buffer,
 		   const struct lt_cpu *cpu);
 

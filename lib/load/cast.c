@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* A piece's cast, which checks each value as it goes, on the CPU or on a GPU. */
+/* Casts of pieces, and the values that do not fit. */
+#include "load/cast.h"
+
 #include "base/error.h"
 #include "compute/gpu/gpu.h"
 #include "load/pipeline.h"
@@ -7,13 +9,14 @@
 #define FAULTS_SIZE (LT_PIECES_MAX * sizeof(struct lt_cast_fault))
 
 static bool find_range(struct lt_cast_range *range, const struct lt_chunk *chunk,
-		       const struct lt_item *item)
+		       const struct lt_work_item *item)
 {
 	return item->range_checked && lt_cast_range_init(range, item->source->dtype, item->dtype,
 							 chunk->pipeline->flags & LT_LOAD_SATURATE);
 }
 
-static void blame(struct lt_chunk *chunk, struct lt_item *item, const struct lt_cast_fault *fault)
+static void report_fault(struct lt_chunk *chunk, struct lt_work_item *item,
+			 const struct lt_cast_fault *fault)
 {
 	struct lt_source *source = item->reader.source;
 	struct lt_cast_range range;
@@ -44,7 +47,7 @@ const struct lt_cpu *lt_cast_begin(struct lt_piece_cast *cast, const struct lt_c
 void lt_cast_end(const struct lt_piece_cast *cast, struct lt_chunk *chunk,
 		 const struct lt_piece *piece)
 {
-	blame(chunk, piece->item, &cast->fault);
+	report_fault(chunk, piece->item, &cast->fault);
 }
 
 void lt_cast_on_cpu(struct lt_chunk *chunk, const struct lt_piece *piece, struct lt_iter *it)
@@ -106,9 +109,9 @@ int lt_cast_fetch_faults(struct lt_chunk *chunk)
 	return chunk->checks_on_gpu ? copy_faults(chunk, LT_COPY_FROM_GPU) : 0;
 }
 
-void lt_cast_blame_faults(struct lt_chunk *chunk)
+void lt_cast_report_faults(struct lt_chunk *chunk)
 {
 	for (unsigned int i = 0; chunk->checks_on_gpu && i < chunk->count; i++)
-		blame(chunk, chunk->pieces[i].item,
-		      (const struct lt_cast_fault *)chunk->faults->data + i);
+		report_fault(chunk, chunk->pieces[i].item,
+			     (const struct lt_cast_fault *)chunk->faults->data + i);
 }

@@ -1,24 +1,27 @@
 // SPDX-License-Identifier: MIT
-/* A chunk's stages on the CPU: read, decode, verify, convert. */
+/* A chunk's steps on the CPU: read, decode, verify, convert. */
+#include "load/chunk.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "load/pipeline.h"
+#include "load/cast.h"
+#include "load/place.h"
 
 /* A cast follows each read of this much, while that is still in the core's cache. */
 #define CAST_STEP (192 * KiB)
 
 /* Where the CPU leaves a piece: its destination on the host, or else the slot. */
-static char *resting_place(const struct lt_chunk *chunk, const struct lt_piece *piece)
+static char *cpu_destination(const struct lt_chunk *chunk, const struct lt_piece *piece)
 {
-	const struct lt_item *item = piece->item;
+	const struct lt_work_item *item = piece->item;
 
 	return item->to_host && piece->length ? item->to + piece->out_position :
 						lt_piece_staged(chunk, piece);
 }
 
 /* A file that changed under the read explains any other failure, and voids a success. */
-bool lt_chunk_is_sound(struct lt_chunk *chunk)
+bool lt_chunk_check(struct lt_chunk *chunk)
 {
 	lt_source_check(chunk->pieces->item->reader.source, &chunk->error);
 	return !chunk->error.code;
@@ -31,11 +34,11 @@ static uint64_t start_of(const struct lt_chunk *chunk, const struct lt_piece *pi
 	       piece->position;
 }
 
-/* Takes @length bytes, from @done into the piece, as they were read. */
-static void digest(struct lt_chunk *chunk, struct lt_piece *piece, char *data, uint64_t done,
-		   uint64_t length)
+/* Adds to the CRC, undoes quirks and casts: for @length bytes, from @done into the piece. */
+static void process_bytes(struct lt_chunk *chunk, struct lt_piece *piece, char *data, uint64_t done,
+			  uint64_t length)
 {
-	const struct lt_item *item = piece->item;
+	const struct lt_work_item *item = piece->item;
 	const struct lt_crc_range *crc = item->crc;
 	enum lt_dtype from = item->source->dtype;
 	struct lt_iter it;
@@ -48,7 +51,7 @@ static void digest(struct lt_chunk *chunk, struct lt_piece *piece, char *data, u
 	lt_quirks_undo(data, length, from, item->source->quirks);
 	if (!lt_item_casts_on_cpu(item))
 		return;
-	lt_iter_flat(&it, resting_place(chunk, piece) + lt_item_scale(item, done, item->wire),
+	lt_iter_flat(&it, cpu_destination(chunk, piece) + lt_item_scale(item, done, item->wire),
 		     item->wire, data, from, lt_dtype_count(from, length));
 	lt_cast_on_cpu(chunk, piece, &it);
 }
@@ -68,20 +71,20 @@ static void realign(struct lt_chunk *chunk)
 static void finish_piece(struct lt_chunk *chunk, struct lt_piece *piece)
 {
 	char *staged = chunk->data + piece->at;
-	char *data = lt_item_casts_on_cpu(piece->item) ? staged : resting_place(chunk, piece);
+	char *data = lt_item_casts_on_cpu(piece->item) ? staged : cpu_destination(chunk, piece);
 
 	if (data != staged) {
 		memcpy(data, staged, piece->placed_from);
 		memcpy(data + piece->placed_to, staged + piece->placed_to,
 		       piece->length - piece->placed_to);
 	}
-	digest(chunk, piece, data, 0, piece->length);
+	process_bytes(chunk, piece, data, 0, piece->length);
 }
 
 void lt_chunk_filled(struct lt_chunk *chunk)
 {
-	if (lt_chunk_is_sound(chunk)) {
-		if (chunk->pipeline->scan)
+	if (lt_chunk_check(chunk)) {
+		if (chunk->pipeline->consumer->reads_slots)
 			realign(chunk);
 		for_each_piece(chunk)
 			finish_piece(chunk, piece);
@@ -91,7 +94,7 @@ void lt_chunk_filled(struct lt_chunk *chunk)
 
 static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_reader *reader)
 {
-	const struct lt_item *item = piece->item;
+	const struct lt_work_item *item = piece->item;
 	bool check = chunk->route == LT_ROUTE_CHECK, cast = !check && lt_item_casts_on_cpu(item);
 	uint64_t step = cast ? lt_round_down(CAST_STEP, item->unit) : piece->length;
 	char *to;
@@ -102,20 +105,20 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 	if (chunk->route == LT_ROUTE_TILE)
 		return lt_tile_gather(chunk, reader);
 
-	to = cast ? chunk->scratch : check ? chunk->data : resting_place(chunk, piece);
+	to = cast ? chunk->scratch : check ? chunk->data : cpu_destination(chunk, piece);
 	for (uint64_t length, done = 0; done < piece->length; done += length) {
 		length = lt_min(piece->length - done, step);
 		if (lt_reader_read(reader, to, length, start_of(chunk, piece) + done,
 				   &chunk->error))
 			return chunk->error.code;
-		digest(chunk, piece, to, done, length);
+		process_bytes(chunk, piece, to, done, length);
 	}
 	return 0;
 }
 
 void lt_chunk_read_now(struct lt_chunk *chunk)
 {
-	struct lt_item *item = chunk->pieces->item;
+	struct lt_work_item *item = chunk->pieces->item;
 	struct lt_reader own = { .source = item->reader.source };
 	struct lt_reader *reader = lt_item_is_stream(item) ? &item->reader : &own;
 
@@ -128,11 +131,11 @@ void lt_chunk_read_now(struct lt_chunk *chunk)
 		/* Damage spares the tensors that share a read with it, but no block. */
 		if (chunk->error.code == -EBADMSG && chunk->count > 1 &&
 		    !lt_source_check(reader->source, NULL))
-			lt_chunk_blame(chunk, piece);
+			lt_chunk_fail_piece(chunk, piece);
 	}
 	chunk->bytes_read = reader->bytes_read;
 	lt_reader_close(&own);
-	lt_chunk_is_sound(chunk);
+	lt_chunk_check(chunk);
 }
 
 /* Memory on a GPU is not needed until the chunk is delivered, and nor is a pinned slot. */
@@ -140,7 +143,7 @@ static int prepare(struct lt_chunk *chunk)
 {
 	struct lt_pipeline *p = chunk->pipeline;
 
-	if (p->cancelled || chunk->route == LT_ROUTE_GIVE_UP) {
+	if (p->cancelled || chunk->route == LT_ROUTE_ABORT) {
 		chunk->error.code = -ECANCELED;
 		return -ECANCELED;
 	}
@@ -165,7 +168,7 @@ void lt_chunk_requeue(struct lt_chunk *chunk)
 void lt_chunk_run(struct lt_task *task)
 {
 	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
-	struct lt_item *item = chunk->pieces->item;
+	struct lt_work_item *item = chunk->pieces->item;
 	int ret = prepare(chunk);
 
 	if (!ret && chunk->route == LT_ROUTE_EXTENT) {

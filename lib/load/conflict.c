@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "load/pipeline.h"
+#include "load/place.h"
 
 /* A tensor's range of addresses, or of offsets in any file. */
 struct use {
@@ -20,7 +20,7 @@ static int by_start(const void *a, const void *b)
 	return (x->start > y->start) - (x->start < y->start);
 }
 
-static void note(struct use *uses, size_t *count, struct use use, bool in_files)
+static void add_use(struct use *uses, size_t *count, struct use use, bool in_files)
 {
 	const struct lt_tensor *t = use.tensor;
 
@@ -36,13 +36,14 @@ static int sweep(struct lt_pipeline *p, struct use *uses, bool in_files, struct 
 	size_t count = 0;
 
 	for (size_t i = 0; i < p->count; i++)
-		if (!p->items[i].follows)
-			note(uses, &count,
-			     (struct use){ .tensor = p->items[i].dest, .item = i, .written = true },
-			     in_files);
+		if (!p->items[i].tied)
+			add_use(uses, &count,
+				(struct use){
+					.tensor = p->items[i].dest, .item = i, .written = true },
+				in_files);
 	for (size_t i = 0; count && i < p->count; i++)
-		note(uses, &count, (struct use){ .tensor = p->items[i].source, .item = i },
-		     in_files);
+		add_use(uses, &count, (struct use){ .tensor = p->items[i].source, .item = i },
+			in_files);
 	qsort(uses, count, sizeof(*uses), by_start);
 
 	for (const struct use *a = uses; a < uses + count; a++) {

@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* A chunk's last stage: to or from a GPU, or into a scan's summaries. */
-#include <stdlib.h>
-
-#include "base/error.h"
-#include "compute/summary.h"
-#include "load/pipeline.h"
-
-#define GPU_ALIGN 256
+/* A chunk's last step: its copies to or from a GPU. */
+#include "load/alignment.h"
+#include "load/cast.h"
+#include "load/place.h"
 
 static struct lt_queue queue_of(const struct lt_chunk *chunk)
 {
@@ -27,7 +23,7 @@ static char *dest_of(const struct lt_piece *piece)
 static void last_step(struct lt_iter *it, const struct lt_chunk *chunk,
 		      const struct lt_piece *piece, char *data)
 {
-	const struct lt_item *item = piece->item;
+	const struct lt_work_item *item = piece->item;
 
 	if (item->tiler) {
 		lt_tile_staged(it, chunk, 1, data);
@@ -50,31 +46,32 @@ static void copy_out(struct lt_task *task)
 	lt_chunk_retire(chunk);
 }
 
-static void send_on(struct lt_task *task)
+static void forward_to_gpu(struct lt_task *task)
 {
 	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
 
-	chunk->fetched = true;
+	chunk->left_gpu = true;
 	lt_chunk_deliver(chunk);
 }
 
 /* Whether what the GPU is now doing for the chunk leaves it short of its destination. */
 static bool stops_in_slot(const struct lt_chunk *chunk)
 {
-	return chunk->route == LT_ROUTE_GPU_FETCH && !chunk->fetched && !chunk->pipeline->scan;
+	return chunk->route == LT_ROUTE_FROM_GPU && !chunk->left_gpu &&
+	       !chunk->pipeline->consumer->reads_slots;
 }
 
-static void landed(struct lt_transfer *transfer, const struct lt_error *failure)
+static void copies_done(struct lt_transfer *transfer, const struct lt_error *failure)
 {
 	struct lt_chunk *chunk = container_of(transfer, struct lt_chunk, transfer);
 
 	if (failure)
 		chunk->error = *failure;
 	else
-		lt_cast_blame_faults(chunk);
+		lt_cast_report_faults(chunk);
 	if (!failure && stops_in_slot(chunk))
 		lt_pool_post(chunk->pipeline->pool, &chunk->task,
-			     chunk->pieces->item->to_host ? copy_out : send_on);
+			     chunk->pieces->item->to_host ? copy_out : forward_to_gpu);
 	else
 		lt_chunk_retire(chunk);
 }
@@ -90,7 +87,7 @@ void lt_chunk_leave_copy_queue(struct lt_chunk *chunk)
 
 static void join_copy_queue(struct lt_chunk *chunk)
 {
-	const struct lt_item *item = chunk->pieces->item;
+	const struct lt_work_item *item = chunk->pieces->item;
 	struct lt_copy_queue *copy_queue =
 		stops_in_slot(chunk) ? item->from_queue : lt_item_copy_queue(item);
 
@@ -103,15 +100,15 @@ static bool uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece)
 {
 	if (chunk->route == LT_ROUTE_CHECK || !piece->length)
 		return false;
-	return chunk->route == LT_ROUTE_GPU_COPY || chunk->route == LT_ROUTE_GPU_FETCH ||
-	       (!piece->item->to_host && !chunk->pipeline->scan);
+	return chunk->route == LT_ROUTE_GPU_COPY || chunk->route == LT_ROUTE_FROM_GPU ||
+	       (!piece->item->to_host && !chunk->pipeline->consumer->reads_slots);
 }
 
 /* Whether @next carries on from @piece, both in the slot and in the GPU's addresses. */
-static bool runs_on(const struct lt_chunk *chunk, const struct lt_piece *piece,
-		    const struct lt_piece *next)
+static bool is_adjacent(const struct lt_chunk *chunk, const struct lt_piece *piece,
+			const struct lt_piece *next)
 {
-	const struct lt_item *a = piece->item, *b = next->item;
+	const struct lt_work_item *a = piece->item, *b = next->item;
 
 	/* A fault that a kernel finds has to be one item's. */
 	if (a->wire != a->dtype && a->range_checked)
@@ -131,7 +128,8 @@ static struct lt_piece *end_of_run(const struct lt_chunk *chunk, struct lt_piece
 	struct lt_piece *last = first;
 	uint64_t room = 0;
 
-	for (; last + 1 < chunk->pieces + chunk->count && runs_on(chunk, last, last + 1); last++) {
+	for (; last + 1 < chunk->pieces + chunk->count && is_adjacent(chunk, last, last + 1);
+	     last++) {
 		if (last == first)
 			room = first->item->slab ? UINT64_MAX :
 						   gpu->ops->extent(gpu, dest_of(first));
@@ -152,7 +150,7 @@ static int queue_copy(struct lt_chunk *chunk, enum lt_copy_kind kind, void *to, 
 /* Room on the GPU for what a kernel reads or writes. *@used counts what the chunk has taken. */
 static int claim_scratch(char **out, struct lt_chunk *chunk, uint64_t *used, uint64_t length)
 {
-	uint64_t size = chunk->pipeline->chunk_bytes + LT_PIECES_MAX * (uint64_t)GPU_ALIGN;
+	uint64_t size = chunk->pipeline->chunk_bytes + LT_PIECES_MAX * (uint64_t)LT_GPU_ALIGN;
 	int ret = chunk->gpu_scratch ?
 			  0 :
 			  lt_storage_alloc_on(&chunk->gpu_scratch, chunk->pipeline->ctx,
@@ -160,7 +158,7 @@ static int claim_scratch(char **out, struct lt_chunk *chunk, uint64_t *used, uin
 
 	if (!ret)
 		*out = chunk->gpu_scratch->data + *used;
-	*used += lt_round_up(length, GPU_ALIGN);
+	*used += lt_round_up(length, LT_GPU_ALIGN);
 	return ret;
 }
 
@@ -189,21 +187,26 @@ static int send_run(struct lt_chunk *chunk, const struct lt_piece *first,
 static int move_tile(struct lt_chunk *chunk, uint64_t *used)
 {
 	const struct lt_piece *piece = chunk->pieces;
-	bool fetch = chunk->route == LT_ROUTE_GPU_FETCH;
+	bool leaves = chunk->route == LT_ROUTE_FROM_GPU;
 	struct lt_iter it;
 	char *scratch;
 	int ret;
 
-	if (!fetch) {
+	if (!leaves) {
 		chunk->box.operands[0].data = piece->item->to;
 		return lt_cast_on_gpu(chunk, piece, &chunk->box);
 	}
 	lt_tile_staged(&it, chunk, 0, NULL);
-	if (it.operands[0].dtype == it.operands[1].dtype && lt_iter_is_run(&it, 1))
+	if (it.operands[0].dtype == it.operands[1].dtype && lt_iter_is_run(&it, 1)) {
 		scratch = lt_operand_address(&it.operands[1], it.operands[1].at);
-	else if ((ret = claim_scratch(&scratch, chunk, used, wire_length(piece))) ||
-		 (it.operands[0].data = scratch, ret = lt_cast_on_gpu(chunk, piece, &it)))
-		return ret;
+	} else {
+		ret = claim_scratch(&it.operands[0].data, chunk, used, wire_length(piece));
+		if (!ret)
+			ret = lt_cast_on_gpu(chunk, piece, &it);
+		if (ret)
+			return ret;
+		scratch = it.operands[0].data;
+	}
 	return queue_copy(chunk, LT_COPY_FROM_GPU, chunk->data, scratch, wire_length(piece));
 }
 
@@ -211,7 +214,7 @@ static int move_tile(struct lt_chunk *chunk, uint64_t *used)
 static int move_run(struct lt_chunk *chunk)
 {
 	const struct lt_piece *piece = chunk->pieces;
-	const struct lt_item *item = piece->item;
+	const struct lt_work_item *item = piece->item;
 	const char *from = lt_tensor_address(item->source) + piece->position;
 	enum lt_copy_kind kind = !item->from_queue ? LT_COPY_TO_GPU :
 				 item->to_queue	   ? LT_COPY_WITHIN_GPU :
@@ -223,8 +226,8 @@ static int move_run(struct lt_chunk *chunk)
 						  item->from_queue->gpu, from, piece->length,
 						  &chunk->error);
 	return queue_copy(chunk, kind,
-			  chunk->route == LT_ROUTE_GPU_FETCH ? chunk->data :
-							       item->to + piece->position,
+			  chunk->route == LT_ROUTE_FROM_GPU ? chunk->data :
+							      item->to + piece->position,
 			  from, piece->length);
 }
 
@@ -249,7 +252,7 @@ static bool queue_pieces(struct lt_chunk *chunk)
 			break;
 		queued = true;
 		piece = end_of_run(chunk, first);
-		if (first->item->reader.source || chunk->fetched)
+		if (first->item->reader.source || chunk->left_gpu)
 			send_run(chunk, first, piece, &used);
 		else if (first->item->tiler)
 			move_tile(chunk, &used);
@@ -259,41 +262,20 @@ static bool queue_pieces(struct lt_chunk *chunk)
 	return queued;
 }
 
-/* Here on the worker, where the piece is still in the cache, and not by the scan's one consumer. */
-static void summarise(struct lt_chunk *chunk)
-{
-	struct lt_pipeline *p = chunk->pipeline;
-	struct lt_iter it;
-
-	if (!chunk->summaries &&
-	    !(chunk->summaries = malloc(LT_PIECES_MAX * sizeof(*chunk->summaries)))) {
-		lt_fail_nomem(&chunk->error);
-		return;
-	}
-	for_each_piece(chunk) {
-		enum lt_dtype dtype = piece->item->dtype;
-
-		lt_iter_flat(&it, NULL, LT_DTYPE_NONE, lt_piece_staged(chunk, piece), dtype,
-			     lt_dtype_count(dtype, piece->out_length));
-		lt_summary_make(&chunk->summaries[piece - chunk->pieces], p->kernels, &it,
-				p->histogram);
-	}
-}
-
 void lt_chunk_deliver(struct lt_chunk *chunk)
 {
 	struct lt_pipeline *p = chunk->pipeline;
 	bool queued = queue_pieces(chunk);
 
-	if (p->summarise && !chunk->error.code)
-		summarise(chunk);
+	if (p->consumer->process && !chunk->error.code)
+		p->consumer->process(chunk);
 	if (queued && !chunk->error.code && !lt_cast_fetch_faults(chunk) &&
 	    !lt_copy_queue_mark(chunk->copy_queue, &chunk->transfer, &chunk->error)) {
 		/* A stream can stand in for the wait, unless the host is to read a result. */
 		if (p->flags & LT_LOAD_STREAM_ORDERED && !chunk->pieces->item->to_host &&
 		    !stops_in_slot(chunk) && !chunk->checks_on_gpu)
 			lt_chunk_report(chunk);
-		chunk->transfer.done = landed;
+		chunk->transfer.done = copies_done;
 		lt_copy_queue_watch(chunk->copy_queue, &chunk->transfer);
 		return;
 	}

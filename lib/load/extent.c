@@ -19,7 +19,7 @@ static void add_iov(struct lt_chunk *chunk, char *to, uint64_t length)
 }
 
 /* Where a fetch starts and ends: around the chunk, at whole blocks of any checksums. */
-static uint64_t reach(const struct lt_chunk *chunk, uint64_t *end)
+static uint64_t fetch_bounds(const struct lt_chunk *chunk, uint64_t *end)
 {
 	struct lt_summed *summed = lt_source_summed(source_of(chunk));
 	uint64_t block = summed ? summed->sums.block : 1;
@@ -121,9 +121,10 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 {
 	bool keep_cached = chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
 	struct lt_request *request = &chunk->extent.request;
-	uint64_t end, begin = reach(chunk, &end);
+	uint64_t end, begin = fetch_bounds(chunk, &end);
 
-	chunk->fetch = (struct lt_fetch){ .ranges = &chunk->extent, .done = fetch_done };
+	chunk->fetch =
+		(struct lt_fetch){ chunk->pipeline->ctx, &chunk->extent, .done = fetch_done };
 	if (lt_fetch_add(&chunk->fetch, file, keep_cached, NULL) < 0)
 		return false;
 	chunk->extent.end = end;

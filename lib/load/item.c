@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* Checking an item, and choosing its route. */
+#include "load/item.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "compute/call.h"
+#include "compute/range.h"
 #include "io/mapping.h"
-#include "load/pipeline.h"
+#include "load/gpu-binding.h"
 
 /* Less than any chunk of a load, however it is set. */
 #define LOAD_UNIT_MAX (256 * KiB)
 
-int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *err)
+int lt_item_type(struct lt_work_item *item, enum lt_dtype floats, struct lt_error *err)
 {
 	const struct lt_tensor *source = item->source, *dest = item->dest;
 	int ret;
@@ -33,7 +36,7 @@ int lt_item_type(struct lt_item *item, enum lt_dtype floats, struct lt_error *er
 	return ret;
 }
 
-static int check_dest(const struct lt_item *item, struct lt_error *err)
+static int check_dest(const struct lt_work_item *item, struct lt_error *err)
 {
 	const struct lt_tensor *source = item->source, *dest = item->dest;
 	int ret = lt_tensor_check_dest(dest, err);
@@ -54,7 +57,7 @@ static int check_dest(const struct lt_item *item, struct lt_error *err)
 }
 
 /* A mapped tensor is read from its file, where a truncation is an error and not a signal. */
-static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
+static int find_bytes(struct lt_work_item *item, bool verify, struct lt_error *err)
 {
 	const struct lt_tensor *t = item->source;
 	struct lt_storage *storage = t->storage;
@@ -82,7 +85,7 @@ static int find_bytes(struct lt_item *item, bool verify, struct lt_error *err)
 	return 0;
 }
 
-static int make_tiler(struct lt_item *item, struct lt_error *err)
+static int make_tiler(struct lt_work_item *item, struct lt_error *err)
 {
 	struct lt_tiler *t = item->tiler = malloc(sizeof(*item->tiler));
 	uint64_t unit = item->unit, shared;
@@ -97,27 +100,26 @@ static int make_tiler(struct lt_item *item, struct lt_error *err)
 	return 0;
 }
 
-static bool widens(const struct lt_item *item)
+static bool widens(const struct lt_work_item *item)
 {
 	return item->nbytes > item->source->nbytes;
 }
 
 /* Staged tiles are in the destination's order, where elements that share bytes may lie apart. */
-static bool splits_blocks(const struct lt_item *item)
+static bool splits_blocks(const struct lt_work_item *item)
 {
 	return lt_dtype_is_packed(item->source->dtype) && item->dtype != item->source->dtype &&
 	       item->tiler->box.dims->stride[1] != 1;
 }
 
-static int route_from_gpu(struct lt_item *item, bool plain, struct lt_error *err)
+static int route_from_gpu(struct lt_work_item *item, bool plain, struct lt_error *err)
 {
 	/* A kernel reaches only its own GPU, so what needs one crosses by way of a slot. */
 	bool leaves = item->to_host || lt_item_changes_gpu(item), gathers;
 	int ret;
 
-	item->route = item->device.type == LT_DEVICE_CPU || (leaves && !plain) ?
-			      LT_ROUTE_GPU_FETCH :
-			      LT_ROUTE_GPU_COPY;
+	item->route = item->device.type == LT_DEVICE_CPU || (leaves && !plain) ? LT_ROUTE_FROM_GPU :
+										 LT_ROUTE_GPU_COPY;
 	if (plain || !item->nbytes)
 		return 0;
 	ret = make_tiler(item, err);
@@ -134,9 +136,9 @@ static int route_from_gpu(struct lt_item *item, bool plain, struct lt_error *err
 }
 
 /* With a kernel to scatter them, tiles can reach a GPU in the order that reads best. */
-static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err)
+static int route_tiles(struct lt_work_item *item, struct lt_pipeline *p, struct lt_error *err)
 {
-	bool to_gpu = !item->to_host && !p->scan,
+	bool to_gpu = !item->to_host && !p->consumer->reads_slots,
 	     scattered = to_gpu && item->dest && !item->dest->contiguous;
 	int ret = make_tiler(item, err);
 
@@ -152,12 +154,12 @@ static int route_tiles(struct lt_item *item, struct lt_pipeline *p, struct lt_er
 		item->order = lt_source_wants_order(item->reader.source) ? LT_TILES_AS_STORED :
 									   LT_TILES_BALANCED;
 	else
-		item->wide = true;
+		item->windowed = true;
 	return 0;
 }
 
 /* A registered mapping is still its file, so any checksums are checked, and so is its time. */
-static bool copies_directly(const struct lt_item *item, bool verify)
+static bool copies_directly(const struct lt_work_item *item, bool verify)
 {
 	const struct lt_storage *storage = item->source->storage;
 
@@ -166,7 +168,7 @@ static bool copies_directly(const struct lt_item *item, bool verify)
 }
 
 /* Only a scan's consumer cares whether a long string or record is cut. */
-static uint64_t find_unit(const struct lt_item *item, bool scan)
+static uint64_t find_unit(const struct lt_work_item *item, bool scan)
 {
 	const struct lt_tensor *t = item->source;
 	uint64_t unit = t->itemsize ? t->itemsize : lt_dtypes[t->dtype].block_bytes;
@@ -176,7 +178,7 @@ static uint64_t find_unit(const struct lt_item *item, bool scan)
 	return unit && unit <= (scan ? LT_CHUNK : LOAD_UNIT_MAX) ? unit : 1;
 }
 
-int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error *err)
+int lt_item_prepare(struct lt_work_item *item, struct lt_pipeline *p, struct lt_error *err)
 {
 	const struct lt_tensor *source = item->source, *dest = item->dest;
 	struct lt_device from = source->storage->device;
@@ -188,13 +190,13 @@ int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error
 	if (dest)
 		item->device = dest->storage->device;
 	if (!ret && !lt_device_is_host(from))
-		ret = lt_port_open(&item->from_queue, p, from, err);
+		ret = lt_bind_gpu(&item->from_queue, p, from, err);
 	if (!ret && !lt_device_is_host(item->device))
-		ret = lt_port_open(&item->to_queue, p, item->device, err);
+		ret = lt_bind_gpu(&item->to_queue, p, item->device, err);
 	if (ret)
 		return ret;
-	item->unit = find_unit(item, p->scan);
-	item->to_host = !p->scan && !item->to_queue;
+	item->unit = find_unit(item, p->consumer->reads_slots);
+	item->to_host = !p->consumer->reads_slots && !item->to_queue;
 	item->to = dest ? lt_tensor_address(dest) : NULL;
 
 	if (item->from_queue)
@@ -211,7 +213,7 @@ int lt_item_prepare(struct lt_item *item, struct lt_pipeline *p, struct lt_error
 	return ret || dense ? ret : route_tiles(item, p, err);
 }
 
-void lt_item_destroy(struct lt_item *item)
+void lt_item_destroy(struct lt_work_item *item)
 {
 	lt_reader_close(&item->reader);
 	lt_source_unref(item->reader.source);
@@ -222,7 +224,21 @@ void lt_item_destroy(struct lt_item *item)
 	free(item->why);
 }
 
-void lt_item_fail(struct lt_item *item, const struct lt_error *why)
+int lt_item_result(struct lt_tensor **out, const struct lt_work_item *item, struct lt_error *err)
+{
+	int ret;
+
+	if (item->dest) {
+		*out = lt_tensor_ref(item->dest);
+		return 0;
+	}
+	ret = lt_tensor_describe_copy(out, item->source, item->dtype, err);
+	if (!ret)
+		(*out)->storage = lt_storage_ref(item->storage);
+	return ret;
+}
+
+void lt_item_fail(struct lt_work_item *item, const struct lt_error *why)
 {
 	if (item->status)
 		return;
@@ -231,7 +247,7 @@ void lt_item_fail(struct lt_item *item, const struct lt_error *why)
 		item->why = strdup(why->message);
 }
 
-void lt_item_fail_with(struct lt_item *item, const struct lt_item *other)
+void lt_item_fail_with(struct lt_work_item *item, const struct lt_work_item *other)
 {
 	const char *cause = other->why ? other->why : lt_strerror(other->status);
 	struct lt_error why;
@@ -245,7 +261,7 @@ void lt_item_fail_with(struct lt_item *item, const struct lt_item *other)
 	lt_item_fail(item, &why);
 }
 
-int lt_item_error(const struct lt_item *item, struct lt_error *err)
+int lt_item_error(const struct lt_work_item *item, struct lt_error *err)
 {
 	if (!err)
 		return item->status;

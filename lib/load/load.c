@@ -1,19 +1,51 @@
 // SPDX-License-Identifier: MIT
 /* Loads: the pipeline, delivering whole tensors. */
+#include "load/load.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/opts.h"
-#include "load/pipeline.h"
+#include "load/gpu-binding.h"
 
 struct lt_load {
 	struct lt_pipeline pipeline;
-	bool told; /* of the late error, by lt_load_next() */
+	bool reported_late_error; /* by lt_load_next() */
 };
 
-int lt_pipeline_take(struct lt_pipeline *p, struct lt_load_opts *opts,
-		     const struct lt_load_item *items, size_t count,
-		     const struct lt_load_opts *user, struct lt_error *err)
+/* An error that comes after the chunk's items were reported has no item left to fail. */
+static void retire(struct lt_chunk *chunk)
+{
+	struct lt_pipeline *p = chunk->pipeline;
+
+	if (!chunk->accounted)
+		lt_pipeline_account_all(chunk);
+	else if (chunk->error.code && !p->late_error.code)
+		p->late_error = chunk->error;
+	lt_pipeline_recycle(chunk);
+}
+
+/* Queues the item for lt_load_next(), and after it those that are tied to it. */
+static void item_done(struct lt_pipeline *p, struct lt_work_item *item)
+{
+	STAILQ_INSERT_TAIL(&p->finished, item, link);
+	for (struct lt_work_item *tied = item->next_tied; tied; tied = tied->next_tied) {
+		tied->storage = item->storage ? lt_storage_ref(item->storage) : NULL;
+		tied->dest = tied->dest ? tied->dest : lt_tensor_ref(item->dest);
+		tied->from_queue = item->from_queue;
+		tied->to_queue = item->to_queue;
+		tied->status = item->status;
+		tied->why = item->why ? strdup(item->why) : NULL;
+		STAILQ_INSERT_TAIL(&p->finished, tied, link);
+	}
+	lt_monitor_set_ready(&p->monitor, true);
+}
+
+static const struct lt_consumer consumer = { .retire = retire, .item_done = item_done };
+
+int lt_pipeline_init_load(struct lt_pipeline *p, struct lt_load_opts *opts,
+			  const struct lt_load_item *items, size_t count,
+			  const struct lt_load_opts *user, struct lt_error *err)
 {
 	int ret = lt_opts_copy(opts, sizeof(*opts), user, err);
 
@@ -27,7 +59,7 @@ int lt_pipeline_take(struct lt_pipeline *p, struct lt_load_opts *opts,
 		opts->reserved |= items[i].reserved;
 	if (ret || opts->reserved)
 		return ret ? ret : lt_fail_reserved(err);
-	ret = lt_pipeline_init(p, count, err);
+	ret = lt_pipeline_init(p, &consumer, count, err);
 	for (size_t i = 0; !ret && i < count; i++) {
 		p->items[i].source = lt_tensor_ref(items[i].source);
 		p->items[i].dest = lt_tensor_ref(items[i].dest);
@@ -46,7 +78,7 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 
 	if (!load)
 		return lt_fail_nomem(err);
-	ret = lt_pipeline_take(&load->pipeline, &opts, items, count, user, err);
+	ret = lt_pipeline_init_load(&load->pipeline, &opts, items, count, user, err);
 	if (ret) {
 		free(load);
 		return ret;
@@ -59,36 +91,23 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 	return ret;
 }
 
-int lt_item_result(struct lt_tensor **out, const struct lt_item *item, struct lt_error *err)
-{
-	int ret;
-
-	if (item->dest) {
-		*out = lt_tensor_ref(item->dest);
-		return 0;
-	}
-	ret = lt_tensor_describe_copy(out, item->source, item->dtype, err);
-	if (!ret)
-		(*out)->storage = lt_storage_ref(item->storage);
-	return ret;
-}
-
 /* The item has left the queue, so it is this thread's alone. */
-static int hand_over(struct lt_load *load, struct lt_item *item, struct lt_tensor **tensor,
+static int hand_over(struct lt_load *load, struct lt_work_item *item, struct lt_tensor **tensor,
 		     struct lt_error *err)
 {
 	struct lt_copy_queue *copy_queue = lt_item_copy_queue(item);
 	struct lt_storage *storage = item->dest ? item->dest->storage : item->storage;
 	bool copying = copy_queue && load->pipeline.flags & LT_LOAD_STREAM_ORDERED;
 	/* Even an item that failed can have copies into the caller's memory still queued. */
-	int ret = copying ? lt_ports_lead(&load->pipeline, item, err) : 0;
+	int ret = copying ? lt_caller_waits_for_copies(&load->pipeline, item, err) : 0;
 
 	if (item->status)
 		ret = lt_item_error(item, err);
 	else if (ret || (tensor && (ret = lt_item_result(tensor, item, err))))
 		ret = lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
 
-	/* Let go, so that dropping the tensor frees it; but not before the GPU is done writing. */
+	/* Drop our references, so that dropping the tensor frees it; but not before the GPU is done
+	 * writing. */
 	if (!copying || !storage || lt_device_is_host(storage->device) ||
 	    !lt_storage_fence(storage, copy_queue->stream, NULL)) {
 		lt_storage_unref(item->storage);
@@ -104,7 +123,7 @@ int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
 	struct lt_pipeline *p = &load->pipeline;
-	struct lt_item *item;
+	struct lt_work_item *item;
 	int ret;
 
 	if (index)
@@ -121,8 +140,8 @@ int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_
 		STAILQ_REMOVE_HEAD(&p->finished, link);
 		lt_monitor_set_ready(&p->monitor, !STAILQ_EMPTY(&p->finished) ||
 							  p->progress.tensors_done == p->count);
-	} else if (!ret && p->late_error.code && !load->told) {
-		load->told = true;
+	} else if (!ret && p->late_error.code && !load->reported_late_error) {
+		load->reported_late_error = true;
 		ret = lt_fail(err, p->late_error.code, "%s", p->late_error.message);
 	}
 	lt_monitor_unlock(&p->monitor);

@@ -2,24 +2,25 @@
 /*
  * The CRC of a stored ZIP member that several tensors are views of, as in a PyTorch checkpoint of a
  * flat buffer. Views that lie end to end supply its terms between them. Otherwise the first reads
- * the member for them all. In a load, none is reported before the verdict; in a scan, the last has
- * it.
+ * the member for them all. In a load, none is reported before the CRC has been compared; in a
+ * scan, the last gets the result.
  */
+#include "load/member-crc.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "load/pipeline.h"
 
 struct lt_member_check {
 	struct lt_member_check *next;
 	size_t unfinished;
 	uint32_t sum;
-	const struct lt_item *failed; /* one that was to supply terms */
-	struct lt_item *waiting;
+	const struct lt_work_item *failed; /* one that was to supply terms */
+	struct lt_work_item *waiting;
 };
 
 /* Other checksums on the whole file cover every read. */
-static bool is_guarded(struct lt_source *source)
+static bool has_file_checksums(struct lt_source *source)
 {
 	/* An archive that has been replaced shows it at the open, as its directory has the CRCs. */
 	if (lt_source_stale_sums(source))
@@ -29,20 +30,20 @@ static bool is_guarded(struct lt_source *source)
 	return source;
 }
 
-bool lt_member_is_shared(const struct lt_pipeline *p, const struct lt_item *item)
+bool lt_member_is_shared(const struct lt_pipeline *p, const struct lt_work_item *item)
 {
 	const struct lt_storage *storage = item->source->storage;
 
-	return !(p->flags & LT_LOAD_NO_VERIFY) && !item->follows && item->nbytes &&
-	       storage->source && storage->crc.end && !storage->source->serial &&
-	       !lt_source_is_stream(storage->source) && !is_guarded(storage->source) &&
+	return !(p->flags & LT_LOAD_NO_VERIFY) && !item->tied && item->nbytes && storage->source &&
+	       storage->crc.end && !storage->source->serial &&
+	       !lt_source_is_stream(storage->source) && !has_file_checksums(storage->source) &&
 	       !lt_is_whole_member(item->source);
 }
 
 static int by_place(const void *left, const void *right)
 {
-	const struct lt_tensor *a = (*(struct lt_item *const *)left)->source;
-	const struct lt_tensor *b = (*(struct lt_item *const *)right)->source;
+	const struct lt_tensor *a = (*(struct lt_work_item *const *)left)->source;
+	const struct lt_tensor *b = (*(struct lt_work_item *const *)right)->source;
 
 	if (a->storage != b->storage)
 		return (uintptr_t)a->storage < (uintptr_t)b->storage ? -1 : 1;
@@ -50,11 +51,11 @@ static int by_place(const void *left, const void *right)
 }
 
 /* The items are of one member, in order. A slice or a row alone is not worth reading it all for. */
-static int share_check(struct lt_pipeline *p, struct lt_item **items, size_t count,
+static int share_check(struct lt_pipeline *p, struct lt_work_item **items, size_t count,
 		       struct lt_error *err)
 {
 	const struct lt_storage *storage = items[0]->source->storage;
-	struct lt_item *first = items[0];
+	struct lt_work_item *first = items[0];
 	bool end_to_end = true, listed = false;
 	struct lt_member_check *check;
 	uint64_t total = 0;
@@ -85,19 +86,19 @@ static int share_check(struct lt_pipeline *p, struct lt_item **items, size_t cou
 
 int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
 {
-	struct lt_item **views = NULL;
+	struct lt_work_item **views = NULL;
 	size_t count = 0;
 	int ret = 0;
 
-	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
 		if (!lt_member_is_shared(p, item))
 			continue;
-		if (!views && !(views = calloc(p->count, sizeof(struct lt_item *))))
+		if (!views && !(views = calloc(p->count, sizeof(struct lt_work_item *))))
 			return lt_fail_nomem(err);
 		views[count++] = item;
 	}
 	if (count)
-		qsort(views, count, sizeof(struct lt_item *), by_place);
+		qsort(views, count, sizeof(struct lt_work_item *), by_place);
 	for (size_t end, first = 0; !ret && first < count; first = end) {
 		for (end = first + 1;
 		     end < count && views[end]->source->storage == views[first]->source->storage;)
@@ -108,7 +109,7 @@ int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
 	return ret;
 }
 
-static void compare(struct lt_item *item, uint32_t sum)
+static void compare(struct lt_work_item *item, uint32_t sum)
 {
 	struct lt_storage *storage = item->source->storage;
 	struct lt_error why;
@@ -121,11 +122,11 @@ static void compare(struct lt_item *item, uint32_t sum)
 	lt_item_fail(item, &why);
 }
 
-struct lt_item *lt_member_judge(struct lt_pipeline *p, struct lt_item *item)
+struct lt_work_item *lt_member_finish(struct lt_pipeline *p, struct lt_work_item *item)
 {
 	struct lt_member_check *check = item->shared_check;
 
-	item->next_judged = NULL;
+	item->next_checked = NULL;
 	if (!check) {
 		if (item->crc && !item->status)
 			compare(item, item->crc_sum);
@@ -134,13 +135,13 @@ struct lt_item *lt_member_judge(struct lt_pipeline *p, struct lt_item *item)
 	check->sum ^= item->crc_sum;
 	if (item->crc && item->status && !check->failed)
 		check->failed = item;
-	if (!p->scan) {
-		item->next_judged = check->waiting;
+	if (!p->consumer->reads_slots) {
+		item->next_checked = check->waiting;
 		check->waiting = item;
 	}
 	if (--check->unfinished)
-		return p->scan ? item : NULL;
-	for (struct lt_item *view = item; view; view = view->next_judged) {
+		return p->consumer->reads_slots ? item : NULL;
+	for (struct lt_work_item *view = item; view; view = view->next_checked) {
 		if (check->failed)
 			lt_item_fail_with(view, check->failed);
 		else

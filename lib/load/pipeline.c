@@ -5,6 +5,10 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "load/gpu-binding.h"
+#include "load/member-crc.h"
+#include "load/place.h"
+#include "load/plan.h"
 
 static void granted(struct lt_claim *claim, struct lt_slot *slot)
 {
@@ -25,7 +29,7 @@ static struct lt_chunk *new_chunk(struct lt_pipeline *p)
 	chunk->claim = (struct lt_claim){ .stallable = &p->behind_stream, .granted = granted };
 	lt_slot_group_init(&chunk->own_group, p->window + LT_SLOT_SLACK);
 	chunk->own_slot.group = &chunk->own_group;
-	chunk->sibling = p->chunks;
+	chunk->next = p->chunks;
 	p->chunks = chunk;
 	p->chunk_count++;
 	STAILQ_INSERT_HEAD(&p->idle, chunk, link);
@@ -36,22 +40,23 @@ static void launch(struct lt_pipeline *p, struct lt_chunk *chunk)
 {
 	chunk->error.code = 0;
 	chunk->bytes_read = 0;
-	chunk->direct = chunk->advised = chunk->settled = chunk->lent = chunk->fetched = false;
+	chunk->direct = chunk->advised = chunk->accounted = chunk->retired = chunk->left_gpu =
+		false;
 	lt_plan_chunk(p, chunk);
 	p->in_flight++;
 	if (p->ordered)
-		STAILQ_INSERT_TAIL(&p->lent, chunk, link);
+		STAILQ_INSERT_TAIL(&p->output, chunk, link);
 
 	if (p->own_slots)
 		granted(&chunk->claim, &chunk->own_slot);
-	else if (chunk->route == LT_ROUTE_GIVE_UP || chunk->route == LT_ROUTE_GPU_COPY)
+	else if (chunk->route == LT_ROUTE_ABORT || chunk->route == LT_ROUTE_GPU_COPY)
 		granted(&chunk->claim, NULL);
 	else
 		lt_staging_claim(p->staging, &chunk->claim);
 }
 
 /* Plans all that there is room for. Out of memory, it makes do with the chunks that it has. */
-static void pump(struct lt_pipeline *p)
+static void plan_more(struct lt_pipeline *p)
 {
 	if (p->behind_stream && p->touches_pinned)
 		return;
@@ -65,49 +70,36 @@ static void pump(struct lt_pipeline *p)
 	}
 }
 
-static void report_item(struct lt_pipeline *p, struct lt_item *item)
+static void report_item(struct lt_pipeline *p, struct lt_work_item *item)
 {
 	if (item->status && !p->first_failed)
 		p->first_failed = item;
-	if (p->scan) {
+	for (const struct lt_work_item *tied = item; tied; tied = tied->next_tied)
 		p->progress.tensors_done++;
-		return;
-	}
-	for (struct lt_item *tied = item; tied; tied = tied->twin) {
-		if (tied != item) {
-			tied->storage = item->storage ? lt_storage_ref(item->storage) : NULL;
-			tied->dest = tied->dest ? tied->dest : lt_tensor_ref(item->dest);
-			tied->from_queue = item->from_queue;
-			tied->to_queue = item->to_queue;
-			tied->status = item->status;
-			tied->why = item->why ? strdup(item->why) : NULL;
-		}
-		STAILQ_INSERT_TAIL(&p->finished, tied, link);
-		p->progress.tensors_done++;
-	}
-	lt_monitor_set_ready(&p->monitor, true);
+	if (p->consumer->item_done)
+		p->consumer->item_done(p, item);
 }
 
-static void finish_item(struct lt_pipeline *p, struct lt_item *item)
+static void finish_item(struct lt_pipeline *p, struct lt_work_item *item)
 {
-	for (item = lt_member_judge(p, item); item; item = item->next_judged)
+	for (item = lt_member_finish(p, item); item; item = item->next_checked)
 		report_item(p, item);
 }
 
-static void release_waiters(struct lt_pipeline *p, const struct lt_item *last)
+static void release_waiters(struct lt_pipeline *p, const struct lt_work_item *last)
 {
-	for (struct lt_item *item = last->waiters; item; item = item->next_waiter) {
+	for (struct lt_work_item *item = last->waiters; item; item = item->next_waiter) {
 		if (last->status)
 			lt_item_fail_with(item, last);
-		if (!--item->pieces && item->sealed)
+		if (!--item->pieces && item->fully_planned)
 			finish_item(p, item);
 	}
 }
 
-bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
+bool lt_pipeline_account(struct lt_chunk *chunk, const struct lt_piece *piece)
 {
 	struct lt_pipeline *p = chunk->pipeline;
-	struct lt_item *item = piece->item;
+	struct lt_work_item *item = piece->item;
 
 	if (chunk->error.code)
 		lt_item_fail(item, &chunk->error);
@@ -116,7 +108,7 @@ bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
 	else if (!item->status)
 		p->progress.bytes_done += piece->out_length;
 	item->crc_sum ^= piece->crc;
-	if (--item->pieces || !item->sealed)
+	if (--item->pieces || !item->fully_planned)
 		return false;
 	if (item->waiters)
 		release_waiters(p, item);
@@ -124,15 +116,15 @@ bool lt_pipeline_settle(struct lt_chunk *chunk, const struct lt_piece *piece)
 	return true;
 }
 
-static void settle_all(struct lt_chunk *chunk)
+void lt_pipeline_account_all(struct lt_chunk *chunk)
 {
 	struct lt_progress *progress = &chunk->pipeline->progress;
 
 	for (unsigned int i = 0; i < chunk->count; i++)
-		lt_pipeline_settle(chunk, &chunk->pieces[i]);
+		lt_pipeline_account(chunk, &chunk->pieces[i]);
 	progress->bytes_read += chunk->bytes_read;
 	progress->bytes_direct += chunk->direct ? chunk->bytes_read : 0;
-	chunk->settled = true;
+	chunk->accounted = true;
 }
 
 void lt_pipeline_recycle(struct lt_chunk *chunk)
@@ -143,13 +135,13 @@ void lt_pipeline_recycle(struct lt_chunk *chunk)
 		lt_staging_put(p->staging, chunk->slot);
 	chunk->slot = NULL;
 	STAILQ_INSERT_HEAD(&p->idle, chunk, link);
-	pump(p);
+	plan_more(p);
 }
 
 void lt_chunk_decoded(struct lt_chunk *chunk)
 {
 	struct lt_pipeline *p = chunk->pipeline;
-	struct lt_item *item = chunk->pieces->item;
+	struct lt_work_item *item = chunk->pieces->item;
 
 	lt_monitor_lock(&p->monitor);
 	/* Now, so that no further chunk is planned on a decoder that has failed. */
@@ -159,11 +151,11 @@ void lt_chunk_decoded(struct lt_chunk *chunk)
 		STAILQ_INSERT_TAIL(&p->resumable, item, link);
 	else if (p->serial == item)
 		p->serial = NULL;
-	pump(p);
+	plan_more(p);
 	lt_monitor_unlock(&p->monitor);
 }
 
-void lt_chunk_blame(struct lt_chunk *chunk, const struct lt_piece *piece)
+void lt_chunk_fail_piece(struct lt_chunk *chunk, const struct lt_piece *piece)
 {
 	lt_monitor_lock(&chunk->pipeline->monitor);
 	lt_item_fail(piece->item, &chunk->error);
@@ -174,7 +166,7 @@ void lt_chunk_blame(struct lt_chunk *chunk, const struct lt_piece *piece)
 void lt_chunk_report(struct lt_chunk *chunk)
 {
 	lt_monitor_lock(&chunk->pipeline->monitor);
-	settle_all(chunk);
+	lt_pipeline_account_all(chunk);
 	lt_monitor_unlock(&chunk->pipeline->monitor);
 }
 
@@ -183,19 +175,8 @@ void lt_chunk_retire(struct lt_chunk *chunk)
 	struct lt_pipeline *p = chunk->pipeline;
 
 	lt_monitor_lock(&p->monitor);
-	if (p->scan) {
-		chunk->lent = true;
-		if (!p->ordered)
-			STAILQ_INSERT_TAIL(&p->lent, chunk, link);
-		if (chunk == STAILQ_FIRST(&p->lent))
-			lt_monitor_set_ready(&p->monitor, true);
-	} else {
-		if (!chunk->settled)
-			settle_all(chunk);
-		else if (chunk->error.code && !p->late_error.code)
-			p->late_error = chunk->error;
-		lt_pipeline_recycle(chunk);
-	}
+	chunk->retired = true;
+	p->consumer->retire(chunk);
 	if (!--p->in_flight)
 		lt_monitor_wake(&p->monitor);
 	lt_monitor_unlock(&p->monitor);
@@ -204,12 +185,13 @@ void lt_chunk_retire(struct lt_chunk *chunk)
 void lt_pipeline_cancel(struct lt_pipeline *p)
 {
 	p->cancelled = true;
-	for (struct lt_chunk *chunk = p->chunks; chunk; chunk = chunk->sibling)
+	for (struct lt_chunk *chunk = p->chunks; chunk; chunk = chunk->next)
 		if (lt_staging_withdraw(p->staging, &chunk->claim))
 			granted(&chunk->claim, NULL);
 }
 
-/* Lands when the caller's streams have done what they had as some items were released. */
+/* It ends when the caller's streams have done the work that they had as some items were released.
+ */
 struct stream_mark {
 	struct lt_transfer transfer;
 	struct lt_pipeline *pipeline;
@@ -217,7 +199,7 @@ struct stream_mark {
 
 static void free_mark(struct stream_mark *mark)
 {
-	lt_transfer_destroy(&mark->transfer, mark->pipeline->ports->copy_queue);
+	lt_transfer_destroy(&mark->transfer, mark->pipeline->bindings->copy_queue);
 	free(mark);
 }
 
@@ -231,21 +213,20 @@ static void stream_reached(struct lt_transfer *transfer, const struct lt_error *
 	if (failure)
 		p->late_error = *failure;
 	p->behind_stream = --p->stream_marks;
-	lt_staging_review(p->staging);
-	pump(p);
+	lt_staging_regrant(p->staging);
+	plan_more(p);
 	if (!--p->in_flight)
 		lt_monitor_wake(&p->monitor);
 	lt_monitor_unlock(&p->monitor);
 }
 
-/* The copy queues' waits keep the order. A mark is needed only if the host has to know when they
- * end. */
+/* The copy queues' waits keep the order. A mark is only for a host that must know their end. */
 static int follow_streams(struct stream_mark **out, struct lt_pipeline *p, bool touches_pinned,
 			  struct lt_error *err)
 {
-	bool marked = touches_pinned || !lt_ports_idle(p);
+	bool marked = touches_pinned || !lt_caller_streams_idle(p);
 	struct stream_mark *mark;
-	int ret = lt_ports_follow(p, err);
+	int ret = lt_copies_wait_for_caller(p, err);
 
 	if (ret || !marked)
 		return ret;
@@ -253,7 +234,7 @@ static int follow_streams(struct stream_mark **out, struct lt_pipeline *p, bool 
 	if (!mark)
 		return lt_fail_nomem(err);
 	*mark = (struct stream_mark){ .transfer.done = stream_reached, .pipeline = p };
-	ret = lt_copy_queue_mark(p->ports->copy_queue, &mark->transfer, err);
+	ret = lt_copy_queue_mark(p->bindings->copy_queue, &mark->transfer, err);
 	if (ret)
 		free_mark(mark);
 	else
@@ -279,11 +260,11 @@ int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sha
 		p->stream_marks++;
 		p->in_flight++;
 		p->behind_stream = true;
-		lt_copy_queue_watch(p->ports->copy_queue, &mark->transfer);
+		lt_copy_queue_watch(p->bindings->copy_queue, &mark->transfer);
 	}
 	p->touches_pinned |= sharing.touches_pinned;
 	p->released = end;
-	pump(p);
+	plan_more(p);
 	lt_monitor_unlock(&p->monitor);
 	return 0;
 }
@@ -299,23 +280,23 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 	lt_monitor_unlock(&p->monitor);
 
 	for (struct lt_chunk *next, *chunk = p->chunks; chunk; chunk = next) {
-		next = chunk->sibling;
+		next = chunk->next;
 		lt_chunk_leave_copy_queue(chunk);
 		lt_slot_group_destroy(&chunk->own_group);
 		free(chunk->scratch);
 		free(chunk->runs);
-		free(chunk->summaries);
+		free(chunk->results);
 		free(chunk);
 	}
-	while (p->port_count)
-		lt_copy_queue_put(p->ports[--p->port_count].copy_queue);
+	while (p->binding_count)
+		lt_copy_queue_put(p->bindings[--p->binding_count].copy_queue);
 	if (p->reserved)
 		lt_staging_unreserve(p->staging, p->reserved);
 	lt_members_destroy(p);
 	lt_place_destroy(p);
 	for (size_t i = 0; i < p->count; i++)
 		lt_item_destroy(&p->items[i]);
-	free(p->turns);
+	free(p->start_order);
 	free(p->items);
 	lt_monitor_destroy(&p->monitor);
 	lt_context_unref(p->ctx);

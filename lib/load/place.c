@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Where the library puts what it loads. */
+#include "load/place.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/index.h"
 #include "base/pages.h"
 #include "load/alignment.h"
-#include "load/pipeline.h"
 
 /* A tensor this large has a slab to itself, and a shared slab closes on reaching it. */
 #define SLAB_SIZE (32 * MiB)
@@ -24,7 +25,7 @@ struct lt_slab {
 };
 
 struct tie_key {
-	const struct lt_item *items, *item;
+	const struct lt_work_item *items, *item;
 };
 
 static bool same_tensor(const struct lt_tensor *a, const struct lt_tensor *b)
@@ -32,10 +33,10 @@ static bool same_tensor(const struct lt_tensor *a, const struct lt_tensor *b)
 	return a && b ? a->dtype == b->dtype && lt_tensor_same_view(a, b) : a == b;
 }
 
-static bool same_journey(const void *opaque, size_t position)
+static bool same_copy(const void *opaque, size_t position)
 {
 	const struct tie_key *key = opaque;
-	const struct lt_item *a = key->item, *b = &key->items[position];
+	const struct lt_work_item *a = key->item, *b = &key->items[position];
 
 	return a->dtype == b->dtype && same_tensor(a->source, b->source) &&
 	       same_tensor(a->dest, b->dest) &&
@@ -49,7 +50,7 @@ int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
 
 	if (lt_index_init(&seen, p->count))
 		return lt_fail_nomem(err);
-	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
 		const struct lt_tensor *t = item->source;
 		uint64_t identity[] = { (uintptr_t)t->storage, t->offset, t->nbytes,
 					item->dest ? (uintptr_t)lt_tensor_address(item->dest) : 0 };
@@ -58,11 +59,10 @@ int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
 
 		if (!t->nbytes)
 			continue;
-		bucket = lt_index_find(&seen, hash, same_journey,
-				       &(struct tie_key){ p->items, item });
+		bucket = lt_index_find(&seen, hash, same_copy, &(struct tie_key){ p->items, item });
 		if (bucket->number) {
-			item->follows = true;
-			p->items[bucket->number - 1].twin = item;
+			item->tied = true;
+			p->items[bucket->number - 1].next_tied = item;
 		}
 		*bucket = (struct lt_bucket){ hash, (uint32_t)(item - p->items + 1) };
 	}
@@ -70,7 +70,7 @@ int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
 	return 0;
 }
 
-static uint64_t next_offset(const struct lt_slab *slab, const struct lt_item *item)
+static uint64_t next_offset(const struct lt_slab *slab, const struct lt_work_item *item)
 {
 	bool as_stored = item->route == LT_ROUTE_EXTENT && !lt_item_casts_on_cpu(item) &&
 			 lt_source_stored(item->reader.source);
@@ -96,11 +96,11 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 	struct lt_slab *open[LT_DEVICE_SLOTS] = { 0 }, **tail = &p->slabs;
 	uint64_t start = 0;
 
-	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
 		bool alone = item->nbytes >= SLAB_SIZE;
 		struct lt_slab **shared, *slab;
 
-		if (item->dest || item->follows)
+		if (item->dest || item->tied)
 			continue;
 		shared = &open[lt_device_slot(item->device)];
 		slab = alone ? NULL : *shared;
@@ -134,7 +134,7 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 }
 
 /* The other workers read meanwhile. A failure is left for the slab's items to meet again. */
-void lt_place_ahead(struct lt_pipeline *p, const struct lt_item *item)
+void lt_place_ahead(struct lt_pipeline *p, const struct lt_work_item *item)
 {
 	struct lt_slab *slab;
 	uint64_t end;
@@ -152,7 +152,7 @@ void lt_place_ahead(struct lt_pipeline *p, const struct lt_item *item)
 	p->allocating = false;
 }
 
-static int carve(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err)
+static int carve(struct lt_pipeline *p, struct lt_work_item *item, struct lt_error *err)
 {
 	struct lt_slab *slab = item->slab;
 	int ret = allocate(p, slab, err);
@@ -171,7 +171,7 @@ static int carve(struct lt_pipeline *p, struct lt_item *item, struct lt_error *e
 	return 0;
 }
 
-int lt_place_item(struct lt_pipeline *p, struct lt_item *item, struct lt_error *err)
+int lt_place_item(struct lt_pipeline *p, struct lt_work_item *item, struct lt_error *err)
 {
 	int ret;
 

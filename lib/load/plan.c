@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The planner. Once started, it runs under the pipeline's lock, so it does only arithmetic. */
+#include "load/plan.h"
+
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/pages.h"
-#include "load/pipeline.h"
 
 #define CAST_ALIGN 64
 /* The first chunks for a GPU grow by this much each, so that its link starts early. */
@@ -12,21 +13,21 @@
 /* A tile that stays on a GPU is one launch, and needs no slot. */
 #define GPU_TILE (128 * MiB)
 
-static const struct lt_source *serial_of(const struct lt_item *item)
+static const struct lt_source *serial_of(const struct lt_work_item *item)
 {
 	return item->reader.source ? item->reader.source->serial : NULL;
 }
 
 /* Members that are compressed once more have offsets of their own, and keep the caller's order. */
-static uint64_t place_in_serial(const struct lt_item *item)
+static uint64_t place_in_serial(const struct lt_work_item *item)
 {
 	return item->reader.source == serial_of(item) ? item->from : 0;
 }
 
 static int by_place(const void *left, const void *right)
 {
-	const struct lt_item *a = *(struct lt_item *const *)left;
-	const struct lt_item *b = *(struct lt_item *const *)right;
+	const struct lt_work_item *a = *(struct lt_work_item *const *)left;
+	const struct lt_work_item *b = *(struct lt_work_item *const *)right;
 	int by_name = strverscmp(serial_of(a)->name, serial_of(b)->name);
 
 	if (by_name)
@@ -39,17 +40,17 @@ static int by_place(const void *left, const void *right)
 }
 
 /*
- * A stream's checksum is at its end. If its first tensor went there, all would be decoded twice, so
- * only the last does, and the others wait for it.
+ * A serial source's checksum is at its end. If its first tensor went there, all would be decoded
+ * twice, so only the last does, and the others wait for it.
  */
-static void leave_checks_to_last(struct lt_item **sorted, size_t count)
+static void leave_checks_to_last(struct lt_work_item **sorted, size_t count)
 {
-	struct lt_item *last = NULL;
+	struct lt_work_item *last = NULL;
 
 	while (count--) {
-		struct lt_item *item = sorted[count];
+		struct lt_work_item *item = sorted[count];
 
-		if (item->follows || !item->verify || !item->reader.source->checked_at_end)
+		if (item->tied || !item->verify || !item->reader.source->checked_at_end)
 			continue;
 		if (!last || last->reader.source != item->reader.source) {
 			last = item;
@@ -63,7 +64,7 @@ static void leave_checks_to_last(struct lt_item **sorted, size_t count)
 }
 
 /* Each step back in a serial source would decode it again from the front. */
-int lt_plan_turns(struct lt_pipeline *p, struct lt_error *err)
+int lt_plan_order(struct lt_pipeline *p, struct lt_error *err)
 {
 	size_t count = 0;
 
@@ -71,34 +72,36 @@ int lt_plan_turns(struct lt_pipeline *p, struct lt_error *err)
 		count += !!serial_of(&p->items[i]);
 	if (count < 2)
 		return 0;
-	p->turns = calloc(p->count, sizeof(struct lt_item *));
-	if (!p->turns)
+	p->start_order = calloc(p->count, sizeof(struct lt_work_item *));
+	if (!p->start_order)
 		return lt_fail_nomem(err);
 	for (size_t i = 0, taken = 0; i < p->count; i++)
 		if (serial_of(&p->items[i]))
-			p->turns[taken++] = &p->items[i];
-	qsort(p->turns, count, sizeof(struct lt_item *), by_place);
-	if (!p->scan)
-		leave_checks_to_last(p->turns, count);
-	/* The other items keep their turns. */
+			p->start_order[taken++] = &p->items[i];
+	qsort(p->start_order, count, sizeof(struct lt_work_item *), by_place);
+	if (!p->consumer->reads_slots)
+		leave_checks_to_last(p->start_order, count);
+	/* The other items keep their places. */
 	for (size_t i = p->count; i--;)
-		p->turns[i] = serial_of(&p->items[i]) ? p->turns[--count] : &p->items[i];
+		p->start_order[i] =
+			serial_of(&p->items[i]) ? p->start_order[--count] : &p->items[i];
 	return 0;
 }
 
-static struct lt_item *next_item(const struct lt_pipeline *p)
+static struct lt_work_item *next_item(const struct lt_pipeline *p)
 {
-	return p->turns ? p->turns[p->next] : &p->items[p->next];
+	return p->start_order ? p->start_order[p->next] : &p->items[p->next];
 }
 
 /* The item at the planner's cursor, if it may be started on. */
-static struct lt_item *peek_item(struct lt_pipeline *p)
+static struct lt_work_item *peek_item(struct lt_pipeline *p)
 {
-	while (p->next < p->released && next_item(p)->follows)
+	while (p->next < p->released && next_item(p)->tied)
 		p->next++;
-	if (p->next == p->released || (p->ordered && p->streams))
+	if (p->next == p->released || (p->ordered && p->set_aside))
 		return NULL;
-	/* The tensors of one stream take turns, so that each takes over the last one's decoder. */
+	/* The tensors of a serial source go one by one, so that each takes over the last one's
+	 * decoder. */
 	if (p->serial && serial_of(p->serial) == serial_of(next_item(p)))
 		return NULL;
 	return next_item(p);
@@ -109,8 +112,8 @@ bool lt_plan_has_work(struct lt_pipeline *p)
 	return !STAILQ_EMPTY(&p->resumable) || peek_item(p);
 }
 
-static struct lt_piece *add_piece(struct lt_chunk *chunk, struct lt_item *item, uint64_t position,
-				  uint64_t length, uint64_t at)
+static struct lt_piece *add_piece(struct lt_chunk *chunk, struct lt_work_item *item,
+				  uint64_t position, uint64_t length, uint64_t at)
 {
 	struct lt_piece *piece = &chunk->pieces[chunk->count++];
 
@@ -123,7 +126,7 @@ static struct lt_piece *add_piece(struct lt_chunk *chunk, struct lt_item *item, 
 				      0 :
 				      (uint32_t)lt_item_scale(item, length, item->dtype),
 		.at = (uint32_t)at,
-		.last = item->sealed,
+		.last = item->fully_planned,
 	};
 	chunk->length = at + length;
 	item->pieces++;
@@ -134,13 +137,13 @@ static struct lt_piece *add_piece(struct lt_chunk *chunk, struct lt_item *item, 
  * Whether the slot holds a piece both as it is read, from the bottom, and as it is cast, at the
  * top.
  */
-static bool casts_in_slot(const struct lt_item *item)
+static bool casts_in_slot(const struct lt_work_item *item)
 {
 	return lt_item_casts_on_cpu(item) && !item->to_host;
 }
 
 /* How much of a contiguous item to take, with @room left in the chunk. */
-static uint64_t measure(const struct lt_item *item, uint64_t room)
+static uint64_t piece_length(const struct lt_work_item *item, uint64_t room)
 {
 	uint64_t left = item->source->nbytes - item->planned, unit = item->unit;
 	uint64_t out_unit = lt_item_scale(item, unit, item->dtype), past;
@@ -158,13 +161,14 @@ static uint64_t measure(const struct lt_item *item, uint64_t room)
 	return lt_round_down(room, unit);
 }
 
-static void take(struct lt_chunk *chunk, struct lt_item *item, uint64_t length, uint64_t at)
+static void add_extent(struct lt_chunk *chunk, struct lt_work_item *item, uint64_t length,
+		       uint64_t at)
 {
 	uint64_t position = item->planned;
 	struct lt_piece *piece;
 
 	item->planned += length;
-	item->sealed = item->planned == item->source->nbytes;
+	item->fully_planned = item->planned == item->source->nbytes;
 	piece = add_piece(chunk, item, position, length, at);
 	if (casts_in_slot(item))
 		chunk->converted += lt_round_up(piece->out_length, CAST_ALIGN);
@@ -184,10 +188,10 @@ static void place_casts(const struct lt_pipeline *p, struct lt_chunk *chunk)
 }
 
 /* Adds the items that come next in the same file, so that small tensors cost no read each. */
-static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64_t limit)
+static void add_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64_t limit)
 {
 	struct lt_source *source = chunk->pieces[0].item->reader.source;
-	struct lt_item *item;
+	struct lt_work_item *item;
 
 	while (chunk->count < LT_PIECES_MAX && (item = peek_item(p))) {
 		uint64_t length, at = item->from - chunk->start;
@@ -200,20 +204,21 @@ static void take_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint6
 		    at >= limit - chunk->converted)
 			return;
 		/* A scan lends the slot itself, and promises alignment. */
-		if (p->scan && at % lt_item_word(item))
+		if (p->consumer->reads_slots && at % lt_item_word(item))
 			return;
-		length = measure(item, limit - chunk->converted - at);
+		length = piece_length(item, limit - chunk->converted - at);
 		if (!length && item->source->nbytes)
 			return;
-		take(chunk, item, length, at);
-		if (!item->sealed)
+		add_extent(chunk, item, length, at);
+		if (!item->fully_planned)
 			return;
 		p->next++;
 	}
 }
 
-/* Behind a busy stream nothing can start early, and small chunks would only waste its few slots. */
-static uint64_t next_limit(struct lt_pipeline *p, const struct lt_item *item)
+/* Behind a busy CUDA stream nothing can start early, and small chunks would only waste its few
+ * slots. */
+static uint64_t next_limit(struct lt_pipeline *p, const struct lt_work_item *item)
 {
 	if (!item->to_queue || item->route != LT_ROUTE_EXTENT || p->behind_stream)
 		return p->chunk_bytes;
@@ -221,18 +226,18 @@ static uint64_t next_limit(struct lt_pipeline *p, const struct lt_item *item)
 }
 
 /* A slot has a cold tile's reads at the bottom, and above them whatever is not for the host. */
-static uint64_t read_room(const struct lt_pipeline *p, const struct lt_item *item)
+static uint64_t read_room(const struct lt_pipeline *p, const struct lt_work_item *item)
 {
-	if (item->wide || !item->reader.source || !lt_source_is_file(item->reader.source) ||
+	if (item->windowed || !item->reader.source || !lt_source_is_file(item->reader.source) ||
 	    item->unit > p->chunk_bytes / 4)
 		return 0;
 	return item->to_host ? p->chunk_bytes : p->chunk_bytes / 2;
 }
 
-static void start_tiles(struct lt_pipeline *p, struct lt_item *item)
+static void start_tiles(struct lt_pipeline *p, struct lt_work_item *item)
 {
 	const struct lt_operand *operands = item->tiler->box.operands;
-	uint64_t room = read_room(p, item), limit = item->wide ? p->window : p->chunk_bytes;
+	uint64_t room = read_room(p, item), limit = item->windowed ? p->window : p->chunk_bytes;
 	enum lt_dtype staged = item->dtype == item->source->dtype ? operands->dtype : item->wire;
 
 	if (item->route == LT_ROUTE_GPU_COPY)
@@ -243,7 +248,7 @@ static void start_tiles(struct lt_pipeline *p, struct lt_item *item)
 		       room ? item->reader.source->costs.gap : 0);
 }
 
-static void take_check(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_item *item)
+static void add_crc_read(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_work_item *item)
 {
 	uint64_t length = lt_min(item->crc->length - item->checked, p->chunk_bytes);
 
@@ -252,7 +257,7 @@ static void take_check(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_
 	item->checked += length;
 }
 
-static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_item *item)
+static void add_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_work_item *item)
 {
 	struct lt_tiler *t = item->tiler;
 	struct lt_iter *box = &chunk->box;
@@ -264,7 +269,7 @@ static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_i
 	lt_iter_tile(box, &t->box, &t->tiles, t->next++);
 	length = lt_dtype_bytes(box->operands[1].dtype, lt_iter_count(box, 0, box->rank));
 	item->planned += length;
-	item->sealed = t->next == t->count;
+	item->fully_planned = t->next == t->count;
 	piece = add_piece(chunk, item, lt_dtype_bytes(box->operands[1].dtype, box->operands[0].at),
 			  length, 0);
 	if (read_room(p, item) && !item->to_host)
@@ -273,42 +278,43 @@ static void take_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_i
 
 void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 {
-	struct lt_item *item = STAILQ_FIRST(&p->resumable);
+	struct lt_work_item *item = STAILQ_FIRST(&p->resumable);
 	bool resumed = item;
 	uint64_t limit;
 
 	if (resumed) {
 		STAILQ_REMOVE_HEAD(&p->resumable, link);
-		p->streams--;
+		p->set_aside--;
 	} else {
 		item = peek_item(p);
 		if (lt_item_is_stream(item) && serial_of(item))
 			p->serial = item;
 	}
-	chunk->route = item->status || p->cancelled ? LT_ROUTE_GIVE_UP : item->route;
+	chunk->route = item->status || p->cancelled ? LT_ROUTE_ABORT : item->route;
 	chunk->start = item->from + item->planned;
 	chunk->count = 0;
 	chunk->converted = 0;
 	limit = next_limit(p, item);
 
-	if (chunk->route == LT_ROUTE_GIVE_UP) {
-		item->sealed = true;
+	if (chunk->route == LT_ROUTE_ABORT) {
+		item->fully_planned = true;
 		add_piece(chunk, item, item->planned, 0, 0);
 	} else if (item->reads_member && item->checked < item->crc->length) {
-		take_check(p, chunk, item);
+		add_crc_read(p, chunk, item);
 	} else if (item->tiler) {
-		take_tile(p, chunk, item);
+		add_tile(p, chunk, item);
 	} else {
-		take(chunk, item, measure(item, limit), 0);
+		add_extent(chunk, item, piece_length(item, limit), 0);
 	}
 
-	/* A stream has one chunk at a time. It is set aside, so that others decode meanwhile. */
-	if (lt_item_is_stream(item) && !item->sealed)
-		p->streams++;
-	if (!resumed && (item->sealed || lt_item_is_stream(item)))
+	/* A compressed item has one chunk at a time. It is set aside, so that others decode
+	 * meanwhile. */
+	if (lt_item_is_stream(item) && !item->fully_planned)
+		p->set_aside++;
+	if (!resumed && (item->fully_planned || lt_item_is_stream(item)))
 		p->next++;
-	if (chunk->route == LT_ROUTE_EXTENT && item->sealed)
-		take_neighbours(p, chunk, limit);
+	if (chunk->route == LT_ROUTE_EXTENT && item->fully_planned)
+		add_neighbours(p, chunk, limit);
 	if (chunk->converted)
 		place_casts(p, chunk);
 }

@@ -9,13 +9,16 @@ static int prepare_gpu(struct lt_context *ctx, struct lt_staging *staging, struc
 		       struct lt_error *err)
 {
 	struct lt_copy_queue *copy_queue;
-	int ret;
+	int ret = lt_gpu_preload(gpu, err);
 
-	if ((ret = lt_gpu_preload(gpu, err)) || (ret = lt_staging_pin(staging, gpu, err)) ||
-	    (ret = lt_copy_queue_get(&copy_queue, ctx, gpu, err)))
+	if (!ret)
+		ret = lt_staging_pin(staging, gpu, err);
+	if (!ret)
+		ret = lt_copy_queue_get(&copy_queue, ctx, gpu, err);
+	if (ret)
 		return ret;
 	/* An event for each chunk, and two for following the caller's stream. */
-	ret = lt_copy_queue_reserve(copy_queue, lt_staging_quota(staging) + 2, err);
+	ret = lt_copy_queue_reserve(copy_queue, lt_staging_quota(staging, 0) + 2, err);
 	lt_copy_queue_put(copy_queue);
 	return ret;
 }
@@ -25,12 +28,18 @@ int lt_context_prepare(struct lt_context *ctx, struct lt_device device, struct l
 	struct lt_staging *staging;
 	struct lt_pool *pool;
 	struct lt_gpu *gpu;
-	int ret;
+	int ret = lt_device_gpu(&gpu, device, err);
 
 	ctx = lt_context_or_default(ctx);
-	if ((ret = lt_device_gpu(&gpu, device, err)) || (ret = lt_context_pool(&pool, ctx, err)) ||
-	    (ret = lt_pool_start_all(pool, err)) || (ret = lt_context_engine(ctx, NULL, err)) < 0 ||
-	    (ret = lt_context_staging(&staging, ctx, err)) || lt_device_is_host(device))
+	if (!ret)
+		ret = lt_context_pool(&pool, ctx, err);
+	if (!ret)
+		ret = lt_pool_start_all(pool, err);
+	if (!ret)
+		ret = lt_context_engine(ctx, NULL, err);
+	if (ret >= 0)
+		ret = lt_context_staging(&staging, ctx, err);
+	if (ret || lt_device_is_host(device))
 		return ret;
 	ret = prepare_gpu(ctx, staging, gpu, err);
 	return ret ? lt_fail_in(err, ret, "cannot prepare cuda:%d", device.index) : 0;

@@ -14,9 +14,61 @@ struct lt_scan {
 	unsigned int taken; /* how many of its pieces */
 };
 
+/* The chunk waits for the caller. In an ordered scan, it took its place as it was planned. */
+static void retire(struct lt_chunk *chunk)
+{
+	struct lt_pipeline *p = chunk->pipeline;
+
+	if (!p->ordered)
+		STAILQ_INSERT_TAIL(&p->output, chunk, link);
+	if (chunk == STAILQ_FIRST(&p->output))
+		lt_monitor_set_ready(&p->monitor, true);
+}
+
+/* Here on the worker, where the piece is still in the core's cache, and not by the one caller. */
+static void summarise_pieces(struct lt_chunk *chunk, bool histogram)
+{
+	struct lt_summary *summaries;
+	struct lt_iter it;
+
+	if (!chunk->results)
+		chunk->results = malloc(LT_PIECES_MAX * sizeof(*summaries));
+	summaries = chunk->results;
+	if (!summaries) {
+		lt_fail_nomem(&chunk->error);
+		return;
+	}
+	for_each_piece(chunk) {
+		enum lt_dtype dtype = piece->item->dtype;
+
+		lt_iter_flat(&it, NULL, LT_DTYPE_NONE, lt_piece_staged(chunk, piece), dtype,
+			     lt_dtype_count(dtype, piece->out_length));
+		lt_summary_make(summaries++, chunk->pipeline->kernels, &it, histogram);
+	}
+}
+
+static void summarise(struct lt_chunk *chunk)
+{
+	summarise_pieces(chunk, false);
+}
+
+static void summarise_with_histogram(struct lt_chunk *chunk)
+{
+	summarise_pieces(chunk, true);
+}
+
+enum scan_kind { SPANS, SUMMARIES, HISTOGRAMS };
+
+static const struct lt_consumer consumers[] = {
+	[SPANS] = { .reads_slots = true, .retire = retire },
+	[SUMMARIES] = { .reads_slots = true, .process = summarise, .retire = retire },
+	[HISTOGRAMS] = { .reads_slots = true,
+			 .process = summarise_with_histogram,
+			 .retire = retire },
+};
+
 static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
-		 const struct lt_scan_opts *opts, bool summarise, bool histogram,
-		 struct lt_error *err)
+		 const struct lt_scan_opts *opts, enum scan_kind kind, struct lt_error *err)
 {
 	struct lt_load_opts as_load = {
 		.context = opts->context,
@@ -28,14 +80,11 @@ static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t 
 	struct lt_scan *scan = calloc(1, sizeof(*scan));
 	int ret;
 
-	if (!scan || lt_pipeline_init(&scan->pipeline, count, err)) {
+	if (!scan || lt_pipeline_init(&scan->pipeline, &consumers[kind], count, err)) {
 		free(scan);
 		return lt_fail_nomem(err);
 	}
-	scan->pipeline.scan = true;
 	scan->pipeline.ordered = opts->flags & LT_SCAN_ORDERED;
-	scan->pipeline.summarise = summarise;
-	scan->pipeline.histogram = histogram;
 	for (size_t i = 0; i < count; i++) {
 		scan->pipeline.items[i].source = lt_tensor_ref(tensors[i]);
 		scan->pipeline.items[i].dtype = opts->dtypes ? opts->dtypes[i] : LT_DTYPE_NONE;
@@ -60,18 +109,18 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
 				     LT_SCAN_KEEP_CACHED | LT_SCAN_NO_VERIFY | LT_SCAN_ORDERED |
 					     LT_SCAN_SATURATE,
 				     err);
-	return ret ? ret : start(out, tensors, count, &opts, false, false, err);
+	return ret ? ret : start(out, tensors, count, &opts, SPANS, err);
 }
 
 int lt_scan_summaries(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
 		      const struct lt_scan_opts *opts, bool histogram, struct lt_error *err)
 {
-	return start(out, tensors, count, opts, true, histogram, err);
+	return start(out, tensors, count, opts, histogram ? HISTOGRAMS : SUMMARIES, err);
 }
 
 const struct lt_summary *lt_scan_summary(const struct lt_scan *scan)
 {
-	return &scan->held->summaries[scan->taken - 1];
+	return (const struct lt_summary *)scan->held->results + scan->taken - 1;
 }
 
 /* Returns 1 with a chunk held that has pieces left, 0 at the end, or -EAGAIN. */
@@ -89,7 +138,7 @@ static int hold_chunk(struct lt_scan *scan, const struct lt_deadline *deadline,
 	if (p->progress.tensors_done == p->count)
 		return 0;
 
-	while (!(chunk = STAILQ_FIRST(&p->lent)) || !chunk->lent) {
+	while (!(chunk = STAILQ_FIRST(&p->output)) || !chunk->retired) {
 		int ret;
 
 		lt_monitor_set_ready(&p->monitor, false);
@@ -97,19 +146,19 @@ static int hold_chunk(struct lt_scan *scan, const struct lt_deadline *deadline,
 		if (ret)
 			return ret;
 	}
-	STAILQ_REMOVE_HEAD(&p->lent, link);
+	STAILQ_REMOVE_HEAD(&p->output, link);
 	scan->held = chunk;
 	scan->taken = 0;
 	return 1;
 }
 
 /* Returns 1 with a span, an item's error, or 0 if the piece has nothing to show. */
-static int take_piece(struct lt_scan *scan, struct lt_span *span, struct lt_error *err)
+static int next_span(struct lt_scan *scan, struct lt_span *span, struct lt_error *err)
 {
 	struct lt_chunk *chunk = scan->held;
 	const struct lt_piece *piece = &chunk->pieces[scan->taken++];
-	const struct lt_item *item = piece->item;
-	bool last = lt_pipeline_settle(chunk, piece);
+	const struct lt_work_item *item = piece->item;
+	bool last = lt_pipeline_account(chunk, piece);
 	bool empty = item->status || chunk->route == LT_ROUTE_CHECK;
 
 	if (empty && !last)
@@ -131,8 +180,11 @@ int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, str
 	*span = (struct lt_span){ .index = SIZE_MAX };
 	if (ret)
 		return ret;
-	while ((ret = hold_chunk(scan, &deadline, err)) > 0 && !(ret = take_piece(scan, span, err)))
-		;
+	while ((ret = hold_chunk(scan, &deadline, err)) > 0) {
+		ret = next_span(scan, span, err);
+		if (ret)
+			break;
+	}
 	lt_monitor_unlock(&scan->pipeline.monitor);
 	return ret;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Staging. */
+/* Sharing out the staging slots. */
 #include "load/staging.h"
 
 #include <stdlib.h>
@@ -143,9 +143,9 @@ int lt_context_staging(struct lt_staging **out, struct lt_context *ctx, struct l
 	return lt_context_part((void **)out, ctx, &type, err);
 }
 
-unsigned int lt_staging_quota(const struct lt_staging *staging)
+unsigned int lt_staging_quota(const struct lt_staging *staging, unsigned int depth)
 {
-	return (unsigned int)staging->quota;
+	return lt_min(lt_max(staging->quota, depth), staging->count / 2);
 }
 
 int lt_staging_pin(struct lt_staging *staging, struct lt_gpu *gpu, struct lt_error *err)
@@ -161,7 +161,7 @@ int lt_staging_pin(struct lt_staging *staging, struct lt_gpu *gpu, struct lt_err
  * Grants the lowest free slots, so that few are ever touched or pinned; takes the memory from
  * those that reservations have displaced; and unlocks.
  */
-static void settle_and_unlock(struct lt_staging *staging)
+static void grant_and_unlock(struct lt_staging *staging)
 {
 	size_t shared = (staging->budget - staging->reserved) / staging->slot_size;
 	struct lt_claim *next, *claim = TAILQ_FIRST(&staging->claims);
@@ -192,7 +192,7 @@ void lt_staging_claim(struct lt_staging *staging, struct lt_claim *claim)
 	pthread_mutex_lock(&staging->lock);
 	claim->waiting = true;
 	TAILQ_INSERT_TAIL(&staging->claims, claim, link);
-	settle_and_unlock(staging);
+	grant_and_unlock(staging);
 }
 
 bool lt_staging_withdraw(struct lt_staging *staging, struct lt_claim *claim)
@@ -212,13 +212,13 @@ void lt_staging_put(struct lt_staging *staging, struct lt_slot *slot)
 {
 	pthread_mutex_lock(&staging->lock);
 	slot->taken = false;
-	settle_and_unlock(staging);
+	grant_and_unlock(staging);
 }
 
-void lt_staging_review(struct lt_staging *staging)
+void lt_staging_regrant(struct lt_staging *staging)
 {
 	pthread_mutex_lock(&staging->lock);
-	settle_and_unlock(staging);
+	grant_and_unlock(staging);
 }
 
 uint64_t lt_staging_reserve(struct lt_staging *staging, uint64_t wanted)
@@ -226,7 +226,7 @@ uint64_t lt_staging_reserve(struct lt_staging *staging, uint64_t wanted)
 	pthread_mutex_lock(&staging->lock);
 	wanted = lt_min(wanted, staging->budget / 2 - staging->reserved);
 	staging->reserved += wanted;
-	settle_and_unlock(staging);
+	grant_and_unlock(staging);
 	return wanted;
 }
 
@@ -234,5 +234,5 @@ void lt_staging_unreserve(struct lt_staging *staging, uint64_t reserved)
 {
 	pthread_mutex_lock(&staging->lock);
 	staging->reserved -= reserved;
-	settle_and_unlock(staging);
+	grant_and_unlock(staging);
 }

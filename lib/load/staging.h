@@ -38,8 +38,11 @@ struct lt_staging;
 
 int lt_context_staging(struct lt_staging **out, struct lt_context *ctx, struct lt_error *err);
 
-/* The most shared slots that one request may hold or wait for, which is never over half of them. */
-unsigned int lt_staging_quota(const struct lt_staging *staging);
+/*
+ * The most shared slots that one request may hold or wait for: lt_chunks_wanted(), or @depth if its
+ * files need more, but never over half of them.
+ */
+unsigned int lt_staging_quota(const struct lt_staging *staging, unsigned int depth);
 /* Pins the slots that one request uses. */
 int lt_staging_pin(struct lt_staging *staging, struct lt_gpu *gpu, struct lt_error *err);
 
@@ -49,7 +52,7 @@ void lt_staging_claim(struct lt_staging *staging, struct lt_claim *claim);
 bool lt_staging_withdraw(struct lt_staging *staging, struct lt_claim *claim);
 void lt_staging_put(struct lt_staging *staging, struct lt_slot *slot);
 /* After a claim has stopped being stallable. */
-void lt_staging_review(struct lt_staging *staging);
+void lt_staging_regrant(struct lt_staging *staging);
 
 /*
  * Sets budget aside for a request that keeps slots of its own, and returns how much. All such

@@ -2,29 +2,34 @@
 /* Getting a pipeline ready: its context, its items and its share of staging. */
 #include "base/error.h"
 #include "base/pages.h"
-#include "load/pipeline.h"
+#include "load/gpu-binding.h"
+#include "load/member-crc.h"
+#include "load/place.h"
+#include "load/plan.h"
 
 /* Each window on a transposed tensor costs up to a pass over it, so they are few and large. */
-#define WIDE_WINDOW (32 * MiB)
-#define WIDE_DEPTH 3
+#define WINDOW_BYTES (32 * MiB)
+#define WINDOW_DEPTH 3
 /* Keeps a scan small whatever the number of cores: its one consumer sets the pace. */
 #define SCAN_DEPTH 16
 /* With LT_LOAD_OVERLAP_ALLOC, items start in batches that double up to this many chunks. */
 #define BATCH_CHUNKS 16
 
-int lt_pipeline_init(struct lt_pipeline *p, size_t count, struct lt_error *err)
+int lt_pipeline_init(struct lt_pipeline *p, const struct lt_consumer *consumer, size_t count,
+		     struct lt_error *err)
 {
 	uint64_t size;
 
 	if (!lt_mul_fits(&size, count, sizeof(*p->items)) || !(p->items = lt_malloc_huge(size)))
 		return lt_fail_nomem(err);
 	memset(p->items, 0, size);
+	p->consumer = consumer;
 	p->count = count;
 	p->progress.tensors_total = count;
 	lt_monitor_init(&p->monitor);
 	STAILQ_INIT(&p->resumable);
 	STAILQ_INIT(&p->idle);
-	STAILQ_INIT(&p->lent);
+	STAILQ_INIT(&p->output);
 	STAILQ_INIT(&p->finished);
 	return 0;
 }
@@ -36,7 +41,7 @@ static int join_context(struct lt_pipeline *p, struct lt_context *ctx, struct lt
 	for (size_t i = 0; !ctx && i < p->count; i++)
 		ctx = lt_tensor_context(p->items[i].source);
 	p->ctx = lt_context_ref(lt_context_or_default(ctx));
-	p->chunk_bytes = p->scan ? LT_CHUNK : p->ctx->opts.chunk_bytes;
+	p->chunk_bytes = p->consumer->reads_slots ? LT_CHUNK : p->ctx->opts.chunk_bytes;
 	p->kernels = lt_kernels_of(p->ctx);
 	ret = lt_context_pool(&p->pool, p->ctx, err);
 	if (!ret)
@@ -52,7 +57,7 @@ static int type_items(struct lt_pipeline *p, const struct lt_load_opts *opts, st
 
 	if (floats && !lt_dtype_name(floats))
 		return lt_fail(err, -EINVAL, "there is no dtype number %u", floats);
-	for (struct lt_item *item = p->items; item < p->items + p->count; item++) {
+	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
 		int ret;
 
 		if (!item->source)
@@ -68,7 +73,7 @@ static int type_items(struct lt_pipeline *p, const struct lt_load_opts *opts, st
 	return 0;
 }
 
-static int ask_allocator(struct lt_item *item, size_t index, const struct lt_load_opts *opts,
+static int ask_allocator(struct lt_work_item *item, size_t index, const struct lt_load_opts *opts,
 			 struct lt_error *err)
 {
 	struct lt_tensor *dest = NULL;
@@ -81,7 +86,7 @@ static int ask_allocator(struct lt_item *item, size_t index, const struct lt_loa
 }
 
 /* Notes whether the item involves memory that the caller's streams may be using. */
-static void note_sharing(struct lt_sharing *sharing, const struct lt_item *item,
+static void note_sharing(struct lt_sharing *sharing, const struct lt_work_item *item,
 			 const struct lt_tensor *tensor, struct lt_device *pinned)
 {
 	if (!tensor || tensor->storage->device.type == LT_DEVICE_CPU)
@@ -102,8 +107,8 @@ static int prepare_items(struct lt_pipeline *p, size_t end, struct lt_sharing *s
 	int ret = 0;
 
 	*sharing = (struct lt_sharing){ 0 };
-	for (struct lt_item *item = p->items + p->released; item < p->items + end; item++) {
-		if (item->follows)
+	for (struct lt_work_item *item = p->items + p->released; item < p->items + end; item++) {
+		if (item->tied)
 			continue;
 		if (!item->dest && opts->alloc)
 			ret = ask_allocator(item, (size_t)(item - p->items), opts, err);
@@ -113,82 +118,98 @@ static int prepare_items(struct lt_pipeline *p, size_t end, struct lt_sharing *s
 		note_sharing(sharing, item, item->source, &pinned);
 		note_sharing(sharing, item, item->dest, &pinned);
 	}
-	if (sharing->any && !p->port_count)
-		ret = lt_port_open(&copy_queue, p, pinned, err);
-	return ret ? ret : lt_ports_take_streams(p, opts, err);
+	if (sharing->any && !p->binding_count)
+		ret = lt_bind_gpu(&copy_queue, p, pinned, err);
+	return ret ? ret : lt_bind_streams(p, opts, err);
 }
 
 /* A transposed item that is prepared later makes do with windows of a chunk. */
 static void size_staging(struct lt_pipeline *p)
 {
 	uint64_t wanted = p->chunk_bytes;
-	bool wide = false;
+	unsigned int depth = lt_chunks_wanted(&p->ctx->opts);
+	bool windowed = false;
 
-	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
-		wide |= item->wide && item->nbytes > p->chunk_bytes;
-	p->depth = lt_staging_quota(p->staging);
+	for (const struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
+		windowed |= item->windowed && item->nbytes > p->chunk_bytes;
+		if (item->reader.source)
+			depth = lt_max(depth, lt_source_costs(item->reader.source)->depth);
+	}
+	p->depth = lt_staging_quota(p->staging, depth);
 	p->window = p->chunk_bytes;
-	p->own_slots = p->scan || wide;
+	p->own_slots = p->consumer->reads_slots || windowed;
 	if (!p->own_slots)
 		return;
 
-	p->depth = wide ? WIDE_DEPTH :
-			  lt_min(lt_min(lt_chunks_wanted(&p->ctx->opts), SCAN_DEPTH),
-				 p->progress.bytes_total / p->chunk_bytes + p->count + 1);
-	wanted = wide ? lt_max(wanted, WIDE_WINDOW) : wanted;
+	p->depth = windowed ? WINDOW_DEPTH :
+			      lt_min(lt_min(depth, SCAN_DEPTH),
+				     p->progress.bytes_total / p->chunk_bytes + p->count + 1);
+	wanted = windowed ? lt_max(wanted, WINDOW_BYTES) : wanted;
 	p->reserved = lt_staging_reserve(p->staging, p->depth * (wanted + LT_SLOT_SLACK));
 	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), p->chunk_bytes);
-	/* With the budget spent, one slot over it beats waiting on a consumer who may be our
-	 * caller. */
+	/* With the budget spent, take one slot over it: the scan to wait for may be our caller's.
+	 */
 	p->depth = lt_max(p->reserved / (p->window + LT_SLOT_SLACK), 1);
 }
 
-/* What needs no destination. */
-static int survey(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
+static int check_streams(const struct lt_load_opts *opts, struct lt_error *err)
 {
-	int ret;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && opts->streams && i < opts->stream_count; i++)
+		ret = lt_stream_check(opts->streams[i], err);
+	return ret ? ret : lt_stream_check(opts->stream, err);
+}
+
+/* The part of preparing that needs no destination. */
+static int describe_items(struct lt_pipeline *p, const struct lt_load_opts *opts,
+			  struct lt_error *err)
+{
+	int ret = check_streams(opts, err);
 
 	p->flags = opts->flags;
-	for (size_t i = 0; opts->streams && i < opts->stream_count; i++)
-		if ((ret = lt_stream_check(opts->streams[i], err)))
-			return ret;
-	if ((ret = lt_stream_check(opts->stream, err)) || (ret = type_items(p, opts, err)) ||
-	    (ret = lt_device_init(opts->device, err)) ||
-	    (ret = join_context(p, opts->context, err)) ||
-	    (!p->scan && (ret = lt_place_tie(p, err))))
-		return ret;
-	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
-		p->progress.bytes_total += item->follows ? 0 : item->nbytes;
-	return 0;
+	if (!ret)
+		ret = type_items(p, opts, err);
+	if (!ret)
+		ret = lt_device_init(opts->device, err);
+	if (!ret)
+		ret = join_context(p, opts->context, err);
+	if (!ret && !p->consumer->reads_slots)
+		ret = lt_place_tie(p, err);
+	for (const struct lt_work_item *item = p->items; !ret && item < p->items + p->count; item++)
+		p->progress.bytes_total += item->tied ? 0 : item->nbytes;
+	return ret;
 }
 
 static int prepare_all(struct lt_pipeline *p, struct lt_sharing *sharing,
 		       const struct lt_load_opts *opts, struct lt_error *err)
 {
-	int ret;
+	int ret = prepare_items(p, p->count, sharing, opts, err);
 
-	if ((ret = prepare_items(p, p->count, sharing, opts, err)) ||
-	    (ret = lt_members_share_checks(p, err)) || (ret = lt_plan_turns(p, err)) || p->scan ||
-	    (ret = lt_check_conflicts(p, err)))
+	if (!ret)
+		ret = lt_members_share_checks(p, err);
+	if (!ret)
+		ret = lt_plan_order(p, err);
+	if (ret || p->consumer->reads_slots)
 		return ret;
-	return lt_place_lay_out(p, err);
+	ret = lt_check_conflicts(p, err);
+	return ret ? ret : lt_place_lay_out(p, err);
 }
 
 int lt_pipeline_prepare(struct lt_pipeline *p, struct lt_sharing *sharing,
 			const struct lt_load_opts *opts, struct lt_error *err)
 {
-	int ret = survey(p, opts, err);
+	int ret = describe_items(p, opts, err);
 
 	return ret ? ret : prepare_all(p, sharing, opts, err);
 }
 
-/* Tensors that share a serial source or a CRC are planned together, so they cannot start in
- * batches. */
+/* Tensors that share a serial source or a CRC are planned together, and so not in batches. */
 static bool overlaps_allocation(const struct lt_pipeline *p, const struct lt_load_opts *opts)
 {
 	if (!opts->alloc || !(opts->flags & LT_LOAD_OVERLAP_ALLOC) || p->count < 2)
 		return false;
-	for (const struct lt_item *item = p->items; item < p->items + p->count; item++)
+	for (const struct lt_work_item *item = p->items; item < p->items + p->count; item++)
 		if ((item->source->storage->source && item->source->storage->source->serial) ||
 		    lt_member_is_shared(p, item))
 			return false;
@@ -231,7 +252,7 @@ static int start_in_batches(struct lt_pipeline *p, const struct lt_load_opts *op
 int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, struct lt_error *err)
 {
 	struct lt_sharing sharing;
-	int ret = survey(p, opts, err);
+	int ret = describe_items(p, opts, err);
 
 	if (!ret && overlaps_allocation(p, opts))
 		return start_in_batches(p, opts, err);

@@ -56,14 +56,14 @@ static int start_scan(struct lt_scan **out, struct lt_tensor *const *tensors, si
 	return ret;
 }
 
-struct meter {
+struct stats_progress {
 	const struct lt_stats_opts *opts;
 	struct lt_progress progress; /* up to the tensor that is being read */
 	bool stopped;
 };
 
-/* @nbytes of that tensor are done. */
-static bool go_on(struct meter *m, uint64_t nbytes)
+/* @nbytes of that tensor are done. False if the caller asks to stop. */
+static bool report_progress(struct stats_progress *m, uint64_t nbytes)
 {
 	struct lt_progress now = m->progress;
 
@@ -72,8 +72,9 @@ static bool go_on(struct meter *m, uint64_t nbytes)
 	return !m->stopped;
 }
 
-static int of_next(struct lt_summary *out, struct lt_scan *scan, const struct lt_tensor *t,
-		   struct meter *meter, struct lt_error *err)
+static int summarise_scanned(struct lt_summary *out, struct lt_scan *scan,
+			     const struct lt_tensor *t, struct stats_progress *state,
+			     struct lt_error *err)
 {
 	struct lt_span span;
 	uint64_t done;
@@ -88,12 +89,12 @@ static int of_next(struct lt_summary *out, struct lt_scan *scan, const struct lt
 			       span.offset + span.nbytes :
 			       lt_dtype_nbytes(t->dtype,
 					       (span.offset + span.nbytes) / sizeof(float));
-	} while (ret > 0 && !span.last && go_on(meter, done));
+	} while (ret > 0 && !span.last && report_progress(state, done));
 	return ret < 0 ? ret : 0;
 }
 
-static int of_resident(struct lt_summary *out, const struct lt_tensor *t,
-		       const struct lt_stats_opts *opts, struct lt_error *err)
+static int summarise_resident(struct lt_summary *out, const struct lt_tensor *t,
+			      const struct lt_stats_opts *opts, struct lt_error *err)
 {
 	struct lt_compute_opts compute = {
 		sizeof(compute), opts->context, opts->stream, NULL, 0, 0, 0
@@ -119,28 +120,33 @@ int lt_tensors_stats(struct lt_tensor *const *tensors, size_t count, lt_stats_fn
 {
 	struct lt_scan *scan = NULL;
 	struct lt_stats_opts opts;
-	struct meter meter = { &opts, { sizeof(meter.progress), .tensors_total = count }, false };
-	int ret;
+	struct stats_progress state = { &opts,
+					{ sizeof(state.progress), .tensors_total = count },
+					false };
+	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if ((ret = lt_opts_copy(&opts, sizeof(opts), user, err)) ||
-	    (ret = lt_flags_check(opts.flags,
-				  LT_STATS_KEEP_CACHED | LT_STATS_NO_VERIFY | LT_STATS_HISTOGRAM,
-				  err)) ||
-	    (ret = start_scan(&scan, tensors, count, &opts, err)))
+	if (!ret)
+		ret = lt_flags_check(opts.flags,
+				     LT_STATS_KEEP_CACHED | LT_STATS_NO_VERIFY | LT_STATS_HISTOGRAM,
+				     err);
+	if (!ret)
+		ret = start_scan(&scan, tensors, count, &opts, err);
+	if (ret)
 		return ret;
 	for (size_t i = 0; i < count; i++)
-		meter.progress.bytes_total += tensors[i]->nbytes;
+		state.progress.bytes_total += tensors[i]->nbytes;
 	for (size_t i = 0; i < count && !ret; i++) {
 		struct lt_summary summary;
 		struct lt_error failure;
 		struct lt_stats stats;
-		int failed = is_scanned(tensors[i]) ?
-				     of_next(&summary, scan, tensors[i], &meter, &failure) :
-				     of_resident(&summary, tensors[i], &opts, &failure);
+		int failed =
+			is_scanned(tensors[i]) ?
+				summarise_scanned(&summary, scan, tensors[i], &state, &failure) :
+				summarise_resident(&summary, tensors[i], &opts, &failure);
 
-		meter.progress.tensors_done++;
-		meter.progress.bytes_done += tensors[i]->nbytes;
-		if (meter.stopped || !go_on(&meter, 0)) {
+		state.progress.tensors_done++;
+		state.progress.bytes_done += tensors[i]->nbytes;
+		if (state.stopped || !report_progress(&state, 0)) {
 			ret = lt_fail(err, -ECANCELED, "stopped by the caller");
 		} else if (failed) {
 			ret = fn(i, NULL, &failure, arg);
@@ -153,23 +159,24 @@ int lt_tensors_stats(struct lt_tensor *const *tensors, size_t count, lt_stats_fn
 	return ret;
 }
 
-struct answer {
+struct single_result {
 	struct lt_stats *out;
 	struct lt_error *err;
 };
 
-static int keep(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
-		void *arg)
+static int store_result(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
+			void *arg)
 {
-	struct answer *answer = arg;
+	struct single_result *result = arg;
 
 	if (failure)
-		return lt_fail(answer->err, failure->code, "%s", failure->message);
-	return lt_opts_return(answer->out, stats, sizeof(*stats), answer->err);
+		return lt_fail(result->err, failure->code, "%s", failure->message);
+	return lt_opts_return(result->out, stats, sizeof(*stats), result->err);
 }
 
 int lt_tensor_stats(struct lt_stats *out, struct lt_tensor *tensor,
 		    const struct lt_stats_opts *opts, struct lt_error *err)
 {
-	return lt_tensors_stats(&tensor, 1, keep, &(struct answer){ out, err }, opts, err);
+	return lt_tensors_stats(&tensor, 1, store_result, &(struct single_result){ out, err }, opts,
+				err);
 }

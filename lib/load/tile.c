@@ -3,12 +3,13 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "load/cast.h"
 #include "load/pipeline.h"
 
 void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned int operand,
 		    char *data)
 {
-	const struct lt_item *item = chunk->pieces->item;
+	const struct lt_work_item *item = chunk->pieces->item;
 
 	/* In the destination's order, so that the tile is often one run there too. */
 	lt_iter_copy(it, &chunk->box);
@@ -21,9 +22,9 @@ void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned i
 }
 
 /* The tile in the chunk's order, going to where the CPU leaves it. */
-static void aim(struct lt_iter *it, const struct lt_chunk *chunk)
+static void init_cpu_copy(struct lt_iter *it, const struct lt_chunk *chunk)
 {
-	const struct lt_item *item = chunk->pieces->item;
+	const struct lt_work_item *item = chunk->pieces->item;
 	struct lt_iter staged;
 
 	lt_iter_copy(it, &chunk->box);
@@ -43,14 +44,14 @@ static void aim(struct lt_iter *it, const struct lt_chunk *chunk)
 
 int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader)
 {
-	const struct lt_item *item = chunk->pieces->item;
+	const struct lt_work_item *item = chunk->pieces->item;
 	struct lt_piece_cast cast;
 	struct lt_box_source gather = { reader, item->from, item->source, chunk->scratch,
 					lt_cast_begin(&cast, chunk, chunk->pieces) };
 	struct lt_iter tile;
 	int ret;
 
-	aim(&tile, chunk);
+	init_cpu_copy(&tile, chunk);
 	ret = lt_box_gather(&tile, &gather, &chunk->error);
 	if (!ret)
 		lt_cast_end(&cast, chunk, chunk->pieces);
@@ -59,7 +60,7 @@ int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader)
 
 static void unpack(struct lt_chunk *chunk)
 {
-	const struct lt_item *item = chunk->pieces->item;
+	const struct lt_work_item *item = chunk->pieces->item;
 	struct lt_piece_cast cast;
 	struct lt_iter tile, runs;
 	struct lt_cursor c;
@@ -69,7 +70,7 @@ static void unpack(struct lt_chunk *chunk)
 	lt_cursor_start(&c, &runs);
 	for (bool more = item->source->quirks; more; more = lt_cursor_step(&c, &runs, 1, runs.rank))
 		lt_quirks_undo(data + c.at[0], length, item->source->dtype, item->source->quirks);
-	aim(&tile, chunk);
+	init_cpu_copy(&tile, chunk);
 	lt_box_unpack(&tile, &item->tiler->cold, data, lt_cast_begin(&cast, chunk, chunk->pieces));
 	lt_cast_end(&cast, chunk, chunk->pieces);
 }
@@ -81,7 +82,7 @@ static void finish_fetch(struct lt_task *task)
 	lt_fetch_finish(&chunk->fetch, NULL, &chunk->error);
 	chunk->direct = chunk->fetch.direct;
 	chunk->bytes_read = chunk->fetch.bytes_read;
-	if (lt_chunk_is_sound(chunk))
+	if (lt_chunk_check(chunk))
 		unpack(chunk);
 	lt_chunk_deliver(chunk);
 }
@@ -96,7 +97,7 @@ static void fetch_done(struct lt_fetch *fetch)
 /* False if the tile is cached, or if the fetch cannot be made. */
 static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 {
-	const struct lt_item *item = chunk->pieces->item;
+	const struct lt_work_item *item = chunk->pieces->item;
 	bool keep_cached = chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
 	struct lt_fetch *fetch = &chunk->fetch;
 	struct lt_cursor c;
@@ -113,7 +114,7 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 	if (!chunk->runs && !(chunk->runs = malloc(LT_RUNS_MAX * sizeof(*chunk->runs))))
 		return false;
 
-	*fetch = (struct lt_fetch){ .ranges = chunk->runs, .done = fetch_done };
+	*fetch = (struct lt_fetch){ chunk->pipeline->ctx, chunk->runs, .done = fetch_done };
 	lt_cursor_start(&c, &runs);
 	do {
 		/* Only the first can fail, as the others are read in the same way. */
@@ -128,7 +129,7 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 
 bool lt_tile_submit(struct lt_chunk *chunk)
 {
-	const struct lt_item *item = chunk->pieces->item;
+	const struct lt_work_item *item = chunk->pieces->item;
 
 	if (item->tiler->cold.runs)
 		return start_fetch(chunk, item->reader.source);

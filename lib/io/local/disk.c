@@ -218,7 +218,7 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const 
 						     .inode = st.st_ino,
 						     .modified = lt_nanoseconds(st.st_mtim),
 						     .changed = disk->ctime };
-	disk->source.costs = (struct lt_costs){ LT_DIRECT_ALIGN, ctx->opts.io_depth, GAP };
+	disk->source.costs = (struct lt_costs){ .align = LT_DIRECT_ALIGN, .gap = GAP };
 	/* tmpfs is memory, though holes in it count as uncached. */
 	if (!fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC)
 		disk->source.costs.align = 1;

@@ -73,20 +73,3 @@ int lt_context_engine(struct lt_context *ctx, const char **reason, struct lt_err
 		*reason = engine->reason;
 	return (int)engine->kind;
 }
-
-/* It is here so that an engine which cannot be had fails at once, and not at the first load. */
-int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
-		   struct lt_error *err)
-{
-	struct lt_context *ctx;
-	int ret = lt_context_alloc(&ctx, opts, err);
-
-	if (ret)
-		return ret;
-	if (ctx->opts.engine == LT_ENGINE_URING && (ret = lt_context_engine(ctx, NULL, err)) < 0) {
-		lt_context_unref(ctx);
-		return ret;
-	}
-	*out = ctx;
-	return 0;
-}

@@ -56,8 +56,8 @@ int lt_disk_route(struct lt_request *request, bool keep_cached, struct lt_error 
 
 	request->align = fd < 0 ? 1 : file->costs.align;
 	request->handle = request->align > 1 ? fd : lt_disk_of(file)->fd;
-	return request->align > 1 ? lt_context_io_engine(engine, file->ctx, err) :
-				    lt_context_buffered_engine(engine, file->ctx, err);
+	return request->align > 1 ? lt_context_io_engine(engine, request->ctx, err) :
+				    lt_context_buffered_engine(engine, request->ctx, err);
 }
 
 /*
@@ -66,7 +66,7 @@ int lt_disk_route(struct lt_request *request, bool keep_cached, struct lt_error 
  */
 static void prefault(const struct lt_request *request, const struct lt_io_engine *engine)
 {
-	if (engine->kind == LT_ENGINE_URING && request->file->ctx->opts.threads <= 2)
+	if (engine->kind == LT_ENGINE_URING && request->ctx->opts.threads <= 2)
 		return;
 	for (const struct iovec *iov = request->iov; iov < request->iov + request->count; iov++)
 		if (iov->iov_len >= LT_HUGE_PAGE / 8)
