@@ -6,7 +6,7 @@
 #include "catalog/catalog.h"
 #include "catalog/checked.h"
 #include "format/format.h"
-#include "io/codec/stream.h"
+#include "io/codec/decompress.h"
 #include "io/sums/summed.h"
 
 static int parse(struct lt_table *table, struct lt_source *source, bool may_be_index,

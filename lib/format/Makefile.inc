@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/format/cursor.c \
+	lib/format/cursor.h \
 	lib/format/format.c \
 	lib/format/format.h \
 	lib/format/gguf.c \
@@ -17,11 +19,8 @@ liblazytensor_la_SOURCES += \
 	lib/format/raw.c \
 	lib/format/safetensors-write.c \
 	lib/format/safetensors.c \
-	lib/format/stranger.c \
 	lib/format/table.c \
 	lib/format/table.h \
-	lib/format/tape.c \
-	lib/format/tape.h \
 	lib/format/torch/archive.c \
 	lib/format/torch/legacy.c \
 	lib/format/torch/nesting.c \
@@ -34,6 +33,7 @@ liblazytensor_la_SOURCES += \
 	lib/format/torch/tensor.c \
 	lib/format/torch/torch.h \
 	lib/format/torch/walk.c \
+	lib/format/unrecognised.c \
 	lib/format/write.h \
 	lib/format/zip/archive.c \
 	lib/format/zip/zip-write.c \

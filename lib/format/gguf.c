@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "format/format.h"
-#include "format/tape.h"
+#include "format/cursor.h"
 
 #define HEADER_MAX (128 * MiB)
 #define DEPTH_MAX 64

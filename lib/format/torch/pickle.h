@@ -3,7 +3,7 @@
 #ifndef LT_FORMAT_PICKLE_H
 #define LT_FORMAT_PICKLE_H
 
-#include "format/tape.h"
+#include "format/cursor.h"
 
 enum lt_py_kind {
 	LT_PY_NONE,

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "format/format.h"
-#include "io/codec/stream.h"
+#include "io/codec/decompress.h"
 #include "io/header.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <zstd.h>
 
 #include "base/error.h"
-#include "io/codec/stream.h"
+#include "io/codec/decompress.h"
 
 #define FRAME_HEADER_MAX 18
 #define BLOCK_RLE 1

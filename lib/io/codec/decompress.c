@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Decoding in bounded memory. Reading backwards starts again from the front. */
-#include "io/codec/stream.h"
+#include "io/codec/decompress.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Tapes. */
-#include "format/tape.h"
+#include "format/cursor.h"
 
 #include <stdlib.h>
 
