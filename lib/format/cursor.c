@@ -6,10 +6,10 @@
 
 #include "io/header.h"
 
-void lt_tape_open(struct lt_tape *t, struct lt_source *source, uint64_t start, uint64_t end,
-		  const char *what, uint64_t limit, struct lt_error *err)
+void lt_cursor_open(struct lt_cursor *c, struct lt_source *source, uint64_t start, uint64_t end,
+		    const char *what, uint64_t limit, struct lt_error *err)
 {
-	*t = (struct lt_tape){
+	*c = (struct lt_cursor){
 		.reader.source = source,
 		.what = what,
 		.at = start,
@@ -17,103 +17,103 @@ void lt_tape_open(struct lt_tape *t, struct lt_source *source, uint64_t start, u
 		.start = start,
 		.limit = limit,
 		.err = err,
-		.window = malloc(LT_TAPE_WINDOW),
+		.window = malloc(LT_CURSOR_WINDOW),
 	};
-	if (!t->window)
-		t->ret = lt_fail_nomem(err);
+	if (!c->window)
+		c->ret = lt_fail_nomem(err);
 }
 
-int lt_tape_close(struct lt_tape *t)
+int lt_cursor_close(struct lt_cursor *c)
 {
-	lt_reader_close(&t->reader);
-	free(t->window);
-	return t->ret;
+	lt_reader_close(&c->reader);
+	free(c->window);
+	return c->ret;
 }
 
-bool lt_tape_has(struct lt_tape *t, uint64_t count, uint64_t size)
+bool lt_cursor_has(struct lt_cursor *c, uint64_t count, uint64_t size)
 {
 	uint64_t reach;
 
-	if (!lt_mul_fits(&reach, count, size) || !lt_add_fits(&reach, reach, t->at))
-		lt_tape_fail(t, -EBADMSG, "corrupt: %s has a count of %" PRIu64, t->what, count);
-	else if (reach > t->end)
-		lt_tape_fail(t, -EBADMSG,
-			     "truncated or corrupt: %s needs at least %" PRIu64
-			     " bytes, and there are %" PRIu64,
-			     t->what, reach - t->start, t->end - t->start);
-	else if (reach - t->start > t->limit)
-		lt_tape_fail(t, -E2BIG, "%s is over the limit of %" PRIu64 " bytes", t->what,
-			     t->limit);
-	return !t->ret;
+	if (!lt_mul_fits(&reach, count, size) || !lt_add_fits(&reach, reach, c->at))
+		lt_cursor_fail(c, -EBADMSG, "corrupt: %s has a count of %" PRIu64, c->what, count);
+	else if (reach > c->end)
+		lt_cursor_fail(c, -EBADMSG,
+			       "truncated or corrupt: %s needs at least %" PRIu64
+			       " bytes, and there are %" PRIu64,
+			       c->what, reach - c->start, c->end - c->start);
+	else if (reach - c->start > c->limit)
+		lt_cursor_fail(c, -E2BIG, "%s is over the limit of %" PRIu64 " bytes", c->what,
+			       c->limit);
+	return !c->ret;
 }
 
-bool lt_tape_backs(struct lt_tape *t, uint64_t count, uint64_t size)
+bool lt_cursor_admit(struct lt_cursor *c, uint64_t count, uint64_t size)
 {
-	if (lt_tape_has(t, count, size))
-		t->ret = lt_header_admit(t->reader.source, t->at, count * size, t->limit, t->what,
-					 t->err);
-	return !t->ret;
+	if (lt_cursor_has(c, count, size))
+		c->ret = lt_header_admit(c->reader.source, c->at, count * size, c->limit, c->what,
+					 c->err);
+	return !c->ret;
 }
 
 /* Windows end where blocks of checksums do, so damage to a later block is not the header's. */
-static void fill(struct lt_tape *t)
+static void fill(struct lt_cursor *c)
 {
-	t->filled = lt_min(lt_round_up(t->at + 1, LT_TAPE_WINDOW), t->end);
-	t->ret = lt_reader_read(&t->reader, t->window + t->at % LT_TAPE_WINDOW, t->filled - t->at,
-				t->at, t->err);
+	c->filled = lt_min(lt_round_up(c->at + 1, LT_CURSOR_WINDOW), c->end);
+	c->ret = lt_reader_read(&c->reader, c->window + c->at % LT_CURSOR_WINDOW, c->filled - c->at,
+				c->at, c->err);
 }
 
-void lt_tape_read(struct lt_tape *t, void *out, size_t len)
+void lt_cursor_read(struct lt_cursor *c, void *out, size_t len)
 {
 	char *to = out;
 
-	lt_tape_has(t, len, 1);
-	while (len && !t->ret) {
+	lt_cursor_has(c, len, 1);
+	while (len && !c->ret) {
 		size_t part;
 
-		if (t->at >= t->filled) {
-			fill(t);
+		if (c->at >= c->filled) {
+			fill(c);
 			continue;
 		}
-		part = lt_min(len, t->filled - t->at);
-		to = mempcpy(to, t->window + t->at % LT_TAPE_WINDOW, part);
-		t->at += part;
+		part = lt_min(len, c->filled - c->at);
+		to = mempcpy(to, c->window + c->at % LT_CURSOR_WINDOW, part);
+		c->at += part;
 		len -= part;
 	}
 	if (len)
 		memset(to, 0, len);
 }
 
-void lt_tape_skip(struct lt_tape *t, uint64_t len)
+void lt_cursor_skip(struct lt_cursor *c, uint64_t len)
 {
-	if (lt_tape_has(t, len, 1))
-		t->at += len;
+	if (lt_cursor_has(c, len, 1))
+		c->at += len;
 }
 
-uint64_t lt_tape_number(struct lt_tape *t, unsigned int size)
+uint64_t lt_cursor_number(struct lt_cursor *c, unsigned int size)
 {
 	uint64_t n = 0;
 
-	lt_tape_read(t, &n, size);
-	return t->big_endian ? be64toh(n) >> (64 - 8 * size) : le64toh(n);
+	lt_cursor_read(c, &n, size);
+	return c->big_endian ? be64toh(n) >> (64 - 8 * size) : le64toh(n);
 }
 
-void *lt_tape_alloc(struct lt_tape *t, struct lt_table *table, size_t size)
+void *lt_cursor_alloc(struct lt_cursor *c, struct lt_table *table, size_t size)
 {
-	void *memory = t->ret ? NULL : lt_table_alloc(table, size);
+	void *memory = c->ret ? NULL : lt_table_alloc(table, size);
 
-	if (!memory && !t->ret)
-		t->ret = lt_fail_nomem(t->err);
+	if (!memory && !c->ret)
+		c->ret = lt_fail_nomem(c->err);
 	return memory;
 }
 
-struct lt_str lt_tape_text(struct lt_tape *t, struct lt_table *table, uint64_t len)
+struct lt_str lt_cursor_text(struct lt_cursor *c, struct lt_table *table, uint64_t len)
 {
-	char *text = lt_tape_backs(t, len, 1) ? lt_tape_alloc(t, table, len + 1) : NULL;
+	char *text = lt_cursor_admit(c, len, 1) ? lt_cursor_alloc(c, table, len + 1) : NULL;
 
 	if (!text)
 		return lt_cstr("");
-	lt_tape_read(t, text, len);
+	lt_cursor_read(c, text, len);
 	text[len] = '\0';
 	return (struct lt_str){ text, len };
 }

@@ -66,7 +66,7 @@ int lt_format_parse(struct lt_table *table, struct lt_source *source, struct lt_
 		    struct lt_error *err)
 {
 	const struct lt_format *format = lt_format_recognise(head);
-	int ret = format ? lt_table_add_file(table, source, err) : lt_name_stranger(head, err);
+	int ret = format ? lt_table_add_file(table, source, err) : lt_fail_unrecognised(head, err);
 
 	table->format = format ? format->name : NULL;
 	if (format && !ret)

@@ -2,8 +2,8 @@
 /* GGUF, versions 2 and 3, in either byte order. */
 #include <stdlib.h>
 
-#include "format/format.h"
 #include "format/cursor.h"
+#include "format/format.h"
 
 #define HEADER_MAX (128 * MiB)
 #define DEPTH_MAX 64
@@ -32,7 +32,7 @@ static const uint8_t tensor_types[] = {
 /* clang-format on */
 
 struct parser {
-	struct lt_tape tape;
+	struct lt_cursor cursor;
 	struct lt_table *table;
 	struct lt_storage *storage;
 	bool foreign;
@@ -42,7 +42,7 @@ struct parser {
 
 static struct lt_str read_string(struct parser *p)
 {
-	return lt_tape_text(&p->tape, p->table, lt_tape_number(&p->tape, 8));
+	return lt_cursor_text(&p->cursor, p->table, lt_cursor_number(&p->cursor, 8));
 }
 
 static struct lt_str read_name(struct parser *p)
@@ -50,8 +50,8 @@ static struct lt_str read_name(struct parser *p)
 	struct lt_str name = read_string(p);
 
 	if (!lt_utf8_valid(name))
-		lt_tape_fail(&p->tape, -EBADMSG, "corrupt header: the name '%s' is not UTF-8",
-			     LT_SHOW(name));
+		lt_cursor_fail(&p->cursor, -EBADMSG, "corrupt header: the name '%s' is not UTF-8",
+			       LT_SHOW(name));
 	return name;
 }
 
@@ -60,8 +60,8 @@ static enum lt_dtype value_dtype(struct parser *p, uint64_t type)
 {
 	if (type < ARRAY_SIZE(value_types))
 		return value_types[type];
-	lt_tape_fail(&p->tape, -EBADMSG, "corrupt header: there is no type of value %" PRIu64,
-		     type);
+	lt_cursor_fail(&p->cursor, -EBADMSG, "corrupt header: there is no type of value %" PRIu64,
+		       type);
 	return LT_DTYPE_NONE;
 }
 
@@ -69,7 +69,7 @@ static void read_numbers(struct parser *p, void *out, enum lt_dtype dtype, uint6
 {
 	uint64_t size = lt_dtypes[dtype].block_bytes;
 
-	lt_tape_read(&p->tape, out, count * size);
+	lt_cursor_read(&p->cursor, out, count * size);
 	if (p->foreign && size > 1)
 		lt_swap_bytes(out, count * size, size);
 }
@@ -78,23 +78,24 @@ static struct lt_meta read_value(struct parser *p, uint64_t type, unsigned int d
 
 static struct lt_meta read_array(struct parser *p, unsigned int depth)
 {
-	struct lt_tape *t = &p->tape;
-	uint64_t type = lt_tape_number(t, 4), count = lt_tape_number(t, 8);
+	struct lt_cursor *c = &p->cursor;
+	uint64_t type = lt_cursor_number(c, 4), count = lt_cursor_number(c, 8);
 	enum lt_dtype dtype = value_dtype(p, type);
 	uint64_t size = dtype ? lt_dtypes[dtype].block_bytes : sizeof(struct lt_meta);
 	uint64_t least = dtype ? size : type == VALUE_STRING ? STRING_MIN : ARRAY_MIN;
 	void *items;
 
 	if (depth == DEPTH_MAX)
-		lt_tape_fail(t, -E2BIG, "arrays are nested over the limit of %d deep", DEPTH_MAX);
-	if (!lt_tape_has(t, count, least) || !lt_tape_has(t, count * least + p->owed, 1) ||
-	    !lt_tape_backs(t, count, least) || !(items = lt_tape_alloc(t, p->table, count * size)))
+		lt_cursor_fail(c, -E2BIG, "arrays are nested over the limit of %d deep", DEPTH_MAX);
+	if (!lt_cursor_has(c, count, least) || !lt_cursor_has(c, count * least + p->owed, 1) ||
+	    !lt_cursor_admit(c, count, least) ||
+	    !(items = lt_cursor_alloc(c, p->table, count * size)))
 		return (struct lt_meta){ 0 };
 	if (dtype)
 		read_numbers(p, items, dtype, count);
 	else
 		p->owed += count * least;
-	for (uint64_t i = 0; !dtype && i < count && !t->ret; i++) {
+	for (uint64_t i = 0; !dtype && i < count && !c->ret; i++) {
 		p->owed -= least;
 		((struct lt_meta *)items)[i] = read_value(p, type, depth + 1);
 	}
@@ -117,20 +118,20 @@ static struct lt_meta read_value(struct parser *p, uint64_t type, unsigned int d
 
 static void read_pair(struct parser *p)
 {
-	struct lt_tape *t = &p->tape;
+	struct lt_cursor *c = &p->cursor;
 	struct lt_str key = read_name(p);
-	struct lt_meta value = read_value(p, lt_tape_number(t, 4), 0);
+	struct lt_meta value = read_value(p, lt_cursor_number(c, 4), 0);
 
 	if (lt_str_is(key, "general.alignment")) {
 		if (value.type != LT_META_INTEGER || value.integer < 1 ||
 		    value.integer > UINT32_MAX)
-			lt_tape_fail(
-				t, -EBADMSG,
+			lt_cursor_fail(
+				c, -EBADMSG,
 				"corrupt header: general.alignment is not a 32-bit count of bytes");
 		p->alignment = (uint64_t)value.integer;
 	}
-	if (!t->ret)
-		t->ret = lt_table_add_meta(p->table, key, value, t->err);
+	if (!c->ret)
+		c->ret = lt_table_add_meta(p->table, key, value, c->err);
 }
 
 /* What fails here spoils only this tensor. */
@@ -160,56 +161,57 @@ static int describe(struct parser *p, struct lt_entry *e, uint64_t type, struct 
 
 static void read_tensor(struct parser *p)
 {
-	struct lt_tape *t = &p->tape;
+	struct lt_cursor *c = &p->cursor;
 	struct lt_entry e = { .name = read_name(p) };
-	uint64_t rank = lt_tape_number(t, 4), type, bits = 0;
+	uint64_t rank = lt_cursor_number(c, 4), type, bits = 0;
 	struct lt_error why;
 	int64_t *shape;
 
 	if (rank > RANK_MAX)
-		lt_tape_fail(t, -E2BIG,
-			     "tensor '%s': %" PRIu64 " dimensions are over the limit of %d",
-			     LT_SHOW(e.name), rank, RANK_MAX);
-	if (!(e.shape = shape = lt_tape_alloc(t, p->table, rank * sizeof(*shape))))
+		lt_cursor_fail(c, -E2BIG,
+			       "tensor '%s': %" PRIu64 " dimensions are over the limit of %d",
+			       LT_SHOW(e.name), rank, RANK_MAX);
+	if (!(e.shape = shape = lt_cursor_alloc(c, p->table, rank * sizeof(*shape))))
 		return;
 	/* They are stored innermost first. */
 	for (e.rank = (uint16_t)rank; rank--; bits |= (uint64_t)shape[rank])
-		shape[rank] = (int64_t)lt_tape_number(t, 8);
-	type = lt_tape_number(t, 4);
-	e.offset = lt_tape_number(t, 8);
+		shape[rank] = (int64_t)lt_cursor_number(c, 8);
+	type = lt_cursor_number(c, 4);
+	e.offset = lt_cursor_number(c, 8);
 	if ((bits | e.offset) > INT64_MAX || e.offset % p->alignment)
-		lt_tape_fail(t, -EBADMSG,
-			     "corrupt header: tensor '%s' has an impossible size or offset",
-			     LT_SHOW(e.name));
-	if (!t->ret && describe(p, &e, type, &why))
-		t->ret = lt_table_spoil(p->table, &e, t->reader.source->name, &why, t->err);
-	if (!t->ret)
+		lt_cursor_fail(c, -EBADMSG,
+			       "corrupt header: tensor '%s' has an impossible size or offset",
+			       LT_SHOW(e.name));
+	if (!c->ret && describe(p, &e, type, &why))
+		c->ret = lt_table_mark_unreadable(p->table, &e, c->reader.source->name, &why,
+						  c->err);
+	if (!c->ret)
 		p->table->entries[p->table->count++] = e;
 }
 
 static void read_header(struct parser *p)
 {
-	struct lt_tape *t = &p->tape;
+	struct lt_cursor *c = &p->cursor;
 	uint64_t version, tensors, pairs;
 
-	lt_tape_skip(t, 4);
-	version = lt_tape_number(t, 4);
+	lt_cursor_skip(c, 4);
+	version = lt_cursor_number(c, 4);
 	/* Nothing else tells the byte order. */
-	t->big_endian = !(version & 0xffff);
-	p->foreign = t->big_endian != (__BYTE_ORDER == __BIG_ENDIAN);
-	version = t->big_endian ? __builtin_bswap32((uint32_t)version) : version;
+	c->big_endian = !(version & 0xffff);
+	p->foreign = c->big_endian != (__BYTE_ORDER == __BIG_ENDIAN);
+	version = c->big_endian ? __builtin_bswap32((uint32_t)version) : version;
 	if (version != 2 && version != 3)
-		lt_tape_fail(t, -ENOTSUP,
-			     "GGUF version %" PRIu64 " is not supported; only 2 and 3 are",
-			     version);
-	tensors = lt_tape_number(t, 8);
-	pairs = lt_tape_number(t, 8);
+		lt_cursor_fail(c, -ENOTSUP,
+			       "GGUF version %" PRIu64 " is not supported; only 2 and 3 are",
+			       version);
+	tensors = lt_cursor_number(c, 8);
+	pairs = lt_cursor_number(c, 8);
 
-	for (lt_tape_backs(t, pairs, PAIR_MIN); !t->ret && pairs; pairs--)
+	for (lt_cursor_admit(c, pairs, PAIR_MIN); !c->ret && pairs; pairs--)
 		read_pair(p);
-	if (lt_tape_backs(t, tensors, TENSOR_MIN))
-		t->ret = lt_table_reserve(p->table, tensors, t->err);
-	for (; !t->ret && tensors; tensors--)
+	if (lt_cursor_admit(c, tensors, TENSOR_MIN))
+		c->ret = lt_table_reserve(p->table, tensors, c->err);
+	for (; !c->ret && tensors; tensors--)
 		read_tensor(p);
 }
 
@@ -217,7 +219,7 @@ static void read_header(struct parser *p)
 static int place_tensors(struct parser *p, struct lt_source *source, struct lt_error *err)
 {
 	struct lt_table *table = p->table;
-	uint64_t start = lt_round_up(p->tape.at, p->alignment), end = 0;
+	uint64_t start = lt_round_up(p->cursor.at, p->alignment), end = 0;
 	const struct lt_entry *last = NULL;
 
 	lt_table_sort(table);
@@ -260,9 +262,9 @@ static int gguf_parse(struct lt_table *table, struct lt_source *source, struct l
 
 	if (!p.storage)
 		return lt_fail_nomem(err);
-	lt_tape_open(&p.tape, source, 0, source->size, "the GGUF header", HEADER_MAX, err);
+	lt_cursor_open(&p.cursor, source, 0, source->size, "the GGUF header", HEADER_MAX, err);
 	read_header(&p);
-	if ((ret = lt_tape_close(&p.tape)) || (ret = place_tensors(&p, source, err)))
+	if ((ret = lt_cursor_close(&p.cursor)) || (ret = place_tensors(&p, source, err)))
 		return ret;
 	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
 }

@@ -125,7 +125,8 @@ static __attribute__((cold)) int spoil_dtype(struct parser *p, struct lt_entry *
 	struct lt_error why;
 
 	lt_error_set(&why, -ENOTSUP, "dtype '%s' is not supported", LT_SHOW(p->dtype_name));
-	return lt_table_spoil(p->table, entry, p->storage->source->name, &why, p->json.err);
+	return lt_table_mark_unreadable(p->table, entry, p->storage->source->name, &why,
+					p->json.err);
 }
 
 static int parse_tensor(struct parser *p, struct lt_str name)

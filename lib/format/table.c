@@ -156,8 +156,8 @@ void lt_table_absorb(struct lt_table *table, struct lt_table *from)
 	from->owned = NULL;
 }
 
-int lt_table_spoil(struct lt_table *table, struct lt_entry *entry, const char *file,
-		   const struct lt_error *why, struct lt_error *err)
+int lt_table_mark_unreadable(struct lt_table *table, struct lt_entry *entry, const char *file,
+			     const struct lt_error *why, struct lt_error *err)
 {
 	struct lt_error full;
 	struct lt_fault *fault;

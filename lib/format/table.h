@@ -114,8 +114,10 @@ int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_sour
 			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err);
 
 /* Marks an entry of @file as unreadable. */
-int lt_table_spoil(struct lt_table *table, struct lt_entry *entry, const char *file,
-		   const struct lt_error *why, struct lt_error *err);
+int lt_table_mark_unreadable(struct lt_table *table, struct lt_entry *entry, const char *file,
+			     const struct lt_error *why, struct lt_error *err);
+
+#define lt_table_spoil lt_table_mark_unreadable
 
 /* What they point to must last as long as the table. */
 int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_meta value,

@@ -80,7 +80,7 @@ static bool is_text(struct lt_str head)
 	return true;
 }
 
-int lt_name_stranger(struct lt_str head, struct lt_error *err)
+int lt_fail_unrecognised(struct lt_str head, struct lt_error *err)
 {
 	struct lt_str text = lt_skip_blank(head);
 	const char *what;

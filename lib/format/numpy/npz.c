@@ -94,7 +94,7 @@ static int add_member(struct lt_table *table, const struct lt_zip *zip,
 		return 0;
 	if (ret == -ENOEXEC)
 		why.code = -EBADMSG;
-	if (ret && (ret = lt_table_spoil(table, &entry, zip->source->name, &why, err)))
+	if (ret && (ret = lt_table_mark_unreadable(table, &entry, zip->source->name, &why, err)))
 		return ret;
 	table->entries[table->count++] = entry;
 	return 0;

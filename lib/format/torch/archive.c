@@ -64,8 +64,8 @@ static int survey(struct archive *a, struct lt_error *err)
 	return ret ? ret : versioned;
 }
 
-/* Its CRC comes first, as a damaged stride would give wrong values. Returns tape->ret. */
-static int open_member(struct lt_tape *tape, struct archive *a, const struct lt_zip_member *m,
+/* Its CRC comes first, as a damaged stride would give wrong values. Returns cursor->ret. */
+static int open_member(struct lt_cursor *cursor, struct archive *a, const struct lt_zip_member *m,
 		       struct lt_error *err)
 {
 	struct lt_source *source;
@@ -81,41 +81,42 @@ static int open_member(struct lt_tape *tape, struct archive *a, const struct lt_
 	lt_source_unref(source);
 	if (ret)
 		return ret;
-	lt_tape_open(tape, source, start, start + m->size, "it", LT_TORCH_PICKLE_MAX, err);
-	for (lt_tape_has(tape, m->size, 1); m->crc && !tape->ret && tape->at < tape->end;) {
-		size_t len = lt_min(sizeof(buf), tape->end - tape->at);
+	lt_cursor_open(cursor, source, start, start + m->size, "it", LT_TORCH_PICKLE_MAX, err);
+	for (lt_cursor_has(cursor, m->size, 1);
+	     m->crc && !cursor->ret && cursor->at < cursor->end;) {
+		size_t len = lt_min(sizeof(buf), cursor->end - cursor->at);
 
-		lt_tape_read(tape, buf, len);
+		lt_cursor_read(cursor, buf, len);
 		crc = lt_crc32(crc, buf, len);
 	}
-	if ((ret = lt_tape_close(tape)) || crc != m->crc)
+	if ((ret = lt_cursor_close(cursor)) || crc != m->crc)
 		return ret ? ret : lt_crc_mismatch(err);
-	lt_tape_open(tape, source, start, start + m->size, "it", LT_TORCH_PICKLE_MAX, err);
+	lt_cursor_open(cursor, source, start, start + m->size, "it", LT_TORCH_PICKLE_MAX, err);
 	return 0;
 }
 
 static int read_pickle(struct lt_py **root, struct archive *a, struct lt_error *err)
 {
-	struct lt_tape tape;
-	int ret = open_member(&tape, a, &a->pickle, err);
+	struct lt_cursor cursor;
+	int ret = open_member(&cursor, a, &a->pickle, err);
 
 	if (ret)
 		return ret;
-	*root = lt_pickle_read(&a->torch.pickle, &tape);
-	return lt_tape_close(&tape);
+	*root = lt_pickle_read(&a->torch.pickle, &cursor);
+	return lt_cursor_close(&cursor);
 }
 
 static int read_byte_order(struct archive *a, const struct lt_zip_member *m, struct lt_error *err)
 {
 	char order[8] = "";
-	struct lt_tape tape;
+	struct lt_cursor cursor;
 	int ret;
 
 	if (m->size < sizeof(order)) {
-		if ((ret = open_member(&tape, a, m, err)))
+		if ((ret = open_member(&cursor, a, m, err)))
 			return ret;
-		lt_tape_read(&tape, order, m->size);
-		if ((ret = lt_tape_close(&tape)))
+		lt_cursor_read(&cursor, order, m->size);
+		if ((ret = lt_cursor_close(&cursor)))
 			return ret;
 	}
 	if (strcmp(order, "little") != 0 && strcmp(order, "big") != 0)
@@ -197,13 +198,13 @@ int lt_torch_parse_zip(struct lt_table *table, struct lt_zip *zip, struct lt_err
 uint64_t lt_torch_least_size(struct lt_source *source, uint64_t start)
 {
 	struct lt_torch torch = { 0 };
-	struct lt_tape tape;
+	struct lt_cursor cursor;
 	uint64_t size;
 
-	lt_tape_open(&tape, source, start, source->size, "", LT_TORCH_PICKLE_MAX, NULL);
-	lt_pickle_read(&torch.pickle, &tape);
-	size = tape.at;
-	if (lt_tape_close(&tape) || lt_torch_list_storages(&torch, &size, NULL))
+	lt_cursor_open(&cursor, source, start, source->size, "", LT_TORCH_PICKLE_MAX, NULL);
+	lt_pickle_read(&torch.pickle, &cursor);
+	size = cursor.at;
+	if (lt_cursor_close(&cursor) || lt_torch_list_storages(&torch, &size, NULL))
 		size = 0;
 	lt_torch_destroy(&torch);
 	return size;

@@ -51,22 +51,22 @@ static int find_storages(struct lt_torch *torch, const struct lt_py *keys, uint6
 static int parse(struct lt_torch *torch, struct lt_error *err)
 {
 	struct lt_py *parts[PARTS];
-	struct lt_tape tape;
+	struct lt_cursor cursor;
 	uint64_t size;
 	int ret;
 
-	lt_tape_open(&tape, torch->file, 0, torch->file->size, "the checkpoint's pickle",
-		     LT_TORCH_PICKLE_MAX, err);
+	lt_cursor_open(&cursor, torch->file, 0, torch->file->size, "the checkpoint's pickle",
+		       LT_TORCH_PICKLE_MAX, err);
 	for (int i = 0; i < PARTS; i++)
-		parts[i] = lt_pickle_read(&torch->pickle, &tape);
-	if ((ret = lt_tape_close(&tape)))
+		parts[i] = lt_pickle_read(&torch->pickle, &cursor);
+	if ((ret = lt_cursor_close(&cursor)))
 		return ret;
 	if (!lt_py_is(parts[PART_VERSION], LT_PY_INT) || parts[PART_VERSION]->integer != PROTOCOL ||
 	    !lt_py_is(parts[PART_KEYS], LT_PY_LIST))
 		return lt_fail(err, -EBADMSG,
 			       "corrupt: its version or its list of storages is not valid");
 
-	size = tape.at + sizeof(uint64_t) * parts[PART_KEYS]->count;
+	size = cursor.at + sizeof(uint64_t) * parts[PART_KEYS]->count;
 	if ((ret = lt_torch_list_storages(torch, &size, err)))
 		return ret;
 	if (size > torch->file->size)
@@ -74,7 +74,7 @@ static int parse(struct lt_torch *torch, struct lt_error *err)
 			       "truncated: the tensors need a file of %" PRIu64
 			       " bytes, and it has %" PRIu64,
 			       size, torch->file->size);
-	ret = find_storages(torch, parts[PART_KEYS], tape.at, err);
+	ret = find_storages(torch, parts[PART_KEYS], cursor.at, err);
 	return ret ? ret : lt_torch_walk(torch, parts[PART_ROOT], err);
 }
 

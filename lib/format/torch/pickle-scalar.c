@@ -4,21 +4,21 @@
 #include "format/torch/pickle.h"
 
 /* Two's complement, from the lowest byte up. */
-static struct lt_py read_long(struct lt_tape *tape, uint64_t len)
+static struct lt_py read_long(struct lt_cursor *cursor, uint64_t len)
 {
 	unsigned int size = lt_min(len, 8), spare = 64 - 8 * size;
 	struct lt_py value = { .kind = len <= 8 ? LT_PY_INT : LT_PY_OTHER };
 
 	if (len)
-		value.integer = (int64_t)(lt_tape_number(tape, size) << spare) >> spare;
+		value.integer = (int64_t)(lt_cursor_number(cursor, size) << spare) >> spare;
 	if (len != 9)
-		lt_tape_skip(tape, len - size);
-	else if (!lt_tape_number(tape, 1))
+		lt_cursor_skip(cursor, len - size);
+	else if (!lt_cursor_number(cursor, 1))
 		value.kind = value.integer < 0 ? LT_PY_UINT : LT_PY_INT;
 	return value;
 }
 
-bool lt_pickle_scalar(struct lt_py *out, struct lt_tape *tape, uint8_t op, uint64_t n)
+bool lt_pickle_scalar(struct lt_py *out, struct lt_cursor *cursor, uint8_t op, uint64_t n)
 {
 	switch (op) {
 	case NONE:
@@ -39,7 +39,7 @@ bool lt_pickle_scalar(struct lt_py *out, struct lt_tape *tape, uint8_t op, uint6
 		return true;
 	case LONG1:
 	case LONG4:
-		*out = read_long(tape, n);
+		*out = read_long(cursor, n);
 		return true;
 	case EXT1:
 	case EXT2:

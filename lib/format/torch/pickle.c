@@ -18,28 +18,28 @@
 
 struct machine {
 	struct lt_pickle *pickle;
-	struct lt_tape *tape;
+	struct lt_cursor *cursor;
 	struct lt_py stack; /* a mark is NULL */
 	struct lt_py memo;
 };
 
 static void corrupt(struct machine *m, const char *what)
 {
-	lt_tape_fail(m->tape, -EBADMSG, "corrupt pickle: %s, at byte %" PRIu64, what,
-		     m->tape->at - m->tape->start);
+	lt_cursor_fail(m->cursor, -EBADMSG, "corrupt pickle: %s, at byte %" PRIu64, what,
+		       m->cursor->at - m->cursor->start);
 }
 
 static void *allocate(struct machine *m, uint64_t size)
 {
 	m->pickle->used += lt_round_up(size, sizeof(int64_t));
 	if (m->pickle->used > MEMORY_MAX)
-		lt_tape_fail(m->tape, -E2BIG,
-			     "the pickle's objects are over the limit of %" PRIu64 " bytes",
-			     MEMORY_MAX);
-	if (!m->tape->ret)
-		m->tape->ret =
-			lt_header_charge(m->tape->reader.source, size, "the pickle", m->tape->err);
-	return lt_tape_alloc(m->tape, &m->pickle->memory, size);
+		lt_cursor_fail(m->cursor, -E2BIG,
+			       "the pickle's objects are over the limit of %" PRIu64 " bytes",
+			       MEMORY_MAX);
+	if (!m->cursor->ret)
+		m->cursor->ret = lt_header_charge(m->cursor->reader.source, size, "the pickle",
+						  m->cursor->err);
+	return lt_cursor_alloc(m->cursor, &m->pickle->memory, size);
 }
 
 static struct lt_py *make(struct machine *m, struct lt_py value)
@@ -51,7 +51,7 @@ static struct lt_py *make(struct machine *m, struct lt_py value)
 
 static void append(struct machine *m, struct lt_py *list, struct lt_py *item)
 {
-	if (!m->tape->ret && list->count >= list->room) {
+	if (!m->cursor->ret && list->count >= list->room) {
 		size_t room = 2 * (size_t)list->count + 2, size = sizeof(struct lt_py *);
 		struct lt_py **items = allocate(m, room * size);
 
@@ -60,7 +60,7 @@ static void append(struct machine *m, struct lt_py *list, struct lt_py *item)
 		list->items = list->count ? memcpy(items, list->items, list->count * size) : items;
 		list->room = room;
 	}
-	if (!m->tape->ret)
+	if (!m->cursor->ret)
 		list->items[list->count++] = item;
 }
 
@@ -142,7 +142,7 @@ static void add_items(struct machine *m, enum lt_py_kind kind, struct lt_py popp
 	}
 	if (to->kind != kind || (kind == LT_PY_DICT && popped.count % 2))
 		corrupt(m, "items do not suit their container");
-	for (uint32_t i = 0; i < popped.count && !m->tape->ret; i++)
+	for (uint32_t i = 0; i < popped.count && !m->cursor->ret; i++)
 		append(m, to, popped.items[i]);
 }
 
@@ -173,9 +173,9 @@ static void remember(struct machine *m, uint64_t index)
 {
 	if (index > m->pickle->steps + UINT8_MAX)
 		corrupt(m, "a memo index is out of range");
-	while (m->memo.count <= index && !m->tape->ret)
+	while (m->memo.count <= index && !m->cursor->ret)
 		append(m, &m->memo, NULL);
-	if (!m->tape->ret)
+	if (!m->cursor->ret)
 		m->memo.items[index] = top(m);
 }
 
@@ -191,15 +191,16 @@ static void recall(struct machine *m, uint64_t index)
 static void push_string(struct machine *m, enum lt_py_kind kind, uint64_t len)
 {
 	struct lt_py value = { .kind = LT_PY_OTHER };
-	char *text = len <= TEXT_MAX && lt_tape_has(m->tape, len, 1) ? allocate(m, len + 1) : NULL;
+	char *text =
+		len <= TEXT_MAX && lt_cursor_has(m->cursor, len, 1) ? allocate(m, len + 1) : NULL;
 
 	if (text) {
-		lt_tape_read(m->tape, text, len);
+		lt_cursor_read(m->cursor, text, len);
 		text[len] = '\0';
 		value.text = (struct lt_str){ text, len };
 		value.kind = kind == LT_PY_TEXT && lt_utf8_valid(value.text) ? kind : LT_PY_BYTES;
 	} else {
-		lt_tape_skip(m->tape, len);
+		lt_cursor_skip(m->cursor, len);
 	}
 	push(m, value);
 }
@@ -208,7 +209,7 @@ static struct lt_str read_line(struct machine *m, char buf[LINE_MAX_BYTES])
 {
 	size_t len = 0;
 
-	while ((buf[len] = (char)lt_tape_number(m->tape, 1)) != '\n' && !m->tape->ret)
+	while ((buf[len] = (char)lt_cursor_number(m->cursor, 1)) != '\n' && !m->cursor->ret)
 		if (++len == LINE_MAX_BYTES - 1)
 			corrupt(m, "a line does not end");
 	buf[len] = '\0';
@@ -221,9 +222,9 @@ static void push_global(struct machine *m, struct lt_str module, struct lt_str n
 	char *text;
 
 	if (len > GLOBAL_MAX)
-		lt_tape_fail(m->tape, -E2BIG,
-			     "the name of a class or function is over the limit of %d bytes",
-			     GLOBAL_MAX);
+		lt_cursor_fail(m->cursor, -E2BIG,
+			       "the name of a class or function is over the limit of %d bytes",
+			       GLOBAL_MAX);
 	text = allocate(m, len + 1);
 	if (text)
 		memcpy(mempcpy(mempcpy(text, module.data, module.len), ".", 1), name.data,
@@ -248,7 +249,7 @@ static bool run_value(struct machine *m, enum opcode op, uint64_t n)
 {
 	struct lt_py value;
 
-	if (lt_pickle_scalar(&value, m->tape, op, n)) {
+	if (lt_pickle_scalar(&value, m->cursor, op, n)) {
 		push(m, value);
 		return true;
 	}
@@ -324,8 +325,8 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 	switch (op) {
 	case PROTO:
 		if (n > PROTOCOL_MAX)
-			lt_tape_fail(m->tape, -ENOTSUP,
-				     "pickle protocol %" PRIu64 " is not supported", n);
+			lt_cursor_fail(m->cursor, -ENOTSUP,
+				       "pickle protocol %" PRIu64 " is not supported", n);
 		break;
 	case FRAME:
 		break;
@@ -379,27 +380,28 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 	}
 }
 
-struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_tape *tape)
+struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor)
 {
-	struct machine m = { .pickle = pickle, .tape = tape };
-	enum opcode op = lt_tape_number(tape, 1);
+	struct machine m = { .pickle = pickle, .cursor = cursor };
+	enum opcode op = lt_cursor_number(cursor, 1);
 	struct lt_py *result;
 
 	if (op != PROTO)
-		lt_tape_fail(
-			tape, -ENOTSUP,
+		lt_cursor_fail(
+			cursor, -ENOTSUP,
 			"the pickle is damaged, or of protocol 0 or 1; save it with the default protocol");
-	for (; !tape->ret && op != STOP; op = lt_tape_number(tape, 1)) {
+	for (; !cursor->ret && op != STOP; op = lt_cursor_number(cursor, 1)) {
 		if (++pickle->steps > STEPS_MAX)
-			lt_tape_fail(tape, -E2BIG, "the pickle is over the limit of %u opcodes",
-				     STEPS_MAX);
+			lt_cursor_fail(cursor, -E2BIG, "the pickle is over the limit of %u opcodes",
+				       STEPS_MAX);
 		else
-			run(&m, op, operand_size[op] ? lt_tape_number(tape, operand_size[op]) : 0);
+			run(&m, op,
+			    operand_size[op] ? lt_cursor_number(cursor, operand_size[op]) : 0);
 	}
 	result = top(&m);
 	if (m.stack.count != 1)
 		corrupt(&m, "objects are left over");
-	return tape->ret ? NULL : result;
+	return cursor->ret ? NULL : result;
 }
 
 void lt_pickle_destroy(struct lt_pickle *pickle)

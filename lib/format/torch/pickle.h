@@ -47,15 +47,15 @@ struct lt_pickle {
 	struct lt_table memory;
 	uint64_t used, steps;
 	struct lt_py persistent; /* a list of every LT_PY_PERSISTENT */
-	struct lt_py dummy; /* stands in for any object once the tape has failed */
+	struct lt_py dummy; /* stands in for any object once the cursor has failed */
 };
 
-/* Reads the next pickle, of protocol 2 to 5. NULL if the tape has failed. */
-struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_tape *tape);
+/* Reads the next pickle, of protocol 2 to 5. NULL if the cursor has failed. */
+struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor);
 void lt_pickle_destroy(struct lt_pickle *pickle);
 
 /* For the machine: the value of @op with the operand @n. False unless it is that simple. */
-bool lt_pickle_scalar(struct lt_py *out, struct lt_tape *tape, uint8_t op, uint64_t n);
+bool lt_pickle_scalar(struct lt_py *out, struct lt_cursor *cursor, uint8_t op, uint64_t n);
 
 /* These take NULL, so that they can be chained. */
 static inline bool lt_py_is(const struct lt_py *o, enum lt_py_kind kind)

@@ -100,7 +100,8 @@ static int add_tensor(struct walk *w, struct lt_str function, const struct lt_py
 	if (!ret && lt_torch_describe(w->torch, &entry, function, args, &why))
 		ret = why.code == -ENOMEM ?
 			      lt_fail_nomem(w->err) :
-			      lt_table_spoil(table, &entry, w->torch->file->name, &why, w->err);
+			      lt_table_mark_unreadable(table, &entry, w->torch->file->name, &why,
+						       w->err);
 	if (!ret)
 		ret = spend(w, 2 * sizeof(entry) + 2 * sizeof(int64_t) * entry.rank +
 				       (entry.dtype ? 0 : strlen(entry.fault->message)));
@@ -326,8 +327,8 @@ static int seal(struct walk *w)
 	for (size_t i = 0; !ret && i < table->count; i++) {
 		struct lt_entry *e = &table->entries[i];
 
-		if (e->ambiguous &&
-		    !(ret = lt_table_spoil(table, e, w->torch->file->name, &ambiguous, w->err)))
+		if (e->ambiguous && !(ret = lt_table_mark_unreadable(table, e, w->torch->file->name,
+								     &ambiguous, w->err)))
 			ret = spend(w, strlen(e->fault->message));
 		e->ambiguous = false;
 	}

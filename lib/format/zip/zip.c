@@ -320,7 +320,7 @@ static int find_data(uint64_t *start, const struct lt_zip *zip, const struct lt_
 int lt_zip_locate(struct lt_source **out, uint64_t *start, const struct lt_zip *zip,
 		  const struct lt_zip_member *m, struct lt_error *err)
 {
-	struct lt_packed packed = { .length = m->packed_size, .size = m->size, .crc = m->crc };
+	struct lt_compressed packed = { .length = m->packed_size, .size = m->size, .crc = m->crc };
 	int ret = find_data(&packed.offset, zip, m, err);
 
 	if (ret)
@@ -342,7 +342,7 @@ int lt_zip_locate(struct lt_source **out, uint64_t *start, const struct lt_zip *
 		packed.codec = m->method == METHOD_ZSTD ? &lt_zstd : &lt_deflate;
 		packed.shared = m->shared && !zip->source->serial;
 		*start = 0;
-		return lt_stream_source(out, zip->source, &packed, err);
+		return lt_decompress_open(out, zip->source, &packed, err);
 	default:
 		return lt_fail(
 			err, -ENOTSUP,

@@ -25,7 +25,7 @@ struct verdict {
 
 struct stream {
 	struct lt_source source;
-	struct lt_packed packed;
+	struct lt_compressed packed;
 	_Atomic(struct verdict *) verdict;
 	bool rationed;
 	uint64_t skipped; /* while it is rationed */
@@ -174,7 +174,7 @@ static int conclude(struct stream *s, struct decoder *d, int ret, const struct l
 	return ret ? lt_fail(err, ret, "%s", why->message) : 0;
 }
 
-void lt_stream_ration(struct lt_source *source, bool on)
+void lt_decompress_limit_passes(struct lt_source *source, bool on)
 {
 	if (!source)
 		return;
@@ -273,8 +273,8 @@ static void stream_free(struct lt_source *source)
 	free(stream_of(source));
 }
 
-int lt_stream_source(struct lt_source **out, struct lt_source *parent,
-		     const struct lt_packed *packed, struct lt_error *err)
+int lt_decompress_open(struct lt_source **out, struct lt_source *parent,
+		       const struct lt_compressed *packed, struct lt_error *err)
 {
 	static const struct lt_source_ops ops = {
 		.decode = stream_decode,

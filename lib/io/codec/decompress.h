@@ -9,7 +9,7 @@
 /* Only for a whole file, which is then decoded once to find out. */
 #define LT_SIZE_UNKNOWN UINT64_MAX
 
-struct lt_packed {
+struct lt_compressed {
 	const struct lt_codec *codec;
 	uint64_t offset, length; /* in the parent */
 	uint64_t size; /* once decoded */
@@ -19,13 +19,14 @@ struct lt_packed {
 	bool guarded; /* if so, the codec has checksums in it */
 };
 
-int lt_stream_source(struct lt_source **out, struct lt_source *parent,
-		     const struct lt_packed *packed, struct lt_error *err);
+int lt_decompress_open(struct lt_source **out, struct lt_source *parent,
+		       const struct lt_compressed *packed, struct lt_error *err);
 
 /*
  * Set while a whole file is being opened, when only one thread reads it. It bounds how often a
  * parser that the file sends back and forth can have it decoded. @source may be NULL.
  */
-void lt_stream_ration(struct lt_source *source, bool on);
+void lt_decompress_limit_passes(struct lt_source *source, bool on);
+#define lt_stream_ration lt_decompress_limit_passes
 
 #endif

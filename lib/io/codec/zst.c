@@ -50,7 +50,7 @@ static int skip_blocks(struct lt_source *file, uint64_t *at, struct lt_error *er
 	return 0;
 }
 
-static int skip_frame(struct lt_packed *packed, struct lt_source *file, uint64_t *at,
+static int skip_frame(struct lt_compressed *packed, struct lt_source *file, uint64_t *at,
 		      struct lt_error *err)
 {
 	static const uint8_t id_bytes[] = { 0, 1, 2, 4 }, size_bytes[] = { 0, 2, 4, 8 };
@@ -82,7 +82,7 @@ static int skip_frame(struct lt_packed *packed, struct lt_source *file, uint64_t
 
 int lt_zst_open(struct lt_source **out, struct lt_source *parent, struct lt_error *err)
 {
-	struct lt_packed packed = {
+	struct lt_compressed packed = {
 		.codec = &lt_zstd, .length = parent->size, .shared = true, .whole = true
 	};
 	uint64_t at = 0;
@@ -92,5 +92,5 @@ int lt_zst_open(struct lt_source **out, struct lt_source *parent, struct lt_erro
 		ret = skip_frame(&packed, parent, &at, err);
 	if (!ret && at > parent->size)
 		ret = cut_short(parent, err);
-	return ret ? ret : lt_stream_source(out, parent, &packed, err);
+	return ret ? ret : lt_decompress_open(out, parent, &packed, err);
 }
