@@ -10,6 +10,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define KiB ((uint64_t)1 << 10)
 #define MiB ((uint64_t)1 << 20)
@@ -36,6 +37,11 @@ static inline uint64_t lt_round_down(uint64_t n, uint64_t step)
 static inline uint64_t lt_round_up(uint64_t n, uint64_t step)
 {
 	return lt_round_down(n + step - 1, step);
+}
+
+static inline int64_t lt_nanoseconds(struct timespec time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
 }
 
 static inline uint64_t lt_div_up(uint64_t n, uint64_t step)

@@ -37,11 +37,6 @@ struct lt_disk {
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 };
 
-static inline int64_t lt_nanoseconds(struct timespec time)
-{
-	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec);
-}
-
 int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
 		 struct lt_error *err);
 /* @name may be NULL. */

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/io/sums/note.c \
 	lib/io/sums/replaced.c \
 	lib/io/sums/replaced.h \
 	lib/io/sums/summed.c \

@@ -10,13 +10,9 @@
 #include "io/sums/replaced.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/xattr.h>
 
 #include "base/error.h"
 #include "io/sums/sketch.h"
-
-#define NOTE_NAME "user.ltsum"
 
 #define FILE_SAMPLES 64
 #define TENSOR_SAMPLES 16
@@ -33,40 +29,6 @@
 #define LONG_RUN 64
 #define SHORT_RUNS 4
 
-/* A copy of the checksum file may have the note too, but has another inode. */
-struct note {
-	uint64_t digest, mtime, inode, own_inode;
-};
-
-void lt_sums_note(const char *sums_path, const struct lt_sums *sums, const char *path)
-{
-	struct stat file, own;
-	struct note note;
-
-	if (stat(path, &file) || stat(sums_path, &own))
-		return;
-	note = (struct note){ lt_sums_digest(sums), (uint64_t)lt_nanoseconds(file.st_mtim),
-			      file.st_ino, own.st_ino };
-	setxattr(sums_path, NOTE_NAME, &note, sizeof(note), 0);
-}
-
-enum lt_history lt_sums_history(const char *sums_path, const struct lt_sums *sums,
-				const struct lt_disk *disk)
-{
-	struct note note;
-	struct stat own;
-
-	if (getxattr(sums_path, NOTE_NAME, &note, sizeof(note)) != sizeof(note) ||
-	    note.digest != lt_sums_digest(sums))
-		return LT_HISTORY_UNKNOWN;
-	if (note.mtime == (uint64_t)disk->source.facts.modified)
-		return LT_SAME_TIME;
-	if (note.inode != disk->source.facts.inode && !stat(sums_path, &own) &&
-	    note.own_inode == own.st_ino)
-		return LT_OTHER_INODE;
-	return LT_HISTORY_UNKNOWN;
-}
-
 /* What some blocks show. Bytes, bits and floats are counted in the changed blocks only. */
 struct tally {
 	uint64_t blocks;
@@ -80,7 +42,7 @@ struct tally {
 };
 
 struct probe {
-	struct lt_disk *disk;
+	struct lt_source *file;
 	const struct lt_sums *sums;
 	uint64_t blocks; /* that the file still has whole */
 	struct lt_extent *extents; /* sorted by offset */
@@ -222,7 +184,7 @@ static struct tally probe_block(struct probe *p, uint64_t number)
 		return *t;
 	len = lt_min(p->sums->size - offset, p->sums->block);
 	end = offset + len;
-	p->ret = lt_source_read(&p->disk->source, p->buf, len, offset, p->err);
+	p->ret = lt_source_read(p->file, p->buf, len, offset, p->err);
 	if (!p->ret && lt_sums_match(p->sums, &(struct iovec){ p->buf, len }, offset, end) < end)
 		compare(t, p->sums, p->buf, len, offset);
 	if (t->changed) {
@@ -232,13 +194,26 @@ static struct tally probe_block(struct probe *p, uint64_t number)
 	return *t;
 }
 
-/* Evenly, from the @count blocks that start with @first. */
+static void advise_block(struct probe *p, uint64_t number)
+{
+	uint64_t offset = number * p->sums->block;
+
+	if (offset < p->file->size)
+		lt_source_advise(p->file, offset, lt_min(p->sums->block, p->file->size - offset));
+}
+
+/* Evenly, from the @count blocks that start with @first. Their reads overlap. */
 static struct tally sample(struct probe *p, uint64_t first, uint64_t count, uint64_t most)
 {
 	struct tally total = { .blocks = lt_min(count, most) };
+	uint64_t numbers[FILE_SAMPLES];
 
 	for (uint64_t i = 0; i < total.blocks; i++) {
-		struct tally one = probe_block(p, first + (2 * i + 1) * count / total.blocks / 2);
+		numbers[i] = first + (2 * i + 1) * count / total.blocks / 2;
+		advise_block(p, numbers[i]);
+	}
+	for (uint64_t i = 0; i < total.blocks; i++) {
+		struct tally one = probe_block(p, numbers[i]);
 
 		total.failed += one.failed;
 		total.changed += one.changed;
@@ -285,10 +260,16 @@ static bool is_new_stretch(struct probe *p, uint64_t first, uint64_t end)
 	       !sample(p, end, p->blocks - end, TENSOR_SAMPLES).failed;
 }
 
+static uint64_t middle_of(const struct lt_extent *e)
+{
+	return e->offset + e->length / 2;
+}
+
 /* Whether some stretch of new content starts with one tensor and ends with one. */
 static bool has_new_tensors(struct probe *p)
 {
 	uint64_t block = p->sums->block, margin = lt_div_up(MARGIN, block), start = UINT64_MAX;
+	size_t advised = 0;
 
 	for (size_t i = 0; i < p->extent_count && !p->ret && !p->corrupt_values; i++) {
 		const struct lt_extent *e = &p->extents[i];
@@ -296,7 +277,9 @@ static bool has_new_tensors(struct probe *p)
 		uint64_t edge = e->length > 16 ? 4 : 0, first = (e->offset + edge) / block;
 		uint64_t end = (e->offset + e->length - edge - 1) / block + 1;
 
-		if (!probe_block(p, (first + end) / 2).failed ||
+		for (; advised < lt_min(i + FILE_SAMPLES, p->extent_count); advised++)
+			advise_block(p, middle_of(&p->extents[advised]) / block);
+		if (!probe_block(p, middle_of(e) / block).failed ||
 		    !nearly_all_failed(sample(p, first, end - first, TENSOR_SAMPLES)))
 			continue;
 		if ((start == UINT64_MAX || first >= start + margin) &&
@@ -317,33 +300,50 @@ static int by_offset(const void *left, const void *right)
 	return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-/* Whether the header is sound. It is read through a source of its own, as other threads may too. */
+/* The file's bytes with nothing below them, so that parsing them changes no state of the file. */
+struct alias {
+	struct lt_source source;
+	struct lt_source *file;
+};
+
+static int alias_readv(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
+		       struct lt_error *err)
+{
+	struct lt_source *file = container_of(source, struct alias, source)->file;
+
+	return file->ops->readv(file, iov, count, offset, err);
+}
+
+/* Whether the header is sound. Other threads may be parsing it too. */
 static bool read_extents(struct probe *p, lt_extents_fn *fn)
 {
-	struct lt_source *source = &p->disk->source;
-	struct lt_disk *again;
+	static const struct lt_source_ops ops = { .readv = alias_readv };
+	struct alias *alias = calloc(1, sizeof(*alias));
+	struct lt_source *file = p->file;
 	int ret;
 
-	if (p->ret || (p->ret = lt_disk_acquire(p->disk, p->err)))
+	if (!alias ||
+	    lt_source_init(&alias->source, &ops, file->ctx, file->name, file->size, NULL)) {
+		free(alias);
+		p->ret = lt_fail_nomem(p->err);
 		return false;
-	p->ret = lt_disk_open_fd(&again, source->ctx, p->disk->fd, source->name, p->err);
-	lt_disk_release(p->disk);
-	if (p->ret)
-		return false;
-	ret = fn(&p->extents, &p->extent_count, &again->source, p->err);
-	lt_source_unref(&again->source);
-	p->ret = lt_is_mishap(ret) ? ret : 0;
+	}
+	alias->file = file;
+	ret = fn(&p->extents, &p->extent_count, &alias->source, p->err);
+	lt_source_unref(&alias->source);
 	if (!ret)
 		qsort(p->extents, p->extent_count, sizeof(*p->extents), by_offset);
+	else if (lt_is_mishap(ret))
+		p->ret = ret;
 	return !ret;
 }
 
-static struct probe probe_start(struct lt_disk *disk, const struct lt_sums *sums,
+static struct probe probe_start(struct lt_source *file, const struct lt_sums *sums,
 				struct lt_error *err)
 {
-	uint64_t has = disk->source.size;
+	uint64_t has = file->size;
 	struct probe p = {
-		.disk = disk,
+		.file = file,
 		.sums = sums,
 		.blocks = has < sums->size ? has / sums->block : lt_div_up(sums->size, sums->block),
 		.buf = malloc(sums->block),
@@ -361,26 +361,26 @@ static int probe_end(struct probe *p, bool verdict)
 	return p->ret ? p->ret : verdict;
 }
 
-int lt_file_looks_replaced(struct lt_disk *disk, const struct lt_sums *sums,
+int lt_file_looks_replaced(struct lt_source *file, const struct lt_sums *sums,
 			   enum lt_history history, lt_extents_fn *fn, struct lt_error *err)
 {
-	struct probe p = probe_start(disk, sums, err);
+	struct probe p = probe_start(file, sums, err);
 	bool possible = true;
 
 	/* With no sign of a write, anything is damage that would not also have hit the header. */
 	if (history == LT_SAME_TIME)
 		possible = fn && nearly_all_failed(sample(&p, 0, p.blocks, FILE_SAMPLES));
-	if (!possible || (fn && !read_extents(&p, fn)))
+	if (!possible || p.ret || (fn && !read_extents(&p, fn)))
 		return probe_end(&p, false);
 	p.last = 0;
 	return probe_end(&p, is_new(&p, sample(&p, 0, p.blocks, FILE_SAMPLES), true) ||
 				     (history != LT_SAME_TIME && has_new_tensors(&p)));
 }
 
-int lt_block_looks_edited(struct lt_disk *disk, const struct lt_sums *sums, uint64_t offset,
+int lt_block_looks_edited(struct lt_source *file, const struct lt_sums *sums, uint64_t offset,
 			  struct lt_error *err)
 {
-	struct probe p = probe_start(disk, sums, err);
+	struct probe p = probe_start(file, sums, err);
 	struct tally rest;
 
 	if (probe_block(&p, offset / sums->block).bits < EDITED_BITS)

@@ -8,7 +8,6 @@
 
 #include <lazytensor/dtype.h>
 
-#include "io/local/disk.h"
 #include "io/sums/sums.h"
 
 struct lt_extent {
@@ -22,7 +21,7 @@ typedef int lt_extents_fn(struct lt_extent **out, size_t *count, struct lt_sourc
 
 /* What a checksum file's note says of the file that now has its name. */
 enum lt_history {
-	LT_HISTORY_UNKNOWN,
+	LT_HISTORY_UNKNOWN, /* as for any file that is not local */
 	LT_SAME_TIME, /* it has the modification time that it was summed with */
 	LT_OTHER_INODE,
 };
@@ -30,15 +29,15 @@ enum lt_history {
 /* Notes, on the checksum file at @sums_path, which file @sums are of. Only ever a hint. */
 void lt_sums_note(const char *sums_path, const struct lt_sums *sums, const char *path);
 enum lt_history lt_sums_history(const char *sums_path, const struct lt_sums *sums,
-				const struct lt_disk *disk);
+				const struct lt_source *file);
 
 /* These return 1 for other content, 0 for what damage could explain, or an error. */
 
 /* By the file as a whole, whichever block failed. @extents may be NULL. */
-int lt_file_looks_replaced(struct lt_disk *disk, const struct lt_sums *sums,
+int lt_file_looks_replaced(struct lt_source *file, const struct lt_sums *sums,
 			   enum lt_history history, lt_extents_fn *extents, struct lt_error *err);
 /* By one block in a file that is otherwise sound, which is enough if it has another inode. */
-int lt_block_looks_edited(struct lt_disk *disk, const struct lt_sums *sums, uint64_t offset,
+int lt_block_looks_edited(struct lt_source *file, const struct lt_sums *sums, uint64_t offset,
 			  struct lt_error *err);
 
 #endif

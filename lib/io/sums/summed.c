@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "base/path.h"
 #include "io/blocks.h"
@@ -25,15 +26,10 @@ static struct lt_block summed_block(struct lt_source *source, uint64_t offset)
 	return (struct lt_block){ start / block, start, lt_min(source->size - start, block) };
 }
 
-static struct lt_disk *disk_of(struct lt_summed *s)
-{
-	return lt_source_disk(s->source.parent);
-}
-
 static enum lt_history history_of(struct lt_summed *s)
 {
 	if (s->history < 0)
-		s->history = (int)lt_sums_history(s->sums_path, &s->sums, disk_of(s));
+		s->history = (int)lt_sums_history(s->sums_path, &s->sums, s->source.parent);
 	return (enum lt_history)s->history;
 }
 
@@ -46,17 +42,17 @@ static void set_aside(struct lt_summed *s)
 	s->replaced = true;
 }
 
-/* Threads that meet here all come to one verdict, so none waits for another. */
-static int judge(struct lt_summed *s, enum lt_history history, struct lt_error *err)
+static int judge(struct lt_summed *s, struct lt_error *err)
 {
-	int ret = s->judged ?
-			  0 :
-			  lt_file_looks_replaced(disk_of(s), &s->sums, history, s->extents, err);
+	int ret;
 
-	if (ret > 0)
-		set_aside(s);
+	if (s->judged || s->replaced)
+		return 0;
+	ret = lt_file_looks_replaced(s->source.parent, &s->sums, history_of(s), s->extents, err);
 	if (ret < 0)
 		return ret;
+	if (ret)
+		set_aside(s);
 	s->judged = true;
 	return 0;
 }
@@ -65,16 +61,17 @@ static int judge(struct lt_summed *s, enum lt_history history, struct lt_error *
 static int mismatch(struct lt_summed *s, uint64_t offset, struct lt_error *err)
 {
 	struct lt_block block = summed_block(&s->source, offset);
-	enum lt_history history = history_of(s);
 	int ret = 0;
 
-	if (history == LT_OTHER_INODE &&
-	    (ret = lt_block_looks_edited(disk_of(s), &s->sums, offset, err)) > 0)
-		set_aside(s);
-	if (ret < 0 || (!s->replaced && (ret = judge(s, history, err)) < 0))
+	if (history_of(s) == LT_OTHER_INODE)
+		ret = lt_block_looks_edited(s->source.parent, &s->sums, offset, err);
+	if (ret < 0)
 		return ret;
-	if (s->replaced)
-		return 0;
+	if (ret)
+		set_aside(s);
+	ret = judge(s, err);
+	if (ret || s->replaced)
+		return ret;
 	s->bad_end = offset + block.size;
 	return lt_fail(
 		err, -EBADMSG,
@@ -152,10 +149,9 @@ struct lt_summed *lt_source_find_summed(struct lt_source *source)
 
 int lt_summed_stands(struct lt_summed *s, struct lt_error *err)
 {
-	enum lt_history history = history_of(s);
-	int ret = judge(s, history, err);
+	int ret = judge(s, err);
 
-	return ret ? ret : !s->replaced && history != LT_OTHER_INODE;
+	return ret ? ret : !s->replaced && history_of(s) != LT_OTHER_INODE;
 }
 
 int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomic_uchar *passed,
@@ -196,34 +192,35 @@ const char *lt_source_stale_sums(struct lt_source *source)
 	return unused->why != LT_SUMS_UNREADABLE ? unused->path : NULL;
 }
 
+static uint64_t digest(struct lt_source *source, bool may_read)
+{
+	struct lt_summed *s = lt_source_summed(source);
+	uint64_t pair[2] = { 0 };
+
+	if (s && may_read)
+		return lt_summed_stands(s, NULL) > 0 ? lt_sums_digest(&s->sums) : 0;
+	/* The file's start tells of a rewrite that has put the time back. */
+	if (s && history_of(s) == LT_SAME_TIME)
+		return lt_sums_digest(&s->sums) ^ source->parent->facts.start_hash;
+	if (s || source->guard_digest)
+		return source->guard_digest;
+	for (size_t i = 0; i < source->input_count; i++) {
+		pair[1] = digest(source->inputs[i], may_read);
+		if (!pair[1])
+			return 0;
+		pair[0] = i ? lt_checksum(pair, sizeof(pair)) : pair[1];
+	}
+	return pair[0];
+}
+
 uint64_t lt_source_digest(struct lt_source *source)
 {
-	for (; source; source = source->parent) {
-		struct lt_summed *s = lt_source_summed(source);
-
-		if (s)
-			return lt_summed_stands(s, NULL) > 0 ? lt_sums_digest(&s->sums) : 0;
-		if (source->guard_digest)
-			return source->guard_digest;
-	}
-	return 0;
+	return source ? digest(source, true) : 0;
 }
 
 uint64_t lt_source_known_digest(struct lt_source *source)
 {
-	for (; source; source = source->parent) {
-		struct lt_summed *s = lt_source_summed(source);
-
-		/* The file's start tells of a rewrite that has put the time back. */
-		if (s)
-			return history_of(s) == LT_SAME_TIME ?
-				       lt_sums_digest(&s->sums) ^
-					       s->source.parent->facts.start_hash :
-				       0;
-		if (source->guard_digest)
-			return source->guard_digest;
-	}
-	return 0;
+	return digest(source, false);
 }
 
 int lt_fail_other_size(const struct lt_source *file, struct lt_error *err)
@@ -241,7 +238,7 @@ int lt_fail_other_size(const struct lt_source *file, struct lt_error *err)
 static int other_size(struct lt_summed *s, struct lt_error *err)
 {
 	struct lt_unused_sums *unused = &s->source.parent->facts.unused_sums;
-	int ret = lt_file_looks_replaced(disk_of(s), &s->sums, LT_HISTORY_UNKNOWN, NULL, err);
+	int ret = lt_file_looks_replaced(s->source.parent, &s->sums, LT_HISTORY_UNKNOWN, NULL, err);
 
 	if (ret < 0)
 		return ret;
@@ -265,8 +262,24 @@ static int keep_head(struct lt_summed *s, struct lt_error *err)
 	return ret;
 }
 
-int lt_summed_new(struct lt_source **out, struct lt_disk *disk, struct lt_disk *file, bool *growing,
-		  struct lt_error *err)
+static int read_sums(struct lt_summed *s, struct lt_source *sums, struct lt_error *err)
+{
+	int ret = lt_sums_read(&s->sums, sums, err);
+	bool damaged = ret == -EBADMSG;
+
+	if (damaged || ret == -ENOTSUP)
+		return lt_fail(err, ret,
+			       "its checksum file %s: %s; %sto trust the file as it is, " SUM_AGAIN,
+			       damaged ? "is damaged" : "is too new", err ? err->message : "",
+			       damaged ? "" : "upgrade or, ", sums->name);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", sums->name);
+	s->sums_path = strdup(sums->name);
+	return s->sums_path ? 0 : lt_fail_nomem(err);
+}
+
+int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_source *sums,
+		   bool *growing, struct lt_error *err)
 {
 	struct lt_summed *s = calloc(1, sizeof(*s));
 	bool resized;
@@ -274,28 +287,20 @@ int lt_summed_new(struct lt_source **out, struct lt_disk *disk, struct lt_disk *
 
 	if (!s)
 		return lt_fail_nomem(err);
-	ret = lt_sums_read(&s->sums, &file->source, err);
-	if (ret == -EBADMSG || ret == -ENOTSUP)
-		lt_fail(err, ret,
-			"its checksum file %s: %s; %sto trust the file as it is, " SUM_AGAIN,
-			ret == -EBADMSG ? "is damaged" : "is too new", err ? err->message : "",
-			ret == -EBADMSG ? "" : "upgrade or, ", file->source.name);
-	else if (ret)
-		lt_fail_in(err, ret, "%s", file->source.name);
-	else if (!(s->sums_path = strdup(file->source.name)))
-		ret = lt_fail_nomem(err);
-	if (ret ||
-	    (ret = lt_source_stack(&s->source, &summed_ops, &disk->source, s->sums.size, err))) {
+	ret = read_sums(s, sums, err);
+	if (!ret)
+		ret = lt_source_stack(&s->source, &summed_ops, file, s->sums.size, err);
+	if (ret) {
 		summed_free(&s->source);
 		return ret;
 	}
 	s->source.guard = "ltsum";
 	s->history = -1;
 	*growing = s->sums.growing;
-	resized = disk->source.size != s->sums.size;
+	resized = file->size != s->sums.size;
 	/* An appender's pending checksums are told from those that count by failing. */
 	s->binding = resized || (*growing && !lt_str_ends(lt_cstr(s->sums_path), LT_SUMS_ENDING));
-	if (*growing && disk->source.size >= s->sums.size)
+	if (*growing && file->size >= s->sums.size)
 		ret = keep_head(s, err);
 	else if (resized)
 		ret = -EBADMSG;
@@ -307,8 +312,8 @@ int lt_summed_new(struct lt_source **out, struct lt_disk *disk, struct lt_disk *
 	}
 	/* The file now ends where its checksums do, and nothing after that is a change. */
 	if (*growing && !s->replaced) {
-		disk->source.facts.growing = true;
-		disk->source.size = s->sums.size;
+		file->facts.growing = true;
+		file->size = s->sums.size;
 	}
 	*out = &s->source;
 	return 0;

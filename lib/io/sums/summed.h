@@ -5,28 +5,35 @@
 
 #include "io/sums/replaced.h"
 
+/*
+ * The checksums start out as the file's. The first block that fails has the file judged, and if it
+ * proves to be another program's they are set aside for good, and no read is checked any more.
+ * There is no lock: threads that judge at the same time all come to the same verdict.
+ */
 struct lt_summed {
 	struct lt_source source;
 	struct lt_sums sums;
 	char *sums_path;
 	lt_extents_fn *extents; /* set by whoever reads its header, if it has one */
-	char *head; /* of a growing file: the blocks that commits replace, as they were at the open
-		     */
+	/* Of a growing file: the blocks that commits replace, as they were at the open. */
+	char *head;
 	size_t head_size;
 	bool binding; /* they are not to be set aside, whatever the file holds */
 	atomic_int history; /* an enum lt_history, or -1 until it is needed */
 	atomic_bool judged; /* as a whole */
-	atomic_bool replaced; /* by another program, so that nothing is checked any more */
+	atomic_bool replaced; /* by another program, so that the checksums are set aside */
 	_Atomic uint64_t bad_end; /* of the last block that did not match */
 };
 
 /*
- * Stacks the checksums in @file on @disk, which nobody else uses yet. Sets *@growing if an appender
- * could be the cause of a failure, and disk->unused_sums if a file of another size could. Messages
- * leave naming @disk to the caller.
+ * Stacks the checksums in @sums on @file, which nobody else uses yet. Sets *@growing if an appender
+ * could be the cause of a failure, and the file's unused_sums if a file of another size could.
+ * Messages leave naming @file to the caller.
  */
-int lt_summed_new(struct lt_source **out, struct lt_disk *disk, struct lt_disk *file, bool *growing,
-		  struct lt_error *err);
+int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_source *sums,
+		   bool *growing, struct lt_error *err);
+#define lt_summed_new(out, file, sums, growing, err) \
+	lt_summed_open(out, &(file)->source, &(sums)->source, growing, err)
 
 /* NULL if @source is of another kind. */
 struct lt_summed *lt_source_summed(struct lt_source *source);
@@ -50,9 +57,12 @@ int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomi
 /* The checksum file that has been set aside for @source's file so far, or NULL. */
 const char *lt_source_stale_sums(struct lt_source *source);
 
-/* What stands for all the bytes that checked reads of @source can give; 0 if nothing does. */
+/*
+ * A hash that stands for all the bytes that checked reads of @source can give, made from the
+ * checksums of all its inputs. It is 0 if one of them has none.
+ */
 uint64_t lt_source_digest(struct lt_source *source);
-/* A like digest that takes no reads, and is 0 unless the checksums are known to be the file's. */
+/* Such a hash that needs no reads. It is 0 unless the checksums are known to be the file's. */
 uint64_t lt_source_known_digest(struct lt_source *source);
 
 /* Fails, for a file that is not of the size that its unused checksums cover. */
