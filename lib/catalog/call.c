@@ -20,7 +20,9 @@ int lt_open_call_begin(struct lt_open_call *call, const struct lt_file_opts *use
 		return ret;
 	*call = (struct lt_open_call){
 		.opts = opts,
-		.opener = { .ctx = opts.context, .unchecked = opts.flags & LT_FILE_NO_VERIFY },
+		.opener = { .ctx = opts.context,
+			    .unchecked = opts.flags & LT_FILE_NO_VERIFY,
+			    .listings = &call->listings },
 		.token = { .timeout_ms = opts.timeout_ms,
 			   .report = opts.progress,
 			   .report_arg = opts.progress_arg,
@@ -34,4 +36,12 @@ int lt_open_call_begin(struct lt_open_call *call, const struct lt_file_opts *use
 void lt_open_call_end(struct lt_open_call *call)
 {
 	lt_cancel_enter(call->outer_token);
+	lt_listings_destroy(&call->listings);
+}
+
+int lt_open_call_result(int ret, const char *name, struct lt_error *err)
+{
+	int stopped = lt_cancel_check(err);
+
+	return stopped ? lt_fail_in(err, stopped, "%s", name) : ret;
 }

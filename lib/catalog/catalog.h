@@ -7,7 +7,7 @@
 
 #include "base/path.h"
 #include "format/table.h"
-#include "io/open.h"
+#include "io/names.h"
 
 /* What Hugging Face's libraries call a model's weights, which lie beside other pickles. */
 #define LT_TORCH_WEIGHTS "@(*pytorch_model*|adapter_model).bin"
@@ -17,7 +17,7 @@
 /* A tensor file, a shard index or a folder. */
 int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char *path,
 		    struct lt_error *err);
-/* Likewise, or a file with no header if there is a @raw layout. */
+/* As lt_catalog_path(), or a file with no header if there is a @raw layout. */
 int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char *path,
 		    const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err);
 
@@ -31,9 +31,8 @@ int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct l
 int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
 		   uint64_t raw_offset, struct lt_error *err);
 
-/* Returns 1 with the Megatron index of the tokens at @path, 0 if there is none, or an error. */
-int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char *path,
-		    struct lt_error *err);
+/* Whether a file that an index or a config names lies in its folder, or below. */
+bool lt_name_stays_inside(const char *name);
 
 /* folder.c */
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
@@ -43,25 +42,13 @@ int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const cha
  * Returns 1 with the subfolder in use if @folder is a model's in the Hugging Face cache, 0 if it is
  * not, or an error. 80 bytes will do.
  */
-int lt_catalog_snapshot(char *out, size_t size, const char *folder, struct lt_error *err);
+int lt_catalog_snapshot(char *out, size_t size, struct lt_context *ctx, const char *folder,
+			struct lt_error *err);
 
 /* config.c */
 
 /* The name from malloc() that the config.json at @path gives its weights, or NULL if none. */
 int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err);
-
-/* shards.c */
-
-/* Whether a file that an index or a config names lies in its folder, or below. */
-bool lt_name_stays_inside(const char *name);
-
-/* The shards that an index names. The source's name is its path. */
-int lt_catalog_index(struct lt_table *table, struct lt_source *index, struct lt_error *err);
-
-/* Shards with no index: @count files in @folder. Messages call them @label. */
-int lt_catalog_shards(struct lt_table *table, struct lt_opener opener, const char *label,
-		      struct lt_str folder, const char *const *names, size_t count,
-		      struct lt_error *err);
 
 /* glob.c */
 
@@ -72,16 +59,5 @@ struct lt_str lt_path_stem(const char *path);
 
 /* Of the file under @source as it was opened, and of the fingerprint @before, or 0. */
 uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source);
-
-/* split.c */
-
-bool lt_split_is_part(const struct lt_table *table);
-/* Replaces the table of the part at @path with that of all the parts. */
-int lt_catalog_split(struct lt_table *table, struct lt_opener opener, const char *path,
-		     struct lt_error *err);
-/* These pass what is no split model. */
-int lt_split_check_part(const struct lt_table *part, const struct lt_table *first, size_t index,
-			size_t count, struct lt_error *err);
-int lt_split_check_whole(const struct lt_table *table, struct lt_error *err);
 
 #endif

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "catalog/catalog.h"
 #include "format/json.h"
-#include "io/header.h"
 
 #define KEY "transformers_weights"
 
@@ -51,17 +50,13 @@ static int parse(char **out, char *text, size_t len, struct lt_error *err)
 
 static int read_config(char **out, struct lt_source *config, struct lt_error *err)
 {
-	int ret = lt_header_admit(config, 0, config->size, LT_HEADER_MAX, "the JSON text", err);
 	char *text;
+	int ret = lt_json_read_text(&text, config, err);
 
 	if (ret)
 		return ret;
-	text = malloc(config->size + 1);
-	if (!text)
-		return lt_fail_nomem(err);
-	ret = lt_source_read(config, text, config->size, 0, err);
 	/* Few have the key, and the others need not be valid for the weights to open. */
-	if (!ret && memmem(text, config->size, "\"" KEY "\"", strlen(KEY) + 2))
+	if (memmem(text, config->size, "\"" KEY "\"", strlen(KEY) + 2))
 		ret = parse(out, text, config->size, err);
 	free(text);
 	return ret;

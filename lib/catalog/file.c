@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "catalog/assemble/ties.h"
+#include "catalog/assemble/assembler.h"
 #include "catalog/call.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
@@ -54,10 +54,9 @@ static int read_table(struct lt_table *table, const struct lt_open_call *call,
 int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt_source *source,
 		const char *name, struct lt_error *err)
 {
-	bool list_ties = call->opts.flags & LT_FILE_LIST_TIES;
 	size_t size = strlen(name) + 1;
 	struct lt_file *file = calloc(1, sizeof(*file) + size);
-	int ret, stopped;
+	int ret;
 
 	if (!file)
 		return lt_fail_nomem_in(err, name);
@@ -65,17 +64,14 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 	memcpy(file->name, name, size);
 	ret = read_table(&file->table, call, source, name, err);
 	if (!ret)
-		ret = lt_ties_resolve(&file->table, list_ties, err);
-	/* A request that was cut short can look like an absent file, so no other result counts. */
-	stopped = lt_cancel_check(err);
-	if (stopped)
-		ret = lt_fail_in(err, stopped, "%s", name);
+		ret = lt_assemblers_call(finish, &file->table, call->opts.flags, err);
+	ret = lt_open_call_result(ret, name, err);
 	if (ret) {
 		lt_file_unref(file);
 		return ret == -ENOMEM ? lt_fail_nomem_in(err, name) : ret;
 	}
 	file->count = file->table.count;
-	if (list_ties && file->table.ties)
+	if (call->opts.flags & LT_FILE_LIST_TIES && file->table.ties)
 		file->count += file->table.ties->count;
 	*out = file;
 	return 0;
@@ -98,15 +94,15 @@ int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *opt
 		    struct lt_error *err)
 {
 	struct lt_open_call call;
-	struct lt_disk *disk;
+	struct lt_source *source;
 	int ret = lt_open_call_begin(&call, opts, err);
 
 	if (ret)
 		return ret;
-	ret = lt_disk_open_fd(&disk, call.opts.context, fd, call.opts.name, err);
+	ret = lt_source_open_fd(&source, call.opts.context, fd, call.opts.name, err);
 	if (!ret) {
-		ret = lt_file_new(out, &call, &disk->source, disk->source.name, err);
-		lt_source_unref(&disk->source);
+		ret = lt_file_new(out, &call, source, source->name, err);
+		lt_source_unref(source);
 	}
 	lt_open_call_end(&call);
 	return ret;

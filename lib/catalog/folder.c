@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Choosing the model in a folder. lt_file_open(3) has the rules. */
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
 #include "catalog/catalog.h"
@@ -277,49 +275,44 @@ static int choose_only_model(struct lt_folder *f, bool has_config, struct lt_err
 	return 0;
 }
 
-static int is_subfolder(const struct dirent *entry)
-{
-	return entry->d_name[0] != '.' && entry->d_type == DT_DIR;
-}
-
 /* For a folder whose models, if it has any, are in its subfolders. */
 static int refuse_parent(const struct lt_folder *f, int code, const char *what,
 			 struct lt_error *err)
 {
 	struct list list = { 0 };
-	struct dirent **entries;
-	int total = scandir(f->path, &entries, is_subfolder, versionsort);
 
-	if (total < 0)
-		return lt_fail_sys(err, lt_errno(), "%s", f->path);
-	for (int i = 0; i < total; free(entries[i++]))
-		list_add(&list, entries[i]->d_name);
-	free(entries);
-	if (!total)
+	for (size_t i = 0; i < f->listing.count; i++)
+		if (f->listing.entries[i].name[0] != '.' &&
+		    f->listing.entries[i].kind == LT_NAME_FOLDER)
+			list_add(&list, f->listing.entries[i].name);
+	if (!list.len)
 		return lt_fail(err, code, "%s: the folder holds %s", f->path, what);
 	return lt_fail(err, code, "%s: the folder holds %s; open one of its subfolders (%s)",
 		       f->path, what, list_text(&list));
 }
 
-int lt_catalog_snapshot(char *out, size_t size, const char *folder, struct lt_error *err)
+int lt_catalog_snapshot(char *out, size_t size, struct lt_context *ctx, const char *folder,
+			struct lt_error *err)
 {
-	FILE *ref = fopen(LT_PATH("%s/refs/main", folder), "re");
-	char commit[65];
-	int ret = ref ? fscanf(ref, "%64[0-9a-f]", commit) == 1 : 0;
+	struct lt_source *ref;
+	char commit[65] = "";
+	int ret = lt_scheme_open(&ref, ctx, LT_PATH("%s/refs/main", folder), NULL);
 
+	if (!ret) {
+		ret = lt_source_read(ref, commit, lt_min(ref->size, sizeof(commit) - 1), 0, NULL);
+		lt_source_unref(ref);
+	}
 	if (ret)
-		snprintf(out, size, "snapshots/%s", commit);
-	else if ((!ref || ferror(ref)) && lt_is_mishap(lt_errno()))
-		ret = lt_fail_sys(err, lt_errno(), "%s", folder);
-	if (ref)
-		fclose(ref);
-	return ret;
+		return lt_is_mishap(ret) ? lt_fail_sys(err, ret, "%s", folder) : 0;
+	commit[strspn(commit, "0123456789abcdef")] = '\0';
+	snprintf(out, size, "snapshots/%s", commit);
+	return commit[0] != '\0';
 }
 
 static int open_snapshot(struct lt_table *table, const struct lt_folder *f, struct lt_error *err)
 {
 	char snapshot[80];
-	int ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), f->path, err);
+	int ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), f->opener.ctx, f->path, err);
 
 	if (!ret)
 		return refuse_parent(f, -ENOEXEC, "no shard index and no tensor file", err);
@@ -331,9 +324,8 @@ static int open_configured(struct lt_table *table, const struct lt_folder *f, st
 {
 	char *config = lt_path_join(lt_cstr(f->path), "config.json"), *name = NULL;
 	int ret = config ? lt_config_weights(&name, f->opener, config, err) : lt_fail_nomem(err);
-	struct stat status;
 
-	if (name && !stat(LT_PATH("%s/%s", f->path, name), &status) && S_ISDIR(status.st_mode))
+	if (name && lt_name_is_folder(f->opener, LT_PATH("%s/%s", f->path, name)))
 		ret = lt_fail(err, -EISDIR, "%s: it names a folder as the weights", config);
 	else if (name)
 		ret = lt_folder_open_child(table, f, name, err);
@@ -377,29 +369,28 @@ static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_err
 	return ret ? ret : lt_folder_open_forms(table, f, err);
 }
 
-static int is_visible_file(const struct dirent *entry)
+/* Only a scheme that is not local can have a name that is too long to be parsed. */
+static bool is_visible_file(const struct lt_listed *entry)
 {
-	return entry->d_name[0] != '.' && entry->d_type != DT_DIR &&
-	       !lt_str_ends(lt_cstr(entry->d_name), LT_SUMS_ENDING);
+	return entry->name[0] != '.' && entry->kind != LT_NAME_FOLDER &&
+	       !lt_str_ends(lt_cstr(entry->name), LT_SUMS_ENDING) &&
+	       strlen(entry->name) <= NAME_MAX;
 }
 
 int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err)
 {
-	struct lt_folder folder = { .path = path, .opener = opener };
-	struct dirent **entries;
-	int ret, total = scandir(path, &entries, is_visible_file, versionsort);
+	struct lt_folder f = { .path = path, .opener = opener };
+	int ret = lt_list(&f.listing, opener, path, err);
 
-	if (total < 0)
-		return lt_fail_sys(err, lt_errno(), "%s", path);
-	folder.files = calloc((size_t)total + 1, sizeof(*folder.files));
-	for (; folder.files && folder.count < (size_t)total; folder.count++)
-		lt_weights_name_parse(&folder.files[folder.count], entries[folder.count]->d_name);
-	ret = folder.files ? open_model(table, &folder, err) : lt_fail_nomem_in(err, path);
-
-	free(folder.files);
-	while (total--)
-		free(entries[total]);
-	free(entries);
+	if (ret)
+		return lt_fail_in(err, ret, "%s", path);
+	f.files = calloc(f.listing.count + 1, sizeof(*f.files));
+	for (size_t i = 0; f.files && i < f.listing.count; i++)
+		if (is_visible_file(&f.listing.entries[i]))
+			lt_weights_name_parse(&f.files[f.count++], f.listing.entries[i].name);
+	ret = f.files ? open_model(table, &f, err) : lt_fail_nomem_in(err, path);
+	free(f.files);
+	lt_listing_destroy(&f.listing);
 	return ret;
 }

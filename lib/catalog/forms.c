@@ -3,9 +3,9 @@
 #include "catalog/forms.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/error.h"
+#include "catalog/shards.h"
 
 int lt_folder_open_child(struct lt_table *table, const struct lt_folder *f, const char *name,
 			 struct lt_error *err)
@@ -15,9 +15,9 @@ int lt_folder_open_child(struct lt_table *table, const struct lt_folder *f, cons
 
 	/* A save in one piece has removed the index since the folder was listed. */
 	if (ret == -ENOENT && lt_str_ends(lt_cstr(name), LT_INDEX_ENDING) &&
-	    lstat(path, &(struct stat){ 0 })) {
+	    lt_probe(&(struct lt_name_info){ 0 }, lt_opener_fresh(f->opener), path, false)) {
 		path[strlen(path) - strlen(LT_INDEX_ENDING)] = 0;
-		ret = lt_catalog_path(table, f->opener, path, err);
+		ret = lt_catalog_path(table, lt_opener_fresh(f->opener), path, err);
 	}
 	free(path);
 	return ret;
@@ -66,9 +66,14 @@ static int open_set(struct lt_table *table, const struct lt_folder *f,
 	ssize_t count = names ? list_set(names, f, first, err) : lt_fail_nomem(err);
 	int ret = (int)count;
 
-	if (count > 0)
-		ret = lt_catalog_shards(table, f->opener, f->path, lt_cstr(f->path), names,
-					(size_t)count, err);
+	if (count > 0) {
+		struct lt_shard_set set = { .label = f->path,
+					    .folder = lt_cstr(f->path),
+					    .names = names,
+					    .count = (size_t)count };
+
+		ret = lt_shards_join(table, f->opener, &set, err);
+	}
 	free(names);
 	return ret;
 }

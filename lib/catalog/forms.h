@@ -9,6 +9,7 @@
 struct lt_folder {
 	const char *path;
 	struct lt_opener opener;
+	struct lt_listing listing;
 	/* Those that may still be the model's, in the order of strverscmp(). */
 	struct lt_weights_name *files;
 	size_t count;

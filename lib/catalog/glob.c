@@ -3,11 +3,10 @@
 #include <lazytensor/file.h>
 #include <search.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "base/error.h"
+#include "catalog/assemble/assembler.h"
 #include "catalog/call.h"
-#include "catalog/catalog.h"
+#include "catalog/parallel.h"
 #include "catalog/pattern.h"
 #include "tensor/tensor.h"
 
@@ -23,39 +22,74 @@ struct lt_str lt_path_stem(const char *path)
 	return name;
 }
 
-static int take(struct lt_tensor **out, const struct lt_file *file, const char *path,
-		const char *name, struct lt_error *err)
+/* One of the caller's paths, if it is a pattern. */
+struct pattern {
+	struct lt_paths matches;
+	size_t kept;
+	void *origins; /* a tsearch() tree of the paths of the files that have given a tensor */
+};
+
+/* One file to open. */
+struct job {
+	const char *path;
+	struct pattern *pattern; /* that it matches, or NULL if the caller has named it */
+};
+
+struct list {
+	struct lt_open_call call;
+	const char *name;
+	struct job *jobs;
+	size_t job_count;
+	/* Job i puts its tensor at i, and those that are kept move down to the first @count. */
+	struct lt_tensor **tensors;
+	size_t count;
+};
+
+static int choose_tensor(struct lt_tensor **out, const struct lt_file *file, const char *path,
+			 const char *name, struct lt_error *err)
 {
+	for (const struct lt_assembler *const *row = lt_assemblers; !name && *row; row++)
+		if ((*row)->format && (*row)->format->name == lt_file_format(file))
+			name = (*row)->main_tensor;
 	if (name)
 		return lt_file_tensor(out, file, name, err);
-	if (lt_file_count(file) == 1 || !strcmp(lt_file_format(file), "megatron"))
+	if (lt_file_count(file) == 1)
 		return lt_file_tensor_at(out, file, 0, err);
 	return lt_fail(err, -EINVAL, "%s: it holds %zu tensors, so one must be named", path,
 		       lt_file_count(file));
 }
 
-struct list {
-	struct lt_tensor **tensors;
-	size_t count;
-	const char *name;
-	struct lt_open_call call;
-};
-
-static int append(struct list *list, const char *path, struct lt_error *err)
+/* Returns 1 if another match is opened in place of this one, 0 if not, or an error. */
+static int leads_to_other_match(const struct job *job, struct lt_opener opener,
+				struct lt_error *err)
 {
-	struct lt_tensor **more =
-		reallocarray(list->tensors, list->count + 1, sizeof(struct lt_tensor *));
-	struct lt_file *file;
+	struct lt_source *other;
 	int ret;
 
-	if (!more)
-		return lt_fail_nomem_in(err, path);
-	list->tensors = more;
-	ret = lt_file_new(&file, &list->call, NULL, path, err);
+	opener.unchecked = true;
+	ret = lt_assemblers_call(open_before, &other, opener, job->path, err);
+	if (ret <= 0)
+		return lt_is_mishap(ret) ? ret : 0;
+	ret = lt_paths_have(&job->pattern->matches, other->name);
+	lt_source_unref(other);
+	return ret;
+}
+
+static int open_job(void *arg, size_t index, struct lt_error *err)
+{
+	const struct list *list = arg;
+	const struct job *job = &list->jobs[index];
+	struct lt_file *file;
+	int ret = 0;
+
+	if (job->pattern && !list->call.opts.raw)
+		ret = leads_to_other_match(job, list->call.opener, err);
+	if (ret)
+		return ret < 0 ? ret : 0;
+	ret = lt_file_new(&file, &list->call, NULL, job->path, err);
 	if (ret)
 		return ret;
-	ret = take(&more[list->count], file, path, list->name, err);
-	list->count += !ret;
+	ret = choose_tensor(&list->tensors[index], file, job->path, list->name, err);
 	lt_file_unref(file);
 	return ret;
 }
@@ -68,26 +102,40 @@ static int by_stem(const void *a, const void *b)
 }
 
 /*
- * Drops the last tensor if its file is among those @taken: a folder, an index and each part of a
- * split GGUF all lead to the same shard.
+ * Returns 1 if no earlier match of the pattern has led to the file that @tensor is in, 0 if one
+ * has, or an error. A folder, an index and each part of a split model all lead to the same shard.
  */
-static int keep_if_new(struct list *list, void **taken, struct lt_error *err)
+static int is_from_new_file(struct pattern *pattern, const struct lt_tensor *tensor,
+			    struct lt_error *err)
 {
-	const char *path = lt_tensor_origin(list->tensors[list->count - 1], NULL);
-	const char **first = tsearch(path, taken, by_stem);
-	struct lt_str name = lt_path_unpacked(path), other;
+	const char *path = lt_tensor_origin(tensor, NULL);
+	const char **first = tsearch(path, &pattern->origins, by_stem);
 
 	if (!first)
 		return lt_fail_nomem_in(err, path);
-	if (*first == path)
-		return 0;
-	other = lt_path_unpacked(*first);
-	if (other.len != name.len || memcmp(other.data, name.data, name.len) != 0)
+	if (!lt_str_equal(lt_path_unpacked(*first), lt_path_unpacked(path)))
 		return lt_fail(
 			err, -EINVAL,
 			"%s and %s both match, and may be the same data in two formats; end the pattern as one of them ends, or list the files",
 			*first, path);
-	lt_tensor_unref(list->tensors[--list->count]);
+	return *first == path;
+}
+
+static int collect_job(void *arg, size_t index, struct lt_error *err)
+{
+	struct list *list = arg;
+	struct pattern *pattern = list->jobs[index].pattern;
+	struct lt_tensor *tensor = list->tensors[index];
+	int ret = tensor && pattern ? is_from_new_file(pattern, tensor, err) : !!tensor;
+
+	list->tensors[index] = NULL;
+	if (ret <= 0) {
+		lt_tensor_unref(tensor);
+		return ret;
+	}
+	if (pattern)
+		tensor->storage->match = ++pattern->kept;
+	list->tensors[list->count++] = tensor;
 	return 0;
 }
 
@@ -101,79 +149,89 @@ static bool other_form_matched(const struct lt_paths *found, const char *path)
 		lt_paths_have(found, LT_PATH("%.*s" LT_PACKED_ENDING, (int)plain.len, path)));
 }
 
-/* Both files of a Megatron pair lead to its tokens, which must not be taken twice. */
-static int index_matched_too(const struct lt_paths *found, const char *path, struct lt_context *ctx,
-			     struct lt_error *err)
+static int add_job(struct list *list, const char *path, struct pattern *pattern,
+		   struct lt_error *err)
 {
-	struct lt_source *index;
-	int ret = lt_catalog_pair(&index, (struct lt_opener){ .ctx = ctx, .unchecked = true }, path,
-				  err);
-	bool matched;
+	struct job *jobs = lt_grow(list->jobs, list->job_count, sizeof(*jobs));
 
-	if (ret <= 0)
-		return lt_is_mishap(ret) ? ret : 0;
-	matched = lt_paths_have(found, index->name);
-	lt_source_unref(index);
-	return matched;
+	if (!jobs)
+		return lt_fail_nomem_in(err, path);
+	list->jobs = jobs;
+	jobs[list->job_count++] = (struct job){ path, pattern };
+	return 0;
 }
 
-static int take_match(struct list *list, void **taken, const struct lt_paths *found,
-		      const char *path, struct lt_error *err)
+/* Adds a job for @path, or fills in @pattern and adds one for each match. */
+static int add_jobs(struct list *list, const char *path, struct pattern *pattern,
+		    struct lt_error *err)
 {
+	struct lt_paths *matches = &pattern->matches;
+	size_t before = list->job_count;
 	int ret;
 
-	if (lt_str_ends(lt_cstr(path), LT_SUMS_ENDING) || other_form_matched(found, path))
-		return 0;
-	ret = list->call.opts.raw ? 0 :
-				    index_matched_too(found, path, list->call.opts.context, err);
-	if (ret)
-		return ret < 0 ? ret : 0;
-	ret = append(list, path, err);
-	return ret ? ret : keep_if_new(list, taken, err);
+	if (!strpbrk(path, "*?[") || lt_name_exists(list->call.opener, path))
+		return add_job(list, path, NULL, err);
+	ret = lt_pattern_expand(matches, list->call.opener, path, err);
+	for (size_t i = 0; !ret && i < matches->count; i++)
+		if (!lt_str_ends(lt_cstr(matches->at[i]), LT_SUMS_ENDING) &&
+		    !other_form_matched(matches, matches->at[i]))
+			ret = add_job(list, matches->at[i], pattern, err);
+	if (ret || list->job_count > before)
+		return ret;
+	lt_fail(err, -ENOENT, "%s: %s", path,
+		matches->count ? "only checksum files match" : "no file matches");
+	return lt_scheme_explain_missing(path, err);
 }
 
-static void leave(void *path)
+static void free_nothing(void *path)
 {
 }
 
-static int take_matches(struct list *list, const char *pattern, struct lt_error *err)
+static int open_paths(struct list *list, const char *const *paths, struct pattern *patterns,
+		      size_t count, struct lt_error *err)
 {
-	size_t had = list->count;
-	struct lt_paths found = { 0 };
-	void *taken = NULL;
-	int ret;
+	struct lt_open_jobs jobs = { .open = open_job, .collect = collect_job, .arg = list };
+	struct lt_error bad_path;
+	int ret, expanded = 0;
 
-	if (!strpbrk(pattern, "*?[") || !access(pattern, F_OK))
-		return append(list, pattern, err);
-	ret = lt_pattern_expand(&found, pattern, err);
-	for (size_t i = 0; !ret && i < found.count; i++)
-		ret = take_match(list, &taken, &found, found.at[i], err);
-	if (!ret && list->count == had)
-		ret = lt_fail(err, -ENOENT, "%s: %s", pattern,
-			      found.count ? "only checksum files match" : "no file matches");
-	for (size_t i = had; i < list->count; i++)
-		list->tensors[i]->storage->match = i - had + 1;
-	tdestroy(taken, leave);
-	lt_paths_destroy(&found);
-	return ret;
+	for (size_t i = 0; !expanded && i < count; i++)
+		expanded = add_jobs(list, paths[i], &patterns[i], &bad_path);
+	list->tensors = calloc(list->job_count + 1, sizeof(struct lt_tensor *));
+	if (!list->tensors)
+		return lt_fail_nomem_in(err, paths[0]);
+	/* The files before a bad pattern are opened all the same, as their errors come first. */
+	jobs.count = list->job_count;
+	ret = lt_open_parallel(&jobs, list->call.opts.context, paths[0], err);
+	if (!ret && expanded)
+		ret = lt_fail(err, expanded, "%s", bad_path.message);
+	return lt_open_call_result(ret, paths[0], err);
 }
 
 int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *paths,
-		    size_t path_count, const char *name, const struct lt_file_opts *user,
+		    size_t path_count, const char *name, const struct lt_file_opts *opts,
 		    struct lt_error *err)
 {
 	struct list list = { .name = name };
-	int ret = lt_open_call_begin(&list.call, user, err);
+	struct pattern *patterns;
+	int ret;
 
+	if (!path_count)
+		return lt_fail(err, -EINVAL, "there are no paths to open");
+	ret = lt_open_call_begin(&list.call, opts, err);
 	if (ret)
 		return ret;
-	if (!path_count)
-		ret = lt_fail(err, -EINVAL, "there are no paths to open");
-	for (size_t i = 0; !ret && i < path_count; i++)
-		ret = take_matches(&list, paths[i], err);
+	patterns = calloc(path_count, sizeof(*patterns));
+	ret = patterns ? open_paths(&list, paths, patterns, path_count, err) :
+			 lt_fail_nomem_in(err, paths[0]);
 	lt_open_call_end(&list.call);
+	for (size_t i = 0; patterns && i < path_count; i++) {
+		tdestroy(patterns[i].origins, free_nothing);
+		lt_paths_destroy(&patterns[i].matches);
+	}
+	free(patterns);
+	free(list.jobs);
 	if (ret) {
-		lt_tensors_free(list.tensors, list.count);
+		lt_tensors_free(list.tensors, list.job_count);
 		return ret;
 	}
 	*out = list.tensors;

@@ -11,6 +11,10 @@ uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source)
 	uint64_t facts[6] = { before, lt_source_base(source)->size,
 			      lt_source_known_digest(source) };
 
+	/* A source that is made of several files depends on them all. */
+	for (; source; source = source->parent)
+		for (size_t i = 1; i < source->input_count; i++)
+			facts[0] = lt_source_fingerprint(facts[0], source->inputs[i]);
 	if (!facts[2] && file) {
 		/* Not the device's number, which each client of a shared filesystem chooses. */
 		facts[3] = file->facts.inode;

@@ -1,25 +1,22 @@
 // SPDX-License-Identifier: MIT
 /* From a path or a source to a table, by whichever name its files go. */
-#include <unistd.h>
-
-#include "base/error.h"
-#include "catalog/catalog.h"
+#include "catalog/assemble/assembler.h"
 #include "catalog/checked.h"
-#include "format/format.h"
 #include "io/codec/decompress.h"
 #include "io/sums/summed.h"
 
-static int parse(struct lt_table *table, struct lt_source *source, bool may_be_index,
+/* With an @opener, @source may also be a file that only describes others. */
+static int parse(struct lt_table *table, const struct lt_opener *opener, struct lt_source *source,
 		 struct lt_error *err)
 {
 	char buf[LT_HEAD_MAX];
 	struct lt_str head;
 	int ret = lt_format_head(&head, buf, source, err);
 
+	if (!ret && opener)
+		ret = lt_assemblers_call(parse, table, *opener, source, head, err);
 	if (ret)
-		return ret;
-	if (may_be_index && lt_format_is_json(head))
-		return lt_catalog_index(table, source, err);
+		return ret < 0 ? ret : 0;
 	lt_stream_ration(source->serial, true);
 	ret = lt_format_parse(table, source, head, err);
 	lt_stream_ration(source->serial, false);
@@ -34,13 +31,13 @@ static void name_suspect(struct lt_summed *summed, struct lt_error *err)
 	const struct lt_entry *first = NULL;
 	size_t count = 0;
 
-	if (parse(&table, summed->source.parent, false, NULL))
+	if (parse(&table, NULL, summed->source.parent, NULL))
 		table.count = 0;
 	for (size_t i = table.count; i--;) {
 		const struct lt_entry *e = &table.entries[i];
 
-		if (e->dtype && e->storage->source == summed->source.parent && e->offset < end &&
-		    e->offset + e->nbytes > start) {
+		if (e->dtype && e->storage && e->storage->source == summed->source.parent &&
+		    e->offset < end && e->offset + e->nbytes > start) {
 			first = e;
 			count++;
 		}
@@ -52,22 +49,24 @@ static void name_suspect(struct lt_summed *summed, struct lt_error *err)
 	lt_table_destroy(&table);
 }
 
-static int parse_checked(struct lt_table *table, struct lt_source *source, bool may_be_index,
-			 struct lt_error *err)
+/* @path is what the model was asked for by, or NULL if @source is to be taken as one file. */
+static int assemble(struct lt_table *table, struct lt_opener opener, const char *path,
+		    struct lt_source *source, struct lt_error *err)
 {
 	struct lt_summed *summed = lt_source_summed(source);
 	int ret;
 
 	lt_checked_prepare(source);
-	ret = parse(table, source, may_be_index, err);
+	ret = parse(table, path ? &opener : NULL, source, err);
 	if (ret == -EBADMSG && err && summed && summed->bad_end)
 		name_suspect(summed, err);
-	return lt_checked_conclude(table, source, ret, err);
+	ret = lt_checked_conclude(table, source, ret, err);
+	return ret ? ret : lt_assemblers_call(extend, table, opener, path, err);
 }
 
 int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct lt_error *err)
 {
-	return parse_checked(table, source, false, err);
+	return assemble(table, lt_opener_of(source), NULL, source, err);
 }
 
 int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, struct lt_error *err)
@@ -89,7 +88,7 @@ int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, str
 			err, -ENOEXEC,
 			"%s: not a plain safetensors file, and only those are taken here; 'tensor-inspect convert' makes one",
 			source->name);
-	ret = parse_checked(table, source, false, err);
+	ret = lt_catalog_source(table, source, err);
 	/* Bytes that belong to no tensor could be another format's, such as a ZIP directory. */
 	if (!ret && table->remarks)
 		return lt_fail(
@@ -106,9 +105,9 @@ int lt_catalog_open_safetensors(struct lt_table *table, struct lt_opener opener,
 	int ret;
 
 	/* A packed file of that name must not stand in. */
-	if (access(path, F_OK))
-		return lt_fail_sys(err, lt_errno(), "%s", path);
-	ret = lt_source_open(&source, opener, path, err);
+	ret = lt_source_open_stored(&source, opener, path, err);
+	if (!ret)
+		ret = lt_source_unpack(&source, false, err);
 	if (ret)
 		return ret;
 	ret = lt_catalog_safetensors(table, source, err);
@@ -121,104 +120,58 @@ int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struc
 {
 	int ret = lt_table_add_file(table, source, err);
 
-	if (ret || (ret = lt_raw_parse(table, source, raw, raw_offset, err)))
-		return lt_fail_in(err, ret, "%s", source->name);
-	return 0;
+	if (!ret)
+		ret = lt_raw_parse(table, source, raw, raw_offset, err);
+	return ret ? lt_fail_in(err, ret, "%s", source->name) : 0;
 }
 
-/* Opens "@prefix.idx", and returns as lt_catalog_pair(). */
-static int open_pair(struct lt_source **out, struct lt_opener opener, struct lt_str prefix,
-		     struct lt_error *err)
-{
-	char buf[LT_HEAD_MAX];
-	struct lt_error why;
-	struct lt_str head;
-	int ret = lt_source_open(out, opener, LT_PATH("%.*s.idx", (int)prefix.len, prefix.data),
-				 &why);
-
-	/* One that is damaged counts, so that its own error is the one reported. */
-	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP || lt_is_mishap(ret))
-		return lt_fail(err, ret, "%s", why.message);
-	if (ret)
-		return 0;
-	ret = lt_format_head(&head, buf, *out, &why);
-	if (ret ? !lt_is_mishap(ret) : lt_format_megatron.recognise(head))
-		return 1;
-	lt_source_unref(*out);
-	return ret ? lt_fail(err, ret, "%s", why.message) : 0;
-}
-
-int lt_catalog_pair(struct lt_source **out, struct lt_opener opener, const char *path,
-		    struct lt_error *err)
-{
-	struct lt_str name = lt_path_unpacked(path);
-
-	return lt_str_ends(name, ".bin") ?
-		       open_pair(out, opener, (struct lt_str){ path, name.len - 4 }, err) :
-		       0;
-}
-
-/* What stands for a checkpoint, or for its index, once their folder has been packed. */
-static const char *packed_index(char *buf, const char *path)
-{
-	size_t len = strlen(path) -
-		     (lt_str_ends(lt_cstr(path), LT_INDEX_ENDING) ? strlen(LT_INDEX_ENDING) : 0);
-
-	return lt_path_format(buf, "%.*s" LT_PACKED_ENDING LT_INDEX_ENDING, (int)len, path);
-}
-
+/* Opens the file that is to be parsed for @path. Fails with -EAGAIN to be called again. */
 static int open_source(struct lt_source **out, struct lt_opener opener, const char *path,
 		       struct lt_error *err)
 {
-	const char *index = LT_PATH("%s" LT_INDEX_ENDING, path);
-	char packed[PATH_MAX + 1];
-	int ret;
+	int ret = lt_assemblers_call(open_before, out, opener, path, err);
 
-	/* Megatron's bare tokens could pass for anything, so their index comes first. */
-	if ((ret = lt_catalog_pair(out, opener, path, err)))
+	if (ret)
 		return ret < 0 ? ret : 0;
-	/* A save in shards goes by the name that it would have had in one piece. */
-	if (access(path, F_OK) && !access(index, F_OK) &&
-	    (ret = lt_source_open(out, opener, index, err)) != -ENOENT)
-		return ret;
 	ret = lt_source_open(out, opener, path, err);
 	if (ret != -ENOENT)
 		return ret;
-	if (!access(packed_index(packed, path), F_OK))
-		return lt_source_open(out, opener, packed, err);
-	ret = open_pair(out, opener, lt_cstr(path), err);
-	return ret > 0 ? 0 : ret ? ret : -ENOENT;
+	/* An object store has nothing to open at the name of a folder. */
+	if (lt_name_is_folder(opener, path))
+		return -EISDIR;
+	ret = lt_assemblers_call(open_after, out, opener, path, err);
+	if (!ret)
+		return -ENOENT;
+	return ret < 0 ? ret : 0;
 }
 
-/* A save that changes between one piece and shards moves from one name to the other. */
-static bool is_under_either_name(const char *path)
+/* Fails with -EAGAIN if a save has replaced the model while it was being opened. */
+static int try_path(struct lt_table *table, struct lt_opener opener, const char *path,
+		    struct lt_error *err)
 {
-	return !access(path, F_OK) || !access(LT_PATH("%s" LT_INDEX_ENDING, path), F_OK) ||
-	       !access(path, F_OK);
+	struct lt_source *source;
+	int ret = open_source(&source, opener, path, err);
+
+	if (ret)
+		return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) : ret;
+	ret = assemble(table, opener, path, source, err);
+	/* Shards change after their index, so if that still stands they are of one save. */
+	if ((ret || table->file_count > 1) && lt_source_replaced(lt_source_base(source))) {
+		lt_table_destroy(table);
+		ret = -EAGAIN;
+	}
+	lt_source_unref(source);
+	return ret;
 }
 
 int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char *path,
 		    struct lt_error *err)
 {
 	for (int tries = 0; tries < LT_OPEN_TRIES; tries++) {
-		struct lt_source *source;
-		bool overtaken;
-		int ret = open_source(&source, opener, path, err);
+		int ret = try_path(table, tries ? lt_opener_fresh(opener) : opener, path, err);
 
-		if (ret == -ENOENT && tries + 1 < LT_OPEN_TRIES && is_under_either_name(path))
-			continue;
-		if (ret)
-			return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) : ret;
-		ret = parse_checked(table, source, true, err);
-		/* Shards change after their index, so if that stands they are of one save. */
-		overtaken = (ret || table->file_count > 1) &&
-			    lt_source_replaced(lt_source_base(source));
-		lt_source_unref(source);
-		if (!ret && table->file_count == 1 && lt_split_is_part(table))
-			return lt_catalog_split(table, opener, path, err);
-		if (!overtaken)
+		if (ret != -EAGAIN)
 			return ret;
-		lt_table_destroy(table);
 	}
 	return lt_fail(err, -ESTALE, "%s: it keeps being replaced while it is opened", path);
 }
@@ -238,4 +191,18 @@ int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char 
 	ret = lt_catalog_raw(table, source, raw, raw_offset, err);
 	lt_source_unref(source);
 	return ret;
+}
+
+bool lt_name_stays_inside(const char *name)
+{
+	if (!*name || *name == '/')
+		return false;
+	for (const char *part = name; *part; part += strspn(part, "/")) {
+		size_t len = strcspn(part, "/");
+
+		if (lt_str_is((struct lt_str){ part, len }, ".."))
+			return false;
+		part += len;
+	}
+	return true;
 }

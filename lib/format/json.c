@@ -7,6 +7,7 @@
 #include <ctype.h>
 
 #include "format/table.h"
+#include "io/header.h"
 
 #define NESTING_MAX 128
 /* jansson takes some 200 bytes for the two of an empty object. A real index has three objects. */
@@ -151,6 +152,21 @@ static int check_size(const char *text, size_t len, struct lt_error *err)
 		return lt_fail(err, -E2BIG, "the index has more values than the limit of %d",
 			       LT_MEMBERS_MAX);
 	return 0;
+}
+
+int lt_json_read_text(char **out, struct lt_source *source, struct lt_error *err)
+{
+	int ret = lt_header_admit(source, 0, source->size, LT_HEADER_MAX, "the JSON text", err);
+
+	if (ret)
+		return ret;
+	*out = malloc(source->size + 1);
+	if (!*out)
+		return lt_fail_nomem(err);
+	ret = lt_source_read(source, *out, source->size, 0, err);
+	if (ret)
+		free(*out);
+	return ret;
 }
 
 int lt_json_load(json_t **out, const char *text, size_t len, size_t flags, struct lt_error *err)

@@ -24,6 +24,10 @@ static inline int lt_json_expected(struct lt_json *j, const char *what)
 int lt_json_string_slow(struct lt_json *j, struct lt_str *out);
 int lt_json_skip_value(struct lt_json *j);
 
+/* Reads all of a JSON file into memory from malloc(), if it is within the limits on headers. */
+struct lt_source;
+int lt_json_read_text(char **out, struct lt_source *source, struct lt_error *err);
+
 /* Parses a shard index or a config into a tree of bounded size. @flags are jansson's. */
 struct json_t;
 int lt_json_load(struct json_t **out, const char *text, size_t len, size_t flags,

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Megatron's indexed datasets: an .idx that describes the bare tokens in the .bin beside it. */
+/*
+ * The .idx of a Megatron dataset, which describes the bare tokens in the .bin beside it. Their
+ * entry is left with no storage, for catalog/assemble/megatron.c to supply.
+ */
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/path.h"
 #include "format/format.h"
 #include "io/derived.h"
-#include "io/open.h"
 
 #define MAGIC "MMIDIDX\0\0"
 #define HEADER_BYTES 34
@@ -69,8 +70,8 @@ static int offsets_make(struct lt_source *source, char *out, uint64_t offset, ui
 	return 0;
 }
 
-static int add_offsets(struct lt_table *table, struct lt_source *index, struct lt_source *tokens,
-		       uint64_t sequences, enum lt_dtype dtype, struct lt_error *err)
+static int add_offsets(struct lt_table *table, struct lt_source *index, uint64_t sequences,
+		       enum lt_dtype dtype, struct lt_error *err)
 {
 	static const struct lt_derived_ops kind = {
 		{ .readv = lt_derived_readv, .needs = offsets_needs }, offsets_make
@@ -78,7 +79,6 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, struct l
 	struct offsets *o = calloc(1, sizeof(*o));
 	int ret = o ? lt_source_stack(&o->source, &kind.ops, index, 8 * (sequences + 1), err) :
 		      lt_fail_nomem(err);
-	uint64_t size;
 	int64_t total;
 
 	if (ret) {
@@ -88,40 +88,13 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, struct l
 	o->sequences = sequences;
 	o->token_bytes = lt_dtypes[dtype].block_bytes;
 	ret = lt_source_read(&o->source, &total, sizeof(total), 8 * sequences, err);
-	if (!ret && (size = (uint64_t)total * o->token_bytes) != tokens->size)
-		ret = lt_fail(err, -EBADMSG,
-			      "it describes %" PRIu64 " bytes of %s tokens, but %s has %" PRIu64,
-			      size, lt_dtype_name(dtype), tokens->name, tokens->size);
 	if (!ret)
-		ret = lt_table_add_vector(table, "tokens", tokens, 0, dtype, (uint64_t)total, err);
+		ret = lt_table_add_vector(table, "tokens", NULL, 0, dtype, (uint64_t)total, err);
 	if (!ret)
 		ret = lt_table_add_vector(table, "offsets", &o->source, 0, LT_I64, sequences + 1,
 					  err);
 	lt_source_unref(&o->source);
 	return ret;
-}
-
-/* By the name as given: where both are links, their targets need not lie side by side. */
-static int open_tokens(struct lt_source **out, struct lt_source *index, struct lt_error *err)
-{
-	struct lt_str name = lt_path_unpacked(index->name);
-	struct lt_opener opener = lt_opener_of(index);
-	int ret;
-
-	if (!lt_source_base(index)->facts.by_name || !lt_str_ends(name, ".idx"))
-		return lt_fail(
-			err, -ENOTSUP,
-			"a Megatron index opens only by a path that ends in .idx, which leads to its .bin");
-	if (index->serial)
-		return lt_fail(
-			err, -ENOTSUP,
-			"a Megatron index is read at random, which a .zst file does not allow; unpack it");
-	opener.headerless = true;
-	ret = lt_source_open(out, opener,
-			     LT_PATH("%.*s%s", (int)name.len - 3, name.data,
-				     name.data[name.len - 3] == 'I' ? "BIN" : "bin"),
-			     err);
-	return ret ? lt_fail_in(err, ret, "cannot open its tokens") : 0;
 }
 
 static bool megatron_recognise(struct lt_str head)
@@ -159,24 +132,26 @@ static int megatron_parse(struct lt_table *table, struct lt_source *index, struc
 {
 	uint64_t sequences, documents, at;
 	char header[HEADER_BYTES];
-	struct lt_source *tokens;
 	int ret;
 
 	if (index->size < HEADER_BYTES)
 		return lt_fail(err, -EBADMSG, "truncated: the index ends within its header");
-	if ((ret = lt_source_read(index, header, sizeof(header), 0, err)) ||
-	    (ret = check_header(header, index->size, err)) ||
-	    (ret = lt_table_reserve(table, 5, err)) || (ret = open_tokens(&tokens, index, err)))
+	ret = lt_source_read(index, header, sizeof(header), 0, err);
+	if (!ret)
+		ret = check_header(header, index->size, err);
+	if (ret)
 		return ret;
+	if (index->serial)
+		return lt_fail(
+			err, -ENOTSUP,
+			"a Megatron index is read at random, which a .zst file does not allow; unpack it");
 	sequences = lt_le64(header + 18);
 	documents = lt_le64(header + 26);
 	at = HEADER_BYTES + 12 * sequences;
 
-	ret = lt_table_add_file(table, tokens, err);
+	ret = lt_table_reserve(table, 5, err);
 	if (!ret)
-		ret = add_offsets(table, index, tokens, sequences, dtypes[(uint8_t)header[17]],
-				  err);
-	lt_source_unref(tokens);
+		ret = add_offsets(table, index, sequences, dtypes[(uint8_t)header[17]], err);
 	if (!ret)
 		ret = lt_table_add_vector(table, "lengths", index, HEADER_BYTES, LT_I32, sequences,
 					  err);

@@ -192,10 +192,10 @@ int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_
 int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_source *source,
 			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err)
 {
-	struct lt_storage *storage = lt_table_storage(table, source);
+	struct lt_storage *storage = source ? lt_table_storage(table, source) : NULL;
 	int64_t *shape = lt_table_alloc(table, sizeof(*shape));
 
-	if (!storage || !shape)
+	if ((source && !storage) || !shape)
 		return lt_fail_nomem(err);
 	*shape = (int64_t)count;
 	table->entries[table->count++] = (struct lt_entry){

@@ -109,7 +109,10 @@ void lt_table_absorb(struct lt_table *table, struct lt_table *from);
 
 int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_error *err);
 
-/* An entry of one dimension, with its own storage. @name must last as long as the table. */
+/*
+ * An entry of one dimension, with its own storage. @name must last as long as the table. A NULL
+ * @source is for bytes in another file, whose storage an assembler has to supply.
+ */
 int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_source *source,
 			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err);
 

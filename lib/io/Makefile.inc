@@ -15,6 +15,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/header.h \
 	lib/io/in-place.h \
 	lib/io/mapping.h \
+	lib/io/names.c \
+	lib/io/names.h \
 	lib/io/open.c \
 	lib/io/open.h \
 	lib/io/scheme.c \

@@ -46,3 +46,11 @@ int lt_cancel_check(struct lt_error *err)
 			       token->timeout_ms);
 	return token->code ? lt_fail(err, -ECANCELED, "stopped by the caller") : 0;
 }
+
+void lt_cancel_count(uint64_t done, uint64_t total)
+{
+	if (!current || !current->report)
+		return;
+	current->progress.tensors_done += done;
+	current->progress.tensors_total += total;
+}

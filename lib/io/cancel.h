@@ -36,4 +36,7 @@ struct lt_cancel *lt_cancel_enter(struct lt_cancel *token);
  */
 int lt_cancel_check(struct lt_error *err);
 
+/* Adds to the numbers of files that this thread's progress function, if it has one, is told. */
+void lt_cancel_count(uint64_t done, uint64_t total);
+
 #endif

@@ -3,12 +3,12 @@
 #include "io/open.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/error.h"
 #include "base/path.h"
 #include "io/codec/ltz.h"
 #include "io/codec/zst.h"
+#include "io/names.h"
 #include "io/sums/summed.h"
 
 struct lt_opener lt_opener_of(struct lt_source *source)
@@ -18,152 +18,182 @@ struct lt_opener lt_opener_of(struct lt_source *source)
 }
 
 /* Returns 1, 0 if there is no such file, or an error. */
-static int open_if_there(struct lt_disk **out, struct lt_context *ctx, const char *path,
+static int open_if_there(struct lt_source **out, struct lt_opener opener, const char *path,
 			 struct lt_error *err)
 {
 	int ret;
 
-	/* A server that does not answer has not said that there is none. */
-	if (access(path, F_OK) && errno != EIO && errno != ESTALE && errno != ETIMEDOUT &&
-	    errno != ENOTCONN && errno != ENOMEM)
+	if (!lt_name_may_exist(opener, path))
 		return 0;
-	ret = lt_disk_open(out, ctx, path, err);
-	return ret == -ENOENT ? 0 : ret ? ret : 1;
+	ret = lt_scheme_open(out, opener.ctx, path, err);
+	if (ret)
+		return ret == -ENOENT ? 0 : ret;
+	return 1;
 }
 
-int lt_sums_pending(struct lt_disk **out, struct lt_context *ctx, const char *path,
+int lt_sums_pending(struct lt_source **out, struct lt_context *ctx, const char *path,
 		    struct lt_error *err)
 {
-	int ret = open_if_there(out, ctx, LT_STAGED(path, "sums"), err);
+	const char *sums = LT_STAGED(path, "sums"), *data = LT_STAGED(path, "data");
+	struct lt_opener opener = { .ctx = ctx };
+	int ret = open_if_there(out, opener, sums, err);
 
 	/* They are their writer's alone for a moment, while the data is still beside them. */
-	if (ret == -EACCES && !access(LT_STAGED(path, "data"), F_OK))
+	if (ret == -EACCES && lt_name_exists(opener, data))
 		return 0;
 	if (ret == -EACCES)
-		ret = open_if_there(out, ctx, LT_STAGED(path, "sums"), err);
+		ret = open_if_there(out, opener, sums, err);
 	if (ret <= 0)
 		return ret;
 	/* A save that gives up removes its checksums before its data, so look in reverse. */
-	if (!access(LT_STAGED(path, "data"), F_OK))
-		ret = 0;
-	else if (errno != ENOENT)
-		ret = lt_fail_sys(err, lt_errno(), "%s", LT_STAGED(path, "data"));
-	else
-		ret = !lt_source_replaced(&(*out)->source);
-	if (ret <= 0)
-		lt_source_unref(&(*out)->source);
-	return ret;
+	ret = lt_probe(&(struct lt_name_info){ 0 }, opener, data, true);
+	if (ret == -ENOENT && !lt_source_replaced(*out))
+		return 1;
+	lt_source_unref(*out);
+	return ret && ret != -ENOENT ? lt_fail_sys(err, ret, "%s", data) : 0;
 }
 
-static void forget_unused(struct lt_disk *disk)
+/* Whether the hidden folder of a save to @path may be there. A listing can answer this. */
+static bool may_have_save(struct lt_opener opener, const char *path)
 {
-	free(disk->source.facts.unused_sums.path);
-	disk->source.facts.unused_sums = (struct lt_unused_sums){ 0 };
+	const char *folder = LT_STAGED(path, "");
+
+	return lt_name_may_exist(opener, LT_PATH("%.*s", (int)strlen(folder) - 1, folder));
 }
 
-/* Returns 1 with the checksums that go with @path, 0 if it has none, or an error. */
-static int stack_sums(struct lt_source **out, struct lt_disk *disk, const char *path, bool *growing,
-		      struct lt_error *err)
+/* Returns 1 with @file under the checksums that go with @path, 0 if it has none, or an error. */
+static int stack_sums(struct lt_source **out, struct lt_opener opener, struct lt_source *file,
+		      const char *path, bool *growing, struct lt_error *err)
 {
 	const char *name = LT_PATH("%s" LT_SUMS_ENDING, path);
-	struct lt_context *ctx = disk->source.ctx;
-	struct lt_disk *file;
-	int ret = lt_sums_pending(&file, ctx, path, err);
+	struct lt_unused_sums *unused = &file->facts.unused_sums;
+	struct lt_source *sums;
+	int ret = may_have_save(opener, path) ? lt_sums_pending(&sums, file->ctx, path, err) : 0;
 
-	if (ret > 0) {
-		bool none = !file->source.size;
+	if (ret < 0)
+		return ret;
+	if (ret) {
+		bool none = !sums->size;
 
-		ret = none ? 0 : lt_summed_new(out, disk, file, growing, err);
-		lt_source_unref(&file->source);
-		/* An appender's count only once its header has been written. */
+		ret = none ? 0 : lt_summed_open(out, file, sums, growing, err);
+		lt_source_unref(sums);
+		/* An appender's checksums count only once its header has been written. */
 		if (!ret || !*growing)
 			return ret ? ret : !none;
-		forget_unused(disk);
-	} else if (ret) {
-		return ret;
+		free(unused->path);
+		*unused = (struct lt_unused_sums){ 0 };
 	}
-	ret = open_if_there(&file, ctx, name, err);
+	ret = open_if_there(&sums, opener, name, err);
 	/* Whoever has been let in to the file alone can read it with any other program. */
 	if (ret == -EACCES) {
-		disk->source.facts.unused_sums =
+		*unused =
 			(struct lt_unused_sums){ .path = strdup(name), .why = LT_SUMS_UNREADABLE };
-		return disk->source.facts.unused_sums.path ? 0 : lt_fail_nomem(err);
+		return unused->path ? 0 : lt_fail_nomem(err);
 	}
 	if (ret <= 0)
 		return ret;
-	ret = lt_summed_new(out, disk, file, growing, err);
-	lt_source_unref(&file->source);
+	ret = lt_summed_open(out, file, sums, growing, err);
+	lt_source_unref(sums);
 	return ret ? ret : 1;
 }
 
-/* Returns as stack_sums(). */
-static int find_sums(struct lt_source **out, struct lt_disk *disk, bool *growing,
-		     struct lt_error *err)
+static const char *real_name(struct lt_source *file)
 {
-	const char *path = disk->source.name;
-	int ret = stack_sums(out, disk, path, growing, err);
+	const struct lt_scheme *scheme = lt_scheme_of(file->name);
 
-	if (!ret && !disk->source.facts.unused_sums.path && disk->path &&
-	    readlink(path, (char[1]){ 0 }, 1) > 0)
-		ret = stack_sums(out, disk, disk->path, growing, err);
-	return ret;
+	return scheme->real_name ? scheme->real_name(file) : NULL;
+}
+
+/* Returns as stack_sums(). The checksums of a link lie beside the link, or beside its target. */
+static int find_sums(struct lt_source **out, struct lt_opener opener, struct lt_source *file,
+		     bool *growing, struct lt_error *err)
+{
+	const char *target = real_name(file);
+	struct lt_name_info info;
+	int ret;
+
+	/* A file that is newer than the listing can have checksums that are newer too. */
+	if (lt_listing_lacks(opener, file->name))
+		opener = lt_opener_fresh(opener);
+	ret = stack_sums(out, opener, file, file->name, growing, err);
+	if (ret || file->facts.unused_sums.path || !target)
+		return ret;
+	if (lt_probe(&info, opener, file->name, false) || info.kind != LT_NAME_LINK)
+		return 0;
+	return stack_sums(out, opener, file, target, growing, err);
 }
 
 /*
  * For a file that is not of the size that its checksums cover. A header gives the size, so its
  * parser will refuse one that is only cut short.
  */
-static bool may_be_replaced(const struct lt_disk *disk, struct lt_opener opener, bool growing)
+static bool may_be_replaced(const struct lt_source *file, struct lt_opener opener, bool growing)
 {
-	const struct lt_unused_sums *unused = &disk->source.facts.unused_sums;
-	struct lt_str name = lt_cstr(disk->source.name);
+	const struct lt_unused_sums *unused = &file->facts.unused_sums;
+	struct lt_str name = lt_cstr(file->name);
 
 	if (unused->why == LT_SUMS_OTHER_CONTENT)
 		return true;
 	if (lt_str_ends(name, LT_ZSTD_ENDING))
 		return false;
-	return !opener.headerless || (disk->source.size > unused->size && !growing);
+	return !opener.headerless || (file->size > unused->size && !growing);
 }
 
 /* Sets *@again if a writer may have come between the file and its checksums. */
-static int open_checked(struct lt_source **out, struct lt_opener opener, const char *path,
-			bool last_try, bool *again, struct lt_error *err)
+static int try_open(struct lt_source **out, struct lt_opener opener, const char *path,
+		    bool last_try, bool *again, struct lt_error *err)
 {
-	struct lt_disk *disk;
+	struct lt_source *file;
 	bool growing = false;
-	int ret = lt_disk_open(&disk, opener.ctx, path, err);
+	int ret = lt_scheme_open(&file, opener.ctx, path, err);
 
 	*again = false;
 	if (ret)
 		return ret;
-	disk->source.facts.unchecked = opener.unchecked;
+	file->facts.unchecked = opener.unchecked;
 	if (!opener.unchecked)
-		ret = find_sums(out, disk, &growing, err);
-	if (ret == -EBADMSG && disk->source.facts.unused_sums.path && (!growing || last_try) &&
-	    may_be_replaced(disk, opener, growing) && !lt_source_replaced(&disk->source) &&
-	    !lt_source_touched(&disk->source))
+		ret = find_sums(out, opener, file, &growing, err);
+	if (ret == -EBADMSG && file->facts.unused_sums.path && (!growing || last_try) &&
+	    may_be_replaced(file, opener, growing) && !lt_source_replaced(file) &&
+	    !lt_source_touched(file))
 		ret = 0;
-	if (ret >= 0 && disk->source.ops->sample)
-		disk->source.ops->sample(&disk->source);
+	if (ret >= 0 && file->ops->sample)
+		file->ops->sample(file);
 	if (!ret) {
-		*out = &disk->source;
+		*out = file;
 		return 0;
 	}
 	*again = ret < 0 && growing;
-	if (lt_source_replaced(&disk->source)) {
+	if (lt_source_replaced(file)) {
 		if (ret > 0)
 			lt_source_unref(*out);
 		ret = lt_fail(err, -ESTALE, "the file keeps being replaced while it is opened");
 		*again = true;
 	}
-	lt_source_unref(&disk->source);
+	lt_source_unref(file);
 	return ret > 0 ? 0 : lt_fail_in(err, ret, "%s", path);
 }
 
-bool lt_disk_has_sums(const struct lt_disk *disk)
+int lt_source_open_stored(struct lt_source **out, struct lt_opener opener, const char *path,
+			  struct lt_error *err)
 {
-	return !access(LT_PATH("%s" LT_SUMS_ENDING, disk->source.name), F_OK) ||
-	       (disk->path && !access(LT_PATH("%s" LT_SUMS_ENDING, disk->path), F_OK));
+	for (int tries = 1;; tries++) {
+		bool again;
+		int ret = try_open(out, opener, path, tries == LT_OPEN_TRIES, &again, err);
+
+		if (!again || tries == LT_OPEN_TRIES)
+			return ret;
+		opener = lt_opener_fresh(opener);
+	}
+}
+
+bool lt_source_has_sums(struct lt_source *file)
+{
+	struct lt_opener opener = lt_opener_of(file);
+	const char *target = real_name(file);
+
+	return lt_name_exists(opener, LT_PATH("%s" LT_SUMS_ENDING, file->name)) ||
+	       (target && lt_name_exists(opener, LT_PATH("%s" LT_SUMS_ENDING, target)));
 }
 
 /* Other content under that name, such as a web page, is left for the formats to name. */
@@ -195,19 +225,32 @@ int lt_source_unpack(struct lt_source **source, bool headerless, struct lt_error
 	return ret;
 }
 
-int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *path,
-		   struct lt_error *err)
+/* Opens the first of the file's plain and packed forms that is there. */
+static int open_any_form(struct lt_source **out, struct lt_opener opener, const char *path,
+			 bool optional, struct lt_error *err)
 {
 	static const char *const endings[] = { "", LT_PACKED_ENDING, LT_ZSTD_ENDING };
 	int ret = -ENOENT;
 
 	for (size_t i = 0; ret == -ENOENT && i < ARRAY_SIZE(endings); i++) {
 		const char *name = LT_PATH("%s%s", path, endings[i]);
-		bool again = !i || !access(name, F_OK);
 
-		for (int tries = 0; again && tries < LT_OPEN_TRIES; tries++)
-			ret = open_checked(out, opener, name, tries + 1 == LT_OPEN_TRIES, &again,
-					   err);
+		/* A file that is expected is asked for even if a listing lacks it, as it may be
+		 * newer. */
+		if ((!i && !optional) || lt_name_may_exist(opener, name))
+			ret = lt_source_open_stored(out, opener, name, err);
 	}
 	return ret ? ret : lt_source_unpack(out, opener.headerless, err);
+}
+
+int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *path,
+		   struct lt_error *err)
+{
+	return open_any_form(out, opener, path, false, err);
+}
+
+int lt_source_open_optional(struct lt_source **out, struct lt_opener opener, const char *path,
+			    struct lt_error *err)
+{
+	return open_any_form(out, opener, path, true, err);
 }

@@ -39,7 +39,8 @@ struct lt_scheme {
 	const char *name; /* what comes before "://"; NULL for local files */
 	/*
 	 * How many files to open at once. A scheme that sets it has slow requests, so questions
-	 * about names are answered from one listing of their folder. With 0, each is a probe.
+	 * about names are answered from one listing of their folder. It must have no links. With 0,
+	 * each question is a probe.
 	 */
 	unsigned int depth;
 
@@ -65,6 +66,8 @@ struct lt_scheme {
 	 */
 	int (*begin)(struct lt_txn **out, const char *name, const struct lt_txn_opts *opts,
 		     struct lt_error *err);
+	/* For a scheme with links: the name of an open file with all of those resolved, or NULL. */
+	const char *(*real_name)(struct lt_source *file);
 };
 
 extern const struct lt_scheme lt_scheme_local;
@@ -99,6 +102,11 @@ bool lt_has_packed_form(struct lt_context *ctx, const char *name);
 /* Opens @name by its scheme, with nothing stacked on it. @ctx may be NULL. */
 int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,
 		   struct lt_error *err);
+
+/* Opens a local file by a descriptor, which is duplicated. Messages call it @name, if it has one.
+ */
+int lt_source_open_fd(struct lt_source **out, struct lt_context *ctx, int fd, const char *name,
+		      struct lt_error *err);
 
 /* Lists @folder by its scheme, in the order of strverscmp(). Leaves @out empty on failure. */
 int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *folder,

@@ -31,15 +31,14 @@ static int push(struct lt_unchecked *u, struct lt_unchecked_range range, struct 
 static int add_ignored_file(struct lt_unchecked *u, struct lt_unchecked_range range,
 			    struct lt_error *err)
 {
-	struct lt_disk *disk = lt_source_disk(lt_source_base(range.storage->source));
+	struct lt_source *file = lt_source_file(range.storage->source);
 
-	if (!disk ||
-	    !(disk->source.facts.unchecked ||
-	      disk->source.facts.unused_sums.why == LT_SUMS_UNREADABLE) ||
-	    u->last_ignoring == &disk->source)
+	if (!file ||
+	    !(file->facts.unchecked || file->facts.unused_sums.why == LT_SUMS_UNREADABLE) ||
+	    u->last_ignoring == file)
 		return 0;
-	u->last_ignoring = range.ignoring = &disk->source;
-	if (!lt_disk_has_sums(disk))
+	u->last_ignoring = range.ignoring = file;
+	if (!lt_source_has_sums(file))
 		return 0;
 	u->by_request = true;
 	return push(u, range, err);
@@ -135,7 +134,7 @@ static int by_place(const void *left, const void *right)
 /* Makes the range all of the file, with the checksums that it was opened without. */
 static int open_again(struct lt_unchecked_range *r, struct lt_error *err)
 {
-	const struct lt_disk *was = lt_source_disk(r->ignoring), *now;
+	const struct lt_source *was = r->ignoring, *now;
 	struct lt_opener opener = { .ctx = r->ignoring->ctx, .headerless = true };
 	struct lt_storage *storage = NULL;
 	struct lt_summed *summed;
@@ -144,17 +143,17 @@ static int open_again(struct lt_unchecked_range *r, struct lt_error *err)
 
 	if (ret)
 		return ret;
-	now = lt_source_disk(lt_source_base(top));
+	now = lt_source_base(top);
 	summed = lt_source_find_summed(top);
-	if (now->source.facts.inode != was->source.facts.inode)
+	if (now->facts.inode != was->facts.inode)
 		ret = lt_fail(err, -ESTALE,
 			      "%s: the file has been replaced since it was opened; open it again",
 			      top->name);
-	else if (now->source.facts.unused_sums.why == LT_SUMS_UNREADABLE)
+	else if (now->facts.unused_sums.why == LT_SUMS_UNREADABLE)
 		ret = lt_fail(
 			err, -EACCES,
 			"%s may not be read, so the file cannot be checked for new checksums; save as .safetensors or .npy",
-			now->source.facts.unused_sums.path);
+			now->facts.unused_sums.path);
 	else if (summed && !(storage = lt_storage_lazy(&summed->source)))
 		ret = lt_fail_nomem_in(err, top->name);
 	lt_source_unref(top);

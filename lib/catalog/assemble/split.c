@@ -3,25 +3,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/error.h"
-#include "catalog/catalog.h"
-#include "format/format.h"
+#include "base/shard-name.h"
+#include "catalog/assemble/assembler.h"
+#include "catalog/shards.h"
 
 /* It is a 16-bit number, and has five digits in a name. */
 #define PARTS_MAX UINT16_MAX
 
-#define PART_ENDING "-[0-9][0-9][0-9][0-9][0-9]-of-[0-9][0-9][0-9][0-9][0-9].*"
-
 /* For "model-00002-of-00003.x", packed or not, points at "00002"; otherwise NULL. */
 static const char *part_number(const char *name)
 {
-	const char *dot = memrchr(name, '.', lt_path_unpacked(name).len),
-		   *number = dot ? dot - lt_min(14, (size_t)(dot - name)) : name;
+	const char *dot = memrchr(name, '.', lt_path_unpacked(name).len);
 
-	return number > name && !fnmatch(PART_ENDING, number - 1, 0) ? number : NULL;
+	if (!dot || (size_t)(dot - name) < LT_SHARD_NUMBERS_LEN ||
+	    fnmatch(LT_SHARD_NUMBERS ".*", dot - LT_SHARD_NUMBERS_LEN, 0))
+		return NULL;
+	return dot - LT_SHARD_NUMBERS_LEN + 1;
 }
 
-/* Or -1. */
+/* The integer that a GGUF file has under @key, or -1 if it has none. */
 static int64_t number_of(const struct lt_table *table, const char *key)
 {
 	const struct lt_meta *value = lt_table_find_meta(table, lt_cstr(key));
@@ -31,16 +31,16 @@ static int64_t number_of(const struct lt_table *table, const char *key)
 	return value->integer;
 }
 
-bool lt_split_is_part(const struct lt_table *table)
+static bool is_part(const struct lt_table *table)
 {
 	return number_of(table, "split.count") > 1;
 }
 
-int lt_split_check_part(const struct lt_table *part, const struct lt_table *first, size_t index,
-			size_t count, struct lt_error *err)
+static int check_part(const struct lt_table *part, const struct lt_table *first, size_t index,
+		      size_t count, struct lt_error *err)
 {
 	int64_t number = number_of(part, "split.no"), total = number_of(part, "split.count");
-	bool split = lt_split_is_part(part);
+	bool split = is_part(part);
 
 	if (total >= 0 && (number != (int64_t)index || total != (int64_t)count))
 		return lt_fail(
@@ -48,7 +48,7 @@ int lt_split_check_part(const struct lt_table *part, const struct lt_table *firs
 			"%s: it is named as part %zu of %zu, and says that it is part %" PRIu64
 			" of %" PRId64,
 			part->files[0]->name, index + 1, count, (uint64_t)number + 1, total);
-	if (split != lt_split_is_part(first))
+	if (split != is_part(first))
 		return lt_fail(
 			err, -EBADMSG,
 			"%s: it is named as part %zu of %zu, and is no part of a split model",
@@ -61,10 +61,30 @@ int lt_split_check_part(const struct lt_table *part, const struct lt_table *firs
 	return 0;
 }
 
-int lt_split_check_whole(const struct lt_table *table, struct lt_error *err)
+/* Each part has its own number, so the whole model has none. */
+static void drop_part_number(struct lt_table *table)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < table->meta_count; i++)
+		if (!lt_str_is(table->meta[i].key, "split.no"))
+			table->meta[kept++] = table->meta[i];
+	table->meta_count = kept;
+}
+
+static int check_parts(struct lt_table *table, const struct lt_table *parts, size_t count,
+		       struct lt_error *err)
 {
 	int64_t total = number_of(table, "split.tensors.count");
 
+	for (size_t i = 0; i < count; i++) {
+		int ret = check_part(&parts[i], parts, i, count, err);
+
+		if (ret)
+			return ret;
+	}
+	if (table->format == lt_format_gguf.name)
+		drop_part_number(table);
 	if (total < 0 || total == (int64_t)table->count)
 		return 0;
 	return lt_fail(err, -EBADMSG,
@@ -73,12 +93,14 @@ int lt_split_check_whole(const struct lt_table *table, struct lt_error *err)
 		       table->files[0]->name, total, table->count);
 }
 
-int lt_catalog_split(struct lt_table *table, struct lt_opener opener, const char *path,
-		     struct lt_error *err)
+/* Replaces the table of the part at @path with that of all the parts. */
+static int join_parts(struct lt_table *table, struct lt_opener opener, const char *path,
+		      struct lt_error *err)
 {
 	size_t count = (size_t)number_of(table, "split.count");
-	const char *name = lt_path_name(path), *number = part_number(name), **names;
+	const char *name = lt_path_name(path), *number = part_number(name);
 	size_t size = strlen(name) + 1;
+	struct lt_shard_set set = { .label = path, .folder = lt_path_folder(path), .count = count };
 	char *text;
 	int ret;
 
@@ -92,16 +114,26 @@ int lt_catalog_split(struct lt_table *table, struct lt_opener opener, const char
 		return lt_fail(err, -EBADMSG, "%s: one of %zu parts, with no number among them",
 			       path, count);
 	lt_table_destroy(table);
-	names = malloc(count * (sizeof(*names) + size));
-	if (!names)
-		return lt_fail(err, -ENOMEM, "%s: out of memory", path);
-	text = (char *)(names + count);
+	set.names = malloc(count * (sizeof(*set.names) + size));
+	if (!set.names)
+		return lt_fail_nomem_in(err, path);
+	text = (char *)(set.names + count);
 	for (size_t i = 0; i < count; i++, text += size) {
 		snprintf(text, size, "%.*s%05u%s", (int)(number - name), name, (uint16_t)(i + 1),
 			 number + 5);
-		names[i] = text;
+		set.names[i] = text;
 	}
-	ret = lt_catalog_shards(table, opener, path, lt_path_folder(path), names, count, err);
-	free(names);
+	ret = lt_shards_join(table, opener, &set, err);
+	free(set.names);
 	return ret;
 }
+
+static int add_other_parts(struct lt_table *table, struct lt_opener opener, const char *path,
+			   struct lt_error *err)
+{
+	if (!path || table->file_count != 1 || !is_part(table))
+		return 0;
+	return join_parts(table, opener, path, err);
+}
+
+const struct lt_assembler lt_assembler_split = { .extend = add_other_parts, .joined = check_parts };

@@ -2,6 +2,7 @@
 /* Giving a tensor the other names that a saved state ties to it. */
 #include "catalog/assemble/ties.h"
 
+#include "catalog/assemble/assembler.h"
 #include "format/json.h"
 
 #define VERSION_MAX 2
@@ -122,7 +123,8 @@ static int add_entries(struct lt_table *ties, const struct lt_table *table, stru
 	return ret == -EBADMSG ? lt_fail_in(err, ret, DAMAGED) : ret;
 }
 
-int lt_ties_resolve(struct lt_table *table, bool required, struct lt_error *err)
+/* A state that cannot be read is an error only for a caller who has asked for its ties. */
+static int resolve_ties(struct lt_table *table, uint64_t flags, struct lt_error *err)
 {
 	const struct lt_meta *state = lt_table_find_meta(table, lt_cstr(LT_STATE_KEY));
 	struct lt_table *ties;
@@ -146,7 +148,9 @@ int lt_ties_resolve(struct lt_table *table, bool required, struct lt_error *err)
 		return 0;
 	}
 	lt_table_destroy(ties);
-	if (!ret || (!required && ret != -ENOMEM))
+	if (!ret || (!(flags & LT_FILE_LIST_TIES) && ret != -ENOMEM))
 		return 0;
 	return lt_fail_in(err, ret, "%s", table->files[0]->name);
 }
+
+const struct lt_assembler lt_assembler_ties = { .finish = resolve_ties };

@@ -17,7 +17,4 @@
  */
 int lt_ties_parse(struct lt_table *ties, bool *nested, struct lt_str state, struct lt_error *err);
 
-/* Sets table->ties if the table has any. Unless @required, a state that is unreadable has none. */
-int lt_ties_resolve(struct lt_table *table, bool required, struct lt_error *err);
-
 #endif

@@ -20,6 +20,22 @@ static int local_open(struct lt_source **out, struct lt_context *ctx, const char
 	return ret;
 }
 
+int lt_source_open_fd(struct lt_source **out, struct lt_context *ctx, int fd, const char *name,
+		      struct lt_error *err)
+{
+	struct lt_disk *disk;
+	int ret = lt_disk_open_fd(&disk, ctx, fd, name, err);
+
+	if (!ret)
+		*out = &disk->source;
+	return ret;
+}
+
+static const char *local_real_name(struct lt_source *file)
+{
+	return lt_disk_of(file)->path;
+}
+
 /* Pipes and devices count as files, and so does whatever the filesystem gives no type for. */
 static enum lt_name_kind kind_of(mode_t mode)
 {
@@ -64,4 +80,5 @@ const struct lt_scheme lt_scheme_local = {
 	.probe = local_probe,
 	.list = local_list,
 	.begin = lt_local_begin,
+	.real_name = local_real_name,
 };

@@ -32,8 +32,6 @@ struct lt_summed {
  */
 int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_source *sums,
 		   bool *growing, struct lt_error *err);
-#define lt_summed_new(out, file, sums, growing, err) \
-	lt_summed_open(out, &(file)->source, &(sums)->source, growing, err)
 
 /* NULL if @source is of another kind. */
 struct lt_summed *lt_source_summed(struct lt_source *source);

@@ -192,7 +192,7 @@ static int unpack_one(struct copy *c, struct lt_error *err)
 
 	if (ret)
 		return ret;
-	if (c->visitor.opener.unchecked && lt_disk_has_sums(lt_source_disk(lt_source_base(file))))
+	if (c->visitor.opener.unchecked && lt_source_has_sums(lt_source_base(file)))
 		with_sums = false;
 	ret = check_ending(c->txn->name, file, err);
 	if (!ret)

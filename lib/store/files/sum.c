@@ -96,7 +96,7 @@ static int check_first(struct lt_visitor *v, const struct lt_table *table, struc
 		ret = lt_visitor_read(v, file, lt_consume_nothing, NULL, err);
 		v->goal = goal;
 	}
-	if (ret < 0 || v->alone || !lt_disk_has_sums(lt_source_disk(lt_source_base(file))))
+	if (ret < 0 || v->alone || !lt_source_has_sums(lt_source_base(file)))
 		return ret < 0 ? ret : 0;
 	return check_old_sums(v, file->name, !stands_alone(table, file) && !is_index(table, file),
 			      stands_alone(table, file), err);

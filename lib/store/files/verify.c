@@ -176,7 +176,7 @@ static size_t check_members(struct lt_visitor *v, const struct lt_table *table, 
 static void fault_unchecked(struct lt_visitor *v, const struct lt_table *table,
 			    struct lt_source *file)
 {
-	const struct lt_disk *disk = lt_source_disk(lt_source_base(file));
+	const struct lt_source *base = lt_source_base(file);
 	const char *stale = lt_source_stale_sums(file);
 	struct lt_error why;
 
@@ -187,10 +187,10 @@ static void fault_unchecked(struct lt_visitor *v, const struct lt_table *table,
 			&why, -ESTALE,
 			"%s: not checked: %s is of other content, as when another program has replaced the file; if so, run 'tensor-inspect sum' on it, and otherwise restore it from a copy",
 			file->name, stale);
-	else if (disk->source.facts.unused_sums.path)
+	else if (base->facts.unused_sums.path)
 		lt_error_set(&why, -EACCES,
 			     "%s: not checked: you may not read %s; give it the file's permissions",
-			     file->name, disk->source.facts.unused_sums.path);
+			     file->name, base->facts.unused_sums.path);
 	else
 		lt_error_set(
 			&why, -ENODATA,

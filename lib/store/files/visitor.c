@@ -20,7 +20,7 @@ int lt_walk_model(const char *folder, lt_walk_fn *fn, void *arg, struct lt_error
 	int ret = lt_require_local(folder, "a local folder can be taken file by file", err);
 
 	if (!ret)
-		ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), folder, err);
+		ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), NULL, folder, err);
 	if (ret < 0)
 		return ret;
 	return lt_walk(ret ? LT_PATH("%s/%s", folder, snapshot) : folder, fn, arg, err);
@@ -193,7 +193,7 @@ static int check_not_orphaned(const struct lt_visitor *v, const char *sums, stru
 static int visit_file(struct folder_walk *walk, const char *path, struct lt_error *err)
 {
 	struct lt_visitor *v = walk->visitor;
-	struct lt_opener headerless = { v->opener.ctx, v->opener.unchecked, true };
+	struct lt_opener headerless = { v->opener.ctx, v->opener.unchecked, .headerless = true };
 	struct lt_table table = { 0 };
 	struct lt_source *file;
 	int ret = lt_visitor_open(v, &table, path, err);

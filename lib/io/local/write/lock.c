@@ -151,15 +151,14 @@ static int name_hidden(struct lt_workdir *dir, const char *mark, struct lt_error
 
 static int go_private(struct lt_workdir *dir, struct lt_error *err)
 {
-	struct lt_disk *pending = NULL;
+	struct lt_source *pending = NULL;
 
 	/* Readers would hold those checksums against the new content. */
 	if (!dir->is_private && lt_sums_pending(&pending, dir->ctx, dir->target, NULL) <= 0) {
 		dir->is_private = true;
 		return name_hidden(dir, LT_PATH(LT_PRIVATE_MARK "%ju", (uintmax_t)geteuid()), err);
 	}
-	if (pending)
-		lt_source_unref(&pending->source);
+	lt_source_unref(pending);
 	return lt_fail(
 		err, -EACCES,
 		"%s is another user's, and may not be changed; have them remove it, or choose another name",

@@ -47,20 +47,19 @@ int lt_workdir_install_sums(struct lt_workdir *dir, struct lt_error *err)
 /* Returns 1 if pending checksums are the ones that readers use, 0 if not, or an error. */
 static int pending_counts(struct lt_workdir *dir, struct lt_error *err)
 {
-	struct lt_disk *file, *disk;
-	struct lt_source *summed;
+	struct lt_source *file, *target, *summed;
 	bool growing = false;
 	int ret = dir->is_private ? 0 : lt_sums_pending(&file, dir->ctx, dir->target, err);
 
 	if (ret <= 0)
 		return ret;
-	ret = lt_disk_open(&disk, dir->ctx, dir->target, err);
+	ret = lt_scheme_open(&target, dir->ctx, dir->target, err);
 	if (!ret) {
-		if (file->source.size && !(ret = lt_summed_new(&summed, disk, file, &growing, err)))
+		if (file->size && !(ret = lt_summed_open(&summed, target, file, &growing, err)))
 			lt_source_unref(summed);
-		lt_source_unref(&disk->source);
+		lt_source_unref(target);
 	}
-	lt_source_unref(&file->source);
+	lt_source_unref(file);
 	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP)
 		return !growing;
 	return ret == -ENOENT ? 0 : ret ? ret : 1;

@@ -1,0 +1,7 @@
+// SPDX-License-Identifier: MIT
+/* The table of assemblers. */
+#include "catalog/assemble/assembler.h"
+
+const struct lt_assembler *const lt_assemblers[] = {
+	&lt_assembler_index, &lt_assembler_split, &lt_assembler_megatron, &lt_assembler_ties, NULL,
+};

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/* Shard indexes: JSON files whose weight_map says which file each tensor of a model is in. */
+#include <jansson.h>
+
+#include "catalog/assemble/assembler.h"
+#include "catalog/shards.h"
+#include "format/json.h"
+
+/* A save in shards goes by the name that it would have had in one piece. */
+static int open_by_whole_name(struct lt_source **out, struct lt_opener opener, const char *path,
+			      struct lt_error *err)
+{
+	const char *index = LT_PATH("%s" LT_INDEX_ENDING, path);
+	int ret;
+
+	if (lt_name_may_exist(opener, path) || !lt_name_may_exist(opener, index))
+		return 0;
+	ret = lt_source_open(out, opener, index, err);
+	if (ret == -ENOENT)
+		return 0;
+	return ret ? ret : 1;
+}
+
+/* Once a folder has been packed, "x.ltz.index.json" stands for "x" and for "x.index.json". */
+static int open_packed_index(struct lt_source **out, struct lt_opener opener, const char *path,
+			     struct lt_error *err)
+{
+	size_t len = strlen(path) -
+		     (lt_str_ends(lt_cstr(path), LT_INDEX_ENDING) ? strlen(LT_INDEX_ENDING) : 0);
+	const char *packed = LT_PATH("%.*s" LT_PACKED_ENDING LT_INDEX_ENDING, (int)len, path);
+	int ret;
+
+	if (lt_name_may_exist(opener, packed)) {
+		ret = lt_source_open(out, opener, packed, err);
+		return ret ? ret : 1;
+	}
+	/*
+	 * A save that changes between one piece and shards moves from one name to the other, and
+	 * can do so between two probes. Asking for the first name again covers both directions.
+	 */
+	if (lt_name_exists(opener, path) ||
+	    lt_name_exists(opener, LT_PATH("%s" LT_INDEX_ENDING, path)) ||
+	    lt_name_exists(opener, path))
+		return -EAGAIN;
+	return 0;
+}
+
+/* Collects the index's file names, as the keys of @files. */
+static int list_files(json_t *files, json_t *weight_map, struct lt_error *err)
+{
+	const char *tensor;
+	json_t *owner;
+
+	json_object_foreach(weight_map, tensor, owner) {
+		const char *name = json_string_value(owner);
+
+		if (!name || strlen(name) != json_string_length(owner))
+			return lt_fail(err, -EBADMSG, "weight_map has no file name for '%s'",
+				       tensor);
+		if (!lt_name_stays_inside(name))
+			return lt_fail(err, -EBADMSG,
+				       "the shard '%s' is not a file inside the index's folder",
+				       name);
+		if (!json_object_get(files, name) && json_object_set_new(files, name, json_null()))
+			return lt_fail_nomem(err);
+	}
+	return 0;
+}
+
+/* Arrays and objects are kept as JSON text. Out of memory, its text is NULL. */
+static struct lt_meta value_of(struct lt_table *table, const json_t *json)
+{
+	struct lt_str text;
+	char *dump;
+
+	if (json_is_null(json))
+		return (struct lt_meta){ .type = LT_META_NULL };
+	if (json_is_boolean(json))
+		return (struct lt_meta){ LT_META_BOOL, LT_BOOL, .integer = json_is_true(json) };
+	if (json_is_integer(json))
+		return (struct lt_meta){ LT_META_INTEGER, LT_I64,
+					 .integer = json_integer_value(json) };
+	if (json_is_real(json))
+		return (struct lt_meta){ LT_META_REAL, LT_F64, .real = json_real_value(json) };
+	dump = json_is_string(json) ? NULL : json_dumps(json, JSON_COMPACT);
+	text = dump ? lt_cstr(dump) :
+		      (struct lt_str){ json_string_value(json), json_string_length(json) };
+	if (text.data)
+		text = lt_table_text(table, text);
+	free(dump);
+	return lt_meta_text(text);
+}
+
+static int add_metadata(struct lt_table *table, json_t *metadata, struct lt_error *err)
+{
+	const char *name;
+	json_t *json;
+
+	json_object_foreach(metadata, name, json) {
+		struct lt_str key = lt_table_text(table, lt_cstr(name));
+		struct lt_meta value = value_of(table, json);
+
+		if (!key.data || (value.type == LT_META_TEXT && !value.text.data) ||
+		    lt_table_add_meta(table, key, value, err))
+			return lt_fail_nomem(err);
+	}
+	return 0;
+}
+
+/* @text is the whole of @index. */
+static int parse_json(json_t **out, struct lt_table *table, struct lt_source *index,
+		      const char *text, struct lt_error *err)
+{
+	size_t bom =
+		lt_str_starts((struct lt_str){ text, index->size }, LT_BOM) ? strlen(LT_BOM) : 0;
+	int ret = lt_json_load(out, text + bom, index->size - bom,
+			       JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, err);
+
+	if (ret)
+		return ret;
+	if (!json_is_object(json_object_get(*out, "weight_map")))
+		return lt_fail(err, -ENOEXEC,
+			       "JSON text with no weight_map, and so not a shard index");
+	if (bom)
+		ret = lt_table_remark(table, index, err, "it starts with a byte-order mark");
+	if (!ret && memmem(text, index->size, "\r\n", 2))
+		ret = lt_table_remark(table, index, err, "its lines end in CRLF");
+	return ret;
+}
+
+/* Puts the index and its metadata in the table, and the names of its shards in @files. */
+static int read_index(json_t **root, json_t *files, struct lt_table *table, struct lt_source *index,
+		      struct lt_error *err)
+{
+	char *text;
+	int ret = lt_json_read_text(&text, index, err);
+
+	if (ret)
+		return ret;
+	ret = parse_json(root, table, index, text, err);
+	free(text);
+	if (!ret)
+		ret = lt_table_add_file(table, index, err);
+	if (!ret)
+		ret = list_files(files, json_object_get(*root, "weight_map"), err);
+	return ret ? ret : add_metadata(table, json_object_get(*root, "metadata"), err);
+}
+
+/* Shards lie beside the path as given: in a Hugging Face cache, its target is elsewhere. */
+static int join_shards(struct lt_table *table, struct lt_opener opener, const char *path,
+		       json_t *root, json_t *files, struct lt_error *err)
+{
+	bool packed = lt_str_ends(lt_cstr(path), LT_PACKED_ENDING LT_INDEX_ENDING);
+	struct lt_shard_set set = {
+		.label = path,
+		.folder = lt_path_folder(path),
+		.names = calloc(json_object_size(files) + 1, sizeof(*set.names)),
+		.ending = packed ? LT_PACKED_ENDING : NULL,
+		.owners = json_object_get(root, "weight_map"),
+	};
+	const char *name;
+	json_t *unused;
+	int ret;
+
+	if (!set.names)
+		return lt_fail_nomem_in(err, path);
+	json_object_foreach(files, name, unused)
+		set.names[set.count++] = name;
+	ret = lt_shards_join(table, opener, &set, err);
+	free(set.names);
+	return ret;
+}
+
+static int parse_index(struct lt_table *table, struct lt_opener opener, struct lt_source *index,
+		       struct lt_str head, struct lt_error *err)
+{
+	json_t *root = NULL, *files;
+	int ret;
+
+	if (!lt_format_is_json(head))
+		return 0;
+	files = json_object();
+	ret = files ? read_index(&root, files, table, index, err) : lt_fail_nomem(err);
+	if (ret)
+		ret = lt_fail_in(err, ret, "%s", index->name);
+	else
+		ret = join_shards(table, opener, index->name, root, files, err);
+	json_decref(files);
+	json_decref(root);
+	return ret ? ret : 1;
+}
+
+const struct lt_assembler lt_assembler_index = {
+	.open_before = open_by_whole_name,
+	.open_after = open_packed_index,
+	.parse = parse_index,
+};
