@@ -25,7 +25,6 @@ liblazytensor_la_SOURCES += \
 	lib/format/torch/legacy.c \
 	lib/format/torch/nesting.c \
 	lib/format/torch/pickle-opcodes.h \
-	lib/format/torch/pickle-scalar.c \
 	lib/format/torch/pickle-value.c \
 	lib/format/torch/pickle-value.h \
 	lib/format/torch/pickle.c \

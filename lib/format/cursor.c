@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Tapes. */
+/* A cursor reads through one window of the source, which only moves forward. */
 #include "format/cursor.h"
 
 #include <stdlib.h>

@@ -37,7 +37,7 @@ int lt_cursor_close(struct lt_cursor *cursor);
 /* Whether @count things of at least @size bytes can follow. If not, the cursor fails. */
 bool lt_cursor_has(struct lt_cursor *cursor, uint64_t count, uint64_t size);
 
-/* Likewise if memory is to be sized by them, which takes bytes that are no hole and no bomb. */
+/* As lt_cursor_has(), for a count that will size an allocation: see lt_header_admit(). */
 bool lt_cursor_admit(struct lt_cursor *cursor, uint64_t count, uint64_t size);
 
 void lt_cursor_read(struct lt_cursor *cursor, void *out, size_t len);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Telling formats apart. */
+/* The table of formats, and the choice of one by the first bytes of a file. */
 #include "format/format.h"
 
 #include "base/error.h"
@@ -33,6 +33,14 @@ bool lt_format_is_json(struct lt_str head)
 	return !lt_format_recognise(head) && lt_str_starts(lt_skip_blank(head), "{");
 }
 
+int lt_fail_truncated(const struct lt_source *file, uint64_t needed, struct lt_error *err)
+{
+	return lt_fail(err, -EBADMSG,
+		       "truncated: the tensors need a file of %" PRIu64
+		       " bytes, and it has %" PRIu64,
+		       needed, file->size);
+}
+
 int lt_fail_concatenated(uint64_t second, struct lt_error *err)
 {
 	return lt_fail(
@@ -60,6 +68,15 @@ int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t en
 		return lt_is_mishap(ret) ? lt_fail(err, ret, "%s", why.message) : 0;
 	format = lt_format_recognise(head);
 	return format && format->name == name ? lt_fail_concatenated(end, err) : 0;
+}
+
+int lt_format_single(struct lt_table *table, struct lt_entry *entry, struct lt_source *source,
+		     struct lt_error *err)
+{
+	entry->storage = lt_table_storage(table, source);
+	if (!entry->storage || lt_table_add_entry(table, entry, err))
+		return lt_fail_nomem(err);
+	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
 }
 
 int lt_format_parse(struct lt_table *table, struct lt_source *source, struct lt_str head,

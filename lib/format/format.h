@@ -24,9 +24,13 @@ extern const struct lt_format lt_format_npy, lt_format_archive, lt_format_gguf, 
 struct lt_zip;
 int lt_npz_parse(struct lt_table *table, struct lt_zip *zip, struct lt_error *err);
 
-/* Likewise for a file that has no header. */
+/* As a format's parse(), for a file that has no header. */
 int lt_raw_parse(struct lt_table *table, struct lt_source *source, const struct lt_layout *stated,
 		 uint64_t offset, struct lt_error *err);
+
+/* Ends the parse of a file that holds one tensor: puts @entry on @source, and seals the table. */
+int lt_format_single(struct lt_table *table, struct lt_entry *entry, struct lt_source *source,
+		     struct lt_error *err);
 
 /* @head points into @buf. */
 int lt_format_head(struct lt_str *head, char buf[LT_HEAD_MAX], struct lt_source *source,
@@ -37,10 +41,11 @@ const struct lt_format *lt_format_recognise(struct lt_str head);
 
 bool lt_format_is_json(struct lt_str head);
 
+/* Fails for a file that is shorter than its tensors need. */
+int lt_fail_truncated(const struct lt_source *file, uint64_t needed, struct lt_error *err);
 /* Fails for several files that lie end to end, of which the second starts at @second. */
 int lt_fail_concatenated(uint64_t second, struct lt_error *err);
-/* Does so, but for npy, if another file of the format @name starts at @end, which is inside
- * @source. */
+/* Fails so if another file of the format @name, other than npy, starts at @end in @source. */
 int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t end,
 			 struct lt_error *err);
 

@@ -37,7 +37,7 @@ struct parser {
 	struct lt_storage *storage;
 	bool foreign;
 	uint64_t alignment;
-	uint64_t owed; /* the fewest bytes that the rest of the enclosing arrays take */
+	uint64_t reserved; /* the fewest bytes that the rest of the enclosing arrays take */
 };
 
 static struct lt_str read_string(struct parser *p)
@@ -87,16 +87,16 @@ static struct lt_meta read_array(struct parser *p, unsigned int depth)
 
 	if (depth == DEPTH_MAX)
 		lt_cursor_fail(c, -E2BIG, "arrays are nested over the limit of %d deep", DEPTH_MAX);
-	if (!lt_cursor_has(c, count, least) || !lt_cursor_has(c, count * least + p->owed, 1) ||
+	if (!lt_cursor_has(c, count, least) || !lt_cursor_has(c, count * least + p->reserved, 1) ||
 	    !lt_cursor_admit(c, count, least) ||
 	    !(items = lt_cursor_alloc(c, p->table, count * size)))
 		return (struct lt_meta){ 0 };
 	if (dtype)
 		read_numbers(p, items, dtype, count);
 	else
-		p->owed += count * least;
+		p->reserved += count * least;
 	for (uint64_t i = 0; !dtype && i < count && !c->ret; i++) {
-		p->owed -= least;
+		p->reserved -= least;
 		((struct lt_meta *)items)[i] = read_value(p, type, depth + 1);
 	}
 	return (struct lt_meta){ LT_META_ARRAY, dtype, .array = { count, items } };
@@ -134,7 +134,7 @@ static void read_pair(struct parser *p)
 		c->ret = lt_table_add_meta(p->table, key, value, c->err);
 }
 
-/* What fails here spoils only this tensor. */
+/* A failure here makes only this tensor unreadable. */
 static int describe(struct parser *p, struct lt_entry *e, uint64_t type, struct lt_error *err)
 {
 	enum lt_dtype dtype = type < ARRAY_SIZE(tensor_types) ? tensor_types[type] : LT_DTYPE_NONE;
@@ -237,10 +237,7 @@ static int place_tensors(struct parser *p, struct lt_source *source, struct lt_e
 		end = lt_max(end, e->offset + e->nbytes);
 	}
 	if (end > source->size)
-		return lt_fail(err, -EBADMSG,
-			       "truncated: the tensors need a file of %" PRIu64
-			       " bytes, and it has %" PRIu64,
-			       end, source->size);
+		return lt_fail_truncated(source, end, err);
 	/* Nothing says where a tensor of an unknown type ends. */
 	if (last && !last->dtype)
 		return 0;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The JSON reader's less trodden paths. */
+/* The JSON reader's slow paths: escapes and skipped values. Also jansson, with limits. */
 #include "format/json.h"
 
 #include <jansson.h>
@@ -14,7 +14,7 @@
 #define CONTAINERS_MAX 100000
 #define DIGITS "0123456789"
 
-static bool take_code_unit(struct lt_json *j, uint32_t *unit)
+static bool accept_code_unit(struct lt_json *j, uint32_t *unit)
 {
 	if (!lt_json_take_exactly(j, "\\u"))
 		return false;
@@ -27,7 +27,7 @@ static bool take_code_unit(struct lt_json *j, uint32_t *unit)
 	return true;
 }
 
-static bool take_escape(struct lt_json *j, uint32_t *rune)
+static bool accept_escape(struct lt_json *j, uint32_t *rune)
 {
 	static const char letters[] = "\"\\/bfnrt", values[] = "\"\\/\b\f\n\r\t";
 	const char *letter = j->at[1] ? strchr(letters, j->at[1]) : NULL;
@@ -38,11 +38,11 @@ static bool take_escape(struct lt_json *j, uint32_t *rune)
 		j->at += 2;
 		return true;
 	}
-	if (!take_code_unit(j, rune))
+	if (!accept_code_unit(j, rune))
 		return false;
 	if (*rune < 0xd800 || *rune > 0xdfff)
 		return true;
-	if (*rune > 0xdbff || !take_code_unit(j, &low) || low < 0xdc00 || low > 0xdfff)
+	if (*rune > 0xdbff || !accept_code_unit(j, &low) || low < 0xdc00 || low > 0xdfff)
 		return false;
 	*rune = 0x10000 + ((*rune & 0x3ff) << 10 | (low & 0x3ff));
 	return true;
@@ -61,7 +61,7 @@ int lt_json_string_slow(struct lt_json *j, struct lt_str *out)
 			return lt_json_expected(j, "UTF-8 text or a closing quote");
 		if (rune != '\\')
 			j->at += len;
-		else if (!take_escape(j, &rune))
+		else if (!accept_escape(j, &rune))
 			return lt_json_expected(j, "a valid escape");
 		end += lt_utf8_encode(end, rune);
 	}
@@ -71,7 +71,7 @@ int lt_json_string_slow(struct lt_json *j, struct lt_str *out)
 	return 0;
 }
 
-static bool take_digits(struct lt_json *j)
+static bool accept_digits(struct lt_json *j)
 {
 	size_t len = strspn(j->at, DIGITS);
 
@@ -79,15 +79,15 @@ static bool take_digits(struct lt_json *j)
 	return len;
 }
 
-static bool take_number(struct lt_json *j)
+static bool accept_number(struct lt_json *j)
 {
 	lt_json_take_exactly(j, "-");
-	if (!take_digits(j) || (lt_json_take_exactly(j, ".") && !take_digits(j)))
+	if (!accept_digits(j) || (lt_json_take_exactly(j, ".") && !accept_digits(j)))
 		return false;
 	if (*j->at != 'e' && *j->at != 'E')
 		return true;
 	j->at += j->at[1] == '+' || j->at[1] == '-' ? 2 : 1;
-	return take_digits(j);
+	return accept_digits(j);
 }
 
 static int skip(struct lt_json *j, int depth)
@@ -100,7 +100,7 @@ static int skip(struct lt_json *j, int depth)
 		return lt_json_string(j, &text);
 	if (open != '{' && open != '[') {
 		if (lt_json_take_exactly(j, "null") || lt_json_take_exactly(j, "true") ||
-		    lt_json_take_exactly(j, "false") || take_number(j))
+		    lt_json_take_exactly(j, "false") || accept_number(j))
 			return 0;
 		return lt_json_expected(j, "a value");
 	}

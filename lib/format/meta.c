@@ -10,11 +10,13 @@
 #include "base/text.h"
 #include "base/util.h"
 #include "compute/element/cast.h"
-#include "tensor/dtype.h"
+#include "format/write.h"
 
 #define REPLACEMENT 0xfffd
 
+/* JSON for callers goes into a buffer, and is ASCII. JSON that is stored goes to a stream. */
 struct output {
+	FILE *file;
 	char *buf;
 	size_t size, len;
 };
@@ -43,7 +45,9 @@ bool lt_meta_item(const struct lt_meta *array, size_t index, struct lt_meta *ite
 static void put(struct output *out, const char *text)
 {
 	for (; *text; text++, out->len++)
-		if (out->len + 1 < out->size)
+		if (out->file)
+			fputc_unlocked(*text, out->file);
+		else if (out->len + 1 < out->size)
 			out->buf[out->len] = *text;
 }
 
@@ -56,16 +60,23 @@ static void put_text(struct output *out, struct lt_str text)
 
 		len = lt_utf8_decode(text.data + at, text.len - at, &rune);
 		rune = len ? rune : REPLACEMENT;
-		if (rune > 0xffff)
+		if (rune > '~' && out->file)
+			memcpy(form, text.data + at, len);
+		else if (rune > 0xffff)
 			snprintf(form, sizeof(form), "\\u%04x\\u%04x",
 				 (uint16_t)(0xd7c0 + (rune >> 10)), 0xdc00 + (rune & 0x3ff));
-		else if (rune == '"' || rune == '\\' || rune == '\n')
+		else if (rune == '"' || rune == '\\' || (rune == '\n' && !out->file))
 			snprintf(form, sizeof(form), "\\%c", rune == '\n' ? 'n' : (char)rune);
 		else if (rune < ' ' || rune > '~')
 			snprintf(form, sizeof(form), "\\u%04x", rune);
 		put(out, form);
 	}
 	put(out, "\"");
+}
+
+void lt_json_write_string(FILE *out, struct lt_str text)
+{
+	put_text(&(struct output){ .file = out }, text);
 }
 
 /* With the fewest digits that give the stored number back. */
@@ -123,7 +134,7 @@ size_t lt_meta_json(char *buf, size_t size, const struct lt_meta *value)
 {
 	/* The caller's locale may have a decimal comma. This one takes no memory. */
 	locale_t plain = newlocale(LC_ALL_MASK, "C", NULL), callers = uselocale(plain);
-	struct output out = { buf, size, 0 };
+	struct output out = { .buf = buf, .size = size };
 
 	put_value(&out, value);
 	if (size)

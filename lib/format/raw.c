@@ -75,16 +75,15 @@ int lt_raw_parse(struct lt_table *table, struct lt_source *source, const struct 
 			       ", and it has %" PRIu64 " bytes",
 			       offset, source->size);
 	shape = lt_table_alloc(table, layout.rank * sizeof(*shape));
-	if (!shape || !(entry.storage = lt_table_storage(table, source)))
+	if (!shape)
 		return lt_fail_nomem(err);
 	for (uint32_t i = 0; i < layout.rank; i++)
 		shape[i] = layout.shape[i];
 	layout.size = sizeof(layout);
 	layout.shape = shape;
-	if ((ret = describe(&entry, shape, &layout, source->size - offset, err)) ||
-	    (ret = lt_table_reserve(table, 1, err)))
+	ret = describe(&entry, shape, &layout, source->size - offset, err);
+	if (ret)
 		return ret;
 	table->format = "raw";
-	table->entries[table->count++] = entry;
-	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
+	return lt_format_single(table, &entry, source, err);
 }

@@ -37,20 +37,6 @@ uint64_t lt_safetensors_alignment(const struct lt_tensor *t)
 	return lt_max(t->itemsize, 1);
 }
 
-void lt_json_write_string(FILE *out, struct lt_str text)
-{
-	fputc('"', out);
-	for (const char *c = text.data; c < text.data + text.len; c++) {
-		if (*c == '"' || *c == '\\')
-			fputc('\\', out);
-		if ((unsigned char)*c < ' ')
-			fprintf(out, "\\u%04x", *c);
-		else
-			fputc(*c, out);
-	}
-	fputc('"', out);
-}
-
 static void write_entry(FILE *out, const struct lt_tensor *t, uint64_t offset)
 {
 	lt_json_write_string(out, t->name);

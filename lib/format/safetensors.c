@@ -77,10 +77,11 @@ static int parse_field_name(struct lt_json *j)
 	ret = lt_json_key(j, &key);
 	if (ret)
 		return ret;
-	return lt_str_is(key, "dtype")	      ? DTYPE :
-	       lt_str_is(key, "shape")	      ? SHAPE :
-	       lt_str_is(key, "data_offsets") ? OFFSETS :
-						0;
+	if (lt_str_is(key, "dtype"))
+		return DTYPE;
+	if (lt_str_is(key, "shape"))
+		return SHAPE;
+	return lt_str_is(key, "data_offsets") ? OFFSETS : 0;
 }
 
 /* An object, or an array of the three values in order, as the reference reader also allows. */
@@ -120,7 +121,7 @@ static enum lt_dtype find_dtype(struct parser *p)
 	return p->known;
 }
 
-static __attribute__((cold)) int spoil_dtype(struct parser *p, struct lt_entry *entry)
+static __attribute__((cold)) int mark_unsupported(struct parser *p, struct lt_entry *entry)
 {
 	struct lt_error why;
 
@@ -154,7 +155,7 @@ static int parse_tensor(struct parser *p, struct lt_str name)
 				  0,
 	};
 	if (!entry->dtype)
-		return spoil_dtype(p, entry);
+		return mark_unsupported(p, entry);
 
 	if (!lt_shape_nbytes(&needed, entry->dtype, 0, p->shape, p->rank))
 		return lt_fail(
@@ -184,10 +185,15 @@ static int parse_metadata(struct parser *p)
 		return lt_json_take_exactly(j, "null") ?
 			       0 :
 			       lt_json_expected(j, "an object of metadata");
-	for (size_t n = 0; (ret = lt_json_more(j, '}', n)) > 0; n++)
-		if ((ret = lt_json_key(j, &key)) || (ret = lt_json_string(j, &value)) ||
-		    (ret = lt_table_add_meta(p->table, key, lt_meta_text(value), j->err)))
+	for (size_t n = 0; (ret = lt_json_more(j, '}', n)) > 0; n++) {
+		ret = lt_json_key(j, &key);
+		if (!ret)
+			ret = lt_json_string(j, &value);
+		if (!ret)
+			ret = lt_table_add_meta(p->table, key, lt_meta_text(value), j->err);
+		if (ret)
 			break;
+	}
 	return ret;
 }
 
@@ -259,10 +265,7 @@ static int check_tiling(struct lt_table *table, struct lt_source *source, uint64
 			       "corrupt header: a gap of %" PRIu64 " bytes before tensor '%s'",
 			       entries[i].offset - end, LT_SHOW(entries[i].name));
 	if (end > source->size)
-		return lt_fail(err, -EBADMSG,
-			       "truncated: the tensors need a file of %" PRIu64
-			       " bytes, and it has %" PRIu64,
-			       end, source->size);
+		return lt_fail_truncated(source, end, err);
 	return lt_table_remark_tail(table, source, end, err);
 }
 
@@ -301,12 +304,14 @@ static int safetensors_parse(struct lt_table *table, struct lt_source *source, s
 	p.json.start = p.json.at = text;
 	p.data_start = sizeof(len) + len;
 
-	if ((ret = lt_source_read(source, text, len, sizeof(len), err)) ||
-	    (ret = lt_table_reserve(table, lt_min(len / SHORTEST_ENTRY, LT_MEMBERS_MAX), err)) ||
-	    (ret = parse_header(&p, text + len)) ||
-	    (ret = check_tiling(table, source, p.data_start, err)))
-		return ret;
-	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
+	ret = lt_source_read(source, text, len, sizeof(len), err);
+	if (!ret)
+		ret = lt_table_reserve(table, lt_min(len / SHORTEST_ENTRY, LT_MEMBERS_MAX), err);
+	if (!ret)
+		ret = parse_header(&p, text + len);
+	if (!ret)
+		ret = check_tiling(table, source, p.data_start, err);
+	return ret ? ret : lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
 }
 
 const struct lt_format lt_format_safetensors = { "safetensors", safetensors_recognise,

@@ -18,7 +18,7 @@ static const struct {
 	struct lt_str magic;
 	int code;
 	const char *what;
-} strangers[] = {
+} signatures[] = {
 	{ MAGIC("version https://git-lfs"), -ENOEXEC,
 	  "a Git LFS pointer, not the file itself; run 'git lfs pull'" },
 	{ MAGIC("<?xml"), -ENOEXEC,
@@ -88,11 +88,11 @@ int lt_fail_unrecognised(struct lt_str head, struct lt_error *err)
 
 	if (!head.len)
 		return lt_fail(err, -ENOEXEC, "the file is empty");
-	for (size_t i = 0; i < ARRAY_SIZE(strangers); i++) {
-		struct lt_str magic = strangers[i].magic;
+	for (size_t i = 0; i < ARRAY_SIZE(signatures); i++) {
+		struct lt_str magic = signatures[i].magic;
 
 		if (text.len >= magic.len && !strncasecmp(text.data, magic.data, magic.len))
-			return lt_fail(err, strangers[i].code, "%s", strangers[i].what);
+			return lt_fail(err, signatures[i].code, "%s", signatures[i].what);
 	}
 	if (lt_str_starts(text, "<") && is_text(head))
 		return lt_fail(

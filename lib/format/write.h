@@ -22,7 +22,8 @@ uint64_t lt_safetensors_alignment(const struct lt_tensor *t);
 int lt_safetensors_header(FILE *out, struct lt_tensor *const *tensors, size_t count,
 			  const struct lt_pair *metadata, size_t metadata_count,
 			  struct lt_error *err);
-/* Of valid UTF-8. */
+
+/* meta.c: writes valid UTF-8 as a JSON string. */
 void lt_json_write_string(FILE *out, struct lt_str text);
 
 /* zip-write.c */

@@ -48,7 +48,7 @@ static void write_latin1(FILE *out, const char *text)
 
 void lt_npy_header(FILE *out, const struct lt_tensor *t, size_t size)
 {
-	int version = version_for(t->descr), spare = 0;
+	int version = version_for(t->descr), growth = 0;
 	size_t width = version == 1 ? 2 : 4, used;
 	char order = __BYTE_ORDER == __LITTLE_ENDIAN ? '<' : '>';
 	long start = ftell(out);
@@ -66,13 +66,13 @@ void lt_npy_header(FILE *out, const struct lt_tensor *t, size_t size)
 		fprintf(out, "'%c%s'", t->itemsize == 1 ? '|' : order, lt_npy_type_code(t->dtype));
 	fputs(", 'fortran_order': False, 'shape': (", out);
 	if (t->rank)
-		spare = GROWTH_DIGITS - fprintf(out, "%" PRId64, t->shape[0]);
+		growth = GROWTH_DIGITS - fprintf(out, "%" PRId64, t->shape[0]);
 	for (uint32_t i = 1; i < t->rank; i++)
 		fprintf(out, ", %" PRId64, t->shape[i]);
 	fputs(t->rank == 1 ? ",), }" : "), }", out);
 
 	used = (size_t)(ftell(out) - start) + 1;
-	size = size ? lt_max(size, used) : lt_round_down(used + (size_t)spare, ALIGN) + ALIGN;
+	size = size ? lt_max(size, used) : lt_round_down(used + (size_t)growth, ALIGN) + ALIGN;
 	fprintf(out, "%*s\n", (int)(size - used), "");
 	lt_rewrite_le(out, start + 8, size - 8 - width, width);
 }

@@ -38,7 +38,7 @@ static char peek(struct parser *p)
 	return *p->at;
 }
 
-static bool take(struct parser *p, const char *token)
+static bool consume(struct parser *p, const char *token)
 {
 	size_t len = strlen(token);
 
@@ -54,8 +54,8 @@ static int parse_string(struct parser *p, struct lt_str *out)
 {
 	char quote;
 
-	if (!take(p, "u"))
-		take(p, "b");
+	if (!consume(p, "u"))
+		consume(p, "b");
 	quote = peek(p);
 	if (quote != '\'' && quote != '"')
 		return expected(p, "a string");
@@ -78,7 +78,7 @@ static int parse_size(struct parser *p, int64_t *out)
 	for (; *p->at >= '0' && *p->at <= '9'; p->at++)
 		if (!lt_mul_fits(&n, n, 10) || !lt_add_fits(&n, n, (uint64_t)(*p->at - '0')))
 			return expected(p, "a size below 2^63");
-	take(p, "L"); /* Python 2 */
+	consume(p, "L"); /* Python 2 */
 	*out = (int64_t)n;
 	return 0;
 }
@@ -87,9 +87,9 @@ static int parse_shape(struct parser *p, int64_t shape[LT_NPY_RANK_MAX], uint32_
 {
 	int ret;
 
-	if (!take(p, "("))
+	if (!consume(p, "("))
 		return expected(p, "a tuple of sizes");
-	for (*rank = 0; !take(p, ")");) {
+	for (*rank = 0; !consume(p, ")");) {
 		if (*rank == LT_NPY_RANK_MAX)
 			return lt_fail(p->err, -E2BIG,
 				       "the shape has more than numpy's limit of %d dimensions",
@@ -97,16 +97,16 @@ static int parse_shape(struct parser *p, int64_t shape[LT_NPY_RANK_MAX], uint32_
 		ret = parse_size(p, &shape[(*rank)++]);
 		if (ret)
 			return ret;
-		if (!take(p, ",") && (*rank == 1 || peek(p) != ')'))
+		if (!consume(p, ",") && (*rank == 1 || peek(p) != ')'))
 			return expected(p, "a comma");
 	}
 	return 0;
 }
 
-static bool take_tuple_end(struct parser *p)
+static bool consume_tuple_end(struct parser *p)
 {
-	take(p, ",");
-	return take(p, ")");
+	consume(p, ",");
+	return consume(p, ")");
 }
 
 /* A name, or (title, name). */
@@ -115,7 +115,7 @@ static int skip_field_name(struct parser *p)
 	struct lt_str name;
 	int ret = 0;
 
-	if (!take(p, "("))
+	if (!consume(p, "("))
 		return parse_string(p, &name);
 	/* A title can be any object. Numbers and constants occur. */
 	if (strchr("'\"ub", peek(p)))
@@ -123,8 +123,8 @@ static int skip_field_name(struct parser *p)
 	else
 		p->at += strcspn(p->at, ",");
 	if (!ret)
-		ret = take(p, ",") ? parse_string(p, &name) : expected(p, "a comma");
-	return ret || take_tuple_end(p) ? ret : expected(p, "')'");
+		ret = consume(p, ",") ? parse_string(p, &name) : expected(p, "a comma");
+	return ret || consume_tuple_end(p) ? ret : expected(p, "')'");
 }
 
 static int parse_descr(struct parser *p, struct lt_npy_type *type, int depth);
@@ -140,13 +140,13 @@ static int parse_repeated(struct parser *p, uint64_t *total, int depth)
 
 	if (ret)
 		return ret;
-	if (take(p, ",") && peek(p) != ')') {
+	if (consume(p, ",") && peek(p) != ')') {
 		rank = 1;
 		ret = peek(p) == '(' ? parse_shape(p, shape, &rank) : parse_size(p, shape);
 		if (ret)
 			return ret;
 	}
-	if (!take_tuple_end(p))
+	if (!consume_tuple_end(p))
 		return expected(p, "')'");
 	if (!lt_shape_nbytes(&size, LT_BYTES, type.size, shape, rank) ||
 	    !lt_add_fits(total, *total, size))
@@ -163,20 +163,20 @@ static int parse_descr(struct parser *p, struct lt_npy_type *type, int depth)
 	if (depth == NESTING_MAX)
 		return lt_fail(p->err, -E2BIG, "records are nested more than %d deep", NESTING_MAX);
 	*type = (struct lt_npy_type){ .dtype = LT_BYTES };
-	if (depth && take(p, "("))
+	if (depth && consume(p, "("))
 		return parse_repeated(p, &type->size, depth);
-	if (!take(p, "[")) {
+	if (!consume(p, "[")) {
 		ret = parse_string(p, &text);
 		return ret ? ret : lt_npy_type_parse(type, text, p->err);
 	}
-	while (!take(p, "]")) {
-		ret = take(p, "(") ? skip_field_name(p) : expected(p, "a field");
+	while (!consume(p, "]")) {
+		ret = consume(p, "(") ? skip_field_name(p) : expected(p, "a field");
 		if (!ret)
-			ret = take(p, ",") ? parse_repeated(p, &type->size, depth) :
-					     expected(p, "a comma");
+			ret = consume(p, ",") ? parse_repeated(p, &type->size, depth) :
+						expected(p, "a comma");
 		if (ret)
 			return ret;
-		if (!take(p, ",") && peek(p) != ']')
+		if (!consume(p, ",") && peek(p) != ']')
 			return expected(p, "a comma");
 	}
 	return 0;
@@ -189,7 +189,7 @@ static int parse_pair(struct parser *p, struct header *h, unsigned int *seen)
 
 	if (ret)
 		return ret;
-	if (!take(p, ":"))
+	if (!consume(p, ":"))
 		return expected(p, "a colon");
 	if (lt_str_is(key, "descr")) {
 		*seen |= 1;
@@ -205,8 +205,8 @@ static int parse_pair(struct parser *p, struct header *h, unsigned int *seen)
 	}
 	if (lt_str_is(key, "fortran_order")) {
 		*seen |= 4;
-		h->fortran = take(p, "True");
-		return h->fortran || take(p, "False") ? 0 : expected(p, "True or False");
+		h->fortran = consume(p, "True");
+		return h->fortran || consume(p, "False") ? 0 : expected(p, "True or False");
 	}
 	return lt_fail(p->err, -EBADMSG, "corrupt npy header: unknown key '%s'", LT_SHOW(key));
 }
@@ -216,13 +216,13 @@ static int parse_dict(struct parser *p, struct header *h)
 	unsigned int seen = 0;
 	int ret;
 
-	if (!take(p, "{"))
+	if (!consume(p, "{"))
 		return expected(p, "'{'");
-	while (!take(p, "}")) {
+	while (!consume(p, "}")) {
 		ret = parse_pair(p, h, &seen);
 		if (ret)
 			return ret;
-		if (!take(p, ",") && peek(p) != '}')
+		if (!consume(p, ",") && peek(p) != '}')
 			return expected(p, "a comma");
 	}
 	if (seen != 7)
@@ -276,7 +276,7 @@ static int read_header(struct header *h, struct lt_reader *reader, uint64_t star
 }
 
 /* As UTF-8, which takes up to twice the room, with a NUL after it. */
-static void keep_descr(char *out, const struct header *h)
+static void copy_descr(char *out, const struct header *h)
 {
 	for (const char *c = h->descr.data; c < h->descr.data + h->descr.len; c++) {
 		if (h->latin1)
@@ -317,7 +317,7 @@ static int describe(struct lt_entry *entry, struct lt_table *table, const struct
 	if (!dims)
 		return lt_fail_nomem(err);
 	if (opaque)
-		keep_descr((char *)(dims + count), h);
+		copy_descr((char *)(dims + count), h);
 	memcpy(dims, h->shape, h->rank * sizeof(*dims));
 	for (uint32_t i = 0; entry->strided && i < h->rank; i++)
 		dims[h->rank + i] = i ? dims[h->rank + i - 1] * dims[i - 1] : 1;
@@ -356,14 +356,9 @@ static int npy_parse(struct lt_table *table, struct lt_source *source, struct lt
 	int ret = lt_npy_describe(&entry, table, &reader, 0, source->size, err);
 
 	lt_reader_close(&reader);
-	if (ret || (ret = lt_table_reserve(table, 1, err)) ||
-	    (ret = lt_table_remark_tail(table, source, entry.offset + entry.nbytes, err)))
-		return ret;
-	entry.storage = lt_table_storage(table, source);
-	if (!entry.storage)
-		return lt_fail_nomem(err);
-	table->entries[table->count++] = entry;
-	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
+	if (!ret)
+		ret = lt_table_remark_tail(table, source, entry.offset + entry.nbytes, err);
+	return ret ? ret : lt_format_single(table, &entry, source, err);
 }
 
 const struct lt_format lt_format_npy = { "npy", npy_recognise, npy_parse };

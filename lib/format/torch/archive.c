@@ -29,7 +29,7 @@ static int next_member(struct archive *a, struct lt_zip_member *m, struct lt_str
 }
 
 /* Returns 1 if the archive has a pickle, and a version beside it. */
-static int survey(struct archive *a, struct lt_error *err)
+static int find_pickle(struct archive *a, struct lt_error *err)
 {
 	bool versioned = false, script = false;
 	struct lt_zip_member m;
@@ -165,9 +165,9 @@ static int find_storages(struct archive *a, struct lt_error *err)
 		if (lt_str_starts(name, "data/"))
 			e = lt_table_find(&a->torch.storages,
 					  (struct lt_str){ name.data + 5, name.len - 5 });
-		ret = e				   ? find_storage(a, e, &m, err) :
-		      lt_str_is(name, "byteorder") ? read_byte_order(a, &m, err) :
-						     0;
+		if (!e && !lt_str_is(name, "byteorder"))
+			continue;
+		ret = e ? find_storage(a, e, &m, err) : read_byte_order(a, &m, err);
 		if (ret)
 			return lt_fail_in(err, ret, "%s", LT_SHOW(name));
 	}
@@ -181,15 +181,18 @@ int lt_torch_parse_zip(struct lt_table *table, struct lt_zip *zip, struct lt_err
 		.zip = zip,
 	};
 	struct lt_py *root = NULL;
-	int ret = survey(&a, err);
+	int ret = find_pickle(&a, err);
 
 	if (ret <= 0)
 		return ret;
 	ret = read_pickle(&root, &a, err);
 	if (ret)
 		ret = lt_fail_in(err, ret, PICKLE);
-	else if (!(ret = lt_torch_list_storages(&a.torch, &(uint64_t){ 0 }, err)) &&
-		 !(ret = find_storages(&a, err)))
+	else
+		ret = lt_torch_list_storages(&a.torch, &(uint64_t){ 0 }, err);
+	if (!ret)
+		ret = find_storages(&a, err);
+	if (!ret)
 		ret = lt_torch_walk(&a.torch, root, err);
 	lt_torch_destroy(&a.torch);
 	return ret ? ret : 1;

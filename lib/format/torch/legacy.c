@@ -13,7 +13,7 @@
 
 enum { PART_MAGIC, PART_VERSION, PART_SYSTEM, PART_ROOT, PART_KEYS, PARTS };
 
-static bool old_recognise(struct lt_str head)
+static bool legacy_recognise(struct lt_str head)
 {
 	return lt_str_starts(head, "\x80") &&
 	       memmem(head.data, lt_min(head.len, MAGIC_REACH), MAGIC, strlen(MAGIC));
@@ -70,15 +70,12 @@ static int parse(struct lt_torch *torch, struct lt_error *err)
 	if ((ret = lt_torch_list_storages(torch, &size, err)))
 		return ret;
 	if (size > torch->file->size)
-		return lt_fail(err, -EBADMSG,
-			       "truncated: the tensors need a file of %" PRIu64
-			       " bytes, and it has %" PRIu64,
-			       size, torch->file->size);
+		return lt_fail_truncated(torch->file, size, err);
 	ret = find_storages(torch, parts[PART_KEYS], cursor.at, err);
 	return ret ? ret : lt_torch_walk(torch, parts[PART_ROOT], err);
 }
 
-static int old_parse(struct lt_table *table, struct lt_source *source, struct lt_error *err)
+static int legacy_parse(struct lt_table *table, struct lt_source *source, struct lt_error *err)
 {
 	struct lt_torch torch = { table, source, .foreign = __BYTE_ORDER == __BIG_ENDIAN };
 	int ret = parse(&torch, err);
@@ -87,4 +84,4 @@ static int old_parse(struct lt_table *table, struct lt_source *source, struct lt
 	return ret;
 }
 
-const struct lt_format lt_format_torch = { "torch", old_recognise, old_parse };
+const struct lt_format lt_format_torch = { "torch", legacy_recognise, legacy_parse };

@@ -1,5 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The pickle machine: a stack, a memo, and opcodes that only build data. */
+/*
+ * The pickle machine. A pickle is a program: each opcode pushes a value on a stack, or pops some
+ * to make a container or a call of them. A mark on the stack bounds a run of operands, and the memo
+ * holds objects that later opcodes push again. Calls are recorded here, and never made.
+ *
+ * Errors go to the cursor, which keeps the first. From then on allocations fail and a dummy stands
+ * in for any object, so an opcode runs to its end without checks, and the main loop then stops.
+ */
 #include "format/torch/pickle.h"
 
 #include <stdlib.h>
@@ -104,8 +111,8 @@ static struct lt_py pop_to_mark(struct machine *m)
 }
 
 /* A lasting copy of what was popped, with room for @count items. */
-static struct lt_py *gather(struct machine *m, enum lt_py_kind kind, struct lt_py popped,
-			    uint32_t count)
+static struct lt_py *copy_items(struct machine *m, enum lt_py_kind kind, struct lt_py popped,
+				uint32_t count)
 {
 	struct lt_py **items = allocate(m, count * sizeof(struct lt_py *));
 
@@ -114,9 +121,9 @@ static struct lt_py *gather(struct machine *m, enum lt_py_kind kind, struct lt_p
 	return make(m, (struct lt_py){ .kind = kind, .count = count, .items = items });
 }
 
-static void push_tuple(struct machine *m, struct lt_py popped)
+static void push_items(struct machine *m, enum lt_py_kind kind, struct lt_py popped)
 {
-	append(m, &m->stack, gather(m, LT_PY_TUPLE, popped, popped.count));
+	append(m, &m->stack, copy_items(m, kind, popped, popped.count));
 }
 
 /* From what is called, and a tuple of arguments. */
@@ -126,7 +133,7 @@ static void push_object(struct machine *m)
 
 	if (!lt_py_is(lt_py_item(&popped, LT_PY_ARGS), LT_PY_TUPLE))
 		corrupt(m, "a call's arguments are no tuple");
-	append(m, &m->stack, gather(m, LT_PY_OBJECT, popped, LT_PY_PARTS));
+	append(m, &m->stack, copy_items(m, LT_PY_OBJECT, popped, LT_PY_PARTS));
 }
 
 /* To the container on top. An object of any class can take items too, as a list or dict does. */
@@ -146,7 +153,7 @@ static void add_items(struct machine *m, enum lt_py_kind kind, struct lt_py popp
 		append(m, to, popped.items[i]);
 }
 
-static void build(struct machine *m)
+static void set_state(struct machine *m)
 {
 	struct lt_py popped = pop(m, 1), *o = top(m);
 
@@ -157,7 +164,7 @@ static void build(struct machine *m)
 }
 
 /* A class's state_setter is called with the object and its state, and the result is dropped. */
-static void drop(struct machine *m)
+static void pop_result(struct machine *m)
 {
 	struct lt_py *call = top(m), *o;
 
@@ -169,7 +176,7 @@ static void drop(struct machine *m)
 }
 
 /* Writers number the memo as they go, so an index is never far ahead. */
-static void remember(struct machine *m, uint64_t index)
+static void memo_put(struct machine *m, uint64_t index)
 {
 	if (index > m->pickle->steps + UINT8_MAX)
 		corrupt(m, "a memo index is out of range");
@@ -179,7 +186,7 @@ static void remember(struct machine *m, uint64_t index)
 		m->memo.items[index] = top(m);
 }
 
-static void recall(struct machine *m, uint64_t index)
+static void memo_get(struct machine *m, uint64_t index)
 {
 	struct lt_py *o = lt_py_item(&m->memo, (uint32_t)index);
 
@@ -244,80 +251,116 @@ static void push_lines(struct machine *m, enum opcode op)
 		push(m, (struct lt_py){ .kind = LT_PY_INT, .integer = strtoll(first, NULL, 10) });
 }
 
-/* False for an opcode that pushes no simple value. */
-static bool run_value(struct machine *m, enum opcode op, uint64_t n)
+/* Two's complement, from the lowest byte up. */
+static struct lt_py read_long(struct lt_cursor *cursor, uint64_t len)
 {
-	struct lt_py value;
+	unsigned int size = lt_min(len, 8), unused = 64 - 8 * size;
+	struct lt_py value = { .kind = len <= 8 ? LT_PY_INT : LT_PY_OTHER };
 
-	if (lt_pickle_scalar(&value, m->cursor, op, n)) {
-		push(m, value);
-		return true;
-	}
+	if (len)
+		value.integer = (int64_t)(lt_cursor_number(cursor, size) << unused) >> unused;
+	if (len != 9)
+		lt_cursor_skip(cursor, len - size);
+	else if (!lt_cursor_number(cursor, 1))
+		value.kind = value.integer < 0 ? LT_PY_UINT : LT_PY_INT;
+	return value;
+}
+
+static void push_integer(struct machine *m, enum lt_py_kind kind, int64_t integer)
+{
+	push(m, (struct lt_py){ .kind = kind, .integer = integer });
+}
+
+/* Runs an opcode that pushes a simple value. @n is its operand. */
+static void run_value(struct machine *m, enum opcode op, uint64_t n)
+{
 	switch (op) {
+	case NONE:
+		push_integer(m, LT_PY_NONE, 0);
+		break;
+	case NEWTRUE:
+	case NEWFALSE:
+		push_integer(m, LT_PY_BOOL, op == NEWTRUE);
+		break;
+	case BININT:
+	case BININT1:
+	case BININT2:
+		push_integer(m, LT_PY_INT, (int32_t)n);
+		break;
+	case BINFLOAT: /* the one number that is big-endian; the union makes a double of its bits */
+		push_integer(m, LT_PY_FLOAT, (int64_t)__builtin_bswap64(n));
+		break;
+	case LONG1:
+	case LONG4:
+		push(m, read_long(m->cursor, n));
+		break;
+	case EXT1:
+	case EXT2:
+	case EXT4:
+		push_integer(m, LT_PY_OTHER, 0);
+		break;
 	case SHORT_BINSTRING:
 	case BINSTRING:
 	case SHORT_BINUNICODE:
 	case BINUNICODE:
 	case BINUNICODE8:
 		push_string(m, LT_PY_TEXT, n);
-		return true;
+		break;
 	case SHORT_BINBYTES:
 	case BINBYTES:
 	case BINBYTES8:
 	case BYTEARRAY8:
 		push_string(m, LT_PY_BYTES, n);
-		return true;
+		break;
 	case INT:
 	case GLOBAL:
 		push_lines(m, op);
-		return true;
+		break;
 	default:
-		return false;
+		corrupt(m, "an opcode is not one that protocols 2 to 5 write");
 	}
 }
 
-/* Likewise for those that make or fill a container. */
-static bool run_container(struct machine *m, enum opcode op)
+/* Runs an opcode that makes or fills a container, and passes the rest on. */
+static void run_container(struct machine *m, enum opcode op, uint64_t n)
 {
-	struct lt_py popped;
-
 	switch (op) {
 	case EMPTY_TUPLE:
 	case TUPLE1:
 	case TUPLE2:
 	case TUPLE3:
-		push_tuple(m, pop(m, op == EMPTY_TUPLE ? 0 : op - TUPLE1 + 1));
-		return true;
+		push_items(m, LT_PY_TUPLE, pop(m, op == EMPTY_TUPLE ? 0 : op - TUPLE1 + 1));
+		break;
 	case TUPLE:
-		push_tuple(m, pop_to_mark(m));
-		return true;
+		push_items(m, LT_PY_TUPLE, pop_to_mark(m));
+		break;
 	case EMPTY_LIST:
 	case EMPTY_DICT:
 	case EMPTY_SET:
 		push(m, (struct lt_py){ .kind = op == EMPTY_LIST ? LT_PY_LIST :
 						op == EMPTY_DICT ? LT_PY_DICT :
 								   LT_PY_SET });
-		return true;
+		break;
 	case APPEND:
 	case APPENDS:
 		add_items(m, LT_PY_LIST, op == APPEND ? pop(m, 1) : pop_to_mark(m));
-		return true;
+		break;
 	case SETITEM:
 	case SETITEMS:
 		add_items(m, LT_PY_DICT, op == SETITEM ? pop(m, 2) : pop_to_mark(m));
-		return true;
+		break;
 	case ADDITEMS:
 		add_items(m, LT_PY_SET, pop_to_mark(m));
-		return true;
+		break;
 	case FROZENSET:
-		popped = pop_to_mark(m);
-		append(m, &m->stack, gather(m, LT_PY_SET, popped, popped.count));
-		return true;
+		push_items(m, LT_PY_SET, pop_to_mark(m));
+		break;
 	default:
-		return false;
+		run_value(m, op, n);
 	}
 }
 
+/* Runs an opcode that works on the stack, the memo or objects, and passes the rest on. */
 static void run(struct machine *m, enum opcode op, uint64_t n)
 {
 	struct lt_py popped;
@@ -335,7 +378,7 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 		append(m, &m->stack, op == MARK ? NULL : top(m));
 		break;
 	case POP:
-		drop(m);
+		pop_result(m);
 		break;
 	case POP_MARK:
 		pop_to_mark(m);
@@ -343,11 +386,11 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 	case BINPUT:
 	case LONG_BINPUT:
 	case MEMOIZE:
-		remember(m, op == MEMOIZE ? m->memo.count : n);
+		memo_put(m, op == MEMOIZE ? m->memo.count : n);
 		break;
 	case BINGET:
 	case LONG_BINGET:
-		recall(m, n);
+		memo_get(m, n);
 		break;
 	case STACK_GLOBAL:
 		popped = pop(m, 2);
@@ -355,11 +398,11 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 			    lt_py_text(lt_py_item(&popped, 1), LT_PY_TEXT));
 		break;
 	case NEWOBJ_EX: /* the arguments with names, and those without, become two */
-		push_tuple(m, pop(m, 2));
+		push_items(m, LT_PY_TUPLE, pop(m, 2));
 		push_object(m);
 		break;
 	case OBJ: /* of Python 2's oldest classes; the class stays among the arguments */
-		push_tuple(m, pop_to_mark(m));
+		push_items(m, LT_PY_TUPLE, pop_to_mark(m));
 		append(m, &m->stack, top(m));
 		push_object(m);
 		break;
@@ -368,15 +411,14 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 		push_object(m);
 		break;
 	case BUILD:
-		build(m);
+		set_state(m);
 		break;
 	case BINPERSID:
-		append(m, &m->stack, gather(m, LT_PY_PERSISTENT, pop(m, 1), 1));
+		append(m, &m->stack, copy_items(m, LT_PY_PERSISTENT, pop(m, 1), 1));
 		append(m, &m->pickle->persistent, top(m));
 		break;
 	default:
-		if (!run_value(m, op, n) && !run_container(m, op))
-			corrupt(m, "an opcode is not one that protocols 2 to 5 write");
+		run_container(m, op, n);
 	}
 }
 

@@ -54,10 +54,7 @@ struct lt_pickle {
 struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor);
 void lt_pickle_destroy(struct lt_pickle *pickle);
 
-/* For the machine: the value of @op with the operand @n. False unless it is that simple. */
-bool lt_pickle_scalar(struct lt_py *out, struct lt_cursor *cursor, uint8_t op, uint64_t n);
-
-/* These take NULL, so that they can be chained. */
+/* The functions below accept NULL, so that they can be chained. */
 static inline bool lt_py_is(const struct lt_py *o, enum lt_py_kind kind)
 {
 	return o && o->kind == kind;

@@ -252,8 +252,8 @@ static int view_whole(struct lt_torch *torch, struct lt_entry *e, const struct l
 }
 
 /* Puts a view on its storage's bytes, if they hold all of it. */
-static int place(struct lt_torch *torch, struct lt_entry *e, const struct stored *s,
-		 struct lt_error *err)
+static int attach_storage(struct lt_torch *torch, struct lt_entry *e, const struct stored *s,
+			  struct lt_error *err)
 {
 	const struct lt_entry *bytes = lt_table_find(&torch->storages, s->key);
 	uint64_t repeated;
@@ -343,5 +343,5 @@ int lt_torch_describe(struct lt_torch *torch, struct lt_entry *e, struct lt_str 
 		ret = read_flags(e, lt_py_item(args, ARG_DTYPE + typed), err);
 	if (!ret)
 		ret = add_view_offset(e, storage, &s, err);
-	return ret ? ret : place(torch, e, &s, err);
+	return ret ? ret : attach_storage(torch, e, &s, err);
 }

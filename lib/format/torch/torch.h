@@ -31,7 +31,7 @@ bool lt_torch_makes_tensor(struct lt_str function);
 bool lt_torch_is_storage(const struct lt_py *o);
 /*
  * Fills in all but the name, for what @function makes of @args; or with no @function, for the
- * storage that @args is. A failure spoils only this tensor.
+ * storage that @args is. A failure makes only this tensor unreadable.
  */
 int lt_torch_describe(struct lt_torch *torch, struct lt_entry *entry, struct lt_str function,
 		      const struct lt_py *args, struct lt_error *err);

@@ -7,14 +7,14 @@
 
 #define DEPTH_MAX 500
 #define NAME_MAX_BYTES 8192
-/* The memo lets a short pickle list one container countless times, so each visit is paid for. */
+/* The memo lets a short pickle list one container countless times, so each visit is charged. */
 #define BUDGET (256 * MiB)
 #define VISIT_COST 32
 
 struct walk {
 	struct lt_torch *torch;
 	struct lt_error *err;
-	uint64_t spent;
+	uint64_t charged;
 	unsigned int depth, keys;
 	size_t len;
 	char name[NAME_MAX_BYTES];
@@ -27,10 +27,10 @@ static struct lt_str name_of(const struct walk *w)
 	return w->keys ? (struct lt_str){ w->name, w->len } : lt_cstr("data");
 }
 
-static int spend(struct walk *w, uint64_t bytes)
+static int charge(struct walk *w, uint64_t bytes)
 {
-	w->spent += bytes;
-	if (w->spent > BUDGET)
+	w->charged += bytes;
+	if (w->charged > BUDGET)
 		return lt_fail(
 			w->err, -E2BIG,
 			"the pickle unfolds to names and values that are over the limit of %" PRIu64
@@ -46,9 +46,9 @@ static int too_deep(struct walk *w)
 }
 
 /* Copies text to the table. */
-static int keep(struct walk *w, struct lt_str *text)
+static int copy_text(struct walk *w, struct lt_str *text)
 {
-	int ret = spend(w, text->len + 1);
+	int ret = charge(w, text->len + 1);
 
 	if (!ret && !(*text = lt_table_text(w->torch->table, *text)).data)
 		return lt_fail_nomem(w->err);
@@ -59,7 +59,7 @@ static int keep(struct walk *w, struct lt_str *text)
  * Returns 1 if a tensor can be reached from @o. That ends the walk, so whatever has been searched
  * once holds none. A link back to what is being walked loses nothing.
  */
-static int search(struct walk *w, struct lt_py *o, unsigned int depth)
+static int find_tensor(struct walk *w, struct lt_py *o, unsigned int depth)
 {
 	int ret = 0;
 
@@ -72,14 +72,14 @@ static int search(struct walk *w, struct lt_py *o, unsigned int depth)
 		return too_deep(w);
 	w->torch->table->omits_arrays |= lt_py_is_array(o);
 	for (uint32_t i = 0; !ret && i < o->count; i++)
-		ret = search(w, o->items[i], depth + 1);
+		ret = find_tensor(w, o->items[i], depth + 1);
 	return ret;
 }
 
 /* Leaves out @part, which belongs to @owner, unless that would lose a tensor. */
-static int pass_over(struct walk *w, struct lt_py *part, const struct lt_py *owner)
+static int skip(struct walk *w, struct lt_py *part, const struct lt_py *owner)
 {
-	int ret = search(w, part, w->depth);
+	int ret = find_tensor(w, part, w->depth);
 
 	if (ret <= 0)
 		return ret;
@@ -95,7 +95,7 @@ static int add_tensor(struct walk *w, struct lt_str function, const struct lt_py
 	struct lt_table *table = w->torch->table;
 	struct lt_entry entry = { .name = name_of(w) };
 	struct lt_error why;
-	int ret = keep(w, &entry.name);
+	int ret = copy_text(w, &entry.name);
 
 	if (!ret && lt_torch_describe(w->torch, &entry, function, args, &why))
 		ret = why.code == -ENOMEM ?
@@ -103,26 +103,27 @@ static int add_tensor(struct walk *w, struct lt_str function, const struct lt_py
 			      lt_table_mark_unreadable(table, &entry, w->torch->file->name, &why,
 						       w->err);
 	if (!ret)
-		ret = spend(w, 2 * sizeof(entry) + 2 * sizeof(int64_t) * entry.rank +
-				       (entry.dtype ? 0 : strlen(entry.fault->message)));
+		ret = charge(w, 2 * sizeof(entry) + 2 * sizeof(int64_t) * entry.rank +
+					(entry.dtype ? 0 : strlen(entry.fault->message)));
 	return ret ? ret : lt_table_add_entry(table, &entry, w->err);
 }
 
 static int add_value(struct walk *w, struct lt_meta value)
 {
 	struct lt_str key = name_of(w);
-	int ret;
+	int ret = charge(w, 2 * sizeof(struct lt_keyed));
 
-	if ((ret = spend(w, 2 * sizeof(struct lt_keyed))) || (ret = keep(w, &key)) ||
-	    (value.type == LT_META_TEXT && (ret = keep(w, &value.text))))
-		return ret;
-	return lt_table_add_meta(w->torch->table, key, value, w->err);
+	if (!ret)
+		ret = copy_text(w, &key);
+	if (!ret && value.type == LT_META_TEXT)
+		ret = copy_text(w, &value.text);
+	return ret ? ret : lt_table_add_meta(w->torch->table, key, value, w->err);
 }
 
 static int add_array(struct walk *w, const struct lt_py *list)
 {
 	struct lt_meta *items;
-	int ret = spend(w, list->count * sizeof(*items));
+	int ret = charge(w, list->count * sizeof(*items));
 
 	if (ret)
 		return ret;
@@ -131,7 +132,7 @@ static int add_array(struct walk *w, const struct lt_py *list)
 		return lt_fail_nomem(w->err);
 	for (uint32_t i = 0; !ret && i < list->count; i++)
 		if (lt_py_value(&items[i], list->items[i]) && items[i].type == LT_META_TEXT)
-			ret = keep(w, &items[i].text);
+			ret = copy_text(w, &items[i].text);
 	return ret ? ret :
 		     add_value(w,
 			       (struct lt_meta){ LT_META_ARRAY, .array = { list->count, items } });
@@ -145,14 +146,14 @@ static int walk_child(struct walk *w, struct lt_py *key, struct lt_py *child,
 	int ret;
 
 	if (added < 0)
-		return (ret = pass_over(w, key, owner)) ? ret : pass_over(w, child, owner);
+		return (ret = skip(w, key, owner)) ? ret : skip(w, child, owner);
 	if ((size_t)added + 1 >= room)
 		return lt_fail(w->err, -E2BIG, "a name is over the limit of %d bytes",
 			       NAME_MAX_BYTES - 2);
 	if (w->keys++)
 		w->name[len] = '.';
 	w->len = at + (size_t)added;
-	ret = spend(w, (size_t)added);
+	ret = charge(w, (size_t)added);
 	if (!ret)
 		ret = walk(w, child);
 	w->keys--;
@@ -182,7 +183,7 @@ static int walk_dict(struct walk *w, struct lt_py *dict)
 	int ret = 0;
 
 	for (uint32_t i = 0; !ret && i < dict->count; i += 2)
-		if (!(ret = spend(w, VISIT_COST)))
+		if (!(ret = charge(w, VISIT_COST)))
 			ret = walk_child(w, dict->items[i], dict->items[i + 1], dict);
 	return ret;
 }
@@ -197,8 +198,8 @@ static int walk_pairs(struct walk *w, struct lt_py *list)
 
 		if (pair->count == 2 && pair->kind != LT_PY_SET)
 			ret = walk_dict(w, pair);
-		else if (!(ret = spend(w, VISIT_COST)))
-			ret = pass_over(w, pair, list);
+		else if (!(ret = charge(w, VISIT_COST)))
+			ret = skip(w, pair, list);
 	}
 	return ret;
 }
@@ -209,10 +210,10 @@ static int walk_attributes(struct walk *w, struct lt_py *state)
 	int ret = 0;
 
 	if (!state || state->kind != LT_PY_TUPLE || state->count != 2)
-		return lt_py_is(state, LT_PY_DICT) ? walk(w, state) : pass_over(w, state, state);
+		return lt_py_is(state, LT_PY_DICT) ? walk(w, state) : skip(w, state, state);
 	for (uint32_t i = 0; !ret && i < 2; i++)
 		ret = lt_py_is(state->items[i], LT_PY_DICT) ? walk(w, state->items[i]) :
-							      pass_over(w, state->items[i], state);
+							      skip(w, state->items[i], state);
 	return ret;
 }
 
@@ -244,21 +245,21 @@ static int walk_tensor(struct walk *w, struct lt_py *o, struct lt_str function)
 	if (!ret)
 		ret = walk_attributes(w, state);
 	for (int part = LT_PY_STATE; !ret && part < LT_PY_PARTS; part++)
-		ret = pass_over(w, o->items[part], o);
+		ret = skip(w, o->items[part], o);
 	return ret;
 }
 
 /* A dict whose keys are also its attributes has each item twice, and loses nothing with those. */
-static int pass_over_state(struct walk *w, struct lt_py *o)
+static int skip_state(struct walk *w, struct lt_py *o)
 {
 	struct lt_py *state = o->items[LT_PY_STATE], *entries = o->items[LT_PY_ENTRIES];
 	int ret = 0;
 
 	if (!entries || !lt_py_is(state, LT_PY_DICT))
-		return pass_over(w, state, o);
+		return skip(w, state, o);
 	for (uint32_t i = 0; !ret && i < state->count; i++)
-		if (!(ret = spend(w, VISIT_COST)) && state->items[i] != lt_py_item(entries, i))
-			ret = pass_over(w, state->items[i], o);
+		if (!(ret = charge(w, VISIT_COST)) && state->items[i] != lt_py_item(entries, i))
+			ret = skip(w, state->items[i], o);
 	return ret;
 }
 
@@ -279,17 +280,20 @@ static int walk_object(struct walk *w, struct lt_py *o)
 	else if (lt_str_is(maker, "torch.Size") && args->count == 1)
 		ret = walk(w, first);
 	else
-		ret = pass_over(w, args, o);
-	if (ret || (ret = pass_over(w, o->items[LT_PY_CALLED], o)) ||
-	    (ret = pass_over_state(w, o)) || (ret = walk(w, o->items[LT_PY_APPENDED])))
-		return ret;
-	return walk(w, o->items[LT_PY_ENTRIES]);
+		ret = skip(w, args, o);
+	if (!ret)
+		ret = skip(w, o->items[LT_PY_CALLED], o);
+	if (!ret)
+		ret = skip_state(w, o);
+	if (!ret)
+		ret = walk(w, o->items[LT_PY_APPENDED]);
+	return ret ? ret : walk(w, o->items[LT_PY_ENTRIES]);
 }
 
 static int walk(struct walk *w, struct lt_py *o)
 {
 	struct lt_meta value;
-	int ret = spend(w, VISIT_COST);
+	int ret = charge(w, VISIT_COST);
 
 	/* What holds itself has nothing more to give. */
 	if (ret || !o || o->walking)
@@ -300,7 +304,7 @@ static int walk(struct walk *w, struct lt_py *o)
 		return add_tensor(w, lt_cstr(""), o);
 	if (o->kind != LT_PY_DICT && o->kind != LT_PY_LIST && o->kind != LT_PY_TUPLE &&
 	    o->kind != LT_PY_OBJECT)
-		return pass_over(w, o, o);
+		return skip(w, o, o);
 	if (w->depth == DEPTH_MAX)
 		return too_deep(w);
 
@@ -329,7 +333,7 @@ static int seal(struct walk *w)
 
 		if (e->ambiguous && !(ret = lt_table_mark_unreadable(table, e, w->torch->file->name,
 								     &ambiguous, w->err)))
-			ret = spend(w, strlen(e->fault->message));
+			ret = charge(w, strlen(e->fault->message));
 		e->ambiguous = false;
 	}
 	return ret;

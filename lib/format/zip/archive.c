@@ -4,7 +4,7 @@
 #include "format/torch/torch.h"
 
 /* With no directory, the members at the front can still tell how much is missing. */
-static int name_least_size(struct lt_source *source, int ret, struct lt_error *err)
+static int add_least_size(struct lt_source *source, int ret, struct lt_error *err)
 {
 	uint64_t blank, least = lt_zip_least_size(source, &blank);
 
@@ -21,7 +21,7 @@ static int archive_parse(struct lt_table *table, struct lt_source *source, struc
 	int ret = lt_zip_open(&zip, source, err);
 
 	if (ret)
-		return zip.cut_off ? name_least_size(source, ret, err) : ret;
+		return zip.cut_off ? add_least_size(source, ret, err) : ret;
 	ret = lt_table_remark_tail(table, source, zip.end, err);
 	if (!ret)
 		ret = lt_torch_parse_zip(table, &zip, err);

@@ -45,15 +45,15 @@ bool lt_zip_recognise(struct lt_str head)
 static int misplaced(const struct lt_zip *zip, uint64_t shift, const char *message,
 		     struct lt_error *err)
 {
-	char seam[END_SIZE + 4];
+	char boundary[END_SIZE + 4];
 	int ret;
 
 	if (shift < END_SIZE || !lt_within(shift, 4, zip->source->size))
 		return lt_fail(err, -EBADMSG, "%s", message);
-	ret = lt_source_read(zip->source, seam, sizeof(seam), shift - END_SIZE, err);
+	ret = lt_source_read(zip->source, boundary, sizeof(boundary), shift - END_SIZE, err);
 	if (ret)
 		return ret;
-	if (is_record(seam, "PK\5\6") && is_record(seam + END_SIZE, "PK\3\4"))
+	if (is_record(boundary, "PK\5\6") && is_record(boundary + END_SIZE, "PK\3\4"))
 		return lt_fail_concatenated(shift, err);
 	return lt_fail(err, -EBADMSG, "%s", message);
 }
@@ -133,8 +133,8 @@ out:
 
 /*
  * The recorded count is not used: writers without zip64 let it wrap at 65,536. Entries that share
- * bytes would multiply the work that those stand for. One wrong size, which spoils only its member,
- * cannot double the total.
+ * bytes would multiply the work that those stand for. One wrong size, which affects only its
+ * member, cannot double the total.
  */
 static int count_members(struct lt_zip *zip, struct lt_error *err)
 {

@@ -9,12 +9,12 @@
 
 #include "base/error.h"
 
-static void advance(struct lt_flow *flow, size_t in, size_t out)
+static void advance(struct lt_codec_buffers *io, size_t in, size_t out)
 {
-	flow->in += in;
-	flow->in_left -= in;
-	flow->out += out;
-	flow->out_left -= out;
+	io->in += in;
+	io->in_left -= in;
+	io->out += out;
+	io->out_left -= out;
 }
 
 static void *deflate_new(void)
@@ -26,18 +26,18 @@ static void *deflate_new(void)
 	return state;
 }
 
-static int deflate_step(void *opaque, struct lt_flow *flow, struct lt_error *err)
+static int deflate_step(void *opaque, struct lt_codec_buffers *io, struct lt_error *err)
 {
 	struct inflate_state *state = opaque;
 
-	state->next_in = (uint8_t *)flow->in;
-	state->avail_in = (uint32_t)flow->in_left;
-	state->next_out = (uint8_t *)flow->out;
-	state->avail_out = (uint32_t)flow->out_left;
+	state->next_in = (uint8_t *)io->in;
+	state->avail_in = (uint32_t)io->in_left;
+	state->next_out = (uint8_t *)io->out;
+	state->avail_out = (uint32_t)io->out_left;
 	if (isal_inflate(state) != ISAL_DECOMP_OK)
 		return lt_fail(err, -EBADMSG, "corrupt deflate data");
-	advance(flow, flow->in_left - state->avail_in, flow->out_left - state->avail_out);
-	flow->ended = state->block_state == ISAL_BLOCK_FINISH;
+	advance(io, io->in_left - state->avail_in, io->out_left - state->avail_out);
+	io->ended = state->block_state == ISAL_BLOCK_FINISH;
 	return 0;
 }
 
@@ -53,10 +53,10 @@ static void zstd_free(void *state)
 	ZSTD_freeDCtx(state);
 }
 
-static int zstd_step(void *state, struct lt_flow *flow, struct lt_error *err)
+static int zstd_step(void *state, struct lt_codec_buffers *io, struct lt_error *err)
 {
-	ZSTD_inBuffer in = { flow->in, flow->in_left, 0 };
-	ZSTD_outBuffer out = { flow->out, flow->out_left, 0 };
+	ZSTD_inBuffer in = { io->in, io->in_left, 0 };
+	ZSTD_outBuffer out = { io->out, io->out_left, 0 };
 	size_t hint = ZSTD_decompressStream(state, &out, &in);
 
 	if (ZSTD_getErrorCode(hint) == ZSTD_error_memory_allocation)
@@ -67,10 +67,10 @@ static int zstd_step(void *state, struct lt_flow *flow, struct lt_error *err)
 			"the zstd window is over the limit of 128 MiB; decompress it first, with 'zstd -d --long=31'");
 	if (ZSTD_isError(hint))
 		return lt_fail(err, -EBADMSG, "corrupt zstd data: %s", ZSTD_getErrorName(hint));
-	advance(flow, in.pos, out.pos);
+	advance(io, in.pos, out.pos);
 	/* Between frames, an idle step asks for the next frame's header. */
 	if (in.pos || out.pos)
-		flow->ended = !hint;
+		io->ended = !hint;
 	return 0;
 }
 

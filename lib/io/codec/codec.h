@@ -6,7 +6,7 @@
 #include <lazytensor/base.h>
 
 /* A step moves both cursors on. Sizes stay below 4 GiB. */
-struct lt_flow {
+struct lt_codec_buffers {
 	const char *in;
 	size_t in_left;
 	char *out;
@@ -19,7 +19,7 @@ struct lt_codec {
 	uint64_t max_ratio; /* no stream expands by more */
 	void *(*new)(void);
 	void (*free)(void *state);
-	int (*step)(void *state, struct lt_flow *flow, struct lt_error *err);
+	int (*step)(void *state, struct lt_codec_buffers *io, struct lt_error *err);
 };
 
 extern const struct lt_codec lt_deflate, lt_zstd;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* CRC-32. */
+/* CRC-32 by ISA-L, and the arithmetic that moves a piece's CRC to its place in a whole. */
 #include "io/codec/crc.h"
 
 #include <isa-l/crc.h>

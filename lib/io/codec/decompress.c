@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Decoding in bounded memory. Reading backwards starts again from the front. */
+/*
+ * Deflate or zstd data as a sequential source, decoded in bounded memory.
+ *
+ * Each reader has a decoder of its own, which only moves forward: a read behind it starts another
+ * from the front. A decoder is finished once it has failed or checked the end. If many tensors
+ * share the data, an unfinished decoder is kept when its reader closes, for a later read to
+ * continue with, and the first decoder to finish publishes its outcome for all. That pointer is set
+ * once, by compare-and-swap, so nothing here needs a lock.
+ */
 #include "io/codec/decompress.h"
 
 #include <stdlib.h>
@@ -17,36 +25,36 @@
 #define PASSES_MAX 16
 #define SKIPPED_FREE (256 * MiB)
 
-/* What decoding a shared stream has shown, so that each of its tensors need not find out again. */
-struct verdict {
+/* What decoding shared data has shown, so that each of its tensors need not find out again. */
+struct outcome {
 	uint64_t position; /* reads past this fail */
 	struct lt_error error;
 };
 
-struct stream {
+struct decompressed {
 	struct lt_source source;
-	struct lt_compressed packed;
-	_Atomic(struct verdict *) verdict;
-	bool rationed;
-	uint64_t skipped; /* while it is rationed */
+	struct lt_compressed data;
+	_Atomic(struct outcome *) outcome;
+	bool limited;
+	uint64_t skipped; /* bytes decoded and thrown away, while passes are limited */
 };
 
 struct decoder {
 	struct lt_spare spare;
 	const struct lt_codec *codec;
 	void *state;
-	struct lt_flow flow;
-	uint64_t fetched, position;
+	struct lt_codec_buffers io;
+	uint64_t consumed, position;
 	uint64_t *bytes_read; /* the reader's */
 	uint32_t crc;
-	bool spent; /* it has failed, or reached the end */
+	bool finished; /* it has failed, or reached the end */
 	char input[INPUT_MAX];
 	char skipped[64 * KiB];
 };
 
-static struct stream *stream_of(struct lt_source *source)
+static struct decompressed *decompressed_of(struct lt_source *source)
 {
-	return container_of(source, struct stream, source);
+	return container_of(source, struct decompressed, source);
 }
 
 static void decoder_free(struct lt_spare *spare)
@@ -57,13 +65,14 @@ static void decoder_free(struct lt_spare *spare)
 	free(d);
 }
 
-static void stream_close(struct lt_reader *reader)
+static void decompress_close(struct lt_reader *reader)
 {
 	struct decoder *d = reader->decoder;
 
 	d->spare.from = d->position;
 	d->spare.to = reader->source->size;
-	if (stream_of(reader->source)->packed.shared && !d->spent && d->spare.from < d->spare.to)
+	if (decompressed_of(reader->source)->data.shared && !d->finished &&
+	    d->spare.from < d->spare.to)
 		lt_spare_put(reader->source, &d->spare);
 	else
 		decoder_free(&d->spare);
@@ -88,10 +97,10 @@ static struct decoder *decoder_new(const struct lt_codec *codec)
 /* Gives the reader a decoder that has not passed @offset. */
 static int restart(struct lt_reader *reader, uint64_t offset, struct lt_error *err)
 {
-	struct stream *s = stream_of(reader->source);
-	struct lt_spare *spare = s->packed.shared ? lt_spare_take(&s->source, offset) : NULL;
+	struct decompressed *s = decompressed_of(reader->source);
+	struct lt_spare *spare = s->data.shared ? lt_spare_take(&s->source, offset) : NULL;
 	struct decoder *d =
-		spare ? container_of(spare, struct decoder, spare) : decoder_new(s->packed.codec);
+		spare ? container_of(spare, struct decoder, spare) : decoder_new(s->data.codec);
 
 	if (!d)
 		return lt_fail_nomem(err);
@@ -101,43 +110,43 @@ static int restart(struct lt_reader *reader, uint64_t offset, struct lt_error *e
 	return 0;
 }
 
-/* Decodes up to @len bytes. Returns how many, which is 0 only once the input is spent. */
-static ssize_t step(struct stream *s, struct decoder *d, char *out, size_t len,
+/* Decodes up to @len bytes. Returns how many, which is 0 only once the input is used up. */
+static ssize_t step(struct decompressed *s, struct decoder *d, char *out, size_t len,
 		    struct lt_error *err)
 {
-	struct lt_flow *flow = &d->flow;
+	struct lt_codec_buffers *io = &d->io;
 	size_t had;
 	int ret;
 
-	flow->out = out;
-	flow->out_left = lt_min(len, OUTPUT_STEP);
+	io->out = out;
+	io->out_left = lt_min(len, OUTPUT_STEP);
 	do {
-		if (!flow->in_left) {
-			flow->in = d->input;
-			flow->in_left = lt_min(lt_min(INPUT_MIN + 3 * d->fetched, INPUT_MAX),
-					       s->packed.length - d->fetched);
-			ret = lt_source_read(s->source.parent, d->input, flow->in_left,
-					     s->packed.offset + d->fetched, err);
+		if (!io->in_left) {
+			io->in = d->input;
+			io->in_left = lt_min(lt_min(INPUT_MIN + 3 * d->consumed, INPUT_MAX),
+					     s->data.length - d->consumed);
+			ret = lt_source_read(s->source.parent, d->input, io->in_left,
+					     s->data.offset + d->consumed, err);
 			if (ret)
 				return ret;
-			d->fetched += flow->in_left;
-			*d->bytes_read += flow->in_left;
+			d->consumed += io->in_left;
+			*d->bytes_read += io->in_left;
 		}
-		had = flow->in_left;
-		ret = s->packed.codec->step(d->state, flow, err);
+		had = io->in_left;
+		ret = s->data.codec->step(d->state, io, err);
 		if (ret)
 			return ret;
-	} while (flow->out == out && flow->in_left < had);
+	} while (io->out == out && io->in_left < had);
 
-	len = (size_t)(flow->out - out);
-	if (!s->packed.whole)
+	len = (size_t)(io->out - out);
+	if (!s->data.whole)
 		d->crc = lt_crc32(d->crc, out, len);
 	d->position += len;
 	return (ssize_t)len;
 }
 
 /* Decodes up to @end, into @out if there is one. */
-static int decode_to(struct stream *s, struct decoder *d, char *out, uint64_t end,
+static int decode_to(struct decompressed *s, struct decoder *d, char *out, uint64_t end,
 		     struct lt_error *err)
 {
 	while (d->position < end) {
@@ -150,7 +159,7 @@ static int decode_to(struct stream *s, struct decoder *d, char *out, uint64_t en
 			return lt_fail(err, -EBADMSG,
 				       "corrupt: the %s data ends after %" PRIu64 " of %" PRIu64
 				       " bytes",
-				       s->packed.codec->name, d->position, s->packed.size);
+				       s->data.codec->name, d->position, s->data.size);
 		if (out)
 			out += got;
 	}
@@ -158,18 +167,18 @@ static int decode_to(struct stream *s, struct decoder *d, char *out, uint64_t en
 }
 
 /* Passes @ret on. With no error, the whole has been checked. */
-static int conclude(struct stream *s, struct decoder *d, int ret, const struct lt_error *why,
-		    struct lt_error *err)
+static int finish_decoder(struct decompressed *s, struct decoder *d, int ret,
+			  const struct lt_error *why, struct lt_error *err)
 {
-	struct verdict *none = NULL, *v = NULL;
+	struct outcome *none = NULL, *known = NULL;
 
-	d->spent = true;
-	if (s->packed.shared && (!ret || ret == -EBADMSG) && (v = calloc(1, sizeof(*v)))) {
-		v->position = d->position + OUTPUT_STEP;
+	d->finished = true;
+	if (s->data.shared && (!ret || ret == -EBADMSG) && (known = calloc(1, sizeof(*known)))) {
+		known->position = d->position + OUTPUT_STEP;
 		if (ret)
-			v->error = *why;
-		if (!atomic_compare_exchange_strong(&s->verdict, &none, v))
-			free(v);
+			known->error = *why;
+		if (!atomic_compare_exchange_strong(&s->outcome, &none, known))
+			free(known);
 	}
 	return ret ? lt_fail(err, ret, "%s", why->message) : 0;
 }
@@ -178,14 +187,14 @@ void lt_decompress_limit_passes(struct lt_source *source, bool on)
 {
 	if (!source)
 		return;
-	stream_of(source)->rationed = on;
-	stream_of(source)->skipped = 0;
+	decompressed_of(source)->limited = on;
+	decompressed_of(source)->skipped = 0;
 }
 
-static int charge_skip(struct stream *s, uint64_t length, struct lt_error *err)
+static int charge_skip(struct decompressed *s, uint64_t length, struct lt_error *err)
 {
 	s->skipped += length;
-	if (s->skipped <= SKIPPED_FREE || s->skipped / PASSES_MAX <= s->packed.size)
+	if (s->skipped <= SKIPPED_FREE || s->skipped / PASSES_MAX <= s->data.size)
 		return 0;
 	return lt_fail(
 		err, -E2BIG,
@@ -193,63 +202,64 @@ static int charge_skip(struct stream *s, uint64_t length, struct lt_error *err)
 		PASSES_MAX);
 }
 
-static int stream_decode(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
-			 struct lt_error *err)
+static int decompress_read(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
+			   struct lt_error *err)
 {
-	struct stream *s = stream_of(reader->source);
+	struct decompressed *s = decompressed_of(reader->source);
 	struct decoder *d = reader->decoder;
-	struct verdict *v = s->verdict;
+	struct outcome *known = s->outcome;
 	struct lt_error why;
 	int ret;
 
-	if (v && v->error.code && offset > v->position)
-		return lt_fail(err, v->error.code, "%s", v->error.message);
-	ret = !d || d->spent || offset < d->position ? restart(reader, offset, err) : 0;
+	if (known && known->error.code && offset > known->position)
+		return lt_fail(err, known->error.code, "%s", known->error.message);
+	ret = !d || d->finished || offset < d->position ? restart(reader, offset, err) : 0;
 	if (ret)
 		return ret;
 	d = reader->decoder;
-	if (s->rationed && (ret = charge_skip(s, offset - d->position, err)))
+	if (s->limited && (ret = charge_skip(s, offset - d->position, err)))
 		return ret;
-	if ((ret = decode_to(s, d, NULL, offset, &why)) ||
-	    (ret = decode_to(s, d, buf, offset + len, &why)))
-		return conclude(s, d, ret, &why, err);
-	return 0;
+	ret = decode_to(s, d, NULL, offset, &why);
+	if (!ret)
+		ret = decode_to(s, d, buf, offset + len, &why);
+	return ret ? finish_decoder(s, d, ret, &why, err) : 0;
 }
 
-static int check_end(struct stream *s, struct decoder *d, struct lt_error *err)
+static int check_end(struct decompressed *s, struct decoder *d, struct lt_error *err)
 {
 	ssize_t extra = step(s, d, d->skipped, 1, err);
 
 	if (extra < 0)
 		return (int)extra;
-	if (extra || !d->flow.ended)
+	if (extra || !d->io.ended)
 		return lt_fail(err, -EBADMSG,
 			       "corrupt: the %s data does not end after the %" PRIu64
 			       " bytes recorded",
-			       s->packed.codec->name, s->packed.size);
-	return d->crc == s->packed.crc ? 0 : lt_crc_mismatch(err);
+			       s->data.codec->name, s->data.size);
+	return d->crc == s->data.crc ? 0 : lt_crc_mismatch(err);
 }
 
-/* A shared stream's checksum is at its end, and is gone to once for all its tensors. */
-static int stream_finish(struct lt_reader *reader, struct lt_error *err)
+/* The checksum of shared data is at its end, which is decoded once for all its tensors. */
+static int decompress_finish(struct lt_reader *reader, struct lt_error *err)
 {
-	struct stream *s = stream_of(reader->source);
+	struct decompressed *s = decompressed_of(reader->source);
 	struct decoder *d = reader->decoder;
-	struct verdict *v = s->verdict;
-	bool at_end = d && !d->spent && d->position == s->packed.size;
+	struct outcome *known = s->outcome;
+	bool at_end = d && !d->finished && d->position == s->data.size;
 	struct lt_error why;
 	int ret;
 
-	if (v && v->error.code)
-		return lt_fail(err, v->error.code, "%s", v->error.message);
-	if (!at_end && (v || (s->packed.whole && !s->packed.guarded)))
+	if (known && known->error.code)
+		return lt_fail(err, known->error.code, "%s", known->error.message);
+	if (!at_end && (known || (s->data.whole && !s->data.has_checksums)))
 		return 0;
-	ret = stream_decode(reader, NULL, 0, s->packed.size, err);
+	ret = decompress_read(reader, NULL, 0, s->data.size, err);
 	return ret ? ret :
-		     conclude(s, reader->decoder, check_end(s, reader->decoder, &why), &why, err);
+		     finish_decoder(s, reader->decoder, check_end(s, reader->decoder, &why), &why,
+				    err);
 }
 
-static int measure(struct stream *s, struct lt_error *err)
+static int measure(struct decompressed *s, struct lt_error *err)
 {
 	struct lt_reader reader = { .source = &s->source };
 	struct decoder *d;
@@ -260,48 +270,48 @@ static int measure(struct stream *s, struct lt_error *err)
 	d = reader.decoder;
 	while ((got = step(s, d, d->skipped, sizeof(d->skipped), err)) > 0)
 		;
-	s->source.size = s->packed.size = d->position;
+	s->source.size = s->data.size = d->position;
 	if (!got)
-		got = stream_finish(&reader, err);
+		got = decompress_finish(&reader, err);
 	lt_reader_close(&reader);
 	return (int)got;
 }
 
-static void stream_free(struct lt_source *source)
+static void decompress_free(struct lt_source *source)
 {
-	free(stream_of(source)->verdict);
-	free(stream_of(source));
+	free(decompressed_of(source)->outcome);
+	free(decompressed_of(source));
 }
 
 int lt_decompress_open(struct lt_source **out, struct lt_source *parent,
-		       const struct lt_compressed *packed, struct lt_error *err)
+		       const struct lt_compressed *data, struct lt_error *err)
 {
 	static const struct lt_source_ops ops = {
-		.decode = stream_decode,
-		.finish = stream_finish,
-		.close = stream_close,
-		.free = stream_free,
+		.decode = decompress_read,
+		.finish = decompress_finish,
+		.close = decompress_close,
+		.free = decompress_free,
 	};
-	bool unknown = packed->whole && packed->size == LT_SIZE_UNKNOWN;
-	struct stream *s;
+	bool unknown = data->whole && data->size == LT_SIZE_UNKNOWN;
+	struct decompressed *s;
 	int ret;
 
-	if (!unknown && packed->size / packed->codec->max_ratio > packed->length)
+	if (!unknown && data->size / data->codec->max_ratio > data->length)
 		return lt_fail(err, -EBADMSG,
 			       "corrupt: %" PRIu64 " bytes of %s data cannot hold the %" PRIu64
 			       " recorded",
-			       packed->length, packed->codec->name, packed->size);
+			       data->length, data->codec->name, data->size);
 	s = calloc(1, sizeof(*s));
-	if (!s || lt_source_stack(&s->source, &ops, parent, packed->size, err)) {
+	if (!s || lt_source_stack(&s->source, &ops, parent, data->size, err)) {
 		free(s);
 		return lt_fail_nomem(err);
 	}
-	s->packed = *packed;
-	if (packed->shared)
+	s->data = *data;
+	if (data->shared)
 		s->source.serial = &s->source;
-	s->source.checked_at_end = packed->shared && (packed->guarded || !packed->whole);
-	if (packed->guarded && !parent->guard)
-		s->source.guard = packed->codec->name;
+	s->source.checked_at_end = data->shared && (data->has_checksums || !data->whole);
+	if (data->has_checksums && !parent->guard)
+		s->source.guard = data->codec->name;
 	ret = unknown ? measure(s, err) : 0;
 	if (ret)
 		lt_source_unref(&s->source);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A compressed range of one source, as another source. */
-#ifndef LT_IO_STREAM_H
-#define LT_IO_STREAM_H
+#ifndef LT_IO_DECOMPRESS_H
+#define LT_IO_DECOMPRESS_H
 
 #include "io/codec/codec.h"
 #include "io/source.h"
@@ -14,13 +14,13 @@ struct lt_compressed {
 	uint64_t offset, length; /* in the parent */
 	uint64_t size; /* once decoded */
 	uint32_t crc; /* of the decoded bytes */
-	bool shared; /* it can hold many tensors, which take over each other's decoder */
+	bool shared; /* it can hold many tensors, which continue with each other's decoder */
 	bool whole; /* it is a file of its own, and has no CRC */
-	bool guarded; /* if so, the codec has checksums in it */
+	bool has_checksums; /* if so, the codec has put its own in it */
 };
 
 int lt_decompress_open(struct lt_source **out, struct lt_source *parent,
-		       const struct lt_compressed *packed, struct lt_error *err);
+		       const struct lt_compressed *data, struct lt_error *err);
 
 /*
  * Set while a whole file is being opened, when only one thread reads it. It bounds how often a

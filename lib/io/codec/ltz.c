@@ -146,7 +146,7 @@ static int read_ends(uint64_t *count, struct lt_source *parent, struct lt_error 
 }
 
 /* @index is as in the file, where it starts at @start. */
-static int take_index(struct ltz *z, const char *index, uint64_t start, struct lt_error *err)
+static int parse_index(struct ltz *z, const char *index, uint64_t start, struct lt_error *err)
 {
 	size_t hashed = z->count * LT_LTZ_ENTRY_SIZE + 8;
 	struct chunk *c = z->chunks;
@@ -196,7 +196,7 @@ int lt_ltz_open(struct lt_source **out, struct lt_source *parent, struct lt_erro
 	if (!ret) {
 		z->count = count;
 		digest = lt_checksum(index, size);
-		ret = take_index(z, index, parent->size - size, err);
+		ret = parse_index(z, index, parent->size - size, err);
 	}
 	free(index);
 	if (ret ||

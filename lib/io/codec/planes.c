@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Byte planes. */
+/* The same byte of every word is coded apart, as the bytes of a float differ much in entropy. */
 #define ZSTD_STATIC_LINKING_ONLY /* for the number of one parameter, which only affects sizes */
 #include "io/codec/planes.h"
 
@@ -147,7 +147,7 @@ int lt_planes_unpack(struct lt_unpacker *u, struct lt_method m, char *out, size_
 		     const char *stored, size_t length)
 {
 	size_t n = size / m.width, tail = size % m.width, at = 0;
-	char *spare = m.width == 1 ? out : u->planes;
+	char *decoded = m.width == 1 ? out : u->planes;
 	const uint8_t *planes[8];
 
 	if (m.coded && !u->zstd && !(u->zstd = ZSTD_createDCtx()))
@@ -157,10 +157,10 @@ int lt_planes_unpack(struct lt_unpacker *u, struct lt_method m, char *out, size_
 		size_t taken = coded ? ZSTD_findFrameCompressedSize(stored + at, length - at) : n;
 
 		if (ZSTD_isError(taken) || taken > length - at ||
-		    (coded && ZSTD_decompressDCtx(u->zstd, spare, n, stored + at, taken) != n))
+		    (coded && ZSTD_decompressDCtx(u->zstd, decoded, n, stored + at, taken) != n))
 			return -EBADMSG;
-		planes[j] = (const uint8_t *)(coded ? spare : stored + at);
-		spare += coded ? n : 0;
+		planes[j] = (const uint8_t *)(coded ? decoded : stored + at);
+		decoded += coded ? n : 0;
 		at += taken;
 	}
 	if (length - at != tail)

@@ -21,7 +21,7 @@ bool lt_zst_recognise(const char magic[8])
 	return lt_le32(magic) == ZSTD_MAGICNUMBER || (is_skippable(magic) && lt_le32(magic + 4));
 }
 
-static int cut_short(struct lt_source *file, struct lt_error *err)
+static int fail_truncated(struct lt_source *file, struct lt_error *err)
 {
 	return lt_fail(err, -EBADMSG,
 		       "truncated or corrupt: the zstd data ends, after %" PRIu64
@@ -34,7 +34,7 @@ static int skip_blocks(struct lt_source *file, uint64_t *at, struct lt_error *er
 	for (uint32_t header = 0; !(header & 1);) {
 		char bytes[4] = { 0 };
 		int ret = lt_within(*at, 3, file->size) ? lt_source_read(file, bytes, 3, *at, err) :
-							  cut_short(file, err);
+							  fail_truncated(file, err);
 
 		if (ret)
 			return ret;
@@ -50,7 +50,7 @@ static int skip_blocks(struct lt_source *file, uint64_t *at, struct lt_error *er
 	return 0;
 }
 
-static int skip_frame(struct lt_compressed *packed, struct lt_source *file, uint64_t *at,
+static int skip_frame(struct lt_compressed *data, struct lt_source *file, uint64_t *at,
 		      struct lt_error *err)
 {
 	static const uint8_t id_bytes[] = { 0, 1, 2, 4 }, size_bytes[] = { 0, 2, 4, 8 };
@@ -65,13 +65,13 @@ static int skip_frame(struct lt_compressed *packed, struct lt_source *file, uint
 		return ret;
 	}
 	if (file->size - *at < sizeof(uint32_t))
-		return cut_short(file, err);
+		return fail_truncated(file, err);
 	if (size == ZSTD_CONTENTSIZE_ERROR)
 		return lt_fail(err, -EBADMSG,
 			       "corrupt zstd data: no frame starts at offset %" PRIu64, *at);
-	if (!lt_add_fits(&packed->size, packed->size, size))
-		packed->size = LT_SIZE_UNKNOWN;
-	packed->guarded |= checksum;
+	if (!lt_add_fits(&data->size, data->size, size))
+		data->size = LT_SIZE_UNKNOWN;
+	data->has_checksums |= checksum;
 	/* A single segment has no byte for the window, and at least one for the size. */
 	*at += 5U + id_bytes[flags & 3] + size_bytes[flags >> 6] +
 	       (!single_segment || !(flags >> 6));
@@ -82,15 +82,15 @@ static int skip_frame(struct lt_compressed *packed, struct lt_source *file, uint
 
 int lt_zst_open(struct lt_source **out, struct lt_source *parent, struct lt_error *err)
 {
-	struct lt_compressed packed = {
+	struct lt_compressed data = {
 		.codec = &lt_zstd, .length = parent->size, .shared = true, .whole = true
 	};
 	uint64_t at = 0;
 	int ret = 0;
 
 	while (!ret && at < parent->size)
-		ret = skip_frame(&packed, parent, &at, err);
+		ret = skip_frame(&data, parent, &at, err);
 	if (!ret && at > parent->size)
-		ret = cut_short(parent, err);
-	return ret ? ret : lt_decompress_open(out, parent, &packed, err);
+		ret = fail_truncated(parent, err);
+	return ret ? ret : lt_decompress_open(out, parent, &data, err);
 }

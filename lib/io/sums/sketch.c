@@ -47,7 +47,7 @@ static inline void add_stripe(struct state *s, const char *data, size_t number)
 	}
 }
 
-static inline uint64_t take_zeros(struct state *s)
+static inline uint64_t flush_zeros(struct state *s)
 {
 	bytes counts = s->zeros;
 	uint64_t total = 0;
@@ -64,7 +64,7 @@ uint64_t LT_VARIANT(lt_sketch)(const char *data, size_t len)
 	uint64_t zeros = 0, parity = 0, lanes[STRIPE / 8];
 	struct state s = { 0 };
 
-	for (size_t i = 0; i < whole; zeros += take_zeros(&s))
+	for (size_t i = 0; i < whole; zeros += flush_zeros(&s))
 		for (size_t end = lt_min(i + STRIPES_COUNTED, whole); i < end; i++)
 			add_stripe(&s, data + i * STRIPE, i);
 	if (rest) {
@@ -72,7 +72,7 @@ uint64_t LT_VARIANT(lt_sketch)(const char *data, size_t len)
 
 		memcpy(last, data + len - rest, rest);
 		add_stripe(&s, last, whole);
-		zeros += take_zeros(&s) - (STRIPE - rest);
+		zeros += flush_zeros(&s) - (STRIPE - rest);
 	}
 	memcpy(lanes, s.parity, sizeof(lanes));
 	for (size_t i = 0; i < ARRAY_SIZE(lanes); i++)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Checksums of blocks. */
+/* Reads, makes and compares the image of a checksum file, which is held whole in memory. */
 #include "io/sums/sums.h"
 
 #include <stdlib.h>
@@ -38,8 +38,8 @@ void lt_sums_destroy(struct lt_sums *sums)
 	*sums = (struct lt_sums){ 0 };
 }
 
-static int take_header(struct lt_sums *sums, const char *header, uint64_t size,
-		       struct lt_error *err)
+static int parse_header(struct lt_sums *sums, const char *header, uint64_t size,
+			struct lt_error *err)
 {
 	uint64_t block = lt_le64(header + 16);
 
@@ -68,7 +68,7 @@ int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *
 	char header[HEADER_SIZE];
 	int ret = lt_source_read(file, header, sizeof(header), 0, err);
 
-	if (ret || (ret = take_header(sums, header, file->size, err)) ||
+	if (ret || (ret = parse_header(sums, header, file->size, err)) ||
 	    (ret = lt_header_admit(file, 0, file->size, UINT64_MAX, "it", err)))
 		return ret;
 	sums->room = file->size;
