@@ -31,7 +31,6 @@ tensor_inspect_SOURCES = \
 	tools/model/floats.c \
 	tools/model/index.c \
 	tools/model/model.c \
-	tools/model/state.c \
 	tools/model/values.c \
 	tools/render/grid.c \
 	tools/render/heat.c \

@@ -56,6 +56,9 @@ struct model {
 	struct lt_file *file;
 	struct lt_tensor **tensors; /* an entry becomes NULL if reading it fails */
 	size_t count;
+	size_t tied_count; /* how many of those, at the end, are tied names */
+	bool picks_ties; /* even without --only, which can always pick them; set before model_pick()
+			  */
 	struct failure {
 		char *name;
 		size_t name_len;
@@ -149,7 +152,8 @@ int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_err
 struct lt_file_opts file_opts(const struct args *args);
 /* Opens the file, and takes none of its members. */
 void model_open_file(struct model *model, const struct args *args);
-bool is_picked(struct lt_str name, const struct args *args);
+/* How many members of a file are stored. Its tied names follow those. */
+size_t stored_count(const struct lt_file *file);
 /* Takes the members that --only picks. Each pattern must match here, or in any @other file. */
 void model_pick(struct model *model, const struct args *args, const struct lt_file *other);
 /* Both of those. Members that --as cannot convert are failures. */
@@ -170,20 +174,6 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 			      const struct args *args);
 /* Not lt_tensors_free(), which is for arrays that the library allocated. */
 void free_tensors(struct lt_tensor **tensors, size_t count);
-
-/* state.c */
-#define STATE_KEY "lazytensor.state"
-/* What stands in for a state that cannot be kept: a tensor for each tied name that --only picks. */
-struct untied {
-	struct lt_save_item *items;
-	size_t count;
-	bool loses_more; /* the state has nesting or plain values too */
-};
-
-/* @out needs destroying even if this fails. */
-int state_untie(struct untied *out, const struct model *model, const struct args *args,
-		struct lt_error *err);
-void untied_destroy(struct untied *untied);
 
 /* digest.c. Calls @fn once for each tensor that is not NULL, cast as --as asks. */
 void digest_tensors(const struct model *model, struct lt_tensor *const *tensors, size_t count,
@@ -299,6 +289,10 @@ void deliver_signals(void);
 /* output.c */
 _Noreturn void die(const struct lt_error *err);
 void warn_about(const struct lt_error *err);
+/* Prints a warning that names @path. */
+__attribute__((format(printf, 2, 3))) void warn_at(const char *path, const char *text, ...);
+/* Whether @name is such as "https://host/file", which only the library can make sense of. */
+bool has_scheme(const char *name);
 /* Fills in @err as the library would. @name may be NULL. Returns @code. */
 __attribute__((format(printf, 5, 6))) int fail(struct lt_error *err, int code, const char *path,
 					       const struct lt_str *name, const char *text, ...);

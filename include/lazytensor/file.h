@@ -86,6 +86,8 @@ const char *lt_tensor_origin(const struct lt_tensor *tensor, uint64_t *fingerpri
 size_t lt_file_count(const struct lt_file *file);
 /** Whether it has arrays that are not members: numpy's, within a PyTorch checkpoint's pickle. */
 bool lt_file_omits_arrays(const struct lt_file *file);
+/** Whether its metadata has a saved state that is more than a flat dict of tensors. */
+bool lt_file_has_nested_state(const struct lt_file *file);
 /**
  * Describe the dicts, lists and plain values of a PyTorch checkpoint as JSON, which the caller
  * frees with free(). This reads the pickle again.

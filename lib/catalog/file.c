@@ -187,6 +187,11 @@ bool lt_file_omits_arrays(const struct lt_file *file)
 	return file->table.omits_arrays;
 }
 
+bool lt_file_has_nested_state(const struct lt_file *file)
+{
+	return file->table.nested_state;
+}
+
 int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err)
 {
 	char *text = NULL;

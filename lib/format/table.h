@@ -74,6 +74,7 @@ struct lt_table {
 	 * and its metadata i has the stored name as its text.
 	 */
 	struct lt_table *ties;
+	bool nested_state; /* its saved state is more than a flat dict, or cannot be read */
 
 	struct lt_owned *owned; /* freed with the table */
 	char *spare; /* the unused part of the newest block */

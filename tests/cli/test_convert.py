@@ -308,3 +308,11 @@ def test_the_case_of_an_ending_changes_neither_format_nor_warning(tool, out, kin
     answer = tool.json("ls", out)
     assert answer["format"] == kind
     assert ("note" in answer["metadata"]) == (kind == "safetensors") != warned
+
+
+def test_a_name_with_a_scheme_is_not_taken_for_a_local_folder(tool):
+    save_file({"x": np.ones(3)}, "in")
+    Path("x:").mkdir()
+    assert tool.error("convert", "in", "x://out/").startswith("tensor-inspect: x://out/: ")
+    assert not list(Path("x:").iterdir())
+    assert tool.error("ls", "y://host/model").startswith("tensor-inspect: y://host/model: ")

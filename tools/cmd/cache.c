@@ -110,7 +110,7 @@ static void add_path(struct cache *c, const char *path)
 	struct model model;
 	struct stat st;
 
-	if (!c->by_tensor && !stat(path, &st) && S_ISREG(st.st_mode) &&
+	if (!c->by_tensor && !has_scheme(path) && !stat(path, &st) && S_ISREG(st.st_mode) &&
 	    fnmatch("*@(.json|-of-*.gguf)", path, FNM_EXTMATCH)) {
 		add_file(c, path);
 		return;

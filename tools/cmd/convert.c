@@ -14,6 +14,9 @@
 /* The name that model folders use. */
 #define FOLDER_MODEL "model.safetensors"
 
+#define STATE_KEY "lazytensor.state"
+
+/* The wait for another writer's lock is cut into steps, and is mentioned after so many of them. */
 #define LOCK_TIMEOUT_MS 100
 #define QUIET_WAITS 10
 
@@ -21,42 +24,25 @@ struct job {
 	const struct args *args;
 	struct model model;
 	char *path; /* to save as */
-	struct untied untied;
-	char *torch_state; /* the nesting of a PyTorch checkpoint, or NULL */
-	struct lt_error omitted; /* what that lacks, if its code is not 0 */
-	struct lt_save_item *items; /* the model's tensors, and then those */
-	size_t count;
-	uint64_t nbytes;
+	struct lt_save_info target;
+	/* A state names every stored tensor, so it is kept only if the output has them all. */
+	bool keeps_state;
+	size_t count; /* of the model's tensors that are saved, from the first */
 };
 
-static bool ends_in_slash(const char *path)
+/* Whether @out stands for a folder. One that ends in a slash is made if it is missing. */
+static bool prepare_folder(const char *out, bool *made)
 {
-	return *path && path[strlen(path) - 1] == '/';
-}
-
-/* From malloc(). */
-static char *output_path(const char *out)
-{
-	bool slash = ends_in_slash(out);
 	struct stat st;
 
-	if (stat(out, &st) || !S_ISDIR(st.st_mode))
-		return must(strdup(out));
-	return format("%s%s" FOLDER_MODEL, out, slash ? "" : "/");
+	if (has_scheme(out))
+		return false;
+	/* If this fails, the save says why. */
+	*made = !fnmatch("*/", out, 0) && !mkdir(out, 0777);
+	return !stat(out, &st) && S_ISDIR(st.st_mode);
 }
 
-static bool holds_metadata(const char *path)
-{
-	return fnmatch("*.np[yz]?(.ltz)", path, FNM_CASEFOLD | FNM_EXTMATCH);
-}
-
-/* A state names every tensor, so it is of use only with them all. */
-static bool keeps_state(const struct job *job)
-{
-	return holds_metadata(job->path) && job->model.count == lt_file_count(job->model.file);
-}
-
-/* Any but what only tells readers how the tensors are stored. */
+/* Whether it has any metadata but what tells readers how the tensors are stored. */
 static bool has_own_metadata(const struct lt_file *file)
 {
 	struct lt_meta value;
@@ -68,27 +54,21 @@ static bool has_own_metadata(const struct lt_file *file)
 	return false;
 }
 
-/* Comes back from each short wait for another writer, to look for Ctrl-C. */
-static int start(struct lt_save **out, const struct job *job, struct lt_save_opts *opts,
-		 struct lt_error *err)
+/* The library's wait for the lock is kept short, so that Ctrl-C is noticed between two. */
+static int start_save(struct lt_save **out, const struct job *job, const struct lt_save_item *items,
+		      const struct lt_save_opts *opts, struct lt_error *err)
 {
-	struct lt_error note;
-
-	opts->lock_timeout_ms = LOCK_TIMEOUT_MS;
 	for (int waits = 1;; waits++) {
-		int ret = lt_save_start(out, job->path, job->items, job->count, opts, err);
+		int ret = lt_save_start(out, job->path, items, job->count, opts, err);
 
 		if (ret != -EAGAIN || interrupted())
 			return ret;
-		if (waits == QUIET_WAITS) {
-			fail(&note, 0, job->path, NULL,
-			     "waiting for another writer of it to finish");
-			warn_about(&note);
-		}
+		if (waits == QUIET_WAITS)
+			warn_at(job->path, "waiting for another writer of it to finish");
 	}
 }
 
-static int follow(struct lt_save *save, struct lt_error *err)
+static int finish_save(struct lt_save *save, struct lt_error *err)
 {
 	struct pollfd durable = { lt_save_fd(save, LT_SAVE_DURABLE, NULL), POLLIN, 0 };
 	struct lt_progress progress = { .size = sizeof(progress) };
@@ -107,7 +87,8 @@ static int follow(struct lt_save *save, struct lt_error *err)
 	return ret;
 }
 
-static int save(const struct job *job, struct lt_error *err)
+/* @state is that of a PyTorch checkpoint, or NULL. The library copies any other from the origin. */
+static int save(struct job *job, const char *state, struct lt_error *err)
 {
 	const struct args *args = job->args;
 	struct lt_save_opts opts = {
@@ -119,55 +100,43 @@ static int save(const struct job *job, struct lt_error *err)
 			 (args->deflate ? LT_SAVE_DEFLATE : 0) |
 			 (args->saturate ? LT_SAVE_SATURATE : 0) |
 			 (args->force ? LT_SAVE_OVERWRITE : 0),
+		.metadata = &(struct lt_pair){ str_of(STATE_KEY), str_of(state ? state : "") },
+		.metadata_count = state && job->keeps_state,
 		.shard_bytes = args->shard_size,
 		.dtype = args->as,
 		.origin = job->model.file,
+		.lock_timeout_ms = LOCK_TIMEOUT_MS,
 	};
-	struct lt_pair state = { str_of(STATE_KEY),
-				 str_of(job->torch_state ? job->torch_state : "") };
+	struct lt_save_item *items = new_array(job->count, sizeof(*items));
 	struct lt_save *started;
-	struct lt_error note;
 	int ret;
 
-	opts.metadata = &state;
-	opts.metadata_count = job->torch_state && keeps_state(job);
-	ret = start(&started, job, &opts, err);
+	for (size_t i = 0; i < job->count; i++)
+		items[i].tensor = job->model.tensors[i];
+	ret = lt_save_query(&job->target, job->path, items, job->count, &opts, err);
 	if (!ret)
-		ret = follow(started, err);
-	if (!ret && !holds_metadata(job->path) && has_own_metadata(job->model.file)) {
-		fail(&note, 0, job->path, NULL,
-		     "the metadata was left out, as only .safetensors holds any");
-		warn_about(&note);
-	}
-	if (!ret && job->omitted.code && opts.metadata_count == !!job->torch_state)
-		warn_about(&job->omitted);
-	if (!ret && (job->untied.loses_more || (job->torch_state && !keeps_state(job)))) {
-		fail(&note, 0, job->path, NULL,
-		     "it has only the tensors of the saved state, without its nesting and plain values");
-		warn_about(&note);
-	}
-	return ret;
+		ret = start_save(&started, job, items, &opts, err);
+	free(items);
+	return ret ? ret : finish_save(started, err);
 }
 
 /* Another model in the folder can take precedence, or make it ambiguous. */
 static void check_folder(const struct job *job)
 {
 	struct lt_file_opts opts = { .size = sizeof(opts), .context = job->model.context };
-	struct lt_error err, note;
+	struct lt_error err;
 	struct lt_file *file;
 
 	if (lt_file_open(&file, job->args->other, &opts, &err)) {
-		fail(&note, 0, job->path, NULL, "saved, but %s", err.message);
-		warn_about(&note);
+		warn_at(job->path, "saved, but %s", err.message);
 		return;
 	}
 	if (fnmatch("*/" FOLDER_MODEL "?(.index.json)", lt_file_part(file, 0), FNM_EXTMATCH)) {
 		char *other = escaped(str_of(lt_file_part(file, 0)));
 
-		fail(&note, 0, job->path, NULL,
-		     "saved, but its folder still opens as %s; remove that, or open this by its path",
-		     other);
-		warn_about(&note);
+		warn_at(job->path,
+			"saved, but its folder still opens as %s; remove that, or open this by its path",
+			other);
 		free(other);
 	}
 	lt_file_unref(file);
@@ -179,34 +148,21 @@ static void report(const struct job *job, double seconds)
 
 	if (job->args->json) {
 		put_json(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(job->path), "saved",
-				   (json_int_t)job->count, "bytes", (json_int_t)job->nbytes,
+				   (json_int_t)job->count, "bytes", (json_int_t)job->target.bytes,
 				   "seconds", seconds));
 		putchar('\n');
 	} else {
 		printf("%s: saved %zu tensor%s, %s, in %.3f s\n", shown, job->count,
-		       plural(job->count), HUMAN(job->nbytes), seconds);
+		       plural(job->count), HUMAN(job->target.bytes), seconds);
 	}
 	free(shown);
 }
 
-static void list_items(struct job *job)
+/* A tied name is saved as a tensor of its own only if the state, which ties it, cannot be kept. */
+static int choose_tensors(struct job *job, struct lt_error *err)
 {
 	const struct model *model = &job->model;
-
-	job->count = model->count + job->untied.count;
-	job->items = new_array(job->count, sizeof(*job->items));
-	for (size_t i = 0; i < job->count; i++) {
-		if (i < model->count)
-			job->items[i].tensor = model->tensors[i];
-		else
-			job->items[i] = job->untied.items[i - model->count];
-		job->nbytes += cast_nbytes(job->items[i].tensor, job->args->as);
-	}
-}
-
-static int convert(struct job *job, struct lt_error *err)
-{
-	size_t lost = job->model.failure_count;
+	size_t stored = model->count - model->tied_count, lost = model->failure_count;
 	int ret;
 
 	if (lost)
@@ -214,44 +170,72 @@ static int convert(struct job *job, struct lt_error *err)
 			err, -EINVAL, job->args->other, NULL,
 			"not written, as %zu tensor%s would be lost; pick the others with --only",
 			lost, plural(lost));
-	if (!keeps_state(job) && (ret = state_untie(&job->untied, &job->model, job->args, err)))
-		return ret;
-	ret = lt_file_torch_state(&job->torch_state, job->model.file, err);
-	if (ret < 0)
-		return ret;
+	ret = lt_save_query(&job->target, job->path, NULL, 0, NULL, err);
 	if (ret)
-		job->omitted = *err;
-	list_items(job);
-	ret = save(job, err);
-	if (!ret && strcmp(job->path, job->args->other) != 0)
-		check_folder(job);
-	return ret;
+		return ret;
+	job->keeps_state =
+		job->target.flags & LT_TARGET_METADATA && stored == stored_count(model->file);
+	job->count = job->keeps_state ? stored : model->count;
+	if (!(job->target.flags & LT_TARGET_NAMES) && job->count != 1)
+		return fail(
+			err, -ENOTSUP, job->path, NULL,
+			"not written: an .%s holds one tensor, and there are %zu; pick one (--only), or save as .npz or .safetensors",
+			job->target.format, job->count);
+	return 0;
+}
+
+/* Saves the tensors, and then warns of all that the input has and the output lacks. */
+static int convert(struct job *job, struct lt_error *err)
+{
+	const struct lt_file *file = job->model.file;
+	struct lt_error omitted;
+	char *state;
+	int ret, omits = lt_file_torch_state(&state, file, &omitted);
+	bool nested = state || lt_file_has_nested_state(file);
+
+	if (omits < 0) {
+		*err = omitted;
+		return omits;
+	}
+	ret = save(job, state, err);
+	free(state);
+	if (ret)
+		return ret;
+	if (!(job->target.flags & LT_TARGET_METADATA) && has_own_metadata(file))
+		warn_at(job->path, "the metadata was left out, as only .safetensors holds any");
+	if (nested && !job->keeps_state)
+		warn_at(job->path,
+			"it has only the tensors of the saved state, without its nesting and plain values");
+	else if (omits)
+		warn_about(&omitted);
+	return 0;
 }
 
 int cmd_convert(const struct args *args)
 {
-	struct job job = { .args = args };
+	struct job job = { .args = args, .target.size = sizeof(job.target) };
+	const char *out = args->other;
+	bool made = false, in_folder, failed;
 	double start = now();
 	struct lt_error err;
-	bool made;
-	int ret;
 
-	model_open(&job.model, args);
+	model_open_file(&job.model, args);
+	job.model.picks_ties = true;
+	model_pick(&job.model, args, NULL);
 	defer_signals();
-	/* If this fails, the save says why. */
-	made = ends_in_slash(args->other) && !mkdir(args->other, 0777);
-	job.path = output_path(args->other);
-	ret = convert(&job, &err);
-	if (ret && made)
-		rmdir(args->other);
-	if (ret)
+	in_folder = prepare_folder(out, &made);
+	job.path = in_folder ? format("%s%s" FOLDER_MODEL, out, fnmatch("*/", out, 0) ? "/" : "") :
+			       must(strdup(out));
+	failed = choose_tensors(&job, &err) || convert(&job, &err);
+	if (failed && made)
+		rmdir(out);
+	if (!failed && in_folder)
+		check_folder(&job);
+	if (failed)
 		warn_about(&err);
 	else
 		report(&job, now() - start);
-	free(job.items);
-	free(job.torch_state);
-	untied_destroy(&job.untied);
 	free(job.path);
 	model_close(&job.model);
-	return ret ? EXIT_REFUSED : 0;
+	return failed ? EXIT_REFUSED : 0;
 }

@@ -29,11 +29,10 @@ static void classify(struct pair *p)
 					    lt_dtype_casts(x, LT_F32) == lt_dtype_casts(y, LT_F32));
 }
 
-/* An npy file's array has no name of its own. */
-static bool pairs_unnamed(const struct model *a, const struct model *b)
+static bool has_npy(const struct diff *d)
 {
-	return a->count == 1 && b->count == 1 && !a->failure_count && !b->failure_count &&
-	       (!strcmp(lt_file_format(a->file), "npy") || !strcmp(lt_file_format(b->file), "npy"));
+	return !strcmp(lt_file_format(d->sides[0].model.file), "npy") ||
+	       !strcmp(lt_file_format(d->sides[1].model.file), "npy");
 }
 
 static int by_second(const void *left, const void *right)
@@ -57,6 +56,9 @@ static void make_pairs(struct diff *d)
 	const struct model *a = &d->sides[0].model, *b = &d->sides[1].model;
 	/* For each member of the first file, its pair's number plus one. */
 	size_t *numbers = new_array(lt_file_count(a->file), sizeof(*numbers)), member;
+	/* An npy file's array has no name of its own, so it is paired with any one tensor. */
+	bool unnamed = has_npy(d) && a->count == 1 && b->count == 1 && !a->failure_count &&
+		       !b->failure_count;
 
 	d->pairs = new_array(a->count + b->count, sizeof(*d->pairs));
 	for (; d->count < a->count; d->count++) {
@@ -72,7 +74,7 @@ static void make_pairs(struct diff *d)
 	}
 	for (size_t i = 0; i < b->count; i++) {
 		bool known = !lt_file_find(&member, a->file, lt_tensor_name(b->tensors[i]), NULL);
-		size_t number = pairs_unnamed(a, b) ? 1 : known ? numbers[member] : 0;
+		size_t number = unnamed ? 1 : known ? numbers[member] : 0;
 		struct pair *p = &d->pairs[number ? number - 1 : d->count++];
 
 		p->tensors[1] = lt_tensor_ref(b->tensors[i]);
@@ -232,8 +234,10 @@ int cmd_diff(const struct args *args)
 		d.sides[i].args.path = i ? args->other : args->path;
 		model_open_file(&d.sides[i].model, &d.sides[i].args);
 	}
-	for (int i = 0; i < 2; i++)
+	for (int i = 0; i < 2; i++) {
+		d.sides[i].model.picks_ties = !has_npy(&d);
 		model_pick(&d.sides[i].model, &d.sides[i].args, d.sides[!i].model.file);
+	}
 	make_pairs(&d);
 	count_unpaired(&d);
 	progress_begin("comparing", start_scan(&d, 0));

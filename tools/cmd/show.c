@@ -16,7 +16,7 @@ static int choose(struct choice *out, const struct lt_file *file, const struct a
 		  struct lt_error *err)
 {
 	const char *word = args->name ? args->name : "";
-	size_t count = lt_file_count(file), length = strlen(word);
+	size_t count = stored_count(file), length = strlen(word);
 
 	*out = (struct choice){ .index = args->index };
 	if (args->name && !lt_file_find(&out->member, file, str_of(word), NULL))

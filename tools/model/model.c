@@ -31,27 +31,46 @@ struct lt_file_opts file_opts(const struct args *args)
 	return opts;
 }
 
+/* A damaged state hides only its tied names, so the stored tensors can still be rescued. */
+static int open_with_ties(struct lt_file **out, const char *path, struct lt_file_opts opts,
+			  struct lt_error *err)
+{
+	struct lt_file_opts with_ties = opts;
+	int ret;
+
+	with_ties.flags |= LT_FILE_LIST_TIES;
+	ret = lt_file_open(out, path, &with_ties, err);
+	if ((ret != -EBADMSG && ret != -ENOTSUP) || lt_file_open(out, path, &opts, NULL))
+		return ret;
+	warn_about(err);
+	return 0;
+}
+
 void model_open_file(struct model *model, const struct args *args)
 {
 	struct lt_file_opts opts = file_opts(args);
 	struct lt_error err;
 
 	*model = (struct model){ .context = opts.context };
-	if (lt_file_open(&model->file, args->path, &opts, &err)) {
+	if (open_with_ties(&model->file, args->path, opts, &err)) {
 		lt_context_unref(model->context);
 		die(&err);
 	}
-	if (access(args->path, F_OK) &&
-	    !fnmatch("*.@(ltz|zst)", lt_file_part(model->file, 0), FNM_EXTMATCH)) {
-		fail(&err, 0, args->path, NULL,
-		     "there is no such file, so its packed form is read");
-		warn_about(&err);
-	}
-	if (lt_file_omits_arrays(model->file)) {
-		fail(&err, 0, args->path, NULL,
-		     "the numpy arrays in its pickle are left out; to keep one, save torch.from_numpy() of it");
-		warn_about(&err);
-	}
+	if (!has_scheme(args->path) && access(args->path, F_OK) &&
+	    !fnmatch("*.@(ltz|zst)", lt_file_part(model->file, 0), FNM_EXTMATCH))
+		warn_at(args->path, "there is no such file, so its packed form is read");
+	if (lt_file_omits_arrays(model->file))
+		warn_at(args->path,
+			"the numpy arrays in its pickle are left out; to keep one, save torch.from_numpy() of it");
+}
+
+size_t stored_count(const struct lt_file *file)
+{
+	size_t count = lt_file_count(file);
+
+	while (count && lt_file_tied_to(file, count - 1) != count - 1)
+		count--;
+	return count;
 }
 
 /* Members are matched one by one, as one unreadable match would fail all of lt_file_glob(). */
@@ -64,18 +83,10 @@ static bool matches(const struct lt_file *file, size_t index, const char *patter
 	return ret;
 }
 
-static bool is_member_picked(const struct lt_file *file, size_t index, const struct args *args)
+static bool is_picked(const struct lt_file *file, size_t index, const struct args *args)
 {
 	for (size_t i = 0; i < args->only.count; i++)
 		if (matches(file, index, args->only.items[i]))
-			return true;
-	return !args->only.count;
-}
-
-bool is_picked(struct lt_str name, const struct args *args)
-{
-	for (size_t i = 0; i < args->only.count; i++)
-		if (!fnmatch(args->only.items[i], name.data, 0))
 			return true;
 	return !args->only.count;
 }
@@ -102,27 +113,28 @@ static _Noreturn void no_match(struct model *model, const char *path, const char
 void model_pick(struct model *model, const struct args *args, const struct lt_file *other)
 {
 	struct lt_error err;
-	size_t members;
+	size_t members, stored = stored_count(model->file);
 
 	for (size_t i = 0; i < args->only.count; i++)
 		if (!any_matches(model->file, args->only.items[i]) &&
 		    !any_matches(other, args->only.items[i]))
 			no_match(model, args->path, args->only.items[i]);
 
-	members = lt_file_count(model->file);
+	members = model->picks_ties || args->only.count ? lt_file_count(model->file) : stored;
 	model->tensors = new_array(members, sizeof(struct lt_tensor *));
 	model->failures = new_array(members, sizeof(*model->failures));
 	for (size_t i = 0; i < members; i++) {
 		struct lt_str name = lt_file_name(model->file, i);
 		struct lt_tensor *t = NULL;
 
-		if (!is_member_picked(model->file, i, args))
+		if (!is_picked(model->file, i, args))
 			continue;
 		if (lt_file_tensor_at(&t, model->file, i, &err) || cast_check(t, args, &err)) {
 			add_failure(model, name, &err);
 			lt_tensor_unref(t);
 		} else {
 			model->tensors[model->count++] = t;
+			model->tied_count += i >= stored;
 		}
 	}
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Messages, sizes and JSON. */
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <jansson.h>
 #include <math.h>
@@ -33,6 +34,24 @@ int fail(struct lt_error *err, int code, const char *path, const struct lt_str *
 	va_end(list);
 	err->code = code;
 	return code;
+}
+
+void warn_at(const char *path, const char *text, ...)
+{
+	struct lt_error warning;
+	char message[sizeof(warning.message)];
+	va_list list;
+
+	va_start(list, text);
+	vsnprintf(message, sizeof(message), text, list);
+	va_end(list);
+	fail(&warning, 0, path, NULL, "%s", message);
+	warn_about(&warning);
+}
+
+bool has_scheme(const char *name)
+{
+	return !fnmatch("[[:alpha:]]*([[:alnum:]+.-])://*", name, FNM_EXTMATCH);
 }
 
 void die(const struct lt_error *err)

@@ -128,7 +128,7 @@ static int resolve_ties(struct lt_table *table, uint64_t flags, struct lt_error 
 {
 	const struct lt_meta *state = lt_table_find_meta(table, lt_cstr(LT_STATE_KEY));
 	struct lt_table *ties;
-	bool nested;
+	bool nested = false;
 	int ret;
 
 	if (!state)
@@ -143,6 +143,7 @@ static int resolve_ties(struct lt_table *table, uint64_t flags, struct lt_error 
 		ret = lt_fail(err, -EBADMSG, DAMAGED ": it is not text");
 	if (!ret && ties->meta_count)
 		ret = add_entries(ties, table, err);
+	table->nested_state = ret || nested;
 	if (!ret && ties->count) {
 		table->ties = ties;
 		return 0;
