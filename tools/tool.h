@@ -82,17 +82,18 @@ struct difference {
 };
 
 /* A tensor's NaNs, or its infinities. */
-struct oddity {
+struct nonfinite {
 	uint64_t count, first; /* in C order */
 };
 
-enum style { PLAIN, BOLD, LOUD, RED, GREEN, YELLOW };
+enum style { PLAIN, BOLD, ALERT, RED, GREEN, YELLOW };
 
 struct column {
 	const char *title;
 	bool right;
-	size_t yields; /* its turn, from 1, to be left out of a table that is too wide; 0 for never
-			*/
+	size_t drop_order; /* its turn, from 1, to be left out of a table that is too wide; 0 for
+			    * never
+			    */
 	int width; /* 0 if it is empty or left out */
 };
 
@@ -113,7 +114,7 @@ struct table {
 };
 
 /* Receives the values from @position on. Returns whether to go on. */
-typedef bool run_fn(const double *values, size_t count, uint64_t position, void *arg);
+typedef bool doubles_fn(const double *values, size_t count, uint64_t position, void *arg);
 
 /* Receives an element as text, which lasts until it returns. */
 typedef void value_fn(const char *text, void *arg);
@@ -143,6 +144,7 @@ bool is_opaque(enum lt_dtype dtype);
 bool is_quantised(const struct lt_tensor *t);
 /* Of any dtype but BYTES. */
 uint64_t dtype_bits(enum lt_dtype dtype);
+enum lt_dtype widest_dtype(enum lt_dtype dtype);
 /* Under a whole-file --as, which may be LT_DTYPE_NONE. */
 uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as);
 int cast_check(const struct lt_tensor *t, const struct args *args, struct lt_error *err);
@@ -184,16 +186,17 @@ void compare_runs(struct difference *d, const char *a, enum lt_dtype a_dtype, co
 		  enum lt_dtype b_dtype, uint64_t count, const struct args *args);
 
 /* values.c. Calls @fn, unless it is NULL, for each element in C order, cast as --as asks. */
-int each_value(struct lt_context *context, struct lt_tensor *t, const struct args *args,
-	       value_fn *fn, void *arg, struct lt_error *err);
+int format_values(struct lt_context *context, struct lt_tensor *t, const struct args *args,
+		  value_fn *fn, void *arg, struct lt_error *err);
 
-/* floats.c */
-int each_run(struct lt_tensor *t, const struct args *args, run_fn *fn, void *arg,
-	     struct lt_error *err);
+void *data_of(const struct lt_tensor *t);
+
+int scan_doubles(struct lt_tensor *t, const struct args *args, doubles_fn *fn, void *arg,
+		 struct lt_error *err);
 /* Such as "3 NaN, first at [0, 5]". From malloc(). */
-char *oddity_text(const struct lt_tensor *t, const struct oddity *odd, const char *what);
+char *nonfinite_text(const struct lt_tensor *t, const struct nonfinite *found, const char *what);
 /* The index of the first, or null. */
-struct json_t *oddity_json(const struct lt_tensor *t, const struct oddity *odd);
+struct json_t *nonfinite_json(const struct lt_tensor *t, const struct nonfinite *found);
 
 /* heat.c. Prints @heading and a heat map of @t, or what went into its PNG. */
 int print_heat(struct lt_tensor *t, const struct args *args, const char *heading,
@@ -234,12 +237,12 @@ struct json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype);
 
 /* index.c */
 /* What an index takes of one dimension. */
-struct cut {
+struct index_range {
 	int64_t start, length, step;
 };
 
 /* Any columns of a quantised tensor, as F32, from the blocks that they lie in. */
-int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct cut cut,
+int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct index_range range,
 		 const struct args *args, struct lt_error *err);
 /* A view; or, if that would split blocks, its values, loaded as F32. */
 int index_quantised(struct lt_tensor **out, struct lt_tensor *t, const char *index,
@@ -247,8 +250,6 @@ int index_quantised(struct lt_tensor **out, struct lt_tensor *t, const char *ind
 
 /* listing.c. @digests may be NULL. */
 void print_listing(const struct model *model, const struct args *args, const uint64_t *digests);
-/* From malloc(). */
-char *meta_json(const struct lt_meta *value);
 
 /* terminal.c */
 /* Whether it is one that takes escape sequences. */
@@ -272,14 +273,14 @@ void progress_begin(const char *verb, uint64_t total);
 void progress_set(uint64_t done, uint64_t total);
 void progress_add(uint64_t nbytes);
 /* Also stops the library's call once the tool has been interrupted. */
-lt_progress_fn progress_follow;
+lt_progress_fn progress_callback;
 /* Makes way for other output, until the next update. */
 void progress_clear(void);
 void progress_end(void);
 /* How long to wait, in milliseconds, between two updates. */
 #define PROGRESS_MS 100
 /* Ctrl-C and its like. */
-void ending_signals(sigset_t *set);
+void termination_signals(sigset_t *set);
 void catch_signals(void);
 /* From now on there is output to clean up: those signals are only noted, and delivered later. */
 void defer_signals(void);
@@ -288,6 +289,7 @@ void deliver_signals(void);
 
 /* output.c */
 _Noreturn void die(const struct lt_error *err);
+_Noreturn void die_out_of_memory(void);
 void warn_about(const struct lt_error *err);
 /* Prints a warning that names @path. */
 __attribute__((format(printf, 2, 3))) void warn_at(const char *path, const char *text, ...);
@@ -323,6 +325,7 @@ struct json_t *path_json(const char *path);
 void set_json(struct json_t *object, const char *key, struct json_t *value);
 /* Writes and drops a jansson value. */
 void put_json(struct json_t *value);
+void put_json_line(struct json_t *value);
 struct json_t *failures_json(const struct model *model);
 
 #endif

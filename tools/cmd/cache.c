@@ -11,7 +11,7 @@
 #include "machine/machine.h"
 
 /* How much is prefetched between two looks at the progress. */
-#define STEP ((uint64_t)256 << 20)
+#define PREFETCH_STEP ((uint64_t)256 << 20)
 #define BAR_NARROW 20
 #define BAR_WIDE 50
 
@@ -34,7 +34,7 @@ struct cache {
 	char bar[3 * BAR_WIDE + 3];
 };
 
-static void note(struct cache *c, const struct lt_error *err)
+static void record_error(struct cache *c, const struct lt_error *err)
 {
 	warn_about(err);
 	c->failed = true;
@@ -65,7 +65,7 @@ static void add_file(struct cache *c, const char *path)
 	struct lt_error err;
 
 	if (lt_mapping_open(&map, path, 0, LT_TO_END, &opts, &err)) {
-		note(c, &err);
+		record_error(c, &err);
 		return;
 	}
 	if (c->args->evict)
@@ -91,7 +91,7 @@ static void add_tensors(struct cache *c, const struct model *model)
 			if (err.code == -ENOTSUP)
 				fail(&err, err.code, c->args->path, &name,
 				     "it is not stored as plain bytes, so only its whole file can be taken");
-			note(c, &err);
+			record_error(c, &err);
 			continue;
 		}
 		range.map = lt_mapping_ref(lt_tensor_mapping(view, &range.offset, &range.nbytes));
@@ -103,7 +103,8 @@ static void add_tensors(struct cache *c, const struct model *model)
 	rows_free(rows, count);
 }
 
-/* A file that stands for no others is not opened, as reading its header would bring pages in. */
+/* A file that is no index or shard is not opened as a model, as reading its header would bring
+ * pages in. */
 static void add_path(struct cache *c, const char *path)
 {
 	struct args args = *c->args;
@@ -137,7 +138,7 @@ static int prefetch(const struct range *r, struct lt_error *err)
 	for (uint64_t length, done = 0; !ret && done < r->nbytes; done += length) {
 		struct lt_prefetch *step;
 
-		length = r->nbytes - done < STEP ? r->nbytes - done : STEP;
+		length = r->nbytes - done < PREFETCH_STEP ? r->nbytes - done : PREFETCH_STEP;
 		ret = lt_prefetch_start(&step, r->map, r->offset + done, length, err);
 		if (ret)
 			break;
@@ -148,7 +149,7 @@ static int prefetch(const struct range *r, struct lt_error *err)
 	return ret;
 }
 
-static int act(const struct cache *c, struct lt_error *err)
+static int change_residency(const struct cache *c, struct lt_error *err)
 {
 	const struct args *args = c->args;
 	uint64_t available = memory_available();
@@ -232,7 +233,7 @@ static void print_text(struct cache *c)
 		[NAME] = { .title = c->by_tensor ? "name" : "file" },
 		[BAR] = { .title = "start to end" },
 		[SHARE] = { .title = "share", .right = true },
-		[RESIDENT] = { .title = "cached", .right = true, .yields = 1 },
+		[RESIDENT] = { .title = "cached", .right = true, .drop_order = 1 },
 		[SIZE] = { .title = "size", .right = true },
 	};
 
@@ -260,19 +261,18 @@ static void print_json(const struct cache *c, bool pinned)
 					     r->name, "bytes", (json_int_t)r->nbytes, "resident",
 					     r->known ? json_integer((json_int_t)r->resident) :
 							json_null())));
-	put_json(json_pack("{s:I,s:o,s:b,s:o}", "bytes", (json_int_t)c->nbytes, "resident",
-			   c->unknown ? json_null() : json_integer((json_int_t)c->resident),
-			   "pinned", pinned, c->by_tensor ? "tensors" : "files", list));
-	putchar('\n');
+	put_json_line(json_pack("{s:I,s:o,s:b,s:o}", "bytes", (json_int_t)c->nbytes, "resident",
+				c->unknown ? json_null() : json_integer((json_int_t)c->resident),
+				"pinned", pinned, c->by_tensor ? "tensors" : "files", list));
 }
 
 /* Pins last as long as the process. A signal is how they are meant to end, and so no failure. */
-static void hold(const struct args *args)
+static void hold_pins(const struct args *args)
 {
 	struct timespec time = { .tv_sec = (time_t)args->hold };
 	sigset_t set;
 
-	ending_signals(&set);
+	termination_signals(&set);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 	if (!args->json && args->hold)
 		printf("\nPinned for %jd s, or until Ctrl-C.\n", (intmax_t)args->hold);
@@ -296,7 +296,7 @@ int cmd_cache(const struct args *args)
 	c.by_tensor = args->tensors || args->only.count;
 	for (size_t i = 0; i < args->path_count; i++)
 		add_path(&c, args->paths[i]);
-	if (act(&c, &err))
+	if (change_residency(&c, &err))
 		die(&err);
 	count_resident(&c);
 	pinned = args->pin && !c.failed;
@@ -305,7 +305,7 @@ int cmd_cache(const struct args *args)
 	else if (c.count || !c.failed)
 		print_text(&c);
 	if (pinned)
-		hold(args);
+		hold_pins(args);
 
 	for (struct range *r = c.ranges; r < c.ranges + c.count; r++) {
 		free(r->label);

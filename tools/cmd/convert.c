@@ -77,7 +77,7 @@ static int finish_save(struct lt_save *save, struct lt_error *err)
 	progress_begin("saving", 0);
 	while (durable.fd >= 0 && !durable.revents) {
 		lt_save_progress(&progress, save, NULL);
-		if (progress_follow(&progress, NULL))
+		if (progress_callback(&progress, NULL))
 			lt_save_cancel(save);
 		poll(&durable, 1, PROGRESS_MS);
 	}
@@ -147,10 +147,9 @@ static void report(const struct job *job, double seconds)
 	char *shown = escaped(str_of(job->path));
 
 	if (job->args->json) {
-		put_json(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(job->path), "saved",
-				   (json_int_t)job->count, "bytes", (json_int_t)job->target.bytes,
-				   "seconds", seconds));
-		putchar('\n');
+		put_json_line(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(job->path), "saved",
+					(json_int_t)job->count, "bytes",
+					(json_int_t)job->target.bytes, "seconds", seconds));
 	} else {
 		printf("%s: saved %zu tensor%s, %s, in %.3f s\n", shown, job->count,
 		       plural(job->count), HUMAN(job->target.bytes), seconds);

@@ -8,26 +8,13 @@
 /* Whole bytes of every dtype. */
 #define STEP 8192
 
-static enum lt_dtype widest(enum lt_dtype dtype)
-{
-	switch (lt_dtype_kind(dtype)) {
-	case LT_KIND_SIGNED:
-		return LT_I64;
-	case LT_KIND_BOOL:
-	case LT_KIND_UNSIGNED:
-		return LT_U64;
-	default:
-		return LT_F64;
-	}
-}
-
 /* A complex number is two values. */
 struct values {
 	enum lt_dtype dtype;
 	union {
 		double real[2 * STEP];
-		int64_t whole[STEP];
-		uint64_t natural[STEP];
+		int64_t integer[STEP];
+		uint64_t unsigned_integer[STEP];
 	};
 };
 
@@ -43,7 +30,7 @@ static void widen_values(struct values *out, const char *data, enum lt_dtype dty
 	layout.dtype = dtype == LT_C64 ? LT_F32 : dtype == LT_C128 ? LT_F64 : dtype;
 	ret = lt_tensor_wrap(&from, (void *)data, lt_dtype_nbytes(dtype, count), &layout,
 			     &read_only, &err);
-	layout.dtype = out->dtype = widest(dtype);
+	layout.dtype = out->dtype = widest_dtype(dtype);
 	if (ret || lt_tensor_wrap(&to, out->real, sizeof(out->real), &layout, NULL, &err) ||
 	    lt_copy(NULL, from,
 		    &(struct lt_compute_opts){ .size = sizeof(struct lt_compute_opts), .dest = to },
@@ -58,7 +45,8 @@ static long double value_at(const struct values *v, size_t i)
 {
 	if (v->dtype == LT_F64)
 		return v->real[i];
-	return v->dtype == LT_I64 ? (long double)v->whole[i] : (long double)v->natural[i];
+	return v->dtype == LT_I64 ? (long double)v->integer[i] :
+				    (long double)v->unsigned_integer[i];
 }
 
 /* @size is that of the second value. @distance is infinite if just one is not finite. */
@@ -85,12 +73,12 @@ static inline double finite_part(double x)
 }
 
 static void compare_values(struct difference *d, const struct values *a, const struct values *b,
-			   size_t count, bool pairs, const struct args *args)
+			   size_t count, bool is_complex, const struct args *args)
 {
 	for (size_t i = 0; i < count; i++) {
 		const double *x = a->real + 2 * i, *y = b->real + 2 * i;
 
-		if (pairs)
+		if (is_complex)
 			count_pair(d, hypot(distance_of(x[0], y[0]), distance_of(x[1], y[1])),
 				   hypot(finite_part(y[0]), finite_part(y[1])), args);
 		else if (a->dtype == LT_F64 && b->dtype == LT_F64)

@@ -18,8 +18,18 @@ struct report {
 	char *status, *type; /* of the row that is being printed */
 };
 
-static const char *const statuses[] = { "same",	 "changed", "added",	 "removed",
-					"shape", "dtype",   "unreadable" };
+static const struct {
+	const char *name;
+	enum style style;
+} statuses[] = {
+	[SAME] = { "same", PLAIN },
+	[CHANGED] = { "changed", YELLOW },
+	[ADDED] = { "added", GREEN },
+	[REMOVED] = { "removed", RED },
+	[SHAPE] = { "shape", YELLOW },
+	[DTYPE] = { "dtype", YELLOW },
+	[UNREADABLE] = { "unreadable", ALERT },
+};
 
 static void print_json(const struct diff *d)
 {
@@ -27,7 +37,7 @@ static void print_json(const struct diff *d)
 	json_t *more = failures_json(&d->sides[1].model);
 
 	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
-		struct lt_str name = lt_tensor_name(either(p));
+		struct lt_str name = lt_tensor_name(any_tensor(p));
 
 		if (p->status == UNREADABLE)
 			continue;
@@ -35,7 +45,7 @@ static void print_json(const struct diff *d)
 			tensors,
 			must(json_pack(
 				"{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len, "status",
-				statuses[p->status], "changed",
+				statuses[p->status].name, "changed",
 				p->compared ? json_integer((json_int_t)p->difference.changed) :
 					      json_null(),
 				"max_abs", number_json(p->compared ? p->difference.max_abs : NAN),
@@ -44,8 +54,7 @@ static void print_json(const struct diff *d)
 	}
 	json_array_extend(unreadable, more);
 	json_decref(more);
-	put_json(json_pack("{s:o,s:o}", "tensors", tensors, "unreadable", unreadable));
-	putchar('\n');
+	put_json_line(json_pack("{s:o,s:o}", "tensors", tensors, "unreadable", unreadable));
 }
 
 static char *type_text(const struct lt_tensor *t)
@@ -59,11 +68,11 @@ static char *type_text(const struct lt_tensor *t)
 
 static char *status_text(const struct pair *p)
 {
-	enum lt_dtype dtype = lt_tensor_dtype(either(p));
+	enum lt_dtype dtype = lt_tensor_dtype(any_tensor(p));
 	char *sides[2], *text;
 
 	if (p->status != SHAPE && p->status != DTYPE)
-		return format("%s", statuses[p->status]);
+		return format("%s", statuses[p->status].name);
 	for (int i = 0; i < 2; i++) {
 		const struct lt_tensor *t = p->tensors[i];
 
@@ -86,28 +95,25 @@ static void fill_row(struct cell *cells, size_t row, void *arg)
 	struct report *r = arg;
 	const struct pair *p = r->rows[row];
 	const struct difference *d = &p->difference;
-	enum lt_dtype dtype = lt_tensor_dtype(either(p));
+	enum lt_dtype dtype = lt_tensor_dtype(any_tensor(p));
 	uint64_t block = is_opaque(dtype) ? lt_dtype_block(dtype) : 1;
 
 	free(r->status);
 	free(r->type);
 	cells[NAME].text = p->name;
-	cells[TYPE].text = r->type = type_text(either(p));
+	cells[TYPE].text = r->type = type_text(any_tensor(p));
 	cells[STATUS].text = r->status = status_text(p);
-	cells[STATUS].style = p->status == ADDED      ? GREEN :
-			      p->status == REMOVED    ? RED :
-			      p->status == UNREADABLE ? LOUD :
-							YELLOW;
+	cells[STATUS].style = statuses[p->status].style;
 	if (!p->compared || p->status == UNREADABLE)
 		return;
 	set_cell(&cells[COUNT], "%" PRIu64 "%s%s", d->changed, block > 1 ? " block" : "",
 		 block > 1 ? plural(d->changed) : "");
-	set_cell(&cells[SHARE], "%s", PERCENT(d->changed, lt_tensor_numel(either(p)) / block));
+	set_cell(&cells[SHARE], "%s", PERCENT(d->changed, lt_tensor_numel(any_tensor(p)) / block));
 	if (isnan(d->max_abs))
 		return;
 	set_cell(&cells[MAX_ABS], "%.3g", d->max_abs);
 	set_cell(&cells[MAX_REL], "%.3g", d->max_rel);
-	cells[MAX_ABS].style = isinf(d->max_abs) ? LOUD : PLAIN;
+	cells[MAX_ABS].style = isinf(d->max_abs) ? ALERT : PLAIN;
 }
 
 static void print_counts(const struct diff *d)
@@ -120,8 +126,9 @@ static void print_counts(const struct diff *d)
 		counts[p->status]++;
 	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++) {
 		char text[64];
-		int width = sprintf(text, "%zu %s%s", counts[i],
-				    i == SHAPE || i == DTYPE ? "of another " : "", statuses[i]);
+		int width =
+			sprintf(text, "%zu %s%s", counts[i],
+				i == SHAPE || i == DTYPE ? "of another " : "", statuses[i].name);
 		bool wraps = output_columns() && column + width + 3 > output_columns();
 
 		if (!counts[i])
@@ -137,11 +144,11 @@ static void print_text(const struct diff *d)
 	struct column columns[COLUMNS] = {
 		[NAME] = { .title = "name" },
 		[STATUS] = { .title = "status" },
-		[TYPE] = { .title = "type", .yields = 1 },
-		[COUNT] = { .title = "differ", .right = true, .yields = 2 },
+		[TYPE] = { .title = "type", .drop_order = 1 },
+		[COUNT] = { .title = "differ", .right = true, .drop_order = 2 },
 		[SHARE] = { .title = "share", .right = true },
 		[MAX_ABS] = { .title = "max abs", .right = true },
-		[MAX_REL] = { .title = "max rel", .right = true, .yields = 3 },
+		[MAX_REL] = { .title = "max rel", .right = true, .drop_order = 3 },
 	};
 	struct report r = { .rows = new_array(d->count, sizeof(struct pair *)) };
 	const struct pair *worst = NULL;

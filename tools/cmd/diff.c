@@ -12,9 +12,10 @@ static void classify(struct pair *p)
 	const struct lt_tensor *a = p->tensors[0], *b = p->tensors[1];
 	enum lt_dtype x, y;
 
-	p->name = escaped(lt_tensor_name(either(p)));
+	p->name = escaped(lt_tensor_name(any_tensor(p)));
 	if (!a || !b) {
-		p->status = p->status ? p->status : a ? REMOVED : ADDED;
+		if (p->status != UNREADABLE)
+			p->status = a ? REMOVED : ADDED;
 		return;
 	}
 	x = lt_tensor_dtype(a);
@@ -35,14 +36,14 @@ static bool has_npy(const struct diff *d)
 	       !strcmp(lt_file_format(d->sides[1].model.file), "npy");
 }
 
-static int by_second(const void *left, const void *right)
+static int by_second_index(const void *left, const void *right)
 {
 	const struct pair *a = left, *b = right;
 
 	return (a->indices[1] > b->indices[1]) - (a->indices[1] < b->indices[1]);
 }
 
-/* Such a file is decoded again from its start for each step back. */
+/* A .zst is decoded again from its start for each step back, so it is read in its own order. */
 static bool has_zst(const struct lt_file *file)
 {
 	for (size_t i = 0; lt_file_part(file, i); i++)
@@ -74,21 +75,27 @@ static void make_pairs(struct diff *d)
 	}
 	for (size_t i = 0; i < b->count; i++) {
 		bool known = !lt_file_find(&member, a->file, lt_tensor_name(b->tensors[i]), NULL);
-		size_t number = unnamed ? 1 : known ? numbers[member] : 0;
-		struct pair *p = &d->pairs[number ? number - 1 : d->count++];
+		size_t number = known ? numbers[member] : 0;
+		struct pair *p = d->pairs;
 
+		if (!unnamed)
+			p += number ? number - 1 : d->count++;
 		p->tensors[1] = lt_tensor_ref(b->tensors[i]);
 		p->indices[1] = i;
+		/* The first file has this name, but no tensor for it. */
 		p->status = known && !number ? UNREADABLE : SAME;
 	}
 	for (size_t i = 0; i < d->count; i++)
 		classify(&d->pairs[i]);
 	if (has_zst(b->file))
-		qsort(d->pairs, d->count, sizeof(*d->pairs), by_second);
+		qsort(d->pairs, d->count, sizeof(*d->pairs), by_second_index);
 	free(numbers);
 }
 
-/* Before any tensor has failed to be read. A name that both files have counts for the first. */
+/*
+ * Counts the unreadable members that are in no pair, and so must run before any read can fail. A
+ * name that is unreadable in both files counts once.
+ */
 static void count_unpaired(struct diff *d)
 {
 	for (int i = 0; i < 2; i++) {
@@ -142,7 +149,7 @@ static uint64_t start_scan(struct diff *d, int which)
 	return nbytes;
 }
 
-/* False once the tensor has no more bytes. */
+/* Gets the next span once the last is used up. Returns false when the tensor has no more bytes. */
 static bool refill(struct side *s, size_t index)
 {
 	struct lt_error err;
@@ -156,7 +163,7 @@ static bool refill(struct side *s, size_t index)
 	return s->span.nbytes;
 }
 
-/* Of an element; or of a block, which then counts as one. */
+/* The bytes of an element, or of a quantised block, which then counts as one element. */
 static uint64_t opaque_size(const struct lt_tensor *t)
 {
 	enum lt_dtype dtype = lt_tensor_dtype(t);
@@ -180,6 +187,7 @@ static void compare_opaque(struct difference *d, const struct side *sides, uint6
 	}
 }
 
+/* The two scans cut their spans at different places, so each step compares what both have. */
 static void compare_pair(struct side *sides, struct pair *p)
 {
 	enum lt_dtype dtypes[2];
@@ -209,6 +217,7 @@ static void compare_pair(struct side *sides, struct pair *p)
 			s->span.nbytes -= count * s->unit;
 		}
 	}
+	/* If one side has failed, the other's scan must still move past this tensor. */
 	for (int i = 0; i < 2; i++)
 		while (refill(&sides[i], p->indices[i]))
 			sides[i].span.nbytes = 0;

@@ -20,7 +20,7 @@ struct side {
 	struct args args;
 	struct model model;
 	struct lt_scan *scan;
-	struct lt_span span; /* what is left of it */
+	struct lt_span span; /* the part of the last span that is not yet compared */
 	uint64_t unit; /* the bytes of a step of the comparison */
 	bool failed;
 };
@@ -32,7 +32,7 @@ struct diff {
 	size_t unpaired; /* names that have no pair, as neither side has a tensor for them */
 };
 
-static inline struct lt_tensor *either(const struct pair *p)
+static inline struct lt_tensor *any_tensor(const struct pair *p)
 {
 	return p->tensors[0] ? p->tensors[0] : p->tensors[1];
 }

@@ -13,15 +13,15 @@
 #define SAMPLE_MS 3000
 #define LINK_BYTES ((int64_t)64 << 20)
 /* With less than this, starting up is most of the time. */
-#define TELLING_BYTES ((uint64_t)32 << 20)
+#define MEASURABLE_BYTES ((uint64_t)32 << 20)
 /* Below this mean size, the work for each tensor counts for more than its bytes. */
 #define SMALL_TENSOR ((uint64_t)64 << 10)
 
-struct trial {
+struct measurements {
 	const char *largest; /* of the files */
 	size_t files;
 	uint64_t stored, cached;
-	bool known; /* how much is cached */
+	bool cached_known; /* Linux tells only those who may write a file */
 	bool encoded; /* some tensors are compressed, or the like */
 	bool in_memory; /* the filesystem has no disk */
 	double disk, memory, link; /* rates; 0 where there is none */
@@ -29,84 +29,87 @@ struct trial {
 	double seconds;
 };
 
-static int survey_files(struct trial *t, const struct model *model, struct lt_error *err)
+static int measure_files(struct measurements *m, const struct model *model, struct lt_error *err)
 {
 	struct lt_mapping_opts opts = { .size = sizeof(opts), .context = model->context };
 	uint64_t most = 0;
 	const char *path;
 
-	t->known = true;
-	for (; (path = lt_file_part(model->file, t->files)); t->files++) {
+	m->cached_known = true;
+	for (; (path = lt_file_part(model->file, m->files)); m->files++) {
 		uint64_t resident = 0;
 		struct lt_mapping *map;
 		int ret = lt_mapping_open(&map, path, 0, LT_TO_END, &opts, err);
 
 		if (ret)
 			return ret;
-		t->known &= !lt_mapping_resident(&resident, map, 0, LT_TO_END, NULL);
-		t->cached += resident;
-		t->stored += lt_mapping_size(map);
+		m->cached_known &= !lt_mapping_resident(&resident, map, 0, LT_TO_END, NULL);
+		m->cached += resident;
+		m->stored += lt_mapping_size(map);
 		if (lt_mapping_size(map) >= most) {
 			most = lt_mapping_size(map);
-			t->largest = path;
+			m->largest = path;
 		}
 		lt_mapping_unref(map);
 	}
-	for (size_t i = 0; i < model->count && !t->encoded; i++) {
+	for (size_t i = 0; i < model->count && !m->encoded; i++) {
 		struct lt_tensor *view = NULL;
 
-		t->encoded = lt_tensor_map(&view, model->tensors[i], 0, NULL) == -ENOTSUP;
+		m->encoded = lt_tensor_map(&view, model->tensors[i], 0, NULL) == -ENOTSUP;
 		lt_tensor_unref(view);
 	}
 	return 0;
 }
 
-static void check_filesystem(struct doctor *d, struct trial *t)
+static void check_filesystem(struct doctor *d, struct measurements *m)
 {
 	struct mount mount;
 
-	if (!find_mount(&mount, t->largest)) {
-		found(d, "filesystem", "unknown");
+	if (!find_mount(&mount, m->largest)) {
+		add_check(d, "filesystem", "unknown");
 		return;
 	}
-	t->in_memory = !fnmatch("@(tmpfs|ramfs)", mount.type, FNM_EXTMATCH);
-	found(d, "filesystem", "%s, from %s", mount.type, mount.source);
+	m->in_memory = !fnmatch("@(tmpfs|ramfs)", mount.type, FNM_EXTMATCH);
+	add_check(d, "filesystem", "%s, from %s", mount.type, mount.source);
 	if (!fnmatch("@(nfs*|cifs|smb*|9p|virtiofs|ceph|fuse*)", mount.type, FNM_EXTMATCH))
-		advise(d,
-		       "Reads from %s go through a network or another program. If the model is loaded more than once, copy it to a local disk.",
-		       mount.type);
+		add_advice(
+			d,
+			"Reads from %s go through a network or another program. If the model is loaded more than once, copy it to a local disk.",
+			mount.type);
 }
 
-static void check_disk(struct doctor *d, struct trial *t)
+static void check_disk(struct doctor *d, struct measurements *m)
 {
-	double rate = t->in_memory ? 0 : probe_disk(t->largest);
+	double rate = m->in_memory ? 0 : probe_disk(m->largest);
 
-	if (t->in_memory) {
-		found(d, "direct I/O", "not needed, as the files are in memory");
+	if (m->in_memory) {
+		add_check(d, "direct I/O", "not needed, as the files are in memory");
 	} else if (rate < 0) {
-		found(d, "direct I/O", "refused: %s", strerror((int)-rate));
-		advise(d,
-		       "Without direct I/O, cold loads go through the page cache, which is slower. ext4 and XFS have it.");
-	} else if (t->stored < TELLING_BYTES) {
-		found(d, "direct I/O", "works");
+		add_check(d, "direct I/O", "refused: %s", strerror((int)-rate));
+		add_advice(
+			d,
+			"Without direct I/O, cold loads go through the page cache, which is slower. ext4 and XFS have it.");
+	} else if (m->stored < MEASURABLE_BYTES) {
+		add_check(d, "direct I/O", "works");
 	} else {
-		t->disk = rate;
-		found(d, "direct I/O", "works, and reads %s", RATE(rate));
+		m->disk = rate;
+		add_check(d, "direct I/O", "works, and reads %s", RATE(rate));
 	}
 }
 
-static void check_cache(struct doctor *d, const struct trial *t)
+static void check_cache(struct doctor *d, const struct measurements *m)
 {
-	if (!t->known) {
-		found(d, "page cache", "unknown: Linux tells only those who may write a file");
+	if (!m->cached_known) {
+		add_check(d, "page cache", "unknown: Linux tells only those who may write a file");
 		return;
 	}
-	found(d, "page cache", "holds %s of %s, in %zu file%s", PERCENT(t->cached, t->stored),
-	      HUMAN(t->stored), t->files, plural(t->files));
-	if (t->cached < t->stored / 10 * 9 && t->stored >= TELLING_BYTES && !t->in_memory &&
-	    !t->encoded && t->stored < memory_available() / 2 && t->disk < t->memory)
-		advise(d,
-		       "The model is cold, and direct reads leave it so. If it is loaded often, run 'tensor-inspect cache --prefetch' on it, or load it with LT_LOAD_KEEP_CACHED.");
+	add_check(d, "page cache", "holds %s of %s, in %zu file%s", PERCENT(m->cached, m->stored),
+		  HUMAN(m->stored), m->files, plural(m->files));
+	if (m->cached < m->stored / 10 * 9 && m->stored >= MEASURABLE_BYTES && !m->in_memory &&
+	    !m->encoded && m->stored < memory_available() / 2 && m->disk < m->memory)
+		add_advice(
+			d,
+			"The model is cold, and direct reads leave it so. If it is loaded often, run 'tensor-inspect cache --prefetch' on it, or load it with LT_LOAD_KEEP_CACHED.");
 }
 
 /* About the first @nbytes of @t, or NULL. */
@@ -143,7 +146,7 @@ static size_t choose_sample(struct lt_load_item *items, const struct model *mode
 	return count;
 }
 
-static uint64_t sample_room(struct lt_device device)
+static uint64_t sample_limit(struct lt_device device)
 {
 	struct lt_device_info info = { .size = sizeof(info) };
 	uint64_t room = memory_available();
@@ -153,33 +156,33 @@ static uint64_t sample_room(struct lt_device device)
 	return room / 4 < SAMPLE_BYTES ? room / 4 : SAMPLE_BYTES;
 }
 
-static int time_load(struct trial *t, const struct model *model, const struct args *args,
+static int time_load(struct measurements *m, const struct model *model, const struct args *args,
 		     struct lt_error *err)
 {
 	struct lt_load_opts opts = { .size = sizeof(opts),
 				     .device = args->device,
 				     .flags = load_flags(args) };
 	struct lt_load_item *items = new_array(model->count, sizeof(*items));
-	size_t count = choose_sample(items, model, sample_room(args->device));
+	size_t count = choose_sample(items, model, sample_limit(args->device));
 	double start = now();
 	struct lt_load *load;
 	int ret = lt_load_start(&load, items, count, &opts, err);
 
-	t->loaded.size = sizeof(t->loaded);
+	m->loaded.size = sizeof(m->loaded);
 	if (!ret) {
 		ret = lt_load_wait(load, SAMPLE_MS, err);
-		t->seconds = now() - start;
-		lt_load_progress(&t->loaded, load, NULL);
+		m->seconds = now() - start;
+		lt_load_progress(&m->loaded, load, NULL);
 		lt_load_free(load);
 	}
 	while (count)
 		lt_tensor_unref(items[--count].source);
 	free(items);
-	return ret == -EAGAIN && t->seconds ? 0 : ret;
+	return ret == -EAGAIN && m->seconds ? 0 : ret;
 }
 
-/* From pinned memory to the GPU, the second time. */
-static int time_link(struct trial *t, struct lt_device gpu, struct lt_error *err)
+/* Times a copy from pinned memory to the GPU. The first round only pays for starting up. */
+static int time_link(struct measurements *m, struct lt_device gpu, struct lt_error *err)
 {
 	struct lt_layout layout = { sizeof(layout), LT_U8, 1, .shape = &(int64_t){ LINK_BYTES } };
 	struct lt_device pinned = { LT_DEVICE_PINNED, gpu.index };
@@ -196,7 +199,7 @@ static int time_link(struct trial *t, struct lt_device gpu, struct lt_error *err
 		if (ret)
 			break;
 		ret = lt_load_wait(load, LT_FOREVER, err);
-		t->link = (double)LINK_BYTES / (now() - start);
+		m->link = (double)LINK_BYTES / (now() - start);
 		lt_load_free(load);
 	}
 	lt_tensor_unref(item.dest);
@@ -205,102 +208,108 @@ static int time_link(struct trial *t, struct lt_device gpu, struct lt_error *err
 }
 
 /* The stages of a load overlap, so the slowest of them sets the least time that it can take. */
-static double possible_rate(const struct trial *t, const char **limit)
+static double possible_rate(const struct measurements *m, const char **limit)
 {
-	double done = (double)t->loaded.bytes_done, cold = (double)t->loaded.bytes_direct;
-	double rate = t->memory;
+	double done = (double)m->loaded.bytes_done, cold = (double)m->loaded.bytes_direct;
+	double rate = m->memory;
 
 	/* What is decoded is read through the page cache. */
-	if (t->encoded && t->known)
-		cold = fmax(cold, (double)t->loaded.bytes_read *
-					  (1 - (double)t->cached / (double)t->stored));
+	if (m->encoded && m->cached_known)
+		cold = fmax(cold, (double)m->loaded.bytes_read *
+					  (1 - (double)m->cached / (double)m->stored));
 	*limit = "memory";
-	if (t->disk && cold && t->disk * done / cold < rate) {
-		rate = t->disk * done / cold;
+	if (m->disk && cold && m->disk * done / cold < rate) {
+		rate = m->disk * done / cold;
 		*limit = "disk";
 	}
-	if (t->link && t->link < rate) {
-		rate = t->link;
+	if (m->link && m->link < rate) {
+		rate = m->link;
 		*limit = "link to the GPU";
 	}
 	return rate;
 }
 
-static void explain_gap(struct doctor *d, const struct trial *t)
+static void explain_gap(struct doctor *d, const struct measurements *m)
 {
-	double busy = 0;
+	double load_average = 0;
 
-	getloadavg(&busy, 1);
-	if (t->encoded)
-		advise(d,
-		       "The tensors are decoded as they load, which takes CPU time. Where the disk is fast, 'tensor-inspect convert' to .safetensors is quicker.");
-	else if (t->loaded.bytes_total / t->loaded.tensors_total < SMALL_TENSOR)
-		advise(d,
-		       "The tensors are small, and each has a fixed cost. Stack them into fewer.");
-	else if (busy > lt_cpu_count())
-		advise(d,
-		       "Other work has the CPUs: the load average is %.1f. Try again when it is quiet.",
-		       busy);
+	getloadavg(&load_average, 1);
+	if (m->encoded)
+		add_advice(
+			d,
+			"The tensors are decoded as they load, which takes CPU time. Where the disk is fast, 'tensor-inspect convert' to .safetensors is quicker.");
+	else if (m->loaded.bytes_total / m->loaded.tensors_total < SMALL_TENSOR)
+		add_advice(
+			d,
+			"The tensors are small, and each has a fixed cost. Stack them into fewer.");
+	else if (load_average > lt_cpu_count())
+		add_advice(
+			d,
+			"Other work has the CPUs: the load average is %.1f. Try again when it is quiet.",
+			load_average);
 	else
-		advise(d,
-		       "The load is well short of the hardware. Try again to rule out other work on the disk, and then with --no-verify and with each --engine.");
+		add_advice(
+			d,
+			"The load is well short of the hardware. Try again to rule out other work on the disk, and then with --no-verify and with each --engine.");
 }
 
-static void check_rate(struct doctor *d, const struct trial *t)
+static void check_rate(struct doctor *d, const struct measurements *m)
 {
-	double achieved = (double)t->loaded.bytes_done / t->seconds;
+	double achieved = (double)m->loaded.bytes_done / m->seconds;
 	const char *limit;
-	double possible = possible_rate(t, &limit);
+	double possible = possible_rate(m, &limit);
 
-	if (t->loaded.bytes_total < TELLING_BYTES) {
-		found(d, "load", "%s in %.3f s, which is too little to judge a rate by",
-		      HUMAN(t->loaded.bytes_done), t->seconds);
+	if (m->loaded.bytes_total < MEASURABLE_BYTES) {
+		add_check(d, "load", "%s in %.3f s, which is too little to judge a rate by",
+			  HUMAN(m->loaded.bytes_done), m->seconds);
 		return;
 	}
 	set_json(d->report, "achieved", number_json(achieved));
-	if (!t->disk && !t->in_memory && t->cached < t->stored) {
-		found(d, "load", "%s to %s; what the storage could do is not known", RATE(achieved),
-		      d->args->device_name);
+	if (!m->disk && !m->in_memory && m->cached < m->stored) {
+		add_check(d, "load", "%s to %s; what the storage could do is not known",
+			  RATE(achieved), d->args->device_name);
 		return;
 	}
 	set_json(d->report, "possible", number_json(possible));
 	set_json(d->report, "limit", json_string(limit));
-	found(d, "load", "%s to %s over %s: %.0f%% of the %s that a bare loop gets from the %s",
-	      RATE(achieved), d->args->device_name, HUMAN(t->loaded.bytes_done),
-	      100 * achieved / possible, RATE(possible), limit);
+	add_check(d, "load", "%s to %s over %s: %.0f%% of the %s that a bare loop gets from the %s",
+		  RATE(achieved), d->args->device_name, HUMAN(m->loaded.bytes_done),
+		  100 * achieved / possible, RATE(possible), limit);
 	if (achieved < possible / 2)
-		explain_gap(d, t);
-	else if (!strcmp(limit, "disk") && t->disk < 1e9 && !t->encoded)
-		advise(d,
-		       "The disk is the limit. Use a faster one, or read less: 'tensor-inspect pack' takes a third off BF16.");
+		explain_gap(d, m);
+	else if (!strcmp(limit, "disk") && m->disk < 1e9 && !m->encoded)
+		add_advice(
+			d,
+			"The disk is the limit. Use a faster one, or read less: 'tensor-inspect pack' takes a third off BF16.");
 }
 
 bool examine_model(struct doctor *d, struct model *model)
 {
-	struct trial t = { 0 };
+	struct measurements m = { 0 };
 	struct lt_error err;
 
-	if (survey_files(&t, model, &err))
+	if (measure_files(&m, model, &err))
 		die(&err);
-	t.memory = t.stored < TELLING_BYTES && model_nbytes(model, 0) < TELLING_BYTES ?
+	m.memory = m.stored < MEASURABLE_BYTES && model_nbytes(model, 0) < MEASURABLE_BYTES ?
 			   0 :
 			   probe_memory();
 	/* Before the disk is probed, which would warm any cache below the kernel's. */
-	if (time_load(&t, model, d->args, &err) ||
-	    (d->args->device.type == LT_DEVICE_CUDA && time_link(&t, d->args->device, &err))) {
+	if (time_load(&m, model, d->args, &err) ||
+	    (d->args->device.type == LT_DEVICE_CUDA && time_link(&m, d->args->device, &err))) {
 		warn_about(&err);
-		found(d, "load", "failed: %s", err.message);
-		advise(d,
-		       "The load failed. 'tensor-inspect verify' tells whether the files are damaged.");
+		add_check(d, "load", "failed: %s", err.message);
+		add_advice(
+			d,
+			"The load failed. 'tensor-inspect verify' tells whether the files are damaged.");
 		return false;
 	}
-	check_filesystem(d, &t);
-	check_disk(d, &t);
-	check_cache(d, &t);
-	if (t.memory)
-		found(d, "memory copy", "%s into new pages", RATE(t.memory));
-	if (t.link)
-		found(d, "link to the GPU", "%s from pinned memory", RATE(t.link));
-	check_rate(d, &t);
+	check_filesystem(d, &m);
+	check_disk(d, &m);
+	check_cache(d, &m);
+	if (m.memory)
+		add_check(d, "memory copy", "%s into new pages", RATE(m.memory));
+	if (m.link)
+		add_check(d, "link to the GPU", "%s from pinned memory", RATE(m.link));
+	check_rate(d, &m);
 	return !model->failure_count;
 }

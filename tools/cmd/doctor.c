@@ -13,7 +13,7 @@
 #define NAME_WIDTH 16
 #define HUGE_PAGES "/sys/kernel/mm/transparent_hugepage/enabled"
 
-void found(struct doctor *d, const char *name, const char *text, ...)
+void add_check(struct doctor *d, const char *name, const char *text, ...)
 {
 	va_list list;
 
@@ -23,7 +23,7 @@ void found(struct doctor *d, const char *name, const char *text, ...)
 	va_end(list);
 }
 
-void advise(struct doctor *d, const char *text, ...)
+void add_advice(struct doctor *d, const char *text, ...)
 {
 	va_list list;
 
@@ -38,14 +38,15 @@ static void check_engine(struct doctor *d, struct lt_context *context)
 	const char *reason, *engine = engine_name(context, &reason);
 
 	set_json(d->report, "engine", json_string(engine));
-	found(d, "engine", "%s: %s", engine, reason);
+	add_check(d, "engine", "%s: %s", engine, reason);
 	if (d->args->engine || strcmp(engine, "threads") != 0)
 		return;
 	if (strstr(reason, "without liburing"))
-		advise(d, "Build with liburing, and cold reads will take less CPU time.");
+		add_advice(d, "Build with liburing, and cold reads will take less CPU time.");
 	else
-		advise(d,
-		       "Allow io_uring, and cold reads will take less CPU time: see the container's seccomp profile, and 'sysctl kernel.io_uring_disabled'.");
+		add_advice(
+			d,
+			"Allow io_uring, and cold reads will take less CPU time: see the container's seccomp profile, and 'sysctl kernel.io_uring_disabled'.");
 }
 
 static void check_cpus(struct doctor *d, struct lt_context *context)
@@ -56,22 +57,25 @@ static void check_cpus(struct doctor *d, struct lt_context *context)
 	int cpus = (int)lt_cpu_count();
 	double quota = lt_cpu_quota();
 
-	found(d, "instruction set", "%s", names[lt_context_isa(context)]);
+	add_check(d, "instruction set", "%s", names[lt_context_isa(context)]);
 #ifdef __x86_64__
 	if (lt_context_isa(context) == LT_ISA_PORTABLE)
-		advise(d,
-		       "Casts and statistics are slow without AVX2. In a virtual machine, pass the host's CPU model through.");
+		add_advice(
+			d,
+			"Casts and statistics are slow without AVX2. In a virtual machine, pass the host's CPU model through.");
 #endif
 	if (quota < cpus) {
-		found(d, "CPUs", "%d, with a quota of %.3g", cpus, quota);
-		advise(d,
-		       "Raise the container's CPU limit: loads use only as many CPUs as the quota allows.");
+		add_check(d, "CPUs", "%d, with a quota of %.3g", cpus, quota);
+		add_advice(
+			d,
+			"Raise the container's CPU limit: loads use only as many CPUs as the quota allows.");
 		return;
 	}
-	found(d, "CPUs", "%d", cpus);
+	add_check(d, "CPUs", "%d", cpus);
 	if (cpus == 1)
-		advise(d,
-		       "Give the job more than one CPU: cached loads, casts and checksums scale with them.");
+		add_advice(
+			d,
+			"Give the job more than one CPU: cached loads, casts and checksums scale with them.");
 }
 
 static void check_huge_pages(struct doctor *d)
@@ -80,43 +84,46 @@ static void check_huge_pages(struct doctor *d)
 	const char *mode = modes ? strchr(modes, '[') : NULL;
 
 	if (!mode) {
-		found(d, "huge pages", "unknown, or not in this kernel");
+		add_check(d, "huge pages", "unknown, or not in this kernel");
 	} else if (!strncmp(mode, "[never]", strlen("[never]"))) {
-		found(d, "huge pages", "off");
-		advise(d,
-		       "Turn huge pages on, which can halve a cached load. As root: echo madvise >" HUGE_PAGES);
+		add_check(d, "huge pages", "off");
+		add_advice(
+			d,
+			"Turn huge pages on, which can halve a cached load. As root: echo madvise >" HUGE_PAGES);
 	} else if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1) {
-		found(d, "huge pages", "off for this process");
-		advise(d,
-		       "Huge pages can halve a cached load, and a parent process has turned them off with PR_SET_THP_DISABLE.");
+		add_check(d, "huge pages", "off for this process");
+		add_advice(
+			d,
+			"Huge pages can halve a cached load, and a parent process has turned them off with PR_SET_THP_DISABLE.");
 	} else {
-		found(d, "huge pages", "on (%.*s)", (int)strcspn(mode + 1, "]"), mode + 1);
+		add_check(d, "huge pages", "on (%.*s)", (int)strcspn(mode + 1, "]"), mode + 1);
 	}
 	free(modes);
 }
 
 static void check_memory(struct doctor *d, uint64_t nbytes)
 {
-	char *powers = read_setting("/proc/self/status", "CapEff:");
-	bool exempt = powers && strtoull(powers, NULL, 16) >> CAP_IPC_LOCK & 1;
+	char *capabilities = read_setting("/proc/self/status", "CapEff:");
+	bool exempt = capabilities && strtoull(capabilities, NULL, 16) >> CAP_IPC_LOCK & 1;
 	uint64_t available = memory_available();
 	struct rlimit limit;
 
-	free(powers);
-	found(d, "memory", "%s available", HUMAN(available));
+	free(capabilities);
+	add_check(d, "memory", "%s available", HUMAN(available));
 	if (nbytes > available)
-		advise(d,
-		       "The tensors are %s, which does not fit. Load a part, cast to a narrower dtype, or map them.",
-		       HUMAN(nbytes));
+		add_advice(
+			d,
+			"The tensors are %s, which does not fit. Load a part, cast to a narrower dtype, or map them.",
+			HUMAN(nbytes));
 	getrlimit(RLIMIT_MEMLOCK, &limit);
 	if (exempt || limit.rlim_cur == RLIM_INFINITY)
-		found(d, "lock limit", "none%s", exempt ? ", by CAP_IPC_LOCK" : "");
+		add_check(d, "lock limit", "none%s", exempt ? ", by CAP_IPC_LOCK" : "");
 	else if (nbytes > limit.rlim_cur)
-		found(d, "lock limit",
-		      "%s: loads need none, but to pin these tensors, raise 'ulimit -l'",
-		      HUMAN(limit.rlim_cur));
+		add_check(d, "lock limit",
+			  "%s: loads need none, but to pin these tensors, raise 'ulimit -l'",
+			  HUMAN(limit.rlim_cur));
 	else
-		found(d, "lock limit", "%s, which only pinning needs", HUMAN(limit.rlim_cur));
+		add_check(d, "lock limit", "%s, which only pinning needs", HUMAN(limit.rlim_cur));
 }
 
 static void check_gpus(struct doctor *d, uint64_t nbytes)
@@ -128,22 +135,25 @@ static void check_gpus(struct doctor *d, uint64_t nbytes)
 	int count = lt_device_count(&err);
 
 	if (count < 0)
-		found(d, "GPUs", "none: %s", err.message);
+		add_check(d, "GPUs", "none: %s", err.message);
 	for (int i = 0; i < count; i++) {
 		snprintf(label, sizeof(label), "cuda:%d", i);
 		if (lt_device_query(&info, (struct lt_device){ LT_DEVICE_CUDA, i }, &err)) {
-			found(d, label, "%s", err.message);
-			advise(d, "See what nvidia-smi says of GPU %d, which cannot be used.", i);
+			add_check(d, label, "%s", err.message);
+			add_advice(d, "See what nvidia-smi says of GPU %d, which cannot be used.",
+				   i);
 			continue;
 		}
 		lt_str_escape(name, sizeof(name), str_of(info.name));
-		found(d, label, "%s, compute %u.%u, CUDA %u.%u, %s free of %s", name, info.major,
-		      info.minor, info.driver_version / 1000, info.driver_version % 1000 / 10,
-		      HUMAN(info.free_bytes), HUMAN(info.total_bytes));
+		add_check(d, label, "%s, compute %u.%u, CUDA %u.%u, %s free of %s", name,
+			  info.major, info.minor, info.driver_version / 1000,
+			  info.driver_version % 1000 / 10, HUMAN(info.free_bytes),
+			  HUMAN(info.total_bytes));
 		if (wanted.type == LT_DEVICE_CUDA && wanted.index == i && nbytes > info.free_bytes)
-			advise(d,
-			       "The tensors are %s, which does not fit this GPU. Cast them, share them among GPUs, or stream them.",
-			       HUMAN(nbytes));
+			add_advice(
+				d,
+				"The tensors are %s, which does not fit this GPU. Cast them, share them among GPUs, or stream them.",
+				HUMAN(nbytes));
 	}
 }
 
@@ -179,7 +189,7 @@ int cmd_doctor(const struct args *args)
 	struct doctor d = { .args = args };
 	struct model model = { 0 };
 	uint64_t nbytes;
-	bool sound;
+	bool succeeded;
 
 	if (args->path)
 		model_open(&model, args);
@@ -194,14 +204,13 @@ int cmd_doctor(const struct args *args)
 	check_huge_pages(&d);
 	check_memory(&d, nbytes);
 	check_gpus(&d, nbytes);
-	sound = !args->path || examine_model(&d, &model);
+	succeeded = !args->path || examine_model(&d, &model);
 	if (args->json) {
-		put_json(json_incref(d.report));
-		putchar('\n');
+		put_json_line(json_incref(d.report));
 	} else {
 		print_text(&d);
 	}
 	json_decref(d.report);
 	model_close(&model);
-	return sound ? 0 : EXIT_REFUSED;
+	return succeeded ? 0 : EXIT_REFUSED;
 }

@@ -10,13 +10,13 @@ struct doctor {
 	struct json_t *report, *checks; /* the second is within the first */
 };
 
-/* cmd-doctor.c */
-__attribute__((format(printf, 3, 4))) void found(struct doctor *d, const char *name,
-						 const char *text, ...);
-/* What to change about the last finding. */
-__attribute__((format(printf, 2, 3))) void advise(struct doctor *d, const char *text, ...);
+/* Adds a line to the report: what was checked, and what was found. */
+__attribute__((format(printf, 3, 4))) void add_check(struct doctor *d, const char *name,
+						     const char *text, ...);
+/* What to change about the last check. */
+__attribute__((format(printf, 2, 3))) void add_advice(struct doctor *d, const char *text, ...);
 
-/* trial.c. Examines the model's storage, and times a load of it. False if that fails. */
+/* Examines the model's storage, and times a load of it. False if that fails. */
 bool examine_model(struct doctor *d, struct model *model);
 
 #endif

@@ -13,7 +13,7 @@ struct job {
 	size_t first; /* of the batch */
 };
 
-static void record(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+static void record_digest(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
 {
 	struct job *job = arg;
 
@@ -29,11 +29,13 @@ static size_t hash_batch(struct job *job, const struct args *args)
 	uint64_t nbytes = cast_nbytes(lazy[0], args->as);
 	size_t count = 1;
 
-	while (job->first + count < job->model.count &&
-	       (nbytes += cast_nbytes(lazy[count], args->as)) <= BATCH_BYTES)
-		count++;
+	for (; job->first + count < job->model.count; count++) {
+		nbytes += cast_nbytes(lazy[count], args->as);
+		if (nbytes > BATCH_BYTES)
+			break;
+	}
 	loaded = model_load(&job->model, job->first, count, args);
-	digest_tensors(&job->model, loaded, count, args, record, job);
+	digest_tensors(&job->model, loaded, count, args, record_digest, job);
 	free_tensors(loaded, count);
 	return count;
 }
@@ -49,7 +51,8 @@ int cmd_hash(const struct args *args)
 	progress_begin("hashing", model_nbytes(&job.model, args->as) *
 					  (args->device.type == LT_DEVICE_CPU ? 1 : 2));
 	if (args->device.type == LT_DEVICE_CPU)
-		digest_tensors(&job.model, job.model.tensors, job.model.count, args, record, &job);
+		digest_tensors(&job.model, job.model.tensors, job.model.count, args, record_digest,
+			       &job);
 	else
 		while (job.first < job.model.count)
 			job.first += hash_batch(&job, args);

@@ -12,7 +12,7 @@ struct check {
 	uint64_t *digests;
 };
 
-static void remember(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+static void record_digest(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
 {
 	struct check *check = arg;
 
@@ -21,7 +21,7 @@ static void remember(size_t index, uint64_t digest, const struct lt_error *failu
 		model_fail(check->model, index, failure);
 }
 
-static void compare(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+static void compare_digest(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
 {
 	struct lt_error differs;
 	struct check *check = arg;
@@ -42,8 +42,8 @@ static void verify(struct model *model, struct lt_tensor **loaded, const struct 
 	struct check check = { model, args->path, new_array(model->count, sizeof(uint64_t)) };
 
 	progress_begin("checking", 2 * model_nbytes(model, args->as));
-	digest_tensors(model, loaded, model->count, args, remember, &check);
-	digest_tensors(model, model->tensors, model->count, args, compare, &check);
+	digest_tensors(model, loaded, model->count, args, record_digest, &check);
+	digest_tensors(model, model->tensors, model->count, args, compare_digest, &check);
 	free(check.digests);
 }
 
@@ -54,12 +54,11 @@ static void report(const struct model *model, const struct args *args, double se
 	size_t count = model_readable(model);
 
 	if (args->json) {
-		put_json(json_pack("{s:I,s:f,s:s,s:s,s:s,s:I,s:I,s:o}", "bytes", (json_int_t)nbytes,
-				   "seconds", seconds, "engine", engine, "engine_reason", reason,
-				   "device", args->device_name, "loaded", (json_int_t)count,
-				   "direct_bytes", (json_int_t)model->direct_bytes, "unreadable",
-				   failures_json(model)));
-		putchar('\n');
+		put_json_line(json_pack(
+			"{s:I,s:f,s:s,s:s,s:s,s:I,s:I,s:o}", "bytes", (json_int_t)nbytes, "seconds",
+			seconds, "engine", engine, "engine_reason", reason, "device",
+			args->device_name, "loaded", (json_int_t)count, "direct_bytes",
+			(json_int_t)model->direct_bytes, "unreadable", failures_json(model)));
 		return;
 	}
 	printf("loaded %zu tensor%s, %s%s%s, to %s in %.3f s: %.2f GB/s%s\n", count, plural(count),

@@ -12,8 +12,8 @@ struct choice {
 	const char *index;
 };
 
-static int choose(struct choice *out, const struct lt_file *file, const struct args *args,
-		  struct lt_error *err)
+static int choose_member(struct choice *out, const struct lt_file *file, const struct args *args,
+			 struct lt_error *err)
 {
 	const char *word = args->name ? args->name : "";
 	size_t count = stored_count(file), length = strlen(word);
@@ -45,7 +45,7 @@ static int choose(struct choice *out, const struct lt_file *file, const struct a
 		    "it has %zu tensors, so a name is needed; ls lists them", count);
 }
 
-/* The edges of rows that start within a byte are no view, but those of all the values are. */
+/* Rows that start within a byte cannot be cut to their edges, so they are shown as one row. */
 static bool needs_flattening(const struct lt_tensor *t, const struct args *args)
 {
 	return is_elided(t, args) && lt_tensor_dtype(t) != LT_BYTES && !is_quantised(t) &&
@@ -75,7 +75,7 @@ static char *text_heading(const struct lt_tensor *t, enum lt_dtype stored, const
 	return heading;
 }
 
-/* The object up to its values, which are too many for a tree. */
+/* The JSON object up to its values, which are printed as they are read. */
 static char *json_heading(const struct lt_tensor *t, const struct args *args)
 {
 	json_t *object = tensor_json(t, args->as ? args->as : lt_tensor_dtype(t));
@@ -105,7 +105,9 @@ static int show_view(struct lt_context *context, struct lt_tensor *t, enum lt_dt
 	heading = args->json ? json_heading(t, args) : text_heading(t, stored, index, args);
 	if (args->heat)
 		ret = print_heat(t, args, heading, err);
-	else if (!(ret = print_grid(context, flat ? flat : t, args, heading, err)))
+	else
+		ret = print_grid(context, flat ? flat : t, args, heading, err);
+	if (!ret && !args->heat)
 		puts(args->json ? "}" : "");
 	free(heading);
 	lt_tensor_unref(flat);
@@ -122,9 +124,9 @@ static int show(struct lt_context *context, struct lt_tensor *whole, const char 
 
 	if (is_quantised(whole)) {
 		shown.as = args->as ? args->as : LT_F32;
-		if ((ret = cast_check(whole, &shown, err)))
-			return ret;
-		ret = index_quantised(&view, whole, text, args, err);
+		ret = cast_check(whole, &shown, err);
+		if (!ret)
+			ret = index_quantised(&view, whole, text, args, err);
 	} else {
 		ret = lt_tensor_index(&view, whole, text, err);
 	}
@@ -144,7 +146,7 @@ int cmd_show(const struct args *args)
 	bool failed;
 
 	model_open_file(&model, args);
-	failed = choose(&choice, model.file, args, &err) ||
+	failed = choose_member(&choice, model.file, args, &err) ||
 		 lt_file_tensor_at(&whole, model.file, choice.member, &err) ||
 		 show(model.context, whole, choice.index, args, &err);
 	if (failed)

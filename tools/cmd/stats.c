@@ -14,7 +14,7 @@ enum { NAME, DTYPE, SHAPE, MIN, MAX, MEAN, STD, BARS, FLAGS, COLUMNS };
 struct line {
 	char numbers[BARS - MIN][16];
 	struct sparkline bars;
-	struct oddity nan, inf;
+	struct nonfinite nan, inf;
 	bool examined, all_zeros;
 };
 
@@ -45,8 +45,8 @@ static json_t *stats_json(const struct lt_tensor *t, const struct lt_stats *s,
 	COUNT(zeros);
 	COUNT(negative);
 	COUNT(positive);
-	set_json(entry, "first_nan", oddity_json(t, &line->nan));
-	set_json(entry, "first_inf", oddity_json(t, &line->inf));
+	set_json(entry, "first_nan", nonfinite_json(t, &line->nan));
+	set_json(entry, "first_inf", nonfinite_json(t, &line->inf));
 	set_json(entry, "histogram", s ? histogram_json(s) : json_null());
 	return entry;
 }
@@ -73,17 +73,17 @@ static void fill_line(struct line *line, const struct lt_stats *s)
 	format_number(line->numbers[2], s->mean);
 	format_number(line->numbers[3], s->std);
 	line->bars = histogram_text(s);
-	line->nan = (struct oddity){ s->nan, UINT64_MAX };
-	line->inf = (struct oddity){ s->inf, UINT64_MAX };
+	line->nan = (struct nonfinite){ s->nan, UINT64_MAX };
+	line->inf = (struct nonfinite){ s->inf, UINT64_MAX };
 	/* Blank cells at the end would be trailing spaces. */
 	for (size_t n = strlen(line->bars.text); n && line->bars.text[n - 1] == ' ';)
 		line->bars.text[--n] = '\0';
 	line->all_zeros = s->count && s->zeros == s->count;
 }
 
-static bool is_sought(const struct oddity *odd)
+static bool needs_position(const struct nonfinite *found)
 {
-	return odd->count && odd->first == UINT64_MAX;
+	return found->count && found->first == UINT64_MAX;
 }
 
 static bool find_first(const double *values, size_t count, uint64_t position, void *arg)
@@ -91,17 +91,17 @@ static bool find_first(const double *values, size_t count, uint64_t position, vo
 	struct line *line = arg;
 
 	for (size_t i = 0; i < count; i++) {
-		struct oddity *odd = isnan(values[i]) ? &line->nan : &line->inf;
+		struct nonfinite *found = isnan(values[i]) ? &line->nan : &line->inf;
 
-		if (!isfinite(values[i]) && is_sought(odd))
-			odd->first = position + i;
+		if (!isfinite(values[i]) && needs_position(found))
+			found->first = position + i;
 	}
 	progress_add(0);
-	return is_sought(&line->nan) || is_sought(&line->inf);
+	return needs_position(&line->nan) || needs_position(&line->inf);
 }
 
-static int record(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
-		  void *arg)
+static int record_stats(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
+			void *arg)
 {
 	struct job *job = arg;
 	struct lt_tensor *t = job->model.tensors[index];
@@ -110,7 +110,8 @@ static int record(size_t index, const struct lt_stats *stats, const struct lt_er
 
 	fill_line(&line, stats);
 	/* Only a tensor that has some is read again, and only as far as the first. */
-	if ((line.nan.count || line.inf.count) && each_run(t, job->args, find_first, &line, &err))
+	if ((line.nan.count || line.inf.count) &&
+	    scan_doubles(t, job->args, find_first, &line, &err))
 		failure = &err;
 	if (failure && (is_real(lt_tensor_dtype(t)) || is_quantised(t))) {
 		model_fail(&job->model, index, failure);
@@ -145,8 +146,8 @@ static void fill_row(struct cell *cells, size_t row, void *arg)
 	if (!flags_of(line))
 		return;
 	cells[FLAGS].text = flags_of(line);
-	cells[NAME].style = cells[FLAGS].style = LOUD;
-	/* With no room of their own, they matter more than the histogram. */
+	cells[NAME].style = cells[FLAGS].style = ALERT;
+	/* If the flags' column was dropped, they replace the histogram, which matters less. */
 	if (!job->columns[FLAGS].width)
 		cells[BARS] = cells[FLAGS];
 }
@@ -157,16 +158,18 @@ static void print_finding(const struct row *row, const char *text)
 		output_columns() && text_width(row->name) + 2 + text_width(text) > output_columns();
 
 	printf("%s:%s", row->name, wraps ? "\n  " : " ");
-	print_styled(LOUD, text);
+	print_styled(ALERT, text);
 	putchar('\n');
 }
 
-/* They come last, where a long table does not scroll them away. */
+/* The findings come last, where a long table does not scroll them away. */
 static void print_findings(const struct row *row, const struct line *line)
 {
 	for (int nan = 1; nan >= 0; nan--) {
-		const struct oddity *odd = nan ? &line->nan : &line->inf;
-		char *text = odd->count ? oddity_text(row->tensor, odd, nan ? "NaN" : "Inf") : NULL;
+		const struct nonfinite *found = nan ? &line->nan : &line->inf;
+		char *text = found->count ?
+				     nonfinite_text(row->tensor, found, nan ? "NaN" : "Inf") :
+				     NULL;
 
 		if (text)
 			print_finding(row, text);
@@ -181,7 +184,7 @@ static bool print_heading(const struct job *job)
 {
 	static const char *const words[] = { "with NaN", "with Inf", "all zeros" };
 	size_t counts[ARRAY_SIZE(words)] = { 0 };
-	char alarm[128] = "", *end = alarm;
+	char alert[128] = "", *end = alert;
 
 	for (const struct line *l = job->lines; l < job->lines + job->model.count; l++) {
 		counts[0] += !!l->nan.count;
@@ -190,13 +193,13 @@ static bool print_heading(const struct job *job)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (counts[i])
-			end += sprintf(end, "%s%zu %s", *alarm ? ", " : "", counts[i], words[i]);
-	print_summary(&job->model, job->args, alarm);
-	return *alarm;
+			end += sprintf(end, "%s%zu %s", *alert ? ", " : "", counts[i], words[i]);
+	print_summary(&job->model, job->args, alert);
+	return *alert;
 }
 
-/* It speaks only for the tensors that were examined. */
-static void print_verdict(const struct job *job, bool flagged)
+/* An all-clear covers only the tensors that were examined, so the others are counted first. */
+static void print_conclusion(const struct job *job, bool flagged)
 {
 	size_t examined = 0, others = model_readable(&job->model);
 
@@ -216,14 +219,14 @@ static void print_text(struct job *job)
 	/* Rather than wrap every line, leave out what ls can tell. */
 	struct column columns[COLUMNS] = {
 		[NAME] = { .title = "name" },
-		[DTYPE] = { .title = "dtype", .yields = 2 },
-		[SHAPE] = { .title = "shape", .yields = 1 },
+		[DTYPE] = { .title = "dtype", .drop_order = 2 },
+		[SHAPE] = { .title = "shape", .drop_order = 1 },
 		[MIN] = { .title = "min", .right = true },
 		[MAX] = { .title = "max", .right = true },
 		[MEAN] = { .title = "mean", .right = true },
 		[STD] = { .title = "std", .right = true },
 		[BARS] = { .title = "histogram", .width = HISTOGRAM_CELLS },
-		[FLAGS] = { .yields = 3 },
+		[FLAGS] = { .drop_order = 3 },
 	};
 	bool flagged = print_heading(job);
 	size_t count;
@@ -234,7 +237,7 @@ static void print_text(struct job *job)
 		putchar('\n');
 		print_table(&(struct table){ columns, COLUMNS, NAME, count, fill_row, job });
 		putchar('\n');
-		print_verdict(job, flagged);
+		print_conclusion(job, flagged);
 	}
 	for (const struct row *r = job->rows; r < job->rows + count; r++)
 		print_findings(r, &job->lines[r->index]);
@@ -249,7 +252,7 @@ static void summarise(struct job *job, const struct args *args)
 		.context = job->model.context,
 		.flags = LT_STATS_HISTOGRAM | (args->keep_cached ? LT_STATS_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_STATS_NO_VERIFY : 0),
-		.progress = progress_follow,
+		.progress = progress_callback,
 	};
 	size_t count = job->model.count;
 	/* The model drops a tensor that fails, while the call still borrows it. */
@@ -261,7 +264,7 @@ static void summarise(struct job *job, const struct args *args)
 	/* JSON is printed as it comes, and on a terminal that is progress enough. */
 	if (!args->json || !is_terminal(fileno(stdout)))
 		progress_begin("reading", 0);
-	if (lt_tensors_stats(held, count, record, job, &opts, &err))
+	if (lt_tensors_stats(held, count, record_stats, job, &opts, &err))
 		die(&err);
 	progress_end();
 	free_tensors(held, count);

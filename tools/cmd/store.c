@@ -5,25 +5,25 @@
 
 #include "tool.h"
 
-struct tally {
+struct job {
 	const struct args *args;
 	struct lt_store_opts opts;
-	void (*print)(const char *path,
-		      const struct lt_report *report); /* a line for a file, or NULL */
+	/* Prints the line for a file that has succeeded, unless it is NULL. */
+	void (*print)(const char *path, const struct lt_report *report);
 	json_t *files, *faults;
 	uint64_t bytes_read, bytes_written;
 	double start;
 };
 
-static int record(const struct lt_report *r, void *arg)
+static int record_file(const struct lt_report *r, void *arg)
 {
-	struct tally *t = arg;
+	struct job *job = arg;
 	char *path = escaped(str_of(r->path));
 
 	if (r->error) {
 		warn_about(r->error);
 		json_array_append_new(
-			t->faults,
+			job->faults,
 			must(json_pack("{s:o,s:o,s:s}", "path", path_json(r->path), "tensor",
 				       r->tensor.data ?
 					       json_stringn(r->tensor.data, r->tensor.len) :
@@ -31,58 +31,57 @@ static int record(const struct lt_report *r, void *arg)
 				       "error", r->error->message)));
 	} else {
 		json_array_append_new(
-			t->files,
+			job->files,
 			must(json_pack("{s:o,s:s?,s:I,s:I,s:s*}", "path", path_json(r->path),
 				       "checksums", r->checksums, "bytes_read",
 				       (json_int_t)r->bytes_read, "bytes_written",
 				       (json_int_t)r->bytes_written, "remarks", r->remarks)));
 		progress_clear();
-		if (t->print && !t->args->json)
-			t->print(path, r);
+		if (job->print && !job->args->json)
+			job->print(path, r);
 	}
-	t->bytes_read += r->bytes_read;
-	t->bytes_written += r->bytes_written;
+	job->bytes_read += r->bytes_read;
+	job->bytes_written += r->bytes_written;
 	free(path);
 	return interrupted();
 }
 
-static void begin(struct tally *t, const struct args *args, const char *doing)
+static void begin_job(struct job *job, const struct args *args, const char *doing)
 {
 	struct lt_file_opts file = file_opts(args);
 
-	t->args = args;
-	t->opts = (struct lt_store_opts){
-		.size = sizeof(t->opts),
+	job->args = args;
+	job->opts = (struct lt_store_opts){
+		.size = sizeof(job->opts),
 		.context = file.context,
 		.flags = (args->keep_cached ? LT_STORE_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_STORE_NO_VERIFY : 0),
-		.report = record,
-		.report_arg = t,
+		.report = record_file,
+		.report_arg = job,
 		.raw = file.raw,
 		.raw_offset = file.raw_offset,
-		.progress = progress_follow,
+		.progress = progress_callback,
 	};
-	t->files = must(json_array());
-	t->faults = must(json_array());
-	t->start = now();
+	job->files = must(json_array());
+	job->faults = must(json_array());
+	job->start = now();
 	progress_begin(doing, 0);
 }
 
-static int end(struct tally *t, int ret, const struct lt_error *err)
+static int end_job(struct job *job, int ret, const struct lt_error *err)
 {
 	progress_end();
-	if (ret && !json_array_size(t->faults))
-		record(&(struct lt_report){ .path = t->args->path, .error = err }, t);
-	if (t->args->json) {
-		put_json(json_pack("{s:b,s:O,s:O,s:I,s:I,s:f}", "ok", !ret, "files", t->files,
-				   "faults", t->faults, "bytes_read", (json_int_t)t->bytes_read,
-				   "bytes_written", (json_int_t)t->bytes_written, "seconds",
-				   now() - t->start));
-		putchar('\n');
+	if (ret && !json_array_size(job->faults))
+		record_file(&(struct lt_report){ .path = job->args->path, .error = err }, job);
+	if (job->args->json) {
+		put_json_line(json_pack(
+			"{s:b,s:O,s:O,s:I,s:I,s:f}", "ok", !ret, "files", job->files, "faults",
+			job->faults, "bytes_read", (json_int_t)job->bytes_read, "bytes_written",
+			(json_int_t)job->bytes_written, "seconds", now() - job->start));
 	}
-	json_decref(t->files);
-	json_decref(t->faults);
-	lt_context_unref(t->opts.context);
+	json_decref(job->files);
+	json_decref(job->faults);
+	lt_context_unref(job->opts.context);
 	return ret ? EXIT_REFUSED : 0;
 }
 
@@ -96,12 +95,12 @@ static void print_summed(const char *path, const struct lt_report *r)
 
 int cmd_sum(const struct args *args)
 {
-	struct tally t = { .print = print_summed };
+	struct job job = { .print = print_summed };
 	struct lt_error err;
 
 	defer_signals();
-	begin(&t, args, "summing");
-	return end(&t, lt_file_sum(args->path, &t.opts, &err), &err);
+	begin_job(&job, args, "summing");
+	return end_job(&job, lt_file_sum(args->path, &job.opts, &err), &err);
 }
 
 static void print_verified(const char *path, const struct lt_report *r)
@@ -115,40 +114,41 @@ static void print_verified(const char *path, const struct lt_report *r)
 
 int cmd_verify(const struct args *args)
 {
-	struct tally t = { .print = print_verified };
+	struct job job = { .print = print_verified };
 	struct lt_error err;
 
-	begin(&t, args, "verifying");
-	return end(&t, lt_file_verify(args->path, &t.opts, &err), &err);
+	begin_job(&job, args, "verifying");
+	return end_job(&job, lt_file_verify(args->path, &job.opts, &err), &err);
 }
 
-static int copy(const struct args *args, __typeof__(lt_file_pack) *call, const char *doing,
-		const char *done)
+static int pack_or_unpack(const struct args *args, __typeof__(lt_file_pack) *call,
+			  const char *doing, const char *done)
 {
 	char *path = escaped(str_of(args->other));
-	struct tally t = { 0 };
+	struct job job = { 0 };
 	struct lt_error err;
 	int ret;
 
 	defer_signals();
-	begin(&t, args, doing);
-	ret = call(args->path, args->other, &t.opts, &err);
+	begin_job(&job, args, doing);
+	ret = call(args->path, args->other, &job.opts, &err);
 	progress_end();
 	if (!ret && !args->json)
-		printf("%s: %s %s to %s (%.1f%%) in %.3f s\n", path, done, HUMAN(t.bytes_read),
-		       HUMAN(t.bytes_written),
-		       t.bytes_read ? 100.0 * (double)t.bytes_written / (double)t.bytes_read : 100,
-		       now() - t.start);
+		printf("%s: %s %s to %s (%.1f%%) in %.3f s\n", path, done, HUMAN(job.bytes_read),
+		       HUMAN(job.bytes_written),
+		       job.bytes_read ? 100.0 * (double)job.bytes_written / (double)job.bytes_read :
+					100,
+		       now() - job.start);
 	free(path);
-	return end(&t, ret, &err);
+	return end_job(&job, ret, &err);
 }
 
 int cmd_pack(const struct args *args)
 {
-	return copy(args, lt_file_pack, "packing", "packed");
+	return pack_or_unpack(args, lt_file_pack, "packing", "packed");
 }
 
 int cmd_unpack(const struct args *args)
 {
-	return copy(args, lt_file_unpack, "unpacking", "unpacked");
+	return pack_or_unpack(args, lt_file_unpack, "unpacking", "unpacked");
 }

@@ -12,7 +12,7 @@
 
 #include "machine/machine.h"
 
-/* As a load has them by default. */
+/* The size and the number of reads in flight are those of a load with the default options. */
 #define CHUNK ((size_t)4 << 20)
 #define DEPTH 16
 #define THREADS_MAX 32
@@ -38,42 +38,48 @@ static char *map_fresh(size_t size)
 			  -1, 0);
 	size_t lead = -(uintptr_t)base % CHUNK;
 
-	must(base == MAP_FAILED ? NULL : base);
+	if (base == MAP_FAILED)
+		die_out_of_memory();
 	munmap(base, lead);
 	munmap(base + lead + size, CHUNK - lead);
 	madvise(base + lead, size, MADV_HUGEPAGE);
 	return base + lead;
 }
 
-static void *work(void *arg)
+/* Each thread claims the next chunk, until all are done or the time is up. */
+static void *probe_worker(void *arg)
 {
 	struct probe *p = arg;
-	size_t own = (size_t)p->workers++ * CHUNK;
-	uint64_t at;
+	size_t buffer_offset = (size_t)p->workers++ * CHUNK;
 
-	while (!p->error && now() < p->deadline &&
-	       (at = atomic_fetch_add(&p->next, CHUNK)) < p->size) {
+	while (!p->error && now() < p->deadline) {
+		uint64_t at = atomic_fetch_add(&p->next, CHUNK);
 		ssize_t got = (ssize_t)CHUNK;
 
+		if (at >= p->size)
+			break;
 		if (p->fd < 0)
 			memcpy(p->dest + at, p->source + at, CHUNK);
-		else if ((got = pread(p->fd, p->dest + own, CHUNK, (off_t)at)) < 0)
+		else
+			got = pread(p->fd, p->dest + buffer_offset, CHUNK, (off_t)at);
+		if (got < 0)
 			p->error = errno;
-		p->done += got < 0 ? 0 : (uint64_t)got;
+		else
+			p->done += (uint64_t)got;
 	}
 	return NULL;
 }
 
-static double run(struct probe *p, int count)
+static double run_probe(struct probe *p, int count)
 {
 	pthread_t threads[THREADS_MAX];
 	double start = now();
 	int started = 0;
 
 	p->deadline = start + SECONDS_MAX;
-	while (started < count - 1 && !pthread_create(&threads[started], NULL, work, p))
+	while (started < count - 1 && !pthread_create(&threads[started], NULL, probe_worker, p))
 		started++;
-	work(p);
+	probe_worker(p);
 	while (started)
 		pthread_join(threads[--started], NULL);
 	return p->error ? -p->error : (double)p->done / (now() - start);
@@ -91,7 +97,7 @@ double probe_disk(const char *path)
 	p.size = p.size < DISK_BYTES ? p.size : DISK_BYTES;
 	p.dest = memset(map_fresh(DEPTH * CHUNK), 0,
 			p.size < DEPTH * CHUNK ? p.size : DEPTH * CHUNK);
-	rate = run(&p, DEPTH);
+	rate = run_probe(&p, DEPTH);
 	munmap(p.dest, DEPTH * CHUNK);
 	close(p.fd);
 	return rate;
@@ -108,7 +114,7 @@ double probe_memory(void)
 	for (int round = 0; round < 3; round++) {
 		struct probe p = { -1, source, map_fresh(size), .size = size };
 
-		best = fmax(best, run(&p, cpus < THREADS_MAX ? cpus : THREADS_MAX));
+		best = fmax(best, run_probe(&p, cpus < THREADS_MAX ? cpus : THREADS_MAX));
 		munmap(p.dest, size);
 	}
 	munmap(source, size);

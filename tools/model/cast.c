@@ -24,6 +24,19 @@ uint64_t dtype_bits(enum lt_dtype dtype)
 	return lt_dtype_nbytes(dtype, 8);
 }
 
+enum lt_dtype widest_dtype(enum lt_dtype dtype)
+{
+	switch (lt_dtype_kind(dtype)) {
+	case LT_KIND_SIGNED:
+		return LT_I64;
+	case LT_KIND_BOOL:
+	case LT_KIND_UNSIGNED:
+		return LT_U64;
+	default:
+		return LT_F64;
+	}
+}
+
 uint64_t cast_nbytes(const struct lt_tensor *t, enum lt_dtype as)
 {
 	uint64_t count = lt_tensor_numel(t);

@@ -6,8 +6,8 @@
 
 #include "tool.h"
 
-int each_run(struct lt_tensor *t, const struct args *args, run_fn *fn, void *arg,
-	     struct lt_error *err)
+int scan_doubles(struct lt_tensor *t, const struct args *args, doubles_fn *fn, void *arg,
+		 struct lt_error *err)
 {
 	struct lt_scan_opts opts = { .size = sizeof(opts),
 				     .flags = LT_SCAN_ORDERED | scan_flags(args),
@@ -18,9 +18,9 @@ int each_run(struct lt_tensor *t, const struct args *args, run_fn *fn, void *arg
 
 	if (ret)
 		return ret;
-	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, err)) > 0 &&
-	       fn(span.data, span.nbytes / sizeof(double), span.offset / sizeof(double), arg))
-		;
+	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, err)) > 0)
+		if (!fn(span.data, span.nbytes / sizeof(double), span.offset / sizeof(double), arg))
+			break;
 	lt_scan_free(scan);
 	return ret < 0 ? ret : 0;
 }
@@ -37,19 +37,19 @@ static json_t *position_json(const struct lt_tensor *t, uint64_t position)
 	return index;
 }
 
-char *oddity_text(const struct lt_tensor *t, const struct oddity *odd, const char *what)
+char *nonfinite_text(const struct lt_tensor *t, const struct nonfinite *found, const char *what)
 {
-	json_t *index = position_json(t, odd->first);
+	json_t *index = position_json(t, found->first);
 	char *place = must(json_dumps(index, 0));
-	char *text = format("%" PRIu64 " %s%s at %s", odd->count, what,
-			    odd->count > 1 ? ", first" : "", place);
+	char *text = format("%" PRIu64 " %s%s at %s", found->count, what,
+			    found->count > 1 ? ", first" : "", place);
 
 	free(place);
 	json_decref(index);
 	return text;
 }
 
-json_t *oddity_json(const struct lt_tensor *t, const struct oddity *odd)
+json_t *nonfinite_json(const struct lt_tensor *t, const struct nonfinite *found)
 {
-	return odd->count ? position_json(t, odd->first) : json_null();
+	return found->count ? position_json(t, found->first) : json_null();
 }

@@ -1,12 +1,21 @@
 // SPDX-License-Identifier: MIT
-/* Indexes that split a quantised tensor's blocks, and so are no view of it. */
+/*
+ * Indexing a quantised tensor. The library has no view that splits a block, so for such an index
+ * the blocks around the wanted columns are loaded as F32, and the columns are cut from those.
+ */
 #include <stdlib.h>
 
 #include "tool.h"
 
-/* Applies @index, if it is valid, to unused bytes of @t's shape that advance along @dim alone. */
-static bool trace(struct lt_tensor **view, struct cut *cut, const struct lt_tensor *t, int dim,
-		  const char *index)
+/*
+ * Finds the @range that @index selects in dimension @dim of @t, and sets *@view to a tensor with
+ * the shape of the result. Only the library parses indexes, so this has it apply the index to a
+ * probe: a tensor of bytes with @t's shape, whose stride is 1 in @dim and 0 elsewhere. The view's
+ * offset is then the range's start, and its one stride that is not 0 is the step. No byte of the
+ * probe is touched. Returns false if the index is invalid.
+ */
+static bool find_range(struct index_range *range, struct lt_tensor **view,
+		       const struct lt_tensor *t, int dim, const char *index)
 {
 	int64_t *strides = new_array(lt_tensor_rank(t), sizeof(*strides));
 	struct lt_layout layout = { .size = sizeof(layout),
@@ -14,51 +23,47 @@ static bool trace(struct lt_tensor **view, struct cut *cut, const struct lt_tens
 				    .rank = lt_tensor_rank(t),
 				    .shape = lt_tensor_shape(t),
 				    .strides = strides };
-	struct lt_tensor *ruler = NULL;
-	void *base, *first;
-	bool traced;
+	struct lt_tensor *probe = NULL;
+	bool valid;
 
 	strides[dim] = 1;
-	traced = !lt_tensor_new(&ruler, &layout, (struct lt_device){ 0 }, NULL) &&
-		 !lt_tensor_index(view, ruler, index, NULL) &&
-		 !lt_tensor_data(&base, ruler, NULL) && !lt_tensor_data(&first, *view, NULL);
-	if (traced)
-		*cut = (struct cut){ (char *)first - (char *)base, 1, 1 };
-	for (uint32_t d = 0; traced && d < lt_tensor_rank(*view); d++)
-		if (lt_tensor_strides(*view)[d] && lt_tensor_shape(*view)[d] != 1)
-			*cut = (struct cut){ cut->start, lt_tensor_shape(*view)[d],
-					     lt_tensor_strides(*view)[d] };
-	lt_tensor_unref(ruler);
+	valid = !lt_tensor_new(&probe, &layout, (struct lt_device){ 0 }, NULL) &&
+		!lt_tensor_index(view, probe, index, NULL);
+	if (valid)
+		*range = (struct index_range){ (char *)data_of(*view) - (char *)data_of(probe), 1,
+					       1 };
+	for (uint32_t d = 0; valid && d < lt_tensor_rank(*view); d++) {
+		if (!lt_tensor_strides(*view)[d] || lt_tensor_shape(*view)[d] == 1)
+			continue;
+		range->length = lt_tensor_shape(*view)[d];
+		range->step = lt_tensor_strides(*view)[d];
+	}
+	lt_tensor_unref(probe);
 	free(strides);
-	return traced;
+	return valid;
 }
 
-static int64_t end_of(struct cut cut)
+static int64_t end_of(struct index_range range)
 {
-	return cut.length ? cut.start + (cut.length - 1) * cut.step + 1 : cut.start;
+	return range.length ? range.start + (range.length - 1) * range.step + 1 : range.start;
 }
 
-static int slice(struct lt_tensor **out, const struct lt_tensor *t, int dim, struct cut cut,
-		 struct lt_error *err)
-{
-	return lt_tensor_slice(out, t, dim, cut.start, end_of(cut), cut.step, err);
-}
-
-int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct cut cut,
+int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct index_range range,
 		 const struct args *args, struct lt_error *err)
 {
 	struct lt_load_opts opts = { .size = sizeof(opts),
 				     .flags = load_flags(args),
 				     .dtype = LT_F32 };
-	int64_t block = lt_dtype_block(lt_tensor_dtype(t)), start = cut.start / block * block;
-	int64_t end = (end_of(cut) + block - 1) / block * block;
+	int64_t block = lt_dtype_block(lt_tensor_dtype(t)), start = range.start / block * block;
+	int64_t end = (end_of(range) + block - 1) / block * block;
 	struct lt_tensor *blocks = NULL, *values = NULL;
-	int ret;
+	int ret = lt_tensor_slice(&blocks, t, -1, start, end, 1, err);
 
-	cut.start -= start;
-	if (!(ret = lt_tensor_slice(&blocks, t, -1, start, end, 1, err)) &&
-	    !(ret = lt_tensor_load(&values, blocks, &opts, err)))
-		ret = slice(out, values, -1, cut, err);
+	if (!ret)
+		ret = lt_tensor_load(&values, blocks, &opts, err);
+	if (!ret)
+		ret = lt_tensor_slice(out, values, -1, range.start - start, end_of(range) - start,
+				      range.step, err);
 	lt_tensor_unref(values);
 	lt_tensor_unref(blocks);
 	return ret;
@@ -67,25 +72,29 @@ int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct cut c
 int index_quantised(struct lt_tensor **out, struct lt_tensor *t, const char *index,
 		    const struct args *args, struct lt_error *err)
 {
-	int last = (int)lt_tensor_rank(t) - 1, refusal = lt_tensor_index(out, t, index, err);
+	int last = (int)lt_tensor_rank(t) - 1, view_error = lt_tensor_index(out, t, index, err);
 	struct lt_tensor *part;
 	int ret = 0;
 
-	if (!refusal)
+	if (!view_error)
 		return 0;
+	/* Blocks lie along the last dimension, so the others can be cut as views. */
 	part = lt_tensor_ref(t);
 	for (int dim = 0; !ret && dim <= last; dim++) {
-		struct lt_tensor *view = NULL, *next = NULL;
-		struct cut cut;
+		struct lt_tensor *shaped = NULL, *next = NULL;
+		struct index_range range;
 
-		if (!trace(&view, &cut, t, dim, index))
-			ret = refusal;
+		if (!find_range(&range, &shaped, t, dim, index))
+			ret = view_error;
 		else if (dim < last)
-			ret = slice(&next, part, dim, cut, err);
-		else if (!(ret = load_columns(&next, part, cut, args, err)))
-			ret = lt_tensor_reshape(out, next, lt_tensor_shape(view),
-						lt_tensor_rank(view), err);
-		lt_tensor_unref(view);
+			ret = lt_tensor_slice(&next, part, dim, range.start, end_of(range),
+					      range.step, err);
+		else
+			ret = load_columns(&next, part, range, args, err);
+		if (!ret && dim == last)
+			ret = lt_tensor_reshape(out, next, lt_tensor_shape(shaped),
+						lt_tensor_rank(shaped), err);
+		lt_tensor_unref(shaped);
 		lt_tensor_unref(part);
 		part = next;
 	}

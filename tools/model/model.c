@@ -79,7 +79,7 @@ static bool matches(const struct lt_file *file, size_t index, const char *patter
 	int ret = lt_file_matches(file, index, pattern);
 
 	if (ret < 0)
-		must(NULL);
+		die_out_of_memory();
 	return ret;
 }
 

@@ -9,13 +9,13 @@
 #include "tool.h"
 
 /* Elements are cast this many at a time, which is whole bytes in every dtype. */
-#define BLOCK 4096
+#define BATCH 4096
 #define NUMBER_MAX 40
 /* A longer BYTES element is cut, unless everything is asked for. */
 #define BYTES_SHOWN 32
 
 /* Enough of a floating-point format to round to it. */
-struct format {
+struct float_format {
 	int bits, min_exponent; /* as FLT_MANT_DIG and FLT_MIN_EXP */
 	int sure_digits; /* as FLT_DIG */
 };
@@ -24,31 +24,32 @@ struct reader {
 	struct lt_context *context;
 	const struct args *args;
 	struct lt_scan *scan;
-	struct lt_span span; /* what is left of it */
-	struct lt_tensor *stored, *cast,
-		*wide; /* one block, at each step; the last two may be NULL */
-	uint64_t block, itemsize;
+	struct lt_span span; /* the part of the last span that is not yet used */
+	/* One batch of elements as stored, as cast by --as, and widened. The last two may be NULL.
+	 */
+	struct lt_tensor *stored, *cast, *wide;
+	uint64_t batch_size, itemsize;
 	enum lt_dtype dtype; /* as shown */
 	char *text;
 };
 
-static struct format format_of(enum lt_dtype dtype)
+static struct float_format format_of(enum lt_dtype dtype)
 {
 	switch (dtype) {
 	case LT_F64:
 	case LT_C128:
-		return (struct format){ DBL_MANT_DIG, DBL_MIN_EXP, DBL_DIG };
+		return (struct float_format){ DBL_MANT_DIG, DBL_MIN_EXP, DBL_DIG };
 	case LT_F16:
-		return (struct format){ 11, -13, 3 };
+		return (struct float_format){ 11, -13, 3 };
 	case LT_BF16:
-		return (struct format){ 8, FLT_MIN_EXP, 2 };
+		return (struct float_format){ 8, FLT_MIN_EXP, 2 };
 	default:
 		/* Also for 8 bits and fewer, where the shortest form misleads: 0.9 for 0.875. */
-		return (struct format){ FLT_MANT_DIG, FLT_MIN_EXP, FLT_DIG };
+		return (struct float_format){ FLT_MANT_DIG, FLT_MIN_EXP, FLT_DIG };
 	}
 }
 
-static double round_to(struct format f, double value)
+static double round_to(struct float_format f, double value)
 {
 	int exponent;
 
@@ -60,7 +61,7 @@ static double round_to(struct format f, double value)
 /* Returns the end of the text. JSON gets the exact value, as its readers parse doubles. */
 static char *format_real(char *text, double value, enum lt_dtype dtype, bool json)
 {
-	struct format f = format_of(json ? LT_F64 : dtype);
+	struct float_format f = format_of(json ? LT_F64 : dtype);
 	int length, digits = fabs(value) < ldexp(1, f.min_exponent) ? 1 : f.sure_digits;
 
 	if (!isfinite(value))
@@ -126,7 +127,7 @@ static void format_element(const struct reader *r, const void *data, uint64_t i)
 	}
 }
 
-static void *data_of(const struct lt_tensor *t)
+void *data_of(const struct lt_tensor *t)
 {
 	void *data = NULL;
 
@@ -134,13 +135,13 @@ static void *data_of(const struct lt_tensor *t)
 	return data;
 }
 
-static struct lt_tensor *new_block(const struct reader *r, enum lt_dtype dtype)
+static struct lt_tensor *new_batch(const struct reader *r, enum lt_dtype dtype)
 {
 	struct lt_layout layout = {
 		.size = sizeof(layout),
 		.dtype = dtype,
 		.rank = 1,
-		.shape = &(int64_t){ (int64_t)r->block },
+		.shape = &(int64_t){ (int64_t)r->batch_size },
 		/* A file's elements can be empty, but those of a new tensor cannot. */
 		.itemsize = dtype == LT_BYTES ? r->itemsize + !r->itemsize : 0,
 	};
@@ -149,30 +150,26 @@ static struct lt_tensor *new_block(const struct reader *r, enum lt_dtype dtype)
 
 	if (lt_tensor_new(&t, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
 		die(&err);
-	/* The whole block is cast, even where the tensor ends within it. */
+	/* The whole batch is cast, even where the tensor ends within it. */
 	memset(data_of(t), 0, lt_tensor_nbytes(t));
 	return t;
 }
 
-/* Casting whole blocks here, and not in the scan, lets an odd count of values be shown as F4. */
-static void make_blocks(struct reader *r, const struct lt_tensor *t)
+/* Casting whole batches here, and not in the scan, lets an odd count of values be shown as F4. */
+static void make_batches(struct reader *r, const struct lt_tensor *t)
 {
-	enum lt_dtype_kind kind = lt_dtype_kind(r->dtype);
-
 	r->itemsize = lt_tensor_itemsize(t);
-	r->block = kind == LT_KIND_OPAQUE ? 1 : BLOCK;
-	r->stored = new_block(r, lt_tensor_dtype(t));
+	r->batch_size = lt_dtype_kind(r->dtype) == LT_KIND_OPAQUE ? 1 : BATCH;
+	r->stored = new_batch(r, lt_tensor_dtype(t));
 	if (r->dtype != lt_tensor_dtype(t))
-		r->cast = new_block(r, r->dtype);
+		r->cast = new_batch(r, r->dtype);
 	if (is_real(r->dtype))
-		r->wide = new_block(r, kind == LT_KIND_FLOAT  ? LT_F64 :
-				       kind == LT_KIND_SIGNED ? LT_I64 :
-								LT_U64);
+		r->wide = new_batch(r, widest_dtype(r->dtype));
 	r->text = new_array(r->itemsize + NUMBER_MAX, 2);
 }
 
-/* Fills the block, or as much of it as the tensor has left. */
-static int read_block(struct reader *r, struct lt_error *err)
+/* Fills the batch, or as much of it as the tensor has left. */
+static int read_batch(struct reader *r, struct lt_error *err)
 {
 	uint64_t filled = 0, size = lt_tensor_nbytes(r->stored);
 
@@ -194,8 +191,8 @@ static int read_block(struct reader *r, struct lt_error *err)
 	return 0;
 }
 
-static int emit_block(const struct reader *r, uint64_t count, value_fn *fn, void *arg,
-		      struct lt_error *err)
+static int format_batch(const struct reader *r, uint64_t count, value_fn *fn, void *arg,
+			struct lt_error *err)
 {
 	struct lt_tensor *from = r->stored, *steps[] = { r->cast, r->wide };
 
@@ -216,8 +213,8 @@ static int emit_block(const struct reader *r, uint64_t count, value_fn *fn, void
 	return 0;
 }
 
-int each_value(struct lt_context *context, struct lt_tensor *t, const struct args *args,
-	       value_fn *fn, void *arg, struct lt_error *err)
+int format_values(struct lt_context *context, struct lt_tensor *t, const struct args *args,
+		  value_fn *fn, void *arg, struct lt_error *err)
 {
 	struct lt_scan_opts opts = {
 		.size = sizeof(opts),
@@ -232,18 +229,18 @@ int each_value(struct lt_context *context, struct lt_tensor *t, const struct arg
 
 	if (ret)
 		return ret;
-	make_blocks(&r, t);
+	make_batches(&r, t);
 	/* Once the output has failed, the rest of a huge tensor is not worth formatting. */
 	for (; !ret && left && !ferror(stdout); left -= count) {
-		count = left < r.block ? left : r.block;
-		ret = read_block(&r, err);
+		count = left < r.batch_size ? left : r.batch_size;
+		ret = read_batch(&r, err);
 		if (!ret && fn)
-			ret = emit_block(&r, count, fn, arg, err);
+			ret = format_batch(&r, count, fn, arg, err);
 		progress_add(lt_tensor_nbytes(r.stored));
 	}
 	/* A checksum's verdict can follow the last byte. */
 	if (!ret && !left)
-		ret = read_block(&r, err);
+		ret = read_batch(&r, err);
 
 	free(r.text);
 	lt_tensor_unref(r.wide);

@@ -25,7 +25,7 @@ struct grid {
 	bool json;
 	int left, right; /* the widest text before a decimal point, and from it on */
 	int columns, column;
-	int owed; /* padding, which the end of a line makes needless */
+	int pending_spaces; /* printed only if more follows on the line */
 };
 
 static bool is_packed(const struct lt_tensor *t)
@@ -33,7 +33,7 @@ static bool is_packed(const struct lt_tensor *t)
 	return lt_tensor_dtype(t) != LT_BYTES && !lt_tensor_itemsize(t);
 }
 
-static int64_t shown(const struct axis *axis)
+static int64_t shown_size(const struct axis *axis)
 {
 	return axis->head + axis->tail;
 }
@@ -43,7 +43,7 @@ static uint64_t shown_count(const struct grid *g)
 	uint64_t count = 1;
 
 	for (int d = 0; d < g->rank; d++)
-		count *= (uint64_t)shown(&g->axes[d]);
+		count *= (uint64_t)shown_size(&g->axes[d]);
 	return count;
 }
 
@@ -82,7 +82,10 @@ static void choose_edges(struct grid *g, const struct lt_tensor *t, enum lt_dtyp
 		g->axes[d] = (struct axis){ .size = g->axes[d].size, .head = 1 };
 }
 
-/* Both edges are two windows on the dimension, which becomes two: which edge, and where in it. */
+/*
+ * Views the head and the tail of dimension @dim as two windows on it. The dimension becomes two:
+ * which window, and the place within it.
+ */
 static int view_edges(struct lt_tensor **out, const struct lt_tensor *t, int dim,
 		      const struct axis *axis, struct lt_error *err)
 {
@@ -119,7 +122,7 @@ static int load_shown(struct lt_tensor **out, const struct grid *g, struct lt_te
 	for (int d = g->rank - 1; !ret && d >= 0; d--) {
 		struct lt_tensor *next = NULL;
 
-		if (shown(&g->axes[d]) == g->axes[d].size)
+		if (shown_size(&g->axes[d]) == g->axes[d].size)
 			continue;
 		ret = view_edges(&next, view, d, &g->axes[d], err);
 		lt_tensor_unref(view);
@@ -131,7 +134,7 @@ static int load_shown(struct lt_tensor **out, const struct grid *g, struct lt_te
 	return ret;
 }
 
-/* Likewise as bytes, since a view of elements that share them cannot have windows across rows. */
+/* Elements that share bytes cannot have windows across rows, so their edges are loaded as bytes. */
 static int load_shown_packed(struct lt_tensor **out, struct grid *g, struct lt_tensor *t,
 			     const struct args *args, struct lt_error *err)
 {
@@ -157,8 +160,8 @@ static int load_shown_quantised(struct lt_tensor **out, const struct grid *g, st
 				int dim, const struct args *args, struct lt_error *err)
 {
 	const struct axis *axis = &g->axes[dim];
-	const struct cut cuts[] = { { 0, axis->head, 1 },
-				    { axis->size - axis->tail, axis->tail, 1 } };
+	const struct index_range ranges[] = { { 0, axis->head, 1 },
+					      { axis->size - axis->tail, axis->tail, 1 } };
 	struct lt_tensor *edges[2] = { NULL };
 	size_t count = axis->tail ? 2 : 1;
 	int ret = 0;
@@ -167,9 +170,11 @@ static int load_shown_quantised(struct lt_tensor **out, const struct grid *g, st
 		struct lt_tensor *rows = NULL;
 
 		if (dim == g->rank - 1)
-			ret = load_columns(&edges[i], t, cuts[i], args, err);
-		else if (!(ret = lt_tensor_narrow(&rows, t, dim, cuts[i].start, cuts[i].length,
-						  err)))
+			ret = load_columns(&edges[i], t, ranges[i], args, err);
+		else
+			ret = lt_tensor_narrow(&rows, t, dim, ranges[i].start, ranges[i].length,
+					       err);
+		if (rows)
 			ret = load_shown_quantised(&edges[i], g, rows, dim + 1, args, err);
 		lt_tensor_unref(rows);
 	}
@@ -215,7 +220,7 @@ static void break_line(const struct grid *g, int dim)
 }
 
 /* Moves on within a row, to a new line if @width and the closing brackets would not fit. */
-static void make_room(struct grid *g, int width)
+static void start_next_value(struct grid *g, int width)
 {
 	if (g->json) {
 		fputs(", ", stdout);
@@ -223,15 +228,15 @@ static void make_room(struct grid *g, int width)
 		break_line(g, g->rank - 1);
 		g->column = g->rank + width;
 	} else {
-		repeat(' ', g->owed + 1);
+		repeat(' ', g->pending_spaces + 1);
 		g->column += 1 + width;
 	}
-	g->owed = 0;
+	g->pending_spaces = 0;
 }
 
 static bool gap_follows(const struct axis *axis)
 {
-	return axis->at + 1 == axis->head && shown(axis) < axis->size;
+	return axis->at + 1 == axis->head && shown_size(axis) < axis->size;
 }
 
 /* Prints all that lies between one value and the next, or the end. */
@@ -244,22 +249,22 @@ static void advance(struct grid *g)
 
 		if (gap_follows(axis)) {
 			if (d == last)
-				make_room(g, (int)strlen("..."));
+				start_next_value(g, (int)strlen("..."));
 			else
 				break_line(g, d);
 			fputs("...", stdout);
 		}
-		if (++axis->at < shown(axis))
+		if (++axis->at < shown_size(axis))
 			break;
 		axis->at = 0;
-		repeat(' ', g->owed);
-		g->owed = 0;
+		repeat(' ', g->pending_spaces);
+		g->pending_spaces = 0;
 		putchar(']');
 	}
 	if (d < 0)
 		return;
 	if (d == last) {
-		make_room(g, g->left + g->right);
+		start_next_value(g, g->left + g->right);
 		return;
 	}
 	break_line(g, d);
@@ -273,7 +278,7 @@ static void print_value(const char *text, void *arg)
 
 	if (!g->json) {
 		repeat(' ', g->left - before_point(text));
-		g->owed = g->right - ((int)strlen(text) - before_point(text));
+		g->pending_spaces = g->right - ((int)strlen(text) - before_point(text));
 	}
 	fputs(text, stdout);
 	advance(g);
@@ -286,7 +291,7 @@ static int print_values(struct grid *g, struct lt_tensor *t, const struct args *
 	int ret;
 
 	progress_begin("reading", lt_tensor_nbytes(t));
-	ret = each_value(g->context, t, args, g->json ? NULL : measure, g, err);
+	ret = format_values(g->context, t, args, g->json ? NULL : measure, g, err);
 	progress_end();
 	if (ret)
 		return ret;
@@ -299,7 +304,7 @@ static int print_values(struct grid *g, struct lt_tensor *t, const struct args *
 	g->column = g->rank + g->left + g->right;
 	if (!is_terminal(fileno(stdout)))
 		progress_begin("printing", lt_tensor_nbytes(t));
-	ret = each_value(g->context, t, args, print_value, g, err);
+	ret = format_values(g->context, t, args, print_value, g, err);
 	progress_end();
 	return ret;
 }
@@ -326,9 +331,12 @@ int print_grid(struct lt_context *context, struct lt_tensor *t, const struct arg
 		g.axes[d].size = g.axes[d].head = lt_tensor_shape(t)[d];
 	if (is_elided(t, args)) {
 		choose_edges(&g, t, args->as ? args->as : lt_tensor_dtype(t));
-		ret = is_quantised(t) ? load_shown_quantised(&edges, &g, t, 0, args, err) :
-		      is_packed(t)    ? load_shown_packed(&edges, &g, t, args, err) :
-					load_shown(&edges, &g, t, args, err);
+		if (is_quantised(t))
+			ret = load_shown_quantised(&edges, &g, t, 0, args, err);
+		else if (is_packed(t))
+			ret = load_shown_packed(&edges, &g, t, args, err);
+		else
+			ret = load_shown(&edges, &g, t, args, err);
 	}
 	if (!ret)
 		ret = print_values(&g, edges ? edges : t, args, heading, err);

@@ -107,21 +107,21 @@ static void print_scale(const struct picture *p, bool png)
 	printf("] %s%.4g\n", p->clips_high ? "≥ " : "", p->high);
 }
 
-static void print_oddity(const struct picture *p, const struct lt_tensor *t, int shade, bool png)
+static void print_nonfinite(const struct picture *p, const struct lt_tensor *t, int shade, bool png)
 {
 	bool nan = shade == SHADE_NAN;
-	const struct oddity *odd = nan ? &p->nan : &p->inf;
+	const struct nonfinite *found = nan ? &p->nan : &p->inf;
 	char *text;
 
-	if (!odd->count)
+	if (!found->count)
 		return;
 	if (png)
 		fputs(nan ? "magenta" : "green", stdout);
 	else
 		print_cell(p, shade, shade);
 	fputs(": ", stdout);
-	text = oddity_text(t, odd, nan ? "NaN" : "Inf");
-	print_styled(LOUD, text);
+	text = nonfinite_text(t, found, nan ? "NaN" : "Inf");
+	print_styled(ALERT, text);
 	putchar('\n');
 	free(text);
 }
@@ -142,8 +142,8 @@ static void print_text(const struct picture *p, const struct lt_tensor *t, struc
 		       plural(p->cell_columns));
 	if (!isnan(p->low))
 		print_scale(p, png);
-	print_oddity(p, t, SHADE_NAN, png);
-	print_oddity(p, t, SHADE_INF, png);
+	print_nonfinite(p, t, SHADE_NAN, png);
+	print_nonfinite(p, t, SHADE_INF, png);
 }
 
 static json_t *cells_json(const struct picture *p)
@@ -170,11 +170,10 @@ static void print_json(const struct picture *p, const struct lt_tensor *t, const
 	set_json(object, "high", number_json(p->high));
 	set_json(object, "nan", json_integer((json_int_t)p->nan.count));
 	set_json(object, "inf", json_integer((json_int_t)p->inf.count));
-	set_json(object, "first_nan", oddity_json(t, &p->nan));
-	set_json(object, "first_inf", oddity_json(t, &p->inf));
+	set_json(object, "first_nan", nonfinite_json(t, &p->nan));
+	set_json(object, "first_inf", nonfinite_json(t, &p->inf));
 	set_json(object, png ? "path" : "cells", png ? path_json(png) : cells_json(p));
-	put_json(object);
-	putchar('\n');
+	put_json_line(object);
 }
 
 int print_heat(struct lt_tensor *t, const struct args *args, const char *heading,

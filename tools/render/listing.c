@@ -22,7 +22,7 @@ static json_t *entry_json(const struct lt_tensor *t, enum lt_dtype as, const uin
 	return entry;
 }
 
-char *meta_json(const struct lt_meta *value)
+static char *meta_json(const struct lt_meta *value)
 {
 	size_t size = lt_meta_json(NULL, 0, value) + 1;
 	char *text = must(malloc(size));
@@ -100,13 +100,15 @@ static void print_metadata(const struct lt_file *file, bool all)
 	size_t i;
 
 	for (i = 0; (all || i < KEYS_MAX) && lt_file_metadata(file, i, &key, &value); i++) {
-		char *name = escaped(key), *text;
-		int room = output_columns() - text_width(name) - (int)strlen("  : ");
 		size_t limit = all ? SIZE_MAX : VALUE_MAX;
+		char *name = escaped(key), *text = cut_value(&value, limit);
+		int room = output_columns() - text_width(name) - (int)strlen("  : ");
 
-		while (text = cut_value(&value, limit),
-		       !all && output_columns() && text_width(text) > room && limit-- > VALUE_LEAST)
+		/* Escapes make text wider than its bytes, so the limit is lowered until it fits. */
+		while (!all && output_columns() && text_width(text) > room && limit > VALUE_LEAST) {
 			free(text);
+			text = cut_value(&value, --limit);
+		}
 		printf("  %s: %s\n", name, text);
 		free(text);
 		free(name);
@@ -143,8 +145,8 @@ static void print_rows(const struct row *rows, size_t count, const struct args *
 		       const uint64_t *digests)
 {
 	struct column columns[COLUMNS] = {
-		[SHAPE] = { .yields = digests ? 2 : 0 },
-		[SIZE] = { .right = true, .yields = 1 },
+		[SHAPE] = { .drop_order = digests ? 2 : 0 },
+		[SIZE] = { .right = true, .drop_order = 1 },
 	};
 
 	if (digests || args->flat)

@@ -5,9 +5,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* The scale is judged from about so many cells, of which one in TAIL may lie beyond each end. */
+/* The scale is judged from about so many cells, of which one in so many may lie beyond each end. */
 #define SAMPLES 65536
-#define TAIL 100
+#define OUTLIER_RATIO 100
 
 static uint64_t div_up(uint64_t a, uint64_t b)
 {
@@ -34,10 +34,10 @@ static void add_values(struct picture *p, double *cell, const double *values, si
 		double size = fabs(values[i]);
 
 		if (!(size < INFINITY)) {
-			struct oddity *odd = isnan(size) ? &p->nan : &p->inf;
+			struct nonfinite *found = isnan(size) ? &p->nan : &p->inf;
 
-			if (!odd->count++)
-				odd->first = position + i;
+			if (!found->count++)
+				found->first = position + i;
 			peak = isnan(size) ? size : peak;
 		}
 		peak = size > peak ? size : peak;
@@ -45,7 +45,7 @@ static void add_values(struct picture *p, double *cell, const double *values, si
 	*cell = picture_is_reduced(p) ? peak : *values;
 }
 
-static bool add_run(const double *values, size_t count, uint64_t position, void *arg)
+static bool add_span(const double *values, size_t count, uint64_t position, void *arg)
 {
 	struct picture *p = arg;
 
@@ -86,8 +86,8 @@ static void choose_scale(struct picture *p)
 			sample[used++] = p->cells[i];
 	}
 	qsort(sample, used, sizeof(*sample), by_value);
-	p->low = sample[used / TAIL];
-	p->high = used ? sample[used - 1 - used / TAIL] : 0;
+	p->low = sample[used / OUTLIER_RATIO];
+	p->high = used ? sample[used - 1 - used / OUTLIER_RATIO] : 0;
 	/* In halves, as the range can overflow. */
 	if (!(p->low < p->high && p->high - p->low < most / 2 - least / 2)) {
 		p->low = least;
@@ -144,7 +144,7 @@ int picture_make(struct picture *p, struct lt_tensor *t, struct size size, const
 	p->width = div_up(p->columns, p->cell_columns);
 	p->cells = new_array(p->height * p->width, sizeof(*p->cells));
 	progress_begin("reading", lt_tensor_nbytes(t));
-	ret = each_run(t, args, add_run, p, err);
+	ret = scan_doubles(t, args, add_span, p, err);
 	progress_end();
 	if (!ret)
 		choose_scale(p);

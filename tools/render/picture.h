@@ -18,7 +18,7 @@ struct picture {
 	double value_bytes; /* as stored */
 	size_t height, width;
 	double *cells; /* the value; or, of several, the largest magnitude, and NaN above all */
-	struct oddity nan, inf;
+	struct nonfinite nan, inf;
 	double low, high; /* the ends of the scale */
 	bool clips_low, clips_high; /* some cells lie beyond them */
 };

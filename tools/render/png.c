@@ -17,7 +17,7 @@ struct header {
 enum { WITH_PALETTE = 3 };
 
 /* One pixel among a million would not be seen, so NaN and Inf are at least this wide and high. */
-#define MARK 7
+#define MARKER_PIXELS 7
 
 static void put_chunk(FILE *file, const char *type, const void *data, size_t size)
 {
@@ -35,7 +35,8 @@ static void put_chunk(FILE *file, const char *type, const void *data, size_t siz
 static void paint(uint8_t *pixels, const struct picture *p, struct size zoom, int shade)
 {
 	size_t width = p->width * zoom.width, height = p->height * zoom.height;
-	size_t margin = shade && zoom.width < MARK ? (MARK + 1 - zoom.width) / 2 : 0;
+	size_t margin =
+		shade && zoom.width < MARKER_PIXELS ? (MARKER_PIXELS + 1 - zoom.width) / 2 : 0;
 
 	for (size_t i = 0; i < p->height * p->width; i++) {
 		size_t left = i % p->width * zoom.width, right = left + zoom.width + margin;
@@ -74,7 +75,7 @@ static void put_pixels(FILE *file, const struct picture *p, struct size zoom)
 	z->next_out = packed;
 	z->avail_out = (uint32_t)room;
 	if (isal_deflate_stateless(z) != COMP_OK)
-		must(NULL);
+		die_out_of_memory();
 	put_chunk(file, "IDAT", packed, z->total_out);
 	free(z);
 	free(packed);
@@ -98,11 +99,12 @@ static void put_picture(FILE *file, const struct picture *p, struct size zoom)
 	put_chunk(file, "IEND", "", 0);
 }
 
-/* Returns 0 or an errno value. */
-static int write_whole(const struct picture *p, struct size zoom, const char *path,
-		       const char *hidden)
+/* Writes to @temporary, and renames that to @path once it is complete. Returns 0 or an errno value.
+ */
+static int write_and_rename(const struct picture *p, struct size zoom, const char *path,
+			    const char *temporary)
 {
-	FILE *file = fopen(hidden, "wxe");
+	FILE *file = fopen(temporary, "wxe");
 	int code;
 
 	if (!file)
@@ -111,22 +113,24 @@ static int write_whole(const struct picture *p, struct size zoom, const char *pa
 	code = fflush(file) || ferror(file) || fsync(fileno(file)) ? errno : 0;
 	if (fclose(file) && !code)
 		code = errno;
-	if (!code)
-		code = interrupted() ? ECANCELED : rename(hidden, path) ? errno : 0;
+	if (!code && interrupted())
+		code = ECANCELED;
+	if (!code && rename(temporary, path))
+		code = errno;
 	if (code)
-		unlink(hidden);
+		unlink(temporary);
 	return code;
 }
 
 int write_png(const struct picture *p, struct size zoom, const char *path, struct lt_error *err)
 {
 	const char *slash = strrchr(path, '/');
-	char *hidden = format("%.*s.tensor-inspect-%d.png", slash ? (int)(slash + 1 - path) : 0,
-			      path, getpid());
+	char *temporary = format("%.*s.tensor-inspect-%d.png", slash ? (int)(slash + 1 - path) : 0,
+				 path, getpid());
 	int code;
 
 	defer_signals();
-	code = write_whole(p, zoom, path, hidden);
-	free(hidden);
+	code = write_and_rename(p, zoom, path, temporary);
+	free(temporary);
 	return code ? fail(err, -code, path, NULL, "not written: %s", strerror(code)) : 0;
 }

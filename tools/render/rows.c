@@ -48,7 +48,7 @@ void rows_free(struct row *rows, size_t count)
 	free(rows);
 }
 
-void print_summary(const struct model *model, const struct args *args, const char *alarm)
+void print_summary(const struct model *model, const struct args *args, const char *alert)
 {
 	size_t count = model_readable(model);
 	char *failures = format(", %zu unreadable", model->failure_count);
@@ -60,10 +60,10 @@ void print_summary(const struct model *model, const struct args *args, const cha
 
 	print_path(args->path, width);
 	fputs(text, stdout);
-	if (*alarm) {
-		width += text_width(args->path) + (int)strlen(", ") + text_width(alarm);
+	if (*alert) {
+		width += text_width(args->path) + (int)strlen(", ") + text_width(alert);
 		fputs(columns && width > columns ? "\n" : ", ", stdout);
-		print_styled(LOUD, alarm);
+		print_styled(ALERT, alert);
 	}
 	putchar('\n');
 	free(failures);

@@ -56,7 +56,7 @@ static size_t number_at(const struct group *g)
 	return g->end - start > DIGITS_MAX ? g->end : start;
 }
 
-static bool alike(const struct group *a, const struct group *b)
+static bool have_same_tensors(const struct group *a, const struct group *b)
 {
 	if (a->count != b->count)
 		return false;
@@ -69,7 +69,8 @@ static bool alike(const struct group *a, const struct group *b)
 	return true;
 }
 
-/* Takes in the groups that follow, for as long as they count up and are otherwise the same. */
+/* Counts the groups that follow as repeats of @g, for as long as they count up and are otherwise
+ * the same. */
 static void fold(struct group *g, const struct row *limit, size_t at)
 {
 	size_t start = number_at(g);
@@ -83,7 +84,7 @@ static void fold(struct group *g, const struct row *limit, size_t at)
 		if (next.end != start + (size_t)length ||
 		    strncmp(next.first->name + at, g->first->name + at, start - at) != 0 ||
 		    strncmp(next.first->name + start, digits, (size_t)length) != 0 ||
-		    !alike(g, &next))
+		    !have_same_tensors(g, &next))
 			break;
 		g->repeats++;
 	}

@@ -68,10 +68,15 @@ double now(void)
 	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
 }
 
+void die_out_of_memory(void)
+{
+	die(&(struct lt_error){ -ENOMEM, "out of memory" });
+}
+
 void *must(void *pointer)
 {
 	if (!pointer)
-		die(&(struct lt_error){ -ENOMEM, "out of memory" });
+		die_out_of_memory();
 	return pointer;
 }
 
@@ -164,7 +169,7 @@ json_t *path_json(const char *path)
 void set_json(json_t *object, const char *key, json_t *value)
 {
 	if (json_object_set_new(object, key, value))
-		must(NULL);
+		die_out_of_memory();
 }
 
 void put_json(json_t *value)
@@ -173,6 +178,12 @@ void put_json(json_t *value)
 	json_dumpf(must(value), stdout,
 		   JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(17));
 	json_decref(value);
+}
+
+void put_json_line(json_t *value)
+{
+	put_json(value);
+	putchar('\n');
 }
 
 json_t *failures_json(const struct model *model)

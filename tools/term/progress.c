@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Long work: the line that shows how far it is, and the signals that cut it short. */
+/*
+ * The line that shows the progress of long work, and the signals that interrupt it.
+ *
+ * Ctrl-C and its like are handled in three states. At first the handler erases the line and lets
+ * the signal end the process. Once a command has output to clean up, it calls defer_signals(), and
+ * the handler only records the signal. The command sees that by interrupted() and undoes its work,
+ * and main() then raises the signal again. In that last state, a further signal ends the process
+ * at once, so that a cleanup which hangs can still be stopped.
+ */
 #include <math.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,8 +19,8 @@
 /* In seconds. Work that is over sooner than the first shows nothing. */
 #define DELAY 0.3
 #define INTERVAL 0.1
-/* A signal that comes again sooner than this is an echo, as from timeout(1), and not impatience. */
-#define PATIENCE 1.0
+/* A second signal within this time is ignored, because timeout(1) sends each one twice. */
+#define REPEAT_DELAY 1.0
 
 #define ERASE "\r\033[K"
 #define BAR_MAX 40
@@ -23,6 +31,7 @@ static struct {
 	double start, due;
 } meter;
 
+/* The signal handler shares these. @caught is the number of a deferred signal, or 0. */
 static volatile sig_atomic_t drawn, deferring, caught;
 
 void progress_clear(void)
@@ -31,7 +40,7 @@ void progress_clear(void)
 		drawn = false;
 }
 
-static void die_of(int number)
+static void die_by_signal(int number)
 {
 	progress_clear();
 	signal(number, SIG_DFL);
@@ -42,21 +51,21 @@ static void on_signal(int number)
 {
 	static double first;
 
-	if (!deferring || (caught && now() > first + PATIENCE)) {
-		die_of(number);
+	if (!deferring || (caught && now() > first + REPEAT_DELAY)) {
+		die_by_signal(number);
 	} else if (!caught) {
 		first = now();
 		caught = number;
 	}
 }
 
-void ending_signals(sigset_t *set)
+void termination_signals(sigset_t *set)
 {
 	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
 	struct sigaction old;
 
 	sigemptyset(set);
-	/* What nohup or a shell has set aside stays so. */
+	/* A signal that nohup or a shell has set to be ignored stays ignored. */
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		if (!sigaction(numbers[i], NULL, &old) && old.sa_handler != SIG_IGN)
 			sigaddset(set, numbers[i]);
@@ -66,13 +75,14 @@ void catch_signals(void)
 {
 	struct sigaction action = { .sa_handler = on_signal, .sa_flags = SA_RESTART };
 
-	ending_signals(&action.sa_mask);
+	termination_signals(&action.sa_mask);
 	for (int number = 1; number < SIGRTMIN; number++)
 		if (sigismember(&action.sa_mask, number))
 			sigaction(number, &action, NULL);
 	/* A limit on the size of files is then an error, which a save cleans up after. */
 	signal(SIGXFSZ, SIG_IGN);
-	/* A reader that has had enough is no error, even under a parent that ignores this. */
+	/* A reader that closes the pipe early is no error, even under a parent that ignores this.
+	 */
 	signal(SIGPIPE, SIG_DFL);
 }
 
@@ -90,7 +100,7 @@ void deliver_signals(void)
 {
 	deferring = false;
 	if (caught)
-		die_of(caught);
+		die_by_signal(caught);
 }
 
 static void format_time_left(char *text, size_t size, double seconds)
@@ -158,7 +168,7 @@ void progress_add(uint64_t nbytes)
 	progress_set(meter.done + nbytes, meter.total);
 }
 
-int progress_follow(const struct lt_progress *progress, void *arg)
+int progress_callback(const struct lt_progress *progress, void *arg)
 {
 	progress_set(progress->bytes_done, progress->bytes_total);
 	return interrupted();

@@ -9,7 +9,7 @@
 #define GAP 2
 /* With no terminal to fit, longer text pushes its row out of line. */
 #define COLUMN_MAX 72
-/* Names give way no further than this. */
+/* The column of names is narrowed no further than this. */
 #define NAME_LEAST 16
 
 struct printer {
@@ -29,7 +29,7 @@ void set_cell(struct cell *cell, const char *text, ...)
 	cell->text = cell->buf;
 }
 
-/* With @row SIZE_MAX, the titles. */
+/* Fills @cells with a row, or with the titles if @row is SIZE_MAX. */
 static void make_row(const struct table *t, size_t row, struct cell *cells)
 {
 	for (size_t i = 0; i < t->column_count; i++) {
@@ -63,14 +63,15 @@ static int total_width(const struct table *t)
 	return total;
 }
 
+/* Drops columns, and then narrows the names, until the table is at most @columns wide. */
 static void fit(struct printer *p, int columns)
 {
 	const struct table *t = p->table;
 	int width;
 
-	for (size_t turn = 1; turn <= t->column_count; turn++)
+	for (size_t order = 1; order <= t->column_count; order++)
 		for (struct column *c = t->columns; c < t->columns + t->column_count; c++)
-			if (c->yields == turn && total_width(t) > columns)
+			if (c->drop_order == order && total_width(t) > columns)
 				c->width = 0;
 	width = p->names->width - (total_width(t) - columns);
 	width = width < NAME_LEAST ? NAME_LEAST : width;
@@ -117,7 +118,7 @@ static void print_row(struct printer *p, size_t row, struct cell *cells)
 {
 	const struct table *t = p->table;
 	struct cell *name = &cells[t->names];
-	int indent = 0, owed = 0; /* padding, which the end of the line makes needless */
+	int indent = 0, pending_spaces = 0; /* printed only if more follows on the line */
 
 	make_row(t, row, cells);
 	if (p->narrowed)
@@ -126,18 +127,18 @@ static void print_row(struct printer *p, size_t row, struct cell *cells)
 		const struct column *c = &t->columns[i];
 		const char *text = cells[i].text ? cells[i].text : "";
 		int before = i == t->names ? indent : 0,
-		    spare = c->width - text_width(text) - before;
+		    padding = c->width - text_width(text) - before;
 
 		if (!c->width)
 			continue;
-		spare = spare < 0 ? 0 : spare;
-		owed += before + (c->right ? spare : 0);
+		padding = padding < 0 ? 0 : padding;
+		pending_spaces += before + (c->right ? padding : 0);
 		if (*text) {
-			printf("%*s", owed, "");
+			printf("%*s", pending_spaces, "");
 			print_styled(cells[i].style, text);
-			owed = 0;
+			pending_spaces = 0;
 		}
-		owed += (c->right ? 0 : spare) + GAP;
+		pending_spaces += (c->right ? 0 : padding) + GAP;
 	}
 	putchar('\n');
 }

@@ -62,7 +62,7 @@ bool has_colour(void)
 void print_styled(enum style style, const char *text)
 {
 	static const char *const codes[] = {
-		[BOLD] = "1", [LOUD] = "1;31", [RED] = "31", [GREEN] = "32", [YELLOW] = "33",
+		[BOLD] = "1", [ALERT] = "1;31", [RED] = "31", [GREEN] = "32", [YELLOW] = "33",
 	};
 
 	if (style && has_colour())
