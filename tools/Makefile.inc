@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: MIT
 bin_PROGRAMS = tensor-inspect
 tensor_inspect_SOURCES = \
+	tools/args.h \
 	tools/commands.c \
 	tools/commands.h \
 	tools/main.c \
 	tools/parse.c \
 	tools/parse.h \
-	tools/tool.h \
+	tools/util.c \
+	tools/util.h \
 	tools/cmd/batches.c \
 	tools/cmd/cache.c \
 	tools/cmd/convert.c \
@@ -27,24 +29,35 @@ tensor_inspect_SOURCES = \
 	tools/machine/machine.h \
 	tools/machine/probe.c \
 	tools/model/cast.c \
+	tools/model/cast.h \
 	tools/model/digest.c \
 	tools/model/floats.c \
 	tools/model/index.c \
+	tools/model/index.h \
 	tools/model/model.c \
+	tools/model/model.h \
 	tools/model/values.c \
+	tools/model/values.h \
 	tools/render/grid.c \
+	tools/render/grid.h \
 	tools/render/heat.c \
 	tools/render/histogram.c \
+	tools/render/histogram.h \
 	tools/render/listing.c \
+	tools/render/listing.h \
 	tools/render/picture.c \
 	tools/render/picture.h \
 	tools/render/png.c \
 	tools/render/rows.c \
 	tools/render/tree.c \
 	tools/term/output.c \
+	tools/term/output.h \
 	tools/term/progress.c \
+	tools/term/progress.h \
 	tools/term/table.c \
-	tools/term/terminal.c
+	tools/term/table.h \
+	tools/term/terminal.c \
+	tools/term/terminal.h
 tensor_inspect_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tools
 tensor_inspect_LDADD = liblazytensor.la $(DEPS_LIBS) $(XXHASH_LIBS)
 

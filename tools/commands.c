@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* The commands and the options, as the parser and --help both know them. */
+#include "commands.h"
+
 #include <ctype.h>
 #include <stddef.h>
-#include <string.h>
 
-#include "commands.h"
 #include "parse.h"
+#include "util.h"
 
 const struct command commands[] = {
 	{ "ls", cmd_ls, CMD_LS, 1, 0, "PATH", "list the tensors as a tree, from the headers alone",

@@ -3,7 +3,7 @@
 #ifndef COMMANDS_H
 #define COMMANDS_H
 
-#include "tool.h"
+#include "args.h"
 
 /* Each command has a bit, so that an option can list the commands that accept it. */
 enum {
@@ -23,6 +23,21 @@ enum {
 	CMD_DOCTOR = 1 << 13,
 	CMD_ALL = ~0,
 };
+
+int cmd_ls(const struct args *args);
+int cmd_hash(const struct args *args);
+int cmd_load(const struct args *args);
+int cmd_stats(const struct args *args);
+int cmd_show(const struct args *args);
+int cmd_batches(const struct args *args);
+int cmd_convert(const struct args *args);
+int cmd_diff(const struct args *args);
+int cmd_sum(const struct args *args);
+int cmd_verify(const struct args *args);
+int cmd_pack(const struct args *args);
+int cmd_unpack(const struct args *args);
+int cmd_cache(const struct args *args);
+int cmd_doctor(const struct args *args);
 
 #define ANY_WORDS (1 << 30)
 #define OPTIONS_MAX 64

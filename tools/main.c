@@ -2,11 +2,11 @@
 /* tensor-inspect: the command line. */
 #include <errno.h>
 #include <getopt.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "commands.h"
 #include "parse.h"
+#include "term/progress.h"
+#include "util.h"
 
 /* For getopt_long(), which keeps lower numbers for short options. This one is the first row's. */
 #define FIRST_OPTION 256

@@ -5,11 +5,10 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <strings.h>
 
-#include "tool.h"
+#include "model/cast.h"
+#include "util.h"
 
 #define SIDE_MAX 4096
 

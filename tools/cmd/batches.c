@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect batches */
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 
-#include "tool.h"
+#include "commands.h"
+#include "model/model.h"
+#include "term/output.h"
+#include "term/progress.h"
+#include "util.h"
 
 struct results {
 	size_t shards;

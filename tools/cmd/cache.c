@@ -2,13 +2,16 @@
 /* tensor-inspect cache */
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <jansson.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "commands.h"
 #include "machine/machine.h"
+#include "render/listing.h"
+#include "term/output.h"
+#include "term/progress.h"
+#include "term/table.h"
+#include "util.h"
 
 /* How much is prefetched between two looks at the progress. */
 #define PREFETCH_STEP ((uint64_t)256 << 20)

@@ -2,14 +2,15 @@
 /* tensor-inspect convert */
 #include <errno.h>
 #include <fnmatch.h>
-#include <jansson.h>
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "tool.h"
+#include "commands.h"
+#include "model/model.h"
+#include "term/output.h"
+#include "term/progress.h"
+#include "util.h"
 
 /* The name that model folders use. */
 #define FOLDER_MODEL "model.safetensors"
@@ -189,13 +190,12 @@ static int convert(struct job *job, struct lt_error *err)
 	const struct lt_file *file = job->model.file;
 	struct lt_error omitted;
 	char *state;
-	int ret, omits = lt_file_torch_state(&state, file, &omitted);
+	int ret, omits = lt_file_torch_state(&state, file, err);
 	bool nested = state || lt_file_has_nested_state(file);
 
-	if (omits < 0) {
-		*err = omitted;
+	if (omits < 0)
 		return omits;
-	}
+	omitted = *err;
 	ret = save(job, state, err);
 	free(state);
 	if (ret)
@@ -216,7 +216,7 @@ int cmd_convert(const struct args *args)
 	const char *out = args->other;
 	bool made = false, in_folder, failed;
 	double start = now();
-	struct lt_error err;
+	struct lt_error err = { 0 };
 
 	model_open_file(&job.model, args);
 	job.model.picks_ties = true;

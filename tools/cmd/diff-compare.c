@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Comparing runs of elements, of any two dtypes. */
 #include <math.h>
-#include <string.h>
 
-#include "tool.h"
+#include "cmd/diff.h"
+#include "model/cast.h"
+#include "util.h"
 
 /* Whole bytes of every dtype. */
 #define STEP 8192

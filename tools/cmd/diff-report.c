@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* What tensor-inspect diff prints. */
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "cmd/diff.h"
+#include "model/cast.h"
+#include "render/listing.h"
+#include "term/output.h"
+#include "term/table.h"
+#include "util.h"
 
 /* After more rows than this, the summary has scrolled away and is given again. */
 #define SCREEN_ROWS 20

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect diff */
+#include "cmd/diff.h"
+
 #include <fnmatch.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "cmd/diff.h"
+#include "commands.h"
+#include "model/cast.h"
+#include "term/progress.h"
+#include "util.h"
 
 static void classify(struct pair *p)
 {
@@ -128,9 +131,7 @@ static uint64_t start_scan(struct diff *d, int which)
 	struct side *s = &d->sides[which];
 	struct lt_tensor **tensors = new_array(d->count, sizeof(struct lt_tensor *));
 	enum lt_dtype *dtypes = new_array(d->count, sizeof(*dtypes));
-	struct lt_scan_opts opts = { .size = sizeof(opts),
-				     .flags = scan_flags(&s->args) | LT_SCAN_ORDERED,
-				     .dtypes = dtypes };
+	struct lt_scan_opts opts = scan_opts(NULL, dtypes, &s->args);
 	struct lt_error err;
 	uint64_t nbytes = 0;
 	size_t count = 0;

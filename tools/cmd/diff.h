@@ -3,9 +3,15 @@
 #ifndef DIFF_H
 #define DIFF_H
 
-#include "tool.h"
+#include "model/model.h"
 
 enum status { SAME, CHANGED, ADDED, REMOVED, SHAPE, DTYPE, UNREADABLE };
+
+/* How two tensors differ. The relative difference is a share of the value in the second. */
+struct difference {
+	uint64_t changed; /* elements that are beyond the tolerances */
+	double max_abs, max_rel;
+};
 
 struct pair {
 	struct lt_tensor *tensors[2]; /* counted; one may be NULL */
@@ -37,7 +43,10 @@ static inline struct lt_tensor *any_tensor(const struct pair *p)
 	return p->tensors[0] ? p->tensors[0] : p->tensors[1];
 }
 
-/* diff-report.c */
+/* Adds @count elements to @d. Both dtypes are real or both complex, in whole bytes. */
+void compare_runs(struct difference *d, const char *a, enum lt_dtype a_dtype, const char *b,
+		  enum lt_dtype b_dtype, uint64_t count, const struct args *args);
+
 void print_diff(const struct diff *d, bool json);
 
 #endif

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect doctor: a model's storage, and a timed load beside what the hardware allows. */
 #include <fnmatch.h>
-#include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cmd/doctor.h"
+#include "machine/machine.h"
+#include "term/output.h"
+#include "util.h"
 
 #define SAMPLE_BYTES ((uint64_t)1 << 30)
 #define SAMPLE_MS 3000
@@ -159,9 +159,7 @@ static uint64_t sample_limit(struct lt_device device)
 static int time_load(struct measurements *m, const struct model *model, const struct args *args,
 		     struct lt_error *err)
 {
-	struct lt_load_opts opts = { .size = sizeof(opts),
-				     .device = args->device,
-				     .flags = load_flags(args) };
+	struct lt_load_opts opts = load_opts(args);
 	struct lt_load_item *items = new_array(model->count, sizeof(*items));
 	size_t count = choose_sample(items, model, sample_limit(args->device));
 	double start = now();

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect doctor: the machine's part, and the report. */
-#include <jansson.h>
+#include "cmd/doctor.h"
+
 #include <linux/capability.h>
 #include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "cmd/doctor.h"
+#include "commands.h"
+#include "machine/machine.h"
+#include "term/output.h"
+#include "term/terminal.h"
+#include "util.h"
 
 #define NAME_WIDTH 16
 #define HUGE_PAGES "/sys/kernel/mm/transparent_hugepage/enabled"

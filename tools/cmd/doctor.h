@@ -3,7 +3,7 @@
 #ifndef DOCTOR_H
 #define DOCTOR_H
 
-#include "machine/machine.h"
+#include "model/model.h"
 
 struct doctor {
 	const struct args *args;

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect hash */
-#include <stdlib.h>
-
-#include "tool.h"
+#include "commands.h"
+#include "model/cast.h"
+#include "render/listing.h"
+#include "term/progress.h"
+#include "util.h"
 
 /* How much goes to a device at a time, unless one tensor is larger. */
 #define BATCH_BYTES ((uint64_t)256 << 20)

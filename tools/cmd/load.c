@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect load */
 #include <errno.h>
-#include <jansson.h>
-#include <stdlib.h>
 
-#include "tool.h"
+#include "commands.h"
+#include "render/listing.h"
+#include "term/output.h"
+#include "term/progress.h"
+#include "util.h"
 
 struct check {
 	struct model *model;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect ls */
-#include "tool.h"
+#include "commands.h"
+#include "render/listing.h"
+#include "util.h"
 
 int cmd_ls(const struct args *args)
 {

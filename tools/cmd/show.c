@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect show */
 #include <jansson.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "tool.h"
+#include "commands.h"
+#include "model/cast.h"
+#include "model/index.h"
+#include "render/grid.h"
+#include "render/listing.h"
+#include "render/picture.h"
+#include "term/terminal.h"
+#include "util.h"
 
 /* Which member the words name, and the index that follows the name, if any. */
 struct choice {

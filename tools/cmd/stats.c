@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect stats */
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "tool.h"
+#include "commands.h"
+#include "model/cast.h"
+#include "model/values.h"
+#include "render/histogram.h"
+#include "render/listing.h"
+#include "term/output.h"
+#include "term/progress.h"
+#include "term/table.h"
+#include "util.h"
 
 enum { NAME, DTYPE, SHAPE, MIN, MAX, MEAN, STD, BARS, FLAGS, COLUMNS };
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect sum, verify, pack and unpack */
-#include <jansson.h>
-#include <stdlib.h>
-
-#include "tool.h"
+#include "commands.h"
+#include "model/model.h"
+#include "term/output.h"
+#include "term/progress.h"
+#include "util.h"
 
 struct job {
 	const struct args *args;

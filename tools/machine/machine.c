@@ -4,8 +4,8 @@
 
 #include <limits.h>
 #include <mntent.h>
-#include <stdlib.h>
-#include <string.h>
+
+#include "util.h"
 
 char *read_setting(const char *path, const char *key)
 {

@@ -3,7 +3,8 @@
 #ifndef MACHINE_H
 #define MACHINE_H
 
-#include "tool.h"
+#include <stdbool.h>
+#include <stdint.h>
 
 /* machine.c */
 /* What follows @key on the first line that starts with it, from malloc(); or NULL. */

@@ -4,13 +4,12 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "machine/machine.h"
+#include "util.h"
 
 /* The size and the number of reads in flight are those of a load with the default options. */
 #define CHUNK ((size_t)4 << 20)

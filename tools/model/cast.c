@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* What --as makes of a tensor, worked out before anything is read. */
+#include "model/cast.h"
+
 #include <inttypes.h>
 
-#include "tool.h"
+#include "term/output.h"
+#include "util.h"
 
 bool is_real(enum lt_dtype dtype)
 {

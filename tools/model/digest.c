@@ -1,23 +1,19 @@
 // SPDX-License-Identifier: MIT
 /* Hashing tensors' values, in bounded memory. */
-#include <stdlib.h>
 #include <xxhash.h>
 #ifdef HAVE_XXH_DISPATCH
 #include <xxh_x86dispatch.h> /* picks AVX2 or AVX-512 at run time */
 #endif
 
-#include "tool.h"
+#include "model/model.h"
+#include "term/progress.h"
+#include "util.h"
 
 void digest_tensors(const struct model *model, struct lt_tensor *const *tensors, size_t count,
 		    const struct args *args, digest_fn *fn, void *arg)
 {
 	enum lt_dtype *dtypes = new_array(count, sizeof(*dtypes));
-	struct lt_scan_opts opts = {
-		.size = sizeof(opts),
-		.context = model->context,
-		.flags = LT_SCAN_ORDERED | scan_flags(args),
-		.dtypes = dtypes,
-	};
+	struct lt_scan_opts opts = scan_opts(model->context, dtypes, args);
 	struct lt_tensor **present = new_array(count, sizeof(struct lt_tensor *));
 	size_t *indices = new_array(count, sizeof(*indices)), used = 0;
 	XXH3_state_t *state = must(XXH3_createState());

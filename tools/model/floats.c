@@ -2,16 +2,15 @@
 /* Going over a tensor's values as doubles, in bounded memory. */
 #include <inttypes.h>
 #include <jansson.h>
-#include <stdlib.h>
 
-#include "tool.h"
+#include "model/model.h"
+#include "model/values.h"
+#include "util.h"
 
 int scan_doubles(struct lt_tensor *t, const struct args *args, doubles_fn *fn, void *arg,
 		 struct lt_error *err)
 {
-	struct lt_scan_opts opts = { .size = sizeof(opts),
-				     .flags = LT_SCAN_ORDERED | scan_flags(args),
-				     .dtypes = &(enum lt_dtype){ LT_F64 } };
+	struct lt_scan_opts opts = scan_opts(NULL, &(enum lt_dtype){ LT_F64 }, args);
 	struct lt_scan *scan;
 	struct lt_span span;
 	int ret = lt_scan_start(&scan, &t, 1, &opts, err);

@@ -3,9 +3,11 @@
  * Indexing a quantised tensor. The library has no view that splits a block, so for such an index
  * the blocks around the wanted columns are loaded as F32, and the columns are cut from those.
  */
-#include <stdlib.h>
+#include "model/index.h"
 
-#include "tool.h"
+#include "model/model.h"
+#include "model/values.h"
+#include "util.h"
 
 /*
  * Finds the @range that @index selects in dimension @dim of @t, and sets *@view to a tensor with
@@ -51,14 +53,13 @@ static int64_t end_of(struct index_range range)
 int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct index_range range,
 		 const struct args *args, struct lt_error *err)
 {
-	struct lt_load_opts opts = { .size = sizeof(opts),
-				     .flags = load_flags(args),
-				     .dtype = LT_F32 };
+	struct lt_load_opts opts = load_opts(args);
 	int64_t block = lt_dtype_block(lt_tensor_dtype(t)), start = range.start / block * block;
 	int64_t end = (end_of(range) + block - 1) / block * block;
 	struct lt_tensor *blocks = NULL, *values = NULL;
 	int ret = lt_tensor_slice(&blocks, t, -1, start, end, 1, err);
 
+	opts.dtype = LT_F32;
 	if (!ret)
 		ret = lt_tensor_load(&values, blocks, &opts, err);
 	if (!ret)

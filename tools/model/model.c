@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Opening the path, and keeping track of what could not be read. */
+#include "model/model.h"
+
 #include <fnmatch.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "tool.h"
+#include "model/cast.h"
+#include "term/progress.h"
+#include "util.h"
 
 static void add_failure(struct model *model, struct lt_str name, const struct lt_error *err)
 {
@@ -101,13 +103,12 @@ static bool any_matches(const struct lt_file *file, const char *pattern)
 
 static _Noreturn void no_match(struct model *model, const char *path, const char *pattern)
 {
-	struct lt_error err;
 	char shown[256];
 
 	lt_str_escape(shown, sizeof(shown), str_of(pattern));
-	fail(&err, -ENOENT, path, NULL, "no tensor matches '%s'", shown);
+	warn_at(path, "no tensor matches '%s'", shown);
 	model_close(model);
-	die(&err);
+	exit(EXIT_REFUSED);
 }
 
 void model_pick(struct model *model, const struct args *args, const struct lt_file *other)
@@ -173,16 +174,28 @@ const char *engine_name(struct lt_context *context, const char **reason)
 	return ret == LT_ENGINE_URING ? "uring" : "threads";
 }
 
-uint64_t load_flags(const struct args *args)
+struct lt_load_opts load_opts(const struct args *args)
 {
-	return (args->keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
-	       (args->no_verify ? LT_LOAD_NO_VERIFY : 0) | (args->saturate ? LT_LOAD_SATURATE : 0);
+	return (struct lt_load_opts){
+		.size = sizeof(struct lt_load_opts),
+		.device = args->device,
+		.flags = (args->keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
+			 (args->no_verify ? LT_LOAD_NO_VERIFY : 0) |
+			 (args->saturate ? LT_LOAD_SATURATE : 0),
+	};
 }
 
-uint64_t scan_flags(const struct args *args)
+struct lt_scan_opts scan_opts(struct lt_context *context, const enum lt_dtype *dtypes,
+			      const struct args *args)
 {
-	return (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0) |
-	       (args->no_verify ? LT_SCAN_NO_VERIFY : 0) | (args->saturate ? LT_SCAN_SATURATE : 0);
+	return (struct lt_scan_opts){
+		.size = sizeof(struct lt_scan_opts),
+		.context = context,
+		.flags = LT_SCAN_ORDERED | (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0) |
+			 (args->no_verify ? LT_SCAN_NO_VERIFY : 0) |
+			 (args->saturate ? LT_SCAN_SATURATE : 0),
+		.dtypes = dtypes,
+	};
 }
 
 void model_fail(struct model *model, size_t index, const struct lt_error *err)
@@ -217,12 +230,7 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 			      const struct args *args)
 {
 	struct lt_load_item *items = new_array(count, sizeof(*items));
-	struct lt_load_opts opts = {
-		.size = sizeof(opts),
-		.device = args->device,
-		.flags = load_flags(args),
-		.dtype = args->as,
-	};
+	struct lt_load_opts opts = load_opts(args);
 	struct lt_tensor *tensor, **loaded = new_array(count, sizeof(struct lt_tensor *));
 	struct lt_progress progress = { .size = sizeof(progress) };
 	struct lt_error err;
@@ -232,6 +240,7 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 
 	for (size_t i = 0; i < count; i++)
 		items[i].source = model->tensors[first + i];
+	opts.dtype = args->as;
 	if (lt_load_start(&load, items, count, &opts, &err))
 		die(&err);
 	free(items);

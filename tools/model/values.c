@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* A tensor's elements as text, one after another, in bounded memory. */
+#include "model/values.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "tool.h"
+#include "model/cast.h"
+#include "model/model.h"
+#include "term/progress.h"
+#include "util.h"
 
 /* Elements are cast this many at a time, which is whole bytes in every dtype. */
 #define BATCH 4096
@@ -216,11 +219,7 @@ static int format_batch(const struct reader *r, uint64_t count, value_fn *fn, vo
 int format_values(struct lt_context *context, struct lt_tensor *t, const struct args *args,
 		  value_fn *fn, void *arg, struct lt_error *err)
 {
-	struct lt_scan_opts opts = {
-		.size = sizeof(opts),
-		.context = context,
-		.flags = LT_SCAN_ORDERED | scan_flags(args),
-	};
+	struct lt_scan_opts opts = scan_opts(context, NULL, args);
 	struct reader r = { .context = context,
 			    .args = args,
 			    .dtype = args->as ? args->as : lt_tensor_dtype(t) };

@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Laying values out in nested brackets, and choosing those that stand for a large tensor. */
-#include <stdlib.h>
-#include <string.h>
+#include "render/grid.h"
 
-#include "tool.h"
+#include "model/cast.h"
+#include "model/index.h"
+#include "model/model.h"
+#include "model/values.h"
+#include "term/progress.h"
+#include "term/terminal.h"
+#include "util.h"
 
 /* As in numpy: with more values than this, only each dimension's edges are shown. */
 #define SHOWN_MAX 1000
@@ -110,11 +115,7 @@ static int view_edges(struct lt_tensor **out, const struct lt_tensor *t, int dim
 static int load_shown(struct lt_tensor **out, const struct grid *g, struct lt_tensor *t,
 		      const struct args *args, struct lt_error *err)
 {
-	struct lt_load_opts opts = {
-		.size = sizeof(opts),
-		.context = g->context,
-		.flags = load_flags(args),
-	};
+	struct lt_load_opts opts = load_opts(args);
 	struct lt_tensor *view = lt_tensor_ref(t);
 	int ret = 0;
 
@@ -128,6 +129,7 @@ static int load_shown(struct lt_tensor **out, const struct grid *g, struct lt_te
 		lt_tensor_unref(view);
 		view = next;
 	}
+	opts.context = g->context;
 	if (!ret)
 		ret = lt_tensor_load(out, view, &opts, err);
 	lt_tensor_unref(view);

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect show --heat and --png */
 #include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
+#include "render/listing.h"
 #include "render/picture.h"
+#include "term/output.h"
+#include "term/terminal.h"
+#include "util.h"
 
 #define PNG_SIDE 1024
 /* The heading, the legend and the next prompt. */

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The library's histogram, as ten bars or as JSON. */
-#include <jansson.h>
-#include <math.h>
-#include <string.h>
+#include "render/histogram.h"
 
-#include "tool.h"
+#include <math.h>
+
+#include "term/output.h"
+#include "util.h"
 
 /* The bins from *@first up to *@end are all that are in use. False if none is. */
 static bool used_bins(const struct lt_stats *s, int *first, int *end)

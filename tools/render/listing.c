@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The listing that ls and hash print, as text or as JSON. */
-#include <inttypes.h>
-#include <jansson.h>
-#include <stdlib.h>
-#include <string.h>
+#include "render/listing.h"
 
-#include "tool.h"
+#include <inttypes.h>
+
+#include "model/cast.h"
+#include "term/output.h"
+#include "term/table.h"
+#include "util.h"
 
 /* Longer metadata is cut. */
 #define VALUE_MAX 100

@@ -3,7 +3,9 @@
 #include "render/picture.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+#include "term/progress.h"
+#include "util.h"
 
 /* The scale is judged from about so many cells, of which one in so many may lie beyond each end. */
 #define SAMPLES 65536

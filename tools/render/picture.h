@@ -3,7 +3,7 @@
 #ifndef PICTURE_H
 #define PICTURE_H
 
-#include "tool.h"
+#include "model/values.h"
 
 /* A shade is one of so many steps from the low end of the scale to the high, or one of the two. */
 enum { STEPS = 253, SHADE_NAN = STEPS, SHADE_INF, SHADES };
@@ -34,5 +34,9 @@ struct rgb picture_colour(const struct picture *p, int shade);
 
 /* png.c. Each cell is @zoom pixels. The path gets the whole file, or is left as it was. */
 int write_png(const struct picture *p, struct size zoom, const char *path, struct lt_error *err);
+
+/* heat.c. Prints @heading and a heat map of @t, or what went into its PNG. */
+int print_heat(struct lt_tensor *t, const struct args *args, const char *heading,
+	       struct lt_error *err);
 
 #endif

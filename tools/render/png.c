@@ -3,11 +3,11 @@
 #include <endian.h>
 #include <isa-l/crc.h>
 #include <isa-l/igzip_lib.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "render/picture.h"
+#include "term/progress.h"
+#include "util.h"
 
 struct header {
 	uint32_t width, height;

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* What the listings of a model have in common: their summary line, and their rows. */
 #include <inttypes.h>
-#include <jansson.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "tool.h"
+#include "render/listing.h"
+#include "term/output.h"
+#include "term/terminal.h"
+#include "util.h"
 
 char *shape_text(const struct lt_tensor *t)
 {
@@ -79,4 +79,15 @@ json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype)
 		json_array_append_new(shape, must(json_integer(lt_tensor_shape(t)[i])));
 	return must(json_pack("{s:s%,s:s,s:o}", "name", name.data, name.len, "dtype",
 			      lt_dtype_name(dtype), "shape", shape));
+}
+
+json_t *failures_json(const struct model *model)
+{
+	json_t *array = must(json_array());
+
+	for (const struct failure *f = model->failures; f < model->failures + model->failure_count;
+	     f++)
+		json_array_append_new(array, must(json_pack("{s:s%,s:s}", "name", f->name,
+							    f->name_len, "error", f->message)));
+	return array;
 }

@@ -2,10 +2,11 @@
 /* Tensors as a tree, cut at the dots and slashes of their names, with like layers folded. */
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "tool.h"
+#include "render/listing.h"
+#include "term/output.h"
+#include "term/table.h"
+#include "util.h"
 
 /* Fewer tensors than this read better with their whole names, and without a line of their own. */
 #define BRANCH_LEAST 3

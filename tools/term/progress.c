@@ -8,13 +8,14 @@
  * and main() then raises the signal again. In that last state, a further signal ends the process
  * at once, so that a cleanup which hangs can still be stopped.
  */
+#include "term/progress.h"
+
 #include <math.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "tool.h"
+#include "term/output.h"
+#include "term/terminal.h"
+#include "util.h"
 
 /* In seconds. Work that is over sooner than the first shows nothing. */
 #define DELAY 0.3

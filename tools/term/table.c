@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Tables that fit the terminal. Rows are made twice, to measure and to print, and never kept. */
-#include <stdarg.h>
-#include <stdlib.h>
-#include <string.h>
+#include "term/table.h"
 
-#include "tool.h"
+#include <stdarg.h>
+
+#include "util.h"
 
 #define GAP 2
 /* With no terminal to fit, longer text pushes its row out of line. */

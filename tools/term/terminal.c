@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The terminal: its size, its colours, and text that has to fit it. */
-#include <stdlib.h>
-#include <string.h>
+#include "term/terminal.h"
+
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "tool.h"
+#include "util.h"
 
 /* However little room there is, this much of a path is shown. */
 #define PATH_LEAST 20

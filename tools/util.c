@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+/* Errors, memory, strings and the clock. */
+#include "util.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <time.h>
+
+#include "term/progress.h"
+
+void warn_about(const struct lt_error *err)
+{
+	progress_clear();
+	fprintf(stderr, "tensor-inspect: %s\n", err->message);
+}
+
+int fail(struct lt_error *err, int code, const char *path, const struct lt_str *name,
+	 const char *text, ...)
+{
+	char file[512], tensor[200];
+	va_list list;
+	int used;
+
+	lt_str_escape(file, sizeof(file), str_of(path));
+	lt_str_escape(tensor, sizeof(tensor), name ? *name : str_of(""));
+	used = name ? sprintf(err->message, "%s: tensor '%s': ", file, tensor) :
+		      sprintf(err->message, "%s: ", file);
+	va_start(list, text);
+	vsnprintf(err->message + used, sizeof(err->message) - (size_t)used, text, list);
+	va_end(list);
+	err->code = code;
+	return code;
+}
+
+void warn_at(const char *path, const char *text, ...)
+{
+	struct lt_error warning;
+	char message[sizeof(warning.message)];
+	va_list list;
+
+	va_start(list, text);
+	vsnprintf(message, sizeof(message), text, list);
+	va_end(list);
+	fail(&warning, 0, path, NULL, "%s", message);
+	warn_about(&warning);
+}
+
+bool has_scheme(const char *name)
+{
+	return !fnmatch("[[:alpha:]]*([[:alnum:]+.-])://*", name, FNM_EXTMATCH);
+}
+
+void die(const struct lt_error *err)
+{
+	warn_about(err);
+	exit(EXIT_REFUSED);
+}
+
+double now(void)
+{
+	struct timespec t;
+
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (double)t.tv_sec + (double)t.tv_nsec / 1e9;
+}
+
+void die_out_of_memory(void)
+{
+	die(&(struct lt_error){ -ENOMEM, "out of memory" });
+}
+
+void *must(void *pointer)
+{
+	if (!pointer)
+		die_out_of_memory();
+	return pointer;
+}
+
+void *new_array(size_t count, size_t size)
+{
+	return must(calloc(count + 1, size));
+}
+
+struct lt_str str_of(const char *text)
+{
+	return (struct lt_str){ text, strlen(text) };
+}
+
+char *escaped(struct lt_str text)
+{
+	size_t size = lt_str_escape(NULL, 0, text) + 1;
+	char *out = must(malloc(size));
+
+	lt_str_escape(out, size, text);
+	return out;
+}
+
+char *format(const char *text, ...)
+{
+	va_list list;
+	char *out;
+
+	va_start(list, text);
+	if (vasprintf(&out, text, list) < 0)
+		out = NULL;
+	va_end(list);
+	return must(out);
+}
