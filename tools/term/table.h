@@ -9,9 +9,9 @@
 
 struct column {
 	const char *title;
-	bool right; /* its alignment */
 	size_t drop_order; /* in a table that is too wide, 1 is dropped first, and 0 never */
 	int width; /* 0 if it is empty or dropped */
+	bool right; /* its alignment */
 };
 
 struct cell {
