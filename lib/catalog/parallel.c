@@ -9,6 +9,8 @@
  */
 #include "catalog/parallel.h"
 
+#include <sys/resource.h>
+
 #include "base/error.h"
 #include "base/monitor.h"
 #include "io/cancel.h"
@@ -20,6 +22,9 @@
  */
 #define SERIAL_NS 2000000
 #define SERIAL_NS_EACH 500000
+
+/* A thread reserves 72 MiB of address space, for its stack and its arena of malloc(). */
+#define ADDRESS_SPACE_PER_THREAD (512 * MiB)
 
 struct ring {
 	const struct lt_open_jobs *jobs;
@@ -113,11 +118,18 @@ static int run_ring(struct ring *ring, size_t first, struct lt_error *err)
 	return ret;
 }
 
-/* NULL if there is no memory or no thread to be had. The caller then does the work itself. */
+/* NULL if threads are not to be had, or would be no use. The caller then does the work itself. */
 static struct ring *ring_new(const struct lt_open_jobs *jobs, unsigned int width)
 {
-	struct ring *ring = calloc(1, sizeof(*ring) + width * sizeof(struct slot));
+	struct rlimit space;
+	struct ring *ring;
 
+	/* Under a limit on address space, the threads must leave most of it to the headers. */
+	if (width > 1 && !getrlimit(RLIMIT_AS, &space))
+		width = lt_min(width, space.rlim_cur / ADDRESS_SPACE_PER_THREAD / siblings);
+	if (width < 2)
+		return NULL;
+	ring = calloc(1, sizeof(*ring) + width * sizeof(struct slot));
 	if (!ring || lt_pool_new(&ring->pool, "lt-open", width, NULL)) {
 		free(ring);
 		return NULL;
@@ -143,7 +155,7 @@ int lt_open_parallel(const struct lt_open_jobs *jobs, struct lt_context *ctx, co
 	for (size_t i = 0; !ret && i < jobs->count; i++) {
 		unsigned int width = lt_min(depth, jobs->count - i);
 		bool slow = slow_depth || lt_now() - start > SERIAL_NS + i * SERIAL_NS_EACH;
-		struct ring *ring = slow && width > 1 ? ring_new(jobs, width) : NULL;
+		struct ring *ring = slow ? ring_new(jobs, width) : NULL;
 
 		if (ring)
 			return run_ring(ring, i, err);

@@ -17,9 +17,9 @@ static int parse(struct lt_table *table, const struct lt_opener *opener, struct 
 		ret = lt_assemblers_call(parse, table, *opener, source, head, err);
 	if (ret)
 		return ret < 0 ? ret : 0;
-	lt_stream_ration(source->serial, true);
+	lt_decompress_limit_passes(source->serial, true);
 	ret = lt_format_parse(table, source, head, err);
-	lt_stream_ration(source->serial, false);
+	lt_decompress_limit_passes(source->serial, false);
 	return ret;
 }
 
@@ -81,7 +81,7 @@ int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, str
 	if (ret)
 		return ret;
 	format = lt_format_recognise(head);
-	if (!format && lt_name_stranger(head, err) == -ENOEXEC)
+	if (!format && lt_fail_unrecognised(head, err) == -ENOEXEC)
 		return lt_fail_in(err, -ENOEXEC, "%s", source->name);
 	if (format != &lt_format_safetensors)
 		return lt_fail(

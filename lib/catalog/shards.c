@@ -131,7 +131,7 @@ static int add_absent(struct lt_table *table, const struct join *j, struct lt_er
 			return lt_fail_nomem(err);
 		lt_error_set(&why, -EBADMSG, "the index puts it in %s, which does not have it",
 			     json_string_value(owner));
-		ret = lt_table_spoil(table, entry, j->set->label, &why, err);
+		ret = lt_table_mark_unreadable(table, entry, j->set->label, &why, err);
 		if (ret)
 			return ret;
 	}
@@ -154,8 +154,8 @@ static int join_tables(struct lt_table *table, const struct join *j, struct lt_e
 		ret = lt_table_seal(table, LT_DUPLICATES_MARK, err);
 	for (size_t i = 0; i < table->count && !ret; i++)
 		if (table->entries[i].ambiguous)
-			ret = lt_table_spoil(table, &table->entries[i], j->set->label, &ambiguous,
-					     err);
+			ret = lt_table_mark_unreadable(table, &table->entries[i], j->set->label,
+						       &ambiguous, err);
 	return ret;
 }
 
