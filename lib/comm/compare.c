@@ -9,6 +9,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "catalog/catalog.h"
 #include "comm/comm.h"
 #include "comm/division.h"
 #include "io/sums/summed.h"
@@ -18,44 +19,48 @@
 #define SAMPLE_BYTES 512
 
 /*
- * Not by the device's number, which each client of a shared filesystem chooses. Images that are
- * built reproducibly give their files the same inodes and times, in whole seconds, so those are
- * sampled too.
+ * Adds the fingerprint of each file under @source to @digest. Images that are built reproducibly
+ * give their files the same inodes and times, in whole seconds, so such files are sampled too.
+ * Nothing is known of memory, so that counts as this @rank's alone.
  */
-static uint64_t identify(struct lt_source *file)
+static uint64_t identify(uint64_t digest, struct lt_source *source, int rank)
 {
-	struct {
-		uint64_t inode;
-		int64_t modified, changed;
-		char samples[SAMPLES][SAMPLE_BYTES];
-	} facts = { file->facts.inode, file->facts.modified, file->facts.changed, { { 0 } } };
-	uint64_t length = lt_min(file->size, SAMPLE_BYTES), step = (file->size - length) / SAMPLES;
+	char samples[SAMPLES][SAMPLE_BYTES] = { 0 };
+	uint64_t length, step;
 
+	if (source && source->input_count) {
+		for (size_t i = 0; i < source->input_count; i++)
+			digest = identify(digest, source->inputs[i], rank);
+		return digest;
+	}
+	if (!source || !lt_source_is_file(source))
+		return digest + (uint64_t)rank + 1;
+	length = lt_min(source->size, SAMPLE_BYTES);
+	step = (source->size - length) / SAMPLES;
 	/* The load itself reports a file that cannot be read. */
-	for (size_t i = 0; facts.changed % 1000000000 == 0 && i < SAMPLES; i++)
-		lt_source_read(file, facts.samples[i], length, (i + 1) * step, NULL);
-	return lt_checksum(&facts, sizeof(facts));
+	for (size_t i = 0; source->facts.changed % 1000000000 == 0 && i < SAMPLES; i++)
+		lt_source_read(source, samples[i], length, (i + 1) * step, NULL);
+	return lt_source_fingerprint(digest ^ lt_checksum(samples, sizeof(samples)), source);
 }
 
 /* The same on two ranks only if their sources are known to have the same bytes. */
 static uint64_t find_origin(const struct lt_division *d, int rank)
 {
-	struct lt_source *file, *last = NULL;
+	const struct lt_source *last = NULL;
 	uint64_t digest = 0, identity = 0;
 
 	for (const struct lt_segment *seg = d->segments; seg < d->segments + d->count; seg++) {
 		struct lt_source *source = seg->item->reader.source;
-		uint64_t facts[5] = { digest };
+		uint64_t facts[4] = { digest };
 
 		if (seg->item->crc) {
 			facts[1] = (uint64_t)1 << 32 | seg->item->crc->expected;
 		} else if (lt_source_digest(source)) {
 			facts[2] = lt_source_digest(source);
-		} else if (source && (file = lt_source_file(source))) {
-			facts[3] = identity = file == last ? identity : identify(file);
-			last = file;
 		} else {
-			facts[4] = (uint64_t)rank + 1;
+			facts[3] = identity =
+				source && source == last ? identity : identify(0, source, rank);
+			last = source;
 		}
 		digest = lt_checksum(facts, sizeof(facts));
 	}
