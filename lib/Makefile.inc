@@ -50,7 +50,7 @@ include lib/store/Makefile.inc
 include lib/streamer/Makefile.inc
 include lib/tensor/Makefile.inc
 
-# No operation is fused, so that every instruction set and device rounds alike.
+# No multiply and add are contracted, so that every instruction set and device rounds alike.
 element_cflags = -ffp-contract=off -fno-math-errno -fno-trapping-math
 lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition $(element_cflags)
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Reductions, built from folds. */
+/* The public reductions. Each is one or more folds, with extra passes where F64 could overflow. */
 #include <float.h>
 
 #include "compute/fold.h"

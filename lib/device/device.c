@@ -9,60 +9,13 @@
 #include "base/opts.h"
 #include "base/pages.h"
 
-static int cpu_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err)
-{
-	*out = lt_pages_map(size);
-	return *out ? 0 : lt_fail(err, -ENOMEM, "out of memory for %zu bytes", size);
-}
-
-static void cpu_free(struct lt_gpu *gpu, void *ptr, size_t size)
-{
-	lt_pages_unmap(ptr, size);
-}
-
-static int gpu_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err)
-{
-	return gpu->ops->alloc(gpu, out, size, err);
-}
-
-static void gpu_free(struct lt_gpu *gpu, void *ptr, size_t size)
-{
-	if (gpu)
-		gpu->ops->free(gpu, ptr);
-}
-
-/* Our own pages, registered: they pin faster than the driver's, and take direct reads. */
-static int pinned_alloc(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err)
-{
-	int ret = cpu_alloc(out, gpu, size, err);
-
-	if (ret)
-		return ret;
-	madvise(*out, size, MADV_DONTFORK); /* see fork-copy.h */
-	lt_pages_populate(*out, size);
-	ret = gpu->ops->pin(gpu, *out, size, false, err);
-	if (ret)
-		cpu_free(gpu, *out, size);
-	return ret;
-}
-
-static void pinned_free(struct lt_gpu *gpu, void *ptr, size_t size)
-{
-	if (gpu)
-		gpu->ops->unpin(gpu, ptr);
-	cpu_free(gpu, ptr, size);
-}
-
 static const struct {
 	const char *name;
 	int (*open)(struct lt_gpu **out, int index, struct lt_error *err);
-	int (*alloc)(void **out, struct lt_gpu *gpu, size_t size, struct lt_error *err);
-	/* @gpu is NULL in a forked child, where the driver must not be called. */
-	void (*free)(struct lt_gpu *gpu, void *ptr, size_t size);
 } types[] = {
-	[LT_DEVICE_CPU] = { "cpu", NULL, cpu_alloc, cpu_free },
-	[LT_DEVICE_CUDA] = { "cuda", lt_cuda_open, gpu_alloc, gpu_free },
-	[LT_DEVICE_PINNED] = { "pinned", lt_cuda_open, pinned_alloc, pinned_free },
+	[LT_DEVICE_CPU] = { "cpu", NULL },
+	[LT_DEVICE_CUDA] = { "cuda", lt_cuda_open },
+	[LT_DEVICE_PINNED] = { "pinned", lt_cuda_open },
 };
 
 int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *err)
@@ -152,15 +105,34 @@ int lt_device_alloc(void **out, struct lt_device device, size_t size, struct lt_
 	struct lt_gpu *gpu;
 	int ret = lt_device_gpu(&gpu, device, err);
 
-	return ret ? ret : types[device.type].alloc(out, gpu, size, err);
+	if (ret)
+		return ret;
+	if (gpu && !lt_device_is_host(device))
+		return gpu->ops->alloc(gpu, out, size, err);
+	*out = lt_pages_map(size);
+	if (!*out)
+		return lt_fail(err, -ENOMEM, "out of memory for %zu bytes", size);
+	if (!gpu)
+		return 0;
+	/* Our own pages pin faster than the driver's, and take direct reads. */
+	madvise(*out, size, MADV_DONTFORK); /* see fork-copy.h */
+	lt_pages_populate(*out, size);
+	ret = gpu->ops->pin(gpu, *out, size, false, err);
+	if (ret)
+		lt_pages_unmap(*out, size);
+	return ret;
 }
 
 void lt_device_free(void *ptr, size_t size, struct lt_device device, void *unused)
 {
 	struct lt_gpu *gpu;
 
+	/* This finds no GPU in a forked child, where the driver must not be called. */
 	lt_device_gpu(&gpu, device, NULL);
-	types[device.type].free(gpu, ptr, size);
+	if (gpu)
+		(lt_device_is_host(device) ? gpu->ops->unpin : gpu->ops->free)(gpu, ptr);
+	if (lt_device_is_host(device))
+		lt_pages_unmap(ptr, size);
 }
 
 int lt_queue_order_by(void *event, struct lt_queue first, struct lt_queue then,

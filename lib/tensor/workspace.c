@@ -70,14 +70,12 @@ void lt_workspace_free(struct lt_workspace *w)
 
 static int grow(struct lt_workspace *w, struct lt_error *err)
 {
-	size_t count = 2 * w->count + 16;
-	struct level *levels = reallocarray(w->levels, count, sizeof(*levels));
+	struct level *levels = lt_grow(w->levels, w->count, sizeof(*levels));
 
 	if (!levels)
 		return lt_fail_nomem(err);
-	memset(levels + w->count, 0, (count - w->count) * sizeof(*levels));
 	w->levels = levels;
-	w->count = count;
+	levels[w->count++] = (struct level){ 0 };
 	return 0;
 }
 

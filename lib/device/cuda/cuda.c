@@ -19,8 +19,7 @@ struct cuda_gpu {
 	CUcontext context; /* never released: that could destroy the caller's allocations */
 	_Atomic uint64_t peers; /* a bit for each GPU that direct access has been tried with */
 
-	/* Guards the rest. Once @loaded is set, the kernels never change and are read without it.
-	 */
+	/* Guards the rest. Once @loaded is set, the kernels are fixed and are read without it. */
 	pthread_mutex_t lock;
 	CUmodule module;
 	CUfunction kernels[LT_GPU_KERNELS_MAX];
@@ -412,8 +411,7 @@ int lt_cuda_open(struct lt_gpu **out, int index, struct lt_error *err)
 		return lt_fail(err, -ENODEV, "the driver sees %d GPU%s", count,
 			       count == 1 ? "" : "s");
 
-	/* The lock has each GPU set up once. A forked child has failed above, and never takes it.
-	 */
+	/* The lock has each GPU set up once. A forked child fails above, and never takes it. */
 	pthread_mutex_lock(&lock);
 	if (!gpus[index].gpu.ops)
 		ret = retain(&gpus[index], index, err);
