@@ -180,21 +180,38 @@ static int convert_root(char **out, const struct lt_file *file, json_t *root, st
 	return c.omissions > 0;
 }
 
-static int convert_text(char **out, const struct lt_file *file, const char *nesting,
-			struct lt_error *err)
+/*
+ * jansson refuses a whole text for one integer of 2^63 or more, such as a random seed. Each has at
+ * least 19 digits, which is room for an object node, so that only that value is left out.
+ */
+static void replace_large_integers(char *text)
+{
+	static const char node[] = "{\"object\":\"uint64\"}";
+	bool in_string = false;
+
+	for (char *at = text; *at;) {
+		size_t digits = in_string ? 0 : strspn(at + (*at == '-'), "0123456789");
+
+		if (digits && *at != '-' && strtoull(at, NULL, 10) > INT64_MAX)
+			memcpy(memset(at, ' ', digits), node, sizeof(node) - 1);
+		in_string ^= *at == '"';
+		at += digits ? digits + (*at == '-') : 1 + (*at == '\\');
+	}
+}
+
+static int convert_text(char **out, const struct lt_file *file, char *nesting, struct lt_error *err)
 {
 	json_t *root;
 	int ret = 0;
 
 	if (strlen(nesting) > NESTING_MAX)
 		return omit_all(file, "it is too large", err);
+	replace_large_integers(nesting);
 	errno = 0;
 	root = json_loads(nesting, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
 	/* Short of memory, jansson blames the text, or goes on without a character. */
-	if (errno == ENOMEM)
+	if (!root || errno == ENOMEM)
 		ret = lt_fail_nomem_in(err, label(file));
-	else if (!root)
-		ret = omit_all(file, "it has an integer of 2^63 or more", err);
 	else if (!is_flat(root))
 		ret = convert_root(out, file, root, err);
 	json_decref(root);

@@ -77,12 +77,19 @@ def test_values_that_a_state_cannot_hold_are_named():
     check_equal(load(), {"x": A, "kinds": [None, 1], "hooks": {"collections.Counter": B}})
 
 
+@pytest.mark.parametrize("seed", [2**63, 2**64 - 1])
+def test_a_large_integer_is_left_out_alone(seed):
+    numbers = [2**63 - 1, -(2**63), 1e19, 9.5e18, 1.2345678901234567e-4, 0.9876543210987654]
+    kept = {"m": [A], "numbers": numbers, "texts": [f'"{seed}', "\\", str(seed)]}
+    assert "1 of its values, which are left out: uint64 in 'seed'" in convert(kept | {"seed": seed})
+    check_equal(load(), kept)
+
+
 @pytest.mark.parametrize(
     ("value", "cause", "flat"),
     [
         ([A, B], "must be a dict", {"0": A, "1": B}),
         ({"q": deque([A]), "m": [B]}, "are not items", {"q.0": A, "m.0": B}),
-        ({"seed": 2**63, "m": [B]}, "integer", {"m.0": B}),
     ],
 )
 def test_nesting_that_a_state_cannot_hold_is_said(value, cause, flat):

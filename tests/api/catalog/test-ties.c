@@ -181,8 +181,24 @@ START_TEST(a_save_of_the_stored_tensors_keeps_the_ties)
 	lt_file_unref(file);
 }
 
+START_TEST(a_file_tells_which_names_match_and_whether_its_state_is_nested)
+{
+	struct lt_file *file;
+
+	write_state(PATH, 'a', 'b',
+		    _i ? "{\"version\":1,\"ties\":{\"head\":\"b\"},\"root\":[]}" : TIES);
+	file = open_with(PATH, LT_FILE_LIST_TIES);
+	ck_assert_int_eq(lt_file_has_nested_state(file), _i);
+	for (size_t i = 0; i < 6; i++)
+		ck_assert_int_eq(lt_file_matches(file, i, "[bh]*"), i == 1 || i == 2);
+	lt_file_unref(file);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, a_file_tells_which_names_match_and_whether_its_state_is_nested,
+			    0, 2);
 	tcase_add_loop_test(tests, a_tied_name_gives_its_tensor_and_is_no_member, 0, 2);
 	tcase_add_test(tests, tied_names_are_listed_after_the_stored_ones_on_request);
 	tcase_add_loop_test(tests, only_ties_to_what_is_stored_count, 0, 2);
