@@ -15,7 +15,8 @@ struct join {
 	struct lt_opener opener;
 	struct lt_table *shards; /* in the order of set->names */
 	size_t members; /* that the joined table needs room for */
-	json_t *times_opened; /* for each file, by its device and inode */
+	pthread_mutex_t lock; /* guards @aliases, which the threads that open shards read */
+	json_t *aliases; /* how many of the shards so far are each file, by its device and inode */
 };
 
 static int by_name(const void *a, const void *b)
@@ -32,9 +33,29 @@ static bool owner_has(const struct join *j, const json_t *owner, struct lt_str t
 	return lt_table_find(&j->shards[found - j->set->names], tensor);
 }
 
+/* Fails if @source's file has had all the names that it may. With @add, counts one more. */
+static int check_aliases(struct join *j, struct lt_source *source, bool add, struct lt_error *err)
+{
+	const struct lt_file_facts *facts = &lt_source_base(source)->facts;
+	const char *key = LT_PATH("%" PRIu64 " %" PRIu64, facts->device, facts->inode);
+	json_int_t names;
+	int ret = 0;
+
+	pthread_mutex_lock(&j->lock);
+	names = json_integer_value(json_object_get(j->aliases, key));
+	if (names == ALIASES_MAX)
+		ret = lt_fail(err, -E2BIG,
+			      "%s: the shard %s goes by more names than the limit of %d",
+			      j->set->label, source->name, ALIASES_MAX);
+	else if (add && json_object_set_new(j->aliases, key, json_integer(names + 1)))
+		ret = lt_fail_nomem(err);
+	pthread_mutex_unlock(&j->lock);
+	return ret;
+}
+
 static int open_shard(void *arg, size_t index, struct lt_error *err)
 {
-	const struct join *j = arg;
+	struct join *j = arg;
 	const struct lt_shard_set *set = j->set;
 	const char *name = LT_PATH("%s%s", set->names[index], set->ending ? set->ending : "");
 	char *path = lt_path_join(set->folder, name);
@@ -46,7 +67,9 @@ static int open_shard(void *arg, size_t index, struct lt_error *err)
 		return lt_fail(err, ret, "%s: the shard %s is missing", set->label, name);
 	if (ret)
 		return ret;
-	ret = lt_catalog_source(&j->shards[index], source, err);
+	ret = check_aliases(j, source, false, err);
+	if (!ret)
+		ret = lt_catalog_source(&j->shards[index], source, err);
 	lt_source_unref(source);
 	return ret;
 }
@@ -58,21 +81,13 @@ static int count_members(struct join *j, size_t more, struct lt_error *err)
 	return ret ? lt_fail_in(err, ret, "%s", j->set->label) : 0;
 }
 
-/* The limits are checked as each shard arrives, so that they also bound the memory in use. */
+/* Shards are counted in order, so that the same one is blamed however their opens overlap. */
 static int check_limits(void *arg, size_t index, struct lt_error *err)
 {
 	struct join *j = arg;
-	const struct lt_source *file = lt_source_base(j->shards[index].files[0]);
-	const char *key = LT_PATH("%" PRIu64 " %" PRIu64, file->facts.device, file->facts.inode);
-	json_int_t times = json_integer_value(json_object_get(j->times_opened, key));
+	int ret = check_aliases(j, j->shards[index].files[0], true, err);
 
-	if (times == ALIASES_MAX)
-		return lt_fail(err, -E2BIG,
-			       "%s: the shard %s goes by more names than the limit of %d",
-			       j->set->label, file->name, ALIASES_MAX);
-	if (json_object_set_new(j->times_opened, key, json_integer(times + 1)))
-		return lt_fail_nomem(err);
-	return count_members(j, j->shards[index].count, err);
+	return ret ? ret : count_members(j, j->shards[index].count, err);
 }
 
 static int open_shards(struct join *j, struct lt_error *err)
@@ -165,11 +180,11 @@ int lt_shards_join(struct lt_table *table, struct lt_opener opener, const struct
 	struct join j = { .set = set,
 			  .opener = opener,
 			  .shards = calloc(set->count + 1, sizeof(*j.shards)),
-			  .times_opened = json_object() };
+			  .aliases = json_object() };
 	int ret;
 
 	qsort(set->names, set->count, sizeof(*set->names), by_name);
-	ret = j.shards && j.times_opened ? open_shards(&j, err) : lt_fail_nomem(err);
+	ret = j.shards && j.aliases ? open_shards(&j, err) : lt_fail_nomem(err);
 	if (!ret)
 		ret = join_tables(table, &j, err);
 	if (!ret)
@@ -177,6 +192,6 @@ int lt_shards_join(struct lt_table *table, struct lt_opener opener, const struct
 	for (size_t i = 0; j.shards && i < set->count; i++)
 		lt_table_destroy(&j.shards[i]);
 	free(j.shards);
-	json_decref(j.times_opened);
+	json_decref(j.aliases);
 	return ret;
 }
