@@ -13,6 +13,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/fetch.h \
 	lib/io/header.c \
 	lib/io/header.h \
+	lib/io/idle-decoders.c \
+	lib/io/idle-decoders.h \
 	lib/io/in-place.h \
 	lib/io/mapping.h \
 	lib/io/names.c \
@@ -24,8 +26,6 @@ liblazytensor_la_SOURCES += \
 	lib/io/schemes.c \
 	lib/io/source.c \
 	lib/io/source.h \
-	lib/io/spare.c \
-	lib/io/spare.h \
 	lib/io/txn.c \
 	lib/io/txn.h \
 	lib/io/walk.h

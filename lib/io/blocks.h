@@ -4,7 +4,7 @@
 #define LT_IO_BLOCKS_H
 
 #include "io/codec/planes.h"
-#include "io/spare.h"
+#include "io/idle-decoders.h"
 
 /* One reader's buffers. Between reads it keeps the last block that was wanted only in part. */
 struct lt_block_buffer {

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "io/cache.h"
-#include "io/spare.h"
+#include "io/idle-decoders.h"
 
 int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
 		   struct lt_context *ctx, const char *name, uint64_t size, struct lt_error *err)

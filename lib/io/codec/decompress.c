@@ -14,7 +14,7 @@
 
 #include "base/error.h"
 #include "io/codec/crc.h"
-#include "io/spare.h"
+#include "io/idle-decoders.h"
 
 /* Input comes in growing reads, so that looking at a header costs one small one. */
 #define INPUT_MIN (1 * KiB)

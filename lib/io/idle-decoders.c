@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Decoders between reads. */
-#include "io/spare.h"
+#include "io/idle-decoders.h"
 
 #include <stdlib.h>
 
