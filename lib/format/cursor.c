@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 
+#include "io/cache.h"
 #include "io/header.h"
 
 void lt_cursor_open(struct lt_cursor *c, struct lt_source *source, uint64_t start, uint64_t end,
@@ -58,6 +59,7 @@ bool lt_cursor_admit(struct lt_cursor *c, uint64_t count, uint64_t size)
 /* Windows end where blocks of checksums do, so damage to a later block is not the header's. */
 static void fill(struct lt_cursor *c)
 {
+	lt_cache_sequential(c->reader.source, c->start, c->at, c->end);
 	c->filled = lt_min(lt_round_up(c->at + 1, LT_CURSOR_WINDOW), c->end);
 	c->ret = lt_reader_read(&c->reader, c->window + c->at % LT_CURSOR_WINDOW, c->filled - c->at,
 				c->at, c->err);

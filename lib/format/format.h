@@ -51,7 +51,6 @@ int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t en
 
 /* Fails, saying what a file is that has no format that is read. */
 int lt_fail_unrecognised(struct lt_str head, struct lt_error *err);
-#define lt_name_stranger lt_fail_unrecognised
 /* Past a byte-order mark and white space. */
 struct lt_str lt_skip_blank(struct lt_str text);
 

@@ -121,8 +121,6 @@ int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_sour
 int lt_table_mark_unreadable(struct lt_table *table, struct lt_entry *entry, const char *file,
 			     const struct lt_error *why, struct lt_error *err);
 
-#define lt_table_spoil lt_table_mark_unreadable
-
 /* What they point to must last as long as the table. */
 int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_meta value,
 		      struct lt_error *err);

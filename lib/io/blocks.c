@@ -6,28 +6,34 @@
 
 #include "base/error.h"
 
-static void buffer_free(struct lt_spare *spare)
+static void buffer_free(struct lt_idle_decoder *idle)
 {
-	struct lt_block_buffer *w = container_of(spare, struct lt_block_buffer, spare);
+	struct lt_block_buffer *w = container_of(idle, struct lt_block_buffer, idle);
 
-	ZSTD_freeDCtx(w->unpacker.zstd);
+	if (w->scratch)
+		w->free_scratch(w->scratch);
 	free(w);
 }
 
 static struct lt_block_buffer *buffer_for(struct lt_source *source, uint64_t offset)
 {
-	struct lt_spare *spare = lt_spare_take(source, offset);
+	struct lt_idle_decoder *idle = lt_idle_find(source, offset);
 	struct lt_block_buffer *w;
 
-	if (spare)
-		return container_of(spare, struct lt_block_buffer, spare);
-	spare = lt_spare_reuse(source, buffer_free);
-	w = spare ? container_of(spare, struct lt_block_buffer, spare) : malloc(sizeof(*w));
-	if (!w)
-		return NULL;
-	w->spare = (struct lt_spare){ .free = buffer_free };
-	if (!spare)
-		w->unpacker.zstd = NULL;
+	if (idle)
+		return container_of(idle, struct lt_block_buffer, idle);
+	idle = lt_idle_recycle(source, buffer_free);
+	w = idle ? container_of(idle, struct lt_block_buffer, idle) : NULL;
+	if (w && w->capacity >= source->max_block) {
+		idle->from = idle->to = 0;
+		return w;
+	}
+	if (w)
+		buffer_free(idle);
+	w = malloc(sizeof(*w) + source->max_block);
+	if (w)
+		*w = (struct lt_block_buffer){ .idle.free = buffer_free,
+					       .capacity = source->max_block };
 	return w;
 }
 
@@ -35,7 +41,7 @@ static struct lt_block_buffer *buffer_for(struct lt_source *source, uint64_t off
 static ssize_t read_some(struct lt_source *source, struct lt_block_buffer *w, char *out, size_t len,
 			 uint64_t offset, struct lt_error *err)
 {
-	struct lt_spare *kept = &w->spare;
+	struct lt_idle_decoder *kept = &w->idle;
 	uint64_t end = offset + len;
 	struct lt_block block;
 	int ret;
@@ -71,6 +77,6 @@ int lt_blocks_readv(struct lt_source *source, struct iovec *iov, int count, uint
 		for (size_t done = 0; got >= 0 && done < iov->iov_len; done += (size_t)got)
 			got = read_some(source, w, (char *)iov->iov_base + done,
 					iov->iov_len - done, offset + done, err);
-	lt_spare_put(source, &w->spare);
+	lt_idle_put(source, &w->idle);
 	return got < 0 ? (int)got : 0;
 }

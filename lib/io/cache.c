@@ -20,6 +20,8 @@
 /* Holds the chunks that a load has in flight. Memory is taken only as slots are filled. */
 #define SLOTS 2048
 #define REQUEST_PAGES 16
+#define AHEAD_TIMES 16
+#define AHEAD_MAX (8 * MiB)
 
 struct cache {
 	struct lt_monitor monitor;
@@ -131,6 +133,16 @@ void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length
 		if (request)
 			file->ops->submit(request);
 	}
+}
+
+void lt_cache_sequential(struct lt_source *source, uint64_t start, uint64_t at, uint64_t end)
+{
+	uint64_t ahead = AHEAD_TIMES * lt_min(at - start, AHEAD_MAX / AHEAD_TIMES);
+
+	/* The limit moves in steps of a whole request. */
+	end = lt_min(end, lt_round_down(at + ahead, REQUEST_PAGES * PAGE));
+	if (at < end && lt_cache_serves(source))
+		lt_source_advise(source, at, end - at);
 }
 
 enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length)

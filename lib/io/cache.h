@@ -15,6 +15,18 @@ int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_
 enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length);
 void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length);
 
+/* Whether the file at the bottom of @source is one of these, so that each miss is a long wait. */
+static inline bool lt_cache_serves(struct lt_source *source)
+{
+	return lt_source_base(source)->ops->readv == lt_cache_readv;
+}
+
+/*
+ * For a reader of any source that has come from @start to @at, and is going on to @end. Reads
+ * further ahead the further it has come, as the kernel does for the files that it caches.
+ */
+void lt_cache_sequential(struct lt_source *source, uint64_t start, uint64_t at, uint64_t end);
+
 /* For a file that is being freed: waits for the requests that the cache has made of it. */
 void lt_cache_drain(struct lt_source *file);
 

@@ -3,6 +3,7 @@
 #include "io/header.h"
 
 #include "base/error.h"
+#include "io/cache.h"
 
 /* Real headers shrink 10 to 50 times, and are a small part of their file. */
 #define UNPACKED_TIMES 256
@@ -39,6 +40,7 @@ static int check_zeros(struct lt_source *source, uint64_t offset, uint64_t lengt
 	int ret = 0;
 
 	for (uint64_t at = 0; !ret && at + STEP <= length && zeros <= ZEROS_MAX; at += STEP) {
+		lt_cache_sequential(source, offset, offset + at, offset + length);
 		ret = lt_reader_read(&reader, buf, STEP, offset + at, err);
 		for (const char *page = buf; !ret && page < buf + STEP; page += PAGE)
 			zeros += *page || memcmp(page, page + 1, PAGE - 1) != 0 ? 0 : PAGE;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Decoders between reads. */
+/*
+ * One short list for each context. Its lock guards the list and the count, and nothing else: a
+ * decoder is removed before it is used or freed, and then belongs to one thread.
+ */
 #include "io/idle-decoders.h"
 
 #include <stdlib.h>
@@ -7,91 +10,92 @@
 #include "base/error.h"
 #include "base/fork.h"
 
-struct lt_spares {
+struct lt_idle_list {
 	pthread_mutex_t lock;
-	TAILQ_HEAD(, lt_spare) list; /* the least recently used first */
+	TAILQ_HEAD(, lt_idle_decoder) list; /* the least recently used first */
 	unsigned int count, limit;
 };
 
-static int make_spares(void **out, const struct lt_context_opts *opts, struct lt_error *err)
+static int make_list(void **out, const struct lt_context_opts *opts, struct lt_error *err)
 {
-	struct lt_spares *spares = calloc(1, sizeof(*spares));
+	struct lt_idle_list *idle = calloc(1, sizeof(*idle));
 
-	if (!spares)
+	if (!idle)
 		return lt_fail_nomem(err);
-	spares->lock = LT_BUSY_MUTEX;
-	TAILQ_INIT(&spares->list);
-	spares->limit = 2 * opts->threads + 2;
-	*out = spares;
+	idle->lock = LT_BUSY_MUTEX;
+	TAILQ_INIT(&idle->list);
+	idle->limit = 2 * opts->threads + 2;
+	*out = idle;
 	return 0;
 }
 
-int lt_spares_join(struct lt_source *source, struct lt_error *err)
+int lt_idle_join(struct lt_source *source, struct lt_error *err)
 {
-	static const struct lt_part_type type = { LT_PART_SPARES, make_spares, free, true };
+	static const struct lt_part_type type = { LT_PART_IDLE_DECODERS, make_list, free, true };
 
-	return lt_context_part((void **)&source->spares, source->ctx, &type, err);
+	return lt_context_part((void **)&source->idle, source->ctx, &type, err);
 }
 
-/* Also unlocks. */
-static struct lt_spare *withdraw(struct lt_spares *spares, struct lt_spare *spare)
+static struct lt_idle_decoder *remove_and_unlock(struct lt_idle_list *idle,
+						 struct lt_idle_decoder *decoder)
 {
-	if (spare) {
-		TAILQ_REMOVE(&spares->list, spare, link);
-		spares->count--;
+	if (decoder) {
+		TAILQ_REMOVE(&idle->list, decoder, link);
+		idle->count--;
 	}
-	lt_unlock(&spares->lock);
-	return spare;
+	lt_unlock(&idle->lock);
+	return decoder;
 }
 
-void lt_spares_drop(struct lt_source *source)
+void lt_idle_drop(struct lt_source *source)
 {
-	struct lt_spare *spare;
+	struct lt_idle_decoder *decoder;
 
 	do {
-		lt_lock(&source->spares->lock);
-		TAILQ_FOREACH(spare, &source->spares->list, link)
-			if (spare->source == source)
+		lt_lock(&source->idle->lock);
+		TAILQ_FOREACH(decoder, &source->idle->list, link)
+			if (decoder->source == source)
 				break;
-		if (withdraw(source->spares, spare))
-			spare->free(spare);
-	} while (spare);
+		if (remove_and_unlock(source->idle, decoder))
+			decoder->free(decoder);
+	} while (decoder);
 }
 
-struct lt_spare *lt_spare_take(struct lt_source *source, uint64_t offset)
+struct lt_idle_decoder *lt_idle_find(struct lt_source *source, uint64_t offset)
 {
-	struct lt_spare *spare, *best = NULL;
+	struct lt_idle_decoder *decoder, *best = NULL;
 
-	lt_lock(&source->spares->lock);
-	TAILQ_FOREACH(spare, &source->spares->list, link)
-		if (spare->source == source && spare->from <= offset && offset < spare->to &&
-		    (!best || spare->from > best->from))
-			best = spare;
-	return withdraw(source->spares, best);
+	lt_lock(&source->idle->lock);
+	TAILQ_FOREACH(decoder, &source->idle->list, link)
+		if (decoder->source == source && decoder->from <= offset && offset < decoder->to &&
+		    (!best || decoder->from > best->from))
+			best = decoder;
+	return remove_and_unlock(source->idle, best);
 }
 
-struct lt_spare *lt_spare_reuse(struct lt_source *source, void (*kind)(struct lt_spare *spare))
+struct lt_idle_decoder *lt_idle_recycle(struct lt_source *source,
+					void (*kind)(struct lt_idle_decoder *decoder))
 {
-	struct lt_spares *spares = source->spares;
-	struct lt_spare *spare, *best = NULL;
+	struct lt_idle_list *idle = source->idle;
+	struct lt_idle_decoder *decoder, *best = NULL;
 
-	lt_lock(&spares->lock);
-	TAILQ_FOREACH(spare, &spares->list, link)
-		if (spare->free == kind &&
-		    (spare->from == spare->to || (!best && spares->count == spares->limit)))
-			best = spare;
-	return withdraw(spares, best);
+	lt_lock(&idle->lock);
+	TAILQ_FOREACH(decoder, &idle->list, link)
+		if (decoder->free == kind &&
+		    (decoder->from == decoder->to || (!best && idle->count == idle->limit)))
+			best = decoder;
+	return remove_and_unlock(idle, best);
 }
 
-void lt_spare_put(struct lt_source *source, struct lt_spare *spare)
+void lt_idle_put(struct lt_source *source, struct lt_idle_decoder *decoder)
 {
-	struct lt_spares *spares = source->spares;
+	struct lt_idle_list *idle = source->idle;
 
-	spare->source = source;
-	lt_lock(&spares->lock);
-	TAILQ_INSERT_TAIL(&spares->list, spare, link);
-	spare = withdraw(spares,
-			 ++spares->count > spares->limit ? TAILQ_FIRST(&spares->list) : NULL);
-	if (spare)
-		spare->free(spare);
+	decoder->source = source;
+	lt_lock(&idle->lock);
+	TAILQ_INSERT_TAIL(&idle->list, decoder, link);
+	decoder = remove_and_unlock(idle,
+				    ++idle->count > idle->limit ? TAILQ_FIRST(&idle->list) : NULL);
+	if (decoder)
+		decoder->free(decoder);
 }

@@ -27,7 +27,7 @@ int lt_source_derive(struct lt_source *source, const struct lt_source_ops *ops,
 	int ret;
 
 	source->ctx = inputs[0]->ctx;
-	ret = lt_spares_join(source, err);
+	ret = lt_idle_join(source, err);
 	if (!ret)
 		ret = lt_source_init(source, ops, inputs[0]->ctx, inputs[0]->name, size, err);
 	if (ret)
@@ -35,13 +35,13 @@ int lt_source_derive(struct lt_source *source, const struct lt_source_ops *ops,
 	source->inputs = inputs;
 	source->input_count = count;
 	source->parent = inputs[0];
-	source->guard = inputs[0]->guard;
+	source->checksum_kind = inputs[0]->checksum_kind;
 	for (size_t i = 0; i < count; i++) {
 		lt_source_ref(inputs[i]);
 		if (!source->serial)
 			source->serial = inputs[i]->serial;
-		if (!inputs[i]->guard)
-			source->guard = NULL;
+		if (!inputs[i]->checksum_kind)
+			source->checksum_kind = NULL;
 	}
 	return 0;
 }
@@ -59,8 +59,8 @@ void lt_source_unref(struct lt_source *source)
 	if (!source || !lt_refs_put(&source->refs))
 		return;
 	ctx = source->ctx;
-	if (source->spares)
-		lt_spares_drop(source);
+	if (source->idle)
+		lt_idle_drop(source);
 	lt_cache_drain(source);
 	for (size_t i = 0; i < source->input_count; i++)
 		lt_source_unref(source->inputs[i]);

@@ -155,12 +155,16 @@ struct lt_source {
 	struct lt_source **inputs, *parent;
 	size_t input_count;
 
-	/* A stream that many tensors share: this one, one below, or NULL. */
+	/* Sequential data that many tensors share: this one, one below, or NULL. */
 	struct lt_source *serial;
-	const char *guard; /* the kind of checksums that all its bytes have, or NULL */
-	uint64_t guard_digest; /* of all those checksums, or 0; go by lt_source_digest() */
+	union {
+		const char *checksum_kind; /* of those that all its bytes have, or NULL */
+		const char *guard;
+	};
+	uint64_t checksum_digest; /* of all those checksums, or 0; go by lt_source_digest() */
 	bool checked_at_end; /* it is serial, and no byte is known to be right before the last */
-	struct lt_spares *spares;
+	uint32_t max_block; /* the size of its largest block, if it has blocks */
+	struct lt_idle_list *idle; /* its context's, if it has inputs */
 
 	/* Only at the bottom. */
 	uint64_t header_bytes; /* what lt_header_charge() has allowed */

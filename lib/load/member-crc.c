@@ -25,7 +25,7 @@ static bool has_file_checksums(struct lt_source *source)
 	/* An archive that has been replaced shows it at the open, as its directory has the CRCs. */
 	if (lt_source_stale_sums(source))
 		return false;
-	while (source && !source->guard)
+	while (source && !source->checksum_kind)
 		source = source->parent;
 	return source;
 }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "format/format.h"
+#include "io/cache.h"
 #include "io/codec/decompress.h"
 #include "io/header.h"
 
@@ -19,6 +20,9 @@ enum {
 	END64_REST = 44, /* the size that it states, if it has no extension */
 	COMMENT_MAX = 0xffff,
 };
+
+/* So many members' headers are requested at once from slow storage. Its cache holds more. */
+#define HEADERS_AHEAD 1024
 
 enum { FLAG_ENCRYPTED = 1 << 0, FLAG_SIZES_FOLLOW = 1 << 3, FLAG_UTF8 = 1 << 11 };
 enum { METHOD_STORED = 0, METHOD_DEFLATE = 8, METHOD_ZSTD = 93 };
@@ -147,7 +151,9 @@ static int count_members(struct lt_zip *zip, struct lt_error *err)
 			claimed += m.packed_size;
 		if (claimed / 2 > zip->directory_offset)
 			return corrupt(err, "its members overlap");
-		zip->most++;
+		if (zip->most++ < HEADERS_AHEAD && m.header_offset < zip->directory_offset &&
+		    lt_cache_serves(zip->source))
+			lt_source_advise(zip->source, m.header_offset, LOCAL_SIZE);
 	}
 	zip->cursor = 0;
 	return ret ? ret : lt_members_check(zip->most, err);

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/cache.h"
 #include "io/codec/crc.h"
 #include "io/idle-decoders.h"
 
@@ -40,7 +41,7 @@ struct decompressed {
 };
 
 struct decoder {
-	struct lt_spare spare;
+	struct lt_idle_decoder idle;
 	const struct lt_codec *codec;
 	void *state;
 	struct lt_codec_buffers io;
@@ -57,9 +58,9 @@ static struct decompressed *decompressed_of(struct lt_source *source)
 	return container_of(source, struct decompressed, source);
 }
 
-static void decoder_free(struct lt_spare *spare)
+static void decoder_free(struct lt_idle_decoder *idle)
 {
-	struct decoder *d = container_of(spare, struct decoder, spare);
+	struct decoder *d = container_of(idle, struct decoder, idle);
 
 	d->codec->free(d->state);
 	free(d);
@@ -69,13 +70,13 @@ static void decompress_close(struct lt_reader *reader)
 {
 	struct decoder *d = reader->decoder;
 
-	d->spare.from = d->position;
-	d->spare.to = reader->source->size;
+	d->idle.from = d->position;
+	d->idle.to = reader->source->size;
 	if (decompressed_of(reader->source)->data.shared && !d->finished &&
-	    d->spare.from < d->spare.to)
-		lt_spare_put(reader->source, &d->spare);
+	    d->idle.from < d->idle.to)
+		lt_idle_put(reader->source, &d->idle);
 	else
-		decoder_free(&d->spare);
+		decoder_free(&d->idle);
 }
 
 static struct decoder *decoder_new(const struct lt_codec *codec)
@@ -85,7 +86,7 @@ static struct decoder *decoder_new(const struct lt_codec *codec)
 	if (!d)
 		return NULL;
 	memset(d, 0, offsetof(struct decoder, input));
-	d->spare.free = decoder_free;
+	d->idle.free = decoder_free;
 	d->codec = codec;
 	d->state = codec->new ();
 	if (d->state)
@@ -98,9 +99,9 @@ static struct decoder *decoder_new(const struct lt_codec *codec)
 static int restart(struct lt_reader *reader, uint64_t offset, struct lt_error *err)
 {
 	struct decompressed *s = decompressed_of(reader->source);
-	struct lt_spare *spare = s->data.shared ? lt_spare_take(&s->source, offset) : NULL;
+	struct lt_idle_decoder *idle = s->data.shared ? lt_idle_find(&s->source, offset) : NULL;
 	struct decoder *d =
-		spare ? container_of(spare, struct decoder, spare) : decoder_new(s->data.codec);
+		idle ? container_of(idle, struct decoder, idle) : decoder_new(s->data.codec);
 
 	if (!d)
 		return lt_fail_nomem(err);
@@ -122,11 +123,14 @@ static ssize_t step(struct decompressed *s, struct decoder *d, char *out, size_t
 	io->out_left = lt_min(len, OUTPUT_STEP);
 	do {
 		if (!io->in_left) {
+			uint64_t at = s->data.offset + d->consumed;
+
+			lt_cache_sequential(s->source.parent, s->data.offset, at,
+					    s->data.offset + s->data.length);
 			io->in = d->input;
 			io->in_left = lt_min(lt_min(INPUT_MIN + 3 * d->consumed, INPUT_MAX),
 					     s->data.length - d->consumed);
-			ret = lt_source_read(s->source.parent, d->input, io->in_left,
-					     s->data.offset + d->consumed, err);
+			ret = lt_source_read(s->source.parent, d->input, io->in_left, at, err);
 			if (ret)
 				return ret;
 			d->consumed += io->in_left;
@@ -310,8 +314,8 @@ int lt_decompress_open(struct lt_source **out, struct lt_source *parent,
 	if (data->shared)
 		s->source.serial = &s->source;
 	s->source.checked_at_end = data->shared && (data->has_checksums || !data->whole);
-	if (data->has_checksums && !parent->guard)
-		s->source.guard = data->codec->name;
+	if (data->has_checksums && !parent->checksum_kind)
+		s->source.checksum_kind = data->codec->name;
 	ret = unknown ? measure(s, err) : 0;
 	if (ret)
 		lt_source_unref(&s->source);

@@ -27,6 +27,5 @@ int lt_decompress_open(struct lt_source **out, struct lt_source *parent,
  * parser that the file sends back and forth can have it decoded. @source may be NULL.
  */
 void lt_decompress_limit_passes(struct lt_source *source, bool on);
-#define lt_stream_ration lt_decompress_limit_passes
 
 #endif

@@ -21,6 +21,12 @@ struct ltz {
 	} chunks[];
 };
 
+/* What a block buffer has besides, once it has been used for a packed file. */
+struct scratch {
+	struct lt_unpacker unpacker;
+	char stored[LT_LTZ_CHUNK];
+};
+
 void lt_ltz_entry(char *entry, size_t size, const char *stored, size_t length,
 		  struct lt_method method)
 {
@@ -57,8 +63,8 @@ static struct lt_block ltz_block(struct lt_source *source, uint64_t offset)
 				  c->offset, c[1].offset - c->offset };
 }
 
-static int read_chunk(struct lt_source *source, struct lt_block_buffer *w, const struct chunk *c,
-		      char *out, struct lt_error *err)
+static int read_chunk(struct lt_source *source, struct scratch *w, const struct chunk *c, char *out,
+		      struct lt_error *err)
 {
 	size_t size = c[1].offset - c->offset, length = c[1].stored_offset - c->stored_offset;
 	bool plain = c->method.width == 1 && !c->method.coded && length == size;
@@ -80,15 +86,29 @@ static int read_chunk(struct lt_source *source, struct lt_block_buffer *w, const
 	return ret ? lt_fail_nomem(err) : 0;
 }
 
+static void free_scratch(void *scratch)
+{
+	ZSTD_freeDCtx(((struct scratch *)scratch)->unpacker.zstd);
+	free(scratch);
+}
+
 static int ltz_read_blocks(struct lt_source *source, struct lt_block_buffer *w, char *out,
 			   size_t len, uint64_t offset, struct lt_error *err)
 {
+	struct scratch *scratch = w->scratch;
 	int ret = 0;
 
-	w->unpacker.isa = source->ctx->opts.isa;
+	if (!scratch) {
+		w->scratch = scratch = malloc(sizeof(*scratch));
+		if (!scratch)
+			return lt_fail_nomem(err);
+		w->free_scratch = free_scratch;
+		scratch->unpacker.isa = source->ctx->opts.isa;
+		scratch->unpacker.zstd = NULL;
+	}
 	for (const struct chunk *c = chunk_at(source, offset); !ret && c->offset < offset + len;
 	     c++)
-		ret = read_chunk(source, w, c, out + (c->offset - offset), err);
+		ret = read_chunk(source, scratch, c, out + (c->offset - offset), err);
 	return ret;
 }
 
@@ -165,6 +185,7 @@ static int parse_index(struct ltz *z, const char *index, uint64_t start, struct 
 		if (!length || length > size || size > LT_LTZ_CHUNK || !lt_method_valid(c->method))
 			return lt_fail(err, -EBADMSG, "corrupt: entry %td of the index is invalid",
 				       c - z->chunks);
+		z->source.max_block = lt_max(z->source.max_block, size);
 		c[1].offset = c->offset + size;
 		c[1].stored_offset = c->stored_offset + length;
 	}
@@ -204,8 +225,8 @@ int lt_ltz_open(struct lt_source **out, struct lt_source *parent, struct lt_erro
 		free(z);
 		return ret;
 	}
-	z->source.guard = "ltz";
-	z->source.guard_digest = digest;
+	z->source.checksum_kind = "ltz";
+	z->source.checksum_digest = digest;
 	*out = &z->source;
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/error.h"
+#include "io/cache.h"
 #include "io/codec/decompress.h"
 
 #define FRAME_HEADER_MAX 18
@@ -38,6 +39,7 @@ static int skip_blocks(struct lt_source *file, uint64_t *at, struct lt_error *er
 
 		if (ret)
 			return ret;
+		lt_cache_sequential(file, 0, *at, file->size);
 		header = lt_le32(bytes);
 		/* Zeros would pass for empty blocks, three bytes at a time. */
 		if (!header)

@@ -202,8 +202,8 @@ static uint64_t digest(struct lt_source *source, bool may_read)
 	/* The file's start tells of a rewrite that has put the time back. */
 	if (s && history_of(s) == LT_SAME_TIME)
 		return lt_sums_digest(&s->sums) ^ source->parent->facts.start_hash;
-	if (s || source->guard_digest)
-		return source->guard_digest;
+	if (s || source->checksum_digest)
+		return source->checksum_digest;
 	for (size_t i = 0; i < source->input_count; i++) {
 		pair[1] = digest(source->inputs[i], may_read);
 		if (!pair[1])
@@ -294,7 +294,8 @@ int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_sou
 		summed_free(&s->source);
 		return ret;
 	}
-	s->source.guard = "ltsum";
+	s->source.checksum_kind = "ltsum";
+	s->source.max_block = s->sums.block;
 	s->history = -1;
 	*growing = s->sums.growing;
 	resized = file->size != s->sums.size;
