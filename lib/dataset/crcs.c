@@ -3,15 +3,12 @@
 #include "dataset/crcs.h"
 
 #include <lazytensor/file.h>
-#include <lazytensor/scan.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "dataset/dataset.h"
 #include "io/open.h"
-
-/* How long a check can take to notice that it is cancelled. */
-#define POLL_MS 20
+#include "load/scan-all.h"
 
 static bool has_unchecked_crc(const struct lt_shard *s)
 {
@@ -34,18 +31,9 @@ static int by_storage(const void *a, const void *b)
 static int add_member(struct lt_crcs *crcs, const struct lt_tensor *shard, struct lt_error *err)
 {
 	const struct lt_crc_range *crc = &shard->storage->crc;
-	struct lt_layout layout = { .dtype = LT_U8,
-				    .rank = 1,
-				    .shape = &(int64_t){ (int64_t)crc->length } };
-	struct lt_tensor *t;
-	int ret = lt_tensor_describe(&t, &layout, (struct lt_naming){ .name = shard->name }, err);
 
-	if (ret)
-		return ret;
-	t->storage = lt_storage_ref(shard->storage);
-	t->offset = crc->offset;
-	crcs->tensors[crcs->count++] = t;
-	return 0;
+	return lt_storage_bytes(&crcs->tensors[crcs->count++], shard->storage, crc->offset,
+				crc->length, shard->name, err);
 }
 
 /* Many shards, of any fields, can be views of one member. */
@@ -123,35 +111,26 @@ static void record_damage(struct lt_crcs *crcs, const struct lt_error *why)
 		free(copy);
 }
 
-/* Of the @count @tensors, which are the members with those @numbers. */
-static int scan_members(struct lt_dataset *set, struct lt_tensor **tensors, const size_t *numbers,
-			size_t count, const atomic_bool *cancelled, struct lt_error *err)
-{
-	struct lt_crcs *crcs = &set->crcs;
-	struct lt_scan_opts opts = { .size = sizeof(opts),
-				     .context = set->ctx,
-				     .flags = crcs->keep_cached ? LT_SCAN_KEEP_CACHED : 0 };
-	struct lt_scan *scan;
-	struct lt_span span;
-	int ret = lt_scan_start(&scan, tensors, count, &opts, err);
+struct check {
+	struct lt_crcs *crcs;
+	const size_t *numbers; /* of the members that are scanned */
+	const atomic_bool *cancelled;
+};
 
-	if (ret)
-		return ret;
-	do {
-		ret = *cancelled ? lt_fail(err, -ECANCELED, "cancelled") :
-				   lt_scan_next(scan, POLL_MS, &span, err);
-		if (ret > 0 && span.last)
-			crcs->passed[numbers[span.index]] = true;
-	} while (ret > 0 || ret == -EAGAIN);
-	lt_scan_free(scan);
-	if (ret == -EBADMSG)
-		record_damage(crcs, err);
-	return ret;
+static int on_span(void *arg, const struct lt_span *span, int fault, struct lt_error *err)
+{
+	const struct check *check = arg;
+
+	if (fault)
+		return fault;
+	if (span->last)
+		check->crcs->passed[check->numbers[span->index]] = true;
+	return *check->cancelled ? lt_fail(err, -ECANCELED, "cancelled") : 0;
 }
 
 int lt_crcs_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err)
 {
-	const struct lt_crcs *crcs = &set->crcs;
+	struct lt_crcs *crcs = &set->crcs;
 	struct lt_tensor **tensors = calloc(crcs->count, sizeof(struct lt_tensor *));
 	size_t *numbers = calloc(crcs->count, sizeof(*numbers)), count = 0;
 	int ret = tensors && numbers ? 0 : lt_fail_nomem(err);
@@ -162,7 +141,11 @@ int lt_crcs_check(struct lt_dataset *set, const atomic_bool *cancelled, struct l
 		count += !crcs->passed[i];
 	}
 	if (count)
-		ret = scan_members(set, tensors, numbers, count, cancelled, err);
+		ret = lt_scan_all(tensors, count, set->ctx,
+				  crcs->keep_cached ? LT_SCAN_KEEP_CACHED : 0, on_span,
+				  &(struct check){ crcs, numbers, cancelled }, err);
+	if (ret == -EBADMSG)
+		record_damage(crcs, err);
 	free(tensors);
 	free(numbers);
 	return ret;

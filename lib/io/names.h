@@ -7,6 +7,7 @@
 #ifndef LT_IO_NAMES_H
 #define LT_IO_NAMES_H
 
+#include "base/path.h"
 #include "io/open.h"
 #include "io/scheme.h"
 
@@ -24,6 +25,13 @@ int lt_probe(struct lt_name_info *out, struct lt_opener opener, const char *name
 /* These follow links, and are false on any failure. */
 bool lt_name_exists(struct lt_opener opener, const char *name);
 bool lt_name_is_folder(struct lt_opener opener, const char *name);
+
+/* Whether there is a file with @name and then ".ltz" or ".zst". */
+static inline bool lt_has_packed_form(struct lt_opener opener, const char *name)
+{
+	return lt_name_exists(opener, LT_PATH("%s" LT_PACKED_ENDING, name)) ||
+	       lt_name_exists(opener, LT_PATH("%s" LT_ZSTD_ENDING, name));
+}
 
 /* As lt_name_exists(), but also true if the storage has failed to answer. */
 bool lt_name_may_exist(struct lt_opener opener, const char *name);

@@ -6,7 +6,6 @@
 #include <strings.h>
 
 #include "base/error.h"
-#include "base/path.h"
 #include "io/cancel.h"
 
 #define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
@@ -45,20 +44,6 @@ int lt_require_local(const char *name, const char *what, struct lt_error *err)
 	if (lt_scheme_of(name) == &lt_scheme_local)
 		return 0;
 	return lt_fail(err, -ENOTSUP, "%s: it is not local, and only %s", name, what);
-}
-
-int lt_name_kind(struct lt_context *ctx, const char *name)
-{
-	struct lt_name_info info;
-	int ret = lt_scheme_of(name)->probe(&info, ctx, name, true);
-
-	return ret ? ret : (int)info.kind;
-}
-
-bool lt_has_packed_form(struct lt_context *ctx, const char *name)
-{
-	return lt_name_kind(ctx, LT_PATH("%s" LT_PACKED_ENDING, name)) >= 0 ||
-	       lt_name_kind(ctx, LT_PATH("%s" LT_ZSTD_ENDING, name)) >= 0;
 }
 
 int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,

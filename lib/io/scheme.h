@@ -93,12 +93,6 @@ static inline bool lt_is_absence(int code)
 	return code == -ENOENT || code == -ENAMETOOLONG;
 }
 
-/* Returns the kind of what @name leads to, or -errno. */
-int lt_name_kind(struct lt_context *ctx, const char *name);
-
-/* Whether there is a file with @name and then ".ltz" or ".zst". */
-bool lt_has_packed_form(struct lt_context *ctx, const char *name);
-
 /* Opens @name by its scheme, with nothing stacked on it. @ctx may be NULL. */
 int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,
 		   struct lt_error *err);

@@ -25,6 +25,8 @@ liblazytensor_la_SOURCES += \
 	lib/load/plan.c \
 	lib/load/plan.h \
 	lib/load/prepare.c \
+	lib/load/scan-all.c \
+	lib/load/scan-all.h \
 	lib/load/scan.c \
 	lib/load/scan.h \
 	lib/load/staging.c \

@@ -9,7 +9,7 @@
 #include "catalog/catalog.h"
 #include "format/numpy/npy.h"
 #include "io/in-place.h"
-#include "io/scheme.h"
+#include "io/names.h"
 #include "io/sums/summed.h"
 #include "store/save.h"
 
@@ -101,8 +101,8 @@ static bool has_rows_of(const struct lt_tensor *t, uint32_t skip, const struct l
 	       !memcmp(t->shape + skip, array->shape + 1, (array->rank - 1) * sizeof(*t->shape));
 }
 
-/* Takes over the description and the checksums of the array that is in the file. */
-static int adopt(struct lt_appender *a, const struct lt_tensor *t, struct lt_error *err)
+/* Copies the description and the checksums of the array that is in the file. */
+static int use_stored_array(struct lt_appender *a, const struct lt_tensor *t, struct lt_error *err)
 {
 	struct lt_summed *summed = lt_source_summed(t->storage->source);
 	char after[sizeof(LT_NPY_MAGIC)] = "";
@@ -155,7 +155,7 @@ static int resume(struct lt_appender *a, struct lt_error *err)
 			      "rows can be added only to an npy file, and this is %s",
 			      table.format);
 	if (!ret && !(ret = lt_entry_tensor(&t, table.entries, err)))
-		ret = adopt(a, t, err);
+		ret = use_stored_array(a, t, err);
 	lt_tensor_unref(t);
 	lt_table_destroy(&table);
 	/* With no new rows, this tells readers that the file may now grow. */
@@ -170,7 +170,9 @@ static int start(struct lt_appender *a, const struct lt_layout *row, struct lt_e
 
 	if (exists < 0)
 		return exists;
-	if (!exists && !replace && lt_has_packed_form(a->opts.context, lt_growing_path(a->file)))
+	if (!exists && !replace &&
+	    lt_has_packed_form((struct lt_opener){ .ctx = a->opts.context },
+			       lt_growing_path(a->file)))
 		return lt_fail(
 			err, -ENOTSUP,
 			"it is there only packed, and a new file would hide those rows; unpack it first");
@@ -265,9 +267,12 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 	ret = lt_tensor_describe_copy(&like, rows, dtype, err);
 	if (ret)
 		return ret;
-	if (!(ret = lt_input_add(&input, rows, like, err)) && like->nbytes &&
-	    (!keeps_sums(a) || (ret = lt_input_require_checks(&input, &scan, false, err)) > 0) &&
-	    !(ret = lt_input_start(&input, &scan, 0, err)))
+	ret = lt_input_add(&input, rows, like, err);
+	if (!ret && keeps_sums(a))
+		ret = lt_input_require_checks(&input, &scan, false, err);
+	if (ret >= 0)
+		ret = lt_input_start(&input, &scan, 0, err);
+	if (!ret && like->nbytes)
 		ret = lt_input_next(&input, &done, write_piece, a, err);
 	lt_input_destroy(&input);
 	lt_tensor_unref(like);

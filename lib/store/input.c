@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* Supplies. */
+/*
+ * Each part of the input is read in one of three ways. Plain host memory is passed on where it
+ * lies. Anything lazy, strided, cast or on a GPU comes from one ordered scan. A background save
+ * also loads the last parts into a snapshot, after which they too lie in memory.
+ *
+ * The writer goes through the caller's tensors from the front, so the last ones would be the last
+ * that the caller may change. Copying only those frees all of them as early as a queue of that size
+ * would.
+ */
 #include "store/input.h"
 
 #include <lazytensor/view.h>
@@ -12,16 +20,11 @@
 
 static bool make_room(struct lt_save_input *in)
 {
-	struct lt_input_part *more;
+	struct lt_input_part *grown = lt_grow(in->parts, in->count, sizeof(*grown));
 
-	if (in->count < in->room)
-		return true;
-	more = reallocarray(in->parts, 2 * in->count + 2, sizeof(*more));
-	if (!more)
-		return false;
-	in->parts = more;
-	in->room = 2 * in->count + 2;
-	return true;
+	if (grown)
+		in->parts = grown;
+	return grown;
 }
 
 /* The tensor, under the name that an error in its cast is to give. */
@@ -76,10 +79,17 @@ int lt_input_require_checks(struct lt_save_input *in, const struct lt_scan_opts 
 		lt_unchecked_destroy(&in->unchecked);
 		return 0;
 	}
-	in->check_opts = (struct lt_scan_opts){ .size = sizeof(*opts),
-						.context = opts->context,
-						.flags = opts->flags & LT_SCAN_KEEP_CACHED };
+	in->unchecked.ctx = opts->context;
+	in->unchecked.scan_flags = opts->flags & LT_SCAN_KEEP_CACHED;
 	return 1;
+}
+
+static bool reads_memory(struct lt_source *source)
+{
+	for (size_t i = 0; i < source->input_count; i++)
+		if (reads_memory(source->inputs[i]))
+			return true;
+	return lt_source_memory(source);
 }
 
 static bool can_change(const struct lt_tensor *t)
@@ -87,7 +97,7 @@ static bool can_change(const struct lt_tensor *t)
 	const struct lt_storage *storage = t->storage;
 
 	if (storage->source)
-		return lt_source_memory(lt_source_base(storage->source));
+		return reads_memory(storage->source);
 	return !storage->mapping || storage->mapping->mode;
 }
 
@@ -113,7 +123,7 @@ static bool split(struct lt_save_input *in, size_t at, uint64_t nbytes)
 }
 
 /* One step towards a last uncaptured part that fits @nbytes. False if none can. */
-static bool cut_down(struct lt_save_input *in, uint64_t nbytes)
+static bool shorten_last_part(struct lt_save_input *in, uint64_t nbytes)
 {
 	struct lt_input_part *p = &in->parts[in->captured_at - 1];
 	struct lt_tensor *t = p->tensor;
@@ -143,7 +153,7 @@ static void choose_snapshot(struct lt_save_input *in, uint64_t room)
 			p->method = LT_PART_SNAPSHOT;
 			room -= p->nbytes;
 			in->captured_at--;
-		} else if (!cut_down(in, room)) {
+		} else if (!shorten_last_part(in, room)) {
 			return;
 		}
 	}
@@ -237,7 +247,7 @@ int lt_input_next(struct lt_save_input *in, uint64_t *done, lt_consume_fn *consu
 {
 	struct lt_input_part *p = &in->parts[in->next];
 	struct lt_span span = { 0 };
-	int ret = lt_unchecked_check(&in->unchecked, &in->check_opts, consume, arg, err);
+	int ret = lt_unchecked_check(&in->unchecked, consume, arg, err);
 
 	lt_unchecked_destroy(&in->unchecked);
 	while (!ret && !span.last) {

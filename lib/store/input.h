@@ -19,12 +19,11 @@ struct lt_input_part {
 /* Start it zeroed, and add the tensors. */
 struct lt_save_input {
 	struct lt_input_part *parts;
-	size_t count, room, next;
+	size_t count, next;
 	size_t captured_at; /* from this part on, none is read from the caller's memory */
 	struct lt_scan *scan;
 	struct lt_load *snapshot;
 	struct lt_unchecked unchecked; /* to be checked before the first part is given */
-	struct lt_scan_opts check_opts;
 };
 
 /* @tensor is to be written as @like. */
@@ -43,7 +42,7 @@ int lt_input_require_checks(struct lt_save_input *in, const struct lt_scan_opts 
  */
 int lt_input_start(struct lt_save_input *in, const struct lt_scan_opts *opts,
 		   uint64_t snapshot_bytes, struct lt_error *err);
-/* Waits for that copy. Needed before any is taken. */
+/* Waits for that copy, which has to be done before the first lt_input_next(). */
 int lt_input_await_snapshot(struct lt_save_input *in, struct lt_error *err);
 
 /* Gives @consume the next part, piece by piece, and adds its size to *@done. */

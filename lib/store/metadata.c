@@ -6,9 +6,10 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "store/save.h"
+#include "base/path.h"
+#include "catalog/assemble/ties.h"
+#include "format/write.h"
 
-#define STATE_KEY "lazytensor.state"
 #define REPLACEMENT "\xef\xbf\xbd"
 
 static struct lt_str text_of(const json_t *string)
@@ -95,7 +96,7 @@ static int add_origin(struct lt_metadata *m, const struct lt_file *file,
 
 	for (size_t i = 0; !ret && lt_file_metadata(file, i, &key, &value); i++) {
 		/* A state names every tensor, so it is of use only with them all. */
-		if (lt_str_is(key, STATE_KEY) && !has_same_names(file, tensors, count))
+		if (lt_str_is(key, LT_STATE_KEY) && !has_same_names(file, tensors, count))
 			continue;
 		if (!has(m, key) && !describes_shards(file, key))
 			ret = add_value(m, key, &value, err);
@@ -116,38 +117,34 @@ static int list_pairs(struct lt_metadata *m, struct lt_error *err)
 	return 0;
 }
 
-static bool add_tie(json_t *ties, const char *name, const char *stored)
+static int add_tie(json_t *ties, struct lt_str name, struct lt_str stored)
 {
-	if (!json_object_get(ties, stored) && json_object_set_new(ties, stored, json_array()))
-		return false;
-	return !json_array_append_new(json_object_get(ties, stored), json_string_nocheck(name));
+	json_t *names = json_object_getn(ties, stored.data, stored.len);
+
+	if (!names) {
+		names = json_array();
+		if (json_object_setn_new_nocheck(ties, stored.data, stored.len, names))
+			return -ENOMEM;
+	}
+	return json_array_append_new(names, json_stringn_nocheck(name.data, name.len)) ? -ENOMEM :
+											 0;
 }
 
-/* Only the ties are parsed, as the rest can hold numbers and strings that jansson refuses. */
+/* A state that cannot be read is copied to every shard as it is. */
 static int read_state(struct lt_metadata *m, struct lt_pair *state, struct lt_error *err)
 {
-	const char *name, *text = state->value.data;
-	size_t skip = strlen("{\"version\":1,\"ties\":");
-	json_t *ties, *stored;
-	json_error_t end;
-	bool ok;
+	struct lt_table ties = { 0 };
+	int ret = lt_ties_parse(&ties, &m->nested, state->value, NULL);
 
-	if (!lt_str_starts(state->value, "{\"version\":1,\"ties\":{") &&
-	    !lt_str_starts(state->value, "{\"version\":2,\"ties\":{"))
-		return 0;
-	errno = 0;
-	ties = json_loadb(text + skip, state->value.len - skip, JSON_DISABLE_EOF_CHECK, &end);
-	ok = errno != ENOMEM;
-	if (ok && ties) {
+	if (!ret) {
 		m->state = state;
-		m->nested = !lt_str_starts(lt_cstr(text + skip + end.position), ",\"root\":null");
-		ok = (m->ties = json_object());
-		json_object_foreach(ties, name, stored)
-			if (ok && json_is_string(stored))
-				ok = add_tie(m->ties, name, json_string_value(stored));
+		m->ties = json_object();
+		ret = m->ties ? 0 : -ENOMEM;
 	}
-	json_decref(ties);
-	return ok ? 0 : lt_fail_nomem(err);
+	for (size_t i = 0; !ret && i < ties.meta_count; i++)
+		ret = add_tie(m->ties, ties.meta[i].key, ties.meta[i].value.text);
+	lt_table_destroy(&ties);
+	return ret == -ENOMEM ? lt_fail_nomem(err) : 0;
 }
 
 int lt_metadata_init(struct lt_metadata *m, const struct lt_save_opts *opts,
@@ -167,15 +164,14 @@ int lt_metadata_init(struct lt_metadata *m, const struct lt_save_opts *opts,
 		ret = add(m, opts->metadata[i].key, opts->metadata[i].value, err);
 	if (!ret && opts->origin)
 		ret = add_origin(m, opts->origin, tensors, count, err);
-	/* accelerate takes a file with no metadata for PyTorch's, and refuses any other without
-	 * this. */
+	/* accelerate refuses a file that has any metadata, unless that includes this. */
 	if (!ret && json_object_size(m->texts) && !has(m, lt_cstr("format")) &&
 	    !(opts->flags & LT_SAVE_VERBATIM))
 		ret = add(m, lt_cstr("format"), lt_cstr("pt"), err);
 	if (!ret)
 		ret = list_pairs(m, err);
 	for (size_t i = 0; !ret && shards > 1 && i < m->count; i++)
-		if (lt_str_is(m->pairs[i].key, STATE_KEY))
+		if (lt_str_is(m->pairs[i].key, LT_STATE_KEY))
 			ret = read_state(m, &m->pairs[i], err);
 	return ret;
 }
@@ -210,7 +206,7 @@ int lt_metadata_enter_shard(struct lt_metadata *m, struct lt_tensor *const *tens
 	if (!m->state)
 		return 0;
 	if (last) {
-		m->state->value = text_of(json_object_get(m->texts, STATE_KEY));
+		m->state->value = text_of(json_object_get(m->texts, LT_STATE_KEY));
 		return 0;
 	}
 	ret = lt_text_open(&part, err);

@@ -7,7 +7,7 @@
 #include "catalog/catalog.h"
 #include "format/json.h"
 #include "io/header.h"
-#include "io/scheme.h"
+#include "io/names.h"
 #include "store/save.h"
 
 struct old_index {
@@ -73,6 +73,7 @@ int lt_slot_in_use(struct lt_context *ctx, const char *name, const char *hidden)
 /* What the save would delete. */
 struct old_shards {
 	struct lt_save *save;
+	struct lt_opener opener;
 	struct lt_str folder; /* with its slash */
 	json_t *tensors, *files; /* sets of names */
 };
@@ -100,8 +101,9 @@ static int add_file(struct old_shards *old, const char *name, struct lt_error *e
 /* Other programs leave an index behind when they remove its shards. That holds nothing. */
 static int add_indexed(struct old_shards *old, json_t *weight_map, struct lt_error *err)
 {
-	const struct lt_save *s = old->save;
-	const char *tensor, *packing = s->txn->name + lt_path_unpacked(s->txn->name).len;
+	const char *tensor, *whole = old->save->txn->name;
+	const char *packing = whole + lt_path_unpacked(whole).len;
+	struct lt_name_info info;
 	char name[PATH_MAX + 1];
 	json_t *owner;
 
@@ -112,7 +114,7 @@ static int add_indexed(struct old_shards *old, json_t *weight_map, struct lt_err
 			continue;
 		lt_path_format(name, "%s%s", json_string_value(owner), packing);
 		if (!json_object_get(old->files, name)) {
-			if (lt_name_kind(s->opts.context, IN_FOLDER(old, name)) == -ENOENT)
+			if (lt_probe(&info, old->opener, IN_FOLDER(old, name), true) == -ENOENT)
 				continue;
 			ret = add_file(old, name, err);
 		}
@@ -125,10 +127,9 @@ static int add_indexed(struct old_shards *old, json_t *weight_map, struct lt_err
 /* A shard that is damaged holds nothing. One that we may not read counts as an unknown tensor. */
 static int add_shard(struct old_shards *old, const char *name, struct lt_error *err)
 {
-	struct lt_opener opener = { .ctx = old->save->opts.context, .unchecked = true };
 	struct lt_table table = { 0 };
 	struct lt_source *source;
-	int ret = lt_source_open(&source, opener, IN_FOLDER(old, name), err);
+	int ret = lt_source_open(&source, old->opener, IN_FOLDER(old, name), err);
 
 	if (!ret) {
 		ret = lt_catalog_source(&table, source, err);
@@ -147,7 +148,7 @@ static int add_unindexed(struct old_shards *old, struct lt_error *err)
 {
 	const char *whole = lt_path_name(old->save->txn->name);
 	struct lt_listing listing;
-	int ret = lt_scheme_list(&listing, old->save->opts.context, IN_FOLDER(old, ""), err);
+	int ret = lt_list(&listing, old->opener, IN_FOLDER(old, ""), err);
 
 	/* An object store has no folder until something is in it. */
 	if (ret)
@@ -191,12 +192,16 @@ static int compare(const struct old_shards *old, struct lt_error *err)
 int lt_save_check_previous(struct lt_save *s, struct lt_error *err)
 {
 	const char *name = s->txn->name;
-	struct old_shards old = { .save = s, .folder = lt_path_folder(name) };
+	struct lt_listings listings = { 0 };
+	struct old_shards old = { .save = s,
+				  .opener = { .ctx = s->opts.context, .unchecked = true },
+				  .folder = lt_path_folder(name) };
+	struct lt_name_info info;
 	struct old_index index;
 	int ret;
 
 	if (s->shards == 1 &&
-	    lt_is_absence(lt_name_kind(s->opts.context, LT_PATH("%s" LT_INDEX_ENDING, name))))
+	    lt_is_absence(lt_probe(&info, old.opener, LT_PATH("%s" LT_INDEX_ENDING, name), true)))
 		return 0;
 	if (!lt_utf8_valid(lt_cstr(lt_path_name(name))))
 		return lt_fail(err, -EINVAL, "its name is not UTF-8, as a shard index needs");
@@ -205,6 +210,7 @@ int lt_save_check_previous(struct lt_save *s, struct lt_error *err)
 	s->checkpoint.old_leads_to_file = index.leads_to_file;
 	if (ret || index.leads_to_file)
 		goto out;
+	old.opener.listings = &listings;
 	old.tensors = json_object();
 	old.files = json_object();
 	ret = old.tensors && old.files ? add_indexed(&old, index.weight_map, err) :
@@ -215,6 +221,7 @@ int lt_save_check_previous(struct lt_save *s, struct lt_error *err)
 	if (!ret && !(s->opts.flags & LT_SAVE_OVERWRITE))
 		ret = compare(&old, err);
 out:
+	lt_listings_destroy(&listings);
 	json_decref(old.tensors);
 	json_decref(old.files);
 	json_decref(index.root);

@@ -6,39 +6,39 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "format/table.h"
+#include "base/text.h"
 #include "io/mapping.h"
 #include "io/open.h"
 #include "io/sums/summed.h"
+#include "load/scan-all.h"
 #include "tensor/origin.h"
 
 static int push(struct lt_unchecked *u, struct lt_unchecked_range range, struct lt_error *err)
 {
-	if (u->count == u->room) {
-		void *more = reallocarray(u->ranges, 2 * u->count + 2, sizeof(range));
+	void *grown = lt_grow(u->ranges, u->count, sizeof(range));
 
-		if (!more)
-			return lt_fail_nomem(err);
-		u->ranges = more;
-		u->room = 2 * u->count + 2;
-	}
+	if (!grown)
+		return lt_fail_nomem(err);
+	u->ranges = grown;
 	lt_storage_ref(range.storage);
 	lt_tensor_ref(range.named);
 	u->ranges[u->count++] = range;
 	return 0;
 }
 
-static int add_ignored_file(struct lt_unchecked *u, struct lt_unchecked_range range,
-			    struct lt_error *err)
+/* Adds each file under @source that has a checksum file, and was opened without it. */
+static int add_ignored_files(struct lt_unchecked *u, struct lt_unchecked_range range,
+			     struct lt_source *source, struct lt_error *err)
 {
-	struct lt_source *file = lt_source_file(range.storage->source);
+	int ret = 0;
 
-	if (!file ||
-	    !(file->facts.unchecked || file->facts.unused_sums.why == LT_SUMS_UNREADABLE) ||
-	    u->last_ignoring == file)
-		return 0;
-	u->last_ignoring = range.ignoring = file;
-	if (!lt_source_has_sums(file))
+	for (size_t i = 0; !ret && i < source->input_count; i++)
+		ret = add_ignored_files(u, range, source->inputs[i], err);
+	if (!(source->facts.unchecked || source->facts.unused_sums.why == LT_SUMS_UNREADABLE) ||
+	    u->last_ignoring == source)
+		return ret;
+	u->last_ignoring = range.ignoring = source;
+	if (!lt_source_has_sums(source))
 		return 0;
 	u->by_request = true;
 	return push(u, range, err);
@@ -77,15 +77,16 @@ static int add_from(struct lt_unchecked *u, struct lt_unchecked_range range, boo
 	const struct lt_storage *storage = range.named->storage;
 	struct lt_storage *origin = range.storage;
 	struct lt_source *source = origin->source;
-	bool lazy = storage == origin,
-	     from_file =
-		     lazy || (storage->mapping && storage->mapping->mode != LT_MAP_COPY_ON_WRITE);
+	bool lazy = storage == origin;
+	bool from_file =
+		lazy || (storage->mapping && storage->mapping->mode != LT_MAP_COPY_ON_WRITE);
+	/* The three kinds of checksum that the save's own read may pass over. */
 	bool blocks =
 		lt_source_summed(source) && !lt_source_stale_sums(source) && !(verify && from_file);
 	bool stream = !verify && source == source->serial && source->checked_at_end;
 	bool member = has_crc(origin) && !origin->crc_matched &&
 		      !(verify && lazy && reaches_end(range.named)) && !lt_source_digest(source);
-	int ret = add_ignored_file(u, range, err);
+	int ret = add_ignored_files(u, range, source, err);
 
 	range.skipped_crc = needs_skipped_crc(origin);
 	if (ret || !(blocks || stream || member || range.skipped_crc))
@@ -125,89 +126,73 @@ static int by_place(const void *left, const void *right)
 
 	if (order || a->ignoring)
 		return order;
-	if ((order = compare((uintptr_t)a->storage->source, (uintptr_t)b->storage->source)) ||
-	    (order = compare(a->offset, b->offset)))
-		return order;
-	return compare(a->length, b->length);
+	order = compare((uintptr_t)a->storage->source, (uintptr_t)b->storage->source);
+	if (!order)
+		order = compare(a->offset, b->offset);
+	return order ? order : compare(a->length, b->length);
 }
 
-/* Makes the range all of the file, with the checksums that it was opened without. */
-static int open_again(struct lt_unchecked_range *r, struct lt_error *err)
+/* All of @file, with the checksums that it was opened without. *@out stays NULL if none apply. */
+static int open_again(struct lt_tensor **out, const struct lt_source *file, struct lt_str name,
+		      struct lt_error *err)
 {
-	const struct lt_source *was = r->ignoring, *now;
-	struct lt_opener opener = { .ctx = r->ignoring->ctx, .headerless = true };
-	struct lt_storage *storage = NULL;
+	struct lt_opener opener = { .ctx = file->ctx, .headerless = true };
+	const struct lt_file_facts *facts;
 	struct lt_summed *summed;
 	struct lt_source *top;
-	int ret = lt_source_open(&top, opener, r->ignoring->name, err);
+	int ret = lt_source_open(&top, opener, file->name, err);
 
 	if (ret)
 		return ret;
-	now = lt_source_base(top);
+	facts = &lt_source_base(top)->facts;
 	summed = lt_source_find_summed(top);
-	if (now->facts.inode != was->facts.inode)
+	if (facts->inode != file->facts.inode)
 		ret = lt_fail(err, -ESTALE,
 			      "%s: the file has been replaced since it was opened; open it again",
 			      top->name);
-	else if (now->facts.unused_sums.why == LT_SUMS_UNREADABLE)
+	else if (facts->unused_sums.why == LT_SUMS_UNREADABLE)
 		ret = lt_fail(
 			err, -EACCES,
 			"%s may not be read, so the file cannot be checked for new checksums; save as .safetensors or .npy",
-			now->facts.unused_sums.path);
-	else if (summed && !(storage = lt_storage_lazy(&summed->source)))
-		ret = lt_fail_nomem_in(err, top->name);
+			facts->unused_sums.path);
+	else if (summed)
+		ret = lt_source_bytes(out, &summed->source, 0, summed->source.size, name, err);
 	lt_source_unref(top);
-	r->offset = 0;
-	r->length = storage ? storage->source->size : 0;
-	if (storage) {
-		storage->whole_file = true;
-		lt_storage_unref(r->storage);
-		r->storage = storage;
-	}
 	return ret;
 }
 
-static int bytes_of(struct lt_tensor **out, struct lt_unchecked_range *r, struct lt_error *err)
+/* A tensor whose scan checks the range. */
+static int bytes_of(struct lt_tensor **out, const struct lt_unchecked_range *r,
+		    struct lt_error *err)
 {
-	int ret = r->ignoring ? open_again(r, err) : 0;
-	int64_t length = (int64_t)r->length;
-	struct lt_entry bytes = { .name = r->named->name.data ? r->named->name : lt_cstr(""),
-				  .shape = &length,
-				  .storage = r->storage,
-				  .offset = r->offset,
-				  .rank = 1,
-				  .dtype = LT_U8 };
+	struct lt_str name = r->named->name.data ? r->named->name : lt_cstr("");
+	int ret;
 
-	if (ret || !r->skipped_crc)
-		return ret ? ret : lt_entry_tensor(out, &bytes, err);
-	/* A scan checks the CRC that its tensor's storage has. */
-	bytes.storage = lt_storage_lazy(r->storage->source);
-	if (!bytes.storage)
-		return lt_fail_nomem(err);
-	bytes.storage->crc = r->storage->skipped_crc;
-	ret = lt_entry_tensor(out, &bytes, err);
-	lt_storage_unref(bytes.storage);
-	return ret;
-}
-
-static int scan_all(struct lt_tensor **tensors, size_t count, const struct lt_scan_opts *opts,
-		    lt_consume_fn *consume, void *arg, struct lt_error *err)
-{
-	struct lt_scan *scan;
-	struct lt_span span;
-	int ret = lt_scan_start(&scan, tensors, count, opts, err);
-
+	if (r->ignoring)
+		return open_again(out, r->ignoring, name, err);
+	if (!r->skipped_crc)
+		return lt_storage_bytes(out, r->storage, r->offset, r->length, name, err);
+	ret = lt_source_bytes(out, r->storage->source, r->offset, r->length, name, err);
 	if (ret)
 		return ret;
-	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, err)) > 0 &&
-	       !(ret = consume(arg, "", 0, err)))
-		;
-	lt_scan_free(scan);
-	return ret;
+	(*out)->storage->crc = r->storage->skipped_crc;
+	(*out)->storage->whole_file = false;
+	return 0;
 }
 
-int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
-		       lt_consume_fn *consume, void *arg, struct lt_error *err)
+struct poll {
+	lt_consume_fn *fn;
+	void *arg;
+};
+
+static int on_span(void *arg, const struct lt_span *span, int fault, struct lt_error *err)
+{
+	const struct poll *poll = arg;
+
+	return fault ? fault : poll->fn(poll->arg, "", 0, err);
+}
+
+int lt_unchecked_check(struct lt_unchecked *u, lt_consume_fn *poll, void *arg, struct lt_error *err)
 {
 	struct lt_tensor **tensors;
 	size_t count = 0;
@@ -219,11 +204,14 @@ int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
 	if (!tensors)
 		return lt_fail_nomem(err);
 	qsort(u->ranges, u->count, sizeof(*u->ranges), by_place);
-	for (size_t i = 0; !ret && i < u->count; i++)
+	for (size_t i = 0; !ret && i < u->count; i++) {
 		if (i + 1 == u->count || by_place(&u->ranges[i], &u->ranges[i + 1]))
-			ret = bytes_of(&tensors[count++], &u->ranges[i], err);
+			ret = bytes_of(&tensors[count], &u->ranges[i], err);
+		count += !!tensors[count];
+	}
 	if (!ret)
-		ret = scan_all(tensors, count, opts, consume, arg, err);
+		ret = lt_scan_all(tensors, count, u->ctx, u->scan_flags, on_span,
+				  &(struct poll){ poll, arg }, err);
 	/* So that saving a member slice by slice does not read all of it for each. */
 	for (const struct lt_unchecked_range *r = u->ranges; !ret && r < u->ranges + u->count; r++)
 		if (r->skipped_crc || (!r->ignoring && r->length == r->storage->crc.length))

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The checksums that writing a tensor would pass over: those of a mapped view, the CRC of a member
- * that is read in part, and any that the caller asked to skip. New checksums must not vouch for
- * such bytes, so these are checked in a pass of their own, or none are written.
+ * that is read in part or lies in a compressed archive, and any that the caller asked to skip. New
+ * checksums must not certify such bytes, so these are checked in a pass of their own first, or none
+ * are written.
  */
 #ifndef LT_STORE_UNCHECKED_H
 #define LT_STORE_UNCHECKED_H
 
-#include <lazytensor/scan.h>
-
 #include "tensor/tensor.h"
 
+/* Gets bytes piece by piece. It may also get none, which is a chance to stop the work. */
 typedef int lt_consume_fn(void *arg, const void *data, size_t len, struct lt_error *err);
 
 /* Start it zeroed. */
@@ -22,17 +22,21 @@ struct lt_unchecked {
 		uint64_t offset, length;
 		bool skipped_crc; /* the range is the storage's skipped_crc */
 	} * ranges;
-	size_t count, room;
+	size_t count;
 	bool by_request; /* the caller has asked for some of them not to be checked */
 	const struct lt_source *last_ignoring;
+
+	/* The caller sets these for the check. */
+	struct lt_context *ctx;
+	uint64_t scan_flags;
 };
 
 /* @verify is whether @tensor will be read with its checksums. */
 int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *tensor, bool verify,
 		     struct lt_error *err);
-/* Checks them all. Calls @consume with no bytes now and then, so that it can stop the work. */
-int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
-		       lt_consume_fn *consume, void *arg, struct lt_error *err);
+/* Checks them all, and calls @poll with no bytes meanwhile. */
+int lt_unchecked_check(struct lt_unchecked *u, lt_consume_fn *poll, void *arg,
+		       struct lt_error *err);
 void lt_unchecked_destroy(struct lt_unchecked *u);
 
 #endif

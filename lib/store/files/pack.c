@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "format/format.h"
 #include "io/codec/ltz.h"
-#include "io/scheme.h"
 #include "io/sums/summed.h"
 #include "store/files/visitor.h"
 #include "store/sink.h"
@@ -186,7 +185,7 @@ static int check_ending(const char *to, struct lt_source *file, struct lt_error 
 static int unpack_one(struct copy *c, struct lt_error *err)
 {
 	/* Whoever kept checksums of the file that this replaces still has them. */
-	bool with_sums = lt_visitor_exists(&c->visitor, LT_SUMS_OF(c->txn->name));
+	bool with_sums = lt_name_exists(c->visitor.opener, LT_SUMS_OF(c->txn->name));
 	struct lt_source *file;
 	int ret = open_packed(&file, c, c->from, err);
 
@@ -242,7 +241,7 @@ static int pack_index(struct copy *c, const struct lt_table *table, const char *
 	int ret;
 
 	for (size_t i = 1; i < table->file_count; i++) {
-		if (lt_is_staged(table->files[i]))
+		if (lt_is_in_slot(table->files[i]))
 			return lt_fail(
 				err, -EBUSY,
 				"%s: a save is under way, or was cut off with its shards still hidden; convert it to a new folder first",
@@ -363,7 +362,7 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 {
 	struct copy c = { .packing = packing, .from = from };
 	int ret = lt_visitor_init(&c.visitor, opts, LT_STORE_KEEP_CACHED | LT_STORE_NO_VERIFY, err);
-	bool folder = !ret && lt_name_kind(c.visitor.opts.context, from) == LT_NAME_FOLDER;
+	bool folder = !ret && lt_name_is_folder(c.visitor.opener, from);
 
 	if (ret)
 		return ret;

@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "io/codec/ltz.h"
 #include "io/in-place.h"
-#include "io/scheme.h"
 #include "io/sums/summed.h"
 #include "store/files/visitor.h"
 
@@ -45,7 +44,7 @@ static int check_old_sums(struct lt_visitor *v, const char *path, bool headerles
 		ret = lt_catalog_source(&table, file, err);
 	v->goal -= half; /* as a second pass follows */
 	if (!ret && summed)
-		ret = lt_visitor_read(v, &summed->source, lt_consume_nothing, NULL, err);
+		ret = lt_visitor_read(v, &summed->source, NULL, NULL, err);
 	v->goal += half;
 	lt_table_destroy(&table);
 	lt_source_unref(file);
@@ -93,7 +92,7 @@ static int check_first(struct lt_visitor *v, const struct lt_table *table, struc
 
 	if (ret >= 0 && file->checked_at_end) {
 		v->goal = v->progress.bytes_done;
-		ret = lt_visitor_read(v, file, lt_consume_nothing, NULL, err);
+		ret = lt_visitor_read(v, file, NULL, NULL, err);
 		v->goal = goal;
 	}
 	if (ret < 0 || v->alone || !lt_source_has_sums(lt_source_base(file)))

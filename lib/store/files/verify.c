@@ -6,64 +6,37 @@
 
 #include "base/error.h"
 #include "io/sums/summed.h"
+#include "load/scan-all.h"
 #include "store/files/visitor.h"
 
 /* What is to be read. A member that has many views is there once. */
 struct checklist {
-	struct lt_tensor **tensors;
-	size_t count, named; /* those that a name leads to come first */
+	struct lt_pass pass;
+	struct lt_source *file;
+	size_t named; /* so many tensors come first that a name leads to */
+	size_t faults; /* that have been reported */
 	struct lt_index members;
 	const struct lt_storage *sought;
 };
 
-static size_t scan_all(struct lt_visitor *v, const char *path, const struct checklist *list)
+static int report_fault(struct lt_pass *pass, size_t index, struct lt_error *why)
 {
-	struct lt_scan_opts opts = lt_visitor_scan_opts(v);
-	struct lt_error why;
-	struct lt_scan *scan;
-	struct lt_span span;
-	uint64_t left = 0;
-	size_t faults = 0;
-	int ret = lt_scan_start(&scan, list->tensors, list->count, &opts, &why);
+	struct checklist *list = container_of(pass, struct checklist, pass);
+	struct lt_str name =
+		index < list->named ? pass->tensors[index]->name : (struct lt_str){ 0 };
 
-	if (ret) {
-		lt_visitor_fault(v, path, (struct lt_str){ 0 }, &why);
-		return 1;
-	}
-	for (size_t i = 0; i < list->count; i++)
-		left += list->tensors[i]->nbytes;
-	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, &why))) {
-		if (ret > 0 && !lt_visitor_advance(v, span.nbytes, left, &why)) {
-			left -= span.nbytes;
-			continue;
-		}
-		lt_visitor_fault(v, path,
-				 span.index < list->named ? list->tensors[span.index]->name :
-							    (struct lt_str){ 0 },
-				 &why);
-		faults++;
-		if (v->stopped)
-			break;
-	}
-	lt_scan_free(scan);
-	return faults;
+	lt_visitor_fault(pass->visitor, list->file->name, name, why);
+	list->faults++;
+	return lt_visitor_check_stopped(pass->visitor, why);
 }
 
-/* The bytes that it lies in, so that strides cost nothing; in an archive, its whole member's. */
-static int stored_bytes(struct lt_tensor **out, const struct lt_entry *e, struct lt_error *err)
+/* Whether any bytes of @source come from what @file is stored in. */
+static bool reads_from(struct lt_source *source, struct lt_source *file)
 {
-	const struct lt_crc_range *member = &e->storage->crc;
-	int64_t size = (int64_t)(member->length ? member->length : e->nbytes);
-	struct lt_entry bytes = {
-		.name = e->name,
-		.shape = &size,
-		.storage = e->storage,
-		.offset = member->length ? member->offset : e->offset,
-		.rank = 1,
-		.dtype = LT_U8,
-	};
-
-	return lt_entry_tensor(out, &bytes, err);
+	for (size_t i = 0; i < source->input_count; i++)
+		if (reads_from(source->inputs[i], file))
+			return true;
+	return source == lt_source_base(file);
 }
 
 /* Goes through the members of @file whose CRCs are checked as they are read. */
@@ -72,8 +45,8 @@ static struct lt_storage *next_member(const struct lt_owned **cursor, struct lt_
 	struct lt_storage *storage;
 
 	while ((storage = lt_table_next_storage(cursor)))
-		if (lt_source_base(storage->source) == lt_source_base(file) &&
-		    storage->crc.length && (storage->crc.end || storage->source != file))
+		if (reads_from(storage->source, file) && storage->crc.length &&
+		    (storage->crc.end || storage->source != file))
 			break;
 	return storage;
 }
@@ -82,20 +55,24 @@ static bool same_member(const void *opaque, size_t position)
 {
 	const struct checklist *list = opaque;
 
-	return list->tensors[position]->storage == list->sought;
+	return list->pass.tensors[position]->storage == list->sought;
 }
 
+/* Adds the bytes that it lies in, so that strides cost nothing; in an archive, its whole member. */
 static int add_check(struct checklist *list, const struct lt_entry *e, struct lt_error *err)
 {
+	const struct lt_crc_range *member = &e->storage->crc;
 	uint32_t hash = lt_hash(&e->storage, sizeof(void *));
 	struct lt_bucket *bucket;
 
 	list->sought = e->storage;
 	bucket = lt_index_find(&list->members, hash, same_member, list);
-	if (bucket->number && e->storage->crc.length)
+	if (bucket->number && member->length)
 		return 0;
-	*bucket = (struct lt_bucket){ hash, (uint32_t)++list->count };
-	return stored_bytes(&list->tensors[list->count - 1], e, err);
+	*bucket = (struct lt_bucket){ hash, (uint32_t)++list->pass.count };
+	return lt_storage_bytes(&list->pass.tensors[list->pass.count - 1], e->storage,
+				member->length ? member->offset : e->offset,
+				member->length ? member->length : e->nbytes, e->name, err);
 }
 
 static int list_checks(struct checklist *list, const struct lt_table *table, struct lt_source *file,
@@ -108,18 +85,18 @@ static int list_checks(struct checklist *list, const struct lt_table *table, str
 
 	while (next_member(&cursor, file))
 		most++;
-	list->tensors = calloc(most + 1, sizeof(struct lt_tensor *));
-	if (!list->tensors || lt_index_init(&list->members, most))
+	list->pass.tensors = calloc(most + 1, sizeof(struct lt_tensor *));
+	if (!list->pass.tensors || lt_index_init(&list->members, most))
 		return lt_fail_nomem(err);
 	for (size_t i = 0; !ret && i < table->count; i++)
-		if (lt_entry_is_in(&table->entries[i], file))
+		if (table->entries[i].dtype && reads_from(table->entries[i].storage->source, file))
 			ret = add_check(list, &table->entries[i], err);
-	list->named = list->count;
+	list->named = list->pass.count;
 	/* A tensor of a kind that is not read, such as a sparse one, has members too. */
 	for (cursor = table->owned; !ret && (unnamed.storage = next_member(&cursor, file));)
 		ret = add_check(list, &unnamed, err);
-	for (size_t i = list->named; !ret && i < list->count; i++)
-		list->tensors[i]->storage->whole_file = true;
+	for (size_t i = list->named; !ret && i < list->pass.count; i++)
+		list->pass.tensors[i]->storage->whole_file = true;
 	return ret;
 }
 
@@ -127,17 +104,14 @@ static int list_checks(struct checklist *list, const struct lt_table *table, str
 static size_t check_tensors(struct lt_visitor *v, const struct lt_table *table,
 			    struct lt_source *file)
 {
-	struct checklist list = { 0 };
+	struct checklist list = { .pass = { v, .on_fault = report_fault }, .file = file };
 	struct lt_error why;
-	size_t faults = 1;
 
-	if (list_checks(&list, table, file, &why))
-		lt_visitor_fault(v, file->name, (struct lt_str){ 0 }, &why);
-	else
-		faults = scan_all(v, file->name, &list);
+	if (list_checks(&list, table, file, &why) || lt_pass_run(&list.pass, &why))
+		report_fault(&list.pass, SIZE_MAX, &why);
 	lt_index_destroy(&list.members);
-	lt_tensors_free(list.tensors, list.count);
-	return faults;
+	lt_tensors_free(list.pass.tensors, list.pass.count);
+	return list.faults;
 }
 
 /* NULL if there are none. */
@@ -173,8 +147,8 @@ static size_t check_members(struct lt_visitor *v, const struct lt_table *table, 
 }
 
 /* An index holds no tensor, and is checked by opening its shards. */
-static void fault_unchecked(struct lt_visitor *v, const struct lt_table *table,
-			    struct lt_source *file)
+static void report_unchecked(struct lt_visitor *v, const struct lt_table *table,
+			     struct lt_source *file)
 {
 	const struct lt_source *base = lt_source_base(file);
 	const char *stale = lt_source_stale_sums(file);
@@ -216,24 +190,26 @@ static void verify_file(struct lt_visitor *v, const struct lt_table *table, stru
 				0;
 	struct lt_error why;
 	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
-	int ret = file->guard ? lt_visitor_read(v, file, lt_consume_nothing, NULL, &why) : 0;
-	bool zip = false;
+	int ret = file->guard ? lt_visitor_read(v, file, NULL, NULL, &why) : 0;
+	bool zip;
 
-	if (!ret && (ret = lt_visitor_check_archive(v, table, file, !file->guard, &why)) > 0) {
-		zip = true;
-		ret = 0;
-	}
+	if (!ret)
+		ret = lt_visitor_check_archive(v, table, file, !file->guard, &why);
+	zip = ret > 0;
+	ret = zip ? 0 : ret;
 	if (ret != -ECANCELED && (ret || (!zip && !file->guard)))
 		faults += check_tensors(v, table, file);
 	if (ret && !faults)
 		lt_visitor_fault(v, file->name, (struct lt_str){ 0 }, &why);
 	if (ret || faults)
 		return;
-	report.checksums = checksums_of(file) ? checksums_of(file) : zip ? "zip" : NULL;
+	report.checksums = checksums_of(file);
+	if (!report.checksums && zip)
+		report.checksums = "zip";
 	report.remarks = join_remarks(remarks, sizeof(remarks), table, file);
 	lt_visitor_report(v, report);
 	if (!report.checksums)
-		fault_unchecked(v, table, file);
+		report_unchecked(v, table, file);
 }
 
 int lt_file_verify(const char *path, const struct lt_store_opts *opts, struct lt_error *err)

@@ -7,12 +7,7 @@
 
 #include "base/error.h"
 #include "base/opts.h"
-#include "io/scheme.h"
-
-bool lt_visitor_exists(const struct lt_visitor *v, const char *name)
-{
-	return lt_name_kind(v->opts.context, name) >= 0;
-}
+#include "load/scan-all.h"
 
 int lt_walk_model(const char *folder, lt_walk_fn *fn, void *arg, struct lt_error *err)
 {
@@ -29,15 +24,13 @@ int lt_walk_model(const char *folder, lt_walk_fn *fn, void *arg, struct lt_error
 int lt_visitor_init(struct lt_visitor *v, const struct lt_store_opts *user, uint64_t known_flags,
 		    struct lt_error *err)
 {
-	int ret = lt_opts_copy(&v->opts, sizeof(v->opts), user, err);
+	int ret;
 
+	*v = (struct lt_visitor){ .progress.size = sizeof(v->progress) };
+	ret = lt_opts_copy(&v->opts, sizeof(v->opts), user, err);
 	v->opts.context = lt_context_or_default(v->opts.context);
 	v->opener = (struct lt_opener){ .ctx = v->opts.context,
 					.unchecked = v->opts.flags & LT_STORE_NO_VERIFY };
-	v->first.code = 0;
-	v->alone = v->stopped = false;
-	v->progress = (struct lt_progress){ .size = sizeof(v->progress) };
-	v->goal = 0;
 	if (!ret && v->opts.raw_offset && !v->opts.raw)
 		return lt_fail(err, -EINVAL, "raw_offset needs a raw layout");
 	return ret ? ret : lt_flags_check(v->opts.flags, known_flags, err);
@@ -148,12 +141,7 @@ struct lt_source *lt_visitor_file(const struct lt_table *table, const char *path
 	return NULL;
 }
 
-bool lt_entry_is_in(const struct lt_entry *entry, struct lt_source *file)
-{
-	return entry->dtype && lt_source_base(entry->storage->source) == lt_source_base(file);
-}
-
-bool lt_is_staged(const struct lt_source *file)
+bool lt_is_in_slot(const struct lt_source *file)
 {
 	return !fnmatch("*" LT_STAGE_ENDING "/[ab]/*", file->name, 0);
 }
@@ -173,7 +161,7 @@ static int check_not_orphaned(const struct lt_visitor *v, const char *sums, stru
 	bool saving = false;
 	int ret;
 
-	if (lt_visitor_exists(v, path) || lt_has_packed_form(v->opts.context, path))
+	if (lt_name_exists(v->opener, path) || lt_has_packed_form(v->opener, path))
 		return 0;
 	ret = lt_scheme_list(&listing, v->opts.context,
 			     LT_PATH("%.*s.", (int)folder.len, folder.data), err);
@@ -200,9 +188,9 @@ static int visit_file(struct folder_walk *walk, const char *path, struct lt_erro
 
 	/* The walk comes to the table's other files by itself, unless they are hidden from it. */
 	for (size_t i = 0; i < table.file_count && !v->stopped; i++)
-		if (!strcmp(table.files[i]->name, path) || lt_is_staged(table.files[i]))
+		if (!strcmp(table.files[i]->name, path) || lt_is_in_slot(table.files[i]))
 			walk->visit(v, &table, table.files[i]);
-	if (!ret && (named(path, "*.ltz") || lt_visitor_exists(v, LT_SUMS_OF(path))) &&
+	if (!ret && (named(path, "*.ltz") || lt_name_exists(v->opener, LT_SUMS_OF(path))) &&
 	    !(ret = lt_source_open(&file, headerless, path, err))) {
 		walk->visit(v, &table, file);
 		lt_source_unref(file);
@@ -260,7 +248,7 @@ int lt_visitor_run(struct lt_visitor *v, const char *path, lt_visit_fn *visit, s
 
 	/* A folder of another scheme stands for the model that it opens as. */
 	if (!v->opts.raw && lt_scheme_of(path) == &lt_scheme_local &&
-	    lt_name_kind(v->opts.context, path) == LT_NAME_FOLDER)
+	    lt_name_is_folder(v->opener, path))
 		ret = visit_folder(v, path, visit, &why);
 	else
 		ret = lt_catalog_open(&table, v->opener, path, v->opts.raw, v->opts.raw_offset,
@@ -281,63 +269,46 @@ int lt_visitor_run(struct lt_visitor *v, const char *path, lt_visit_fn *visit, s
 	return v->first.code;
 }
 
-int lt_consume_nothing(void *arg, const void *data, size_t len, struct lt_error *err)
+static int on_span(void *arg, const struct lt_span *span, int fault, struct lt_error *err)
 {
-	return 0;
-}
+	struct lt_pass *pass = arg;
+	uint64_t nbytes = pass->uncounted ? 0 : span->nbytes;
+	int ret;
 
-struct lt_scan_opts lt_visitor_scan_opts(const struct lt_visitor *v)
-{
-	return (struct lt_scan_opts){
-		.size = sizeof(struct lt_scan_opts),
-		.context = v->opts.context,
-		.flags = v->opts.flags & LT_STORE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0,
-	};
-}
-
-struct pass {
-	struct lt_visitor *visitor;
-	uint64_t left;
-	lt_consume_fn *consume;
-	void *arg;
-};
-
-static int consume_counted(void *arg, const void *data, size_t len, struct lt_error *err)
-{
-	struct pass *pass = arg;
-	int ret = pass->consume(pass->arg, data, len, err);
-
+	if (fault)
+		return pass->on_fault ? pass->on_fault(pass, span->index, err) : fault;
+	ret = pass->consume && span->nbytes ?
+		      pass->consume(pass->arg, span->data, span->nbytes, err) :
+		      0;
 	if (!ret)
-		ret = lt_visitor_advance(pass->visitor, len, pass->left, err);
-	pass->left -= len;
+		ret = lt_visitor_advance(pass->visitor, nbytes, pass->left, err);
+	pass->left -= nbytes;
 	return ret;
+}
+
+int lt_pass_run(struct lt_pass *pass, struct lt_error *err)
+{
+	const struct lt_store_opts *opts = &pass->visitor->opts;
+	uint64_t flags = (opts->flags & LT_STORE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0) |
+			 (pass->on_fault ? 0 : LT_SCAN_ORDERED);
+
+	for (size_t i = 0; i < pass->count; i++)
+		pass->left += pass->tensors[i]->nbytes;
+	return lt_scan_all(pass->tensors, pass->count, opts->context, flags, on_span, pass, err);
 }
 
 int lt_visitor_read(struct lt_visitor *v, struct lt_source *source, lt_consume_fn *consume,
 		    void *arg, struct lt_error *err)
 {
-	struct lt_layout layout = { .dtype = LT_U8,
-				    .rank = 1,
-				    .shape = &(int64_t){ (int64_t)source->size } };
-	struct lt_scan_opts opts = lt_visitor_scan_opts(v);
-	struct pass pass = { v, source->size, consume, arg };
-	struct lt_save_input input = { 0 };
-	struct lt_tensor *bytes;
-	uint64_t done = 0;
+	struct lt_tensor *bytes = NULL;
+	struct lt_pass pass = { v, &bytes, 1, .consume = consume, .arg = arg };
 	int ret;
 
 	if (!source->size)
 		return 0;
-	ret = lt_tensor_describe(&bytes, &layout, (struct lt_naming){ 0 }, err);
-	if (ret)
-		return ret;
-	bytes->storage = lt_storage_lazy(source);
-	if (bytes->storage)
-		bytes->storage->whole_file = true;
-	ret = bytes->storage ? lt_input_add(&input, bytes, bytes, err) : lt_fail_nomem(err);
-	if (!ret && !(ret = lt_input_start(&input, &opts, 0, err)))
-		ret = lt_input_next(&input, &done, consume_counted, &pass, err);
-	lt_input_destroy(&input);
+	ret = lt_source_bytes(&bytes, source, 0, source->size, (struct lt_str){ 0 }, err);
+	if (!ret)
+		ret = lt_pass_run(&pass, err);
 	lt_tensor_unref(bytes);
 	return ret;
 }

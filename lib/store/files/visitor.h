@@ -1,18 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* Going over the files of a model or a folder, for the calls of <lazytensor/store.h>. */
+/*
+ * A visitor goes over the files of a model or a folder, for the calls of <lazytensor/store.h>. It
+ * reports on each file, remembers the first fault, and keeps one count of progress for them all.
+ */
 #ifndef LT_STORE_FILES_VISITOR_H
 #define LT_STORE_FILES_VISITOR_H
 
 #include <lazytensor/store.h>
 
 #include "catalog/catalog.h"
+#include "io/names.h"
 #include "io/walk.h"
-#include "store/input.h"
+#include "store/unchecked.h"
 
 struct lt_visitor {
 	struct lt_store_opts opts; /* with a context */
 	struct lt_opener opener;
-	struct lt_error first; /* fault; its code is 0 if there has been none */
+	struct lt_error first; /* the first fault; its code is 0 if there has been none */
 	bool alone; /* the path is the one file that is visited */
 	bool stopped; /* by the caller */
 	struct lt_progress progress;
@@ -34,7 +38,7 @@ void lt_visitor_report(struct lt_visitor *v, struct lt_report report);
 int lt_visitor_check_stopped(const struct lt_visitor *v, struct lt_error *err);
 /* Adds all the files under a folder to the total. */
 int lt_visitor_measure(struct lt_visitor *v, const char *folder, struct lt_error *err);
-/* Leaves a file behind, and comes to one of @nbytes. */
+/* Counts the current file as done, and starts on one of @nbytes. */
 void lt_visitor_enter(struct lt_visitor *v, uint64_t nbytes);
 /* Tells the caller of @nbytes, out of the @left that this pass over the file had to go. */
 int lt_visitor_advance(struct lt_visitor *v, uint64_t nbytes, uint64_t left, struct lt_error *err);
@@ -46,13 +50,30 @@ int lt_visitor_open(struct lt_visitor *v, struct lt_table *table, const char *pa
 		    struct lt_error *err);
 /* The table's file that has this path, or NULL. */
 struct lt_source *lt_visitor_file(const struct lt_table *table, const char *path);
-/* Whether a readable entry's bytes come from @file. */
-bool lt_entry_is_in(const struct lt_entry *entry, struct lt_source *file);
 
 /* Whether a file is a shard that a save which was cut off has left in its hidden folder. */
-bool lt_is_staged(const struct lt_source *file);
+bool lt_is_in_slot(const struct lt_source *file);
 
-/* Gives @consume all the bytes of @source in order, in pieces of whole checksum blocks. */
+/* One scan over tensors of the current file, which counts as the visitor's progress. */
+struct lt_pass {
+	struct lt_visitor *visitor;
+	struct lt_tensor **tensors;
+	size_t count;
+
+	/* The rest may be left zero. */
+	bool uncounted; /* it adds no progress, as another pass over the file does */
+	lt_consume_fn *consume;
+	/*
+	 * Gets why tensor @index has failed, and returns 0 to go on. Without it, the bytes come in
+	 * order and the first failure ends the pass.
+	 */
+	int (*on_fault)(struct lt_pass *pass, size_t index, struct lt_error *why);
+	void *arg;
+	uint64_t left; /* the bytes still to come */
+};
+
+int lt_pass_run(struct lt_pass *pass, struct lt_error *err);
+/* Reads all of @source in order, in pieces of whole checksum blocks. @consume may be NULL. */
 int lt_visitor_read(struct lt_visitor *v, struct lt_source *source, lt_consume_fn *consume,
 		    void *arg, struct lt_error *err);
 
@@ -63,13 +84,8 @@ int lt_visitor_read(struct lt_visitor *v, struct lt_source *source, lt_consume_f
 int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
 			     struct lt_source *file, bool counted, struct lt_error *err);
 
-struct lt_scan_opts lt_visitor_scan_opts(const struct lt_visitor *v);
-
-bool lt_visitor_exists(const struct lt_visitor *v, const char *name);
 /* As lt_walk(), but a model's folder in the Hugging Face cache stands for its snapshot. */
 int lt_walk_model(const char *folder, lt_walk_fn *fn, void *arg, struct lt_error *err);
-/* For reading only to check. */
-lt_consume_fn lt_consume_nothing;
 
 /* Lets the caller stop a visitor that is waiting. */
 int lt_visitor_idle(void *visitor, struct lt_error *err);
