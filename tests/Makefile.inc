@@ -21,6 +21,7 @@ include tests/support/Makefile.inc
 include tests/api/Makefile.inc
 include tests/crash/Makefile.inc
 include tests/faults/Makefile.inc
+include tests/schemes/Makefile.inc
 if CUDA
 include tests/fake-cuda/Makefile.inc
 else
