@@ -7,15 +7,26 @@
 #include "base/error.h"
 #include "catalog/shards.h"
 
+/*
+ * Whether an index that was listed, and then not found, may have been removed by a save in one
+ * piece. A link that leads nowhere has not, and nor has an index that was read.
+ */
+static bool index_has_gone(const struct lt_table *table, struct lt_opener opener, const char *path)
+{
+	struct lt_name_info info;
+
+	return !table->file_count && lt_str_ends(lt_cstr(path), LT_INDEX_ENDING) &&
+	       (lt_probe(&info, opener, path, false) || info.kind != LT_NAME_LINK);
+}
+
 int lt_folder_open_child(struct lt_table *table, const struct lt_folder *f, const char *name,
 			 struct lt_error *err)
 {
 	char *path = lt_path_join(lt_cstr(f->path), name);
 	int ret = path ? lt_catalog_path(table, f->opener, path, err) : lt_fail_nomem(err);
 
-	/* A save in one piece has removed the index since the folder was listed. */
-	if (ret == -ENOENT && lt_str_ends(lt_cstr(name), LT_INDEX_ENDING) &&
-	    lt_probe(&(struct lt_name_info){ 0 }, lt_opener_fresh(f->opener), path, false)) {
+	/* The whole name leads to the model in either form, even if it has changed back since. */
+	if (ret == -ENOENT && index_has_gone(table, f->opener, path)) {
 		path[strlen(path) - strlen(LT_INDEX_ENDING)] = 0;
 		ret = lt_catalog_path(table, lt_opener_fresh(f->opener), path, err);
 	}
@@ -87,8 +98,8 @@ static bool has_part(const struct lt_table *table, const char *name)
 }
 
 /*
- * transformers takes the whole file, and leaves an old index behind when it saves one. diffusers
- * takes the index. So does this where the index has the "whole" file as one shard of several.
+ * transformers opens the whole file, and leaves an old index behind when it saves one. diffusers
+ * opens the index. The index also wins where it has the "whole" file as one shard of several.
  */
 static int open_either(struct lt_table *table, const struct lt_folder *f,
 		       const struct lt_weights_name *whole, const struct lt_weights_name *index,
