@@ -132,7 +132,7 @@ static bool convert_node(struct converter *c, json_t *node, const char *key)
 	return true;
 }
 
-/* The names of the members say all that there is to say of a tensor, or of a dict of only those. */
+/* Whether it is a tensor, or a dict of only those by name. */
 static bool is_flat(const json_t *root)
 {
 	const json_t *pairs = json_object_get(root, "dict");
@@ -160,15 +160,23 @@ static int omit_all(const struct lt_file *file, const char *why, struct lt_error
 static int convert_root(char **out, const struct lt_file *file, json_t *root, struct lt_error *err)
 {
 	struct converter c = { .file = file, .version = 1 };
+	bool flat = is_flat(root);
 	json_t *state;
 
+	if (flat && !json_object_get(root, "metadata"))
+		return 0;
 	if (!json_object_get(root, "dict"))
 		return omit_all(file, "the top of a state must be a dict", err);
 	convert_node(&c, root, "");
 	if (c.tensors != lt_file_count(file))
 		return omit_all(file, "some tensors are not items of dicts, lists or tuples", err);
 
-	state = json_pack("{s:i,s:{},s:O}", "version", c.version, "ties", "root", root);
+	/* Of a module's own state dict, the names say all but the versions of its submodules. */
+	if (flat)
+		state = json_pack("{s:i,s:{},s:n,s:O}", "version", 1, "ties", "root", "modules",
+				  json_object_get(root, "modules"));
+	else
+		state = json_pack("{s:i,s:{},s:O}", "version", c.version, "ties", "root", root);
 	*out = c.out_of_memory ? NULL : json_dumps(state, JSON_COMPACT | JSON_ENSURE_ASCII);
 	json_decref(state);
 	if (!*out)
@@ -212,7 +220,7 @@ static int convert_text(char **out, const struct lt_file *file, char *nesting, s
 	/* Short of memory, jansson blames the text, or goes on without a character. */
 	if (!root || errno == ENOMEM)
 		ret = lt_fail_nomem_in(err, label(file));
-	else if (!is_flat(root))
+	else
 		ret = convert_root(out, file, root, err);
 	json_decref(root);
 	return ret;

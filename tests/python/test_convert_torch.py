@@ -60,7 +60,13 @@ def test_a_training_state_comes_back_as_it_was(zipped, options):
     check_equal(load(f"{OUT}.index.json" if options else OUT), state)
 
 
-@pytest.mark.parametrize("value", [torch.nn.Linear(2, 2).state_dict(), {"a": A}, A])
+def test_a_modules_state_dict_keeps_its_versions():
+    assert convert(weights := torch.nn.BatchNorm1d(2).state_dict()) == ""
+    got = load()
+    assert (got._metadata, got.keys()) == ({"": {"version": 2}}, weights.keys())
+
+
+@pytest.mark.parametrize("value", [{"a": A}, A])
 def test_flat_tensors_get_no_state(value):
     assert convert(value) == ""
     with safetensors.safe_open(OUT, "pt") as file:

@@ -162,6 +162,14 @@ def test_a_pytorch_checkpoint_is_saved_with_its_nesting(torch, shard_bytes):
         lazytensor.save(lazytensor.open("c.pt"), "s.npz")
 
 
+def test_a_pytorch_state_dict_is_saved_with_its_versions(torch):
+    torch.save(want := checkpoint(torch)["net"], "c.pt")
+    lazytensor.save(lazytensor.open("c.pt"), PATH)
+    assert lazytensor.load(PATH)._metadata == want._metadata
+    lazytensor.save({"run": lazytensor.open("c.pt")}, PATH)
+    identical(lazytensor.load(PATH, "torch"), {"run": want})
+
+
 @pytest.mark.parametrize("within", [lambda state: state, lambda state: {"run": state}])
 def test_a_pickled_object_that_is_left_out_is_named(torch, within):
     torch.save({"args": range(3), "w": [torch.ones(2)], "step": 1}, "c.pt")
