@@ -126,7 +126,8 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
  * Match a member's name against a shell pattern, as lt_file_glob() does, even if it is unreadable.
  * @return 1 if it matches, 0 if it does not or there is no such member, or -ENOMEM.
  */
-int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern);
+int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern,
+		    struct lt_error *err);
 /**
  * Get the tensors whose names match a shell pattern, in stored order, for lt_tensors_free().
  * @return 0, -ENOENT if none does, -ENOMEM, or the reason why one of them is unreadable.

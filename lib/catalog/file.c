@@ -289,7 +289,8 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
 }
 
 /* A pattern cannot hold a NUL, but a wildcard can stand for one. */
-int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern)
+int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern,
+		    struct lt_error *err)
 {
 	struct lt_str name = lt_file_name(file, index);
 	char *text;
@@ -301,7 +302,7 @@ int lt_file_matches(const struct lt_file *file, size_t index, const char *patter
 		return !fnmatch(pattern, name.data, 0);
 	text = malloc(name.len + 1);
 	if (!text)
-		return -ENOMEM;
+		return lt_fail_nomem_in(err, file->name);
 	for (size_t i = 0; i <= name.len; i++)
 		text[i] = (char)(name.data[i] || i == name.len ? name.data[i] : '\1');
 	ret = !fnmatch(pattern, text, 0);
@@ -317,10 +318,9 @@ int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *f
 	int ret = found ? 0 : lt_fail_nomem_in(err, file->name);
 
 	for (size_t i = 0; !ret && i < file->count; i++) {
-		ret = lt_file_matches(file, i, pattern);
-		if (ret)
-			ret = ret < 0 ? lt_fail_nomem_in(err, file->name) :
-					lt_file_tensor_at(&found[n++], file, i, err);
+		ret = lt_file_matches(file, i, pattern, err);
+		if (ret > 0)
+			ret = lt_file_tensor_at(&found[n++], file, i, err);
 	}
 	if (!ret && !n)
 		ret = lt_fail(err, -ENOENT, "%s: no tensor's name matches '%s'", file->name,

@@ -78,10 +78,11 @@ size_t stored_count(const struct lt_file *file)
 /* Members are matched one by one, as one unreadable match would fail all of lt_file_glob(). */
 static bool matches(const struct lt_file *file, size_t index, const char *pattern)
 {
-	int ret = lt_file_matches(file, index, pattern);
+	struct lt_error err;
+	int ret = lt_file_matches(file, index, pattern, &err);
 
 	if (ret < 0)
-		die_out_of_memory();
+		die(&err);
 	return ret;
 }
 

@@ -190,7 +190,7 @@ START_TEST(a_file_tells_which_names_match_and_whether_its_state_is_nested)
 	file = open_with(PATH, LT_FILE_LIST_TIES);
 	ck_assert_int_eq(lt_file_has_nested_state(file), _i);
 	for (size_t i = 0; i < 6; i++)
-		ck_assert_int_eq(lt_file_matches(file, i, "[bh]*"), i == 1 || i == 2);
+		ck_assert_int_eq(lt_file_matches(file, i, "[bh]*", &err), i == 1 || i == 2);
 	lt_file_unref(file);
 }
 END_TEST
