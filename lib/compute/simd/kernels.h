@@ -55,8 +55,7 @@ struct lt_kernels {
 	/* As fold(), of @rows runs that are @pitch elements apart. @n is a multiple of LT_LANES. */
 	void (*sum)(union lt_value *totals, const void *x, size_t pitch, size_t rows, size_t n,
 		    enum lt_dtype dtype, bool across);
-	/* Sets each total to that of a whole line, just as sum(), fold() and join() would find it.
-	 */
+	/* Sets each total to that of a whole line, as sum(), fold() and join() would find it. */
 	void (*sum_lines)(union lt_value *totals, const void *x, size_t pitch, size_t lines,
 			  size_t n, enum lt_dtype dtype);
 

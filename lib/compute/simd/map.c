@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Element-wise operations on runs. */
+/* The kernel that applies an op to runs of elements, with a loop for each op and working type. */
 #include "compute/simd/isa.h"
 
 /* NOLINTBEGIN(bugprone-branch-clone, misc-redundant-expression): one row can be like another */

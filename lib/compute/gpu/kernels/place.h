@@ -5,8 +5,7 @@
 
 #include "compute/gpu/launch.h"
 
-/* Unrolled, so that an array which it indexes stays in registers. LT_ROLLED keeps rare code short.
- */
+/* Unrolled, so that an array that it indexes stays in registers. LT_ROLLED is for rare code. */
 #ifdef __CUDACC__
 #define LT_EACH(i, n) _Pragma("unroll") for (size_t i = 0; i < (n); i++)
 #define LT_ROLLED _Pragma("unroll 1")

@@ -91,8 +91,7 @@ LT_ELEMENT void lt_sum_packs(double *sums, const struct lt_launch *l, struct lt_
 	}
 }
 
-/* Each output's elements are contiguous. Those before the first pack and after the last go singly.
- */
+/* Each output's elements are contiguous. Those outside the whole packs are added singly. */
 LT_ELEMENT void lt_sum_rows(const struct lt_launch *l, uint64_t thread, enum lt_dtype dtype)
 {
 	struct lt_share share = lt_share_of(l, thread, 1);
