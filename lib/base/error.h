@@ -42,7 +42,6 @@ const char *lt_strerror(int code);
  * Whether an error comes from the machine's state and not from the file's content. Such an error is
  * reported, and is never a reason to skip the file or to try another format.
  */
-#define lt_is_mishap lt_is_transient
 static inline bool lt_is_transient(int code)
 {
 	return code == -ENOMEM || code == -EMFILE || code == -ENFILE || code == -EIO;

@@ -139,7 +139,7 @@ static int holds_tensors(const struct lt_folder *f, const char *name, struct lt_
 	if (!ret)
 		return !!lt_format_recognise(head);
 	/* One that is damaged counts, so that its own error is the one reported. */
-	return lt_is_mishap(ret) ? ret : ret == -EBADMSG;
+	return lt_is_transient(ret) ? ret : ret == -EBADMSG;
 }
 
 static bool is_named_as_tensors(const struct lt_weights_name *file)
@@ -303,7 +303,7 @@ int lt_catalog_snapshot(char *out, size_t size, struct lt_context *ctx, const ch
 		lt_source_unref(ref);
 	}
 	if (ret)
-		return lt_is_mishap(ret) ? lt_fail_sys(err, ret, "%s", folder) : 0;
+		return lt_is_transient(ret) ? lt_fail_sys(err, ret, "%s", folder) : 0;
 	commit[strspn(commit, "0123456789abcdef")] = '\0';
 	snprintf(out, size, "snapshots/%s", commit);
 	return commit[0] != '\0';

@@ -107,7 +107,7 @@ static int open_either(struct lt_table *table, const struct lt_folder *f,
 {
 	int ret = lt_folder_open_child(table, f, index->name, err);
 
-	if (lt_is_mishap(ret))
+	if (lt_is_transient(ret))
 		return ret;
 	if (!ret && (lt_str_starts(lt_cstr(whole->name), "diffusion_pytorch_model.") ||
 		     (table->file_count > 2 && has_part(table, whole->name))))

@@ -69,7 +69,7 @@ static int leads_to_other_match(const struct job *job, struct lt_opener opener,
 	opener.unchecked = true;
 	ret = lt_assemblers_call(open_before, &other, opener, job->path, err);
 	if (ret <= 0)
-		return lt_is_mishap(ret) ? ret : 0;
+		return lt_is_transient(ret) ? ret : 0;
 	ret = lt_paths_have(&job->pattern->matches, other->name);
 	lt_source_unref(other);
 	return ret;

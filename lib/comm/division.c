@@ -16,7 +16,7 @@ static bool stays_whole(const struct lt_tensor *t, bool verify)
 	const struct lt_storage *storage = t->storage;
 
 	return storage->source &&
-	       (lt_source_is_stream(storage->source) ||
+	       (lt_source_is_sequential(storage->source) ||
 		(verify && storage->crc.end && (t->listed || t->nbytes == storage->crc.length)));
 }
 

@@ -74,7 +74,7 @@ static const char *why_copied(const struct lt_column *c, const struct lt_tensor 
 
 	if (!lt_device_is_host(t->storage->device))
 		return "it is on a GPU";
-	if (source && lt_source_is_stream(source))
+	if (source && lt_source_is_sequential(source))
 		return "it is compressed";
 	if (t->quirks & ~LT_SWAPPED || (t->quirks && lt_dtype_is_quantised(t->dtype)))
 		return "its stored bytes are not its values";

@@ -65,7 +65,7 @@ int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t en
 	ret = lt_source_read(source, buf, head.len, end, &why);
 	/* Damage here is for a load to report. */
 	if (ret)
-		return lt_is_mishap(ret) ? lt_fail(err, ret, "%s", why.message) : 0;
+		return lt_is_transient(ret) ? lt_fail(err, ret, "%s", why.message) : 0;
 	format = lt_format_recognise(head);
 	return format && format->name == name ? lt_fail_concatenated(end, err) : 0;
 }

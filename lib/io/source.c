@@ -134,7 +134,7 @@ int lt_reader_read(struct lt_reader *reader, void *buf, size_t len, uint64_t off
 			       len, offset, source->size);
 	if (!len)
 		return 0;
-	if (lt_source_is_stream(source))
+	if (lt_source_is_sequential(source))
 		return source->ops->decode(reader, buf, len, offset, err);
 	reader->bytes_read += len;
 	if (reader->holds)

@@ -157,10 +157,7 @@ struct lt_source {
 
 	/* Sequential data that many tensors share: this one, one below, or NULL. */
 	struct lt_source *serial;
-	union {
-		const char *checksum_kind; /* of those that all its bytes have, or NULL */
-		const char *guard;
-	};
+	const char *checksum_kind; /* of those that all its bytes have, or NULL */
 	uint64_t checksum_digest; /* of all those checksums, or 0; go by lt_source_digest() */
 	bool checked_at_end; /* it is serial, and no byte is known to be right before the last */
 	uint32_t max_block; /* the size of its largest block, if it has blocks */
@@ -200,7 +197,7 @@ static inline bool lt_source_is_file(const struct lt_source *source)
 	return source->ops->submit;
 }
 
-static inline bool lt_source_is_stream(const struct lt_source *source)
+static inline bool lt_source_is_sequential(const struct lt_source *source)
 {
 	return source->ops->decode;
 }
@@ -213,7 +210,7 @@ static inline bool lt_source_has_blocks(const struct lt_source *source)
 /* Whether going back and forth in it would read the same bytes many times. */
 static inline bool lt_source_wants_order(const struct lt_source *source)
 {
-	return lt_source_is_stream(source) || lt_source_has_blocks(source);
+	return lt_source_is_sequential(source) || lt_source_has_blocks(source);
 }
 
 /* The file or buffer at the bottom, by way of each first input. */

@@ -301,7 +301,7 @@ static bool fit_scratch(struct lt_packing *k, struct lt_tiles *tiles, const stru
 
 int lt_box_gather(const struct lt_iter *whole, const struct lt_box_source *g, struct lt_error *err)
 {
-	uint64_t gap = lt_source_is_stream(g->reader->source) ? STREAM_GAP : LT_COPY_GAP;
+	uint64_t gap = lt_source_is_sequential(g->reader->source) ? STREAM_GAP : LT_COPY_GAP;
 	/* Cutting only the outermost dimension keeps the reads in order. */
 	uint64_t bias = lt_source_wants_order(g->reader->source) ? 0 : WARM_BIAS;
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,

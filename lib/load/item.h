@@ -127,7 +127,7 @@ static inline unsigned int lt_item_word(const struct lt_work_item *item)
 
 static inline bool lt_item_is_stream(const struct lt_work_item *item)
 {
-	return item->reader.source && lt_source_is_stream(item->reader.source);
+	return item->reader.source && lt_source_is_sequential(item->reader.source);
 }
 
 #endif

@@ -36,7 +36,7 @@ bool lt_member_is_shared(const struct lt_pipeline *p, const struct lt_work_item 
 
 	return !(p->flags & LT_LOAD_NO_VERIFY) && !item->tied && item->nbytes && storage->source &&
 	       storage->crc.end && !storage->source->serial &&
-	       !lt_source_is_stream(storage->source) && !has_file_checksums(storage->source) &&
+	       !lt_source_is_sequential(storage->source) && !has_file_checksums(storage->source) &&
 	       !lt_is_whole_member(item->source);
 }
 

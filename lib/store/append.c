@@ -123,7 +123,7 @@ static int use_stored_array(struct lt_appender *a, const struct lt_tensor *t, st
 	a->end = t->offset + t->nbytes;
 	/* Anything else after the array is rows that were never committed. */
 	ret = lt_source_read(t->storage->source, after, sizeof(after) - 1, a->end, err);
-	if (lt_is_mishap(ret))
+	if (lt_is_transient(ret))
 		return ret;
 	if (!ret && !strcmp(after, LT_NPY_MAGIC))
 		return lt_fail(err, -ENOTSUP,

@@ -140,7 +140,7 @@ static int add_shard(struct old_shards *old, const char *name, struct lt_error *
 	lt_table_destroy(&table);
 	if (ret == -EACCES)
 		ret = add(old->tensors, lt_cstr(name), err);
-	return lt_is_mishap(ret) ? ret : add_file(old, name, err);
+	return lt_is_transient(ret) ? ret : add_file(old, name, err);
 }
 
 /* Shards are removed by their names, so those that no index has would go too. */

@@ -56,8 +56,8 @@ static bool has_crc(const struct lt_storage *origin)
 {
 	const struct lt_source *source = origin->source;
 
-	return origin->crc.end || (origin->crc.length && lt_source_is_stream(source) &&
-				   !(source == source->serial && source->guard));
+	return origin->crc.end || (origin->crc.length && lt_source_is_sequential(source) &&
+				   !(source == source->serial && source->checksum_kind));
 }
 
 /* Whether a scan of the lazy tensor @t comes to the checksum at the end of its member or stream. */

@@ -157,6 +157,16 @@ EXAMPLE(saving_as_bf16)
 	return ret;
 }
 
+EXAMPLE(leaving_out_metadata)
+{
+	struct lt_save_opts opts = { .size = sizeof(opts), .metadata_count = 1 };
+	const char *path = "out.npz";
+
+#include "lt_save_query.3-1.inc"
+	ck_assert_uint_eq(opts.metadata_count, 0);
+	return ret;
+}
+
 EXAMPLE(printing_faults)
 {
 	model_folder();

@@ -13,12 +13,12 @@ static int open_index(struct lt_source **out, struct lt_opener opener, struct lt
 					  LT_PATH("%.*s.idx", (int)prefix.len, prefix.data), &why);
 
 	/* One that is damaged counts, so that its own error is the one reported. */
-	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP || lt_is_mishap(ret))
+	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP || lt_is_transient(ret))
 		return lt_fail(err, ret, "%s", why.message);
 	if (ret)
 		return 0;
 	ret = lt_format_head(&head, buf, *out, &why);
-	if (ret ? !lt_is_mishap(ret) : lt_format_megatron.recognise(head))
+	if (ret ? !lt_is_transient(ret) : lt_format_megatron.recognise(head))
 		return 1;
 	lt_source_unref(*out);
 	return ret ? lt_fail(err, ret, "%s", why.message) : 0;

@@ -333,7 +333,7 @@ static bool read_extents(struct probe *p, lt_extents_fn *fn)
 	lt_source_unref(&alias->source);
 	if (!ret)
 		qsort(p->extents, p->extent_count, sizeof(*p->extents), by_offset);
-	else if (lt_is_mishap(ret))
+	else if (lt_is_transient(ret))
 		p->ret = ret;
 	return !ret;
 }

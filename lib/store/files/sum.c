@@ -110,7 +110,7 @@ static void sum_file(struct lt_visitor *v, const struct lt_table *table, struct 
 	struct lt_error why;
 
 	if (lt_source_is_ltz(file))
-		report.checksums = file->guard;
+		report.checksums = file->checksum_kind;
 	else if (check_first(v, table, file, &why) ||
 		 write_sums(v, base, &report.bytes_written, &why))
 		report.error = &why;

@@ -176,8 +176,9 @@ static void report_unchecked(struct lt_visitor *v, const struct lt_table *table,
 /* Of the kind that covers every byte, once they have all been read. */
 static const char *checksums_of(struct lt_source *file)
 {
-	if (!file->guard || !lt_source_stale_sums(file) || strcmp(file->guard, "ltsum") != 0)
-		return file->guard;
+	if (!file->checksum_kind || !lt_source_stale_sums(file) ||
+	    strcmp(file->checksum_kind, "ltsum") != 0)
+		return file->checksum_kind;
 	return file->checked_at_end ? "zstd" : NULL;
 }
 
@@ -190,14 +191,14 @@ static void verify_file(struct lt_visitor *v, const struct lt_table *table, stru
 				0;
 	struct lt_error why;
 	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
-	int ret = file->guard ? lt_visitor_read(v, file, NULL, NULL, &why) : 0;
+	int ret = file->checksum_kind ? lt_visitor_read(v, file, NULL, NULL, &why) : 0;
 	bool zip;
 
 	if (!ret)
-		ret = lt_visitor_check_archive(v, table, file, !file->guard, &why);
+		ret = lt_visitor_check_archive(v, table, file, !file->checksum_kind, &why);
 	zip = ret > 0;
 	ret = zip ? 0 : ret;
-	if (ret != -ECANCELED && (ret || (!zip && !file->guard)))
+	if (ret != -ECANCELED && (ret || (!zip && !file->checksum_kind)))
 		faults += check_tensors(v, table, file);
 	if (ret && !faults)
 		lt_visitor_fault(v, file->name, (struct lt_str){ 0 }, &why);

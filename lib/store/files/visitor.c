@@ -237,7 +237,7 @@ static int visit_folder(struct lt_visitor *v, const char *path, lt_visit_fn *vis
 	/* Each file can be sound, and one of a set of shards still be missing. */
 	ret = lt_catalog_path(&table, v->opener, path, err);
 	lt_table_destroy(&table);
-	return ret == -ENOENT || lt_is_mishap(ret) ? ret : 0;
+	return ret == -ENOENT || lt_is_transient(ret) ? ret : 0;
 }
 
 int lt_visitor_run(struct lt_visitor *v, const char *path, lt_visit_fn *visit, struct lt_error *err)

@@ -143,7 +143,7 @@ static int check_vacant(const struct lt_workdir *dir, struct lt_error *err)
 	bool vacant = ret ? ret == -ENOENT : !listing.count;
 
 	lt_listing_destroy(&listing);
-	if (lt_is_mishap(ret))
+	if (lt_is_transient(ret))
 		return lt_fail_in(err, ret, "cannot list it");
 	return vacant ? 0 : lt_fail(err, -ENOTEMPTY, "it exists");
 }
