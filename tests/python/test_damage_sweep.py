@@ -99,3 +99,16 @@ def test_a_step_of_training_loads():
         weights = KINDS["f32"](random, 2_000_000)
         summed({"w": weights.astype(dtype)}, version)
         assert loads(save({"w": (weights + 1e-6 * random.standard_normal(500_000)).astype(dtype)}))
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("kind", ["f32", "f16", "tokens", "noise"])
+def test_a_few_flips_in_a_tiny_file_or_last_tensor_are_refused(kind, version):
+    random = np.random.default_rng(7)
+    for size, before in itertools.product([4, 8, 12, 16, 20, 36, 68], [0, 1, 4000]):
+        arrays = {"a": KINDS[kind](random, 4 * before), "b": KINDS[kind](random, size)}
+        good = summed(arrays, version)
+        for count in 1, 2, 3, 5, 8, 12:
+            bits = sum(1 << int(bit) for bit in random.choice(8 * size, count, replace=False))
+            tail = (int.from_bytes(good[-size:], "little") ^ bits).to_bytes(size, "little")
+            assert not loads(good[:-size] + tail), (size, before, count)

@@ -235,8 +235,11 @@ static bool is_new(const struct probe *p, struct tally t, bool whole_file)
 		return false;
 	/* Flips that spare no block are enough to hit an exponent. */
 	if (p->sums->hashes_only)
-		return ordinary && t.failed == t.blocks && 2 * t.changed >= t.blocks;
-	if (4 * t.changed < t.blocks || t.bits < lt_min(NEW_BITS * t.changed, t.bytes / 2))
+		return ordinary && t.failed == t.blocks && 2 * t.changed >= t.blocks &&
+		       t.changed >= NEW_BLOCKS;
+	/* Small blocks have fewer bits to show each, but together they must show over a few. */
+	if (4 * t.changed < t.blocks || t.bits < NEW_BITS ||
+	    t.bits < lt_min(NEW_BITS * t.changed, t.bytes / 2))
 		return false;
 	return ordinary || t.beyond_flips > t.changed / 8;
 }
@@ -256,7 +259,7 @@ static bool is_new_stretch(struct probe *p, uint64_t first, uint64_t end)
 	if (!p->sums->hashes_only || t.blocks >= FILE_SAMPLES / 2)
 		return true;
 	/* Scattered flips make short runs of failing blocks by chance, but not just one. */
-	return t.changed >= NEW_BLOCKS && !sample(p, 0, first, TENSOR_SAMPLES).failed &&
+	return !sample(p, 0, first, TENSOR_SAMPLES).failed &&
 	       !sample(p, end, p->blocks - end, TENSOR_SAMPLES).failed;
 }
 
