@@ -3,6 +3,7 @@
 #include "load/box.h"
 
 #include "base/error.h"
+#include "io/cache.h"
 
 /* A stream decodes its gaps anyway, and would start again for each run that overlaps the last. */
 #define STREAM_GAP LT_BOX_SCRATCH
@@ -266,6 +267,11 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 
 bool lt_box_advise(const struct lt_iter *whole, struct lt_source *source, uint64_t origin)
 {
+	/*
+	 * Asking the kernel is a system call, so a cached first run speaks for all. Our own cache
+	 * is cheap to ask, and a miss there is a long wait.
+	 */
+	bool ask_all = lt_cache_serves(source), cold = false;
 	struct lt_iter box, runs;
 	struct lt_packing k = { 0 };
 	struct lt_tiles tiles;
@@ -280,12 +286,10 @@ bool lt_box_advise(const struct lt_iter *whole, struct lt_source *source, uint64
 	pack(&k, &box, &tiles, lt_source_costs(source)->gap, false);
 	length = lt_box_runs(&runs, &box, &k, origin);
 	lt_cursor_start(&c, &runs);
-	/* The first run speaks for all, so that a cached box costs one question. */
-	if (!lt_source_advise(source, c.at[1], length))
-		return false;
-	while (lt_cursor_step(&c, &runs, 1, runs.rank))
-		lt_source_advise(source, c.at[1], length);
-	return true;
+	do {
+		cold |= lt_source_advise(source, c.at[1], length);
+	} while ((cold || ask_all) && lt_cursor_step(&c, &runs, 1, runs.rank));
+	return cold;
 }
 
 /* False if even the least tile is too large for the scratch. */

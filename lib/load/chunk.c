@@ -159,10 +159,18 @@ static int prepare(struct lt_chunk *chunk)
 	return 0;
 }
 
+/*
+ * The planner posts under the lock, so this chunk goes behind all that are planned with it. If it
+ * came before them, the workers could all be waiting for reads while the others had yet to start.
+ */
 void lt_chunk_requeue(struct lt_chunk *chunk)
 {
+	struct lt_pipeline *p = chunk->pipeline;
+
 	chunk->advised = true;
-	lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
+	lt_monitor_lock(&p->monitor);
+	lt_pool_post(p->pool, &chunk->task, lt_chunk_run);
+	lt_monitor_unlock(&p->monitor);
 }
 
 void lt_chunk_run(struct lt_task *task)

@@ -19,12 +19,14 @@
 
 #define LATENCY_US 20000
 #define DEPTH 64
+#define HOLD_POLLS 3000
 
 atomic_bool slow_stalled, slow_broken;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these three */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these four */
 static struct slow_counts counts;
-static unsigned int in_flight;
+static enum slow_kind hold_kind;
+static unsigned int hold_count;
 static struct lt_pool *servers;
 
 struct object {
@@ -40,8 +42,18 @@ struct slow_counts slow_counts(void)
 	pthread_mutex_lock(&lock);
 	so_far = counts;
 	counts = (struct slow_counts){ 0 };
+	hold_count = 0;
 	pthread_mutex_unlock(&lock);
 	return so_far;
+}
+
+void slow_hold(enum slow_kind kind, unsigned int count)
+{
+	pthread_mutex_lock(&lock);
+	hold_kind = kind;
+	hold_count = count;
+	counts.held = 0;
+	pthread_mutex_unlock(&lock);
 }
 
 static const char *path_of(const char *name)
@@ -50,24 +62,29 @@ static const char *path_of(const char *name)
 	return *name ? name : ".";
 }
 
-/* Takes as long as a request does. @kind, if given, counts it too. */
-static int round_trip(unsigned int *kind, const atomic_bool *aborted, struct lt_error *err)
+/* Needs the lock. */
+static bool is_held(enum slow_kind kind)
 {
+	return kind == hold_kind && counts.held < hold_count;
+}
+
+/* Takes as long as a request does. */
+static int round_trip(enum slow_kind kind, const atomic_bool *aborted, struct lt_error *err)
+{
+	unsigned int polls = 0;
 	int ret;
 
 	pthread_mutex_lock(&lock);
-	counts.requests++;
-	in_flight++;
-	counts.most_in_flight = lt_max(counts.most_in_flight, in_flight);
-	if (kind)
-		++*kind;
-	pthread_mutex_unlock(&lock);
+	counts.requests[kind]++;
+	counts.held += is_held(kind);
 	do {
+		pthread_mutex_unlock(&lock);
 		usleep(LATENCY_US);
 		ret = aborted && *aborted ? -ECANCELED : lt_cancel_check(err);
-	} while (!ret && slow_stalled);
-	pthread_mutex_lock(&lock);
-	in_flight--;
+		pthread_mutex_lock(&lock);
+		if (++polls == HOLD_POLLS)
+			hold_count = 0;
+	} while (!ret && (slow_stalled || is_held(kind)));
 	pthread_mutex_unlock(&lock);
 	return ret;
 }
@@ -77,7 +94,7 @@ static ssize_t get(struct lt_source *file, const struct iovec *iov, int count, u
 		   struct lt_error *err)
 {
 	struct object *object = container_of(file, struct object, source);
-	int ret = round_trip(NULL, &object->aborted, err);
+	int ret = round_trip(SLOW_READ, &object->aborted, err);
 	uint64_t at = offset;
 
 	if (ret)
@@ -149,7 +166,7 @@ static int slow_open(struct lt_source **out, struct lt_context *ctx, const char 
 	struct object *object;
 	struct stat status;
 	FILE *file;
-	int ret = round_trip(NULL, NULL, err);
+	int ret = round_trip(strstr(name, "-of-") ? SLOW_OPEN_SHARD : SLOW_OTHER, NULL, err);
 
 	if (ret)
 		return lt_fail_in(err, ret, "%s", name);
@@ -176,7 +193,7 @@ static int slow_probe(struct lt_name_info *out, struct lt_context *ctx, const ch
 		      bool follow)
 {
 	struct stat status;
-	int ret = round_trip(&counts.probes, NULL, NULL);
+	int ret = round_trip(SLOW_PROBE, NULL, NULL);
 
 	if (ret || stat(path_of(name), &status))
 		return ret ? ret : -ENOENT;
@@ -190,7 +207,7 @@ static int slow_list(struct lt_listing *out, struct lt_context *ctx, const char 
 {
 	const struct dirent *entry;
 	DIR *folder;
-	int ret = round_trip(&counts.listings, NULL, err);
+	int ret = round_trip(SLOW_LIST, NULL, err);
 
 	if (ret)
 		return ret;
@@ -247,13 +264,13 @@ static int upload_create(struct lt_txn *txn, const struct lt_txn_member *member,
 	u->fd = add_member(
 		u, member->name ? LT_PATH("%.*s%s", (int)folder.len, folder.data, member->name) :
 				  path);
-	return round_trip(NULL, NULL, err);
+	return round_trip(SLOW_OTHER, NULL, err);
 }
 
 static int upload_write(struct lt_txn *txn, const void *data, size_t len, uint64_t offset,
 			struct lt_error *err)
 {
-	int ret = round_trip(NULL, NULL, err);
+	int ret = round_trip(SLOW_WRITE, NULL, err);
 
 	if (!ret && (slow_broken || pwrite(container_of(txn, struct upload, txn)->fd, data, len,
 					   (off_t)offset) != (ssize_t)len))
@@ -269,7 +286,7 @@ static int upload_close(struct lt_txn *txn, struct lt_sums *sums, struct lt_erro
 	u->fd = -1;
 	if (sums)
 		add_text(u, LT_SUMS_OF(u->paths[u->count - 1]), lt_sums_seal(sums));
-	return round_trip(NULL, NULL, err);
+	return round_trip(SLOW_OTHER, NULL, err);
 }
 
 /* The tests save only to new names, so there is no old form to remove. */
@@ -277,7 +294,7 @@ static int upload_commit(struct lt_txn *txn, struct lt_error *err)
 {
 	struct upload *u = container_of(txn, struct upload, txn);
 	struct lt_text index = { 0 };
-	int ret = round_trip(NULL, NULL, err);
+	int ret = round_trip(SLOW_OTHER, NULL, err);
 
 	if (!ret && txn->checkpoint && txn->checkpoint->shards > 1)
 		ret = txn->checkpoint->make_index(txn->checkpoint->arg, &index, "", err);

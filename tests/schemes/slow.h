@@ -9,15 +9,22 @@
 #include <lazytensor/lazytensor.h>
 #include <stdatomic.h>
 
+enum slow_kind { SLOW_PROBE, SLOW_LIST, SLOW_OPEN_SHARD, SLOW_READ, SLOW_WRITE, SLOW_OTHER };
+
 struct slow_counts {
-	unsigned int requests; /* of all kinds */
-	unsigned int most_in_flight;
-	unsigned int probes, listings;
+	unsigned int requests[SLOW_OTHER + 1];
+	unsigned int held; /* so many were in flight at once under slow_hold() */
 	uint64_t bytes_read;
 };
 
-/* Returns the counts since the last call. */
+/* Returns the counts since the last call, and ends any hold. */
 struct slow_counts slow_counts(void);
+
+/*
+ * Answers no request of @kind until @count of them are in flight. So whether requests overlap does
+ * not depend on the machine's speed. If they never do, the hold gives up after a minute or more.
+ */
+void slow_hold(enum slow_kind kind, unsigned int count);
 
 /* While set, no request is answered. */
 extern atomic_bool slow_stalled;

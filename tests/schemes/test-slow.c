@@ -23,30 +23,37 @@ static void drop_context(void)
 	lt_context_unref(ctx);
 }
 
-/* A matrix of I32 whose element number i, in C order, is i times @factor. */
-static void write_matrix(const char *path, size_t rows, size_t columns, int32_t factor)
+/* Packs to about three quarters, so that a packed file is far larger than what its open reads. */
+static uint32_t element(uint64_t i)
 {
-	int32_t *values = malloc(rows * columns * sizeof(*values));
+	i = (i + 1) * 0x9e3779b97f4a7c15;
+	return (uint32_t)((i ^ i >> 32) * 0xd6e8feb86659fd93 >> 40);
+}
+
+/* A matrix of I32 whose element number i, in C order, is element(i) times @factor. */
+static void write_matrix(const char *path, size_t rows, size_t columns, uint32_t factor)
+{
+	uint32_t *values = malloc(rows * columns * sizeof(*values));
 	char shape[48];
 
 	for (size_t i = 0; i < rows * columns; i++)
-		values[i] = (int32_t)i * factor;
+		values[i] = element(i) * factor;
 	snprintf(shape, sizeof(shape), "(%zu, %zu)", rows, columns);
 	save(path, npy_blob("<i4", false, shape, values, rows * columns * sizeof(*values)));
 	free(values);
 }
 
 /* Whether @rows rows of @count values are those from @first on, of rows that are @pitch apart. */
-static void check_rows(const int32_t *got, size_t first, size_t rows, size_t count, size_t pitch,
-		       int32_t factor)
+static void check_rows(const uint32_t *got, size_t first, size_t rows, size_t count, size_t pitch,
+		       uint32_t factor)
 {
 	for (size_t row = 0; row < rows; row++)
 		for (size_t i = 0; i < count; i++)
-			if (*got++ != (int32_t)(first + row * pitch + i) * factor)
-				ck_abort_msg("row %zu has %d at %zu", row, got[-1], i);
+			if (*got++ != element(first + row * pitch + i) * factor)
+				ck_abort_msg("row %zu has %u at %zu", row, got[-1], i);
 }
 
-static const int32_t *loaded(struct lt_tensor *tensor)
+static const uint32_t *loaded(struct lt_tensor *tensor)
 {
 	return data_of(MAKE(lt_tensor_load, tensor, NULL));
 }
@@ -110,13 +117,15 @@ START_TEST(a_sharded_model_opens_from_one_listing_and_loads)
 	write_shards(300 * KiB);
 	if (_i == SUMMED)
 		OK(lt_file_sum("model", NULL, &err));
+	slow_hold(SLOW_OPEN_SHARD, MANY);
 	items = open_items("slow://model", &count, ctx);
 	counts = slow_counts();
 	ck_assert_uint_eq(count, SHARDS);
-	ck_assert_uint_eq(counts.listings, 1);
-	ck_assert_uint_lt(counts.probes, 5);
-	ck_assert_uint_ge(counts.most_in_flight, MANY);
+	ck_assert_uint_eq(counts.requests[SLOW_LIST], 1);
+	ck_assert_uint_lt(counts.requests[SLOW_PROBE], 5);
+	ck_assert_uint_ge(counts.held, MANY);
 
+	slow_hold(SLOW_READ, MANY);
 	OK(lt_load_start(&load, items, count, NULL, &err));
 	for (size_t i = 0; i < count; i++) {
 		ck_assert_msg(lt_load_next(load, LT_FOREVER, &index, &tensor, &err) == 1, "%s",
@@ -125,7 +134,7 @@ START_TEST(a_sharded_model_opens_from_one_listing_and_loads)
 			    strtoul(lt_tensor_name(items[index].source).data + 1, NULL, 10));
 		lt_tensor_unref(tensor);
 	}
-	ck_assert_uint_ge(slow_counts().most_in_flight, MANY);
+	ck_assert_uint_ge(slow_counts().held, MANY);
 	lt_load_free(load);
 	free_items(items, count);
 }
@@ -134,13 +143,16 @@ END_TEST
 START_TEST(a_large_tensor_is_read_once_by_many_requests)
 {
 	struct slow_counts counts;
+	struct lt_tensor *tensor;
 
-	write_matrix("a.npy", 4096, 2048, 40503);
-	check_rows(loaded(open_as("a.npy", _i)), 0, 4096, 2048, 2048, 40503);
+	write_matrix("a.npy", 4096, 2048, 1);
+	tensor = open_as("a.npy", _i);
+	slow_hold(SLOW_READ, MANY);
+	check_rows(loaded(tensor), 0, 4096, 2048, 2048, 1);
 	counts = slow_counts();
-	ck_assert_uint_ge(counts.most_in_flight, MANY);
+	ck_assert_uint_ge(counts.held, MANY);
 	ck_assert_uint_lt(counts.bytes_read, 36 * MiB);
-	ck_assert_uint_lt(counts.requests, 100);
+	ck_assert_uint_lt(counts.requests[SLOW_READ], 100);
 }
 END_TEST
 
@@ -148,17 +160,21 @@ START_TEST(a_slice_reads_its_runs_side_by_side)
 {
 	const size_t columns = 512 * KiB;
 	struct slow_counts counts;
+	struct lt_tensor *slice;
 
 	write_matrix("a.npy", 24, columns, 1);
-	check_rows(loaded(part(open_as("a.npy", _i), ":, 1000:1500")), 1000, 24, 500, columns, 1);
+	slice = part(open_as("a.npy", _i), ":, 1000:1500");
+	/* The first run is in the cache, as it came with the header. */
+	slow_hold(SLOW_READ, MANY);
+	check_rows(loaded(slice), 1000, 24, 500, columns, 1);
 	counts = slow_counts();
-	ck_assert_uint_ge(counts.most_in_flight, MANY);
+	ck_assert_uint_ge(counts.held, MANY);
 	ck_assert_uint_lt(counts.bytes_read, 24 * columns * sizeof(int32_t) / 3);
 }
 END_TEST
 
 /* Takes @steps shuffled batches of 32 rows, each of which has @columns values. */
-static void check_batches(struct lt_tensor *rows, size_t columns, int32_t factor, int steps)
+static void check_batches(struct lt_tensor *rows, size_t columns, uint32_t factor, int steps)
 {
 	struct lt_dataset *set;
 	struct lt_loader *loader;
@@ -169,7 +185,7 @@ static void check_batches(struct lt_tensor *rows, size_t columns, int32_t factor
 	OK(lt_loader_new(&loader, set,
 			 OPTS(lt_loader_opts, .batch_size = 32, .order = LT_ORDER_SHUFFLE), &err));
 	while (steps--) {
-		const int32_t *got;
+		const uint32_t *got;
 
 		ck_assert_msg(lt_loader_next(loader, LT_FOREVER, &batch, &err) == 1, "%s",
 			      err.message);
@@ -185,9 +201,14 @@ static void check_batches(struct lt_tensor *rows, size_t columns, int32_t factor
 
 START_TEST(shuffled_batches_fetch_their_rows_side_by_side)
 {
+	struct lt_tensor *rows;
+
 	write_matrix("a.npy", 16384, 512, 1);
-	check_batches(open_as("a.npy", _i), 512, 1, 16);
-	ck_assert_uint_ge(slow_counts().most_in_flight, MANY);
+	rows = open_as("a.npy", _i);
+	/* More than the batches that are built at once could give with one request each. */
+	slow_hold(SLOW_READ, 3 * MANY);
+	check_batches(rows, 512, 1, 16);
+	ck_assert_uint_ge(slow_counts().held, 3 * MANY);
 }
 END_TEST
 
@@ -198,13 +219,13 @@ START_TEST(a_save_uploads_several_parts_at_once)
 	const char *local = names[_i] + strlen("slow://");
 	struct lt_save_item item = { .name = "data" };
 
-	write_matrix("a.npy", 8192, 1024, 40503);
+	write_matrix("a.npy", 8192, 1024, 1);
 	item.tensor = MAKE(lt_tensor_load, keep(open_tensor("a.npy", "data", ctx)), NULL);
+	slow_hold(SLOW_WRITE, 3);
 	OK(lt_file_save(names[_i], &item, 1, OPTS(lt_save_opts, .context = ctx), &err));
-	/* Packing can be slower than the requests are. */
-	ck_assert_uint_ge(slow_counts().most_in_flight, strstr(local, ".ltz") ? 1 : 3);
+	ck_assert_uint_ge(slow_counts().held, 3);
 	OK(lt_file_verify(local, NULL, &err));
-	check_rows(loaded(keep(open_tensor(local, "data", ctx))), 0, 8192, 1024, 1024, 40503);
+	check_rows(loaded(keep(open_tensor(local, "data", ctx))), 0, 8192, 1024, 1024, 1);
 }
 END_TEST
 
@@ -252,14 +273,17 @@ END_TEST
 START_TEST(a_failed_request_gives_the_reason_and_can_be_tried_again)
 {
 	struct lt_tensor *tensor, *result;
+	char message[80];
 
-	write_matrix("a.npy", 1024, 1024, 40503);
+	write_matrix("a.npy", 1024, 1024, 1);
 	tensor = open_as("a.npy", _i);
+	snprintf(message, sizeof(message), "slow://a.npy%s: tensor 'data': the server has failed",
+		 _i == PACKED ? ".ltz" : "");
 	slow_broken = true;
-	FAILS(lt_tensor_load(&result, tensor, NULL, &err), -EIO, "the server has failed");
-	ck_assert_ptr_nonnull(strstr(err.message, "slow://a.npy"));
+	FAILS(lt_tensor_load(&result, tensor, NULL, &err), -EIO, message);
+	FAILS(lt_tensor_load(&result, part(tensor, ":, :8"), NULL, &err), -EIO, message);
 	slow_broken = false;
-	check_rows(loaded(tensor), 0, 1024, 1024, 1024, 40503);
+	check_rows(loaded(tensor), 0, 1024, 1024, 1024, 1);
 }
 END_TEST
 
@@ -284,7 +308,7 @@ START_TEST(an_open_that_stalls_times_out)
 }
 END_TEST
 
-/* The sum of a local file and a slow one, with element i equal to 3 times i. */
+/* The sum of a local file and a slow one, with element i equal to 3 times element(i). */
 static struct lt_tensor *open_sum(void)
 {
 	write_matrix("slow.npy", 2048, 1024, 1);
@@ -302,6 +326,16 @@ START_TEST(a_tensor_of_two_files_loads_slices_saves_and_feeds_batches)
 	check_rows(loaded(sum), 0, 2048, 1024, 1024, 3);
 	OK(lt_file_save("sum.npy", &(struct lt_save_item){ .tensor = sum }, 1, NULL, &err));
 	check_rows(loaded(keep(open_tensor("sum.npy", "data", ctx))), 0, 2048, 1024, 1024, 3);
+}
+END_TEST
+
+START_TEST(a_tensor_of_two_files_overlaps_its_requests)
+{
+	struct lt_tensor *sum = open_sum();
+
+	slow_hold(SLOW_READ, MANY);
+	check_rows(loaded(sum), 0, 2048, 1024, 1024, 3);
+	ck_assert_uint_ge(slow_counts().held, MANY);
 }
 END_TEST
 
@@ -336,5 +370,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_file_of_the_scheme_cannot_be_mapped);
 	tcase_add_test(tests, an_open_that_stalls_times_out);
 	tcase_add_test(tests, a_tensor_of_two_files_loads_slices_saves_and_feeds_batches);
+	tcase_add_test(tests, a_tensor_of_two_files_overlaps_its_requests);
 	tcase_add_test(tests, a_tensor_of_two_files_notices_a_change_to_the_second);
 }
