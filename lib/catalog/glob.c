@@ -67,7 +67,7 @@ static int leads_to_other_match(const struct job *job, struct lt_opener opener,
 	int ret;
 
 	opener.unchecked = true;
-	ret = lt_assemblers_call(open_before, &other, opener, job->path, err);
+	ret = lt_assemblers_call(open_before, &other, opener, job->path, false, err);
 	if (ret <= 0)
 		return lt_is_transient(ret) ? ret : 0;
 	ret = lt_paths_have(&job->pattern->matches, other->name);

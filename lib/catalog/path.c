@@ -125,20 +125,24 @@ int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struc
 	return ret ? lt_fail_in(err, ret, "%s", source->name) : 0;
 }
 
-/* Opens the file that is to be parsed for @path. Fails with -EAGAIN to be called again. */
+/* Opens the file that is to be parsed for @path. Fails with -EISDIR for a folder, or with -EAGAIN
+ * to be called again. */
 static int open_source(struct lt_source **out, struct lt_opener opener, const char *path,
 		       struct lt_error *err)
 {
-	int ret = lt_assemblers_call(open_before, out, opener, path, err);
+	struct lt_name_info info;
+	int ret = lt_probe(&info, opener, path, true);
+	bool absent = lt_is_absence(ret);
 
+	/* An object store has nothing to open at the name of a folder. */
+	if (!ret && info.kind == LT_NAME_FOLDER)
+		return -EISDIR;
+	ret = lt_assemblers_call(open_before, out, opener, path, absent, err);
 	if (ret)
 		return ret < 0 ? ret : 0;
 	ret = lt_source_open(out, opener, path, err);
 	if (ret != -ENOENT)
 		return ret;
-	/* An object store has nothing to open at the name of a folder. */
-	if (lt_name_is_folder(opener, path))
-		return -EISDIR;
 	ret = lt_assemblers_call(open_after, out, opener, path, err);
 	if (!ret)
 		return -ENOENT;

@@ -12,8 +12,8 @@ struct folder {
 	const char *name; /* ends in a slash */
 	/* The thread that lists holds this, so that the others wait for its answer. */
 	pthread_mutex_t lock;
-	bool asked;
-	struct lt_listing listing; /* never changes once @asked is set; empty after a failure */
+	bool probed, listed;
+	struct lt_listing listing; /* never changes once @listed is set; empty after a failure */
 	char text[];
 };
 
@@ -54,10 +54,13 @@ static struct folder *folder_of(struct lt_listings *listings, struct lt_str name
 
 /*
  * The listing of the folder that @name is in, or NULL if the scheme is to be asked instead. That
- * covers a listing that failed, as storage may let a user read files and not list them.
+ * covers a listing that failed, as storage may let a user read files and not list them. Unless a
+ * listing is @needed, it also covers the first question, which may be the only one.
  */
-static const struct lt_listing *listing_around(struct lt_opener opener, const char *name)
+static const struct lt_listing *listing_around(struct lt_opener opener, const char *name,
+					       bool needed)
 {
+	const struct lt_listing *listing;
 	struct folder *folder;
 
 	if (!opener.listings || !lt_scheme_of(name)->depth)
@@ -66,23 +69,26 @@ static const struct lt_listing *listing_around(struct lt_opener opener, const ch
 	if (!folder)
 		return NULL;
 	pthread_mutex_lock(&folder->lock);
-	if (!folder->asked)
+	if (!folder->listed && (needed || folder->probed)) {
 		lt_scheme_list(&folder->listing, opener.ctx, folder->name, NULL);
-	folder->asked = true;
+		folder->listed = true;
+	}
+	folder->probed = true;
+	listing = folder->listing.count ? &folder->listing : NULL;
 	pthread_mutex_unlock(&folder->lock);
-	return folder->listing.count ? &folder->listing : NULL;
+	return listing;
 }
 
 bool lt_listing_lacks(struct lt_opener opener, const char *name)
 {
-	const struct lt_listing *listing = listing_around(opener, name);
+	const struct lt_listing *listing = listing_around(opener, name, true);
 
 	return listing && !lt_listing_find(listing, lt_path_name(name));
 }
 
 int lt_probe(struct lt_name_info *out, struct lt_opener opener, const char *name, bool follow)
 {
-	const struct lt_listing *listing = listing_around(opener, name);
+	const struct lt_listing *listing = listing_around(opener, name, false);
 	const struct lt_listed *entry;
 	int ret = 0;
 
@@ -126,7 +132,7 @@ int lt_list(struct lt_listing *out, struct lt_opener opener, const char *folder,
 	    struct lt_error *err)
 {
 	const struct lt_listing *known = listing_around(
-		opener, lt_str_ends(lt_cstr(folder), "/") ? folder : LT_PATH("%s/", folder));
+		opener, lt_str_ends(lt_cstr(folder), "/") ? folder : LT_PATH("%s/", folder), true);
 	int ret = 0;
 
 	if (!known)

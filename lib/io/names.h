@@ -2,7 +2,8 @@
 /*
  * Asking what is at a name, or in a folder. Opening a model asks many such questions about one
  * folder. A local probe is cheap and always current, so there each question is a probe. For a slow
- * scheme the first question lists the folder, and that listing answers the rest.
+ * scheme the second question lists the folder, and that listing answers the rest. One question
+ * alone is a probe, so that opening a folder does not list the one above it, which may be huge.
  */
 #ifndef LT_IO_NAMES_H
 #define LT_IO_NAMES_H

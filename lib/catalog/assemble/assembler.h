@@ -16,11 +16,12 @@
 struct lt_assembler {
 	/*
 	 * These return 1 with the file that is to be parsed in place of @path. The first is tried
-	 * before @path itself, and the second if nothing is there. That one leaves @err alone when
-	 * it returns 0, and returns -EAGAIN if a save has moved the model since the first.
+	 * before @path itself, and is told whether that is known to be @absent. The second is tried
+	 * once @path has not been found. It leaves @err alone when it returns 0, and returns
+	 * -EAGAIN if a save has moved the model since the first.
 	 */
 	int (*open_before)(struct lt_source **out, struct lt_opener opener, const char *path,
-			   struct lt_error *err);
+			   bool absent, struct lt_error *err);
 	int (*open_after)(struct lt_source **out, struct lt_opener opener, const char *path,
 			  struct lt_error *err);
 

@@ -8,12 +8,12 @@
 
 /* A save in shards goes by the name that it would have had in one piece. */
 static int open_by_whole_name(struct lt_source **out, struct lt_opener opener, const char *path,
-			      struct lt_error *err)
+			      bool absent, struct lt_error *err)
 {
 	const char *index = LT_PATH("%s" LT_INDEX_ENDING, path);
 	int ret;
 
-	if (lt_name_may_exist(opener, path) || !lt_name_may_exist(opener, index))
+	if (!absent || !lt_name_may_exist(opener, index))
 		return 0;
 	ret = lt_source_open(out, opener, index, err);
 	if (ret == -ENOENT)

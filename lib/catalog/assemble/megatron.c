@@ -26,7 +26,7 @@ static int open_index(struct lt_source **out, struct lt_opener opener, struct lt
 
 /* Bare tokens could pass for any format, so their index is looked for before they are read. */
 static int open_by_tokens(struct lt_source **out, struct lt_opener opener, const char *path,
-			  struct lt_error *err)
+			  bool absent, struct lt_error *err)
 {
 	struct lt_str name = lt_path_unpacked(path);
 
