@@ -135,8 +135,12 @@ int lt_text_open(struct lt_text *text, struct lt_error *err)
 
 int lt_text_close(struct lt_text *text, int ret, struct lt_error *err)
 {
-	bool failed = text->stream && (ferror(text->stream) | fclose(text->stream) || !text->data);
+	bool failed;
 
+	if (!text->stream)
+		return ret;
+	failed = ferror(text->stream);
+	failed |= fclose(text->stream) || !text->data;
 	text->stream = NULL;
 	return !ret && failed ? lt_fail_nomem(err) : ret;
 }
