@@ -15,33 +15,14 @@ struct lt_idle_copy_queues {
 	unsigned int counts[LT_GPUS_MAX];
 };
 
-static struct lt_transfer *next_transfer(struct lt_copy_queue *queue)
+static void free_queue(struct lt_copy_queue *queue)
 {
-	struct lt_transfer *transfer;
-
-	pthread_mutex_lock(&queue->lock);
-	while (!(transfer = STAILQ_FIRST(&queue->transfers)) && !queue->stopping)
-		pthread_cond_wait(&queue->work, &queue->lock);
-	if (transfer)
-		STAILQ_REMOVE_HEAD(&queue->transfers, link);
-	pthread_mutex_unlock(&queue->lock);
-	return transfer;
-}
-
-static void *run_completions(void *arg)
-{
-	struct lt_copy_queue *queue = arg;
-	struct lt_transfer *transfer;
-	struct lt_error err;
-
-	while ((transfer = next_transfer(queue))) {
-		int ret = queue->gpu->ops->event_sync(queue->gpu, transfer->event, &err);
-
-		if (ret)
-			lt_copy_queue_drain(queue);
-		transfer->done(transfer, ret ? &err : NULL);
-	}
-	return NULL;
+	lt_pool_free(queue->thread);
+	while (queue->free_count)
+		queue->gpu->ops->event_free(queue->gpu, queue->free_events[--queue->free_count]);
+	queue->gpu->ops->stream_free(queue->gpu, queue->stream);
+	pthread_mutex_destroy(&queue->lock);
+	free(queue);
 }
 
 static int new_queue(struct lt_copy_queue **out, struct lt_idle_copy_queues *idle,
@@ -52,42 +33,20 @@ static int new_queue(struct lt_copy_queue **out, struct lt_idle_copy_queues *idl
 
 	if (!queue)
 		return lt_fail_nomem(err);
+	ret = gpu->ops->stream_new(gpu, &queue->stream, 0, err);
+	if (ret) {
+		free(queue);
+		return ret;
+	}
 	queue->gpu = gpu;
 	queue->idle = idle;
 	pthread_mutex_init(&queue->lock, NULL);
-	pthread_cond_init(&queue->work, NULL);
-	STAILQ_INIT(&queue->transfers);
-
-	ret = gpu->ops->stream_new(gpu, &queue->stream, 0, err);
+	ret = lt_pool_new(&queue->thread, "lt-gpu", 1, err);
 	if (ret)
-		goto free_queue;
-	ret = lt_thread_start(&queue->thread, "lt-gpu", run_completions, queue, err);
-	if (ret)
-		goto free_stream;
-	*out = queue;
-	return 0;
-
-free_stream:
-	gpu->ops->stream_free(gpu, queue->stream);
-free_queue:
-	free(queue);
+		free_queue(queue);
+	else
+		*out = queue;
 	return ret;
-}
-
-static void free_queue(struct lt_copy_queue *queue)
-{
-	pthread_mutex_lock(&queue->lock);
-	queue->stopping = true;
-	pthread_cond_signal(&queue->work);
-	pthread_mutex_unlock(&queue->lock);
-	pthread_join(queue->thread, NULL);
-
-	while (queue->free_count)
-		queue->gpu->ops->event_free(queue->gpu, queue->free_events[--queue->free_count]);
-	queue->gpu->ops->stream_free(queue->gpu, queue->stream);
-	pthread_cond_destroy(&queue->work);
-	pthread_mutex_destroy(&queue->lock);
-	free(queue);
 }
 
 static struct lt_copy_queue *pop_idle(struct lt_idle_copy_queues *idle, int gpu)
@@ -239,12 +198,22 @@ int lt_copy_queue_mark(struct lt_copy_queue *queue, struct lt_transfer *transfer
 		     queue->gpu->ops->event_record(queue->gpu, transfer->event, queue->stream, err);
 }
 
+static void await_transfer(struct lt_task *task)
+{
+	struct lt_transfer *transfer = container_of(task, struct lt_transfer, task);
+	struct lt_copy_queue *queue = transfer->queue;
+	struct lt_error err;
+	int ret = queue->gpu->ops->event_sync(queue->gpu, transfer->event, &err);
+
+	if (ret)
+		lt_copy_queue_drain(queue);
+	transfer->done(transfer, ret ? &err : NULL);
+}
+
 void lt_copy_queue_watch(struct lt_copy_queue *queue, struct lt_transfer *transfer)
 {
-	pthread_mutex_lock(&queue->lock);
-	STAILQ_INSERT_TAIL(&queue->transfers, transfer, link);
-	pthread_cond_signal(&queue->work);
-	pthread_mutex_unlock(&queue->lock);
+	transfer->queue = queue;
+	lt_pool_post(queue->thread, &transfer->task, await_transfer);
 }
 
 void lt_copy_queue_drain(struct lt_copy_queue *queue)

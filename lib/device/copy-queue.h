@@ -15,7 +15,8 @@
 
 /* Stands for the copies that were queued before lt_copy_queue_mark(). */
 struct lt_transfer {
-	STAILQ_ENTRY(lt_transfer) link;
+	struct lt_task task;
+	struct lt_copy_queue *queue; /* that watches it */
 	void *event; /* the copy queue's, taken on first use */
 	/* Runs on the copy queue's thread. After it, the GPU is done with the copies' memory. */
 	void (*done)(struct lt_transfer *transfer, const struct lt_error *failure);
@@ -28,13 +29,10 @@ struct lt_transfer {
 struct lt_copy_queue {
 	struct lt_gpu *gpu;
 	void *stream;
-	pthread_t thread;
+	struct lt_pool *thread; /* a pool of one, so that transfers are reported in order */
 	struct lt_idle_copy_queues *idle; /* where lt_copy_queue_put() returns it */
 
 	pthread_mutex_t lock; /* guards the rest */
-	pthread_cond_t work;
-	STAILQ_HEAD(, lt_transfer) transfers;
-	bool stopping;
 	size_t free_count;
 	void *free_events[LT_COPY_QUEUE_EVENTS];
 };
