@@ -5,8 +5,6 @@ liblazytensor_la_SOURCES += \
 	lib/base/context.h \
 	lib/base/error.c \
 	lib/base/error.h \
-	lib/base/fork-copy.c \
-	lib/base/fork-copy.h \
 	lib/base/fork.c \
 	lib/base/fork.h \
 	lib/base/index.c \

@@ -4,11 +4,11 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/fork-copy.h"
-#include "base/util.h"
+#include "base/pages.h"
 
 /*
  * The gate works as a readers-writer lock in which fork() is the writer. A hold is a reader, and
@@ -22,12 +22,46 @@ static struct {
 	atomic_uint holds, forks;
 } gate = { .mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
-/* The open descriptors that hold a flock(), which a child must close. The lock guards the list. */
-static pthread_mutex_t lock_fds_lock = PTHREAD_MUTEX_INITIALIZER;
+/* The lock guards both lists. fork() waits until nobody holds it, so the handlers do not take it.
+ */
+static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, lt_lock_fd) lock_fds;
+static LIST_HEAD(, lt_fork_copy) copies;
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
 static unsigned int generation;
+
+/* With no room for a copy, sharing the pages is better than leaving the child a hole. */
+static void make_copies(void)
+{
+	for (struct lt_fork_copy *c = LIST_FIRST(&copies); c; c = LIST_NEXT(c, link)) {
+		c->copy = lt_pages_map(c->size);
+		if (c->copy)
+			memcpy(c->copy, c->start, c->size);
+		else
+			madvise(c->start, c->size, MADV_DOFORK);
+	}
+}
+
+static void drop_copies(void)
+{
+	for (struct lt_fork_copy *c = LIST_FIRST(&copies); c; c = LIST_NEXT(c, link)) {
+		if (c->copy)
+			lt_pages_unmap(c->copy, c->size);
+		else
+			madvise(c->start, c->size, MADV_DONTFORK);
+	}
+}
+
+static void place_copies(void)
+{
+	for (struct lt_fork_copy *c = LIST_FIRST(&copies); c; c = LIST_NEXT(c, link)) {
+		if (c->copy)
+			mremap(c->copy, c->size, c->size, MREMAP_MAYMOVE | MREMAP_FIXED, c->start);
+		c->start = NULL;
+	}
+	LIST_INIT(&copies);
+}
 
 static void before_fork(void)
 {
@@ -35,12 +69,12 @@ static void before_fork(void)
 	gate.forks++;
 	while (gate.holds)
 		pthread_cond_wait(&gate.changed, &gate.mutex);
-	lt_fork_copies_make();
+	make_copies();
 }
 
 static void in_parent(void)
 {
-	lt_fork_copies_drop();
+	drop_copies();
 	gate.forks--;
 	pthread_cond_broadcast(&gate.changed);
 	pthread_mutex_unlock(&gate.mutex);
@@ -49,7 +83,7 @@ static void in_parent(void)
 static void in_child(void)
 {
 	generation++;
-	lt_fork_copies_place();
+	place_copies();
 	for (struct lt_lock_fd *f = LIST_FIRST(&lock_fds); f; f = LIST_NEXT(f, link)) {
 		close(f->fd);
 		f->open = false;
@@ -130,9 +164,9 @@ int lt_lock_fd_open(struct lt_lock_fd *f, const char *path, int flags)
 	f->fd = open(path, flags | O_CLOEXEC, 0666);
 	f->open = f->fd >= 0;
 	if (f->open) {
-		lt_lock(&lock_fds_lock);
+		lt_lock(&lists_lock);
 		LIST_INSERT_HEAD(&lock_fds, f, link);
-		lt_unlock(&lock_fds_lock);
+		lt_unlock(&lists_lock);
 	} else {
 		ret = lt_errno();
 	}
@@ -146,9 +180,39 @@ void lt_lock_fd_close(struct lt_lock_fd *f)
 		return;
 	/* A child that is about to exec() has not run the handler. */
 	flock(f->fd, LOCK_UN);
-	lt_lock(&lock_fds_lock);
+	lt_lock(&lists_lock);
 	LIST_REMOVE(f, link);
 	f->open = false;
-	lt_unlock(&lock_fds_lock);
+	lt_unlock(&lists_lock);
 	close(f->fd);
+}
+
+/* No other kind of memory takes this advice. */
+bool lt_pages_are_private(void *start, size_t size)
+{
+	bool accepted;
+
+	lt_fork_hold();
+	accepted = !madvise(start, size, MADV_WIPEONFORK);
+	madvise(start, size, MADV_KEEPONFORK);
+	lt_fork_release();
+	return accepted;
+}
+
+void lt_fork_copy_add(struct lt_fork_copy *c, void *start, size_t size)
+{
+	lt_lock(&lists_lock);
+	*c = (struct lt_fork_copy){ .start = start, .size = lt_round_up(size, lt_page_size()) };
+	LIST_INSERT_HEAD(&copies, c, link);
+	lt_unlock(&lists_lock);
+}
+
+void lt_fork_copy_remove(struct lt_fork_copy *c)
+{
+	if (!c->start)
+		return;
+	lt_lock(&lists_lock);
+	LIST_REMOVE(c, link);
+	c->start = NULL;
+	lt_unlock(&lists_lock);
 }

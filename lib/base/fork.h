@@ -43,4 +43,25 @@ int lt_lock_fd_open(struct lt_lock_fd *f, const char *path, int flags);
 /* Harmless if it is not open. */
 void lt_lock_fd_close(struct lt_lock_fd *f);
 
+/*
+ * Private pages that a GPU reads by their physical address. If a child shared them, the parent's
+ * next write would move it to new pages, and the GPU would go on using the old ones. Linux prevents
+ * that only from 5.12. So the child inherits none of them, and gets a copy in their place.
+ * Start this zeroed.
+ */
+struct lt_fork_copy {
+	LIST_ENTRY(lt_fork_copy) link;
+	char *start; /* NULL unless it is listed, which it never is in a child */
+	size_t size;
+	void *copy; /* during a fork */
+};
+
+/* Whether some whole pages are private and anonymous. False where the kernel cannot tell. */
+bool lt_pages_are_private(void *start, size_t size);
+
+/* From now on, children get a copy of these whole pages, which have MADV_DONTFORK. */
+void lt_fork_copy_add(struct lt_fork_copy *c, void *start, size_t size);
+/* Harmless if it is not listed. */
+void lt_fork_copy_remove(struct lt_fork_copy *c);
+
 #endif

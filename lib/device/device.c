@@ -115,7 +115,7 @@ int lt_device_alloc(void **out, struct lt_device device, size_t size, struct lt_
 	if (!gpu)
 		return 0;
 	/* Our own pages pin faster than the driver's, and take direct reads. */
-	madvise(*out, size, MADV_DONTFORK); /* see fork-copy.h */
+	madvise(*out, size, MADV_DONTFORK); /* see struct lt_fork_copy */
 	lt_pages_populate(*out, size);
 	ret = gpu->ops->pin(gpu, *out, size, false, err);
 	if (ret)

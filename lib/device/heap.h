@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 #include <sys/queue.h>
 
-#include "base/fork-copy.h"
+#include "base/fork.h"
 #include "device/deferred.h"
 #include "device/fence.h"
 
