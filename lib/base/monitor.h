@@ -11,6 +11,8 @@
 #include <pthread.h>
 #include <time.h>
 
+#include "base/util.h"
+
 struct lt_monitor {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -49,7 +51,7 @@ static inline uint64_t lt_now(void)
 	struct timespec t;
 
 	clock_gettime(CLOCK_MONOTONIC, &t);
-	return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+	return (uint64_t)lt_nanoseconds(t);
 }
 
 struct lt_deadline lt_deadline_in(int timeout_ms);

@@ -16,8 +16,8 @@
 
 struct lt_pool {
 	const char *name;
-	_Atomic uint64_t
-		waiting; /* tasks in the queue; spinning workers read it without the lock */
+	/* The tasks in the queue. Spinning workers read it without the lock. */
+	_Atomic uint64_t waiting;
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t work;
 	struct lt_task_queue queue;

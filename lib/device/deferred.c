@@ -10,7 +10,6 @@
 
 #include "base/monitor.h"
 #include "base/pool.h"
-#include "base/util.h"
 
 /* A GPU that is stuck does not keep the process from ending. */
 #define EXIT_WAIT_MS 5000

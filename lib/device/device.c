@@ -9,30 +9,26 @@
 #include "base/opts.h"
 #include "base/pages.h"
 
-static const struct {
-	const char *name;
-	int (*open)(struct lt_gpu **out, int index, struct lt_error *err);
-} types[] = {
-	[LT_DEVICE_CPU] = { "cpu", NULL },
-	[LT_DEVICE_CUDA] = { "cuda", lt_cuda_open },
-	[LT_DEVICE_PINNED] = { "pinned", lt_cuda_open },
+static const char *const names[] = {
+	[LT_DEVICE_CPU] = "cpu",
+	[LT_DEVICE_CUDA] = "cuda",
+	[LT_DEVICE_PINNED] = "pinned",
 };
 
 int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *err)
 {
-	for (size_t type = 0; type < ARRAY_SIZE(types); type++) {
-		size_t len = strlen(types[type].name), digits = 0;
+	for (enum lt_device_type type = 0; type < ARRAY_SIZE(names); type++) {
+		size_t len = strlen(names[type]), digits = 0;
 		const char *rest;
 
-		if (strncmp(text, types[type].name, len) != 0)
+		if (strncmp(text, names[type], len) != 0)
 			continue;
 		rest = text + len;
-		if (types[type].open && *rest == ':')
+		if (type != LT_DEVICE_CPU && *rest == ':')
 			digits = strspn(rest + 1, "0123456789");
 		if (digits > 4 || rest[digits ? digits + 1 : 0])
 			break;
-		out->type = (enum lt_device_type)type;
-		out->index = digits ? (int)strtol(rest + 1, NULL, 10) : 0;
+		*out = (struct lt_device){ type, digits ? (int)strtol(rest + 1, NULL, 10) : 0 };
 		return 0;
 	}
 	return lt_fail(err, -EINVAL, "'%s' is not a device: use cpu, cuda:N or pinned", text);
@@ -40,13 +36,13 @@ int lt_device_parse(struct lt_device *out, const char *text, struct lt_error *er
 
 const char *lt_device_name(struct lt_device device)
 {
-	return types[device.type].name;
+	return names[device.type];
 }
 
 int lt_device_check(struct lt_device device, struct lt_error *err)
 {
-	if (device.type >= ARRAY_SIZE(types) || device.index < 0 ||
-	    (device.index && !types[device.type].open))
+	if (device.type >= ARRAY_SIZE(names) || device.index < 0 ||
+	    (device.index && device.type == LT_DEVICE_CPU))
 		return lt_fail(err, -EINVAL, "there is no device of type %u and index %d",
 			       device.type, device.index);
 	return 0;
@@ -57,12 +53,11 @@ int lt_device_gpu(struct lt_gpu **out, struct lt_device device, struct lt_error 
 	int ret = lt_device_check(device, err);
 
 	*out = NULL;
-	if (ret || !types[device.type].open)
+	if (ret || device.type == LT_DEVICE_CPU)
 		return ret;
-	ret = types[device.type].open(out, device.index, err);
+	ret = lt_cuda_open(out, device.index, err);
 	if (ret)
-		return lt_fail_in(err, ret, "cannot use %s:%d", types[device.type].name,
-				  device.index);
+		return lt_fail_in(err, ret, "cannot use %s:%d", names[device.type], device.index);
 	return 0;
 }
 
@@ -70,9 +65,9 @@ int lt_device_need_gpu(struct lt_gpu **out, struct lt_device device, struct lt_e
 {
 	int ret = device.type == LT_DEVICE_PINNED ? 0 : lt_device_gpu(out, device, err);
 
-	if (!ret && (device.type == LT_DEVICE_PINNED || !*out))
+	if (!ret && lt_device_is_host(device))
 		return lt_fail(err, -EINVAL, "this needs a GPU, and the device is %s",
-			       lt_device_name(device));
+			       names[device.type]);
 	return ret;
 }
 

@@ -427,7 +427,7 @@ void lt_heap_free(struct lt_allocation *alloc)
 static int resolve_limit(struct lt_allocator_opts *opts, const struct lt_heap *heap,
 			 struct lt_error *err)
 {
-	struct lt_device_info info = { .total_bytes = lt_memory_limit() };
+	struct lt_device_info info = { 0 };
 	int ret = 0;
 
 	if (opts->limit_fraction == 0)
@@ -435,7 +435,9 @@ static int resolve_limit(struct lt_allocator_opts *opts, const struct lt_heap *h
 	if (opts->limit_bytes || !(opts->limit_fraction > 0 && opts->limit_fraction <= 1))
 		return lt_fail(err, -EINVAL,
 			       "a limit is either bytes, or a fraction above 0 and up to 1");
-	if (!lt_device_is_host(heap->device))
+	if (lt_device_is_host(heap->device))
+		info.total_bytes = lt_memory_limit();
+	else
 		ret = heap->gpu->ops->describe(heap->gpu, &info, err);
 	opts->limit_bytes = lt_max((uint64_t)(opts->limit_fraction * (double)info.total_bytes), 1);
 	return ret;

@@ -16,7 +16,7 @@
 struct sums {
 	unsigned int count;
 	long steps_left;
-	uint64_t slack; /* the most of a term whose step is 1, which would spoil every divisor */
+	uint64_t slack; /* the most of a term whose step is 1, which would make every divisor 1 */
 	struct term {
 		uint64_t step, most;
 		uint64_t reach, divisor; /* of the sums of this term and those after it */

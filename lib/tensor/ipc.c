@@ -7,7 +7,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/opts.h"
-#include "tensor/view.h"
+#include "tensor/tensor.h"
 
 #define MAGIC "LT-IPC-1"
 
@@ -20,11 +20,6 @@ struct message {
 	uint32_t dtype, rank;
 	int64_t exporter;
 	int64_t dims[]; /* the shape and the strides; then the name, and any descr with its NUL */
-};
-
-struct imported {
-	struct lt_storage storage;
-	struct lt_gpu *gpu;
 };
 
 static uint64_t checksum(const struct message *message, size_t size)
@@ -116,10 +111,12 @@ static int describe(struct lt_tensor **out, const struct message *message, size_
 
 static void close_imported(void *arg)
 {
-	struct imported *i = arg;
+	struct lt_storage *storage = arg;
+	struct lt_gpu *gpu;
 
-	if (lt_gpu_is_ours(i->gpu))
-		i->gpu->ops->ipc_close(i->gpu, i->storage.data);
+	/* This finds no GPU in a forked child, where the driver must not be called. */
+	if (!lt_device_gpu(&gpu, storage->device, NULL))
+		gpu->ops->ipc_close(gpu, storage->data);
 }
 
 static int attach(struct lt_tensor *t, const struct message *message, struct lt_error *err)
@@ -133,7 +130,7 @@ static int attach(struct lt_tensor *t, const struct message *message, struct lt_
 
 	if (ret)
 		return ret;
-	storage = t->storage = lt_storage_new(sizeof(struct imported) - sizeof(*storage));
+	storage = t->storage = lt_storage_new(0);
 	if (!storage)
 		return lt_fail_nomem(err);
 	storage->device = device;
@@ -146,7 +143,6 @@ static int attach(struct lt_tensor *t, const struct message *message, struct lt_
 	if (ret)
 		return lt_fail_in(err, ret, "process %" PRId64 " may have dropped it, or ended",
 				  message->exporter);
-	container_of(storage, struct imported, storage)->gpu = gpu;
 	storage->data = base;
 	storage->size = size;
 	storage->release = close_imported;

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Makes tensors that view a mapped file, or a caller's buffer, in place. */
-#include <stdlib.h>
-
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"

@@ -68,17 +68,6 @@ void lt_workspace_free(struct lt_workspace *w)
 	free(w);
 }
 
-static int grow(struct lt_workspace *w, struct lt_error *err)
-{
-	struct level *levels = lt_grow(w->levels, w->count, sizeof(*levels));
-
-	if (!levels)
-		return lt_fail_nomem(err);
-	w->levels = levels;
-	levels[w->count++] = (struct level){ 0 };
-	return 0;
-}
-
 static int provide_storage(struct lt_workspace *w, struct level *level, uint64_t size,
 			   struct lt_error *err)
 {
@@ -103,17 +92,23 @@ int lt_workspace_tensor(struct lt_tensor **out, struct lt_workspace *w,
 	struct lt_tensor *t;
 	int ret;
 
-	if ((w->top == w->count && (ret = grow(w, err))) ||
-	    (ret = lt_tensor_describe_user(&t, layout, err)))
+	if (w->top == w->count) {
+		struct level *levels = lt_grow(w->levels, w->count, sizeof(*levels));
+
+		if (!levels)
+			return lt_fail_nomem(err);
+		w->levels = levels;
+		levels[w->count++] = (struct level){ 0 };
+	}
+	ret = lt_tensor_describe_user(&t, layout, err);
+	if (ret)
 		return ret;
 	ret = provide_storage(w, &w->levels[w->top], t->span, err);
-	if (ret) {
-		lt_tensor_unref(t);
-		return ret;
+	if (!ret) {
+		t->storage = lt_storage_ref(w->levels[w->top].storage);
+		w->levels[w->top++].tensor = t;
 	}
-	t->storage = lt_storage_ref(w->levels[w->top].storage);
-	*out = w->levels[w->top++].tensor = t;
-	return 0;
+	return lt_tensor_return(out, t, ret);
 }
 
 size_t lt_workspace_mark(const struct lt_workspace *w)
