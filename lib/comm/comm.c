@@ -181,8 +181,10 @@ static int create(struct lt_comm **out, const struct lt_comm_opts *user, struct 
 	struct lt_comm_opts opts;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
-	if (ret || opts.reserved)
-		return ret ? ret : lt_fail_reserved(err);
+	if (ret)
+		return ret;
+	if (opts.reserved)
+		return lt_fail_reserved(err);
 	if (opts.timeout_ms < LT_FOREVER)
 		return lt_fail(err, -EINVAL, "a timeout of %d ms is negative", opts.timeout_ms);
 	ret = lt_nccl_open(&nccl, err);

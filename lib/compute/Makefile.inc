@@ -4,7 +4,6 @@ liblazytensor_la_SOURCES += \
 	lib/compute/call.h \
 	lib/compute/copy.c \
 	lib/compute/cpu/blas.c \
-	lib/compute/cpu/blas.h \
 	lib/compute/cpu/cpu.h \
 	lib/compute/cpu/fold.c \
 	lib/compute/cpu/map.c \

@@ -2,6 +2,7 @@
 /* Numbers, and filling tensors with them: one value, a range, or random ones. */
 #include "compute/call.h"
 #include "compute/element/series.h"
+#include "compute/range.h"
 
 struct lt_arg lt_arg_tensor(const struct lt_tensor *tensor)
 {
@@ -44,19 +45,6 @@ static bool whole_number(__int128 *out, struct lt_arg arg)
 	return true;
 }
 
-static bool holds(enum lt_dtype dtype, __int128 n)
-{
-	switch (dtype) {
-#define X(dtype, stored, field, least, most, ...) \
-	case dtype:                               \
-		return n >= (least) && n <= (most);
-		LT_INTEGERS(X, 0)
-#undef X
-	default:
-		return n == 0 || n == 1;
-	}
-}
-
 static int not_held(struct lt_arg arg, enum lt_dtype dtype, struct lt_error *err)
 {
 	return lt_fail(err, -ERANGE, "%.17g is not a value of %s",
@@ -70,7 +58,7 @@ int lt_number(struct lt_operand *out, struct lt_arg arg, enum lt_dtype dtype, st
 
 	if (ret)
 		return ret;
-	if (!lt_dtype_is_float(dtype) && !(whole_number(&n, arg) && holds(dtype, n)))
+	if (!lt_dtype_is_float(dtype) && !(whole_number(&n, arg) && lt_dtype_holds(dtype, n)))
 		return not_held(arg, dtype, err);
 	*out = (struct lt_operand){ .dtype = lt_work_type(dtype) };
 	out->number = lt_convert(value_of(arg), arg.dtype, out->dtype);
@@ -141,14 +129,14 @@ static int set_integers(struct lt_series *s, struct lt_arg a, struct lt_arg b,
 {
 	__int128 x, y, last;
 
-	if (!whole_number(&x, a) || !holds(to->dtype, x))
+	if (!whole_number(&x, a) || !lt_dtype_holds(to->dtype, x))
 		return not_held(a, to->dtype, err);
 	if (!whole_number(&y, b))
 		return not_held(b, to->dtype, err);
 	last = s->kind == LT_SERIES_RANGE ? x + y * (lt_max(to->numel, 1) - 1) : y - 1;
 	if (s->kind == LT_SERIES_UNIFORM && y <= x)
 		return lt_fail(err, -EINVAL, "the low bound must be below the high one");
-	if (!holds(to->dtype, last))
+	if (!lt_dtype_holds(to->dtype, last))
 		return lt_fail(err, -ERANGE, "its values would reach %.17g, which is not one of %s",
 			       (double)last, lt_dtype_name(to->dtype));
 	s->work = LT_I64;

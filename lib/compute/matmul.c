@@ -3,7 +3,6 @@
  * Matrix products: putting tensors in the terms of a BLAS, and copying only those that do not fit.
  */
 #include "compute/call.h"
-#include "compute/cpu/blas.h"
 
 /* False unless the last two dimensions are laid out as a BLAS takes them. */
 static bool describe(struct lt_matrix *m, const struct lt_tensor *t, enum lt_dtype dtype)

@@ -21,8 +21,8 @@ static const struct float_range {
 	[LT_BF16] = { 0x1.fep127, 0x1.ffp127, true, true },
 	[LT_F16] = { 65504, 65520, true, true },
 	[LT_F8_E5M2] = { 57344, 61440, true, true },
-	[LT_F8_E4M3] = { 448, 0x1.d000000000001p8, false,
-			 true }, /* 464 ties to even, and so down */
+	/* 464 ties to even, and so down. */
+	[LT_F8_E4M3] = { 448, 0x1.d000000000001p8, false, true },
 	[LT_F8_E4M3FNUZ] = { 240, 248, false, true },
 	[LT_F8_E5M2FNUZ] = { 57344, 61440, false, true },
 	[LT_F8_E8M0] = { 0x1p127, 0x1.8p127, false, true },
@@ -56,6 +56,11 @@ double lt_dtype_largest(enum lt_dtype dtype)
 	if (is_integer(dtype))
 		return fmax((double)integers[dtype].most, -(double)integers[dtype].least);
 	return float_range(dtype)->largest;
+}
+
+bool lt_dtype_holds(enum lt_dtype dtype, __int128 n)
+{
+	return n >= integers[dtype].least && n <= integers[dtype].most;
 }
 
 static bool always_fits(enum lt_dtype from, enum lt_dtype to)

@@ -108,8 +108,8 @@ static void count_run(struct counter *c, const void *x, size_t n, enum lt_dtype 
 		x = finite;
 		n = kept;
 		work = LT_F64;
-		if (!c->cpu.kernels->moments(&moments, x, n,
-					     work)) { /* their squares need scaling */
+		/* If it refuses these too, their squares need scaling. */
+		if (!c->cpu.kernels->moments(&moments, x, n, work)) {
 			moments = (struct lt_moments){ 0 };
 			for (size_t i = 0; i < n; i++)
 				lt_moments_add(&moments, finite[i]);

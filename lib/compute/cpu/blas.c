@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* Multiplies matrices with the system's CBLAS. */
-#include "compute/cpu/blas.h"
-
+/*
+ * Multiplies matrices with the system's CBLAS. That is loaded on first use, since its threads would
+ * tax programs that only load.
+ */
 #include <pthread.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/library.h"
+#include "compute/cpu/cpu.h"
+#include "device/device.h"
 
 /* Fixed by the CBLAS standard, so no header is needed to build. */
 enum { ROW_MAJOR = 101, AS_IS = 111, TRANSPOSED = 112 };

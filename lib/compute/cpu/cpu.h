@@ -59,4 +59,8 @@ void lt_cpu_series(const struct lt_cpu *cpu, struct lt_iter *it, const struct lt
 uint64_t lt_cpu_fold_parts(const struct lt_iter *it, const struct lt_fold *fold);
 void lt_cpu_fold(const struct lt_cpu *cpu, const struct lt_iter *it, const struct lt_fold *fold);
 
+/* blas.c. A product of F32 or F64. */
+struct lt_gemm;
+int lt_blas_gemm(const struct lt_gemm *gemm, struct lt_error *err);
+
 #endif

@@ -100,8 +100,8 @@ struct lt_launch {
 	 */
 	uint64_t group;
 	uint64_t rows; /* that a gather's source has; any other index gives zeros */
-	uint32_t block_shift,
-		block_bytes; /* of a quantised operand 1; its elements are 1 << shift */
+	/* A block of a quantised operand 1 has 1 << shift elements. */
+	uint32_t block_shift, block_bytes;
 	uint32_t period; /* if not 0, the length of the rows that operands 2 and 3 repeat */
 	enum lt_op op;
 	enum lt_dtype work;
