@@ -23,6 +23,7 @@ struct patterns {
 
 /* Each option has a field here, which its row in commands.c names. */
 struct args {
+	struct lt_context *context; /* for all the work, with the engine that was asked for */
 	const char *path;
 	const char *other; /* the second path */
 	char *const *paths; /* all of them, for a command that takes any number */

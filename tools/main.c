@@ -129,7 +129,9 @@ static int run(int argc, char **argv)
 	const struct command *command;
 	bool given[OPTIONS_MAX] = { false };
 	int count = parse_options(&args, given, argc, argv);
+	struct lt_context_opts opts = { .size = sizeof(opts) };
 	struct lt_error err;
+	int status;
 
 	if (args.help) {
 		print_help(find_command(argv[1]));
@@ -143,10 +145,13 @@ static int run(int argc, char **argv)
 	command = parse_words(&args, argv + 1, count);
 	check_options(command, &args, given);
 	/* Before any clock starts: making a CUDA context can take a second. */
-	if (lt_device_parse(&args.device, args.device_name, &err) ||
-	    lt_device_init(args.device, &err))
-		die(&err);
-	return command->run(&args);
+	check(lt_device_parse(&args.device, args.device_name, &err), &err);
+	check(lt_device_init(args.device, &err), &err);
+	opts.engine = args.engine;
+	check(lt_context_new(&args.context, &opts, &err), &err);
+	status = command->run(&args);
+	lt_context_unref(args.context);
+	return status;
 }
 
 int main(int argc, char **argv)

@@ -15,19 +15,28 @@ void warn_about(const struct lt_error *err)
 	fprintf(stderr, "tensor-inspect: %s\n", err->message);
 }
 
-int fail(struct lt_error *err, int code, const char *path, const struct lt_str *name,
-	 const char *text, ...)
+static __attribute__((format(printf, 4, 0))) void write_message(struct lt_error *err,
+								const char *path,
+								const struct lt_str *name,
+								const char *text, va_list list)
 {
 	char file[512], tensor[200];
-	va_list list;
 	int used;
 
 	lt_str_escape(file, sizeof(file), str_of(path));
 	lt_str_escape(tensor, sizeof(tensor), name ? *name : str_of(""));
 	used = name ? sprintf(err->message, "%s: tensor '%s': ", file, tensor) :
 		      sprintf(err->message, "%s: ", file);
-	va_start(list, text);
 	vsnprintf(err->message + used, sizeof(err->message) - (size_t)used, text, list);
+}
+
+int fail(struct lt_error *err, int code, const char *path, const struct lt_str *name,
+	 const char *text, ...)
+{
+	va_list list;
+
+	va_start(list, text);
+	write_message(err, path, name, text, list);
 	va_end(list);
 	err->code = code;
 	return code;
@@ -36,13 +45,11 @@ int fail(struct lt_error *err, int code, const char *path, const struct lt_str *
 void warn_at(const char *path, const char *text, ...)
 {
 	struct lt_error warning;
-	char message[sizeof(warning.message)];
 	va_list list;
 
 	va_start(list, text);
-	vsnprintf(message, sizeof(message), text, list);
+	write_message(&warning, path, NULL, text, list);
 	va_end(list);
-	fail(&warning, 0, path, NULL, "%s", message);
 	warn_about(&warning);
 }
 
@@ -54,7 +61,25 @@ bool has_scheme(const char *name)
 void die(const struct lt_error *err)
 {
 	warn_about(err);
+	deliver_signals();
 	exit(EXIT_REFUSED);
+}
+
+void die_at(const char *path, const struct lt_str *name, const char *text, ...)
+{
+	struct lt_error err;
+	va_list list;
+
+	va_start(list, text);
+	write_message(&err, path, name, text, list);
+	va_end(list);
+	die(&err);
+}
+
+void check(int ret, const struct lt_error *err)
+{
+	if (ret < 0)
+		die(err);
 }
 
 double now(void)

@@ -15,11 +15,15 @@ enum { EXIT_REFUSED = 1, EXIT_USAGE = 2 };
 /* Fills in @err as the library would. @name, of a tensor, may be NULL. Returns @code. */
 __attribute__((format(printf, 5, 6))) int fail(struct lt_error *err, int code, const char *path,
 					       const struct lt_str *name, const char *text, ...);
-/* These print a message to standard error. The last two then exit with EXIT_REFUSED. */
+/* These print a message to standard error. Those named die then exit with EXIT_REFUSED. */
 void warn_about(const struct lt_error *err);
 __attribute__((format(printf, 2, 3))) void warn_at(const char *path, const char *text, ...);
 _Noreturn void die(const struct lt_error *err);
+__attribute__((format(printf, 3, 4))) _Noreturn void
+die_at(const char *path, const struct lt_str *name, const char *text, ...);
 _Noreturn void die_out_of_memory(void);
+/* Dies with @err if @ret, which a call has just returned, is negative. */
+void check(int ret, const struct lt_error *err);
 
 /* Returns @pointer, which an allocator has just given, or exits if it is NULL. */
 void *must(void *pointer);

@@ -17,8 +17,7 @@ struct results {
 	struct lt_loader_status status;
 };
 
-static int open_dataset(struct lt_dataset **out, struct results *r, const struct args *args,
-			struct lt_error *err)
+static struct lt_dataset *open_dataset(struct results *r, const struct args *args)
 {
 	struct lt_field field = { .size = sizeof(field),
 				  .name = args->name ? args->name : "data",
@@ -27,23 +26,23 @@ static int open_dataset(struct lt_dataset **out, struct results *r, const struct
 				  .dtype = args->as };
 	struct lt_file_opts opts = file_opts(args);
 	struct lt_tensor **shards;
-	int ret = lt_tensors_open(&shards, &r->shards, &args->path, 1, args->name, &opts, err);
+	struct lt_dataset *dataset;
+	struct lt_error err;
 
-	lt_context_unref(opts.context);
-	if (ret)
-		return ret;
+	check(lt_tensors_open(&shards, &r->shards, &args->path, 1, args->name, &opts, &err), &err);
 	field.shards = shards;
 	field.count = r->shards;
-	r->paths = args->json ? json_array() : NULL;
+	r->paths = args->json ? must(json_array()) : NULL;
 	for (size_t i = 0; r->paths && i < r->shards; i++)
-		json_array_append_new(r->paths, path_json(lt_tensor_origin(shards[i], NULL)));
-	ret = lt_dataset_new(out, &field, 1, NULL, err);
+		append_json(r->paths, path_json(lt_tensor_origin(shards[i], NULL)));
+	check(lt_dataset_new(&dataset, &field, 1, NULL, &err), &err);
 	lt_tensors_free(shards, r->shards);
-	return ret;
+	r->samples = lt_dataset_samples(dataset);
+	return dataset;
 }
 
-static int run_loader(struct results *r, struct lt_dataset *dataset, const struct args *args,
-		      double start, struct lt_error *err)
+static void run_loader(struct results *r, struct lt_dataset *dataset, const struct args *args,
+		       double start)
 {
 	struct lt_loader_opts opts = { .size = sizeof(opts),
 				       .batch_size = args->batch,
@@ -53,13 +52,15 @@ static int run_loader(struct results *r, struct lt_dataset *dataset, const struc
 	double samples = fmin((double)r->samples, (double)args->steps * (double)args->batch);
 	struct lt_loader *loader;
 	struct lt_batch *batch;
-	int ret = lt_loader_new(&loader, dataset, &opts, err);
+	struct lt_error err;
+	int ret = lt_loader_new(&loader, dataset, &opts, &err);
 
-	if (ret)
-		return r->samples ? ret : fail(err, ret, args->path, NULL, "there are no samples");
+	if (ret && !r->samples)
+		die_at(args->path, NULL, "there are no samples");
+	check(ret, &err);
 	progress_begin("reading", 0);
 	for (uint64_t step = 0; step < args->steps; step++) {
-		ret = lt_loader_next(loader, LT_FOREVER, &batch, err);
+		ret = lt_loader_next(loader, LT_FOREVER, &batch, &err);
 		if (ret <= 0)
 			break;
 		if (!step)
@@ -75,7 +76,7 @@ static int run_loader(struct results *r, struct lt_dataset *dataset, const struc
 	r->seconds = now() - start;
 	lt_loader_query(&r->status, loader, NULL);
 	lt_loader_free(loader);
-	return ret;
+	check(ret, &err);
 }
 
 static void report(const struct results *r, const struct args *args)
@@ -111,18 +112,11 @@ static void report(const struct results *r, const struct args *args)
 int cmd_batches(const struct args *args)
 {
 	struct results r = { .status.size = sizeof(r.status) };
-	struct lt_dataset *dataset;
-	struct lt_error err;
 	double start = now();
-	int ret = open_dataset(&dataset, &r, args, &err);
+	struct lt_dataset *dataset = open_dataset(&r, args);
 
-	if (ret)
-		die(&err);
-	r.samples = lt_dataset_samples(dataset);
-	ret = run_loader(&r, dataset, args, start, &err);
+	run_loader(&r, dataset, args, start);
 	lt_dataset_unref(dataset);
-	if (ret < 0)
-		die(&err);
 	report(&r, args);
 	return 0;
 }

@@ -29,7 +29,6 @@ struct range {
 
 struct cache {
 	const struct args *args;
-	struct lt_context *context;
 	struct range *ranges;
 	size_t count;
 	uint64_t nbytes, resident;
@@ -63,7 +62,7 @@ static void write_back(const char *path)
 
 static void add_file(struct cache *c, const char *path)
 {
-	struct lt_mapping_opts opts = { .size = sizeof(opts), .context = c->context };
+	struct lt_mapping_opts opts = { .size = sizeof(opts), .context = c->args->context };
 	struct lt_mapping *map;
 	struct lt_error err;
 
@@ -92,7 +91,7 @@ static void add_tensors(struct cache *c, const struct model *model)
 
 		if (lt_tensor_map(&view, r->tensor, 0, &err)) {
 			if (err.code == -ENOTSUP)
-				fail(&err, err.code, c->args->path, &name,
+				fail(&err, err.code, model->path, &name,
 				     "it is not stored as plain bytes, so only its whole file can be taken");
 			record_error(c, &err);
 			continue;
@@ -106,11 +105,9 @@ static void add_tensors(struct cache *c, const struct model *model)
 	rows_free(rows, count);
 }
 
-/* A file that is no index or shard is not opened as a model, as reading its header would bring
- * pages in. */
+/* Reading a header would bring pages in, so a file that is no index or shard is only mapped. */
 static void add_path(struct cache *c, const char *path)
 {
-	struct args args = *c->args;
 	struct model model;
 	struct stat st;
 
@@ -119,12 +116,11 @@ static void add_path(struct cache *c, const char *path)
 		add_file(c, path);
 		return;
 	}
-	args.path = path;
-	model_open(&model, &args);
+	model_open(&model, path, c->args);
 	for (size_t i = 0; lt_file_part(model.file, i); i++) {
 		if (!c->by_tensor)
 			add_file(c, lt_file_part(model.file, i));
-		else if (args.evict)
+		else if (c->args->evict)
 			write_back(lt_file_part(model.file, i));
 	}
 	if (c->by_tensor) {
@@ -134,48 +130,42 @@ static void add_path(struct cache *c, const char *path)
 	model_close(&model);
 }
 
-static int prefetch(const struct range *r, struct lt_error *err)
+static void prefetch(const struct range *r)
 {
-	int ret = 0;
+	struct lt_prefetch *step;
+	struct lt_error err;
 
-	for (uint64_t length, done = 0; !ret && done < r->nbytes; done += length) {
-		struct lt_prefetch *step;
-
+	for (uint64_t length, done = 0; done < r->nbytes; done += length) {
 		length = r->nbytes - done < PREFETCH_STEP ? r->nbytes - done : PREFETCH_STEP;
-		ret = lt_prefetch_start(&step, r->map, r->offset + done, length, err);
-		if (ret)
-			break;
-		ret = lt_prefetch_wait(step, LT_FOREVER, err);
+		check(lt_prefetch_start(&step, r->map, r->offset + done, length, &err), &err);
+		check(lt_prefetch_wait(step, LT_FOREVER, &err), &err);
 		lt_prefetch_free(step);
 		progress_add(length);
 	}
-	return ret;
 }
 
-static int change_residency(const struct cache *c, struct lt_error *err)
+static void change_residency(const struct cache *c)
 {
 	const struct args *args = c->args;
 	uint64_t available = memory_available();
-	int ret = 0;
+	struct lt_error err;
 
 	/* Root has no lock limit, and the kernel would kill programs to make the room. */
 	if (args->pin && c->nbytes > available)
-		return fail(err, -ENOMEM, args->path, NULL,
-			    "not pinned: it is %s, and %s of memory is available", HUMAN(c->nbytes),
-			    HUMAN(available));
+		die_at(args->path, NULL, "not pinned: it is %s, and %s of memory is available",
+		       HUMAN(c->nbytes), HUMAN(available));
 	progress_begin(args->evict ? "evicting" : "fetching", c->nbytes);
-	for (const struct range *r = c->ranges; !ret && r < c->ranges + c->count; r++) {
+	for (const struct range *r = c->ranges; r < c->ranges + c->count; r++) {
 		if (args->evict) {
-			ret = lt_mapping_evict(r->map, r->offset, r->nbytes, err);
+			check(lt_mapping_evict(r->map, r->offset, r->nbytes, &err), &err);
 			progress_add(r->nbytes);
 		}
 		if (args->prefetch || args->pin)
-			ret = prefetch(r, err);
-		if (!ret && args->pin)
-			ret = lt_mapping_pin(r->map, r->offset, r->nbytes, err);
+			prefetch(r);
+		if (args->pin)
+			check(lt_mapping_pin(r->map, r->offset, r->nbytes, &err), &err);
 	}
 	progress_end();
-	return ret;
 }
 
 static void count_resident(struct cache *c)
@@ -259,11 +249,10 @@ static void print_json(const struct cache *c, bool pinned)
 	json_t *list = must(json_array());
 
 	for (const struct range *r = c->ranges; r < c->ranges + c->count; r++)
-		json_array_append_new(
-			list, must(json_pack("{s:O,s:I,s:o}", c->by_tensor ? "name" : "path",
-					     r->name, "bytes", (json_int_t)r->nbytes, "resident",
-					     r->known ? json_integer((json_int_t)r->resident) :
-							json_null())));
+		append_json(list, json_pack("{s:O,s:I,s:o}", c->by_tensor ? "name" : "path",
+					    r->name, "bytes", (json_int_t)r->nbytes, "resident",
+					    r->known ? json_integer((json_int_t)r->resident) :
+						       json_null()));
 	put_json_line(json_pack("{s:I,s:o,s:b,s:o}", "bytes", (json_int_t)c->nbytes, "resident",
 				c->unknown ? json_null() : json_integer((json_int_t)c->resident),
 				"pinned", pinned, c->by_tensor ? "tensors" : "files", list));
@@ -289,18 +278,12 @@ static void hold_pins(const struct args *args)
 
 int cmd_cache(const struct args *args)
 {
-	/* Static, so that an early exit leaks nothing. */
-	static struct cache c;
-	struct lt_error err;
+	struct cache c = { .args = args, .by_tensor = args->tensors || args->only.count };
 	bool pinned;
 
-	c.args = args;
-	c.context = file_opts(args).context;
-	c.by_tensor = args->tensors || args->only.count;
 	for (size_t i = 0; i < args->path_count; i++)
 		add_path(&c, args->paths[i]);
-	if (change_residency(&c, &err))
-		die(&err);
+	change_residency(&c);
 	count_resident(&c);
 	pinned = args->pin && !c.failed;
 	if (args->json)
@@ -316,6 +299,5 @@ int cmd_cache(const struct args *args)
 		lt_mapping_unref(r->map);
 	}
 	free(c.ranges);
-	lt_context_unref(c.context);
 	return c.failed ? EXIT_REFUSED : 0;
 }

@@ -94,7 +94,7 @@ static int save(struct job *job, const char *state, struct lt_error *err)
 	const struct args *args = job->args;
 	struct lt_save_opts opts = {
 		.size = sizeof(opts),
-		.context = job->model.context,
+		.context = job->args->context,
 		.flags = (args->keep_cached ? LT_SAVE_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_SAVE_NO_VERIFY : 0) |
 			 (args->no_checksums ? LT_SAVE_NO_CHECKSUMS : 0) |
@@ -124,7 +124,7 @@ static int save(struct job *job, const char *state, struct lt_error *err)
 /* Another model in the folder can take precedence, or make it ambiguous. */
 static void check_folder(const struct job *job)
 {
-	struct lt_file_opts opts = { .size = sizeof(opts), .context = job->model.context };
+	struct lt_file_opts opts = { .size = sizeof(opts), .context = job->args->context };
 	struct lt_error err;
 	struct lt_file *file;
 
@@ -147,14 +147,13 @@ static void report(const struct job *job, double seconds)
 {
 	char *shown = escaped(str_of(job->path));
 
-	if (job->args->json) {
+	if (job->args->json)
 		put_json_line(json_pack("{s:o,s:I,s:I,s:f}", "path", path_json(job->path), "saved",
 					(json_int_t)job->count, "bytes",
 					(json_int_t)job->target.bytes, "seconds", seconds));
-	} else {
+	else
 		printf("%s: saved %zu tensor%s, %s, in %.3f s\n", shown, job->count,
 		       plural(job->count), HUMAN(job->target.bytes), seconds);
-	}
 	free(shown);
 }
 
@@ -218,9 +217,8 @@ int cmd_convert(const struct args *args)
 	double start = now();
 	struct lt_error err = { 0 };
 
-	model_open_file(&job.model, args);
-	job.model.picks_ties = true;
-	model_pick(&job.model, args, NULL);
+	model_open_file(&job.model, args->path, args);
+	model_pick(&job.model, true, NULL);
 	defer_signals();
 	in_folder = prepare_folder(out, &made);
 	job.path = in_folder ? format("%s%s" FOLDER_MODEL, out, fnmatch("*/", out, 0) ? "/" : "") :

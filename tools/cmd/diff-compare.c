@@ -4,6 +4,7 @@
 
 #include "cmd/diff.h"
 #include "model/cast.h"
+#include "model/values.h"
 #include "util.h"
 
 /* Whole bytes of every dtype. */
@@ -19,24 +20,22 @@ struct values {
 	};
 };
 
-static void widen_values(struct values *out, const char *data, enum lt_dtype dtype, size_t count)
+static void widen_values(struct values *out, const char *data, enum lt_dtype dtype, size_t count,
+			 const struct args *args)
 {
 	int64_t n = (int64_t)(is_real(dtype) ? count : 2 * count);
 	struct lt_layout layout = { .size = sizeof(layout), .rank = 1, .shape = &n };
 	struct lt_wrap_opts read_only = { .size = sizeof(read_only), .flags = LT_WRAP_READ_ONLY };
-	struct lt_tensor *from = NULL, *to = NULL;
+	struct lt_tensor *from, *to;
 	struct lt_error err;
-	int ret;
 
 	layout.dtype = dtype == LT_C64 ? LT_F32 : dtype == LT_C128 ? LT_F64 : dtype;
-	ret = lt_tensor_wrap(&from, (void *)data, lt_dtype_nbytes(dtype, count), &layout,
-			     &read_only, &err);
+	check(lt_tensor_wrap(&from, (void *)data, lt_dtype_nbytes(dtype, count), &layout,
+			     &read_only, &err),
+	      &err);
 	layout.dtype = out->dtype = widest_dtype(dtype);
-	if (ret || lt_tensor_wrap(&to, out->real, sizeof(out->real), &layout, NULL, &err) ||
-	    lt_copy(NULL, from,
-		    &(struct lt_compute_opts){ .size = sizeof(struct lt_compute_opts), .dest = to },
-		    &err))
-		die(&err);
+	check(lt_tensor_wrap(&to, out->real, sizeof(out->real), &layout, NULL, &err), &err);
+	copy_values(to, from, args);
 	lt_tensor_unref(from);
 	lt_tensor_unref(to);
 }
@@ -99,8 +98,8 @@ void compare_runs(struct difference *d, const char *a, enum lt_dtype a_dtype, co
 	for (size_t n; count; count -= n) {
 		n = count < STEP ? count : STEP;
 		if (a_dtype != b_dtype || memcmp(a, b, lt_dtype_nbytes(a_dtype, n)) != 0) {
-			widen_values(&x, a, a_dtype, n);
-			widen_values(&y, b, b_dtype, n);
+			widen_values(&x, a, a_dtype, n, args);
+			widen_values(&y, b, b_dtype, n, args);
 			compare_values(d, &x, &y, n, !is_real(a_dtype), args);
 		}
 		a += lt_dtype_nbytes(a_dtype, n);

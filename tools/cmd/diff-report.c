@@ -39,20 +39,18 @@ static void print_json(const struct diff *d)
 	json_t *more = failures_json(&d->sides[1].model);
 
 	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
+		const struct difference *found = &p->difference;
 		struct lt_str name = lt_tensor_name(any_tensor(p));
 
 		if (p->status == UNREADABLE)
 			continue;
-		json_array_append_new(
-			tensors,
-			must(json_pack(
-				"{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len, "status",
-				statuses[p->status].name, "changed",
-				p->compared ? json_integer((json_int_t)p->difference.changed) :
-					      json_null(),
-				"max_abs", number_json(p->compared ? p->difference.max_abs : NAN),
-				"max_rel",
-				number_json(p->compared ? p->difference.max_rel : NAN))));
+		append_json(tensors,
+			    json_pack("{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len,
+				      "status", statuses[p->status].name, "changed",
+				      p->compared ? json_integer((json_int_t)found->changed) :
+						    json_null(),
+				      "max_abs", number_json(p->compared ? found->max_abs : NAN),
+				      "max_rel", number_json(p->compared ? found->max_rel : NAN)));
 	}
 	json_array_extend(unreadable, more);
 	json_decref(more);

@@ -68,9 +68,8 @@ static void make_pairs(struct diff *d)
 	for (; d->count < a->count; d->count++) {
 		struct lt_str name = lt_tensor_name(a->tensors[d->count]);
 
-		d->pairs[d->count] =
-			(struct pair){ .tensors[0] = lt_tensor_ref(a->tensors[d->count]),
-				       .indices[0] = d->count };
+		d->pairs[d->count].tensors[0] = a->tensors[d->count];
+		d->pairs[d->count].indices[0] = d->count;
 		if (!lt_file_find(&member, b->file, name, NULL))
 			d->pairs[d->count].status = UNREADABLE; /* unless it turns up below */
 		lt_file_find(&member, a->file, name, NULL);
@@ -83,7 +82,7 @@ static void make_pairs(struct diff *d)
 
 		if (!unnamed)
 			p += number ? number - 1 : d->count++;
-		p->tensors[1] = lt_tensor_ref(b->tensors[i]);
+		p->tensors[1] = b->tensors[i];
 		p->indices[1] = i;
 		/* The first file has this name, but no tensor for it. */
 		p->status = known && !number ? UNREADABLE : SAME;
@@ -105,13 +104,11 @@ static void count_unpaired(struct diff *d)
 		const struct model *m = &d->sides[i].model;
 		const struct lt_file *other = d->sides[!i].model.file;
 
-		for (const struct failure *f = m->failures; f < m->failures + m->failure_count;
-		     f++) {
+		for (size_t n = 0; n < m->failure_count; n++) {
 			struct lt_tensor *t = NULL;
 			size_t member;
 
-			if (lt_file_find(&member, other, (struct lt_str){ f->name, f->name_len },
-					 NULL) ||
+			if (lt_file_find(&member, other, m->failures[n].name, NULL) ||
 			    (!i && lt_file_tensor_at(&t, other, member, NULL)))
 				d->unpaired++;
 			lt_tensor_unref(t);
@@ -131,7 +128,7 @@ static uint64_t start_scan(struct diff *d, int which)
 	struct side *s = &d->sides[which];
 	struct lt_tensor **tensors = new_array(d->count, sizeof(struct lt_tensor *));
 	enum lt_dtype *dtypes = new_array(d->count, sizeof(*dtypes));
-	struct lt_scan_opts opts = scan_opts(NULL, dtypes, &s->args);
+	struct lt_scan_opts opts = scan_opts(dtypes, s->model.args);
 	struct lt_error err;
 	uint64_t nbytes = 0;
 	size_t count = 0;
@@ -143,8 +140,7 @@ static uint64_t start_scan(struct diff *d, int which)
 		nbytes += cast_nbytes(p->tensors[which], dtypes[count]);
 		tensors[count++] = p->tensors[which];
 	}
-	if (lt_scan_start(&s->scan, tensors, count, &opts, &err))
-		die(&err);
+	check(lt_scan_start(&s->scan, tensors, count, &opts, &err), &err);
 	free(dtypes);
 	free(tensors);
 	return nbytes;
@@ -210,7 +206,7 @@ static void compare_pair(struct side *sides, struct pair *p)
 				       opaque_size(p->tensors[0]), &last_changed);
 		else
 			compare_runs(&p->difference, sides[0].span.data, dtypes[0],
-				     sides[1].span.data, dtypes[1], count, &sides->args);
+				     sides[1].span.data, dtypes[1], count, sides->model.args);
 		done += count;
 		progress_add(count * sides[0].unit);
 		for (struct side *s = sides; s < sides + 2; s++) {
@@ -235,19 +231,14 @@ static int by_name(const void *a, const void *b)
 
 int cmd_diff(const struct args *args)
 {
-	/* Static, so that an early exit leaks nothing. */
-	static struct diff d;
+	struct diff d = { 0 };
+	struct model *a = &d.sides[0].model, *b = &d.sides[1].model;
 	bool differ = false;
 
-	for (int i = 0; i < 2; i++) {
-		d.sides[i].args = *args;
-		d.sides[i].args.path = i ? args->other : args->path;
-		model_open_file(&d.sides[i].model, &d.sides[i].args);
-	}
-	for (int i = 0; i < 2; i++) {
-		d.sides[i].model.picks_ties = !has_npy(&d);
-		model_pick(&d.sides[i].model, &d.sides[i].args, d.sides[!i].model.file);
-	}
+	model_open_file(a, args->path, args);
+	model_open_file(b, args->other, args);
+	model_pick(a, !has_npy(&d), b->file);
+	model_pick(b, !has_npy(&d), a->file);
 	make_pairs(&d);
 	count_unpaired(&d);
 	progress_begin("comparing", start_scan(&d, 0));
@@ -261,15 +252,12 @@ int cmd_diff(const struct args *args)
 
 	for (struct pair *p = d.pairs; p < d.pairs + d.count; p++) {
 		differ |= p->status != SAME;
-		lt_tensor_unref(p->tensors[0]);
-		lt_tensor_unref(p->tensors[1]);
 		free(p->name);
 	}
 	free(d.pairs);
 	for (struct side *s = d.sides; s < d.sides + 2; s++) {
-		differ |= !!s->model.failure_count;
 		lt_scan_free(s->scan);
-		model_close(&s->model);
+		differ |= model_close(&s->model) != 0;
 	}
 	return differ ? EXIT_REFUSED : 0;
 }

@@ -14,7 +14,7 @@ struct difference {
 };
 
 struct pair {
-	struct lt_tensor *tensors[2]; /* counted; one may be NULL */
+	struct lt_tensor *tensors[2]; /* the models' own; one may be NULL */
 	size_t indices[2];
 	char *name; /* escaped */
 	enum status status;
@@ -23,7 +23,6 @@ struct pair {
 };
 
 struct side {
-	struct args args;
 	struct model model;
 	struct lt_scan *scan;
 	struct lt_span span; /* the part of the last span that is not yet compared */

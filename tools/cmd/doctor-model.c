@@ -29,9 +29,9 @@ struct measurements {
 	double seconds;
 };
 
-static int measure_files(struct measurements *m, const struct model *model, struct lt_error *err)
+static void measure_files(struct measurements *m, const struct model *model)
 {
-	struct lt_mapping_opts opts = { .size = sizeof(opts), .context = model->context };
+	struct lt_mapping_opts opts = { .size = sizeof(opts), .context = model->args->context };
 	uint64_t most = 0;
 	const char *path;
 
@@ -39,10 +39,9 @@ static int measure_files(struct measurements *m, const struct model *model, stru
 	for (; (path = lt_file_part(model->file, m->files)); m->files++) {
 		uint64_t resident = 0;
 		struct lt_mapping *map;
-		int ret = lt_mapping_open(&map, path, 0, LT_TO_END, &opts, err);
+		struct lt_error err;
 
-		if (ret)
-			return ret;
+		check(lt_mapping_open(&map, path, 0, LT_TO_END, &opts, &err), &err);
 		m->cached_known &= !lt_mapping_resident(&resident, map, 0, LT_TO_END, NULL);
 		m->cached += resident;
 		m->stored += lt_mapping_size(map);
@@ -58,7 +57,6 @@ static int measure_files(struct measurements *m, const struct model *model, stru
 		m->encoded = lt_tensor_map(&view, model->tensors[i], 0, NULL) == -ENOTSUP;
 		lt_tensor_unref(view);
 	}
-	return 0;
 }
 
 static void check_filesystem(struct doctor *d, struct measurements *m)
@@ -156,12 +154,11 @@ static uint64_t sample_limit(struct lt_device device)
 	return room / 4 < SAMPLE_BYTES ? room / 4 : SAMPLE_BYTES;
 }
 
-static int time_load(struct measurements *m, const struct model *model, const struct args *args,
-		     struct lt_error *err)
+static int time_load(struct measurements *m, const struct model *model, struct lt_error *err)
 {
-	struct lt_load_opts opts = load_opts(args);
+	struct lt_load_opts opts = load_opts(model->args);
 	struct lt_load_item *items = new_array(model->count, sizeof(*items));
-	size_t count = choose_sample(items, model, sample_limit(args->device));
+	size_t count = choose_sample(items, model, sample_limit(opts.device));
 	double start = now();
 	struct lt_load *load;
 	int ret = lt_load_start(&load, items, count, &opts, err);
@@ -286,13 +283,11 @@ bool examine_model(struct doctor *d, struct model *model)
 	struct measurements m = { 0 };
 	struct lt_error err;
 
-	if (measure_files(&m, model, &err))
-		die(&err);
-	m.memory = m.stored < MEASURABLE_BYTES && model_nbytes(model, 0) < MEASURABLE_BYTES ?
-			   0 :
-			   probe_memory();
+	measure_files(&m, model);
+	if (m.stored >= MEASURABLE_BYTES || model_nbytes(model, 0) >= MEASURABLE_BYTES)
+		m.memory = probe_memory();
 	/* Before the disk is probed, which would warm any cache below the kernel's. */
-	if (time_load(&m, model, d->args, &err) ||
+	if (time_load(&m, model, &err) ||
 	    (d->args->device.type == LT_DEVICE_CUDA && time_link(&m, d->args->device, &err))) {
 		warn_about(&err);
 		add_check(d, "load", "failed: %s", err.message);

@@ -21,8 +21,8 @@ void add_check(struct doctor *d, const char *name, const char *text, ...)
 	va_list list;
 
 	va_start(list, text);
-	json_array_append_new(d->checks, must(json_pack("{s:s,s:o,s:n}", "name", name, "found",
-							json_vsprintf(text, list), "advice")));
+	append_json(d->checks, json_pack("{s:s,s:o,s:n}", "name", name, "found",
+					 json_vsprintf(text, list), "advice"));
 	va_end(list);
 }
 
@@ -36,9 +36,9 @@ void add_advice(struct doctor *d, const char *text, ...)
 	va_end(list);
 }
 
-static void check_engine(struct doctor *d, struct lt_context *context)
+static void check_engine(struct doctor *d)
 {
-	const char *reason, *engine = engine_name(context, &reason);
+	const char *reason, *engine = engine_name(d->args->context, &reason);
 
 	set_json(d->report, "engine", json_string(engine));
 	add_check(d, "engine", "%s: %s", engine, reason);
@@ -52,7 +52,7 @@ static void check_engine(struct doctor *d, struct lt_context *context)
 			"Allow io_uring, and cold reads will take less CPU time: see the container's seccomp profile, and 'sysctl kernel.io_uring_disabled'.");
 }
 
-static void check_cpus(struct doctor *d, struct lt_context *context)
+static void check_cpus(struct doctor *d)
 {
 	static const char *const names[] = { [LT_ISA_PORTABLE] = "portable code",
 					     [LT_ISA_AVX2] = "AVX2",
@@ -60,9 +60,9 @@ static void check_cpus(struct doctor *d, struct lt_context *context)
 	int cpus = (int)lt_cpu_count();
 	double quota = lt_cpu_quota();
 
-	add_check(d, "instruction set", "%s", names[lt_context_isa(context)]);
+	add_check(d, "instruction set", "%s", names[lt_context_isa(d->args->context)]);
 #ifdef __x86_64__
-	if (lt_context_isa(context) == LT_ISA_PORTABLE)
+	if (lt_context_isa(d->args->context) == LT_ISA_PORTABLE)
 		add_advice(
 			d,
 			"Casts and statistics are slow without AVX2. In a virtual machine, pass the host's CPU model through.");
@@ -195,24 +195,21 @@ int cmd_doctor(const struct args *args)
 	bool succeeded;
 
 	if (args->path)
-		model_open(&model, args);
-	else
-		model.context = file_opts(args).context;
+		model_open(&model, args->path, args);
 	nbytes = model_nbytes(&model, LT_DTYPE_NONE);
 	d.checks = must(json_array());
 	d.report = must(json_pack("{s:o}", "checks", d.checks));
 
-	check_engine(&d, model.context);
-	check_cpus(&d, model.context);
+	check_engine(&d);
+	check_cpus(&d);
 	check_huge_pages(&d);
 	check_memory(&d, nbytes);
 	check_gpus(&d, nbytes);
 	succeeded = !args->path || examine_model(&d, &model);
-	if (args->json) {
+	if (args->json)
 		put_json_line(json_incref(d.report));
-	} else {
+	else
 		print_text(&d);
-	}
 	json_decref(d.report);
 	model_close(&model);
 	return succeeded ? 0 : EXIT_REFUSED;

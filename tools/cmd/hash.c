@@ -9,60 +9,42 @@
 /* How much goes to a device at a time, unless one tensor is larger. */
 #define BATCH_BYTES ((uint64_t)256 << 20)
 
-struct job {
-	struct model model;
-	uint64_t *digests;
-	size_t first; /* of the batch */
-};
-
-static void record_digest(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+/* Loads a batch from @first onto the device, and hashes what comes back. Returns its size. */
+static size_t hash_batch(struct model *model, size_t first, uint64_t *digests)
 {
-	struct job *job = arg;
-
-	job->digests[job->first + index] = digest;
-	if (failure)
-		model_fail(&job->model, job->first + index, failure);
-}
-
-/* Loads a batch onto the device, and hashes what comes back from there. */
-static size_t hash_batch(struct job *job, const struct args *args)
-{
-	struct lt_tensor **lazy = job->model.tensors + job->first, **loaded;
-	uint64_t nbytes = cast_nbytes(lazy[0], args->as);
+	uint64_t nbytes = cast_nbytes(model->tensors[first], model->args->as);
+	struct lt_tensor **loaded;
 	size_t count = 1;
 
-	for (; job->first + count < job->model.count; count++) {
-		nbytes += cast_nbytes(lazy[count], args->as);
+	for (; first + count < model->count; count++) {
+		nbytes += cast_nbytes(model->tensors[first + count], model->args->as);
 		if (nbytes > BATCH_BYTES)
 			break;
 	}
-	loaded = model_load(&job->model, job->first, count, args);
-	digest_tensors(&job->model, loaded, count, args, record_digest, job);
+	loaded = model_load(model, first, count);
+	digest_tensors(model, first, count, loaded, digests);
 	free_tensors(loaded, count);
 	return count;
 }
 
 int cmd_hash(const struct args *args)
 {
-	struct job job = { 0 };
-	int status;
+	bool on_cpu = args->device.type == LT_DEVICE_CPU;
+	struct model model;
+	uint64_t *digests;
 
-	model_open(&job.model, args);
-	job.digests = new_array(job.model.count, sizeof(*job.digests));
+	model_open(&model, args->path, args);
+	digests = new_array(model.count, sizeof(*digests));
 	/* With a device, each byte goes there and back. */
-	progress_begin("hashing", model_nbytes(&job.model, args->as) *
-					  (args->device.type == LT_DEVICE_CPU ? 1 : 2));
-	if (args->device.type == LT_DEVICE_CPU)
-		digest_tensors(&job.model, job.model.tensors, job.model.count, args, record_digest,
-			       &job);
+	progress_begin("hashing", model_nbytes(&model, args->as) * (on_cpu ? 1 : 2));
+	if (on_cpu)
+		digest_tensors(&model, 0, model.count, model.tensors, digests);
 	else
-		while (job.first < job.model.count)
-			job.first += hash_batch(&job, args);
+		for (size_t first = 0; first < model.count;)
+			first += hash_batch(&model, first, digests);
 	progress_end();
 
-	print_listing(&job.model, args, job.digests);
-	status = job.model.failure_count ? EXIT_REFUSED : 0;
-	model_close(&job.model);
-	free(job.digests);
-	return status;
+	print_listing(&model, digests);
+	free(digests);
+	return model_close(&model);
 }

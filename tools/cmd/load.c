@@ -8,50 +8,31 @@
 #include "term/progress.h"
 #include "util.h"
 
-struct check {
-	struct model *model;
-	const char *path;
-	uint64_t *digests;
-};
-
-static void record_digest(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
+static void verify(struct model *model, struct lt_tensor **loaded)
 {
-	struct check *check = arg;
+	uint64_t *found = new_array(model->count, sizeof(*found));
+	uint64_t *expected = new_array(model->count, sizeof(*expected));
+	struct lt_error err;
 
-	check->digests[index] = digest;
-	if (failure)
-		model_fail(check->model, index, failure);
-}
+	progress_begin("checking", 2 * model_nbytes(model, model->args->as));
+	digest_tensors(model, 0, model->count, loaded, found);
+	digest_tensors(model, 0, model->count, model->tensors, expected);
+	for (size_t i = 0; i < model->count; i++) {
+		struct lt_str name;
 
-static void compare_digest(size_t index, uint64_t digest, const struct lt_error *failure, void *arg)
-{
-	struct lt_error differs;
-	struct check *check = arg;
-
-	if (!failure && digest != check->digests[index]) {
-		struct lt_str name = lt_tensor_name(check->model->tensors[index]);
-
-		fail(&differs, -EIO, check->path, &name,
-		     "what was loaded differs from a second read");
-		failure = &differs;
+		if (!model->tensors[i] || found[i] == expected[i])
+			continue;
+		name = lt_tensor_name(model->tensors[i]);
+		fail(&err, -EIO, model->path, &name, "what was loaded differs from a second read");
+		model_fail(model, i, &err);
 	}
-	if (failure)
-		model_fail(check->model, index, failure);
-}
-
-static void verify(struct model *model, struct lt_tensor **loaded, const struct args *args)
-{
-	struct check check = { model, args->path, new_array(model->count, sizeof(uint64_t)) };
-
-	progress_begin("checking", 2 * model_nbytes(model, args->as));
-	digest_tensors(model, loaded, model->count, args, record_digest, &check);
-	digest_tensors(model, model->tensors, model->count, args, compare_digest, &check);
-	free(check.digests);
+	free(expected);
+	free(found);
 }
 
 static void report(const struct model *model, const struct args *args, double seconds)
 {
-	const char *reason, *engine = engine_name(model->context, &reason);
+	const char *reason, *engine = engine_name(args->context, &reason);
 	uint64_t nbytes = model_nbytes(model, args->as);
 	size_t count = model_readable(model);
 
@@ -76,19 +57,16 @@ int cmd_load(const struct args *args)
 	double seconds, start = now();
 	struct lt_tensor **loaded;
 	struct model model;
-	int status;
 
-	model_open(&model, args);
+	model_open(&model, args->path, args);
 	progress_begin("loading", model_nbytes(&model, args->as));
-	loaded = model_load(&model, 0, model.count, args);
+	loaded = model_load(&model, 0, model.count);
 	seconds = now() - start;
 
 	if (args->verify)
-		verify(&model, loaded, args);
+		verify(&model, loaded);
 	progress_end();
 	report(&model, args, seconds);
-	status = model.failure_count ? EXIT_REFUSED : 0;
 	free_tensors(loaded, model.count);
-	model_close(&model);
-	return status;
+	return model_close(&model);
 }

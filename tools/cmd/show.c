@@ -11,43 +11,44 @@
 #include "term/terminal.h"
 #include "util.h"
 
-/* Which member the words name, and the index that follows the name, if any. */
-struct choice {
+static size_t find_member(const struct lt_file *file, struct lt_str name)
+{
+	struct lt_error err;
 	size_t member;
-	const char *index;
-};
 
-static int choose_member(struct choice *out, const struct lt_file *file, const struct args *args,
-			 struct lt_error *err)
+	check(lt_file_find(&member, file, name, &err), &err);
+	return member;
+}
+
+/* Returns the member that the words name, and sets *@index to the index that follows, or NULL. */
+static size_t choose_member(const struct lt_file *file, const struct args *args, const char **index)
 {
 	const char *word = args->name ? args->name : "";
-	size_t count = stored_count(file), length = strlen(word);
+	size_t member, count = stored_count(file), length = strlen(word);
 
-	*out = (struct choice){ .index = args->index };
-	if (args->name && !lt_file_find(&out->member, file, str_of(word), NULL))
-		return 0;
-	if (args->index)
-		return lt_file_find(&out->member, file, str_of(word), err);
+	*index = args->index;
+	if (args->index || (args->name && !lt_file_find(&member, file, str_of(word), NULL)))
+		return find_member(file, str_of(word));
 
 	/* The longest name wins, so that one with brackets of its own can be indexed too. */
 	while (length--) {
-		out->index = word + length;
+		*index = word + length;
 		if (word[length] == '[' &&
-		    !lt_file_find(&out->member, file, (struct lt_str){ word, length }, NULL))
-			return 0;
+		    !lt_file_find(&member, file, (struct lt_str){ word, length }, NULL))
+			return member;
 	}
 	if (args->name && *word != '[') {
 		const char *bracket = strrchr(word, '[');
 
 		length = bracket ? (size_t)(bracket - word) : strlen(word);
-		return lt_file_find(&out->member, file, (struct lt_str){ word, length }, err);
+		return find_member(file, (struct lt_str){ word, length });
 	}
-	if (count == 1)
-		return 0;
 	if (!count)
-		return fail(err, -ENOENT, args->path, NULL, "it has no tensors");
-	return fail(err, -EINVAL, args->path, NULL,
-		    "it has %zu tensors, so a name is needed; ls lists them", count);
+		die_at(args->path, NULL, "it has no tensors");
+	if (count > 1)
+		die_at(args->path, NULL, "it has %zu tensors, so a name is needed; ls lists them",
+		       count);
+	return 0;
 }
 
 /* Rows that start within a byte cannot be cut to their edges, so they are shown as one row. */
@@ -92,71 +93,49 @@ static char *json_heading(const struct lt_tensor *t, const struct args *args)
 	return heading;
 }
 
-static int show_view(struct lt_context *context, struct lt_tensor *t, enum lt_dtype stored,
-		     const char *index, const struct args *args, struct lt_error *err)
+static void show_view(struct lt_tensor *t, enum lt_dtype stored, const char *index,
+		      const struct args *args)
 {
 	struct lt_str name = lt_tensor_name(t);
 	struct lt_tensor *flat = NULL;
+	struct lt_error err;
 	char *heading;
-	int ret;
 
 	if (args->as && !lt_dtype_casts(lt_tensor_dtype(t), LT_F32))
-		return fail(err, -ENOTSUP, args->path, &name,
-			    "%s cannot be cast to %s: casts are between real numbers",
-			    lt_dtype_name(lt_tensor_dtype(t)), lt_dtype_name(args->as));
-	ret = needs_flattening(t, args) ? lt_tensor_reshape(&flat, t, &(int64_t){ -1 }, 1, err) : 0;
-	if (ret)
-		return ret;
+		die_at(args->path, &name, "%s cannot be cast to %s: casts are between real numbers",
+		       lt_dtype_name(lt_tensor_dtype(t)), lt_dtype_name(args->as));
+	if (needs_flattening(t, args))
+		check(lt_tensor_reshape(&flat, t, &(int64_t){ -1 }, 1, &err), &err);
 	heading = args->json ? json_heading(t, args) : text_heading(t, stored, index, args);
-	if (args->heat)
-		ret = print_heat(t, args, heading, err);
-	else
-		ret = print_grid(context, flat ? flat : t, args, heading, err);
-	if (!ret && !args->heat)
+	if (args->heat) {
+		print_heat(t, args, heading);
+	} else {
+		print_grid(flat ? flat : t, args, heading);
 		puts(args->json ? "}" : "");
+	}
 	free(heading);
 	lt_tensor_unref(flat);
-	return ret;
-}
-
-static int show(struct lt_context *context, struct lt_tensor *whole, const char *index,
-		const struct args *args, struct lt_error *err)
-{
-	const char *text = index ? index : "...";
-	struct args shown = *args;
-	struct lt_tensor *view;
-	int ret;
-
-	if (is_quantised(whole)) {
-		shown.as = args->as ? args->as : LT_F32;
-		ret = cast_check(whole, &shown, err);
-		if (!ret)
-			ret = index_quantised(&view, whole, text, args, err);
-	} else {
-		ret = lt_tensor_index(&view, whole, text, err);
-	}
-	if (ret)
-		return ret;
-	ret = show_view(context, view, lt_tensor_dtype(whole), index, &shown, err);
-	lt_tensor_unref(view);
-	return ret;
 }
 
 int cmd_show(const struct args *args)
 {
-	struct lt_tensor *whole = NULL;
-	struct choice choice;
+	struct lt_tensor *whole, *view;
+	struct args shown = *args;
 	struct lt_error err;
 	struct model model;
-	bool failed;
+	const char *index;
+	size_t member;
 
-	model_open_file(&model, args);
-	failed = choose_member(&choice, model.file, args, &err) ||
-		 lt_file_tensor_at(&whole, model.file, choice.member, &err) ||
-		 show(model.context, whole, choice.index, args, &err);
-	if (failed)
-		warn_about(&err);
+	model_open_file(&model, args->path, args);
+	member = choose_member(model.file, args, &index);
+	check(lt_file_tensor_at(&whole, model.file, member, &err), &err);
+	if (is_quantised(whole)) {
+		shown.as = args->as ? args->as : LT_F32;
+		check(cast_check(whole, &shown, &err), &err);
+	}
+	view = apply_index(whole, index ? index : "...", args);
+	show_view(view, lt_tensor_dtype(whole), index, &shown);
+	lt_tensor_unref(view);
 	lt_tensor_unref(whole);
-	model_close(&model);
-	return failed ? EXIT_REFUSED : 0;
+	return model_close(&model);
 }

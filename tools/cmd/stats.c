@@ -18,13 +18,12 @@ enum { NAME, DTYPE, SHAPE, MIN, MAX, MEAN, STD, BARS, FLAGS, COLUMNS };
 /* What a line needs of the statistics, which with their bins are a kilobyte each. */
 struct line {
 	char numbers[BARS - MIN][16];
-	struct sparkline bars;
+	char bars[HISTOGRAM_TEXT_SIZE];
 	struct nonfinite nan, inf;
 	bool examined, all_zeros;
 };
 
 struct job {
-	const struct args *args;
 	struct model model;
 	struct line *lines; /* for text; JSON is printed as it comes */
 	size_t printed;
@@ -77,12 +76,9 @@ static void fill_line(struct line *line, const struct lt_stats *s)
 	format_number(line->numbers[1], s->max);
 	format_number(line->numbers[2], s->mean);
 	format_number(line->numbers[3], s->std);
-	line->bars = histogram_text(s);
+	histogram_text(line->bars, s);
 	line->nan = (struct nonfinite){ s->nan, UINT64_MAX };
 	line->inf = (struct nonfinite){ s->inf, UINT64_MAX };
-	/* Blank cells at the end would be trailing spaces. */
-	for (size_t n = strlen(line->bars.text); n && line->bars.text[n - 1] == ' ';)
-		line->bars.text[--n] = '\0';
 	line->all_zeros = s->count && s->zeros == s->count;
 }
 
@@ -116,7 +112,7 @@ static int record_stats(size_t index, const struct lt_stats *stats, const struct
 	fill_line(&line, stats);
 	/* Only a tensor that has some is read again, and only as far as the first. */
 	if ((line.nan.count || line.inf.count) &&
-	    scan_doubles(t, job->args, find_first, &line, &err))
+	    scan_doubles(t, job->model.args, find_first, &line, &err))
 		failure = &err;
 	if (failure && (is_real(lt_tensor_dtype(t)) || is_quantised(t))) {
 		model_fail(&job->model, index, failure);
@@ -133,7 +129,9 @@ static const char *flags_of(const struct line *line)
 {
 	if (line->nan.count)
 		return line->inf.count ? "NaN! Inf!" : "NaN!";
-	return line->inf.count ? "Inf!" : line->all_zeros ? "ALL ZEROS!" : NULL;
+	if (line->inf.count)
+		return "Inf!";
+	return line->all_zeros ? "ALL ZEROS!" : NULL;
 }
 
 static void fill_row(struct cell *cells, size_t row, void *arg)
@@ -147,7 +145,7 @@ static void fill_row(struct cell *cells, size_t row, void *arg)
 	cells[SHAPE].text = r->shape;
 	for (int i = MIN; i < BARS; i++)
 		cells[i].text = line->numbers[i - MIN];
-	cells[BARS].text = line->bars.text;
+	cells[BARS].text = line->bars;
 	if (!flags_of(line))
 		return;
 	cells[FLAGS].text = flags_of(line);
@@ -167,21 +165,13 @@ static void print_finding(const struct row *row, const char *text)
 	putchar('\n');
 }
 
-/* The findings come last, where a long table does not scroll them away. */
-static void print_findings(const struct row *row, const struct line *line)
+static void print_nonfinite(const struct row *row, const struct nonfinite *found, const char *what)
 {
-	for (int nan = 1; nan >= 0; nan--) {
-		const struct nonfinite *found = nan ? &line->nan : &line->inf;
-		char *text = found->count ?
-				     nonfinite_text(row->tensor, found, nan ? "NaN" : "Inf") :
-				     NULL;
+	char *text = found->count ? nonfinite_text(row->tensor, found, what) : NULL;
 
-		if (text)
-			print_finding(row, text);
-		free(text);
-	}
-	if (line->all_zeros)
-		print_finding(row, "all zeros");
+	if (text)
+		print_finding(row, text);
+	free(text);
 }
 
 /* Returns whether any tensor is flagged. */
@@ -199,7 +189,7 @@ static bool print_heading(const struct job *job)
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		if (counts[i])
 			end += sprintf(end, "%s%zu %s", *alert ? ", " : "", counts[i], words[i]);
-	print_summary(&job->model, job->args, alert);
+	print_summary(&job->model, alert);
 	return *alert;
 }
 
@@ -244,8 +234,13 @@ static void print_text(struct job *job)
 		putchar('\n');
 		print_conclusion(job, flagged);
 	}
-	for (const struct row *r = job->rows; r < job->rows + count; r++)
-		print_findings(r, &job->lines[r->index]);
+	/* The findings come last, where a long table does not scroll them away. */
+	for (const struct row *r = job->rows; r < job->rows + count; r++) {
+		print_nonfinite(r, &job->lines[r->index].nan, "NaN");
+		print_nonfinite(r, &job->lines[r->index].inf, "Inf");
+		if (job->lines[r->index].all_zeros)
+			print_finding(r, "all zeros");
+	}
 	rows_free(job->rows, count);
 	job->columns = NULL;
 }
@@ -254,33 +249,30 @@ static void summarise(struct job *job, const struct args *args)
 {
 	struct lt_stats_opts opts = {
 		.size = sizeof(opts),
-		.context = job->model.context,
+		.context = args->context,
 		.flags = LT_STATS_HISTOGRAM | (args->keep_cached ? LT_STATS_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_STATS_NO_VERIFY : 0),
 		.progress = progress_callback,
 	};
 	size_t count = job->model.count;
-	/* The model drops a tensor that fails, while the call still borrows it. */
-	struct lt_tensor **held = new_array(count, sizeof(struct lt_tensor *));
+	/* The model clears the entry of a tensor that fails, so the call needs its own list. */
+	struct lt_tensor **tensors = new_array(count, sizeof(struct lt_tensor *));
 	struct lt_error err;
 
-	for (size_t i = 0; i < count; i++)
-		held[i] = lt_tensor_ref(job->model.tensors[i]);
+	memcpy(tensors, job->model.tensors, count * sizeof(struct lt_tensor *));
 	/* JSON is printed as it comes, and on a terminal that is progress enough. */
 	if (!args->json || !is_terminal(fileno(stdout)))
 		progress_begin("reading", 0);
-	if (lt_tensors_stats(held, count, record_stats, job, &opts, &err))
-		die(&err);
+	check(lt_tensors_stats(tensors, count, record_stats, job, &opts, &err), &err);
 	progress_end();
-	free_tensors(held, count);
+	free(tensors);
 }
 
 int cmd_stats(const struct args *args)
 {
-	struct job job = { .args = args };
-	int status;
+	struct job job = { 0 };
 
-	model_open(&job.model, args);
+	model_open(&job.model, args->path, args);
 	if (!args->json)
 		job.lines = new_array(job.model.count, sizeof(*job.lines));
 	summarise(&job, args);
@@ -292,8 +284,6 @@ int cmd_stats(const struct args *args)
 		put_json(failures_json(&job.model));
 		printf("}\n");
 	}
-	status = job.model.failure_count ? EXIT_REFUSED : 0;
-	model_close(&job.model);
 	free(job.lines);
-	return status;
+	return model_close(&job.model);
 }

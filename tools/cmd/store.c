@@ -23,20 +23,17 @@ static int record_file(const struct lt_report *r, void *arg)
 
 	if (r->error) {
 		warn_about(r->error);
-		json_array_append_new(
-			job->faults,
-			must(json_pack("{s:o,s:o,s:s}", "path", path_json(r->path), "tensor",
-				       r->tensor.data ?
-					       json_stringn(r->tensor.data, r->tensor.len) :
-					       json_null(),
-				       "error", r->error->message)));
+		append_json(job->faults,
+			    json_pack("{s:o,s:o,s:s}", "path", path_json(r->path), "tensor",
+				      r->tensor.data ? json_stringn(r->tensor.data, r->tensor.len) :
+						       json_null(),
+				      "error", r->error->message));
 	} else {
-		json_array_append_new(
-			job->files,
-			must(json_pack("{s:o,s:s?,s:I,s:I,s:s*}", "path", path_json(r->path),
-				       "checksums", r->checksums, "bytes_read",
-				       (json_int_t)r->bytes_read, "bytes_written",
-				       (json_int_t)r->bytes_written, "remarks", r->remarks)));
+		append_json(job->files,
+			    json_pack("{s:o,s:s?,s:I,s:I,s:s*}", "path", path_json(r->path),
+				      "checksums", r->checksums, "bytes_read",
+				      (json_int_t)r->bytes_read, "bytes_written",
+				      (json_int_t)r->bytes_written, "remarks", r->remarks));
 		progress_clear();
 		if (job->print && !job->args->json)
 			job->print(path, r);
@@ -74,15 +71,13 @@ static int end_job(struct job *job, int ret, const struct lt_error *err)
 	progress_end();
 	if (ret && !json_array_size(job->faults))
 		record_file(&(struct lt_report){ .path = job->args->path, .error = err }, job);
-	if (job->args->json) {
+	if (job->args->json)
 		put_json_line(json_pack(
 			"{s:b,s:O,s:O,s:I,s:I,s:f}", "ok", !ret, "files", job->files, "faults",
 			job->faults, "bytes_read", (json_int_t)job->bytes_read, "bytes_written",
 			(json_int_t)job->bytes_written, "seconds", now() - job->start));
-	}
 	json_decref(job->files);
 	json_decref(job->faults);
-	lt_context_unref(job->opts.context);
 	return ret ? EXIT_REFUSED : 0;
 }
 

@@ -9,11 +9,11 @@
 #include "term/progress.h"
 #include "util.h"
 
-void digest_tensors(const struct model *model, struct lt_tensor *const *tensors, size_t count,
-		    const struct args *args, digest_fn *fn, void *arg)
+void digest_tensors(struct model *model, size_t first, size_t count,
+		    struct lt_tensor *const *tensors, uint64_t *digests)
 {
 	enum lt_dtype *dtypes = new_array(count, sizeof(*dtypes));
-	struct lt_scan_opts opts = scan_opts(model->context, dtypes, args);
+	struct lt_scan_opts opts = scan_opts(dtypes, model->args);
 	struct lt_tensor **present = new_array(count, sizeof(struct lt_tensor *));
 	size_t *indices = new_array(count, sizeof(*indices)), used = 0;
 	XXH3_state_t *state = must(XXH3_createState());
@@ -26,22 +26,23 @@ void digest_tensors(const struct model *model, struct lt_tensor *const *tensors,
 		if (!tensors[i])
 			continue;
 		present[used] = tensors[i];
-		dtypes[used] = lt_tensor_dtype_as(tensors[i], args->as);
-		indices[used++] = i;
+		dtypes[used] = lt_tensor_dtype_as(tensors[i], model->args->as);
+		indices[used++] = first + i;
 	}
-	if (lt_scan_start(&scan, present, used, &opts, &err))
-		die(&err);
+	check(lt_scan_start(&scan, present, used, &opts, &err), &err);
 
 	XXH3_64bits_reset(state);
 	while ((ret = lt_scan_next(scan, LT_FOREVER, &span, &err))) {
 		if (span.index == SIZE_MAX)
 			die(&err);
 		progress_add(span.nbytes);
-		if (ret > 0)
+		if (ret < 0)
+			model_fail(model, indices[span.index], &err);
+		else
 			XXH3_64bits_update(state, span.data, span.nbytes);
 		if (ret > 0 && !span.last)
 			continue;
-		fn(indices[span.index], XXH3_64bits_digest(state), ret < 0 ? &err : NULL, arg);
+		digests[indices[span.index]] = XXH3_64bits_digest(state);
 		XXH3_64bits_reset(state);
 	}
 	lt_scan_free(scan);

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Going over a tensor's values as doubles, in bounded memory. */
 #include <inttypes.h>
-#include <jansson.h>
 
 #include "model/model.h"
 #include "model/values.h"
+#include "term/output.h"
 #include "util.h"
 
 int scan_doubles(struct lt_tensor *t, const struct args *args, doubles_fn *fn, void *arg,
 		 struct lt_error *err)
 {
-	struct lt_scan_opts opts = scan_opts(NULL, &(enum lt_dtype){ LT_F64 }, args);
+	struct lt_scan_opts opts = scan_opts(&(enum lt_dtype){ LT_F64 }, args);
 	struct lt_scan *scan;
 	struct lt_span span;
 	int ret = lt_scan_start(&scan, &t, 1, &opts, err);
@@ -27,12 +27,13 @@ int scan_doubles(struct lt_tensor *t, const struct args *args, doubles_fn *fn, v
 static json_t *position_json(const struct lt_tensor *t, uint64_t position)
 {
 	json_t *index = must(json_array());
+	uint64_t stride = lt_tensor_numel(t);
 
-	for (uint32_t d = lt_tensor_rank(t); d--; position /= (uint64_t)lt_tensor_shape(t)[d])
-		json_array_insert_new(
-			index, 0,
-			must(json_integer(
-				(json_int_t)(position % (uint64_t)lt_tensor_shape(t)[d]))));
+	for (uint32_t d = 0; d < lt_tensor_rank(t); d++) {
+		stride /= (uint64_t)lt_tensor_shape(t)[d];
+		append_json(index, json_integer((json_int_t)(position / stride)));
+		position %= stride;
+	}
 	return index;
 }
 

@@ -5,6 +5,7 @@
  */
 #include "model/index.h"
 
+#include "model/cast.h"
 #include "model/model.h"
 #include "model/values.h"
 #include "util.h"
@@ -50,55 +51,58 @@ static int64_t end_of(struct index_range range)
 	return range.length ? range.start + (range.length - 1) * range.step + 1 : range.start;
 }
 
-int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct index_range range,
-		 const struct args *args, struct lt_error *err)
+struct lt_tensor *slice(const struct lt_tensor *t, int dim, struct index_range range)
+{
+	struct lt_tensor *view;
+	struct lt_error err;
+
+	check(lt_tensor_slice(&view, t, dim, range.start, end_of(range), range.step, &err), &err);
+	return view;
+}
+
+struct lt_tensor *load_columns(const struct lt_tensor *t, struct index_range range,
+			       const struct args *args)
 {
 	struct lt_load_opts opts = load_opts(args);
 	int64_t block = lt_dtype_block(lt_tensor_dtype(t)), start = range.start / block * block;
 	int64_t end = (end_of(range) + block - 1) / block * block;
-	struct lt_tensor *blocks = NULL, *values = NULL;
-	int ret = lt_tensor_slice(&blocks, t, -1, start, end, 1, err);
+	struct lt_tensor *blocks = slice(t, -1, (struct index_range){ start, end - start, 1 });
+	struct lt_tensor *values, *columns;
+	struct lt_error err;
 
 	opts.dtype = LT_F32;
-	if (!ret)
-		ret = lt_tensor_load(&values, blocks, &opts, err);
-	if (!ret)
-		ret = lt_tensor_slice(out, values, -1, range.start - start, end_of(range) - start,
-				      range.step, err);
+	check(lt_tensor_load(&values, blocks, &opts, &err), &err);
+	range.start -= start;
+	columns = slice(values, -1, range);
 	lt_tensor_unref(values);
 	lt_tensor_unref(blocks);
-	return ret;
+	return columns;
 }
 
-int index_quantised(struct lt_tensor **out, struct lt_tensor *t, const char *index,
-		    const struct args *args, struct lt_error *err)
+struct lt_tensor *apply_index(struct lt_tensor *t, const char *index, const struct args *args)
 {
-	int last = (int)lt_tensor_rank(t) - 1, view_error = lt_tensor_index(out, t, index, err);
-	struct lt_tensor *part;
-	int ret = 0;
+	struct lt_tensor *part, *next, *shaped = NULL;
+	int last = (int)lt_tensor_rank(t) - 1;
+	struct index_range range;
+	struct lt_error err;
 
-	if (!view_error)
-		return 0;
+	if (!lt_tensor_index(&part, t, index, &err))
+		return part;
+	if (!is_quantised(t))
+		die(&err);
 	/* Blocks lie along the last dimension, so the others can be cut as views. */
 	part = lt_tensor_ref(t);
-	for (int dim = 0; !ret && dim <= last; dim++) {
-		struct lt_tensor *shaped = NULL, *next = NULL;
-		struct index_range range;
-
-		if (!find_range(&range, &shaped, t, dim, index))
-			ret = view_error;
-		else if (dim < last)
-			ret = lt_tensor_slice(&next, part, dim, range.start, end_of(range),
-					      range.step, err);
-		else
-			ret = load_columns(&next, part, range, args, err);
-		if (!ret && dim == last)
-			ret = lt_tensor_reshape(out, next, lt_tensor_shape(shaped),
-						lt_tensor_rank(shaped), err);
+	for (int dim = 0; dim <= last; dim++) {
 		lt_tensor_unref(shaped);
+		if (!find_range(&range, &shaped, t, dim, index))
+			die(&err);
+		next = dim < last ? slice(part, dim, range) : load_columns(part, range, args);
 		lt_tensor_unref(part);
 		part = next;
 	}
+	check(lt_tensor_reshape(&next, part, lt_tensor_shape(shaped), lt_tensor_rank(shaped), &err),
+	      &err);
+	lt_tensor_unref(shaped);
 	lt_tensor_unref(part);
-	return ret;
+	return next;
 }

@@ -10,11 +10,12 @@ struct index_range {
 	int64_t start, length, step;
 };
 
+/* These return a new tensor, or exit. The first gives a view of @range in dimension @dim. */
+struct lt_tensor *slice(const struct lt_tensor *t, int dim, struct index_range range);
 /* Loads any columns of a quantised tensor as F32, from the blocks that they lie in. */
-int load_columns(struct lt_tensor **out, const struct lt_tensor *t, struct index_range range,
-		 const struct args *args, struct lt_error *err);
-/* Gives a view; or, if that would split blocks, the values, loaded as F32. */
-int index_quantised(struct lt_tensor **out, struct lt_tensor *t, const char *index,
-		    const struct args *args, struct lt_error *err);
+struct lt_tensor *load_columns(const struct lt_tensor *t, struct index_range range,
+			       const struct args *args);
+/* Gives a view; or, if that would split quantised blocks, the values, loaded as F32. */
+struct lt_tensor *apply_index(struct lt_tensor *t, const char *index, const struct args *args);
 
 #endif

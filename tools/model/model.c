@@ -9,60 +9,49 @@
 #include "term/progress.h"
 #include "util.h"
 
-static void add_failure(struct model *model, struct lt_str name, const struct lt_error *err)
+static void add_failure(struct model *model, struct lt_str name, struct lt_tensor *t,
+			const struct lt_error *err)
 {
 	warn_about(err);
-	model->failures[model->failure_count++] = (struct failure){
-		.name = memcpy(new_array(name.len, 1), name.data, name.len),
-		.name_len = name.len,
-		.message = must(strdup(err->message)),
-	};
+	model->failures[model->failure_count++] =
+		(struct failure){ name, t, must(strdup(err->message)) };
 }
 
 struct lt_file_opts file_opts(const struct args *args)
 {
-	struct lt_context_opts context = { .size = sizeof(context), .engine = args->engine };
-	struct lt_file_opts opts = { .size = sizeof(opts),
-				     .raw = args->raw.layout.dtype ? &args->raw.layout : NULL,
-				     .raw_offset = args->raw.offset,
-				     .flags = args->no_verify ? LT_FILE_NO_VERIFY : 0 };
-	struct lt_error err;
-
-	if (lt_context_new(&opts.context, &context, &err))
-		die(&err);
-	return opts;
+	return (struct lt_file_opts){
+		.size = sizeof(struct lt_file_opts),
+		.context = args->context,
+		.raw = args->raw.layout.dtype ? &args->raw.layout : NULL,
+		.raw_offset = args->raw.offset,
+		.flags = args->no_verify ? LT_FILE_NO_VERIFY : 0,
+	};
 }
 
 /* A damaged state hides only its tied names, so the stored tensors can still be rescued. */
-static int open_with_ties(struct lt_file **out, const char *path, struct lt_file_opts opts,
-			  struct lt_error *err)
+static void open_with_ties(struct lt_file **out, const char *path, struct lt_file_opts opts)
 {
 	struct lt_file_opts with_ties = opts;
+	struct lt_error err;
 	int ret;
 
 	with_ties.flags |= LT_FILE_LIST_TIES;
-	ret = lt_file_open(out, path, &with_ties, err);
-	if ((ret != -EBADMSG && ret != -ENOTSUP) || lt_file_open(out, path, &opts, NULL))
-		return ret;
-	warn_about(err);
-	return 0;
+	ret = lt_file_open(out, path, &with_ties, &err);
+	if ((ret == -EBADMSG || ret == -ENOTSUP) && !lt_file_open(out, path, &opts, NULL))
+		warn_about(&err);
+	else
+		check(ret, &err);
 }
 
-void model_open_file(struct model *model, const struct args *args)
+void model_open_file(struct model *model, const char *path, const struct args *args)
 {
-	struct lt_file_opts opts = file_opts(args);
-	struct lt_error err;
-
-	*model = (struct model){ .context = opts.context };
-	if (open_with_ties(&model->file, args->path, opts, &err)) {
-		lt_context_unref(model->context);
-		die(&err);
-	}
-	if (!has_scheme(args->path) && access(args->path, F_OK) &&
+	*model = (struct model){ .args = args, .path = path };
+	open_with_ties(&model->file, path, file_opts(args));
+	if (!has_scheme(path) && access(path, F_OK) &&
 	    !fnmatch("*.@(ltz|zst)", lt_file_part(model->file, 0), FNM_EXTMATCH))
-		warn_at(args->path, "there is no such file, so its packed form is read");
+		warn_at(path, "there is no such file, so its packed form is read");
 	if (lt_file_omits_arrays(model->file))
-		warn_at(args->path,
+		warn_at(path,
 			"the numpy arrays in its pickle are left out; to keep one, save torch.from_numpy() of it");
 }
 
@@ -81,8 +70,7 @@ static bool matches(const struct lt_file *file, size_t index, const char *patter
 	struct lt_error err;
 	int ret = lt_file_matches(file, index, pattern, &err);
 
-	if (ret < 0)
-		die(&err);
+	check(ret, &err);
 	return ret;
 }
 
@@ -102,38 +90,31 @@ static bool any_matches(const struct lt_file *file, const char *pattern)
 	return false;
 }
 
-static _Noreturn void no_match(struct model *model, const char *path, const char *pattern)
+void model_pick(struct model *model, bool with_ties, const struct lt_file *other)
 {
-	char shown[256];
-
-	lt_str_escape(shown, sizeof(shown), str_of(pattern));
-	warn_at(path, "no tensor matches '%s'", shown);
-	model_close(model);
-	exit(EXIT_REFUSED);
-}
-
-void model_pick(struct model *model, const struct args *args, const struct lt_file *other)
-{
+	const struct args *args = model->args;
 	struct lt_error err;
 	size_t members, stored = stored_count(model->file);
 
-	for (size_t i = 0; i < args->only.count; i++)
-		if (!any_matches(model->file, args->only.items[i]) &&
-		    !any_matches(other, args->only.items[i]))
-			no_match(model, args->path, args->only.items[i]);
+	for (size_t i = 0; i < args->only.count; i++) {
+		const char *pattern = args->only.items[i];
+		char shown[256];
 
-	members = model->picks_ties || args->only.count ? lt_file_count(model->file) : stored;
+		lt_str_escape(shown, sizeof(shown), str_of(pattern));
+		if (!any_matches(model->file, pattern) && !any_matches(other, pattern))
+			die_at(model->path, NULL, "no tensor matches '%s'", shown);
+	}
+
+	members = with_ties || args->only.count ? lt_file_count(model->file) : stored;
 	model->tensors = new_array(members, sizeof(struct lt_tensor *));
 	model->failures = new_array(members, sizeof(*model->failures));
 	for (size_t i = 0; i < members; i++) {
-		struct lt_str name = lt_file_name(model->file, i);
 		struct lt_tensor *t = NULL;
 
 		if (!is_picked(model->file, i, args))
 			continue;
 		if (lt_file_tensor_at(&t, model->file, i, &err) || cast_check(t, args, &err)) {
-			add_failure(model, name, &err);
-			lt_tensor_unref(t);
+			add_failure(model, lt_file_name(model->file, i), t, &err);
 		} else {
 			model->tensors[model->count++] = t;
 			model->tied_count += i >= stored;
@@ -141,10 +122,10 @@ void model_pick(struct model *model, const struct args *args, const struct lt_fi
 	}
 }
 
-void model_open(struct model *model, const struct args *args)
+void model_open(struct model *model, const char *path, const struct args *args)
 {
-	model_open_file(model, args);
-	model_pick(model, args, NULL);
+	model_open_file(model, path, args);
+	model_pick(model, false, NULL);
 }
 
 uint64_t model_nbytes(const struct model *model, enum lt_dtype as)
@@ -170,8 +151,7 @@ const char *engine_name(struct lt_context *context, const char **reason)
 	struct lt_error err;
 	int ret = lt_context_engine(context, reason, &err);
 
-	if (ret < 0)
-		die(&err);
+	check(ret, &err);
 	return ret == LT_ENGINE_URING ? "uring" : "threads";
 }
 
@@ -179,6 +159,7 @@ struct lt_load_opts load_opts(const struct args *args)
 {
 	return (struct lt_load_opts){
 		.size = sizeof(struct lt_load_opts),
+		.context = args->context,
 		.device = args->device,
 		.flags = (args->keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_LOAD_NO_VERIFY : 0) |
@@ -186,12 +167,11 @@ struct lt_load_opts load_opts(const struct args *args)
 	};
 }
 
-struct lt_scan_opts scan_opts(struct lt_context *context, const enum lt_dtype *dtypes,
-			      const struct args *args)
+struct lt_scan_opts scan_opts(const enum lt_dtype *dtypes, const struct args *args)
 {
 	return (struct lt_scan_opts){
 		.size = sizeof(struct lt_scan_opts),
-		.context = context,
+		.context = args->context,
 		.flags = LT_SCAN_ORDERED | (args->keep_cached ? LT_SCAN_KEEP_CACHED : 0) |
 			 (args->no_verify ? LT_SCAN_NO_VERIFY : 0) |
 			 (args->saturate ? LT_SCAN_SATURATE : 0),
@@ -201,10 +181,10 @@ struct lt_scan_opts scan_opts(struct lt_context *context, const enum lt_dtype *d
 
 void model_fail(struct model *model, size_t index, const struct lt_error *err)
 {
-	if (!model->tensors[index])
-		return;
-	add_failure(model, lt_tensor_name(model->tensors[index]), err);
-	lt_tensor_unref(model->tensors[index]);
+	struct lt_tensor *t = model->tensors[index];
+
+	if (t)
+		add_failure(model, lt_tensor_name(t), t, err);
 	model->tensors[index] = NULL;
 }
 
@@ -215,23 +195,22 @@ void free_tensors(struct lt_tensor **tensors, size_t count)
 	free(tensors);
 }
 
-void model_close(struct model *model)
+int model_close(struct model *model)
 {
 	free_tensors(model->tensors, model->count);
 	for (size_t i = 0; i < model->failure_count; i++) {
-		free(model->failures[i].name);
+		lt_tensor_unref(model->failures[i].tensor);
 		free(model->failures[i].message);
 	}
 	free(model->failures);
 	lt_file_unref(model->file);
-	lt_context_unref(model->context);
+	return model->failure_count ? EXIT_REFUSED : 0;
 }
 
-struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
-			      const struct args *args)
+struct lt_tensor **model_load(struct model *model, size_t first, size_t count)
 {
 	struct lt_load_item *items = new_array(count, sizeof(*items));
-	struct lt_load_opts opts = load_opts(args);
+	struct lt_load_opts opts = load_opts(model->args);
 	struct lt_tensor *tensor, **loaded = new_array(count, sizeof(struct lt_tensor *));
 	struct lt_progress progress = { .size = sizeof(progress) };
 	struct lt_error err;
@@ -241,9 +220,8 @@ struct lt_tensor **model_load(struct model *model, size_t first, size_t count,
 
 	for (size_t i = 0; i < count; i++)
 		items[i].source = model->tensors[first + i];
-	opts.dtype = args->as;
-	if (lt_load_start(&load, items, count, &opts, &err))
-		die(&err);
+	opts.dtype = model->args->as;
+	check(lt_load_start(&load, items, count, &opts, &err), &err);
 	free(items);
 
 	/* Being woken for each tensor would take a core from the workers. */

@@ -24,12 +24,10 @@ struct float_format {
 };
 
 struct reader {
-	struct lt_context *context;
 	const struct args *args;
 	struct lt_scan *scan;
 	struct lt_span span; /* the part of the last span that is not yet used */
-	/* One batch of elements as stored, as cast by --as, and widened. The last two may be NULL.
-	 */
+	/* A batch of elements as stored, as cast by --as, and widened. The last two can be NULL. */
 	struct lt_tensor *stored, *cast, *wide;
 	uint64_t batch_size, itemsize;
 	enum lt_dtype dtype; /* as shown */
@@ -138,6 +136,16 @@ void *data_of(const struct lt_tensor *t)
 	return data;
 }
 
+void copy_values(struct lt_tensor *dest, struct lt_tensor *source, const struct args *args)
+{
+	struct lt_compute_opts opts = { .size = sizeof(opts),
+					.context = args->context,
+					.dest = dest };
+	struct lt_error err;
+
+	check(lt_copy(NULL, source, &opts, &err), &err);
+}
+
 static struct lt_tensor *new_batch(const struct reader *r, enum lt_dtype dtype)
 {
 	struct lt_layout layout = {
@@ -151,8 +159,7 @@ static struct lt_tensor *new_batch(const struct reader *r, enum lt_dtype dtype)
 	struct lt_error err;
 	struct lt_tensor *t;
 
-	if (lt_tensor_new(&t, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
-		die(&err);
+	check(lt_tensor_new(&t, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err), &err);
 	/* The whole batch is cast, even where the tensor ends within it. */
 	memset(data_of(t), 0, lt_tensor_nbytes(t));
 	return t;
@@ -172,18 +179,16 @@ static void make_batches(struct reader *r, const struct lt_tensor *t)
 }
 
 /* Fills the batch, or as much of it as the tensor has left. */
-static int read_batch(struct reader *r, struct lt_error *err)
+static void read_batch(struct reader *r)
 {
 	uint64_t filled = 0, size = lt_tensor_nbytes(r->stored);
+	struct lt_error err;
 
 	while (filled < size && (r->span.nbytes || !r->span.last)) {
 		size_t length = size - filled < r->span.nbytes ? size - filled : r->span.nbytes;
-		int ret;
 
 		if (!length) {
-			ret = lt_scan_next(r->scan, LT_FOREVER, &r->span, err);
-			if (ret <= 0)
-				return ret;
+			check(lt_scan_next(r->scan, LT_FOREVER, &r->span, &err), &err);
 			continue;
 		}
 		memcpy((char *)data_of(r->stored) + filled, r->span.data, length);
@@ -191,60 +196,46 @@ static int read_batch(struct reader *r, struct lt_error *err)
 		r->span.nbytes -= length;
 		filled += length;
 	}
-	return 0;
 }
 
-static int format_batch(const struct reader *r, uint64_t count, value_fn *fn, void *arg,
-			struct lt_error *err)
+static void format_batch(const struct reader *r, uint64_t count, value_fn *fn, void *arg)
 {
-	struct lt_tensor *from = r->stored, *steps[] = { r->cast, r->wide };
+	struct lt_tensor *shown = r->cast ? r->cast : r->stored;
 
-	for (size_t i = 0; i < 2; i++) {
-		struct lt_compute_opts opts = { .size = sizeof(opts),
-						.context = r->context,
-						.dest = steps[i] };
-		int ret = steps[i] ? lt_copy(NULL, from, &opts, err) : 0;
-
-		if (ret)
-			return ret;
-		from = steps[i] ? steps[i] : from;
-	}
+	if (r->cast)
+		copy_values(r->cast, r->stored, r->args);
+	if (r->wide)
+		copy_values(r->wide, shown, r->args);
 	for (uint64_t i = 0; i < count; i++) {
-		format_element(r, data_of(from), i);
+		format_element(r, data_of(r->wide ? r->wide : shown), i);
 		fn(r->text, arg);
 	}
-	return 0;
 }
 
-int format_values(struct lt_context *context, struct lt_tensor *t, const struct args *args,
-		  value_fn *fn, void *arg, struct lt_error *err)
+void format_values(struct lt_tensor *t, const struct args *args, value_fn *fn, void *arg)
 {
-	struct lt_scan_opts opts = scan_opts(context, NULL, args);
-	struct reader r = { .context = context,
-			    .args = args,
-			    .dtype = args->as ? args->as : lt_tensor_dtype(t) };
+	struct lt_scan_opts opts = scan_opts(NULL, args);
+	struct reader r = { .args = args, .dtype = args->as ? args->as : lt_tensor_dtype(t) };
 	uint64_t count, left = lt_tensor_numel(t);
-	int ret = lt_scan_start(&r.scan, &t, 1, &opts, err);
+	struct lt_error err;
 
-	if (ret)
-		return ret;
+	check(lt_scan_start(&r.scan, &t, 1, &opts, &err), &err);
 	make_batches(&r, t);
 	/* Once the output has failed, the rest of a huge tensor is not worth formatting. */
-	for (; !ret && left && !ferror(stdout); left -= count) {
+	for (; left && !ferror(stdout); left -= count) {
 		count = left < r.batch_size ? left : r.batch_size;
-		ret = read_batch(&r, err);
-		if (!ret && fn)
-			ret = format_batch(&r, count, fn, arg, err);
+		read_batch(&r);
+		if (fn)
+			format_batch(&r, count, fn, arg);
 		progress_add(lt_tensor_nbytes(r.stored));
 	}
 	/* A checksum's verdict can follow the last byte. */
-	if (!ret && !left)
-		ret = read_batch(&r, err);
+	if (!left)
+		read_batch(&r);
 
 	free(r.text);
 	lt_tensor_unref(r.wide);
 	lt_tensor_unref(r.cast);
 	lt_tensor_unref(r.stored);
 	lt_scan_free(r.scan);
-	return ret;
 }

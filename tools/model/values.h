@@ -7,12 +7,13 @@
 
 /* The memory of a tensor that is on the host. */
 void *data_of(const struct lt_tensor *t);
+/* Casts the values of @source into @dest, or exits. */
+void copy_values(struct lt_tensor *dest, struct lt_tensor *source, const struct args *args);
 
 /* Receives an element as text, which lasts until it returns. */
 typedef void value_fn(const char *text, void *arg);
-/* Calls @fn, unless it is NULL, for each element in C order, cast as --as asks. */
-int format_values(struct lt_context *context, struct lt_tensor *t, const struct args *args,
-		  value_fn *fn, void *arg, struct lt_error *err);
+/* Calls @fn, unless it is NULL, for each element in C order, cast as --as asks; or exits. */
+void format_values(struct lt_tensor *t, const struct args *args, value_fn *fn, void *arg);
 
 /* Receives the values from @position on. Returns whether to go on. */
 typedef bool doubles_fn(const double *values, size_t count, uint64_t position, void *arg);

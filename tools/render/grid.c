@@ -24,10 +24,9 @@ struct axis {
 };
 
 struct grid {
-	struct lt_context *context;
+	const struct args *args;
 	struct axis *axes;
 	int rank;
-	bool json;
 	int left, right; /* the widest text before a decimal point, and from it on */
 	int columns, column;
 	int pending_spaces; /* printed only if more follows on the line */
@@ -91,100 +90,92 @@ static void choose_edges(struct grid *g, const struct lt_tensor *t, enum lt_dtyp
  * Views the head and the tail of dimension @dim as two windows on it. The dimension becomes two:
  * which window, and the place within it.
  */
-static int view_edges(struct lt_tensor **out, const struct lt_tensor *t, int dim,
-		      const struct axis *axis, struct lt_error *err)
+static struct lt_tensor *view_edges(const struct lt_tensor *t, int dim, const struct axis *axis)
 {
-	int ret, *order, rank = (int)lt_tensor_rank(t);
-	struct lt_tensor *windows;
+	int *order, rank = (int)lt_tensor_rank(t);
+	struct lt_tensor *windows, *view;
+	struct lt_error err;
 
 	if (!axis->tail)
-		return lt_tensor_narrow(out, t, dim, 0, axis->head, err);
-	ret = lt_tensor_windows(&windows, t, dim, axis->head, axis->size - axis->tail, err);
-	if (ret)
-		return ret;
+		return slice(t, dim, (struct index_range){ 0, axis->head, 1 });
+	check(lt_tensor_windows(&windows, t, dim, axis->head, axis->size - axis->tail, &err), &err);
 	order = new_array((size_t)rank + 1, sizeof(*order));
 	for (int d = 0; d <= rank; d++)
-		order[d] = d <= dim ? d : d == dim + 1 ? rank : d - 1;
-	ret = lt_tensor_permute(out, windows, order, (uint32_t)rank + 1, err);
+		order[d] = d <= dim ? d : d - 1;
+	order[dim + 1] = rank;
+	check(lt_tensor_permute(&view, windows, order, (uint32_t)rank + 1, &err), &err);
 	free(order);
 	lt_tensor_unref(windows);
-	return ret;
+	return view;
 }
 
 /* All the corners are one view, and so one load, and one pass over a compressed member. */
-static int load_shown(struct lt_tensor **out, const struct grid *g, struct lt_tensor *t,
-		      const struct args *args, struct lt_error *err)
+static struct lt_tensor *load_shown(const struct grid *g, struct lt_tensor *t)
 {
-	struct lt_load_opts opts = load_opts(args);
-	struct lt_tensor *view = lt_tensor_ref(t);
-	int ret = 0;
+	struct lt_load_opts opts = load_opts(g->args);
+	struct lt_tensor *next, *loaded, *view = lt_tensor_ref(t);
+	struct lt_error err;
 
 	/* From the inside, so that the dimensions still to come keep their numbers. */
-	for (int d = g->rank - 1; !ret && d >= 0; d--) {
-		struct lt_tensor *next = NULL;
-
+	for (int d = g->rank - 1; d >= 0; d--) {
 		if (shown_size(&g->axes[d]) == g->axes[d].size)
 			continue;
-		ret = view_edges(&next, view, d, &g->axes[d], err);
+		next = view_edges(view, d, &g->axes[d]);
 		lt_tensor_unref(view);
 		view = next;
 	}
-	opts.context = g->context;
-	if (!ret)
-		ret = lt_tensor_load(out, view, &opts, err);
+	check(lt_tensor_load(&loaded, view, &opts, &err), &err);
 	lt_tensor_unref(view);
-	return ret;
+	return loaded;
 }
 
 /* Elements that share bytes cannot have windows across rows, so their edges are loaded as bytes. */
-static int load_shown_packed(struct lt_tensor **out, struct grid *g, struct lt_tensor *t,
-			     const struct args *args, struct lt_error *err)
+static struct lt_tensor *load_shown_packed(struct grid *g, struct lt_tensor *t)
 {
 	int64_t bits = (int64_t)dtype_bits(lt_tensor_dtype(t));
 	struct axis *last = &g->axes[g->rank - 1], row = *last;
-	struct lt_tensor *loaded = NULL, *bytes;
-	int ret = lt_tensor_reinterpret(&bytes, t, LT_U8, err);
+	struct lt_tensor *bytes, *loaded, *edges;
+	struct lt_error err;
 
-	if (ret)
-		return ret;
+	check(lt_tensor_reinterpret(&bytes, t, LT_U8, &err), &err);
 	*last = (struct axis){ row.size * bits / 8, row.head * bits / 8, row.tail * bits / 8, 0 };
-	ret = load_shown(&loaded, g, bytes, args, err);
+	loaded = load_shown(g, bytes);
 	*last = row;
-	if (!ret)
-		ret = lt_tensor_reinterpret(out, loaded, lt_tensor_dtype(t), err);
+	check(lt_tensor_reinterpret(&edges, loaded, lt_tensor_dtype(t), &err), &err);
 	lt_tensor_unref(loaded);
 	lt_tensor_unref(bytes);
-	return ret;
+	return edges;
 }
 
 /* Blocks can have no windows at all, so from @dim inwards each edge is loaded apart, as F32. */
-static int load_shown_quantised(struct lt_tensor **out, const struct grid *g, struct lt_tensor *t,
-				int dim, const struct args *args, struct lt_error *err)
+static struct lt_tensor *load_shown_quantised(const struct grid *g, struct lt_tensor *t, int dim)
 {
 	const struct axis *axis = &g->axes[dim];
 	const struct index_range ranges[] = { { 0, axis->head, 1 },
 					      { axis->size - axis->tail, axis->tail, 1 } };
-	struct lt_tensor *edges[2] = { NULL };
+	struct lt_tensor *joined, *edges[2] = { NULL };
 	size_t count = axis->tail ? 2 : 1;
-	int ret = 0;
+	struct lt_error err;
 
-	for (size_t i = 0; !ret && i < count; i++) {
-		struct lt_tensor *rows = NULL;
+	for (size_t i = 0; i < count; i++) {
+		struct lt_tensor *rows = dim < g->rank - 1 ? slice(t, dim, ranges[i]) : NULL;
 
-		if (dim == g->rank - 1)
-			ret = load_columns(&edges[i], t, ranges[i], args, err);
-		else
-			ret = lt_tensor_narrow(&rows, t, dim, ranges[i].start, ranges[i].length,
-					       err);
-		if (rows)
-			ret = load_shown_quantised(&edges[i], g, rows, dim + 1, args, err);
+		edges[i] = rows ? load_shown_quantised(g, rows, dim + 1) :
+				  load_columns(t, ranges[i], g->args);
 		lt_tensor_unref(rows);
 	}
-	if (!ret)
-		ret = lt_concat(out, edges, count, dim, NULL, err);
+	check(lt_concat(&joined, edges, count, dim, NULL, &err), &err);
 	lt_tensor_unref(edges[0]);
 	lt_tensor_unref(edges[1]);
-	return ret;
+	return joined;
+}
+
+static struct lt_tensor *load_edges(struct grid *g, struct lt_tensor *t)
+{
+	choose_edges(g, t, g->args->as ? g->args->as : lt_tensor_dtype(t));
+	if (is_quantised(t))
+		return load_shown_quantised(g, t, 0);
+	return is_packed(t) ? load_shown_packed(g, t) : load_shown(g, t);
 }
 
 static int before_point(const char *text)
@@ -215,8 +206,8 @@ static void repeat(char c, int count)
 /* Starts the line for the next index of @dim, after one or two empty ones between matrices. */
 static void break_line(const struct grid *g, int dim)
 {
-	fputs(g->json ? ",\n" : "\n", stdout);
-	if (!g->json)
+	fputs(g->args->json ? ",\n" : "\n", stdout);
+	if (!g->args->json)
 		repeat('\n', (dim < g->rank - 2) + (dim < g->rank - 3));
 	repeat(' ', dim + 1);
 }
@@ -224,7 +215,7 @@ static void break_line(const struct grid *g, int dim)
 /* Moves on within a row, to a new line if @width and the closing brackets would not fit. */
 static void start_next_value(struct grid *g, int width)
 {
-	if (g->json) {
+	if (g->args->json) {
 		fputs(", ", stdout);
 	} else if (g->column + 1 + width + g->rank > g->columns) {
 		break_line(g, g->rank - 1);
@@ -278,7 +269,7 @@ static void print_value(const char *text, void *arg)
 {
 	struct grid *g = arg;
 
-	if (!g->json) {
+	if (!g->args->json) {
 		repeat(' ', g->left - before_point(text));
 		g->pending_spaces = g->right - ((int)strlen(text) - before_point(text));
 	}
@@ -287,28 +278,22 @@ static void print_value(const char *text, void *arg)
 }
 
 /* The first pass finds the columns' width, and any damage before a value is printed. */
-static int print_values(struct grid *g, struct lt_tensor *t, const struct args *args,
-			const char *heading, struct lt_error *err)
+static void print_values(struct grid *g, struct lt_tensor *t, const char *heading)
 {
-	int ret;
-
 	progress_begin("reading", lt_tensor_nbytes(t));
-	ret = format_values(g->context, t, args, g->json ? NULL : measure, g, err);
+	format_values(t, g->args, g->args->json ? NULL : measure, g);
 	progress_end();
-	if (ret)
-		return ret;
 	fputs(heading, stdout);
 	if (!lt_tensor_numel(t)) {
 		fputs("[]", stdout);
-		return 0;
+		return;
 	}
 	repeat('[', g->rank);
 	g->column = g->rank + g->left + g->right;
 	if (!is_terminal(fileno(stdout)))
 		progress_begin("printing", lt_tensor_nbytes(t));
-	ret = format_values(g->context, t, args, print_value, g, err);
+	format_values(t, g->args, print_value, g);
 	progress_end();
-	return ret;
 }
 
 bool is_elided(const struct lt_tensor *t, const struct args *args)
@@ -316,33 +301,20 @@ bool is_elided(const struct lt_tensor *t, const struct args *args)
 	return !args->all && !args->json && !args->heat && lt_tensor_numel(t) > SHOWN_MAX;
 }
 
-int print_grid(struct lt_context *context, struct lt_tensor *t, const struct args *args,
-	       const char *heading, struct lt_error *err)
+void print_grid(struct lt_tensor *t, const struct args *args, const char *heading)
 {
 	struct grid g = {
-		.context = context,
+		.args = args,
 		.axes = new_array(lt_tensor_rank(t), sizeof(*g.axes)),
 		.rank = (int)lt_tensor_rank(t),
-		.json = args->json,
 		.columns = output_columns() ? output_columns() : DEFAULT_COLUMNS,
 	};
-	struct lt_tensor *edges = NULL;
-	int ret = 0;
+	struct lt_tensor *shown;
 
 	for (int d = 0; d < g.rank; d++)
 		g.axes[d].size = g.axes[d].head = lt_tensor_shape(t)[d];
-	if (is_elided(t, args)) {
-		choose_edges(&g, t, args->as ? args->as : lt_tensor_dtype(t));
-		if (is_quantised(t))
-			ret = load_shown_quantised(&edges, &g, t, 0, args, err);
-		else if (is_packed(t))
-			ret = load_shown_packed(&edges, &g, t, args, err);
-		else
-			ret = load_shown(&edges, &g, t, args, err);
-	}
-	if (!ret)
-		ret = print_values(&g, edges ? edges : t, args, heading, err);
-	lt_tensor_unref(edges);
+	shown = is_elided(t, args) ? load_edges(&g, t) : lt_tensor_ref(t);
+	print_values(&g, shown, heading);
+	lt_tensor_unref(shown);
 	free(g.axes);
-	return ret;
 }

@@ -8,7 +8,6 @@
 /* Whether @t is so large that only the edges of its dimensions are printed. */
 bool is_elided(const struct lt_tensor *t, const struct args *args);
 /* Prints @heading and the values, as JSON or as aligned text, once they have been read. */
-int print_grid(struct lt_context *context, struct lt_tensor *t, const struct args *args,
-	       const char *heading, struct lt_error *err);
+void print_grid(struct lt_tensor *t, const struct args *args, const char *heading);
 
 #endif

@@ -155,8 +155,8 @@ static json_t *cells_json(const struct picture *p)
 		json_t *row = must(json_array());
 
 		for (size_t x = 0; x < p->width; x++)
-			json_array_append_new(row, must(number_json(p->cells[y * p->width + x])));
-		json_array_append_new(rows, row);
+			append_json(row, number_json(p->cells[y * p->width + x]));
+		append_json(rows, row);
 	}
 	return rows;
 }
@@ -177,21 +177,19 @@ static void print_json(const struct picture *p, const struct lt_tensor *t, const
 	put_json_line(object);
 }
 
-int print_heat(struct lt_tensor *t, const struct args *args, const char *heading,
-	       struct lt_error *err)
+void print_heat(struct lt_tensor *t, const struct args *args, const char *heading)
 {
 	struct size room = room_for(args);
 	struct picture p = { 0 };
-	int ret = picture_make(&p, t, room, args, err);
 
-	if (!ret && args->png)
-		ret = write_png(&p, zoom_for(&p, room, args), args->png, err);
-	if (!ret && args->json) {
+	picture_make(&p, t, room, args);
+	if (args->png)
+		write_png(&p, zoom_for(&p, room, args), args->png);
+	if (args->json) {
 		print_json(&p, t, args->png);
-	} else if (!ret) {
+	} else {
 		fputs(heading, stdout);
 		print_text(&p, t, zoom_for(&p, room, args), args->png);
 	}
 	free(p.cells);
-	return ret;
 }

@@ -51,20 +51,22 @@ static void fill_cells(double *cells, const struct lt_stats *s)
 		       fmin(i - first + 1 - low, range) / range * HISTOGRAM_CELLS);
 }
 
-struct sparkline histogram_text(const struct lt_stats *stats)
+void histogram_text(char text[HISTOGRAM_TEXT_SIZE], const struct lt_stats *stats)
 {
 	static const char *const bars[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	double cells[HISTOGRAM_CELLS] = { 0 }, tallest = 0;
-	struct sparkline line;
-	char *end = line.text;
+	int used = HISTOGRAM_CELLS;
 
 	fill_cells(cells, stats);
 	for (int i = 0; i < HISTOGRAM_CELLS; i++)
 		tallest = fmax(tallest, cells[i]);
+	/* Blank cells at the end would be trailing spaces. */
+	while (used && !(cells[used - 1] > 0))
+		used--;
+	*text = '\0';
 	/* One outlier among millions still gets a bar. */
-	for (int i = 0; i < HISTOGRAM_CELLS; i++)
-		end = stpcpy(end, bars[cells[i] > 0 ? 1 + lround(7 * cells[i] / tallest) : 0]);
-	return line;
+	for (int i = 0; i < used; i++)
+		text = stpcpy(text, bars[cells[i] > 0 ? 1 + lround(7 * cells[i] / tallest) : 0]);
 }
 
 json_t *histogram_json(const struct lt_stats *stats)
@@ -76,7 +78,7 @@ json_t *histogram_json(const struct lt_stats *stats)
 		return json_null();
 	counts = must(json_array());
 	for (int i = first; i < end; i++)
-		json_array_append_new(counts, must(json_integer((json_int_t)stats->bins[i])));
+		append_json(counts, json_integer((json_int_t)stats->bins[i]));
 	return json_pack("{s:o,s:o,s:o}", "start",
 			 number_json(stats->bin_start + first * stats->bin_width), "width",
 			 number_json(stats->bin_width), "counts", counts);

@@ -5,14 +5,10 @@
 
 #include <lazytensor/lazytensor.h>
 
-enum { HISTOGRAM_CELLS = 10 };
+enum { HISTOGRAM_CELLS = 10, HISTOGRAM_TEXT_SIZE = 3 * HISTOGRAM_CELLS + 1 };
 
-/* Bars from the minimum to the maximum, in UTF-8. */
-struct sparkline {
-	char text[3 * HISTOGRAM_CELLS + 1];
-};
-
-struct sparkline histogram_text(const struct lt_stats *stats);
+/* Writes bars from the minimum to the maximum, in UTF-8. */
+void histogram_text(char text[HISTOGRAM_TEXT_SIZE], const struct lt_stats *stats);
 struct json_t *histogram_json(const struct lt_stats *stats);
 
 #endif

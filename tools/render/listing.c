@@ -34,7 +34,7 @@ static char *meta_json(const struct lt_meta *value)
 }
 
 /* Row by row, as a tree of a million tensors would take a gigabyte. */
-static void print_json(const struct model *model, enum lt_dtype as, const uint64_t *digests)
+static void print_json(const struct model *model, const uint64_t *digests)
 {
 	const char *separator = "\n";
 	struct lt_meta key = { .type = LT_META_TEXT }, value;
@@ -52,7 +52,8 @@ static void print_json(const struct model *model, enum lt_dtype as, const uint64
 		if (!model->tensors[i])
 			continue;
 		fputs(separator, stdout);
-		put_json(entry_json(model->tensors[i], as, digests ? &digests[i] : NULL));
+		put_json(entry_json(model->tensors[i], model->args->as,
+				    digests ? &digests[i] : NULL));
 		separator = ",\n";
 	}
 	printf("\n], \"unreadable\": ");
@@ -187,30 +188,33 @@ static void print_totals(const struct row *rows, size_t count, enum lt_dtype as)
 	}
 }
 
-static void print_text(const struct model *model, const struct args *args, const uint64_t *digests)
+static void print_text(const struct model *model, const struct row *rows, size_t count,
+		       const uint64_t *digests)
 {
-	size_t count;
-	struct row *rows = rows_new(model, &count);
-
-	for (size_t i = 0; args->names && i < count; i++)
-		puts(rows[i].name);
-	if (!args->names) {
-		print_summary(model, args, "");
-		print_metadata(model->file, args->all);
-	}
-	if (count && !args->names) {
-		putchar('\n');
-		print_rows(rows, count, args, digests);
-		putchar('\n');
-		print_totals(rows, count, args->as);
-	}
-	rows_free(rows, count);
+	print_summary(model, "");
+	print_metadata(model->file, model->args->all);
+	if (!count)
+		return;
+	putchar('\n');
+	print_rows(rows, count, model->args, digests);
+	putchar('\n');
+	print_totals(rows, count, model->args->as);
 }
 
-void print_listing(const struct model *model, const struct args *args, const uint64_t *digests)
+void print_listing(const struct model *model, const uint64_t *digests)
 {
-	if (args->json)
-		print_json(model, args->as, digests);
+	struct row *rows;
+	size_t count;
+
+	if (model->args->json) {
+		print_json(model, digests);
+		return;
+	}
+	rows = rows_new(model, &count);
+	if (model->args->names)
+		for (size_t i = 0; i < count; i++)
+			puts(rows[i].name);
 	else
-		print_text(model, args, digests);
+		print_text(model, rows, count, digests);
+	rows_free(rows, count);
 }

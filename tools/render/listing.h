@@ -22,9 +22,9 @@ struct json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype);
 struct json_t *failures_json(const struct model *model);
 
 /* Prints the line that heads a listing, and then @alert, highlighted, unless it is empty. */
-void print_summary(const struct model *model, const struct args *args, const char *alert);
+void print_summary(const struct model *model, const char *alert);
 void print_tree(const struct row *rows, size_t count, const struct args *args);
 /* Prints all that ls does; or, if @digests is not NULL, all that hash does. */
-void print_listing(const struct model *model, const struct args *args, const uint64_t *digests);
+void print_listing(const struct model *model, const uint64_t *digests);
 
 #endif

@@ -104,8 +104,7 @@ static void choose_scale(struct picture *p)
 	free(sample);
 }
 
-static int find_sides(struct picture *p, const struct lt_tensor *t, const struct args *args,
-		      struct lt_error *err)
+static void find_sides(struct picture *p, const struct lt_tensor *t, const char *path)
 {
 	struct lt_str name = lt_tensor_name(t);
 	uint32_t sides = 0;
@@ -119,26 +118,21 @@ static int find_sides(struct picture *p, const struct lt_tensor *t, const struct
 		p->columns = (uint64_t)lt_tensor_shape(t)[d];
 	}
 	if (!lt_dtype_casts(lt_tensor_dtype(t), LT_F64))
-		return fail(err, -ENOTSUP, args->path, &name,
-			    "a picture is of real numbers, not of %s",
-			    lt_dtype_name(lt_tensor_dtype(t)));
+		die_at(path, &name, "a picture is of real numbers, not of %s",
+		       lt_dtype_name(lt_tensor_dtype(t)));
 	if (!lt_tensor_numel(t))
-		return fail(err, -EINVAL, args->path, &name, "there are no values to draw");
+		die_at(path, &name, "there are no values to draw");
 	if (sides > 2)
-		return fail(
-			err, -EINVAL, args->path, &name,
-			"a picture has 2 dimensions, and this has %u longer than 1; fix the others with an index, such as '[0%s]'",
-			sides, sides > 3 ? ", 0" : "");
-	return 0;
+		die_at(path, &name,
+		       "a picture has 2 dimensions, and this has %u longer than 1; fix the others with an index, such as '[0%s]'",
+		       sides, sides > 3 ? ", 0" : "");
 }
 
-int picture_make(struct picture *p, struct lt_tensor *t, struct size size, const struct args *args,
-		 struct lt_error *err)
+void picture_make(struct picture *p, struct lt_tensor *t, struct size size, const struct args *args)
 {
-	int ret = find_sides(p, t, args, err);
+	struct lt_error err;
 
-	if (ret)
-		return ret;
+	find_sides(p, t, args->path);
 	p->value_bytes = (double)lt_tensor_nbytes(t) / (double)lt_tensor_numel(t);
 	p->cell_rows = div_up(p->rows, size.height);
 	p->cell_columns = div_up(p->columns, size.width);
@@ -146,11 +140,9 @@ int picture_make(struct picture *p, struct lt_tensor *t, struct size size, const
 	p->width = div_up(p->columns, p->cell_columns);
 	p->cells = new_array(p->height * p->width, sizeof(*p->cells));
 	progress_begin("reading", lt_tensor_nbytes(t));
-	ret = scan_doubles(t, args, add_span, p, err);
+	check(scan_doubles(t, args, add_span, p, &err), &err);
 	progress_end();
-	if (!ret)
-		choose_scale(p);
-	return ret;
+	choose_scale(p);
 }
 
 uint8_t picture_shade(const struct picture *p, size_t y, size_t x)

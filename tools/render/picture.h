@@ -23,20 +23,19 @@ struct picture {
 	bool clips_low, clips_high; /* some cells lie beyond them */
 };
 
-/* picture.c. Reads @t into at most @size cells. The caller frees p->cells, whatever happens. */
-int picture_make(struct picture *p, struct lt_tensor *t, struct size size, const struct args *args,
-		 struct lt_error *err);
+/* picture.c. Reads @t into at most @size cells, or exits. The caller frees p->cells. */
+void picture_make(struct picture *p, struct lt_tensor *t, struct size size,
+		  const struct args *args);
 bool picture_is_reduced(const struct picture *p);
 /* Whether zero is in the middle of its scale. */
 bool picture_diverges(const struct picture *p);
 uint8_t picture_shade(const struct picture *p, size_t y, size_t x);
 struct rgb picture_colour(const struct picture *p, int shade);
 
-/* png.c. Each cell is @zoom pixels. The path gets the whole file, or is left as it was. */
-int write_png(const struct picture *p, struct size zoom, const char *path, struct lt_error *err);
+/* png.c. Each cell is @zoom pixels. On failure this exits, and leaves the path as it was. */
+void write_png(const struct picture *p, struct size zoom, const char *path);
 
 /* heat.c. Prints @heading and a heat map of @t, or what went into its PNG. */
-int print_heat(struct lt_tensor *t, const struct args *args, const char *heading,
-	       struct lt_error *err);
+void print_heat(struct lt_tensor *t, const struct args *args, const char *heading);
 
 #endif

@@ -99,8 +99,7 @@ static void put_picture(FILE *file, const struct picture *p, struct size zoom)
 	put_chunk(file, "IEND", "", 0);
 }
 
-/* Writes to @temporary, and renames that to @path once it is complete. Returns 0 or an errno value.
- */
+/* Writes to @temporary, which becomes @path once it is complete. Returns 0 or an errno value. */
 static int write_and_rename(const struct picture *p, struct size zoom, const char *path,
 			    const char *temporary)
 {
@@ -122,7 +121,7 @@ static int write_and_rename(const struct picture *p, struct size zoom, const cha
 	return code;
 }
 
-int write_png(const struct picture *p, struct size zoom, const char *path, struct lt_error *err)
+void write_png(const struct picture *p, struct size zoom, const char *path)
 {
 	const char *slash = strrchr(path, '/');
 	char *temporary = format("%.*s.tensor-inspect-%d.png", slash ? (int)(slash + 1 - path) : 0,
@@ -132,5 +131,6 @@ int write_png(const struct picture *p, struct size zoom, const char *path, struc
 	defer_signals();
 	code = write_and_rename(p, zoom, path, temporary);
 	free(temporary);
-	return code ? fail(err, -code, path, NULL, "not written: %s", strerror(code)) : 0;
+	if (code)
+		die_at(path, NULL, "not written: %s", strerror(code));
 }

@@ -48,20 +48,20 @@ void rows_free(struct row *rows, size_t count)
 	free(rows);
 }
 
-void print_summary(const struct model *model, const struct args *args, const char *alert)
+void print_summary(const struct model *model, const char *alert)
 {
+	enum lt_dtype as = model->args->as;
 	size_t count = model_readable(model);
 	char *failures = format(", %zu unreadable", model->failure_count);
 	char *text = format(": %s, %zu tensor%s, %s%s%s%s", lt_file_format(model->file), count,
-			    plural(count), HUMAN(model_nbytes(model, args->as)),
-			    args->as ? " as " : "", args->as ? lt_dtype_name(args->as) : "",
-			    model->failure_count ? failures : "");
+			    plural(count), HUMAN(model_nbytes(model, as)), as ? " as " : "",
+			    as ? lt_dtype_name(as) : "", model->failure_count ? failures : "");
 	int width = text_width(text), columns = output_columns();
 
-	print_path(args->path, width);
+	print_path(model->path, width);
 	fputs(text, stdout);
 	if (*alert) {
-		width += text_width(args->path) + (int)strlen(", ") + text_width(alert);
+		width += text_width(model->path) + (int)strlen(", ") + text_width(alert);
 		fputs(columns && width > columns ? "\n" : ", ", stdout);
 		print_styled(ALERT, alert);
 	}
@@ -76,7 +76,7 @@ json_t *tensor_json(const struct lt_tensor *t, enum lt_dtype dtype)
 	json_t *shape = must(json_array());
 
 	for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
-		json_array_append_new(shape, must(json_integer(lt_tensor_shape(t)[i])));
+		append_json(shape, json_integer(lt_tensor_shape(t)[i]));
 	return must(json_pack("{s:s%,s:s,s:o}", "name", name.data, name.len, "dtype",
 			      lt_dtype_name(dtype), "shape", shape));
 }
@@ -87,7 +87,7 @@ json_t *failures_json(const struct model *model)
 
 	for (const struct failure *f = model->failures; f < model->failures + model->failure_count;
 	     f++)
-		json_array_append_new(array, must(json_pack("{s:s%,s:s}", "name", f->name,
-							    f->name_len, "error", f->message)));
+		append_json(array, json_pack("{s:s%,s:s}", "name", f->name.data, f->name.len,
+					     "error", f->message));
 	return array;
 }

@@ -70,8 +70,7 @@ static bool have_same_tensors(const struct group *a, const struct group *b)
 	return true;
 }
 
-/* Counts the groups that follow as repeats of @g, for as long as they count up and are otherwise
- * the same. */
+/* Counts the next groups as repeats of @g, while their numbers go up and all else is the same. */
 static void fold(struct group *g, const struct row *limit, size_t at)
 {
 	size_t start = number_at(g);

@@ -68,6 +68,12 @@ void set_json(json_t *object, const char *key, json_t *value)
 		die_out_of_memory();
 }
 
+void append_json(json_t *array, json_t *value)
+{
+	if (json_array_append_new(array, value))
+		die_out_of_memory();
+}
+
 void put_json(json_t *value)
 {
 	/* In ASCII, no character from a file can act on a terminal. 17 digits round-trip. */

@@ -20,8 +20,9 @@ const char *plural(uint64_t count);
 json_t *number_json(double value);
 /* A path that is not UTF-8 is escaped. */
 json_t *path_json(const char *path);
-/* These three take over the reference to @value. The last two write it to standard output. */
+/* These four take over the reference to @value. The last two write it to standard output. */
 void set_json(json_t *object, const char *key, json_t *value);
+void append_json(json_t *array, json_t *value);
 void put_json(json_t *value);
 void put_json_line(json_t *value);
 

@@ -5,7 +5,7 @@
  * Ctrl-C and its like are handled in three states. At first the handler erases the line and lets
  * the signal end the process. Once a command has output to clean up, it calls defer_signals(), and
  * the handler only records the signal. The command sees that by interrupted() and undoes its work,
- * and main() then raises the signal again. In that last state, a further signal ends the process
+ * and the signal is raised again on exit. In that last state, a further signal ends the process
  * at once, so that a cleanup which hangs can still be stopped.
  */
 #include "term/progress.h"
@@ -82,8 +82,7 @@ void catch_signals(void)
 			sigaction(number, &action, NULL);
 	/* A limit on the size of files is then an error, which a save cleans up after. */
 	signal(SIGXFSZ, SIG_IGN);
-	/* A reader that closes the pipe early is no error, even under a parent that ignores this.
-	 */
+	/* A reader that closes the pipe early is no error, even if a parent ignores this. */
 	signal(SIGPIPE, SIG_DFL);
 }
 
