@@ -3,12 +3,7 @@ liblazytensor_la_SOURCES += \
 	lib/streamer/acquire.c \
 	lib/streamer/arena.c \
 	lib/streamer/backing.h \
-	lib/streamer/fetcher.c \
-	lib/streamer/fetcher.h \
 	lib/streamer/layout.c \
-	lib/streamer/layout.h \
-	lib/streamer/lease.c \
-	lib/streamer/lease.h \
 	lib/streamer/mapped.c \
 	lib/streamer/schedule.c \
 	lib/streamer/schedule.h \

@@ -5,12 +5,11 @@
  * together. So the ring is only as large as overlap needs, and the rest goes to groups that are
  * spread evenly through the order.
  */
-#include "streamer/layout.h"
-
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "streamer/backing.h"
+#include "streamer/schedule.h"
 
 /* Of the largest group in the ring: one in use, one arriving, and one to even out their pace. */
 #define RING_GROUPS 3

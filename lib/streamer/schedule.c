@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
+ * What to read next and what to evict for it, and the fetchers that read it. state.h has the states
+ * that they move a group through.
+ *
  * After each event the wanted groups are listed anew, the most urgent first: those that callers
  * wait for, hints, resident groups, and then the order as far as the window reaches. Only the first
  * that is absent is ever placed. It evicts only groups that are needed later than itself, so
@@ -7,7 +10,10 @@
  */
 #include "streamer/schedule.h"
 
+#include <stdlib.h>
+
 #include "base/error.h"
+#include "base/pool.h"
 #include "streamer/backing.h"
 
 /* The priority of a group that cannot be evicted; and of one that is about to be handed out. */
@@ -19,6 +25,8 @@ struct wanted {
 	size_t count;
 	size_t demands; /* the first so many have been acquired, and may evict even kept groups */
 };
+
+/* The functions from here to lt_schedule_check_room() need the lock. */
 
 static void want(struct wanted *w, struct lt_group_state *g)
 {
@@ -174,7 +182,8 @@ static bool must_evict(const struct lt_streamer *s, const struct lt_search *sear
 	return g->offset < search->offset + search->size && search->offset < g->offset + g->size;
 }
 
-void lt_schedule_evict(struct lt_streamer *s, struct lt_group_state *g)
+/* Takes a group out of its room. No other fetcher may be placing a group. */
+static void evict(struct lt_streamer *s, struct lt_group_state *g)
 {
 	TAILQ_REMOVE(&s->placed, g, link);
 	g->state = LT_GROUP_ABSENT;
@@ -195,7 +204,7 @@ static bool evict_for(struct lt_streamer *s, const struct lt_search *search)
 	for (g = TAILQ_FIRST(&s->placed); g; g = next) {
 		next = TAILQ_NEXT(g, link);
 		if (must_evict(s, search, g))
-			lt_schedule_evict(s, g);
+			evict(s, g);
 	}
 	return true;
 }
@@ -219,7 +228,8 @@ static void place(struct lt_streamer *s, struct lt_group_state *g, uint64_t offs
 	s->stats.bytes_peak = lt_max(s->stats.bytes_peak, s->stats.bytes_used);
 }
 
-struct lt_group_state *lt_schedule_next(struct lt_streamer *s)
+/* Places the group to read next, or returns NULL. No fetcher may be placing another. */
+static struct lt_group_state *place_next(struct lt_streamer *s)
 {
 	struct wanted w = list_wanted(s);
 	struct lt_search search;
@@ -263,4 +273,107 @@ int lt_schedule_check_room(struct lt_streamer *s, const struct lt_group_state *g
 			       "%s; those split what is left into pieces of at most %" PRIu64,
 			       err->message, search.widest);
 	return -ENOBUFS;
+}
+
+/* Waits for a group to read, and sets s->placing. Returns NULL when the streamer closes. */
+static struct lt_group_state *next_group(struct lt_streamer *s)
+{
+	struct lt_group_state *g = NULL;
+
+	lt_monitor_lock(&s->monitor);
+	while (!s->closing) {
+		if (s->reschedule && !s->placing) {
+			g = place_next(s);
+			s->reschedule = s->placing = g;
+			if (g)
+				break;
+		}
+		lt_monitor_wait(&s->monitor, NULL, NULL);
+	}
+	lt_monitor_unlock(&s->monitor);
+	return g;
+}
+
+/* One that cannot be reclaimed stays on the list, so that no group is ever written over it. */
+static int reclaim_evicted(struct lt_streamer *s, struct lt_error *err)
+{
+	for (struct lt_group_state *g; (g = SLIST_FIRST(&s->evicted));) {
+		int ret = s->backing->reclaim(s, g, err);
+
+		if (ret)
+			return ret;
+		SLIST_REMOVE_HEAD(&s->evicted, evicted_link);
+		g->evicted = false;
+	}
+	return 0;
+}
+
+static void end_placing(struct lt_streamer *s)
+{
+	lt_monitor_lock(&s->monitor);
+	s->placing = false;
+	lt_streamer_wake(s);
+	lt_monitor_unlock(&s->monitor);
+}
+
+static void complete(struct lt_streamer *s, struct lt_group_state *g,
+		     const struct lt_error *failure)
+{
+	lt_monitor_lock(&s->monitor);
+	/* Evicting it changes the lists that a fetcher which is placing a group uses. */
+	while (failure && s->placing)
+		lt_monitor_wait(&s->monitor, NULL, NULL);
+	s->pending -= g->pending;
+	if (failure) {
+		evict(s, g);
+		free(g->message);
+		g->message = strdup(failure->message);
+		g->status = failure->code;
+		g->reported = false;
+	} else {
+		s->stats.bytes_loaded += g->nbytes;
+	}
+	g->state = failure ? LT_GROUP_FAILED : LT_GROUP_PRESENT;
+	lt_streamer_wake(s);
+	lt_monitor_unlock(&s->monitor);
+}
+
+static void *run_fetcher(void *arg)
+{
+	struct lt_streamer *s = arg;
+	struct lt_error err;
+
+	for (struct lt_group_state *g; (g = next_group(s));) {
+		int ret = reclaim_evicted(s, &err);
+
+		if (!ret && s->backing->start)
+			ret = s->backing->start(s, g, &err);
+		end_placing(s);
+		if (!ret)
+			ret = s->backing->finish(s, g, &err);
+		complete(s, g, ret ? &err : NULL);
+	}
+	return NULL;
+}
+
+int lt_fetchers_start(struct lt_streamer *s, struct lt_error *err)
+{
+	for (; s->fetcher_count < lt_min(LT_FETCHERS, s->count); s->fetcher_count++) {
+		int ret = lt_thread_start(&s->fetchers[s->fetcher_count], "lt-streamer",
+					  run_fetcher, s, err);
+
+		if (ret)
+			return ret;
+	}
+	return 0;
+}
+
+void lt_fetchers_stop(struct lt_streamer *s)
+{
+	lt_monitor_lock(&s->monitor);
+	s->closing = true;
+	lt_streamer_wake(s);
+	lt_monitor_unlock(&s->monitor);
+	while (s->fetcher_count)
+		pthread_join(s->fetchers[--s->fetcher_count], NULL);
 }

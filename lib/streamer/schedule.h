@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* Which group to read next, and which to evict for it. These calls need the streamer's lock. */
+/* Which groups are in memory: those that stay are chosen once, and the others after each event. */
 #ifndef LT_STREAMER_SCHEDULE_H
 #define LT_STREAMER_SCHEDULE_H
 
 #include "streamer/state.h"
 
-/* Places the group to read next, or returns NULL. No fetcher may be placing another. */
-struct lt_group_state *lt_schedule_next(struct lt_streamer *s);
-/* Takes a group out of its room. No other fetcher may be placing a group. */
-void lt_schedule_evict(struct lt_streamer *s, struct lt_group_state *g);
-/* Fails with the reason if what is held leaves an absent group no room. */
+/* Checks that each group fits, and divides the budget between those that stay and the ring. */
+int lt_layout_groups(struct lt_streamer *s, struct lt_error *err);
+
+/* Fetchers are threads that each read one group at a time, also while the caller computes. */
+int lt_fetchers_start(struct lt_streamer *s, struct lt_error *err);
+/* Cancels what they are reading, and joins them. */
+void lt_fetchers_stop(struct lt_streamer *s);
+
+/* Fails with the reason if what is held leaves an absent group no room. Needs the lock. */
 int lt_schedule_check_room(struct lt_streamer *s, const struct lt_group_state *g,
 			   struct lt_error *err);
 

@@ -6,8 +6,7 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "streamer/backing.h"
-#include "streamer/fetcher.h"
-#include "streamer/layout.h"
+#include "streamer/schedule.h"
 #include "tensor/view.h"
 
 #define FLAGS                                                                                  \
