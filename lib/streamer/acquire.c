@@ -163,21 +163,14 @@ static void forget_failure(struct lt_group_state *g)
 /* Returns 0 if the group is present, and 1 if it is worth waiting for. */
 static int poll_group(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
 {
-	int ret;
-
-	switch (g->state) {
-	case LT_GROUP_PRESENT:
-		return 0;
-	case LT_GROUP_FAILED:
+	if (g->state == LT_GROUP_FAILED) {
 		g->reported = true;
 		return lt_fail(err, g->status, "group %td: %s", g - s->groups,
 			       g->message ? g->message : lt_strerror(g->status));
-	case LT_GROUP_ABSENT:
-		ret = lt_schedule_check_room(s, g, err);
-		return ret ? ret : 1;
-	default:
-		return 1;
 	}
+	if (g->state == LT_GROUP_ABSENT && lt_schedule_check_room(s, g, err))
+		return -ENOBUFS;
+	return g->state != LT_GROUP_PRESENT;
 }
 
 static int await(struct lt_streamer *s, struct lt_group_state *g, int timeout_ms,
@@ -224,10 +217,10 @@ int lt_streamer_acquire(struct lt_streamer *s, size_t group, int timeout_ms,
 			struct lt_tensor **tensors, struct lt_error *err)
 {
 	struct lt_group_state *g;
-	int ret = group < s->count && s->backing->check ?
-			  s->backing->check(&s->groups[group], err) :
-			  0;
+	int ret = 0;
 
+	if (group < s->count && s->backing->check)
+		ret = s->backing->check(&s->groups[group], err);
 	if (ret)
 		return lt_fail_in(err, ret, "group %zu", group);
 	ret = lock_for(s, group, err);

@@ -9,11 +9,6 @@
 #include "streamer/backing.h"
 #include "tensor/view.h"
 
-static uint64_t alignment(const struct lt_streamer *s)
-{
-	return lt_device_is_host(s->opts.device) ? LT_DIRECT_ALIGN : LT_GPU_ALIGN;
-}
-
 static uint64_t next_offset(const struct lt_streamer *s, const struct lt_member *m, uint64_t end)
 {
 	const struct lt_tensor *source = m->source;
@@ -40,7 +35,7 @@ static int measure(struct lt_streamer *s, struct lt_group_state *g, struct lt_er
 			return lt_fail(err, -E2BIG, "%s: it is too large for any budget",
 				       LT_LABEL(m->source));
 	}
-	g->size = lt_round_up(lt_max(end, 1), alignment(s));
+	g->size = lt_round_up(lt_max(end, 1), s->alignment);
 	return 0;
 }
 
@@ -139,5 +134,5 @@ static int finish(struct lt_streamer *s, struct lt_group_state *g, struct lt_err
 }
 
 const struct lt_backing lt_arena_backing = {
-	alignment, measure, find, reclaim, start, finish, NULL
+	.measure = measure, .find = find, .reclaim = reclaim, .start = start, .finish = finish
 };

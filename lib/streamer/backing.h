@@ -17,8 +17,6 @@ struct lt_search {
 
 /* Only find() is called with the lock. */
 struct lt_backing {
-	/* What sizes and offsets are multiples of. */
-	uint64_t (*alignment)(const struct lt_streamer *s);
 	/* Makes the members' views, and sets the group's size. */
 	int (*measure)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
 	bool (*find)(const struct lt_streamer *s, struct lt_search *search);
@@ -26,8 +24,7 @@ struct lt_backing {
 	int (*reclaim)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
 	/* Optional: the part of reading a group that must happen before the next one is placed. */
 	int (*start)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
-	/* The rest. It calls lt_group_progress() every LT_PROGRESS_MS, and leaves nothing in
-	 * flight. */
+	/* The rest: calls lt_group_progress() every LT_PROGRESS_MS; leaves nothing in flight. */
 	int (*finish)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
 	/* Optional: fails if the bytes of a group that is present can no longer be relied on. */
 	int (*check)(const struct lt_group_state *g, struct lt_error *err);

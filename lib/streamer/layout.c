@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "streamer/backing.h"
 #include "streamer/schedule.h"
 
 /* Of the largest group in the ring: one in use, one arriving, and one to even out their pace. */
@@ -129,7 +128,7 @@ static void keep_evenly(struct lt_streamer *s, uint64_t end)
 			keep(s, s->order[i]);
 }
 
-/* Of the order, with the room below @end for those and their ring. */
+/* Chooses which groups of the order to keep. They and their ring have the room below @end. */
 static void keep_what_fits(struct lt_streamer *s, uint64_t end)
 {
 	if (not_kept(s, true).total <= end - s->ring_start) {
@@ -187,7 +186,7 @@ int lt_layout_groups(struct lt_streamer *s, struct lt_error *err)
 		if (g->resident)
 			keep(s, g);
 	s->resident_end = s->ring_start;
-	s->capacity = lt_round_down(lt_min(s->opts.budget, INT64_MAX), s->backing->alignment(s));
+	s->capacity = lt_round_down(lt_min(s->opts.budget, INT64_MAX), s->alignment);
 	ret = check_fit(s, err);
 	if (ret)
 		return ret;

@@ -24,11 +24,6 @@ struct piece {
 	uint64_t length;
 };
 
-static uint64_t alignment(const struct lt_streamer *s)
-{
-	return lt_page_size();
-}
-
 /* The last page may reach past the file. */
 static uint64_t length_in_file(const struct lt_mapping *map, uint64_t start, uint64_t end)
 {
@@ -245,7 +240,7 @@ static int read_runs(struct lt_streamer *s, struct lt_group_state *g, struct lt_
 }
 
 /* A group that stays is never read again, and would show a change or raise SIGBUS. */
-static int check_files(const struct lt_group_state *g, struct lt_error *err)
+static int check(const struct lt_group_state *g, struct lt_error *err)
 {
 	for (size_t i = 0; i < g->run_count; i++) {
 		const struct lt_mapping *map = g->runs[i].map;
@@ -278,9 +273,10 @@ static int finish(struct lt_streamer *s, struct lt_group_state *g, struct lt_err
 	int ret = read_runs(s, g, err);
 
 	if (!ret)
-		ret = check_files(g, err);
+		ret = check(g, err);
 	return ret || !(s->opts.flags & LT_STREAMER_PIN) ? ret : pin(g, err);
 }
 
-const struct lt_backing lt_mapped_backing = { alignment, measure, find,	      reclaim,
-					      NULL,	 finish,  check_files };
+const struct lt_backing lt_mapped_backing = {
+	.measure = measure, .find = find, .reclaim = reclaim, .finish = finish, .check = check
+};

@@ -20,20 +20,14 @@
 #define PRIORITY_HELD UINT64_MAX
 #define PRIORITY_AWAITED (UINT64_MAX - 1)
 
-struct wanted {
-	struct lt_group_state **list;
-	size_t count;
-	size_t demands; /* the first so many have been acquired, and may evict even kept groups */
-};
-
 /* The functions from here to lt_schedule_check_room() need the lock. */
 
-static void want(struct wanted *w, struct lt_group_state *g)
+static void want(struct lt_streamer *s, struct lt_group_state *g)
 {
 	if (!g || g->wanted)
 		return;
-	w->list[w->count++] = g;
-	g->wanted = w->count;
+	s->wanted[s->wanted_count++] = g;
+	g->wanted = s->wanted_count;
 }
 
 static size_t places_ahead(const struct lt_streamer *s)
@@ -47,7 +41,7 @@ static struct lt_group_state *upcoming(const struct lt_streamer *s, size_t ahead
 }
 
 /* The order as far as the window reaches, and always to one group that the ring is for. */
-static void want_order(struct lt_streamer *s, struct wanted *w)
+static void want_order(struct lt_streamer *s)
 {
 	const struct lt_group_state *held;
 	uint64_t taken = 0;
@@ -64,32 +58,34 @@ static void want_order(struct lt_streamer *s, struct wanted *w)
 				return;
 			first = false;
 		}
-		want(w, g);
+		want(s, g);
 	}
 }
 
-static struct wanted list_wanted(struct lt_streamer *s)
+/* Returns how many of the first are being acquired, and so may evict even kept groups. */
+static size_t list_wanted(struct lt_streamer *s)
 {
 	struct lt_group_state *g, *end = s->groups + s->count;
-	struct wanted w = { .list = s->wanted };
+	size_t demands;
 
+	s->wanted_count = 0;
 	for (g = s->groups; g < end; g++) {
 		g->wanted = 0;
 		g->distance = s->order_count;
 		if (g->waiters)
-			want(&w, g);
+			want(s, g);
 	}
 	for (size_t i = places_ahead(s); i--;)
 		upcoming(s, i)->distance = i;
-	want(&w, s->timed_out);
-	w.demands = w.count;
+	want(s, s->timed_out);
+	demands = s->wanted_count;
 	TAILQ_FOREACH(g, &s->hints, hint_link)
-		want(&w, g);
+		want(s, g);
 	for (g = s->groups; g < end; g++)
 		if (g->resident && !g->ordered)
-			want(&w, g);
-	want_order(s, &w);
-	return w;
+			want(s, g);
+	want_order(s);
+	return demands;
 }
 
 /* Above all groups that are not wanted, and those later in the list. Number 0 is above all. */
@@ -231,19 +227,18 @@ static void place(struct lt_streamer *s, struct lt_group_state *g, uint64_t offs
 /* Places the group to read next, or returns NULL. No fetcher may be placing another. */
 static struct lt_group_state *place_next(struct lt_streamer *s)
 {
-	struct wanted w = list_wanted(s);
+	size_t i = 0, demands = list_wanted(s);
 	struct lt_search search;
-	size_t i = 0;
 
-	while (i < w.count && w.list[i]->state != LT_GROUP_ABSENT)
+	while (i < s->wanted_count && s->wanted[i]->state != LT_GROUP_ABSENT)
 		i++;
-	if (i == w.count || (i >= w.demands && s->pending > LT_PENDING_MAX))
+	if (i == s->wanted_count || (i >= demands && s->pending > LT_PENDING_MAX))
 		return NULL;
 	update_priorities(s);
-	if (!find_room(s, w.list[i], i < w.demands, &search) || !evict_for(s, &search))
+	if (!find_room(s, s->wanted[i], i < demands, &search) || !evict_for(s, &search))
 		return NULL;
-	place(s, w.list[i], search.offset);
-	return w.list[i];
+	place(s, s->wanted[i], search.offset);
+	return s->wanted[i];
 }
 
 int lt_schedule_check_room(struct lt_streamer *s, const struct lt_group_state *g,
@@ -308,14 +303,6 @@ static int reclaim_evicted(struct lt_streamer *s, struct lt_error *err)
 	return 0;
 }
 
-static void end_placing(struct lt_streamer *s)
-{
-	lt_monitor_lock(&s->monitor);
-	s->placing = false;
-	lt_streamer_wake(s);
-	lt_monitor_unlock(&s->monitor);
-}
-
 static void complete(struct lt_streamer *s, struct lt_group_state *g,
 		     const struct lt_error *failure)
 {
@@ -348,7 +335,12 @@ static void *run_fetcher(void *arg)
 
 		if (!ret && s->backing->start)
 			ret = s->backing->start(s, g, &err);
-		end_placing(s);
+
+		lt_monitor_lock(&s->monitor);
+		s->placing = false;
+		lt_streamer_wake(s);
+		lt_monitor_unlock(&s->monitor);
+
 		if (!ret)
 			ret = s->backing->finish(s, g, &err);
 		complete(s, g, ret ? &err : NULL);

@@ -34,7 +34,6 @@
 #include <sys/queue.h>
 
 #include "base/monitor.h"
-#include "tensor/dtype.h"
 #include "tensor/tensor.h"
 
 /* Several, so that the disk has work between two groups, and while small ones come. */
@@ -68,7 +67,8 @@ struct lt_group_state {
 	size_t leases; /* that of the holds, and any earlier ones that references keep alive */
 	struct lt_lease *lease; /* if it has holds */
 	uint64_t hinted_at, used_at; /* by the count of acquires */
-	bool hinted, reported; /* the latter is of its failure, which the next two describe */
+	bool hinted;
+	bool reported; /* an acquire has returned its failure, which the next two describe */
 	int status;
 	char *message;
 	size_t distance; /* from the cursor to its next place in the order */
@@ -88,8 +88,9 @@ struct lt_streamer {
 	lt_refs refs; /* the owner's, and one for each lease */
 	struct lt_streamer_opts opts;
 	const struct lt_backing *backing;
-	struct lt_group_state *groups, **order, **wanted;
+	struct lt_group_state *groups, **order;
 	size_t count, order_count;
+	uint64_t alignment; /* of the groups' sizes and offsets */
 	uint64_t resident_end, ring_start, capacity;
 	uint64_t window; /* how much of the ring may be read ahead for the order */
 	struct lt_storage *arena;
@@ -105,6 +106,8 @@ struct lt_streamer {
 	size_t cursor; /* the place in the order that is expected next */
 	struct lt_group_state *timed_out; /* that of the last acquire, if it timed out */
 	TAILQ_HEAD(, lt_group_state) hints;
+	struct lt_group_state **wanted; /* the most urgent first; it has room for all groups */
+	size_t wanted_count;
 	uint64_t pending;
 	struct lt_streamer_stats stats;
 	bool reschedule; /* there may be something new to read */

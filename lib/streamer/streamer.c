@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"
+#include "base/pages.h"
+#include "load/alignment.h"
 #include "streamer/backing.h"
 #include "streamer/schedule.h"
 #include "tensor/view.h"
@@ -176,7 +178,13 @@ int lt_streamer_new(struct lt_streamer **out, const struct lt_group *groups, siz
 	atomic_init(&s->refs, 1);
 	s->opts = opts;
 	s->opts.context = lt_context_ref(opts.context);
-	s->backing = lt_is_mapped(s) ? &lt_mapped_backing : &lt_arena_backing;
+	if (lt_is_mapped(s)) {
+		s->backing = &lt_mapped_backing;
+		s->alignment = lt_page_size();
+	} else {
+		s->backing = &lt_arena_backing;
+		s->alignment = lt_device_is_host(opts.device) ? LT_DIRECT_ALIGN : LT_GPU_ALIGN;
+	}
 	s->reschedule = true;
 	lt_monitor_init(&s->monitor);
 	TAILQ_INIT(&s->hints);
