@@ -1,7 +1,5 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
-	lib/dataset/address-space.c \
-	lib/dataset/address-space.h \
 	lib/dataset/batch-queue.c \
 	lib/dataset/batch-queue.h \
 	lib/dataset/batch.c \
@@ -29,7 +27,6 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/order.c \
 	lib/dataset/order.h \
 	lib/dataset/pairing.c \
-	lib/dataset/pairing.h \
 	lib/dataset/read.c \
 	lib/dataset/read.h \
 	lib/dataset/readahead.c \
@@ -42,6 +39,5 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/sampler.h \
 	lib/dataset/shuffle.h \
 	lib/dataset/state.c \
-	lib/dataset/state.h \
 	lib/dataset/widening.c \
 	lib/dataset/widening.h

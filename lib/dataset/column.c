@@ -3,6 +3,7 @@
 #include "dataset/column.h"
 
 #include <lazytensor/load.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -189,6 +190,52 @@ static int init_blocks(struct lt_shard *s, struct lt_column_setup *setup, struct
 	return 0;
 }
 
+/* A line starts "START-END PERMISSIONS OFFSET DEVICE INODE", and the last two are 0 for no file. */
+static void add_maps_line(struct lt_address_space *s, char *line)
+{
+	uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16), *grown;
+
+	for (int i = 0; line && i < 2; i++)
+		line = strchr(line + 1, ' ');
+	if (!line || strncmp(line, " 00:00 0", 8) != 0)
+		return;
+	if (s->count && s->bounds[s->count - 1] == start) {
+		s->bounds[s->count - 1] = end;
+	} else if ((grown = lt_grow(s->bounds, s->count / 2, 2 * sizeof(*grown)))) {
+		s->bounds = grown;
+		s->bounds[s->count++] = start;
+		s->bounds[s->count++] = end;
+	}
+}
+
+static void read_maps(struct lt_address_space *s)
+{
+	FILE *maps = fopen("/proc/self/maps", "re");
+	char *line = NULL;
+	size_t size = 0;
+
+	s->known = true;
+	if (!maps)
+		return;
+	while (getline(&line, &size, maps) > 0)
+		add_maps_line(s, line);
+	free(line);
+	fclose(maps);
+}
+
+/* Whether the caller's memory is a mapping of a file, as a numpy memmap's is, or that is unknown.
+ */
+static bool may_be_mapped(struct lt_address_space *s, const void *data, uint64_t length)
+{
+	uint64_t start = (uintptr_t)data;
+	size_t i;
+
+	if (!s->known)
+		read_maps(s);
+	i = lt_starts_find(s->bounds, s->count, start) / 2 * 2;
+	return !s->count || start < s->bounds[i] || start + length > s->bounds[i + 1];
+}
+
 static int measure_rows(struct lt_column *c, struct lt_error *err)
 {
 	const struct lt_tensor *t = c->like;
@@ -238,8 +285,7 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 			continue;
 		if (s->tensor->storage->mapping)
 			setup->mapped = s->tensor;
-		c->mapped |=
-			lt_address_may_be_mapped(&setup->addresses, s->memory, s->tensor->span);
+		c->mapped |= may_be_mapped(&setup->addresses, s->memory, s->tensor->span);
 	}
 	return ret;
 }

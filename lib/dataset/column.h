@@ -3,7 +3,6 @@
 #ifndef LT_DATASET_COLUMN_H
 #define LT_DATASET_COLUMN_H
 
-#include "dataset/address-space.h"
 #include "dataset/convert.h"
 #include "io/mapping.h"
 #include "io/sums/summed.h"
@@ -54,6 +53,13 @@ struct lt_column {
 	atomic_bool mostly_cached;
 };
 
+/* The process's memory that is of no file, as it was when first asked about. Start it zeroed. */
+struct lt_address_space {
+	uint64_t *bounds; /* the start and the end of each range, rising; the owner frees them */
+	size_t count;
+	bool known;
+};
+
 /* What the columns of one dataset share while they are made. */
 struct lt_column_setup {
 	struct lt_context *ctx;
@@ -68,6 +74,12 @@ int lt_column_init(struct lt_column *column, struct lt_tensor *const *tensors, s
 		   const struct lt_field *field, struct lt_column_setup *setup,
 		   struct lt_error *err);
 void lt_column_destroy(struct lt_column *column);
+
+/*
+ * In pairing.c: whether the files that patterns have matched pair up in one way only. If not, it
+ * fails with -EINVAL, and says how to make the pairs unambiguous.
+ */
+int lt_pairing_check(const struct lt_column *a, const struct lt_column *b, struct lt_error *err);
 
 static inline uint64_t lt_column_rows(const struct lt_column *column)
 {

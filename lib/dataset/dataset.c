@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "compute/range.h"
 #include "dataset/chunk-cache.h"
-#include "dataset/pairing.h"
 #include "tensor/view.h"
 
 #define COPY_BYTES GiB

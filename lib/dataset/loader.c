@@ -8,7 +8,6 @@
 #include "base/opts.h"
 #include "base/text.h"
 #include "dataset/batch-queue.h"
-#include "dataset/state.h"
 
 #define FLAGS (LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED)
 #define BLOCK_SIZE 1024

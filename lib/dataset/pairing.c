@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Pairing the shards of two columns by their files' names. */
-#include "dataset/pairing.h"
-
 #include "base/error.h"
 #include "catalog/catalog.h"
+#include "dataset/column.h"
 #include "dataset/shuffle.h"
 
 static const char *path_of(const struct lt_column *c, size_t i)

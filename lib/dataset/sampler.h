@@ -35,4 +35,12 @@ void lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, int64_t *ou
 void lt_sampler_read_ahead(const struct lt_sampler *s, struct lt_point at, lt_read_ahead_fn *fn,
 			   void *arg);
 
+/* In state.c: a loader's saved state, whose layout is in lazytensor-order(5). */
+
+size_t lt_state_write(uint8_t *state, const struct lt_sampler *s, struct lt_point at);
+
+/* Fails unless the state is of the same order as @s, but for its seed. */
+int lt_state_read(struct lt_point *at, uint64_t *seed, const struct lt_sampler *s,
+		  const void *state, size_t nbytes, struct lt_error *err);
+
 #endif

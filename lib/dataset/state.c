@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Writing a loader's cursor as 64 bytes, and checking that such bytes suit another loader. */
-#include "dataset/state.h"
-
 #include <assert.h>
 
 #include "base/error.h"
 #include "base/util.h"
+#include "dataset/sampler.h"
 #include "io/codec/crc.h"
 
 #define MAGIC "LTcursor"
