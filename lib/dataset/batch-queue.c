@@ -20,7 +20,6 @@ struct lt_batch_slot {
 
 struct lt_build_job {
 	struct lt_builder builder;
-	struct lt_task task;
 	struct lt_batch_queue *queue;
 	struct lt_batch_slot *slot;
 	SLIST_ENTRY(lt_build_job) link;
@@ -101,7 +100,7 @@ static void dispatch(struct lt_batch_queue *q)
 {
 	for (struct lt_build_job *job; q->running < q->running_max && (job = assign_batch(q));) {
 		q->running++;
-		lt_pool_post(q->pool, &job->task, run_jobs);
+		lt_pool_post(q->pool, &job->builder.task, run_jobs);
 	}
 }
 
@@ -141,18 +140,18 @@ static struct lt_build_job *run_job(struct lt_build_job *job, bool on_worker)
 
 static void run_jobs(struct lt_task *task)
 {
-	struct lt_build_job *job = container_of(task, struct lt_build_job, task);
+	struct lt_build_job *job = container_of(task, struct lt_build_job, builder.task);
 	uint64_t until = lt_now() + TIME_SLICE_NS;
 
 	while ((job = run_job(job, true)) && lt_now() < until)
 		;
 	if (job)
-		lt_pool_post(job->queue->pool, &job->task, run_jobs);
+		lt_pool_post(job->queue->pool, &job->builder.task, run_jobs);
 }
 
 static void resume(struct lt_task *task)
 {
-	struct lt_build_job *job = container_of(task, struct lt_build_job, task);
+	struct lt_build_job *job = container_of(task, struct lt_build_job, builder.task);
 	struct lt_batch_queue *q = job->queue;
 
 	lt_monitor_lock(&q->monitor);
@@ -160,13 +159,6 @@ static void resume(struct lt_task *task)
 	set_state(q, job->slot, LT_BATCH_GATHERING);
 	lt_monitor_unlock(&q->monitor);
 	run_jobs(task);
-}
-
-static void post_resume(struct lt_builder *builder)
-{
-	struct lt_build_job *job = container_of(builder, struct lt_build_job, builder);
-
-	lt_pool_post(job->queue->pool, &job->task, resume);
 }
 
 /* A small batch is made sooner than a thread wakes, so a consumer with time to spare makes one. */
@@ -359,7 +351,8 @@ static int init_jobs(struct lt_batch_queue *q, struct lt_error *err)
 		job->queue = q;
 		job->builder.config = q->config;
 		job->builder.copy_queue = q->copy_queue;
-		job->builder.resume = post_resume;
+		job->builder.pool = q->pool;
+		job->builder.resume = resume;
 		job->builder.cancelled = &q->stopped;
 		ret = lt_builder_init(&job->builder, err);
 		SLIST_INSERT_HEAD(&q->idle, job, link);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "tensor/tensor.h"
 
-struct lt_batch *lt_batch_new(size_t fields, size_t size)
+struct lt_batch *lt_batch_new(size_t fields, size_t size, size_t padding)
 {
 	size_t head = sizeof(struct lt_batch) + fields * sizeof(struct lt_batch_field);
 	struct lt_batch *batch = malloc(head + size * sizeof(*batch->indices));
@@ -16,6 +16,7 @@ struct lt_batch *lt_batch_new(size_t fields, size_t size)
 		return NULL;
 	memset(batch, 0, head);
 	batch->size = size;
+	batch->padding = padding;
 	batch->count = fields;
 	batch->indices = (int64_t *)(batch->fields + fields);
 	return batch;

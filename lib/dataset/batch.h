@@ -17,6 +17,6 @@ struct lt_batch {
 };
 
 /* With no tensors yet. NULL when out of memory. */
-struct lt_batch *lt_batch_new(size_t fields, size_t size);
+struct lt_batch *lt_batch_new(size_t fields, size_t size, size_t padding);
 
 #endif

@@ -9,44 +9,25 @@
 
 #define PART_ALIGN 256
 
-#define for_each_field(i, b) for (size_t i = 0; (i) < (b)->config->set->count; (i)++)
-
-static struct lt_field_state *field(const struct lt_builder *b, size_t i)
-{
-	return &b->config->set->fields[i];
-}
-
-static const struct lt_widening *widening(const struct lt_builder *b, size_t i)
-{
-	return &b->config->fields[i].widening;
-}
-
-/* What the CPU does to a field's rows. */
-static const struct lt_conversion *conversion(const struct lt_builder *b, size_t i)
-{
-	return widening(b, i)->field ? &widening(b, i)->as_stored : &field(b, i)->values.conversion;
-}
+#define for_each_field(s, b)                            \
+	for (struct lt_field_scratch *s = (b)->scratch; \
+	     s < (b)->scratch + (b)->config->set->count; s++)
 
 /* Where the CPU writes what is to be at @offset in a field's buffer. */
-static char *host_data(const struct lt_builder *b, size_t i, uint64_t offset)
+static char *host_data(const struct lt_field_scratch *s, uint64_t offset)
 {
-	const struct lt_field_scratch *scratch = &b->scratch[i];
-
-	return scratch->staged ? scratch->staged->data + (offset - scratch->staged_at) :
-				 b->batch->fields[i].values->storage->data + offset;
+	return s->staged ? s->staged->data + (offset - s->staged_at) :
+			   s->out->values->storage->data + offset;
 }
 
 static int draw(struct lt_builder *b)
 {
 	const struct lt_sampler *sampler = &b->config->sampler;
-	size_t padding, size = lt_sampler_size(sampler, b->at, &padding);
 
 	lt_gather_begin(&b->gather);
-	b->batch = lt_batch_new(b->config->set->count, size);
+	b->batch = lt_sampler_draw(sampler, b->at, b->config->set->count);
 	if (!b->batch)
 		return lt_fail_nomem(&b->error);
-	b->batch->padding = padding;
-	lt_sampler_draw(sampler, b->at, b->batch->indices);
 	if (b->config->set->on_disk)
 		lt_sampler_read_ahead(sampler, b->at, lt_readahead_samples, &b->gather.readahead);
 	return 0;
@@ -54,8 +35,8 @@ static int draw(struct lt_builder *b)
 
 static int gather_offsets(struct lt_builder *b)
 {
-	for_each_field(i, b) {
-		struct lt_field_state *f = field(b, i);
+	for_each_field(s, b) {
+		struct lt_field_state *f = s->field;
 		int ret;
 
 		if (!f->firsts)
@@ -65,7 +46,7 @@ static int gather_offsets(struct lt_builder *b)
 
 			lt_reads_add(&b->gather.reads, &f->offsets, &f->offsets.conversion,
 				     sample + lt_field_shard(f, sample), 2,
-				     (char *)&b->scratch[i].bounds[2 * k]);
+				     (char *)&s->bounds[2 * k]);
 		}
 		ret = lt_gather_column(&b->gather, &f->offsets, &b->error);
 		if (ret)
@@ -86,9 +67,9 @@ static int read_cold(struct lt_builder *b)
 }
 
 /* The sizes that come before a row's: samples, and rows in each; or only rows, if packed. */
-static int leading_shape(struct lt_builder *b, size_t i, int64_t *shape)
+static int leading_shape(struct lt_builder *b, struct lt_field_scratch *s, int64_t *shape)
 {
-	const struct lt_field_state *f = field(b, i);
+	const struct lt_field_state *f = s->field;
 	uint64_t longest = 0, total = 0;
 
 	shape[0] = (int64_t)b->batch->size;
@@ -96,7 +77,7 @@ static int leading_shape(struct lt_builder *b, size_t i, int64_t *shape)
 	if (!f->firsts)
 		return f->window ? 2 : 1;
 	for (size_t k = 0; k < b->batch->size; k++) {
-		int64_t *bounds = &b->scratch[i].bounds[2 * k];
+		int64_t *bounds = &s->bounds[2 * k];
 		int ret = lt_field_bounds(f, (uint64_t)b->batch->indices[k], bounds, &b->error);
 
 		if (ret)
@@ -108,15 +89,14 @@ static int leading_shape(struct lt_builder *b, size_t i, int64_t *shape)
 	return f->packed ? 1 : 2;
 }
 
-static int describe(struct lt_builder *b, size_t i)
+static int describe(struct lt_builder *b, struct lt_field_scratch *s)
 {
-	const struct lt_field_state *f = field(b, i);
+	const struct lt_field_state *f = s->field;
 	const struct lt_tensor *like = f->values.like;
-	struct lt_batch_field *out = &b->batch->fields[i];
 	struct lt_layout layout = lt_tensor_layout(like);
 	struct lt_naming naming = { lt_cstr(f->name), like->descr };
 	int64_t shape[LT_RANK_MAX + 2];
-	int ret, lead = leading_shape(b, i, shape);
+	int ret, lead = leading_shape(b, s, shape);
 
 	if (lead < 0)
 		return lead;
@@ -125,12 +105,12 @@ static int describe(struct lt_builder *b, size_t i)
 	layout.rank += (uint32_t)lead - 1;
 	layout.shape = shape;
 	layout.strides = NULL;
-	ret = lt_tensor_describe(&out->values, &layout, naming, &b->error);
+	ret = lt_tensor_describe(&s->out->values, &layout, naming, &b->error);
 	if (ret || !f->firsts)
 		return ret;
 	shape[0] = (int64_t)b->batch->size;
 	layout = (struct lt_layout){ .dtype = LT_I64, .rank = 1, .shape = shape };
-	return lt_tensor_describe(&out->lengths, &layout, naming, &b->error);
+	return lt_tensor_describe(&s->out->lengths, &layout, naming, &b->error);
 }
 
 /* Adds a part to a buffer of *@size bytes, and returns its offset. */
@@ -146,79 +126,76 @@ static uint64_t add_part(uint64_t *size, uint64_t nbytes)
  * A field has one buffer, so that one copy takes it to a GPU: the values, any lengths, and if the
  * GPU is to widen it, the stored rows and any mask. Then the copy leaves the values out.
  */
-static uint64_t lay_out(struct lt_builder *b, size_t i)
+static uint64_t lay_out(struct lt_field_scratch *s)
 {
-	const struct lt_column *column = &field(b, i)->values;
-	struct lt_batch_field *out = &b->batch->fields[i];
-	struct lt_field_scratch *scratch = &b->scratch[i];
-	uint64_t size = out->values->nbytes;
+	const struct lt_column *column = &s->field->values;
+	uint64_t size = s->out->values->nbytes;
 
-	if (out->lengths)
-		out->lengths->offset = add_part(&size, out->lengths->nbytes);
-	if (!widening(b, i)->field)
+	if (s->out->lengths)
+		s->out->lengths->offset = add_part(&size, s->out->lengths->nbytes);
+	if (!s->widened)
 		return size;
-	scratch->rows = out->values->nbytes / column->conversion.row_bytes;
-	scratch->staged_at = lt_round_up(out->values->nbytes, PART_ALIGN);
-	scratch->gathered_at = add_part(&size, scratch->rows * column->row_bytes);
-	if (lt_widening_needs_mask(widening(b, i)))
-		scratch->mask_at = add_part(&size, scratch->rows);
+	s->rows = s->out->values->nbytes / column->conversion.row_bytes;
+	s->staged_at = lt_round_up(s->out->values->nbytes, PART_ALIGN);
+	s->gathered_at = add_part(&size, s->rows * column->row_bytes);
+	if (lt_widening_needs_mask(&s->config->widening))
+		s->mask_at = add_part(&size, s->rows);
 	return size;
 }
 
-static int get_buffers(struct lt_builder *b, size_t i)
+static int get_buffers(struct lt_builder *b, struct lt_field_scratch *s)
 {
-	const struct lt_field_config *pools = &b->config->fields[i];
-	struct lt_batch_field *out = &b->batch->fields[i];
-	struct lt_field_scratch *scratch = &b->scratch[i];
-	uint64_t size = lay_out(b, i);
-	int ret = lt_buffer_pool_get(&out->values->storage, pools->delivered, size, &b->error);
+	uint64_t size = lay_out(s);
+	int ret =
+		lt_buffer_pool_get(&s->out->values->storage, s->config->delivered, size, &b->error);
 
-	if (!ret && out->lengths)
-		out->lengths->storage = lt_storage_ref(out->values->storage);
-	if (!ret && pools->staged)
-		ret = lt_buffer_pool_get(&scratch->staged, pools->staged, size - scratch->staged_at,
+	if (!ret && s->out->lengths)
+		s->out->lengths->storage = lt_storage_ref(s->out->values->storage);
+	if (!ret && s->config->staged)
+		ret = lt_buffer_pool_get(&s->staged, s->config->staged, size - s->staged_at,
 					 &b->error);
 	return ret;
 }
 
 static int allocate(struct lt_builder *b)
 {
-	for_each_field(i, b) {
-		int ret = describe(b, i);
+	for_each_field(s, b) {
+		int ret;
 
+		s->out = &b->batch->fields[s - b->scratch];
+		ret = describe(b, s);
 		if (!ret)
-			ret = get_buffers(b, i);
+			ret = get_buffers(b, s);
 		if (ret)
 			return lt_fail_in(&b->error, ret, "field '%s'",
-					  LT_SHOW(lt_cstr(field(b, i)->name)));
+					  LT_SHOW(lt_cstr(s->field->name)));
 	}
 	return 0;
 }
 
 /* Queues a wait for the streams that last used the field's buffer, and any copy into it. */
-static int queue_field(struct lt_builder *b, size_t i)
+static int queue_field(struct lt_builder *b, struct lt_field_scratch *s)
 {
-	const struct lt_storage *to = b->batch->fields[i].values->storage;
-	const struct lt_field_scratch *scratch = &b->scratch[i];
+	const struct lt_storage *to = s->out->values->storage;
 	struct lt_queue q = lt_copy_queue_stream(b->copy_queue);
 	int ret = lt_storage_await(to->lender, q.gpu, q.stream, &b->error);
 
-	if (ret || !scratch->staged || !scratch->staged->size)
+	if (ret || !s->staged || !s->staged->size)
 		return ret;
-	ret = q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_TO_GPU, to->data + scratch->staged_at,
-			       scratch->staged->data, scratch->staged->size, &b->error);
-	if (ret || !widening(b, i)->field)
+	ret = q.gpu->ops->copy(q.gpu, q.stream, LT_COPY_TO_GPU, to->data + s->staged_at,
+			       s->staged->data, s->staged->size, &b->error);
+	if (ret || !s->widened)
 		return ret;
-	return lt_widening_queue(widening(b, i), q, to->data, to->data + scratch->gathered_at,
-				 to->data + scratch->mask_at, scratch->rows, &b->error);
+	return lt_widening_queue(&s->config->widening, q, to->data, to->data + s->gathered_at,
+				 to->data + s->mask_at, s->rows, &b->error);
 }
 
 static int queue_fields(struct lt_builder *b)
 {
 	int ret = 0;
 
-	for_each_field(i, b)
-		ret = ret ? ret : queue_field(b, i);
+	for_each_field(s, b)
+		ret = ret ? ret : queue_field(b, s);
 	if (!ret)
 		ret = lt_copy_queue_mark(b->copy_queue, &b->transfer, &b->error);
 	if (!ret)
@@ -245,52 +222,51 @@ static void pad(const struct lt_field_state *f, char *to, size_t nbytes)
 }
 
 /* Sample @k has @used of its @room rows, and starts at @to. */
-static void pad_sample(struct lt_builder *b, size_t i, size_t k, char *to, uint64_t used,
+static void pad_sample(const struct lt_field_scratch *s, size_t k, char *to, uint64_t used,
 		       uint64_t room)
 {
-	uint64_t row_bytes = conversion(b, i)->row_bytes;
+	uint64_t row_bytes = s->conversion->row_bytes;
 	char *mask;
 
-	if (!widening(b, i)->field) {
-		pad(field(b, i), to + used * row_bytes, (room - used) * row_bytes);
+	if (!s->widened) {
+		pad(s->field, to + used * row_bytes, (room - used) * row_bytes);
 		return;
 	}
-	mask = host_data(b, i, b->scratch[i].mask_at + k * room);
+	mask = host_data(s, s->mask_at + k * room);
 	memset(mask, 1, used);
 	memset(mask + used, 0, room - used);
 }
 
-static void add_ragged(struct lt_builder *b, size_t i, char *to)
+static void add_ragged(struct lt_builder *b, struct lt_field_scratch *s, char *to)
 {
-	const struct lt_field_state *f = field(b, i);
-	const struct lt_batch_field *out = &b->batch->fields[i];
-	const int64_t *bounds = b->scratch[i].bounds;
-	int64_t *lengths = (int64_t *)host_data(b, i, out->lengths->offset);
+	const struct lt_field_state *f = s->field;
+	const int64_t *bounds = s->bounds;
+	int64_t *lengths = (int64_t *)host_data(s, s->out->lengths->offset);
 
 	for (size_t k = 0; k < b->batch->size; k++, bounds += 2) {
 		uint64_t used = (uint64_t)bounds[1];
-		uint64_t room = f->packed ? used : (uint64_t)out->values->shape[1];
+		uint64_t room = f->packed ? used : (uint64_t)s->out->values->shape[1];
 
-		lt_reads_add(&b->gather.reads, &f->values, conversion(b, i), (uint64_t)bounds[0],
-			     used, to);
+		lt_reads_add(&b->gather.reads, &f->values, s->conversion, (uint64_t)bounds[0], used,
+			     to);
 		if (!f->packed)
-			pad_sample(b, i, k, to, used, room);
+			pad_sample(s, k, to, used, room);
 		lengths[k] = bounds[1];
-		to += room * conversion(b, i)->row_bytes;
+		to += room * s->conversion->row_bytes;
 	}
 }
 
 static int gather_values(struct lt_builder *b)
 {
-	for_each_field(i, b) {
-		struct lt_field_state *f = field(b, i);
-		char *to = host_data(b, i, b->scratch[i].gathered_at);
+	for_each_field(s, b) {
+		struct lt_field_state *f = s->field;
+		char *to = host_data(s, s->gathered_at);
 		int ret;
 
 		if (f->firsts)
-			add_ragged(b, i, to);
+			add_ragged(b, s, to);
 		else
-			lt_reads_add_each(&b->gather.reads, &f->values, conversion(b, i),
+			lt_reads_add_each(&b->gather.reads, &f->values, s->conversion,
 					  b->batch->indices, b->batch->size, f->stride,
 					  lt_max(f->window, 1), to);
 		ret = lt_gather_column(&b->gather, &f->values, &b->error);
@@ -314,9 +290,9 @@ static void finish(struct lt_builder *b)
 {
 	/* If a file has changed, that is the cause of whatever else went wrong. */
 	lt_gather_check(&b->gather, &b->error);
-	for_each_field(i, b) {
-		lt_storage_unref(b->scratch[i].staged);
-		b->scratch[i].staged = NULL;
+	for_each_field(s, b) {
+		lt_storage_unref(s->staged);
+		s->staged = NULL;
 	}
 	if (!b->batch)
 		return;
@@ -358,7 +334,7 @@ static void reads_done(struct lt_fetch *fetch)
 {
 	struct lt_builder *b = container_of(fetch, struct lt_builder, gather.cold.fetch);
 
-	b->resume(b);
+	lt_pool_post(b->pool, &b->task, b->resume);
 }
 
 static void transfer_done(struct lt_transfer *transfer, const struct lt_error *failure)
@@ -367,32 +343,36 @@ static void transfer_done(struct lt_transfer *transfer, const struct lt_error *f
 
 	if (failure)
 		b->error = *failure;
-	b->resume(b);
+	lt_pool_post(b->pool, &b->task, b->resume);
 }
 
 int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 {
-	const struct lt_sampler *s = &b->config->sampler;
-	size_t most = s->tail == LT_TAIL_PAD ? s->batch : lt_min(s->batch, s->order.samples);
+	const struct lt_sampler *sampler = &b->config->sampler;
+	struct lt_dataset *set = b->config->set;
+	size_t most = sampler->tail == LT_TAIL_PAD ? sampler->batch :
+						     lt_min(sampler->batch, sampler->order.samples);
 
 	b->transfer.done = transfer_done;
 	b->gather = (struct lt_gather){
-		.set = b->config->set,
-		.no_map = b->config->flags & LT_LOADER_NO_MAP,
-		.unguarded = b->config->flags & LT_LOADER_UNGUARDED,
-		.readahead.set = b->config->set,
-		.readahead.blocks = lt_sampler_blocks(s),
-		.unchecked = b->config->flags & LT_LOADER_IMMUTABLE,
-		.reader.chunks = b->config->set->chunks,
-		.cold = { b->config->set->ctx, &b->gather.reader, .fetch.done = reads_done },
+		.set = set,
+		.flags = b->config->flags,
+		.readahead = { set, lt_sampler_blocks(sampler) },
+		.reader.chunks = set->chunks,
+		.cold = { &b->gather.reader, .fetch = { .ctx = set->ctx, .done = reads_done } },
 	};
-	b->scratch = calloc(b->config->set->count, sizeof(*b->scratch));
+	b->scratch = calloc(set->count, sizeof(*b->scratch));
 	if (!b->scratch)
 		return lt_fail_nomem(err);
-	for_each_field(i, b)
-		if (field(b, i)->firsts &&
-		    !(b->scratch[i].bounds = calloc(most, 2 * sizeof(int64_t))))
+	for_each_field(s, b) {
+		s->config = &b->config->fields[s - b->scratch];
+		s->field = &set->fields[s - b->scratch];
+		s->widened = s->config->widening.field;
+		s->conversion =
+			s->widened ? &s->config->widening.as_stored : &s->field->values.conversion;
+		if (s->field->firsts && !(s->bounds = calloc(most, 2 * sizeof(*s->bounds))))
 			return lt_fail_nomem(err);
+	}
 	return 0;
 }
 
@@ -400,8 +380,8 @@ void lt_builder_destroy(struct lt_builder *b)
 {
 	if (!b->scratch)
 		return;
-	for_each_field(i, b)
-		free(b->scratch[i].bounds);
+	for_each_field(s, b)
+		free(s->bounds);
 	free(b->scratch);
 	lt_gather_destroy(&b->gather);
 	lt_transfer_destroy(&b->transfer, b->copy_queue);

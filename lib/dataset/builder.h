@@ -15,8 +15,6 @@
 #ifndef LT_DATASET_BUILDER_H
 #define LT_DATASET_BUILDER_H
 
-#include "dataset/batch.h"
-#include "dataset/buffer-pool.h"
 #include "dataset/gather.h"
 #include "dataset/sampler.h"
 #include "dataset/widening.h"
@@ -45,12 +43,30 @@ struct lt_loader_config {
 	const struct lt_field_config *fields;
 };
 
+/* What a builder keeps for one field. */
+struct lt_field_scratch {
+	struct lt_field_state *field;
+	const struct lt_field_config *config;
+	const struct lt_conversion *conversion; /* what the CPU does to its rows */
+	bool widened; /* by the GPU */
+	int64_t *bounds; /* two for each sample, if they vary in length */
+
+	/* Of the batch that is being built. */
+	struct lt_batch_field *out;
+	struct lt_storage *staged; /* stands for the delivered buffer from @staged_at on */
+	uint64_t rows; /* with any padding */
+	uint64_t staged_at, gathered_at, mask_at; /* in the delivered buffer */
+};
+
 struct lt_builder {
 	/* Set by the owner. */
 	const struct lt_loader_config *config;
 	struct lt_copy_queue *copy_queue; /* NULL for the CPU */
-	/* Says that a wait is over. It runs on any thread, and must not block. */
-	void (*resume)(struct lt_builder *b);
+	/* When a wait is over, @task is posted to @pool to run this. Otherwise it is the owner's.
+	 */
+	void (*resume)(struct lt_task *task);
+	struct lt_pool *pool;
+	struct lt_task task;
 	const atomic_bool *cancelled;
 
 	/* The outcome, once it is ready. The owner takes the batch, even on failure. */
@@ -62,12 +78,7 @@ struct lt_builder {
 	enum lt_batch_state state;
 	struct lt_gather gather;
 	struct lt_transfer transfer;
-	struct lt_field_scratch {
-		int64_t *bounds; /* two for each sample, if they vary in length */
-		struct lt_storage *staged; /* stands for the delivered buffer from @staged_at on */
-		uint64_t rows; /* with any padding */
-		uint64_t staged_at, gathered_at, mask_at; /* in the delivered buffer */
-	} * scratch; /* one for each field */
+	struct lt_field_scratch *scratch; /* one for each field */
 };
 
 int lt_builder_init(struct lt_builder *b, struct lt_error *err);
@@ -76,7 +87,7 @@ void lt_builder_destroy(struct lt_builder *b);
 void lt_builder_begin(struct lt_builder *b, struct lt_point at);
 /* Works until the batch is ready, or until it has to wait for what it returns. */
 enum lt_batch_state lt_builder_advance(struct lt_builder *b);
-/* Starts that wait. The builder is not the caller's again until it calls resume(). */
+/* Starts that wait. The builder is not the caller's again until resume() runs. */
 void lt_builder_suspend(struct lt_builder *b);
 
 #endif

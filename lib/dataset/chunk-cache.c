@@ -15,14 +15,13 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/pages.h"
-#include "io/codec/planes.h"
 
 /* However small the budget, a few neighbouring rows must not each unpack their chunk again. */
 #define SLOTS_MIN 16
 
 struct lt_chunk_cache {
 	char *memory;
-	uint64_t count;
+	uint64_t count, chunk_size;
 	struct slot {
 		pthread_mutex_t lock;
 		_Atomic uint64_t holds; /* the chunk's number among all, plus one; or 0 */
@@ -30,16 +29,17 @@ struct lt_chunk_cache {
 	} slots[];
 };
 
-int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t chunks, uint64_t nbytes,
-		       struct lt_error *err)
+int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t chunks, uint64_t chunk_size,
+		       uint64_t nbytes, struct lt_error *err)
 {
-	uint64_t count = lt_min(chunks, lt_max(nbytes / LT_LTZ_CHUNK, SLOTS_MIN));
+	uint64_t count = lt_min(chunks, lt_max(nbytes / chunk_size, SLOTS_MIN));
 	struct lt_chunk_cache *cache = calloc(1, sizeof(*cache) + count * sizeof(*cache->slots));
 
-	if (!cache || !(cache->memory = lt_pages_map(count * LT_LTZ_CHUNK))) {
+	if (!cache || !(cache->memory = lt_pages_map(count * chunk_size))) {
 		free(cache);
 		return lt_fail_nomem(err);
 	}
+	cache->chunk_size = chunk_size;
 	for (cache->count = count; count--;)
 		cache->slots[count].lock = LT_BUSY_MUTEX;
 	*out = cache;
@@ -49,7 +49,7 @@ int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t chunks, uint64_t nb
 void lt_chunk_cache_free(struct lt_chunk_cache *cache)
 {
 	if (cache)
-		lt_pages_unmap(cache->memory, cache->count * LT_LTZ_CHUNK);
+		lt_pages_unmap(cache->memory, cache->count * cache->chunk_size);
 	free(cache);
 }
 
@@ -66,7 +66,7 @@ static int read_in_chunk(struct lt_chunk_cache *cache, const struct lt_shard *s,
 {
 	uint64_t number = s->first_chunk + b.number - s->first_block;
 	struct slot *slot = &cache->slots[number % cache->count];
-	char *data = cache->memory + number % cache->count * LT_LTZ_CHUNK;
+	char *data = cache->memory + number % cache->count * cache->chunk_size;
 	int ret = 0;
 
 	lt_lock(&slot->lock);

@@ -7,9 +7,9 @@
 
 struct lt_chunk_cache;
 
-/* For as many of @chunks as fit in @nbytes. Its memory comes on first use. */
-int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t chunks, uint64_t nbytes,
-		       struct lt_error *err);
+/* For as many of @chunks, of at most @chunk_size, as fit in @nbytes. Pages come on first use. */
+int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t chunks, uint64_t chunk_size,
+		       uint64_t nbytes, struct lt_error *err);
 void lt_chunk_cache_free(struct lt_chunk_cache *cache);
 
 /* These are safe from any thread. The first is only a guess, as the chunk may go at any time. */

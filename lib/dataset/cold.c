@@ -12,16 +12,11 @@
 /* The most that rounding at both ends of a read can add. */
 #define SLACK ((uint64_t)2 * LT_DIRECT_ALIGN)
 
-struct lt_cold_ranges {
-	struct lt_fetch_range at[RANGES_MAX];
-	struct lt_read *firsts[RANGES_MAX]; /* each range serves neighbouring reads from these on */
-};
-
 void lt_cold_destroy(struct lt_cold *c)
 {
 	free(c->direct.at);
 	free(c->indirect.at);
-	free(c->ranges);
+	free(c->fetch.ranges);
 }
 
 void lt_cold_clear(struct lt_cold *c)
@@ -37,14 +32,13 @@ static uint64_t merge_gap(const struct lt_read *read)
 	return lt_max(read->shard->file->costs.gap / 4, LT_DIRECT_ALIGN);
 }
 
-/* Whether the read is in, or closely follows, the fetch's last range. */
-static bool extends_last_range(const struct lt_cold *c, const struct lt_read *read)
+/* Whether the read is in, or closely follows, the last range, which has the read before it. */
+static bool extends_last_range(const struct lt_fetch *fetch, const struct lt_read *read)
 {
-	size_t last = c->fetch.count - 1;
-	const struct lt_fetch_range *range = &c->fetch.ranges[last];
+	const struct lt_fetch_range *range = &fetch->ranges[fetch->count - 1];
 
-	return c->ranges->firsts[last]->shard == read->shard &&
-	       read->offset >= range->request.offset && read->offset < range->end + merge_gap(read);
+	return read[-1].shard == read->shard && read->offset >= range->request.offset &&
+	       read->offset < range->end + merge_gap(read);
 }
 
 /* Returns 1 if the read has joined the fetch, 0 if that is full, or an error. */
@@ -56,7 +50,7 @@ static int add_to_fetch(struct lt_cold *c, struct lt_read *read, uint64_t *used,
 	uint64_t end = read->offset + read->length, start;
 	int ret;
 
-	if (fetch->count && extends_last_range(c, read)) {
+	if (fetch->count && extends_last_range(fetch, read)) {
 		range--;
 		if (*used + (end - lt_min(end, range->end)) + SLACK > c->reader->bounce_size)
 			return 0;
@@ -69,7 +63,6 @@ static int add_to_fetch(struct lt_cold *c, struct lt_read *read, uint64_t *used,
 		ret = lt_fetch_add(fetch, read->shard->file, read->keep_cached, err);
 		if (ret <= 0)
 			return ret;
-		c->ranges->firsts[fetch->count - 1] = read;
 		start = lt_round_down(read->offset, range->request.align);
 	}
 	lt_fetch_place(range, c->reader->bounce + *used, start, lt_max(range->end, end));
@@ -97,12 +90,11 @@ static int plan_fetch(struct lt_cold *c, struct lt_error *err)
 
 	if (ret)
 		return ret;
-	if (!c->ranges)
-		c->ranges = calloc(1, sizeof(*c->ranges));
-	if (!c->ranges)
+	if (!c->fetch.ranges)
+		c->fetch.ranges = calloc(RANGES_MAX, sizeof(*c->fetch.ranges));
+	if (!c->fetch.ranges)
 		return lt_fail_nomem(err);
-	c->fetch.ctx = c->ctx;
-	c->fetch.ranges = c->ranges->at;
+	c->first = read;
 	for (; c->planned < c->direct.count && (ret = add_to_fetch(c, read, &used, err)) > 0;
 	     read++)
 		c->planned++;
@@ -179,24 +171,26 @@ void lt_cold_start(struct lt_cold *c)
 
 int lt_cold_finish(struct lt_cold *c, struct lt_error *err)
 {
-	struct lt_read *read, *end;
+	struct lt_read *read = c->first, *end;
 	size_t failed;
 	int ret;
 
 	if (!c->fetch.count)
 		return 0;
-	read = c->ranges->firsts[0];
 	end = c->direct.at + c->planned;
 	ret = lt_fetch_finish(&c->fetch, &failed, err);
-	if (ret)
-		return lt_fail_in(err, ret, "%s",
-				  LT_LABEL(c->ranges->firsts[failed]->shard->tensor));
+	if (ret) {
+		/* The ranges' buffers rise, so this finds the first read of the one that failed. */
+		while (read->from < (char *)c->fetch.ranges[failed].buffer.iov_base)
+			read++;
+		return lt_fail_in(err, ret, "%s", LT_LABEL(read->shard->tensor));
+	}
 	while (!ret && read < end) {
 		struct lt_reads column = { .at = read };
 
 		for (; read < end && read->shard->column == column.at->shard->column; read++)
 			column.count++;
-		ret = lt_reads_copy(&column, c->ctx, err);
+		ret = lt_reads_copy(&column, c->fetch.ctx, err);
 	}
 	return ret;
 }

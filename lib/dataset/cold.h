@@ -17,17 +17,16 @@
 #include "dataset/row-reader.h"
 #include "io/fetch.h"
 
-/* Serves one thread at a time. Start it zeroed, but for the first two fields and fetch.done. */
+/* Serves one thread at a time. Start it zeroed, but for @reader, fetch.ctx and fetch.done. */
 struct lt_cold {
-	struct lt_context *ctx;
 	struct lt_row_reader *reader; /* whose bounce buffer the fetch uses too */
 
 	struct lt_reads direct, indirect; /* the owner adds to these */
 	uint64_t bytes; /* of the reads that were indeed cold */
 	size_t planned; /* how many of the direct reads have been given to a fetch */
+	struct lt_read *first; /* of the direct reads that the fetch is for */
 	struct lt_read *last_advised; /* of the indirect reads, in the last round; or NULL */
 	struct lt_fetch fetch;
-	struct lt_cold_ranges *ranges;
 };
 
 void lt_cold_destroy(struct lt_cold *c);

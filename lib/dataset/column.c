@@ -187,6 +187,7 @@ static int init_blocks(struct lt_shard *s, struct lt_column_setup *setup, struct
 	}
 	s->first_chunk = setup->packed_blocks;
 	setup->packed_blocks += count;
+	setup->largest_block = lt_max(setup->largest_block, s->source->max_block);
 	return 0;
 }
 

@@ -26,7 +26,7 @@ struct lt_shard {
 	_Atomic uint64_t checked; /* when it was last seen unchanged */
 	uint64_t first_block; /* if the source has blocks */
 	atomic_uchar *verified; /* a bit for each block from there, if they have checksums */
-	atomic_uint doubts; /* for lt_summed_recheck() */
+	atomic_uint writes_seen; /* for lt_summed_recheck() */
 	uint64_t first_chunk; /* of that block among all the dataset's that are packed */
 };
 
@@ -63,7 +63,7 @@ struct lt_address_space {
 /* What the columns of one dataset share while they are made. */
 struct lt_column_setup {
 	struct lt_context *ctx;
-	uint64_t copy_bytes, copied, packed_blocks;
+	uint64_t copy_bytes, copied, packed_blocks, largest_block;
 	size_t shards;
 	const struct lt_tensor *mapped;
 	struct lt_address_space addresses;

@@ -4,7 +4,6 @@
 
 #include "compute/call.h"
 #include "compute/range.h"
-#include "tensor/view.h"
 
 static bool given(struct lt_arg arg)
 {
@@ -89,14 +88,6 @@ static bool affine_always_fits(const struct lt_conversion *c)
 	return true;
 }
 
-static void init_check(struct lt_conversion *c, bool saturate)
-{
-	c->checked = lt_cast_range_init(&c->range, c->scale ? c->work : c->from, c->to, saturate) &&
-		     !(c->scale && affine_always_fits(c));
-	if (c->checked)
-		c->work = c->range.work;
-}
-
 int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
 		       const struct lt_field *field, struct lt_context *ctx, struct lt_error *err)
 {
@@ -116,7 +107,11 @@ int lt_conversion_init(struct lt_conversion *c, const struct lt_tensor *like,
 		c->work = LT_I64;
 	if (ret || (affine && (ret = init_affine(c, like, field, ctx, err))))
 		return ret;
-	init_check(c, field->flags & LT_FIELD_SATURATE);
+	c->checked = lt_cast_range_init(&c->range, affine ? c->work : c->from, c->to,
+					field->flags & LT_FIELD_SATURATE) &&
+		     !(affine && affine_always_fits(c));
+	if (c->checked)
+		c->work = c->range.work;
 	return 0;
 }
 

@@ -28,14 +28,6 @@ static int by_storage(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-static int add_member(struct lt_crcs *crcs, const struct lt_tensor *shard, struct lt_error *err)
-{
-	const struct lt_crc_range *crc = &shard->storage->crc;
-
-	return lt_storage_bytes(&crcs->tensors[crcs->count++], shard->storage, crc->offset,
-				crc->length, shard->name, err);
-}
-
 /* Many shards, of any fields, can be views of one member. */
 static int add_members(struct lt_crcs *crcs, struct lt_tensor **shards, size_t count,
 		       struct lt_error *err)
@@ -49,13 +41,16 @@ static int add_members(struct lt_crcs *crcs, struct lt_tensor **shards, size_t c
 		return lt_fail_nomem(err);
 	qsort(shards, count, sizeof(struct lt_tensor *), by_storage);
 	for (size_t i = 0; !ret && i < count; i++) {
-		/* As in a load, a tensor that the file lists is checked, however small a part it
-		 * is. */
+		struct lt_storage *member = shards[i]->storage;
+
+		/* As in a load, a tensor that the file lists is checked, however small it is. */
 		used = shards[i]->listed ? INT64_MAX : lt_min(used + shards[i]->nbytes, INT64_MAX);
-		if (i + 1 < count && shards[i + 1]->storage == shards[i]->storage)
+		if (i + 1 < count && shards[i + 1]->storage == member)
 			continue;
-		if (used >= shards[i]->storage->crc.length / LT_SHARE_WORTH_CHECKING)
-			ret = add_member(crcs, shards[i], err);
+		if (used >= member->crc.length / LT_SHARE_WORTH_CHECKING)
+			ret = lt_storage_bytes(&crcs->tensors[crcs->count++], member,
+					       member->crc.offset, member->crc.length,
+					       shards[i]->name, err);
 		used = 0;
 	}
 	return ret;

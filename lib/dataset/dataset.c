@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/opts.h"
 #include "base/text.h"
+#include "compute/call.h"
 #include "compute/range.h"
 #include "dataset/chunk-cache.h"
 #include "tensor/view.h"
@@ -76,34 +77,31 @@ static int check_ends(const struct lt_field_state *f, size_t i, struct lt_error 
 /* lt_full() checks a number for an integer dtype, but lets it overflow a floating-point one. */
 static int fit_pad(struct lt_arg *pad, const struct lt_column *c, struct lt_error *err)
 {
-	struct lt_cast_fault fault = { .value.f64 = pad->dtype == LT_F64 ?
-							    pad->real :
-						    pad->dtype == LT_U64 ?
-							    (double)(uint64_t)pad->integer :
-							    (double)pad->integer };
 	enum lt_dtype dtype = c->conversion.to;
 	struct lt_cast_range range;
+	struct lt_operand real;
 
-	if (!lt_dtype_is_float(dtype) ||
+	if (!lt_dtype_is_float(dtype) || lt_number(&real, *pad, LT_F64, NULL) ||
 	    !lt_cast_range_init(&range, LT_F64, dtype, c->flags & LT_FIELD_SATURATE) ||
-	    lt_fits_f64(&range, fault.value.f64))
+	    lt_fits_f64(&range, real.number.f64))
 		return 0;
-	if (!lt_cast_fit(&range, &fault.value))
-		return lt_cast_fail(&fault, &range, dtype, err);
-	*pad = lt_arg_real(fault.value.f64);
+	if (!lt_cast_fit(&range, &real.number))
+		return lt_cast_fail(&(struct lt_cast_fault){ .value = real.number }, &range, dtype,
+				    err);
+	*pad = lt_arg_real(real.number.f64);
 	return 0;
 }
 
 static int init_pad(struct lt_field_state *f, struct lt_arg pad, struct lt_error *err)
 {
 	enum lt_dtype dtype = f->values.conversion.to;
-	struct lt_layout layout = { .size = sizeof(layout),
-				    .dtype = dtype,
-				    .rank = 1,
-				    .shape = &(int64_t){ lt_dtypes[dtype].block_elems } };
-	int ret = pad.dtype ? fit_pad(&pad, &f->values, err) : 0;
+	int64_t block = lt_dtypes[dtype].block_elems;
+	struct lt_layout layout = {
+		.size = sizeof(layout), .dtype = dtype, .rank = 1, .shape = &block
+	};
+	int ret = fit_pad(&pad, &f->values, err);
 
-	if (!ret && pad.dtype)
+	if (!ret)
 		ret = lt_full(&f->pad, &layout, (struct lt_device){ 0 }, pad, NULL, err);
 	return ret ? lt_fail_in(err, ret, "its pad") : 0;
 }
@@ -133,7 +131,7 @@ static int init_offsets(struct lt_field_state *f, const struct lt_field *field,
 	f->max_length = field->max_length ? field->max_length : UINT64_MAX;
 	f->pad_multiple = lt_max(field->pad_multiple, 1);
 	f->packed = field->flags & LT_FIELD_PACKED;
-	return ret ? ret : init_pad(f, field->pad, err);
+	return ret || !field->pad.dtype ? ret : init_pad(f, field->pad, err);
 }
 
 static int init_field(struct lt_field_state *f, const struct lt_field *field,
@@ -194,19 +192,6 @@ static int compare(const struct lt_field_state *a, const struct lt_field_state *
 		LT_SHOW(lt_cstr(a->name)), a->samples, LT_SHOW(lt_cstr(b->name)), b->samples);
 }
 
-static int check_pairing(const struct lt_field_state *a, const struct lt_field_state *b,
-			 struct lt_error *err)
-{
-	int ret = compare(a, b, err);
-
-	if (ret)
-		return ret;
-	ret = lt_pairing_check(&a->values, &b->values, err);
-	return ret ? lt_fail_in(err, ret, "fields '%s' and '%s' could be paired in two ways",
-				LT_SHOW(lt_cstr(a->name)), LT_SHOW(lt_cstr(b->name))) :
-		     0;
-}
-
 static int add_field(struct lt_dataset *set, const struct lt_field *field,
 		     struct lt_column_setup *setup, struct lt_error *err)
 {
@@ -224,9 +209,17 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 	ret = f->name ? init_field(f, field, setup, err) : lt_fail_nomem(err);
 	if (ret)
 		return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name)));
-	for (const struct lt_field_state *other = set->fields; !ret && other < f; other++)
-		ret = check_pairing(other, f, err);
-	return ret;
+	for (const struct lt_field_state *other = set->fields; other < f; other++) {
+		ret = compare(other, f, err);
+		if (ret)
+			return ret;
+		ret = lt_pairing_check(&other->values, &f->values, err);
+		if (ret)
+			return lt_fail_in(err, ret,
+					  "fields '%s' and '%s' could be paired in two ways",
+					  LT_SHOW(lt_cstr(other->name)), LT_SHOW(lt_cstr(f->name)));
+	}
+	return 0;
 }
 
 /* Small columns have first claim on the page cache: a short row costs a seek all the same. */
@@ -264,11 +257,10 @@ static void estimate_sizes(struct lt_dataset *set, uint64_t cache_bytes)
 
 static struct lt_context *context_of(const struct lt_field *fields, size_t count)
 {
-	for (const struct lt_field *f = fields; f < fields + count; f++) {
+	for (const struct lt_field *f = fields; f < fields + count; f++)
 		for (size_t i = 0; f->shards && i < f->count; i++)
 			if (f->shards[i] && lt_tensor_context(f->shards[i]))
 				return lt_tensor_context(f->shards[i]);
-	}
 	return NULL;
 }
 
@@ -289,7 +281,7 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 	set->shards = setup.shards;
 	set->mapped = setup.mapped;
 	if (!ret && setup.packed_blocks)
-		ret = lt_chunk_cache_new(&set->chunks, setup.packed_blocks,
+		ret = lt_chunk_cache_new(&set->chunks, setup.packed_blocks, setup.largest_block,
 					 setup.copy_bytes - setup.copied, err);
 	if (ret)
 		return ret;

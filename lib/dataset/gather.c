@@ -2,6 +2,7 @@
 /* Rows that are in memory, and telling them from those that are not. */
 #include "dataset/gather.h"
 
+#include <lazytensor/loader.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 
@@ -54,22 +55,23 @@ static int check_shard(struct lt_shard *s, struct lt_error *err)
 	int ret = s->source ? lt_source_check(s->source, err) : 0;
 
 	if (!ret && s->verified)
-		ret = lt_summed_recheck(s->source, &s->doubts, s->verified, s->offset, s->end, err);
+		ret = lt_summed_recheck(s->source, &s->writes_seen, s->verified, s->offset, s->end,
+					err);
 	return ret ? lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor)) : 0;
 }
 
 /* The page tables of a mapping never shrink, so only what the cache could hold is mapped. */
 static bool maps(const struct lt_gather *g, const struct lt_shard *s)
 {
-	return s->can_map && s->column->fits && !g->no_map &&
-	       (g->unguarded || lt_safe_copy_is_quick());
+	return s->can_map && s->column->fits && !(g->flags & LT_LOADER_NO_MAP) &&
+	       (g->flags & LT_LOADER_UNGUARDED || lt_safe_copy_is_quick());
 }
 
 static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct lt_error *err)
 {
 	g->is_touched[s->number] = true;
 	g->touched[g->touched_count++] = s;
-	if (!g->unguarded || (!s->memory && !maps(g, s)) ||
+	if (!(g->flags & LT_LOADER_UNGUARDED) || (!s->memory && !maps(g, s)) ||
 	    (!g->paused && now < s->checked + FRESH_NS))
 		return 0;
 	return check_shard(s, err);
@@ -167,11 +169,12 @@ static int copy_one_by_one(struct lt_gather *g, struct lt_error *err)
 static int deliver(struct lt_gather *g, struct lt_column *c, bool probe, uint64_t now,
 		   struct lt_error *err)
 {
+	bool checks = !(g->flags & LT_LOADER_IMMUTABLE);
 	int ret = 0;
 
 	g->bytes += lt_reads_length(&g->reads);
-	for (size_t i = 0; !ret && i < g->reads.count; i++)
-		if (!g->unchecked && !g->is_touched[g->reads.at[i].shard->number])
+	for (size_t i = 0; !ret && checks && i < g->reads.count; i++)
+		if (!g->is_touched[g->reads.at[i].shard->number])
 			ret = touch(g, g->reads.at[i].shard, now, err);
 	if (!ret && (probe || c->has_blocks))
 		ret = split_cold(g, c, probe, err);
@@ -179,7 +182,7 @@ static int deliver(struct lt_gather *g, struct lt_column *c, bool probe, uint64_
 		ret = find_addresses(g, err);
 	if (ret)
 		return ret;
-	if (g->unguarded || (!c->files && !c->mapped))
+	if (g->flags & LT_LOADER_UNGUARDED || (!c->files && !c->mapped))
 		return lt_reads_copy(&g->reads, g->set->ctx, err);
 	return lt_reads_copy_safely(&g->reads, g->set, NULL) ? copy_one_by_one(g, err) : 0;
 }

@@ -9,7 +9,7 @@
 /* Serves one thread at a time. Start it zeroed, but for the first group of fields. */
 struct lt_gather {
 	struct lt_dataset *set;
-	bool no_map, unguarded, unchecked;
+	uint64_t flags; /* LT_LOADER_* */
 	struct lt_readahead readahead;
 	struct lt_row_reader reader;
 	struct lt_cold cold;

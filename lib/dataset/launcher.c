@@ -7,8 +7,7 @@
 #include "base/text.h"
 #include "base/util.h"
 
-/* Innermost first: srun may have started mpirun or torchrun, whose workers inherit its variables.
- */
+/* Innermost first: srun may start mpirun or torchrun, whose workers inherit its variables. */
 static const struct launcher {
 	const char *rank, *world, *unless;
 } launchers[] = {

@@ -18,8 +18,7 @@ static bool follows_by_pattern(const struct lt_column *c, size_t i)
 	return before && c->shards[i].tensor->storage->match == before + 1;
 }
 
-/* Hashes of a name: of its numbers and other characters in any order, and of its numbers in turn.
- */
+/* Two hashes of a name: of its numbers and characters in any order, and of its numbers in turn. */
 struct name_hash {
 	uint64_t sum, numbers;
 };

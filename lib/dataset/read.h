@@ -17,8 +17,7 @@ struct lt_read {
 	uint64_t phase; /* as for lt_conversion_run() */
 	union {
 		const char *from; /* where they are in memory */
-		bool keep_cached; /* while it waits for a fetch: it is to go through the page cache
-				   */
+		bool keep_cached; /* while it waits for a fetch: it is to go through the cache */
 		bool advised; /* while it waits to be read indirectly: it has been found cold */
 	};
 };
@@ -41,8 +40,7 @@ void lt_reads_push(struct lt_reads *reads, const struct lt_read *read);
 /* Adds the reads that bring rows of a column to @to. */
 void lt_reads_add(struct lt_reads *reads, const struct lt_column *column,
 		  const struct lt_conversion *conversion, uint64_t first, uint64_t rows, char *to);
-/* Adds those of @count samples that go side by side, each of @rows rows from row @samples[i] *
- * @stride. */
+/* Adds @count samples side by side. Each is @rows rows, from row @samples[i] * @stride. */
 void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *column,
 		       const struct lt_conversion *conversion, const int64_t *samples, size_t count,
 		       uint64_t stride, uint64_t rows, char *to);

@@ -19,8 +19,7 @@ void lt_readahead_destroy(struct lt_readahead *r);
 
 /* Records how many of a batch's reads of a column were cold. */
 void lt_readahead_count(struct lt_column *column, size_t reads, size_t misses);
-/* Records a cold read, and may start to read around it. True if that should go through the cache
- * itself. */
+/* Records a cold read, and may start to read around it. True if it should go through the cache. */
 bool lt_readahead_miss(struct lt_readahead *r, struct lt_column *column,
 		       const struct lt_read *read);
 

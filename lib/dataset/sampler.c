@@ -44,25 +44,18 @@ static struct lt_positions share_of(const struct lt_sampler *s, struct lt_point 
 	return s->order.ops->share(&s->order, at.position, step_size(s, at));
 }
 
-static size_t padding_after(const struct lt_sampler *s, uint64_t count)
-{
-	return s->tail == LT_TAIL_PAD ? s->batch - count : !count;
-}
-
-size_t lt_sampler_size(const struct lt_sampler *s, struct lt_point at, size_t *padding)
-{
-	uint64_t count = share_of(s, at).count;
-
-	*padding = padding_after(s, count);
-	return count + *padding;
-}
-
-void lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, int64_t *out)
+struct lt_batch *lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, size_t fields)
 {
 	const struct lt_ordering *o = &s->order;
 	struct lt_positions share = share_of(s, at);
-	size_t padding = padding_after(s, share.count), size = share.count + padding;
+	size_t padding = s->tail == LT_TAIL_PAD ? s->batch - share.count : !share.count;
+	size_t size = share.count + padding;
+	struct lt_batch *batch = lt_batch_new(fields, size, padding);
+	int64_t *out;
 
+	if (!batch)
+		return NULL;
+	out = batch->indices;
 	for (size_t i = 0; i < share.count; i++)
 		out[i] = (int64_t)(share.first + i * share.stride);
 	for (size_t i = 0; i < padding; i++)
@@ -71,6 +64,7 @@ void lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, int64_t *ou
 		o->ops->draw(o, at.epoch, (uint64_t *)out, size);
 	for (size_t i = 0; s->indices && i < size; i++)
 		out[i] = s->indices[out[i]];
+	return batch;
 }
 
 void lt_sampler_read_ahead(const struct lt_sampler *s, struct lt_point at, lt_read_ahead_fn *fn,

@@ -3,6 +3,7 @@
 #ifndef LT_DATASET_SAMPLER_H
 #define LT_DATASET_SAMPLER_H
 
+#include "dataset/batch.h"
 #include "dataset/order.h"
 
 struct lt_point {
@@ -27,9 +28,8 @@ bool lt_sampler_fills_all(const struct lt_sampler *s);
 /* The rest are about the step that starts at @at, which must exist. */
 
 struct lt_point lt_sampler_after(const struct lt_sampler *s, struct lt_point at);
-/* The size of this rank's batch, and how much of that is repeats. */
-size_t lt_sampler_size(const struct lt_sampler *s, struct lt_point at, size_t *padding);
-void lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, int64_t *out);
+/* This rank's batch, with its samples but no tensors yet. NULL when out of memory. */
+struct lt_batch *lt_sampler_draw(const struct lt_sampler *s, struct lt_point at, size_t fields);
 
 /* Calls @fn for any samples that this step should start reading, as they will soon be drawn. */
 void lt_sampler_read_ahead(const struct lt_sampler *s, struct lt_point at, lt_read_ahead_fn *fn,

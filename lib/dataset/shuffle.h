@@ -63,7 +63,7 @@ static inline uint64_t lt_shuffle_at(const struct lt_shuffle *s, uint64_t i)
 	return i;
 }
 
-/* The same for many, in place. A turn at a time, their multiplications overlap. */
+/* lt_shuffle_at() for many, in place. A turn at a time, their multiplications overlap. */
 static inline void lt_shuffle_each(struct lt_shuffle s, uint64_t *each, size_t count)
 {
 	for (unsigned int turn = 0; turn < s.turns; turn++)

@@ -5,7 +5,6 @@
 #include <lazytensor/load.h>
 #include <lazytensor/view.h>
 
-#include "base/error.h"
 #include "compute/element/cast.h"
 #include "compute/gpu/gpu.h"
 
@@ -57,7 +56,6 @@ int lt_widening_init(struct lt_widening *w, const struct lt_field_state *f, stru
 
 void lt_widening_destroy(struct lt_widening *w)
 {
-	lt_conversion_destroy(&w->as_stored);
 	lt_tensor_unref(w->scale);
 	lt_tensor_unref(w->shift);
 }

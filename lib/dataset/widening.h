@@ -7,7 +7,7 @@
 
 struct lt_widening {
 	const struct lt_field_state *field; /* NULL if the CPU converts */
-	struct lt_conversion as_stored; /* what the CPU does instead */
+	struct lt_conversion as_stored; /* what the CPU does instead; it owns nothing */
 	struct lt_tensor *scale, *shift; /* a row of each on the GPU, unless they are numbers */
 };
 
