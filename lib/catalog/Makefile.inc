@@ -7,11 +7,8 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/assemble/split.c \
 	lib/catalog/assemble/ties.c \
 	lib/catalog/assemble/ties.h \
-	lib/catalog/call.c \
 	lib/catalog/call.h \
 	lib/catalog/catalog.h \
-	lib/catalog/checked.c \
-	lib/catalog/checked.h \
 	lib/catalog/config.c \
 	lib/catalog/file.c \
 	lib/catalog/folder.c \

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* From a path or a source to a table, by whichever name its files go. */
 #include "catalog/assemble/assembler.h"
-#include "catalog/checked.h"
 #include "io/codec/decompress.h"
 #include "io/sums/summed.h"
+#include "tensor/quirks.h"
 
 /* With an @opener, @source may also be a file that only describes others. */
 static int parse(struct lt_table *table, const struct lt_opener *opener, struct lt_source *source,
@@ -49,6 +49,50 @@ static void name_suspect(struct lt_summed *summed, struct lt_error *err)
 	lt_table_destroy(&table);
 }
 
+/* Lets a checksum mismatch be judged by where the tensors lie. */
+static int list_extents(struct lt_extent **out, size_t *count, struct lt_source *file,
+			struct lt_error *err)
+{
+	struct lt_table table = { 0 };
+	int ret = lt_catalog_source(&table, file, err);
+
+	*count = 0;
+	if (!ret && !(*out = calloc(table.count + 1, sizeof(**out))))
+		ret = lt_fail_nomem(err);
+	for (size_t i = 0; !ret && i < table.count; i++) {
+		const struct lt_entry *e = &table.entries[i];
+		enum lt_dtype dtype = e->quirks & LT_SWAPPED ? LT_DTYPE_NONE : e->dtype;
+
+		if (e->dtype && e->nbytes && e->storage->source == file)
+			(*out)[(*count)++] = (struct lt_extent){ e->offset, e->nbytes, dtype };
+	}
+	lt_table_destroy(&table);
+	return ret;
+}
+
+/*
+ * Takes what parsing @source has returned. A file of another size than its checksums cover has been
+ * replaced, and not damaged, only if it is whole and has no trailing bytes.
+ */
+static int judge_stale_sums(const struct lt_table *table, struct lt_source *source, int parsed,
+			struct lt_error *err)
+{
+	struct lt_error size;
+
+	if (!lt_source_is_file(source) || !lt_source_stale_sums(source))
+		return parsed;
+	if (!parsed && table->has_tail)
+		return lt_fail_in(err, lt_fail_other_size(source, err), "%s", source->name);
+	/* What the parser says stands, as it may be of a shard or of another kind of file. */
+	if (parsed != -EBADMSG && parsed != -ENOEXEC)
+		return parsed;
+	if (source->facts.unused_sums.why == LT_SUMS_OTHER_CONTENT || table->file_count > 1)
+		return parsed;
+	lt_fail_other_size(source, &size);
+	return lt_fail(err, size.code, "%s: %s (%s)", source->name, size.message,
+		       err ? err->message : "");
+}
+
 /* @path is what the model was asked for by, or NULL if @source is to be taken as one file. */
 static int assemble(struct lt_table *table, struct lt_opener opener, const char *path,
 		    struct lt_source *source, struct lt_error *err)
@@ -56,11 +100,12 @@ static int assemble(struct lt_table *table, struct lt_opener opener, const char 
 	struct lt_summed *summed = lt_source_summed(source);
 	int ret;
 
-	lt_checked_prepare(source);
+	if (summed)
+		summed->extents = list_extents;
 	ret = parse(table, path ? &opener : NULL, source, err);
 	if (ret == -EBADMSG && err && summed && summed->bad_end)
 		name_suspect(summed, err);
-	ret = lt_checked_conclude(table, source, ret, err);
+	ret = judge_stale_sums(table, source, ret, err);
 	return ret ? ret : lt_assemblers_call(extend, table, opener, path, err);
 }
 

@@ -11,7 +11,6 @@ liblazytensor_la_SOURCES += \
 	lib/format/megatron.c \
 	lib/format/meta.c \
 	lib/format/numpy/npy-type.c \
-	lib/format/numpy/npy-type.h \
 	lib/format/numpy/npy-write.c \
 	lib/format/numpy/npy.c \
 	lib/format/numpy/npy.h \
@@ -26,7 +25,6 @@ liblazytensor_la_SOURCES += \
 	lib/format/torch/nesting.c \
 	lib/format/torch/pickle-opcodes.h \
 	lib/format/torch/pickle-value.c \
-	lib/format/torch/pickle-value.h \
 	lib/format/torch/pickle.c \
 	lib/format/torch/pickle.h \
 	lib/format/torch/tensor.c \

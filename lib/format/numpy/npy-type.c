@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* numpy's type strings. */
-#include "format/numpy/npy-type.h"
-
 #include "base/error.h"
 #include "base/text.h"
 #include "base/util.h"
+#include "format/numpy/npy.h"
 
 #define FOREIGN_ORDER (__BYTE_ORDER == __LITTLE_ENDIAN ? '>' : '<')
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Writing npy headers. */
 #include "base/error.h"
-#include "format/numpy/npy-type.h"
 #include "format/numpy/npy.h"
 #include "format/write.h"
 

@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "format/format.h"
-#include "format/numpy/npy-type.h"
 #include "io/header.h"
 
 #define HEADER_MAX (16 * MiB)

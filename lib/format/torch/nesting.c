@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "format/torch/pickle-value.h"
 #include "format/torch/torch.h"
 #include "format/write.h"
 

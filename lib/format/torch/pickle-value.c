@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Plain values in a pickle. */
-#include "format/torch/pickle-value.h"
-
 #include <math.h>
 #include <stdio.h>
 
-#include "format/numpy/npy-type.h"
+#include "format/numpy/npy.h"
+#include "format/torch/pickle.h"
 
 static bool made_by_numpy(const struct lt_py *o, const char *function)
 {

@@ -445,8 +445,3 @@ struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor)
 		corrupt(&m, "objects are left over");
 	return cursor->ret ? NULL : result;
 }
-
-void lt_pickle_destroy(struct lt_pickle *pickle)
-{
-	lt_table_destroy(&pickle->memory);
-}

@@ -3,6 +3,8 @@
 #ifndef LT_FORMAT_PICKLE_H
 #define LT_FORMAT_PICKLE_H
 
+#include <sys/types.h>
+
 #include "format/cursor.h"
 
 enum lt_py_kind {
@@ -42,7 +44,7 @@ struct lt_py {
 	};
 };
 
-/* Start it zeroed. The objects last until it is destroyed. */
+/* Start it zeroed. The objects last until @memory is destroyed. */
 struct lt_pickle {
 	struct lt_table memory;
 	uint64_t used, steps;
@@ -52,7 +54,6 @@ struct lt_pickle {
 
 /* Reads the next pickle, of protocol 2 to 5. NULL if the cursor has failed. */
 struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor);
-void lt_pickle_destroy(struct lt_pickle *pickle);
 
 /* The functions below accept NULL, so that they can be chained. */
 static inline bool lt_py_is(const struct lt_py *o, enum lt_py_kind kind)
@@ -81,5 +82,19 @@ static inline struct lt_py *lt_py_arg(const struct lt_py *object, uint32_t i)
 {
 	return lt_py_item(lt_py_item(object, LT_PY_ARGS), i);
 }
+
+/* pickle-value.c: what objects mean, as plain values and as names. */
+
+/* False unless it is None, a number or a string. Text stays in the pickle's memory. */
+bool lt_py_value(struct lt_meta *out, const struct lt_py *o);
+
+/* Writes a dict's key as Python prints it. Returns as snprintf(3), or -1 if it has no such form. */
+ssize_t lt_py_key(char *buf, size_t size, const struct lt_py *key);
+
+/* For messages. */
+struct lt_str lt_py_class(const struct lt_py *o);
+
+/* Whether it is one of numpy's. */
+bool lt_py_is_array(const struct lt_py *o);
 
 #endif

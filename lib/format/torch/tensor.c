@@ -149,7 +149,7 @@ int lt_torch_list_storages(struct lt_torch *torch, uint64_t *total, struct lt_er
 void lt_torch_destroy(struct lt_torch *torch)
 {
 	lt_table_destroy(&torch->storages);
-	lt_pickle_destroy(&torch->pickle);
+	lt_table_destroy(&torch->pickle.memory);
 }
 
 static int bad_arguments(struct lt_error *err)

@@ -2,7 +2,6 @@
 /* From a checkpoint's nested containers to tensors and metadata with dotted names. */
 #include <stdio.h>
 
-#include "format/torch/pickle-value.h"
 #include "format/torch/torch.h"
 
 #define DEPTH_MAX 500
