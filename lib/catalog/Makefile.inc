@@ -20,7 +20,6 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/parallel.h \
 	lib/catalog/path.c \
 	lib/catalog/pattern.c \
-	lib/catalog/pattern.h \
 	lib/catalog/shards.c \
 	lib/catalog/shards.h \
 	lib/catalog/weights-name.c \

@@ -21,13 +21,12 @@ int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char 
 int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char *path,
 		    const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err);
 
-/* The file at @path and no other, which must be exactly what the safetensors library reads. */
-int lt_catalog_open_safetensors(struct lt_table *table, struct lt_opener opener, const char *path,
-				struct lt_error *err);
-int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, struct lt_error *err);
-
 /* Parses @source as a tensor file. */
 int lt_catalog_source(struct lt_table *table, struct lt_source *source, struct lt_error *err);
+/* As lt_catalog_source(), if its stored bytes are exactly what the safetensors library reads. */
+int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, struct lt_error *err);
+
+/* For a file that has no header. */
 int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
 		   uint64_t raw_offset, struct lt_error *err);
 
@@ -49,6 +48,15 @@ int lt_catalog_snapshot(char *out, size_t size, struct lt_context *ctx, const ch
 
 /* The name from malloc() that the config.json at @path gives its weights, or NULL if none. */
 int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err);
+
+/* pattern.c */
+
+/*
+ * Adds the paths that match a shell pattern, in which ** stands for folders at any depth. Part 2
+ * comes before part 10. @found is to be destroyed even on failure.
+ */
+int lt_pattern_expand(struct lt_listing *found, struct lt_opener opener, const char *pattern,
+		      struct lt_error *err);
 
 /* glob.c */
 

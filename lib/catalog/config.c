@@ -33,6 +33,9 @@ static int parse(char **out, char *text, size_t len, struct lt_error *err)
 	const char *name;
 	int ret;
 
+	/* Few have the key, and the others need not be valid for the weights to open. */
+	if (!memmem(text, len, "\"" KEY "\"", strlen(KEY) + 2))
+		return 0;
 	zero_non_finite(text, len);
 	ret = lt_json_load(&root, text, len, JSON_DECODE_INT_AS_REAL, err);
 	if (ret)
@@ -48,23 +51,10 @@ static int parse(char **out, char *text, size_t len, struct lt_error *err)
 	return ret;
 }
 
-static int read_config(char **out, struct lt_source *config, struct lt_error *err)
-{
-	char *text;
-	int ret = lt_json_read_text(&text, config, err);
-
-	if (ret)
-		return ret;
-	/* Few have the key, and the others need not be valid for the weights to open. */
-	if (memmem(text, config->size, "\"" KEY "\"", strlen(KEY) + 2))
-		ret = parse(out, text, config->size, err);
-	free(text);
-	return ret;
-}
-
 int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err)
 {
 	struct lt_source *config;
+	char *text;
 	int ret;
 
 	*out = NULL;
@@ -72,7 +62,11 @@ int lt_config_weights(char **out, struct lt_opener opener, const char *path, str
 	ret = lt_source_open(&config, opener, path, err);
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
-	ret = read_config(out, config, err);
+	ret = lt_json_read_text(&text, config, err);
+	if (!ret) {
+		ret = parse(out, text, config->size, err);
+		free(text);
+	}
 	lt_source_unref(config);
 	return ret ? lt_fail_in(err, ret, "%s", path) : 0;
 }

@@ -81,6 +81,7 @@ static int read_table(struct lt_table *table, const struct lt_open_call *call,
 		      struct lt_source *source, const char *name, struct lt_error *err)
 {
 	const struct lt_file_opts *opts = &call->opts;
+	int ret;
 
 	if (opts->raw_offset && !opts->raw)
 		return lt_fail(err, -EINVAL, "%s: raw_offset needs a raw layout", name);
@@ -88,9 +89,15 @@ static int read_table(struct lt_table *table, const struct lt_open_call *call,
 		return lt_fail(err, -EINVAL, "%s: a raw file is not a safetensors file", name);
 	if (source)
 		return parse(table, opts, source, err);
-	if (opts->flags & LT_FILE_SAFETENSORS_ONLY)
-		return lt_catalog_open_safetensors(table, call->opener, name, err);
-	return lt_catalog_open(table, call->opener, name, opts->raw, opts->raw_offset, err);
+	if (!(opts->flags & LT_FILE_SAFETENSORS_ONLY))
+		return lt_catalog_open(table, call->opener, name, opts->raw, opts->raw_offset, err);
+	/* A packed file of that name must not stand in. */
+	ret = lt_source_open_stored(&source, call->opener, name, err);
+	if (ret)
+		return ret;
+	ret = lt_catalog_safetensors(table, source, err);
+	lt_source_unref(source);
+	return ret;
 }
 
 int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt_source *source,
@@ -150,36 +157,27 @@ int lt_file_open_fd(struct lt_file **out, int fd, const struct lt_file_opts *opt
 	return ret;
 }
 
-static int open_memory(struct lt_file **out, const struct lt_open_call *call, const void *data,
-		       size_t nbytes, struct lt_error *err)
-{
-	const struct lt_file_opts *opts = &call->opts;
-	struct lt_memory *memory;
-	int ret = lt_memory_new(&memory, lt_context_or_default(opts->context),
-				opts->name ? opts->name : "buffer", data, nbytes, err);
-
-	if (ret)
-		return ret;
-	ret = lt_file_new(out, call, &memory->source, memory->source.name, err);
-	if (ret) {
-		lt_source_unref(&memory->source);
-		return ret;
-	}
-	memory->release = opts->release;
-	memory->release_arg = opts->release_arg;
-	(*out)->buffer = &memory->source;
-	return 0;
-}
-
 int lt_file_open_memory(struct lt_file **out, const void *data, size_t nbytes,
 			const struct lt_file_opts *opts, struct lt_error *err)
 {
 	struct lt_open_call call;
+	struct lt_memory *memory;
 	int ret = lt_open_call_begin(&call, opts, err);
 
 	if (ret)
 		return ret;
-	ret = open_memory(out, &call, data, nbytes, err);
+	ret = lt_memory_new(&memory, lt_context_or_default(call.opts.context),
+			    call.opts.name ? call.opts.name : "buffer", data, nbytes, err);
+	if (ret)
+		goto out_end_call;
+	ret = lt_file_new(out, &call, &memory->source, memory->source.name, err);
+	if (!ret) {
+		memory->release = call.opts.release;
+		memory->release_arg = call.opts.release_arg;
+		(*out)->buffer = lt_source_ref(&memory->source);
+	}
+	lt_source_unref(&memory->source);
+out_end_call:
 	lt_open_call_end(&call);
 	return ret;
 }

@@ -100,12 +100,14 @@ static void keep_only(struct lt_folder *f, const char *whole)
 	drop(f, is_dropped);
 }
 
-static bool has_file(const struct lt_folder *f, const char *name)
+static int by_name(const void *name, const void *file)
 {
-	for (size_t i = 0; i < f->count; i++)
-		if (!strcmp(f->files[i].name, name))
-			return true;
-	return false;
+	return strverscmp(name, ((const struct lt_weights_name *)file)->name);
+}
+
+static struct lt_weights_name *find_file(const struct lt_folder *f, const char *name)
+{
+	return bsearch(name, f->files, f->count, sizeof(*f->files), by_name);
 }
 
 /* The first of @names that is there whole or with an index, or else as bare shards; or NULL. */
@@ -194,11 +196,6 @@ static bool is_one_model(const struct lt_folder *f)
 	return true;
 }
 
-static int by_name(const void *name, const void *file)
-{
-	return strverscmp(name, ((const struct lt_weights_name *)file)->name);
-}
-
 /* An index's shards can be called anything, and are no models of their own. */
 static int drop_indexed(struct lt_folder *f, struct lt_error *err)
 {
@@ -218,8 +215,7 @@ static int drop_indexed(struct lt_folder *f, struct lt_error *err)
 		return 0;
 	ret = lt_folder_open_child(&table, f, index->name, err);
 	for (size_t i = 1; !ret && i < table.file_count; i++) {
-		shard = bsearch(lt_path_name(table.files[i]->name), f->files, f->count,
-				sizeof(*f->files), by_name);
+		shard = find_file(f, lt_path_name(table.files[i]->name));
 		if (shard && shard != index)
 			shard->whole[0] = '\0';
 	}
@@ -345,7 +341,7 @@ static bool is_base_variant(const struct lt_weights_name *file)
 
 static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_error *err)
 {
-	bool has_config = has_file(f, "config.json");
+	bool has_config = find_file(f, "config.json");
 	int ret = has_config ? open_configured(table, f, err) : 0;
 	const char *standard;
 
@@ -358,7 +354,7 @@ static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_err
 		keep_only(f, standard);
 		return lt_folder_open_forms(table, f, err);
 	}
-	if (has_file(f, "model_index.json"))
+	if (find_file(f, "model_index.json"))
 		return refuse_parent(f, -EINVAL, "a diffusers pipeline of several models", err);
 	ret = drop_other_content(f, err);
 	if (ret)

@@ -43,12 +43,11 @@ static const struct lt_weights_name *find(const struct lt_folder *f, enum lt_wei
 	return NULL;
 }
 
-/* Collects the names of @first's set, and gives their number or an error. */
-static ssize_t list_set(const char **names, const struct lt_folder *f,
-			const struct lt_weights_name *first, struct lt_error *err)
+/* Collects the names of @first's set. */
+static int list_set(struct lt_listing *names, const struct lt_folder *f,
+		    const struct lt_weights_name *first, struct lt_error *err)
 {
 	const char *rest = first->name + first->digits_at + first->digits;
-	size_t count = 0;
 
 	for (const struct lt_weights_name *file = first; file < f->files + f->count; file++)
 		if (file->packed == first->packed &&
@@ -61,31 +60,25 @@ static ssize_t list_set(const char **names, const struct lt_folder *f,
 			"%s: shards numbered from 0 need their index, to tell whether all are there",
 			f->path);
 	for (const struct lt_weights_name *file = first; file < f->files + f->count; file++)
-		if (file->packed == first->packed && file->number == count + 1)
-			names[count++] = file->name;
-	if (count < first->total)
+		if (file->packed == first->packed && file->number == names->count + 1 &&
+		    lt_listing_add(names, file->name, LT_NAME_FILE, err))
+			return -ENOMEM;
+	if (names->count < first->total)
 		return lt_fail(err, -ENOENT, "%s: the shard %.*s%0*zu%s is missing", f->path,
-			       (int)first->digits_at, first->name, (int)first->digits, count + 1,
-			       rest);
-	return (ssize_t)count;
+			       (int)first->digits_at, first->name, (int)first->digits,
+			       names->count + 1, rest);
+	return 0;
 }
 
 static int open_set(struct lt_table *table, const struct lt_folder *f,
 		    const struct lt_weights_name *first, struct lt_error *err)
 {
-	const char **names = calloc(f->count, sizeof(*names));
-	ssize_t count = names ? list_set(names, f, first, err) : lt_fail_nomem(err);
-	int ret = (int)count;
+	struct lt_shard_set set = { .label = f->path, .folder = lt_cstr(f->path) };
+	int ret = list_set(&set.names, f, first, err);
 
-	if (count > 0) {
-		struct lt_shard_set set = { .label = f->path,
-					    .folder = lt_cstr(f->path),
-					    .names = names,
-					    .count = (size_t)count };
-
+	if (!ret)
 		ret = lt_shards_join(table, f->opener, &set, err);
-	}
-	free(names);
+	lt_listing_destroy(&set.names);
 	return ret;
 }
 

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* One tensor from each of many files. */
+#include <jansson.h>
 #include <lazytensor/file.h>
-#include <search.h>
 #include <stdlib.h>
 
 #include "catalog/assemble/assembler.h"
 #include "catalog/call.h"
 #include "catalog/parallel.h"
-#include "catalog/pattern.h"
 #include "tensor/tensor.h"
 
 struct lt_str lt_path_stem(const char *path)
@@ -22,17 +21,10 @@ struct lt_str lt_path_stem(const char *path)
 	return name;
 }
 
-/* One of the caller's paths, if it is a pattern. */
-struct pattern {
-	struct lt_paths matches;
-	size_t kept;
-	void *origins; /* a tsearch() tree of the paths of the files that have given a tensor */
-};
-
 /* One file to open. */
 struct job {
 	const char *path;
-	struct pattern *pattern; /* that it matches, or NULL if the caller has named it */
+	const struct lt_listing *matches; /* of its pattern, or NULL if the caller has named it */
 };
 
 struct list {
@@ -43,6 +35,8 @@ struct list {
 	/* Job i puts its tensor at i, and those that are kept move down to the first @count. */
 	struct lt_tensor **tensors;
 	size_t count;
+	/* The path of each file that has given a tensor for the current pattern, by its stem. */
+	json_t *origins;
 };
 
 static int choose_tensor(struct lt_tensor **out, const struct lt_file *file, const char *path,
@@ -70,7 +64,7 @@ static int leads_to_other_match(const struct job *job, struct lt_opener opener,
 	ret = lt_assemblers_call(open_before, &other, opener, job->path, false, err);
 	if (ret <= 0)
 		return lt_is_transient(ret) ? ret : 0;
-	ret = lt_paths_have(&job->pattern->matches, other->name);
+	ret = !!lt_listing_find(job->matches, other->name);
 	lt_source_unref(other);
 	return ret;
 }
@@ -82,7 +76,7 @@ static int open_job(void *arg, size_t index, struct lt_error *err)
 	struct lt_file *file;
 	int ret = 0;
 
-	if (job->pattern && !list->call.opts.raw)
+	if (job->matches && !list->call.opts.raw)
 		ret = leads_to_other_match(job, list->call.opener, err);
 	if (ret)
 		return ret < 0 ? ret : 0;
@@ -94,62 +88,59 @@ static int open_job(void *arg, size_t index, struct lt_error *err)
 	return ret;
 }
 
-static int by_stem(const void *a, const void *b)
-{
-	struct lt_str x = lt_path_stem(a), y = lt_path_stem(b);
-
-	return x.len != y.len ? (x.len > y.len) - (x.len < y.len) : memcmp(x.data, y.data, x.len);
-}
-
 /*
  * Returns 1 if no earlier match of the pattern has led to the file that @tensor is in, 0 if one
  * has, or an error. A folder, an index and each part of a split model all lead to the same shard.
  */
-static int is_from_new_file(struct pattern *pattern, const struct lt_tensor *tensor,
-			    struct lt_error *err)
+static int is_from_new_file(json_t *origins, const struct lt_tensor *tensor, struct lt_error *err)
 {
 	const char *path = lt_tensor_origin(tensor, NULL);
-	const char **first = tsearch(path, &pattern->origins, by_stem);
+	size_t stem = lt_path_stem(path).len;
+	const char *first = json_string_value(json_object_getn(origins, path, stem));
 
-	if (!first)
-		return lt_fail_nomem_in(err, path);
-	if (!lt_str_equal(lt_path_unpacked(*first), lt_path_unpacked(path)))
+	if (first && !lt_str_equal(lt_path_unpacked(first), lt_path_unpacked(path)))
 		return lt_fail(
 			err, -EINVAL,
 			"%s and %s both match, and may be the same data in two formats; end the pattern as one of them ends, or list the files",
-			*first, path);
-	return *first == path;
+			first, path);
+	if (!first && json_object_setn_new_nocheck(origins, path, stem, json_string_nocheck(path)))
+		return lt_fail_nomem_in(err, path);
+	return !first;
 }
 
 static int collect_job(void *arg, size_t index, struct lt_error *err)
 {
 	struct list *list = arg;
-	struct pattern *pattern = list->jobs[index].pattern;
+	const struct lt_listing *matches = list->jobs[index].matches;
 	struct lt_tensor *tensor = list->tensors[index];
-	int ret = tensor && pattern ? is_from_new_file(pattern, tensor, err) : !!tensor;
+	int ret = !!tensor;
 
+	if (index && matches != list->jobs[index - 1].matches)
+		json_object_clear(list->origins);
+	if (tensor && matches)
+		ret = is_from_new_file(list->origins, tensor, err);
 	list->tensors[index] = NULL;
 	if (ret <= 0) {
 		lt_tensor_unref(tensor);
 		return ret;
 	}
-	if (pattern)
-		tensor->storage->match = ++pattern->kept;
+	if (matches)
+		tensor->storage->match = json_object_size(list->origins);
 	list->tensors[list->count++] = tensor;
 	return 0;
 }
 
 /* The plain file stands for its packed forms, and the .ltz for the .zst. */
-static bool other_form_matched(const struct lt_paths *found, const char *path)
+static bool other_form_matched(const struct lt_listing *found, const char *path)
 {
 	struct lt_str plain = lt_path_unpacked(path);
 
-	return (path[plain.len] && lt_paths_have(found, LT_PATH("%.*s", (int)plain.len, path))) ||
+	return (path[plain.len] && lt_listing_find(found, LT_PATH("%.*s", (int)plain.len, path))) ||
 	       (!strcmp(path + plain.len, LT_ZSTD_ENDING) &&
-		lt_paths_have(found, LT_PATH("%.*s" LT_PACKED_ENDING, (int)plain.len, path)));
+		lt_listing_find(found, LT_PATH("%.*s" LT_PACKED_ENDING, (int)plain.len, path)));
 }
 
-static int add_job(struct list *list, const char *path, struct pattern *pattern,
+static int add_job(struct list *list, const char *path, const struct lt_listing *matches,
 		   struct lt_error *err)
 {
 	struct job *jobs = lt_grow(list->jobs, list->job_count, sizeof(*jobs));
@@ -157,25 +148,29 @@ static int add_job(struct list *list, const char *path, struct pattern *pattern,
 	if (!jobs)
 		return lt_fail_nomem_in(err, path);
 	list->jobs = jobs;
-	jobs[list->job_count++] = (struct job){ path, pattern };
+	jobs[list->job_count++] = (struct job){ path, matches };
 	return 0;
 }
 
-/* Adds a job for @path, or fills in @pattern and adds one for each match. */
-static int add_jobs(struct list *list, const char *path, struct pattern *pattern,
+/* Adds a job for @path, or if that is a pattern, fills in @matches and adds one for each. */
+static int add_jobs(struct list *list, const char *path, struct lt_listing *matches,
 		    struct lt_error *err)
 {
-	struct lt_paths *matches = &pattern->matches;
 	size_t before = list->job_count;
 	int ret;
 
 	if (!strpbrk(path, "*?[") || lt_name_exists(list->call.opener, path))
 		return add_job(list, path, NULL, err);
 	ret = lt_pattern_expand(matches, list->call.opener, path, err);
-	for (size_t i = 0; !ret && i < matches->count; i++)
-		if (!lt_str_ends(lt_cstr(matches->at[i]), LT_SUMS_ENDING) &&
-		    !other_form_matched(matches, matches->at[i]))
-			ret = add_job(list, matches->at[i], pattern, err);
+	if (ret == -ENOMEM)
+		return lt_fail_nomem_in(err, path);
+	for (size_t i = 0; !ret && i < matches->count; i++) {
+		const char *match = matches->entries[i].name;
+
+		if (!lt_str_ends(lt_cstr(match), LT_SUMS_ENDING) &&
+		    !other_form_matched(matches, match))
+			ret = add_job(list, match, matches, err);
+	}
 	if (ret || list->job_count > before)
 		return ret;
 	lt_fail(err, -ENOENT, "%s: %s", path,
@@ -183,11 +178,7 @@ static int add_jobs(struct list *list, const char *path, struct pattern *pattern
 	return lt_scheme_explain_missing(path, err);
 }
 
-static void free_nothing(void *path)
-{
-}
-
-static int open_paths(struct list *list, const char *const *paths, struct pattern *patterns,
+static int open_paths(struct list *list, const char *const *paths, struct lt_listing *matches,
 		      size_t count, struct lt_error *err)
 {
 	struct lt_open_jobs jobs = { .open = open_job, .collect = collect_job, .arg = list };
@@ -195,7 +186,7 @@ static int open_paths(struct list *list, const char *const *paths, struct patter
 	int ret, expanded = 0;
 
 	for (size_t i = 0; !expanded && i < count; i++)
-		expanded = add_jobs(list, paths[i], &patterns[i], &bad_path);
+		expanded = add_jobs(list, paths[i], &matches[i], &bad_path);
 	list->tensors = calloc(list->job_count + 1, sizeof(struct lt_tensor *));
 	if (!list->tensors)
 		return lt_fail_nomem_in(err, paths[0]);
@@ -212,7 +203,7 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 		    struct lt_error *err)
 {
 	struct list list = { .name = name };
-	struct pattern *patterns;
+	struct lt_listing *matches;
 	int ret;
 
 	if (!path_count)
@@ -220,15 +211,15 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 	ret = lt_open_call_begin(&list.call, opts, err);
 	if (ret)
 		return ret;
-	patterns = calloc(path_count, sizeof(*patterns));
-	ret = patterns ? open_paths(&list, paths, patterns, path_count, err) :
-			 lt_fail_nomem_in(err, paths[0]);
+	matches = calloc(path_count, sizeof(*matches));
+	list.origins = json_object();
+	ret = matches && list.origins ? open_paths(&list, paths, matches, path_count, err) :
+					lt_fail_nomem_in(err, paths[0]);
 	lt_open_call_end(&list.call);
-	for (size_t i = 0; patterns && i < path_count; i++) {
-		tdestroy(patterns[i].origins, free_nothing);
-		lt_paths_destroy(&patterns[i].matches);
-	}
-	free(patterns);
+	for (size_t i = 0; matches && i < path_count; i++)
+		lt_listing_destroy(&matches[i]);
+	free(matches);
+	json_decref(list.origins);
 	free(list.jobs);
 	if (ret) {
 		lt_tensors_free(list.tensors, list.job_count);

@@ -11,7 +11,6 @@
 
 #include <sys/resource.h>
 
-#include "base/error.h"
 #include "base/monitor.h"
 #include "io/cancel.h"
 #include "io/scheme.h"

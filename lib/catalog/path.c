@@ -75,7 +75,7 @@ static int list_extents(struct lt_extent **out, size_t *count, struct lt_source 
  * replaced, and not damaged, only if it is whole and has no trailing bytes.
  */
 static int judge_stale_sums(const struct lt_table *table, struct lt_source *source, int parsed,
-			struct lt_error *err)
+			    struct lt_error *err)
 {
 	struct lt_error size;
 
@@ -140,23 +140,6 @@ int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, str
 			err, -EBADMSG,
 			"%s: not a valid safetensors file: %s; 'tensor-inspect convert' makes one",
 			source->name, table->remarks->text);
-	return ret;
-}
-
-int lt_catalog_open_safetensors(struct lt_table *table, struct lt_opener opener, const char *path,
-				struct lt_error *err)
-{
-	struct lt_source *source;
-	int ret;
-
-	/* A packed file of that name must not stand in. */
-	ret = lt_source_open_stored(&source, opener, path, err);
-	if (!ret)
-		ret = lt_source_unpack(&source, false, err);
-	if (ret)
-		return ret;
-	ret = lt_catalog_safetensors(table, source, err);
-	lt_source_unref(source);
 	return ret;
 }
 

@@ -1,46 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Expanding patterns. glibc's glob() has no **, and frees memory twice if it runs out. */
-#include "catalog/pattern.h"
-
-#include <search.h>
+#include <jansson.h>
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/path.h"
-#include "io/names.h"
-
-/* The locale has no say: the order of samples rests on this. */
-static int by_version(const void *a, const void *b)
-{
-	return strverscmp(*(char *const *)a, *(char *const *)b);
-}
-
-bool lt_paths_have(const struct lt_paths *found, const char *path)
-{
-	return bsearch(&path, found->at, found->count, sizeof(char *), by_version);
-}
-
-void lt_paths_destroy(struct lt_paths *paths)
-{
-	while (paths->count)
-		free(paths->at[--paths->count]);
-	free(paths->at);
-}
-
-static int add_path(struct lt_paths *paths, const char *path, struct lt_error *err)
-{
-	char **more = lt_grow(paths->at, paths->count, sizeof(char *));
-
-	if (more)
-		paths->at = more;
-	if (!more || !(more[paths->count] = strdup(path)))
-		return lt_fail_nomem_in(err, path);
-	paths->count++;
-	return 0;
-}
+#include "catalog/catalog.h"
 
 /* Adds the paths in @folder, which is empty or ends in a slash, whose names match. */
-static int add_matches(struct lt_paths *paths, struct lt_opener opener, const char *folder,
+static int add_matches(struct lt_listing *paths, struct lt_opener opener, const char *folder,
 		       const char *pattern, struct lt_error *err)
 {
 	struct lt_listing listing;
@@ -53,53 +20,43 @@ static int add_matches(struct lt_paths *paths, struct lt_opener opener, const ch
 		return lt_fail_in(err, ret, "%s%s: cannot list a folder", folder, pattern);
 	for (size_t i = 0; !ret && i < listing.count; i++)
 		if (!fnmatch(pattern, listing.entries[i].name, FNM_PERIOD))
-			ret = add_path(paths, LT_PATH("%s%s", folder, listing.entries[i].name),
-				       err);
+			ret = lt_listing_add(paths,
+					     LT_PATH("%s%s", folder, listing.entries[i].name),
+					     listing.entries[i].kind, err);
 	lt_listing_destroy(&listing);
 	return ret;
 }
 
-/* A folder, and the first path that it was reached by. A tsearch() tree holds those seen. */
-struct folder {
-	uint64_t identity[2];
-	char path[];
-};
-
-static int by_identity(const void *a, const void *b)
-{
-	return memcmp(a, b, offsetof(struct folder, path));
-}
-
-/* Returns 1 if @path is that first one, 0 if it is not, or an error. */
-static int is_first_path(void **seen, const char *path, const struct lt_name_info *info,
+/*
+ * @seen maps the id of each folder to the first path that it was reached by. Returns 1 if @path is
+ * that one, 0 if it is not, or an error.
+ */
+static int is_first_path(json_t *seen, const char *path, const struct lt_name_info *info,
 			 struct lt_error *err)
 {
-	size_t size = strlen(path) + 1;
-	struct folder *folder = malloc(sizeof(*folder) + size), **first = NULL;
+	const char *key = (const char *)info->id;
+	const json_t *first = json_object_getn(seen, key, sizeof(info->id));
 
-	if (folder) {
-		*folder = (struct folder){ { info->id[0], info->id[1] } };
-		memcpy(folder->path, path, size);
-		first = tsearch(folder, seen, by_identity);
-	}
-	if (!first || *first != folder)
-		free(folder);
-	return first ? !strcmp((*first)->path, path) : lt_fail_nomem_in(err, path);
+	if (first)
+		return !strcmp(json_string_value(first), path);
+	if (json_object_setn_new_nocheck(seen, key, sizeof(info->id), json_string_nocheck(path)))
+		return lt_fail_nomem(err);
+	return 1;
 }
 
 /* What lies below a folder. Links are followed last, and only to folders that are new. */
 struct tree {
 	struct lt_opener opener;
-	struct lt_paths folders, files, links;
-	void *seen;
+	struct lt_listing folders, files, links;
+	json_t *seen;
 };
 
 static int add_folder(struct tree *tree, const char *folder, const struct lt_name_info *info,
 		      struct lt_error *err)
 {
-	int ret = is_first_path(&tree->seen, folder, info, err);
+	int ret = is_first_path(tree->seen, folder, info, err);
 
-	return ret > 0 ? add_path(&tree->folders, folder, err) : ret;
+	return ret > 0 ? lt_listing_add(&tree->folders, folder, info->kind, err) : ret;
 }
 
 static int add_entry(struct tree *tree, const char *path, bool follow, struct lt_error *err)
@@ -111,7 +68,9 @@ static int add_entry(struct tree *tree, const char *path, bool follow, struct lt
 		return lt_fail_sys(err, ret, "%s", path);
 	if (!ret && info.kind == LT_NAME_FOLDER)
 		return add_folder(tree, LT_PATH("%s/", path), &info, err);
-	return add_path(!ret && info.kind == LT_NAME_LINK ? &tree->links : &tree->files, path, err);
+	if (!ret && info.kind == LT_NAME_LINK)
+		return lt_listing_add(&tree->links, path, LT_NAME_LINK, err);
+	return lt_listing_add(&tree->files, path, LT_NAME_FILE, err);
 }
 
 static int walk(struct tree *tree, const char *top, struct lt_error *err)
@@ -124,50 +83,51 @@ static int walk(struct tree *tree, const char *top, struct lt_error *err)
 		return ret == -ENOENT || ret == -ENOTDIR ? 0 : lt_fail_sys(err, ret, "%s", top);
 	ret = add_folder(tree, top, &info, err);
 	while (!ret && (folder < tree->folders.count || link < tree->links.count)) {
-		struct lt_paths entries = { 0 };
+		struct lt_listing entries = { 0 };
 
 		if (folder < tree->folders.count)
-			ret = add_matches(&entries, tree->opener, tree->folders.at[folder++], "*",
-					  err);
+			ret = add_matches(&entries, tree->opener,
+					  tree->folders.entries[folder++].name, "*", err);
 		else
-			ret = add_entry(tree, tree->links.at[link++], true, err);
+			ret = add_entry(tree, tree->links.entries[link++].name, true, err);
 		for (size_t i = 0; !ret && i < entries.count; i++)
-			ret = add_entry(tree, entries.at[i], false, err);
-		lt_paths_destroy(&entries);
+			ret = add_entry(tree, entries.entries[i].name, false, err);
+		lt_listing_destroy(&entries);
 	}
 	return ret;
 }
 
 /* Sets @paths to @top and the folders below it, each with its slash; or to the files in those. */
-static int list_tree(struct lt_paths *paths, struct lt_opener opener, const char *top, bool files,
+static int list_tree(struct lt_listing *paths, struct lt_opener opener, const char *top, bool files,
 		     struct lt_error *err)
 {
-	struct tree tree = { .opener = opener };
-	int ret = walk(&tree, top, err);
+	struct tree tree = { .opener = opener, .seen = json_object() };
+	int ret = tree.seen ? walk(&tree, top, err) : lt_fail_nomem(err);
 
 	*paths = files ? tree.files : tree.folders;
-	lt_paths_destroy(files ? &tree.folders : &tree.files);
-	lt_paths_destroy(&tree.links);
-	tdestroy(tree.seen, free);
+	lt_listing_destroy(files ? &tree.folders : &tree.files);
+	lt_listing_destroy(&tree.links);
+	json_decref(tree.seen);
 	return ret;
 }
 
 /* Adds the paths that are @start and then a match of @pattern. */
-static int expand(struct lt_paths *found, struct lt_opener opener, const char *start,
+static int expand(struct lt_listing *found, struct lt_opener opener, const char *start,
 		  const char *pattern, struct lt_error *err)
 {
 	const char *part = pattern + strcspn(pattern, "*?[\\"), *rest = strchrnul(part, '/'), *path;
-	struct lt_paths next = { 0 };
+	struct lt_listing next = { 0 };
+	struct lt_name_info info;
 	int ret;
 
 	while (*part && part > pattern && part[-1] != '/')
 		part--;
 	path = LT_PATH("%s%.*s", start, (int)(part - pattern), pattern);
 	if (!*part) {
-		ret = lt_probe(&(struct lt_name_info){ 0 }, opener, path, false);
+		ret = lt_probe(&info, opener, path, false);
 		if (ret == -EIO || ret == -ENOMEM)
 			return lt_fail_sys(err, ret, "%s", path);
-		return ret ? 0 : add_path(found, path, err);
+		return ret ? 0 : lt_listing_add(found, path, info.kind, err);
 	}
 	part = LT_PATH("%.*s", (int)(rest - part), part);
 	if (!strcmp(part, "**")) {
@@ -179,13 +139,13 @@ static int expand(struct lt_paths *found, struct lt_opener opener, const char *s
 		ret = add_matches(&next, opener, path, part, err);
 	}
 	for (size_t i = 0; !ret && i < next.count; i++)
-		ret = expand(found, opener, next.at[i], rest, err);
-	lt_paths_destroy(&next);
+		ret = expand(found, opener, next.entries[i].name, rest, err);
+	lt_listing_destroy(&next);
 	return ret;
 }
 
 /* Returns as is_first_path(), for the folder that @path is in. */
-static int is_in_first_path(void **seen, struct lt_opener opener, const char *path,
+static int is_in_first_path(json_t *seen, struct lt_opener opener, const char *path,
 			    struct lt_error *err)
 {
 	const char *folder = LT_PATH("%.*s", (int)lt_path_folder(path).len, path);
@@ -196,31 +156,32 @@ static int is_in_first_path(void **seen, struct lt_opener opener, const char *pa
 }
 
 /* Drops the matches in a folder that came earlier by another path, as by a link called "latest". */
-static int drop_aliases(struct lt_paths *found, struct lt_opener opener, struct lt_error *err)
+static int drop_aliases(struct lt_listing *found, struct lt_opener opener, struct lt_error *err)
 {
-	void *seen = NULL;
+	json_t *seen = json_object();
 	size_t kept = 0;
-	int ret = 0;
+	int ret = seen ? 0 : lt_fail_nomem(err);
 
 	for (size_t i = 0; i < found->count; i++) {
-		char *path = found->at[i];
+		char *path = found->entries[i].name;
 
 		if (kept && ret >= 0 &&
-		    lt_str_equal(lt_path_folder(path), lt_path_folder(found->at[kept - 1])))
+		    lt_str_equal(lt_path_folder(path),
+				 lt_path_folder(found->entries[kept - 1].name)))
 			ret = 1;
 		else if (ret >= 0)
-			ret = is_in_first_path(&seen, opener, path, err);
+			ret = is_in_first_path(seen, opener, path, err);
 		if (ret > 0)
-			found->at[kept++] = path;
+			found->entries[kept++] = found->entries[i];
 		else
 			free(path);
 	}
 	found->count = kept;
-	tdestroy(seen, free);
+	json_decref(seen);
 	return ret < 0 ? ret : 0;
 }
 
-int lt_pattern_expand(struct lt_paths *found, struct lt_opener opener, const char *pattern,
+int lt_pattern_expand(struct lt_listing *found, struct lt_opener opener, const char *pattern,
 		      struct lt_error *err)
 {
 	int ret;
@@ -233,8 +194,8 @@ int lt_pattern_expand(struct lt_paths *found, struct lt_opener opener, const cha
 				"%s: ** must be a whole part of a path; write **/* for files at any depth, or * for those of one folder",
 				pattern);
 	ret = expand(found, opener, "", pattern, err);
-	if (ret || !found->count)
+	if (ret)
 		return ret;
-	qsort(found->at, found->count, sizeof(char *), by_version);
+	lt_listing_sort(found);
 	return drop_aliases(found, opener, err);
 }

@@ -19,18 +19,13 @@ struct join {
 	json_t *aliases; /* how many of the shards so far are each file, by its device and inode */
 };
 
-static int by_name(const void *a, const void *b)
-{
-	return strverscmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Whether the shard called @owner has the tensor that it is to supply. */
 static bool owner_has(const struct join *j, const json_t *owner, struct lt_str tensor)
 {
-	const char *name = json_string_value(owner);
-	const char **found = bsearch(&name, j->set->names, j->set->count, sizeof(name), by_name);
+	const struct lt_listing *names = &j->set->names;
+	const struct lt_listed *found = lt_listing_find(names, json_string_value(owner));
 
-	return lt_table_find(&j->shards[found - j->set->names], tensor);
+	return lt_table_find(&j->shards[found - names->entries], tensor);
 }
 
 /* Fails if @source's file has had all the names that it may. With @add, counts one more. */
@@ -57,7 +52,8 @@ static int open_shard(void *arg, size_t index, struct lt_error *err)
 {
 	struct join *j = arg;
 	const struct lt_shard_set *set = j->set;
-	const char *name = LT_PATH("%s%s", set->names[index], set->ending ? set->ending : "");
+	const char *name =
+		LT_PATH("%s%s", set->names.entries[index].name, set->ending ? set->ending : "");
 	char *path = lt_path_join(set->folder, name);
 	struct lt_source *source;
 	int ret = path ? lt_source_open(&source, j->opener, path, err) : lt_fail_nomem(err);
@@ -93,7 +89,7 @@ static int check_limits(void *arg, size_t index, struct lt_error *err)
 static int open_shards(struct join *j, struct lt_error *err)
 {
 	const struct lt_shard_set *set = j->set;
-	struct lt_open_jobs jobs = { set->count, open_shard, check_limits, j };
+	struct lt_open_jobs jobs = { set->names.count, open_shard, check_limits, j };
 	int ret = lt_open_parallel(&jobs, j->opener.ctx, set->label, err);
 	size_t absent = 0;
 	struct lt_str name;
@@ -117,7 +113,7 @@ static int add_shard(struct lt_table *table, const struct join *j, size_t index,
 	for (const struct lt_entry *e = from->entries; e < from->entries + from->count; e++) {
 		json_t *owner = json_object_getn(j->set->owners, e->name.data, e->name.len);
 
-		if (!owner || !strcmp(json_string_value(owner), j->set->names[index]))
+		if (!owner || !strcmp(json_string_value(owner), j->set->names.entries[index].name))
 			table->entries[table->count++] = *e;
 	}
 	for (size_t i = 0; i < from->file_count && !ret; i++)
@@ -160,8 +156,8 @@ static int join_tables(struct lt_table *table, const struct join *j, struct lt_e
 	};
 	int ret = lt_table_reserve(table, j->members, err);
 
-	table->format = j->set->count ? j->shards[0].format : lt_format_safetensors.name;
-	for (size_t i = 0; i < j->set->count && !ret; i++)
+	table->format = j->set->names.count ? j->shards[0].format : lt_format_safetensors.name;
+	for (size_t i = 0; i < j->set->names.count && !ret; i++)
 		ret = add_shard(table, j, i, err);
 	if (!ret)
 		ret = add_absent(table, j, err);
@@ -174,22 +170,22 @@ static int join_tables(struct lt_table *table, const struct join *j, struct lt_e
 	return ret;
 }
 
-int lt_shards_join(struct lt_table *table, struct lt_opener opener, const struct lt_shard_set *set,
+int lt_shards_join(struct lt_table *table, struct lt_opener opener, struct lt_shard_set *set,
 		   struct lt_error *err)
 {
 	struct join j = { .set = set,
 			  .opener = opener,
-			  .shards = calloc(set->count + 1, sizeof(*j.shards)),
+			  .shards = calloc(set->names.count + 1, sizeof(*j.shards)),
 			  .aliases = json_object() };
 	int ret;
 
-	qsort(set->names, set->count, sizeof(*set->names), by_name);
+	lt_listing_sort(&set->names);
 	ret = j.shards && j.aliases ? open_shards(&j, err) : lt_fail_nomem(err);
 	if (!ret)
 		ret = join_tables(table, &j, err);
 	if (!ret)
-		ret = lt_assemblers_call(joined, table, j.shards, set->count, err);
-	for (size_t i = 0; j.shards && i < set->count; i++)
+		ret = lt_assemblers_call(joined, table, j.shards, set->names.count, err);
+	for (size_t i = 0; j.shards && i < set->names.count; i++)
 		lt_table_destroy(&j.shards[i]);
 	free(j.shards);
 	json_decref(j.aliases);

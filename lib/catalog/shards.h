@@ -8,8 +8,7 @@
 struct lt_shard_set {
 	const char *label; /* what messages call the model */
 	struct lt_str folder;
-	const char **names; /* of the shards, relative to @folder; joining sorts them */
-	size_t count;
+	struct lt_listing names; /* of the shards, relative to @folder; joining sorts them */
 	const char *ending; /* that each file has after its name, or NULL */
 	/*
 	 * A JSON object that maps tensors to the names of the shards that they are to come from, or
@@ -19,7 +18,7 @@ struct lt_shard_set {
 };
 
 /* Opens the shards and adds them to @table, which may have files and metadata but no entries. */
-int lt_shards_join(struct lt_table *table, struct lt_opener opener, const struct lt_shard_set *set,
+int lt_shards_join(struct lt_table *table, struct lt_opener opener, struct lt_shard_set *set,
 		   struct lt_error *err);
 
 #endif

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "catalog/catalog.h"
+#include "base/util.h"
 
 #define DIGITS "0123456789"
 #define STANDARD_STEM "?(pytorch_|diffusion_pytorch_|adapter_)model"

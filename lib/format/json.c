@@ -122,6 +122,23 @@ int lt_json_skip_value(struct lt_json *j)
 	return skip(j, 0);
 }
 
+int lt_json_metadata(struct lt_json *j, struct lt_table *table)
+{
+	struct lt_str key, value;
+	int ret;
+
+	for (size_t n = 0; (ret = lt_json_more(j, '}', n)) > 0; n++) {
+		ret = lt_json_key(j, &key);
+		if (!ret)
+			ret = lt_json_string(j, &value);
+		if (!ret)
+			ret = lt_table_add_meta(table, key, lt_meta_text(value), j->err);
+		if (ret)
+			break;
+	}
+	return ret;
+}
+
 /* Bounds the tree that jansson would make. Whether it is JSON is left to that. */
 static int check_size(const char *text, size_t len, struct lt_error *err)
 {

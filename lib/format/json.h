@@ -24,6 +24,13 @@ static inline int lt_json_expected(struct lt_json *j, const char *what)
 int lt_json_string_slow(struct lt_json *j, struct lt_str *out);
 int lt_json_skip_value(struct lt_json *j);
 
+/*
+ * Adds the rest of an object of strings, whose brace has been taken, to @table as metadata. The
+ * strings stay in the JSON text, so the table must own that.
+ */
+struct lt_table;
+int lt_json_metadata(struct lt_json *j, struct lt_table *table);
+
 /* Reads all of a JSON file into memory from malloc(), if it is within the limits on headers. */
 struct lt_source;
 int lt_json_read_text(char **out, struct lt_source *source, struct lt_error *err);

@@ -45,11 +45,8 @@ static int llmc_parse(struct lt_table *table, struct lt_source *source, struct l
 			       " bytes in all, and there are %" PRIu64,
 			       size > source->size ? "truncated" : "too long", count, size,
 			       source->size);
-	if ((ret = lt_table_reserve(table, 1, err)) ||
-	    (ret = lt_table_add_vector(table, "tokens", source, HEADER_BYTES, kind->dtype, count,
-				       err)))
-		return ret;
-	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
+	ret = lt_table_add_vector(table, "tokens", source, HEADER_BYTES, kind->dtype, count, err);
+	return ret ? ret : lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
 }
 
 const struct lt_format lt_format_llmc = { "llm.c", llmc_recognise, llmc_parse };

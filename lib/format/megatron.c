@@ -149,9 +149,7 @@ static int megatron_parse(struct lt_table *table, struct lt_source *index, struc
 	documents = lt_le64(header + 26);
 	at = HEADER_BYTES + 12 * sequences;
 
-	ret = lt_table_reserve(table, 5, err);
-	if (!ret)
-		ret = add_offsets(table, index, sequences, dtypes[(uint8_t)header[17]], err);
+	ret = add_offsets(table, index, sequences, dtypes[(uint8_t)header[17]], err);
 	if (!ret)
 		ret = lt_table_add_vector(table, "lengths", index, HEADER_BYTES, LT_I32, sequences,
 					  err);

@@ -178,23 +178,10 @@ static int parse_tensor(struct parser *p, struct lt_str name)
 static int parse_metadata(struct parser *p)
 {
 	struct lt_json *j = &p->json;
-	struct lt_str key, value;
-	int ret;
 
-	if (!lt_json_take(j, '{'))
-		return lt_json_take_exactly(j, "null") ?
-			       0 :
-			       lt_json_expected(j, "an object of metadata");
-	for (size_t n = 0; (ret = lt_json_more(j, '}', n)) > 0; n++) {
-		ret = lt_json_key(j, &key);
-		if (!ret)
-			ret = lt_json_string(j, &value);
-		if (!ret)
-			ret = lt_table_add_meta(p->table, key, lt_meta_text(value), j->err);
-		if (ret)
-			break;
-	}
-	return ret;
+	if (lt_json_take(j, '{'))
+		return lt_json_metadata(j, p->table);
+	return lt_json_take_exactly(j, "null") ? 0 : lt_json_expected(j, "an object of metadata");
 }
 
 static int parse_header(struct parser *p, const char *end)

@@ -98,20 +98,20 @@ void *lt_table_alloc(struct lt_table *table, size_t size)
 	struct lt_owned *owned;
 
 	size = lt_round_up(size, sizeof(int64_t));
-	if (size > table->spare_size || !table->spare) {
+	if (size > table->unused_size || !table->unused) {
 		size_t block = lt_min(lt_max(4 * table->block_size, BLOCK_MIN), BLOCK_MAX);
 		size_t room = block - sizeof(*owned);
 
 		owned = own(table, lt_max(size, room));
 		if (!owned || size > room)
 			return owned ? owned->memory : NULL;
-		table->spare = (char *)owned->memory;
-		table->spare_size = room;
+		table->unused = (char *)owned->memory;
+		table->unused_size = room;
 		table->block_size = block;
 	}
-	table->spare += size;
-	table->spare_size -= size;
-	return table->spare - size;
+	table->unused += size;
+	table->unused_size -= size;
+	return table->unused - size;
 }
 
 struct lt_str lt_table_text(struct lt_table *table, struct lt_str text)
@@ -192,22 +192,21 @@ int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_
 int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_source *source,
 			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err)
 {
-	struct lt_storage *storage = source ? lt_table_storage(table, source) : NULL;
 	int64_t *shape = lt_table_alloc(table, sizeof(*shape));
-
-	if ((source && !storage) || !shape)
-		return lt_fail_nomem(err);
-	*shape = (int64_t)count;
-	table->entries[table->count++] = (struct lt_entry){
+	struct lt_entry entry = {
 		.name = lt_cstr(name),
 		.shape = shape,
-		.storage = storage,
+		.storage = source ? lt_table_storage(table, source) : NULL,
 		.offset = offset,
 		.nbytes = lt_dtype_bytes(dtype, count),
 		.rank = 1,
 		.dtype = dtype,
 	};
-	return 0;
+
+	if ((source && !entry.storage) || !shape)
+		return lt_fail_nomem(err);
+	*shape = (int64_t)count;
+	return lt_table_add_entry(table, &entry, err);
 }
 
 int lt_table_add_meta(struct lt_table *table, struct lt_str key, struct lt_meta value,

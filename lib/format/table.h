@@ -77,8 +77,8 @@ struct lt_table {
 	bool nested_state; /* its saved state is more than a flat dict, or cannot be read */
 
 	struct lt_owned *owned; /* freed with the table */
-	char *spare; /* the unused part of the newest block */
-	size_t spare_size, block_size;
+	char *unused; /* the rest of the newest block */
+	size_t unused_size, block_size;
 };
 
 enum lt_duplicates {
@@ -111,8 +111,8 @@ void lt_table_absorb(struct lt_table *table, struct lt_table *from);
 int lt_table_add_file(struct lt_table *table, struct lt_source *file, struct lt_error *err);
 
 /*
- * An entry of one dimension, with its own storage. @name must last as long as the table. A NULL
- * @source is for bytes in another file, whose storage an assembler has to supply.
+ * As lt_table_add_entry(), for one dimension and with its own storage. @name must last as long as
+ * the table. A NULL @source is for bytes in another file, whose storage an assembler supplies.
  */
 int lt_table_add_vector(struct lt_table *table, const char *name, struct lt_source *source,
 			uint64_t offset, enum lt_dtype dtype, uint64_t count, struct lt_error *err);

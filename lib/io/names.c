@@ -5,7 +5,6 @@
 #include <search.h>
 
 #include "base/checksum.h"
-#include "base/error.h"
 #include "base/path.h"
 
 struct folder {

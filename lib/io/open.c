@@ -65,7 +65,7 @@ static bool may_have_save(struct lt_opener opener, const char *path)
 static int stack_sums(struct lt_source **out, struct lt_opener opener, struct lt_source *file,
 		      const char *path, bool *growing, struct lt_error *err)
 {
-	const char *name = LT_PATH("%s" LT_SUMS_ENDING, path);
+	const char *name = LT_SUMS_OF(path);
 	struct lt_unused_sums *unused = &file->facts.unused_sums;
 	struct lt_source *sums;
 	int ret = may_have_save(opener, path) ? lt_sums_pending(&sums, file->ctx, path, err) : 0;
@@ -192,8 +192,8 @@ bool lt_source_has_sums(struct lt_source *file)
 	struct lt_opener opener = lt_opener_of(file);
 	const char *target = real_name(file);
 
-	return lt_name_exists(opener, LT_PATH("%s" LT_SUMS_ENDING, file->name)) ||
-	       (target && lt_name_exists(opener, LT_PATH("%s" LT_SUMS_ENDING, target)));
+	return lt_name_exists(opener, LT_SUMS_OF(file->name)) ||
+	       (target && lt_name_exists(opener, LT_SUMS_OF(target)));
 }
 
 /* Other content under that name, such as a web page, is left for the formats to name. */
@@ -225,9 +225,8 @@ int lt_source_unpack(struct lt_source **source, bool headerless, struct lt_error
 	return ret;
 }
 
-/* Opens the first of the file's plain and packed forms that is there. */
-static int open_any_form(struct lt_source **out, struct lt_opener opener, const char *path,
-			 bool optional, struct lt_error *err)
+int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *path,
+		   struct lt_error *err)
 {
 	static const char *const endings[] = { "", LT_PACKED_ENDING, LT_ZSTD_ENDING };
 	int ret = -ENOENT;
@@ -235,22 +234,9 @@ static int open_any_form(struct lt_source **out, struct lt_opener opener, const 
 	for (size_t i = 0; ret == -ENOENT && i < ARRAY_SIZE(endings); i++) {
 		const char *name = LT_PATH("%s%s", path, endings[i]);
 
-		/* A file that is expected is asked for even if a listing lacks it, as it may be
-		 * newer. */
-		if ((!i && !optional) || lt_name_may_exist(opener, name))
+		/* An expected file may be newer than a listing that lacks it. */
+		if ((!i && !opener.optional) || lt_name_may_exist(opener, name))
 			ret = lt_source_open_stored(out, opener, name, err);
 	}
 	return ret ? ret : lt_source_unpack(out, opener.headerless, err);
-}
-
-int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *path,
-		   struct lt_error *err)
-{
-	return open_any_form(out, opener, path, false, err);
-}
-
-int lt_source_open_optional(struct lt_source **out, struct lt_opener opener, const char *path,
-			    struct lt_error *err)
-{
-	return open_any_form(out, opener, path, true, err);
 }

@@ -12,6 +12,7 @@ struct lt_opener {
 	struct lt_context *ctx;
 	bool unchecked; /* ignore checksum files */
 	bool headerless; /* the content could spell any short magic */
+	bool optional; /* the file is seldom there, so -ENOENT may come with no message */
 	struct lt_listings *listings; /* see io/names.h; with NULL, each question is a probe */
 };
 
@@ -31,9 +32,6 @@ struct lt_opener lt_opener_of(struct lt_source *source);
  */
 int lt_source_open(struct lt_source **out, struct lt_opener opener, const char *path,
 		   struct lt_error *err);
-/* As lt_source_open(), for a file that is seldom there. With -ENOENT it may set no message. */
-int lt_source_open_optional(struct lt_source **out, struct lt_opener opener, const char *path,
-			    struct lt_error *err);
 /* Opens the file at @path and no other, with its checksums, and leaves it packed if it is. */
 int lt_source_open_stored(struct lt_source **out, struct lt_opener opener, const char *path,
 			  struct lt_error *err);

@@ -78,8 +78,8 @@ int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *f
 	ret = scheme->list(out, lt_context_or_default(ctx), folder, err);
 	if (ret)
 		lt_listing_destroy(out);
-	else if (out->count)
-		qsort(out->entries, out->count, sizeof(*out->entries), by_name);
+	else
+		lt_listing_sort(out);
 	return ret;
 }
 
@@ -95,6 +95,12 @@ int lt_listing_add(struct lt_listing *listing, const char *name, enum lt_name_ki
 		return lt_fail_nomem(err);
 	entries[listing->count++] = (struct lt_listed){ copy, kind };
 	return 0;
+}
+
+void lt_listing_sort(struct lt_listing *listing)
+{
+	if (listing->count)
+		qsort(listing->entries, listing->count, sizeof(*listing->entries), by_name);
 }
 
 const struct lt_listed *lt_listing_find(const struct lt_listing *listing, const char *name)

@@ -20,7 +20,7 @@ struct lt_name_info {
 	uint64_t id[2]; /* equal for two names of one folder; a scheme with no links leaves it 0 */
 };
 
-/* The names in one folder, without "." and "..". Start it zeroed. */
+/* Names that it owns: those in one folder, without "." and "..", or any others. Start it zeroed. */
 struct lt_listing {
 	struct lt_listed {
 		char *name;
@@ -109,7 +109,9 @@ int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *f
 /* Copies @name. */
 int lt_listing_add(struct lt_listing *listing, const char *name, enum lt_name_kind kind,
 		   struct lt_error *err);
-/* The entry called @name in a listing from lt_scheme_list(), or NULL. */
+/* Puts it in the order of strverscmp(). */
+void lt_listing_sort(struct lt_listing *listing);
+/* The entry called @name in a sorted listing, or NULL. */
 const struct lt_listed *lt_listing_find(const struct lt_listing *listing, const char *name);
 void lt_listing_destroy(struct lt_listing *listing);
 

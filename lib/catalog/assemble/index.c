@@ -45,8 +45,9 @@ static int open_packed_index(struct lt_source **out, struct lt_opener opener, co
 	return 0;
 }
 
-/* Collects the index's file names, as the keys of @files. */
-static int list_files(json_t *files, json_t *weight_map, struct lt_error *err)
+/* Collects the index's file names, each once. @seen has them as its keys. */
+static int list_files(struct lt_listing *names, json_t *seen, json_t *weight_map,
+		      struct lt_error *err)
 {
 	const char *tensor;
 	json_t *owner;
@@ -61,7 +62,10 @@ static int list_files(json_t *files, json_t *weight_map, struct lt_error *err)
 			return lt_fail(err, -EBADMSG,
 				       "the shard '%s' is not a file inside the index's folder",
 				       name);
-		if (!json_object_get(files, name) && json_object_set_new(files, name, json_null()))
+		if (json_object_get(seen, name))
+			continue;
+		if (json_object_set_new(seen, name, json_null()) ||
+		    lt_listing_add(names, name, LT_NAME_FILE, err))
 			return lt_fail_nomem(err);
 	}
 	return 0;
@@ -128,10 +132,11 @@ static int parse_json(json_t **out, struct lt_table *table, struct lt_source *in
 	return ret;
 }
 
-/* Puts the index and its metadata in the table, and the names of its shards in @files. */
-static int read_index(json_t **root, json_t *files, struct lt_table *table, struct lt_source *index,
-		      struct lt_error *err)
+/* Puts the index and its metadata in the table, and its shards in @set. */
+static int read_index(json_t **root, struct lt_shard_set *set, struct lt_table *table,
+		      struct lt_source *index, struct lt_error *err)
 {
+	json_t *seen;
 	char *text;
 	int ret = lt_json_read_text(&text, index, err);
 
@@ -141,51 +146,33 @@ static int read_index(json_t **root, json_t *files, struct lt_table *table, stru
 	free(text);
 	if (!ret)
 		ret = lt_table_add_file(table, index, err);
-	if (!ret)
-		ret = list_files(files, json_object_get(*root, "weight_map"), err);
+	if (ret)
+		return ret;
+	set->owners = json_object_get(*root, "weight_map");
+	seen = json_object();
+	ret = seen ? list_files(&set->names, seen, set->owners, err) : lt_fail_nomem(err);
+	json_decref(seen);
 	return ret ? ret : add_metadata(table, json_object_get(*root, "metadata"), err);
-}
-
-/* Shards lie beside the path as given: in a Hugging Face cache, its target is elsewhere. */
-static int join_shards(struct lt_table *table, struct lt_opener opener, const char *path,
-		       json_t *root, json_t *files, struct lt_error *err)
-{
-	bool packed = lt_str_ends(lt_cstr(path), LT_PACKED_ENDING LT_INDEX_ENDING);
-	struct lt_shard_set set = {
-		.label = path,
-		.folder = lt_path_folder(path),
-		.names = calloc(json_object_size(files) + 1, sizeof(*set.names)),
-		.ending = packed ? LT_PACKED_ENDING : NULL,
-		.owners = json_object_get(root, "weight_map"),
-	};
-	const char *name;
-	json_t *unused;
-	int ret;
-
-	if (!set.names)
-		return lt_fail_nomem_in(err, path);
-	json_object_foreach(files, name, unused)
-		set.names[set.count++] = name;
-	ret = lt_shards_join(table, opener, &set, err);
-	free(set.names);
-	return ret;
 }
 
 static int parse_index(struct lt_table *table, struct lt_opener opener, struct lt_source *index,
 		       struct lt_str head, struct lt_error *err)
 {
-	json_t *root = NULL, *files;
+	/* Shards lie beside the path as given: in a Hugging Face cache, its target is elsewhere. */
+	struct lt_shard_set set = { .label = index->name, .folder = lt_path_folder(index->name) };
+	json_t *root = NULL;
 	int ret;
 
 	if (!lt_format_is_json(head))
 		return 0;
-	files = json_object();
-	ret = files ? read_index(&root, files, table, index, err) : lt_fail_nomem(err);
+	if (lt_str_ends(lt_cstr(index->name), LT_PACKED_ENDING LT_INDEX_ENDING))
+		set.ending = LT_PACKED_ENDING;
+	ret = read_index(&root, &set, table, index, err);
 	if (ret)
 		ret = lt_fail_in(err, ret, "%s", index->name);
 	else
-		ret = join_shards(table, opener, index->name, root, files, err);
-	json_decref(files);
+		ret = lt_shards_join(table, opener, &set, err);
+	lt_listing_destroy(&set.names);
 	json_decref(root);
 	return ret ? ret : 1;
 }

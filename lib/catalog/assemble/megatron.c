@@ -9,9 +9,10 @@ static int open_index(struct lt_source **out, struct lt_opener opener, struct lt
 	char buf[LT_HEAD_MAX];
 	struct lt_error why;
 	struct lt_str head;
-	int ret = lt_source_open_optional(out, opener,
-					  LT_PATH("%.*s.idx", (int)prefix.len, prefix.data), &why);
+	int ret;
 
+	opener.optional = true;
+	ret = lt_source_open(out, opener, LT_PATH("%.*s.idx", (int)prefix.len, prefix.data), &why);
 	/* One that is damaged counts, so that its own error is the one reported. */
 	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP || lt_is_transient(ret))
 		return lt_fail(err, ret, "%s", why.message);

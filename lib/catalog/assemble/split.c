@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* GGUF models in several files, each of which says which of how many it is. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/shard-name.h"
@@ -93,17 +92,20 @@ static int check_parts(struct lt_table *table, const struct lt_table *parts, siz
 		       table->files[0]->name, total, table->count);
 }
 
-/* Replaces the table of the part at @path with that of all the parts. */
+/* If @table is that of one part, replaces it with that of all the parts. */
 static int join_parts(struct lt_table *table, struct lt_opener opener, const char *path,
 		      struct lt_error *err)
 {
-	size_t count = (size_t)number_of(table, "split.count");
-	const char *name = lt_path_name(path), *number = part_number(name);
-	size_t size = strlen(name) + 1;
-	struct lt_shard_set set = { .label = path, .folder = lt_path_folder(path), .count = count };
-	char *text;
-	int ret;
+	struct lt_shard_set set = { .label = path };
+	const char *name, *number;
+	size_t count;
+	int ret = 0;
 
+	if (!path || table->file_count != 1 || !is_part(table))
+		return 0;
+	count = (size_t)number_of(table, "split.count");
+	name = lt_path_name(path);
+	number = part_number(name);
 	if (!number || count > PARTS_MAX ||
 	    strtoul(number + strlen("00000-of-"), NULL, 10) != count)
 		return lt_fail(
@@ -114,26 +116,16 @@ static int join_parts(struct lt_table *table, struct lt_opener opener, const cha
 		return lt_fail(err, -EBADMSG, "%s: one of %zu parts, with no number among them",
 			       path, count);
 	lt_table_destroy(table);
-	set.names = malloc(count * (sizeof(*set.names) + size));
-	if (!set.names)
-		return lt_fail_nomem_in(err, path);
-	text = (char *)(set.names + count);
-	for (size_t i = 0; i < count; i++, text += size) {
-		snprintf(text, size, "%.*s%05u%s", (int)(number - name), name, (uint16_t)(i + 1),
-			 number + 5);
-		set.names[i] = text;
-	}
-	ret = lt_shards_join(table, opener, &set, err);
-	free(set.names);
+	set.folder = lt_path_folder(path);
+	for (size_t i = 1; !ret && i <= count; i++)
+		ret = lt_listing_add(
+			&set.names,
+			LT_PATH("%.*s%05zu%s", (int)(number - name), name, i, number + 5),
+			LT_NAME_FILE, err);
+	if (!ret)
+		ret = lt_shards_join(table, opener, &set, err);
+	lt_listing_destroy(&set.names);
 	return ret;
 }
 
-static int add_other_parts(struct lt_table *table, struct lt_opener opener, const char *path,
-			   struct lt_error *err)
-{
-	if (!path || table->file_count != 1 || !is_part(table))
-		return 0;
-	return join_parts(table, opener, path, err);
-}
-
-const struct lt_assembler lt_assembler_split = { .extend = add_other_parts, .joined = check_parts };
+const struct lt_assembler lt_assembler_split = { .extend = join_parts, .joined = check_parts };

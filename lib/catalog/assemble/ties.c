@@ -8,36 +8,6 @@
 #define VERSION_MAX 2
 #define DAMAGED "its metadata '" LT_STATE_KEY "' is damaged"
 
-static int parse_pair(struct lt_table *ties, struct lt_json *j)
-{
-	struct lt_str name, stored;
-	int ret = lt_json_key(j, &name);
-
-	if (!ret)
-		ret = lt_json_string(j, &stored);
-	if (ret)
-		return ret;
-	name = lt_table_text(ties, name);
-	stored = lt_table_text(ties, stored);
-	if (!name.data || !stored.data)
-		return lt_fail_nomem(j->err);
-	return lt_table_add_meta(ties, name, lt_meta_text(stored), j->err);
-}
-
-static int parse_pairs(struct lt_table *ties, struct lt_json *j)
-{
-	int ret;
-
-	if (!lt_json_take(j, '{'))
-		return lt_json_expected(j, "an object of ties");
-	for (size_t n = 0; (ret = lt_json_more(j, '}', n)) > 0; n++) {
-		ret = parse_pair(ties, j);
-		if (ret)
-			break;
-	}
-	return ret;
-}
-
 static int parse_version(struct lt_json *j)
 {
 	int64_t version = 0;
@@ -73,7 +43,8 @@ static int parse_state(struct lt_table *ties, bool *nested, struct lt_json *j)
 			ret = parse_version(j);
 		} else if (lt_str_is(key, "ties")) {
 			has_ties = true;
-			ret = parse_pairs(ties, j);
+			ret = lt_json_take(j, '{') ? lt_json_metadata(j, ties) :
+						     lt_json_expected(j, "an object of ties");
 		} else {
 			ret = lt_json_skip_value(j);
 		}
@@ -88,16 +59,16 @@ static int parse_state(struct lt_table *ties, bool *nested, struct lt_json *j)
 int lt_ties_parse(struct lt_table *ties, bool *nested, struct lt_str state, struct lt_error *err)
 {
 	/* The reader decodes strings in place, so it needs a copy. */
-	char *text = calloc(1, state.len + LT_JSON_PADDING);
+	char *text = lt_table_alloc(ties, state.len + LT_JSON_PADDING);
 	struct lt_json j = { .start = text, .at = text, .err = err };
 	int ret;
 
 	if (!text)
 		return lt_fail_nomem(err);
 	memcpy(text, state.data, state.len);
+	memset(text + state.len, 0, LT_JSON_PADDING);
 	*nested = false;
 	ret = parse_state(ties, nested, &j);
-	free(text);
 	return ret == -EBADMSG ? lt_fail_in(err, ret, DAMAGED) : ret;
 }
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A checkpoint's containers and plain values as JSON. lt_file_nesting(3) has the form. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "format/torch/torch.h"
 #include "format/write.h"
@@ -166,20 +165,17 @@ static void write_node(struct writer *w, struct lt_py *o)
 
 int lt_torch_nesting(char **out, struct lt_py *root, struct lt_error *err)
 {
-	size_t len;
-	struct writer w = { .out = open_memstream(out, &len) };
-	bool failed;
+	struct lt_text text = { 0 };
+	int ret = lt_text_open(&text, err);
 
-	if (!w.out)
-		return lt_fail_nomem(err);
-	write_node(&w, root);
-	failed = ferror(w.out);
-	if (fclose(w.out) || failed || !*out)
-		return lt_fail_nomem(err);
-	if (len > TEXT_MAX)
+	if (!ret)
+		write_node(&(struct writer){ .out = text.stream }, root);
+	ret = lt_text_close(&text, ret, err);
+	*out = text.data;
+	if (!ret && text.len > TEXT_MAX)
 		return lt_fail(err, -E2BIG,
 			       "the pickle unfolds to values that are over the limit of %" PRIu64
 			       " bytes",
 			       TEXT_MAX);
-	return 0;
+	return ret;
 }

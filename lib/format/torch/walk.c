@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* From a checkpoint's nested containers to tensors and metadata with dotted names. */
-#include <stdio.h>
-
 #include "format/torch/torch.h"
 
 #define DEPTH_MAX 500

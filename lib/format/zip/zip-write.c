@@ -21,13 +21,14 @@ int lt_npz_check(const struct lt_tensor *t, struct lt_error *err)
 	return lt_npy_check(t, err);
 }
 
-/* What local and central headers have in common, up to the CRC. */
+/* What local and central headers have in common, which ends with the CRC. */
 static void write_common(FILE *out, const struct lt_zip_entry *e)
 {
 	lt_write_le(out, VERSION_ZIP64, 2);
 	lt_write_le(out, FLAGS, 2);
 	lt_write_le(out, e->deflated ? 8 : 0, 2);
 	lt_write_le(out, FIRST_DAY << 16, 4);
+	lt_write_le(out, e->crc, 4);
 }
 
 static void write_name(FILE *out, const struct lt_zip_entry *e)
@@ -44,7 +45,6 @@ void lt_zip_local(FILE *out, const struct lt_zip_entry *e)
 
 	fputs("PK\3\4", out);
 	write_common(out, e);
-	lt_write_le(out, e->crc, 4);
 	lt_write_le(out, e->large ? UINT32_MAX : e->packed_size, 4);
 	lt_write_le(out, e->large ? UINT32_MAX : e->size, 4);
 	lt_write_le(out, name, 2);
@@ -69,7 +69,6 @@ static void write_central(FILE *out, const struct lt_zip_entry *e)
 	fputs("PK\1\2", out);
 	lt_write_le(out, MADE_ON_UNIX | VERSION_ZIP64, 2);
 	write_common(out, e);
-	lt_write_le(out, e->crc, 4);
 	lt_write_le(out, UINT64_MAX, 8);
 	lt_write_le(out, e->name.len + strlen(ENDING), 2);
 	lt_write_le(out, 28, 2);
