@@ -226,12 +226,25 @@ static struct tally sample(struct probe *p, uint64_t first, uint64_t count, uint
 	return total;
 }
 
-static bool is_new(const struct probe *p, struct tally t, bool whole_file)
+/* Whether all blocks after the header fail. A small file's header has blocks of its own. */
+static bool all_data_failed(struct probe *p)
+{
+	uint64_t first = p->extent_count ? p->extents->offset / p->sums->block : 0;
+	struct tally t;
+
+	/* One stray write could hit every block of a file that has only a few. */
+	if (first + NEW_BLOCKS > p->blocks)
+		first = 0;
+	t = sample(p, first, p->blocks - first, FILE_SAMPLES);
+	return t.failed == t.blocks;
+}
+
+static bool is_new(struct probe *p, struct tally t, bool whole_file)
 {
 	bool ordinary = !t.unusual && 2 * t.ordinary_bytes >= t.bytes;
 
 	/* Garbage would hardly cover all of a file and spare its header, so that file is new. */
-	if (!t.changed || (p->corrupt_values && !(whole_file && t.failed == t.blocks)))
+	if (!t.changed || (p->corrupt_values && !(whole_file && all_data_failed(p))))
 		return false;
 	/* Flips that spare no block are enough to hit an exponent. */
 	if (p->sums->hashes_only)
