@@ -153,8 +153,10 @@ int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struc
 	return ret ? lt_fail_in(err, ret, "%s", source->name) : 0;
 }
 
-/* Opens the file that is to be parsed for @path. Fails with -EISDIR for a folder, or with -EAGAIN
- * to be called again. */
+/*
+ * Opens the file that is to be parsed for @path. Fails with -EISDIR for a folder, or with -EAGAIN
+ * to be called again.
+ */
 static int open_source(struct lt_source **out, struct lt_opener opener, const char *path,
 		       struct lt_error *err)
 {

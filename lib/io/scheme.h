@@ -97,8 +97,7 @@ static inline bool lt_is_absence(int code)
 int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,
 		   struct lt_error *err);
 
-/* Opens a local file by a descriptor, which is duplicated. Messages call it @name, if it has one.
- */
+/* Opens a local file by a duplicate of @fd. Messages call it @name, unless that is NULL. */
 int lt_source_open_fd(struct lt_source **out, struct lt_context *ctx, int fd, const char *name,
 		      struct lt_error *err);
 

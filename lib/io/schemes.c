@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The table of schemes. Nothing else is in this file, so that a test can link a table of its own.
- */
+/* The table of schemes. It is alone in this file, so that a test can link a table of its own. */
 #include "io/scheme.h"
 
 const struct lt_scheme *const lt_schemes[] = {

@@ -236,6 +236,11 @@ START_TEST(only_safetensors_is_taken_if_that_is_asked_for)
 	OK(lt_file_open_memory(&file, model.data, model.size, only, &err));
 	FAILS(lt_file_nesting(&nesting, file, &err), -ENODATA, "not a PyTorch checkpoint");
 	check_file(file);
+	/* A packed file is refused unread, so damage to it makes no difference. */
+	save("cut", sample(0));
+	OK(lt_file_pack("cut", "cut.ltz", NULL, &err));
+	ck_assert(!truncate("cut.ltz", 20));
+	FAILS(lt_file_open(&file, "cut.ltz", only, &err), -ENOEXEC, "not a plain safetensors file");
 	FAILS(lt_file_open_memory(&file, array.data, array.size, only, &err), -ENOEXEC,
 	      "not a plain safetensors file");
 	save("array.safetensors", array);

@@ -336,6 +336,7 @@ START_TEST(patterns_match_in_the_order_of_their_numbers)
 		save_llmc(names[i], 20240520, 1, i + 1, 2 * (i + 1));
 	check_sizes(PATHS("p[0-9]*"), NULL, NULL, "123");
 	check_sizes(PATHS("q???", "p2", "p1"), "tokens", NULL, "456721");
+	check_sizes(PATHS("p?", "p[2-9]"), NULL, NULL, "122");
 	check_sizes(PATHS("p[1]"), NULL, NULL, "8");
 	check_sizes(PATHS("p[2]"), NULL, RAW(KiB, LT_U8, -1), "4");
 
