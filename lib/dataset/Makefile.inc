@@ -8,8 +8,6 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/buffer-pool.h \
 	lib/dataset/builder.c \
 	lib/dataset/builder.h \
-	lib/dataset/chunk-cache.c \
-	lib/dataset/chunk-cache.h \
 	lib/dataset/cold.c \
 	lib/dataset/cold.h \
 	lib/dataset/column.c \
@@ -17,7 +15,6 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/convert.c \
 	lib/dataset/convert.h \
 	lib/dataset/crcs.c \
-	lib/dataset/crcs.h \
 	lib/dataset/dataset.c \
 	lib/dataset/dataset.h \
 	lib/dataset/gather.c \

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Checking the CRCs of the archive members that a dataset reads rows of. */
-#include "dataset/crcs.h"
-
 #include <lazytensor/file.h>
 #include <stdlib.h>
 

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "compute/call.h"
 #include "compute/range.h"
-#include "dataset/chunk-cache.h"
+#include "dataset/row-reader.h"
 #include "tensor/view.h"
 
 #define COPY_BYTES GiB

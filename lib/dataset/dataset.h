@@ -5,7 +5,6 @@
 
 #include "dataset/buffer-pool.h"
 #include "dataset/column.h"
-#include "dataset/crcs.h"
 
 struct lt_field_state {
 	char *name;
@@ -20,6 +19,22 @@ struct lt_field_state {
 	uint64_t max_length, pad_multiple;
 	bool packed;
 	struct lt_tensor *pad; /* one block of the delivered dtype; NULL for zero bytes */
+};
+
+/* Reading 1 / this of something at random costs about as much as reading it all in sequence. */
+#define LT_SHARE_WORTH_CHECKING 16
+
+/*
+ * The stored ZIP members under a dataset. Each has one CRC-32, which no single row can be held to.
+ * Safe from any thread.
+ */
+struct lt_crcs {
+	struct lt_tensor **tensors; /* the bytes of each, under the name of a shard */
+	atomic_bool *passed;
+	size_t count;
+	bool keep_cached;
+	_Atomic uint64_t looked_up; /* samples, by loaders of a single step */
+	_Atomic(struct lt_error *) damage; /* the first that was found */
 };
 
 struct lt_dataset {
@@ -46,5 +61,15 @@ static inline size_t lt_field_shard(const struct lt_field_state *f, uint64_t sam
 /* Turns a sample's two offsets into its first row in the column, and its length. */
 int lt_field_bounds(const struct lt_field_state *f, uint64_t sample, int64_t bounds[2],
 		    struct lt_error *err);
+
+/* The rest are in crcs.c. */
+
+/* Lists the members that are worth checking in set->crcs, which is destroyed even on failure. */
+int lt_crcs_find(struct lt_dataset *set, struct lt_error *err);
+void lt_crcs_destroy(struct lt_crcs *crcs);
+
+bool lt_crcs_passed(const struct lt_crcs *crcs);
+/* Reads those that have not passed yet, which takes long, or until *@cancelled. */
+int lt_crcs_check(struct lt_dataset *set, const atomic_bool *cancelled, struct lt_error *err);
 
 #endif

@@ -9,8 +9,14 @@
 #ifndef LT_DATASET_ROW_READER_H
 #define LT_DATASET_ROW_READER_H
 
-#include "dataset/chunk-cache.h"
 #include "dataset/read.h"
+
+struct lt_chunk_cache;
+
+/* For as many of @chunks, of at most @chunk_size, as fit in @nbytes. Pages come on first use. */
+int lt_chunk_cache_new(struct lt_chunk_cache **out, uint64_t chunks, uint64_t chunk_size,
+		       uint64_t nbytes, struct lt_error *err);
+void lt_chunk_cache_free(struct lt_chunk_cache *cache);
 
 /* Serves one thread at a time. Start it zeroed, but for the first field. */
 struct lt_row_reader {
