@@ -184,6 +184,7 @@ START_TEST(seeking_and_freeing_drain_the_reads)
 }
 END_TEST
 
+/* In the last case nothing checks for changes, so the fetch that fails has to name the shard. */
 START_TEST(a_cold_shard_that_shrinks_is_an_error)
 {
 	struct lt_loader *loader;
@@ -195,7 +196,10 @@ START_TEST(a_cold_shard_that_shrinks_is_an_error)
 	set = open_counting(ctx);
 	ck_assert(!truncate("s1", 100 * KiB + 1));
 	make_all_cold();
-	loader = LOADER(set, .batch_size = 64, .order = LT_ORDER_SHUFFLE, .flags = FLAGS);
+	if (_i < 2)
+		loader = LOADER(set, .batch_size = 64, .order = LT_ORDER_SHUFFLE, .flags = FLAGS);
+	else
+		loader = LOADER(set, .batch_size = 200, .flags = LT_LOADER_IMMUTABLE);
 	FAILS(lt_loader_next(loader, LT_FOREVER, &batch, &err), -ESTALE,
 	      "s1: tensor 'data': the file has been truncated");
 	lt_loader_free(loader);
@@ -220,5 +224,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, long_cold_windows_are_cast, 0, 2);
 	tcase_add_loop_test(tests, routing_works_where_mincore_does_not, 0, 2);
 	tcase_add_test(tests, seeking_and_freeing_drain_the_reads);
-	tcase_add_loop_test(tests, a_cold_shard_that_shrinks_is_an_error, 0, 2);
+	tcase_add_loop_test(tests, a_cold_shard_that_shrinks_is_an_error, 0, 3);
 }
