@@ -62,8 +62,7 @@ struct lt_builder {
 	/* Set by the owner. */
 	const struct lt_loader_config *config;
 	struct lt_copy_queue *copy_queue; /* NULL for the CPU */
-	/* When a wait is over, @task is posted to @pool to run this. Otherwise it is the owner's.
-	 */
+	/* When a wait is over, @task is posted to @pool to run this. The owner posts it too. */
 	void (*resume)(struct lt_task *task);
 	struct lt_pool *pool;
 	struct lt_task task;

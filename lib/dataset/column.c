@@ -224,8 +224,7 @@ static void read_maps(struct lt_address_space *s)
 	fclose(maps);
 }
 
-/* Whether the caller's memory is a mapping of a file, as a numpy memmap's is, or that is unknown.
- */
+/* Whether the caller's memory maps a file, as a numpy memmap does. True if that is unknown. */
 static bool may_be_mapped(struct lt_address_space *s, const void *data, uint64_t length)
 {
 	uint64_t start = (uintptr_t)data;
