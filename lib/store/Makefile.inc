@@ -18,7 +18,6 @@ liblazytensor_la_SOURCES += \
 	lib/store/output.c \
 	lib/store/output.h \
 	lib/store/plan.c \
-	lib/store/previous.c \
 	lib/store/save.c \
 	lib/store/save.h \
 	lib/store/sink.c \

@@ -73,12 +73,8 @@ int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *
 int lt_save_check_cancelled(void *save, struct lt_error *err);
 
 /* checkpoint.c */
-/* In the metadata of an index that only leads to the whole file, while old shards are removed. */
-#define LT_WHOLE_MARK "ltsave:whole"
 /* Has the transaction replace the file, or its shards and index, whichever form is there. */
 void lt_save_as_checkpoint(struct lt_save *s);
-
-/* previous.c */
 /* Once the transaction has begun: notes what shards are there, and refuses another model's. */
 int lt_save_check_previous(struct lt_save *s, struct lt_error *err);
 /* For struct lt_txn_opts. */
