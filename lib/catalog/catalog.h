@@ -30,6 +30,11 @@ int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, str
 int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struct lt_layout *raw,
 		   uint64_t raw_offset, struct lt_error *err);
 
+struct lt_extent;
+/* Where the tensors of @table lie in @file, in order of offset. *@out is from malloc(). */
+int lt_table_extents(struct lt_extent **out, size_t *count, const struct lt_table *table,
+		     const struct lt_source *file, struct lt_error *err);
+
 /* Whether a file that an index or a config names lies in its folder, or below. */
 bool lt_name_stays_inside(const char *name);
 

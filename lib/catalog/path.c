@@ -49,6 +49,28 @@ static void name_suspect(struct lt_summed *summed, struct lt_error *err)
 	lt_table_destroy(&table);
 }
 
+static int by_offset(const void *left, const void *right)
+{
+	const struct lt_extent *a = left, *b = right;
+
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+int lt_table_extents(struct lt_extent **out, size_t *count, const struct lt_table *table,
+		     const struct lt_source *file, struct lt_error *err)
+{
+	*count = 0;
+	*out = calloc(table->count + 1, sizeof(**out));
+	if (!*out)
+		return lt_fail_nomem(err);
+	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++)
+		if (e->dtype && e->nbytes && e->storage->source == file)
+			(*out)[(*count)++] = (struct lt_extent){ e->offset, e->nbytes, e->dtype,
+								 e->quirks & LT_SWAPPED };
+	qsort(*out, *count, sizeof(**out), by_offset);
+	return 0;
+}
+
 /* Lets a checksum mismatch be judged by where the tensors lie. */
 static int list_extents(struct lt_extent **out, size_t *count, struct lt_source *file,
 			struct lt_error *err)
@@ -56,16 +78,8 @@ static int list_extents(struct lt_extent **out, size_t *count, struct lt_source 
 	struct lt_table table = { 0 };
 	int ret = lt_catalog_source(&table, file, err);
 
-	*count = 0;
-	if (!ret && !(*out = calloc(table.count + 1, sizeof(**out))))
-		ret = lt_fail_nomem(err);
-	for (size_t i = 0; !ret && i < table.count; i++) {
-		const struct lt_entry *e = &table.entries[i];
-		enum lt_dtype dtype = e->quirks & LT_SWAPPED ? LT_DTYPE_NONE : e->dtype;
-
-		if (e->dtype && e->nbytes && e->storage->source == file)
-			(*out)[(*count)++] = (struct lt_extent){ e->offset, e->nbytes, dtype };
-	}
+	if (!ret)
+		ret = lt_table_extents(out, count, &table, file, err);
 	lt_table_destroy(&table);
 	return ret;
 }

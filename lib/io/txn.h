@@ -23,10 +23,14 @@ struct lt_waiting {
 	void *arg;
 };
 
+static inline int lt_waiting_poll(struct lt_waiting waiting, struct lt_error *err)
+{
+	return waiting.fn ? waiting.fn(waiting.arg, err) : 0;
+}
+
 struct lt_txn_opts {
 	struct lt_context *ctx;
-	bool is_folder; /* the name becomes a folder; -ENOTEMPTY unless it is free or an empty one
-			 */
+	bool is_folder; /* the name becomes one; -ENOTEMPTY unless it is free or an empty folder */
 	bool keep_cached; /* leave what is written in the page cache */
 	struct lt_waiting waiting; /* optional, for while begin waits for another writer */
 	/*
@@ -38,8 +42,7 @@ struct lt_txn_opts {
 };
 
 struct lt_txn_member {
-	/* NULL for the transaction's own name. Otherwise a shard's name, or a path in the folder.
-	 */
+	/* NULL for the transaction's own name, or else a shard's name or a path in the folder. */
 	const char *name;
 	const char *like; /* a file to take permissions from; NULL for those of what is replaced */
 	uint64_t min_size; /* it will have at least so many bytes */

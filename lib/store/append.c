@@ -8,10 +8,11 @@
 #include "base/opts.h"
 #include "catalog/catalog.h"
 #include "format/numpy/npy.h"
+#include "format/write.h"
 #include "io/in-place.h"
 #include "io/names.h"
 #include "io/sums/summed.h"
-#include "store/save.h"
+#include "store/input.h"
 
 struct lt_appender {
 	char *path; /* as given */
@@ -49,15 +50,22 @@ static int make_header(struct lt_text *header, const struct lt_appender *a, stru
 	return ret;
 }
 
+/* The first commit to a new file, which has no header yet, creates it. */
 static int commit(struct lt_appender *a, struct lt_error *err)
 {
-	struct lt_text header = { 0 };
-	int ret = make_header(&header, a, err);
+	struct lt_sums *sums = keeps_sums(a) ? &a->sums : NULL;
+	struct lt_text text = { 0 };
+	int ret = make_header(&text, a, err);
+	struct lt_str header = { text.data, text.len };
 
-	if (!ret)
-		ret = lt_growing_commit(a->file, (struct lt_str){ header.data, header.len }, a->end,
-					keeps_sums(a) ? &a->sums : NULL, err);
-	free(header.data);
+	if (!ret && a->header_size) {
+		ret = lt_growing_commit(a->file, header, a->end, sums, err);
+	} else if (!ret) {
+		a->end = a->header_size = header.len;
+		a->sums.growing = true;
+		ret = lt_growing_create(a->file, header, sums, err);
+	}
+	free(text.data);
 	return ret;
 }
 
@@ -79,20 +87,6 @@ static int describe(struct lt_tensor **out, const struct lt_layout *row, struct 
 	lt_tensor_unref(one);
 	ret = lt_tensor_describe(out, &layout, (struct lt_naming){ 0 }, err);
 	return ret ? ret : lt_npy_check(*out, err);
-}
-
-static int create(struct lt_appender *a, struct lt_error *err)
-{
-	struct lt_text header = { 0 };
-	int ret = make_header(&header, a, err);
-
-	a->sums.growing = true;
-	if (!ret)
-		ret = lt_growing_create(a->file, (struct lt_str){ header.data, header.len },
-					keeps_sums(a) ? &a->sums : NULL, err);
-	free(header.data);
-	a->end = a->header_size = header.len;
-	return ret;
 }
 
 static bool has_rows_of(const struct lt_tensor *t, uint32_t skip, const struct lt_tensor *array)
@@ -128,7 +122,8 @@ static int use_stored_array(struct lt_appender *a, const struct lt_tensor *t, st
 	if (!ret && !strcmp(after, LT_NPY_MAGIC))
 		return lt_fail(err, -ENOTSUP,
 			       "a second array follows the first, and would be lost");
-	if (summed && (ret = lt_summed_stands(summed, err)) < 0)
+	ret = summed ? lt_summed_stands(summed, err) : 0;
+	if (ret < 0)
 		return ret;
 	if (summed && !summed->replaced) {
 		a->sums = summed->sums;
@@ -154,7 +149,9 @@ static int resume(struct lt_appender *a, struct lt_error *err)
 		ret = lt_fail(err, -ENOTSUP,
 			      "rows can be added only to an npy file, and this is %s",
 			      table.format);
-	if (!ret && !(ret = lt_entry_tensor(&t, table.entries, err)))
+	if (!ret)
+		ret = lt_entry_tensor(&t, table.entries, err);
+	if (!ret)
 		ret = use_stored_array(a, t, err);
 	lt_tensor_unref(t);
 	lt_table_destroy(&table);
@@ -179,7 +176,7 @@ static int start(struct lt_appender *a, const struct lt_layout *row, struct lt_e
 	if (exists && !replace)
 		ret = resume(a, err);
 	else if (row)
-		ret = create(a, err);
+		ret = commit(a, err);
 	else
 		ret = lt_fail(err, -EINVAL, "a new file needs the layout of a row");
 	if (!ret && !lt_shape_nbytes(&a->row_bytes, a->array->dtype, a->array->itemsize,
@@ -243,15 +240,13 @@ static int write_piece(void *arg, const void *data, size_t len, struct lt_error 
 
 static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_error *err)
 {
-	struct lt_scan_opts scan = { .context = a->opts.context,
-				     .stream = a->opts.stream,
-				     .flags = a->opts.flags & LT_APPEND_SATURATE ?
-						      LT_SCAN_SATURATE :
-						      0 };
+	struct lt_save_input input = {
+		.opts.context = a->opts.context,
+		.opts.stream = a->opts.stream,
+		.opts.flags = a->opts.flags & LT_APPEND_SATURATE ? LT_SCAN_SATURATE : 0,
+	};
 	enum lt_dtype dtype = a->array->dtype;
-	uint64_t done = 0, total,
-		 count = rows->rank == a->array->rank ? (uint64_t)rows->shape[0] : 1;
-	struct lt_save_input input = { 0 };
+	uint64_t total, count = rows->rank == a->array->rank ? (uint64_t)rows->shape[0] : 1;
 	struct lt_tensor *like;
 	int ret;
 
@@ -269,11 +264,11 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 		return ret;
 	ret = lt_input_add(&input, rows, like, err);
 	if (!ret && keeps_sums(a))
-		ret = lt_input_require_checks(&input, &scan, false, err);
+		ret = lt_input_require_checks(&input, false, err);
 	if (ret >= 0)
-		ret = lt_input_start(&input, &scan, 0, err);
+		ret = lt_input_start(&input, 0, err);
 	if (!ret && like->nbytes)
-		ret = lt_input_next(&input, &done, write_piece, a, err);
+		ret = lt_input_next(&input, write_piece, a, err);
 	lt_input_destroy(&input);
 	lt_tensor_unref(like);
 	if (!ret)
@@ -286,9 +281,9 @@ int lt_appender_write(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 {
 	int ret = check_usable(a, err);
 
-	if (ret || (ret = write_rows(a, rows, err)))
-		return lt_fail_in(err, ret, "%s", a->path);
-	return 0;
+	if (!ret)
+		ret = write_rows(a, rows, err);
+	return ret ? lt_fail_in(err, ret, "%s", a->path) : 0;
 }
 
 int lt_appender_commit(struct lt_appender *a, struct lt_error *err)

@@ -195,7 +195,8 @@ static int compare(const struct old_shards *old, struct lt_error *err)
 		had, s->count, kept);
 }
 
-int lt_save_check_previous(struct lt_save *s, struct lt_error *err)
+/* Notes what shards are there, and refuses another model's. */
+static int check_previous(struct lt_save *s, struct lt_error *err)
 {
 	const char *name = s->txn->name;
 	struct lt_listings listings = { 0 };
@@ -267,12 +268,12 @@ static int make_index(void *save, struct lt_text *text, const char *prefix, stru
 	return lt_text_close(text, ret, err);
 }
 
-void lt_save_as_checkpoint(struct lt_save *s)
+int lt_save_as_checkpoint(struct lt_save *s, struct lt_error *err)
 {
 	s->checkpoint.shards = s->shards;
-	s->checkpoint.with_sums = !(s->opts.flags & LT_SAVE_NO_CHECKSUMS);
 	s->checkpoint.make_index = make_index;
 	s->checkpoint.check_cancelled = lt_save_check_cancelled;
 	s->checkpoint.arg = s;
 	s->txn->checkpoint = &s->checkpoint;
+	return check_previous(s, err);
 }

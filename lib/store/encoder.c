@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Batches of chunks. */
+/* The encoder fills a batch of chunks, codes them on the pool, and emits them in order. */
 #include "store/encoder.h"
 
 #include "base/error.h"
@@ -11,8 +11,11 @@
 static void code_chunk(void *arg, uint64_t i)
 {
 	struct lt_encoder *e = arg;
+	struct lt_encoder_chunk *chunk = &e->chunks[i];
 
-	e->ops->code(&e->chunks[i], e->ctx->opts.isa);
+	if (!chunk->state)
+		chunk->state = calloc(1, e->ops->state_size);
+	chunk->length = chunk->state ? e->ops->code(chunk, e->ctx->opts.isa) : -ENOMEM;
 }
 
 static int run(struct lt_encoder *e, struct lt_error *err)
@@ -35,7 +38,9 @@ static int run(struct lt_encoder *e, struct lt_error *err)
 
 int lt_encoder_cut(struct lt_encoder *e, struct lt_error *err)
 {
-	return e->chunks && e->chunks[e->count].size && ++e->count == e->room ? run(e, err) : 0;
+	if (!e->chunks || !e->chunks[e->count].size)
+		return 0;
+	return ++e->count == e->room ? run(e, err) : 0;
 }
 
 int lt_encoder_flush(struct lt_encoder *e, struct lt_error *err)
@@ -77,5 +82,4 @@ void lt_encoder_destroy(struct lt_encoder *e)
 		if (e->chunks[i].state)
 			e->ops->free(e->chunks[i].state);
 	lt_pages_unmap(e->chunks, e->room * sizeof(*e->chunks));
-	e->chunks = NULL;
 }

@@ -19,7 +19,9 @@ struct lt_encoder_chunk {
 };
 
 struct lt_encoder_ops {
-	void (*code)(struct lt_encoder_chunk *chunk, enum lt_isa isa); /* on any thread */
+	size_t state_size; /* a state starts zeroed */
+	/* Fills chunk->out, on any thread. Returns its length, or an error. */
+	ssize_t (*code)(struct lt_encoder_chunk *chunk, enum lt_isa isa);
 	void (*free)(void *state);
 	int (*emit)(void *owner, const struct lt_encoder_chunk *chunk, struct lt_error *err);
 };
@@ -38,7 +40,7 @@ int lt_encoder_write(struct lt_encoder *e, const void *data, size_t len, struct 
 		     struct lt_error *err);
 /* Ends the chunk that is being filled. */
 int lt_encoder_cut(struct lt_encoder *e, struct lt_error *err);
-/* Likewise, and emits all. */
+/* Ends the chunk that is being filled, and emits all that are waiting. */
 int lt_encoder_flush(struct lt_encoder *e, struct lt_error *err);
 void lt_encoder_destroy(struct lt_encoder *e);
 

@@ -65,10 +65,9 @@ int lt_input_add(struct lt_save_input *in, struct lt_tensor *t, const struct lt_
 	return ret;
 }
 
-int lt_input_require_checks(struct lt_save_input *in, const struct lt_scan_opts *opts,
-			    bool optional, struct lt_error *err)
+int lt_input_require_checks(struct lt_save_input *in, bool optional, struct lt_error *err)
 {
-	bool verify = !(opts->flags & LT_SCAN_NO_VERIFY);
+	bool verify = !(in->opts.flags & LT_SCAN_NO_VERIFY);
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < in->count; i++)
@@ -79,8 +78,6 @@ int lt_input_require_checks(struct lt_save_input *in, const struct lt_scan_opts 
 		lt_unchecked_destroy(&in->unchecked);
 		return 0;
 	}
-	in->unchecked.ctx = opts->context;
-	in->unchecked.scan_flags = opts->flags & LT_SCAN_KEEP_CACHED;
 	return 1;
 }
 
@@ -159,10 +156,11 @@ static void choose_snapshot(struct lt_save_input *in, uint64_t room)
 	}
 }
 
-static int start_scan(struct lt_save_input *in, struct lt_scan_opts opts, struct lt_error *err)
+static int start_scan(struct lt_save_input *in, struct lt_error *err)
 {
 	struct lt_tensor **tensors = calloc(in->count + 1, sizeof(struct lt_tensor *));
 	enum lt_dtype *dtypes = calloc(in->count + 1, sizeof(*dtypes));
+	struct lt_scan_opts opts = in->opts;
 	int ret = tensors && dtypes ? 0 : lt_fail_nomem(err);
 	size_t count = 0;
 
@@ -181,15 +179,14 @@ static int start_scan(struct lt_save_input *in, struct lt_scan_opts opts, struct
 	return ret;
 }
 
-static int start_snapshot(struct lt_save_input *in, const struct lt_scan_opts *scan,
-			  struct lt_error *err)
+static int start_snapshot(struct lt_save_input *in, struct lt_error *err)
 {
 	struct lt_load_opts opts = {
 		.size = sizeof(opts),
-		.context = scan->context,
-		.stream = scan->stream,
-		.flags = (scan->flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0) |
-			 (scan->flags & LT_SCAN_SATURATE ? LT_LOAD_SATURATE : 0)
+		.context = in->opts.context,
+		.stream = in->opts.stream,
+		.flags = (in->opts.flags & LT_SCAN_NO_VERIFY ? LT_LOAD_NO_VERIFY : 0) |
+			 (in->opts.flags & LT_SCAN_SATURATE ? LT_LOAD_SATURATE : 0)
 	};
 	struct lt_load_item *items = calloc(in->count + 1, sizeof(*items));
 	size_t count = 0;
@@ -206,14 +203,13 @@ static int start_snapshot(struct lt_save_input *in, const struct lt_scan_opts *s
 	return ret;
 }
 
-int lt_input_start(struct lt_save_input *in, const struct lt_scan_opts *opts,
-		   uint64_t snapshot_bytes, struct lt_error *err)
+int lt_input_start(struct lt_save_input *in, uint64_t snapshot_bytes, struct lt_error *err)
 {
 	int ret;
 
 	choose_snapshot(in, snapshot_bytes);
-	ret = start_snapshot(in, opts, err);
-	return ret ? ret : start_scan(in, *opts, err);
+	ret = start_snapshot(in, err);
+	return ret ? ret : start_scan(in, err);
 }
 
 int lt_input_await_snapshot(struct lt_save_input *in, struct lt_error *err)
@@ -242,12 +238,11 @@ int lt_input_await_snapshot(struct lt_save_input *in, struct lt_error *err)
 	return ret;
 }
 
-int lt_input_next(struct lt_save_input *in, uint64_t *done, lt_consume_fn *consume, void *arg,
-		  struct lt_error *err)
+int lt_input_next(struct lt_save_input *in, lt_consume_fn *consume, void *arg, struct lt_error *err)
 {
 	struct lt_input_part *p = &in->parts[in->next];
 	struct lt_span span = { 0 };
-	int ret = lt_unchecked_check(&in->unchecked, consume, arg, err);
+	int ret = lt_unchecked_check(&in->unchecked, &in->opts, in->waiting, err);
 
 	lt_unchecked_destroy(&in->unchecked);
 	while (!ret && !span.last) {
@@ -256,16 +251,20 @@ int lt_input_next(struct lt_save_input *in, uint64_t *done, lt_consume_fn *consu
 			span.data = lt_tensor_address(p->tensor) + span.offset;
 			span.nbytes = lt_min(p->nbytes - span.offset, STEP);
 			span.last = span.offset + span.nbytes == p->nbytes;
-		} else if ((ret = lt_scan_next(in->scan, LT_FOREVER, &span, err)) < 0) {
-			return ret;
+		} else {
+			ret = lt_scan_next(in->scan, LT_FOREVER, &span, err);
 		}
-		ret = consume(arg, span.data, span.nbytes, err);
+		if (ret >= 0)
+			ret = lt_waiting_poll(in->waiting, err);
+		if (!ret)
+			ret = consume(arg, span.data, span.nbytes, err);
+		if (!ret)
+			in->bytes_done += span.nbytes;
 	}
 	if (ret)
 		return ret;
 	lt_tensor_unref(p->tensor);
 	p->tensor = NULL;
-	*done += p->nbytes;
 	in->next++;
 	return 0;
 }
@@ -278,5 +277,4 @@ void lt_input_destroy(struct lt_save_input *in)
 	for (size_t i = 0; i < in->count; i++)
 		lt_tensor_unref(in->parts[i].tensor);
 	free(in->parts);
-	*in = (struct lt_save_input){ 0 };
 }

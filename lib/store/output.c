@@ -118,7 +118,8 @@ int lt_output_write(struct lt_output *o, const void *data, size_t len, struct lt
 		part = lt_min(len - done, o->part_size - used);
 		memcpy(b->data + used, (const char *)data + done, part);
 		o->position += part;
-		if (used + part == o->part_size && (ret = next_buffer(o, err)))
+		ret = used + part == o->part_size ? next_buffer(o, err) : 0;
+		if (ret)
 			return ret;
 	}
 	return 0;
@@ -179,5 +180,4 @@ void lt_output_destroy(struct lt_output *o)
 	}
 	lt_pool_free(o->writers);
 	lt_sums_destroy(&o->sums);
-	*o = (struct lt_output){ 0 };
 }

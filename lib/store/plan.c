@@ -8,7 +8,6 @@
 #include "base/shard-name.h"
 #include "compute/call.h"
 #include "format/table.h"
-#include "io/mapping.h"
 #include "store/save.h"
 
 static const struct lt_target *const targets[] = { &lt_target_npy, &lt_target_npz,
@@ -78,9 +77,12 @@ static int describe(struct lt_tensor **out, const struct lt_save *s,
 					       lt_cstr(item->name);
 	layout.dtype = item->dtype ? item->dtype : lt_tensor_dtype_as(t, s->opts.dtype);
 	layout.strides = NULL;
-	if ((ret = lt_check_cast(t, layout.dtype, err)) ||
-	    (ret = lt_tensor_describe(out, &layout, naming, err)) ||
-	    (ret = s->target->check(*out, err)))
+	ret = lt_check_cast(t, layout.dtype, err);
+	if (!ret)
+		ret = lt_tensor_describe(out, &layout, naming, err);
+	if (!ret)
+		ret = s->target->check(*out, err);
+	if (ret)
 		return lt_fail_in(err, ret, "tensor '%s'", LT_SHOW(naming.name));
 	if (s->target_flags & LT_TARGET_NAMES && !lt_utf8_valid(naming.name))
 		return lt_fail(err, -EINVAL, "the name '%s' is not UTF-8", LT_SHOW(naming.name));
@@ -181,14 +183,11 @@ static int fill_input(struct lt_save *s, const struct lt_save_item *items, struc
 static int add_item(struct lt_save *s, const struct lt_save_item *item, size_t i,
 		    struct lt_error *err)
 {
-	const struct lt_storage *storage;
-
 	if (item->reserved[0] | item->reserved[1] | item->reserved[2])
 		return lt_fail_reserved(err);
 	if (!item->tensor)
 		return lt_fail(err, -EINVAL, "item %zu has no tensor", i);
-	storage = item->tensor->storage;
-	s->uses_gpu |= storage->device.type != LT_DEVICE_CPU;
+	s->uses_gpu |= item->tensor->storage->device.type != LT_DEVICE_CPU;
 	if (!s->opts.context)
 		s->opts.context = lt_context_ref(lt_tensor_context(item->tensor));
 	return describe(&s->tensors[i], s, item, err);

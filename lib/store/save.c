@@ -33,32 +33,17 @@ int lt_save_check_cancelled(void *save, struct lt_error *err)
 	return s->cancelled ? lt_fail(err, -ECANCELED, "the save was cancelled") : 0;
 }
 
-struct relay {
-	struct lt_save *save;
-	lt_consume_fn *consume;
-	void *arg;
-};
-
-static int relay(void *arg, const void *data, size_t len, struct lt_error *err)
-{
-	struct relay *r = arg;
-	int ret = lt_save_check_cancelled(r->save, err);
-
-	if (ret || (ret = r->consume(r->arg, data, len, err)))
-		return ret;
-	r->save->bytes_done += len;
-	return 0;
-}
-
 int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *consume, void *arg,
 		   struct lt_error *err)
 {
-	for (uint64_t done = 0; done < t->nbytes; note_capture(s)) {
-		int ret = lt_input_next(&s->input, &done, relay, &(struct relay){ s, consume, arg },
-					err);
+	uint64_t end = s->input.bytes_done + t->nbytes;
+
+	while (s->input.bytes_done < end) {
+		int ret = lt_input_next(&s->input, consume, arg, err);
 
 		if (ret)
 			return ret;
+		note_capture(s);
 	}
 	s->tensors_done++;
 	return 0;
@@ -82,7 +67,7 @@ static int write_shard(struct lt_save *s, size_t shard, struct lt_error *err)
 
 	for (size_t i = 0; i < count && !(s->opts.flags & LT_SAVE_DEFLATE); i++)
 		member.min_size += tensors[i]->nbytes;
-	ret = lt_sink_open(&s->sink, s->txn, member, sink_form(s), err);
+	ret = lt_sink_open(&s->sink, s->opts.context, s->txn, member, sink_form(s), err);
 	if (!ret)
 		ret = s->target->write(s, tensors, count, err);
 	return ret ? ret : lt_sink_close(&s->sink, err);
@@ -182,34 +167,40 @@ static int begin(struct lt_save *s, struct lt_error *err)
 	return lt_txn_begin(&s->txn, s->path, &opts, err);
 }
 
+static int start_input(struct lt_save *s, struct lt_error *err)
+{
+	bool has_own_sums = s->target_flags & LT_TARGET_CHECKSUMS;
+	uint64_t flags = s->opts.flags;
+
+	s->input.waiting = (struct lt_waiting){ lt_save_check_cancelled, s };
+	s->input.opts = (struct lt_scan_opts){
+		.context = s->opts.context,
+		.stream = s->opts.stream,
+		.flags = (flags & LT_SAVE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0) |
+			 (flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0) |
+			 (flags & LT_SAVE_SATURATE ? LT_SCAN_SATURATE : 0),
+	};
+	if (has_own_sums || !(flags & LT_SAVE_NO_CHECKSUMS)) {
+		int checked = lt_input_require_checks(&s->input, !has_own_sums, err);
+
+		if (checked < 0)
+			return checked;
+		s->opts.flags |= checked ? 0 : LT_SAVE_NO_CHECKSUMS;
+	}
+	s->checkpoint.with_sums = !(s->opts.flags & LT_SAVE_NO_CHECKSUMS);
+	return lt_input_start(&s->input, s->opts.snapshot_bytes, err);
+}
+
 static int prepare(struct lt_save *s, const struct lt_save_item *items, size_t count,
 		   struct lt_error *err)
 {
-	struct lt_scan_opts scan = {
-		.stream = s->opts.stream,
-		.flags = (s->opts.flags & LT_SAVE_KEEP_CACHED ? LT_SCAN_KEEP_CACHED : 0) |
-			 (s->opts.flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0) |
-			 (s->opts.flags & LT_SAVE_SATURATE ? LT_SCAN_SATURATE : 0),
-	};
-	bool has_own_sums = s->target_flags & LT_TARGET_CHECKSUMS;
 	int ret = lt_save_plan(s, items, count, err);
 
 	if (!ret)
 		ret = begin(s, err);
 	if (!ret && s->target_flags & LT_TARGET_SHARDS)
-		ret = lt_save_check_previous(s, err);
-	if (ret)
-		return ret;
-	scan.context = s->sink.ctx = s->opts.context;
-	if (has_own_sums || !(s->opts.flags & LT_SAVE_NO_CHECKSUMS)) {
-		ret = lt_input_require_checks(&s->input, &scan, !has_own_sums, err);
-		if (ret < 0)
-			return ret;
-		s->opts.flags |= ret ? 0 : LT_SAVE_NO_CHECKSUMS;
-	}
-	if (s->target_flags & LT_TARGET_SHARDS)
-		lt_save_as_checkpoint(s);
-	return lt_input_start(&s->input, &scan, s->opts.snapshot_bytes, err);
+		ret = lt_save_as_checkpoint(s, err);
+	return ret ? ret : start_input(s, err);
 }
 
 /* Frees a save that has not run. If @ret is a failure, it names the path in the message. */
@@ -323,8 +314,11 @@ int lt_save_wait(struct lt_save *s, enum lt_save_stage stage, int timeout_ms, st
 		return ret;
 	while (!ret && !m->ready)
 		ret = lt_monitor_wait(m, &deadline, err);
-	if (!ret && (stage == LT_SAVE_DURABLE || !s->captured) && (ret = s->error.code) && err)
-		*err = s->error;
+	if (!ret && (stage == LT_SAVE_DURABLE || !s->captured) && s->error.code) {
+		ret = s->error.code;
+		if (err)
+			*err = s->error;
+	}
 	lt_monitor_unlock(m);
 	return ret;
 }
@@ -341,7 +335,7 @@ int lt_save_progress(struct lt_progress *progress, struct lt_save *s, struct lt_
 	struct lt_progress now = {
 		.tensors_done = s->tensors_done,
 		.tensors_total = s->count,
-		.bytes_done = s->bytes_done,
+		.bytes_done = s->input.bytes_done,
 		.bytes_total = s->bytes_total,
 	};
 	int ret = lt_generation_check(s->stages->generation, err);

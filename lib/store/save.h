@@ -52,11 +52,15 @@ struct lt_save {
 	pthread_t thread;
 	bool uses_gpu, holds_exit;
 	atomic_bool cancelled;
-	_Atomic uint64_t tensors_done, bytes_done;
+	_Atomic uint64_t tensors_done;
 	uint64_t bytes_total;
-	struct lt_monitor stages[2]; /* each is ready once its stage is reached, or never will be */
-	bool captured; /* guarded by the first */
-	struct lt_error error; /* the thread's until then */
+	/*
+	 * Each becomes ready once its stage is reached, or never will be. The saving thread sets
+	 * @captured under the first, and sets @error before any stage is given up.
+	 */
+	struct lt_monitor stages[2];
+	bool captured;
+	struct lt_error error;
 };
 
 /* plan.c. Chooses the format, by the name and the options. */
@@ -73,10 +77,11 @@ int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *
 int lt_save_check_cancelled(void *save, struct lt_error *err);
 
 /* checkpoint.c */
-/* Has the transaction replace the file, or its shards and index, whichever form is there. */
-void lt_save_as_checkpoint(struct lt_save *s);
-/* Once the transaction has begun: notes what shards are there, and refuses another model's. */
-int lt_save_check_previous(struct lt_save *s, struct lt_error *err);
+/*
+ * Has the transaction replace the file, or its shards and index, whichever form is there. Fails if
+ * those shards are another model's.
+ */
+int lt_save_as_checkpoint(struct lt_save *s, struct lt_error *err);
 /* For struct lt_txn_opts. */
 int lt_slot_in_use(struct lt_context *ctx, const char *name, const char *hidden);
 

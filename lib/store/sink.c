@@ -13,16 +13,13 @@
 /* Below this, a new chunk costs more than the right method saves. */
 #define TINY 1024
 
-static void pack_chunk(struct lt_encoder_chunk *chunk, enum lt_isa isa)
+static ssize_t pack_chunk(struct lt_encoder_chunk *chunk, enum lt_isa isa)
 {
-	struct lt_packer *p = chunk->state = chunk->state ? chunk->state : calloc(1, sizeof(*p));
+	struct lt_packer *p = chunk->state;
 
-	chunk->length = -ENOMEM;
-	if (!p)
-		return;
 	p->unpacker.isa = isa;
-	chunk->length = lt_planes_pack(p, &chunk->method, chunk->out, chunk->in, chunk->size,
-				       chunk->content);
+	return lt_planes_pack(p, &chunk->method, chunk->out, chunk->in, chunk->size,
+			      chunk->content);
 }
 
 static void packer_free(void *state)
@@ -59,10 +56,11 @@ static int emit_chunk(void *owner, const struct lt_encoder_chunk *chunk, struct 
 	return lt_output_write(&s->output, chunk->out, (size_t)chunk->length, err);
 }
 
-int lt_sink_open(struct lt_sink *s, struct lt_txn *txn, struct lt_txn_member member,
-		 enum lt_sink_form form, struct lt_error *err)
+int lt_sink_open(struct lt_sink *s, struct lt_context *ctx, struct lt_txn *txn,
+		 struct lt_txn_member member, enum lt_sink_form form, struct lt_error *err)
 {
-	static const struct lt_encoder_ops ops = { pack_chunk, packer_free, emit_chunk };
+	static const struct lt_encoder_ops ops = { sizeof(struct lt_packer), pack_chunk,
+						   packer_free, emit_chunk };
 	int ret;
 
 	s->packed = form == LT_SINK_PACKED;
@@ -71,7 +69,7 @@ int lt_sink_open(struct lt_sink *s, struct lt_txn *txn, struct lt_txn_member mem
 	s->large = false;
 	s->encoder.ops = &ops;
 	s->encoder.owner = s;
-	s->encoder.ctx = s->ctx;
+	s->encoder.ctx = ctx;
 	if (s->packed)
 		member.min_size = 0;
 	ret = lt_output_open(&s->output, txn, &member, form == LT_SINK_SUMMED, err);
@@ -128,12 +126,20 @@ int lt_sink_write_text(struct lt_sink *s, struct lt_text *text, int ret, struct 
 	return ret;
 }
 
+/* Writes all chunks so far, and leaves room in the index for what follows them. */
+static int flush_chunks(struct lt_sink *s, struct lt_error *err)
+{
+	int ret = lt_encoder_flush(&s->encoder, err);
+
+	return ret ? ret : grow_index(s, err);
+}
+
 int lt_sink_reserve(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
 {
-	int ret;
-
 	if (s->packed) {
-		if ((ret = lt_encoder_flush(&s->encoder, err)) || (ret = grow_index(s, err)))
+		int ret = flush_chunks(s, err);
+
+		if (ret)
 			return ret;
 		s->reserved_entry = s->entries++;
 		s->large = true;
@@ -150,21 +156,15 @@ int lt_sink_amend(struct lt_sink *s, const void *data, size_t len, struct lt_err
 	return lt_output_amend(&s->output, data, err);
 }
 
-static int write_index(struct lt_sink *s, struct lt_error *err)
-{
-	int ret = lt_encoder_flush(&s->encoder, err);
-
-	if (ret || (ret = grow_index(s, err)))
-		return ret;
-	lt_ltz_trailer(s->index, s->entries);
-	return lt_output_write(&s->output, s->index,
-			       s->entries * LT_LTZ_ENTRY_SIZE + LT_LTZ_TRAILER_SIZE, err);
-}
-
 int lt_sink_close(struct lt_sink *s, struct lt_error *err)
 {
-	int ret = s->packed ? write_index(s, err) : 0;
+	int ret = s->packed ? flush_chunks(s, err) : 0;
 
+	if (!ret && s->packed) {
+		lt_ltz_trailer(s->index, s->entries);
+		ret = lt_output_write(&s->output, s->index,
+				      s->entries * LT_LTZ_ENTRY_SIZE + LT_LTZ_TRAILER_SIZE, err);
+	}
 	return ret ? ret : lt_output_close(&s->output, err);
 }
 
@@ -173,5 +173,4 @@ void lt_sink_destroy(struct lt_sink *s)
 	lt_encoder_destroy(&s->encoder);
 	lt_output_destroy(&s->output);
 	free(s->index);
-	s->index = NULL;
 }

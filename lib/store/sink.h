@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where a file's bytes go: to the output as they are, or packed. The caller names it in messages.
- */
+/* Where a file's bytes go: to the output as they are, or packed. Messages do not name it. */
 #ifndef LT_STORE_SINK_H
 #define LT_STORE_SINK_H
 
@@ -9,9 +8,8 @@
 #include "store/encoder.h"
 #include "store/output.h"
 
-/* Start it as { ctx }. It serves one file after another. */
+/* Start it zeroed. It serves one file after another. */
 struct lt_sink {
-	struct lt_context *ctx;
 	struct lt_output output;
 	uint64_t position; /* before any packing */
 
@@ -32,8 +30,8 @@ enum lt_sink_form {
 };
 
 /* Creates @member in @txn. Its min_size is that of the content, before any packing. */
-int lt_sink_open(struct lt_sink *s, struct lt_txn *txn, struct lt_txn_member member,
-		 enum lt_sink_form form, struct lt_error *err);
+int lt_sink_open(struct lt_sink *s, struct lt_context *ctx, struct lt_txn *txn,
+		 struct lt_txn_member member, enum lt_sink_form form, struct lt_error *err);
 /* Says what comes next, which helps packing: a tensor, or for LT_DTYPE_NONE anything else. */
 int lt_sink_announce(struct lt_sink *s, enum lt_dtype dtype, uint64_t nbytes, struct lt_error *err);
 int lt_sink_write(struct lt_sink *s, const void *data, size_t len, struct lt_error *err);

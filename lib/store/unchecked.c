@@ -34,7 +34,8 @@ static int add_ignored_files(struct lt_unchecked *u, struct lt_unchecked_range r
 
 	for (size_t i = 0; !ret && i < source->input_count; i++)
 		ret = add_ignored_files(u, range, source->inputs[i], err);
-	if (!(source->facts.unchecked || source->facts.unused_sums.why == LT_SUMS_UNREADABLE) ||
+	if (ret ||
+	    !(source->facts.unchecked || source->facts.unused_sums.why == LT_SUMS_UNREADABLE) ||
 	    u->last_ignoring == source)
 		return ret;
 	u->last_ignoring = range.ignoring = source;
@@ -180,19 +181,13 @@ static int bytes_of(struct lt_tensor **out, const struct lt_unchecked_range *r,
 	return 0;
 }
 
-struct poll {
-	lt_consume_fn *fn;
-	void *arg;
-};
-
-static int on_span(void *arg, const struct lt_span *span, int fault, struct lt_error *err)
+static int on_span(void *waiting, const struct lt_span *span, int fault, struct lt_error *err)
 {
-	const struct poll *poll = arg;
-
-	return fault ? fault : poll->fn(poll->arg, "", 0, err);
+	return fault ? fault : lt_waiting_poll(*(struct lt_waiting *)waiting, err);
 }
 
-int lt_unchecked_check(struct lt_unchecked *u, lt_consume_fn *poll, void *arg, struct lt_error *err)
+int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
+		       struct lt_waiting waiting, struct lt_error *err)
 {
 	struct lt_tensor **tensors;
 	size_t count = 0;
@@ -210,8 +205,8 @@ int lt_unchecked_check(struct lt_unchecked *u, lt_consume_fn *poll, void *arg, s
 		count += !!tensors[count];
 	}
 	if (!ret)
-		ret = lt_scan_all(tensors, count, u->ctx, u->scan_flags, on_span,
-				  &(struct poll){ poll, arg }, err);
+		ret = lt_scan_all(tensors, count, opts->context, opts->flags & LT_SCAN_KEEP_CACHED,
+				  on_span, &waiting, err);
 	/* So that saving a member slice by slice does not read all of it for each. */
 	for (const struct lt_unchecked_range *r = u->ranges; !ret && r < u->ranges + u->count; r++)
 		if (r->skipped_crc || (!r->ignoring && r->length == r->storage->crc.length))

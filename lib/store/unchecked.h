@@ -8,9 +8,12 @@
 #ifndef LT_STORE_UNCHECKED_H
 #define LT_STORE_UNCHECKED_H
 
+#include <lazytensor/scan.h>
+
+#include "io/txn.h"
 #include "tensor/tensor.h"
 
-/* Gets bytes piece by piece. It may also get none, which is a chance to stop the work. */
+/* Gets bytes piece by piece. */
 typedef int lt_consume_fn(void *arg, const void *data, size_t len, struct lt_error *err);
 
 /* Start it zeroed. */
@@ -25,18 +28,14 @@ struct lt_unchecked {
 	size_t count;
 	bool by_request; /* the caller has asked for some of them not to be checked */
 	const struct lt_source *last_ignoring;
-
-	/* The caller sets these for the check. */
-	struct lt_context *ctx;
-	uint64_t scan_flags;
 };
 
 /* @verify is whether @tensor will be read with its checksums. */
 int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *tensor, bool verify,
 		     struct lt_error *err);
-/* Checks them all, and calls @poll with no bytes meanwhile. */
-int lt_unchecked_check(struct lt_unchecked *u, lt_consume_fn *poll, void *arg,
-		       struct lt_error *err);
+/* Checks them all, in the context of @opts and with its choice of caching. */
+int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
+		       struct lt_waiting waiting, struct lt_error *err);
 void lt_unchecked_destroy(struct lt_unchecked *u);
 
 #endif

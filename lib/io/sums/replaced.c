@@ -142,7 +142,7 @@ static void check_floats(struct tally *t, struct probe *p, const struct lt_exten
 	uint64_t size = e->dtype == LT_F64 ? 8 : e->dtype == LT_F32 ? 4 : 2;
 	uint64_t at = e->offset + lt_round_up(lt_max(offset, e->offset) - e->offset, size);
 
-	if (size == 2 && !narrow && e->dtype != LT_BF16)
+	if (e->swapped || (size == 2 && !narrow && e->dtype != LT_BF16))
 		return;
 	for (at += size; at <= lt_min(end, e->offset + e->length); at += size) {
 		uint16_t top = lt_le16(p->buf + (at - 2 - offset));
@@ -243,10 +243,10 @@ static bool is_new(struct probe *p, struct tally t, bool whole_file)
 {
 	bool ordinary = !t.unusual && 2 * t.ordinary_bytes >= t.bytes;
 
-	/* Garbage would hardly cover all of a file and spare its header, so that file is new. */
+	/* Garbage would hardly cover all of a file but its header, so that file is new. */
 	if (!t.changed || (p->corrupt_values && !(whole_file && all_data_failed(p))))
 		return false;
-	/* Flips that spare no block are enough to hit an exponent. */
+	/* Flips that miss no block are enough to hit an exponent. */
 	if (p->sums->hashes_only)
 		return ordinary && t.failed == t.blocks && 2 * t.changed >= t.blocks &&
 		       t.changed >= NEW_BLOCKS;
@@ -309,13 +309,6 @@ static bool has_new_tensors(struct probe *p)
 	return false;
 }
 
-static int by_offset(const void *left, const void *right)
-{
-	const struct lt_extent *a = left, *b = right;
-
-	return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 /* The file's bytes with nothing below them, so that parsing them changes no state of the file. */
 struct alias {
 	struct lt_source source;
@@ -347,9 +340,7 @@ static bool read_extents(struct probe *p, lt_extents_fn *fn)
 	alias->file = file;
 	ret = fn(&p->extents, &p->extent_count, &alias->source, p->err);
 	lt_source_unref(&alias->source);
-	if (!ret)
-		qsort(p->extents, p->extent_count, sizeof(*p->extents), by_offset);
-	else if (lt_is_transient(ret))
+	if (lt_is_transient(ret))
 		p->ret = ret;
 	return !ret;
 }

@@ -12,10 +12,11 @@
 
 struct lt_extent {
 	uint64_t offset, length;
-	enum lt_dtype dtype; /* LT_DTYPE_NONE if its bytes are swapped */
+	enum lt_dtype dtype;
+	bool swapped; /* its bytes are in the other order */
 };
 
-/* Where a file's tensors lie, by its header. *@out is from malloc(). */
+/* Where a file's tensors lie, by its header and in order of offset. *@out is from malloc(). */
 typedef int lt_extents_fn(struct lt_extent **out, size_t *count, struct lt_source *file,
 			  struct lt_error *err);
 

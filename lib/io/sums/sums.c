@@ -68,8 +68,11 @@ int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *
 	char header[HEADER_SIZE];
 	int ret = lt_source_read(file, header, sizeof(header), 0, err);
 
-	if (ret || (ret = parse_header(sums, header, file->size, err)) ||
-	    (ret = lt_header_admit(file, 0, file->size, UINT64_MAX, "it", err)))
+	if (!ret)
+		ret = parse_header(sums, header, file->size, err);
+	if (!ret)
+		ret = lt_header_admit(file, 0, file->size, UINT64_MAX, "it", err);
+	if (ret)
 		return ret;
 	sums->room = file->size;
 	sums->image = malloc(sums->room);

@@ -10,11 +10,6 @@
 #include "store/files/visitor.h"
 #include "store/sink.h"
 
-struct region {
-	uint64_t offset, nbytes;
-	enum lt_dtype dtype;
-};
-
 struct copy {
 	struct lt_visitor visitor;
 	struct lt_txn *txn;
@@ -22,60 +17,47 @@ struct copy {
 	bool packing;
 	const char *from;
 
-	/* The tensors of the file that is being packed, by offset, and the next of them. */
-	struct region *regions, *next, *end;
-	uint64_t announced; /* up to here, the sink knows what comes */
-	uint64_t size;
-
-	char *stale_sums; /* the last checksum file that proved to be of other content */
-	char *renamed_sums; /* the checksum file of the last index that was given another name */
+	/* The last checksum file that proved to be of other content. */
+	char stale_sums[PATH_MAX + 1];
+	/* The checksum file of the last index that was given another name. */
+	char renamed_sums[PATH_MAX + 1];
 };
 
-static int by_offset(const void *left, const void *right)
+/* One file on its way to the sink, which is told where each of its tensors starts. */
+struct transfer {
+	struct lt_sink *sink;
+	struct lt_extent *tensors; /* only if it is being packed */
+	size_t count, next;
+	uint64_t announced; /* up to here, the sink knows what comes */
+	uint64_t size;
+};
+
+static int announce(struct transfer *t, struct lt_error *err)
 {
-	const struct region *a = left, *b = right;
+	uint64_t at = t->announced;
+	enum lt_dtype dtype = LT_DTYPE_NONE;
 
-	return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
-static int find_regions(struct copy *c, const struct lt_table *table, struct lt_source *file,
-			struct lt_error *err)
-{
-	free(c->regions);
-	c->next = c->end = c->regions = calloc(table->count + 1, sizeof(*c->regions));
-	if (!c->regions)
-		return lt_fail_nomem(err);
-	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++)
-		if (e->dtype && e->storage->source == file && e->nbytes)
-			*c->end++ = (struct region){ e->offset, e->nbytes, e->dtype };
-	qsort(c->regions, (size_t)(c->end - c->regions), sizeof(*c->regions), by_offset);
-	return 0;
-}
-
-static int announce(struct copy *c, struct lt_error *err)
-{
-	uint64_t at = c->announced;
-
-	while (c->next < c->end && c->next->offset < at)
-		c->next++;
-	if (c->next < c->end && c->next->offset == at) {
-		c->announced += c->next->nbytes;
-		return lt_sink_announce(&c->sink, c->next->dtype, c->next->nbytes, err);
+	while (t->next < t->count && t->tensors[t->next].offset < at)
+		t->next++;
+	t->announced = t->next < t->count ? t->tensors[t->next].offset : t->size;
+	if (t->announced == at) {
+		t->announced += t->tensors[t->next].length;
+		dtype = t->tensors[t->next].dtype;
 	}
-	c->announced = c->next < c->end ? c->next->offset : c->size;
-	return lt_sink_announce(&c->sink, LT_DTYPE_NONE, c->announced - at, err);
+	return lt_sink_announce(t->sink, dtype, t->announced - at, err);
 }
 
 static int consume(void *arg, const void *data, size_t len, struct lt_error *err)
 {
-	struct copy *c = arg;
+	struct transfer *t = arg;
 	int ret = 0;
 
 	for (size_t part, done = 0; !ret && done < len; done += part) {
-		if (c->sink.position == c->announced && (ret = announce(c, err)))
-			break;
-		part = lt_min(len - done, c->announced - c->sink.position);
-		ret = lt_sink_write(&c->sink, (const char *)data + done, part, err);
+		if (t->sink->position == t->announced)
+			ret = announce(t, err);
+		part = lt_min(len - done, t->announced - t->sink->position);
+		if (!ret)
+			ret = lt_sink_write(t->sink, (const char *)data + done, part, err);
 	}
 	return ret;
 }
@@ -88,24 +70,23 @@ static int copy_file(struct copy *c, const struct lt_table *table, struct lt_sou
 		     const char *to, const char *like, enum lt_sink_form form, struct lt_error *err)
 {
 	struct lt_txn_member member = { .name = to, .like = like, .min_size = file->size };
-	int ret = find_regions(c, table ? table : &(struct lt_table){ 0 }, file, err);
+	struct transfer t = { .sink = &c->sink, .size = file->size };
+	int ret = table ? lt_table_extents(&t.tensors, &t.count, table, file, err) : 0;
 
 	lt_visitor_enter(&c->visitor, lt_source_base(file)->size);
-	c->announced = 0;
-	c->size = file->size;
 	/* The new checksums must not vouch for a member that fails its own. */
 	if (!ret && table)
 		ret = lt_visitor_check_archive(&c->visitor, table, file, false, err);
 	if (ret >= 0)
-		ret = lt_sink_open(&c->sink, c->txn, member, form, err);
+		ret = lt_sink_open(&c->sink, c->visitor.opts.context, c->txn, member, form, err);
 	if (!ret)
-		ret = lt_visitor_read(&c->visitor, file, consume, c, err);
+		ret = lt_visitor_read(&c->visitor, file, consume, &t, err);
+	free(t.tensors);
 	if (!ret)
 		ret = lt_sink_close(&c->sink, err);
-	if (ret)
-		return ret;
 	/* The sync can have taken long, and it is not too late to stop. */
-	ret = lt_visitor_advance(&c->visitor, 0, 0, err);
+	if (!ret)
+		ret = lt_visitor_advance(&c->visitor, 0, 0, err);
 	if (ret)
 		return ret;
 	lt_visitor_report(&c->visitor,
@@ -114,6 +95,15 @@ static int copy_file(struct copy *c, const struct lt_table *table, struct lt_sou
 					      .bytes_read = lt_source_base(file)->size,
 					      .bytes_written = c->sink.output.position });
 	return 0;
+}
+
+/* The table's file that has this path, or NULL. */
+static struct lt_source *find_file(const struct lt_table *table, const char *path)
+{
+	for (size_t i = 0; i < table->file_count; i++)
+		if (!strcmp(table->files[i]->name, path))
+			return table->files[i];
+	return NULL;
 }
 
 static bool is_packed(struct lt_source *file)
@@ -130,7 +120,7 @@ static int pack_one(struct copy *c, struct lt_error *err)
 				  err);
 
 	if (!ret)
-		file = table.file_count == 1 ? table.files[0] : lt_visitor_file(&table, c->from);
+		file = table.file_count == 1 ? table.files[0] : find_file(&table, c->from);
 	if (!ret && (!file || lt_str_ends(lt_cstr(file->name), ".json")))
 		ret = lt_fail(
 			err, -EINVAL,
@@ -213,14 +203,6 @@ static int copy_as_it_is(struct copy *c, const char *from, const char *to, struc
 	return ret;
 }
 
-/* Makes *@out the path of the checksum file of @path. */
-static int remember_sums(char **out, const char *path, struct lt_error *err)
-{
-	free(*out);
-	*out = strdup(LT_SUMS_OF(path));
-	return *out ? 0 : lt_fail_nomem(err);
-}
-
 /* The name that a packed save would give this index, or its checksum file. */
 static const char *packed_name(char *buf, const char *path)
 {
@@ -238,7 +220,6 @@ static int pack_index(struct copy *c, const struct lt_table *table, const char *
 {
 	char renamed[PATH_MAX + 1];
 	bool all_plain = true;
-	int ret;
 
 	for (size_t i = 1; i < table->file_count; i++) {
 		if (lt_is_in_slot(table->files[i]))
@@ -250,39 +231,34 @@ static int pack_index(struct copy *c, const struct lt_table *table, const char *
 	}
 	if (!all_plain)
 		return copy_as_it_is(c, from, to, err);
-	ret = remember_sums(&c->renamed_sums, from, err);
-	return ret ? ret : copy_as_it_is(c, from, packed_name(renamed, to), err);
-}
-
-static int pack_other(struct copy *c, const char *from, const char *to, struct lt_error *err)
-{
-	char renamed[PATH_MAX + 1];
-	/* The walk comes to an index before its checksum file, whose name has to follow. */
-	bool follows = c->renamed_sums && !strcmp(from, c->renamed_sums);
-
-	return copy_as_it_is(c, from, follows ? packed_name(renamed, to) : to, err);
+	lt_path_format(c->renamed_sums, "%s" LT_SUMS_ENDING, from);
+	return copy_as_it_is(c, from, packed_name(renamed, to), err);
 }
 
 static int pack_found(struct copy *c, const char *from, const char *to, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
+	char renamed[PATH_MAX + 1];
 	struct lt_source *file;
 	int ret;
 
 	/* Once the file is unpacked, nothing would show that it was written after them. */
-	if (c->stale_sums && !strcmp(from, c->stale_sums))
+	if (!strcmp(from, c->stale_sums))
 		return 0;
+	/* The walk comes to an index before its checksum file, whose name has to follow. */
+	if (!strcmp(from, c->renamed_sums))
+		return copy_as_it_is(c, from, packed_name(renamed, to), err);
 	ret = lt_visitor_open(&c->visitor, &table, from, err);
-	file = lt_visitor_file(&table, from);
+	file = find_file(&table, from);
 	if (file && lt_str_ends(lt_cstr(from), ".json"))
 		ret = pack_index(c, &table, from, to, err);
 	else if (file && !is_packed(file))
 		ret = copy_file(c, &table, file, LT_PATH("%s" LT_PACKED_ENDING, to), from,
 				LT_SINK_PACKED, err);
 	else if (ret >= 0)
-		ret = pack_other(c, from, to, err);
+		ret = copy_as_it_is(c, from, to, err);
 	if (!ret && file && lt_source_stale_sums(file))
-		ret = remember_sums(&c->stale_sums, from, err);
+		lt_path_format(c->stale_sums, "%s" LT_SUMS_ENDING, from);
 	lt_table_destroy(&table);
 	return ret;
 }
@@ -330,13 +306,6 @@ static int copy_found(void *arg, const struct lt_found *found, struct lt_error *
 	return ret;
 }
 
-static int copy_folder(struct copy *c, struct lt_error *err)
-{
-	int ret = lt_visitor_measure(&c->visitor, c->from, err);
-
-	return ret ? ret : lt_walk_model(c->from, copy_found, c, err);
-}
-
 static int begin(struct copy *c, const char *to, bool folder, struct lt_error *err)
 {
 	struct lt_txn_opts opts = {
@@ -376,18 +345,14 @@ static int run(const char *from, const char *to, const struct lt_store_opts *opt
 					 "an unpacked file must not end in .ltz or .zst");
 	/* A packed file always has checksums, which must not hide what the old ones show. */
 	c.visitor.opener.unchecked &= !packing;
-	c.sink.ctx = c.visitor.opts.context;
 	ret = begin(&c, to, folder, err);
 	if (!ret && folder)
-		ret = copy_folder(&c, err);
+		ret = lt_visitor_walk(&c.visitor, from, copy_found, &c, err);
 	else if (!ret)
 		ret = packing ? pack_one(&c, err) : unpack_one(&c, err);
 	if (!ret)
 		ret = c.txn->ops->commit(c.txn, err);
 	lt_sink_destroy(&c.sink);
-	free(c.regions);
-	free(c.stale_sums);
-	free(c.renamed_sums);
 	return lt_txn_end(c.txn, ret, to, err);
 }
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Writing checksum files. */
-#include <lazytensor/file.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "io/codec/ltz.h"
@@ -25,22 +23,30 @@ static int add_piece(void *arg, const void *data, size_t len, struct lt_error *e
 	return 0;
 }
 
-/* Summing a folder again is routine, and must not wipe out the evidence of damage in it. */
-static int check_old_sums(struct lt_visitor *v, const char *path, bool headerless, bool parse,
-			  struct lt_error *err)
+static bool is_index(const struct lt_table *table, const struct lt_source *file)
 {
-	struct lt_opener opener = { .ctx = v->opts.context, .headerless = headerless };
+	return table->file_count > 1 && lt_path_matches("*.@(json|idx)", file->name, 0);
+}
+
+/* Summing a folder again is routine, and must not wipe out the evidence of damage in it. */
+static int check_old_sums(struct lt_visitor *v, const struct lt_table *owner,
+			  const struct lt_source *unchecked, struct lt_error *err)
+{
+	bool has_header = owner->format && strcmp(owner->format, "megatron") != 0;
+	bool index = is_index(owner, unchecked);
+	struct lt_opener opener = { .ctx = v->opts.context, .headerless = !has_header && !index };
 	uint64_t half = (v->goal - v->progress.bytes_done) / 2;
 	struct lt_summed *summed;
 	struct lt_table table = { 0 };
 	struct lt_source *file;
-	int ret = lt_source_open(&file, opener, path, err);
+	int ret = lt_source_open(&file, opener, unchecked->name, err);
 
 	if (ret)
 		return ret;
 	summed = lt_source_find_summed(file);
-	/* So that it is judged as it would be for a load. */
-	if (parse)
+	/* So that it is judged as it would be for a load. An index needs other files to be parsed.
+	 */
+	if (has_header && !index)
 		ret = lt_catalog_source(&table, file, err);
 	v->goal -= half; /* as a second pass follows */
 	if (!ret && summed)
@@ -72,17 +78,6 @@ static int write_sums(struct lt_visitor *v, struct lt_source *base, uint64_t *wr
 	return ret ? lt_fail_in(err, ret, "%s" LT_SUMS_ENDING, base->name) : 0;
 }
 
-static bool is_index(const struct lt_table *table, const struct lt_source *file)
-{
-	return table->file_count > 1 && lt_path_matches("*.@(json|idx)", file->name, 0);
-}
-
-/* Whether it can be parsed with no other file. */
-static bool stands_alone(const struct lt_table *table, const struct lt_source *file)
-{
-	return table->format && strcmp(table->format, "megatron") != 0 && !is_index(table, file);
-}
-
 /* A file that is summed alone is accepted over its checksum file, but not over those within it. */
 static int check_first(struct lt_visitor *v, const struct lt_table *table, struct lt_source *file,
 		       struct lt_error *err)
@@ -97,8 +92,7 @@ static int check_first(struct lt_visitor *v, const struct lt_table *table, struc
 	}
 	if (ret < 0 || v->alone || !lt_source_has_sums(lt_source_base(file)))
 		return ret < 0 ? ret : 0;
-	return check_old_sums(v, file->name, !stands_alone(table, file) && !is_index(table, file),
-			      stands_alone(table, file), err);
+	return check_old_sums(v, table, file, err);
 }
 
 static void sum_file(struct lt_visitor *v, const struct lt_table *table, struct lt_source *file)

@@ -3,23 +3,10 @@
 #include "store/files/visitor.h"
 
 #include <fnmatch.h>
-#include <stdlib.h>
 
 #include "base/error.h"
 #include "base/opts.h"
 #include "load/scan-all.h"
-
-int lt_walk_model(const char *folder, lt_walk_fn *fn, void *arg, struct lt_error *err)
-{
-	char snapshot[80];
-	int ret = lt_require_local(folder, "a local folder can be taken file by file", err);
-
-	if (!ret)
-		ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), NULL, folder, err);
-	if (ret < 0)
-		return ret;
-	return lt_walk(ret ? LT_PATH("%s/%s", folder, snapshot) : folder, fn, arg, err);
-}
 
 int lt_visitor_init(struct lt_visitor *v, const struct lt_store_opts *user, uint64_t known_flags,
 		    struct lt_error *err)
@@ -55,10 +42,20 @@ static int add_size(void *total, const struct lt_found *found, struct lt_error *
 	return 0;
 }
 
-int lt_visitor_measure(struct lt_visitor *v, const char *folder, struct lt_error *err)
+int lt_visitor_walk(struct lt_visitor *v, const char *folder, lt_walk_fn *fn, void *arg,
+		    struct lt_error *err)
 {
-	return v->opts.progress ? lt_walk_model(folder, add_size, &v->progress.bytes_total, err) :
-				  0;
+	int ret = lt_require_local(folder, "a local folder can be taken file by file", err);
+	char snapshot[80];
+	const char *root;
+
+	if (!ret)
+		ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), NULL, folder, err);
+	if (ret < 0)
+		return ret;
+	root = ret ? LT_PATH("%s/%s", folder, snapshot) : folder;
+	ret = v->opts.progress ? lt_walk(root, add_size, &v->progress.bytes_total, err) : 0;
+	return ret ? ret : lt_walk(root, fn, arg, err);
 }
 
 void lt_visitor_enter(struct lt_visitor *v, uint64_t nbytes)
@@ -133,14 +130,6 @@ int lt_visitor_open(struct lt_visitor *v, struct lt_table *table, const char *pa
 	return ours ? ret : 0;
 }
 
-struct lt_source *lt_visitor_file(const struct lt_table *table, const char *path)
-{
-	for (size_t i = 0; i < table->file_count; i++)
-		if (!strcmp(table->files[i]->name, path))
-			return table->files[i];
-	return NULL;
-}
-
 bool lt_is_in_slot(const struct lt_source *file)
 {
 	return !fnmatch("*" LT_STAGE_ENDING "/[ab]/*", file->name, 0);
@@ -209,7 +198,8 @@ static int visit_found(void *arg, const struct lt_found *found, struct lt_error 
 	if (ret)
 		return ret;
 	if (found->fault) {
-		ret = (why = *found->fault).code;
+		why = *found->fault;
+		ret = why.code;
 	} else if (found->is_file) {
 		lt_visitor_enter(walk->visitor, found->size);
 		ret = visit_file(walk, found->path, &why);
@@ -225,10 +215,8 @@ static int visit_folder(struct lt_visitor *v, const char *path, lt_visit_fn *vis
 {
 	struct folder_walk walk = { .visitor = v, .visit = visit };
 	struct lt_table table = { 0 };
-	int ret = lt_visitor_measure(v, path, err);
+	int ret = lt_visitor_walk(v, path, visit_found, &walk, err);
 
-	if (!ret)
-		ret = lt_walk_model(path, visit_found, &walk, err);
 	if (!ret && !walk.found)
 		return lt_fail(err, -ENOEXEC,
 			       "%s: the folder holds no shard index and no tensor file", path);
@@ -256,8 +244,10 @@ int lt_visitor_run(struct lt_visitor *v, const char *path, lt_visit_fn *visit, s
 	v->alone = table.file_count == 1;
 	for (size_t i = 0; !ret && i < table.file_count; i++)
 		v->progress.bytes_total += lt_source_base(table.files[i])->size;
-	for (size_t i = 0;
-	     !ret && i < table.file_count && !(ret = lt_visitor_check_stopped(v, &why)); i++) {
+	for (size_t i = 0; !ret && i < table.file_count; i++) {
+		ret = lt_visitor_check_stopped(v, &why);
+		if (ret)
+			break;
 		lt_visitor_enter(v, lt_source_base(table.files[i])->size);
 		visit(v, &table, table.files[i]);
 	}

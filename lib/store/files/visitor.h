@@ -36,8 +36,12 @@ int lt_visitor_run(struct lt_visitor *v, const char *path, lt_visit_fn *visit,
 void lt_visitor_report(struct lt_visitor *v, struct lt_report report);
 /* Fails if a report, or progress, has been answered with a stop. */
 int lt_visitor_check_stopped(const struct lt_visitor *v, struct lt_error *err);
-/* Adds all the files under a folder to the total. */
-int lt_visitor_measure(struct lt_visitor *v, const char *folder, struct lt_error *err);
+/*
+ * As lt_walk(), after adding all the files to the total. A model's folder in the Hugging Face cache
+ * stands for its snapshot.
+ */
+int lt_visitor_walk(struct lt_visitor *v, const char *folder, lt_walk_fn *fn, void *arg,
+		    struct lt_error *err);
 /* Counts the current file as done, and starts on one of @nbytes. */
 void lt_visitor_enter(struct lt_visitor *v, uint64_t nbytes);
 /* Tells the caller of @nbytes, out of the @left that this pass over the file had to go. */
@@ -48,8 +52,6 @@ void lt_visitor_fault(struct lt_visitor *v, const char *path, struct lt_str tens
 /* Opens a file that was found in a folder. Returns 1, 0 if it is none of ours, or an error. */
 int lt_visitor_open(struct lt_visitor *v, struct lt_table *table, const char *path,
 		    struct lt_error *err);
-/* The table's file that has this path, or NULL. */
-struct lt_source *lt_visitor_file(const struct lt_table *table, const char *path);
 
 /* Whether a file is a shard that a save which was cut off has left in its hidden folder. */
 bool lt_is_in_slot(const struct lt_source *file);
@@ -83,9 +85,6 @@ int lt_visitor_read(struct lt_visitor *v, struct lt_source *source, lt_consume_f
  */
 int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
 			     struct lt_source *file, bool counted, struct lt_error *err);
-
-/* As lt_walk(), but a model's folder in the Hugging Face cache stands for its snapshot. */
-int lt_walk_model(const char *folder, lt_walk_fn *fn, void *arg, struct lt_error *err);
 
 /* Lets the caller stop a visitor that is waiting. */
 int lt_visitor_idle(void *visitor, struct lt_error *err);

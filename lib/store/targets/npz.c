@@ -13,13 +13,10 @@ struct deflater {
 };
 
 /* Each chunk is whole deflate blocks that refer to no others, so that chunks can be joined. */
-static void deflate_chunk(struct lt_encoder_chunk *chunk, enum lt_isa isa)
+static ssize_t deflate_chunk(struct lt_encoder_chunk *chunk, enum lt_isa isa)
 {
-	struct deflater *d = chunk->state = chunk->state ? chunk->state : malloc(sizeof(*d));
+	struct deflater *d = chunk->state;
 
-	chunk->length = -ENOMEM;
-	if (!d)
-		return;
 	isal_deflate_stateless_init(&d->stream);
 	d->stream.level = 2; /* 3 would always give the same bytes, at half the speed or less */
 	d->stream.level_buf = d->tables;
@@ -29,8 +26,7 @@ static void deflate_chunk(struct lt_encoder_chunk *chunk, enum lt_isa isa)
 	d->stream.avail_in = (uint32_t)chunk->size;
 	d->stream.next_out = (uint8_t *)chunk->out;
 	d->stream.avail_out = sizeof(chunk->out);
-	chunk->length =
-		isal_deflate_stateless(&d->stream) == COMP_OK ? (ssize_t)d->stream.total_out : -EIO;
+	return isal_deflate_stateless(&d->stream) == COMP_OK ? (ssize_t)d->stream.total_out : -EIO;
 }
 
 /*
@@ -87,12 +83,14 @@ static int write_array(struct lt_save *s, struct archive *a, struct lt_str heade
 	static const char last_block[] = { 3, 0 }; /* empty */
 	int ret = announce(a, LT_DTYPE_NONE, header.len, err);
 
-	if (ret || (ret = to_member(a, header.data, header.len, err)) ||
-	    (ret = announce(a, t->dtype, t->nbytes, err)) ||
-	    (ret = lt_save_tensor(s, t, to_member, a, err)))
+	if (!ret)
+		ret = to_member(a, header.data, header.len, err);
+	if (!ret)
+		ret = announce(a, t->dtype, t->nbytes, err);
+	if (!ret)
+		ret = lt_save_tensor(s, t, to_member, a, err);
+	if (ret || !a->entry->deflated)
 		return ret;
-	if (!a->entry->deflated)
-		return 0;
 	ret = lt_encoder_flush(&a->deflated, err);
 	return ret ? ret : put_stored(a, last_block, sizeof(last_block), err);
 }
@@ -119,10 +117,11 @@ static int put_gathered(struct archive *a, const struct lt_tensor *t, struct lt_
 	uint64_t rest = a->entry->packed_size - values;
 	int ret = put_local_header(a, lt_sink_write_other, err);
 
-	if (ret || (ret = lt_sink_write_other(a->sink, a->gathered, rest, err)) ||
-	    (ret = lt_sink_announce(a->sink, t->dtype, values, err)))
-		return ret;
-	return lt_sink_write(a->sink, a->gathered + rest, values, err);
+	if (!ret)
+		ret = lt_sink_write_other(a->sink, a->gathered, rest, err);
+	if (!ret)
+		ret = lt_sink_announce(a->sink, t->dtype, values, err);
+	return ret ? ret : lt_sink_write(a->sink, a->gathered + rest, values, err);
 }
 
 static int write_entry(struct lt_save *s, struct archive *a, struct lt_str header,
@@ -166,7 +165,8 @@ static int write_member(struct lt_save *s, struct archive *a, const struct lt_te
 static int write_npz(struct lt_save *s, struct lt_tensor *const *tensors, size_t count,
 		     struct lt_error *err)
 {
-	static const struct lt_encoder_ops ops = { deflate_chunk, free, emit_deflated };
+	static const struct lt_encoder_ops ops = { sizeof(struct deflater), deflate_chunk, free,
+						   emit_deflated };
 	struct lt_zip_entry *entries = calloc(count + 1, sizeof(*entries));
 	struct archive a = { .sink = &s->sink,
 			     .deflated = { .ops = &ops, .owner = &a, .ctx = s->opts.context },

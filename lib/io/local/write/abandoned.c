@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Clearing away what killed writers have left in a folder, whichever paths they were writing. */
 #include <dirent.h>
+#include <errno.h>
 #include <linux/magic.h>
-#include <stdlib.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "io/local/write/file.h"
 #include "io/local/write/txn.h"
 #include "io/walk.h"
 
 #define ZFS_SUPER_MAGIC 0x2fc12fc1
-/* Where a lock may not reach other hosts, a writer is dead once it has changed nothing for this
- * long. */
+/* Where a lock may not reach other hosts, a writer that has changed nothing for so long is dead. */
 #define IDLE_SECONDS 3600
 /* A large folder is listed so seldom that each save pays for about this many entries. */
 #define ENTRIES_PER_SAVE 128

@@ -160,8 +160,9 @@ static int check_range(struct lt_sums *sums, int fd, uint64_t offset, uint64_t e
 	char *buf = malloc(end - offset + 1);
 	int ret = buf ? read_back(fd, buf, end - offset, offset, err) : lt_fail_nomem(err);
 
-	if (!ret &&
-	    (offset = lt_sums_match(sums, &(struct iovec){ buf, end - offset }, offset, end)) < end)
+	if (!ret)
+		offset = lt_sums_match(sums, &(struct iovec){ buf, end - offset }, offset, end);
+	if (!ret && offset < end)
 		ret = lt_fail(err, -EBADMSG,
 			      "damaged: the bytes at offset %" PRIu64
 			      " do not match their checksum",
@@ -176,18 +177,21 @@ static int rehash(struct lt_sums *sums, int fd, struct lt_str header, uint64_t s
 {
 	/* Those made by lt_file_sum() can run on over rows that were never committed. */
 	uint64_t had = lt_min(sums->size, lt_round_up(size, LT_SUM_BLOCK));
-	uint64_t common = lt_min(had, size), kept = 0;
+	uint64_t common = lt_min(had, size), kept = 0, first;
 	int ret;
 
 	if (sums->block == LT_SUM_BLOCK && common > SMALL_FILE)
 		kept = lt_round_down(common, LT_SUM_BLOCK);
-	if ((ret = check_range(sums, fd, 0, lt_min(kept, LT_SUM_BLOCK), err)) ||
-	    (ret = check_range(sums, fd, kept, had, err)) ||
-	    (ret = lt_sums_resize(sums, size, err)) ||
-	    (ret = sum_range(sums, fd, header, 0, lt_min(kept, LT_SUM_BLOCK), err)))
-		return ret;
+	first = lt_min(kept, LT_SUM_BLOCK);
+	ret = check_range(sums, fd, 0, first, err);
+	if (!ret)
+		ret = check_range(sums, fd, kept, had, err);
+	if (!ret)
+		ret = lt_sums_resize(sums, size, err);
+	if (!ret)
+		ret = sum_range(sums, fd, header, 0, first, err);
 	sums->growing = true;
-	return sum_range(sums, fd, header, kept, size, err);
+	return ret ? ret : sum_range(sums, fd, header, kept, size, err);
 }
 
 static int sync_data(struct lt_growing_file *g, struct lt_error *err)

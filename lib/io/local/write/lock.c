@@ -28,7 +28,7 @@ enum { TRY_AGAIN, LOCKED, FOREIGN };
 
 static int pause_for(struct lt_workdir *dir, useconds_t us, struct lt_error *err)
 {
-	int ret = dir->waiting.fn ? dir->waiting.fn(dir->waiting.arg, err) : 0;
+	int ret = lt_waiting_poll(dir->waiting, err);
 
 	if (!ret)
 		usleep(us);

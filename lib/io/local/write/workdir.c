@@ -18,9 +18,9 @@
 
 static int move(const char *from, const char *to, struct lt_error *err)
 {
-	return rename(from, to) ?
-		       lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to)) :
-		       0;
+	if (rename(from, to))
+		return lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to));
+	return 0;
 }
 
 static int remove_old_sums(const struct lt_workdir *dir, struct lt_error *err)
@@ -47,35 +47,35 @@ int lt_workdir_install_sums(struct lt_workdir *dir, struct lt_error *err)
 /* Returns 1 if pending checksums are the ones that readers use, 0 if not, or an error. */
 static int pending_counts(struct lt_workdir *dir, struct lt_error *err)
 {
-	struct lt_source *file, *target, *summed;
+	struct lt_source *file, *target = NULL, *summed = NULL;
 	bool growing = false;
 	int ret = dir->is_private ? 0 : lt_sums_pending(&file, dir->ctx, dir->target, err);
 
 	if (ret <= 0)
 		return ret;
 	ret = lt_scheme_open(&target, dir->ctx, dir->target, err);
-	if (!ret) {
-		if (file->size && !(ret = lt_summed_open(&summed, target, file, &growing, err)))
-			lt_source_unref(summed);
-		lt_source_unref(target);
-	}
+	if (!ret && file->size)
+		ret = lt_summed_open(&summed, target, file, &growing, err);
+	lt_source_unref(summed);
+	lt_source_unref(target);
 	lt_source_unref(file);
 	if (ret == -EBADMSG || ret == -ESTALE || ret == -ENOTSUP)
 		return !growing;
-	return ret == -ENOENT ? 0 : ret ? ret : 1;
+	if (ret == -ENOENT)
+		return 0;
+	return ret ? ret : 1;
 }
 
 /* The commit that pending checksums are of may not be durable, and the old ones go only then. */
 static int finish_commit(struct lt_workdir *dir, struct lt_error *err)
 {
 	int fd = open(dir->target, O_RDONLY | O_CLOEXEC);
-	int ret = fd < 0 || fsync(fd) ? lt_fail_sys(err, lt_errno(), "cannot sync") : 0;
+	int ret = fd < 0 ? lt_fail_sys(err, lt_errno(), "cannot sync") :
+			   lt_sync_and_close(fd, 0, err);
 
-	if (fd >= 0)
-		close(fd);
-	if (ret || (ret = lt_sync_folder(dir->folder, err)))
-		return ret;
-	return lt_workdir_install_sums(dir, err);
+	if (!ret)
+		ret = lt_sync_folder(dir->folder, err);
+	return ret ? ret : lt_workdir_install_sums(dir, err);
 }
 
 /* A folder that another user was packing may not be ours to empty. It is left for them. */
@@ -131,7 +131,8 @@ static int recover(struct lt_workdir *dir, bool may_finish, struct lt_error *err
 		ret = may_finish ? finish_commit(dir, err) : 0;
 	} else if (!ret && !access(pending, F_OK)) {
 		/* Without their data beside them, they would pass for those of the path. */
-		if (!(ret = lt_remove(pending, err)))
+		ret = lt_remove(pending, err);
+		if (!ret)
 			ret = lt_sync_folder(LT_IN_WORKDIR(dir, ""), err);
 	}
 	return ret ? ret : discard(dir, "data", err);
@@ -147,10 +148,11 @@ static int drop_both_sums(struct lt_workdir *dir, struct lt_error *err)
 {
 	int ret = lt_remove(LT_SUMS_OF(dir->target), err);
 
-	if (ret || (ret = lt_sync_folder(dir->folder, err)) ||
-	    (ret = lt_remove(LT_IN_WORKDIR(dir, "sums"), err)))
-		return ret;
-	return lt_sync_folder(dir->hidden, err);
+	if (!ret)
+		ret = lt_sync_folder(dir->folder, err);
+	if (!ret)
+		ret = lt_remove(LT_IN_WORKDIR(dir, "sums"), err);
+	return ret ? ret : lt_sync_folder(dir->hidden, err);
 }
 
 int lt_workdir_open(struct lt_workdir *dir, struct lt_context *ctx, const char *path,
@@ -198,10 +200,20 @@ int lt_workdir_sync(struct lt_workdir *dir, struct lt_error *err)
 	return ret ? ret : lt_sync_folder(dir->folder, err);
 }
 
-/* Readers do not find checksums that are pending in a private folder, so the old ones go first. */
-static int remove_old_sums_if_private(struct lt_workdir *dir, struct lt_error *err)
+/*
+ * Makes the checksums that have just become "sums" durable, and notes that they are of @file.
+ * Readers do not find them in a private folder, so there the old ones go first.
+ */
+static int sync_pending(struct lt_workdir *dir, const struct lt_sums *sums, const char *file,
+			struct lt_error *err)
 {
-	return dir->is_private ? remove_old_sums(dir, err) : 0;
+	int ret = dir->is_private ? remove_old_sums(dir, err) : 0;
+
+	if (!ret)
+		ret = lt_workdir_sync(dir, err);
+	if (!ret && sums)
+		lt_sums_note(LT_IN_WORKDIR(dir, "sums"), sums, file);
+	return ret;
 }
 
 /* They must never be on the disk without the data, whose absence says that it was moved. */
@@ -212,13 +224,7 @@ static int write_sums(struct lt_workdir *dir, struct lt_sums *sums, struct lt_er
 
 	if (!ret)
 		ret = lt_write_file(pending, data, sums ? lt_sums_seal(sums) : lt_cstr(""), err);
-	if (!ret)
-		ret = remove_old_sums_if_private(dir, err);
-	if (!ret)
-		ret = lt_workdir_sync(dir, err);
-	if (!ret && sums)
-		lt_sums_note(pending, sums, data);
-	return ret;
+	return ret ? ret : sync_pending(dir, sums, data, err);
 }
 
 int lt_workdir_publish(struct lt_workdir *dir, struct lt_sums *sums, struct lt_error *err)
@@ -253,12 +259,9 @@ int lt_workdir_add_pending_sums(struct lt_workdir *dir, struct lt_sums *sums, st
 	const char *data = LT_IN_WORKDIR(dir, "data");
 	int ret = lt_write_file(data, dir->target, sums ? lt_sums_seal(sums) : lt_cstr(""), err);
 
-	if (ret || (ret = move(data, LT_IN_WORKDIR(dir, "sums"), err)) ||
-	    (ret = remove_old_sums_if_private(dir, err)))
-		return ret;
-	if (sums)
-		lt_sums_note(LT_IN_WORKDIR(dir, "sums"), sums, dir->target);
-	return lt_workdir_sync(dir, err);
+	if (!ret)
+		ret = move(data, LT_IN_WORKDIR(dir, "sums"), err);
+	return ret ? ret : sync_pending(dir, sums, dir->target, err);
 }
 
 void lt_workdir_close(struct lt_workdir *dir)
