@@ -71,7 +71,7 @@ simd_sources = \
 	lib/compute/simd/range.c \
 	lib/compute/simd/sum.c \
 	lib/compute/simd/table.c \
-	lib/io/codec/weave.c \
+	lib/io/codec/planes-simd.c \
 	lib/io/codec/weave.h \
 	lib/io/sums/sketch.c \
 	lib/io/sums/sketch.h
