@@ -72,7 +72,6 @@ simd_sources = \
 	lib/compute/simd/sum.c \
 	lib/compute/simd/table.c \
 	lib/io/codec/planes-simd.c \
-	lib/io/codec/weave.h \
 	lib/io/sums/sketch.c \
 	lib/io/sums/sketch.h
 noinst_LTLIBRARIES = lib/libportable.la

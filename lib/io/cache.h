@@ -4,6 +4,7 @@
  * short rows take few requests, and lt_source_advise() can overlap them. Fetches go around it.
  *
  * Such a file has these three as its ops of the same names, and gives its own read and submit.
+ * The cache calls those without hold or route, so it has neither.
  */
 #ifndef LT_IO_CACHE_H
 #define LT_IO_CACHE_H

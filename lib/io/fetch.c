@@ -57,7 +57,10 @@ int lt_fetch_add(struct lt_fetch *fetch, struct lt_source *file, bool keep_cache
 			file->ops->release(file);
 		return ret;
 	}
-	fetch->direct = (fetch->count++ && fetch->direct) || range->request.align > 1;
+	if (!fetch->count)
+		fetch->direct = false;
+	fetch->direct |= range->request.align > 1;
+	fetch->count++;
 	return 1;
 }
 

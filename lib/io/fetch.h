@@ -15,8 +15,7 @@
 
 struct lt_fetch_range {
 	struct lt_request request;
-	uint64_t
-		end; /* of what is needed; the request may be rounded up past the end of the file */
+	uint64_t end; /* of what is needed, which the request may be rounded up from */
 	struct iovec buffer; /* for a request that has only one */
 
 	struct lt_fetch *fetch;

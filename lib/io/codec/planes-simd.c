@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Byte planes' inner loops, for the compiler to vectorise. */
-#include "io/codec/weave.h"
+#include "io/codec/planes.h"
 
 #define EACH_WORD _Pragma("omp simd") for
 #define EACH_BYTE _Pragma("GCC unroll 8") for

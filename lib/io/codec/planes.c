@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <zstd_errors.h>
 
-#include "io/codec/weave.h"
-
 #define BIASES 8
 #define BIAS_STEP (128 / BIASES)
 #define BIAS_SAMPLES 16384

@@ -3,11 +3,11 @@
 #ifndef LT_IO_PLANES_H
 #define LT_IO_PLANES_H
 
-#include <lazytensor/context.h>
 #include <sys/types.h>
 #include <zstd.h>
 
 #include "base/util.h"
+#include "base/variant.h"
 
 #define LT_LTZ_CHUNK (256 * KiB)
 
@@ -47,5 +47,12 @@ ssize_t lt_planes_pack(struct lt_packer *p, struct lt_method *method, char *out,
 /* Returns 0, -EBADMSG or -ENOMEM. */
 int lt_planes_unpack(struct lt_unpacker *u, struct lt_method method, char *out, size_t size,
 		     const char *stored, size_t length);
+
+/* planes-simd.c: @n words of 2, 4 or 8 bytes, to planes that lie end to end, and back. */
+typedef void lt_split_fn(uint8_t *planes, const char *words, size_t n, struct lt_method m);
+typedef void lt_merge_fn(char *words, const uint8_t *const *planes, size_t n, struct lt_method m);
+
+lt_split_fn LT_VARIANTS(lt_split);
+lt_merge_fn LT_VARIANTS(lt_merge);
 
 #endif

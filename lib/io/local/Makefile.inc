@@ -2,10 +2,8 @@
 liblazytensor_la_SOURCES += \
 	lib/io/local/changes.c \
 	lib/io/local/descriptors.c \
-	lib/io/local/descriptors.h \
 	lib/io/local/disk.c \
 	lib/io/local/disk.h \
-	lib/io/local/engine-threads.c \
 	lib/io/local/engine.c \
 	lib/io/local/engine.h \
 	lib/io/local/mapping.c \

@@ -7,13 +7,11 @@
  * of the content are hashed while it stands, and compared once it has moved.
  */
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/checksum.h"
 #include "base/error.h"
-#include "base/pages.h"
 #include "io/local/disk.h"
 #include "io/sums/sums.h"
 
@@ -50,18 +48,8 @@ static uint64_t hash_piece(const struct lt_disk *disk, int fd, size_t number, in
 /* Even a read that does not wait would bring a cold page in. A small file came with its start. */
 static bool ends_cached(const struct lt_disk *disk)
 {
-	uint64_t last = lt_round_down(disk->source.size - 1, lt_page_size());
-	unsigned char resident = 0;
-	void *page;
-
-	if (disk->source.size <= FIRST_READAHEAD)
-		return true;
-	page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, disk->fd, (off_t)last);
-	if (page == MAP_FAILED)
-		return false;
-	mincore(page, 1, &resident);
-	munmap(page, 1);
-	return resident & 1;
+	return disk->source.size <= FIRST_READAHEAD ||
+	       lt_disk_page_resident(disk, disk->source.size - 1) == 1;
 }
 
 void lt_disk_sample(struct lt_source *file)

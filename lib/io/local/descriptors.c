@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* A context's bounded cache of open files. */
-#include "io/local/descriptors.h"
-
+/*
+ * A context's bounded cache of open files. A disk is closed, idle, or busy while it has users. The
+ * cache's lock guards its lists and counts, and the fd and users of each disk.
+ */
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "io/local/disk.h"
 
 struct lt_descriptors {
 	pthread_mutex_t lock;
@@ -38,6 +40,7 @@ int lt_descriptors_of(struct lt_descriptors **out, struct lt_context *ctx, struc
 	return lt_context_part((void **)out, ctx, &cache_part, err);
 }
 
+/* A forked child has none of the threads that were using files, so there all become idle. */
 static void lock_cache(struct lt_descriptors *cache)
 {
 	struct lt_disk *disk;
@@ -94,21 +97,21 @@ void lt_descriptor_drop(struct lt_disk *disk)
 	lt_unlock(&disk->cache->lock);
 }
 
-int lt_descriptor_claim(struct lt_disk *disk, int spare)
+int lt_descriptor_claim(struct lt_disk *disk, int reopened)
 {
 	int fd;
 
 	lock_cache(disk->cache);
-	if (disk->fd < 0 && spare >= 0)
-		admit(disk, spare);
+	if (disk->fd < 0 && reopened >= 0)
+		admit(disk, reopened);
 	fd = disk->fd;
 	if (fd >= 0 && !disk->users++ && disk->path) {
 		TAILQ_REMOVE(&disk->cache->idle, disk, link);
 		TAILQ_INSERT_TAIL(&disk->cache->busy, disk, link);
 	}
 	lt_unlock(&disk->cache->lock);
-	if (spare >= 0 && spare != fd)
-		close(spare);
+	if (reopened >= 0 && reopened != fd)
+		close(reopened);
 	return fd;
 }
 

@@ -12,7 +12,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "io/local/descriptors.h"
+#include "io/mapping.h"
+#include "io/scheme.h"
 
 /* An SSD reads this much in sequence in less than the time of another request. */
 #define GAP (16 * KiB)
@@ -69,9 +70,13 @@ int lt_disk_acquire(struct lt_disk *disk, struct lt_error *err)
 {
 	int fd = lt_descriptor_claim(disk, -1);
 
-	if (fd < 0 && (fd = reopen(disk, O_RDONLY, err)) >= 0)
-		lt_descriptor_claim(disk, fd);
-	return fd < 0 ? fd : 0;
+	if (fd >= 0)
+		return 0;
+	fd = reopen(disk, O_RDONLY, err);
+	if (fd < 0)
+		return fd;
+	lt_descriptor_claim(disk, fd);
+	return 0;
 }
 
 static int disk_hold(struct lt_source *file, bool if_room, struct lt_error *err)
@@ -172,13 +177,13 @@ static const struct lt_source_ops disk_ops = {
 	.free = disk_free,
 };
 
-struct lt_disk *lt_source_disk(struct lt_source *source)
+bool lt_source_can_map(struct lt_source *source)
 {
-	return source->ops == &disk_ops ? lt_disk_of(source) : NULL;
+	return source->ops == &disk_ops;
 }
 
 /* Takes over @fd, even if it fails. */
-static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const char *real,
+static int disk_new(struct lt_source **out, struct lt_context *ctx, int fd, const char *real,
 		    const char *name, struct lt_error *err)
 {
 	struct lt_disk *disk = calloc(1, sizeof(*disk));
@@ -224,11 +229,11 @@ static int disk_new(struct lt_disk **out, struct lt_context *ctx, int fd, const 
 		disk->source.costs.align = 1;
 	pthread_mutex_init(&disk->lock, NULL);
 	lt_descriptor_keep(disk, fd);
-	*out = disk;
+	*out = &disk->source;
 	return 0;
 }
 
-int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
+int lt_disk_open(struct lt_source **out, struct lt_context *ctx, const char *path,
 		 struct lt_error *err)
 {
 	int ret, fd = open_path(path, O_RDONLY);
@@ -236,17 +241,16 @@ int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
 
 	if (fd < 0)
 		return lt_fail_sys(err, fd, "%s", path);
-	/* The real path survives chdir(). A memfd has none, nor has a file below a closed folder.
-	 */
+	/* The real path survives chdir(). A memfd has none, nor a file in a closed folder. */
 	ret = disk_new(out, ctx, fd, realpath(path, real), path, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", path);
-	(*out)->source.facts.by_name = true;
+	(*out)->facts.by_name = true;
 	return 0;
 }
 
-int lt_disk_open_fd(struct lt_disk **out, struct lt_context *ctx, int fd, const char *name,
-		    struct lt_error *err)
+int lt_source_open_fd(struct lt_source **out, struct lt_context *ctx, int fd, const char *name,
+		      struct lt_error *err)
 {
 	int ret, flags = fcntl(fd, F_GETFL);
 	char label[32];

@@ -3,8 +3,6 @@
 #ifndef LT_IO_DISK_H
 #define LT_IO_DISK_H
 
-#include <time.h>
-
 #include "io/source.h"
 
 #define LT_DISK_PIECES 16
@@ -32,19 +30,14 @@ struct lt_disk {
 	TAILQ_ENTRY(lt_disk) link;
 
 	pthread_mutex_t lock; /* guards changes to the rest */
-	char *_Atomic
-		window; /* an inaccessible mapping for mincore(); MAP_FAILED if that is no use */
+	/* An inaccessible mapping for mincore(); MAP_FAILED if that is no use. */
+	char *_Atomic window;
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 };
 
-int lt_disk_open(struct lt_disk **out, struct lt_context *ctx, const char *path,
+/* The local scheme's open. */
+int lt_disk_open(struct lt_source **out, struct lt_context *ctx, const char *path,
 		 struct lt_error *err);
-/* @name may be NULL. */
-int lt_disk_open_fd(struct lt_disk **out, struct lt_context *ctx, int fd, const char *name,
-		    struct lt_error *err);
-
-/* NULL if @source is of another kind. */
-struct lt_disk *lt_source_disk(struct lt_source *source);
 
 /* For a source that is known to be one. */
 static inline struct lt_disk *lt_disk_of(struct lt_source *file)
@@ -68,6 +61,18 @@ void lt_disk_release(struct lt_disk *disk);
 /* Whether acquiring it now would pass max_open_files. */
 bool lt_disk_crowded_out(struct lt_disk *disk);
 
+/* The descriptor cache, for disk.c. Others go by lt_disk_acquire(). */
+int lt_descriptors_of(struct lt_descriptors **out, struct lt_context *ctx, struct lt_error *err);
+/* For a new disk. Takes over @fd. */
+void lt_descriptor_keep(struct lt_disk *disk, int fd);
+/* For a disk that is being freed. */
+void lt_descriptor_drop(struct lt_disk *disk);
+/*
+ * Returns the descriptor, open until lt_disk_release(); or -1 if it is closed and @reopened is
+ * negative. Takes over @reopened.
+ */
+int lt_descriptor_claim(struct lt_disk *disk, int reopened);
+
 /* Ends what was begun by counting a writer: accepts the changes made, and watches for others. */
 void lt_disk_writer_done(struct lt_disk *disk);
 
@@ -79,6 +84,8 @@ void lt_disk_close_window(struct lt_disk *disk);
 
 /* The rest need the disk acquired. */
 
+/* What mincore() says of the page at @offset: 1 if it is resident, 0 if not, or -1. */
+int lt_disk_page_resident(const struct lt_disk *disk, uint64_t offset);
 /* Whether mincore() tells this process the truth about the file. */
 bool lt_disk_mincore_works(struct lt_disk *disk);
 

@@ -10,8 +10,7 @@
 #include "base/error.h"
 #include "io/local/engine.h"
 
-struct uring_engine {
-	struct lt_io_engine engine;
+struct lt_uring {
 	pthread_t thread;
 	int doorbell; /* an eventfd that the ring always has a read pending on */
 
@@ -25,7 +24,7 @@ struct uring_engine {
 	bool stopping;
 };
 
-static void prep_doorbell(struct uring_engine *e)
+static void prep_doorbell(struct lt_uring *e)
 {
 	struct io_uring_sqe *sqe = io_uring_get_sqe(&e->ring);
 
@@ -33,7 +32,7 @@ static void prep_doorbell(struct uring_engine *e)
 	io_uring_sqe_set_data(sqe, NULL);
 }
 
-static void prep_backlog(struct uring_engine *e)
+static void prep_backlog(struct lt_uring *e)
 {
 	pthread_mutex_lock(&e->lock);
 	for (; e->room && !STAILQ_EMPTY(&e->backlog); e->room--) {
@@ -53,7 +52,7 @@ static void prep_backlog(struct uring_engine *e)
 	pthread_mutex_unlock(&e->lock);
 }
 
-static bool stopping(struct uring_engine *e)
+static bool stopping(struct lt_uring *e)
 {
 	bool stop;
 
@@ -68,7 +67,7 @@ static bool stopping(struct uring_engine *e)
  * has been set up since. Fails the requests that it did not take, for workers to make, and waits
  * without its help. Returns false once the engine is stopping.
  */
-static bool do_without_ring(struct uring_engine *e, int error)
+static bool do_without_ring(struct lt_uring *e, int error)
 {
 	struct pollfd watched[] = { { e->ring.ring_fd, POLLIN, 0 }, { -1, POLLIN, 0 } };
 	struct io_uring_sq *sq = &e->ring.sq;
@@ -97,10 +96,8 @@ static bool do_without_ring(struct uring_engine *e, int error)
 
 static void *run_ring(void *arg)
 {
-	struct uring_engine *e = arg;
-	/*
-	 * Populating runs on the kernel's workers, of which there are only four per CPU by default.
-	 */
+	struct lt_uring *e = arg;
+	/* Populating runs on the kernel's workers, and by default there are only four per CPU. */
 	unsigned int workers[2] = { e->depth, e->depth };
 	struct io_uring_cqe *cqe;
 
@@ -131,10 +128,8 @@ static void *run_ring(void *arg)
 	}
 }
 
-static void uring_submit(struct lt_io_engine *engine, struct lt_request *request)
+void lt_uring_submit(struct lt_uring *e, struct lt_request *request)
 {
-	struct uring_engine *e = container_of(engine, struct uring_engine, engine);
-
 	pthread_mutex_lock(&e->lock);
 	/* If there is a backlog, the bell has been rung, or a completion will wake the thread. */
 	if (STAILQ_EMPTY(&e->backlog))
@@ -143,10 +138,8 @@ static void uring_submit(struct lt_io_engine *engine, struct lt_request *request
 	pthread_mutex_unlock(&e->lock);
 }
 
-static void uring_free(struct lt_io_engine *engine)
+void lt_uring_free(struct lt_uring *e)
 {
-	struct uring_engine *e = container_of(engine, struct uring_engine, engine);
-
 	pthread_mutex_lock(&e->lock);
 	e->stopping = true;
 	eventfd_write(e->doorbell, 1);
@@ -188,16 +181,13 @@ static int probe(struct io_uring *ring, struct lt_error *err)
 	return 0;
 }
 
-int lt_uring_engine_new(struct lt_io_engine **out, unsigned int depth, struct lt_error *err)
+int lt_uring_new(struct lt_uring **out, unsigned int depth, struct lt_error *err)
 {
-	struct uring_engine *e = calloc(1, sizeof(*e));
+	struct lt_uring *e = calloc(1, sizeof(*e));
 	int ret;
 
 	if (!e)
 		return lt_fail_nomem(err);
-	e->engine = (struct lt_io_engine){ .kind = LT_ENGINE_URING,
-					   .submit = uring_submit,
-					   .free = uring_free };
 	e->depth = depth;
 	e->room = 16 * depth - 1; /* small reads need a long queue; one entry is the doorbell's */
 	pthread_mutex_init(&e->lock, NULL);
@@ -221,7 +211,7 @@ int lt_uring_engine_new(struct lt_io_engine **out, unsigned int depth, struct lt
 	ret = lt_thread_start(&e->thread, "lt-uring", run_ring, e, err);
 	if (ret)
 		goto close_doorbell;
-	*out = &e->engine;
+	*out = e;
 	return 0;
 
 close_doorbell:

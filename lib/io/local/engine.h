@@ -5,13 +5,17 @@
 
 #include "io/source.h"
 
-/* An engine reads from request->handle. A request with no file has its buffer populated instead. */
+struct lt_uring;
+
+/* It has an io_uring, or else what works everywhere: threads that each block on a request. */
 struct lt_io_engine {
-	enum lt_engine kind;
-	void (*submit)(struct lt_io_engine *engine, struct lt_request *request);
-	void (*free)(struct lt_io_engine *engine); /* with nothing in flight */
+	struct lt_uring *uring;
+	struct lt_pool *threads;
 	char reason[160];
 };
+
+/* Reads from request->handle. A request with no file has its buffer populated instead. */
+void lt_engine_submit(struct lt_io_engine *engine, struct lt_request *request);
 
 int lt_context_io_engine(struct lt_io_engine **out, struct lt_context *ctx, struct lt_error *err);
 
@@ -22,7 +26,16 @@ int lt_context_io_engine(struct lt_io_engine **out, struct lt_context *ctx, stru
 int lt_context_buffered_engine(struct lt_io_engine **out, struct lt_context *ctx,
 			       struct lt_error *err);
 
-int lt_uring_engine_new(struct lt_io_engine **out, unsigned int depth, struct lt_error *err);
-int lt_thread_engine_new(struct lt_io_engine **out, unsigned int depth, struct lt_error *err);
+#ifdef HAVE_LIBURING
+int lt_uring_new(struct lt_uring **out, unsigned int depth, struct lt_error *err);
+void lt_uring_submit(struct lt_uring *uring, struct lt_request *request);
+/* With nothing in flight. */
+void lt_uring_free(struct lt_uring *uring);
+#else
+#define lt_uring_new(out, depth, err) \
+	lt_fail(err, -ENOTSUP, "io_uring is unavailable: built without liburing")
+#define lt_uring_submit(uring, request) ((void)0)
+#define lt_uring_free(uring) ((void)0)
+#endif
 
 #endif

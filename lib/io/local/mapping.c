@@ -12,11 +12,7 @@
 #include "base/opts.h"
 #include "base/pages.h"
 #include "io/local/disk.h"
-
-bool lt_source_can_map(struct lt_source *source)
-{
-	return lt_source_disk(source);
-}
+#include "io/scheme.h"
 
 static int check_range(uint64_t offset, uint64_t *length, uint64_t size, const char *name,
 		       const char *whole, struct lt_error *err)
@@ -113,19 +109,19 @@ static int open_mapping(struct lt_mapping **out, const char *path, int fd, uint6
 			uint64_t length, const struct lt_mapping_opts *user, struct lt_error *err)
 {
 	struct lt_mapping_opts opts;
-	struct lt_disk *disk;
+	struct lt_source *file;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
 	if (!ret)
 		ret = lt_flags_check(opts.flags, LT_MAP_MODES, err);
 	if (!ret)
-		ret = path ? lt_disk_open(&disk, opts.context, path, err) :
-			     lt_disk_open_fd(&disk, opts.context, fd, NULL, err);
+		ret = path ? lt_disk_open(&file, opts.context, path, err) :
+			     lt_source_open_fd(&file, opts.context, fd, NULL, err);
 	if (ret)
 		return ret;
-	disk->raw = true;
-	ret = lt_mapping_new(out, &disk->source, offset, length, opts.flags, err);
-	lt_source_unref(&disk->source);
+	lt_disk_of(file)->raw = true;
+	ret = lt_mapping_new(out, file, offset, length, opts.flags, err);
+	lt_source_unref(file);
 	return ret;
 }
 

@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Making a range of a mapping resident, several steps at a time. */
+/*
+ * Making a range of a mapping resident, several steps at a time. An engine populates a step's
+ * pages, or failing that a worker reads them. Whichever finishes the step launches it again on the
+ * next.
+ */
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -13,7 +17,6 @@
 
 struct step {
 	struct lt_request request;
-	struct lt_task task;
 	struct iovec range;
 	struct lt_prefetch *prefetch;
 };
@@ -41,7 +44,7 @@ static void launch(struct lt_prefetch *p, struct step *step)
 	step->range = (struct iovec){ p->map->base + p->next, length };
 	p->next += length;
 	p->busy++;
-	p->engine->submit(p->engine, &step->request);
+	lt_engine_submit(p->engine, &step->request);
 }
 
 static void finish(struct step *step, const struct lt_error *failure)
@@ -63,7 +66,7 @@ static void finish(struct step *step, const struct lt_error *failure)
  */
 static void read_instead(struct lt_task *task)
 {
-	struct step *step = container_of(task, struct step, task);
+	struct step *step = container_of(task, struct step, request.task);
 	struct lt_mapping *map = step->prefetch->map;
 	struct lt_source *file = map->source;
 	uint64_t at = map->base_offset + (uint64_t)((char *)step->range.iov_base - map->base);
@@ -82,7 +85,7 @@ static void populated(struct lt_request *request, ssize_t result)
 	struct step *step = container_of(request, struct step, request);
 
 	if (result < 0)
-		lt_pool_post(step->prefetch->pool, &step->task, read_instead);
+		lt_pool_post(step->prefetch->pool, &request->task, read_instead);
 	else
 		finish(step, NULL);
 }

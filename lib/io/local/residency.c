@@ -18,18 +18,24 @@
 
 static atomic_uint windows;
 
+int lt_disk_page_resident(const struct lt_disk *disk, uint64_t offset)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, disk->fd,
+			  (off_t)lt_round_down(offset, lt_page_size()));
+	unsigned char resident;
+	int ret;
+
+	if (page == MAP_FAILED)
+		return -1;
+	ret = mincore(page, 1, &resident) ? -1 : resident & 1;
+	munmap(page, 1);
+	return ret;
+}
+
 /* To those who may not write a file, mincore() calls every page resident: even one past its end. */
 bool lt_disk_mincore_works(struct lt_disk *disk)
 {
-	off_t beyond = (off_t)lt_round_up(disk->source.size + GiB, GiB);
-	void *page = mmap(NULL, 1, PROT_NONE, MAP_SHARED, disk->fd, beyond);
-	unsigned char resident = 1;
-
-	if (page == MAP_FAILED)
-		return false;
-	mincore(page, 1, &resident);
-	munmap(page, 1);
-	return !(resident & 1);
+	return lt_disk_page_resident(disk, lt_round_up(disk->source.size + GiB, GiB)) == 0;
 }
 
 /*

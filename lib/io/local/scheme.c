@@ -9,28 +9,6 @@
 #include "io/local/disk.h"
 #include "io/local/write/txn.h"
 
-static int local_open(struct lt_source **out, struct lt_context *ctx, const char *path,
-		      struct lt_error *err)
-{
-	struct lt_disk *disk;
-	int ret = lt_disk_open(&disk, ctx, path, err);
-
-	if (!ret)
-		*out = &disk->source;
-	return ret;
-}
-
-int lt_source_open_fd(struct lt_source **out, struct lt_context *ctx, int fd, const char *name,
-		      struct lt_error *err)
-{
-	struct lt_disk *disk;
-	int ret = lt_disk_open_fd(&disk, ctx, fd, name, err);
-
-	if (!ret)
-		*out = &disk->source;
-	return ret;
-}
-
 static const char *local_real_name(struct lt_source *file)
 {
 	return lt_disk_of(file)->path;
@@ -76,7 +54,7 @@ static int local_list(struct lt_listing *out, struct lt_context *ctx, const char
 }
 
 const struct lt_scheme lt_scheme_local = {
-	.open = local_open,
+	.open = lt_disk_open,
 	.probe = local_probe,
 	.list = local_list,
 	.begin = lt_local_begin,

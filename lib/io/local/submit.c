@@ -66,7 +66,7 @@ int lt_disk_route(struct lt_request *request, bool keep_cached, struct lt_error 
  */
 static void prefault(const struct lt_request *request, const struct lt_io_engine *engine)
 {
-	if (engine->kind == LT_ENGINE_URING && request->ctx->opts.threads <= 2)
+	if (engine->uring && request->ctx->opts.threads <= 2)
 		return;
 	for (const struct iovec *iov = request->iov; iov < request->iov + request->count; iov++)
 		if (iov->iov_len >= LT_HUGE_PAGE / 8)
@@ -79,5 +79,5 @@ void lt_disk_submit(struct lt_request *request)
 
 	if (request->align > 1)
 		prefault(request, engine);
-	engine->submit(engine, request);
+	lt_engine_submit(engine, request);
 }

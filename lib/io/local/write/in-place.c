@@ -43,7 +43,7 @@ int lt_sums_replace(struct lt_source *file, struct lt_sums *sums, struct lt_wait
 	if (!ret && lt_source_replaced(file))
 		ret = lt_fail(err, -ESTALE, "the file has just been replaced; sum it again");
 	if (!ret)
-		ret = check_no_appender(lt_source_disk(file), err);
+		ret = check_no_appender(lt_disk_of(file), err);
 	if (!ret)
 		ret = fill(arg, err);
 	if (!ret)
