@@ -92,9 +92,7 @@ static uint64_t grain_along(const struct lt_iter *box, uint32_t d, uint64_t grai
 	return lt_dtype_is_quantised(from) ? lt_dtypes[box->operands->dtype].block_elems : grain;
 }
 
-/*
- * Halves the tile along the dimension whose runs can best spare it; with no @bias, the outermost.
- */
+/* Halves the tile where that shortens its runs least; with no @bias, in the outermost dimension. */
 static bool halve(struct lt_tiles *tiles, const struct lt_iter *box, uint64_t grain, uint64_t bias)
 {
 	uint64_t *best = NULL, half = 0;

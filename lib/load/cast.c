@@ -2,7 +2,6 @@
 /* Casts of pieces, and the values that do not fit. */
 #include "load/cast.h"
 
-#include "base/error.h"
 #include "compute/gpu/gpu.h"
 #include "load/pipeline.h"
 
@@ -27,9 +26,7 @@ static void report_fault(struct lt_chunk *chunk, struct lt_work_item *item,
 	/* A file that has changed can have anything where its values were. */
 	if (!source || !lt_source_check(source, &why))
 		lt_cast_fail(fault, &range, item->dtype, &why);
-	lt_monitor_lock(&chunk->pipeline->monitor);
-	lt_item_fail(item, &why);
-	lt_monitor_unlock(&chunk->pipeline->monitor);
+	lt_pipeline_fail_item(chunk->pipeline, item, &why);
 }
 
 const struct lt_cpu *lt_cast_begin(struct lt_piece_cast *cast, const struct lt_chunk *chunk,
@@ -73,12 +70,13 @@ static int clear_faults(struct lt_chunk *chunk)
 	struct lt_queue q = lt_copy_queue_stream(chunk->copy_queue);
 	struct lt_context *ctx = chunk->pipeline->ctx;
 	struct lt_device pinned = { LT_DEVICE_PINNED, q.gpu->index };
-	int ret;
+	int ret = 0;
 
-	if ((!chunk->faults &&
-	     (ret = lt_storage_alloc(&chunk->faults, ctx, pinned, FAULTS_SIZE, &chunk->error))) ||
-	    (!chunk->gpu_faults &&
-	     (ret = lt_storage_alloc_on(&chunk->gpu_faults, ctx, q, FAULTS_SIZE, &chunk->error))))
+	if (!chunk->faults)
+		ret = lt_storage_alloc(&chunk->faults, ctx, pinned, FAULTS_SIZE, &chunk->error);
+	if (!ret && !chunk->gpu_faults)
+		ret = lt_storage_alloc_on(&chunk->gpu_faults, ctx, q, FAULTS_SIZE, &chunk->error);
+	if (ret)
 		return ret;
 	memset(chunk->faults->data, 0, chunk->count * sizeof(struct lt_cast_fault));
 	chunk->checks_on_gpu = true;

@@ -128,14 +128,36 @@ void lt_chunk_read_now(struct lt_chunk *chunk)
 		if (!chunk->error.code && !read_piece(chunk, piece, reader) && piece->last &&
 		    piece->item->verify)
 			lt_reader_finish(reader, &chunk->error);
-		/* Damage spares the tensors that share a read with it, but no block. */
+		/* Damage fails only the tensors that share a block with it, not a whole read. */
 		if (chunk->error.code == -EBADMSG && chunk->count > 1 &&
-		    !lt_source_check(reader->source, NULL))
-			lt_chunk_fail_piece(chunk, piece);
+		    !lt_source_check(reader->source, NULL)) {
+			lt_pipeline_fail_item(chunk->pipeline, piece->item, &chunk->error);
+			chunk->error.code = 0;
+		}
 	}
 	chunk->bytes_read = reader->bytes_read;
 	lt_reader_close(&own);
 	lt_chunk_check(chunk);
+}
+
+static void finish_fetch(struct lt_task *task)
+{
+	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
+
+	lt_fetch_finish(&chunk->fetch, NULL, &chunk->error);
+	chunk->direct = chunk->fetch.direct;
+	chunk->bytes_read = chunk->fetch.bytes_read;
+	if (chunk->route == LT_ROUTE_TILE)
+		lt_tile_fetched(chunk);
+	else
+		lt_extent_fetched(chunk);
+}
+
+void lt_chunk_fetch_done(struct lt_fetch *fetch)
+{
+	struct lt_chunk *chunk = container_of(fetch, struct lt_chunk, fetch);
+
+	lt_pool_post(chunk->pipeline->pool, &chunk->task, finish_fetch);
 }
 
 /* Memory on a GPU is not needed until the chunk is delivered, and nor is a pinned slot. */

@@ -76,6 +76,8 @@ static inline char *lt_piece_staged(const struct lt_chunk *chunk, const struct l
 void lt_chunk_run(struct lt_task *task);
 /* Runs the chunk again after the others that are queued, once it has advised its source. */
 void lt_chunk_requeue(struct lt_chunk *chunk);
+/* The @done of its fetch. A worker goes on with lt_extent_fetched() or lt_tile_fetched(). */
+void lt_chunk_fetch_done(struct lt_fetch *fetch);
 /* Goes on once an extent has been read, or has failed. */
 void lt_chunk_filled(struct lt_chunk *chunk);
 
@@ -87,10 +89,12 @@ bool lt_chunk_check(struct lt_chunk *chunk);
 /* extent.c */
 /* Ends, now or later, in lt_chunk_deliver(). */
 void lt_extent_read(struct lt_chunk *chunk);
+void lt_extent_fetched(struct lt_chunk *chunk);
 
 /* tile.c */
 /* If the tile is cold, returns true, and sees the chunk through to lt_chunk_deliver(). */
 bool lt_tile_submit(struct lt_chunk *chunk);
+void lt_tile_fetched(struct lt_chunk *chunk);
 int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader);
 /* The chunk's tile, with one operand replaced by its staged form at @data. */
 void lt_tile_staged(struct lt_iter *it, const struct lt_chunk *chunk, unsigned int operand,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Reading an extent: from the page cache by this worker, or from storage by a fetch. */
-#include "base/error.h"
+#include <errno.h>
+
 #include "base/pages.h"
 #include "load/pipeline.h"
 
@@ -40,8 +41,7 @@ static void scatter(struct lt_chunk *chunk, uint64_t begin, uint64_t end, uint64
 	chunk->data = slot + (chunk->start - first);
 	chunk->extent.request.offset = first;
 	chunk->extent.request.count = 0;
-	for (struct lt_piece *piece = chunk->pieces; piece < chunk->pieces + chunk->count;
-	     piece++) {
+	for_each_piece(chunk) {
 		uint64_t start = chunk->start + piece->at;
 		uint64_t from = lt_round_up(start, align),
 			 to = lt_round_down(start + piece->length, align);
@@ -95,25 +95,13 @@ static bool matches_checksums(const struct lt_chunk *chunk)
 		       range->end;
 }
 
-static void finish_fetch(struct lt_task *task)
+void lt_extent_fetched(struct lt_chunk *chunk)
 {
-	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
-	int ret = lt_fetch_finish(&chunk->fetch, NULL, &chunk->error);
-
-	chunk->direct = chunk->fetch.direct;
-	chunk->bytes_read = chunk->fetch.bytes_read;
 	/* A read through the checksums finds out what a mismatch means. */
-	if (ret || matches_checksums(chunk))
+	if (chunk->error.code || matches_checksums(chunk))
 		lt_chunk_filled(chunk);
 	else
 		read_here(chunk, false);
-}
-
-static void fetch_done(struct lt_fetch *fetch)
-{
-	struct lt_chunk *chunk = container_of(fetch, struct lt_chunk, fetch);
-
-	lt_pool_post(chunk->pipeline->pool, &chunk->task, finish_fetch);
 }
 
 /* False if the fetch cannot be made, which leaves a plain read to find the reason. */
@@ -123,8 +111,7 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 	struct lt_request *request = &chunk->extent.request;
 	uint64_t end, begin = fetch_bounds(chunk, &end);
 
-	chunk->fetch =
-		(struct lt_fetch){ chunk->pipeline->ctx, &chunk->extent, .done = fetch_done };
+	chunk->fetch.ranges = &chunk->extent;
 	if (lt_fetch_add(&chunk->fetch, file, keep_cached, NULL) < 0)
 		return false;
 	chunk->extent.end = end;

@@ -19,8 +19,7 @@ int lt_bind_gpu(struct lt_copy_queue **out, struct lt_pipeline *p, struct lt_dev
 	struct lt_gpu *gpu;
 	int ret;
 
-	for_each_binding(p)
-	{
+	for_each_binding(p) {
 		if (binding->copy_queue->gpu->index == device.index) {
 			*out = binding->copy_queue;
 			return 0;
@@ -42,8 +41,7 @@ int lt_bind_streams(struct lt_pipeline *p, const struct lt_load_opts *opts, stru
 			       "a stream belongs to one GPU, and this involves cuda:%d and cuda:%d",
 			       p->bindings[0].copy_queue->gpu->index,
 			       p->bindings[1].copy_queue->gpu->index);
-	for_each_binding(p)
-	{
+	for_each_binding(p) {
 		int index = binding->copy_queue->gpu->index;
 
 		if (opts->streams && (size_t)index >= opts->stream_count)
@@ -57,9 +55,10 @@ int lt_bind_streams(struct lt_pipeline *p, const struct lt_load_opts *opts, stru
 
 bool lt_caller_streams_idle(struct lt_pipeline *p)
 {
-	for_each_binding(p) if (binding->copy_queue->gpu->ops->stream_poll(binding->copy_queue->gpu,
-									   binding->stream,
-									   NULL)) return false;
+	for_each_binding(p)
+		if (binding->copy_queue->gpu->ops->stream_poll(binding->copy_queue->gpu,
+							       binding->stream, NULL))
+			return false;
 	return true;
 }
 
@@ -69,10 +68,14 @@ int lt_copies_wait_for_caller(struct lt_pipeline *p, struct lt_error *err)
 	struct lt_copy_queue *first = p->bindings->copy_queue;
 	int ret = 0;
 
-	for_each_binding(p) if (!ret) ret = lt_copy_queue_order(
-		binding->copy_queue, binding->stream, lt_copy_queue_stream(first), err);
-	for_each_binding(p) if (!ret && binding != p->bindings) ret = lt_copy_queue_order(
-		first, first->stream, lt_copy_queue_stream(binding->copy_queue), err);
+	for_each_binding(p)
+		if (!ret)
+			ret = lt_copy_queue_order(binding->copy_queue, binding->stream,
+						  lt_copy_queue_stream(first), err);
+	for_each_binding(p)
+		if (!ret && binding != p->bindings)
+			ret = lt_copy_queue_order(first, first->stream,
+						  lt_copy_queue_stream(binding->copy_queue), err);
 	return ret;
 }
 
@@ -88,7 +91,9 @@ int lt_caller_waits_for_copies(struct lt_pipeline *p, const struct lt_work_item 
 	struct lt_copy_queue *copy_queue = lt_item_copy_queue(item);
 	int ret = 0;
 
-	for_each_binding(p) if (!ret && serves(binding, item)) ret =
-		lt_copy_queue_order(copy_queue, copy_queue->stream, callers_stream(binding), err);
+	for_each_binding(p)
+		if (!ret && serves(binding, item))
+			ret = lt_copy_queue_order(copy_queue, copy_queue->stream,
+						  callers_stream(binding), err);
 	return ret;
 }

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The GPUs that a pipeline involves, and how its copy queues keep order with the caller's streams.
- */
+/* A pipeline's GPUs, and how its copy queues keep order with the caller's streams. */
 #ifndef LT_LOAD_GPU_BINDING_H
 #define LT_LOAD_GPU_BINDING_H
 

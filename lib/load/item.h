@@ -39,8 +39,7 @@ struct lt_work_item {
 	bool to_host; /* if not, to a GPU or to a scan's consumer, by way of a slot */
 	bool tied; /* tied to an earlier item, and never planned */
 	struct lt_work_item *next_tied; /* the next item that is tied to the same one */
-	/* The earlier items of its serial source, each of which counts this one's end as a piece.
-	 */
+	/* The earlier items of its serial source, which each count this one's end as a piece. */
 	struct lt_work_item *waiters, *next_waiter;
 
 	/* The source's bytes, unless they are on a GPU. Only decoding uses the reader itself. */

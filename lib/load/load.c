@@ -106,8 +106,7 @@ static int hand_over(struct lt_load *load, struct lt_work_item *item, struct lt_
 	else if (ret || (tensor && (ret = lt_item_result(tensor, item, err))))
 		ret = lt_fail_in(err, ret, "%s", LT_LABEL(item->source));
 
-	/* Drop our references, so that dropping the tensor frees it; but not before the GPU is done
-	 * writing. */
+	/* Drop our references, so that the caller's is the last; but not while a GPU writes. */
 	if (!copying || !storage || lt_device_is_host(storage->device) ||
 	    !lt_storage_fence(storage, copy_queue->stream, NULL)) {
 		lt_storage_unref(item->storage);

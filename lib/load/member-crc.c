@@ -12,7 +12,6 @@
 #include "base/error.h"
 
 struct lt_member_check {
-	struct lt_member_check *next;
 	size_t unfinished;
 	uint32_t sum;
 	const struct lt_work_item *failed; /* one that was to supply terms */
@@ -51,13 +50,11 @@ static int by_place(const void *left, const void *right)
 }
 
 /* The items are of one member, in order. A slice or a row alone is not worth reading it all for. */
-static int share_check(struct lt_pipeline *p, struct lt_work_item **items, size_t count,
-		       struct lt_error *err)
+static void share_check(struct lt_member_check *check, struct lt_work_item **items, size_t count)
 {
 	const struct lt_storage *storage = items[0]->source->storage;
 	struct lt_work_item *first = items[0];
 	bool end_to_end = true, listed = false;
-	struct lt_member_check *check;
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < count; i++) {
@@ -69,26 +66,20 @@ static int share_check(struct lt_pipeline *p, struct lt_work_item **items, size_
 	end_to_end &= total == storage->crc.length;
 	if (!end_to_end &&
 	    (storage->crc_matched || (!listed && (count < 2 || total < storage->crc.length))))
-		return 0;
+		return;
 
-	check = malloc(sizeof(*check));
-	if (!check)
-		return lt_fail_nomem(err);
-	*check = (struct lt_member_check){ .next = p->shared_checks, .unfinished = count };
-	p->shared_checks = check;
+	check->unfinished = count;
 	for (size_t i = 0; i < count; i++) {
 		items[i]->shared_check = check;
 		items[i]->crc = end_to_end || items[i] == first ? &storage->crc : NULL;
 	}
 	first->reads_member = !end_to_end;
-	return 0;
 }
 
 int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
 {
 	struct lt_work_item **views = NULL;
 	size_t count = 0;
-	int ret = 0;
 
 	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
 		if (!lt_member_is_shared(p, item))
@@ -97,16 +88,18 @@ int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
 			return lt_fail_nomem(err);
 		views[count++] = item;
 	}
-	if (count)
-		qsort(views, count, sizeof(struct lt_work_item *), by_place);
-	for (size_t end, first = 0; !ret && first < count; first = end) {
+	if (!count)
+		return 0;
+	qsort(views, count, sizeof(struct lt_work_item *), by_place);
+	p->shared_checks = calloc(count, sizeof(*p->shared_checks));
+	for (size_t end, first = 0; p->shared_checks && first < count; first = end) {
 		for (end = first + 1;
 		     end < count && views[end]->source->storage == views[first]->source->storage;)
 			end++;
-		ret = share_check(p, views + first, end - first, err);
+		share_check(&p->shared_checks[first], views + first, end - first);
 	}
 	free(views);
-	return ret;
+	return p->shared_checks ? 0 : lt_fail_nomem(err);
 }
 
 static void compare(struct lt_work_item *item, uint32_t sum)
@@ -148,12 +141,4 @@ struct lt_work_item *lt_member_finish(struct lt_pipeline *p, struct lt_work_item
 			compare(view, check->sum);
 	}
 	return item;
-}
-
-void lt_members_destroy(struct lt_pipeline *p)
-{
-	for (struct lt_member_check *next, *check = p->shared_checks; check; check = next) {
-		next = check->next;
-		free(check);
-	}
 }

@@ -14,6 +14,5 @@ int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err);
  * next_checked: none yet, or itself and any that have waited. Needs the lock.
  */
 struct lt_work_item *lt_member_finish(struct lt_pipeline *p, struct lt_work_item *item);
-void lt_members_destroy(struct lt_pipeline *p);
 
 #endif

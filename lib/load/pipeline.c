@@ -26,6 +26,7 @@ static struct lt_chunk *new_chunk(struct lt_pipeline *p)
 		return NULL;
 	memset(chunk, 0, offsetof(struct lt_chunk, error));
 	chunk->pipeline = p;
+	chunk->fetch = (struct lt_fetch){ .ctx = p->ctx, .done = lt_chunk_fetch_done };
 	chunk->claim = (struct lt_claim){ .stallable = &p->behind_stream, .granted = granted };
 	lt_slot_group_init(&chunk->own_group, p->window + LT_SLOT_SLACK);
 	chunk->own_slot.group = &chunk->own_group;
@@ -70,20 +71,16 @@ static void plan_more(struct lt_pipeline *p)
 	}
 }
 
-static void report_item(struct lt_pipeline *p, struct lt_work_item *item)
-{
-	if (item->status && !p->first_failed)
-		p->first_failed = item;
-	for (const struct lt_work_item *tied = item; tied; tied = tied->next_tied)
-		p->progress.tensors_done++;
-	if (p->consumer->item_done)
-		p->consumer->item_done(p, item);
-}
-
 static void finish_item(struct lt_pipeline *p, struct lt_work_item *item)
 {
-	for (item = lt_member_finish(p, item); item; item = item->next_checked)
-		report_item(p, item);
+	for (item = lt_member_finish(p, item); item; item = item->next_checked) {
+		if (item->status && !p->first_failed)
+			p->first_failed = item;
+		for (const struct lt_work_item *tied = item; tied; tied = tied->next_tied)
+			p->progress.tensors_done++;
+		if (p->consumer->item_done)
+			p->consumer->item_done(p, item);
+	}
 }
 
 static void release_waiters(struct lt_pipeline *p, const struct lt_work_item *last)
@@ -155,12 +152,12 @@ void lt_chunk_decoded(struct lt_chunk *chunk)
 	lt_monitor_unlock(&p->monitor);
 }
 
-void lt_chunk_fail_piece(struct lt_chunk *chunk, const struct lt_piece *piece)
+void lt_pipeline_fail_item(struct lt_pipeline *p, struct lt_work_item *item,
+			   const struct lt_error *why)
 {
-	lt_monitor_lock(&chunk->pipeline->monitor);
-	lt_item_fail(piece->item, &chunk->error);
-	lt_monitor_unlock(&chunk->pipeline->monitor);
-	chunk->error.code = 0;
+	lt_monitor_lock(&p->monitor);
+	lt_item_fail(item, why);
+	lt_monitor_unlock(&p->monitor);
 }
 
 void lt_chunk_report(struct lt_chunk *chunk)
@@ -190,8 +187,7 @@ void lt_pipeline_cancel(struct lt_pipeline *p)
 			granted(&chunk->claim, NULL);
 }
 
-/* It ends when the caller's streams have done the work that they had as some items were released.
- */
+/* It ends when the caller's streams have done the work that they had when items were released. */
 struct stream_mark {
 	struct lt_transfer transfer;
 	struct lt_pipeline *pipeline;
@@ -292,7 +288,7 @@ bool lt_pipeline_destroy(struct lt_pipeline *p)
 		lt_copy_queue_put(p->bindings[--p->binding_count].copy_queue);
 	if (p->reserved)
 		lt_staging_unreserve(p->staging, p->reserved);
-	lt_members_destroy(p);
+	free(p->shared_checks);
 	lt_place_destroy(p);
 	for (size_t i = 0; i < p->count; i++)
 		lt_item_destroy(&p->items[i]);

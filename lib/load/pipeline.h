@@ -5,11 +5,11 @@
  * The planner cuts items into pieces, and packs pieces into chunks, a bounded number of which are
  * in flight. Each chunk goes round these states:
  *
- *   idle       in p->idle, until there is something to plan                 pipeline.c, plan.c
- *   planned    it waits for a staging slot                                  staging.c
- *   reading    a worker or a fetch reads it; a worker checks and casts it   chunk.c, extent.c,
- * tile.c copying    a copy queue moves it to or from a GPU, if one is involved   deliver.c retired
- * the consumer accounts for its pieces, and recycles it        load.c, scan.c
+ *   idle       in p->idle, until there is something to plan           pipeline.c, plan.c
+ *   planned    it waits for a staging slot                            staging.c
+ *   reading    a worker or a fetch reads it; a worker checks, casts   chunk.c, extent.c, tile.c
+ *   copying    a copy queue moves it to or from any GPU               deliver.c
+ *   retired    the consumer accounts for its pieces, and recycles it  load.c, scan.c
  *
  * There is no coordinating thread: whoever recycles a chunk plans the next. Every item ends with a
  * piece, even if it is empty, has failed or was cancelled, so there is one way for it to finish.
@@ -34,8 +34,7 @@ struct lt_consumer {
 	bool reads_slots;
 	/* Optional. Runs on the worker that has read a chunk, without the lock. */
 	void (*process)(struct lt_chunk *chunk);
-	/* These two have the lock. The first accounts for the chunk and recycles it, now or later.
-	 */
+	/* These two have the lock. The first accounts for and recycles the chunk, now or later. */
 	void (*retire)(struct lt_chunk *chunk);
 	/* Optional. An item has had all its pieces, and any CRC has been checked. */
 	void (*item_done)(struct lt_pipeline *p, struct lt_work_item *item);
@@ -53,8 +52,7 @@ struct lt_pipeline {
 		void *stream; /* the caller's */
 	} bindings[LT_GPUS_MAX]; /* one for each GPU that takes part */
 	struct lt_work_item *items;
-	struct lt_work_item *
-		*start_order; /* the order that they are started in; NULL for their own */
+	struct lt_work_item **start_order; /* NULL if they are started in their own order */
 	size_t count;
 	uint64_t flags; /* LT_LOAD_* */
 	bool ordered; /* the consumer gets chunks in the order in which they were planned */
@@ -67,7 +65,7 @@ struct lt_pipeline {
 	atomic_bool behind_stream; /* while there are @stream_marks */
 	atomic_bool allocating; /* set by the worker that owns @unallocated */
 
-	struct lt_member_check *shared_checks;
+	struct lt_member_check *shared_checks; /* an array, which items point into */
 	struct lt_slab *slabs; /* in the order of their first items */
 	struct lt_slab *unallocated; /* the first that has not been allocated ahead */
 
@@ -131,8 +129,9 @@ void lt_pipeline_recycle(struct lt_chunk *chunk);
 /* These take it. After retiring a chunk, a thread must not touch the pipeline again. */
 /* The first lets a compressed item have its next chunk. */
 void lt_chunk_decoded(struct lt_chunk *chunk);
-/* Fails one piece's item with the chunk's error, which is then cleared. */
-void lt_chunk_fail_piece(struct lt_chunk *chunk, const struct lt_piece *piece);
+/* Fails one item, and not the others in its chunk. */
+void lt_pipeline_fail_item(struct lt_pipeline *p, struct lt_work_item *item,
+			   const struct lt_error *why);
 /* Accounts for a chunk whose copies are queued, ahead of its retirement. */
 void lt_chunk_report(struct lt_chunk *chunk);
 void lt_chunk_retire(struct lt_chunk *chunk);

@@ -100,8 +100,7 @@ static struct lt_work_item *peek_item(struct lt_pipeline *p)
 		p->next++;
 	if (p->next == p->released || (p->ordered && p->set_aside))
 		return NULL;
-	/* The tensors of a serial source go one by one, so that each takes over the last one's
-	 * decoder. */
+	/* A serial source's tensors go one by one, so that each takes over the last decoder. */
 	if (p->serial && serial_of(p->serial) == serial_of(next_item(p)))
 		return NULL;
 	return next_item(p);
@@ -133,10 +132,7 @@ static struct lt_piece *add_piece(struct lt_chunk *chunk, struct lt_work_item *i
 	return piece;
 }
 
-/*
- * Whether the slot holds a piece both as it is read, from the bottom, and as it is cast, at the
- * top.
- */
+/* Whether the slot holds a piece both as it is read, at the bottom, and as cast, at the top. */
 static bool casts_in_slot(const struct lt_work_item *item)
 {
 	return lt_item_casts_on_cpu(item) && !item->to_host;
@@ -216,8 +212,7 @@ static void add_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64
 	}
 }
 
-/* Behind a busy CUDA stream nothing can start early, and small chunks would only waste its few
- * slots. */
+/* Behind a busy CUDA stream nothing can start early, and small chunks would waste its few slots. */
 static uint64_t next_limit(struct lt_pipeline *p, const struct lt_work_item *item)
 {
 	if (!item->to_queue || item->route != LT_ROUTE_EXTENT || p->behind_stream)
@@ -307,8 +302,7 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 		add_extent(chunk, item, piece_length(item, limit), 0);
 	}
 
-	/* A compressed item has one chunk at a time. It is set aside, so that others decode
-	 * meanwhile. */
+	/* A compressed item has one chunk at a time. It is set aside while others decode. */
 	if (lt_item_is_stream(item) && !item->fully_planned)
 		p->set_aside++;
 	if (!resumed && (item->fully_planned || lt_item_is_stream(item)))

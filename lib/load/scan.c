@@ -12,6 +12,7 @@ struct lt_scan {
 	struct lt_pipeline pipeline;
 	struct lt_chunk *held; /* the chunk that the consumer is working through */
 	unsigned int taken; /* how many of its pieces */
+	bool histogram; /* its summaries have one */
 };
 
 /* The chunk waits for the caller. In an ordered scan, it took its place as it was planned. */
@@ -26,8 +27,9 @@ static void retire(struct lt_chunk *chunk)
 }
 
 /* Here on the worker, where the piece is still in the core's cache, and not by the one caller. */
-static void summarise_pieces(struct lt_chunk *chunk, bool histogram)
+static void summarise(struct lt_chunk *chunk)
 {
+	const struct lt_scan *scan = container_of(chunk->pipeline, struct lt_scan, pipeline);
 	struct lt_summary *summaries;
 	struct lt_iter it;
 
@@ -43,32 +45,18 @@ static void summarise_pieces(struct lt_chunk *chunk, bool histogram)
 
 		lt_iter_flat(&it, NULL, LT_DTYPE_NONE, lt_piece_staged(chunk, piece), dtype,
 			     lt_dtype_count(dtype, piece->out_length));
-		lt_summary_make(summaries++, chunk->pipeline->kernels, &it, histogram);
+		lt_summary_make(summaries++, chunk->pipeline->kernels, &it, scan->histogram);
 	}
 }
 
-static void summarise(struct lt_chunk *chunk)
-{
-	summarise_pieces(chunk, false);
-}
-
-static void summarise_with_histogram(struct lt_chunk *chunk)
-{
-	summarise_pieces(chunk, true);
-}
-
-enum scan_kind { SPANS, SUMMARIES, HISTOGRAMS };
-
-static const struct lt_consumer consumers[] = {
-	[SPANS] = { .reads_slots = true, .retire = retire },
-	[SUMMARIES] = { .reads_slots = true, .process = summarise, .retire = retire },
-	[HISTOGRAMS] = { .reads_slots = true,
-			 .process = summarise_with_histogram,
-			 .retire = retire },
-};
+static const struct lt_consumer spans = { .reads_slots = true, .retire = retire };
+static const struct lt_consumer spans_and_summaries = { .reads_slots = true,
+							.process = summarise,
+							.retire = retire };
 
 static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
-		 const struct lt_scan_opts *opts, enum scan_kind kind, struct lt_error *err)
+		 const struct lt_scan_opts *opts, const struct lt_consumer *consumer,
+		 bool histogram, struct lt_error *err)
 {
 	struct lt_load_opts as_load = {
 		.context = opts->context,
@@ -80,10 +68,11 @@ static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t 
 	struct lt_scan *scan = calloc(1, sizeof(*scan));
 	int ret;
 
-	if (!scan || lt_pipeline_init(&scan->pipeline, &consumers[kind], count, err)) {
+	if (!scan || lt_pipeline_init(&scan->pipeline, consumer, count, err)) {
 		free(scan);
 		return lt_fail_nomem(err);
 	}
+	scan->histogram = histogram;
 	scan->pipeline.ordered = opts->flags & LT_SCAN_ORDERED;
 	for (size_t i = 0; i < count; i++) {
 		scan->pipeline.items[i].source = lt_tensor_ref(tensors[i]);
@@ -109,13 +98,13 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
 				     LT_SCAN_KEEP_CACHED | LT_SCAN_NO_VERIFY | LT_SCAN_ORDERED |
 					     LT_SCAN_SATURATE,
 				     err);
-	return ret ? ret : start(out, tensors, count, &opts, SPANS, err);
+	return ret ? ret : start(out, tensors, count, &opts, &spans, false, err);
 }
 
 int lt_scan_summaries(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
 		      const struct lt_scan_opts *opts, bool histogram, struct lt_error *err)
 {
-	return start(out, tensors, count, opts, histogram ? HISTOGRAMS : SUMMARIES, err);
+	return start(out, tensors, count, opts, &spans_and_summaries, histogram, err);
 }
 
 const struct lt_summary *lt_scan_summary(const struct lt_scan *scan)

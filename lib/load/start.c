@@ -147,8 +147,7 @@ static void size_staging(struct lt_pipeline *p)
 	wanted = windowed ? lt_max(wanted, WINDOW_BYTES) : wanted;
 	p->reserved = lt_staging_reserve(p->staging, p->depth * (wanted + LT_SLOT_SLACK));
 	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), p->chunk_bytes);
-	/* With the budget spent, take one slot over it: the scan to wait for may be our caller's.
-	 */
+	/* With the budget spent, take one slot more: the scan to wait for may be our caller's. */
 	p->depth = lt_max(p->reserved / (p->window + LT_SLOT_SLACK), 1);
 }
 

@@ -96,9 +96,9 @@ static int summarise_scanned(struct lt_summary *out, struct lt_scan *scan,
 static int summarise_resident(struct lt_summary *out, const struct lt_tensor *t,
 			      const struct lt_stats_opts *opts, struct lt_error *err)
 {
-	struct lt_compute_opts compute = {
-		sizeof(compute), opts->context, opts->stream, NULL, 0, 0, 0
-	};
+	struct lt_compute_opts compute = { .size = sizeof(compute),
+					   .context = opts->context,
+					   .stream = opts->stream };
 	struct lt_call call;
 	int ret;
 
@@ -107,8 +107,10 @@ static int summarise_resident(struct lt_summary *out, const struct lt_tensor *t,
 	if (!lt_dtype_casts(t->dtype, LT_F32))
 		return lt_fail(err, -ENOTSUP, "%s: statistics are of real numbers, not of %s",
 			       LT_LABEL(t), lt_dtype_name(t->dtype));
-	if (!(ret = lt_call_begin(&call, "statistics", &compute, 0, err)) &&
-	    !(ret = lt_call_use(&call, t)) && call.queue.gpu && lt_dtype_is_quantised(t->dtype))
+	ret = lt_call_begin(&call, "statistics", &compute, 0, err);
+	if (!ret)
+		ret = lt_call_use(&call, t);
+	if (!ret && call.queue.gpu && lt_dtype_is_quantised(t->dtype))
 		ret = lt_call_clone(&call, &t, LT_F32);
 	if (!ret)
 		ret = lt_summary_of(out, &call, t, opts->flags & LT_STATS_HISTOGRAM);

@@ -2,7 +2,6 @@
 /* Reading a tile: from the page cache by this worker, or from storage by a fetch of its runs. */
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "load/cast.h"
 #include "load/pipeline.h"
 
@@ -75,23 +74,11 @@ static void unpack(struct lt_chunk *chunk)
 	lt_cast_end(&cast, chunk, chunk->pieces);
 }
 
-static void finish_fetch(struct lt_task *task)
+void lt_tile_fetched(struct lt_chunk *chunk)
 {
-	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
-
-	lt_fetch_finish(&chunk->fetch, NULL, &chunk->error);
-	chunk->direct = chunk->fetch.direct;
-	chunk->bytes_read = chunk->fetch.bytes_read;
 	if (lt_chunk_check(chunk))
 		unpack(chunk);
 	lt_chunk_deliver(chunk);
-}
-
-static void fetch_done(struct lt_fetch *fetch)
-{
-	struct lt_chunk *chunk = container_of(fetch, struct lt_chunk, fetch);
-
-	lt_pool_post(chunk->pipeline->pool, &chunk->task, finish_fetch);
 }
 
 /* False if the tile is cached, or if the fetch cannot be made. */
@@ -114,7 +101,7 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 	if (!chunk->runs && !(chunk->runs = malloc(LT_RUNS_MAX * sizeof(*chunk->runs))))
 		return false;
 
-	*fetch = (struct lt_fetch){ chunk->pipeline->ctx, chunk->runs, .done = fetch_done };
+	fetch->ranges = chunk->runs;
 	lt_cursor_start(&c, &runs);
 	do {
 		/* Only the first can fail, as the others are read in the same way. */
