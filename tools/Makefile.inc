@@ -6,7 +6,6 @@ tensor_inspect_SOURCES = \
 	tools/commands.h \
 	tools/main.c \
 	tools/parse.c \
-	tools/parse.h \
 	tools/util.c \
 	tools/util.h \
 	tools/cmd/batches.c \
@@ -33,7 +32,6 @@ tensor_inspect_SOURCES = \
 	tools/model/digest.c \
 	tools/model/floats.c \
 	tools/model/index.c \
-	tools/model/index.h \
 	tools/model/model.c \
 	tools/model/model.h \
 	tools/model/values.c \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the command line has asked for. */
+/* What the command line has asked for, and the parsers of its options. */
 #ifndef ARGS_H
 #define ARGS_H
 
@@ -43,5 +43,21 @@ struct args {
 	bool json, saturate, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
 	bool flat, names, heat, tensors, prefetch, evict, pin, help, version;
 };
+
+/* Prints @problem and the escaped @word, and exits with EXIT_USAGE. */
+_Noreturn void bad_usage(const char *problem, const char *word);
+
+/* Each of these sets @field, of the type beside it, or exits. */
+void parse_count(void *field, const char *word); /* uint64_t */
+void parse_device(void *field, const char *word); /* const char * */
+void parse_dtype(void *field, const char *word); /* enum lt_dtype */
+void parse_engine(void *field, const char *word); /* enum lt_engine */
+void parse_order(void *field, const char *word); /* enum lt_order */
+void parse_pattern(void *field, const char *word); /* struct patterns, which it adds to */
+void parse_png_path(void *field, const char *word); /* const char * */
+void parse_raw(void *field, const char *word); /* struct raw */
+void parse_sides(void *field, const char *word); /* struct size */
+void parse_size(void *field, const char *word); /* uint64_t */
+void parse_tolerance(void *field, const char *word); /* double */
 
 #endif

@@ -5,7 +5,6 @@
 #include <ctype.h>
 #include <stddef.h>
 
-#include "parse.h"
 #include "util.h"
 
 const struct command commands[] = {

@@ -4,7 +4,6 @@
 #include <getopt.h>
 
 #include "commands.h"
-#include "parse.h"
 #include "term/progress.h"
 #include "util.h"
 

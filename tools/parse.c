@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The arguments of options. */
-#include "parse.h"
-
 #include <errno.h>
 #include <fnmatch.h>
 #include <math.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect batches */
+/* tensor-inspect batches runs the batch loader over some files, and reports its rate. */
 #include <inttypes.h>
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect cache */
+/* tensor-inspect cache shows what is in the page cache, and prefetches, evicts or pins it. */
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <sys/stat.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect convert */
+/* tensor-inspect convert saves the tensors of one file in another format, dtype or sharding. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <poll.h>

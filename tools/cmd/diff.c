@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect diff */
+/* tensor-inspect diff pairs the tensors of two files by name, and compares their values. */
 #include "cmd/diff.h"
 
 #include <fnmatch.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect hash */
+/* tensor-inspect hash prints a hash of each tensor's values, which no format changes. */
 #include "commands.h"
 #include "model/cast.h"
 #include "render/listing.h"

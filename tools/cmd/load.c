@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect load */
+/* tensor-inspect load loads every tensor, and reports the rate. */
 #include <errno.h>
 
 #include "commands.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect ls */
+/* tensor-inspect ls lists the tensors, from the headers alone. */
 #include "commands.h"
 #include "render/listing.h"
 

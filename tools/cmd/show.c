@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect show */
+/* tensor-inspect show prints one tensor or a slice of it, as values or as a picture. */
 #include <jansson.h>
 
 #include "commands.h"
 #include "model/cast.h"
-#include "model/index.h"
+#include "model/values.h"
 #include "render/grid.h"
 #include "render/listing.h"
 #include "render/picture.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect stats */
+/* tensor-inspect stats summarises each tensor, and finds NaN, Inf and all zeros. */
 #include <inttypes.h>
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect sum, verify, pack and unpack */
+/* tensor-inspect sum, verify, pack and unpack, each of which is one call of the library. */
 #include "commands.h"
 #include "model/model.h"
 #include "term/output.h"

@@ -3,8 +3,6 @@
  * Indexing a quantised tensor. The library has no view that splits a block, so for such an index
  * the blocks around the wanted columns are loaded as F32, and the columns are cut from those.
  */
-#include "model/index.h"
-
 #include "model/cast.h"
 #include "model/model.h"
 #include "model/values.h"

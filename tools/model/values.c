@@ -65,11 +65,9 @@ static char *format_real(char *text, double value, enum lt_dtype dtype, bool jso
 	struct float_format f = format_of(json ? LT_F64 : dtype);
 	int length, digits = fabs(value) < ldexp(1, f.min_exponent) ? 1 : f.sure_digits;
 
+	/* A NaN has a sign too, which is not shown. */
 	if (!isfinite(value))
-		return text + sprintf(text, json ? "\"%s\"" : "%s",
-				      isnan(value) ? "nan" :
-				      value < 0	   ? "-inf" :
-						     "inf");
+		return text + sprintf(text, json ? "\"%f\"" : "%f", isnan(value) ? NAN : value);
 	if (value == trunc(value) && fabs(value) < (f.bits == DBL_MANT_DIG ? 1e16 : 1e9))
 		return text + sprintf(text, "%.1f", value);
 	/* %g drops trailing zeros, so a form shorter than the sure digits is found too. */
@@ -84,9 +82,10 @@ static void format_complex(const struct reader *r, const void *data, uint64_t i)
 	bool json = r->args->json, single = r->dtype == LT_C64;
 	double re = single ? ((const float *)data)[2 * i] : ((const double *)data)[2 * i];
 	double im = single ? ((const float *)data)[2 * i + 1] : ((const double *)data)[2 * i + 1];
+	const char *plus = signbit(im) && !isnan(im) ? "" : "+";
 	char *end = format_real(stpcpy(r->text, json ? "[" : ""), re, r->dtype, json);
 
-	end = stpcpy(end, json ? ", " : signbit(im) && !isnan(im) ? "" : "+");
+	end = stpcpy(end, json ? ", " : plus);
 	stpcpy(format_real(end, im, r->dtype, json), json ? "]" : "j");
 }
 

@@ -3,7 +3,6 @@
 #include "render/grid.h"
 
 #include "model/cast.h"
-#include "model/index.h"
 #include "model/model.h"
 #include "model/values.h"
 #include "term/progress.h"

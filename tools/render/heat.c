@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* tensor-inspect show --heat and --png */
+/* Printing a picture on the terminal, and the legend that goes with it or with its PNG. */
 #include <inttypes.h>
 #include <math.h>
 
