@@ -110,6 +110,7 @@ class Field:
         self._sizes = window, stride, max_length, pad_multiple
         self._numbers = pad, scale, shift
         self._rest = _frameworks.dtype_name(dtype), packed, unpaired, ordered, saturate
+        self._padding: dict[str, Any] = {"pad": pad, "pad_multiple": pad_multiple, "packed": packed}
 
     @property
     def paths(self) -> list[str]:
@@ -270,7 +271,7 @@ class Dataset:
         if not field._offsets:
             return list(values)
         lengths = batch[f"{key}_lengths"]
-        samples, start, packed = [], 0, field._rest[1]
+        samples, start, packed = [], 0, field._padding["packed"]
         for i, length in enumerate((lengths if self._framework else lengths.load()).tolist()):
             samples.append(values[start : start + length] if packed else values[i, :length])
             start += length

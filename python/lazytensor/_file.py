@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Open files."""
+"""A file as a dict of lazy tensors, and what a path means to the library."""
 
 from __future__ import annotations
 
@@ -66,13 +66,11 @@ class File(Mapping[str, Tensor]):
         self._open: _native.File | None = open_native(path, verify, timeout)
         self._path, self._verify = absolute(path), verify
         self._fingerprint = self._open.fingerprint
-        self._state = _state.parse(text := self._open.value(_state.KEY), self._path)
+        self._state = _state.parse(self._open.value(_state.KEY), self._path)
         # A tied tensor has one handle under all its names, by which a save knows it.
         self._tied: dict[str, _native.Tensor] = {}
-        names = self._open.names() if text else []
-        for index, name in enumerate(names):
-            if (stored := names[self._open.tied_to(index)]) != name:
-                self._tied[name] = self._tied[stored] = self._handle(stored)
+        for name, stored in self._open.ties():
+            self._tied[name] = self._tied[stored] = self._handle(stored)
 
     @property
     def _file(self) -> _native.File:

@@ -133,7 +133,7 @@ class Loader:
         if indices is not None and not is_tensor(indices):
             indices = Tensor(index_vector(indices))
         self._framework, self._indices, self._index_key = framework, indices, index_key
-        self._requested = rank, world_size, stream
+        self._given_ranks, self._given_stream = (rank, world_size), stream
         self._sizes = batch_size, depth
         self._options: dict[str, Any] = {
             "order": choose("shuffle", shuffle, ORDERS),
@@ -153,12 +153,11 @@ class Loader:
         self._converter = _frameworks.converter(self._framework)
         self._own_samples = makes_own_samples(self.dataset)
         self._iteration: IterationStatus | None = None
-        self._start(resolve_rank(*self._requested[:2]), self._current_stream())
+        self._start(resolve_rank(*self._given_ranks), self._current_stream())
 
     def _current_stream(self) -> int:
-        stream = self._requested[2]
-        if stream is not None:
-            return stream
+        if self._given_stream is not None:
+            return self._given_stream
         return _frameworks.current_stream(_frameworks.gpu_index(self._device))
 
     def _start(self, ranks: tuple[int, int], stream: int, state: bytes | None = None) -> None:
@@ -183,7 +182,7 @@ class Loader:
 
     def _restart_if_changed(self, stream: int) -> None:
         """A process group can come after the loader. So can the stream that batches are used on."""
-        ranks = resolve_rank(*self._requested[:2]) if group_rank() else self._ranks
+        ranks = resolve_rank(*self._given_ranks) if group_rank() else self._ranks
         if (ranks, stream) != (self._ranks, self._stream):
             self._start(ranks, stream, self._native.save())
 
@@ -237,7 +236,7 @@ class Loader:
         return batch if self._index_key is None else {**batch, self._index_key: chosen[""]}
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._requested[2]:
+        if self._given_stream:
             raise TypeError(
                 "a Loader that was given a stream cannot be pickled; pickle its dataset"
             )

@@ -93,13 +93,12 @@ class Modules:
     def __init__(self, writes: Writes, roots: list[tuple[str, nn.Module]], device: Any) -> None:
         self.writes, self.source = writes, writes.source
         self.trees = [list(submodules(module, label)) for label, module in roots]
-        self.tensors: list[dict[str, torch.Tensor]] = []  # those in each tree's state dict
         self.meta, self.casts = MetaTensors(device), CheckedCasts(writes)
         self.on_meta = False  # whether any module began with a tensor on the meta device
         self.storages: dict[int, list[torch.Tensor]] = {}
         self.without_storage: set[str] = set()  # the names of such tensors
-        for tree in self.trees:
-            self.tensors.append(self.collect_tensors(tree))
+        # Those in each tree's state dict.
+        self.tensors = [self.collect_tensors(tree) for tree in self.trees]
         self.overlapping: set[int] = set()
         for views in self.storages.values():
             if len(views) > 1:

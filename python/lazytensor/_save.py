@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Saving."""
+"""Saving a tensor, a dict of them or a nested state, at once or in the background."""
 
 from __future__ import annotations
 

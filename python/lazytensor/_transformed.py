@@ -37,8 +37,7 @@ def joined(values: list[Any], key: str, like: Field | None) -> Field:
     if like is None or not like._offsets:
         return Field([tensor[None] for tensor in tensors])
     offsets = [np.array([0, len(tensor)]) for tensor in tensors]
-    pad, multiple, packed = like._numbers[0], like._sizes[3], like._rest[1]
-    return Field(tensors, offsets=offsets, pad=pad, pad_multiple=multiple, packed=packed)
+    return Field(tensors, offsets=offsets, **like._padding)
 
 
 def samples_of(dataset: Dataset, indices: list[int]) -> Dataset:

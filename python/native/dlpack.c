@@ -57,5 +57,5 @@ PyObject *native_from_capsule(PyObject *module, PyObject *capsule)
 
 	if (ret > 0)
 		return PyErr_Format(PyExc_TypeError, "%R is not an unused DLPack capsule", capsule);
-	return ret ? raise_error(&err) : tensor_object(tensor_type, tensor);
+	return ret ? raise_error(&err) : tensor_object(tensor);
 }

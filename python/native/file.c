@@ -106,7 +106,7 @@ PyObject *native_open_tensors(PyObject *module, PyObject *args)
 		return raise_error(&err);
 	list = PyList_New((Py_ssize_t)count);
 	for (size_t i = 0; list && i < count; i++) {
-		PyObject *tensor = tensor_object(tensor_type, lt_tensor_ref(tensors[i]));
+		PyObject *tensor = tensor_object(lt_tensor_ref(tensors[i]));
 
 		if (!tensor || PyList_SetItem(list, (Py_ssize_t)i, tensor))
 			Py_CLEAR(list);
@@ -129,12 +129,22 @@ static PyObject *file_names(PyObject *self, PyObject *unused)
 	return list;
 }
 
-static PyObject *file_tied_to(PyObject *self, PyObject *arg)
+/* Gives a pair for each tied name: itself, and the name that is stored. Tied names come last. */
+static PyObject *file_ties(PyObject *self, PyObject *unused)
 {
-	uint64_t index;
+	struct lt_file *file = file_of(self);
+	PyObject *list = PyList_New(0);
 
-	return parse_u64(arg, &index) ? PyLong_FromSize_t(lt_file_tied_to(file_of(self), index)) :
-					NULL;
+	for (size_t i = lt_file_count(file); list && i-- && lt_file_tied_to(file, i) != i;) {
+		PyObject *pair =
+			Py_BuildValue("NN", text_object(lt_file_name(file, i)),
+				      text_object(lt_file_name(file, lt_file_tied_to(file, i))));
+
+		if (!pair || PyList_Append(list, pair))
+			Py_CLEAR(list);
+		Py_XDECREF(pair);
+	}
+	return list;
 }
 
 static Py_ssize_t file_length(PyObject *self)
@@ -178,7 +188,7 @@ static PyObject *file_tensor(PyObject *self, PyObject *name)
 		return found ? NULL : raise_as(PyExc_KeyError, &err);
 	if (lt_file_tensor_at(&tensor, file_of(self), index, &err))
 		return raise_error(&err);
-	return tensor_object(tensor_type, tensor);
+	return tensor_object(tensor);
 }
 
 static PyObject *meta_object(const struct lt_meta *value)
@@ -296,7 +306,7 @@ static PyMethodDef methods[] = {
 	{ "metadata", file_metadata, METH_NOARGS, NULL },
 	{ "nesting", file_nesting, METH_NOARGS, NULL },
 	{ "torch_state", file_torch_state, METH_NOARGS, NULL },
-	{ "tied_to", file_tied_to, METH_O, NULL },
+	{ "ties", file_ties, METH_NOARGS, NULL },
 	{ "value", file_value, METH_VARARGS, NULL },
 	{ 0 },
 };

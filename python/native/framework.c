@@ -29,33 +29,6 @@ enum lt_dtype framework_dtype(const struct framework *framework, const struct lt
 	return LT_F32;
 }
 
-/* The bytes from a host tensor's first element to its last. */
-static int get_buffer(PyObject *self, Py_buffer *view, int flags)
-{
-	const struct lt_tensor *t = ((struct tensor *)self)->tensor;
-	uint64_t last = 0, span = 0;
-	static char nothing;
-	void *data = &nothing;
-
-	if (lt_tensor_nbytes(t)) {
-		for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
-			last += (uint64_t)((lt_tensor_shape(t)[i] - 1) * lt_tensor_strides(t)[i]);
-		span = (last + 1) * lt_tensor_itemsize(t);
-		lt_tensor_data(&data, t, NULL);
-	}
-	return PyBuffer_FillInfo(view, self, data, (Py_ssize_t)span,
-				 !(lt_tensor_flags(t) & LT_TENSOR_WRITABLE), flags);
-}
-
-PyType_Spec memory_spec = {
-	.name = "lazytensor._native.Memory",
-	.basicsize = sizeof(struct tensor),
-	.flags = TYPE_FLAGS,
-	.slots = (PyType_Slot[]){ { Py_tp_dealloc, tensor_dealloc },
-				  { Py_bf_getbuffer, get_buffer },
-				  { 0 } },
-};
-
 static PyObject *numpy_dtype(PyObject *dtypes, const struct lt_tensor *t)
 {
 	PyObject *dtype, *key = lt_tensor_dtype(t) != LT_BYTES ?
@@ -88,16 +61,13 @@ static PyObject *make_array(const struct framework *framework, struct lt_tensor 
 {
 	PyObject *dtype, *shape, *memory, *array = NULL;
 	uint32_t rank = lt_tensor_rank(t);
-	uint64_t flags = lt_tensor_flags(t);
 
-	if (flags & LT_TENSOR_LAZY || lt_tensor_device(t).type == LT_DEVICE_CUDA)
-		return PyErr_Format(PyExc_BufferError, "numpy can view only host memory");
 	if (lt_tensor_device(t).type == LT_DEVICE_PINNED && mark_as_exported(t))
 		return NULL;
 	dtype = numpy_dtype(framework->dtypes, t);
 	shape = dtype ? dims_object(lt_tensor_shape(t), rank, 1) : NULL;
-	memory = shape ? tensor_object(memory_type, lt_tensor_ref(t)) : NULL;
-	if (memory && flags & LT_TENSOR_CONTIGUOUS)
+	memory = shape ? tensor_object(lt_tensor_ref(t)) : NULL;
+	if (memory && lt_tensor_flags(t) & LT_TENSOR_CONTIGUOUS)
 		array = PyObject_CallFunctionObjArgs(framework->make, shape, dtype, memory, NULL);
 	else if (memory)
 		array = PyObject_CallFunction(
@@ -116,7 +86,7 @@ PyObject *framework_object(const struct framework *framework, struct lt_tensor *
 	PyObject *capsule, *result;
 
 	if (!framework->make)
-		return tensor_object(tensor_type, lt_tensor_ref(tensor));
+		return tensor_object(lt_tensor_ref(tensor));
 	if (framework->dtypes)
 		return make_array(framework, tensor);
 	capsule = make_capsule(tensor, false, &opts);

@@ -4,7 +4,7 @@
 
 #include <time.h>
 
-PyTypeObject *tensor_type, *memory_type, *file_type, *save_type, *dataset_type, *loader_type;
+PyTypeObject *tensor_type, *file_type, *save_type, *dataset_type, *loader_type;
 
 void *new_object(PyTypeObject *type)
 {
@@ -220,7 +220,7 @@ PyMODINIT_FUNC PyInit__native(void)
 
 	if (module &&
 	    (add_type(module, &tensor_type, &tensor_spec) ||
-	     add_type(module, &memory_type, &memory_spec) ||
+
 	     add_type(module, &file_type, &file_spec) || add_type(module, &save_type, &save_spec) ||
 	     add_type(module, &dataset_type, &dataset_spec) ||
 	     add_type(module, &loader_type, &loader_spec) ||

@@ -27,8 +27,8 @@
 
 /* module.c */
 
-extern PyTypeObject *tensor_type, *memory_type, *file_type, *save_type, *dataset_type, *loader_type;
-extern PyType_Spec tensor_spec, memory_spec, file_spec, save_spec, dataset_spec, loader_spec;
+extern PyTypeObject *tensor_type, *file_type, *save_type, *dataset_type, *loader_type;
+extern PyType_Spec tensor_spec, file_spec, save_spec, dataset_spec, loader_spec;
 
 /* The new object is zeroed. */
 void *new_object(PyTypeObject *type);
@@ -61,9 +61,8 @@ struct tensor {
 	struct lt_tensor *tensor;
 };
 
-/* Takes over the reference, also if it fails. @type is tensor_type or memory_type. */
-PyObject *tensor_object(PyTypeObject *type, struct lt_tensor *tensor);
-void tensor_dealloc(PyObject *self);
+/* Takes over the reference, also if it fails. */
+PyObject *tensor_object(struct lt_tensor *tensor);
 /* For "O&": a borrowed struct lt_tensor *, or for None, NULL. */
 int parse_tensor(PyObject *object, void *tensor);
 int parse_optional_tensor(PyObject *object, void *tensor);

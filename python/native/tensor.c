@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A tensor handle. */
+/* The handle by which Python holds one of the library's tensors. */
 #include "native.h"
 
 static struct lt_tensor *tensor_of(PyObject *self)
@@ -16,9 +16,9 @@ static void unref_tensor(struct lt_tensor *tensor)
 		WITHOUT_GIL((lt_tensor_unref(tensor), 0));
 }
 
-PyObject *tensor_object(PyTypeObject *type, struct lt_tensor *tensor)
+PyObject *tensor_object(struct lt_tensor *tensor)
 {
-	struct tensor *self = new_object(type);
+	struct tensor *self = new_object(tensor_type);
 
 	if (self)
 		self->tensor = tensor;
@@ -27,7 +27,7 @@ PyObject *tensor_object(PyTypeObject *type, struct lt_tensor *tensor)
 	return (PyObject *)self;
 }
 
-void tensor_dealloc(PyObject *self)
+static void tensor_dealloc(PyObject *self)
 {
 	unref_tensor(tensor_of(self));
 	free_object(self);
@@ -117,7 +117,7 @@ static PyObject *tensor_index(PyObject *self, PyObject *args)
 		return NULL;
 	if (lt_tensor_index(&view, tensor_of(self), text, &err))
 		return err.code == -ERANGE ? raise_as(PyExc_IndexError, &err) : raise_error(&err);
-	return tensor_object(tensor_type, view);
+	return tensor_object(view);
 }
 
 static PyObject *tensor_map(PyObject *self, PyObject *args)
@@ -132,7 +132,7 @@ static PyObject *tensor_map(PyObject *self, PyObject *args)
 	flags = LT_MAP_COPY_ON_WRITE | (prefetch ? LT_MAP_PREFETCH : 0) | (pin ? LT_MAP_PIN : 0);
 	if (WITHOUT_GIL(lt_tensor_map(&view, tensor_of(self), flags, &err)))
 		return raise_error(&err);
-	return tensor_object(tensor_type, view);
+	return tensor_object(view);
 }
 
 static PyObject *tensor_share(PyObject *self, PyObject *arg)
@@ -153,6 +153,29 @@ static PyObject *tensor_capsule(PyObject *self, PyObject *args)
 		return NULL;
 	opts.flags = LT_DLPACK_AS_CPU | (copied ? LT_DLPACK_COPIED : 0);
 	return make_capsule(tensor_of(self), versioned, &opts);
+}
+
+/* What a numpy array is made over: the bytes from a host tensor's first element to its last. */
+static int get_buffer(PyObject *self, Py_buffer *view, int flags)
+{
+	const struct lt_tensor *t = tensor_of(self);
+	uint64_t last = 0, span = 0;
+	static char nothing;
+	void *data = &nothing;
+
+	if (lt_tensor_flags(t) & LT_TENSOR_LAZY || lt_tensor_device(t).type == LT_DEVICE_CUDA) {
+		PyErr_SetString(PyExc_BufferError, "numpy can view only host memory");
+		view->obj = NULL;
+		return -1;
+	}
+	if (lt_tensor_nbytes(t)) {
+		for (uint32_t i = 0; i < lt_tensor_rank(t); i++)
+			last += (uint64_t)((lt_tensor_shape(t)[i] - 1) * lt_tensor_strides(t)[i]);
+		span = (last + 1) * lt_tensor_itemsize(t);
+		lt_tensor_data(&data, t, NULL);
+	}
+	return PyBuffer_FillInfo(view, self, data, (Py_ssize_t)span,
+				 !(lt_tensor_flags(t) & LT_TENSOR_WRITABLE), flags);
 }
 
 static PyGetSetDef properties[] = {
@@ -176,6 +199,7 @@ PyType_Spec tensor_spec = {
 	.basicsize = sizeof(struct tensor),
 	.flags = TYPE_FLAGS,
 	.slots = (PyType_Slot[]){ { Py_tp_dealloc, tensor_dealloc },
+				  { Py_bf_getbuffer, get_buffer },
 				  { Py_tp_getset, properties },
 				  { Py_tp_methods, methods },
 				  { 0 } },

@@ -63,7 +63,7 @@ PyObject *native_wrap(PyObject *module, PyObject *args)
 	opts.flags = buffer->readonly ? LT_WRAP_READ_ONLY : 0;
 	opts.release_arg = buffer;
 	if (span >= 0 && !lt_tensor_wrap(&tensor, buffer->buf, (size_t)span, &layout, &opts, &err))
-		return tensor_object(tensor_type, tensor);
+		return tensor_object(tensor);
 	release_buffer(buffer);
 	if (span >= 0)
 		return raise_error(&err);

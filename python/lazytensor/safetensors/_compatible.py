@@ -4,9 +4,8 @@
 from __future__ import annotations
 
 from .. import _frameworks, _native
-from .._borrow import borrow
 from .._file import open_native
-from .._save import start
+from .._save import borrow_all, start
 from .._tensor import Tensor
 
 TYPE_CHECKING = False
@@ -113,7 +112,7 @@ class safe_open:
 
 
 def write(tensors: Mapping[str, Any], filename: Path, metadata: Mapping[str, str] | None) -> None:
-    handles = {name: borrow(tensor, name) for name, tensor in tensors.items()}
+    handles = borrow_all(tensors)
     with their_errors():
         job = start(
             filename, handles, metadata or {}, checksums=False, snapshot_bytes=1, verbatim=True
