@@ -135,6 +135,14 @@ void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length
 	}
 }
 
+bool lt_cache_serves(const struct lt_source *source)
+{
+	for (size_t i = 0; i < source->input_count; i++)
+		if (lt_cache_serves(source->inputs[i]))
+			return true;
+	return source->ops->readv == lt_cache_readv;
+}
+
 void lt_cache_sequential(struct lt_source *source, uint64_t start, uint64_t at, uint64_t end)
 {
 	uint64_t ahead = AHEAD_TIMES * lt_min(at - start, AHEAD_MAX / AHEAD_TIMES);

@@ -16,11 +16,8 @@ int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_
 enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length);
 void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length);
 
-/* Whether the file at the bottom of @source is one of these, so that each miss is a long wait. */
-static inline bool lt_cache_serves(struct lt_source *source)
-{
-	return lt_source_base(source)->ops->readv == lt_cache_readv;
-}
+/* Whether @source is one of these, or is made from any, so that a miss can be a long wait. */
+bool lt_cache_serves(const struct lt_source *source);
 
 /*
  * For a reader of any source that has come from @start to @at, and is going on to @end. Reads

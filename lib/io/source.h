@@ -137,7 +137,7 @@ struct lt_file_facts {
 	int64_t changed; /* a second such number, as it was at the open; or 0 */
 	bool by_name; /* the source's name opens it again */
 	_Atomic uint64_t start_hash; /* of its first bytes, or 0 */
-	atomic_uint doubts; /* how often it may have been written to, without failing its check */
+	atomic_uint possible_writes; /* how often its times have moved while its check passed */
 
 	atomic_bool growing; /* an appender may add to it, and replace its start */
 	bool unchecked; /* it was opened with checksum files ignored */

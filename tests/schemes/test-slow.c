@@ -339,6 +339,20 @@ START_TEST(a_tensor_of_two_files_overlaps_its_requests)
 }
 END_TEST
 
+START_TEST(a_slice_overlaps_its_requests_when_only_the_second_file_is_slow)
+{
+	struct lt_tensor *sum;
+
+	write_matrix("slow.npy", 2048, 1024, 1);
+	write_matrix("local.npy", 2048, 1024, 2);
+	sum = MAKE(derived_sum, keep(open_tensor("local.npy", "data", ctx)),
+		   open_as("slow.npy", PLAIN));
+	slow_hold(SLOW_READ, MANY);
+	check_rows(loaded(part(sum, "::64, 3:9")), 3, 32, 6, 64 * KiB, 3);
+	ck_assert_uint_ge(slow_counts().held, MANY);
+}
+END_TEST
+
 START_TEST(a_tensor_of_two_files_notices_a_change_to_the_second)
 {
 	struct lt_tensor *sum = open_sum(), *result;
@@ -371,5 +385,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, an_open_that_stalls_times_out);
 	tcase_add_test(tests, a_tensor_of_two_files_loads_slices_saves_and_feeds_batches);
 	tcase_add_test(tests, a_tensor_of_two_files_overlaps_its_requests);
+	tcase_add_test(tests, a_slice_overlaps_its_requests_when_only_the_second_file_is_slow);
 	tcase_add_test(tests, a_tensor_of_two_files_notices_a_change_to_the_second);
 }

@@ -106,7 +106,7 @@ static int check_content(struct lt_disk *disk, int fd, const struct stat *now, s
 		return ret;
 	/* Appends and new links are accounted for, and can come too often to check all again. */
 	if (!disk->source.facts.growing && now->st_nlink == disk->links)
-		disk->source.facts.doubts++;
+		disk->source.facts.possible_writes++;
 	disk->links = now->st_nlink;
 	disk->ctime = lt_nanoseconds(now->st_ctim);
 	return 0;

@@ -154,16 +154,17 @@ int lt_summed_stands(struct lt_summed *s, struct lt_error *err)
 	return ret ? ret : !s->replaced && history_of(s) != LT_OTHER_INODE;
 }
 
-int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomic_uchar *passed,
-		      uint64_t offset, uint64_t end, struct lt_error *err)
+int lt_summed_recheck(struct lt_source *source, atomic_uint *writes_seen,
+		      const atomic_uchar *passed, uint64_t offset, uint64_t end,
+		      struct lt_error *err)
 {
 	struct lt_summed *s = summed_of(source);
-	unsigned int now = s->source.parent->facts.doubts;
+	unsigned int now = s->source.parent->facts.possible_writes;
 	uint64_t first;
 	char *buf;
 	int ret;
 
-	if (*doubts == now || s->replaced)
+	if (*writes_seen == now || s->replaced)
 		return 0;
 	buf = malloc(s->sums.block);
 	ret = buf ? 0 : lt_fail_nomem(err);
@@ -178,7 +179,7 @@ int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomi
 	if (ret == -EBADMSG)
 		return lt_fail_changed(err);
 	if (!ret)
-		*doubts = now;
+		*writes_seen = now;
 	return ret;
 }
 

@@ -47,10 +47,11 @@ int lt_summed_stands(struct lt_summed *s, struct lt_error *err);
 
 /*
  * For whoever reads blocks unchecked once they have passed. If the file may have been written to
- * since *@doubts was set, checks again the blocks from @offset to @end that have their bit set.
+ * since *@writes_seen was set, checks again the blocks from @offset to @end whose bit is set.
  */
-int lt_summed_recheck(struct lt_source *source, atomic_uint *doubts, const atomic_uchar *passed,
-		      uint64_t offset, uint64_t end, struct lt_error *err);
+int lt_summed_recheck(struct lt_source *source, atomic_uint *writes_seen,
+		      const atomic_uchar *passed, uint64_t offset, uint64_t end,
+		      struct lt_error *err);
 
 /* The checksum file that has been set aside for @source's file so far, or NULL. */
 const char *lt_source_stale_sums(struct lt_source *source);
