@@ -9,6 +9,7 @@
  */
 #include "io/sums/replaced.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -89,7 +90,7 @@ static bool is_beyond_flips(const char *data, size_t len, double zeros, double g
 	/* A byte with one bit set is zeroed by one flip in 8, and any byte by one value in 256. */
 	for (size_t i = 0; i < len; i++)
 		near_zero += data[i] && !(data[i] & (data[i] - 1));
-	near_zero = lt_max(near_zero / 8, size / 256);
+	near_zero = fmax(near_zero / 8, size / 256);
 
 	if (bits > size / DAMAGE_SPACING)
 		return true;
