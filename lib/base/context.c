@@ -48,7 +48,7 @@ static void init(struct lt_context *ctx)
 	/* Past 32 threads, copies are bound by memory. Past the quota, all of them are paused. */
 	if (!opts->threads)
 		opts->threads =
-			(uint32_t)fmin(fmax(ceil(lt_cpu_quota()), 1), lt_min(lt_cpu_count(), 32));
+			(uint32_t)fmin(fmax(ceil(lt_cpu_quota()), 1), fmin(lt_cpu_count(), 32));
 	if (!opts->isa)
 		opts->isa = best_isa();
 	if (!opts->io_depth)

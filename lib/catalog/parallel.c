@@ -101,7 +101,8 @@ static int run_ring(struct ring *ring, size_t first, struct lt_error *err)
 	int ret = 0;
 
 	lt_monitor_init(&ring->monitor);
-	for (size_t i = 0; i < ring->width; i++)
+	start_job(ring, first);
+	for (size_t i = 1; i < ring->width; i++)
 		start_job(ring, first + i);
 	for (size_t i = first; !ret && i < ring->jobs->count; i++) {
 		ret = wait_for_job(ring, i, err);

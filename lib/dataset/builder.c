@@ -9,9 +9,11 @@
 
 #define PART_ALIGN 256
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): @s is a name that it declares */
 #define for_each_field(s, b)                            \
 	for (struct lt_field_scratch *s = (b)->scratch; \
 	     s < (b)->scratch + (b)->config->set->count; s++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Where the CPU writes what is to be at @offset in a field's buffer. */
 static char *host_data(const struct lt_field_scratch *s, uint64_t offset)
@@ -357,7 +359,7 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 	b->gather = (struct lt_gather){
 		.set = set,
 		.flags = b->config->flags,
-		.readahead = { set, lt_sampler_blocks(sampler) },
+		.readahead = { .set = set, .blocks = lt_sampler_blocks(sampler) },
 		.reader.chunks = set->chunks,
 		.cold = { &b->gather.reader, .fetch = { .ctx = set->ctx, .done = reads_done } },
 	};

@@ -83,7 +83,7 @@ static const char *why_copied(const struct lt_column *c, const struct lt_tensor 
 		return NULL;
 	if (t->quirks || t->dtype == LT_BYTES || lt_dtype_is_packed(t->dtype) ||
 	    lt_dtype_is_packed(c->conversion.to) ||
-	    (!lt_tensor_in_memory(t) && span > lt_source_costs(t->storage->source)->gap &&
+	    (source && !lt_tensor_in_memory(t) && span > lt_source_costs(source)->gap &&
 	     span / GAPS_TIMES > c->row_bytes))
 		return "each row is scattered, as in Fortran order";
 	return NULL;

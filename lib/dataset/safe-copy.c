@@ -57,7 +57,8 @@ static int copy_by_pipe(char *to, const struct iovec *from, size_t count)
 static void prefetch(const struct iovec *pieces, size_t count)
 {
 	for (size_t i = 0; i < count; i += PREFETCH_STREAMS) {
-		size_t end = lt_min(i + PREFETCH_STREAMS, count), longest = 0;
+		size_t end = i + PREFETCH_STREAMS < count ? i + PREFETCH_STREAMS : count,
+		       longest = 0;
 
 		for (size_t k = i; k < end; k++)
 			longest = lt_max(longest, lt_min(pieces[k].iov_len, PREFETCH_BYTES));

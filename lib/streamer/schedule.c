@@ -49,7 +49,7 @@ static void want_order(struct lt_streamer *s)
 
 	TAILQ_FOREACH(held, &s->placed, link)
 		taken += held->leases && held->ordered && !held->kept ? held->size : 0;
-	for (size_t i = 0; i < places_ahead(s); i++) {
+	for (size_t i = 0; s->order_count && i < places_ahead(s); i++) {
 		struct lt_group_state *g = upcoming(s, i);
 
 		if (!g->kept && !g->leases && g->distance == i) {

@@ -143,9 +143,8 @@ static int new_export(struct managed **out, struct lt_tensor *t, const struct lt
 	return ret;
 }
 
-/* Exactly one of @versioned and @legacy is given. */
-static int export_as(struct DLManagedTensorVersioned **versioned, struct DLManagedTensor **legacy,
-		     struct lt_tensor *t, const struct lt_dlpack_opts *user, struct lt_error *err)
+static int export_as(struct managed **out, struct lt_tensor *t, const struct lt_dlpack_opts *user,
+		     bool legacy, struct lt_error *err)
 {
 	struct lt_dlpack_opts opts;
 	struct managed *m;
@@ -159,7 +158,6 @@ static int export_as(struct DLManagedTensorVersioned **versioned, struct DLManag
 		return lt_fail_in(err, ret, "%s cannot be exported", LT_LABEL(t));
 	if (legacy) {
 		m->legacy = (struct DLManagedTensor){ .manager = m, .deleter = delete_legacy };
-		*legacy = &m->legacy;
 	} else {
 		m->versioned = (struct DLManagedTensorVersioned){
 			.major = DL_MAJOR,
@@ -169,8 +167,8 @@ static int export_as(struct DLManagedTensorVersioned **versioned, struct DLManag
 			.flags = (is_read_only(t) ? DL_READ_ONLY : 0) |
 				 (opts.flags & LT_DLPACK_COPIED ? DL_COPIED : 0),
 		};
-		*versioned = &m->versioned;
 	}
+	*out = m;
 	describe(legacy ? &m->legacy.tensor : &m->versioned.tensor, m, opts.flags);
 	return 0;
 }
@@ -178,11 +176,21 @@ static int export_as(struct DLManagedTensorVersioned **versioned, struct DLManag
 int lt_dlpack_export(struct DLManagedTensorVersioned **out, struct lt_tensor *tensor,
 		     const struct lt_dlpack_opts *opts, struct lt_error *err)
 {
-	return export_as(out, NULL, tensor, opts, err);
+	struct managed *m;
+	int ret = export_as(&m, tensor, opts, false, err);
+
+	if (!ret)
+		*out = &m->versioned;
+	return ret;
 }
 
 int lt_dlpack_export_legacy(struct DLManagedTensor **out, struct lt_tensor *tensor,
 			    const struct lt_dlpack_opts *opts, struct lt_error *err)
 {
-	return export_as(NULL, out, tensor, opts, err);
+	struct managed *m;
+	int ret = export_as(&m, tensor, opts, true, err);
+
+	if (!ret)
+		*out = &m->legacy;
+	return ret;
 }
