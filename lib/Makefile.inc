@@ -58,6 +58,7 @@ lib_cflags = $(AM_CFLAGS) -I$(srcdir)/lib -fno-semantic-interposition $(element_
 simd_sources = \
 	lib/base/checksum.c \
 	lib/compute/simd/cast.c \
+	lib/compute/simd/codes.c \
 	lib/compute/simd/floats.h \
 	lib/compute/simd/fold.c \
 	lib/compute/simd/fused.c \

@@ -20,6 +20,8 @@ enum {
 	LT_FILE_SAFETENSORS_ONLY = 1 << 10,
 	/* List the names that a saved state ties to stored tensors as members, after those. */
 	LT_FILE_LIST_TIES = 1 << 20,
+	/* List each weight that is stored as codes and scales as one tensor of its real values. */
+	LT_FILE_DECODE = 1 << 21,
 };
 
 struct lt_file_opts {
@@ -86,6 +88,8 @@ const char *lt_tensor_origin(const struct lt_tensor *tensor, uint64_t *fingerpri
 size_t lt_file_count(const struct lt_file *file);
 /** Whether it has arrays that are not members: numpy's, within a PyTorch checkpoint's pickle. */
 bool lt_file_omits_arrays(const struct lt_file *file);
+/** Whether it has weights that are stored as codes and scales, which LT_FILE_DECODE is for. */
+bool lt_file_has_scales(const struct lt_file *file);
 /** Whether its metadata has a saved state that is more than a flat dict of tensors. */
 bool lt_file_has_nested_state(const struct lt_file *file);
 /**

@@ -27,6 +27,8 @@ enum {
 	LT_TENSOR_MAPPED = 1 << 1,
 	LT_TENSOR_WRITABLE = 1 << 2,
 	LT_TENSOR_CONTIGUOUS = 1 << 3, /* in C order with no gaps */
+	LT_TENSOR_NEEDS_SCALES =
+		1 << 4, /* lazy codes, which cannot be cast to a float by themselves */
 };
 
 enum {
@@ -82,6 +84,22 @@ uint64_t lt_tensor_nbytes(const struct lt_tensor *tensor);
 struct lt_device lt_tensor_device(const struct lt_tensor *tensor);
 /** The LT_TENSOR_* flags that hold for a tensor. */
 uint64_t lt_tensor_flags(const struct lt_tensor *tensor);
+
+struct lt_scaling {
+	size_t size;
+	const char *scheme; /* such as "FP8 block 128x128" */
+	struct lt_str stored_name; /* of the member that has its codes */
+	uint64_t stored_bytes; /* of the whole weight's codes, scales and zero points */
+	double bits; /* those, for each of its values */
+};
+
+/**
+ * Say how a lazy weight is stored, if it is decoded from codes and scales. The texts live as long
+ * as the tensor.
+ * @return 0, -ENODATA for any other tensor, or -EINVAL.
+ */
+int lt_tensor_scaling(struct lt_scaling *scaling, const struct lt_tensor *tensor,
+		      struct lt_error *err);
 
 /**
  * The address of the first element, on the tensor's device.

@@ -4,6 +4,18 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/assemble/assemblers.c \
 	lib/catalog/assemble/index.c \
 	lib/catalog/assemble/megatron.c \
+	lib/catalog/assemble/scaled/assemble.c \
+	lib/catalog/assemble/scaled/blocks.c \
+	lib/catalog/assemble/scaled/config.c \
+	lib/catalog/assemble/scaled/config.h \
+	lib/catalog/assemble/scaled/gptq.c \
+	lib/catalog/assemble/scaled/in-rows.c \
+	lib/catalog/assemble/scaled/names.c \
+	lib/catalog/assemble/scaled/names.h \
+	lib/catalog/assemble/scaled/state.c \
+	lib/catalog/assemble/scaled/state.h \
+	lib/catalog/assemble/scaled/weight.c \
+	lib/catalog/assemble/scaled/weight.h \
 	lib/catalog/assemble/split.c \
 	lib/catalog/assemble/ties.c \
 	lib/catalog/assemble/ties.h \

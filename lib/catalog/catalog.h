@@ -51,6 +51,14 @@ int lt_catalog_snapshot(char *out, size_t size, struct lt_context *ctx, const ch
 
 /* config.c */
 
+/*
+ * Parses JSON as Python writes it, with every number as a real. *@out is NULL if there is no such
+ * file, or if its text lacks @needle: one that says nothing of interest need not be valid.
+ */
+struct json_t;
+int lt_config_read(struct json_t **out, struct lt_opener opener, const char *path,
+		   const char *needle, struct lt_error *err);
+
 /* The name from malloc() that the config.json at @path gives its weights, or NULL if none. */
 int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err);
 

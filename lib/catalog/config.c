@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The file that a model's config.json names as its weights. */
+/* Reading a model's config.json, and the file that it names as its weights. */
 #include <jansson.h>
 #include <stdlib.h>
 
@@ -27,34 +27,11 @@ static void zero_non_finite(char *text, size_t len)
 	}
 }
 
-static int parse(char **out, char *text, size_t len, struct lt_error *err)
-{
-	json_t *root, *value;
-	const char *name;
-	int ret;
-
-	/* Few have the key, and the others need not be valid for the weights to open. */
-	if (!memmem(text, len, "\"" KEY "\"", strlen(KEY) + 2))
-		return 0;
-	zero_non_finite(text, len);
-	ret = lt_json_load(&root, text, len, JSON_DECODE_INT_AS_REAL, err);
-	if (ret)
-		return ret;
-	value = json_object_get(root, KEY);
-	name = json_string_value(value);
-	if (value && !json_is_null(value) && !(name && lt_name_stays_inside(name)))
-		ret = lt_fail(err, -EBADMSG,
-			      "its " KEY " names no file inside the folder; correct or remove it");
-	else if (name && !(*out = strdup(name)))
-		ret = lt_fail_nomem(err);
-	json_decref(root);
-	return ret;
-}
-
-int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err)
+int lt_config_read(json_t **out, struct lt_opener opener, const char *path, const char *needle,
+		   struct lt_error *err)
 {
 	struct lt_source *config;
-	char *text;
+	char *text = NULL;
 	int ret;
 
 	*out = NULL;
@@ -63,10 +40,33 @@ int lt_config_weights(char **out, struct lt_opener opener, const char *path, str
 	if (ret)
 		return ret == -ENOENT ? 0 : ret;
 	ret = lt_json_read_text(&text, config, err);
-	if (!ret) {
-		ret = parse(out, text, config->size, err);
-		free(text);
+	if (!ret && memmem(text, config->size, needle, strlen(needle))) {
+		zero_non_finite(text, config->size);
+		ret = lt_json_load(out, text, config->size, JSON_DECODE_INT_AS_REAL, err);
 	}
+	free(text);
 	lt_source_unref(config);
 	return ret ? lt_fail_in(err, ret, "%s", path) : 0;
+}
+
+int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err)
+{
+	json_t *root, *value;
+	const char *name;
+	int ret = lt_config_read(&root, opener, path, "\"" KEY "\"", err);
+
+	*out = NULL;
+	if (ret)
+		return ret;
+	value = json_object_get(root, KEY);
+	name = json_string_value(value);
+	if (value && !json_is_null(value) && !(name && lt_name_stays_inside(name)))
+		ret = lt_fail(err, -EBADMSG,
+			      "%s: its " KEY
+			      " names no file inside the folder; correct or remove it",
+			      path);
+	else if (name && !(*out = strdup(name)))
+		ret = lt_fail_nomem_in(err, path);
+	json_decref(root);
+	return ret;
 }

@@ -12,7 +12,8 @@
 #include "catalog/catalog.h"
 #include "format/format.h"
 
-#define KNOWN_FLAGS (LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY | LT_FILE_LIST_TIES)
+#define KNOWN_FLAGS \
+	(LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY | LT_FILE_LIST_TIES | LT_FILE_DECODE)
 
 struct lt_file {
 	lt_refs refs;
@@ -225,6 +226,11 @@ size_t lt_file_count(const struct lt_file *file)
 bool lt_file_omits_arrays(const struct lt_file *file)
 {
 	return file->table.omits_arrays;
+}
+
+bool lt_file_has_scales(const struct lt_file *file)
+{
+	return file->table.has_scales;
 }
 
 bool lt_file_has_nested_state(const struct lt_file *file)

@@ -48,6 +48,10 @@ liblazytensor_la_SOURCES += \
 	lib/compute/range.h \
 	lib/compute/reduce.c \
 	lib/compute/rows.c \
+	lib/compute/scaled/matrix.c \
+	lib/compute/scaled/matrix.h \
+	lib/compute/scaled/source.c \
+	lib/compute/scaled/source.h \
 	lib/compute/sort.c \
 	lib/compute/sparse.c \
 	lib/compute/summary.c \

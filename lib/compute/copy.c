@@ -6,6 +6,12 @@ int lt_check_cast(const struct lt_tensor *from, enum lt_dtype dtype, struct lt_e
 {
 	if (!lt_dtype_name(dtype))
 		return lt_fail(err, -EINVAL, "there is no dtype number %u", dtype);
+	if (from->storage && from->storage->flags & LT_TENSOR_NEEDS_SCALES &&
+	    dtype != from->dtype && lt_dtype_is_float(dtype))
+		return lt_fail(
+			err, -EINVAL,
+			"it is quantised, and a cast of its %s codes would leave out their scales; open the file with LT_FILE_DECODE (decode=True in Python)",
+			lt_dtype_name(from->dtype));
 	if (lt_dtype_casts(from->dtype, dtype))
 		return 0;
 	if (lt_dtype_is_quantised(dtype))

@@ -64,6 +64,7 @@ struct lt_table {
 	struct lt_keyed *meta;
 	size_t meta_count;
 	struct lt_remark *remarks;
+	bool has_scales; /* some weights are stored as codes and scales */
 	bool has_tail; /* of bytes that nothing reads */
 	bool omits_arrays;
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
@@ -147,6 +148,14 @@ int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct 
 int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct lt_error *err);
 
 struct lt_entry *lt_table_find(const struct lt_table *table, struct lt_str name);
+/* Among the ties too. */
+static inline struct lt_entry *lt_table_find_tied(const struct lt_table *table, struct lt_str name)
+{
+	struct lt_entry *entry = lt_table_find(table, name);
+
+	return entry || !table->ties ? entry : lt_table_find(table->ties, name);
+}
+
 const struct lt_meta *lt_table_find_meta(const struct lt_table *table, struct lt_str key);
 
 #endif

@@ -32,6 +32,11 @@ struct lt_range {
 	uint64_t offset, length;
 };
 
+/* @count runs of @length bytes, which start @pitch apart. */
+struct lt_runs {
+	uint64_t offset, length, pitch, count;
+};
+
 enum lt_residency {
 	LT_CACHED, /* reading it is a copy from memory, near enough, and no wait for storage */
 	LT_UNTOLD, /* the filesystem has no way to say */
@@ -70,6 +75,9 @@ struct lt_source_ops {
 	/* For sources with random access. May change @iov. */
 	int (*readv)(struct lt_source *source, struct iovec *iov, int count, uint64_t offset,
 		     struct lt_error *err);
+	/* Optional, for one that makes several runs for less than it makes each by itself. */
+	int (*read_runs)(struct lt_source *source, char *out, uint64_t out_pitch,
+			 struct lt_runs runs, struct lt_error *err);
 	/* For the others, which are only cheap to read from front to back. */
 	int (*decode)(struct lt_reader *reader, void *buf, size_t len, uint64_t offset,
 		      struct lt_error *err);

@@ -7,6 +7,8 @@
 
 /* A stream decodes its gaps anyway, and would start again for each run that overlaps the last. */
 #define STREAM_GAP LT_BOX_SCRATCH
+/* A source that takes many runs in one call would have to compute its gaps. */
+#define COMPUTED_GAP 256
 /* Tiles aim for source runs this many times longer than destination runs: a run read is a call. */
 #define WARM_BIAS 64
 #define COLD_BIAS 256
@@ -239,10 +241,21 @@ static bool lands_in_place(const struct lt_iter *tile, const struct lt_packing *
 	       dim->stride[1] == 1;
 }
 
+/* All the runs along @dim, whose strides are in bytes. */
+static int read_runs(struct lt_reader *reader, char *to, uint64_t length, uint64_t offset,
+		     const struct lt_dim *dim, struct lt_error *err)
+{
+	struct lt_runs runs = { offset, length, dim->stride[1], dim->size };
+
+	reader->bytes_read += length * dim->size;
+	return reader->source->ops->read_runs(reader->source, to, dim->stride[0], runs, err);
+}
+
 static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 		       const struct lt_box_source *g, struct lt_error *err)
 {
-	bool in_place = lands_in_place(tile, k);
+	const struct lt_source *source = g->reader->source;
+	bool in_place = lands_in_place(tile, k), together;
 	char *to = in_place ? lt_operand_address(tile->operands, tile->operands->at) : g->scratch;
 	struct lt_cursor c;
 	struct lt_iter runs;
@@ -250,14 +263,17 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 
 	for (uint32_t d = 1; in_place && d < tile->rank; d++)
 		runs.dims[d].stride[0] = source_bytes(tile, tile->dims[d].stride[0]);
+	together = runs.rank > 1 && source->ops->read_runs && !g->tensor->quirks;
 	lt_cursor_start(&c, &runs);
 	do {
-		int ret = lt_reader_read(g->reader, to + c.at[0], length, c.at[1], err);
+		int ret = together ? read_runs(g->reader, to + c.at[0], length, c.at[1],
+					       &runs.dims[1], err) :
+				     lt_reader_read(g->reader, to + c.at[0], length, c.at[1], err);
 
 		if (ret)
 			return ret;
 		lt_quirks_undo(to + c.at[0], length, g->tensor->dtype, g->tensor->quirks);
-	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
+	} while (lt_cursor_step(&c, &runs, 1 + together, runs.rank));
 	if (!in_place)
 		lt_box_unpack(tile, k, g->scratch, g->cpu);
 	return 0;
@@ -301,9 +317,16 @@ static bool fit_scratch(struct lt_packing *k, struct lt_tiles *tiles, const stru
 	return k->size <= LT_BOX_SCRATCH;
 }
 
+static uint64_t gap_of(const struct lt_source *source)
+{
+	if (lt_source_is_sequential(source))
+		return STREAM_GAP;
+	return source->ops->read_runs ? COMPUTED_GAP : LT_COPY_GAP;
+}
+
 int lt_box_gather(const struct lt_iter *whole, const struct lt_box_source *g, struct lt_error *err)
 {
-	uint64_t gap = lt_source_is_sequential(g->reader->source) ? STREAM_GAP : LT_COPY_GAP;
+	uint64_t gap = gap_of(g->reader->source);
 	/* Cutting only the outermost dimension keeps the reads in order. */
 	uint64_t bias = lt_source_wants_order(g->reader->source) ? 0 : WARM_BIAS;
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,

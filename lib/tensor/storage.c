@@ -9,6 +9,8 @@
 #include "base/pages.h"
 #include "io/mapping.h"
 
+#define CRC_STEP (256 * KiB)
+
 /* Host allocations below this come from malloc(), and cost no page or mapping of their own. */
 #define MALLOC_MAX (64 * KiB)
 #define MALLOC_ALIGN 64
@@ -32,6 +34,31 @@ struct lt_storage *lt_storage_lazy(struct lt_source *source)
 	storage->source = lt_source_ref(source);
 	storage->size = source->size;
 	return storage;
+}
+
+int lt_storage_check_crc(struct lt_storage *storage, struct lt_error *err)
+{
+	const struct lt_crc_range *crc = &storage->crc;
+	uint64_t end = crc->offset + crc->length;
+	uint32_t sum = 0;
+	char *buf;
+	int ret;
+
+	if (!crc->end || storage->crc_matched)
+		return 0;
+	buf = malloc(CRC_STEP);
+	ret = buf ? 0 : lt_fail_nomem(err);
+	for (uint64_t n, at = crc->offset; !ret && at < end && !storage->crc_matched; at += n) {
+		n = lt_min(end - at, CRC_STEP);
+		ret = lt_source_read(storage->source, buf, n, at, err);
+		sum ^= ret ? 0 : lt_crc_term(buf, n, crc->end - at - n);
+	}
+	free(buf);
+	if (!ret && sum != crc->expected && !storage->crc_matched)
+		ret = lt_crc_mismatch(err);
+	if (!ret)
+		storage->crc_matched = true;
+	return ret;
 }
 
 static void unmap(void *arg)

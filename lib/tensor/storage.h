@@ -14,7 +14,7 @@ struct lt_mapping;
 
 struct lt_storage {
 	lt_refs refs;
-	uint64_t flags; /* LT_TENSOR_LAZY, LT_TENSOR_MAPPED and LT_TENSOR_WRITABLE */
+	uint64_t flags; /* LT_TENSOR_*, but for LT_TENSOR_CONTIGUOUS */
 	struct lt_device device;
 	char *data; /* NULL if lazy; may be NULL if empty */
 	uint64_t size;
@@ -57,6 +57,9 @@ struct lt_storage *lt_storage_new(size_t extra);
 
 /* Takes its own reference to @source. NULL on failure. */
 struct lt_storage *lt_storage_lazy(struct lt_source *source);
+
+/* Reads all that a lazy storage's CRC covers, on this thread, unless that has matched before. */
+int lt_storage_check_crc(struct lt_storage *storage, struct lt_error *err);
 
 /* Memory that can be used at once, on any stream. @ctx may be NULL. */
 int lt_storage_alloc(struct lt_storage **out, struct lt_context *ctx, struct lt_device device,

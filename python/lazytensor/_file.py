@@ -49,9 +49,14 @@ def milliseconds(timeout: float | None) -> int:
 
 
 def open_native(
-    path: Path, verify: bool, timeout: float | None = None, *, safetensors_only: bool = False
+    path: Path,
+    verify: bool,
+    timeout: float | None = None,
+    *,
+    safetensors_only: bool = False,
+    decode: bool = False,
 ) -> _native.File:
-    file = _native.open(os.fsencode(path), verify, milliseconds(timeout), safetensors_only)
+    file = _native.open(os.fsencode(path), verify, milliseconds(timeout), safetensors_only, decode)
     if file.omits_arrays:
         warn(f"{os.fsdecode(path)!r}: the numpy arrays in this checkpoint are left out")
     return file
@@ -62,9 +67,13 @@ class File(Mapping[str, Tensor]):
 
     __module__ = "lazytensor"
 
-    def __init__(self, path: Path, verify: bool = True, timeout: float | None = None) -> None:
-        self._open: _native.File | None = open_native(path, verify, timeout)
-        self._path, self._verify = absolute(path), verify
+    def __init__(
+        self, path: Path, verify: bool = True, timeout: float | None = None, decode: bool = False
+    ) -> None:
+        self._open: _native.File | None = open_native(path, verify, timeout, decode=decode)
+        self._path, self._verify, self._decode = absolute(path), verify, decode
+        self._other_form: File | None = None
+        self._has_codes = self._open.has_scales and not decode
         self._fingerprint = self._open.fingerprint
         self._state = _state.parse(self._open.value(_state.KEY), self._path)
         # A tied tensor has one handle under all its names, by which a save knows it.
@@ -96,6 +105,12 @@ class File(Mapping[str, Tensor]):
             warn(left_out)
         return self._state if text is None else _state.parse(text, self._path)
 
+    def _decoded(self) -> File:
+        """The same file with its scaled weights decoded, which is itself if it has none."""
+        if self._has_codes and self._other_form is None:
+            self._other_form = open_again(self._path, self._verify, self._fingerprint, True)
+        return self if self._other_form is None else self._other_form
+
     def _handle(self, name: str) -> _native.Tensor:
         file = self._file
         return self._tied.get(name) or file.tensor(name)
@@ -117,7 +132,7 @@ class File(Mapping[str, Tensor]):
 
     def close(self) -> None:
         """The descriptor and the headers are freed with the last tensor that needs them."""
-        self._open, self._tied = None, {}
+        self._open, self._tied, self._other_form = None, {}, None
 
     def __enter__(self) -> Self:
         return self
@@ -130,20 +145,23 @@ class File(Mapping[str, Tensor]):
         return f"<File {self._path!r}: {contents}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_again, (self._path, self._verify, self._fingerprint)
+        return open_again, (self._path, self._verify, self._fingerprint, self._decode)
 
 
-def open_again(path: str, verify: bool, fingerprint: int) -> File:
-    file = File(path, verify)
+def open_again(path: str, verify: bool, fingerprint: int, decode: bool = False) -> File:
+    file = File(path, verify, decode=decode)
     if file._fingerprint != fingerprint:
         raise changed(path)
     return file
 
 
-def open(path: Path, *, verify: bool = True, timeout: float | None = None) -> File:
+def open(
+    path: Path, *, verify: bool = True, timeout: float | None = None, decode: bool = False
+) -> File:
     """Read the headers of a tensor file, a shard index or a model's folder, and nothing else.
 
     With verify=False, checksums are ignored. An open that lasts over timeout seconds is a
-    TimeoutError.
+    TimeoutError. With decode=True, a weight that is stored as codes and scales is listed as one
+    tensor of its real values.
     """
-    return File(path, verify, timeout)
+    return File(path, verify, timeout, decode)

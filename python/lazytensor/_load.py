@@ -24,6 +24,17 @@ def as_source(path: Path | Mapping[str, Any], verify: bool) -> tuple[Mapping[str
     return source, verify and (source._verify if isinstance(source, File) else True)
 
 
+def for_cast(tensors: Mapping[str, Any], dtype: Any) -> Mapping[str, Any]:
+    """With a dtype, scaled weights stand for their real values."""
+    if dtype is None:
+        return tensors
+    if isinstance(tensors, File):
+        return tensors._decoded()
+    if not any(isinstance(it, Tensor) and it._handle.needs_scales for it in tensors.values()):
+        return tensors
+    return {name: it._as(dtype) if isinstance(it, Tensor) else it for name, it in tensors.items()}
+
+
 def prepare(device: Any) -> None:
     """Do now what the first load onto a device would: start threads, and pin staging for a GPU.
 
@@ -52,6 +63,7 @@ def load(
     progress is True for a line on stderr, or a function of the bytes done and their total.
     """
     source, verify = as_source(path, verify)
+    source = for_cast(source, dtype)
     sources: _native.File | tuple[_native.Tensor, ...]
     if isinstance(source, File):
         sources = source._file

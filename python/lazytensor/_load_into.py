@@ -8,6 +8,7 @@ from collections.abc import Mapping, MutableMapping
 
 from . import _state
 from ._borrow import is_instance, is_tensor, is_torch
+from ._file import File
 from ._load import as_source
 from ._progress import ProgressMeter
 from ._report import listing
@@ -75,6 +76,14 @@ class Destinations:
                 self.values.append((join(label, key), value, key))
             else:
                 tensors[key] = self.sort(child, join(label, key), depth + 1)
+        return tensors
+
+    def all_tensors(self) -> dict[str, Any]:
+        """With those of the modules."""
+        tensors = dict(self.tensors)
+        for label, module in self.modules:
+            for find in (module.named_parameters, module.named_buffers):
+                tensors.update(find(prefix=label, remove_duplicate=False))
         return tensors
 
     def framework(self) -> str:
@@ -206,9 +215,18 @@ def load_into(
     """
     given, verify = as_source(path, verify)
     dests = Destinations(destinations)
+    elsewhere: dict[str, File] = {}
+    if isinstance(given, File) and given._has_codes:
+        from ._scaled import choose_forms
+
+        given, elsewhere = choose_forms(given, dests.all_tensors())
     with ProgressMeter(progress, "loading") as callback:
         writes = Writes(
-            Source(given), callback, verify=verify, keep_cached=keep_cached, saturate=saturate
+            Source(given, elsewhere),
+            callback,
+            verify=verify,
+            keep_cached=keep_cached,
+            saturate=saturate,
         )
         for name, tensor in dests.tensors.items():
             writes.match(name, tensor)

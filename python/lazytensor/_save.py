@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from . import _frameworks, _native, _state
 from ._borrow import borrow, identity, is_instance, is_tensor
 from ._file import File, warn
+from ._load import for_cast
 from ._progress import ProgressMeter
 
 TYPE_CHECKING = False
@@ -94,7 +95,7 @@ def start_state(
         state = {"data": single}
     if not isinstance(state, Mapping):
         raise TypeError(f"save() takes a dict or a tensor first, not {type(state).__name__}")
-    metadata = dict(metadata or {})
+    state, metadata = for_cast(state, dtype), dict(metadata or {})
     if _state.KEY in metadata:
         raise ValueError(f"the metadata key {_state.KEY!r} is the library's own")
     if not _native.holds_metadata(os.fsencode(path)):

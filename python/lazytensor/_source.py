@@ -99,13 +99,16 @@ def from_pickle(node: Any, label: str) -> Any:
 
 
 class Source:
-    def __init__(self, given: Mapping[Any, Any]) -> None:
-        self.given = given
+    def __init__(self, given: Mapping[Any, Any], elsewhere: Mapping[str, File]) -> None:
+        """Names in elsewhere come from that file, in place of what is given or besides it."""
+        self.given, self.elsewhere = given, elsewhere
         self.where = f"{given._path!r}: " if isinstance(given, File) else ""
         self.tensors = given
         if isinstance(given, dict) and not _state.is_flat(given):
             self.tensors = _state.flatten(given)
         self.positions = {name: number for number, name in enumerate(self.tensors)}
+        for name in elsewhere:
+            self.positions.setdefault(name, len(self.positions))
         self.used: set[str] = set()
         # Plain tensors need only their names, so the rest waits for index().
         self.nested = False
@@ -115,7 +118,7 @@ class Source:
 
     def handle(self, name: str) -> _native.Tensor:
         if isinstance(self.given, File):
-            return self.given._handle(name)
+            return self.elsewhere.get(name, self.given)._handle(name)
         return borrow(self.tensors[name], name)
 
     def nesting(self) -> Any:
@@ -128,6 +131,9 @@ class Source:
             return replace_leaves(
                 given, lambda leaf: Stored(next(names)) if is_tensor(leaf) else leaf
             )
+        # A pickle's nesting has the places of the stored tensors, and not of decoded ones.
+        if self.elsewhere or (given._decode and given._file.has_scales and given.format == "torch"):
+            return None
         if (text := given._file.nesting()) is not None:
             import json
 

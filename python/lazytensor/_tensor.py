@@ -98,6 +98,23 @@ class Tensor:
         origin = self._origin and (Tensor._view, (self, text))
         return Tensor(self._handle.index(text), origin, self._verify)
 
+    def _decoded(self) -> Tensor:
+        """The real values of a lazy weight's codes, if it has one for each. Otherwise itself."""
+        if not (self._handle.needs_scales and self._origin):
+            return self
+        function, (whole, key) = self._origin
+        if function is Tensor._view:
+            return self if (decoded := whole._decoded()) is whole else function(decoded, key)
+        file = whole._decoded()
+        result: Tensor = file[key] if key in file and file[key].shape == self.shape else self
+        return result
+
+    def _as(self, dtype: Any) -> Tensor:
+        """What a cast to dtype starts from."""
+        name = dtype is not None and self._handle.needs_scales and _frameworks.dtype_name(dtype)
+        is_float = name and name != self.dtype and name.startswith(("F", "BF"))
+        return self._decoded() if is_float else self
+
     def load(
         self,
         framework: Framework = "numpy",
@@ -111,7 +128,7 @@ class Tensor:
         A value that does not fit is an error, unless saturate is True.
         """
         (result,) = _frameworks.load(
-            (self._handle,),
+            (self._as(dtype)._handle,),
             framework,
             device,
             dtype,

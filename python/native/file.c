@@ -54,16 +54,16 @@ static void allow_interrupt(struct lt_file_opts *opts, int64_t *last_ms)
 PyObject *native_open(PyObject *module, PyObject *args)
 {
 	struct lt_file_opts opts = { .size = sizeof(opts) };
-	int verify, safetensors_only;
+	int verify, safetensors_only, decode;
 	struct lt_file *file;
 	struct lt_error err;
 	const char *path;
 	int64_t last_ms;
 
-	if (!PyArg_ParseTuple(args, "ypO&p", &path, &verify, parse_u64, &opts.timeout_ms,
-			      &safetensors_only))
+	if (!PyArg_ParseTuple(args, "ypO&pp", &path, &verify, parse_u64, &opts.timeout_ms,
+			      &safetensors_only, &decode))
 		return NULL;
-	opts.flags = (verify ? 0 : LT_FILE_NO_VERIFY) |
+	opts.flags = (verify ? 0 : LT_FILE_NO_VERIFY) | (decode ? LT_FILE_DECODE : 0) |
 		     (safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES);
 	allow_interrupt(&opts, &last_ms);
 	if (WITHOUT_GIL(lt_file_open(&file, path, &opts, &err)))
@@ -288,6 +288,11 @@ static PyObject *get_omits_arrays(PyObject *self, void *unused)
 	return PyBool_FromLong(lt_file_omits_arrays(file_of(self)));
 }
 
+static PyObject *get_has_scales(PyObject *self, void *unused)
+{
+	return PyBool_FromLong(lt_file_has_scales(file_of(self)));
+}
+
 static PyObject *get_fingerprint(PyObject *self, void *unused)
 {
 	return PyLong_FromUnsignedLongLong(lt_file_fingerprint(file_of(self)));
@@ -296,6 +301,7 @@ static PyObject *get_fingerprint(PyObject *self, void *unused)
 static PyGetSetDef properties[] = {
 	{ .name = "format", .get = get_format },
 	{ .name = "fingerprint", .get = get_fingerprint },
+	{ .name = "has_scales", .get = get_has_scales },
 	{ .name = "omits_arrays", .get = get_omits_arrays },
 	{ 0 },
 };

@@ -92,6 +92,11 @@ static PyObject *get_address(PyObject *self, void *unused)
 	return PyLong_FromVoidPtr(data);
 }
 
+static PyObject *get_needs_scales(PyObject *self, void *unused)
+{
+	return PyBool_FromLong((lt_tensor_flags(tensor_of(self)) & LT_TENSOR_NEEDS_SCALES) != 0);
+}
+
 static PyObject *get_lazy(PyObject *self, void *unused)
 {
 	return PyBool_FromLong((lt_tensor_flags(tensor_of(self)) & LT_TENSOR_LAZY) != 0);
@@ -179,11 +184,17 @@ static int get_buffer(PyObject *self, Py_buffer *view, int flags)
 }
 
 static PyGetSetDef properties[] = {
-	{ .name = "name", .get = get_name },	   { .name = "dtype", .get = get_dtype },
-	{ .name = "shape", .get = get_shape },	   { .name = "strides", .get = get_strides },
-	{ .name = "nbytes", .get = get_nbytes },   { .name = "device", .get = get_device },
-	{ .name = "address", .get = get_address }, { .name = "lazy", .get = get_lazy },
-	{ .name = "origin", .get = get_origin },   { 0 },
+	{ .name = "name", .get = get_name },
+	{ .name = "dtype", .get = get_dtype },
+	{ .name = "shape", .get = get_shape },
+	{ .name = "strides", .get = get_strides },
+	{ .name = "nbytes", .get = get_nbytes },
+	{ .name = "device", .get = get_device },
+	{ .name = "address", .get = get_address },
+	{ .name = "lazy", .get = get_lazy },
+	{ .name = "needs_scales", .get = get_needs_scales },
+	{ .name = "origin", .get = get_origin },
+	{ 0 },
 };
 
 static PyMethodDef methods[] = {

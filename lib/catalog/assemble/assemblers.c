@@ -3,5 +3,6 @@
 #include "catalog/assemble/assembler.h"
 
 const struct lt_assembler *const lt_assemblers[] = {
-	&lt_assembler_index, &lt_assembler_split, &lt_assembler_megatron, &lt_assembler_ties, NULL,
+	&lt_assembler_index, &lt_assembler_split,  &lt_assembler_megatron,
+	&lt_assembler_ties,  &lt_assembler_scaled, NULL,
 };

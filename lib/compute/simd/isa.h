@@ -40,6 +40,7 @@
 	X(widen) X(narrow) X(dequantise) X(promote) X(normalise)         \
 	X(all_fit) X(map) X(fold) X(join)                                \
 	X(fused) X(cast_finite) X(sum) X(sum_lines) X(moments) X(bin)    \
+	X(unpack_row) X(unpack_across) X(adjust_scales) X(rescale)       \
 	X(move) X(transpose) X(gather) X(copy_nontemporal) X(store_fence)
 
 /* clang-format on */

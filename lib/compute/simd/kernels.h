@@ -14,6 +14,17 @@
 /* The values that sum() adds as F32 before it widens their total, since widening costs the most. */
 #define LT_SUM_ROWS 8
 
+/* A row of packed codes is unpacked so many at a time, which is whole words for any size of code.
+ */
+#define LT_CODES_STEP 32
+
+/* What packed codes are. All but the first have four bits. */
+enum lt_code_kind {
+	LT_CODES_UNSIGNED,
+	LT_CODES_AWQ, /* unsigned, with the even ones of each eight in the lower half of the word */
+	LT_CODES_E2M1,
+};
+
 /* Any data may be unaligned. Counts of packed elements are whole blocks. */
 struct lt_kernels {
 	/* From @dtype to its working type, and from any working type to @dtype. */
@@ -58,6 +69,23 @@ struct lt_kernels {
 	/* Sets each total to that of a whole line, as sum(), fold() and join() would find it. */
 	void (*sum_lines)(union lt_value *totals, const void *x, size_t pitch, size_t lines,
 			  size_t n, enum lt_dtype dtype);
+
+	/* To F32, a multiple of LT_CODES_STEP. It may read one byte past them. */
+	void (*unpack_row)(void *out, const void *in, size_t n, unsigned int bits,
+			   enum lt_code_kind kind);
+	/* To F32, the code at bit @shift of each word of @low, which may run on into that of @high.
+	 */
+	void (*unpack_across)(void *out, const void *low, const void *high, size_t n,
+			      unsigned int bits, unsigned int shift);
+	/* Multiplies or divides the scales by @global, and adds @offset to the zero points. */
+	void (*adjust_scales)(float *scales, float *zeros, size_t n, float global, bool divide,
+			      float offset);
+	/*
+	 * Replaces each F32 by (value - zero) * scale. Those are shared by @group values, and the
+	 * first group lacks its first @skipped.
+	 */
+	void (*rescale)(void *values, size_t n, const float *scales, const float *zeros,
+			size_t group, size_t skipped);
 
 	/* Of F32 or F64. Returns false if a value is not finite or the range is extreme. */
 	bool (*moments)(struct lt_moments *out, const void *x, size_t n, enum lt_dtype work);
