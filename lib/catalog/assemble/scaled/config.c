@@ -133,7 +133,7 @@ static void read_model(struct lt_quant_config *c, const json_t *root)
 		own = json_object_get(json_object_get(root, "text_config"), KEY);
 	if (json_is_object(own))
 		read_method(c, own, text_or(json_object_get(own, "quant_method"), ""));
-	c->inputs_first = IS_AMONG(model, "gpt2", "openai-gpt", "imagegpt", "decision_transformer");
+	c->has_conv1d = IS_AMONG(model, "gpt2", "openai-gpt", "imagegpt", "decision_transformer");
 }
 
 int lt_quant_config_read(struct lt_quant_config *config, struct lt_source *file,

@@ -23,7 +23,7 @@ struct lt_quant_config {
 	unsigned int bits; /* a bit for each size of packed code that it names */
 	bool has_zeros, has_groups; /* some weights have zero points, or a g_idx that matters */
 	enum { LT_GPTQ_UNKNOWN, LT_GPTQ_V1, LT_GPTQ_V2 } gptq;
-	bool inputs_first; /* its layers hold [inputs, outputs], as GPT-2's do */
+	bool has_conv1d; /* in place of linear layers, as GPT-2 has */
 };
 
 /* Reads the configuration beside @file. One that is not there is no failure. */

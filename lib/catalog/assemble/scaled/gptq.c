@@ -6,6 +6,18 @@
  */
 #include "catalog/assemble/scaled/weight.h"
 
+/* Linear layers hold [outputs, inputs]. Embeddings and GPT-2's layers are the other way round. */
+static bool holds_inputs_first(const struct lt_weight *w)
+{
+	static const char *const embeddings[] = { "embed_tokens.", "embed_in.", "_embeddings.", "wte." };
+	struct lt_str module = lt_weight_module(w);
+
+	for (size_t i = 0; i < ARRAY_SIZE(embeddings); i++)
+		if (lt_str_ends(module, embeddings[i]))
+			return true;
+	return w->config->has_conv1d && !lt_str_ends(module, "lm_head.");
+}
+
 static int add_parts(struct lt_weight *w, struct lt_stored_matrix codes,
 		     struct lt_stored_matrix zeros, const struct lt_entry *qzeros,
 		     const struct lt_entry *groups, struct lt_error *err)
@@ -17,7 +29,7 @@ static int add_parts(struct lt_weight *w, struct lt_stored_matrix codes,
 	w->rank = 2;
 	w->shape[0] = (int64_t)codes.rows;
 	w->shape[1] = (int64_t)codes.columns;
-	w->transposed = !w->config->inputs_first;
+	w->transposed = !holds_inputs_first(w);
 	w->s.matrices = w->s.block_columns = 1;
 	w->s.groups_rows = true;
 	w->s.block_rows = lt_weight_group_size(w, codes.rows, scales.rows);
