@@ -29,11 +29,17 @@ tensor_inspect_SOURCES = \
 	tools/machine/probe.c \
 	tools/model/cast.c \
 	tools/model/cast.h \
+	tools/model/config-text.c \
+	tools/model/config-text.h \
 	tools/model/digest.c \
 	tools/model/floats.c \
 	tools/model/index.c \
 	tools/model/model.c \
 	tools/model/model.h \
+	tools/model/scaling.c \
+	tools/model/scaling.h \
+	tools/model/side-files.c \
+	tools/model/side-files.h \
 	tools/model/values.c \
 	tools/model/values.h \
 	tools/render/grid.c \

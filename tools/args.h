@@ -29,7 +29,8 @@ struct args {
 	char *const *paths; /* all of them, for a command that takes any number */
 	size_t path_count;
 	const char *name, *index; /* the words after the path, or NULL */
-	struct patterns only;
+	struct patterns only, exclude;
+	const char *strip_prefix;
 	enum lt_dtype as;
 	struct lt_device device;
 	const char *device_name;
@@ -41,7 +42,7 @@ struct args {
 	double atol, rtol;
 	enum lt_order order;
 	bool json, saturate, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
-	bool flat, names, heat, tensors, prefetch, evict, pin, help, version;
+	bool decode, stored, flat, names, heat, tensors, prefetch, evict, pin, help, version;
 };
 
 /* Prints @problem and the escaped @word, and exits with EXIT_USAGE. */
@@ -58,6 +59,7 @@ void parse_png_path(void *field, const char *word); /* const char * */
 void parse_raw(void *field, const char *word); /* struct raw */
 void parse_sides(void *field, const char *word); /* struct size */
 void parse_size(void *field, const char *word); /* uint64_t */
+void parse_text(void *field, const char *word); /* const char * */
 void parse_tolerance(void *field, const char *word); /* double */
 
 #endif

@@ -29,7 +29,7 @@ const struct command commands[] = {
 	{ "convert", cmd_convert, CMD_CONVERT, 2, 0, "IN OUT",
 	  "save as .npy, .npz or .safetensors, with .ltz after that to pack",
 	  "convert model/ small/ --as BF16 --shard-size 2GB\n"
-	  "convert run.pt model.safetensors --only 'model.*'" },
+	  "convert run.pt model/ --only 'model.*' --strip-prefix model." },
 	{ "pack", cmd_pack, CMD_PACK, 2, 0, "IN OUT",
 	  "compress a file to .ltz, or a folder to a new folder", "pack model/ packed/" },
 	{ "unpack", cmd_unpack, CMD_UNPACK, 2, 0, "IN OUT",
@@ -56,14 +56,22 @@ const struct command commands[] = {
 };
 
 #define AT(field) offsetof(struct args, field)
+#define PICKING (CMD_ALL & ~(CMD_SHOW | CMD_PACK | CMD_UNPACK | CMD_SUM | CMD_VERIFY | CMD_BATCHES))
 #define CASTING (CMD_SHOW | CMD_HASH | CMD_CONVERT | CMD_LOAD | CMD_BATCHES)
 
 /* To add an option, give it a field in struct args, a row here and a paragraph in the manual. */
 const struct cli_option options[] = {
 	{ "json", NULL, NULL, AT(json), CMD_ALL, "print one JSON object" },
-	{ "only", "GLOB", parse_pattern, AT(only),
-	  CMD_ALL & ~(CMD_SHOW | CMD_PACK | CMD_UNPACK | CMD_SUM | CMD_VERIFY | CMD_BATCHES),
+	{ "only", "GLOB", parse_pattern, AT(only), PICKING,
 	  "take only the tensors that match; may be repeated" },
+	{ "exclude", "GLOB", parse_pattern, AT(exclude), PICKING,
+	  "leave out those that match; may be repeated" },
+	{ "strip-prefix", "TEXT", parse_text, AT(strip_prefix), PICKING | CMD_SHOW,
+	  "take TEXT off the names that start with it" },
+	{ "decode", NULL, NULL, AT(decode), CMD_LS | CMD_HASH | CMD_CONVERT | CMD_LOAD,
+	  "take scaled weights as their real values, as --as does" },
+	{ "stored", NULL, NULL, AT(stored), BY_VALUES,
+	  "take their codes and scales, and not their real values" },
 	{ "all", NULL, NULL, AT(all), CMD_LS | CMD_SHOW,
 	  "fold and leave out nothing, however much there is" },
 	{ "depth", "N", parse_count, AT(depth), CMD_LS, "print only so many levels of the tree" },
@@ -127,7 +135,8 @@ static void print_options(const struct command *command)
 		if (command && !(o->commands & command->bit))
 			continue;
 		used = printf("  --%s %s", o->name, o->argument ? o->argument : "");
-		printf("%*s%s\n", 18 - used, "", o->help);
+		/* One that is too long for its column has its help on the next line. */
+		printf("%s%*s%s\n", used < 18 ? "" : "\n", used < 18 ? 18 - used : 18, "", o->help);
 	}
 }
 

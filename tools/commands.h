@@ -42,6 +42,9 @@ int cmd_doctor(const struct args *args);
 #define ANY_WORDS (1 << 30)
 #define OPTIONS_MAX 64
 
+/* These look at what a weight means, and so decode it unless told not to. */
+#define BY_VALUES (CMD_SHOW | CMD_STATS | CMD_DIFF)
+
 struct command {
 	const char *name;
 	int (*run)(const struct args *args); /* returns the exit status */

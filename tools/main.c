@@ -143,6 +143,7 @@ static int run(int argc, char **argv)
 	args.heat = args.heat || args.png;
 	command = parse_words(&args, argv + 1, count);
 	check_options(command, &args, given);
+	args.decode |= !args.stored && (args.as || command->bit & BY_VALUES);
 	/* Before any clock starts: making a CUDA context can take a second. */
 	check(lt_device_parse(&args.device, args.device_name, &err), &err);
 	check(lt_device_init(args.device, &err), &err);

@@ -144,6 +144,11 @@ void parse_sides(void *field, const char *word)
 	*(struct size *)field = (struct size){ (size_t)width, (size_t)height };
 }
 
+void parse_text(void *field, const char *word)
+{
+	*(const char **)field = word;
+}
+
 void parse_tolerance(void *field, const char *word)
 {
 	char *end;

@@ -37,6 +37,7 @@ struct lt_file_opts {
 	uint64_t timeout_ms; /* for the whole call, which then fails with -ETIMEDOUT; 0 for none */
 	lt_progress_fn *progress; /* can stop the call; runs on the calling thread */
 	void *progress_arg;
+	const char *strip_prefix; /* is taken off the names that start with it */
 };
 
 /**
@@ -95,7 +96,8 @@ bool lt_file_has_nested_state(const struct lt_file *file);
 /**
  * Describe the dicts, lists and plain values of a PyTorch checkpoint as JSON, which the caller
  * frees with free(). This reads the pickle again.
- * @return 0, -ENODATA for other files and for shards, or an error as from lt_file_open().
+ * @return 0, -ENODATA for other files, shards and changed names, or an error as from
+ * lt_file_open().
  */
 int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err);
 /**

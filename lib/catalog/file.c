@@ -114,7 +114,7 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 	memcpy(file->name, name, size);
 	ret = read_table(&file->table, call, source, name, err);
 	if (!ret)
-		ret = lt_assemblers_call(finish, &file->table, call->opts.flags, err);
+		ret = lt_assemblers_call(finish, &file->table, &call->opts, err);
 	ret = lt_open_call_result(ret, name, err);
 	if (ret) {
 		lt_file_unref(file);
@@ -247,6 +247,9 @@ int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err
 	if (file->table.format != lt_format_torch.name || file->table.file_count != 1)
 		return lt_fail(err, -ENODATA, "%s: it is not a PyTorch checkpoint in one file",
 			       file->name);
+	if (file->table.renamed)
+		return lt_fail(err, -ENODATA, "%s: its tensors do not have their stored names",
+			       file->name);
 	/* Few callers want it, so an open does not keep the pickle. */
 	ret = lt_catalog_source(&table, file->table.files[0], err);
 	lt_table_destroy(&table);
@@ -335,25 +338,33 @@ int lt_file_tensor_at(struct lt_tensor **out, const struct lt_file *file, size_t
 }
 
 /* A pattern cannot hold a NUL, but a wildcard can stand for one. */
-int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern,
-		    struct lt_error *err)
+static int name_matches(struct lt_str name, const char *pattern)
 {
-	struct lt_str name = lt_file_name(file, index);
 	char *text;
 	int ret;
 
-	if (!name.data)
-		return 0;
 	if (!memchr(name.data, 0, name.len))
 		return !fnmatch(pattern, name.data, 0);
 	text = malloc(name.len + 1);
 	if (!text)
-		return lt_fail_nomem_in(err, file->name);
+		return -ENOMEM;
 	for (size_t i = 0; i <= name.len; i++)
 		text[i] = (char)(name.data[i] || i == name.len ? name.data[i] : '\1');
 	ret = !fnmatch(pattern, text, 0);
 	free(text);
 	return ret;
+}
+
+int lt_file_matches(const struct lt_file *file, size_t index, const char *pattern,
+		    struct lt_error *err)
+{
+	struct lt_str name = lt_file_name(file, index);
+	size_t len = file->table.stripped_len;
+	int ret = name.data ? name_matches(name, pattern) : 0;
+
+	if (!ret && name.data && entry_at(&file->table, index)->stripped)
+		ret = name_matches((struct lt_str){ name.data - len, name.len + len }, pattern);
+	return ret < 0 ? lt_fail_nomem_in(err, file->name) : ret;
 }
 
 int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *file,

@@ -41,6 +41,7 @@ struct lt_entry {
 	uint8_t dtype;
 	uint8_t quirks : 3;
 	bool strided : 1, ambiguous : 1, has_descr : 1;
+	bool stripped : 1; /* the stored name starts the table's stripped_len bytes earlier */
 };
 
 struct lt_keyed {
@@ -65,6 +66,8 @@ struct lt_table {
 	size_t meta_count;
 	struct lt_remark *remarks;
 	bool has_scales; /* some weights are stored as codes and scales */
+	bool renamed; /* its names are no longer those that the parser gave */
+	size_t stripped_len;
 	bool has_tail; /* of bytes that nothing reads */
 	bool omits_arrays;
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
@@ -143,6 +146,13 @@ int lt_table_remark_tail(struct lt_table *table, struct lt_source *file, uint64_
 
 /* Indexes the names, once all entries are there. Of metadata with one key, the last is kept. */
 int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct lt_error *err);
+
+/* Indexes the names again, after entries have changed. Duplicates are refused. */
+static inline int lt_table_reseal(struct lt_table *table, struct lt_error *err)
+{
+	lt_index_destroy(&table->names);
+	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
+}
 
 /* A lazy tensor, for an entry that is readable. */
 int lt_entry_tensor(struct lt_tensor **out, const struct lt_entry *entry, struct lt_error *err);

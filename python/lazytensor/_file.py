@@ -13,7 +13,7 @@ from ._tensor import Tensor, changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any, Self
 
     from ._types import Path
@@ -55,8 +55,16 @@ def open_native(
     *,
     safetensors_only: bool = False,
     decode: bool = False,
+    strip_prefix: str = "",
 ) -> _native.File:
-    file = _native.open(os.fsencode(path), verify, milliseconds(timeout), safetensors_only, decode)
+    file = _native.open(
+        os.fsencode(path),
+        verify,
+        milliseconds(timeout),
+        safetensors_only,
+        decode,
+        os.fsencode(strip_prefix),
+    )
     if file.omits_arrays:
         warn(f"{os.fsdecode(path)!r}: the numpy arrays in this checkpoint are left out")
     return file
@@ -68,9 +76,17 @@ class File(Mapping[str, Tensor]):
     __module__ = "lazytensor"
 
     def __init__(
-        self, path: Path, verify: bool = True, timeout: float | None = None, decode: bool = False
+        self,
+        path: Path,
+        verify: bool = True,
+        timeout: float | None = None,
+        decode: bool = False,
+        strip_prefix: str = "",
     ) -> None:
-        self._open: _native.File | None = open_native(path, verify, timeout, decode=decode)
+        self._open: _native.File | None = open_native(
+            path, verify, timeout, decode=decode, strip_prefix=strip_prefix
+        )
+        self._prefix = strip_prefix
         self._path, self._verify, self._decode = absolute(path), verify, decode
         self._other_form: File | None = None
         self._has_codes = self._open.has_scales and not decode
@@ -108,7 +124,9 @@ class File(Mapping[str, Tensor]):
     def _decoded(self) -> File:
         """The same file with its scaled weights decoded, which is itself if it has none."""
         if self._has_codes and self._other_form is None:
-            self._other_form = open_again(self._path, self._verify, self._fingerprint, True)
+            self._other_form = open_again(
+                self._path, self._verify, self._fingerprint, True, self._prefix
+            )
         return self if self._other_form is None else self._other_form
 
     def _handle(self, name: str) -> _native.Tensor:
@@ -145,23 +163,40 @@ class File(Mapping[str, Tensor]):
         return f"<File {self._path!r}: {contents}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_again, (self._path, self._verify, self._fingerprint, self._decode)
+        return open_again, (self._path, self._verify, self._fingerprint, self._decode, self._prefix)
 
 
-def open_again(path: str, verify: bool, fingerprint: int, decode: bool = False) -> File:
-    file = File(path, verify, decode=decode)
+def select(only: str | Iterable[str], file: File) -> list[str]:
+    """The file's names that any of the patterns match, in stored order."""
+    found: set[str] = set()
+    for pattern in [only] if isinstance(only, str) else only:
+        if not (names := file._file.matching(os.fsencode(pattern))):
+            raise ValueError(f"{file._path!r}: no tensor matches {pattern!r}")
+        found.update(names)
+    return [name for name in file if name in found]
+
+
+def open_again(
+    path: str, verify: bool, fingerprint: int, decode: bool = False, prefix: str = ""
+) -> File:
+    file = File(path, verify, None, decode, prefix)
     if file._fingerprint != fingerprint:
         raise changed(path)
     return file
 
 
 def open(
-    path: Path, *, verify: bool = True, timeout: float | None = None, decode: bool = False
+    path: Path,
+    *,
+    verify: bool = True,
+    timeout: float | None = None,
+    decode: bool = False,
+    strip_prefix: str = "",
 ) -> File:
     """Read the headers of a tensor file, a shard index or a model's folder, and nothing else.
 
     With verify=False, checksums are ignored. An open that lasts over timeout seconds is a
     TimeoutError. With decode=True, a weight that is stored as codes and scales is listed as one
-    tensor of its real values.
+    tensor of its real values. strip_prefix is taken off the names that start with it.
     """
-    return File(path, verify, timeout, decode)
+    return File(path, verify, timeout, decode, strip_prefix)

@@ -7,20 +7,27 @@ from collections.abc import Mapping
 
 from . import _frameworks, _native, _state
 from ._borrow import borrow
-from ._file import File
+from ._file import File, select
 from ._progress import ProgressMeter
 from ._tensor import Tensor
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     from ._types import Framework, Path, Progress
 
 
-def as_source(path: Path | Mapping[str, Any], verify: bool) -> tuple[Mapping[str, Any], bool]:
+def as_source(
+    path: Path | Mapping[str, Any], verify: bool, only: object, prefix: str
+) -> tuple[Mapping[str, Any], bool]:
     """The tensors, and whether to check them."""
-    source = path if isinstance(path, Mapping) else File(path, verify)
+    source = path if isinstance(path, Mapping) else File(path, verify, strip_prefix=prefix)
+    if source is path and prefix:
+        raise TypeError("strip_prefix is for a path; for an open file, give it to open()")
+    if only is not None and not isinstance(source, File):
+        raise TypeError("only is for a path or an open file, and not for a dict")
     return source, verify and (source._verify if isinstance(source, File) else True)
 
 
@@ -50,6 +57,8 @@ def load(
     device: Any = "cpu",
     dtype: Any = None,
     *,
+    only: str | Iterable[str] | None = None,
+    strip_prefix: str = "",
     saturate: bool = False,
     verify: bool = True,
     keep_cached: bool = False,
@@ -60,10 +69,14 @@ def load(
     path can also be a dict of lazy tensors or views, which are then read together. dtype applies
     to floating-point and quantised tensors only, and narrows no scalar. A value that does not fit
     it is an error, unless saturate is True. With framework=None the results are Tensors.
-    progress is True for a line on stderr, or a function of the bytes done and their total.
+    A weight with scales comes as it is stored, or with a dtype as its real values. only is one or
+    more shell patterns of the names to load, and strip_prefix is as for open(); with either, the
+    result is flat. progress is True for a line on stderr, or a function of the bytes done and their total.
     """
-    source, verify = as_source(path, verify)
+    source, verify = as_source(path, verify, only, strip_prefix)
     source = for_cast(source, dtype)
+    if only is not None and isinstance(source, File):
+        source = {name: source[name] for name in select(only, source)}
     sources: _native.File | tuple[_native.Tensor, ...]
     if isinstance(source, File):
         sources = source._file

@@ -18,7 +18,7 @@ from ._writes import Writes
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
     from ._report import LoadReport
@@ -198,6 +198,8 @@ def load_into(
     path: Path | Mapping[str, Any],
     destinations: Any,
     *,
+    only: str | Iterable[str] | None = None,
+    strip_prefix: str = "",
     strict: bool | None = None,
     device: Any = "cpu",
     saturate: bool = False,
@@ -211,9 +213,10 @@ def load_into(
     views, and of plain values. One that would be left unfilled is a ValueError, unless strict is
     False. If strict is True, so is a stored tensor with no destination. A module's tensors on the
     meta device get memory on device. A value that its destination cannot hold is a ValueError,
-    unless saturate is True.
+    unless saturate is True. A float destination gets the real values of a weight with scales. only
+    and strip_prefix are as for load().
     """
-    given, verify = as_source(path, verify)
+    given, verify = as_source(path, verify, only, strip_prefix)
     dests = Destinations(destinations)
     elsewhere: dict[str, File] = {}
     if isinstance(given, File) and given._has_codes:
@@ -222,7 +225,7 @@ def load_into(
         given, elsewhere = choose_forms(given, dests.all_tensors())
     with ProgressMeter(progress, "loading") as callback:
         writes = Writes(
-            Source(given, elsewhere),
+            Source(given, elsewhere, only),
             callback,
             verify=verify,
             keep_cached=keep_cached,

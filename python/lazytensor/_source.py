@@ -8,11 +8,11 @@ from collections.abc import Mapping
 
 from . import _state
 from ._borrow import borrow, is_tensor
-from ._file import File
+from ._file import File, select
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Container, Iterator
+    from collections.abc import Callable, Container, Iterable, Iterator
     from typing import Any
 
     from . import _native
@@ -99,16 +99,30 @@ def from_pickle(node: Any, label: str) -> Any:
 
 
 class Source:
-    def __init__(self, given: Mapping[Any, Any], elsewhere: Mapping[str, File]) -> None:
+    def __init__(
+        self,
+        given: Mapping[Any, Any],
+        elsewhere: Mapping[str, File],
+        only: str | Iterable[str] | None,
+    ) -> None:
         """Names in elsewhere come from that file, in place of what is given or besides it."""
         self.given, self.elsewhere = given, elsewhere
         self.where = f"{given._path!r}: " if isinstance(given, File) else ""
         self.tensors = given
         if isinstance(given, dict) and not _state.is_flat(given):
             self.tensors = _state.flatten(given)
-        self.positions = {name: number for number, name in enumerate(self.tensors)}
-        for name in elsewhere:
-            self.positions.setdefault(name, len(self.positions))
+        names: Iterable[str] = (
+            {**dict.fromkeys(self.tensors), **elsewhere} if elsewhere else self.tensors
+        )
+        if only is not None and isinstance(given, File):
+            picked = select(only, given)
+            # What comes from a file's other form goes with the rest of its module.
+            modules = {name.rpartition(".")[0] for name in picked}
+            names = picked + [
+                n for n in elsewhere if n not in given and n.rpartition(".")[0] in modules
+            ]
+        self.positions = {name: number for number, name in enumerate(names)}
+        self.by_names = bool(elsewhere) or only is not None  # as the nesting has other tensors
         self.used: set[str] = set()
         # Plain tensors need only their names, so the rest waits for index().
         self.nested = False
@@ -131,8 +145,7 @@ class Source:
             return replace_leaves(
                 given, lambda leaf: Stored(next(names)) if is_tensor(leaf) else leaf
             )
-        # A pickle's nesting has the places of the stored tensors, and not of decoded ones.
-        if self.elsewhere or (given._decode and given._file.has_scales and given.format == "torch"):
+        if self.by_names:
             return None
         if (text := given._file.nesting()) is not None:
             import json

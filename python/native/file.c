@@ -60,8 +60,8 @@ PyObject *native_open(PyObject *module, PyObject *args)
 	const char *path;
 	int64_t last_ms;
 
-	if (!PyArg_ParseTuple(args, "ypO&pp", &path, &verify, parse_u64, &opts.timeout_ms,
-			      &safetensors_only, &decode))
+	if (!PyArg_ParseTuple(args, "ypO&ppy", &path, &verify, parse_u64, &opts.timeout_ms,
+			      &safetensors_only, &decode, &opts.strip_prefix))
 		return NULL;
 	opts.flags = (verify ? 0 : LT_FILE_NO_VERIFY) | (decode ? LT_FILE_DECODE : 0) |
 		     (safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES);
@@ -143,6 +143,27 @@ static PyObject *file_ties(PyObject *self, PyObject *unused)
 		if (!pair || PyList_Append(list, pair))
 			Py_CLEAR(list);
 		Py_XDECREF(pair);
+	}
+	return list;
+}
+
+static PyObject *file_matching(PyObject *self, PyObject *args)
+{
+	const struct lt_file *file = file_of(self);
+	const char *pattern;
+	struct lt_error err;
+	PyObject *list = PyArg_ParseTuple(args, "y", &pattern) ? PyList_New(0) : NULL;
+
+	for (size_t i = 0; list && i < lt_file_count(file); i++) {
+		int ret = lt_file_matches(file, i, pattern, &err);
+		PyObject *name;
+
+		if (!ret)
+			continue;
+		name = ret > 0 ? text_object(lt_file_name(file, i)) : raise_error(&err);
+		if (!name || PyList_Append(list, name))
+			Py_CLEAR(list);
+		Py_XDECREF(name);
 	}
 	return list;
 }
@@ -308,6 +329,7 @@ static PyGetSetDef properties[] = {
 
 static PyMethodDef methods[] = {
 	{ "names", file_names, METH_NOARGS, NULL },
+	{ "matching", file_matching, METH_VARARGS, NULL },
 	{ "tensor", file_tensor, METH_O, NULL },
 	{ "metadata", file_metadata, METH_NOARGS, NULL },
 	{ "nesting", file_nesting, METH_NOARGS, NULL },

@@ -79,7 +79,9 @@ def test_a_cast_of_one_stored_weight_is_of_its_real_values():
     same(np.asarray(file["fc.weight"][5:, ::3][1], np.float32), weight.values[6, ::3].copy())
     same(lazytensor.load({"w": file["fc.weight"]}, dtype="F32"), {"w": weight.values})
     same(file["fc.weight"].load(dtype="F8_E4M3"), weight.stored["fc.weight"])
-    with pytest.raises(ValueError, match=r"'fc.weight_packed'.*leave out their scales.*decode=True"):
+    with pytest.raises(
+        ValueError, match=r"'fc.weight_packed'.*leave out their scales.*decode=True"
+    ):
         lazytensor.open(save(packed((8, 32), 4, 32), "other"))["fc.weight_packed"].load(dtype="F32")
 
 
@@ -137,7 +139,10 @@ def test_a_saved_state_keeps_its_nesting_and_ties():
         got = lazytensor.load(each, dtype="F32")
         assert got["step"] == 3
         assert np.shares_memory(got["model"]["embed"], got["model"]["head"])
-        same(got["model"], {"fc.weight": values, "twin.weight": values, "embed": embed, "head": embed})
+        same(
+            got["model"],
+            {"fc.weight": values, "twin.weight": values, "embed": embed, "head": embed},
+        )
 
 
 def test_a_pytorch_checkpoint_is_decoded_and_its_crcs_are_checked(torch):

@@ -278,7 +278,8 @@ static void hold_pins(const struct args *args)
 
 int cmd_cache(const struct args *args)
 {
-	struct cache c = { .args = args, .by_tensor = args->tensors || args->only.count };
+	struct cache c = { .args = args,
+			   .by_tensor = args->tensors || args->only.count || args->exclude.count };
 	bool pinned;
 
 	for (size_t i = 0; i < args->path_count; i++)

@@ -7,13 +7,10 @@
 #include <unistd.h>
 
 #include "commands.h"
-#include "model/model.h"
+#include "model/side-files.h"
 #include "term/output.h"
 #include "term/progress.h"
 #include "util.h"
-
-/* The name that model folders use. */
-#define FOLDER_MODEL "model.safetensors"
 
 #define STATE_KEY "lazytensor.state"
 
@@ -127,12 +124,14 @@ static void check_folder(const struct job *job)
 	struct lt_file_opts opts = { .size = sizeof(opts), .context = job->args->context };
 	struct lt_error err;
 	struct lt_file *file;
+	char pattern[80];
 
+	snprintf(pattern, sizeof(pattern), "*/%s?(.index.json)", weights_name(&job->model));
 	if (lt_file_open(&file, job->args->other, &opts, &err)) {
 		warn_at(job->path, "saved, but %s", err.message);
 		return;
 	}
-	if (fnmatch("*/" FOLDER_MODEL "?(.index.json)", lt_file_part(file, 0), FNM_EXTMATCH)) {
+	if (fnmatch(pattern, lt_file_part(file, 0), FNM_EXTMATCH)) {
 		char *other = escaped(str_of(lt_file_part(file, 0)));
 
 		warn_at(job->path,
@@ -173,7 +172,9 @@ static int choose_tensors(struct job *job, struct lt_error *err)
 	if (ret)
 		return ret;
 	job->keeps_state =
-		job->target.flags & LT_TARGET_METADATA && stored == stored_count(model->file);
+		job->target.flags & LT_TARGET_METADATA && stored == stored_count(model->file) &&
+		(!model->tied_count ||
+		 !lt_file_metadata_find(&(struct lt_meta){ 0 }, model->file, STATE_KEY, NULL));
 	job->count = job->keeps_state ? stored : model->count;
 	if (!(job->target.flags & LT_TARGET_NAMES) && job->count != 1)
 		return fail(
@@ -221,11 +222,14 @@ int cmd_convert(const struct args *args)
 	model_pick(&job.model, true, NULL);
 	defer_signals();
 	in_folder = prepare_folder(out, &made);
-	job.path = in_folder ? format("%s%s" FOLDER_MODEL, out, fnmatch("*/", out, 0) ? "/" : "") :
+	job.path = in_folder ? format("%s%s%s", out, fnmatch("*/", out, 0) ? "/" : "",
+				      weights_name(&job.model)) :
 			       must(strdup(out));
 	failed = choose_tensors(&job, &err) || convert(&job, &err);
 	if (failed && made)
 		rmdir(out);
+	if (!failed && in_folder)
+		failed = copy_side_files(&job.model, out, &err);
 	if (!failed && in_folder)
 		check_folder(&job);
 	if (failed)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect ls lists the tensors, from the headers alone. */
 #include "commands.h"
+#include "model/scaling.h"
 #include "render/listing.h"
 
 int cmd_ls(const struct args *args)
@@ -9,6 +10,7 @@ int cmd_ls(const struct args *args)
 	int status;
 
 	model_open(&model, args->path, args);
+	model_find_scalings(&model);
 	print_listing(&model, NULL);
 	status = model_close(&model);
 	/* A listing that has anything in it is a success. */

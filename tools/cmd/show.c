@@ -51,6 +51,16 @@ static size_t choose_member(const struct lt_file *file, const struct args *args,
 	return 0;
 }
 
+/* Whether the words may name a stored part of a scaled weight, which decoding would hide. */
+static bool names_hidden_member(const struct lt_file *file, const char *word)
+{
+	size_t member;
+
+	return word && lt_file_has_scales(file) && *word != '[' &&
+	       lt_file_find(&member, file, (struct lt_str){ word, strcspn(word, "[") }, NULL) &&
+	       lt_file_find(&member, file, str_of(word), NULL);
+}
+
 /* Rows that start within a byte cannot be cut to their edges, so they are shown as one row. */
 static bool needs_flattening(const struct lt_tensor *t, const struct args *args)
 {
@@ -127,6 +137,11 @@ int cmd_show(const struct args *args)
 	size_t member;
 
 	model_open_file(&model, args->path, args);
+	if (names_hidden_member(model.file, args->name)) {
+		model_close(&model);
+		shown.decode = false;
+		model_open_file(&model, args->path, &shown);
+	}
 	member = choose_member(model.file, args, &index);
 	check(lt_file_tensor_at(&whole, model.file, member, &err), &err);
 	if (is_quantised(whole)) {

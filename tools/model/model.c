@@ -24,7 +24,9 @@ struct lt_file_opts file_opts(const struct args *args)
 		.context = args->context,
 		.raw = args->raw.layout.dtype ? &args->raw.layout : NULL,
 		.raw_offset = args->raw.offset,
-		.flags = args->no_verify ? LT_FILE_NO_VERIFY : 0,
+		.flags = (args->no_verify ? LT_FILE_NO_VERIFY : 0) |
+			 (args->decode ? LT_FILE_DECODE : 0),
+		.strip_prefix = args->strip_prefix,
 	};
 }
 
@@ -76,6 +78,9 @@ static bool matches(const struct lt_file *file, size_t index, const char *patter
 
 static bool is_picked(const struct lt_file *file, size_t index, const struct args *args)
 {
+	for (size_t i = 0; i < args->exclude.count; i++)
+		if (matches(file, index, args->exclude.items[i]))
+			return false;
 	for (size_t i = 0; i < args->only.count; i++)
 		if (matches(file, index, args->only.items[i]))
 			return true;
@@ -102,7 +107,10 @@ void model_pick(struct model *model, bool with_ties, const struct lt_file *other
 
 		lt_str_escape(shown, sizeof(shown), str_of(pattern));
 		if (!any_matches(model->file, pattern) && !any_matches(other, pattern))
-			die_at(model->path, NULL, "no tensor matches '%s'", shown);
+			die_at(model->path, NULL, "no tensor matches '%s'%s", shown,
+			       args->decode && lt_file_has_scales(model->file) ?
+				       " once its weights are decoded" :
+				       "");
 	}
 
 	members = with_ties || args->only.count ? lt_file_count(model->file) : stored;
@@ -203,6 +211,7 @@ int model_close(struct model *model)
 		free(model->failures[i].message);
 	}
 	free(model->failures);
+	free(model->scalings);
 	lt_file_unref(model->file);
 	return model->failure_count ? EXIT_REFUSED : 0;
 }

@@ -10,6 +10,7 @@ struct model {
 	const struct args *args;
 	const char *path;
 	struct lt_file *file;
+	struct scaling *scalings; /* for each of the tensors, or NULL; see scaling.h */
 	struct lt_tensor **tensors; /* an entry becomes NULL if reading it fails */
 	size_t count;
 	size_t tied_count; /* how many of those, at the end, are tied names */
@@ -34,9 +35,9 @@ size_t stored_count(const struct lt_file *file);
 /* Opens the file, or exits. The model has no tensors yet. */
 void model_open_file(struct model *model, const char *path, const struct args *args);
 /*
- * Gets the members that --only picks. Those that cannot be read, or cast by --as, become failures.
- * Without --only, tied names are left out unless @with_ties is true.
- * Exits unless each pattern matches here or in @other, which may be NULL.
+ * Gets the members that --only and --exclude pick. Those that cannot be read, or cast by --as,
+ * become failures. Without --only, tied names are left out unless @with_ties is true. Exits unless
+ * each pattern matches here or in @other, which may be NULL.
  */
 void model_pick(struct model *model, bool with_ties, const struct lt_file *other);
 /* Opens the file and picks its members, with no tied name but those that --only picks. */

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "model/cast.h"
+#include "model/scaling.h"
 #include "term/output.h"
 #include "term/table.h"
 #include "util.h"
@@ -14,11 +15,18 @@
 #define VALUE_LEAST 12
 #define KEYS_MAX 50
 
-static json_t *entry_json(const struct lt_tensor *t, enum lt_dtype as, const uint64_t *digest)
+static json_t *entry_json(const struct model *model, size_t index, const uint64_t *digest)
 {
+	const struct scaling *scaling = model->scalings ? &model->scalings[index] : NULL;
+	const struct lt_tensor *t = model->tensors[index];
+	enum lt_dtype as = model->args->as;
 	json_t *entry = tensor_json(t, lt_tensor_dtype_as(t, as));
 
 	set_json(entry, "nbytes", json_integer((json_int_t)cast_nbytes(t, as)));
+	if (scaling && *scaling->scheme)
+		set_json(entry, "scheme", json_string(scaling->scheme));
+	if (scaling && scaling->count)
+		set_json(entry, "bits", json_real(bits_per_weight(scaling)));
 	if (digest)
 		set_json(entry, "xxh3", json_sprintf("%016" PRIx64, *digest));
 	return entry;
@@ -52,8 +60,7 @@ static void print_json(const struct model *model, const uint64_t *digests)
 		if (!model->tensors[i])
 			continue;
 		fputs(separator, stdout);
-		put_json(entry_json(model->tensors[i], model->args->as,
-				    digests ? &digests[i] : NULL));
+		put_json(entry_json(model, i, digests ? &digests[i] : NULL));
 		separator = ",\n";
 	}
 	printf("\n], \"unreadable\": ");
@@ -129,7 +136,7 @@ struct flat {
 	const uint64_t *digests;
 };
 
-enum { DIGEST, NAME, DTYPE, SHAPE, SIZE, COLUMNS };
+enum { DIGEST, NAME, DTYPE, SHAPE, SIZE, SCHEME, COLUMNS };
 
 static void fill_row(struct cell *cells, size_t row, void *arg)
 {
@@ -141,6 +148,7 @@ static void fill_row(struct cell *cells, size_t row, void *arg)
 	cells[NAME].text = r->name;
 	cells[DTYPE].text = lt_dtype_name(lt_tensor_dtype_as(r->tensor, f->as));
 	cells[SHAPE].text = r->shape;
+	cells[SCHEME].text = r->scheme;
 	set_cell(&cells[SIZE], "%s", HUMAN(cast_nbytes(r->tensor, f->as)));
 }
 
@@ -150,6 +158,7 @@ static void print_rows(const struct row *rows, size_t count, const struct args *
 	struct column columns[COLUMNS] = {
 		[SHAPE] = { .drop_order = digests ? 2 : 0 },
 		[SIZE] = { .right = true, .drop_order = 1 },
+		[SCHEME] = { .drop_order = digests ? 0 : 2 },
 	};
 
 	if (digests || args->flat)
@@ -188,6 +197,33 @@ static void print_totals(const struct row *rows, size_t count, enum lt_dtype as)
 	}
 }
 
+static int by_scheme(const void *a, const void *b)
+{
+	return strverscmp(((const struct scaling *)a)->scheme, ((const struct scaling *)b)->scheme);
+}
+
+static void print_schemes(const struct model *model)
+{
+	struct scaling *all = new_array(model->count, sizeof(*all));
+
+	memcpy(all, model->scalings, model->count * sizeof(*all));
+	qsort(all, model->count, sizeof(*all), by_scheme);
+	for (size_t end, first = 0; first < model->count; first = end) {
+		struct scaling *total = &all[first];
+
+		for (end = first + 1; end < model->count && !by_scheme(total, &all[end]); end++) {
+			total->count += all[end].count;
+			total->stored_bytes += all[end].stored_bytes;
+		}
+		if (!total->count)
+			continue;
+		printf("%s: %zu weight%s, ", total->scheme, end - first, plural(end - first));
+		print_count(total->count);
+		printf(" values, %.2f bits each\n", bits_per_weight(total));
+	}
+	free(all);
+}
+
 static void print_text(const struct model *model, const struct row *rows, size_t count,
 		       const uint64_t *digests)
 {
@@ -199,6 +235,8 @@ static void print_text(const struct model *model, const struct row *rows, size_t
 	print_rows(rows, count, model->args, digests);
 	putchar('\n');
 	print_totals(rows, count, model->args->as);
+	if (model->scalings)
+		print_schemes(model);
 }
 
 void print_listing(const struct model *model, const uint64_t *digests)

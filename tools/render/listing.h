@@ -10,6 +10,7 @@ struct row {
 	const struct lt_tensor *tensor;
 	size_t index; /* in the model */
 	char *name, *shape;
+	char *scheme; /* with its bits for each weight, or NULL */
 };
 
 /* Lists the tensors that have not failed, with layer 2 before layer 10. */

@@ -2,6 +2,7 @@
 /* What the listings of a model have in common: their summary line, and their rows. */
 #include <inttypes.h>
 
+#include "model/scaling.h"
 #include "render/listing.h"
 #include "term/output.h"
 #include "term/terminal.h"
@@ -18,6 +19,16 @@ char *shape_text(const struct lt_tensor *t)
 	return text;
 }
 
+static char *scheme_text(const struct model *model, size_t index)
+{
+	const struct scaling *s = model->scalings ? &model->scalings[index] : NULL;
+
+	if (!s || !*s->scheme)
+		return NULL;
+	return s->count ? format("%s, %.2f bits", s->scheme, bits_per_weight(s)) :
+			  format("%s", s->scheme);
+}
+
 static int by_name(const void *a, const void *b)
 {
 	return strverscmp(((const struct row *)a)->name, ((const struct row *)b)->name);
@@ -32,8 +43,8 @@ struct row *rows_new(const struct model *model, size_t *count)
 		const struct lt_tensor *t = model->tensors[i];
 
 		if (t)
-			rows[(*count)++] =
-				(struct row){ t, i, escaped(lt_tensor_name(t)), shape_text(t) };
+			rows[(*count)++] = (struct row){ t, i, escaped(lt_tensor_name(t)),
+							 shape_text(t), scheme_text(model, i) };
 	}
 	qsort(rows, *count, sizeof(*rows), by_name);
 	return rows;
@@ -44,6 +55,7 @@ void rows_free(struct row *rows, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		free(rows[i].name);
 		free(rows[i].shape);
+		free(rows[i].scheme);
 	}
 	free(rows);
 }

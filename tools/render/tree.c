@@ -64,6 +64,7 @@ static bool have_same_tensors(const struct group *a, const struct group *b)
 	for (const struct row *x = a->first, *y = b->first; x < a->first + a->count; x++, y++)
 		if (strcmp(x->name + a->end, y->name + b->end) != 0 ||
 		    strcmp(x->shape, y->shape) != 0 ||
+		    strcmp(x->scheme ? x->scheme : "", y->scheme ? y->scheme : "") != 0 ||
 		    lt_tensor_dtype(x->tensor) != lt_tensor_dtype(y->tensor) ||
 		    lt_tensor_nbytes(x->tensor) != lt_tensor_nbytes(y->tensor))
 			return false;
@@ -157,7 +158,7 @@ static void find_siblings(struct tree *t)
 	}
 }
 
-enum { NAME, DTYPE, SHAPE, SIZE, COLUMNS };
+enum { NAME, DTYPE, SHAPE, SIZE, SCHEME, COLUMNS };
 
 static void fill_line(struct cell *cells, size_t row, void *arg)
 {
@@ -183,6 +184,7 @@ static void fill_line(struct cell *cells, size_t row, void *arg)
 	if (g->count == 1) {
 		cells[DTYPE].text = lt_dtype_name(dtype);
 		cells[SHAPE].text = g->first->shape;
+		cells[SCHEME].text = g->first->scheme;
 		return;
 	}
 	if (g->repeats > 1)
@@ -199,7 +201,9 @@ void print_tree(const struct row *rows, size_t count, const struct args *args)
 	struct tree t = { .lines = new_array(2 * count, sizeof(*t.lines)),
 			  .fold = !args->all,
 			  .levels = args->depth };
-	struct column columns[COLUMNS] = { [SIZE] = { .right = true } };
+	struct column columns[COLUMNS] = {
+		[SIZE] = { .right = true }, [SCHEME] = { .drop_order = 1 }
+	};
 
 	add_rows(&t, rows, rows + count, 0, 0, 0);
 	find_siblings(&t);

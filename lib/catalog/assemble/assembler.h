@@ -43,8 +43,9 @@ struct lt_assembler {
 	int (*joined)(struct lt_table *table, const struct lt_table *shards, size_t count,
 		      struct lt_error *err);
 
-	/* Runs once on the whole model that a program has opened, with its LT_FILE_* @flags. */
-	int (*finish)(struct lt_table *table, uint64_t flags, struct lt_error *err);
+	/* Runs once on the whole model that a program has opened, with its @opts. */
+	int (*finish)(struct lt_table *table, const struct lt_file_opts *opts,
+		      struct lt_error *err);
 
 	/* The tensor that stands for a file of this format, where the caller names none. */
 	const struct lt_format *format;
@@ -52,7 +53,7 @@ struct lt_assembler {
 };
 
 extern const struct lt_assembler lt_assembler_index, lt_assembler_split, lt_assembler_megatron,
-	lt_assembler_ties, lt_assembler_scaled;
+	lt_assembler_ties, lt_assembler_scaled, lt_assembler_prefix;
 
 /* The table in assemblers.c. It ends with NULL. */
 extern const struct lt_assembler *const lt_assemblers[];

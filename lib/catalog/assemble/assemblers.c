@@ -3,6 +3,11 @@
 #include "catalog/assemble/assembler.h"
 
 const struct lt_assembler *const lt_assemblers[] = {
-	&lt_assembler_index, &lt_assembler_split,  &lt_assembler_megatron,
-	&lt_assembler_ties,  &lt_assembler_scaled, NULL,
+	&lt_assembler_index,
+	&lt_assembler_split,
+	&lt_assembler_megatron,
+	&lt_assembler_ties,
+	&lt_assembler_scaled,
+	&lt_assembler_prefix,
+	NULL,
 };

@@ -95,7 +95,8 @@ static int add_entries(struct lt_table *ties, const struct lt_table *table, stru
 }
 
 /* A state that cannot be read is an error only for a caller who has asked for its ties. */
-static int resolve_ties(struct lt_table *table, uint64_t flags, struct lt_error *err)
+static int resolve_ties(struct lt_table *table, const struct lt_file_opts *opts,
+			struct lt_error *err)
 {
 	const struct lt_meta *state = lt_table_find_meta(table, lt_cstr(LT_STATE_KEY));
 	struct lt_table *ties;
@@ -120,7 +121,7 @@ static int resolve_ties(struct lt_table *table, uint64_t flags, struct lt_error 
 		return 0;
 	}
 	lt_table_destroy(ties);
-	if (!ret || (!(flags & LT_FILE_LIST_TIES) && ret != -ENOMEM))
+	if (!ret || (!(opts->flags & LT_FILE_LIST_TIES) && ret != -ENOMEM))
 		return 0;
 	return lt_fail_in(err, ret, "%s", table->files[0]->name);
 }

@@ -194,8 +194,7 @@ static int sort_ties(struct assembly *a, struct lt_error *err)
 		ties->meta[kept++] = ties->meta[i];
 	}
 	ties->count = ties->meta_count = kept;
-	lt_index_destroy(&ties->names);
-	return lt_table_seal(ties, LT_DUPLICATES_REFUSE, err);
+	return lt_table_reseal(ties, err);
 }
 
 static struct lt_str new_name(void *assembly, struct lt_str name)
@@ -225,8 +224,8 @@ static int replace_entries(struct assembly *a, struct lt_error *err)
 	for (size_t i = 0; i < a->count; i++)
 		if (a->fates[i] != DROPPED)
 			table->entries[table->count++] = table->entries[i];
-	lt_index_destroy(&table->names);
-	return lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
+	table->renamed = true;
+	return lt_table_reseal(table, err);
 }
 
 static int decode_all(struct assembly *a, struct lt_error *err)
@@ -255,15 +254,17 @@ static bool has_candidates(const struct lt_table *table)
 	return false;
 }
 
-static int assemble_weights(struct lt_table *table, uint64_t flags, struct lt_error *err)
+static int assemble_weights(struct lt_table *table, const struct lt_file_opts *opts,
+			    struct lt_error *err)
 {
 	struct assembly a = { .table = table };
+	bool decode = opts->flags & LT_FILE_DECODE;
 	size_t longest = 0;
 	int ret;
 
 	if (!has_candidates(table))
 		return 0;
-	ret = flags & LT_FILE_DECODE ? lt_quant_config_read(&a.config, table->files[0], err) : 0;
+	ret = decode ? lt_quant_config_read(&a.config, table->files[0], err) : 0;
 	if (ret)
 		return ret;
 	a.count = table->count + (table->ties ? table->ties->count : 0);
@@ -280,7 +281,7 @@ static int assemble_weights(struct lt_table *table, uint64_t flags, struct lt_er
 	if (!a.blank.scratch)
 		ret = lt_fail_nomem(err);
 	else
-		ret = flags & LT_FILE_DECODE ? decode_all(&a, err) : mark_codes(&a, err);
+		ret = decode ? decode_all(&a, err) : mark_codes(&a, err);
 	free(a.blank.scratch);
 	free(a.result);
 	free(a.fates);

@@ -1,0 +1,183 @@
+// SPDX-License-Identifier: MIT
+/* Copying a model's configuration and tokenizer to the folder that it has been converted into. */
+#include "model/side-files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "model/config-text.h"
+#include "util.h"
+
+#define CONFIG "config.json"
+#define SIDE_FILES                                                                                      \
+	"@(*config.json|tokenizer*.json|special_tokens_map.json|added_tokens.json|*vocab*.@(json|txt)|" \
+	"merges.txt|bpe.codes|*.model|tokenizer.model.*|*.spm|*.tiktoken|tekken.json|normalizer.json|"  \
+	"chat_template.*)"
+#define QUANT_CONFIGS "@(quantize_config|quant_config|hf_quant_config).json"
+/* The largest tokenizers have some tens of megabytes. */
+#define SIZE_LIMIT (1 << 28)
+
+static bool is_named(const char *name, const char *pattern)
+{
+	return !fnmatch(pattern, name, FNM_EXTMATCH | FNM_PERIOD);
+}
+
+const char *weights_name(const struct model *model)
+{
+	const char *name = basename(lt_file_part(model->file, 0));
+
+	if (is_named(name, "diffusion_pytorch_model[.-]*"))
+		return "diffusion_pytorch_model.safetensors";
+	return is_named(name, "adapter_model.*") ? "adapter_model.safetensors" :
+						   "model.safetensors";
+}
+
+static int fail_with_errno(const char *path, const char *action, struct lt_error *err)
+{
+	return fail(err, -errno, path, NULL, "the weights are saved, but this cannot be %s: %s",
+		    action, strerror(errno));
+}
+
+/* The text is from malloc(), and has a NUL after it. */
+static int read_file(char **text, size_t *size, const char *path, struct lt_error *err)
+{
+	FILE *in = fopen(path, "re");
+	struct stat st;
+	int ret = in && !fstat(fileno(in), &st) ? 0 : fail_with_errno(path, "read", err);
+
+	if (!ret && st.st_size > SIZE_LIMIT) {
+		errno = EFBIG;
+		ret = fail_with_errno(path, "read", err);
+	}
+	if (!ret) {
+		*text = new_array((size_t)st.st_size, 1);
+		*size = fread(*text, 1, (size_t)st.st_size, in);
+		ret = ferror(in) ? fail_with_errno(path, "read", err) : 0;
+	}
+	if (in)
+		fclose(in);
+	return ret;
+}
+
+/* By a rename, which also keeps it from writing through a link into a download cache. */
+static int replace_file(const char *folder, const char *name, const char *text, size_t size,
+			struct lt_error *err)
+{
+	char *path = format("%s/%s", folder, name);
+	char *temporary = format("%s/.%s.%d", folder, name, getpid());
+	FILE *out = fopen(temporary, "wxe");
+	bool written =
+		out && fwrite(text, 1, size, out) == size && !fflush(out) && !fsync(fileno(out));
+	int ret = written && !rename(temporary, path) ? 0 : fail_with_errno(path, "written", err);
+
+	if (out)
+		fclose(out);
+	if (out && ret)
+		unlink(temporary);
+	free(temporary);
+	free(path);
+	return ret;
+}
+
+static bool is_decoded(const struct model *model)
+{
+	return model->args->decode && lt_file_has_scales(model->file);
+}
+
+static void amend_config(char **text, const struct model *model)
+{
+	static const char *const parents[] = { NULL, "text_config", "vision_config" };
+	static const char *const dtypes[] = { [LT_F16] = "\"float16\"",
+					      [LT_BF16] = "\"bfloat16\"",
+					      [LT_F32] = "\"float32\"",
+					      [LT_F64] = "\"float64\"" };
+	const char *dtype = model->args->as < ARRAY_SIZE(dtypes) ? dtypes[model->args->as] : NULL;
+
+	config_set(text, NULL, "transformers_weights", NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(parents); i++) {
+		if (is_decoded(model)) {
+			config_set(text, parents[i], "quantization_config", NULL);
+			config_set(text, parents[i], "compression_config", NULL);
+		}
+		if (dtype) {
+			config_set(text, parents[i], "dtype", dtype);
+			config_set(text, parents[i], "torch_dtype", dtype);
+		}
+	}
+}
+
+struct copy {
+	const struct model *model;
+	const char *from, *to;
+	bool in_place, has_code; /* the configuration names Python files as the model's code */
+};
+
+static int copy_file(struct copy *c, const char *name, struct lt_error *err)
+{
+	char *path = format("%s/%s", c->from, name), *text = NULL, *before = NULL;
+	struct stat st;
+	size_t size = 0;
+	int ret = 0;
+
+	if (!stat(path, &st) && S_ISREG(st.st_mode))
+		ret = read_file(&text, &size, path, err);
+	if (!ret && text && !strcmp(name, CONFIG) && strlen(text) == size) {
+		before = must(strdup(text));
+		amend_config(&text, c->model);
+		size = strlen(text);
+	}
+	if (!ret && text && is_named(name, "*config.json"))
+		c->has_code |= !!strstr(text, "\"auto_map\"");
+	if (!ret && text && (!c->in_place || (before && strcmp(before, text) != 0)))
+		ret = replace_file(c->to, name, text, size, err);
+	free(before);
+	free(text);
+	free(path);
+	return ret;
+}
+
+static int copy_matches(struct copy *c, const char *pattern, struct lt_error *err)
+{
+	DIR *folder = opendir(c->from);
+	const struct dirent *entry;
+	int ret = folder ? 0 : fail_with_errno(c->from, "listed", err);
+
+	while (!ret && folder && (entry = readdir(folder)))
+		if (is_named(entry->d_name, pattern) &&
+		    !(is_decoded(c->model) && is_named(entry->d_name, QUANT_CONFIGS)))
+			ret = copy_file(c, entry->d_name, err);
+	if (folder)
+		closedir(folder);
+	return ret;
+}
+
+static bool has_file(const char *folder, const char *name)
+{
+	char *path = format("%s/%s", folder, name);
+	bool found = !access(path, F_OK);
+
+	free(path);
+	return found;
+}
+
+int copy_side_files(const struct model *model, const char *out, struct lt_error *err)
+{
+	const char *part = lt_file_part(model->file, 0);
+	char *from = format("%.*s.", (int)(basename(part) - part), part);
+	struct copy c = { model, from, out, false, false };
+	struct stat a, b;
+	int ret = 0;
+
+	c.in_place =
+		!stat(from, &a) && !stat(out, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	/* Without a configuration, it is no model's folder, and its files are not the model's. */
+	if (has_file(from, CONFIG) || has_file(from, "adapter_config.json"))
+		ret = copy_matches(&c, SIDE_FILES, err);
+	if (!ret && c.has_code)
+		ret = copy_matches(&c, "*.py", err);
+	free(from);
+	return ret;
+}
