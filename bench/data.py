@@ -95,7 +95,12 @@ def write_gguf(path: Path, kind: str) -> None:
         for i in range(16):
             blocks = random.integers(256, size=(4096, 4096 // elements, size), dtype="u1")
             # Random scales would include NaN and subnormals, which slow numpy down.
-            blocks[..., :4] = numpy.full(2, 0.01, "f2").view("u1")
+            if kind == "IQ1_M":  # its scale is in the top nibbles of four words
+                blocks[..., 49::2] = blocks[..., 49::2] & 15 | numpy.array([0, 0, 16, 32], "u1")
+            elif kind.startswith("TQ"):
+                blocks[..., -2:] = numpy.full(1, 0.01, "f2").view("u1")
+            elif kind != "NVFP4":
+                blocks[..., :4] = numpy.full(2, 0.01, "f2").view("u1")
             writer.add_tensor(f"blk.{i}.weight", blocks.reshape(4096, -1), raw_dtype=dtype)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

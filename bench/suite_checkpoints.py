@@ -1,11 +1,17 @@
 """The benchmark's suites for PyTorch and GGUF files. Each docstring is a heading."""
 
+import math
 import os
 from pathlib import Path
 
 from data import ensure
 from race import CORES, OURS, Contender, ours, peer, print_table, probe, race
 from targets import judge_speed
+
+QUANTISED = (
+    "Q4_K", "Q8_0", "IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S",
+    "TQ1_0", "TQ2_0", "NVFP4",
+)  # fmt: skip
 
 
 def pytorch(folder: Path, rounds: int) -> None:
@@ -43,13 +49,13 @@ def vocabulary(folder: Path, rounds: int) -> None:
 
 def dequantising(folder: Path, rounds: int) -> None:
     """Warm load of quantised tensors as 1 GiB of F32"""
-    for dtype, growth in (("Q4_K", 8), ("Q8_0", 4)):
+    for dtype in QUANTISED:
         path = ensure(folder, f"{dtype}.gguf")
         both = [
             ours(f"**lazytensor**, {dtype}", path, "--as", "F32"),
             peer("`gguf.dequantize`", "gguf_dequantize", path),
         ]
-        os.environ["BENCH_GROWTH"] = str(growth)
+        os.environ["BENCH_GROWTH"] = str(math.ceil(2**30 / path.stat().st_size))
         race(both, rounds)
         del os.environ["BENCH_GROWTH"]
         print_table(both)

@@ -28,8 +28,12 @@ TYPES = PLAIN | QUANTISED
 SCALES = {
     "Q4_0": [0], "Q4_1": [0, 2], "Q5_0": [0], "Q5_1": [0, 2], "Q8_0": [0], "Q2_K": [80, 82],
     "Q3_K": [108], "Q4_K": [0, 2], "Q5_K": [0, 2], "Q6_K": [208], "IQ4_NL": [0], "IQ4_XS": [0],
-    "MXFP4": [],
+    "IQ1_S": [0], "IQ1_M": [], "IQ2_XXS": [0], "IQ2_XS": [0], "IQ2_S": [0], "IQ3_XXS": [0],
+    "IQ3_S": [0], "TQ1_0": [52], "TQ2_0": [64], "MXFP4": [], "NVFP4": [],
 }  # fmt: skip
+LATTICES = ["IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S"]
+# The quantised types that a file of each byte order can hold, and that dequantise.
+DEQUANTISING = {"<": list(SCALES), ">": [name for name in SCALES if name not in LATTICES]}
 # The offset and size of any other number that has a byte order.
 WORDS = {"Q5_0": [(2, 4)], "Q5_1": [(4, 4)], "IQ4_XS": [(2, 2)]}
 # In the order of their ids, as the struct module names them; but s is a string, and a an array.
@@ -60,13 +64,24 @@ class Blocks(NamedTuple):
         return blocks.tobytes()
 
 
+def set_scales(dtype, raw, draw):
+    """Gives the blocks in the rows of raw the F16 scales that draw() returns, one for each."""
+    for at in SCALES.get(dtype, []):
+        raw[:, at : at + 2] = draw().astype("<f2")[:, None].view("u1")
+    if dtype == "IQ1_M":
+        nibbles = draw().astype("f2").view("u2")[:, None] >> np.array([0, 4, 8, 12]) & 15
+        raw[:, 49::2] = raw[:, 49::2] & 15 | nibbles << 4
+
+
 def blocks(dtype, *shape, seed=0, wild=False):
     """Random bytes. Unless they are wild, scales are modest, so that every value is finite."""
     _, elements, size = TYPES[dtype]
     rng, count = np.random.default_rng(seed), math.prod(shape) // elements
     raw = rng.integers(256, size=(count, size), dtype="u1")
-    for at in [] if wild else SCALES.get(dtype, []):
-        raw[:, at : at + 2] = rng.normal(0, 0.02, (count, 1)).astype("<f2").view("u1")
+    if not wild:
+        set_scales(dtype, raw, lambda: rng.normal(0, 0.02, count))
+    if dtype == "NVFP4" and not wild:
+        raw[:, :4] %= 64
     if dtype == "MXFP4" and not wild:
         raw[:, 0] = raw[:, 0] % 12 + 120
     return Blocks(dtype, raw.reshape(*shape[:-1], shape[-1] // elements * size))

@@ -8,9 +8,13 @@ liblazytensor_la_SOURCES += \
 	lib/compute/cpu/fold.c \
 	lib/compute/cpu/map.c \
 	lib/compute/cpu/run.c \
+	lib/compute/element/block.h \
 	lib/compute/element/cast.h \
 	lib/compute/element/floats.h \
 	lib/compute/element/fold.h \
+	lib/compute/element/lattice-tables.c \
+	lib/compute/element/lattice-tables.h \
+	lib/compute/element/lattice.h \
 	lib/compute/element/map.h \
 	lib/compute/element/moments.h \
 	lib/compute/element/quant.h \

@@ -150,6 +150,10 @@ static int describe(struct parser *p, struct lt_entry *e, uint64_t type, struct 
 		return lt_fail(err, -EBADMSG, "its shape %s overflows",
 			       LT_SHAPE(e->shape, e->rank));
 	e->nbytes = nbytes;
+	/* ggml reads the same bytes of these as words of several sizes, so no swap is right. */
+	if (info->lattice && p->cursor.big_endian)
+		return lt_fail(err, -ENOTSUP, "%s is not supported in a big-endian file",
+			       info->name);
 	if (p->foreign && lt_dtype_is_quantised(dtype) && !info->dequantises)
 		return lt_fail(err, -ENOTSUP, "%s is not supported in a foreign byte order",
 			       info->name);

@@ -14,6 +14,7 @@ struct lt_dtype_info {
 	enum lt_dtype_kind kind;
 	bool dequantises;
 	uint8_t scales_at, scales; /* if it does, where the 16-bit numbers in a block lie */
+	bool lattice; /* its blocks index tables of points, and are always little-endian */
 };
 
 extern const struct lt_dtype_info lt_dtypes[LT_DTYPE_COUNT];

@@ -87,10 +87,11 @@ def test_every_type_is_read_as_stored(each_way, version, alignment):
 
 def test_a_big_endian_file_has_the_same_tensors(each_way):
     path = ggml.write("a", EVERY, order=">")
-    known = {k: t for k, t in EVERY.items() if k in ggml.PLAIN | ggml.SCALES}
+    known = {k: t for k, t in EVERY.items() if k in [*ggml.PLAIN, *ggml.DEQUANTISING[">"]]}
     assert each_way.hashes(make_cold(path), status=1) == stored(known)
     assert {t["name"]: t["error"] for t in each_way.json("ls", path)["unreadable"]} == {
-        k: f"a: tensor '{k}': {k} is not supported in a foreign byte order"
+        k: f"a: tensor '{k}': {k} is not supported in a "
+        + ("big-endian file" if k in ggml.LATTICES else "foreign byte order")
         for k in EVERY.keys() - known
     }
 

@@ -16,8 +16,9 @@ from xxhash import xxh3_64_hexdigest
 pytestmark = pytest.mark.usefixtures("here")
 
 MODEL = {name: ggml.blocks(name, 5, 512) for name in ggml.SCALES}
-OPAQUE = ggml.blocks("IQ2_XS", 5, 512)
-NO_FORMULA = "tensor 'opaque': dequantising IQ2_XS is not supported; it loads only as stored"
+SWAPPABLE = {name: MODEL[name] for name in ggml.DEQUANTISING[">"]}
+OPAQUE = ggml.blocks("Q8_K", 5, 512)
+NO_FORMULA = "tensor 'opaque': dequantising Q8_K is not supported; it loads only as stored"
 
 
 def cast(tensors, dtype):
@@ -35,7 +36,8 @@ def large():
 
 @pytest.mark.parametrize("order", ["<", ">"])
 def test_hash_and_load_as(each_way, large, order):
-    tensors, expected = large
+    tensors = {k: t for k, t in large[0].items() if t.dtype in ggml.DEQUANTISING[order]}
+    expected = {k: large[1][k] for k in tensors}
     path = ggml.write("a", tensors, order=order, alignment=1)
     assert each_way.hashes(make_cold(path), "--as", "f32") == expected
     assert each_way.hashes(make_cold(path)) == stored(tensors)
@@ -69,7 +71,7 @@ def test_the_listing(tool):
     ggml.write("a", {"w": MODEL["Q4_K"], "opaque": OPAQUE})
     text = tool.ok("ls", "a")
     assert re.search(r"^w +Q4_K +\[5, 512\] +1\.4 KiB$", text, re.MULTILINE)
-    assert "IQ2_XS: 1 tensor, 2,560 elements, 740 B" in text
+    assert "Q8_K: 1 tensor, 2,560 elements, 2.9 KiB" in text
     assert "not q4_k" in tool.run("hash", "a", "--as", "q4_k").stderr
 
 
@@ -103,7 +105,7 @@ def shown(tool, *args):
     ],
 )
 def test_show_takes_any_index(tool, index, cut):
-    ggml.write("a", MODEL, order=">")
+    ggml.write("a", SWAPPABLE, order=">")
     values = MODEL["Q5_K"].values()[cut]
     answer = tool.json("show", "a", f"Q5_K{index}", "--all")
     assert answer["shape"] == list(values.shape)

@@ -8,6 +8,7 @@ SLOW_THREAD_TESTS += tests/fake-cuda/test-fake-cuda tests/fake-cuda/test-fake-ke
 # -rpath makes libtool build it shared. It is never installed.
 check_LTLIBRARIES += tests/fake-cuda/libcuda.la
 tests_fake_cuda_libcuda_la_SOURCES = \
+	lib/compute/element/lattice-tables.c \
 	tests/fake-cuda/context.c \
 	tests/fake-cuda/fake.h \
 	tests/fake-cuda/ipc.c \

@@ -72,10 +72,10 @@ EXAMPLE(saving_while_training)
 /* Bytes are enough for a dtype that is only ever stored. */
 EXAMPLE(casting_what_can_be_cast)
 {
-	static char block[74];
+	static char block[292];
 	struct lt_load_item items[] = {
 		{ .source = matrix(1, 2) },
-		{ .source = MAKE(lt_tensor_wrap, block, 74, LAYOUT(LT_IQ2_XS, 256), NULL) },
+		{ .source = MAKE(lt_tensor_wrap, block, 292, LAYOUT(LT_Q8_K, 256), NULL) },
 	};
 	struct lt_tensor *t;
 	struct lt_load *load;
@@ -84,7 +84,7 @@ EXAMPLE(casting_what_can_be_cast)
 #include "lazytensor-gguf.7-1.inc"
 	OK(ret);
 	while ((ret = lt_load_next(load, LT_FOREVER, &index, &t, &err)) > 0)
-		ck_assert_int_eq(lt_tensor_dtype(keep(t)), index ? LT_IQ2_XS : LT_BF16);
+		ck_assert_int_eq(lt_tensor_dtype(keep(t)), index ? LT_Q8_K : LT_BF16);
 	lt_load_free(load);
 	return ret;
 }

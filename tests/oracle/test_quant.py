@@ -3,14 +3,19 @@
 import errno
 import functools
 import math
+import subprocess
+import sys
+from pathlib import Path
 
 import binding as lt
 import ggml
+import gguf
 import numpy as np
 import pytest
 import samples as s
 from test_loads import evict
 
+ROOT = Path(__file__).parents[2]
 DEQUANTISING = list(ggml.SCALES)
 # Blocks of each size that is awkward: odd, twice odd, a multiple of 16, and with swapped words.
 AWKWARD = ["MXFP4", "Q5_0", "Q4_K", "Q6_K"]
@@ -94,8 +99,8 @@ def check_cast(rng, place, view, values, move, dtypes):
     s.assert_same(dest.read(), wanted)
 
 
-def small_blocks(rng):
-    dtype = s.pick(rng, DEQUANTISING)
+def small_blocks(rng, order="<"):
+    dtype = s.pick(rng, ggml.DEQUANTISING[order])
     rows = rng.integers(1, 9, size=rng.integers(1, 3)).tolist()
     width = ggml.TYPES[dtype][1] * s.pick(rng, [1, 2, 3, 8, 9])
     return ggml.blocks(dtype, *rows, width, seed=rng)
@@ -105,9 +110,8 @@ def small_blocks(rng):
 def test_any_bytes_have_the_values_that_gguf_gives(backend, dtype):
     # Scales are among them that are subnormal, infinite and NaN.
     blocks = ggml.blocks(dtype, 300, ggml.TYPES[dtype][1], wild=True)
-    for at in ggml.SCALES[dtype]:
-        blocks.raw[:4, at : at + 2] = np.array([[0], [-0.0], [np.inf], [6e-8]], "<f2").view("u1")
-    if dtype == "MXFP4":
+    ggml.set_scales(dtype, blocks.raw[:4], lambda: np.array([0, -0.0, np.inf, 6e-8]))
+    if dtype in ("MXFP4", "NVFP4"):
         blocks.raw[:256, 0] = range(256)
     tensor, values = resident(backend, blocks), blocks.values()
     for to in ["F32", "F16", "BF16", "F64", "F8_E4M3", "I16", "BOOL"]:
@@ -116,10 +120,38 @@ def test_any_bytes_have_the_values_that_gguf_gives(backend, dtype):
     s.assert_same(backend.make("copy", tensor, dest=turned).numpy(), values)
 
 
+@pytest.mark.parametrize("dtype", ggml.LATTICES)
+def test_every_point_of_a_lattice(backend, dtype):
+    # 65,536 indices or more, which leave out one of 2,048 points once in 10^10 seeds.
+    blocks = ggml.blocks(dtype, 128, 4096)
+    got = backend.make("copy", resident(backend, blocks), dtype="F32")
+    s.assert_same(got.numpy(), blocks.values())
+
+
+def test_the_lattice_tables_are_current():
+    script = ROOT / "scripts/make-lattice-tables.py"
+    made = subprocess.run([sys.executable, script], check=True, capture_output=True, text=True)
+    assert made.stdout == (ROOT / "lib/compute/element/lattice-tables.c").read_text()
+
+
+@pytest.mark.parametrize("dtype", ggml.QUANTISED)
+def test_a_type_dequantises_if_gguf_decodes_it(host, dtype):
+    blocks = ggml.blocks(dtype, 2, 256)
+    try:
+        values = blocks.values() if dtype in gguf.GGMLQuantizationType.__members__ else None
+    except NotImplementedError:
+        values = None
+    if values is None:
+        with s.refused(errno.ENOTSUP, f"dequantising {dtype} is not supported"):
+            host.load(resident(host, blocks), "F32")
+    else:
+        s.assert_same(host.load(resident(host, blocks), "F32").numpy(), values)
+
+
 @pytest.mark.parametrize("order", ["<", ">"])
 def test_views_of_files_load(place, order, tmp_path, seeds):
     for rng in seeds(20):
-        blocks = small_blocks(rng)
+        blocks = small_blocks(rng, order)
         tensor = lazy(tmp_path / "a", blocks, order=order, alignment=s.pick(rng, [1, 32]))
         if order == "<" and s.chance(rng, 0.2):
             tensor = tensor.view("map", 0)
@@ -171,8 +203,9 @@ def test_resident_views_load_and_copy(place, host, gpu, seeds):
 
 def test_statistics(place, tmp_path, seeds):
     for rng in seeds(20):
-        blocks = small_blocks(rng) if s.chance(rng, 0.9) else ggml.blocks("Q5_K", 301, 768)
-        tensor = lazy(tmp_path / "a", blocks, order=s.pick(rng, "<>"))
+        order = s.pick(rng, "<>")
+        blocks = small_blocks(rng, order) if s.chance(rng, 0.9) else ggml.blocks("Q5_K", 301, 768)
+        tensor = lazy(tmp_path / "a", blocks, order=order)
         tensor = tensor if s.chance(rng, 0.4) else resident(place, blocks)
         view, _, values = random_view(rng, tensor, blocks, blocks.values().astype("f8"))
         got = place.stats(view)
@@ -182,7 +215,7 @@ def test_statistics(place, tmp_path, seeds):
         assert sum(got.bins) == values.size
 
 
-@pytest.mark.parametrize("dtype", [*AWKWARD, "IQ1_S"])
+@pytest.mark.parametrize("dtype", [*AWKWARD, "IQ1_S", "NVFP4", "Q8_K"])
 def test_blocks_are_rearranged_whole(place, dtype):
     a, b = ggml.blocks(dtype, 5, 512), ggml.blocks(dtype, 5, 512, seed=1)
     x, y, picks = resident(place, a), resident(place, b), np.array([[4, 0, 4], [1, 3, 2]])
@@ -225,9 +258,10 @@ def test_rows_move_within_a_tensor(place):
 
 def test_batches(place, tmp_path, seeds):
     for rng in seeds(12):
-        blocks = small_blocks(rng) if s.chance(rng, 0.8) else ggml.blocks("Q6_K", 14, 25600)
+        order = s.pick(rng, "<<>")
+        blocks = small_blocks(rng, order) if s.chance(rng, 0.8) else ggml.blocks("Q6_K", 14, 25600)
         form = s.pick(rng, ["warm", "cold", "resident", "sum", "pack"])
-        tensor = lazy(tmp_path / "a", blocks, form, order=s.pick(rng, "<<>"))
+        tensor = lazy(tmp_path / "a", blocks, form, order=order)
         tensor = resident(place, blocks) if form == "resident" else tensor
         view, raw, values = random_view(rng, tensor, blocks, blocks.values())
         dtype = s.pick(rng, ["F32", "BF16", "I32"])

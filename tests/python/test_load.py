@@ -85,6 +85,23 @@ def test_quantised_tensors_arrive_as_floats(framework):
     assert (file["q"].dtype, file.metadata["sizes"]) == ("Q8_0", [1, 2])
 
 
+def test_every_type_that_gguf_decodes(framework):
+    gguf = pytest.importorskip("gguf")
+    import ggml
+
+    writer = gguf.GGUFWriter("q.gguf", "test")
+    for name in ggml.SCALES:
+        kind = gguf.GGMLQuantizationType[name]
+        writer.add_tensor(name, ggml.blocks(name, 3, 512).raw, raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    tensors = gguf.GGUFReader("q.gguf").tensors
+    want = {t.name: gguf.dequantize(t.data, t.tensor_type) for t in tensors}
+    same(lazytensor.load("q.gguf", framework), want)
+
+
 def test_pairs_of_f4(torch):
     import safetensors.torch
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The entry points of the GPU's kernels. nvcc makes an image of this, which gpu.c embeds. */
+#include "compute/element/lattice-tables.c"
 #include "compute/gpu/kernels.h"
 
 #define ENTRY(name)                                                                           \

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For element/quant.h: what it does to one element, done to a vector of them. */
+/* For element/block.h: what it does to one element, done to a vector of them. */
 #ifndef LT_COMPUTE_SIMD_LANES_H
 #define LT_COMPUTE_SIMD_LANES_H
 
@@ -7,6 +7,12 @@
 
 typedef int32_t lt_ints __attribute__((vector_size(VECTOR_BYTES)));
 typedef floats lt_reals;
+
+#ifdef __clang__
+#define SHUFFLE __builtin_shufflevector
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__(a)){ __VA_ARGS__ })
+#endif
 
 LT_ELEMENT lt_ints lt_lanes_u8(const uint8_t *p)
 {
@@ -48,6 +54,45 @@ LT_ELEMENT lt_ints lt_lanes_look_up(struct lt_codebook book, lt_ints code)
 	for (size_t k = 0; k < WIDTH; k++) /* NOLINTNEXTLINE(bugprone-signed-char-misuse) */
 		code[k] = (int8_t)((code[k] < 8 ? book.low : book.high) >> code[k] % 8 * 8);
 	return code;
+#endif
+}
+
+LT_ELEMENT lt_ints lt_lanes_of_words(uint64_t own, uint64_t next, unsigned int i)
+{
+#if VECTOR_BYTES == 64
+	return (lt_ints)_mm512_cvtepu8_epi32(_mm_set_epi64x((int64_t)next, (int64_t)own));
+#elif VECTOR_BYTES == 32
+	return (lt_ints)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)own));
+#elif __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+	/* Each byte is spread to a lane by two shuffles, which SSE2 and NEON both have. */
+	typedef uint8_t bytes __attribute__((vector_size(16)));
+	typedef uint16_t pairs __attribute__((vector_size(16)));
+	bytes x = (bytes)(lt_ints){ (int32_t)(own >> i % 8 * 8) };
+	pairs y = (pairs)SHUFFLE(x, (bytes){ 0 }, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22,
+				 7, 23);
+
+	return (lt_ints)SHUFFLE(y, (pairs){ 0 }, 0, 8, 1, 9, 2, 10, 3, 11);
+#else
+	uint32_t four = (uint32_t)(own >> i % 8 * 8);
+
+	return (lt_ints){ four & 255, four >> 8 & 255, four >> 16 & 255, four >> 24 };
+#endif
+}
+
+LT_ELEMENT lt_ints lt_lanes_negate(lt_ints x, unsigned int own, unsigned int next, unsigned int i)
+{
+#if VECTOR_BYTES == 64
+	return (lt_ints)_mm512_mask_sub_epi32((__m512i)x, (__mmask16)(own | next << 8),
+					      _mm512_setzero_si512(), (__m512i)x);
+#else
+#if VECTOR_BYTES == 32
+	lt_ints bit = { 1, 2, 4, 8, 16, 32, 64, 128 };
+#else
+	lt_ints bit = (lt_ints){ 1, 2, 4, 8 } << i % 8;
+#endif
+	lt_ints minus = (bit & (int32_t)own) == bit;
+
+	return (x ^ minus) - minus;
 #endif
 }
 

@@ -164,7 +164,7 @@ START_TEST(dtypes_tell_their_blocks_and_casts)
 		ck_assert(lt_dtype_casts(dtype, LT_I8) == lt_dtype_casts(dtype, LT_F32));
 		dequantising += lt_dtype_casts(dtype, LT_F32);
 	}
-	ck_assert(quantised == 27 && dequantising == 13 && !lt_dtype_casts(LT_Q4_0, LT_Q8_0));
+	ck_assert(quantised == 27 && dequantising == 23 && !lt_dtype_casts(LT_Q4_0, LT_Q8_0));
 	ck_assert(lt_dtype_block(LT_Q6_K) == 256 && lt_dtype_nbytes(LT_Q6_K, 512) == 420);
 	ck_assert(lt_dtype_block(LT_F4) == 2 && lt_dtype_block(LT_F6_E2M3) == 4);
 	ck_assert(lt_dtype_block(LT_F32) == 1 && lt_dtype_block(LT_BYTES) == 1);

@@ -80,6 +80,17 @@ START_TEST(every_type_has_the_values_of_the_portable_kernels)
 }
 END_TEST
 
+/* Enough blocks to index every point in the GPU's own copy of the tables. */
+START_TEST(every_point_of_a_lattice_is_the_same_on_a_gpu)
+{
+	static const enum lt_dtype lattices[] = { LT_IQ1_S, LT_IQ2_XXS, LT_IQ2_XS,
+						  LT_IQ2_S, LT_IQ3_XXS, LT_IQ3_S };
+	struct lt_tensor *lazy = lazy_noise(lattices[_i], 600);
+
+	check_values(MAKE(lt_copy, copy_on(GPU, lazy), ON_GPU(.dtype = LT_F32)), lazy, ctx);
+}
+END_TEST
+
 /* Of more than one chunk. Only the fake driver counts what it copies. */
 START_TEST(only_the_blocks_cross_the_bus)
 {
@@ -121,7 +132,7 @@ END_TEST
 
 START_TEST(statistics_are_the_same_on_a_gpu)
 {
-	struct lt_tensor *lazy = lazy_noise(LT_Q5_K, 40);
+	struct lt_tensor *lazy = lazy_noise(_i ? LT_IQ2_S : LT_Q5_K, 40);
 	struct lt_stats a = { .size = sizeof(a) }, b = a;
 
 	OK(lt_tensor_stats(&a, copy_on(GPU, lazy), OPTS(lt_stats_opts, .stream = stream), &err));
@@ -138,8 +149,9 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, gpu_setup, gpu_teardown);
 	tcase_add_loop_test(tests, every_type_has_the_values_of_the_portable_kernels, LT_Q4_0,
 			    LT_Q2_0 + 1);
+	tcase_add_loop_test(tests, every_point_of_a_lattice_is_the_same_on_a_gpu, 0, 6);
 	tcase_add_loop_test(tests, only_the_blocks_cross_the_bus, 0, 2);
 	tcase_add_test(tests, blocks_leave_a_gpu_as_they_are);
 	tcase_add_test(tests, with_no_kernels_the_cpu_dequantises);
-	tcase_add_test(tests, statistics_are_the_same_on_a_gpu);
+	tcase_add_loop_test(tests, statistics_are_the_same_on_a_gpu, 0, 2);
 }

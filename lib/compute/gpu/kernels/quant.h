@@ -40,6 +40,7 @@ LT_ELEMENT void lt_kernel_quant_packs(const struct lt_launch *l, uint64_t thread
 		LT_EACH(j, LT_PACK)            \
 			x[j] = lt_quant_value(type, block, first | j);
 	LT_QUANTS(X)
+	LT_LATTICES(X)
 #undef X
 	lt_check_pack(l, x);
 	lt_write_pack(l->it.operands, p.at[0], x);
