@@ -34,10 +34,15 @@ def large():
     return tensors | MODEL, cast(tensors | MODEL, "F32")
 
 
+def held_in(order, tensors, expected):
+    """Those that a file of this byte order can hold."""
+    names = [k for k, t in tensors.items() if t.dtype in ggml.DEQUANTISING[order]]
+    return {k: tensors[k] for k in names}, {k: expected[k] for k in names}
+
+
 @pytest.mark.parametrize("order", ["<", ">"])
 def test_hash_and_load_as(each_way, large, order):
-    tensors = {k: t for k, t in large[0].items() if t.dtype in ggml.DEQUANTISING[order]}
-    expected = {k: large[1][k] for k in tensors}
+    tensors, expected = held_in(order, *large)
     path = ggml.write("a", tensors, order=order, alignment=1)
     assert each_way.hashes(make_cold(path), "--as", "f32") == expected
     assert each_way.hashes(make_cold(path)) == stored(tensors)
@@ -137,7 +142,7 @@ def test_diff(tool):
     tensors = {"x": MODEL["Q4_0"], "y": MODEL["Q6_K"], "opaque": OPAQUE}
     changed = {k: ggml.Blocks(t.dtype, t.raw.copy()) for k, t in tensors.items()}
     changed["x"].raw[2, 5] ^= 0x11
-    changed["opaque"].raw[4, [3, 4, 100]] ^= 1
+    changed["opaque"].raw[4, [3, 4, 300]] ^= 1
     ggml.write("a", tensors)
     ggml.write("b", changed)
     assert diff(tool, "a", "a") == dict.fromkeys("xy", SAME) | {"opaque": ("same", 0, None, None)}
@@ -175,12 +180,13 @@ def test_checksums_find_the_damaged_tensor(each_way, large):
 
 @pytest.mark.parametrize("order", ["<", ">"])
 def test_packed_files(tool, large, order):
-    whole = ggml.write("a", large[0], order=order).read_bytes()
+    tensors, expected = held_in(order, *large)
+    whole = ggml.write("a", tensors, order=order).read_bytes()
     tool.ok("pack", "a", "a.ltz")
     Path("a.zst").write_bytes(zstd_frame(whole))
     for name in ["a.ltz", "a.zst"]:
-        assert tool.hashes(name, "--as", "f32") == large[1]
-        assert tool.hashes(name) == stored(large[0])
+        assert tool.hashes(name, "--as", "f32") == expected
+        assert tool.hashes(name) == stored(tensors)
         tool.ok("unpack", name, f"{name}.gguf")
         assert Path(f"{name}.gguf").read_bytes() == whole
 

@@ -108,9 +108,9 @@ LT_ELEMENT int lt_lattice_step(enum lt_dtype dtype, const uint8_t *b, size_t j, 
 	}
 }
 
-/* Element @i of part @j of the block at @b. */
-LT_ELEMENT lt_reals lt_lattice_value(enum lt_dtype dtype, const uint8_t *b, unsigned int j,
-				     unsigned int i)
+/* Element @i of part @j of the block at @b, whose lt_lattice_unit() is @unit. */
+LT_ELEMENT lt_reals lt_lattice_value(enum lt_dtype dtype, const uint8_t *b, float unit,
+				     unsigned int j, unsigned int i)
 {
 	struct lt_lattice_group own = lt_lattice_group(dtype, b, j, i / 8);
 	struct lt_lattice_group next = lt_lattice_group(dtype, b, j, i / 8 | 1);
@@ -121,7 +121,7 @@ LT_ELEMENT lt_reals lt_lattice_value(enum lt_dtype dtype, const uint8_t *b, unsi
 		code -= 9;
 	else
 		code = lt_lanes_negate(code, own.minus, next.minus, i);
-	return lt_lattice_unit(dtype, b) * (float)multiple * lt_lanes_real(code);
+	return unit * (float)multiple * lt_lanes_real(code);
 }
 
 #endif

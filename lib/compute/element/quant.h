@@ -147,7 +147,7 @@ LT_ELEMENT lt_reals lt_quant_value(enum lt_dtype dtype, const uint8_t *b, unsign
 		code = lt_lanes_of_words(nibbles >> i / 8 % 2 * 4, nibbles >> 4, i) & 15;
 		return lt_quant_e4m3(b[g]) * lt_lanes_real(lt_lanes_look_up(doubled_f4, code));
 	default:
-		return lt_lattice_value(dtype, b, j, i % 32);
+		return lt_lattice_value(dtype, b, lt_lattice_unit(dtype, b), j, i % 32);
 	}
 }
 

@@ -31,10 +31,13 @@ LT_ELEMENT void dequantise_lattice(char *restrict out, const uint8_t *restrict i
 {
 	size_t count = block_elements(dtype), size = lt_dtypes[dtype].block_bytes;
 
-	for (; n; n -= count, in += size)
+	for (; n; n -= count, in += size) {
+		float unit = lt_lattice_unit(dtype, in);
+
 		for (unsigned int j = 0; j < count / PART; j++)
 			UNROLLED(unsigned int i = 0; i < PART; i += WIDTH, out += VECTOR_BYTES)
-				*(stored_floats *)out = lt_lattice_value(dtype, in, j, i);
+				*(stored_floats *)out = lt_lattice_value(dtype, in, unit, j, i);
+	}
 }
 
 void KERNEL(dequantise)(void *restrict out, const void *restrict in, size_t n, enum lt_dtype dtype)
