@@ -139,6 +139,10 @@ def main() -> None:
         write_rows(partial, *map(int, Path(name).stem.split("-")[1:]))
     elif name.startswith("shards-"):
         write_shards(partial, ensure(folder, WIDE_ROWS), int(name.split("-")[1]))
+    elif name.startswith("scaled-"):
+        from data_scaled import write_scaled
+
+        write_scaled(partial, name.removeprefix("scaled-"))
     elif name == "tokens.npy":
         write_tokens(partial)
     elif name == "sparse.npy":

@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -211,8 +212,83 @@ def gguf_dequantize(path: str) -> Work:
     return lambda: [dequantize(tensor.data, tensor.tensor_type) for tensor in tensors]
 
 
+def _scaled(path: str, decode: Callable[[dict[str, Any]], Any]) -> Work:
+    """decode() gets each layer's tensors, by the last parts of their names."""
+    import torch
+    from safetensors.torch import load_file
+
+    def work() -> list[Any]:
+        layers: dict[str, dict[str, Any]] = {}
+        for name, tensor in load_file(f"{path}/model.safetensors").items():
+            layer, _, part = name.rpartition(".")
+            layers.setdefault(layer, {})[part] = tensor
+        return [decode(it).to(torch.bfloat16).contiguous() for it in layers.values()]
+
+    return work
+
+
+def _compressed_tensors(path: str, preset: str, form: str) -> Work:
+    from compressed_tensors.compressors import BaseCompressor
+    from compressed_tensors.quantization import preset_name_to_scheme
+
+    scheme = preset_name_to_scheme(preset, ["Linear"])
+    compressor = BaseCompressor.get_value_from_registry(form)
+    return _scaled(path, lambda it: compressor.decompress(it, scheme)["weight"])
+
+
+@peer
+def scaled_fp8_channel(path: str) -> Work:
+    return _compressed_tensors(path, "FP8_DYNAMIC", "float-quantized")
+
+
+@peer
+def scaled_int4(path: str) -> Work:
+    return _compressed_tensors(path, "W4A16", "pack-quantized")
+
+
+@peer
+def scaled_nvfp4(path: str) -> Work:
+    return _compressed_tensors(path, "NVFP4A16", "nvfp4-pack-quantized")
+
+
+@peer
+def scaled_mxfp4(path: str) -> Work:
+    return _compressed_tensors(path, "MXFP4A16", "mxfp4-pack-quantized")
+
+
+@peer
+def scaled_fp8_block(path: str) -> Work:
+    import torch
+    from transformers.integrations.finegrained_fp8 import Fp8Dequantize
+
+    decode = Fp8Dequantize(None)._dequantize_one
+    return _scaled(path, lambda it: decode(it["weight"], it["weight_scale_inv"], torch.bfloat16))
+
+
+@peer
+def scaled_awq(path: str) -> Work:
+    from awq.utils.packing_utils import dequantize_gemm
+
+    return _scaled(
+        path, lambda it: dequantize_gemm(it["qweight"], it["qzeros"], it["scales"], 4, 128).T
+    )
+
+
+@peer
+def scaled_gptq(path: str) -> Work:
+    from gptqmodel.nn_modules.qlinear.torch import TorchLinear
+
+    def decode(parts: dict[str, Any]) -> Any:
+        layer = TorchLinear(4, 128, False, True, len(parts["g_idx"]), parts["scales"].shape[1])
+        layer.load_state_dict(parts, assign=True)
+        return layer.dequantize_weight().T
+
+    return _scaled(path, decode)
+
+
 def main() -> None:
-    work = PEERS[sys.argv[1]](sys.argv[2])
+    with redirect_stdout(sys.stderr):  # some print a banner as they are imported
+        work = PEERS[sys.argv[1]](sys.argv[2])
     wake_memory(Path(sys.argv[2]))
     start = time.perf_counter()
     results = work()

@@ -1,4 +1,4 @@
-"""The benchmark's suites for PyTorch and GGUF files. Each docstring is a heading."""
+"""The benchmark's suites for PyTorch, GGUF and quantised files. Each docstring is a heading."""
 
 import math
 import os
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from data import ensure
 from race import CORES, OURS, Contender, ours, peer, print_table, probe, race
-from targets import judge_speed
+from targets import judge, judge_speed
 
 QUANTISED = (
     "Q4_K", "Q8_0", "IQ1_S", "IQ1_M", "IQ2_XXS", "IQ2_XS", "IQ2_S", "IQ3_XXS", "IQ3_S",
@@ -60,3 +60,29 @@ def dequantising(folder: Path, rounds: int) -> None:
         del os.environ["BENCH_GROWTH"]
         print_table(both)
         judge_speed(f"{dtype} to F32, over `gguf.dequantize`", both[0], both[1:], 5)
+
+
+SCALED = {
+    "fp8_block": "transformers",
+    "fp8_channel": "compressed-tensors",
+    "int4": "compressed-tensors",
+    "nvfp4": "compressed-tensors",
+    "mxfp4": "compressed-tensors",
+    "awq": "AutoAWQ",
+    "gptq": "GPTQModel",
+}
+
+
+def scaled(folder: Path, rounds: int) -> None:
+    """Warm load of weights with scales as 1 GB of BF16"""
+    for scheme, library in SCALED.items():
+        path = ensure(folder, f"scaled-{scheme}")
+        us = ours(f"**lazytensor**, {scheme}", path, "--as", "BF16")
+        rival = peer(library, f"scaled_{scheme}", path)
+        os.environ["BENCH_GROWTH"] = "2" if scheme.startswith("fp8") else "4"
+        race([us, rival], rounds)
+        del os.environ["BENCH_GROWTH"]
+        print_table([us, rival])
+        judge_speed(f"{scheme} to BF16, over {library}", us, [rival], 5)
+        extra = (us.peak_memory - us.nbytes) / 2**20
+        judge(f"{scheme} to BF16, memory beyond the result", extra, 64, " MiB", most=True)

@@ -71,10 +71,13 @@ def load(
     it is an error, unless saturate is True. With framework=None the results are Tensors.
     A weight with scales comes as it is stored, or with a dtype as its real values. only is one or
     more shell patterns of the names to load, and strip_prefix is as for open(); with either, the
-    result is flat. progress is True for a line on stderr, or a function of the bytes done and their total.
+    result is flat. progress is True for a line on stderr, or a function of the bytes done and
+    their total.
     """
     source, verify = as_source(path, verify, only, strip_prefix)
-    source = for_cast(source, dtype)
+    # No framework has ggml's blocks, so those come as floats even with no dtype.
+    is_gguf = isinstance(source, File) and source.format == "gguf"
+    source = for_cast(source, "F32" if framework and is_gguf else dtype)
     if only is not None and isinstance(source, File):
         source = {name: source[name] for name in select(only, source)}
     sources: _native.File | tuple[_native.Tensor, ...]

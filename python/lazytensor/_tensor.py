@@ -127,8 +127,10 @@ class Tensor:
 
         A value that does not fit is an error, unless saturate is True.
         """
+        # No framework has ggml's blocks, so those come as floats even with no dtype.
+        source = self._decoded() if framework and self.dtype == "NVFP4" else self._as(dtype)
         (result,) = _frameworks.load(
-            (self._as(dtype)._handle,),
+            (source._handle,),
             framework,
             device,
             dtype,

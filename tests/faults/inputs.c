@@ -248,6 +248,40 @@ static void write_llmc(void)
 	fclose(out);
 }
 
+/* GPTQ of 8 bits. Each code is twice its value plus the zero point, 1, and each scale is a half. */
+static void write_scaled(void)
+{
+	size_t outputs = default_rows[0], codes = COLUMNS * outputs;
+	size_t scales = codes + 2 * outputs, groups = scales + 2 * outputs * sizeof(float);
+	FILE *out = create("m");
+	char header[512];
+	int len = sprintf(
+		header,
+		"{\"model.qweight\":{\"dtype\":\"I32\",\"shape\":[%zu,%zu],\"data_offsets\":[0,%zu]},"
+		"\"model.qzeros\":{\"dtype\":\"I32\",\"shape\":[2,%zu],\"data_offsets\":[%zu,%zu]},"
+		"\"model.scales\":{\"dtype\":\"F32\",\"shape\":[2,%zu],\"data_offsets\":[%zu,%zu]},"
+		"\"model.g_idx\":{\"dtype\":\"I32\",\"shape\":[%zu],\"data_offsets\":[%zu,%zu]}}",
+		COLUMNS / 4, outputs, codes, outputs / 4, codes, scales, outputs, scales, groups,
+		COLUMNS, groups, groups + 4 * COLUMNS);
+
+	fwrite(&(uint64_t){ htole64((uint64_t)len) }, 8, 1, out);
+	fputs(header, out);
+	for (size_t i = 0; i < codes; i++)
+		fputc(2 * (int)value_at(0,
+					i / 4 % outputs * COLUMNS + i / 4 / outputs * 4 + i % 4) +
+			      1,
+		      out);
+	for (size_t i = 0; i < 2 * outputs; i++)
+		fputc(0, out);
+	for (size_t i = 0; i < 2 * outputs; i++)
+		fwrite(&(float){ 0.5F }, sizeof(float), 1, out);
+	for (uint32_t i = 0; i < COLUMNS; i++)
+		fwrite(&(uint32_t){ htole32(i % 2) }, 4, 1, out);
+	fclose(out);
+	write_text("config.json",
+		   "{\"quantization_config\":{\"quant_method\":\"gptq\",\"bits\":8}}");
+}
+
 /* Each row is a sequence. */
 static void write_megatron(void)
 {
@@ -294,6 +328,7 @@ const struct input inputs[] = {
 	INPUT_ROW("in-megatron/m.bin", write_megatron, 1, DISTINCT | MAPS),
 	INPUT_ROW("in-pair/m.*", write_megatron, 1, MAPS, "in-pair/m.bin", .opening = BY_PATTERN),
 	INPUT_ROW("in-parts/p*", write_parts, 3, MAPS, "in-parts/p0", .opening = BY_PATTERN),
+	INPUT_ROW("in-scaled/m", write_scaled, 1, DISTINCT, .opening = DECODED),
 	INPUT_ROW("in-raw/m", write_raw, 1, MAPS, .opening = HEADERLESS),
 	INPUT_ROW("in-descriptor/m", write_npy, 1, MAPS, .opening = BY_DESCRIPTOR),
 	INPUT_ROW("in-memory/m", write_deflated, 3, .opening = IN_MEMORY),

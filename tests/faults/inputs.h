@@ -16,7 +16,7 @@ enum {
 	LARGE = 1 << 4, /* its first tensor takes several reads */
 };
 
-enum opening { BY_PATH, BY_PATTERN, BY_DESCRIPTOR, IN_MEMORY, HEADERLESS };
+enum opening { BY_PATH, BY_PATTERN, BY_DESCRIPTOR, IN_MEMORY, HEADERLESS, DECODED };
 
 struct input {
 	const char *path; /* in a folder of its own, whose name starts with "in-" */

@@ -37,6 +37,8 @@ static int open_file(struct lt_file **out, struct scenario *sc)
 	int fd, ret;
 
 	opts->raw = in->opening == HEADERLESS ? raw : NULL;
+	opts->flags = in->opening == DECODED ? LT_FILE_DECODE : 0;
+	opts->strip_prefix = in->opening == DECODED ? "model." : NULL;
 	if (in->opening == IN_MEMORY)
 		return lt_file_open_memory(out, sc->bytes.data, sc->bytes.size, opts, &sc->err);
 	if (in->opening != BY_DESCRIPTOR)

@@ -291,9 +291,15 @@ bool examine_memory(struct bytes bytes)
 
 bool examine_path(const char *name)
 {
-	struct lt_file_opts opts = { .size = sizeof(opts), .context = context };
+	return examine_path_with(name, (struct lt_file_opts){ 0 });
+}
+
+bool examine_path_with(const char *name, struct lt_file_opts opts)
+{
 	struct lt_file *file;
 
+	opts.size = sizeof(opts);
+	opts.context = context;
 	if (!judged(lt_file_open(&file, path_of(name), &opts, &err)))
 		return examine(file);
 	MUST(strstr(err.message, "/lt-fuzz-"));

@@ -46,6 +46,7 @@ int judged(int ret);
 /* Opens a file, and reads what it has in every way. Returns whether all of that succeeded. */
 bool examine_memory(struct bytes file);
 bool examine_path(const char *name);
+bool examine_path_with(const char *name, struct lt_file_opts opts);
 /* Takes a few batches. @offsets may be NULL. */
 void examine_batches(struct lt_tensor *rows, struct lt_tensor *offsets);
 

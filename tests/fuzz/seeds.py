@@ -15,6 +15,8 @@ import numpy as np
 import safetensors.numpy
 
 sys.path.append(str(Path(__file__).parents[1] / "cli"))
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+import scaled
 import spec
 
 SEPARATOR = b"\n~~\n"
@@ -241,6 +243,28 @@ def torch() -> Seeds:
             yield as_parts({**members, "archive/constants.pkl": b"\x80\2)."})
 
 
+def scaled_() -> Seeds:
+    weights = [
+        scaled.fp8((3, 4, 5), (3, 4, 1), "", "scale"),
+        scaled.fp8_blocks((5, 7), (2, 3)),
+        scaled.fp8_blocks((2, 64), (1, 32), powers=True),
+        scaled.packed((9, 40), 3, 8, zeros=True, order=True),
+        scaled.packed((2, 3, 32), 4, 16),
+        scaled.mxfp4(),
+        scaled.gpt_oss("_"),
+        scaled.nvfp4(modelopt=True),
+        scaled.awq(8, 16, 4),
+        scaled.gptq(3, 32, 32, 16, order=True),
+        scaled.gptq(4, 16, 8, 8),
+    ]
+    state = {"version": 1, "ties": {"fd.qweight": "fc.qweight", "fd.scales": "fc.scales"}}
+    state["root"] = {"dict": [[name, {"tensor": name}] for name in weights[-1].stored]}
+    for weight in weights:
+        metadata = {"lazytensor.state": json.dumps(state)} if weight is weights[-1] else None
+        config = json.dumps({"quantization_config": weight.config}).encode()
+        yield parts(config, *scaled.header_and_data(weight.stored, metadata))
+
+
 def views() -> Seeds:
     for i in range(12):
         for strides in ((1, 3000, 40), (0, 1, 1), (9000, 20, 1)):
@@ -248,7 +272,7 @@ def views() -> Seeds:
 
 
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
-MAKERS += [folder_, gguf, pickle, torch, views]
+MAKERS += [folder_, gguf, pickle, torch, scaled_, views]
 
 
 def main(folder: str, *targets: str) -> None:

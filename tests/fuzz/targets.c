@@ -89,6 +89,27 @@ static void fuzz_folder(struct bytes input)
 			put_file(names[i], (struct bytes){ 0 });
 }
 
+/* A config, and the header of a safetensors file, whose data is the rest. */
+static void fuzz_scaled(struct bytes input)
+{
+	struct bytes config = next_part(&input), header = next_part(&input), file;
+	uint64_t length = htole64(header.size);
+
+	if (!input.data)
+		return;
+	file.size = sizeof(length) + header.size + input.size;
+	file.data = malloc(file.size);
+	MUST(file.data);
+	memcpy(mempcpy(mempcpy(file.data, &length, sizeof(length)), header.data, header.size),
+	       input.data, input.size);
+	put_file("config.json", config);
+	put_file("model.safetensors", file);
+	free(file.data);
+	examine_path_with("model.safetensors",
+			  (struct lt_file_opts){ .flags = LT_FILE_DECODE | LT_FILE_LIST_TIES,
+						 .strip_prefix = "f" });
+}
+
 /* Tokens, and the Megatron index of those if they are bare. */
 static void fuzz_tokens(struct bytes input)
 {
@@ -216,5 +237,6 @@ const struct target targets[] = {
 	{ "index", fuzz_index }, { "folder", fuzz_folder }, { "tokens", fuzz_tokens },
 	{ "ltz", fuzz_ltz },	 { "zst", fuzz_file },	    { "ltsum", fuzz_ltsum },
 	{ "state", fuzz_state }, { "gguf", fuzz_gguf },	    { "pickle", fuzz_file },
-	{ "torch", fuzz_zip },	 { "views", fuzz_views },   { NULL, NULL },
+	{ "torch", fuzz_zip },	 { "views", fuzz_views },   { "scaled", fuzz_scaled },
+	{ NULL, NULL },
 };

@@ -23,14 +23,18 @@ class Weight:
     others: dict = field(default_factory=dict)  # of config.json
 
 
-def write(path, tensors, metadata=None):
+def header_and_data(tensors, metadata=None):
     header, data = {"__metadata__": metadata} if metadata else {}, b""
     for name, array in tensors.items():
         dtype = NAMES.get(array.dtype.name) or f"{array.dtype.kind.upper()}{8 * array.itemsize}"
         offsets = [len(data), len(data) + array.nbytes]
         header[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
         data += array.tobytes()
-    text = json.dumps(header).encode()
+    return json.dumps(header).encode(), data
+
+
+def write(path, tensors):
+    text, data = header_and_data(tensors)
     Path(path).write_bytes(len(text).to_bytes(8, "little") + text + data)
 
 

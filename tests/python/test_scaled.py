@@ -87,7 +87,8 @@ def test_a_cast_of_one_stored_weight_is_of_its_real_values():
 
 def test_a_decoded_tensor_pickles_as_its_place():
     lazy = lazytensor.open(save(weight := awq()), decode=True)["fc.weight"][3:9]
-    assert len(text := pickle.dumps(lazy)) < 1000
+    text = pickle.dumps(lazy)
+    assert len(text) < 1000
     same(pickle.loads(text).load(), weight.values[3:9].copy())
 
 
@@ -238,3 +239,27 @@ def test_what_only_looks_scaled_is_left_alone():
     write("data.safetensors", {**tensors, "plain.weight": fp8})
     got = lazytensor.load("data.safetensors", dtype="F32")
     same(got, {**tensors, "plain.weight": fp8.astype(np.float32)})
+
+
+@pytest.mark.parametrize("shape", [(5, 192), (3, 5, 128)])
+def test_nvfp4_in_gguf_gets_the_scale_that_lies_beside_it(shape):
+    import gguf
+
+    kind, rng = gguf.GGMLQuantizationType.NVFP4, np.random.default_rng(1)
+    blocks = rng.integers(120, size=(*shape[:-1], shape[-1] // 64 * 36), dtype=np.uint8)
+    scale = rng.random(shape[:-2] or 1, np.float32)
+    writer = gguf.GGUFWriter("m.gguf", "llama")
+    writer.add_tensor("up.weight", blocks, raw_dtype=kind)
+    writer.add_tensor("up.scale", scale)
+    writer.add_tensor("down.weight", blocks, raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    alone = gguf.dequantize(blocks, kind)
+    want = {"up.weight": alone * scale.reshape(*shape[:-2], 1, 1), "down.weight": alone}
+    same(lazytensor.load("m.gguf"), want)
+    same(lazytensor.load("m.gguf", dtype="F32"), want)
+    same(lazytensor.open("m.gguf")["up.weight"].load(), want["up.weight"])
+    lazy = lazytensor.open("m.gguf", decode=True)["up.weight"]
+    same(lazy[..., 1:, 7:101].load(), want["up.weight"][..., 1:, 7:101].copy())

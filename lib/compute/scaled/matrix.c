@@ -11,6 +11,8 @@
 #define GAP_MAX (4 * KiB)
 /* Rows are read so much at a time, to be unpacked while they are in the core's cache. */
 #define BATCH_BYTES (96 * KiB)
+/* The elements in the largest quantised block. */
+#define STEP_MAX 256
 
 /* The stored rows that hold a window, and the bytes of each that do. */
 struct strip {
@@ -25,6 +27,18 @@ bool lt_matrix_takes(enum lt_dtype dtype)
 		lt_work_type(dtype) == dtype);
 }
 
+/* How many numbers of a packed row are unpacked together, and the bytes that they take. */
+static uint64_t step_of(const struct lt_stored_matrix *m)
+{
+	return lt_dtype_is_quantised(m->dtype) ? lt_dtypes[m->dtype].block_elems : LT_CODES_STEP;
+}
+
+static uint64_t packed_bytes(const struct lt_stored_matrix *m, uint64_t count)
+{
+	return lt_dtype_is_quantised(m->dtype) ? lt_dtype_bytes(m->dtype, count) :
+						 count / 8 * m->bits;
+}
+
 static struct strip strip_of(const struct lt_stored_matrix *m, struct lt_window w)
 {
 	struct strip s = { .first = w.row, .count = w.rows };
@@ -34,8 +48,8 @@ static struct strip strip_of(const struct lt_stored_matrix *m, struct lt_window 
 		from = lt_dtype_bytes(m->dtype, from);
 		to = lt_dtype_bytes(m->dtype, to);
 	} else if (m->packing == LT_PACKED_IN_ROWS) {
-		from = lt_round_down(from, LT_CODES_STEP) / 8 * m->bits;
-		to = lt_min(lt_round_up(to, LT_CODES_STEP) / 8 * m->bits, m->pitch);
+		from = packed_bytes(m, lt_round_down(from, step_of(m)));
+		to = lt_min(packed_bytes(m, lt_round_up(to, step_of(m))), m->pitch);
 	} else {
 		from *= sizeof(uint32_t);
 		to *= sizeof(uint32_t);
@@ -90,23 +104,26 @@ static void add_ones(char *row, uint64_t length, unsigned int bits)
 	}
 }
 
-/* @in starts at a multiple of LT_CODES_STEP, @skip numbers before the first that is wanted. */
+/* @in is the start of a step, @skip numbers before the first that is wanted. */
 static void unpack_row(char *out, const char *in, uint64_t skip, uint64_t count,
 		       const struct lt_stored_matrix *m, const struct lt_kernels *kernels)
 {
-	float edge[LT_CODES_STEP];
+	uint64_t step = step_of(m);
+	float edge[STEP_MAX];
 
 	for (uint64_t n; count; count -= n, out += n * sizeof(float), skip = 0) {
-		n = skip ? 0 : lt_round_down(count, LT_CODES_STEP);
-		if (n) {
-			kernels->unpack_row(out, in, n, m->bits, m->kind);
-			in += n / 8 * m->bits;
-			continue;
-		}
-		n = lt_min(count, LT_CODES_STEP - skip);
-		kernels->unpack_row(edge, in, LT_CODES_STEP, m->bits, m->kind);
-		memcpy(out, edge + skip, n * sizeof(float));
-		in += (size_t)LT_CODES_STEP / 8 * m->bits;
+		bool is_edge = skip || count < step;
+		uint64_t unpacked = is_edge ? step : lt_round_down(count, step);
+		void *to = is_edge ? (char *)edge : out;
+
+		if (lt_dtype_is_quantised(m->dtype))
+			kernels->dequantise(to, in, unpacked, m->dtype);
+		else
+			kernels->unpack_row(to, in, unpacked, m->bits, m->kind);
+		in += packed_bytes(m, unpacked);
+		n = lt_min(count, unpacked - skip);
+		if (is_edge)
+			memcpy(out, edge + skip, n * sizeof(float));
 	}
 }
 
@@ -137,7 +154,7 @@ static void unpack(char *out, uint64_t out_pitch, char *buf, uint64_t pitch,
 		if (m->packing == LT_NOT_PACKED)
 			widen_row(out, in, w.columns, m->dtype, kernels);
 		else if (m->packing == LT_PACKED_IN_ROWS)
-			unpack_row(out, in, w.column % LT_CODES_STEP, w.columns, m, kernels);
+			unpack_row(out, in, w.column % step_of(m), w.columns, m, kernels);
 		else
 			kernels->unpack_across(out, in, in + pitch, w.columns, m->bits, bit % 32);
 	}

@@ -12,7 +12,7 @@
 /* Packed numbers start at the lowest bit of a little-endian word, and may run on into the next. */
 enum lt_matrix_packing {
 	LT_NOT_PACKED, /* elements of @dtype */
-	LT_PACKED_IN_ROWS, /* neighbours in a row share a word */
+	LT_PACKED_IN_ROWS, /* neighbours in a row share a word, or a block of a quantised @dtype */
 	LT_PACKED_IN_COLUMNS, /* neighbours in a column share a word of 32 bits */
 };
 

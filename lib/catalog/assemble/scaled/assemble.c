@@ -35,6 +35,15 @@ static size_t index_of(const struct lt_table *table, const struct lt_entry *entr
 	return own < table->count ? own : table->count + (size_t)(entry - table->ties->entries);
 }
 
+/* The other formats hold data, or have graphs that say what a scale means. */
+static bool may_be_codes(const struct lt_table *table, const struct lt_entry *entry)
+{
+	if (table->format == lt_format_gguf.name)
+		return entry->dtype == LT_NVFP4 && entry->rank;
+	return lt_may_be_codes(entry) && (table->format == lt_format_safetensors.name ||
+					  table->format == lt_format_torch.name);
+}
+
 /* A weight is FP8 without scales in some models, but seldom in those that come in shards. */
 static bool may_lack_scales(const struct assembly *a, const struct lt_entry *entry)
 {
@@ -65,7 +74,7 @@ static int mark_codes(struct assembly *a, struct lt_error *err)
 
 	for (size_t i = 0; i < a->count; i++) {
 		struct lt_entry *entry = entry_at(a->table, i);
-		int ret = lt_may_be_codes(entry) ? needs_scales(a, entry, err) : 0;
+		int ret = may_be_codes(a->table, entry) ? needs_scales(a, entry, err) : 0;
 
 		if (ret < 0)
 			return ret;
@@ -239,17 +248,15 @@ static int decode_all(struct assembly *a, struct lt_error *err)
 	for (size_t i = 0; i < a->count; i++)
 		a->result[i] = *entry_at(a->table, i);
 	for (size_t i = 0; !ret && i < a->count; i++)
-		if (lt_may_be_codes(entry_at(a->table, i)))
+		if (may_be_codes(a->table, entry_at(a->table, i)))
 			ret = decode_entry(a, i, err);
 	return ret || !a->table->has_scales ? ret : replace_entries(a, err);
 }
 
 static bool has_candidates(const struct lt_table *table)
 {
-	if (table->format != lt_format_safetensors.name && table->format != lt_format_torch.name)
-		return false;
 	for (size_t i = 0; i < table->count; i++)
-		if (lt_may_be_codes(&table->entries[i]))
+		if (may_be_codes(table, &table->entries[i]))
 			return true;
 	return false;
 }
@@ -264,7 +271,10 @@ static int assemble_weights(struct lt_table *table, const struct lt_file_opts *o
 
 	if (!has_candidates(table))
 		return 0;
-	ret = decode ? lt_quant_config_read(&a.config, table->files[0], err) : 0;
+	/* A GGUF file may lie beside the configuration of the model that it was made from. */
+	ret = decode && table->format != lt_format_gguf.name ?
+		      lt_quant_config_read(&a.config, table->files[0], err) :
+		      0;
 	if (ret)
 		return ret;
 	a.count = table->count + (table->ties ? table->ties->count : 0);

@@ -46,7 +46,7 @@ static int add_zeros(struct lt_weight *w, struct lt_error *err)
 	const struct lt_stored_matrix *codes = &w->s.parts[LT_PART_CODES];
 	const struct lt_stored_matrix *scales = &w->s.parts[LT_PART_SCALES];
 	struct lt_stored_matrix m = { .rows = scales->rows, .columns = scales->columns };
-	bool is_offset = codes->packing != LT_NOT_PACKED && codes->kind == LT_CODES_UNSIGNED;
+	bool is_offset = codes->bits && codes->kind == LT_CODES_UNSIGNED;
 
 	w->s.zero_offset = is_offset ? (float)(1 << (codes->bits - 1)) : 0;
 	if (!zeros && w->lone_shard && w->config->has_zeros)
@@ -140,9 +140,23 @@ int lt_layout_plain(struct lt_weight *w, struct lt_error *err)
 	return 0;
 }
 
+/* ggml's blocks have their own scales, and the global one of each matrix lies beside them. */
+static int add_ggml_nvfp4(struct lt_weight *w, struct lt_error *err)
+{
+	int ret;
+
+	copy_shape(w, 1);
+	ret = lt_weight_find_blocks(w, err);
+	strcpy(w->s.scheme, "NVFP4");
+	return ret ? ret :
+		     add_parts(w, (struct lt_stored_matrix){ .packing = LT_PACKED_IN_ROWS }, err);
+}
+
 /* Under the names of FP8 checkpoints, bytes are pairs of FP4 codes, as in DeepSeek's experts. */
 int lt_layout_plain_or_fp4(struct lt_weight *w, struct lt_error *err)
 {
+	if (w->codes->dtype == LT_NVFP4)
+		return add_ggml_nvfp4(w, err);
 	if (w->codes->dtype != LT_I8 && w->codes->dtype != LT_U8)
 		return lt_layout_plain(w, err);
 	copy_shape(w, 2);

@@ -70,7 +70,7 @@ bool lt_is_named_as_codes(const struct lt_entry *entry)
 	if (ends(name, "qweight") || ends(name, "_packed") || ends(name, "_blocks"))
 		return true;
 	/* Wider integers under a weight's name are tables, such as a router's. */
-	return is_named_as_weight(name) && lt_dtypes[entry->dtype].word == 1;
+	return is_named_as_weight(name) && lt_dtypes[entry->dtype].block_bytes == 1;
 }
 
 const struct lt_weight_names *lt_weight_names_of(struct lt_weight *w)

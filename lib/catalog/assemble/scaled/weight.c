@@ -85,10 +85,9 @@ int lt_weight_set_part(struct lt_weight *w, enum lt_scaled_part part, const stru
 	if (ret)
 		return ret;
 	m.dtype = m.dtype ? m.dtype : entry->dtype;
-	if (m.packing == LT_NOT_PACKED ? !lt_matrix_takes(m.dtype) :
-					 m.kind != LT_CODES_E2M1 && entry->dtype != LT_I32)
+	if (m.packing == LT_NOT_PACKED && !lt_matrix_takes(m.dtype))
 		return lt_weight_mismatch(w, entry, err);
-	if (m.packing == LT_NOT_PACKED) {
+	if (m.packing == LT_NOT_PACKED || lt_dtype_is_quantised(m.dtype)) {
 		m.pitch = lt_dtype_bytes(m.dtype, m.columns);
 	} else if (m.packing == LT_PACKED_IN_COLUMNS) {
 		m.pitch = m.columns * sizeof(uint32_t);
@@ -98,6 +97,8 @@ int lt_weight_set_part(struct lt_weight *w, enum lt_scaled_part part, const stru
 	} else {
 		m.pitch = lt_div_up(m.columns * m.bits, 32) * sizeof(uint32_t);
 	}
+	if (m.bits && m.kind != LT_CODES_E2M1 && entry->dtype != LT_I32)
+		return lt_weight_mismatch(w, entry, err);
 	if (!lt_mul_fits(&m.size, stored_rows, m.pitch) || entry->nbytes % m.size)
 		return lt_weight_mismatch(w, entry, err);
 	if (entry->nbytes / m.size != w->s.matrices) {
