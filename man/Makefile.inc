@@ -6,6 +6,7 @@ dist_man_MANS = \
 	man/lazytensor-ltsum.5 \
 	man/lazytensor-ltz.5 \
 	man/lazytensor-order.5 \
+	man/lazytensor-scaled.7 \
 	man/lazytensor-torch.7 \
 	man/lt_allocator_configure.3 \
 	man/lt_appender_open.3 \
@@ -57,6 +58,7 @@ dist_man_MANS = \
 	man/lt_tensor_origin.3 \
 	man/lt_tensor_overlaps.3 \
 	man/lt_tensor_reshape.3 \
+	man/lt_tensor_scaling.3 \
 	man/lt_tensor_slice.3 \
 	man/lt_tensor_stats.3 \
 	man/lt_tensors_open.3 \

@@ -33,6 +33,7 @@ sanitize_kernels() {
 	under_sanitizer "the operations" ops cuda:0 $(($(ops_side) / 8 + 3))
 	under_sanitizer test-gpu-compute test-gpu-compute
 	under_sanitizer test-gpu-quant test-gpu-quant
+	under_sanitizer test-gpu-scaled test-gpu-scaled
 }
 
 profile_kernels() {

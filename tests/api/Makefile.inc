@@ -114,6 +114,7 @@ check_PROGRAMS += \
 	tests/api/gpu/test-gpu-overlap \
 	tests/api/gpu/test-gpu-peers \
 	tests/api/gpu/test-gpu-quant \
+	tests/api/gpu/test-gpu-scaled \
 	tests/api/gpu/test-gpu-save \
 	tests/api/gpu/test-gpu-share \
 	tests/api/gpu/test-gpu-streamer \

@@ -78,18 +78,17 @@ int lt_weight_find_blocks(struct lt_weight *w, struct lt_error *err)
 		same++;
 	/* One scale for the tensor. */
 	if (lt_sizes_product(shape, 0, rank) == 1) {
-		set_grid(w, 0, w->rank ? last : 0, (struct lt_block_shape){ 0 });
+		set_grid(w, 0, last, (struct lt_block_shape){ 0 });
 		return 0;
 	}
 	/* One for each output channel or each expert, unless it could be for each column as well.
 	 */
 	if (lt_sizes_product(shape, same, rank) == 1 &&
 	    !(rank == 2 && w->rank == 3 && w->shape[1] == w->shape[2] && same == 2)) {
-		uint32_t column_dim = lt_max(same, w->rank ? last : 0);
-		bool for_matrices = same < column_dim;
-
-		set_grid(w, for_matrices ? same : 0, column_dim,
-			 (struct lt_block_shape){ .rows = !for_matrices });
+		if (w->rank == 3 && same == 1)
+			set_grid(w, 1, last, (struct lt_block_shape){ 0 });
+		else
+			set_grid(w, 0, same, (struct lt_block_shape){ .rows = 1 });
 		return 0;
 	}
 	if (w->rank < 2)
