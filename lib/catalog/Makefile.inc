@@ -4,6 +4,7 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/assemble/assemblers.c \
 	lib/catalog/assemble/index.c \
 	lib/catalog/assemble/megatron.c \
+	lib/catalog/assemble/onnx.c \
 	lib/catalog/assemble/prefix.c \
 	lib/catalog/assemble/scaled/assemble.c \
 	lib/catalog/assemble/scaled/blocks.c \

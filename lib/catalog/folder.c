@@ -138,8 +138,9 @@ static int holds_tensors(const struct lt_folder *f, const char *name, struct lt_
 		ret = lt_format_head(&head, buf, source, err);
 		lt_source_unref(source);
 	}
+	/* An ONNX model is an export of other weights, and counts only where there are none. */
 	if (!ret)
-		return !!lt_format_recognise(head);
+		return lt_format_recognise(head) && !lt_format_onnx.recognise(head);
 	/* One that is damaged counts, so that its own error is the one reported. */
 	return lt_is_transient(ret) ? ret : ret == -EBADMSG;
 }
@@ -357,8 +358,10 @@ static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_err
 	if (find_file(f, "model_index.json"))
 		return refuse_parent(f, -EINVAL, "a diffusers pipeline of several models", err);
 	ret = drop_other_content(f, err);
+	if (!ret && !any(f, is_no_side_file))
+		ret = lt_folder_open_onnx(table, f, err);
 	if (ret)
-		return ret;
+		return ret < 0 ? ret : 0;
 	if (!f->count)
 		return open_snapshot(table, f, err);
 	ret = choose_only_model(f, has_config, err);

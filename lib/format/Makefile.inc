@@ -15,6 +15,14 @@ liblazytensor_la_SOURCES += \
 	lib/format/numpy/npy.c \
 	lib/format/numpy/npy.h \
 	lib/format/numpy/npz.c \
+	lib/format/onnx/graph.c \
+	lib/format/onnx/member.c \
+	lib/format/onnx/model.c \
+	lib/format/onnx/onnx.h \
+	lib/format/onnx/tensor.c \
+	lib/format/onnx/units.c \
+	lib/format/onnx/wire.c \
+	lib/format/onnx/wire.h \
 	lib/format/raw.c \
 	lib/format/safetensors-write.c \
 	lib/format/safetensors.c \

@@ -17,6 +17,7 @@ void lt_cursor_open(struct lt_cursor *c, struct lt_source *source, uint64_t star
 		.end = end,
 		.start = start,
 		.limit = limit,
+		.step = LT_CURSOR_WINDOW,
 		.err = err,
 		.window = malloc(LT_CURSOR_WINDOW),
 	};
@@ -60,7 +61,7 @@ bool lt_cursor_admit(struct lt_cursor *c, uint64_t count, uint64_t size)
 static void fill(struct lt_cursor *c)
 {
 	lt_cache_sequential(c->reader.source, c->start, c->at, c->end);
-	c->filled = lt_min(lt_round_up(c->at + 1, LT_CURSOR_WINDOW), c->end);
+	c->filled = lt_min(lt_round_up(c->at + 1, c->step), c->end);
 	c->ret = lt_reader_read(&c->reader, c->window + c->at % LT_CURSOR_WINDOW, c->filled - c->at,
 				c->at, c->err);
 }

@@ -17,6 +17,7 @@ struct lt_cursor {
 	uint64_t at, end; /* in the source */
 	uint64_t start, limit; /* no more than @limit bytes from @start are read */
 	uint64_t filled; /* up to here, from @at, the window has the bytes */
+	uint64_t step; /* the most that is read at once: the window, or a divisor of it */
 	bool big_endian;
 	int ret;
 	struct lt_error *err;

@@ -18,7 +18,7 @@ struct lt_format {
 };
 
 extern const struct lt_format lt_format_npy, lt_format_archive, lt_format_gguf, lt_format_torch,
-	lt_format_safetensors, lt_format_llmc, lt_format_megatron;
+	lt_format_safetensors, lt_format_llmc, lt_format_megatron, lt_format_onnx;
 
 /* As a format's parse(), for an archive that is no other format. */
 struct lt_zip;

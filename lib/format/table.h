@@ -79,6 +79,7 @@ struct lt_table {
 	 */
 	struct lt_table *ties;
 	bool nested_state; /* its saved state is more than a flat dict, or cannot be read */
+	struct lt_onnx_external *externals; /* members that wait for the files of their data */
 
 	struct lt_owned *owned; /* freed with the table */
 	char *unused; /* the rest of the newest block */

@@ -63,10 +63,6 @@ static const char *by_shape(const uint8_t *head)
 {
 	if (head[0] == 0x80 && head[1] >= 2 && head[1] <= 5)
 		return "a Python pickle that torch.save did not write, which is not supported";
-	/* A protocol buffer: field 1 is a small version, and a field of ModelProto follows. */
-	if (head[0] == 0x08 && head[1] && head[1] < 32 && head[2] &&
-	    strchr("\x12\x1a\x22\x28\x32\x3a\x42", head[2]))
-		return "an ONNX model, which is not supported";
 	if (!memcmp(head + 4, "TFL3", 4))
 		return "a TensorFlow Lite model, which is not supported";
 	return NULL;
@@ -111,6 +107,6 @@ int lt_fail_unrecognised(struct lt_str head, struct lt_error *err)
 	head.len = is_text(head) ? lt_min(head.len, QUOTE_MAX) : 10;
 	return lt_fail(
 		err, -ENOEXEC,
-		"not an npy, npz, safetensors, GGUF, PyTorch or token file: it starts with '%s'",
+		"not an npy, npz, safetensors, GGUF, PyTorch, ONNX or token file: it starts with '%s'",
 		LT_SHOW(head));
 }

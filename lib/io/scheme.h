@@ -68,6 +68,8 @@ struct lt_scheme {
 		     struct lt_error *err);
 	/* For a scheme with links: the name of an open file with all of those resolved, or NULL. */
 	const char *(*real_name)(struct lt_source *file);
+	/* With that: the same for any name, into PATH_MAX bytes. Returns 0 or -errno. */
+	int (*resolve)(char *out, const char *name);
 };
 
 extern const struct lt_scheme lt_scheme_local;

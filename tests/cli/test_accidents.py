@@ -167,7 +167,6 @@ STRANGERS = {
     "an HTML web page": b"\xef\xbb\xbf\r\n<html lang='en'><body>Sign in</body></html>",
     "JSON text": b'{"error": "Repository not found"}',
     "it starts with 'Invalid username or password.'": b"Invalid username or password.",
-    "an ONNX model": b"\x08\x07\x12\x07pytorch\x1a\x032.1:\xff\x01" + bytes(300),
     "a TorchScript model": torch_zip(("a/constants.pkl", pickle.dumps((), 2))),
     "a TensorFlow Lite model": b"\x1c\0\0\0TFL3" + bytes(300),
     "a Parquet file": b"PAR1\x15\x04" + bytes(300),

@@ -53,7 +53,7 @@ struct lt_assembler {
 };
 
 extern const struct lt_assembler lt_assembler_index, lt_assembler_split, lt_assembler_megatron,
-	lt_assembler_ties, lt_assembler_scaled, lt_assembler_prefix;
+	lt_assembler_onnx, lt_assembler_ties, lt_assembler_scaled, lt_assembler_prefix;
 
 /* The table in assemblers.c. It ends with NULL. */
 extern const struct lt_assembler *const lt_assemblers[];

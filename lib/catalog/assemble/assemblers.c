@@ -6,6 +6,7 @@ const struct lt_assembler *const lt_assemblers[] = {
 	&lt_assembler_index,
 	&lt_assembler_split,
 	&lt_assembler_megatron,
+	&lt_assembler_onnx,
 	&lt_assembler_ties,
 	&lt_assembler_scaled,
 	&lt_assembler_prefix,

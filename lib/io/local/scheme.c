@@ -14,6 +14,11 @@ static const char *local_real_name(struct lt_source *file)
 	return lt_disk_of(file)->path;
 }
 
+static int local_resolve(char *out, const char *path)
+{
+	return realpath(path, out) ? 0 : lt_errno();
+}
+
 /* Pipes and devices count as files, and so does whatever the filesystem gives no type for. */
 static enum lt_name_kind kind_of(mode_t mode)
 {
@@ -59,4 +64,5 @@ const struct lt_scheme lt_scheme_local = {
 	.list = local_list,
 	.begin = lt_local_begin,
 	.real_name = local_real_name,
+	.resolve = local_resolve,
 };

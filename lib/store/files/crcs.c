@@ -65,8 +65,9 @@ int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
 	struct lt_zip zip;
 	int ret;
 
-	/* Bare tokens can spell any magic. */
-	if (!table->format || !strcmp(table->format, "raw") || !strcmp(table->format, "megatron"))
+	/* Bare tokens and external data can spell any magic. */
+	if (!table->format || !strcmp(table->format, "raw") || !strcmp(table->format, "megatron") ||
+	    !strcmp(table->format, "onnx"))
 		return 0;
 	ret = lt_format_head(&head, buf, file, err);
 	if (ret || lt_format_recognise(head) != &lt_format_archive)
