@@ -108,6 +108,21 @@ def write_gguf(path: Path, kind: str) -> None:
     writer.close()
 
 
+def write_onnx(path: Path, *, external: bool) -> None:
+    """512 MiB of F32, inside the model or in one file beside it."""
+    import numpy
+    import onnx
+
+    random = numpy.random.default_rng(1)
+    arrays = (random.standard_normal((1024, 1024), "f4") for _ in range(128))
+    tensors = [onnx.numpy_helper.from_array(a, f"layer.{i}.weight") for i, a in enumerate(arrays)]
+    model = onnx.helper.make_model(onnx.helper.make_graph([], "bench", [], [], tensors))
+    data = path.with_name("external.onnx.data")
+    if external:
+        data.unlink(missing_ok=True)
+    onnx.save(model, path, save_as_external_data=external, location=data.name)
+
+
 def write_model_as(path: Path, model: Path) -> None:
     import numpy
     import torch
@@ -153,6 +168,8 @@ def main() -> None:
         write_offset_normal(partial)
     elif name.endswith(".gguf"):
         write_gguf(partial, Path(name).stem)
+    elif name.endswith(".onnx"):
+        write_onnx(partial, external=name == "external.onnx")
     elif name.endswith(".npz"):
         write_deflated(partial)
     else:

@@ -198,6 +198,13 @@ def flashpack(path: str) -> Work:
 
 
 @peer
+def onnx_load(path: str) -> Work:
+    import onnx
+
+    return lambda: [onnx.numpy_helper.to_array(t) for t in onnx.load(path).graph.initializer]
+
+
+@peer
 def gguf_open(path: str) -> Work:
     from gguf import GGUFReader
 

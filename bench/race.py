@@ -85,6 +85,8 @@ def gpu_name() -> str:
 
 
 def files_of(path: Path) -> list[Path]:
+    if path.suffix == ".onnx":
+        return sorted(path.parent.glob(f"{path.name}*"))
     return sorted([*path.glob("*.safetensors"), *path.glob("*.npy")]) if path.is_dir() else [path]
 
 

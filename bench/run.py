@@ -29,6 +29,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "vocabulary": checkpoints.vocabulary,
     "quants": checkpoints.dequantising,
     "scaled": checkpoints.scaled,
+    "onnx": checkpoints.onnx_models,
     "stats": compute.statistics,
     "ops": compute.operations,
     "matmul": compute.products,

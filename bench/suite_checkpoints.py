@@ -1,4 +1,4 @@
-"""The benchmark's suites for PyTorch, GGUF and quantised files. Each docstring is a heading."""
+"""The benchmark's suites for PyTorch, GGUF, quantised and ONNX files. Each docstring is a heading."""
 
 import math
 import os
@@ -86,3 +86,13 @@ def scaled(folder: Path, rounds: int) -> None:
         judge_speed(f"{scheme} to BF16, over {library}", us, [rival], 5)
         extra = (us.peak_memory - us.nbytes) / 2**20
         judge(f"{scheme} to BF16, memory beyond the result", extra, 64, " MiB", most=True)
+
+
+def onnx_models(folder: Path, rounds: int) -> None:
+    """Warm load of an ONNX model of 512 MiB"""
+    for form in ("inline", "external"):
+        path = ensure(folder, f"{form}.onnx")
+        both = [ours(f"**lazytensor**, {form}", path), peer("`onnx.load`", "onnx_load", path)]
+        race(both, rounds)
+        print_table(both)
+        judge_speed(f"ONNX with {form} data, over `onnx.load`", both[0], both[1:], 3)

@@ -66,8 +66,8 @@ struct lt_file *lt_file_ref(struct lt_file *file);
 void lt_file_unref(struct lt_file *file);
 
 /**
- * "npy", "npz", "safetensors", "gguf", "torch", "llm.c", "megatron" or "raw". For shards, that of
- * the first.
+ * "npy", "npz", "safetensors", "gguf", "torch", "onnx", "llm.c", "megatron" or "raw". For shards,
+ * that of the first.
  */
 const char *lt_file_format(const struct lt_file *file);
 

@@ -31,7 +31,7 @@ struct lt_meta {
 	union {
 		int64_t integer; /* or a bool's 0 or 1; for LT_U64, convert it to uint64_t */
 		double real;
-		struct lt_str text; /* with a NUL after it; only GGUF's can be other than UTF-8 */
+		struct lt_str text; /* with a NUL after it; UTF-8, but for GGUF's and ONNX's */
 		struct lt_meta_array array;
 	};
 };

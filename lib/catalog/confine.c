@@ -52,7 +52,8 @@ static int check_target(struct lt_source *model, const char *name, const char *r
 	    is_beside_target(real, scheme->real_name(lt_source_base(model)), name))
 		return 0;
 	return lt_fail(err, -EPERM,
-		       "a link leads '%s' out of the model's folder; put the file itself there", name);
+		       "a link leads '%s' out of the model's folder; put the file itself there",
+		       name);
 }
 
 /* In a URL, an escape could spell "..". With no folder before it, a name could be a URL itself. */

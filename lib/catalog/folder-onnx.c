@@ -9,7 +9,8 @@
 static bool is_onnx(const struct lt_listed *entry)
 {
 	return entry->kind != LT_NAME_FOLDER && entry->name[0] != '.' &&
-	       strlen(entry->name) <= NAME_MAX && lt_str_ends(lt_path_unpacked(entry->name), ".onnx");
+	       strlen(entry->name) <= NAME_MAX &&
+	       lt_str_ends(lt_path_unpacked(entry->name), ".onnx");
 }
 
 /* The listing is in order, so a plain file comes before its packed forms. */
@@ -18,7 +19,8 @@ static const char *only_model(const struct lt_listing *listing, size_t *count)
 	const char *first = NULL;
 
 	*count = 0;
-	for (const struct lt_listed *e = listing->entries; e < listing->entries + listing->count; e++) {
+	for (const struct lt_listed *e = listing->entries; e < listing->entries + listing->count;
+	     e++) {
 		if (!is_onnx(e))
 			continue;
 		/* Its variants, such as model_fp16.onnx, lie beside it. */
@@ -38,7 +40,8 @@ static bool has_only_exports(const struct lt_listing *listing)
 {
 	const struct lt_listed *exports = lt_listing_find(listing, EXPORTS);
 
-	for (const struct lt_listed *e = listing->entries; e < listing->entries + listing->count; e++)
+	for (const struct lt_listed *e = listing->entries; e < listing->entries + listing->count;
+	     e++)
 		if (e != exports && e->kind == LT_NAME_FOLDER && e->name[0] != '.')
 			return false;
 	return exports && exports->kind == LT_NAME_FOLDER;

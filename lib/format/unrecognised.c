@@ -36,6 +36,8 @@ static const struct {
 	{ MAGIC("\x89HDF"), -ENOTSUP, "an HDF5 file, which is not supported" },
 	{ MAGIC("PAR1"), -ENOTSUP, "a Parquet file, which is not supported" },
 	{ MAGIC("ARROW1"), -ENOTSUP, "an Arrow file, which is not supported" },
+	{ MAGIC("TNTIDX"), -ENOTSUP,
+	  "the lazy or cached form of a fairseq or Megatron index; write the dataset with --dataset-impl mmap" },
 	{ MAGIC("lmgg"), -ENOTSUP, "a GGML file from before GGUF; convert it to GGUF" },
 	{ MAGIC("fmgg"), -ENOTSUP, "a GGML file from before GGUF; convert it to GGUF" },
 	{ MAGIC("tjgg"), -ENOTSUP, "a GGML file from before GGUF; convert it to GGUF" },

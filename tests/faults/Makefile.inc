@@ -19,6 +19,7 @@ tests_faults_libscenarios_la_SOURCES = \
 	tests/faults/inject.h \
 	tests/faults/inputs.c \
 	tests/faults/inputs.h \
+	tests/faults/onnx.c \
 	tests/faults/read-operations.c \
 	tests/faults/reads.c \
 	tests/faults/resources.c \

@@ -324,6 +324,8 @@ const struct input inputs[] = {
 	INPUT_ROW("in-split/m-00001-of-00002.gguf", write_split_gguf, 3, QUANTISED, .pairs = 5),
 	INPUT_ROW("in-torch/m", write_torch, 3, MAPS, .pairs = 2),
 	INPUT_ROW("in-legacy/m", write_legacy_torch, 3, MAPS, .pairs = 2),
+	INPUT_ROW("in-onnx/m", write_onnx, 3, DISTINCT, .pairs = 2),
+	INPUT_ROW("in-external/", write_external_onnx, 3, MAPS, "in-external/data", 2),
 	INPUT_ROW("in-llmc/m", write_llmc, 1, MAPS),
 	INPUT_ROW("in-megatron/m.bin", write_megatron, 1, DISTINCT | MAPS),
 	INPUT_ROW("in-pair/m.*", write_megatron, 1, MAPS, "in-pair/m.bin", .opening = BY_PATTERN),

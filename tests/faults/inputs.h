@@ -54,4 +54,9 @@ void write_split_gguf(void);
 void write_torch(void);
 void write_legacy_torch(void);
 
+/* onnx.c */
+
+void write_onnx(void);
+void write_external_onnx(void);
+
 #endif

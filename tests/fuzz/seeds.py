@@ -133,6 +133,9 @@ def tokens() -> Seeds:
         header = b"MMIDIDX\0\0" + struct.pack("<QB2Q", 1, code, 3, 2)
         tables = struct.pack("<3i5q", 4, 0, 5, 0, 4 * width, 4 * width, 0, 3)
         yield parts(noise(9 * width), header + tables + modes)
+    for code, width in ((9, 4), (6, 4), (7, 8)):
+        header = b"MMIDIDX\0\0" + struct.pack("<QBQ", 1, code, 3)
+        yield parts(noise(9 * width), header + struct.pack("<3i3q", 0, 4, 5, 0, 0, 4 * width))
 
 
 def ltz() -> Seeds:
@@ -223,6 +226,35 @@ def gguf() -> Seeds:
     yield parts(gguf_of(split[0], [(0, [2], 8)]), gguf_of(split[1], [(8, [32], 34)]))
 
 
+def onnx() -> Seeds:
+    from onnx import TensorProto, helper, numpy_helper
+
+    def graph(tensors: list[Any], nodes: Any = (), **more: Any) -> Any:
+        return helper.make_graph(nodes, "g", [], [], tensors, **more)
+
+    def model(main: Any, **more: Any) -> bytes:
+        proto = helper.make_model(main, ir_version=8, **more)
+        helper.set_model_props(proto, {"key": "value"})
+        return bytes(proto.SerializeToString())
+
+    for kind in (1, 3, 7, 9, 10, 11, 13, 14, 22, 23, 25):
+        array = ramp(helper.tensor_dtype_to_np_dtype(kind), 2, 3)
+        typed = helper.make_tensor("typed", kind, array.shape, array.flatten())
+        yield model(graph([numpy_helper.from_array(array, "raw"), typed]))
+    w = numpy_helper.from_array(ramp("f4", 2), "w")
+    values: dict[str, Any] = {"value": w, "value_floats": [1.0, 2.0], "value_ints": range(120, 140)}
+    nodes = [helper.make_node("Constant", [], [key], **{key: v}) for key, v in values.items()]
+    yield model(graph([], nodes), functions=[helper.make_function("d", "f", [], [], nodes, [])])
+    branch = helper.make_node("If", [], ["y"], then_branch=graph([w]), else_branch=graph([w]))
+    sparse = helper.make_sparse_tensor(w, numpy_helper.from_array(ramp("i8", 2)), [9])
+    yield model(graph([], [branch], sparse_initializer=[sparse]))
+    for kind, length in ((1, "24"), (21, "3")):
+        outside = TensorProto(name="x", data_type=kind, dims=[6], data_location="EXTERNAL")
+        for key, text in {"location": "./data", "offset": "4", "length": length}.items():
+            outside.external_data.add(key=key, value=text)
+        yield parts(model(graph([outside, w])), noise(32))
+
+
 def pickle() -> Seeds:
     import checkpoints
 
@@ -272,7 +304,7 @@ def views() -> Seeds:
 
 
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
-MAKERS += [folder_, gguf, pickle, torch, scaled_, views]
+MAKERS += [folder_, gguf, onnx, pickle, torch, scaled_, views]
 
 
 def main(folder: str, *targets: str) -> None:

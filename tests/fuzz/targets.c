@@ -172,6 +172,20 @@ static void fuzz_gguf(struct bytes input)
 	examine_path("m-00001-of-00002.gguf");
 }
 
+/* A model, and the file "data" beside it if there is a second part. */
+static void fuzz_onnx(struct bytes input)
+{
+	struct bytes model = next_part(&input);
+
+	if (!input.data) {
+		examine_memory(model);
+		return;
+	}
+	put_file("m.onnx", model);
+	put_file("data", input);
+	examine_path("m.onnx");
+}
+
 /* A state is taken whole and saved back the same, or changes nothing. */
 static void restore(struct lt_loader *loader, struct bytes state, int64_t samples)
 {
@@ -233,10 +247,21 @@ static void fuzz_state(struct bytes input)
 }
 
 const struct target targets[] = {
-	{ "npy", fuzz_npy },	 { "npz", fuzz_zip },	    { "safetensors", fuzz_safetensors },
-	{ "index", fuzz_index }, { "folder", fuzz_folder }, { "tokens", fuzz_tokens },
-	{ "ltz", fuzz_ltz },	 { "zst", fuzz_file },	    { "ltsum", fuzz_ltsum },
-	{ "state", fuzz_state }, { "gguf", fuzz_gguf },	    { "pickle", fuzz_file },
-	{ "torch", fuzz_zip },	 { "views", fuzz_views },   { "scaled", fuzz_scaled },
+	{ "npy", fuzz_npy },
+	{ "npz", fuzz_zip },
+	{ "safetensors", fuzz_safetensors },
+	{ "index", fuzz_index },
+	{ "folder", fuzz_folder },
+	{ "tokens", fuzz_tokens },
+	{ "ltz", fuzz_ltz },
+	{ "zst", fuzz_file },
+	{ "ltsum", fuzz_ltsum },
+	{ "state", fuzz_state },
+	{ "gguf", fuzz_gguf },
+	{ "pickle", fuzz_file },
+	{ "torch", fuzz_zip },
+	{ "views", fuzz_views },
+	{ "scaled", fuzz_scaled },
+	{ "onnx", fuzz_onnx },
 	{ NULL, NULL },
 };

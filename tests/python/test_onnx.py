@@ -78,9 +78,9 @@ def assert_has_initialisers(path, opened=None):
 def refusal(path, name):
     """The reason why one member cannot be read, in a model whose member "good" can."""
     file = lazytensor.open(path)
-    assert_same(file["good"].numpy(), W)
+    assert_same(file["good"].load(), W)
     with pytest.raises(Exception, match=f"tensor '{name}'") as caught:
-        file[name].numpy()
+        file[name].load()
     assert Path(path).name in str(caught.value)
     return str(caught.value)
 
@@ -137,7 +137,7 @@ def test_slices_and_casts_of_values_that_are_decoded(kind, ending):
     array = array.astype("i1") if kind == "INT4" else array
     tensor = lazytensor.open("m.onnx" + ending)["w"]
     for key in (np.s_[299:], np.s_[1], np.s_[150:152, 3:], np.s_[:, 7], np.s_[::5, ::3], np.s_[:]):
-        assert_same(tensor[key].numpy(), array[key])
+        assert_same(tensor[key].load(), array[key])
     if kind == "FLOAT16":
         assert_same(lazytensor.load("m.onnx" + ending, dtype="F32")["w"], array.astype("f4"))
 
@@ -288,7 +288,16 @@ def test_a_file_for_each_tensor():
 
 @pytest.mark.parametrize(
     "location",
-    ["../secret", "sub/../../secret", "ABSOLUTE", "link", "up/secret", "sibling", "data\0", "x://y"],
+    [
+        "../secret",
+        "sub/../../secret",
+        "ABSOLUTE",
+        "link",
+        "up/secret",
+        "sibling",
+        "data\0",
+        "x://y",
+    ],
 )
 def test_external_data_cannot_leave_the_folder(location):
     os.makedirs("model/sub")
@@ -364,7 +373,7 @@ def test_checksums_cover_external_data(path):
     for command in ("sum", "sum", "verify"):
         done = tool(command, path)
         assert done.returncode == 0, done.stderr
-        assert done.stdout.count("f/data") == 1
+        assert done.stdout.count("f/data:") == 1
     with open("f/data", "r+b") as data:
         data.seek(1000)
         data.write(b"\1")

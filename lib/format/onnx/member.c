@@ -14,32 +14,19 @@ static const struct type {
 	enum lt_onnx_field field; /* that has the values if raw_data does not */
 	uint8_t bits; /* of an integer that is stored narrower than @dtype */
 } types[] = {
-	[1] = { LT_F32, LT_ONNX_FLOATS },
-	[2] = { LT_U8, LT_ONNX_INT32S },
-	[3] = { LT_I8, LT_ONNX_INT32S },
-	[4] = { LT_U16, LT_ONNX_INT32S },
-	[5] = { LT_I16, LT_ONNX_INT32S },
-	[6] = { LT_I32, LT_ONNX_INT32S },
-	[7] = { LT_I64, LT_ONNX_INT64S },
-	[9] = { LT_BOOL, LT_ONNX_INT32S },
-	[10] = { LT_F16, LT_ONNX_INT32S },
-	[11] = { LT_F64, LT_ONNX_DOUBLES },
-	[12] = { LT_U32, LT_ONNX_UINT64S },
-	[13] = { LT_U64, LT_ONNX_UINT64S },
-	[14] = { LT_C64, LT_ONNX_FLOATS },
-	[15] = { LT_C128, LT_ONNX_DOUBLES },
-	[16] = { LT_BF16, LT_ONNX_INT32S },
-	[17] = { LT_F8_E4M3, LT_ONNX_INT32S },
-	[18] = { LT_F8_E4M3FNUZ, LT_ONNX_INT32S },
-	[19] = { LT_F8_E5M2, LT_ONNX_INT32S },
-	[20] = { LT_F8_E5M2FNUZ, LT_ONNX_INT32S },
-	[21] = { LT_U8, LT_ONNX_INT32S, 4 },
-	[22] = { LT_I8, LT_ONNX_INT32S, 4 },
-	[23] = { LT_F4, LT_ONNX_INT32S },
-	[24] = { LT_F8_E8M0, LT_ONNX_INT32S },
-	[25] = { LT_U8, LT_ONNX_INT32S, 2 },
-	[26] = { LT_I8, LT_ONNX_INT32S, 2 },
-	[27] = { LT_F6_E2M3, LT_ONNX_INT32S },
+	[1] = { LT_F32, LT_ONNX_FLOATS },	   [2] = { LT_U8, LT_ONNX_INT32S },
+	[3] = { LT_I8, LT_ONNX_INT32S },	   [4] = { LT_U16, LT_ONNX_INT32S },
+	[5] = { LT_I16, LT_ONNX_INT32S },	   [6] = { LT_I32, LT_ONNX_INT32S },
+	[7] = { LT_I64, LT_ONNX_INT64S },	   [9] = { LT_BOOL, LT_ONNX_INT32S },
+	[10] = { LT_F16, LT_ONNX_INT32S },	   [11] = { LT_F64, LT_ONNX_DOUBLES },
+	[12] = { LT_U32, LT_ONNX_UINT64S },	   [13] = { LT_U64, LT_ONNX_UINT64S },
+	[14] = { LT_C64, LT_ONNX_FLOATS },	   [15] = { LT_C128, LT_ONNX_DOUBLES },
+	[16] = { LT_BF16, LT_ONNX_INT32S },	   [17] = { LT_F8_E4M3, LT_ONNX_INT32S },
+	[18] = { LT_F8_E4M3FNUZ, LT_ONNX_INT32S }, [19] = { LT_F8_E5M2, LT_ONNX_INT32S },
+	[20] = { LT_F8_E5M2FNUZ, LT_ONNX_INT32S }, [21] = { LT_U8, LT_ONNX_INT32S, 4 },
+	[22] = { LT_I8, LT_ONNX_INT32S, 4 },	   [23] = { LT_F4, LT_ONNX_INT32S },
+	[24] = { LT_F8_E8M0, LT_ONNX_INT32S },	   [25] = { LT_U8, LT_ONNX_INT32S, 2 },
+	[26] = { LT_I8, LT_ONNX_INT32S, 2 },	   [27] = { LT_F6_E2M3, LT_ONNX_INT32S },
 	[28] = { LT_F6_E3M2, LT_ONNX_INT32S },
 };
 
@@ -79,8 +66,8 @@ static int describe(struct lt_table *table, struct lt_entry *e, const struct lt_
 	if (lt_shape_nbytes(&elements, LT_U8, 0, shape, e->rank) &&
 	    elements % lt_dtypes[e->dtype].block_elems)
 		return lt_fail(err, -ENOTSUP,
-			       "%" PRIu64 " elements of %s are not a whole number of bytes", elements,
-			       lt_dtype_name(e->dtype));
+			       "%" PRIu64 " elements of %s are not a whole number of bytes",
+			       elements, lt_dtype_name(e->dtype));
 	if (!lt_shape_nbytes(&e->nbytes, e->dtype, 0, shape, e->rank))
 		return lt_fail(err, -EBADMSG, "its shape %s overflows", LT_SHAPE(shape, e->rank));
 	return 0;
@@ -106,8 +93,9 @@ static int check_run(const struct lt_entry *e, const struct lt_onnx_run *run, st
 	uint64_t count = count_units(e, units), length = units->end - units->start;
 
 	if (run->scattered)
-		return lt_fail(err, -ENOTSUP,
-			       "its values are split over several fields, which is not supported; save it again with the onnx package");
+		return lt_fail(
+			err, -ENOTSUP,
+			"its values are split over several fields, which is not supported; save it again with the onnx package");
 	if (units->tag)
 		return run->fields == count ? 0 : fail_size(e, "values", count, run->fields, err);
 	if (units->stored)

@@ -114,8 +114,8 @@ static int add_suffix(struct lt_table *table, struct lt_str *name, uint32_t numb
 
 	if (!text)
 		return -ENOMEM;
-	name->len += (size_t)snprintf(mempcpy(text, name->data, name->len), room, "#%" PRIu32,
-				      number);
+	name->len +=
+		(size_t)snprintf(mempcpy(text, name->data, name->len), room, "#%" PRIu32, number);
 	name->data = text;
 	return 0;
 }

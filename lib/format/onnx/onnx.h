@@ -30,8 +30,14 @@ struct lt_onnx_run {
 	bool scattered; /* they are neither one packed field nor a series of single values */
 };
 
-enum lt_onnx_field { LT_ONNX_FLOATS, LT_ONNX_DOUBLES, LT_ONNX_INT32S, LT_ONNX_INT64S,
-		     LT_ONNX_UINT64S, LT_ONNX_RAW };
+enum lt_onnx_field {
+	LT_ONNX_FLOATS,
+	LT_ONNX_DOUBLES,
+	LT_ONNX_INT32S,
+	LT_ONNX_INT64S,
+	LT_ONNX_UINT64S,
+	LT_ONNX_RAW
+};
 
 enum { LT_ONNX_FLOAT = 1, LT_ONNX_INT64 = 7, LT_ONNX_STRING = 8 };
 
@@ -54,7 +60,7 @@ struct lt_onnx_parser {
 		struct lt_onnx_external *external;
 		const struct lt_fault *fault; /* whose message does not have its name yet */
 		bool nested; /* in a subgraph or a function */
-	} *members;
+	} * members;
 	size_t count;
 };
 

@@ -47,7 +47,8 @@ bool lt_wire_charge(struct lt_wire *wire, uint64_t bytes)
 	return !c->ret;
 }
 
-/* Reads a varint, or the length of any other value. Returns the bytes of the value that are left. */
+/* Reads a varint, or the length of any other value. Returns the bytes of the value that are left.
+ */
 static uint64_t start_value(struct lt_cursor *c, struct lt_wire_field *field)
 {
 	uint64_t length;

@@ -28,11 +28,19 @@ static bool is_index(const struct lt_table *table, const struct lt_source *file)
 	return table->file_count > 1 && lt_path_matches("*.@(json|idx)", file->name, 0);
 }
 
+/* Or a Megatron index, which is not parsed without its tokens either. */
+static bool is_bare_data(const struct lt_table *owner, const struct lt_source *file)
+{
+	if (!strcmp(owner->format, "onnx"))
+		return file != owner->files[0];
+	return !strcmp(owner->format, "megatron");
+}
+
 /* Summing a folder again is routine, and must not wipe out the evidence of damage in it. */
 static int check_old_sums(struct lt_visitor *v, const struct lt_table *owner,
 			  const struct lt_source *unchecked, struct lt_error *err)
 {
-	bool has_header = owner->format && strcmp(owner->format, "megatron") != 0;
+	bool has_header = owner->format && !is_bare_data(owner, unchecked);
 	bool index = is_index(owner, unchecked);
 	struct lt_opener opener = { .ctx = v->opts.context, .headerless = !has_header && !index };
 	uint64_t half = (v->goal - v->progress.bytes_done) / 2;

@@ -3,9 +3,11 @@
 #include "store/files/visitor.h"
 
 #include <fnmatch.h>
+#include <jansson.h>
 
 #include "base/error.h"
 #include "base/opts.h"
+#include "format/format.h"
 #include "load/scan-all.h"
 
 int lt_visitor_init(struct lt_visitor *v, const struct lt_store_opts *user, uint64_t known_flags,
@@ -139,6 +141,7 @@ struct folder_walk {
 	struct lt_visitor *visitor;
 	lt_visit_fn *visit;
 	size_t found;
+	json_t *bare_files; /* the paths of those with no header that have been visited */
 };
 
 /* A checksum file is the only trace of a lost file. A save also leaves them briefly. */
@@ -166,6 +169,18 @@ static int check_not_orphaned(const struct lt_visitor *v, const char *sums, stru
 		       sums);
 }
 
+/* Both the walk and any number of models can lead to such a file. It is visited once. */
+static int visit_bare(struct folder_walk *walk, const struct lt_table *table,
+		      struct lt_source *file, struct lt_error *err)
+{
+	if (json_object_get(walk->bare_files, file->name))
+		return 1;
+	if (json_object_set_new_nocheck(walk->bare_files, file->name, json_null()))
+		return lt_fail_nomem_in(err, file->name);
+	walk->visit(walk->visitor, table, file);
+	return 1;
+}
+
 /* Returns 1 if the file is one of ours, 0 if not, or an error. */
 static int visit_file(struct folder_walk *walk, const char *path, struct lt_error *err)
 {
@@ -175,15 +190,16 @@ static int visit_file(struct folder_walk *walk, const char *path, struct lt_erro
 	struct lt_source *file;
 	int ret = lt_visitor_open(v, &table, path, err);
 
-	/* The walk comes to the table's other files by itself, unless they are hidden from it. */
+	/* The walk comes to the table's other files by itself, unless they are hidden or bare. */
 	for (size_t i = 0; i < table.file_count && !v->stopped; i++)
 		if (!strcmp(table.files[i]->name, path) || lt_is_in_slot(table.files[i]))
 			walk->visit(v, &table, table.files[i]);
+		else if (ret > 0 && table.format == lt_format_onnx.name)
+			ret = visit_bare(walk, &table, table.files[i], err);
 	if (!ret && (named(path, "*.ltz") || lt_name_exists(v->opener, LT_SUMS_OF(path))) &&
 	    !(ret = lt_source_open(&file, headerless, path, err))) {
-		walk->visit(v, &table, file);
+		ret = visit_bare(walk, &table, file, err);
 		lt_source_unref(file);
-		ret = 1;
 	}
 	lt_table_destroy(&table);
 	return !ret && named(path, "*" LT_SUMS_ENDING) ? check_not_orphaned(v, path, err) : ret;
@@ -213,10 +229,12 @@ static int visit_found(void *arg, const struct lt_found *found, struct lt_error 
 static int visit_folder(struct lt_visitor *v, const char *path, lt_visit_fn *visit,
 			struct lt_error *err)
 {
-	struct folder_walk walk = { .visitor = v, .visit = visit };
+	struct folder_walk walk = { .visitor = v, .visit = visit, .bare_files = json_object() };
 	struct lt_table table = { 0 };
-	int ret = lt_visitor_walk(v, path, visit_found, &walk, err);
+	int ret = walk.bare_files ? lt_visitor_walk(v, path, visit_found, &walk, err) :
+				    lt_fail_nomem_in(err, path);
 
+	json_decref(walk.bare_files);
 	if (!ret && !walk.found)
 		return lt_fail(err, -ENOEXEC,
 			       "%s: the folder holds no shard index and no tensor file", path);

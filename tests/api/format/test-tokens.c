@@ -195,7 +195,7 @@ static const struct damage {
 } damages[] = {
 	{ 9, 8, 2, -ENOTSUP, true, "c.idx: version 2" },
 	{ 17, 1, 0, -ENOTSUP, true, "c.idx: the index's dtype code 0" },
-	{ 17, 1, 9, -ENOTSUP, true, "c.idx: the index's dtype code 9" },
+	{ 17, 1, 11, -ENOTSUP, true, "c.idx: the index's dtype code 11" },
 	{ 17, 1, 4, -EBADMSG, true, "c.idx: " },
 	{ 18, 8, SEQUENCES + 1, -EBADMSG, true, "c.idx: truncated or corrupt" },
 	{ 18, 8, SEQUENCES + (1ULL << 62), -EBADMSG, true, "c.idx: truncated or corrupt" },
