@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """ONNX models, against the onnx package on files that it and torch.onnx write."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -300,14 +299,14 @@ def test_a_file_for_each_tensor():
     ],
 )
 def test_external_data_cannot_leave_the_folder(location):
-    os.makedirs("model/sub")
-    os.mkdir("model2")
+    Path("model/sub").mkdir(parents=True)
+    Path("model2").mkdir()
     for path in ("secret", "model2/secret", "model/sub/data", "model/data"):
         W.tofile(path)
     links = {"link": "../secret", "up": "..", "sibling": "../model2/secret", "in": "sub/data"}
     for link, target in links.items():
-        os.symlink(target, f"model/{link}")
-    location = location.replace("ABSOLUTE", os.path.abspath("secret"))
+        Path(f"model/{link}").symlink_to(target)
+    location = location.replace("ABSOLUTE", str(Path("secret").resolve()))
     write("model/m.onnx", [external("bad", location), external("good", "./in")])
     assert "the model's folder" in refusal("model/m.onnx", "bad")
 
@@ -316,7 +315,7 @@ def test_a_packed_form_cannot_leave_the_folder_either():
     write("model/m.onnx", [external("bad", "data"), named("good")])
     np.save("secret.npy", W)
     assert tool("pack", "secret.npy", "secret.ltz").returncode == 0
-    os.symlink("../secret.ltz", "model/data.ltz")
+    Path("model/data.ltz").symlink_to("../secret.ltz")
     assert "out of the model's folder" in refusal("model/m.onnx", "bad")
 
 
@@ -344,10 +343,10 @@ def test_links_to_the_blobs_of_a_hugging_face_cache(shared):
 
 def test_links_to_a_whole_model_or_its_folder():
     write_external("real/m.onnx", [named("w")], location="data")
-    os.mkdir("links")
+    Path("links").mkdir()
     for name in ("m.onnx", "data"):
-        os.symlink(f"../real/{name}", f"links/{name}")
-    os.symlink("real", "folder")
+        Path(f"links/{name}").symlink_to(f"../real/{name}")
+    Path("folder").symlink_to("real")
     for path in ("links/m.onnx", "folder/m.onnx"):
         assert_same(lazytensor.load(path)["w"], W)
 
@@ -374,7 +373,7 @@ def test_checksums_cover_external_data(path):
         done = tool(command, path)
         assert done.returncode == 0, done.stderr
         assert done.stdout.count("f/data:") == 1
-    with open("f/data", "r+b") as data:
+    with Path("f/data").open("r+b") as data:
         data.seek(1000)
         data.write(b"\1")
     assert tool("verify", path).returncode == 1
@@ -410,5 +409,5 @@ def test_a_real_model(name):
     except Exception as error:
         pytest.skip(f"no hub answers: {error}")
     got = assert_has_initialisers(shutil.copyfile(path, "copy.onnx"), path)
-    os.remove("copy.onnx")
+    Path("copy.onnx").unlink()
     assert len(got) > 100

@@ -76,7 +76,7 @@ def test_no_cut_passes_for_the_other_form(form, lengths):
     whole = Path("d.idx").read_bytes()
     for size in range(9, len(whole)):
         Path("d.idx").write_bytes(whole[:size])
-        with pytest.raises(Exception, match="d.idx: (truncated|corrupt|it describes)"):
+        with pytest.raises(Exception, match=r"d\.idx: (truncated|corrupt|it describes)"):
             lazytensor.open("d.idx")
 
 

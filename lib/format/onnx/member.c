@@ -12,22 +12,22 @@
 static const struct type {
 	enum lt_dtype dtype;
 	enum lt_onnx_field field; /* that has the values if raw_data does not */
-	uint8_t bits; /* of an integer that is stored narrower than @dtype */
+	uint8_t bits; /* of an integer that is stored narrower than @dtype, or 0 */
 } types[] = {
-	[1] = { LT_F32, LT_ONNX_FLOATS },	   [2] = { LT_U8, LT_ONNX_INT32S },
-	[3] = { LT_I8, LT_ONNX_INT32S },	   [4] = { LT_U16, LT_ONNX_INT32S },
-	[5] = { LT_I16, LT_ONNX_INT32S },	   [6] = { LT_I32, LT_ONNX_INT32S },
-	[7] = { LT_I64, LT_ONNX_INT64S },	   [9] = { LT_BOOL, LT_ONNX_INT32S },
-	[10] = { LT_F16, LT_ONNX_INT32S },	   [11] = { LT_F64, LT_ONNX_DOUBLES },
-	[12] = { LT_U32, LT_ONNX_UINT64S },	   [13] = { LT_U64, LT_ONNX_UINT64S },
-	[14] = { LT_C64, LT_ONNX_FLOATS },	   [15] = { LT_C128, LT_ONNX_DOUBLES },
-	[16] = { LT_BF16, LT_ONNX_INT32S },	   [17] = { LT_F8_E4M3, LT_ONNX_INT32S },
-	[18] = { LT_F8_E4M3FNUZ, LT_ONNX_INT32S }, [19] = { LT_F8_E5M2, LT_ONNX_INT32S },
-	[20] = { LT_F8_E5M2FNUZ, LT_ONNX_INT32S }, [21] = { LT_U8, LT_ONNX_INT32S, 4 },
-	[22] = { LT_I8, LT_ONNX_INT32S, 4 },	   [23] = { LT_F4, LT_ONNX_INT32S },
-	[24] = { LT_F8_E8M0, LT_ONNX_INT32S },	   [25] = { LT_U8, LT_ONNX_INT32S, 2 },
-	[26] = { LT_I8, LT_ONNX_INT32S, 2 },	   [27] = { LT_F6_E2M3, LT_ONNX_INT32S },
-	[28] = { LT_F6_E3M2, LT_ONNX_INT32S },
+	[1] = { LT_F32, LT_ONNX_FLOATS, 0 },	      [2] = { LT_U8, LT_ONNX_INT32S, 0 },
+	[3] = { LT_I8, LT_ONNX_INT32S, 0 },	      [4] = { LT_U16, LT_ONNX_INT32S, 0 },
+	[5] = { LT_I16, LT_ONNX_INT32S, 0 },	      [6] = { LT_I32, LT_ONNX_INT32S, 0 },
+	[7] = { LT_I64, LT_ONNX_INT64S, 0 },	      [9] = { LT_BOOL, LT_ONNX_INT32S, 0 },
+	[10] = { LT_F16, LT_ONNX_INT32S, 0 },	      [11] = { LT_F64, LT_ONNX_DOUBLES, 0 },
+	[12] = { LT_U32, LT_ONNX_UINT64S, 0 },	      [13] = { LT_U64, LT_ONNX_UINT64S, 0 },
+	[14] = { LT_C64, LT_ONNX_FLOATS, 0 },	      [15] = { LT_C128, LT_ONNX_DOUBLES, 0 },
+	[16] = { LT_BF16, LT_ONNX_INT32S, 0 },	      [17] = { LT_F8_E4M3, LT_ONNX_INT32S, 0 },
+	[18] = { LT_F8_E4M3FNUZ, LT_ONNX_INT32S, 0 }, [19] = { LT_F8_E5M2, LT_ONNX_INT32S, 0 },
+	[20] = { LT_F8_E5M2FNUZ, LT_ONNX_INT32S, 0 }, [21] = { LT_U8, LT_ONNX_INT32S, 4 },
+	[22] = { LT_I8, LT_ONNX_INT32S, 4 },	      [23] = { LT_F4, LT_ONNX_INT32S, 0 },
+	[24] = { LT_F8_E8M0, LT_ONNX_INT32S, 0 },     [25] = { LT_U8, LT_ONNX_INT32S, 2 },
+	[26] = { LT_I8, LT_ONNX_INT32S, 2 },	      [27] = { LT_F6_E2M3, LT_ONNX_INT32S, 0 },
+	[28] = { LT_F6_E3M2, LT_ONNX_INT32S, 0 },
 };
 
 static int check_kind(const struct lt_onnx_tensor *t, struct lt_error *err)
