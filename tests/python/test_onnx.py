@@ -381,6 +381,14 @@ def test_checksums_cover_external_data(path):
         lazytensor.load(path)
 
 
+def test_another_protocol_buffer_is_no_fault_of_its_folder():
+    whole = Path(write("f/m.onnx", [named("w")])).read_bytes()
+    Path("f/saved_model.pb").write_bytes(b"\x08\1" + field(2, bytes(50)))
+    assert tool("sum", "f").returncode == 0
+    Path("f/cut.onnx").write_bytes(whole[:100])
+    assert "cut.onnx: truncated" in tool("sum", "f").stderr
+
+
 def test_a_packed_folder_opens():
     write_external("f/m.onnx", [named("w")], location="data")
     assert tool("pack", "f", "packed").returncode == 0

@@ -59,7 +59,7 @@ def test_the_shortest_indexes(lengths):
     ("code", "dtype", "lengths", "cause"),
     [
         (8, "u4", [3, 0], "3 tokens in 12 bytes, which does not fit the dtype code"),
-        (6, "f2", [0, 3, 1], "sequence 1 has 3 tokens in 6 bytes"),
+        (6, "u2", [0, 3, 1], "sequence 1 has 3 tokens in 6 bytes"),
         (7, "f8", [0, 3], "12 bytes of F32 tokens, but d.bin has 24"),
     ],
 )

@@ -91,8 +91,9 @@ static void read_model(struct lt_onnx_parser *p)
 		}
 	}
 	if (!has_graph)
-		lt_cursor_fail(&p->wire.cursor, -EBADMSG,
-			       "truncated or corrupt: the ONNX model has no graph");
+		lt_cursor_fail(
+			&p->wire.cursor, -EBADMSG,
+			"it starts as an ONNX model does, but has no graph: it is truncated, or another kind of protocol buffer");
 }
 
 struct name_key {

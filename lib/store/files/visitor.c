@@ -120,6 +120,10 @@ int lt_visitor_open(struct lt_visitor *v, struct lt_table *table, const char *pa
 	ret = lt_catalog_path(table, v->opener, path, err);
 	if (!ret)
 		return 1;
+	/* Other protocol buffers, such as TensorFlow's saved_model.pb, start as ONNX's do. */
+	if (ret == -EBADMSG && table->format == lt_format_onnx.name &&
+	    !named(path, "*.onnx?(.zst|.ltz)"))
+		ret = -ENOEXEC;
 	lt_table_destroy(table);
 	if (ret != -ENOEXEC && ret != -ENOTSUP)
 		return ret;
