@@ -24,7 +24,10 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/call.h \
 	lib/catalog/catalog.h \
 	lib/catalog/config.c \
+	lib/catalog/confine.c \
+	lib/catalog/confine.h \
 	lib/catalog/file.c \
+	lib/catalog/folder-onnx.c \
 	lib/catalog/folder.c \
 	lib/catalog/forms.c \
 	lib/catalog/forms.h \

@@ -186,17 +186,37 @@ int lt_json_read_text(char **out, struct lt_source *source, struct lt_error *err
 	return ret;
 }
 
+struct feed {
+	const char *at, *end;
+	bool out_of_memory;
+};
+
+/*
+ * Short of memory, jansson blames the text or goes on without a character, and its next number
+ * clears errno. So it gets one byte at a time, and none after an allocation has failed.
+ */
+static size_t next_byte(void *out, size_t room, void *arg)
+{
+	struct feed *feed = arg;
+
+	feed->out_of_memory |= errno == ENOMEM;
+	if (feed->out_of_memory || feed->at == feed->end)
+		return 0;
+	*(char *)out = *feed->at++;
+	return 1;
+}
+
 int lt_json_load(json_t **out, const char *text, size_t len, size_t flags, struct lt_error *err)
 {
+	struct feed feed = { text, text + len, false };
 	json_error_t why;
 	int ret = check_size(text, len, err);
 
 	if (ret)
 		return ret;
 	errno = 0;
-	*out = json_loadb(text, len, flags, &why);
-	/* Short of memory, jansson blames the text, or goes on without a character. */
-	if (errno == ENOMEM) {
+	*out = json_load_callback(next_byte, &feed, flags, &why);
+	if (feed.out_of_memory || errno == ENOMEM) {
 		json_decref(*out);
 		*out = NULL;
 		return lt_fail_nomem(err);
