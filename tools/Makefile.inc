@@ -20,6 +20,7 @@ tensor_inspect_SOURCES = \
 	tools/cmd/doctor.h \
 	tools/cmd/hash.c \
 	tools/cmd/load.c \
+	tools/cmd/ls-components.c \
 	tools/cmd/ls.c \
 	tools/cmd/show.c \
 	tools/cmd/stats.c \

@@ -37,7 +37,6 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/parallel.h \
 	lib/catalog/path.c \
 	lib/catalog/pattern.c \
+	lib/catalog/refusals.c \
 	lib/catalog/shards.c \
-	lib/catalog/shards.h \
-	lib/catalog/weights-name.c \
-	lib/catalog/weights-name.h
+	lib/catalog/shards.h

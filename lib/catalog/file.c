@@ -244,7 +244,7 @@ int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err
 	struct lt_table table = { .nesting = &text };
 	int ret;
 
-	if (file->table.format != lt_format_torch.name || file->table.file_count != 1)
+	if (!lt_table_is_checkpoint(&file->table) || file->table.file_count != 1)
 		return lt_fail(err, -ENODATA, "%s: it is not a PyTorch checkpoint in one file",
 			       file->name);
 	if (file->table.renamed)

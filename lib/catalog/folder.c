@@ -10,6 +10,8 @@
 
 /* Of a message, so that its remedy still fits. */
 #define LIST_BYTES 512
+/* No more than this are listed to find which have weights. */
+#define SUBFOLDERS_MAX 64
 
 /* In the order that transformers tries them in, and then diffusers. */
 static const char *const standard_names[] = {
@@ -251,8 +253,10 @@ static int choose_only_model(struct lt_folder *f, bool has_config, struct lt_err
 	const struct lt_weights_name *best;
 	int ret;
 
-	if (!any(f, is_no_side_file))
-		return lt_folder_refuse(f, -ENOEXEC, "no model, only side files", err);
+	if (!any(f, is_no_side_file)) {
+		ret = lt_folder_refuse_unread(f, err);
+		return ret ? ret : lt_folder_refuse(f, -ENOEXEC, "no model, only side files", err);
+	}
 	drop(f, lt_weights_is_side_file);
 	if (any(f, lt_weights_is_rank_part))
 		return lt_folder_refuse(f, -ENOTSUP, "the parts of a distributed checkpoint", err);
@@ -276,12 +280,20 @@ static int choose_only_model(struct lt_folder *f, bool has_config, struct lt_err
 static int refuse_parent(const struct lt_folder *f, int code, const char *what,
 			 struct lt_error *err)
 {
-	struct list list = { 0 };
+	struct list list = { 0 }, with_weights = { 0 };
+	size_t count = 0;
 
-	for (size_t i = 0; i < f->listing.count; i++)
-		if (f->listing.entries[i].name[0] != '.' &&
-		    f->listing.entries[i].kind == LT_NAME_FOLDER)
-			list_add(&list, f->listing.entries[i].name);
+	for (size_t i = 0; i < f->listing.count; i++) {
+		const char *name = f->listing.entries[i].name;
+
+		if (name[0] == '.' || f->listing.entries[i].kind != LT_NAME_FOLDER)
+			continue;
+		list_add(&list, name);
+		if (count++ < SUBFOLDERS_MAX && lt_subfolder_has_weights(f, name))
+			list_add(&with_weights, name);
+	}
+	if (with_weights.len && count <= SUBFOLDERS_MAX)
+		list = with_weights;
 	if (!list.len)
 		return lt_fail(err, code, "%s: the folder holds %s", f->path, what);
 	return lt_fail(err, code, "%s: the folder holds %s; open one of its subfolders (%s)",
@@ -311,6 +323,8 @@ static int open_snapshot(struct lt_table *table, const struct lt_folder *f, stru
 	char snapshot[80];
 	int ret = lt_catalog_snapshot(snapshot, sizeof(snapshot), f->opener.ctx, f->path, err);
 
+	if (!ret)
+		ret = lt_folder_refuse_unread(f, err);
 	if (!ret)
 		return refuse_parent(f, -ENOEXEC, "no shard index and no tensor file", err);
 	return ret < 0 ? ret : lt_folder_open_child(table, f, snapshot, err);

@@ -4,7 +4,7 @@
 #define LT_CATALOG_FORMS_H
 
 #include "catalog/catalog.h"
-#include "catalog/weights-name.h"
+#include "format/weights-name.h"
 
 struct lt_folder {
 	const char *path;
@@ -20,6 +20,11 @@ struct lt_folder {
  * parts, which are no use one by one.
  */
 int lt_folder_refuse(const struct lt_folder *f, int code, const char *what, struct lt_error *err);
+
+/* refusals.c: fails if the folder has weights of a kind that is not read, and says which. */
+int lt_folder_refuse_unread(const struct lt_folder *f, struct lt_error *err);
+/* Goes by the names of its files. */
+bool lt_subfolder_has_weights(const struct lt_folder *f, const char *name);
 
 int lt_folder_open_child(struct lt_table *table, const struct lt_folder *f, const char *name,
 			 struct lt_error *err);

@@ -39,8 +39,14 @@ liblazytensor_la_SOURCES += \
 	lib/format/torch/torch.h \
 	lib/format/torch/walk.c \
 	lib/format/unrecognised.c \
+	lib/format/weights-name.c \
+	lib/format/weights-name.h \
 	lib/format/write.h \
 	lib/format/zip/archive.c \
+	lib/format/zip/bundle-member.c \
+	lib/format/zip/bundle-names.c \
+	lib/format/zip/bundle.c \
+	lib/format/zip/bundle.h \
 	lib/format/zip/zip-write.c \
 	lib/format/zip/zip.c \
 	lib/format/zip/zip.h

@@ -20,6 +20,15 @@ struct lt_format {
 extern const struct lt_format lt_format_npy, lt_format_archive, lt_format_gguf, lt_format_torch,
 	lt_format_safetensors, lt_format_llmc, lt_format_megatron, lt_format_onnx;
 
+/* What a ZIP archive of tensor files goes by; see zip/bundle.h. */
+extern const char lt_bundle_format[];
+
+/* Whether it is of a PyTorch checkpoint, or of a bundle that has one and nothing else. */
+static inline bool lt_table_is_checkpoint(const struct lt_table *table)
+{
+	return table->format == lt_format_torch.name || table->bundles_checkpoint;
+}
+
 /* As a format's parse(), for an archive that is no other format. */
 struct lt_zip;
 int lt_npz_parse(struct lt_table *table, struct lt_zip *zip, struct lt_error *err);
@@ -51,6 +60,8 @@ int lt_format_check_tail(const char *name, struct lt_source *source, uint64_t en
 
 /* Fails, saying what a file is that has no format that is read. */
 int lt_fail_unrecognised(struct lt_str head, struct lt_error *err);
+/* Fails for the pickle of a PyTorch checkpoint that has been unzipped, or for its folder. */
+int lt_fail_extracted(struct lt_error *err);
 /* Past a byte-order mark and white space. */
 struct lt_str lt_skip_blank(struct lt_str text);
 

@@ -68,6 +68,9 @@ struct lt_table {
 	bool has_scales; /* some weights are stored as codes and scales */
 	bool renamed; /* its names are no longer those that the parser gave */
 	size_t stripped_len;
+	unsigned int depth; /* how many archives it lies in */
+	bool bundles_checkpoint; /* see lt_table_is_checkpoint() */
+	bool bundles_config; /* its archive has a model's configuration, which is not read */
 	bool has_tail; /* of bytes that nothing reads */
 	bool omits_arrays;
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */

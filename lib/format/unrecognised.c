@@ -33,7 +33,8 @@ static const struct {
 	  "text that starts with a comment; a shard index must be plain JSON" },
 	{ MAGIC("```"), -ENOEXEC,
 	  "text that starts with a code fence; a shard index must be plain JSON" },
-	{ MAGIC("\x89HDF"), -ENOTSUP, "an HDF5 file, which is not supported" },
+	{ MAGIC("\x89HDF"), -ENOTSUP,
+	  "an HDF5 file, as Keras writes, which is not supported; read it with h5py or Keras, and save its arrays with np.savez or as safetensors" },
 	{ MAGIC("PAR1"), -ENOTSUP, "a Parquet file, which is not supported" },
 	{ MAGIC("ARROW1"), -ENOTSUP, "an Arrow file, which is not supported" },
 	{ MAGIC("TNTIDX"), -ENOTSUP,
@@ -58,6 +59,28 @@ struct lt_str lt_skip_blank(struct lt_str text)
 	while (n < text.len && text.data[n] && strchr(" \t\r\n", text.data[n]))
 		n++;
 	return (struct lt_str){ text.data + n, text.len - n };
+}
+
+/* A map, whose first key is a short word. */
+static bool is_msgpack(struct lt_str head)
+{
+	const uint8_t *p = (const uint8_t *)head.data;
+	size_t at = p[0] == 0xde ? 3 : 1, end = at + 1 + (p[at] & 0x1f);
+
+	if ((p[0] != 0xde && (p[0] <= 0x80 || p[0] > 0x8f)) || p[at] <= 0xa0 || p[at] > 0xbf ||
+	    end >= head.len)
+		return false;
+	while (++at < end)
+		if (p[at] < ' ' || p[at] > '~')
+			return false;
+	return true;
+}
+
+int lt_fail_extracted(struct lt_error *err)
+{
+	return lt_fail(
+		err, -ENOTSUP,
+		"a PyTorch checkpoint that has been extracted like an archive; open the file that it came from, whatever that is called, or zip the folder of data.pkl again: 'python -m zipfile -c model.pt FOLDER'");
 }
 
 /* Formats that a fixed string at the start does not tell. @head has 10 bytes at least. */
@@ -101,6 +124,10 @@ int lt_fail_unrecognised(struct lt_str head, struct lt_error *err)
 	what = by_shape((const uint8_t *)head.data);
 	if (what)
 		return lt_fail(err, -ENOTSUP, "%s", what);
+	if (is_msgpack(head))
+		return lt_fail(
+			err, -ENOTSUP,
+			"a msgpack file, as Flax writes, which is not supported; read it with flax.serialization.msgpack_restore, and save its arrays as safetensors");
 	while (zeros < head.len && !head.data[zeros])
 		zeros++;
 	if (zeros == head.len)

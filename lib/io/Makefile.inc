@@ -28,4 +28,6 @@ liblazytensor_la_SOURCES += \
 	lib/io/source.h \
 	lib/io/txn.c \
 	lib/io/txn.h \
-	lib/io/walk.h
+	lib/io/walk.h \
+	lib/io/window.c \
+	lib/io/window.h

@@ -111,7 +111,7 @@ static void compare(struct lt_work_item *item, uint32_t sum)
 		storage->crc_matched = true;
 		return;
 	}
-	lt_crc_mismatch(&why);
+	lt_crc_mismatch_stored(&why);
 	lt_item_fail(item, &why);
 }
 

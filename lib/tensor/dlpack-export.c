@@ -40,10 +40,39 @@ static bool is_read_only(const struct lt_tensor *t)
 	return !(t->storage->flags & (LT_TENSOR_WRITABLE | LT_TENSOR_MAPPED));
 }
 
+/* Goes by the descr of an npy header, such as '<U5' with its quotes. */
+static const char *opaque_kind(const struct lt_tensor *t)
+{
+	const char *descr = lt_tensor_descr(t);
+
+	switch (descr ? descr[strspn(descr, "ub'\"<>|=")] : 0) {
+	case '[':
+		return "records; take it as a numpy array, and convert each field";
+	case 'S':
+	case 'a':
+	case 'U':
+		return "strings; take it as a numpy array, or pick the other tensors by name";
+	case 'M':
+	case 'm':
+		return "dates or time differences; take it as a numpy array, and view that as int64";
+	case 'V':
+		if (t->itemsize == 2)
+			return "void elements of 2 bytes, which is how numpy saves bfloat16; take it as a numpy array a, and use torch.from_numpy(a.view('int16')).view(torch.bfloat16)";
+		if (t->itemsize == 1)
+			return "void elements of 1 byte, which is how numpy saves float8 and int4; take it as a numpy array, and view that as the dtype that was saved";
+		return "void elements; take it as a numpy array, and view that as the dtype that was saved";
+	default:
+		return "opaque elements; view it as another dtype";
+	}
+}
+
 static int check_exportable(const struct lt_tensor *t, bool legacy, struct lt_error *err)
 {
 	if (t->storage->flags & LT_TENSOR_LAZY)
 		return lt_fail(err, -ENODATA, "it is lazy; map or load it first");
+	if (t->dtype == LT_BYTES)
+		return lt_fail(err, -ENOTSUP, "DLPack has no BYTES, and it holds %s",
+			       opaque_kind(t));
 	if (!dl_dtypes[t->dtype].lanes)
 		return lt_fail(err, -ENOTSUP, "DLPack has no %s", lt_dtype_name(t->dtype));
 	if (t->nbytes && (uintptr_t)lt_tensor_address(t) % lt_dtypes[t->dtype].word)

@@ -55,7 +55,7 @@ int lt_storage_check_crc(struct lt_storage *storage, struct lt_error *err)
 	}
 	free(buf);
 	if (!ret && sum != crc->expected && !storage->crc_matched)
-		ret = lt_crc_mismatch(err);
+		ret = lt_crc_mismatch_stored(err);
 	if (!ret)
 		storage->crc_matched = true;
 	return ret;

@@ -7,8 +7,10 @@
 int cmd_ls(const struct args *args)
 {
 	struct model model;
-	int status;
+	int status = list_components(args);
 
+	if (status >= 0)
+		return status;
 	model_open(&model, args->path, args);
 	model_find_scalings(&model);
 	print_listing(&model, NULL);

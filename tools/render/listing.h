@@ -27,5 +27,8 @@ void print_summary(const struct model *model, const char *alert);
 void print_tree(const struct row *rows, size_t count, const struct args *args);
 /* Prints all that ls does; or, if @digests is not NULL, all that hash does. */
 void print_listing(const struct model *model, const uint64_t *digests);
+/* Lists the models in a folder that is none itself. Returns the exit status, or -1 for any other.
+ */
+int list_components(const struct args *args);
 
 #endif

@@ -54,6 +54,8 @@ struct lt_assembler {
 
 extern const struct lt_assembler lt_assembler_index, lt_assembler_split, lt_assembler_megatron,
 	lt_assembler_onnx, lt_assembler_ties, lt_assembler_scaled, lt_assembler_prefix;
+/* It only says what the pickle of an extracted checkpoint is. */
+extern const struct lt_assembler lt_assembler_extracted;
 
 /* The table in assemblers.c. It ends with NULL. */
 extern const struct lt_assembler *const lt_assemblers[];

@@ -10,5 +10,6 @@ const struct lt_assembler *const lt_assemblers[] = {
 	&lt_assembler_ties,
 	&lt_assembler_scaled,
 	&lt_assembler_prefix,
+	&lt_assembler_extracted,
 	NULL,
 };

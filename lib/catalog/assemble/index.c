@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Shard indexes: JSON files whose weight_map says which file each tensor of a model is in. */
 #include <jansson.h>
+#include <math.h>
 
 #include "catalog/assemble/assembler.h"
 #include "catalog/shards.h"
 #include "format/json.h"
+#include "io/header.h"
 
 /* A save in shards goes by the name that it would have had in one piece. */
 static int open_by_whole_name(struct lt_source **out, struct lt_opener opener, const char *path,
@@ -71,6 +73,66 @@ static int list_files(struct lt_listing *names, json_t *seen, json_t *weight_map
 	return 0;
 }
 
+/*
+ * Python writes these, which are not JSON. They are read as strings that no text begins as, and
+ * which are spelled out again in an array or an object.
+ */
+static const struct {
+	const char *word, *string;
+	double value;
+} non_finite[] = {
+	{ "NaN", "\"\\u0000NaN\"", NAN },
+	{ "Infinity", "\"\\u0000Infinity\"", INFINITY },
+	{ "-Infinity", "\"\\u0000-Infinity\"", -INFINITY },
+};
+
+/* Puts the strings for the words, or with @back the reverse. Returns the length; @out may be NULL.
+ */
+static size_t swap_non_finite(char *out, struct lt_str text, bool back)
+{
+	bool quoted = false;
+	size_t len = 0;
+
+	while (text.len) {
+		struct lt_str piece = { text.data,
+					quoted && *text.data == '\\' && text.len > 1 ? 2 : 1 };
+		size_t taken = piece.len;
+
+		for (size_t i = 0; !quoted && i < ARRAY_SIZE(non_finite); i++) {
+			const char *from = back ? non_finite[i].string : non_finite[i].word;
+
+			if (!lt_str_starts(text, from))
+				continue;
+			piece = lt_cstr(back ? non_finite[i].word : non_finite[i].string);
+			taken = strlen(from);
+		}
+		quoted ^= taken == 1 && *text.data == '"';
+		if (out)
+			memmove(out + len, piece.data, piece.len);
+		len += piece.len;
+		text = (struct lt_str){ text.data + taken, text.len - taken };
+	}
+	return len;
+}
+
+static int load_json(json_t **out, struct lt_str text, struct lt_error *err)
+{
+	const size_t flags = JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL;
+	int ret = lt_json_load(out, text.data, text.len, flags, err);
+	size_t len = ret == -EBADMSG ? swap_non_finite(NULL, text, false) : text.len;
+	char *swapped;
+
+	if (len == text.len || len > LT_HEADER_MAX)
+		return ret;
+	swapped = malloc(len);
+	if (!swapped)
+		return lt_fail_nomem(err);
+	swap_non_finite(swapped, text, false);
+	ret = lt_json_load(out, swapped, len, flags, err);
+	free(swapped);
+	return ret;
+}
+
 /* Arrays and objects are kept as JSON text. Out of memory, its text is NULL. */
 static struct lt_meta value_of(struct lt_table *table, const json_t *json)
 {
@@ -86,7 +148,14 @@ static struct lt_meta value_of(struct lt_table *table, const json_t *json)
 					 .integer = json_integer_value(json) };
 	if (json_is_real(json))
 		return (struct lt_meta){ LT_META_REAL, LT_F64, .real = json_real_value(json) };
+	for (size_t i = 0; json_string_length(json) && i < ARRAY_SIZE(non_finite); i++)
+		if (!*json_string_value(json) &&
+		    !strcmp(json_string_value(json) + 1, non_finite[i].word))
+			return (struct lt_meta){ LT_META_REAL, LT_F64,
+						 .real = non_finite[i].value };
 	dump = json_is_string(json) ? NULL : json_dumps(json, JSON_COMPACT);
+	if (dump)
+		dump[swap_non_finite(dump, lt_cstr(dump), true)] = '\0';
 	text = dump ? lt_cstr(dump) :
 		      (struct lt_str){ json_string_value(json), json_string_length(json) };
 	if (text.data)
@@ -117,8 +186,7 @@ static int parse_json(json_t **out, struct lt_table *table, struct lt_source *in
 {
 	size_t bom =
 		lt_str_starts((struct lt_str){ text, index->size }, LT_BOM) ? strlen(LT_BOM) : 0;
-	int ret = lt_json_load(out, text + bom, index->size - bom,
-			       JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, err);
+	int ret = load_json(out, (struct lt_str){ text + bom, index->size - bom }, err);
 
 	if (ret)
 		return ret;

@@ -68,7 +68,7 @@ static int parse_string(struct parser *p, struct lt_str *out)
 	return 0;
 }
 
-static int parse_size(struct parser *p, int64_t *out)
+static int parse_digits(struct parser *p, int64_t *out)
 {
 	uint64_t n = 0;
 
@@ -80,6 +80,19 @@ static int parse_size(struct parser *p, int64_t *out)
 	consume(p, "L"); /* Python 2 */
 	*out = (int64_t)n;
 	return 0;
+}
+
+/* numpy 2 writes a size that was given as one of its own integers as "np.int64(3)". */
+static int parse_size(struct parser *p, int64_t *out)
+{
+	int ret;
+
+	if (!consume(p, "np.int") && !consume(p, "np.uint") && !consume(p, "np.longlong") &&
+	    !consume(p, "np.ulonglong"))
+		return parse_digits(p, out);
+	p->at += strspn(p->at, "0123456789");
+	ret = consume(p, "(") ? parse_digits(p, out) : expected(p, "'('");
+	return ret || consume(p, ")") ? ret : expected(p, "')'");
 }
 
 static int parse_shape(struct parser *p, int64_t shape[LT_NPY_RANK_MAX], uint32_t *rank)

@@ -8,23 +8,6 @@
 /* Bytes after a stored array are read on opening, for their part in its CRC. numpy writes none. */
 #define TRAILING_MAX (16 * MiB)
 
-static int add_term(struct lt_crc_range *crc, struct lt_source *source, uint64_t from, uint64_t to,
-		    struct lt_error *err)
-{
-	char buf[16 * KiB];
-
-	for (size_t len; from < to; from += len) {
-		int ret;
-
-		len = lt_min(sizeof(buf), to - from);
-		ret = lt_source_read(source, buf, len, from, err);
-		if (ret)
-			return ret;
-		crc->expected ^= lt_crc_term(buf, len, crc->end - from - len);
-	}
-	return 0;
-}
-
 /* Takes all but the array out of a stored member's CRC, so that a load can check the rest. */
 static int expect_crc(struct lt_entry *entry, const struct lt_zip_member *m, uint64_t start,
 		      struct lt_error *err)
@@ -32,16 +15,14 @@ static int expect_crc(struct lt_entry *entry, const struct lt_zip_member *m, uin
 	struct lt_crc_range *crc = &entry->storage->crc;
 	struct lt_source *source = entry->storage->source;
 	uint64_t trailing = start + m->size - entry->offset - entry->nbytes;
-	int ret;
 
 	if (trailing > TRAILING_MAX)
 		return lt_fail(err, -E2BIG,
 			       "%" PRIu64 " bytes follow the array, over the limit of %" PRIu64
 			       " MiB",
 			       trailing, TRAILING_MAX / MiB);
-	*crc = (struct lt_crc_range){ entry->offset, entry->nbytes, start + m->size, m->crc };
-	ret = add_term(crc, source, start, entry->offset, err);
-	return ret ? ret : add_term(crc, source, entry->offset + entry->nbytes, crc->end, err);
+	*crc = (struct lt_crc_range){ start, m->size, start + m->size, m->crc };
+	return lt_zip_narrow_crc(crc, source, entry->offset, entry->offset + entry->nbytes, err);
 }
 
 static int describe_member(struct lt_entry *entry, struct lt_table *table, const struct lt_zip *zip,
@@ -94,6 +75,9 @@ static int add_member(struct lt_table *table, const struct lt_zip *zip,
 		return 0;
 	if (ret == -ENOEXEC)
 		why.code = -EBADMSG;
+	if (ret == -ENOTSUP && zip->most > 1)
+		lt_error_set(&why, ret, "%s, or pick the other arrays by name (only=, --only)",
+			     why.message);
 	if (ret && (ret = lt_table_mark_unreadable(table, &entry, zip->source->name, &why, err)))
 		return ret;
 	table->entries[table->count++] = entry;

@@ -2,6 +2,7 @@
 /* Telling apart the formats that are ZIP archives. */
 #include "format/format.h"
 #include "format/torch/torch.h"
+#include "format/zip/bundle.h"
 
 /* With no directory, the members at the front can still tell how much is missing. */
 static int add_least_size(struct lt_source *source, int ret, struct lt_error *err)
@@ -26,7 +27,7 @@ static int archive_parse(struct lt_table *table, struct lt_source *source, struc
 	if (!ret)
 		ret = lt_torch_parse_zip(table, &zip, err);
 	if (!ret)
-		ret = lt_npz_parse(table, &zip, err);
+		ret = lt_bundle_parse(table, &zip, err);
 	else
 		table->format = lt_format_torch.name;
 	lt_zip_close(&zip);

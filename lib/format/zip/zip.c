@@ -24,6 +24,9 @@ enum {
 /* So many members' headers are requested at once from slow storage. Its cache holds more. */
 #define HEADERS_AHEAD 1024
 
+/* Enough for the directory of a checkpoint with some 10,000 storages. */
+#define TAIL_KEPT (1 * MiB)
+
 enum { FLAG_ENCRYPTED = 1 << 0, FLAG_SIZES_FOLLOW = 1 << 3, FLAG_UTF8 = 1 << 11 };
 enum { METHOD_STORED = 0, METHOD_DEFLATE = 8, METHOD_ZSTD = 93 };
 
@@ -40,6 +43,29 @@ static int corrupt(struct lt_error *err, const char *what)
 bool lt_zip_recognise(struct lt_str head)
 {
 	return lt_str_starts(head, "PK\3\4") || lt_str_starts(head, "PK\5\6");
+}
+
+/* The records at the end are read last to first, and each would decode a serial source anew. */
+static int keep_tail(struct lt_zip *zip, struct lt_error *err)
+{
+	zip->tail_size = lt_min(zip->source->size, TAIL_KEPT);
+	zip->tail = malloc(zip->tail_size + 1);
+	if (!zip->tail)
+		return lt_fail_nomem(err);
+	return lt_source_read(zip->source, zip->tail, zip->tail_size,
+			      zip->source->size - zip->tail_size, err);
+}
+
+/* The range lies within the source. */
+static int read_near_end(const struct lt_zip *zip, void *buf, size_t len, uint64_t offset,
+			 struct lt_error *err)
+{
+	uint64_t start = zip->source->size - zip->tail_size;
+
+	if (!zip->tail || offset < start)
+		return lt_source_read(zip->source, buf, len, offset, err);
+	memcpy(buf, zip->tail + (offset - start), len);
+	return 0;
 }
 
 /*
@@ -81,7 +107,7 @@ static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t
 		/* Of two archives of one size, the second would lead to the first's record. */
 		shift = offset - LOCATOR_SIZE - END64_SIZE - lt_le64(locator + 8);
 		offset = lt_le64(locator + 8);
-		ret = lt_source_read(zip->source, end64, sizeof(end64), offset, err);
+		ret = read_near_end(zip, end64, sizeof(end64), offset, err);
 		if (ret)
 			return ret;
 		if (!is_record(end64, "PK\6\6") ||
@@ -110,8 +136,7 @@ static int find_directory(struct lt_zip *zip, size_t comment_max, struct lt_erro
 	uint64_t size = zip->source->size;
 	size_t len = lt_min(size, LOCATOR_SIZE + END_SIZE + comment_max);
 	char *tail = malloc(len);
-	int ret =
-		tail ? lt_source_read(zip->source, tail, len, size - len, err) : lt_fail_nomem(err);
+	int ret = tail ? read_near_end(zip, tail, len, size - len, err) : lt_fail_nomem(err);
 
 	if (ret)
 		goto out;
@@ -159,11 +184,11 @@ static int count_members(struct lt_zip *zip, struct lt_error *err)
 	return ret ? ret : lt_members_check(zip->most, err);
 }
 
-int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *err)
+static int read_directory(struct lt_zip *zip, struct lt_error *err)
 {
+	struct lt_source *source = zip->source;
 	int ret;
 
-	*zip = (struct lt_zip){ .source = source };
 	/* Few have a comment, and looking for one reads members' bytes, which may be damaged. */
 	ret = find_directory(zip, 0, err);
 	if (ret == -EBADMSG)
@@ -174,9 +199,21 @@ int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *e
 	zip->directory = malloc(zip->directory_size + 1);
 	if (!zip->directory)
 		return lt_fail_nomem(err);
-	ret = lt_source_read(source, zip->directory, zip->directory_size, zip->directory_offset,
-			     err);
-	if (ret || (ret = count_members(zip, err)))
+	ret = read_near_end(zip, zip->directory, zip->directory_size, zip->directory_offset, err);
+	return ret ? ret : count_members(zip, err);
+}
+
+int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *err)
+{
+	int ret;
+
+	*zip = (struct lt_zip){ .source = source };
+	ret = source->serial ? keep_tail(zip, err) : 0;
+	if (!ret)
+		ret = read_directory(zip, err);
+	free(zip->tail);
+	zip->tail = NULL;
+	if (ret)
 		lt_zip_close(zip);
 	return ret;
 }
@@ -355,4 +392,31 @@ int lt_zip_locate(struct lt_source **out, uint64_t *start, const struct lt_zip *
 			"ZIP compression method %u is not supported; only stored, deflate and zstd are",
 			m->method);
 	}
+}
+
+static int add_term(struct lt_crc_range *crc, struct lt_source *source, uint64_t from, uint64_t to,
+		    struct lt_error *err)
+{
+	char buf[16 * KiB];
+
+	for (size_t len; from < to; from += len) {
+		int ret;
+
+		len = lt_min(sizeof(buf), to - from);
+		ret = lt_source_read(source, buf, len, from, err);
+		if (ret)
+			return ret;
+		crc->expected ^= lt_crc_term(buf, len, crc->end - from - len);
+	}
+	return 0;
+}
+
+int lt_zip_narrow_crc(struct lt_crc_range *crc, struct lt_source *source, uint64_t from,
+		      uint64_t to, struct lt_error *err)
+{
+	int ret = add_term(crc, source, crc->offset, from, err);
+
+	crc->offset = from;
+	crc->length = to - from;
+	return ret ? ret : add_term(crc, source, to, crc->end, err);
 }

@@ -12,6 +12,8 @@ struct lt_zip {
 	uint64_t most; /* no more members than this */
 	uint64_t end; /* of the archive, with its comment */
 	uint64_t cursor; /* set it to 0 to go through the members again */
+	char *tail; /* while it opens, the last bytes of a source that is dear to go back in */
+	size_t tail_size;
 	bool cut_off; /* why it did not open: it has no end record */
 };
 
@@ -45,5 +47,9 @@ int lt_zip_name(struct lt_str *out, const struct lt_zip_member *member, struct l
 /* Gives a new reference to a source that holds the member's plain bytes from *@start. */
 int lt_zip_locate(struct lt_source **out, uint64_t *start, const struct lt_zip *zip,
 		  const struct lt_zip_member *member, struct lt_error *err);
+
+/* Makes the @crc of a whole stored member that of a range in it, by reading all the rest. */
+int lt_zip_narrow_crc(struct lt_crc_range *crc, struct lt_source *source, uint64_t from,
+		      uint64_t to, struct lt_error *err);
 
 #endif

@@ -42,3 +42,10 @@ int lt_crc_mismatch(struct lt_error *err)
 	return lt_fail(err, -EBADMSG,
 		       "corrupt: the data does not match the archive's CRC-32 checksum");
 }
+
+int lt_crc_mismatch_stored(struct lt_error *err)
+{
+	return lt_fail(
+		err, -EBADMSG,
+		"corrupt: the data does not match the archive's CRC-32 checksum; either the file is damaged, so restore it, or it was changed in place, as through torch.load's MAP_SHARED, so read it unchecked (verify=False, --no-verify) and save it again");
+}

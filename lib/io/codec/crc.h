@@ -18,5 +18,7 @@ uint32_t lt_crc32(uint32_t crc, const void *data, size_t len);
 uint32_t lt_crc_term(const void *data, size_t len, uint64_t after);
 
 int lt_crc_mismatch(struct lt_error *err);
+/* For a stored member, which a program can also have written to through a mapping. */
+int lt_crc_mismatch_stored(struct lt_error *err);
 
 #endif

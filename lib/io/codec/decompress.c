@@ -22,9 +22,11 @@
 #define INPUT_MAX (256 * KiB)
 /* Output goes in steps that are still in the cache when the CRC passes over them. */
 #define OUTPUT_STEP (256 * KiB)
-/* A ZIP archive takes about four passes to open. A small file may take any number. */
+/* A ZIP archive takes two to four passes to open. A small file may take any number. */
 #define PASSES_MAX 16
 #define SKIPPED_FREE (256 * MiB)
+/* An archive can have any number of members. */
+#define SKIPPED_FREE_IN_MEMBER (1 * MiB)
 
 /* What decoding shared data has shown, so that each of its tensors need not find out again. */
 struct outcome {
@@ -36,6 +38,8 @@ struct decompressed {
 	struct lt_source source;
 	struct lt_compressed data;
 	_Atomic(struct outcome *) outcome;
+	struct lt_crc_range *ranges; /* that have CRCs of their own, in order */
+	size_t range_count;
 	bool limited;
 	uint64_t skipped; /* bytes decoded and thrown away, while passes are limited */
 };
@@ -48,6 +52,9 @@ struct decoder {
 	uint64_t consumed, position;
 	uint64_t *bytes_read; /* the reader's */
 	uint32_t crc;
+	size_t range; /* the first that it has not passed */
+	uint32_t range_crc;
+	bool range_differs;
 	bool finished; /* it has failed, or reached the end */
 	char input[INPUT_MAX];
 	char skipped[64 * KiB];
@@ -111,6 +118,24 @@ static int restart(struct lt_reader *reader, uint64_t offset, struct lt_error *e
 	return 0;
 }
 
+/* Takes the @len bytes at the decoder's position. */
+static void check_ranges(const struct decompressed *s, struct decoder *d, const char *data,
+			 size_t len)
+{
+	for (uint64_t end = d->position + len; d->range < s->range_count; d->range++) {
+		const struct lt_crc_range *r = &s->ranges[d->range];
+		uint64_t from = lt_max(r->offset, d->position), to = lt_min(r->end, end);
+
+		if (from < to)
+			d->range_crc =
+				lt_crc32(d->range_crc, data + (from - d->position), to - from);
+		if (r->end > end)
+			return;
+		d->range_differs |= d->range_crc != r->expected;
+		d->range_crc = 0;
+	}
+}
+
 /* Decodes up to @len bytes. Returns how many, which is 0 only once the input is used up. */
 static ssize_t step(struct decompressed *s, struct decoder *d, char *out, size_t len,
 		    struct lt_error *err)
@@ -145,6 +170,7 @@ static ssize_t step(struct decompressed *s, struct decoder *d, char *out, size_t
 	len = (size_t)(io->out - out);
 	if (!s->data.whole)
 		d->crc = lt_crc32(d->crc, out, len);
+	check_ranges(s, d, out, len);
 	d->position += len;
 	return (ssize_t)len;
 }
@@ -195,10 +221,32 @@ void lt_decompress_limit_passes(struct lt_source *source, bool on)
 	decompressed_of(source)->skipped = 0;
 }
 
+static int by_offset(const void *left, const void *right)
+{
+	const struct lt_crc_range *a = left, *b = right;
+
+	return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+void lt_decompress_check_ranges(struct lt_source *source, struct lt_crc_range *ranges, size_t count)
+{
+	struct decompressed *s = decompressed_of(source);
+
+	qsort(ranges, count, sizeof(*ranges), by_offset);
+	s->ranges = ranges;
+	/* The storages of one member repeat its range. */
+	for (size_t i = 0; i < count; i++)
+		if (!i || ranges[i].offset >= ranges[s->range_count - 1].end)
+			ranges[s->range_count++] = ranges[i];
+	/* Those that the parser has left have passed ranges unchecked. */
+	lt_idle_drop(source);
+}
+
 static int charge_skip(struct decompressed *s, uint64_t length, struct lt_error *err)
 {
 	s->skipped += length;
-	if (s->skipped <= SKIPPED_FREE || s->skipped / PASSES_MAX <= s->data.size)
+	if (s->skipped <= (s->data.whole ? SKIPPED_FREE : SKIPPED_FREE_IN_MEMBER) ||
+	    s->skipped / PASSES_MAX <= s->data.size)
 		return 0;
 	return lt_fail(
 		err, -E2BIG,
@@ -240,7 +288,13 @@ static int check_end(struct decompressed *s, struct decoder *d, struct lt_error 
 			       "corrupt: the %s data does not end after the %" PRIu64
 			       " bytes recorded",
 			       s->data.codec->name, s->data.size);
-	return d->crc == s->data.crc ? 0 : lt_crc_mismatch(err);
+	if (d->crc != s->data.crc)
+		return lt_crc_mismatch(err);
+	if (d->range_differs)
+		return lt_fail(
+			err, -EBADMSG,
+			"corrupt: the member does not match its own CRC-32 checksums, so it was damaged or changed before it was zipped; unzip it to read the tensors that are sound");
+	return 0;
 }
 
 /* The checksum of shared data is at its end, which is decoded once for all its tensors. */
@@ -284,6 +338,7 @@ static int measure(struct decompressed *s, struct lt_error *err)
 static void decompress_free(struct lt_source *source)
 {
 	free(decompressed_of(source)->outcome);
+	free(decompressed_of(source)->ranges);
 	free(decompressed_of(source));
 }
 

@@ -4,6 +4,7 @@
 #define LT_IO_DECOMPRESS_H
 
 #include "io/codec/codec.h"
+#include "io/codec/crc.h"
 #include "io/source.h"
 
 /* Only for a whole file, which is then decoded once to find out. */
@@ -27,5 +28,12 @@ int lt_decompress_open(struct lt_source **out, struct lt_source *parent,
  * parser that the file sends back and forth can have it decoded. @source may be NULL.
  */
 void lt_decompress_limit_passes(struct lt_source *source, bool on);
+
+/*
+ * Has the check at the end of shared data cover the CRCs of whole members of an archive in it too.
+ * Call it at most once, while the file is being opened. It takes over @ranges, from malloc().
+ */
+void lt_decompress_check_ranges(struct lt_source *source, struct lt_crc_range *ranges,
+				size_t count);
 
 #endif

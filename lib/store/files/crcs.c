@@ -75,7 +75,9 @@ int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
 	ret = lt_zip_open(&zip, file, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", file->name);
-	ret = list_members(&pass, &zip, strcmp(table->format, "npz") != 0, err);
+	ret = list_members(&pass, &zip,
+			   strcmp(table->format, "npz") != 0 && table->format != lt_bundle_format,
+			   err);
 	if (!ret && pass.count)
 		ret = lt_pass_run(&pass, err);
 	lt_tensors_free(pass.tensors, pass.count);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "io/sums/summed.h"
+#include "format/format.h"
 #include "load/scan-all.h"
 #include "store/files/visitor.h"
 
@@ -198,7 +199,9 @@ static void verify_file(struct lt_visitor *v, const struct lt_table *table, stru
 		ret = lt_visitor_check_archive(v, table, file, !file->checksum_kind, &why);
 	zip = ret > 0;
 	ret = zip ? 0 : ret;
-	if (ret != -ECANCELED && (ret || (!zip && !file->checksum_kind)))
+	/* The members of a bundle can have checksums within them too. */
+	if (ret != -ECANCELED &&
+	    (ret || (!zip && !file->checksum_kind) || (zip && table->format == lt_bundle_format)))
 		faults += check_tensors(v, table, file);
 	if (ret && !faults)
 		lt_visitor_fault(v, file->name, (struct lt_str){ 0 }, &why);

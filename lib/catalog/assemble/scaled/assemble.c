@@ -38,10 +38,25 @@ static size_t index_of(const struct lt_table *table, const struct lt_entry *entr
 /* The other formats hold data, or have graphs that say what a scale means. */
 static bool may_be_codes(const struct lt_table *table, const struct lt_entry *entry)
 {
-	if (table->format == lt_format_gguf.name)
-		return entry->dtype == LT_NVFP4 && entry->rank;
-	return lt_may_be_codes(entry) && (table->format == lt_format_safetensors.name ||
-					  table->format == lt_format_torch.name);
+	if (entry->dtype == LT_NVFP4)
+		return entry->rank;
+	return lt_may_be_codes(entry) &&
+	       (table->format == lt_format_safetensors.name ||
+		table->format == lt_format_torch.name || table->format == lt_bundle_format);
+}
+
+static int read_config(struct assembly *a, struct lt_error *err)
+{
+	/* A GGUF file may lie beside the configuration of the model that it was made from. */
+	if (a->table->format == lt_format_gguf.name)
+		return 0;
+	if (!a->table->bundles_config)
+		return lt_quant_config_read(&a->config, a->table->files[0], err);
+	a->config = (struct lt_quant_config){
+		.found = true,
+		.unsupported = "unzip it first, as its configuration lies in a ZIP archive",
+	};
+	return 0;
 }
 
 /* A weight is FP8 without scales in some models, but seldom in those that come in shards. */
@@ -60,7 +75,7 @@ static int needs_scales(struct assembly *a, const struct lt_entry *entry, struct
 		return true;
 	if (lt_is_named_as_codes(entry) && !a->has_read_config) {
 		a->has_read_config = true;
-		ret = lt_quant_config_read(&a->config, a->table->files[0], err);
+		ret = read_config(a, err);
 		if (lt_is_transient(ret))
 			return ret;
 		a->config.found |= ret != 0;
@@ -271,10 +286,7 @@ static int assemble_weights(struct lt_table *table, const struct lt_file_opts *o
 
 	if (!has_candidates(table))
 		return 0;
-	/* A GGUF file may lie beside the configuration of the model that it was made from. */
-	ret = decode && table->format != lt_format_gguf.name ?
-		      lt_quant_config_read(&a.config, table->files[0], err) :
-		      0;
+	ret = decode ? read_config(&a, err) : 0;
 	if (ret)
 		return ret;
 	a.count = table->count + (table->ties ? table->ties->count : 0);

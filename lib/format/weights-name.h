@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* What the name of a file says about its place in a model's folder. */
-#ifndef LT_CATALOG_WEIGHTS_NAME_H
-#define LT_CATALOG_WEIGHTS_NAME_H
+#ifndef LT_FORMAT_WEIGHTS_NAME_H
+#define LT_FORMAT_WEIGHTS_NAME_H
 
 #include "base/path.h"
+
+/* In a PyTorch checkpoint's archive, and so in the folder that it is extracted to. */
+#define LT_TORCH_PICKLE "data.pkl"
 
 /* Where a model is there in several formats, the first of these is opened. */
 enum lt_weights_format {
@@ -35,6 +38,9 @@ void lt_weights_name_parse(struct lt_weights_name *out, const char *name);
 bool lt_weights_same_model(const struct lt_weights_name *a, const struct lt_weights_name *b);
 /* Whether two shards differ only in their numbers. */
 bool lt_weights_same_set(const struct lt_weights_name *a, const struct lt_weights_name *b);
+
+/* Whether a path ends as files of weights do, in a format that is read or not. npy aside. */
+bool lt_weights_are_likely(const char *path);
 
 /* A standard name with a tag in it, such as model.fp16.safetensors. */
 bool lt_weights_is_variant(const struct lt_weights_name *file);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the name of a file says about its place in a model's folder. */
-#include "catalog/weights-name.h"
+#include "format/weights-name.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -112,6 +112,23 @@ bool lt_weights_same_set(const struct lt_weights_name *a, const struct lt_weight
 {
 	return a->digits_at == b->digits_at && !strncmp(a->name, b->name, a->digits_at) &&
 	       !strcmp(a->name + a->digits_at + a->digits, b->name + b->digits_at + b->digits);
+}
+
+bool lt_weights_are_likely(const char *path)
+{
+	static const char *const endings[] = {
+		".safetensors", ".gguf", ".npz",  ".pt",    ".pth",  ".pth.tar", ".ckpt",
+		".pt2",		".h5",	 ".hdf5", ".keras", ".onnx", ".msgpack", ".tflite",
+	};
+	const char *name = lt_path_name(path);
+	struct lt_str plain = lt_path_unpacked(name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		if (lt_str_ends(plain, endings[i]))
+			return true;
+	if (lt_str_ends(plain, ".bin"))
+		return strstr(name, "pytorch_model") || lt_str_starts(plain, "adapter_model");
+	return !strcmp(name, LT_TORCH_PICKLE);
 }
 
 bool lt_weights_is_variant(const struct lt_weights_name *file)
