@@ -9,6 +9,7 @@ dist_man_MANS = \
 	man/lazytensor-order.5 \
 	man/lazytensor-scaled.7 \
 	man/lazytensor-torch.7 \
+	man/lazytensor-zip.7 \
 	man/lt_allocator_configure.3 \
 	man/lt_appender_open.3 \
 	man/lt_batch_tensor.3 \

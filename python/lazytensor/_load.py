@@ -3,7 +3,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 
 from . import _frameworks, _native, _state
 from ._borrow import borrow
@@ -51,6 +52,17 @@ def prepare(device: Any) -> None:
     _native.prepare(_frameworks.device_name(device, None))
 
 
+@contextlib.contextmanager
+def naming_file(source: object) -> Iterator[None]:
+    """A loaded tensor that the framework cannot take no longer knows which file it came from."""
+    try:
+        yield
+    except BufferError as error:
+        if not isinstance(source, File):
+            raise
+        raise BufferError(f"{source._path}: {error}") from None
+
+
 def load(
     path: Path | Mapping[str, Any],
     framework: Framework = "numpy",
@@ -87,7 +99,7 @@ def load(
     else:
         names = list(source)
         sources = tuple(borrow(source[name], name) for name in names)
-    with ProgressMeter(progress, "loading") as report:
+    with naming_file(source), ProgressMeter(progress, "loading") as report:
         results = _frameworks.load(
             sources,
             framework,

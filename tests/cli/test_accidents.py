@@ -173,7 +173,7 @@ STRANGERS = {
     "an Arrow file": b"ARROW1\0\0" + bytes(300),
     "from before GGUF": b"tjgg\3\0\0\0" + bytes(300),
     "pickle that torch.save did not write": pickle.dumps({"x": X}),
-    "no npy arrays or PyTorch checkpoint": zipped(("config.json", "{}"), ("model.weights.h5", "")),
+    "no npy arrays or PyTorch checkpoint": zipped(("config.json", "{}"), ("notes.txt", "")),
     "compressed by gzip": gzip.compress(NPY),
     "compressed by xz": lzma.compress(NPY, preset=0),
     "compressed by bzip2": bz2.compress(NPY),

@@ -168,6 +168,27 @@ static void write_safetensors(void)
 	write_tensors("m", 0, TENSORS_MAX);
 }
 
+/* Makes the file "m" a member of an archive of that name. */
+static void zip_up(const char *name, int method)
+{
+	struct blob member;
+
+	member.data = read_file("m", &member.size);
+	save("m", named_zip_blob(&member, &name, 1, method));
+}
+
+static void write_bundle(void)
+{
+	write_safetensors();
+	zip_up("d/m-1-of-1.safetensors", STORED);
+}
+
+static void write_deflated_bundle(void)
+{
+	write_torch();
+	zip_up("d/m.pt", DEFLATED);
+}
+
 static void write_shards(void)
 {
 	write_tensors("m-00001-of-00002.safetensors", 0, 1);
@@ -326,6 +347,8 @@ const struct input inputs[] = {
 	INPUT_ROW("in-legacy/m", write_legacy_torch, 3, MAPS, .pairs = 2),
 	INPUT_ROW("in-onnx/m", write_onnx, 3, DISTINCT, .pairs = 2),
 	INPUT_ROW("in-external/", write_external_onnx, 3, MAPS, "in-external/data", 2),
+	INPUT_ROW("in-bundle/m", write_bundle, 3, MAPS, .pairs = 1),
+	INPUT_ROW("in-deflated-bundle/m", write_deflated_bundle, 3, DISTINCT, .pairs = 2),
 	INPUT_ROW("in-llmc/m", write_llmc, 1, MAPS),
 	INPUT_ROW("in-megatron/m.bin", write_megatron, 1, DISTINCT | MAPS),
 	INPUT_ROW("in-pair/m.*", write_megatron, 1, MAPS, "in-pair/m.bin", .opening = BY_PATTERN),

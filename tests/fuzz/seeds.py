@@ -297,6 +297,35 @@ def scaled_() -> Seeds:
         yield parts(config, *scaled.header_and_data(weight.stored, metadata))
 
 
+def bundle() -> Seeds:
+    import checkpoints
+
+    files = {
+        "d/a.pt": next(iter(checkpoints.zipped())),
+        "d/a.pth": next(iter(checkpoints.legacy())),
+        "d/e/b.safetensors": MODEL,
+        "c.gguf": gguf_of({}, [(0, [2], 8)]),
+        "n.npz": zip_of(ARRAYS, zipfile.ZIP_DEFLATED),
+    }
+    folder = {
+        "m/config.json": b"{}",
+        "m/tf_model.h5": b"\x89HDF",
+        "m/._a.pt": b"",
+        "x/data.pkl": b"",
+    }
+    folder |= {f"m/model-{i}-of-2.safetensors": MODEL for i in (1, 2)}
+    for members in (
+        *({name: data} for name, data in files.items()),
+        files,
+        folder,
+        folder | ARRAYS,
+    ):
+        yield as_parts(members)
+        yield zip_of(members, zipfile.ZIP_DEFLATED)
+    for method in zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED:
+        yield zip_of({"agent.zip": zip_of(files)}, method)
+
+
 def views() -> Seeds:
     for i in range(12):
         for strides in ((1, 3000, 40), (0, 1, 1), (9000, 20, 1)):
@@ -304,7 +333,7 @@ def views() -> Seeds:
 
 
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
-MAKERS += [folder_, gguf, onnx, pickle, torch, scaled_, views]
+MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, views]
 
 
 def main(folder: str, *targets: str) -> None:

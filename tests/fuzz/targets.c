@@ -263,5 +263,6 @@ const struct target targets[] = {
 	{ "views", fuzz_views },
 	{ "scaled", fuzz_scaled },
 	{ "onnx", fuzz_onnx },
+	{ "bundle", fuzz_zip },
 	{ NULL, NULL },
 };

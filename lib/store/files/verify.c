@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "io/sums/summed.h"
 #include "format/format.h"
+#include "io/sums/summed.h"
 #include "load/scan-all.h"
 #include "store/files/visitor.h"
 
