@@ -47,6 +47,8 @@ liblazytensor_la_SOURCES += \
 	lib/format/zip/bundle-names.c \
 	lib/format/zip/bundle.c \
 	lib/format/zip/bundle.h \
+	lib/format/zip/skim.c \
+	lib/format/zip/skim.h \
 	lib/format/zip/zip-write.c \
 	lib/format/zip/zip.c \
 	lib/format/zip/zip.h

@@ -74,8 +74,15 @@ def test_an_extracted_checkpoint(torch, tool):  # noqa: F811
 
 @pytest.mark.parametrize(
     ("dtype", "kind"),
-    [("U3", "strings"), ("S3", "strings"), ("i4,f4", "records"), ("M8[s]", "dates")]
-    + [("V2", "bfloat16"), ("V1", "float8"), ("V5", "void")],
+    [
+        ("U3", "strings"),
+        ("S3", "strings"),
+        ("i4,f4", "records"),
+        ("M8[s]", "dates"),
+        ("V2", "bfloat16"),
+        ("V1", "float8"),
+        ("V5", "void"),
+    ],
 )
 def test_arrays_that_pytorch_has_no_dtype_for(torch, dtype, kind):
     np.savez("a.npz", fine=np.ones(2), odd=np.zeros(2, dtype))

@@ -122,6 +122,23 @@ def test_arrays_beside_a_checkpoint(torch):
     assert lazytensor.open("a.zip").format == "npz"
 
 
+def test_a_deflated_checkpoint_is_decoded_once_to_open(torch):
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    rng = np.random.default_rng(0)
+    arrays = {str(i): rng.integers(0, 256, 300_001, "u1") for i in range(30)}
+    # Data can look like a member's header.
+    arrays["3"][:4] = list(b"PK\3\4")
+    state = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    size = Path(write({"m.pt": saved(torch, state)}, DEFLATED)).stat().st_size
+    lazytensor.open("a.zip")
+    before = bytes_read()
+    lazytensor.open("a.zip")
+    assert bytes_read() - before < 1.3 * size
+    holds("a.zip", arrays)
+
+
 def test_a_stored_member_maps(torch):
     write({"m.pt": content("torch", torch)})
     same(lazytensor.open("a.zip")["fc.weight"].map(), ARRAYS["fc.weight"])

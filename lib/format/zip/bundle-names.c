@@ -102,12 +102,14 @@ static void choose_model(struct place *places, size_t count)
 	size_t best = NO_RANK;
 
 	for (struct place *p = places; p < places + count; p++) {
-		p->file->left_out = lt_bundle_is_config(p->file->path);
-		has_config |= p->file->left_out;
+		bool config = lt_bundle_is_config(p->file->path);
+
+		p->file->left_out |= config;
+		has_config |= config;
 		best = lt_min(best, p->rank);
 	}
 	for (struct place *p = places; has_config && best != NO_RANK && p < places + count; p++) {
-		p->file->left_out = p->rank != best;
+		p->file->left_out |= p->rank != best;
 		p->stem = p->folder.len ? p->folder.len - 1 : 0;
 	}
 }
@@ -138,6 +140,16 @@ static size_t common_folders(const struct place *places, size_t count)
 	return folder_of((struct lt_str){ first.data, len }).len;
 }
 
+/* Where the model that starts at @first ends. */
+static size_t end_of_model(const struct place *places, size_t first, size_t count)
+{
+	size_t end = first + 1;
+
+	while (end < count && lt_str_equal(places[end].whole, places[first].whole))
+		end++;
+	return end;
+}
+
 static void set_prefixes(const struct place *places, size_t count, bool has_arrays)
 {
 	/* Arrays keep their whole paths, as in an npz. */
@@ -146,10 +158,7 @@ static void set_prefixes(const struct place *places, size_t count, bool has_arra
 	for (size_t end, first = 0; first < count; first = end) {
 		struct lt_str prefix = stem_of(&places[first]);
 
-		for (end = first + 1;
-		     end < count && lt_str_equal(places[end].whole, places[first].whole);)
-			end++;
-		count_shards(places + first, end - first);
+		end = end_of_model(places, first, count);
 		if (!has_arrays && end - first == count)
 			return;
 		if ((first && lt_str_equal(stem_of(&places[first - 1]), prefix)) ||
@@ -163,29 +172,54 @@ static void set_prefixes(const struct place *places, size_t count, bool has_arra
 	}
 }
 
-int lt_bundle_name(struct lt_bundle *bundle, struct lt_table *table, struct lt_error *err)
+/* The sorted places of the files that are not left out. *@out is for free(), also on failure. */
+static int list_places(struct place **out, size_t *count, struct lt_bundle *bundle,
+		       struct lt_table *table, struct lt_error *err)
 {
-	struct place *places = calloc(bundle->count, sizeof(*places));
+	struct place *places = *out = calloc(bundle->count, sizeof(*places));
 	int ret = places ? 0 : lt_fail_nomem(err);
-	size_t kept = 0;
 
+	*count = 0;
 	for (size_t i = 0; !ret && i < bundle->count; i++)
 		ret = find_place(&places[i], &bundle->files[i], table, err);
 	if (ret)
-		goto out;
+		return ret;
 	qsort(places, bundle->count, sizeof(*places), by_place);
 	for (size_t end, first = 0; first < bundle->count; first = end) {
-		for (end = first + 1;
-		     end < bundle->count && lt_str_equal(places[end].folder, places[first].folder);)
+		end = first + 1;
+		while (end < bundle->count &&
+		       lt_str_equal(places[end].folder, places[first].folder))
 			end++;
 		choose_model(places + first, end - first);
 	}
 	for (size_t i = 0; i < bundle->count; i++)
 		if (!places[i].file->left_out)
-			places[kept++] = places[i];
-	if (kept)
-		set_prefixes(places, kept, bundle->has_arrays);
-out:
+			places[(*count)++] = places[i];
+	return 0;
+}
+
+int lt_bundle_choose(struct lt_bundle *bundle, struct lt_table *table, struct lt_error *err)
+{
+	struct place *places;
+	size_t count;
+	int ret = list_places(&places, &count, bundle, table, err);
+
+	for (size_t end, first = 0; first < count; first = end) {
+		end = end_of_model(places, first, count);
+		count_shards(places + first, end - first);
+	}
+	free(places);
+	return ret;
+}
+
+int lt_bundle_name(struct lt_bundle *bundle, struct lt_table *table, struct lt_error *err)
+{
+	struct place *places;
+	size_t count;
+	int ret = list_places(&places, &count, bundle, table, err);
+
+	if (count)
+		set_prefixes(places, count, bundle->has_arrays);
 	free(places);
 	return ret;
 }

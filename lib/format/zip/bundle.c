@@ -165,8 +165,23 @@ static int add_prefix(struct lt_str *name, struct lt_str prefix, struct lt_table
 	return 0;
 }
 
+/* It comes last, as only parsing shows which of the files have tensors. */
+static int add_prefixes(struct lt_table *table, const struct lt_zip *zip, struct lt_bundle *bundle,
+			struct lt_error *err)
+{
+	int ret = lt_bundle_name(bundle, table, err);
+
+	for (struct lt_bundled *f = bundle->files; f < bundle->files + bundle->count; f++) {
+		for (size_t i = f->first_entry; !ret && i < f->first_entry + f->entry_count; i++)
+			ret = add_prefix(&table->entries[i].name, f->prefix, table, zip, err);
+		for (size_t i = f->first_meta; !ret && i < f->first_meta + f->meta_count; i++)
+			ret = add_prefix(&table->meta[i].key, f->prefix, table, zip, err);
+	}
+	return ret;
+}
+
 static int join(struct lt_table *table, struct lt_table *inner, const struct lt_zip *zip,
-		const struct lt_bundled *file, struct lt_error *err)
+		struct lt_bundled *file, struct lt_error *err)
 {
 	int ret = lt_members_check(table->count + inner->count, err);
 
@@ -174,20 +189,21 @@ static int join(struct lt_table *table, struct lt_table *inner, const struct lt_
 		remark->file = zip->source;
 	lt_table_absorb(table, inner);
 	table->bundles_config |= inner->bundles_config;
+	table->bundles_checkpoint = lt_table_is_checkpoint(inner);
+	file->first_entry = table->count;
+	file->entry_count = inner->count;
+	file->first_meta = table->meta_count;
+	file->meta_count = inner->meta_count;
 	for (struct lt_entry *e = inner->entries; !ret && e < inner->entries + inner->count; e++) {
-		ret = add_prefix(&e->name, file->prefix, table, zip, err);
 		e->ambiguous = false;
-		if (!ret && e->dtype)
+		if (e->dtype)
 			ret = lt_table_add_entry(table, e, err);
-		else if (!ret)
+		else
 			ret = add_unreadable(table, zip, file, e->name, e->fault->code,
 					     e->fault->message, err);
 	}
-	for (struct lt_keyed *m = inner->meta; !ret && m < inner->meta + inner->meta_count; m++) {
-		ret = add_prefix(&m->key, file->prefix, table, zip, err);
-		if (!ret)
-			ret = lt_table_add_meta(table, m->key, m->value, err);
-	}
+	for (size_t i = 0; !ret && i < inner->meta_count; i++)
+		ret = lt_table_add_meta(table, inner->meta[i].key, inner->meta[i].value, err);
 	return ret;
 }
 
@@ -209,23 +225,25 @@ static int parse_file(struct lt_table *inner, const struct lt_zip *zip,
 }
 
 /* Returns 1 if it has been read, 0 if it has been passed over or is unreadable, or an error. */
-static int add_file(struct lt_table *table, const struct lt_zip *zip, const struct lt_bundled *file,
-		    bool alone, struct lt_error *first, struct lt_error *err)
+static int add_file(struct lt_table *table, const struct lt_zip *zip, struct lt_bundled *file,
+		    struct lt_error *first, struct lt_error *err)
 {
-	struct lt_table inner = { .depth = table->depth + 1,
-				  .nesting = alone ? table->nesting : NULL };
+	struct lt_table inner = { .depth = table->depth + 1 };
 	struct lt_error why;
-	int parsed = parse_file(&inner, zip, file, &why);
-	int ret = parsed ? 0 : join(table, &inner, zip, file, err);
+	int parsed, ret;
 
-	table->bundles_checkpoint = alone && !parsed && lt_table_is_checkpoint(&inner);
+	if (table->nesting && !*table->nesting)
+		inner.nesting = table->nesting;
+	parsed = parse_file(&inner, zip, file, &why);
+	ret = parsed ? 0 : join(table, &inner, zip, file, err);
 	lt_table_destroy(&inner);
 	if (!parsed)
 		return ret ? ret : 1;
 	if (is_fatal(parsed))
 		return lt_fail(err, parsed, "member '%s': %s", LT_SHOW(file->path), why.message);
 	/* Documents and source code come as ZIP archives too. */
-	if (parsed == -ENOEXEC && !lt_weights_are_likely(file->path.data))
+	file->left_out = parsed == -ENOEXEC && !lt_weights_are_likely(file->path.data);
+	if (file->left_out)
 		return 0;
 	if (!first->code)
 		lt_error_set(first, parsed, "member '%s': %s", LT_SHOW(file->path), why.message);
@@ -266,14 +284,13 @@ static int add_files(struct lt_table *table, struct lt_zip *zip, struct lt_bundl
 {
 	struct lt_error first = { 0 };
 	size_t chosen = bundle->has_arrays, read = bundle->has_arrays;
-	int ret = lt_bundle_name(bundle, table, err);
+	int ret = lt_bundle_choose(bundle, table, err);
 
-	for (size_t i = 0; i < bundle->count; i++)
-		chosen += !bundle->files[i].left_out;
 	for (size_t i = 0; ret >= 0 && i < bundle->count; i++) {
 		ret = lt_cancel_check(err);
 		if (!ret && !bundle->files[i].left_out)
-			ret = add_file(table, zip, &bundle->files[i], chosen == 1, &first, err);
+			ret = add_file(table, zip, &bundle->files[i], &first, err);
+		chosen += !bundle->files[i].left_out;
 		read += ret > 0;
 	}
 	if (ret < 0)
@@ -283,7 +300,10 @@ static int add_files(struct lt_table *table, struct lt_zip *zip, struct lt_bundl
 	if (!read)
 		return lt_fail(err, -ENOEXEC, NO_TENSORS);
 	table->format = lt_bundle_format;
-	ret = bundle->has_arrays ? add_arrays(table, zip, err) : 0;
+	table->bundles_checkpoint &= chosen == 1;
+	ret = add_prefixes(table, zip, bundle, err);
+	if (!ret && bundle->has_arrays)
+		ret = add_arrays(table, zip, err);
 	return ret ? ret : seal(table, zip, err);
 }
 

@@ -15,10 +15,11 @@ struct lt_bundled {
 	/* What its content is, or NULL if only its name says that it has tensors. */
 	const struct lt_format *format;
 
-	/* Set by lt_bundle_name(). */
-	struct lt_str prefix; /* of its tensors' names, without the slash; may be empty */
-	bool left_out; /* as another file is the model of its folder */
+	bool left_out; /* as another file is the model of its folder, or as it has no tensors */
 	size_t shards_found, shards_needed; /* on the first shard of a set */
+	struct lt_str prefix; /* of its tensors' names, without the slash; may be empty */
+	/* What it has added to the joined table. */
+	size_t first_entry, entry_count, first_meta, meta_count;
 };
 
 /* The members that may matter to names: tensor files, and the configs beside them. */
@@ -36,7 +37,9 @@ int lt_bundle_parse(struct lt_table *table, struct lt_zip *zip, struct lt_error 
 
 /* Whether a member is the config that makes its folder a model's. */
 bool lt_bundle_is_config(struct lt_str path);
-/* Chooses the files, and their prefixes. Those are in the memory of @table. */
+/* Leaves files out, and counts shards. */
+int lt_bundle_choose(struct lt_bundle *bundle, struct lt_table *table, struct lt_error *err);
+/* Gives those that are left their prefixes, in the memory of @table. */
 int lt_bundle_name(struct lt_bundle *bundle, struct lt_table *table, struct lt_error *err);
 
 /* bundle-member.c: parses one into @inner, whose tensors then lie in the archive's source. */

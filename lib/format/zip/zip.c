@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "format/format.h"
+#include "format/zip/skim.h"
 #include "io/cache.h"
 #include "io/codec/decompress.h"
 #include "io/header.h"
@@ -23,9 +24,6 @@ enum {
 
 /* So many members' headers are requested at once from slow storage. Its cache holds more. */
 #define HEADERS_AHEAD 1024
-
-/* Enough for the directory of a checkpoint with some 10,000 storages. */
-#define TAIL_KEPT (1 * MiB)
 
 enum { FLAG_ENCRYPTED = 1 << 0, FLAG_SIZES_FOLLOW = 1 << 3, FLAG_UTF8 = 1 << 11 };
 enum { METHOD_STORED = 0, METHOD_DEFLATE = 8, METHOD_ZSTD = 93 };
@@ -45,27 +43,12 @@ bool lt_zip_recognise(struct lt_str head)
 	return lt_str_starts(head, "PK\3\4") || lt_str_starts(head, "PK\5\6");
 }
 
-/* The records at the end are read last to first, and each would decode a serial source anew. */
-static int keep_tail(struct lt_zip *zip, struct lt_error *err)
+static int read_record(const struct lt_zip *zip, void *buf, size_t len, uint64_t offset,
+		       struct lt_error *err)
 {
-	zip->tail_size = lt_min(zip->source->size, TAIL_KEPT);
-	zip->tail = malloc(zip->tail_size + 1);
-	if (!zip->tail)
-		return lt_fail_nomem(err);
-	return lt_source_read(zip->source, zip->tail, zip->tail_size,
-			      zip->source->size - zip->tail_size, err);
-}
-
-/* The range lies within the source. */
-static int read_near_end(const struct lt_zip *zip, void *buf, size_t len, uint64_t offset,
-			 struct lt_error *err)
-{
-	uint64_t start = zip->source->size - zip->tail_size;
-
-	if (!zip->tail || offset < start)
-		return lt_source_read(zip->source, buf, len, offset, err);
-	memcpy(buf, zip->tail + (offset - start), len);
-	return 0;
+	if (lt_skim_get(zip->skim, buf, len, offset))
+		return 0;
+	return lt_source_read(zip->source, buf, len, offset, err);
 }
 
 /*
@@ -107,7 +90,7 @@ static int read_end(struct lt_zip *zip, const char *end, uint64_t offset, size_t
 		/* Of two archives of one size, the second would lead to the first's record. */
 		shift = offset - LOCATOR_SIZE - END64_SIZE - lt_le64(locator + 8);
 		offset = lt_le64(locator + 8);
-		ret = read_near_end(zip, end64, sizeof(end64), offset, err);
+		ret = read_record(zip, end64, sizeof(end64), offset, err);
 		if (ret)
 			return ret;
 		if (!is_record(end64, "PK\6\6") ||
@@ -136,7 +119,7 @@ static int find_directory(struct lt_zip *zip, size_t comment_max, struct lt_erro
 	uint64_t size = zip->source->size;
 	size_t len = lt_min(size, LOCATOR_SIZE + END_SIZE + comment_max);
 	char *tail = malloc(len);
-	int ret = tail ? read_near_end(zip, tail, len, size - len, err) : lt_fail_nomem(err);
+	int ret = tail ? read_record(zip, tail, len, size - len, err) : lt_fail_nomem(err);
 
 	if (ret)
 		goto out;
@@ -199,7 +182,7 @@ static int read_directory(struct lt_zip *zip, struct lt_error *err)
 	zip->directory = malloc(zip->directory_size + 1);
 	if (!zip->directory)
 		return lt_fail_nomem(err);
-	ret = read_near_end(zip, zip->directory, zip->directory_size, zip->directory_offset, err);
+	ret = read_record(zip, zip->directory, zip->directory_size, zip->directory_offset, err);
 	return ret ? ret : count_members(zip, err);
 }
 
@@ -208,11 +191,9 @@ int lt_zip_open(struct lt_zip *zip, struct lt_source *source, struct lt_error *e
 	int ret;
 
 	*zip = (struct lt_zip){ .source = source };
-	ret = source->serial ? keep_tail(zip, err) : 0;
+	ret = source->serial ? lt_skim_new(&zip->skim, source, err) : 0;
 	if (!ret)
 		ret = read_directory(zip, err);
-	free(zip->tail);
-	zip->tail = NULL;
 	if (ret)
 		lt_zip_close(zip);
 	return ret;
@@ -222,6 +203,8 @@ void lt_zip_close(struct lt_zip *zip)
 {
 	free(zip->directory);
 	zip->directory = NULL;
+	lt_skim_free(zip->skim);
+	zip->skim = NULL;
 }
 
 /* The zip64 field has, in this order, each value that did not fit its 32 bits. */
@@ -350,7 +333,7 @@ static int find_data(uint64_t *start, const struct lt_zip *zip, const struct lt_
 	local = malloc(len);
 	if (!local)
 		return lt_fail_nomem(err);
-	ret = lt_source_read(zip->source, local, len, m->header_offset, err);
+	ret = read_record(zip, local, len, m->header_offset, err);
 	if (!ret && (!is_record(local, "PK\3\4") || lt_le16(local + 26) != m->raw_name.len ||
 		     memcmp(local + LOCAL_SIZE, m->raw_name.data, m->raw_name.len) != 0))
 		ret = corrupt(err, "the member's header does not match its directory entry");

@@ -12,8 +12,7 @@ struct lt_zip {
 	uint64_t most; /* no more members than this */
 	uint64_t end; /* of the archive, with its comment */
 	uint64_t cursor; /* set it to 0 to go through the members again */
-	char *tail; /* while it opens, the last bytes of a source that is dear to go back in */
-	size_t tail_size;
+	struct lt_skim *skim; /* if the source is serial */
 	bool cut_off; /* why it did not open: it has no end record */
 };
 

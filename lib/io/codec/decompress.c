@@ -22,7 +22,7 @@
 #define INPUT_MAX (256 * KiB)
 /* Output goes in steps that are still in the cache when the CRC passes over them. */
 #define OUTPUT_STEP (256 * KiB)
-/* A ZIP archive takes two to four passes to open. A small file may take any number. */
+/* A ZIP archive takes up to four passes to open. A small file may take any number. */
 #define PASSES_MAX 16
 #define SKIPPED_FREE (256 * MiB)
 /* An archive can have any number of members. */
