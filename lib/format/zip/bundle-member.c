@@ -29,15 +29,25 @@ static int crc_of_tensors(struct lt_crc_range *crc, const struct lt_table *inner
 {
 	uint64_t from = window->size, to = 0;
 
-	for (const struct lt_entry *e = inner->entries; e < inner->entries + inner->count; e++) {
+	for (size_t i = 0; i < inner->count; i++) {
+		const struct lt_entry *e = &inner->entries[i];
+
 		if (!e->dtype || !e->nbytes)
 			continue;
+		if (e->storage->source != window)
+			return 0;
 		from = lt_min(from, e->offset);
 		to = lt_max(to, e->offset + e->nbytes);
 	}
 	if (from >= to || window->size - (to - from) > MARGINS_MAX)
 		return 0;
 	return lt_zip_narrow_crc(crc, window, from, to, err);
+}
+
+/* One that a derived source refers to stays, as that has offsets into it. */
+static bool is_movable(const struct lt_storage *storage, const struct lt_source *window)
+{
+	return storage->source == window && storage->refs == 1;
 }
 
 static int move_to_archive(struct lt_table *inner, struct lt_source *window, uint64_t start,
@@ -52,9 +62,12 @@ static int move_to_archive(struct lt_table *inner, struct lt_source *window, uin
 		ret = crc_of_tensors(&whole, inner, window, err);
 	if (ret)
 		return ret;
-	for (struct lt_entry *e = inner->entries; e < inner->entries + inner->count; e++)
-		if (e->dtype && e->storage->source == window)
+	for (size_t i = 0; i < inner->count; i++) {
+		struct lt_entry *e = &inner->entries[i];
+
+		if (e->dtype && is_movable(e->storage, window))
 			e->offset += start;
+	}
 	while ((storage = lt_table_next_storage(&cursor))) {
 		struct lt_crc_range *crc = window->serial ? &storage->skipped_crc : &storage->crc;
 
@@ -63,6 +76,8 @@ static int move_to_archive(struct lt_table *inner, struct lt_source *window, uin
 		/* A checksum of its own is the older, and covers less. */
 		if (!crc->end)
 			*crc = whole;
+		if (!is_movable(storage, window))
+			continue;
 		move_range(&storage->crc, start);
 		move_range(&storage->skipped_crc, start);
 		storage->source = lt_source_ref(window->parent);

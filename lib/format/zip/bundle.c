@@ -194,7 +194,9 @@ static int join(struct lt_table *table, struct lt_table *inner, const struct lt_
 	file->entry_count = inner->count;
 	file->first_meta = table->meta_count;
 	file->meta_count = inner->meta_count;
-	for (struct lt_entry *e = inner->entries; !ret && e < inner->entries + inner->count; e++) {
+	for (size_t i = 0; !ret && i < inner->count; i++) {
+		struct lt_entry *e = &inner->entries[i];
+
 		e->ambiguous = false;
 		if (e->dtype)
 			ret = lt_table_add_entry(table, e, err);
@@ -272,10 +274,13 @@ static int seal(struct lt_table *table, const struct lt_zip *zip, struct lt_erro
 	};
 	int ret = lt_table_seal(table, LT_DUPLICATES_MARK, err);
 
-	for (struct lt_entry *e = table->entries; !ret && e < table->entries + table->count; e++)
+	for (size_t i = 0; !ret && i < table->count; i++) {
+		struct lt_entry *e = &table->entries[i];
+
 		if (e->ambiguous)
 			ret = lt_table_mark_unreadable(table, e, zip->source->name, &ambiguous,
 						       err);
+	}
 	return ret;
 }
 
