@@ -45,7 +45,7 @@ static int fail_with_errno(const char *path, const char *action, struct lt_error
 static int read_file(char **text, size_t *size, const char *path, struct lt_error *err)
 {
 	FILE *in = fopen(path, "re");
-	struct stat st;
+	struct stat st = { 0 };
 	int ret = in && !fstat(fileno(in), &st) ? 0 : fail_with_errno(path, "read", err);
 
 	if (!ret && st.st_size > SIZE_LIMIT) {

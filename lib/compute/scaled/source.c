@@ -20,9 +20,11 @@ struct scaled_source {
 	char name[];
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): @m is a name that it declares */
 #define for_each_part(m, s)                                                                        \
 	for (const struct lt_stored_matrix *m = (s)->parts; m < (s)->parts + LT_SCALED_PARTS; m++) \
 		if (m->storage)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const struct lt_scaled *scaled_of(struct lt_source *source)
 {
@@ -152,7 +154,7 @@ static int apply_scales(char *out, uint64_t out_pitch, const struct lt_scaled *s
 			struct lt_window w, struct lt_window g, const float *groups,
 			struct lt_error *err)
 {
-	float *scales = malloc(2 * (g.rows * g.columns + (groups ? w.columns : 0)) * VALUE);
+	float *scales = malloc(2 * (g.rows * g.columns + (groups ? w.columns : 1)) * VALUE);
 	int ret = scales ? read_scales(scales, s, g, err) : lt_fail_nomem(err);
 
 	if (!ret)
@@ -212,8 +214,8 @@ static struct lt_window window_from(const struct lt_scaled *s, uint64_t value, u
 	struct lt_window w = window_at(s, value);
 
 	w.columns = lt_min(count, codes->columns - w.column);
-	if (w.columns == codes->columns)
-		w.rows = lt_min(count / w.columns, codes->rows - w.row);
+	if (!w.column && count >= codes->columns)
+		w.rows = lt_min(count / codes->columns, codes->rows - w.row);
 	return w;
 }
 
@@ -272,7 +274,7 @@ static int scaled_read_runs(struct lt_source *source, char *out, uint64_t out_pi
 		w.columns = runs.length / VALUE;
 		n = 1;
 		if ((offset | runs.length) % VALUE || runs.pitch != codes->columns * VALUE ||
-		    w.column + w.columns > codes->columns || w.columns > WINDOW_MAX) {
+		    w.column + w.columns > codes->columns || w.columns > WINDOW_MAX || !w.columns) {
 			ret = read_run(s, out + done * out_pitch, offset, runs.length, err);
 			continue;
 		}

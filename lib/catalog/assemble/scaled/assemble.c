@@ -256,8 +256,8 @@ static int decode_all(struct assembly *a, struct lt_error *err)
 {
 	int ret = 0;
 
-	a->result = calloc(a->count, sizeof(*a->result));
-	a->fates = calloc(a->count, sizeof(*a->fates));
+	a->result = calloc(a->count + 1, sizeof(*a->result));
+	a->fates = calloc(a->count + 1, sizeof(*a->fates));
 	if (!a->result || !a->fates)
 		return lt_fail_nomem(err);
 	for (size_t i = 0; i < a->count; i++)

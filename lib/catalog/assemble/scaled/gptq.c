@@ -9,7 +9,8 @@
 /* Linear layers hold [outputs, inputs]. Embeddings and GPT-2's layers are the other way round. */
 static bool holds_inputs_first(const struct lt_weight *w)
 {
-	static const char *const embeddings[] = { "embed_tokens.", "embed_in.", "_embeddings.", "wte." };
+	static const char *const embeddings[] = { "embed_tokens.", "embed_in.", "_embeddings.",
+						  "wte." };
 	struct lt_str module = lt_weight_module(w);
 
 	for (size_t i = 0; i < ARRAY_SIZE(embeddings); i++)

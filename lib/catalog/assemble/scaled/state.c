@@ -27,14 +27,14 @@ static int rename_pair(json_t *pair, json_t *name, struct lt_str to)
 }
 
 /* Returns 1 if @node is a pair of a key and a tensor that has gone. */
-static int amend(json_t *node, lt_rename_fn *rename, void *arg)
+static int amend(json_t *node, lt_rename_fn *new_name, void *arg)
 {
 	json_t *name = json_object_get(json_array_get(node, 1), "tensor"), *child;
 	const char *key;
 	int ret = 0;
 
 	if (json_is_string(name) && json_is_string(json_array_get(node, 0))) {
-		struct lt_str to = rename(arg, text_of(name));
+		struct lt_str to = new_name(arg, text_of(name));
 
 		if (!to.data)
 			return 1;
@@ -42,11 +42,11 @@ static int amend(json_t *node, lt_rename_fn *rename, void *arg)
 			return rename_pair(node, name, to);
 	}
 	json_object_foreach(node, key, child)
-		if (!ret)
-			ret = lt_min(amend(child, rename, arg), 0);
+		if (amend(child, new_name, arg) < 0)
+			return -ENOMEM;
 	/* From the back, so that a removal moves only what stays. */
 	for (size_t i = json_array_size(node); !ret && i--;) {
-		ret = amend(json_array_get(node, i), rename, arg);
+		ret = amend(json_array_get(node, i), new_name, arg);
 		if (ret > 0)
 			ret = json_array_remove(node, i);
 	}
@@ -54,19 +54,19 @@ static int amend(json_t *node, lt_rename_fn *rename, void *arg)
 }
 
 /* A tie between names that have changed is no longer one: each has become an entry, or gone. */
-static void remove_ties(json_t *ties, lt_rename_fn *rename, void *arg)
+static void remove_ties(json_t *ties, lt_rename_fn *new_name, void *arg)
 {
 	struct lt_str name;
 	json_t *stored;
 	void *next;
 
 	json_object_keylen_foreach_safe(ties, next, name.data, name.len, stored)
-		if (rename(arg, name).data != name.data ||
-		    rename(arg, text_of(stored)).data != text_of(stored).data)
+		if (new_name(arg, name).data != name.data ||
+		    new_name(arg, text_of(stored)).data != text_of(stored).data)
 			json_object_deln(ties, name.data, name.len);
 }
 
-int lt_state_rename(struct lt_table *table, lt_rename_fn *rename, void *arg, struct lt_error *err)
+int lt_state_rename(struct lt_table *table, lt_rename_fn *new_name, void *arg, struct lt_error *err)
 {
 	struct lt_meta *state = (struct lt_meta *)lt_table_find_meta(table, lt_cstr(LT_STATE_KEY));
 	struct lt_str copy = { 0 };
@@ -79,8 +79,8 @@ int lt_state_rename(struct lt_table *table, lt_rename_fn *rename, void *arg, str
 	ret = lt_json_load(&root, state->text.data, state->text.len, JSON_ALLOW_NUL, err);
 	if (ret)
 		return lt_fail_in(err, ret, "its weights cannot be decoded within its saved state");
-	remove_ties(json_object_get(root, "ties"), rename, arg);
-	if (!amend(json_object_get(root, "root"), rename, arg))
+	remove_ties(json_object_get(root, "ties"), new_name, arg);
+	if (!amend(json_object_get(root, "root"), new_name, arg))
 		text = json_dumps(root, JSON_COMPACT | JSON_ENSURE_ASCII);
 	if (text)
 		copy = lt_table_text(table, lt_cstr(text));

@@ -10,6 +10,7 @@
 typedef struct lt_str lt_rename_fn(void *arg, struct lt_str name);
 
 /* Rewrites any saved state in the table's metadata. */
-int lt_state_rename(struct lt_table *table, lt_rename_fn *rename, void *arg, struct lt_error *err);
+int lt_state_rename(struct lt_table *table, lt_rename_fn *new_name, void *arg,
+		    struct lt_error *err);
 
 #endif
