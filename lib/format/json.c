@@ -181,8 +181,10 @@ int lt_json_read_text(char **out, struct lt_source *source, struct lt_error *err
 	if (!*out)
 		return lt_fail_nomem(err);
 	ret = lt_source_read(source, *out, source->size, 0, err);
-	if (ret)
+	if (ret) {
 		free(*out);
+		*out = NULL;
+	}
 	return ret;
 }
 
