@@ -29,15 +29,26 @@ liblazytensor_la_SOURCES += \
 	lib/format/table.c \
 	lib/format/table.h \
 	lib/format/torch/archive.c \
+	lib/format/torch/array.c \
+	lib/format/torch/dtensor.c \
+	lib/format/torch/held.c \
 	lib/format/torch/legacy.c \
+	lib/format/torch/module.c \
 	lib/format/torch/nesting.c \
+	lib/format/torch/object.c \
 	lib/format/torch/pickle-opcodes.h \
+	lib/format/torch/pickle-span.c \
 	lib/format/torch/pickle-value.c \
 	lib/format/torch/pickle.c \
 	lib/format/torch/pickle.h \
+	lib/format/torch/quantised.c \
+	lib/format/torch/sparse-source.c \
+	lib/format/torch/sparse.c \
+	lib/format/torch/sparse.h \
 	lib/format/torch/tensor.c \
 	lib/format/torch/torch.h \
 	lib/format/torch/walk.c \
+	lib/format/torch/walk.h \
 	lib/format/unrecognised.c \
 	lib/format/weights-name.c \
 	lib/format/weights-name.h \

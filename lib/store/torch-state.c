@@ -20,7 +20,9 @@ struct converter {
 	size_t tensors; /* how many have been met, which is in the order of the file's members */
 	int version; /* of the state's format: the first that has all the nodes */
 	bool out_of_memory;
-	size_t omissions;
+	bool misplaced; /* a tensor is within a key or a set */
+	unsigned int whole; /* how many keys and sets it is within */
+	size_t omissions, objects; /* the second have become dicts */
 	char omitted[512]; /* as many of them as fit, for the message */
 };
 
@@ -41,7 +43,9 @@ static bool convert_whole(struct converter *c, json_t *node, const char *key)
 {
 	size_t before = c->omissions;
 
+	c->whole++;
 	convert_node(c, node, key);
+	c->whole--;
 	return c->omissions == before;
 }
 
@@ -60,8 +64,10 @@ static void convert_pairs(struct converter *c, json_t *pairs, const char *outer_
 	for (size_t i = 0; i < json_array_size(pairs); i++) {
 		json_t *pair = json_array_get(pairs, i), *key = json_array_get(pair, 0);
 
-		/* A class that is a key becomes its name, as it does in the tensors' names. */
-		if (json_object_get(key, "global"))
+		/* A class or an object that is a key becomes what it is in the tensors' names. */
+		if (json_object_get(key, "name"))
+			json_array_set(pair, 0, json_object_get(key, "name"));
+		else if (json_object_get(key, "global"))
 			json_array_set(pair, 0, json_object_get(key, "global"));
 		key = json_array_get(pair, 0);
 		if (convert_whole(c, key, outer_key) &&
@@ -97,6 +103,27 @@ static void convert_versions(struct converter *c, json_t *node, json_t *metadata
 	json_object_del(node, "metadata");
 }
 
+static void note(struct converter *c, const json_t *class, const char *key, const char *fate)
+{
+	size_t used = strlen(c->omitted);
+
+	snprintf(c->omitted + used, sizeof(c->omitted) - used, "%s%s in '%s'%s", used ? ", " : "",
+		 LT_SHOW(lt_cstr(json_string_value(class))), LT_SHOW(lt_cstr(key)), fate);
+}
+
+/* An object becomes a dict of the tensors and values that were found in it. */
+static void convert_members(struct converter *c, json_t *node, const char *key)
+{
+	json_t *members = json_object_get(node, "members");
+
+	note(c, json_object_get(node, "object"), key, " (now a dict)");
+	c->objects++;
+	convert_pairs(c, members, key);
+	set_member(c, node, "dict", json_incref(members));
+	json_object_del(node, "object");
+	json_object_del(node, "members");
+}
+
 /* Returns false if a state cannot hold @node at all. @key is the nearest name above it. */
 static bool convert_node(struct converter *c, json_t *node, const char *key)
 {
@@ -109,6 +136,8 @@ static bool convert_node(struct converter *c, json_t *node, const char *key)
 	} else if (is_tensor(node)) {
 		struct lt_str name = lt_file_name(c->file, c->tensors++);
 
+		c->misplaced |= c->whole;
+		json_object_del(node, "numpy");
 		if (name.data)
 			set_member(c, node, "tensor", json_stringn_nocheck(name.data, name.len));
 	} else if (!strcmp(tag, "tuple")) {
@@ -121,12 +150,11 @@ static bool convert_node(struct converter *c, json_t *node, const char *key)
 			convert_versions(c, node, json_object_get(node, "metadata"));
 		if (!json_object_get(node, "dict"))
 			c->version = 2;
+	} else if (json_object_get(node, "members") && !c->whole) {
+		convert_members(c, node, key);
 	} else if (!strcmp(tag, "global") || !strcmp(tag, "object")) {
-		size_t used = strlen(c->omitted);
-
-		snprintf(c->omitted + used, sizeof(c->omitted) - used, "%s%s in '%s'",
-			 c->omissions++ ? ", " : "", LT_SHOW(lt_cstr(json_string_value(content))),
-			 LT_SHOW(lt_cstr(key)));
+		note(c, content, key, "");
+		c->omissions++;
 		return false;
 	}
 	return true;
@@ -165,10 +193,10 @@ static int convert_root(char **out, const struct lt_file *file, json_t *root, st
 
 	if (flat && !json_object_get(root, "metadata"))
 		return 0;
-	if (!json_object_get(root, "dict"))
+	if (!json_object_get(root, "dict") && !json_object_get(root, "members"))
 		return omit_all(file, "the top of a state must be a dict", err);
 	convert_node(&c, root, "");
-	if (c.tensors != lt_file_count(file))
+	if (c.tensors != lt_file_count(file) || c.misplaced)
 		return omit_all(file, "some tensors are not items of dicts, lists or tuples", err);
 
 	/* Of a module's own state dict, the names say all but the versions of its submodules. */
@@ -181,11 +209,12 @@ static int convert_root(char **out, const struct lt_file *file, json_t *root, st
 	json_decref(state);
 	if (!*out)
 		return lt_fail_nomem_in(err, label(file));
-	if (c.omissions)
+	if (c.omissions + c.objects)
 		lt_error_set(err, -ENOTSUP,
-			     "%s: a state cannot hold %zu of its values, which are left out: %s",
-			     label(file), c.omissions, c.omitted);
-	return c.omissions > 0;
+			     "%s: a state cannot hold %zu of its values, which are left out%s: %s",
+			     label(file), c.omissions + c.objects, c.objects ? " or changed" : "",
+			     c.omitted);
+	return c.omissions + c.objects > 0;
 }
 
 /*

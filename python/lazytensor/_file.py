@@ -66,7 +66,7 @@ def open_native(
         os.fsencode(strip_prefix),
     )
     if file.omits_arrays:
-        warn(f"{os.fsdecode(path)!r}: the numpy arrays in this checkpoint are left out")
+        warn(f"{os.fsdecode(path)!r}: some numpy arrays in this checkpoint are left out; see lazytensor-torch(7)")
     return file
 
 

@@ -162,8 +162,10 @@ def restore(writes: Writes, plan: Restore, framework: str) -> None:
     kinds = {name: kind_of(leaf) for name, leaf in walk(present, label) if is_tensor(leaf)}
     usual = next(iter(kinds.values()))[0] if kinds else framework
     groups: dict[tuple[str | None, str], list[str]] = {}
+    arrays = {it.name for _, it in walk(state, label) if isinstance(it, Stored) and it.numpy}
     for place, name in writes.source.stored_in(state, label):
-        groups.setdefault(kinds.get(place, (usual, "cpu")), []).append(name)
+        kind = kinds.get(place, ("numpy" if name in arrays else usual, "cpu"))
+        groups.setdefault(kind, []).append(name)
     tensors: dict[str, Any] = {}
     for kind, names in groups.items():
         tensors.update(zip(names, writes.read(names, *kind), strict=True))

@@ -21,15 +21,26 @@ if TYPE_CHECKING:
 class Stored:
     """In a nested state, the place of a tensor that has not been read."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, numpy: bool = False) -> None:
+        self.name, self.numpy = name, numpy
 
 
 class Pickled:
     """In a PyTorch checkpoint, the place of a value that only running the pickle would make."""
 
-    def __init__(self, name: str, kind: str) -> None:
+    def __init__(self, name: str, kind: str, printed: str | None = None) -> None:
         self.name, self.kind = name, kind
+        self.printed = kind if printed is None else printed
+
+    def __str__(self) -> str:
+        """What the tensors' names have for it, if it is a key."""
+        return self.printed
+
+
+class Members(dict[str, Any]):
+    """The tensors and values that were found in a pickled object, which it cannot be made of."""
+
+    pickled: Pickled
 
 
 def join(label: str, key: object) -> str:
@@ -72,7 +83,7 @@ def from_pickle(node: Any, label: str) -> Any:
         case list():
             return [from_pickle(item, join(label, n)) for n, item in enumerate(node)]
         case {"tensor": _}:
-            return Stored(label)
+            return Stored(label, "numpy" in node)
         case {"dict": pairs} | {"counter": pairs}:
             result: Any = Counter() if "counter" in node else {}
             if "metadata" in node:
@@ -92,8 +103,12 @@ def from_pickle(node: Any, label: str) -> Any:
             torch = sys.modules.get("torch")
             dtype = torch and vars(torch).get(name.removeprefix("torch."))
             return dtype if torch and isinstance(dtype, torch.dtype) else Pickled(label, name)
+        case {"object": kind, "members": pairs}:
+            found = Members(from_pickle({"dict": pairs}, label))
+            found.pickled = Pickled(label, kind)
+            return found
         case {"object": kind}:
-            return Pickled(label, kind)
+            return Pickled(label, kind, node.get("name"))
     # The other nodes have the same form in a state.
     return _state.decode(node, _state.no_tensor)
 
@@ -216,6 +231,8 @@ class Source:
     def stored_in(self, node: Any, label: str) -> Iterator[tuple[str, str]]:
         """The place and the name of each tensor in a value, which must be readable as a whole."""
         for place, leaf in walk(node, label):
+            if isinstance(leaf, Members):
+                leaf = leaf.pickled
             for item in (leaf, *leaf) if isinstance(leaf, Mapping) else (leaf,):
                 if isinstance(item, Pickled):
                     raise ValueError(

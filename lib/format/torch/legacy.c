@@ -8,6 +8,7 @@
 
 /* The first pickle is this number. A frame can come before it. */
 #define MAGIC "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
+#define MAGIC_AS_TEXT "L119547037146038801333356L\n."
 #define MAGIC_REACH 23
 #define PROTOCOL 1001
 
@@ -15,6 +16,8 @@ enum { PART_MAGIC, PART_VERSION, PART_SYSTEM, PART_ROOT, PART_KEYS, PARTS };
 
 static bool legacy_recognise(struct lt_str head)
 {
+	if (lt_str_starts(head, MAGIC_AS_TEXT))
+		return true;
 	return lt_str_starts(head, "\x80") &&
 	       memmem(head.data, lt_min(head.len, MAGIC_REACH), MAGIC, strlen(MAGIC));
 }
@@ -77,7 +80,8 @@ static int parse(struct lt_torch *torch, struct lt_error *err)
 
 static int legacy_parse(struct lt_table *table, struct lt_source *source, struct lt_error *err)
 {
-	struct lt_torch torch = { table, source, .foreign = __BYTE_ORDER == __BIG_ENDIAN };
+	struct lt_torch torch = { table, source, .foreign = __BYTE_ORDER == __BIG_ENDIAN,
+				  .end_to_end = true };
 	int ret = parse(&torch, err);
 
 	lt_torch_destroy(&torch);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The opcodes that pickles of protocols 2 to 5 use, by the names in Python's pickletools. */
+/* The opcodes that pickles of protocols 1 to 5 use, by the names in Python's pickletools. */
 #ifndef LT_FORMAT_PICKLE_OPCODES_H
 #define LT_FORMAT_PICKLE_OPCODES_H
 
@@ -9,7 +9,8 @@
 enum opcode {
 	MARK = '(', STOP = '.', POP = '0', POP_MARK = '1', DUP = '2', PROTO = 0x80, FRAME = 0x95,
 	NONE = 'N', NEWTRUE = 0x88, NEWFALSE = 0x89, BINFLOAT = 'G',
-	INT = 'I', BININT = 'J', BININT1 = 'K', BININT2 = 'M', LONG1 = 0x8a, LONG4 = 0x8b,
+	INT = 'I', LONG = 'L',
+	BININT = 'J', BININT1 = 'K', BININT2 = 'M', LONG1 = 0x8a, LONG4 = 0x8b,
 	SHORT_BINSTRING = 'U', BINSTRING = 'T',
 	SHORT_BINUNICODE = 0x8c, BINUNICODE = 'X', BINUNICODE8 = 0x8d,
 	SHORT_BINBYTES = 'C', BINBYTES = 'B', BINBYTES8 = 0x8e, BYTEARRAY8 = 0x96,

@@ -16,18 +16,26 @@
 
 #define STEPS_MAX (1U << 25)
 #define MEMORY_MAX (256 * MiB)
-/* A longer string is an array's bytes, and is passed over. */
+/* A longer string is passed over. */
 #define TEXT_MAX (4 * MiB)
+/* The bytes of a larger numpy array stay in the file. */
+#define ARRAY_KEPT_MAX KiB
+/* A compressed pickle cannot be read again cheaply, so arrays are kept until it takes this much. */
+#define ARRAYS_KEPT_MAX (32 * MiB)
+#define NUMPY_STRING_MAX 256
 #define LINE_MAX_BYTES 1000
 /* Its name is searched each time that the memo repeats an object. */
 #define GLOBAL_MAX 1000
 #define PROTOCOL_MAX 5
+/* Only protocol 0 writes these, and PyTorch cannot load what it saves with that. */
+#define TEXT_OPCODES "dlpgFPSVi"
 
 struct machine {
 	struct lt_pickle *pickle;
 	struct lt_cursor *cursor;
 	struct lt_py stack; /* a mark is NULL */
 	struct lt_py memo;
+	bool versioned; /* it has named its protocol, as those from 2 on do */
 };
 
 static void corrupt(struct machine *m, const char *what)
@@ -126,14 +134,46 @@ static void push_items(struct machine *m, enum lt_py_kind kind, struct lt_py pop
 	append(m, &m->stack, copy_items(m, kind, popped, popped.count));
 }
 
+/* numpy.str_ is a str to its users, and is saved as a scalar of UTF-32. NULL for all else. */
+static struct lt_py *numpy_string(struct machine *m, const struct lt_py *o)
+{
+	const struct lt_py *dtype = lt_py_arg(o, 0);
+	struct lt_str code = lt_py_text(lt_py_arg(dtype, 0), LT_PY_TEXT);
+	struct lt_str order = lt_py_text(lt_py_item(lt_py_part(dtype, LT_PY_STATE), 1), LT_PY_TEXT);
+	uint32_t runes[NUMPY_STRING_MAX];
+	size_t count, len = 0;
+	char *text;
+
+	if (!lt_py_made_by_numpy(o, "scalar") || !lt_str_starts(code, "U") || code.len > 4)
+		return NULL;
+	count = strtoul(code.data + 1, NULL, 10);
+	if (count > NUMPY_STRING_MAX || !lt_py_bytes(runes, 4 * count, lt_py_arg(o, 1)))
+		return NULL;
+	text = allocate(m, 4 * count + 1);
+	for (size_t i = 0; text && i < count; i++) {
+		uint32_t rune = lt_str_is(order, ">") ? be32toh(runes[i]) : le32toh(runes[i]);
+
+		if (rune > 0x10ffff || (rune >= 0xd800 && rune < 0xe000))
+			return NULL;
+		len += lt_utf8_encode(text + len, rune);
+	}
+	if (text)
+		text[len] = '\0';
+	return make(m, (struct lt_py){ .kind = LT_PY_TEXT, .text = { text, len } });
+}
+
 /* From what is called, and a tuple of arguments. */
 static void push_object(struct machine *m)
 {
-	struct lt_py popped = pop(m, 2);
+	struct lt_py popped = pop(m, 2), *o, *text;
 
 	if (!lt_py_is(lt_py_item(&popped, LT_PY_ARGS), LT_PY_TUPLE))
 		corrupt(m, "a call's arguments are no tuple");
-	append(m, &m->stack, copy_items(m, LT_PY_OBJECT, popped, LT_PY_PARTS));
+	o = copy_items(m, LT_PY_OBJECT, popped, LT_PY_PARTS);
+	text = numpy_string(m, o);
+	append(m, &m->stack, text ? text : o);
+	if (lt_py_is_array(o))
+		append(m, &m->pickle->arrays, o);
 }
 
 /* To the container on top. An object of any class can take items too, as a list or dict does. */
@@ -212,6 +252,53 @@ static void push_string(struct machine *m, enum lt_py_kind kind, uint64_t len)
 	push(m, value);
 }
 
+/* NULL for a mark. */
+static const struct lt_py *below_top(struct machine *m, uint32_t depth)
+{
+	return lt_py_item(&m->stack, m->stack.count - 1 - depth);
+}
+
+/*
+ * An array's bytes are known by what comes before them: its dtype and order, or the function that
+ * protocol 5 calls.
+ */
+static bool follows_array(struct machine *m, bool as_text)
+{
+	struct lt_str function = lt_py_text(below_top(m, 1), LT_PY_GLOBAL);
+
+	if (!below_top(m, 0))
+		return lt_str_starts(function, "numpy.") && lt_str_ends(function, "._frombuffer");
+	return lt_py_is(below_top(m, as_text), LT_PY_BOOL) &&
+	       lt_py_made_by_numpy(below_top(m, as_text + 1), "dtype");
+}
+
+static bool is_worth_keeping(struct machine *m, uint64_t len)
+{
+	const struct lt_source *source = m->cursor->reader.source;
+
+	return len <= ARRAY_KEPT_MAX ||
+	       ((source->serial || lt_source_is_sequential(source)) &&
+		m->pickle->used + len <= ARRAYS_KEPT_MAX && len <= TEXT_MAX);
+}
+
+/* Of bytes or text, which may be an array's. */
+static void push_data(struct machine *m, enum lt_py_kind kind, uint64_t len)
+{
+	bool as_text = lt_str_is(lt_py_text(below_top(m, 0), LT_PY_GLOBAL), "_codecs.encode");
+	struct lt_py_span *span;
+
+	if (is_worth_keeping(m, len) || !follows_array(m, as_text) ||
+	    !lt_cursor_has(m->cursor, len, 1)) {
+		push_string(m, kind, len);
+		return;
+	}
+	span = allocate(m,
+			sizeof(*span) + (as_text ? len / LT_SPAN_STEP + 2 : 0) * sizeof(uint32_t));
+	if (span)
+		lt_py_span_read(span, m->cursor, len, as_text);
+	push(m, (struct lt_py){ .kind = LT_PY_SPAN, .span = span });
+}
+
 static struct lt_str read_line(struct machine *m, char buf[LINE_MAX_BYTES])
 {
 	size_t len = 0;
@@ -239,7 +326,23 @@ static void push_global(struct machine *m, struct lt_str module, struct lt_str n
 	push(m, (struct lt_py){ .kind = LT_PY_GLOBAL, .text = { text, len } });
 }
 
-/* Python 2 writes the numbers that are over 32 bits as text. */
+static struct lt_py parse_integer(struct lt_str line)
+{
+	struct lt_py value = { .kind = LT_PY_INT };
+
+	errno = 0;
+	value.integer = *line.data == '-' ? strtoll(line.data, NULL, 10) :
+					    (int64_t)strtoull(line.data, NULL, 10);
+	if (errno)
+		value.kind = LT_PY_OTHER;
+	else if (lt_str_is(line, "00") || lt_str_is(line, "01"))
+		value.kind = LT_PY_BOOL;
+	else if (*line.data != '-' && value.integer < 0)
+		value.kind = LT_PY_UINT;
+	return value;
+}
+
+/* Python 2 and protocol 1 write numbers of over 32 bits as text, and the latter bools too. */
 static void push_lines(struct machine *m, enum opcode op)
 {
 	char first[LINE_MAX_BYTES], second[LINE_MAX_BYTES];
@@ -248,7 +351,7 @@ static void push_lines(struct machine *m, enum opcode op)
 	if (op == GLOBAL)
 		push_global(m, line, read_line(m, second));
 	else
-		push(m, (struct lt_py){ .kind = LT_PY_INT, .integer = strtoll(first, NULL, 10) });
+		push(m, parse_integer(line));
 }
 
 /* Two's complement, from the lowest byte up. */
@@ -304,20 +407,25 @@ static void run_value(struct machine *m, enum opcode op, uint64_t n)
 	case SHORT_BINUNICODE:
 	case BINUNICODE:
 	case BINUNICODE8:
-		push_string(m, LT_PY_TEXT, n);
+		push_data(m, LT_PY_TEXT, n);
 		break;
 	case SHORT_BINBYTES:
 	case BINBYTES:
 	case BINBYTES8:
 	case BYTEARRAY8:
-		push_string(m, LT_PY_BYTES, n);
+		push_data(m, LT_PY_BYTES, n);
 		break;
 	case INT:
+	case LONG:
 	case GLOBAL:
 		push_lines(m, op);
 		break;
 	default:
-		corrupt(m, "an opcode is not one that protocols 2 to 5 write");
+		if (!m->versioned && op && strchr(TEXT_OPCODES, (int)op))
+			lt_cursor_fail(
+				m->cursor, -ENOTSUP,
+				"the pickle is damaged, or of protocol 0; save it with the default protocol");
+		corrupt(m, "an opcode is not one that protocols 1 to 5 write");
 	}
 }
 
@@ -367,6 +475,7 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 
 	switch (op) {
 	case PROTO:
+		m->versioned = true;
 		if (n > PROTOCOL_MAX)
 			lt_cursor_fail(m->cursor, -ENOTSUP,
 				       "pickle protocol %" PRIu64 " is not supported", n);
@@ -428,10 +537,7 @@ struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor)
 	enum opcode op = lt_cursor_number(cursor, 1);
 	struct lt_py *result;
 
-	if (op != PROTO)
-		lt_cursor_fail(
-			cursor, -ENOTSUP,
-			"the pickle is damaged, or of protocol 0 or 1; save it with the default protocol");
+	pickle->source = cursor->reader.source;
 	for (; !cursor->ret && op != STOP; op = lt_cursor_number(cursor, 1)) {
 		if (++pickle->steps > STEPS_MAX)
 			lt_cursor_fail(cursor, -E2BIG, "the pickle is over the limit of %u opcodes",

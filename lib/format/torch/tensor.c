@@ -8,55 +8,54 @@
 /* The memo can give these to millions of tensors. Real keys are numbers, and flags are two. */
 #define KEY_MAX 256
 #define FLAGS_MAX 16
+#define SOURCE_COST (2 * KiB)
 
 enum { ID_TAG, ID_CLASS, ID_KEY, ID_DEVICE, ID_COUNT, ID_VIEW };
 /* Before version 0.4, a storage could be a part of another. */
 enum { VIEW_KEY, VIEW_OFFSET, VIEW_COUNT };
-enum { ARG_STORAGE, ARG_OFFSET, ARG_SIZES, ARG_STRIDES, ARG_DTYPE = 6 };
+enum { ARG_STORAGE, ARG_OFFSET, ARG_SIZES, ARG_STRIDES, ARG_QUANTISER, ARG_DTYPE = 6 };
 
 struct type {
 	const char *name, *storage;
 	enum lt_dtype dtype; /* LT_DTYPE_NONE if it is not read */
 	uint8_t size;
+	enum lt_dtype codes; /* of a quantised one */
 };
 
 static const struct type types[] = {
-	{ "float32", "FloatStorage", LT_F32, 4 },
-	{ "bfloat16", "BFloat16Storage", LT_BF16, 2 },
-	{ "float16", "HalfStorage", LT_F16, 2 },
-	{ "float64", "DoubleStorage", LT_F64, 8 },
-	{ "int64", "LongStorage", LT_I64, 8 },
-	{ "int32", "IntStorage", LT_I32, 4 },
-	{ "int16", "ShortStorage", LT_I16, 2 },
-	{ "int8", "CharStorage", LT_I8, 1 },
-	{ "uint8", "ByteStorage", LT_U8, 1 },
-	{ "uint8", "UntypedStorage", LT_U8, 1 },
-	{ "bool", "BoolStorage", LT_BOOL, 1 },
-	{ "complex64", "ComplexFloatStorage", LT_C64, 8 },
-	{ "complex128", "ComplexDoubleStorage", LT_C128, 16 },
-	{ "uint16", NULL, LT_U16, 2 },
-	{ "uint32", NULL, LT_U32, 4 },
-	{ "uint64", NULL, LT_U64, 8 },
-	{ "float8_e4m3fn", NULL, LT_F8_E4M3, 1 },
-	{ "float8_e5m2", NULL, LT_F8_E5M2, 1 },
-	{ "float8_e4m3fnuz", NULL, LT_F8_E4M3FNUZ, 1 },
-	{ "float8_e5m2fnuz", NULL, LT_F8_E5M2FNUZ, 1 },
-	{ "float8_e8m0fnu", NULL, LT_F8_E8M0, 1 },
-	{ "float4_e2m1fn_x2", NULL, LT_F4, 1 },
-	{ "qint8", "QInt8Storage", LT_DTYPE_NONE, 1 },
-	{ "quint8", "QUInt8Storage", LT_DTYPE_NONE, 1 },
-	{ "qint32", "QInt32Storage", LT_DTYPE_NONE, 4 },
-	{ "quint4x2", "QUInt4x2Storage", LT_DTYPE_NONE, 1 },
-	{ "quint2x4", "QUInt2x4Storage", LT_DTYPE_NONE, 1 },
+	{ "float32", "FloatStorage", LT_F32, 4, 0 },
+	{ "bfloat16", "BFloat16Storage", LT_BF16, 2, 0 },
+	{ "float16", "HalfStorage", LT_F16, 2, 0 },
+	{ "float64", "DoubleStorage", LT_F64, 8, 0 },
+	{ "int64", "LongStorage", LT_I64, 8, 0 },
+	{ "int32", "IntStorage", LT_I32, 4, 0 },
+	{ "int16", "ShortStorage", LT_I16, 2, 0 },
+	{ "int8", "CharStorage", LT_I8, 1, 0 },
+	{ "uint8", "ByteStorage", LT_U8, 1, 0 },
+	{ "uint8", "UntypedStorage", LT_U8, 1, 0 },
+	{ "bool", "BoolStorage", LT_BOOL, 1, 0 },
+	{ "complex64", "ComplexFloatStorage", LT_C64, 8, 0 },
+	{ "complex128", "ComplexDoubleStorage", LT_C128, 16, 0 },
+	{ "uint16", NULL, LT_U16, 2, 0 },
+	{ "uint32", NULL, LT_U32, 4, 0 },
+	{ "uint64", NULL, LT_U64, 8, 0 },
+	{ "float8_e4m3fn", NULL, LT_F8_E4M3, 1, 0 },
+	{ "float8_e5m2", NULL, LT_F8_E5M2, 1, 0 },
+	{ "float8_e4m3fnuz", NULL, LT_F8_E4M3FNUZ, 1, 0 },
+	{ "float8_e5m2fnuz", NULL, LT_F8_E5M2FNUZ, 1, 0 },
+	{ "float8_e8m0fnu", NULL, LT_F8_E8M0, 1, 0 },
+	{ "float4_e2m1fn_x2", NULL, LT_F4, 1, 0 },
+	{ "qint8", "QInt8Storage", LT_DTYPE_NONE, 1, LT_I8 },
+	{ "quint8", "QUInt8Storage", LT_DTYPE_NONE, 1, LT_U8 },
+	{ "qint32", "QInt32Storage", LT_DTYPE_NONE, 4, LT_I32 },
+	{ "quint4x2", "QUInt4x2Storage", LT_DTYPE_NONE, 1, 0 },
+	{ "quint2x4", "QUInt2x4Storage", LT_DTYPE_NONE, 1, 0 },
 };
 
 /* Tensors that are more than a view of a storage, and what to do about each. */
 static const struct {
 	const char *function, *what;
 } unread[] = {
-	{ "torch._utils._rebuild_qtensor",
-	  "one of PyTorch's quantised tensors; save its dequantize()" },
-	{ "torch._utils._rebuild_sparse", "a sparse tensor; save its to_dense()" },
 	{ "torch._utils._rebuild_nested", "a nested tensor; save its unbind()" },
 	{ "torch._utils._rebuild_meta", "on the meta device, and so has no data" },
 	{ "torch._utils._rebuild_wrapper", "a subclass that wraps other tensors; save those" },
@@ -136,6 +135,8 @@ int lt_torch_list_storages(struct lt_torch *torch, uint64_t *total, struct lt_er
 			list->entries[list->count++] = (struct lt_entry){
 				.name = s.key, .nbytes = s.nbytes, .itemsize = s.type->size
 			};
+		if (ret == -ENOTSUP && !torch->end_to_end)
+			ret = 0;
 	}
 	if (!ret)
 		ret = lt_table_seal(list, LT_DUPLICATES_MARK, err);
@@ -165,6 +166,18 @@ static int read_dims(int64_t *out, const struct lt_py *tuple, uint32_t rank, str
 		if (!get_count((uint64_t *)&out[i], tuple->items[i]))
 			return bad_arguments(err);
 	return 0;
+}
+
+int lt_torch_read_shape(int64_t *shape, uint32_t *rank, const struct lt_py *sizes,
+			struct lt_error *err)
+{
+	if (lt_str_is(lt_py_maker(sizes), "torch.Size"))
+		sizes = lt_py_arg(sizes, 0);
+	*rank = sizes ? sizes->count : 0;
+	if (*rank > LT_RANK_MAX)
+		return lt_fail(err, -E2BIG, "%" PRIu32 " dimensions are over the limit of %d",
+			       *rank, LT_RANK_MAX);
+	return read_dims(shape, sizes, *rank, err);
 }
 
 /* PyTorch counts F4 in pairs. */
@@ -210,17 +223,12 @@ static int read_flags(struct lt_entry *e, const struct lt_py *flags, struct lt_e
 static int read_view(struct lt_torch *torch, struct lt_entry *e, const struct type *type,
 		     const struct lt_py *args, struct lt_error *err)
 {
-	const struct lt_py *sizes = lt_py_item(args, ARG_SIZES);
+	int64_t shape[LT_RANK_MAX], *dims;
 	uint32_t rank;
-	int64_t *dims;
-	int ret;
+	int ret = lt_torch_read_shape(shape, &rank, lt_py_item(args, ARG_SIZES), err);
 
-	if (lt_str_is(lt_py_maker(sizes), "torch.Size"))
-		sizes = lt_py_arg(sizes, 0);
-	rank = sizes ? sizes->count : 0;
-	if (rank > LT_RANK_MAX)
-		return lt_fail(err, -E2BIG, "%" PRIu32 " dimensions are over the limit of %d", rank,
-			       LT_RANK_MAX);
+	if (ret)
+		return ret;
 	e->rank = (uint16_t)rank;
 	e->strided = true;
 	e->shape = dims = lt_table_alloc(torch->table, 2 * sizeof(*dims) * rank);
@@ -229,8 +237,9 @@ static int read_view(struct lt_torch *torch, struct lt_entry *e, const struct ty
 	if (!get_count(&e->offset, lt_py_item(args, ARG_OFFSET)) ||
 	    !lt_mul_fits(&e->offset, e->offset, type->size))
 		return bad_arguments(err);
-	if ((ret = read_dims(dims, sizes, rank, err)) ||
-	    (ret = read_dims(dims + rank, lt_py_item(args, ARG_STRIDES), rank, err)))
+	memcpy(dims, shape, rank * sizeof(*dims));
+	ret = read_dims(dims + rank, lt_py_item(args, ARG_STRIDES), rank, err);
+	if (ret)
 		return ret;
 	return type->dtype == LT_F4 ? count_nibbles(dims, dims + rank, rank, err) : 0;
 }
@@ -249,6 +258,26 @@ static int view_whole(struct lt_torch *torch, struct lt_entry *e, const struct l
 	e->shape = shape;
 	e->rank = 1;
 	return 0;
+}
+
+int lt_torch_repeat(struct lt_torch *torch, uint64_t bytes, const char *why, struct lt_error *err)
+{
+	if (bytes > REPEATED_MAX - torch->repeated)
+		return lt_fail(err, -E2BIG, "%s would pass the limit of %" PRIu64 " repeated bytes",
+			       why, REPEATED_MAX);
+	torch->repeated += bytes;
+	return 0;
+}
+
+int lt_torch_place(struct lt_torch *torch, struct lt_entry *e, struct lt_source *source,
+		   struct lt_error *err)
+{
+	e->storage = lt_table_storage(torch->table, source);
+	torch->source_bytes += SOURCE_COST + e->name.len + strlen(source->name);
+	e->offset = 0;
+	e->nbytes = source->size;
+	lt_source_unref(source);
+	return e->storage ? 0 : lt_fail_nomem(err);
 }
 
 /* Puts a view on its storage's bytes, if they hold all of it. */
@@ -279,15 +308,9 @@ static int attach_storage(struct lt_torch *torch, struct lt_entry *e, const stru
 			       "its shape and strides need %" PRIu64 " bytes at %" PRIu64
 			       ", and its storage has %" PRIu64,
 			       e->nbytes, e->offset, bytes->nbytes);
-	if (repeated > REPEATED_MAX - torch->repeated)
-		return lt_fail(
-			err, -E2BIG,
-			"it repeats its elements, and the file's views would pass the limit of %" PRIu64
-			" repeated bytes",
-			REPEATED_MAX);
-	torch->repeated += repeated;
 	e->offset = bytes->offset + (e->nbytes ? e->offset : 0);
-	return 0;
+	return lt_torch_repeat(torch, repeated, "it repeats its elements, and the file's views",
+			       err);
 }
 
 static int add_view_offset(struct lt_entry *e, const struct lt_py *storage, const struct stored *s,
@@ -314,34 +337,58 @@ static int refuse(struct lt_str function, struct lt_error *err)
 		       LT_SHOW(function));
 }
 
+static bool makes_view(struct lt_str function)
+{
+	return lt_str_is(function, "torch._utils._rebuild_tensor_v2") ||
+	       lt_str_is(function, "torch._utils._rebuild_tensor_v3") ||
+	       lt_str_is(function, "torch._utils._rebuild_tensor");
+}
+
 int lt_torch_describe(struct lt_torch *torch, struct lt_entry *e, struct lt_str function,
 		      const struct lt_py *args, struct lt_error *err)
 {
 	bool typed = lt_str_is(function, "torch._utils._rebuild_tensor_v3");
+	bool quantised = lt_str_is(function, "torch._utils._rebuild_qtensor");
 	const struct lt_py *storage = function.len ? lt_py_item(args, ARG_STORAGE) : args;
 	const struct lt_py *dtype = typed ? lt_py_item(args, ARG_DTYPE) : NULL;
 	const struct type *type;
 	struct stored s;
 	int ret;
 
-	if (function.len && !typed && !lt_str_is(function, "torch._utils._rebuild_tensor_v2") &&
-	    !lt_str_is(function, "torch._utils._rebuild_tensor"))
+	if (lt_str_is(function, "torch._utils._rebuild_sparse_tensor"))
+		return lt_torch_describe_sparse(torch, e, args, err);
+	if (function.len && !quantised && !makes_view(function))
 		return refuse(function, err);
 	ret = read_id(&s, storage, err);
 	if (ret)
 		return ret;
 	type = typed ? find_type(dtype, false) : s.type;
-	if (!type || !type->dtype)
-		return lt_fail(err, -ENOTSUP, "its dtype, %s, is not supported",
-			       type ? type->name : LT_SHOW(lt_py_text(dtype, LT_PY_GLOBAL)));
-	e->dtype = type->dtype;
+	e->dtype = !type ? LT_DTYPE_NONE : quantised ? type->codes : type->dtype;
+	if (!e->dtype)
+		return lt_fail(err, -ENOTSUP, "its dtype, %s, is not supported%s",
+			       type ? type->name : LT_SHOW(lt_py_text(dtype, LT_PY_GLOBAL)),
+			       quantised ? "; save its dequantize()" : "");
 	e->quirks = torch->foreign && type->size > 1 ? LT_SWAPPED : 0;
 
 	if (!function.len)
 		ret = view_whole(torch, e, storage, &s, err);
-	else if (!(ret = read_view(torch, e, type, args, err)))
+	else if (!(ret = read_view(torch, e, type, args, err)) && !quantised)
 		ret = read_flags(e, lt_py_item(args, ARG_DTYPE + typed), err);
 	if (!ret)
 		ret = add_view_offset(e, storage, &s, err);
-	return ret ? ret : attach_storage(torch, e, &s, err);
+	if (!ret)
+		ret = attach_storage(torch, e, &s, err);
+	if (!ret && quantised)
+		ret = lt_torch_dequantise(torch, e, lt_py_item(args, ARG_QUANTISER), err);
+	return ret;
+}
+
+int lt_torch_describe_view(struct lt_torch *torch, struct lt_entry *e, const struct lt_py *o,
+			   struct lt_error *err)
+{
+	if (lt_str_starts(lt_py_maker(o), "torch._utils._rebuild_parameter"))
+		o = lt_py_arg(o, 0);
+	if (!makes_view(lt_py_maker(o)))
+		return lt_fail(err, -ENOTSUP, "one of its parts is not a plain tensor");
+	return lt_torch_describe(torch, e, lt_py_maker(o), o->items[LT_PY_ARGS], err);
 }

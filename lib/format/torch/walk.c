@@ -1,30 +1,28 @@
 // SPDX-License-Identifier: MIT
-/* From a checkpoint's nested containers to tensors and metadata with dotted names. */
-#include "format/torch/torch.h"
+/*
+ * From a checkpoint's nested containers to tensors and metadata with dotted names.
+ *
+ * What is saved in several places gets a name in each. But objects often link to each other in all
+ * directions, and the paths among them are then countless. So within an object, whatever leads into
+ * a cycle is walked only once, and so is everything when the walk has grown long.
+ */
+#include "format/torch/walk.h"
+
+#include <stdio.h>
+#include <stdlib.h>
 
 #define DEPTH_MAX 500
-#define NAME_MAX_BYTES 8192
 /* The memo lets a short pickle list one container countless times, so each visit is charged. */
 #define BUDGET (256 * MiB)
-#define VISIT_COST 32
+/* Past this, objects give only their tensors, so that the rest of the file is still reached. */
+#define OBJECTS_BUDGET (64 * MiB)
 
-struct walk {
-	struct lt_torch *torch;
-	struct lt_error *err;
-	uint64_t charged;
-	unsigned int depth, keys;
-	size_t len;
-	char name[NAME_MAX_BYTES];
-};
-
-static int walk(struct walk *w, struct lt_py *o);
-
-static struct lt_str name_of(const struct walk *w)
+static struct lt_str name_of(const struct lt_py_walk *w)
 {
 	return w->keys ? (struct lt_str){ w->name, w->len } : lt_cstr("data");
 }
 
-static int charge(struct walk *w, uint64_t bytes)
+int lt_py_walk_charge(struct lt_py_walk *w, uint64_t bytes)
 {
 	w->charged += bytes;
 	if (w->charged > BUDGET)
@@ -36,80 +34,73 @@ static int charge(struct walk *w, uint64_t bytes)
 	return 0;
 }
 
-static int too_deep(struct walk *w)
+static bool is_sparing(const struct lt_py_walk *w)
 {
-	return lt_fail(w->err, -E2BIG, "the pickle's objects are nested over the limit of %d deep",
-		       DEPTH_MAX);
+	return w->objects && w->charged > OBJECTS_BUDGET;
+}
+
+static bool wants_values(struct lt_py_walk *w)
+{
+	w->omits_values |= !w->tensors_only && is_sparing(w);
+	return !w->tensors_only && !is_sparing(w);
 }
 
 /* Copies text to the table. */
-static int copy_text(struct walk *w, struct lt_str *text)
+static int copy_text(struct lt_py_walk *w, struct lt_str *text)
 {
-	int ret = charge(w, text->len + 1);
+	int ret = lt_py_walk_charge(w, text->len + 1);
 
 	if (!ret && !(*text = lt_table_text(w->torch->table, *text)).data)
 		return lt_fail_nomem(w->err);
 	return ret;
 }
 
-/*
- * Returns 1 if a tensor can be reached from @o. That ends the walk, so whatever has been searched
- * once holds none. A link back to what is being walked loses nothing.
- */
-static int find_tensor(struct walk *w, struct lt_py *o, unsigned int depth)
+int lt_py_walk_start_entry(struct lt_py_walk *w, struct lt_entry *entry)
 {
+	*entry = (struct lt_entry){ .name = name_of(w) };
+	return copy_text(w, &entry->name);
+}
+
+int lt_py_walk_add_entry(struct lt_py_walk *w, struct lt_entry *entry, const struct lt_error *why)
+{
+	struct lt_torch *torch = w->torch;
+	uint64_t cost = 2 * sizeof(*entry) + 2 * sizeof(int64_t) * entry->rank;
 	int ret = 0;
 
-	if (!o || o->searched || o->walking)
-		return 0;
-	o->searched = true;
-	if (lt_torch_is_storage(o) || lt_torch_makes_tensor(lt_py_text(o, LT_PY_GLOBAL)))
-		return 1;
-	if (depth > DEPTH_MAX)
-		return too_deep(w);
-	w->torch->table->omits_arrays |= lt_py_is_array(o);
-	for (uint32_t i = 0; !ret && i < o->count; i++)
-		ret = find_tensor(w, o->items[i], depth + 1);
-	return ret;
-}
-
-/* Leaves out @part, which belongs to @owner, unless that would lose a tensor. */
-static int skip(struct walk *w, struct lt_py *part, const struct lt_py *owner)
-{
-	int ret = find_tensor(w, part, w->depth);
-
-	if (ret <= 0)
+	if (why && why->code == -ENOMEM)
+		return lt_fail_nomem(w->err);
+	if (why)
+		ret = lt_table_mark_unreadable(torch->table, entry, torch->file->name, why, w->err);
+	if (ret)
 		return ret;
-	return lt_fail(
-		w->err, -ENOTSUP,
-		"%s%s%s a pickled %s with tensors inside, which only its own code can name; save a module's state_dict(), or plain dicts and lists of tensors",
-		w->keys ? "'" : "", w->keys ? LT_SHOW(name_of(w)) : "the checkpoint",
-		w->keys ? "' is" : " is", LT_SHOW(lt_py_class(owner)));
+	if (why)
+		cost += strlen(entry->fault->message);
+	cost += torch->source_bytes;
+	torch->source_bytes = 0;
+	ret = lt_py_walk_charge(w, cost);
+	return ret ? ret : lt_table_add_entry(torch->table, entry, w->err);
 }
 
-static int add_tensor(struct walk *w, struct lt_str function, const struct lt_py *args)
+int lt_py_walk_add_tensor(struct lt_py_walk *w, struct lt_str function, const struct lt_py *args)
 {
-	struct lt_table *table = w->torch->table;
-	struct lt_entry entry = { .name = name_of(w) };
+	struct lt_entry entry;
 	struct lt_error why;
-	int ret = copy_text(w, &entry.name);
+	int ret = lt_py_walk_start_entry(w, &entry);
 
-	if (!ret && lt_torch_describe(w->torch, &entry, function, args, &why))
-		ret = why.code == -ENOMEM ?
-			      lt_fail_nomem(w->err) :
-			      lt_table_mark_unreadable(table, &entry, w->torch->file->name, &why,
-						       w->err);
-	if (!ret)
-		ret = charge(w, 2 * sizeof(entry) + 2 * sizeof(int64_t) * entry.rank +
-					(entry.dtype ? 0 : strlen(entry.fault->message)));
-	return ret ? ret : lt_table_add_entry(table, &entry, w->err);
+	if (ret)
+		return ret;
+	ret = lt_torch_describe(w->torch, &entry, function, args, &why);
+	return lt_py_walk_add_entry(w, &entry, ret ? &why : NULL);
 }
 
-static int add_value(struct walk *w, struct lt_meta value)
+int lt_py_walk_add_value(struct lt_py_walk *w, struct lt_meta value)
 {
 	struct lt_str key = name_of(w);
-	int ret = charge(w, 2 * sizeof(struct lt_keyed));
+	int ret;
 
+	if (!wants_values(w))
+		return 0;
+	ret = lt_py_walk_charge(w, 2 * sizeof(struct lt_keyed));
 	if (!ret)
 		ret = copy_text(w, &key);
 	if (!ret && value.type == LT_META_TEXT)
@@ -117,207 +108,226 @@ static int add_value(struct walk *w, struct lt_meta value)
 	return ret ? ret : lt_table_add_meta(w->torch->table, key, value, w->err);
 }
 
-static int add_array(struct walk *w, const struct lt_py *list)
+/* Whatever has been searched once has been reported, if it holds a tensor. */
+static bool may_hold_tensor(struct lt_py *o, unsigned int depth)
+{
+	bool found = false;
+
+	if (!o || o->searched || o->walking)
+		return false;
+	o->searched = true;
+	if (lt_torch_is_storage(o) || depth > DEPTH_MAX)
+		return true;
+	for (uint32_t i = 0; i < o->count; i++)
+		found |= may_hold_tensor(o->items[i], depth + 1);
+	return found;
+}
+
+/* For what lies past a limit. Within an object, that costs only the tensors that lie there. */
+static __attribute__((noinline)) int stop_at(struct lt_py_walk *w, struct lt_py *o, bool too_deep)
+{
+	struct lt_error why, *err = w->objects ? &why : w->err;
+	struct lt_entry entry;
+	int ret;
+
+	if (too_deep)
+		lt_error_set(err, -E2BIG,
+			     "the pickle's objects are nested over the limit of %d deep",
+			     DEPTH_MAX);
+	else
+		lt_error_set(err, -E2BIG, "a name is over the limit of %d bytes",
+			     LT_PY_WALK_NAME_MAX - 2);
+	if (!w->objects)
+		return -E2BIG;
+	if (!may_hold_tensor(o, 0))
+		return 0;
+	ret = lt_py_walk_start_entry(w, &entry);
+	return ret ? ret : lt_py_walk_add_entry(w, &entry, &why);
+}
+
+int lt_py_walk_key(struct lt_py_walk *w, struct lt_py *key, struct lt_py *child, lt_py_walk_fn *fn)
+{
+	size_t len = w->len, at = len + !!w->keys, room = sizeof(w->name) - at;
+	size_t added = (size_t)lt_max(lt_py_key(w->name + at, room, key) + 1, 1) - 1;
+	int ret = lt_py_walk_charge(w, LT_PY_WALK_VISIT_COST + lt_min(added, room));
+
+	if (ret || !child)
+		return ret;
+	if (added + 1 >= room)
+		return stop_at(w, child, false);
+	if (w->keys++)
+		w->name[len] = '.';
+	w->len = at + added;
+	ret = fn(w, child);
+	w->keys--;
+	w->len = len;
+	return ret;
+}
+
+int lt_py_walk_named(struct lt_py_walk *w, const char *key, struct lt_py *child, lt_py_walk_fn *fn)
+{
+	return lt_py_walk_key(w, &(struct lt_py){ .kind = LT_PY_TEXT, .text = lt_cstr(key) }, child,
+			      fn);
+}
+
+/* A key with no printed form, such as a parameter in an optimiser, is named by its position. */
+int lt_py_walk_pair(struct lt_py_walk *w, struct lt_py *dict, uint32_t i)
+{
+	struct lt_py *key = dict->items[i];
+	char name[sizeof("key#4294967295")];
+	int ret;
+
+	if (key->kind == LT_PY_TEXT || lt_py_key(name, 0, key) >= 0)
+		return lt_py_walk_key(w, key, dict->items[i + 1], lt_py_walk);
+	snprintf(name, sizeof(name), "key#%" PRIu32, i / 2);
+	w->objects++;
+	ret = lt_py_walk_named(w, name, key, lt_py_walk_tensors);
+	w->objects--;
+	return ret ? ret :
+		     lt_py_walk_named(w, name + strlen("key"), dict->items[i + 1], lt_py_walk);
+}
+
+/* A class or a dtype is its name. */
+static bool plain_value(struct lt_meta *out, struct lt_py *o)
+{
+	if (o->kind != LT_PY_GLOBAL)
+		return lt_py_value(out, o);
+	*out = lt_meta_text(o->text);
+	return lt_utf8_valid(o->text);
+}
+
+/* Outside objects, only a list of the plainest values is one, as the nesting needs the others. */
+static bool plain_item(struct lt_py_walk *w, struct lt_meta *out, struct lt_py *o)
+{
+	return plain_value(out, w->objects ? lt_py_unwrap(o) : o);
+}
+
+static int add_array(struct lt_py_walk *w, const struct lt_py *list)
 {
 	struct lt_meta *items;
-	int ret = charge(w, list->count * sizeof(*items));
+	int ret;
 
+	if (!wants_values(w))
+		return lt_py_walk_charge(w, list->count);
+	if (w->objects && list->count * sizeof(*items) > OBJECTS_BUDGET) {
+		w->omits_values = true;
+		return lt_py_walk_charge(w, list->count);
+	}
+	ret = lt_py_walk_charge(w, list->count * sizeof(*items));
 	if (ret)
 		return ret;
 	items = lt_table_alloc(w->torch->table, list->count * sizeof(*items));
 	if (!items)
 		return lt_fail_nomem(w->err);
 	for (uint32_t i = 0; !ret && i < list->count; i++)
-		if (lt_py_value(&items[i], list->items[i]) && items[i].type == LT_META_TEXT)
+		if (plain_item(w, &items[i], list->items[i]) && items[i].type == LT_META_TEXT)
 			ret = copy_text(w, &items[i].text);
-	return ret ? ret :
-		     add_value(w,
-			       (struct lt_meta){ LT_META_ARRAY, .array = { list->count, items } });
-}
-
-static int walk_child(struct walk *w, struct lt_py *key, struct lt_py *child,
-		      const struct lt_py *owner)
-{
-	size_t len = w->len, at = len + !!w->keys, room = sizeof(w->name) - at;
-	ssize_t added = lt_py_key(w->name + at, room, key);
-	int ret;
-
-	if (added < 0)
-		return (ret = skip(w, key, owner)) ? ret : skip(w, child, owner);
-	if ((size_t)added + 1 >= room)
-		return lt_fail(w->err, -E2BIG, "a name is over the limit of %d bytes",
-			       NAME_MAX_BYTES - 2);
-	if (w->keys++)
-		w->name[len] = '.';
-	w->len = at + (size_t)added;
-	ret = charge(w, (size_t)added);
-	if (!ret)
-		ret = walk(w, child);
-	w->keys--;
-	w->len = len;
-	return ret;
+	if (ret)
+		return ret;
+	return lt_py_walk_add_value(
+		w, (struct lt_meta){ LT_META_ARRAY, .array = { list->count, items } });
 }
 
 /* A list of plain values is one value. */
-static int walk_list(struct walk *w, struct lt_py *list)
+static int walk_list(struct lt_py_walk *w, struct lt_py *list)
 {
 	struct lt_meta unused;
 	uint32_t plain = 0;
 	int ret = 0;
 
-	while (plain < list->count && lt_py_value(&unused, list->items[plain]))
+	while (plain < list->count && plain_item(w, &unused, list->items[plain]))
 		plain++;
 	if (plain == list->count)
 		return add_array(w, list);
 	for (uint32_t i = 0; !ret && i < list->count; i++)
-		ret = walk_child(w, &(struct lt_py){ .kind = LT_PY_INT, .integer = i },
-				 list->items[i], list);
+		ret = lt_py_walk_key(w, &(struct lt_py){ .kind = LT_PY_INT, .integer = i },
+				     list->items[i], lt_py_walk);
 	return ret;
 }
 
-static int walk_dict(struct walk *w, struct lt_py *dict)
+static int walk_items(struct lt_py_walk *w, struct lt_py *o)
 {
 	int ret = 0;
 
-	for (uint32_t i = 0; !ret && i < dict->count; i += 2)
-		if (!(ret = charge(w, VISIT_COST)))
-			ret = walk_child(w, dict->items[i], dict->items[i + 1], dict);
+	if (o->kind == LT_PY_OBJECT)
+		return lt_py_walk_object(w, o);
+	if (o->kind != LT_PY_DICT)
+		return walk_list(w, o);
+	for (uint32_t i = 0; !ret && i < o->count; i += 2)
+		ret = lt_py_walk_pair(w, o, i);
 	return ret;
 }
 
-/* Python 2 gives an OrderedDict its items as a list of pairs. */
-static int walk_pairs(struct walk *w, struct lt_py *list)
+/* Modules and tensors are named wherever they are, as they lead only to their own parts. */
+static bool has_had_its_turn(const struct lt_py_walk *w, const struct lt_py *o)
 {
-	int ret = 0;
-
-	for (uint32_t i = 0; !ret && i < list->count; i++) {
-		struct lt_py *pair = list->items[i];
-
-		if (pair->count == 2 && pair->kind != LT_PY_SET)
-			ret = walk_dict(w, pair);
-		else if (!(ret = charge(w, VISIT_COST)))
-			ret = skip(w, pair, list);
-	}
-	return ret;
+	return w->objects && o->walked && (o->in_cycle || is_sparing(w)) && !w->in_module &&
+	       !lt_torch_makes_tensor(lt_py_maker(o)) && !lt_torch_is_module(o);
 }
 
-/* A tensor's attributes are a dict, or that and another for its slots. */
-static int walk_attributes(struct walk *w, struct lt_py *state)
+int lt_py_walk(struct lt_py_walk *w, struct lt_py *o)
 {
-	int ret = 0;
-
-	if (!state || state->kind != LT_PY_TUPLE || state->count != 2)
-		return lt_py_is(state, LT_PY_DICT) ? walk(w, state) : skip(w, state, state);
-	for (uint32_t i = 0; !ret && i < 2; i++)
-		ret = lt_py_is(state->items[i], LT_PY_DICT) ? walk(w, state->items[i]) :
-							      skip(w, state->items[i], state);
-	return ret;
-}
-
-/* Whether the tensor that it makes has the values of its first argument. */
-static bool wraps_tensor(struct lt_str function)
-{
-	return lt_str_starts(function, "torch._utils._rebuild_parameter") ||
-	       lt_str_is(function, "torch.nn.parameter.Parameter") ||
-	       lt_str_is(function, "torch._utils._rebuild_device_tensor_from_cpu_tensor");
-}
-
-static int walk_tensor(struct walk *w, struct lt_py *o, struct lt_str function)
-{
-	struct lt_py *args = o->items[LT_PY_ARGS], *state = NULL;
-	int ret;
-
-	if (lt_str_starts(function, "torch._tensor._rebuild_from_type") &&
-	    lt_py_is(lt_py_arg(o, 0), LT_PY_GLOBAL)) {
-		function = lt_py_arg(o, 0)->text;
-		args = lt_py_arg(o, 2);
-		state = lt_py_arg(o, 3);
-	} else if (lt_str_is(function, "torch._utils._rebuild_parameter_with_state")) {
-		state = lt_py_arg(o, 3);
-	}
-	if (wraps_tensor(function) && lt_torch_makes_tensor(lt_py_maker(lt_py_item(args, 0))))
-		ret = walk(w, lt_py_item(args, 0));
-	else
-		ret = add_tensor(w, function, args);
-	if (!ret)
-		ret = walk_attributes(w, state);
-	for (int part = LT_PY_STATE; !ret && part < LT_PY_PARTS; part++)
-		ret = skip(w, o->items[part], o);
-	return ret;
-}
-
-/* A dict whose keys are also its attributes has each item twice, and loses nothing with those. */
-static int skip_state(struct walk *w, struct lt_py *o)
-{
-	struct lt_py *state = o->items[LT_PY_STATE], *entries = o->items[LT_PY_ENTRIES];
-	int ret = 0;
-
-	if (!entries || !lt_py_is(state, LT_PY_DICT))
-		return skip(w, state, o);
-	for (uint32_t i = 0; !ret && i < state->count; i++)
-		if (!(ret = charge(w, VISIT_COST)) && state->items[i] != lt_py_item(entries, i))
-			ret = skip(w, state->items[i], o);
-	return ret;
-}
-
-/* Whatever its class, the items that an object is given are its own, as a dict's or list's are. */
-static int walk_object(struct walk *w, struct lt_py *o)
-{
-	struct lt_str maker = lt_py_maker(o);
-	struct lt_py *first = lt_py_arg(o, 0), *args = o->items[LT_PY_ARGS];
-	bool is_dict = lt_str_is(maker, "collections.OrderedDict") ||
-		       lt_str_is(maker, "collections.Counter");
-	int ret;
-
-	if (lt_torch_makes_tensor(maker))
-		return walk_tensor(w, o, maker);
-	w->torch->table->omits_arrays |= lt_py_is_array(o);
-	if (is_dict && args->count == 1)
-		ret = first->kind == LT_PY_LIST ? walk_pairs(w, first) : walk(w, first);
-	else if (lt_str_is(maker, "torch.Size") && args->count == 1)
-		ret = walk(w, first);
-	else
-		ret = skip(w, args, o);
-	if (!ret)
-		ret = skip(w, o->items[LT_PY_CALLED], o);
-	if (!ret)
-		ret = skip_state(w, o);
-	if (!ret)
-		ret = walk(w, o->items[LT_PY_APPENDED]);
-	return ret ? ret : walk(w, o->items[LT_PY_ENTRIES]);
-}
-
-static int walk(struct walk *w, struct lt_py *o)
-{
+	uint64_t links_back = w->links_back;
 	struct lt_meta value;
-	int ret = charge(w, VISIT_COST);
+	int ret = lt_py_walk_charge(w, LT_PY_WALK_VISIT_COST);
 
-	/* What holds itself has nothing more to give. */
-	if (ret || !o || o->walking)
+	if (ret || !o)
 		return ret;
-	if (lt_py_value(&value, o))
-		return add_value(w, value);
+	if (o->walking || has_had_its_turn(w, o)) {
+		w->links_back++;
+		return 0;
+	}
+	if (plain_value(&value, o))
+		return lt_py_walk_add_value(w, value);
 	if (lt_torch_is_storage(o))
-		return add_tensor(w, lt_cstr(""), o);
-	if (o->kind != LT_PY_DICT && o->kind != LT_PY_LIST && o->kind != LT_PY_TUPLE &&
-	    o->kind != LT_PY_OBJECT)
-		return skip(w, o, o);
+		return lt_py_walk_add_tensor(w, lt_cstr(""), o);
+	if (o->kind < LT_PY_TUPLE || o->kind == LT_PY_PERSISTENT)
+		return 0;
 	if (w->depth == DEPTH_MAX)
-		return too_deep(w);
+		return stop_at(w, o, true);
 
 	w->depth++;
 	o->walking = true;
-	if (o->kind == LT_PY_DICT)
-		ret = walk_dict(w, o);
-	else
-		ret = o->kind == LT_PY_OBJECT ? walk_object(w, o) : walk_list(w, o);
+	ret = walk_items(w, o);
 	o->walking = false;
+	o->walked = true;
+	o->in_cycle |= w->links_back != links_back;
 	w->depth--;
 	return ret;
 }
 
+int lt_py_walk_tensors(struct lt_py_walk *w, struct lt_py *o)
+{
+	bool before = w->tensors_only;
+	int ret;
+
+	w->tensors_only = true;
+	ret = lt_py_walk(w, o);
+	w->tensors_only = before;
+	return ret;
+}
+
+static int remark(struct lt_py_walk *w)
+{
+	struct lt_torch *torch = w->torch;
+	const struct lt_py *arrays = &torch->pickle.arrays;
+	int ret = 0;
+
+	for (uint32_t i = 0; i < arrays->count; i++)
+		torch->table->omits_arrays |=
+			!arrays->items[i]->listed && !arrays->items[i]->unpacked;
+	if (torch->table->omits_arrays)
+		ret = lt_table_remark(torch->table, torch->file, w->err,
+				      "its pickle holds numpy arrays that are passed over");
+	if (!ret && w->omits_values)
+		ret = lt_table_remark(
+			torch->table, torch->file, w->err,
+			"its pickled objects have too many values, and some are passed over");
+	return ret;
+}
+
 /* Keys such as 1 and "1", or "a.b" and "b" within "a", come to one name. */
-static int seal(struct walk *w)
+static int seal(struct lt_py_walk *w)
 {
 	static const struct lt_error ambiguous = {
 		-ENOTSUP, "the keys of several tensors come to this name; rename all but one"
@@ -330,7 +340,7 @@ static int seal(struct walk *w)
 
 		if (e->ambiguous && !(ret = lt_table_mark_unreadable(table, e, w->torch->file->name,
 								     &ambiguous, w->err)))
-			ret = charge(w, strlen(e->fault->message));
+			ret = lt_py_walk_charge(w, strlen(e->fault->message));
 		e->ambiguous = false;
 	}
 	return ret;
@@ -338,16 +348,17 @@ static int seal(struct walk *w)
 
 int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *err)
 {
-	struct walk w = { .torch = torch, .err = err };
-	struct lt_py name = { .kind = LT_PY_TEXT, .text = name_of(&w) };
+	struct lt_py_walk w = { .torch = torch, .err = err };
 	/* A bare tensor's attributes are named under it, as any other's are. */
-	int ret = lt_torch_makes_tensor(lt_py_maker(root)) ? walk_child(&w, &name, root, root) :
-							     walk(&w, root);
+	int ret = lt_torch_makes_tensor(lt_py_maker(root)) ?
+			  lt_py_walk_named(&w, name_of(&w).data, root, lt_py_walk) :
+			  lt_py_walk(&w, root);
 
-	if (!ret && torch->table->omits_arrays)
-		ret = lt_table_remark(torch->table, torch->file, err,
-				      "its pickle holds numpy arrays, which are passed over");
+	if (!ret)
+		ret = remark(&w);
 	if (!ret && torch->table->nesting)
-		ret = lt_torch_nesting(torch->table->nesting, root, err);
+		ret = lt_torch_nesting(torch->table->nesting, root, torch->table, w.outermost,
+				       w.outermost_count, err);
+	free(w.outermost);
 	return ret ? ret : seal(&w);
 }
