@@ -87,7 +87,7 @@ const char *lt_tensor_origin(const struct lt_tensor *tensor, uint64_t *fingerpri
 
 /** The number of members, unreadable ones included. They are numbered in stored order. */
 size_t lt_file_count(const struct lt_file *file);
-/** Whether it has arrays that are not members: numpy's, within a PyTorch checkpoint's pickle. */
+/** Whether it has arrays that are not members: such as numpy's of strings, in a checkpoint. */
 bool lt_file_omits_arrays(const struct lt_file *file);
 /** Whether it has weights that are stored as codes and scales, which LT_FILE_DECODE is for. */
 bool lt_file_has_scales(const struct lt_file *file);

@@ -66,7 +66,9 @@ def open_native(
         os.fsencode(strip_prefix),
     )
     if file.omits_arrays:
-        warn(f"{os.fsdecode(path)!r}: some numpy arrays in this checkpoint are left out; see lazytensor-torch(7)")
+        warn(
+            f"{os.fsdecode(path)!r}: some numpy arrays in this checkpoint are left out; see lazytensor-torch(7)"
+        )
     return file
 
 

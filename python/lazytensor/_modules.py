@@ -87,6 +87,25 @@ def overlapping(views: list[torch.Tensor]) -> set[int]:
     return {id(view) for view in views if view_key(view) in found}
 
 
+def is_sparse(tensor: torch.Tensor) -> bool:
+    return str(tensor.layout).startswith("torch.sparse_")
+
+
+def copy_to_sparse(dest: torch.Tensor, value: torch.Tensor) -> bool:
+    """A file gives a sparse tensor as a dense one, which PyTorch does not copy to a sparse one."""
+    if value.shape != dest.shape or dest.is_meta:
+        return False
+    block = None
+    if dest.layout in (torch.sparse_bsr, torch.sparse_bsc):
+        end = dest.values().ndim - dest.dense_dim()
+        block = dest.values().shape[end - 2 : end]
+    sparse = value.to_sparse(layout=dest.layout, blocksize=block, dense_dim=dest.dense_dim())
+    if not dest.is_sparse:
+        dest.resize_as_sparse_(sparse.to(dest.device))
+    dest.copy_(sparse)
+    return True
+
+
 class Modules:
     """The modules of one load. If it fails, what was on the meta device is so again."""
 
@@ -211,6 +230,8 @@ class Modules:
         names = self.names.get(id(dest))
         if names and dest.is_meta and names[0] in self.without_storage:
             self.meta.add(dest)  # A lazy module's tensor has only just been given its shape.
+        if names and is_sparse(dest) and is_torch(value) and not is_sparse(value):
+            return copy_to_sparse(dest, value)
         deferrable = names and has_storage(dest) and (dest.is_cpu or dest.is_cuda or dest.is_meta)
         deferrable = deferrable and is_torch(value) and value.shape == dest.shape
         if names and deferrable:

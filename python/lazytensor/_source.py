@@ -37,7 +37,7 @@ class Pickled:
         return self.printed
 
 
-class Members(dict[str, Any]):
+class Members(dict[str, object]):
     """The tensors and values that were found in a pickled object, which it cannot be made of."""
 
     pickled: Pickled

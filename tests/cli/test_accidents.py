@@ -248,7 +248,7 @@ def test_repeated_npz_members(tool):
 @pytest.mark.parametrize("make", [torch_zip, torch_old])
 def test_numpy_arrays_in_a_pickle(tool, make):
     assert remarks(tool, write(make(loss=np.float32(1)))) == {}
-    check_untidy(tool, write(make(rng=[np.arange(3)])), "numpy arrays, which are passed over")
+    check_untidy(tool, write(make(rng=[np.array(["text"])])), "numpy arrays that are passed over")
 
 
 @pytest.mark.parametrize("make", [torch_zip, torch_old])
@@ -257,11 +257,11 @@ def test_converting_does_not_lose_numpy_arrays_in_silence(tool, make, source):
     Path("a.index.json").write_text(json.dumps({"weight_map": {"x": "a.bin"}}))
     write(make(loss=np.float32(1)), "a.bin")
     tool.ok("convert", source, "b.safetensors")
-    write(make(mean=np.ones(3)), "a.bin")
+    write(make(labels=np.array(["text"])), "a.bin")
     for command in ("convert", "diff"):
         done = tool.run(command, source, "b.safetensors")
         assert done.returncode == 0
-        assert done.stderr.startswith(f"tensor-inspect: {source}: the numpy arrays in its pickle")
+        assert done.stderr.startswith(f"tensor-inspect: {source}: some numpy arrays in its pickle")
 
 
 def test_a_remark_outlasts_packing_and_not_converting(tool, here):

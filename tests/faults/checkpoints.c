@@ -201,3 +201,98 @@ void write_torch(void)
 	}
 	save("m", named_zip_blob(members, names, ARRAY_SIZE(names), STORED));
 }
+
+/* The arguments that make a matrix of all of a storage. */
+static void put_view(FILE *out, const char *class, const char *key, size_t rows, size_t columns)
+{
+	PUT(out, "((");
+	put_str(out, "storage");
+	fprintf(out, "ctorch\n%sStorage\n", class);
+	put_str(out, key);
+	put_str(out, "cpu");
+	put_int(out, rows * columns);
+	PUT(out, "tQK\0");
+	put_int(out, rows);
+	put_int(out, columns);
+	PUT(out, "\x86");
+	put_int(out, columns);
+	PUT(out, "K\1\x86");
+}
+
+static void put_shape(FILE *out, size_t tensor)
+{
+	put_int(out, default_rows[tensor]);
+	put_int(out, COLUMNS);
+	PUT(out, "\x86");
+}
+
+/* Of F32, whose bytes protocol 2 writes as text. */
+static void put_numpy_array(FILE *out, size_t tensor)
+{
+	struct blob bytes;
+	FILE *values = open_memstream(&bytes.data, &bytes.size);
+	size_t length = 0;
+
+	put_values(values, LT_F32, tensor, default_rows[tensor] * COLUMNS);
+	fclose(values);
+	PUT(out, "cnumpy.core.multiarray\n_reconstruct\n)R(K\1");
+	put_shape(out, tensor);
+	PUT(out, "cnumpy\ndtype\nU\2f4\x85RK\3U\1<\x86"
+		 "b\x89"
+		 "c_codecs\nencode\nX");
+	for (size_t i = 0; i < bytes.size; i++)
+		length += 1 + (uint8_t)bytes.data[i] / 0x80;
+	put(out, length, 4);
+	for (size_t i = 0; i < bytes.size; i++) {
+		uint8_t byte = (uint8_t)bytes.data[i];
+
+		if (byte >= 0x80)
+			fputc(0xc0 | byte >> 6, out);
+		fputc(byte >= 0x80 ? byte & 0xbf : byte, out);
+	}
+	PUT(out, "U\6latin1\x86Rtb");
+	free(bytes.data);
+}
+
+/* Its buffers are a quantised tensor, a sparse one whose rows are out of order, and an array. */
+static void put_module(FILE *out)
+{
+	PUT(out, "\x80\2cnet\nNet\n)\x81}(U\13_parameters}U\10_modules}U\10_buffers}(");
+	PUT(out, "U\2t0ctorch._utils\n_rebuild_qtensor\n");
+	put_view(out, "QInt8", "0", default_rows[0], COLUMNS);
+	PUT(out, "ctorch\nper_tensor_affine\nG\x3f\xf0\0\0\0\0\0\0K\0\x87tR");
+	PUT(out, "U\2t1ctorch._utils\n_rebuild_sparse_tensor\n");
+	PUT(out, "ctorch.serialization\n_get_layout\nU\20torch.sparse_coo\x85R");
+	PUT(out, "ctorch._utils\n_rebuild_tensor\nq\1");
+	put_view(out, "Long", "1", 1, default_rows[1]);
+	PUT(out, "tRh\1");
+	put_view(out, "Float", "2", default_rows[1], COLUMNS);
+	PUT(out, "tR");
+	put_shape(out, 1);
+	PUT(out, "\x87\x86RU\2t2");
+	put_numpy_array(out, 2);
+	PUT(out, "uub.");
+}
+
+void write_torch_module(void)
+{
+	static const char *const names[] = { "a/data.pkl", "a/data/0", "a/data/1", "a/data/2",
+					     "a/version" };
+	struct blob members[ARRAY_SIZE(names)];
+	FILE *out[ARRAY_SIZE(names)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		out[i] = open_memstream(&members[i].data, &members[i].size);
+	put_module(out[0]);
+	for (size_t i = 0; i < default_rows[0] * COLUMNS; i++)
+		put(out[1], value_at(0, i), 1);
+	for (size_t row = default_rows[1]; row--;) {
+		put(out[2], row, 8);
+		for (size_t i = 0; i < COLUMNS; i++)
+			fwrite(&(float){ (float)value_at(1, row * COLUMNS + i) }, 4, 1, out[3]);
+	}
+	fputs("3\n", out[4]);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		fclose(out[i]);
+	save("m", named_zip_blob(members, names, ARRAY_SIZE(names), STORED));
+}

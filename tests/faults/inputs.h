@@ -53,6 +53,7 @@ void write_gguf(void);
 void write_split_gguf(void);
 void write_torch(void);
 void write_legacy_torch(void);
+void write_torch_module(void);
 
 /* onnx.c */
 

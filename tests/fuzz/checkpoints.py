@@ -3,7 +3,9 @@
 
 import argparse
 import collections
+import http
 import io
+import pathlib
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +22,41 @@ class Call:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.call
+
+
+class Shard:
+    """Pickles as a DTensor does, with no process group."""
+
+    def __init__(self, local: torch.Tensor) -> None:
+        self.local = local
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from torch.distributed import tensor
+
+        mesh = argparse.Namespace(mesh=torch.arange(2), _coordinate_on_dim=[1])
+        spec = argparse.Namespace(mesh=mesh, placements=(tensor.Shard(0),))
+        state = None, {"_local_tensor": self.local, "_spec": spec}
+        wrap, args = torch._utils._rebuild_wrapper_subclass, (tensor.DTensor, torch.float32, (6, 4))
+        return torch._tensor._rebuild_from_type_v2, (wrap, tensor.DTensor, args, state)
+
+
+def other_kinds(w: torch.Tensor, layer: torch.nn.Module) -> Iterator[Any]:
+    matrix, cube = w.reshape(4, 6) % 3, w.numpy()
+    net = torch.nn.ModuleList([layer, layer])
+    net.register_buffer("cache", w[0], persistent=False)
+    graph = argparse.Namespace(path=pathlib.PurePosixPath("/a"), kind=torch.half, net=net)
+    graph.links = [argparse.Namespace(back=graph, w=w[0, 0])] * 2
+    scales, zeros = torch.tensor([0.5, 1, 2]), torch.tensor([0, 1, 2])
+
+    yield {"graph": graph, (1, "a"): w[0], http.HTTPStatus.OK: {w[1]: 1}, np.str_("é"): {w[0]}}
+    yield {"f": cube.T, "k": cube.transpose(1, 0, 2), "big": cube.astype(">i2"), "e": cube[:0]}
+    yield {"long": np.arange(200.0), "objects": np.array([None, 1]), "text": np.array(["a"])}
+    yield [torch.sparse_coo_tensor([[1, 0, 1]], w[0].half(), (2, 4), check_invariants=True)]
+    yield [matrix.to_sparse_csr(), matrix.expand(2, 4, 6).to_sparse_csc()]
+    yield [matrix.to_sparse_bsr((2, 3)), matrix.to_sparse_bsr((2, 2)).t()]
+    yield [torch.quantize_per_tensor(w, 0.5, 3, torch.qint32)[1].t()]
+    yield [torch.quantize_per_channel(w, scales, zeros, 1, torch.quint8)]
+    yield {"w": Shard(w[0])}
 
 
 def contents() -> Iterator[Any]:
@@ -49,11 +86,12 @@ def contents() -> Iterator[Any]:
     yield Call(torch._utils._rebuild_tensor, w._typed_storage(), 1, torch.Size([2]), (3,))
     yield argparse.Namespace(w=w[0])
     yield layer
+    yield from other_kinds(w, layer)
 
 
 def saved(zipped: bool) -> Iterator[bytes]:
     for i, content in enumerate(contents()):
-        for protocol in (2, 3 + i % 3):
+        for protocol in (2, (1, 3, 4, 5)[i % 4]):
             out = io.BytesIO()
             torch.save(
                 content, out, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped

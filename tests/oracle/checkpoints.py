@@ -22,7 +22,7 @@ DTYPES = {
 }  # fmt: skip
 FORMS = ["zip", "old"]
 each_form = pytest.mark.parametrize("form", FORMS)
-each_protocol = pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+each_protocol = pytest.mark.parametrize("protocol", [1, 2, 3, 4, 5])
 
 Str = lt.struct(data=lt.P, len=lt.SIZE)
 Meta = lt.struct(type=lt.INT, dtype=lt.INT, value=lt.U64 * 2)

@@ -151,11 +151,11 @@ def test_a_checkpoint_from_python_2():
     assert torch.equal(back["turned"], X[1:4, 1:3].T)
     tensors = {name: back[name] for name in ("whole", "turned", "parameter")}
     tensors["storage"] = torch.empty(0).set_(back["storage"])
-    assert check("a.pth", tensors).metadata == {"step": back["step"]}
+    assert check("a.pth", tensors).metadata == {"step": back["step"], "old_class.lr": 1}
 
 
 def test_what_pytorch_writes_that_is_not_read():
-    assert "protocol 0 or 1" in refusal(save(TENSORS, protocol=1), errno.ENOTSUP)
+    assert "protocol 0" in refusal(save(TENSORS, protocol=0), errno.ENOTSUP)
     Path("a.pkl").write_bytes(pickle.dumps(TENSORS))
     assert "pickle that torch.save did not write" in refusal("a.pkl", errno.ENOTSUP)
 
@@ -179,10 +179,11 @@ def test_a_flipped_bit_fails_every_tensor_of_its_storage(place):
 
 
 @pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
 def test_verify_checks_every_storage(tool, method):
     values = random(3)
-    sparse = torch.sparse_coo_tensor([[0, 2, 4]], values, check_invariants=True)
-    found = members(save({"part": X[:1], "again": X[1:2], "sparse": sparse}))
+    nested = torch.nested.nested_tensor([values[:1], values[1:]])
+    found = members(save({"part": X[:1], "again": X[1:2], "nested": nested}))
     for data, name in [(torch_bytes(X), "part"), (torch_bytes(values), None)]:
         with zipfile.ZipFile("b.pt", "w", method, compresslevel=0) as archive:
             for pair in found.items():

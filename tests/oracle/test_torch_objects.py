@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: MIT
-"""The objects around tensors: names, metadata, and what is passed over or refused."""
+"""The objects around tensors: names, metadata, and what is passed over."""
 
 import collections
 import dataclasses
-import datetime
 import enum
-import errno
 import os
 import random as python_random
 from argparse import Namespace
@@ -19,7 +17,6 @@ from checkpoints import (
     each_form,
     each_protocol,
     random,
-    refusal,
     save,
     torch,
     wanted,
@@ -75,6 +72,18 @@ class OwnAttributes(dict):
         self.__dict__ = self
 
 
+class Key:
+    pass
+
+
+class Call:
+    def __init__(self, function, *args):
+        self.call = function, args
+
+    def __reduce__(self):
+        return self.call
+
+
 class Command:
     def __reduce__(self):
         return os.system, ("touch ran",)
@@ -91,20 +100,24 @@ def object_array(value):
     return array
 
 
-HOLDERS = {
-    "Pair": lambda value: Pair(1, value),
-    "Config": Config,
-    "Slots": Slots,
-    "": Keyworded,  # protocol 2 hides its class in a partial function
-    "SetApart": SetApart,
-    "Namespace": lambda value: Namespace(deep={"er": [value]}),
-    "MyDict": lambda value: with_attribute(MyDict(), value),
-    "OrderedDict": lambda value: with_attribute(collections.OrderedDict(), value),
-    "set with": lambda value: {value},
-    "set": lambda value: frozenset([value]),
-    "keyed by other than": lambda value: {(1, 2): value},
-    "numpy": object_array,
-}
+# Each with the name that it gives its value.
+HOLDERS = [
+    (lambda value: Pair(None, value), "1"),
+    (Config, "value"),
+    (SetApart, "0"),
+    (lambda value: Namespace(deep={"er": [value, {}]}), "deep.er.0"),
+    (lambda value: with_attribute(MyDict(), value), "value"),
+    (lambda value: with_attribute(collections.OrderedDict(), value), "value"),
+    (lambda value: {value}, "0"),
+    (lambda value: frozenset([value]), "0"),
+    (lambda value: {(1, "a", (2.5,)): value}, "(1, 'a', (2.5,))"),
+    (lambda value: {Mode.SLOW: value}, "2"),
+    (lambda value: {np.str_("é"): value}, "é"),
+    (lambda value: {0: 0, Key(): value}, "#1"),
+    (lambda value: {value: None}, "key#0"),
+    (object_array, "0"),
+    (lambda value: Call(abs, value), "0"),
+]
 
 
 def leaves(value, name=""):
@@ -172,36 +185,86 @@ def test_plain_values_are_typed_metadata(form, protocol):
 
 @each_form
 @each_protocol
-def test_unknown_objects_with_no_tensor_are_passed_over(form, protocol):
-    others = [
-        *(make(1) for make in HOLDERS.values()),
-        *(Mode.FAST, Path("p"), datetime.date.min, range(3), 2**70, 1j, b"\xff", bytearray(2)),
-        *(torch.float16, torch.device("cpu"), Config, len, np.arange(3.0), np.random.default_rng()),
-    ]
-    file = check(save({"a": A, "others": others, "step": 3}, "a.pt", form, protocol), {"a": A})
-    assert file.metadata == {"step": 3}
+def test_objects_give_their_values(form, protocol):
+    args = Namespace(
+        mode=Mode.SLOW, path=Path("/runs/a"), dtype=torch.float16, on=torch.device("cpu"),
+        config=Config([Mode.FAST, 2.5]), pair=Pair("x", 3), mine=Mirrored(k=None), tags={"t"},
+        passed_over=[b"\xff", bytearray(2), 2**70, np.dtype("f4"), np.array(["text"])],
+    )  # fmt: skip
+    values = {
+        "mode": 2, "path": "/runs/a", "dtype": "torch.float16", "on": "cpu",
+        "config.value": [1, 2.5], "pair": ["x", 3], "mine.k": None, "tags": ["t"],
+    }  # fmt: skip
+    file = check(save({"a": A, "x": args, "y": args}, "a.pt", form, protocol), {"a": A})
+    assert file.metadata == {f"{at}.{k}": v for at in "xy" for k, v in values.items()}
 
 
 @each_form
-@pytest.mark.parametrize("protocol", [2, 5])
-def test_a_tensor_in_an_unknown_object_refuses_the_file(form, protocol):
-    for name, make in HOLDERS.items():
-        path = save({"a": A, "b": {"c": make(B)}}, "a.pt", form, protocol)
-        message = refusal(path, errno.ENOTSUP)
-        assert "'b.c' is a pickled " in message
-        assert name in message
-        assert "state_dict()" in message
-    assert "keyed by" in refusal(save({A: 1}, "a.pt", form, protocol), errno.ENOTSUP)
+@each_protocol
+def test_objects_give_their_tensors(form, protocol):
+    more = [(Slots, "value")] if protocol > 1 else []
+    for make, name in HOLDERS + more:
+        path = save({"a": A, "b": make(B), "c": C}, "a.pt", form, protocol)
+        check(path, {"a": A, f"b.{name}": B, "c": C})
+    (name,) = File(save(Keyworded(B), "a.pt", form, max(protocol, 2))).lazy
+    assert name.endswith(".value")
+
+
+def test_objects_that_all_link_to_each_other_are_walked_once():
+    nodes = [Key() for _ in range(40)]
+    for node in nodes:
+        node.others = list(nodes)
+    nodes[-1].w = B
+    file = File(save({"graph": nodes[0], "a": A}))
+    assert list(file.read().values()) == list(wanted({"w": B, "a": A}).values())
+
+
+def test_objects_that_unfold_without_end_leave_the_rest():
+    node = Config(B)
+    for _ in range(40):
+        node = Namespace(left=node, right=node, size=1)
+    file = File(save({"tree": node, "long": Config({"k" * 9000: C}), "a": A, "step": 3}))
+    assert (list(file.lazy)[-1], file.metadata["step"]) == ("a", 3)
+    assert "a name is over the limit" in str(file.unreadable["long.value"])
+
+
+class Net(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first = self.again = torch.nn.Linear(2, 2, bias=False)
+        self.rest = torch.nn.Sequential(torch.nn.BatchNorm1d(2), torch.nn.LSTM(2, 2))
+        self.tied = self.first.weight
+        self.tied.main_grad = C
+        self.register_buffer("kept", A)
+        self.register_buffer("cache", B, persistent=False)
+        self.register_buffer("absent", None)
+        self.register_module("nothing", None)
+        self.plain = C
+        vars(self.first)["parent"] = self
 
 
 @each_form
-def test_a_pickled_module_is_refused(form):
-    model = torch.nn.Sequential(torch.nn.Linear(2, 3))
-    message = refusal(save(model, form=form), errno.ENOTSUP)
-    assert "the checkpoint is a pickled torch.nn.modules.container.Sequential" in message
-    assert "state_dict()" in message
-    assert "'ema' is a pickled" in refusal(save({"a": A, "ema": model}, form=form), errno.ENOTSUP)
-    check(save({"a": A, "activation": torch.nn.ReLU()}, form=form), {"a": A})
+@each_protocol
+@pytest.mark.filterwarnings("ignore:Couldn't retrieve source")
+def test_a_pickled_module_gives_its_state_dict(form, protocol):
+    net = Net()
+    state = net.state_dict()
+    net.rest.owner = net
+    assert check(save(net, "a.pt", form, protocol), state).metadata == {}
+    names = {f"{at}.{name}": t for at in ("net", "ema.value") for name, t in state.items()}
+    check(save({"net": net, "ema": Config(net)}, "a.pt", form, protocol), names)
+
+
+def test_a_pickled_optimiser_gives_its_state():
+    optimizer = torch.optim.SGD([weight := torch.nn.Parameter(A.clone())], lr=0.5, momentum=0.9)
+    weight.grad = A * 2
+    optimizer.step()
+    tensors = {
+        "state.key#0": weight,
+        "state.#0.momentum_buffer": weight.grad,
+        "param_groups.0.params.0": weight,
+    }
+    assert check(save(optimizer), tensors).metadata["param_groups.0.lr"] == 0.5
 
 
 @each_form
@@ -242,13 +305,15 @@ def test_a_training_checkpoint(form, protocol):
         "hyper_parameters": MyDict(width=3, args=Namespace(seed=1)),
         "rng": [torch.get_rng_state(), np.random.get_state(), python_random.getstate()],
     }
-    metadata = check(save(value, "a.ckpt", form, protocol), leaves(value)).metadata
+    tensors = leaves(value) | {"rng.1.1": torch.from_numpy(value["rng"][1][1])}
+    metadata = check(save(value, "a.ckpt", form, protocol), tensors).metadata
     assert {
         "epoch": 3,
         "optimizer_states.0.param_groups.0.lr": optimizer.param_groups[0]["lr"],
         "optimizer_states.0.param_groups.0.betas": [0.9, 0.999],
         "lr_schedulers.0.milestones.5": 1,
         "hyper_parameters.width": 3,
+        "hyper_parameters.args.seed": 1,
         "rng.1.0": "MT19937",
         "rng.2.1": list(value["rng"][2][1]),
     }.items() <= metadata.items()

@@ -152,10 +152,6 @@ def test_a_tensor_from_a_device_with_no_storages():
 def test_other_kinds_are_listed_with_the_reason(form):
     x = random(4, 4)
     others = {
-        "coo": (x.to_sparse(), "sparse tensor; save its to_dense()"),
-        "csr": (x.to_sparse_csr(), "sparse tensor"),
-        "parameter": (torch.nn.Parameter(x.to_sparse()), "sparse tensor"),
-        "quantised": (torch.quantize_per_tensor(x, 0.1, 0, torch.qint8), "dequantize()"),
         "nibbles": (torch.quantize_per_tensor(x, 0.1, 0, torch.quint4x2), "dequantize()"),
         "meta": (x.to("meta"), "has no data"),
         "lazy": (torch.nn.LazyLinear(3).weight, "has no data"),

@@ -2,7 +2,9 @@
 
 import argparse
 import math
-from collections import Counter, deque
+import warnings
+from collections import Counter
+from http import HTTPStatus
 
 import lazytensor
 import pytest
@@ -77,10 +79,42 @@ def test_values_that_a_state_cannot_hold_are_named():
     args = argparse.Namespace(lr=1)
     warning = convert({"args": args, "x": A, "kinds": [torch.half, 1], "hooks": {Counter: B}})
     assert warning == (
-        "tensor-inspect: in.pt: a state cannot hold 2 of its values, which are left out: "
-        "argparse.Namespace in 'args', torch.float16 in 'kinds'\n"
+        "tensor-inspect: in.pt: a state cannot hold 2 of its values, which are left out or "
+        "changed: argparse.Namespace in 'args' (now a dict), torch.float16 in 'kinds'\n"
     )
-    check_equal(load(), {"x": A, "kinds": [None, 1], "hooks": {"collections.Counter": B}})
+    rest = {"x": A, "kinds": [None, 1], "hooks": {"collections.Counter": B}}
+    check_equal(load(), {"args": {"lr": 1}} | rest)
+
+
+def test_modules_objects_and_arrays_keep_their_places():
+    layer = torch.nn.Linear(2, 2)
+    ema = argparse.Namespace(net=layer, decay=0.5)
+    convert({"net": layer, "by": {HTTPStatus.OK: A}, "ema": ema, "rng": ("MT", B.numpy())})
+    state = dict(layer.state_dict())
+    inner = {f"net.{name}": t for name, t in state.items()} | {"decay": 0.5}
+    check_equal(load(), {"net": state, "by": {"200": A}, "ema": inner, "rng": ("MT", B)})
+
+
+def test_a_pickled_module_loads_into_a_module():
+    def make(seed):
+        torch.manual_seed(seed)
+        net = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.InstanceNorm1d(2, affine=True))
+        graph = torch.randn(4, 4).relu()
+        net.register_buffer("coo", graph.to_sparse())
+        net.register_buffer("csr", graph.to_sparse_csr())
+        net.register_buffer("bsc", graph.to_sparse_bsc((1, 2)))
+        return net
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        saved, fresh = make(0), [make(seed) for seed in (1, 2, 3)]
+    torch.save(saved, "whole.pt")
+    torch.save({"net": saved, "ema": argparse.Namespace(net=saved)}, "in.pt")
+    lazytensor.load_into("whole.pt", fresh[0], strict=True)
+    lazytensor.load_into("in.pt", {"net": fresh[1], "ema": {"net": fresh[2]}}, strict=True)
+    for net in fresh:
+        for got, wanted in zip(net.state_dict().values(), saved.state_dict().values(), strict=True):
+            assert got.layout == wanted.layout and torch.equal(got.to_dense(), wanted.to_dense())
 
 
 @pytest.mark.parametrize("seed", [2**63, 2**64 - 1])
@@ -95,7 +129,7 @@ def test_a_large_integer_is_left_out_alone(seed):
     ("value", "cause", "flat"),
     [
         ([A, B], "must be a dict", {"0": A, "1": B}),
-        ({"q": deque([A]), "m": [B]}, "are not items", {"q.0": A, "m.0": B}),
+        ({"q": {A}, "m": [B]}, "are not items", {"q.0": A, "m.0": B}),
     ],
 )
 def test_nesting_that_a_state_cannot_hold_is_said(value, cause, flat):

@@ -115,8 +115,8 @@ def test_pairs_of_f4(torch):
 
 def test_a_checkpoints_ties_stay_and_its_arrays_are_warned_of(torch):
     tied = torch.arange(6.0)
-    torch.save({"a": tied, "b": tied, "array": np.arange(3)}, "c.pt")
-    with pytest.warns(UserWarning, match="'c.pt': the numpy arrays .* left out") as seen:
+    torch.save({"a": tied, "b": tied, "array": np.array(["text"])}, "c.pt")
+    with pytest.warns(UserWarning, match="'c.pt': some numpy arrays .* left out") as seen:
         got = lazytensor.load("c.pt", "torch")
     assert seen[0].filename == __file__
     same(got, {"a": tied, "b": tied})

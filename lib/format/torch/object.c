@@ -133,7 +133,7 @@ static struct lt_py *objects_of(const struct lt_py *array)
 	return lt_py_is(data, LT_PY_LIST) ? data : NULL;
 }
 
-/* Before Python 3.13 its parts are the arguments, of which the first can be "/". */
+/* Its parts are the arguments, of which the first can be "/". */
 static NOINLINE int add_path(struct lt_py_walk *w, const struct lt_py *parts)
 {
 	char path[PATH_MAX];

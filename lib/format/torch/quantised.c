@@ -28,7 +28,7 @@ static int check_stored(const struct lt_entry *e, struct lt_error *err)
 	return 0;
 }
 
-/* One number serves a whole tensor. Before version 1.6, channels had lists of them. */
+/* One number serves a whole tensor. Old files have lists of them for channels. */
 static int hold_numbers(struct lt_torch *torch, struct lt_entry *e, const struct lt_py *o,
 			uint64_t count, struct lt_error *err)
 {

@@ -24,7 +24,7 @@ struct runs {
 
 struct sparse_source {
 	struct lt_source source;
-	struct lt_sparse s;
+	struct lt_torch_sparse s;
 	struct lt_source *inputs[LT_SPARSE_PARTS];
 
 	pthread_mutex_t lock;
@@ -39,7 +39,7 @@ static uint64_t place_of(uint64_t key)
 	return key >> NUMBER_BITS;
 }
 
-static char *values_of(const struct runs *r, const struct lt_sparse *s, uint64_t key)
+static char *values_of(const struct runs *r, const struct lt_torch_sparse *s, uint64_t key)
 {
 	return r->values + (key & ((1U << NUMBER_BITS) - 1)) * s->run_bytes;
 }
@@ -99,7 +99,7 @@ static int out_of_range(uint64_t index, uint64_t size, struct lt_error *err)
 		       (int64_t)index, size);
 }
 
-static int place_coo(uint64_t *keys, const struct lt_sparse *s, const char *indices,
+static int place_coo(uint64_t *keys, const struct lt_torch_sparse *s, const char *indices,
 		     struct lt_error *err)
 {
 	const struct lt_tensor *t = s->parts[LT_SPARSE_INDICES];
@@ -120,7 +120,7 @@ static int place_coo(uint64_t *keys, const struct lt_sparse *s, const char *indi
 }
 
 /* A line is a row of blocks, or a column. Each row of a block is a run. */
-static int place_batch(uint64_t *keys, const struct lt_sparse *s, uint64_t batch,
+static int place_batch(uint64_t *keys, const struct lt_torch_sparse *s, uint64_t batch,
 		       const char *indices, const char *starts, struct lt_error *err)
 {
 	uint64_t lines = s->by_columns ? s->columns : s->rows;
@@ -153,7 +153,7 @@ static int place_batch(uint64_t *keys, const struct lt_sparse *s, uint64_t batch
 	return 0;
 }
 
-static int place_runs(uint64_t *keys, const struct lt_sparse *s, struct lt_error *err)
+static int place_runs(uint64_t *keys, const struct lt_torch_sparse *s, struct lt_error *err)
 {
 	char *indices, *starts = NULL;
 	int ret = read_part(&indices, s->parts[LT_SPARSE_INDICES], err);
@@ -236,7 +236,7 @@ static void add_values(void *to, const void *from, uint64_t nbytes, const struct
 }
 
 /* A tensor that is not coalesced has the sum of the runs that share a place. */
-static void coalesce(struct runs *r, const struct lt_sparse *s)
+static void coalesce(struct runs *r, const struct lt_torch_sparse *s)
 {
 	uint64_t kept = 0;
 
@@ -257,7 +257,7 @@ static void drop_runs(struct runs *r)
 	*r = (struct runs){ 0 };
 }
 
-static int list_runs(struct runs *r, const struct lt_sparse *s, struct lt_error *err)
+static int list_runs(struct runs *r, const struct lt_torch_sparse *s, struct lt_error *err)
 {
 	int ret;
 
@@ -314,7 +314,7 @@ static void stop_reading(struct sparse_source *source, uint64_t served)
 }
 
 static void fill(char *out, uint64_t offset, uint64_t length, const struct runs *r,
-		 const struct lt_sparse *s)
+		 const struct lt_torch_sparse *s)
 {
 	uint64_t first = 0, place = offset / s->run_bytes;
 
@@ -342,8 +342,11 @@ static int sparse_readv(struct lt_source *base, struct iovec *iov, int count, ui
 {
 	struct sparse_source *source = container_of(base, struct sparse_source, source);
 	uint64_t at = offset;
-	int ret = start_reading(source, err);
+	int ret;
 
+	if (!base->size)
+		return 0;
+	ret = start_reading(source, err);
 	if (ret)
 		return ret;
 	for (; count--; at += iov++->iov_len)
@@ -364,8 +367,8 @@ static void sparse_free(struct lt_source *base)
 
 static const struct lt_source_ops sparse_ops = { .readv = sparse_readv, .free = sparse_free };
 
-int lt_sparse_source_new(struct lt_source **out, const struct lt_sparse *sparse,
-			 struct lt_error *err)
+int lt_torch_sparse_source(struct lt_source **out, const struct lt_torch_sparse *sparse,
+			   struct lt_error *err)
 {
 	struct sparse_source *source = calloc(1, sizeof(*source));
 	size_t count = 0;

@@ -44,7 +44,7 @@ static bool is_index(const struct lt_tensor *t)
 }
 
 /* The indices are [sparse dimensions, runs], and the values [runs, dense...]. */
-static bool fit_coo(struct lt_sparse *s, uint32_t rank)
+static bool fit_coo(struct lt_torch_sparse *s, uint32_t rank)
 {
 	const struct lt_tensor *values = s->parts[LT_SPARSE_VALUES];
 	const struct lt_tensor *indices = s->parts[LT_SPARSE_INDICES];
@@ -59,7 +59,7 @@ static bool fit_coo(struct lt_sparse *s, uint32_t rank)
 }
 
 /* The starts are [batch..., lines + 1], and the values [batch..., blocks, block..., dense...]. */
-static bool fit_compressed(struct lt_sparse *s, uint32_t rank, bool blocked)
+static bool fit_compressed(struct lt_torch_sparse *s, uint32_t rank, bool blocked)
 {
 	const struct lt_tensor *values = s->parts[LT_SPARSE_VALUES];
 	const struct lt_tensor *indices = s->parts[LT_SPARSE_INDICES];
@@ -89,7 +89,7 @@ static bool fit_compressed(struct lt_sparse *s, uint32_t rank, bool blocked)
 }
 
 /* @data has the starts if there are any, the indices, the values and the shape. */
-static int find_parts(struct lt_torch *torch, struct lt_sparse *s, const struct lt_py *data,
+static int find_parts(struct lt_torch *torch, struct lt_torch_sparse *s, const struct lt_py *data,
 		      uint32_t count, struct lt_error *err)
 {
 	int ret = 0;
@@ -104,7 +104,8 @@ static int find_parts(struct lt_torch *torch, struct lt_sparse *s, const struct 
 	return ret;
 }
 
-static int check_limits(struct lt_torch *torch, const struct lt_sparse *s, struct lt_error *err)
+static int check_limits(struct lt_torch *torch, const struct lt_torch_sparse *s,
+			struct lt_error *err)
 {
 	uint64_t stored = 0, memory = lt_min(s->runs, LT_SPARSE_MEMORY_MAX) * LT_SPARSE_RUN_COST;
 
@@ -121,7 +122,7 @@ static int check_limits(struct lt_torch *torch, const struct lt_sparse *s, struc
 			       "it is sparse, and with its zeros the file's tensors", err);
 }
 
-static int describe(struct lt_torch *torch, struct lt_entry *e, struct lt_sparse *s,
+static int describe(struct lt_torch *torch, struct lt_entry *e, struct lt_torch_sparse *s,
 		    const struct layout *layout, const struct lt_py *data, struct lt_error *err)
 {
 	uint32_t rank, count = layout->compressed ? LT_SPARSE_PARTS : LT_SPARSE_STARTS;
@@ -153,7 +154,7 @@ static int describe(struct lt_torch *torch, struct lt_entry *e, struct lt_sparse
 	e->shape = memcpy(shape, s->shape, rank * sizeof(*shape));
 	e->rank = (uint16_t)rank;
 	e->dtype = values->dtype;
-	ret = lt_sparse_source_new(&source, s, err);
+	ret = lt_torch_sparse_source(&source, s, err);
 	return ret ? ret : lt_torch_place(torch, e, source, err);
 }
 
@@ -161,7 +162,7 @@ int lt_torch_describe_sparse(struct lt_torch *torch, struct lt_entry *e, const s
 			     struct lt_error *err)
 {
 	const struct layout *layout = find_layout(lt_py_item(args, 0));
-	struct lt_sparse s = { 0 };
+	struct lt_torch_sparse s = { 0 };
 	int ret;
 
 	if (!layout)

@@ -14,7 +14,7 @@
 
 enum { LT_SPARSE_VALUES, LT_SPARSE_INDICES, LT_SPARSE_STARTS, LT_SPARSE_PARTS };
 
-struct lt_sparse {
+struct lt_torch_sparse {
 	/* Lazy. COO has no starts, and its indices are a row for each sparse dimension. */
 	struct lt_tensor *parts[LT_SPARSE_PARTS];
 	int64_t shape[LT_RANK_MAX];
@@ -28,7 +28,7 @@ struct lt_sparse {
 };
 
 /* The parts' shapes must agree. The source copies @sparse, and takes its own references. */
-int lt_sparse_source_new(struct lt_source **out, const struct lt_sparse *sparse,
-			 struct lt_error *err);
+int lt_torch_sparse_source(struct lt_source **out, const struct lt_torch_sparse *sparse,
+			   struct lt_error *err);
 
 #endif

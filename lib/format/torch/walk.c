@@ -196,7 +196,7 @@ static bool plain_value(struct lt_meta *out, struct lt_py *o)
 	return lt_utf8_valid(o->text);
 }
 
-/* Outside objects, only a list of the plainest values is one, as the nesting needs the others. */
+/* Outside any object, an enum or the like is walked by itself, since the nesting lists it. */
 static bool plain_item(struct lt_py_walk *w, struct lt_meta *out, struct lt_py *o)
 {
 	return plain_value(out, w->objects ? lt_py_unwrap(o) : o);

@@ -93,7 +93,7 @@ static int list_checks(struct checklist *list, const struct lt_table *table, str
 		if (table->entries[i].dtype && reads_from(table->entries[i].storage->source, file))
 			ret = add_check(list, &table->entries[i], err);
 	list->named = list->pass.count;
-	/* A tensor of a kind that is not read, such as a sparse one, has members too. */
+	/* A tensor of a kind that is not read, such as a nested one, has members too. */
 	for (cursor = table->owned; !ret && (unnamed.storage = next_member(&cursor, file));)
 		ret = add_check(list, &unnamed, err);
 	for (size_t i = list->named; !ret && i < list->pass.count; i++)

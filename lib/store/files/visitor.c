@@ -127,7 +127,7 @@ int lt_visitor_open(struct lt_visitor *v, struct lt_table *table, const char *pa
 	lt_table_destroy(table);
 	if (ret != -ENOEXEC && ret != -ENOTSUP)
 		return ret;
-	/* Such a name can also be a pickled module's, which is no fault of the folder. */
+	/* Such a name can also be a TorchScript model's, which is no fault of the folder. */
 	if (ret == -ENOEXEC && named(path, LT_TORCH_WEIGHTS))
 		return ret;
 	/* An .ltz may hold a headerless file, which opening it as that will show. */
