@@ -67,7 +67,7 @@ def open_native(
     )
     if file.omits_arrays:
         warn(
-            f"{os.fsdecode(path)!r}: some numpy arrays in this checkpoint are left out; see lazytensor-torch(7)"
+            f"{os.fsdecode(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)"
         )
     return file
 

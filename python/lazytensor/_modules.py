@@ -303,6 +303,11 @@ class Modules:
             key = error.args[0] if error.args else None
             raise unreadable.get(key, error) from None  # type: ignore[arg-type]
         except RuntimeError as error:
+            if isinstance(self.source.given, File) and "'quantized::" in str(error):
+                raise ValueError(
+                    f"{self.source.where}a quantised module needs its weights' codes, and a file "
+                    "gives their real values; use torch.load() and load_state_dict() for it"
+                ) from None
             if not str(error).startswith("Error(s) in loading state_dict"):
                 raise
             raise ValueError(f"{self.source.where}{error}") from None

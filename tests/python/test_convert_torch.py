@@ -95,6 +95,13 @@ def test_modules_objects_and_arrays_keep_their_places():
     check_equal(load(), {"net": state, "by": {"200": A}, "ema": inner, "rng": ("MT", B)})
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_quantised_module_is_not_loaded_into():
+    torch.save((layer := torch.ao.nn.quantized.Linear(2, 2)).state_dict(), "in.pt")
+    with pytest.raises(ValueError, match=r"in\.pt': a quantised module needs its weights' codes"):
+        lazytensor.load_into("in.pt", layer)
+
+
 def test_a_pickled_module_loads_into_a_module():
     def make(seed):
         torch.manual_seed(seed)

@@ -54,7 +54,7 @@ void model_open_file(struct model *model, const char *path, const struct args *a
 		warn_at(path, "there is no such file, so its packed form is read");
 	if (lt_file_omits_arrays(model->file))
 		warn_at(path,
-			"some numpy arrays in its pickle are left out, such as those of strings; see lazytensor-torch(7)");
+			"some numpy arrays in its pickle are left out; see lazytensor-torch(7)");
 }
 
 size_t stored_count(const struct lt_file *file)

@@ -9,6 +9,7 @@
 /* The memo can give one dict to millions of objects, each of which is searched. */
 #define KEYS_SEARCHED 512
 #define WRAPPERS_MAX 4
+#define NODE_ATTRIBUTES_MAX 8
 /* Of the tuples in a key, together. */
 #define KEY_ITEMS_MAX 64
 
@@ -129,7 +130,8 @@ static struct lt_py *unwrap_once(struct lt_py *o)
 	if (!lt_py_is(o, LT_PY_OBJECT))
 		return NULL;
 	/* The rest of an OmegaConf node is its type and a link to its parent. */
-	if (lt_str_starts(lt_py_class(o), "omegaconf.")) {
+	if (lt_str_starts(lt_py_class(o), "omegaconf.") &&
+	    !lt_py_item(o->items[LT_PY_STATE], 2 * NODE_ATTRIBUTES_MAX)) {
 		inner = lt_py_attribute(o, "_content");
 		return inner ? inner : lt_py_attribute(o, "_val");
 	}

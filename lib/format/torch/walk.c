@@ -261,7 +261,7 @@ static int walk_items(struct lt_py_walk *w, struct lt_py *o)
 /* Modules and tensors are named wherever they are, as they lead only to their own parts. */
 static bool has_had_its_turn(const struct lt_py_walk *w, const struct lt_py *o)
 {
-	return w->objects && o->walked && (o->in_cycle || is_sparing(w)) && !w->in_module &&
+	return w->objects && o->walked && (o->in_cycle || is_sparing(w)) &&
 	       !lt_torch_makes_tensor(lt_py_maker(o)) && !lt_torch_is_module(o);
 }
 
