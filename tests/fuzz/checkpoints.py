@@ -7,6 +7,7 @@ import http
 import io
 import pathlib
 import re
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -86,7 +87,10 @@ def contents() -> Iterator[Any]:
     yield Call(torch._utils._rebuild_tensor, w._typed_storage(), 1, torch.Size([2]), (3,))
     yield argparse.Namespace(w=w[0])
     yield layer
-    yield from other_kinds(w, layer)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # PyTorch calls some kinds beta, and others deprecated
+        others = list(other_kinds(w, layer))
+    yield from others
 
 
 def saved(zipped: bool) -> Iterator[bytes]:

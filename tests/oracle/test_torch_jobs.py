@@ -66,7 +66,7 @@ def test_convert_and_diff(tool, form):
     done = tool.run("diff", "a.pt", "c.pt")
     assert (done.returncode, "conj" in done.stdout, "turned" in done.stdout) == (1, True, False)
 
-    save({"x": X, "sparse": X[:2].to_sparse()}, form=form)
+    save({"x": X, "meta": X.to("meta")}, form=form)
     assert "1 tensor would be lost" in tool.error("convert", "a.pt", "d.safetensors")
 
 

@@ -125,10 +125,10 @@ static void write_items(struct writer *w, const struct lt_py *list, bool pairs)
 static void write_container(struct writer *w, const char *tag, const struct lt_py *items,
 			    const struct lt_py *attributes)
 {
-	uint64_t count = lt_py_is(attributes, LT_PY_DICT) ?
-				 lt_min(attributes->count / 2, ATTRIBUTES_MAX) :
-				 0;
+	uint64_t count = 0;
 
+	if (attributes && attributes->kind == LT_PY_DICT)
+		count = lt_min(attributes->count / 2, ATTRIBUTES_MAX);
 	fprintf(w->out, "{\"%s\":", tag);
 	write_items(w, items, !strcmp(tag, "dict") || !strcmp(tag, "counter"));
 	for (uint64_t i = 0; i < 2 * count; i += 2) {
