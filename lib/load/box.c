@@ -12,6 +12,7 @@
 /* Tiles aim for source runs this many times longer than destination runs: a run read is a call. */
 #define WARM_BIAS 64
 #define COLD_BIAS 256
+#define COMPUTED_BIAS 4
 /* Between rows in scratch, so that walking down a column does not hit one cache set. */
 #define ROW_PADDING 64
 #define UNIT_MAX 16
@@ -324,11 +325,18 @@ static uint64_t gap_of(const struct lt_source *source)
 	return source->ops->read_runs ? COMPUTED_GAP : LT_COPY_GAP;
 }
 
+static uint64_t bias_of(const struct lt_source *source)
+{
+	/* Cutting only the outermost dimension keeps the reads in order. */
+	if (lt_source_wants_order(source))
+		return 0;
+	return source->ops->read_runs ? COMPUTED_BIAS : WARM_BIAS;
+}
+
 int lt_box_gather(const struct lt_iter *whole, const struct lt_box_source *g, struct lt_error *err)
 {
 	uint64_t gap = gap_of(g->reader->source);
-	/* Cutting only the outermost dimension keeps the reads in order. */
-	uint64_t bias = lt_source_wants_order(g->reader->source) ? 0 : WARM_BIAS;
+	uint64_t bias = bias_of(g->reader->source);
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,
 				lt_dtypes[whole->operands[1].dtype].block_elems);
 	struct lt_iter box, tile;
