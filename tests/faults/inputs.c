@@ -349,7 +349,7 @@ const struct input inputs[] = {
 	INPUT_ROW("in-onnx/m", write_onnx, 3, DISTINCT, .pairs = 2),
 	INPUT_ROW("in-external/", write_external_onnx, 3, MAPS, "in-external/data", 2),
 	INPUT_ROW("in-bundle/m", write_bundle, 3, MAPS, .pairs = 1),
-	INPUT_ROW("in-deflated-bundle/m", write_deflated_bundle, 3, DISTINCT, .pairs = 2),
+	INPUT_ROW("in-deflated-bundle/m", write_deflated_bundle, 3, DISTINCT, .pairs = 3),
 	INPUT_ROW("in-llmc/m", write_llmc, 1, MAPS),
 	INPUT_ROW("in-megatron/m.bin", write_megatron, 1, DISTINCT | MAPS),
 	INPUT_ROW("in-pair/m.*", write_megatron, 1, MAPS, "in-pair/m.bin", .opening = BY_PATTERN),

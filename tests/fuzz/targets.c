@@ -247,22 +247,10 @@ static void fuzz_state(struct bytes input)
 }
 
 const struct target targets[] = {
-	{ "npy", fuzz_npy },
-	{ "npz", fuzz_zip },
-	{ "safetensors", fuzz_safetensors },
-	{ "index", fuzz_index },
-	{ "folder", fuzz_folder },
-	{ "tokens", fuzz_tokens },
-	{ "ltz", fuzz_ltz },
-	{ "zst", fuzz_file },
-	{ "ltsum", fuzz_ltsum },
-	{ "state", fuzz_state },
-	{ "gguf", fuzz_gguf },
-	{ "pickle", fuzz_file },
-	{ "torch", fuzz_zip },
-	{ "views", fuzz_views },
-	{ "scaled", fuzz_scaled },
-	{ "onnx", fuzz_onnx },
-	{ "bundle", fuzz_zip },
-	{ NULL, NULL },
+	{ "npy", fuzz_npy },	 { "npz", fuzz_zip },	    { "safetensors", fuzz_safetensors },
+	{ "index", fuzz_index }, { "folder", fuzz_folder }, { "tokens", fuzz_tokens },
+	{ "ltz", fuzz_ltz },	 { "zst", fuzz_file },	    { "ltsum", fuzz_ltsum },
+	{ "state", fuzz_state }, { "gguf", fuzz_gguf },	    { "pickle", fuzz_file },
+	{ "torch", fuzz_zip },	 { "views", fuzz_views },   { "scaled", fuzz_scaled },
+	{ "onnx", fuzz_onnx },	 { "bundle", fuzz_zip },    { NULL, NULL },
 };
