@@ -43,6 +43,8 @@
     <elf-symbol name='to_lt_context_unref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_contiguous' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_copy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_cpu_count' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_cpu_quota' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_samples' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -72,6 +74,9 @@
     <elf-symbol name='to_lt_file_fingerprint' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_format' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_glob' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_has_nested_state' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_has_scales' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_matches' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_metadata' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_metadata_find' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_name' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -87,6 +92,8 @@
     <elf-symbol name='to_lt_file_sum' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_tensor' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_tensor_at' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_tied_to' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_torch_state' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_unpack' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_unref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_verify' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -126,6 +133,7 @@
     <elf-symbol name='to_lt_mapping_unpin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_mapping_unref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_matmul' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_memory_limit' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_meta_item' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_meta_json' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_mirror_current' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -145,6 +153,7 @@
     <elf-symbol name='to_lt_save_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_save_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_save_progress' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_save_query' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_save_start' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_save_wait' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_scan_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -205,6 +214,7 @@
     <elf-symbol name='to_lt_tensor_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_reinterpret' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_reshape' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_tensor_scaling' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_select' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_self_overlaps' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_shape' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -700,7 +710,7 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_file_opts' size-in-bits='512' is-struct='yes' visibility='default' id='5fa4f45b'>
+    <class-decl name='lt_file_opts' size-in-bits='768' is-struct='yes' visibility='default' id='5fa4f45b'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -724,6 +734,18 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
         <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='timeout_ms' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='strip_prefix' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_group' size-in-bits='256' is-struct='yes' visibility='default' id='47996ae1'>
@@ -995,6 +1017,23 @@
         <var-decl name='remarks' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='lt_save_info' size-in-bits='320' is-struct='yes' visibility='default' id='91c6c560'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='format' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='shards' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='lt_save_item' size-in-bits='320' is-struct='yes' visibility='default' id='9f384533'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tensor' type-id='8bfe6f7f' visibility='default'/>
@@ -1048,6 +1087,23 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='640'>
         <var-decl name='lock_timeout_ms' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_scaling' size-in-bits='384' is-struct='yes' visibility='default' id='4f04a3ff'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='scheme' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='stored_name' type-id='1c6bc6c1' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='stored_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='bits' type-id='a0eb0f08' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_scan_opts' size-in-bits='320' is-struct='yes' visibility='default' id='2d415ada'>
@@ -1427,6 +1483,7 @@
     <pointer-type-def type-id='ba3913c8' size-in-bits='64' id='09da4cc6'/>
     <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
     <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
+    <pointer-type-def type-id='14787bff' size-in-bits='64' id='7af1f923'/>
     <pointer-type-def type-id='a0eb0f08' size-in-bits='64' id='7408d286'/>
     <pointer-type-def type-id='665cba33' size-in-bits='64' id='a09357cf'/>
     <pointer-type-def type-id='76eae593' size-in-bits='64' id='496b76bf'/>
@@ -1440,6 +1497,7 @@
     <pointer-type-def type-id='ba28086c' size-in-bits='64' id='522f4c7e'/>
     <pointer-type-def type-id='c660feab' size-in-bits='64' id='4f5c0ed7'/>
     <pointer-type-def type-id='8c7cc8f3' size-in-bits='64' id='abb3f827'/>
+    <pointer-type-def type-id='23cb08b3' size-in-bits='64' id='5234ee6f'/>
     <pointer-type-def type-id='0c2efc32' size-in-bits='64' id='50a95d84'/>
     <pointer-type-def type-id='e21d9d5b' size-in-bits='64' id='9a372abf'/>
     <pointer-type-def type-id='91466468' size-in-bits='64' id='18c20fd2'/>
@@ -1489,6 +1547,8 @@
     <pointer-type-def type-id='3dba9c2c' size-in-bits='64' id='52831be6'/>
     <pointer-type-def type-id='d73947dd' size-in-bits='64' id='aa476309'/>
     <pointer-type-def type-id='81009fb8' size-in-bits='64' id='4a977fca'/>
+    <pointer-type-def type-id='b148c2eb' size-in-bits='64' id='b408a0b7'/>
+    <pointer-type-def type-id='c0152e91' size-in-bits='64' id='2ef77b8d'/>
     <pointer-type-def type-id='a2243ea3' size-in-bits='64' id='303f32c7'/>
     <pointer-type-def type-id='4d5271a8' size-in-bits='64' id='f10046aa'/>
     <pointer-type-def type-id='94e896f8' size-in-bits='64' id='e4292e32'/>
@@ -1612,6 +1672,8 @@
     <pointer-type-def type-id='6ee5221c' size-in-bits='64' id='70346d91'/>
     <pointer-type-def type-id='e9a40c4b' size-in-bits='64' id='3e86841b'/>
     <pointer-type-def type-id='3e86841b' size-in-bits='64' id='9ec21923'/>
+    <pointer-type-def type-id='91c6c560' size-in-bits='64' id='bf1c3c36'/>
+    <pointer-type-def type-id='4f04a3ff' size-in-bits='64' id='6449a897'/>
     <pointer-type-def type-id='2b9a73fb' size-in-bits='64' id='6544179b'/>
     <pointer-type-def type-id='6544179b' size-in-bits='64' id='1b314ba3'/>
     <pointer-type-def type-id='3cd7bdd6' size-in-bits='64' id='fd6958ec'/>
@@ -1646,11 +1708,14 @@
     <pointer-type-def type-id='4c35f87c' size-in-bits='64' id='a5c4d45e'/>
     <pointer-type-def type-id='82c6a494' size-in-bits='64' id='f966c976'/>
     <pointer-type-def type-id='bb91575c' size-in-bits='64' id='c6592e96'/>
+    <pointer-type-def type-id='fd4ae132' size-in-bits='64' id='38366714'/>
     <pointer-type-def type-id='18f295f8' size-in-bits='64' id='3629c312'/>
     <pointer-type-def type-id='870ed4d5' size-in-bits='64' id='00200849'/>
+    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
     <pointer-type-def type-id='b23c75d2' size-in-bits='64' id='0eb1e0cc'/>
     <pointer-type-def type-id='924e4463' size-in-bits='64' id='d42614a7'/>
     <pointer-type-def type-id='e105b530' size-in-bits='64' id='4bcfaa52'/>
+    <pointer-type-def type-id='ae2eaa43' size-in-bits='64' id='0838a535'/>
     <pointer-type-def type-id='e054805d' size-in-bits='64' id='71a88d51'/>
     <pointer-type-def type-id='24bc2838' size-in-bits='64' id='e0956dfa'/>
     <pointer-type-def type-id='9edf8362' size-in-bits='64' id='93269b24'/>
@@ -1751,6 +1816,8 @@
     <var-decl name='to_lt_context_unref' type-id='eed851fc' mangled-name='to_lt_context_unref' visibility='default' elf-symbol-id='to_lt_context_unref'/>
     <var-decl name='to_lt_contiguous' type-id='3b3779d6' mangled-name='to_lt_contiguous' visibility='default' elf-symbol-id='to_lt_contiguous'/>
     <var-decl name='to_lt_copy' type-id='ad735b81' mangled-name='to_lt_copy' visibility='default' elf-symbol-id='to_lt_copy'/>
+    <var-decl name='to_lt_cpu_count' type-id='0838a534' mangled-name='to_lt_cpu_count' visibility='default' elf-symbol-id='to_lt_cpu_count'/>
+    <var-decl name='to_lt_cpu_quota' type-id='7af1f923' mangled-name='to_lt_cpu_quota' visibility='default' elf-symbol-id='to_lt_cpu_quota'/>
     <var-decl name='to_lt_dataset_new' type-id='a2173ffe' mangled-name='to_lt_dataset_new' visibility='default' elf-symbol-id='to_lt_dataset_new'/>
     <var-decl name='to_lt_dataset_ref' type-id='005f9640' mangled-name='to_lt_dataset_ref' visibility='default' elf-symbol-id='to_lt_dataset_ref'/>
     <var-decl name='to_lt_dataset_samples' type-id='e0956dfa' mangled-name='to_lt_dataset_samples' visibility='default' elf-symbol-id='to_lt_dataset_samples'/>
@@ -1780,6 +1847,9 @@
     <var-decl name='to_lt_file_fingerprint' type-id='c6592e96' mangled-name='to_lt_file_fingerprint' visibility='default' elf-symbol-id='to_lt_file_fingerprint'/>
     <var-decl name='to_lt_file_format' type-id='4454d6ef' mangled-name='to_lt_file_format' visibility='default' elf-symbol-id='to_lt_file_format'/>
     <var-decl name='to_lt_file_glob' type-id='6224fd17' mangled-name='to_lt_file_glob' visibility='default' elf-symbol-id='to_lt_file_glob'/>
+    <var-decl name='to_lt_file_has_nested_state' type-id='a344c280' mangled-name='to_lt_file_has_nested_state' visibility='default' elf-symbol-id='to_lt_file_has_nested_state'/>
+    <var-decl name='to_lt_file_has_scales' type-id='a344c280' mangled-name='to_lt_file_has_scales' visibility='default' elf-symbol-id='to_lt_file_has_scales'/>
+    <var-decl name='to_lt_file_matches' type-id='5234ee6f' mangled-name='to_lt_file_matches' visibility='default' elf-symbol-id='to_lt_file_matches'/>
     <var-decl name='to_lt_file_metadata' type-id='faf907f8' mangled-name='to_lt_file_metadata' visibility='default' elf-symbol-id='to_lt_file_metadata'/>
     <var-decl name='to_lt_file_metadata_find' type-id='57832873' mangled-name='to_lt_file_metadata_find' visibility='default' elf-symbol-id='to_lt_file_metadata_find'/>
     <var-decl name='to_lt_file_name' type-id='409e4826' mangled-name='to_lt_file_name' visibility='default' elf-symbol-id='to_lt_file_name'/>
@@ -1795,6 +1865,8 @@
     <var-decl name='to_lt_file_sum' type-id='4f5c0ed7' mangled-name='to_lt_file_sum' visibility='default' elf-symbol-id='to_lt_file_sum'/>
     <var-decl name='to_lt_file_tensor' type-id='f4dde129' mangled-name='to_lt_file_tensor' visibility='default' elf-symbol-id='to_lt_file_tensor'/>
     <var-decl name='to_lt_file_tensor_at' type-id='e75cc38c' mangled-name='to_lt_file_tensor_at' visibility='default' elf-symbol-id='to_lt_file_tensor_at'/>
+    <var-decl name='to_lt_file_tied_to' type-id='38366714' mangled-name='to_lt_file_tied_to' visibility='default' elf-symbol-id='to_lt_file_tied_to'/>
+    <var-decl name='to_lt_file_torch_state' type-id='6d3b4022' mangled-name='to_lt_file_torch_state' visibility='default' elf-symbol-id='to_lt_file_torch_state'/>
     <var-decl name='to_lt_file_unpack' type-id='81a249b2' mangled-name='to_lt_file_unpack' visibility='default' elf-symbol-id='to_lt_file_unpack'/>
     <var-decl name='to_lt_file_unref' type-id='c8f7d35f' mangled-name='to_lt_file_unref' visibility='default' elf-symbol-id='to_lt_file_unref'/>
     <var-decl name='to_lt_file_verify' type-id='4f5c0ed7' mangled-name='to_lt_file_verify' visibility='default' elf-symbol-id='to_lt_file_verify'/>
@@ -1834,6 +1906,7 @@
     <var-decl name='to_lt_mapping_unpin' type-id='88519fcb' mangled-name='to_lt_mapping_unpin' visibility='default' elf-symbol-id='to_lt_mapping_unpin'/>
     <var-decl name='to_lt_mapping_unref' type-id='1b437bd7' mangled-name='to_lt_mapping_unref' visibility='default' elf-symbol-id='to_lt_mapping_unref'/>
     <var-decl name='to_lt_matmul' type-id='e3a87888' mangled-name='to_lt_matmul' visibility='default' elf-symbol-id='to_lt_matmul'/>
+    <var-decl name='to_lt_memory_limit' type-id='0838a535' mangled-name='to_lt_memory_limit' visibility='default' elf-symbol-id='to_lt_memory_limit'/>
     <var-decl name='to_lt_meta_item' type-id='5c61f951' mangled-name='to_lt_meta_item' visibility='default' elf-symbol-id='to_lt_meta_item'/>
     <var-decl name='to_lt_meta_json' type-id='71cf5d01' mangled-name='to_lt_meta_json' visibility='default' elf-symbol-id='to_lt_meta_json'/>
     <var-decl name='to_lt_mirror_current' type-id='3128ab41' mangled-name='to_lt_mirror_current' visibility='default' elf-symbol-id='to_lt_mirror_current'/>
@@ -1853,6 +1926,7 @@
     <var-decl name='to_lt_save_fd' type-id='4a977fca' mangled-name='to_lt_save_fd' visibility='default' elf-symbol-id='to_lt_save_fd'/>
     <var-decl name='to_lt_save_free' type-id='7c2fb282' mangled-name='to_lt_save_free' visibility='default' elf-symbol-id='to_lt_save_free'/>
     <var-decl name='to_lt_save_progress' type-id='7d0a9ed6' mangled-name='to_lt_save_progress' visibility='default' elf-symbol-id='to_lt_save_progress'/>
+    <var-decl name='to_lt_save_query' type-id='b408a0b7' mangled-name='to_lt_save_query' visibility='default' elf-symbol-id='to_lt_save_query'/>
     <var-decl name='to_lt_save_start' type-id='52831be6' mangled-name='to_lt_save_start' visibility='default' elf-symbol-id='to_lt_save_start'/>
     <var-decl name='to_lt_save_wait' type-id='aa476309' mangled-name='to_lt_save_wait' visibility='default' elf-symbol-id='to_lt_save_wait'/>
     <var-decl name='to_lt_scan_fd' type-id='e4292e32' mangled-name='to_lt_scan_fd' visibility='default' elf-symbol-id='to_lt_scan_fd'/>
@@ -1913,6 +1987,7 @@
     <var-decl name='to_lt_tensor_ref' type-id='d0a07596' mangled-name='to_lt_tensor_ref' visibility='default' elf-symbol-id='to_lt_tensor_ref'/>
     <var-decl name='to_lt_tensor_reinterpret' type-id='d1f0fe33' mangled-name='to_lt_tensor_reinterpret' visibility='default' elf-symbol-id='to_lt_tensor_reinterpret'/>
     <var-decl name='to_lt_tensor_reshape' type-id='b9885c1e' mangled-name='to_lt_tensor_reshape' visibility='default' elf-symbol-id='to_lt_tensor_reshape'/>
+    <var-decl name='to_lt_tensor_scaling' type-id='2ef77b8d' mangled-name='to_lt_tensor_scaling' visibility='default' elf-symbol-id='to_lt_tensor_scaling'/>
     <var-decl name='to_lt_tensor_select' type-id='1a530efc' mangled-name='to_lt_tensor_select' visibility='default' elf-symbol-id='to_lt_tensor_select'/>
     <var-decl name='to_lt_tensor_self_overlaps' type-id='e8e139cd' mangled-name='to_lt_tensor_self_overlaps' visibility='default' elf-symbol-id='to_lt_tensor_self_overlaps'/>
     <var-decl name='to_lt_tensor_shape' type-id='277d139a' mangled-name='to_lt_tensor_shape' visibility='default' elf-symbol-id='to_lt_tensor_shape'/>
@@ -2039,6 +2114,9 @@
       <parameter type-id='b9145396'/>
       <return type-id='505bed1a'/>
     </function-type>
+    <function-type size-in-bits='64' id='14787bff'>
+      <return type-id='a0eb0f08'/>
+    </function-type>
     <function-type size-in-bits='64' id='665cba33'>
       <parameter type-id='80f4b756'/>
       <return type-id='cfaaa903'/>
@@ -2131,6 +2209,13 @@
     <function-type size-in-bits='64' id='8c7cc8f3'>
       <parameter type-id='c3c4636b'/>
       <parameter type-id='95e97e5e'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='23cb08b3'>
+      <parameter type-id='f4bf2fbf'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='80f4b756'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -2474,6 +2559,21 @@
     <function-type size-in-bits='64' id='81009fb8'>
       <parameter type-id='3e86841b'/>
       <parameter type-id='e665e345'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='b148c2eb'>
+      <parameter type-id='bf1c3c36'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='7369b7e8'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='5b0b769f'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c0152e91'>
+      <parameter type-id='6449a897'/>
+      <parameter type-id='b9145396'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -3120,6 +3220,12 @@
       <parameter type-id='8bfe6f7f'/>
       <return type-id='8bfe6f7f'/>
     </function-type>
+    <function-type size-in-bits='64' id='ae2eaa42'>
+      <return type-id='8f92235e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ae2eaa43'>
+      <return type-id='9c313c2d'/>
+    </function-type>
     <function-type size-in-bits='64' id='4c35f87c'>
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
@@ -3150,6 +3256,11 @@
     </function-type>
     <function-type size-in-bits='64' id='bb91575c'>
       <parameter type-id='f4bf2fbf'/>
+      <return type-id='b59d7dce'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fd4ae132'>
+      <parameter type-id='f4bf2fbf'/>
+      <parameter type-id='b59d7dce'/>
       <return type-id='b59d7dce'/>
     </function-type>
     <function-type size-in-bits='64' id='18f295f8'>

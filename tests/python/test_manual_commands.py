@@ -11,6 +11,7 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+import scaled
 from cli.conftest import BUILD, FAKE, ROOT, Tool
 from safetensors.numpy import save_file
 
@@ -55,6 +56,7 @@ def files(tmp_path_factory, torch):
     torch.save({"state_dict": {"w": torch.ones(2)}}, folder / "last.ckpt")
     write_gguf(folder / "model-f16.gguf", weight, gguf.GGMLQuantizationType.F16)
     write_gguf(folder / "model-q8_0.gguf", weight, gguf.GGMLQuantizationType.Q8_0)
+    scaled.save(scaled.awq(), folder / "awq")
     header = np.array([20240520, 1, 5000] + [0] * 253, "<i4")
     (folder / "train_1.bin").write_bytes(header.tobytes() + bytes(10000))
     return folder
