@@ -201,6 +201,18 @@ REFUSED = {
     "bitsandbytes": lambda: changed(
         BLOCKS, {}, ["weight_scale_inv"], weight=BYTES, **{"weight.absmax": ONES}
     ),
+    "bitsandbytes, which": lambda: changed(
+        BLOCKS, {}, ["weight_scale_inv"], weight=ONES[:, None], **{"weight.absmax": ONES}
+    ),
+    "sparse bitmask": lambda: changed(
+        BLOCKS, {}, ["weight"], compressed=BLOCKS().stored["fc.weight"], bitmask=BYTES
+    ),
+    **{
+        f"no known layout has 'fc.{name}'": lambda name=name: changed(
+            BLOCKS, {}, ["weight_scale_inv"], **{name: ONES}
+        )
+        for name in ("w_scale", "weight.scale", "weight_scaling_factor")
+    },
     "names group 9, and it has scales for 4": lambda: changed(gptq, g_idx=np.full(224, 9, "i4")),
 }
 
@@ -226,6 +238,15 @@ def test_a_shard_without_its_scales_is_not_cast(config):
         lazytensor.load_into(shard, {"fc.weight": np.zeros((128, 128), np.float32)})
 
 
+@pytest.mark.parametrize("numbers", ["00001-of-000163", "1-of-61", "00000-of-00002"])
+def test_a_shard_is_known_however_it_is_numbered(numbers):
+    write(path := f"model-{numbers}.safetensors", {"fc.weight": BLOCKS().stored["fc.weight"]})
+    with pytest.raises(ValueError, match="open the whole folder"):
+        lazytensor.load(path, dtype="F32")
+    Path(path).rename(whole := "model-00001-of-00001.safetensors")
+    assert lazytensor.load(whole, dtype="F32")["fc.weight"].dtype == np.float32
+
+
 def test_gptq_takes_its_format_from_its_own_config_file():
     weight = gptq(form="gptq_v2")
     config, weight.config = weight.config, None
@@ -236,6 +257,7 @@ def test_gptq_takes_its_format_from_its_own_config_file():
 def test_what_only_looks_scaled_is_left_alone():
     fp8 = BLOCKS().stored["fc.weight"]
     tensors = {"image": BYTES, "image_scale": ONES, "w.weight": ONES, "w.weight_scale": ONES}
+    tensors["plain.input_scale"] = ONES
     write("data.safetensors", {**tensors, "plain.weight": fp8})
     got = lazytensor.load("data.safetensors", dtype="F32")
     same(got, {**tensors, "plain.weight": fp8.astype(np.float32)})

@@ -5,7 +5,6 @@
  */
 #include <stdlib.h>
 
-#include "base/shard-name.h"
 #include "catalog/assemble/assembler.h"
 #include "catalog/assemble/scaled/names.h"
 #include "catalog/assemble/scaled/state.h"
@@ -17,6 +16,8 @@ struct assembly {
 	struct lt_quant_config config;
 	bool has_read_config;
 	struct lt_weight blank; /* what each weight starts as */
+	const struct lt_entry *
+		*beside; /* for each entry, one that looks like its scales; or NULL */
 	/* Weights find their parts in the table, so it stays as it is until all have. */
 	struct lt_entry *result;
 	enum { KEPT, REPLACED, DROPPED } * fates;
@@ -40,7 +41,7 @@ static bool may_be_codes(const struct lt_table *table, const struct lt_entry *en
 {
 	if (entry->dtype == LT_NVFP4)
 		return entry->rank;
-	return lt_may_be_codes(entry) &&
+	return (lt_may_be_codes(entry) || lt_is_bytes_as_floats(table, entry)) &&
 	       (table->format == lt_format_safetensors.name ||
 		table->format == lt_format_torch.name || table->format == lt_bundle_format);
 }
@@ -62,7 +63,30 @@ static int read_config(struct assembly *a, struct lt_error *err)
 /* A weight is FP8 without scales in some models, but seldom in those that come in shards. */
 static bool may_lack_scales(const struct assembly *a, const struct lt_entry *entry)
 {
-	return lt_is_named_as_codes(entry) && (a->config.found || a->blank.lone_shard);
+	return lt_is_named_as_codes(entry) &&
+	       (a->config.found || a->blank.lone_shard || a->beside[index_of(a->table, entry)]);
+}
+
+static void find_scales_beside(struct assembly *a)
+{
+	for (size_t i = 0; i < a->count; i++) {
+		const struct lt_entry *scales = entry_at(a->table, i);
+		const struct lt_entry *weight = lt_weight_beside(&a->blank, scales);
+
+		if (weight)
+			a->beside[index_of(a->table, weight)] = scales;
+	}
+}
+
+static int fail_unnamed(const struct assembly *a, size_t index, struct lt_error *err)
+{
+	if (a->blank.lone_shard)
+		return lt_fail(err, -EBADMSG,
+			       "this shard has no scales for it; open the whole folder");
+	if (a->beside[index])
+		return lt_fail(err, -ENOTSUP, "no known layout has '%s'",
+			       LT_SHOW(a->beside[index]->name));
+	return lt_fail(err, -EBADMSG, "it has no scales under any known name");
 }
 
 /* For an open that does not decode, and so needs a configuration only if scales are missing. */
@@ -187,10 +211,7 @@ static int decode_entry(struct assembly *a, size_t index, struct lt_error *err)
 	if (!ret && *a->config.unsupported)
 		ret = lt_fail(&why, -ENOTSUP, "%s, which is not decoded", a->config.unsupported);
 	else if (!ret && !names)
-		ret = lt_fail(&why, -EBADMSG, "%s",
-			      w.lone_shard ?
-				      "this shard has no scales for it; open the whole folder" :
-				      "it has no scales under any known name");
+		ret = fail_unnamed(a, index, &why);
 	else if (!ret)
 		ret = lt_weight_describe(&w, names, &why);
 	if (ret)
@@ -276,6 +297,16 @@ static bool has_candidates(const struct lt_table *table)
 	return false;
 }
 
+/* Models number their shards with any count of digits. */
+static bool is_one_of_shards(const char *path)
+{
+	const char *name = path + lt_path_folder(path).len;
+
+	if (fnmatch("*[0-9]-of-[0-9]*", name, 0))
+		return false;
+	return strtoul(strstr(name, "-of-") + strlen("-of-"), NULL, 10) != 1;
+}
+
 static int assemble_weights(struct lt_table *table, const struct lt_file_opts *opts,
 			    struct lt_error *err)
 {
@@ -296,14 +327,16 @@ static int assemble_weights(struct lt_table *table, const struct lt_file_opts *o
 		.table = table,
 		.config = &a.config,
 		.scratch = malloc(longest + 2 * (size_t)LT_ENDING_MAX),
-		.lone_shard = table->file_count == 1 &&
-			      !fnmatch("*" LT_SHARD_NUMBERS ".*", table->files[0]->name, 0) &&
-			      fnmatch("*-00001-of-00001.*", table->files[0]->name, 0),
+		.lone_shard = table->file_count == 1 && is_one_of_shards(table->files[0]->name),
 	};
-	if (!a.blank.scratch)
-		ret = lt_fail_nomem(err);
-	else
+	a.beside = calloc(a.count, sizeof(const struct lt_entry *));
+	if (a.blank.scratch && a.beside) {
+		find_scales_beside(&a);
 		ret = decode ? decode_all(&a, err) : mark_codes(&a, err);
+	} else {
+		ret = lt_fail_nomem(err);
+	}
+	free(a.beside);
 	free(a.blank.scratch);
 	free(a.result);
 	free(a.fates);

@@ -19,6 +19,8 @@ static const struct lt_weight_names rows[] = {
 	{ "weight", "weight_scales", "weight", .library = "EETQ" },
 	{ "._data", "._scale", "", .library = "Quanto" },
 	{ "_weight_qdata", "_weight_scale", "weight", .library = "torchao" },
+	{ ".qdata", ".scale", ".qdata", .library = "torchao" },
+	{ "compressed", "bitmask", "weight", .library = "a sparse bitmask" },
 	{ "W_q", "scale", "weight", .library = "HQQ" },
 	{ "q_weight", "q_scale", "weight", .library = "ExLlamaV2" },
 	{ "trellis", "suh", "weight", .library = "ExLlamaV3" },
@@ -55,6 +57,40 @@ static bool ends(struct lt_str name, const char *ending)
 	size_t len = strlen(ending);
 
 	return name.len >= len && !memcmp(name.data + name.len - len, ending, len);
+}
+
+bool lt_is_bytes_as_floats(const struct lt_table *table, const struct lt_entry *entry)
+{
+	static const char ending[] = ".absmax";
+	char name[512];
+	size_t len = entry->name.len + strlen(ending);
+
+	if (!lt_dtype_is_float(entry->dtype) || entry->rank != 2 || entry->shape[1] != 1 ||
+	    !ends(entry->name, "weight") || len >= sizeof(name))
+		return false;
+	memcpy(mempcpy(name, entry->name.data, entry->name.len), ending, sizeof(ending));
+	return lt_table_find_tied(table, (struct lt_str){ name, len });
+}
+
+static bool has_word(struct lt_str text, const char *word)
+{
+	return memmem(text.data, text.len, word, strlen(word));
+}
+
+const struct lt_entry *lt_weight_beside(const struct lt_weight *w, const struct lt_entry *scales)
+{
+	struct lt_str name = scales->name;
+	const char *dot = memrchr(name.data, '.', name.len);
+	struct lt_str module = { name.data, dot ? (size_t)(dot + 1 - name.data) : 0 };
+	struct lt_str own = { name.data + module.len, name.len - module.len };
+
+	/* A model that was simply cast to FP8 has any parameter of such a name in FP8 too. */
+	if (!has_word(own, "scal") || has_word(own, "input") || has_word(own, "activation") ||
+	    is_minifloat(scales->dtype))
+		return NULL;
+	if (ends(module, "weight."))
+		return lt_weight_find(w, (struct lt_str){ module.data, module.len - 1 }, "");
+	return lt_weight_find(w, module, "weight");
 }
 
 /* Integers are often data, with a scale that means something else. */

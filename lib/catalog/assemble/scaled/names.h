@@ -14,8 +14,13 @@ struct lt_weight_names {
 
 /* Whether its dtype and shape are those of some layout's codes. Most entries' are not. */
 bool lt_may_be_codes(const struct lt_entry *entry);
+/* For FSDP, bitsandbytes can store its packed bytes as one column of any float. */
+bool lt_is_bytes_as_floats(const struct lt_table *table, const struct lt_entry *entry);
 /* Whether it would be codes, if it had scales, in a model that is known to be quantised. */
 bool lt_is_named_as_codes(const struct lt_entry *entry);
+
+/* The weight in the same module, if @scales has a name that any library might give its scales. */
+const struct lt_entry *lt_weight_beside(const struct lt_weight *w, const struct lt_entry *scales);
 
 /* The names that w->codes has scales under, or NULL. Sets w->scales. */
 const struct lt_weight_names *lt_weight_names_of(struct lt_weight *w);
