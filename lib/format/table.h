@@ -73,6 +73,7 @@ struct lt_table {
 	bool bundles_config; /* its archive has a model's configuration, which is not read */
 	bool has_tail; /* of bytes that nothing reads */
 	bool omits_arrays;
+	bool quantised_graph; /* it is an ONNX model whose operators apply scales */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
 	size_t file_count;

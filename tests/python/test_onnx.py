@@ -60,6 +60,24 @@ def tool(*args):
     return subprocess.run([BUILD / "tensor-inspect", *args], capture_output=True, text=True)
 
 
+@pytest.mark.parametrize("kind", ["FLOAT8E4M3FN", "INT8", "UINT4"])
+@pytest.mark.parametrize("operator", ["DequantizeLinear", "QLinearConv", "MatMulNBits", "Cast"])
+def test_the_weights_of_a_quantised_graph_are_not_cast_without_their_scales(kind, operator):
+    codes = np.full((2, 4), 6).astype(helper.tensor_dtype_to_np_dtype(getattr(T, kind)))
+    nodes = [helper.make_node(operator, ["w", "s"], ["y"])]
+    path = write("m.onnx", [named("w", codes), named("s", np.float32(0.5))], nodes)
+    assert (lazytensor.load(path)["w"].astype("f4") == 6).all()
+    if operator == "Cast":
+        assert (lazytensor.open(path)["w"].load(dtype="F32") == 6).all()
+        return
+    cause = "m.onnx: tensor 'w'.*operator of the ONNX graph"
+    with pytest.raises(ValueError, match=cause):
+        lazytensor.load(path, dtype="F32")
+    with pytest.raises(ValueError, match=cause):
+        lazytensor.load_into(path, {"w": np.zeros((2, 4), "f4")})
+    assert lazytensor.load(path, dtype="F32", only="s")["s"] == 0.5
+
+
 def assert_same(got, expected):
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
     assert got.tobytes() == expected.tobytes()

@@ -2,6 +2,8 @@
 /* Finding the tensors of a graph: its initialisers, its Constant nodes and its subgraphs. */
 #include "format/onnx/onnx.h"
 
+#include <fnmatch.h>
+
 /* Protocol buffers stop at 100 levels of messages, and a subgraph takes three. */
 #define DEPTH_MAX 32
 /* The most I64 values that are taken for a shape, axes or pads, and not for weights. */
@@ -23,6 +25,23 @@ static bool field_is(struct lt_cursor *c, const struct lt_wire_field *field, con
 		return false;
 	lt_cursor_read(c, buf, len);
 	return !memcmp(buf, text, len);
+}
+
+/* The operators of ONNX, ONNX Runtime and TensorRT that take codes and scales. */
+static const char *const quantised_operators[] = {
+	"*[Qq]uantize*", "*Integer*", "Q[A-Z]*", "*NBits*", "*Bnb4*", "*FpQ4*",
+};
+
+static void read_operator(struct lt_onnx_parser *p, struct node *node,
+			  const struct lt_wire_field *field)
+{
+	char name[64] = "";
+
+	if (field->end - field->start < sizeof(name))
+		lt_cursor_read(&p->wire.cursor, name, field->end - field->start);
+	node->is_constant = !strcmp(name, "Constant");
+	for (size_t i = 0; i < ARRAY_SIZE(quantised_operators); i++)
+		p->table->quantised_graph |= !fnmatch(quantised_operators[i], name, 0);
 }
 
 /* The number of values in one occurrence of a repeated field. */
@@ -118,7 +137,7 @@ static void read_node(struct lt_onnx_parser *p, const struct lt_wire_field *mess
 		if (f.tag == LT_TAG(2, BYTES) && !node.output.data)
 			node.output = lt_wire_text(&p->wire, p->table, &f);
 		else if (f.tag == LT_TAG(4, BYTES))
-			node.is_constant = field_is(c, &f, "Constant");
+			read_operator(p, &node, &f);
 		else if (f.tag == LT_TAG(5, BYTES))
 			read_attribute(p, &node, &f, depth);
 		else if (f.tag == LT_TAG(7, BYTES))

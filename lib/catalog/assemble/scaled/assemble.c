@@ -36,11 +36,13 @@ static size_t index_of(const struct lt_table *table, const struct lt_entry *entr
 	return own < table->count ? own : table->count + (size_t)(entry - table->ties->entries);
 }
 
-/* The other formats hold data, or have graphs that say what a scale means. */
+/* The other formats hold data. */
 static bool may_be_codes(const struct lt_table *table, const struct lt_entry *entry)
 {
 	if (entry->dtype == LT_NVFP4)
 		return entry->rank;
+	if (table->quantised_graph)
+		return lt_may_be_codes(entry);
 	return (lt_may_be_codes(entry) || lt_is_bytes_as_floats(table, entry)) &&
 	       (table->format == lt_format_safetensors.name ||
 		table->format == lt_format_torch.name || table->format == lt_bundle_format);
@@ -51,6 +53,12 @@ static int read_config(struct assembly *a, struct lt_error *err)
 	/* A GGUF file may lie beside the configuration of the model that it was made from. */
 	if (a->table->format == lt_format_gguf.name)
 		return 0;
+	if (a->table->quantised_graph) {
+		a->config = (struct lt_quant_config){
+			.unsupported = "its scales are applied by an operator of the ONNX graph",
+		};
+		return 0;
+	}
 	if (!a->table->bundles_config)
 		return lt_quant_config_read(&a->config, a->table->files[0], err);
 	a->config = (struct lt_quant_config){
@@ -63,6 +71,8 @@ static int read_config(struct assembly *a, struct lt_error *err)
 /* A weight is FP8 without scales in some models, but seldom in those that come in shards. */
 static bool may_lack_scales(const struct assembly *a, const struct lt_entry *entry)
 {
+	if (a->table->quantised_graph)
+		return lt_dtypes[entry->dtype].word == 1;
 	return lt_is_named_as_codes(entry) &&
 	       (a->config.found || a->blank.lone_shard || a->beside[index_of(a->table, entry)]);
 }
