@@ -14,6 +14,8 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/assemble/scaled/in-rows.c \
 	lib/catalog/assemble/scaled/names.c \
 	lib/catalog/assemble/scaled/names.h \
+	lib/catalog/assemble/scaled/nesting.c \
+	lib/catalog/assemble/scaled/nesting.h \
 	lib/catalog/assemble/scaled/state.c \
 	lib/catalog/assemble/scaled/state.h \
 	lib/catalog/assemble/scaled/weight.c \

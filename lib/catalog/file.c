@@ -8,6 +8,7 @@
 #include "base/monitor.h"
 #include "base/opts.h"
 #include "catalog/assemble/assembler.h"
+#include "catalog/assemble/scaled/nesting.h"
 #include "catalog/call.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
@@ -247,7 +248,7 @@ int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err
 	if (!lt_table_is_checkpoint(&file->table) || file->table.file_count != 1)
 		return lt_fail(err, -ENODATA, "%s: it is not a PyTorch checkpoint in one file",
 			       file->name);
-	if (file->table.renamed)
+	if (file->table.stripped_len)
 		return lt_fail(err, -ENODATA, "%s: its tensors do not have their stored names",
 			       file->name);
 	/* Few callers want it, so an open does not keep the pickle. */
@@ -255,6 +256,9 @@ int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err
 	lt_table_destroy(&table);
 	if (!ret && !text)
 		ret = lt_fail(err, -ESTALE, "%s: it has changed since it was opened", file->name);
+	if (!ret && file->table.renames && !lt_nesting_rename(text, &file->table))
+		ret = lt_fail(err, -ENODATA, "%s: its nesting has no place for its decoded weights",
+			      file->name);
 	if (ret)
 		free(text);
 	else

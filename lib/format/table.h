@@ -44,6 +44,10 @@ struct lt_entry {
 	bool stripped : 1; /* the stored name starts the table's stripped_len bytes earlier */
 };
 
+struct lt_rename {
+	struct lt_str from, to; /* the second has NULL data if the entry has gone */
+};
+
 struct lt_keyed {
 	struct lt_str key;
 	struct lt_meta value;
@@ -66,8 +70,10 @@ struct lt_table {
 	size_t meta_count;
 	struct lt_remark *remarks;
 	bool has_scales; /* some weights are stored as codes and scales */
-	bool renamed; /* its names are no longer those that the parser gave */
-	size_t stripped_len;
+	/* Of a PyTorch checkpoint that has been decoded: what became of each entry that it had. */
+	struct lt_rename *renames;
+	size_t rename_count;
+	size_t stripped_len; /* 0 unless some name has lost a prefix */
 	unsigned int depth; /* how many archives it lies in */
 	bool bundles_checkpoint; /* see lt_table_is_checkpoint() */
 	bool bundles_config; /* its archive has a model's configuration, which is not read */

@@ -137,7 +137,7 @@ class Source:
                 n for n in elsewhere if n not in given and n.rpartition(".")[0] in modules
             ]
         self.positions = {name: number for number, name in enumerate(names)}
-        self.by_names = bool(elsewhere) or only is not None  # as the nesting has other tensors
+        self.by_names = only is not None  # as the nesting has other tensors
         self.used: set[str] = set()
         # Plain tensors need only their names, so the rest waits for index().
         self.nested = False
@@ -189,6 +189,12 @@ class Source:
                 self.nodes[label], self.parents[label] = child, (len(self.nodes), parent)
                 if is_container(child):
                     waiting.append((label, child))
+        for name in self.elsewhere:
+            if name not in self.nodes and name in self.positions:
+                parent = name.rpartition(".")[0]
+                while not is_container(self.nodes.get(parent)):
+                    parent = parent.rpartition(".")[0]
+                self.nodes[name], self.parents[name] = Stored(name), (len(self.nodes), parent)
         self.labels = sorted(self.parents)
 
     def state_dict(self, label: str, submodules: Container[str]) -> dict[str, Any]:

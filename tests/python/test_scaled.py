@@ -146,6 +146,32 @@ def test_a_saved_state_keeps_its_nesting_and_ties():
         )
 
 
+@pytest.mark.parametrize("make", [awq, WEIGHTS["int4"], WEIGHTS["fp8 blocks"]])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_decoded_pytorch_checkpoint_keeps_its_nesting(torch, make, order):
+    folder, (rows, columns) = save(weight := make()), make().values.shape
+    stored = {name: as_torch(it) for name, it in list(weight.stored.items())[::order]}
+    rest = {"step": 3, 'a"\\': ['{"tensor":null}', torch.ones(2)]}
+    torch.save({"first": torch.ones(1), "model": stored, **rest}, path := folder / "run.pt")
+    lazytensor.save(lazytensor.open(path), "plain.safetensors", dtype="F32")
+    Tool().ok("convert", path, "converted.safetensors", "--as", "F32")
+    for each in "plain.safetensors", "converted.safetensors":
+        got = lazytensor.load(each)
+        same(got["model"], {"fc.weight": weight.values.copy()})
+        assert (got["step"], got['a"\\'][0]) == (3, '{"tensor":null}')
+
+    scale = next(name for name in stored if "scale" in name)
+    for keeps_scale in False, True:
+        net = torch.nn.ModuleDict({"fc": torch.nn.Linear(columns, rows, False)})
+        net.register_load_state_dict_pre_hook(lambda *_: None)
+        if keeps_scale:
+            net.fc.register_buffer(scale[3:], torch.zeros_like(stored[scale]))
+        lazytensor.load_into(path, state := {"model": net, "step": 0})
+        assert state["step"] == 3
+        want = {"fc.weight": as_torch(weight.values.copy())}
+        same(dict(net.state_dict()), want | ({scale: stored[scale]} if keeps_scale else {}))
+
+
 def test_a_pytorch_checkpoint_is_decoded_and_its_crcs_are_checked(torch):
     weight = awq()
     torch.save({name: as_torch(it) for name, it in weight.stored.items()}, path := Path("awq.pt"))

@@ -69,7 +69,6 @@ static int strip_prefix(struct lt_table *table, const struct lt_file_opts *opts,
 		ties->meta[i].key = ties->entries[i].name;
 		strip(&ties->meta[i].value.text, prefix);
 	}
-	table->renamed = true;
 	table->stripped_len = strlen(prefix);
 	remove_state(table);
 	ret = reseal(table, err);

@@ -7,6 +7,7 @@
 
 #include "catalog/assemble/assembler.h"
 #include "catalog/assemble/scaled/names.h"
+#include "catalog/assemble/scaled/nesting.h"
 #include "catalog/assemble/scaled/state.h"
 
 /* Entries are numbered as a file's members are: the table's own, and then its ties. */
@@ -269,6 +270,8 @@ static int replace_entries(struct assembly *a, struct lt_error *err)
 	struct lt_entry *old = table->entries;
 	int ret = lt_state_rename(table, new_name, a, err);
 
+	if (!ret && lt_table_is_checkpoint(table))
+		ret = lt_nesting_note_renames(table, new_name, a, err);
 	if (!ret && table->ties)
 		ret = sort_ties(a, err);
 	if (ret)
@@ -279,7 +282,6 @@ static int replace_entries(struct assembly *a, struct lt_error *err)
 	for (size_t i = 0; i < a->count; i++)
 		if (a->fates[i] != DROPPED)
 			table->entries[table->count++] = table->entries[i];
-	table->renamed = true;
 	return lt_table_reseal(table, err);
 }
 
