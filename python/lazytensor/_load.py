@@ -32,13 +32,17 @@ def as_source(
     return source, verify and (source._verify if isinstance(source, File) else True)
 
 
+def has_codes(tensors: Mapping[str, Any]) -> bool:
+    return any(isinstance(it, Tensor) and it._handle.needs_scales for it in tensors.values())
+
+
 def for_cast(tensors: Mapping[str, Any], dtype: Any) -> Mapping[str, Any]:
     """With a dtype, scaled weights stand for their real values."""
     if dtype is None:
         return tensors
     if isinstance(tensors, File):
         return tensors._decoded()
-    if not any(isinstance(it, Tensor) and it._handle.needs_scales for it in tensors.values()):
+    if not has_codes(tensors):
         return tensors
     return {name: it._as(dtype) if isinstance(it, Tensor) else it for name, it in tensors.items()}
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, MutableMapping
 from . import _state
 from ._borrow import is_instance, is_tensor, is_torch
 from ._file import File
-from ._load import as_source
+from ._load import as_source, has_codes
 from ._progress import ProgressMeter
 from ._report import listing
 from ._source import Source, Stored, is_container, join, replace_leaves, walk
@@ -78,9 +78,8 @@ class Destinations:
                 tensors[key] = self.sort(child, join(label, key), depth + 1)
         return tensors
 
-    def all_tensors(self) -> dict[str, Any]:
-        """With those of the modules."""
-        tensors = dict(self.tensors)
+    def module_tensors(self) -> dict[str, Any]:
+        tensors: dict[str, Any] = {}
         for label, module in self.modules:
             for find in (module.named_parameters, module.named_buffers):
                 tensors.update(find(prefix=label, remove_duplicate=False))
@@ -224,7 +223,11 @@ def load_into(
     if isinstance(given, File) and given._has_codes:
         from ._scaled import choose_forms
 
-        given, elsewhere = choose_forms(given, dests.all_tensors())
+        given, elsewhere = choose_forms(given, dests.tensors, dests.module_tensors())
+    elif isinstance(given, dict) and has_codes(given):
+        from ._scaled import decode_for
+
+        given = decode_for(given, {**dests.tensors, **dests.module_tensors()})
     with ProgressMeter(progress, "loading") as callback:
         writes = Writes(
             Source(given, elsewhere, only),

@@ -112,7 +112,7 @@ class Tensor:
     def _as(self, dtype: Any) -> Tensor:
         """What a cast to dtype starts from."""
         name = dtype is not None and self._handle.needs_scales and _frameworks.dtype_name(dtype)
-        is_float = name and name != self.dtype and name.startswith(("F", "BF"))
+        is_float = name and name.upper() != self.dtype and name.upper().startswith(("F", "BF"))
         return self._decoded() if is_float else self
 
     def load(

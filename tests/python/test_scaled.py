@@ -75,7 +75,10 @@ def test_a_slice_reads_only_its_own_blocks(name):
 
 def test_a_cast_of_one_stored_weight_is_of_its_real_values():
     file = lazytensor.open(save(weight := WEIGHTS["fp8 blocks"]()))
-    same(file["fc.weight"].load(dtype="F32"), weight.values)
+    for dtype in "F32", "f32", "float32", np.float32:
+        same(file["fc.weight"].load(dtype=dtype), weight.values)
+    lazytensor.load_into({"w": file["fc.weight"]}, dests := {"w": np.zeros_like(weight.values)})
+    same(dests["w"], weight.values)
     same(np.asarray(file["fc.weight"][5:, ::3][1], np.float32), weight.values[6, ::3].copy())
     same(lazytensor.load({"w": file["fc.weight"]}, dtype="F32"), {"w": weight.values})
     same(file["fc.weight"].load(dtype="F8_E4M3"), weight.stored["fc.weight"])
@@ -107,6 +110,17 @@ def test_load_into_gives_each_destination_its_own_form(torch, make):
     both = {"fc.weight": np.zeros(shape, np.float32), scale: np.zeros_like(weight.stored[scale])}
     lazytensor.load_into(folder, both, strict=True)
     same(both, {"fc.weight": weight.values.copy(), scale: weight.stored[scale]})
+
+
+def test_an_fp8_module_gets_codes_only_if_it_has_a_place_for_their_scales(torch):
+    folder, (rows, columns) = save(weight := WEIGHTS["fp8 blocks"]()), weight.values.shape
+    stored = {name: as_torch(it) for name, it in weight.stored.items()}
+    net = torch.nn.ModuleDict({"fc": torch.nn.Linear(columns, rows, False)}).to(torch.float8_e4m3fn)
+    lazytensor.load_into(folder, net, strict=True)
+    same(net.fc.weight.data, as_torch(weight.values).to(torch.float8_e4m3fn))
+    net.fc.register_buffer("weight_scale_inv", torch.zeros_like(stored["fc.weight_scale_inv"]))
+    lazytensor.load_into(folder, net, strict=True)
+    same(dict(net.state_dict()), stored)
 
 
 def test_load_into_a_model_that_is_quantised_only_in_part():
