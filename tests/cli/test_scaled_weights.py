@@ -3,6 +3,7 @@
 import json
 import random
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -137,6 +138,40 @@ def test_a_component_keeps_the_name_that_its_library_wants_and_its_code(tool, st
     Path("in/own.py").touch()
     tool.ok("convert", "in", "out/")
     assert names_in("out") == names_in("in")
+
+
+def test_a_tokenizer_keeps_all_its_chat_templates(tool):
+    (templates := save(awq()) / "additional_chat_templates").mkdir()
+    (templates / "tools.jinja").write_text("{{ tools }}")
+    for out in "out/", "out/", "model":
+        tool.ok("convert", "model", out)
+        assert Path(out, templates.name, "tools.jinja").read_text() == "{{ tools }}"
+
+
+@pytest.mark.parametrize("ties", [True, False])
+def test_a_folder_has_the_tied_names_that_its_config_does_not_tie(tool, ties):
+    state = json.dumps({"version": 1, "ties": {"head": "embed"}, "root": None})
+    safetensors.numpy.save_file({"embed": A}, "a.safetensors", {"lazytensor.state": state})
+    Path("config.json").write_text(json.dumps({"tie_word_embeddings": ties}))
+    tool.ok("convert", "a.safetensors", "out/")
+    got = safetensors.numpy.load_file("out/model.safetensors")
+    assert got.keys() == ({"embed"} if ties else {"embed", "head"})
+    assert tool.hashes("out", "--only", "head") == tool.hashes("a.safetensors", "--only", "head")
+
+
+def test_an_archive_or_an_export_does_not_get_the_config_beside_it(tool):
+    onnx = pytest.importorskip("onnx")
+
+    safetensors.numpy.save_file({"a": A}, "a.safetensors")
+    Path("config.json").write_text("{}")
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.write("a.safetensors")
+    graph = onnx.helper.make_graph([], "g", [], [], [onnx.numpy_helper.from_array(A, "a")])
+    onnx.save(onnx.helper.make_model(graph), "a.onnx")
+    for path in "a.zip", "a.onnx":
+        done = tool.run("convert", path, "out/")
+        assert (done.returncode, names_in("out")) == (0, {"model.safetensors"})
+        assert ("unzip" in done.stderr) == (path == "a.zip")
 
 
 def test_a_file_among_unrelated_ones_goes_alone(tool):

@@ -24,7 +24,7 @@ struct job {
 	char *path; /* to save as */
 	struct lt_save_info target;
 	/* A state names every stored tensor, so it is kept only if the output has them all. */
-	bool keeps_state;
+	bool keeps_state, in_folder;
 	size_t count; /* of the model's tensors that are saved, from the first */
 };
 
@@ -175,6 +175,9 @@ static int choose_tensors(struct job *job, struct lt_error *err)
 		job->target.flags & LT_TARGET_METADATA && stored == stored_count(model->file) &&
 		(!model->tied_count ||
 		 !lt_file_metadata_find(&(struct lt_meta){ 0 }, model->file, STATE_KEY, NULL));
+	if (job->in_folder && model->tied_count && !lt_file_has_nested_state(model->file) &&
+	    needs_tied_names(model))
+		job->keeps_state = false;
 	job->count = job->keeps_state ? stored : model->count;
 	if (!(job->target.flags & LT_TARGET_NAMES) && job->count != 1)
 		return fail(
@@ -214,23 +217,23 @@ int cmd_convert(const struct args *args)
 {
 	struct job job = { .args = args, .target.size = sizeof(job.target) };
 	const char *out = args->other;
-	bool made = false, in_folder, failed;
+	bool made = false, failed;
 	double start = now();
 	struct lt_error err = { 0 };
 
 	model_open_file(&job.model, args->path, args);
 	model_pick(&job.model, true, NULL);
 	defer_signals();
-	in_folder = prepare_folder(out, &made);
-	job.path = in_folder ? format("%s%s%s", out, fnmatch("*/", out, 0) ? "/" : "",
-				      weights_name(&job.model)) :
-			       must(strdup(out));
+	job.in_folder = prepare_folder(out, &made);
+	job.path = job.in_folder ? format("%s%s%s", out, fnmatch("*/", out, 0) ? "/" : "",
+					  weights_name(&job.model)) :
+				   must(strdup(out));
 	failed = choose_tensors(&job, &err) || convert(&job, &err);
 	if (failed && made)
 		rmdir(out);
-	if (!failed && in_folder)
+	if (!failed && job.in_folder)
 		failed = copy_side_files(&job.model, out, &err);
-	if (!failed && in_folder)
+	if (!failed && job.in_folder)
 		check_folder(&job);
 	if (failed)
 		warn_about(&err);

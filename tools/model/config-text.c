@@ -86,3 +86,10 @@ void config_set(char **text, const char *parent, const char *key, const char *va
 	free(*text);
 	*text = changed;
 }
+
+bool config_is_true(const char *text, const char *key)
+{
+	struct member m;
+
+	return find(&m, text + strcspn(text, "{"), key) && *m.value == 't';
+}

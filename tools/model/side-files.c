@@ -16,6 +16,7 @@
 	"@(*config.json|tokenizer*.json|special_tokens_map.json|added_tokens.json|*vocab*.@(json|txt)|" \
 	"merges.txt|bpe.codes|*.model|tokenizer.model.*|*.spm|*.tiktoken|tekken.json|normalizer.json|"  \
 	"chat_template.*)"
+#define TEMPLATES "additional_chat_templates"
 #define QUANT_CONFIGS "@(quantize_config|quant_config|hf_quant_config).json"
 /* The largest tokenizers have some tens of megabytes. */
 #define SIZE_LIMIT (1 << 28)
@@ -163,10 +164,53 @@ static bool has_file(const char *folder, const char *name)
 	return found;
 }
 
-int copy_side_files(const struct model *model, const char *out, struct lt_error *err)
+/* A tokenizer with several chat templates has all but its default in a folder. */
+static int copy_templates(const struct copy *c, struct lt_error *err)
+{
+	char *from = format("%s/" TEMPLATES, c->from), *to = format("%s/" TEMPLATES, c->to);
+	struct copy inner = { c->model, from, to, c->in_place, false };
+	int ret = 0;
+
+	if (has_file(from, ".") && mkdir(to, 0777) && errno != EEXIST)
+		ret = fail_with_errno(to, "written", err);
+	else if (has_file(from, "."))
+		ret = copy_matches(&inner, "*.jinja", err);
+	free(to);
+	free(from);
+	return ret;
+}
+
+static char *folder_of(const struct model *model)
 {
 	const char *part = lt_file_part(model->file, 0);
-	char *from = format("%.*s.", (int)(basename(part) - part), part);
+
+	return format("%.*s.", (int)(basename(part) - part), part);
+}
+
+/* An export has other names for the weights, and an archive may lie beside any other model. */
+static bool has_side_files(const struct model *model, const char *folder)
+{
+	return is_named(lt_file_format(model->file), "@(safetensors|torch)") &&
+	       (has_file(folder, CONFIG) || has_file(folder, "adapter_config.json"));
+}
+
+bool needs_tied_names(const struct model *model)
+{
+	char *from = folder_of(model), *path = format("%s/" CONFIG, from), *text = NULL;
+	struct lt_error err;
+	size_t size;
+	bool needs = has_side_files(model, from) && (read_file(&text, &size, path, &err) ||
+						     !config_is_true(text, "tie_word_embeddings"));
+
+	free(text);
+	free(path);
+	free(from);
+	return needs;
+}
+
+int copy_side_files(const struct model *model, const char *out, struct lt_error *err)
+{
+	char *from = folder_of(model);
 	struct copy c = { model, from, out, false, false };
 	struct stat a, b;
 	int ret = 0;
@@ -174,8 +218,13 @@ int copy_side_files(const struct model *model, const char *out, struct lt_error 
 	c.in_place =
 		!stat(from, &a) && !stat(out, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 	/* Without a configuration, it is no model's folder, and its files are not the model's. */
-	if (has_file(from, CONFIG) || has_file(from, "adapter_config.json"))
+	if (has_side_files(model, from))
 		ret = copy_matches(&c, SIDE_FILES, err);
+	else if (!strcmp(lt_file_format(model->file), "zip"))
+		warn_at(out,
+			"it has only the weights; for any configuration and tokenizer in the archive, unzip that and convert its folder");
+	if (!ret && has_side_files(model, from))
+		ret = copy_templates(&c, err);
 	if (!ret && c.has_code)
 		ret = copy_matches(&c, "*.py", err);
 	free(from);

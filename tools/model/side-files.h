@@ -9,6 +9,12 @@
 const char *weights_name(const struct model *model);
 
 /*
+ * Whether a model's folder needs each tied name as a tensor. from_pretrained() reads no saved
+ * state, and ties weights only where the configuration says so.
+ */
+bool needs_tied_names(const struct model *model);
+
+/*
  * Copies those files from beside the model to the folder @out, and amends config.json to describe
  * the weights as they have been converted. Each file is replaced in one step.
  */
