@@ -70,7 +70,7 @@ const struct cli_option options[] = {
 	  "take TEXT off the names that start with it" },
 	{ "decode", NULL, NULL, AT(decode), CMD_LS | CMD_HASH | CMD_CONVERT | CMD_LOAD,
 	  "take scaled weights as their real values, as --as does" },
-	{ "stored", NULL, NULL, AT(stored), BY_VALUES,
+	{ "stored", NULL, NULL, AT(stored), BY_VALUES | CMD_CONVERT,
 	  "take their codes and scales, and not their real values" },
 	{ "all", NULL, NULL, AT(all), CMD_LS | CMD_SHOW,
 	  "fold and leave out nothing, however much there is" },

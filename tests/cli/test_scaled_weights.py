@@ -64,6 +64,22 @@ def test_an_unknown_layout_is_not_converted(tool):
     assert (done.returncode, "'marlin'" in done.stderr, Path("out").exists()) == (1, True, False)
 
 
+@pytest.mark.parametrize("make", [WEIGHTS["fp8 blocks"], awq])
+def test_codes_are_not_converted_without_their_scales(tool, make):
+    weight = make()
+    weight.stored["norm"] = B
+    command = "convert", save(weight), "out.safetensors"
+    for picks in ("--only", "*weight"), ("--exclude", "*scale*"):
+        done = tool.run(*command, *picks)
+        assert (done.returncode, "weight' would lose its scales" in done.stderr) == (1, True)
+    assert not Path("out.safetensors").exists()
+    tool.ok(*command, "--exclude", "norm")
+    assert listed(tool, "out.safetensors").keys() == weight.stored.keys() - {"norm"}
+    for form in "--stored", "--decode":
+        tool.ok(*command, "--only", "*weight", form)
+        assert len(listed(tool, "out.safetensors")) == 1
+
+
 def test_exclude_and_strip_prefix(tool):
     tensors = {"model.a.w": A, "model.a.b": B, "model.c": A + 1, "step": B}
     safetensors.numpy.save_file(tensors, path := "run.safetensors")

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "commands.h"
+#include "model/scaling.h"
 #include "model/side-files.h"
 #include "term/output.h"
 #include "term/progress.h"
@@ -161,6 +162,7 @@ static int choose_tensors(struct job *job, struct lt_error *err)
 {
 	const struct model *model = &job->model;
 	size_t stored = model->count - model->tied_count, lost = model->failure_count;
+	const char *codes = job->args->stored ? NULL : model_codes_without_scales(model);
 	int ret;
 
 	if (lost)
@@ -168,6 +170,15 @@ static int choose_tensors(struct job *job, struct lt_error *err)
 			err, -EINVAL, job->args->other, NULL,
 			"not written, as %zu tensor%s would be lost; pick the others with --only",
 			lost, plural(lost));
+	if (codes) {
+		char shown[256];
+
+		lt_str_escape(shown, sizeof(shown), str_of(codes));
+		return fail(
+			err, -EINVAL, job->args->other, NULL,
+			"not written, as '%s' would lose its scales; pick those too, or give --decode for its real values or --stored for its codes alone",
+			shown);
+	}
 	ret = lt_save_query(&job->target, job->path, NULL, 0, NULL, err);
 	if (ret)
 		return ret;

@@ -76,8 +76,11 @@ static bool matches(const struct lt_file *file, size_t index, const char *patter
 	return ret;
 }
 
-static bool is_picked(const struct lt_file *file, size_t index, const struct args *args)
+bool model_picks(const struct model *model, size_t index)
 {
+	const struct lt_file *file = model->file;
+	const struct args *args = model->args;
+
 	for (size_t i = 0; i < args->exclude.count; i++)
 		if (matches(file, index, args->exclude.items[i]))
 			return false;
@@ -119,7 +122,7 @@ void model_pick(struct model *model, bool with_ties, const struct lt_file *other
 	for (size_t i = 0; i < members; i++) {
 		struct lt_tensor *t = NULL;
 
-		if (!is_picked(model->file, i, args))
+		if (!model_picks(model, i))
 			continue;
 		if (lt_file_tensor_at(&t, model->file, i, &err) || cast_check(t, args, &err)) {
 			add_failure(model, lt_file_name(model->file, i), t, &err);

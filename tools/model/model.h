@@ -34,6 +34,8 @@ size_t stored_count(const struct lt_file *file);
 
 /* Opens the file, or exits. The model has no tensors yet. */
 void model_open_file(struct model *model, const char *path, const struct args *args);
+/* Whether --only and --exclude pick the file's member @index. */
+bool model_picks(const struct model *model, size_t index);
 /*
  * Gets the members that --only and --exclude pick. Those that cannot be read, or cast by --as,
  * become failures. Without --only, tied names are left out unless @with_ties is true. Exits unless

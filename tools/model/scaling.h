@@ -18,4 +18,7 @@ static inline double bits_per_weight(const struct scaling *s)
 	return 8 * (double)s->stored_bytes / (double)s->count;
 }
 
+/* The name of any codes that are picked without the scales that the file has for them, or NULL. */
+const char *model_codes_without_scales(const struct model *model);
+
 #endif
