@@ -255,6 +255,12 @@ def test_a_pickled_module_gives_its_state_dict(form, protocol):
     check(save({"net": net, "ema": Config(net)}, "a.pt", form, protocol), names)
 
 
+def test_a_compiled_module_gives_its_state_dict():
+    compiled = torch.compile(torch.nn.Linear(2, 3), backend="eager")
+    for net in compiled, torch.nn.ModuleDict({"inner": compiled}):
+        assert check(save(net), net.state_dict()).metadata == {}
+
+
 def test_a_pickled_optimiser_gives_its_state():
     optimizer = torch.optim.SGD([weight := torch.nn.Parameter(A.clone())], lr=0.5, momentum=0.9)
     weight.grad = A * 2

@@ -33,13 +33,19 @@ static bool is_quantised_conv(const struct lt_py *o)
 	return lt_py_is(state, LT_PY_TUPLE) && state->count == CONV_ITEMS && is_quantised(o);
 }
 
+/* What torch.compile() returns has the module that it wraps as an argument. */
+static bool is_compiled(const struct lt_py *o)
+{
+	return lt_str_is(lt_py_maker(o), "torch._dynamo.eval_frame.OptimizedModule");
+}
+
 bool lt_torch_is_module(const struct lt_py *o)
 {
 	const struct lt_py *attributes = attributes_of(o);
 
 	return (lt_py_get(attributes, "_parameters") && lt_py_get(attributes, "_buffers") &&
 		lt_py_get(attributes, "_modules")) ||
-	       is_quantised_conv(o);
+	       is_quantised_conv(o) || is_compiled(o);
 }
 
 /* A state dict makes tensors of a quantised module's scale and zero point. */
@@ -139,6 +145,8 @@ static int walk_state_dict(struct lt_py_walk *w, struct lt_py *o)
 	struct lt_py *attributes = attributes_of(o);
 	int ret;
 
+	if (is_compiled(o))
+		return lt_py_walk_named(w, "_orig_mod", lt_py_arg(o, 0), lt_py_walk);
 	if (is_quantised_conv(o))
 		return walk_quantised_conv(w, o->items[LT_PY_STATE]);
 	ret = walk_members(w, lt_py_get(attributes, "_parameters"), NULL);
