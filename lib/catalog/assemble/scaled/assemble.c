@@ -341,7 +341,7 @@ static int assemble_weights(struct lt_table *table, const struct lt_file_opts *o
 		.scratch = malloc(longest + 2 * (size_t)LT_ENDING_MAX),
 		.lone_shard = table->file_count == 1 && is_one_of_shards(table->files[0]->name),
 	};
-	a.beside = calloc(a.count, sizeof(const struct lt_entry *));
+	a.beside = calloc(a.count + 1, sizeof(const struct lt_entry *));
 	if (a.blank.scratch && a.beside) {
 		find_scales_beside(&a);
 		ret = decode ? decode_all(&a, err) : mark_codes(&a, err);
