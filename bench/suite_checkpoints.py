@@ -1,4 +1,4 @@
-"""The benchmark's suites for PyTorch, GGUF, quantised and ONNX files. Each docstring is a heading."""
+"""The suites for PyTorch, GGUF, quantised and ONNX files. Each docstring is a heading."""
 
 import math
 import os
