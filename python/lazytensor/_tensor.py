@@ -43,6 +43,12 @@ def index_text(index: Any) -> str:
     return bounded(index)
 
 
+def integers(given: tuple[Any, ...]) -> tuple[int, ...]:
+    """From several arguments, or from one that is a sequence."""
+    is_sequence = len(given) == 1 and getattr(given[0], "ndim", hasattr(given[0], "__iter__"))
+    return tuple(map(operator.index, given[0] if is_sequence else given))
+
+
 class Tensor:
     """A tensor in a file (lazy), or in memory. Indexing gives a view, and reads nothing.
 
@@ -94,17 +100,36 @@ class Tensor:
         parts = index if isinstance(index, tuple) else (index,)
         return self._view(f"[{','.join(map(index_text, parts)) or '...'}]")
 
-    def _view(self, text: str) -> Tensor:
-        origin = self._origin and (Tensor._view, (self, text))
-        return Tensor(self._handle.index(text), origin, self._verify)
+    @property
+    def T(self) -> Tensor:
+        """A view with the dimensions in reverse order."""
+        return self._view(tuple(reversed(range(self.ndim))), "permute")
+
+    def permute(self, *axes: Any) -> Tensor:
+        """A view whose dimension i is axes[i] of this one. The axes can also be one sequence."""
+        return self._view(integers(axes), "permute")
+
+    def reshape(self, *shape: Any) -> Tensor:
+        """A view of the same elements in C order. One size may be -1.
+
+        It is a ValueError if only a copy could have that shape, as for t.T.reshape(-1).
+        """
+        return self._view(integers(shape), "reshape")
+
+    def _view(self, argument: Any, method: str = "index") -> Tensor:
+        """Keeps how it was made, to make it again of the unpickled or the decoded tensor."""
+        origin = self._origin and (Tensor._view, (self, argument, method))
+        return Tensor(getattr(self._handle, method)(argument), origin, self._verify)
 
     def _decoded(self) -> Tensor:
         """The real values of a lazy weight's codes, if it has one for each. Otherwise itself."""
         if not (self._handle.needs_scales and self._origin):
             return self
-        function, (whole, key) = self._origin
+        function, (whole, key, *rest) = self._origin
         if function is Tensor._view:
-            return self if (decoded := whole._decoded()) is whole else function(decoded, key)
+            return self if (decoded := whole._decoded()) is whole else function(decoded, key, *rest)
+        if function is not operator.getitem:
+            return self
         file = whole._decoded()
         result: Tensor = file[key] if key in file and file[key].shape == self.shape else self
         return result

@@ -67,6 +67,15 @@ PyObject *tensor_object(struct lt_tensor *tensor);
 int parse_tensor(PyObject *object, void *tensor);
 int parse_optional_tensor(PyObject *object, void *tensor);
 
+/* A shape, or an order of dimensions. */
+struct dims {
+	uint32_t rank;
+	int64_t values[PyBUF_MAX_NDIM];
+};
+
+/* For "O&", from a tuple of integers. */
+int parse_dims(PyObject *tuple, void *dims);
+
 /* framework.c */
 
 /*

@@ -49,6 +49,19 @@ int parse_optional_tensor(PyObject *object, void *tensor)
 	return object == Py_None || parse_tensor(object, tensor);
 }
 
+int parse_dims(PyObject *tuple, void *out)
+{
+	Py_ssize_t count = PyTuple_Size(tuple);
+	struct dims *dims = out;
+
+	if (count > PyBUF_MAX_NDIM)
+		PyErr_Format(PyExc_ValueError, "no tensor has %zd dimensions", count);
+	for (dims->rank = 0; dims->rank < count && !PyErr_Occurred(); dims->rank++)
+		dims->values[dims->rank] =
+			PyNumber_AsSsize_t(PyTuple_GetItem(tuple, dims->rank), PyExc_ValueError);
+	return !PyErr_Occurred();
+}
+
 static PyObject *get_name(PyObject *self, void *unused)
 {
 	return text_object(lt_tensor_name(tensor_of(self)));
@@ -122,6 +135,36 @@ static PyObject *tensor_index(PyObject *self, PyObject *args)
 		return NULL;
 	if (lt_tensor_index(&view, tensor_of(self), text, &err))
 		return err.code == -ERANGE ? raise_as(PyExc_IndexError, &err) : raise_error(&err);
+	return tensor_object(view);
+}
+
+static PyObject *tensor_permute(PyObject *self, PyObject *arg)
+{
+	int axes[PyBUF_MAX_NDIM];
+	struct lt_tensor *view;
+	struct lt_error err;
+	struct dims dims;
+
+	if (!parse_dims(arg, &dims))
+		return NULL;
+	for (uint32_t i = 0; i < dims.rank; i++)
+		if (__builtin_add_overflow(dims.values[i], 0, &axes[i]))
+			return PyErr_Format(PyExc_ValueError, "there are no dimensions %R", arg);
+	if (lt_tensor_permute(&view, tensor_of(self), axes, dims.rank, &err))
+		return raise_error(&err);
+	return tensor_object(view);
+}
+
+static PyObject *tensor_reshape(PyObject *self, PyObject *arg)
+{
+	struct lt_tensor *view;
+	struct lt_error err;
+	struct dims dims;
+
+	if (!parse_dims(arg, &dims))
+		return NULL;
+	if (lt_tensor_reshape(&view, tensor_of(self), dims.values, dims.rank, &err))
+		return raise_error(&err);
 	return tensor_object(view);
 }
 
@@ -199,6 +242,8 @@ static PyGetSetDef properties[] = {
 
 static PyMethodDef methods[] = {
 	{ "index", tensor_index, METH_VARARGS, NULL },
+	{ "permute", tensor_permute, METH_O, NULL },
+	{ "reshape", tensor_reshape, METH_O, NULL },
 	{ "map", tensor_map, METH_VARARGS, NULL },
 	{ "share", tensor_share, METH_O, NULL },
 	{ "capsule", tensor_capsule, METH_VARARGS, NULL },
