@@ -10,17 +10,19 @@ native_sources = \
 	python/native/dlpack.c \
 	python/native/file.c \
 	python/native/framework.c \
+	python/native/iterate.c \
 	python/native/load.c \
 	python/native/loader.c \
 	python/native/module.c \
 	python/native/save.c \
 	python/native/tensor.c \
 	python/native/wrap.c
+native_headers = python/native/load.h python/native/native.h
 native_extension = python/lazytensor/_native.abi3.so
-EXTRA_DIST += $(native_sources) python/native/native.h python/lazytensor tests/python
+EXTRA_DIST += $(native_sources) $(native_headers) python/lazytensor tests/python
 MOSTLYCLEANFILES = $(native_extension)
 
-$(native_extension): $(native_sources) python/native/native.h liblazytensor.la
+$(native_extension): $(native_sources) $(native_headers) liblazytensor.la
 	@$(MKDIR_P) python/lazytensor
 	$(AM_V_CCLD)$(CC) -shared -fPIC -fvisibility=hidden -I$(srcdir)/include \
 		-isystem "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')" \

@@ -29,6 +29,9 @@ enum {
 	LT_LOAD_OVERLAP_ALLOC = 1 << 8,
 	/* A cast clamps a value that does not fit its dtype's range. By default that is -ERANGE. */
 	LT_LOAD_SATURATE = 1 << 5,
+	/* A host result that is stored as it is wanted is a copy-on-write view of its file. */
+	LT_LOAD_MAP = 1 << 14,
+	LT_LOAD_PIN = 1 << 15, /* with LT_LOAD_MAP, lock those views' pages as they arrive */
 };
 
 /** Make item @p index a destination of @p dtype, shaped as @p source. Return 0 or -errno. */
@@ -47,6 +50,8 @@ struct lt_load_opts {
 	uint32_t reserved; /* 0 */
 	void *const *streams; /* in place of stream, with several GPUs: streams[n] is for cuda:n */
 	size_t stream_count;
+	/* Read no more while results of so many bytes wait for lt_load_next(); 0 for no limit. */
+	uint64_t max_pending;
 };
 
 struct lt_progress {
@@ -77,7 +82,10 @@ int lt_load_start(struct lt_load **out, const struct lt_load_item *items, size_t
 int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_tensor **tensor,
 		 struct lt_error *err);
 
-/** Wait for every item, and take none. @return 0, -EAGAIN on timeout, or the first failure. */
+/**
+ * Wait for every item, and take none.
+ * @return 0, -EAGAIN on timeout, -EINVAL if the load has a max_pending, or the first failure.
+ */
 int lt_load_wait(struct lt_load *load, int timeout_ms, struct lt_error *err);
 
 /**

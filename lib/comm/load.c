@@ -76,6 +76,7 @@ static int prepare(struct lt_shared_load *j, bool returned)
 
 	if (!j->opts.device.type && !j->opts.device.index)
 		j->opts.device = lt_comm_device(j->comm);
+	j->opts.max_pending = 0;
 	ret = lt_pipeline_prepare(p, &sharing, &j->opts, j->err);
 	for (struct lt_work_item *item = p->items; !ret && item < p->items + p->count; item++)
 		if ((ret = check_item(j, item, returned || j->opts.alloc)) ||

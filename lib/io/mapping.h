@@ -28,6 +28,12 @@ struct lt_pages {
 	uint64_t start, length;
 };
 
+/* As a caller gives it: from the first byte that was mapped for it. */
+struct lt_map_range {
+	struct lt_mapping *map;
+	uint64_t offset, length;
+};
+
 /* Whether it is a file of a kind that can be mapped. */
 bool lt_source_can_map(struct lt_source *source);
 
@@ -47,5 +53,15 @@ static inline const char *lt_mapping_name(const struct lt_mapping *map)
 /* Calls @fn on each run of pages in the range that holds no pin. Needs the lock. */
 void lt_mapping_each_unpinned(struct lt_mapping *map, const struct lt_pages *pages,
 			      void (*fn)(struct lt_mapping *map, uint64_t start, uint64_t length));
+
+/* As lt_mapping_pin(), but it reads nothing, and copies no page of a copy-on-write mapping. */
+int lt_mapping_pin_on_fault(struct lt_mapping *map, uint64_t offset, uint64_t length,
+			    struct lt_error *err);
+
+/* One prefetch of several ranges, in order, on the engine of @ctx. */
+int lt_prefetch_ranges(struct lt_prefetch **out, struct lt_context *ctx,
+		       const struct lt_map_range *ranges, size_t count, struct lt_error *err);
+/* It then takes one more lt_prefetch_free(). */
+struct lt_prefetch *lt_prefetch_ref(struct lt_prefetch *prefetch);
 
 #endif

@@ -16,6 +16,8 @@ liblazytensor_la_SOURCES += \
 	lib/load/item.h \
 	lib/load/load.c \
 	lib/load/load.h \
+	lib/load/map.c \
+	lib/load/map.h \
 	lib/load/member-crc.c \
 	lib/load/member-crc.h \
 	lib/load/pipeline.c \

@@ -173,7 +173,7 @@ static int prepare(struct lt_chunk *chunk)
 	for_each_piece(chunk)
 		if (piece->item->to_host && lt_place_item(p, piece->item, &chunk->error))
 			return chunk->error.code;
-	if (chunk->route == LT_ROUTE_GPU_COPY)
+	if (!lt_chunk_needs_slot(chunk))
 		return 0;
 	if (lt_slot_map(chunk->slot, &chunk->error))
 		return chunk->error.code;
@@ -207,7 +207,9 @@ void lt_chunk_run(struct lt_task *task)
 	}
 	if (!ret && chunk->route == LT_ROUTE_TILE && lt_tile_submit(chunk))
 		return;
-	if (!ret && item->reader.source)
+	if (!ret && chunk->route == LT_ROUTE_VIEW)
+		lt_chunk_check(chunk);
+	else if (!ret && item->reader.source)
 		lt_chunk_read_now(chunk);
 	if (lt_item_is_stream(item) && chunk->pieces->last)
 		lt_reader_close(&item->reader);

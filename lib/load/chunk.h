@@ -71,6 +71,12 @@ static inline char *lt_piece_staged(const struct lt_chunk *chunk, const struct l
 	return piece->out ? chunk->slot->data + piece->out : chunk->data + piece->at;
 }
 
+static inline bool lt_chunk_needs_slot(const struct lt_chunk *chunk)
+{
+	return chunk->route != LT_ROUTE_ABORT && chunk->route != LT_ROUTE_GPU_COPY &&
+	       chunk->route != LT_ROUTE_VIEW;
+}
+
 /* chunk.c */
 /* The task of a chunk that has its slot. */
 void lt_chunk_run(struct lt_task *task);

@@ -101,7 +101,7 @@ static bool uses_gpu(const struct lt_chunk *chunk, const struct lt_piece *piece)
 	if (chunk->route == LT_ROUTE_CHECK || !piece->length)
 		return false;
 	return chunk->route == LT_ROUTE_GPU_COPY || chunk->route == LT_ROUTE_FROM_GPU ||
-	       (!piece->item->to_host && !chunk->pipeline->consumer->reads_slots);
+	       (piece->item->to_queue && !chunk->pipeline->consumer->reads_slots);
 }
 
 /* Whether @next carries on from @piece, both in the slot and in the GPU's addresses. */

@@ -104,10 +104,18 @@ void lt_extent_fetched(struct lt_chunk *chunk)
 		read_here(chunk, false);
 }
 
+static bool keeps_cached(struct lt_chunk *chunk)
+{
+	for_each_piece(chunk)
+		if (piece->item->mapped)
+			return true;
+	return chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
+}
+
 /* False if the fetch cannot be made, which leaves a plain read to find the reason. */
 static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 {
-	bool keep_cached = chunk->pipeline->flags & LT_LOAD_KEEP_CACHED;
+	bool keep_cached = keeps_cached(chunk);
 	struct lt_request *request = &chunk->extent.request;
 	uint64_t end, begin = fetch_bounds(chunk, &end);
 

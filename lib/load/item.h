@@ -14,6 +14,7 @@ enum lt_route {
 	LT_ROUTE_TILE, /* a box, gathered */
 	LT_ROUTE_GPU_COPY, /* by the GPU alone, between memories that it can reach; may be tiled */
 	LT_ROUTE_FROM_GPU, /* from a GPU into a slot, and perhaps on to another; may be tiled */
+	LT_ROUTE_VIEW, /* not at all: it is mapped, and has no checksums */
 	/* For chunks only. */
 	LT_ROUTE_CHECK, /* read for the CRC, which tiles cannot supply */
 	LT_ROUTE_ABORT, /* the empty last piece of an item that failed or was cancelled */
@@ -36,7 +37,8 @@ struct lt_work_item {
 	bool verify; /* it is all that a checksum covers, and the caller wants that checked */
 	bool range_checked; /* its cast may meet values that do not fit */
 	bool windowed; /* it is transposed and must arrive in order, so its tiles are large */
-	bool to_host; /* if not, to a GPU or to a scan's consumer, by way of a slot */
+	bool to_host; /* if not, to a slot, and so to any GPU or a scan's consumer */
+	bool mapped; /* its storage views its file, so whatever is read of it stays in a slot */
 	bool tied; /* tied to an earlier item, and never planned */
 	struct lt_work_item *next_tied; /* the next item that is tied to the same one */
 	/* The earlier items of its serial source, which each count this one's end as a piece. */

@@ -29,6 +29,7 @@ static void retire(struct lt_chunk *chunk)
 static void item_done(struct lt_pipeline *p, struct lt_work_item *item)
 {
 	STAILQ_INSERT_TAIL(&p->finished, item, link);
+	p->pending += item->nbytes;
 	for (struct lt_work_item *tied = item->next_tied; tied; tied = tied->next_tied) {
 		tied->storage = item->storage ? lt_storage_ref(item->storage) : NULL;
 		tied->dest = tied->dest ? tied->dest : lt_tensor_ref(item->dest);
@@ -53,8 +54,10 @@ int lt_pipeline_init_load(struct lt_pipeline *p, struct lt_load_opts *opts,
 		ret = lt_flags_check(opts->flags,
 				     LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY |
 					     LT_LOAD_STREAM_ORDERED | LT_LOAD_OVERLAP_ALLOC |
-					     LT_LOAD_SATURATE,
+					     LT_LOAD_SATURATE | LT_LOAD_MAP | LT_LOAD_PIN,
 				     err);
+	if (!ret && opts->flags & LT_LOAD_PIN && !(opts->flags & LT_LOAD_MAP))
+		ret = lt_fail(err, -EINVAL, "LT_LOAD_PIN needs LT_LOAD_MAP");
 	for (size_t i = 0; i < count; i++)
 		opts->reserved |= items[i].reserved;
 	if (ret || opts->reserved)
@@ -137,6 +140,9 @@ int lt_load_next(struct lt_load *load, int timeout_ms, size_t *index, struct lt_
 	item = ret ? NULL : STAILQ_FIRST(&p->finished);
 	if (item) {
 		STAILQ_REMOVE_HEAD(&p->finished, link);
+		p->pending -= item->tied ? 0 : item->nbytes;
+		if (p->max_pending)
+			lt_pipeline_plan(p);
 		lt_monitor_set_ready(&p->monitor, !STAILQ_EMPTY(&p->finished) ||
 							  p->progress.tensors_done == p->count);
 	} else if (!ret && p->late_error.code && !load->reported_late_error) {
@@ -156,7 +162,10 @@ int lt_load_wait(struct lt_load *load, int timeout_ms, struct lt_error *err)
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
 	struct lt_pipeline *p = &load->pipeline;
-	int ret = lt_monitor_enter(&p->monitor, err);
+	int ret = p->max_pending ?
+			  lt_fail(err, -EINVAL,
+				  "a load with a max_pending ends only if its results are taken") :
+			  lt_monitor_enter(&p->monitor, err);
 
 	if (ret)
 		return ret;
@@ -210,10 +219,12 @@ int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
 	struct lt_load *load;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
+	opts.size = sizeof(opts);
+	opts.max_pending = 0;
 	if (!ret)
 		ret = lt_load_start(&load,
 				    &(struct lt_load_item){ .source = source, .dtype = opts.dtype },
-				    1, user, err);
+				    1, &opts, err);
 	if (ret)
 		return ret;
 	ret = lt_load_wait(load, LT_FOREVER, err);

@@ -12,7 +12,7 @@
 #include "base/error.h"
 
 struct lt_member_check {
-	size_t unfinished;
+	size_t unfinished; /* of the items that supply terms; in a scan, of them all */
 	uint32_t sum;
 	const struct lt_work_item *failed; /* one that was to supply terms */
 	struct lt_work_item *waiting;
@@ -50,7 +50,8 @@ static int by_place(const void *left, const void *right)
 }
 
 /* The items are of one member, in order. A slice or a row alone is not worth reading it all for. */
-static void share_check(struct lt_member_check *check, struct lt_work_item **items, size_t count)
+static void share_check(const struct lt_pipeline *p, struct lt_member_check *check,
+			struct lt_work_item **items, size_t count)
 {
 	const struct lt_storage *storage = items[0]->source->storage;
 	struct lt_work_item *first = items[0];
@@ -68,7 +69,9 @@ static void share_check(struct lt_member_check *check, struct lt_work_item **ite
 	    (storage->crc_matched || (!listed && (count < 2 || total < storage->crc.length))))
 		return;
 
-	check->unfinished = count;
+	/* Views that waited for each other would all be in memory at once. */
+	end_to_end &= !p->max_pending;
+	check->unfinished = end_to_end || p->consumer->reads_slots ? count : 1;
 	for (size_t i = 0; i < count; i++) {
 		items[i]->shared_check = check;
 		items[i]->crc = end_to_end || items[i] == first ? &storage->crc : NULL;
@@ -96,7 +99,7 @@ int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
 		for (end = first + 1;
 		     end < count && views[end]->source->storage == views[first]->source->storage;)
 			end++;
-		share_check(&p->shared_checks[first], views + first, end - first);
+		share_check(p, &p->shared_checks[first], views + first, end - first);
 	}
 	free(views);
 	return p->shared_checks ? 0 : lt_fail_nomem(err);
@@ -132,8 +135,11 @@ struct lt_work_item *lt_member_finish(struct lt_pipeline *p, struct lt_work_item
 		item->next_checked = check->waiting;
 		check->waiting = item;
 	}
-	if (--check->unfinished)
+	if (item->crc || p->consumer->reads_slots)
+		check->unfinished--;
+	if (check->unfinished)
 		return p->consumer->reads_slots ? item : NULL;
+	check->waiting = NULL;
 	for (struct lt_work_item *view = item; view; view = view->next_checked) {
 		if (check->failed)
 			lt_item_fail_with(view, check->failed);

@@ -50,14 +50,14 @@ static void launch(struct lt_pipeline *p, struct lt_chunk *chunk)
 
 	if (p->own_slots)
 		granted(&chunk->claim, &chunk->own_slot);
-	else if (chunk->route == LT_ROUTE_ABORT || chunk->route == LT_ROUTE_GPU_COPY)
+	else if (!lt_chunk_needs_slot(chunk))
 		granted(&chunk->claim, NULL);
 	else
 		lt_staging_claim(p->staging, &chunk->claim);
 }
 
-/* Plans all that there is room for. Out of memory, it makes do with the chunks that it has. */
-static void plan_more(struct lt_pipeline *p)
+/* Out of memory, it makes do with the chunks that it has. */
+void lt_pipeline_plan(struct lt_pipeline *p)
 {
 	if (p->behind_stream && p->touches_pinned)
 		return;
@@ -103,7 +103,8 @@ bool lt_pipeline_account(struct lt_chunk *chunk, const struct lt_piece *piece)
 	else if (p->late_error.code)
 		lt_item_fail(item, &p->late_error);
 	else if (!item->status)
-		p->progress.bytes_done += piece->out_length;
+		p->progress.bytes_done +=
+			chunk->route == LT_ROUTE_VIEW ? item->nbytes : piece->out_length;
 	item->crc_sum ^= piece->crc;
 	if (--item->pieces || !item->fully_planned)
 		return false;
@@ -132,7 +133,7 @@ void lt_pipeline_recycle(struct lt_chunk *chunk)
 		lt_staging_put(p->staging, chunk->slot);
 	chunk->slot = NULL;
 	STAILQ_INSERT_HEAD(&p->idle, chunk, link);
-	plan_more(p);
+	lt_pipeline_plan(p);
 }
 
 void lt_chunk_decoded(struct lt_chunk *chunk)
@@ -148,7 +149,7 @@ void lt_chunk_decoded(struct lt_chunk *chunk)
 		STAILQ_INSERT_TAIL(&p->resumable, item, link);
 	else if (p->serial == item)
 		p->serial = NULL;
-	plan_more(p);
+	lt_pipeline_plan(p);
 	lt_monitor_unlock(&p->monitor);
 }
 
@@ -210,7 +211,7 @@ static void stream_reached(struct lt_transfer *transfer, const struct lt_error *
 		p->late_error = *failure;
 	p->behind_stream = --p->stream_marks;
 	lt_staging_regrant(p->staging);
-	plan_more(p);
+	lt_pipeline_plan(p);
 	if (!--p->in_flight)
 		lt_monitor_wake(&p->monitor);
 	lt_monitor_unlock(&p->monitor);
@@ -260,7 +261,7 @@ int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sha
 	}
 	p->touches_pinned |= sharing.touches_pinned;
 	p->released = end;
-	plan_more(p);
+	lt_pipeline_plan(p);
 	lt_monitor_unlock(&p->monitor);
 	return 0;
 }

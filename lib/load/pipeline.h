@@ -55,6 +55,7 @@ struct lt_pipeline {
 	struct lt_work_item **start_order; /* NULL if they are started in their own order */
 	size_t count;
 	uint64_t flags; /* LT_LOAD_* */
+	uint64_t max_pending; /* as in the options */
 	bool ordered; /* the consumer gets chunks in the order in which they were planned */
 	unsigned int depth; /* the most chunks that it has */
 	uint64_t chunk_bytes;
@@ -85,6 +86,7 @@ struct lt_pipeline {
 	unsigned int chunk_count, in_flight; /* one that has retired is not in flight */
 	STAILQ_HEAD(, lt_chunk) idle, output; /* the second is for a consumer that reads slots */
 	STAILQ_HEAD(, lt_work_item) finished; /* of a load: yet to be reported */
+	uint64_t pending; /* the bytes of those */
 	const struct lt_work_item *first_failed;
 	struct lt_error late_error; /* on the GPU, with no item left to blame; fails the rest */
 	struct lt_progress progress;
@@ -119,6 +121,8 @@ bool lt_pipeline_destroy(struct lt_pipeline *p);
 
 /* These need the lock. */
 void lt_pipeline_cancel(struct lt_pipeline *p);
+/* Plans all that there is room for. */
+void lt_pipeline_plan(struct lt_pipeline *p);
 /* Accounts for a piece. True if that finishes its item. */
 bool lt_pipeline_account(struct lt_chunk *chunk, const struct lt_piece *piece);
 /* Accounts for all its pieces, and for its reads. */

@@ -100,7 +100,7 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 		bool alone = item->nbytes >= SLAB_SIZE;
 		struct lt_slab **shared, *slab;
 
-		if (item->dest || item->tied)
+		if (item->dest || item->tied || item->mapped)
 			continue;
 		shared = &open[lt_device_slot(item->device)];
 		slab = alone ? NULL : *shared;

@@ -79,7 +79,8 @@ int lt_plan_order(struct lt_pipeline *p, struct lt_error *err)
 		if (serial_of(&p->items[i]))
 			p->start_order[taken++] = &p->items[i];
 	qsort(p->start_order, count, sizeof(struct lt_work_item *), by_place);
-	if (!p->consumer->reads_slots)
+	/* Items that waited for the last would all be in memory at once. */
+	if (!p->consumer->reads_slots && !p->max_pending)
 		leave_checks_to_last(p->start_order, count);
 	/* The other items keep their places. */
 	for (size_t i = p->count; i--;)
@@ -99,6 +100,8 @@ static struct lt_work_item *peek_item(struct lt_pipeline *p)
 	while (p->next < p->released && next_item(p)->tied)
 		p->next++;
 	if (p->next == p->released || (p->ordered && p->set_aside))
+		return NULL;
+	if (p->max_pending && p->pending >= p->max_pending)
 		return NULL;
 	/* A serial source's tensors go one by one, so that each takes over the last decoder. */
 	if (p->serial && serial_of(p->serial) == serial_of(next_item(p)))
@@ -212,6 +215,19 @@ static void add_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64
 	}
 }
 
+/* One look at the file shows that none of these has changed. */
+static void add_views(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_work_item *item)
+{
+	const struct lt_source *source = item->reader.source;
+
+	do {
+		item->fully_planned = true;
+		add_piece(chunk, item, 0, 0, 0);
+		p->next++;
+	} while (chunk->count < LT_PIECES_MAX && (item = peek_item(p)) &&
+		 item->route == LT_ROUTE_VIEW && item->reader.source == source);
+}
+
 /* Behind a busy CUDA stream nothing can start early, and small chunks would waste its few slots. */
 static uint64_t next_limit(struct lt_pipeline *p, const struct lt_work_item *item)
 {
@@ -291,6 +307,10 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 	chunk->converted = 0;
 	limit = next_limit(p, item);
 
+	if (chunk->route == LT_ROUTE_VIEW) {
+		add_views(p, chunk, item);
+		return;
+	}
 	if (chunk->route == LT_ROUTE_ABORT) {
 		item->fully_planned = true;
 		add_piece(chunk, item, item->planned, 0, 0);

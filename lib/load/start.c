@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/pages.h"
 #include "load/gpu-binding.h"
+#include "load/map.h"
 #include "load/member-crc.h"
 #include "load/place.h"
 #include "load/plan.h"
@@ -167,6 +168,7 @@ static int describe_items(struct lt_pipeline *p, const struct lt_load_opts *opts
 	int ret = check_streams(opts, err);
 
 	p->flags = opts->flags;
+	p->max_pending = opts->max_pending;
 	if (!ret)
 		ret = type_items(p, opts, err);
 	if (!ret)
@@ -192,6 +194,8 @@ static int prepare_all(struct lt_pipeline *p, struct lt_sharing *sharing,
 	if (ret || p->consumer->reads_slots)
 		return ret;
 	ret = lt_check_conflicts(p, err);
+	if (!ret && p->flags & LT_LOAD_MAP)
+		ret = lt_map_items(p, err);
 	return ret ? ret : lt_place_lay_out(p, err);
 }
 

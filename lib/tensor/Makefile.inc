@@ -9,6 +9,7 @@ liblazytensor_la_SOURCES += \
 	lib/tensor/dtype.h \
 	lib/tensor/ipc.c \
 	lib/tensor/map.c \
+	lib/tensor/map.h \
 	lib/tensor/mirror.c \
 	lib/tensor/origin.c \
 	lib/tensor/origin.h \

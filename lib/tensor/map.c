@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Makes tensors that view a mapped file, or a caller's buffer, in place. */
+#include "tensor/map.h"
+
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"
-#include "io/mapping.h"
+#include "base/pages.h"
 #include "io/sums/summed.h"
 #include "tensor/origin.h"
 
@@ -11,6 +13,7 @@ struct view {
 	struct lt_storage storage;
 	struct lt_prefetch *prefetch;
 	bool pinned;
+	bool carved; /* its pages are no other view's */
 	unsigned int generation; /* of the process that holds the pin */
 };
 
@@ -23,32 +26,62 @@ static void release_view(void *arg)
 	lt_prefetch_free(view->prefetch);
 	if (view->pinned && view->generation == lt_generation())
 		lt_mapping_unpin(storage->mapping, storage->mapping_offset, storage->size, NULL);
+	if (view->carved)
+		lt_pages_discard(storage->data, storage->size);
 	lt_mapping_unref(storage->mapping);
 	lt_source_unref(storage->checked);
+}
+
+static int new_view(struct lt_storage **out, const struct lt_map_range *range, struct lt_error *err)
+{
+	struct lt_mapping *map = range->map;
+	struct lt_storage *storage;
+	struct lt_pages pages;
+	int ret = lt_mapping_pages(&pages, map, range->offset, range->length, err);
+
+	if (ret)
+		return ret;
+	storage = lt_storage_new(sizeof(struct view) - sizeof(*storage));
+	if (!storage)
+		return lt_fail_nomem_in(err, lt_mapping_name(map));
+	storage->flags = LT_TENSOR_MAPPED | (map->mode ? LT_TENSOR_WRITABLE : 0);
+	storage->data = map->base ? map->base + pages.first_byte : NULL;
+	storage->size = range->length;
+	storage->mapping = lt_mapping_ref(map);
+	storage->mapping_offset = range->offset;
+	storage->release = release_view;
+	storage->release_arg = container_of(storage, struct view, storage);
+	*out = storage;
+	return 0;
+}
+
+int lt_storage_carve_mapping(struct lt_storage **out, const struct lt_map_range *range,
+			     struct lt_prefetch *prefetch, bool pin, struct lt_error *err)
+{
+	struct view *view;
+	int ret = new_view(out, range, err);
+
+	if (ret)
+		return ret;
+	view = container_of(*out, struct view, storage);
+	view->carved = true;
+	view->prefetch = lt_prefetch_ref(prefetch);
+	if (pin)
+		ret = lt_mapping_pin_on_fault(range->map, range->offset, range->length, err);
+	view->pinned = pin && !ret;
+	view->generation = lt_generation();
+	return ret;
 }
 
 static int place_on_mapping(struct lt_tensor *t, struct lt_mapping *map, uint64_t offset,
 			    uint64_t flags, struct lt_error *err)
 {
-	struct lt_storage *storage;
-	struct lt_pages pages;
 	struct view *view;
-	int ret = lt_mapping_pages(&pages, map, offset, t->span, err);
+	int ret = new_view(&t->storage, &(struct lt_map_range){ map, offset, t->span }, err);
 
 	if (ret)
 		return ret;
-	storage = t->storage = lt_storage_new(sizeof(*view) - sizeof(*storage));
-	if (!storage)
-		return lt_fail_nomem_in(err, lt_mapping_name(map));
-	view = container_of(storage, struct view, storage);
-	storage->flags = LT_TENSOR_MAPPED | (map->mode ? LT_TENSOR_WRITABLE : 0);
-	storage->data = map->base ? map->base + pages.first_byte : NULL;
-	storage->size = t->span;
-	storage->mapping = lt_mapping_ref(map);
-	storage->mapping_offset = offset;
-	storage->release = release_view;
-	storage->release_arg = view;
-
+	view = container_of(t->storage, struct view, storage);
 	/* mlock() alone would read the range at the pace of one thread. */
 	if (flags & (LT_MAP_PREFETCH | LT_MAP_PIN))
 		ret = lt_prefetch_start(&view->prefetch, map, offset, t->span, err);
@@ -97,6 +130,13 @@ static int place_on_memory(struct lt_tensor *t, struct lt_memory *memory, uint64
 	t->storage->release = release_origin;
 	t->storage->release_arg = t->storage;
 	return 0;
+}
+
+struct lt_source *lt_tensor_mappable_file(const struct lt_tensor *t)
+{
+	struct lt_source *file = t->storage->source ? lt_source_stored(t->storage->source) : NULL;
+
+	return file && lt_source_can_map(file) && !t->quirks ? file : NULL;
 }
 
 static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_error *err)

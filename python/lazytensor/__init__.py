@@ -4,7 +4,7 @@
 from . import safetensors
 from ._dataset import Dataset, Field
 from ._file import File, open
-from ._load import load, prepare
+from ._load import iterate, load, prepare
 from ._load_into import load_into
 from ._loader import Loader
 from ._native import version as __version__
@@ -20,6 +20,7 @@ __all__ = [
     "Loader",
     "Tensor",
     "__version__",
+    "iterate",
     "load",
     "load_into",
     "open",

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""Loading whole files into new memory."""
+"""Loading whole files into new memory or mappings, at once or a tensor at a time."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from itertools import starmap
 
 from . import _frameworks, _native, _state
 from ._borrow import borrow
@@ -67,6 +68,20 @@ def naming_file(source: object) -> Iterator[None]:
         raise BufferError(f"{source._path}: {error}") from None
 
 
+def choose(
+    source: Mapping[str, Any], framework: Framework, dtype: Any, only: str | Iterable[str] | None
+) -> tuple[Mapping[str, Any], list[str], _native.File | tuple[_native.Tensor, ...]]:
+    """What is to be loaded, its names, and the same for the extension."""
+    # No framework has ggml's blocks, so those come as floats even with no dtype.
+    is_gguf = isinstance(source, File) and source.format == "gguf"
+    source = for_cast(source, "F32" if framework and is_gguf else dtype)
+    if only is not None and isinstance(source, File):
+        source = {name: source[name] for name in select(only, source)}
+    if isinstance(source, File):
+        return source, source._file.names(), source._file
+    return source, list(source), tuple(borrow(source[name], name) for name in source)
+
+
 def load(
     path: Path | Mapping[str, Any],
     framework: Framework = "numpy",
@@ -79,6 +94,8 @@ def load(
     verify: bool = True,
     keep_cached: bool = False,
     progress: Progress = None,
+    mmap: bool = False,
+    pin: bool = False,
 ) -> dict[Any, Any]:
     """Load a file, a shard index or a folder as a dict of writable tensors, or the state it holds.
 
@@ -89,20 +106,15 @@ def load(
     more shell patterns of the names to load, and strip_prefix is as for open(); with either, the
     result is flat. progress is True for a line on stderr, or a function of the bytes done and
     their total.
+
+    With mmap=True, a tensor on the CPU that needs no cast is a copy-on-write view of its file, and
+    is read in the background. The file must not then be written in place. pin=True also locks those
+    views in memory.
     """
+    if pin and not mmap:
+        raise ValueError("pin=True locks mapped tensors, and needs mmap=True")
     source, verify = as_source(path, verify, only, strip_prefix)
-    # No framework has ggml's blocks, so those come as floats even with no dtype.
-    is_gguf = isinstance(source, File) and source.format == "gguf"
-    source = for_cast(source, "F32" if framework and is_gguf else dtype)
-    if only is not None and isinstance(source, File):
-        source = {name: source[name] for name in select(only, source)}
-    sources: _native.File | tuple[_native.Tensor, ...]
-    if isinstance(source, File):
-        sources = source._file
-        names = sources.names()
-    else:
-        names = list(source)
-        sources = tuple(borrow(source[name], name) for name in names)
+    source, names, sources = choose(source, framework, dtype, only)
     with naming_file(source), ProgressMeter(progress, "loading") as report:
         results = _frameworks.load(
             sources,
@@ -114,8 +126,57 @@ def load(
             keep_cached=keep_cached,
             progress=report,
             names=names,
+            mmap=mmap,
+            pin=pin,
         )
     tensors = dict(zip(names, results if framework else map(Tensor, results), strict=True))
     if isinstance(source, File):
         return _state.rebuild(source._state, tensors, source._path)
     return tensors
+
+
+def iterate(
+    path: Path | Mapping[str, Any],
+    framework: Framework = "numpy",
+    device: Any = "cpu",
+    dtype: Any = None,
+    *,
+    only: str | Iterable[str] | None = None,
+    strip_prefix: str = "",
+    saturate: bool = False,
+    verify: bool = True,
+    keep_cached: bool = False,
+    ahead_bytes: int = 128 << 20,
+) -> Iterator[tuple[str, Any]]:
+    """Give each name and tensor as it lands, which is roughly in stored order.
+
+    Reading starts at once, and pauses while ahead_bytes of tensors wait to be taken. Each tensor is
+    the caller's, to keep or to write to. The other arguments are those of load().
+    """
+    if ahead_bytes < 1:
+        raise ValueError(f"ahead_bytes is a positive number, not {ahead_bytes!r}")
+    source, verify = as_source(path, verify, only, strip_prefix)
+    source, names, sources = choose(source, framework, dtype, only)
+    device = _frameworks.device_name(device, framework)
+    handles = sources if isinstance(sources, tuple) else ()
+    landing = _native.iterate(
+        sources,
+        framework=_frameworks.converter(framework),
+        device=device,
+        streams=_frameworks.current_streams([device, *(handle.device for handle in handles)]),
+        dtype=_frameworks.dtype_name(dtype),
+        saturate=saturate,
+        verify=verify,
+        keep_cached=keep_cached,
+        names=names,
+        max_pending=ahead_bytes,
+    )
+    return name_results(landing, names, source, framework)
+
+
+def name_results(
+    landing: Iterator[tuple[int, Any]], names: list[str], source: object, framework: Framework
+) -> Iterator[tuple[str, Any]]:
+    with naming_file(source):
+        # A loop's variable would keep each tensor until the next had landed.
+        yield from starmap(lambda i, it: (names[i], it if framework else Tensor(it)), landing)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Final, Self, final
 
 from ._types import Converter
@@ -92,7 +92,12 @@ def load(
     progress: Callable[[int, int], object] | None = None,
     saturate: bool = False,
     names: Sequence[str] = (),
+    mmap: bool = False,
+    pin: bool = False,
 ) -> list[Any]: ...
+def iterate(
+    sources: File | tuple[Tensor, ...], *, max_pending: int, **as_for_load: Any
+) -> Iterator[tuple[int, Any]]: ...
 def save(
     path: bytes,
     items: tuple[tuple[str, Tensor], ...],

@@ -1,23 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A whole load in one call. Each result is made while later ones are being read. */
-#include "native.h"
+#include "load.h"
 
 #include <string.h>
-
-struct job {
-	struct lt_load_opts opts;
-	struct lt_load_item *items; /* which own their sources */
-	size_t count;
-	struct framework framework;
-	PyObject *progress, *allocate;
-	PyObject *names; /* the caller's name for each item, or NULL */
-
-	struct lt_load *load;
-	PyObject *results; /* a list; NULL if there are destinations */
-	PyObject *made; /* the results by address, so that tied ones are one object; or NULL */
-	/* Handles on what @allocate gave, so that no thread of the library's calls a deleter. */
-	PyObject *allocated;
-};
 
 static int read_item(struct job *job, size_t i, PyObject *sources, PyObject *dests)
 {
@@ -141,22 +126,27 @@ static int raise_item_error(const struct job *job, size_t index, const struct lt
 	return -1;
 }
 
+int job_take(struct job *job, size_t *index, struct lt_tensor **tensor)
+{
+	struct lt_error err;
+	/* Another thread can keep the GIL for milliseconds, so it is let go only to wait. */
+	int ret = lt_load_next(job->load, 0, index, tensor, &err);
+
+	if (ret == -EAGAIN)
+		ret = WITHOUT_GIL(lt_load_next(job->load, POLL_MS, index, tensor, &err));
+	return ret < 0 && ret != -EAGAIN ? raise_item_error(job, *index, &err) : ret;
+}
+
 /* Returns 1 if there may be more, 0 if not, or -1. */
 static int collect_next(struct job *job)
 {
-	struct lt_tensor *tensor, **wanted = job->results ? &tensor : NULL;
-	struct lt_error err;
+	struct lt_tensor *tensor;
 	PyObject *result;
 	size_t index;
-	/* Another thread can keep the GIL for milliseconds, so it is let go only to wait. */
-	int ret = lt_load_next(job->load, 0, &index, wanted, &err);
+	int ret = job_take(job, &index, job->results ? &tensor : NULL);
 
-	if (ret == -EAGAIN)
-		ret = WITHOUT_GIL(lt_load_next(job->load, POLL_MS, &index, wanted, &err));
-	if (ret < 0)
-		return ret == -EAGAIN ? 1 : raise_item_error(job, index, &err);
-	if (!ret || !wanted)
-		return ret;
+	if (ret <= 0 || !job->results)
+		return ret == -EAGAIN ? 1 : ret;
 	result = make_result(job, index, tensor);
 	lt_tensor_unref(tensor);
 	return result && !PyList_SetItem(job->results, (Py_ssize_t)index, result) ? 1 : -1;
@@ -193,10 +183,17 @@ static bool may_tie(PyObject *sources, size_t count)
 	       lt_file_tied_to(file, count - 1) != count - 1;
 }
 
-static int run(struct job *job, PyObject *sources, bool has_results)
+int job_start(struct job *job)
 {
 	struct lt_error err;
 
+	if (WITHOUT_GIL(lt_load_start(&job->load, job->items, job->count, &job->opts, &err)))
+		return raise_error(&err), -1;
+	return 0;
+}
+
+static int run(struct job *job, PyObject *sources, bool has_results)
+{
 	if (has_results) {
 		if ((job->allocate != Py_None || may_tie(sources, job->count)) &&
 		    (!(job->made = PyDict_New()) || !(job->allocated = PyList_New(0))))
@@ -211,9 +208,7 @@ static int run(struct job *job, PyObject *sources, bool has_results)
 		job->opts.alloc_arg = job;
 		job->opts.flags |= LT_LOAD_OVERLAP_ALLOC;
 	}
-	if (WITHOUT_GIL(lt_load_start(&job->load, job->items, job->count, &job->opts, &err)))
-		return raise_error(&err), -1;
-	return collect_all(job);
+	return job_start(job) ? -1 : collect_all(job);
 }
 
 /* From a tuple with the stream of each GPU. */
@@ -235,40 +230,53 @@ static int parse_streams(PyObject *tuple, void *out)
 	return 1;
 }
 
-static int clean_up(struct job *job)
+static int stop(struct job *job)
 {
 	lt_load_free(job->load);
 	for (size_t i = 0; i < job->count; i++)
 		lt_tensor_unref(job->items[i].source);
+	return 0;
+}
+
+void job_clear(struct job *job)
+{
+	WITHOUT_GIL(stop(job));
 	free(job->items);
 	free((void *)job->opts.streams);
-	return 0;
+	Py_XDECREF(job->allocated);
+	Py_XDECREF(job->made);
+}
+
+int job_parse(struct job *job, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = { "sources",	"dests",    "framework", "device", "streams",
+				 "allocate",	"dtype",    "cast_all",	 "verify", "keep_cached",
+				 "progress",	"saturate", "names",	 "mmap",   "pin",
+				 "max_pending", NULL };
+	int cast_all = 0, verify = 1, keep_cached = 0, saturate = 0, mmap = 0, pin = 0;
+	struct lt_load_opts *opts = &job->opts;
+
+	opts->size = sizeof(*opts);
+	job->dests = job->progress = job->allocate = Py_None;
+	if (!PyArg_ParseTupleAndKeywords(
+		    args, keywords, "O|O$O&O&O&OO&pppOpOppO&", names, &job->sources, &job->dests,
+		    parse_framework, &job->framework, parse_device, &opts->device, parse_streams,
+		    opts, &job->allocate, parse_dtype, &opts->dtype, &cast_all, &verify,
+		    &keep_cached, &job->progress, &saturate, &job->names, &mmap, &pin, parse_u64,
+		    &opts->max_pending))
+		return -1;
+	opts->flags = (verify ? 0 : LT_LOAD_NO_VERIFY) | (keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
+		      (saturate ? LT_LOAD_SATURATE : 0) | (mmap ? LT_LOAD_MAP : 0) |
+		      (pin ? LT_LOAD_PIN : 0);
+	return read_items(job, job->sources, job->dests, cast_all);
 }
 
 PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords)
 {
-	static char *names[] = { "sources",  "dests",	 "framework", "device", "streams",
-				 "allocate", "dtype",	 "cast_all",  "verify", "keep_cached",
-				 "progress", "saturate", "names",     NULL };
-	struct job job = { .opts.size = sizeof(job.opts),
-			   .progress = Py_None,
-			   .allocate = Py_None };
-	int ret, cast_all = 0, verify = 1, keep_cached = 0, saturate = 0;
-	PyObject *sources, *dests = Py_None;
+	struct job job = { 0 };
+	int ret = job_parse(&job, args, keywords) || run(&job, job.sources, job.dests == Py_None);
 
-	ret = !PyArg_ParseTupleAndKeywords(
-		args, keywords, "O|O$O&O&O&OO&pppOpO", names, &sources, &dests, parse_framework,
-		&job.framework, parse_device, &job.opts.device, parse_streams, &job.opts,
-		&job.allocate, parse_dtype, &job.opts.dtype, &cast_all, &verify, &keep_cached,
-		&job.progress, &saturate, &job.names);
-	job.opts.flags = (verify ? 0 : LT_LOAD_NO_VERIFY) |
-			 (keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
-			 (saturate ? LT_LOAD_SATURATE : 0);
-	ret = ret || read_items(&job, sources, dests, cast_all) ||
-	      run(&job, sources, dests == Py_None);
-	WITHOUT_GIL(clean_up(&job));
-	Py_XDECREF(job.allocated);
-	Py_XDECREF(job.made);
+	job_clear(&job);
 	if (ret) {
 		Py_XDECREF(job.results);
 		return NULL;

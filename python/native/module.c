@@ -5,6 +5,7 @@
 #include <time.h>
 
 PyTypeObject *tensor_type, *file_type, *save_type, *dataset_type, *loader_type;
+PyTypeObject *loading_type;
 
 void *new_object(PyTypeObject *type)
 {
@@ -196,6 +197,7 @@ static PyMethodDef functions[] = {
 	{ "equal", native_equal, METH_VARARGS, NULL },
 	{ "prepare", native_prepare, METH_O, NULL },
 	{ "load", WITH_KEYWORDS(native_load), NULL },
+	{ "iterate", WITH_KEYWORDS(native_iterate), NULL },
 	{ "save", WITH_KEYWORDS(native_save), NULL },
 	{ "holds_metadata", native_holds_metadata, METH_O, NULL },
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
@@ -222,6 +224,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	    (add_type(module, &tensor_type, &tensor_spec) ||
 
 	     add_type(module, &file_type, &file_spec) || add_type(module, &save_type, &save_spec) ||
+	     add_type(module, &loading_type, &loading_spec) ||
 	     add_type(module, &dataset_type, &dataset_spec) ||
 	     add_type(module, &loader_type, &loader_spec) ||
 	     PyModule_AddStringConstant(module, "version", lt_version())))

@@ -28,6 +28,8 @@
 /* module.c */
 
 extern PyTypeObject *tensor_type, *file_type, *save_type, *dataset_type, *loader_type;
+extern PyTypeObject *loading_type;
+extern PyType_Spec loading_spec;
 extern PyType_Spec tensor_spec, file_spec, save_spec, dataset_spec, loader_spec;
 
 /* The new object is zeroed. */
@@ -124,6 +126,7 @@ PyObject *native_wrap(PyObject *module, PyObject *args);
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
 PyObject *native_equal(PyObject *module, PyObject *args);
 PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *native_iterate(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_holds_metadata(PyObject *module, PyObject *path);
 PyObject *native_dataset(PyObject *module, PyObject *args);

@@ -78,7 +78,8 @@ static int explain(struct lt_mapping *map, int code, uint64_t fresh, struct lt_e
 		       needed / KiB);
 }
 
-static int pin_pages(struct lt_mapping *map, const struct lt_pages *pages, struct lt_error *err)
+static int pin_pages(struct lt_mapping *map, const struct lt_pages *pages, bool on_fault,
+		     struct lt_error *err)
 {
 	uint64_t page = lt_page_size(), count = pages->length / page, fresh = 0;
 	uint32_t *pins;
@@ -92,7 +93,8 @@ static int pin_pages(struct lt_mapping *map, const struct lt_pages *pages, struc
 
 	for (uint64_t i = 0; i < count; i++)
 		fresh += pins[i] ? 0 : page;
-	if (fresh && mlock(map->base + pages->start, pages->length)) {
+	if (fresh &&
+	    mlock2(map->base + pages->start, pages->length, on_fault ? MLOCK_ONFAULT : 0)) {
 		ret = lt_errno();
 		/* A failed mlock() can leave the range locked. */
 		lt_mapping_each_unpinned(map, pages, unlock_run);
@@ -120,8 +122,10 @@ static int unpin_pages(struct lt_mapping *map, const struct lt_pages *pages, str
 	return 0;
 }
 
-static int change(struct lt_mapping *map, uint64_t offset, uint64_t length,
-		  __typeof__(pin_pages) *how, struct lt_error *err)
+enum change { PIN, PIN_ON_FAULT, UNPIN };
+
+static int change(struct lt_mapping *map, uint64_t offset, uint64_t length, enum change how,
+		  struct lt_error *err)
 {
 	struct lt_pages pages;
 	int ret = lt_mapping_pages(&pages, map, offset, length, err);
@@ -129,17 +133,24 @@ static int change(struct lt_mapping *map, uint64_t offset, uint64_t length,
 	if (ret || !pages.length)
 		return ret;
 	lt_lock(&map->lock);
-	ret = how(map, &pages, err);
+	ret = how == UNPIN ? unpin_pages(map, &pages, err) :
+			     pin_pages(map, &pages, how == PIN_ON_FAULT, err);
 	lt_unlock(&map->lock);
 	return ret;
 }
 
 int lt_mapping_pin(struct lt_mapping *map, uint64_t offset, uint64_t length, struct lt_error *err)
 {
-	return change(map, offset, length, pin_pages, err);
+	return change(map, offset, length, PIN, err);
+}
+
+int lt_mapping_pin_on_fault(struct lt_mapping *map, uint64_t offset, uint64_t length,
+			    struct lt_error *err)
+{
+	return change(map, offset, length, PIN_ON_FAULT, err);
 }
 
 int lt_mapping_unpin(struct lt_mapping *map, uint64_t offset, uint64_t length, struct lt_error *err)
 {
-	return change(map, offset, length, unpin_pages, err);
+	return change(map, offset, length, UNPIN, err);
 }
