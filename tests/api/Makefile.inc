@@ -28,6 +28,7 @@ check_PROGRAMS += \
 	tests/api/load/test-cold-uring \
 	tests/api/load/test-convert \
 	tests/api/load/test-load \
+	tests/api/load/test-mapped \
 	tests/api/load/test-scan \
 	tests/api/load/test-slice-threads \
 	tests/api/load/test-slice-uring \
@@ -60,6 +61,7 @@ THREAD_TESTS += \
 	tests/api/io/test-map \
 	tests/api/io/test-decoders \
 	tests/api/compute/test-compute \
+	tests/api/load/test-mapped \
 	tests/api/load/test-scan \
 	tests/api/load/test-cold-threads \
 	tests/api/load/test-cold-uring \

@@ -22,7 +22,10 @@ static void await(struct scenario *sc, int fd)
 static int load_items(struct scenario *sc, const struct lt_load_item *items,
 		      const struct window *windows, size_t count)
 {
-	struct lt_load_opts *opts = OPTS(lt_load_opts, .context = sc->ctx, .device = sc->device);
+	const struct lt_load_opts *own =
+		sc->op->arg && !sc->unmapped ? sc->op->arg : &(struct lt_load_opts){ 0 };
+	struct lt_load_opts *opts = OPTS(lt_load_opts, .context = sc->ctx, .device = sc->device,
+					 .flags = own->flags, .max_pending = own->max_pending);
 	struct lt_tensor *tensor;
 	struct lt_load *load;
 	unsigned int seen = 0;
@@ -301,6 +304,8 @@ static int detect_damage(struct scenario *sc)
 
 const struct operation read_operations[] = {
 	{ "load", load, 0, 0, NULL },
+	{ "mapped load", load, 0, LARGE,
+	  &(struct lt_load_opts){ .flags = LT_LOAD_MAP, .max_pending = 1 } },
 	{ "cast", cast, 0, LARGE, NULL },
 	{ "slice", slice, 0, LARGE, NULL },
 	{ "scan", scan, 0, 0, NULL },
