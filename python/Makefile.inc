@@ -15,6 +15,7 @@ native_sources = \
 	python/native/loader.c \
 	python/native/module.c \
 	python/native/save.c \
+	python/native/streamer.c \
 	python/native/tensor.c \
 	python/native/wrap.c
 native_headers = python/native/load.h python/native/native.h

@@ -14,6 +14,7 @@ struct lt_streamer;
 
 enum {
 	LT_GROUP_RESIDENT = 1 << 0, /* once it has arrived, it stays */
+	LT_GROUP_ON_DEMAND = 1 << 25, /* the default order leaves it out */
 };
 
 /** Tensors that arrive and leave together, such as a layer or an expert. */
@@ -24,6 +25,14 @@ struct lt_group {
 	uint64_t reserved; /* 0 */
 };
 
+/** What one of a group's tensors arrives as: a result of its own, or a box within a larger one. */
+struct lt_group_part {
+	/* NULL to begin a result. Otherwise its corner in the result that was last begun. */
+	const int64_t *start;
+	enum lt_dtype dtype; /* of the result that it begins; zero leaves that to the options */
+	uint32_t reserved; /* 0 */
+};
+
 enum {
 	LT_STREAMER_MAP = 1 << 0, /* view the files in place; checksums are not checked */
 	LT_STREAMER_PIN = 1 << 1, /* with LT_STREAMER_MAP, lock a group's pages until eviction */
@@ -31,6 +40,9 @@ enum {
 	LT_STREAMER_NO_VERIFY = 1 << 3, /* as LT_LOAD_NO_VERIFY */
 	LT_STREAMER_ONCE = 1 << 4, /* read nothing ahead for a next pass */
 	LT_STREAMER_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
+	LT_STREAMER_CACHE_IF_ROOM = 1 << 26, /* as KEEP_CACHED, if the host can hold the tensors */
+	LT_STREAMER_ALIGNED =
+		1 << 27, /* align each result to 64 bytes, even if that costs a copy */
 };
 
 struct lt_streamer_opts {
@@ -40,11 +52,12 @@ struct lt_streamer_opts {
 	void *stream; /* the CUstream that GPU or pinned tensors are used on; outlives them */
 	uint64_t budget; /* in bytes; required */
 	/* One pass, as group numbers, which may repeat. The other groups arrive on demand. */
-	const size_t *order; /* NULL for every group in turn */
+	const size_t *order; /* NULL for each group in turn, unless LT_GROUP_ON_DEMAND */
 	size_t order_count;
 	uint64_t flags; /* LT_STREAMER_* */
 	enum lt_dtype dtype; /* for float and quantised tensors */
 	uint32_t reserved; /* 0 */
+	const struct lt_group_part *parts; /* NULL, or one for each tensor of each group, in turn */
 };
 
 struct lt_streamer_stats {
@@ -57,6 +70,15 @@ struct lt_streamer_stats {
 };
 
 /**
+ * Sort tensors into groups by the numbers in their names: first one of those that have none, then
+ * one for each layer, and an on-demand one for each expert. The groups borrow the tensors. The
+ * caller frees *@p out with free().
+ * @return 0, -EINVAL or -ENOMEM.
+ */
+int lt_group_by_layer(struct lt_group **out, size_t *group_count, struct lt_tensor *const *tensors,
+		      size_t count, struct lt_error *err);
+
+/**
  * Start bringing in the first groups, and return at once. The arrays are copied, and the streamer
  * holds references to the tensors. All its calls but lt_streamer_free() are safe from any thread.
  * @return 0; -E2BIG if a group does not fit the budget beside the resident ones; -EINVAL; -ENOTSUP
@@ -67,8 +89,8 @@ int lt_streamer_new(struct lt_streamer **out, const struct lt_group *groups, siz
 		    const struct lt_streamer_opts *opts, struct lt_error *err);
 
 /**
- * Wait for a group, hold it, and fill in @p tensors, one for each of its own. They are read-only,
- * and borrowed until the release. A reference or a view holds the group for as long as it lives.
+ * Wait for a group, hold it, and fill in @p tensors, one for each of its results. They are
+ * read-only, and borrowed until the release. A reference or a view holds the group while it lives.
  * @return 0; -EAGAIN on timeout; -ENOBUFS if what is held leaves it no room; -ERANGE; -ENOMEM;
  * -ECHILD; or why it could not be read, after which another call reads it again.
  */
@@ -83,6 +105,12 @@ int lt_streamer_release(struct lt_streamer *streamer, size_t group, struct lt_er
 
 /** Have a group arrive ahead of the order, as room allows. @return 0, -ERANGE or -ECHILD. */
 int lt_streamer_hint(struct lt_streamer *streamer, size_t group, struct lt_error *err);
+
+/**
+ * A descriptor, owned by the streamer, that polls readable unless the last acquire timed out and
+ * would still have to wait; or a negative errno value.
+ */
+int lt_streamer_fd(struct lt_streamer *streamer, struct lt_error *err);
 
 /** Fill in @p stats, whose size the caller has set. @return 0, -EINVAL or -ECHILD. */
 int lt_streamer_query(struct lt_streamer_stats *stats, struct lt_streamer *streamer,

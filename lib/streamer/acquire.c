@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/opts.h"
 #include "streamer/backing.h"
-#include "streamer/schedule.h"
+#include "streamer/order.h"
 
 /*
  * A lease is the tensors that a group's holders are given, from a first acquire to the last
@@ -30,7 +30,7 @@ static void lease_unref(void *arg)
 	if (g->fences)
 		lt_storage_hold(g->fences, s->opts.stream);
 	if (!lt_monitor_enter(&s->monitor, NULL)) {
-		g->leases--;
+		lt_room_end_lease(s, g);
 		lt_streamer_wake(s);
 		lt_monitor_unlock(&s->monitor);
 	}
@@ -93,7 +93,7 @@ static int lease_new(struct lt_streamer *s, struct lt_group_state *g, struct lt_
 		return ret;
 	}
 	lt_refs_get(&s->refs);
-	g->leases++;
+	lt_room_begin_lease(s, g);
 	g->lease = lease;
 	return 0;
 }
@@ -118,9 +118,7 @@ static void skip_to(struct lt_streamer *s, const struct lt_group_state *g)
 {
 	if (!g->ordered || g->resident || g->hinted || g->holds)
 		return;
-	s->cursor %= s->order_count;
-	while (s->order[s->cursor] != g)
-		s->cursor = (s->cursor + 1) % s->order_count;
+	s->cursor = lt_order_next_place(g, s->cursor);
 }
 
 /* Resident groups can be passed over, as the caller may hold them throughout. */
@@ -128,6 +126,8 @@ static void step_past(struct lt_streamer *s, const struct lt_group_state *g)
 {
 	size_t at = s->cursor;
 
+	if (!g->ordered)
+		return;
 	while (at < s->order_count && s->order[at] != g && s->order[at]->resident)
 		at++;
 	if (at == s->order_count || s->order[at] != g)
@@ -154,10 +154,10 @@ static void drop_stale_hints(struct lt_streamer *s, struct lt_group_state *acqui
 		drop_hint(s, g);
 }
 
-static void forget_failure(struct lt_group_state *g)
+static void forget_failure(struct lt_streamer *s, struct lt_group_state *g)
 {
 	if (g->state == LT_GROUP_FAILED && g->reported)
-		g->state = LT_GROUP_ABSENT;
+		lt_group_set_state(s, g, LT_GROUP_ABSENT);
 }
 
 /* Returns 0 if the group is present, and 1 if it is worth waiting for. */
@@ -168,7 +168,7 @@ static int poll_group(struct lt_streamer *s, struct lt_group_state *g, struct lt
 		return lt_fail(err, g->status, "group %td: %s", g - s->groups,
 			       g->message ? g->message : lt_strerror(g->status));
 	}
-	if (g->state == LT_GROUP_ABSENT && lt_schedule_check_room(s, g, err))
+	if (g->state == LT_GROUP_ABSENT && lt_room_check(s, g, err))
 		return -ENOBUFS;
 	return g->state != LT_GROUP_PRESENT;
 }
@@ -182,7 +182,8 @@ static int await(struct lt_streamer *s, struct lt_group_state *g, int timeout_ms
 
 	if (ret <= 0)
 		return ret;
-	g->waiters++;
+	if (!g->waiters++)
+		TAILQ_INSERT_TAIL(&s->awaited, g, wait_link);
 	lt_streamer_wake(s);
 	while (ret > 0) {
 		int late = lt_monitor_wait(&s->monitor, &deadline, NULL);
@@ -191,7 +192,8 @@ static int await(struct lt_streamer *s, struct lt_group_state *g, int timeout_ms
 		if (ret > 0 && late)
 			ret = lt_fail(err, -EAGAIN, "%s has not arrived yet", LT_GROUP_LABEL(s, g));
 	}
-	g->waiters--;
+	if (!--g->waiters)
+		TAILQ_REMOVE(&s->awaited, g, wait_link);
 	s->stats.waits++;
 	s->stats.wait_ns += lt_now() - start;
 	return ret;
@@ -227,7 +229,7 @@ int lt_streamer_acquire(struct lt_streamer *s, size_t group, int timeout_ms,
 	if (ret)
 		return ret;
 	g = &s->groups[group];
-	forget_failure(g);
+	forget_failure(s, g);
 	skip_to(s, g);
 	ret = await(s, g, timeout_ms, err);
 	if (!ret)
@@ -265,7 +267,7 @@ int lt_streamer_hint(struct lt_streamer *s, size_t group, struct lt_error *err)
 	if (ret)
 		return ret;
 	g = &s->groups[group];
-	forget_failure(g);
+	forget_failure(s, g);
 	drop_hint(s, g);
 	TAILQ_INSERT_TAIL(&s->hints, g, hint_link);
 	g->hinted = true;
@@ -273,6 +275,11 @@ int lt_streamer_hint(struct lt_streamer *s, size_t group, struct lt_error *err)
 	lt_streamer_wake(s);
 	lt_monitor_unlock(&s->monitor);
 	return 0;
+}
+
+int lt_streamer_fd(struct lt_streamer *s, struct lt_error *err)
+{
+	return lt_monitor_fd(&s->monitor, err);
 }
 
 int lt_streamer_query(struct lt_streamer_stats *stats, struct lt_streamer *s, struct lt_error *err)

@@ -4,18 +4,20 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "compute/call.h"
 #include "load/alignment.h"
 #include "streamer/backing.h"
+#include "streamer/results.h"
 #include "tensor/view.h"
 
 static uint64_t next_offset(const struct lt_streamer *s, const struct lt_member *m, uint64_t end)
 {
-	const struct lt_tensor *source = m->source;
+	const struct lt_tensor *source = m->inputs->tensor;
 	uint64_t word = source->dtype == LT_BYTES ? 8 : lt_dtypes[source->dtype].word, from;
 	bool as_stored = source->contiguous && source->dtype == m->view->dtype &&
 			 lt_tensor_file(source, &from);
 
+	if (s->opts.flags & LT_STREAMER_ALIGNED)
+		word = LT_HOST_ALIGN;
 	return lt_aligned_offset(end, lt_device_is_host(s->opts.device), source->nbytes,
 				 as_stored ? &from : NULL, word);
 }
@@ -25,15 +27,10 @@ static int measure(struct lt_streamer *s, struct lt_group_state *g, struct lt_er
 	uint64_t end = 0;
 
 	for (struct lt_member *m = g->members; m < g->members + g->count; m++) {
-		enum lt_dtype dtype = lt_tensor_dtype_as(m->source, s->opts.dtype);
-		int ret = lt_check_cast(m->source, dtype, err);
-
-		if (ret || (ret = lt_tensor_describe_copy(&m->view, m->source, dtype, err)))
-			return lt_fail_in(err, ret, "%s", LT_LABEL(m->source));
 		m->offset = next_offset(s, m, end);
 		if (!lt_add_fits(&end, m->offset, m->view->nbytes))
 			return lt_fail(err, -E2BIG, "%s: it is too large for any budget",
-				       LT_LABEL(m->source));
+				       LT_LABEL(m->view));
 	}
 	g->size = lt_round_up(lt_max(end, 1), s->alignment);
 	return 0;
@@ -61,19 +58,17 @@ static bool try_gap(struct lt_search *search, uint64_t start, uint64_t end)
 
 static bool find(const struct lt_streamer *s, struct lt_search *search)
 {
-	uint64_t start = search->start;
-	const struct lt_group_state *g;
+	struct lt_walk walk = lt_walk_start(s, search);
+	uint64_t start = search->from;
 
-	TAILQ_FOREACH(g, &s->placed, link) {
-		if (g->offset >= search->end)
-			break;
-		if (g->priority < search->min_priority)
+	for (const struct lt_group_state *g; (g = lt_walk_next(&walk)) && g->offset < search->to;) {
+		if (lt_room_priority(s, g) < search->min_priority)
 			continue;
 		if (try_gap(search, start, g->offset))
 			return true;
 		start = lt_max(start, g->offset + g->size);
 	}
-	return try_gap(search, start, search->end);
+	return try_gap(search, start, search->to);
 }
 
 static int reclaim(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
@@ -84,9 +79,29 @@ static int reclaim(struct lt_streamer *s, struct lt_group_state *g, struct lt_er
 		     0;
 }
 
+/* Fills in an item for each input, which owns its destination. */
+static int list_items(struct lt_load_item *item, struct lt_streamer *s, struct lt_group_state *g,
+		      struct lt_error *err)
+{
+	int ret = 0;
+
+	for (struct lt_member *m = g->members; m < g->members + g->count; m++) {
+		/* Nothing else refers to a view while its group is absent, so it can move. */
+		if (!m->view->storage)
+			m->view->storage = lt_storage_ref(s->arena);
+		m->view->offset = g->offset + m->offset;
+		for (size_t i = 0; i < m->input_count && !ret; i++, item++) {
+			item->source = m->inputs[i].tensor;
+			item->dtype = m->view->dtype;
+			ret = lt_member_box(&item->dest, m, i, err);
+		}
+	}
+	return ret;
+}
+
 static int start(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err)
 {
-	struct lt_load_item *items = calloc(g->count + 1, sizeof(*items));
+	struct lt_load_item *items = calloc(g->input_count + 1, sizeof(*items));
 	struct lt_load_opts opts = {
 		.size = sizeof(opts),
 		.context = s->opts.context,
@@ -100,18 +115,11 @@ static int start(struct lt_streamer *s, struct lt_group_state *g, struct lt_erro
 
 	if (!items)
 		return lt_fail_nomem(err);
-	for (size_t i = 0; i < g->count; i++) {
-		struct lt_member *m = &g->members[i];
-
-		/* Nothing else refers to a view while its group is absent, so it can move. */
-		if (!m->view->storage)
-			m->view->storage = lt_storage_ref(s->arena);
-		m->view->offset = g->offset + m->offset;
-		items[i].source = m->source;
-		items[i].dest = m->view;
-		items[i].dtype = m->view->dtype;
-	}
-	ret = lt_load_start(&g->load, items, g->count, &opts, err);
+	ret = list_items(items, s, g, err);
+	if (!ret)
+		ret = lt_load_start(&g->load, items, g->input_count, &opts, err);
+	for (size_t i = 0; i < g->input_count; i++)
+		lt_tensor_unref(items[i].dest);
 	free(items);
 	return ret;
 }

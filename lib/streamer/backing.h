@@ -3,22 +3,17 @@
 #ifndef LT_STREAMER_BACKING_H
 #define LT_STREAMER_BACKING_H
 
-#include "streamer/state.h"
+#include "streamer/room.h"
 
 /* Short, so that the next group starts while this one still keeps the disk busy. */
 #define LT_PROGRESS_MS 2
 
-/* A search for room, in which groups below @min_priority count as evicted. */
-struct lt_search {
-	uint64_t start, end, size, headroom, min_priority;
-	uint64_t offset; /* what was found */
-	uint64_t widest; /* if nothing was: the most that there is room for */
-};
-
 /* Only find() is called with the lock. */
 struct lt_backing {
-	/* Makes the members' views, and sets the group's size. */
+	/* Sets the group's size, and may replace its members' views. */
 	int (*measure)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);
+	/* Optional: runs once all groups are measured. */
+	int (*index)(struct lt_streamer *s, struct lt_error *err);
 	bool (*find)(const struct lt_streamer *s, struct lt_search *search);
 	/* Makes the room that an evicted group had fit for others. */
 	int (*reclaim)(struct lt_streamer *s, struct lt_group_state *g, struct lt_error *err);

@@ -43,6 +43,7 @@ static void keep(struct lt_streamer *s, struct lt_group_state *g)
 	if (g->kept)
 		return;
 	g->kept = true;
+	s->kept[s->kept_count++] = g;
 	g->kept_offset = s->ring_start;
 	s->ring_start = saturating_sum(s->ring_start, g->size);
 }

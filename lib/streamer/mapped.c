@@ -13,6 +13,9 @@
 struct lt_page_run {
 	struct lt_mapping *map;
 	uint64_t start, end;
+	const struct lt_group_state *group;
+	size_t index; /* among the streamer's runs */
+	uint64_t reach; /* the last end of it and of those before it there, in the same file */
 };
 
 /* Runs are read in pieces, a few at a time, so that the end of a group is seen coming. */
@@ -71,14 +74,20 @@ static int private_mapping(struct lt_mapping **out, struct lt_streamer *s, struc
 static int map_member(struct lt_streamer *s, struct lt_member *m, struct lt_page_run *run,
 		      struct lt_error *err)
 {
+	const struct lt_tensor *source = m->inputs->tensor;
 	struct lt_storage *storage;
 	int ret;
 
-	if (lt_tensor_dtype_as(m->source, s->opts.dtype) != m->source->dtype)
+	if (m->input_count > 1)
+		return lt_fail(err, -ENOTSUP, "%s cannot be mapped as a part of a larger tensor",
+			       LT_LABEL(source));
+	if (m->view->dtype != source->dtype)
 		return lt_fail(err, -ENOTSUP, "%s cannot be mapped as %s: it is stored as %s",
-			       LT_LABEL(m->source), lt_dtype_name(s->opts.dtype),
-			       lt_dtype_name(m->source->dtype));
-	ret = lt_tensor_map(&m->view, m->source, 0, err);
+			       LT_LABEL(source), lt_dtype_name(m->view->dtype),
+			       lt_dtype_name(source->dtype));
+	lt_tensor_unref(m->view);
+	m->view = NULL;
+	ret = lt_tensor_map(&m->view, source, 0, err);
 	if (ret)
 		return ret;
 	storage = m->view->storage;
@@ -131,13 +140,47 @@ static int measure(struct lt_streamer *s, struct lt_group_state *g, struct lt_er
 	return 0;
 }
 
+static int by_place_of(const void *a, const void *b)
+{
+	return by_place(*(struct lt_page_run *const *)a, *(struct lt_page_run *const *)b);
+}
+
+/* Sorts all the runs, so that those which share pages are near each other. */
+static int index_runs(struct lt_streamer *s, struct lt_error *err)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < s->count; i++)
+		count += s->groups[i].run_count;
+	s->runs = calloc(count + 1, sizeof(struct lt_page_run *));
+	if (!s->runs)
+		return lt_fail_nomem(err);
+	for (struct lt_group_state *g = s->groups; g < s->groups + s->count; g++) {
+		for (size_t i = 0; i < g->run_count; i++) {
+			g->runs[i].group = g;
+			s->runs[s->run_count++] = &g->runs[i];
+		}
+	}
+	qsort(s->runs, s->run_count, sizeof(struct lt_page_run *), by_place_of);
+	for (size_t i = 0; i < s->run_count; i++) {
+		struct lt_page_run *run = s->runs[i];
+
+		run->index = i;
+		run->reach = run->end;
+		if (i && s->runs[i - 1]->map == run->map)
+			run->reach = lt_max(run->end, s->runs[i - 1]->reach);
+	}
+	return 0;
+}
+
 static bool find(const struct lt_streamer *s, struct lt_search *search)
 {
+	struct lt_walk walk = lt_walk_start(s, search);
 	const struct lt_group_state *g;
 
-	search->widest = s->capacity - s->resident_end;
-	TAILQ_FOREACH(g, &s->placed, link)
-		search->widest -= g->resident || g->priority < search->min_priority ? 0 : g->size;
+	search->widest = lt_room_free(s);
+	while (search->min_priority && (g = lt_walk_next(&walk)))
+		search->widest += lt_room_priority(s, g) < search->min_priority ? g->size : 0;
 	return search->size <= search->widest;
 }
 
@@ -152,15 +195,14 @@ static void unpin(struct lt_group_state *g, size_t count)
 static const struct lt_page_run *first_shared(const struct lt_streamer *s,
 					      const struct lt_page_run *run, uint64_t at)
 {
-	const struct lt_page_run *first = NULL;
-	const struct lt_group_state *g;
+	size_t i = run->index;
 
-	TAILQ_FOREACH(g, &s->placed, link)
-		for (const struct lt_page_run *r = g->runs; r < g->runs + g->run_count; r++)
-			if (r->map == run->map && r->end > at && r->start < run->end &&
-			    (!first || r->start < first->start))
-				first = r;
-	return first;
+	while (i && s->runs[i - 1]->map == run->map && s->runs[i - 1]->reach > at)
+		i--;
+	for (; i < s->run_count && s->runs[i]->map == run->map && s->runs[i]->start < run->end; i++)
+		if (s->runs[i]->group->placed && s->runs[i]->end > at)
+			return s->runs[i];
+	return NULL;
 }
 
 static void drop_pages(const struct lt_streamer *s, struct lt_mapping *map, uint64_t start,
@@ -278,5 +320,10 @@ static int finish(struct lt_streamer *s, struct lt_group_state *g, struct lt_err
 }
 
 const struct lt_backing lt_mapped_backing = {
-	.measure = measure, .find = find, .reclaim = reclaim, .finish = finish, .check = check
+	.measure = measure,
+	.index = index_runs,
+	.find = find,
+	.reclaim = reclaim,
+	.finish = finish,
+	.check = check,
 };

@@ -13,8 +13,4 @@ int lt_fetchers_start(struct lt_streamer *s, struct lt_error *err);
 /* Cancels what they are reading, and joins them. */
 void lt_fetchers_stop(struct lt_streamer *s);
 
-/* Fails with -ENOBUFS if what is held leaves an absent group no room. Needs the lock. */
-int lt_schedule_check_room(struct lt_streamer *s, const struct lt_group_state *g,
-			   struct lt_error *err);
-
 #endif

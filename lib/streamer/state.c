@@ -7,6 +7,26 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "streamer/order.h"
+#include "streamer/room.h"
+
+void lt_streamer_wake(struct lt_streamer *s)
+{
+	const struct lt_group_state *g = s->timed_out;
+	bool waits = g && (g->state == LT_GROUP_ARRIVING ||
+			   (g->state == LT_GROUP_ABSENT && !lt_room_check(s, g, NULL)));
+
+	s->reschedule = true;
+	lt_monitor_set_ready(&s->monitor, !waits);
+	lt_monitor_wake(&s->monitor);
+}
+
+void lt_group_set_state(struct lt_streamer *s, struct lt_group_state *g, enum lt_presence state)
+{
+	if (g->kept && (g->state == LT_GROUP_ABSENT) != (state == LT_GROUP_ABSENT))
+		lt_order_mark(s, g, state == LT_GROUP_ABSENT);
+	g->state = state;
+}
 
 void lt_streamer_unref(struct lt_streamer *s)
 {
@@ -17,6 +37,7 @@ void lt_streamer_unref(struct lt_streamer *s)
 		for (size_t i = 0; i < g->count; i++)
 			lt_tensor_unref(g->members[i].view);
 		free(g->members);
+		free(g->inputs);
 		free(g->runs);
 		free(g->message);
 	}
@@ -25,7 +46,12 @@ void lt_streamer_unref(struct lt_streamer *s)
 		lt_mapping_unref(s->mappings[i]);
 	lt_monitor_destroy(&s->monitor);
 	free(s->mappings);
+	free(s->runs);
 	free(s->wanted);
+	free(s->kept);
+	free(s->absent);
+	free(s->to_ring);
+	free(s->places);
 	free(s->order);
 	free(s->groups);
 	free(s);
@@ -35,8 +61,8 @@ const char *lt_group_label(char *buf, size_t size, const struct lt_streamer *s,
 			   const struct lt_group_state *g)
 {
 	if (g->count)
-		snprintf(buf, size, "group %td (%s%s)", g - s->groups, LT_LABEL(g->members->source),
-			 g->count > 1 ? ", ..." : "");
+		snprintf(buf, size, "group %td (%s%s)", g - s->groups, LT_LABEL(g->inputs->tensor),
+			 g->input_count > 1 ? ", ..." : "");
 	else
 		snprintf(buf, size, "group %td", g - s->groups);
 	return buf;

@@ -8,12 +8,15 @@
 #include "base/pages.h"
 #include "load/alignment.h"
 #include "streamer/backing.h"
+#include "streamer/order.h"
+#include "streamer/results.h"
 #include "streamer/schedule.h"
 #include "tensor/view.h"
 
 #define FLAGS                                                                                  \
 	(LT_STREAMER_MAP | LT_STREAMER_PIN | LT_STREAMER_KEEP_CACHED | LT_STREAMER_NO_VERIFY | \
-	 LT_STREAMER_ONCE | LT_STREAMER_SATURATE)
+	 LT_STREAMER_ONCE | LT_STREAMER_SATURATE | LT_STREAMER_CACHE_IF_ROOM |                 \
+	 LT_STREAMER_ALIGNED)
 
 static int check_opts(const struct lt_streamer_opts *opts, struct lt_error *err)
 {
@@ -29,30 +32,28 @@ static int check_opts(const struct lt_streamer_opts *opts, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "there is an order_count, but no order");
 	if (opts->flags & LT_STREAMER_PIN && !(opts->flags & LT_STREAMER_MAP))
 		return lt_fail(err, -EINVAL, "LT_STREAMER_PIN goes with LT_STREAMER_MAP");
+	if (opts->flags & LT_STREAMER_MAP && opts->flags & LT_STREAMER_ALIGNED)
+		return lt_fail(err, -EINVAL,
+			       "mapped groups are as aligned as their files have them");
 	if (opts->flags & LT_STREAMER_MAP && opts->device.type != LT_DEVICE_CPU)
 		return lt_fail(err, -EINVAL, "mapped groups can only be on the CPU");
 	ret = lt_device_init(opts->device, err);
 	return ret ? ret : lt_stream_check(opts->stream, err);
 }
 
-static int add_group(struct lt_streamer *s, const struct lt_group *group, struct lt_error *err)
+static int add_group(struct lt_streamer *s, const struct lt_group *group,
+		     const struct lt_group_part *parts, struct lt_error *err)
 {
-	struct lt_group_state *g = &s->groups[s->count];
-	int ret = lt_flags_check(group->flags, LT_GROUP_RESIDENT, err);
+	struct lt_group_state *g = &s->groups[s->count++];
+	int ret = lt_flags_check(group->flags, LT_GROUP_RESIDENT | LT_GROUP_ON_DEMAND, err);
 
 	if (ret || group->reserved)
 		return ret ? ret : lt_fail_reserved(err);
-	g->members = calloc(lt_max(group->count, 1), sizeof(*g->members));
-	if (!g->members)
-		return lt_fail_nomem(err);
-	s->count++;
 	g->resident = group->flags & LT_GROUP_RESIDENT;
-	for (; g->count < group->count; g->count++) {
-		if (!group->tensors || !group->tensors[g->count])
-			return lt_fail(err, -EINVAL, "its tensor %zu is NULL", g->count);
-		g->members[g->count].source = lt_tensor_ref(group->tensors[g->count]);
-	}
-	ret = s->backing->measure(s, g, err);
+	g->on_demand = group->flags & LT_GROUP_ON_DEMAND;
+	ret = lt_describe_results(g, group, parts, s->opts.dtype, err);
+	if (!ret)
+		ret = s->backing->measure(s, g, err);
 	for (size_t i = 0; !ret && i < g->count; i++)
 		g->nbytes += g->members[i].view->nbytes;
 	return ret;
@@ -61,36 +62,36 @@ static int add_group(struct lt_streamer *s, const struct lt_group *group, struct
 static int add_groups(struct lt_streamer *s, const struct lt_group *groups, size_t count,
 		      struct lt_error *err)
 {
+	const struct lt_group_part *parts = s->opts.parts;
+
 	s->groups = calloc(lt_max(count, 1), sizeof(*s->groups));
 	s->wanted = calloc(lt_max(count, 1), sizeof(struct lt_group_state *));
-	if (!s->groups || !s->wanted)
+	s->kept = calloc(lt_max(count, 1), sizeof(struct lt_group_state *));
+	if (!s->groups || !s->wanted || !s->kept)
 		return lt_fail_nomem(err);
 	for (size_t i = 0; i < count; i++) {
-		int ret = add_group(s, &groups[i], err);
+		int ret = add_group(s, &groups[i], parts, err);
 
 		if (ret)
 			return lt_fail_in(err, ret, "group %zu", i);
+		if (parts)
+			parts += groups[i].count;
 	}
 	return 0;
 }
 
-static int copy_order(struct lt_streamer *s, struct lt_error *err)
+/*
+ * Whether the page cache can hold what is read more than once, with a quarter of the memory to
+ * spare. If it cannot, each pass would push out what the next needs first.
+ */
+static bool host_has_room(const struct lt_streamer *s)
 {
-	s->order_count = s->opts.order ? s->opts.order_count : s->count;
-	s->order = calloc(lt_max(s->order_count, 1), sizeof(struct lt_group_state *));
-	if (!s->order)
-		return lt_fail_nomem(err);
-	for (size_t i = 0; i < s->order_count; i++) {
-		size_t group = s->opts.order ? s->opts.order[i] : i;
+	double needed = lt_device_is_host(s->opts.device) ? (double)s->capacity : 0;
 
-		if (group >= s->count)
-			return lt_fail(err, -EINVAL,
-				       "place %zu of the order is group %zu, and there are %zu", i,
-				       group, s->count);
-		s->order[i] = &s->groups[group];
-		s->order[i]->ordered = true;
-	}
-	return 0;
+	for (const struct lt_group_state *g = s->groups; g < s->groups + s->count; g++)
+		for (size_t i = 0; i < g->input_count && !g->kept; i++)
+			needed += (double)g->inputs[i].tensor->nbytes;
+	return needed <= 0.75 * (double)lt_memory_limit();
 }
 
 /* Takes the context and the GPU from the first tensor that has one, where the options have none. */
@@ -99,18 +100,18 @@ static int find_context_and_gpu(struct lt_streamer *s, struct lt_error *err)
 	struct lt_device device = s->opts.device;
 
 	for (const struct lt_group_state *g = s->groups; g < s->groups + s->count; g++) {
-		for (const struct lt_member *m = g->members; m < g->members + g->count; m++) {
-			const struct lt_storage *from = m->source->storage;
+		for (const struct lt_input *in = g->inputs; in < g->inputs + g->input_count; in++) {
+			const struct lt_storage *from = in->tensor->storage;
 
 			if (!s->opts.context)
-				s->opts.context = lt_context_ref(lt_tensor_context(m->source));
+				s->opts.context = lt_context_ref(lt_tensor_context(in->tensor));
 			if (device.type == LT_DEVICE_CPU)
 				device = from->device;
 			if (from->device.type != LT_DEVICE_CPU &&
 			    from->device.index != device.index)
 				return lt_fail(err, -ENOTSUP,
 					       "%s is on %s:%d, and the streamer uses GPU %d",
-					       LT_LABEL(m->source), lt_device_name(from->device),
+					       LT_LABEL(in->tensor), lt_device_name(from->device),
 					       from->device.index, device.index);
 		}
 	}
@@ -148,10 +149,16 @@ static int init(struct lt_streamer *s, const struct lt_group *groups, size_t cou
 {
 	int ret = add_groups(s, groups, count, err);
 
+	if (!ret && s->backing->index)
+		ret = s->backing->index(s, err);
 	if (!ret)
-		ret = copy_order(s, err);
+		ret = lt_order_copy(s, err);
 	if (!ret)
 		ret = lt_layout_groups(s, err);
+	if (!ret)
+		ret = lt_order_index(s, err);
+	if (!ret && s->opts.flags & LT_STREAMER_CACHE_IF_ROOM && host_has_room(s))
+		s->opts.flags |= LT_STREAMER_KEEP_CACHED;
 	if (!ret)
 		ret = find_context_and_gpu(s, err);
 	if (!ret && s->gpu)
@@ -187,8 +194,12 @@ int lt_streamer_new(struct lt_streamer **out, const struct lt_group *groups, siz
 	}
 	s->reschedule = true;
 	lt_monitor_init(&s->monitor);
+	s->monitor.ready = true;
 	TAILQ_INIT(&s->hints);
-	TAILQ_INIT(&s->placed);
+	TAILQ_INIT(&s->awaited);
+	TAILQ_INIT(&s->loose);
+	TAILQ_INIT(&s->idle);
+	TAILQ_INIT(&s->gaps);
 
 	ret = init(s, groups, count, err);
 	if (ret)
@@ -209,8 +220,8 @@ void lt_streamer_free(struct lt_streamer *s)
 
 		while (g->holds)
 			lt_streamer_release(s, group, NULL);
-		for (size_t i = 0; i < g->count; i++)
-			lt_tensor_unref(g->members[i].source);
+		for (size_t i = 0; i < g->input_count; i++)
+			lt_tensor_unref(g->inputs[i].tensor);
 	}
 	if (s->load_stream)
 		s->gpu->ops->stream_free(s->gpu, s->load_stream);

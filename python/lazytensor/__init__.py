@@ -10,6 +10,7 @@ from ._loader import Loader
 from ._native import version as __version__
 from ._report import LoadReport
 from ._save import save, save_async
+from ._streamer import Streamer, StreamStats, stream_into
 from ._tensor import Tensor
 
 __all__ = [
@@ -18,6 +19,8 @@ __all__ = [
     "File",
     "LoadReport",
     "Loader",
+    "StreamStats",
+    "Streamer",
     "Tensor",
     "__version__",
     "iterate",
@@ -28,4 +31,5 @@ __all__ = [
     "safetensors",
     "save",
     "save_async",
+    "stream_into",
 ]

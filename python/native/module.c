@@ -200,6 +200,8 @@ static PyMethodDef functions[] = {
 	{ "iterate", WITH_KEYWORDS(native_iterate), NULL },
 	{ "save", WITH_KEYWORDS(native_save), NULL },
 	{ "holds_metadata", native_holds_metadata, METH_O, NULL },
+	{ "streamer", WITH_KEYWORDS(native_streamer), NULL },
+	{ "layers", native_layers, METH_O, NULL },
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
 	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },
@@ -227,6 +229,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	     add_type(module, &loading_type, &loading_spec) ||
 	     add_type(module, &dataset_type, &dataset_spec) ||
 	     add_type(module, &loader_type, &loader_spec) ||
+	     add_type(module, &streamer_type, &streamer_spec) ||
 	     PyModule_AddStringConstant(module, "version", lt_version())))
 		Py_CLEAR(module);
 	return module;

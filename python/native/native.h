@@ -118,6 +118,11 @@ struct dataset {
 	struct lt_dataset *dataset;
 };
 
+/* streamer.c */
+
+extern PyTypeObject *streamer_type;
+extern PyType_Spec streamer_spec;
+
 /* The module's functions, which _native.pyi describes. */
 PyObject *native_open(PyObject *module, PyObject *args);
 PyObject *native_open_memory(PyObject *module, PyObject *data);
@@ -129,6 +134,8 @@ PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_iterate(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_holds_metadata(PyObject *module, PyObject *path);
+PyObject *native_streamer(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *native_layers(PyObject *module, PyObject *handles);
 PyObject *native_dataset(PyObject *module, PyObject *args);
 PyObject *native_launcher_rank(PyObject *module, PyObject *unused);
 PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);
