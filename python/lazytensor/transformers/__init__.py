@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: MIT
+"""transformers' from_pretrained(), with the weights read by this library."""
+
+from __future__ import annotations
+
+import glob
+import os
+
+from .._file import File
+from ._hooks import Call
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .._types import Path
+
+__all__ = ["from_pretrained"]
+
+
+def named_file(path: str, subfolder: str) -> str | None:
+    """The file that a path stands for, unless transformers is to choose one."""
+    if os.path.isfile(path):
+        return path
+    folder = os.path.join(path, subfolder)
+    if not glob.glob("*.gguf", root_dir=folder):
+        return None
+    file = File(folder)
+    origin = file.format == "gguf" and file and file._handle(next(iter(file))).origin
+    return origin[0] if origin else None
+
+
+def from_pretrained(
+    cls: Any,
+    path: Path,
+    *model_args: Any,
+    budget: int | str | None = None,
+    verify: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """What cls.from_pretrained(path, ...) gives, for a model class or an Auto class.
+
+    path is a folder, a Hub name, or a file of weights beside its config.json. With a budget, in
+    bytes or as text such as "500MB", the weights take turns in that much memory. verify=False
+    ignores checksums. The other arguments are transformers' own.
+    """
+    path = os.fsdecode(path)
+    named = None if kwargs.get("gguf_file") else named_file(path, kwargs.get("subfolder", ""))
+    if named:
+        path, kwargs["subfolder"] = os.path.dirname(named) or ".", ""
+        if named.endswith(".gguf"):
+            kwargs["gguf_file"] = os.path.basename(named)
+    with Call(named, budget, verify):
+        result = cls.from_pretrained(path, *model_args, **kwargs)
+    model = result[0] if isinstance(result, tuple) else result
+    if budget is not None and not hasattr(model, "weight_budget"):
+        raise ValueError(f"{type(model).__name__} loads its weights itself, so it can have no budget")
+    return result

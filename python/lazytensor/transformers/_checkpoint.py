@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: MIT
+"""Finding a model's weights: the files that transformers chooses, or else those that it cannot."""
+
+from __future__ import annotations
+
+import os
+
+import torch
+
+from .. import _frameworks, _native
+from .._file import File
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .._tensor import Tensor
+
+# What is fetched from a Hub repository that has no weights which transformers reads.
+OTHER_WEIGHTS = ("*.ltz", "*.zst", "*.npz", "*.ltsum", "*.index.json")
+HUB_OPTIONS = ("revision", "cache_dir", "token", "local_files_only", "force_download")
+
+
+class Checkpoint(list[str]):
+    """To transformers, its list of files. It may add others to that."""
+
+    def __init__(self, paths: list[str], file: File) -> None:
+        super().__init__(paths)
+        self.file, self.opened = file, len(paths)
+        self.prefetch: object = None
+
+    def start_prefetch(self) -> None:
+        """A mapped load that nobody takes from: it brings the files in, and loads next to nothing."""
+        self.prefetch = _native.iterate(self.file._file, mmap=True, verify=False, max_pending=1)
+
+    def tensors(self, *, decode: bool) -> dict[str, Tensor]:
+        files = [self.file, *(File(path, self.file._verify) for path in self[self.opened :])]
+        return {name: it for f in files for name, it in (f._decoded() if decode else f).items()}
+
+    def first_float(self) -> dict[str, torch.Tensor]:
+        """A state dict from which transformers infers the dtype that it would from the files."""
+        file = self.file
+        names = list(file)
+        if names and file.format == "safetensors":
+            first = file._handle(names[0]).origin
+            names.sort(key=lambda name: (file._handle(name).origin != first, name))
+        for name in names:
+            if (dtype := file._handle(name).dtype) in ("F16", "BF16", "F32", "F64"):
+                return {name: torch.empty(0, dtype=getattr(torch, _frameworks.THEIR_NAMES[dtype]))}
+        return {}
+
+
+def index_of(paths: list[str], options: dict[str, Any]) -> str:
+    """transformers gives the shards of an index, and not its name."""
+    name, variant = options.get("transformers_explicit_filename"), options.get("variant")
+    if not name:
+        whole = "pytorch_model.bin" if paths[0].endswith(".bin") else "model.safetensors"
+        name = f"{whole}.index.{variant}.json" if variant else f"{whole}.index.json"
+    return os.path.join(os.path.dirname(paths[0]), os.path.basename(name))
+
+
+def folder_of(options: dict[str, Any]) -> str:
+    name, download = str(options["pretrained_model_name_or_path"]), options["download_kwargs"]
+    subfolder = download.get("subfolder", "")
+    if not os.path.isdir(name):
+        from huggingface_hub import snapshot_download
+
+        patterns = [os.path.join(subfolder, pattern) for pattern in OTHER_WEIGHTS]
+        chosen = {key: download[key] for key in HUB_OPTIONS if key in download}
+        name = snapshot_download(name, allow_patterns=patterns, **chosen)
+    return os.path.join(name, subfolder)
+
+
+def find(
+    resolve: Callable[..., Any], options: dict[str, Any], named: str | None, verify: bool
+) -> tuple[Checkpoint, Any]:
+    """With the metadata of its index. resolve is transformers' own search, and options its own."""
+    if named:
+        return Checkpoint([named], File(named, verify)), None
+    try:
+        paths, index = resolve(**options)
+    except OSError as not_found:
+        if options.get("variant") or options.get("use_safetensors") is not None:
+            raise
+        try:
+            folder = folder_of(options)
+        except OSError:
+            raise not_found from None
+        try:
+            return Checkpoint([folder], File(folder, verify)), None
+        except ValueError as error:
+            raise OSError(f"{not_found} {error}") from None
+    return Checkpoint(paths, File(index_of(paths, options) if index else paths[0], verify)), index

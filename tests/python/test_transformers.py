@@ -1,0 +1,306 @@
+"""lazytensor.transformers.from_pretrained(), against transformers' own on tiny random models."""
+
+import json
+import shutil
+import threading
+from pathlib import Path
+
+import lazytensor
+import pytest
+
+torch = pytest.importorskip("torch")
+tf = pytest.importorskip("transformers")
+
+from lazytensor.transformers import from_pretrained  # noqa: E402
+
+pytestmark = [pytest.mark.plain_build, pytest.mark.usefixtures("torch")]
+
+SIZES = {"hidden_size": 64, "num_hidden_layers": 6, "num_attention_heads": 4}
+TEXT = SIZES | {"vocab_size": 200, "intermediate_size": 128, "max_position_embeddings": 64}
+DECODER = TEXT | {"num_key_value_heads": 2, "pad_token_id": 0}
+LAYERS = {"encoder_layers": 3, "decoder_layers": 3, "encoder_ffn_dim": 128, "decoder_ffn_dim": 128}
+CAUSAL, SEQ2SEQ = tf.AutoModelForCausalLM, tf.AutoModelForSeq2SeqLM
+FAMILIES = {
+    "llama": (CAUSAL, DECODER | {"tie_word_embeddings": True}),
+    "gpt2": (CAUSAL, SIZES | {"vocab_size": 200, "n_positions": 64}),
+    "gpt_neox": (CAUSAL, TEXT),
+    "gemma2": (CAUSAL, DECODER | {"head_dim": 16}),
+    "mixtral": (CAUSAL, DECODER | {"num_local_experts": 4}),
+    "qwen3_moe": (
+        CAUSAL,
+        DECODER | {"num_experts": 12, "num_experts_per_tok": 2, "moe_intermediate_size": 32},
+    ),
+    "bert": (tf.AutoModelForMaskedLM, TEXT),
+    "nomic_bert": (tf.AutoModelForMaskedLM, TEXT),
+    "t5": (SEQ2SEQ, SIZES | {"vocab_size": 200, "d_ff": 128, "d_kv": 16}),
+    "bart": (SEQ2SEQ, LAYERS | {"vocab_size": 200, "d_model": 64, "max_position_embeddings": 64}),
+    "vit": (tf.AutoModelForImageClassification, TEXT | {"image_size": 32}),
+    "resnet": (
+        tf.AutoModelForImageClassification,
+        {"hidden_sizes": [64, 64], "depths": [4, 4], "layer_type": "basic"},
+    ),
+}
+
+
+def make(family, folder="model", dtype=torch.float32, changes=(), **saving):
+    auto, options = FAMILIES[family]
+    torch.manual_seed(1)
+    model = auto.from_config(tf.AutoConfig.for_model(family, **options | dict(changes)))
+    with torch.no_grad():
+        for tensor in model.parameters():
+            tensor.add_(torch.randn_like(tensor), alpha=0.02)
+    model.to(dtype).save_pretrained(folder, **saving)
+    return auto
+
+
+def output(model):
+    generator = torch.Generator().manual_seed(2)
+    if model.main_input_name == "pixel_values":
+        given = {"pixel_values": torch.randn(2, 3, 32, 32, generator=generator).to(model.dtype)}
+    else:
+        given = {"input_ids": torch.randint(3, 200, (2, 7), generator=generator)}
+    if model.config.is_encoder_decoder:
+        given["decoder_input_ids"] = given["input_ids"]
+    with torch.no_grad():
+        return model(**given)[0]
+
+
+def ties(model):
+    names = {}
+    for name, tensor in model.named_parameters(remove_duplicate=False):
+        names.setdefault(id(tensor), []).append(name)
+    return sorted(names.values())
+
+
+def check_same(ours, theirs):
+    assert type(ours) is type(theirs) and not ours.training
+    assert ours.config.to_dict() == theirs.config.to_dict()
+    assert getattr(ours, "generation_config", None) == getattr(theirs, "generation_config", None)
+    assert (ties(ours), ours.dtype, ours.device) == (ties(theirs), theirs.dtype, theirs.device)
+    assert torch.equal(output(ours), output(theirs))
+
+
+def check_tensors(ours, theirs):
+    for find in (torch.nn.Module.named_parameters, torch.nn.Module.named_buffers):
+        for (name, a), (_, b) in zip(find(ours), find(theirs), strict=True):
+            facts = [(type(it), it.dtype, it.stride(), it.requires_grad) for it in (a, b)]
+            assert facts[0] == facts[1] and torch.equal(a, b), name
+
+
+def a_third(folder="model"):
+    return sum(path.stat().st_size for path in Path(folder).glob("*.safetensors")) // 3
+
+
+def is_mapped(path):
+    return str(Path(path).absolute()) in Path("/proc/self/maps").read_text()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_whole_and_in_a_third_of_its_size(family):
+    auto = make(family)
+    theirs, report = auto.from_pretrained("model", output_loading_info=True)
+    ours, our_report = from_pretrained(auto, "model", output_loading_info=True)
+    assert our_report == report
+    check_same(ours, theirs)
+    check_tensors(ours, theirs)
+
+    streamed = from_pretrained(type(theirs), Path("model"), budget=a_third())
+    check_same(streamed, theirs)
+    check_same(streamed, theirs)
+    assert 0 < streamed.weight_budget.stats().bytes_peak <= a_third()
+
+
+@pytest.mark.parametrize("family", ["llama", "mixtral", "t5"])
+@pytest.mark.parametrize("dtype", [torch.float16, "bfloat16"])
+def test_casts_of_shards(family, dtype):
+    """As F16, T5 keeps some weights in F32."""
+    auto = make(family, max_shard_size="200KB")
+    theirs, ours = auto.from_pretrained("model", dtype=dtype), from_pretrained(auto, "model", dtype=dtype)
+    check_same(ours, theirs)
+    check_tensors(ours, theirs)
+    check_same(from_pretrained(auto, "model", dtype=dtype, budget=a_third()), theirs)
+
+
+def test_weights_are_mapped_unless_that_is_turned_off():
+    make("llama")
+    owned = from_pretrained(CAUSAL, "model", disable_mmap=True)
+    assert not is_mapped("model/model.safetensors")
+    mapped = from_pretrained(CAUSAL, "model")
+    assert is_mapped("model/model.safetensors")
+    mapped(torch.tensor([[3, 4]]), labels=torch.tensor([[3, 4]])).loss.backward()
+    torch.optim.SGD(mapped.parameters(), lr=1).step()
+    assert not torch.equal(output(mapped), output(owned))
+    check_same(from_pretrained(CAUSAL, "model"), owned)
+    mapped.save_pretrained("model")
+    assert torch.equal(output(CAUSAL.from_pretrained("model")), output(mapped))
+
+
+@pytest.mark.parametrize(
+    "name", ["model.safetensors.ltz", "weights.npz", "pytorch_model.bin", "last.pt", "shards"]
+)
+def test_other_formats_and_an_unstated_dtype(name):
+    make("mixtral", dtype=torch.float16)
+    config = json.loads((path := Path("model/config.json")).read_text())
+    path.write_text(json.dumps(config | {"dtype": None}))
+    theirs = CAUSAL.from_pretrained("model")
+    tensors = lazytensor.load("model", "torch")
+    Path("model/model.safetensors").unlink()
+    if name == "shards":
+        lazytensor.save(tensors, "model/model.safetensors", shard_bytes=200_000)
+    elif name.endswith((".bin", ".pt")):
+        torch.save(tensors, f"model/{name}")
+    else:
+        lazytensor.save(tensors, f"model/{name}")
+    check_same(from_pretrained(CAUSAL, "model"), theirs)
+    check_same(from_pretrained(CAUSAL, "model", budget="700KB"), theirs)
+    if name != "shards":
+        check_same(from_pretrained(CAUSAL, f"model/{name}"), theirs)
+
+
+def test_a_name_in_the_hubs_cache():
+    commit, repository = "ab" * 20, Path("cache/models--owner--name")
+    make("llama", snapshot := repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    options = {"cache_dir": "cache", "local_files_only": True}
+    theirs = CAUSAL.from_pretrained("owner/name", **options)
+    check_same(from_pretrained(CAUSAL, "owner/name", **options), theirs)
+    lazytensor.save(lazytensor.open(snapshot), snapshot / "model.safetensors.ltz")
+    (snapshot / "model.safetensors").unlink()
+    check_same(from_pretrained(CAUSAL, "owner/name", **options), theirs)
+
+
+def test_prefixes_new_heads_variants_and_settings():
+    make("gpt2", "repo/inner", variant="other", max_shard_size="200KB")
+    tf.GenerationConfig(max_new_tokens=3).save_pretrained("repo/inner")
+    options = {"subfolder": "inner", "variant": "other", "attn_implementation": "eager"}
+    base = tf.AutoModel.from_pretrained("repo", **options)
+    check_same(from_pretrained(tf.AutoModel, "repo", **options), base)
+    assert from_pretrained(CAUSAL, "repo", **options).generation_config.max_new_tokens == 3
+    base.save_pretrained("base")
+    check_same(from_pretrained(CAUSAL, "base", budget="500KB"), CAUSAL.from_pretrained("base"))
+
+    models = []
+    for load in (from_pretrained, lambda cls, *args, **kwargs: cls.from_pretrained(*args, **kwargs)):
+        torch.manual_seed(3)
+        models.append(load(tf.AutoModelForTokenClassification, "base", num_labels=5))
+    check_same(*models)
+
+
+@pytest.mark.parametrize("budget", [None, "500KB"])
+@pytest.mark.parametrize("difference", [0, 1])
+def test_both_of_a_tied_pair_are_stored(budget, difference):
+    make("llama")
+    tensors = lazytensor.load("model", "torch")
+    tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"] + difference
+    lazytensor.save(tensors, "model/model.safetensors")
+    check_same(from_pretrained(CAUSAL, "model", budget=budget), CAUSAL.from_pretrained("model"))
+
+
+def test_strides_of_a_checkpoint_are_kept():
+    make("llama")
+    tensors = {n: it.t().contiguous().t() for n, it in lazytensor.load("model", "torch").items()}
+    Path("model/model.safetensors").unlink()
+    torch.save(tensors, "model/pytorch_model.bin")
+    check_tensors(from_pretrained(CAUSAL, "model"), CAUSAL.from_pretrained("model"))
+
+
+def test_every_kind_of_conversion():
+    """Those that are traced, and those that get the values."""
+    from lazytensor.transformers._traced import Stored, Traced, read
+    from transformers import core_model_loading as ops
+
+    values = {name: torch.randn(8, 6) for name in "abc"}
+    lazytensor.save(values, "m.safetensors")
+    file = lazytensor.open("m.safetensors")
+
+    def convert(a, b, c):
+        joined = torch.cat([torch.stack([a, b], dim=-1), torch.stack([c, a], 2)], dim=1)
+        turned = torch.transpose(joined, dim0=0, dim1=-2)
+        traced = [turned, turned.contiguous(), *turned.chunk(5), *torch.split(joined, [3, 5])]
+        interleaved = ops.Interleave(0).convert({"x": [b]}, ["x"], ["y"])["y"]
+        return traced, [interleaved, torch.cat([c, c.add_(1), torch.ones(1, 6)]), a * 2]
+
+    traced, others = convert(*(Stored(file[n], True)[...].to("cpu", torch.float64) for n in "abc"))
+    assert all(isinstance(it, Traced) and it.loaded is None for it in traced)
+    wanted, other_wanted = convert(*(it.double() for it in values.values()))
+    for got, want in zip(read(traced) + others, wanted + other_wanted, strict=True):
+        assert type(got) is torch.Tensor and torch.equal(got, want)
+
+
+@pytest.mark.parametrize("budget", [None, "600KB"])
+def test_an_adapter(budget):
+    peft = pytest.importorskip("peft")
+    make("llama")
+    lora = peft.LoraConfig(r=2, target_modules=["q_proj"], init_lora_weights=False)
+    peft.get_peft_model(CAUSAL.from_pretrained("model"), lora).save_pretrained("adapter")
+    theirs = CAUSAL.from_pretrained("adapter")
+    assert not torch.equal(output(theirs), output(CAUSAL.from_pretrained("model")))
+    assert torch.equal(output(from_pretrained(CAUSAL, "adapter", budget=budget)), output(theirs))
+
+
+def test_scaled_weights_go_to_the_quantiser_or_are_decoded():
+    make("llama")
+    tensors = lazytensor.load("model", "torch")
+    for name in [name for name in tensors if "proj" in name]:
+        tensors[f"{name}_scale_inv"] = torch.full((1, 1), 2.0**-10)
+        tensors[name] = (tensors[name] * 2**10).to(torch.float8_e4m3fn)
+    lazytensor.save(tensors, "model/model.safetensors")
+    plain = tf.AutoConfig.from_pretrained("model")
+    config = json.loads((path := Path("model/config.json")).read_text())
+    scheme = {"quant_method": "fp8", "weight_block_size": [128, 128], "dequantize": True}
+    path.write_text(json.dumps(config | {"quantization_config": scheme}))
+    wanted = output(CAUSAL.from_pretrained("model"))
+    for options in ({}, {"config": plain}, {"config": plain, "budget": "500KB"}):
+        assert torch.equal(output(from_pretrained(CAUSAL, "model", **options)), wanted)
+    with pytest.raises(ValueError, match="budget cannot go with a quantiser"):
+        from_pretrained(CAUSAL, "model", budget="500KB")
+
+
+def test_bad_input_is_named_and_transformers_is_left_as_it_was():
+    before = dict(vars(tf.modeling_utils)), dict(vars(tf.PreTrainedModel))
+    make("llama")
+    tensors = lazytensor.load("model", "torch")
+    with pytest.raises(ValueError, match="budget"):
+        from_pretrained(CAUSAL, "model", budget=100)
+
+    lazytensor.save(tensors | {"model.norm.weight": torch.full([64], 1e9)}, path := "model/model.safetensors")
+    with pytest.raises(ValueError, match=r"model\.norm\.weight.*F16"):
+        from_pretrained(CAUSAL, "model", dtype=torch.float16)
+    with Path(path).open("r+b") as file:
+        file.seek(500_000)
+        file.write(b"\0\0\0")
+    with pytest.raises(ValueError, match=r"model\.safetensors.*damaged"):
+        from_pretrained(CAUSAL, "model")
+    assert from_pretrained(CAUSAL, "model", verify=False).model.norm.weight[0] == 1e9
+
+    lazytensor.save({f"net.{name}": it for name, it in tensors.items()}, path)
+    with pytest.raises(ValueError, match=r"nor any other weight of Llama.*'net\."):
+        from_pretrained(CAUSAL, "model")
+    assert from_pretrained(CAUSAL, "model", key_mapping={r"^net\.": ""})
+    Path(path).unlink()
+    with pytest.raises(OSError, match="no tensor file"):
+        from_pretrained(CAUSAL, "model")
+    for was, owner in zip(before, (tf.modeling_utils, tf.PreTrainedModel), strict=True):
+        assert all(vars(owner)[name] is value for name, value in was.items())
+
+
+def test_another_thread_gets_transformers_own_load():
+    make("llama")
+    shutil.copytree("model", "packed")
+    Path("packed/model.safetensors").rename("packed/other.safetensors")
+    errors = []
+
+    def load():
+        with pytest.raises(OSError, match="no file named") as caught:
+            CAUSAL.from_pretrained("packed")
+        errors.append(caught.value)
+
+    class Model(tf.LlamaForCausalLM):
+        def __init__(self, config):
+            super().__init__(config)
+            (thread := threading.Thread(target=load)).start()
+            thread.join()
+
+    from_pretrained(Model, "packed")
+    assert len(errors) == 1
