@@ -5,7 +5,9 @@ PYTHON = python3
 NATIVE_RPATH = $$ORIGIN/../../.libs
 
 native_sources = \
+	python/native/appender.c \
 	python/native/compare.c \
+	python/native/context.c \
 	python/native/dataset.c \
 	python/native/dlpack.c \
 	python/native/file.c \
@@ -14,7 +16,9 @@ native_sources = \
 	python/native/load.c \
 	python/native/loader.c \
 	python/native/module.c \
+	python/native/rows.c \
 	python/native/save.c \
+	python/native/stats.c \
 	python/native/streamer.c \
 	python/native/tensor.c \
 	python/native/wrap.c

@@ -1,24 +1,30 @@
 # SPDX-License-Identifier: MIT
-"""Fast, checked loading and saving of tensor files, for numpy and PyTorch."""
+"""Fast, checked loading and saving of tensor files, for numpy, PyTorch and JAX."""
 
 from . import safetensors
+from ._appender import Appender
+from ._context import Context
 from ._dataset import Dataset, Field
-from ._file import File, open
+from ._file import File, open, open_bytes, open_raw
 from ._load import iterate, load, prepare
 from ._load_into import load_into
 from ._loader import Loader
 from ._native import version as __version__
 from ._report import LoadReport
 from ._save import save, save_async
+from ._stats import Stats, stats
 from ._streamer import Streamer, StreamStats, stream_into
 from ._tensor import Tensor
 
 __all__ = [
+    "Appender",
+    "Context",
     "Dataset",
     "Field",
     "File",
     "LoadReport",
     "Loader",
+    "Stats",
     "StreamStats",
     "Streamer",
     "Tensor",
@@ -27,9 +33,12 @@ __all__ = [
     "load",
     "load_into",
     "open",
+    "open_bytes",
+    "open_raw",
     "prepare",
     "safetensors",
     "save",
     "save_async",
+    "stats",
     "stream_into",
 ]

@@ -37,6 +37,8 @@ def borrow(value: Any, name: str, *, write: bool = False) -> _native.Tensor:
             return from_torch(value, write)
         if is_instance(value, "numpy", "ndarray"):
             return from_numpy(value, write)
+        if is_instance(value, "jax", "Array"):
+            return from_jax(value, write)
         if is_tensor(value):
             return from_dlpack(value)
         raise TypeError(f"{type(value).__name__} is not a tensor")
@@ -105,6 +107,17 @@ def from_numpy(array: Any, write: bool) -> _native.Tensor:
     stream = io.BytesIO()
     np.save(stream, array, allow_pickle=False)
     return _native.open_memory(stream.getbuffer()).tensor("data")
+
+
+def from_jax(array: Any, write: bool) -> _native.Tensor:
+    """numpy views an array that is on the CPU, and collects one from a TPU or from its shards."""
+    import numpy as np
+
+    if write:
+        raise TypeError("JAX's arrays cannot be written to; use load() with framework='jax'")
+    if [device.platform for device in array.devices()] == ["gpu"]:
+        return from_dlpack(array)
+    return from_numpy(np.asarray(array), False)
 
 
 def from_dlpack(value: Any) -> _native.Tensor:

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 
 from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
+from ._context import current
 from ._file import absolute, is_relative, milliseconds
 from ._tensor import Tensor, changed, is_bool
 
@@ -226,6 +227,7 @@ class Dataset:
     def _open(self) -> None:
         fields = tuple(field._arguments(key) for key, field in self._fields.items())
         self._native = _native.dataset(fields, *self._options)
+        self._context = current()
 
     @property
     def paths(self) -> dict[str, list[str]]:
@@ -256,11 +258,18 @@ class Dataset:
         if not wanted:
             return []
         vector = index_vector([index % count for index in wanted])
-        converter = _frameworks.converter(self._framework)
+        # JAX would compile a program to cut a batch into samples, so numpy does that.
+        is_jax = self._framework == "jax"
+        converter = _frameworks.converter("numpy" if is_jax else self._framework)
         batch = next(_native.loader(self._native, self._entries, converter, len(wanted), vector, 1))
         if converter is None:
             batch = {key: Tensor(handle) for key, handle in batch.items()}
         columns = [self._samples(batch, key) for key in self._fields]
+        if is_jax:
+            from ._jax import from_numpy
+
+            named = zip(columns, self._fields, strict=True)
+            columns = [from_numpy(samples, [key] * len(samples)) for samples, key in named]
         return [dict(zip(self._fields, row, strict=True)) for row in zip(*columns, strict=True)]
 
     # What __getitem__ reads by: the __getitems__ that lies beneath any subclass's __getitem__.
@@ -278,7 +287,7 @@ class Dataset:
         return samples
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_native": None}
+        return {**vars(self), "_native": None, "_context": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

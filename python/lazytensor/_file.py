@@ -8,15 +8,16 @@ import os
 import sys
 from collections.abc import Mapping
 
-from . import _native, _state
-from ._tensor import Tensor, changed
+from . import _frameworks, _native, _state
+from ._context import current, using
+from ._tensor import Tensor, changed, integers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any, Self
 
-    from ._types import Path
+    from ._types import Path, RawLayout
 
 
 def warn(message: str) -> None:
@@ -56,15 +57,15 @@ def open_native(
     safetensors_only: bool = False,
     decode: bool = False,
     strip_prefix: str = "",
+    raw: RawLayout | None = None,
+    data: object = None,
 ) -> _native.File:
-    file = _native.open(
-        os.fsencode(path),
-        verify,
-        milliseconds(timeout),
-        safetensors_only,
-        decode,
-        os.fsencode(strip_prefix),
-    )
+    """With data, which is a buffer, the path is only a name for messages."""
+    name, options = os.fsencode(path), (safetensors_only, decode, os.fsencode(strip_prefix), raw)
+    if data is None:
+        file = _native.open(name, verify, milliseconds(timeout), *options)
+    else:
+        file = _native.open_memory(data, verify, name, *options)
     if file.omits_arrays:
         warn(
             f"{os.fsdecode(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)"
@@ -84,12 +85,17 @@ class File(Mapping[str, Tensor]):
         timeout: float | None = None,
         decode: bool = False,
         strip_prefix: str = "",
+        _raw: RawLayout | None = None,
+        _data: Any = None,
     ) -> None:
+        if isinstance(path, bytearray | memoryview) or (isinstance(path, bytes) and 0 in path):
+            raise TypeError("this is no path; open_bytes() opens the content of a file")
         self._open: _native.File | None = open_native(
-            path, verify, timeout, decode=decode, strip_prefix=strip_prefix
+            path, verify, timeout, decode=decode, strip_prefix=strip_prefix, raw=_raw, data=_data
         )
-        self._prefix = strip_prefix
-        self._path, self._verify, self._decode = absolute(path), verify, decode
+        self._prefix, self._raw, self._data, self._context = strip_prefix, _raw, _data, current()
+        self._path = absolute(path) if _data is None else os.fsdecode(path)
+        self._verify, self._decode = verify, decode
         self._other_form: File | None = None
         self._has_codes = self._open.has_scales and not decode
         self._fingerprint = self._open.fingerprint
@@ -126,9 +132,8 @@ class File(Mapping[str, Tensor]):
     def _decoded(self) -> File:
         """The same file with its scaled weights decoded, which is itself if it has none."""
         if self._has_codes and self._other_form is None:
-            self._other_form = open_again(
-                self._path, self._verify, self._fingerprint, True, self._prefix
-            )
+            with using(self._context):
+                self._other_form = open_again(*self._arguments(True, self._data))
         return self if self._other_form is None else self._other_form
 
     def _handle(self, name: str) -> _native.Tensor:
@@ -165,7 +170,13 @@ class File(Mapping[str, Tensor]):
         return f"<File {self._path!r}: {contents}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return open_again, (self._path, self._verify, self._fingerprint, self._decode, self._prefix)
+        is_bytes = self._data is None or isinstance(self._data, bytes)
+        data = self._data if is_bytes else memoryview(self._data).tobytes()
+        return open_again, self._arguments(self._decode, data)
+
+    def _arguments(self, decode: bool, data: object) -> tuple[Any, ...]:
+        """Those of open_again()."""
+        return self._path, self._verify, self._fingerprint, decode, self._prefix, self._raw, data
 
 
 def select(only: str | Iterable[str], file: File) -> list[str]:
@@ -179,10 +190,16 @@ def select(only: str | Iterable[str], file: File) -> list[str]:
 
 
 def open_again(
-    path: str, verify: bool, fingerprint: int, decode: bool = False, prefix: str = ""
+    path: str,
+    verify: bool,
+    fingerprint: int,
+    decode: bool = False,
+    prefix: str = "",
+    raw: RawLayout | None = None,
+    data: object = None,
 ) -> File:
-    file = File(path, verify, None, decode, prefix)
-    if file._fingerprint != fingerprint:
+    file = File(path, verify, None, decode, prefix, raw, data)
+    if data is None and file._fingerprint != fingerprint:
         raise changed(path)
     return file
 
@@ -202,3 +219,33 @@ def open(
     tensor of its real values. strip_prefix is taken off the names that start with it.
     """
     return File(path, verify, timeout, decode, strip_prefix)
+
+
+def open_bytes(
+    data: Any,
+    *,
+    name: str = "<bytes>",
+    verify: bool = True,
+    decode: bool = False,
+    strip_prefix: str = "",
+) -> File:
+    """As open(), for the content of one file in bytes or in any other contiguous buffer.
+
+    The buffer is not copied, and the file's tensors keep it alive. Messages call it by the name.
+    """
+    memoryview(data).release()  # None, which is no buffer, must not make a path of the name
+    return File(name, verify, None, decode, strip_prefix, None, data)
+
+
+def open_raw(
+    path: Any, dtype: Any, shape: int | Iterable[int] = -1, offset: int = 0, *, verify: bool = True
+) -> Tensor:
+    """The lazy tensor that starts offset bytes into a file with no header, in C order.
+
+    A first size of -1 takes all the rows that there are. In place of the path there can be a
+    buffer. bytes are a path, so give their memoryview.
+    """
+    raw = _frameworks.dtype_name(dtype), integers((shape,)), offset
+    if isinstance(path, str | bytes | os.PathLike):
+        return File(path, verify, _raw=raw)["data"]
+    return File("<bytes>", verify, _raw=raw, _data=memoryview(path))["data"]

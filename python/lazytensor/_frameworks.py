@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Giving tensors to numpy and PyTorch: their dtypes, devices and streams. Imported when asked."""
+"""Giving tensors to frameworks: their dtypes, devices and streams. Each is imported when asked."""
 
 from __future__ import annotations
 
@@ -83,13 +83,17 @@ def converter(framework: str | None) -> Converter:
 
         # What torch.from_dlpack() calls, after checks that take longer than it does.
         return torch._C._from_dlpack, None
+    if framework == "jax":
+        from ._jax import make_array
+
+        return make_array, NUMPY_DTYPES
     if framework is None:
         return None
-    raise ValueError(f"the framework is 'numpy', 'torch' or None, not {framework!r}")
+    raise ValueError(f"the framework is 'numpy', 'torch', 'jax' or None, not {framework!r}")
 
 
 def dtype_name(dtype: Any) -> str | None:
-    """Our name, from a name or a dtype of ours, numpy's or PyTorch's."""
+    """Our name, from a name or a dtype of ours, numpy's, JAX's or PyTorch's."""
     if dtype is None:
         return None
     if isinstance(dtype, str) and dtype in AMBIGUOUS:
@@ -108,6 +112,8 @@ def dtype_name(dtype: Any) -> str | None:
 def device_name(device: Any, framework: str | None) -> str:
     """The device as "cpu", "cuda:N" or "pinned:N"."""
     name = f"cuda:{device}" if isinstance(device, int) else str(device)
+    if framework == "jax" and name != "cpu":
+        raise ValueError(f"JAX's arrays come on 'cpu', not {name!r}; jax.device_put() moves them")
     if name.startswith("cuda"):
         if framework == "numpy":
             raise ValueError(f"numpy has no arrays on {name}; ask for framework='torch' or None")
@@ -188,6 +194,13 @@ def load(
 ) -> list[Any]:
     """The framework's tensors, or handles. They are complete, so any stream can use them."""
     device = device_name(device, framework)
+    if framework == "jax":
+        from . import _jax
+
+        arrays = load(sources, "numpy", device, dtype, allocate=_jax.allocate, **options)
+        if isinstance(sources, tuple):
+            return _jax.from_numpy(arrays, options.get("names") or [it.name for it in sources])
+        return _jax.from_numpy(arrays, sources.names())
     if framework == "torch" and device.startswith("cuda"):
         options["allocate"] = torch_allocator(device)
     devices = [source.device for source in sources] if isinstance(sources, tuple) else []

@@ -7,6 +7,7 @@ import sys
 
 from . import _frameworks, _native
 from ._borrow import is_tensor
+from ._context import using
 from ._dataset import INDICES, Dataset, index_vector
 from ._tensor import Tensor
 from ._transformed import index_dataset, makes_own_samples, samples_of
@@ -166,7 +167,8 @@ class Loader:
         options = {**self._options, "rank": ranks[0], "world": ranks[1]}
         entries = self.dataset._entries
         if self._own_samples:
-            dataset, entries = index_dataset(self.dataset), (("", "", INDICES),)
+            with using(self.dataset._context):
+                dataset, entries = index_dataset(self.dataset), (("", "", INDICES),)
         else:
             dataset = self.dataset._native
             options |= {"device": self._device, "stream": stream}
@@ -225,7 +227,8 @@ class Loader:
             return None
         try:
             indices = chosen[""] if self._converter else Tensor(chosen[""]).load()
-            samples = samples_of(self.dataset, indices.tolist())
+            with using(self.dataset._context):
+                samples = samples_of(self.dataset, indices.tolist())
             arguments = samples._native, samples._entries, self._converter, len(samples), None, 1
             batch = next(_native.loader(*arguments, device=self._device, stream=self._stream))
             if self._index_key in batch:

@@ -1,10 +1,13 @@
 # SPDX-License-Identifier: MIT
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import Any, Final, Self, final
 
-from ._types import Converter
+from ._types import Converter, RawLayout
 
 version: str
+# Holds what context() gives, or None for the default.
+current_context: ContextVar[object]
 
 @final
 class Tensor:
@@ -21,6 +24,7 @@ class Tensor:
     def index(self, text: str, /) -> Tensor: ...
     def permute(self, axes: tuple[int, ...], /) -> Tensor: ...
     def reshape(self, shape: tuple[int, ...], /) -> Tensor: ...
+    def rows(self, int64s: object, /) -> Tensor: ...
     def map(self, prefetch: bool, pin: bool, /) -> Tensor: ...
     def share(self, converter: Converter, /) -> Any: ...
     def capsule(self, versioned: bool, copied: bool, /) -> object: ...
@@ -54,6 +58,12 @@ class Streamer:
     def stats(self) -> tuple[int, int, int, int, int, int, float]: ...
 
 @final
+class Appender:
+    def __len__(self) -> int: ...
+    def write(self, rows: Tensor, /) -> None: ...
+    def commit(self) -> None: ...
+
+@final
 class Dataset:
     def __len__(self) -> int: ...
 
@@ -73,9 +83,19 @@ def open(
     safetensors_only: bool,
     decode: bool,
     strip_prefix: bytes,
+    raw: RawLayout | None = None,
     /,
 ) -> File: ...
-def open_memory(data: object, /) -> File: ...
+def open_memory(
+    data: object,
+    verify: bool = True,
+    name: bytes = ...,
+    safetensors_only: bool = False,
+    decode: bool = False,
+    strip_prefix: bytes = b"",
+    raw: RawLayout | None = None,
+    /,
+) -> File: ...
 def open_tensors(
     pattern: bytes, name: str | None, verify: bool, timeout_ms: int, /
 ) -> list[Tensor]: ...
@@ -83,6 +103,23 @@ def wrap(array: object, dtype: str, /) -> Tensor: ...
 def from_capsule(capsule: object, /) -> Tensor: ...
 def casts(source: str, target: str, /) -> bool: ...
 def equal(a: Tensor, b: Tensor, dtype: str | None, stream: int, verify: bool, /) -> bool: ...
+def stats(
+    tensors: tuple[Tensor, ...],
+    names: tuple[str, ...] | None,
+    stream: int,
+    histogram: bool,
+    verify: bool,
+    /,
+) -> list[tuple[tuple[Any, ...], float, float, tuple[int, ...]]]: ...
+def context(
+    threads: int,
+    staging_bytes: int,
+    chunk_bytes: int,
+    io_depth: int,
+    max_open_files: int,
+    engine: int,
+    /,
+) -> object: ...
 def prepare(device: str, /) -> None: ...
 def load(
     sources: File | tuple[Tensor, ...],
@@ -138,6 +175,15 @@ def streamer(
     keep_cached: bool | None = None,
 ) -> Streamer: ...
 def layers(tensors: tuple[Tensor, ...], /) -> list[tuple[list[str], bool]]: ...
+def appender(
+    path: bytes,
+    dtype: str | None,
+    shape: tuple[int, ...],
+    replace: bool,
+    checksums: bool,
+    saturate: bool,
+    /,
+) -> Appender: ...
 def dataset(
     fields: tuple[tuple[object, ...], ...], copy_bytes: int, cache_bytes: int, /
 ) -> Dataset: ...

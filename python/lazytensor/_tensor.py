@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     Origin = tuple[Callable[..., "Tensor"], tuple[Any, ...]]
 
 DLPACK_CPU, DLPACK_CUDA = 1, 2
+# The dtypes that numpy can view in place. It gets the others, such as quantised blocks, as F32.
+NUMPY_VIEWS = {*_frameworks.STANDARD, *_frameworks.EXTENDED, "BYTES"}
 
 
 def bounded(number: Any) -> str:
@@ -31,15 +33,21 @@ def is_bool(value: Any) -> bool:
     return isinstance(value, bool) or "bool" in str(getattr(value, "dtype", ""))
 
 
+def is_array(index: Any) -> bool:
+    return isinstance(index, list | tuple | range) or getattr(index, "ndim", 0) > 0
+
+
 def index_text(index: Any) -> str:
     if index is None or index is ...:
         return "..." if index else "None"
     if isinstance(index, slice):
         bounds = index.start, index.stop, index.step
         return ":".join("" if bound is None else bounded(bound) for bound in bounds)
-    is_array = getattr(index, "ndim", 0) > 0
-    if is_bool(index) or is_array or not hasattr(index, "__index__"):
-        raise IndexError("only integers, slices, ... and None make a view; for more, load it first")
+    if is_bool(index) or not hasattr(index, "__index__"):
+        raise IndexError(
+            "an index is made of integers, slices, ..., None, and one list or array of integers "
+            "or bools; for more, load it first"
+        )
     return bounded(index)
 
 
@@ -52,6 +60,7 @@ def integers(given: tuple[Any, ...]) -> tuple[int, ...]:
 class Tensor:
     """A tensor in a file (lazy), or in memory. Indexing gives a view, and reads nothing.
 
+    A list or an array of indices, as in t[[1, 5]], reads those rows now, into a Tensor in memory.
     np.asarray() and any from_dlpack() load a lazy tensor, and share the memory of others.
     """
 
@@ -98,6 +107,10 @@ class Tensor:
 
     def __getitem__(self, index: Any) -> Tensor:
         parts = index if isinstance(index, tuple) else (index,)
+        if any(map(is_array, parts)):
+            from ._rows import pick
+
+            return pick(self, parts)
         return self._view(f"[{','.join(map(index_text, parts)) or '...'}]")
 
     @property
@@ -166,7 +179,10 @@ class Tensor:
         return result if framework else Tensor(result)
 
     def map(self, *, prefetch: bool = False, pin: bool = False) -> Tensor:
-        """View a lazy tensor's bytes in place, unchecked. Writes to them never reach the file."""
+        """View a lazy tensor's bytes in place, unchecked. Writes to them never reach the file.
+
+        The view of a buffer, as from open_bytes(), is read-only.
+        """
         return Tensor(self._handle.map(prefetch, pin))
 
     def _casts_to(self, dtype: Any) -> bool:
@@ -177,8 +193,9 @@ class Tensor:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if self._handle.device.startswith("cuda"):
             raise TypeError(f"it is on {self.device}; load() copies it to the host")
-        if copy or (self._handle.lazy and copy is None):
-            array = self.load(dtype=dtype if self._handle.lazy and self._casts_to(dtype) else None)
+        needs_load = self._handle.lazy or self.dtype not in NUMPY_VIEWS
+        if copy or (needs_load and copy is None):
+            array = self.load(dtype=dtype if needs_load and self._casts_to(dtype) else None)
         else:
             resident = self.map() if self._handle.lazy else self
             array = resident._handle.share(_frameworks.converter("numpy"))

@@ -112,6 +112,7 @@ PyObject *native_equal(PyObject *module, PyObject *args)
 	/* A load of the same bytes follows, so they are kept cached, and it checks the cast. */
 	opts.flags = LT_SCAN_ORDERED | LT_SCAN_KEEP_CACHED | LT_SCAN_SATURATE |
 		     (verify ? 0 : LT_SCAN_NO_VERIFY);
+	opts.context = current_context();
 	lt_tensor_ref(operands[0].tensor);
 	lt_tensor_ref(operands[1].tensor);
 	narrow_if_tied(operands);

@@ -27,20 +27,6 @@ static int parse_arg(PyObject *object, void *out)
 	return !PyErr_Occurred();
 }
 
-/* The caller frees the array, also if this fails. The tensors are borrowed. */
-static int read_tensors(struct lt_tensor *const **out, PyObject *tuple, size_t count)
-{
-	struct lt_tensor **tensors = calloc(count + 1, sizeof(struct lt_tensor *));
-
-	*out = tensors;
-	if (!tensors)
-		return PyErr_NoMemory(), -1;
-	for (size_t i = 0; i < count; i++)
-		if (!parse_tensor(PyTuple_GetItem(tuple, (Py_ssize_t)i), &tensors[i]))
-			return -1;
-	return 0;
-}
-
 static int read_field(struct lt_field *f, PyObject *tuple)
 {
 	PyObject *shards, *offsets;
@@ -93,7 +79,7 @@ static int build(struct dataset *self, PyObject *tuples, const struct lt_dataset
 
 PyObject *native_dataset(PyObject *module, PyObject *args)
 {
-	struct lt_dataset_opts opts = { .size = sizeof(opts) };
+	struct lt_dataset_opts opts = { .size = sizeof(opts), .context = current_context() };
 	struct dataset *self;
 	PyObject *fields;
 

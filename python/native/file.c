@@ -2,8 +2,6 @@
 /* Open files: their members and metadata. */
 #include "native.h"
 
-#include <unistd.h>
-
 static struct lt_file *file_of(PyObject *self)
 {
 	return ((struct file *)self)->file;
@@ -26,62 +24,77 @@ static void file_dealloc(PyObject *self)
 	free_object(self);
 }
 
-/* Acquires the GIL only every POLL_MS, so a quick open never waits for it. */
-static int check_signals(const struct lt_progress *progress, void *arg)
-{
-	int64_t *last_ms = arg;
-	PyGILState_STATE state;
-	int ret;
+/* The options of any open, with what they point to. */
+struct open_request {
+	struct lt_file_opts opts;
+	struct lt_layout raw;
+	struct dims dims;
+	int verify, safetensors_only, decode;
+	int64_t last_ms;
+};
 
-	if (now_ms() - *last_ms < POLL_MS)
+/* For "O&", from None or the dtype, shape and offset of a file with no header. */
+static int parse_raw(PyObject *object, void *request)
+{
+	struct open_request *r = request;
+
+	if (object == Py_None)
+		return 1;
+	if (!PyArg_ParseTuple(object, "O&O&O&", parse_dtype, &r->raw.dtype, parse_dims, &r->dims,
+			      parse_u64, &r->opts.raw_offset))
 		return 0;
-	state = PyGILState_Ensure();
-	ret = PyErr_CheckSignals();
-	PyGILState_Release(state);
-	*last_ms = now_ms();
-	return ret;
+	r->raw.size = sizeof(r->raw);
+	r->raw.rank = r->dims.rank;
+	r->raw.shape = r->dims.values;
+	r->opts.raw = &r->raw;
+	return 1;
 }
 
-/* Only the main thread runs signal handlers. @last_ms must outlive the open. */
-static void allow_interrupt(struct lt_file_opts *opts, int64_t *last_ms)
+/* Sets the options that do not come straight from an argument. */
+static void complete_opts(struct open_request *r)
 {
-	*last_ms = now_ms();
-	opts->progress =
-		PyThread_get_thread_native_id() == (unsigned long)getpid() ? check_signals : NULL;
-	opts->progress_arg = last_ms;
+	r->opts.size = sizeof(r->opts);
+	r->opts.context = current_context();
+	r->opts.flags |= (r->verify ? 0 : LT_FILE_NO_VERIFY) | (r->decode ? LT_FILE_DECODE : 0);
+	r->opts.progress = signal_checker(&r->last_ms);
+	r->opts.progress_arg = &r->last_ms;
 }
 
 PyObject *native_open(PyObject *module, PyObject *args)
 {
-	struct lt_file_opts opts = { .size = sizeof(opts) };
-	int verify, safetensors_only, decode;
+	struct open_request r = { 0 };
 	struct lt_file *file;
 	struct lt_error err;
 	const char *path;
-	int64_t last_ms;
 
-	if (!PyArg_ParseTuple(args, "ypO&ppy", &path, &verify, parse_u64, &opts.timeout_ms,
-			      &safetensors_only, &decode, &opts.strip_prefix))
+	if (!PyArg_ParseTuple(args, "ypO&ppy|O&", &path, &r.verify, parse_u64, &r.opts.timeout_ms,
+			      &r.safetensors_only, &r.decode, &r.opts.strip_prefix, parse_raw, &r))
 		return NULL;
-	opts.flags = (verify ? 0 : LT_FILE_NO_VERIFY) | (decode ? LT_FILE_DECODE : 0) |
-		     (safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES);
-	allow_interrupt(&opts, &last_ms);
-	if (WITHOUT_GIL(lt_file_open(&file, path, &opts, &err)))
+	r.opts.flags = r.safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES;
+	complete_opts(&r);
+	if (WITHOUT_GIL(lt_file_open(&file, path, &r.opts, &err)))
 		return raise_error(&err);
 	return file_object(file);
 }
 
-PyObject *native_open_memory(PyObject *module, PyObject *data)
+PyObject *native_open_memory(PyObject *module, PyObject *args)
 {
-	struct lt_file_opts opts = { .size = sizeof(opts), .release = release_buffer };
-	Py_buffer *buffer = acquire_buffer(data, PyBUF_SIMPLE);
+	struct open_request r = { .opts.release = release_buffer, .verify = 1 };
 	struct lt_file *file;
 	struct lt_error err;
+	Py_buffer *buffer;
+	PyObject *data;
 
-	if (!buffer)
+	if (!PyArg_ParseTuple(args, "O|pyppyO&", &data, &r.verify, &r.opts.name,
+			      &r.safetensors_only, &r.decode, &r.opts.strip_prefix, parse_raw,
+			      &r) ||
+	    !(buffer = acquire_buffer(data, PyBUF_SIMPLE)))
 		return NULL;
-	opts.release_arg = buffer;
-	if (!WITHOUT_GIL(lt_file_open_memory(&file, buffer->buf, (size_t)buffer->len, &opts, &err)))
+	r.opts.flags = r.safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES;
+	r.opts.release_arg = buffer;
+	complete_opts(&r);
+	if (!WITHOUT_GIL(
+		    lt_file_open_memory(&file, buffer->buf, (size_t)buffer->len, &r.opts, &err)))
 		return file_object(file);
 	release_buffer(buffer);
 	return raise_error(&err);
@@ -89,20 +102,18 @@ PyObject *native_open_memory(PyObject *module, PyObject *data)
 
 PyObject *native_open_tensors(PyObject *module, PyObject *args)
 {
-	struct lt_file_opts opts = { .size = sizeof(opts) };
+	struct open_request r = { 0 };
 	struct lt_tensor **tensors;
 	const char *pattern, *name;
 	struct lt_error err;
 	PyObject *list;
-	int64_t last_ms;
 	size_t count;
-	int verify;
 
-	if (!PyArg_ParseTuple(args, "yzpO&", &pattern, &name, &verify, parse_u64, &opts.timeout_ms))
+	if (!PyArg_ParseTuple(args, "yzpO&", &pattern, &name, &r.verify, parse_u64,
+			      &r.opts.timeout_ms))
 		return NULL;
-	opts.flags = verify ? 0 : LT_FILE_NO_VERIFY;
-	allow_interrupt(&opts, &last_ms);
-	if (WITHOUT_GIL(lt_tensors_open(&tensors, &count, &pattern, 1, name, &opts, &err)))
+	complete_opts(&r);
+	if (WITHOUT_GIL(lt_tensors_open(&tensors, &count, &pattern, 1, name, &r.opts, &err)))
 		return raise_error(&err);
 	list = PyList_New((Py_ssize_t)count);
 	for (size_t i = 0; list && i < count; i++) {

@@ -257,6 +257,7 @@ int job_parse(struct job *job, PyObject *args, PyObject *keywords)
 	struct lt_load_opts *opts = &job->opts;
 
 	opts->size = sizeof(*opts);
+	opts->context = current_context();
 	job->dests = job->progress = job->allocate = Py_None;
 	if (!PyArg_ParseTupleAndKeywords(
 		    args, keywords, "O|O$O&O&O&OO&pppOpOppO&", names, &job->sources, &job->dests,

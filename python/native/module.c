@@ -3,9 +3,11 @@
 #include "native.h"
 
 #include <time.h>
+#include <unistd.h>
 
 PyTypeObject *tensor_type, *file_type, *save_type, *dataset_type, *loader_type;
 PyTypeObject *loading_type;
+PyTypeObject *appender_type;
 
 void *new_object(PyTypeObject *type)
 {
@@ -151,6 +153,28 @@ int64_t now_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* Acquires the GIL only every POLL_MS, so a quick open never waits for it. */
+static int check_signals(const struct lt_progress *progress, void *arg)
+{
+	int64_t *last_ms = arg;
+	PyGILState_STATE state;
+	int ret;
+
+	if (now_ms() - *last_ms < POLL_MS)
+		return 0;
+	state = PyGILState_Ensure();
+	ret = PyErr_CheckSignals();
+	PyGILState_Release(state);
+	*last_ms = now_ms();
+	return ret;
+}
+
+lt_progress_fn *signal_checker(int64_t *last_ms)
+{
+	*last_ms = now_ms();
+	return PyThread_get_thread_native_id() == (unsigned long)getpid() ? check_signals : NULL;
+}
+
 int report_progress(PyObject *callback, const struct lt_progress *progress)
 {
 	PyObject *result;
@@ -174,12 +198,13 @@ static PyObject *native_casts(PyObject *module, PyObject *args)
 
 static PyObject *native_prepare(PyObject *module, PyObject *name)
 {
+	struct lt_context *context = current_context();
 	struct lt_device device;
 	struct lt_error err;
 
 	if (!parse_device(name, &device))
 		return NULL;
-	if (WITHOUT_GIL(lt_context_prepare(NULL, device, &err)))
+	if (WITHOUT_GIL(lt_context_prepare(context, device, &err)))
 		return raise_error(&err);
 	Py_RETURN_NONE;
 }
@@ -189,12 +214,14 @@ static PyObject *native_prepare(PyObject *module, PyObject *name)
 
 static PyMethodDef functions[] = {
 	{ "open", native_open, METH_VARARGS, NULL },
-	{ "open_memory", native_open_memory, METH_O, NULL },
+	{ "open_memory", native_open_memory, METH_VARARGS, NULL },
 	{ "open_tensors", native_open_tensors, METH_VARARGS, NULL },
 	{ "wrap", native_wrap, METH_VARARGS, NULL },
 	{ "from_capsule", native_from_capsule, METH_O, NULL },
 	{ "casts", native_casts, METH_VARARGS, NULL },
 	{ "equal", native_equal, METH_VARARGS, NULL },
+	{ "stats", native_stats, METH_VARARGS, NULL },
+	{ "context", native_context, METH_VARARGS, NULL },
 	{ "prepare", native_prepare, METH_O, NULL },
 	{ "load", WITH_KEYWORDS(native_load), NULL },
 	{ "iterate", WITH_KEYWORDS(native_iterate), NULL },
@@ -202,6 +229,7 @@ static PyMethodDef functions[] = {
 	{ "holds_metadata", native_holds_metadata, METH_O, NULL },
 	{ "streamer", WITH_KEYWORDS(native_streamer), NULL },
 	{ "layers", native_layers, METH_O, NULL },
+	{ "appender", native_appender, METH_VARARGS, NULL },
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
 	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },
@@ -227,6 +255,7 @@ PyMODINIT_FUNC PyInit__native(void)
 
 	     add_type(module, &file_type, &file_spec) || add_type(module, &save_type, &save_spec) ||
 	     add_type(module, &loading_type, &loading_spec) ||
+	     add_type(module, &appender_type, &appender_spec) || add_context_variable(module) ||
 	     add_type(module, &dataset_type, &dataset_spec) ||
 	     add_type(module, &loader_type, &loader_spec) ||
 	     add_type(module, &streamer_type, &streamer_spec) ||

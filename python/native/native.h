@@ -53,14 +53,26 @@ int parse_u32(PyObject *object, void *number);
 int parse_u64(PyObject *object, void *number);
 
 int64_t now_ms(void);
+/*
+ * A progress function that stops a call for Ctrl-C, with @last_ms as its argument. It is NULL on
+ * any thread but the main one, which alone runs signal handlers.
+ */
+lt_progress_fn *signal_checker(int64_t *last_ms);
 /* Calls @callback, unless it is None, with the bytes done and their total. */
 int report_progress(PyObject *callback, const struct lt_progress *progress);
+
+/* context.c */
+
+int add_context_variable(PyObject *module);
+/* The caller's, for the options of a call that is about to be made; or NULL. It is borrowed. */
+struct lt_context *current_context(void);
 
 /* tensor.c */
 
 struct tensor {
 	PyObject base;
 	struct lt_tensor *tensor;
+	struct lt_dataset *rows; /* or NULL; rows.c makes it on first use */
 };
 
 /* Takes over the reference, also if it fails. */
@@ -68,6 +80,8 @@ PyObject *tensor_object(struct lt_tensor *tensor);
 /* For "O&": a borrowed struct lt_tensor *, or for None, NULL. */
 int parse_tensor(PyObject *object, void *tensor);
 int parse_optional_tensor(PyObject *object, void *tensor);
+/* From a tuple. The caller frees the array, also if this fails. The tensors are borrowed. */
+int read_tensors(struct lt_tensor *const **out, PyObject *tuple, size_t count);
 
 /* A shape, or an order of dimensions. */
 struct dims {
@@ -77,6 +91,15 @@ struct dims {
 
 /* For "O&", from a tuple of integers. */
 int parse_dims(PyObject *tuple, void *dims);
+
+/* rows.c */
+
+PyObject *tensor_rows(PyObject *self, PyObject *args);
+
+/* appender.c */
+
+extern PyTypeObject *appender_type;
+extern PyType_Spec appender_spec;
 
 /* framework.c */
 
@@ -125,17 +148,20 @@ extern PyType_Spec streamer_spec;
 
 /* The module's functions, which _native.pyi describes. */
 PyObject *native_open(PyObject *module, PyObject *args);
-PyObject *native_open_memory(PyObject *module, PyObject *data);
+PyObject *native_open_memory(PyObject *module, PyObject *args);
 PyObject *native_open_tensors(PyObject *module, PyObject *args);
 PyObject *native_wrap(PyObject *module, PyObject *args);
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
 PyObject *native_equal(PyObject *module, PyObject *args);
+PyObject *native_stats(PyObject *module, PyObject *args);
+PyObject *native_context(PyObject *module, PyObject *args);
 PyObject *native_load(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_iterate(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_holds_metadata(PyObject *module, PyObject *path);
 PyObject *native_streamer(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_layers(PyObject *module, PyObject *handles);
+PyObject *native_appender(PyObject *module, PyObject *args);
 PyObject *native_dataset(PyObject *module, PyObject *args);
 PyObject *native_launcher_rank(PyObject *module, PyObject *unused);
 PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);

@@ -94,7 +94,7 @@ PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords)
 				 "snapshot_bytes", "checksums", "deflate",
 				 "keep_cached",	   "overwrite", "verbatim",
 				 "saturate",	   "origin",	NULL };
-	struct lt_save_opts opts = { .size = sizeof(opts) };
+	struct lt_save_opts opts = { .size = sizeof(opts), .context = current_context() };
 	int checksums = 1, deflate = 0, keep_cached = 0, overwrite = 0, verbatim = 0, saturate = 0;
 	PyObject *items, *metadata;
 	struct file *origin = NULL;

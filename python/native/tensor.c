@@ -29,6 +29,7 @@ PyObject *tensor_object(struct lt_tensor *tensor)
 
 static void tensor_dealloc(PyObject *self)
 {
+	lt_dataset_unref(((struct tensor *)self)->rows);
 	unref_tensor(tensor_of(self));
 	free_object(self);
 }
@@ -47,6 +48,19 @@ int parse_optional_tensor(PyObject *object, void *tensor)
 {
 	*(struct lt_tensor **)tensor = NULL;
 	return object == Py_None || parse_tensor(object, tensor);
+}
+
+int read_tensors(struct lt_tensor *const **out, PyObject *tuple, size_t count)
+{
+	struct lt_tensor **tensors = calloc(count + 1, sizeof(struct lt_tensor *));
+
+	*out = tensors;
+	if (!tensors)
+		return PyErr_NoMemory(), -1;
+	for (size_t i = 0; i < count; i++)
+		if (!parse_tensor(PyTuple_GetItem(tuple, (Py_ssize_t)i), &tensors[i]))
+			return -1;
+	return 0;
 }
 
 int parse_dims(PyObject *tuple, void *out)
@@ -177,7 +191,9 @@ static PyObject *tensor_map(PyObject *self, PyObject *args)
 
 	if (!PyArg_ParseTuple(args, "pp", &prefetch, &pin))
 		return NULL;
-	flags = LT_MAP_COPY_ON_WRITE | (prefetch ? LT_MAP_PREFETCH : 0) | (pin ? LT_MAP_PIN : 0);
+	/* What was opened by no path is in a buffer, which can only be viewed as it is. */
+	flags = lt_tensor_origin(tensor_of(self), NULL) ? LT_MAP_COPY_ON_WRITE : 0;
+	flags |= (prefetch ? LT_MAP_PREFETCH : 0) | (pin ? LT_MAP_PIN : 0);
 	if (WITHOUT_GIL(lt_tensor_map(&view, tensor_of(self), flags, &err)))
 		return raise_error(&err);
 	return tensor_object(view);
@@ -244,6 +260,7 @@ static PyMethodDef methods[] = {
 	{ "index", tensor_index, METH_VARARGS, NULL },
 	{ "permute", tensor_permute, METH_O, NULL },
 	{ "reshape", tensor_reshape, METH_O, NULL },
+	{ "rows", tensor_rows, METH_VARARGS, NULL },
 	{ "map", tensor_map, METH_VARARGS, NULL },
 	{ "share", tensor_share, METH_O, NULL },
 	{ "capsule", tensor_capsule, METH_VARARGS, NULL },

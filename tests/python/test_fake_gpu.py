@@ -48,6 +48,25 @@ def test_tensors_of_no_framework(on_gpu):
     """)
 
 
+def test_statistics_appends_and_rows_follow_torchs_current_stream(on_gpu):
+    on_gpu("""
+        import fake_torch as torch, pytest
+        weight = lazytensor.load("m.safetensors", "torch", "cuda")["weight"]
+        torch.cuda.stream = torch.new_stream()
+        found = lazytensor.stats(weight.fill_(0))
+        assert found.zeros == found.count == 1200
+        lazytensor.load_into("m.safetensors", {"weight": weight})
+        with lazytensor.Appender("a.npy", "f32", 40) as out:
+            out.append(weight.fill_(0))
+        same(np.load("a.npy"), np.zeros((30, 40), np.float32))
+
+        lazy = lazytensor.open("m.safetensors")["weight"]
+        same(lazy.load(None, "pinned")[[7, 2]], MODEL["weight"][[7, 2]])
+        with pytest.raises(IndexError, match="cuda:0"):
+            lazy.load(None, "cuda")[[7, 2]]
+    """)
+
+
 def test_loads_and_saves_follow_torchs_current_stream(on_gpu):
     on_gpu("""
         import fake_torch as torch, pytest

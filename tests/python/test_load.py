@@ -150,7 +150,7 @@ def test_indexing_is_numpys(weight, index):
     same(weight.map()[index], MODEL["weight"][index])
 
 
-@pytest.mark.parametrize("index", [30, (0, 0, 0), [1], True, np.True_, np.array([1]), 1.0, "a"])
+@pytest.mark.parametrize("index", [30, (0, 0, 0), True, np.True_, 1.0, "a"])
 def test_indices_that_make_no_view(weight, index):
     with pytest.raises(IndexError):
         weight[index]
@@ -234,7 +234,7 @@ def test_errors_have_the_usual_types_and_name_the_file(path):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ({"framework": "jax"}, "not 'jax'"),
+        ({"framework": "mlx"}, "not 'mlx'"),
         ({"dtype": "f17"}, "no dtype 'f17'"),
         ({"device": "tpu"}, "tpu"),
         ({"device": "cuda"}, "numpy has no arrays on cuda"),

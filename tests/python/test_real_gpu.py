@@ -38,6 +38,16 @@ def test_a_load_waits_for_the_last_user_of_its_memory(torch):
     same(load_file(PATH, device=0), MODEL)
 
 
+def test_statistics_and_appends_come_after_queued_work(torch):
+    rows = torch.zeros(30, 40, device="cuda")
+    dawdle(torch)
+    assert lazytensor.stats(rows.fill_(2)).mean == 2
+    with lazytensor.Appender("a.npy", "f32", 40) as out:
+        dawdle(torch)
+        out.append(rows.fill_(3))
+    same(np.load("a.npy"), np.full((30, 40), 3, np.float32))
+
+
 def test_load_into_and_save_come_after_queued_work(torch):
     weight = torch.empty(40, 30, dtype=torch.float64, device="cuda").T
     dawdle(torch)

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: MIT
+"""Threads and limits for the calls within a with block."""
+
+from __future__ import annotations
+
+import contextlib
+from contextvars import ContextVar
+
+from . import _native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any, Literal, Self
+
+# As enum lt_engine numbers them.
+ENGINES = ("auto", "uring", "threads")
+
+# For each block that this thread or task is in, innermost last, the token that ends it.
+TOKENS: ContextVar[tuple[Any, ...]] = ContextVar("lazytensor.tokens", default=())
+
+
+def current() -> object:
+    """The extension's handle on the context that the caller has entered, or None."""
+    return _native.current_context.get(None)
+
+
+@contextlib.contextmanager
+def using(handle: object) -> Iterator[None]:
+    """For the later work of an object that was made while current() was that handle."""
+    token = _native.current_context.set(handle or current())
+    try:
+        yield
+    finally:
+        _native.current_context.reset(token)
+
+
+class Context:
+    """Threads, staging memory and open files of their own, for the calls in a with block.
+
+    The block applies to the thread or the asyncio task that enters it, and any number can be in
+    one context at once. Files, datasets and appenders that were made in it go on using it. Its
+    threads end when the last of those has gone. An option of 0 has its default;
+    lt_context_new(3) explains them.
+    """
+
+    __module__ = "lazytensor"
+
+    def __init__(
+        self,
+        *,
+        threads: int = 0,
+        staging_bytes: int = 0,
+        chunk_bytes: int = 0,
+        io_depth: int = 0,
+        max_open_files: int = 0,
+        engine: Literal["auto", "uring", "threads"] = "auto",
+    ) -> None:
+        if engine not in ENGINES:
+            raise ValueError(f"engine is one of {ENGINES}, not {engine!r}")
+        limits = threads, staging_bytes, chunk_bytes, io_depth, max_open_files
+        self._handle = _native.context(*limits, ENGINES.index(engine))
+
+    def __enter__(self) -> Self:
+        TOKENS.set((*TOKENS.get(), _native.current_context.set(self._handle)))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        *outer, token = TOKENS.get()
+        TOKENS.set(tuple(outer))
+        _native.current_context.reset(token)

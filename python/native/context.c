@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: MIT
+/* Contexts, and the context variable that says which one a thread or an asyncio task is using. */
+#include "native.h"
+
+#define CAPSULE "lazytensor.context"
+
+/* Holds a capsule, or None for the default. */
+static PyObject *variable;
+
+int add_context_variable(PyObject *module)
+{
+	PyObject *contextvars = PyImport_ImportModule("contextvars");
+
+	variable =
+		contextvars ? PyObject_CallMethod(contextvars, "ContextVar", "s", CAPSULE) : NULL;
+	Py_XDECREF(contextvars);
+	return variable ? PyModule_AddObjectRef(module, "current_context", variable) : -1;
+}
+
+struct lt_context *current_context(void)
+{
+	PyObject *value = PyObject_CallMethod(variable, "get", "O", Py_None);
+	struct lt_context *context =
+		PyCapsule_IsValid(value, CAPSULE) ? PyCapsule_GetPointer(value, CAPSULE) : NULL;
+
+	/* Only a lack of memory fails the lookup, and the default context can do the work. */
+	if (!value)
+		PyErr_Clear();
+	Py_XDECREF(value);
+	return context;
+}
+
+/* The last reference joins the threads. */
+static void unref_context(struct lt_context *context)
+{
+	WITHOUT_GIL((lt_context_unref(context), 0));
+}
+
+static void capsule_destructor(PyObject *capsule)
+{
+	unref_context(PyCapsule_GetPointer(capsule, CAPSULE));
+}
+
+PyObject *native_context(PyObject *module, PyObject *args)
+{
+	struct lt_context_opts opts = { .size = sizeof(opts) };
+	struct lt_context *context;
+	struct lt_error err;
+	PyObject *capsule;
+
+	if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&", parse_u32, &opts.threads, parse_u64,
+			      &opts.staging_bytes, parse_u64, &opts.chunk_bytes, parse_u32,
+			      &opts.io_depth, parse_u32, &opts.max_open_files, parse_u32,
+			      &opts.engine))
+		return NULL;
+	if (WITHOUT_GIL(lt_context_new(&context, &opts, &err)))
+		return raise_error(&err);
+	capsule = PyCapsule_New(context, CAPSULE, capsule_destructor);
+	if (!capsule)
+		unref_context(context);
+	return capsule;
+}
