@@ -4,6 +4,7 @@ EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py 
 	bench/suite_growth.py bench/gpu_check.py bench/gpu_loaders.py \
 	bench/storers.py bench/suite_checkpoints.py bench/suite_load.py bench/suite_store.py \
 	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py
+EXTRA_DIST += bench/suite_python_tensors.py bench/tensor_calls.py
 
 noinst_PROGRAMS += bench/batches bench/ops bench/ours bench/probe bench/sample
 bench_batches_LDADD = liblazytensor.la

@@ -12,6 +12,7 @@ import suite_dataset as dataset
 import suite_growth as growth
 import suite_load as load
 import suite_python as python
+import suite_python_tensors as python_tensors
 import suite_store as store
 import suite_streamer as streamer
 from race import BUILD, CORES
@@ -42,6 +43,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "checksums": store.checksums,
     "pack": store.packing,
     "python": python.package,
+    "python-tensors": python_tensors.calls,
     "streamer": streamer.streaming,
     "tensors": growth.many_tensors,
     "bytes": growth.many_bytes,
@@ -54,6 +56,7 @@ def describe_machine() -> None:
     peers = [
         "numpy",
         "torch",
+        "jax",
         "safetensors",
         "gguf",
         "compressed-tensors",
