@@ -140,6 +140,20 @@ def write_model_as(path: Path, model: Path) -> None:
         pack_to_file(tensors, str(path), target_dtype=None)
 
 
+def write_pretrained(folder: Path, family: str) -> None:
+    """About 2 GB of BF16."""
+    import torch
+    import transformers
+
+    sizes = {
+        "llama": {"hidden_size": 2048, "intermediate_size": 5632, "num_hidden_layers": 20},
+        "mixtral": {"hidden_size": 1024, "intermediate_size": 3584, "num_hidden_layers": 10},
+    }
+    config = transformers.AutoConfig.for_model(family, num_key_value_heads=4, **sizes[family])
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
+    model.save_pretrained(folder)
+
+
 def main() -> None:
     folder, name = Path(sys.argv[1]), sys.argv[2]
     folder.mkdir(parents=True, exist_ok=True)
@@ -158,6 +172,15 @@ def main() -> None:
         from data_scaled import write_scaled
 
         write_scaled(partial, name.removeprefix("scaled-"))
+    elif name == "pretrained-smollm2":
+        from huggingface_hub import snapshot_download
+
+        wanted = ["*config.json", "model.safetensors"]
+        snapshot_download(
+            REAL_MODELS["smollm2.safetensors"][0], allow_patterns=wanted, local_dir=partial
+        )
+    elif name.startswith("pretrained-"):
+        write_pretrained(partial, name.removeprefix("pretrained-"))
     elif name == "tokens.npy":
         write_tokens(partial)
     elif name == "sparse.npy":

@@ -125,7 +125,8 @@ def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> Non
                 contender.scratch.mkdir()
                 os.sync()
             if cold:
-                subprocess.run([PROBE, "evict", contender.path], check=True)
+                for file in files_of(contender.path):
+                    subprocess.run([PROBE, "evict", file], check=True)
             else:
                 warm(contender.path)
             if contender.allocates:

@@ -11,6 +11,7 @@ import suite_compute as compute
 import suite_dataset as dataset
 import suite_growth as growth
 import suite_load as load
+import suite_models as models
 import suite_python as python
 import suite_python_tensors as python_tensors
 import suite_store as store
@@ -44,6 +45,8 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "pack": store.packing,
     "python": python.package,
     "python-tensors": python_tensors.calls,
+    "mapped": models.mapped,
+    "transformers": models.first_token,
     "streamer": streamer.streaming,
     "tensors": growth.many_tensors,
     "bytes": growth.many_bytes,
@@ -58,6 +61,7 @@ def describe_machine() -> None:
         "torch",
         "jax",
         "safetensors",
+        "transformers",
         "gguf",
         "compressed-tensors",
         "autoawq",

@@ -10,6 +10,8 @@ from cli.conftest import BUILD, FAKE, here  # noqa: F401
 # "make python-package" puts it there. Spawned workers inherit sys.path.
 PACKAGE = BUILD / "python"
 sys.path.insert(0, str(PACKAGE))
+# transformers would otherwise ask the Hub for kernels.
+os.environ["HF_HUB_OFFLINE"] = "1"
 
 
 @pytest.fixture(autouse=True)

@@ -229,8 +229,11 @@ def test_every_kind_of_conversion():
 
 
 @pytest.mark.parametrize("budget", [None, "600KB"])
-def test_an_adapter(budget):
+def test_an_adapter(budget, monkeypatch):
     peft = pytest.importorskip("peft")
+    # peft looks for the layers of any quantiser that is installed, and wants more packages then.
+    for name in ("dispatch_awq", "dispatch_gptq", "dispatch_torchao"):
+        monkeypatch.setattr(peft.tuners.lora.model, name, lambda *_, **__: None)
     make("llama")
     lora = peft.LoraConfig(r=2, target_modules=["q_proj"], init_lora_weights=False)
     peft.get_peft_model(CAUSAL.from_pretrained("model"), lora).save_pretrained("adapter")
