@@ -65,8 +65,8 @@ def safetensors_each(path: str) -> Work:
     return work
 
 
-def iterate(path: str) -> Work:
-    return lambda: copy_each(lazytensor.iterate(path, "torch"))
+def iterate(mmap: bool, path: str) -> Work:
+    return lambda: copy_each(lazytensor.iterate(path, "torch", mmap=mmap))
 
 
 PEERS.update(
@@ -74,7 +74,8 @@ PEERS.update(
     transformers=partial(first_token, False),
     mapped=mapped,
     safetensors_mapped=safetensors_mapped,
-    iterate=iterate,
+    iterate=partial(iterate, False),
+    iterate_mapped=partial(iterate, True),
     safetensors_each=safetensors_each,
 )
 

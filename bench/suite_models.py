@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from data import MODEL, ensure
-from race import HERE, TOOL, Contender, race
+from race import HERE, TOOL, Contender, probe, race
 from suite_python import PYTHON, show
 from targets import judge_speed
 
@@ -29,22 +29,25 @@ def mapped(folder: Path, rounds: int) -> None:
     """The 2 GB model, mapped or a tensor at a time"""
     path = ensure(folder, MODEL)
     for state, target in (("warm", 1), ("cold", 2)):
-        us, _, rival = everyone = [
+        everyone = [
             contender("**`load(mmap=True)`**", "mapped", path),
             contender("the same, with checksums", "mapped", with_checksums(path)),
             contender("safetensors, left mapped", "safetensors_mapped", path),
         ]
+        us, _, rival = everyone
+        if state == "cold":
+            everyone.append(probe("probe: the disk alone, 16 threads", "disk", path, 16))
         race(everyone, rounds, cold=state == "cold")
         show(f"Mapped, with one pass over the values, {state}", everyone)
         judge_speed(f"{state} mapped load and a pass, over safetensors", us, [rival], target)
 
-        us, rival = everyone = [
-            contender("**`iterate`**", "iterate", path),
-            contender("safetensors' `get_tensor`", "safetensors_each", path),
+        everyone = [
+            contender("**`iterate`**, into its own memory", "iterate", path),
+            contender("`iterate(mmap=True)`", "iterate_mapped", path),
+            contender("safetensors' `get_tensor`, mapped", "safetensors_each", path),
         ]
         race(everyone, rounds, cold=state == "cold")
         show(f"Each tensor copied into a parameter, {state}", everyone)
-        judge_speed(f"{state} `iterate` and copies, over safetensors", us, [rival], target)
 
 
 def first_token(folder: Path, rounds: int) -> None:

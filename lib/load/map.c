@@ -13,6 +13,9 @@
 #include "io/sums/summed.h"
 #include "tensor/map.h"
 
+/* So much of a file is judged at once to be cached or not. */
+#define STRETCH (32 * MiB)
+
 /* An item that is to be mapped. */
 struct candidate {
 	struct lt_work_item *item;
@@ -94,32 +97,61 @@ static struct lt_map_range range_of(const struct candidate *c)
 				      c->item->nbytes };
 }
 
+/* Ranges to prefetch, in order. */
+struct wanted {
+	struct lt_map_range *ranges;
+	size_t count;
+	uint64_t left; /* of the bytes that may be added */
+	bool cached_too;
+};
+
+/*
+ * Mapping pages that are cached costs as much in the background as it does on first use, and takes
+ * a CPU from the caller. So a range is cut into stretches, and those that are cached are left out.
+ */
+static void want(struct wanted *w, struct lt_map_range range)
+{
+	uint64_t end = range.offset + lt_min(range.length, w->left);
+
+	w->left -= end - range.offset;
+	for (; range.offset < end; range.offset += range.length) {
+		range.length = lt_min(end - range.offset, STRETCH - range.offset % STRETCH);
+		if (w->cached_too ||
+		    lt_source_residency(range.map->source, range.map->base_offset + range.offset,
+					range.length) != LT_CACHED)
+			w->ranges[w->count++] = range;
+	}
+}
+
 /* Prefetching more than the memory holds would evict the first tensors before they are used. */
 static int start_prefetch(struct lt_prefetch **out, const struct lt_pipeline *p,
 			  const struct candidate *all, size_t count, struct lt_error *err)
 {
-	uint64_t left = p->flags & LT_LOAD_PIN ? UINT64_MAX : lt_memory_limit() / 4 * 3;
-	struct lt_map_range *ranges = calloc(count, sizeof(*ranges)), *last = NULL;
+	struct wanted w = { .cached_too = p->flags & LT_LOAD_PIN };
+	struct lt_map_range run = { 0 };
 	int ret;
 
-	if (!ranges)
+	w.left = w.cached_too ? UINT64_MAX : lt_memory_limit() / 4 * 3;
+	/* The gaps within runs add less than a stretch for each item. */
+	w.ranges = calloc(3 * count + p->progress.bytes_total / STRETCH, sizeof(*w.ranges));
+	if (!w.ranges)
 		return lt_fail_nomem(err);
-	for (size_t i = 0; i < count && left; i++) {
+	for (const struct candidate *c = all; c < all + count; c++) {
 		struct lt_map_range next;
 
-		if (!all[i].map)
+		if (!c->map)
 			continue;
-		next = range_of(&all[i]);
-		next.length = lt_min(next.length, left);
-		left -= next.length;
-		if (last && last->map == next.map &&
-		    next.offset - (last->offset + last->length) <= LT_COPY_GAP)
-			last->length = next.offset + next.length - last->offset;
-		else
-			*(last = last ? last + 1 : ranges) = next;
+		next = range_of(c);
+		if (next.map == run.map && next.offset - (run.offset + run.length) <= LT_COPY_GAP) {
+			run.length = next.offset + next.length - run.offset;
+		} else {
+			want(&w, run);
+			run = next;
+		}
 	}
-	ret = lt_prefetch_ranges(out, p->ctx, ranges, last ? (size_t)(last - ranges) + 1 : 0, err);
-	free(ranges);
+	want(&w, run);
+	ret = lt_prefetch_ranges(out, p->ctx, w.ranges, w.count, err);
+	free(w.ranges);
 	return ret;
 }
 

@@ -146,6 +146,7 @@ def iterate(
     saturate: bool = False,
     verify: bool = True,
     keep_cached: bool = False,
+    mmap: bool = False,
     ahead_bytes: int = 128 << 20,
 ) -> Iterator[tuple[str, Any]]:
     """Give each name and tensor as it lands, which is roughly in stored order.
@@ -169,6 +170,7 @@ def iterate(
         verify=verify,
         keep_cached=keep_cached,
         names=names,
+        mmap=mmap,
         max_pending=ahead_bytes,
     )
     return name_results(landing, names, source, framework)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A load as an iterator of indices and results. One generator owns it, so one thread has it. */
+/* A load as an iterator of indices and results. It goes on after an item that failed. */
 #include "load.h"
 
 struct loading {
@@ -36,6 +36,17 @@ static PyObject *loading_next(PyObject *object)
 	return result ? Py_BuildValue("nN", (Py_ssize_t)index, result) : NULL;
 }
 
+static PyObject *loading_cancel(PyObject *object, PyObject *unused)
+{
+	lt_load_cancel(((struct loading *)object)->job.load);
+	return Py_NewRef(Py_None);
+}
+
+static PyMethodDef methods[] = {
+	{ "cancel", loading_cancel, METH_NOARGS, NULL },
+	{ 0 },
+};
+
 PyObject *native_iterate(PyObject *module, PyObject *args, PyObject *keywords)
 {
 	struct loading *self = new_object(loading_type);
@@ -56,5 +67,6 @@ PyType_Spec loading_spec = {
 	.slots = (PyType_Slot[]){ { Py_tp_dealloc, loading_dealloc },
 				  { Py_tp_iter, PyObject_SelfIter },
 				  { Py_tp_iternext, loading_next },
+				  { Py_tp_methods, methods },
 				  { 0 } },
 };

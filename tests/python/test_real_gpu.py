@@ -104,3 +104,23 @@ def test_many_small_tensors_share_copies(torch):
     safetensors.numpy.save_file(arrays, "many.safetensors")
     lazytensor.prepare("cuda")
     same(lazytensor.load("many.safetensors", "torch", "cuda"), arrays)
+
+
+def test_iterate_while_the_stream_is_busy(torch):
+    copies = {}
+    for name, tensor in lazytensor.iterate(PATH, "torch", "cuda", ahead_bytes=1):
+        dawdle(torch)
+        copies[name] = tensor.clone()
+    same(copies, MODEL)
+
+
+@pytest.mark.parametrize("budget", [None, "1MB"])
+def test_from_pretrained(torch, budget):
+    pytest.importorskip("accelerate")
+    from test_transformers import from_pretrained, make
+
+    auto, options = make("mixtral"), {"device_map": "cuda", "dtype": torch.bfloat16}
+    ours = from_pretrained(auto, "model", budget=budget, **options)
+    prompt = torch.tensor([[5, 6, 7]], device="cuda")
+    with torch.no_grad():
+        assert torch.equal(ours(prompt)[0], auto.from_pretrained("model", **options)(prompt)[0])

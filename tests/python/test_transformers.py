@@ -7,6 +7,7 @@ from pathlib import Path
 
 import lazytensor
 import pytest
+from test_manual import run_examples
 
 torch = pytest.importorskip("torch")
 tf = pytest.importorskip("transformers")
@@ -286,6 +287,10 @@ def test_bad_input_is_named_and_transformers_is_left_as_it_was():
         from_pretrained(CAUSAL, "model")
     for was, owner in zip(before, (tf.modeling_utils, tf.PreTrainedModel), strict=True):
         assert all(vars(owner)[name] is value for name, value in was.items())
+
+
+def test_the_manual():
+    run_examples("docs/python-transformers.md")
 
 
 def test_another_thread_gets_transformers_own_load():

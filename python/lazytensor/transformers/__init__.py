@@ -50,7 +50,7 @@ def from_pretrained(
         path, kwargs["subfolder"] = os.path.dirname(named) or ".", ""
         if named.endswith(".gguf"):
             kwargs["gguf_file"] = os.path.basename(named)
-    with Call(named, budget, verify):
+    with Call(named, budget, verify, kwargs):
         result = cls.from_pretrained(path, *model_args, **kwargs)
     model = result[0] if isinstance(result, tuple) else result
     if budget is not None and not hasattr(model, "weight_budget"):

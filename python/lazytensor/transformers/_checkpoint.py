@@ -7,7 +7,7 @@ import os
 
 import torch
 
-from .. import _frameworks, _native
+from .. import _frameworks
 from .._file import File
 
 TYPE_CHECKING = False
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._tensor import Tensor
+    from ._early import EarlyLoad
 
 # What is fetched from a Hub repository that has no weights which transformers reads.
 OTHER_WEIGHTS = ("*.ltz", "*.zst", "*.npz", "*.ltsum", "*.index.json")
@@ -28,15 +29,12 @@ class Checkpoint(list[str]):
     def __init__(self, paths: list[str], file: File) -> None:
         super().__init__(paths)
         self.file, self.opened = file, len(paths)
-        self.prefetch: object = None
+        self.tensors: dict[str, Tensor] = {}
+        self.early: EarlyLoad | None = None
 
-    def start_prefetch(self) -> None:
-        """A mapped load that nobody takes from: it brings the files in, and loads next to nothing."""
-        self.prefetch = _native.iterate(self.file._file, mmap=True, verify=False, max_pending=1)
-
-    def tensors(self, *, decode: bool) -> dict[str, Tensor]:
-        files = [self.file, *(File(path, self.file._verify) for path in self[self.opened :])]
-        return {name: it for f in files for name, it in (f._decoded() if decode else f).items()}
+    def look_up(self, *, decode: bool) -> None:
+        for file in (self.file, *(File(path, self.file._verify) for path in self[self.opened :])):
+            self.tensors.update(file._decoded() if decode else file)
 
     def first_float(self) -> dict[str, torch.Tensor]:
         """A state dict from which transformers infers the dtype that it would from the files."""

@@ -12,12 +12,13 @@ import inspect
 import threading
 
 import torch
-from transformers import modeling_utils
+from transformers import core_model_loading, modeling_utils
 
 from .. import _budget, _native
 from .._load import load
 from ._checkpoint import Checkpoint, find
-from ._traced import Stored, Traced, read
+from ._early import EarlyLoad
+from ._traced import FLOATS, Stored, Traced, read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,12 +30,12 @@ LOCK = threading.RLock()
 
 
 class Call(contextlib.ExitStack):
-    def __init__(self, named: str | None, budget: Any, verify: bool) -> None:
+    def __init__(self, named: str | None, budget: Any, verify: bool, options: dict[str, Any]) -> None:
         super().__init__()
-        self.named, self.budget, self.verify = named, budget, verify
+        self.named, self.budget, self.verify, self.options = named, budget, verify, options
         self.thread = threading.get_ident()
         self.found = False
-        self.main: Checkpoint | None = None  # and not that of a part that the model loads itself
+        self.deferred: dict[str, tuple[Traced, Callable[..., None]]] = {}
         self.to_stream: Any = None
         self.streamed: dict[torch.Tensor, list[_budget.Part]] = {}
         self.device: Any = "cpu"
@@ -44,8 +45,10 @@ class Call(contextlib.ExitStack):
             undo.push(super().__enter__())
             self.enter_context(LOCK)
             self.replace(modeling_utils, "_get_resolved_checkpoint_files", self.resolve)
-            self.replace(modeling_utils, "_get_dtype", self.infer_dtype)
+            self.replace(modeling_utils, "_get_dtype", self.start)
             self.replace(modeling_utils.PreTrainedModel, "_load_pretrained_model", self.fill)
+            self.replace(core_model_loading, "spawn_materialize", self.materialize)
+            self.replace(core_model_loading, "set_param_for_module", self.defer)
             self.replace(modeling_utils.PreTrainedModel, "_finalize_model_loading", self.finalize)
             undo.pop_all()
         return self
@@ -54,88 +57,102 @@ class Call(contextlib.ExitStack):
         if name not in vars(owner):
             raise ImportError(f"this release of transformers has no {name}; 5.27 is known to work")
         original = getattr(owner, name)
-        signature = inspect.signature(original)
+        names = list(inspect.signature(original).parameters)
 
         @functools.wraps(original)
         def replacement(*args: Any, **kwargs: Any) -> Any:
             if threading.get_ident() != self.thread:
                 return original(*args, **kwargs)
-            return step(original, signature.bind(*args, **kwargs).arguments)
+            return step(original, dict(zip(names, args, strict=False), **kwargs))
 
         self.callback(setattr, owner, name, vars(owner)[name])
         setattr(owner, name, staticmethod(replacement) if isinstance(owner, type) else replacement)
 
     def resolve(self, original: Callable[..., Any], given: dict[str, Any]) -> Any:
-        is_main, self.found = not self.found, True
-        if given.get("gguf_file") or given["pretrained_model_name_or_path"] is None:
-            if is_main and self.budget is not None:
-                raise ValueError("transformers reads a GGUF file itself, so it can have no budget")
+        """Later searches are for an adapter, or for a part that the model loads itself."""
+        is_first, self.found = not self.found, True
+        if is_first and given.get("gguf_file") and self.budget is not None:
+            raise ValueError("transformers reads a GGUF file itself, so it can have no budget")
+        if not is_first or given.get("gguf_file"):
             return original(**given)
-        checkpoint, index = find(original, given, self.named if is_main else None, self.verify)
-        if is_main:
-            self.main = checkpoint
-        if self.budget is None:
-            checkpoint.start_prefetch()
-            self.callback(setattr, checkpoint, "prefetch", None)
-        return checkpoint, index
+        return find(original, given, self.named, self.verify)
 
-    def infer_dtype(self, original: Callable[..., Any], given: dict[str, Any]) -> Any:
+    def may_map(self, files: Checkpoint) -> bool:
+        return not (self.options.get("disable_mmap") or modeling_utils._is_on_hf_mount(files[0]))
+
+    def start(self, original: Callable[..., Any], given: dict[str, Any]) -> Any:
+        """The last step before the model is built."""
         files = given["checkpoint_files"]
-        if isinstance(files, Checkpoint) and getattr(given["config"], "dtype", None) is None:
+        if not isinstance(files, Checkpoint):
+            return original(**given)
+        if getattr(given["config"], "dtype", None) is None:
             given["state_dict"] = files.first_float()
-        return original(**given)
+        config, dtype = original(**given)
+        plain = given.get("hf_quantizer") is None
+        files.look_up(decode=plain)
+        if self.budget is None:
+            place = self.options.get("device_map")
+            on_cpu = str(torch.get_default_device() if place is None else place) == "cpu"
+            guess = dtype if plain and on_cpu and dtype in FLOATS else None
+            # An error of this load's is one that the real load reports, if it has to.
+            with contextlib.suppress(ValueError):
+                files.early = EarlyLoad(files.tensors, guess, self.may_map(files))
+            self.callback(setattr, files, "early", None)
+        return config, dtype
 
     def fill(self, original: Callable[..., Any], given: dict[str, Any]) -> Any:
         model, files, config = given["model"], given["checkpoint_files"], given["load_config"]
         if not isinstance(files, Checkpoint):
             return original(**given)
-        streams = self.budget is not None and files is self.main
+        streams, mapped = self.budget is not None, self.may_map(files)
         devices = set((config.device_map or {"": "cpu"}).values())
-        tensors = files.tensors(decode=config.hf_quantizer is None)
-        mapped = not (config.disable_mmap or modeling_utils._is_on_hf_mount(files[0]))
         takes_values = other_loader(config, devices)
         if streams and (takes_values or len(devices) > 1):
             raise ValueError(f"a budget cannot go with {takes_values or 'several devices'}")
 
         if takes_values:
-            given["state_dict"] = load(tensors, "torch", verify=self.verify, mmap=mapped)
+            files.early = None
+            given["state_dict"] = load(files.tensors, "torch", verify=self.verify, mmap=mapped)
         else:
-            given["state_dict"] = {
-                # A module keeps its extra state where no parameter is looked for.
-                name: it.load("torch") if name.endswith("_extra_state") else Stored(it, mapped)
-                for name, it in tensors.items()
-            }
+            given["state_dict"] = {name: Stored(it, mapped) for name, it in files.tensors.items()}
         info, offloaded = original(**given)
+        self.set_deferred(model, files, streams)
         refuse_other_names(files, info, model)
-        files.prefetch = None
-        self.replace_traced(model, streams)
         if streams:
             self.to_stream, (self.device,) = model, devices
             self.tie_equal(model, info)
         return info, offloaded
 
-    def replace_traced(self, model: Any, streams: bool) -> None:
-        """In the order of the modules, which is as near to the order of use as is known."""
-        places = [
-            (table, name, tensor)
-            for module in model.modules()
-            for table in (module._parameters, module._buffers)
-            for name, tensor in table.items()
-            if isinstance(tensor, Traced)
-        ]
-        unread = [it for _, _, it in places if it.loaded is None]
-        if streams:
-            unread = [it for it in unread if not isinstance(it, torch.nn.Parameter)]
-        for tensor, values in zip(unread, read(unread), strict=True):
+    def materialize(self, original: Callable[..., Any], given: dict[str, Any]) -> Any:
+        """Tracing reads nothing, so threads would only wait for each other."""
+        if isinstance(given["tensor"], Stored):
+            given["thread_pool"] = None
+        return original(**given)
+
+    def defer(self, original: Callable[..., Any], given: dict[str, Any]) -> None:
+        value = given.pop("param_value")
+        if isinstance(value, Traced):
+            self.deferred[given["target_name"]] = value, functools.partial(original, **given)
+        else:
+            original(**given, param_value=value)
+
+    def set_deferred(self, model: Any, files: Checkpoint, streams: bool) -> None:
+        """They are read in the order of the modules, which is near to the order of use."""
+        deferred, self.deferred = self.deferred, {}
+        parameters = dict(model.named_parameters(remove_duplicate=False))
+        names = dict.fromkeys(name for name in (*parameters, *deferred) if name in deferred)
+        wanted = [deferred[name][0] for name in names if not (streams and name in parameters)]
+        unread = [tensor for tensor in wanted if tensor.loaded is None]
+        landed = files.early.stop() if files.early else {}
+        for tensor, values in zip(unread, read(unread, landed), strict=True):
             tensor.loaded = values
-        for table, name, tensor in places:
-            result = tensor.meta.contiguous() if tensor.loaded is None else tensor.loaded
-            if isinstance(tensor, torch.nn.Parameter):
-                result = torch.nn.Parameter(result, tensor.requires_grad)
-            vars(result)["_is_hf_initialized"] = True
-            table[name] = result
+        for name, (tensor, assign) in deferred.items():
             if tensor.loaded is None:
-                self.streamed[result] = tensor.parts
+                parameter = torch.nn.Parameter(torch.empty_like(tensor.meta), tensor.is_floating_point())
+                self.streamed[parameter] = tensor.parts
+                assign(param_value=parameter)
+            else:
+                assign(param_value=tensor.loaded)
 
     def tie_equal(self, model: Any, info: Any) -> None:
         """transformers ties two stored tensors if they are equal, which it cannot see of these."""

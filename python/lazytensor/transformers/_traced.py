@@ -24,16 +24,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
     from typing import Any
 
+    from .. import _native
     from .._tensor import Tensor
 
 HUGE_PAGE = 2 << 20
 FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
 # These need no values.
 DESCRIBING = {
-    *(getattr(torch.Tensor, name).__get__ for name in ("shape", "dtype", "ndim", "grad_fn")),
+    *(getattr(torch.Tensor, name).__get__ for name in ("shape", "dtype", "ndim")),
     *(getattr(torch.Tensor, name) for name in ("dim", "size", "numel", "is_floating_point")),
-    torch.Tensor.requires_grad.__get__,
-    torch.Tensor.requires_grad_,
 }
 
 
@@ -176,7 +175,6 @@ def contiguous(input: Traced, **options: Any) -> Traced:
 
 
 RULES: dict[Any, Callable[..., Any]] = {
-    torch.Tensor.detach: lambda input: input.derive(input.meta, input.parts),
     torch.Tensor.contiguous: contiguous,
     torch.Tensor.transpose: transpose,
     torch.transpose: transpose,
@@ -204,20 +202,31 @@ def box_of(whole: torch.Tensor, part: Part) -> torch.Tensor:
     return whole[tuple(slice(at, at + size) for at, size in zip(part.start, sizes, strict=True))]
 
 
-def read(tensors: Sequence[Traced]) -> list[torch.Tensor]:
-    """The values of each. What is stored as it is wanted is mapped, in the order given."""
+def read(
+    tensors: Sequence[Traced], landed: dict[_native.Tensor, torch.Tensor] | None = None
+) -> list[torch.Tensor]:
+    """The values of each. What is stored as it is wanted is mapped, in the order given.
+
+    landed has some that were loaded earlier. It is emptied, so that the rest are freed in time.
+    """
     results: dict[int, torch.Tensor] = {}
     whole = defaultdict(list)
     sources, boxes = {}, {}
     for number, tensor in enumerate(tensors):
         if len(tensor.parts) == 1 and tensor.meta.is_contiguous():
-            options = tensor.target, tensor.meta.dtype, tensor.mapped
-            whole[(*options, tensor.parts[0].source._verify)].append(number)
+            source, wanted = tensor.parts[0].source, (tensor.target, tensor.meta.dtype)
+            early = landed.get(source._handle) if landed else None
+            if early is not None and (early.device, early.dtype) == wanted:
+                results[number] = early
+            else:
+                whole[(*wanted, tensor.mapped, source._verify)].append(number)
             continue
         results[number] = allocate(tensor)
         for part in tensor.parts:
             key = str(len(sources))
             sources[key], boxes[key] = part.source, box_of(results[number], part)
+    if landed:
+        landed.clear()
     for (target, dtype, mapped, verify), numbers in whole.items():
         handles = tuple(tensors[number].parts[0].source._handle for number in numbers)
         loaded = _frameworks.load(
