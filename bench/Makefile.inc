@@ -5,6 +5,7 @@ EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py 
 	bench/storers.py bench/suite_checkpoints.py bench/suite_load.py bench/suite_store.py \
 	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py
 EXTRA_DIST += bench/suite_python_tensors.py bench/tensor_calls.py
+EXTRA_DIST += bench/offload.py bench/suite_budget.py
 
 noinst_PROGRAMS += bench/batches bench/ops bench/ours bench/probe bench/sample
 bench_batches_LDADD = liblazytensor.la
@@ -13,7 +14,8 @@ bench_ours_SOURCES = bench/ours.c bench/bench.h bench/ours.h
 bench_ours_LDADD = liblazytensor.la
 bench_probe_LDADD = $(URING_LIBS)
 bench_sample_LDADD =
-noinst_PROGRAMS += bench/streamer
+noinst_PROGRAMS += bench/acquires bench/streamer
+bench_acquires_LDADD = liblazytensor.la
 bench_streamer_LDADD = liblazytensor.la
 
 if URING

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
+import suite_budget as budget
 import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
@@ -48,6 +49,8 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "mapped": models.mapped,
     "transformers": models.first_token,
     "streamer": streamer.streaming,
+    "acquires": budget.acquires,
+    "budget": budget.generation,
     "tensors": growth.many_tensors,
     "bytes": growth.many_bytes,
     "gpu": load.gpu,

@@ -16,8 +16,8 @@ def way(name: str, mode: str, path: Path, rounds: int) -> Contender:
     return Contender(name, path, [BUILD / "bench" / "streamer", mode, path, str(rounds)])
 
 
-def ran(contenders: list[Contender], rounds: int) -> None:
-    race(contenders, rounds, cold=True)
+def ran(contenders: list[Contender], rounds: int, *, cold: bool = True) -> None:
+    race(contenders, rounds, cold=cold)
     for contender in contenders:
         if contender.failure:
             sys.exit(f"{contender.name}: {contender.failure}")

@@ -33,6 +33,7 @@ dist_man_MANS = \
 	man/lt_file_tensor.3 \
 	man/lt_fill.3 \
 	man/lt_gather_rows.3 \
+	man/lt_group_by_layer.3 \
 	man/lt_load_next.3 \
 	man/lt_load_start.3 \
 	man/lt_loader_new.3 \

@@ -28,35 +28,38 @@ static struct lt_streamer *streamer;
 static size_t blocks;
 static uint64_t model_bytes, idle_bytes, gpu_peak;
 
-/* Group 0 has the outer weights, and group n has those of block n - 1. */
-static void find_weights(tensor weights[][BLOCK_WEIGHTS], const char *path)
+/* The outer weights, and then those of each block. The file's other tensors are not needed. */
+static size_t find_weights(tensor *weights, const char *path)
 {
 	struct lt_file_opts opts = { .size = sizeof(opts), .context = compute.context };
 	struct lt_file *file;
+	size_t count = 0;
 	char name[64];
 
 	check(lt_file_open(&file, path, &opts, &err));
-	for (size_t i = 0; i < OUTER_WEIGHTS; i++)
-		check(lt_file_tensor(&weights[0][i], file, outer_names[i], &err));
-	for (size_t i = 0;; i++) {
-		size_t n = i / BLOCK_WEIGHTS, w = i % BLOCK_WEIGHTS;
+	for (; count < OUTER_WEIGHTS; count++)
+		check(lt_file_tensor(&weights[count], file, outer_names[count], &err));
+	for (size_t i = 0; i / BLOCK_WEIGHTS < BLOCKS_MAX; i++, count++) {
+		size_t w = i % BLOCK_WEIGHTS;
 		int ret;
 
-		snprintf(name, sizeof(name), "h.%zu.%s.%s", n, block_names[w / 2],
+		snprintf(name, sizeof(name), "h.%zu.%s.%s", i / BLOCK_WEIGHTS, block_names[w / 2],
 			 w % 2 ? "bias" : "weight");
-		if (n == BLOCKS_MAX ||
-		    ((ret = lt_file_tensor(&weights[n + 1][w], file, name, &err)) == -ENOENT && !w))
+		ret = lt_file_tensor(&weights[count], file, name, &err);
+		if (ret == -ENOENT && !w)
 			break;
 		check(ret);
-		blocks = n + 1;
 	}
 	lt_file_unref(file);
+	return count;
 }
 
+/* Group 0 has the outer weights, and group n has those of block n - 1. */
 static void start_streaming(const char *path)
 {
-	static tensor weights[BLOCKS_MAX + 1][BLOCK_WEIGHTS];
-	struct lt_group groups[BLOCKS_MAX + 1];
+	static tensor weights[OUTER_WEIGHTS + BLOCKS_MAX * BLOCK_WEIGHTS];
+	size_t count = find_weights(weights, path), group_count;
+	struct lt_group *groups;
 	size_t order[BLOCKS_MAX + 2] = { 0 }; /* the outer weights come first, and again last */
 	struct lt_streamer_opts opts = {
 		.size = sizeof(opts),
@@ -66,20 +69,18 @@ static void start_streaming(const char *path)
 		.dtype = LT_F32,
 	};
 
-	find_weights(weights, path);
-	for (size_t g = 0; g <= blocks; g++) {
-		groups[g] = (struct lt_group){ .tensors = weights[g],
-					       .count = g ? BLOCK_WEIGHTS : OUTER_WEIGHTS };
+	check(lt_group_by_layer(&groups, &group_count, weights, count, &err));
+	blocks = group_count - 1;
+	for (size_t g = 0; g < group_count; g++)
 		order[g] = g;
-		for (size_t i = 0; i < groups[g].count; i++)
-			model_bytes += lt_tensor_numel(weights[g][i]) * sizeof(float);
-	}
-	opts.order_count = blocks + 2;
+	for (size_t i = 0; i < count; i++)
+		model_bytes += lt_tensor_numel(weights[i]) * sizeof(float);
+	opts.order_count = group_count + 1;
 	opts.budget = model_bytes / 2;
-	check(lt_streamer_new(&streamer, groups, blocks + 1, &opts, &err));
-	for (size_t g = 0; g <= blocks; g++)
-		for (size_t i = 0; i < groups[g].count; i++)
-			lt_tensor_unref(weights[g][i]);
+	check(lt_streamer_new(&streamer, groups, group_count, &opts, &err));
+	free(groups);
+	for (size_t i = 0; i < count; i++)
+		lt_tensor_unref(weights[i]);
 }
 
 /* The driver keeps no peak, so this is sampled after each step. It counts other processes too. */

@@ -57,7 +57,9 @@ struct lt_streamer_opts {
 	uint64_t flags; /* LT_STREAMER_* */
 	enum lt_dtype dtype; /* for float and quantised tensors */
 	uint32_t reserved; /* 0 */
-	const struct lt_group_part *parts; /* NULL, or one for each tensor of each group, in turn */
+	/* NULL, or one for each tensor of each group, in turn. */
+	const struct lt_group_part *parts;
+	size_t demand_groups; /* how many on-demand groups to set room aside for; default 8 */
 };
 
 struct lt_streamer_stats {

@@ -13,7 +13,7 @@
 /* Of the largest group in the ring: one in use, one arriving, and one to even out their pace. */
 #define RING_GROUPS 3
 #define RING_GROUPS_MIN 2
-/* The ring has room for this many on-demand groups too: the experts that one token is sent to. */
+/* By default the ring has room for so many on-demand groups too: the experts of one token. */
 #define DEMAND_GROUPS 8
 
 struct sizes {
@@ -168,10 +168,11 @@ static void set_headroom(struct lt_streamer *s, uint64_t on_demand)
 static void divide_capacity(struct lt_streamer *s)
 {
 	struct sizes demand = not_kept(s, false);
+	size_t count = s->opts.demand_groups ? s->opts.demand_groups : DEMAND_GROUPS;
 	uint64_t reserve = lt_min(demand.total, (s->capacity - s->ring_start) / 2);
 
-	if (reserve / DEMAND_GROUPS >= demand.largest)
-		reserve = DEMAND_GROUPS * demand.largest;
+	if (reserve / count >= demand.largest)
+		reserve = count * demand.largest;
 	reserve = lt_max(reserve, demand.largest);
 	if (!(s->opts.flags & LT_STREAMER_ONCE))
 		keep_what_fits(s, s->capacity - reserve);

@@ -32,7 +32,30 @@ static int take_in(int64_t *shape, uint32_t rank, const struct lt_tensor *t,
 	return 0;
 }
 
-/* Loads refuse boxes that overlap, so boxes with as many elements as the result leave no hole. */
+static int by_corner(const void *a, const void *b)
+{
+	const struct lt_input *x = a, *y = b;
+
+	return (x->skip > y->skip) - (x->skip < y->skip);
+}
+
+/* Loads refuse boxes that overlap, but take the same item twice as one. */
+static int check_corners(struct lt_member *m, struct lt_error *err)
+{
+	const struct lt_input *last = NULL;
+
+	qsort(m->inputs, m->input_count, sizeof(*m->inputs), by_corner);
+	for (const struct lt_input *in = m->inputs; in < m->inputs + m->input_count; in++) {
+		if (!in->tensor->nbytes)
+			continue;
+		if (last && last->skip == in->skip)
+			return lt_fail(err, -EINVAL, "two of its parts have the same start");
+		last = in;
+	}
+	return 0;
+}
+
+/* As no boxes may overlap, those with as many elements as the result leave no hole. */
 static int describe_joined(struct lt_member *m, const struct lt_group_part *parts,
 			   enum lt_dtype dtype, struct lt_error *err)
 {
@@ -62,7 +85,7 @@ static int describe_joined(struct lt_member *m, const struct lt_group_part *part
 		for (uint32_t d = 0; d < first->rank && lt_tensor_numel(m->inputs[i].tensor); d++)
 			m->inputs[i].skip += corner(&parts[i], d) * (uint64_t)m->view->strides[d];
 	}
-	return 0;
+	return check_corners(m, err);
 }
 
 static int describe(struct lt_member *m, const struct lt_group_part *parts, enum lt_dtype floats,

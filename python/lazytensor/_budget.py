@@ -21,7 +21,7 @@ from ._streamer import StreamStats, parse_budget
 
 __all__ = ["Budget", "Part", "Weight", "attach", "tensors_by_tie"]
 
-# Vectors up to this size stay, as do any that are buffers. Batch norm writes to its own unannounced.
+# Vectors up to this size stay. So do all that are buffers, which batch norm changes unannounced.
 VECTOR_BYTES_MAX = 1 << 20
 # So do other tensors up to this size, within a share of the budget. Their use would cost more.
 SMALL_BYTES_MAX, SMALL_SHARE = 64 << 10, 1 / 16
@@ -79,8 +79,9 @@ def checked_parts(name: str, parts: Weight, tensor: torch.Tensor) -> Weight:
         raise ValueError(f"{name!r} is {shape}, and its parts have {count} elements")
     filled = [part for part in parts if part.source.nbytes]
     parts = [Part(part.source._as(tensor.dtype), tuple(part.start)) for part in filled]
-    if parts and any(min(part.start for part in parts)):
-        raise ValueError(f"{name!r} has no part at its start")
+    starts = {part.start for part in parts}
+    if len(starts) < len(parts) or any(min(starts, default=())):
+        raise ValueError(f"{name!r} has parts that overlap")
     return sorted(parts, key=lambda part: part.start)
 
 
@@ -150,7 +151,7 @@ def attach(
     """Give values to all the module's tensors that are on the meta device, as they are needed.
 
     weights has the parts of each, under any one of its names. They are cast to its dtype. The other
-    tensors stay where they are, and count against the budget. A failure leaves the module as it was.
+    tensors stay where they are, and count against the budget. A failure changes nothing.
     """
     budget, device = parse_budget(budget), _frameworks.device_name(device, "torch")
     if device != "cpu" and not device.startswith("cuda:"):

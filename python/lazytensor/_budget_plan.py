@@ -104,16 +104,18 @@ class Plan:
         self.order = without_repeats([self.places[entry][0] for entry in sequence])
 
         rest = [it for it in entries if not (it in self.places or it.by_rows or it.by_experts)]
-        for expert, neighbours in itertools.groupby(rest, lambda entry: entry.expert):
+        for _, neighbours in itertools.groupby(rest, lambda entry: entry.expert):
             first = len(self.groups)
-            # The streamer sets room aside for eight on-demand groups, so these are smaller.
-            for run in runs(neighbours, group_bytes(budget) // (1 if expert else 4)):
+            for run in runs(neighbours, group_bytes(budget)):
                 self.add(run)
             self.followed.update(range(first, len(self.groups) - 1))
         for entry in entries:
             if entry.by_experts:
                 self.places[entry] = len(self.groups), 0
                 self.groups += [[(expert, entry.dtype)] for expert in entry.experts()]
+        # Room for one token's experts. Other on-demand groups can borrow the ring.
+        has_experts = any(it.by_experts for it in entries) or any(it.expert for it in rest)
+        self.demand_groups = 8 if has_experts else 1
 
     def add(self, run: list[Entry]) -> None:
         self.places.update((entry, (len(self.groups), index)) for index, entry in enumerate(run))

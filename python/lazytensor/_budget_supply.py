@@ -109,6 +109,7 @@ class Supply:
                 self.room,
                 device=self.device,
                 stream=_frameworks.first_stream([self.device]),
+                demand_groups=self.plan.demand_groups,
                 **self.options,
             )
         except ValueError as error:

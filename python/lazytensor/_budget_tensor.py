@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 import traceback
 from collections.abc import Callable, Collection
 from typing import Any, NoReturn
@@ -25,6 +26,7 @@ Keywords = dict[str, Any]
 Handler = Callable[[Any, Arguments, Keywords], Any]
 
 INDEX_DTYPES = (torch.int32, torch.int64)
+NO_ADDRESS = "a streamed weight has no memory of its own; its clone() is an ordinary tensor"
 
 
 class StreamedTensor(torch.Tensor):
@@ -39,12 +41,9 @@ class StreamedTensor(torch.Tensor):
     def __torch_dispatch__(  # type: ignore[override]
         cls, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None
     ) -> Any:
-        try:
-            return handler_of(func)(func, args, kwargs or {})
-        except BaseException as error:
-            # Whoever keeps the error would keep the values in its frames, and so their groups.
-            traceback.clear_frames(error.__traceback__)
-            raise
+        # Keeping torch.compile() out would import it, which is slow.
+        run = dispatch_uncompiled if "torch._dynamo" in sys.modules else dispatch
+        return run(func, args, kwargs or {})
 
     def _refuse(self, action: str) -> NoReturn:
         raise RuntimeError(
@@ -95,6 +94,9 @@ class StreamedTensor(torch.Tensor):
         vars(copy).update(vars(self))
         return copy.requires_grad_(self.requires_grad)
 
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if not self.ndim else format(repr(self), spec)
+
     def __repr__(self, *, tensor_contents: Any = None) -> str:
         return f"<streamed {self._entry.name!r} {self.dtype} {list(self.shape)} {self.device}>"
 
@@ -112,6 +114,8 @@ def streamed(supply: Supply, entry: Entry, layout: torch.Tensor) -> StreamedTens
         dtype=layout.dtype,
         device=supply.torch_device,
     )
+    # Code that goes round the dispatcher would otherwise follow a null pointer.
+    torch._C._set_storage_data_ptr_access_error_msg(torch._C._storage_id(tensor), NO_ADDRESS)
     tensor._supply, tensor._entry, tensor._layout = supply, entry, layout
     return tensor
 
@@ -327,3 +331,15 @@ def handler_of(func: Any) -> Handler:
     if schema.is_mutable:
         return write
     return view if func.is_view else compute
+
+
+def dispatch(func: Any, args: Arguments, kwargs: Keywords) -> Any:
+    try:
+        return handler_of(func)(func, args, kwargs)
+    except BaseException as error:
+        # Whoever keeps the error would keep the values in its frames, and so their groups.
+        traceback.clear_frames(error.__traceback__)
+        raise
+
+
+dispatch_uncompiled = torch._disable_dynamo(dispatch)

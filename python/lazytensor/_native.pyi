@@ -179,6 +179,7 @@ def streamer(
     saturate: bool = False,
     once: bool = False,
     keep_cached: bool | None = None,
+    demand_groups: int = 0,
 ) -> Streamer: ...
 def layers(tensors: tuple[Tensor, ...], /) -> list[tuple[list[str], bool]]: ...
 def appender(

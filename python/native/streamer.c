@@ -118,20 +118,23 @@ static uint64_t cache_flag(PyObject *keep_cached)
 
 PyObject *native_streamer(PyObject *module, PyObject *args, PyObject *keywords)
 {
-	static char *names[] = { "parts", "groups", "order",	"budget", "device",	 "stream",
-				 "dtype", "verify", "saturate", "once",	  "keep_cached", NULL };
+	static char *names[] = { "parts",	"groups",	 "order",  "budget",   "device",
+				 "stream",	"dtype",	 "verify", "saturate", "once",
+				 "keep_cached", "demand_groups", NULL };
 	struct lt_streamer_opts opts = { .size = sizeof(opts) };
 	PyObject *parts, *groups, *order, *keep_cached = Py_None;
 	int ret, verify = 1, saturate = 0, once = 0;
 	struct description d = { 0 };
+	uint32_t demand_groups = 0;
 	struct streamer *self;
 	struct lt_error err;
 
-	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "O!O!O!O&|$O&O&O&pppO", names, &PyTuple_Type, &parts,
-		    &PyTuple_Type, &groups, &PyTuple_Type, &order, parse_u64, &opts.budget,
-		    parse_device, &opts.device, parse_stream, &opts.stream, parse_dtype,
-		    &opts.dtype, &verify, &saturate, &once, &keep_cached) ||
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!O!O!O&|$O&O&O&pppOO&", names,
+					 &PyTuple_Type, &parts, &PyTuple_Type, &groups,
+					 &PyTuple_Type, &order, parse_u64, &opts.budget,
+					 parse_device, &opts.device, parse_stream, &opts.stream,
+					 parse_dtype, &opts.dtype, &verify, &saturate, &once,
+					 &keep_cached, parse_u32, &demand_groups) ||
 	    !(self = new_object(streamer_type)))
 		return NULL;
 	/* A framework's kernels can round differently for memory that is less aligned than its own.
@@ -142,6 +145,7 @@ PyObject *native_streamer(PyObject *module, PyObject *args, PyObject *keywords)
 	ret = read_parts(&d, parts) || read_groups(self, &d, groups) ||
 	      read_order(&opts, &d, order);
 	opts.parts = d.parts;
+	opts.demand_groups = demand_groups;
 	if (!ret && (ret = WITHOUT_GIL(
 			     lt_streamer_new(&self->streamer, d.groups, self->count, &opts, &err))))
 		raise_error(&err);

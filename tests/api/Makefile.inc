@@ -55,6 +55,9 @@ check_PROGRAMS += \
 	tests/api/dataset/test-order \
 	tests/api/streamer/test-streamer \
 	tests/api/streamer/test-streamer-errors \
+	tests/api/streamer/test-streamer-layers \
+	tests/api/streamer/test-streamer-many \
+	tests/api/streamer/test-streamer-parts \
 	tests/api/streamer/test-streamer-process \
 	tests/api/streamer/test-streamer-threads
 THREAD_TESTS += \

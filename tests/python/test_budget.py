@@ -107,10 +107,18 @@ def test_generation_reads_only_the_decoder_once_that_is_learned():
     whole = build("t5")
     whole.generation_config.decoder_start_token_id = 0
     decoder = sum(p.nbytes for p in whole.decoder.parameters())
-    model, budget = stream(whole, (decoder + nbytes(whole)) // 2 + 32 * KIB)
+    model, budget = stream(whole, decoder + 3 * (nbytes(whole) - decoder) // 4)
     prompt, options = torch.randint(3, 96, (1, 7)), {"min_new_tokens": 24, "max_new_tokens": 24}
     assert_same(model.generate(prompt, **options), whole.generate(prompt, **options))
     assert 0 < loaded_by(budget, lambda: model.generate(prompt, **options)) < nbytes(whole)
+
+
+def test_saving_a_streamed_model_is_refused():
+    whole = build("llama")
+    model, _ = stream(whole, nbytes(whole) // 3)
+    with pytest.raises(RuntimeError, match="is streamed from its file"):
+        model.save_pretrained("saved")
+    assert not any(name.endswith(".safetensors") for name in os.listdir("saved"))
 
 
 def test_a_diffusers_model():
@@ -277,7 +285,7 @@ def test_experts_are_joined_from_stored_parts_and_read_on_demand():
     assert_same(model.get_parameter(fused).clone(), whole.get_parameter(fused))
 
     weights[fused].pop()
-    with pytest.raises(ValueError, match="gate_up_proj' is .* its parts have 122880 elements"):
+    with pytest.raises(ValueError, match=r"gate_up_proj' is .* its parts have 122880 elements"):
         attach(on_meta(whole), weights, "1MB", "cpu")
 
 
@@ -291,7 +299,7 @@ def test_gradients_are_right_and_a_step_is_refused():
     assert_same(module[3].weight.grad, whole[3].weight.grad)
     assert budget.stats().bytes_peak <= 3 * LAYER
     for foreach in (False, True):
-        with pytest.raises(RuntimeError, match="'0.weight' is streamed"):
+        with pytest.raises(RuntimeError, match=r"'0.weight' is streamed"):
             torch.optim.SGD(module.parameters(), foreach=foreach).step()
 
 
@@ -319,9 +327,18 @@ def test_a_change_is_refused(change, mode):
     module, _ = stream(whole, 3 * LAYER)
     x = torch.randn(2, 128)
     with mode():
-        with pytest.raises(RuntimeError, match="'0.weight' is streamed"):
+        with pytest.raises(RuntimeError, match=r"'0.weight' is streamed"):
             CHANGES[change](module)
         assert_same(module(x), whole(x))
+
+
+def test_memory_that_is_reached_round_the_dispatcher_is_an_error_and_no_crash():
+    module, _ = stream(layers(8), 3 * LAYER)
+    other = torch.zeros(128, 128)
+    other.data = module[0].weight.data
+    for use in (other.sum, lambda: torch.utils.dlpack.to_dlpack(module[0].weight)):
+        with pytest.raises(RuntimeError, match="a streamed weight has no memory of its own"):
+            use()
 
 
 def test_a_result_never_shares_the_budgets_memory():
@@ -403,9 +420,9 @@ def test_checksums_are_checked():
         flip_last_byte(path)
     lazytensor.stream_into("body.safetensors", body, 3 * LAYER, strip_prefix="0.")
     lazytensor.stream_into("table.safetensors", table, LAYER)
-    with pytest.raises(ValueError, match="body.safetensors.*damaged"):
+    with pytest.raises(ValueError, match=r"body.safetensors.*damaged"):
         body(torch.ones(128))
-    with pytest.raises(ValueError, match="table.safetensors.*damaged"):
+    with pytest.raises(ValueError, match=r"table.safetensors.*damaged"):
         table(torch.tensor([1023]))
 
 
@@ -436,6 +453,6 @@ def test_what_cannot_run_is_refused_and_left_on_the_meta_device():
     with pytest.raises(ValueError, match="262144 in tensors that are not on the meta device"):
         lazytensor.stream_into(PATH, module, 3 * LAYER)
     module.table = module.table.to("meta")
-    with pytest.raises(ValueError, match="missing: 'table'. Make the buffers"):
+    with pytest.raises(ValueError, match=r"missing: 'table'. Make the buffers"):
         lazytensor.stream_into(PATH, module, 3 * LAYER)
     assert all(parameter.is_meta for parameter in module.parameters())

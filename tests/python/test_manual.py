@@ -27,6 +27,11 @@ def test_the_page_on_tensors():
     run_examples("docs/python-tensors.md")
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_manual_of_streaming(torch):
+    run_examples("docs/python-streaming.md")
+
+
 def test_the_readme(torch):
     saved, net = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
     Path("model").mkdir()

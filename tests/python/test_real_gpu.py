@@ -99,6 +99,41 @@ def test_a_dropped_pinned_tensor_outlasts_its_copy(torch):
     same(copy, MODEL["weight"])
 
 
+def test_a_streamed_group_is_kept_for_the_work_that_is_queued_on_it(torch):
+    arrays = {f"h.{i}.w": np.full(1 << 18, i, np.int32) for i in range(8)}
+    safetensors.numpy.save_file(arrays, "layers.safetensors")
+    streamer = lazytensor.Streamer("layers.safetensors", "3MiB", framework="torch", device="cuda")
+    copies = {}
+    with torch.cuda.stream(torch.cuda.Stream()):
+        dawdle(torch)
+        for group in streamer.order:
+            with streamer.acquire(group) as weights:
+                copies |= {name: tensor.clone() for name, tensor in weights.items()}
+    torch.cuda.synchronize()
+    same(copies, arrays)
+
+
+def test_a_module_runs_in_a_budget(torch):
+    def make():
+        layers = [torch.nn.Linear(512, 512) for _ in range(16)]
+        return torch.nn.Sequential(torch.nn.Embedding(8192, 512), *layers)
+
+    whole = make().cuda()
+    lazytensor.save(whole.state_dict(), "net.safetensors")
+    with torch.device("meta"):
+        module = make()
+    budget = lazytensor.stream_into("net.safetensors", module, "8MiB", device="cuda")
+    ids = torch.randint(8192, (4, 9), device="cuda")
+    with torch.no_grad():
+        for _ in range(8):
+            dawdle(torch)
+            assert torch.equal(module(ids), whole(ids))
+            # Out of turn, until the order has been learned anew.
+            for index in range(16, 0, -1):
+                assert torch.equal(module[index].weight, whole[index].weight)
+    assert budget.stats().bytes_peak <= 8 << 20
+
+
 def test_many_small_tensors_share_copies(torch):
     arrays = {f"t{i:05}": np.full(256 << i % 7, i, np.int32) for i in range(5000)}
     safetensors.numpy.save_file(arrays, "many.safetensors")

@@ -187,6 +187,30 @@ START_TEST(damage_fails_only_its_group_which_is_read_again_when_asked_for)
 }
 END_TEST
 
+START_TEST(the_descriptor_says_when_to_try_again)
+{
+	const size_t size = 8 * MiB;
+	int fd;
+
+	make_groups((size_t[]){ size, size, size, size }, 4, NULL);
+	START(.budget = 2 * size + UNIT, .order = (size_t[]){ 0 }, .order_count = 0);
+	fd = lt_streamer_fd(streamer, &err);
+	ck_assert(fd >= 0 && readable(fd, 0));
+	for (size_t i = 0; i < 12; i++) {
+		FAILS(try(i % 4, 0), -EAGAIN, "has not arrived yet");
+		ck_assert(readable(fd, 20000));
+		OK(try(i % 4, 0));
+		release(i % 4);
+		ck_assert(readable(fd, 0));
+	}
+	/* A failure is a reason to try again too. */
+	ck_assert(!truncate("m", 100));
+	FAILS(try(0, 0), -EAGAIN, "has not arrived yet");
+	ck_assert(readable(fd, 20000));
+	FAILS(try(0, 0), -ESTALE, "group 0");
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, NULL, stop_streamer);
@@ -197,6 +221,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_forgotten_reference_is_an_error_and_no_hang, 0, 2);
 	tcase_add_loop_test(tests, groups_that_would_stay_make_way_for_those_that_are_held, 0, 2);
 	tcase_add_loop_test(tests, a_poll_sets_the_group_on_its_way, 0, 2);
+	tcase_add_test(tests, the_descriptor_says_when_to_try_again);
 	tcase_add_loop_test(tests, truncation_is_an_error, 0, 2);
 	tcase_add_test(tests, damage_fails_only_its_group_which_is_read_again_when_asked_for);
 }

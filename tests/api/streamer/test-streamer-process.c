@@ -147,6 +147,32 @@ static bool can_lock(void)
 	return mlock(NULL, 1) != 0; /* a sanitizer's stand-in always succeeds */
 }
 
+/* A view that repeats one row stands for a model that no host has room for. */
+START_TEST(the_page_cache_is_used_if_the_host_has_room)
+{
+	const size_t size = 2 * MiB, count = lt_memory_limit() / size / 512 + 2;
+	struct lt_group *many = calloc(count, sizeof(*many));
+	struct lt_tensor *huge;
+
+	make_groups((size_t[]){ size, size }, 2, NULL);
+	huge = MAKE(lt_tensor_expand, sources[1], ((int64_t[]){ 512, (int64_t)size }), 2);
+	many[0] = groups[0];
+	for (size_t i = 1; i < count; i++)
+		many[i] = (struct lt_group){ &huge, 1, LT_GROUP_ON_DEMAND, 0 };
+	for (int fits = 0; fits < 2; fits++) {
+		make_cold("m");
+		OK(lt_streamer_new(&streamer, many, fits ? 1 : count,
+				   OPTS(lt_streamer_opts, .budget = 514 * size,
+					.flags = LT_STREAMER_CACHE_IF_ROOM),
+				   &err));
+		use(0);
+		stop_streamer();
+		ck_assert_int_eq(cached_bytes("m", size) >= size / 2, fits);
+	}
+	free(many);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	if (!can_be_cold())
@@ -160,4 +186,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, pinned_groups_are_locked_from_arrival_to_eviction);
 	tcase_add_test(tests, a_pin_that_fails_is_its_group_s_error);
 	tcase_add_loop_test(tests, a_forked_child_keeps_what_is_held_and_can_start_anew, 0, 2);
+	tcase_add_test(tests, the_page_cache_is_used_if_the_host_has_room);
 }
