@@ -9,21 +9,19 @@
 /* Gives each group its part of s->places, for which its place_count has been counted. */
 static void list_places(struct lt_streamer *s)
 {
-	size_t *next = s->places;
+	size_t *end = s->places;
 
 	for (struct lt_group_state *g = s->groups; g < s->groups + s->count; g++) {
 		g->ordered = g->place_count;
-		g->places = next;
-		next += g->place_count;
-		g->place_count = 0;
+		g->places = end += g->place_count;
 	}
-	for (size_t i = 0; i < s->order_count; i++)
-		s->order[i]->places[s->order[i]->place_count++] = i;
+	for (size_t i = s->order_count; i--;)
+		*--s->order[i]->places = i;
 }
 
 int lt_order_copy(struct lt_streamer *s, struct lt_error *err)
 {
-	size_t count = s->opts.order ? s->opts.order_count : s->count;
+	size_t count = s->opts.order ? s->opts.order_count : s->count, used = 0;
 
 	s->order = calloc(lt_max(count, 1), sizeof(struct lt_group_state *));
 	s->places = calloc(lt_max(count, 1), sizeof(*s->places));
@@ -38,9 +36,10 @@ int lt_order_copy(struct lt_streamer *s, struct lt_error *err)
 				       group, s->count);
 		if (!s->opts.order && s->groups[group].on_demand)
 			continue;
-		s->order[s->order_count++] = &s->groups[group];
+		s->order[used++] = &s->groups[group];
 		s->groups[group].place_count++;
 	}
+	s->order_count = used;
 	list_places(s);
 	return 0;
 }
@@ -54,9 +53,11 @@ int lt_order_index(struct lt_streamer *s, struct lt_error *err)
 	if (!s->to_ring || !s->absent)
 		return lt_fail_nomem(err);
 	/* Twice round, since the first follows the last. */
-	for (size_t i = 2 * count; i--;) {
-		distance = s->order[i % count]->kept ? lt_min(distance + 1, count) : 0;
-		s->to_ring[i % count] = distance;
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = count; i--;) {
+			distance = s->order[i]->kept ? lt_min(distance + 1, count) : 0;
+			s->to_ring[i] = distance;
+		}
 	}
 	for (size_t i = 0; i < s->kept_count; i++)
 		lt_order_mark(s, s->kept[i], true);

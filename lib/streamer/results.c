@@ -112,6 +112,7 @@ int lt_describe_results(struct lt_group_state *g, const struct lt_group *group,
 			const struct lt_group_part *parts, enum lt_dtype floats,
 			struct lt_error *err)
 {
+	size_t count = 0;
 	int ret = 0;
 
 	g->members = calloc(lt_max(group->count, 1), sizeof(*g->members));
@@ -124,15 +125,19 @@ int lt_describe_results(struct lt_group_state *g, const struct lt_group *group,
 		if (parts && parts[i].reserved)
 			return lt_fail_reserved(err);
 		if (!parts || !parts[i].start)
-			g->members[g->count++].inputs = &g->inputs[i];
+			g->members[count++].inputs = &g->inputs[i];
 		else if (!i)
 			return lt_fail(err, -EINVAL,
 				       "its first part has a start, and so no result");
-		g->members[g->count - 1].input_count++;
+		g->members[count - 1].input_count++;
 		g->inputs[g->input_count++].tensor = lt_tensor_ref(group->tensors[i]);
 	}
-	for (struct lt_member *m = g->members; m < g->members + g->count && !ret; m++)
-		ret = describe(m, parts ? parts + (m->inputs - g->inputs) : NULL, floats, err);
+	g->count = count;
+	for (size_t i = 0; i < count && !ret; i++) {
+		ret = describe(&g->members[i], parts, floats, err);
+		if (parts)
+			parts += g->members[i].input_count;
+	}
 	return ret;
 }
 

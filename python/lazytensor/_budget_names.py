@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from . import _frameworks
+from . import _frameworks, _native
 from ._borrow import borrow
 from ._budget import Budget, attach, tensors_by_tie
 from ._budget_plan import Part, Weight
@@ -40,6 +40,14 @@ def real_values(given: Mapping[str, Any], tensors: dict[str, torch.Tensor]) -> M
     return {**file, **{name: other[name] for name, other in elsewhere.items()}}
 
 
+def differ(a: _native.Tensor, b: _native.Tensor, tensor: torch.Tensor, verify: bool) -> bool:
+    """As the values of tensor."""
+    if a is b or a.shape != b.shape:
+        return a is not b
+    cast = None if a.dtype == b.dtype else _frameworks.dtype_name(tensor.dtype)
+    return not _native.equal(a, b, cast, _frameworks.first_stream((a.device, b.device)), verify)
+
+
 def stream_by_names(
     given: Mapping[str, Any],
     module: torch.nn.Module,
@@ -54,14 +62,18 @@ def stream_by_names(
     weights: dict[str, Weight] = {}
     present: dict[str, torch.Tensor] = {}  # those with memory, which are filled in place
     for tied in ties:
-        name = next((name for name in tied if name in source and name in expected), None)
-        if name is None:
+        names = [name for name in tied if name in source and name in expected]
+        if not names:
             first, tensor = next(iter(tied.items()))
             if tensor.is_meta or (strict is not False and expected & tied.keys()):
                 report.missing.append(first)
             continue
+        name = names[0]
         stored, tensor = source[name], tied[name]
         stored = stored if isinstance(stored, Tensor) else Tensor(borrow(stored, name))
+        for other in names[1:]:
+            if differ(stored._handle, borrow(source[other], other), tensor, options["verify"]):
+                report.mismatched[other] = f"tied to {name!r}, and their stored tensors differ"
         if stored.shape != tensor.shape:
             report.mismatched[name] = f"stored as {list(stored.shape)}, not {list(tensor.shape)}"
         elif tensor.is_meta:

@@ -12,7 +12,7 @@ import functools
 import math
 import sys
 import traceback
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NoReturn
 
 import torch
@@ -25,11 +25,12 @@ Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 Handler = Callable[[Any, Arguments, Keywords], Any]
 
+SEQUENCES = (list, tuple)
 INDEX_DTYPES = (torch.int32, torch.int64)
 NO_ADDRESS = "a streamed weight has no memory of its own; its clone() is an ordinary tensor"
 
 
-class StreamedTensor(torch.Tensor):
+class StreamedTensor(torch.Tensor):  # type: ignore[misc]
     _supply: Supply
     _entry: Entry
     _layout: torch.Tensor  # on the meta device: the same view of a tensor like the weight
@@ -38,7 +39,7 @@ class StreamedTensor(torch.Tensor):
     __torch_function__ = torch._C._disabled_torch_function_impl
 
     @classmethod
-    def __torch_dispatch__(  # type: ignore[override]
+    def __torch_dispatch__(
         cls, func: Any, types: Any, args: Arguments = (), kwargs: Keywords | None = None
     ) -> Any:
         # Keeping torch.compile() out would import it, which is slow.
@@ -86,12 +87,12 @@ class StreamedTensor(torch.Tensor):
         self._refuse("lend its memory")
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return self._copy().__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
+        return self._copy().__reduce_ex__(protocol)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> torch.Tensor:
         """The copy shares the budget."""
         copy = streamed(self._supply, self._entry, self._layout)
-        vars(copy).update(vars(self))
+        copy.__dict__ |= self.__dict__
         return copy.requires_grad_(self.requires_grad)
 
     def __format__(self, spec: str) -> str:
@@ -106,7 +107,7 @@ def streamed(supply: Supply, entry: Entry, layout: torch.Tensor) -> StreamedTens
         # Autograd cannot make an inference tensor the view of a parameter.
         with torch.inference_mode(False):
             return streamed(supply, entry, layout)
-    tensor = torch.Tensor._make_wrapper_subclass(
+    tensor: StreamedTensor = torch.Tensor._make_wrapper_subclass(
         StreamedTensor,
         layout.shape,
         layout.stride(),
@@ -151,20 +152,27 @@ def values_of(tensor: StreamedTensor) -> torch.Tensor:
     return view_of(supply.whole(entry), layout)
 
 
-def replace(value: Any, function: Callable[[StreamedTensor], object]) -> Any:
-    if isinstance(value, StreamedTensor):
-        return function(value)
-    if isinstance(value, list | tuple):
-        return [replace(item, function) for item in value]
-    if isinstance(value, dict):
-        return {key: replace(item, function) for key, item in value.items()}
-    return value
+def streamed_in(arguments: Iterable[Any]) -> list[StreamedTensor]:
+    found = []
+    for argument in arguments:
+        if type(argument) is StreamedTensor:
+            found.append(argument)
+        elif type(argument) in SEQUENCES:
+            found += streamed_in(argument)
+    return found
+
+
+def with_values(arguments: Iterable[Any], values: dict[int, torch.Tensor]) -> list[Any]:
+    """values has each streamed tensor's by its id."""
+    return [
+        with_values(it, values) if type(it) in SEQUENCES else values.get(id(it), it)
+        for it in arguments
+    ]
 
 
 def compute(func: Any, args: Arguments, kwargs: Keywords) -> Any:
     """Runs an operation on the values of the streamed tensors among its arguments."""
-    weights: list[StreamedTensor] = []
-    replace((args, kwargs), weights.append)
+    weights = streamed_in((*args, *kwargs.values()))
     supply = weights[0]._supply
     # Waiting for another module's lock while holding this one's could deadlock.
     values = {id(it): it.clone() for it in weights if it._supply is not supply}
@@ -173,8 +181,9 @@ def compute(func: Any, args: Arguments, kwargs: Keywords) -> Any:
         for weight in weights:
             if id(weight) not in values:
                 values[id(weight)] = values_of(weight)
-        args, kwargs = replace((args, kwargs), lambda weight: values[id(weight)])
-        return owned(func(*args, **kwargs), values.values())
+        if kwargs:
+            kwargs = dict(zip(kwargs, with_values(kwargs.values(), values), strict=True))
+        return owned(func(*with_values(args, values), **kwargs), values.values())
 
 
 def owned(result: Any, lent: Collection[torch.Tensor]) -> Any:
@@ -201,7 +210,8 @@ def write(func: Any, args: Arguments, kwargs: Keywords) -> Any:
         # set_() would give its target the weight's memory.
         if argument.is_write or func.overloadpacket is torch.ops.aten.set_:
             value = args[place] if place < len(args) else kwargs.get(argument.name)
-            replace(value, lambda weight: weight._refuse(f"be changed in place, as by {func}"))
+            for weight in streamed_in([value]):
+                weight._refuse(f"be changed in place, as by {func}")
     return compute(func, args, kwargs)
 
 
@@ -218,6 +228,12 @@ def cast(func: Any, args: Arguments, kwargs: Keywords) -> Any:
     if torch.autocast_decrement_nesting():
         torch.set_autocast_cache_enabled(False)
     return compute(func, args, kwargs)
+
+
+def make_like(func: Any, args: Arguments, kwargs: Keywords) -> Any:
+    """It takes a shape, a dtype and a device from the weight, and no values."""
+    device = kwargs.get("device") or args[0]._supply.torch_device
+    return func(args[0]._layout, *args[1:], **{**kwargs, "device": device})
 
 
 def has_all_rows(tensor: Any) -> bool:
@@ -312,6 +328,8 @@ HANDLERS: dict[str, Handler] = {
     "aten::_grouped_mm": grouped_mm,
     "transformers::grouped_mm_fallback": grouped_mm,
     "aten::_to_copy": cast,
+    **{f"aten::{fill}_like": make_like for fill in ("empty", "zeros", "ones", "full", "randn")},
+    **{f"aten::new_{fill}": make_like for fill in ("empty", "zeros", "ones", "full")},
     # Views with a flag that a layout does not have.
     "aten::_conj": compute,
     "aten::_neg_view": compute,

@@ -4,6 +4,7 @@ import copy
 import io
 import os
 import threading
+from pathlib import Path
 
 import lazytensor
 import pytest
@@ -118,7 +119,7 @@ def test_saving_a_streamed_model_is_refused():
     model, _ = stream(whole, nbytes(whole) // 3)
     with pytest.raises(RuntimeError, match="is streamed from its file"):
         model.save_pretrained("saved")
-    assert not any(name.endswith(".safetensors") for name in os.listdir("saved"))
+    assert not list(Path("saved").glob("*.safetensors"))
 
 
 def test_a_diffusers_model():
@@ -223,6 +224,28 @@ def test_a_tied_weight_counts_once():
     assert loaded_by(budget, lambda: module(ids), 10) <= 17 * LAYER
 
 
+def test_tied_weights_that_are_stored_with_other_values_are_refused():
+    state = {name: tensor.clone() for name, tensor in Tied().state_dict().items()}
+    lazytensor.save(state, PATH)
+    lazytensor.stream_into(PATH, on_meta(Tied()), 8 * LAYER)
+    state["head.weight"][511, 127] += 1
+    lazytensor.save(state, PATH)
+    with pytest.raises(
+        ValueError, match=r"tied to 'table.weight', and their stored tensors differ"
+    ):
+        lazytensor.stream_into(PATH, on_meta(Tied()), 8 * LAYER)
+
+
+def test_weights_with_scales_get_their_real_values():
+    codes = {f"{n}.weight": torch.randn(128, 128).to(torch.float8_e4m3fn) for n in range(8)}
+    lazytensor.save(codes | {f"{name}_scale": torch.tensor(1 / 8) for name in codes}, PATH)
+    whole = layers(8)
+    module, x = on_meta(whole), torch.randn(2, 128)
+    whole.load_state_dict({name: tensor.float() / 8 for name, tensor in codes.items()})
+    lazytensor.stream_into(PATH, module, 3 * LAYER, strict=True)
+    assert_same(module(x), whole(x))
+
+
 def test_only_the_rows_that_are_needed_are_read():
     whole = nn.Embedding(4096, 128)
     module, budget = stream(whole, 64 * KIB)
@@ -236,6 +259,8 @@ def test_only_the_rows_that_are_needed_are_read():
         lambda w: w[:, 3:9].index_select(0, ids[0]),
         lambda w: w[ids[:0]],
         lambda w: w[3, 4].item(),
+        lambda w: w.new_ones(3),
+        lambda w: torch.full_like(w.T, 2, dtype=torch.int8),
     ):
         assert_same(pick(module.weight), pick(whole.weight))
     for wrong in (4096, -1):

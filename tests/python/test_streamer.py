@@ -64,12 +64,16 @@ def test_a_view_holds_its_group_and_outlives_the_streamer():
 
 
 def test_polling():
-    streamer = Streamer(PATH, 2 * LAYER, order=[], framework=None)
-    for group, name in enumerate(LAYERS, 1):
-        with pytest.raises(TimeoutError, match="has not arrived yet"):
+    """A group can arrive within the first try, but not each of so many."""
+    streamer, timeouts = Streamer(PATH, 2 * LAYER, order=[], framework=None), 0
+    for group, name in 20 * list(enumerate(LAYERS, 1)):
+        try:
             streamer.acquire(group, timeout=0)
-        assert select.select([streamer], [], [], 20)[0] == [streamer]
+        except TimeoutError:
+            timeouts += 1
+            assert select.select([streamer], [], [], 20)[0] == [streamer]
         same(np.array(streamer.acquire(group, timeout=0)[name]), LAYERS[name])
+    assert timeouts
 
 
 def test_damage_and_wrong_arguments():

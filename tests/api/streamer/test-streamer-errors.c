@@ -187,27 +187,30 @@ START_TEST(damage_fails_only_its_group_which_is_read_again_when_asked_for)
 }
 END_TEST
 
+/* A group can arrive within the first try, but not each of so many. */
 START_TEST(the_descriptor_says_when_to_try_again)
 {
-	const size_t size = 8 * MiB;
-	int fd;
+	int fd, ret, timeouts = 0;
 
-	make_groups((size_t[]){ size, size, size, size }, 4, NULL);
-	START(.budget = 2 * size + UNIT, .order = (size_t[]){ 0 }, .order_count = 0);
+	make_groups((size_t[]){ MiB, MiB, MiB, MiB }, 4, NULL);
+	START(.budget = 2 * MiB + UNIT, .order = (size_t[]){ 0 }, .order_count = 0);
 	fd = lt_streamer_fd(streamer, &err);
 	ck_assert(fd >= 0 && readable(fd, 0));
-	for (size_t i = 0; i < 12; i++) {
-		FAILS(try(i % 4, 0), -EAGAIN, "has not arrived yet");
-		ck_assert(readable(fd, 20000));
-		OK(try(i % 4, 0));
-		release(i % 4);
+	for (size_t i = 0; i <= 200; i++) {
+		/* A failure is a reason to try again too. */
+		ck_assert(i < 200 || !truncate("m", 100));
+		ret = try(i % 4, 0);
+		if (ret == -EAGAIN) {
+			timeouts++;
+			ck_assert(readable(fd, 20000));
+			ret = try(i % 4, 0);
+		}
+		ck_assert_int_eq(ret, i < 200 ? 0 : -ESTALE);
 		ck_assert(readable(fd, 0));
+		if (!ret)
+			release(i % 4);
 	}
-	/* A failure is a reason to try again too. */
-	ck_assert(!truncate("m", 100));
-	FAILS(try(0, 0), -EAGAIN, "has not arrived yet");
-	ck_assert(readable(fd, 20000));
-	FAILS(try(0, 0), -ESTALE, "group 0");
+	ck_assert_int_gt(timeouts, 0);
 }
 END_TEST
 
