@@ -29,6 +29,8 @@ liblazytensor_la_SOURCES += \
 	lib/load/scan-all.h \
 	lib/load/scan.c \
 	lib/load/scan.h \
+	lib/load/small.c \
+	lib/load/small.h \
 	lib/load/staging.c \
 	lib/load/staging.h \
 	lib/load/start.c \

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/opts.h"
 #include "load/gpu-binding.h"
+#include "load/small.h"
 
 struct lt_load {
 	struct lt_pipeline pipeline;
@@ -210,6 +211,8 @@ int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
 	struct lt_load *load;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
 
+	if (!ret && lt_load_is_small(source, &opts))
+		return lt_load_small(out, source, &opts, err);
 	if (!ret)
 		ret = lt_load_start(&load,
 				    &(struct lt_load_item){ .source = source, .dtype = opts.dtype },

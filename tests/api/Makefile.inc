@@ -31,6 +31,7 @@ check_PROGRAMS += \
 	tests/api/load/test-scan \
 	tests/api/load/test-slice-threads \
 	tests/api/load/test-slice-uring \
+	tests/api/load/test-small \
 	tests/api/store/test-append \
 	tests/api/store/test-append-errors \
 	tests/api/store/test-pack \

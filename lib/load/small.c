@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Setting up a pipeline and waking a worker takes many times as long as a short read. A caller that
+ * waits for one small tensor does that read itself, through the same source and the same checks.
+ */
+#include "load/small.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "io/mapping.h"
+#include "io/sums/summed.h"
+#include "load/box.h"
+
+/* No chunk is smaller, so a pipeline would also use one thread. */
+#define SMALL_MAX (1 * MiB)
+
+/* The read goes through the page cache, which a load of cold bytes does only if it is asked to. */
+static bool has_plain_options(const struct lt_tensor *source, const struct lt_load_opts *opts)
+{
+	uint64_t optional = LT_LOAD_NO_VERIFY | LT_LOAD_SATURATE;
+
+	return (opts->flags & ~optional) == LT_LOAD_KEEP_CACHED &&
+	       opts->device.type == LT_DEVICE_CPU && !opts->device.index && !opts->alloc &&
+	       !opts->stream && !opts->streams && !opts->reserved &&
+	       (!opts->dtype || opts->dtype == source->dtype);
+}
+
+bool lt_load_is_small(const struct lt_tensor *source, const struct lt_load_opts *opts)
+{
+	const struct lt_storage *storage = source ? source->storage : NULL;
+
+	return storage && storage->source && !storage->crc.end && !source->quirks &&
+	       source->nbytes && lt_max(source->nbytes, source->span) <= SMALL_MAX &&
+	       has_plain_options(source, opts) &&
+	       lt_source_can_map(lt_source_unchecked(storage->source));
+}
+
+static int gather(struct lt_tensor *copy, const struct lt_tensor *source, struct lt_reader *reader,
+		  struct lt_context *ctx, struct lt_error *err)
+{
+	struct lt_cpu cpu = { .kernels = lt_kernels_of(ctx ? ctx : reader->source->ctx) };
+	struct lt_box_source from = { reader, source->offset, source, NULL, &cpu };
+	struct lt_iter box;
+	int ret = lt_box_init(&box, source, NULL, source->dtype, err);
+
+	if (ret)
+		return ret;
+	from.scratch = malloc(LT_BOX_SCRATCH);
+	if (!from.scratch)
+		return lt_fail_nomem(err);
+	box.operands[0].data = copy->storage->data;
+	ret = lt_box_gather(&box, &from, err);
+	free(from.scratch);
+	return ret;
+}
+
+static int fill(struct lt_tensor *copy, const struct lt_tensor *source,
+		const struct lt_load_opts *opts, struct lt_error *err)
+{
+	struct lt_reader reader = { .source = source->storage->source };
+	int ret, changed;
+
+	if (opts->flags & LT_LOAD_NO_VERIFY)
+		reader.source = lt_source_unchecked(reader.source);
+	ret = lt_reader_hold(&reader, err);
+	if (!ret && source->contiguous)
+		ret = lt_reader_read(&reader, copy->storage->data, copy->nbytes, source->offset,
+				     err);
+	else if (!ret)
+		ret = gather(copy, source, &reader, opts->context, err);
+	/* A file that changed under the read explains any other failure, and voids a success. */
+	changed = lt_source_check(reader.source, err);
+	lt_reader_close(&reader);
+	return changed ? changed : ret;
+}
+
+int lt_load_small(struct lt_tensor **out, const struct lt_tensor *source,
+		  const struct lt_load_opts *opts, struct lt_error *err)
+{
+	struct lt_tensor *copy = NULL;
+	int ret = lt_tensor_describe_copy(&copy, source, source->dtype, err);
+
+	if (!ret)
+		ret = lt_storage_alloc(&copy->storage, opts->context, opts->device, copy->nbytes,
+				       err);
+	if (!ret)
+		ret = fill(copy, source, opts, err);
+	return lt_tensor_return(out, copy, ret ? lt_fail_in(err, ret, "%s", LT_LABEL(source)) : 0);
+}
