@@ -91,6 +91,8 @@ size_t lt_file_count(const struct lt_file *file);
 bool lt_file_omits_arrays(const struct lt_file *file);
 /** Whether it has weights that are stored as codes and scales, which LT_FILE_DECODE is for. */
 bool lt_file_has_scales(const struct lt_file *file);
+/** Whether it has metadata. A safetensors header can have an empty object of it, which counts. */
+bool lt_file_has_metadata(const struct lt_file *file);
 /** Whether its metadata has a saved state that is more than a flat dict of tensors. */
 bool lt_file_has_nested_state(const struct lt_file *file);
 /**

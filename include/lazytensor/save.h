@@ -32,9 +32,13 @@ enum {
 	LT_SAVE_DEFLATE = 1 << 3, /* compress the members of an npz */
 	LT_SAVE_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 	LT_SAVE_OVERWRITE = 1 << 11, /* replace shards even if they are another model's */
-	/* One safetensors file whatever the name, with no metadata added and no shards removed. */
+	/* One file as the safetensors package writes it, whatever the name; no shards are removed.
+	 */
 	LT_SAVE_VERBATIM = 1 << 12,
 };
+
+/** Give memory for a whole file of @p nbytes, at a multiple of 8; or NULL if there is none. */
+typedef void *lt_buffer_fn(size_t nbytes, void *arg);
 
 struct lt_save_opts {
 	size_t size;
@@ -49,6 +53,9 @@ struct lt_save_opts {
 	uint32_t reserved; /* 0 */
 	const struct lt_file *origin; /* a file that is being saved again, whose metadata is kept */
 	uint64_t lock_timeout_ms; /* the longest wait for another writer; default: no limit */
+	lt_buffer_fn
+		*buffer; /* lt_file_save() writes to this, and the path only gives the format */
+	void *buffer_arg;
 };
 
 /* What the file that a save writes can hold, and how it is stored. */

@@ -17,6 +17,14 @@ static inline bool lt_str_equal(struct lt_str a, struct lt_str b)
 	return a.len == b.len && (!a.len || !memcmp(a.data, b.data, a.len));
 }
 
+/* By bytes, as for qsort(). */
+static inline int lt_str_compare(struct lt_str a, struct lt_str b)
+{
+	int order = a.len && b.len ? memcmp(a.data, b.data, a.len < b.len ? a.len : b.len) : 0;
+
+	return order ? order : (a.len > b.len) - (a.len < b.len);
+}
+
 static inline bool lt_str_is(struct lt_str s, const char *text)
 {
 	return lt_str_equal(s, lt_cstr(text));

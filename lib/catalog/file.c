@@ -233,6 +233,11 @@ bool lt_file_has_scales(const struct lt_file *file)
 	return file->table.has_scales;
 }
 
+bool lt_file_has_metadata(const struct lt_file *file)
+{
+	return file->table.meta_count || file->table.has_meta_object;
+}
+
 bool lt_file_has_nested_state(const struct lt_file *file)
 {
 	return file->table.nested_state;

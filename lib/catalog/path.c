@@ -154,6 +154,10 @@ int lt_catalog_safetensors(struct lt_table *table, struct lt_source *source, str
 			err, -EBADMSG,
 			"%s: not a valid safetensors file: %s; 'tensor-inspect convert' makes one",
 			source->name, table->remarks->text);
+	for (size_t i = 0; !ret && i < table->count; i++)
+		if (!table->entries[i].dtype)
+			ret = lt_fail(err, table->entries[i].fault->code, "%s",
+				      table->entries[i].fault->message);
 	return ret;
 }
 

@@ -19,6 +19,7 @@ struct output {
 	FILE *file;
 	char *buf;
 	size_t size, len;
+	bool by_letter; /* control characters are escaped by a letter where JSON has one */
 };
 
 bool lt_meta_item(const struct lt_meta *array, size_t index, struct lt_meta *item)
@@ -65,8 +66,11 @@ static void put_text(struct output *out, struct lt_str text)
 		else if (rune > 0xffff)
 			snprintf(form, sizeof(form), "\\u%04x\\u%04x",
 				 (uint16_t)(0xd7c0 + (rune >> 10)), 0xdc00 + (rune & 0x3ff));
-		else if (rune == '"' || rune == '\\' || (rune == '\n' && !out->file))
-			snprintf(form, sizeof(form), "\\%c", rune == '\n' ? 'n' : (char)rune);
+		else if (rune == '"' || rune == '\\')
+			snprintf(form, sizeof(form), "\\%c", (char)rune);
+		else if (out->by_letter ? rune >= '\b' && rune <= '\r' && rune != '\v' :
+					  rune == '\n' && !out->file)
+			snprintf(form, sizeof(form), "\\%c", "btnvfr"[rune - '\b']);
 		else if (rune < ' ' || rune > '~')
 			snprintf(form, sizeof(form), "\\u%04x", rune);
 		put(out, form);
@@ -77,6 +81,11 @@ static void put_text(struct output *out, struct lt_str text)
 void lt_json_write_string(FILE *out, struct lt_str text)
 {
 	put_text(&(struct output){ .file = out }, text);
+}
+
+void lt_json_write_shortest(FILE *out, struct lt_str text)
+{
+	put_text(&(struct output){ .file = out, .by_letter = true }, text);
 }
 
 /* With the fewest digits that give the stored number back. */

@@ -179,7 +179,8 @@ static int parse_metadata(struct parser *p)
 {
 	struct lt_json *j = &p->json;
 
-	if (lt_json_take(j, '{'))
+	p->table->has_meta_object = lt_json_take(j, '{');
+	if (p->table->has_meta_object)
 		return lt_json_metadata(j, p->table);
 	return lt_json_take_exactly(j, "null") ? 0 : lt_json_expected(j, "an object of metadata");
 }

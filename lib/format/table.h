@@ -64,6 +64,7 @@ struct lt_table {
 	struct lt_index names;
 	struct lt_keyed *meta;
 	size_t meta_count;
+	bool has_meta_object; /* in its header, though it may be empty */
 	struct lt_remark *remarks;
 	bool has_scales; /* some weights are stored as codes and scales */
 	bool renamed; /* its names are no longer those that the parser gave */

@@ -17,14 +17,21 @@ void lt_npy_header(FILE *out, const struct lt_tensor *t, size_t size);
 
 /* safetensors-write.c */
 int lt_safetensors_check(const struct lt_tensor *t, struct lt_error *err);
-/* What a tensor's offset should be a multiple of. Those that want most have to come first. */
-uint64_t lt_safetensors_alignment(const struct lt_tensor *t);
+/* The format has no padding, so wider elements have to come first for all to be aligned. */
+int lt_safetensors_compare(const struct lt_tensor *a, const struct lt_tensor *b);
 int lt_safetensors_header(FILE *out, struct lt_tensor *const *tensors, size_t count,
 			  const struct lt_pair *metadata, size_t metadata_count,
 			  struct lt_error *err);
+/* As the safetensors package does both. A @metadata that is not NULL is written even if empty. */
+int lt_safetensors_compare_reference(const struct lt_tensor *a, const struct lt_tensor *b);
+int lt_safetensors_header_reference(FILE *out, struct lt_tensor *const *tensors, size_t count,
+				    const struct lt_pair *metadata, size_t metadata_count,
+				    struct lt_error *err);
 
 /* meta.c: writes valid UTF-8 as a JSON string. */
 void lt_json_write_string(FILE *out, struct lt_str text);
+/* The same with the shortest escapes, such as \t for \u0009. */
+void lt_json_write_shortest(FILE *out, struct lt_str text);
 
 /* zip-write.c */
 struct lt_zip_entry {

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
 	lib/store/append.c \
+	lib/store/buffer.c \
 	lib/store/checkpoint.c \
 	lib/store/encoder.c \
 	lib/store/encoder.h \

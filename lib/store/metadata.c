@@ -117,6 +117,11 @@ static int list_pairs(struct lt_metadata *m, struct lt_error *err)
 	return 0;
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+	return lt_str_compare(((const struct lt_pair *)a)->key, ((const struct lt_pair *)b)->key);
+}
+
 static int add_tie(json_t *ties, struct lt_str name, struct lt_str stored)
 {
 	json_t *names = json_object_getn(ties, stored.data, stored.len);
@@ -153,7 +158,7 @@ int lt_metadata_init(struct lt_metadata *m, const struct lt_save_opts *opts,
 {
 	int ret = 0;
 
-	if (!opts->metadata_count && !opts->origin)
+	if (!opts->metadata_count && !opts->metadata && !opts->origin)
 		return 0;
 	if (opts->metadata_count && !opts->metadata)
 		return lt_fail(err, -EINVAL, "there is a metadata_count, and no metadata");
@@ -168,8 +173,12 @@ int lt_metadata_init(struct lt_metadata *m, const struct lt_save_opts *opts,
 	if (!ret && json_object_size(m->texts) && !has(m, lt_cstr("format")) &&
 	    !(opts->flags & LT_SAVE_VERBATIM))
 		ret = add(m, lt_cstr("format"), lt_cstr("pt"), err);
-	if (!ret)
-		ret = list_pairs(m, err);
+	/* With no pairs at all, a verbatim save writes no empty object. */
+	if (ret || !(json_object_size(m->texts) || opts->metadata))
+		return ret;
+	ret = list_pairs(m, err);
+	if (!ret && opts->flags & LT_SAVE_VERBATIM)
+		qsort(m->pairs, m->count, sizeof(*m->pairs), compare_keys);
 	for (size_t i = 0; !ret && shards > 1 && i < m->count; i++)
 		if (lt_str_is(m->pairs[i].key, LT_STATE_KEY))
 			ret = read_state(m, &m->pairs[i], err);

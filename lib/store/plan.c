@@ -44,15 +44,17 @@ int lt_save_choose_target(struct lt_save *s, const char *path, struct lt_error *
 		return lt_fail(err, -EINVAL, "a verbatim save has no shards, and is not deflated");
 
 	packed = !verbatim && lt_str_ends(lt_cstr(s->path), LT_PACKED_ENDING);
-	s->target = verbatim ? default_target : find_target(s->path, packed);
+	s->target = verbatim ? &lt_target_verbatim : find_target(s->path, packed);
 	if (!s->target)
 		return lt_fail(
 			err, -EINVAL,
 			"the name must end in .npy, .npz or .safetensors, with .ltz after that to pack it");
 	s->target_flags = s->target->flags | (packed ? LT_TARGET_PACKED | LT_TARGET_CHECKSUMS : 0);
-	if (verbatim)
-		s->target_flags &= ~(uint64_t)LT_TARGET_SHARDS;
 
+	if (s->opts.buffer && (!s->target->header || packed || s->opts.shard_bytes))
+		return lt_fail(
+			err, -ENOTSUP,
+			"only one .safetensors or .npy file, not packed, can go to a buffer");
 	if (!(s->target_flags & LT_TARGET_SHARDS) && (s->opts.shard_bytes || by_index))
 		return lt_fail(err, -ENOTSUP, "only .safetensors can be saved in shards");
 	if (!(s->target_flags & LT_TARGET_METADATA) && s->opts.metadata_count)
@@ -155,28 +157,39 @@ static int cut_shards(struct lt_save *s, struct lt_error *err)
 	return 0;
 }
 
-/* Where a format allows no padding, wide elements go first. Otherwise the order stays as given. */
+struct placed {
+	struct lt_tensor *tensor;
+	size_t item;
+};
+
+static int compare_placed(const void *left, const void *right, void *save)
+{
+	const struct lt_save *s = save;
+	const struct placed *a = left, *b = right;
+	int order = s->target->compare(a->tensor, b->tensor);
+
+	return order ? order : (a->item > b->item) - (a->item < b->item);
+}
+
+/* Puts the tensors of each shard in the format's order. */
 static int fill_input(struct lt_save *s, const struct lt_save_item *items, struct lt_error *err)
 {
-	struct lt_tensor **ordered = calloc(s->count + 1, sizeof(struct lt_tensor *));
-	bool aligning = s->target->alignment;
-	int ret = ordered ? 0 : lt_fail_nomem(err);
-	size_t count = 0;
+	struct placed *order = calloc(s->count + 1, sizeof(*order));
+	const size_t *starts = s->shard_starts;
+	int ret = 0;
 
-	for (size_t *start = s->shard_starts; !ret && start < s->shard_starts + s->shards;
-	     start++) {
-		for (uint64_t alignment = aligning ? 8 : 1; alignment; alignment /= 2) {
-			for (size_t i = start[0]; !ret && i < start[1]; i++) {
-				if (aligning && s->target->alignment(s->tensors[i]) != alignment)
-					continue;
-				ordered[count++] = s->tensors[i];
-				ret = lt_input_add(&s->input, items[i].tensor, s->tensors[i], err);
-			}
-		}
-	}
-	if (!ret)
-		memcpy(s->tensors, ordered, count * sizeof(struct lt_tensor *));
-	free(ordered);
+	if (!order)
+		return lt_fail_nomem(err);
+	for (size_t i = 0; i < s->count; i++)
+		order[i] = (struct placed){ s->tensors[i], i };
+	for (size_t i = 0; s->target->compare && i < s->shards; i++)
+		qsort_r(order + starts[i], starts[i + 1] - starts[i], sizeof(*order),
+			compare_placed, s);
+	for (size_t i = 0; i < s->count; i++)
+		s->tensors[i] = order[i].tensor;
+	for (size_t i = 0; !ret && i < s->count; i++)
+		ret = lt_input_add(&s->input, items[order[i].item].tensor, s->tensors[i], err);
+	free(order);
 	return ret;
 }
 

@@ -203,7 +203,7 @@ static int prepare(struct lt_save *s, const struct lt_save_item *items, size_t c
 	return ret ? ret : start_input(s, err);
 }
 
-/* Frees a save that has not run. If @ret is a failure, it names the path in the message. */
+/* Frees a save that has written no file. If @ret is a failure, it names the path in the message. */
 static int discard(struct lt_save *s, int ret, const char *path, struct lt_error *err)
 {
 	end_io(s, ret, path, err);
@@ -264,6 +264,10 @@ int lt_file_save(const char *path, const struct lt_save_item *items, size_t coun
 
 	if (ret)
 		return ret;
+	if (s->opts.buffer) {
+		ret = lt_save_plan(s, items, count, err);
+		return discard(s, ret ? ret : lt_save_to_buffer(s, err), path, err);
+	}
 	s->opts.snapshot_bytes = 0;
 	ret = prepare(s, items, count, err);
 	if (ret)
@@ -284,7 +288,8 @@ int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_i
 		return ret;
 	if (!s->opts.snapshot_bytes)
 		s->opts.snapshot_bytes = SNAPSHOT_BYTES;
-	ret = prepare(s, items, count, err);
+	ret = s->opts.buffer ? lt_fail(err, -EINVAL, "only lt_file_save() writes to a buffer") :
+			       prepare(s, items, count, err);
 	if (!ret)
 		ret = start_thread(s, err);
 	if (ret)

@@ -20,8 +20,8 @@ struct lt_target {
 	uint64_t flags; /* LT_TARGET_* */
 	/* Says why the format cannot hold @t, and leaves naming it to the caller. */
 	int (*check)(const struct lt_tensor *t, struct lt_error *err);
-	/* For a format with no padding: a power of two up to 8. Those that want most go first. */
-	uint64_t (*alignment)(const struct lt_tensor *t);
+	/* Optional: the order within a file, as for qsort(). Equal ones stay as they were given. */
+	int (*compare)(const struct lt_tensor *a, const struct lt_tensor *b);
 	/* For a format that is a header and then the tensors' bytes. */
 	int (*header)(FILE *out, struct lt_tensor *const *tensors, size_t count,
 		      const struct lt_pair *metadata, size_t metadata_count, struct lt_error *err);
@@ -30,7 +30,8 @@ struct lt_target {
 		     struct lt_error *err);
 };
 
-extern const struct lt_target lt_target_npy, lt_target_npz, lt_target_safetensors;
+extern const struct lt_target lt_target_npy, lt_target_npz, lt_target_safetensors,
+	lt_target_verbatim;
 
 struct lt_save {
 	char *path; /* as given, less any ".index.json" */
@@ -75,6 +76,9 @@ int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *
 		   struct lt_error *err);
 /* Fails if @save has been cancelled. */
 int lt_save_check_cancelled(void *save, struct lt_error *err);
+
+/* buffer.c. Writes a planned save into the memory that its options give. */
+int lt_save_to_buffer(struct lt_save *s, struct lt_error *err);
 
 /* checkpoint.c */
 /*

@@ -37,6 +37,7 @@ check_PROGRAMS += \
 	tests/api/store/test-pack \
 	tests/api/store/test-save \
 	tests/api/store/test-save-async \
+	tests/api/store/test-save-buffer \
 	tests/api/store/test-save-damaged \
 	tests/api/store/test-save-formats \
 	tests/api/store/test-save-keeps \

@@ -69,13 +69,6 @@ static int find_place(struct place *p, struct lt_bundled *file, struct lt_table 
 	return 0;
 }
 
-static int compare(struct lt_str a, struct lt_str b)
-{
-	int order = memcmp(a.data, b.data, lt_min(a.len, b.len));
-
-	return order ? order : (a.len > b.len) - (a.len < b.len);
-}
-
 static struct lt_str stem_of(const struct place *p)
 {
 	return (struct lt_str){ p->whole.data, p->stem };
@@ -84,12 +77,12 @@ static struct lt_str stem_of(const struct place *p)
 static int by_place(const void *left, const void *right)
 {
 	const struct place *a = left, *b = right;
-	int order = compare(a->folder, b->folder);
+	int order = lt_str_compare(a->folder, b->folder);
 
 	if (!order)
-		order = compare(stem_of(a), stem_of(b));
+		order = lt_str_compare(stem_of(a), stem_of(b));
 	if (!order)
-		order = compare(a->whole, b->whole);
+		order = lt_str_compare(a->whole, b->whole);
 	if (!order)
 		order = (a->total > b->total) - (a->total < b->total);
 	return order ? order : (a->number > b->number) - (a->number < b->number);

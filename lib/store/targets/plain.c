@@ -48,7 +48,17 @@ const struct lt_target lt_target_safetensors = {
 	.ending = ".safetensors",
 	.flags = LT_TARGET_NAMES | LT_TARGET_METADATA | LT_TARGET_SHARDS,
 	.check = lt_safetensors_check,
-	.alignment = lt_safetensors_alignment,
+	.compare = lt_safetensors_compare,
 	.header = lt_safetensors_header,
+	.write = write_plain,
+};
+
+const struct lt_target lt_target_verbatim = {
+	.name = "safetensors",
+	.ending = ".safetensors",
+	.flags = LT_TARGET_NAMES | LT_TARGET_METADATA,
+	.check = lt_safetensors_check,
+	.compare = lt_safetensors_compare_reference,
+	.header = lt_safetensors_header_reference,
 	.write = write_plain,
 };

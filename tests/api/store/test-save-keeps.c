@@ -168,6 +168,42 @@ START_TEST(a_verbatim_save_has_any_name_and_touches_nothing_else)
 }
 END_TEST
 
+START_TEST(a_verbatim_save_has_the_layout_of_the_safetensors_package)
+{
+	static const char want[] =
+		"\xc0\0\0\0\0\0\0\0"
+		"{\"__metadata__\":{\"k\":\"\\t\",\"l\":\"\"},"
+		"\"c\":{\"dtype\":\"I8\",\"shape\":[1],\"data_offsets\":[0,1]},"
+		"\"a\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[1,2]},"
+		"\"b\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[2,3]}}  "
+		"CAB";
+	struct lt_pair pairs[] = { { STR("l"), STR("") }, { STR("k"), STR("\t") } };
+	struct lt_tensor *a = MAKE(lt_tensor_wrap, "A", 1, LAYOUT(LT_U8, 1), NULL),
+			 *b = MAKE(lt_tensor_wrap, "B", 1, LAYOUT(LT_U8, 1), NULL),
+			 *c = MAKE(lt_tensor_wrap, "C", 1, LAYOUT(LT_I8, 1), NULL);
+
+	OK(lt_file_save(MODEL, ITEMS(AS("b", b), AS("a", a), AS("c", c)),
+			OPTS(lt_save_opts, .flags = LT_SAVE_VERBATIM, .metadata = pairs,
+			     .metadata_count = 2),
+			&err));
+	check_file(MODEL, want, sizeof(want) - 1);
+}
+END_TEST
+
+START_TEST(only_a_verbatim_save_writes_empty_metadata)
+{
+	struct lt_pair unused;
+	struct lt_file *file;
+
+	OK(save_named(MODEL, "a",
+		      OPTS(lt_save_opts, .flags = _i & 1 ? LT_SAVE_VERBATIM : 0,
+			   .metadata = _i & 2 ? &unused : NULL)));
+	OK(lt_file_open(&file, MODEL, NULL, &err));
+	ck_assert_int_eq(lt_file_has_metadata(file), _i == 3);
+	lt_file_unref(file);
+}
+END_TEST
+
 START_TEST(the_longest_names_can_be_saved)
 {
 	char name[256] = "";
@@ -306,6 +342,8 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, the_origins_metadata_is_kept_and_its_state_with_all_its_tensors,
 			    0, 3);
 	tcase_add_test(tests, a_verbatim_save_has_any_name_and_touches_nothing_else);
+	tcase_add_test(tests, a_verbatim_save_has_the_layout_of_the_safetensors_package);
+	tcase_add_loop_test(tests, only_a_verbatim_save_writes_empty_metadata, 0, 4);
 	tcase_add_test(tests, the_longest_names_can_be_saved);
 	tcase_add_test(tests, a_save_clears_what_killed_ones_left_and_spares_a_running_one);
 	tcase_add_test(tests, what_a_killed_save_had_committed_stays);
