@@ -13,6 +13,7 @@ native_sources = \
 	python/native/load.c \
 	python/native/loader.c \
 	python/native/module.c \
+	python/native/safetensors.c \
 	python/native/save.c \
 	python/native/tensor.c \
 	python/native/wrap.c

@@ -86,12 +86,17 @@ def from_torch(tensor: Any, write: bool) -> _native.Tensor:
     return _native.from_capsule(torch.utils.dlpack.to_dlpack(tensor))
 
 
+def numpy_dtype_name(dtype: Any) -> str | None:
+    """Our name for it. numpy takes microseconds to give its own, which is mostly its type's."""
+    return _frameworks.OUR_NAMES.get(dtype.type.__name__) or _frameworks.OUR_NAMES.get(dtype.name)
+
+
 def from_numpy(array: Any, write: bool) -> _native.Tensor:
     import numpy as np
 
     if is_instance(array, "numpy.ma", "MaskedArray"):
         raise TypeError("no format holds a mask; give its data and its mask as two arrays")
-    dtype = _frameworks.OUR_NAMES.get(array.dtype.name)
+    dtype = numpy_dtype_name(array.dtype)
     if dtype and array.dtype.isnative:
         try:
             return _native.wrap(array, dtype)

@@ -34,19 +34,29 @@ def wait_at_exit() -> None:
         background.wait_for_all()
 
 
-def start(
-    path: Path, handles: dict[str, _native.Tensor], metadata: Mapping[str, str], **options: Any
-) -> _native.Save:
+def metadata_pairs(metadata: Mapping[str, str] | None) -> tuple[tuple[str, str], ...] | None:
+    if metadata is None:
+        return None
+    if not isinstance(metadata, Mapping):
+        raise TypeError(f"the metadata is a dict or None, not {type(metadata).__name__}")
     for key, value in metadata.items():
         if not (isinstance(key, str) and isinstance(value, str)):
             raise TypeError(f"metadata {key!r}: keys and values must be str")
-    return _native.save(
-        os.fsencode(path),
-        tuple(handles.items()),
-        tuple(metadata.items()),
-        stream=_frameworks.first_stream(handle.device for handle in handles.values()),
-        **options,
-    )
+    return tuple(metadata.items())
+
+
+def stream_of(handles: dict[str, _native.Tensor]) -> int:
+    return _frameworks.first_stream(handle.device for handle in handles.values())
+
+
+def start(
+    path: Path,
+    handles: dict[str, _native.Tensor],
+    metadata: Mapping[str, str] | None,
+    **options: Any,
+) -> _native.Save:
+    items, pairs = tuple(handles.items()), metadata_pairs(metadata)
+    return _native.save(os.fsencode(path), items, pairs, stream=stream_of(handles), **options)
 
 
 def remove_ties(handles: dict[str, _native.Tensor]) -> dict[str, str]:

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Saves. All run in the background, so that waiting for one can be interrupted. */
+/* Saves. Those to files run in the background, so that waiting for one can be interrupted. */
 #include "native.h"
+
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((uintptr_t)2 << 20)
 
 struct save {
 	PyObject base;
@@ -52,6 +56,31 @@ static int read_pairs(struct lt_pair *out, PyObject *pairs)
 	return 0;
 }
 
+/* From a tuple of items, and a tuple of pairs or None. free_contents() follows in any case. */
+static int read_contents(struct lt_save_item **out, struct lt_save_opts *opts, PyObject *items,
+			 PyObject *metadata)
+{
+	Py_ssize_t count = metadata == Py_None ? 0 : PyTuple_Size(metadata);
+	struct lt_pair *pairs;
+
+	*out = calloc((size_t)PyTuple_Size(items) + 1, sizeof(**out));
+	if (!*out)
+		return PyErr_NoMemory(), -1;
+	if (count < 0 || read_items(*out, items))
+		return -1;
+	if (metadata == Py_None)
+		return 0;
+	opts->metadata = pairs = calloc((size_t)count + 1, sizeof(*pairs));
+	opts->metadata_count = (size_t)count;
+	return pairs ? read_pairs(pairs, metadata) : (PyErr_NoMemory(), -1);
+}
+
+static void free_contents(struct lt_save_item *items, const struct lt_save_opts *opts)
+{
+	free((void *)opts->metadata);
+	free(items);
+}
+
 /* Comes back from each short wait for another writer of the path, to look for Ctrl-C. */
 static int start_when_unlocked(struct save *self, const char *path,
 			       const struct lt_save_item *items, size_t count,
@@ -71,19 +100,13 @@ static int start_when_unlocked(struct save *self, const char *path,
 
 static int start(struct save *self, const char *path, PyObject *metadata, struct lt_save_opts opts)
 {
-	size_t count = (size_t)PyTuple_Size(self->items);
-	struct lt_save_item *items = calloc(count + 1, sizeof(*items));
-	struct lt_pair *pairs = calloc((size_t)PyTuple_Size(metadata) + 1, sizeof(*pairs));
-	int ret = -1;
+	struct lt_save_item *items;
+	int ret = read_contents(&items, &opts, self->items, metadata);
 
-	opts.metadata = pairs;
-	opts.metadata_count = (size_t)PyTuple_Size(metadata);
-	if (!items || !pairs)
-		PyErr_NoMemory();
-	else if (!read_items(items, self->items) && !read_pairs(pairs, metadata))
-		ret = start_when_unlocked(self, path, items, count, &opts);
-	free(pairs);
-	free(items);
+	if (!ret)
+		ret = start_when_unlocked(self, path, items, (size_t)PyTuple_Size(self->items),
+					  &opts);
+	free_contents(items, &opts);
 	return ret;
 }
 
@@ -102,10 +125,10 @@ PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords)
 	const char *path;
 
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "yO!O!|$O&O&O&O&ppppppO!", names, &path, &PyTuple_Type, &items,
-		    &PyTuple_Type, &metadata, parse_stream, &opts.stream, parse_dtype, &opts.dtype,
-		    parse_u64, &opts.shard_bytes, parse_u64, &opts.snapshot_bytes, &checksums,
-		    &deflate, &keep_cached, &overwrite, &verbatim, &saturate, file_type, &origin) ||
+		    args, keywords, "yO!O|$O&O&O&O&ppppppO!", names, &path, &PyTuple_Type, &items,
+		    &metadata, parse_stream, &opts.stream, parse_dtype, &opts.dtype, parse_u64,
+		    &opts.shard_bytes, parse_u64, &opts.snapshot_bytes, &checksums, &deflate,
+		    &keep_cached, &overwrite, &verbatim, &saturate, file_type, &origin) ||
 	    !(self = new_object(save_type)))
 		return NULL;
 	opts.flags = (checksums ? 0 : LT_SAVE_NO_CHECKSUMS) | (deflate ? LT_SAVE_DEFLATE : 0) |
@@ -116,6 +139,46 @@ PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords)
 	if (start(self, path, metadata, opts))
 		Py_CLEAR(self);
 	return (PyObject *)self;
+}
+
+/* Runs on the thread that saves, where any exception stays set. */
+static void *new_bytes(size_t nbytes, void *result)
+{
+	PyGILState_STATE state = PyGILState_Ensure();
+	PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)nbytes);
+	char *data = bytes ? PyBytes_AsString(bytes) : NULL;
+	size_t lead = -(uintptr_t)data % HUGE_PAGE;
+
+	*(PyObject **)result = bytes;
+	PyGILState_Release(state);
+	/* Faults on small pages would take longer than the copy. */
+	if (data && nbytes >= lead + HUGE_PAGE)
+		madvise(data + lead, (nbytes - lead) & -HUGE_PAGE, MADV_HUGEPAGE);
+	return data;
+}
+
+PyObject *native_save_to_bytes(PyObject *module, PyObject *args)
+{
+	PyObject *tuple, *metadata, *result = NULL;
+	struct lt_save_opts opts = { .size = sizeof(opts),
+				     .flags = LT_SAVE_VERBATIM,
+				     .buffer = new_bytes,
+				     .buffer_arg = &result };
+	struct lt_save_item *items;
+	struct lt_error err;
+	size_t count;
+
+	if (!PyArg_ParseTuple(args, "O!OO&", &PyTuple_Type, &tuple, &metadata, parse_stream,
+			      &opts.stream))
+		return NULL;
+	count = (size_t)PyTuple_Size(tuple);
+	if (!read_contents(&items, &opts, tuple, metadata) &&
+	    WITHOUT_GIL(lt_file_save("bytes", items, count, &opts, &err))) {
+		Py_CLEAR(result);
+		raise_error(&err);
+	}
+	free_contents(items, &opts);
+	return result;
 }
 
 PyObject *native_holds_metadata(PyObject *module, PyObject *path)

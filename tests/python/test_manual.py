@@ -22,6 +22,16 @@ def test_the_manual(torch):
     run_examples("docs/python.md")
 
 
+def test_the_manual_of_the_drop_in(python, torch):
+    """In an interpreter of its own, as install() lasts."""
+    python(f"""
+        import sys
+        sys.path.append({str(ROOT / "tests")!r})
+        import test_manual
+        test_manual.run_examples("docs/python-safetensors.md")
+    """)
+
+
 def test_the_readme(torch):
     saved, net = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
     Path("model").mkdir()

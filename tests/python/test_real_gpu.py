@@ -6,6 +6,7 @@ import pytest
 import safetensors.numpy
 from arrays import model, same
 from lazytensor.safetensors import load_file
+from lazytensor.safetensors import torch as drop_in
 
 MODEL = model()
 PATH = "m.safetensors"
@@ -94,3 +95,16 @@ def test_many_small_tensors_share_copies(torch):
     safetensors.numpy.save_file(arrays, "many.safetensors")
     lazytensor.prepare("cuda")
     same(lazytensor.load("many.safetensors", "torch", "cuda"), arrays)
+
+
+def test_the_drop_in_saves_from_every_gpu_and_loads_a_model(torch):
+    gpus = torch.cuda.device_count()
+    tensors = {f"t{i}": torch.rand(300, 70, device=f"cuda:{i % gpus}").T for i in range(gpus + 1)}
+    want = safetensors.numpy.save(
+        {name: t.contiguous().cpu().numpy() for name, t in tensors.items()}
+    )
+    assert drop_in.save(tensors) == want
+    saved, net = torch.nn.Linear(9, 5).cuda(), torch.nn.Linear(9, 5).cuda()
+    drop_in.save_model(saved, "net.safetensors")
+    assert drop_in.load_model(net, "net.safetensors", device=0) == (set(), [])
+    same(net.state_dict(), saved.state_dict())

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: MIT
+/* What only lazytensor.safetensors needs: its other ways to open, and tensors one at a time. */
+#include "native.h"
+
+#include <stdio.h>
+
+static int open_descriptor(struct lt_file **out, PyObject *number, struct lt_file_opts *opts)
+{
+	int fd = PyObject_AsFileDescriptor(number);
+	struct lt_error err;
+
+	if (fd < 0)
+		return -1;
+	return WITHOUT_GIL(lt_file_open_fd(out, fd, opts, &err)) ? (raise_error(&err), -1) : 0;
+}
+
+static int open_data(struct lt_file **out, PyObject *data, struct lt_file_opts *opts)
+{
+	Py_buffer *buffer = acquire_buffer(data, PyBUF_SIMPLE);
+	struct lt_error err;
+
+	if (!buffer)
+		return -1;
+	opts->name = "bytes";
+	opts->release = release_buffer;
+	opts->release_arg = buffer;
+	if (!WITHOUT_GIL(lt_file_open_memory(out, buffer->buf, (size_t)buffer->len, opts, &err)))
+		return 0;
+	release_buffer(buffer);
+	return raise_error(&err), -1;
+}
+
+PyObject *native_open_safetensors(PyObject *module, PyObject *source)
+{
+	struct lt_file_opts opts = { .size = sizeof(opts), .flags = LT_FILE_SAFETENSORS_ONLY };
+	struct file *self = new_object(file_type);
+
+	if (self &&
+	    (PyLong_Check(source) ? open_descriptor : open_data)(&self->file, source, &opts))
+		Py_CLEAR(self);
+	return (PyObject *)self;
+}
+
+PyObject *native_has_metadata(PyObject *module, PyObject *args)
+{
+	struct file *file;
+
+	if (!PyArg_ParseTuple(args, "O!", file_type, &file))
+		return NULL;
+	return PyBool_FromLong(lt_file_has_metadata(file->file));
+}
+
+/* Other loads give F32 for what the framework has no type for. safetensors refuses it. */
+static int check_type(const struct lt_tensor *t, const struct framework *framework)
+{
+	const char *path = lt_tensor_origin(t, NULL);
+
+	if (!framework_dtype(framework, t))
+		return 0;
+	PyErr_Format(
+		PyExc_ValueError,
+		"%s: tensor '%s': the framework has no type for %s of this shape; lazytensor.load() gives its values",
+		path ? path : "bytes", lt_tensor_name(t).data, lt_dtype_name(lt_tensor_dtype(t)));
+	return -1;
+}
+
+static int check_file_types(const struct lt_file *file, const struct framework *framework)
+{
+	struct lt_tensor *tensor;
+	struct lt_error err;
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < lt_file_count(file); i++) {
+		if (lt_file_tensor_at(&tensor, file, i, &err))
+			return raise_error(&err), -1;
+		ret = check_type(tensor, framework);
+		lt_tensor_unref(tensor);
+	}
+	return ret;
+}
+
+PyObject *native_check_types(PyObject *module, PyObject *args)
+{
+	struct framework framework;
+	struct lt_tensor *tensor;
+	PyObject *source;
+	int ret;
+
+	if (!PyArg_ParseTuple(args, "OO&", &source, parse_framework, &framework))
+		return NULL;
+	if (Py_IS_TYPE(source, file_type))
+		ret = check_file_types(((struct file *)source)->file, &framework);
+	else
+		ret = !parse_tensor(source, &tensor) || check_type(tensor, &framework);
+	return ret ? NULL : Py_NewRef(Py_None);
+}
+
+/* Into host memory, with little to set up. Ctrl-C does not end it, so it is for small tensors. */
+PyObject *native_load_one(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+	static const struct lt_load_opts opts = { .size = sizeof(opts),
+						  .flags = LT_LOAD_KEEP_CACHED };
+	struct lt_tensor *source, *loaded;
+	struct framework framework;
+	struct lt_error err;
+	PyObject *result;
+
+	if (count != 2)
+		return PyErr_Format(PyExc_TypeError, "load_one() takes a tensor and a framework");
+	if (!parse_tensor(args[0], &source) || !parse_framework(args[1], &framework) ||
+	    check_type(source, &framework))
+		return NULL;
+	if (WITHOUT_GIL(lt_tensor_load(&loaded, source, &opts, &err)))
+		return raise_error(&err);
+	result = framework_object(&framework, loaded);
+	lt_tensor_unref(loaded);
+	return result;
+}
+
+/* Returns the length that it needs, 0 for a part of another kind, or -1. */
+static int print_part(char *text, size_t size, PyObject *part)
+{
+	Py_ssize_t start, stop, step;
+
+	if (part == Py_Ellipsis)
+		return snprintf(text, size, "...,");
+	if (PyLong_CheckExact(part))
+		return snprintf(text, size, "%zd,", PyNumber_AsSsize_t(part, NULL));
+	if (!PySlice_Check(part))
+		return 0;
+	if (PySlice_Unpack(part, &start, &stop, &step))
+		return -1;
+	return step < 0 ? 0 : snprintf(text, size, "%zd:%zd:%zd,", start, stop, step);
+}
+
+/* For the usual indices, whose text would take longer to make in Python than a small read does. */
+PyObject *native_plain_view(PyObject *module, PyObject *args)
+{
+	struct lt_tensor *tensor, *view;
+	char text[512] = "[";
+	struct lt_error err;
+	size_t used = 1;
+	PyObject *index;
+	bool is_tuple;
+
+	if (!PyArg_ParseTuple(args, "O&O", parse_tensor, &tensor, &index))
+		return NULL;
+	is_tuple = PyTuple_Check(index);
+	for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_Size(index) : 1); i++) {
+		int len = print_part(text + used, sizeof(text) - used,
+				     is_tuple ? PyTuple_GetItem(index, i) : index);
+
+		used += (size_t)len;
+		if (len <= 0 || used >= sizeof(text))
+			return len < 0 ? NULL : Py_NewRef(Py_None);
+	}
+	if (used == 1)
+		return tensor_object(lt_tensor_ref(tensor));
+	text[used - 1] = ']';
+	if (lt_tensor_index(&view, tensor, text, &err))
+		return raise_as(PyExc_IndexError, &err);
+	return tensor_object(view);
+}
+
+static int parse_shape(int64_t *shape, PyObject *tuple)
+{
+	for (Py_ssize_t i = 0; i < PyTuple_Size(tuple) && !PyErr_Occurred(); i++)
+		shape[i] = PyLong_AsLongLong(PyTuple_GetItem(tuple, i));
+	return PyErr_Occurred() ? -1 : 0;
+}
+
+/* The caller keeps the memory alive. */
+PyObject *native_wrap_address(PyObject *module, PyObject *args)
+{
+	struct lt_wrap_opts opts = { .size = sizeof(opts), .flags = LT_WRAP_READ_ONLY };
+	struct lt_layout layout = { .size = sizeof(layout) };
+	struct lt_tensor *tensor;
+	PyObject *dims, *result = NULL;
+	struct lt_error err;
+	uint64_t nbytes;
+	int64_t *shape;
+	void *address;
+
+	if (!PyArg_ParseTuple(args, "O&O&O&O!", parse_stream, &address, parse_u64, &nbytes,
+			      parse_dtype, &layout.dtype, &PyTuple_Type, &dims))
+		return NULL;
+	layout.rank = (uint32_t)PyTuple_Size(dims);
+	layout.shape = shape = calloc((size_t)PyTuple_Size(dims) + 1, sizeof(*shape));
+	if (!shape)
+		return PyErr_NoMemory();
+	if (!parse_shape(shape, dims))
+		result = lt_tensor_wrap(&tensor, address, nbytes, &layout, &opts, &err) ?
+				 raise_error(&err) :
+				 tensor_object(tensor);
+	free(shape);
+	return result;
+}
