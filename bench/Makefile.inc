@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py bench/kit bench/ops.py bench/peers.py \
 	bench/race.py bench/run.py bench/suite_compute.py bench/suite_dataset.py \
+	bench/drop_in.py bench/suite_drop_in.py \
 	bench/suite_growth.py bench/gpu_check.py bench/gpu_loaders.py \
 	bench/storers.py bench/suite_checkpoints.py bench/suite_load.py bench/suite_store.py \
 	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py

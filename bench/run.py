@@ -9,6 +9,7 @@ from pathlib import Path
 import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
+import suite_drop_in as drop_in
 import suite_growth as growth
 import suite_load as load
 import suite_python as python
@@ -42,6 +43,8 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "checksums": store.checksums,
     "pack": store.packing,
     "python": python.package,
+    "drop-in-small": drop_in.small,
+    "drop-in-large": drop_in.large,
     "streamer": streamer.streaming,
     "tensors": growth.many_tensors,
     "bytes": growth.many_bytes,
