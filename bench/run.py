@@ -10,6 +10,7 @@ import suite_budget as budget
 import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
+import suite_drop_in as drop_in
 import suite_growth as growth
 import suite_load as load
 import suite_models as models
@@ -48,6 +49,8 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "python-tensors": python_tensors.calls,
     "mapped": models.mapped,
     "transformers": models.first_token,
+    "drop-in-small": drop_in.small,
+    "drop-in-large": drop_in.large,
     "streamer": streamer.streaming,
     "acquires": budget.acquires,
     "budget": budget.generation,

@@ -17,6 +17,7 @@ native_sources = \
 	python/native/loader.c \
 	python/native/module.c \
 	python/native/rows.c \
+	python/native/safetensors.c \
 	python/native/save.c \
 	python/native/stats.c \
 	python/native/streamer.c \

@@ -68,6 +68,7 @@ struct lt_table {
 	struct lt_index names;
 	struct lt_keyed *meta;
 	size_t meta_count;
+	bool has_meta_object; /* in its header, though it may be empty */
 	struct lt_remark *remarks;
 	bool has_scales; /* some weights are stored as codes and scales */
 	/* Of a PyTorch checkpoint that has been decoded: what became of each entry that it had. */

@@ -32,11 +32,13 @@ check_PROGRAMS += \
 	tests/api/load/test-scan \
 	tests/api/load/test-slice-threads \
 	tests/api/load/test-slice-uring \
+	tests/api/load/test-small \
 	tests/api/store/test-append \
 	tests/api/store/test-append-errors \
 	tests/api/store/test-pack \
 	tests/api/store/test-save \
 	tests/api/store/test-save-async \
+	tests/api/store/test-save-buffer \
 	tests/api/store/test-save-damaged \
 	tests/api/store/test-save-formats \
 	tests/api/store/test-save-keeps \
