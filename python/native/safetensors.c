@@ -35,6 +35,7 @@ PyObject *native_open_safetensors(PyObject *module, PyObject *source)
 	struct lt_file_opts opts = { .size = sizeof(opts), .flags = LT_FILE_SAFETENSORS_ONLY };
 	struct file *self = new_object(file_type);
 
+	opts.context = current_context();
 	if (self &&
 	    (PyLong_Check(source) ? open_descriptor : open_data)(&self->file, source, &opts))
 		Py_CLEAR(self);

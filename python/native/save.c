@@ -162,6 +162,7 @@ PyObject *native_save_to_bytes(PyObject *module, PyObject *args)
 	PyObject *tuple, *metadata, *result = NULL;
 	struct lt_save_opts opts = { .size = sizeof(opts),
 				     .flags = LT_SAVE_VERBATIM,
+				     .context = current_context(),
 				     .buffer = new_bytes,
 				     .buffer_arg = &result };
 	struct lt_save_item *items;

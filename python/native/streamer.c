@@ -121,7 +121,7 @@ PyObject *native_streamer(PyObject *module, PyObject *args, PyObject *keywords)
 	static char *names[] = { "parts",	"groups",	 "order",  "budget",   "device",
 				 "stream",	"dtype",	 "verify", "saturate", "once",
 				 "keep_cached", "demand_groups", NULL };
-	struct lt_streamer_opts opts = { .size = sizeof(opts) };
+	struct lt_streamer_opts opts = { .size = sizeof(opts), .context = current_context() };
 	PyObject *parts, *groups, *order, *keep_cached = Py_None;
 	int ret, verify = 1, saturate = 0, once = 0;
 	struct description d = { 0 };

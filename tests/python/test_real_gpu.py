@@ -153,9 +153,14 @@ def test_iterate_while_the_stream_is_busy(torch):
 @pytest.mark.parametrize("budget", [None, "1MB"])
 def test_from_pretrained(torch, budget):
     pytest.importorskip("accelerate")
-    from test_transformers import from_pretrained, make
+    transformers = pytest.importorskip("transformers")
+    from lazytensor.transformers import from_pretrained
 
-    auto, options = make("mixtral"), {"device_map": "cuda", "dtype": torch.bfloat16}
+    sizes = {"vocab_size": 256, "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 3}
+    config = transformers.MixtralConfig(num_attention_heads=4, num_key_value_heads=2, **sizes)
+    auto = transformers.AutoModelForCausalLM
+    auto.from_config(config).save_pretrained("model")
+    options = {"device_map": "cuda", "dtype": torch.bfloat16}
     ours = from_pretrained(auto, "model", budget=budget, **options)
     prompt = torch.tensor([[5, 6, 7]], device="cuda")
     with torch.no_grad():

@@ -10,6 +10,7 @@ from __future__ import annotations
 import sys
 
 from ._original import EXTENSION, extension
+from ._read import Target
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -91,8 +92,10 @@ def install() -> None:
     """Have this process use lazytensor.safetensors wherever it uses safetensors.
 
     That holds for libraries that were imported earlier too. If safetensors is not installed, this
-    package can then be imported under its name. Calling it again does no harm.
+    package can then be imported under its name. From now on, backend="mmap" maps PyTorch's large
+    tensors, as it does in safetensors. Calling it again does no harm.
     """
+    Target.follows_backend = True
     if extension() is None:
         sys.modules.update({name: counterpart(name) for name in REPLACED})
         return

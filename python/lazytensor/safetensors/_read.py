@@ -42,7 +42,9 @@ def accelerator(device: Any) -> str | int | None:
 class Target:
     """The framework and the device that tensors are read for."""
 
-    __slots__ = ("converter", "device", "framework", "raises_as_torch")
+    __slots__ = ("converter", "device", "framework", "is_torch_mmap")
+    # install() sets this, as libraries count on a mapping to open models that exceed the memory.
+    follows_backend = False
 
     def __init__(self, framework: str, device: Any = "cpu", backend: str = "mmap") -> None:
         check_text("framework", framework)
@@ -59,8 +61,8 @@ class Target:
         if self.device is not None and self.framework == "numpy":
             raise error(f"numpy has no arrays on the device {device}")
         self.converter = _frameworks.converter(self.framework)
-        # Only in this case does safetensors leave indexing, and so its errors, to the framework.
-        self.raises_as_torch = self.framework == "torch" and backend == "mmap"
+        # Only in this case does safetensors map, and leave indexing and its errors to PyTorch.
+        self.is_torch_mmap = self.framework == "torch" and backend == "mmap"
 
     def one(self, handle: _native.Tensor) -> Any:
         try:
@@ -87,7 +89,8 @@ class Target:
                 # PyTorch may still reach it, as under ROCm. If not, it says why.
                 if cause.errno != errno.ENODEV:
                     raise
-        tensors = _frameworks.load(sources, self.framework, "cpu", None, keep_cached=True)
+        mmap = self.follows_backend and self.is_torch_mmap
+        tensors = _frameworks.load(sources, self.framework, "cpu", None, keep_cached=True, mmap=mmap)
         return tensors if self.device is None else [tensor.to(self.device) for tensor in tensors]
 
 
@@ -110,7 +113,7 @@ class Slice:
             view = _native.plain_view(self._handle, index)
             return self._pick(index) if view is None else self._target.one(view)
         except (IndexError, TypeError, ValueError) as cause:
-            if self._target.raises_as_torch:
+            if self._target.is_torch_mmap:
                 raise
             raise error(cause) from cause
 
@@ -195,8 +198,8 @@ def open_other(descriptor_or_data: object) -> _native.File:
 class safe_open(OpenFile):
     """Read a file's header, and its tensors when they are asked for.
 
-    Whatever backend says, tensors are read into memory of their own. For frameworks other than
-    PyTorch and numpy, the result is that of the safetensors package.
+    Until install() is called, tensors are read into memory of their own, whatever backend says.
+    For frameworks other than PyTorch and numpy, the result is that of the safetensors package.
     """
 
     __module__ = "lazytensor.safetensors"

@@ -38,7 +38,7 @@ def load(data: bytes) -> dict[str, Any]:
 
 
 def load_file(filename: Path, device: Any = "cpu", *, backend: str = "mmap") -> dict[str, Any]:
-    """All of a file's tensors, in memory of their own."""
+    """All of a file's tensors, in memory of their own unless install() has been called."""
     return safe_open(filename, "pt", device, backend=backend).get_tensors()
 
 
