@@ -20,6 +20,8 @@ class Jobs:
         for module in (framework, "ml_dtypes"):  # or the clock would count their import
             importlib.import_module(module)
         self.path, self.framework, self.backend, self.out = path, framework, backend, out
+        if package == "installed":
+            importlib.import_module(package := "lazytensor.safetensors").install()
         self.calls = importlib.import_module(f"{package}.{framework}")
         self.open = partial(self.calls.safe_open, path, framework, backend=backend)
         self.maps = (package, framework, backend) == ("safetensors", "torch", "mmap")

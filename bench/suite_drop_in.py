@@ -10,7 +10,7 @@ from targets import judge_speed
 
 TITLES = {
     "load_file": "`load_file`",
-    "one_pass": "`load_file` and one pass over the values, which safetensors may leave mapped",
+    "one_pass": "`load_file` and one pass over the values, which may be left mapped",
     "get_tensor": "`get_tensor` of each",
     "rows": "`get_slice`, an eighth of each by rows",
     "columns": "`get_slice`, an eighth of each by columns",
@@ -29,6 +29,8 @@ def compare(path: Path, job: str, framework: str, rounds: int, *, cold: bool = F
         return Contender(name, path, command, scratch=scratch if "save_" in job else None)
 
     us, unjudged = contender("**lazytensor.safetensors**", "lazytensor.safetensors"), []
+    if job == "one_pass":
+        us, unjudged = contender("**after `install()`, mapped**", "installed"), [us]
     if job == "save_file":
         rivals = [contender("safetensors + fsync", "safetensors", job="save_and_sync")]
         unjudged = [contender("safetensors, not yet on the disk", "safetensors")]
@@ -40,8 +42,7 @@ def compare(path: Path, job: str, framework: str, rounds: int, *, cold: bool = F
     shutil.rmtree(scratch, ignore_errors=True)
     title = f"{TITLES[job]}, {framework}{', cold' if cold else ''}"
     show(title, [us, *rivals, *unjudged], rates=path.name == MODEL)
-    if job != "one_pass" or cold:
-        judge_speed(f"drop-in, {path.stem}: {title}, over safetensors", us, rivals, 1)
+    judge_speed(f"drop-in, {path.stem}: {title}, over safetensors", us, rivals, 1)
 
 
 def small(folder: Path, rounds: int) -> None:

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/index.h"
 #include "base/shard-name.h"
+#include "catalog/assemble/scaled/names.h"
 #include "compute/call.h"
 #include "format/table.h"
 #include "store/save.h"
@@ -98,6 +99,7 @@ static int describe(struct lt_tensor **out, const struct lt_save *s,
 
 struct name_key {
 	const struct lt_save *save;
+	struct lt_index seen;
 	struct lt_str name;
 };
 
@@ -108,13 +110,38 @@ static bool same_name(const void *opaque, size_t position)
 	return lt_str_equal(key->save->tensors[position]->name, key->name);
 }
 
-static int check_unique(const struct lt_save *s, struct lt_error *err)
+static bool has_name(void *opaque, struct lt_str name)
+{
+	struct name_key *key = opaque;
+
+	key->name = name;
+	return lt_index_find(&key->seen, lt_hash(name.data, name.len), same_name, key)->number;
+}
+
+/* Codes that were loaded have lost their mark. Cast, they would pass for the weight's values. */
+static int check_codes(struct name_key *key, const struct lt_save_item *items, struct lt_error *err)
+{
+	for (size_t i = 0; i < key->save->count; i++) {
+		const struct lt_tensor *from = items[i].tensor, *to = key->save->tensors[i];
+
+		if (from->dtype != to->dtype && from->rank &&
+		    lt_dtype_is_float(from->dtype) && lt_dtypes[from->dtype].word == 1 &&
+		    lt_has_named_scales(to->name, from->dtype, has_name, key))
+			return lt_fail(
+				err, -EINVAL,
+				"tensor '%s': a cast of its codes would leave out their scales; cast it as it is loaded, or save with no dtype",
+				LT_SHOW(to->name));
+	}
+	return 0;
+}
+
+static int check_names(const struct lt_save *s, const struct lt_save_item *items,
+		       struct lt_error *err)
 {
 	struct name_key key = { .save = s };
-	struct lt_index seen;
 	int ret = 0;
 
-	if (lt_index_init(&seen, s->count))
+	if (lt_index_init(&key.seen, s->count))
 		return lt_fail_nomem(err);
 	for (size_t i = 0; !ret && i < s->count; i++) {
 		struct lt_bucket *bucket;
@@ -122,13 +149,15 @@ static int check_unique(const struct lt_save *s, struct lt_error *err)
 
 		key.name = s->tensors[i]->name;
 		hash = lt_hash(key.name.data, key.name.len);
-		bucket = lt_index_find(&seen, hash, same_name, &key);
+		bucket = lt_index_find(&key.seen, hash, same_name, &key);
 		if (bucket->number)
 			ret = lt_fail(err, -EINVAL, "two tensors are named '%s'",
 				      LT_SHOW(key.name));
 		*bucket = (struct lt_bucket){ hash, (uint32_t)i + 1 };
 	}
-	lt_index_destroy(&seen);
+	if (!ret)
+		ret = check_codes(&key, items, err);
+	lt_index_destroy(&key.seen);
 	return ret;
 }
 
@@ -226,7 +255,7 @@ int lt_save_plan(struct lt_save *s, const struct lt_save_item *items, size_t cou
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_item(s, &items[i], i, err);
 	if (!ret)
-		ret = check_unique(s, err);
+		ret = check_names(s, items, err);
 	if (!ret)
 		ret = cut_shards(s, err);
 	if (!ret && s->target_flags & LT_TARGET_METADATA)

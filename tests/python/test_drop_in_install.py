@@ -12,6 +12,38 @@ from safetensors.numpy import load_file, save_file
 """
 
 
+def test_the_backend_is_followed_once_installed(python, torch):
+    python("""
+        import torch, lazytensor.safetensors as ours
+        from pathlib import Path
+
+        def is_mapped():
+            return str(Path("m").absolute()) in Path("/proc/self/maps").read_text()
+
+        want = torch.rand(1024, 1024)
+        ours.save_file({"w": want}, "m")
+        held = [ours.load_file("m"), ours.safe_open("m", "pt").get_tensor("w")]
+        ours.install()
+        held += [ours.load_file("m", backend="pread"), ours.numpy.load_file("m")]
+        assert not is_mapped()
+
+        file = ours.safe_open("m", "pt")
+        for read in (lambda: ours.load_file("m")["w"], lambda: file.get_slice("w")[...]):
+            tensor = read()
+            assert is_mapped() and torch.equal(tensor, want)
+            tensor.zero_()
+            assert torch.equal(read(), want)
+            del tensor
+            assert not is_mapped()
+        assert torch.equal(file.get_slice("w")[:, 3:700], want[:, 3:700])
+        assert torch.equal(ours.torch.load(Path("m").read_bytes())["w"], want)
+
+        tensors = ours.load_file("m")
+        ours.save_file({"w": tensors["w"][:2]}, "m")
+        assert torch.equal(tensors["w"], want)
+    """)
+
+
 @pytest.mark.parametrize("when", ["before", "after", "absent"])
 def test_a_library_gets_our_calls_whenever_it_was_imported(python, when):
     Path("library.py").write_text(LIBRARY)

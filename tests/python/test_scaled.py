@@ -88,6 +88,17 @@ def test_a_cast_of_one_stored_weight_is_of_its_real_values():
         lazytensor.open(save(packed((8, 32), 4, 32), "other"))["fc.weight_packed"].load(dtype="F32")
 
 
+def test_loaded_codes_are_not_saved_as_if_they_were_values():
+    codes = lazytensor.load(save(weight := WEIGHTS["fp8 blocks"]()))
+    for state in codes, {"model": codes, "step": 1}:
+        with pytest.raises(ValueError, match=r"out.safetensors.*fc.weight'.*leave out their scales"):
+            lazytensor.save(state, "out.safetensors", dtype="bf16")
+    lazytensor.save(codes, "out.safetensors")
+    same(lazytensor.load("out.safetensors"), weight.stored)
+    lazytensor.save({"fc.weight": codes["fc.weight"]}, "out.safetensors", dtype="f32")
+    same(lazytensor.load("out.safetensors")["fc.weight"], codes["fc.weight"].astype("f4"))
+
+
 def test_a_decoded_tensor_pickles_as_its_place():
     lazy = lazytensor.open(save(weight := awq()), decode=True)["fc.weight"][3:9]
     text = pickle.dumps(lazy)

@@ -109,16 +109,37 @@ bool lt_is_named_as_codes(const struct lt_entry *entry)
 	return is_named_as_weight(name) && lt_dtypes[entry->dtype].block_bytes == 1;
 }
 
+static bool find_stem(struct lt_str *stem, const struct lt_weight_names *row, struct lt_str codes,
+		      enum lt_dtype dtype)
+{
+	*stem = (struct lt_str){ codes.data, codes.len - strlen(row->codes) };
+	return ends(codes, row->codes) &&
+	       (*row->decoded || is_minifloat(dtype) || is_named_as_weight(*stem));
+}
+
+bool lt_has_named_scales(struct lt_str codes, enum lt_dtype dtype,
+			 bool (*exists)(void *arg, struct lt_str name), void *arg)
+{
+	for (const struct lt_weight_names *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
+		struct lt_str stem;
+		char name[512], *end;
+
+		if (!find_stem(&stem, row, codes, dtype) ||
+		    stem.len + strlen(row->scales) >= sizeof(name))
+			continue;
+		end = stpcpy(mempcpy(name, stem.data, stem.len), row->scales);
+		if (exists(arg, (struct lt_str){ name, (size_t)(end - name) }))
+			return true;
+	}
+	return false;
+}
+
 const struct lt_weight_names *lt_weight_names_of(struct lt_weight *w)
 {
-	struct lt_str name = w->codes->name;
-
 	for (const struct lt_weight_names *row = rows; row < rows + ARRAY_SIZE(rows); row++) {
-		struct lt_str stem = { name.data, name.len - strlen(row->codes) };
+		struct lt_str stem;
 
-		if (!ends(name, row->codes))
-			continue;
-		if (!*row->decoded && !is_minifloat(w->codes->dtype) && !is_named_as_weight(stem))
+		if (!find_stem(&stem, row, w->codes->name, w->codes->dtype))
 			continue;
 		w->scales = lt_weight_find(w, stem, row->scales);
 		if (w->scales)

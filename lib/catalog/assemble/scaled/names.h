@@ -25,6 +25,10 @@ const struct lt_entry *lt_weight_beside(const struct lt_weight *w, const struct 
 /* The names that w->codes has scales under, or NULL. Sets w->scales. */
 const struct lt_weight_names *lt_weight_names_of(struct lt_weight *w);
 
+/* For tensors that are in no file: whether @exists knows any name that those codes' scales have. */
+bool lt_has_named_scales(struct lt_str codes, enum lt_dtype dtype,
+			 bool (*exists)(void *arg, struct lt_str name), void *arg);
+
 /* Works out the whole layout, and takes all the entries that have no use once it is decoded. */
 int lt_weight_describe(struct lt_weight *w, const struct lt_weight_names *names,
 		       struct lt_error *err);
