@@ -52,7 +52,12 @@ def mapped(folder: Path, rounds: int) -> None:
 
 def first_token(folder: Path, rounds: int) -> None:
     """From a folder to the first token"""
-    cases = [("warm", "auto", 1), ("cold", "auto", 1.5), ("warm", "float32", 2), ("cold", "float32", 2)]
+    cases = [
+        ("warm", "auto", 1),
+        ("cold", "auto", 1.5),
+        ("warm", "float32", 2),
+        ("cold", "float32", 2),
+    ]
     for name in ("llama", "mixtral", "smollm2"):
         path = ensure(folder, f"pretrained-{name}")
         for state, dtype, target in cases:
@@ -61,10 +66,14 @@ def first_token(folder: Path, rounds: int) -> None:
                 contender("transformers", "transformers", path, dtype),
             ]
             if (name, dtype) == ("llama", "auto"):
-                everyone.append(contender("lazytensor, with checksums", "ours", with_checksums(path)))
+                everyone.append(
+                    contender("lazytensor, with checksums", "ours", with_checksums(path))
+                )
             os.environ["BENCH_GROWTH"] = "1" if dtype == "auto" else "3"
             race(everyone, rounds, cold=state == "cold")
             del os.environ["BENCH_GROWTH"]
             work = f"{name}, {state}{'' if dtype == 'auto' else ', as F32'}"
             show(work, everyone, rates=False)
-            judge_speed(f"first token of {work}, over transformers", everyone[0], everyone[1:2], target)
+            judge_speed(
+                f"first token of {work}, over transformers", everyone[0], everyone[1:2], target
+            )

@@ -14,7 +14,9 @@ def answer(label: str, model: Any, prompt: Any) -> list[int]:
     start = time.perf_counter()
     output = model.generate(**prompt, max_new_tokens=40, do_sample=False)
     tokens: list[int] = output[0, prompt["input_ids"].shape[1] :].tolist()
-    print(f"{label}: {len(tokens)} tokens, {len(tokens) / (time.perf_counter() - start):.1f} a second")
+    print(
+        f"{label}: {len(tokens)} tokens, {len(tokens) / (time.perf_counter() - start):.1f} a second"
+    )
     return tokens
 
 

@@ -124,8 +124,8 @@ static int check_codes(struct name_key *key, const struct lt_save_item *items, s
 	for (size_t i = 0; i < key->save->count; i++) {
 		const struct lt_tensor *from = items[i].tensor, *to = key->save->tensors[i];
 
-		if (from->dtype != to->dtype && from->rank &&
-		    lt_dtype_is_float(from->dtype) && lt_dtypes[from->dtype].word == 1 &&
+		if (from->dtype != to->dtype && from->rank && lt_dtype_is_float(from->dtype) &&
+		    lt_dtypes[from->dtype].word == 1 &&
 		    lt_has_named_scales(to->name, from->dtype, has_name, key))
 			return lt_fail(
 				err, -EINVAL,

@@ -74,6 +74,7 @@
     <elf-symbol name='to_lt_file_fingerprint' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_format' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_glob' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_has_metadata' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_has_nested_state' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_has_scales' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_matches' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -103,6 +104,7 @@
     <elf-symbol name='to_lt_fill_uniform' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_full' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_gather_rows' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_group_by_layer' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_item' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_launcher_rank' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_load_cancel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -178,6 +180,7 @@
     <elf-symbol name='to_lt_stream_pooled' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_stream_wait' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_streamer_acquire' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_streamer_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_streamer_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_streamer_hint' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_streamer_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -762,6 +765,17 @@
         <var-decl name='reserved' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='lt_group_part' size-in-bits='128' is-struct='yes' visibility='default' id='f4c9927b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='start' type-id='505bed1a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='dtype' type-id='cfaaa903' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='lt_layout' size-in-bits='320' is-struct='yes' visibility='default' id='5f6787b8'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
@@ -799,7 +813,7 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_load_opts' size-in-bits='640' is-struct='yes' visibility='default' id='0d7eeef1'>
+    <class-decl name='lt_load_opts' size-in-bits='704' is-struct='yes' visibility='default' id='0d7eeef1'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -832,6 +846,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='576'>
         <var-decl name='stream_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='max_pending' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_loader_opts' size-in-bits='704' is-struct='yes' visibility='default' id='d6a20b20'>
@@ -1051,7 +1068,7 @@
         <var-decl name='reserved' type-id='6f7eb9e8' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_save_opts' size-in-bits='704' is-struct='yes' visibility='default' id='4eaf210a'>
+    <class-decl name='lt_save_opts' size-in-bits='832' is-struct='yes' visibility='default' id='4eaf210a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1087,6 +1104,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='640'>
         <var-decl name='lock_timeout_ms' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='buffer' type-id='477ba0c5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='buffer_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_scaling' size-in-bits='384' is-struct='yes' visibility='default' id='4f04a3ff'>
@@ -1244,7 +1267,7 @@
         <var-decl name='len' type-id='b59d7dce' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_streamer_opts' size-in-bits='576' is-struct='yes' visibility='default' id='7bb247a0'>
+    <class-decl name='lt_streamer_opts' size-in-bits='704' is-struct='yes' visibility='default' id='7bb247a0'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1274,6 +1297,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='544'>
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='parts' type-id='2d233f62' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='demand_groups' type-id='b59d7dce' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_streamer_stats' size-in-bits='512' is-struct='yes' visibility='default' id='51591381'>
@@ -1329,6 +1358,7 @@
     <typedef-decl name='lt_alloc_fn' type-id='ec36c556' id='ae1b12cf'/>
     <typedef-decl name='lt_allocator_get_fn' type-id='ac2d40a6' id='dc2129e2'/>
     <typedef-decl name='lt_allocator_put_fn' type-id='9fc824cd' id='74ca9eb5'/>
+    <typedef-decl name='lt_buffer_fn' type-id='f588b6ce' id='cd82b504'/>
     <typedef-decl name='lt_host_fn' type-id='c5c76c9c' id='658ca5d8'/>
     <typedef-decl name='lt_progress_fn' type-id='911ceb5c' id='0970a297'/>
     <typedef-decl name='lt_release_fn' type-id='c5c76c9c' id='4d7cc48f'/>
@@ -1433,6 +1463,8 @@
     <pointer-type-def type-id='3e00678e' size-in-bits='64' id='3ea3272c'/>
     <qualified-type-def type-id='47996ae1' const='yes' id='aef35980'/>
     <pointer-type-def type-id='aef35980' size-in-bits='64' id='1316269e'/>
+    <qualified-type-def type-id='f4c9927b' const='yes' id='9ae5687c'/>
+    <pointer-type-def type-id='9ae5687c' size-in-bits='64' id='2d233f62'/>
     <qualified-type-def type-id='5f6787b8' const='yes' id='cb62a293'/>
     <pointer-type-def type-id='cb62a293' size-in-bits='64' id='e546293b'/>
     <qualified-type-def type-id='a6392684' const='yes' id='2319fc6d'/>
@@ -1524,6 +1556,7 @@
     <pointer-type-def type-id='de257379' size-in-bits='64' id='bf614875'/>
     <pointer-type-def type-id='0121f9b1' size-in-bits='64' id='a8846825'/>
     <pointer-type-def type-id='d01628b4' size-in-bits='64' id='563acebe'/>
+    <pointer-type-def type-id='8ec8125d' size-in-bits='64' id='ee487821'/>
     <pointer-type-def type-id='55932cda' size-in-bits='64' id='c58a2ee4'/>
     <pointer-type-def type-id='9fc94760' size-in-bits='64' id='d3007dea'/>
     <pointer-type-def type-id='a49b5788' size-in-bits='64' id='234a1802'/>
@@ -1556,6 +1589,7 @@
     <pointer-type-def type-id='9eea03aa' size-in-bits='64' id='ad0d2664'/>
     <pointer-type-def type-id='39a706e0' size-in-bits='64' id='8700415a'/>
     <pointer-type-def type-id='6e86230f' size-in-bits='64' id='ae7c0fa3'/>
+    <pointer-type-def type-id='4aa27d0e' size-in-bits='64' id='3beff5c0'/>
     <pointer-type-def type-id='cf3afabf' size-in-bits='64' id='f8e4f0e3'/>
     <pointer-type-def type-id='8611fc24' size-in-bits='64' id='74e2e656'/>
     <pointer-type-def type-id='60f6e2ae' size-in-bits='64' id='9f7ecb88'/>
@@ -1634,6 +1668,7 @@
     <pointer-type-def type-id='f211c68d' size-in-bits='64' id='b8fbb8e5'/>
     <pointer-type-def type-id='3db3785a' size-in-bits='64' id='e3207a58'/>
     <pointer-type-def type-id='e3207a58' size-in-bits='64' id='fe20c176'/>
+    <pointer-type-def type-id='cd82b504' size-in-bits='64' id='477ba0c5'/>
     <pointer-type-def type-id='c8d01016' size-in-bits='64' id='6c88460c'/>
     <pointer-type-def type-id='6c88460c' size-in-bits='64' id='00866dd2'/>
     <pointer-type-def type-id='24e9c766' size-in-bits='64' id='8a93788c'/>
@@ -1651,6 +1686,8 @@
     <pointer-type-def type-id='6f4ab5e8' size-in-bits='64' id='b67d6f0e'/>
     <pointer-type-def type-id='d27eb6c0' size-in-bits='64' id='ce52b42a'/>
     <pointer-type-def type-id='b67d6f0e' size-in-bits='64' id='6b75f5ac'/>
+    <pointer-type-def type-id='47996ae1' size-in-bits='64' id='745803d9'/>
+    <pointer-type-def type-id='745803d9' size-in-bits='64' id='198e3789'/>
     <pointer-type-def type-id='658ca5d8' size-in-bits='64' id='ca8c9de5'/>
     <pointer-type-def type-id='1c76cf2e' size-in-bits='64' id='09704d74'/>
     <pointer-type-def type-id='09704d74' size-in-bits='64' id='39c9cafa'/>
@@ -1847,6 +1884,7 @@
     <var-decl name='to_lt_file_fingerprint' type-id='c6592e96' mangled-name='to_lt_file_fingerprint' visibility='default' elf-symbol-id='to_lt_file_fingerprint'/>
     <var-decl name='to_lt_file_format' type-id='4454d6ef' mangled-name='to_lt_file_format' visibility='default' elf-symbol-id='to_lt_file_format'/>
     <var-decl name='to_lt_file_glob' type-id='6224fd17' mangled-name='to_lt_file_glob' visibility='default' elf-symbol-id='to_lt_file_glob'/>
+    <var-decl name='to_lt_file_has_metadata' type-id='a344c280' mangled-name='to_lt_file_has_metadata' visibility='default' elf-symbol-id='to_lt_file_has_metadata'/>
     <var-decl name='to_lt_file_has_nested_state' type-id='a344c280' mangled-name='to_lt_file_has_nested_state' visibility='default' elf-symbol-id='to_lt_file_has_nested_state'/>
     <var-decl name='to_lt_file_has_scales' type-id='a344c280' mangled-name='to_lt_file_has_scales' visibility='default' elf-symbol-id='to_lt_file_has_scales'/>
     <var-decl name='to_lt_file_matches' type-id='5234ee6f' mangled-name='to_lt_file_matches' visibility='default' elf-symbol-id='to_lt_file_matches'/>
@@ -1876,6 +1914,7 @@
     <var-decl name='to_lt_fill_uniform' type-id='cdcef112' mangled-name='to_lt_fill_uniform' visibility='default' elf-symbol-id='to_lt_fill_uniform'/>
     <var-decl name='to_lt_full' type-id='0b619906' mangled-name='to_lt_full' visibility='default' elf-symbol-id='to_lt_full'/>
     <var-decl name='to_lt_gather_rows' type-id='809fa8d0' mangled-name='to_lt_gather_rows' visibility='default' elf-symbol-id='to_lt_gather_rows'/>
+    <var-decl name='to_lt_group_by_layer' type-id='ee487821' mangled-name='to_lt_group_by_layer' visibility='default' elf-symbol-id='to_lt_group_by_layer'/>
     <var-decl name='to_lt_item' type-id='18c20fd2' mangled-name='to_lt_item' visibility='default' elf-symbol-id='to_lt_item'/>
     <var-decl name='to_lt_launcher_rank' type-id='59c46b4c' mangled-name='to_lt_launcher_rank' visibility='default' elf-symbol-id='to_lt_launcher_rank'/>
     <var-decl name='to_lt_load_cancel' type-id='af39d969' mangled-name='to_lt_load_cancel' visibility='default' elf-symbol-id='to_lt_load_cancel'/>
@@ -1951,6 +1990,7 @@
     <var-decl name='to_lt_stream_pooled' type-id='f60b540f' mangled-name='to_lt_stream_pooled' visibility='default' elf-symbol-id='to_lt_stream_pooled'/>
     <var-decl name='to_lt_stream_wait' type-id='aa3e223a' mangled-name='to_lt_stream_wait' visibility='default' elf-symbol-id='to_lt_stream_wait'/>
     <var-decl name='to_lt_streamer_acquire' type-id='f8e4f0e3' mangled-name='to_lt_streamer_acquire' visibility='default' elf-symbol-id='to_lt_streamer_acquire'/>
+    <var-decl name='to_lt_streamer_fd' type-id='3beff5c0' mangled-name='to_lt_streamer_fd' visibility='default' elf-symbol-id='to_lt_streamer_fd'/>
     <var-decl name='to_lt_streamer_free' type-id='15f6a238' mangled-name='to_lt_streamer_free' visibility='default' elf-symbol-id='to_lt_streamer_free'/>
     <var-decl name='to_lt_streamer_hint' type-id='74e2e656' mangled-name='to_lt_streamer_hint' visibility='default' elf-symbol-id='to_lt_streamer_hint'/>
     <var-decl name='to_lt_streamer_new' type-id='ae7c0fa3' mangled-name='to_lt_streamer_new' visibility='default' elf-symbol-id='to_lt_streamer_new'/>
@@ -2404,6 +2444,14 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='8ec8125d'>
+      <parameter type-id='198e3789'/>
+      <parameter type-id='78c01427'/>
+      <parameter type-id='64d1a852'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='55932cda'>
       <parameter type-id='39c9cafa'/>
       <parameter type-id='88e823c5'/>
@@ -2626,6 +2674,11 @@
       <parameter type-id='1316269e'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='91722485'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='4aa27d0e'>
+      <parameter type-id='d2fca221'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -3401,6 +3454,11 @@
     </function-type>
     <function-type size-in-bits='64' id='6e1640be'>
       <parameter type-id='277dadd9'/>
+      <return type-id='eaa32e2f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='f588b6ce'>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='eaa32e2f'/>
       <return type-id='eaa32e2f'/>
     </function-type>
   </abi-instr>

@@ -91,7 +91,9 @@ def test_a_cast_of_one_stored_weight_is_of_its_real_values():
 def test_loaded_codes_are_not_saved_as_if_they_were_values():
     codes = lazytensor.load(save(weight := WEIGHTS["fp8 blocks"]()))
     for state in codes, {"model": codes, "step": 1}:
-        with pytest.raises(ValueError, match=r"out.safetensors.*fc.weight'.*leave out their scales"):
+        with pytest.raises(
+            ValueError, match=r"out.safetensors.*fc.weight'.*leave out their scales"
+        ):
             lazytensor.save(state, "out.safetensors", dtype="bf16")
     lazytensor.save(codes, "out.safetensors")
     same(lazytensor.load("out.safetensors"), weight.stored)

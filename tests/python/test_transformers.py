@@ -116,7 +116,10 @@ def test_whole_and_in_a_third_of_its_size(family):
 def test_casts_of_shards(family, dtype):
     """As F16, T5 keeps some weights in F32."""
     auto = make(family, max_shard_size="200KB")
-    theirs, ours = auto.from_pretrained("model", dtype=dtype), from_pretrained(auto, "model", dtype=dtype)
+    theirs, ours = (
+        auto.from_pretrained("model", dtype=dtype),
+        from_pretrained(auto, "model", dtype=dtype),
+    )
     check_same(ours, theirs)
     check_tensors(ours, theirs)
     check_same(from_pretrained(auto, "model", dtype=dtype, budget=a_third()), theirs)
@@ -182,7 +185,10 @@ def test_prefixes_new_heads_variants_and_settings():
     check_same(from_pretrained(CAUSAL, "base", budget="500KB"), CAUSAL.from_pretrained("base"))
 
     models = []
-    for load in (from_pretrained, lambda cls, *args, **kwargs: cls.from_pretrained(*args, **kwargs)):
+    for load in (
+        from_pretrained,
+        lambda cls, *args, **kwargs: cls.from_pretrained(*args, **kwargs),
+    ):
         torch.manual_seed(3)
         models.append(load(tf.AutoModelForTokenClassification, "base", num_labels=5))
     check_same(*models)
@@ -268,7 +274,9 @@ def test_bad_input_is_named_and_transformers_is_left_as_it_was():
     with pytest.raises(ValueError, match="budget"):
         from_pretrained(CAUSAL, "model", budget=100)
 
-    lazytensor.save(tensors | {"model.norm.weight": torch.full([64], 1e9)}, path := "model/model.safetensors")
+    lazytensor.save(
+        tensors | {"model.norm.weight": torch.full([64], 1e9)}, path := "model/model.safetensors"
+    )
     with pytest.raises(ValueError, match=r"model\.norm\.weight.*F16"):
         from_pretrained(CAUSAL, "model", dtype=torch.float16)
     with Path(path).open("r+b") as file:

@@ -90,7 +90,9 @@ class Target:
                 if cause.errno != errno.ENODEV:
                     raise
         mmap = self.follows_backend and self.is_torch_mmap
-        tensors = _frameworks.load(sources, self.framework, "cpu", None, keep_cached=True, mmap=mmap)
+        tensors = _frameworks.load(
+            sources, self.framework, "cpu", None, keep_cached=True, mmap=mmap
+        )
         return tensors if self.device is None else [tensor.to(self.device) for tensor in tensors]
 
 

@@ -54,5 +54,7 @@ def from_pretrained(
         result = cls.from_pretrained(path, *model_args, **kwargs)
     model = result[0] if isinstance(result, tuple) else result
     if budget is not None and not hasattr(model, "weight_budget"):
-        raise ValueError(f"{type(model).__name__} loads its weights itself, so it can have no budget")
+        raise ValueError(
+            f"{type(model).__name__} loads its weights itself, so it can have no budget"
+        )
     return result

@@ -30,7 +30,9 @@ LOCK = threading.RLock()
 
 
 class Call(contextlib.ExitStack):
-    def __init__(self, named: str | None, budget: Any, verify: bool, options: dict[str, Any]) -> None:
+    def __init__(
+        self, named: str | None, budget: Any, verify: bool, options: dict[str, Any]
+    ) -> None:
         super().__init__()
         self.named, self.budget, self.verify, self.options = named, budget, verify, options
         self.thread = threading.get_ident()
@@ -148,7 +150,9 @@ class Call(contextlib.ExitStack):
             tensor.loaded = values
         for name, (tensor, assign) in deferred.items():
             if tensor.loaded is None:
-                parameter = torch.nn.Parameter(torch.empty_like(tensor.meta), tensor.is_floating_point())
+                parameter = torch.nn.Parameter(
+                    torch.empty_like(tensor.meta), tensor.is_floating_point()
+                )
                 self.streamed[parameter] = tensor.parts
                 assign(param_value=parameter)
             else:

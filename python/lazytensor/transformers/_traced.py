@@ -52,7 +52,9 @@ class Stored:
         if target.type not in ("cpu", "cuda") or not (dtype == stored or {dtype, stored} <= FLOATS):
             result: torch.Tensor = tensor.load("torch").to(target, dtype)
             return result
-        layout = torch.empty_strided(tensor.shape, tensor._handle.strides, dtype=dtype, device="meta")
+        layout = torch.empty_strided(
+            tensor.shape, tensor._handle.strides, dtype=dtype, device="meta"
+        )
         return traced(layout, [Part(tensor, (0,) * tensor.ndim)], target, self.mapped)
 
 
