@@ -1,4 +1,4 @@
-"""Models up to their first token, and mapped weights up to a pass over them. `models.py NAME PATH`"""
+"""Models up to their first token, and mapped weights up to one pass. `models.py NAME PATH`"""
 
 import sys
 from functools import partial

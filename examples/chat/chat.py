@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Answers a prompt with a model from the Hub: by transformers, whole, and in a third of its size."""
+"""Answers a prompt with a Hub model: by transformers, whole, and in a third of its size."""
 
 import argparse
 import sys

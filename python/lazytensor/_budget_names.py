@@ -36,7 +36,7 @@ def real_values(given: Mapping[str, Any], tensors: dict[str, torch.Tensor]) -> M
     """Weights with scales are decoded, unless the module has places for their codes."""
     if not (isinstance(given, File) and given._has_codes):
         return given
-    file, elsewhere = choose_forms(given, tensors)
+    file, elsewhere = choose_forms(given, {}, tensors)
     return {**file, **{name: other[name] for name, other in elsewhere.items()}}
 
 

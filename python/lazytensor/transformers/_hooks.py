@@ -148,7 +148,7 @@ class Call(contextlib.ExitStack):
         landed = files.early.stop() if files.early else {}
         for tensor, values in zip(unread, read(unread, landed), strict=True):
             tensor.loaded = values
-        for name, (tensor, assign) in deferred.items():
+        for tensor, assign in deferred.values():
             if tensor.loaded is None:
                 parameter = torch.nn.Parameter(
                     torch.empty_like(tensor.meta), tensor.is_floating_point()

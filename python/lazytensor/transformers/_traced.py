@@ -58,7 +58,7 @@ class Stored:
         return traced(layout, [Part(tensor, (0,) * tensor.ndim)], target, self.mapped)
 
 
-class Traced(torch.Tensor):
+class Traced(torch.Tensor):  # type: ignore[misc]
     meta: torch.Tensor  # on the meta device, with the strides that the result would have had
     parts: list[Part]
     target: torch.device
@@ -84,7 +84,7 @@ class Traced(torch.Tensor):
 
 
 def traced(layout: torch.Tensor, parts: list[Part], target: torch.device, mapped: bool) -> Traced:
-    self = torch.Tensor._make_subclass(Traced, layout)
+    self: Traced = torch.Tensor._make_subclass(Traced, layout)
     self.meta, self.parts, self.target, self.mapped = layout, parts, target, mapped
     self.loaded = None
     return self
@@ -213,7 +213,8 @@ def read(
     """
     results: dict[int, torch.Tensor] = {}
     whole = defaultdict(list)
-    sources, boxes = {}, {}
+    sources: dict[str, Tensor] = {}
+    boxes = {}
     for number, tensor in enumerate(tensors):
         if len(tensor.parts) == 1 and tensor.meta.is_contiguous():
             source, wanted = tensor.parts[0].source, (tensor.target, tensor.meta.dtype)
