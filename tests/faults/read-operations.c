@@ -23,7 +23,7 @@ static int load_items(struct scenario *sc, const struct lt_load_item *items,
 		      const struct window *windows, size_t count)
 {
 	const struct lt_load_opts *own =
-		sc->op->arg && !sc->unmapped ? sc->op->arg : &(struct lt_load_opts){ 0 };
+		sc->op && sc->op->arg && !sc->unmapped ? sc->op->arg : &(struct lt_load_opts){ 0 };
 	struct lt_load_opts *opts = OPTS(lt_load_opts, .context = sc->ctx, .device = sc->device,
 					 .flags = own->flags, .max_pending = own->max_pending);
 	struct lt_tensor *tensor;
