@@ -32,6 +32,7 @@ enum {
 	/* A host result that is stored as it is wanted is a copy-on-write view of its file. */
 	LT_LOAD_MAP = 1 << 14,
 	LT_LOAD_PIN = 1 << 15, /* with LT_LOAD_MAP, lock those views' pages as they arrive */
+	LT_LOAD_NO_TIES = 1 << 17, /* items with the same source get results of their own */
 };
 
 /** Make item @p index a destination of @p dtype, shaped as @p source. Return 0 or -errno. */

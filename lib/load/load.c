@@ -55,7 +55,8 @@ int lt_pipeline_init_load(struct lt_pipeline *p, struct lt_load_opts *opts,
 		ret = lt_flags_check(opts->flags,
 				     LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY |
 					     LT_LOAD_STREAM_ORDERED | LT_LOAD_OVERLAP_ALLOC |
-					     LT_LOAD_SATURATE | LT_LOAD_MAP | LT_LOAD_PIN,
+					     LT_LOAD_SATURATE | LT_LOAD_MAP | LT_LOAD_PIN |
+					     LT_LOAD_NO_TIES,
 				     err);
 	if (!ret && opts->flags & LT_LOAD_PIN && !(opts->flags & LT_LOAD_MAP))
 		ret = lt_fail(err, -EINVAL, "LT_LOAD_PIN needs LT_LOAD_MAP");

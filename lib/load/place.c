@@ -57,7 +57,7 @@ int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
 		uint32_t hash = lt_hash(identity, sizeof(identity));
 		struct lt_bucket *bucket;
 
-		if (!t->nbytes)
+		if (!t->nbytes || (!item->dest && p->flags & LT_LOAD_NO_TIES))
 			continue;
 		bucket = lt_index_find(&seen, hash, same_copy, &(struct tie_key){ p->items, item });
 		if (bucket->number) {

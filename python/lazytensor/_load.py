@@ -152,7 +152,8 @@ def iterate(
     """Give each name and tensor as it lands, which is roughly in stored order.
 
     Reading starts at once, and pauses while ahead_bytes of tensors wait to be taken. Each tensor is
-    the caller's, to keep or to write to. The other arguments are those of load().
+    the caller's, to keep or to write to, so tied names get a copy each. The other arguments are
+    those of load().
     """
     if ahead_bytes < 1:
         raise ValueError(f"ahead_bytes is a positive number, not {ahead_bytes!r}")
@@ -172,6 +173,7 @@ def iterate(
         names=names,
         mmap=mmap,
         max_pending=ahead_bytes,
+        ties=False,
     )
     return name_results(landing, names, source, framework)
 

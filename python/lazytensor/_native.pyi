@@ -146,7 +146,7 @@ def load(
     pin: bool = False,
 ) -> list[Any]: ...
 def iterate(
-    sources: File | tuple[Tensor, ...], *, max_pending: int, **as_for_load: Any
+    sources: File | tuple[Tensor, ...], *, max_pending: int, ties: bool = True, **as_for_load: Any
 ) -> Loading: ...
 def save(
     path: bytes,

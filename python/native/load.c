@@ -252,23 +252,23 @@ int job_parse(struct job *job, PyObject *args, PyObject *keywords)
 	static char *names[] = { "sources",	"dests",    "framework", "device", "streams",
 				 "allocate",	"dtype",    "cast_all",	 "verify", "keep_cached",
 				 "progress",	"saturate", "names",	 "mmap",   "pin",
-				 "max_pending", NULL };
-	int cast_all = 0, verify = 1, keep_cached = 0, saturate = 0, mmap = 0, pin = 0;
+				 "max_pending", "ties",	    NULL };
+	int cast_all = 0, verify = 1, keep_cached = 0, saturate = 0, mmap = 0, pin = 0, ties = 1;
 	struct lt_load_opts *opts = &job->opts;
 
 	opts->size = sizeof(*opts);
 	opts->context = current_context();
 	job->dests = job->progress = job->allocate = Py_None;
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "O|O$O&O&O&OO&pppOpOppO&", names, &job->sources, &job->dests,
+		    args, keywords, "O|O$O&O&O&OO&pppOpOppO&p", names, &job->sources, &job->dests,
 		    parse_framework, &job->framework, parse_device, &opts->device, parse_streams,
 		    opts, &job->allocate, parse_dtype, &opts->dtype, &cast_all, &verify,
 		    &keep_cached, &job->progress, &saturate, &job->names, &mmap, &pin, parse_u64,
-		    &opts->max_pending))
+		    &opts->max_pending, &ties))
 		return -1;
 	opts->flags = (verify ? 0 : LT_LOAD_NO_VERIFY) | (keep_cached ? LT_LOAD_KEEP_CACHED : 0) |
 		      (saturate ? LT_LOAD_SATURATE : 0) | (mmap ? LT_LOAD_MAP : 0) |
-		      (pin ? LT_LOAD_PIN : 0);
+		      (pin ? LT_LOAD_PIN : 0) | (ties ? 0 : LT_LOAD_NO_TIES);
 	return read_items(job, job->sources, job->dests, cast_all);
 }
 

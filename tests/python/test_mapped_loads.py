@@ -89,6 +89,15 @@ def test_iterate_gives_each_tensor_once(framework):
         lazytensor.iterate(PATH, ahead_bytes=0)
 
 
+@pytest.mark.parametrize("mmap", [False, True])
+@pytest.mark.parametrize("path", ["tied.safetensors", "tied.pt"])
+def test_a_write_to_what_iterate_gave_does_not_reach_a_tied_name(torch, path, mmap):
+    wanted = torch.arange(100_000.0)
+    (torch.save if path.endswith(".pt") else lazytensor.save)(dict.fromkeys("abc", wanted), path)
+    doubled = {name: it.mul_(2) for name, it in lazytensor.iterate(path, "torch", mmap=mmap)}
+    assert [torch.equal(doubled[name], 2 * wanted) for name in "abc"] == [True] * 3
+
+
 def test_iterate_feeds_load_weights(torch):
     """As a serving engine's model does, it fuses stored tensors as they come."""
     q, k = torch.randn(4, 8), torch.randn(2, 8)
