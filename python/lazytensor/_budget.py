@@ -40,6 +40,14 @@ class Budget:
         """They count the tensors that stay, and the rows that are gathered."""
         return self._supply.stats()
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Budget:
+        """Copies of streamed weights share it."""
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled weights are ordinary tensors, so a module's budget comes back as None."""
+        return type(None), ()
+
     def __repr__(self) -> str:
         return f"<Budget of {self.nbytes} bytes: {self.stats()}>"
 

@@ -1,6 +1,8 @@
 """lazytensor.transformers.from_pretrained(), against transformers' own on tiny random models."""
 
+import copy
 import json
+import pickle
 import shutil
 import threading
 from pathlib import Path
@@ -295,6 +297,18 @@ def test_bad_input_is_named_and_transformers_is_left_as_it_was():
         from_pretrained(CAUSAL, "model")
     for was, owner in zip(before, (tf.modeling_utils, tf.PreTrainedModel), strict=True):
         assert all(vars(owner)[name] is value for name, value in was.items())
+
+
+def test_copies_of_a_model_in_a_budget():
+    make("llama")
+    model, theirs = (
+        from_pretrained(CAUSAL, "model", budget="500KB"),
+        CAUSAL.from_pretrained("model"),
+    )
+    shared, whole = copy.deepcopy(model), pickle.loads(pickle.dumps(model))
+    assert (shared.weight_budget, whole.weight_budget) == (model.weight_budget, None)
+    check_same(shared, theirs)
+    check_same(whole, theirs)
 
 
 def test_the_manual():
