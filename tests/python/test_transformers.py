@@ -311,6 +311,40 @@ def test_copies_of_a_model_in_a_budget():
     check_same(whole, theirs)
 
 
+def test_fp8_with_no_scales_is_streamed():
+    make("llama")
+    tensors = lazytensor.load("model", "torch")
+    narrow = {name: it.to(torch.float8_e4m3fn) for name, it in tensors.items()}
+    lazytensor.save(narrow, "model/model.safetensors")
+    check_same(from_pretrained(CAUSAL, "model", budget="500KB"), CAUSAL.from_pretrained("model"))
+
+
+def test_a_table_that_is_joined_on_the_cpu_is_streamed(monkeypatch):
+    from transformers.core_model_loading import Concatenate, WeightConverter
+
+    make("llama", changes={"tie_word_embeddings": False, "vocab_size": 4000})
+    theirs = CAUSAL.from_pretrained("model")
+    tensors = lazytensor.load("model", "torch")
+    for number, rows in enumerate(tensors.pop("model.embed_tokens.weight").chunk(2)):
+        tensors[f"model.embed_tokens.shard_{number}.weight"] = rows
+    lazytensor.save(tensors, "model/model.safetensors")
+    names = "embed_tokens.shard_*.weight", "embed_tokens.weight"
+    joined = WeightConverter(*names, [Concatenate(dim=0)], force_cpu=True)
+    monkeypatch.setattr(tf.modeling_utils, "get_model_conversion_mapping", lambda *_: [joined])
+    check_same(from_pretrained(CAUSAL, "model"), theirs)
+    check_same(from_pretrained(CAUSAL, "model", budget="1.5MB"), theirs)
+
+
+def test_untied_casts_of_one_stored_tensor_are_trained_apart():
+    make("llama")
+    torch.save(CAUSAL.from_pretrained("model").state_dict(), "model/pytorch_model.bin")
+    options = {"use_safetensors": False, "tie_word_embeddings": False, "dtype": torch.bfloat16}
+    models = from_pretrained(CAUSAL, "model", **options), CAUSAL.from_pretrained("model", **options)
+    for model in models:
+        model.lm_head.weight.data.mul_(2)
+    check_tensors(*models)
+
+
 def test_the_manual():
     run_examples("docs/python-transformers.md")
 

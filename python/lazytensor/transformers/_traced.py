@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from .._tensor import Tensor
 
 HUGE_PAGE = 2 << 20
+DEVICES = "cpu", "cuda"
 FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+CAST_FROM = FLOATS | {torch.float8_e4m3fn, torch.float8_e5m2}
 # These need no values.
 DESCRIBING = {
     *(getattr(torch.Tensor, name).__get__ for name in ("shape", "dtype", "ndim")),
@@ -49,7 +51,8 @@ class Stored:
         tensor, target = self.tensor, torch.device("cpu" if device is None else device)
         stored = getattr(torch, _frameworks.THEIR_NAMES.get(tensor.dtype, ""), None)
         dtype = dtype or stored
-        if target.type not in ("cpu", "cuda") or not (dtype == stored or {dtype, stored} <= FLOATS):
+        is_ours = dtype == stored or (dtype in FLOATS and stored in CAST_FROM)
+        if target.type not in DEVICES or not is_ours:
             result: torch.Tensor = tensor.load("torch").to(target, dtype)
             return result
         layout = torch.empty_strided(
@@ -76,7 +79,9 @@ class Traced(torch.Tensor):
                 return func(*args, **kwargs)
         inputs = list(tensors_in((args, kwargs)))
         if func in RULES and is_alike(inputs):
-            return RULES[func](*args, **kwargs)
+            result = RULES[func](*args, **kwargs)
+            if result is not NotImplemented:
+                return result
         unread = [it for it in inputs if isinstance(it, Traced) and it.loaded is None]
         for tensor, real in zip(unread, read(unread), strict=True):
             tensor.loaded = real
@@ -176,7 +181,17 @@ def contiguous(input: Traced, **options: Any) -> Traced:
     return input.derive(input.meta.contiguous(**options), input.parts)
 
 
+def to(input: Traced, device: Any = None, *others: Any, **options: Any) -> Any:
+    """transformers joins its largest weights for the CPU, and then moves them."""
+    if others or options or not isinstance(device, str | int | torch.device):
+        return NotImplemented
+    if (target := torch.device(device)).type not in DEVICES:
+        return NotImplemented
+    return traced(input.meta, input.parts, target, input.mapped)
+
+
 RULES: dict[Any, Callable[..., Any]] = {
+    torch.Tensor.to: to,
     torch.Tensor.contiguous: contiguous,
     torch.Tensor.transpose: transpose,
     torch.transpose: transpose,
@@ -202,6 +217,11 @@ def allocate(tensor: Traced) -> torch.Tensor:
 def box_of(whole: torch.Tensor, part: Part) -> torch.Tensor:
     sizes = part.source.shape
     return whole[tuple(slice(at, at + size) for at, size in zip(part.start, sizes, strict=True))]
+
+
+def is_as_stored(tensor: Traced) -> bool:
+    dtype = _frameworks.dtype_name(tensor.meta.dtype)
+    return tensor.target.type == "cpu" and all(it.source.dtype == dtype for it in tensor.parts)
 
 
 def read(
@@ -237,4 +257,10 @@ def read(
         results.update(zip(numbers, loaded, strict=True))
     if sources:
         load_into(sources, boxes, verify=all(source._verify for source in sources.values()))
+    # A load ties what is stored once, where transformers' casts and moves make a copy of each.
+    seen = set()
+    for number, tensor in enumerate(tensors):
+        if (address := results[number].data_ptr()) in seen and not is_as_stored(tensor):
+            results[number] = results[number].clone()
+        seen.add(address)
     return [results[number] for number in range(len(tensors))]
