@@ -345,6 +345,19 @@ def test_untied_casts_of_one_stored_tensor_are_trained_apart():
     check_tensors(*models)
 
 
+def test_an_index_that_is_out_of_date_and_shards_in_a_folder():
+    make("llama", "model/parts", max_shard_size="300KB")
+    config = json.loads(Path("model/parts/config.json").read_text())
+    Path("model/config.json").write_text(json.dumps(config | {"dtype": None}))
+    index = json.loads(Path("model/parts/model.safetensors.index.json").read_text())
+    places = {name: f"parts/{shard}" for name, shard in index["weight_map"].items()}
+    places["lm_head.weight"] = places["model.norm.weight"] = places["model.embed_tokens.weight"]
+    Path("model/model.safetensors.index.json").write_text(
+        json.dumps(index | {"weight_map": places})
+    )
+    check_same(from_pretrained(CAUSAL, "model"), CAUSAL.from_pretrained("model"))
+
+
 def test_the_manual():
     run_examples("docs/python-transformers.md")
 
