@@ -311,6 +311,20 @@ def test_copies_of_a_model_in_a_budget():
     check_same(whole, theirs)
 
 
+def test_a_budget_reserves_no_memory_for_the_whole_model(monkeypatch):
+    make("llama")
+    calls = []
+
+    def warm_up(model, expanded_device_map, hf_quantizer):
+        calls.append(model)
+
+    monkeypatch.setattr(tf.modeling_utils, "caching_allocator_warmup", warm_up)
+    from_pretrained(CAUSAL, "model", device_map="cpu", budget="500KB")
+    assert [from_pretrained(CAUSAL, "model", device_map="cpu")] == calls
+    with pytest.raises(ValueError, match=r"device_map has .*'disk'; give one"):
+        from_pretrained(CAUSAL, "model", device_map="auto", max_memory={"cpu": 1}, budget="500KB")
+
+
 def test_fp8_with_no_scales_is_streamed():
     make("llama")
     tensors = lazytensor.load("model", "torch")
@@ -356,6 +370,71 @@ def test_an_index_that_is_out_of_date_and_shards_in_a_folder():
         json.dumps(index | {"weight_map": places})
     )
     check_same(from_pretrained(CAUSAL, "model"), CAUSAL.from_pretrained("model"))
+
+
+def test_a_state_dict_and_a_call_within_a_call():
+    make("llama", changes={"tie_word_embeddings": False})
+    theirs = CAUSAL.from_pretrained("model")
+    given = {"config": theirs.config, "state_dict": theirs.state_dict()}
+    assert torch.equal(output(from_pretrained(type(theirs), None, **given)), output(theirs))
+    with pytest.raises(ValueError, match="needs a path"):
+        from_pretrained(type(theirs), None, budget="500KB", **given)
+    inner = []
+
+    class Model(tf.LlamaForCausalLM):
+        def __init__(self, config):
+            super().__init__(config)
+            with torch.device("cpu"):
+                inner.append(from_pretrained(CAUSAL, "model"))
+
+    assert torch.equal(output(from_pretrained(Model, "model", budget="500KB")), output(theirs))
+    check_same(*inner, theirs)
+
+
+def test_gguf_alone_and_beside_other_weights():
+    gguf = pytest.importorskip("gguf")
+    make("llama")
+    Path("gguf").mkdir()
+    writer = gguf.GGUFWriter("gguf/m.gguf", "llama")
+    writer.add_block_count(6)
+    writer.add_embedding_length(64)
+    writer.add_feed_forward_length(128)
+    writer.add_head_count(4)
+    writer.add_head_count_kv(2)
+    writer.add_vocab_size(200)
+    writer.add_file_type(0)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, 6)
+    for name, values in lazytensor.load("model").items():
+        writer.add_tensor(names.get_name(name, [".weight"]), values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    wanted = output(CAUSAL.from_pretrained("gguf", gguf_file="m.gguf"))
+    for path in ("gguf", "gguf/m.gguf"):
+        assert torch.equal(output(from_pretrained(CAUSAL, path)), wanted)
+    with pytest.raises(ValueError, match="GGUF file itself"):
+        from_pretrained(CAUSAL, "gguf", budget="500KB")
+
+    make("llama", "gguf", variant="other")
+    options = {"variant": "other"}
+    check_same(
+        from_pretrained(CAUSAL, "gguf", **options), CAUSAL.from_pretrained("gguf", **options)
+    )
+
+
+def test_an_onnx_export_that_renamed_a_weight():
+    onnx = pytest.importorskip("onnx")
+    make("llama")
+    tensors = lazytensor.load("model")
+    Path("model/model.safetensors").unlink()
+    tensors["onnx::MatMul_1"] = tensors.pop("model.layers.0.mlp.up_proj.weight")
+    weights = [onnx.numpy_helper.from_array(it, name) for name, it in tensors.items()]
+    onnx.save(
+        onnx.helper.make_model(onnx.helper.make_graph([], "g", [], [], weights)), "model/m.onnx"
+    )
+    with pytest.raises(ValueError, match=r"up_proj\.weight', as an export to ONNX"):
+        from_pretrained(CAUSAL, "model")
 
 
 def test_the_manual():

@@ -23,7 +23,8 @@ def named_file(path: str, subfolder: str) -> str | None:
     if os.path.isfile(path):
         return path
     folder = os.path.join(path, subfolder)
-    if not glob.glob("*.gguf", root_dir=folder):
+    endings = {os.path.splitext(name)[1] for name in glob.glob("*", root_dir=folder)}
+    if ".gguf" not in endings or endings & {".safetensors", ".bin"}:
         return None
     file = File(folder)
     origin = file.format == "gguf" and file and file._handle(next(iter(file))).origin
@@ -32,7 +33,7 @@ def named_file(path: str, subfolder: str) -> str | None:
 
 def from_pretrained(
     cls: Any,
-    path: Path,
+    path: Path | None,
     *model_args: Any,
     budget: int | str | None = None,
     verify: bool = True,
@@ -44,6 +45,10 @@ def from_pretrained(
     bytes or as text such as "500MB", the weights take turns in that much memory. verify=False
     ignores checksums. The other arguments are transformers' own.
     """
+    if path is None:
+        if budget is not None:
+            raise ValueError("a budget needs a path, from which the weights are read")
+        return cls.from_pretrained(None, *model_args, **kwargs)
     path = os.fsdecode(path)
     named = None if kwargs.get("gguf_file") else named_file(path, kwargs.get("subfolder", ""))
     if named:

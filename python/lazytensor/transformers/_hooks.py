@@ -49,6 +49,7 @@ class Call(contextlib.ExitStack):
             self.replace(modeling_utils, "_get_resolved_checkpoint_files", self.resolve)
             self.replace(modeling_utils, "_get_dtype", self.start)
             self.replace(modeling_utils.PreTrainedModel, "_load_pretrained_model", self.fill)
+            self.replace(modeling_utils, "caching_allocator_warmup", self.warm_up)
             self.replace(core_model_loading, "spawn_materialize", self.materialize)
             self.replace(core_model_loading, "set_param_for_module", self.defer)
             self.replace(modeling_utils.PreTrainedModel, "_finalize_model_loading", self.finalize)
@@ -58,7 +59,8 @@ class Call(contextlib.ExitStack):
     def replace(self, owner: Any, name: str, step: Callable[..., Any]) -> None:
         if name not in vars(owner):
             raise ImportError(f"this release of transformers has no {name}; 5.27 is known to work")
-        original = getattr(owner, name)
+        # A call within another, as from a model's constructor, passes over that one's steps.
+        original = getattr(getattr(owner, name), "replaces", getattr(owner, name))
         names = list(inspect.signature(original).parameters)
 
         @functools.wraps(original)
@@ -67,6 +69,7 @@ class Call(contextlib.ExitStack):
                 return original(*args, **kwargs)
             return step(original, dict(zip(names, args, strict=False), **kwargs))
 
+        vars(replacement)["replaces"] = original
         self.callback(setattr, owner, name, vars(owner)[name])
         setattr(owner, name, staticmethod(replacement) if isinstance(owner, type) else replacement)
 
@@ -109,8 +112,14 @@ class Call(contextlib.ExitStack):
         streams, mapped = self.budget is not None, self.may_map(files)
         devices = set((config.device_map or {"": "cpu"}).values())
         takes_values = other_loader(config, devices)
-        if streams and (takes_values or len(devices) > 1):
-            raise ValueError(f"a budget cannot go with {takes_values or 'several devices'}")
+        if streams and ("disk" in devices or len(devices) > 1):
+            places = ", ".join(sorted(map(repr, devices)))
+            raise ValueError(
+                f"a budget is for one device, and the device_map has {places}; "
+                "give one such as 'cpu' or 'cuda'"
+            )
+        if streams and takes_values:
+            raise ValueError(f"a budget cannot go with {takes_values}")
 
         if takes_values:
             files.early = None
@@ -124,6 +133,11 @@ class Call(contextlib.ExitStack):
             self.to_stream, (self.device,) = model, devices
             self.tie_equal(model, info)
         return info, offloaded
+
+    def warm_up(self, original: Callable[..., Any], given: dict[str, Any]) -> None:
+        """It has PyTorch take the GPU's memory for the whole model, and keep it."""
+        if self.budget is None:
+            original(**given)
 
     def materialize(self, original: Callable[..., Any], given: dict[str, Any]) -> Any:
         """Tracing reads nothing, so threads would only wait for each other."""
