@@ -11,7 +11,7 @@ from cli.conftest import BUILD, FAKE, here  # noqa: F401
 PACKAGE = BUILD / "python"
 sys.path.insert(0, str(PACKAGE))
 # transformers would otherwise ask the Hub for kernels.
-os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["USE_HUB_KERNELS"] = "0"
 
 
 @pytest.fixture(autouse=True)

@@ -184,7 +184,9 @@ def test_a_pass_reads_what_does_not_stay():
     module(x)
     stats = budget.stats()
     assert 13 * LAYER <= stats.bytes_kept <= 16 * LAYER
-    assert loaded_by(budget, lambda: module(x), 10) == pytest.approx(19 * LAYER, abs=2 * LAYER)
+    # What is read ahead at either end, at most the budget, is shared among the passes.
+    read = loaded_by(budget, lambda: module(x), 40)
+    assert read == pytest.approx(32 * LAYER - stats.bytes_kept, abs=LAYER / 2)
 
 
 def test_the_order_of_use_is_learned():

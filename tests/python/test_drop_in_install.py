@@ -18,7 +18,9 @@ def test_the_backend_is_followed_once_installed(python, torch):
         from pathlib import Path
 
         def is_mapped():
-            return str(Path("m").absolute()) in Path("/proc/self/maps").read_text()
+            # An open file may have a mapping with no access, by which its residency is asked.
+            lines = Path("/proc/self/maps").read_text().splitlines()
+            return any(line.endswith(str(Path("m").absolute())) and " r" in line for line in lines)
 
         want = torch.rand(1024, 1024)
         ours.save_file({"w": want}, "m")

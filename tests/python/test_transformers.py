@@ -163,7 +163,9 @@ def test_other_formats_and_an_unstated_dtype(name):
         check_same(from_pretrained(CAUSAL, f"model/{name}"), theirs)
 
 
-def test_a_name_in_the_hubs_cache():
+def test_a_name_in_the_hubs_cache(monkeypatch):
+    # transformers asks the Hub for an adapter in spite of local_files_only.
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     commit, repository = "ab" * 20, Path("cache/models--owner--name")
     make("llama", snapshot := repository / "snapshots" / commit)
     (repository / "refs").mkdir()
