@@ -42,7 +42,13 @@ def test_the_manual_of_the_drop_in(python, torch):
     """)
 
 
+@pytest.mark.plain_build
 def test_the_readme(torch):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(vocab_size=50, num_hidden_layers=2, **sizes)
+    llama = transformers.LlamaForCausalLM(config).eval()
+    llama.save_pretrained("llama")
     saved, net = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
     Path("model").mkdir()
     lazytensor.save(saved.state_dict(), "model/model.safetensors")
@@ -52,6 +58,10 @@ def test_the_readme(torch):
     assert names["rows"].tolist() == saved.weight[:2].tolist() == net.weight[:2].tolist()
     assert [len(batch) for batch in batches] == [256, 44]
     assert lazytensor.load("run.safetensors")["epoch"] == 1
+    assert torch.equal(names["views"]["weight"], saved.weight)
+    prompt = torch.tensor([[1, 2, 3]])
+    for name in ("model", "small"):
+        assert torch.equal(names[name](prompt).logits, llama(prompt).logits)
 
 
 def test_the_manual_has_every_public_name():
