@@ -1,5 +1,6 @@
 """The benchmark's suites for lazytensor.safetensors. Each docstring is a heading."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -38,7 +39,10 @@ def compare(path: Path, job: str, framework: str, rounds: int, *, cold: bool = F
         rivals = [contender("safetensors", "safetensors")]
     else:
         rivals = [contender(f"safetensors, {it}", "safetensors", it) for it in ("mmap", "pread")]
+    # A cold file's pages in the cache are new memory too.
+    os.environ["BENCH_GROWTH"] = "2" if cold else "1"
     race([us, *rivals, *unjudged], rounds, cold=cold)
+    del os.environ["BENCH_GROWTH"]
     shutil.rmtree(scratch, ignore_errors=True)
     title = f"{TITLES[job]}, {framework}{', cold' if cold else ''}"
     show(title, [us, *rivals, *unjudged], rates=path.name == MODEL)

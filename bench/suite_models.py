@@ -69,7 +69,8 @@ def first_token(folder: Path, rounds: int) -> None:
                 everyone.append(
                     contender("lazytensor, with checksums", "ours", with_checksums(path))
                 )
-            os.environ["BENCH_GROWTH"] = "1" if dtype == "auto" else "3"
+            # A cold file's pages in the cache are new memory too.
+            os.environ["BENCH_GROWTH"] = str((1 if dtype == "auto" else 2) + (state == "cold"))
             race(everyone, rounds, cold=state == "cold")
             del os.environ["BENCH_GROWTH"]
             work = f"{name}, {state}{'' if dtype == 'auto' else ', as F32'}"
