@@ -69,8 +69,8 @@ def first_token(folder: Path, rounds: int) -> None:
                 everyone.append(
                     contender("lazytensor, with checksums", "ours", with_checksums(path))
                 )
-            # A cold file's pages in the cache are new memory too.
-            os.environ["BENCH_GROWTH"] = str((1 if dtype == "auto" else 2) + (state == "cold"))
+            # transformers copies experts to fuse them, and a cold file fills the page cache.
+            os.environ["BENCH_GROWTH"] = str((2 if dtype == "auto" else 4) + (state == "cold"))
             race(everyone, rounds, cold=state == "cold")
             del os.environ["BENCH_GROWTH"]
             work = f"{name}, {state}{'' if dtype == 'auto' else ', as F32'}"
