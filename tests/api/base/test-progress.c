@@ -19,6 +19,9 @@ static int watch(const struct lt_progress *p, void *arg)
 	ck_assert_uint_ge(p->bytes_done, last.bytes_done);
 	ck_assert_uint_le(p->bytes_done, p->bytes_total);
 	ck_assert(!calls || p->bytes_total == last.bytes_total);
+	/* How often it is called while it waits depends on the machine. */
+	if (p->bytes_done == last.bytes_done && p->bytes_done < p->bytes_total)
+		return 0;
 	last = *p;
 	return ++calls == stop_at;
 }
