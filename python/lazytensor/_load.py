@@ -68,13 +68,17 @@ def naming_file(source: object) -> Iterator[None]:
         raise BufferError(f"{source._path}: {error}") from None
 
 
+def for_framework(source: Mapping[str, Any], framework: Framework, dtype: Any) -> Mapping[str, Any]:
+    """No framework has ggml's blocks, so those come as floats even with no dtype."""
+    is_gguf = isinstance(source, File) and source.format == "gguf"
+    return for_cast(source, "F32" if framework and is_gguf else dtype)
+
+
 def choose(
     source: Mapping[str, Any], framework: Framework, dtype: Any, only: str | Iterable[str] | None
 ) -> tuple[Mapping[str, Any], list[str], _native.File | tuple[_native.Tensor, ...]]:
     """What is to be loaded, its names, and the same for the extension."""
-    # No framework has ggml's blocks, so those come as floats even with no dtype.
-    is_gguf = isinstance(source, File) and source.format == "gguf"
-    source = for_cast(source, "F32" if framework and is_gguf else dtype)
+    source = for_framework(source, framework, dtype)
     if only is not None and isinstance(source, File):
         source = {name: source[name] for name in select(only, source)}
     if isinstance(source, File):

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 
 from . import _frameworks, _native
 from ._borrow import borrow
-from ._file import File, milliseconds
-from ._load import as_source, for_cast
+from ._file import milliseconds
+from ._load import as_source, for_framework
 from ._tensor import Tensor
 
 TYPE_CHECKING = False
@@ -128,8 +128,7 @@ class Streamer:
         _frameworks.converter(framework)
         self._framework = framework
         tensors, verify = as_source(source, verify, None, "")
-        is_gguf = isinstance(tensors, File) and tensors.format == "gguf"
-        tensors = for_cast(tensors, "F32" if framework and is_gguf else dtype)
+        tensors = for_framework(tensors, framework, dtype)
         if groups is None:
             handles = {name: borrow(tensor, name) for name, tensor in tensors.items()}
             self.groups, usual = by_layer(handles)
