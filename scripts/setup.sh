@@ -47,6 +47,20 @@ need_python() {
 	done
 }
 
+# .venv/conda, with two S3 servers and a libcurl that is newer than Debian's.
+need_servers() {
+	need_packages openssl
+	need_python remote
+	[ ! -e "$root/.venv/conda/installed" ] || return 0
+	echo "dev: installing MinIO, Garage and libcurl from conda-forge into .venv/conda" >&2
+	if micromamba create -q -y -p "$(realpath "$root/.venv")/conda" --override-channels \
+		-c conda-forge minio-server 'garage=2' 'libcurl>=8.19' >&2; then
+		touch "$root/.venv/conda/installed"
+	else
+		echo "dev: that takes micromamba; going on, and skipping what needs them" >&2
+	fi
+}
+
 # The benchmark goes on without a peer that does not install.
 need_peers() {
 	need_packages zstd

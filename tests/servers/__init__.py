@@ -1,0 +1,20 @@
+"""Servers for the tests and the benchmark. Each listens on loopback, and ends with its parent."""
+
+from .environment import CONDA, RECENT_LIBCURL, isolated
+from .fronts import FileServer, Proxy
+from .rules import Reply, Request
+from .stores import Garage, MinIO, NotInstalled, Store
+
+__all__ = [
+    "CONDA",
+    "RECENT_LIBCURL",
+    "FileServer",
+    "Garage",
+    "MinIO",
+    "NotInstalled",
+    "Proxy",
+    "Reply",
+    "Request",
+    "Store",
+    "isolated",
+]
