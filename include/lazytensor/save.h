@@ -56,6 +56,7 @@ struct lt_save_opts {
 	lt_buffer_fn
 		*buffer; /* lt_file_save() writes to this, and the path only gives the format */
 	void *buffer_arg;
+	const char *file_name; /* what a folder stands for; default "model.safetensors" */
 };
 
 /* What the file that a save writes can hold, and how it is stored. */
@@ -66,6 +67,7 @@ enum {
 	LT_TARGET_DEFLATE = 1 << 3, /* LT_SAVE_DEFLATE applies to it */
 	LT_TARGET_CHECKSUMS = 1 << 4, /* it always has checksums inside it */
 	LT_TARGET_PACKED = 1 << 5, /* it is an .ltz */
+	LT_TARGET_IN_FOLDER = 1 << 6, /* the path names a folder, and it is a file in there */
 };
 
 struct lt_save_info {
@@ -82,8 +84,9 @@ enum lt_save_stage {
 };
 
 /**
- * Save as .npy, .npz or .safetensors, by the ending of @p path; a further .ltz packs it. Whatever
- * happens, the path holds all of its old content or all of the new. Safe from any thread.
+ * Save as .npy, .npz or .safetensors, by the ending of @p path; a further .ltz packs it. A folder
+ * stands for model.safetensors in it, and is made if @p path ends in a slash. Whatever happens, the
+ * path holds all of its old content or all of the new. Safe from any thread.
  * @return 0 once that is durable; -EINVAL, -ENOTSUP for what the format cannot hold, -E2BIG,
  * -EEXIST if it would delete another model's shards, -EAGAIN if the lock's timeout expires, why a
  * tensor could not be read, or an error from the system.

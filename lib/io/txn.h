@@ -32,6 +32,7 @@ struct lt_txn_opts {
 	struct lt_context *ctx;
 	bool is_folder; /* the name becomes one; -ENOTEMPTY unless it is free or an empty folder */
 	bool keep_cached; /* leave what is written in the page cache */
+	bool make_folder; /* make the name's folder and those above it, if the scheme has such */
 	struct lt_waiting waiting; /* optional, for while begin waits for another writer */
 	/*
 	 * If this is set, the transaction also clears what killed writers have left in its folder.

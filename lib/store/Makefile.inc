@@ -12,6 +12,7 @@ liblazytensor_la_SOURCES += \
 	lib/store/files/verify.c \
 	lib/store/files/visitor.c \
 	lib/store/files/visitor.h \
+	lib/store/folder.c \
 	lib/store/input.c \
 	lib/store/input.h \
 	lib/store/metadata.c \

@@ -30,27 +30,42 @@ static const struct lt_target *find_target(const char *path, bool packed)
 	return default_target;
 }
 
+static bool is_packed(const char *path)
+{
+	return lt_str_ends(lt_cstr(path), LT_PACKED_ENDING);
+}
+
+static int choose_path(struct lt_save *s, const char *path, bool by_index, struct lt_error *err)
+{
+	if (lt_save_names_folder(s, path, by_index || find_target(path, is_packed(path)))) {
+		s->target_flags = LT_TARGET_IN_FOLDER;
+		return lt_save_file_in(&s->path, s, path, err);
+	}
+	s->path = strndup(path, strlen(path) - (by_index ? strlen(LT_INDEX_ENDING) : 0));
+	return s->path ? 0 : lt_fail_nomem(err);
+}
+
 int lt_save_choose_target(struct lt_save *s, const char *path, struct lt_error *err)
 {
 	bool verbatim = s->opts.flags & LT_SAVE_VERBATIM;
 	bool by_index = !verbatim && lt_str_ends(lt_cstr(path), LT_INDEX_ENDING);
+	int ret = choose_path(s, path, by_index, err);
 	bool packed;
 
-	s->path = strndup(path, strlen(path) - (by_index ? strlen(LT_INDEX_ENDING) : 0));
-	if (!s->path)
-		return lt_fail_nomem(err);
+	if (ret)
+		return ret;
 	if (s->opts.dtype && !lt_dtype_name(s->opts.dtype))
 		return lt_fail(err, -EINVAL, "there is no dtype number %u", s->opts.dtype);
 	if (verbatim && (s->opts.shard_bytes || s->opts.flags & LT_SAVE_DEFLATE))
 		return lt_fail(err, -EINVAL, "a verbatim save has no shards, and is not deflated");
 
-	packed = !verbatim && lt_str_ends(lt_cstr(s->path), LT_PACKED_ENDING);
+	packed = !verbatim && is_packed(s->path);
 	s->target = verbatim ? &lt_target_verbatim : find_target(s->path, packed);
 	if (!s->target)
 		return lt_fail(
 			err, -EINVAL,
-			"the name must end in .npy, .npz or .safetensors, with .ltz after that to pack it");
-	s->target_flags = s->target->flags | (packed ? LT_TARGET_PACKED | LT_TARGET_CHECKSUMS : 0);
+			"the name must end in .npy, .npz or .safetensors, with .ltz after that to pack it; or in a slash, for a folder");
+	s->target_flags |= s->target->flags | (packed ? LT_TARGET_PACKED | LT_TARGET_CHECKSUMS : 0);
 
 	if (s->opts.buffer && (!s->target->header || packed || s->opts.shard_bytes))
 		return lt_fail(

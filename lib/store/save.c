@@ -156,10 +156,14 @@ static int begin(struct lt_save *s, struct lt_error *err)
 	struct lt_txn_opts opts = {
 		.ctx = s->opts.context,
 		.keep_cached = s->opts.flags & LT_SAVE_KEEP_CACHED,
+		.make_folder = s->target_flags & LT_TARGET_IN_FOLDER,
 		.waiting = { timeout.ms ? check_timeout : NULL, &timeout },
 		.slot_in_use = lt_slot_in_use,
 	};
+	int ret = opts.make_folder ? lt_save_check_folder(s, err) : 0;
 
+	if (ret)
+		return ret;
 	if (sink_form(s) == LT_SINK_SUMMED &&
 	    strlen(lt_path_name(s->path)) + strlen(LT_SUMS_ENDING) > NAME_MAX)
 		return lt_fail(err, -ENAMETOOLONG,

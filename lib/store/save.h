@@ -34,7 +34,7 @@ extern const struct lt_target lt_target_npy, lt_target_npz, lt_target_safetensor
 	lt_target_verbatim;
 
 struct lt_save {
-	char *path; /* as given, less any ".index.json" */
+	char *path; /* as given, less any ".index.json"; or the file in the folder given */
 	const struct lt_target *target;
 	uint64_t target_flags; /* those of the format, as the name and the options change them */
 	struct lt_save_opts opts; /* its context is counted, and its other pointers are borrowed */
@@ -69,6 +69,15 @@ int lt_save_choose_target(struct lt_save *s, const char *path, struct lt_error *
 /* Then checks all that can be checked before anything is written, and fills the input. */
 int lt_save_plan(struct lt_save *s, const struct lt_save_item *items, size_t count,
 		 struct lt_error *err);
+
+/* folder.c */
+/* A folder whose name @has_ending of a format is no place to save to, but is in the way. */
+bool lt_save_names_folder(const struct lt_save *s, const char *path, bool has_ending);
+/* The path that @folder stands for, from malloc(). */
+int lt_save_file_in(char **out, const struct lt_save *s, const char *folder, struct lt_error *err);
+/* Fails if the folder holds a model that the save would neither replace nor take precedence over.
+ */
+int lt_save_check_folder(const struct lt_save *s, struct lt_error *err);
 
 /* save.c */
 /* Gives @consume the bytes of the next tensor, which is @t. */

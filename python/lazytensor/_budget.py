@@ -17,7 +17,8 @@ from ._budget_supply import Supply, fill
 from ._budget_tensor import StreamedTensor, streamed
 from ._meta import storage_key, view_key
 from ._report import listing
-from ._streamer import StreamStats, parse_budget
+from ._sizes import parse_budget
+from ._streamer import StreamStats
 
 __all__ = ["Budget", "Part", "Weight", "attach", "tensors_by_tie"]
 

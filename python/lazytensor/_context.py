@@ -7,6 +7,7 @@ import contextlib
 from contextvars import ContextVar
 
 from . import _native
+from ._sizes import size_or_default
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,14 +51,16 @@ class Context:
         self,
         *,
         threads: int = 0,
-        staging_bytes: int = 0,
-        chunk_bytes: int = 0,
+        staging_bytes: int | str = 0,
+        chunk_bytes: int | str = 0,
         io_depth: int = 0,
         max_open_files: int = 0,
         engine: Literal["auto", "uring", "threads"] = "auto",
     ) -> None:
         if engine not in ENGINES:
             raise ValueError(f"engine is one of {ENGINES}, not {engine!r}")
+        staging_bytes = size_or_default(staging_bytes, "staging_bytes")
+        chunk_bytes = size_or_default(chunk_bytes, "chunk_bytes")
         limits = threads, staging_bytes, chunk_bytes, io_depth, max_open_files
         self._handle = _native.context(*limits, ENGINES.index(engine))
 

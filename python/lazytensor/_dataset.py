@@ -11,6 +11,7 @@ from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
 from ._context import current
 from ._file import absolute, is_relative, milliseconds
+from ._sizes import size_or_default
 from ._tensor import Tensor, changed, is_bool
 
 TYPE_CHECKING = False
@@ -205,14 +206,16 @@ class Dataset:
         *,
         verify: bool = True,
         timeout: float | None = None,
-        copy_bytes: int = 0,
-        cache_bytes: int = 0,
+        copy_bytes: int | str = 0,
+        cache_bytes: int | str = 0,
     ) -> None:
         if not isinstance(fields, Mapping):
             raise TypeError(f"the fields are a dict of names, not {type(fields).__name__}")
         for key in fields:
             if not isinstance(key, str):
                 raise TypeError(f"a field's name is a str, not {key!r}")
+        copy_bytes = size_or_default(copy_bytes, "copy_bytes")
+        cache_bytes = size_or_default(cache_bytes, "cache_bytes")
         options = verify, milliseconds(timeout)
         self._fields = {key: as_field(source)._opened(*options) for key, source in fields.items()}
         self._framework, self._options = framework, (copy_bytes, cache_bytes)

@@ -11,6 +11,7 @@ from . import _frameworks, _native, _state
 from ._borrow import borrow
 from ._file import File, select
 from ._progress import ProgressMeter
+from ._sizes import parse_size
 from ._tensor import Tensor
 
 TYPE_CHECKING = False
@@ -151,7 +152,7 @@ def iterate(
     verify: bool = True,
     keep_cached: bool = False,
     mmap: bool = False,
-    ahead_bytes: int = 128 << 20,
+    ahead_bytes: int | str = 128 << 20,
 ) -> Iterator[tuple[str, Any]]:
     """Give each name and tensor as it lands, which is roughly in stored order.
 
@@ -159,8 +160,7 @@ def iterate(
     the caller's, to keep or to write to, so tied names get a copy each. The other arguments are
     those of load().
     """
-    if ahead_bytes < 1:
-        raise ValueError(f"ahead_bytes is a positive number, not {ahead_bytes!r}")
+    ahead_bytes = parse_size(ahead_bytes, "ahead_bytes")
     source, verify = as_source(path, verify, only, strip_prefix)
     source, names, sources = choose(source, framework, dtype, only)
     device = _frameworks.device_name(device, framework)

@@ -13,6 +13,7 @@ from ._borrow import borrow, identity, is_instance, is_tensor
 from ._file import File, warn
 from ._load import for_cast
 from ._progress import ProgressMeter
+from ._sizes import size_or_default
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -101,10 +102,14 @@ def state_contents(state: Mapping[Any, Any], metadata: dict[str, str]) -> dict[s
 def start_state(
     state: Any, path: Path, metadata: Mapping[str, str] | None, dtype: Any, **options: Any
 ) -> _native.Save:
+    if is_instance(state, "torch.nn", "Module"):
+        state = state.state_dict()
     if is_tensor(single := as_array(state)):
         state = {"data": single}
     if not isinstance(state, Mapping):
-        raise TypeError(f"save() takes a dict or a tensor first, not {type(state).__name__}")
+        raise TypeError(
+            f"save() takes a dict, a tensor or a module first, not {type(state).__name__}"
+        )
     state, metadata = for_cast(state, dtype), dict(metadata or {})
     if _state.KEY in metadata:
         raise ValueError(f"the metadata key {_state.KEY!r} is the library's own")
@@ -129,19 +134,22 @@ def save(
     *,
     dtype: Any = None,
     saturate: bool = False,
-    shard_bytes: int = 0,
+    shard_bytes: int | str = 0,
     checksums: bool = True,
     deflate: bool = False,
     keep_cached: bool = False,
     overwrite: bool = False,
     progress: Progress = None,
 ) -> None:
-    """Save a tensor, a dict of them, or a nested state, atomically and durably.
+    """Save a tensor, a dict of them, a nested state or a PyTorch module, atomically and durably.
 
-    The path ends in .safetensors, .npz or .npy, and a further .ltz packs it. dtype and saturate
-    are as for load(). A save that fails or is interrupted leaves the old content. An open File
-    keeps its nesting and metadata. Shards of that name which hold mostly other tensor names are a
-    FileExistsError, unless overwrite is True.
+    The path ends in .safetensors, .npz or .npy, and a further .ltz packs it. A folder stands for
+    model.safetensors in it, and is made if the path ends in a slash. shard_bytes is a number or
+    text such as "2GB". dtype and saturate are as for load().
+
+    A save that fails or is interrupted leaves the old content. An open File keeps its nesting and
+    metadata. Shards of that name which hold mostly other tensor names are a FileExistsError, unless
+    overwrite is True.
     """
     with ProgressMeter(progress, "saving") as report:
         start_state(
@@ -150,7 +158,7 @@ def save(
             metadata,
             dtype,
             saturate=saturate,
-            shard_bytes=shard_bytes,
+            shard_bytes=size_or_default(shard_bytes, "shard_bytes"),
             snapshot_bytes=1,  # the least, as nothing is gained by it
             checksums=checksums,
             deflate=deflate,
@@ -166,12 +174,12 @@ def save_async(
     *,
     dtype: Any = None,
     saturate: bool = False,
-    shard_bytes: int = 0,
+    shard_bytes: int | str = 0,
     checksums: bool = True,
     deflate: bool = False,
     keep_cached: bool = False,
     overwrite: bool = False,
-    snapshot_bytes: int = 0,
+    snapshot_bytes: int | str = 0,
 ) -> Future[None]:
     """As save(), but return as soon as the tensors may be changed.
 
@@ -186,8 +194,8 @@ def save_async(
         metadata,
         dtype,
         saturate=saturate,
-        shard_bytes=shard_bytes,
-        snapshot_bytes=snapshot_bytes,
+        shard_bytes=size_or_default(shard_bytes, "shard_bytes"),
+        snapshot_bytes=size_or_default(snapshot_bytes, "snapshot_bytes"),
         checksums=checksums,
         deflate=deflate,
         keep_cached=keep_cached,

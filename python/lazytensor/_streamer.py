@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import operator
 import sys
 from collections.abc import Mapping
 
@@ -11,6 +10,7 @@ from . import _frameworks, _native
 from ._borrow import borrow
 from ._file import milliseconds
 from ._load import as_source, for_framework
+from ._sizes import parse_budget
 from ._tensor import Tensor
 
 TYPE_CHECKING = False
@@ -20,30 +20,6 @@ if TYPE_CHECKING:
 
     from ._budget import Budget
     from ._types import Framework, Path
-
-UNITS = {"": 1, "b": 1} | {
-    f"{prefix}{suffix}": base**power
-    for power, prefix in enumerate("kmgt", 1)
-    for suffix, base in (("b", 1000), ("ib", 1024))
-}
-
-
-def parse_budget(budget: int | str) -> int:
-    """Bytes, from a number of them or from text such as "500MB" or "1.5 GiB"."""
-    if isinstance(budget, str):
-        import re
-        from fractions import Fraction
-
-        found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([a-z]*)\s*", budget.lower())
-        nbytes = int(Fraction(found[1]) * UNITS.get(found[2], 0)) if found else 0
-    else:
-        nbytes = int(budget) if isinstance(budget, float) else operator.index(budget)
-    if nbytes <= 0:
-        raise ValueError(
-            f"a budget is a positive number of bytes, or text such as '500MB' or '2GiB', "
-            f"not {budget!r}"
-        )
-    return nbytes
 
 
 class StreamStats:

@@ -184,13 +184,14 @@ PyObject *native_save_to_bytes(PyObject *module, PyObject *args)
 
 PyObject *native_holds_metadata(PyObject *module, PyObject *path)
 {
+	struct lt_save_opts opts = { .size = sizeof(opts), .context = current_context() };
 	struct lt_save_info info = { .size = sizeof(info) };
 	struct lt_error err;
 	const char *name;
 
 	if (!PyArg_Parse(path, "y", &name))
 		return NULL;
-	if (lt_save_query(&info, name, NULL, 0, NULL, &err))
+	if (WITHOUT_GIL(lt_save_query(&info, name, NULL, 0, &opts, &err)))
 		return raise_error(&err);
 	return PyBool_FromLong((info.flags & LT_TARGET_METADATA) != 0);
 }

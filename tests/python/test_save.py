@@ -108,7 +108,7 @@ def test_converting_packing_and_sharding():
     [
         ((MODEL, "m.txt"), ValueError, r"m\.txt"),
         ((MODEL, "absent/m.npz"), FileNotFoundError, "absent"),
-        ((PATH, MODEL), TypeError, "a dict or a tensor first"),
+        ((PATH, MODEL), TypeError, "a dict, a tensor or a module first"),
         ((MODEL, PATH, {"n": 1}), TypeError, "'n'"),
         ((MODEL, PATH, {"lazytensor.state": ""}), ValueError, "library's own"),
         (({"a": {"b": [object()]}}, PATH), TypeError, r"'a\.b\.0'.*object"),
@@ -203,3 +203,38 @@ def test_a_failure_in_the_background_is_never_silent(python):
     assert int(done.stdout) == errno.EFBIG
     assert done.stderr.count("RuntimeWarning: a save in the background failed") == 1
     assert "unasked.npz" in done.stderr
+
+
+def test_a_folder_stands_for_the_model_in_it():
+    lazytensor.save(MODEL, "run/step_100/")
+    same(safetensors.numpy.load_file("run/step_100/model.safetensors"), MODEL)
+    lazytensor.save_async({"x": np.arange(3)}, Path("run")).result()
+    same(lazytensor.load("run"), {"x": np.arange(3)})
+
+
+def test_a_folder_with_a_distributed_checkpoint_is_refused():
+    Path("dcp").mkdir()
+    Path("dcp/.metadata").touch()
+    with pytest.raises(FileExistsError, match=r"dcp: not written: .* a distributed checkpoint"):
+        lazytensor.save(MODEL, "dcp", overwrite=True)
+    assert [path.name for path in Path("dcp").iterdir()] == [".metadata"]
+
+
+def test_a_module_is_saved_as_its_state_dict(torch):
+    net = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.BatchNorm1d(3), torch.nn.Linear(3, 3))
+    net[2].weight = net[0].weight
+    lazytensor.save(net, "a.safetensors")
+    lazytensor.save(net.state_dict(), "b.safetensors")
+    assert Path("a.safetensors").read_bytes() == Path("b.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize(("size", "shards"), [("2kB", 4), ("2 KiB", 2), (2048.0, 2)])
+def test_a_size_may_be_text(size, shards):
+    arrays = {name: noise("uint8", 1024) for name in "abcd"}
+    arrays = {name: array.copy() for name, array in arrays.items()}
+    with lazytensor.Context(staging_bytes="64MiB", chunk_bytes="1MiB"):
+        lazytensor.save_async(arrays, "out/", shard_bytes=size, snapshot_bytes="1MB").result()
+    assert len(list(Path("out").glob("*.safetensors"))) == shards
+    same(dict(sorted(lazytensor.iterate("out", ahead_bytes="1kB"))), arrays)
+    with pytest.raises(ValueError, match=r"shard_bytes is a positive number .* not 'big'"):
+        lazytensor.save(arrays, "out/", shard_bytes="big")

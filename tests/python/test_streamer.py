@@ -9,7 +9,7 @@ import pytest
 import safetensors.numpy
 from arrays import flip_last_byte, same
 from lazytensor import Streamer
-from lazytensor._streamer import parse_budget
+from lazytensor._sizes import parse_budget
 
 PATH = "m.safetensors"
 LAYER = 64 << 10

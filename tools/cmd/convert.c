@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <poll.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "commands.h"
 #include "model/scaling.h"
@@ -22,24 +20,12 @@
 struct job {
 	const struct args *args;
 	struct model model;
-	char *path; /* to save as */
+	char *path; /* of the file that is saved, for messages */
 	struct lt_save_info target;
 	/* A state names every stored tensor, so it is kept only if the output has them all. */
 	bool keeps_state, in_folder;
 	size_t count; /* of the model's tensors that are saved, from the first */
 };
-
-/* Whether @out stands for a folder. One that ends in a slash is made if it is missing. */
-static bool prepare_folder(const char *out, bool *made)
-{
-	struct stat st;
-
-	if (has_scheme(out))
-		return false;
-	/* If this fails, the save says why. */
-	*made = !fnmatch("*/", out, 0) && !mkdir(out, 0777);
-	return !stat(out, &st) && S_ISDIR(st.st_mode);
-}
 
 /* Whether it has any metadata but what tells readers how the tensors are stored. */
 static bool has_own_metadata(const struct lt_file *file)
@@ -58,7 +44,7 @@ static int start_save(struct lt_save **out, const struct job *job, const struct 
 		      const struct lt_save_opts *opts, struct lt_error *err)
 {
 	for (int waits = 1;; waits++) {
-		int ret = lt_save_start(out, job->path, items, job->count, opts, err);
+		int ret = lt_save_start(out, job->args->other, items, job->count, opts, err);
 
 		if (ret != -EAGAIN || interrupted())
 			return ret;
@@ -105,6 +91,7 @@ static int save(struct job *job, const char *state, struct lt_error *err)
 		.dtype = args->as,
 		.origin = job->model.file,
 		.lock_timeout_ms = LOCK_TIMEOUT_MS,
+		.file_name = weights_name(&job->model),
 	};
 	struct lt_save_item *items = new_array(job->count, sizeof(*items));
 	struct lt_save *started;
@@ -112,7 +99,7 @@ static int save(struct job *job, const char *state, struct lt_error *err)
 
 	for (size_t i = 0; i < job->count; i++)
 		items[i].tensor = job->model.tensors[i];
-	ret = lt_save_query(&job->target, job->path, items, job->count, &opts, err);
+	ret = lt_save_query(&job->target, args->other, items, job->count, &opts, err);
 	if (!ret)
 		ret = start_save(&started, job, items, &opts, err);
 	free(items);
@@ -163,7 +150,6 @@ static int choose_tensors(struct job *job, struct lt_error *err)
 	const struct model *model = &job->model;
 	size_t stored = model->count - model->tied_count, lost = model->failure_count;
 	const char *codes = job->args->stored ? NULL : model_codes_without_scales(model);
-	int ret;
 
 	if (lost)
 		return fail(
@@ -179,9 +165,6 @@ static int choose_tensors(struct job *job, struct lt_error *err)
 			"not written, as '%s' would lose its scales; pick those too, or give --decode for its real values or --stored for its codes alone",
 			shown);
 	}
-	ret = lt_save_query(&job->target, job->path, NULL, 0, NULL, err);
-	if (ret)
-		return ret;
 	job->keeps_state =
 		job->target.flags & LT_TARGET_METADATA && stored == stored_count(model->file) &&
 		(!model->tied_count ||
@@ -228,20 +211,19 @@ int cmd_convert(const struct args *args)
 {
 	struct job job = { .args = args, .target.size = sizeof(job.target) };
 	const char *out = args->other;
-	bool made = false, failed;
+	bool failed;
 	double start = now();
 	struct lt_error err = { 0 };
 
 	model_open_file(&job.model, args->path, args);
 	model_pick(&job.model, true, NULL);
 	defer_signals();
-	job.in_folder = prepare_folder(out, &made);
+	failed = lt_save_query(&job.target, out, NULL, 0, NULL, &err);
+	job.in_folder = job.target.flags & LT_TARGET_IN_FOLDER;
 	job.path = job.in_folder ? format("%s%s%s", out, fnmatch("*/", out, 0) ? "/" : "",
 					  weights_name(&job.model)) :
 				   must(strdup(out));
-	failed = choose_tensors(&job, &err) || convert(&job, &err);
-	if (failed && made)
-		rmdir(out);
+	failed = failed || choose_tensors(&job, &err) || convert(&job, &err);
 	if (!failed && job.in_folder)
 		failed = copy_side_files(&job.model, out, &err);
 	if (!failed && job.in_folder)

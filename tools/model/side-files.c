@@ -217,6 +217,13 @@ int copy_side_files(const struct model *model, const char *out, struct lt_error 
 
 	c.in_place =
 		!stat(from, &a) && !stat(out, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	if (has_scheme(out)) {
+		if (has_side_files(model, from))
+			warn_at(out,
+				"it has only the weights; upload the configuration and tokenizer beside them");
+		free(from);
+		return 0;
+	}
 	/* Without a configuration, it is no model's folder, and its files are not the model's. */
 	if (has_side_files(model, from))
 		ret = copy_matches(&c, SIDE_FILES, err);

@@ -303,6 +303,38 @@ START_TEST(bad_arguments_are_refused)
 }
 END_TEST
 
+START_TEST(a_folder_stands_for_the_model_in_it)
+{
+	struct lt_save_info info = { .size = sizeof(info) };
+	struct lt_save_item item = AS("x", noisy(LAYOUT(LT_U8, 100), 1));
+
+	OK(lt_save_query(&info, "run/step/", &item, 1, NULL, &err));
+	ck_assert(info.flags & LT_TARGET_IN_FOLDER);
+	check_folder("");
+	OK(lt_file_save("run//step/", &item, 1, NULL, &err));
+	check_stored_noise("run/step/model.safetensors", "x", 100, 1);
+	OK(lt_file_save("run", &item, 1, OPTS(lt_save_opts, .file_name = "x.npy"), &err));
+	check_stored_noise("run/x.npy", NULL, 100, 1);
+	FAILS(lt_file_save("run", &item, 1, OPTS(lt_save_opts, .file_name = "../x.npy"), &err),
+	      -EINVAL, "has a slash");
+	FAILS(lt_file_save("run/x.npy/a/", &item, 1, NULL, &err), -ENOTDIR,
+	      "cannot make the folder run/x.npy/a");
+	FAILS(lt_file_save("missing", &item, 1, NULL, &err), -EINVAL,
+	      "or in a slash, for a folder");
+	check_folder("run");
+}
+END_TEST
+
+START_TEST(a_failed_save_removes_only_the_folders_that_it_made)
+{
+	struct lt_save_item item = { counting_tensor(LAYOUT(LT_U32, 300), 0), "x", .dtype = LT_U8 };
+
+	ck_assert(!mkdir("run", 0700));
+	FAILS(lt_file_save("run/a/b/", &item, 1, NULL, &err), -ERANGE, "run/a/b/model.safetensors");
+	ck_assert(!rmdir("run"));
+}
+END_TEST
+
 START_TEST(a_damaged_source_is_not_given_good_checksums)
 {
 	struct lt_save_item items[] = { AS("x", small(LT_U8)), AS("y", NULL) };
@@ -334,5 +366,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, names_and_metadata_that_would_not_come_back_are_refused);
 	tcase_add_test(tests, limits_are_refused);
 	tcase_add_test(tests, bad_arguments_are_refused);
+	tcase_add_test(tests, a_folder_stands_for_the_model_in_it);
+	tcase_add_test(tests, a_failed_save_removes_only_the_folders_that_it_made);
 	tcase_add_loop_test(tests, a_damaged_source_is_not_given_good_checksums, 0, 2);
 }

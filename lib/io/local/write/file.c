@@ -4,10 +4,12 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <libgen.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/util.h"
 #include "io/local/write/permissions.h"
 
@@ -83,6 +85,39 @@ int lt_write_file(const char *path, const char *like, struct lt_str content, str
 	return fd < 0 ? fd :
 			lt_sync_and_close(fd, lt_write_at(fd, content.data, content.len, 0, err),
 					  err);
+}
+
+int lt_make_folders(const char *path, unsigned int *made, struct lt_error *err)
+{
+	int ret = 0;
+
+	for (const char *end = strchr(path, '/'); !ret && end; end = strchr(end + 1, '/')) {
+		const char *folder = LT_PATH("%.*s", (int)(end - path), path);
+
+		if (end == path || end[-1] == '/')
+			continue;
+		if (!mkdir(folder, 0777)) {
+			++*made;
+			ret = lt_sync_folder(LT_PATH("%s/..", folder), err);
+		} else if (errno == EEXIST) {
+			*made = 0;
+		} else {
+			ret = lt_fail_sys(err, lt_errno(), "cannot make the folder %s", folder);
+		}
+	}
+	return ret;
+}
+
+void lt_remove_folders(const char *path, unsigned int count)
+{
+	char buffer[PATH_MAX + 1];
+
+	lt_path_format(buffer, "%s", path);
+	for (char *folder = buffer; count--;) {
+		folder = dirname(folder);
+		if (rmdir(folder))
+			return;
+	}
 }
 
 static int remove_one(const char *path, const struct stat *st, int type, struct FTW *where)

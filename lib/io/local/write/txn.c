@@ -16,6 +16,8 @@
 #include "io/sums/replaced.h"
 #include "io/walk.h"
 
+#define FOLDER_TRIES 8
+
 static struct lt_local_txn *local_of(struct lt_txn *txn)
 {
 	return container_of(txn, struct lt_local_txn, txn);
@@ -126,6 +128,7 @@ static int local_commit(struct lt_txn *txn, struct lt_error *err)
 static void local_free(struct lt_txn *txn)
 {
 	struct lt_local_txn *t = local_of(txn);
+	const char *name = LT_PATH("%s", t->dir.target ? t->dir.target : "");
 
 	if (t->fd >= 0)
 		close(t->fd);
@@ -133,6 +136,8 @@ static void local_free(struct lt_txn *txn)
 		lt_checkpoint_abort(t);
 	lt_workdir_close(&t->index);
 	lt_workdir_close(&t->dir);
+	if (*name && !txn->committed)
+		lt_remove_folders(name, t->folders_made);
 	free(t);
 }
 
@@ -146,6 +151,21 @@ static int check_vacant(const struct lt_workdir *dir, struct lt_error *err)
 	if (lt_is_transient(ret))
 		return lt_fail_in(err, ret, "cannot list it");
 	return vacant ? 0 : lt_fail(err, -ENOTEMPTY, "it exists");
+}
+
+static int open_workdir(struct lt_local_txn *t, const char *name, struct lt_error *err)
+{
+	/* A writer that we wait for takes the folder with it, if it made that and then fails. */
+	for (int tries = 1;; tries++) {
+		int ret = t->opts.make_folder ? lt_make_folders(name, &t->folders_made, err) : 0;
+
+		t->dir.waiting = t->opts.waiting;
+		if (!ret)
+			ret = lt_workdir_open(&t->dir, t->opts.ctx, name, err);
+		if (ret != -ENOENT || !t->opts.make_folder || tries == FOLDER_TRIES)
+			return ret;
+		lt_workdir_close(&t->dir);
+	}
 }
 
 int lt_local_begin(struct lt_txn **out, const char *name, const struct lt_txn_opts *opts,
@@ -164,9 +184,10 @@ int lt_local_begin(struct lt_txn **out, const char *name, const struct lt_txn_op
 	if (!t)
 		return lt_fail_nomem(err);
 	t->opts = *opts;
+	/* That is the URL of a scheme that we lack, and was never meant as a local folder. */
+	t->opts.make_folder &= !strstr(name, "://");
 	t->fd = -1;
-	t->dir.waiting = opts->waiting;
-	ret = lt_workdir_open(&t->dir, opts->ctx, name, err);
+	ret = open_workdir(t, name, err);
 	if (!ret && opts->is_folder)
 		ret = check_vacant(&t->dir, err);
 	else if (!ret)

@@ -9,6 +9,7 @@ struct lt_local_txn {
 	struct lt_txn txn;
 	struct lt_txn_opts opts;
 	struct lt_workdir dir; /* of the name, locked from begin to free */
+	unsigned int folders_made; /* the name's own, and those right above it */
 	bool started; /* the first member has been created */
 
 	/* The latest member. */
