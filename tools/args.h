@@ -42,7 +42,7 @@ struct args {
 	double atol, rtol;
 	enum lt_order order;
 	bool json, saturate, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
-	bool decode, stored, flat, names, heat, tensors, prefetch, evict, pin, help, version;
+	bool decode, stored, flat, names, heat, tensors, prefetch, evict, pin, check, help, version;
 };
 
 /* Prints @problem and the escaped @word, and exits with EXIT_USAGE. */

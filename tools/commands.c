@@ -19,6 +19,7 @@ const struct command commands[] = {
 	{ "stats", cmd_stats, CMD_STATS, 1, 0, "PATH",
 	  "print ranges and histograms, and find NaN, Inf and all-zero tensors",
 	  "stats model/ --only '*.bias'\n"
+	  "stats model/ --check\n"
 	  "stats model/ --json | jq '.tensors[] | select(.nan > 0)'" },
 	{ "diff", cmd_diff, CMD_DIFF, 2, 0, "A B",
 	  "compare the values in two files, of any formats",
@@ -82,6 +83,8 @@ const struct cli_option options[] = {
 	{ "png", "FILE", parse_png_path, AT(png), CMD_SHOW,
 	  "draw it in FILE, whose name ends in .png" },
 	{ "size", "WxH", parse_sides, AT(size), CMD_SHOW, "draw it no larger than this" },
+	{ "check", NULL, NULL, AT(check), CMD_STATS,
+	  "exit with 1 if there is a NaN or an infinity" },
 	{ "atol", "X", parse_tolerance, AT(atol), CMD_DIFF, "allow |a - b| up to X" },
 	{ "rtol", "X", parse_tolerance, AT(rtol), CMD_DIFF, "and further, X times |b|" },
 	{ "as", "DTYPE", parse_dtype, AT(as), CASTING,

@@ -57,15 +57,16 @@ def test_every_status(tool):
     expected = """\
 8 tensors, 2 same, 2 changed, 1 added, 1 removed, 1 of another shape, 1 of another dtype
 
-name        status         type        differ  share  max abs  max rel
-cast        F32 -> F16     F32 [2, 3]       0     0%        0        0
+name        status         type        differ  share  max abs  max rel  rel L2     cosine
+cast        F32 -> F16     F32 [2, 3]       0     0%        0        0       0   1.000000
 cut         [2, 3] -> [6]  F32 [2, 3]
-h2          changed        F32 [2, 3]       6   100%        2        2
-h10         changed        F32 [2, 3]       2  33.3%        4      0.8
+h2          changed        F32 [2, 3]       6   100%        2        2       2  -1.000000
+h10         changed        F32 [2, 3]       2  33.3%        4      0.8    0.77   0.777778
 new         added          F32 [2, 3]
 old\\x1b[2J  removed        F32 [2, 3]
 
 The largest difference is 4, in h10
+Over the 5 compared, the relative L2 distance is 0.882 and the cosine 0.481125
 """
     assert tool.run("diff", "a.npz", "b").stdout == expected
     assert tool.ok("diff", "a.npz", "b", "--only", "same") == "1 tensor, 1 same\n"
@@ -194,3 +195,78 @@ def test_a_member_that_neither_side_can_read_is_counted(tool, here):
     path = damaged_npz(here / "a.npz")
     done = tool.run("diff", path, path, "--no-verify")
     assert (done.returncode, done.stdout) == (1, "3 tensors, 2 same, 1 unreadable\n")
+
+
+def distances(found):
+    return found["rel_l2"], found["cosine"]
+
+
+def distances_by_numpy(a, b):
+    a, b = (np.concatenate([x.astype("c16").ravel() for x in side]) for side in (a, b))
+    length = np.linalg.norm
+    expected = length(a - b) / length(b), np.vdot(a, b).real / length(a) / length(b)
+    return pytest.approx(expected, rel=1e-11)
+
+
+def test_distances_of_each_tensor_and_of_all(tool):
+    rng = np.random.default_rng(3)
+    a, b = {}, {}
+    for dtype in "f2", "f4", "f8", "c8", "c16", "i1", "u4", "i8":
+        x = rng.uniform(1, 100, 50_001) + (1j * rng.normal(size=50_001) if "c" in dtype else 0)
+        y = x.copy()
+        # Long runs stay the same, and still count towards the lengths.
+        y[20_000:30_000] *= rng.uniform(0.5, 1.2, 10_000)
+        a[dtype], b[dtype] = x.astype(dtype), y.astype(dtype)
+    a["same"] = b["same"] = rng.normal(0, 300, (70, 300)).astype("f4")
+    a["cast"], b["cast"] = a["f8"].astype("f2"), a["f8"]
+    np.savez("a.npz", **a, text=["x"], cut=[1.0], gone=[1e9])
+    np.savez("b.npz", **b, text=["y"], cut=[1e9, 1e9])
+    answer = tool.json("diff", "a.npz", "b.npz", "--atol", "5", status=1)
+    expected = {name: distances_by_numpy([a[name]], [b[name]]) for name in a}
+    expected |= dict.fromkeys(["text", "cut", "gone"], (None, None))
+    assert {t["name"]: distances(t) for t in answer["tensors"]} == expected
+    assert answer["overall"]["tensors"] == len(a)
+    assert distances(answer["overall"]) == distances_by_numpy(a.values(), b.values())
+    nothing = tool.json("diff", "a.npz", "b.npz", "--only", "text", status=1)["overall"]
+    assert nothing == {"tensors": 0, "rel_l2": None, "cosine": None}
+
+
+def distances_of(tool, a, b):
+    np.save("a.npy", a)
+    np.save("b.npy", b)
+    answer = tool.json(
+        "diff", "a.npy", "b.npy", status=tool.run("diff", "a.npy", "b.npy").returncode
+    )
+    assert distances(answer["overall"]) == distances(answer["tensors"][0])
+    return distances(answer["overall"])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "exponent"),
+    [("f8", 1020), ("f8", 510), ("f8", -530), ("f8", -1070), ("f4", 124), ("f4", -146)],
+)
+def test_distances_do_not_depend_on_the_scale(tool, dtype, exponent):
+    a, b = np.random.default_rng(4).integers(-15, 16, (2, 20_000)).astype(dtype)
+    b[:9000] = a[:9000]
+    scaled = np.ldexp(a, exponent), np.ldexp(b, exponent)
+    assert distances_of(tool, *scaled) == distances_by_numpy([a], [b])
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ([0.0, 0], [0.0, 0], (0, 1)),
+        (np.zeros(0), np.zeros(0), (0, 1)),
+        ([0.0, 0], [3.0, 4], (1, None)),
+        ([3.0, 4], [0.0, 0], (None, None)),
+        ([NAN, -INF, 3, 0], [NAN, -INF, 3, 4], (0.8, 0.6)),
+        ([NAN, 3], [1.0, 3], (None, None)),
+        (np.float32([INF, 3]), np.float32([-INF, 3]), (None, None)),
+        ([1.0, 1e-200], [1.0, 0], (1e-200, 1)),
+        ([3e150, 4e150], [1e-150, 0], (5e300, 0.6)),
+        (np.int64([2**62 + 1]), np.int64([2**62]), (2**-62, 1)),
+    ],
+)
+def test_distances_at_the_edges(tool, a, b, expected):
+    close = tuple(x and pytest.approx(x, rel=1e-15, abs=0) for x in expected)
+    assert distances_of(tool, a, b) == close

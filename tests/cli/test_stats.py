@@ -144,3 +144,17 @@ def test_the_first_bad_index_is_in_c_order(tool, here, order):
         "scalar": ([], None),
         "sound": (None, None),
     }
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16"])
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_check_fails_on_what_is_not_finite(tool, tmp_path, dtype, bad):
+    path, values = tmp_path / "a.npz", np.ones(1_100_000, dtype)
+    fine = {"fine": values.copy(), "zeros": np.zeros(3), "text": ["nan"]}
+    values[-1] = complex(1, bad) if "c" in dtype else bad
+    np.savez(path, bad=values, **fine)
+    assert tool.ok("stats", path, "--check", "--exclude", "bad")
+    done = tool.run("stats", path, "--check")
+    assert (done.returncode, done.stdout) == (1, tool.ok("stats", path))
+    assert done.stderr.endswith("a.npz: NaN or infinity in 1 tensor\n")
+    assert stats(tool, path, "--check", status=1) == stats(tool, path)

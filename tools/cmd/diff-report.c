@@ -13,7 +13,7 @@
 /* After more rows than this, the summary has scrolled away and is given again. */
 #define SCREEN_ROWS 20
 
-enum { NAME, STATUS, TYPE, COUNT, SHARE, MAX_ABS, MAX_REL, COLUMNS };
+enum { NAME, STATUS, TYPE, COUNT, SHARE, MAX_ABS, MAX_REL, REL_L2, COSINE, COLUMNS };
 
 struct report {
 	const struct pair **rows;
@@ -33,28 +33,62 @@ static const struct {
 	[UNREADABLE] = { "unreadable", ALERT },
 };
 
+static bool has_numbers(const struct pair *p)
+{
+	return p->compared && p->status != UNREADABLE && !isnan(p->difference.max_abs);
+}
+
+/* Takes all tensors whose values were compared as one vector. Returns how many they are. */
+static size_t sum_overall(struct products *sums, const struct diff *d)
+{
+	size_t count = 0;
+
+	*sums = (struct products){ 0 };
+	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
+		if (!has_numbers(p))
+			continue;
+		add_products(sums, p->difference.sums);
+		count++;
+	}
+	return count;
+}
+
+/* Adds to @object, and returns it. @sums is NULL if no values were compared. */
+static json_t *with_distances(json_t *object, const struct products *sums)
+{
+	set_json(must(object), "rel_l2", number_json(sums ? relative_l2(sums) : NAN));
+	set_json(object, "cosine", number_json(sums ? cosine(sums) : NAN));
+	return object;
+}
+
 static void print_json(const struct diff *d)
 {
 	json_t *tensors = must(json_array()), *unreadable = failures_json(&d->sides[0].model);
 	json_t *more = failures_json(&d->sides[1].model);
+	struct products sums;
+	size_t count = sum_overall(&sums, d);
 
 	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
 		const struct difference *found = &p->difference;
 		struct lt_str name = lt_tensor_name(any_tensor(p));
+		json_t *entry;
 
 		if (p->status == UNREADABLE)
 			continue;
-		append_json(tensors,
-			    json_pack("{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len,
-				      "status", statuses[p->status].name, "changed",
-				      p->compared ? json_integer((json_int_t)found->changed) :
-						    json_null(),
-				      "max_abs", number_json(p->compared ? found->max_abs : NAN),
-				      "max_rel", number_json(p->compared ? found->max_rel : NAN)));
+		entry = json_pack("{s:s%,s:s,s:o,s:o,s:o}", "name", name.data, name.len, "status",
+				  statuses[p->status].name, "changed",
+				  p->compared ? json_integer((json_int_t)found->changed) :
+						json_null(),
+				  "max_abs", number_json(p->compared ? found->max_abs : NAN),
+				  "max_rel", number_json(p->compared ? found->max_rel : NAN));
+		append_json(tensors, with_distances(entry, has_numbers(p) ? &found->sums : NULL));
 	}
 	json_array_extend(unreadable, more);
 	json_decref(more);
-	put_json_line(json_pack("{s:o,s:o}", "tensors", tensors, "unreadable", unreadable));
+	put_json_line(json_pack("{s:o,s:o,s:o}", "tensors", tensors, "unreadable", unreadable,
+				"overall",
+				with_distances(json_pack("{s:I}", "tensors", (json_int_t)count),
+					       count ? &sums : NULL)));
 }
 
 static char *type_text(const struct lt_tensor *t)
@@ -90,6 +124,15 @@ static char *status_text(const struct pair *p)
 	return text;
 }
 
+/* Fine-tuning leaves a cosine close to 1, so it needs many digits. */
+static const char *cosine_text(char text[16], const struct products *sums)
+{
+	double value = cosine(sums);
+
+	snprintf(text, 16, "%.6f", value);
+	return isnan(value) ? "-" : text;
+}
+
 static void fill_row(struct cell *cells, size_t row, void *arg)
 {
 	struct report *r = arg;
@@ -113,6 +156,8 @@ static void fill_row(struct cell *cells, size_t row, void *arg)
 		return;
 	set_cell(&cells[MAX_ABS], "%.3g", d->max_abs);
 	set_cell(&cells[MAX_REL], "%.3g", d->max_rel);
+	set_cell(&cells[REL_L2], "%.3g", relative_l2(&d->sums));
+	set_cell(&cells[COSINE], "%s", cosine_text((char[16]){ 0 }, &d->sums));
 	cells[MAX_ABS].style = isinf(d->max_abs) ? ALERT : PLAIN;
 }
 
@@ -149,10 +194,14 @@ static void print_text(const struct diff *d)
 		[SHARE] = { .title = "share", .right = true },
 		[MAX_ABS] = { .title = "max abs", .right = true },
 		[MAX_REL] = { .title = "max rel", .right = true, .drop_order = 3 },
+		[REL_L2] = { .title = "rel L2", .right = true, .drop_order = 5 },
+		[COSINE] = { .title = "cosine", .right = true, .drop_order = 4 },
 	};
 	struct report r = { .rows = new_array(d->count, sizeof(struct pair *)) };
 	const struct pair *worst = NULL;
-	size_t count = 0;
+	struct products sums;
+	size_t count = 0, compared = sum_overall(&sums, d);
+	bool overall = compared > 1 && sums.dd > 0;
 
 	for (const struct pair *p = d->pairs; p < d->pairs + d->count; p++) {
 		if (p->status == SAME)
@@ -166,13 +215,21 @@ static void print_text(const struct diff *d)
 	if (count)
 		putchar('\n');
 	print_table(&(struct table){ columns, COLUMNS, NAME, count, fill_row, &r });
-	if (count > SCREEN_ROWS || (worst && count > 1))
+	if (count > SCREEN_ROWS || (worst && count > 1) || (overall && count))
 		putchar('\n');
 	if (count > SCREEN_ROWS)
 		print_counts(d);
 	if (worst && count > 1) {
 		char *text = format("The largest difference is %.3g, in %s",
 				    worst->difference.max_abs, worst->name);
+
+		print_wrapped(text, 0);
+		free(text);
+	}
+	if (overall) {
+		char *text = format(
+			"Over the %zu compared, the relative L2 distance is %.3g and the cosine %s",
+			compared, relative_l2(&sums), cosine_text((char[16]){ 0 }, &sums));
 
 		print_wrapped(text, 0);
 		free(text);

@@ -7,10 +7,20 @@
 
 enum status { SAME, CHANGED, ADDED, REMOVED, SHAPE, DTYPE, UNREADABLE };
 
+/*
+ * Sums over two tensors a and b, without the elements that are not finite in both alike. A long
+ * double holds the square of any double, on the machines that the library runs on.
+ */
+struct products {
+	long double aa, bb, ab;
+	long double dd; /* of a - b; infinite if they differ where one is not finite */
+};
+
 /* How two tensors differ. The relative difference is a share of the value in the second. */
 struct difference {
 	uint64_t changed; /* elements that are beyond the tolerances */
-	double max_abs, max_rel;
+	double max_abs, max_rel; /* NaN if only bytes were compared */
+	struct products sums;
 };
 
 struct pair {
@@ -45,6 +55,11 @@ static inline struct lt_tensor *any_tensor(const struct pair *p)
 /* Adds @count elements to @d. Both dtypes are real or both complex, in whole bytes. */
 void compare_runs(struct difference *d, const char *a, enum lt_dtype a_dtype, const char *b,
 		  enum lt_dtype b_dtype, uint64_t count, const struct args *args);
+
+void add_products(struct products *to, struct products more);
+/* |a - b| / |b|, and the cosine of the angle between a and b, which is NaN if there is none. */
+double relative_l2(const struct products *sums);
+double cosine(const struct products *sums);
 
 void print_diff(const struct diff *d, bool json);
 

@@ -15,6 +15,9 @@
 
 enum { NAME, DTYPE, SHAPE, MIN, MAX, MEAN, STD, BARS, FLAGS, COLUMNS };
 
+typedef float unaligned_float __attribute__((aligned(1)));
+typedef double unaligned_double __attribute__((aligned(1)));
+
 /* What a line needs of the statistics, which with their bins are a kilobyte each. */
 struct line {
 	char numbers[BARS - MIN][16];
@@ -27,6 +30,7 @@ struct job {
 	struct model model;
 	struct line *lines; /* for text; JSON is printed as it comes */
 	size_t printed;
+	size_t nonfinite; /* tensors that fail --check */
 	struct row *rows;
 	struct column *columns;
 };
@@ -101,6 +105,34 @@ static bool find_first(const double *values, size_t count, uint64_t position, vo
 	return needs_position(&line->nan) || needs_position(&line->inf);
 }
 
+/* Complex numbers have no statistics, but --check must not pass them unseen. */
+static void check_complex(struct job *job, size_t index)
+{
+	struct lt_tensor *t = job->model.tensors[index];
+	struct lt_scan_opts opts = scan_opts(NULL, job->model.args);
+	bool is_double = lt_tensor_dtype(t) == LT_C128, finite = true;
+	struct lt_scan *scan;
+	struct lt_error err;
+	struct lt_span span;
+	int ret = 0;
+
+	check(lt_scan_start(&scan, &t, 1, &opts, &err), &err);
+	while (finite && (ret = lt_scan_next(scan, LT_FOREVER, &span, &err)) > 0) {
+		for (size_t i = 0; i < span.nbytes / (is_double ? 8 : 4); i++)
+			finite &=
+				isfinite(is_double ? ((const unaligned_double *)span.data)[i] :
+						     ((const unaligned_float *)span.data)[i]) != 0;
+	}
+	lt_scan_free(scan);
+	check(ret, &err);
+	if (finite)
+		return;
+	job->nonfinite++;
+	fail(&err, -EDOM, job->model.args->path, &(struct lt_str[]){ lt_tensor_name(t) }[0],
+	     "a complex number is not finite");
+	warn_about(&err);
+}
+
 static int record_stats(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
 			void *arg)
 {
@@ -110,6 +142,9 @@ static int record_stats(size_t index, const struct lt_stats *stats, const struct
 	struct line line;
 
 	fill_line(&line, stats);
+	job->nonfinite += line.nan.count || line.inf.count;
+	if (job->model.args->check && lt_dtype_kind(lt_tensor_dtype(t)) == LT_KIND_COMPLEX)
+		check_complex(job, index);
 	/* Only a tensor that has some is read again, and only as far as the first. */
 	if ((line.nan.count || line.inf.count) &&
 	    scan_doubles(t, job->model.args, find_first, &line, &err))
@@ -285,5 +320,11 @@ int cmd_stats(const struct args *args)
 		printf("}\n");
 	}
 	free(job.lines);
-	return model_close(&job.model);
+	if (!args->check || !job.nonfinite)
+		return model_close(&job.model);
+	fflush(stdout);
+	warn_at(args->path, "NaN or infinity in %zu tensor%s", job.nonfinite,
+		plural(job.nonfinite));
+	model_close(&job.model);
+	return EXIT_REFUSED;
 }
