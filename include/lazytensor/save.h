@@ -57,6 +57,11 @@ struct lt_save_opts {
 		*buffer; /* lt_file_save() writes to this, and the path only gives the format */
 	void *buffer_arg;
 	const char *file_name; /* what a folder stands for; default "model.safetensors" */
+	/*
+	 * Write a data file of PyTorch's distributed checkpoints, whatever the name. Before the
+	 * call returns, this gets where each item's record starts, and then the size of the file.
+	 */
+	uint64_t *record_offsets;
 };
 
 /* What the file that a save writes can hold, and how it is stored. */

@@ -39,6 +39,7 @@ liblazytensor_la_SOURCES += \
 	lib/format/torch/pickle-opcodes.h \
 	lib/format/torch/pickle-span.c \
 	lib/format/torch/pickle-value.c \
+	lib/format/torch/pickle-write.c \
 	lib/format/torch/pickle.c \
 	lib/format/torch/pickle.h \
 	lib/format/torch/quantised.c \

@@ -33,11 +33,21 @@ void lt_json_write_string(FILE *out, struct lt_str text);
 /* The same with the shortest escapes, such as \t for \u0009. */
 void lt_json_write_shortest(FILE *out, struct lt_str text);
 
+/* pickle-write.c */
+#define LT_TORCH_ONLY_KEY "0"
+int lt_torch_check(const struct lt_tensor *t, struct lt_error *err);
+/* A tensor in C order, which is all of the storage that has that key. */
+void lt_torch_pickle(FILE *out, const struct lt_tensor *t);
+
 /* zip-write.c */
+#define LT_NPZ_MEMBER_ENDING ".npy"
+
 struct lt_zip_entry {
-	struct lt_str name; /* without its ".npy" */
+	struct lt_str name;
+	const char *ending; /* which follows the name */
 	bool deflated;
 	bool large; /* a size may need over 32 bits */
+	uint64_t archive_offset; /* in its file, by which data is aligned */
 	uint64_t header_offset, size, packed_size;
 	uint32_t crc;
 };

@@ -26,6 +26,7 @@ liblazytensor_la_SOURCES += \
 	lib/store/sink.h \
 	lib/store/targets/npz.c \
 	lib/store/targets/plain.c \
+	lib/store/targets/records.c \
 	lib/store/torch-state.c \
 	lib/store/unchecked.c \
 	lib/store/unchecked.h

@@ -9,7 +9,7 @@
 
 bool lt_save_names_folder(const struct lt_save *s, const char *path, bool has_ending)
 {
-	if (s->opts.flags & LT_SAVE_VERBATIM || s->opts.buffer || !*path)
+	if (s->opts.flags & LT_SAVE_VERBATIM || s->opts.record_offsets || s->opts.buffer || !*path)
 		return false;
 	return !*lt_path_name(path) ||
 	       (!has_ending &&

@@ -45,10 +45,18 @@ static int choose_path(struct lt_save *s, const char *path, bool by_index, struc
 	return s->path ? 0 : lt_fail_nomem(err);
 }
 
+/* One that the options choose, whatever the name; or NULL. */
+static const struct lt_target *fixed_target(const struct lt_save_opts *opts)
+{
+	if (opts->record_offsets)
+		return &lt_target_records;
+	return opts->flags & LT_SAVE_VERBATIM ? &lt_target_verbatim : NULL;
+}
+
 int lt_save_choose_target(struct lt_save *s, const char *path, struct lt_error *err)
 {
-	bool verbatim = s->opts.flags & LT_SAVE_VERBATIM;
-	bool by_index = !verbatim && lt_str_ends(lt_cstr(path), LT_INDEX_ENDING);
+	const struct lt_target *fixed = fixed_target(&s->opts);
+	bool by_index = !fixed && lt_str_ends(lt_cstr(path), LT_INDEX_ENDING);
 	int ret = choose_path(s, path, by_index, err);
 	bool packed;
 
@@ -56,11 +64,12 @@ int lt_save_choose_target(struct lt_save *s, const char *path, struct lt_error *
 		return ret;
 	if (s->opts.dtype && !lt_dtype_name(s->opts.dtype))
 		return lt_fail(err, -EINVAL, "there is no dtype number %u", s->opts.dtype);
-	if (verbatim && (s->opts.shard_bytes || s->opts.flags & LT_SAVE_DEFLATE))
+	if (fixed == &lt_target_verbatim &&
+	    (s->opts.shard_bytes || s->opts.flags & LT_SAVE_DEFLATE))
 		return lt_fail(err, -EINVAL, "a verbatim save has no shards, and is not deflated");
 
-	packed = !verbatim && is_packed(s->path);
-	s->target = verbatim ? &lt_target_verbatim : find_target(s->path, packed);
+	packed = !fixed && is_packed(s->path);
+	s->target = fixed ? fixed : find_target(s->path, packed);
 	if (!s->target)
 		return lt_fail(
 			err, -EINVAL,
@@ -275,6 +284,8 @@ int lt_save_plan(struct lt_save *s, const struct lt_save_item *items, size_t cou
 		ret = cut_shards(s, err);
 	if (!ret && s->target_flags & LT_TARGET_METADATA)
 		ret = lt_metadata_init(&s->metadata, &s->opts, s->tensors, count, s->shards, err);
+	if (!ret && s->opts.record_offsets)
+		ret = lt_records_locate(s->opts.record_offsets, s->tensors, count, err);
 	if (!s->opts.context)
 		s->opts.context = lt_context_ref(lt_context_or_default(NULL));
 	return ret ? ret : fill_input(s, items, err);

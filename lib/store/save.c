@@ -156,11 +156,11 @@ static int begin(struct lt_save *s, struct lt_error *err)
 	struct lt_txn_opts opts = {
 		.ctx = s->opts.context,
 		.keep_cached = s->opts.flags & LT_SAVE_KEEP_CACHED,
-		.make_folder = s->target_flags & LT_TARGET_IN_FOLDER,
+		.make_folder = s->target_flags & LT_TARGET_IN_FOLDER || s->opts.record_offsets,
 		.waiting = { timeout.ms ? check_timeout : NULL, &timeout },
 		.slot_in_use = lt_slot_in_use,
 	};
-	int ret = opts.make_folder ? lt_save_check_folder(s, err) : 0;
+	int ret = s->target_flags & LT_TARGET_IN_FOLDER ? lt_save_check_folder(s, err) : 0;
 
 	if (ret)
 		return ret;

@@ -31,7 +31,7 @@ struct lt_target {
 };
 
 extern const struct lt_target lt_target_npy, lt_target_npz, lt_target_safetensors,
-	lt_target_verbatim;
+	lt_target_verbatim, lt_target_records;
 
 struct lt_save {
 	char *path; /* as given, less any ".index.json"; or the file in the folder given */
@@ -85,6 +85,10 @@ int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *
 		   struct lt_error *err);
 /* Fails if @save has been cancelled. */
 int lt_save_check_cancelled(void *save, struct lt_error *err);
+
+/* targets/records.c. Gives where each record starts, and then the size of the file. */
+int lt_records_locate(uint64_t *offsets, struct lt_tensor *const *tensors, size_t count,
+		      struct lt_error *err);
 
 /* buffer.c. Writes a planned save into the memory that its options give. */
 int lt_save_to_buffer(struct lt_save *s, struct lt_error *err);

@@ -110,6 +110,11 @@ int lt_sink_write(struct lt_sink *s, const void *data, size_t len, struct lt_err
 			   lt_output_write(&s->output, data, len, err);
 }
 
+int lt_sink_consume(void *sink, const void *data, size_t len, struct lt_error *err)
+{
+	return lt_sink_write(sink, data, len, err);
+}
+
 int lt_sink_write_other(struct lt_sink *s, const void *data, size_t len, struct lt_error *err)
 {
 	int ret = lt_sink_announce(s, LT_DTYPE_NONE, len, err);

@@ -35,6 +35,8 @@ int lt_sink_open(struct lt_sink *s, struct lt_context *ctx, struct lt_txn *txn,
 /* Says what comes next, which helps packing: a tensor, or for LT_DTYPE_NONE anything else. */
 int lt_sink_announce(struct lt_sink *s, enum lt_dtype dtype, uint64_t nbytes, struct lt_error *err);
 int lt_sink_write(struct lt_sink *s, const void *data, size_t len, struct lt_error *err);
+/* The same, as an lt_consume_fn. */
+int lt_sink_consume(void *sink, const void *data, size_t len, struct lt_error *err);
 /* Announces and writes bytes that are no tensor's. */
 int lt_sink_write_other(struct lt_sink *s, const void *data, size_t len, struct lt_error *err);
 /* Closes @text and, if @ret is 0, writes it as such bytes. Frees it. */

@@ -164,6 +164,7 @@ def save(
     verbatim: bool = False,
     saturate: bool = False,
     origin: File = ...,
+    record_offsets: bytearray = ...,
 ) -> Save: ...
 def save_to_bytes(
     items: tuple[tuple[str, Tensor], ...],

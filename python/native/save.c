@@ -112,29 +112,31 @@ static int start(struct save *self, const char *path, PyObject *metadata, struct
 
 PyObject *native_save(PyObject *module, PyObject *args, PyObject *keywords)
 {
-	static char *names[] = { "path",	   "items",	"metadata",
-				 "stream",	   "dtype",	"shard_bytes",
-				 "snapshot_bytes", "checksums", "deflate",
-				 "keep_cached",	   "overwrite", "verbatim",
-				 "saturate",	   "origin",	NULL };
+	static char *names[] = { "path",     "items",	    "metadata",	      "stream",
+				 "dtype",    "shard_bytes", "snapshot_bytes", "checksums",
+				 "deflate",  "keep_cached", "overwrite",      "verbatim",
+				 "saturate", "origin",	    "record_offsets", NULL };
 	struct lt_save_opts opts = { .size = sizeof(opts), .context = current_context() };
 	int checksums = 1, deflate = 0, keep_cached = 0, overwrite = 0, verbatim = 0, saturate = 0;
 	PyObject *items, *metadata;
+	PyObject *offsets = NULL;
 	struct file *origin = NULL;
 	struct save *self;
 	const char *path;
 
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "yO!O|$O&O&O&O&ppppppO!", names, &path, &PyTuple_Type, &items,
+		    args, keywords, "yO!O|$O&O&O&O&ppppppO!Y", names, &path, &PyTuple_Type, &items,
 		    &metadata, parse_stream, &opts.stream, parse_dtype, &opts.dtype, parse_u64,
 		    &opts.shard_bytes, parse_u64, &opts.snapshot_bytes, &checksums, &deflate,
-		    &keep_cached, &overwrite, &verbatim, &saturate, file_type, &origin) ||
+		    &keep_cached, &overwrite, &verbatim, &saturate, file_type, &origin, &offsets) ||
+	    (offsets && PyByteArray_Resize(offsets, (PyTuple_Size(items) + 1) * 8)) ||
 	    !(self = new_object(save_type)))
 		return NULL;
 	opts.flags = (checksums ? 0 : LT_SAVE_NO_CHECKSUMS) | (deflate ? LT_SAVE_DEFLATE : 0) |
 		     (keep_cached ? LT_SAVE_KEEP_CACHED : 0) | (overwrite ? LT_SAVE_OVERWRITE : 0) |
 		     (verbatim ? LT_SAVE_VERBATIM : 0) | (saturate ? LT_SAVE_SATURATE : 0);
 	opts.origin = origin ? origin->file : NULL;
+	opts.record_offsets = offsets ? (uint64_t *)PyByteArray_AsString(offsets) : NULL;
 	self->items = Py_NewRef(items);
 	if (start(self, path, metadata, opts))
 		Py_CLEAR(self);

@@ -81,6 +81,14 @@ static const struct type *find_type(const struct lt_py *global, bool storage)
 	return NULL;
 }
 
+const char *lt_torch_dtype_name(enum lt_dtype dtype)
+{
+	for (const struct type *t = types; dtype && t < types + ARRAY_SIZE(types); t++)
+		if (t->dtype == dtype)
+			return t->name;
+	return NULL;
+}
+
 static bool get_count(uint64_t *out, const struct lt_py *o)
 {
 	*out = lt_py_is(o, LT_PY_INT) ? (uint64_t)o->integer : UINT64_MAX;

@@ -30,6 +30,8 @@ struct lt_torch {
 int lt_torch_list_storages(struct lt_torch *torch, uint64_t *total, struct lt_error *err);
 void lt_torch_destroy(struct lt_torch *torch);
 
+/* Such as "float32"; NULL if PyTorch has no such dtype. */
+const char *lt_torch_dtype_name(enum lt_dtype dtype);
 /* Whether this function makes a tensor, of any kind. */
 bool lt_torch_makes_tensor(struct lt_str function);
 bool lt_torch_is_storage(const struct lt_py *o);

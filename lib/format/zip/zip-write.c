@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "format/write.h"
 
-#define ENDING ".npy"
 #define ALIGN 64
 #define VERSION_ZIP64 45
 #define MADE_ON_UNIX (3 << 8)
@@ -14,7 +13,8 @@
 
 int lt_npz_check(const struct lt_tensor *t, struct lt_error *err)
 {
-	if (t->name.len + strlen(ENDING) > UINT16_MAX || memchr(t->name.data, 0, t->name.len))
+	if (t->name.len + strlen(LT_NPZ_MEMBER_ENDING) > UINT16_MAX ||
+	    memchr(t->name.data, 0, t->name.len))
 		return lt_fail(
 			err, -ENOTSUP,
 			"a name in an npz has no NUL, and under 65,532 bytes; give it another, or save it as .safetensors");
@@ -34,14 +34,14 @@ static void write_common(FILE *out, const struct lt_zip_entry *e)
 static void write_name(FILE *out, const struct lt_zip_entry *e)
 {
 	fwrite(e->name.data, 1, e->name.len, out);
-	fputs(ENDING, out);
+	fputs(e->ending, out);
 }
 
 void lt_zip_local(FILE *out, const struct lt_zip_entry *e)
 {
-	size_t name = e->name.len + strlen(ENDING);
+	size_t name = e->name.len + strlen(e->ending);
 	size_t zip64 = e->large ? 20 : 0;
-	size_t padding = -(e->header_offset + 30 + name + zip64 + 6) % ALIGN;
+	size_t padding = -(e->archive_offset + e->header_offset + 30 + name + zip64 + 6) % ALIGN;
 
 	fputs("PK\3\4", out);
 	write_common(out, e);
@@ -70,7 +70,7 @@ static void write_central(FILE *out, const struct lt_zip_entry *e)
 	lt_write_le(out, MADE_ON_UNIX | VERSION_ZIP64, 2);
 	write_common(out, e);
 	lt_write_le(out, UINT64_MAX, 8);
-	lt_write_le(out, e->name.len + strlen(ENDING), 2);
+	lt_write_le(out, e->name.len + strlen(e->ending), 2);
 	lt_write_le(out, 28, 2);
 	lt_write_le(out, 0, 6);
 	lt_write_le(out, (uint64_t)0100644 << 16, 4);

@@ -134,6 +134,7 @@ static int write_entry(struct lt_save *s, struct archive *a, struct lt_str heade
 	if (deflated)
 		most = (most / LT_LTZ_CHUNK + 2) * LT_CODED_MAX;
 	*a->entry = (struct lt_zip_entry){ .name = t->name,
+					   .ending = LT_NPZ_MEMBER_ENDING,
 					   .deflated = deflated,
 					   .large = most >= UINT32_MAX,
 					   .header_offset = s->sink.position };

@@ -2,11 +2,6 @@
 /* The formats that are a header and then the tensors: npy and safetensors. */
 #include "store/save.h"
 
-static int to_sink(void *sink, const void *data, size_t len, struct lt_error *err)
-{
-	return lt_sink_write(sink, data, len, err);
-}
-
 static int write_plain(struct lt_save *s, struct lt_tensor *const *tensors, size_t count,
 		       struct lt_error *err)
 {
@@ -23,7 +18,7 @@ static int write_plain(struct lt_save *s, struct lt_tensor *const *tensors, size
 	for (size_t i = 0; !ret && i < count; i++) {
 		ret = lt_sink_announce(&s->sink, tensors[i]->dtype, tensors[i]->nbytes, err);
 		if (!ret)
-			ret = lt_save_tensor(s, tensors[i], to_sink, &s->sink, err);
+			ret = lt_save_tensor(s, tensors[i], lt_sink_consume, &s->sink, err);
 	}
 	return ret;
 }
