@@ -16,6 +16,10 @@ from ._stats import Stats, stats
 from ._streamer import Streamer, StreamStats, stream_into
 from ._tensor import Tensor
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 __all__ = [
     "Appender",
     "Context",
@@ -42,3 +46,12 @@ __all__ = [
     "stats",
     "stream_into",
 ]
+
+
+def __getattr__(name: str) -> "Any":
+    """These import PyTorch, and so wait until they are asked for."""
+    if name not in ("dcp", "transformers"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    import importlib
+
+    return importlib.import_module(f"{__name__}.{name}")

@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import _frameworks, _native
 from ._borrow import borrow, has_storage, tensors_in
+from ._sharded import is_dtensor
 from ._writes import Writes
 
 
@@ -41,7 +42,8 @@ class CheckedCasts(TorchDispatchMode):  # type: ignore[misc]
             raise self.failure from None
 
     def track(self, value: Any, name: str) -> None:
-        for tensor in filter(has_storage, tensors_in(value)):
+        parts = (it._local_tensor if is_dtensor(it) else it for it in tensors_in(value))
+        for tensor in filter(has_storage, parts):
             self.names[tensor.untyped_storage()] = name
 
     def cast(self, tensor: torch.Tensor, dtype: torch.dtype, name: str) -> torch.Tensor:

@@ -43,7 +43,7 @@ class Placeholder(torch.Tensor):  # type: ignore[misc]
     def of(casts: CheckedCasts, name: str) -> Placeholder:
         handle = casts.writes.source.handle(name)
         shape = _frameworks.torch_shape(handle.shape, handle.dtype)
-        dtype = getattr(torch, _frameworks.THEIR_NAMES.get(handle.dtype, "float32"))
+        dtype = _frameworks.torch_dtype(handle.dtype)
         self: Placeholder = torch.Tensor._make_wrapper_subclass(
             Placeholder, shape, dtype=dtype, device="cpu"
         )

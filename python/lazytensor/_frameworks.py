@@ -170,6 +170,15 @@ def torch_shape(shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
     return (*shape[:-1], shape[-1] // 2) if dtype == "F4" else shape
 
 
+def our_shape(shape: tuple[int, ...], dtype: str) -> tuple[int, ...]:
+    return (*shape[:-1], shape[-1] * 2) if dtype == "F4" else shape
+
+
+def torch_dtype(name: str) -> Any:
+    """That of a loaded tensor. ggml's blocks, which PyTorch lacks, come as floats."""
+    return getattr(sys.modules["torch"], THEIR_NAMES.get(name, "float32"))
+
+
 def torch_allocator(device: str) -> Callable[[tuple[int, ...], str], tuple[object, _native.Tensor]]:
     """Memory from PyTorch's allocator, which alone can reuse it in stream order and count it."""
     import torch

@@ -12,6 +12,7 @@ from ._file import File
 from ._load import as_source, has_codes
 from ._progress import ProgressMeter
 from ._report import listing
+from ._sharded import is_dtensor, new_shard
 from ._source import Source, Stored, is_container, join, replace_leaves, walk
 from ._tensor import Tensor
 from ._writes import Writes
@@ -113,6 +114,27 @@ def state_by_names(writes: Writes, label: str, present: Any) -> Any:
     return state
 
 
+def with_keys_of(present: Any, state: Any) -> Any:
+    """PyTorch's distributed checkpoints turn each key into text, and leave out each empty dict."""
+    import copy
+
+    if isinstance(state, list) and isinstance(present, list):
+        return [*map(with_keys_of, present, state), *state[len(present) :]]
+    if not (isinstance(state, dict) and isinstance(present, dict)):
+        return state
+    keys, result = {str(key): key for key in present}, copy.copy(present)
+    numbered = present and all(isinstance(key, int) for key in present)
+    result.clear()
+    for text, child in state.items():
+        is_number = numbered and str(text).removeprefix("-").isdecimal()
+        key = keys.get(text, int(text) if is_number else text)
+        result[key] = with_keys_of(present.get(key), child)
+    for key, child in present.items():
+        if isinstance(child, dict) and key not in result:
+            result[key] = with_keys_of(child, {})
+    return result
+
+
 def plan_restores(writes: Writes, destinations: Destinations) -> list[Restore]:
     if not (destinations.objects or destinations.values or destinations.fixed):
         return []
@@ -125,7 +147,15 @@ def plan_restores(writes: Writes, destinations: Destinations) -> list[Restore]:
         # An optimiser moves its state to its parameters, and a sharded one has none to show.
         optimizer = is_instance(owner, "torch.optim", "Optimizer")
         if source.nested and label in source.nodes:
-            state, present = source.nodes[label], None if optimizer else owner.state_dict()
+            state = source.nodes[label]
+            if optimizer:
+                from ._optimizers import fit_state
+
+                modules = [module for _, module in destinations.modules]
+                state, present = fit_state(writes, label, state, owner, modules)
+            else:
+                present = owner.state_dict()
+                state = with_keys_of(present, state) if source.has_text_keys else state
         elif optimizer:
             writes.unmatched.append((label or type(owner).__name__, None))
             continue
@@ -158,14 +188,20 @@ def kind_of(tensor: Any) -> tuple[str | None, str]:
 
 def restore(writes: Writes, plan: Restore, framework: str) -> None:
     label, state, present, load_state = plan
-    kinds = {name: kind_of(leaf) for name, leaf in walk(present, label) if is_tensor(leaf)}
+    leaves = {name: leaf for name, leaf in walk(present, label) if is_tensor(leaf)}
+    kinds = {name: kind_of(leaf) for name, leaf in leaves.items()}
     usual = next(iter(kinds.values()))[0] if kinds else framework
     groups: dict[tuple[str | None, str], list[str]] = {}
     arrays = {it.name for _, it in walk(state, label) if isinstance(it, Stored) and it.numpy}
+    tensors: dict[str, Any] = {}
     for place, name in writes.source.stored_in(state, label):
+        if is_dtensor(leaves.get(place)):
+            tensors[name] = new_shard(leaves[place], writes.source.handle(name))
+            continue
         kind = kinds.get(place, ("numpy" if name in arrays else usual, "cpu"))
         groups.setdefault(kind, []).append(name)
-    tensors: dict[str, Any] = {}
+    if tensors:
+        writes.read_shards(tensors)
     for kind, names in groups.items():
         tensors.update(zip(names, writes.read(names, *kind), strict=True))
     state = replace_leaves(state, lambda it: tensors[it.name] if isinstance(it, Stored) else it)
@@ -240,9 +276,11 @@ def load_into(
             writes.match(name, tensor)
         restores = plan_restores(writes, dests)
         if dests.modules:
+            from ._fsdp import without_fsdp_hooks
             from ._modules import Modules
 
-            with Modules(writes, dests.modules, device) as modules:
+            roots = [module for _, module in dests.modules]
+            with without_fsdp_hooks(roots), Modules(writes, dests.modules, device) as modules:
                 check(writes, strict, modules.load())
                 writes.flush(last=not restores)
         else:

@@ -9,6 +9,7 @@ import torch
 
 from . import _frameworks
 from ._borrow import has_storage
+from ._sharded import is_dtensor
 
 
 def storage_key(tensor: torch.Tensor) -> int:
@@ -18,6 +19,13 @@ def storage_key(tensor: torch.Tensor) -> int:
 
 def view_key(tensor: torch.Tensor) -> object:
     return tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
+
+
+def swap(a: torch.Tensor, b: torch.Tensor) -> None:
+    """torch.utils.swap_tensors() refuses an RNN's weights, which have weak references."""
+    torch._C._swap_tensor_impl(a, b)
+    if is_dtensor(a):
+        a._local_tensor, b._local_tensor = b._local_tensor, a._local_tensor
 
 
 class MetaTensors:
@@ -59,11 +67,17 @@ class MetaTensors:
                 new.set_(self.memory[key], old.storage_offset(), old.shape, old.stride())
                 torch._C._set_conj(new, old.is_conj())
                 torch._C._set_neg(new, old.is_neg())
-                # torch.utils.swap_tensors() refuses an RNN's weights, which have weak references.
-                torch._C._swap_tensor_impl(old, new.requires_grad_(old.requires_grad))
+                swap(old, new.requires_grad_(old.requires_grad))
                 self.swapped.append((old, new))
+
+    def allocate_shard(self, dest: torch.Tensor) -> None:
+        """A DTensor's memory is on its mesh's kind of device."""
+        with torch.inference_mode(False), torch.no_grad():
+            new = torch.empty_like(dest, device=dest.device_mesh.device_type)
+        swap(dest, new.requires_grad_(dest.requires_grad))
+        self.swapped.append((dest, new))
 
     def undo(self, kept: int = 0) -> None:
         """After a failure, meta tensors must not be left as memory that nothing has written."""
         while len(self.swapped) > kept:
-            torch._C._swap_tensor_impl(*self.swapped.pop())
+            swap(*self.swapped.pop())

@@ -20,8 +20,9 @@ from ._casts import CheckedCasts
 from ._deferred import DeferredCopies, Placeholder
 from ._file import File
 from ._meta import MetaTensors, storage_key, view_key
+from ._sharded import is_dtensor
 from ._source import Stored, join, replace_leaves
-from ._writes import Writes
+from ._writes import Writes, is_in_reach
 
 # The second differs from the first only for a state that lacks num_batches_tracked.
 PLAIN_LOADS = (
@@ -142,7 +143,7 @@ class Modules:
                     tensors[join(label, name)] = tensor
                     if has_storage(tensor):
                         self.storages.setdefault(storage_key(tensor), []).append(tensor)
-                    else:
+                    elif not is_dtensor(tensor):
                         self.without_storage.add(join(label, name))
         for _, module in tree if self.on_meta else ():
             for _, tensor in meta_tensors(module):
@@ -169,7 +170,8 @@ class Modules:
         writes, named = self.writes, set(self.writes.report.mismatched)
         for number, (name, tensor) in enumerate(writes.unmatched):
             named.add(name)
-            if is_torch(tensor) and (tensor.is_meta or not has_storage(tensor)):
+            fillable = is_torch(tensor) and (has_storage(tensor) or is_dtensor(tensor))
+            if is_torch(tensor) and (tensor.is_meta or not fillable):
                 writes.unmatched[number] = name, None
         left = [
             join(label, name)
@@ -190,7 +192,8 @@ class Modules:
         if getattr(root.load_state_dict, "__func__", None) is not nn.Module.load_state_dict:
             return False
         for name, tensor in tensors.items():
-            if type(tensor) not in (nn.Parameter, torch.Tensor) or name in self.without_storage:
+            plain = type(tensor) in (nn.Parameter, torch.Tensor) or is_dtensor(tensor)
+            if not plain or name in self.without_storage:
                 return False
             if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
                 return False
@@ -211,6 +214,12 @@ class Modules:
 
     def write(self, name: str, stored: _native.Tensor, tensor: torch.Tensor) -> None:
         given = len(self.meta.swapped)
+        if is_dtensor(tensor):
+            if tensor.is_meta:
+                self.meta.allocate_shard(tensor)
+            if not self.writes.add_shard(name, stored, tensor):
+                self.meta.undo(given)
+            return
         if tensor.is_meta:
             self.meta.allocate(tensor)
         # One load cannot write a byte twice, so these go in turn and are compared afterwards.
@@ -232,7 +241,7 @@ class Modules:
             self.meta.add(dest)  # A lazy module's tensor has only just been given its shape.
         if names and is_sparse(dest) and is_torch(value) and not is_sparse(value):
             return copy_to_sparse(dest, value)
-        deferrable = names and has_storage(dest) and (dest.is_cpu or dest.is_cuda or dest.is_meta)
+        deferrable = names and (is_dtensor(dest) or is_in_reach(dest))
         deferrable = deferrable and is_torch(value) and value.shape == dest.shape
         if names and deferrable:
             unread = isinstance(value, Placeholder) and value.value is None

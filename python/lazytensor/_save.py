@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from . import _frameworks, _native, _state
 from ._borrow import borrow, identity, is_instance, is_tensor
 from ._file import File, warn
+from ._gather import gather_state
 from ._load import for_cast
 from ._progress import ProgressMeter
 from ._sizes import size_or_default
@@ -102,8 +103,6 @@ def state_contents(state: Mapping[Any, Any], metadata: dict[str, str]) -> dict[s
 def start_state(
     state: Any, path: Path, metadata: Mapping[str, str] | None, dtype: Any, **options: Any
 ) -> _native.Save:
-    if is_instance(state, "torch.nn", "Module"):
-        state = state.state_dict()
     if is_tensor(single := as_array(state)):
         state = {"data": single}
     if not isinstance(state, Mapping):
@@ -140,6 +139,7 @@ def save(
     keep_cached: bool = False,
     overwrite: bool = False,
     progress: Progress = None,
+    group: Any = None,
 ) -> None:
     """Save a tensor, a dict of them, a nested state or a PyTorch module, atomically and durably.
 
@@ -149,11 +149,21 @@ def save(
 
     A save that fails or is interrupted leaves the old content. An open File keeps its nesting and
     metadata. Shards of that name which hold mostly other tensor names are a FileExistsError, unless
-    overwrite is True.
+    overwrite is True. Within a state, a module, an optimiser or the like stands for its state dict.
+
+    If the state has DTensors, or a process group is given, all ranks call this with one folder,
+    which becomes a checkpoint of torch.distributed.checkpoint.
     """
+    state, collective = gather_state(tensors, group)
+    if collective:
+        from .dcp import _collective
+
+        _collective.check(path, metadata, dtype, shard_bytes, deflate)
+        options = {"checksums": checksums, "keep_cached": keep_cached, "progress": progress}
+        return _collective.save(state, path, group, options)
     with ProgressMeter(progress, "saving") as report:
         start_state(
-            tensors,
+            state,
             path,
             metadata,
             dtype,
@@ -180,6 +190,7 @@ def save_async(
     keep_cached: bool = False,
     overwrite: bool = False,
     snapshot_bytes: int | str = 0,
+    group: Any = None,
 ) -> Future[None]:
     """As save(), but return as soon as the tensors may be changed.
 
@@ -188,8 +199,15 @@ def save_async(
     """
     from ._background import finish
 
+    state, collective = gather_state(tensors, group)
+    if collective:
+        from .dcp import _collective
+
+        _collective.check(path, metadata, dtype, shard_bytes, deflate)
+        options = {"checksums": checksums, "keep_cached": keep_cached}
+        return _collective.save_async(state, path, group, options)
     job = start_state(
-        tensors,
+        state,
         path,
         metadata,
         dtype,

@@ -141,6 +141,7 @@ class Source:
         self.used: set[str] = set()
         # Plain tensors need only their names, so the rest waits for index().
         self.nested = False
+        self.has_text_keys = False  # whether the nesting's keys may have been numbers
         self.nodes: dict[str, Any] = {}
         self.parents: dict[str, tuple[int, str]] = {}  # with each node's number in stored order
         self.labels: list[str] = []  # sorted

@@ -6,15 +6,27 @@ from __future__ import annotations
 from contextlib import suppress
 
 from . import _frameworks, _native
-from ._borrow import borrow, identity, is_torch
+from ._borrow import borrow, has_storage, identity, is_torch
 from ._report import LoadReport
+from ._sharded import box_of, is_dtensor, local_boxes, shard_identity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from ._source import Source
+
+
+def is_in_reach(tensor: Any) -> bool:
+    """Whether borrow() is for this PyTorch tensor, which it is not for a subclass's or a TPU's."""
+    return has_storage(tensor) and bool(tensor.is_cpu or tensor.is_cuda or tensor.is_meta)
+
+
+def identity_of(tensor: Any, name: str) -> object:
+    if is_dtensor(tensor):
+        return shard_identity(tensor)
+    return identity(borrow(tensor, name, write=True))
 
 
 class Writes:
@@ -37,14 +49,61 @@ class Writes:
             self.unmatched.append((name, tensor))
             return
         self.source.used.add(name)
-        self.add(name, self.source.handle(name), tensor, borrow(tensor, name, write=True))
+        if is_dtensor(tensor):
+            self.add_shard(name, self.source.handle(name), tensor)
+        else:
+            self.add(name, self.source.handle(name), tensor, borrow(tensor, name, write=True))
+
+    def fits(self, name: str, stored: _native.Tensor, dtype: str, shape: tuple[int, ...]) -> bool:
+        if stored.shape == shape and _native.casts(stored.dtype, dtype):
+            return True
+        self.report.mismatched[name] = (
+            f"{stored.dtype} {list(stored.shape)} into {dtype} {list(shape)}"
+        )
+        return False
+
+    def add_shard(self, name: str, stored: _native.Tensor, tensor: Any) -> bool:
+        """As add(), for this rank's part of a DTensor."""
+        dtype, shape = str(_frameworks.dtype_name(tensor.dtype)), tuple(tensor.shape)
+        if not self.fits(name, stored, dtype, _frameworks.our_shape(shape, dtype)):
+            return False
+        key = shard_identity(tensor)
+        if key in self.filled and self.filled[key][1] is stored:
+            return True
+        self.filled[key] = name, stored
+        for box, dest in self.boxes(name, stored, tensor):
+            self.add(name, box, tensor, dest)
+        return True
+
+    def boxes(self, name: str, stored: _native.Tensor, tensor: Any) -> Iterator[tuple[Any, Any]]:
+        """The source and the destination of each copy into a DTensor that is left to be made."""
+        for starts, view in local_boxes(tensor, name):
+            box = box_of(stored, starts, view.shape)
+            if is_in_reach(view):
+                yield box, borrow(view, name, write=True)
+            else:
+                self.copy_through_host(name, box, view)
+
+    def read_shards(self, tensors: dict[str, Any]) -> None:
+        """Fills new DTensors at once."""
+        items = [
+            (name, *pair)
+            for name, tensor in tensors.items()
+            for pair in self.boxes(name, self.source.handle(name), tensor)
+        ]
+        self.copy(items, self.reporter(False))
+
+    def copy_through_host(self, name: str, stored: _native.Tensor, tensor: Any) -> None:
+        import torch
+
+        host = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+        self.copy([(name, stored, borrow(host, name, write=True))])
+        with torch.no_grad():
+            tensor.copy_(host)
 
     def add(self, name: str, stored: _native.Tensor, tensor: Any, dest: _native.Tensor) -> bool:
         """False if it does not fit. Of tied destinations the last counts."""
-        if stored.shape != dest.shape or not _native.casts(stored.dtype, dest.dtype):
-            self.report.mismatched[name] = (
-                f"{stored.dtype} {list(stored.shape)} into {dest.dtype} {list(dest.shape)}"
-            )
+        if not self.fits(name, stored, dest.dtype, dest.shape):
             return False
         key = identity(dest)
         other_name, other = self.filled.get(key, (name, stored))
@@ -64,7 +123,7 @@ class Writes:
 
     def complete_report(self) -> None:
         for name, tensor in self.unmatched:
-            if tensor is None or identity(borrow(tensor, name, write=True)) not in self.filled:
+            if tensor is None or identity_of(tensor, name) not in self.filled:
                 self.report.missing.append(name)
         used = self.source.used
         self.report.unexpected[:0] = [name for name in self.source.positions if name not in used]
