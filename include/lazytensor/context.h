@@ -35,12 +35,19 @@ struct lt_context_opts {
 	enum lt_isa isa;
 	uint32_t reserved; /* 0 */
 	uint64_t chunk_bytes; /* the most that a load reads or copies at a time; default 4 MiB */
+	/*
+	 * A folder that keeps up to disk_cache_bytes of what is read from URLs, for all of this
+	 * user's processes. Default: LAZYTENSOR_CACHE_DIR and LAZYTENSOR_CACHE_SIZE, or none.
+	 */
+	const char *disk_cache;
+	uint64_t disk_cache_bytes;
 };
 
 /**
  * Make a context. Threads and memory come on first use. Wherever a call takes a context, NULL
  * stands for a default one. A context is safe from any thread, and works on in a forked child.
- * @return 0, -EINVAL, -ENOMEM, or -ENOTSUP if the engine or instruction set is unavailable.
+ * @return 0, -EINVAL, -ENOMEM; -ENOTSUP if the engine or instruction set is unavailable; or -EIO or
+ * -EPERM if the disk cache cannot be used.
  */
 int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
 		   struct lt_error *err);

@@ -61,6 +61,8 @@ struct lt_loader_status {
 	uint64_t waits; /* calls of lt_loader_next() that found no batch ready */
 	/* What those waited for: storage; gathering and casting; the GPU's copies and streams. */
 	uint64_t wait_read_ns, wait_gather_ns, wait_gpu_ns;
+	/* Why its order is slow on remote shards, and the remedy; or NULL. The loader owns it. */
+	const char *warning;
 };
 
 /**

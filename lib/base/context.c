@@ -145,6 +145,7 @@ void lt_context_unref(struct lt_context *ctx)
 		if (usable(part))
 			part->type->free(part->object);
 	pthread_mutex_destroy(&ctx->lock);
+	free((char *)ctx->opts.disk_cache);
 	free(ctx);
 }
 

@@ -19,6 +19,7 @@ enum lt_part_id {
 	LT_PART_POOL,
 	LT_PART_STAGING,
 	LT_PART_DESCRIPTORS,
+	LT_PART_CACHE_WORKERS,
 	LT_PART_CACHE,
 	LT_PART_IDLE_DECODERS,
 	LT_PART_HEAPS,
@@ -34,7 +35,7 @@ struct lt_part_type {
 
 struct lt_context {
 	lt_refs refs;
-	struct lt_context_opts opts; /* with the defaults filled in */
+	struct lt_context_opts opts; /* with the defaults filled in; it owns the text */
 	pthread_mutex_t lock; /* guards parts */
 	struct lt_part {
 		const struct lt_part_type *type;
@@ -43,7 +44,7 @@ struct lt_context {
 	} parts[LT_PART_COUNT];
 };
 
-/* lt_context_new(), short of trying the engine. */
+/* lt_context_new(), short of trying the engine and taking over the disk cache. */
 int lt_context_alloc(struct lt_context **out, const struct lt_context_opts *opts,
 		     struct lt_error *err);
 

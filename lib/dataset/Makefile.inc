@@ -28,6 +28,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/read.h \
 	lib/dataset/readahead.c \
 	lib/dataset/readahead.h \
+	lib/dataset/remote.c \
+	lib/dataset/remote.h \
 	lib/dataset/row-reader.c \
 	lib/dataset/row-reader.h \
 	lib/dataset/safe-copy.c \

@@ -6,9 +6,11 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/cache.h"
 
 /* Enough batches at once to keep a disk's queue full, however few the cores. */
 #define JOBS_MIN 8
+#define REMOTE_JOBS_MIN 32
 /* How long a worker makes batches before it lets the pool's other work have a turn. */
 #define TIME_SLICE_NS 1000000
 
@@ -119,10 +121,12 @@ static void complete_job(struct lt_batch_queue *q, struct lt_build_job *job)
 /* Takes a batch as far as it goes without waiting. On a worker, returns the next to work on. */
 static struct lt_build_job *run_job(struct lt_build_job *job, bool on_worker)
 {
-	enum lt_batch_state state = lt_builder_advance(&job->builder);
 	struct lt_batch_queue *q = job->queue;
+	struct lt_cancel *before = lt_cancel_enter(&q->cancel);
+	enum lt_batch_state state = lt_builder_advance(&job->builder);
 	struct lt_build_job *next = NULL;
 
+	lt_cancel_enter(before);
 	lt_monitor_lock(&q->monitor);
 	set_state(q, job->slot, state);
 	if (state == LT_BATCH_READY)
@@ -301,8 +305,10 @@ void lt_batch_queue_stop(struct lt_batch_queue *q)
 {
 	lt_monitor_lock(&q->monitor);
 	q->stopped = true;
+	q->cancel.code = -ECANCELED;
 	while (q->busy)
 		lt_monitor_wait(&q->monitor, NULL, NULL);
+	q->cancel.code = 0;
 	update_ready(q);
 	lt_monitor_unlock(&q->monitor);
 	for (; q->delivered < q->started; q->delivered++) {
@@ -329,7 +335,8 @@ struct lt_loader_status lt_batch_queue_status(struct lt_batch_queue *q)
 static int init_jobs(struct lt_batch_queue *q, struct lt_error *err)
 {
 	struct lt_context *ctx = q->config->set->ctx;
-	size_t count = lt_min(q->config->depth, lt_max(ctx->opts.threads, JOBS_MIN));
+	size_t least = q->config->set->remote ? REMOTE_JOBS_MIN : JOBS_MIN;
+	size_t count = lt_min(q->config->depth, lt_max(ctx->opts.threads, least));
 	struct lt_gpu *gpu;
 	int ret = lt_device_gpu(&gpu, q->config->device, err);
 
@@ -385,6 +392,8 @@ int lt_batch_queue_new(struct lt_batch_queue **out, const struct lt_loader_confi
 	q->stopped = true;
 	q->check = check_is_due(config) ? LT_CHECK_DUE : LT_CHECK_DONE;
 	lt_monitor_init(&q->monitor);
+	q->has_reserved = config->remote.reserve &&
+			  lt_cache_reserve(config->set->ctx, (int64_t)config->remote.reserve);
 	ret = init_jobs(q, err);
 	if (ret)
 		lt_batch_queue_free(q);
@@ -402,6 +411,8 @@ void lt_batch_queue_free(struct lt_batch_queue *q)
 	for (size_t i = 0; i < q->job_count; i++)
 		lt_builder_destroy(&q->jobs[i].builder);
 	lt_copy_queue_put(q->copy_queue);
+	if (q->has_reserved)
+		lt_cache_reserve(q->config->set->ctx, -(int64_t)q->config->remote.reserve);
 	lt_monitor_destroy(&q->monitor);
 	free(q->jobs);
 	free(q->slots);

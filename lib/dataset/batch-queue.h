@@ -17,6 +17,7 @@
 
 #include "base/monitor.h"
 #include "dataset/builder.h"
+#include "io/cancel.h"
 
 struct lt_build_job;
 struct lt_batch_slot;
@@ -39,6 +40,8 @@ struct lt_batch_queue {
 	pthread_t checker; /* of the dataset's archive members; the consumer starts and joins it */
 	bool has_checker;
 	atomic_bool closing;
+	struct lt_cancel cancel; /* ends the builders' waits for remote shards, while it stops */
+	bool has_reserved; /* room in the context's cache */
 
 	struct lt_monitor monitor; /* guards the rest */
 	atomic_bool stopped;

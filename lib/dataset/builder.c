@@ -32,6 +32,7 @@ static int draw(struct lt_builder *b)
 		return lt_fail_nomem(&b->error);
 	if (b->config->set->on_disk)
 		lt_sampler_read_ahead(sampler, b->at, lt_readahead_samples, &b->gather.readahead);
+	lt_remote_read_ahead(&b->config->remote, sampler, b->at, &b->gather.readahead);
 	return 0;
 }
 
@@ -60,8 +61,13 @@ static int gather_offsets(struct lt_builder *b)
 /* This step is run again after each round of reads, until none is left. */
 static int read_cold(struct lt_builder *b)
 {
-	int ret = lt_cold_plan(&b->gather.cold, &b->error);
+	int ret;
 
+	if (b->gather.missed_remote)
+		lt_remote_read_around(&b->config->remote, &b->config->sampler, b->batch,
+				      &b->gather.readahead);
+	b->gather.missed_remote = false;
+	ret = lt_cold_plan(&b->gather.cold, &b->error);
 	if (ret <= 0)
 		return ret ? ret : lt_gather_check(&b->gather, &b->error);
 	b->step--;
@@ -359,7 +365,9 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 	b->gather = (struct lt_gather){
 		.set = set,
 		.flags = b->config->flags,
-		.readahead = { .set = set, .blocks = lt_sampler_blocks(sampler) },
+		.readahead = { .set = set,
+			       .blocks = lt_sampler_blocks(sampler),
+			       .remote_runs = b->config->remote.run },
 		.reader.chunks = set->chunks,
 		.cold = { &b->gather.reader, .fetch = { .ctx = set->ctx, .done = reads_done } },
 	};

@@ -16,7 +16,7 @@
 #define LT_DATASET_BUILDER_H
 
 #include "dataset/gather.h"
-#include "dataset/sampler.h"
+#include "dataset/remote.h"
 #include "dataset/widening.h"
 #include "device/copy-queue.h"
 
@@ -40,6 +40,7 @@ struct lt_loader_config {
 	struct lt_device device;
 	uint64_t flags;
 	size_t depth;
+	struct lt_remote_plan remote;
 	const struct lt_field_config *fields;
 };
 

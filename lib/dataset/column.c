@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 #include "dataset/safe-copy.h"
+#include "io/cache.h"
+#include "io/disk-cache.h"
 #include "tensor/view.h"
 
 /* A row in a file is read whole, gaps and all, if that is cheap, or at most this many times it. */
@@ -144,6 +146,14 @@ static bool uses_page_cache(struct lt_source *source)
 	return !lt_source_is_file(source) || lt_source_can_map(source);
 }
 
+static void count_remote(struct lt_column *c, const struct lt_shard *s)
+{
+	uint64_t room = lt_cached_limit(lt_source_base(s->source)) / 8 * 7;
+
+	c->disk_room = c->remote_bytes ? lt_min(c->disk_room, room) : room;
+	c->remote_bytes += lt_min(s->end - s->offset, INT64_MAX - c->remote_bytes);
+}
+
 static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 {
 	const struct lt_tensor *t = s->copy ? s->copy : s->tensor;
@@ -162,6 +172,9 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 				   lt_dtype_bytes(t->dtype, stride);
 	s->span = walk_row(&it, t, c->row_bytes);
 	s->swapped = t->quirks;
+	s->remote = !s->memory && lt_cache_serves(s->source);
+	if (s->remote)
+		count_remote(c, s);
 	if (s->file) {
 		c->file_bytes += lt_min(t->span, INT64_MAX - c->file_bytes);
 		c->files++;

@@ -20,6 +20,7 @@ struct lt_shard {
 	uint64_t pitch, span; /* from one row to the next, and to the end of its last element */
 	struct lt_iter *walk; /* over a row's elements, if they are not contiguous */
 	bool swapped, can_map;
+	bool remote; /* it is read through io/cache.h */
 	size_t number; /* among all the dataset's */
 
 	_Atomic(struct lt_mapping *) mapping; /* of the file; made once it is found cached */
@@ -37,6 +38,8 @@ struct lt_column {
 	const struct lt_tensor *like; /* a shard, for the dtype and the rows' shape */
 	uint64_t row_bytes; /* as stored */
 	uint64_t file_bytes, files; /* of the shards that are read from files */
+	uint64_t remote_bytes; /* of the shards that are remote */
+	uint64_t disk_room; /* what their disk cache holds without evicting; 0 if one has none */
 	uint64_t flags; /* its field's */
 	bool mapped; /* a shard's memory may be a mapping of a file, which the caller made */
 	bool fits; /* the page cache could hold them */

@@ -10,6 +10,7 @@
 #include "compute/call.h"
 #include "compute/range.h"
 #include "dataset/row-reader.h"
+#include "io/cache.h"
 #include "tensor/view.h"
 
 #define COPY_BYTES GiB
@@ -235,7 +236,7 @@ static bool fits(const struct lt_dataset *set, const struct lt_column *c, uint64
 			return false;
 		room -= bytes;
 	}
-	return true;
+	return c->remote_bytes <= lt_max(c->disk_room, LT_CACHE_SIZE / 2);
 }
 
 /* Estimates, which steer only how it is read. */
@@ -248,10 +249,12 @@ static void estimate_sizes(struct lt_dataset *set, uint64_t cache_bytes)
 			f->firsts ? lt_column_rows(&f->values) / lt_max(f->samples, 1) : f->window;
 
 		sample_bytes += (double)lt_max(rows, 1) * (double)f->values.conversion.row_bytes;
-		set->on_disk |= f->values.files || f->offsets.files;
+		set->remote |= f->values.remote_bytes || f->offsets.remote_bytes;
+		set->on_disk |= f->values.files || f->offsets.files || set->remote;
 		f->values.fits = fits(set, &f->values, cache_bytes);
 		f->offsets.fits = fits(set, &f->offsets, cache_bytes);
 	}
+	set->cache_bytes = cache_bytes;
 	set->sample_bytes = (uint64_t)fmin(sample_bytes, (double)GiB);
 }
 

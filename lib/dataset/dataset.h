@@ -42,7 +42,8 @@ struct lt_dataset {
 	struct lt_context *ctx;
 	size_t shards; /* of all columns */
 	uint64_t sample_bytes; /* as delivered, on average */
-	bool on_disk;
+	uint64_t cache_bytes; /* the memory that caches may take */
+	bool on_disk, remote; /* a shard is */
 	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
 	struct lt_chunk_cache *chunks; /* NULL if nothing is packed */
 	/* Where rows wait between a safe copy and their conversion. */

@@ -84,6 +84,10 @@ static bool is_indirect(const struct lt_gather *g, const struct lt_read *read, b
 
 	if (s->memory)
 		return false;
+	/* A fetch would go around the cache, and read again what the run is bringing. */
+	if (s->remote && g->readahead.remote_runs && s->file &&
+	    !lt_source_cached(s->file, read->offset, read->length))
+		return true;
 	return lt_source_has_blocks(s->source) ? !lt_row_reader_is_ready(&g->reader, read) :
 						 probe && !s->file;
 }
@@ -100,6 +104,9 @@ static int split_cold(struct lt_gather *g, struct lt_column *c, bool probe, stru
 
 		if (is_indirect(g, read, probe)) {
 			read->advised = false;
+			g->missed_remote |=
+				read->shard->remote && g->readahead.remote_runs &&
+				!lt_source_is_warm(read->shard->source, read->offset, read->length);
 			lt_reads_push(&g->cold.indirect, read);
 			continue;
 		}

@@ -15,6 +15,7 @@ struct lt_gather {
 	struct lt_cold cold;
 
 	uint64_t bytes; /* of all the batch's reads so far */
+	bool missed_remote; /* a read that is set aside waits for a run; the owner clears this */
 	struct lt_reads reads; /* of one column; the owner adds them */
 
 	/* The shards that have been read since the last check. */

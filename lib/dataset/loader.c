@@ -13,6 +13,7 @@
 #define BLOCK_SIZE 1024
 #define BLOCKS_MIXED 64
 #define AHEAD_BYTES (8 * MiB)
+#define REMOTE_AHEAD_BYTES (64 * MiB)
 #define AHEAD_MIN 4
 #define AHEAD_MAX 32
 #define DEPTH_MAX 65536
@@ -192,7 +193,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 	loader = calloc(1, sizeof(*loader) + set->count * sizeof(*loader->fields));
 	if (!loader)
 		return lt_fail_nomem(err);
-	ahead = AHEAD_BYTES / set->sample_bytes / opts.batch_size;
+	ahead = (set->remote ? REMOTE_AHEAD_BYTES : AHEAD_BYTES) / set->sample_bytes /
+		opts.batch_size;
 	loader->config = (struct lt_loader_config){
 		.set = lt_dataset_ref(set),
 		.device = opts.device,
@@ -201,6 +203,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 		.depth = opts.depth ? opts.depth : lt_min(lt_max(ahead, AHEAD_MIN), AHEAD_MAX),
 	};
 	ret = init_sampler(loader, &opts, err);
+	if (!ret)
+		lt_remote_plan(&loader->config.remote, set, &loader->config.sampler);
 	for (size_t i = 0; !ret && i < set->count; i++)
 		ret = init_field(&loader->fields[i], &loader->config, &set->fields[i], opts.stream,
 				 err);
@@ -276,6 +280,7 @@ int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader, s
 	if (ret)
 		return ret;
 	ours = lt_batch_queue_status(loader->queue);
+	ours.warning = *loader->config.remote.warning ? loader->config.remote.warning : NULL;
 	return lt_opts_return(status, &ours, sizeof(ours), err);
 }
 

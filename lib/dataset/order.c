@@ -97,6 +97,21 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
 	return b ? common_divisor(b, a % b) : a;
 }
 
+static uint64_t count_open(const struct lt_ordering *o)
+{
+	return o->mixed / common_divisor(o->world, o->mixed);
+}
+
+static struct lt_positions block_of(const struct lt_ordering *o, uint64_t sample)
+{
+	uint64_t count = count_blocks(o), size = o->samples / count;
+	uint64_t in_longer = o->samples % count * (size + 1);
+
+	if (sample < in_longer)
+		return (struct lt_positions){ lt_round_down(sample, size + 1), size + 1, 1 };
+	return (struct lt_positions){ sample - (sample - in_longer) % size, size, 1 };
+}
+
 /*
  * The next group's blocks are asked for one by one, spread over the first half of this group. A
  * rank that reads a block at all comes to it once in every @period turns.
@@ -129,6 +144,8 @@ static const struct lt_order_ops orders[] = {
 		.draw = draw_blocks,
 		.read_ahead = read_blocks_ahead,
 		.blocks = count_blocks,
+		.blocks_open = count_open,
+		.block_of = block_of,
 		.state = blocks_state,
 		.other_state = "another block_size or blocks_mixed",
 	},

@@ -43,6 +43,10 @@ struct lt_order_ops {
 			   lt_read_ahead_fn *fn, void *arg);
 	/* How many blocks of neighbours it cuts an epoch into. With this it accepts block_size. */
 	uint64_t (*blocks)(const struct lt_ordering *o);
+	/* With that: how many of them this rank draws from at a time, and the one that has a
+	 * sample. */
+	uint64_t (*blocks_open)(const struct lt_ordering *o);
+	struct lt_positions (*block_of)(const struct lt_ordering *o, uint64_t sample);
 	/* Its own options, for the saved state, and how a message says that those differ. */
 	struct lt_order_state (*state)(const struct lt_ordering *o);
 	const char *other_state;

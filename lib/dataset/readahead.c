@@ -93,7 +93,7 @@ bool lt_readahead_miss(struct lt_readahead *r, struct lt_column *c, const struct
 	if (read->length >= 2 * seek_bytes)
 		return c->fits || r->blocks;
 	/* The rest of a block is wanted soon. Where it starts is not known here, so take half. */
-	if (r->blocks)
+	if (r->blocks && !read->shard->remote)
 		cache_around(r, read,
 			     lt_min(lt_round_up(c->file_bytes / r->blocks / 2 + 1, LT_DIRECT_ALIGN),
 				    LT_HUGE_PAGE));
@@ -103,45 +103,71 @@ bool lt_readahead_miss(struct lt_readahead *r, struct lt_column *c, const struct
 	return r->blocks && !c->fits;
 }
 
-static void cache_rows(struct lt_readahead *r, const struct lt_column *c, uint64_t first,
-		       uint64_t end)
+/* Returns whether any of it is not cached yet. */
+static bool cache_remote(const struct lt_shard *s, uint64_t offset, uint64_t length)
 {
+	bool cold = false;
+
+	for (uint64_t done = 0; done < length; done += AHEAD_MAX)
+		cold |= lt_source_advise(s->source, offset + done,
+					 lt_min(length - done, AHEAD_MAX));
+	return cold;
+}
+
+/* Returns whether a read of the rows would have to wait for a remote shard. */
+static bool cache_rows(struct lt_readahead *r, const struct lt_column *c, uint64_t first,
+		       uint64_t end, bool local)
+{
+	bool waits = false;
+
 	for (uint64_t rows; first < end; first += rows) {
 		uint64_t offset, length;
 		const struct lt_shard *s = lt_column_locate(c, first, &offset);
 
 		rows = lt_min(end, s->end_row) - first;
 		length = (rows - 1) * s->pitch + s->span;
-		if (s->file && lt_source_residency(s->file, offset, length) != LT_CACHED)
+		if (s->remote)
+			waits |= !r->remote_runs || cache_remote(s, offset, length);
+		else if (local && s->file &&
+			 lt_source_residency(s->file, offset, length) != LT_CACHED)
 			cache_range(r, s, offset, offset + lt_min(length, AHEAD_MAX));
 	}
+	return waits;
 }
 
 static void cache_ragged(struct lt_readahead *r, const struct lt_field_state *f, uint64_t first,
-			 uint64_t last)
+			 uint64_t last, bool local)
 {
 	size_t i = lt_field_shard(f, first), k = lt_field_shard(f, last);
 	const uint64_t *starts = f->values.starts;
 	int64_t from, to;
 
-	cache_rows(r, &f->offsets, first + i, last + k + 2);
-	if (!lt_column_peek(&from, &f->offsets, first + i, NULL) &&
+	if (!cache_rows(r, &f->offsets, first + i, last + k + 2, local) &&
+	    !lt_column_peek(&from, &f->offsets, first + i, NULL) &&
 	    !lt_column_peek(&to, &f->offsets, last + k + 1, NULL) && from >= 0 && to >= 0)
 		cache_rows(r, &f->values, starts[i] + (uint64_t)from,
-			   lt_min(starts[k] + (uint64_t)to, starts[k + 1]));
+			   lt_min(starts[k] + (uint64_t)to, starts[k + 1]), local);
+}
+
+static void cache_samples(struct lt_readahead *r, uint64_t first, uint64_t last, bool local)
+{
+	const struct lt_field_state *f = r->set->fields;
+
+	for (; f < r->set->fields + r->set->count; f++) {
+		if (f->firsts)
+			cache_ragged(r, f, first, last, local);
+		else
+			cache_rows(r, &f->values, first * f->stride,
+				   last * f->stride + lt_max(f->window, 1), local);
+	}
 }
 
 void lt_readahead_samples(void *arg, uint64_t first, uint64_t count)
 {
-	struct lt_readahead *r = arg;
-	const struct lt_field_state *f = r->set->fields;
-	uint64_t last = first + count - 1;
+	cache_samples(arg, first, first + count - 1, true);
+}
 
-	for (; f < r->set->fields + r->set->count; f++) {
-		if (f->firsts)
-			cache_ragged(r, f, first, last);
-		else
-			cache_rows(r, &f->values, first * f->stride,
-				   last * f->stride + lt_max(f->window, 1));
-	}
+void lt_readahead_remote(struct lt_readahead *r, uint64_t first, uint64_t count)
+{
+	cache_samples(r, first, first + count - 1, false);
 }

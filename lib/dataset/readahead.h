@@ -8,10 +8,11 @@
 
 #define LT_PREFETCHES 8
 
-/* Serves one thread at a time. Start it zeroed, but for the first two fields. */
+/* Serves one thread at a time. Start it zeroed, but for the first three fields. */
 struct lt_readahead {
 	const struct lt_dataset *set;
 	uint64_t blocks; /* how many the order cuts the dataset into, or 0 */
+	bool remote_runs; /* remote shards are read in runs; see remote.h */
 	struct lt_prefetch *prefetches[LT_PREFETCHES];
 };
 
@@ -25,5 +26,7 @@ bool lt_readahead_miss(struct lt_readahead *r, struct lt_column *column,
 
 /* An lt_read_ahead_fn, whose @arg is a struct lt_readahead. */
 void lt_readahead_samples(void *arg, uint64_t first, uint64_t count);
+/* The same for the remote shards alone. */
+void lt_readahead_remote(struct lt_readahead *r, uint64_t first, uint64_t count);
 
 #endif

@@ -2,6 +2,7 @@
 liblazytensor_la_SOURCES += \
 	lib/io/blocks.c \
 	lib/io/blocks.h \
+	lib/io/cache-folder.h \
 	lib/io/cache.c \
 	lib/io/cache.h \
 	lib/io/cancel.c \
@@ -9,6 +10,9 @@ liblazytensor_la_SOURCES += \
 	lib/io/context.c \
 	lib/io/derived.c \
 	lib/io/derived.h \
+	lib/io/disk-cache-opts.c \
+	lib/io/disk-cache.c \
+	lib/io/disk-cache.h \
 	lib/io/fetch.c \
 	lib/io/fetch.h \
 	lib/io/header.c \

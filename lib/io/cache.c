@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
- * The cache is direct-mapped. Each file takes the next run of keys, one for each of its pages, and
- * a page can only be in the slot that its key gives. So files that fit together never evict each
- * other, neighbouring pages can share a request, and a closed file needs no clearing up.
+ * The cache is a ring of slots, each of which holds a page. A request takes the next few, so the
+ * oldest pages are evicted. That suits a reader that brings the next data in while it uses the
+ * last. Each file takes the next run of keys, one for each of its pages, and a hash table leads
+ * from a key to its slot. So a closed file needs no clearing up.
  *
  * A slot is empty, arriving or filled. While it is arriving, its memory belongs to a request and it
  * cannot be reused. The monitor guards all else, and is woken when a request ends.
@@ -15,70 +16,135 @@
 #include "base/monitor.h"
 #include "base/pages.h"
 #include "io/cancel.h"
+#include "io/disk-cache.h"
 
-#define PAGE (64 * KiB)
-/* Holds the chunks that a load has in flight. Memory is taken only as slots are filled. */
-#define SLOTS 2048
+#define PAGE LT_CACHE_PAGE
+/* The ring is of segments. Memory is taken only as slots are filled. */
+#define SEGMENT_SLOTS (LT_CACHE_SIZE / PAGE)
+#define SEGMENTS 32
+#define BUCKETS 8191
 #define REQUEST_PAGES 16
 #define AHEAD_TIMES 16
 #define AHEAD_MAX (8 * MiB)
 
+struct slot {
+	uint64_t key; /* 0 if it is empty */
+	LIST_ENTRY(slot) link;
+	char *page;
+	bool arriving;
+	/* These are set in the first slot of a request. */
+	struct cache *cache;
+	LIST_ENTRY(slot) in_flight;
+	struct lt_request request;
+	struct iovec iov;
+};
+
+struct segment {
+	char *memory;
+	struct slot slots[SEGMENT_SLOTS];
+};
+
 struct cache {
 	struct lt_monitor monitor;
-	char *memory;
-	struct slot {
-		uint64_t key; /* 0 if it is empty */
-		bool arriving;
-		/* These are set in the first slot of a request. */
-		struct cache *cache;
-		struct lt_request request;
-		struct iovec iov;
-	} slots[SLOTS];
+	struct segment *segments[SEGMENTS]; /* each is made when it is first reached */
+	uint64_t reserved; /* bytes that the ring has beyond its first segment */
+	uint64_t next; /* the slot to be taken next */
+	LIST_HEAD(, slot) in_flight, buckets[BUCKETS];
 };
 
 static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_error *err)
 {
 	struct cache *cache = calloc(1, sizeof(*cache));
 
-	if (!cache || !(cache->memory = lt_pages_map(SLOTS * PAGE))) {
-		free(cache);
+	if (!cache)
 		return lt_fail_nomem(err);
-	}
 	lt_monitor_init(&cache->monitor);
 	*out = cache;
 	return 0;
+}
+
+static void empty(struct slot *slot)
+{
+	if (slot->key)
+		LIST_REMOVE(slot, link);
+	slot->key = 0;
+}
+
+/* Frees the segments from @first on, but for those that a request still fills. */
+static void free_segments(struct cache *cache, size_t first)
+{
+	for (struct segment **s = cache->segments + first; s < cache->segments + SEGMENTS; s++) {
+		bool busy = !*s;
+
+		for (size_t i = 0; !busy && i < SEGMENT_SLOTS; i++)
+			busy = (*s)->slots[i].arriving;
+		if (busy)
+			continue;
+		for (size_t i = 0; i < SEGMENT_SLOTS; i++)
+			empty(&(*s)->slots[i]);
+		lt_pages_unmap((*s)->memory, LT_CACHE_SIZE);
+		free(*s);
+		*s = NULL;
+	}
 }
 
 static void free_cache(void *part)
 {
 	struct cache *cache = part;
 
-	lt_pages_unmap(cache->memory, SLOTS * PAGE);
+	free_segments(cache, 0);
 	lt_monitor_destroy(&cache->monitor);
 	free(cache);
 }
 
-/* Returns the file's cache, locked; or NULL if there is no memory for one. */
-static struct cache *lock_cache(struct lt_source *file)
+/* Returns the context's cache, locked; or NULL if there is no memory for one. */
+static struct cache *lock_cache_of(struct lt_context *ctx)
 {
 	static const struct lt_part_type type = { LT_PART_CACHE, make_cache, free_cache, false };
-	static _Atomic uint64_t next_key = 1;
 	struct cache *cache;
 
-	if (lt_context_part((void **)&cache, file->ctx, &type, NULL))
+	if (lt_context_part((void **)&cache, ctx, &type, NULL))
 		return NULL;
 	lt_monitor_lock(&cache->monitor);
-	if (!file->cache_key)
+	return cache;
+}
+
+static struct cache *lock_cache(struct lt_source *file)
+{
+	static _Atomic uint64_t next_key = 1;
+	struct cache *cache = lock_cache_of(file->ctx);
+
+	if (cache && !file->cache_key)
 		file->cache_key = atomic_fetch_add(&next_key, lt_div_up(file->size, PAGE));
 	return cache;
+}
+
+static uint64_t slot_count(const struct cache *cache)
+{
+	return lt_min(SEGMENT_SLOTS + cache->reserved / PAGE, SEGMENTS * SEGMENT_SLOTS);
+}
+
+bool lt_cache_reserve(struct lt_context *ctx, int64_t nbytes)
+{
+	struct cache *cache = lock_cache_of(ctx);
+
+	if (!cache)
+		return false;
+	cache->reserved += (uint64_t)nbytes;
+	free_segments(cache, lt_div_up(slot_count(cache), SEGMENT_SLOTS));
+	lt_monitor_unlock(&cache->monitor);
+	return true;
 }
 
 /* The slot that has, or is about to have, the page at @offset; or NULL. */
 static struct slot *find(struct cache *cache, const struct lt_source *file, uint64_t offset)
 {
 	uint64_t key = file->cache_key + offset / PAGE;
+	struct slot *slot = LIST_FIRST(&cache->buckets[key % BUCKETS]);
 
-	return cache->slots[key % SLOTS].key == key ? &cache->slots[key % SLOTS] : NULL;
+	while (slot && slot->key != key)
+		slot = LIST_NEXT(slot, link);
+	return slot;
 }
 
 static void arrived(struct lt_request *request, ssize_t result)
@@ -90,48 +156,82 @@ static void arrived(struct lt_request *request, ssize_t result)
 	for (struct slot *slot = first + lt_div_up(first->iov.iov_len, PAGE); slot-- > first;) {
 		slot->arriving = false;
 		if (result < (ssize_t)first->iov.iov_len)
-			slot->key = 0;
+			empty(slot);
 	}
-	request->file = NULL;
+	LIST_REMOVE(first, in_flight);
 	lt_monitor_wake(&cache->monitor);
 	lt_monitor_unlock(&cache->monitor);
 }
 
-/* Takes the slots of the missing pages from @offset on, and returns their request; or NULL. */
+/* The next slot of the ring that is not arriving; or NULL. */
+static struct slot *next_slot(struct cache *cache)
+{
+	for (uint64_t left = slot_count(cache); left; left--, cache->next++) {
+		struct segment **s;
+		struct slot *slot;
+
+		if (cache->next >= slot_count(cache))
+			cache->next = 0;
+		s = &cache->segments[cache->next / SEGMENT_SLOTS];
+		if (!*s && (*s = calloc(1, sizeof(**s))))
+			(*s)->memory = lt_pages_map(LT_CACHE_SIZE);
+		if (!*s || !(*s)->memory) {
+			free(*s);
+			*s = NULL;
+			cache->next = 0;
+			return NULL;
+		}
+		slot = &(*s)->slots[cache->next % SEGMENT_SLOTS];
+		slot->page = (*s)->memory + cache->next % SEGMENT_SLOTS * PAGE;
+		if (!slot->arriving)
+			return slot;
+	}
+	return NULL;
+}
+
+/* Takes slots for the missing pages from @offset on, and returns their request; or NULL. */
 static struct lt_request *claim(struct cache *cache, struct lt_source *file, uint64_t offset,
 				uint64_t end)
 {
-	uint64_t key = file->cache_key + offset / PAGE, index = key % SLOTS, pages = 0;
-	uint64_t most = lt_min(lt_min(lt_div_up(end - offset, PAGE), REQUEST_PAGES), SLOTS - index);
-	struct slot *first = &cache->slots[index];
+	struct slot *first = find(cache, file, offset) ? NULL : next_slot(cache), *slot = first;
+	uint64_t most = lt_min(lt_div_up(end - offset, PAGE), REQUEST_PAGES), at = offset;
 
-	for (; pages < most && !first[pages].arriving && first[pages].key != key + pages; pages++) {
-		first[pages].key = key + pages;
-		first[pages].arriving = true;
-	}
-	if (!pages)
+	if (!first)
 		return NULL;
+	most = lt_min(most, SEGMENT_SLOTS - cache->next % SEGMENT_SLOTS);
+	for (; most-- && !slot->arriving && !find(cache, file, at); slot++, at += PAGE) {
+		empty(slot);
+		slot->key = file->cache_key + at / PAGE;
+		slot->page = first->page + (at - offset);
+		slot->arriving = true;
+		LIST_INSERT_HEAD(&cache->buckets[slot->key % BUCKETS], slot, link);
+		cache->next++;
+	}
 	first->cache = cache;
-	first->iov.iov_base = cache->memory + index * PAGE;
-	first->iov.iov_len = lt_min(pages * PAGE, file->size - offset);
+	first->iov = (struct iovec){ first->page, lt_min(at, file->size) - offset };
 	first->request =
 		(struct lt_request){ file, file->ctx, &first->iov, 1, offset, 1, .done = arrived };
+	LIST_INSERT_HEAD(&cache->in_flight, first, in_flight);
 	return &first->request;
 }
 
 void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length)
 {
 	/* More than this would evict its own start before that was read. */
-	uint64_t end = lt_min(offset + lt_min(length, SLOTS * PAGE / 4), file->size);
+	uint64_t end = lt_min(offset + lt_min(length, LT_CACHE_SIZE / 4), file->size);
 	struct cache *cache;
 
+	if (lt_cached_is_storing(file)) {
+		lt_cached_readahead(file, offset, length);
+		return;
+	}
 	for (offset = lt_round_down(offset, PAGE); offset < end && (cache = lock_cache(file));) {
 		struct lt_request *request = claim(cache, file, offset, end);
 
 		offset += request ? request->iov->iov_len : PAGE;
 		lt_monitor_unlock(&cache->monitor);
 		if (request)
-			file->ops->submit(request);
+			lt_cached_submit(request);
 	}
 }
 
@@ -156,8 +256,11 @@ void lt_cache_sequential(struct lt_source *source, uint64_t start, uint64_t at, 
 enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length)
 {
 	enum lt_residency worst = LT_CACHED;
-	struct cache *cache = lock_cache(file);
+	struct cache *cache;
 
+	if (lt_cached_is_storing(file))
+		return lt_cached_residency(file, offset, length);
+	cache = lock_cache(file);
 	if (!cache)
 		return LT_COLD;
 	for (uint64_t at = lt_round_down(offset, PAGE); worst < LT_COLD && at < offset + length;
@@ -183,10 +286,9 @@ static size_t copy_out(struct lt_source *file, char *out, size_t len, uint64_t o
 		return 0;
 	while (done < len && (slot = find(cache, file, offset + done))) {
 		size_t lead = (offset + done) % PAGE, step = lt_min(len - done, PAGE - lead);
-		const char *page = cache->memory + (size_t)(slot - cache->slots) * PAGE;
 
 		if (!slot->arriving) {
-			memcpy(out + done, page + lead, step);
+			memcpy(out + done, slot->page + lead, step);
 			done += step;
 		} else if (lt_monitor_wait(&cache->monitor, &deadline, NULL)) {
 			break;
@@ -196,9 +298,10 @@ static size_t copy_out(struct lt_source *file, char *out, size_t len, uint64_t o
 	return done;
 }
 
-static int read_through(struct lt_source *file, char *out, size_t len, uint64_t offset,
+static int read_through(struct lt_source *file, void *buf, size_t len, uint64_t offset,
 			struct lt_error *err)
 {
+	char *out = buf;
 	size_t done = 0;
 
 	for (;;) {
@@ -208,8 +311,9 @@ static int read_through(struct lt_source *file, char *out, size_t len, uint64_t 
 		if (done == len)
 			return 0;
 		/* The page was evicted, or its request failed and a plain read will say why. */
-		if (lt_cache_residency(file, offset + done, 1) == LT_COLD)
-			return file->ops->read(file, out + done, len - done, offset + done, err);
+		if (lt_cached_is_storing(file) ||
+		    lt_cache_residency(file, offset + done, 1) == LT_COLD)
+			return lt_cached_read(file, out + done, len - done, offset + done, err);
 		ret = lt_cancel_check(err);
 		if (ret)
 			return ret;
@@ -219,6 +323,7 @@ static int read_through(struct lt_source *file, char *out, size_t len, uint64_t 
 int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_t offset,
 		   struct lt_error *err)
 {
+	bool on_disk = lt_cached_is_storing(file);
 	uint64_t length = 0;
 	int ret = 0;
 
@@ -226,8 +331,18 @@ int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_
 		length += iov[i].iov_len;
 	lt_cache_readahead(file, offset, length);
 	for (; !ret && count--; offset += iov++->iov_len)
-		ret = read_through(file, iov->iov_base, iov->iov_len, offset, err);
+		ret = (on_disk ? lt_cached_read : read_through)(file, iov->iov_base, iov->iov_len,
+								offset, err);
 	return ret;
+}
+
+static bool has_request(const struct cache *cache, const struct lt_source *file)
+{
+	const struct slot *slot = LIST_FIRST(&cache->in_flight);
+
+	while (slot && slot->request.file != file)
+		slot = LIST_NEXT(slot, in_flight);
+	return slot;
 }
 
 void lt_cache_drain(struct lt_source *file)
@@ -241,8 +356,7 @@ void lt_cache_drain(struct lt_source *file)
 	cache = lock_cache(file);
 	if (!cache)
 		return;
-	for (const struct slot *slot = cache->slots; slot < cache->slots + SLOTS; slot++)
-		while (slot->request.file == file)
-			lt_monitor_wait(&cache->monitor, NULL, NULL);
+	while (has_request(cache, file))
+		lt_monitor_wait(&cache->monitor, NULL, NULL);
 	lt_monitor_unlock(&cache->monitor);
 }

@@ -11,10 +11,17 @@
 
 #include "io/source.h"
 
+#define LT_CACHE_PAGE (64 * KiB)
+/* Holds the chunks that a load has in flight. */
+#define LT_CACHE_SIZE (128 * MiB)
+
 int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_t offset,
 		   struct lt_error *err);
 enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length);
 void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length);
+
+/* Makes the cache larger by @nbytes, or gives that back if it is negative. False if it cannot. */
+bool lt_cache_reserve(struct lt_context *ctx, int64_t nbytes);
 
 /* Whether @source is one of these, or is made from any, so that a miss can be a long wait. */
 bool lt_cache_serves(const struct lt_source *source);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Making a context. A read engine that is asked for, and cannot be had, fails it at once. */
+/* Making a context. A read engine or a disk cache that cannot be had fails it at once. */
 #include "base/context.h"
+
+#include "io/disk-cache.h"
 
 int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
 		   struct lt_error *err)
@@ -10,7 +12,10 @@ int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
 
 	if (ret)
 		return ret;
-	if (ctx->opts.engine == LT_ENGINE_URING && (ret = lt_context_engine(ctx, NULL, err)) < 0) {
+	ret = lt_cached_adopt_opts(&ctx->opts, err);
+	if (!ret && ctx->opts.engine == LT_ENGINE_URING)
+		ret = lt_context_engine(ctx, NULL, err);
+	if (ret < 0) {
 		lt_context_unref(ctx);
 		return ret;
 	}

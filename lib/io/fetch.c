@@ -5,6 +5,7 @@
 #include <errno.h>
 
 #include "base/fork.h"
+#include "io/disk-cache.h"
 
 static void range_done(struct lt_request *request, ssize_t result)
 {
@@ -84,7 +85,7 @@ void lt_fetch_start(struct lt_fetch *fetch)
 	if (fetch->direct)
 		lt_fork_hold();
 	for (; range < end; range++)
-		range->request.file->ops->submit(&range->request);
+		lt_cached_submit(&range->request);
 }
 
 /* Whatever went wrong, a plain read either gets past it or finds the real reason. */
@@ -98,8 +99,8 @@ static int read_again(const struct lt_fetch_range *range, struct lt_error *err)
 	if (range->result == -EINVAL && range->request.align > 1)
 		file->costs.align = 1;
 	for (uint64_t at = range->request.offset; !ret && at < range->end; at += iov++->iov_len)
-		ret = file->ops->read(file, iov->iov_base, lt_min(iov->iov_len, range->end - at),
-				      at, err);
+		ret = lt_cached_read(file, iov->iov_base, lt_min(iov->iov_len, range->end - at), at,
+				     err);
 	return ret;
 }
 

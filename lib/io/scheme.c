@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "io/cancel.h"
+#include "io/disk-cache.h"
 
 #define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
 
@@ -54,7 +55,13 @@ int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *n
 	if (ret)
 		return lt_fail_in(err, ret, "%s", name);
 	ret = lt_scheme_of(name)->open(out, lt_context_or_default(ctx), name, err);
-	return ret == -ENOENT ? lt_scheme_explain_missing(name, err) : ret;
+	if (ret)
+		return ret == -ENOENT ? lt_scheme_explain_missing(name, err) : ret;
+	ret = lt_cached_attach(*out, err);
+	if (!ret)
+		return 0;
+	lt_source_unref(*out);
+	return lt_fail_in(err, ret, "%s", name);
 }
 
 /* The locale has no say, because the order of a dataset's samples rests on this one. */

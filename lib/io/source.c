@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "io/cache.h"
+#include "io/disk-cache.h"
 #include "io/idle-decoders.h"
 
 int lt_source_init(struct lt_source *source, const struct lt_source_ops *ops,
@@ -61,10 +62,13 @@ void lt_source_unref(struct lt_source *source)
 	ctx = source->ctx;
 	if (source->idle)
 		lt_idle_drop(source);
+	lt_cached_drain(source);
 	lt_cache_drain(source);
+	lt_cached_free(source);
 	for (size_t i = 0; i < source->input_count; i++)
 		lt_source_unref(source->inputs[i]);
 	free(source->facts.unused_sums.path);
+	free(source->facts.identity);
 	free(source->name);
 	if (source->ops->free)
 		source->ops->free(source);
@@ -73,13 +77,13 @@ void lt_source_unref(struct lt_source *source)
 	lt_context_unref(ctx);
 }
 
-bool lt_source_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+static bool find_cold(struct lt_source *source, uint64_t offset, uint64_t length, bool start)
 {
 	struct lt_range ranges[LT_NEEDS_MAX];
 	bool cold = false;
 
 	if (length && lt_source_is_file(source) && !lt_source_cached(source, offset, length)) {
-		lt_source_readahead(source, offset, length);
+		lt_source_readahead(source, offset, start ? length : 0);
 		return true;
 	}
 	for (uint64_t step; source->ops->needs && length; offset += step, length -= step) {
@@ -88,9 +92,19 @@ bool lt_source_advise(struct lt_source *source, uint64_t offset, uint64_t length
 		step = length;
 		count = source->ops->needs(source, offset, &step, ranges);
 		for (const struct lt_range *r = ranges; r < ranges + count; r++)
-			cold |= lt_source_advise(r->source, r->offset, r->length);
+			cold |= find_cold(r->source, r->offset, r->length, start);
 	}
 	return cold;
+}
+
+bool lt_source_advise(struct lt_source *source, uint64_t offset, uint64_t length)
+{
+	return find_cold(source, offset, length, true);
+}
+
+bool lt_source_is_warm(struct lt_source *source, uint64_t offset, uint64_t length)
+{
+	return !find_cold(source, offset, length, false);
 }
 
 int lt_source_check(struct lt_source *source, struct lt_error *err)

@@ -22,6 +22,7 @@
 
 struct lt_source;
 struct lt_block_buffer;
+struct lt_cached;
 
 struct lt_block {
 	uint64_t number, offset, size;
@@ -143,6 +144,11 @@ struct lt_file_facts {
 	uint64_t device, inode; /* together, which file it is; any hashes of a URL will do */
 	_Atomic int64_t modified; /* in nanoseconds, or any number that differs between versions */
 	int64_t changed; /* a second such number, as it was at the open; or 0 */
+	/*
+	 * For a remote file whose version is pinned: text from malloc() that differs for any other
+	 * file or version. It may hold secrets. Without it, the file gets no disk cache.
+	 */
+	char *identity;
 	bool by_name; /* the source's name opens it again */
 	_Atomic uint64_t start_hash; /* of its first bytes, or 0 */
 	atomic_uint possible_writes; /* how often its times have moved while its check passed */
@@ -176,6 +182,7 @@ struct lt_source {
 	struct lt_costs costs;
 	struct lt_file_facts facts;
 	_Atomic uint64_t cache_key; /* see io/cache.c */
+	struct lt_cached *cached; /* see io/disk-cache.h; or NULL */
 };
 
 /* For the kinds of source. On success, lt_source_unref() will call ops->free, or else free(). */
@@ -277,6 +284,8 @@ static inline void lt_source_readahead(struct lt_source *file, uint64_t offset, 
 
 /* Starts caching what a read of any source will need. False if there is no need, or no way. */
 bool lt_source_advise(struct lt_source *source, uint64_t offset, uint64_t length);
+/* Whether there is no such need. It starts nothing. */
+bool lt_source_is_warm(struct lt_source *source, uint64_t offset, uint64_t length);
 
 /* Fails with -ESTALE if what has been read so far may not match the headers that were read. */
 int lt_source_check(struct lt_source *source, struct lt_error *err);

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from contextvars import ContextVar
 
 from . import _native
@@ -42,7 +43,8 @@ class Context:
     The block applies to the thread or the asyncio task that enters it, and any number can be in
     one context at once. Files, datasets and appenders that were made in it go on using it. Its
     threads end when the last of those has gone. An option of 0 has its default;
-    lt_context_new(3) explains them.
+    lt_context_new(3) explains them. disk_cache is a folder that keeps up to disk_cache_bytes,
+    such as "50GB", of what is read from URLs.
     """
 
     __module__ = "lazytensor"
@@ -56,13 +58,20 @@ class Context:
         io_depth: int = 0,
         max_open_files: int = 0,
         engine: Literal["auto", "uring", "threads"] = "auto",
+        disk_cache: str | os.PathLike[str] | None = None,
+        disk_cache_bytes: int | str = 0,
     ) -> None:
         if engine not in ENGINES:
             raise ValueError(f"engine is one of {ENGINES}, not {engine!r}")
         staging_bytes = size_or_default(staging_bytes, "staging_bytes")
         chunk_bytes = size_or_default(chunk_bytes, "chunk_bytes")
         limits = threads, staging_bytes, chunk_bytes, io_depth, max_open_files
-        self._handle = _native.context(*limits, ENGINES.index(engine))
+        if isinstance(disk_cache_bytes, str | float):
+            from ._streamer import parse_budget
+
+            disk_cache_bytes = parse_budget(disk_cache_bytes)
+        cache = os.fsencode(disk_cache or ""), disk_cache_bytes
+        self._handle = _native.context(*limits, ENGINES.index(engine), *cache)
 
     def __enter__(self) -> Self:
         TOKENS.set((*TOKENS.get(), _native.current_context.set(self._handle)))

@@ -9,6 +9,7 @@ from . import _frameworks, _native
 from ._borrow import is_tensor
 from ._context import using
 from ._dataset import INDICES, Dataset, index_vector
+from ._file import warn
 from ._tensor import Tensor
 from ._transformed import index_dataset, makes_own_samples, samples_of
 
@@ -149,6 +150,8 @@ class Loader:
         self._device = _frameworks.device_name(device, framework)
         self._resuming = False  # a state has been loaded, and no step has been taken since
         self._open()
+        if warning := self._native.status()["warning"]:
+            warn(warning)
 
     def _open(self) -> None:
         self._converter = _frameworks.converter(self._framework)

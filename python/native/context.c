@@ -48,10 +48,10 @@ PyObject *native_context(PyObject *module, PyObject *args)
 	struct lt_error err;
 	PyObject *capsule;
 
-	if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&", parse_u32, &opts.threads, parse_u64,
+	if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&yO&", parse_u32, &opts.threads, parse_u64,
 			      &opts.staging_bytes, parse_u64, &opts.chunk_bytes, parse_u32,
 			      &opts.io_depth, parse_u32, &opts.max_open_files, parse_u32,
-			      &opts.engine))
+			      &opts.engine, &opts.disk_cache, parse_u64, &opts.disk_cache_bytes))
 		return NULL;
 	if (WITHOUT_GIL(lt_context_new(&context, &opts, &err)))
 		return raise_error(&err);

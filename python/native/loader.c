@@ -182,10 +182,10 @@ static PyObject *loader_status(PyObject *object, PyObject *unused)
 		return NULL;
 	if (lt_loader_query(&s, self->loader, &err))
 		return raise_error(&err);
-	return Py_BuildValue("{sKsKsKsn}", "epoch", (unsigned long long)s.epoch, "position",
+	return Py_BuildValue("{sKsKsKsnsz}", "epoch", (unsigned long long)s.epoch, "position",
 			     (unsigned long long)s.position, "steps_left",
-			     (unsigned long long)s.steps_left, "padding",
-			     (Py_ssize_t)self->padding);
+			     (unsigned long long)s.steps_left, "padding", (Py_ssize_t)self->padding,
+			     "warning", s.warning);
 }
 
 static int read_entries(struct loader *self, PyObject *entries)

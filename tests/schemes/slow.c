@@ -183,6 +183,8 @@ static int slow_open(struct lt_source **out, struct lt_context *ctx, const char 
 	object->source.facts = (struct lt_file_facts){
 		.inode = status.st_ino,
 		.modified = status.st_mtim.tv_sec ^ status.st_mtim.tv_nsec << 32,
+		.identity = strdup(LT_PATH("%s %ju %" PRId64, name, (uintmax_t)status.st_ino,
+					   lt_nanoseconds(status.st_mtim))),
 		.by_name = true,
 	};
 	*out = &object->source;

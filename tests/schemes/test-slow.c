@@ -173,8 +173,9 @@ START_TEST(a_slice_reads_its_runs_side_by_side)
 }
 END_TEST
 
-/* Takes @steps shuffled batches of 32 rows, each of which has @columns values. */
-static void check_batches(struct lt_tensor *rows, size_t columns, uint32_t factor, int steps)
+/* Takes @steps batches of 32 rows, each of which has @columns values. */
+static void check_order(enum lt_order order, struct lt_tensor *rows, size_t columns,
+			uint32_t factor, int steps)
 {
 	struct lt_dataset *set;
 	struct lt_loader *loader;
@@ -182,8 +183,8 @@ static void check_batches(struct lt_tensor *rows, size_t columns, uint32_t facto
 
 	OK(lt_dataset_new(&set, OPTS(lt_field, .name = "x", .shards = &rows, .count = 1), 1, NULL,
 			  &err));
-	OK(lt_loader_new(&loader, set,
-			 OPTS(lt_loader_opts, .batch_size = 32, .order = LT_ORDER_SHUFFLE), &err));
+	OK(lt_loader_new(&loader, set, OPTS(lt_loader_opts, .batch_size = 32, .order = order),
+			 &err));
 	while (steps--) {
 		const uint32_t *got;
 
@@ -198,6 +199,73 @@ static void check_batches(struct lt_tensor *rows, size_t columns, uint32_t facto
 	lt_loader_free(loader);
 	lt_dataset_unref(set);
 }
+
+static void check_batches(struct lt_tensor *rows, size_t columns, uint32_t factor, int steps)
+{
+	check_order(LT_ORDER_SHUFFLE, rows, columns, factor, steps);
+}
+
+START_TEST(an_epoch_of_short_rows_is_read_once_in_long_requests)
+{
+	struct slow_counts counts;
+
+	write_matrix("a.npy", 16384, 128, 1);
+	check_order(_i / FORMS, open_as("a.npy", _i % FORMS), 128, 1, 16384 / 32);
+	counts = slow_counts();
+	ck_assert_uint_le(counts.bytes_read, 9 * MiB);
+	ck_assert_uint_le(counts.requests[SLOW_READ], 16384 / 64);
+}
+END_TEST
+
+static void use_disk_cache(void)
+{
+	lt_context_unref(ctx);
+	OK(lt_context_new(&ctx,
+			  OPTS(lt_context_opts, .threads = 2, .chunk_bytes = MiB,
+			       .disk_cache = "cache", .disk_cache_bytes = 64 * MiB),
+			  &err));
+}
+
+START_TEST(contexts_that_share_a_disk_cache_fetch_each_block_once)
+{
+	struct lt_load *loads[3];
+	struct lt_tensor *result;
+	struct stat stored;
+	size_t index;
+
+	write_matrix("a.npy", 4096, 1024, 1);
+	open_as("a.npy", _i);
+	ck_assert_int_eq(stat(_i == PACKED ? "a.npy.ltz" : "a.npy", &stored), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {
+		struct lt_load_item item = { 0 };
+
+		use_disk_cache();
+		item.source = keep(open_tensor(_i == PACKED ? "slow://a.npy.ltz" : "slow://a.npy",
+					       "data", ctx));
+		OK(lt_load_start(&loads[i], &item, 1, NULL, &err));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {
+		ck_assert_int_eq(lt_load_next(loads[i], LT_FOREVER, &index, &result, &err), 1);
+		check_rows(data_of(keep(result)), 0, 4096, 1024, 1024, 1);
+		lt_load_free(loads[i]);
+	}
+	/* The rest is the checksum file. */
+	ck_assert_uint_lt(slow_counts().bytes_read - (uint64_t)stored.st_size, 8 * KiB);
+}
+END_TEST
+
+START_TEST(a_disk_cache_makes_the_second_epoch_local)
+{
+	write_matrix("a.npy", 16384, 128, 1);
+	use_disk_cache();
+	check_order(_i / PACKED, open_as("a.npy", _i % PACKED), 128, 1, 16384 / 32);
+	ck_assert_uint_le(slow_counts().requests[SLOW_READ], 4);
+	use_disk_cache();
+	check_order(_i / PACKED, keep(open_tensor("slow://a.npy", "data", ctx)), 128, 1,
+		    16384 / 32);
+	ck_assert_uint_eq(slow_counts().requests[SLOW_READ], 0);
+}
+END_TEST
 
 START_TEST(shuffled_batches_fetch_their_rows_side_by_side)
 {
@@ -375,6 +443,11 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_large_tensor_is_read_once_by_many_requests, PLAIN, FORMS);
 	tcase_add_loop_test(tests, a_slice_reads_its_runs_side_by_side, PLAIN, FORMS);
 	tcase_add_loop_test(tests, shuffled_batches_fetch_their_rows_side_by_side, PLAIN, FORMS);
+	tcase_add_loop_test(tests, an_epoch_of_short_rows_is_read_once_in_long_requests, 0,
+			    3 * FORMS);
+	tcase_add_loop_test(tests, contexts_that_share_a_disk_cache_fetch_each_block_once, PLAIN,
+			    FORMS);
+	tcase_add_loop_test(tests, a_disk_cache_makes_the_second_epoch_local, 0, 3 * PACKED);
 	tcase_add_loop_test(tests, a_save_uploads_several_parts_at_once, 0, 4);
 	tcase_add_test(tests, a_save_goes_from_the_scheme_to_shards_in_it);
 	tcase_add_test(tests, a_failed_save_leaves_nothing);

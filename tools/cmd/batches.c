@@ -58,6 +58,8 @@ static void run_loader(struct results *r, struct lt_dataset *dataset, const stru
 	if (ret && !r->samples)
 		die_at(args->path, NULL, "there are no samples");
 	check(ret, &err);
+	if (!lt_loader_query(&r->status, loader, NULL) && r->status.warning)
+		warn_at(args->path, "%s", r->status.warning);
 	progress_begin("reading", 0);
 	for (uint64_t step = 0; step < args->steps; step++) {
 		ret = lt_loader_next(loader, LT_FOREVER, &batch, &err);

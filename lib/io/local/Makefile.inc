@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/io/local/cache-folder.c \
 	lib/io/local/changes.c \
 	lib/io/local/descriptors.c \
 	lib/io/local/disk.c \

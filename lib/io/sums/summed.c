@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "io/blocks.h"
+#include "io/disk-cache.h"
 
 /* A hash follows each read of this much, while that is still in the core's cache. */
 #define STEP (256 * KiB)
@@ -73,6 +74,7 @@ static int mismatch(struct lt_summed *s, uint64_t offset, struct lt_error *err)
 	if (ret || s->replaced)
 		return ret;
 	s->bad_end = offset + block.size;
+	lt_cached_forget(s->source.parent, offset);
 	return lt_fail(
 		err, -EBADMSG,
 		"damaged: the %" PRIu64 " bytes at offset %" PRIu64
