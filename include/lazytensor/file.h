@@ -22,6 +22,8 @@ enum {
 	LT_FILE_LIST_TIES = 1 << 20,
 	/* List each weight that is stored as codes and scales as one tensor of its real values. */
 	LT_FILE_DECODE = 1 << 21,
+	/* Of a distributed checkpoint, read only the metadata, and list other values as bytes. */
+	LT_FILE_PICKLES = 1 << 28,
 };
 
 struct lt_file_opts {
@@ -66,8 +68,8 @@ struct lt_file *lt_file_ref(struct lt_file *file);
 void lt_file_unref(struct lt_file *file);
 
 /**
- * "npy", "npz", "safetensors", "gguf", "torch", "onnx", "llm.c", "megatron" or "raw". For shards,
- * that of the first.
+ * "npy", "npz", "safetensors", "gguf", "torch", "dcp", "onnx", "llm.c", "megatron" or "raw". For
+ * shards, that of the first.
  */
 const char *lt_file_format(const struct lt_file *file);
 

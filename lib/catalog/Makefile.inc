@@ -2,6 +2,16 @@
 liblazytensor_la_SOURCES += \
 	lib/catalog/assemble/assembler.h \
 	lib/catalog/assemble/assemblers.c \
+	lib/catalog/assemble/distributed/chunk.c \
+	lib/catalog/assemble/distributed/data-files.c \
+	lib/catalog/assemble/distributed/data-files.h \
+	lib/catalog/assemble/distributed/dcp.c \
+	lib/catalog/assemble/distributed/distributed.h \
+	lib/catalog/assemble/distributed/folder.c \
+	lib/catalog/assemble/distributed/nesting.c \
+	lib/catalog/assemble/distributed/rank-files.c \
+	lib/catalog/assemble/distributed/wholes.c \
+	lib/catalog/assemble/distributed/wholes.h \
 	lib/catalog/assemble/index.c \
 	lib/catalog/assemble/megatron.c \
 	lib/catalog/assemble/onnx.c \

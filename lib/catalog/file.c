@@ -13,8 +13,9 @@
 #include "catalog/catalog.h"
 #include "format/format.h"
 
-#define KNOWN_FLAGS \
-	(LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY | LT_FILE_LIST_TIES | LT_FILE_DECODE)
+#define KNOWN_FLAGS                                                                          \
+	(LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY | LT_FILE_LIST_TIES | LT_FILE_DECODE | \
+	 LT_FILE_PICKLES)
 
 struct lt_file {
 	lt_refs refs;
@@ -38,6 +39,7 @@ int lt_open_call_begin(struct lt_open_call *call, const struct lt_file_opts *use
 		.opts = opts,
 		.opener = { .ctx = opts.context,
 			    .unchecked = opts.flags & LT_FILE_NO_VERIFY,
+			    .pickles = opts.flags & LT_FILE_PICKLES,
 			    .listings = &call->listings },
 		.token = { .timeout_ms = opts.timeout_ms,
 			   .report = opts.progress,
@@ -246,18 +248,22 @@ bool lt_file_has_nested_state(const struct lt_file *file)
 
 int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err)
 {
+	const char *kept = file->table.kept_nesting;
 	char *text = NULL;
 	struct lt_table table = { .nesting = &text };
 	int ret;
 
-	if (!lt_table_is_checkpoint(&file->table) || file->table.file_count != 1)
+	if (!kept && (!lt_table_is_checkpoint(&file->table) || file->table.file_count != 1))
 		return lt_fail(err, -ENODATA, "%s: it is not a PyTorch checkpoint in one file",
 			       file->name);
 	if (file->table.stripped_len)
 		return lt_fail(err, -ENODATA, "%s: its tensors do not have their stored names",
 			       file->name);
 	/* Few callers want it, so an open does not keep the pickle. */
-	ret = lt_catalog_source(&table, file->table.files[0], err);
+	if (kept)
+		ret = (text = strdup(kept)) ? 0 : lt_fail_nomem_in(err, file->name);
+	else
+		ret = lt_catalog_source(&table, file->table.files[0], err);
 	lt_table_destroy(&table);
 	if (!ret && !text)
 		ret = lt_fail(err, -ESTALE, "%s: it has changed since it was opened", file->name);

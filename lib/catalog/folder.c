@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "catalog/assemble/distributed/distributed.h"
 #include "catalog/catalog.h"
 #include "catalog/forms.h"
 #include "format/format.h"
@@ -258,6 +259,11 @@ static int choose_only_model(struct lt_folder *f, bool has_config, struct lt_err
 		return ret ? ret : lt_folder_refuse(f, -ENOEXEC, "no model, only side files", err);
 	}
 	drop(f, lt_weights_is_side_file);
+	if (any(f, lt_weights_is_dcp_data))
+		return lt_fail(
+			err, -ENOENT,
+			"%s: the folder holds a distributed checkpoint with no .metadata; its save has not finished, or a copy has left that hidden file out",
+			f->path);
 	if (any(f, lt_weights_is_rank_part))
 		return lt_folder_refuse(f, -ENOTSUP, "the parts of a distributed checkpoint", err);
 	if (!is_one_model(f)) {
@@ -357,9 +363,11 @@ static bool is_base_variant(const struct lt_weights_name *file)
 static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_error *err)
 {
 	bool has_config = find_file(f, "config.json");
-	int ret = has_config ? open_configured(table, f, err) : 0;
+	int ret = lt_folder_open_dcp(table, f, err);
 	const char *standard;
 
+	if (!ret && has_config)
+		ret = open_configured(table, f, err);
 	if (ret)
 		return ret < 0 ? ret : 0;
 	standard = first_present(f, standard_names, ARRAY_SIZE(standard_names));
@@ -374,6 +382,8 @@ static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_err
 	ret = drop_other_content(f, err);
 	if (!ret && !any(f, is_no_side_file))
 		ret = lt_folder_open_onnx(table, f, err);
+	if (!ret)
+		ret = lt_folder_open_ranks(table, f, err);
 	if (ret)
 		return ret < 0 ? ret : 0;
 	if (!f->count)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From a path or a source to a table, by whichever name its files go. */
 #include "catalog/assemble/assembler.h"
+#include "catalog/assemble/distributed/distributed.h"
 #include "io/codec/decompress.h"
 #include "io/sums/summed.h"
 #include "tensor/quirks.h"
@@ -204,6 +205,8 @@ static int try_path(struct lt_table *table, struct lt_opener opener, const char 
 	struct lt_source *source;
 	int ret = open_source(&source, opener, path, err);
 
+	if (ret == -ENOENT && (ret = lt_pattern_open_ranks(table, opener, path, err)) >= 0)
+		return ret ? 0 : -ENOENT;
 	if (ret)
 		return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) : ret;
 	ret = assemble(table, opener, path, source, err);

@@ -6,6 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "compute/joined/joined.h"
 
 /* Whole blocks of every dtype, and an alignment that copies on a GPU like. */
 #define FLAT_STEP 256
@@ -15,6 +16,8 @@ static bool stays_whole(const struct lt_tensor *t, bool verify)
 {
 	const struct lt_storage *storage = t->storage;
 
+	if (lt_source_joined(storage->source))
+		return verify && t->listed && !storage->source->checksum_kind;
 	return storage->source &&
 	       (lt_source_is_sequential(storage->source) ||
 		(verify && storage->crc.end && (t->listed || t->nbytes == storage->crc.length)));

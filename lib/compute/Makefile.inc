@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/compute/box.c \
+	lib/compute/box.h \
 	lib/compute/call.c \
 	lib/compute/call.h \
 	lib/compute/copy.c \
@@ -46,6 +48,10 @@ liblazytensor_la_SOURCES += \
 	lib/compute/iter.c \
 	lib/compute/iter.h \
 	lib/compute/join.c \
+	lib/compute/joined/joined.c \
+	lib/compute/joined/joined.h \
+	lib/compute/joined/overlap.c \
+	lib/compute/joined/read.c \
 	lib/compute/map.c \
 	lib/compute/matmul.c \
 	lib/compute/range.c \

@@ -30,7 +30,10 @@ liblazytensor_la_SOURCES += \
 	lib/format/table.h \
 	lib/format/torch/archive.c \
 	lib/format/torch/array.c \
+	lib/format/torch/dcp.c \
+	lib/format/torch/dcp.h \
 	lib/format/torch/dtensor.c \
+	lib/format/torch/dtensor.h \
 	lib/format/torch/held.c \
 	lib/format/torch/legacy.c \
 	lib/format/torch/module.c \

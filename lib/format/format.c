@@ -46,7 +46,7 @@ int lt_fail_concatenated(uint64_t second, struct lt_error *err)
 	return lt_fail(
 		err, -ENOTSUP,
 		"several files laid end to end (one starts at byte %" PRIu64
-		"), as in a distributed checkpoint or after several saves to one open file; read it with the program that wrote it, and save it as one",
+		"), as after several saves to one open file; read it with the program that wrote it, and save it as one; of a distributed checkpoint, open the folder",
 		second);
 }
 

@@ -23,10 +23,14 @@ extern const struct lt_format lt_format_npy, lt_format_archive, lt_format_gguf, 
 /* What a ZIP archive of tensor files goes by; see zip/bundle.h. */
 extern const char lt_bundle_format[];
 
+/* And a checkpoint of torch.distributed.checkpoint; see torch/dcp.h. */
+extern const char lt_dcp_format[];
+
 /* Whether it is of a PyTorch checkpoint, or of a bundle that has one and nothing else. */
 static inline bool lt_table_is_checkpoint(const struct lt_table *table)
 {
-	return table->format == lt_format_torch.name || table->bundles_checkpoint;
+	return table->format == lt_format_torch.name || table->format == lt_dcp_format ||
+	       table->bundles_checkpoint;
 }
 
 /* As a format's parse(), for an archive that is no other format. */

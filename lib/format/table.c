@@ -42,6 +42,7 @@ void lt_table_destroy(struct lt_table *table)
 	free(table->entries);
 	free(table->meta);
 	free(table->files);
+	free(table->kept_nesting);
 	*table = (struct lt_table){ 0 };
 }
 

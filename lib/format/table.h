@@ -82,6 +82,10 @@ struct lt_table {
 	bool omits_arrays;
 	bool quantised_graph; /* it is an ONNX model whose operators apply scales */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
+	char *kept_nesting; /* that of a model of several files, from malloc(); or NULL */
+	struct lt_str root_name; /* if set, what a pickle's names start with */
+	bool places_dtensors; /* a pickle's are to be listed under their own names, and in these: */
+	struct lt_dtensor *dtensors;
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
 	size_t file_count;
 	/*

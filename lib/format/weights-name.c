@@ -152,8 +152,13 @@ bool lt_weights_is_side_file(const struct lt_weights_name *file)
 	return false;
 }
 
+bool lt_weights_is_dcp_data(const struct lt_weights_name *file)
+{
+	return matches(file, "*.distcp");
+}
+
 bool lt_weights_is_rank_part(const struct lt_weights_name *file)
 {
-	return matches(file, "@(*.distcp|consolidated.0[1-9].*|*zero_pp_rank_*|*-rank-*-part-*)") ||
+	return matches(file, "@(consolidated.0[1-9].*|*zero_pp_rank_*|*-rank-*-part-*)") ||
 	       matches(file, "@(*mp_rank_0[1-9]*|*world_size_*_rank_*|shard-[0-9]*-model.*)");
 }

@@ -46,6 +46,8 @@ bool lt_weights_are_likely(const char *path);
 bool lt_weights_is_variant(const struct lt_weights_name *file);
 /* What trainers keep beside the weights, such as the optimiser's state. */
 bool lt_weights_is_side_file(const struct lt_weights_name *file);
+/* A file of torch.distributed.checkpoint's chunks. */
+bool lt_weights_is_dcp_data(const struct lt_weights_name *file);
 /* One rank's share of a distributed checkpoint. */
 bool lt_weights_is_rank_part(const struct lt_weights_name *file);
 

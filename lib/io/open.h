@@ -13,6 +13,8 @@ struct lt_opener {
 	bool unchecked; /* ignore checksum files */
 	bool headerless; /* the content could spell any short magic */
 	bool optional; /* the file is seldom there, so -ENOENT may come with no message */
+	bool in_folder; /* the file was chosen for its folder, and not asked for by name */
+	bool pickles; /* see LT_FILE_PICKLES */
 	struct lt_listings *listings; /* see io/names.h; with NULL, each question is a probe */
 };
 

@@ -86,6 +86,8 @@ static bool find_cold(struct lt_source *source, uint64_t offset, uint64_t length
 		lt_source_readahead(source, offset, start ? length : 0);
 		return true;
 	}
+	if (source->ops->advise)
+		return source->ops->advise(source, offset, length);
 	for (uint64_t step; source->ops->needs && length; offset += step, length -= step) {
 		size_t count;
 

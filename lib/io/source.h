@@ -96,6 +96,8 @@ struct lt_source_ops {
 	 */
 	size_t (*needs)(struct lt_source *source, uint64_t offset, uint64_t *length,
 			struct lt_range ranges[LT_NEEDS_MAX]);
+	/* In its place, for one that can need any number of ranges: as lt_source_advise(). */
+	bool (*advise)(struct lt_source *source, uint64_t offset, uint64_t length);
 
 	/* For files. One that has no page cache takes the last two, and readv, from io/cache.h. */
 	int (*read)(struct lt_source *file, void *buf, size_t len, uint64_t offset,

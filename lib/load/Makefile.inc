@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
 	lib/load/alignment.h \
-	lib/load/box.c \
-	lib/load/box.h \
 	lib/load/cast.c \
 	lib/load/cast.h \
 	lib/load/chunk.c \
@@ -20,6 +18,8 @@ liblazytensor_la_SOURCES += \
 	lib/load/map.h \
 	lib/load/member-crc.c \
 	lib/load/member-crc.h \
+	lib/load/parts.c \
+	lib/load/parts.h \
 	lib/load/pipeline.c \
 	lib/load/pipeline.h \
 	lib/load/place.c \

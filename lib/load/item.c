@@ -146,6 +146,13 @@ static int route_tiles(struct lt_work_item *item, struct lt_pipeline *p, struct 
 	item->reads_member = item->crc;
 	if (ret || (scattered && (ret = lt_gpu_ready(item->to_queue->gpu, err))))
 		return ret;
+	/* Tiles that are stretches of the member, one after another, supply its CRC's terms. */
+	if (item->crc && item->source->contiguous && !lt_dtype_is_packed(item->source->dtype) &&
+	    !lt_box_is_transposed(&item->tiler->box)) {
+		item->reads_member = false;
+		item->order = LT_TILES_AS_STORED;
+		return 0;
+	}
 	if (splits_blocks(item))
 		item->wire = item->dtype;
 	else if (!item->to_host && !lt_box_is_transposed(&item->tiler->box))
@@ -180,11 +187,8 @@ static uint64_t find_unit(const struct lt_work_item *item, bool scan)
 
 int lt_item_prepare(struct lt_work_item *item, struct lt_pipeline *p, struct lt_error *err)
 {
-	const struct lt_tensor *source = item->source, *dest = item->dest;
-	struct lt_device from = source->storage->device;
-	bool dense = source->contiguous && (!dest || dest->contiguous);
-	bool plain = dense && item->dtype == source->dtype,
-	     verify = !(p->flags & LT_LOAD_NO_VERIFY);
+	const struct lt_tensor *dest = item->dest;
+	struct lt_device from = item->source->storage->device;
 	int ret = dest ? check_dest(item, err) : 0;
 
 	if (dest)
@@ -195,10 +199,20 @@ int lt_item_prepare(struct lt_work_item *item, struct lt_pipeline *p, struct lt_
 		ret = lt_bind_gpu(&item->to_queue, p, item->device, err);
 	if (ret)
 		return ret;
+	item->to = dest ? lt_tensor_address(dest) : NULL;
+	return lt_item_route(item, p, err);
+}
+
+int lt_item_route(struct lt_work_item *item, struct lt_pipeline *p, struct lt_error *err)
+{
+	const struct lt_tensor *source = item->source, *dest = item->dest;
+	bool dense = source->contiguous && (!dest || dest->contiguous);
+	bool plain = dense && item->dtype == source->dtype,
+	     verify = !(p->flags & LT_LOAD_NO_VERIFY);
+	int ret;
+
 	item->unit = find_unit(item, p->consumer->reads_slots);
 	item->to_host = !p->consumer->reads_slots && !item->to_queue;
-	item->to = dest ? lt_tensor_address(dest) : NULL;
-
 	if (item->from_queue)
 		return route_from_gpu(item, plain, err);
 	if (item->to_queue && plain && copies_directly(item, verify)) {
@@ -215,6 +229,9 @@ int lt_item_prepare(struct lt_work_item *item, struct lt_pipeline *p, struct lt_
 
 void lt_item_destroy(struct lt_work_item *item)
 {
+	for (size_t i = 0; i < item->part_count; i++)
+		lt_item_destroy(&item->parts[i]);
+	free(item->parts);
 	lt_reader_close(&item->reader);
 	lt_source_unref(item->reader.source);
 	lt_storage_unref(item->storage);

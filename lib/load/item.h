@@ -3,8 +3,8 @@
 #ifndef LT_LOAD_ITEM_H
 #define LT_LOAD_ITEM_H
 
+#include "compute/box.h"
 #include "device/copy-queue.h"
-#include "load/box.h"
 #include "tensor/view.h"
 
 /* How an item's bytes move, and so what a chunk of it does. */
@@ -44,6 +44,14 @@ struct lt_work_item {
 	/* The earlier items of its serial source, which each count this one's end as a piece. */
 	struct lt_work_item *waiters, *next_waiter;
 
+	/* If it is moved as parts, and is never planned itself; see parts.h. */
+	struct lt_work_item *parts;
+	size_t part_count, parts_planned, parts_left; /* the last two are guarded by the lock */
+	/* If it is such a part. It then has a dest only until it is routed. */
+	struct lt_work_item *whole;
+	uint64_t whole_offset; /* in the bytes of that one's result */
+	bool only_checks; /* it reads its member for the CRC, and moves nothing */
+
 	/* The source's bytes, unless they are on a GPU. Only decoding uses the reader itself. */
 	struct lt_reader reader;
 	uint64_t from;
@@ -74,6 +82,8 @@ struct lt_work_item {
 int lt_item_type(struct lt_work_item *item, enum lt_dtype floats, struct lt_error *err);
 /* Checks the item's destination, and chooses its route. */
 int lt_item_prepare(struct lt_work_item *item, struct lt_pipeline *p, struct lt_error *err);
+/* The second half of that, for an item that has its copy queues. */
+int lt_item_route(struct lt_work_item *item, struct lt_pipeline *p, struct lt_error *err);
 void lt_item_destroy(struct lt_work_item *item);
 
 /* A reference to the tensor of an item that has a dest, or has been placed. */
@@ -85,6 +95,12 @@ void lt_item_fail(struct lt_work_item *item, const struct lt_error *why);
 void lt_item_fail_with(struct lt_work_item *item, const struct lt_work_item *other);
 /* Returns a failed item's status, with a message that names it. */
 int lt_item_error(const struct lt_work_item *item, struct lt_error *err);
+
+/* Goes through what the planner takes for an item: its parts, or else the item itself. */
+#define for_each_planned(each, item)                                                  \
+	for (struct lt_work_item *each = (item)->part_count ? (item)->parts : (item), \
+				 *end_ = (each) + lt_max((item)->part_count, 1);      \
+	     (each) < end_; (each)++)
 
 /* What @nbytes of the source come to as @dtype. */
 static inline uint64_t lt_item_scale(const struct lt_work_item *item, uint64_t nbytes,

@@ -81,15 +81,21 @@ static void share_check(const struct lt_pipeline *p, struct lt_member_check *che
 
 int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
 {
-	struct lt_work_item **views = NULL;
+	struct lt_work_item **views = NULL, **more;
 	size_t count = 0;
 
 	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
-		if (!lt_member_is_shared(p, item))
-			continue;
-		if (!views && !(views = calloc(p->count, sizeof(struct lt_work_item *))))
-			return lt_fail_nomem(err);
-		views[count++] = item;
+		for_each_planned(view, item) {
+			if (!lt_member_is_shared(p, view))
+				continue;
+			more = lt_grow(views, count, sizeof(struct lt_work_item *));
+			if (!more) {
+				free(views);
+				return lt_fail_nomem(err);
+			}
+			views = more;
+			views[count++] = view;
+		}
 	}
 	if (!count)
 		return 0;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "load/gpu-binding.h"
 #include "load/member-crc.h"
+#include "load/parts.h"
 #include "load/place.h"
 #include "load/plan.h"
 
@@ -73,7 +74,11 @@ void lt_pipeline_plan(struct lt_pipeline *p)
 
 static void finish_item(struct lt_pipeline *p, struct lt_work_item *item)
 {
-	for (item = lt_member_finish(p, item); item; item = item->next_checked) {
+	for (struct lt_work_item *done = lt_member_finish(p, item); done;
+	     done = done->next_checked) {
+		item = done->whole ? lt_part_finish(done) : done;
+		if (!item)
+			continue;
 		if (item->status && !p->first_failed)
 			p->first_failed = item;
 		for (const struct lt_work_item *tied = item; tied; tied = tied->next_tied)
@@ -111,7 +116,7 @@ bool lt_pipeline_account(struct lt_chunk *chunk, const struct lt_piece *piece)
 	if (item->waiters)
 		release_waiters(p, item);
 	finish_item(p, item);
-	return true;
+	return !item->whole || !item->whole->parts_left;
 }
 
 void lt_pipeline_account_all(struct lt_chunk *chunk)

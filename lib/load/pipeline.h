@@ -123,7 +123,7 @@ bool lt_pipeline_destroy(struct lt_pipeline *p);
 void lt_pipeline_cancel(struct lt_pipeline *p);
 /* Plans all that there is room for. */
 void lt_pipeline_plan(struct lt_pipeline *p);
-/* Accounts for a piece. True if that finishes its item. */
+/* Accounts for a piece. True if that finishes its item, and any whole that it is a part of. */
 bool lt_pipeline_account(struct lt_chunk *chunk, const struct lt_piece *piece);
 /* Accounts for all its pieces, and for its reads. */
 void lt_pipeline_account_all(struct lt_chunk *chunk);

@@ -72,11 +72,12 @@ int lt_place_tie(struct lt_pipeline *p, struct lt_error *err)
 
 static uint64_t next_offset(const struct lt_slab *slab, const struct lt_work_item *item)
 {
-	bool as_stored = item->route == LT_ROUTE_EXTENT && !lt_item_casts_on_cpu(item) &&
-			 lt_source_stored(item->reader.source);
+	const struct lt_work_item *first = item->part_count ? item->parts : item;
+	bool as_stored = first->route == LT_ROUTE_EXTENT && !lt_item_casts_on_cpu(first) &&
+			 lt_source_stored(first->reader.source);
 
 	return lt_aligned_offset(slab->size, item->to_host, item->nbytes,
-				 as_stored ? &item->from : NULL, lt_item_word(item));
+				 as_stored ? &first->from : NULL, lt_item_word(item));
 }
 
 /* A tail on small pages is slow to fault in, so round up where that wastes little. */
@@ -118,6 +119,11 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 		item->slab_offset = next_offset(slab, item);
 		slab->size = item->slab_offset + item->nbytes;
 		slab->unplaced++;
+		for (size_t i = 0; i < item->part_count; i++) {
+			item->parts[i].slab = slab;
+			item->parts[i].slab_offset =
+				item->slab_offset + item->parts[i].whole_offset;
+		}
 	}
 	/*
 	 * Host slabs cost nothing until touched, and mapping one later would wait for, and hold up,
@@ -163,6 +169,8 @@ static int carve(struct lt_pipeline *p, struct lt_work_item *item, struct lt_err
 	if (!item->storage)
 		return lt_fail_nomem(err);
 	item->to = item->storage->data;
+	for (size_t i = 0; i < item->part_count; i++)
+		item->parts[i].to = item->to + item->parts[i].whole_offset;
 	/* From here on, the slab lives only as long as its tensors. */
 	if (!--slab->unplaced) {
 		lt_storage_unref(slab->storage);
@@ -178,7 +186,7 @@ int lt_place_item(struct lt_pipeline *p, struct lt_work_item *item, struct lt_er
 	if (!item->slab || item->to)
 		return 0;
 	pthread_mutex_lock(&item->slab->lock);
-	ret = item->to ? 0 : carve(p, item, err);
+	ret = item->to ? 0 : carve(p, item->whole ? item->whole : item, err);
 	pthread_mutex_unlock(&item->slab->lock);
 	return ret;
 }

@@ -89,9 +89,24 @@ int lt_plan_order(struct lt_pipeline *p, struct lt_error *err)
 	return 0;
 }
 
-static struct lt_work_item *next_item(const struct lt_pipeline *p)
+static struct lt_work_item *next_whole(const struct lt_pipeline *p)
 {
 	return p->start_order ? p->start_order[p->next] : &p->items[p->next];
+}
+
+static struct lt_work_item *next_item(const struct lt_pipeline *p)
+{
+	struct lt_work_item *item = next_whole(p);
+
+	return item->part_count ? &item->parts[item->parts_planned] : item;
+}
+
+static void advance(struct lt_pipeline *p)
+{
+	struct lt_work_item *item = next_whole(p);
+
+	if (++item->parts_planned >= item->part_count)
+		p->next++;
 }
 
 /* The item at the planner's cursor, if it may be started on. */
@@ -186,6 +201,11 @@ static void place_casts(const struct lt_pipeline *p, struct lt_chunk *chunk)
 	}
 }
 
+static bool has_failed(const struct lt_work_item *item)
+{
+	return item->status || (item->whole && item->whole->status);
+}
+
 /* Adds the items that come next in the same file, so that small tensors cost no read each. */
 static void add_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64_t limit)
 {
@@ -195,7 +215,7 @@ static void add_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64
 	while (chunk->count < LT_PIECES_MAX && (item = peek_item(p))) {
 		uint64_t length, at = item->from - chunk->start;
 
-		if (item->route != LT_ROUTE_EXTENT || item->reads_member ||
+		if (item->route != LT_ROUTE_EXTENT || item->reads_member || has_failed(item) ||
 		    item->reader.source != source ||
 		    item->to_queue != chunk->pieces->item->to_queue ||
 		    item->from < chunk->start + chunk->length ||
@@ -211,7 +231,7 @@ static void add_neighbours(struct lt_pipeline *p, struct lt_chunk *chunk, uint64
 		add_extent(chunk, item, length, at);
 		if (!item->fully_planned)
 			return;
-		p->next++;
+		advance(p);
 	}
 }
 
@@ -264,8 +284,9 @@ static void add_crc_read(struct lt_pipeline *p, struct lt_chunk *chunk, struct l
 	uint64_t length = lt_min(item->crc->length - item->checked, p->chunk_bytes);
 
 	chunk->route = LT_ROUTE_CHECK;
-	add_piece(chunk, item, item->checked, length, 0);
 	item->checked += length;
+	item->fully_planned = item->only_checks && item->checked == item->crc->length;
+	add_piece(chunk, item, item->checked - length, length, 0);
 }
 
 static void add_tile(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_work_item *item)
@@ -301,7 +322,7 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 		if (lt_item_is_stream(item) && serial_of(item))
 			p->serial = item;
 	}
-	chunk->route = item->status || p->cancelled ? LT_ROUTE_ABORT : item->route;
+	chunk->route = has_failed(item) || p->cancelled ? LT_ROUTE_ABORT : item->route;
 	chunk->start = item->from + item->planned;
 	chunk->count = 0;
 	chunk->converted = 0;
@@ -326,7 +347,7 @@ void lt_plan_chunk(struct lt_pipeline *p, struct lt_chunk *chunk)
 	if (lt_item_is_stream(item) && !item->fully_planned)
 		p->set_aside++;
 	if (!resumed && (item->fully_planned || lt_item_is_stream(item)))
-		p->next++;
+		advance(p);
 	if (chunk->route == LT_ROUTE_EXTENT && item->fully_planned)
 		add_neighbours(p, chunk, limit);
 	if (chunk->converted)

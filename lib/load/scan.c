@@ -146,16 +146,16 @@ static int next_span(struct lt_scan *scan, struct lt_span *span, struct lt_error
 {
 	struct lt_chunk *chunk = scan->held;
 	const struct lt_piece *piece = &chunk->pieces[scan->taken++];
-	const struct lt_work_item *item = piece->item;
+	const struct lt_work_item *item = piece->item->whole ? piece->item->whole : piece->item;
 	bool last = lt_pipeline_account(chunk, piece);
-	bool empty = item->status || chunk->route == LT_ROUTE_CHECK;
+	bool empty = item->status || piece->item->status || chunk->route == LT_ROUTE_CHECK;
 
 	if (empty && !last)
 		return 0;
 	*span = (struct lt_span){ .index = (size_t)(item - scan->pipeline.items), .last = last };
 	if (item->status)
 		return lt_item_error(item, err);
-	span->offset = piece->out_position;
+	span->offset = piece->item->whole_offset + piece->out_position;
 	span->data = lt_piece_staged(chunk, piece);
 	span->nbytes = piece->out_length;
 	return 1;

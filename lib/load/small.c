@@ -8,9 +8,9 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "compute/box.h"
 #include "io/mapping.h"
 #include "io/sums/summed.h"
-#include "load/box.h"
 
 /* No chunk is smaller, so a pipeline would also use one thread. */
 #define SMALL_MAX (1 * MiB)
@@ -40,7 +40,7 @@ static int gather(struct lt_tensor *copy, const struct lt_tensor *source, struct
 		  struct lt_context *ctx, struct lt_error *err)
 {
 	struct lt_cpu cpu = { .kernels = lt_kernels_of(ctx ? ctx : reader->source->ctx) };
-	struct lt_box_source from = { reader, source->offset, source, NULL, &cpu };
+	struct lt_box_source from = { reader, source->offset, source, .cpu = &cpu };
 	struct lt_iter box;
 	int ret = lt_box_init(&box, source, NULL, source->dtype, err);
 

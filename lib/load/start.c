@@ -2,9 +2,11 @@
 /* Getting a pipeline ready: its context, its items and its share of staging. */
 #include "base/error.h"
 #include "base/pages.h"
+#include "compute/joined/joined.h"
 #include "load/gpu-binding.h"
 #include "load/map.h"
 #include "load/member-crc.h"
+#include "load/parts.h"
 #include "load/place.h"
 #include "load/plan.h"
 
@@ -130,9 +132,11 @@ static void size_staging(struct lt_pipeline *p)
 	uint64_t wanted = p->chunk_bytes;
 	unsigned int depth = lt_chunks_wanted(&p->ctx->opts);
 	bool windowed = false;
+	size_t planned = 0;
 
 	for (const struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
 		windowed |= item->windowed && item->nbytes > p->chunk_bytes;
+		planned += lt_max(item->part_count, 1);
 		if (item->reader.source)
 			depth = lt_max(depth, lt_source_costs(item->reader.source)->depth);
 	}
@@ -144,7 +148,7 @@ static void size_staging(struct lt_pipeline *p)
 
 	p->depth = windowed ? WINDOW_DEPTH :
 			      lt_min(lt_min(depth, SCAN_DEPTH),
-				     p->progress.bytes_total / p->chunk_bytes + p->count + 1);
+				     p->progress.bytes_total / p->chunk_bytes + planned + 1);
 	wanted = windowed ? lt_max(wanted, WINDOW_BYTES) : wanted;
 	p->reserved = lt_staging_reserve(p->staging, p->depth * (wanted + LT_SLOT_SLACK));
 	p->window = lt_max(lt_round_down(p->reserved / p->depth, MiB), p->chunk_bytes);
@@ -182,11 +186,14 @@ static int describe_items(struct lt_pipeline *p, const struct lt_load_opts *opts
 	return ret;
 }
 
-static int prepare_all(struct lt_pipeline *p, struct lt_sharing *sharing,
+/* A pipeline that is only prepared reads nothing, and so does not open parts to @split items. */
+static int prepare_all(struct lt_pipeline *p, struct lt_sharing *sharing, bool split,
 		       const struct lt_load_opts *opts, struct lt_error *err)
 {
 	int ret = prepare_items(p, p->count, sharing, opts, err);
 
+	if (!ret && split)
+		ret = lt_parts_split(p, err);
 	if (!ret)
 		ret = lt_members_share_checks(p, err);
 	if (!ret)
@@ -204,17 +211,17 @@ int lt_pipeline_prepare(struct lt_pipeline *p, struct lt_sharing *sharing,
 {
 	int ret = describe_items(p, opts, err);
 
-	return ret ? ret : prepare_all(p, sharing, opts, err);
+	return ret ? ret : prepare_all(p, sharing, false, opts, err);
 }
 
-/* Tensors that share a serial source or a CRC are planned together, and so not in batches. */
+/* Tensors that share a serial source or a CRC, as parts may, are planned together. */
 static bool overlaps_allocation(const struct lt_pipeline *p, const struct lt_load_opts *opts)
 {
 	if (!opts->alloc || !(opts->flags & LT_LOAD_OVERLAP_ALLOC) || p->count < 2)
 		return false;
 	for (const struct lt_work_item *item = p->items; item < p->items + p->count; item++)
 		if ((item->source->storage->source && item->source->storage->source->serial) ||
-		    lt_member_is_shared(p, item))
+		    lt_member_is_shared(p, item) || lt_source_joined(item->source->storage->source))
 			return false;
 	return true;
 }
@@ -259,7 +266,7 @@ int lt_pipeline_start(struct lt_pipeline *p, const struct lt_load_opts *opts, st
 
 	if (!ret && overlaps_allocation(p, opts))
 		return start_in_batches(p, opts, err);
-	if (ret || (ret = prepare_all(p, &sharing, opts, err)))
+	if (ret || (ret = prepare_all(p, &sharing, true, opts, err)))
 		return ret;
 	size_staging(p);
 	return lt_pipeline_release(p, p->count, sharing, err);

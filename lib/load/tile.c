@@ -45,8 +45,13 @@ int lt_tile_gather(struct lt_chunk *chunk, struct lt_reader *reader)
 {
 	const struct lt_work_item *item = chunk->pieces->item;
 	struct lt_piece_cast cast;
-	struct lt_box_source gather = { reader, item->from, item->source, chunk->scratch,
-					lt_cast_begin(&cast, chunk, chunk->pieces) };
+	struct lt_box_source gather = { .reader = reader,
+					.origin = item->from,
+					.tensor = item->source,
+					.scratch = chunk->scratch,
+					.cpu = lt_cast_begin(&cast, chunk, chunk->pieces),
+					.crc = item->reads_member ? NULL : item->crc,
+					.sum = &chunk->pieces->crc };
 	struct lt_iter tile;
 	int ret;
 
@@ -66,6 +71,9 @@ static void unpack(struct lt_chunk *chunk)
 	uint64_t length = lt_box_runs(&runs, &chunk->box, &item->tiler->cold, item->from);
 	char *data = chunk->slot->data + runs.operands[1].at % LT_DIRECT_ALIGN;
 
+	if (item->crc && !item->reads_member)
+		chunk->pieces->crc =
+			lt_crc_term(data, length, item->crc->end - runs.operands[1].at - length);
 	lt_cursor_start(&c, &runs);
 	for (bool more = item->source->quirks; more; more = lt_cursor_step(&c, &runs, 1, runs.rank))
 		lt_quirks_undo(data + c.at[0], length, item->source->dtype, item->source->quirks);

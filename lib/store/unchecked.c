@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "compute/joined/joined.h"
 #include "io/mapping.h"
 #include "io/open.h"
 #include "io/sums/summed.h"
@@ -103,11 +104,39 @@ static int add_from(struct lt_unchecked *u, struct lt_unchecked_range range, boo
 	return push(u, range, err);
 }
 
+struct parts {
+	struct lt_unchecked *unchecked;
+	bool verify;
+};
+
+static int add_overlap(void *arg, const struct lt_overlap *overlap, struct lt_error *err)
+{
+	const struct parts *parts = arg;
+	struct lt_tensor *view;
+	int ret;
+
+	/* A scan checks each part that it has all of. */
+	if (parts->verify && overlap->complete)
+		return 0;
+	ret = lt_overlap_source(&view, overlap, err);
+	if (ret)
+		return ret;
+	ret = lt_unchecked_add(parts->unchecked, view, parts->verify, err);
+	lt_tensor_unref(view);
+	return ret;
+}
+
 int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *t, bool verify, struct lt_error *err)
 {
 	struct lt_unchecked_range range = { .named = t, .length = t->span };
+	const struct lt_joined *joined = lt_source_joined(t->storage->source);
 	int ret;
 
+	if (joined) {
+		ret = lt_joined_visit(t, NULL, add_overlap, &(struct parts){ u, verify }, err);
+		if (ret)
+			return lt_fail_in(err, ret, "%s", LT_LABEL(t));
+	}
 	range.storage = lt_origin_find(t, &range.offset);
 	ret = range.storage ? add_from(u, range, verify, err) : 0;
 	lt_storage_unref(range.storage);

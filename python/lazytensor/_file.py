@@ -59,11 +59,12 @@ def open_native(
     strip_prefix: str = "",
     raw: RawLayout | None = None,
     data: object = None,
+    pickles: bool = False,
 ) -> _native.File:
     """With data, which is a buffer, the path is only a name for messages."""
     name, options = os.fsencode(path), (safetensors_only, decode, os.fsencode(strip_prefix), raw)
     if data is None:
-        file = _native.open(name, verify, milliseconds(timeout), *options)
+        file = _native.open(name, verify, milliseconds(timeout), *options, pickles)
     else:
         file = _native.open_memory(data, verify, name, *options)
     if file.omits_arrays:
@@ -87,15 +88,23 @@ class File(Mapping[str, Tensor]):
         strip_prefix: str = "",
         _raw: RawLayout | None = None,
         _data: Any = None,
+        _pickles: bool = False,
     ) -> None:
         if isinstance(path, bytearray | memoryview) or (isinstance(path, bytes) and 0 in path):
             raise TypeError("this is no path; open_bytes() opens the content of a file")
         self._open: _native.File | None = open_native(
-            path, verify, timeout, decode=decode, strip_prefix=strip_prefix, raw=_raw, data=_data
+            path,
+            verify,
+            timeout,
+            decode=decode,
+            strip_prefix=strip_prefix,
+            raw=_raw,
+            data=_data,
+            pickles=_pickles,
         )
         self._prefix, self._raw, self._data, self._context = strip_prefix, _raw, _data, current()
         self._path = absolute(path) if _data is None else os.fsdecode(path)
-        self._verify, self._decode = verify, decode
+        self._verify, self._decode, self._pickles = verify, decode, _pickles
         self._other_form: File | None = None
         self._has_codes = self._open.has_scales and not decode
         self._fingerprint = self._open.fingerprint
@@ -128,6 +137,23 @@ class File(Mapping[str, Tensor]):
         if left_out:
             warn(left_out)
         return self._state if text is None else _state.parse(text, self._path)
+
+    def _paths(self) -> dict[str, tuple[str | int, ...]]:
+        """Of a distributed checkpoint opened with _pickles: the keys that lead to each name."""
+        import json
+
+        paths: dict[str, tuple[str | int, ...]] = {}
+        waiting: list[tuple[tuple[str | int, ...], Any]] = [
+            ((), json.loads(self._file.nesting() or "null"))
+        ]
+        for path, node in waiting:
+            if isinstance(node, list):
+                waiting += (((*path, index), child) for index, child in enumerate(node))
+            elif node and "dict" in node:
+                waiting += (((*path, key), child) for key, child in node["dict"])
+            elif node:
+                paths[".".join(map(str, path))] = path
+        return {name: paths[name] for name in self}
 
     def _decoded(self) -> File:
         """The same file with its scaled weights decoded, which is itself if it has none."""
@@ -176,7 +202,16 @@ class File(Mapping[str, Tensor]):
 
     def _arguments(self, decode: bool, data: object) -> tuple[Any, ...]:
         """Those of open_again()."""
-        return self._path, self._verify, self._fingerprint, decode, self._prefix, self._raw, data
+        return (
+            self._path,
+            self._verify,
+            self._fingerprint,
+            decode,
+            self._prefix,
+            self._raw,
+            data,
+            self._pickles,
+        )
 
 
 def select(only: str | Iterable[str], file: File) -> list[str]:
@@ -197,8 +232,9 @@ def open_again(
     prefix: str = "",
     raw: RawLayout | None = None,
     data: object = None,
+    pickles: bool = False,
 ) -> File:
-    file = File(path, verify, None, decode, prefix, raw, data)
+    file = File(path, verify, None, decode, prefix, raw, data, pickles)
     if data is None and file._fingerprint != fingerprint:
         raise changed(path)
     return file

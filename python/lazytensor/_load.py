@@ -136,7 +136,8 @@ def load(
         )
     tensors = dict(zip(names, results if framework else map(Tensor, results), strict=True))
     if isinstance(source, File):
-        return _state.rebuild(source._state, tensors, source._path)
+        state = source._state_to_save() if source.format == "dcp" else source._state
+        return _state.rebuild(state, tensors, source._path)
     return tensors
 
 

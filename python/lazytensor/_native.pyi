@@ -90,6 +90,7 @@ def open(
     decode: bool,
     strip_prefix: bytes,
     raw: RawLayout | None = None,
+    pickles: bool = False,
     /,
 ) -> File: ...
 def open_memory(

@@ -190,7 +190,7 @@ static char *folder_of(const struct model *model)
 /* An export has other names for the weights, and an archive may lie beside any other model. */
 static bool has_side_files(const struct model *model, const char *folder)
 {
-	return is_named(lt_file_format(model->file), "@(safetensors|torch)") &&
+	return is_named(lt_file_format(model->file), "@(safetensors|torch|dcp)") &&
 	       (has_file(folder, CONFIG) || has_file(folder, "adapter_config.json"));
 }
 

@@ -53,7 +53,8 @@ struct lt_assembler {
 };
 
 extern const struct lt_assembler lt_assembler_index, lt_assembler_split, lt_assembler_megatron,
-	lt_assembler_onnx, lt_assembler_ties, lt_assembler_scaled, lt_assembler_prefix;
+	lt_assembler_onnx, lt_assembler_ties, lt_assembler_scaled, lt_assembler_prefix,
+	lt_assembler_dcp;
 /* It only says what the pickle of an extracted checkpoint is. */
 extern const struct lt_assembler lt_assembler_extracted;
 

@@ -263,6 +263,9 @@ int lt_py_walk_object(struct lt_py_walk *w, struct lt_py *o)
 {
 	int ret;
 
+	if (w->torch->table->places_dtensors && lt_torch_makes_tensor(lt_py_maker(o)) &&
+	    lt_torch_is_dtensor(o))
+		return lt_py_walk_placed(w, o);
 	if (lt_torch_makes_tensor(lt_py_maker(o)))
 		return lt_torch_is_dtensor(o) ? walk_within(w, o, lt_py_walk_dtensor) :
 						walk_tensor(w, o);

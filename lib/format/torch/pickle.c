@@ -35,6 +35,7 @@ struct machine {
 	struct lt_cursor *cursor;
 	struct lt_py stack; /* a mark is NULL */
 	struct lt_py memo;
+	unsigned int scale; /* of the limits */
 	bool versioned; /* it has named its protocol, as those from 2 on do */
 };
 
@@ -47,10 +48,10 @@ static void corrupt(struct machine *m, const char *what)
 static void *allocate(struct machine *m, uint64_t size)
 {
 	m->pickle->used += lt_round_up(size, sizeof(int64_t));
-	if (m->pickle->used > MEMORY_MAX)
+	if (m->pickle->used > MEMORY_MAX * m->scale)
 		lt_cursor_fail(m->cursor, -E2BIG,
 			       "the pickle's objects are over the limit of %" PRIu64 " bytes",
-			       MEMORY_MAX);
+			       MEMORY_MAX * m->scale);
 	if (!m->cursor->ret)
 		m->cursor->ret = lt_header_charge(m->cursor->reader.source, size, "the pickle",
 						  m->cursor->err);
@@ -533,15 +534,17 @@ static void run(struct machine *m, enum opcode op, uint64_t n)
 
 struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor)
 {
-	struct machine m = { .pickle = pickle, .cursor = cursor };
+	struct machine m = { .pickle = pickle,
+			     .cursor = cursor,
+			     .scale = lt_max(pickle->scale, 1) };
 	enum opcode op = lt_cursor_number(cursor, 1);
 	struct lt_py *result;
 
 	pickle->source = cursor->reader.source;
 	for (; !cursor->ret && op != STOP; op = lt_cursor_number(cursor, 1)) {
-		if (++pickle->steps > STEPS_MAX)
+		if (++pickle->steps > (uint64_t)STEPS_MAX * m.scale)
 			lt_cursor_fail(cursor, -E2BIG, "the pickle is over the limit of %u opcodes",
-				       STEPS_MAX);
+				       STEPS_MAX * m.scale);
 		else
 			run(&m, op,
 			    operand_size[op] ? lt_cursor_number(cursor, operand_size[op]) : 0);

@@ -60,6 +60,7 @@ struct lt_py {
 struct lt_pickle {
 	struct lt_table memory;
 	uint64_t used, steps;
+	unsigned int scale; /* if set, its limits on those are so many times the usual */
 	struct lt_source *source; /* that it was read from; this is no reference */
 	struct lt_py arrays; /* a list of every numpy array */
 	struct lt_py persistent; /* a list of every LT_PY_PERSISTENT */

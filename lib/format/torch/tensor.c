@@ -89,6 +89,13 @@ const char *lt_torch_dtype_name(enum lt_dtype dtype)
 	return NULL;
 }
 
+enum lt_dtype lt_torch_dtype(const struct lt_py *global)
+{
+	const struct type *type = find_type(global, false);
+
+	return type ? type->dtype : LT_DTYPE_NONE;
+}
+
 static bool get_count(uint64_t *out, const struct lt_py *o)
 {
 	*out = lt_py_is(o, LT_PY_INT) ? (uint64_t)o->integer : UINT64_MAX;

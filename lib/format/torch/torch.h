@@ -32,6 +32,8 @@ void lt_torch_destroy(struct lt_torch *torch);
 
 /* Such as "float32"; NULL if PyTorch has no such dtype. */
 const char *lt_torch_dtype_name(enum lt_dtype dtype);
+/* Of a global such as torch.float32; LT_DTYPE_NONE if it is not read. */
+enum lt_dtype lt_torch_dtype(const struct lt_py *global);
 /* Whether this function makes a tensor, of any kind. */
 bool lt_torch_makes_tensor(struct lt_str function);
 bool lt_torch_is_storage(const struct lt_py *o);

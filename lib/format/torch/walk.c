@@ -349,11 +349,13 @@ static int seal(struct lt_py_walk *w)
 int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *err)
 {
 	struct lt_py_walk w = { .torch = torch, .err = err };
-	/* A bare tensor's attributes are named under it, as any other's are. */
-	int ret = lt_torch_makes_tensor(lt_py_maker(root)) ?
-			  lt_py_walk_named(&w, name_of(&w).data, root, lt_py_walk) :
-			  lt_py_walk(&w, root);
+	struct lt_py name = { .kind = LT_PY_TEXT, .text = torch->table->root_name };
+	int ret;
 
+	/* A bare tensor's attributes are named under it, as any other's are. */
+	if (!name.text.data && lt_torch_makes_tensor(lt_py_maker(root)))
+		name.text = name_of(&w);
+	ret = name.text.data ? lt_py_walk_key(&w, &name, root, lt_py_walk) : lt_py_walk(&w, root);
 	if (!ret)
 		ret = remark(&w);
 	if (!ret && torch->table->nesting)

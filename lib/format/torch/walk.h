@@ -59,5 +59,7 @@ bool lt_torch_is_dtensor(const struct lt_py *o);
 /* Whether its local tensor has all of its values. */
 bool lt_torch_is_whole(const struct lt_py *dtensor);
 int lt_py_walk_dtensor(struct lt_py_walk *w, struct lt_py *o);
+/* The same for a table that places them. */
+int lt_py_walk_placed(struct lt_py_walk *w, struct lt_py *o);
 
 #endif

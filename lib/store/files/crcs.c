@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "compute/joined/joined.h"
 #include "format/format.h"
 #include "format/zip/zip.h"
 #include "load/scan-all.h"
@@ -56,6 +57,57 @@ static int name_damaged_member(struct lt_pass *pass, size_t index, struct lt_err
 		       LT_SHOW(pass->tensors[index]->name));
 }
 
+static int add_part(struct lt_pass *pass, const struct lt_joined *j, struct lt_joined_part *part,
+		    struct lt_error *err)
+{
+	struct lt_tensor **grown = lt_grow(pass->tensors, pass->count, sizeof(struct lt_tensor *));
+	const struct lt_crc_range *crc;
+	struct lt_tensor *t;
+	int ret;
+
+	if (!grown)
+		return lt_fail_nomem(err);
+	pass->tensors = grown;
+	ret = lt_part_open(&t, j, part, err);
+	if (ret)
+		return lt_fail_in(err, ret, "tensor '%s'", LT_SHOW(j->whole->name));
+	crc = &t->storage->crc;
+	ret = lt_storage_bytes(&grown[pass->count], t->storage, crc->end ? crc->offset : t->offset,
+			       crc->end ? crc->length : t->span, j->whole->name, err);
+	pass->count += !ret;
+	return ret;
+}
+
+int lt_pass_add_parts(struct lt_pass *pass, const struct lt_table *table, struct lt_source *file,
+		      struct lt_error *err)
+{
+	int ret = 0;
+
+	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++) {
+		const struct lt_joined *j = e->dtype ? lt_source_joined(e->storage->source) : NULL;
+
+		for (size_t i = 0; !ret && j && i < j->count; i++)
+			if (lt_part_file(j, &j->parts[i]) == file)
+				ret = add_part(pass, j, &j->parts[i], err);
+	}
+	return ret;
+}
+
+/* The pickles of its other values were checked as they were read. */
+static int check_chunks(struct lt_pass *pass, const struct lt_table *table, struct lt_source *file,
+			struct lt_error *err)
+{
+	int ret = lt_pass_add_parts(pass, table, file, err);
+	size_t with_crcs = 0;
+
+	for (size_t i = 0; i < pass->count; i++)
+		with_crcs += !!pass->tensors[i]->storage->crc.end;
+	if (!ret && with_crcs)
+		ret = lt_pass_run(pass, err);
+	lt_tensors_free(pass->tensors, pass->count);
+	return ret ? ret : with_crcs == pass->count && !lt_is_dcp_metadata(table, file);
+}
+
 int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
 			     struct lt_source *file, bool counted, struct lt_error *err)
 {
@@ -65,6 +117,9 @@ int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
 	struct lt_zip zip;
 	int ret;
 
+	if (table->format == lt_dcp_format)
+		return check_chunks(&(struct lt_pass){ v, .uncounted = !counted }, table, file,
+				    err);
 	/* Bare tokens and external data can spell any magic. */
 	if (!table->format || !strcmp(table->format, "raw") || !strcmp(table->format, "megatron") ||
 	    !strcmp(table->format, "onnx"))

@@ -25,13 +25,14 @@ static int add_piece(void *arg, const void *data, size_t len, struct lt_error *e
 
 static bool is_index(const struct lt_table *table, const struct lt_source *file)
 {
-	return table->file_count > 1 && lt_path_matches("*.@(json|idx)", file->name, 0);
+	return lt_is_dcp_metadata(table, file) ||
+	       (table->file_count > 1 && lt_path_matches("*.@(json|idx)", file->name, 0));
 }
 
 /* Or a Megatron index, which is not parsed without its tokens either. */
 static bool is_bare_data(const struct lt_table *owner, const struct lt_source *file)
 {
-	if (!strcmp(owner->format, "onnx"))
+	if (!strcmp(owner->format, "onnx") || owner->format == lt_dcp_format)
 		return file != owner->files[0];
 	return !strcmp(owner->format, "megatron");
 }

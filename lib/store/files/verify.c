@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "compute/joined/joined.h"
 #include "format/format.h"
 #include "io/sums/summed.h"
 #include "load/scan-all.h"
@@ -46,7 +47,7 @@ static struct lt_storage *next_member(const struct lt_owned **cursor, struct lt_
 	struct lt_storage *storage;
 
 	while ((storage = lt_table_next_storage(cursor)))
-		if (reads_from(storage->source, file) && storage->crc.length &&
+		if (storage->crc.length && reads_from(storage->source, file) &&
 		    (storage->crc.end || storage->source != file))
 			break;
 	return storage;
@@ -81,17 +82,25 @@ static int list_checks(struct checklist *list, const struct lt_table *table, str
 {
 	const struct lt_owned *cursor = table->owned;
 	struct lt_entry unnamed = { .name = lt_cstr("") };
-	size_t most = table->count;
-	int ret = 0;
+	int ret = lt_pass_add_parts(&list->pass, table, file, err);
+	size_t most = table->count + list->pass.count;
+	struct lt_tensor **all;
 
+	if (ret)
+		return ret;
 	while (next_member(&cursor, file))
 		most++;
-	list->pass.tensors = calloc(most + 1, sizeof(struct lt_tensor *));
-	if (!list->pass.tensors || lt_index_init(&list->members, most))
+	all = reallocarray(list->pass.tensors, most + 1, sizeof(struct lt_tensor *));
+	if (all)
+		list->pass.tensors = all;
+	if (!all || lt_index_init(&list->members, most))
 		return lt_fail_nomem(err);
-	for (size_t i = 0; !ret && i < table->count; i++)
-		if (table->entries[i].dtype && reads_from(table->entries[i].storage->source, file))
-			ret = add_check(list, &table->entries[i], err);
+	memset(all + list->pass.count, 0, (most - list->pass.count) * sizeof(struct lt_tensor *));
+	for (const struct lt_entry *e = table->entries; !ret && e < table->entries + table->count;
+	     e++)
+		if (e->dtype && !lt_source_joined(e->storage->source) &&
+		    reads_from(e->storage->source, file))
+			ret = add_check(list, e, err);
 	list->named = list->pass.count;
 	/* A tensor of a kind that is not read, such as a nested one, has members too. */
 	for (cursor = table->owned; !ret && (unnamed.storage = next_member(&cursor, file));)
@@ -155,7 +164,8 @@ static void report_unchecked(struct lt_visitor *v, const struct lt_table *table,
 	const char *stale = lt_source_stale_sums(file);
 	struct lt_error why;
 
-	if (table->file_count > 1 && lt_str_ends(lt_cstr(file->name), ".json"))
+	if (lt_is_dcp_metadata(table, file) ||
+	    (table->file_count > 1 && lt_str_ends(lt_cstr(file->name), ".json")))
 		return;
 	if (stale)
 		lt_error_set(

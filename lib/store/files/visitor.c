@@ -192,11 +192,16 @@ static int visit_file(struct folder_walk *walk, const char *path, struct lt_erro
 	struct lt_opener headerless = { v->opener.ctx, v->opener.unchecked, .headerless = true };
 	struct lt_table table = { 0 };
 	struct lt_source *file;
-	int ret = lt_visitor_open(v, &table, path, err);
+	int ret;
 
+	if (json_object_get(walk->bare_files, path))
+		return 1;
+	ret = lt_visitor_open(v, &table, path, err);
 	/* The walk comes to the table's other files by itself, unless they are hidden or bare. */
 	for (size_t i = 0; i < table.file_count && !v->stopped; i++)
-		if (!strcmp(table.files[i]->name, path) || lt_is_in_slot(table.files[i]))
+		if (ret > 0 && table.format == lt_dcp_format)
+			ret = visit_bare(walk, &table, table.files[i], err);
+		else if (!strcmp(table.files[i]->name, path) || lt_is_in_slot(table.files[i]))
 			walk->visit(v, &table, table.files[i]);
 		else if (ret > 0 && table.format == lt_format_onnx.name)
 			ret = visit_bare(walk, &table, table.files[i], err);

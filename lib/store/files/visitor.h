@@ -9,6 +9,7 @@
 #include <lazytensor/store.h>
 
 #include "catalog/catalog.h"
+#include "format/format.h"
 #include "io/names.h"
 #include "io/walk.h"
 #include "store/unchecked.h"
@@ -80,11 +81,25 @@ int lt_visitor_read(struct lt_visitor *v, struct lt_source *source, lt_consume_f
 		    void *arg, struct lt_error *err);
 
 /*
- * crcs.c. Checks the CRC of each member, if @file is a ZIP archive. That is the visitor's
- * progress if @counted. Returns 1, 0 if it has none, or the first error.
+ * crcs.c. Checks the CRC of each member, if @file is a ZIP archive or has them as chunks. That is
+ * the visitor's progress if @counted. Returns 1, 0 if it has none, or the first error.
  */
 int lt_visitor_check_archive(struct lt_visitor *v, const struct lt_table *table,
 			     struct lt_source *file, bool counted, struct lt_error *err);
+
+/*
+ * Adds to @pass, whose tensors are from lt_grow(), the bytes of each part of a joined tensor that
+ * lies in @file: all that its CRC covers, if it has one. A part that does not open is an error.
+ */
+int lt_pass_add_parts(struct lt_pass *pass, const struct lt_table *table, struct lt_source *file,
+		      struct lt_error *err);
+
+/* Whether it is the metadata of a distributed checkpoint, which has none of its values. */
+static inline bool lt_is_dcp_metadata(const struct lt_table *table, const struct lt_source *file)
+{
+	return table->format == lt_dcp_format &&
+	       (file == table->files[0] || lt_str_ends(lt_cstr(file->name), ".metadata"));
+}
 
 /* Lets the caller stop a visitor that is waiting. */
 int lt_visitor_idle(void *visitor, struct lt_error *err);

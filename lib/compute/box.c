@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Strided reads. */
-#include "load/box.h"
+#include "compute/box.h"
 
 #include "base/error.h"
 #include "io/cache.h"
@@ -273,6 +273,9 @@ static int gather_tile(struct lt_iter *tile, const struct lt_packing *k,
 
 		if (ret)
 			return ret;
+		if (g->crc)
+			*g->sum ^=
+				lt_crc_term(to + c.at[0], length, g->crc->end - c.at[1] - length);
 		lt_quirks_undo(to + c.at[0], length, g->tensor->dtype, g->tensor->quirks);
 	} while (lt_cursor_step(&c, &runs, 1 + together, runs.rank));
 	if (!in_place)
@@ -336,7 +339,7 @@ static uint64_t bias_of(const struct lt_source *source)
 int lt_box_gather(const struct lt_iter *whole, const struct lt_box_source *g, struct lt_error *err)
 {
 	uint64_t gap = gap_of(g->reader->source);
-	uint64_t bias = bias_of(g->reader->source);
+	uint64_t bias = g->crc ? 0 : bias_of(g->reader->source);
 	uint64_t grain = lt_max(lt_dtypes[whole->operands[0].dtype].block_elems,
 				lt_dtypes[whole->operands[1].dtype].block_elems);
 	struct lt_iter box, tile;

@@ -2,8 +2,8 @@
 /*
  * Boxes: iterators whose operand 1 lies in a source, and how to cut them into tiles and read those.
  */
-#ifndef LT_LOAD_BOX_H
-#define LT_LOAD_BOX_H
+#ifndef LT_COMPUTE_BOX_H
+#define LT_COMPUTE_BOX_H
 
 #include "compute/cpu/cpu.h"
 #include "io/source.h"
@@ -69,6 +69,9 @@ struct lt_box_source {
 	const struct lt_tensor *tensor; /* whose quirks are undone */
 	char *scratch;
 	const struct lt_cpu *cpu;
+	/* If set, the box is one stretch of this range, and its terms are added to *@sum. */
+	const struct lt_crc_range *crc;
+	uint32_t *sum;
 };
 
 /* As lt_source_advise(), for all of a box that starts at @origin. */
