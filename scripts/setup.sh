@@ -47,9 +47,9 @@ need_python() {
 	done
 }
 
-# .venv/conda, with two S3 servers and a libcurl that is newer than Debian's.
+# rclone, and .venv/conda with two S3 servers and a libcurl that is newer than Debian's.
 need_servers() {
-	need_packages openssl
+	need_packages openssl fuse3 rclone
 	need_python remote
 	[ ! -e "$root/.venv/conda/installed" ] || return 0
 	echo "dev: installing MinIO, Garage and libcurl from conda-forge into .venv/conda" >&2

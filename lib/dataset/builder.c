@@ -68,10 +68,16 @@ static int read_cold(struct lt_builder *b)
 				      &b->gather.readahead);
 	b->gather.missed_remote = false;
 	ret = lt_cold_plan(&b->gather.cold, &b->error);
-	if (ret <= 0)
-		return ret ? ret : lt_gather_check(&b->gather, &b->error);
-	b->step--;
-	return LT_BATCH_READING;
+	if (ret > 0) {
+		b->step--;
+		return LT_BATCH_READING;
+	}
+	if (!ret)
+		ret = lt_gather_check(&b->gather, &b->error);
+	/* Back to the gather that came before this step. */
+	if (ret > 0)
+		b->step -= 2;
+	return ret < 0 ? ret : 0;
 }
 
 /* The sizes that come before a row's: samples, and rows in each; or only rows, if packed. */

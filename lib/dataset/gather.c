@@ -67,10 +67,16 @@ static bool maps(const struct lt_gather *g, const struct lt_shard *s)
 	       (g->flags & LT_LOADER_UNGUARDED || lt_safe_copy_is_quick());
 }
 
+static unsigned int new_times(const struct lt_shard *s)
+{
+	return s->verified ? lt_source_base(s->source)->facts.new_times : 0;
+}
+
 static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct lt_error *err)
 {
 	g->is_touched[s->number] = true;
 	g->touched[g->touched_count++] = s;
+	g->new_times += new_times(s);
 	if (!(g->flags & LT_LOADER_UNGUARDED) || (!s->memory && !maps(g, s)) ||
 	    (!g->paused && now < s->checked + FRESH_NS))
 		return 0;
@@ -248,7 +254,12 @@ int lt_gather_check(struct lt_gather *g, struct lt_error *err)
 			ret = check_shard(s, err);
 		if (!ret)
 			atomic_store_explicit(&s->checked, now, memory_order_relaxed);
+		g->new_times -= new_times(s);
 	}
+	/* Blocks that match their checksums now may not have done so while they were read. */
+	if (!ret)
+		ret = g->new_times != 0;
+	g->new_times = 0;
 	g->checked = lt_now();
 	lt_cold_clear(&g->cold);
 	return ret;

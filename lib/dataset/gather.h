@@ -22,6 +22,7 @@ struct lt_gather {
 	struct lt_shard **touched;
 	size_t touched_count;
 	bool *is_touched; /* by number */
+	unsigned int new_times; /* the sum of their files' counts, from before they were read */
 	uint64_t checked; /* when that ended */
 	bool paused; /* since then, before this batch */
 };
@@ -32,7 +33,10 @@ void lt_gather_destroy(struct lt_gather *g);
 void lt_gather_begin(struct lt_gather *g);
 /* Delivers those of g->reads that are in memory, and adds the others to g->cold. */
 int lt_gather_column(struct lt_gather *g, struct lt_column *column, struct lt_error *err);
-/* Ends a gather, whether it failed or not. Fails if a shard that was read has changed. */
+/*
+ * Ends a gather, whether it failed or not. Fails if a shard that was read has changed, and returns
+ * 1 if the gather has to be made again to be sure.
+ */
 int lt_gather_check(struct lt_gather *g, struct lt_error *err);
 
 #endif

@@ -111,8 +111,10 @@ bool lt_source_is_warm(struct lt_source *source, uint64_t offset, uint64_t lengt
 
 int lt_source_check(struct lt_source *source, struct lt_error *err)
 {
-	int ret = source->ops->check ? source->ops->check(source, err) : 0;
+	int ret = 0;
 
+	if (source->ops->check)
+		return source->ops->check(source, err);
 	for (size_t i = 0; !ret && i < source->input_count; i++) {
 		ret = lt_source_check(source->inputs[i], err);
 		if (ret && i)

@@ -41,6 +41,7 @@ struct lt_runs {
 enum lt_residency {
 	LT_CACHED, /* reading it is a copy from memory, near enough, and no wait for storage */
 	LT_UNTOLD, /* the filesystem has no way to say */
+	LT_DOUBTFUL, /* the same, and a miss would wait for a server, so it is read as if cold */
 	LT_ARRIVING, /* cold, but on its way into the cache */
 	LT_COLD,
 };
@@ -108,7 +109,7 @@ struct lt_source_ops {
 	void (*readahead)(struct lt_source *file, uint64_t offset, uint64_t length);
 
 	/*
-	 * The rest are optional, and all but the last are for files.
+	 * The rest are optional, and all but check and free are for files.
 	 *
 	 * A file that is not always open is held around read, route and submit. With @if_room, hold
 	 * returns -EAGAIN rather than pass a limit on open files.
@@ -121,7 +122,10 @@ struct lt_source_ops {
 	void (*abort)(struct lt_source *file);
 	/* Notes a little of the content, once the file is open, for check to go by. */
 	void (*sample)(struct lt_source *file);
-	int (*check)(struct lt_source *file, struct lt_error *err);
+	/* In place of checking its inputs, for a source that has some. */
+	int (*check)(struct lt_source *source, struct lt_error *err);
+	/* As check, for a reader that goes by checksums, to whom a new time alone is no change. */
+	int (*check_summed)(struct lt_source *file, struct lt_error *err);
 	bool (*touched)(struct lt_source *file);
 	bool (*replaced)(struct lt_source *file);
 	void (*free)(struct lt_source *source);
@@ -153,9 +157,12 @@ struct lt_file_facts {
 	char *identity;
 	bool by_name; /* the source's name opens it again */
 	_Atomic uint64_t start_hash; /* of its first bytes, or 0 */
+	uint64_t lasting_id; /* if not 0, it stands for an inode number that may not last */
+	atomic_uint new_times; /* how often check_summed has let a new modification time pass */
 	atomic_uint possible_writes; /* how often its times have moved while its check passed */
 
 	atomic_bool growing; /* an appender may add to it, and replace its start */
+	bool summed; /* checksums have been stacked on it */
 	bool unchecked; /* it was opened with checksum files ignored */
 	struct lt_unused_sums unused_sums;
 };

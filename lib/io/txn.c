@@ -21,7 +21,9 @@ int lt_txn_end(struct lt_txn *txn, int ret, const char *name, struct lt_error *e
 {
 	const char *state = "not written";
 
-	if (txn && txn->committed)
+	if (txn && txn->half_copied)
+		state = "it is incomplete, and the new content is in the hidden folder beside it";
+	else if (txn && txn->committed)
 		state = "it has the new content, but the save did not finish";
 	else if (txn && txn->indexed)
 		state = "it has the old content, and the index beside it has the new";

@@ -78,6 +78,7 @@ struct lt_txn {
 	const struct lt_txn_ops *ops;
 	const char *name; /* in a form that does not depend on the working directory */
 	size_t part_size; /* a multiple of LT_TXN_PART */
+	bool in_order; /* optional: one thread is to write all parts, and late ones in order too */
 
 	/* The caller may set this before the first member. It then lasts until free. */
 	const struct lt_checkpoint *checkpoint;
@@ -85,6 +86,8 @@ struct lt_txn {
 	/* A commit sets these as it goes, so that a failure can say how far it came. */
 	bool indexed; /* an index beside the name has the new content */
 	bool committed; /* the name itself has */
+	bool half_copied; /* the old content is gone, and the next transaction puts the new in place
+			   */
 };
 
 struct lt_txn_ops {

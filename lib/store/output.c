@@ -84,7 +84,9 @@ static int add_sums(struct lt_output *o, const char *data, size_t len, uint64_t 
 
 static int submit(struct lt_output *o, struct lt_output_buffer *b, struct lt_error *err)
 {
-	int ret = o->writers ? 0 : lt_pool_new(&o->writers, "lt-write", WRITERS, err);
+	int ret = o->writers ?
+			  0 :
+			  lt_pool_new(&o->writers, "lt-write", o->txn->in_order ? 1 : WRITERS, err);
 
 	if (ret)
 		return ret;
@@ -142,16 +144,23 @@ static void amend_buffer(const struct lt_output *o, struct lt_output_buffer *b, 
 		       end - start);
 }
 
+static struct lt_output_buffer *first_held(struct lt_output *o)
+{
+	struct lt_output_buffer *first = NULL;
+
+	for (struct lt_output_buffer *b = o->buffers; b < o->buffers + LT_OUTPUT_BUFFERS; b++)
+		if (b->held && (!first || b->offset < first->offset))
+			first = b;
+	return first;
+}
+
 int lt_output_amend(struct lt_output *o, const void *data, struct lt_error *err)
 {
 	int ret = 0;
 
 	if (o->position % o->part_size)
 		amend_buffer(o, current(o), data);
-	for (struct lt_output_buffer *b = o->buffers; !ret && b < o->buffers + LT_OUTPUT_BUFFERS;
-	     b++) {
-		if (!b->held)
-			continue;
+	for (struct lt_output_buffer *b; !ret && (b = first_held(o));) {
 		amend_buffer(o, b, data);
 		b->held = false;
 		ret = submit(o, b, err);

@@ -176,7 +176,8 @@ static int open_again(struct lt_tensor **out, const struct lt_source *file, stru
 		return ret;
 	facts = &lt_source_base(top)->facts;
 	summed = lt_source_find_summed(top);
-	if (facts->inode != file->facts.inode)
+	if (facts->inode != file->facts.inode &&
+	    (!facts->lasting_id || facts->lasting_id != file->facts.lasting_id))
 		ret = lt_fail(err, -ESTALE,
 			      "%s: the file has been replaced since it was opened; open it again",
 			      top->name);

@@ -39,6 +39,15 @@ tests_faults_test_stress_LDADD = $(scenario_libs)
 tests_faults_test_fork_LDADD = $(scenario_libs)
 tests_faults_test_user_LDADD = $(scenario_libs)
 tests_faults_test_uring_SOURCES = tests/faults/test-uring.c tests/faults/ring.c
+
+check_PROGRAMS += tests/faults/test-mount-reads tests/faults/test-mount-writes
+mount_sources = tests/faults/mount.c tests/faults/mount.h
+tests_faults_test_mount_reads_SOURCES = tests/faults/test-mount-reads.c $(mount_sources)
+tests_faults_test_mount_writes_SOURCES = tests/faults/test-mount-writes.c $(mount_sources) \
+	tests/crash/versions.c
+# Flags of its own give it an object of its own for that file, which a library has too.
+tests_faults_test_mount_writes_CPPFLAGS = $(AM_CPPFLAGS)
+
 if CUDA
 check_PROGRAMS += tests/faults/test-gpu
 tests_faults_test_gpu_LDADD = $(scenario_libs) tests/fake-cuda/libcuda.la

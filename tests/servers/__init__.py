@@ -2,6 +2,7 @@
 
 from .environment import CONDA, RECENT_LIBCURL, isolated
 from .fronts import FileServer, Proxy
+from .rclone import rclone_mount
 from .rules import Reply, Request
 from .stores import Garage, MinIO, NotInstalled, Store
 
@@ -17,4 +18,5 @@ __all__ = [
     "Request",
     "Store",
     "isolated",
+    "rclone_mount",
 ]

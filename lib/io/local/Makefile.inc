@@ -7,6 +7,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/local/disk.h \
 	lib/io/local/engine.c \
 	lib/io/local/engine.h \
+	lib/io/local/filesystem.c \
+	lib/io/local/filesystem.h \
 	lib/io/local/mapping.c \
 	lib/io/local/pin.c \
 	lib/io/local/prefetch.c \

@@ -5,6 +5,10 @@
  * A writer can put the size and the modification time back, but not the change time. That also
  * moves for chmod(), link() and rename(), often with nothing else to show for it. So a few pieces
  * of the content are hashed while it stands, and compared once it has moved.
+ *
+ * FUSE, SMB and FAT can give a file another inode number while it is closed, and a server's files
+ * get another device number when they are mounted again. It is then still the same file if nothing
+ * else has changed: the size, both times and those pieces, which there always include the last.
  */
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -52,16 +56,32 @@ static bool ends_cached(const struct lt_disk *disk)
 	       lt_disk_page_resident(disk, disk->source.size - 1) == 1;
 }
 
+static uint64_t identify(const struct lt_disk *disk)
+{
+	const struct lt_file_facts *facts = &disk->source.facts;
+	uint64_t marks[] = { lt_checksum(disk->path, strlen(disk->path)),
+			     disk->source.size,
+			     (uint64_t)facts->modified,
+			     (uint64_t)facts->changed,
+			     disk->pieces[0],
+			     disk->pieces[LT_DISK_PIECES - 1] };
+
+	return lt_checksum(marks, sizeof(marks)) | 1;
+}
+
 void lt_disk_sample(struct lt_source *file)
 {
 	struct lt_disk *disk = lt_disk_of(file);
+	bool renumbers = disk->path && disk->filesystem & LT_FS_RENUMBERS;
 	size_t last = LT_DISK_PIECES - 1;
 
 	if (lt_disk_acquire(disk, NULL))
 		return;
 	file->facts.start_hash = disk->pieces[0] = hash_piece(disk, disk->fd, 0, 0);
-	if (disk->source.size > PIECE && ends_cached(disk))
-		disk->pieces[last] = hash_piece(disk, disk->fd, last, RWF_NOWAIT);
+	if (renumbers || (disk->source.size > PIECE && ends_cached(disk)))
+		disk->pieces[last] = hash_piece(disk, disk->fd, last, renumbers ? 0 : RWF_NOWAIT);
+	if (renumbers && disk->pieces[0] && disk->pieces[last])
+		file->facts.lasting_id = identify(disk);
 	lt_disk_release(disk);
 }
 
@@ -112,7 +132,49 @@ static int check_content(struct lt_disk *disk, int fd, const struct stat *now, s
 	return 0;
 }
 
-int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err)
+static bool may_be_renumbered(const struct lt_disk *disk, const struct stat *now)
+{
+	if (now->st_ino == disk->inode ? !(disk->filesystem & (LT_FS_SERVED | LT_FS_RENUMBERS)) :
+					 !disk->source.facts.lasting_id || !disk->pieces[0])
+		return false;
+	return (uint64_t)now->st_size == disk->source.size &&
+	       lt_nanoseconds(now->st_mtim) == disk->mtime &&
+	       lt_nanoseconds(now->st_ctim) == disk->ctime;
+}
+
+/* For a file that has other numbers than it had. */
+static int check_identity(struct lt_disk *disk, int fd, const struct stat *now,
+			  struct lt_error *err)
+{
+	int ret = may_be_renumbered(disk, now) ? compare_pieces(disk, fd, err) : -ESTALE;
+
+	if (ret == -ESTALE)
+		return lt_fail(err, ret,
+			       "the file has been replaced since it was opened; open it again");
+	if (ret)
+		return ret;
+	disk->source.facts.possible_writes++;
+	disk->device = now->st_dev;
+	disk->inode = now->st_ino;
+	return 0;
+}
+
+/* touch(1) moves the time, and so do mounts as they upload a file. Only checksums can tell. */
+static int check_time(struct lt_disk *disk, int64_t mtime, bool summed, struct lt_error *err)
+{
+	struct lt_file_facts *facts = &disk->source.facts;
+
+	if (!summed)
+		return mtime == facts->modified ? 0 : lt_fail_changed(err);
+	if (mtime != disk->mtime) {
+		facts->possible_writes++;
+		facts->new_times++;
+		disk->mtime = mtime;
+	}
+	return 0;
+}
+
+int lt_disk_check(struct lt_disk *disk, int fd, bool summed, struct lt_error *err)
 {
 	const struct lt_file_facts *was = &disk->source.facts;
 	off_t size = (off_t)disk->source.size;
@@ -121,20 +183,24 @@ int lt_disk_check(struct lt_disk *disk, int fd, struct lt_error *err)
 	/* Before the times are read, which then vouch for it. */
 	uint64_t piece = watched && fd >= 0 ? sample_another(&number, disk, fd) : 0;
 	struct stat now;
+	int ret;
 
 	if (fd < 0 ? stat(disk->path, &now) : fstat(fd, &now))
 		return lt_fail_sys(err, lt_errno(), "cannot stat");
-	if (now.st_dev != was->device || now.st_ino != was->inode)
-		return lt_fail(err, -ESTALE,
-			       "the file has been replaced since it was opened; open it again");
+	if ((now.st_dev != disk->device || now.st_ino != disk->inode) &&
+	    (ret = check_identity(disk, fd, &now, err)))
+		return ret;
 	if (now.st_size < size)
 		return lt_fail(
 			err, -ESTALE,
 			"the file has been truncated from %jd to %jd bytes since it was opened",
 			(intmax_t)size, (intmax_t)now.st_size);
-	if (!disk->raw && !was->growing &&
-	    (now.st_size != size || (!writing && lt_nanoseconds(now.st_mtim) != was->modified)))
-		return lt_fail_changed(err);
+	if (!disk->raw && !was->growing) {
+		if (now.st_size != size)
+			return lt_fail_changed(err);
+		if (!writing && (ret = check_time(disk, lt_nanoseconds(now.st_mtim), summed, err)))
+			return ret;
+	}
 	if (watched && lt_nanoseconds(now.st_ctim) != disk->ctime)
 		return check_content(disk, fd, &now, err);
 	if (piece && !disk->writers)
@@ -151,6 +217,7 @@ bool lt_disk_touched(struct lt_source *file)
 	if (lt_disk_acquire(disk, NULL))
 		return true;
 	touched = fstat(disk->fd, &now) || (uint64_t)now.st_size != file->size ||
+		  lt_nanoseconds(now.st_mtim) != file->facts.modified ||
 		  lt_nanoseconds(now.st_ctim) != file->facts.changed;
 	lt_disk_release(disk);
 	return touched;
@@ -165,7 +232,7 @@ void lt_disk_writer_done(struct lt_disk *disk)
 	disk->source.facts.start_hash = 0;
 	if (!lt_disk_acquire(disk, NULL)) {
 		if (!fstat(disk->fd, &now))
-			disk->source.facts.modified = lt_nanoseconds(now.st_mtim);
+			disk->source.facts.modified = disk->mtime = lt_nanoseconds(now.st_mtim);
 		lt_disk_release(disk);
 	}
 	disk->writers--;

@@ -16,6 +16,7 @@ struct lt_descriptors {
 	TAILQ_HEAD(, lt_disk) idle, busy;
 	unsigned int open, limit;
 	unsigned int generation; /* of the process whose threads use the busy ones */
+	atomic_int quick_reads; /* needs no lock; see residency.c */
 };
 
 static int make_cache(void **out, const struct lt_context_opts *opts, struct lt_error *err)
@@ -38,6 +39,11 @@ static const struct lt_part_type cache_part = { LT_PART_DESCRIPTORS, make_cache,
 int lt_descriptors_of(struct lt_descriptors **out, struct lt_context *ctx, struct lt_error *err)
 {
 	return lt_context_part((void **)out, ctx, &cache_part, err);
+}
+
+atomic_int *lt_descriptors_quick_reads(struct lt_descriptors *cache)
+{
+	return &cache->quick_reads;
 }
 
 /* A forked child has none of the threads that were using files, so there all become idle. */

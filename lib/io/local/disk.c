@@ -4,11 +4,9 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -17,6 +15,8 @@
 
 /* An SSD reads this much in sequence in less than the time of another request. */
 #define GAP (16 * KiB)
+/* A download gives at least this much in the time that it takes to start another. */
+#define STREAM_GAP MiB
 
 /* Returns a descriptor or -errno. Opening without blocking keeps a FIFO from hanging us. */
 static int open_path(const char *path, int access)
@@ -34,10 +34,15 @@ static int open_path(const char *path, int access)
 
 static bool disk_replaced(struct lt_source *file)
 {
+	struct lt_disk *disk = lt_disk_of(file);
 	struct stat now;
 
-	return stat(file->name, &now) || now.st_dev != file->facts.device ||
-	       now.st_ino != file->facts.inode;
+	if (stat(file->name, &now))
+		return true;
+	/* A check takes note of any new number that the file has been given. */
+	if (now.st_dev != disk->device || now.st_ino != disk->inode)
+		lt_source_check(file, NULL);
+	return now.st_dev != disk->device || now.st_ino != disk->inode;
 }
 
 static int reopen(struct lt_disk *disk, int access, struct lt_error *err)
@@ -47,7 +52,7 @@ static int reopen(struct lt_disk *disk, int access, struct lt_error *err)
 	if (fd < 0)
 		return lt_fail_sys(err, fd, "cannot open %s",
 				   access == O_RDWR ? "for writing" : "again");
-	ret = lt_disk_check(disk, fd, err);
+	ret = lt_disk_check(disk, fd, disk->source.facts.summed, err);
 	if (ret)
 		close(fd);
 	return ret ? ret : fd;
@@ -140,14 +145,23 @@ static int disk_readv(struct lt_source *source, struct iovec *iov, int count, ui
 	return ret;
 }
 
-static int disk_check(struct lt_source *source, struct lt_error *err)
+static int check(struct lt_disk *disk, bool summed, struct lt_error *err)
 {
-	struct lt_disk *disk = lt_disk_of(source);
-	int fd = lt_descriptor_claim(disk, -1), ret = lt_disk_check(disk, fd, err);
+	int fd = lt_descriptor_claim(disk, -1), ret = lt_disk_check(disk, fd, summed, err);
 
 	if (fd >= 0)
 		lt_disk_release(disk);
 	return ret;
+}
+
+static int disk_check(struct lt_source *file, struct lt_error *err)
+{
+	return check(lt_disk_of(file), false, err);
+}
+
+static int disk_check_summed(struct lt_source *file, struct lt_error *err)
+{
+	return check(lt_disk_of(file), true, err);
 }
 
 static void disk_free(struct lt_source *source)
@@ -157,6 +171,7 @@ static void disk_free(struct lt_source *source)
 	lt_descriptor_drop(disk);
 	lt_disk_close_window(disk);
 	pthread_mutex_destroy(&disk->lock);
+	pthread_mutex_destroy(&disk->ahead_lock);
 	free(disk->path);
 	free(disk);
 }
@@ -172,6 +187,7 @@ static const struct lt_source_ops disk_ops = {
 	.route = lt_disk_route,
 	.sample = lt_disk_sample,
 	.check = disk_check,
+	.check_summed = disk_check_summed,
 	.touched = lt_disk_touched,
 	.replaced = disk_replaced,
 	.free = disk_free,
@@ -182,16 +198,31 @@ bool lt_source_can_map(struct lt_source *source)
 	return source->ops == &disk_ops;
 }
 
+/*
+ * The kernel may remember older times than the server has, and rclone gives a file that it has yet
+ * to upload another time once it is read. The first check would take either for a change.
+ */
+static void refresh_times(int fd)
+{
+	struct statx times;
+	char byte;
+
+	(void)!pread(fd, &byte, 1, 0);
+	statx(fd, "", AT_EMPTY_PATH | AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &times);
+}
+
 /* Takes over @fd, even if it fails. */
 static int disk_new(struct lt_source **out, struct lt_context *ctx, int fd, const char *real,
 		    const char *name, struct lt_error *err)
 {
 	struct lt_disk *disk = calloc(1, sizeof(*disk));
 	char *path = real ? strdup(real) : NULL;
-	struct statfs fs;
+	unsigned int filesystem = lt_filesystem_of(fd);
 	struct stat st;
 	int ret;
 
+	if (filesystem & LT_FS_SERVED)
+		refresh_times(fd);
 	ctx = lt_context_or_default(ctx);
 	if (!disk || (real && !path))
 		ret = lt_fail_nomem(err);
@@ -216,6 +247,10 @@ static int disk_new(struct lt_source **out, struct lt_context *ctx, int fd, cons
 	}
 
 	disk->path = path;
+	disk->filesystem = filesystem;
+	disk->device = st.st_dev;
+	disk->inode = st.st_ino;
+	disk->mtime = lt_nanoseconds(st.st_mtim);
 	disk->ctime = lt_nanoseconds(st.st_ctim);
 	disk->links = st.st_nlink;
 	disk->direct_fd = -1;
@@ -223,11 +258,17 @@ static int disk_new(struct lt_source **out, struct lt_context *ctx, int fd, cons
 						     .inode = st.st_ino,
 						     .modified = lt_nanoseconds(st.st_mtim),
 						     .changed = disk->ctime };
-	disk->source.costs = (struct lt_costs){ .align = LT_DIRECT_ALIGN, .gap = GAP };
-	/* tmpfs is memory, though holes in it count as uncached. */
-	if (!fstatfs(fd, &fs) && fs.f_type == TMPFS_MAGIC)
+	disk->source.costs =
+		(struct lt_costs){ .align = LT_DIRECT_ALIGN,
+				   .gap = filesystem & LT_FS_STREAMS ? STREAM_GAP : GAP };
+	/*
+	 * tmpfs is memory, though holes in it count as uncached. And a direct read from a server
+	 * passes every cache, so that each rank of a host would fetch the model again.
+	 */
+	if (filesystem & (LT_FS_MEMORY | LT_FS_SERVED))
 		disk->source.costs.align = 1;
 	pthread_mutex_init(&disk->lock, NULL);
+	pthread_mutex_init(&disk->ahead_lock, NULL);
 	lt_descriptor_keep(disk, fd);
 	*out = &disk->source;
 	return 0;

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "io/local/disk.h"
 
 /*
  * A read fills the page cache with small pages, a few at a time, whereas a fault can ask for a huge
@@ -29,16 +30,17 @@ static void cache_huge_pages(const struct lt_request *request)
 static void perform(struct lt_task *task)
 {
 	struct lt_request *request = container_of(task, struct lt_request, task);
-	ssize_t result;
+	ssize_t result = 0;
 
 	if (request->cache_length)
 		cache_huge_pages(request);
-	if (request->file)
-		result = preadv(request->handle, request->iov, request->count,
-				(off_t)request->offset);
-	else
-		result = madvise(request->iov->iov_base, request->iov->iov_len, MADV_POPULATE_READ);
-	request->done(request, result < 0 ? lt_errno() : result);
+	if (request->file) {
+		result = lt_disk_read_request(request);
+		lt_disk_submit_next(request);
+	} else if (madvise(request->iov->iov_base, request->iov->iov_len, MADV_POPULATE_READ)) {
+		result = lt_errno();
+	}
+	request->done(request, result);
 }
 
 void lt_engine_submit(struct lt_io_engine *engine, struct lt_request *request)

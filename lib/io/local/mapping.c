@@ -45,6 +45,10 @@ static int map_pages(struct lt_mapping *map, struct lt_error *err)
 	}
 	base = mmap(NULL, map->lead + map->size, PROT_READ | (map->mode ? PROT_WRITE : 0), sharing,
 		    fd, (off_t)map->base_offset);
+	/* FUSE with direct_io has no shared mappings, and one that is only read need not be. */
+	if (base == MAP_FAILED && errno == ENODEV && !map->mode)
+		base = mmap(NULL, map->lead + map->size, PROT_READ, MAP_PRIVATE, fd,
+			    (off_t)map->base_offset);
 	if (base == MAP_FAILED)
 		ret = lt_fail_sys(err, lt_errno(), "cannot map %" PRIu64 " bytes", map->size);
 	else

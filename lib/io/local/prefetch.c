@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/monitor.h"
 #include "base/pages.h"
+#include "io/local/disk.h"
 #include "io/local/engine.h"
 #include "io/mapping.h"
 
@@ -156,6 +157,8 @@ static size_t count_steps(const struct lt_context *ctx, const struct lt_map_rang
 {
 	uint64_t steps = 0;
 
+	if (count && lt_disk_of(ranges->map->source)->filesystem & LT_FS_STREAMS)
+		return 1;
 	for (size_t i = 0; i < count && steps < ctx->opts.io_depth; i++)
 		steps += lt_min(ranges[i].length, ranges[i].map->size) / STEP + 2;
 	return lt_min(steps, ctx->opts.io_depth);

@@ -3,8 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
+#include "base/error.h"
 #include "base/fork.h"
 #include "base/pages.h"
 #include "io/local/disk.h"
@@ -15,6 +18,10 @@
 #define ADVICE_STEP (128 * KiB)
 /* A process has about 65,000 mappings for all its needs, and a dataset can have more files. */
 #define WINDOWS_MAX 8192
+/* Once so many reads in a row have not waited for a server, others may be cached too. */
+#define QUICK_READS 64
+/* Workers ask for readahead nearly in order, so a gap this short is about to be wanted. */
+#define OVERTAKEN_MAX (16 * MiB)
 
 static atomic_uint windows;
 
@@ -76,7 +83,38 @@ static enum lt_residency try_one_byte(struct lt_disk *disk, uint64_t offset, uin
 	offset += (uint64_t)now.tv_nsec * 0x9e3779b1 % length;
 	if (preadv2(disk->fd, &iov, 1, (off_t)offset, RWF_NOWAIT) >= 0)
 		return LT_CACHED;
-	return errno == EAGAIN ? LT_ARRIVING : LT_UNTOLD;
+	if (errno == EAGAIN)
+		return LT_ARRIVING;
+	if (!(disk->filesystem & LT_FS_SERVED))
+		return LT_UNTOLD;
+	return *lt_descriptors_quick_reads(disk->cache) < QUICK_READS ? LT_COLD : LT_DOUBTFUL;
+}
+
+/* Being preempted does not count, so a busy host is not taken for a slow server. */
+static long times_waited(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
+}
+
+/* Where a mount will not say what is cached, the reads of its files are all there is to go by. */
+ssize_t lt_disk_read_request(const struct lt_request *request)
+{
+	struct lt_disk *disk = lt_disk_of(request->file);
+	atomic_int *quick_reads = lt_descriptors_quick_reads(disk->cache);
+	bool blind = disk->filesystem & LT_FS_SERVED && disk->window == MAP_FAILED;
+	long before = blind ? times_waited() : 0;
+	ssize_t got = preadv(request->handle, request->iov, request->count, (off_t)request->offset);
+
+	if (got < 0)
+		return lt_errno();
+	if (blind && times_waited() != before)
+		*quick_reads = 0;
+	else if (blind && *quick_reads < QUICK_READS)
+		++*quick_reads;
+	return got;
 }
 
 static bool resident(char *base, uint64_t offset, size_t pages)
@@ -126,6 +164,22 @@ enum lt_residency lt_disk_residency(struct lt_source *file, uint64_t offset, uin
 	return LT_CACHED;
 }
 
+/* The kernel would send a download many reads at once, which makes it start anew again and again.
+ */
+static void read_ahead_in_turn(struct lt_disk *disk, uint64_t offset, uint64_t end)
+{
+	char sink[32 * KiB];
+
+	lt_lock(&disk->ahead_lock);
+	if (offset - disk->ahead_end <= OVERTAKEN_MAX)
+		offset = disk->ahead_end;
+	if (disk->ahead_end - end > OVERTAKEN_MAX)
+		disk->ahead_end = end;
+	while (offset < end && pread(disk->fd, sink, sizeof(sink), (off_t)offset) > 0)
+		offset += sizeof(sink);
+	lt_unlock(&disk->ahead_lock);
+}
+
 void lt_disk_readahead(struct lt_source *file, uint64_t offset, uint64_t length)
 {
 	struct lt_disk *disk = lt_disk_of(file);
@@ -133,8 +187,12 @@ void lt_disk_readahead(struct lt_source *file, uint64_t offset, uint64_t length)
 
 	if (lt_disk_acquire(disk, NULL))
 		return;
-	for (; offset < end; offset += ADVICE_STEP)
-		posix_fadvise(disk->fd, (off_t)offset, (off_t)lt_min(end - offset, ADVICE_STEP),
-			      POSIX_FADV_WILLNEED);
+	if (disk->filesystem & LT_FS_STREAMS)
+		read_ahead_in_turn(disk, offset, end);
+	else
+		for (; offset < end; offset += ADVICE_STEP)
+			posix_fadvise(disk->fd, (off_t)offset,
+				      (off_t)lt_min(end - offset, ADVICE_STEP),
+				      POSIX_FADV_WILLNEED);
 	lt_disk_release(disk);
 }

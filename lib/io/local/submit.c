@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/pages.h"
 #include "io/local/disk.h"
 #include "io/local/engine.h"
@@ -73,11 +74,60 @@ static void prefault(const struct lt_request *request, const struct lt_io_engine
 			lt_pages_populate(iov->iov_base, iov->iov_len);
 }
 
+/*
+ * Reads of a download that run side by side would make it start anew every few pages. So they take
+ * turns, from front to back. Returns false if it is this one's turn now.
+ */
+static bool wait_for_turn(struct lt_disk *disk, struct lt_request *request)
+{
+	bool waits;
+
+	lt_lock(&disk->lock);
+	waits = disk->reading == lt_generation() + 1;
+	disk->reading = lt_generation() + 1;
+	if (waits)
+		STAILQ_INSERT_TAIL(&disk->waiting, &request->task, link);
+	else
+		STAILQ_INIT(&disk->waiting);
+	lt_unlock(&disk->lock);
+	return waits;
+}
+
+void lt_disk_submit_next(struct lt_request *request)
+{
+	struct lt_disk *disk = lt_disk_of(request->file);
+	struct lt_request *next = NULL;
+	struct lt_task *task;
+
+	if (!(disk->filesystem & LT_FS_STREAMS))
+		return;
+	lt_lock(&disk->lock);
+	STAILQ_FOREACH(task, &disk->waiting, link)
+	{
+		struct lt_request *other = container_of(task, struct lt_request, task);
+
+		/* The differences wrap, so what is not ahead waits for the next pass. */
+		if (!next ||
+		    other->offset - request->offset - 1 < next->offset - request->offset - 1)
+			next = other;
+	}
+	if (next)
+		STAILQ_REMOVE(&disk->waiting, &next->task, lt_task, link);
+	else
+		disk->reading = 0;
+	lt_unlock(&disk->lock);
+	if (next)
+		lt_engine_submit(next->queue, next);
+}
+
 void lt_disk_submit(struct lt_request *request)
 {
 	struct lt_io_engine *engine = request->queue;
+	struct lt_disk *disk = lt_disk_of(request->file);
 
 	if (request->align > 1)
 		prefault(request, engine);
+	if (disk->filesystem & LT_FS_STREAMS && wait_for_turn(disk, request))
+		return;
 	lt_engine_submit(engine, request);
 }

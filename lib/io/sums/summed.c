@@ -75,6 +75,9 @@ static int mismatch(struct lt_summed *s, uint64_t offset, struct lt_error *err)
 		return ret;
 	s->bad_end = offset + block.size;
 	lt_cached_forget(s->source.parent, offset);
+	ret = lt_source_check(s->source.parent, err);
+	if (ret)
+		return ret;
 	return lt_fail(
 		err, -EBADMSG,
 		"damaged: the %" PRIu64 " bytes at offset %" PRIu64
@@ -119,6 +122,16 @@ static size_t summed_needs(struct lt_source *source, uint64_t offset, uint64_t *
 	return 1;
 }
 
+/* Every byte that was read has matched its checksum, whatever was done to the file meanwhile. */
+static int summed_check(struct lt_source *source, struct lt_error *err)
+{
+	struct lt_source *file = source->parent;
+
+	if (file->ops->check_summed && !summed_of(source)->replaced)
+		return file->ops->check_summed(file, err);
+	return lt_source_check(file, err);
+}
+
 static void summed_free(struct lt_source *source)
 {
 	struct lt_summed *s = summed_of(source);
@@ -134,6 +147,7 @@ static const struct lt_source_ops summed_ops = {
 	.block = summed_block,
 	.read_blocks = summed_read_blocks,
 	.needs = summed_needs,
+	.check = summed_check,
 	.free = summed_free,
 };
 
@@ -319,6 +333,7 @@ int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_sou
 		file->facts.growing = true;
 		file->size = s->sums.size;
 	}
+	file->facts.summed = true;
 	*out = &s->source;
 	return 0;
 }

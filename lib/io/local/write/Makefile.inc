@@ -2,8 +2,12 @@
 liblazytensor_la_SOURCES += \
 	lib/io/local/write/abandoned.c \
 	lib/io/local/write/checkpoint.c \
+	lib/io/local/write/copy.c \
+	lib/io/local/write/copy.h \
 	lib/io/local/write/file.c \
 	lib/io/local/write/file.h \
+	lib/io/local/write/in-order.c \
+	lib/io/local/write/in-order.h \
 	lib/io/local/write/in-place.c \
 	lib/io/local/write/lock.c \
 	lib/io/local/write/permissions.c \

@@ -2,15 +2,13 @@
 /* Clearing away what killed writers have left in a folder, whichever paths they were writing. */
 #include <dirent.h>
 #include <errno.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
+#include "io/local/filesystem.h"
 #include "io/local/write/file.h"
 #include "io/local/write/txn.h"
 #include "io/walk.h"
 
-#define ZFS_SUPER_MAGIC 0x2fc12fc1
 /* Where a lock may not reach other hosts, a writer that has changed nothing for so long is dead. */
 #define IDLE_SECONDS 3600
 /* A large folder is listed so seldom that each save pays for about this many entries. */
@@ -25,18 +23,7 @@ static struct recent {
 
 static bool is_local(const char *folder)
 {
-	static const uint32_t types[] = {
-		EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,	  F2FS_SUPER_MAGIC,
-		ZFS_SUPER_MAGIC,  TMPFS_MAGIC,	   OVERLAYFS_SUPER_MAGIC,
-	};
-	struct statfs fs;
-
-	if (statfs(folder, &fs))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if ((uint32_t)fs.f_type == types[i])
-			return true;
-	return false;
+	return lt_filesystem_at(folder) & LT_FS_LOCAL;
 }
 
 static int check_idle(void *arg, const struct lt_found *found, struct lt_error *err)
@@ -67,6 +54,8 @@ static void remove_unused_shards(const struct lt_local_txn *t, const struct lt_w
 	int slot;
 
 	if (access(LT_IN_WORKDIR(dir, "a"), F_OK) && access(LT_IN_WORKDIR(dir, "b"), F_OK))
+		return;
+	if (lt_is_being_copied(LT_PATH("%s" LT_INDEX_ENDING, dir->target)))
 		return;
 	slot = t->opts.slot_in_use(dir->ctx, dir->target, lt_path_name(dir->hidden));
 	if (slot >= 0 && !lt_sync_folder(dir->folder, NULL))

@@ -14,13 +14,12 @@
  * So whenever a save is killed, all readers find one whole checkpoint, and the next save goes on
  * from what the index says.
  */
-#include <fcntl.h>
 #include <stdlib.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/shard-name.h"
+#include "io/local/write/copy.h"
 #include "io/local/write/file.h"
 #include "io/local/write/permissions.h"
 #include "io/local/write/txn.h"
@@ -94,6 +93,16 @@ static int make_slot(struct lt_local_txn *t, struct lt_error *err)
 	return ret ? lt_fail_sys(err, ret, "cannot make a folder") : 0;
 }
 
+int lt_checkpoint_restore_index(struct lt_local_txn *t, struct lt_error *err)
+{
+	const char *index = LT_PATH("%s" LT_INDEX_ENDING, t->dir.target);
+	struct lt_workdir dir = { .waiting = t->dir.waiting };
+	int ret = lt_is_being_copied(index) ? lt_workdir_open(&dir, t->dir.ctx, index, err) : 0;
+
+	lt_workdir_close(&dir);
+	return ret;
+}
+
 int lt_checkpoint_start(struct lt_local_txn *t, struct lt_error *err)
 {
 	const struct lt_checkpoint *c = t->txn.checkpoint;
@@ -122,30 +131,13 @@ int lt_checkpoint_start(struct lt_local_txn *t, struct lt_error *err)
 	return c->shards > 1 ? make_slot(t, err) : 0;
 }
 
-static int copy_file(const char *from, const char *to, struct lt_error *err)
-{
-	int in = open(from, O_RDONLY | O_CLOEXEC);
-	int out = in < 0 ? lt_errno() : lt_create_like(to, from, NULL);
-	int ret = out < 0 ? out : 0;
-
-	for (ssize_t got = 1; !ret && got;) {
-		got = sendfile(out, in, NULL, GiB);
-		ret = got < 0 && errno != EINTR ? lt_errno() : 0;
-	}
-	if (out >= 0)
-		ret = lt_sync_and_close(out, ret, NULL);
-	if (in >= 0)
-		close(in);
-	return ret ? lt_fail_sys(err, ret, "cannot copy %s into place", lt_path_name(to)) : 0;
-}
-
 /* FAT and most mounts of object stores have no hard links, and say so in many ways. */
 static int link_or_copy(const char *from, const char *to, struct lt_error *err)
 {
 	if (!link(from, to))
 		return 0;
 	if (errno != EEXIST && errno != ENOSPC && errno != EDQUOT)
-		return copy_file(from, to, err);
+		return lt_copy_file(from, to, err);
 	return lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to));
 }
 
@@ -216,6 +208,6 @@ int lt_checkpoint_commit(struct lt_local_txn *t, struct lt_error *err)
 void lt_checkpoint_abort(struct lt_local_txn *t)
 {
 	/* Once an index has been published, a power cut could bring back either slot. */
-	if (!t->index.committed)
+	if (!t->index.committed && !t->index.copying)
 		lt_workdir_clear_slots(&t->dir, t->txn.checkpoint->old_slot, NULL);
 }

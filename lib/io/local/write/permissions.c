@@ -75,6 +75,20 @@ static void narrow_acl(struct acl *acl, mode_t common)
 			e->e_perm = htole16((uint16_t)common);
 }
 
+/* The mode for a file that gets no ACL, where the old one had @acl. */
+static int plain_mode(const struct acl *acl, mode_t mode, bool same_group)
+{
+	mode_t common = common_access(acl, mode);
+
+	return (int)(same_group && !acl->data ? mode : (mode & ~077U) | common << 3 | common);
+}
+
+/* Older rclone fails so for any attribute of any file. A fault would spare one that is new. */
+static bool lacks_attributes(int fd)
+{
+	return fgetxattr(fd, POSIX_ACL, NULL, 0) < 0 && errno == EIO;
+}
+
 /* Returns the mode to go with what has been set, or an error. */
 static int set_acl(int fd, struct acl *acl, mode_t mode, bool same_group)
 {
@@ -91,7 +105,7 @@ static int set_acl(int fd, struct acl *acl, mode_t mode, bool same_group)
 	/* The folder's default ACL may have given the file one. */
 	if (fremovexattr(fd, POSIX_ACL) && errno != ENODATA && !is_refusal(errno))
 		return lt_errno();
-	return (int)(same_group && !acl->data ? mode : (mode & ~077U) | common << 3 | common);
+	return plain_mode(acl, mode, same_group);
 }
 
 static int copy_nfs4_acl(int fd, const char *like)
@@ -109,21 +123,24 @@ int lt_copy_permissions(int fd, const char *like, const struct stat *old, mode_t
 {
 	struct stat new;
 	struct acl acl;
-	bool same_group;
+	bool same_group, plain;
 	int ret;
 
 	if (fstat(fd, &new))
 		return lt_errno();
 	same_group = new.st_gid == old->st_gid || !fchown(fd, (uid_t)-1, old->st_gid);
 	ret = read_acl(&acl, like, POSIX_ACL);
-	if (!ret)
+	plain = ret == -EIO && lacks_attributes(fd);
+	if (plain)
+		ret = plain_mode(&acl, old->st_mode, same_group);
+	else if (!ret)
 		ret = set_acl(fd, &acl, old->st_mode, same_group);
 	free(acl.data);
 	if (ret < 0)
 		return ret;
 	/* Where the mount decides modes, this fails and no harm is done. */
 	fchmod(fd, (mode_t)ret & mask);
-	ret = same_group && S_ISREG(old->st_mode) ? copy_nfs4_acl(fd, like) : 0;
+	ret = same_group && !plain && S_ISREG(old->st_mode) ? copy_nfs4_acl(fd, like) : 0;
 	/* Last, as a file that has been given away may no longer be ours to change. */
 	if (new.st_uid != old->st_uid)
 		(void)!fchown(fd, old->st_uid, (gid_t)-1);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "io/local/filesystem.h"
 #include "io/local/write/file.h"
 #include "io/local/write/permissions.h"
 #include "io/scheme.h"
@@ -60,6 +61,10 @@ static int local_create(struct lt_txn *txn, const struct lt_txn_member *member,
 	if (ret < 0)
 		return ret;
 	t->fd = ret;
+	t->order.end = 0;
+	/* The kernel cuts a direct write into requests that can pass each other. */
+	if (txn->in_order)
+		return 0;
 	if (!t->opts.keep_cached)
 		fcntl(t->fd, F_SETFL, O_DIRECT);
 	/* Writes that extend a file take turns. And a disk that is too full says so now. */
@@ -72,6 +77,9 @@ static int local_write(struct lt_txn *txn, const void *data, size_t len, uint64_
 	struct lt_local_txn *t = local_of(txn);
 	int ret;
 
+	if (txn->in_order)
+		return lt_write_in_order(&t->order, t->fd, LT_IN_WORKDIR(&t->dir, "spool"), data,
+					 len, offset, err);
 	/* The last part is not aligned as O_DIRECT needs. */
 	if (len < LT_TXN_PART) {
 		fcntl(t->fd, F_SETFL, 0);
@@ -122,7 +130,10 @@ static int local_commit(struct lt_txn *txn, struct lt_error *err)
 	if (!ret && !t->slot)
 		ret = lt_workdir_publish(&t->dir, t->sums, err);
 	txn->committed = t->dir.committed;
-	return ret || !t->uses_index ? ret : lt_checkpoint_commit(t, err);
+	if (!ret && t->uses_index)
+		ret = lt_checkpoint_commit(t, err);
+	txn->half_copied = t->dir.copying || t->index.copying;
+	return ret;
 }
 
 static void local_free(struct lt_txn *txn)
@@ -132,6 +143,7 @@ static void local_free(struct lt_txn *txn)
 
 	if (t->fd >= 0)
 		close(t->fd);
+	lt_in_order_destroy(&t->order);
 	if (t->uses_index)
 		lt_checkpoint_abort(t);
 	lt_workdir_close(&t->index);
@@ -192,11 +204,14 @@ int lt_local_begin(struct lt_txn **out, const char *name, const struct lt_txn_op
 		ret = check_vacant(&t->dir, err);
 	else if (!ret)
 		ret = lt_workdir_check_file(&t->dir, err);
+	if (!ret)
+		ret = lt_checkpoint_restore_index(t, err);
 	if (ret) {
 		local_free(&t->txn);
 		return ret;
 	}
 	t->txn = (struct lt_txn){ .ops = &ops, .name = t->dir.target, .part_size = LT_TXN_PART };
+	t->txn.in_order = lt_filesystem_at(t->dir.folder) & LT_FS_IN_ORDER;
 	*out = &t->txn;
 	return 0;
 }

@@ -3,6 +3,7 @@
 #ifndef LT_IO_LOCAL_WRITE_TXN_H
 #define LT_IO_LOCAL_WRITE_TXN_H
 
+#include "io/local/write/in-order.h"
 #include "io/local/write/workdir.h"
 
 struct lt_local_txn {
@@ -16,6 +17,7 @@ struct lt_local_txn {
 	char path[PATH_MAX + 1];
 	int fd; /* -1 once it is closed */
 	struct lt_sums *sums;
+	struct lt_in_order order; /* if txn.in_order */
 
 	/* For a checkpoint that is, or was, in shards. */
 	struct lt_workdir index; /* locked after @dir, and only while that is */
@@ -29,6 +31,8 @@ int lt_local_begin(struct lt_txn **out, const char *name, const struct lt_txn_op
 const char *lt_local_old_file(const struct lt_local_txn *t);
 
 /* checkpoint.c */
+/* Finishes a killed save's copy of the index, which has to be whole before the caller reads it. */
+int lt_checkpoint_restore_index(struct lt_local_txn *t, struct lt_error *err);
 /* Before the first member: finishes what a killed save has left, and makes a slot for shards. */
 int lt_checkpoint_start(struct lt_local_txn *t, struct lt_error *err);
 /* These two are only for a transaction that uses an index. */

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "io/local/write/copy.h"
 #include "io/local/write/file.h"
 #include "io/open.h"
 #include "io/scheme.h"
@@ -16,11 +17,45 @@
 
 #define SET_ASIDE "discarded-"
 
+enum { NO_RENAME = 1 };
+
+/* Returns 0, NO_RENAME as most mounts of object stores do, or an error. */
+static int try_rename(const char *from, const char *to, struct lt_error *err)
+{
+	if (!rename(from, to))
+		return 0;
+	if (errno == ENOSYS || errno == ENOTSUP || errno == EXDEV)
+		return NO_RENAME;
+	return lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to));
+}
+
+static int vacate(const char *path, struct lt_error *err)
+{
+	if (unlink(path) && errno != ENOENT)
+		return lt_fail_sys(err, lt_errno(),
+				   "there is no rename here, and %s cannot be removed",
+				   lt_path_name(path));
+	return 0;
+}
+
+static int move_by_copy(const char *from, const char *to, struct lt_error *err)
+{
+	int ret = lt_copy_file(from, to, err);
+
+	if (!ret)
+		ret = lt_sync_folder(LT_PATH("%.*s", (int)lt_path_folder(to).len, to), err);
+	return ret ? ret : lt_remove(from, err);
+}
+
+/* For checksums, which readers do not use at @to while they are at @from. */
 static int move(const char *from, const char *to, struct lt_error *err)
 {
-	if (rename(from, to))
-		return lt_fail_sys(err, lt_errno(), "cannot put %s in place", lt_path_name(to));
-	return 0;
+	int ret = try_rename(from, to, err);
+
+	if (ret != NO_RENAME)
+		return ret;
+	ret = vacate(to, err);
+	return ret ? ret : move_by_copy(from, to, err);
 }
 
 static int remove_old_sums(const struct lt_workdir *dir, struct lt_error *err)
@@ -28,6 +63,64 @@ static int remove_old_sums(const struct lt_workdir *dir, struct lt_error *err)
 	if (unlink(LT_SUMS_OF(dir->target)) && !lt_is_absence(-errno))
 		return lt_fail_sys(err, lt_errno(), "cannot remove its old checksums");
 	return 0;
+}
+
+/* Needs the mark "copying", and takes it away. */
+static int copy_data(struct lt_workdir *dir, struct lt_error *err)
+{
+	int ret = remove_old_sums(dir, err);
+
+	if (!ret)
+		ret = vacate(dir->target, err);
+	if (ret)
+		return ret;
+	dir->copying = true;
+	ret = move_by_copy(LT_IN_WORKDIR(dir, "data"), dir->target, err);
+	if (ret)
+		return ret;
+	dir->copying = false;
+	dir->committed = true;
+	return lt_remove(LT_IN_WORKDIR(dir, "copying"), err);
+}
+
+static int move_data(struct lt_workdir *dir, struct lt_error *err)
+{
+	const char *data = LT_IN_WORKDIR(dir, "data");
+	int ret = try_rename(data, dir->target, err);
+	struct stat st;
+
+	if (ret != NO_RENAME)
+		return ret;
+	/* A folder replaces nothing, so there is nothing to lose. */
+	if (!stat(data, &st) && S_ISDIR(st.st_mode))
+		return lt_copy_folder(data, dir->target, err);
+	ret = lt_write_file(LT_IN_WORKDIR(dir, "copying"), data, lt_cstr(""), err);
+	if (!ret)
+		ret = lt_workdir_sync(dir, err);
+	return ret ? ret : copy_data(dir, err);
+}
+
+/*
+ * Returns 1 if a copy is unfinished and has to stay so, 0 if there is none any more, or an error.
+ * Other content at the path is the old, or what another program has put there since.
+ */
+static int recover_copy(struct lt_workdir *dir, bool may_finish, struct lt_error *err)
+{
+	const char *mark = LT_IN_WORKDIR(dir, "copying"), *data = LT_IN_WORKDIR(dir, "data");
+	int ret;
+
+	if (access(mark, F_OK))
+		return 0;
+	ret = access(data, F_OK) && errno == ENOENT ? 0 :
+						      lt_is_partial_copy(data, dir->target, err);
+	if (ret <= 0)
+		return ret ? ret : lt_remove(mark, err);
+	if (!may_finish)
+		return 1;
+	ret = copy_data(dir, err);
+	/* That was the commit of an earlier writer. */
+	dir->committed = false;
+	return ret;
 }
 
 int lt_workdir_install_sums(struct lt_workdir *dir, struct lt_error *err)
@@ -125,8 +218,11 @@ int lt_workdir_clear_slots(const struct lt_workdir *dir, int keep, struct lt_err
 static int recover(struct lt_workdir *dir, bool may_finish, struct lt_error *err)
 {
 	const char *pending = LT_IN_WORKDIR(dir, "sums");
-	int ret = pending_counts(dir, err);
+	int ret = recover_copy(dir, may_finish, err);
 
+	if (ret)
+		return ret < 0 ? ret : 0;
+	ret = pending_counts(dir, err);
 	if (ret > 0) {
 		ret = may_finish ? finish_commit(dir, err) : 0;
 	} else if (!ret && !access(pending, F_OK)) {
@@ -135,6 +231,8 @@ static int recover(struct lt_workdir *dir, bool may_finish, struct lt_error *err
 		if (!ret)
 			ret = lt_sync_folder(LT_IN_WORKDIR(dir, ""), err);
 	}
+	if (!ret)
+		ret = discard(dir, "spool", err);
 	return ret ? ret : discard(dir, "data", err);
 }
 
@@ -233,7 +331,7 @@ int lt_workdir_publish(struct lt_workdir *dir, struct lt_sums *sums, struct lt_e
 	int ret = with_sums ? write_sums(dir, sums, err) : 0;
 
 	if (!ret)
-		ret = move(LT_IN_WORKDIR(dir, "data"), dir->target, err);
+		ret = move_data(dir, err);
 	if (ret)
 		return ret;
 	dir->committed = true;
@@ -267,9 +365,15 @@ int lt_workdir_add_pending_sums(struct lt_workdir *dir, struct lt_sums *sums, st
 void lt_workdir_close(struct lt_workdir *dir)
 {
 	if (dir->lock.open) {
+		bool busy;
+
 		recover(dir, false, NULL);
-		unlink(LT_IN_WORKDIR(dir, "lock"));
+		/* Mountpoint removes no file that is open, and so not the next writer's lock
+		 * either. */
+		busy = unlink(LT_IN_WORKDIR(dir, "lock")) && errno == EPERM;
 		lt_lock_fd_close(&dir->lock);
+		if (busy)
+			unlink(LT_IN_WORKDIR(dir, "lock"));
 		remove_hidden(dir);
 	}
 	lt_lock_fd_close(&dir->foreign_lock);

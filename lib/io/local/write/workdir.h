@@ -13,11 +13,16 @@
  * 4. Neither: the checksums have been installed beside the path.
  *
  * Whoever takes the lock next rolls back states 1 and 2, and completes state 3.
+ *
+ * Where there is no rename, "data" is copied to the path and then removed. Meanwhile the path is
+ * missing or short, and has no checksums. The empty file "copying" then says that "data" is whole,
+ * and whoever takes the lock next makes the copy again.
  */
 #ifndef LT_IO_LOCAL_WRITE_WORKDIR_H
 #define LT_IO_LOCAL_WRITE_WORKDIR_H
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/fork.h"
 #include "base/path.h"
@@ -34,10 +39,16 @@ struct lt_workdir {
 	bool is_private; /* the usual hidden folder is another user's, and @foreign_lock is in it */
 	const char *like; /* a file to take permissions from, if the path is free; or NULL */
 	struct lt_lock_fd lock, foreign_lock;
+	bool copying; /* the path may have lost its old content, and "data" has the new */
 	bool committed; /* the path holds the new content, whatever fails from now on */
 };
 
 #define LT_IN_WORKDIR(dir, name) LT_PATH("%s/%s", (dir)->hidden, name)
+
+static inline bool lt_is_being_copied(const char *path)
+{
+	return !access(LT_STAGED(path, "copying"), F_OK);
+}
 
 /* Messages leave naming the path to the caller. */
 
