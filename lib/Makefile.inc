@@ -30,7 +30,8 @@ headers_HEADERS = \
 	include/lazytensor/stream.h \
 	include/lazytensor/streamer.h \
 	include/lazytensor/tensor.h \
-	include/lazytensor/view.h
+	include/lazytensor/view.h \
+	include/lazytensor/writer.h
 
 liblazytensor_la_SOURCES =
 include lib/base/Makefile.inc

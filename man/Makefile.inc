@@ -68,6 +68,7 @@ dist_man_MANS = \
 	man/lt_tensors_open.3 \
 	man/lt_tensors_register.3 \
 	man/lt_unary.3 \
+	man/lt_writer_open.3 \
 	man/tensor-inspect.1
 
 # Prints "page alias" for every other name on a man3 page's NAME line, as they are installed.

@@ -22,7 +22,8 @@ native_sources = \
 	python/native/stats.c \
 	python/native/streamer.c \
 	python/native/tensor.c \
-	python/native/wrap.c
+	python/native/wrap.c \
+	python/native/writer.c
 native_headers = python/native/load.h python/native/native.h
 native_extension = python/lazytensor/_native.abi3.so
 EXTRA_DIST += $(native_sources) $(native_headers) python/lazytensor tests/python

@@ -28,5 +28,6 @@
 #include <lazytensor/streamer.h>
 #include <lazytensor/tensor.h>
 #include <lazytensor/view.h>
+#include <lazytensor/writer.h>
 
 #endif

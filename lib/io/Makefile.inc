@@ -28,6 +28,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/scheme.c \
 	lib/io/scheme.h \
 	lib/io/schemes.c \
+	lib/io/scratch.h \
 	lib/io/source.c \
 	lib/io/source.h \
 	lib/io/txn.c \

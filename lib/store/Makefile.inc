@@ -6,6 +6,8 @@ liblazytensor_la_SOURCES += \
 	lib/store/encoder.c \
 	lib/store/encoder.h \
 	lib/store/exit.c \
+	lib/store/feed.c \
+	lib/store/feed.h \
 	lib/store/files/crcs.c \
 	lib/store/files/pack.c \
 	lib/store/files/sum.c \
@@ -17,6 +19,8 @@ liblazytensor_la_SOURCES += \
 	lib/store/input.h \
 	lib/store/metadata.c \
 	lib/store/metadata.h \
+	lib/store/names.c \
+	lib/store/names.h \
 	lib/store/output.c \
 	lib/store/output.h \
 	lib/store/plan.c \
@@ -29,4 +33,5 @@ liblazytensor_la_SOURCES += \
 	lib/store/targets/records.c \
 	lib/store/torch-state.c \
 	lib/store/unchecked.c \
-	lib/store/unchecked.h
+	lib/store/unchecked.h \
+	lib/store/writer.c

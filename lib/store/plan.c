@@ -4,11 +4,10 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/index.h"
 #include "base/shard-name.h"
-#include "catalog/assemble/scaled/names.h"
 #include "compute/call.h"
 #include "format/table.h"
+#include "store/names.h"
 #include "store/save.h"
 
 static const struct lt_target *const targets[] = { &lt_target_npy, &lt_target_npz,
@@ -121,67 +120,15 @@ static int describe(struct lt_tensor **out, const struct lt_save *s,
 	return 0;
 }
 
-struct name_key {
-	const struct lt_save *save;
-	struct lt_index seen;
-	struct lt_str name;
-};
-
-static bool same_name(const void *opaque, size_t position)
-{
-	const struct name_key *key = opaque;
-
-	return lt_str_equal(key->save->tensors[position]->name, key->name);
-}
-
-static bool has_name(void *opaque, struct lt_str name)
-{
-	struct name_key *key = opaque;
-
-	key->name = name;
-	return lt_index_find(&key->seen, lt_hash(name.data, name.len), same_name, key)->number;
-}
-
-/* Codes that were loaded have lost their mark. Cast, they would pass for the weight's values. */
-static int check_codes(struct name_key *key, const struct lt_save_item *items, struct lt_error *err)
-{
-	for (size_t i = 0; i < key->save->count; i++) {
-		const struct lt_tensor *from = items[i].tensor, *to = key->save->tensors[i];
-
-		if (from->dtype != to->dtype && from->rank && lt_dtype_is_float(from->dtype) &&
-		    lt_dtypes[from->dtype].word == 1 &&
-		    lt_has_named_scales(to->name, from->dtype, has_name, key))
-			return lt_fail(
-				err, -EINVAL,
-				"tensor '%s': a cast of its codes would leave out their scales; cast it as it is loaded, or save with no dtype",
-				LT_SHOW(to->name));
-	}
-	return 0;
-}
-
 static int check_names(const struct lt_save *s, const struct lt_save_item *items,
 		       struct lt_error *err)
 {
-	struct name_key key = { .save = s };
-	int ret = 0;
+	struct lt_save_names names = { 0 };
+	int ret = lt_save_names_init(&names, s->tensors, s->count, err);
 
-	if (lt_index_init(&key.seen, s->count))
-		return lt_fail_nomem(err);
-	for (size_t i = 0; !ret && i < s->count; i++) {
-		struct lt_bucket *bucket;
-		uint32_t hash;
-
-		key.name = s->tensors[i]->name;
-		hash = lt_hash(key.name.data, key.name.len);
-		bucket = lt_index_find(&key.seen, hash, same_name, &key);
-		if (bucket->number)
-			ret = lt_fail(err, -EINVAL, "two tensors are named '%s'",
-				      LT_SHOW(key.name));
-		*bucket = (struct lt_bucket){ hash, (uint32_t)i + 1 };
-	}
-	if (!ret)
-		ret = check_codes(&key, items, err);
-	lt_index_destroy(&key.seen);
+	for (size_t i = 0; !ret && i < s->count; i++)
+		ret = lt_save_check_codes(&names, items[i].tensor, s->tensors[i], err);
+	lt_save_names_destroy(&names);
 	return ret;
 }
 
@@ -213,15 +160,31 @@ static int cut_shards(struct lt_save *s, struct lt_error *err)
 struct placed {
 	struct lt_tensor *tensor;
 	size_t item;
+	bool in_turn; /* it stays in the order given, before all that do not */
 };
 
 static int compare_placed(const void *left, const void *right, void *save)
 {
 	const struct lt_save *s = save;
 	const struct placed *a = left, *b = right;
-	int order = s->target->compare(a->tensor, b->tensor);
+	int order = a->in_turn || b->in_turn ? b->in_turn - a->in_turn :
+					       s->target->compare(a->tensor, b->tensor);
 
 	return order ? order : (a->item > b->item) - (a->item < b->item);
+}
+
+/*
+ * A writer has to hold each tensor that comes before its turn. So it keeps the order given, but for
+ * the tensors whose size would leave those after them unaligned.
+ */
+static void keep_in_turn(struct placed *shard, size_t count)
+{
+	uint64_t widest = 1;
+
+	for (size_t i = 0; i < count; i++)
+		widest = lt_max(widest, shard[i].tensor->itemsize);
+	for (size_t i = 0; i < count; i++)
+		shard[i].in_turn = shard[i].tensor->nbytes % widest == 0;
 }
 
 /* Puts the tensors of each shard in the format's order. */
@@ -234,13 +197,16 @@ static int fill_input(struct lt_save *s, const struct lt_save_item *items, struc
 	if (!order)
 		return lt_fail_nomem(err);
 	for (size_t i = 0; i < s->count; i++)
-		order[i] = (struct placed){ s->tensors[i], i };
-	for (size_t i = 0; s->target->compare && i < s->shards; i++)
+		order[i] = (struct placed){ .tensor = s->tensors[i], .item = i };
+	for (size_t i = 0; s->target->compare && i < s->shards; i++) {
+		if (s->feed && !(s->opts.flags & LT_SAVE_VERBATIM))
+			keep_in_turn(order + starts[i], starts[i + 1] - starts[i]);
 		qsort_r(order + starts[i], starts[i + 1] - starts[i], sizeof(*order),
 			compare_placed, s);
+	}
 	for (size_t i = 0; i < s->count; i++)
 		s->tensors[i] = order[i].tensor;
-	for (size_t i = 0; !ret && i < s->count; i++)
+	for (size_t i = 0; !ret && !s->feed && i < s->count; i++)
 		ret = lt_input_add(&s->input, items[order[i].item].tensor, s->tensors[i], err);
 	free(order);
 	return ret;
@@ -253,6 +219,8 @@ static int add_item(struct lt_save *s, const struct lt_save_item *item, size_t i
 		return lt_fail_reserved(err);
 	if (!item->tensor)
 		return lt_fail(err, -EINVAL, "item %zu has no tensor", i);
+	if (s->feed)
+		return describe(&s->tensors[i], s, item, err);
 	s->uses_gpu |= item->tensor->storage->device.type != LT_DEVICE_CPU;
 	if (!s->opts.context)
 		s->opts.context = lt_context_ref(lt_tensor_context(item->tensor));

@@ -8,6 +8,7 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "base/shard-name.h"
+#include "store/feed.h"
 
 #define SNAPSHOT_BYTES (1 * GiB)
 
@@ -33,8 +34,8 @@ int lt_save_check_cancelled(void *save, struct lt_error *err)
 	return s->cancelled ? lt_fail(err, -ECANCELED, "the save was cancelled") : 0;
 }
 
-int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *consume, void *arg,
-		   struct lt_error *err)
+static int take_input(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *consume,
+		      void *arg, struct lt_error *err)
 {
 	uint64_t end = s->input.bytes_done + t->nbytes;
 
@@ -45,8 +46,22 @@ int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *
 			return ret;
 		note_capture(s);
 	}
-	s->tensors_done++;
 	return 0;
+}
+
+int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *consume, void *arg,
+		   struct lt_error *err)
+{
+	int ret =
+		s->feed ? lt_feed_take(s, consume, arg, err) : take_input(s, t, consume, arg, err);
+
+	s->tensors_done += !ret;
+	return ret;
+}
+
+bool lt_save_has_checksums(const struct lt_save *s)
+{
+	return s->target_flags & LT_TARGET_CHECKSUMS || !(s->opts.flags & LT_SAVE_NO_CHECKSUMS);
 }
 
 static enum lt_sink_form sink_form(const struct lt_save *s)
@@ -90,6 +105,8 @@ static void run(struct lt_save *s)
 		note_capture(s);
 	for (size_t i = 0; !ret && i < s->shards; i++)
 		ret = write_shard(s, i, &why);
+	if (!ret && s->feed)
+		ret = lt_feed_await_commit(s, &why);
 	if (!ret)
 		ret = lt_save_check_cancelled(s, &why);
 	if (!ret)
@@ -98,6 +115,8 @@ static void run(struct lt_save *s)
 		s->error = why;
 	reach(s, LT_SAVE_CAPTURED, false);
 	reach(s, LT_SAVE_DURABLE, false);
+	if (s->feed)
+		lt_feed_end(s->feed);
 }
 
 static void *run_in_background(void *arg)
@@ -111,7 +130,8 @@ static void *run_in_background(void *arg)
 
 static int start_thread(struct lt_save *s, struct lt_error *err)
 {
-	int ret = lt_exit_hold(&s->holds_exit, s->uses_gpu, err);
+	/* A writer that is still open at exit will never be finished. */
+	int ret = s->feed ? 0 : lt_exit_hold(&s->holds_exit, s->uses_gpu, err);
 
 	if (ret)
 		return ret;
@@ -184,7 +204,10 @@ static int start_input(struct lt_save *s, struct lt_error *err)
 			 (flags & LT_SAVE_NO_VERIFY ? LT_SCAN_NO_VERIFY : 0) |
 			 (flags & LT_SAVE_SATURATE ? LT_SCAN_SATURATE : 0),
 	};
-	if (has_own_sums || !(flags & LT_SAVE_NO_CHECKSUMS)) {
+	/* Whether that will skip any checksums of a writer's tensors is not known yet. */
+	if (s->feed && flags & LT_SAVE_NO_VERIFY)
+		s->opts.flags |= LT_SAVE_NO_CHECKSUMS;
+	if (lt_save_has_checksums(s)) {
 		int checked = lt_input_require_checks(&s->input, !has_own_sums, err);
 
 		if (checked < 0)
@@ -282,24 +305,34 @@ int lt_file_save(const char *path, const struct lt_save_item *items, size_t coun
 	return ret;
 }
 
-int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_item *items,
-		  size_t count, const struct lt_save_opts *opts, struct lt_error *err)
+int lt_save_start_fed(struct lt_save **out, const char *path, const struct lt_save_item *items,
+		      size_t count, struct lt_feed *feed, const struct lt_save_opts *opts,
+		      struct lt_error *err)
 {
 	struct lt_save *s;
 	int ret = save_new(&s, path, opts, err);
 
 	if (ret)
 		return ret;
+	s->feed = feed;
 	if (!s->opts.snapshot_bytes)
 		s->opts.snapshot_bytes = SNAPSHOT_BYTES;
 	ret = s->opts.buffer ? lt_fail(err, -EINVAL, "only lt_file_save() writes to a buffer") :
 			       prepare(s, items, count, err);
+	if (!ret && feed && !(feed->beside = strdup(s->txn->name)))
+		ret = lt_fail_nomem(err);
 	if (!ret)
 		ret = start_thread(s, err);
 	if (ret)
 		return discard(s, ret, path, err);
 	*out = s;
 	return 0;
+}
+
+int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_item *items,
+		  size_t count, const struct lt_save_opts *opts, struct lt_error *err)
+{
+	return lt_save_start_fed(out, path, items, count, NULL, opts, err);
 }
 
 static int check_stage(enum lt_save_stage stage, struct lt_error *err)

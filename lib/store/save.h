@@ -12,6 +12,7 @@
 #include "store/metadata.h"
 #include "store/sink.h"
 
+struct lt_feed;
 struct lt_save;
 
 /* A format that can be saved. Each is a row of the table in plan.c. */
@@ -48,6 +49,7 @@ struct lt_save {
 	struct lt_txn *txn;
 	struct lt_checkpoint checkpoint;
 	struct lt_save_input input;
+	struct lt_feed *feed; /* a writer's, which stands in for the input; or NULL */
 	struct lt_sink sink;
 
 	pthread_t thread;
@@ -80,6 +82,12 @@ int lt_save_file_in(char **out, const struct lt_save *s, const char *folder, str
 int lt_save_check_folder(const struct lt_save *s, struct lt_error *err);
 
 /* save.c */
+/* As lt_save_start(), but the items are only descriptions, and their bytes come from @feed. */
+int lt_save_start_fed(struct lt_save **out, const char *path, const struct lt_save_item *items,
+		      size_t count, struct lt_feed *feed, const struct lt_save_opts *opts,
+		      struct lt_error *err);
+/* Whether the output gets checksums, inside it or beside it. */
+bool lt_save_has_checksums(const struct lt_save *s);
 /* Gives @consume the bytes of the next tensor, which is @t. */
 int lt_save_tensor(struct lt_save *s, const struct lt_tensor *t, lt_consume_fn *consume, void *arg,
 		   struct lt_error *err);

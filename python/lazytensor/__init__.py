@@ -15,6 +15,7 @@ from ._save import save, save_async
 from ._stats import Stats, stats
 from ._streamer import Streamer, StreamStats, stream_into
 from ._tensor import Tensor
+from ._writer import Writer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,6 +33,7 @@ __all__ = [
     "StreamStats",
     "Streamer",
     "Tensor",
+    "Writer",
     "__version__",
     "iterate",
     "load",

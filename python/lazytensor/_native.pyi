@@ -70,6 +70,12 @@ class Appender:
     def commit(self) -> None: ...
 
 @final
+class Writer:
+    def write(self, name: str, tensor: Tensor, rows: bool, stream: int, /) -> None: ...
+    def commit(self) -> None: ...
+    def close(self) -> None: ...
+
+@final
 class Dataset:
     def __len__(self) -> int: ...
 
@@ -169,6 +175,19 @@ def save(
     origin: File = ...,
     record_offsets: bytearray = ...,
 ) -> Save: ...
+def writer(
+    path: bytes,
+    declared: tuple[tuple[str, str | None, tuple[int, ...]], ...],
+    metadata: tuple[tuple[str, str], ...] | None,
+    dtype: str | None,
+    shard_bytes: int,
+    saturate: bool,
+    checksums: bool,
+    deflate: bool,
+    keep_cached: bool,
+    overwrite: bool,
+    /,
+) -> Writer: ...
 def save_to_bytes(
     items: tuple[tuple[str, Tensor], ...],
     metadata: tuple[tuple[str, str], ...] | None,

@@ -237,6 +237,7 @@ static PyMethodDef functions[] = {
 	{ "streamer", WITH_KEYWORDS(native_streamer), NULL },
 	{ "layers", native_layers, METH_O, NULL },
 	{ "appender", native_appender, METH_VARARGS, NULL },
+	{ "writer", native_writer, METH_VARARGS, NULL },
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
 	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },
@@ -264,6 +265,7 @@ PyMODINIT_FUNC PyInit__native(void)
 	     add_type(module, &loading_type, &loading_spec) ||
 	     add_type(module, &appender_type, &appender_spec) || add_context_variable(module) ||
 	     add_type(module, &dataset_type, &dataset_spec) ||
+	     add_type(module, &writer_type, &writer_spec) ||
 	     add_type(module, &loader_type, &loader_spec) ||
 	     add_type(module, &streamer_type, &streamer_spec) ||
 	     PyModule_AddStringConstant(module, "version", lt_version())))

@@ -101,6 +101,18 @@ PyObject *tensor_rows(PyObject *self, PyObject *args);
 extern PyTypeObject *appender_type;
 extern PyType_Spec appender_spec;
 
+/* save.c */
+
+/* For "O&": the UTF-8 of a str, borrowed, as a struct lt_str. */
+int parse_str(PyObject *object, void *text);
+/* From a tuple of pairs, or None. The caller frees opts->metadata, also if this fails. */
+int read_metadata(struct lt_save_opts *opts, PyObject *metadata);
+
+/* writer.c */
+
+extern PyTypeObject *writer_type;
+extern PyType_Spec writer_spec;
+
 /* framework.c */
 
 /*
@@ -169,6 +181,7 @@ PyObject *native_holds_metadata(PyObject *module, PyObject *path);
 PyObject *native_streamer(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_layers(PyObject *module, PyObject *handles);
 PyObject *native_appender(PyObject *module, PyObject *args);
+PyObject *native_writer(PyObject *module, PyObject *args);
 PyObject *native_dataset(PyObject *module, PyObject *args);
 PyObject *native_launcher_rank(PyObject *module, PyObject *unused);
 PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);

@@ -22,7 +22,7 @@ static void save_dealloc(PyObject *object)
 	free_object(self);
 }
 
-static int parse_str(PyObject *object, void *out)
+int parse_str(PyObject *object, void *out)
 {
 	struct lt_str *text = out;
 	Py_ssize_t len = 0;
@@ -56,23 +56,26 @@ static int read_pairs(struct lt_pair *out, PyObject *pairs)
 	return 0;
 }
 
-/* From a tuple of items, and a tuple of pairs or None. free_contents() follows in any case. */
-static int read_contents(struct lt_save_item **out, struct lt_save_opts *opts, PyObject *items,
-			 PyObject *metadata)
+int read_metadata(struct lt_save_opts *opts, PyObject *metadata)
 {
 	Py_ssize_t count = metadata == Py_None ? 0 : PyTuple_Size(metadata);
 	struct lt_pair *pairs;
 
-	*out = calloc((size_t)PyTuple_Size(items) + 1, sizeof(**out));
-	if (!*out)
-		return PyErr_NoMemory(), -1;
-	if (count < 0 || read_items(*out, items))
-		return -1;
-	if (metadata == Py_None)
-		return 0;
+	if (count < 0 || metadata == Py_None)
+		return (int)count;
 	opts->metadata = pairs = calloc((size_t)count + 1, sizeof(*pairs));
 	opts->metadata_count = (size_t)count;
 	return pairs ? read_pairs(pairs, metadata) : (PyErr_NoMemory(), -1);
+}
+
+/* From a tuple of items, and a tuple of pairs or None. free_contents() follows in any case. */
+static int read_contents(struct lt_save_item **out, struct lt_save_opts *opts, PyObject *items,
+			 PyObject *metadata)
+{
+	*out = calloc((size_t)PyTuple_Size(items) + 1, sizeof(**out));
+	if (!*out)
+		return PyErr_NoMemory(), -1;
+	return read_items(*out, items) ? -1 : read_metadata(opts, metadata);
 }
 
 static void free_contents(struct lt_save_item *items, const struct lt_save_opts *opts)

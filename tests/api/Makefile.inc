@@ -47,6 +47,7 @@ check_PROGRAMS += \
 	tests/api/store/test-save-users \
 	tests/api/store/test-sums \
 	tests/api/store/test-sums-stale \
+	tests/api/store/test-writer \
 	tests/api/dataset/test-dataset \
 	tests/api/dataset/test-dataset-errors \
 	tests/api/dataset/test-loader \

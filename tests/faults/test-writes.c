@@ -13,6 +13,7 @@ static const struct {
 	{ "in-npz", "save shards" },
 	{ "in-safetensors", "save packed" },
 	{ "in-safetensors", "save in the background" },
+	{ "in-safetensors", "write" },
 	{ "in-npy", "append" },
 	{ "in-shards", "pack" },
 	{ "in-cache", "sum" },

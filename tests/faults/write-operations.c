@@ -11,7 +11,7 @@
 struct form {
 	const char *path;
 	uint64_t flags, shard_bytes;
-	bool background;
+	bool background, by_writer;
 };
 
 /* The next few are called with the fault disarmed. */
@@ -54,6 +54,31 @@ static int remove_one(const char *path, const struct stat *st, int type, struct 
 	return remove(path);
 }
 
+/* Backwards, so that all but the last tensor wait in the scratch file. */
+static int run_writer(struct scenario *sc, const char *path, const struct lt_save_item *items,
+		      size_t count, const struct lt_save_opts *opts)
+{
+	struct lt_declaration declared[TENSORS_MAX];
+	struct lt_writer *writer;
+	int ret;
+
+	for (size_t i = 0; i < count; i++)
+		declared[i] = (struct lt_declaration){ .name = lt_tensor_name(items[i].tensor).data,
+						       .dtype = lt_tensor_dtype(items[i].tensor),
+						       .rank = lt_tensor_rank(items[i].tensor),
+						       .shape = lt_tensor_shape(items[i].tensor) };
+	ret = lt_writer_open(&writer, path, declared, count, opts, &sc->err);
+	if (ret)
+		return ret;
+	while (!ret && count--)
+		ret = lt_writer_write(writer, lt_tensor_name(items[count].tensor),
+				      items[count].tensor, NULL, &sc->err);
+	if (!ret)
+		ret = lt_writer_commit(writer, LT_FOREVER, &sc->err);
+	lt_writer_free(writer);
+	return ret;
+}
+
 static int run_save(struct scenario *sc, const struct form *form, const struct lt_save_item *items,
 		    size_t count, enum lt_dtype dtype)
 {
@@ -66,6 +91,8 @@ static int run_save(struct scenario *sc, const struct form *form, const struct l
 	struct lt_save *save;
 	int ret;
 
+	if (form->by_writer)
+		return run_writer(sc, form->path, items, count, opts);
 	if (!form->background)
 		return lt_file_save(form->path, items, count, opts, &sc->err);
 	ret = lt_save_start(&save, form->path, items, count, opts, &sc->err);
@@ -216,6 +243,7 @@ const struct operation write_operations[] = {
 	SAVE("save shards", "s.safetensors", .shard_bytes = 80 * KiB),
 	SAVE("save packed", "m.safetensors.ltz"),
 	SAVE("save in the background", "m.safetensors", .background = true),
+	SAVE("write", "w.safetensors", .shard_bytes = 80 * KiB, .by_writer = true),
 	{ .name = "append", append },
 	{ .name = "pack", pack },
 	{ .name = "sum", sum },

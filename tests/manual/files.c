@@ -99,6 +99,17 @@ EXAMPLE(appending)
 	return ret;
 }
 
+EXAMPLE(writing_in_batches)
+{
+	struct lt_tensor *batch = matrix(2, 768);
+	int64_t rows = 6, batches = 0;
+
+#define compute_next(batch) (batches++ < 3)
+#include "lt_writer_open.3-1.inc"
+	ck_assert(at(keep(open_tensor("out", "features", NULL)), "[5, 0]") == 768);
+	return ret;
+}
+
 EXAMPLE(reading_a_vocabulary)
 {
 	static const char gguf[] = "GGUF\3\0\0\0\0\0\0\0\0\0\0\0\1\0\0\0\0\0\0\0"

@@ -314,6 +314,28 @@ START_TEST(a_save_goes_from_the_scheme_to_shards_in_it)
 }
 END_TEST
 
+START_TEST(a_writer_goes_to_the_scheme_in_any_order)
+{
+	struct lt_declaration declared[] = { { "x", .dtype = LT_I32, 2, (int64_t[]){ 512, 1024 } },
+					     { "y", .dtype = LT_I32, 2,
+					       (int64_t[]){ 512, 1024 } } };
+	struct lt_tensor *whole;
+	struct lt_writer *w;
+
+	write_matrix("a.npy", 1024, 1024, 1);
+	whole = open_as("a.npy", SUMMED);
+	ck_assert(!setenv("TMPDIR", ".", 1));
+	OK(lt_writer_open(&w, "slow://b.safetensors", declared, 2,
+			  OPTS(lt_save_opts, .shard_bytes = 2 * MiB), &err));
+	OK(lt_writer_write(w, (struct lt_str){ "y", 1 }, part(whole, "512:"), NULL, &err));
+	OK(lt_writer_write(w, (struct lt_str){ "x", 1 }, part(whole, ":512"), NULL, &err));
+	OK(lt_writer_commit(w, LT_FOREVER, &err));
+	lt_writer_free(w);
+	check_rows(loaded(keep(open_tensor("slow://b.safetensors.index.json", "y", ctx))),
+		   512 * KiB, 512, 1024, 1024, 1);
+}
+END_TEST
+
 START_TEST(a_failed_save_leaves_nothing)
 {
 	struct lt_save_item item = { 0 };
@@ -450,6 +472,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_disk_cache_makes_the_second_epoch_local, 0, 3 * PACKED);
 	tcase_add_loop_test(tests, a_save_uploads_several_parts_at_once, 0, 4);
 	tcase_add_test(tests, a_save_goes_from_the_scheme_to_shards_in_it);
+	tcase_add_test(tests, a_writer_goes_to_the_scheme_in_any_order);
 	tcase_add_test(tests, a_failed_save_leaves_nothing);
 	tcase_add_test(tests, damage_is_found_through_the_scheme);
 	tcase_add_loop_test(tests, a_failed_request_gives_the_reason_and_can_be_tried_again, PLAIN,

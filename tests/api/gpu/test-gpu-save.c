@@ -154,6 +154,30 @@ START_TEST(rows_are_appended_after_the_callers_stream)
 }
 END_TEST
 
+START_TEST(a_writer_reads_each_tensor_after_its_stream)
+{
+	struct lt_declaration declared[] = { { "a", .dtype = LT_F16, 2, (int64_t[]){ 300, 400 } },
+					     { "b", .dtype = LT_U8, 1, (int64_t[]){ SIZE } } };
+	struct lt_tensor *late = noise_to_come(LAYOUT(LT_U8, SIZE), _i), *floats;
+	struct lt_write_opts *rows = OPTS(lt_write_opts, .unit = LT_WRITE_ROWS);
+	struct lt_writer *w;
+
+	OK(lt_writer_open(&w, "m.safetensors", declared, 2, OPTS(lt_save_opts, .context = ctx),
+			  &err));
+	OK(lt_writer_write(w, (struct lt_str)STR("b"), late, OPTS(lt_write_opts, .stream = stream),
+			   &err));
+	spoil(late);
+	floats = copy_on(device_of(_i), patterned(LT_F32));
+	OK(lt_writer_write(w, (struct lt_str)STR("a"), part(floats, "[:7]"), rows, &err));
+	OK(lt_writer_write(w, (struct lt_str)STR("a"), part(floats, "[7:]"), rows, &err));
+	OK(lt_writer_commit(w, LT_FOREVER, &err));
+	lt_writer_free(w);
+
+	check_values(stored("m.safetensors", "a"), data_of(patterned(LT_F16)), 240000);
+	check_stored_noise("m.safetensors", "b", SIZE, 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	require_kernels();
@@ -163,4 +187,5 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_captured_tensor_can_be_overwritten_from_any_stream, 0, 6);
 	tcase_add_test(tests, a_cancelled_save_leaves_all_or_nothing);
 	tcase_add_loop_test(tests, rows_are_appended_after_the_callers_stream, 0, 2);
+	tcase_add_loop_test(tests, a_writer_reads_each_tensor_after_its_stream, 0, 2);
 }

@@ -12,6 +12,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/local/write/lock.c \
 	lib/io/local/write/permissions.c \
 	lib/io/local/write/permissions.h \
+	lib/io/local/write/scratch.c \
 	lib/io/local/write/txn.c \
 	lib/io/local/write/txn.h \
 	lib/io/local/write/workdir.c \
