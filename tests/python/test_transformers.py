@@ -208,6 +208,28 @@ def test_both_of_a_tied_pair_are_stored(budget, difference):
     check_same(from_pretrained(CAUSAL, "model", budget=budget), CAUSAL.from_pretrained("model"))
 
 
+def test_a_tied_pair_in_two_dtypes_is_tied_in_a_budget():
+    make("llama", dtype=torch.bfloat16)
+    tensors = lazytensor.load("model", "torch")
+    tensors["lm_head.weight"] = tensors["model.embed_tokens.weight"].float()
+    lazytensor.save(tensors, "model/model.safetensors")
+    theirs = CAUSAL.from_pretrained("model")
+    assert theirs.lm_head.weight is theirs.model.embed_tokens.weight
+    check_same(from_pretrained(CAUSAL, "model", budget=a_third()), theirs)
+
+
+def test_a_weight_that_the_initialiser_changes_after_the_load_is_changed_in_a_budget():
+    model = tf.ChineseCLIPTextModel(tf.ChineseCLIPTextConfig(**TEXT))
+    torch.nn.init.normal_(model.embeddings.word_embeddings.weight)
+    model.save_pretrained("model")
+    theirs = tf.ChineseCLIPTextModel.from_pretrained("model")
+    assert not theirs.embeddings.word_embeddings.weight[0].any()
+    ours = from_pretrained(tf.ChineseCLIPTextModel, "model", budget=a_third())
+    ids = torch.tensor([[5, 0, 7]])
+    assert torch.equal(ours(ids)[0], theirs(ids)[0])
+    assert "streamed" in repr(ours.encoder.layer[5].output.dense.weight)
+
+
 def test_strides_of_a_checkpoint_are_kept():
     make("llama")
     tensors = {n: it.t().contiguous().t() for n, it in lazytensor.load("model", "torch").items()}

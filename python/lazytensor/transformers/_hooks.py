@@ -14,11 +14,13 @@ import threading
 import torch
 from transformers import core_model_loading, modeling_utils
 
-from .. import _budget, _native
+from .. import _budget
+from .._budget_names import differ
 from .._load import load
 from ._checkpoint import Checkpoint, find
 from ._early import EarlyLoad
 from ._traced import FLOATS, Stored, Traced, read
+from ._written import Written
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,7 +41,7 @@ class Call(contextlib.ExitStack):
         self.found = False
         self.deferred: dict[str, tuple[Traced, Callable[..., None]]] = {}
         self.to_stream: Any = None
-        self.streamed: dict[torch.Tensor, list[_budget.Part]] = {}
+        self.streamed: dict[torch.Tensor, Traced] = {}
         self.device: Any = "cpu"
 
     def __enter__(self) -> Self:
@@ -167,7 +169,7 @@ class Call(contextlib.ExitStack):
                 parameter = torch.nn.Parameter(
                     torch.empty_like(tensor.meta), tensor.is_floating_point()
                 )
-                self.streamed[parameter] = tensor.parts
+                self.streamed[parameter] = tensor
                 assign(param_value=parameter)
             else:
                 assign(param_value=tensor.loaded)
@@ -176,27 +178,29 @@ class Call(contextlib.ExitStack):
         """transformers ties two stored tensors if they are equal, which it cannot see of these."""
         for target, source in list(model.all_tied_weights_keys.items()):
             ours, theirs = (self.streamed.get(model.get_parameter(n)) for n in (target, source))
-            if not (ours and theirs):
+            if ours is None or theirs is None:
                 continue
-            if len(ours) == len(theirs) and all(map(self.is_same, ours, theirs)):
+            if self.is_same(ours, theirs):
                 info.missing_keys.add(target)
             else:
                 del model.all_tied_weights_keys[target]
 
-    def is_same(self, a: _budget.Part, b: _budget.Part) -> bool:
-        x, y = a.source._handle, b.source._handle
-        if (a.start, x.shape, x.dtype) != (b.start, y.shape, y.dtype):
-            return False
-        return x is y or _native.equal(x, y, None, 0, self.verify)
+    def is_same(self, ours: Traced, theirs: Traced) -> bool:
+        return len(ours.parts) == len(theirs.parts) and not any(
+            a.start != b.start or differ(a.source._handle, b.source._handle, ours.meta, self.verify)
+            for a, b in zip(ours.parts, theirs.parts, strict=True)
+        )
 
     def finalize(self, original: Callable[..., Any], given: dict[str, Any]) -> Any:
         """Weights are tied by now. What comes next, such as an adapter, asks where they are."""
-        info, model = original(**given), given["model"]
-        if model is self.to_stream:
-            names = {tensor: name for name, tensor in model.named_parameters()}
-            weights = {names[it]: parts for it, parts in self.streamed.items() if it in names}
-            model.weight_budget = _budget.attach(model, weights, self.budget, self.device)
-            self.to_stream = None
+        if (model := given["model"]) is not self.to_stream:
+            return original(**given)
+        with Written(self.streamed):
+            info = original(**given)
+        names = {tensor: name for name, tensor in model.named_parameters()}
+        weights = {names[it]: traced.parts for it, traced in self.streamed.items() if it in names}
+        model.weight_budget = _budget.attach(model, weights, self.budget, self.device)
+        self.to_stream = None
         return info
 
 
