@@ -87,7 +87,9 @@ def gpu_name() -> str:
 def files_of(path: Path) -> list[Path]:
     if path.suffix == ".onnx":
         return sorted(path.parent.glob(f"{path.name}*"))
-    return sorted([*path.glob("*.safetensors"), *path.glob("*.npy")]) if path.is_dir() else [path]
+    if not path.is_dir():
+        return [path]
+    return sorted(it for kind in ("safetensors", "npy", "distcp") for it in path.glob(f"*.{kind}"))
 
 
 def warm(path: Path) -> None:

@@ -10,6 +10,7 @@ import suite_budget as budget
 import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
+import suite_dcp as dcp
 import suite_drop_in as drop_in
 import suite_growth as growth
 import suite_load as load
@@ -45,6 +46,8 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "save": store.saving,
     "checksums": store.checksums,
     "pack": store.packing,
+    "dcp-read": dcp.reading,
+    "dcp-save": dcp.saving,
     "python": python.package,
     "python-tensors": python_tensors.calls,
     "mapped": models.mapped,

@@ -32,6 +32,18 @@ def test_the_manual_of_streaming(torch):
     run_examples("docs/python-streaming.md")
 
 
+@pytest.mark.plain_build
+def test_the_page_on_checkpoints(python, torch):
+    """In an interpreter of its own, as it makes a process group."""
+    python(f"""
+        import os, sys
+        sys.path.append({str(ROOT / "tests")!r})
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+        import test_manual
+        test_manual.run_examples("docs/python-checkpoints.md")
+    """)
+
+
 def test_the_manual_of_the_drop_in(python, torch):
     """In an interpreter of its own, as install() lasts."""
     python(f"""

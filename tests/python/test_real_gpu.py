@@ -178,3 +178,40 @@ def test_the_drop_in_saves_from_every_gpu_and_loads_a_model(torch):
     drop_in.save_model(saved, "net.safetensors")
     assert drop_in.load_model(net, "net.safetensors", device=0) == (set(), [])
     same(net.state_dict(), saved.state_dict())
+
+
+def test_a_sharded_model_is_filled_saved_and_resumed(torch, monkeypatch, tmp_path):
+    import torch.distributed as dist
+    import torch.distributed.checkpoint as dcp
+    from torch.distributed.fsdp import fully_shard
+
+    def new_run():
+        model = fully_shard(torch.nn.Linear(2048, 1000, device="meta"))
+        return {"model": model, "optimizer": torch.optim.Adam(model.parameters())}
+
+    for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
+        monkeypatch.setenv(name, "lo")
+    dist.init_process_group("nccl", f"file://{tmp_path}/ranks", rank=0, world_size=1)
+    try:
+        lazytensor.save(first := torch.nn.Linear(2048, 1000), "first/")
+        run, resumed = new_run(), new_run()
+        lazytensor.load_into("first", run["model"])
+        weight = run["model"].weight
+        assert torch.equal(weight.to_local().cpu(), first.weight)
+        run["model"](torch.ones(2048, device="cuda")).sum().backward()
+        dawdle(torch)
+        run["optimizer"].step()
+        lazytensor.save(run, "c")
+        lazytensor.save_async(run, "background").result()
+
+        lazytensor.load_into("c", resumed)
+        moment = resumed["optimizer"].state[resumed["model"].weight]["exp_avg"].to_local()
+        assert moment.is_cuda
+        assert torch.equal(moment, run["optimizer"].state[weight]["exp_avg"].to_local())
+        for reader in (lazytensor.dcp.Reader("background"), dcp.FileSystemReader("c")):
+            dawdle(torch)
+            found = torch.zeros_like(weight)
+            dcp.load({"model": {"weight": found}}, storage_reader=reader)
+            assert torch.equal(found.to_local(), weight.to_local())
+    finally:
+        dist.destroy_process_group()
