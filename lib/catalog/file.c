@@ -253,6 +253,8 @@ int lt_file_nesting(char **out, const struct lt_file *file, struct lt_error *err
 	struct lt_table table = { .nesting = &text };
 	int ret;
 
+	if (!kept && file->table.format == lt_dcp_format)
+		return lt_fail(err, -ENODATA, "%s: its nesting is a saved state", file->name);
 	if (!kept && (!lt_table_is_checkpoint(&file->table) || file->table.file_count != 1))
 		return lt_fail(err, -ENODATA, "%s: it is not a PyTorch checkpoint in one file",
 			       file->name);

@@ -166,6 +166,7 @@ class Source:
         if (text := given._file.nesting()) is not None:
             import json
 
+            self.has_text_keys = given.format == "dcp"
             try:
                 root = from_pickle(json.loads(text), "")
             except TypeError as error:  # a key that no dict could have had

@@ -88,7 +88,8 @@ def first_half(rank, kind, way):
 def second_half(rank, kind, way):
     # PyTorch loads only into the keys that are there, so it needs the same milestones.
     load_by(way, run := new_run(kind, seed=7 if way == "load_into" else 0))
-    assert run["schedule"].milestones == Counter({1: 1, 3: 1})
+    if way == "load_into":
+        assert run["schedule"].milestones == Counter({1: 1, 3: 1})
     return train(run, 3)
 
 

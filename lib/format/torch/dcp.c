@@ -372,10 +372,19 @@ static int read_paths(struct parser *p, const struct lt_py *dict)
 	return ret;
 }
 
+static int read_state(struct parser *p, const struct lt_py *state)
+{
+	if (!lt_py_is(state, LT_PY_TEXT))
+		return corrupt(p->err, "its lazytensor_state is no text");
+	p->out->state = state->text;
+	return copy_text(p, &p->out->state);
+}
+
 static int read_root(struct parser *p, const struct lt_py *root)
 {
 	const struct lt_py *items = lt_py_entries(lt_py_attribute(root, "state_dict_metadata"));
 	const struct lt_py *locations = lt_py_entries(lt_py_attribute(root, "storage_data"));
+	const struct lt_py *state = lt_py_attribute(root, "lazytensor_state");
 	int ret;
 
 	if (!items)
@@ -384,7 +393,9 @@ static int read_root(struct parser *p, const struct lt_py *root)
 		return lt_fail(
 			p->err, -ENOTSUP,
 			"a distributed checkpoint whose storage_data only its own StorageReader reads");
-	ret = index_locations(p, locations);
+	ret = state ? read_state(p, state) : 0;
+	if (!ret)
+		ret = index_locations(p, locations);
 	if (!ret)
 		ret = read_items(p, items);
 	return ret ? ret : read_paths(p, lt_py_entries(lt_py_attribute(root, "planner_data")));

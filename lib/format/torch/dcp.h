@@ -31,6 +31,7 @@ struct lt_dcp_metadata {
 	size_t count;
 	struct lt_str *files; /* the names that chunks refer to by number */
 	size_t file_count;
+	struct lt_str state; /* what Python's save() adds, for LT_STATE_KEY; or no data */
 };
 
 bool lt_dcp_recognise(struct lt_str head);

@@ -39,9 +39,15 @@ def check(path: Path, metadata: Any, dtype: Any, shard_bytes: Any, deflate: bool
             raise ValueError(f"{name!r}: a distributed checkpoint has no {option} option")
 
 
+def is_plain_array(value: Any) -> bool:
+    """PyTorch's loads expect it as a pickle, in which ours find it too."""
+    is_array = is_instance(value, "numpy", "ndarray") and type(value).__name__ == "ndarray"
+    return is_array and value.dtype.name in _frameworks.STANDARD.values()
+
+
 def for_pytorch(value: Any, path: tuple[Any, ...] = ()) -> Any:
     """PyTorch would pickle a tuple whole, with its shards, and the tensors of other libraries."""
-    if is_torch(value) or is_instance(value, "numpy", "ndarray"):
+    if is_torch(value) or is_plain_array(value):
         return value
     if is_tensor(value):
         return _frameworks.load((borrow(value, _state.label(path)),), "torch", "cpu", None)[0]
@@ -49,8 +55,7 @@ def for_pytorch(value: Any, path: tuple[Any, ...] = ()) -> Any:
         items = _state.expand_file(value).items()
         return {key: for_pytorch(child, (*path, key)) for key, child in items}
     if isinstance(value, list | tuple):
-        found = [it for _, it in _state.leaves(value) if not is_instance(it, "numpy", "ndarray")]
-        if found:
+        if not all(is_plain_array(it) for _, it in _state.leaves(value)):
             return [for_pytorch(child, (*path, key)) for key, child in enumerate(value)]
     return value
 

@@ -106,9 +106,10 @@ class Reader(StorageReader):  # type: ignore[misc]
         return True
 
     def read_metadata(self) -> dcp.Metadata:
-        file = self._file = File(self.checkpoint_id, self._flags["verify"])
-        values: set[str] = set()
-        paths = None
+        file = self._file = File(self.checkpoint_id, self._flags["verify"], _pickles=True)
+        is_dcp = file.format == "dcp"
+        values = file.metadata if is_dcp else {}
+        paths = file._paths() if is_dcp else {name: (name,) for name in file}
         items = {
             name: dcp.BytesStorageMetadata() if name in values else describe(file, name)
             for name in file
@@ -141,9 +142,8 @@ class Reader(StorageReader):  # type: ignore[misc]
 
     def _read_values(self, writes: Writes, items: list[ReadItem], planner: LoadPlanner) -> None:
         names = [item.storage_index.fqn for item in items]
-        arrays = _frameworks.load(
-            tuple(map(writes.source.handle, names)), "numpy", "cpu", None, **self._flags
-        )
+        handles = tuple(map(writes.source.handle, names))
+        arrays = _frameworks.load(handles, "numpy", "cpu", None, **self._flags)
         pickles = {name: array.tobytes() for name, array in zip(names, arrays, strict=True)}
         if self._weights_only:
             check_harmless(pickles, writes.source.where)

@@ -4,6 +4,7 @@
 #include "catalog/assemble/assembler.h"
 #include "catalog/assemble/distributed/data-files.h"
 #include "catalog/assemble/distributed/distributed.h"
+#include "catalog/assemble/ties.h"
 #include "catalog/parallel.h"
 #include "io/window.h"
 
@@ -210,6 +211,21 @@ static int list_item(struct checkpoint *c, struct lt_whole *w, struct lt_dcp_lea
 	return ret ? ret : lt_whole_list(c->table, &c->wholes, w, err);
 }
 
+/* Unlike PyTorch's own nesting, this one has the types of the keys and of the containers. */
+static bool has_state(const struct checkpoint *c)
+{
+	return c->metadata->parsed.state.data && !c->opener.pickles;
+}
+
+static int add_state(struct checkpoint *c, struct lt_error *err)
+{
+	struct lt_str state = lt_table_text(c->table, c->metadata->parsed.state);
+
+	if (!state.data)
+		return lt_fail_nomem(err);
+	return lt_table_add_meta(c->table, lt_cstr(LT_STATE_KEY), lt_meta_text(state), err);
+}
+
 static int list_items(struct checkpoint *c, struct lt_error *err)
 {
 	int ret = 0;
@@ -221,9 +237,11 @@ static int list_items(struct checkpoint *c, struct lt_error *err)
 			c->files->store.advise(&c->files->store, c->wholes.all[i].parts);
 	for (size_t i = 0; !ret && i < c->wholes.count; i++)
 		ret = list_item(c, &c->wholes.all[i], &c->leaves[i], err);
+	if (!ret && has_state(c))
+		ret = add_state(c, err);
 	if (!ret)
 		ret = lt_table_seal(c->table, LT_DUPLICATES_REFUSE, err);
-	if (!ret)
+	if (!ret && !has_state(c))
 		ret = lt_dcp_nesting(c->table, c->leaves, c->wholes.count, err);
 	return ret ? lt_fail_in(err, ret, "%s", c->wholes.label) : 0;
 }
