@@ -32,6 +32,10 @@ AC_CHECK_LIB([xxhash], [XXH3_64bits_update_dispatch],
 		[AC_DEFINE([HAVE_XXH_DISPATCH], [1], [xxHash picks its vector code at run time])])],
 	[], [$XXHASH_LIBS])
 
+# Only its headers are needed: libcurl is loaded at run time.
+AC_CHECK_DECL([CURLOPT_AWS_SIGV4], [],
+	[AC_MSG_ERROR([the headers of libcurl 7.75 or later were not found])], [#include <curl/curl.h>])
+
 AC_ARG_WITH([liburing],
 	[AS_HELP_STRING([--without-liburing], [leave the io_uring engine out @<:@default: use it if found@:>@])])
 have_uring=no

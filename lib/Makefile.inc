@@ -45,6 +45,7 @@ include lib/io/Makefile.inc
 include lib/io/codec/Makefile.inc
 include lib/io/local/Makefile.inc
 include lib/io/local/write/Makefile.inc
+include lib/io/remote/Makefile.inc
 include lib/io/sums/Makefile.inc
 include lib/load/Makefile.inc
 include lib/store/Makefile.inc

@@ -17,7 +17,7 @@ fetch_libraries() {
 	apt-get "$@" update
 	apt-get "$@" download check libsubunit-dev libsubunit0 libisal-dev libisal2 libjansson-dev \
 		libjansson4 liburing-dev liburing2 libxxhash-dev libxxhash0 libzstd-dev libzstd1 \
-		zlib1g-dev zlib1g libopenblas0-pthread libgfortran5
+		zlib1g-dev zlib1g libopenblas0-pthread libgfortran5 libcurl4-openssl-dev
 	for package in *.deb; do
 		dpkg -x "$package" "$sysroot"
 	done

@@ -76,7 +76,8 @@ configure_in() {
 	folder=$1
 	shift
 	need_packages gcc libc6-dev make autoconf automake libtool pkg-config check liburing-dev \
-		libisal-dev libjansson-dev libopenblas0-pthread libxxhash-dev libzstd-dev zlib1g-dev
+		libcurl4-openssl-dev libisal-dev libjansson-dev libopenblas0-pthread libxxhash-dev \
+		libzstd-dev zlib1g-dev
 	[ -x "$root/configure" ] || (cd "$root" && autoreconf -i >/dev/null 2>&1) ||
 		(cd "$root" && autoreconf -i)
 	mkdir -p "$folder"

@@ -42,6 +42,12 @@ const char *lt_version(void);
  */
 size_t lt_str_escape(char *buf, size_t size, struct lt_str text);
 
+/**
+ * Write @p path in a form that is safe to show or store: a URL loses its password, query and
+ * fragment, and any other path is unchanged. Truncates and returns as snprintf() does.
+ */
+size_t lt_path_redact(char *buf, size_t size, const char *path);
+
 #ifdef __cplusplus
 }
 #endif

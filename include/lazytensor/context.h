@@ -25,6 +25,21 @@ enum lt_isa {
 	LT_ISA_AVX512,
 };
 
+/** Keys for S3. With no key's id, requests are not signed. */
+struct lt_s3_credentials {
+	size_t size; /* set by the library */
+	const char *access_key_id, *secret_access_key;
+	const char *session_token; /* or NULL */
+	int64_t expires; /* in seconds since 1970, or 0 if that is not known */
+};
+
+/**
+ * Fills in @p out, whose strings must last until the next call. It is called on a thread of the
+ * library's, one call at a time: on first use, before the keys expire, and when they are refused.
+ * @return 0, or a negative errno value, with a message in @p err if there is one.
+ */
+typedef int lt_s3_credentials_fn(struct lt_s3_credentials *out, void *arg, struct lt_error *err);
+
 struct lt_context_opts {
 	size_t size;
 	uint64_t staging_bytes; /* default 256 MiB */
@@ -41,6 +56,11 @@ struct lt_context_opts {
 	 */
 	const char *disk_cache;
 	uint64_t disk_cache_bytes;
+	/* For s3:// names. Each overrides the environment and the shared files, and is copied. */
+	const char *s3_endpoint, *s3_region, *s3_profile;
+	lt_s3_credentials_fn *s3_credentials;
+	void *s3_arg;
+	lt_release_fn *s3_release; /* of s3_arg, on any thread; not called if no context is made */
 };
 
 /**

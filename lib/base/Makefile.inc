@@ -26,5 +26,7 @@ liblazytensor_la_SOURCES += \
 	lib/base/shard-name.h \
 	lib/base/text.c \
 	lib/base/text.h \
+	lib/base/url.c \
+	lib/base/url.h \
 	lib/base/util.h \
 	lib/base/variant.h

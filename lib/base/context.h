@@ -14,6 +14,8 @@
 /* Parts are freed in this order. */
 enum lt_part_id {
 	LT_PART_COPY_QUEUES,
+	LT_PART_TRANSPORT,
+	LT_PART_S3_OPTIONS,
 	LT_PART_ENGINE,
 	LT_PART_BUFFERED_ENGINE,
 	LT_PART_POOL,

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/url.h"
 
 const char *lt_strerror(int code)
 {
@@ -19,7 +19,7 @@ const char *lt_strerror(int code)
 void lt_error_set(struct lt_error *err, int code, const char *fmt, ...)
 {
 	/* The error may be that memory has run out, so only a long message asks for any. */
-	char small[2 * sizeof(err->message)] = "", *whole = NULL;
+	char small[2 * sizeof(err->message)] = "", *whole = NULL, *text;
 	va_list args;
 	int len;
 
@@ -36,8 +36,9 @@ void lt_error_set(struct lt_error *err, int code, const char *fmt, ...)
 	if (!whole && (size_t)len >= sizeof(small))
 		len = (int)strnlen(small, sizeof(small));
 
+	text = whole ? whole : small;
 	err->code = code;
 	lt_str_abridge(err->message, sizeof(err->message),
-		       (struct lt_str){ whole ? whole : small, (size_t)len });
+		       (struct lt_str){ text, lt_url_scrub(text, (size_t)len) });
 	free(whole);
 }

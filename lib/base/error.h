@@ -9,7 +9,10 @@
 
 #define LT_PRINTF(fmt) __attribute__((cold, format(printf, fmt, (fmt) + 1)))
 
-/* The message is escaped, and loses its middle if it is too long. It may quote err->message. */
+/*
+ * The message is escaped, loses the secrets of any URLs, and loses its middle if it is too long. It
+ * may quote err->message.
+ */
 LT_PRINTF(3) void lt_error_set(struct lt_error *err, int code, const char *fmt, ...);
 
 /* These evaluate to the code. They are macros so that the compiler sees that. */

@@ -56,11 +56,10 @@ static int check_target(struct lt_source *model, const char *name, const char *r
 		       name);
 }
 
-/* In a URL, an escape could spell "..". With no folder before it, a name could be a URL itself. */
+/* In a URL, an escape could spell "..". */
 static bool is_plain_name(const struct lt_scheme *scheme, struct lt_str name)
 {
 	return strlen(name.data) == name.len && lt_name_stays_inside(name.data) &&
-	       !strstr(name.data, "://") &&
 	       (scheme == &lt_scheme_local || !strpbrk(name.data, "%?#\\"));
 }
 

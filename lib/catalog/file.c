@@ -12,6 +12,7 @@
 #include "catalog/call.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
+#include "io/url-scope.h"
 
 #define KNOWN_FLAGS                                                                          \
 	(LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY | LT_FILE_LIST_TIES | LT_FILE_DECODE | \
@@ -107,17 +108,21 @@ static int read_table(struct lt_table *table, const struct lt_open_call *call,
 int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt_source *source,
 		const char *name, struct lt_error *err)
 {
-	size_t size = strlen(name) + 1;
+	size_t size = lt_path_redact(NULL, 0, name) + 1;
 	struct lt_file *file = calloc(1, sizeof(*file) + size);
+	const char *outer_scope;
 	int ret;
 
 	if (!file)
 		return lt_fail_nomem_in(err, name);
 	atomic_init(&file->refs, 1);
-	memcpy(file->name, name, size);
-	ret = read_table(&file->table, call, source, name, err);
+	lt_path_redact(file->name, size, name);
+	outer_scope = lt_url_scope_enter(name);
+	/* Only HTTP has a use for the secrets. Any other scheme is to see them, and refuse. */
+	ret = read_table(&file->table, call, source, lt_url_is_http(name) ? file->name : name, err);
 	if (!ret)
 		ret = lt_assemblers_call(finish, &file->table, &call->opts, err);
+	lt_url_scope_enter(outer_scope);
 	ret = lt_open_call_result(ret, name, err);
 	if (ret) {
 		lt_file_unref(file);

@@ -4,6 +4,7 @@
 #include <lazytensor/file.h>
 #include <stdlib.h>
 
+#include "base/url.h"
 #include "catalog/assemble/assembler.h"
 #include "catalog/call.h"
 #include "catalog/parallel.h"
@@ -152,6 +153,14 @@ static int add_job(struct list *list, const char *path, const struct lt_listing 
 	return 0;
 }
 
+/* A URL's query is no pattern, and nor is the address of its host. */
+static bool is_pattern(const char *name)
+{
+	struct lt_str path = lt_url_split(name).path;
+
+	return strcspn(path.data, "*?[") < path.len;
+}
+
 /* Adds a job for @path, or if that is a pattern, fills in @matches and adds one for each. */
 static int add_jobs(struct list *list, const char *path, struct lt_listing *matches,
 		    struct lt_error *err)
@@ -159,7 +168,7 @@ static int add_jobs(struct list *list, const char *path, struct lt_listing *matc
 	size_t before = list->job_count;
 	int ret;
 
-	if (!strpbrk(path, "*?[") || lt_name_exists(list->call.opener, path))
+	if (!is_pattern(path) || lt_name_exists(list->call.opener, path))
 		return add_job(list, path, NULL, err);
 	ret = lt_pattern_expand(matches, list->call.opener, path, err);
 	if (ret == -ENOMEM)

@@ -14,6 +14,7 @@
 #include "base/monitor.h"
 #include "io/cancel.h"
 #include "io/scheme.h"
+#include "io/url-scope.h"
 
 /*
  * A cached local file opens in less time than a thread takes to start. So local files get threads
@@ -28,6 +29,7 @@
 struct ring {
 	const struct lt_open_jobs *jobs;
 	struct lt_pool *pool;
+	const char *url_scope; /* the caller's */
 	struct lt_cancel token; /* of the workers; set once their results are no longer wanted */
 	struct lt_monitor monitor; /* guards each slot's @done */
 	unsigned int width, siblings;
@@ -51,6 +53,7 @@ static void run_job(struct lt_task *task)
 
 	siblings = ring->siblings;
 	lt_cancel_enter(&ring->token);
+	lt_url_scope_enter(ring->url_scope);
 	slot->ret = ring->jobs->open(ring->jobs->arg, slot->index, &slot->error);
 	lt_monitor_lock(&ring->monitor);
 	slot->done = true;
@@ -135,6 +138,7 @@ static struct ring *ring_new(const struct lt_open_jobs *jobs, unsigned int width
 		return NULL;
 	}
 	ring->jobs = jobs;
+	ring->url_scope = lt_url_scope();
 	ring->width = width;
 	ring->siblings = siblings * width;
 	return ring;

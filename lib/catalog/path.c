@@ -6,6 +6,12 @@
 #include "io/sums/summed.h"
 #include "tensor/quirks.h"
 
+static bool is_named_as_file(const char *path)
+{
+	return lt_path_matches(
+		"*.@(safetensors|json|gguf|np[yz]|bin|idx|pt|pth|ckpt|onnx|zip|ltz|zst)", path, 0);
+}
+
 /* With an @opener, @source may also be a file that only describes others. */
 static int parse(struct lt_table *table, const struct lt_opener *opener, struct lt_source *source,
 		 struct lt_error *err)
@@ -173,6 +179,27 @@ int lt_catalog_raw(struct lt_table *table, struct lt_source *source, const struc
 }
 
 /*
+ * Where each question is a request, a name that ends as files' do is opened before it is asked
+ * about. Returns 1, 0 if no such file is there, or an error.
+ */
+static int open_likely_file(struct lt_source **out, struct lt_opener opener, const char *path,
+			    struct lt_error *err)
+{
+	int ret;
+
+	if (!lt_scheme_of(path)->depth || !is_named_as_file(path))
+		return 0;
+	ret = lt_assemblers_call(open_before, out, opener, path, false, err);
+	if (ret)
+		return ret;
+	ret = lt_source_open_stored(out, opener, path, err);
+	if (ret)
+		return ret == -ENOENT || ret == -EISDIR ? 0 : ret;
+	ret = lt_source_unpack(out, opener.headerless, err);
+	return ret ? ret : 1;
+}
+
+/*
  * Opens the file that is to be parsed for @path. Fails with -EISDIR for a folder, or with -EAGAIN
  * to be called again.
  */
@@ -180,9 +207,13 @@ static int open_source(struct lt_source **out, struct lt_opener opener, const ch
 		       struct lt_error *err)
 {
 	struct lt_name_info info;
-	int ret = lt_probe(&info, opener, path, true);
-	bool absent = lt_is_absence(ret);
+	int ret = open_likely_file(out, opener, path, err);
+	bool absent;
 
+	if (ret)
+		return ret < 0 ? ret : 0;
+	ret = lt_probe(&info, opener, path, true);
+	absent = lt_is_absence(ret);
 	/* An object store has nothing to open at the name of a folder. */
 	if (!ret && info.kind == LT_NAME_FOLDER)
 		return -EISDIR;
@@ -250,7 +281,8 @@ int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char 
 
 bool lt_name_stays_inside(const char *name)
 {
-	if (!*name || *name == '/')
+	/* With no folder before it, a name could be a URL itself. */
+	if (!*name || *name == '/' || strstr(name, "://"))
 		return false;
 	for (const char *part = name; *part; part += strspn(part, "/")) {
 		size_t len = strcspn(part, "/");

@@ -4,8 +4,10 @@
 
 #include <jansson.h>
 
+#include "base/url.h"
 #include "catalog/assemble/assembler.h"
 #include "catalog/parallel.h"
+#include "io/remote/headers.h"
 
 /* The most names that one file can have among the shards. Each costs a copy of its header. */
 #define ALIASES_MAX 16
@@ -48,13 +50,26 @@ static int check_aliases(struct join *j, struct lt_source *source, bool add, str
 	return ret;
 }
 
+/* An index's names are text, in which "%2e%2e" and "?" must not mean what they do in a URL. */
+static char *path_of(const struct lt_shard_set *set, const char *name)
+{
+	char *escaped, *path;
+
+	if (!set->owners || !lt_url_is_http(set->label))
+		return lt_path_join(set->folder, name);
+	escaped = lt_url_encode(lt_cstr(name), "/");
+	path = escaped ? lt_path_join(set->folder, escaped) : NULL;
+	free(escaped);
+	return path;
+}
+
 static int open_shard(void *arg, size_t index, struct lt_error *err)
 {
 	struct join *j = arg;
 	const struct lt_shard_set *set = j->set;
 	const char *name =
 		LT_PATH("%s%s", set->names.entries[index].name, set->ending ? set->ending : "");
-	char *path = lt_path_join(set->folder, name);
+	char *path = path_of(set, name);
 	struct lt_source *source;
 	int ret = path ? lt_source_open(&source, j->opener, path, err) : lt_fail_nomem(err);
 

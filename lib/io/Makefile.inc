@@ -33,6 +33,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/source.h \
 	lib/io/txn.c \
 	lib/io/txn.h \
+	lib/io/url-scope.c \
+	lib/io/url-scope.h \
 	lib/io/walk.h \
 	lib/io/window.c \
 	lib/io/window.h

@@ -235,6 +235,23 @@ void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length
 	}
 }
 
+void lt_cache_fill(struct lt_source *file, const char *data, size_t len)
+{
+	uint64_t end = len < file->size ? lt_round_down(len, PAGE) : file->size;
+	struct cache *cache;
+
+	for (uint64_t offset = 0; offset < end && (cache = lock_cache(file));) {
+		struct lt_request *request = claim(cache, file, offset, end);
+
+		offset += request ? request->iov->iov_len : PAGE;
+		lt_monitor_unlock(&cache->monitor);
+		if (!request)
+			continue;
+		memcpy(request->iov->iov_base, data + request->offset, request->iov->iov_len);
+		arrived(request, (ssize_t)request->iov->iov_len);
+	}
+}
+
 bool lt_cache_serves(const struct lt_source *source)
 {
 	for (size_t i = 0; i < source->input_count; i++)
@@ -298,10 +315,9 @@ static size_t copy_out(struct lt_source *file, char *out, size_t len, uint64_t o
 	return done;
 }
 
-static int read_through(struct lt_source *file, void *buf, size_t len, uint64_t offset,
-			struct lt_error *err)
+static int read_through(struct lt_source *file, char *out, size_t len, uint64_t offset,
+			unsigned int failures, struct lt_error *err)
 {
-	char *out = buf;
 	size_t done = 0;
 
 	for (;;) {
@@ -310,10 +326,13 @@ static int read_through(struct lt_source *file, void *buf, size_t len, uint64_t 
 		done += copy_out(file, out + done, len - done, offset + done);
 		if (done == len)
 			return 0;
-		/* The page was evicted, or its request failed and a plain read will say why. */
+		/* The page was evicted, or its request failed and the file will say why. */
 		if (lt_cached_is_storing(file) ||
 		    lt_cache_residency(file, offset + done, 1) == LT_COLD)
-			return lt_cached_read(file, out + done, len - done, offset + done, err);
+			return file->failures != failures ?
+				       file->ops->explain(file, 0, err) :
+				       lt_cached_read(file, out + done, len - done, offset + done,
+						      err);
 		ret = lt_cancel_check(err);
 		if (ret)
 			return ret;
@@ -324,6 +343,7 @@ int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_
 		   struct lt_error *err)
 {
 	bool on_disk = lt_cached_is_storing(file);
+	unsigned int failures = file->failures;
 	uint64_t length = 0;
 	int ret = 0;
 
@@ -331,8 +351,9 @@ int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_
 		length += iov[i].iov_len;
 	lt_cache_readahead(file, offset, length);
 	for (; !ret && count--; offset += iov++->iov_len)
-		ret = (on_disk ? lt_cached_read : read_through)(file, iov->iov_base, iov->iov_len,
-								offset, err);
+		ret = on_disk ? lt_cached_read(file, iov->iov_base, iov->iov_len, offset, err) :
+				read_through(file, iov->iov_base, iov->iov_len, offset, failures,
+					     err);
 	return ret;
 }
 

@@ -23,6 +23,9 @@ void lt_cache_readahead(struct lt_source *file, uint64_t offset, uint64_t length
 /* Makes the cache larger by @nbytes, or gives that back if it is negative. False if it cannot. */
 bool lt_cache_reserve(struct lt_context *ctx, int64_t nbytes);
 
+/* Keeps the whole pages among the first @len bytes of a file, which its open has read. */
+void lt_cache_fill(struct lt_source *file, const char *data, size_t len);
+
 /* Whether @source is one of these, or is made from any, so that a miss can be a long wait. */
 bool lt_cache_serves(const struct lt_source *source);
 

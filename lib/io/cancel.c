@@ -54,3 +54,33 @@ void lt_cancel_count(uint64_t done, uint64_t total)
 	current->progress.tensors_done += done;
 	current->progress.tensors_total += total;
 }
+
+void lt_cancel_wait_init(struct lt_cancel_wait *wait)
+{
+	atomic_init(&wait->stop, 0);
+	lt_monitor_init(&wait->monitor);
+}
+
+void lt_cancel_wait_end(struct lt_cancel_wait *wait)
+{
+	lt_monitor_lock(&wait->monitor);
+	lt_monitor_set_ready(&wait->monitor, true);
+	lt_monitor_unlock(&wait->monitor);
+}
+
+int lt_cancel_wait(struct lt_cancel_wait *wait, struct lt_error *err)
+{
+	for (bool ended = false; !ended;) {
+		struct lt_deadline deadline = lt_deadline_in(LT_CANCEL_POLL_MS);
+
+		lt_monitor_lock(&wait->monitor);
+		if (!wait->monitor.ready)
+			lt_monitor_wait(&wait->monitor, &deadline, NULL);
+		ended = wait->monitor.ready;
+		lt_monitor_unlock(&wait->monitor);
+		if (!ended && !wait->stop)
+			wait->stop = lt_cancel_check(err);
+	}
+	lt_monitor_destroy(&wait->monitor);
+	return wait->stop;
+}

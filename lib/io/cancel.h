@@ -9,7 +9,7 @@
 
 #include <lazytensor/load.h>
 
-#include "base/util.h"
+#include "base/monitor.h"
 
 /* Whatever waits should call lt_cancel_check() about this often. */
 #define LT_CANCEL_POLL_MS 20
@@ -38,5 +38,17 @@ int lt_cancel_check(struct lt_error *err);
 
 /* Adds to the numbers of files that this thread's progress function, if it has one, is told. */
 void lt_cancel_count(uint64_t done, uint64_t total);
+
+/* A wait for work on another thread, which is to end soon once @stop is not 0. */
+struct lt_cancel_wait {
+	atomic_int stop;
+	struct lt_monitor monitor;
+};
+
+void lt_cancel_wait_init(struct lt_cancel_wait *wait);
+/* The last thing that the work does. */
+void lt_cancel_wait_end(struct lt_cancel_wait *wait);
+/* Waits for that, and destroys @wait. Fails as lt_cancel_check() if it has stopped the work. */
+int lt_cancel_wait(struct lt_cancel_wait *wait, struct lt_error *err);
 
 #endif

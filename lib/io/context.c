@@ -3,6 +3,7 @@
 #include "base/context.h"
 
 #include "io/disk-cache.h"
+#include "io/remote/s3.h"
 
 int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
 		   struct lt_error *err)
@@ -15,7 +16,9 @@ int lt_context_new(struct lt_context **out, const struct lt_context_opts *opts,
 	ret = lt_cached_adopt_opts(&ctx->opts, err);
 	if (!ret && ctx->opts.engine == LT_ENGINE_URING)
 		ret = lt_context_engine(ctx, NULL, err);
-	if (ret < 0) {
+	if (ret >= 0)
+		ret = lt_s3_adopt_options(ctx, err);
+	if (ret) {
 		lt_context_unref(ctx);
 		return ret;
 	}

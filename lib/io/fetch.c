@@ -38,7 +38,11 @@ int lt_fetch_add(struct lt_fetch *fetch, struct lt_source *file, bool keep_cache
 	int ret = 0;
 
 	*range = (struct lt_fetch_range){
-		.request = { .file = file, .ctx = fetch->ctx, .align = 1, .done = range_done },
+		.request = { .file = file,
+			     .ctx = fetch->ctx,
+			     .align = 1,
+			     .done = range_done,
+			     .stop = fetch->stop },
 		.fetch = fetch,
 		.keep_cached = keep_cached,
 		.holds = !earlier && file->ops->hold,
@@ -95,6 +99,8 @@ static int read_again(const struct lt_fetch_range *range, struct lt_error *err)
 	const struct iovec *iov = range->request.iov;
 	int ret = 0;
 
+	if (range->result < 0 && file->ops->explain)
+		return file->ops->explain(file, (int)range->result, err);
 	/* Some filesystems open a file for direct reads, and then refuse our alignment. */
 	if (range->result == -EINVAL && range->request.align > 1)
 		file->costs.align = 1;

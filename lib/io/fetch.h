@@ -23,11 +23,12 @@ struct lt_fetch_range {
 	ssize_t result;
 };
 
-/* Start it zeroed but for the first three. It can be used again once it has finished. */
+/* Start it zeroed but for the first four. It can be used again once it has finished. */
 struct lt_fetch {
 	struct lt_context *ctx;
 	struct lt_fetch_range *ranges; /* with room for all that will be added */
 	void (*done)(struct lt_fetch *fetch); /* runs on any thread, and must not block */
+	const atomic_int *stop; /* as a request's */
 
 	size_t count;
 	atomic_size_t pending;

@@ -7,11 +7,14 @@
 #include "base/checksum.h"
 #include "base/path.h"
 
+/* Past this, listing a folder takes longer than asking about each name that matters. */
+#define WORTHWHILE_NAMES 4000
+
 struct folder {
 	const char *name; /* ends in a slash */
 	/* The thread that lists holds this, so that the others wait for its answer. */
 	pthread_mutex_t lock;
-	bool probed, listed;
+	bool probed, listed, large;
 	struct lt_listing listing; /* never changes once @listed is set; empty after a failure */
 	char text[];
 };
@@ -54,7 +57,8 @@ static struct folder *folder_of(struct lt_listings *listings, struct lt_str name
 /*
  * The listing of the folder that @name is in, or NULL if the scheme is to be asked instead. That
  * covers a listing that failed, as storage may let a user read files and not list them. Unless a
- * listing is @needed, it also covers the first question, which may be the only one.
+ * listing is @needed, it also covers the first question, which may be the only one, and a
+ * folder that is large.
  */
 static const struct lt_listing *listing_around(struct lt_opener opener, const char *name,
 					       bool needed)
@@ -68,9 +72,10 @@ static const struct lt_listing *listing_around(struct lt_opener opener, const ch
 	if (!folder)
 		return NULL;
 	pthread_mutex_lock(&folder->lock);
-	if (!folder->listed && (needed || folder->probed)) {
-		lt_scheme_list(&folder->listing, opener.ctx, folder->name, NULL);
-		folder->listed = true;
+	if (!folder->listed && (needed || (folder->probed && !folder->large))) {
+		folder->large = lt_scheme_list_up_to(&folder->listing, opener.ctx, folder->name,
+						     needed ? 0 : WORTHWHILE_NAMES, NULL) == -E2BIG;
+		folder->listed = needed || !folder->large;
 	}
 	folder->probed = true;
 	listing = folder->listing.count ? &folder->listing : NULL;
@@ -78,11 +83,11 @@ static const struct lt_listing *listing_around(struct lt_opener opener, const ch
 	return listing;
 }
 
-bool lt_listing_lacks(struct lt_opener opener, const char *name)
+bool lt_listing_has(struct lt_opener opener, const char *name)
 {
-	const struct lt_listing *listing = listing_around(opener, name, true);
+	const struct lt_listing *listing = listing_around(opener, name, false);
 
-	return listing && !lt_listing_find(listing, lt_path_name(name));
+	return listing && lt_listing_find(listing, lt_path_name(name));
 }
 
 int lt_probe(struct lt_name_info *out, struct lt_opener opener, const char *name, bool follow)

@@ -37,8 +37,8 @@ static inline bool lt_has_packed_form(struct lt_opener opener, const char *name)
 /* As lt_name_exists(), but also true if the storage has failed to answer. */
 bool lt_name_may_exist(struct lt_opener opener, const char *name);
 
-/* Whether a listing answers for @name, and does not have it. */
-bool lt_listing_lacks(struct lt_opener opener, const char *name);
+/* Whether a listing answers for @name, and has it. This counts as a question. */
+bool lt_listing_has(struct lt_opener opener, const char *name);
 
 /* As lt_scheme_list(). */
 int lt_list(struct lt_listing *out, struct lt_opener opener, const char *folder,

@@ -17,13 +17,19 @@ struct lt_opener lt_opener_of(struct lt_source *source)
 				   .unchecked = lt_source_base(source)->facts.unchecked };
 }
 
+/* Whether asking about @path would take a request, as opening it does. */
+static bool asking_is_slow(struct lt_opener opener, const char *path)
+{
+	return lt_scheme_of(path)->depth && !opener.listings;
+}
+
 /* Returns 1, 0 if there is no such file, or an error. */
 static int open_if_there(struct lt_source **out, struct lt_opener opener, const char *path,
 			 struct lt_error *err)
 {
 	int ret;
 
-	if (!lt_name_may_exist(opener, path))
+	if (!asking_is_slow(opener, path) && !lt_name_may_exist(opener, path))
 		return 0;
 	ret = lt_scheme_open(out, opener.ctx, path, err);
 	if (ret)
@@ -53,12 +59,13 @@ int lt_sums_pending(struct lt_source **out, struct lt_context *ctx, const char *
 	return ret && ret != -ENOENT ? lt_fail_sys(err, ret, "%s", data) : 0;
 }
 
-/* Whether the hidden folder of a save to @path may be there. A listing can answer this. */
+/* Whether the hidden folder of a save to @path may be there. Only local saves have one. */
 static bool may_have_save(struct lt_opener opener, const char *path)
 {
 	const char *folder = LT_STAGED(path, "");
 
-	return lt_name_may_exist(opener, LT_PATH("%.*s", (int)strlen(folder) - 1, folder));
+	return !lt_scheme_of(path)->depth &&
+	       lt_name_may_exist(opener, LT_PATH("%.*s", (int)strlen(folder) - 1, folder));
 }
 
 /* Returns 1 with @file under the checksums that go with @path, 0 if it has none, or an error. */
@@ -113,7 +120,7 @@ static int find_sums(struct lt_source **out, struct lt_opener opener, struct lt_
 	int ret;
 
 	/* A file that is newer than the listing can have checksums that are newer too. */
-	if (lt_listing_lacks(opener, file->name))
+	if (!lt_listing_has(opener, file->name))
 		opener = lt_opener_fresh(opener);
 	ret = stack_sums(out, opener, file, file->name, growing, err);
 	if (ret || file->facts.unused_sums.path || !target)
@@ -164,7 +171,8 @@ static int try_open(struct lt_source **out, struct lt_opener opener, const char 
 		return 0;
 	}
 	*again = ret < 0 && growing;
-	if (lt_source_replaced(file)) {
+	/* Asking would cost a request, and no read of a remote file that was replaced succeeds. */
+	if ((ret == -EBADMSG || !lt_scheme_of(path)->depth) && lt_source_replaced(file)) {
 		if (ret > 0)
 			lt_source_unref(*out);
 		ret = lt_fail(err, -ESTALE, "the file keeps being replaced while it is opened");

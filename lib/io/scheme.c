@@ -6,22 +6,13 @@
 #include <strings.h>
 
 #include "base/error.h"
+#include "base/url.h"
 #include "io/cancel.h"
 #include "io/disk-cache.h"
 
-#define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
-
-/* The length of what comes before "://", or 0 if @name is not written as a URL. */
-static size_t scheme_length(const char *name)
-{
-	size_t len = strspn(name, SCHEME_CHARACTERS);
-
-	return strncmp(name + len, "://", 3) != 0 ? 0 : len;
-}
-
 const struct lt_scheme *lt_scheme_of(const char *name)
 {
-	size_t len = scheme_length(name);
+	size_t len = lt_url_scheme_length(name);
 
 	for (const struct lt_scheme *const *row = lt_schemes; len && *row; row++)
 		if ((*row)->name && !strncasecmp((*row)->name, name, len) && !(*row)->name[len])
@@ -31,7 +22,7 @@ const struct lt_scheme *lt_scheme_of(const char *name)
 
 int lt_scheme_explain_missing(const char *name, struct lt_error *err)
 {
-	size_t len = scheme_length(name);
+	size_t len = lt_url_scheme_length(name);
 
 	if (!len || lt_scheme_of(name) != &lt_scheme_local)
 		return -ENOENT;
@@ -70,13 +61,13 @@ static int by_name(const void *a, const void *b)
 	return strverscmp(((const struct lt_listed *)a)->name, ((const struct lt_listed *)b)->name);
 }
 
-int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *folder,
-		   struct lt_error *err)
+int lt_scheme_list_up_to(struct lt_listing *out, struct lt_context *ctx, const char *folder,
+			 size_t limit, struct lt_error *err)
 {
 	const struct lt_scheme *scheme = lt_scheme_of(folder);
 	int ret = lt_cancel_check(err);
 
-	*out = (struct lt_listing){ 0 };
+	*out = (struct lt_listing){ .limit = limit };
 	if (ret)
 		return ret;
 	if (!scheme->list)
@@ -93,9 +84,13 @@ int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *f
 int lt_listing_add(struct lt_listing *listing, const char *name, enum lt_name_kind kind,
 		   struct lt_error *err)
 {
-	struct lt_listed *entries = lt_grow(listing->entries, listing->count, sizeof(*entries));
-	char *copy = entries ? strdup(name) : NULL;
+	struct lt_listed *entries;
+	char *copy;
 
+	if (listing->limit && listing->count == listing->limit)
+		return lt_fail(err, -E2BIG, "it has over %zu names", listing->limit);
+	entries = lt_grow(listing->entries, listing->count, sizeof(*entries));
+	copy = entries ? strdup(name) : NULL;
 	if (entries)
 		listing->entries = entries;
 	if (!copy)

@@ -27,6 +27,7 @@ struct lt_listing {
 		enum lt_name_kind kind;
 	} * entries;
 	size_t count;
+	size_t limit; /* unless it is 0, adding more names than this fails with -E2BIG */
 };
 
 /*
@@ -72,7 +73,7 @@ struct lt_scheme {
 	int (*resolve)(char *out, const char *name);
 };
 
-extern const struct lt_scheme lt_scheme_local;
+extern const struct lt_scheme lt_scheme_local, lt_scheme_http, lt_scheme_https, lt_scheme_s3;
 
 /* The table in schemes.c. It ends with NULL. */
 extern const struct lt_scheme *const lt_schemes[];
@@ -103,9 +104,18 @@ int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *n
 int lt_source_open_fd(struct lt_source **out, struct lt_context *ctx, int fd, const char *name,
 		      struct lt_error *err);
 
-/* Lists @folder by its scheme, in the order of strverscmp(). Leaves @out empty on failure. */
-int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *folder,
-		   struct lt_error *err);
+/*
+ * Lists @folder by its scheme, in the order of strverscmp(). @limit is as a listing's. Leaves @out
+ * empty on failure.
+ */
+int lt_scheme_list_up_to(struct lt_listing *out, struct lt_context *ctx, const char *folder,
+			 size_t limit, struct lt_error *err);
+
+static inline int lt_scheme_list(struct lt_listing *out, struct lt_context *ctx, const char *folder,
+				 struct lt_error *err)
+{
+	return lt_scheme_list_up_to(out, ctx, folder, 0, err);
+}
 
 /* Copies @name. */
 int lt_listing_add(struct lt_listing *listing, const char *name, enum lt_name_kind kind,

@@ -65,6 +65,8 @@ struct lt_request {
 	uint64_t cache_length; /* so much is worth caching in large pages before it is read */
 	/* Runs on any thread, and must not block. @result is a byte count or -errno. */
 	void (*done)(struct lt_request *request, ssize_t result);
+	const atomic_int
+		*stop; /* optional: once it is not 0, a slow read may end with -ECANCELED */
 
 	/* For the file's own use. ops->route may set the first two. */
 	void *queue;
@@ -118,6 +120,11 @@ struct lt_source_ops {
 	void (*release)(struct lt_source *file);
 	/* Chooses how a request will be read, and so its alignment. */
 	int (*route)(struct lt_request *request, bool keep_cached, struct lt_error *err);
+	/*
+	 * For a file whose requests try again by themselves, so that a plain read would do no
+	 * better: why one has ended with @code, or if that is 0, why the last has failed.
+	 */
+	int (*explain)(struct lt_source *file, int code, struct lt_error *err);
 	/* Makes the requests in flight end soon, for a file that is being freed. */
 	void (*abort)(struct lt_source *file);
 	/* Notes a little of the content, once the file is open, for check to go by. */
@@ -190,6 +197,7 @@ struct lt_source {
 	uint64_t header_bytes; /* what lt_header_charge() has allowed */
 	struct lt_costs costs;
 	struct lt_file_facts facts;
+	atomic_uint failures; /* of requests, that ops->explain knows of */
 	_Atomic uint64_t cache_key; /* see io/cache.c */
 	struct lt_cached *cached; /* see io/disk-cache.h; or NULL */
 };

@@ -140,9 +140,16 @@ void lt_chunk_read_now(struct lt_chunk *chunk)
 	lt_chunk_check(chunk);
 }
 
+/* The pipeline may be gone by the time that the token is left, so that does not touch it. */
+static struct lt_cancel *enter_token(struct lt_chunk *chunk)
+{
+	return lt_cancel_enter(lt_chunk_is_remote(chunk) ? &chunk->pipeline->token : NULL);
+}
+
 static void finish_fetch(struct lt_task *task)
 {
 	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
+	struct lt_cancel *before = enter_token(chunk);
 
 	lt_fetch_finish(&chunk->fetch, NULL, &chunk->error);
 	chunk->direct = chunk->fetch.direct;
@@ -151,6 +158,7 @@ static void finish_fetch(struct lt_task *task)
 		lt_tile_fetched(chunk);
 	else
 		lt_extent_fetched(chunk);
+	lt_cancel_enter(before);
 }
 
 void lt_chunk_fetch_done(struct lt_fetch *fetch)
@@ -165,7 +173,7 @@ static int prepare(struct lt_chunk *chunk)
 {
 	struct lt_pipeline *p = chunk->pipeline;
 
-	if (p->cancelled || chunk->route == LT_ROUTE_ABORT) {
+	if (p->cancelled || chunk->route == LT_ROUTE_ABORT || lt_cancel_check(NULL)) {
 		chunk->error.code = -ECANCELED;
 		return -ECANCELED;
 	}
@@ -195,9 +203,8 @@ void lt_chunk_requeue(struct lt_chunk *chunk)
 	lt_monitor_unlock(&p->monitor);
 }
 
-void lt_chunk_run(struct lt_task *task)
+static void run(struct lt_chunk *chunk)
 {
-	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
 	struct lt_work_item *item = chunk->pieces->item;
 	int ret = prepare(chunk);
 
@@ -216,4 +223,13 @@ void lt_chunk_run(struct lt_task *task)
 	if (lt_item_is_stream(item))
 		lt_chunk_decoded(chunk);
 	lt_chunk_deliver(chunk);
+}
+
+void lt_chunk_run(struct lt_task *task)
+{
+	struct lt_chunk *chunk = container_of(task, struct lt_chunk, task);
+	struct lt_cancel *before = enter_token(chunk);
+
+	run(chunk);
+	lt_cancel_enter(before);
 }

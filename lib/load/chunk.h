@@ -6,6 +6,7 @@
 #ifndef LT_LOAD_CHUNK_H
 #define LT_LOAD_CHUNK_H
 
+#include "io/cache.h"
 #include "io/fetch.h"
 #include "load/item.h"
 #include "load/staging.h"
@@ -75,6 +76,13 @@ static inline bool lt_chunk_needs_slot(const struct lt_chunk *chunk)
 {
 	return chunk->route != LT_ROUTE_ABORT && chunk->route != LT_ROUTE_GPU_COPY &&
 	       chunk->route != LT_ROUTE_VIEW;
+}
+
+static inline bool lt_chunk_is_remote(const struct lt_chunk *chunk)
+{
+	const struct lt_source *source = chunk->pieces->item->reader.source;
+
+	return source && lt_cache_serves(source);
 }
 
 /* chunk.c */

@@ -27,7 +27,9 @@ static struct lt_chunk *new_chunk(struct lt_pipeline *p)
 		return NULL;
 	memset(chunk, 0, offsetof(struct lt_chunk, error));
 	chunk->pipeline = p;
-	chunk->fetch = (struct lt_fetch){ .ctx = p->ctx, .done = lt_chunk_fetch_done };
+	chunk->fetch = (struct lt_fetch){ .ctx = p->ctx,
+					  .done = lt_chunk_fetch_done,
+					  .stop = &p->token.code };
 	chunk->claim = (struct lt_claim){ .stallable = &p->behind_stream, .granted = granted };
 	lt_slot_group_init(&chunk->own_group, p->window + LT_SLOT_SLACK);
 	chunk->own_slot.group = &chunk->own_group;
@@ -98,11 +100,24 @@ static void release_waiters(struct lt_pipeline *p, const struct lt_work_item *la
 	}
 }
 
+/* Each tensor would otherwise wait out the same retries in its turn. */
+static void share_outage(struct lt_pipeline *p, struct lt_chunk *chunk)
+{
+	if (chunk->error.code == -ECANCELED && p->outage.code) {
+		chunk->error = p->outage;
+	} else if (chunk->error.code == -EIO && !p->outage.code && lt_chunk_is_remote(chunk)) {
+		lt_error_set(&p->outage, -EIO, "not read, after a failure of %s: %s",
+			     chunk->pieces->item->reader.source->name, chunk->error.message);
+		p->token.code = -ECANCELED;
+	}
+}
+
 bool lt_pipeline_account(struct lt_chunk *chunk, const struct lt_piece *piece)
 {
 	struct lt_pipeline *p = chunk->pipeline;
 	struct lt_work_item *item = piece->item;
 
+	share_outage(p, chunk);
 	if (chunk->error.code)
 		lt_item_fail(item, &chunk->error);
 	else if (p->late_error.code)
@@ -147,6 +162,7 @@ void lt_chunk_decoded(struct lt_chunk *chunk)
 	struct lt_work_item *item = chunk->pieces->item;
 
 	lt_monitor_lock(&p->monitor);
+	share_outage(p, chunk);
 	/* Now, so that no further chunk is planned on a decoder that has failed. */
 	if (chunk->error.code)
 		lt_item_fail(item, &chunk->error);
@@ -188,6 +204,7 @@ void lt_chunk_retire(struct lt_chunk *chunk)
 void lt_pipeline_cancel(struct lt_pipeline *p)
 {
 	p->cancelled = true;
+	p->token.code = -ECANCELED;
 	for (struct lt_chunk *chunk = p->chunks; chunk; chunk = chunk->next)
 		if (lt_staging_withdraw(p->staging, &chunk->claim))
 			granted(&chunk->claim, NULL);

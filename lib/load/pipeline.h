@@ -23,6 +23,7 @@
 #include <lazytensor/load.h>
 
 #include "base/monitor.h"
+#include "io/cancel.h"
 #include "load/chunk.h"
 
 /* What is done with the chunks that come out of a pipeline: a load, a scan, or statistics. */
@@ -63,6 +64,8 @@ struct lt_pipeline {
 	uint64_t reserved;
 	bool own_slots; /* if not, chunks claim shared ones */
 	atomic_bool cancelled;
+	/* Its workers have it as they read a remote file. It is set once no such read is wanted. */
+	struct lt_cancel token;
 	atomic_bool behind_stream; /* while there are @stream_marks */
 	atomic_bool allocating; /* set by the worker that owns @unallocated */
 
@@ -89,6 +92,7 @@ struct lt_pipeline {
 	uint64_t pending; /* the bytes of those */
 	const struct lt_work_item *first_failed;
 	struct lt_error late_error; /* on the GPU, with no item left to blame; fails the rest */
+	struct lt_error outage; /* of a server that was given up on; fails other remote items */
 	struct lt_progress progress;
 };
 

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+/* Loads libcurl, and checks its version. */
+#include "io/remote/curl.h"
+
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/fork.h"
+#include "base/library.h"
+#include "base/util.h"
+
+/* The first with CURLINFO_RETRY_AFTER, and the first that signs with a given hash of the body. */
+#define VERSION_TO_READ 0x074200
+#define VERSION_TO_SIGN 0x075700
+
+struct lt_curl lt_curl;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the loading */
+static _Atomic(const curl_version_info_data *) version;
+
+static int load(struct lt_error *err)
+{
+#define SYMBOL(call) LT_SYMBOL(lt_curl, call),
+	static const struct lt_symbol symbols[] = { LT_CURL_CALLS(SYMBOL){ 0 } };
+	const char *chosen = secure_getenv("LAZYTENSOR_CURL");
+	const curl_version_info_data *found;
+	int ret = lt_library_load(chosen && *chosen ? chosen : "libcurl.so.4", symbols, err);
+
+	/* A process has one libssl.so.3, and that of Python's ssl module may have come first. */
+	if (ret && chosen && *chosen && !access(chosen, F_OK))
+		return lt_fail(
+			err, ret,
+			"the libcurl of LAZYTENSOR_CURL does not load: %s; if it needs newer libraries than the program has loaded, name it in LD_PRELOAD",
+			err ? err->message : "");
+	if (ret)
+		return lt_fail(
+			err, ret,
+			"URLs need libcurl: %s; install it, or set LAZYTENSOR_CURL to the path of a libcurl.so.4",
+			err ? err->message : "");
+	if (lt_curl.curl_global_init(CURL_GLOBAL_DEFAULT))
+		return lt_fail(err, -EIO, "libcurl has failed to start");
+	found = lt_curl.curl_version_info(CURLVERSION_NOW);
+	if (found->age >= CURLVERSION_SEVENTH) {
+		lt_curl.ca_file = found->cainfo;
+		lt_curl.ca_folder = found->capath;
+	}
+	version = found;
+	return 0;
+}
+
+int lt_curl_load(bool sign, struct lt_error *err)
+{
+	unsigned int needed = sign ? VERSION_TO_SIGN : VERSION_TO_READ;
+	int ret = 0;
+
+	if (!version) {
+		lt_lock(&lock);
+		ret = version ? 0 : load(err);
+		lt_unlock(&lock);
+	}
+	if (ret || version->version_num >= needed)
+		return ret;
+	return lt_fail(
+		err, -ENOTSUP,
+		"libcurl %s is too old to %s, which takes %u.%u; set LAZYTENSOR_CURL to the path of a newer libcurl.so.4, such as conda-forge's",
+		version->version, sign ? "sign requests to S3" : "read URLs", needed >> 16,
+		needed >> 8 & 0xff);
+}
