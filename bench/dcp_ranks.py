@@ -1,8 +1,11 @@
 """One timed load or save of a distributed checkpoint, on ranks of gloo. Prints JSON.
 
-dcp_ranks.py load|save ours|stock RANKS MODEL FOLDER: the state is the model's, sharded by rows.
+dcp_ranks.py warm|cold|save ours|stock RANKS MODEL FOLDER
+
+The state is the model's, sharded by rows.
 """
 
+import gc
 import json
 import multiprocessing
 import os
@@ -12,7 +15,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from race import BUILD, CORES, wake_memory
+from race import BUILD, CORES, wake_memory, warm
 
 sys.path.insert(0, str(BUILD / "python"))
 
@@ -53,7 +56,10 @@ def run(rank: int, store: str, job: str, side: str, ranks: int, model: Path, fol
     small = {"w": dtensor.zeros(8, device_mesh=next(iter(state.values())).device_mesh)}
     dcp.save(small, checkpoint_id=f"{store}.dcp")
     dcp.load(small, checkpoint_id=f"{store}.dcp")
+    gc.collect()  # The first after a fork copies the heap.
     if rank == 0:
+        if job == "warm":  # A virtual machine can drop idle pages within seconds.
+            warm(folder)
         wake_memory(model)
     dist.barrier()
 

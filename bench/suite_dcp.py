@@ -28,15 +28,15 @@ def reading(folder: Path, rounds: int) -> None:
     """dcp.load of the 2 GB model, which two ranks have saved by rows"""
     model = ensure(folder, MODEL)
     stock, ours = saved(model, "stock"), saved(model, "ours")
-    for cold in (False, True):
+    for cache in ("warm", "cold"):
         for ranks in (1, 3):
-            work = f"{'cold' if cold else 'warm'} dcp.load on {ranks}"
+            work = f"{cache} dcp.load on {ranks}"
             everyone = [
-                on_ranks(f"**Reader**, {work}", "load", "ours", ranks, model, stock),
-                on_ranks("Reader, of the Writer's files", "load", "ours", ranks, model, ours),
-                on_ranks("`FileSystemReader`", "load", "stock", ranks, model, stock),
+                on_ranks(f"**Reader**, {work}", cache, "ours", ranks, model, stock),
+                on_ranks("Reader, of the Writer's files", cache, "ours", ranks, model, ours),
+                on_ranks("`FileSystemReader`", cache, "stock", ranks, model, stock),
             ]
-            race(everyone, rounds, cold=cold)
+            race(everyone, rounds, cold=cache == "cold")
             print_table(everyone)
             judge_speed(f"{work}, over `FileSystemReader`", everyone[0], everyone[2:], 5)
             judge_speed("the same, of the Writer's files", everyone[1], everyone[2:], 5)

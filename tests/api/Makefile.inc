@@ -39,6 +39,7 @@ check_PROGRAMS += \
 	tests/api/store/test-save \
 	tests/api/store/test-save-async \
 	tests/api/store/test-save-buffer \
+	tests/api/store/test-save-records \
 	tests/api/store/test-save-damaged \
 	tests/api/store/test-save-formats \
 	tests/api/store/test-save-keeps \

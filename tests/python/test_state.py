@@ -325,3 +325,9 @@ def test_the_tool_keeps_tied_names_where_there_is_no_metadata():
     with np.load("all.npz") as whole, np.load("some.npz") as part:
         identical(dict(whole), {"embed": tied, "x": other, "head": tied})
         identical(dict(part), {"x": other, "head": tied})
+
+
+def test_a_kept_distributed_checkpoint_of_two_ranks():
+    state = lazytensor.load(Path(__file__).parents[1] / "kept" / "v1-dcp")
+    assert state.pop("weight").tolist() == np.arange(15).reshape(5, 3).tolist()
+    assert state == {"keys": {3: (1, "x"), 4: {}}, "step": 7}
