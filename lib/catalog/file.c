@@ -86,6 +86,7 @@ static int read_table(struct lt_table *table, const struct lt_open_call *call,
 		      struct lt_source *source, const char *name, struct lt_error *err)
 {
 	const struct lt_file_opts *opts = &call->opts;
+	char *pinned;
 	int ret;
 
 	if (opts->raw_offset && !opts->raw)
@@ -96,8 +97,12 @@ static int read_table(struct lt_table *table, const struct lt_open_call *call,
 		return parse(table, opts, source, err);
 	if (!(opts->flags & LT_FILE_SAFETENSORS_ONLY))
 		return lt_catalog_open(table, call->opener, name, opts->raw, opts->raw_offset, err);
+	ret = lt_scheme_pin(&pinned, NULL, opts->context, name, err);
+	if (ret)
+		return ret;
 	/* A packed file of that name must not stand in. */
-	ret = lt_source_open_stored(&source, call->opener, name, err);
+	ret = lt_source_open_stored(&source, call->opener, pinned, err);
+	free(pinned);
 	if (ret)
 		return ret;
 	ret = lt_catalog_safetensors(table, source, err);

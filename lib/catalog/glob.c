@@ -31,6 +31,8 @@ struct job {
 struct list {
 	struct lt_open_call call;
 	const char *name;
+	struct lt_listing pins; /* see lt_scheme_pin() */
+	char **pinned; /* for each path, or NULL past a failure */
 	struct job *jobs;
 	size_t job_count;
 	/* Job i puts its tensor at i, and those that are kept move down to the first @count. */
@@ -194,8 +196,12 @@ static int open_paths(struct list *list, const char *const *paths, struct lt_lis
 	struct lt_error bad_path;
 	int ret, expanded = 0;
 
-	for (size_t i = 0; !expanded && i < count; i++)
-		expanded = add_jobs(list, paths[i], &matches[i], &bad_path);
+	for (size_t i = 0; !expanded && i < count; i++) {
+		expanded = lt_scheme_pin(&list->pinned[i], &list->pins, list->call.opts.context,
+					 paths[i], &bad_path);
+		if (!expanded)
+			expanded = add_jobs(list, list->pinned[i], &matches[i], &bad_path);
+	}
 	list->tensors = calloc(list->job_count + 1, sizeof(struct lt_tensor *));
 	if (!list->tensors)
 		return lt_fail_nomem_in(err, paths[0]);
@@ -222,12 +228,18 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 		return ret;
 	matches = calloc(path_count, sizeof(*matches));
 	list.origins = json_object();
-	ret = matches && list.origins ? open_paths(&list, paths, matches, path_count, err) :
-					lt_fail_nomem_in(err, paths[0]);
+	list.pinned = calloc(path_count, sizeof(*list.pinned));
+	ret = matches && list.origins && list.pinned ?
+		      open_paths(&list, paths, matches, path_count, err) :
+		      lt_fail_nomem_in(err, paths[0]);
 	lt_open_call_end(&list.call);
 	for (size_t i = 0; matches && i < path_count; i++)
 		lt_listing_destroy(&matches[i]);
 	free(matches);
+	for (size_t i = 0; list.pinned && i < path_count; i++)
+		free(list.pinned[i]);
+	free(list.pinned);
+	lt_listing_destroy(&list.pins);
 	json_decref(list.origins);
 	free(list.jobs);
 	if (ret) {

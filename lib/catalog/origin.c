@@ -15,9 +15,11 @@ uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source)
 	for (; source; source = source->parent)
 		for (size_t i = 1; i < source->input_count; i++)
 			facts[0] = lt_source_fingerprint(facts[0], source->inputs[i]);
-	if (!facts[2] && file) {
+	if (!facts[2] && file && file->facts.lasting_id) {
+		facts[3] = file->facts.lasting_id;
+	} else if (!facts[2] && file) {
 		/* Not the device's number, which each client of a shared filesystem chooses. */
-		facts[3] = file->facts.lasting_id ? file->facts.lasting_id : file->facts.inode;
+		facts[3] = file->facts.inode;
 		facts[4] = (uint64_t)file->facts.modified;
 		facts[5] = (uint64_t)file->facts.changed;
 	}

@@ -262,8 +262,8 @@ int lt_catalog_path(struct lt_table *table, struct lt_opener opener, const char 
 	return lt_fail(err, -ESTALE, "%s: it keeps being replaced while it is opened", path);
 }
 
-int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char *path,
-		    const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err)
+static int open_pinned(struct lt_table *table, struct lt_opener opener, const char *path,
+		       const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err)
 {
 	struct lt_source *source;
 	int ret;
@@ -276,6 +276,19 @@ int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char 
 		return ret;
 	ret = lt_catalog_raw(table, source, raw, raw_offset, err);
 	lt_source_unref(source);
+	return ret;
+}
+
+int lt_catalog_open(struct lt_table *table, struct lt_opener opener, const char *path,
+		    const struct lt_layout *raw, uint64_t raw_offset, struct lt_error *err)
+{
+	char *pinned;
+	int ret = lt_scheme_pin(&pinned, NULL, opener.ctx, path, err);
+
+	if (ret)
+		return ret;
+	ret = open_pinned(table, opener, pinned, raw, raw_offset, err);
+	free(pinned);
 	return ret;
 }
 

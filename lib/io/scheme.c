@@ -38,6 +38,45 @@ int lt_require_local(const char *name, const char *what, struct lt_error *err)
 	return lt_fail(err, -ENOTSUP, "%s: it is not local, and only %s", name, what);
 }
 
+/* @pins has each start of a name, and then what stands for it. Returns the start's length, or 0. */
+static int find_pin(char *out, const struct lt_listing *pins, const char *name)
+{
+	for (size_t i = 0; pins && i + 1 < pins->count; i += 2) {
+		size_t len = strlen(pins->entries[i].name);
+
+		if (!strncmp(name, pins->entries[i].name, len) &&
+		    (!name[len] || name[len] == '/')) {
+			lt_path_format(out, "%s", pins->entries[i + 1].name);
+			return (int)len;
+		}
+	}
+	return 0;
+}
+
+int lt_scheme_pin(char **out, struct lt_listing *pins, struct lt_context *ctx, const char *name,
+		  struct lt_error *err)
+{
+	const struct lt_scheme *scheme = lt_scheme_of(name);
+	char start[PATH_MAX + 1], *pinned;
+	int ret = 0, len;
+
+	*start = '\0';
+	len = scheme->pin ? find_pin(start, pins, name) : 0;
+	if (scheme->pin && !len) {
+		len = scheme->pin(start, lt_context_or_default(ctx), name, err);
+		if (len < 0)
+			return lt_fail_in(err, len, "%s", name);
+		if (pins)
+			ret = lt_listing_add(pins, LT_PATH("%.*s", len, name), LT_NAME_FOLDER, err);
+		if (pins && !ret)
+			ret = lt_listing_add(pins, start, LT_NAME_FOLDER, err);
+	}
+	if (ret || asprintf(&pinned, "%s%s", start, name + len) < 0)
+		return lt_fail_nomem_in(err, name);
+	*out = pinned;
+	return 0;
+}
+
 int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,
 		   struct lt_error *err)
 {

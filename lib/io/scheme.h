@@ -67,13 +67,20 @@ struct lt_scheme {
 	 */
 	int (*begin)(struct lt_txn **out, const char *name, const struct lt_txn_opts *opts,
 		     struct lt_error *err);
+	/*
+	 * For a scheme whose names start with a version that can move, such as a branch. Returns
+	 * the length of that start, and writes one that cannot move to @out, in PATH_MAX + 1 bytes.
+	 * Messages leave naming it to the caller.
+	 */
+	int (*pin)(char *out, struct lt_context *ctx, const char *name, struct lt_error *err);
 	/* For a scheme with links: the name of an open file with all of those resolved, or NULL. */
 	const char *(*real_name)(struct lt_source *file);
 	/* With that: the same for any name, into PATH_MAX bytes. Returns 0 or -errno. */
 	int (*resolve)(char *out, const char *name);
 };
 
-extern const struct lt_scheme lt_scheme_local, lt_scheme_http, lt_scheme_https, lt_scheme_s3;
+extern const struct lt_scheme lt_scheme_local, lt_scheme_http, lt_scheme_https, lt_scheme_s3,
+	lt_scheme_hf;
 
 /* The table in schemes.c. It ends with NULL. */
 extern const struct lt_scheme *const lt_schemes[];
@@ -95,6 +102,13 @@ static inline bool lt_is_absence(int code)
 {
 	return code == -ENOENT || code == -ENAMETOOLONG;
 }
+
+/*
+ * Sets *@out, for free(), to a form of @name from which all names that are made are of one version.
+ * @pins is NULL, or carries over from call to call, so that the names of many calls are too.
+ */
+int lt_scheme_pin(char **out, struct lt_listing *pins, struct lt_context *ctx, const char *name,
+		  struct lt_error *err);
 
 /* Opens @name by its scheme, with nothing stacked on it. @ctx may be NULL. */
 int lt_scheme_open(struct lt_source **out, struct lt_context *ctx, const char *name,

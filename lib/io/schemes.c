@@ -3,5 +3,5 @@
 #include "io/scheme.h"
 
 const struct lt_scheme *const lt_schemes[] = {
-	&lt_scheme_local, &lt_scheme_http, &lt_scheme_https, &lt_scheme_s3, NULL,
+	&lt_scheme_local, &lt_scheme_http, &lt_scheme_https, &lt_scheme_s3, &lt_scheme_hf, NULL,
 };

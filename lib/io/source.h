@@ -164,7 +164,7 @@ struct lt_file_facts {
 	char *identity;
 	bool by_name; /* the source's name opens it again */
 	_Atomic uint64_t start_hash; /* of its first bytes, or 0 */
-	uint64_t lasting_id; /* if not 0, it stands for an inode number that may not last */
+	uint64_t lasting_id; /* if not 0, it stands for the inode number and both times */
 	atomic_uint new_times; /* how often check_summed has let a new modification time pass */
 	atomic_uint possible_writes; /* how often its times have moved while its check passed */
 

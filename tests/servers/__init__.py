@@ -2,6 +2,7 @@
 
 from .environment import CONDA, RECENT_LIBCURL, isolated
 from .fronts import FileServer, Proxy
+from .hub import Hub
 from .rclone import rclone_mount
 from .rules import Reply, Request
 from .stores import Garage, MinIO, NotInstalled, Store
@@ -11,6 +12,7 @@ __all__ = [
     "RECENT_LIBCURL",
     "FileServer",
     "Garage",
+    "Hub",
     "MinIO",
     "NotInstalled",
     "Proxy",

@@ -80,7 +80,7 @@ void lt_disk_sample(struct lt_source *file)
 	file->facts.start_hash = disk->pieces[0] = hash_piece(disk, disk->fd, 0, 0);
 	if (renumbers || (disk->source.size > PIECE && ends_cached(disk)))
 		disk->pieces[last] = hash_piece(disk, disk->fd, last, renumbers ? 0 : RWF_NOWAIT);
-	if (renumbers && disk->pieces[0] && disk->pieces[last])
+	if (renumbers && disk->pieces[0] && disk->pieces[last] && !file->facts.lasting_id)
 		file->facts.lasting_id = identify(disk);
 	lt_disk_release(disk);
 }
@@ -134,8 +134,10 @@ static int check_content(struct lt_disk *disk, int fd, const struct stat *now, s
 
 static bool may_be_renumbered(const struct lt_disk *disk, const struct stat *now)
 {
+	bool sampled = disk->pieces[0] && disk->pieces[LT_DISK_PIECES - 1];
+
 	if (now->st_ino == disk->inode ? !(disk->filesystem & (LT_FS_SERVED | LT_FS_RENUMBERS)) :
-					 !disk->source.facts.lasting_id || !disk->pieces[0])
+					 !(disk->filesystem & LT_FS_RENUMBERS && sampled))
 		return false;
 	return (uint64_t)now->st_size == disk->source.size &&
 	       lt_nanoseconds(now->st_mtim) == disk->mtime &&

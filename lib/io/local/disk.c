@@ -37,6 +37,9 @@ static bool disk_replaced(struct lt_source *file)
 	struct lt_disk *disk = lt_disk_of(file);
 	struct stat now;
 
+	/* It has been opened for another scheme, as a download of content that never changes. */
+	if (lt_scheme_of(file->name) != &lt_scheme_local)
+		return false;
 	if (stat(file->name, &now))
 		return true;
 	/* A check takes note of any new number that the file has been given. */
@@ -62,6 +65,9 @@ int lt_disk_open_writable(struct lt_disk *disk, struct lt_error *err)
 {
 	int fd;
 
+	if (disk->path && lt_scheme_of(disk->source.name) != &lt_scheme_local)
+		return lt_fail(err, -ENOTSUP,
+			       "it is a download in a cache, and is not to be changed");
 	if (disk->path)
 		return reopen(disk, O_RDWR, err);
 	if ((fcntl(disk->fd, F_GETFL) & O_ACCMODE) != O_RDWR)

@@ -12,6 +12,12 @@ liblazytensor_la_SOURCES += \
 	lib/io/remote/headers.h \
 	lib/io/remote/http.c \
 	lib/io/remote/http.h \
+	lib/io/remote/hub-ask.c \
+	lib/io/remote/hub-local.c \
+	lib/io/remote/hub-memo.c \
+	lib/io/remote/hub-text.c \
+	lib/io/remote/hub-text.h \
+	lib/io/remote/hub.h \
 	lib/io/remote/profile.c \
 	lib/io/remote/refusal.c \
 	lib/io/remote/reply.c \
@@ -20,6 +26,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/remote/s3-settings.c \
 	lib/io/remote/s3.c \
 	lib/io/remote/s3.h \
+	lib/io/remote/scheme-hf.c \
 	lib/io/remote/scheme-http.c \
 	lib/io/remote/scheme-s3.c \
 	lib/io/remote/transport.c \
