@@ -14,6 +14,7 @@ import suite_dcp as dcp
 import suite_drop_in as drop_in
 import suite_growth as growth
 import suite_load as load
+import suite_merge as merge
 import suite_models as models
 import suite_python as python
 import suite_python_tensors as python_tensors
@@ -46,6 +47,9 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "save": store.saving,
     "checksums": store.checksums,
     "pack": store.packing,
+    "writer": merge.writing,
+    "merge": merge.sums,
+    "lora": merge.adapters,
     "dcp-read": dcp.reading,
     "dcp-save": dcp.saving,
     "python": python.package,

@@ -4,6 +4,7 @@ dist_man_MANS = \
 	man/lazytensor-compute.7 \
 	man/lazytensor-gguf.7 \
 	man/lazytensor-mounts.7 \
+	man/lazytensor-merge.7 \
 	man/lazytensor-onnx.7 \
 	man/lazytensor-ltsum.5 \
 	man/lazytensor-ltz.5 \

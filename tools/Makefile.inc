@@ -22,12 +22,30 @@ tensor_inspect_SOURCES = \
 	tools/cmd/load.c \
 	tools/cmd/ls-components.c \
 	tools/cmd/ls.c \
+	tools/cmd/merge.c \
 	tools/cmd/show.c \
 	tools/cmd/stats.c \
 	tools/cmd/store.c \
 	tools/machine/machine.c \
 	tools/machine/machine.h \
 	tools/machine/probe.c \
+	tools/merge/adapter-names.c \
+	tools/merge/adapter.c \
+	tools/merge/adapter.h \
+	tools/merge/embeddings.c \
+	tools/merge/lora-config.c \
+	tools/merge/lora-config.h \
+	tools/merge/lora.c \
+	tools/merge/module-patterns.c \
+	tools/merge/plan.c \
+	tools/merge/plan.h \
+	tools/merge/product.c \
+	tools/merge/product.h \
+	tools/merge/reader.c \
+	tools/merge/reader.h \
+	tools/merge/update.c \
+	tools/merge/update.h \
+	tools/merge/write.c \
 	tools/model/cast.c \
 	tools/model/cast.h \
 	tools/model/config-text.c \
@@ -37,6 +55,8 @@ tensor_inspect_SOURCES = \
 	tools/model/index.c \
 	tools/model/model.c \
 	tools/model/model.h \
+	tools/model/saving.c \
+	tools/model/saving.h \
 	tools/model/scaling.c \
 	tools/model/scaling.h \
 	tools/model/side-files.c \

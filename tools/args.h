@@ -5,6 +5,9 @@
 
 #include <lazytensor/lazytensor.h>
 
+/* Of a merge. Each takes some memory of its own. */
+#define INPUTS_MAX 100
+
 /* A file with no header. Its layout has no dtype unless --raw was given. */
 struct raw {
 	struct lt_layout layout;
@@ -21,15 +24,22 @@ struct patterns {
 	size_t count;
 };
 
+struct weights {
+	double items[INPUTS_MAX];
+	size_t count;
+};
+
 /* Each option has a field here, which its row in commands.c names. */
 struct args {
 	struct lt_context *context; /* for all the work, with the engine that was asked for */
 	const char *path;
-	const char *other; /* the second path */
+	const char
+		*other; /* the second path; or for merge the last, which is not among the paths */
 	char *const *paths; /* all of them, for a command that takes any number */
 	size_t path_count;
 	const char *name, *index; /* the words after the path, or NULL */
-	struct patterns only, exclude;
+	struct patterns only, exclude, copy;
+	struct weights weights;
 	const char *strip_prefix;
 	enum lt_dtype as;
 	struct lt_device device;
@@ -41,6 +51,7 @@ struct args {
 	struct size size;
 	double atol, rtol;
 	enum lt_order order;
+	bool untie;
 	bool json, saturate, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
 	bool decode, stored, flat, names, heat, tensors, prefetch, evict, pin, check, help, version;
 };
@@ -61,5 +72,6 @@ void parse_sides(void *field, const char *word); /* struct size */
 void parse_size(void *field, const char *word); /* uint64_t */
 void parse_text(void *field, const char *word); /* const char * */
 void parse_tolerance(void *field, const char *word); /* double */
+void parse_weights(void *field, const char *word); /* struct weights */
 
 #endif

@@ -31,6 +31,11 @@ const struct command commands[] = {
 	  "save as .npy, .npz or .safetensors, with .ltz after that to pack",
 	  "convert model/ small/ --as BF16 --shard-size 2GB\n"
 	  "convert run.pt model/ --only 'model.*' --strip-prefix model." },
+	{ "merge", cmd_merge, CMD_MERGE, 3, ANY_WORDS, "A B... OUT",
+	  "save a weighted sum of models, or apply LoRA adapters to a base",
+	  "merge step-100/ step-200/ step-300/ average/\n"
+	  "merge base/ tuned.pt mix.safetensors --weights 0.25,0.75\n"
+	  "merge base/ adapter/ merged/ --shard-size 5GB" },
 	{ "pack", cmd_pack, CMD_PACK, 2, 0, "IN OUT",
 	  "compress a file to .ltz, or a folder to a new folder", "pack model/ packed/" },
 	{ "unpack", cmd_unpack, CMD_UNPACK, 2, 0, "IN OUT",
@@ -58,7 +63,8 @@ const struct command commands[] = {
 
 #define AT(field) offsetof(struct args, field)
 #define PICKING (CMD_ALL & ~(CMD_SHOW | CMD_PACK | CMD_UNPACK | CMD_SUM | CMD_VERIFY | CMD_BATCHES))
-#define CASTING (CMD_SHOW | CMD_HASH | CMD_CONVERT | CMD_LOAD | CMD_BATCHES)
+#define SAVING (CMD_CONVERT | CMD_MERGE)
+#define CASTING (CMD_SHOW | CMD_HASH | SAVING | CMD_LOAD | CMD_BATCHES)
 
 /* To add an option, give it a field in struct args, a row here and a paragraph in the manual. */
 const struct cli_option options[] = {
@@ -91,12 +97,17 @@ const struct cli_option options[] = {
 	  "cast to F32, BF16, F16 or any other real dtype" },
 	{ "saturate", NULL, NULL, AT(saturate), CASTING,
 	  "hold values that do not fit --as within its range" },
-	{ "shard-size", "N", parse_size, AT(shard_size), CMD_CONVERT,
+	{ "shard-size", "N", parse_size, AT(shard_size), SAVING,
 	  "split into shards of at most N, such as 5GB" },
-	{ "deflate", NULL, NULL, AT(deflate), CMD_CONVERT, "compress the members of an .npz" },
-	{ "no-checksums", NULL, NULL, AT(no_checksums), CMD_CONVERT, "write no .ltsum file" },
-	{ "force", NULL, NULL, AT(force), CMD_CONVERT,
-	  "replace shards that hold mostly other tensor names" },
+	{ "deflate", NULL, NULL, AT(deflate), SAVING, "compress the members of an .npz" },
+	{ "no-checksums", NULL, NULL, AT(no_checksums), SAVING, "write no .ltsum file" },
+	{ "force", NULL, NULL, AT(force), SAVING, "replace a model that may not be meant to go" },
+	{ "weights", "W,W...", parse_weights, AT(weights), CMD_MERGE,
+	  "one for each input; default: the mean, and 1 for adapters" },
+	{ "copy", "GLOB", parse_pattern, AT(copy), CMD_MERGE,
+	  "take those that match from A, unsummed; may be repeated" },
+	{ "untie", NULL, NULL, AT(untie), CMD_MERGE,
+	  "store tied tensors apart, where a LoRA changes just one" },
 	{ "device", "D", parse_device, AT(device_name),
 	  CMD_HASH | CMD_LOAD | CMD_BATCHES | CMD_DOCTOR, "load to cpu, cuda:N or pinned" },
 	{ "verify", NULL, NULL, AT(verify), CMD_LOAD,
@@ -114,7 +125,7 @@ const struct cli_option options[] = {
 	{ "evict", NULL, NULL, AT(evict), CMD_CACHE, "drop it from the page cache" },
 	{ "pin", NULL, NULL, AT(pin), CMD_CACHE, "read it in, and keep it there until Ctrl-C" },
 	{ "hold", "SECONDS", parse_count, AT(hold), CMD_CACHE, "end --pin after so long" },
-	{ "raw", "LAYOUT", parse_raw, AT(raw), CMD_ALL & ~CMD_UNPACK,
+	{ "raw", "LAYOUT", parse_raw, AT(raw), CMD_ALL & ~(CMD_UNPACK | CMD_MERGE),
 	  "there is no header: U16, or 'U8[-1,28,28]@16' at an offset" },
 	{ "no-verify", NULL, NULL, AT(no_verify), CMD_ALL & ~(CMD_SUM | CMD_VERIFY | CMD_CACHE),
 	  "ignore checksums, to rescue what can be read" },

@@ -21,6 +21,7 @@ enum {
 	CMD_BATCHES = 1 << 11,
 	CMD_CACHE = 1 << 12,
 	CMD_DOCTOR = 1 << 13,
+	CMD_MERGE = 1 << 14,
 	CMD_ALL = ~0,
 };
 
@@ -31,6 +32,7 @@ int cmd_stats(const struct args *args);
 int cmd_show(const struct args *args);
 int cmd_batches(const struct args *args);
 int cmd_convert(const struct args *args);
+int cmd_merge(const struct args *args);
 int cmd_diff(const struct args *args);
 int cmd_sum(const struct args *args);
 int cmd_verify(const struct args *args);

@@ -97,7 +97,11 @@ static const struct command *parse_words(struct args *args, char **words, int co
 		bad_usage("at most one path can follow ", command->name);
 	if (!command->paths && count == 1)
 		return command;
-	if (command->paths == 2) {
+	if (command->paths == 3) {
+		if (count < 4)
+			bad_usage("two or more inputs and an output must follow ", command->name);
+		args->other = words[--count];
+	} else if (command->paths == 2) {
 		if (count != 3)
 			bad_usage("exactly two paths must follow ", command->name);
 		args->other = words[--count];
@@ -143,7 +147,7 @@ static int run(int argc, char **argv)
 	args.heat = args.heat || args.png;
 	command = parse_words(&args, argv + 1, count);
 	check_options(command, &args, given);
-	args.decode |= !args.stored && (args.as || command->bit & BY_VALUES);
+	args.decode |= !args.stored && (args.as || command->bit & (BY_VALUES | CMD_MERGE));
 	/* Before any clock starts: making a CUDA context can take a second. */
 	check(lt_device_parse(&args.device, args.device_name, &err), &err);
 	check(lt_device_init(args.device, &err), &err);

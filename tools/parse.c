@@ -193,3 +193,20 @@ void parse_raw(void *field, const char *word)
 		bad_usage("--raw takes a layout such as U16 or U8[-1,28,28]@16, not ", word);
 	raw->offset = (uint64_t)offset;
 }
+
+void parse_weights(void *field, const char *word)
+{
+	struct weights *weights = field;
+	char *end;
+
+	weights->count = 0;
+	for (const char *at = word; at; at = *end ? end + 1 : NULL) {
+		double value = strtod(at, &end);
+
+		if (end == at || (*end && *end != ',') || !isfinite((float)value))
+			bad_usage("the weights are numbers, such as 0.25,0.75, not ", word);
+		if (weights->count == INPUTS_MAX)
+			bad_usage("there are more weights than a merge can have inputs", "");
+		weights->items[weights->count++] = value;
+	}
+}

@@ -102,6 +102,11 @@ void *must(void *pointer)
 	return pointer;
 }
 
+void *grown(void *array, size_t count, size_t size)
+{
+	return count & (count - 1) ? array : must(reallocarray(array, 2 * count + 1, size));
+}
+
 void *new_array(size_t count, size_t size)
 {
 	return must(calloc(count + 1, size));

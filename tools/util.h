@@ -29,6 +29,8 @@ void check(int ret, const struct lt_error *err);
 void *must(void *pointer);
 /* Returns @count zeroed elements and one more, for free(). */
 void *new_array(size_t count, size_t size);
+/* Returns @array, which has @count elements and has come only from here, with room for one more. */
+void *grown(void *array, size_t count, size_t size);
 /* These two return text for free(). Escaped text is safe to print on a terminal. */
 __attribute__((format(printf, 1, 2))) char *format(const char *text, ...);
 char *escaped(struct lt_str text);

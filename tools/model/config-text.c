@@ -87,9 +87,40 @@ void config_set(char **text, const char *parent, const char *key, const char *va
 	*text = changed;
 }
 
-bool config_is_true(const char *text, const char *key)
+void config_put(char **text, const char *key, const char *value)
+{
+	const char *object = strchr(*text, '{');
+	char *changed;
+
+	if (!object || config_value(*text, key)) {
+		config_set(text, NULL, key, value);
+		return;
+	}
+	changed = format("%.*s\n  \"%s\": %s%s%s", (int)(object + 1 - *text), *text, key, value,
+			 *skip_blank(object + 1) == '}' ? "" : ",", object + 1);
+	free(*text);
+	*text = changed;
+}
+
+const char *config_value(const char *text, const char *key)
 {
 	struct member m;
 
-	return find(&m, text + strcspn(text, "{"), key) && *m.value == 't';
+	return text && find(&m, text + strcspn(text, "{"), key) ? m.value : NULL;
+}
+
+bool config_is_true(const char *text, const char *key)
+{
+	const char *value = config_value(text, key);
+
+	return value && *value == 't';
+}
+
+bool config_ties_head(const char *text, bool by_default)
+{
+	const char *value = config_value(text, TIE_KEY), *inner = config_value(text, "text_config");
+
+	if (!value && inner && *inner == '{')
+		value = config_value(inner, TIE_KEY);
+	return value ? *value == 't' : by_default;
 }

@@ -5,10 +5,12 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "model/config-text.h"
+#include "model/values.h"
 #include "util.h"
 
 #define CONFIG "config.json"
@@ -32,8 +34,7 @@ const char *weights_name(const struct model *model)
 
 	if (is_named(name, "diffusion_pytorch_model[.-]*"))
 		return "diffusion_pytorch_model.safetensors";
-	return is_named(name, "adapter_model.*") ? "adapter_model.safetensors" :
-						   "model.safetensors";
+	return is_named(name, "adapter_model.*") ? ADAPTER_WEIGHTS : "model.safetensors";
 }
 
 static int fail_with_errno(const char *path, const char *action, struct lt_error *err)
@@ -110,10 +111,26 @@ static void amend_config(char **text, const struct model *model)
 	}
 }
 
+static void amend_merged_config(char **text, const struct merged *merged)
+{
+	char size[24];
+
+	snprintf(size, sizeof(size), "%" PRId64, merged->vocabulary);
+	if (merged->vocabulary) {
+		config_set(text, NULL, "vocab_size", size);
+		config_set(text, "text_config", "vocab_size", size);
+	}
+	if (merged->untied) {
+		config_put(text, TIE_KEY, "false");
+		config_set(text, "text_config", TIE_KEY, "false");
+	}
+}
+
 struct copy {
 	const struct model *model;
 	const char *from, *to;
 	bool in_place, has_code; /* the configuration names Python files as the model's code */
+	const struct merged *merged;
 };
 
 static int copy_file(struct copy *c, const char *name, struct lt_error *err)
@@ -128,6 +145,8 @@ static int copy_file(struct copy *c, const char *name, struct lt_error *err)
 	if (!ret && text && !strcmp(name, CONFIG) && strlen(text) == size) {
 		before = must(strdup(text));
 		amend_config(&text, c->model);
+		if (c->merged)
+			amend_merged_config(&text, c->merged);
 		size = strlen(text);
 	}
 	if (!ret && text && is_named(name, "*config.json"))
@@ -140,6 +159,15 @@ static int copy_file(struct copy *c, const char *name, struct lt_error *err)
 	return ret;
 }
 
+/* Whether it describes the input in a way that no longer holds. */
+static bool is_outdated(const struct copy *c, const char *name)
+{
+	if (c->merged &&
+	    (!strcmp(name, ADAPTER_CONFIG) || (c->merged->from_adapter && !strcmp(name, CONFIG))))
+		return true;
+	return is_decoded(c->model) && is_named(name, QUANT_CONFIGS);
+}
+
 static int copy_matches(struct copy *c, const char *pattern, struct lt_error *err)
 {
 	DIR *folder = opendir(c->from);
@@ -147,8 +175,7 @@ static int copy_matches(struct copy *c, const char *pattern, struct lt_error *er
 	int ret = folder ? 0 : fail_with_errno(c->from, "listed", err);
 
 	while (!ret && folder && (entry = readdir(folder)))
-		if (is_named(entry->d_name, pattern) &&
-		    !(is_decoded(c->model) && is_named(entry->d_name, QUANT_CONFIGS)))
+		if (is_named(entry->d_name, pattern) && !is_outdated(c, entry->d_name))
 			ret = copy_file(c, entry->d_name, err);
 	if (folder)
 		closedir(folder);
@@ -168,7 +195,7 @@ static bool has_file(const char *folder, const char *name)
 static int copy_templates(const struct copy *c, struct lt_error *err)
 {
 	char *from = format("%s/" TEMPLATES, c->from), *to = format("%s/" TEMPLATES, c->to);
-	struct copy inner = { c->model, from, to, c->in_place, false };
+	struct copy inner = { c->model, from, to, c->in_place, false, c->merged };
 	int ret = 0;
 
 	if (has_file(from, ".") && mkdir(to, 0777) && errno != EEXIST)
@@ -191,7 +218,41 @@ static char *folder_of(const struct model *model)
 static bool has_side_files(const struct model *model, const char *folder)
 {
 	return is_named(lt_file_format(model->file), "@(safetensors|torch|dcp)") &&
-	       (has_file(folder, CONFIG) || has_file(folder, "adapter_config.json"));
+	       (has_file(folder, CONFIG) || has_file(folder, ADAPTER_CONFIG));
+}
+
+char *read_side_file(const struct model *model, const char *name)
+{
+	const char *part = lt_file_part(model->file, 0);
+	char *path = format("%.*s%s", (int)(basename(part) - part), part, name), *text = NULL;
+	struct lt_layout bytes = {
+		.size = sizeof(bytes), .dtype = LT_U8, .rank = 1, .shape = &(int64_t){ -1 }
+	};
+	struct lt_file_opts opts = { .size = sizeof(opts),
+				     .context = model->args->context,
+				     .raw = &bytes };
+	struct lt_load_opts as_loads = load_opts(model->args);
+	struct lt_tensor *lazy = NULL, *loaded;
+	struct lt_file *file = NULL;
+	struct lt_error err;
+	int ret = is_named(lt_file_format(model->file), "@(safetensors|torch)") ?
+			  lt_file_open(&file, path, &opts, &err) :
+			  -ENOENT;
+
+	if (ret != -ENOENT) {
+		check(ret, &err);
+		check(lt_file_tensor_at(&lazy, file, 0, &err), &err);
+		if (lt_tensor_nbytes(lazy) > SIZE_LIMIT)
+			die_at(path, NULL, "it is too large to be a configuration");
+		check(lt_tensor_load(&loaded, lazy, &as_loads, &err), &err);
+		text = must(strndup(lt_tensor_nbytes(loaded) ? data_of(loaded) : "",
+				    lt_tensor_nbytes(loaded)));
+		lt_tensor_unref(loaded);
+	}
+	lt_tensor_unref(lazy);
+	lt_file_unref(file);
+	free(path);
+	return text;
 }
 
 bool needs_tied_names(const struct model *model)
@@ -199,8 +260,8 @@ bool needs_tied_names(const struct model *model)
 	char *from = folder_of(model), *path = format("%s/" CONFIG, from), *text = NULL;
 	struct lt_error err;
 	size_t size;
-	bool needs = has_side_files(model, from) && (read_file(&text, &size, path, &err) ||
-						     !config_is_true(text, "tie_word_embeddings"));
+	bool needs = has_side_files(model, from) &&
+		     (read_file(&text, &size, path, &err) || !config_is_true(text, TIE_KEY));
 
 	free(text);
 	free(path);
@@ -208,10 +269,11 @@ bool needs_tied_names(const struct model *model)
 	return needs;
 }
 
-int copy_side_files(const struct model *model, const char *out, struct lt_error *err)
+int copy_side_files(const struct model *model, const char *out, const struct merged *merged,
+		    struct lt_error *err)
 {
 	char *from = folder_of(model);
-	struct copy c = { model, from, out, false, false };
+	struct copy c = { model, from, out, false, false, merged };
 	struct stat a, b;
 	int ret = 0;
 
