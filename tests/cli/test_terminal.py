@@ -17,7 +17,7 @@ from terminal import COLOUR, Terminal, screen
 
 pytestmark = pytest.mark.usefixtures("here")
 
-COMMANDS = "ls show stats diff hash convert pack unpack sum verify load batches cache doctor"
+COMMANDS = "ls show stats diff hash convert merge pack unpack sum verify load batches cache doctor"
 
 
 def endless(path="big.npy"):
