@@ -8,6 +8,7 @@ EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py 
 EXTRA_DIST += bench/suite_python_tensors.py bench/tensor_calls.py
 EXTRA_DIST += bench/dcp_ranks.py bench/suite_dcp.py
 EXTRA_DIST += bench/mergers.py bench/suite_merge.py
+EXTRA_DIST += bench/buckets.py bench/suite_buckets.py
 EXTRA_DIST += bench/models.py bench/offload.py bench/suite_budget.py
 
 noinst_PROGRAMS += bench/batches bench/ops bench/ours bench/probe bench/sample

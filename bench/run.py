@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
+import suite_buckets as buckets
 import suite_budget as budget
 import suite_checkpoints as checkpoints
 import suite_compute as compute
@@ -63,6 +64,8 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "budget": budget.generation,
     "tensors": growth.many_tensors,
     "bytes": growth.many_bytes,
+    "uploads": buckets.uploads,
+    "bucket-rows": buckets.batches,
     "gpu": load.gpu,
 }
 

@@ -32,6 +32,7 @@ dist_man_MANS = \
 	man/lt_file_pack.3 \
 	man/lt_file_save.3 \
 	man/lt_file_sum.3 \
+	man/lt_folder_list.3 \
 	man/lt_file_tensor.3 \
 	man/lt_fill.3 \
 	man/lt_gather_rows.3 \

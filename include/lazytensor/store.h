@@ -67,6 +67,21 @@ int lt_file_pack(const char *from, const char *to, const struct lt_store_opts *o
 int lt_file_unpack(const char *from, const char *to, const struct lt_store_opts *opts,
 		   struct lt_error *err);
 
+/** Is given a name in a folder, which lasts for the call. Anything but 0 stops the listing. */
+typedef int lt_name_fn(const char *name, bool is_folder, void *arg);
+
+/**
+ * Call @p fn for each name in a local or remote folder, in order. Safe from any thread.
+ * @return 0, -ENOENT, -ENOTSUP if its scheme cannot list, -ECANCELED, or another failure to list.
+ */
+int lt_folder_list(const char *folder, lt_name_fn *fn, void *arg, const struct lt_store_opts *opts,
+		   struct lt_error *err);
+/**
+ * Remove a local file or an object, and its checksum file. Safe from any thread.
+ * @return 0, also if it is not there; -ENOTSUP if its scheme cannot write; or why it stays.
+ */
+int lt_file_remove(const char *path, const struct lt_store_opts *opts, struct lt_error *err);
+
 #ifdef __cplusplus
 }
 #endif

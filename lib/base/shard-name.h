@@ -13,10 +13,23 @@
 /* In these calls, @whole is the name of the file that is cut, without its folder. */
 
 /* The name of shard @i, which counts from 0. It lasts to the end of the block. */
-#define LT_SHARD_NAME(whole, i, count) lt_shard_name((char[PATH_MAX + 1]){ 0 }, whole, i, count)
-const char *lt_shard_name(char *buf, const char *whole, size_t i, size_t count);
+#define LT_SHARD_NAME(whole, i, count) LT_TAGGED_SHARD_NAME(whole, NULL, i, count)
+#define LT_TAGGED_SHARD_NAME(whole, tag, i, count) \
+	lt_shard_name((char[PATH_MAX + 1]){ 0 }, whole, tag, i, count)
+const char *lt_shard_name(char *buf, const char *whole, const char *tag, size_t i, size_t count);
 
-/* Whether @name is that of any shard of @whole, followed by @ending. */
+/*
+ * Where nothing can be renamed, each save's shards have a tag before their numbers. It is "-save-",
+ * and then the save's time and a random number, as 8 hexadecimal digits each.
+ */
+#define LT_SHARD_TAG_LEN (sizeof("-save-") - 1 + 16)
+void lt_shard_tag(char tag[LT_SHARD_TAG_LEN + 1], int64_t time, uint32_t chance);
+/* The time in the tag that @text starts with, or -1 if it starts with none. */
+int64_t lt_shard_tag_time(const char *text);
+/* Where the tag is in the name of one of @whole's shards, or NULL. */
+const char *lt_shard_tag_in(const char *whole, const char *name);
+
+/* Whether @name is that of any shard of @whole, with a tag or none, followed by @ending. */
 bool lt_is_shard_name(const char *whole, const char *name, const char *ending);
 
 /*

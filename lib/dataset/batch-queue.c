@@ -361,6 +361,7 @@ static int init_jobs(struct lt_batch_queue *q, struct lt_error *err)
 		job->builder.pool = q->pool;
 		job->builder.resume = resume;
 		job->builder.cancelled = &q->stopped;
+		job->builder.stop = &q->cancel.code;
 		ret = lt_builder_init(&job->builder, err);
 		SLIST_INSERT_HEAD(&q->idle, job, link);
 	}

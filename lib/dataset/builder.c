@@ -375,7 +375,8 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 			       .blocks = lt_sampler_blocks(sampler),
 			       .remote_runs = b->config->remote.run },
 		.reader.chunks = set->chunks,
-		.cold = { &b->gather.reader, .fetch = { .ctx = set->ctx, .done = reads_done } },
+		.cold = { &b->gather.reader,
+			  .fetch = { .ctx = set->ctx, .done = reads_done, .stop = b->stop } },
 	};
 	b->scratch = calloc(set->count, sizeof(*b->scratch));
 	if (!b->scratch)

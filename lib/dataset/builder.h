@@ -68,6 +68,7 @@ struct lt_builder {
 	struct lt_pool *pool;
 	struct lt_task task;
 	const atomic_bool *cancelled;
+	const atomic_int *stop; /* for its fetches */
 
 	/* The outcome, once it is ready. The owner takes the batch, even on failure. */
 	struct lt_batch *batch;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/shard-name.h"
 #include "base/util.h"
 
 #define DIGITS "0123456789"
@@ -67,6 +68,9 @@ static bool parse_shard(struct lt_weights_name *file)
 		file->total = strtoul(total, NULL, 10);
 		if (first > file->whole && strchr("-_.", first[-1]))
 			first--;
+		if ((size_t)(first - file->whole) >= LT_SHARD_TAG_LEN &&
+		    lt_shard_tag_time(first - LT_SHARD_TAG_LEN) >= 0)
+			first -= LT_SHARD_TAG_LEN;
 		cut(first, total + strspn(total, DIGITS));
 		return true;
 	}

@@ -24,6 +24,7 @@
 #define SEGMENTS 32
 #define BUCKETS 8191
 #define REQUEST_PAGES 16
+#define START_MAX (4 * MiB)
 #define AHEAD_TIMES 16
 #define AHEAD_MAX (8 * MiB)
 
@@ -270,14 +271,11 @@ void lt_cache_sequential(struct lt_source *source, uint64_t start, uint64_t at, 
 		lt_source_advise(source, at, end - at);
 }
 
-enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length)
+static enum lt_residency own_residency(struct lt_source *file, uint64_t offset, uint64_t length)
 {
 	enum lt_residency worst = LT_CACHED;
-	struct cache *cache;
+	struct cache *cache = lock_cache(file);
 
-	if (lt_cached_is_storing(file))
-		return lt_cached_residency(file, offset, length);
-	cache = lock_cache(file);
 	if (!cache)
 		return LT_COLD;
 	for (uint64_t at = lt_round_down(offset, PAGE); worst < LT_COLD && at < offset + length;
@@ -289,6 +287,12 @@ enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, ui
 	}
 	lt_monitor_unlock(&cache->monitor);
 	return worst;
+}
+
+enum lt_residency lt_cache_residency(struct lt_source *file, uint64_t offset, uint64_t length)
+{
+	return (lt_cached_is_storing(file) ? lt_cached_residency : own_residency)(file, offset,
+										  length);
 }
 
 /* Copies up to the first page that is not there after a short wait. Returns how much that is. */
@@ -327,8 +331,7 @@ static int read_through(struct lt_source *file, char *out, size_t len, uint64_t 
 		if (done == len)
 			return 0;
 		/* The page was evicted, or its request failed and the file will say why. */
-		if (lt_cached_is_storing(file) ||
-		    lt_cache_residency(file, offset + done, 1) == LT_COLD)
+		if (own_residency(file, offset + done, 1) == LT_COLD)
 			return file->failures != failures ?
 				       file->ops->explain(file, 0, err) :
 				       lt_cached_read(file, out + done, len - done, offset + done,
@@ -349,7 +352,11 @@ int lt_cache_readv(struct lt_source *file, struct iovec *iov, int count, uint64_
 
 	for (int i = 0; i < count; i++)
 		length += iov[i].iov_len;
-	lt_cache_readahead(file, offset, length);
+	/* What the open has brought, which is usually all of a header, needs no block. */
+	if (on_disk && offset < START_MAX && own_residency(file, offset, length) == LT_CACHED)
+		on_disk = false;
+	else
+		lt_cache_readahead(file, offset, length);
 	for (; !ret && count--; offset += iov++->iov_len)
 		ret = on_disk ? lt_cached_read(file, iov->iov_base, iov->iov_len, offset, err) :
 				read_through(file, iov->iov_base, iov->iov_len, offset, failures,

@@ -25,7 +25,7 @@
 struct lt_cached {
 	struct lt_cache_folder folder;
 	uint64_t key[2];
-	struct lt_cancel cancel; /* for its tasks */
+	atomic_bool closing;
 	_Atomic uint64_t paused_until;
 	atomic_bool passes_misses;
 	uint64_t warm_blocks; /* so many of the last to be brought count as still in memory */
@@ -258,15 +258,24 @@ static uint64_t arriving(void)
 	return ARRIVING | lt_generation();
 }
 
+static int is_stopped(const struct lt_progress *progress, void *arg)
+{
+	const struct job *job = arg;
+
+	return job->file->cached->closing ||
+	       (job->request && job->request->stop && *job->request->stop);
+}
+
 static void run_part(struct lt_task *task)
 {
 	struct part *p = container_of(task, struct part, task);
 	struct job *job = p->job;
 	struct lt_cached *c = job->file->cached;
 	uint64_t mark = arriving();
-	int ret = c->cancel.code;
+	struct lt_cancel token = { .report = is_stopped, .report_arg = job };
+	int ret = is_stopped(NULL, job) ? -ECANCELED : 0;
 
-	lt_cancel_enter(&c->cancel);
+	lt_cancel_enter(&token);
 	if (!ret)
 		ret = read_part(job->file, p, NULL);
 	lt_cancel_enter(NULL);
@@ -368,7 +377,7 @@ void lt_cached_drain(struct lt_source *file)
 
 	if (!w)
 		return;
-	c->cancel.code = -ECANCELED;
+	c->closing = true;
 	lt_monitor_lock(&w->monitor);
 	while (c->tasks && c->generation == lt_generation())
 		lt_monitor_wait(&w->monitor, NULL, NULL);

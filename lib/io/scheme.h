@@ -73,6 +73,8 @@ struct lt_scheme {
 	 * Messages leave naming it to the caller.
 	 */
 	int (*pin)(char *out, struct lt_context *ctx, const char *name, struct lt_error *err);
+	/* One that can write: removes the file @name, if it is there. */
+	int (*remove)(struct lt_context *ctx, const char *name, struct lt_error *err);
 	/* For a scheme with links: the name of an open file with all of those resolved, or NULL. */
 	const char *(*real_name)(struct lt_source *file);
 	/* With that: the same for any name, into PATH_MAX bytes. Returns 0 or -errno. */

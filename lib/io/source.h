@@ -162,6 +162,8 @@ struct lt_file_facts {
 	 * file or version. It may hold secrets. Without it, the file gets no disk cache.
 	 */
 	char *identity;
+	/* Hashes of its ETag and, for a checksum file, of the ETag that it was made for; or 0. */
+	uint64_t etag, made_for;
 	bool by_name; /* the source's name opens it again */
 	_Atomic uint64_t start_hash; /* of its first bytes, or 0 */
 	uint64_t lasting_id; /* if not 0, it stands for the inode number and both times */

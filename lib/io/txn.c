@@ -27,6 +27,8 @@ int lt_txn_end(struct lt_txn *txn, int ret, const char *name, struct lt_error *e
 		state = "it has the new content, but the save did not finish";
 	else if (txn && txn->indexed)
 		state = "it has the old content, and the index beside it has the new";
+	else if (txn && txn->in_doubt)
+		state = "it has either the old content or the new, as the last step was not confirmed";
 	if (txn)
 		txn->ops->free(txn);
 	return ret ? lt_fail_in(err, ret, "%s: %s", name, state) : 0;

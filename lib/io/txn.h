@@ -12,6 +12,7 @@
 #define LT_IO_TXN_H
 
 #include "base/text.h"
+#include "io/scheme.h"
 #include "io/sums/sums.h"
 
 /* Parts are multiples of this. A file's first part then decides the size of its checksum blocks. */
@@ -34,6 +35,9 @@ struct lt_txn_opts {
 	bool keep_cached; /* leave what is written in the page cache */
 	bool make_folder; /* make the name's folder and those above it, if the scheme has such */
 	struct lt_waiting waiting; /* optional, for while begin waits for another writer */
+	/* Optional, for while a slow scheme waits. Only the thread that makes the members polls it.
+	 */
+	struct lt_waiting interrupt;
 	/*
 	 * If this is set, the transaction also clears what killed writers have left in its folder.
 	 * It returns the slot of the hidden folder @hidden in which the index of @name has its
@@ -47,6 +51,7 @@ struct lt_txn_member {
 	const char *name;
 	const char *like; /* a file to take permissions from; NULL for those of what is replaced */
 	uint64_t min_size; /* it will have at least so many bytes */
+	uint64_t expected_size; /* about as many as it can have; 0 if that is not known */
 	bool is_folder; /* it is only created, and is neither written nor closed */
 };
 
@@ -71,14 +76,25 @@ struct lt_checkpoint {
 	char *old_shard; /* the whole name of one that will be replaced, or NULL */
 	char old_slot; /* as from lt_shard_slot() */
 	bool old_leads_to_file; /* it was made with a NULL prefix */
+
+	/* For a scheme that tags its shards: what was in the folder as the save began. */
+	bool had_file, had_index;
+	struct lt_listing replaced; /* the shards and checksum files that are to go */
 };
 
 /* A scheme's begin embeds this in its own state, zeroed, and sets the first three fields. */
 struct lt_txn {
 	const struct lt_txn_ops *ops;
 	const char *name; /* in a form that does not depend on the working directory */
-	size_t part_size; /* a multiple of LT_TXN_PART */
+	size_t part_size; /* a multiple of LT_TXN_PART; create may raise it */
 	bool in_order; /* optional: one thread is to write all parts, and late ones in order too */
+
+	/* A scheme whose writes are slow sets these too. */
+	uint64_t buffer_bytes; /* the memory for parts in flight, the last among them */
+	struct lt_waiting interrupt; /* that of its options */
+	const char *shard_tag; /* as from lt_shard_tag(), if it cannot rename */
+
+	atomic_bool stopping; /* it has failed, so the writes in flight may as well end */
 
 	/* The caller may set this before the first member. It then lasts until free. */
 	const struct lt_checkpoint *checkpoint;
@@ -88,6 +104,7 @@ struct lt_txn {
 	bool committed; /* the name itself has */
 	bool half_copied; /* the old content is gone, and the next transaction puts the new in place
 			   */
+	bool in_doubt; /* the step that commits was sent, and no answer came */
 };
 
 struct lt_txn_ops {
@@ -96,7 +113,7 @@ struct lt_txn_ops {
 	 * Writes one part of the member, and waits for that. Several threads call it at once. Parts
 	 * start at multiples of part_size and come once each, from front to back, except that one
 	 * with a header that depends on later bytes comes late. The last part is shorter, and may
-	 * be empty. It comes after all the others have returned.
+	 * be empty. Unless there are buffer_bytes, it comes after the others have returned.
 	 */
 	int (*write)(struct lt_txn *txn, const void *data, size_t len, uint64_t offset,
 		     struct lt_error *err);

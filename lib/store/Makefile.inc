@@ -9,6 +9,7 @@ liblazytensor_la_SOURCES += \
 	lib/store/feed.c \
 	lib/store/feed.h \
 	lib/store/files/crcs.c \
+	lib/store/files/folder.c \
 	lib/store/files/pack.c \
 	lib/store/files/sum.c \
 	lib/store/files/verify.c \

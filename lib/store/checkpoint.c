@@ -15,6 +15,7 @@
 
 /* In the metadata of an index that only leads to the whole file, while old shards are removed. */
 #define WHOLE_MARK "ltsave:whole"
+#define ABANDONED_AFTER_S 86400
 
 struct old_index {
 	json_t *root, *weight_map; /* the first is the caller's to drop, whatever happens */
@@ -162,8 +163,46 @@ static int add_unindexed(struct old_shards *old, struct lt_error *err)
 	for (size_t i = 0; !ret && i < listing.count; i++) {
 		const char *name = listing.entries[i].name;
 
+		/* Those of another save that was killed, or is under way, are no model yet. */
+		if (old->save->txn->shard_tag && lt_shard_tag_in(whole, name))
+			continue;
 		if (lt_is_shard_name(whole, name, "") && !json_object_get(old->files, name))
 			ret = add_shard(old, name, err);
+	}
+	lt_listing_destroy(&listing);
+	return ret;
+}
+
+/*
+ * With no lock, tagged shards that the old index does not name may be those of a save that is under
+ * way. They are left until they are too old for that.
+ */
+static bool is_replaced(const char *whole, const char *name, const char *indexed)
+{
+	const char *tag = lt_shard_tag_in(whole, name), *old_tag = lt_shard_tag_in(whole, indexed);
+
+	if (!lt_is_shard_name(whole, name, "") && !lt_is_shard_name(whole, name, LT_SUMS_ENDING))
+		return false;
+	return !tag || (old_tag && !strncmp(tag, old_tag, LT_SHARD_TAG_LEN)) ||
+	       time(NULL) - lt_shard_tag_time(tag) > ABANDONED_AFTER_S;
+}
+
+static int note_replaced(struct old_shards *old, const char *indexed, struct lt_error *err)
+{
+	const char *whole = lt_path_name(old->save->txn->name);
+	struct lt_checkpoint *c = &old->save->checkpoint;
+	struct lt_listing listing;
+	int ret = lt_list(&listing, old->opener, IN_FOLDER(old, ""), err);
+
+	if (ret)
+		return ret == -ENOENT ? 0 : lt_fail_in(err, ret, "cannot list its folder");
+	for (const struct lt_listed *e = listing.entries;
+	     !ret && e < listing.entries + listing.count; e++) {
+		if (e->kind != LT_NAME_FILE)
+			continue;
+		c->had_file |= !strcmp(e->name, whole);
+		if (is_replaced(whole, e->name, indexed))
+			ret = lt_listing_add(&c->replaced, e->name, e->kind, err);
 	}
 	lt_listing_destroy(&listing);
 	return ret;
@@ -215,9 +254,12 @@ static int check_previous(struct lt_save *s, struct lt_error *err)
 	ret = read_index(&index, s->opts.context, name, err);
 	s->checkpoint.old_slot = lt_shard_slot(index.first_shard);
 	s->checkpoint.old_leads_to_file = index.leads_to_file;
+	s->checkpoint.had_index = index.root || index.unreadable;
+	old.opener.listings = &listings;
+	if (!ret && s->txn->shard_tag)
+		ret = note_replaced(&old, index.first_shard, err);
 	if (ret || index.leads_to_file)
 		goto out;
-	old.opener.listings = &listings;
 	old.tensors = json_object();
 	old.files = json_object();
 	ret = old.tensors && old.files ? add_indexed(&old, index.weight_map, err) :
@@ -245,7 +287,7 @@ static void print_index(FILE *out, const struct lt_save *s, const char *prefix)
 		"\n  },\n  \"weight_map\": {",
 		prefix ? "" : "    \"" WHOLE_MARK "\": true,\n", s->bytes_total);
 	for (size_t shard = 0; shard < s->shards; shard++) {
-		const char *name = LT_SHARD_NAME(whole, shard, s->shards);
+		const char *name = LT_TAGGED_SHARD_NAME(whole, s->txn->shard_tag, shard, s->shards);
 		struct lt_str file =
 			lt_path_unpacked(prefix ? LT_PATH("%s%s", prefix, name) : whole);
 

@@ -14,18 +14,38 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/monitor.h"
 #include "base/pages.h"
+#include "io/cancel.h"
 
 #define WRITERS 4
+#define BUFFERS 8
+/* Two can be held while one is filled and one is written. */
+#define BUFFERS_MIN 4
+
+static void unmap_buffers(struct lt_output *o)
+{
+	for (size_t i = 0; i < o->count; i++) {
+		lt_pages_unmap(o->buffers[i].data, o->part_size);
+		o->buffers[i].data = NULL;
+	}
+}
 
 int lt_output_open(struct lt_output *o, struct lt_txn *txn, const struct lt_txn_member *member,
 		   bool with_sums, struct lt_error *err)
 {
+	int ret = txn->ops->create(txn, member, err);
+
+	if (o->part_size != txn->part_size)
+		unmap_buffers(o);
 	o->txn = txn;
 	o->part_size = txn->part_size;
+	o->count =
+		txn->buffer_bytes ? lt_max(txn->buffer_bytes / o->part_size, BUFFERS_MIN) : BUFFERS;
+	o->count = lt_min(o->count, LT_OUTPUT_BUFFERS_MAX);
 	o->with_sums = with_sums;
 	o->position = o->reserved_start = o->reserved_end = o->current = 0;
-	return txn->ops->create(txn, member, err);
+	return ret;
 }
 
 static void write_buffer(struct lt_task *task)
@@ -33,16 +53,29 @@ static void write_buffer(struct lt_task *task)
 	struct lt_output_buffer *b = container_of(task, struct lt_output_buffer, task);
 	struct lt_txn *txn = b->output->txn;
 
-	b->result = txn->ops->write(txn, b->data, txn->part_size, b->offset, &b->error);
+	b->result = txn->ops->write(txn, b->data, b->length, b->offset, &b->error);
 	sem_post(&b->done);
 }
 
+/* An interrupt leaves the buffer busy. */
 static int reclaim(struct lt_output_buffer *b, struct lt_error *err)
 {
+	const struct lt_txn *txn;
+
 	if (!b->busy)
 		return 0;
-	while (sem_wait(&b->done))
-		;
+	txn = b->output->txn;
+	for (;;) {
+		struct lt_deadline poll = lt_deadline_in(LT_CANCEL_POLL_MS);
+		bool polls = txn->interrupt.fn && !txn->stopping;
+		int ret;
+
+		if (!(polls ? sem_clockwait(&b->done, CLOCK_MONOTONIC, &poll.at) :
+			      sem_wait(&b->done)))
+			break;
+		if (polls && (ret = lt_waiting_poll(txn->interrupt, err)))
+			return ret;
+	}
 	sem_destroy(&b->done);
 	b->busy = false;
 	if (b->result && err)
@@ -84,16 +117,18 @@ static int add_sums(struct lt_output *o, const char *data, size_t len, uint64_t 
 
 static int submit(struct lt_output *o, struct lt_output_buffer *b, struct lt_error *err)
 {
+	unsigned int writers = o->txn->buffer_bytes ? LT_OUTPUT_BUFFERS_MAX : WRITERS;
 	int ret = o->writers ?
 			  0 :
-			  lt_pool_new(&o->writers, "lt-write", o->txn->in_order ? 1 : WRITERS, err);
+			  lt_pool_new(&o->writers, "lt-write", o->txn->in_order ? 1 : writers, err);
 
 	if (ret)
 		return ret;
+	b->length = lt_min(o->position - b->offset, o->part_size);
 	b->busy = true;
 	sem_init(&b->done, 0, 0);
 	lt_pool_post(o->writers, &b->task, write_buffer);
-	return add_sums(o, b->data, o->part_size, b->offset, err);
+	return add_sums(o, b->data, b->length, b->offset, err);
 }
 
 /* The current buffer is full. */
@@ -103,7 +138,7 @@ static int next_buffer(struct lt_output *o, struct lt_error *err)
 
 	b->held = o->reserved_start < o->position && o->reserved_end > b->offset;
 	do
-		o->current = (o->current + 1) % LT_OUTPUT_BUFFERS;
+		o->current = (o->current + 1) % o->count;
 	while (current(o)->held);
 	return b->held ? 0 : submit(o, b, err);
 }
@@ -148,7 +183,7 @@ static struct lt_output_buffer *first_held(struct lt_output *o)
 {
 	struct lt_output_buffer *first = NULL;
 
-	for (struct lt_output_buffer *b = o->buffers; b < o->buffers + LT_OUTPUT_BUFFERS; b++)
+	for (struct lt_output_buffer *b = o->buffers; b < o->buffers + o->count; b++)
 		if (b->held && (!first || b->offset < first->offset))
 			first = b;
 	return first;
@@ -172,21 +207,25 @@ int lt_output_amend(struct lt_output *o, const void *data, struct lt_error *err)
 int lt_output_close(struct lt_output *o, struct lt_error *err)
 {
 	size_t tail = o->position % o->part_size;
-	int ret = add_sums(o, current(o)->data, tail, o->position - tail, err);
+	bool overlaps = o->txn->buffer_bytes && tail;
+	int ret = overlaps ? submit(o, current(o), err) :
+			     add_sums(o, current(o)->data, tail, o->position - tail, err);
 
-	for (size_t i = 0; !ret && i < LT_OUTPUT_BUFFERS; i++)
+	for (size_t i = 0; !ret && i < o->count; i++)
 		ret = reclaim(&o->buffers[i], err);
-	if (!ret)
+	if (!ret && !overlaps)
 		ret = o->txn->ops->write(o->txn, current(o)->data, tail, o->position - tail, err);
 	return ret ? ret : o->txn->ops->close(o->txn, o->with_sums ? &o->sums : NULL, err);
 }
 
 void lt_output_destroy(struct lt_output *o)
 {
-	for (size_t i = 0; i < LT_OUTPUT_BUFFERS; i++) {
+	for (size_t i = 0; i < o->count; i++) {
+		if (o->buffers[i].busy)
+			o->txn->stopping = true;
 		reclaim(&o->buffers[i], NULL);
-		lt_pages_unmap(o->buffers[i].data, o->part_size);
 	}
+	unmap_buffers(o);
 	lt_pool_free(o->writers);
 	lt_sums_destroy(&o->sums);
 }

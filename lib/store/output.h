@@ -7,7 +7,7 @@
 
 #include "io/txn.h"
 
-#define LT_OUTPUT_BUFFERS 8
+#define LT_OUTPUT_BUFFERS_MAX 32
 
 /* Start it zeroed. It keeps its threads and buffers from one file to the next. */
 struct lt_output {
@@ -16,6 +16,7 @@ struct lt_output {
 	bool with_sums;
 	uint64_t position;
 	uint64_t reserved_start, reserved_end; /* bytes that wait for lt_output_amend() */
+	size_t count; /* of the buffers that are used */
 	size_t current; /* the buffer that is being filled */
 	struct lt_sums sums; /* complete once the file is closed */
 	struct lt_pool *writers;
@@ -23,13 +24,13 @@ struct lt_output {
 		struct lt_task task;
 		struct lt_output *output;
 		char *data;
-		uint64_t offset;
+		uint64_t offset, length;
 		bool busy; /* a writer has it, and will post @done */
 		bool held; /* it is full, but has reserved bytes */
 		sem_t done;
 		int result;
 		struct lt_error error;
-	} buffers[LT_OUTPUT_BUFFERS];
+	} buffers[LT_OUTPUT_BUFFERS_MAX];
 };
 
 int lt_output_open(struct lt_output *o, struct lt_txn *txn, const struct lt_txn_member *member,

@@ -74,14 +74,16 @@ static enum lt_sink_form sink_form(const struct lt_save *s)
 /* A save that is not cut has one shard, which is the file itself. */
 static int write_shard(struct lt_save *s, size_t shard, struct lt_error *err)
 {
-	const char *name = LT_SHARD_NAME(lt_path_name(s->txn->name), shard, s->shards);
+	const char *name = LT_TAGGED_SHARD_NAME(lt_path_name(s->txn->name), s->txn->shard_tag,
+						shard, s->shards);
 	struct lt_txn_member member = { .name = s->shards > 1 ? name : NULL };
 	struct lt_tensor **tensors = s->tensors + s->shard_starts[shard];
 	size_t count = s->shard_starts[shard + 1] - s->shard_starts[shard];
 	int ret;
 
-	for (size_t i = 0; i < count && !(s->opts.flags & LT_SAVE_DEFLATE); i++)
-		member.min_size += tensors[i]->nbytes;
+	for (size_t i = 0; i < count; i++)
+		member.expected_size += tensors[i]->nbytes;
+	member.min_size = s->opts.flags & LT_SAVE_DEFLATE ? 0 : member.expected_size;
 	ret = lt_sink_open(&s->sink, s->opts.context, s->txn, member, sink_form(s), err);
 	if (!ret)
 		ret = s->target->write(s, tensors, count, err);
@@ -151,6 +153,7 @@ static void destroy(struct lt_save *s)
 	lt_context_unref(s->opts.context);
 	lt_metadata_destroy(&s->metadata);
 	free(s->checkpoint.old_shard);
+	lt_listing_destroy(&s->checkpoint.replaced);
 	free(s->shard_starts);
 	free(s->tensors);
 	free(s->path);
@@ -178,6 +181,7 @@ static int begin(struct lt_save *s, struct lt_error *err)
 		.keep_cached = s->opts.flags & LT_SAVE_KEEP_CACHED,
 		.make_folder = s->target_flags & LT_TARGET_IN_FOLDER || s->opts.record_offsets,
 		.waiting = { timeout.ms ? check_timeout : NULL, &timeout },
+		.interrupt = { lt_save_check_cancelled, s },
 		.slot_in_use = lt_slot_in_use,
 	};
 	int ret = s->target_flags & LT_TARGET_IN_FOLDER ? lt_save_check_folder(s, err) : 0;

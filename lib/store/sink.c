@@ -70,6 +70,7 @@ int lt_sink_open(struct lt_sink *s, struct lt_context *ctx, struct lt_txn *txn,
 	s->encoder.ops = &ops;
 	s->encoder.owner = s;
 	s->encoder.ctx = ctx;
+	member.expected_size = lt_max(member.expected_size, member.min_size);
 	if (s->packed)
 		member.min_size = 0;
 	ret = lt_output_open(&s->output, txn, &member, form == LT_SINK_SUMMED, err);

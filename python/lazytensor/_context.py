@@ -8,6 +8,7 @@ import os
 from contextvars import ContextVar
 
 from . import _native
+from ._sizes import parse_size
 from ._sizes import size_or_default
 
 TYPE_CHECKING = False
@@ -66,11 +67,8 @@ class Context:
         staging_bytes = size_or_default(staging_bytes, "staging_bytes")
         chunk_bytes = size_or_default(chunk_bytes, "chunk_bytes")
         limits = threads, staging_bytes, chunk_bytes, io_depth, max_open_files
-        if isinstance(disk_cache_bytes, str | float):
-            from ._streamer import parse_budget
-
-            disk_cache_bytes = parse_budget(disk_cache_bytes)
-        cache = os.fsencode(disk_cache or ""), disk_cache_bytes
+        size = parse_size(disk_cache_bytes, "disk_cache_bytes") if disk_cache_bytes else 0
+        cache = os.fsencode(disk_cache or ""), size
         self._handle = _native.context(*limits, ENGINES.index(engine), *cache)
 
     def __enter__(self) -> Self:

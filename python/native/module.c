@@ -233,6 +233,8 @@ static PyMethodDef functions[] = {
 	{ "load_one", (PyCFunction)(void (*)(void))native_load_one, METH_FASTCALL, NULL },
 	{ "plain_view", native_plain_view, METH_VARARGS, NULL },
 	{ "wrap_address", native_wrap_address, METH_VARARGS, NULL },
+	{ "list_files", native_list_files, METH_O, NULL },
+	{ "remove", native_remove, METH_O, NULL },
 	{ "holds_metadata", native_holds_metadata, METH_O, NULL },
 	{ "streamer", WITH_KEYWORDS(native_streamer), NULL },
 	{ "layers", native_layers, METH_O, NULL },

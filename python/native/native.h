@@ -177,6 +177,8 @@ PyObject *native_check_types(PyObject *module, PyObject *args);
 PyObject *native_load_one(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *native_plain_view(PyObject *module, PyObject *args);
 PyObject *native_wrap_address(PyObject *module, PyObject *args);
+PyObject *native_list_files(PyObject *module, PyObject *path);
+PyObject *native_remove(PyObject *module, PyObject *path);
 PyObject *native_holds_metadata(PyObject *module, PyObject *path);
 PyObject *native_streamer(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_layers(PyObject *module, PyObject *handles);

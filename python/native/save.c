@@ -2,6 +2,8 @@
 /* Saves. Those to files run in the background, so that waiting for one can be interrupted. */
 #include "native.h"
 
+#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define HUGE_PAGE ((uintptr_t)2 << 20)
@@ -199,6 +201,57 @@ PyObject *native_holds_metadata(PyObject *module, PyObject *path)
 	if (WITHOUT_GIL(lt_save_query(&info, name, NULL, 0, &opts, &err)))
 		return raise_error(&err);
 	return PyBool_FromLong((info.flags & LT_TARGET_METADATA) != 0);
+}
+
+static int add_name(const char *name, bool is_folder, void *stream)
+{
+	return !is_folder && !fwrite(name, strlen(name) + 1, 1, stream);
+}
+
+/* The names of the files in a folder, each with a NUL after it. */
+PyObject *native_list_files(PyObject *module, PyObject *path)
+{
+	struct lt_store_opts opts = { .size = sizeof(opts), .context = current_context() };
+	PyObject *result;
+	struct lt_error err;
+	const char *name;
+	char *names = NULL;
+	size_t size = 0;
+	int64_t last_ms;
+	FILE *stream;
+	int ret;
+
+	if (!PyArg_Parse(path, "y", &name))
+		return NULL;
+	opts.progress = signal_checker(&last_ms);
+	opts.progress_arg = &last_ms;
+	stream = open_memstream(&names, &size);
+	if (!stream)
+		return PyErr_NoMemory();
+	ret = WITHOUT_GIL(lt_folder_list(name, add_name, stream, &opts, &err));
+	if (fclose(stream))
+		result = PyErr_NoMemory();
+	else
+		result = ret ? raise_error(&err) :
+			       PyBytes_FromStringAndSize(names, (Py_ssize_t)size);
+	free(names);
+	return result;
+}
+
+PyObject *native_remove(PyObject *module, PyObject *path)
+{
+	struct lt_store_opts opts = { .size = sizeof(opts), .context = current_context() };
+	struct lt_error err;
+	const char *name;
+	int64_t last_ms;
+
+	if (!PyArg_Parse(path, "y", &name))
+		return NULL;
+	opts.progress = signal_checker(&last_ms);
+	opts.progress_arg = &last_ms;
+	if (WITHOUT_GIL(lt_file_remove(name, &opts, &err)))
+		return raise_error(&err);
+	return Py_NewRef(Py_None);
 }
 
 /* If the wait is interrupted, the save is cancelled, and has let go of the path on return. */

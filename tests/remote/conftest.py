@@ -109,9 +109,16 @@ class Bucket:
         return sorted(found["Key"] for page in pages for found in page.get("Contents", []))
 
     def uploads(self):
-        """The keys of multipart uploads that were neither completed nor aborted."""
-        found = self.client.list_multipart_uploads(Bucket=self.name).get("Uploads", [])
-        return sorted(upload["Key"] for upload in found)
+        """The key and number of parts of each upload that was neither completed nor aborted."""
+        found = []
+        for it in self.client.list_multipart_uploads(Bucket=self.name).get("Uploads", []):
+            # MinIO lists those of every bucket.
+            with contextlib.suppress(self.client.exceptions.NoSuchUpload):
+                reply = self.client.list_parts(
+                    Bucket=self.name, Key=it["Key"], UploadId=it["UploadId"]
+                )
+                found.append((it["Key"], len(reply.get("Parts", []))))
+        return sorted(found)
 
 
 def bucket_on(name, request):

@@ -81,4 +81,4 @@ def test_the_environment_leads_boto3_through_the_proxy(s3):
     put, got = s3.proxy.requests
     assert (put.path, put.received, got.sent) == (f"/{s3.name}/a b", len(DATA), len(DATA))
     client.create_multipart_upload(Bucket=s3.name, Key="unfinished")
-    assert s3.uploads() == ["unfinished"]
+    assert s3.uploads() == [("unfinished", 0)]

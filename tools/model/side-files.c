@@ -64,6 +64,29 @@ static int read_file(char **text, size_t *size, const char *path, struct lt_erro
 	return ret;
 }
 
+/* A record of bytes is written as it is. */
+static int upload_file(const char *folder, const char *name, char *text, size_t size,
+		       struct lt_error *err)
+{
+	char *path = format("%s%s%s", folder, fnmatch("*/", folder, 0) ? "/" : "", name);
+	struct lt_layout layout = { .size = sizeof(layout),
+				    .dtype = LT_BYTES,
+				    .itemsize = 1,
+				    .rank = 1,
+				    .shape = &(int64_t){ (int64_t)size } };
+	struct lt_save_opts opts = { .size = sizeof(opts),
+				     .flags = LT_SAVE_NO_CHECKSUMS,
+				     .record_offsets = (uint64_t[2]){ 0 } };
+	struct lt_save_item item = { .name = name };
+	int ret = lt_tensor_wrap(&item.tensor, text, size, &layout, NULL, err);
+
+	if (!ret)
+		ret = lt_file_save(path, &item, 1, &opts, err);
+	lt_tensor_unref(item.tensor);
+	free(path);
+	return ret;
+}
+
 /* By a rename, which also keeps it from writing through a link into a download cache. */
 static int replace_file(const char *folder, const char *name, const char *text, size_t size,
 			struct lt_error *err)
@@ -152,7 +175,8 @@ static int copy_file(struct copy *c, const char *name, struct lt_error *err)
 	if (!ret && text && is_named(name, "*config.json"))
 		c->has_code |= !!strstr(text, "\"auto_map\"");
 	if (!ret && text && (!c->in_place || (before && strcmp(before, text) != 0)))
-		ret = replace_file(c->to, name, text, size, err);
+		ret = has_scheme(c->to) ? upload_file(c->to, name, text, size, err) :
+					  replace_file(c->to, name, text, size, err);
 	free(before);
 	free(text);
 	free(path);
@@ -194,11 +218,12 @@ static bool has_file(const char *folder, const char *name)
 /* A tokenizer with several chat templates has all but its default in a folder. */
 static int copy_templates(const struct copy *c, struct lt_error *err)
 {
-	char *from = format("%s/" TEMPLATES, c->from), *to = format("%s/" TEMPLATES, c->to);
+	char *from = format("%s/" TEMPLATES, c->from),
+	     *to = format("%s%s" TEMPLATES, c->to, fnmatch("*/", c->to, 0) ? "/" : "");
 	struct copy inner = { c->model, from, to, c->in_place, false, c->merged };
 	int ret = 0;
 
-	if (has_file(from, ".") && mkdir(to, 0777) && errno != EEXIST)
+	if (has_file(from, ".") && !has_scheme(to) && mkdir(to, 0777) && errno != EEXIST)
 		ret = fail_with_errno(to, "written", err);
 	else if (has_file(from, "."))
 		ret = copy_matches(&inner, "*.jinja", err);
@@ -279,13 +304,6 @@ int copy_side_files(const struct model *model, const char *out, const struct mer
 
 	c.in_place =
 		!stat(from, &a) && !stat(out, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-	if (has_scheme(out)) {
-		if (has_side_files(model, from))
-			warn_at(out,
-				"it has only the weights; upload the configuration and tokenizer beside them");
-		free(from);
-		return 0;
-	}
 	/* Without a configuration, it is no model's folder, and its files are not the model's. */
 	if (has_side_files(model, from))
 		ret = copy_matches(&c, SIDE_FILES, err);

@@ -4,8 +4,10 @@
 
 #include <dirent.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "io/local/disk.h"
 #include "io/local/write/txn.h"
 
@@ -58,11 +60,19 @@ static int local_list(struct lt_listing *out, struct lt_context *ctx, const char
 	return ret;
 }
 
+static int local_remove(struct lt_context *ctx, const char *path, struct lt_error *err)
+{
+	if (!unlink(path) || lt_is_absence(lt_errno()))
+		return 0;
+	return lt_fail_sys(err, lt_errno(), "cannot remove %s", lt_path_name(path));
+}
+
 const struct lt_scheme lt_scheme_local = {
 	.open = lt_disk_open,
 	.probe = local_probe,
 	.list = local_list,
 	.begin = lt_local_begin,
+	.remove = local_remove,
 	.real_name = local_real_name,
 	.resolve = local_resolve,
 };

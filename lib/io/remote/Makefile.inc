@@ -24,6 +24,9 @@ liblazytensor_la_SOURCES += \
 	lib/io/remote/retry.c \
 	lib/io/remote/s3-list.c \
 	lib/io/remote/s3-settings.c \
+	lib/io/remote/s3-txn.c \
+	lib/io/remote/s3-upload.c \
+	lib/io/remote/s3-upload.h \
 	lib/io/remote/s3.c \
 	lib/io/remote/s3.h \
 	lib/io/remote/scheme-hf.c \

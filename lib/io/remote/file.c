@@ -346,7 +346,22 @@ static int identify(struct remote_file *file, const char *given, struct lt_error
 	file->source.facts = (struct lt_file_facts){ .device = hash_of(file->identity),
 						     .inode = lt_checksum(parts, sizeof(parts)),
 						     .modified = (int64_t)parts[1],
+						     .etag = file->version.etag,
+						     .made_for = file->version.made_for,
 						     .by_name = true };
+	return 0;
+}
+
+/* A date or a weak ETag can stay the same when the bytes change, and a disk cache lasts long. */
+static int allow_disk_cache(struct remote_file *file, const char *given, struct lt_error *err)
+{
+	char *identity;
+
+	if (!file->immutable && !file->conditions[0])
+		return 0;
+	if (asprintf(&identity, "%s\n%s", given ? given : file->target.url, file->version.text) < 0)
+		return lt_fail_nomem(err);
+	file->source.facts.identity = identity;
 	return 0;
 }
 
@@ -365,17 +380,22 @@ int lt_remote_open(struct lt_source **out, const char *name, struct lt_http_targ
 	pthread_mutex_init(&file->lock, NULL);
 	file->immutable = opts && opts->version;
 	if (opts && file->immutable) {
-		file->version = (struct lt_version){ NULL, strdup(opts->version), opts->size };
+		file->version =
+			(struct lt_version){ .text = strdup(opts->version), .size = opts->size };
 		ret = file->version.text ? 0 : lt_fail_nomem(err);
 	} else {
 		ret = pin_version(file, &start, name, err);
 	}
 	if (!ret)
 		ret = identify(file, opts ? opts->identity : NULL, err);
+	/* The next open will read all of a small file again, as this one has. */
+	if (!ret && start.len < file->version.size)
+		ret = allow_disk_cache(file, opts ? opts->identity : NULL, err);
 	if (!ret)
 		ret = lt_source_init(&file->source, &ops, target->ctx, name, file->version.size,
 				     err);
 	if (ret) {
+		free(file->source.facts.identity);
 		free_file(&file->source);
 	} else {
 		file->source.costs =

@@ -73,6 +73,15 @@ bool lt_header_number(uint64_t *out, struct lt_str text)
 	return text.len;
 }
 
+struct lt_str lt_etag_bare(struct lt_str etag)
+{
+	size_t weak = lt_str_starts(etag, "W/") ? 2 : 0;
+
+	if (etag.len >= weak + 2 && etag.data[weak] == '"' && etag.data[etag.len - 1] == '"')
+		return (struct lt_str){ etag.data + weak + 1, etag.len - weak - 2 };
+	return etag;
+}
+
 bool lt_header_range(struct lt_content_range *out, struct lt_str text)
 {
 	return lt_str_is_nocase(take_until(&text, ' '), "bytes") &&

@@ -19,6 +19,9 @@ struct lt_str lt_header_find(struct lt_str headers, const char *name);
 /* False unless it is all digits, and at most INT64_MAX. */
 bool lt_header_number(uint64_t *out, struct lt_str text);
 
+/* Without its quotes, or the mark of a weak one. */
+struct lt_str lt_etag_bare(struct lt_str etag);
+
 struct lt_content_range {
 	uint64_t from, to, size;
 };

@@ -2,7 +2,7 @@
 /* The scheme s3. A folder is the part of some keys before a slash. */
 #include "base/error.h"
 #include "io/remote/file.h"
-#include "io/remote/s3.h"
+#include "io/remote/s3-upload.h"
 
 static bool names_folder(const struct lt_http_target *target)
 {
@@ -54,4 +54,6 @@ const struct lt_scheme lt_scheme_s3 = {
 	.open = s3_open,
 	.probe = s3_probe,
 	.list = s3_list,
+	.begin = lt_s3_begin,
+	.remove = lt_s3_remove,
 };

@@ -2,6 +2,7 @@
 /* A GET is used and never a HEAD: signed URLs refuse those, and their errors have no cause. */
 #include "io/remote/version.h"
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "io/open.h"
 #include "io/remote/headers.h"
@@ -19,11 +20,20 @@ bool lt_version_matches(const struct lt_version *version, const struct lt_http_r
 	       (!version->header || lt_str_is(lt_http_header(r, version->header), version->text));
 }
 
+static uint64_t hash_etag(const struct lt_http_request *r, const char *header)
+{
+	struct lt_str etag = lt_etag_bare(lt_http_header(r, header));
+
+	return etag.len ? lt_checksum(etag.data, etag.len) : 0;
+}
+
 static int note_version(struct lt_version *version, struct lt_http_request *r)
 {
 	static const char *const headers[] = { "ETag", "Last-Modified" };
 
 	version->size = r->size;
+	version->etag = hash_etag(r, "ETag");
+	version->made_for = hash_etag(r, LT_MADE_FOR_HEADER);
 	for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
 		struct lt_str value = lt_http_header(r, headers[i]);
 

@@ -5,11 +5,15 @@
 
 #include "io/remote/http.h"
 
+/* Of a checksum file that a save has uploaded: the ETag of the object that it is for. */
+#define LT_MADE_FOR_HEADER "x-amz-meta-ltsum-of"
+
 /* It owns its text. */
 struct lt_version {
 	const char *header; /* that @text is the value of; NULL if replies are not to be compared */
 	char *text;
 	uint64_t size;
+	uint64_t etag, made_for; /* as a file's facts */
 };
 
 /* Whether the reply that a sink is about to take is of this version. */

@@ -295,16 +295,31 @@ static int read_sums(struct lt_summed *s, struct lt_source *sums, struct lt_erro
 	return s->sums_path ? 0 : lt_fail_nomem(err);
 }
 
+static int refuse_other_version(struct lt_source *file, const struct lt_source *sums,
+				struct lt_error *err)
+{
+	struct lt_unused_sums *unused = &file->facts.unused_sums;
+
+	free(unused->path);
+	*unused = (struct lt_unused_sums){ strdup(sums->name), LT_SUMS_OTHER_CONTENT, file->size };
+	if (!unused->path)
+		return lt_fail_nomem(err);
+	return lt_fail(err, -EBADMSG, "its checksum file is of another version of it");
+}
+
 int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_source *sums,
 		   bool *growing, struct lt_error *err)
 {
 	struct lt_summed *s = calloc(1, sizeof(*s));
-	bool resized;
+	bool resized, is_tied = sums->facts.made_for && file->facts.etag;
 	int ret;
 
 	if (!s)
 		return lt_fail_nomem(err);
-	ret = read_sums(s, sums, err);
+	if (is_tied && sums->facts.made_for != file->facts.etag)
+		ret = refuse_other_version(file, sums, err);
+	else
+		ret = read_sums(s, sums, err);
 	if (!ret)
 		ret = lt_source_stack(&s->source, &summed_ops, file, s->sums.size, err);
 	if (ret) {
@@ -318,6 +333,8 @@ int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_sou
 	resized = file->size != s->sums.size;
 	/* An appender's pending checksums are told from those that count by failing. */
 	s->binding = resized || (*growing && !lt_str_ends(lt_cstr(s->sums_path), LT_SUMS_ENDING));
+	s->binding |= is_tied;
+	s->judged = is_tied;
 	if (*growing && file->size >= s->sums.size)
 		ret = keep_head(s, err);
 	else if (resized)

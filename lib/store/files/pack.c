@@ -313,6 +313,7 @@ static int begin(struct copy *c, const char *to, bool folder, struct lt_error *e
 		.is_folder = folder,
 		.keep_cached = c->visitor.opts.flags & LT_STORE_KEEP_CACHED,
 		.waiting = { lt_visitor_idle, &c->visitor },
+		.interrupt = { lt_visitor_idle, &c->visitor },
 	};
 	size_t len = strlen(to);
 	int ret;

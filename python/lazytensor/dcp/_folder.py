@@ -11,6 +11,7 @@ import fcntl
 import os
 import re
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -26,7 +27,7 @@ MODEL_FILES = ("model.safetensors", "model.safetensors.index.json")
 
 
 def new_data_name(rank: int) -> str:
-    return f"__{rank}_0.{secrets.token_hex(8)}.distcp"
+    return f"__{rank}_0.{int(time.time()):08x}{secrets.token_hex(4)}.distcp"
 
 
 def opaque(data: Any) -> _native.Tensor:
@@ -73,14 +74,26 @@ def remove_all_but(folder: str, kept: set[str], only: str = "") -> None:
                 os.unlink(os.path.join(folder, name))
 
 
+def refuse_models(folder: str, present: set[str]) -> None:
+    for name in sorted(present.intersection(MODEL_FILES)):
+        cause = "a distributed checkpoint would be a second model in its folder; use another"
+        raise FileExistsError(errno.EEXIST, cause, os.path.join(folder, name))
+
+
+def require_data(folder: str, data_files: set[str], present: set[str]) -> None:
+    for name in sorted(data_files - present):
+        cause = (
+            "a rank wrote this file, and it is not there: either the ranks do not share "
+            "the folder, or another save to it has begun. The folder keeps what it had"
+        )
+        raise FileNotFoundError(errno.ENOENT, cause, os.path.join(folder, name))
+
+
 def prepare(folder: str) -> None:
     """Also frees the space that failed saves have taken, before this one needs it."""
     if not os.path.isdir(folder):
         return
-    for name in MODEL_FILES:
-        if os.path.lexists(path := os.path.join(folder, name)):
-            cause = "a distributed checkpoint would be a second model in its folder; use another"
-            raise FileExistsError(errno.EEXIST, cause, path)
+    refuse_models(folder, set(os.listdir(folder)))
     with locked(folder):
         try:
             with open(os.path.join(folder, METADATA), "rb") as file:
@@ -93,12 +106,8 @@ def prepare(folder: str) -> None:
 def commit(folder: str, metadata: bytes, data_files: set[str], **options: Any) -> None:
     os.makedirs(folder, exist_ok=True)
     with locked(folder):
-        for name in sorted(data_files):
-            if not os.path.exists(path := os.path.join(folder, name)):
-                cause = (
-                    "a rank wrote this file, and it is not there: either the ranks do not share "
-                    "the folder, or another save to it has begun. The folder keeps what it had"
-                )
-                raise FileNotFoundError(errno.ENOENT, cause, path)
+        # A network filesystem's listing can be older than its answer about one name.
+        present = {name for name in data_files if os.path.exists(os.path.join(folder, name))}
+        require_data(folder, data_files, present)
         write_records(os.path.join(folder, METADATA), {METADATA: opaque(metadata)}, **options)
         remove_all_but(folder, data_files)

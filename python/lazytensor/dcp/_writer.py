@@ -21,7 +21,7 @@ from .._borrow import borrow, is_dense
 from .._file import absolute
 from .._progress import ProgressMeter
 from .._types import Path, Progress
-from . import _folder
+from . import _bucket, _folder
 
 
 def record(name: str, data: torch.Tensor | io.BytesIO) -> _native.Tensor:
@@ -72,7 +72,11 @@ class Writer(StorageWriter):  # type: ignore[misc]
 
     @classmethod
     def validate_checkpoint_id(cls, checkpoint_id: Path) -> bool:
-        return bool(filesystem.FileSystem.validate_checkpoint_id(checkpoint_id))
+        in_bucket = os.fsdecode(checkpoint_id).startswith("s3://")
+        return in_bucket or bool(filesystem.FileSystem.validate_checkpoint_id(checkpoint_id))
+
+    def _is_local(self) -> bool:
+        return self.checkpoint_id.startswith("/")
 
     def storage_meta(self) -> StorageMeta:
         return StorageMeta(checkpoint_id=self.checkpoint_id, save_id=self._save_id)
@@ -89,7 +93,7 @@ class Writer(StorageWriter):  # type: ignore[misc]
         return plan
 
     def prepare_global_plan(self, plans: list[SavePlan]) -> list[SavePlan]:
-        _folder.prepare(self.checkpoint_id)
+        (_folder if self._is_local() else _bucket).prepare(self.checkpoint_id)
         return plans
 
     def write_data(self, plan: SavePlan, planner: SavePlanner) -> Future[list[WriteResult]]:
@@ -122,4 +126,5 @@ class Writer(StorageWriter):  # type: ignore[misc]
         metadata.version = filesystem.CURRENT_DCP_VERSION
         metadata.storage_data, metadata.storage_meta = places, self.storage_meta()
         files = {place.relative_path for place in places.values()}
-        _folder.commit(self.checkpoint_id, pickle.dumps(metadata, 4), files, **self._options)
+        commit = _folder.commit if self._is_local() else _bucket.commit
+        commit(self.checkpoint_id, pickle.dumps(metadata, 4), files, **self._options)
