@@ -246,8 +246,12 @@ static int check_previous(struct lt_save *s, struct lt_error *err)
 	struct old_index index;
 	int ret;
 
-	if (s->shards == 1 &&
-	    lt_is_absence(lt_probe(&info, old.opener, LT_PATH("%s" LT_INDEX_ENDING, name), true)))
+	ret = s->shards == 1 ?
+		      lt_probe(&info, old.opener, LT_PATH("%s" LT_INDEX_ENDING, name), true) :
+		      0;
+	/* A bucket that may not be listed refuses a key that is not there. The file hides any
+	 * index. */
+	if (lt_is_absence(ret) || (ret == -EACCES && s->txn->shard_tag))
 		return 0;
 	if (!lt_utf8_valid(lt_cstr(lt_path_name(name))))
 		return lt_fail(err, -EINVAL, "its name is not UTF-8, as a shard index needs");

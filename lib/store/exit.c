@@ -10,8 +10,11 @@
 /* The count is in the low half. The high half is its generation, as a child has no such saves. */
 static _Atomic uint64_t running;
 static atomic_bool exiting;
-/* The second is for after the GPU's driver has started, so that we wait before that shuts down. */
-static atomic_bool registered[2];
+/*
+ * For each set of libraries that a save can use. The handler is registered again after the GPU's
+ * driver or the TLS library has started, so that we wait before that shuts down.
+ */
+static atomic_bool registered[4];
 static _Atomic pthread_t exiting_thread;
 
 static uint32_t count_of(uint64_t value)
@@ -24,21 +27,23 @@ static void wait_for_saves(void)
 	exiting_thread = pthread_self();
 	exiting = true;
 	/* A later exit handler may start another, and exit() also runs what is registered then. */
-	registered[0] = registered[1] = false;
+	for (size_t i = 0; i < ARRAY_SIZE(registered); i++)
+		registered[i] = false;
 	while (count_of(running))
 		usleep(1000);
 }
 
-int lt_exit_hold(bool *held, bool uses_gpu, struct lt_error *err)
+int lt_exit_hold(bool *held, bool uses_gpu, bool is_remote, struct lt_error *err)
 {
+	atomic_bool *done = &registered[uses_gpu + 2 * is_remote];
 	uint64_t old = running;
 
 	/* Threads that go on saving would otherwise put the exit off for ever. */
 	*held = !exiting || pthread_equal(exiting_thread, pthread_self());
 	if (!*held)
 		return 0;
-	if (!atomic_exchange(&registered[uses_gpu], true) && atexit(wait_for_saves)) {
-		registered[uses_gpu] = false;
+	if (!atomic_exchange(done, true) && atexit(wait_for_saves)) {
+		*done = false;
 		return lt_fail_nomem(err);
 	}
 	while (!atomic_compare_exchange_weak(&running, &old,

@@ -133,7 +133,9 @@ static void *run_in_background(void *arg)
 static int start_thread(struct lt_save *s, struct lt_error *err)
 {
 	/* A writer that is still open at exit will never be finished. */
-	int ret = s->feed ? 0 : lt_exit_hold(&s->holds_exit, s->uses_gpu, err);
+	int ret = s->feed ? 0 :
+			    lt_exit_hold(&s->holds_exit, s->uses_gpu,
+					 lt_scheme_of(s->txn->name)->depth, err);
 
 	if (ret)
 		return ret;

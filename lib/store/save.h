@@ -111,7 +111,7 @@ int lt_save_as_checkpoint(struct lt_save *s, struct lt_error *err);
 int lt_slot_in_use(struct lt_context *ctx, const char *name, const char *hidden);
 
 /* exit.c. exit() waits until each hold has been released, which any thread may do. */
-int lt_exit_hold(bool *held, bool uses_gpu, struct lt_error *err);
+int lt_exit_hold(bool *held, bool uses_gpu, bool is_remote, struct lt_error *err);
 /* Prints any @failure if the process is exiting. */
 void lt_exit_release(bool held, const struct lt_error *failure);
 

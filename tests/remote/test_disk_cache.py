@@ -118,6 +118,19 @@ def test_a_rank_that_is_killed_with_blocks_locked_stops_nobody(web, cache):
     assert block_requests(web) == []
 
 
+def test_a_forked_child_does_not_wait_for_what_its_parent_was_reading(web, cache, python):
+    shards(web, 1, 30_000, 64)
+    web.set(delay=0.3)
+    python(f"""
+        import os, lazytensor
+        loader = lazytensor.Loader({{"x": "{web.url}/0.npy"}}, 500, True)
+        child = os.fork()
+        total = sum(int(batch["x"][:, 0].sum()) for batch in loader)
+        assert total == sum(range(30_000))
+        assert not child or os.waitpid(child, 0)[1] == 0
+    """)
+
+
 def flip(path, other):
     data = bytearray(path.read_bytes())
     data[-70_000] ^= 1

@@ -241,6 +241,39 @@ def test_shards_stay_if_their_index_may_have_been_stored(minio):
     assert same(stored(minio, NAME), state(0))
 
 
+def test_an_error_that_comes_with_a_status_of_200_fails_the_save(minio):
+    minio.proxy.fail(200, body=b"  <Error><Code>InvalidPart</Code></Error>", **COMPLETE)
+    with pytest.raises(OSError, match="HTTP 200 InvalidPart"):
+        lazytensor.save(state(0, 3 * MiB), minio.url(NAME))
+    assert (minio.keys(), minio.uploads()) == ([], [])
+
+
+def test_one_file_needs_no_right_to_read_or_list(minio):
+    minio.proxy.fail(403, method="GET|HEAD|DELETE")
+    lazytensor.save(state(0), minio.url(NAME))
+    assert same(stored(minio, NAME), state(0))
+
+
+def test_parts_grow_so_that_a_large_file_has_under_10000(minio):
+    minio.proxy.fail(403, target="partNumber")
+    with (
+        pytest.raises(PermissionError),
+        lazytensor.Writer(minio.url(NAME), {"w": ("U8", (100_000, MiB))}) as out,
+    ):
+        for _ in range(100):
+            out.write_rows("w", np.zeros((8, MiB), np.uint8))
+    parts = [request for request in minio.proxy.requests if "partNumber" in request.query]
+    assert {request.headers["content-length"] for request in parts} == {str(12 * MiB)}
+
+
+def test_a_writer_takes_tensors_in_any_order(minio):
+    tensors = state(0, 5 * MiB)
+    with lazytensor.Writer(minio.url(NAME), tensors, shard_bytes=10 * MiB) as out:
+        for name in reversed(tensors):
+            out.write(name, tensors[name])
+    assert same(stored(minio, NAME), tensors)
+
+
 def test_a_failure_after_the_commit_says_so(minio):
     lazytensor.save(state(0), minio.url(NAME), shard_bytes=4000)
     minio.proxy.fail(403, method="DELETE")

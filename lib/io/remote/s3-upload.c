@@ -6,12 +6,15 @@
 #include "base/fork.h"
 #include "base/path.h"
 #include "io/cancel.h"
+#include "io/remote/attempt.h"
 #include "io/remote/headers.h"
 #include "io/remote/xml.h"
 
 #define SAVE_HEADER "x-amz-meta-ltsave"
 #define ID_MAX 1024
 #define REMOVALS 64
+/* Of a list of parts: about 500 of them. */
+#define PATIENCE_BYTES 45000
 
 int lt_s3_target_in(struct lt_http_target *target, struct lt_http_target *bucket, const char *name,
 		    struct lt_error *err)
@@ -149,7 +152,14 @@ int lt_s3_upload_complete(struct lt_s3_upload *u, struct lt_error *err)
 	if (ret)
 		goto out;
 	r.body = (struct lt_str){ parts.data, parts.len };
+	/* Joining many parts can take minutes. */
+	u->target.timeout_ms *= 1 + parts.len / PATIENCE_BYTES;
 	ret = lt_http_send(&r, err);
+	/* The status is sent before the outcome is known. */
+	if (!ret && lt_xml_find(lt_buffer_text(r.reply), "Error").data) {
+		lt_http_explain(&r);
+		ret = lt_fail(err, -EIO, "%s", r.error.message);
+	}
 	if (!ret)
 		ret = take_element(&etag, &r, "ETag", err);
 	if (!ret)
