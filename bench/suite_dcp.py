@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from data import MODEL, ensure
-from race import HERE, PROBE, Contender, print_table, race
+from race import HERE, PROBE, Contender, print_table, probe, race
 from targets import judge, judge_speed
 
 SAVED_BY = 2  # ranks
@@ -36,10 +36,12 @@ def reading(folder: Path, rounds: int) -> None:
                 on_ranks("Reader, of the Writer's files", cache, "ours", ranks, model, ours),
                 on_ranks("`FileSystemReader`", cache, "stock", ranks, model, stock),
             ]
+            if cache == "cold":
+                everyone.append(probe("probe: the disk alone", "disk", model, 16))
             race(everyone, rounds, cold=cache == "cold")
             print_table(everyone)
-            judge_speed(f"{work}, over `FileSystemReader`", everyone[0], everyone[2:], 5)
-            judge_speed("the same, of the Writer's files", everyone[1], everyone[2:], 5)
+            judge_speed(f"{work}, over `FileSystemReader`", everyone[0], everyone[2:3], 5)
+            judge_speed("the same, of the Writer's files", everyone[1], everyone[2:3], 5)
             if ranks > 1:
                 most = 100 * max(it.result["share"] for it in everyone[:2])
                 judge("the most that a rank reads, of its own bytes", most, 110, "%", most=True)

@@ -43,7 +43,7 @@ def gather_state(given: Any, group: Any) -> tuple[Any, bool]:
     states = {key: owner.state_dict() for key, owner in owners.items()}
     collective = group is not None or (
         "torch.distributed.tensor" in sys.modules
-        and any(map(holds_shards, members([given, states])))
+        and any(holds_shards(it) for root in (given, *states.values()) for it in members(root))
     )
     if collective:
         from ._optimizers import named_state
