@@ -16,8 +16,21 @@ enum {
 	/* It has as many shards as another field, but they are cut or named otherwise. */
 	LT_FIELD_UNPAIRED = 1 << 1,
 	LT_FIELD_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
+	/* Its offsets are meant to leave out rows at the start or at the end of a shard. */
+	LT_FIELD_SLICED = 1 << 8,
+	LT_FIELD_PAD_LEFT = 1 << 9, /* padding comes before a sample's rows */
+	LT_FIELD_WHOLE = 1 << 10, /* whole documents are packed into each window, which is padded */
+	LT_FIELD_JITTER = 1 << 11, /* all windows start elsewhere in each epoch, by the seed */
 	/* The other fields' samples follow its pattern's files by number: part 2 before part 10. */
 	LT_FIELD_ORDERED = 1 << 16,
+};
+
+/** What a batch can have beside a field's values. A run of padding counts as a document. */
+enum lt_extra {
+	LT_EXTRA_POSITIONS = 1 << 0, /* I64: 0 at the start of each document and of each sample */
+	LT_EXTRA_LABELS = 1 << 1, /* I64: the values, but -100 there and for padding */
+	LT_EXTRA_MASK = 1 << 2, /* I64: 1, but 0 for padding */
+	LT_EXTRA_CU_SEQLENS = 1 << 3, /* I32: 0, and where each document of the batch ends */
 };
 
 /**
@@ -33,7 +46,8 @@ struct lt_field {
 	uint64_t window; /* the rows in each sample; windows run on from one shard into the next */
 	uint64_t stride; /* the rows from one window to the next; default: window */
 
-	/* For each shard, integers from 0 to its number of rows: one more than it has samples. */
+	/* For each shard, the row at which each of its documents starts, and where the last ends.
+	 */
 	struct lt_tensor *const *offsets;
 	uint64_t max_length; /* longer samples are cut short */
 	uint64_t pad_multiple; /* a batch's padded length is rounded up to a multiple of this */
@@ -44,6 +58,10 @@ struct lt_field {
 	uint64_t flags; /* LT_FIELD_* */
 	enum lt_dtype dtype; /* to cast to */
 	uint32_t reserved; /* 0 */
+
+	uint64_t extras; /* LT_EXTRA_* */
+	struct lt_arg end_token; /* in place of offsets: an integer that ends each document */
+	uint64_t row_offset; /* every sample starts this many rows later, as targets do */
 };
 
 struct lt_dataset_opts {

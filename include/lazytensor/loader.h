@@ -130,8 +130,13 @@ size_t lt_batch_padding(const struct lt_batch *batch);
 const int64_t *lt_batch_indices(const struct lt_batch *batch);
 /** A field, contiguous and writable, or NULL. Its memory lasts as long as any reference or view. */
 struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *field);
-/** Each sample's length, as I64 on the batch's device; NULL unless the field has offsets. */
+/** Each sample's length, as I64 on the batch's device; NULL unless they vary in length. */
 struct lt_tensor *lt_batch_lengths(const struct lt_batch *batch, const char *field);
+/** One of the extras that the field has asked for, on the batch's device; otherwise NULL. */
+struct lt_tensor *lt_batch_extra(const struct lt_batch *batch, const char *field,
+				 enum lt_extra extra);
+/** The rows of the longest document in a batch's extras; 0 if the field has none. */
+uint64_t lt_batch_max_seqlen(const struct lt_batch *batch, const char *field);
 /** Free a batch. Its memory is reused only after the work now queued on the loader's stream. */
 void lt_batch_free(struct lt_batch *batch);
 

@@ -17,12 +17,22 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/crcs.c \
 	lib/dataset/dataset.c \
 	lib/dataset/dataset.h \
+	lib/dataset/document-search.c \
+	lib/dataset/document-search.h \
+	lib/dataset/document-steps.c \
+	lib/dataset/documents.c \
+	lib/dataset/documents.h \
+	lib/dataset/extras.c \
+	lib/dataset/extras.h \
 	lib/dataset/gather.c \
 	lib/dataset/gather.h \
 	lib/dataset/launcher.c \
 	lib/dataset/loader.c \
+	lib/dataset/marks.h \
+	lib/dataset/offsets.c \
 	lib/dataset/order.c \
 	lib/dataset/order.h \
+	lib/dataset/packing.c \
 	lib/dataset/pairing.c \
 	lib/dataset/read.c \
 	lib/dataset/read.h \
@@ -38,5 +48,6 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/sampler.h \
 	lib/dataset/shuffle.h \
 	lib/dataset/state.c \
+	lib/dataset/windows.c \
 	lib/dataset/widening.c \
 	lib/dataset/widening.h

@@ -27,6 +27,8 @@ void lt_batch_free(struct lt_batch *batch)
 	for (size_t i = 0; batch && i < batch->count; i++) {
 		lt_tensor_unref(batch->fields[i].values);
 		lt_tensor_unref(batch->fields[i].lengths);
+		for (size_t k = 0; k < LT_EXTRAS; k++)
+			lt_tensor_unref(batch->fields[i].extras[k]);
 	}
 	free(batch);
 }
@@ -62,4 +64,18 @@ struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *fiel
 struct lt_tensor *lt_batch_lengths(const struct lt_batch *batch, const char *field)
 {
 	return find(batch, field).lengths;
+}
+
+struct lt_tensor *lt_batch_extra(const struct lt_batch *batch, const char *field,
+				 enum lt_extra extra)
+{
+	for (unsigned int i = 0; i < LT_EXTRAS; i++)
+		if (extra == 1U << i)
+			return find(batch, field).extras[i];
+	return NULL;
+}
+
+uint64_t lt_batch_max_seqlen(const struct lt_batch *batch, const char *field)
+{
+	return find(batch, field).max_seqlen;
 }

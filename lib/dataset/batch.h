@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* A batch is one allocation: a tensor or two for each field, and then its samples' numbers. */
+/* A batch is one allocation: a few tensors for each field, and then its samples' numbers. */
 #ifndef LT_DATASET_BATCH_H
 #define LT_DATASET_BATCH_H
 
 #include <lazytensor/loader.h>
+
+#define LT_EXTRAS 4
 
 struct lt_batch {
 	size_t size, padding;
@@ -13,6 +15,8 @@ struct lt_batch {
 	struct lt_batch_field {
 		struct lt_tensor *values; /* named after the field */
 		struct lt_tensor *lengths; /* further on in the same storage, or NULL */
+		struct lt_tensor *extras[LT_EXTRAS]; /* likewise; by the number of their bit */
+		uint64_t max_seqlen;
 	} fields[];
 };
 

@@ -9,19 +9,6 @@
 
 #define PART_ALIGN 256
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): @s is a name that it declares */
-#define for_each_field(s, b)                            \
-	for (struct lt_field_scratch *s = (b)->scratch; \
-	     s < (b)->scratch + (b)->config->set->count; s++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-/* Where the CPU writes what is to be at @offset in a field's buffer. */
-static char *host_data(const struct lt_field_scratch *s, uint64_t offset)
-{
-	return s->staged ? s->staged->data + (offset - s->staged_at) :
-			   s->out->values->storage->data + offset;
-}
-
 static int draw(struct lt_builder *b)
 {
 	const struct lt_sampler *sampler = &b->config->sampler;
@@ -92,7 +79,9 @@ static int leading_shape(struct lt_builder *b, struct lt_field_scratch *s, int64
 		return f->window ? 2 : 1;
 	for (size_t k = 0; k < b->batch->size; k++) {
 		int64_t *bounds = &s->bounds[2 * k];
-		int ret = lt_field_bounds(f, (uint64_t)b->batch->indices[k], bounds, &b->error);
+		uint64_t sample = (uint64_t)b->batch->indices[k];
+		size_t shard = lt_field_shard(f, sample);
+		int ret = lt_offsets_bounds(f, shard, sample - f->firsts[shard], bounds, &b->error);
 
 		if (ret)
 			return ret;
@@ -120,6 +109,9 @@ static int describe(struct lt_builder *b, struct lt_field_scratch *s)
 	layout.shape = shape;
 	layout.strides = NULL;
 	ret = lt_tensor_describe(&s->out->values, &layout, naming, &b->error);
+	if (!ret && f->documents.extras)
+		ret = lt_extras_describe(s->out, f->documents.extras, (uint32_t)lead, &s->marks,
+					 &b->error);
 	if (ret || !f->firsts)
 		return ret;
 	shape[0] = (int64_t)b->batch->size;
@@ -137,8 +129,8 @@ static uint64_t add_part(uint64_t *size, uint64_t nbytes)
 }
 
 /*
- * A field has one buffer, so that one copy takes it to a GPU: the values, any lengths, and if the
- * GPU is to widen it, the stored rows and any mask. Then the copy leaves the values out.
+ * A field has one buffer, so that one copy takes it to a GPU: the values, any lengths and extras,
+ * and if the GPU is to widen it, the stored rows and any mask. Then the copy leaves the values out.
  */
 static uint64_t lay_out(struct lt_field_scratch *s)
 {
@@ -147,6 +139,9 @@ static uint64_t lay_out(struct lt_field_scratch *s)
 
 	if (s->out->lengths)
 		s->out->lengths->offset = add_part(&size, s->out->lengths->nbytes);
+	for (size_t i = 0; i < LT_EXTRAS; i++)
+		if (s->out->extras[i])
+			s->out->extras[i]->offset = add_part(&size, s->out->extras[i]->nbytes);
 	if (!s->widened)
 		return size;
 	s->rows = s->out->values->nbytes / column->conversion.row_bytes;
@@ -165,6 +160,9 @@ static int get_buffers(struct lt_builder *b, struct lt_field_scratch *s)
 
 	if (!ret && s->out->lengths)
 		s->out->lengths->storage = lt_storage_ref(s->out->values->storage);
+	for (size_t i = 0; !ret && i < LT_EXTRAS; i++)
+		if (s->out->extras[i])
+			s->out->extras[i]->storage = lt_storage_ref(s->out->values->storage);
 	if (!ret && s->config->staged)
 		ret = lt_buffer_pool_get(&s->staged, s->config->staged, size - s->staged_at,
 					 &b->error);
@@ -235,38 +233,68 @@ static void pad(const struct lt_field_state *f, char *to, size_t nbytes)
 		memcpy(to + done, to, lt_min(done, nbytes - done));
 }
 
-/* Sample @k has @used of its @room rows, and starts at @to. */
-static void pad_sample(const struct lt_field_scratch *s, size_t k, char *to, uint64_t used,
-		       uint64_t room)
+/* These two fill @count rows of the batch from row @at on, and return the row after them. */
+
+static uint64_t add_padding(struct lt_field_scratch *s, uint64_t at, uint64_t count)
 {
 	uint64_t row_bytes = s->conversion->row_bytes;
-	char *mask;
 
-	if (!s->widened) {
-		pad(s->field, to + used * row_bytes, (room - used) * row_bytes);
-		return;
-	}
-	mask = host_data(s, s->mask_at + k * room);
-	memset(mask, 1, used);
-	memset(mask + used, 0, room - used);
+	if (!count)
+		return at;
+	if (s->widened)
+		memset(host_data(s, s->mask_at + at), 0, count);
+	else
+		pad(s->field, host_data(s, at * row_bytes), count * row_bytes);
+	if (s->field->documents.extras)
+		lt_mark(&s->marks, at, LT_MARK_PADDING);
+	return at + count;
 }
 
-static void add_ragged(struct lt_builder *b, struct lt_field_scratch *s, char *to)
+static uint64_t add_document(struct lt_builder *b, struct lt_field_scratch *s, uint64_t at,
+			     uint64_t first, uint64_t count)
+{
+	if (!count)
+		return at;
+	lt_reads_add(&b->gather.reads, &s->field->values, s->conversion, first, count,
+		     host_data(s, s->gathered_at + at * s->conversion->row_bytes));
+	if (lt_widening_needs_mask(&s->config->widening))
+		memset(host_data(s, s->mask_at + at), 1, count);
+	if (s->field->documents.extras)
+		lt_mark(&s->marks, at, LT_MARK_DOCUMENT);
+	return at + count;
+}
+
+static void add_ragged(struct lt_builder *b, struct lt_field_scratch *s)
 {
 	const struct lt_field_state *f = s->field;
 	const int64_t *bounds = s->bounds;
 	int64_t *lengths = (int64_t *)host_data(s, s->out->lengths->offset);
+	uint64_t at = 0;
 
 	for (size_t k = 0; k < b->batch->size; k++, bounds += 2) {
 		uint64_t used = (uint64_t)bounds[1];
-		uint64_t room = f->packed ? used : (uint64_t)s->out->values->shape[1];
+		uint64_t spare = f->packed ? 0 : (uint64_t)s->out->values->shape[1] - used;
+		uint64_t before = f->values.flags & LT_FIELD_PAD_LEFT ? spare : 0;
 
-		lt_reads_add(&b->gather.reads, &f->values, s->conversion, (uint64_t)bounds[0], used,
-			     to);
-		if (!f->packed)
-			pad_sample(s, k, to, used, room);
+		at = add_padding(s, at, before);
+		at = add_document(b, s, at, (uint64_t)bounds[0], used);
+		at = add_padding(s, at, spare - before);
 		lengths[k] = bounds[1];
-		to += room * s->conversion->row_bytes;
+	}
+}
+
+static void add_whole(struct lt_builder *b, struct lt_field_scratch *s)
+{
+	const struct lt_packing *packing = &s->field->documents.packing;
+	uint64_t at = 0;
+
+	for (size_t k = 0; k < b->batch->size; k++) {
+		const uint64_t *range = &packing->starts[b->batch->indices[k]];
+
+		for (uint64_t i = range[0]; i < range[1]; i++)
+			at = add_document(b, s, at, packing->pieces[i].first,
+					  packing->pieces[i].rows);
+		at = add_padding(s, at, (k + 1) * s->field->window - at);
 	}
 }
 
@@ -277,11 +305,14 @@ static int gather_values(struct lt_builder *b)
 		char *to = host_data(s, s->gathered_at);
 		int ret;
 
+		s->origin = lt_windows_origin(f, b->config->sampler.order.seed, b->at.epoch);
 		if (f->firsts)
-			add_ragged(b, s, to);
+			add_ragged(b, s);
+		else if (f->documents.packing.starts)
+			add_whole(b, s);
 		else
 			lt_reads_add_each(&b->gather.reads, &f->values, s->conversion,
-					  b->batch->indices, b->batch->size, f->stride,
+					  b->batch->indices, b->batch->size, s->origin, f->stride,
 					  lt_max(f->window, 1), to);
 		ret = lt_gather_column(&b->gather, &f->values, &b->error);
 		if (ret)
@@ -297,7 +328,10 @@ static int send(struct lt_builder *b)
 
 /* Each returns 0, a state to wait in, or an error. */
 static int (*const steps[])(struct lt_builder *b) = {
-	draw, gather_offsets, read_cold, allocate, await_pinned, gather_values, read_cold, send,
+	draw,	   gather_offsets,	read_cold,
+	allocate,  await_pinned,	gather_values,
+	read_cold, lt_documents_start,	lt_documents_ask,
+	read_cold, lt_documents_finish, send,
 };
 
 static void finish(struct lt_builder *b)
@@ -387,7 +421,8 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 		s->widened = s->config->widening.field;
 		s->conversion =
 			s->widened ? &s->config->widening.as_stored : &s->field->values.conversion;
-		if (s->field->firsts && !(s->bounds = calloc(most, 2 * sizeof(*s->bounds))))
+		if ((s->field->firsts || s->field->documents.has_end_token) &&
+		    !(s->bounds = calloc(most, 2 * sizeof(*s->bounds))))
 			return lt_fail_nomem(err);
 	}
 	return 0;
@@ -397,8 +432,11 @@ void lt_builder_destroy(struct lt_builder *b)
 {
 	if (!b->scratch)
 		return;
-	for_each_field(s, b)
+	for_each_field(s, b) {
 		free(s->bounds);
+		free(s->marks.words);
+		lt_search_destroy(&s->search);
+	}
 	free(b->scratch);
 	lt_gather_destroy(&b->gather);
 	lt_transfer_destroy(&b->transfer, b->copy_queue);

@@ -15,6 +15,8 @@
 #ifndef LT_DATASET_BUILDER_H
 #define LT_DATASET_BUILDER_H
 
+#include "dataset/document-search.h"
+#include "dataset/extras.h"
 #include "dataset/gather.h"
 #include "dataset/remote.h"
 #include "dataset/widening.h"
@@ -50,11 +52,14 @@ struct lt_field_scratch {
 	const struct lt_field_config *config;
 	const struct lt_conversion *conversion; /* what the CPU does to its rows */
 	bool widened; /* by the GPU */
-	int64_t *bounds; /* two for each sample, if they vary in length */
+	int64_t *bounds; /* two for each sample, if they vary in length or it has an end token */
+	struct lt_marks marks; /* if it has extras */
+	struct lt_search search;
 
 	/* Of the batch that is being built. */
 	struct lt_batch_field *out;
 	struct lt_storage *staged; /* stands for the delivered buffer from @staged_at on */
+	uint64_t origin; /* the row at which sample 0 starts */
 	uint64_t rows; /* with any padding */
 	uint64_t staged_at, gathered_at, mask_at; /* in the delivered buffer */
 };
@@ -81,6 +86,24 @@ struct lt_builder {
 	struct lt_transfer transfer;
 	struct lt_field_scratch *scratch; /* one for each field */
 };
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): @s is a name that it declares */
+#define for_each_field(s, b)                            \
+	for (struct lt_field_scratch *s = (b)->scratch; \
+	     s < (b)->scratch + (b)->config->set->count; s++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* Where the CPU writes what is to be at @offset in a field's buffer. */
+static inline char *host_data(const struct lt_field_scratch *s, uint64_t offset)
+{
+	return s->staged ? s->staged->data + (offset - s->staged_at) :
+			   s->out->values->storage->data + offset;
+}
+
+/* In document-steps.c. The step that reads cold rows comes between the second and the third. */
+int lt_documents_start(struct lt_builder *b);
+int lt_documents_ask(struct lt_builder *b);
+int lt_documents_finish(struct lt_builder *b);
 
 int lt_builder_init(struct lt_builder *b, struct lt_error *err);
 void lt_builder_destroy(struct lt_builder *b);

@@ -26,53 +26,16 @@ static int check_field(const struct lt_field *f, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "it has no shards");
 	if (f->stride && !f->window)
 		return lt_fail(err, -EINVAL, "a stride needs a window");
-	if (f->window && f->offsets)
-		return lt_fail(err, -EINVAL, "it can have windows or offsets, but not both");
 	if ((pads || f->max_length || f->flags & LT_FIELD_PACKED) && !f->offsets)
 		return lt_fail(err, -EINVAL, "padding, packing and max_length need offsets");
 	if (pads && f->flags & LT_FIELD_PACKED)
 		return lt_fail(err, -EINVAL, "packed samples are not padded");
 	if (f->pad.tensor || f->pad_multiple > INT32_MAX)
 		return lt_fail(err, -EINVAL, "pad must be a number, and pad_multiple below 2^31");
-	return lt_flags_check(
-		f->flags,
-		LT_FIELD_PACKED | LT_FIELD_UNPAIRED | LT_FIELD_SATURATE | LT_FIELD_ORDERED, err);
-}
-
-/* Starts caching what check_ends() reads, so that all shards take the time of one. */
-static void advise_ends(const struct lt_shard *s)
-{
-	if (s->memory || !s->source)
-		return;
-	lt_source_advise(s->source, s->offset, s->span);
-	lt_source_advise(s->source, s->end - s->span, s->span);
-}
-
-/* Offsets of another shard, or ones that lack their first or last, would give wrong samples. */
-static int check_ends(const struct lt_field_state *f, size_t i, struct lt_error *err)
-{
-	const struct lt_tensor *offsets = f->offsets.shards[i].tensor;
-	const struct lt_tensor *values = f->values.shards[i].tensor;
-	int64_t first, last;
-	int ret;
-
-	if (!offsets->numel || offsets->rank != 1 ||
-	    (lt_dtype_kind(offsets->dtype) != LT_KIND_SIGNED &&
-	     lt_dtype_kind(offsets->dtype) != LT_KIND_UNSIGNED))
-		return lt_fail(err, -EINVAL,
-			       "%s is %s, but offsets are a vector of integers that starts with 0",
-			       LT_LABEL(offsets), LT_TYPE(offsets));
-	ret = lt_column_peek(&first, &f->offsets, f->offsets.starts[i], err);
-	if (!ret)
-		ret = lt_column_peek(&last, &f->offsets, f->offsets.starts[i + 1] - 1, err);
-	if (ret)
-		return ret;
-	if (first || last != values->shape[0])
-		return lt_fail(err, -EBADMSG,
-			       "%s runs from %" PRId64 " to %" PRId64
-			       ", but offsets must run from 0 to the %" PRId64 " rows of %s",
-			       LT_LABEL(offsets), first, last, values->shape[0], LT_LABEL(values));
-	return 0;
+	return lt_flags_check(f->flags,
+			      LT_FIELD_PACKED | LT_FIELD_UNPAIRED | LT_FIELD_SATURATE |
+				      LT_FIELD_ORDERED | LT_FIELD_DOCUMENTS,
+			      err);
 }
 
 /* lt_full() checks a number for an integer dtype, but lets it overflow a floating-point one. */
@@ -107,32 +70,26 @@ static int init_pad(struct lt_field_state *f, struct lt_arg pad, struct lt_error
 	return ret ? lt_fail_in(err, ret, "its pad") : 0;
 }
 
-static int init_offsets(struct lt_field_state *f, const struct lt_field *field,
-			struct lt_column_setup *setup, struct lt_error *err)
+static int init_ragged(struct lt_field_state *f, const struct lt_field *field, struct lt_error *err)
 {
-	/* One that saturates is then refused as out of bounds. */
-	struct lt_field as = { .dtype = LT_I64, .flags = field->flags | LT_FIELD_SATURATE };
-	int ret = lt_column_init(&f->offsets, field->offsets, field->count, &as, setup, err);
-
-	if (ret)
-		return ret;
-	ret = lt_pairing_check(&f->values, &f->offsets, err);
-	if (ret)
-		return lt_fail_in(err, ret, "its offsets could be paired in two ways");
 	f->firsts = calloc(field->count, sizeof(*f->firsts));
 	if (!f->firsts)
 		return lt_fail_nomem(err);
 	for (size_t i = 0; i < field->count; i++)
-		advise_ends(&f->offsets.shards[i]);
-	for (size_t i = 0; !ret && i < field->count; i++) {
 		f->firsts[i] = f->offsets.starts[i] - i;
-		ret = check_ends(f, i, err);
-	}
 	f->samples = lt_column_rows(&f->offsets) - field->count;
-	f->max_length = field->max_length ? field->max_length : UINT64_MAX;
 	f->pad_multiple = lt_max(field->pad_multiple, 1);
 	f->packed = field->flags & LT_FIELD_PACKED;
-	return ret || !field->pad.dtype ? ret : init_pad(f, field->pad, err);
+	return 0;
+}
+
+/* Labels that were padded with 0 would be trained on. */
+static struct lt_arg pad_of(const struct lt_field_state *f, const struct lt_field *field)
+{
+	if (field->pad.dtype || !lt_field_is_padded(f) || strcmp(f->name, "labels") != 0 ||
+	    lt_dtype_kind(f->values.conversion.to) != LT_KIND_SIGNED)
+		return field->pad;
+	return lt_arg_integer(LT_IGNORED_LABEL);
 }
 
 static int init_field(struct lt_field_state *f, const struct lt_field *field,
@@ -141,24 +98,24 @@ static int init_field(struct lt_field_state *f, const struct lt_field *field,
 	int ret = check_field(field, err);
 
 	if (!ret)
+		ret = lt_documents_check(field, err);
+	if (!ret && field->offsets)
+		ret = lt_offsets_init(f, field, setup, err);
+	else if (!ret)
 		ret = lt_column_init(&f->values, field->shards, field->count, field, setup, err);
 	if (ret)
 		return ret;
 	if (f->values.like->rank == LT_RANK_MAX && (field->window || field->offsets))
 		return lt_fail(err, -EINVAL, "%s has no room for another dimension",
 			       LT_LABEL(f->values.like));
-	f->unpaired = field->window || field->flags & LT_FIELD_UNPAIRED;
-	f->samples = lt_column_rows(&f->values);
+	f->unpaired = field->window || field->row_offset || field->flags & LT_FIELD_UNPAIRED;
 	f->window = field->window;
 	f->stride = field->stride ? field->stride : lt_max(field->window, 1);
-	if (f->window > f->samples)
-		return lt_fail(err, -EINVAL,
-			       "a window of %" PRIu64 " is longer than the %" PRIu64
-			       " rows of its shards, such as %s",
-			       f->window, f->samples, LT_LABEL(f->values.like));
-	if (f->window)
-		f->samples = (f->samples - f->window) / f->stride + 1;
-	return field->offsets ? init_offsets(f, field, setup, err) : 0;
+	f->row_offset = field->row_offset;
+	ret = field->offsets && !field->window ? init_ragged(f, field, err) : 0;
+	if (!ret)
+		ret = lt_documents_init(f, field, setup->ctx, err);
+	return ret || !pad_of(f, field).dtype ? ret : init_pad(f, pad_of(f, field), err);
 }
 
 static uint64_t shard_samples(const struct lt_field_state *f, size_t i)
@@ -208,10 +165,17 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 	set->count++;
 	f->name = strdup(field->name);
 	ret = f->name ? init_field(f, field, setup, err) : lt_fail_nomem(err);
-	if (ret)
-		return lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name)));
+	return ret ? lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name))) : 0;
+}
+
+static int compare_with_earlier(const struct lt_dataset *set, const struct lt_field_state *f,
+				struct lt_error *err)
+{
 	for (const struct lt_field_state *other = set->fields; other < f; other++) {
-		ret = compare(other, f, err);
+		int ret = lt_documents_compare(other, f, err);
+
+		if (!ret)
+			ret = compare(other, f, err);
 		if (ret)
 			return ret;
 		ret = lt_pairing_check(&other->values, &f->values, err);
@@ -280,6 +244,10 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 	set->ctx = lt_context_ref(setup.ctx);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_field(set, &fields[i], &setup, err);
+	if (!ret)
+		ret = lt_windows_count(set, err);
+	for (size_t i = 0; !ret && i < count; i++)
+		ret = compare_with_earlier(set, &set->fields[i], err);
 	free(setup.addresses.bounds);
 	set->shards = setup.shards;
 	set->mapped = setup.mapped;
@@ -342,6 +310,7 @@ void lt_dataset_unref(struct lt_dataset *set)
 	for (struct lt_field_state *f = set->fields; f < set->fields + set->count; f++) {
 		lt_column_destroy(&f->values);
 		lt_column_destroy(&f->offsets);
+		lt_documents_destroy(&f->documents);
 		lt_tensor_unref(f->pad);
 		free(f->firsts);
 		free(f->name);
@@ -356,21 +325,4 @@ void lt_dataset_unref(struct lt_dataset *set)
 uint64_t lt_dataset_samples(const struct lt_dataset *set)
 {
 	return set->fields->samples;
-}
-
-int lt_field_bounds(const struct lt_field_state *f, uint64_t sample, int64_t bounds[2],
-		    struct lt_error *err)
-{
-	size_t i = lt_field_shard(f, sample);
-	int64_t rows = f->values.shards[i].tensor->shape[0];
-
-	if (bounds[0] < 0 || bounds[0] > bounds[1] || bounds[1] > rows)
-		return lt_fail(err, -EBADMSG,
-			       "%s: corrupt offsets: sample %" PRIu64 " would run from row %" PRId64
-			       " to %" PRId64 ", of %" PRId64,
-			       LT_LABEL(f->offsets.shards[i].tensor), sample - f->firsts[i],
-			       bounds[0], bounds[1], rows);
-	bounds[1] = (int64_t)lt_min((uint64_t)(bounds[1] - bounds[0]), f->max_length);
-	bounds[0] += (int64_t)f->values.starts[i];
-	return 0;
 }

@@ -4,7 +4,7 @@
 #define LT_DATASET_DATASET_H
 
 #include "dataset/buffer-pool.h"
-#include "dataset/column.h"
+#include "dataset/documents.h"
 
 struct lt_field_state {
 	char *name;
@@ -12,9 +12,12 @@ struct lt_field_state {
 	uint64_t samples;
 	bool unpaired; /* its shards need not match those of other fields */
 	uint64_t window, stride; /* a window of 0 is one row, with no dimension for it */
+	uint64_t row_offset;
+	uint64_t origins; /* how many rows jitter can start its windows at; 0 without it */
+	struct lt_documents documents;
 
+	struct lt_column offsets; /* with no shards if it has none */
 	/* If samples vary in length. */
-	struct lt_column offsets;
 	uint64_t *firsts; /* each shard's first sample; NULL for other fields */
 	uint64_t max_length, pad_multiple;
 	bool packed;
@@ -53,15 +56,16 @@ struct lt_dataset {
 	struct lt_field_state fields[];
 };
 
+static inline bool lt_field_is_padded(const struct lt_field_state *f)
+{
+	return f->firsts ? !f->packed : !!f->documents.packing.starts;
+}
+
 /* The shard of a sample of varying length, whose offsets then start at row sample + shard. */
 static inline size_t lt_field_shard(const struct lt_field_state *f, uint64_t sample)
 {
 	return lt_starts_find(f->firsts, f->values.count, sample);
 }
-
-/* Turns a sample's two offsets into its first row in the column, and its length. */
-int lt_field_bounds(const struct lt_field_state *f, uint64_t sample, int64_t bounds[2],
-		    struct lt_error *err);
 
 /* The rest are in crcs.c. */
 

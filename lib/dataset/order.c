@@ -15,7 +15,7 @@ struct blocks {
 
 static uint64_t key_of(const struct lt_ordering *o, uint64_t epoch, uint64_t use)
 {
-	return lt_subkey(lt_subkey(lt_subkey(o->seed, 0), epoch), use);
+	return lt_epoch_key(o->seed, epoch, use);
 }
 
 /* One run for each rank keeps sequential reads long, and the caller's own batches whole. */
@@ -92,14 +92,9 @@ static void draw_blocks(const struct lt_ordering *o, uint64_t epoch, uint64_t *e
 	}
 }
 
-static uint64_t common_divisor(uint64_t a, uint64_t b)
-{
-	return b ? common_divisor(b, a % b) : a;
-}
-
 static uint64_t count_open(const struct lt_ordering *o)
 {
-	return o->mixed / common_divisor(o->world, o->mixed);
+	return o->mixed / lt_common_divisor(o->world, o->mixed);
 }
 
 static struct lt_positions block_of(const struct lt_ordering *o, uint64_t sample)
@@ -120,7 +115,7 @@ static void read_blocks_ahead(const struct lt_ordering *o, uint64_t epoch,
 			      struct lt_positions share, lt_read_ahead_fn *fn, void *arg)
 {
 	struct blocks b = blocks_of(o, epoch);
-	uint64_t period = o->world / common_divisor(o->world, o->mixed);
+	uint64_t period = o->world / lt_common_divisor(o->world, o->mixed);
 
 	for (uint64_t i = 0; b.size && i < share.count; i++) {
 		uint64_t position = share.first + i * share.stride, slot = position % b.mixed;

@@ -92,14 +92,14 @@ void lt_reads_add(struct lt_reads *reads, const struct lt_column *c,
 
 void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c,
 		       const struct lt_conversion *conversion, const int64_t *samples, size_t count,
-		       uint64_t stride, uint64_t rows, char *to)
+		       uint64_t origin, uint64_t stride, uint64_t rows, char *to)
 {
 	bool small = c->row_bytes && rows * c->row_bytes <= LT_READ_MAX;
 
 	for (size_t i = 0; i < count && reserve(reads, 1);
 	     i++, to += rows * conversion->row_bytes) {
 		struct lt_read *read = &reads->at[reads->count];
-		uint64_t first = (uint64_t)samples[i] * stride;
+		uint64_t first = origin + (uint64_t)samples[i] * stride;
 
 		/* Most samples are one read, which does not run on from the last. */
 		if (small && (!i || samples[i] != samples[i - 1] + 1) &&

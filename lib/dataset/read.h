@@ -40,10 +40,10 @@ void lt_reads_push(struct lt_reads *reads, const struct lt_read *read);
 /* Adds the reads that bring rows of a column to @to. */
 void lt_reads_add(struct lt_reads *reads, const struct lt_column *column,
 		  const struct lt_conversion *conversion, uint64_t first, uint64_t rows, char *to);
-/* Adds @count samples side by side. Each is @rows rows, from row @samples[i] * @stride. */
+/* Adds @count samples side by side. Each is @rows rows, from @origin + @samples[i] * @stride. */
 void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *column,
 		       const struct lt_conversion *conversion, const int64_t *samples, size_t count,
-		       uint64_t stride, uint64_t rows, char *to);
+		       uint64_t origin, uint64_t stride, uint64_t rows, char *to);
 
 /* Converts a read's stored bytes into their place. A value that does not fit gives -ERANGE. */
 int lt_read_copy(const struct lt_read *read, const char *from, struct lt_error *err);

@@ -140,13 +140,15 @@ static void cache_ragged(struct lt_readahead *r, const struct lt_field_state *f,
 {
 	size_t i = lt_field_shard(f, first), k = lt_field_shard(f, last);
 	const uint64_t *starts = f->values.starts;
+	const int64_t *bases = f->documents.bases;
 	int64_t from, to;
 
 	if (!cache_rows(r, &f->offsets, first + i, last + k + 2, local) &&
 	    !lt_column_peek(&from, &f->offsets, first + i, NULL) &&
-	    !lt_column_peek(&to, &f->offsets, last + k + 1, NULL) && from >= 0 && to >= 0)
-		cache_rows(r, &f->values, starts[i] + (uint64_t)from,
-			   lt_min(starts[k] + (uint64_t)to, starts[k + 1]), local);
+	    !lt_column_peek(&to, &f->offsets, last + k + 1, NULL) && from >= bases[i] &&
+	    to >= bases[k])
+		cache_rows(r, &f->values, starts[i] + (uint64_t)(from - bases[i]),
+			   lt_min(starts[k] + (uint64_t)(to - bases[k]), starts[k + 1]), local);
 }
 
 static void cache_samples(struct lt_readahead *r, uint64_t first, uint64_t last, bool local)
@@ -157,8 +159,10 @@ static void cache_samples(struct lt_readahead *r, uint64_t first, uint64_t last,
 		if (f->firsts)
 			cache_ragged(r, f, first, last, local);
 		else
-			cache_rows(r, &f->values, first * f->stride,
-				   last * f->stride + lt_max(f->window, 1), local);
+			cache_rows(r, &f->values, f->row_offset + first * f->stride,
+				   lt_min(f->row_offset + last * f->stride + lt_max(f->window, 1),
+					  lt_column_rows(&f->values)),
+				   local);
 	}
 }
 

@@ -23,6 +23,17 @@ static inline uint64_t lt_subkey(uint64_t key, uint64_t n)
 	return z ^ z >> 31;
 }
 
+/* One of an epoch's keys, each of which has a single @use. */
+static inline uint64_t lt_epoch_key(uint64_t seed, uint64_t epoch, uint64_t use)
+{
+	return lt_subkey(lt_subkey(lt_subkey(seed, 0), epoch), use);
+}
+
+static inline uint64_t lt_common_divisor(uint64_t a, uint64_t b)
+{
+	return b ? lt_common_divisor(b, a % b) : a;
+}
+
 static inline struct lt_shuffle lt_shuffle_of(uint64_t count, uint64_t key)
 {
 	unsigned int bits = (64 - (unsigned int)__builtin_clzll(lt_max(count, 4) - 1)) / 2;

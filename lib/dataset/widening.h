@@ -19,7 +19,7 @@ void lt_widening_destroy(struct lt_widening *w);
 /* Whether some rows are padding, which neither need fit the stored dtype nor is scaled. */
 static inline bool lt_widening_needs_mask(const struct lt_widening *w)
 {
-	return w->field && w->field->firsts && !w->field->packed;
+	return w->field && lt_field_is_padded(w->field);
 }
 
 /* All are on the GPU. @mask, if it is needed, has a byte for each row: 0 for padding. */

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
 from ._context import current
+from ._documents import LENGTHS, Documents, distinct
 from ._file import absolute, is_relative, milliseconds
 from ._sizes import size_or_default
 from ._tensor import Tensor, changed, is_bool
@@ -17,12 +18,9 @@ from ._tensor import Tensor, changed, is_bool
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
-    from typing import Any
+    from typing import Any, Literal
 
     from ._types import Framework, Path
-
-# What a key of a batch stands for, as the extension numbers them.
-VALUES, LENGTHS, INDICES = range(3)
 
 
 def on_host(tensor: Any, name: str) -> _native.Tensor:
@@ -81,6 +79,11 @@ class Field:
     unpaired says that they are not pairs with the files of a field that has as many.
     Values are delivered as x * scale + shift, in dtype. One that does not fit is an error, unless
     saturate is True. lt_dataset_new(3) has the details.
+
+    Windows run over documents, which offsets bound or end_token ends; with whole, each has only
+    whole ones. positions, labels, mask and cu_seqlens add NAME_positions and so on to a batch, or
+    with keys="transformers" the arguments of its models. row_offset starts each sample later, for
+    targets, and jitter moves all windows in each epoch. lt_batch_extra(3) has the details.
     """
 
     __module__ = "lazytensor"
@@ -103,6 +106,17 @@ class Field:
         unpaired: bool = False,
         ordered: bool = False,
         saturate: bool = False,
+        end_token: int | None = None,
+        whole: bool = False,
+        sliced: bool = False,
+        pad_left: bool = False,
+        row_offset: int = 0,
+        jitter: bool = False,
+        positions: bool = False,
+        labels: bool = False,
+        mask: bool = False,
+        cu_seqlens: bool = False,
+        keys: Literal["transformers"] | None = None,
     ) -> None:
         self._parts = list(source) if isinstance(source, list | tuple) else [source]
         self._name, self._folder = name, None
@@ -113,6 +127,24 @@ class Field:
         self._numbers = pad, scale, shift
         self._rest = _frameworks.dtype_name(dtype), packed, unpaired, ordered, saturate
         self._padding: dict[str, Any] = {"pad": pad, "pad_multiple": pad_multiple, "packed": packed}
+        self._documents = Documents(
+            end_token=end_token,
+            whole=whole,
+            sliced=sliced,
+            pad_left=pad_left,
+            row_offset=row_offset,
+            jitter=jitter,
+            positions=positions,
+            labels=labels,
+            mask=mask,
+            cu_seqlens=cu_seqlens,
+            keys=keys,
+        )
+
+    @property
+    def _ragged(self) -> bool:
+        """Whether its samples vary in length."""
+        return bool(self._offsets) and not self._sizes[0]
 
     @property
     def paths(self) -> list[str]:
@@ -152,7 +184,8 @@ class Field:
         """Of a field that has been opened."""
         offsets = self._offsets._shards(key) if self._offsets else ()
         numbers = [number_argument(number, key) for number in self._numbers]
-        return key, self._shards(key), offsets, *self._sizes, *numbers, *self._rest
+        rest = *self._rest, self._documents.arguments()
+        return key, self._shards(key), offsets, *self._sizes, *numbers, *rest
 
     def __getstate__(self) -> dict[str, Any]:
         from ._mapped import Mappings, for_pickle
@@ -219,12 +252,11 @@ class Dataset:
         options = verify, milliseconds(timeout)
         self._fields = {key: as_field(source)._opened(*options) for key, source in fields.items()}
         self._framework, self._options = framework, (copy_bytes, cache_bytes)
-        self._entries = tuple((key, key, VALUES) for key in self._fields)
-        for key, field in self._fields.items():
-            if field._offsets:
-                if f"{key}_lengths" in self._fields:
-                    raise ValueError(f"'{key}_lengths' is the name for the lengths of {key!r}")
-                self._entries += ((f"{key}_lengths", key, LENGTHS),)
+        self._entries = distinct(
+            entry
+            for key, field in self._fields.items()
+            for entry in field._documents.entries(key, field._ragged, field._padding["packed"])
+        )
         self._open()
 
     def _open(self) -> None:
@@ -264,28 +296,37 @@ class Dataset:
         # JAX would compile a program to cut a batch into samples, so numpy does that.
         is_jax = self._framework == "jax"
         converter = _frameworks.converter("numpy" if is_jax else self._framework)
-        batch = next(_native.loader(self._native, self._entries, converter, len(wanted), vector, 1))
+        entries = distinct(
+            entry
+            for key, field in self._fields.items()
+            for entry in field._documents.sample_entries(key, field._ragged)
+        )
+        keys = [key for key, _, part in entries if part != LENGTHS]
+        batch = next(_native.loader(self._native, entries, converter, len(wanted), vector, 1))
         if converter is None:
             batch = {key: Tensor(handle) for key, handle in batch.items()}
-        columns = [self._samples(batch, key) for key in self._fields]
+        columns = [self._samples(batch, key) for key in keys]
         if is_jax:
             from ._jax import from_numpy
 
-            named = zip(columns, self._fields, strict=True)
+            named = zip(columns, keys, strict=True)
             columns = [from_numpy(samples, [key] * len(samples)) for samples, key in named]
-        return [dict(zip(self._fields, row, strict=True)) for row in zip(*columns, strict=True)]
+        return [dict(zip(keys, row, strict=True)) for row in zip(*columns, strict=True)]
 
     # What __getitem__ reads by: the __getitems__ that lies beneath any subclass's __getitem__.
     _reader: Callable[..., list[dict[str, Any]]] = _read
 
     def _samples(self, batch: dict[str, Any], key: str) -> list[Any]:
-        values, field = batch[key], self._fields[key]
-        if not field._offsets:
+        values, field = batch[key], self._fields.get(key)
+        if not field or not field._ragged:
             return list(values)
         lengths = batch[f"{key}_lengths"]
         samples, start, packed = [], 0, field._padding["packed"]
         for i, length in enumerate((lengths if self._framework else lengths.load()).tolist()):
-            samples.append(values[start : start + length] if packed else values[i, :length])
+            first = values.shape[1] - length if field._documents.options["pad_left"] else 0
+            samples.append(
+                values[start : start + length] if packed else values[i, first : first + length]
+            )
             start += length
         return samples
 

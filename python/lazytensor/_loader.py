@@ -8,7 +8,8 @@ import sys
 from . import _frameworks, _native
 from ._borrow import is_tensor
 from ._context import using
-from ._dataset import INDICES, Dataset, index_vector
+from ._dataset import Dataset, index_vector
+from ._documents import INDICES
 from ._file import warn
 from ._tensor import Tensor
 from ._transformed import index_dataset, makes_own_samples, samples_of
@@ -76,9 +77,9 @@ class Iteration:
         if batch is None:
             status.ended = True
             raise StopIteration
-        return (
-            batch if loader._converter else {key: Tensor(handle) for key, handle in batch.items()}
-        )
+        if loader._converter:
+            return batch
+        return {key: part if isinstance(part, int) else Tensor(part) for key, part in batch.items()}
 
 
 class IterationStatus:

@@ -34,10 +34,10 @@ def joined(values: list[Any], key: str, like: Field | None) -> Field:
     import numpy as np
 
     tensors = [Tensor(on_host(v if is_tensor(v) else np.asarray(v), key)) for v in values]
-    if like is None or not like._offsets:
+    if like is None or not like._ragged:
         return Field([tensor[None] for tensor in tensors])
     offsets = [np.array([0, len(tensor)]) for tensor in tensors]
-    return Field(tensors, offsets=offsets, **like._padding)
+    return Field(tensors, offsets=offsets, **like._padding, **like._documents.for_samples())
 
 
 def samples_of(dataset: Dataset, indices: list[int]) -> Dataset:

@@ -27,20 +27,35 @@ static int parse_arg(PyObject *object, void *out)
 	return !PyErr_Occurred();
 }
 
+/* From the tuple that _documents.py makes. */
+static int parse_documents(PyObject *tuple, void *out)
+{
+	int sliced, pad_left, whole, jitter;
+	struct lt_field *f = out;
+
+	if (!PyArg_ParseTuple(tuple, "O&O&O&pppp", parse_u64, &f->extras, parse_arg, &f->end_token,
+			      parse_u64, &f->row_offset, &sliced, &pad_left, &whole, &jitter))
+		return 0;
+	f->flags |= (sliced ? LT_FIELD_SLICED : 0) | (pad_left ? LT_FIELD_PAD_LEFT : 0) |
+		    (whole ? LT_FIELD_WHOLE : 0) | (jitter ? LT_FIELD_JITTER : 0);
+	return 1;
+}
+
 static int read_field(struct lt_field *f, PyObject *tuple)
 {
 	PyObject *shards, *offsets;
 	int packed, unpaired, ordered, saturate;
 
 	f->size = sizeof(*f);
-	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&pppp", &f->name, &PyTuple_Type, &shards,
-			      &PyTuple_Type, &offsets, parse_u64, &f->window, parse_u64, &f->stride,
-			      parse_u64, &f->max_length, parse_u64, &f->pad_multiple, parse_arg,
-			      &f->pad, parse_arg, &f->scale, parse_arg, &f->shift, parse_dtype,
-			      &f->dtype, &packed, &unpaired, &ordered, &saturate))
+	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&ppppO&", &f->name, &PyTuple_Type,
+			      &shards, &PyTuple_Type, &offsets, parse_u64, &f->window, parse_u64,
+			      &f->stride, parse_u64, &f->max_length, parse_u64, &f->pad_multiple,
+			      parse_arg, &f->pad, parse_arg, &f->scale, parse_arg, &f->shift,
+			      parse_dtype, &f->dtype, &packed, &unpaired, &ordered, &saturate,
+			      parse_documents, f))
 		return -1;
-	f->flags = (packed ? LT_FIELD_PACKED : 0) | (unpaired ? LT_FIELD_UNPAIRED : 0) |
-		   (ordered ? LT_FIELD_ORDERED : 0) | (saturate ? LT_FIELD_SATURATE : 0);
+	f->flags |= (packed ? LT_FIELD_PACKED : 0) | (unpaired ? LT_FIELD_UNPAIRED : 0) |
+		    (ordered ? LT_FIELD_ORDERED : 0) | (saturate ? LT_FIELD_SATURATE : 0);
 	f->count = (size_t)PyTuple_Size(shards);
 	if (read_tensors(&f->shards, shards, f->count))
 		return -1;

@@ -7,6 +7,9 @@
 /* What a key of the dict stands for. */
 enum part { VALUES, LENGTHS, INDICES };
 
+/* A part with EXTRA has an enum lt_extra in its low byte. ONE_ROW puts a dimension of 1 first. */
+enum { EXTRA = 1 << 8, MAX_SEQLEN = 1 << 9, ONE_ROW = 1 << 10 };
+
 struct entry {
 	PyObject *key;
 	const char *field;
@@ -78,6 +81,19 @@ static PyObject *indices_object(const struct framework *framework, const struct 
 	return object;
 }
 
+static PyObject *row_object(const struct framework *framework, const struct lt_tensor *tensor)
+{
+	struct lt_tensor *row;
+	struct lt_error err;
+	PyObject *object;
+
+	if (lt_tensor_unsqueeze(&row, tensor, 0, &err))
+		return raise_error(&err);
+	object = framework_object(framework, row);
+	lt_tensor_unref(row);
+	return object;
+}
+
 static PyObject *entry_object(const struct loader *self, const struct entry *entry,
 			      const struct lt_batch *batch)
 {
@@ -85,9 +101,17 @@ static PyObject *entry_object(const struct loader *self, const struct entry *ent
 
 	if (entry->part == INDICES)
 		return indices_object(&self->framework, batch);
-	tensor = (entry->part == LENGTHS ? lt_batch_lengths : lt_batch_tensor)(batch, entry->field);
+	if (entry->part == MAX_SEQLEN)
+		return PyLong_FromUnsignedLongLong(lt_batch_max_seqlen(batch, entry->field));
+	if (entry->part & EXTRA)
+		tensor = lt_batch_extra(batch, entry->field, (enum lt_extra)(entry->part & 0xff));
+	else
+		tensor = (entry->part == LENGTHS ? lt_batch_lengths :
+						   lt_batch_tensor)(batch, entry->field);
 	if (!tensor)
 		return PyErr_Format(PyExc_KeyError, "a batch has nothing for %R", entry->key);
+	if (entry->part & ONE_ROW)
+		return row_object(&self->framework, tensor);
 	return framework_object(&self->framework, tensor);
 }
 

@@ -32,6 +32,11 @@ def test_the_manual_of_streaming(torch):
     run_examples("docs/python-streaming.md")
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_the_page_on_batches(torch):
+    run_examples("docs/python-batches.md")
+
+
 @pytest.mark.plain_build
 def test_the_page_on_checkpoints(python, torch):
     """In an interpreter of its own, as it makes a process group."""
@@ -77,5 +82,6 @@ def test_the_readme(torch):
 
 
 def test_the_manual_has_every_public_name():
-    text = (ROOT / "docs" / "python.md").read_text()
+    pages = "python.md", "python-batches.md"
+    text = "".join((ROOT / "docs" / page).read_text() for page in pages)
     assert [name for name in lazytensor.__all__ if not re.search(rf"\b{name}\b", text)] == []

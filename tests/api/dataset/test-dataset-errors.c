@@ -92,7 +92,8 @@ START_TEST(options_of_a_field_must_go_together)
 	REFUSED(-EINVAL, "flags 0x4", SHARDS(a), .flags = 4);
 	REFUSED(-EINVAL, "a stride needs a window", SHARDS(a), .stride = 1);
 	REFUSED(-EINVAL, "the 6 rows of its shards, such as a:", SHARDS(a), .window = 7);
-	REFUSED(-EINVAL, "not both", SHARDS(a), .window = 1, .offsets = offsets);
+	REFUSED(-EINVAL, "windows are full", SHARDS(a), .window = 1, .offsets = offsets,
+		.max_length = 1);
 	REFUSED(-EINVAL, "need offsets", SHARDS(a), .max_length = 1);
 	REFUSED(-EINVAL, "need offsets", SHARDS(a), .pad = lt_arg_integer(0));
 	REFUSED(-EINVAL, "need offsets", SHARDS(a), .flags = LT_FIELD_PACKED);
