@@ -27,6 +27,7 @@ dist_man_MANS = \
 	man/lt_dlpack_export.3 \
 	man/lt_dtype_name.3 \
 	man/lt_event_new.3 \
+	man/lt_file_measure.3 \
 	man/lt_file_metadata.3 \
 	man/lt_file_nesting.3 \
 	man/lt_file_open.3 \
@@ -47,6 +48,7 @@ dist_man_MANS = \
 	man/lt_matmul.3 \
 	man/lt_memory_limit.3 \
 	man/lt_mirror_new.3 \
+	man/lt_paths_pin.3 \
 	man/lt_reduce.3 \
 	man/lt_save_query.3 \
 	man/lt_save_start.3 \

@@ -16,6 +16,7 @@ tensor_inspect_SOURCES = \
 	tools/cmd/diff.c \
 	tools/cmd/diff.h \
 	tools/cmd/doctor-model.c \
+	tools/cmd/doctor-remote.c \
 	tools/cmd/doctor.c \
 	tools/cmd/doctor.h \
 	tools/cmd/hash.c \

@@ -156,6 +156,30 @@ int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *p
 /** Drop each of the tensors, any of which may be NULL, and free the array. */
 void lt_tensors_free(struct lt_tensor **tensors, size_t count);
 
+/**
+ * Copy each path into @p out, for free(), with the commit in place of an hf:// name's branch or
+ * tag. Names that are opened by several calls or processes then stay at one commit.
+ * @return 0, or an error as from lt_file_open(), which leaves nothing to free.
+ */
+int lt_paths_pin(char **out, const char *const *paths, size_t count,
+		 const struct lt_file_opts *opts, struct lt_error *err);
+
+struct lt_link_stats {
+	size_t size;
+	const char *libcurl; /* its version */
+	double latency; /* seconds to the start of a reply */
+	double rate_one, rate_many; /* bytes a second; 0 where the file is too small to tell */
+	uint32_t connections; /* of rate_many */
+	uint32_t ignores_ranges; /* 1 if the server sends whole files only */
+};
+
+/**
+ * Time bare requests for the largest remote part of @p file, for about two seconds, and fill in
+ * @p out, whose size the caller has set. With a NULL @p file, only tell libcurl's version.
+ * @return 0, -ENODATA if no part is remote, -ENOTSUP without libcurl, or a request's error.
+ */
+int lt_file_measure(struct lt_link_stats *out, const struct lt_file *file, struct lt_error *err);
+
 #ifdef __cplusplus
 }
 #endif

@@ -50,5 +50,6 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/path.c \
 	lib/catalog/pattern.c \
 	lib/catalog/refusals.c \
+	lib/catalog/remote.c \
 	lib/catalog/shards.c \
 	lib/catalog/shards.h

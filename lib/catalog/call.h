@@ -31,4 +31,6 @@ int lt_open_call_result(int ret, const char *name, struct lt_error *err);
 int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt_source *source,
 		const char *name, struct lt_error *err);
 
+const struct lt_table *lt_file_table(const struct lt_file *file);
+
 #endif

@@ -140,6 +140,11 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 	return 0;
 }
 
+const struct lt_table *lt_file_table(const struct lt_file *file)
+{
+	return &file->table;
+}
+
 int lt_file_open(struct lt_file **out, const char *path, const struct lt_file_opts *opts,
 		 struct lt_error *err)
 {

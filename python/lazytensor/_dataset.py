@@ -149,7 +149,8 @@ class Field:
     @property
     def paths(self) -> list[str]:
         """The files that hold its rows, in their order. This opens any that a pattern matches."""
-        tensors = [part for part in self._opened(False)._parts if isinstance(part, Tensor)]
+        (opened,) = open_fields([self], False, 0)
+        tensors = [part for part in opened._parts if isinstance(part, Tensor)]
         return [origin[0] for tensor in tensors if (origin := tensor._handle.origin)]
 
     def _open(self, path: Path, verify: bool, timeout_ms: int) -> list[Tensor]:
@@ -168,13 +169,21 @@ class Field:
             shards.append(Tensor(handle, (open_shard, arguments), verify))
         return shards
 
-    def _opened(self, verify: bool, timeout_ms: int = 0) -> Field:
+    def _names(self) -> list[bytes]:
+        own = [os.fsencode(part) for part in self._parts if not is_tensor(part)]
+        return own + (self._offsets._names() if self._offsets else [])
+
+    def _opened(self, verify: bool, timeout_ms: int, pinned: dict[bytes, bytes]) -> Field:
         """A copy with tensors in place of paths, and so with the same files for good."""
         field = object.__new__(Field)
         vars(field).update(vars(self), _parts=[])
         for part in self._parts:
-            field._parts += [part] if is_tensor(part) else self._open(part, verify, timeout_ms)
-        field._offsets = self._offsets and self._offsets._opened(verify, timeout_ms)
+            field._parts += (
+                [part]
+                if is_tensor(part)
+                else self._open(pinned[os.fsencode(part)], verify, timeout_ms)
+            )
+        field._offsets = self._offsets and self._offsets._opened(verify, timeout_ms, pinned)
         return field
 
     def _shards(self, key: str) -> tuple[_native.Tensor, ...]:
@@ -197,6 +206,13 @@ class Field:
 
 def as_field(source: Any) -> Field:
     return source if isinstance(source, Field) else Field(source)
+
+
+def open_fields(fields: list[Field], verify: bool, timeout_ms: int) -> list[Field]:
+    """All their names of the Hub are first put at one commit, as a branch can move meanwhile."""
+    names = tuple(name for field in fields for name in field._names())
+    pinned = dict(zip(names, _native.pin_paths(names, timeout_ms), strict=True))
+    return [field._opened(verify, timeout_ms, pinned) for field in fields]
 
 
 def number_argument(value: Any, key: str) -> object:
@@ -249,8 +265,8 @@ class Dataset:
                 raise TypeError(f"a field's name is a str, not {key!r}")
         copy_bytes = size_or_default(copy_bytes, "copy_bytes")
         cache_bytes = size_or_default(cache_bytes, "cache_bytes")
-        options = verify, milliseconds(timeout)
-        self._fields = {key: as_field(source)._opened(*options) for key, source in fields.items()}
+        opened = open_fields([*map(as_field, fields.values())], verify, milliseconds(timeout))
+        self._fields = dict(zip(fields, opened, strict=True))
         self._framework, self._options = framework, (copy_bytes, cache_bytes)
         self._entries = distinct(
             entry

@@ -128,6 +128,42 @@ PyObject *native_open_tensors(PyObject *module, PyObject *args)
 	return list;
 }
 
+/* A tuple of paths as bytes, to a list of the same. */
+PyObject *native_pin_paths(PyObject *module, PyObject *args)
+{
+	struct open_request r = { 0 };
+	PyObject *given, *list = NULL;
+	struct lt_error err;
+	size_t count;
+	char **paths;
+
+	if (!PyArg_ParseTuple(args, "O!O&", &PyTuple_Type, &given, parse_u64, &r.opts.timeout_ms))
+		return NULL;
+	count = (size_t)PyTuple_Size(given);
+	paths = PyMem_Calloc(2 * count + 1, sizeof(*paths));
+	if (!paths)
+		return PyErr_NoMemory();
+	for (size_t i = 0; i < count; i++)
+		if (PyBytes_AsStringAndSize(PyTuple_GetItem(given, (Py_ssize_t)i), &paths[i], NULL))
+			goto free_paths;
+	complete_opts(&r);
+	if (WITHOUT_GIL(lt_paths_pin(paths + count, (const char *const *)paths, count, &r.opts,
+				     &err))) {
+		raise_error(&err);
+		goto free_paths;
+	}
+	list = PyList_New((Py_ssize_t)count);
+	for (size_t i = 0; i < count; free(paths[count + i++])) {
+		PyObject *path = list ? PyBytes_FromString(paths[count + i]) : NULL;
+
+		if (!path || PyList_SetItem(list, (Py_ssize_t)i, path))
+			Py_CLEAR(list);
+	}
+free_paths:
+	PyMem_Free(paths);
+	return list;
+}
+
 static PyObject *file_names(PyObject *self, PyObject *unused)
 {
 	size_t count = lt_file_count(file_of(self));

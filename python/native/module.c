@@ -215,6 +215,7 @@ static PyObject *native_prepare(PyObject *module, PyObject *name)
 static PyMethodDef functions[] = {
 	{ "open", native_open, METH_VARARGS, NULL },
 	{ "open_memory", native_open_memory, METH_VARARGS, NULL },
+	{ "pin_paths", native_pin_paths, METH_VARARGS, NULL },
 	{ "open_tensors", native_open_tensors, METH_VARARGS, NULL },
 	{ "wrap", native_wrap, METH_VARARGS, NULL },
 	{ "from_capsule", native_from_capsule, METH_O, NULL },

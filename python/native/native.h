@@ -161,6 +161,7 @@ extern PyType_Spec streamer_spec;
 /* The module's functions, which _native.pyi describes. */
 PyObject *native_open(PyObject *module, PyObject *args);
 PyObject *native_open_memory(PyObject *module, PyObject *args);
+PyObject *native_pin_paths(PyObject *module, PyObject *args);
 PyObject *native_open_tensors(PyObject *module, PyObject *args);
 PyObject *native_wrap(PyObject *module, PyObject *args);
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule);

@@ -24,6 +24,9 @@ struct target {
 /* targets.c; the last has no name. */
 extern const struct target targets[];
 
+/* hub.c */
+void fuzz_hub(struct bytes input);
+
 /* views.c */
 void fuzz_views(struct bytes input);
 

@@ -332,8 +332,18 @@ def views() -> Seeds:
             yield struct.pack("=4BI3I8x3I8x", i % 6, 3, i % 2, i // 6, 5, 7, 9, 20, *strides)
 
 
+def hub() -> Seeds:
+    link = b'<http://h/a>; rel="prev", <http://h/a?cursor=1>; rel="next"'
+    replies = [
+        b'[{"type": "file", "path": "d/a"}, {"type": "directory", "path": "d/e"}]',
+        b'{"format_version": 1, "files": {"d/a": {}, "d/e/f": {}}, "sha": "%s"}' % (b"a" * 40),
+    ]
+    for name in b"o/n", b"datasets/o/n@a%2Fb/./d/", b"o/n@refs/pr/1/d/a":
+        yield from (SEPARATOR.join([name, link, b"d", reply]) for reply in replies)
+
+
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
-MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, views]
+MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, views, hub]
 
 
 def main(folder: str, *targets: str) -> None:

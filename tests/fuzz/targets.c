@@ -252,5 +252,6 @@ const struct target targets[] = {
 	{ "ltz", fuzz_ltz },	 { "zst", fuzz_file },	    { "ltsum", fuzz_ltsum },
 	{ "state", fuzz_state }, { "gguf", fuzz_gguf },	    { "pickle", fuzz_file },
 	{ "torch", fuzz_zip },	 { "views", fuzz_views },   { "scaled", fuzz_scaled },
-	{ "onnx", fuzz_onnx },	 { "bundle", fuzz_zip },    { NULL, NULL },
+	{ "onnx", fuzz_onnx },	 { "bundle", fuzz_zip },    { "hub", fuzz_hub },
+	{ NULL, NULL },
 };

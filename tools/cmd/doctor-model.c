@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect doctor: a model's storage, and a timed load beside what the hardware allows. */
+#include <errno.h>
 #include <fnmatch.h>
 #include <math.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ struct measurements {
 	bool cached_known; /* Linux tells only those who may write a file */
 	bool encoded; /* some tensors are compressed, or the like */
 	bool in_memory; /* the filesystem has no disk */
+	bool by_url, served; /* by a URL or a mount, whose rate @disk then is */
 	double disk, memory, link; /* rates; 0 where there is none */
 	struct lt_progress loaded;
 	double seconds;
@@ -69,11 +71,7 @@ static void check_filesystem(struct doctor *d, struct measurements *m)
 	}
 	m->in_memory = !fnmatch("@(tmpfs|ramfs)", mount.type, FNM_EXTMATCH);
 	add_check(d, "filesystem", "%s, from %s", mount.type, mount.source);
-	if (!fnmatch("@(nfs*|cifs|smb*|9p|virtiofs|ceph|fuse*)", mount.type, FNM_EXTMATCH))
-		add_advice(
-			d,
-			"Reads from %s go through a network or another program. If the model is loaded more than once, copy it to a local disk.",
-			mount.type);
+	m->served = check_mount(d, &m->disk, &mount, m->largest);
 }
 
 static void check_disk(struct doctor *d, struct measurements *m)
@@ -104,7 +102,7 @@ static void check_cache(struct doctor *d, const struct measurements *m)
 	add_check(d, "page cache", "holds %s of %s, in %zu file%s", PERCENT(m->cached, m->stored),
 		  HUMAN(m->stored), m->files, plural(m->files));
 	if (m->cached < m->stored / 10 * 9 && m->stored >= MEASURABLE_BYTES && !m->in_memory &&
-	    !m->encoded && m->stored < memory_available() / 2 && m->disk < m->memory)
+	    !m->served && !m->encoded && m->stored < memory_available() / 2 && m->disk < m->memory)
 		add_advice(
 			d,
 			"The model is cold, and direct reads leave it so. If it is loaded often, run 'tensor-inspect cache --prefetch' on it, or load it with LT_LOAD_KEEP_CACHED.");
@@ -208,14 +206,16 @@ static double possible_rate(const struct measurements *m, const char **limit)
 	double done = (double)m->loaded.bytes_done, cold = (double)m->loaded.bytes_direct;
 	double rate = m->memory;
 
-	/* What is decoded is read through the page cache. */
-	if (m->encoded && m->cached_known)
+	if (m->by_url)
+		cold = (double)m->loaded.bytes_read;
+	/* What is decoded or on a mount is read through the page cache. */
+	else if ((m->encoded || m->served) && m->cached_known)
 		cold = fmax(cold, (double)m->loaded.bytes_read *
 					  (1 - (double)m->cached / (double)m->stored));
 	*limit = "memory";
 	if (m->disk && cold && m->disk * done / cold < rate) {
 		rate = m->disk * done / cold;
-		*limit = "disk";
+		*limit = m->served ? "server" : "disk";
 	}
 	if (m->link && m->link < rate) {
 		rate = m->link;
@@ -242,6 +242,10 @@ static void explain_gap(struct doctor *d, const struct measurements *m)
 			d,
 			"Other work has the CPUs: the load average is %.1f. Try again when it is quiet.",
 			load_average);
+	else if (m->served)
+		add_advice(
+			d,
+			"The load is well short of what the server gives. A short one is mostly the wait for its first bytes; otherwise try again, to rule out other traffic.");
 	else
 		add_advice(
 			d,
@@ -260,7 +264,8 @@ static void check_rate(struct doctor *d, const struct measurements *m)
 		return;
 	}
 	set_json(d->report, "achieved", number_json(achieved));
-	if (!m->disk && !m->in_memory && m->cached < m->stored) {
+	if (m->served ? !m->disk || !(m->by_url || m->cached_known) :
+			!m->disk && !m->in_memory && m->cached < m->stored) {
 		add_check(d, "load", "%s to %s; what the storage could do is not known",
 			  RATE(achieved), d->args->device_name);
 		return;
@@ -280,10 +285,15 @@ static void check_rate(struct doctor *d, const struct measurements *m)
 
 bool examine_model(struct doctor *d, struct model *model)
 {
-	struct measurements m = { 0 };
+	struct measurements m = { .by_url = has_scheme(lt_file_part(model->file, 0)) };
 	struct lt_error err;
 
-	measure_files(&m, model);
+	m.served = m.by_url;
+	/* First, as it can tell why a load fails. */
+	if (m.by_url)
+		m.disk = check_url(d, model->file);
+	else
+		measure_files(&m, model);
 	if (m.stored >= MEASURABLE_BYTES || model_nbytes(model, 0) >= MEASURABLE_BYTES)
 		m.memory = probe_memory();
 	/* Before the disk is probed, which would warm any cache below the kernel's. */
@@ -291,14 +301,18 @@ bool examine_model(struct doctor *d, struct model *model)
 	    (d->args->device.type == LT_DEVICE_CUDA && time_link(&m, d->args->device, &err))) {
 		warn_about(&err);
 		add_check(d, "load", "failed: %s", err.message);
-		add_advice(
-			d,
-			"The load failed. 'tensor-inspect verify' tells whether the files are damaged.");
+		if (err.code != -ENOTSUP)
+			add_advice(
+				d,
+				"The load failed. 'tensor-inspect verify' tells whether the files are damaged.");
 		return false;
 	}
-	check_filesystem(d, &m);
-	check_disk(d, &m);
-	check_cache(d, &m);
+	if (!m.by_url) {
+		check_filesystem(d, &m);
+		if (!m.served)
+			check_disk(d, &m);
+		check_cache(d, &m);
+	}
 	if (m.memory)
 		add_check(d, "memory copy", "%s into new pages", RATE(m.memory));
 	if (m.link)

@@ -205,6 +205,8 @@ int cmd_doctor(const struct args *args)
 	check_huge_pages(&d);
 	check_memory(&d, nbytes);
 	check_gpus(&d, nbytes);
+	if (!args->path || has_scheme(args->path))
+		check_libcurl(&d);
 	succeeded = !args->path || examine_model(&d, &model);
 	if (args->json)
 		put_json_line(json_incref(d.report));

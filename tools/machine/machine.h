@@ -3,8 +3,7 @@
 #ifndef MACHINE_H
 #define MACHINE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <lazytensor/lazytensor.h>
 
 /* machine.c */
 /* What follows @key on the first line that starts with it, from malloc(); or NULL. */
@@ -22,6 +21,8 @@ bool find_mount(struct mount *out, const char *path);
 /* probe.c. Rates are in bytes a second, from a sample, and with no help from the library. */
 /* Direct reads, many at once. Returns a negative errno value if there can be none. */
 double probe_disk(const char *path);
+/* The same for a mount, with one reader and with many, of @step bytes. Returns 0 or -errno. */
+int probe_mount(struct lt_link_stats *out, const char *path, size_t step);
 /* Copying into fresh huge pages on every CPU, which is the least that a load has to do. */
 double probe_memory(void);
 

@@ -15,6 +15,9 @@
 #define CHUNK ((size_t)4 << 20)
 #define DEPTH 16
 #define THREADS_MAX 32
+/* The least that a reader of a mount gets to read. */
+#define MOUNT_PART ((size_t)1 << 20)
+#define PAGE 4096
 
 #define DISK_BYTES ((uint64_t)1 << 30)
 #define MEMORY_BYTES ((size_t)128 << 20)
@@ -100,6 +103,95 @@ double probe_disk(const char *path)
 	munmap(p.dest, DEPTH * CHUNK);
 	close(p.fd);
 	return rate;
+}
+
+/* Reads its own part of a file from front to back, by its own descriptor, as a download wants. */
+struct reader {
+	pthread_t thread;
+	const char *path;
+	uint64_t start, end, done;
+	size_t step;
+	double deadline, first_read; /* the second is how long that took */
+	int error;
+};
+
+static void *read_part(void *arg)
+{
+	struct reader *r = arg;
+	int fd = open(r->path, O_RDONLY | O_DIRECT | O_CLOEXEC);
+	ssize_t got = fd < 0 ? -1 : 1;
+	char *buffer;
+
+	r->error = fd < 0 ? errno : 0;
+	buffer = map_fresh(CHUNK);
+	for (uint64_t at = r->start; got > 0 && at < r->end && (!r->done || now() < r->deadline);
+	     at += r->step) {
+		double start = now();
+
+		got = pread(fd, buffer, r->step, (off_t)at);
+		r->error = got < 0 ? errno : 0;
+		if (!r->done)
+			r->first_read = now() - start;
+		r->done += got < 0 ? 0 : (uint64_t)got;
+	}
+	munmap(buffer, CHUNK);
+	if (fd >= 0)
+		close(fd);
+	return NULL;
+}
+
+/* Returns the rate of @count readers of @length bytes each, or a negative errno value. */
+static double run_readers(const char *path, unsigned int count, uint64_t length, size_t step)
+{
+	struct reader readers[DEPTH];
+	double start = now(), done = 0;
+	unsigned int started = 0;
+	int error = 0;
+
+	for (; !error && started < count; started += !error) {
+		struct reader *r = &readers[started];
+
+		*r = (struct reader){ .path = path,
+				      .start = started * length,
+				      .end = (started + 1) * length,
+				      .step = step,
+				      .deadline = start + SECONDS_MAX / 2 };
+		error = pthread_create(&r->thread, NULL, read_part, r);
+	}
+	while (started--) {
+		pthread_join(readers[started].thread, NULL);
+		done += (double)readers[started].done;
+		error = error ? error : readers[started].error;
+	}
+	return error ? -error : done / (now() - start);
+}
+
+int probe_mount(struct lt_link_stats *out, const char *path, size_t step)
+{
+	struct stat st;
+	uint64_t parts;
+
+	if (stat(path, &st))
+		return -errno;
+	parts = ((uint64_t)st.st_size < DISK_BYTES ? (uint64_t)st.st_size : DISK_BYTES) /
+		MOUNT_PART;
+	/* From the end backwards, where no readahead has been. */
+	for (uint64_t i = 3; i; i--) {
+		uint64_t at = (uint64_t)st.st_size / 4 * i / PAGE * PAGE;
+		struct reader r = { .path = path, .start = at, .end = at + 1, .step = PAGE };
+
+		read_part(&r);
+		if (r.error)
+			return -r.error;
+		if (i == 3 || r.first_read < out->latency)
+			out->latency = r.first_read;
+	}
+	out->rate_one = parts ? run_readers(path, 1, parts * MOUNT_PART, step) : 0;
+	out->connections = parts < DEPTH ? (uint32_t)parts : DEPTH;
+	if (out->rate_one > 0 && parts > 1)
+		out->rate_many = run_readers(path, out->connections,
+					     parts / out->connections * MOUNT_PART, step);
+	return (int)fmin(0, fmin(out->rate_one, out->rate_many));
 }
 
 double probe_memory(void)

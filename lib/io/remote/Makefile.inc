@@ -18,6 +18,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/remote/hub-text.c \
 	lib/io/remote/hub-text.h \
 	lib/io/remote/hub.h \
+	lib/io/remote/measure.c \
+	lib/io/remote/measure.h \
 	lib/io/remote/profile.c \
 	lib/io/remote/refusal.c \
 	lib/io/remote/reply.c \

@@ -269,6 +269,11 @@ static const struct lt_source_ops ops = {
 	.free = free_file,
 };
 
+struct lt_http_target *lt_remote_target(struct lt_source *file)
+{
+	return file->ops == &ops ? &remote_of(file)->target : NULL;
+}
+
 const char *lt_remote_identity(const struct lt_source *file)
 {
 	return file->ops == &ops ? remote_of(file)->identity : NULL;

@@ -31,6 +31,9 @@ int lt_remote_open(struct lt_source **out, const char *name, struct lt_http_targ
 /* Returns 0 if there is a file at @target, -EISDIR if it is redirected to a folder, or an error. */
 int lt_remote_probe(struct lt_http_target *target);
 
+/* NULL for any other kind of source. */
+struct lt_http_target *lt_remote_target(struct lt_source *file);
+
 /* These two are NULL for any other kind of source. Together they stand for the file's content. */
 const char *lt_remote_identity(const struct lt_source *file);
 /* The ETag with its quotes, or else the Last-Modified date, or the version that it was given. */
