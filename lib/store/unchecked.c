@@ -143,6 +143,47 @@ int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *t, bool verify, s
 	return ret;
 }
 
+/* Returns 1 if @file is among them, 0 if it has been added, or an error. */
+static int note_file(struct lt_checked_files *seen, struct lt_source *file, struct lt_error *err)
+{
+	struct lt_source **grown;
+
+	for (size_t i = seen->count; i--;)
+		if (seen->files[i] == file)
+			return 1;
+	grown = lt_grow(seen->files, seen->count, sizeof(struct lt_source *));
+	if (!grown)
+		return lt_fail_nomem(err);
+	seen->files = grown;
+	seen->files[seen->count++] = lt_source_ref(file);
+	return 0;
+}
+
+int lt_unchecked_drop_seen(struct lt_unchecked *u, struct lt_checked_files *seen,
+			   struct lt_error *err)
+{
+	for (size_t i = u->count; i--;) {
+		struct lt_unchecked_range *r = &u->ranges[i];
+		int ret = r->ignoring ? note_file(seen, r->ignoring, err) : 0;
+
+		if (ret < 0)
+			return ret;
+		if (!ret)
+			continue;
+		lt_storage_unref(r->storage);
+		lt_tensor_unref(r->named);
+		*r = u->ranges[--u->count];
+	}
+	return 0;
+}
+
+void lt_checked_files_destroy(struct lt_checked_files *seen)
+{
+	for (size_t i = 0; i < seen->count; i++)
+		lt_source_unref(seen->files[i]);
+	free(seen->files);
+}
+
 static int compare(uint64_t a, uint64_t b)
 {
 	return (a > b) - (a < b);

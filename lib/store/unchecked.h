@@ -33,6 +33,16 @@ struct lt_unchecked {
 /* @verify is whether @tensor will be read with its checksums. */
 int lt_unchecked_add(struct lt_unchecked *u, struct lt_tensor *tensor, bool verify,
 		     struct lt_error *err);
+/* Files whose ignored checksums a writer has come to, which its later writes need not check. */
+struct lt_checked_files {
+	struct lt_source **files; /* counted */
+	size_t count;
+};
+
+/* Drops the checks of whole files that are in @seen, and adds the files of the others to it. */
+int lt_unchecked_drop_seen(struct lt_unchecked *u, struct lt_checked_files *seen,
+			   struct lt_error *err);
+void lt_checked_files_destroy(struct lt_checked_files *seen);
 /* Checks them all, in the context of @opts and with its choice of caching. */
 int lt_unchecked_check(struct lt_unchecked *u, const struct lt_scan_opts *opts,
 		       struct lt_waiting waiting, struct lt_error *err);

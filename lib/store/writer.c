@@ -16,6 +16,7 @@ struct lt_writer {
 	struct lt_save *save;
 	struct lt_feed feed;
 	struct lt_save_names names;
+	struct lt_checked_files checked;
 	uint64_t bytes_given, tensors_given;
 	bool committing;
 };
@@ -189,6 +190,8 @@ static int give(struct write *call, size_t index, struct lt_tensor *t, const str
 	if (!ret && lt_save_has_checksums(s))
 		ret = lt_input_require_checks(input, false, err);
 	if (ret >= 0)
+		ret = lt_unchecked_drop_seen(&input->unchecked, &call->writer->checked, err);
+	if (!ret)
 		ret = lt_input_start(input, 0, err);
 	if (!ret)
 		ret = lt_feed_give(s, index, input, part->nbytes, err);
@@ -302,6 +305,7 @@ void lt_writer_free(struct lt_writer *w)
 	}
 	lt_save_free(w->save);
 	lt_save_names_destroy(&w->names);
+	lt_checked_files_destroy(&w->checked);
 	lt_feed_destroy(&w->feed);
 	free(w);
 }

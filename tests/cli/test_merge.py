@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import signal
 import time
@@ -254,6 +255,26 @@ def test_patterns_match_as_pythons_do(tool, key, matches):
     write_adapter(tensors, alpha_pattern={key: 6, "z": 100})
     tool.ok("merge", "base", "adapter", OUT)
     np.testing.assert_allclose(load()["net.10.fc.weight"], (3 if matches else 2) * product, 1e-5)
+
+
+def test_random_patterns_match_as_pythons_do_or_are_refused(tool):
+    words = ["a", "b", "1", ".", r"\.", r"\d", r"\w", "*", "+", "?", "|", "(", ")", "(?:", "^", "$"]
+    words += ["[ab]", "[^a]", "[0-9]", "[", "]", "{1}", "\\", "-", "(a|b)", ".*"]
+    modules = ["a", "b", "ab", "a.b", "a.1", "b.11.a", "a.a.a", "1-b"]
+    save_file({f"{it}.weight": np.zeros((1, 1), "f4") for it in modules}, "base")
+    ones = {f"{it}.lora_{side}.weight": np.ones((1, 1), "f4") for it in modules for side in "AB"}
+    rng, accepted = random.Random(0), 0
+    for _ in range(int(os.environ.get("LT_TEST_SEEDS", "150"))):
+        key = "".join(rng.choices(words, k=rng.randint(1, 4)))
+        write_adapter(ones, r=1, lora_alpha=0, alpha_pattern={key: 1})
+        done = tool.run("merge", "base", "adapter", OUT, "--no-checksums")
+        if done.returncode:
+            assert (done.returncode, "regular expressions" in done.stderr) == (1, True), key
+            continue
+        accepted += 1
+        want = {f"{it}.weight": bool(re.match(rf"(.*\.)?({key})$", it)) for it in modules}
+        assert {name: bool(it.item()) for name, it in load().items()} == want, key
+    assert accepted
 
 
 FC, _ = lora("fc", 3, 4)

@@ -140,6 +140,27 @@ def test_codes_are_not_cast_without_their_scales():
         lazytensor.Writer(PATH, declared).write("fc.weight", noise("float8_e4m3fn", 4, 4))
 
 
+def test_a_source_whose_checksums_were_ignored_is_checked_once():
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    def copy():
+        rows = lazytensor.open("in.npy", verify=False)["data"]
+        with lazytensor.Writer(PATH, {"x": rows}) as out:
+            for first in range(len(rows)):
+                out.write_rows("x", rows[first : first + 1])
+
+    lazytensor.save(noise("uint8", 50, 100_000), "in.npy", keep_cached=True)
+    before = bytes_read()
+    copy()
+    assert bytes_read() - before < 5 * 5_000_000
+    with Path("in.npy").open("r+b") as file:
+        file.seek(4_000_000)
+        file.write(b"oops")
+    with pytest.raises((OSError, ValueError), match=r"in\.npy"):
+        copy()
+
+
 def test_an_exit_does_not_wait_for_a_writer(python):
     lazytensor.save(OLD, PATH)
     python(f"""

@@ -192,6 +192,40 @@ static int add_term(const struct making *k, size_t term, uint64_t count, struct 
 	return ret;
 }
 
+/* Whether none of the 16-bit floats has all the bits of its @exponent set. */
+static bool all_finite(const uint16_t *values, uint64_t count, uint16_t exponent)
+{
+	uint16_t found = 0;
+	uint64_t i = 0;
+
+	/* Runs of a fixed length are vectorised. */
+	for (; i + 256 <= count; i += 256)
+		for (uint64_t j = 0; j < 256; j++)
+			found |= (values[i + j] & exponent) == exponent ? UINT16_MAX : 0;
+	for (; i < count; i++)
+		found |= (values[i] & exponent) == exponent;
+	return !found;
+}
+
+/* A copy is faster than a load, but checks no range. Returns whether there is nothing to check. */
+static bool round_unchecked(const struct making *k, uint64_t count)
+{
+	enum lt_dtype dtype = k->member->dtype;
+	struct lt_compute_opts opts = { .size = sizeof(opts),
+					.context = k->job->plan->args->context };
+	struct lt_tensor *sums;
+	int ret;
+
+	if (dtype != LT_BF16 && dtype != LT_F16)
+		return false;
+	sums = WRAP_FLAT(k->job->sums, k->work, count);
+	opts.dest = WRAP_FLAT(k->job->rounded, dtype, count);
+	ret = lt_copy(NULL, sums, &opts, NULL);
+	lt_tensor_unref(opts.dest);
+	lt_tensor_unref(sums);
+	return !ret && all_finite(k->job->rounded, count, dtype == LT_BF16 ? 0x7f80 : 0x7c00);
+}
+
 static int put_rounded(const struct making *k, uint64_t count, struct lt_error *err)
 {
 	const struct job *job = k->job;
@@ -201,8 +235,10 @@ static int put_rounded(const struct making *k, uint64_t count, struct lt_error *
 
 	if (m->dtype == k->work)
 		return put(job, m, job->sums, count, err);
-	ret = load_and_drop(WRAP_FLAT(job->rounded, m->dtype, count),
-			    WRAP_FLAT(job->sums, k->work, count), job->plan->args, &why);
+	ret = round_unchecked(k, count) ?
+		      0 :
+		      load_and_drop(WRAP_FLAT(job->rounded, m->dtype, count),
+				    WRAP_FLAT(job->sums, k->work, count), job->plan->args, &why);
 	if (ret)
 		return fail(err, ret, job->plan->args->other, &m->name, "not written: %.600s",
 			    why.message);
