@@ -22,7 +22,9 @@ dist_man_MANS = \
 	man/lt_concat.3 \
 	man/lt_context_new.3 \
 	man/lt_copy.3 \
+	man/lt_dataset_mix.3 \
 	man/lt_dataset_new.3 \
+	man/lt_dataset_split.3 \
 	man/lt_device_init.3 \
 	man/lt_dlpack_export.3 \
 	man/lt_dtype_name.3 \

@@ -15,6 +15,7 @@ native_sources = \
 	python/native/iterate.c \
 	python/native/load.c \
 	python/native/loader.c \
+	python/native/mix.c \
 	python/native/module.c \
 	python/native/rows.c \
 	python/native/safetensors.c \

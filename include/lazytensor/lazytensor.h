@@ -18,6 +18,7 @@
 #include <lazytensor/loader.h>
 #include <lazytensor/map.h>
 #include <lazytensor/meta.h>
+#include <lazytensor/mix.h>
 #include <lazytensor/save.h>
 #include <lazytensor/scan.h>
 #include <lazytensor/share.h>

@@ -31,6 +31,7 @@ enum {
 	LT_LOADER_IMMUTABLE = 1 << 1, /* the files never change, so no batch checks them */
 	/* Copy from mappings directly: faster, but SIGBUS if a file shrinks or a disk fails. */
 	LT_LOADER_UNGUARDED = 1 << 16,
+	LT_LOADER_ENDLESS = 1 << 29, /* lt_loader_next() goes straight on into the next epoch */
 };
 
 struct lt_loader_opts {
@@ -63,6 +64,13 @@ struct lt_loader_status {
 	uint64_t wait_read_ns, wait_gather_ns, wait_gpu_ns;
 	/* Why its order is slow on remote shards, and the remedy; or NULL. The loader owns it. */
 	const char *warning;
+	uint64_t step; /* that of the next batch, counted from the start of epoch 0 */
+	/*
+	 * For a mixture, how many samples each source has given all ranks, in all its epochs; or
+	 * NULL. The loader owns the array, which is valid until its next call.
+	 */
+	const uint64_t *taken;
+	uint64_t sources; /* how many that is */
 };
 
 /**
@@ -107,15 +115,28 @@ int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader,
 int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
 		   struct lt_error *err);
 
-/** Room for the state that any version saves. */
+/** Move it to a step, counted from the start of epoch 0. @return as lt_loader_seek(). */
+int lt_loader_seek_step(struct lt_loader *loader, uint64_t step, struct lt_error *err);
+
+/** Room for what lt_loader_save() writes in any version. */
 #define LT_LOADER_STATE_MAX 256
 
-/** Write the seed and the cursor, which are the same on every rank. @return how many bytes. */
+/**
+ * Write the seed and the cursor, which are the same on every rank. For a mixture of more than four
+ * sources use lt_loader_state(), as this has no room to list them.
+ * @return how many bytes; 0 only for such a mixture that has been resumed with changes.
+ */
 size_t lt_loader_save(const struct lt_loader *loader, uint8_t state[LT_LOADER_STATE_MAX]);
 /**
- * Go on from a saved state, with its seed. The ranks, the batch size and the tail may have changed.
- * @return 0, -EBADMSG, -ENOTSUP for a newer version, -EINVAL if it is of another order, or an error
- * as from lt_loader_new().
+ * Write the whole state, with each source's cursor and fingerprint, if it fits in @p size bytes.
+ * @return how many bytes it has, which never changes for a loader.
+ */
+size_t lt_loader_state(const struct lt_loader *loader, void *state, size_t size);
+/**
+ * Go on from a saved state, with its seed. The ranks, the batch size and the tail may have changed,
+ * and so may a mixture's weights; and it may have more sources.
+ * @return 0, -EBADMSG, -ENOTSUP for a newer version, -EINVAL if it is of another order or of other
+ * sources, or an error as from lt_loader_new().
  */
 int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes,
 		      struct lt_error *err);
@@ -126,8 +147,10 @@ int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes
 size_t lt_batch_size(const struct lt_batch *batch);
 /** How many of a batch's last samples are repeats that fill it up; see LT_TAIL_PAD. */
 size_t lt_batch_padding(const struct lt_batch *batch);
-/** The dataset's number for each of a batch's samples. The array is always on the host. */
+/** Each sample's number in the dataset that has its fields. The array is always on the host. */
 const int64_t *lt_batch_indices(const struct lt_batch *batch);
+/** Which source of a mixture each sample is from, on the host; NULL for other datasets. */
+const int64_t *lt_batch_sources(const struct lt_batch *batch);
 /** A field, contiguous and writable, or NULL. Its memory lasts as long as any reference or view. */
 struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *field);
 /** Each sample's length, as I64 on the batch's device; NULL unless they vary in length. */

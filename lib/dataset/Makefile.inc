@@ -15,6 +15,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/convert.c \
 	lib/dataset/convert.h \
 	lib/dataset/crcs.c \
+	lib/dataset/cursor.c \
 	lib/dataset/dataset.c \
 	lib/dataset/dataset.h \
 	lib/dataset/document-search.c \
@@ -24,16 +25,30 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/documents.h \
 	lib/dataset/extras.c \
 	lib/dataset/extras.h \
+	lib/dataset/fingerprint.c \
 	lib/dataset/gather.c \
 	lib/dataset/gather.h \
+	lib/dataset/interleave.c \
+	lib/dataset/interleave.h \
+	lib/dataset/join.c \
+	lib/dataset/join.h \
 	lib/dataset/launcher.c \
+	lib/dataset/loader-sources.c \
 	lib/dataset/loader.c \
+	lib/dataset/loader.h \
 	lib/dataset/marks.h \
+	lib/dataset/mixing-state.c \
+	lib/dataset/mixing.c \
+	lib/dataset/mixing.h \
+	lib/dataset/mixture.c \
+	lib/dataset/mixture.h \
 	lib/dataset/offsets.c \
 	lib/dataset/order.c \
 	lib/dataset/order.h \
 	lib/dataset/packing.c \
 	lib/dataset/pairing.c \
+	lib/dataset/parts.c \
+	lib/dataset/parts.h \
 	lib/dataset/read.c \
 	lib/dataset/read.h \
 	lib/dataset/readahead.c \
@@ -48,6 +63,9 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/sampler.h \
 	lib/dataset/shuffle.h \
 	lib/dataset/state.c \
-	lib/dataset/windows.c \
+	lib/dataset/state.h \
+	lib/dataset/subset.c \
+	lib/dataset/subset.h \
 	lib/dataset/widening.c \
-	lib/dataset/widening.h
+	lib/dataset/widening.h \
+	lib/dataset/windows.c

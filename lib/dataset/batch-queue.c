@@ -376,7 +376,7 @@ static bool check_is_due(const struct lt_loader_config *config)
 
 	if (crcs->damage || lt_crcs_passed(crcs))
 		return false;
-	return samples > config->sampler.batch ||
+	return samples > config->sampler.batch || config->mixing ||
 	       atomic_fetch_add(&crcs->looked_up, samples) + samples >=
 		       lt_dataset_samples(config->set) / LT_SHARE_WORTH_CHECKING;
 }

@@ -30,6 +30,7 @@ void lt_batch_free(struct lt_batch *batch)
 		for (size_t k = 0; k < LT_EXTRAS; k++)
 			lt_tensor_unref(batch->fields[i].extras[k]);
 	}
+	free(batch ? batch->sources : NULL);
 	free(batch);
 }
 
@@ -46,6 +47,11 @@ size_t lt_batch_padding(const struct lt_batch *batch)
 const int64_t *lt_batch_indices(const struct lt_batch *batch)
 {
 	return batch->indices;
+}
+
+const int64_t *lt_batch_sources(const struct lt_batch *batch)
+{
+	return batch->sources;
 }
 
 static struct lt_batch_field find(const struct lt_batch *batch, const char *name)

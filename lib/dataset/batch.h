@@ -11,6 +11,7 @@ struct lt_batch {
 	size_t size, padding;
 	uint64_t bytes_cached, bytes_cold;
 	int64_t *indices;
+	int64_t *sources; /* an allocation of its own, for a mixture; or NULL */
 	size_t count;
 	struct lt_batch_field {
 		struct lt_tensor *values; /* named after the field */

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "dataset/parts.h"
 
 #define PART_ALIGN 256
 
@@ -14,11 +15,14 @@ static int draw(struct lt_builder *b)
 	const struct lt_sampler *sampler = &b->config->sampler;
 
 	lt_gather_begin(&b->gather);
-	b->batch = lt_sampler_draw(sampler, b->at, b->config->set->count);
+	if (!b->share.stride)
+		b->share = lt_sampler_share(sampler, b->at);
+	b->batch = lt_sampler_draw(sampler, b->at.epoch, b->share, b->config->set->count);
 	if (!b->batch)
 		return lt_fail_nomem(&b->error);
 	if (b->config->set->on_disk)
-		lt_sampler_read_ahead(sampler, b->at, lt_readahead_samples, &b->gather.readahead);
+		lt_sampler_read_ahead(sampler, b->at.epoch, b->share, lt_readahead_samples,
+				      &b->gather.readahead);
 	lt_remote_read_ahead(&b->config->remote, sampler, b->at, &b->gather.readahead);
 	return 0;
 }
@@ -175,7 +179,8 @@ static int allocate(struct lt_builder *b)
 		int ret;
 
 		s->out = &b->batch->fields[s - b->scratch];
-		ret = describe(b, s);
+		ret = b->parts ? lt_join_describe(s, &b->parts->join, b->batch->size, &b->error) :
+				 describe(b, s);
 		if (!ret)
 			ret = get_buffers(b, s);
 		if (ret)
@@ -221,7 +226,7 @@ static int await_pinned(struct lt_builder *b)
 	return b->config->device.type == LT_DEVICE_PINNED ? queue_fields(b) : 0;
 }
 
-static void pad(const struct lt_field_state *f, char *to, size_t nbytes)
+void lt_field_pad(const struct lt_field_state *f, char *to, size_t nbytes)
 {
 	size_t done = f->pad && nbytes ? f->pad->nbytes : 0;
 
@@ -244,7 +249,7 @@ static uint64_t add_padding(struct lt_field_scratch *s, uint64_t at, uint64_t co
 	if (s->widened)
 		memset(host_data(s, s->mask_at + at), 0, count);
 	else
-		pad(s->field, host_data(s, at * row_bytes), count * row_bytes);
+		lt_field_pad(s->field, host_data(s, at * row_bytes), count * row_bytes);
 	if (s->field->documents.extras)
 		lt_mark(&s->marks, at, LT_MARK_PADDING);
 	return at + count;
@@ -326,12 +331,25 @@ static int send(struct lt_builder *b)
 	return b->config->device.type == LT_DEVICE_CUDA ? queue_fields(b) : 0;
 }
 
+static int join_parts(struct lt_builder *b)
+{
+	int ret = 0;
+
+	for_each_field(s, b)
+		ret = ret ? ret : lt_join_copy(s, &b->parts->join, b->batch->size, &b->error);
+	return ret;
+}
+
 /* Each returns 0, a state to wait in, or an error. */
 static int (*const steps[])(struct lt_builder *b) = {
 	draw,	   gather_offsets,	read_cold,
 	allocate,  await_pinned,	gather_values,
 	read_cold, lt_documents_start,	lt_documents_ask,
 	read_cold, lt_documents_finish, send,
+	NULL,
+};
+static int (*const mixture_steps[])(struct lt_builder *b) = {
+	draw, lt_parts_plan, lt_parts_make, allocate, await_pinned, join_parts, send, NULL,
 };
 
 static void finish(struct lt_builder *b)
@@ -342,15 +360,18 @@ static void finish(struct lt_builder *b)
 		lt_storage_unref(s->staged);
 		s->staged = NULL;
 	}
+	if (b->parts)
+		lt_parts_finish(b);
 	if (!b->batch)
 		return;
-	b->batch->bytes_cached = b->gather.bytes - b->gather.cold.bytes;
-	b->batch->bytes_cold = b->gather.cold.bytes;
+	b->batch->bytes_cached += b->gather.bytes - b->gather.cold.bytes;
+	b->batch->bytes_cold += b->gather.cold.bytes;
 }
 
 void lt_builder_begin(struct lt_builder *b, struct lt_point at)
 {
 	b->at = at;
+	b->share.stride = 0;
 	b->step = 0;
 	b->state = LT_BATCH_GATHERING;
 	b->batch = NULL;
@@ -359,12 +380,13 @@ void lt_builder_begin(struct lt_builder *b, struct lt_point at)
 
 enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 {
+	int (*const *own_steps)(struct lt_builder * b) = b->parts ? mixture_steps : steps;
 	int ret = b->state == LT_BATCH_READING ? lt_cold_finish(&b->gather.cold, &b->error) :
 						 b->error.code;
 
-	while (!ret && b->step < ARRAY_SIZE(steps))
+	while (!ret && own_steps[b->step])
 		ret = *b->cancelled ? lt_fail(&b->error, -ECANCELED, "cancelled") :
-				      steps[b->step++](b);
+				      own_steps[b->step++](b);
 	if (ret <= 0)
 		finish(b);
 	return b->state = ret > 0 ? (enum lt_batch_state)ret : LT_BATCH_READY;
@@ -372,7 +394,9 @@ enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 
 void lt_builder_suspend(struct lt_builder *b)
 {
-	if (b->state == LT_BATCH_READING)
+	if (b->state == LT_BATCH_READING && b->parts)
+		lt_parts_suspend(b);
+	else if (b->state == LT_BATCH_READING)
 		lt_cold_start(&b->gather.cold);
 	else
 		lt_copy_queue_watch(b->copy_queue, &b->transfer);
@@ -407,13 +431,14 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 		.flags = b->config->flags,
 		.readahead = { .set = set,
 			       .blocks = lt_sampler_blocks(sampler),
-			       .remote_runs = b->config->remote.run },
+			       .remote_runs = b->config->remote.run,
+			       .crowded = b->config->crowded },
 		.reader.chunks = set->chunks,
 		.cold = { &b->gather.reader,
 			  .fetch = { .ctx = set->ctx, .done = reads_done, .stop = b->stop } },
 	};
 	b->scratch = calloc(set->count, sizeof(*b->scratch));
-	if (!b->scratch)
+	if (!b->scratch || (set->mixture && !(b->parts = lt_parts_new(set->mixture->count, most))))
 		return lt_fail_nomem(err);
 	for_each_field(s, b) {
 		s->config = &b->config->fields[s - b->scratch];
@@ -438,6 +463,7 @@ void lt_builder_destroy(struct lt_builder *b)
 		lt_search_destroy(&s->search);
 	}
 	free(b->scratch);
+	lt_parts_free(b->parts);
 	lt_gather_destroy(&b->gather);
 	lt_transfer_destroy(&b->transfer, b->copy_queue);
 }

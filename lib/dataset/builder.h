@@ -18,6 +18,7 @@
 #include "dataset/document-search.h"
 #include "dataset/extras.h"
 #include "dataset/gather.h"
+#include "dataset/mixing.h"
 #include "dataset/remote.h"
 #include "dataset/widening.h"
 #include "device/copy-queue.h"
@@ -44,6 +45,11 @@ struct lt_loader_config {
 	size_t depth;
 	struct lt_remote_plan remote;
 	const struct lt_field_config *fields;
+
+	/* For a mixture, whose own sampler draws only positions. */
+	struct lt_mixing *mixing;
+	struct lt_loader_config *sources;
+	bool crowded; /* for one of those sources: as in struct lt_mixed_source */
 };
 
 /* What a builder keeps for one field. */
@@ -80,11 +86,14 @@ struct lt_builder {
 	struct lt_error error;
 
 	struct lt_point at;
+	struct lt_positions
+		share; /* the rank's, unless the owner sets another after it has begun */
 	unsigned int step;
 	enum lt_batch_state state;
 	struct lt_gather gather;
 	struct lt_transfer transfer;
 	struct lt_field_scratch *scratch; /* one for each field */
+	struct lt_parts *parts; /* for a mixture; or NULL */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): @s is a name that it declares */

@@ -79,6 +79,25 @@ int lt_crcs_find(struct lt_dataset *set, struct lt_error *err)
 	return ret;
 }
 
+int lt_crcs_include(struct lt_crcs *crcs, const struct lt_crcs *other, struct lt_error *err)
+{
+	crcs->keep_cached &= other->keep_cached;
+	for (size_t i = 0; i < other->count; i++) {
+		struct lt_tensor **tensors =
+			lt_grow(crcs->tensors, crcs->count, sizeof(struct lt_tensor *));
+		atomic_bool *passed =
+			tensors ? lt_grow(crcs->passed, crcs->count, sizeof(*passed)) : NULL;
+
+		crcs->tensors = tensors ? tensors : crcs->tensors;
+		if (!passed)
+			return lt_fail_nomem(err);
+		crcs->passed = passed;
+		atomic_init(&passed[crcs->count], other->passed[i]);
+		tensors[crcs->count++] = lt_tensor_ref(other->tensors[i]);
+	}
+	return 0;
+}
+
 void lt_crcs_destroy(struct lt_crcs *crcs)
 {
 	lt_tensors_free(crcs->tensors, crcs->count);

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "compute/call.h"
 #include "compute/range.h"
+#include "dataset/mixture.h"
 #include "dataset/row-reader.h"
 #include "io/cache.h"
 #include "tensor/view.h"
@@ -217,6 +218,8 @@ static void estimate_sizes(struct lt_dataset *set, uint64_t cache_bytes)
 		set->on_disk |= f->values.files || f->offsets.files || set->remote;
 		f->values.fits = fits(set, &f->values, cache_bytes);
 		f->offsets.fits = fits(set, &f->offsets, cache_bytes);
+		set->cached_bytes += f->values.fits * f->values.file_bytes +
+				     f->offsets.fits * f->offsets.file_bytes;
 	}
 	set->cache_bytes = cache_bytes;
 	set->sample_bytes = (uint64_t)fmin(sample_bytes, (double)GiB);
@@ -315,6 +318,8 @@ void lt_dataset_unref(struct lt_dataset *set)
 		free(f->firsts);
 		free(f->name);
 	}
+	lt_subset_free(set->subset);
+	lt_mixture_free(set->mixture);
 	lt_buffer_pool_free(set->bounce_buffers);
 	lt_crcs_destroy(&set->crcs);
 	lt_chunk_cache_free(set->chunks);
@@ -324,5 +329,7 @@ void lt_dataset_unref(struct lt_dataset *set)
 
 uint64_t lt_dataset_samples(const struct lt_dataset *set)
 {
-	return set->fields->samples;
+	if (set->subset)
+		return set->subset->samples;
+	return set->mixture ? set->mixture->samples : set->fields->samples;
 }

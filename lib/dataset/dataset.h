@@ -43,9 +43,13 @@ struct lt_crcs {
 struct lt_dataset {
 	lt_refs refs;
 	struct lt_context *ctx;
+	/* For a dataset that is made of others. */
+	struct lt_subset *subset;
+	struct lt_mixture *mixture;
 	size_t shards; /* of all columns */
 	uint64_t sample_bytes; /* as delivered, on average */
 	uint64_t cache_bytes; /* the memory that caches may take */
+	uint64_t cached_bytes; /* of the columns that count on that */
 	bool on_disk, remote; /* a shard is */
 	const struct lt_tensor *mapped; /* a shard that is gathered from the caller's mapping */
 	struct lt_chunk_cache *chunks; /* NULL if nothing is packed */
@@ -67,10 +71,15 @@ static inline size_t lt_field_shard(const struct lt_field_state *f, uint64_t sam
 	return lt_starts_find(f->firsts, f->values.count, sample);
 }
 
+/* Fills whole elements with the field's pad. */
+void lt_field_pad(const struct lt_field_state *f, char *to, size_t nbytes);
+
 /* The rest are in crcs.c. */
 
 /* Lists the members that are worth checking in set->crcs, which is destroyed even on failure. */
 int lt_crcs_find(struct lt_dataset *set, struct lt_error *err);
+/* Adds the members of another dataset. */
+int lt_crcs_include(struct lt_crcs *crcs, const struct lt_crcs *other, struct lt_error *err);
 void lt_crcs_destroy(struct lt_crcs *crcs);
 
 bool lt_crcs_passed(const struct lt_crcs *crcs);

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Loaders: their options, their cursor, and carrying on after a fork. */
-#include <lazytensor/load.h>
+/* Loaders: their options, their batches, and carrying on after a fork. */
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"
 #include "base/text.h"
-#include "dataset/batch-queue.h"
+#include "dataset/loader.h"
 
-#define FLAGS (LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED)
+#define FLAGS (LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED | LT_LOADER_ENDLESS)
 #define BLOCK_SIZE 1024
 #define BLOCKS_MIXED 64
 #define AHEAD_BYTES (8 * MiB)
@@ -23,13 +22,6 @@
  */
 #define HELD 4
 #define HELD_BY_STREAM 64
-
-struct lt_loader {
-	struct lt_loader_config config;
-	struct lt_tensor *indices;
-	struct lt_batch_queue *queue;
-	struct lt_field_config fields[];
-};
 
 static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 {
@@ -58,79 +50,16 @@ static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 	return ret ? ret : lt_stream_check(o->stream, err);
 }
 
-/* Replaces a mask with the numbers of the samples that it picks. */
-static int expand_mask(struct lt_tensor **indices, struct lt_error *err)
+struct lt_sampler lt_sampler_of(const struct lt_dataset *set, const struct lt_loader_opts *o)
 {
-	struct lt_tensor *mask = *indices;
-	const char *picked = lt_tensor_address(mask);
-	int64_t count = 0, *to;
-	struct lt_layout layout = {
-		.size = sizeof(layout), .dtype = LT_I64, .rank = 1, .shape = &count
-	};
-	int ret;
+	enum lt_order order = set->mixture ? LT_ORDER_SEQUENTIAL : o->order;
 
-	for (uint64_t i = 0; i < mask->numel; i++)
-		count += !!picked[i];
-	ret = lt_tensor_new(indices, &layout, (struct lt_device){ 0 }, err);
-	if (ret)
-		return ret;
-	to = (int64_t *)lt_tensor_address(*indices);
-	for (uint64_t i = 0; i < mask->numel; i++)
-		if (picked[i])
-			*to++ = (int64_t)i;
-	lt_tensor_unref(mask);
-	return 0;
-}
-
-static int copy_indices(struct lt_loader *loader, const struct lt_loader_opts *o,
-			struct lt_error *err)
-{
-	struct lt_sampler *s = &loader->config.sampler;
-	bool is_mask = o->indices->dtype == LT_BOOL;
-	struct lt_load_opts load = { .size = sizeof(load),
-				     .context = loader->config.set->ctx,
-				     .stream = o->stream,
-				     .dtype = is_mask ? LT_BOOL : LT_I64 };
-	enum lt_dtype_kind kind = lt_dtype_kind(o->indices->dtype);
-	int ret;
-
-	if (o->indices->rank != 1 ||
-	    (!is_mask && kind != LT_KIND_SIGNED && kind != LT_KIND_UNSIGNED))
-		return lt_fail(err, -EINVAL,
-			       "%s is %s, but indices are a vector of integers, or a mask",
-			       LT_LABEL(o->indices), LT_TYPE(o->indices));
-	if (is_mask && o->indices->numel != s->order.samples)
-		return lt_fail(err, -EINVAL,
-			       "%s is %s, but a mask has an element for each of the %" PRIu64
-			       " samples",
-			       LT_LABEL(o->indices), LT_TYPE(o->indices), s->order.samples);
-	if ((ret = lt_tensor_load(&loader->indices, o->indices, &load, err)) ||
-	    (is_mask && (ret = expand_mask(&loader->indices, err))))
-		return ret;
-	s->indices = (const int64_t *)lt_tensor_address(loader->indices);
-	for (uint64_t i = 0; i < loader->indices->numel; i++)
-		if ((uint64_t)s->indices[i] >= s->order.samples)
-			return lt_fail(err, -ERANGE,
-				       "%s: index %" PRId64 ", at %" PRIu64
-				       ", is not among the %" PRIu64 " samples",
-				       LT_LABEL(o->indices), s->indices[i], i, s->order.samples);
-	s->order.samples = loader->indices->numel;
-	s->indices_crc = s->order.samples ? lt_crc32(0, s->indices, loader->indices->nbytes) : 0;
-	return 0;
-}
-
-static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o,
-			struct lt_error *err)
-{
-	struct lt_sampler *s = &loader->config.sampler;
-	int ret;
-
-	*s = (struct lt_sampler){
+	return (struct lt_sampler){
 		.order = {
-			.ops = lt_order_find(o->order),
-			.number = o->order,
+			.ops = lt_order_find(order),
+			.number = order,
 			.seed = o->seed,
-			.samples = lt_dataset_samples(loader->config.set),
+			.samples = lt_dataset_samples(set),
 			.rank = o->rank,
 			.world = o->world,
 			.block_size = o->block_size ? o->block_size : BLOCK_SIZE,
@@ -138,21 +67,34 @@ static int init_sampler(struct lt_loader *loader, const struct lt_loader_opts *o
 		},
 		.tail = o->tail,
 		.batch = o->batch_size,
+		.subset = set->subset,
 	};
-	ret = o->indices ? copy_indices(loader, o, err) : 0;
-	if (!ret && !lt_sampler_steps_left(s, (struct lt_point){ 0 }))
+}
+
+static int init_sampler(struct lt_loader *loader, struct lt_dataset *set,
+			const struct lt_loader_opts *o, struct lt_error *err)
+{
+	struct lt_sampler *s = &loader->config.sampler;
+	int ret = o->indices ? lt_subset_new(&loader->chosen, set, o->indices, o->stream, err) : 0;
+
+	if (ret)
+		return ret;
+	if (!o->indices)
+		loader->chosen = lt_dataset_ref(set);
+	*s = lt_sampler_of(loader->chosen, o);
+	if (!lt_sampler_steps_left(s, (struct lt_point){ 0 }))
 		return lt_fail(err, -EINVAL,
 			       "an epoch would have no batch: there are %" PRIu64
 			       " samples, and a step takes %" PRIu64,
 			       s->order.samples, s->batch * s->order.world);
-	if (!ret && !lt_sampler_fills_all(s))
+	if (!lt_sampler_fills_all(s))
 		return lt_fail(
 			err, -EINVAL,
 			"%" PRIu64 " samples in batches of %" PRIu64
 			" would leave some of the %" PRIu64
 			" ranks an empty batch; choose the tail \"pad\" (LT_TAIL_PAD) to fill it with a repeat, or \"drop\" (LT_TAIL_DROP) to leave a short step out",
 			s->order.samples, s->batch, s->order.world);
-	return ret;
+	return 0;
 }
 
 static int init_field(struct lt_field_config *field, const struct lt_loader_config *config,
@@ -172,9 +114,10 @@ static int init_field(struct lt_field_config *field, const struct lt_loader_conf
 	return ret ? lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(f->name))) : 0;
 }
 
-int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct lt_loader_opts *user,
-		  struct lt_error *err)
+int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
+		  const struct lt_loader_opts *user, struct lt_error *err)
 {
+	struct lt_dataset *set = lt_dataset_whole(dataset);
 	struct lt_loader_opts opts;
 	struct lt_loader *loader;
 	uint64_t ahead;
@@ -202,9 +145,11 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *set, const struct l
 		.fields = loader->fields,
 		.depth = opts.depth ? opts.depth : lt_min(lt_max(ahead, AHEAD_MIN), AHEAD_MAX),
 	};
-	ret = init_sampler(loader, &opts, err);
-	if (!ret)
-		lt_remote_plan(&loader->config.remote, set, &loader->config.sampler);
+	ret = init_sampler(loader, dataset, &opts, err);
+	if (!ret && set->mixture)
+		ret = lt_loader_init_sources(loader, &opts, err);
+	else if (!ret)
+		lt_remote_plan(&loader->config.remote, set, &loader->config.sampler, 1);
 	for (size_t i = 0; !ret && i < set->count; i++)
 		ret = init_field(&loader->fields[i], &loader->config, &set->fields[i], opts.stream,
 				 err);
@@ -235,13 +180,14 @@ void lt_loader_free(struct lt_loader *loader)
 		lt_buffer_pool_free(loader->fields[i].staged);
 		lt_widening_destroy(&loader->fields[i].widening);
 	}
-	lt_tensor_unref(loader->indices);
+	lt_loader_destroy_sources(loader);
+	lt_dataset_unref(loader->chosen);
 	lt_dataset_unref(loader->config.set);
 	free(loader);
 }
 
 /* In a forked child, the parent's queue is frozen in mid-step. Only its cursor can be trusted. */
-static int renew_after_fork(struct lt_loader *loader, struct lt_error *err)
+int lt_loader_renew(struct lt_loader *loader, struct lt_error *err)
 {
 	const struct lt_batch_queue *old = loader->queue;
 	int ret;
@@ -259,15 +205,20 @@ static int renew_after_fork(struct lt_loader *loader, struct lt_error *err)
 int lt_loader_next(struct lt_loader *loader, int timeout_ms, struct lt_batch **batch,
 		   struct lt_error *err)
 {
-	int ret = renew_after_fork(loader, err);
+	int ret = lt_loader_renew(loader, err);
 
 	*batch = NULL;
-	return ret ? ret : lt_batch_queue_next(loader->queue, timeout_ms, batch, err);
+	if (ret)
+		return ret;
+	ret = lt_batch_queue_next(loader->queue, timeout_ms, batch, err);
+	if (!ret && loader->config.flags & LT_LOADER_ENDLESS)
+		ret = lt_batch_queue_next(loader->queue, timeout_ms, batch, err);
+	return ret;
 }
 
 int lt_loader_fd(struct lt_loader *loader, struct lt_error *err)
 {
-	int ret = renew_after_fork(loader, err);
+	int ret = lt_loader_renew(loader, err);
 
 	return ret ? ret : lt_monitor_fd(&loader->queue->monitor, err);
 }
@@ -275,58 +226,14 @@ int lt_loader_fd(struct lt_loader *loader, struct lt_error *err)
 int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader, struct lt_error *err)
 {
 	struct lt_loader_status ours;
-	int ret = renew_after_fork(loader, err);
+	int ret = lt_loader_renew(loader, err);
 
 	if (ret)
 		return ret;
 	ours = lt_batch_queue_status(loader->queue);
 	ours.warning = *loader->config.remote.warning ? loader->config.remote.warning : NULL;
+	ours.step = lt_sampler_step(&loader->config.sampler, loader->queue->cursor);
+	ours.taken = lt_loader_taken(loader);
+	ours.sources = ours.taken ? loader->config.set->mixture->count : 0;
 	return lt_opts_return(status, &ours, sizeof(ours), err);
-}
-
-static int move_cursor(struct lt_loader *loader, struct lt_point to, uint64_t seed,
-		       struct lt_error *err)
-{
-	struct lt_sampler *s = &loader->config.sampler;
-	struct lt_point at = loader->queue->cursor;
-	struct lt_batch *none;
-	int ret = renew_after_fork(loader, err);
-
-	if (ret || (seed == s->order.seed && to.epoch == at.epoch && to.position == at.position))
-		return ret;
-	/* From one epoch's end to the next one's start, what has been prepared still holds. */
-	if (seed == s->order.seed && to.epoch == at.epoch + 1 && !to.position &&
-	    !lt_sampler_steps_left(s, at))
-		return lt_batch_queue_next(loader->queue, 0, &none, err);
-	lt_batch_queue_stop(loader->queue);
-	s->order.seed = seed;
-	lt_batch_queue_start(loader->queue, to);
-	return 0;
-}
-
-int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
-		   struct lt_error *err)
-{
-	const struct lt_sampler *s = &loader->config.sampler;
-
-	if (position > s->order.samples)
-		return lt_fail(err, -ERANGE,
-			       "position %" PRIu64 " is past the epoch's %" PRIu64 " samples",
-			       position, s->order.samples);
-	return move_cursor(loader, (struct lt_point){ epoch, position }, s->order.seed, err);
-}
-
-size_t lt_loader_save(const struct lt_loader *loader, uint8_t state[LT_LOADER_STATE_MAX])
-{
-	return lt_state_write(state, &loader->config.sampler, loader->queue->cursor);
-}
-
-int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes,
-		      struct lt_error *err)
-{
-	struct lt_point at;
-	uint64_t seed;
-	int ret = lt_state_read(&at, &seed, &loader->config.sampler, state, nbytes, err);
-
-	return ret ? ret : move_cursor(loader, at, seed, err);
 }

@@ -15,6 +15,11 @@ void lt_readahead_destroy(struct lt_readahead *r)
 		lt_prefetch_free(r->prefetches[i]);
 }
 
+static bool fits(const struct lt_readahead *r, const struct lt_column *c)
+{
+	return c->fits && !r->crowded;
+}
+
 /* Huge pages come off a disk faster than small ones, and are faster to gather from. */
 static void prefetch_huge(struct lt_readahead *r, struct lt_source *file, uint64_t start,
 			  uint64_t end)
@@ -40,7 +45,7 @@ static void cache_range(struct lt_readahead *r, const struct lt_shard *s, uint64
 	uint64_t huge_end =
 		lt_min(lt_round_up(end, LT_HUGE_PAGE), lt_round_down(s->file->size, LT_HUGE_PAGE));
 
-	if (s->column->fits && s->can_map && start < huge_end) {
+	if (fits(r, s->column) && s->can_map && start < huge_end) {
 		prefetch_huge(r, s->file, lt_round_down(start, LT_HUGE_PAGE), huge_end);
 		start = huge_end;
 	}
@@ -91,16 +96,16 @@ bool lt_readahead_miss(struct lt_readahead *r, struct lt_column *c, const struct
 	uint64_t seek_bytes = 2 * read->shard->file->costs.gap;
 
 	if (read->length >= 2 * seek_bytes)
-		return c->fits || r->blocks;
+		return fits(r, c) || r->blocks;
 	/* The rest of a block is wanted soon. Where it starts is not known here, so take half. */
 	if (r->blocks && !read->shard->remote)
 		cache_around(r, read,
 			     lt_min(lt_round_up(c->file_bytes / r->blocks / 2 + 1, LT_DIRECT_ALIGN),
 				    LT_HUGE_PAGE));
-	else if (c->fits && should_fill(c, seek_bytes))
+	else if (fits(r, c) && should_fill(c, seek_bytes))
 		cache_around(r, read, LT_HUGE_PAGE);
 	/* A small page in the cache would stand in the way of a huge one. */
-	return r->blocks && !c->fits;
+	return r->blocks && !fits(r, c);
 }
 
 /* Returns whether any of it is not cached yet. */

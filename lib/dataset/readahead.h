@@ -8,11 +8,12 @@
 
 #define LT_PREFETCHES 8
 
-/* Serves one thread at a time. Start it zeroed, but for the first three fields. */
+/* Serves one thread at a time. Start it zeroed, but for the fields before its prefetches. */
 struct lt_readahead {
 	const struct lt_dataset *set;
 	uint64_t blocks; /* how many the order cuts the dataset into, or 0 */
 	bool remote_runs; /* remote shards are read in runs; see remote.h */
+	bool crowded; /* the page cache has no room for a column, even if that fits */
 	struct lt_prefetch *prefetches[LT_PREFETCHES];
 };
 

@@ -70,7 +70,7 @@ static void plan_sequential(struct lt_remote_plan *plan, const struct sizes *s,
 {
 	uint64_t skipped = (sampler->order.world - 1) * sampler->batch;
 
-	if (sampler->indices || skipped > RUN_BYTES / s->sample)
+	if (lt_sampler_scatters(sampler) || skipped > RUN_BYTES / s->sample)
 		return;
 	plan->run = lt_div_up(RUN_BYTES, s->sample);
 	plan->ahead = lt_min(AHEAD_BYTES, s->disk ? s->disk / 4 : AHEAD_BYTES) / s->sample;
@@ -84,7 +84,7 @@ static void warn(struct lt_remote_plan *plan, const struct sizes *s,
 	uint64_t block_size = lt_max(room / 4 / o->mixed / s->sample, 1);
 	char remedy[160] = "";
 
-	if (!sampler->indices)
+	if (!lt_sampler_scatters(sampler))
 		snprintf(remedy, sizeof(remedy), "%s a block_size of at most %" PRIu64 "%s, or ",
 			 s->blocks ? "choose" :
 				     "shuffle in blocks (shuffle=\"blocks\", LT_ORDER_BLOCKS) with",
@@ -97,7 +97,8 @@ static void warn(struct lt_remote_plan *plan, const struct sizes *s,
 }
 
 static void plan_shuffled(struct lt_remote_plan *plan, const struct sizes *s,
-			  const struct lt_dataset *set, const struct lt_sampler *sampler)
+			  const struct lt_dataset *set, const struct lt_sampler *sampler,
+			  double share)
 {
 	const struct lt_ordering *o = &sampler->order;
 	uint64_t on_disk = bytes_in_use(s, o, LT_CACHE_BLOCK);
@@ -108,6 +109,7 @@ static void plan_shuffled(struct lt_remote_plan *plan, const struct sizes *s,
 			       LT_CACHE_SIZE / 2);
 	uint64_t used = stores ? on_disk : bytes_in_use(s, o, LT_CACHE_PAGE);
 
+	room = (uint64_t)((double)room * share);
 	set_storing(set, stores);
 	/* The caller's indices may choose too few samples for reading all to pay. */
 	if (s->sample >= RUN_BYTES || o->samples < s->total / RUN_BYTES)
@@ -121,19 +123,21 @@ static void plan_shuffled(struct lt_remote_plan *plan, const struct sizes *s,
 }
 
 void lt_remote_plan(struct lt_remote_plan *plan, const struct lt_dataset *set,
-		    const struct lt_sampler *sampler)
+		    const struct lt_sampler *sampler, double share)
 {
 	struct sizes s = sizes_of(set, sampler);
 
+	s.disk = (uint64_t)((double)lt_min(s.disk, INT64_MAX) * share);
 	*plan = (struct lt_remote_plan){ 0 };
 	/* A single step only looks samples up. */
 	if (!s.total || sampler->order.samples <= sampler->batch)
 		return;
 	if (sampler->order.ops->draw) {
-		plan_shuffled(plan, &s, set, sampler);
+		plan_shuffled(plan, &s, set, sampler, share);
 	} else {
 		set_storing(set, true);
 		plan_sequential(plan, &s, sampler);
+		plan->ahead = (uint64_t)((double)plan->ahead * share);
 	}
 }
 
@@ -147,10 +151,12 @@ static void read_samples(struct lt_readahead *r, uint64_t first, uint64_t end)
 void lt_remote_read_ahead(const struct lt_remote_plan *plan, const struct lt_sampler *sampler,
 			  struct lt_point at, struct lt_readahead *r)
 {
+	uint64_t ahead = lt_sampler_offset(sampler) + plan->ahead;
+
 	if (plan->ahead)
-		read_samples(r, lt_round_down(at.position + plan->ahead, plan->run),
-			     lt_round_down(lt_sampler_after(sampler, at).position + plan->ahead,
-					   plan->run));
+		read_samples(
+			r, lt_round_down(at.position + ahead, plan->run),
+			lt_round_down(lt_sampler_after(sampler, at).position + ahead, plan->run));
 }
 
 void lt_remote_read_around(const struct lt_remote_plan *plan, const struct lt_sampler *sampler,
@@ -164,11 +170,13 @@ void lt_remote_read_around(const struct lt_remote_plan *plan, const struct lt_sa
 
 		if (sample - run.first < run.count)
 			continue;
-		if (r->blocks)
-			run = o->ops->block_of(o, sample);
-		else
+		if (r->blocks) {
+			run = o->ops->block_of(o, sample - lt_sampler_offset(sampler));
+			run.first += lt_sampler_offset(sampler);
+		} else {
 			run = (struct lt_positions){ lt_round_down(sample, plan->run),
 						     lt_round_up(plan->ahead + 1, plan->run), 1 };
+		}
 		read_samples(r, run.first, run.first + run.count);
 	}
 }

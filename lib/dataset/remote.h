@@ -18,9 +18,12 @@ struct lt_remote_plan {
 	char warning[400];
 };
 
-/* It also tells the dataset's files whether storing their blocks on disk will pay. */
+/*
+ * It also tells the dataset's files whether storing their blocks on disk will pay. @share is how
+ * much of the caches it may count on: 1, unless it is a source of a mixture.
+ */
 void lt_remote_plan(struct lt_remote_plan *plan, const struct lt_dataset *set,
-		    const struct lt_sampler *sampler);
+		    const struct lt_sampler *sampler, double share);
 
 /* Starts to read what steps after the one at @at will need, if the order does not do so itself. */
 void lt_remote_read_ahead(const struct lt_remote_plan *plan, const struct lt_sampler *sampler,

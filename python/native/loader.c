@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* What a key of the dict stands for. */
-enum part { VALUES, LENGTHS, INDICES };
+enum part { VALUES, LENGTHS, INDICES, SOURCES };
 
 /* A part with EXTRA has an enum lt_extra in its low byte. ONE_ROW puts a dimension of 1 first. */
 enum { EXTRA = 1 << 8, MAX_SEQLEN = 1 << 9, ONE_ROW = 1 << 10 };
@@ -61,7 +61,8 @@ static struct loader *idle_loader(PyObject *object)
 		ret_;                     \
 	})
 
-static PyObject *indices_object(const struct framework *framework, const struct lt_batch *batch)
+static PyObject *numbers_object(const struct framework *framework, const struct lt_batch *batch,
+				const int64_t *numbers)
 {
 	int64_t size = (int64_t)lt_batch_size(batch);
 	struct lt_layout layout = {
@@ -75,7 +76,7 @@ static PyObject *indices_object(const struct framework *framework, const struct 
 	if (lt_tensor_new(&tensor, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
 		return raise_error(&err);
 	lt_tensor_data(&data, tensor, NULL);
-	memcpy(data, lt_batch_indices(batch), lt_tensor_nbytes(tensor));
+	memcpy(data, numbers, lt_tensor_nbytes(tensor));
 	object = framework_object(framework, tensor);
 	lt_tensor_unref(tensor);
 	return object;
@@ -100,7 +101,9 @@ static PyObject *entry_object(const struct loader *self, const struct entry *ent
 	struct lt_tensor *tensor;
 
 	if (entry->part == INDICES)
-		return indices_object(&self->framework, batch);
+		return numbers_object(&self->framework, batch, lt_batch_indices(batch));
+	if (entry->part == SOURCES && lt_batch_sources(batch))
+		return numbers_object(&self->framework, batch, lt_batch_sources(batch));
 	if (entry->part == MAX_SEQLEN)
 		return PyLong_FromUnsignedLongLong(lt_batch_max_seqlen(batch, entry->field));
 	if (entry->part & EXTRA)
@@ -172,14 +175,28 @@ static PyObject *loader_seek(PyObject *object, PyObject *args)
 	return Py_NewRef(Py_None);
 }
 
+static PyObject *loader_seek_step(PyObject *object, PyObject *args)
+{
+	struct loader *self;
+	struct lt_error err;
+	uint64_t step;
+
+	if (!PyArg_ParseTuple(args, "O&", parse_u64, &step) || !(self = idle_loader(object)))
+		return NULL;
+	if (WHILE_BUSY(self, lt_loader_seek_step(self->loader, step, &err)))
+		return raise_error(&err);
+	return Py_NewRef(Py_None);
+}
+
 static PyObject *loader_save(PyObject *object, PyObject *unused)
 {
-	uint8_t state[LT_LOADER_STATE_MAX];
 	struct loader *self = idle_loader(object);
+	size_t size = self ? lt_loader_state(self->loader, NULL, 0) : 0;
+	PyObject *state = self ? PyBytes_FromStringAndSize(NULL, (Py_ssize_t)size) : NULL;
 
-	return self ? PyBytes_FromStringAndSize((char *)state,
-						(Py_ssize_t)lt_loader_save(self->loader, state)) :
-		      NULL;
+	if (state)
+		lt_loader_state(self->loader, PyBytes_AsString(state), size);
+	return state;
 }
 
 static PyObject *loader_restore(PyObject *object, PyObject *args)
@@ -206,10 +223,26 @@ static PyObject *loader_status(PyObject *object, PyObject *unused)
 		return NULL;
 	if (lt_loader_query(&s, self->loader, &err))
 		return raise_error(&err);
-	return Py_BuildValue("{sKsKsKsnsz}", "epoch", (unsigned long long)s.epoch, "position",
+	return Py_BuildValue("{sKsKsKsKsnsz}", "step", (unsigned long long)s.step, "epoch",
+			     (unsigned long long)s.epoch, "position",
 			     (unsigned long long)s.position, "steps_left",
 			     (unsigned long long)s.steps_left, "padding", (Py_ssize_t)self->padding,
 			     "warning", s.warning);
+}
+
+/* How many samples a mixture's sources have given. */
+static PyObject *loader_taken(PyObject *object, PyObject *unused)
+{
+	struct lt_loader_status s = { .size = sizeof(s) };
+	struct loader *self = idle_loader(object);
+	struct lt_error err;
+
+	if (!self)
+		return NULL;
+	if (lt_loader_query(&s, self->loader, &err))
+		return raise_error(&err);
+	return PyBytes_FromStringAndSize((const char *)s.taken,
+					 (Py_ssize_t)(s.sources * sizeof(*s.taken)));
 }
 
 static int read_entries(struct loader *self, PyObject *entries)
@@ -280,6 +313,8 @@ PyObject *native_launcher_rank(PyObject *module, PyObject *unused)
 
 static PyMethodDef methods[] = {
 	{ "seek", loader_seek, METH_VARARGS, NULL },
+	{ "seek_step", loader_seek_step, METH_VARARGS, NULL },
+	{ "taken", loader_taken, METH_NOARGS, NULL },
 	{ "save", loader_save, METH_NOARGS, NULL },
 	{ "restore", loader_restore, METH_VARARGS, NULL },
 	{ "status", loader_status, METH_NOARGS, NULL },

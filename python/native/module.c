@@ -244,6 +244,9 @@ static PyMethodDef functions[] = {
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
 	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },
+	{ "mix", native_mix, METH_VARARGS, NULL },
+	{ "split", native_split, METH_VARARGS, NULL },
+	{ "subset", native_subset, METH_VARARGS, NULL },
 	{ 0 },
 };
 

@@ -115,6 +115,36 @@ EXAMPLE(padding_sequences)
 	return ret;
 }
 
+EXAMPLE(mixing)
+{
+	struct lt_dataset *web = pictures(), *code = lt_dataset_ref(web);
+	struct lt_loader *loader;
+
+#include "lt_dataset_mix.3-1.inc"
+	OK(ret);
+	loader = LOADER(mixture, .batch_size = 40);
+	lt_batch_free(next_batch(loader));
+	check_bytes(status_of(loader).taken, (uint64_t[]){ 30, 10 }, 16);
+	lt_loader_free(loader);
+	lt_dataset_unref(mixture);
+	lt_dataset_unref(code);
+	lt_dataset_unref(web);
+	return ret;
+}
+
+EXAMPLE(splitting)
+{
+	struct lt_dataset *dataset = pictures();
+
+#include "lt_dataset_split.3-1.inc"
+	OK(ret);
+	ck_assert_uint_eq(lt_dataset_samples(parts[1]), SAMPLES / 100);
+	lt_dataset_unref(parts[0]);
+	lt_dataset_unref(parts[1]);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
 EXAMPLE(resuming)
 {
 	struct lt_dataset *dataset = pictures();

@@ -244,7 +244,7 @@ def test_states_that_the_page_refuses(host):
         loader.restore(good)
         for code, states in {
             errno.EINVAL: [dataclasses.replace(spec, **change).state(0, 0) for change in changes],
-            errno.ENOTSUP: [spec.state(0, 0, version=2)],
+            errno.ENOTSUP: [spec.state(0, 0, version=3)],
             errno.EBADMSG: [spec.state(0, 4), spec.state(0, 0, version=0), good[:63], *flipped],
         }.items():
             for state in states:
