@@ -9,11 +9,13 @@ from ._file import File, open, open_bytes, open_raw
 from ._load import iterate, load, prepare
 from ._load_into import load_into
 from ._loader import Loader
+from ._mix import Mix
 from ._native import version as __version__
 from ._report import LoadReport
 from ._save import save, save_async
 from ._stats import Stats, stats
 from ._streamer import Streamer, StreamStats, stream_into
+from ._subset import Subset
 from ._tensor import Tensor
 from ._writer import Writer
 
@@ -29,9 +31,11 @@ __all__ = [
     "File",
     "LoadReport",
     "Loader",
+    "Mix",
     "Stats",
     "StreamStats",
     "Streamer",
+    "Subset",
     "Tensor",
     "Writer",
     "__version__",

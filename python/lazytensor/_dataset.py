@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
     from typing import Any, Literal
 
+    from ._subset import Subset
     from ._types import Framework, Path
 
 
@@ -284,6 +285,12 @@ class Dataset:
     def paths(self) -> dict[str, list[str]]:
         """For each field, the files that hold its rows, in their order."""
         return {key: field.paths for key, field in self._fields.items()}
+
+    def split(self, sizes: Iterable[float], shuffle: bool = True, seed: int = 0) -> list[Subset]:
+        """Subsets with each sample once between them. sizes add up to 1, or to the length."""
+        from ._subset import split
+
+        return split(self, sizes, shuffle, seed)
 
     def __len__(self) -> int:
         return len(self._native)

@@ -3,16 +3,18 @@
 
 from __future__ import annotations
 
-import sys
-
 from . import _frameworks, _native
+from ._accelerate import Prepared
 from ._borrow import is_tensor
 from ._context import using
-from ._dataset import Dataset, index_vector
-from ._documents import INDICES
+from ._dataset import index_vector
+from ._documents import INDICES, SOURCES
 from ._file import warn
+from ._mix import Mix
+from ._ranks import group_rank, rank_in, resolve_rank
+from ._subset import as_dataset, native_of, whole_of
 from ._tensor import Tensor
-from ._transformed import index_dataset, makes_own_samples, samples_of
+from ._transformed import makes_own_samples, samples_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,32 +27,14 @@ if TYPE_CHECKING:
 # As enum lt_order and enum lt_tail number them.
 ORDERS = (False, True, "blocks")
 TAILS = ("keep", "drop", "pad")
+# What a loader gives at the end of an epoch. A transform can return anything else.
+END = object()
 
 
 def choose(option: str, value: object, choices: tuple[object, ...]) -> int:
     if value not in choices:
         raise ValueError(f"{option} is one of {choices}, not {value!r}")
     return choices.index(value)
-
-
-def group_rank() -> tuple[int, int] | None:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    return None
-
-
-def resolve_rank(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    if world_size is None or (rank is None and world_size > 1):
-        job_rank, job_size = group_rank() or _native.launcher_rank()
-        world_size = job_size if world_size is None else world_size
-        if rank is None and world_size == job_size:
-            rank = job_rank
-    if world_size < 1:
-        raise ValueError(f"world_size is at least 1, not {world_size}")
-    if rank is None and world_size > 1:
-        raise ValueError(f"a world_size of {world_size} needs a rank")
-    return rank or 0, world_size
 
 
 class Iteration:
@@ -65,21 +49,40 @@ class Iteration:
     def __iter__(self) -> Self:
         return self
 
-    def __next__(self) -> dict[str, Any]:
+    def __next__(self) -> Any:
         loader = self._loader
         status = self._status = self._status or loader._begin(self._stream)
         if status.ended:
             raise StopIteration
         if status.error:
             raise RuntimeError(status.error)
-        batch = loader._next_transformed() if loader._own_samples else next(loader._native, None)
-        loader._resuming = False
-        if batch is None:
+        batch = loader._next()
+        if batch is END:
             status.ended = True
             raise StopIteration
-        if loader._converter:
-            return batch
-        return {key: part if isinstance(part, int) else Tensor(part) for key, part in batch.items()}
+        return batch
+
+
+class Steps:
+    """A loader's batches from wherever it is, through one epoch after another."""
+
+    __slots__ = ("_loader", "_stream")
+
+    def __init__(self, loader: Loader, stream: int) -> None:
+        self._loader = loader
+        self._stream: int | None = stream  # until the first step
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Any:
+        loader = self._loader
+        if self._stream is not None:
+            loader._restart_if_changed(self._stream)
+            loader._move("steps() was called", lambda: None)
+            self._stream = None
+        batch = loader._next()
+        return loader._next() if batch is END else batch
 
 
 class IterationStatus:
@@ -93,13 +96,16 @@ class IterationStatus:
     error = ""
 
 
-class Loader:
+class Loader(Prepared):
     """Batches, as dicts, which are ready before they are asked for. Iterating gives one epoch.
 
-    fields is a Dataset, or what one is made from. Each rank gets its own part of an epoch, and as
-    many batches; rank and world_size default to those of torch.distributed, or until that is
-    initialised, to the launcher's. tail is what becomes of a short last step. indices are the
-    samples that make an epoch, or a mask. index_key adds a batch's own to it, under that key.
+    fields is a Dataset, what one is made from, a Subset (ours or torch's), or a Mix. Each rank gets
+    its own part of an epoch, and as many batches; rank and world_size default to those of
+    torch.distributed, or until that is initialised, to the launcher's. group gives them instead: a
+    ProcessGroup, or a DeviceMesh, whose data-parallel dimensions count. tail is what becomes of a
+    short last step. indices are the samples that make an epoch, or a mask. index_key adds a batch's
+    own to it, under that key, and source_key their sources in a Mix. transform is called with each
+    batch as it is taken, and its result is given in the batch's place.
     The framework is by default the Dataset's, or else numpy. stream is the handle of the CUDA
     stream that batches are used on: by default PyTorch's current one as an iteration begins, or
     else the default stream. lt_loader_new(3) explains the rest.
@@ -109,19 +115,22 @@ class Loader:
 
     def __init__(
         self,
-        fields: Mapping[str, Any] | Dataset,
+        fields: Any,
         batch_size: int = 1,
         shuffle: bool | Literal["blocks"] = False,
         *,
         seed: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
+        group: Any = None,
         device: Any = "cpu",
         framework: Framework | EllipsisType = ...,
         stream: int | None = None,
         tail: Literal["keep", "drop", "pad"] = "keep",
         indices: Any = None,
         index_key: str | None = None,
+        source_key: str | None = None,
+        transform: Callable[[dict[str, Any]], Any] | None = None,
         depth: int = 0,
         block_size: int = 0,
         blocks_mixed: int = 0,
@@ -129,13 +138,27 @@ class Loader:
         immutable: bool = False,
         unguarded: bool = False,
     ) -> None:
-        self.dataset = fields if isinstance(fields, Dataset) else Dataset(fields)
-        framework = self.dataset._framework if framework is ... else framework
-        if any(key == index_key for key, _, _ in self.dataset._entries):
-            raise ValueError(f"a batch already has the key {index_key!r}")
+        self.dataset = fields if isinstance(fields, Mix) else as_dataset(fields)
+        first = self.dataset.sources[0] if isinstance(self.dataset, Mix) else self.dataset
+        self._whole = whole_of(first)
+        framework = self._whole._framework if framework is ... else framework
+        keys = [key for key, _, _ in self._whole._entries]
+        for key in index_key, source_key:
+            if key in keys:
+                raise ValueError(f"a batch already has the key {key!r}")
+            keys += [] if key is None else [key]
+        if source_key is not None and not isinstance(self.dataset, Mix):
+            raise ValueError("source_key needs a Mix")
+        if transform is not None and not callable(transform):
+            raise TypeError(f"transform is a function of a batch, not {transform!r}")
+        if group is not None:
+            if rank is not None or world_size is not None:
+                raise ValueError("give a group, or a rank and world_size, but not both")
+            rank, world_size = rank_in(group)
         if indices is not None and not is_tensor(indices):
             indices = Tensor(index_vector(indices))
         self._framework, self._indices, self._index_key = framework, indices, index_key
+        self._source_key, self._transform = source_key, transform
         self._given_ranks, self._given_stream = (rank, world_size), stream
         self._sizes = batch_size, depth
         self._options: dict[str, Any] = {
@@ -156,7 +179,7 @@ class Loader:
 
     def _open(self) -> None:
         self._converter = _frameworks.converter(self._framework)
-        self._own_samples = makes_own_samples(self.dataset)
+        self._own_samples = makes_own_samples(self._whole)
         self._iteration: IterationStatus | None = None
         self._start(resolve_rank(*self._given_ranks), self._current_stream())
 
@@ -169,15 +192,16 @@ class Loader:
         batch_size, depth = self._sizes
         vector = None if self._indices is None else index_vector(self._indices)
         options = {**self._options, "rank": ranks[0], "world": ranks[1]}
-        entries = self.dataset._entries
+        entries = self._whole._entries
+        dataset = self.dataset._native if isinstance(self.dataset, Mix) else native_of(self.dataset)
         if self._own_samples:
-            with using(self.dataset._context):
-                dataset, entries = index_dataset(self.dataset), (("", "", INDICES),)
+            entries = (("", "", INDICES),)
         else:
-            dataset = self.dataset._native
             options |= {"device": self._device, "stream": stream}
             if self._index_key is not None:
                 entries += ((self._index_key, "", INDICES),)
+            if self._source_key is not None:
+                entries += ((self._source_key, "", SOURCES),)
         native = _native.loader(
             dataset, entries, self._converter, batch_size, vector, depth, **options
         )
@@ -198,7 +222,7 @@ class Loader:
             self._restart_if_changed(self._stream)
         return self._steps
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Any]:
         return Iteration(self, self._current_stream())
 
     def _begin(self, stream: int) -> IterationStatus:
@@ -223,7 +247,33 @@ class Loader:
                 "loop, or to look at batches within one, make a second Loader of loader.dataset"
             )
 
-    def _next_transformed(self) -> dict[str, Any] | None:
+    def steps(self) -> Iterator[Any]:
+        """Batches without end, from where the loader is, which is never moved to a new epoch."""
+        return Steps(self, self._current_stream())
+
+    def _next(self) -> Any:
+        before = None if self._transform is None else self._native.save()
+        batch = self._next_of_own_samples() if self._own_samples else next(self._native, None)
+        if batch is not None and not self._converter:
+            batch = {
+                k: part if isinstance(part, int) else Tensor(part) for k, part in batch.items()
+            }
+        result = END if batch is None else self._transformed(batch, before) if before else batch
+        self._resuming = False
+        return result
+
+    def _transformed(self, batch: dict[str, Any], before: bytes) -> Any:
+        """If the transform fails, the batch is not lost."""
+        assert self._transform is not None
+        try:
+            return self._transform(batch)
+        except BaseException as error:
+            self._native.restore(before)
+            if isinstance(error, StopIteration):
+                raise RuntimeError("the transform raised StopIteration") from error
+            raise
+
+    def _next_of_own_samples(self) -> dict[str, Any] | None:
         """The next batch of a dataset that makes its own samples. If that fails, nothing moves."""
         state = self._native.save()
         chosen = next(self._native, None)
@@ -231,8 +281,8 @@ class Loader:
             return None
         try:
             indices = chosen[""] if self._converter else Tensor(chosen[""]).load()
-            with using(self.dataset._context):
-                samples = samples_of(self.dataset, indices.tolist())
+            with using(self._whole._context):
+                samples = samples_of(self._whole, indices.tolist())
             arguments = samples._native, samples._entries, self._converter, len(samples), None, 1
             batch = next(_native.loader(*arguments, device=self._device, stream=self._stream))
             if self._index_key in batch:
@@ -252,6 +302,7 @@ class Loader:
             "_native": self._native.save(),
             "_converter": None,
             "_iteration": None,
+            "_step_sampler": None,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -264,6 +315,23 @@ class Loader:
     def epoch(self) -> int:
         """That of the next batch, until an iteration has ended or the next has yielded."""
         return self._native.status()["epoch"]
+
+    @property
+    def step(self) -> int:
+        """That of the next batch, counted from the start of epoch 0."""
+        self._restart_if_changed(self._stream)
+        return self._native.status()["step"]
+
+    @property
+    def taken(self) -> list[int]:
+        """For a Mix, how many samples each source has given all ranks, in all its epochs."""
+        return memoryview(self._native.taken()).cast("Q").tolist()
+
+    def seek(self, step: int) -> None:
+        """Go to a step, counted from the start of epoch 0. Any kind of loop goes on from there."""
+        self._restart_if_changed(self._stream)
+        self._move("seek() was called", self._native.seek_step, step)
+        self._resuming = True
 
     @property
     def padding(self) -> int:
@@ -280,7 +348,7 @@ class Loader:
         return {"state": self._native.save().hex()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from there. The ranks, the batch size and the tail may have changed."""
+        """Go on from there. The ranks, batch size and tail may have changed, and a Mix's weights."""
         position = bytes.fromhex(state["state"])
         self._move("load_state_dict() was called", self._native.restore, position)
         self._resuming = True

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from . import _native
 from ._borrow import is_tensor
+from ._context import using
 from ._dataset import Dataset, Field, on_host
 from ._tensor import Tensor
 
@@ -24,9 +25,15 @@ def index_dataset(dataset: Dataset) -> _native.Dataset:
     """What a loader draws the indices from. The stored samples get it to read ahead, and check."""
     if len(dataset) == len(dataset._native):
         return dataset._native
+    with using(dataset._context):
+        return counting_dataset(len(dataset))
+
+
+def counting_dataset(samples: int) -> _native.Dataset:
+    """One that has nothing but its samples' numbers."""
     import numpy as np
 
-    return Dataset({"": np.broadcast_to(np.uint8(0), len(dataset))})._native
+    return Dataset({"": np.broadcast_to(np.uint8(0), samples)})._native
 
 
 def joined(values: list[Any], key: str, like: Field | None) -> Field:

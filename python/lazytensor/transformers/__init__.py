@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .._types import Path
+    from ._trainer import Trainer
 
-__all__ = ["from_pretrained"]
+__all__ = ["Trainer", "from_pretrained"]
 
 
 def named_file(path: str, subfolder: str) -> str | None:
@@ -63,3 +64,12 @@ def from_pretrained(
             f"{type(model).__name__} loads its weights itself, so it can have no budget"
         )
     return result
+
+
+def __getattr__(name: str) -> Any:
+    """transformers' Trainer is slow to import, and needs Accelerate."""
+    if name != "Trainer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from ._trainer import Trainer
+
+    return Trainer

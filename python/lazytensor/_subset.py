@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: MIT
+"""Some of a dataset's samples: those with given indices, or a part of a split."""
+
+from __future__ import annotations
+
+import sys
+
+from . import _native
+from ._borrow import is_tensor
+from ._dataset import Dataset, index_vector, numbers_of
+from ._documents import INDICES
+from ._tensor import Tensor, is_bool
+from ._transformed import counting_dataset, index_dataset
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    # The sizes of a split, whether it is shuffled, its seed, and which of its parts this is.
+    Split = tuple[bytes, bool, int, int]
+
+
+def doubles(numbers: Iterable[float]) -> bytes:
+    import array
+
+    return array.array("d", map(float, numbers)).tobytes()
+
+
+class Subset:
+    """Some samples of a Dataset or of a Subset: those that indices name, or that a mask picks.
+
+    It serves wherever a Dataset does, and can be a source of a Mix. Dataset.split() makes subsets
+    that need no indices. A Loader's index_key gives the samples' numbers in the whole dataset.
+    """
+
+    __module__ = "lazytensor"
+
+    def __init__(self, dataset: Any, indices: Any) -> None:
+        self.dataset = as_dataset(dataset)
+        self._indices = indices if is_tensor(indices) else Tensor(index_vector(indices))
+        self._split: Split | None = None
+        self._open()
+
+    def _open(self, native: _native.Dataset | None = None) -> None:
+        parent = self.dataset
+        self._whole: Dataset = parent._whole if isinstance(parent, Subset) else parent
+        self._native = self._choose(native_of(parent)) if native is None else native
+        self._counting: _native.Dataset | None = None
+
+    def _choose(self, parent: _native.Dataset) -> _native.Dataset:
+        if self._split:
+            return _native.split(parent, *self._split[:3])[self._split[3]]
+        return _native.subset(parent, index_vector(self._indices))
+
+    def _numbers(self) -> _native.Dataset:
+        """The same subset of a dataset that has nothing to read."""
+        if self._counting is None:
+            parent = self.dataset
+            self._counting = self._choose(
+                parent._numbers() if isinstance(parent, Subset) else counting_dataset(len(parent))
+            )
+        return self._counting
+
+    def _in_whole(self, indices: Iterable[int]) -> list[int]:
+        count = len(self)
+        wanted = numbers_of(indices, count)
+        for index in wanted:
+            if not -count <= index < count:
+                raise IndexError(f"there is no sample {index} among {count}")
+        if not wanted:
+            return []
+        vector = index_vector([index % count for index in wanted])
+        loader = _native.loader(self._numbers(), (("", "", INDICES),), None, len(wanted), vector, 1)
+        return Tensor(next(loader)[""]).load().tolist()
+
+    def __len__(self) -> int:
+        return len(self._native)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if is_bool(index):
+            raise TypeError("a sample's index is an integer, not a bool")
+        return self._whole[self._in_whole([index])[0]]
+
+    def __getitems__(self, indices: Iterable[int]) -> list[dict[str, Any]]:
+        return self._whole.__getitems__(self._in_whole(indices))
+
+    def split(self, sizes: Iterable[float], shuffle: bool = True, seed: int = 0) -> list[Subset]:
+        """As Dataset.split()."""
+        return split(self, sizes, shuffle, seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_native": None, "_counting": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._open()
+
+
+def split(
+    dataset: Dataset | Subset, sizes: Iterable[float], shuffle: bool, seed: int
+) -> list[Subset]:
+    if shuffle not in (False, True):
+        raise ValueError(f"shuffle is True or False, not {shuffle!r}")
+    arguments = doubles(sizes), bool(shuffle), seed
+    subsets = []
+    for number, native in enumerate(_native.split(native_of(dataset), *arguments)):
+        subset = object.__new__(Subset)
+        subset.dataset, subset._indices, subset._split = dataset, None, (*arguments, number)
+        subset._open(native)
+        subsets.append(subset)
+    return subsets
+
+
+def as_dataset(source: Any) -> Dataset | Subset:
+    if isinstance(source, Dataset | Subset):
+        return source
+    data = sys.modules.get("torch.utils.data")
+    if not (data and isinstance(source, data.Subset)):
+        return Dataset(source)
+    if type(source).__getitem__ is not data.Subset.__getitem__:
+        raise TypeError(
+            f"{type(source).__name__} makes its own samples, which a Loader would not see; "
+            "give the Loader a transform"
+        )
+    return Subset(source.dataset, source.indices)
+
+
+def whole_of(dataset: Dataset | Subset) -> Dataset:
+    return dataset._whole if isinstance(dataset, Subset) else dataset
+
+
+def native_of(dataset: Dataset | Subset) -> _native.Dataset:
+    """What a loader draws from."""
+    return dataset._native if isinstance(dataset, Subset) else index_dataset(dataset)
