@@ -9,6 +9,7 @@ EXTRA_DIST += bench/suite_python_tensors.py bench/tensor_calls.py
 EXTRA_DIST += bench/dcp_ranks.py bench/suite_dcp.py
 EXTRA_DIST += bench/mergers.py bench/suite_merge.py
 EXTRA_DIST += bench/buckets.py bench/suite_buckets.py
+EXTRA_DIST += bench/remote_loads.py bench/suite_remote.py
 EXTRA_DIST += bench/models.py bench/offload.py bench/suite_budget.py
 
 noinst_PROGRAMS += bench/batches bench/ops bench/ours bench/probe bench/sample

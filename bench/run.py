@@ -19,6 +19,7 @@ import suite_merge as merge
 import suite_models as models
 import suite_python as python
 import suite_python_tensors as python_tensors
+import suite_remote as remote
 import suite_store as store
 import suite_streamer as streamer
 from race import BUILD, CORES
@@ -53,6 +54,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "lora": merge.adapters,
     "dcp-read": dcp.reading,
     "dcp-save": dcp.saving,
+    "remote": remote.reading,
     "python": python.package,
     "python-tensors": python_tensors.calls,
     "mapped": models.mapped,
@@ -83,6 +85,7 @@ def describe_machine() -> None:
         "autoawq",
         "gptqmodel",
         "runai-model-streamer",
+        "boto3",
         "fastsafetensors",
         "ztensor",
         "flashpack",

@@ -9,6 +9,7 @@ dist_man_MANS = \
 	man/lazytensor-ltsum.5 \
 	man/lazytensor-ltz.5 \
 	man/lazytensor-order.5 \
+	man/lazytensor-remote.7 \
 	man/lazytensor-scaled.7 \
 	man/lazytensor-torch.7 \
 	man/lazytensor-zip.7 \

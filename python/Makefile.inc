@@ -8,6 +8,7 @@ native_sources = \
 	python/native/appender.c \
 	python/native/compare.c \
 	python/native/context.c \
+	python/native/credentials.c \
 	python/native/dataset.c \
 	python/native/dlpack.c \
 	python/native/file.c \

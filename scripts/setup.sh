@@ -64,11 +64,12 @@ need_servers() {
 # The benchmark goes on without a peer that does not install.
 need_peers() {
 	need_packages zstd
-	[ ! -e "$root/.venv/peers" ] || return 0
-	for peer in runai-model-streamer fastsafetensors ztensor flashpack zipnn; do
+	peers="runai-model-streamer runai-model-streamer-s3 fastsafetensors ztensor flashpack zipnn"
+	[ "$(cat "$root/.venv/peers" 2>/dev/null)" != "$peers" ] || return 0
+	for peer in $peers; do
 		"$root/.venv/bin/pip" install -q "$peer" >&2 || echo "dev: going on without $peer" >&2
 	done
-	touch "$root/.venv/peers"
+	echo "$peers" >"$root/.venv/peers"
 }
 
 # configure_in FOLDER [ARGUMENT...]. A static library would have every file compiled twice.

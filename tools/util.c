@@ -20,10 +20,11 @@ static __attribute__((format(printf, 4, 0))) void write_message(struct lt_error 
 								const struct lt_str *name,
 								const char *text, va_list list)
 {
-	char file[512], tensor[200];
+	char plain[512], file[512], tensor[200];
 	int used;
 
-	lt_str_escape(file, sizeof(file), str_of(path));
+	lt_path_redact(plain, sizeof(plain), path);
+	lt_str_escape(file, sizeof(file), str_of(plain));
 	lt_str_escape(tensor, sizeof(tensor), name ? *name : str_of(""));
 	used = name ? sprintf(err->message, "%s: tensor '%s': ", file, tensor) :
 		      sprintf(err->message, "%s: ", file);
@@ -124,6 +125,23 @@ char *escaped(struct lt_str text)
 
 	lt_str_escape(out, size, text);
 	return out;
+}
+
+char *redacted(const char *path)
+{
+	size_t size = lt_path_redact(NULL, 0, path) + 1;
+	char *out = must(malloc(size));
+
+	lt_path_redact(out, size, path);
+	return out;
+}
+
+char *shown_path(const char *path)
+{
+	char *plain = redacted(path), *shown = escaped(str_of(plain));
+
+	free(plain);
+	return shown;
 }
 
 char *format(const char *text, ...)

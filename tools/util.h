@@ -37,6 +37,9 @@ char *escaped(struct lt_str text);
 struct lt_str str_of(const char *text);
 /* Whether @name is such as "https://host/file", which only the library can make sense of. */
 bool has_scheme(const char *name);
+/* From malloc(). The first is @path without a URL's secrets, and the second is also escaped. */
+char *redacted(const char *path);
+char *shown_path(const char *path);
 
 /* The time in seconds, from some fixed moment. */
 double now(void);

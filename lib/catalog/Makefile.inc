@@ -39,6 +39,7 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/confine.c \
 	lib/catalog/confine.h \
 	lib/catalog/file.c \
+	lib/catalog/folder-guess.c \
 	lib/catalog/folder-onnx.c \
 	lib/catalog/folder.c \
 	lib/catalog/forms.c \

@@ -81,4 +81,8 @@ struct lt_str lt_path_stem(const char *path);
 /* Of the file under @source as it was opened, and of the fingerprint @before, or 0. */
 uint64_t lt_source_fingerprint(uint64_t before, struct lt_source *source);
 
+/* A listing of those usual names that @folder has. None is an error. Messages name the folder. */
+int lt_folder_guess(struct lt_listing *out, struct lt_opener opener, const char *folder,
+		    struct lt_error *err);
+
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/url.h"
 #include "catalog/catalog.h"
 #include "format/json.h"
 
@@ -49,6 +50,12 @@ int lt_config_read(json_t **out, struct lt_opener opener, const char *path, cons
 	return ret ? lt_fail_in(err, ret, "%s", path) : 0;
 }
 
+/* In a URL, an escape could spell "..". */
+static bool is_inside(const char *config, const char *name)
+{
+	return lt_name_stays_inside(name) && !(lt_url_is_http(config) && strpbrk(name, "%?#\\"));
+}
+
 int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err)
 {
 	json_t *root, *value;
@@ -60,7 +67,7 @@ int lt_config_weights(char **out, struct lt_opener opener, const char *path, str
 		return ret;
 	value = json_object_get(root, KEY);
 	name = json_string_value(value);
-	if (value && !json_is_null(value) && !(name && lt_name_stays_inside(name)))
+	if (value && !json_is_null(value) && !(name && is_inside(path, name)))
 		ret = lt_fail(err, -EBADMSG,
 			      "%s: its " KEY
 			      " names no file inside the folder; correct or remove it",

@@ -404,10 +404,17 @@ int lt_catalog_folder(struct lt_table *table, struct lt_opener opener, const cha
 		      struct lt_error *err)
 {
 	struct lt_folder f = { .path = path, .opener = opener };
-	int ret = lt_list(&f.listing, opener, path, err);
+	const struct lt_scheme *scheme = lt_scheme_of(path);
+	const char *bare =
+		LT_PATH("%.*s", (int)strlen(path) - lt_str_ends(lt_cstr(path), "/"), path);
+	int ret = scheme->list ? lt_list(&f.listing, opener, path, err) :
+				 lt_folder_guess(&f.listing, opener, path, err);
 
 	if (ret)
-		return lt_fail_in(err, ret, "%s", path);
+		return scheme->list ? lt_fail_in(err, ret, "%s", path) : ret;
+	/* Names are made by adding a slash, and only a filesystem takes two for one. */
+	if (scheme != &lt_scheme_local)
+		f.path = bare;
 	f.files = calloc(f.listing.count + 1, sizeof(*f.files));
 	for (size_t i = 0; f.files && i < f.listing.count; i++)
 		if (is_visible_file(&f.listing.entries[i]))

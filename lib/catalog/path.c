@@ -229,6 +229,20 @@ static int open_source(struct lt_source **out, struct lt_opener opener, const ch
 	return ret < 0 ? ret : 0;
 }
 
+/* A web server may have files below a name, and nothing at it. @ret and @err stand if it has none.
+ */
+static int try_as_folder(struct lt_table *table, struct lt_opener opener, const char *path, int ret,
+			 struct lt_error *err)
+{
+	struct lt_listing found;
+
+	if ((ret != -ENOENT && ret != -EACCES) || lt_scheme_of(path)->list ||
+	    is_named_as_file(path) || lt_folder_guess(&found, opener, path, NULL))
+		return ret;
+	lt_listing_destroy(&found);
+	return lt_catalog_folder(table, opener, path, err);
+}
+
 /* Fails with -EAGAIN if a save has replaced the model while it was being opened. */
 static int try_path(struct lt_table *table, struct lt_opener opener, const char *path,
 		    struct lt_error *err)
@@ -236,10 +250,15 @@ static int try_path(struct lt_table *table, struct lt_opener opener, const char 
 	struct lt_source *source;
 	int ret = open_source(&source, opener, path, err);
 
-	if (ret == -ENOENT && (ret = lt_pattern_open_ranks(table, opener, path, err)) >= 0)
-		return ret ? 0 : -ENOENT;
+	if (ret == -ENOENT) {
+		int found = lt_pattern_open_ranks(table, opener, path, err);
+
+		if (found)
+			return found < 0 ? found : 0;
+	}
 	if (ret)
-		return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) : ret;
+		return ret == -EISDIR ? lt_catalog_folder(table, opener, path, err) :
+					try_as_folder(table, opener, path, ret, err);
 	ret = assemble(table, opener, path, source, err);
 	/* Shards change after their index, so if that still stands they are of one save. */
 	if ((ret || table->file_count > 1) && lt_source_replaced(lt_source_base(source))) {

@@ -35,7 +35,8 @@ int lt_require_local(const char *name, const char *what, struct lt_error *err)
 {
 	if (lt_scheme_of(name) == &lt_scheme_local)
 		return 0;
-	return lt_fail(err, -ENOTSUP, "%s: it is not local, and only %s", name, what);
+	return lt_fail(err, -ENOTSUP, "%s: it is not local, and only %s; download it first", name,
+		       what);
 }
 
 /* @pins has each start of a name, and then what stands for it. Returns the start's length, or 0. */

@@ -46,6 +46,10 @@ class Context:
     threads end when the last of those has gone. An option of 0 has its default;
     lt_context_new(3) explains them. disk_cache is a folder that keeps up to disk_cache_bytes,
     such as "50GB", of what is read from URLs.
+
+    The options for S3 override the AWS_* variables. s3_credentials is a boto3 session, or a
+    function that returns (key, secret), and after those maybe a session token and a time of
+    expiry. It is called on another thread, and again as keys expire or are refused.
     """
 
     __module__ = "lazytensor"
@@ -61,6 +65,10 @@ class Context:
         engine: Literal["auto", "uring", "threads"] = "auto",
         disk_cache: str | os.PathLike[str] | None = None,
         disk_cache_bytes: int | str = 0,
+        s3_credentials: Any = None,
+        s3_endpoint: str | None = None,
+        s3_region: str | None = None,
+        s3_profile: str | None = None,
     ) -> None:
         if engine not in ENGINES:
             raise ValueError(f"engine is one of {ENGINES}, not {engine!r}")
@@ -69,7 +77,12 @@ class Context:
         limits = threads, staging_bytes, chunk_bytes, io_depth, max_open_files
         size = parse_size(disk_cache_bytes, "disk_cache_bytes") if disk_cache_bytes else 0
         cache = os.fsencode(disk_cache or ""), size
-        self._handle = _native.context(*limits, ENGINES.index(engine), *cache)
+        s3 = s3_region, s3_profile, None
+        if s3_credentials is not None:
+            from ._credentials import options
+
+            s3 = options(s3_credentials, s3_region, s3_profile)
+        self._handle = _native.context(*limits, ENGINES.index(engine), *cache, s3_endpoint, *s3)
 
     def __enter__(self) -> Self:
         TOKENS.set((*TOKENS.get(), _native.current_context.set(self._handle)))

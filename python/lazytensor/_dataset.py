@@ -11,7 +11,7 @@ from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
 from ._context import current
 from ._documents import LENGTHS, Documents, distinct
-from ._file import absolute, is_relative, milliseconds
+from ._file import absolute, is_relative, milliseconds, shown
 from ._sizes import size_or_default
 from ._tensor import Tensor, changed, is_bool
 
@@ -201,7 +201,7 @@ class Field:
         from ._mapped import Mappings, for_pickle
 
         mappings = Mappings()
-        parts = [for_pickle(part, mappings) if is_tensor(part) else part for part in self._parts]
+        parts = [for_pickle(p, mappings) if is_tensor(p) else shown(p) for p in self._parts]
         return {**vars(self), "_parts": parts}
 
 

@@ -42,6 +42,11 @@ def absolute(path: Path) -> str:
     return f"{os.getcwd()}/{text}" if is_relative(text) else text
 
 
+def shown(path: Path) -> str:
+    """Without a URL's password and query, which no message or pickle may have."""
+    return os.fsdecode(_native.redact(os.fsencode(path)))
+
+
 def milliseconds(timeout: float | None) -> int:
     """The library's form of a timeout in seconds, in which 0 is no limit."""
     if timeout is not None and not timeout > 0:
@@ -69,7 +74,7 @@ def open_native(
         file = _native.open_memory(data, verify, name, *options)
     if file.omits_arrays:
         warn(
-            f"{os.fsdecode(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)"
+            f"{shown(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)"
         )
     return file
 
@@ -103,7 +108,8 @@ class File(Mapping[str, Tensor]):
             pickles=_pickles,
         )
         self._prefix, self._raw, self._data, self._context = strip_prefix, _raw, _data, current()
-        self._path = absolute(path) if _data is None else os.fsdecode(path)
+        self._opened_by = absolute(path) if _data is None else os.fsdecode(path)
+        self._path = shown(self._opened_by)
         self._verify, self._decode, self._pickles = verify, decode, _pickles
         self._other_form: File | None = None
         self._has_codes = self._open.has_scales and not decode
@@ -159,7 +165,7 @@ class File(Mapping[str, Tensor]):
         """The same file with its scaled weights decoded, which is itself if it has none."""
         if self._has_codes and self._other_form is None:
             with using(self._context):
-                self._other_form = open_again(*self._arguments(True, self._data))
+                self._other_form = open_again(self._opened_by, *self._arguments(True, self._data))
         return self if self._other_form is None else self._other_form
 
     def _handle(self, name: str) -> _native.Tensor:
@@ -198,12 +204,11 @@ class File(Mapping[str, Tensor]):
     def __reduce__(self) -> tuple[Any, ...]:
         is_bytes = self._data is None or isinstance(self._data, bytes)
         data = self._data if is_bytes else memoryview(self._data).tobytes()
-        return open_again, self._arguments(self._decode, data)
+        return open_again, (self._path, *self._arguments(self._decode, data))
 
     def _arguments(self, decode: bool, data: object) -> tuple[Any, ...]:
-        """Those of open_again()."""
+        """Those of open_again(), after the path."""
         return (
-            self._path,
             self._verify,
             self._fingerprint,
             decode,
@@ -236,7 +241,7 @@ def open_again(
 ) -> File:
     file = File(path, verify, None, decode, prefix, raw, data, pickles)
     if data is None and file._fingerprint != fingerprint:
-        raise changed(path)
+        raise changed(file._path)
     return file
 
 

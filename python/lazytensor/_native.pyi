@@ -32,6 +32,7 @@ class Tensor:
 @final
 class File:
     format: Final[str]
+    first_part: Final[str]
     fingerprint: Final[int]
     omits_arrays: Final[bool]
     has_scales: Final[bool]
@@ -124,6 +125,7 @@ def open_tensors(
 ) -> list[Tensor]: ...
 def wrap(array: object, dtype: str, /) -> Tensor: ...
 def from_capsule(capsule: object, /) -> Tensor: ...
+def redact(path: bytes, /) -> bytes: ...
 def casts(source: str, target: str, /) -> bool: ...
 def equal(a: Tensor, b: Tensor, dtype: str | None, stream: int, verify: bool, /) -> bool: ...
 def stats(
@@ -143,6 +145,10 @@ def context(
     engine: int,
     disk_cache: bytes,
     disk_cache_bytes: int,
+    s3_endpoint: str | None,
+    s3_region: str | None,
+    s3_profile: str | None,
+    s3_credentials: Callable[[], tuple[str, str, str, int] | str] | None,
     /,
 ) -> object: ...
 def prepare(device: str, /) -> None: ...

@@ -46,15 +46,20 @@ PyObject *native_context(PyObject *module, PyObject *args)
 	struct lt_context_opts opts = { .size = sizeof(opts) };
 	struct lt_context *context;
 	struct lt_error err;
-	PyObject *capsule;
+	PyObject *capsule, *credentials;
 
-	if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&yO&", parse_u32, &opts.threads, parse_u64,
+	if (!PyArg_ParseTuple(args, "O&O&O&O&O&O&yO&zzzO", parse_u32, &opts.threads, parse_u64,
 			      &opts.staging_bytes, parse_u64, &opts.chunk_bytes, parse_u32,
 			      &opts.io_depth, parse_u32, &opts.max_open_files, parse_u32,
-			      &opts.engine, &opts.disk_cache, parse_u64, &opts.disk_cache_bytes))
+			      &opts.engine, &opts.disk_cache, parse_u64, &opts.disk_cache_bytes,
+			      &opts.s3_endpoint, &opts.s3_region, &opts.s3_profile, &credentials) ||
+	    use_credentials(&opts, credentials))
 		return NULL;
-	if (WITHOUT_GIL(lt_context_new(&context, &opts, &err)))
+	if (WITHOUT_GIL(lt_context_new(&context, &opts, &err))) {
+		if (opts.s3_release)
+			opts.s3_release(opts.s3_arg);
 		return raise_error(&err);
+	}
 	capsule = PyCapsule_New(context, CAPSULE, capsule_destructor);
 	if (!capsule)
 		unref_context(context);

@@ -353,6 +353,13 @@ static PyObject *get_format(PyObject *self, void *unused)
 	return PyUnicode_FromString(lt_file_format(file_of(self)));
 }
 
+static PyObject *get_first_part(PyObject *self, void *unused)
+{
+	const char *part = lt_file_part(file_of(self), 0);
+
+	return PyUnicode_DecodeFSDefault(part ? part : "");
+}
+
 static PyObject *get_omits_arrays(PyObject *self, void *unused)
 {
 	return PyBool_FromLong(lt_file_omits_arrays(file_of(self)));
@@ -370,6 +377,7 @@ static PyObject *get_fingerprint(PyObject *self, void *unused)
 
 static PyGetSetDef properties[] = {
 	{ .name = "format", .get = get_format },
+	{ .name = "first_part", .get = get_first_part },
 	{ .name = "fingerprint", .get = get_fingerprint },
 	{ .name = "has_scales", .get = get_has_scales },
 	{ .name = "omits_arrays", .get = get_omits_arrays },
@@ -399,3 +407,14 @@ PyType_Spec file_spec = {
 				  { Py_tp_methods, methods },
 				  { 0 } },
 };
+
+PyObject *native_redact(PyObject *module, PyObject *path)
+{
+	const char *text = PyBytes_AsString(path);
+	size_t len = text ? lt_path_redact(NULL, 0, text) : 0;
+	PyObject *result = text ? PyBytes_FromStringAndSize(NULL, (Py_ssize_t)len) : NULL;
+
+	if (result && len)
+		lt_path_redact(PyBytes_AsString(result), len + 1, text);
+	return result;
+}

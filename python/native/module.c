@@ -217,6 +217,7 @@ static PyMethodDef functions[] = {
 	{ "open_memory", native_open_memory, METH_VARARGS, NULL },
 	{ "pin_paths", native_pin_paths, METH_VARARGS, NULL },
 	{ "open_tensors", native_open_tensors, METH_VARARGS, NULL },
+	{ "redact", native_redact, METH_O, NULL },
 	{ "wrap", native_wrap, METH_VARARGS, NULL },
 	{ "from_capsule", native_from_capsule, METH_O, NULL },
 	{ "casts", native_casts, METH_VARARGS, NULL },

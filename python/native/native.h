@@ -67,6 +67,12 @@ int add_context_variable(PyObject *module);
 /* The caller's, for the options of a call that is about to be made; or NULL. It is borrowed. */
 struct lt_context *current_context(void);
 
+/* credentials.c */
+
+/* Sets the options for @function, unless it is None. They own a reference, which s3_release drops.
+ */
+int use_credentials(struct lt_context_opts *opts, PyObject *function);
+
 /* tensor.c */
 
 struct tensor {
@@ -163,6 +169,7 @@ PyObject *native_open(PyObject *module, PyObject *args);
 PyObject *native_open_memory(PyObject *module, PyObject *args);
 PyObject *native_pin_paths(PyObject *module, PyObject *args);
 PyObject *native_open_tensors(PyObject *module, PyObject *args);
+PyObject *native_redact(PyObject *module, PyObject *path);
 PyObject *native_wrap(PyObject *module, PyObject *args);
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
 PyObject *native_equal(PyObject *module, PyObject *args);

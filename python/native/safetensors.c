@@ -2,6 +2,8 @@
 /* What only lazytensor.safetensors needs: its other ways to open, and tensors one at a time. */
 #include "native.h"
 
+#include <string.h>
+
 #include <stdio.h>
 
 static int open_descriptor(struct lt_file **out, PyObject *number, struct lt_file_opts *opts)
@@ -96,7 +98,31 @@ PyObject *native_check_types(PyObject *module, PyObject *args)
 	return ret ? NULL : Py_NewRef(Py_None);
 }
 
-/* Into host memory, with little to set up. Ctrl-C does not end it, so it is for small tensors. */
+/* However small a tensor is, a server can keep it waiting. */
+static int load_remote(struct lt_tensor **out, struct lt_tensor *source, struct lt_error *err)
+{
+	struct lt_load *load;
+	int ret = WITHOUT_GIL(
+		lt_load_start(&load, &(struct lt_load_item){ .source = source }, 1, NULL, err));
+
+	if (ret)
+		return ret;
+	do
+		ret = WITHOUT_GIL(lt_load_next(load, POLL_MS, NULL, out, err));
+	while (ret == -EAGAIN && !PyErr_CheckSignals());
+	WITHOUT_GIL((lt_load_free(load), 0));
+	return ret < 0 ? ret : 0;
+}
+
+static bool is_remote(const struct lt_tensor *tensor)
+{
+	const char *path = lt_tensor_origin(tensor, NULL);
+
+	return path && strstr(path, "://");
+}
+
+/* Into host memory, with little to set up. Ctrl-C ends no local read, so it is for small tensors.
+ */
 PyObject *native_load_one(PyObject *module, PyObject *const *args, Py_ssize_t count)
 {
 	static const struct lt_load_opts opts = { .size = sizeof(opts),
@@ -111,7 +137,8 @@ PyObject *native_load_one(PyObject *module, PyObject *const *args, Py_ssize_t co
 	if (!parse_tensor(args[0], &source) || !parse_framework(args[1], &framework) ||
 	    check_type(source, &framework))
 		return NULL;
-	if (WITHOUT_GIL(lt_tensor_load(&loaded, source, &opts, &err)))
+	if (is_remote(source) ? load_remote(&loaded, source, &err) :
+				WITHOUT_GIL(lt_tensor_load(&loaded, source, &opts, &err)))
 		return raise_error(&err);
 	result = framework_object(&framework, loaded);
 	lt_tensor_unref(loaded);

@@ -27,6 +27,12 @@ extern const struct target targets[];
 /* hub.c */
 void fuzz_hub(struct bytes input);
 
+/* remote.c */
+void fuzz_listing(struct bytes input);
+void fuzz_profile(struct bytes input);
+void fuzz_headers(struct bytes input);
+void fuzz_url(struct bytes input);
+
 /* views.c */
 void fuzz_views(struct bytes input);
 

@@ -342,8 +342,34 @@ def hub() -> Seeds:
         yield from (SEPARATOR.join([name, link, b"d", reply]) for reply in replies)
 
 
+def listing() -> Seeds:
+    items = (
+        "<Contents><Key>d/a+%2B&amp;&#233;&#x41;.npy</Key></Contents>"
+        "<Contents><Key>d/../x</Key></Contents>"
+        "<CommonPrefixes><Prefix>d/e/</Prefix></CommonPrefixes>"
+    )
+    more = "<IsTruncated>true</IsTruncated><NextContinuationToken>a&lt;</NextContinuationToken>"
+    for rest in "", more, "<EncodingType>url</EncodingType>":
+        yield f"<ListBucketResult>{items}{rest}</ListBucketResult>".encode()
+
+
+def profile() -> Seeds:
+    yield b'\xef\xbb\xbf[profile "p"]\r\nkey = 1\ns3 =\n  key = 2\n# key = 3\n[p] ; x\nKEY=4'
+
+
+def headers() -> Seeds:
+    yield b'HTTP/1.1 206 OK\r\ncontent-range: bytes 0-9/100\r\nRateLimit: "a";r=0;t=5\r\n'
+    yield b"Content-Range: bytes 0-9223372036854775806/9223372036854775807\n"
+
+
+def url() -> Seeds:
+    yield b"cannot open 'https://u:p%40@[::1]:80/a%20b?sig=1#f': s3://k:a/b@c/d?e, hf://a/b@c"
+    yield b"http://u:p@h/a?b"
+
+
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
 MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, views, hub]
+MAKERS += [listing, profile, headers, url]
 
 
 def main(folder: str, *targets: str) -> None:

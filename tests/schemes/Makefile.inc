@@ -13,3 +13,9 @@ tests_schemes_test_slow_CFLAGS = $(AM_CFLAGS) -I$(srcdir)/lib
 tests_schemes_test_slow_LDADD = tests/support/libsupport.la $(all_but_schemes) \
 	$(liblazytensor_la_LIBADD) $(CHECK_LIBS)
 tests_schemes_test_slow_DEPENDENCIES = tests/support/libsupport.la liblazytensor.la
+
+check_PROGRAMS += tests/schemes/test-remote
+tests_schemes_test_remote_CFLAGS = $(AM_CFLAGS) -I$(srcdir)/lib
+tests_schemes_test_remote_LDADD = tests/support/libsupport.la $(liblazytensor_la_OBJECTS) \
+	$(liblazytensor_la_LIBADD) $(CHECK_LIBS)
+tests_schemes_test_remote_DEPENDENCIES = tests/support/libsupport.la liblazytensor.la

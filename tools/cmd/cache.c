@@ -111,6 +111,9 @@ static void add_path(struct cache *c, const char *path)
 	struct model model;
 	struct stat st;
 
+	if (has_scheme(path) && access(path, F_OK))
+		die_at(path, NULL,
+		       "it is not local, and only a local file has pages in the page cache; download it first");
 	if (!c->by_tensor && !has_scheme(path) && !stat(path, &st) && S_ISREG(st.st_mode) &&
 	    fnmatch("*@(.json|-of-*.gguf)", path, FNM_EXTMATCH)) {
 		add_file(c, path);

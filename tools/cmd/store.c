@@ -19,7 +19,7 @@ struct job {
 static int record_file(const struct lt_report *r, void *arg)
 {
 	struct job *job = arg;
-	char *path = escaped(str_of(r->path));
+	char *path = shown_path(r->path);
 
 	if (r->error) {
 		warn_about(r->error);

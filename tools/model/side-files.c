@@ -43,13 +43,64 @@ static int fail_with_errno(const char *path, const char *action, struct lt_error
 		    action, strerror(errno));
 }
 
+static int open_url(struct lt_tensor **out, const char *url, struct lt_error *err)
+{
+	struct lt_layout bytes = {
+		.size = sizeof(bytes), .dtype = LT_U8, .rank = 1, .shape = (int64_t[]){ -1 }
+	};
+	struct lt_file_opts opts = { .size = sizeof(opts),
+				     .raw = &bytes,
+				     .flags = LT_FILE_NO_VERIFY };
+	struct lt_file *file;
+	int ret = lt_file_open(&file, url, &opts, err);
+
+	if (ret)
+		return ret;
+	ret = lt_file_tensor_at(out, file, 0, err);
+	lt_file_unref(file);
+	return ret;
+}
+
+static int download(char **text, size_t *size, const char *url, struct lt_error *err)
+{
+	struct lt_tensor *lazy = NULL, *loaded = NULL;
+	int ret = open_url(&lazy, url, err);
+	void *data;
+
+	if (!ret && (*size = lt_tensor_nbytes(lazy)) > SIZE_LIMIT) {
+		errno = EFBIG;
+		ret = fail_with_errno(url, "read", err);
+	}
+	if (!ret)
+		ret = lt_tensor_load(&loaded, lazy, NULL, err);
+	if (!ret)
+		ret = lt_tensor_data(&data, loaded, err);
+	if (!ret)
+		*text = new_array(*size, 1);
+	if (!ret && *size)
+		memcpy(*text, data, *size);
+	lt_tensor_unref(loaded);
+	lt_tensor_unref(lazy);
+	return ret;
+}
+
+/* Storage that may not be listed refuses the names that it lacks. */
+static bool is_absent(int code)
+{
+	return code == -ENOENT || code == -EACCES;
+}
+
 /* The text is from malloc(), and has a NUL after it. */
 static int read_file(char **text, size_t *size, const char *path, struct lt_error *err)
 {
-	FILE *in = fopen(path, "re");
 	struct stat st = { 0 };
-	int ret = in && !fstat(fileno(in), &st) ? 0 : fail_with_errno(path, "read", err);
+	FILE *in;
+	int ret;
 
+	if (has_scheme(path))
+		return download(text, size, path, err);
+	in = fopen(path, "re");
+	ret = in && !fstat(fileno(in), &st) ? 0 : fail_with_errno(path, "read", err);
 	if (!ret && st.st_size > SIZE_LIMIT) {
 		errno = EFBIG;
 		ret = fail_with_errno(path, "read", err);
@@ -163,8 +214,10 @@ static int copy_file(struct copy *c, const char *name, struct lt_error *err)
 	size_t size = 0;
 	int ret = 0;
 
-	if (!stat(path, &st) && S_ISREG(st.st_mode))
+	if (has_scheme(path) || (!stat(path, &st) && S_ISREG(st.st_mode)))
 		ret = read_file(&text, &size, path, err);
+	if (has_scheme(path) && is_absent(ret))
+		ret = 0;
 	if (!ret && text && !strcmp(name, CONFIG) && strlen(text) == size) {
 		before = must(strdup(text));
 		amend_config(&text, c->model);
@@ -206,11 +259,50 @@ static int copy_matches(struct copy *c, const char *pattern, struct lt_error *er
 	return ret;
 }
 
+/* A remote folder is not listed, so only these of its side files are found. */
+static int copy_usual(struct copy *c, struct lt_error *err)
+{
+	static const char *const names[] = {
+		CONFIG,
+		"adapter_config.json",
+		"generation_config.json",
+		"preprocessor_config.json",
+		"processor_config.json",
+		"quantize_config.json",
+		"quant_config.json",
+		"hf_quant_config.json",
+		"tokenizer.json",
+		"tokenizer_config.json",
+		"tokenizer.model",
+		"special_tokens_map.json",
+		"added_tokens.json",
+		"vocab.json",
+		"vocab.txt",
+		"merges.txt",
+		"spiece.model",
+		"sentencepiece.bpe.model",
+		"tekken.json",
+		"chat_template.jinja",
+		"chat_template.json",
+	};
+	int ret = 0;
+
+	for (size_t i = 0; !ret && i < ARRAY_SIZE(names); i++)
+		if (!(is_decoded(c->model) && is_named(names[i], QUANT_CONFIGS)))
+			ret = copy_file(c, names[i], err);
+	if (!ret && c->has_code)
+		warn_at(c->to, "the model's Python files were not copied, as its folder is remote");
+	return ret;
+}
+
 static bool has_file(const char *folder, const char *name)
 {
 	char *path = format("%s/%s", folder, name);
-	bool found = !access(path, F_OK);
+	struct lt_tensor *remote = NULL;
+	bool found =
+		has_scheme(path) ? !is_absent(open_url(&remote, path, NULL)) : !access(path, F_OK);
 
+	lt_tensor_unref(remote);
 	free(path);
 	return found;
 }
@@ -235,8 +327,9 @@ static int copy_templates(const struct copy *c, struct lt_error *err)
 static char *folder_of(const struct model *model)
 {
 	const char *part = lt_file_part(model->file, 0);
+	int len = (int)(basename(part) - part);
 
-	return format("%.*s.", (int)(basename(part) - part), part);
+	return has_scheme(part) ? format("%.*s", len - 1, part) : format("%.*s.", len, part);
 }
 
 /* An export has other names for the weights, and an archive may lie beside any other model. */
@@ -304,6 +397,11 @@ int copy_side_files(const struct model *model, const char *out, const struct mer
 
 	c.in_place =
 		!stat(from, &a) && !stat(out, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	if (has_scheme(from)) {
+		ret = has_side_files(model, from) ? copy_usual(&c, err) : 0;
+		free(from);
+		return ret;
+	}
 	/* Without a configuration, it is no model's folder, and its files are not the model's. */
 	if (has_side_files(model, from))
 		ret = copy_matches(&c, SIDE_FILES, err);

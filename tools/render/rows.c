@@ -73,9 +73,12 @@ void print_summary(const struct model *model, const char *alert)
 	print_path(model->path, width);
 	fputs(text, stdout);
 	if (*alert) {
-		width += text_width(model->path) + (int)strlen(", ") + text_width(alert);
+		char *shown = shown_path(model->path);
+
+		width += text_width(shown) + (int)strlen(", ") + text_width(alert);
 		fputs(columns && width > columns ? "\n" : ", ", stdout);
 		print_styled(ALERT, alert);
+		free(shown);
 	}
 	putchar('\n');
 	free(failures);

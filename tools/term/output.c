@@ -54,10 +54,12 @@ json_t *number_json(double value)
 
 json_t *path_json(const char *path)
 {
-	json_t *value = json_string(path);
-	char *text = value ? NULL : escaped(str_of(path));
+	char *plain = redacted(path);
+	json_t *value = json_string(plain);
+	char *text = value ? NULL : shown_path(path);
 
 	value = value ? value : must(json_string(text));
+	free(plain);
 	free(text);
 	return value;
 }

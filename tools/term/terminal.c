@@ -93,7 +93,7 @@ const char *text_tail(const char *text, int width)
 void print_path(const char *path, int beside)
 {
 	int room = output_columns() - beside;
-	char *text = escaped(str_of(path));
+	char *text = shown_path(path);
 
 	room = room < PATH_LEAST ? PATH_LEAST : room;
 	if (output_columns() && text_width(text) > room) {

@@ -10,7 +10,7 @@
 #define RENEW_AHEAD 300
 #define RENEW_EVERY 30
 
-struct lt_access {
+struct lt_http_access {
 	lt_refs refs;
 	lt_renew_fn *renew;
 	lt_release_fn *release;
@@ -52,17 +52,17 @@ static int copy_grant(struct lt_grant *out, const struct lt_grant *grant, struct
 	return lt_fail_nomem(err);
 }
 
-int lt_access_new(struct lt_access **out, struct lt_grant *grant, lt_renew_fn *renew,
+int lt_access_new(struct lt_http_access **out, struct lt_grant *grant, lt_renew_fn *renew,
 		  lt_release_fn *release, void *arg, struct lt_error *err)
 {
-	struct lt_access *access = malloc(sizeof(*access));
+	struct lt_http_access *access = malloc(sizeof(*access));
 
 	if (!access) {
 		if (grant)
 			lt_grant_destroy(grant);
 		return lt_fail_nomem(err);
 	}
-	*access = (struct lt_access){
+	*access = (struct lt_http_access){
 		1, renew, release, arg, PTHREAD_MUTEX_INITIALIZER, .usable = grant
 	};
 	if (grant) {
@@ -73,14 +73,14 @@ int lt_access_new(struct lt_access **out, struct lt_grant *grant, lt_renew_fn *r
 	return 0;
 }
 
-struct lt_access *lt_access_ref(struct lt_access *access)
+struct lt_http_access *lt_access_ref(struct lt_http_access *access)
 {
 	if (access)
 		lt_refs_get(&access->refs);
 	return access;
 }
 
-void lt_access_unref(struct lt_access *access)
+void lt_access_unref(struct lt_http_access *access)
 {
 	if (!access || !lt_refs_put(&access->refs))
 		return;
@@ -93,7 +93,7 @@ void lt_access_unref(struct lt_access *access)
 
 static void *run_renewal(void *arg)
 {
-	struct lt_access *access = arg;
+	struct lt_http_access *access = arg;
 	struct lt_error outcome = { 0 };
 	struct lt_grant grant = { 0 };
 
@@ -116,7 +116,7 @@ static void *run_renewal(void *arg)
 }
 
 /* Needs the lock. Nothing joins the thread, as the function may be waiting for whoever would. */
-static int start_renewal(struct lt_access *access, struct lt_error *err)
+static int start_renewal(struct lt_http_access *access, struct lt_error *err)
 {
 	pthread_t thread;
 	int ret;
@@ -134,7 +134,7 @@ static int start_renewal(struct lt_access *access, struct lt_error *err)
 }
 
 /* Needs the lock. Returns 0 if the grant is to be used. */
-static int freshen(struct lt_access *access, struct lt_access_use *use, struct lt_error *err)
+static int freshen(struct lt_http_access *access, struct lt_access_use *use, struct lt_error *err)
 {
 	time_t now = time(NULL);
 	int64_t left = access->grant.expires ? access->grant.expires - now : INT64_MAX;
@@ -154,7 +154,7 @@ static int freshen(struct lt_access *access, struct lt_access_use *use, struct l
 	return ret ? ret : -EAGAIN;
 }
 
-int lt_access_get(struct lt_grant *out, struct lt_access *access, struct lt_access_use *use,
+int lt_access_get(struct lt_grant *out, struct lt_http_access *access, struct lt_access_use *use,
 		  struct lt_error *err)
 {
 	int ret;
@@ -169,7 +169,7 @@ int lt_access_get(struct lt_grant *out, struct lt_access *access, struct lt_acce
 	return ret;
 }
 
-bool lt_access_refused(struct lt_access *access, struct lt_access_use *use)
+bool lt_access_refused(struct lt_http_access *access, struct lt_access_use *use)
 {
 	if (!access || !access->renew || use->refused)
 		return false;

@@ -30,16 +30,16 @@ void lt_grant_destroy(struct lt_grant *grant);
  */
 typedef int lt_renew_fn(struct lt_grant *out, void *arg, struct lt_error *err);
 
-struct lt_access;
+struct lt_http_access;
 
 /*
  * Takes over @grant and, on success, @arg. With a NULL @grant, the first request has one made.
  * With a NULL @renew, the grant is final. @release may be NULL.
  */
-int lt_access_new(struct lt_access **out, struct lt_grant *grant, lt_renew_fn *renew,
+int lt_access_new(struct lt_http_access **out, struct lt_grant *grant, lt_renew_fn *renew,
 		  lt_release_fn *release, void *arg, struct lt_error *err);
-struct lt_access *lt_access_ref(struct lt_access *access);
-void lt_access_unref(struct lt_access *access);
+struct lt_http_access *lt_access_ref(struct lt_http_access *access);
+void lt_access_unref(struct lt_http_access *access);
 
 /* One request's dealings with an access. Start it zeroed. */
 struct lt_access_use {
@@ -48,9 +48,9 @@ struct lt_access_use {
 };
 
 /* Copies the grant. Never blocks: fails with -EAGAIN, and no message, while one is being made. */
-int lt_access_get(struct lt_grant *out, struct lt_access *access, struct lt_access_use *use,
+int lt_access_get(struct lt_grant *out, struct lt_http_access *access, struct lt_access_use *use,
 		  struct lt_error *err);
 /* Notes that the last grant was refused. True if it is worth asking for another. */
-bool lt_access_refused(struct lt_access *access, struct lt_access_use *use);
+bool lt_access_refused(struct lt_http_access *access, struct lt_access_use *use);
 
 #endif

@@ -210,7 +210,7 @@ static void forget_reply(struct lt_http_request *r)
 
 int lt_attempt_new(struct lt_http_request *r)
 {
-	struct lt_access *access = r->target->access;
+	struct lt_http_access *access = r->target->access;
 	struct lt_grant grant = { 0 };
 	int ret = access ? lt_access_get(&grant, access, &r->use, &r->error) : 0;
 	struct lt_attempt *a;

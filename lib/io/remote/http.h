@@ -24,7 +24,7 @@ struct lt_http_request;
 /* Any number of requests may use it at once. It must outlive them. */
 struct lt_http_target {
 	struct lt_context *ctx; /* no reference */
-	struct lt_access *access; /* a reference, or NULL */
+	struct lt_http_access *access; /* a reference, or NULL */
 	char *ca_file, *ca_folder;
 	uint64_t timeout_ms; /* how long a stall lasts */
 	bool signs; /* for S3, where its grant has keys */

@@ -16,7 +16,7 @@
 /* A context's copy of its options. */
 struct options {
 	char *profile, *region, *endpoint;
-	struct lt_access *access; /* of its function, or NULL */
+	struct lt_http_access *access; /* of its function, or NULL */
 };
 
 /* The caller's function, which a renewal may still be running after the context has gone. */

@@ -35,7 +35,7 @@ int lt_s3_parse_page(struct lt_listing *out, char **token, struct lt_str page, c
 /* It owns its strings, any of which may be NULL. */
 struct lt_s3_settings {
 	char *endpoint, *region, *addressing_style, *ca_file;
-	struct lt_access *access; /* NULL for requests that are not signed */
+	struct lt_http_access *access; /* NULL for requests that are not signed */
 	const char *advice; /* as a target's */
 };
 

@@ -114,7 +114,7 @@ class Reader(StorageReader):  # type: ignore[misc]
             name: dcp.BytesStorageMetadata() if name in values else describe(file, name)
             for name in file
         }
-        about = dcp.StorageMeta(self.checkpoint_id, load_id=str(uuid.uuid4()))
+        about = dcp.StorageMeta(file._path, load_id=str(uuid.uuid4()))
         return dcp.Metadata(items, paths, storage_meta=about)
 
     def set_up_storage_reader(self, metadata: Any, is_coordinator: bool, *_: Any) -> None:

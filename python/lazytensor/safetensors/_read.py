@@ -4,10 +4,9 @@
 from __future__ import annotations
 
 import errno
-import os
 
 from .. import _frameworks, _native
-from .._file import open_native
+from .._file import open_native, shown
 from .._tensor import Tensor
 from ._original import error, extension
 
@@ -185,7 +184,7 @@ def open_path(filename: Path) -> _native.File:
         raise error(cause) from None
     except (FileNotFoundError, NotADirectoryError):
         # Programs compare this text, which a second argument would change.
-        missing = FileNotFoundError(f"No such file or directory: {os.fsdecode(filename)}")
+        missing = FileNotFoundError(f"No such file or directory: {shown(filename)}")
         missing.errno = errno.ENOENT
         raise missing from None
 

@@ -87,9 +87,11 @@ def folder_of(options: dict[str, Any]) -> str:
 
 
 def find(
-    resolve: Callable[..., Any], options: dict[str, Any], named: str | None, verify: bool
+    resolve: Callable[..., Any], options: dict[str, Any], named: str | File | None, verify: bool
 ) -> tuple[Checkpoint, Any]:
     """With the metadata of its index. resolve is transformers' own search, and options its own."""
+    if isinstance(named, File):
+        return Checkpoint([named._path], named), None
     if named:
         return Checkpoint([named], File(named, verify)), None
     try:

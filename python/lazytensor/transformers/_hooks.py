@@ -27,13 +27,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, Self
 
+    from .._file import File
+
 # The replacements are global, so calls take turns. Those of other threads pass through them.
 LOCK = threading.RLock()
 
 
 class Call(contextlib.ExitStack):
     def __init__(
-        self, named: str | None, budget: Any, verify: bool, options: dict[str, Any]
+        self, named: str | File | None, budget: Any, verify: bool, options: dict[str, Any]
     ) -> None:
         super().__init__()
         self.named, self.budget, self.verify, self.options = named, budget, verify, options

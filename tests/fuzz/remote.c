@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: MIT
+/* The parsers of what servers send and of AWS's files, called directly, as no server is needed. */
+#include "base/url.h"
+#include "fuzz.h"
+#include "io/remote/headers.h"
+#include "io/remote/s3.h"
+
+static struct lt_str text_of(struct bytes input)
+{
+	return (struct lt_str){ input.data, input.size };
+}
+
+/* A part must lie within its input, and on one line. */
+static void check_part(struct lt_str part, struct bytes input)
+{
+	if (!part.len)
+		return;
+	MUST(part.data >= input.data && part.data + part.len <= input.data + input.size);
+	MUST(!memchr(part.data, '\n', part.len));
+}
+
+void fuzz_listing(struct bytes input)
+{
+	struct lt_listing listing = { 0 };
+	char *token;
+	int ret = lt_s3_parse_page(&listing, &token, text_of(input), "d/", &err);
+
+	MUST(ret == -EIO || ret >= (int)listing.count);
+	for (size_t i = 0; i < listing.count; i++) {
+		const char *name = listing.entries[i].name;
+
+		MUST(*name && !strchr(name, '/') && strcmp(name, "..") != 0);
+	}
+	lt_listing_destroy(&listing);
+	free(token);
+}
+
+void fuzz_profile(struct bytes input)
+{
+	for (unsigned int i = 0; i < 8; i++)
+		check_part(lt_profile_find(text_of(input), i & 1 ? "profile" : NULL, "p",
+					   i & 2 ? "s3" : NULL, i & 4 ? "key" : NULL),
+			   input);
+}
+
+void fuzz_headers(struct bytes input)
+{
+	struct lt_str value = lt_header_find(text_of(input), "Content-Range");
+	struct lt_content_range range;
+
+	check_part(value, input);
+	if (lt_header_range(&range, value))
+		MUST(range.from < range.to && range.to <= range.size && range.size <= INT64_MAX);
+	MUST(lt_header_rate_limit(lt_header_find(text_of(input), "RateLimit")) <= INT64_MAX);
+}
+
+void fuzz_url(struct bytes input)
+{
+	char *text = strndup(input.data, input.size), *encoded = lt_url_encode(text_of(input), "");
+	char *redacted = text ? malloc(strlen(text) + 1) : NULL;
+
+	MUST(encoded && redacted && !strpbrk(encoded, "/?#@ \r\n"));
+	MUST(lt_url_decode(encoded, true) == input.size &&
+	     !memcmp(encoded, input.data, input.size));
+	MUST(lt_path_redact(redacted, strlen(text) + 1, text) <= strlen(text));
+	MUST(!lt_url_is_http(text) || !strpbrk(redacted, "?#"));
+	MUST(lt_url_scrub(text, strlen(text)) <= input.size);
+	lt_url_decode(text, false);
+	free(redacted);
+	free(encoded);
+	free(text);
+}
