@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/opts.h"
+#include "io/cancel.h"
 #include "load/scan.h"
 
 static bool is_scanned(const struct lt_tensor *t)
@@ -72,24 +73,41 @@ static bool report_progress(struct stats_progress *m, uint64_t nbytes)
 	return !m->stopped;
 }
 
+/* As lt_scan_next(), or 0 if the caller asks to stop while a server keeps it waiting. */
+static int next_span(struct lt_span *span, struct lt_scan *scan, struct stats_progress *state,
+		     uint64_t done, struct lt_error *err)
+{
+	struct lt_error why; /* a timeout must leave no message in @err */
+	int ret;
+
+	while ((ret = lt_scan_next(scan, LT_CANCEL_POLL_MS, span, &why)) == -EAGAIN)
+		if (!report_progress(state, done))
+			return 0;
+	if (ret < 0 && err)
+		*err = why;
+	return ret;
+}
+
 static int summarise_scanned(struct lt_summary *out, struct lt_scan *scan,
 			     const struct lt_tensor *t, struct stats_progress *state,
 			     struct lt_error *err)
 {
 	struct lt_span span;
-	uint64_t done;
+	uint64_t done = 0;
 	int ret;
 
 	memset(out, 0, sizeof(*out));
 	do {
-		ret = lt_scan_next(scan, LT_FOREVER, &span, err);
-		if (ret > 0 && span.nbytes)
+		ret = next_span(&span, scan, state, done, err);
+		if (ret <= 0)
+			break;
+		if (span.nbytes)
 			lt_summary_merge(out, lt_scan_summary(scan));
 		done = lt_dtype_is_real(t->dtype) ?
 			       span.offset + span.nbytes :
 			       lt_dtype_nbytes(t->dtype,
 					       (span.offset + span.nbytes) / sizeof(float));
-	} while (ret > 0 && !span.last && report_progress(state, done));
+	} while (!span.last && report_progress(state, done));
 	return ret < 0 ? ret : 0;
 }
 

@@ -14,6 +14,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "io/cancel.h"
 #include "io/mapping.h"
 
 #define STEP (1 * MiB)
@@ -238,6 +239,20 @@ int lt_input_await_snapshot(struct lt_save_input *in, struct lt_error *err)
 	return ret;
 }
 
+/* As lt_scan_next(), but it can be stopped while a server keeps it waiting. */
+static int next_span(struct lt_span *span, struct lt_save_input *in, struct lt_error *err)
+{
+	struct lt_error why; /* a timeout must leave no message in @err */
+	int ret;
+
+	while ((ret = lt_scan_next(in->scan, LT_CANCEL_POLL_MS, span, &why)) == -EAGAIN)
+		if ((ret = lt_waiting_poll(in->waiting, err)))
+			return ret;
+	if (ret < 0 && err)
+		*err = why;
+	return ret;
+}
+
 int lt_input_next(struct lt_save_input *in, lt_consume_fn *consume, void *arg, struct lt_error *err)
 {
 	struct lt_input_part *p = &in->parts[in->next];
@@ -252,7 +267,7 @@ int lt_input_next(struct lt_save_input *in, lt_consume_fn *consume, void *arg, s
 			span.nbytes = lt_min(p->nbytes - span.offset, STEP);
 			span.last = span.offset + span.nbytes == p->nbytes;
 		} else {
-			ret = lt_scan_next(in->scan, LT_FOREVER, &span, err);
+			ret = next_span(&span, in, err);
 		}
 		if (ret >= 0)
 			ret = lt_waiting_poll(in->waiting, err);

@@ -183,6 +183,8 @@ def test_the_timeout_of_an_open(web):
         lt.open(f"{web.url}/a.npy", timeout=0.05)
 
 
+# Seconds after which a process counts as hanging.
+PATIENCE = 12
 READS = {
     "open": "lt.open(url)",
     "load": "lt.load(file)",
@@ -211,9 +213,9 @@ def test_ctrl_c_stops_a_read_that_would_never_end(web, python, tool, monkeypatch
             return Reply(503, {"Retry-After": "300"}, b"")
 
     web.call(interrupt)
-    started = time.monotonic()
     python(f"""
-        import os, numpy, lazytensor as lt, lazytensor.safetensors
+        import os, signal, numpy, lazytensor as lt, lazytensor.safetensors
+        signal.alarm({PATIENCE})
         url = {url!r}
         file, stock = lt.open(url), lazytensor.safetensors.safe_open(url, "np")
         packed = {read == "packed"} and lt.open("{web.url}/p.ltz")
@@ -226,16 +228,20 @@ def test_ctrl_c_stops_a_read_that_would_never_end(web, python, tool, monkeypatch
         else:
             assert False
     """)
-    assert time.monotonic() - started < 200
 
 
-def test_ctrl_c_stops_the_tool(web, tool, monkeypatch):
+@pytest.mark.parametrize("command", ["convert", "stats", "verify"])
+def test_ctrl_c_stops_the_tool(web, tool, monkeypatch, command):
     url = serve(web)
     monkeypatch.setenv("LAZYTENSOR_HTTP_TIMEOUT", "3600")
-    web.stall(None, after=2)
-    with tool.start("convert", url, "out.safetensors") as process:
-        while len(web.requests) < 3:
+    web.stall(None, after=1, target="safetensors$")
+    with tool.start(command, url, *["out.safetensors"] * (command == "convert")) as process:
+        while not [request for request in web.requests if request.fault]:
+            assert process.poll() is None
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
-        assert process.wait(200) == -signal.SIGINT
+        try:
+            assert process.wait(PATIENCE) == -signal.SIGINT
+        finally:
+            process.kill()
     assert os.listdir() == []

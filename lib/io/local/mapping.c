@@ -132,7 +132,9 @@ static int open_mapping(struct lt_mapping **out, const char *path, int fd, uint6
 int lt_mapping_open(struct lt_mapping **out, const char *path, uint64_t offset, uint64_t length,
 		    const struct lt_mapping_opts *opts, struct lt_error *err)
 {
-	return open_mapping(out, path, -1, offset, length, opts, err);
+	int ret = lt_require_local(path, "a local file can be mapped", err);
+
+	return ret ? ret : open_mapping(out, path, -1, offset, length, opts, err);
 }
 
 int lt_mapping_open_fd(struct lt_mapping **out, int fd, uint64_t offset, uint64_t length,
