@@ -121,7 +121,9 @@ def main(job: str, url: str, file: str) -> None:
     seconds, busy = time.perf_counter() - start, time.process_time() - busy
     nbytes = sum(result.nbytes for result in results)
     extra = peak_memory() - before - nbytes
-    print(json.dumps({"seconds": seconds, "bytes": nbytes, "extra": extra, "cpu": busy}), flush=True)
+    print(
+        json.dumps({"seconds": seconds, "bytes": nbytes, "extra": extra, "cpu": busy}), flush=True
+    )
     os._exit(0)
 
 

@@ -33,7 +33,9 @@ def slow_store(folder: Path) -> Iterator[tuple[Any, Proxy, str]]:
             MinIO(home / "minio") as store,
             Proxy(store.url, delay=0.04, rate=25e6) as proxy,
         ):
-            os.environ.update(store.variables(proxy.url), RUNAI_STREAMER_S3_USE_VIRTUAL_ADDRESSING="0")
+            os.environ.update(
+                store.variables(proxy.url), RUNAI_STREAMER_S3_USE_VIRTUAL_ADDRESSING="0"
+            )
             yield store.client, proxy, store.new_bucket()
 
 
@@ -127,7 +129,9 @@ def spoiled_load(proxy: Proxy, url: str, model: Path) -> None:
     if check.failure:
         sys.exit(check.failure)
     faults, wrong = [bool(request.fault) for request in proxy.requests], check.result["wrong"]
-    print(f"With {sum(faults)} of {len(faults)} replies failed or cut, {wrong} tensors are wrong.\n")
+    print(
+        f"With {sum(faults)} of {len(faults)} replies failed or cut, {wrong} tensors are wrong.\n"
+    )
     judge("remote load with a fifth of replies bad: wrong tensors", wrong, 0, "", most=True)
 
 

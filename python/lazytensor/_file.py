@@ -73,9 +73,7 @@ def open_native(
     else:
         file = _native.open_memory(data, verify, name, *options)
     if file.omits_arrays:
-        warn(
-            f"{shown(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)"
-        )
+        warn(f"{shown(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)")
     return file
 
 

@@ -241,3 +241,18 @@ def test_a_huge_folder_is_not_listed_to_open_a_few_files(web, monkeypatch):
     web.call(endless, target="list-type")
     check(lt.load("s3://b/model.safetensors.index.json"), wanted)
     assert len(pages) == 5
+
+
+def test_the_page_on_remote_files(minio):
+    from python.test_manual import run_examples
+
+    embedding = np.arange(1200.0).reshape(300, 4)
+    np.save("rows.npy", embedding)
+    minio.client.create_bucket(Bucket="bucket")
+    minio.name = "bucket"
+    minio.put("model/model.safetensors", save({"embedding": embedding}))
+    minio.put("rows/0.npy", Path("rows.npy"))
+    names = run_examples("docs/remote.md")
+    check(names["weights"], {"embedding": embedding})
+    np.testing.assert_array_equal(names["rows"], embedding[100:200])
+    assert sum(len(batch["x"]) for batch in names["loader"]) == 300

@@ -16,8 +16,10 @@ struct first_read {
 
 bool lt_version_matches(const struct lt_version *version, const struct lt_http_request *r)
 {
+	if (!version->header)
+		return r->size == version->size;
 	return (r->size == version->size || r->size == LT_HTTP_UNKNOWN_SIZE) &&
-	       (!version->header || lt_str_is(lt_http_header(r, version->header), version->text));
+	       lt_str_is(lt_http_header(r, version->header), version->text);
 }
 
 static uint64_t hash_etag(const struct lt_http_request *r, const char *header)
