@@ -40,7 +40,7 @@ def slow_store(folder: Path) -> Iterator[tuple[Any, Proxy, str]]:
 
 
 def contender(name: str, job: str, url: str, model: Path, *variables: str) -> Contender:
-    """It wakes its own memory. The path is one with nothing to warm, as only MinIO's copy is read."""
+    """It wakes its own memory, and has no file to warm, as only MinIO's copy is read."""
     command = ["env", *variables, *PYTHON, HERE / "remote_loads.py", job, url, model]
     return Contender(name, Path(os.devnull), list(command), allocates=False)
 

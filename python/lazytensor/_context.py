@@ -8,8 +8,7 @@ import os
 from contextvars import ContextVar
 
 from . import _native
-from ._sizes import parse_size
-from ._sizes import size_or_default
+from ._sizes import parse_size, size_or_default
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,10 +12,9 @@ from xml.sax.saxutils import escape
 import lazytensor as lt
 import numpy as np
 import pytest
+from remote.objects import check, serve, weights, write_shards
 from safetensors.numpy import save
 from servers import RECENT_LIBCURL, Proxy, Reply
-
-from remote.objects import check, serve, weights, write_shards
 
 SMALL = weights(rows=2)
 KEYS = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"
@@ -52,7 +51,7 @@ def test_a_libcurl_that_is_missing_or_too_old(minio, web, tool, monkeypatch):
         }""")
     command = ["cc", "-shared", "-fPIC", "-o", "old.so", "old.c", "-Wl,--no-as-needed", "-lcurl"]
     subprocess.run(command, check=True)
-    monkeypatch.setenv("LAZYTENSOR_CURL", os.path.abspath("old.so"))
+    monkeypatch.setenv("LAZYTENSOR_CURL", str(Path("old.so").resolve()))
     assert "libcurl 7.81.0 is too old to sign requests to S3" in tool.error("ls", url)
     assert "set LAZYTENSOR_CURL" in tool.error("ls", url)
     assert len(tool.hashes(serve(web, tensors=SMALL))) == 3

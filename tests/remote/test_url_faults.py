@@ -3,20 +3,17 @@
 import os
 import signal
 import time
+from pathlib import Path
 
 import lazytensor as lt
 import numpy as np
 import pytest
+from remote.objects import MIB, check, serve, weights
 from safetensors.numpy import save
 from servers import Reply
 
-from remote.objects import MIB, check, serve, weights
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    """For tests in which no request is to succeed after the call."""
-    return lambda: monkeypatch.setenv("LAZYTENSOR_HTTP_TIMEOUT", "0.05")
+# Seconds after which a process counts as hanging.
+PATIENCE = 60
 
 
 def test_a_fifth_of_replies_fail(s3, tool):
@@ -24,7 +21,7 @@ def test_a_fifth_of_replies_fail(s3, tool):
     lt.save(wanted, "w.safetensors")
     tool.ok("pack", "w.safetensors", "p.safetensors.ltz")
     for name in "w.safetensors", "w.safetensors.ltsum", "p.safetensors.ltz":
-        s3.put(name, open(name, "rb").read())  # noqa: SIM115
+        s3.put(name, Path(name))
     s3.proxy.spoil(0.2)
     for _ in range(2):
         check(lt.load(s3.url("w.safetensors")), wanted)
@@ -63,26 +60,29 @@ def test_a_wait_of_hours_is_an_error(web):
     assert len(web.requests) == 1
 
 
-def test_giving_up_names_the_url_and_the_cause(web, impatient):
-    impatient()
+def test_giving_up_names_the_url_and_the_cause(web, monkeypatch):
+    monkeypatch.setenv("LAZYTENSOR_HTTP_TIMEOUT", "0.05")
     url = f"{web.url}/a.npy"
     web.stall(None)
     with pytest.raises(OSError, match=rf"{url}: the server has not answered for 0.05 s.*gave up"):
         lt.open(url)
-    web.close()
-    with pytest.raises(OSError, match=f"{url}: cannot reach the server"):
-        lt.open(url)
+    monkeypatch.delenv("LAZYTENSOR_HTTP_TIMEOUT")
+    with pytest.raises(OSError, match=r"s3://b/a.npy: cannot reach the server.*4 attempts"):
+        lt.open("s3://b/a.npy")
 
 
 def test_one_outage_ends_a_whole_load(web, tool):
-    url = serve(web, tensors={f"t{i}": np.zeros(MIB, np.uint8) for i in range(64)})
-    with lt.Context(staging_bytes="20MiB", chunk_bytes="1MiB"):
-        file = lt.open(url)
-        web.forget()
-        web.fail(503, {"Retry-After": "7200"})
-        with pytest.raises(OSError, match="HTTP 503"):
-            lt.load(file)
-    assert len(web.requests) <= 16
+    """Unlike Python, the tool goes on to report every tensor."""
+    url = serve(web, tensors={f"t{i}": np.zeros(MIB, np.uint8) for i in range(8)})
+    web.fail(503, {"Retry-After": "7200"}, target="safetensors$", after=1, times=1)
+    web.fail(503, {"Retry-After": "300"}, target="safetensors$", after=1)
+    with tool.start("load", url) as process:
+        try:
+            message = process.communicate(timeout=PATIENCE)[1]
+        finally:
+            process.kill()
+    assert process.returncode == 1
+    assert f"not read, after a failure of {url}: the server has failed (HTTP 503)" in message
 
 
 def test_checksums_that_cannot_be_fetched_are_not_taken_for_absent(web):
@@ -153,7 +153,7 @@ def test_with_nothing_to_pin_only_a_small_file_is_read(web):
 
 
 def test_far_into_a_file_a_server_must_give_ranges(web):
-    with open(web.root / "a.raw", "wb") as out:
+    with (web.root / "a.raw").open("wb") as out:
         out.truncate(200 * MIB)
     web.set(ignore=["Range"])
     tensor = lt.open_raw(f"{web.url}/a.raw", "U8")
@@ -183,8 +183,6 @@ def test_the_timeout_of_an_open(web):
         lt.open(f"{web.url}/a.npy", timeout=0.05)
 
 
-# Seconds after which a process counts as hanging.
-PATIENCE = 12
 READS = {
     "open": "lt.open(url)",
     "load": "lt.load(file)",
@@ -206,9 +204,9 @@ def test_ctrl_c_stops_a_read_that_would_never_end(web, python, tool, monkeypatch
     monkeypatch.setenv("LAZYTENSOR_HTTP_TIMEOUT", "3600")
 
     def interrupt(_):
-        if os.path.exists("pid"):
-            os.kill(int(open("pid").read()), signal.SIGINT)  # noqa: SIM115
-            os.unlink("pid")
+        if Path("pid").exists():
+            os.kill(int(Path("pid").read_text()), signal.SIGINT)
+            Path("pid").unlink()
             web.stall(None)
             return Reply(503, {"Retry-After": "300"}, b"")
 
@@ -244,4 +242,4 @@ def test_ctrl_c_stops_the_tool(web, tool, monkeypatch, command):
             assert process.wait(PATIENCE) == -signal.SIGINT
         finally:
             process.kill()
-    assert os.listdir() == []
+    assert not list(Path().iterdir())

@@ -9,9 +9,8 @@ from pathlib import Path
 import lazytensor as lt
 import numpy as np
 import pytest
-from safetensors.numpy import load_file, save_file
-
 from remote.objects import MIB, check, serve, weights, write_shards
+from safetensors.numpy import load_file, save_file
 
 
 @pytest.fixture(params=["http", "s3"])
@@ -33,7 +32,7 @@ def test_each_format(publish, tool):
     import onnx
 
     wanted = weights(rows=128)
-    os.mkdir("m")
+    Path("m").mkdir()
     save_file(wanted, "m/w.safetensors")
     np.savez("m/w.npz", **wanted)
     np.savez_compressed("m/deflated.npz", **wanted)
@@ -86,7 +85,7 @@ def test_a_folder_that_is_named_as_a_file(minio):
 
 def test_slices_casts_statistics_and_streams(publish):
     wanted = weights()
-    os.mkdir("m")
+    Path("m").mkdir()
     lt.save(wanted, "m/model.safetensors")
     url = publish("m")
     file, a = lt.open(url), wanted["a"]
@@ -102,9 +101,9 @@ def test_slices_casts_statistics_and_streams(publish):
 
 
 def test_damage_is_found_by_the_checksums(publish, tool):
-    os.mkdir("m")
+    Path("m").mkdir()
     lt.save(weights(), "m/model.safetensors")
-    with open("m/model.safetensors", "r+b") as file:
+    with Path("m/model.safetensors").open("r+b") as file:
         byte = os.pread(file.fileno(), 1, 5 * MIB)
         os.pwrite(file.fileno(), bytes([byte[0] ^ 1]), 5 * MIB)
     url = publish("m") + "/model.safetensors"
@@ -180,7 +179,7 @@ def test_listing_2_gb_takes_two_requests_and_a_slice_one_more(web):
         for i in range(512)
     }
     text = json.dumps(header).encode()
-    with open(web.root / "model.safetensors", "wb") as out:
+    with (web.root / "model.safetensors").open("wb") as out:
         out.write(struct.pack("<Q", len(text)) + text)
         out.truncate(8 + len(text) + 512 * size)
     file = lt.open(f"{web.url}/model.safetensors")
@@ -190,7 +189,7 @@ def test_listing_2_gb_takes_two_requests_and_a_slice_one_more(web):
 
 
 def test_a_file_with_checksums_opens_in_two_requests(s3):
-    os.mkdir("m")
+    Path("m").mkdir()
     lt.save(weights(), "m/model.safetensors")
     lt.open(s3.put_folder("m", Path("m")) + "/model.safetensors")
     assert [request.status for request in s3.proxy.requests] == [206, 206]

@@ -8,10 +8,9 @@ from pathlib import Path
 import lazytensor as lt
 import numpy as np
 import pytest
+from remote.objects import check, serve, weights, write_shards
 from safetensors.numpy import save
 from servers import FileServer, Proxy
-
-from remote.objects import check, serve, weights, write_shards
 
 SECRET = "hunter2"
 
@@ -183,3 +182,17 @@ def test_external_data_of_onnx_is_not_on_another_host(web, other):
     with pytest.raises(PermissionError, match="not a path within the model's folder"):
         lt.load(f"{web.url}/w.onnx")
     assert not other.requests
+
+
+def test_a_program_exits_while_encrypted_reads_are_in_flight(secure, python, monkeypatch):
+    monkeypatch.setenv("CURL_CA_BUNDLE", str(secure.certificate))
+    python(f"""
+        import threading, lazytensor as lt
+        file, loaded = lt.open({serve(secure)!r}), threading.Event()
+        def load():
+            while lt.load(file):
+                loaded.set()
+        for _ in range(4):
+            threading.Thread(target=load, daemon=True).start()
+        loaded.wait()
+    """)
