@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 dist_man_MANS = \
 	man/lazytensor.7 \
+	man/lazytensor-arrow.7 \
 	man/lazytensor-compute.7 \
 	man/lazytensor-gguf.7 \
 	man/lazytensor-mounts.7 \
@@ -67,6 +68,7 @@ dist_man_MANS = \
 	man/lt_tensor_export.3 \
 	man/lt_tensor_map.3 \
 	man/lt_tensor_new.3 \
+	man/lt_tensor_offsets.3 \
 	man/lt_tensor_origin.3 \
 	man/lt_tensor_overlaps.3 \
 	man/lt_tensor_reshape.3 \

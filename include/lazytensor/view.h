@@ -71,6 +71,21 @@ int lt_tensor_expand(struct lt_tensor **out, const struct lt_tensor *tensor, con
 int lt_tensor_broadcast(struct lt_tensor **out, struct lt_tensor *const *tensors, size_t count,
 			struct lt_error *err);
 
+/**
+ * The offsets of a column of lists, such as Arrow has, if @p tensor is all its values; or NULL.
+ * They are I64, start at 0, and are borrowed from the tensor. Safe from any thread.
+ */
+struct lt_tensor *lt_tensor_offsets(const struct lt_tensor *tensor);
+/**
+ * Make one lazy tensor of the given rows of lazy @p shards, which are joined along their first
+ * dimension. Of a column of lists, a row is a list, and the result is such a column too. Only
+ * offsets are read. The caller owns the result. Safe from any thread.
+ * @return 0, -EINVAL if the shards disagree, -ERANGE for a number that is no row, -ENOTSUP for a
+ * shard that is not stored plainly, -ENOMEM, or an error from reading.
+ */
+int lt_tensors_select(struct lt_tensor **out, struct lt_tensor *const *shards, size_t count,
+		      const int64_t *rows, size_t row_count, struct lt_error *err);
+
 /** Whether both are views of one allocation, wrapped buffer, mapped range or stored file. */
 bool lt_tensor_shares_storage(const struct lt_tensor *a, const struct lt_tensor *b);
 /** Whether a byte, in memory or in a file, is in both. True also where that is too hard to tell. */

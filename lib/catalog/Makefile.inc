@@ -2,6 +2,7 @@
 liblazytensor_la_SOURCES += \
 	lib/catalog/assemble/assembler.h \
 	lib/catalog/assemble/assemblers.c \
+	lib/catalog/assemble/datasets.c \
 	lib/catalog/assemble/distributed/chunk.c \
 	lib/catalog/assemble/distributed/data-files.c \
 	lib/catalog/assemble/distributed/data-files.h \

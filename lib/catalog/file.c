@@ -311,6 +311,10 @@ static int find_entry(size_t *index, const struct lt_file *file, struct lt_str n
 		table = table->ties;
 		entry = lt_table_find(table, name);
 	}
+	if (!entry && table->skipped)
+		return lt_fail(err, -ENOENT,
+			       "%s: no tensor is named '%s'; these columns are skipped: %s",
+			       file->name, LT_SHOW(name), table->skipped);
 	if (!entry)
 		return lt_fail(err, -ENOENT, "%s: no tensor is named '%s'", file->name,
 			       LT_SHOW(name));

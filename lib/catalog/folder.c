@@ -379,7 +379,9 @@ static int open_model(struct lt_table *table, struct lt_folder *f, struct lt_err
 	}
 	if (find_file(f, "model_index.json"))
 		return refuse_parent(f, -EINVAL, "a diffusers pipeline of several models", err);
-	ret = drop_other_content(f, err);
+	ret = lt_folder_open_dataset(table, f, err);
+	if (!ret)
+		ret = drop_other_content(f, err);
 	if (!ret && !any(f, is_no_side_file))
 		ret = lt_folder_open_onnx(table, f, err);
 	if (!ret)

@@ -31,6 +31,9 @@ int lt_folder_open_child(struct lt_table *table, const struct lt_folder *f, cons
 /* Opens the one model that all the files belong to. There is at least one file. */
 int lt_folder_open_forms(struct lt_table *table, const struct lt_folder *f, struct lt_error *err);
 
+/* assemble/datasets.c. Returns 1 with what datasets has saved there, 0 for none, or an error. */
+int lt_folder_open_dataset(struct lt_table *table, const struct lt_folder *f, struct lt_error *err);
+
 /* folder-onnx.c. Returns 1 with the folder's ONNX model, 0 if it has none, or an error. */
 int lt_folder_open_onnx(struct lt_table *table, struct lt_folder *f, struct lt_error *err);
 

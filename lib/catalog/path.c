@@ -9,7 +9,8 @@
 static bool is_named_as_file(const char *path)
 {
 	return lt_path_matches(
-		"*.@(safetensors|json|gguf|np[yz]|bin|idx|pt|pth|ckpt|onnx|zip|ltz|zst)", path, 0);
+		"*.@(safetensors|json|gguf|np[yz]|bin|idx|pt|pth|ckpt|onnx|arrow|zip|ltz|zst)",
+		path, 0);
 }
 
 /* With an @opener, @source may also be a file that only describes others. */

@@ -33,6 +33,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/join.c \
 	lib/dataset/join.h \
 	lib/dataset/launcher.c \
+	lib/dataset/lists.c \
 	lib/dataset/loader-sources.c \
 	lib/dataset/loader.c \
 	lib/dataset/loader.h \
@@ -61,6 +62,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/safe-copy.h \
 	lib/dataset/sampler.c \
 	lib/dataset/sampler.h \
+	lib/dataset/segments.c \
 	lib/dataset/shuffle.h \
 	lib/dataset/state.c \
 	lib/dataset/state.h \

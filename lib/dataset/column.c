@@ -264,6 +264,25 @@ static int measure_rows(struct lt_column *c, struct lt_error *err)
 	return 0;
 }
 
+int lt_shard_init(struct lt_column *c, struct lt_shard *s, struct lt_column_setup *setup,
+		  struct lt_error *err)
+{
+	int ret = s->tensor->nbytes ? locate(c, s, err) : 0;
+
+	s->column = c;
+	s->number = setup->shards++;
+	if (!ret && !s->memory && s->source && lt_source_has_blocks(s->source)) {
+		c->has_blocks = true;
+		ret = init_blocks(s, setup, err);
+	}
+	if (!s->memory || s->copy)
+		return ret;
+	if (s->tensor->storage->mapping)
+		setup->mapped = s->tensor;
+	c->mapped |= may_be_mapped(&setup->addresses, s->memory, s->tensor->span);
+	return ret;
+}
+
 int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t count,
 		   const struct lt_field *field, struct lt_column_setup *setup,
 		   struct lt_error *err)
@@ -286,33 +305,31 @@ int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t
 	if (!ret)
 		ret = make_copies(c, setup, err);
 	for (struct lt_shard *s = c->shards; !ret && s < c->shards + count; s++) {
-		s->column = c;
 		s->end_row = c->starts[s - c->shards + 1];
-		s->number = setup->shards++;
-		ret = s->tensor->nbytes ? locate(c, s, err) : 0;
-		if (!ret && !s->memory && s->source && lt_source_has_blocks(s->source)) {
-			c->has_blocks = true;
-			ret = init_blocks(s, setup, err);
-		}
-		if (!s->memory || s->copy)
-			continue;
-		if (s->tensor->storage->mapping)
-			setup->mapped = s->tensor;
-		c->mapped |= may_be_mapped(&setup->addresses, s->memory, s->tensor->span);
+		ret = lt_shard_init(c, s, setup, err);
+		if (!ret)
+			ret = lt_segments_init(c, s, setup, err);
 	}
 	return ret;
 }
 
+static void destroy_shard(struct lt_shard *s)
+{
+	for (size_t i = 0; s->segments && i < s->segments->input_count; i++)
+		destroy_shard(&s->inputs[i]);
+	free(s->inputs);
+	mappings -= !!s->mapping;
+	lt_mapping_unref(s->mapping);
+	lt_tensor_unref(s->tensor);
+	lt_tensor_unref(s->copy);
+	free(s->walk);
+	free(s->verified);
+}
+
 void lt_column_destroy(struct lt_column *c)
 {
-	for (size_t i = 0; i < c->count; i++) {
-		mappings -= !!c->shards[i].mapping;
-		lt_mapping_unref(c->shards[i].mapping);
-		lt_tensor_unref(c->shards[i].tensor);
-		lt_tensor_unref(c->shards[i].copy);
-		free(c->shards[i].walk);
-		free(c->shards[i].verified);
-	}
+	for (size_t i = 0; i < c->count; i++)
+		destroy_shard(&c->shards[i]);
 	lt_conversion_destroy(&c->conversion);
 	free(c->shards);
 	free(c->starts);

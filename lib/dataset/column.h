@@ -4,6 +4,7 @@
 #define LT_DATASET_COLUMN_H
 
 #include "dataset/convert.h"
+#include "io/concat.h"
 #include "io/mapping.h"
 #include "io/sums/summed.h"
 
@@ -22,6 +23,9 @@ struct lt_shard {
 	bool swapped, can_map;
 	bool remote; /* it is read through io/cache.h */
 	size_t number; /* among all the dataset's */
+	/* If its source is concatenated, and each row lies in one segment; see segments.c. */
+	const struct lt_concat_plan *segments;
+	struct lt_shard *inputs;
 
 	_Atomic(struct lt_mapping *) mapping; /* of the file; made once it is found cached */
 	_Atomic uint64_t checked; /* when it was last seen unchanged */
@@ -108,6 +112,30 @@ static inline struct lt_shard *lt_column_locate(const struct lt_column *c, uint6
 	*offset = c->shards[i].offset + (row - c->starts[i]) * c->shards[i].pitch;
 	return &c->shards[i];
 }
+
+/*
+ * Moves from a row at *@offset in a shard to where it is stored, and lowers *@rows to how many lie
+ * there in turn.
+ */
+static inline struct lt_shard *lt_shard_resolve(struct lt_shard *s, uint64_t *offset,
+						uint64_t *rows)
+{
+	const struct lt_segment *segment;
+	uint64_t end = *offset + s->span;
+
+	if (!s->segments)
+		return s;
+	segment = lt_concat_find(s->segments, offset);
+	*rows = lt_min(*rows, (segment->end - end) / s->pitch + 1);
+	return &s->inputs[segment->input];
+}
+
+/* Numbers a shard that has its tensor, and chooses how its rows are read. */
+int lt_shard_init(struct lt_column *column, struct lt_shard *shard, struct lt_column_setup *setup,
+		  struct lt_error *err);
+/* In segments.c: gives a shard its inputs, if it can have any. */
+int lt_segments_init(struct lt_column *column, struct lt_shard *shard,
+		     struct lt_column_setup *setup, struct lt_error *err);
 
 /* What a file's offsets count from, in a mapping that is made on first use; or NULL. */
 const char *lt_shard_mapped(struct lt_shard *shard);

@@ -119,6 +119,20 @@ static int init_field(struct lt_field_state *f, const struct lt_field *field,
 	return ret || !pad_of(f, field).dtype ? ret : init_pad(f, pad_of(f, field), err);
 }
 
+static int init_with_lists(struct lt_field_state *f, struct lt_field field,
+			   struct lt_column_setup *setup, struct lt_error *err)
+{
+	struct lt_tensor **offsets;
+	int ret = lt_lists_offsets(&offsets, &field, err);
+
+	if (offsets)
+		field.offsets = offsets;
+	if (!ret)
+		ret = init_field(f, &field, setup, err);
+	free(offsets);
+	return ret;
+}
+
 static uint64_t shard_samples(const struct lt_field_state *f, size_t i)
 {
 	return f->firsts ? f->offsets.shards[i].tensor->numel - 1 :
@@ -165,7 +179,7 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 				       LT_SHOW(lt_cstr(field->name)));
 	set->count++;
 	f->name = strdup(field->name);
-	ret = f->name ? init_field(f, field, setup, err) : lt_fail_nomem(err);
+	ret = f->name ? init_with_lists(f, *field, setup, err) : lt_fail_nomem(err);
 	return ret ? lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name))) : 0;
 }
 

@@ -73,6 +73,8 @@ static inline size_t lt_field_shard(const struct lt_field_state *f, uint64_t sam
 
 /* Fills whole elements with the field's pad. */
 void lt_field_pad(const struct lt_field_state *f, char *to, size_t nbytes);
+/* In lists.c: the offsets that a field needs of its columns of lists, to be freed; or NULL. */
+int lt_lists_offsets(struct lt_tensor ***out, const struct lt_field *field, struct lt_error *err);
 
 /* The rest are in crcs.c. */
 

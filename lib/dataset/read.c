@@ -71,11 +71,12 @@ static inline uint64_t locate_row(struct lt_read *read, const struct lt_column *
 				  char *to)
 {
 	struct lt_shard *s = lt_column_locate(c, row, &read->offset);
+	uint64_t rows = s->walk || s->pitch != c->row_bytes ? 1 : s->end_row - row;
 
-	read->shard = s;
+	read->shard = lt_shard_resolve(s, &read->offset, &rows);
 	read->to = to;
 	read->phase = 0;
-	return s->walk || s->pitch != c->row_bytes ? 1 : s->end_row - row;
+	return rows;
 }
 
 void lt_reads_add(struct lt_reads *reads, const struct lt_column *c,

@@ -127,9 +127,10 @@ static bool cache_rows(struct lt_readahead *r, const struct lt_column *c, uint64
 
 	for (uint64_t rows; first < end; first += rows) {
 		uint64_t offset, length;
-		const struct lt_shard *s = lt_column_locate(c, first, &offset);
+		struct lt_shard *s = lt_column_locate(c, first, &offset);
 
 		rows = lt_min(end, s->end_row) - first;
+		s = lt_shard_resolve(s, &offset, &rows);
 		length = (rows - 1) * s->pitch + s->span;
 		if (s->remote)
 			waits |= !r->remote_runs || cache_remote(s, offset, length);

@@ -53,6 +53,14 @@ static uint64_t bytes_in_use(const struct sizes *s, const struct lt_ordering *o,
 	return lt_min(open * (s->total / s->blocks + s->columns * page), s->total);
 }
 
+static void set_storing_under(struct lt_source *source, bool stores)
+{
+	for (size_t i = 0; i < source->input_count; i++)
+		set_storing_under(source->inputs[i], stores);
+	if (!source->input_count)
+		lt_cached_set_storing(source, stores);
+}
+
 static void set_storing(const struct lt_dataset *set, bool stores)
 {
 	for (size_t i = 0; i < 2 * set->count; i++) {
@@ -60,7 +68,7 @@ static void set_storing(const struct lt_dataset *set, bool stores)
 
 		for (size_t k = 0; k < c->count; k++)
 			if (c->shards[k].remote)
-				lt_cached_set_storing(lt_source_base(c->shards[k].source), stores);
+				set_storing_under(c->shards[k].source, stores);
 	}
 }
 

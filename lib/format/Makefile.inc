@@ -1,5 +1,13 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/format/arrow/batch.c \
+	lib/format/arrow/columns.c \
+	lib/format/arrow/decoded.c \
+	lib/format/arrow/flatbuffer.c \
+	lib/format/arrow/flatbuffer.h \
+	lib/format/arrow/ipc.c \
+	lib/format/arrow/schema.c \
+	lib/format/arrow/arrow.h \
 	lib/format/cursor.c \
 	lib/format/cursor.h \
 	lib/format/format.c \

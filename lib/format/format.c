@@ -8,7 +8,8 @@
 static const struct lt_format *const formats[] = { &lt_format_safetensors, &lt_format_npy,
 						   &lt_format_archive,	   &lt_format_gguf,
 						   &lt_format_torch,	   &lt_format_llmc,
-						   &lt_format_megatron,	   &lt_format_onnx };
+						   &lt_format_megatron,	   &lt_format_arrow,
+						   &lt_format_onnx };
 
 int lt_format_head(struct lt_str *head, char buf[LT_HEAD_MAX], struct lt_source *source,
 		   struct lt_error *err)

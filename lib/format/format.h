@@ -18,7 +18,7 @@ struct lt_format {
 };
 
 extern const struct lt_format lt_format_npy, lt_format_archive, lt_format_gguf, lt_format_torch,
-	lt_format_safetensors, lt_format_llmc, lt_format_megatron, lt_format_onnx;
+	lt_format_safetensors, lt_format_llmc, lt_format_megatron, lt_format_arrow, lt_format_onnx;
 
 /* What a ZIP archive of tensor files goes by; see zip/bundle.h. */
 extern const char lt_bundle_format[];

@@ -80,6 +80,7 @@ struct lt_table {
 	bool bundles_config; /* its archive has a model's configuration, which is not read */
 	bool has_tail; /* of bytes that nothing reads */
 	bool omits_arrays;
+	const char *skipped; /* the names and types of columns that are not listed; or NULL */
 	bool quantised_graph; /* it is an ONNX model whose operators apply scales */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	char *kept_nesting; /* that of a model of several files, from malloc(); or NULL */

@@ -7,6 +7,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/cache.h \
 	lib/io/cancel.c \
 	lib/io/cancel.h \
+	lib/io/concat.c \
+	lib/io/concat.h \
 	lib/io/context.c \
 	lib/io/derived.c \
 	lib/io/derived.h \

@@ -17,6 +17,7 @@ liblazytensor_la_SOURCES += \
 	lib/tensor/quirks.h \
 	lib/tensor/register.c \
 	lib/tensor/reshape.c \
+	lib/tensor/select.c \
 	lib/tensor/slice.c \
 	lib/tensor/storage.c \
 	lib/tensor/storage.h \

@@ -234,6 +234,7 @@ static void destroy(struct lt_storage *storage)
 		if (storage->release)
 			storage->release(storage->release_arg);
 	}
+	lt_tensor_unref(storage->list_offsets);
 	lt_source_unref(storage->source);
 	free(storage);
 }

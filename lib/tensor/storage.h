@@ -22,6 +22,7 @@ struct lt_storage {
 	/* If lazy. Offsets in the storage are offsets in the source. */
 	struct lt_source *source;
 	size_t match; /* its file's place among those that a pattern matched, from 1; or 0 */
+	struct lt_tensor *list_offsets; /* if its tensor is the values of lists; a reference */
 	bool whole_file; /* its one tensor only stands for the bytes, and messages do not name it */
 	/* None if crc.end is 0. A compressed member has only the length of its array. */
 	struct lt_crc_range crc;

@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import Mapping
 
-from . import _frameworks, _native
+from . import _arrow, _frameworks, _native
 from ._borrow import borrow, is_tensor
 from ._context import current
 from ._documents import LENGTHS, Documents, distinct
@@ -119,6 +119,8 @@ class Field:
         cu_seqlens: bool = False,
         keys: Literal["transformers"] | None = None,
     ) -> None:
+        if _arrow.is_from_datasets(source):
+            source = _arrow.column_of(source, name)
         self._parts = list(source) if isinstance(source, list | tuple) else [source]
         self._name, self._folder = name, None
         if any(not is_tensor(part) and is_relative(os.fsdecode(part)) for part in self._parts):
@@ -144,8 +146,8 @@ class Field:
 
     @property
     def _ragged(self) -> bool:
-        """Whether its samples vary in length."""
-        return bool(self._offsets) and not self._sizes[0]
+        """Whether its samples vary in length. It must have been opened."""
+        return bool(self._offsets or _arrow.has_lists(self._parts)) and not self._sizes[0]
 
     @property
     def paths(self) -> list[str]:
@@ -259,6 +261,9 @@ class Dataset:
         copy_bytes: int | str = 0,
         cache_bytes: int | str = 0,
     ) -> None:
+        if _arrow.is_from_datasets(fields):
+            columns = _arrow.columns_of(fields).items()
+            fields = {key: Field(tensor, pad=pad) for key, (tensor, pad) in columns}
         if not isinstance(fields, Mapping):
             raise TypeError(f"the fields are a dict of names, not {type(fields).__name__}")
         for key in fields:

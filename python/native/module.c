@@ -216,6 +216,7 @@ static PyMethodDef functions[] = {
 	{ "open", native_open, METH_VARARGS, NULL },
 	{ "open_memory", native_open_memory, METH_VARARGS, NULL },
 	{ "pin_paths", native_pin_paths, METH_VARARGS, NULL },
+	{ "select", native_select, METH_VARARGS, NULL },
 	{ "open_tensors", native_open_tensors, METH_VARARGS, NULL },
 	{ "redact", native_redact, METH_O, NULL },
 	{ "wrap", native_wrap, METH_VARARGS, NULL },

@@ -170,6 +170,7 @@ PyObject *native_open_memory(PyObject *module, PyObject *args);
 PyObject *native_pin_paths(PyObject *module, PyObject *args);
 PyObject *native_open_tensors(PyObject *module, PyObject *args);
 PyObject *native_redact(PyObject *module, PyObject *path);
+PyObject *native_select(PyObject *module, PyObject *args);
 PyObject *native_wrap(PyObject *module, PyObject *args);
 PyObject *native_from_capsule(PyObject *module, PyObject *capsule);
 PyObject *native_equal(PyObject *module, PyObject *args);

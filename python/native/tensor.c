@@ -129,6 +129,13 @@ static PyObject *get_lazy(PyObject *self, void *unused)
 	return PyBool_FromLong((lt_tensor_flags(tensor_of(self)) & LT_TENSOR_LAZY) != 0);
 }
 
+static PyObject *get_list_count(PyObject *self, void *unused)
+{
+	const struct lt_tensor *offsets = lt_tensor_offsets(tensor_of(self));
+
+	return offsets ? PyLong_FromLongLong(lt_tensor_shape(offsets)[0] - 1) : Py_NewRef(Py_None);
+}
+
 static PyObject *get_origin(PyObject *self, void *unused)
 {
 	uint64_t fingerprint;
@@ -180,6 +187,29 @@ static PyObject *tensor_reshape(PyObject *self, PyObject *arg)
 	if (lt_tensor_reshape(&view, tensor_of(self), dims.values, dims.rank, &err))
 		return raise_error(&err);
 	return tensor_object(view);
+}
+
+/* The rows are a buffer of int64. */
+PyObject *native_select(PyObject *module, PyObject *args)
+{
+	struct lt_tensor *const *shards = NULL;
+	PyObject *tuple, *result = NULL;
+	struct lt_tensor *selected;
+	struct lt_error err;
+	Py_buffer rows;
+	size_t count;
+
+	if (!PyArg_ParseTuple(args, "O!y*", &PyTuple_Type, &tuple, &rows))
+		return NULL;
+	count = (size_t)PyTuple_Size(tuple);
+	if (!read_tensors(&shards, tuple, count))
+		result = WITHOUT_GIL(lt_tensors_select(&selected, shards, count, rows.buf,
+						       (size_t)rows.len / sizeof(int64_t), &err)) ?
+				 raise_error(&err) :
+				 tensor_object(selected);
+	free((void *)shards);
+	PyBuffer_Release(&rows);
+	return result;
 }
 
 static PyObject *tensor_map(PyObject *self, PyObject *args)
@@ -252,6 +282,7 @@ static PyGetSetDef properties[] = {
 	{ .name = "address", .get = get_address },
 	{ .name = "lazy", .get = get_lazy },
 	{ .name = "needs_scales", .get = get_needs_scales },
+	{ .name = "list_count", .get = get_list_count },
 	{ .name = "origin", .get = get_origin },
 	{ 0 },
 };

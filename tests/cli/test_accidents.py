@@ -170,7 +170,6 @@ STRANGERS = {
     "a TorchScript model": torch_zip(("a/constants.pkl", pickle.dumps((), 2))),
     "a TensorFlow Lite model": b"\x1c\0\0\0TFL3" + bytes(300),
     "a Parquet file": b"PAR1\x15\x04" + bytes(300),
-    "an Arrow file": b"ARROW1\0\0" + bytes(300),
     "from before GGUF": b"tjgg\3\0\0\0" + bytes(300),
     "pickle that torch.save did not write": pickle.dumps({"x": X}),
     "no npy arrays or PyTorch checkpoint": zipped(("config.json", "{}"), ("notes.txt", "")),

@@ -326,6 +326,31 @@ def bundle() -> Seeds:
         yield zip_of({"agent.zip": zip_of(files)}, method)
 
 
+def arrow() -> Seeds:
+    import pyarrow as pa
+
+    def written(new: Any, column: Any) -> bytes:
+        others = {
+            "text": pa.array(["a text that is not inlined", "", "c"], pa.string_view()),
+            "kind": pa.array(["a", "b", "a"]).dictionary_encode(),
+            "y": [{"a": 1}] * 3,
+        }
+        table, out = pa.table({**others, "x": column}), io.BytesIO()
+        with new(out, table.schema) as writer:
+            writer.write_table(table, max_chunksize=2)
+        return out.getvalue()
+
+    state = json.dumps({"_data_files": [{"filename": "a"}, {"filename": "b"}]}).encode()
+    for column in (
+        pa.array([[1, 2], [], [3]], pa.list_(pa.int32())),
+        pa.array([[[True, False]], [], [[True, True]]], pa.large_list(pa.list_(pa.bool_(), 2))),
+        pa.array([[1.5, 2]] * 3, pa.list_(pa.float32(), 2)),
+        pa.array([[1], [2, None], None]),
+    ):
+        files = [written(new, column) for new in (pa.ipc.new_stream, pa.ipc.new_file)]
+        yield from (*files, parts(state, *files))
+
+
 def views() -> Seeds:
     for i in range(12):
         for strides in ((1, 3000, 40), (0, 1, 1), (9000, 20, 1)):
@@ -368,7 +393,7 @@ def url() -> Seeds:
 
 
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
-MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, views, hub]
+MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, arrow, views, hub]
 MAKERS += [listing, profile, headers, url]
 
 

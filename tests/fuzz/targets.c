@@ -133,6 +133,34 @@ static void fuzz_tokens(struct bytes input)
 	lt_file_unref(file);
 }
 
+/* One file; or a state.json, and the two files "a" and "b". */
+static void fuzz_arrow(struct bytes input)
+{
+	struct lt_file_opts opts = { .size = sizeof(opts), .context = context };
+	struct bytes first = next_part(&input);
+	const char *name = input.data ? "state.json" : "a";
+	struct lt_tensor *column, *chosen;
+	struct lt_file *file;
+
+	put_file(name, first);
+	if (input.data) {
+		put_file("a", next_part(&input));
+		put_file("b", input);
+	}
+	examine_path(name);
+	if (lt_file_open(&file, path_of(name), &opts, NULL))
+		return;
+	if (!lt_file_tensor_at(&column, file, 0, NULL)) {
+		examine_batches(column, lt_tensor_offsets(column));
+		if (!lt_tensors_select(&chosen, &column, 1, (int64_t[]){ 2, 0, 1 }, 3, NULL)) {
+			examine_batches(chosen, lt_tensor_offsets(chosen));
+			lt_tensor_unref(chosen);
+		}
+		lt_tensor_unref(column);
+	}
+	lt_file_unref(file);
+}
+
 static void fuzz_ltz(struct bytes input)
 {
 	if (examine_memory(input))
@@ -269,5 +297,6 @@ const struct target targets[] = {
 	{ "profile", fuzz_profile },
 	{ "headers", fuzz_headers },
 	{ "url", fuzz_url },
+	{ "arrow", fuzz_arrow },
 	{ NULL, NULL },
 };

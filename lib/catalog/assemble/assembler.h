@@ -54,7 +54,7 @@ struct lt_assembler {
 
 extern const struct lt_assembler lt_assembler_index, lt_assembler_split, lt_assembler_megatron,
 	lt_assembler_onnx, lt_assembler_ties, lt_assembler_scaled, lt_assembler_prefix,
-	lt_assembler_dcp;
+	lt_assembler_dcp, lt_assembler_datasets;
 /* It only says what the pickle of an extracted checkpoint is. */
 extern const struct lt_assembler lt_assembler_extracted;
 
