@@ -5,8 +5,8 @@
 
 #include <lazytensor/lazytensor.h>
 
-/* Of a merge. Each takes some memory of its own. */
-#define INPUTS_MAX 100
+/* Of a merge. Each takes 4 MiB or more to be read through. */
+#define INPUTS_MAX 32
 
 /* A file with no header. Its layout has no dtype unless --raw was given. */
 struct raw {

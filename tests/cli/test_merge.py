@@ -126,7 +126,7 @@ def test_a_sum_that_does_not_fit_is_an_error(tool):
 
 @pytest.mark.parametrize(
     "words",
-    [[], ["--weights", "1"], [OUT, "--weights", "1"]]
+    [[], ["a"] * 31 + [OUT], ["--weights", "1"], [OUT, "--weights", "1"]]
     + [[OUT, "--weights", text] for text in ("1,2,3", "1,", "1,nan", "1;2", "1,1e99", "")],
 )
 def test_bad_usage(tool, words):
@@ -330,9 +330,10 @@ def sparse_model(path, shape):
 
 
 @pytest.mark.plain_build
-def test_memory_is_small_even_if_one_row_is_not(tool):
-    sparse_model("a", [1, 1 << 28])
-    process = tool.start("merge", "a", "a", "out.ltz")
+@pytest.mark.parametrize(("columns", "inputs"), [(1 << 28, 2), (1 << 25, 32)])
+def test_memory_is_small_whatever_the_inputs(tool, columns, inputs):
+    sparse_model("a", [1, columns])
+    process = tool.start("merge", *["a"] * inputs, "out.ltz")
     peak = 0
     while process.poll() is None:
         status = Path(f"/proc/{process.pid}/status").read_text()

@@ -10,9 +10,8 @@
 #include "term/progress.h"
 #include "util.h"
 
-/* Scans get half of the staging, and small chunks let many inputs all read ahead within that. */
+/* The inputs read ahead into half of this. */
 #define STAGING_BYTES (192 << 20)
-#define CHUNK_BYTES (1 << 20)
 
 struct job {
 	struct plan plan;
@@ -195,8 +194,7 @@ static struct lt_context *new_context(const struct args *args)
 {
 	struct lt_context_opts opts = { .size = sizeof(opts),
 					.engine = args->engine,
-					.staging_bytes = STAGING_BYTES,
-					.chunk_bytes = CHUNK_BYTES };
+					.staging_bytes = STAGING_BYTES };
 	struct lt_context *context;
 	struct lt_error err;
 
@@ -213,7 +211,7 @@ int cmd_merge(const struct args *given)
 	bool failed;
 
 	if (given->path_count > INPUTS_MAX)
-		bad_usage("a merge has at most 100 inputs", "");
+		bad_usage("a merge has at most 32 inputs; merge them in groups", "");
 	if (given->weights.count && given->weights.count != given->path_count)
 		bad_usage(
 			"--weights needs one number for each input, and the last path is the output",

@@ -168,18 +168,13 @@ static void check_unknown_heads(const struct embeddings *e, const struct plan *p
 			       SHOWN(plan->members[i].name.data));
 }
 
-void embeddings_settle(const struct embeddings *e, struct plan *plan)
+static void settle_head(const struct embeddings *e, struct plan *plan)
 {
-	struct member *input, *head;
+	struct member *input = &plan->members[e->input], *head = &plan->members[e->head];
 
-	if (e->input == SIZE_MAX)
-		return;
-	check_unknown_heads(e, plan);
-	input = &plan->members[e->input];
-	head = e->head == SIZE_MAX ? NULL : &plan->members[e->head];
-	if (head && e->tied && settle_tie(plan, input, head)) {
+	if (e->tied && settle_tie(plan, input, head)) {
 		head->omitted |= e->head_implied;
-	} else if (head && e->tied) {
+	} else if (e->tied) {
 		if (!e->can_untie)
 			die_at(plan->args->path, &input->name,
 			       "the adapter changes it apart from the head that is tied to it, and this kind of model cannot be untied here; merge it with PEFT");
@@ -188,10 +183,19 @@ void embeddings_settle(const struct embeddings *e, struct plan *plan)
 			require_untie(plan, input, head);
 		plan->untied = true;
 	}
-	if (head && rows_of(head) != rows_of(input))
+	if (rows_of(head) != rows_of(input))
 		die_at(plan->args->path, &input->name,
 		       "with the adapter it is %s, and the head is %s", TYPE_OF(member_like(input)),
 		       TYPE_OF(member_like(head)));
-	if (rows_of(input) != e->rows)
-		plan->vocabulary = rows_of(input);
+}
+
+void embeddings_settle(const struct embeddings *e, struct plan *plan)
+{
+	if (e->input == SIZE_MAX)
+		return;
+	check_unknown_heads(e, plan);
+	if (e->head != SIZE_MAX)
+		settle_head(e, plan);
+	if (rows_of(&plan->members[e->input]) != e->rows)
+		plan->vocabulary = rows_of(&plan->members[e->input]);
 }

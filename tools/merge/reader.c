@@ -106,7 +106,8 @@ bool same_values(const struct lt_tensor *a, const struct lt_tensor *b, const str
 		size_t len = left;
 		const void *data;
 
-		check(reader_next(&readers[0], &data, &len, &err), &err);
+		if (reader_next(&readers[0], &data, &len, &err))
+			die(&err);
 		same = reader_equals(&readers[1], data, len, &err);
 		check(same, &err);
 		left -= len;
