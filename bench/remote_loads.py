@@ -33,7 +33,7 @@ def opening(url: str) -> Work:
 
 def slicing(url: str) -> Work:
     import lazytensor
-    import numpy  # noqa: F401
+    import ml_dtypes  # noqa: F401
 
     def work() -> list[Any]:
         tensors = list(lazytensor.open(url).values())
