@@ -6,6 +6,7 @@ EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py 
 	bench/storers.py bench/suite_checkpoints.py bench/suite_load.py bench/suite_models.py bench/suite_store.py \
 	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py
 EXTRA_DIST += bench/suite_python_tensors.py bench/tensor_calls.py
+EXTRA_DIST += bench/documents.py bench/suite_documents.py
 EXTRA_DIST += bench/dcp_ranks.py bench/suite_dcp.py
 EXTRA_DIST += bench/mergers.py bench/suite_merge.py
 EXTRA_DIST += bench/buckets.py bench/suite_buckets.py

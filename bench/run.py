@@ -12,6 +12,7 @@ import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
 import suite_dcp as dcp
+import suite_documents as documents
 import suite_drop_in as drop_in
 import suite_growth as growth
 import suite_load as load
@@ -45,6 +46,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "short-rows": dataset.short_rows,
     "cold-rows": dataset.cold_rows,
     "windows": dataset.windows,
+    "documents": documents.token_shards,
     "sparse": dataset.sparse,
     "save": store.saving,
     "checksums": store.checksums,
@@ -87,6 +89,7 @@ def describe_machine() -> None:
         "runai-model-streamer",
         "boto3",
         "fastsafetensors",
+        "litdata",
         "ztensor",
         "flashpack",
         "zipnn",

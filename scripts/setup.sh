@@ -65,11 +65,15 @@ need_servers() {
 need_peers() {
 	need_packages zstd
 	peers="runai-model-streamer runai-model-streamer-s3 fastsafetensors ztensor flashpack zipnn"
-	[ "$(cat "$root/.venv/peers" 2>/dev/null)" != "$peers" ] || return 0
+	[ "$(cat "$root/.venv/peers" 2>/dev/null)" != "$peers litdata" ] || return 0
 	for peer in $peers; do
 		"$root/.venv/bin/pip" install -q "$peer" >&2 || echo "dev: going on without $peer" >&2
 	done
-	echo "$peers" >"$root/.venv/peers"
+	# It has many requirements, none of which may move what the other suites measure.
+	"$root/.venv/bin/pip" list --format=freeze >"$root/.venv/installed.txt"
+	"$root/.venv/bin/pip" install -q -c "$root/.venv/installed.txt" litdata >&2 ||
+		echo "dev: going on without litdata" >&2
+	echo "$peers litdata" >"$root/.venv/peers"
 }
 
 # configure_in FOLDER [ARGUMENT...]. A static library would have every file compiled twice.

@@ -47,6 +47,10 @@ struct args {
 	enum lt_engine engine;
 	struct raw raw;
 	uint64_t batch, window, steps, shard_size, hold, depth;
+	const char *offsets; /* the name of a tensor beside the one that is batched */
+	struct lt_arg end_token;
+	uint64_t extras;
+	bool whole, jitter;
 	const char *png;
 	struct size size;
 	double atol, rtol;
@@ -64,6 +68,7 @@ void parse_count(void *field, const char *word); /* uint64_t */
 void parse_device(void *field, const char *word); /* const char * */
 void parse_dtype(void *field, const char *word); /* enum lt_dtype */
 void parse_engine(void *field, const char *word); /* enum lt_engine */
+void parse_extras(void *field, const char *word); /* uint64_t, of LT_EXTRA_* */
 void parse_order(void *field, const char *word); /* enum lt_order */
 void parse_pattern(void *field, const char *word); /* struct patterns, which it adds to */
 void parse_png_path(void *field, const char *word); /* const char * */
@@ -71,6 +76,7 @@ void parse_raw(void *field, const char *word); /* struct raw */
 void parse_sides(void *field, const char *word); /* struct size */
 void parse_size(void *field, const char *word); /* uint64_t */
 void parse_text(void *field, const char *word); /* const char * */
+void parse_token(void *field, const char *word); /* struct lt_arg */
 void parse_tolerance(void *field, const char *word); /* double */
 void parse_weights(void *field, const char *word); /* struct weights */
 

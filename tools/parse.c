@@ -43,6 +43,15 @@ void parse_order(void *field, const char *word)
 		parse_choice(word, names, "the order is sequential, shuffle or blocks, not ");
 }
 
+void parse_extras(void *field, const char *word)
+{
+	static const char *const names[] = { "positions", "labels", "mask", "cu_seqlens", NULL };
+
+	*(uint64_t *)field |=
+		1U << parse_choice(word, names,
+				   "an extra is positions, labels, mask or cu_seqlens, not ");
+}
+
 void parse_dtype(void *field, const char *word)
 {
 	char problem[512] = "--as takes one of";
@@ -111,6 +120,16 @@ void parse_count(void *field, const char *word)
 	if (!read_number(&at, &count, 1) || *at)
 		bad_usage("a count is a whole number from 1, not ", word);
 	*(uint64_t *)field = (uint64_t)count;
+}
+
+void parse_token(void *field, const char *word)
+{
+	const char *at = word;
+	int64_t token;
+
+	if (!read_number(&at, &token, 0) || *at)
+		bad_usage("a token is a whole number from 0, not ", word);
+	*(struct lt_arg *)field = lt_arg_integer(token);
 }
 
 /* As Hugging Face has it, 5GB is decimal. So is 5G, and 5GiB is binary. */

@@ -116,6 +116,7 @@ check_PROGRAMS += \
 	tests/api/gpu/test-gpu-casts \
 	tests/api/gpu/test-gpu-compute \
 	tests/api/gpu/test-gpu-dlpack \
+	tests/api/gpu/test-gpu-documents \
 	tests/api/gpu/test-gpu-drops \
 	tests/api/gpu/test-gpu-fork \
 	tests/api/gpu/test-gpu-load \

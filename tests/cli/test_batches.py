@@ -37,6 +37,23 @@ def test_an_epoch_of_shards(tool, engine, order):
     assert sum(answer["waited"].values()) <= answer["seconds"]
 
 
+@pytest.mark.parametrize(
+    ("options", "samples", "nbytes"),
+    [
+        ("--offsets o", 4, 4 * 5 * 2),
+        ("--offsets o --window 4 --extra positions --extra labels", 3, 12 * (2 + 8 + 8)),
+        ("--end-token 0 --window 4 --extra cu_seqlens", 3, 12 * 2 + 6 * 4),
+        ("--offsets o --window 7 --whole --extra mask", 2, 14 * (2 + 8)),
+        ("--window 4 --jitter", 2, 8 * 2),
+    ],
+)
+def test_documents(tool, options, samples, nbytes):
+    tokens = np.array([1, 1, 0, 2, 2, 2, 0, 3, 3, 3, 3, 0, 0], "u2")
+    np.savez("a.npz", t=tokens, o=[0, 3, 7, 12, 13])
+    answer = tool.json("batches", "a.npz", "t", *options.split())
+    assert (answer["delivered"], answer["bytes"]) == (samples, nbytes)
+
+
 def test_windows_of_tokens_for_a_few_steps(tool):
     write_llmc("a.bin", TOKENS)
     write_llmc("b.bin", TOKENS[:1000])

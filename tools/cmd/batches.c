@@ -17,19 +17,39 @@ struct results {
 	struct lt_loader_status status;
 };
 
+static struct lt_tensor **open_offsets(const struct args *args, size_t shards)
+{
+	struct lt_file_opts opts = file_opts(args);
+	struct lt_tensor **offsets;
+	struct lt_error err;
+	size_t count;
+
+	check(lt_tensors_open(&offsets, &count, &args->path, 1, args->offsets, &opts, &err), &err);
+	if (count != shards)
+		die_at(args->path, NULL, "the files that match have changed");
+	return offsets;
+}
+
 static struct lt_dataset *open_dataset(struct results *r, const struct args *args)
 {
 	struct lt_field field = { .size = sizeof(field),
 				  .name = args->name ? args->name : "data",
 				  .window = args->window,
-				  .flags = args->saturate ? LT_FIELD_SATURATE : 0,
+				  .flags = (args->saturate ? LT_FIELD_SATURATE : 0) |
+					   (args->whole ? LT_FIELD_WHOLE : 0) |
+					   (args->jitter ? LT_FIELD_JITTER : 0),
+				  .extras = args->extras,
+				  .end_token = args->end_token,
 				  .dtype = args->as };
 	struct lt_file_opts opts = file_opts(args);
-	struct lt_tensor **shards;
+	struct lt_tensor **shards, **offsets = NULL;
 	struct lt_dataset *dataset;
 	struct lt_error err;
 
 	check(lt_tensors_open(&shards, &r->shards, &args->path, 1, args->name, &opts, &err), &err);
+	if (args->offsets)
+		offsets = open_offsets(args, r->shards);
+	field.offsets = offsets;
 	field.shards = shards;
 	field.count = r->shards;
 	r->paths = args->json ? must(json_array()) : NULL;
@@ -37,8 +57,19 @@ static struct lt_dataset *open_dataset(struct results *r, const struct args *arg
 		append_json(r->paths, path_json(lt_tensor_origin(shards[i], NULL)));
 	check(lt_dataset_new(&dataset, &field, 1, NULL, &err), &err);
 	lt_tensors_free(shards, r->shards);
+	lt_tensors_free(offsets, r->shards);
 	r->samples = lt_dataset_samples(dataset);
 	return dataset;
+}
+
+static uint64_t field_bytes(const struct lt_batch *batch, const char *name)
+{
+	uint64_t nbytes = lt_tensor_nbytes(lt_batch_tensor(batch, name));
+
+	for (enum lt_extra extra = LT_EXTRA_POSITIONS; extra <= LT_EXTRA_CU_SEQLENS; extra <<= 1)
+		if (lt_batch_extra(batch, name, extra))
+			nbytes += lt_tensor_nbytes(lt_batch_extra(batch, name, extra));
+	return nbytes;
 }
 
 static void run_loader(struct results *r, struct lt_dataset *dataset, const struct args *args,
@@ -68,8 +99,7 @@ static void run_loader(struct results *r, struct lt_dataset *dataset, const stru
 		if (!step)
 			r->first_seconds = now() - start;
 		r->delivered += lt_batch_size(batch);
-		r->nbytes +=
-			lt_tensor_nbytes(lt_batch_tensor(batch, args->name ? args->name : "data"));
+		r->nbytes += field_bytes(batch, args->name ? args->name : "data");
 		lt_batch_free(batch);
 		progress_set(r->nbytes,
 			     (uint64_t)((double)r->nbytes / (double)r->delivered * samples));
