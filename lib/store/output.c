@@ -14,7 +14,6 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
-#include "base/monitor.h"
 #include "base/pages.h"
 #include "io/cancel.h"
 
@@ -57,23 +56,28 @@ static void write_buffer(struct lt_task *task)
 	sem_post(&b->done);
 }
 
+/* The clock is the one that ThreadSanitizer follows a semaphore by. A jump only moves one poll. */
+static bool posted_soon(sem_t *done)
+{
+	struct timespec until;
+
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_nsec += LT_CANCEL_POLL_MS * 1000000L;
+	until.tv_sec += until.tv_nsec / 1000000000;
+	until.tv_nsec %= 1000000000;
+	return !sem_timedwait(done, &until);
+}
+
 /* An interrupt leaves the buffer busy. */
 static int reclaim(struct lt_output_buffer *b, struct lt_error *err)
 {
-	const struct lt_txn *txn;
-
 	if (!b->busy)
 		return 0;
-	txn = b->output->txn;
-	for (;;) {
-		struct lt_deadline poll = lt_deadline_in(LT_CANCEL_POLL_MS);
-		bool polls = txn->interrupt.fn && !txn->stopping;
-		int ret;
+	while (!posted_soon(&b->done)) {
+		const struct lt_txn *txn = b->output->txn;
+		int ret = txn->stopping ? 0 : lt_waiting_poll(txn->interrupt, err);
 
-		if (!(polls ? sem_clockwait(&b->done, CLOCK_MONOTONIC, &poll.at) :
-			      sem_wait(&b->done)))
-			break;
-		if (polls && (ret = lt_waiting_poll(txn->interrupt, err)))
+		if (ret)
 			return ret;
 	}
 	sem_destroy(&b->done);
