@@ -12,6 +12,7 @@ import suite_checkpoints as checkpoints
 import suite_compute as compute
 import suite_dataset as dataset
 import suite_dcp as dcp
+import suite_dcp_convert as dcp_convert
 import suite_documents as documents
 import suite_drop_in as drop_in
 import suite_growth as growth
@@ -39,6 +40,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "quants": checkpoints.dequantising,
     "scaled": checkpoints.scaled,
     "onnx": checkpoints.onnx_models,
+    "dcp-convert": dcp_convert.converting,
     "stats": compute.statistics,
     "ops": compute.operations,
     "matmul": compute.products,

@@ -97,6 +97,13 @@ uint64_t lt_cursor_number(struct lt_cursor *c, unsigned int size)
 {
 	uint64_t n = 0;
 
+	/* A pickle is millions of these, nearly all of which lie well within the window. */
+	if (!c->ret && c->at + sizeof(n) <= c->filled && c->filled - c->start <= c->limit) {
+		memcpy(&n, c->window + c->at % LT_CURSOR_WINDOW, sizeof(n));
+		c->at += size;
+		return c->big_endian ? be64toh(n) >> (64 - 8 * size) :
+				       le64toh(n) & UINT64_MAX >> (64 - 8 * size);
+	}
 	lt_cursor_read(c, &n, size);
 	return c->big_endian ? be64toh(n) >> (64 - 8 * size) : le64toh(n);
 }

@@ -244,7 +244,9 @@ static bool is_reordered(const struct lt_py *o)
 	for (uint32_t i = 0; order && i < lt_min(order->count, MESH_RANK_MAX); i++) {
 		const struct lt_py *axes = lt_py_arg(order->items[i], 1);
 
-		for (uint32_t k = 1; axes && k < lt_min(axes->count, MESH_RANK_MAX); k++)
+		for (uint32_t k = 1;
+		     axes && axes->kind != LT_PY_OBJECT && k < lt_min(axes->count, MESH_RANK_MAX);
+		     k++)
 			if (axes->items[k]->integer < axes->items[k - 1]->integer)
 				return true;
 	}

@@ -36,6 +36,7 @@ struct machine {
 	struct lt_py stack; /* a mark is NULL */
 	struct lt_py memo;
 	unsigned int scale; /* of the limits */
+	struct lt_py *bytes[UINT8_MAX + 1]; /* the integers of one byte, each made once */
 	bool versioned; /* it has named its protocol, as those from 2 on do */
 };
 
@@ -45,7 +46,7 @@ static void corrupt(struct machine *m, const char *what)
 		       m->cursor->at - m->cursor->start);
 }
 
-static void *allocate(struct machine *m, uint64_t size)
+static void charge(struct machine *m, uint64_t size)
 {
 	m->pickle->used += lt_round_up(size, sizeof(int64_t));
 	if (m->pickle->used > MEMORY_MAX * m->scale)
@@ -55,6 +56,11 @@ static void *allocate(struct machine *m, uint64_t size)
 	if (!m->cursor->ret)
 		m->cursor->ret = lt_header_charge(m->cursor->reader.source, size, "the pickle",
 						  m->cursor->err);
+}
+
+static void *allocate(struct machine *m, uint64_t size)
+{
+	charge(m, size);
 	return lt_cursor_alloc(m->cursor, &m->pickle->memory, size);
 }
 
@@ -65,17 +71,30 @@ static struct lt_py *make(struct machine *m, struct lt_py value)
 	return o ? memcpy(o, &value, sizeof(*o)) : &m->pickle->dummy;
 }
 
-static void append(struct machine *m, struct lt_py *list, struct lt_py *item)
+/* Makes room for @more. The memo, which is the longest list by far, leaves no old copies behind. */
+static void grow(struct machine *m, struct lt_py *list, size_t more)
 {
-	if (!m->cursor->ret && list->count >= list->room) {
-		size_t room = 2 * (size_t)list->count + 2, size = sizeof(struct lt_py *);
-		struct lt_py **items = allocate(m, room * size);
+	size_t room = 2 * (size_t)list->count + more, size = sizeof(struct lt_py *);
+	struct lt_py **items;
 
-		if (!items)
-			return;
-		list->items = list->count ? memcpy(items, list->items, list->count * size) : items;
+	if (list == &m->memo) {
+		charge(m, (room - list->room) * size);
+		items = m->cursor->ret ? NULL : realloc(list->items, room * size);
+		if (!items && !m->cursor->ret)
+			m->cursor->ret = lt_fail_nomem(m->cursor->err);
+	} else if ((items = allocate(m, room * size)) && list->count) {
+		memcpy(items, list->items, list->count * size);
+	}
+	if (items) {
+		list->items = items;
 		list->room = room;
 	}
+}
+
+static inline void append(struct machine *m, struct lt_py *list, struct lt_py *item)
+{
+	if (!m->cursor->ret && list->count >= list->room)
+		grow(m, list, 2);
 	if (!m->cursor->ret)
 		list->items[list->count++] = item;
 }
@@ -190,6 +209,8 @@ static void add_items(struct machine *m, enum lt_py_kind kind, struct lt_py popp
 	}
 	if (to->kind != kind || (kind == LT_PY_DICT && popped.count % 2))
 		corrupt(m, "items do not suit their container");
+	if (!m->cursor->ret && to->room - to->count < popped.count)
+		grow(m, to, popped.count);
 	for (uint32_t i = 0; i < popped.count && !m->cursor->ret; i++)
 		append(m, to, popped.items[i]);
 }
@@ -386,8 +407,13 @@ static void run_value(struct machine *m, enum opcode op, uint64_t n)
 	case NEWFALSE:
 		push_integer(m, LT_PY_BOOL, op == NEWTRUE);
 		break;
-	case BININT:
 	case BININT1:
+		if (!m->bytes[n])
+			m->bytes[n] =
+				make(m, (struct lt_py){ .kind = LT_PY_INT, .integer = (int64_t)n });
+		append(m, &m->stack, m->bytes[n]);
+		break;
+	case BININT:
 	case BININT2:
 		push_integer(m, LT_PY_INT, (int32_t)n);
 		break;
@@ -552,5 +578,6 @@ struct lt_py *lt_pickle_read(struct lt_pickle *pickle, struct lt_cursor *cursor)
 	result = top(&m);
 	if (m.stack.count != 1)
 		corrupt(&m, "objects are left over");
+	free(m.memo.items);
 	return cursor->ret ? NULL : result;
 }
