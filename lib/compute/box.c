@@ -82,6 +82,18 @@ bool lt_box_is_transposed(const struct lt_iter *box)
 	return false;
 }
 
+bool lt_box_is_one_run(const struct lt_iter *box, uint64_t gap)
+{
+	uint64_t reach = 1;
+
+	for (const struct lt_dim *dim = box->dims; dim < box->dims + box->rank; dim++) {
+		if (dim->stride[1] < reach || source_bytes(box, dim->stride[1] - reach) > gap)
+			return false;
+		reach += (dim->size - 1) * dim->stride[1];
+	}
+	return true;
+}
+
 /* No grain where none is needed: a tile in order must get down to a single row. */
 static uint64_t grain_along(const struct lt_iter *box, uint32_t d, uint64_t grain)
 {

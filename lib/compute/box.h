@@ -43,6 +43,8 @@ int lt_box_init(struct lt_iter *box, const struct lt_tensor *source, const struc
 		enum lt_dtype dtype, struct lt_error *err);
 /* Whether going through the destination in order goes back and forth in the source. */
 bool lt_box_is_transposed(const struct lt_iter *box);
+/* Whether it goes straight through the source, and never skips more than @gap bytes. */
+bool lt_box_is_one_run(const struct lt_iter *box, uint64_t gap);
 
 /*
  * Cuts tiler->box into tiles of at most @limit elements, each of which can be read directly into

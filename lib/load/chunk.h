@@ -104,6 +104,10 @@ bool lt_chunk_check(struct lt_chunk *chunk);
 /* Ends, now or later, in lt_chunk_deliver(). */
 void lt_extent_read(struct lt_chunk *chunk);
 void lt_extent_fetched(struct lt_chunk *chunk);
+/* Widens a range of the chunk's source to whole blocks of any checksums, and returns its start. */
+uint64_t lt_chunk_widen(const struct lt_chunk *chunk, uint64_t start, uint64_t *end);
+/* Whether such a range, once it is fetched, matches them. */
+bool lt_chunk_matches_sums(const struct lt_chunk *chunk, const struct lt_fetch_range *range);
 
 /* tile.c */
 /* If the tile is cold, returns true, and sees the chunk through to lt_chunk_deliver(). */

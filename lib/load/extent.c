@@ -19,14 +19,13 @@ static void add_iov(struct lt_chunk *chunk, char *to, uint64_t length)
 		chunk->iov[chunk->extent.request.count++] = (struct iovec){ to, length };
 }
 
-/* Where a fetch starts and ends: around the chunk, at whole blocks of any checksums. */
-static uint64_t fetch_bounds(const struct lt_chunk *chunk, uint64_t *end)
+uint64_t lt_chunk_widen(const struct lt_chunk *chunk, uint64_t start, uint64_t *end)
 {
 	struct lt_summed *summed = lt_source_summed(source_of(chunk));
 	uint64_t block = summed ? summed->sums.block : 1;
 
-	*end = lt_min(lt_round_up(chunk->start + chunk->length, block), source_of(chunk)->size);
-	return lt_round_down(chunk->start, block);
+	*end = lt_min(lt_round_up(*end, block), source_of(chunk)->size);
+	return lt_round_down(start, block);
 }
 
 /*
@@ -84,21 +83,20 @@ static void read_here(struct lt_chunk *chunk, bool in_steps)
 	lt_chunk_deliver(chunk);
 }
 
-static bool matches_checksums(const struct lt_chunk *chunk)
+bool lt_chunk_matches_sums(const struct lt_chunk *chunk, const struct lt_fetch_range *range)
 {
 	struct lt_summed *summed = lt_source_summed(source_of(chunk));
-	const struct lt_fetch_range *range = &chunk->extent;
 
 	/* Aligning for a direct read can only have added whole blocks before. */
 	return !summed || summed->replaced ||
-	       lt_sums_match(&summed->sums, chunk->iov, range->request.offset, range->end) ==
-		       range->end;
+	       lt_sums_match(&summed->sums, range->request.iov, range->request.offset,
+			     range->end) == range->end;
 }
 
 void lt_extent_fetched(struct lt_chunk *chunk)
 {
 	/* A read through the checksums finds out what a mismatch means. */
-	if (chunk->error.code || matches_checksums(chunk))
+	if (chunk->error.code || lt_chunk_matches_sums(chunk, &chunk->extent))
 		lt_chunk_filled(chunk);
 	else
 		read_here(chunk, false);
@@ -117,7 +115,8 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 {
 	bool keep_cached = keeps_cached(chunk);
 	struct lt_request *request = &chunk->extent.request;
-	uint64_t end, begin = fetch_bounds(chunk, &end);
+	uint64_t end = chunk->start + chunk->length;
+	uint64_t begin = lt_chunk_widen(chunk, chunk->start, &end);
 
 	chunk->fetch.ranges = &chunk->extent;
 	if (lt_fetch_add(&chunk->fetch, file, keep_cached, NULL) < 0)

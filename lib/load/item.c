@@ -146,9 +146,11 @@ static int route_tiles(struct lt_work_item *item, struct lt_pipeline *p, struct 
 	item->reads_member = item->crc;
 	if (ret || (scattered && (ret = lt_gpu_ready(item->to_queue->gpu, err))))
 		return ret;
-	/* Tiles that are stretches of the member, one after another, supply its CRC's terms. */
-	if (item->crc && item->source->contiguous && !lt_dtype_is_packed(item->source->dtype) &&
-	    !lt_box_is_transposed(&item->tiler->box)) {
+	/* Checksums are cheapest over whole stretches, which also supply a CRC's terms. */
+	if ((item->crc || lt_source_summed(item->reader.source)) &&
+	    !lt_dtype_is_packed(item->source->dtype) &&
+	    lt_box_is_one_run(&item->tiler->box, item->crc ? 0 : LT_COPY_GAP / 2)) {
+		item->one_run = true;
 		item->reads_member = false;
 		item->order = LT_TILES_AS_STORED;
 		return 0;

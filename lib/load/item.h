@@ -37,6 +37,7 @@ struct lt_work_item {
 	bool verify; /* it is all that a checksum covers, and the caller wants that checked */
 	bool range_checked; /* its cast may meet values that do not fit */
 	bool windowed; /* it is transposed and must arrive in order, so its tiles are large */
+	bool one_run; /* each of its tiles is the next stretch of the source, less narrow gaps */
 	bool to_host; /* if not, to a slot, and so to any GPU or a scan's consumer */
 	bool mapped; /* its storage views its file, so whatever is read of it stays in a slot */
 	bool tied; /* tied to an earlier item, and never planned */

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/pages.h"
+#include "io/sums/summed.h"
 
 #define CAST_ALIGN 64
 /* The first chunks for a GPU grow by this much each, so that its link starts early. */
@@ -259,8 +260,13 @@ static uint64_t next_limit(struct lt_pipeline *p, const struct lt_work_item *ite
 /* A slot has a cold tile's reads at the bottom, and above them whatever is not for the host. */
 static uint64_t read_room(const struct lt_pipeline *p, const struct lt_work_item *item)
 {
-	if (item->windowed || !item->reader.source || !lt_source_is_file(item->reader.source) ||
+	struct lt_source *source = item->reader.source;
+
+	if (item->windowed || !source || !lt_source_stored(source) ||
 	    item->unit > p->chunk_bytes / 4)
+		return 0;
+	/* Checksums widen a read to whole blocks, which only tiles of one run have room for. */
+	if (lt_source_summed(source) && !item->one_run)
 		return 0;
 	return item->to_host ? p->chunk_bytes : p->chunk_bytes / 2;
 }
@@ -276,7 +282,7 @@ static void start_tiles(struct lt_pipeline *p, struct lt_work_item *item)
 	else if (!item->to_host)
 		limit -= room;
 	lt_tiler_start(item->tiler, item->order, lt_dtype_count(staged, limit), room,
-		       room ? item->reader.source->costs.gap : 0);
+		       room ? lt_source_costs(item->reader.source)->gap : 0);
 }
 
 static void add_crc_read(struct lt_pipeline *p, struct lt_chunk *chunk, struct lt_work_item *item)

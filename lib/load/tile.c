@@ -2,6 +2,7 @@
 /* Reading a tile: from the page cache by this worker, or from storage by a fetch of its runs. */
 #include <stdlib.h>
 
+#include "io/sums/summed.h"
 #include "load/cast.h"
 #include "load/pipeline.h"
 
@@ -69,7 +70,7 @@ static void unpack(struct lt_chunk *chunk)
 	struct lt_iter tile, runs;
 	struct lt_cursor c;
 	uint64_t length = lt_box_runs(&runs, &chunk->box, &item->tiler->cold, item->from);
-	char *data = chunk->slot->data + runs.operands[1].at % LT_DIRECT_ALIGN;
+	char *data = chunk->data;
 
 	if (item->crc && !item->reads_member)
 		chunk->pieces->crc =
@@ -84,7 +85,10 @@ static void unpack(struct lt_chunk *chunk)
 
 void lt_tile_fetched(struct lt_chunk *chunk)
 {
-	if (lt_chunk_check(chunk))
+	/* A read through the checksums finds out what a mismatch means. */
+	if (!chunk->error.code && !lt_chunk_matches_sums(chunk, chunk->runs))
+		lt_chunk_read_now(chunk);
+	else if (lt_chunk_check(chunk))
 		unpack(chunk);
 	lt_chunk_deliver(chunk);
 }
@@ -99,7 +103,8 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 	struct lt_iter runs;
 	uint64_t length = lt_box_runs(&runs, &chunk->box, &item->tiler->cold, item->from);
 	uint64_t first = runs.operands[1].at, last = first;
-	char *data = chunk->slot->data + first % LT_DIRECT_ALIGN;
+	uint64_t end = first + length, begin = lt_chunk_widen(chunk, first, &end);
+	char *data = chunk->slot->data + begin % LT_DIRECT_ALIGN;
 
 	for (uint32_t d = 1; d < runs.rank; d++)
 		last += (runs.dims[d].size - 1) * runs.dims[d].stride[1];
@@ -110,13 +115,14 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 		return false;
 
 	fetch->ranges = chunk->runs;
+	chunk->data = data + (first - begin);
 	lt_cursor_start(&c, &runs);
 	do {
 		/* Only the first can fail, as the others are read in the same way. */
 		if (lt_fetch_add(fetch, file, keep_cached, NULL) < 0)
 			return false;
-		lt_fetch_place(&fetch->ranges[fetch->count - 1], data + c.at[0], c.at[1],
-			       c.at[1] + length);
+		lt_fetch_place(&fetch->ranges[fetch->count - 1], data + c.at[0],
+			       c.at[1] - first + begin, c.at[1] - first + end);
 	} while (lt_cursor_step(&c, &runs, 1, runs.rank));
 	lt_fetch_start(fetch);
 	return true;
@@ -126,8 +132,9 @@ bool lt_tile_submit(struct lt_chunk *chunk)
 {
 	const struct lt_work_item *item = chunk->pieces->item;
 
-	if (item->tiler->cold.runs)
-		return start_fetch(chunk, item->reader.source);
+	if (item->tiler->cold.runs == 1 ||
+	    (item->tiler->cold.runs && !lt_source_summed(item->reader.source)))
+		return start_fetch(chunk, lt_source_stored(item->reader.source));
 	if (chunk->advised || !lt_box_advise(&chunk->box, item->reader.source, item->from))
 		return false;
 	lt_chunk_requeue(chunk);

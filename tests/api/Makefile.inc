@@ -19,6 +19,7 @@ check_PROGRAMS += \
 	tests/api/compute/test-compute \
 	tests/api/compute/test-isa-avx2 \
 	tests/api/compute/test-isa-avx512 \
+	tests/api/format/test-dcp \
 	tests/api/format/test-file \
 	tests/api/format/test-gguf \
 	tests/api/format/test-kept \

@@ -296,3 +296,26 @@ void write_torch_module(void)
 		fclose(out[i]);
 	save("m", named_zip_blob(members, names, ARRAY_SIZE(names), STORED));
 }
+
+/* Cut into rows, into columns and both ways. */
+void write_distributed(void)
+{
+	struct dcp_matrix matrices[TENSORS_MAX] = { { "t0", .row_cuts = 2, .column_cuts = 1 },
+						    { "t1", .row_cuts = 1, .column_cuts = 2 },
+						    { "t2", .row_cuts = 2, .column_cuts = 2 } };
+	struct blob values[TENSORS_MAX];
+
+	for (size_t i = 0; i < TENSORS_MAX; i++) {
+		FILE *out = open_memstream(&values[i].data, &values[i].size);
+
+		put_values(out, LT_F32, i, default_rows[i] * COLUMNS);
+		fclose(out);
+		matrices[i].dtype = LT_F32;
+		matrices[i].rows = default_rows[i];
+		matrices[i].columns = COLUMNS;
+		matrices[i].values = values[i].data;
+	}
+	write_dcp(".", 1, matrices, TENSORS_MAX);
+	for (size_t i = 0; i < TENSORS_MAX; i++)
+		free(values[i].data);
+}

@@ -346,6 +346,7 @@ const struct input inputs[] = {
 	INPUT_ROW("in-torch/m", write_torch, 3, MAPS, .pairs = 3),
 	INPUT_ROW("in-legacy/m", write_legacy_torch, 3, MAPS, .pairs = 3),
 	INPUT_ROW("in-module/m", write_torch_module, 3, DISTINCT),
+	INPUT_ROW("in-dcp/", write_distributed, 3, DISTINCT, "in-dcp/__0_0.distcp", 1),
 	INPUT_ROW("in-onnx/m", write_onnx, 3, DISTINCT, .pairs = 2),
 	INPUT_ROW("in-external/", write_external_onnx, 3, MAPS, "in-external/data", 2),
 	INPUT_ROW("in-bundle/m", write_bundle, 3, MAPS, .pairs = 1),

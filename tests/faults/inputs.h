@@ -54,6 +54,7 @@ void write_split_gguf(void);
 void write_torch(void);
 void write_legacy_torch(void);
 void write_torch_module(void);
+void write_distributed(void);
 
 /* onnx.c */
 

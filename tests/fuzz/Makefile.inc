@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-EXTRA_DIST += tests/fuzz/checkpoints.py tests/fuzz/instrumented.txt tests/fuzz/seeds.py
+EXTRA_DIST += tests/fuzz/checkpoints.py tests/fuzz/distributed.py tests/fuzz/instrumented.txt tests/fuzz/seeds.py
 
 # Only ./dev fuzz builds it, with clang and against a static library.
 EXTRA_PROGRAMS = tests/fuzz/fuzz

@@ -349,6 +349,7 @@ def arrow() -> Seeds:
     ):
         files = [written(new, column) for new in (pa.ipc.new_stream, pa.ipc.new_file)]
         yield from (*files, parts(state, *files))
+MAKERS += [dcp, ranks]
 
 
 def views() -> Seeds:
@@ -395,6 +396,7 @@ def url() -> Seeds:
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
 MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, arrow, views, hub]
 MAKERS += [listing, profile, headers, url]
+MAKERS += [dcp, ranks]
 
 
 def main(folder: str, *targets: str) -> None:

@@ -214,6 +214,27 @@ static void fuzz_onnx(struct bytes input)
 	examine_path("m.onnx");
 }
 
+/* The metadata of a distributed checkpoint, and the files of two ranks. */
+static void fuzz_dcp(struct bytes input)
+{
+	struct lt_store_opts opts = { .size = sizeof(opts), .context = context };
+
+	put_file(".metadata", next_part(&input));
+	put_file("__0_0.distcp", next_part(&input));
+	put_file("__1_0.distcp", input);
+	examine_path(".");
+	examine_path_with(".metadata", (struct lt_file_opts){ .flags = LT_FILE_PICKLES });
+	judged(lt_file_verify(path_of(".metadata"), &opts, &err));
+}
+
+/* The files of two ranks, from torch.save or in safetensors. */
+static void fuzz_ranks(struct bytes input)
+{
+	put_file("rank0", next_part(&input));
+	put_file("rank1", input);
+	examine_path("rank[01]");
+}
+
 /* A state is taken whole and saved back the same, or changes nothing. */
 static void restore(struct lt_loader *loader, struct bytes state, int64_t samples)
 {
@@ -299,4 +320,6 @@ const struct target targets[] = {
 	{ "url", fuzz_url },
 	{ "arrow", fuzz_arrow },
 	{ NULL, NULL },
+	{ "dcp", fuzz_dcp },
+	{ "ranks", fuzz_ranks },
 };

@@ -458,6 +458,32 @@ START_TEST(a_tensor_of_two_files_notices_a_change_to_the_second)
 }
 END_TEST
 
+START_TEST(a_distributed_checkpoint_overlaps_its_requests)
+{
+	struct dcp_matrix matrix = {
+		"w", LT_I32, 1024, 1024, _i % 2 ? 1 : 16, _i % 2 ? 16 : 1, NULL
+	};
+	uint32_t *values = malloc(4 * MiB);
+	struct lt_tensor *w;
+
+	for (size_t i = 0; i < MiB; i++)
+		values[i] = element(i);
+	matrix.values = values;
+	ck_assert(!mkdir("c", 0700));
+	write_dcp("c", 16, &matrix, 1);
+	free(values);
+	if (_i / 2)
+		OK(lt_file_sum("c", NULL, &err));
+	w = keep(open_tensor("slow://c", "w", ctx));
+	ck_assert_uint_eq(slow_counts().requests[SLOW_LIST], 1);
+	slow_hold(SLOW_READ, MANY);
+	check_rows(loaded(w), 0, 1024, 1024, 1024, 1);
+	ck_assert_uint_ge(slow_counts().held, MANY);
+	check_rows(loaded(part(w, "100:300, 50:90")), 100 * 1024 + 50, 200, 40, 1024, 1);
+	OK(lt_file_verify("slow://c", NULL, &err));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, make_context, drop_context);
@@ -478,6 +504,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_failed_request_gives_the_reason_and_can_be_tried_again, PLAIN,
 			    FORMS);
 	tcase_add_test(tests, a_file_of_the_scheme_cannot_be_mapped);
+	tcase_add_loop_test(tests, a_distributed_checkpoint_overlaps_its_requests, 0, 4);
 	tcase_add_test(tests, an_open_that_stalls_times_out);
 	tcase_add_test(tests, a_tensor_of_two_files_loads_slices_saves_and_feeds_batches);
 	tcase_add_test(tests, a_tensor_of_two_files_overlaps_its_requests);

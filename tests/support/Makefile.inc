@@ -3,6 +3,7 @@
 # call of libc does not belong in it, since any use of that call would bring the file in.
 check_LTLIBRARIES += tests/support/libsupport.la
 tests_support_libsupport_la_SOURCES = \
+	tests/support/dcp.c \
 	tests/support/dlpack-peer.h \
 	tests/support/fixtures.c \
 	tests/support/fixtures.h \

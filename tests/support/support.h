@@ -122,6 +122,19 @@ struct blob named_zip_blob(struct blob *members, const char *const *names, size_
  * A matrix of @rows by @columns whose element number i, in C order, is i. Big-endian and Fortran.
  */
 struct blob counting_npy(size_t rows, size_t columns);
+
+/* dcp.c */
+
+struct dcp_matrix {
+	const char *name;
+	enum lt_dtype dtype; /* F32 or I32 */
+	size_t rows, columns;
+	size_t row_cuts, column_cuts; /* into so many chunks, which go to the ranks in turn */
+	const void *values;
+};
+
+/* Into a folder that is there, with the value "step", which is 7. */
+void write_dcp(const char *folder, size_t ranks, const struct dcp_matrix *matrices, size_t count);
 void check_counting(const void *got, size_t offset, size_t nbytes);
 
 /* random-views.c */
