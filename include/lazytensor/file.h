@@ -99,7 +99,7 @@ bool lt_file_has_metadata(const struct lt_file *file);
 bool lt_file_has_nested_state(const struct lt_file *file);
 /**
  * Describe the dicts, lists and plain values of a PyTorch checkpoint as JSON, which the caller
- * frees with free(). This reads the pickle again.
+ * frees with free(). Unless it is a distributed one, this reads the pickle again.
  * @return 0, -ENODATA for other files, shards and changed names, or an error as from
  * lt_file_open().
  */

@@ -71,7 +71,7 @@ int lt_table_extents(struct lt_extent **out, size_t *count, const struct lt_tabl
 	*out = calloc(table->count + 1, sizeof(**out));
 	if (!*out)
 		return lt_fail_nomem(err);
-	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++)
+	for (const struct lt_entry *e = table->entries; e && e < table->entries + table->count; e++)
 		if (e->dtype && e->nbytes && e->storage->source == file)
 			(*out)[(*count)++] = (struct lt_extent){ e->offset, e->nbytes, e->dtype,
 								 e->quirks & LT_SWAPPED };

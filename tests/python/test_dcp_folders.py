@@ -188,6 +188,20 @@ def test_converting_to_a_hub_folder(tool):  # noqa: F811
     assert Path("out/config.json").exists()
 
 
+def test_a_packed_copy_of_the_folder_opens(tool):  # noqa: F811
+    state = {"w": grid(noise(80, 60), 2)}
+    save(state, "c", 2)
+    assert tool.run("pack", "c", "packed").returncode == 0
+    assert_same(lazytensor.load("packed", "torch"), wholes(state))
+
+
+def test_scaled_weights_decode():
+    codes, scales = noise(32, 48, dtype=torch.float8_e4m3fn), noise(32, 1).abs()
+    save({"fc": {"weight": grid(codes, 2, 2), "weight_scale": grid(scales, 2)}}, "c", 4)
+    loaded = lazytensor.load("c", "torch", dtype=torch.float32)
+    assert_same(loaded["fc"], {"weight": codes.float() * scales})
+
+
 def nested():
     return {
         "model": {"layer.weight": noise(4, 3)},

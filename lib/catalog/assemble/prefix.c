@@ -17,7 +17,7 @@ static bool strip_entries(struct lt_table *table, const char *prefix)
 {
 	bool any = false;
 
-	for (struct lt_entry *e = table->entries; e < table->entries + table->count; e++) {
+	for (struct lt_entry *e = table->entries; e && e < table->entries + table->count; e++) {
 		e->stripped = strip(&e->name, prefix);
 		any |= e->stripped;
 	}

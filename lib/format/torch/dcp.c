@@ -9,7 +9,7 @@
 #include "format/torch/walk.h"
 #include "io/header.h"
 
-/* A chunk takes some 120 bytes, 80 opcodes and 1 KiB of objects, so this is 4 million of them. */
+/* A chunk takes some 160 bytes, 80 opcodes and 1.2 KiB of objects, so this is 3 million of them. */
 #define METADATA_MAX (512 * MiB)
 #define PICKLE_SCALE 20
 

@@ -83,7 +83,8 @@ int lt_pass_add_parts(struct lt_pass *pass, const struct lt_table *table, struct
 {
 	int ret = 0;
 
-	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++) {
+	for (size_t n = 0; n < table->count; n++) {
+		const struct lt_entry *e = &table->entries[n];
 		const struct lt_joined *j = e->dtype ? lt_source_joined(e->storage->source) : NULL;
 
 		for (size_t i = 0; !ret && j && i < j->count; i++)

@@ -252,7 +252,7 @@ static int pack_found(struct copy *c, const char *from, const char *to, struct l
 	file = find_file(&table, from);
 	if (file && lt_str_ends(lt_cstr(from), ".json"))
 		ret = pack_index(c, &table, from, to, err);
-	else if (file && !is_packed(file))
+	else if (file && !is_packed(file) && !lt_is_dcp_metadata(&table, file))
 		ret = copy_file(c, &table, file, LT_PATH("%s" LT_PACKED_ENDING, to), from,
 				LT_SINK_PACKED, err);
 	else if (ret >= 0)

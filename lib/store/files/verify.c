@@ -96,8 +96,8 @@ static int list_checks(struct checklist *list, const struct lt_table *table, str
 	if (!all || lt_index_init(&list->members, most))
 		return lt_fail_nomem(err);
 	memset(all + list->pass.count, 0, (most - list->pass.count) * sizeof(struct lt_tensor *));
-	for (const struct lt_entry *e = table->entries; !ret && e < table->entries + table->count;
-	     e++)
+	for (const struct lt_entry *e = table->entries;
+	     !ret && e && e < table->entries + table->count; e++)
 		if (e->dtype && !lt_source_joined(e->storage->source) &&
 		    reads_from(e->storage->source, file))
 			ret = add_check(list, e, err);
@@ -146,7 +146,8 @@ static size_t check_members(struct lt_visitor *v, const struct lt_table *table, 
 	struct lt_error why;
 	size_t faults = 0;
 
-	for (const struct lt_entry *e = table->entries; e < table->entries + table->count; e++) {
+	for (const struct lt_entry *e = table->entries; e && e < table->entries + table->count;
+	     e++) {
 		if (e->dtype || e->fault->code == -ENOTSUP || e->fault->code == -E2BIG)
 			continue;
 		lt_error_set(&why, e->fault->code, "%s", e->fault->message);

@@ -86,7 +86,7 @@ static void free_files(struct lt_part_store *store)
 {
 	struct lt_data_files *files = files_of(store);
 
-	for (struct lt_data_file *f = files->files; f < files->files + files->count; f++) {
+	for (struct lt_data_file *f = files->files; f && f < files->files + files->count; f++) {
 		lt_safetensors_chunks_free(f->safetensors);
 		lt_source_unref(f->source);
 		free(f->name);

@@ -35,7 +35,7 @@ static int list_other_ranks(struct checkpoint *c, const char *path, struct lt_er
 		return 0;
 	ret = lt_list(&all, c->opener, folder.len ? LT_PATH("%.*s", (int)folder.len, path) : ".",
 		      err);
-	for (const struct lt_listed *e = all.entries; !ret && e < all.entries + all.count; e++)
+	for (const struct lt_listed *e = all.entries; !ret && e && e < all.entries + all.count; e++)
 		if (lt_path_matches(LT_DCP_RANK_METADATA, e->name, 0) &&
 		    strcmp(e->name, lt_path_name(path)) != 0)
 			ret = lt_listing_add(&c->names,
@@ -133,7 +133,7 @@ static int check_files(struct checkpoint *c, struct lt_whole *w, struct lt_error
 {
 	struct lt_error why;
 
-	for (const struct lt_joined_part *p = w->parts; p < w->parts + w->count; p++) {
+	for (const struct lt_joined_part *p = w->parts; p && p < w->parts + w->count; p++) {
 		if (c->states[p->file].fault)
 			return lt_whole_fail(w, c->states[p->file].fault, err);
 		if (lt_data_file_check(c->files->files[p->file].source, p, &why))

@@ -198,7 +198,8 @@ static int list_all(struct rank_files *r, struct lt_error *err)
 	int ret = 0;
 
 	table->format = first->format;
-	for (struct lt_whole *w = r->wholes.all; !ret && w < r->wholes.all + r->wholes.count; w++) {
+	for (struct lt_whole *w = r->wholes.all; !ret && w && w < r->wholes.all + r->wholes.count;
+	     w++) {
 		/* A DTensor's replicas are equal by its own word. */
 		r->wholes.compares_copies = !w->origin;
 		ret = lt_whole_list(table, &r->wholes, w, err);

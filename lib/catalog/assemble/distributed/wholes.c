@@ -6,7 +6,7 @@
 
 void lt_wholes_destroy(struct lt_wholes *wholes)
 {
-	for (struct lt_whole *w = wholes->all; w < wholes->all + wholes->count; w++) {
+	for (struct lt_whole *w = wholes->all; w && w < wholes->all + wholes->count; w++) {
 		for (size_t i = 0; i < w->count; i++)
 			lt_tensor_unref(w->parts[i].tensor);
 		free(w->parts);
@@ -160,7 +160,7 @@ static int by_box_and_file(const void *left, const void *right, void *rank)
 
 static int check_bounds(const struct lt_whole *w, struct lt_error *why)
 {
-	for (const struct lt_joined_part *p = w->parts; p < w->parts + w->count; p++)
+	for (const struct lt_joined_part *p = w->parts; p && p < w->parts + w->count; p++)
 		for (uint32_t d = 0; d < w->rank; d++)
 			if (!lt_within((uint64_t)p->box[d], (uint64_t)p->box[w->rank + d],
 				       (uint64_t)w->shape[d]))
@@ -196,7 +196,7 @@ static int join(struct lt_source **out, struct lt_joined_opts *opts, struct lt_j
 
 	if (wholes->index)
 		inputs[opts->input_count++] = wholes->index;
-	for (const struct lt_joined_part *p = w->parts; p < w->parts + w->count; p++) {
+	for (const struct lt_joined_part *p = w->parts; p && p < w->parts + w->count; p++) {
 		const struct lt_tensor *t = p->tensor;
 		struct lt_source *file = store ? store->file(store, p) : t->storage->source;
 
