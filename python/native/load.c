@@ -179,7 +179,7 @@ static bool may_tie(PyObject *sources, size_t count)
 		Py_IS_TYPE(sources, file_type) ? ((struct file *)sources)->file : NULL;
 
 	return !file || !strcmp(lt_file_format(file), "torch") ||
-	       !strcmp(lt_file_format(file), "zip") ||
+	       !strcmp(lt_file_format(file), "zip") || !strcmp(lt_file_format(file), "dcp") ||
 	       lt_file_tied_to(file, count - 1) != count - 1;
 }
 
