@@ -21,6 +21,8 @@ W = torch.arange(12.0).reshape(3, 4)
 def saved(state: dict[str, Any], *writer: Any, **options: Any) -> list[bytes]:
     with tempfile.TemporaryDirectory() as folder:
         dcp_folders.save(state, folder, 2, *writer, **options)
+        if not writer:  # it has a random id, and the folder's name
+            dcp_folders.edit_metadata(folder, lambda metadata: vars(metadata).pop("storage_meta"))
         return [file.read_bytes() for file in sorted(Path(folder).iterdir())]
 
 
@@ -39,7 +41,9 @@ def rank_files() -> Iterator[list[bytes]]:
         files = [io.BytesIO(), io.BytesIO()]
         for rank, file in enumerate(files):
             dist.init_process_group("fake", rank=rank, world_size=2, store=FakeStore())
-            w = distribute_tensor(W, init_device_mesh("cpu", (1, 2)), placements, src_data_rank=None)
+            w = distribute_tensor(
+                W, init_device_mesh("cpu", (1, 2)), placements, src_data_rank=None
+            )
             torch.save({"w": w, "b": W[0]}, file, _use_new_zipfile_serialization=False)
             dist.destroy_process_group()
         yield [file.getvalue() for file in files]
