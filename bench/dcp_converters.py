@@ -40,7 +40,7 @@ def save_rank(rank: int, folder: str, dim: int, store: str) -> None:
             local[cut] //= RANKS
             values = torch.randn(local).bfloat16()
             model[f"layers.{layer}.{name}.weight"] = DTensor.from_local(values, mesh, [Shard(cut)])
-    dcp.save({"model": model, "step": 1}, checkpoint_id=folder)  # type: ignore[attr-defined]
+    dcp.save({"model": model, "step": 1}, checkpoint_id=folder)
     dist.destroy_process_group()
 
 
@@ -48,7 +48,7 @@ def make(folder: str, dim: str) -> None:
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     with tempfile.TemporaryDirectory() as scratch:
         arguments = folder, int(dim), f"{scratch}/store"
-        torch.multiprocessing.spawn(save_rank, arguments, RANKS)  # type: ignore[attr-defined, no-untyped-call]
+        torch.multiprocessing.spawn(save_rank, arguments, RANKS)
 
 
 def loaded(folder: str, out: Path) -> None:

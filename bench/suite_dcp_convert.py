@@ -8,7 +8,7 @@ from pathlib import Path
 from race import HERE, TOOL, Contender, print_table, race
 from targets import judge, judge_speed
 
-CONVERTERS = [sys.executable, HERE / "dcp_converters.py"]
+CONVERTERS: list[str | Path] = [sys.executable, HERE / "dcp_converters.py"]
 
 
 def checkpoint(folder: Path, cut: str, dim: int) -> Path:

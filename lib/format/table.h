@@ -69,8 +69,8 @@ struct lt_table {
 	struct lt_keyed *meta;
 	size_t meta_count;
 	bool has_meta_object; /* in its header, though it may be empty */
-	struct lt_remark *remarks;
 	bool has_scales; /* some weights are stored as codes and scales */
+	struct lt_remark *remarks;
 	/* Of a PyTorch checkpoint that has been decoded: what became of each entry that it had. */
 	struct lt_rename *renames;
 	size_t rename_count;
@@ -82,10 +82,11 @@ struct lt_table {
 	bool omits_arrays;
 	const char *skipped; /* the names and types of columns that are not listed; or NULL */
 	bool quantised_graph; /* it is an ONNX model whose operators apply scales */
+	bool places_dtensors; /* a pickle's are to be listed under their own names, and in @dtensors
+			       */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	char *kept_nesting; /* that of a model of several files, from malloc(); or NULL */
 	struct lt_str root_name; /* if set, what a pickle's names start with */
-	bool places_dtensors; /* a pickle's are to be listed under their own names, and in these: */
 	struct lt_dtensor *dtensors;
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */
 	size_t file_count;

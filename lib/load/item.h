@@ -97,12 +97,6 @@ void lt_item_fail_with(struct lt_work_item *item, const struct lt_work_item *oth
 /* Returns a failed item's status, with a message that names it. */
 int lt_item_error(const struct lt_work_item *item, struct lt_error *err);
 
-/* Goes through what the planner takes for an item: its parts, or else the item itself. */
-#define for_each_planned(each, item)                                                  \
-	for (struct lt_work_item *each = (item)->part_count ? (item)->parts : (item), \
-				 *end_ = (each) + lt_max((item)->part_count, 1);      \
-	     (each) < end_; (each)++)
-
 /* What @nbytes of the source come to as @dtype. */
 static inline uint64_t lt_item_scale(const struct lt_work_item *item, uint64_t nbytes,
 				     enum lt_dtype dtype)

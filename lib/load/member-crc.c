@@ -85,7 +85,9 @@ int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)
 	size_t count = 0;
 
 	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
-		for_each_planned(view, item) {
+		for (size_t i = 0; i < lt_max(item->part_count, 1); i++) {
+			struct lt_work_item *view = item->part_count ? &item->parts[i] : item;
+
 			if (!lt_member_is_shared(p, view))
 				continue;
 			more = lt_grow(views, count, sizeof(struct lt_work_item *));

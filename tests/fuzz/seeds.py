@@ -349,7 +349,20 @@ def arrow() -> Seeds:
     ):
         files = [written(new, column) for new in (pa.ipc.new_stream, pa.ipc.new_file)]
         yield from (*files, parts(state, *files))
-MAKERS += [dcp, ranks]
+
+
+def dcp() -> Seeds:
+    import distributed
+
+    for files in distributed.folders():
+        yield parts(*files)
+
+
+def ranks() -> Seeds:
+    import distributed
+
+    for files in distributed.rank_files():
+        yield parts(*files)
 
 
 def views() -> Seeds:
@@ -395,8 +408,7 @@ def url() -> Seeds:
 
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
 MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, arrow, views, hub]
-MAKERS += [listing, profile, headers, url]
-MAKERS += [dcp, ranks]
+MAKERS += [listing, profile, headers, url, dcp, ranks]
 
 
 def main(folder: str, *targets: str) -> None:

@@ -319,7 +319,7 @@ const struct target targets[] = {
 	{ "headers", fuzz_headers },
 	{ "url", fuzz_url },
 	{ "arrow", fuzz_arrow },
-	{ NULL, NULL },
 	{ "dcp", fuzz_dcp },
 	{ "ranks", fuzz_ranks },
+	{ NULL, NULL },
 };

@@ -93,11 +93,15 @@ static bool is_place(const void *opaque, size_t position)
 static struct lt_bucket *find_place(struct parser *p, uint32_t *hash, struct lt_str name,
 				    const int64_t *corner, uint32_t rank)
 {
+	struct lt_bucket *bucket;
+
 	p->name = name;
 	p->corner = corner;
 	p->rank = rank;
 	*hash = hash_place(name, corner, rank);
-	return lt_index_find(&p->by_place, *hash, is_place, p);
+	bucket = lt_index_find(&p->by_place, *hash, is_place, p);
+	p->corner = NULL;
+	return bucket;
 }
 
 static int index_locations(struct parser *p, const struct lt_py *dict)

@@ -95,7 +95,7 @@ static inline void append(struct machine *m, struct lt_py *list, struct lt_py *i
 {
 	if (!m->cursor->ret && list->count >= list->room)
 		grow(m, list, 2);
-	if (!m->cursor->ret)
+	if (!m->cursor->ret && list->items)
 		list->items[list->count++] = item;
 }
 
