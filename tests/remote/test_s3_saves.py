@@ -312,6 +312,23 @@ def test_the_tool_converts_and_packs_to_a_bucket(s3, tool, here):
     assert "cannot make a whole folder appear at once" in tool.error("pack", "m", s3.url("p"))
 
 
+def test_a_writer_and_a_merge_go_from_a_bucket_to_a_bucket(s3, tool):
+    weight, factor = np.arange(6, dtype="f4").reshape(2, 3), np.ones((2, 1), "f4")
+    lora = {"fc.lora_A.weight": weight[:1], "fc.lora_B.weight": factor}
+    lazytensor.save({"fc.weight": weight}, s3.url("base/"))
+    with lazytensor.Writer(s3.url("lora/adapter_model.safetensors"), lora) as out:
+        for name in reversed(lora):
+            out.write(name, lora[name])
+    s3.put("base/config.json", b'{"model_type": "x"}')
+    s3.put("lora/adapter_config.json", b'{"peft_type": "LORA", "r": 1, "lora_alpha": 2}')
+    tool.ok("merge", s3.url("base/"), s3.url("lora/"), s3.url("out/"))
+    assert same(stored(s3, "out/model.safetensors"), {"fc.weight": weight + 2 * weight[:1]})
+    assert s3.get("out/config.json") == b'{"model_type": "x"}'
+    tool.ok("merge", s3.url("base/"), s3.url("lora/"), "local/")
+    assert [path.name for path in Path("local").glob("*.json")] == ["config.json"]
+    assert "for an adapter" in tool.error("merge", "local", s3.url("lora/"), s3.url("lora/"))
+
+
 def test_a_save_in_the_background_keeps_its_endpoint_and_outlasts_the_script(minio, python):
     minio.proxy.set(delay=0.05)
     python(f"""

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* tensor-inspect merge saves a weighted sum of models, with any LoRA adapters applied to it. */
 #include <errno.h>
-#include <unistd.h>
 
 #include "commands.h"
 #include "merge/plan.h"
@@ -50,11 +49,8 @@ static bool may_be_input(const struct plan *plan)
 static int check_output(const struct job *job, struct lt_error *err)
 {
 	const struct args *args = job->plan.args;
-	char *config = format("%s/" ADAPTER_CONFIG, args->other);
-	bool in_adapter = job->saving.in_folder && !access(config, F_OK);
 
-	free(config);
-	if (in_adapter)
+	if (job->saving.in_folder && is_adapter_folder(args->other))
 		return fail(
 			err, -EEXIST, args->other, NULL,
 			"not written: it has an " ADAPTER_CONFIG

@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "model/config-text.h"
-#include "model/values.h"
 #include "util.h"
 
 #define CONFIG "config.json"
@@ -288,7 +287,7 @@ static int copy_usual(struct copy *c, struct lt_error *err)
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < ARRAY_SIZE(names); i++)
-		if (!(is_decoded(c->model) && is_named(names[i], QUANT_CONFIGS)))
+		if (!is_outdated(c, names[i]))
 			ret = copy_file(c, names[i], err);
 	if (!ret && c->has_code)
 		warn_at(c->to, "the model's Python files were not copied, as its folder is remote");
@@ -339,37 +338,26 @@ static bool has_side_files(const struct model *model, const char *folder)
 	       (has_file(folder, CONFIG) || has_file(folder, ADAPTER_CONFIG));
 }
 
+bool is_adapter_folder(const char *folder)
+{
+	char *bare = format("%.*s", (int)strlen(folder) - !fnmatch("*/", folder, 0), folder);
+	bool found = has_file(bare, ADAPTER_CONFIG);
+
+	free(bare);
+	return found;
+}
+
 char *read_side_file(const struct model *model, const char *name)
 {
-	const char *part = lt_file_part(model->file, 0);
-	char *path = format("%.*s%s", (int)(basename(part) - part), part, name), *text = NULL;
-	struct lt_layout bytes = {
-		.size = sizeof(bytes), .dtype = LT_U8, .rank = 1, .shape = &(int64_t){ -1 }
-	};
-	struct lt_file_opts opts = { .size = sizeof(opts),
-				     .context = model->args->context,
-				     .raw = &bytes };
-	struct lt_load_opts as_loads = load_opts(model->args);
-	struct lt_tensor *lazy = NULL, *loaded;
-	struct lt_file *file = NULL;
+	char *from = folder_of(model), *path = format("%s/%s", from, name), *text = NULL;
 	struct lt_error err;
-	int ret = is_named(lt_file_format(model->file), "@(safetensors|torch)") ?
-			  lt_file_open(&file, path, &opts, &err) :
-			  -ENOENT;
+	size_t size;
 
-	if (ret != -ENOENT) {
-		check(ret, &err);
-		check(lt_file_tensor_at(&lazy, file, 0, &err), &err);
-		if (lt_tensor_nbytes(lazy) > SIZE_LIMIT)
-			die_at(path, NULL, "it is too large to be a configuration");
-		check(lt_tensor_load(&loaded, lazy, &as_loads, &err), &err);
-		text = must(strndup(lt_tensor_nbytes(loaded) ? data_of(loaded) : "",
-				    lt_tensor_nbytes(loaded)));
-		lt_tensor_unref(loaded);
-	}
-	lt_tensor_unref(lazy);
-	lt_file_unref(file);
+	if (has_side_files(model, from) && has_file(from, name) &&
+	    read_file(&text, &size, path, &err))
+		die_at(path, NULL, "it cannot be read: %s", strerror(-err.code));
 	free(path);
+	free(from);
 	return text;
 }
 

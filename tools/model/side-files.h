@@ -20,6 +20,8 @@ bool needs_tied_names(const struct model *model);
 /* The text of such a file, on any scheme, for free(); or NULL if there is none. It may exit. */
 char *read_side_file(const struct model *model, const char *name);
 
+bool is_adapter_folder(const char *folder);
+
 /* How a merged model differs from the input whose files are copied. */
 struct merged {
 	bool untied;
