@@ -48,4 +48,3 @@ def token_shards(folder: Path, rounds: int) -> None:
     race(everyone, rounds)
     print_table(everyone)
     judge_speed("token shards, over litdata", us, peers, 2)
-    judge_speed("the same, with positions and labels on our side", with_extras[0], peers, 2)

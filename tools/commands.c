@@ -114,7 +114,7 @@ const struct cli_option options[] = {
 	  "compare what was loaded with a second read" },
 	{ "batch", "N", parse_count, AT(batch), CMD_BATCHES, "samples in each batch; default 256" },
 	{ "order", "O", parse_order, AT(order), CMD_BATCHES,
-	  "sequential, shuffle (the default) or blocks" },
+	  "sequential, shuffle (the default), blocks or lengths" },
 	{ "window", "N", parse_count, AT(window), CMD_BATCHES,
 	  "a sample is N rows, such as tokens" },
 	{ "offsets", "NAME", parse_text, AT(offsets), CMD_BATCHES,

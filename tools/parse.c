@@ -37,10 +37,10 @@ void parse_engine(void *field, const char *word)
 
 void parse_order(void *field, const char *word)
 {
-	static const char *const names[] = { "sequential", "shuffle", "blocks", NULL };
+	static const char *const names[] = { "sequential", "shuffle", "blocks", "lengths", NULL };
 
-	*(enum lt_order *)field =
-		parse_choice(word, names, "the order is sequential, shuffle or blocks, not ");
+	*(enum lt_order *)field = parse_choice(
+		word, names, "the order is sequential, shuffle, blocks or lengths, not ");
 }
 
 void parse_extras(void *field, const char *word)

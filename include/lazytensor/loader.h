@@ -12,11 +12,13 @@ extern "C" {
 struct lt_loader;
 struct lt_batch;
 
-/** An order depends only on the number of samples, its options, the seed and the epoch. */
+/** An order depends only on its options, the seed, the epoch, and the samples' number or lengths.
+ */
 enum lt_order {
 	LT_ORDER_SEQUENTIAL,
 	LT_ORDER_SHUFFLE,
 	LT_ORDER_BLOCKS, /* for slow storage: shuffles blocks, and the samples of a few at a time */
+	LT_ORDER_LENGTHS, /* for padded samples: shuffles, and sorts each block by length */
 };
 
 /** What becomes of an epoch's last step if it is short. Every rank has as many steps. */
@@ -39,7 +41,7 @@ struct lt_loader_opts {
 	uint64_t batch_size; /* samples in each rank's batch */
 	uint64_t seed;
 	struct lt_tensor *indices; /* the samples of an epoch, or a BOOL mask; it is copied */
-	uint64_t block_size; /* LT_ORDER_BLOCKS: the most samples in a block; default 1024 */
+	uint64_t block_size; /* the most samples in a block of the order; default 1024 */
 	struct lt_device device;
 	/* The CUstream that batches are used on. It must outlive them, and the loader. */
 	void *stream;

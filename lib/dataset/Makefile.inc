@@ -4,6 +4,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/batch-queue.h \
 	lib/dataset/batch.c \
 	lib/dataset/batch.h \
+	lib/dataset/buckets.c \
+	lib/dataset/buckets.h \
 	lib/dataset/buffer-pool.c \
 	lib/dataset/buffer-pool.h \
 	lib/dataset/builder.c \

@@ -6,6 +6,7 @@
 #include "base/fork.h"
 #include "base/opts.h"
 #include "base/text.h"
+#include "dataset/buckets.h"
 #include "dataset/loader.h"
 
 #define FLAGS (LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED | LT_LOADER_ENDLESS)
@@ -39,7 +40,7 @@ static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 			       o->rank, lt_max(o->world, 1));
 	if (o->depth > DEPTH_MAX)
 		return lt_fail(err, -EINVAL, "depth can be at most %d", DEPTH_MAX);
-	if ((o->block_size || o->blocks_mixed) && !order->blocks)
+	if (((o->block_size && o->order != LT_ORDER_LENGTHS) || o->blocks_mixed) && !order->blocks)
 		return lt_fail(err, -EINVAL, "block_size and blocks_mixed need LT_ORDER_BLOCKS");
 	if (o->stream && o->device.type == LT_DEVICE_CPU)
 		return lt_fail(err, -EINVAL, "a stream needs a GPU or pinned device");
@@ -146,6 +147,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
 		.depth = opts.depth ? opts.depth : lt_min(lt_max(ahead, AHEAD_MIN), AHEAD_MAX),
 	};
 	ret = init_sampler(loader, dataset, &opts, err);
+	if (!ret && opts.order == LT_ORDER_LENGTHS)
+		ret = lt_buckets_init(&loader->config.sampler, set, err);
 	if (!ret && set->mixture)
 		ret = lt_loader_init_sources(loader, &opts, err);
 	else if (!ret)
@@ -181,6 +184,7 @@ void lt_loader_free(struct lt_loader *loader)
 		lt_widening_destroy(&loader->fields[i].widening);
 	}
 	lt_loader_destroy_sources(loader);
+	free(loader->config.sampler.order.lengths);
 	lt_dataset_unref(loader->chosen);
 	lt_dataset_unref(loader->config.set);
 	free(loader);

@@ -2,6 +2,7 @@
 /* The orders, and the table that has a row for each. */
 #include "dataset/order.h"
 
+#include "dataset/buckets.h"
 #include "dataset/shuffle.h"
 
 /* What each of an epoch's keys is for. */
@@ -143,6 +144,12 @@ static const struct lt_order_ops orders[] = {
 		.block_of = block_of,
 		.state = blocks_state,
 		.other_state = "another block_size or blocks_mixed",
+	},
+	[LT_ORDER_LENGTHS] = {
+		.share = share_runs,
+		.draw = lt_buckets_draw,
+		.state = lt_buckets_state,
+		.other_state = "another block_size, or samples of other lengths",
 	},
 };
 

@@ -27,6 +27,8 @@ struct lt_ordering {
 	uint64_t samples; /* in an epoch; not 0 */
 	uint64_t rank, world;
 	uint64_t block_size, mixed; /* for an order that has blocks */
+	uint32_t *lengths; /* LT_ORDER_LENGTHS: of each sample, little-endian; the loader's */
+	uint32_t lengths_crc;
 };
 
 /* Is told of @count neighbouring samples, from @first on, that will soon be drawn. */

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ._types import Framework
 
 # As enum lt_order and enum lt_tail number them.
-ORDERS = (False, True, "blocks")
+ORDERS = (False, True, "blocks", "lengths")
 TAILS = ("keep", "drop", "pad")
 # What a loader gives at the end of an epoch. A transform can return anything else.
 END = object()
@@ -117,7 +117,7 @@ class Loader(Prepared):
         self,
         fields: Any,
         batch_size: int = 1,
-        shuffle: bool | Literal["blocks"] = False,
+        shuffle: bool | Literal["blocks", "lengths"] = False,
         *,
         seed: int = 0,
         rank: int | None = None,

@@ -1,7 +1,7 @@
 """Windows over documents, whole documents and padded batches, against transformers' collators."""
 
 import pickle
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import lazytensor
 import numpy as np
@@ -240,6 +240,59 @@ def test_padded_batches_are_what_the_collator_makes(side):
         rows = [tokens[offsets[i] : offsets[i + 1]] for i in batch.pop("i")]
         want = collate([{"input_ids": r.tolist(), "labels": (r + 1).tolist()} for r in rows])
         assert {k: v.tolist() for k, v in batch.items()} == {k: v.tolist() for k, v in want.items()}
+
+
+def order_of(loader):
+    return [int(i) for batch in loader for i in batch["i"]]
+
+
+def ragged(lengths):
+    tokens, offsets = corpus(lengths)
+    return Dataset({"label": np.arange(len(lengths)), "x": Field(tokens, offsets=offsets)})
+
+
+@pytest.mark.parametrize("indices", [None, range(2900, 7, -3)])
+@pytest.mark.parametrize(("batch_size", "block_size"), [(1, 1), (7, 100), (300, 64), (32, 4096)])
+def test_the_order_by_length_is_the_shuffle_with_its_blocks_sorted(indices, batch_size, block_size):
+    lengths = np.random.default_rng(3).integers(0, 30, 3000).tolist()
+    common = {"seed": 5, "indices": indices, "index_key": "i"}
+    plain = Loader(ragged(lengths), 500, True, **common)
+    by_length = Loader(plain.dataset, batch_size, "lengths", block_size=block_size, **common)
+    for _ in range(2):
+        shuffled, want = order_of(plain), []
+        for number, at in enumerate(range(0, len(shuffled), block_size)):
+            block = shuffled[at : at + block_size]
+            want += sorted(block, key=lengths.__getitem__, reverse=number % 2 == 0)
+        assert order_of(by_length) == want
+
+
+def test_the_order_by_length_pads_little_and_resumes_on_other_ranks():
+    lengths = np.random.default_rng(4).integers(5, 301, 3000)
+    dataset = ragged(lengths)
+
+    def ranks(count, batch_size, source=dataset):
+        options = {"world_size": count, "index_key": "i", "seed": 1}
+        return [Loader(source, batch_size, "lengths", rank=r, **options) for r in range(count)]
+
+    assert sum(batch["x"].size for batch in ranks(1, 32)[0]) < 1.06 * lengths.sum()
+    before, after = ranks(2, 16), ranks(3, 5)
+    steps = list(islice(zip(*before, strict=True), 11))
+    state = before[0].state_dict()
+    for loader in after:
+        loader.load_state_dict(state)
+    steps += zip(*after, strict=True)
+    assert order_of(batch for step in steps for batch in step) == order_of(ranks(1, 100)[0])
+    with pytest.raises(ValueError, match="other lengths"):
+        ranks(1, 8, ragged(lengths[::-1]))[0].load_state_dict(state)
+
+
+def test_what_cannot_be_ordered_by_length():
+    with pytest.raises(ValueError, match="needs a field with offsets"):
+        Loader({"x": np.arange(9)}, 2, "lengths")
+    with pytest.raises(ValueError, match="at most 4096"):
+        Loader(ragged([1, 2]), 2, "lengths", block_size=4097)
+    with pytest.raises(ValueError, match="a mixture cannot"):
+        Loader(lazytensor.Mix([ragged([1, 2]), ragged([3])]), 2, "lengths")
 
 
 class Doubled(Dataset):

@@ -191,7 +191,7 @@ START_TEST(options_of_a_loader_must_go_together)
 	set = dataset_of(FIELD(SHARDS(a)));
 	FAILS(lt_loader_new(&loader, set, NULL, &err), -EINVAL, "batch_size must be");
 	NO_LOADER(-EINVAL, "batch_size must be", .batch_size = 1U << 31);
-	NO_LOADER(-EINVAL, "no order number 3", .batch_size = 1, .order = 3);
+	NO_LOADER(-EINVAL, "no order number 9", .batch_size = 1, .order = 9);
 	NO_LOADER(-EINVAL, "no tail number 3", .batch_size = 1, .tail = 3);
 	NO_LOADER(-EINVAL, "no rank 1 in a world of 1", .batch_size = 1, .rank = 1);
 	NO_LOADER(-EINVAL, "no rank 2 in a world of 2", .batch_size = 1, .rank = 2, .world = 2);
