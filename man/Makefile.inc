@@ -69,6 +69,7 @@ dist_man_MANS = \
 	man/lt_tensor_export.3 \
 	man/lt_tensor_map.3 \
 	man/lt_tensor_new.3 \
+	man/lt_paths_match.3 \
 	man/lt_tensor_offsets.3 \
 	man/lt_tensor_origin.3 \
 	man/lt_tensor_overlaps.3 \

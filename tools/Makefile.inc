@@ -76,6 +76,10 @@ tensor_inspect_SOURCES = \
 	tools/render/png.c \
 	tools/render/rows.c \
 	tools/render/tree.c \
+	tools/survey/judge.c \
+	tools/survey/report.c \
+	tools/survey/survey.c \
+	tools/survey/survey.h \
 	tools/term/output.c \
 	tools/term/output.h \
 	tools/term/progress.c \

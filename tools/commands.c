@@ -10,7 +10,8 @@
 const struct command commands[] = {
 	{ "ls", cmd_ls, CMD_LS, 1, 0, "PATH", "list the tensors as a tree, from the headers alone",
 	  "ls model/ --depth 2\n"
-	  "ls model/ --only 'h.0.*' --flat" },
+	  "ls model/ --only 'h.0.*' --flat\n"
+	  "ls 'samples/**/*.npz'" },
 	{ "show", cmd_show, CMD_SHOW, 1, 2, "PATH [NAME][INDEX]",
 	  "print a tensor or a slice, as values or as a heat map",
 	  "show model/ 'wte.weight[0, 2:10:2]'\n"
@@ -20,6 +21,7 @@ const struct command commands[] = {
 	  "print ranges and histograms, and find NaN, Inf and all-zero tensors",
 	  "stats model/ --only '*.bias'\n"
 	  "stats model/ --check\n"
+	  "stats samples/\n"
 	  "stats model/ --json | jq '.tensors[] | select(.nan > 0)'" },
 	{ "diff", cmd_diff, CMD_DIFF, 2, 0, "A B",
 	  "compare the values in two files, of any formats",
@@ -181,8 +183,8 @@ void print_help(const struct command *command)
 		return;
 	}
 	printf("Usage: tensor-inspect [COMMAND] PATH... [OPTION]...\n"
-	       "PATH is an npy, npz, safetensors, GGUF, PyTorch, llm.c or Megatron file, a shard\n"
-	       "index or a model folder, any of which may be packed (.ltz or .zst).\n"
+	       "PATH is an npy, npz, safetensors, GGUF, PyTorch, llm.c, Megatron or Arrow file, a\n"
+	       "shard index or a model folder, any of which may be packed (.ltz or .zst).\n"
 	       "\nCommands, of which ls is the default:\n");
 	for (command = commands; command->name; command++)
 		printf("  %-8s %s\n", command->name, command->help);

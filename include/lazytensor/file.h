@@ -153,6 +153,13 @@ int lt_file_glob(struct lt_tensor ***out, size_t *count, const struct lt_file *f
 int lt_tensors_open(struct lt_tensor ***out, size_t *count, const char *const *paths,
 		    size_t path_count, const char *name, const struct lt_file_opts *opts,
 		    struct lt_error *err);
+/**
+ * List the files that a pattern matches, as lt_tensors_open() would, and open none. There may be
+ * none. The array ends with NULL, and one free() releases it with its texts. Safe from any thread.
+ * @return 0, -EINVAL for a misplaced **, -ENOMEM, or why a folder cannot be listed.
+ */
+int lt_paths_match(char ***out, size_t *count, const char *pattern, const struct lt_file_opts *opts,
+		   struct lt_error *err);
 /** Drop each of the tensors, any of which may be NULL, and free the array. */
 void lt_tensors_free(struct lt_tensor **tensors, size_t count);
 

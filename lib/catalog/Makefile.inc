@@ -46,6 +46,7 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/forms.c \
 	lib/catalog/forms.h \
 	lib/catalog/glob.c \
+	lib/catalog/match.c \
 	lib/catalog/origin.c \
 	lib/catalog/parallel.c \
 	lib/catalog/parallel.h \

@@ -3,12 +3,15 @@
 #include "commands.h"
 #include "model/scaling.h"
 #include "render/listing.h"
+#include "survey/survey.h"
 
 int cmd_ls(const struct args *args)
 {
 	struct model model;
-	int status = list_components(args);
+	int status = survey_samples(args, false);
 
+	if (status < 0)
+		status = list_components(args);
 	if (status >= 0)
 		return status;
 	model_open(&model, args->path, args);

@@ -8,6 +8,7 @@
 #include "model/values.h"
 #include "render/histogram.h"
 #include "render/listing.h"
+#include "survey/survey.h"
 #include "term/output.h"
 #include "term/progress.h"
 #include "term/table.h"
@@ -305,8 +306,11 @@ static void summarise(struct job *job, const struct args *args)
 
 int cmd_stats(const struct args *args)
 {
+	int status = survey_samples(args, true);
 	struct job job = { 0 };
 
+	if (status >= 0)
+		return status;
 	model_open(&job.model, args->path, args);
 	if (!args->json)
 		job.lines = new_array(job.model.count, sizeof(*job.lines));
