@@ -16,6 +16,8 @@ dist-hook:
 noinst_PROGRAMS = examples/load-model examples/train-classifier
 examples_load_model_LDADD = liblazytensor.la
 examples_train_classifier_LDADD = liblazytensor.la
+noinst_PROGRAMS += examples/feed-mixture
+examples_feed_mixture_LDADD = liblazytensor.la
 noinst_PROGRAMS += examples/gpt2/gpt2
 examples_gpt2_gpt2_SOURCES = examples/gpt2/main.c examples/gpt2/model.c examples/gpt2/model.h
 examples_gpt2_gpt2_LDADD = liblazytensor.la -lm

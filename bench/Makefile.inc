@@ -8,6 +8,7 @@ EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py 
 EXTRA_DIST += bench/dcp_converters.py bench/suite_dcp_convert.py
 EXTRA_DIST += bench/suite_python_tensors.py bench/tensor_calls.py
 EXTRA_DIST += bench/documents.py bench/suite_documents.py
+EXTRA_DIST += bench/arrow_batches.py bench/suite_arrow.py
 EXTRA_DIST += bench/dcp_ranks.py bench/suite_dcp.py
 EXTRA_DIST += bench/mergers.py bench/suite_merge.py
 EXTRA_DIST += bench/buckets.py bench/suite_buckets.py

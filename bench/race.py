@@ -89,7 +89,9 @@ def files_of(path: Path) -> list[Path]:
         return sorted(path.parent.glob(f"{path.name}*"))
     if not path.is_dir():
         return [path]
-    return sorted(it for kind in ("safetensors", "npy", "distcp") for it in path.glob(f"*.{kind}"))
+    return sorted(
+        it for kind in ("safetensors", "npy", "distcp", "arrow") for it in path.glob(f"*.{kind}")
+    )
 
 
 def warm(path: Path) -> None:

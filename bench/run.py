@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
+import suite_arrow as arrow
 import suite_buckets as buckets
 import suite_budget as budget
 import suite_checkpoints as checkpoints
@@ -50,6 +51,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "windows": dataset.windows,
     "documents": documents.token_shards,
     "sparse": dataset.sparse,
+    "arrow": arrow.packed,
     "save": store.saving,
     "checksums": store.checksums,
     "pack": store.packing,
@@ -84,6 +86,7 @@ def describe_machine() -> None:
         "jax",
         "safetensors",
         "transformers",
+        "datasets",
         "gguf",
         "compressed-tensors",
         "autoawq",

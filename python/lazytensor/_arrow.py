@@ -16,9 +16,6 @@ if TYPE_CHECKING:
 
     from ._file import File
 
-# What transformers' losses ignore.
-IGNORED = -100
-
 
 def is_from_datasets(source: Any) -> bool:
     """By its class, so that datasets is never imported for the question."""
@@ -150,13 +147,12 @@ def column_of(dataset: Any, name: str | None, files: dict[str, File] | None = No
     return select(parts, rows)
 
 
-def columns_of(dataset: Any) -> dict[str, tuple[Tensor, int | None]]:
-    """Each column of numbers that the dataset's format keeps, and what to pad it with."""
+def columns_of(dataset: Any) -> dict[str, Tensor]:
+    """Each column of numbers that the dataset's format keeps."""
     check(dataset)
-    columns, files = {}, dict[str, "File"]()
-    for name in dataset.format["columns"]:
-        if name in copied(dataset.data.column(name).slice(0, 0), name):
-            tensor = column_of(dataset, name, files)
-            is_labels = name == "labels" and tensor._handle.list_count is not None
-            columns[name] = tensor, IGNORED if is_labels and tensor.dtype[0] != "U" else None
-    return columns
+    files: dict[str, File] = {}
+    return {
+        name: column_of(dataset, name, files)
+        for name in dataset.format["columns"]
+        if name in copied(dataset.data.column(name).slice(0, 0), name)
+    }

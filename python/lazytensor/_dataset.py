@@ -262,8 +262,7 @@ class Dataset:
         cache_bytes: int | str = 0,
     ) -> None:
         if _arrow.is_from_datasets(fields):
-            columns = _arrow.columns_of(fields).items()
-            fields = {key: Field(tensor, pad=pad) for key, (tensor, pad) in columns}
+            fields = _arrow.columns_of(fields)
         if not isinstance(fields, Mapping):
             raise TypeError(f"the fields are a dict of names, not {type(fields).__name__}")
         for key in fields:

@@ -323,6 +323,10 @@ void examine_batches(struct lt_tensor *rows, struct lt_tensor *offsets)
 
 	if (judged(lt_dataset_new(&dataset, &field, 1, NULL, &err)))
 		return;
+	if (!lt_dataset_samples(dataset)) {
+		lt_dataset_unref(dataset);
+		return;
+	}
 	MUST(!lt_loader_new(&loader, dataset, &opts, &err));
 	for (int i = 0; i < 3 && judged(lt_loader_next(loader, LT_FOREVER, &batch, &err)) > 0;
 	     i++) {

@@ -15,11 +15,25 @@ import numpy as np
 import pytest
 from cli.conftest import BUILD
 from lazytensor import Dataset, Field, Loader
+from lazytensor._arrow import select
 
 pa = pytest.importorskip("pyarrow")
 
 FORMS = {"stream": pa.ipc.new_stream, "file": pa.ipc.new_file}
-NUMBERS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 bool".split()
+NUMBERS = [
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "float32",
+    "float64",
+    "bool",
+]
 
 
 def write(table, path="t.arrow", form="stream", rows=None, **options):
@@ -231,6 +245,27 @@ def test_views_of_a_column_are_batched():
     ):
         (batch,) = Loader({"x": view(tensor)}, 100)
         assert_same(batch["x"], view(values))
+
+
+def test_rows_are_selected_from_any_plain_tensors():
+    values = np.arange(3000, dtype=np.int16).reshape(1000, 3)
+    np.save("a.npy", values)
+    np.savez("a.npz", values)
+    plain, rows = lazytensor.open("a.npy")["data"], np.array([7, 8, 1004, 0, 7])
+    assert_same(select([plain, plain[500:]], rows).load(), np.r_[values, values[500:]][rows])
+    column = lists(np.random.default_rng(0), 5000)
+    tensor, rows = lazytensor.open(write(pa.table({"x": column}), rows=99))["x"], [4999, 3, 2000]
+    twice = Dataset({"x": select([select([tensor], np.array(rows))], np.array([2, 0]))})
+    assert [twice[i]["x"].tolist() for i in (0, 1)] == column.take([2000, 4999]).to_pylist()
+    for parts, row, cause in (
+        ([plain], 1000, "no row 1000 among 1000"),
+        ([plain], -1, "no row -1"),
+        ([plain, tensor], 0, "the shards disagree"),
+        ([plain.T], 0, "stored plainly"),
+        ([lazytensor.open("a.npz")["arr_0"]], 0, "stored plainly"),
+    ):
+        with pytest.raises(Exception, match=cause):
+            select(parts, np.array([row]))
 
 
 def test_a_file_that_changes_is_noticed():

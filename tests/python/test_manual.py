@@ -34,6 +34,7 @@ def test_the_manual_of_streaming(torch):
 
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_the_page_on_batches(torch):
+    pytest.importorskip("datasets")
     run_examples("docs/python-batches.md")
 
 
