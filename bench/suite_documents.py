@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from race import CORES, HERE, Contender, print_table, race
+from race import CORES, HERE, Contender, print_table, race, warm
 from targets import judge_speed
 
 SCRIPT: list[str | Path] = [sys.executable, HERE / "documents.py"]
@@ -41,10 +41,8 @@ def token_shards(folder: Path, rounds: int) -> None:
     ]
     peers = [contender(f"litdata, workers={n}", "litdata", str(n)) for n in sorted({0, 1, CORES})]
     everyone = [us, *with_extras, *peers]
-    for each in everyone:
-        each.run()  # to cache the files of its own form
-        each.times.clear()
-        each.results.clear()
+    for file in path.glob("*/*"):
+        warm(file)
     race(everyone, rounds)
     print_table(everyone)
     judge_speed("token shards, over litdata", us, peers, 2)
