@@ -19,6 +19,7 @@ import suite_drop_in as drop_in
 import suite_growth as growth
 import suite_load as load
 import suite_merge as merge
+import suite_mixtures as mixtures
 import suite_models as models
 import suite_python as python
 import suite_python_tensors as python_tensors
@@ -52,6 +53,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "documents": documents.token_shards,
     "sparse": dataset.sparse,
     "arrow": arrow.packed,
+    "mixtures": mixtures.mixtures,
     "save": store.saving,
     "checksums": store.checksums,
     "pack": store.packing,

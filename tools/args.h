@@ -38,7 +38,7 @@ struct args {
 	char *const *paths; /* all of them, for a command that takes any number */
 	size_t path_count;
 	const char *name, *index; /* the words after the path, or NULL */
-	struct patterns only, exclude, copy;
+	struct patterns only, exclude, copy, mix;
 	struct weights weights;
 	const char *strip_prefix;
 	enum lt_dtype as;

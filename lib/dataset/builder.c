@@ -428,6 +428,7 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 	b->transfer.done = transfer_done;
 	b->gather = (struct lt_gather){
 		.set = set,
+		.lender = b->config->lender ? b->config->lender : set,
 		.flags = b->config->flags,
 		.readahead = { .set = set,
 			       .blocks = lt_sampler_blocks(sampler),

@@ -49,7 +49,10 @@ struct lt_loader_config {
 	/* For a mixture, whose own sampler draws only positions. */
 	struct lt_mixing *mixing;
 	struct lt_loader_config *sources;
-	bool crowded; /* for one of those sources: as in struct lt_mixed_source */
+
+	/* For one of those sources. */
+	struct lt_dataset *lender; /* as in struct lt_gather */
+	bool crowded; /* as in struct lt_mixed_source */
 };
 
 /* What a builder keeps for one field. */

@@ -173,7 +173,7 @@ static int copy_one_by_one(struct lt_gather *g, struct lt_error *err)
 			ret = lt_row_reader_read(&g->reader, r, err);
 		else
 			ret = lt_reads_copy_safely(&(struct lt_reads){ .at = r, .count = 1 },
-						   g->set, err);
+						   g->lender, err);
 	}
 	lt_reader_close(&g->reader.held);
 	return ret;
@@ -197,7 +197,7 @@ static int deliver(struct lt_gather *g, struct lt_column *c, bool probe, uint64_
 		return ret;
 	if (g->flags & LT_LOADER_UNGUARDED || (!c->files && !c->mapped))
 		return lt_reads_copy(&g->reads, g->set->ctx, err);
-	return lt_reads_copy_safely(&g->reads, g->set, NULL) ? copy_one_by_one(g, err) : 0;
+	return lt_reads_copy_safely(&g->reads, g->lender, NULL) ? copy_one_by_one(g, err) : 0;
 }
 
 /* Rises whenever this thread has had to go to storage. */

@@ -9,6 +9,8 @@
 /* Serves one thread at a time. Start it zeroed, but for the first group of fields. */
 struct lt_gather {
 	struct lt_dataset *set;
+	struct lt_dataset
+		*lender; /* of bounce buffers: that, or one for all sources of a mixture */
 	uint64_t flags; /* LT_LOADER_* */
 	struct lt_readahead readahead;
 	struct lt_row_reader reader;

@@ -61,6 +61,7 @@ static void init_source(struct lt_loader *loader, size_t i, struct lt_loader_opt
 		.sampler = lt_sampler_of(m->sources[i].set, &opts),
 		.flags = opts.flags,
 		.fields = loader->part_fields,
+		.lender = lt_dataset_whole(m->sources->set),
 		.crowded = m->sources[i].crowded,
 	};
 }

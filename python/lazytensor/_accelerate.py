@@ -73,6 +73,7 @@ class Prepared:
     """The part of a Loader that makes it look like a DataLoader that Accelerate has prepared."""
 
     _is_accelerate_prepared = use_stateful_dataloader = True
+    prefetch_factor = None
     _step_sampler: Any = None
 
     @property  # type: ignore[misc]

@@ -348,7 +348,7 @@ class Loader(Prepared):
         return {"state": self._native.save().hex()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from there. The ranks, batch size and tail may have changed, and a Mix's weights."""
+        """Go on from there. The ranks, batch size, tail and a Mix's weights may have changed."""
         position = bytes.fromhex(state["state"])
         self._move("load_state_dict() was called", self._native.restore, position)
         self._resuming = True

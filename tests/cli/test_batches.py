@@ -71,6 +71,18 @@ def test_one_process_takes_all_of_a_tree(tool, monkeypatch):
     assert tool.json("batches", "**/*.npy")["delivered"] == 3 * len(TOKENS)
 
 
+def test_a_mixture_of_two_dtypes(tool):
+    np.save("a.npy", TOKENS.astype("u2"))
+    np.save("b.npy", TOKENS[:100].astype("i4"))
+    sizes = "--window", "10", "--batch", "8", "--steps", "10"
+    words = "batches", "a.npy", "--mix", "b.npy", *sizes, "--weights", "3,1"
+    answer = tool.json(*words, "--as", "I64")
+    assert (answer["taken"], answer["samples"], answer["shards"]) == ([60, 20], 510, 2)
+    assert "20 of them from source 1" in tool.run(*words, "--as", "I64").stdout
+    assert re.search(r"b\.npy.*I32, but in source 0 as U16", tool.run(*words).stderr)
+    assert tool.run(*words[:-1], "1,2,3").returncode == 2
+
+
 def test_batches_onto_a_gpu(tool, fake_gpu):
     np.save("a.npy", TOKENS)
     assert tool.json("batches", "a.npy", "--device", "cuda")["bytes"] == TOKENS.nbytes

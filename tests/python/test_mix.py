@@ -215,7 +215,7 @@ def test_a_damaged_state_is_refused():
     state = bytes.fromhex(loader.state_dict()["state"])
     for at in range(10, len(state)):
         for bad in state[:at], state[:at] + bytes([state[at] ^ 4]) + state[at + 1 :]:
-            with pytest.raises(ValueError, match="damaged|truncated"):
+            with pytest.raises(ValueError, match=r"damaged|truncated"):
                 loader.load_state_dict({"state": bad.hex()})
 
 
@@ -263,7 +263,7 @@ def test_cold_sources_and_one_that_shrinks():
         np.save(f"{i}.npy", np.arange(8192).reshape(-1, 64) + 10_000 * i)
     mix = Mix([{"x": f"{i}.npy"} for i in range(40)])
     for i in range(40):
-        with open(f"{i}.npy") as file:
+        with Path(f"{i}.npy").open() as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     loader = Loader(mix, 100, True, index_key="i", source_key="s")

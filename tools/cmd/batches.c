@@ -11,26 +11,32 @@
 
 struct results {
 	size_t shards;
-	json_t *paths;
+	json_t *paths, *taken;
 	uint64_t samples, delivered, nbytes;
 	double first_seconds, seconds;
 	struct lt_loader_status status;
 };
 
-static struct lt_tensor **open_offsets(const struct args *args, size_t shards)
+static struct lt_tensor **open_offsets(const char *pattern, const struct args *args, size_t shards)
 {
 	struct lt_file_opts opts = file_opts(args);
 	struct lt_tensor **offsets;
 	struct lt_error err;
 	size_t count;
 
-	check(lt_tensors_open(&offsets, &count, &args->path, 1, args->offsets, &opts, &err), &err);
+	check(lt_tensors_open(&offsets, &count, &pattern, 1, args->offsets, &opts, &err), &err);
 	if (count != shards)
-		die_at(args->path, NULL, "the files that match have changed");
+		die_at(pattern, NULL, "the files that match have changed");
 	return offsets;
 }
 
-static struct lt_dataset *open_dataset(struct results *r, const struct args *args)
+static const char *source_pattern(const struct args *args, size_t i)
+{
+	return i ? args->mix.items[i - 1] : args->path;
+}
+
+static struct lt_dataset *open_source(struct results *r, const char *pattern,
+				      const struct args *args)
 {
 	struct lt_field field = { .size = sizeof(field),
 				  .name = args->name ? args->name : "data",
@@ -46,18 +52,45 @@ static struct lt_dataset *open_dataset(struct results *r, const struct args *arg
 	struct lt_dataset *dataset;
 	struct lt_error err;
 
-	check(lt_tensors_open(&shards, &r->shards, &args->path, 1, args->name, &opts, &err), &err);
+	check(lt_tensors_open(&shards, &field.count, &pattern, 1, args->name, &opts, &err), &err);
 	if (args->offsets)
-		offsets = open_offsets(args, r->shards);
+		offsets = open_offsets(pattern, args, field.count);
 	field.offsets = offsets;
 	field.shards = shards;
-	field.count = r->shards;
-	r->paths = args->json ? must(json_array()) : NULL;
-	for (size_t i = 0; r->paths && i < r->shards; i++)
+	r->shards += field.count;
+	for (size_t i = 0; r->paths && i < field.count; i++)
 		append_json(r->paths, path_json(lt_tensor_origin(shards[i], NULL)));
 	check(lt_dataset_new(&dataset, &field, 1, NULL, &err), &err);
-	lt_tensors_free(shards, r->shards);
-	lt_tensors_free(offsets, r->shards);
+	lt_tensors_free(offsets, field.count);
+	lt_tensors_free(shards, field.count);
+	return dataset;
+}
+
+static struct lt_dataset *open_mixture(struct results *r, const struct args *args)
+{
+	struct lt_mix_opts opts = { .size = sizeof(opts),
+				    .weights = args->weights.count ? args->weights.items : NULL };
+	size_t count = args->mix.count + 1;
+	struct lt_dataset **sources = must(calloc(count, sizeof(struct lt_dataset *))), *mixture;
+	struct lt_error err;
+
+	for (size_t i = 0; i < count; i++)
+		sources[i] = open_source(r, source_pattern(args, i), args);
+	check(lt_dataset_mix(&mixture, sources, count, &opts, &err), &err);
+	for (size_t i = 0; i < count; i++)
+		lt_dataset_unref(sources[i]);
+	free(sources);
+	return mixture;
+}
+
+static struct lt_dataset *open_dataset(struct results *r, const struct args *args)
+{
+	struct lt_dataset *dataset;
+
+	if (args->weights.count && args->weights.count != args->mix.count + 1)
+		bad_usage("--weights needs one number for the pattern, and one for each --mix", "");
+	r->paths = args->json ? must(json_array()) : NULL;
+	dataset = args->mix.count ? open_mixture(r, args) : open_source(r, args->path, args);
 	r->samples = lt_dataset_samples(dataset);
 	return dataset;
 }
@@ -107,6 +140,9 @@ static void run_loader(struct results *r, struct lt_dataset *dataset, const stru
 	progress_end();
 	r->seconds = now() - start;
 	lt_loader_query(&r->status, loader, NULL);
+	r->taken = must(json_array());
+	for (size_t i = 0; i < r->status.sources; i++)
+		append_json(r->taken, json_integer((json_int_t)r->status.taken[i]));
 	lt_loader_free(loader);
 	check(ret, &err);
 }
@@ -119,19 +155,22 @@ static void report(const struct results *r, const struct args *args)
 
 	if (args->json) {
 		put_json_line(json_pack(
-			"{s:I,s:I,s:I,s:I,s:I,s:f,s:f,s:I,s:I,s:{s:f,s:f,s:f},s:o}", "shards",
+			"{s:I,s:I,s:I,s:I,s:I,s:f,s:f,s:I,s:I,s:{s:f,s:f,s:f},s:o,s:O}", "shards",
 			(json_int_t)r->shards, "samples", (json_int_t)r->samples, "batches",
 			(json_int_t)s->batches, "delivered", (json_int_t)r->delivered, "bytes",
 			(json_int_t)r->nbytes, "seconds", r->seconds, "first_seconds",
 			r->first_seconds, "cached_bytes", (json_int_t)s->bytes_cached, "cold_bytes",
 			(json_int_t)s->bytes_cold, "waited", "read", read, "gather", gather, "gpu",
-			gpu, "paths", r->paths));
+			gpu, "paths", r->paths, "taken", r->taken));
 		return;
 	}
 	printf("%" PRIu64 " of %" PRIu64 " samples from %zu shard%s, %s in %" PRIu64
 	       " batch%s, to %s\n",
 	       r->delivered, r->samples, r->shards, plural(r->shards), HUMAN(r->nbytes), s->batches,
 	       s->batches == 1 ? "" : "es", args->device_name);
+	for (size_t i = 0; i < json_array_size(r->taken); i++)
+		printf("%lld of them from source %zu\n",
+		       json_integer_value(json_array_get(r->taken, i)), i);
 	printf("%.3f s, with the first batch after %.3f s: %.0f samples/s, %.2f GB/s\n", r->seconds,
 	       r->first_seconds, (double)r->delivered / r->seconds,
 	       (double)r->nbytes / r->seconds / 1e9);
@@ -150,5 +189,6 @@ int cmd_batches(const struct args *args)
 	run_loader(&r, dataset, args, start);
 	lt_dataset_unref(dataset);
 	report(&r, args);
+	json_decref(r.taken);
 	return 0;
 }

@@ -30,6 +30,26 @@ START_TEST(every_kind_of_field_arrives_right)
 }
 END_TEST
 
+START_TEST(a_mixture_of_them_arrives_right)
+{
+	struct lt_dataset *sources[] = { new_dataset(FIELDS, NULL), new_dataset(FIELDS, NULL) };
+	struct lt_dataset *mixture;
+	struct lt_loader *loader;
+
+	OK(lt_dataset_mix(&mixture, sources, 2, NULL, &err));
+	lt_dataset_unref(sources[0]);
+	lt_dataset_unref(sources[1]);
+	loader = START(mixture, .order = LT_ORDER_SHUFFLE, .depth = DEPTH, .stream = stream);
+	for (int i = 0; i < 3 * STEPS; i++) {
+		struct lt_batch *batch = take(loader);
+
+		check_batch(batch, FIELDS, DEVICE);
+		lt_batch_free(batch);
+	}
+	lt_loader_free(loader);
+}
+END_TEST
+
 START_TEST(a_rank_with_no_sample_left_gets_a_repeat)
 {
 	struct lt_loader *loader = START(new_dataset(FIELDS, NULL), .rank = 1, .world = 2);
@@ -330,6 +350,7 @@ void add_tests(TCase *tests)
 	require_kernels();
 	tcase_add_checked_fixture(tests, gpu_setup, gpu_teardown);
 	tcase_add_loop_test(tests, every_kind_of_field_arrives_right, 0, 4);
+	tcase_add_loop_test(tests, a_mixture_of_them_arrives_right, 0, 2);
 	tcase_add_loop_test(tests, a_rank_with_no_sample_left_gets_a_repeat, 0, 2);
 	tcase_add_loop_test(tests, shards_and_indices_can_be_on_the_gpu, 0, 2);
 	tcase_add_loop_test(tests, a_buffer_is_left_alone_until_queued_work_has_read_it, 0,
