@@ -92,6 +92,10 @@ void repair_state(struct bytes state)
 {
 	if (state.size >= 64)
 		set(state.data + 60, 4, crc(state.data, 60));
+	if (state.size < 80)
+		return;
+	set(state.data + 72, 4, crc(state.data + 80, (state.size - 80) / 40 * 40));
+	set(state.data + 76, 4, crc(state.data + 64, 12));
 }
 
 /* Each member's local header and data, or else its entry in the directory. */

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import safetensors.numpy
+import xxhash
 
 sys.path.append(str(Path(__file__).parents[1] / "cli"))
 sys.path.append(str(Path(__file__).parents[1] / "python"))
@@ -176,6 +177,13 @@ def state() -> Seeds:
     for order, mixed, block in ((0, 0, 0), (1, 0, 0), (2, 3, 8)):
         data = b"LTcursor" + struct.pack("<H2BI5QI", 1, order, 0, mixed, 5, 2, 93, 100, block, 0)
         yield bytes([order + 12]) + data + struct.pack("<I", zlib.crc32(data))
+        # A mixture's, whose checksums the target repairs.
+        head = b"LTcursor" + struct.pack(
+            "<H2BI5Q2I", 2, order, 0, mixed, 5, 2, 93, 200, block, 2, 0
+        )
+        fingerprint = xxhash.xxh3_64_intdigest(bytes(64))
+        entries = (struct.pack("<4Q2I", fingerprint, 100, 100, 246, i, 0) for i in range(2))
+        yield bytes([order + 228]) + head + struct.pack("<Q2I", 493, 0, 0) + b"".join(entries)
 
 
 def gguf_of(

@@ -235,16 +235,16 @@ static void fuzz_ranks(struct bytes input)
 	examine_path("rank[01]");
 }
 
-/* A state is taken whole and saved back the same, or changes nothing. */
-static void restore(struct lt_loader *loader, struct bytes state, int64_t samples)
+/* A state changes nothing, or is saved back the same unless a mixture has adapted it. */
+static void restore(struct lt_loader *loader, struct bytes state, int64_t samples, bool mixed)
 {
 	uint8_t before[LT_LOADER_STATE_MAX], after[LT_LOADER_STATE_MAX];
 	size_t size = lt_loader_save(loader, before);
 	int ret = judged(lt_loader_restore(loader, state.data, state.size, &err));
 	struct lt_batch *batch;
 
-	MUST(lt_loader_save(loader, after) == size && (ret || state.size >= size));
-	MUST(!memcmp(after, ret ? (void *)before : state.data, size));
+	MUST(lt_loader_save(loader, after) == size && (ret || mixed || state.size >= size));
+	MUST((mixed && !ret) || !memcmp(after, ret ? (void *)before : state.data, size));
 	for (int step = 0; !ret && step < 2; step++) {
 		int more = lt_loader_next(loader, LT_FOREVER, &batch, &err);
 
@@ -268,7 +268,7 @@ static void fuzz_state(struct bytes input)
 	struct lt_field field = { .size = sizeof(field), .name = "x", .shards = &rows, .count = 1 };
 	struct lt_dataset_opts where = { .size = sizeof(where), .context = context };
 	struct lt_loader_opts opts = { .size = sizeof(opts), .batch_size = 7, .depth = 1 };
-	struct lt_dataset *dataset;
+	struct lt_dataset *dataset, *mixture = NULL;
 	struct lt_loader *loader;
 	uint8_t choice;
 
@@ -286,11 +286,14 @@ static void fuzz_state(struct bytes input)
 	}
 	MUST(!lt_tensor_wrap(&rows, data, sizeof(data), &layout, NULL, &err));
 	MUST(!lt_dataset_new(&dataset, &field, 1, &where, &err));
-	MUST(!lt_loader_new(&loader, dataset, &opts, &err));
-	restore(loader, input, sizeof(data));
+	MUST(choice < 216 ||
+	     !lt_dataset_mix(&mixture, (struct lt_dataset *[]){ dataset, dataset }, 2, NULL, &err));
+	MUST(!lt_loader_new(&loader, mixture ? mixture : dataset, &opts, &err));
+	restore(loader, input, sizeof(data), mixture);
 	repair_state(input);
-	restore(loader, input, sizeof(data));
+	restore(loader, input, sizeof(data), mixture);
 	lt_loader_free(loader);
+	lt_dataset_unref(mixture);
 	lt_dataset_unref(dataset);
 	lt_tensor_unref(rows);
 }

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import xxhash
 from lazytensor import Dataset, Field, Loader, Mix, Subset
 
 G = 0x9E3779B97F4A7C15
@@ -188,7 +189,6 @@ def kept_loader():
 
 
 def test_the_state_is_the_page_s():
-    xxhash = pytest.importorskip("xxhash")
     sources = sources_of(12, 200)
     loader = Loader(Mix(sources, [1, 3]), 4, True, seed=5)
     take(loader, 3)
