@@ -22,7 +22,7 @@ def saved(state: dict[str, Any], *writer: Any, **options: Any) -> list[bytes]:
     with tempfile.TemporaryDirectory() as folder:
         dcp_folders.save(state, folder, 2, *writer, **options)
         if not writer:  # it has a random id, and the folder's name
-            dcp_folders.edit_metadata(folder, lambda metadata: vars(metadata).pop("storage_meta"))
+            dcp_folders.edit_metadata(folder, lambda metadata: delattr(metadata, "storage_meta"))
         return [file.read_bytes() for file in sorted(Path(folder).iterdir())]
 
 
