@@ -62,6 +62,8 @@ tensor_inspect_SOURCES = \
 	tools/model/scaling.h \
 	tools/model/side-files.c \
 	tools/model/side-files.h \
+	tools/model/side-io.c \
+	tools/model/side-io.h \
 	tools/model/values.c \
 	tools/model/values.h \
 	tools/render/grid.c \

@@ -2,7 +2,6 @@
 /* Copying a model's configuration and tokenizer to the folder that it has been converted into. */
 #include "model/side-files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -10,6 +9,7 @@
 #include <unistd.h>
 
 #include "model/config-text.h"
+#include "model/side-io.h"
 #include "util.h"
 
 #define CONFIG "config.json"
@@ -19,8 +19,6 @@
 	"chat_template.*)"
 #define TEMPLATES "additional_chat_templates"
 #define QUANT_CONFIGS "@(quantize_config|quant_config|hf_quant_config).json"
-/* The largest tokenizers have some tens of megabytes. */
-#define SIZE_LIMIT (1 << 28)
 
 static bool is_named(const char *name, const char *pattern)
 {
@@ -34,84 +32,6 @@ const char *weights_name(const struct model *model)
 	if (is_named(name, "diffusion_pytorch_model[.-]*"))
 		return "diffusion_pytorch_model.safetensors";
 	return is_named(name, "adapter_model.*") ? ADAPTER_WEIGHTS : "model.safetensors";
-}
-
-static int fail_with_errno(const char *path, const char *action, struct lt_error *err)
-{
-	return fail(err, -errno, path, NULL, "the weights are saved, but this cannot be %s: %s",
-		    action, strerror(errno));
-}
-
-static int open_url(struct lt_tensor **out, const char *url, struct lt_error *err)
-{
-	struct lt_layout bytes = {
-		.size = sizeof(bytes), .dtype = LT_U8, .rank = 1, .shape = (int64_t[]){ -1 }
-	};
-	struct lt_file_opts opts = { .size = sizeof(opts),
-				     .raw = &bytes,
-				     .flags = LT_FILE_NO_VERIFY };
-	struct lt_file *file;
-	int ret = lt_file_open(&file, url, &opts, err);
-
-	if (ret)
-		return ret;
-	ret = lt_file_tensor_at(out, file, 0, err);
-	lt_file_unref(file);
-	return ret;
-}
-
-static int download(char **text, size_t *size, const char *url, struct lt_error *err)
-{
-	struct lt_tensor *lazy = NULL, *loaded = NULL;
-	int ret = open_url(&lazy, url, err);
-	void *data;
-
-	if (!ret && (*size = lt_tensor_nbytes(lazy)) > SIZE_LIMIT) {
-		errno = EFBIG;
-		ret = fail_with_errno(url, "read", err);
-	}
-	if (!ret)
-		ret = lt_tensor_load(&loaded, lazy, NULL, err);
-	if (!ret)
-		ret = lt_tensor_data(&data, loaded, err);
-	if (!ret)
-		*text = new_array(*size, 1);
-	if (!ret && *size)
-		memcpy(*text, data, *size);
-	lt_tensor_unref(loaded);
-	lt_tensor_unref(lazy);
-	return ret;
-}
-
-/* Storage that may not be listed refuses the names that it lacks. */
-static bool is_absent(int code)
-{
-	return code == -ENOENT || code == -EACCES;
-}
-
-/* The text is from malloc(), and has a NUL after it. */
-static int read_file(char **text, size_t *size, const char *path, struct lt_error *err)
-{
-	struct stat st = { 0 };
-	FILE *in;
-	int ret;
-
-	if (has_scheme(path))
-		return download(text, size, path, err);
-	in = fopen(path, "re");
-	ret = in && !fstat(fileno(in), &st) ? 0 : fail_with_errno(path, "read", err);
-	if (!ret && st.st_size > SIZE_LIMIT) {
-		errno = EFBIG;
-		ret = fail_with_errno(path, "read", err);
-	}
-	if (!ret) {
-		*text = new_array((size_t)st.st_size, 1);
-		*size = fread(*text, 1, (size_t)st.st_size, in);
-		ret = ferror(in) ? fail_with_errno(path, "read", err) : 0;
-	}
-	if (in)
-		fclose(in);
-	return ret;
 }
 
 /* A record of bytes is written as it is. */
@@ -133,26 +53,6 @@ static int upload_file(const char *folder, const char *name, char *text, size_t 
 	if (!ret)
 		ret = lt_file_save(path, &item, 1, &opts, err);
 	lt_tensor_unref(item.tensor);
-	free(path);
-	return ret;
-}
-
-/* By a rename, which also keeps it from writing through a link into a download cache. */
-static int replace_file(const char *folder, const char *name, const char *text, size_t size,
-			struct lt_error *err)
-{
-	char *path = format("%s/%s", folder, name);
-	char *temporary = format("%s/.%s.%d", folder, name, getpid());
-	FILE *out = fopen(temporary, "wxe");
-	bool written =
-		out && fwrite(text, 1, size, out) == size && !fflush(out) && !fsync(fileno(out));
-	int ret = written && !rename(temporary, path) ? 0 : fail_with_errno(path, "written", err);
-
-	if (out)
-		fclose(out);
-	if (out && ret)
-		unlink(temporary);
-	free(temporary);
 	free(path);
 	return ret;
 }
@@ -204,11 +104,12 @@ struct copy {
 	const char *from, *to;
 	bool in_place, has_code; /* the configuration names Python files as the model's code */
 	const struct merged *merged;
+	bool unlisted; /* @from is remote, and has proved to have no list */
 };
 
 static int copy_file(struct copy *c, const char *name, struct lt_error *err)
 {
-	char *path = format("%s/%s", c->from, name), *text = NULL, *before = NULL;
+	char *path = path_in(c->model, c->from, name), *text = NULL, *before = NULL;
 	struct stat st;
 	size_t size = 0;
 	int ret = 0;
@@ -244,79 +145,83 @@ static bool is_outdated(const struct copy *c, const char *name)
 	return is_decoded(c->model) && is_named(name, QUANT_CONFIGS);
 }
 
+/* These are tried by name, as a web server cannot list, and a bucket may not allow it. */
+static const char *const usual_names[] = {
+	CONFIG,
+	ADAPTER_CONFIG,
+	"generation_config.json",
+	"preprocessor_config.json",
+	"processor_config.json",
+	"quantize_config.json",
+	"quant_config.json",
+	"hf_quant_config.json",
+	"tokenizer.json",
+	"tokenizer_config.json",
+	"tokenizer.model",
+	"special_tokens_map.json",
+	"added_tokens.json",
+	"vocab.json",
+	"vocab.txt",
+	"merges.txt",
+	"spiece.model",
+	"sentencepiece.bpe.model",
+	"tekken.json",
+	"chat_template.jinja",
+	"chat_template.json",
+	NULL,
+};
+
+struct matching {
+	struct copy *copy;
+	const char *pattern;
+	int ret;
+	struct lt_error failure;
+};
+
+static int copy_if_matches(const char *name, bool is_folder, void *arg)
+{
+	struct matching *m = arg;
+
+	if (is_folder || !is_named(name, m->pattern) || is_outdated(m->copy, name))
+		return 0;
+	return m->ret = copy_file(m->copy, name, &m->failure);
+}
+
 static int copy_matches(struct copy *c, const char *pattern, struct lt_error *err)
 {
-	DIR *folder = opendir(c->from);
-	const struct dirent *entry;
-	int ret = folder ? 0 : fail_with_errno(c->from, "listed", err);
+	struct matching m = { .copy = c, .pattern = pattern };
+	int ret = lt_folder_list(c->from, copy_if_matches, &m, NULL, err);
 
-	while (!ret && folder && (entry = readdir(folder)))
-		if (is_named(entry->d_name, pattern) && !is_outdated(c, entry->d_name))
-			ret = copy_file(c, entry->d_name, err);
-	if (folder)
-		closedir(folder);
-	return ret;
+	if (has_scheme(c->from) && (ret == -ENOTSUP || is_absent(ret))) {
+		c->unlisted = true;
+		ret = 0;
+		for (const char *const *name = usual_names; !ret && *name; name++)
+			ret = copy_if_matches(*name, false, &m);
+	}
+	if (m.ret)
+		*err = m.failure;
+	return m.ret ? m.ret : ret;
 }
 
-/* A remote folder is not listed, so only these of its side files are found. */
-static int copy_usual(struct copy *c, struct lt_error *err)
+static int take_none(const char *name, bool is_folder, void *arg)
 {
-	static const char *const names[] = {
-		CONFIG,
-		"adapter_config.json",
-		"generation_config.json",
-		"preprocessor_config.json",
-		"processor_config.json",
-		"quantize_config.json",
-		"quant_config.json",
-		"hf_quant_config.json",
-		"tokenizer.json",
-		"tokenizer_config.json",
-		"tokenizer.model",
-		"special_tokens_map.json",
-		"added_tokens.json",
-		"vocab.json",
-		"vocab.txt",
-		"merges.txt",
-		"spiece.model",
-		"sentencepiece.bpe.model",
-		"tekken.json",
-		"chat_template.jinja",
-		"chat_template.json",
-	};
-	int ret = 0;
-
-	for (size_t i = 0; !ret && i < ARRAY_SIZE(names); i++)
-		if (!is_outdated(c, names[i]))
-			ret = copy_file(c, names[i], err);
-	if (!ret && c->has_code)
-		warn_at(c->to, "the model's Python files were not copied, as its folder is remote");
-	return ret;
-}
-
-static bool has_file(const char *folder, const char *name)
-{
-	char *path = format("%s/%s", folder, name);
-	struct lt_tensor *remote = NULL;
-	bool found =
-		has_scheme(path) ? !is_absent(open_url(&remote, path, NULL)) : !access(path, F_OK);
-
-	lt_tensor_unref(remote);
-	free(path);
-	return found;
+	return 0;
 }
 
 /* A tokenizer with several chat templates has all but its default in a folder. */
 static int copy_templates(const struct copy *c, struct lt_error *err)
 {
-	char *from = format("%s/" TEMPLATES, c->from),
-	     *to = format("%s%s" TEMPLATES, c->to, fnmatch("*/", c->to, 0) ? "/" : "");
-	struct copy inner = { c->model, from, to, c->in_place, false, c->merged };
-	int ret = 0;
+	char *from = format("%s/" TEMPLATES, c->from), *to = format("%s/" TEMPLATES, c->to);
+	int ret = c->unlisted ? -ENOENT : lt_folder_list(from, take_none, NULL, NULL, err);
+	struct copy inner = *c;
 
-	if (has_file(from, ".") && !has_scheme(to) && mkdir(to, 0777) && errno != EEXIST)
+	inner.from = from;
+	inner.to = to;
+	if (ret == -ENOENT || ret == -ENOTDIR)
+		ret = 0;
+	else if (!ret && !has_scheme(to) && mkdir(to, 0777) && errno != EEXIST)
 		ret = fail_with_errno(to, "written", err);
-	else if (has_file(from, "."))
+	else if (!ret)
 		ret = copy_matches(&inner, "*.jinja", err);
 	free(to);
 	free(from);
@@ -335,13 +240,13 @@ static char *folder_of(const struct model *model)
 static bool has_side_files(const struct model *model, const char *folder)
 {
 	return is_named(lt_file_format(model->file), "@(safetensors|torch|dcp)") &&
-	       (has_file(folder, CONFIG) || has_file(folder, ADAPTER_CONFIG));
+	       (has_file(model, folder, CONFIG) || has_file(model, folder, ADAPTER_CONFIG));
 }
 
 bool is_adapter_folder(const char *folder)
 {
 	char *bare = format("%.*s", (int)strlen(folder) - !fnmatch("*/", folder, 0), folder);
-	bool found = has_file(bare, ADAPTER_CONFIG);
+	bool found = has_file(NULL, bare, ADAPTER_CONFIG);
 
 	free(bare);
 	return found;
@@ -349,11 +254,11 @@ bool is_adapter_folder(const char *folder)
 
 char *read_side_file(const struct model *model, const char *name)
 {
-	char *from = folder_of(model), *path = format("%s/%s", from, name), *text = NULL;
+	char *from = folder_of(model), *path = path_in(model, from, name), *text = NULL;
 	struct lt_error err;
 	size_t size;
 
-	if (has_side_files(model, from) && has_file(from, name) &&
+	if (has_side_files(model, from) && has_file(model, from, name) &&
 	    read_file(&text, &size, path, &err))
 		die_at(path, NULL, "it cannot be read: %s", strerror(-err.code));
 	free(path);
@@ -363,7 +268,7 @@ char *read_side_file(const struct model *model, const char *name)
 
 bool needs_tied_names(const struct model *model)
 {
-	char *from = folder_of(model), *path = format("%s/" CONFIG, from), *text = NULL;
+	char *from = folder_of(model), *path = path_in(model, from, CONFIG), *text = NULL;
 	struct lt_error err;
 	size_t size;
 	bool needs = has_side_files(model, from) &&
@@ -379,17 +284,12 @@ int copy_side_files(const struct model *model, const char *out, const struct mer
 		    struct lt_error *err)
 {
 	char *from = folder_of(model);
-	struct copy c = { model, from, out, false, false, merged };
+	struct copy c = { model, from, out, false, false, merged, false };
 	struct stat a, b;
 	int ret = 0;
 
 	c.in_place =
 		!stat(from, &a) && !stat(out, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-	if (has_scheme(from)) {
-		ret = has_side_files(model, from) ? copy_usual(&c, err) : 0;
-		free(from);
-		return ret;
-	}
 	/* Without a configuration, it is no model's folder, and its files are not the model's. */
 	if (has_side_files(model, from))
 		ret = copy_matches(&c, SIDE_FILES, err);
@@ -400,6 +300,9 @@ int copy_side_files(const struct model *model, const char *out, const struct mer
 		ret = copy_templates(&c, err);
 	if (!ret && c.has_code)
 		ret = copy_matches(&c, "*.py", err);
+	if (!ret && c.has_code && c.unlisted)
+		warn_at(out,
+			"the model's Python files were not copied, as its folder cannot be listed");
 	free(from);
 	return ret;
 }

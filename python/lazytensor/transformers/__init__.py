@@ -44,7 +44,7 @@ def located(path: str, verify: bool, options: Any) -> Iterator[tuple[str, str | 
             if options.get(option):
                 raise ValueError(f"{shown(path)}: a URL takes no {option}; let it name the file")
         url, options["subfolder"] = inside(path, subfolder) if subfolder else path, ""
-        with local_config(url, verify, options.get("config") is not None) as found:
+        with local_config(url, verify, options) as found:
             yield found
         return
     named = None if options.get("gguf_file") else named_file(path, subfolder)

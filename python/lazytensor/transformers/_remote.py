@@ -4,14 +4,17 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import tempfile
 
+from .. import _native
 from .._file import File, open_raw, shown
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from typing import Any
 
 CONFIG = "config.json"
 OPTIONAL = ("generation_config.json",)
@@ -42,9 +45,25 @@ def download(url: str, to: str) -> None:
         out.write(content.load("numpy").tobytes())
 
 
+def download_code(folder: str, local: str) -> None:
+    """The modules that the configuration names, and those that they import from their folder."""
+    from transformers.dynamic_module_utils import get_relative_imports
+
+    with open(os.path.join(local, CONFIG), "rb") as config:
+        classes = json.load(config).get("auto_map", {}).values()
+    modules = [it.rpartition(".")[0] for it in classes if isinstance(it, str)]
+    for module in modules:
+        path = os.path.join(local, f"{module}.py")
+        # Another repository's module has "--" in its name, and transformers fetches that itself.
+        if module.isidentifier() and not os.path.exists(path):
+            download(inside(folder, f"{module}.py"), path)
+            modules += get_relative_imports(path)
+
+
 @contextlib.contextmanager
-def local_config(url: str, verify: bool, has_config: bool) -> Iterator[tuple[str, File]]:
+def local_config(url: str, verify: bool, options: dict[str, Any]) -> Iterator[tuple[str, File]]:
     """A temporary folder with the model's configuration, and its weights."""
+    url = os.fsdecode(*_native.pin_paths((os.fsencode(url),), 0))
     file = File(url, verify)
     if file.format == "gguf":
         raise ValueError(
@@ -56,6 +75,8 @@ def local_config(url: str, verify: bool, has_config: bool) -> Iterator[tuple[str
             try:
                 download(inside(folder, name), os.path.join(local, name))
             except (FileNotFoundError, PermissionError):
-                if name == CONFIG and not has_config:
+                if name == CONFIG and options.get("config") is None:
                     raise
+        if options.get("trust_remote_code") and os.path.exists(os.path.join(local, CONFIG)):
+            download_code(folder, local)
         yield local, file
