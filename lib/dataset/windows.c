@@ -43,7 +43,7 @@ static int count_alone(struct lt_field_state *f, struct lt_error *err)
 	uint64_t jitter = f->origins ? f->stride - f->stride / f->origins : 0;
 
 	if (lt_within(f->row_offset, window, rows) && jitter <= rows - f->row_offset - window)
-		f->samples = (rows - f->row_offset - window - jitter) / f->stride + 1;
+		f->samples = (rows - f->row_offset - window - jitter) / lt_max(f->stride, 1) + 1;
 	else if (f->window || f->row_offset)
 		return lt_fail(err, -EINVAL,
 			       "field '%s': a window of %" PRIu64 "%s is longer than the %" PRIu64
