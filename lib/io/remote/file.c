@@ -38,7 +38,7 @@ struct remote_file {
 struct transfer {
 	struct lt_request *request;
 	atomic_size_t pending;
-	atomic_int error;
+	atomic_int error; /* the first */
 	uint64_t length;
 	struct part {
 		struct lt_http_request http;
@@ -111,7 +111,7 @@ static void part_done(struct lt_http_request *http)
 		file->changed = lt_fail_changed(why);
 	if (why->code) {
 		note_failure(file, why);
-		transfer->error = why->code;
+		atomic_compare_exchange_strong(&transfer->error, &(int){ 0 }, why->code);
 	}
 	lt_http_request_destroy(http);
 	if (--transfer->pending)
@@ -176,6 +176,7 @@ static void submit(struct lt_request *request)
 			.from = request->offset + i * step,
 			.to = request->offset + (i + 1 < count ? (i + 1) * step : length),
 			.stop = request->stop ? request->stop : &file->closing,
+			.group_error = &transfer->error,
 			.done = part_done,
 		};
 		lt_http_start(&part->http);

@@ -70,6 +70,8 @@ struct lt_http_request {
 	const struct lt_http_sink *sink;
 	uint64_t from, to;
 	const atomic_int *stop; /* optional: it ends with -ECANCELED soon after this is not 0 */
+	const atomic_int
+		*group_error; /* likewise, for requests that are no use without each other */
 	void (*done)(struct lt_http_request *request); /* on any thread; must not block */
 
 	/* The last reply, if there was one; also after an error. */

@@ -86,7 +86,7 @@ static void move(struct lt_http_request *r, struct queue *from, struct queue *to
 
 static bool is_stopped(struct lt_http_request *r)
 {
-	if (!r->stop || !*r->stop)
+	if (!(r->stop && *r->stop) && !(r->group_error && *r->group_error))
 		return false;
 	lt_error_set(&r->error, -ECANCELED, "stopped by the caller");
 	return true;
