@@ -41,8 +41,16 @@ def slow_store(folder: Path) -> Iterator[tuple[Any, Proxy, str]]:
 
 def contender(name: str, job: str, url: str, model: Path, *variables: str) -> Contender:
     """It wakes its own memory, and has no file to warm, as only MinIO's copy is read."""
-    command = ["env", *variables, *PYTHON, HERE / "remote_loads.py", job, url, model]
-    return Contender(name, Path(os.devnull), list(command), allocates=False)
+    command: list[str | Path] = [
+        "env",
+        *variables,
+        *PYTHON,
+        HERE / "remote_loads.py",
+        job,
+        url,
+        model,
+    ]
+    return Contender(name, Path(os.devnull), command, allocates=False)
 
 
 def upload_shards(client: Any, bucket: str) -> str:

@@ -76,7 +76,7 @@ class Context:
         limits = threads, staging_bytes, chunk_bytes, io_depth, max_open_files
         size = parse_size(disk_cache_bytes, "disk_cache_bytes") if disk_cache_bytes else 0
         cache = os.fsencode(disk_cache or ""), size
-        s3 = s3_region, s3_profile, None
+        s3: tuple[Any, Any, Any] = s3_region, s3_profile, None
         if s3_credentials is not None:
             from ._credentials import options
 

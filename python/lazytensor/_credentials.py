@@ -40,7 +40,7 @@ def call(function: Callable[[], Any]) -> tuple[str, str, str, int] | str:
         return f"{type(error).__name__}: {error}"
 
 
-def options(source: Any, region: str | None, profile: str | None) -> tuple[Any, ...]:
+def options(source: Any, region: str | None, profile: str | None) -> tuple[Any, Any, Any]:
     """The region, the profile and the function. A session has a say in the first two."""
     if hasattr(source, "get_credentials"):
         own = getattr(source, "profile_name", None)
