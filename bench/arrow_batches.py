@@ -56,12 +56,12 @@ def ours_mapped(path: str) -> Iterable[Any]:
     return ours(datasets.load_from_disk(path).shuffle(seed=1, keep_in_memory=True))
 
 
-def packed_ahead(path: str, workers: int) -> Iterable[Any]:
+def packed_ahead(path: str, workers: int) -> Any:
     dataset = datasets.load_from_disk(path).with_format("torch")
     return DataLoader(dataset, BATCH, shuffle=True, num_workers=workers)
 
 
-def flattening(path: str, workers: int, collator: Any) -> Iterable[Any]:
+def flattening(path: str, workers: int, collator: Any) -> Any:
     """Twice as many documents as there are windows have about as many tokens."""
     dataset = datasets.load_from_disk(path).select_columns("input_ids")
     return DataLoader(dataset, 2 * BATCH, shuffle=True, num_workers=workers, collate_fn=collator)

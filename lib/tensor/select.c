@@ -174,7 +174,7 @@ static int add_row(struct selection *s, uint64_t row, struct lt_error *err)
 
 static int add_rows(struct selection *s, const int64_t *rows, size_t count, struct lt_error *err)
 {
-	int64_t length = (int64_t)count + 1, *offsets = NULL;
+	int64_t length = (int64_t)count + 1, *offsets;
 	struct lt_layout layout = {
 		.size = sizeof(layout), .dtype = LT_I64, .rank = 1, .shape = &length
 	};
@@ -185,8 +185,9 @@ static int add_rows(struct selection *s, const int64_t *rows, size_t count, stru
 		return lt_fail(err, -EINVAL, "a row of %s is too large", LT_LABEL(s->like));
 	if (s->shards->offsets)
 		ret = lt_tensor_new(&s->offsets, &layout, (struct lt_device){ 0 }, err);
-	if (s->offsets)
-		*(offsets = (int64_t *)lt_tensor_address(s->offsets)) = 0;
+	offsets = s->offsets ? (int64_t *)lt_tensor_address(s->offsets) : NULL;
+	if (offsets)
+		offsets[0] = 0;
 	for (size_t i = 0; !ret && i < count; i++) {
 		ret = add_row(s, (uint64_t)rows[i], err);
 		if (offsets)

@@ -125,7 +125,7 @@ def column_of(dataset: Any, name: str | None, files: dict[str, File] | None = No
     check(dataset)
     if name is None and dataset.num_columns == 1:
         (name,) = dataset.column_names
-    if name not in dataset.column_names:
+    if name is None or name not in dataset.column_names:
         raise KeyError(f"name one of the dataset's columns {dataset.column_names}, not {name!r}")
     grid = getattr(dataset.data, "blocks", [[dataset.data]])
     blocks = [next(block for block in row if name in block.column_names) for row in grid]

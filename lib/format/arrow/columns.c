@@ -77,7 +77,7 @@ static int place(struct lt_entry *entry, const struct dataset *d, struct lt_conc
 	int ret = 0;
 
 	entry->nbytes = plan->size;
-	if (!d->list && plan->count <= 1) {
+	if (!d->list && plan->input_count == 1 && plan->count <= 1) {
 		source = lt_source_ref(plan->inputs[0]);
 		entry->offset = plan->count ? plan->segments->offset : 0;
 	} else if ((ret = lt_concat_new(&source, plan, err))) {

@@ -143,6 +143,7 @@ static int take_message(struct reading *r, uint64_t *at, struct lt_error *err)
 	*at = ret > 0 ? m->content.body + m->content.body_size : *at + PREFIX_BYTES;
 	if (ret <= 0 || m->kind != KIND_BATCH) {
 		free(m->metadata.data);
+		m->metadata.data = NULL;
 		return ret > 0 && m->kind != KIND_DICTIONARY ? corrupt(m->at, err) : ret;
 	}
 	if (r->cold || !r->file->batches)

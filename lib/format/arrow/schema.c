@@ -17,13 +17,14 @@ enum type_code {
 	TYPE_UNION = 14,
 	TYPE_FIXED_LIST = 16,
 	TYPE_LARGE_LIST = 21,
+	TYPE_BINARY_VIEW = 23,
+	TYPE_STRING_VIEW = 24,
 };
 
 /* By code, as in Arrow's Schema.fbs. */
 static const struct {
 	const char *what;
 	uint8_t buffers;
-	bool view;
 } types[] = {
 	[1] = { "nulls", 0 },
 	[TYPE_INT] = { "integers of an unusual width", 2 },
@@ -47,8 +48,8 @@ static const struct {
 	[20] = { "strings", 3 },
 	[TYPE_LARGE_LIST] = { "nested lists", 2 },
 	[22] = { "run-end encoded", 0 },
-	[23] = { "binary", 2, true },
-	[24] = { "strings", 2, true },
+	[TYPE_BINARY_VIEW] = { "binary", 2 },
+	[TYPE_STRING_VIEW] = { "strings", 2 },
 	[25] = { "list views", 3 },
 	[26] = { "list views", 3 },
 };
@@ -79,7 +80,7 @@ static int count_field(struct lt_arrow_file *file, struct lt_flat_table field, u
 	if (code >= ARRAY_SIZE(types))
 		return lt_fail(err, -ENOTSUP, "a column has the unknown Arrow type %" PRIu64, code);
 	file->buffers += types[code].buffers;
-	file->views += types[code].view;
+	file->views += code == TYPE_BINARY_VIEW || code == TYPE_STRING_VIEW;
 	if (code == TYPE_UNION) {
 		bool dense = lt_flat_number(lt_flat_table(field, FIELD_TYPE), 0, 2);
 
