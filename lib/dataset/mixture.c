@@ -80,7 +80,7 @@ static int by_reuse(const void *a, const void *b)
  */
 static int share_cache(struct lt_mixture *m, uint64_t room, struct lt_error *err)
 {
-	struct claim *claims = calloc(m->count, sizeof(*claims));
+	struct claim *claims = calloc(m->count + 1, sizeof(*claims));
 
 	if (!claims)
 		return lt_fail_nomem(err);

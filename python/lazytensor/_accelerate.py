@@ -8,7 +8,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from ._loader import Loader
@@ -69,6 +69,16 @@ def apparent_class(cls: type) -> type:
     return as_data_loader(cls) if state and state.AcceleratorState._shared_state else cls
 
 
+class Default:
+    """A property that gives way to an attribute of its name, which a subclass may well set."""
+
+    def __init__(self, getter: Callable[[Any], Any]) -> None:
+        self._getter, self.__doc__ = getter, getter.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else self._getter(instance)
+
+
 class Prepared:
     """The part of a Loader that makes it look like a DataLoader that Accelerate has prepared."""
 
@@ -84,20 +94,26 @@ class Prepared:
         """pickle's own way goes by __class__."""
         return object.__new__, (type(self),), self.__getstate__()
 
-    def __getattr__(self, name: str) -> Any:
-        """These are no properties, so that a subclass can have attributes of the same names."""
-        if name in ("sampler", "batch_sampler"):
-            return self._sampler()
-        if name == "batch_size":
-            return self._sizes[0]
-        if name == "collate_fn":
-            return self._sampler().collate
-        if name == "generator":
-            import torch
+    @Default
+    def sampler(self: Any) -> StepSampler:
+        return self._sampler()
 
-            # A DataLoader draws a seed from it, which must not move the global one.
-            return torch.Generator()
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    batch_sampler = sampler
+
+    @Default
+    def batch_size(self: Any) -> int:
+        return self._sizes[0]
+
+    @Default
+    def collate_fn(self: Any) -> Callable[[object], Any]:
+        return self._sampler().collate
+
+    @Default
+    def generator(self: Any) -> Any:
+        """A DataLoader draws a seed from it, which must not move the global one."""
+        import torch
+
+        return torch.Generator()
 
     def _sampler(self: Any) -> StepSampler:
         import weakref

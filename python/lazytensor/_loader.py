@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from . import _frameworks, _native
-from ._accelerate import Prepared
+from ._accelerate import Default, Prepared
 from ._borrow import is_tensor
 from ._context import using
 from ._dataset import index_vector
@@ -180,6 +180,10 @@ class Loader(Prepared):
     def _open(self) -> None:
         self._converter = _frameworks.converter(self._framework)
         self._own_samples = makes_own_samples(self._whole)
+        # The extension's batches are given as they are.
+        self._is_direct = (
+            bool(self._converter) and not self._own_samples and self._transform is None
+        )
         self._iteration: IterationStatus | None = None
         self._start(resolve_rank(*self._given_ranks), self._current_stream())
 
@@ -252,15 +256,21 @@ class Loader(Prepared):
         return Steps(self, self._current_stream())
 
     def _next(self) -> Any:
+        """The next batch, or END."""
+        batch = next(self._native, END) if self._is_direct else self._next_in_python()
+        self._resuming = False
+        return batch
+
+    def _next_in_python(self) -> Any:
         before = None if self._transform is None else self._native.save()
         batch = self._next_of_own_samples() if self._own_samples else next(self._native, None)
         if batch is not None and not self._converter:
             batch = {
                 k: part if isinstance(part, int) else Tensor(part) for k, part in batch.items()
             }
-        result = END if batch is None else self._transformed(batch, before) if before else batch
-        self._resuming = False
-        return result
+        if batch is None:
+            return END
+        return self._transformed(batch, before) if before else batch
 
     def _transformed(self, batch: dict[str, Any], before: bytes) -> Any:
         """If the transform fails, the batch is not lost."""
@@ -316,13 +326,13 @@ class Loader(Prepared):
         """That of the next batch, until an iteration has ended or the next has yielded."""
         return self._native.status()["epoch"]
 
-    @property
+    @Default
     def step(self) -> int:
         """That of the next batch, counted from the start of epoch 0."""
         self._restart_if_changed(self._stream)
         return self._native.status()["step"]
 
-    @property
+    @Default
     def taken(self) -> list[int]:
         """For a Mix, how many samples each source has given all ranks, in all its epochs."""
         return memoryview(self._native.taken()).cast("Q").tolist()

@@ -32,13 +32,11 @@ END_TEST
 
 START_TEST(a_mixture_of_them_arrives_right)
 {
-	struct lt_dataset *sources[] = { new_dataset(FIELDS, NULL), new_dataset(FIELDS, NULL) };
-	struct lt_dataset *mixture;
+	struct lt_dataset *set = new_dataset(FIELDS, NULL), *sources[] = { set, set }, *mixture;
 	struct lt_loader *loader;
 
 	OK(lt_dataset_mix(&mixture, sources, 2, NULL, &err));
-	lt_dataset_unref(sources[0]);
-	lt_dataset_unref(sources[1]);
+	lt_dataset_unref(set);
 	loader = START(mixture, .order = LT_ORDER_SHUFFLE, .depth = DEPTH, .stream = stream);
 	for (int i = 0; i < 3 * STEPS; i++) {
 		struct lt_batch *batch = take(loader);
