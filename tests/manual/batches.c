@@ -115,6 +115,26 @@ EXAMPLE(padding_sequences)
 	return ret;
 }
 
+EXAMPLE(windows_over_documents)
+{
+	static const uint16_t zeros[2048];
+	struct lt_tensor *tokens = npy("t.npy", "<u2", "(2048,)", zeros, sizeof(zeros));
+	struct lt_tensor *offsets = npy("o.npy", "<i8", "(3,)", (int64_t[]){ 0, 2, 2048 }, 24);
+#include "lt_batch_extra.3-1.inc"
+	struct lt_dataset *dataset = dataset_of(&field);
+	struct lt_loader *loader = LOADER(dataset, .batch_size = 1);
+	struct lt_batch *batch = next_batch(loader);
+
+	check_bytes(data_of(lt_batch_extra(batch, "text", LT_EXTRA_POSITIONS)),
+		    (int64_t[]){ 0, 1, 0, 1 }, 32);
+	check_bytes(data_of(lt_batch_extra(batch, "text", LT_EXTRA_LABELS)),
+		    (int64_t[]){ -100, 0, -100, 0 }, 32);
+	lt_batch_free(batch);
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
 EXAMPLE(mixing)
 {
 	struct lt_dataset *web = pictures(), *code = lt_dataset_ref(web);
