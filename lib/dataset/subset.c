@@ -98,8 +98,8 @@ static int expand_mask(struct lt_tensor **indices, struct lt_error *err)
 	ret = lt_tensor_new(indices, &layout, (struct lt_device){ 0 }, err);
 	if (ret)
 		return ret;
-	to = (int64_t *)lt_tensor_address(*indices);
-	for (uint64_t i = 0; count && i < mask->numel; i++)
+	to = (int64_t *)(*indices)->storage->data;
+	for (uint64_t i = 0; i < mask->numel; i++)
 		if (picked[i])
 			*to++ = (int64_t)i;
 	lt_tensor_unref(mask);
