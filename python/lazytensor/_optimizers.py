@@ -94,9 +94,17 @@ def fit_state(
     state = {**state, "state": {numbers.get(k, k): v for k, v in state.get("state", {}).items()}}
     if not numbers and len(state["param_groups"]) == len(optimizer.param_groups):
         names = parameter_names(optimizer, modules)
-        if names and any(name in state["state"] for group in names for name in group):
+        stored = {*keys, *state["state"]}
+        count = sum(len(group["params"]) for group in optimizer.param_groups)
+        if names and any(name in stored for group in names for name in group):
             state = match_names(writes, label, state, optimizer, names)
             keys = [name for group in names for name in group]
+        elif len(stored) > count:  # By their order, each stage of a pipeline would get the first's.
+            raise ValueError(
+                f"{writes.source.where}{label or 'the optimiser'!r} has the state of {len(stored)} "
+                f"parameters, and this optimiser has {count}; to match them by their names, give "
+                "its module among the destinations, with the names that were saved"
+            )
     parameters = (parameter for group in optimizer.param_groups for parameter in group["params"])
     present = {
         key: sharded_like(parameter, state["state"][key], writes)

@@ -15,7 +15,7 @@ from ranks import on_ranks
 from sharded_net import Net, shard, whole
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
-from torch.distributed.tensor import Shard, distribute_tensor
+from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 
 pytestmark = pytest.mark.plain_build
 
@@ -213,3 +213,90 @@ def test_a_failure_on_any_rank_is_raised_on_all():
     Path("in-the-way").touch()
     on_ranks(2, refuse)
     assert not Path("c/.metadata").exists()
+
+
+def refuse_on_one(rank):
+    world, mesh = dist.group.WORLD, init_device_mesh("cpu", (2,))
+    lazytensor.save({"t": torch.ones(2)}, "c", group=world)
+    state = {"t": object() if rank else 1}
+    with pytest.raises(TypeError, match="cannot hold object"):
+        lazytensor.save(state, "c", group=world)
+    with pytest.raises(TypeError, match="cannot hold object"):
+        lazytensor.save_async(state, "c", group=world).result()
+    with pytest.raises(TypeError, match="not a plain dense"):
+        lazytensor.save({"t": torch.ones(2).to_sparse()}, "c", group=world)
+    with pytest.raises(ValueError, match=r"two tensors.*'t\.0'"):
+        lazytensor.save({"t": [np.ones(2)], "t.0": torch.ones(2)}, "c", group=world)
+    uneven = DTensor.from_local(torch.ones(3 + rank), mesh, [Shard(0)], shape=(7,), stride=(1,))
+    with pytest.raises(ValueError, match=r"give this rank \[4\].*local tensor is \[3\]"):
+        lazytensor.save({"t": uneven}, "c")
+
+
+def test_a_state_that_could_not_be_loaded_leaves_the_old_checkpoint():
+    on_ranks(2, refuse_on_one)
+    np.testing.assert_equal(lazytensor.load("c"), {"t": np.ones(2)})
+
+
+def resume_stage(rank):
+    stage = torch.nn.ModuleDict({f"layer{rank}": (layer := torch.nn.Linear(2, 2))})
+    optimizer = torch.optim.SGD(stage.parameters(), 0.1, momentum=0.9)
+    (layer.bias.sum() * (rank + 1)).backward()
+    optimizer.step()
+    lazytensor.save({"model": stage, "optim": optimizer}, "c", group=dist.group.WORLD)
+    optimizer = torch.optim.SGD(stage.parameters(), 0.1, momentum=0.9)
+    with pytest.raises(ValueError, match=r"'optim' has the state of 4 parameters.* has 2"):
+        lazytensor.load_into("c", {"optim": optimizer})
+    lazytensor.load_into("c", {"model": stage, "optim": optimizer})
+    return optimizer.state[layer.bias]["momentum_buffer"].tolist()
+
+
+def test_no_stage_gets_the_optimiser_state_of_another():
+    assert on_ranks(2, resume_stage) == [[1, 1], [2, 2]]
+
+
+LONG_NAMES = [f"{number:0>500}" for number in range(9000)]
+
+
+def save_long(rank):
+    lazytensor.save({"names": LONG_NAMES, "t": torch.ones(2)}, "c", group=dist.group.WORLD)
+
+
+def test_a_state_whose_nesting_has_megabytes_opens():
+    on_ranks(1, save_long)
+    state = lazytensor.load("c")
+    assert state["names"] == LONG_NAMES
+    assert state["t"].tolist() == [1, 1]
+
+
+class Wrapper(torch.Tensor):
+    """As a weight of torchao's FP8 training is, whose operations mostly give plain tensors."""
+
+    def __new__(cls, inner):
+        self = torch.Tensor._make_wrapper_subclass(cls, inner.shape, dtype=inner.dtype)
+        self.inner = inner
+        return self
+
+    def __tensor_flatten__(self):
+        return ["inner"], None
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args, kwargs=None):
+        result = function(*(getattr(it, "inner", it) for it in args), **(kwargs or {}))
+        is_kept = function in (torch.ops.aten.detach.default, torch.ops.aten.view.default)
+        return cls(result) if is_kept else result
+
+
+def save_wrapped(rank):
+    local = Wrapper(torch.arange(3.0) + 3 * rank)
+    rows = DTensor.from_local(local, init_device_mesh("cpu", (2,)), [Shard(0)])
+    assert type(rows._local_tensor) is Wrapper
+    state = {"rows": rows, "whole": Wrapper(torch.arange(6.0))}
+    lazytensor.save(state, "save")
+    lazytensor.save_async(state, "save_async").result()
+    dcp.save(state, storage_writer=lazytensor.dcp.Writer("Writer"))
+
+
+def test_a_subclass_that_wraps_one_tensor_is_saved_by_its_values():
+    on_ranks(2, save_wrapped)
+    for way in ("save", "save_async", "Writer"):
+        np.testing.assert_equal(lazytensor.load(way), {"rows": range(6), "whole": range(6)}, way)

@@ -376,12 +376,32 @@ static int read_paths(struct parser *p, const struct lt_py *dict)
 	return ret;
 }
 
+/* A pickle's very long strings are not kept, so a long state is a tuple of its pieces. */
 static int read_state(struct parser *p, const struct lt_py *state)
 {
-	if (!lt_py_is(state, LT_PY_TEXT))
-		return corrupt(p->err, "its lazytensor_state is no text");
-	p->out->state = state->text;
-	return copy_text(p, &p->out->state);
+	bool is_whole = !lt_py_is(state, LT_PY_TUPLE);
+	uint32_t count = is_whole ? 1 : state->count;
+	uint64_t len = 0;
+	char *end;
+
+	for (uint32_t i = 0; i < count; i++) {
+		const struct lt_py *piece = is_whole ? state : state->items[i];
+
+		if (!lt_py_is(piece, LT_PY_TEXT))
+			return corrupt(p->err, "its lazytensor_state is no text");
+		len += piece->text.len;
+	}
+	end = allocate(p, len + 1);
+	if (!end)
+		return p->err->code;
+	p->out->state = (struct lt_str){ end, len };
+	for (uint32_t i = 0; i < count; i++) {
+		struct lt_str text = (is_whole ? state : state->items[i])->text;
+
+		end = mempcpy(end, text.data, text.len);
+	}
+	*end = '\0';
+	return 0;
 }
 
 static int read_root(struct parser *p, const struct lt_py *root)

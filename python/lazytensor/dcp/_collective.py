@@ -14,10 +14,11 @@ import torch.distributed.checkpoint as dcp
 
 from .. import _frameworks, _state
 from .._background import SaveFuture
-from .._borrow import borrow, is_instance, is_tensor, is_torch
+from .._borrow import borrow, is_dense, is_instance, is_tensor, is_torch
+from .._sharded import is_dtensor
 from .._types import Path
 from ._planner import Planner
-from ._writer import Writer
+from ._writer import Writer, unwrapped
 
 FILE_ENDINGS = (".safetensors", ".json", ".npz", ".npy", ".ltz", ".pt", ".pth", ".bin")
 
@@ -45,19 +46,34 @@ def is_plain_array(value: Any) -> bool:
     return is_array and value.dtype.name in _frameworks.STANDARD.values()
 
 
+def without_subclass(tensor: Any, name: str) -> Any:
+    """Our loads read no subclass, and async_save() can stage one as memory that nothing wrote."""
+    if is_instance(tensor, "torch.distributed._shard.sharded_tensor", "ShardedTensor"):
+        return tensor
+    local = tensor._local_tensor if is_dtensor(tensor) else tensor
+    if is_dense(local):
+        return tensor
+    if not is_dense(local := unwrapped(local)):
+        raise TypeError(f"tensor {name!r}: it is not a plain dense tensor; save its parts")
+    if is_dtensor(tensor):
+        return type(tensor)(local.detach(), tensor._spec, requires_grad=False)
+    return local
+
+
 def for_pytorch(value: Any, path: tuple[Any, ...] = ()) -> Any:
     """PyTorch would pickle a tuple whole, with its shards, and the tensors of other libraries."""
-    if is_torch(value) or is_plain_array(value):
+    if is_torch(value):
+        return without_subclass(value, _state.label(path))
+    if is_plain_array(value):
         return value
     if is_tensor(value):
         return _frameworks.load((borrow(value, _state.label(path)),), "torch", "cpu", None)[0]
     if isinstance(value, Mapping):
         items = _state.expand_file(value).items()
         return {key: for_pytorch(child, (*path, key)) for key, child in items}
-    if isinstance(value, list | tuple):
-        if not all(is_plain_array(it) for _, it in _state.leaves(value)):
-            return [for_pytorch(child, (*path, key)) for key, child in enumerate(value)]
-    return value
+    if all(is_plain_array(it) for _, it in _state.leaves(value)):
+        return value
+    return [for_pytorch(child, (*path, key)) for key, child in enumerate(value)]
 
 
 def cause_of(error: BaseException) -> BaseException:
@@ -79,9 +95,14 @@ def calling_pytorch() -> Iterator[None]:
 
 
 def arguments(state: Any, path: Path, group: Any, options: dict[str, Any]) -> dict[str, Any]:
+    size = dist.get_world_size(group)
+    try:
+        planner, state_dict = Planner(state, size), for_pytorch(state)
+    except Exception as error:  # The other ranks would wait for this one.
+        planner, state_dict = Planner({}, size, error), {}
     return {
-        "planner": Planner(state, dist.get_world_size(group)),
-        "state_dict": for_pytorch(state),
+        "planner": planner,
+        "state_dict": state_dict,
         "storage_writer": Writer(path, **options),
         "process_group": group,
     }
@@ -111,7 +132,10 @@ def save_async(state: Any, path: Path, group: Any, options: dict[str, Any]) -> F
 
     with calling_pytorch():
         group = background_group() if group in (None, dist.group.WORLD) else group
-        upload = dcp.async_save(**arguments(state, path, group, options))
+        given = arguments(state, path, group, options)
+        upload = dcp.async_save(**given)
+        if given["planner"].refusal:
+            upload.result()
     upload.add_done_callback(finish)
     running[:] = [upload]
     return future

@@ -8,6 +8,8 @@ ranks, it stores any one. Here the lowest rank's is stored, and the others are c
 from __future__ import annotations
 
 import json
+import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,6 +25,7 @@ from .._sharded import is_dtensor
 from .._source import join
 
 SAMPLED = 1024  # elements of each tensor, at even steps
+PIECE = 1 << 20  # characters: the library keeps no string of a pickle that is over 4 MiB
 PAIRS = ("dict", "ordered", "counter", "defaultdict")
 
 
@@ -65,8 +68,20 @@ def merge_nodes(kept: Any, other: Any, label: str, differing: dict[str, None]) -
         for number, pair in enumerate(zip(kept, other, strict=False)):
             merge_nodes(*pair, join(label, number), differing)
         kept += other[len(kept) :]
-    elif not label.endswith(".params"):  # An optimiser's states are found by their own names.
+    elif re.search(r"param_groups\.\d+\.params$", label) and is_names(kept) and is_names(other):
+        kept[:] = dict.fromkeys(kept + other)
+    else:
         differing[label] = None
+
+
+def is_names(node: Any) -> bool:
+    return isinstance(node, list) and all(isinstance(it, str) for it in node)
+
+
+def in_pieces(text: str) -> str | tuple[str, ...]:
+    if len(text) <= PIECE:
+        return text
+    return tuple(text[at : at + PIECE] for at in range(0, len(text), PIECE))
 
 
 def is_of_dicts(nodes: list[Any]) -> bool:
@@ -75,9 +90,13 @@ def is_of_dicts(nodes: list[Any]) -> bool:
 
 
 class Planner(DefaultSavePlanner):  # type: ignore[misc]
-    def __init__(self, state: Any, world_size: int) -> None:
+    def __init__(self, state: Any, world_size: int, refusal: Exception | None = None) -> None:
+        """The refusal is raised as the plan is made, where PyTorch passes it on to all ranks."""
         super().__init__()
-        self.layout, self.world_size = _state.State(), world_size
+        for name, count in Counter(name for name, _ in _state.leaves(state)).items():
+            if count > 1:
+                raise ValueError(f"two tensors of the state would have the name {name!r}")
+        self.layout, self.world_size, self.refusal = _state.State(), world_size, refusal
         self.layout.root = _state.encode(state, iter(_state.flatten(state)), self.layout)
         self.differing: dict[str, None] = {}  # known to the coordinator
 
@@ -88,6 +107,8 @@ class Planner(DefaultSavePlanner):  # type: ignore[misc]
         return isinstance(value, torch.Tensor) and self.world_size > 1
 
     def create_local_plan(self) -> SavePlan:
+        if self.refusal:
+            raise self.refusal
         plan = super().create_local_plan()
         samples = {
             item.index: sample(self.resolve_data(item))
@@ -127,7 +148,7 @@ class Planner(DefaultSavePlanner):  # type: ignore[misc]
         if all(child == {"tensor": key} for key, child in pairs):
             layout = _state.State(None, layout.root.get("modules"))
         # PyTorch's reader passes over an attribute that it does not know.
-        metadata.lazytensor_state = layout.text({})
+        metadata.lazytensor_state = in_pieces(layout.text({}))
         if self.differing:
             self.warn()
         return plans, metadata

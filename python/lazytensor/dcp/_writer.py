@@ -10,9 +10,10 @@ import uuid
 from typing import Any
 
 import torch
+from torch.distributed._functional_collectives import AsyncCollectiveTensor
 from torch.distributed.checkpoint import filesystem
 from torch.distributed.checkpoint.metadata import Metadata, StorageMeta
-from torch.distributed.checkpoint.planner import SavePlan, SavePlanner
+from torch.distributed.checkpoint.planner import SavePlan, SavePlanner, WriteItem
 from torch.distributed.checkpoint.storage import StorageWriter, WriteResult
 from torch.futures import Future
 
@@ -24,15 +25,39 @@ from .._types import Path, Progress
 from . import _bucket, _folder
 
 
+def unwrapped(tensor: Any) -> Any:
+    """The tensor in a subclass that only holds one, such as a weight of torchao's FP8 training."""
+    if isinstance(tensor, AsyncCollectiveTensor):
+        tensor = tensor.wait()
+    if is_dense(tensor) or not hasattr(tensor, "__tensor_flatten__"):
+        return tensor
+    tensor = tensor.detach()  # That drops torchao's cached scale.
+    parts = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
+    if len(parts) == 1 and (parts[0].dtype, parts[0].shape) == (tensor.dtype, tensor.shape):
+        return parts[0]
+    return tensor
+
+
 def record(name: str, data: torch.Tensor | io.BytesIO) -> _native.Tensor:
     if isinstance(data, io.BytesIO):
         return _folder.opaque(data.getvalue())
-    if not (data.is_cuda or data.is_meta):
-        data = data.cpu()
+    data = unwrapped(data if data.is_cuda or data.is_meta else data.cpu())
     if is_dense(data) and _frameworks.dtype_name(data.dtype) in _frameworks.THEIR_NAMES:
         return borrow(data, name)
     torch.save(data.detach().cpu().clone(), stream := io.BytesIO())
     return record(name, stream)
+
+
+def check_shape(item: WriteItem, data: Any) -> None:
+    """PyTorch goes by a DTensor's placements alone, and no reader could load such a chunk."""
+    if item.tensor_data is None or not isinstance(data, torch.Tensor):
+        return
+    sizes = list(item.tensor_data.chunk.sizes)
+    if sizes != list(data.shape) and (data.numel() or 0 not in sizes):
+        raise ValueError(
+            f"tensor {item.index.fqn!r}: its placements give this rank {sizes} of it, and its "
+            f"local tensor is {list(data.shape)}"
+        )
 
 
 def on_one_gpu(items: list[Any]) -> list[Any]:
@@ -105,6 +130,7 @@ class Writer(StorageWriter):  # type: ignore[misc]
         for item, data in zip(
             items, on_one_gpu(list(map(planner.resolve_data, items))), strict=True
         ):
+            check_shape(item, data)
             key = item.index.fqn
             records[f"{key}\0{len(records)}" if key in records else key] = record(key, data)
         offsets = []
