@@ -68,8 +68,6 @@ struct lt_table {
 	struct lt_index names;
 	struct lt_keyed *meta;
 	size_t meta_count;
-	bool has_meta_object; /* in its header, though it may be empty */
-	bool has_scales; /* some weights are stored as codes and scales */
 	struct lt_remark *remarks;
 	/* Of a PyTorch checkpoint that has been decoded: what became of each entry that it had. */
 	struct lt_rename *renames;
@@ -80,10 +78,12 @@ struct lt_table {
 	bool bundles_config; /* its archive has a model's configuration, which is not read */
 	bool has_tail; /* of bytes that nothing reads */
 	bool omits_arrays;
-	const char *skipped; /* the names and types of columns that are not listed; or NULL */
+	bool has_meta_object; /* in its header, though it may be empty */
+	bool has_scales; /* some weights are stored as codes and scales */
+	bool nested_state; /* its saved state is more than a flat dict, or cannot be read */
 	bool quantised_graph; /* it is an ONNX model whose operators apply scales */
-	bool places_dtensors; /* a pickle's are to be listed under their own names, and in @dtensors
-			       */
+	bool places_dtensors; /* list a pickle's under their own names, and in @dtensors */
+	const char *skipped; /* the names and types of columns that are not listed; or NULL */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	char *kept_nesting; /* that of a model of several files, from malloc(); or NULL */
 	struct lt_str root_name; /* if set, what a pickle's names start with */
@@ -95,7 +95,6 @@ struct lt_table {
 	 * and its metadata i has the stored name as its text.
 	 */
 	struct lt_table *ties;
-	bool nested_state; /* its saved state is more than a flat dict, or cannot be read */
 	struct lt_onnx_external *externals; /* members that wait for the files of their data */
 
 	struct lt_owned *owned; /* freed with the table */
