@@ -56,6 +56,18 @@ static int check_target(struct lt_source *model, const char *name, const char *r
 		       name);
 }
 
+/* Whether it is no link, and lies right in the folder. Telling that needs no real path. */
+static bool is_own_entry(struct lt_source *opened, size_t folder_len)
+{
+	const struct lt_file_facts *facts = &lt_source_base(opened)->facts;
+	struct lt_name_info info;
+
+	return !strchr(opened->name + folder_len, '/') &&
+	       !lt_scheme_of(opened->name)->probe(&info, opened->ctx, opened->name, false) &&
+	       info.kind == LT_NAME_FILE && info.id[0] == facts->device &&
+	       info.id[1] == facts->inode;
+}
+
 /* In a URL, an escape could spell "..". */
 static bool is_plain_name(const struct lt_scheme *scheme, struct lt_str name)
 {
@@ -87,6 +99,8 @@ int lt_open_confined(struct lt_source **out, struct lt_opener opener, struct lt_
 	ret = lt_source_open(out, opener, path, err);
 	if (ret || !scheme->resolve)
 		return ret;
+	if (is_own_entry(*out, folder.len))
+		return 0;
 	/* This one is of what was opened, which can be a packed form, or a link made since. */
 	ret = check_target(model, (*out)->name + folder.len,
 			   scheme->real_name(lt_source_base(*out)), err);
