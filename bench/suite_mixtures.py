@@ -20,7 +20,7 @@ WAYS = {
 
 def run(way: str, folder: str, steps: int) -> dict[str, float]:
     command = [*PYTHON, str(HERE / "mixers.py"), way, folder, str(steps)]
-    return json.loads(subprocess.check_output(command))
+    return dict(json.loads(subprocess.check_output(command)))
 
 
 def first_batch(folder: Path, rounds: int) -> None:

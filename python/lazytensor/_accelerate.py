@@ -95,17 +95,17 @@ class Prepared:
         return object.__new__, (type(self),), self.__getstate__()
 
     @Default
-    def sampler(self: Any) -> StepSampler:
+    def sampler(self) -> StepSampler:
         return self._sampler()
 
     batch_sampler = sampler
 
     @Default
     def batch_size(self: Any) -> int:
-        return self._sizes[0]
+        return int(self._sizes[0])
 
     @Default
-    def collate_fn(self: Any) -> Callable[[object], Any]:
+    def collate_fn(self) -> Callable[[object], Any]:
         return self._sampler().collate
 
     @Default
@@ -119,7 +119,7 @@ class Prepared:
         import weakref
 
         # To hold it would be a cycle, which would keep the Loader's threads and buffers alive.
-        sampler = self._step_sampler and self._step_sampler()
+        sampler: StepSampler | None = self._step_sampler and self._step_sampler()
         if sampler is None:
             sampler = StepSampler(self)
             self._step_sampler = weakref.ref(sampler)

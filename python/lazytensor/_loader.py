@@ -138,7 +138,7 @@ class Loader(Prepared):
         immutable: bool = False,
         unguarded: bool = False,
     ) -> None:
-        self.dataset = fields if isinstance(fields, Mix) else as_dataset(fields)
+        self.dataset: Any = fields if isinstance(fields, Mix) else as_dataset(fields)
         first = self.dataset.sources[0] if isinstance(self.dataset, Mix) else self.dataset
         self._whole = whole_of(first)
         framework = self._whole._framework if framework is ... else framework

@@ -84,6 +84,7 @@ class Dataset:
 class LoaderStatus(TypedDict):
     epoch: int
     position: int
+    step: int
     steps_left: int
     padding: int
     warning: str | None

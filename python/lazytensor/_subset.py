@@ -72,7 +72,8 @@ class Subset:
             return []
         vector = index_vector([index % count for index in wanted])
         loader = _native.loader(self._numbers(), (("", "", INDICES),), None, len(wanted), vector, 1)
-        return Tensor(next(loader)[""]).load().tolist()
+        numbers: list[int] = Tensor(next(loader)[""]).load().tolist()
+        return numbers
 
     def __len__(self) -> int:
         return len(self._native)

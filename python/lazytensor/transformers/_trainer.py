@@ -31,7 +31,7 @@ class Feed:
         return self.loader.steps()
 
 
-class Trainer(transformers.Trainer):
+class Trainer(transformers.Trainer):  # type: ignore[misc]
     """transformers' Trainer, whose train_dataset can be a Loader.
 
     Each checkpoint holds the Loader's state. So a run goes on with its next sample on another

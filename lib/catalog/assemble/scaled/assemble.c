@@ -45,8 +45,8 @@ static bool may_be_codes(const struct lt_table *table, const struct lt_entry *en
 	if (table->quantised_graph)
 		return lt_may_be_codes(entry);
 	return (lt_may_be_codes(entry) || lt_is_bytes_as_floats(table, entry)) &&
-	       (table->format == lt_format_safetensors.name ||
-		lt_table_is_checkpoint(table) || table->format == lt_bundle_format);
+	       (table->format == lt_format_safetensors.name || lt_table_is_checkpoint(table) ||
+		table->format == lt_bundle_format);
 }
 
 static int read_config(struct assembly *a, struct lt_error *err)
