@@ -29,8 +29,8 @@ abidw --no-show-locs --no-comp-dir-path --no-corpus-path --no-elf-needed --no-ar
 	objdump -p $library | awk '$1 == "SONAME" { print $2 }'
 	cat $work/symbols
 	# abidiff lets any change pass in a struct that has also grown, so fields are listed too.
-	awk -F"'" '/<class-decl/ { type = $2 } /<data-member/ { bit = $4; getline
-		if (type ~ /^lt_/ && $2 != "reserved") print type "." $2, bit, $4 }' $work/types.xml
+	awk -F"'" '/<class-decl/ { type = $2 } /<union-decl/ { type = "" }
+		/<data-member/ { bit = $4; getline; if (type ~ /^lt_/ && $2 != "reserved") print type "." $2, bit, $4 }' $work/types.xml
 } | sort -u >$work/names.txt
 
 if [ -e $record/types.xml ]; then

@@ -13,11 +13,14 @@
     <elf-symbol name='to_lt_arg_real' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_arg_tensor' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_argsort' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_batch_extra' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_indices' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_lengths' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_batch_max_seqlen' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_padding' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_batch_sources' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_tensor' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_binary' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_comm_agree' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -45,9 +48,12 @@
     <elf-symbol name='to_lt_copy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_cpu_count' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_cpu_quota' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_dataset_mix' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_samples' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_dataset_split' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_dataset_subset' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_unref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_device_count' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_device_init' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -78,6 +84,7 @@
     <elf-symbol name='to_lt_file_has_nested_state' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_has_scales' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_matches' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_measure' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_metadata' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_metadata_find' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_name' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -89,6 +96,7 @@
     <elf-symbol name='to_lt_file_pack' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_part' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_remove' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_save' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_sum' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_tensor' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -102,6 +110,7 @@
     <elf-symbol name='to_lt_fill_normal' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_fill_range' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_fill_uniform' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_folder_list' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_full' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_gather_rows' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_group_by_layer' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -122,6 +131,8 @@
     <elf-symbol name='to_lt_loader_restore' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_loader_save' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_loader_seek' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_loader_seek_step' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_loader_state' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_mapping_data' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_mapping_evict' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_mapping_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -144,6 +155,9 @@
     <elf-symbol name='to_lt_mirror_host' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_mirror_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_norm' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_path_redact' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_paths_match' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_paths_pin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_prefetch_fd' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_prefetch_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_prefetch_start' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -210,6 +224,7 @@
     <elf-symbol name='to_lt_tensor_nbytes' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_numel' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_tensor_offsets' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_origin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_overlaps' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensor_permute' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -237,6 +252,7 @@
     <elf-symbol name='to_lt_tensors_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensors_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensors_register' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_tensors_select' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_tensors_stats' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_ternary' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_unary' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -246,6 +262,10 @@
     <elf-symbol name='to_lt_workspace_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_workspace_tensor' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_workspace_unwind' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_writer_commit' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_writer_free' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_writer_open' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_writer_write' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-variable-symbols>
   <abi-instr address-size='64' path='&lt;stdin&gt;' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
@@ -343,6 +363,13 @@
       <enumerator name='LT_ENGINE_URING' value='1'/>
       <enumerator name='LT_ENGINE_THREADS' value='2'/>
     </enum-decl>
+    <enum-decl name='lt_extra' id='93e82e01'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='LT_EXTRA_POSITIONS' value='1'/>
+      <enumerator name='LT_EXTRA_LABELS' value='2'/>
+      <enumerator name='LT_EXTRA_MASK' value='4'/>
+      <enumerator name='LT_EXTRA_CU_SEQLENS' value='8'/>
+    </enum-decl>
     <enum-decl name='lt_isa' id='072fc874'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='LT_ISA_AUTO' value='0'/>
@@ -419,6 +446,7 @@
       <enumerator name='LT_ORDER_SEQUENTIAL' value='0'/>
       <enumerator name='LT_ORDER_SHUFFLE' value='1'/>
       <enumerator name='LT_ORDER_BLOCKS' value='2'/>
+      <enumerator name='LT_ORDER_LENGTHS' value='3'/>
     </enum-decl>
     <enum-decl name='lt_reduction' id='04a0608a'>
       <underlying-type type-id='9cac1fee'/>
@@ -445,6 +473,12 @@
       <enumerator name='LT_TAIL_KEEP' value='0'/>
       <enumerator name='LT_TAIL_DROP' value='1'/>
       <enumerator name='LT_TAIL_PAD' value='2'/>
+    </enum-decl>
+    <enum-decl name='lt_write_unit' id='3857f84b'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='LT_WRITE_TENSOR' value='0'/>
+      <enumerator name='LT_WRITE_ROWS' value='1'/>
+      <enumerator name='LT_WRITE_ELEMENTS' value='2'/>
     </enum-decl>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
     <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
@@ -567,7 +601,7 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_context_opts' size-in-bits='384' is-struct='yes' visibility='default' id='bc8e7620'>
+    <class-decl name='lt_context_opts' size-in-bits='896' is-struct='yes' visibility='default' id='bc8e7620'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -595,6 +629,30 @@
       <data-member access='public' layout-offset-in-bits='320'>
         <var-decl name='chunk_bytes' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='disk_cache' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='disk_cache_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='s3_endpoint' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='s3_region' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='s3_profile' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='s3_credentials' type-id='95b189f8' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='s3_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='s3_release' type-id='4157e7da' visibility='default'/>
+      </data-member>
     </class-decl>
     <class-decl name='lt_dataset_opts' size-in-bits='256' is-struct='yes' visibility='default' id='6cd9c5c9'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -608,6 +666,26 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='cache_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_declaration' size-in-bits='384' is-struct='yes' visibility='default' id='da6ba416'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name_len' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='dtype' type-id='cfaaa903' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='rank' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='shape' type-id='505bed1a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='reserved' type-id='c1c22e6c' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_device' size-in-bits='64' is-struct='yes' visibility='default' id='728d0a30'>
@@ -666,7 +744,7 @@
         <var-decl name='message' type-id='b54257c4' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_field' size-in-bits='1472' is-struct='yes' visibility='default' id='0cce997a'>
+    <class-decl name='lt_field' size-in-bits='1856' is-struct='yes' visibility='default' id='0cce997a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -711,6 +789,15 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='1440'>
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1472'>
+        <var-decl name='extras' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1536'>
+        <var-decl name='end_token' type-id='3b2c032e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1792'>
+        <var-decl name='row_offset' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_file_opts' size-in-bits='768' is-struct='yes' visibility='default' id='5fa4f45b'>
@@ -794,6 +881,29 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
         <var-decl name='itemsize' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_link_stats' size-in-bits='384' is-struct='yes' visibility='default' id='d22133a6'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='libcurl' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='latency' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='rate_one' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='rate_many' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='connections' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='ignores_ranges' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_load_item' size-in-bits='256' is-struct='yes' visibility='default' id='a6392684'>
@@ -895,7 +1005,7 @@
         <var-decl name='blocks_mixed' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_loader_status' size-in-bits='768' is-struct='yes' visibility='default' id='1fc11f3c'>
+    <class-decl name='lt_loader_status' size-in-bits='1024' is-struct='yes' visibility='default' id='1fc11f3c'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -932,6 +1042,18 @@
       <data-member access='public' layout-offset-in-bits='704'>
         <var-decl name='wait_gpu_ns' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='warning' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='step' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='taken' type-id='713a56f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='sources' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
     <class-decl name='lt_mapping_opts' size-in-bits='192' is-struct='yes' visibility='default' id='dc3f9f63'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -961,6 +1083,17 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='items' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_mix_opts' size-in-bits='192' is-struct='yes' visibility='default' id='d9272f2b'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='weights' type-id='a6370261' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='samples' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_pair' size-in-bits='256' is-struct='yes' visibility='default' id='8a31e2be'>
@@ -1034,6 +1167,23 @@
         <var-decl name='remarks' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='lt_s3_credentials' size-in-bits='320' is-struct='yes' visibility='default' id='7e50c4fd'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='access_key_id' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='secret_access_key' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='session_token' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='expires' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='lt_save_info' size-in-bits='320' is-struct='yes' visibility='default' id='91c6c560'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
@@ -1068,7 +1218,7 @@
         <var-decl name='reserved' type-id='6f7eb9e8' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_save_opts' size-in-bits='832' is-struct='yes' visibility='default' id='4eaf210a'>
+    <class-decl name='lt_save_opts' size-in-bits='960' is-struct='yes' visibility='default' id='4eaf210a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1110,6 +1260,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='768'>
         <var-decl name='buffer_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='file_name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='record_offsets' type-id='5d6479ae' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_scaling' size-in-bits='384' is-struct='yes' visibility='default' id='4f04a3ff'>
@@ -1164,6 +1320,20 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='320'>
         <var-decl name='reserved' type-id='c1c22e6c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_split_opts' size-in-bits='192' is-struct='yes' visibility='default' id='696c54b9'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='seed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='order' type-id='e485bb6f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_stats' size-in-bits='9024' is-struct='yes' visibility='default' id='f7e21215'>
@@ -1348,6 +1518,26 @@
         <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='lt_write_opts' size-in-bits='320' is-struct='yes' visibility='default' id='841a7e10'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='unit' type-id='3857f84b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='stream' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
     <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
     <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
@@ -1360,9 +1550,11 @@
     <typedef-decl name='lt_allocator_put_fn' type-id='9fc824cd' id='74ca9eb5'/>
     <typedef-decl name='lt_buffer_fn' type-id='f588b6ce' id='cd82b504'/>
     <typedef-decl name='lt_host_fn' type-id='c5c76c9c' id='658ca5d8'/>
+    <typedef-decl name='lt_name_fn' type-id='e7603fe8' id='d2d888f7'/>
     <typedef-decl name='lt_progress_fn' type-id='911ceb5c' id='0970a297'/>
     <typedef-decl name='lt_release_fn' type-id='c5c76c9c' id='4d7cc48f'/>
     <typedef-decl name='lt_report_fn' type-id='61d07463' id='6ee5221c'/>
+    <typedef-decl name='lt_s3_credentials_fn' type-id='2856c9ee' id='3b4e01d3'/>
     <typedef-decl name='lt_stats_fn' type-id='f4d9a02e' id='479eb7f5'/>
     <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
@@ -1407,6 +1599,7 @@
     <pointer-type-def type-id='a814082c' size-in-bits='64' id='8347ebfe'/>
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <pointer-type-def type-id='26a90f95' size-in-bits='64' id='9b23c9ad'/>
+    <pointer-type-def type-id='9b23c9ad' size-in-bits='64' id='c0563f85'/>
     <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
     <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
@@ -1418,6 +1611,8 @@
     <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
     <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
     <pointer-type-def type-id='80f4b756' size-in-bits='64' id='7d3cd834'/>
+    <qualified-type-def type-id='a0eb0f08' const='yes' id='c80c3491'/>
+    <pointer-type-def type-id='c80c3491' size-in-bits='64' id='a6370261'/>
     <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
     <pointer-type-def type-id='2448a865' size-in-bits='64' id='6d60f45d'/>
     <qualified-type-def type-id='9da381c4' const='yes' id='f07b7694'/>
@@ -1447,6 +1642,8 @@
     <pointer-type-def type-id='e27a6e4f' size-in-bits='64' id='ebbbc8ff'/>
     <qualified-type-def type-id='6cd9c5c9' const='yes' id='da14a34e'/>
     <pointer-type-def type-id='da14a34e' size-in-bits='64' id='b27d366c'/>
+    <qualified-type-def type-id='da6ba416' const='yes' id='0294ceff'/>
+    <pointer-type-def type-id='0294ceff' size-in-bits='64' id='e541994f'/>
     <qualified-type-def type-id='cd449cae' const='yes' id='708d4e4f'/>
     <pointer-type-def type-id='708d4e4f' size-in-bits='64' id='937268ff'/>
     <qualified-type-def type-id='cfaaa903' const='yes' id='c6511b4f'/>
@@ -1483,6 +1680,8 @@
     <pointer-type-def type-id='aa4cef04' size-in-bits='64' id='451c856a'/>
     <qualified-type-def type-id='60843641' const='yes' id='64bd9726'/>
     <pointer-type-def type-id='64bd9726' size-in-bits='64' id='a274c7e4'/>
+    <qualified-type-def type-id='d9272f2b' const='yes' id='9f53390c'/>
+    <pointer-type-def type-id='9f53390c' size-in-bits='64' id='f602f6d2'/>
     <qualified-type-def type-id='8a31e2be' const='yes' id='cb3b8255'/>
     <pointer-type-def type-id='cb3b8255' size-in-bits='64' id='6dae6ded'/>
     <qualified-type-def type-id='62231b68' const='yes' id='257bc80b'/>
@@ -1499,6 +1698,8 @@
     <pointer-type-def type-id='7e526f67' size-in-bits='64' id='28c53637'/>
     <qualified-type-def type-id='27188cba' const='yes' id='46bd6751'/>
     <pointer-type-def type-id='46bd6751' size-in-bits='64' id='d729e6a1'/>
+    <qualified-type-def type-id='696c54b9' const='yes' id='86a30a3e'/>
+    <pointer-type-def type-id='86a30a3e' size-in-bits='64' id='06a8dd7c'/>
     <qualified-type-def type-id='f7e21215' const='yes' id='6a02be48'/>
     <pointer-type-def type-id='6a02be48' size-in-bits='64' id='4451b446'/>
     <qualified-type-def type-id='422d541c' const='yes' id='956bf27b'/>
@@ -1513,8 +1714,12 @@
     <pointer-type-def type-id='2375673a' size-in-bits='64' id='e1d13e30'/>
     <qualified-type-def type-id='7b5cf38d' const='yes' id='ba3913c8'/>
     <pointer-type-def type-id='ba3913c8' size-in-bits='64' id='09da4cc6'/>
+    <qualified-type-def type-id='841a7e10' const='yes' id='80a54013'/>
+    <pointer-type-def type-id='80a54013' size-in-bits='64' id='bd2419bb'/>
     <qualified-type-def type-id='b59d7dce' const='yes' id='d0fa5dde'/>
     <pointer-type-def type-id='d0fa5dde' size-in-bits='64' id='ee21e71c'/>
+    <qualified-type-def type-id='9c313c2d' const='yes' id='c3b7ba7d'/>
+    <pointer-type-def type-id='c3b7ba7d' size-in-bits='64' id='713a56f5'/>
     <pointer-type-def type-id='14787bff' size-in-bits='64' id='7af1f923'/>
     <pointer-type-def type-id='a0eb0f08' size-in-bits='64' id='7408d286'/>
     <pointer-type-def type-id='665cba33' size-in-bits='64' id='a09357cf'/>
@@ -1524,10 +1729,13 @@
     <pointer-type-def type-id='d217f4c9' size-in-bits='64' id='c7cad7fd'/>
     <pointer-type-def type-id='5a312308' size-in-bits='64' id='fa3acf0a'/>
     <pointer-type-def type-id='340f738b' size-in-bits='64' id='077abfff'/>
+    <pointer-type-def type-id='ca9b2540' size-in-bits='64' id='e21d4de2'/>
+    <pointer-type-def type-id='335bfbbf' size-in-bits='64' id='6ce6960b'/>
     <pointer-type-def type-id='5bdae138' size-in-bits='64' id='6d3b4022'/>
     <pointer-type-def type-id='274e0b28' size-in-bits='64' id='81a249b2'/>
     <pointer-type-def type-id='ba28086c' size-in-bits='64' id='522f4c7e'/>
     <pointer-type-def type-id='c660feab' size-in-bits='64' id='4f5c0ed7'/>
+    <pointer-type-def type-id='1817eb02' size-in-bits='64' id='3764861c'/>
     <pointer-type-def type-id='8c7cc8f3' size-in-bits='64' id='abb3f827'/>
     <pointer-type-def type-id='23cb08b3' size-in-bits='64' id='5234ee6f'/>
     <pointer-type-def type-id='0c2efc32' size-in-bits='64' id='50a95d84'/>
@@ -1548,6 +1756,9 @@
     <pointer-type-def type-id='a9092deb' size-in-bits='64' id='2bfbe63f'/>
     <pointer-type-def type-id='bea80f7f' size-in-bits='64' id='44cfc413'/>
     <pointer-type-def type-id='28801a2c' size-in-bits='64' id='a2173ffe'/>
+    <pointer-type-def type-id='57bb0bee' size-in-bits='64' id='3e9bff48'/>
+    <pointer-type-def type-id='2f123e09' size-in-bits='64' id='b07c688d'/>
+    <pointer-type-def type-id='2089016a' size-in-bits='64' id='5392711c'/>
     <pointer-type-def type-id='61e313be' size-in-bits='64' id='754b2bd8'/>
     <pointer-type-def type-id='e904ea77' size-in-bits='64' id='00891e63'/>
     <pointer-type-def type-id='459afdf2' size-in-bits='64' id='0a417e0c'/>
@@ -1557,6 +1768,7 @@
     <pointer-type-def type-id='0121f9b1' size-in-bits='64' id='a8846825'/>
     <pointer-type-def type-id='d01628b4' size-in-bits='64' id='563acebe'/>
     <pointer-type-def type-id='8ec8125d' size-in-bits='64' id='ee487821'/>
+    <pointer-type-def type-id='5c49fd45' size-in-bits='64' id='338446e9'/>
     <pointer-type-def type-id='55932cda' size-in-bits='64' id='c58a2ee4'/>
     <pointer-type-def type-id='9fc94760' size-in-bits='64' id='d3007dea'/>
     <pointer-type-def type-id='a49b5788' size-in-bits='64' id='234a1802'/>
@@ -1564,6 +1776,7 @@
     <pointer-type-def type-id='45541ceb' size-in-bits='64' id='c0f9680f'/>
     <pointer-type-def type-id='bd37461c' size-in-bits='64' id='986b918e'/>
     <pointer-type-def type-id='dfebc3c6' size-in-bits='64' id='e6fdabb8'/>
+    <pointer-type-def type-id='39d4095c' size-in-bits='64' id='17465a8e'/>
     <pointer-type-def type-id='e0513b8e' size-in-bits='64' id='87aa2e50'/>
     <pointer-type-def type-id='cca84220' size-in-bits='64' id='53e04412'/>
     <pointer-type-def type-id='646e4207' size-in-bits='64' id='b0855353'/>
@@ -1635,6 +1848,7 @@
     <pointer-type-def type-id='396dccc5' size-in-bits='64' id='4f4bc471'/>
     <pointer-type-def type-id='f22e54e3' size-in-bits='64' id='4910c977'/>
     <pointer-type-def type-id='9e5fa2f0' size-in-bits='64' id='23dad7a2'/>
+    <pointer-type-def type-id='184939ac' size-in-bits='64' id='567567ae'/>
     <pointer-type-def type-id='cec79dc6' size-in-bits='64' id='a811c5d0'/>
     <pointer-type-def type-id='4e1a2e7d' size-in-bits='64' id='c2ec1a69'/>
     <pointer-type-def type-id='647eafbc' size-in-bits='64' id='3b3779d6'/>
@@ -1649,6 +1863,9 @@
     <pointer-type-def type-id='168b7138' size-in-bits='64' id='cdcef112'/>
     <pointer-type-def type-id='63bf9b9c' size-in-bits='64' id='35c09c4e'/>
     <pointer-type-def type-id='df1ec52a' size-in-bits='64' id='1682516c'/>
+    <pointer-type-def type-id='300f323f' size-in-bits='64' id='83dcde5b'/>
+    <pointer-type-def type-id='83c06caf' size-in-bits='64' id='da5cf84b'/>
+    <pointer-type-def type-id='fc1eb3a2' size-in-bits='64' id='70c28dbc'/>
     <pointer-type-def type-id='0457cd98' size-in-bits='64' id='a5d970e2'/>
     <pointer-type-def type-id='a96854dd' size-in-bits='64' id='66e45199'/>
     <pointer-type-def type-id='8174d481' size-in-bits='64' id='cd414db5'/>
@@ -1677,6 +1894,8 @@
     <pointer-type-def type-id='0f087a91' size-in-bits='64' id='65593461'/>
     <pointer-type-def type-id='909c2a56' size-in-bits='64' id='86e6f8cc'/>
     <pointer-type-def type-id='92d55c36' size-in-bits='64' id='005f9640'/>
+    <qualified-type-def type-id='86e6f8cc' const='yes' id='4f5310f7'/>
+    <pointer-type-def type-id='4f5310f7' size-in-bits='64' id='bcc38be7'/>
     <pointer-type-def type-id='86e6f8cc' size-in-bits='64' id='4399d212'/>
     <pointer-type-def type-id='728d0a30' size-in-bits='64' id='2f6353c6'/>
     <pointer-type-def type-id='6f68bcad' size-in-bits='64' id='4dad794d'/>
@@ -1689,6 +1908,7 @@
     <pointer-type-def type-id='47996ae1' size-in-bits='64' id='745803d9'/>
     <pointer-type-def type-id='745803d9' size-in-bits='64' id='198e3789'/>
     <pointer-type-def type-id='658ca5d8' size-in-bits='64' id='ca8c9de5'/>
+    <pointer-type-def type-id='d22133a6' size-in-bits='64' id='f6425b5c'/>
     <pointer-type-def type-id='1c76cf2e' size-in-bits='64' id='09704d74'/>
     <pointer-type-def type-id='09704d74' size-in-bits='64' id='39c9cafa'/>
     <pointer-type-def type-id='5e1b44d9' size-in-bits='64' id='918bf1d1'/>
@@ -1701,12 +1921,15 @@
     <pointer-type-def type-id='a011d113' size-in-bits='64' id='61da94b3'/>
     <pointer-type-def type-id='60843641' size-in-bits='64' id='ef65d409'/>
     <pointer-type-def type-id='ef65d409' size-in-bits='64' id='004cf319'/>
+    <pointer-type-def type-id='d2d888f7' size-in-bits='64' id='cc965468'/>
     <pointer-type-def type-id='f04f1c61' size-in-bits='64' id='4b459129'/>
     <pointer-type-def type-id='4b459129' size-in-bits='64' id='818347b9'/>
     <pointer-type-def type-id='a3341e81' size-in-bits='64' id='c69a8ba9'/>
     <pointer-type-def type-id='0970a297' size-in-bits='64' id='d98bbe94'/>
     <pointer-type-def type-id='4d7cc48f' size-in-bits='64' id='4157e7da'/>
     <pointer-type-def type-id='6ee5221c' size-in-bits='64' id='70346d91'/>
+    <pointer-type-def type-id='7e50c4fd' size-in-bits='64' id='6690457d'/>
+    <pointer-type-def type-id='3b4e01d3' size-in-bits='64' id='95b189f8'/>
     <pointer-type-def type-id='e9a40c4b' size-in-bits='64' id='3e86841b'/>
     <pointer-type-def type-id='3e86841b' size-in-bits='64' id='9ec21923'/>
     <pointer-type-def type-id='91c6c560' size-in-bits='64' id='bf1c3c36'/>
@@ -1724,7 +1947,9 @@
     <pointer-type-def type-id='51591381' size-in-bits='64' id='7a93f159'/>
     <pointer-type-def type-id='bfed2247' size-in-bits='64' id='8bfe6f7f'/>
     <pointer-type-def type-id='e5aa5abd' size-in-bits='64' id='ca550f11'/>
+    <pointer-type-def type-id='d0defc8b' size-in-bits='64' id='cacf2327'/>
     <pointer-type-def type-id='41015866' size-in-bits='64' id='812ada30'/>
+    <pointer-type-def type-id='d72fc3b7' size-in-bits='64' id='8395bb8b'/>
     <pointer-type-def type-id='c42dd674' size-in-bits='64' id='d0a07596'/>
     <qualified-type-def type-id='8bfe6f7f' const='yes' id='479eb18c'/>
     <pointer-type-def type-id='479eb18c' size-in-bits='64' id='64d1a852'/>
@@ -1732,6 +1957,8 @@
     <pointer-type-def type-id='b68942cf' size-in-bits='64' id='3f144e7f'/>
     <pointer-type-def type-id='145bae5f' size-in-bits='64' id='066b13c7'/>
     <pointer-type-def type-id='066b13c7' size-in-bits='64' id='07905e17'/>
+    <pointer-type-def type-id='48d53c41' size-in-bits='64' id='2b840ec9'/>
+    <pointer-type-def type-id='2b840ec9' size-in-bits='64' id='63e36f59'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
     <pointer-type-def type-id='9fdb90f4' size-in-bits='64' id='8c55d9be'/>
     <pointer-type-def type-id='85b34482' size-in-bits='64' id='a89ee504'/>
@@ -1741,12 +1968,14 @@
     <pointer-type-def type-id='5057b81c' size-in-bits='64' id='409e4826'/>
     <pointer-type-def type-id='84e6e2f5' size-in-bits='64' id='d6e7a371'/>
     <pointer-type-def type-id='2ed2698c' size-in-bits='64' id='b5fcd1d6'/>
+    <pointer-type-def type-id='0aad5b99' size-in-bits='64' id='f1c2b88d'/>
     <pointer-type-def type-id='866438ed' size-in-bits='64' id='71cf5d01'/>
     <pointer-type-def type-id='4c35f87c' size-in-bits='64' id='a5c4d45e'/>
     <pointer-type-def type-id='82c6a494' size-in-bits='64' id='f966c976'/>
     <pointer-type-def type-id='bb91575c' size-in-bits='64' id='c6592e96'/>
     <pointer-type-def type-id='fd4ae132' size-in-bits='64' id='38366714'/>
     <pointer-type-def type-id='18f295f8' size-in-bits='64' id='3629c312'/>
+    <pointer-type-def type-id='1caa059b' size-in-bits='64' id='e0a9bcaf'/>
     <pointer-type-def type-id='870ed4d5' size-in-bits='64' id='00200849'/>
     <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
     <pointer-type-def type-id='b23c75d2' size-in-bits='64' id='0eb1e0cc'/>
@@ -1754,6 +1983,7 @@
     <pointer-type-def type-id='e105b530' size-in-bits='64' id='4bcfaa52'/>
     <pointer-type-def type-id='ae2eaa43' size-in-bits='64' id='0838a535'/>
     <pointer-type-def type-id='e054805d' size-in-bits='64' id='71a88d51'/>
+    <pointer-type-def type-id='170d1641' size-in-bits='64' id='9d109835'/>
     <pointer-type-def type-id='24bc2838' size-in-bits='64' id='e0956dfa'/>
     <pointer-type-def type-id='9edf8362' size-in-bits='64' id='93269b24'/>
     <pointer-type-def type-id='3eabb13d' size-in-bits='64' id='3128ab41'/>
@@ -1782,6 +2012,7 @@
     <pointer-type-def type-id='bded3792' size-in-bits='64' id='0d57c684'/>
     <pointer-type-def type-id='5faf31a8' size-in-bits='64' id='ef7a54d2'/>
     <pointer-type-def type-id='ddf6a706' size-in-bits='64' id='2a82bb78'/>
+    <pointer-type-def type-id='fc9332a6' size-in-bits='64' id='97478ee8'/>
     <pointer-type-def type-id='a6711f5d' size-in-bits='64' id='7bcba109'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <pointer-type-def type-id='3f4e2bec' size-in-bits='64' id='af2695ce'/>
@@ -1809,6 +2040,7 @@
     <class-decl name='lt_streamer' is-struct='yes' visibility='default' is-declaration-only='yes' id='86b2ce59'/>
     <class-decl name='lt_tensor' is-struct='yes' visibility='default' is-declaration-only='yes' id='bfed2247'/>
     <class-decl name='lt_workspace' is-struct='yes' visibility='default' is-declaration-only='yes' id='145bae5f'/>
+    <class-decl name='lt_writer' is-struct='yes' visibility='default' is-declaration-only='yes' id='48d53c41'/>
     <type-decl name='void' id='48b5725f'/>
     <var-decl name='to_lt_allclose' type-id='50a95d84' mangled-name='to_lt_allclose' visibility='default' elf-symbol-id='to_lt_allclose'/>
     <var-decl name='to_lt_allocator_configure' type-id='2bfbe63f' mangled-name='to_lt_allocator_configure' visibility='default' elf-symbol-id='to_lt_allocator_configure'/>
@@ -1823,11 +2055,14 @@
     <var-decl name='to_lt_arg_real' type-id='a89ee504' mangled-name='to_lt_arg_real' visibility='default' elf-symbol-id='to_lt_arg_real'/>
     <var-decl name='to_lt_arg_tensor' type-id='8c55d9be' mangled-name='to_lt_arg_tensor' visibility='default' elf-symbol-id='to_lt_arg_tensor'/>
     <var-decl name='to_lt_argsort' type-id='4bd79ee0' mangled-name='to_lt_argsort' visibility='default' elf-symbol-id='to_lt_argsort'/>
+    <var-decl name='to_lt_batch_extra' type-id='cacf2327' mangled-name='to_lt_batch_extra' visibility='default' elf-symbol-id='to_lt_batch_extra'/>
     <var-decl name='to_lt_batch_free' type-id='3c4faa6d' mangled-name='to_lt_batch_free' visibility='default' elf-symbol-id='to_lt_batch_free'/>
     <var-decl name='to_lt_batch_indices' type-id='474e5411' mangled-name='to_lt_batch_indices' visibility='default' elf-symbol-id='to_lt_batch_indices'/>
     <var-decl name='to_lt_batch_lengths' type-id='ca550f11' mangled-name='to_lt_batch_lengths' visibility='default' elf-symbol-id='to_lt_batch_lengths'/>
+    <var-decl name='to_lt_batch_max_seqlen' type-id='9d109835' mangled-name='to_lt_batch_max_seqlen' visibility='default' elf-symbol-id='to_lt_batch_max_seqlen'/>
     <var-decl name='to_lt_batch_padding' type-id='f966c976' mangled-name='to_lt_batch_padding' visibility='default' elf-symbol-id='to_lt_batch_padding'/>
     <var-decl name='to_lt_batch_size' type-id='f966c976' mangled-name='to_lt_batch_size' visibility='default' elf-symbol-id='to_lt_batch_size'/>
+    <var-decl name='to_lt_batch_sources' type-id='474e5411' mangled-name='to_lt_batch_sources' visibility='default' elf-symbol-id='to_lt_batch_sources'/>
     <var-decl name='to_lt_batch_tensor' type-id='ca550f11' mangled-name='to_lt_batch_tensor' visibility='default' elf-symbol-id='to_lt_batch_tensor'/>
     <var-decl name='to_lt_binary' type-id='8c58e649' mangled-name='to_lt_binary' visibility='default' elf-symbol-id='to_lt_binary'/>
     <var-decl name='to_lt_comm_agree' type-id='a4fea57e' mangled-name='to_lt_comm_agree' visibility='default' elf-symbol-id='to_lt_comm_agree'/>
@@ -1855,9 +2090,12 @@
     <var-decl name='to_lt_copy' type-id='ad735b81' mangled-name='to_lt_copy' visibility='default' elf-symbol-id='to_lt_copy'/>
     <var-decl name='to_lt_cpu_count' type-id='0838a534' mangled-name='to_lt_cpu_count' visibility='default' elf-symbol-id='to_lt_cpu_count'/>
     <var-decl name='to_lt_cpu_quota' type-id='7af1f923' mangled-name='to_lt_cpu_quota' visibility='default' elf-symbol-id='to_lt_cpu_quota'/>
+    <var-decl name='to_lt_dataset_mix' type-id='3e9bff48' mangled-name='to_lt_dataset_mix' visibility='default' elf-symbol-id='to_lt_dataset_mix'/>
     <var-decl name='to_lt_dataset_new' type-id='a2173ffe' mangled-name='to_lt_dataset_new' visibility='default' elf-symbol-id='to_lt_dataset_new'/>
     <var-decl name='to_lt_dataset_ref' type-id='005f9640' mangled-name='to_lt_dataset_ref' visibility='default' elf-symbol-id='to_lt_dataset_ref'/>
     <var-decl name='to_lt_dataset_samples' type-id='e0956dfa' mangled-name='to_lt_dataset_samples' visibility='default' elf-symbol-id='to_lt_dataset_samples'/>
+    <var-decl name='to_lt_dataset_split' type-id='b07c688d' mangled-name='to_lt_dataset_split' visibility='default' elf-symbol-id='to_lt_dataset_split'/>
+    <var-decl name='to_lt_dataset_subset' type-id='5392711c' mangled-name='to_lt_dataset_subset' visibility='default' elf-symbol-id='to_lt_dataset_subset'/>
     <var-decl name='to_lt_dataset_unref' type-id='615ce6ed' mangled-name='to_lt_dataset_unref' visibility='default' elf-symbol-id='to_lt_dataset_unref'/>
     <var-decl name='to_lt_device_count' type-id='0a417e0c' mangled-name='to_lt_device_count' visibility='default' elf-symbol-id='to_lt_device_count'/>
     <var-decl name='to_lt_device_init' type-id='66e45199' mangled-name='to_lt_device_init' visibility='default' elf-symbol-id='to_lt_device_init'/>
@@ -1888,6 +2126,7 @@
     <var-decl name='to_lt_file_has_nested_state' type-id='a344c280' mangled-name='to_lt_file_has_nested_state' visibility='default' elf-symbol-id='to_lt_file_has_nested_state'/>
     <var-decl name='to_lt_file_has_scales' type-id='a344c280' mangled-name='to_lt_file_has_scales' visibility='default' elf-symbol-id='to_lt_file_has_scales'/>
     <var-decl name='to_lt_file_matches' type-id='5234ee6f' mangled-name='to_lt_file_matches' visibility='default' elf-symbol-id='to_lt_file_matches'/>
+    <var-decl name='to_lt_file_measure' type-id='338446e9' mangled-name='to_lt_file_measure' visibility='default' elf-symbol-id='to_lt_file_measure'/>
     <var-decl name='to_lt_file_metadata' type-id='faf907f8' mangled-name='to_lt_file_metadata' visibility='default' elf-symbol-id='to_lt_file_metadata'/>
     <var-decl name='to_lt_file_metadata_find' type-id='57832873' mangled-name='to_lt_file_metadata_find' visibility='default' elf-symbol-id='to_lt_file_metadata_find'/>
     <var-decl name='to_lt_file_name' type-id='409e4826' mangled-name='to_lt_file_name' visibility='default' elf-symbol-id='to_lt_file_name'/>
@@ -1899,6 +2138,7 @@
     <var-decl name='to_lt_file_pack' type-id='81a249b2' mangled-name='to_lt_file_pack' visibility='default' elf-symbol-id='to_lt_file_pack'/>
     <var-decl name='to_lt_file_part' type-id='ac8839a5' mangled-name='to_lt_file_part' visibility='default' elf-symbol-id='to_lt_file_part'/>
     <var-decl name='to_lt_file_ref' type-id='ce52b42a' mangled-name='to_lt_file_ref' visibility='default' elf-symbol-id='to_lt_file_ref'/>
+    <var-decl name='to_lt_file_remove' type-id='4f5c0ed7' mangled-name='to_lt_file_remove' visibility='default' elf-symbol-id='to_lt_file_remove'/>
     <var-decl name='to_lt_file_save' type-id='522f4c7e' mangled-name='to_lt_file_save' visibility='default' elf-symbol-id='to_lt_file_save'/>
     <var-decl name='to_lt_file_sum' type-id='4f5c0ed7' mangled-name='to_lt_file_sum' visibility='default' elf-symbol-id='to_lt_file_sum'/>
     <var-decl name='to_lt_file_tensor' type-id='f4dde129' mangled-name='to_lt_file_tensor' visibility='default' elf-symbol-id='to_lt_file_tensor'/>
@@ -1912,6 +2152,7 @@
     <var-decl name='to_lt_fill_normal' type-id='81a33cd2' mangled-name='to_lt_fill_normal' visibility='default' elf-symbol-id='to_lt_fill_normal'/>
     <var-decl name='to_lt_fill_range' type-id='57fa638a' mangled-name='to_lt_fill_range' visibility='default' elf-symbol-id='to_lt_fill_range'/>
     <var-decl name='to_lt_fill_uniform' type-id='cdcef112' mangled-name='to_lt_fill_uniform' visibility='default' elf-symbol-id='to_lt_fill_uniform'/>
+    <var-decl name='to_lt_folder_list' type-id='3764861c' mangled-name='to_lt_folder_list' visibility='default' elf-symbol-id='to_lt_folder_list'/>
     <var-decl name='to_lt_full' type-id='0b619906' mangled-name='to_lt_full' visibility='default' elf-symbol-id='to_lt_full'/>
     <var-decl name='to_lt_gather_rows' type-id='809fa8d0' mangled-name='to_lt_gather_rows' visibility='default' elf-symbol-id='to_lt_gather_rows'/>
     <var-decl name='to_lt_group_by_layer' type-id='ee487821' mangled-name='to_lt_group_by_layer' visibility='default' elf-symbol-id='to_lt_group_by_layer'/>
@@ -1932,6 +2173,8 @@
     <var-decl name='to_lt_loader_restore' type-id='53e04412' mangled-name='to_lt_loader_restore' visibility='default' elf-symbol-id='to_lt_loader_restore'/>
     <var-decl name='to_lt_loader_save' type-id='3629c312' mangled-name='to_lt_loader_save' visibility='default' elf-symbol-id='to_lt_loader_save'/>
     <var-decl name='to_lt_loader_seek' type-id='87aa2e50' mangled-name='to_lt_loader_seek' visibility='default' elf-symbol-id='to_lt_loader_seek'/>
+    <var-decl name='to_lt_loader_seek_step' type-id='17465a8e' mangled-name='to_lt_loader_seek_step' visibility='default' elf-symbol-id='to_lt_loader_seek_step'/>
+    <var-decl name='to_lt_loader_state' type-id='e0a9bcaf' mangled-name='to_lt_loader_state' visibility='default' elf-symbol-id='to_lt_loader_state'/>
     <var-decl name='to_lt_mapping_data' type-id='5f859748' mangled-name='to_lt_mapping_data' visibility='default' elf-symbol-id='to_lt_mapping_data'/>
     <var-decl name='to_lt_mapping_evict' type-id='88519fcb' mangled-name='to_lt_mapping_evict' visibility='default' elf-symbol-id='to_lt_mapping_evict'/>
     <var-decl name='to_lt_mapping_open' type-id='d3450ea3' mangled-name='to_lt_mapping_open' visibility='default' elf-symbol-id='to_lt_mapping_open'/>
@@ -1954,6 +2197,9 @@
     <var-decl name='to_lt_mirror_host' type-id='23dad7a2' mangled-name='to_lt_mirror_host' visibility='default' elf-symbol-id='to_lt_mirror_host'/>
     <var-decl name='to_lt_mirror_new' type-id='8e5c351a' mangled-name='to_lt_mirror_new' visibility='default' elf-symbol-id='to_lt_mirror_new'/>
     <var-decl name='to_lt_norm' type-id='24a7b640' mangled-name='to_lt_norm' visibility='default' elf-symbol-id='to_lt_norm'/>
+    <var-decl name='to_lt_path_redact' type-id='f1c2b88d' mangled-name='to_lt_path_redact' visibility='default' elf-symbol-id='to_lt_path_redact'/>
+    <var-decl name='to_lt_paths_match' type-id='e21d4de2' mangled-name='to_lt_paths_match' visibility='default' elf-symbol-id='to_lt_paths_match'/>
+    <var-decl name='to_lt_paths_pin' type-id='6ce6960b' mangled-name='to_lt_paths_pin' visibility='default' elf-symbol-id='to_lt_paths_pin'/>
     <var-decl name='to_lt_prefetch_fd' type-id='d9f64d0c' mangled-name='to_lt_prefetch_fd' visibility='default' elf-symbol-id='to_lt_prefetch_fd'/>
     <var-decl name='to_lt_prefetch_free' type-id='ed650e38' mangled-name='to_lt_prefetch_free' visibility='default' elf-symbol-id='to_lt_prefetch_free'/>
     <var-decl name='to_lt_prefetch_start' type-id='f343b2dd' mangled-name='to_lt_prefetch_start' visibility='default' elf-symbol-id='to_lt_prefetch_start'/>
@@ -2020,6 +2266,7 @@
     <var-decl name='to_lt_tensor_nbytes' type-id='d42614a8' mangled-name='to_lt_tensor_nbytes' visibility='default' elf-symbol-id='to_lt_tensor_nbytes'/>
     <var-decl name='to_lt_tensor_new' type-id='3212d533' mangled-name='to_lt_tensor_new' visibility='default' elf-symbol-id='to_lt_tensor_new'/>
     <var-decl name='to_lt_tensor_numel' type-id='d42614a8' mangled-name='to_lt_tensor_numel' visibility='default' elf-symbol-id='to_lt_tensor_numel'/>
+    <var-decl name='to_lt_tensor_offsets' type-id='8395bb8b' mangled-name='to_lt_tensor_offsets' visibility='default' elf-symbol-id='to_lt_tensor_offsets'/>
     <var-decl name='to_lt_tensor_origin' type-id='8390989d' mangled-name='to_lt_tensor_origin' visibility='default' elf-symbol-id='to_lt_tensor_origin'/>
     <var-decl name='to_lt_tensor_overlaps' type-id='34879eea' mangled-name='to_lt_tensor_overlaps' visibility='default' elf-symbol-id='to_lt_tensor_overlaps'/>
     <var-decl name='to_lt_tensor_permute' type-id='705b696f' mangled-name='to_lt_tensor_permute' visibility='default' elf-symbol-id='to_lt_tensor_permute'/>
@@ -2047,6 +2294,7 @@
     <var-decl name='to_lt_tensors_free' type-id='0d57c684' mangled-name='to_lt_tensors_free' visibility='default' elf-symbol-id='to_lt_tensors_free'/>
     <var-decl name='to_lt_tensors_open' type-id='d0098a10' mangled-name='to_lt_tensors_open' visibility='default' elf-symbol-id='to_lt_tensors_open'/>
     <var-decl name='to_lt_tensors_register' type-id='b5fcd1d6' mangled-name='to_lt_tensors_register' visibility='default' elf-symbol-id='to_lt_tensors_register'/>
+    <var-decl name='to_lt_tensors_select' type-id='567567ae' mangled-name='to_lt_tensors_select' visibility='default' elf-symbol-id='to_lt_tensors_select'/>
     <var-decl name='to_lt_tensors_stats' type-id='c5357550' mangled-name='to_lt_tensors_stats' visibility='default' elf-symbol-id='to_lt_tensors_stats'/>
     <var-decl name='to_lt_ternary' type-id='b9c55a68' mangled-name='to_lt_ternary' visibility='default' elf-symbol-id='to_lt_ternary'/>
     <var-decl name='to_lt_unary' type-id='9f8dbb88' mangled-name='to_lt_unary' visibility='default' elf-symbol-id='to_lt_unary'/>
@@ -2056,6 +2304,10 @@
     <var-decl name='to_lt_workspace_new' type-id='1682516c' mangled-name='to_lt_workspace_new' visibility='default' elf-symbol-id='to_lt_workspace_new'/>
     <var-decl name='to_lt_workspace_tensor' type-id='f1cf08b6' mangled-name='to_lt_workspace_tensor' visibility='default' elf-symbol-id='to_lt_workspace_tensor'/>
     <var-decl name='to_lt_workspace_unwind' type-id='2a82bb78' mangled-name='to_lt_workspace_unwind' visibility='default' elf-symbol-id='to_lt_workspace_unwind'/>
+    <var-decl name='to_lt_writer_commit' type-id='da5cf84b' mangled-name='to_lt_writer_commit' visibility='default' elf-symbol-id='to_lt_writer_commit'/>
+    <var-decl name='to_lt_writer_free' type-id='97478ee8' mangled-name='to_lt_writer_free' visibility='default' elf-symbol-id='to_lt_writer_free'/>
+    <var-decl name='to_lt_writer_open' type-id='83dcde5b' mangled-name='to_lt_writer_open' visibility='default' elf-symbol-id='to_lt_writer_open'/>
+    <var-decl name='to_lt_writer_write' type-id='70c28dbc' mangled-name='to_lt_writer_write' visibility='default' elf-symbol-id='to_lt_writer_write'/>
     <function-type size-in-bits='64' id='b95ce506'>
       <parameter type-id='f4bf2fbf'/>
       <return type-id='c894953d'/>
@@ -2192,6 +2444,22 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='ca9b2540'>
+      <parameter type-id='c0563f85'/>
+      <parameter type-id='78c01427'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='3ea3272c'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='335bfbbf'>
+      <parameter type-id='9b23c9ad'/>
+      <parameter type-id='13956559'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='3ea3272c'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='5bdae138'>
       <parameter type-id='9b23c9ad'/>
       <parameter type-id='f4bf2fbf'/>
@@ -2225,6 +2493,12 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='e7603fe8'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='c894953d'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='274e0b28'>
       <parameter type-id='80f4b756'/>
       <parameter type-id='80f4b756'/>
@@ -2242,6 +2516,14 @@
     </function-type>
     <function-type size-in-bits='64' id='c660feab'>
       <parameter type-id='80f4b756'/>
+      <parameter type-id='b1c7d58d'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='1817eb02'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='cc965468'/>
+      <parameter type-id='eaa32e2f'/>
       <parameter type-id='b1c7d58d'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
@@ -2393,6 +2675,30 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='57bb0bee'>
+      <parameter type-id='4399d212'/>
+      <parameter type-id='bcc38be7'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='f602f6d2'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='2f123e09'>
+      <parameter type-id='4399d212'/>
+      <parameter type-id='86e6f8cc'/>
+      <parameter type-id='a6370261'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='06a8dd7c'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='2089016a'>
+      <parameter type-id='4399d212'/>
+      <parameter type-id='86e6f8cc'/>
+      <parameter type-id='8bfe6f7f'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='61e313be'>
       <parameter type-id='2f6353c6'/>
       <parameter type-id='80f4b756'/>
@@ -2452,6 +2758,12 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='5c49fd45'>
+      <parameter type-id='f6425b5c'/>
+      <parameter type-id='f4bf2fbf'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='55932cda'>
       <parameter type-id='39c9cafa'/>
       <parameter type-id='88e823c5'/>
@@ -2495,6 +2807,12 @@
     </function-type>
     <function-type size-in-bits='64' id='dfebc3c6'>
       <parameter type-id='918bf1d1'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='39d4095c'>
+      <parameter type-id='918bf1d1'/>
+      <parameter type-id='9c313c2d'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -2585,6 +2903,12 @@
     <function-type size-in-bits='64' id='b9f63e04'>
       <parameter type-id='c69a8ba9'/>
       <parameter type-id='3e86841b'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='2856c9ee'>
+      <parameter type-id='6690457d'/>
+      <parameter type-id='eaa32e2f'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -3058,6 +3382,15 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='9da381c4'/>
     </function-type>
+    <function-type size-in-bits='64' id='184939ac'>
+      <parameter type-id='b68942cf'/>
+      <parameter type-id='64d1a852'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='505bed1a'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='cec79dc6'>
       <parameter type-id='b68942cf'/>
       <parameter type-id='64d1a852'/>
@@ -3174,6 +3507,29 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='300f323f'>
+      <parameter type-id='63e36f59'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='e541994f'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='5b0b769f'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fc1eb3a2'>
+      <parameter type-id='2b840ec9'/>
+      <parameter type-id='1c6bc6c1'/>
+      <parameter type-id='8bfe6f7f'/>
+      <parameter type-id='bd2419bb'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='83c06caf'>
+      <parameter type-id='2b840ec9'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='0457cd98'>
       <parameter type-id='78c01427'/>
       <parameter type-id='f4bf2fbf'/>
@@ -3265,8 +3621,18 @@
       <parameter type-id='80f4b756'/>
       <return type-id='8bfe6f7f'/>
     </function-type>
+    <function-type size-in-bits='64' id='d0defc8b'>
+      <parameter type-id='0974cf7f'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='93e82e01'/>
+      <return type-id='8bfe6f7f'/>
+    </function-type>
     <function-type size-in-bits='64' id='41015866'>
       <parameter type-id='d729e6a1'/>
+      <return type-id='8bfe6f7f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='d72fc3b7'>
+      <parameter type-id='b9145396'/>
       <return type-id='8bfe6f7f'/>
     </function-type>
     <function-type size-in-bits='64' id='c42dd674'>
@@ -3285,6 +3651,12 @@
       <parameter type-id='1c6bc6c1'/>
       <return type-id='b59d7dce'/>
     </function-type>
+    <function-type size-in-bits='64' id='0aad5b99'>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='80f4b756'/>
+      <return type-id='b59d7dce'/>
+    </function-type>
     <function-type size-in-bits='64' id='866438ed'>
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
@@ -3298,6 +3670,11 @@
     <function-type size-in-bits='64' id='82c6a494'>
       <parameter type-id='0974cf7f'/>
       <return type-id='b59d7dce'/>
+    </function-type>
+    <function-type size-in-bits='64' id='170d1641'>
+      <parameter type-id='0974cf7f'/>
+      <parameter type-id='80f4b756'/>
+      <return type-id='9c313c2d'/>
     </function-type>
     <function-type size-in-bits='64' id='b23c75d2'>
       <parameter type-id='12fea5dd'/>
@@ -3319,6 +3696,12 @@
     <function-type size-in-bits='64' id='18f295f8'>
       <parameter type-id='8c348594'/>
       <parameter type-id='ae3e8ca6'/>
+      <return type-id='b59d7dce'/>
+    </function-type>
+    <function-type size-in-bits='64' id='1caa059b'>
+      <parameter type-id='8c348594'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
       <return type-id='b59d7dce'/>
     </function-type>
     <function-type size-in-bits='64' id='9edf8362'>
@@ -3435,6 +3818,10 @@
     <function-type size-in-bits='64' id='ddf6a706'>
       <parameter type-id='066b13c7'/>
       <parameter type-id='b59d7dce'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='fc9332a6'>
+      <parameter type-id='2b840ec9'/>
       <return type-id='48b5725f'/>
     </function-type>
     <function-type size-in-bits='64' id='c5c76c9c'>
