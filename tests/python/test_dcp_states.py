@@ -271,18 +271,18 @@ def test_a_state_whose_nesting_has_megabytes_opens():
 class Wrapper(torch.Tensor):
     """As a weight of torchao's FP8 training is, whose operations mostly give plain tensors."""
 
-    def __new__(cls, inner):
-        self = torch.Tensor._make_wrapper_subclass(cls, inner.shape, dtype=inner.dtype)
-        self.inner = inner
+    def __new__(cls, held):
+        self = torch.Tensor._make_wrapper_subclass(cls, held.shape, dtype=held.dtype)
+        self.held = held
         return self
 
     def __tensor_flatten__(self):
-        return ["inner"], None
+        return ["held"], None
 
     @classmethod
     def __torch_dispatch__(cls, function, types, args, kwargs=None):
-        result = function(*(getattr(it, "inner", it) for it in args), **(kwargs or {}))
-        is_kept = function in (torch.ops.aten.detach.default, torch.ops.aten.view.default)
+        result = function(*(getattr(it, "held", it) for it in args), **(kwargs or {}))
+        is_kept = function.__name__ in ("detach.default", "view.default", "clone.default")
         return cls(result) if is_kept else result
 
 
@@ -294,9 +294,10 @@ def save_wrapped(rank):
     lazytensor.save(state, "save")
     lazytensor.save_async(state, "save_async").result()
     dcp.save(state, storage_writer=lazytensor.dcp.Writer("Writer"))
+    dcp.async_save(state, storage_writer=lazytensor.dcp.Writer("async_save")).result()
 
 
 def test_a_subclass_that_wraps_one_tensor_is_saved_by_its_values():
     on_ranks(2, save_wrapped)
-    for way in ("save", "save_async", "Writer"):
+    for way in ("save", "save_async", "Writer", "async_save"):
         np.testing.assert_equal(lazytensor.load(way), {"rows": range(6), "whole": range(6)}, way)

@@ -47,7 +47,7 @@ def is_plain_array(value: Any) -> bool:
 
 
 def without_subclass(tensor: Any, name: str) -> Any:
-    """Our loads read no subclass, and async_save() can stage one as memory that nothing wrote."""
+    """Our loads read no subclass, so one that cannot be unwrapped is refused."""
     if is_instance(tensor, "torch.distributed._shard.sharded_tensor", "ShardedTensor"):
         return tensor
     local = tensor._local_tensor if is_dtensor(tensor) else tensor

@@ -14,11 +14,12 @@ from torch.distributed._functional_collectives import AsyncCollectiveTensor
 from torch.distributed.checkpoint import filesystem
 from torch.distributed.checkpoint.metadata import Metadata, StorageMeta
 from torch.distributed.checkpoint.planner import SavePlan, SavePlanner, WriteItem
+from torch.distributed.checkpoint.staging import BlockingAsyncStager, DefaultStager, StagingOptions
 from torch.distributed.checkpoint.storage import StorageWriter, WriteResult
 from torch.futures import Future
 
-from .. import _frameworks, _native
-from .._borrow import borrow, is_dense
+from .. import _frameworks, _native, _state
+from .._borrow import borrow, is_dense, is_torch
 from .._file import absolute
 from .._progress import ProgressMeter
 from .._types import Path, Progress
@@ -67,7 +68,7 @@ def on_one_gpu(items: list[Any]) -> list[Any]:
     return [it if gpu in (None, first) else it.cpu() for it, gpu in zip(items, gpus, strict=True)]
 
 
-class Writer(StorageWriter):  # type: ignore[misc]
+class Writer(StorageWriter, BlockingAsyncStager):  # type: ignore[misc]
     """The storage_writer of dcp.save() or dcp.async_save(). PyTorch's own reader reads its files.
 
     They are durable and have checksums. Whenever any rank dies, the folder holds the old checkpoint
@@ -85,6 +86,7 @@ class Writer(StorageWriter):  # type: ignore[misc]
         keep_cached: bool = False,
         progress: Progress = None,
     ) -> None:
+        BlockingAsyncStager.__init__(self)
         self.checkpoint_id = absolute(path)
         self._options = {"checksums": checksums, "keep_cached": keep_cached}
         self._progress = progress
@@ -102,6 +104,13 @@ class Writer(StorageWriter):  # type: ignore[misc]
 
     def _is_local(self) -> bool:
         return self.checkpoint_id.startswith("/")
+
+    def stage(self, state_dict: dict[str, Any]) -> Any:
+        """The copy that async_save() makes. The default stager leaves a subclass's unwritten."""
+        tensors = (it for _, it in _state.leaves(state_dict) if is_torch(it))
+        if all(is_dense(getattr(it, "_local_tensor", it)) for it in tensors):
+            return DefaultStager(StagingOptions(False, False, False, False)).stage(state_dict)
+        return super().stage(state_dict)
 
     def storage_meta(self) -> StorageMeta:
         return StorageMeta(checkpoint_id=self.checkpoint_id, save_id=self._save_id)
