@@ -3,15 +3,14 @@
 
 from __future__ import annotations
 
-import errno
 import os
-from _thread import allocate_lock, get_ident
+from _thread import allocate_lock
 from collections.abc import Mapping
 
 from . import _frameworks, _native, _state
 from ._borrow import borrow, is_instance, is_torch
 from ._file import warn
-from ._save import as_array, metadata_pairs
+from ._save import OPEN, as_array, check_no_writer, metadata_pairs
 from ._sizes import size_or_default
 from ._tensor import integers
 
@@ -20,9 +19,6 @@ if TYPE_CHECKING:
     from typing import Any, Self
 
     from ._types import Path
-
-# The process, thread and path of each open writer. A second one there would wait for ever.
-OPEN: set[tuple[int, int, str]] = set()
 
 
 def declaration(name: str, like: Any) -> tuple[str, str | None, tuple[int, ...]]:
@@ -79,12 +75,7 @@ class Writer:
         if metadata and _state.KEY in metadata:
             raise ValueError(f"the metadata key {_state.KEY!r} is the library's own")
         self._path, self._lock, self._ended = os.fsdecode(path), allocate_lock(), "committed"
-        self._key = os.getpid(), get_ident(), os.path.realpath(self._path)
-        if self._key in OPEN:
-            raise OSError(
-                errno.EBUSY,
-                f"{self._path}: this thread has another Writer of it; commit or abort that first",
-            )
+        self._key = check_no_writer(self._path)
         self._open = _native.writer(
             os.fsencode(path),
             tuple(declaration(name, like) for name, like in tensors.items()),

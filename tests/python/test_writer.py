@@ -186,3 +186,11 @@ def test_memory_does_not_grow_with_what_is_written_or_waits(python):
         assert peak() - before < 100 << 20, peak() - before
         assert lazytensor.open("m.ltz")["b"][:, -1].load().tolist() == list(range(1, 201))
     """)
+
+
+def test_a_save_does_not_wait_for_a_writer_of_its_own_thread():
+    with lazytensor.Writer("w.safetensors", {"a": ("F64", (2,))}) as writer:
+        with pytest.raises(OSError, match="another Writer"):
+            lazytensor.save({"a": np.zeros(2)}, "w.safetensors")
+        writer.write("a", np.ones(2))
+    assert lazytensor.load("w.safetensors")["a"].tolist() == [1, 1]
