@@ -80,6 +80,33 @@ static char *end_in_message(char *start)
 	return end;
 }
 
+static struct lt_url split_up_to(char *start, char *end)
+{
+	char after = *end;
+	struct lt_url url;
+
+	*end = '\0';
+	url = lt_url_split(start);
+	*end = after;
+	return url;
+}
+
+/*
+ * A name may have spaces, and ends at the ": " before the cause. Returns that place if it comes
+ * after @end, with no quoted word or other URL between, and the name then has a secret. Or @end.
+ */
+static char *end_of_spaced_name(char *start, char *end)
+{
+	char *at = end;
+	struct lt_url url;
+
+	for (; strncmp(at, ": ", 2) != 0; at++)
+		if (!*at || !strncmp(at, " '", 2) || !strncmp(at, "://", 3))
+			return end;
+	url = split_up_to(start, at);
+	return url.userinfo.len || url.query.len ? at : end;
+}
+
 size_t lt_url_scrub(char *text, size_t len)
 {
 	char *to = text, *at = text;
@@ -88,7 +115,7 @@ size_t lt_url_scrub(char *text, size_t len)
 		return len;
 	while (*at) {
 		size_t word = strspn(at, SCHEME_CHARACTERS);
-		char *end = at + (word ? word : 1), after;
+		char *end = at + (word ? word : 1);
 		struct lt_url url;
 
 		if (!word || strncmp(end, "://", 3) != 0) {
@@ -96,11 +123,8 @@ size_t lt_url_scrub(char *text, size_t len)
 				*to++ = *at++;
 			continue;
 		}
-		end = end_in_message(end + 3);
-		after = *end;
-		*end = '\0';
-		url = lt_url_split(at);
-		*end = after;
+		end = end_of_spaced_name(at, end_in_message(end + 3));
+		url = split_up_to(at, end);
 		to = (char *)memmove(to, url.scheme.data, url.scheme.len) + url.scheme.len;
 		to = (char *)memmove(to, url.host.data, url.host.len + url.path.len) +
 		     url.host.len + url.path.len;

@@ -108,6 +108,30 @@ def test_no_message_or_pickle_has_a_secret(web, tool):
     assert field.paths == [f"{web.url}/model.safetensors"]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        "http://{host}/my rows.safetensors?Signature={secret}",
+        "http://{host}/rows.safetensors?as=attachment; filename=a&Signature={secret}",
+        "http://user:a {secret}@{host}/rows.safetensors",
+    ],
+)
+def test_a_space_in_a_url_lets_no_secret_out(web, tool, form):
+    url = form.format(host=web.url.removeprefix("http://"), secret=SECRET)
+    name = "my rows.safetensors" if "my rows" in form else "rows.safetensors"
+    plain = serve(web, name, weights(rows=2))
+    for call, cause in [
+        (lambda: lt.Dataset({"x": url}), "it holds 3 tensors"),
+        (lambda: lt.Appender(url), "it is not local"),
+        (lambda: lt.save({"a": np.zeros(1)}, url), "not written"),
+    ]:
+        with pytest.raises((OSError, ValueError)) as caught:
+            call()
+        assert f"{plain}: {cause}" in str(caught.value)
+        assert SECRET not in str(caught.value)
+    assert f"{plain}: it is not local" in tool.run("sum", url).stderr
+
+
 def test_another_host_gets_no_secret_and_is_remembered(web, other):
     url = serve(web)
     web.redirect(f"{other.url}/model.safetensors?signed=1", target=r"safetensors\?")
