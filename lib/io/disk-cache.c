@@ -27,7 +27,7 @@ struct lt_cached {
 	uint64_t key[2];
 	atomic_bool closing;
 	_Atomic uint64_t paused_until;
-	atomic_bool passes_misses;
+	atomic_bool passes_misses, bypassed;
 	uint64_t warm_blocks; /* so many of the last to be brought count as still in memory */
 	/* Guarded by the monitor. Tasks that an ancestor counted will never end. */
 	unsigned int tasks, generation;
@@ -95,11 +95,22 @@ void lt_cached_set_storing(struct lt_source *file, bool stores)
 		file->cached->passes_misses = !stores;
 }
 
+void lt_cached_bypass(struct lt_source *file)
+{
+	if (file->cached)
+		file->cached->bypassed = true;
+}
+
+static bool is_used(const struct lt_cached *c)
+{
+	return c && !c->bypassed;
+}
+
 bool lt_cached_is_storing(const struct lt_source *file)
 {
 	const struct lt_cached *c = file->cached;
 
-	return c && !c->passes_misses && (!c->paused_until || lt_now() > c->paused_until);
+	return is_used(c) && !c->passes_misses && (!c->paused_until || lt_now() > c->paused_until);
 }
 
 static struct lt_cache_block block_at(const struct lt_source *file, uint64_t offset)
@@ -198,7 +209,7 @@ int lt_cached_read(struct lt_source *file, void *buf, size_t len, uint64_t offse
 	struct part left = { .to = { &iov, 0 }, .offset = offset, .length = len };
 	int ret = 0;
 
-	if (!file->cached)
+	if (!is_used(file->cached))
 		return file->ops->read(file, buf, len, offset, err);
 	while (!ret && left.length) {
 		struct part part = next_part(&left);
@@ -326,7 +337,7 @@ static void submit_in_parts(struct lt_request *request)
 
 void lt_cached_submit(struct lt_request *request)
 {
-	if (request->file->cached)
+	if (is_used(request->file->cached))
 		submit_in_parts(request);
 	else
 		request->file->ops->submit(request);

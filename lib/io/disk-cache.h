@@ -30,6 +30,8 @@ void lt_cached_submit(struct lt_request *request);
 uint64_t lt_cached_limit(const struct lt_source *file);
 /* Without @stores, a miss reads only what was asked for, and keeps nothing. */
 void lt_cached_set_storing(struct lt_source *file, bool stores);
+/* From now on, every read is of the file itself. */
+void lt_cached_bypass(struct lt_source *file);
 /* Drops the block at @offset, whose bytes were wrong as they arrived. */
 void lt_cached_forget(struct lt_source *file, uint64_t offset);
 

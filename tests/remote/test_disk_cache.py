@@ -189,6 +189,20 @@ def test_bytes_that_arrived_wrong_are_not_kept(web, cache):
     assert_loads(f"{web.url}/a.safetensors", values)
 
 
+def test_verify_checks_the_servers_bytes_and_not_the_caches(web, cache, tool):
+    values, path = noise(5 * MiB), web.root / "a.safetensors"
+    lazytensor.save({"w": values}, path)
+    url, times = f"{web.url}/a.safetensors", (path.stat().st_atime_ns, path.stat().st_mtime_ns)
+    assert_loads(url, values)
+    tool.ok("verify", url)
+    flip(path, None)
+    os.utime(path, ns=times)
+    assert_loads(url, values)
+    done = tool.run("verify", url)
+    assert done.returncode == 1
+    assert "do not match their checksum" in done.stdout + done.stderr
+
+
 def test_it_keeps_to_its_size_and_evicts_what_was_used_least_lately(web, cache, monkeypatch):
     monkeypatch.setenv("LAZYTENSOR_CACHE_SIZE", "21MiB")
     files = {name: noise(8 * MiB - 4096, ord(name)) for name in "abc"}

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "compute/joined/joined.h"
 #include "format/format.h"
+#include "io/disk-cache.h"
 #include "io/sums/summed.h"
 #include "load/scan-all.h"
 #include "store/files/visitor.h"
@@ -202,10 +203,13 @@ static void verify_file(struct lt_visitor *v, const struct lt_table *table, stru
 				check_members(v, table, file->name) :
 				0;
 	struct lt_error why;
-	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
-	int ret = file->checksum_kind ? lt_visitor_read(v, file, NULL, NULL, &why) : 0;
 	bool zip;
+	int ret;
 
+	/* A copy can be sound where the stored file has been damaged since. */
+	lt_cached_bypass(lt_source_base(file));
+	/* One pass checks every byte. Only a failure needs the second, by tensor, to name them. */
+	ret = file->checksum_kind ? lt_visitor_read(v, file, NULL, NULL, &why) : 0;
 	if (!ret)
 		ret = lt_visitor_check_archive(v, table, file, !file->checksum_kind, &why);
 	zip = ret > 0;
