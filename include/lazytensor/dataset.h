@@ -4,6 +4,7 @@
 #define LAZYTENSOR_DATASET_H
 
 #include <lazytensor/compute.h>
+#include <lazytensor/load.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -71,6 +72,8 @@ struct lt_dataset_opts {
 	uint64_t copy_bytes;
 	/* Fields are cached and mapped up to this much. Default: half of the usable memory. */
 	uint64_t cache_bytes;
+	lt_progress_fn *progress; /* can stop the call; runs on the calling thread */
+	void *progress_arg;
 };
 
 /**
@@ -78,7 +81,7 @@ struct lt_dataset_opts {
  * safe from any thread, and serves any number of loaders.
  * @return 0, -EINVAL naming the shards that disagree or that could be paired in two ways, -EBADMSG
  * for offsets that do not fit their shard, -ERANGE for a pad that does not fit the dtype, -ENOTSUP,
- * -E2BIG over copy_bytes, -ENOMEM, or an error from reading.
+ * -E2BIG over copy_bytes, -ECANCELED, -ENOMEM, or an error from reading.
  */
 int lt_dataset_new(struct lt_dataset **out, const struct lt_field *fields, size_t count,
 		   const struct lt_dataset_opts *opts, struct lt_error *err);

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "dataset/safe-copy.h"
 #include "io/cache.h"
+#include "io/cancel.h"
 #include "io/disk-cache.h"
 #include "tensor/view.h"
 
@@ -91,6 +92,19 @@ static const char *why_copied(const struct lt_column *c, const struct lt_tensor 
 	return NULL;
 }
 
+/* As lt_load_next(), but it fails if this thread's call is stopped. */
+static int next_copy(struct lt_load *load, size_t *index, struct lt_tensor **copy,
+		     struct lt_error *err)
+{
+	struct lt_error why;
+	int ret;
+
+	while ((ret = lt_load_next(load, LT_CANCEL_POLL_MS, index, copy, &why)) == -EAGAIN)
+		if ((ret = lt_cancel_check(err)))
+			return ret;
+	return ret < 0 ? lt_fail(err, ret, "%s", why.message) : ret;
+}
+
 /* All in one load, so that compressed members decode side by side. */
 static int load_copies(struct lt_column *c, struct lt_load_item *items, size_t *owners,
 		       struct lt_column_setup *setup, struct lt_error *err)
@@ -120,7 +134,7 @@ static int load_copies(struct lt_column *c, struct lt_load_item *items, size_t *
 	ret = count ? lt_load_start(&load, items, count, &opts, err) : 0;
 	if (ret || !count)
 		return ret;
-	while ((ret = lt_load_next(load, LT_FOREVER, &index, &copy, err)) > 0)
+	while ((ret = next_copy(load, &index, &copy, err)) > 0)
 		c->shards[owners[index]].copy = copy;
 	lt_load_free(load);
 	return ret;

@@ -12,6 +12,7 @@
 #include "dataset/mixture.h"
 #include "dataset/row-reader.h"
 #include "io/cache.h"
+#include "io/cancel.h"
 #include "tensor/view.h"
 
 #define COPY_BYTES GiB
@@ -280,6 +281,22 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 	return set->bounce_buffers ? lt_crcs_find(set, err) : lt_fail_nomem(err);
 }
 
+static int init_until_stopped(struct lt_dataset *set, const struct lt_field *fields, size_t count,
+			      const struct lt_dataset_opts *opts, struct lt_error *err)
+{
+	struct lt_cancel token = { .report = opts->progress,
+				   .report_arg = opts->progress_arg,
+				   .progress.size = sizeof(token.progress) };
+	struct lt_cancel *before = lt_cancel_enter(&token);
+	int ret = init_dataset(set, fields, count, opts, err);
+
+	/* A read that was only a guess may have been the one to be stopped. */
+	if (!ret && token.code)
+		ret = lt_cancel_check(err);
+	lt_cancel_enter(before);
+	return ret;
+}
+
 int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t count,
 		   const struct lt_dataset_opts *user_opts, struct lt_error *err)
 {
@@ -304,7 +321,7 @@ int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t 
 		ret = lt_opts_copy(&fields[i], sizeof(*fields), (const char *)user + i * user->size,
 				   err);
 	if (!ret)
-		ret = init_dataset(set, fields, count, &opts, err);
+		ret = init_until_stopped(set, fields, count, &opts, err);
 	free(fields);
 	if (ret)
 		lt_dataset_unref(set);

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/opts.h"
+#include "io/cancel.h"
 #include "load/gpu-binding.h"
 #include "load/small.h"
 
@@ -231,7 +232,11 @@ int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
 				    1, &opts, err);
 	if (ret)
 		return ret;
-	ret = lt_load_wait(load, LT_FOREVER, err);
+	/* It can be a step of a call that its caller may stop. */
+	while (!ret && lt_load_wait(load, LT_CANCEL_POLL_MS, NULL) == -EAGAIN)
+		ret = lt_cancel_check(err);
+	if (!ret)
+		ret = lt_load_wait(load, LT_FOREVER, err);
 	if (!ret)
 		ret = lt_load_next(load, LT_FOREVER, NULL, out, err);
 	lt_load_free(load);

@@ -94,7 +94,11 @@ static int build(struct dataset *self, PyObject *tuples, const struct lt_dataset
 
 PyObject *native_dataset(PyObject *module, PyObject *args)
 {
-	struct lt_dataset_opts opts = { .size = sizeof(opts), .context = current_context() };
+	int64_t last_ms;
+	struct lt_dataset_opts opts = { .size = sizeof(opts),
+					.context = current_context(),
+					.progress = signal_checker(&last_ms),
+					.progress_arg = &last_ms };
 	struct dataset *self;
 	PyObject *fields;
 

@@ -111,6 +111,21 @@ def test_each_file_is_resolved_once(start, options):
     assert not [r for r in hub.front.requests + hub.cdn.requests if r.status >= 400]
 
 
+def test_the_disk_cache_serves_each_commit_its_own_bytes(hub):
+    def load_anew(name, tensors):
+        with lazytensor.Context(disk_cache="cache", disk_cache_bytes="64MiB"):
+            check(name, tensors)
+
+    old, commit = publish(hub)
+    load_anew("hf://o/m", old)
+    new, _ = publish(hub, 1)
+    load_anew("hf://o/m", new)
+    for server in hub.front, hub.cdn:
+        server.fail(404, method="GET", header="Range")
+    load_anew("hf://o/m", new)
+    load_anew(f"hf://o/m@{commit}", old)
+
+
 def test_a_slice_fetches_little(hub):
     tensors, _ = publish(hub, shards=1, size=8_000_000)
     lazy = lazytensor.open("hf://o/m/model-00001-of-00001.safetensors")["w0"]

@@ -193,12 +193,16 @@ READS = {
     "save": "lt.save(file, 'copy.safetensors')",
     "drop-in": "stock.get_tensor('c2')",
     "iterate": "list(lt.iterate(file))",
+    "streamer": "lt.Streamer(file, '64MiB', groups=[['a']]).acquire(0)",
+    "dataset's copy": "lt.Dataset({'x': file['a'].reshape(3, -1).T})",
+    "dataset's offsets": "lt.Dataset({'x': lt.Field(file['b'], offsets=file['ends'])})",
 }
 
 
 @pytest.mark.parametrize("read", READS)
 def test_ctrl_c_stops_a_read_that_would_never_end(web, python, tool, monkeypatch, read):
-    url = serve(web, tensors=weights() | {"c2": np.zeros(9, np.uint8)})
+    more = {"c2": np.zeros(9, np.uint8), "ends": np.array([0, 768], np.int16)}
+    url = serve(web, tensors=weights() | more)
     if read == "packed":
         tool.ok("pack", web.root / "model.safetensors", web.root / "p.ltz")
     monkeypatch.setenv("LAZYTENSOR_HTTP_TIMEOUT", "3600")

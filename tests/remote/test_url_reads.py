@@ -100,6 +100,16 @@ def test_slices_casts_statistics_and_streams(publish):
     check(lt.load(pickle.loads(pickle.dumps(file))), wanted)
 
 
+def test_a_streamer_goes_round_a_model_that_is_over_its_budget(publish):
+    wanted = {f"h.{i}.w": weights(i, rows=128)["a"] for i in range(8)}
+    Path("m").mkdir()
+    lt.save(wanted, "m/model.safetensors", shard_bytes="3MiB")
+    with lt.Streamer(publish("m"), "4MiB", groups=[[name] for name in wanted]) as streamer:
+        for group, name in 2 * list(enumerate(wanted)):
+            with streamer.acquire(group) as tensors:
+                check(tensors, {name: wanted[name]})
+
+
 def test_damage_is_found_by_the_checksums(publish, tool):
     Path("m").mkdir()
     lt.save(weights(), "m/model.safetensors")
