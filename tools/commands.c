@@ -185,8 +185,8 @@ void print_help(const struct command *command)
 		return;
 	}
 	printf("Usage: tensor-inspect [COMMAND] PATH... [OPTION]...\n"
-	       "PATH is an npy, npz, safetensors, GGUF, PyTorch, llm.c, Megatron or Arrow file, a\n"
-	       "shard index or a model folder, any of which may be packed (.ltz or .zst).\n"
+	       "PATH is an npy, npz, safetensors, GGUF, PyTorch, llm.c, Megatron or Arrow file,\n"
+	       "a shard index or a model folder, any of which may be packed (.ltz or .zst).\n"
 	       "\nCommands, of which ls is the default:\n");
 	for (command = commands; command->name; command++)
 		printf("  %-8s %s\n", command->name, command->help);

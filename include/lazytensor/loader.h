@@ -51,6 +51,8 @@ struct lt_loader_opts {
 	uint32_t rank, world; /* default: as lt_launcher_rank() gives them */
 	uint32_t depth; /* batches to prepare ahead; default: 8 MiB of them, from 4 to 32 */
 	uint32_t blocks_mixed; /* LT_ORDER_BLOCKS: how many at a time; default 64 */
+	lt_progress_fn *progress; /* can stop lt_loader_new(); runs on the calling thread */
+	void *progress_arg;
 };
 
 struct lt_loader_status {

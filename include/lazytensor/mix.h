@@ -14,6 +14,8 @@ struct lt_mix_opts {
 	/* Each source's share of the samples, on any scale. Default: its number of samples. */
 	const double *weights;
 	uint64_t samples; /* in an epoch; default: the sum of the sources' */
+	lt_progress_fn *progress; /* can stop the call; runs on the calling thread */
+	void *progress_arg;
 };
 
 /**

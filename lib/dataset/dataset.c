@@ -281,20 +281,18 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 	return set->bounce_buffers ? lt_crcs_find(set, err) : lt_fail_nomem(err);
 }
 
-static int init_until_stopped(struct lt_dataset *set, const struct lt_field *fields, size_t count,
-			      const struct lt_dataset_opts *opts, struct lt_error *err)
-{
-	struct lt_cancel token = { .report = opts->progress,
-				   .report_arg = opts->progress_arg,
-				   .progress.size = sizeof(token.progress) };
-	struct lt_cancel *before = lt_cancel_enter(&token);
-	int ret = init_dataset(set, fields, count, opts, err);
+struct description {
+	struct lt_dataset *set;
+	const struct lt_field *fields;
+	size_t count;
+	const struct lt_dataset_opts *opts;
+};
 
-	/* A read that was only a guess may have been the one to be stopped. */
-	if (!ret && token.code)
-		ret = lt_cancel_check(err);
-	lt_cancel_enter(before);
-	return ret;
+static int init_described(void *arg, struct lt_error *err)
+{
+	const struct description *d = arg;
+
+	return init_dataset(d->set, d->fields, d->count, d->opts, err);
 }
 
 int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t count,
@@ -321,7 +319,9 @@ int lt_dataset_new(struct lt_dataset **out, const struct lt_field *user, size_t 
 		ret = lt_opts_copy(&fields[i], sizeof(*fields), (const char *)user + i * user->size,
 				   err);
 	if (!ret)
-		ret = init_until_stopped(set, fields, count, &opts, err);
+		ret = lt_cancel_run(init_described,
+				    &(struct description){ set, fields, count, &opts },
+				    opts.progress, opts.progress_arg, err);
 	free(fields);
 	if (ret)
 		lt_dataset_unref(set);

@@ -6,6 +6,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "dataset/join.h"
+#include "io/cancel.h"
 
 #define SAMPLES_MAX 64
 #define BYTES MiB
@@ -42,13 +43,17 @@ static int start_lookup(struct lt_loader **out, struct lt_dataset *set, int64_t 
 /* Replaces *@batch with the one that *@loader is reading, and frees that. */
 static int end_lookup(struct lt_batch **batch, struct lt_loader **loader, struct lt_error *err)
 {
+	struct lt_error why;
 	int ret;
 
 	lt_batch_free(*batch);
-	ret = lt_loader_next(*loader, LT_FOREVER, batch, err);
+	*batch = NULL;
+	while ((ret = lt_loader_next(*loader, LT_CANCEL_POLL_MS, batch, &why)) == -EAGAIN)
+		if ((ret = lt_cancel_check(&why)))
+			break;
 	lt_loader_free(*loader);
 	*loader = NULL;
-	return ret < 0 ? ret : 0;
+	return ret < 0 ? lt_fail(err, ret, "%s", why.message) : 0;
 }
 
 static int64_t samples_to_hash(const struct lt_batch *first)
@@ -122,8 +127,9 @@ static int examine_group(struct examination *e, size_t first, size_t end, struct
 	return 0;
 }
 
-int lt_mixture_examine(struct lt_mixture *m, struct lt_error *err)
+static int examine(void *mixture, struct lt_error *err)
 {
+	struct lt_mixture *m = mixture;
 	struct examination e = { .mixture = m };
 	int ret = 0;
 
@@ -134,4 +140,9 @@ int lt_mixture_examine(struct lt_mixture *m, struct lt_error *err)
 	lt_batch_free(e.model);
 	lt_batch_free(e.batch);
 	return ret;
+}
+
+int lt_mixture_examine(struct lt_mixture *m, const struct lt_mix_opts *opts, struct lt_error *err)
+{
+	return lt_cancel_run(examine, m, opts->progress, opts->progress_arg, err);
 }

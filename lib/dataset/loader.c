@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "dataset/buckets.h"
 #include "dataset/loader.h"
+#include "io/cancel.h"
 
 #define FLAGS (LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED | LT_LOADER_ENDLESS)
 #define BLOCK_SIZE 1024
@@ -115,6 +116,13 @@ static int init_field(struct lt_field_config *field, const struct lt_loader_conf
 	return ret ? lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(f->name))) : 0;
 }
 
+static int init_buckets(void *arg, struct lt_error *err)
+{
+	struct lt_loader_config *config = arg;
+
+	return lt_buckets_init(&config->sampler, config->set, err);
+}
+
 int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
 		  const struct lt_loader_opts *user, struct lt_error *err)
 {
@@ -148,7 +156,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
 	};
 	ret = init_sampler(loader, dataset, &opts, err);
 	if (!ret && opts.order == LT_ORDER_LENGTHS)
-		ret = lt_buckets_init(&loader->config.sampler, set, err);
+		ret = lt_cancel_run(init_buckets, &loader->config, opts.progress, opts.progress_arg,
+				    err);
 	if (!ret && set->mixture)
 		ret = lt_loader_init_sources(loader, &opts, err);
 	else if (!ret)

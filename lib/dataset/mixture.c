@@ -61,7 +61,7 @@ static int init_mixture(struct lt_mixture *m, struct lt_dataset *const *sources,
 	free(weights);
 	if (opts->samples)
 		m->samples = opts->samples;
-	return ret ? ret : lt_mixture_examine(m, err);
+	return ret ? ret : lt_mixture_examine(m, opts, err);
 }
 
 struct claim {

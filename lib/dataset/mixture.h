@@ -6,6 +6,8 @@
 #ifndef LT_DATASET_MIXTURE_H
 #define LT_DATASET_MIXTURE_H
 
+#include <lazytensor/mix.h>
+
 #include "dataset/batch.h"
 #include "dataset/interleave.h"
 #include "dataset/subset.h"
@@ -30,6 +32,7 @@ int lt_fail_in_source(struct lt_error *err, int code, const struct lt_mixture *m
  * In fingerprint.c: reads some samples of each source, to set its fingerprint and to check that
  * its batches can be joined with those of the others.
  */
-int lt_mixture_examine(struct lt_mixture *mixture, struct lt_error *err);
+int lt_mixture_examine(struct lt_mixture *mixture, const struct lt_mix_opts *opts,
+		       struct lt_error *err);
 
 #endif

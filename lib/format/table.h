@@ -85,7 +85,7 @@ struct lt_table {
 	bool places_dtensors; /* list a pickle's under their own names, and in @dtensors */
 	const char *skipped; /* the names and types of columns that are not listed; or NULL */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
-	char *kept_nesting; /* that of a model of several files, from malloc(); or NULL */
+	char *kept_nesting; /* of a model that is remote or of several files; or NULL. For free() */
 	struct lt_str root_name; /* if set, what a pickle's names start with */
 	struct lt_dtensor *dtensors;
 	struct lt_source **files; /* that it was read from, unpacked; the table holds references */

@@ -47,6 +47,26 @@ int lt_cancel_check(struct lt_error *err)
 	return token->code ? lt_fail(err, -ECANCELED, "stopped by the caller") : 0;
 }
 
+int lt_cancel_run(int (*step)(void *arg, struct lt_error *err), void *arg, lt_progress_fn *report,
+		  void *report_arg, struct lt_error *err)
+{
+	struct lt_cancel token = { .report = report,
+				   .report_arg = report_arg,
+				   .progress.size = sizeof(token.progress) };
+	struct lt_cancel *before;
+	int ret;
+
+	if (!report)
+		return step(arg, err);
+	before = lt_cancel_enter(&token);
+	ret = step(arg, err);
+	/* A read that was only a guess may have been the one to be stopped. */
+	if (!ret && token.code)
+		ret = lt_cancel_check(err);
+	lt_cancel_enter(before);
+	return ret;
+}
+
 void lt_cancel_count(uint64_t done, uint64_t total)
 {
 	if (!current || !current->report)

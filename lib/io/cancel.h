@@ -30,6 +30,10 @@ struct lt_cancel {
 /* Makes @token, which may be NULL, this thread's. Returns the one before, to be put back. */
 struct lt_cancel *lt_cancel_enter(struct lt_cancel *token);
 
+/* Runs @step under a token that @report can stop; if that is NULL, under this thread's own. */
+int lt_cancel_run(int (*step)(void *arg, struct lt_error *err), void *arg, lt_progress_fn *report,
+		  void *report_arg, struct lt_error *err);
+
 /*
  * Returns 0 to go on, or fails with -ECANCELED or -ETIMEDOUT. It may run the caller's progress
  * function, so do not call it under a lock. On a thread that is opening nothing it returns 0.

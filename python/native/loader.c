@@ -280,7 +280,11 @@ PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords)
 				 "depth",   "order",	 "tail",      "seed",	    "rank",
 				 "world",   "device",	 "stream",    "block_size", "blocks_mixed",
 				 "mmap",    "immutable", "unguarded", NULL };
-	struct lt_loader_opts o = { .size = sizeof(o), .world = 1 };
+	int64_t last_ms;
+	struct lt_loader_opts o = { .size = sizeof(o),
+				    .world = 1,
+				    .progress = signal_checker(&last_ms),
+				    .progress_arg = &last_ms };
 	PyObject *entries, *framework;
 	int mmap = 1, immutable = 0, unguarded = 0;
 	struct dataset *dataset;

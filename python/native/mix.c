@@ -34,7 +34,10 @@ static PyObject *mix(PyObject *tuple, struct lt_dataset **sources, size_t count,
 
 PyObject *native_mix(PyObject *module, PyObject *args)
 {
-	struct lt_mix_opts opts = { .size = sizeof(opts) };
+	int64_t last_ms;
+	struct lt_mix_opts opts = { .size = sizeof(opts),
+				    .progress = signal_checker(&last_ms),
+				    .progress_arg = &last_ms };
 	struct lt_dataset **sources;
 	PyObject *tuple, *result;
 	const char *weights;

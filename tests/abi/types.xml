@@ -654,7 +654,7 @@
         <var-decl name='s3_release' type-id='4157e7da' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_dataset_opts' size-in-bits='256' is-struct='yes' visibility='default' id='6cd9c5c9'>
+    <class-decl name='lt_dataset_opts' size-in-bits='384' is-struct='yes' visibility='default' id='6cd9c5c9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -666,6 +666,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='cache_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_declaration' size-in-bits='384' is-struct='yes' visibility='default' id='da6ba416'>
@@ -961,7 +967,7 @@
         <var-decl name='max_pending' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_loader_opts' size-in-bits='704' is-struct='yes' visibility='default' id='d6a20b20'>
+    <class-decl name='lt_loader_opts' size-in-bits='832' is-struct='yes' visibility='default' id='d6a20b20'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1003,6 +1009,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='672'>
         <var-decl name='blocks_mixed' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_loader_status' size-in-bits='1024' is-struct='yes' visibility='default' id='1fc11f3c'>
@@ -1085,7 +1097,7 @@
         <var-decl name='items' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_mix_opts' size-in-bits='192' is-struct='yes' visibility='default' id='d9272f2b'>
+    <class-decl name='lt_mix_opts' size-in-bits='320' is-struct='yes' visibility='default' id='d9272f2b'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1094,6 +1106,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
         <var-decl name='samples' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_pair' size-in-bits='256' is-struct='yes' visibility='default' id='8a31e2be'>

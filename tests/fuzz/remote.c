@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The parsers of what servers send and of AWS's files, called directly, as no server is needed. */
 #include "base/url.h"
-#include "fuzz.h"
 #include "io/remote/headers.h"
 #include "io/remote/s3.h"
+
+/* Last, since its global err would be shadowed in the headers above. */
+#include "fuzz.h"
 
 static struct lt_str text_of(struct bytes input)
 {

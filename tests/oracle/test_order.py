@@ -259,7 +259,8 @@ def test_the_pages_examples(host):
     with Spec(10**9, seed=42, batch_size=3).loader(host) as loader:
         loader.seek(1)
         first = next(iter(loader)).indices
-    assert [[int(word, 0) for word in row.split()] for row in rows] == [
+    # The last row is a mixture's, which test_mix.py checks.
+    assert [[int(word, 0) for word in row.split()] for row in rows[:-1]] == [
         epoch_key(42, 1, 0).tolist(),
         Spec(10, seed=42).epoch(host, 1),
         first,

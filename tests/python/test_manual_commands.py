@@ -49,6 +49,16 @@ def files(tmp_path_factory, torch):
     weights = dict.fromkeys(["wte.weight", "wpe.weight", "h.0.mlp.c_fc.weight"], weight)
     (folder / "model").mkdir()
     save_file(weights, folder / "model" / "model.safetensors")
+    for name in ("base", "step-100", "step-200", "step-300"):
+        shutil.copytree(folder / "model", folder / name)
+    (folder / "adapter").mkdir()
+    factors = {"lora_A": weight[:2], "lora_B": weight[:, :2].copy()}
+    save_file(
+        {f"base_model.model.h.0.mlp.c_fc.{name}.weight": it for name, it in factors.items()},
+        folder / "adapter" / "adapter_model.safetensors",
+    )
+    config = '{"peft_type": "LORA", "r": 2, "lora_alpha": 4, "target_modules": ["c_fc"]}'
+    (folder / "adapter" / "adapter_config.json").write_text(config)
     save_file(weights, folder / "weights.safetensors")
     np.savez(folder / "weights.npz", **weights)
     np.save(folder / "images.npy", weight.reshape(8, 16, 16))

@@ -196,6 +196,7 @@ READS = {
     "streamer": "lt.Streamer(file, '64MiB', groups=[['a']]).acquire(0)",
     "dataset's copy": "lt.Dataset({'x': file['a'].reshape(3, -1).T})",
     "dataset's offsets": "lt.Dataset({'x': lt.Field(file['b'], offsets=file['ends'])})",
+    "mixture": "lt.Mix([lt.Dataset({'x': file['a']})] * 2)",
 }
 
 
@@ -247,3 +248,30 @@ def test_ctrl_c_stops_the_tool(web, tool, monkeypatch, command):
         finally:
             process.kill()
     assert not list(Path().iterdir())
+
+
+def test_ctrl_c_stops_the_sorting_of_lengths(web, monkeypatch):
+    np.save(web.root / "values.npy", np.zeros(400_000, "u2"))
+    np.save(web.root / "ends.npy", np.arange(200_001) * 2)
+    monkeypatch.setenv("LAZYTENSOR_HTTP_TIMEOUT", "30")
+    field = lt.Field(f"{web.url}/values.npy", offsets=f"{web.url}/ends.npy")
+    dataset = lt.Dataset({"x": field})
+    web.stall(None, header="If-Match")
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt) as caught:
+            signal.setitimer(signal.ITIMER_REAL, 0.3)
+            lt.Loader(dataset, 4, "lengths")
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert caught.value.__context__ is None, "the request must not have had to give up"
+
+
+def test_the_nesting_of_a_checkpoint_needs_no_request_after_the_open(web, torch, monkeypatch):
+    tensors = {f"w{i}": torch.zeros(17_000) for i in range(2300)}
+    torch.save({"net": tensors, "steps": {3: (1, 2)}}, web.root / "c.pt")
+    file = lt.open(f"{web.url}/c.pt")
+    web.forget()
+    lt.load_into(file, state := {"steps": {}})
+    assert (state, web.requests) == ({"steps": {3: (1, 2)}}, [])

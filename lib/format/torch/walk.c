@@ -11,6 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "io/cache.h"
+
 #define DEPTH_MAX 500
 /* The memo lets a short pickle list one container countless times, so each visit is charged. */
 #define BUDGET (256 * MiB)
@@ -350,17 +352,32 @@ int lt_torch_walk(struct lt_torch *torch, struct lt_py *root, struct lt_error *e
 {
 	struct lt_py_walk w = { .torch = torch, .err = err };
 	struct lt_py name = { .kind = LT_PY_TEXT, .text = torch->table->root_name };
+	struct lt_table *table = torch->table;
+	/* To parse a remote file again would repeat its requests, in a call that nothing can stop.
+	 */
+	bool keeps_nesting = !table->nesting && !table->depth && lt_cache_serves(torch->file);
 	int ret;
 
+	if (keeps_nesting)
+		table->nesting = &table->kept_nesting;
 	/* A bare tensor's attributes are named under it, as any other's are. */
 	if (!name.text.data && lt_torch_makes_tensor(lt_py_maker(root)))
 		name.text = name_of(&w);
 	ret = name.text.data ? lt_py_walk_key(&w, &name, root, lt_py_walk) : lt_py_walk(&w, root);
 	if (!ret)
 		ret = remark(&w);
-	if (!ret && torch->table->nesting)
-		ret = lt_torch_nesting(torch->table->nesting, root, torch->table, w.outermost,
-				       w.outermost_count, err);
+	if (!ret && table->nesting) {
+		ret = lt_torch_nesting(table->nesting, root, table, w.outermost, w.outermost_count,
+				       keeps_nesting ? NULL : err);
+		/* The failure then comes to whoever asks for the nesting. */
+		if (ret && keeps_nesting) {
+			free(table->kept_nesting);
+			table->kept_nesting = NULL;
+			ret = 0;
+		}
+	}
+	if (keeps_nesting)
+		table->nesting = NULL;
 	free(w.outermost);
 	return ret ? ret : seal(&w);
 }

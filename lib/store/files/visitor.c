@@ -198,13 +198,15 @@ static int visit_file(struct folder_walk *walk, const char *path, struct lt_erro
 		return 1;
 	ret = lt_visitor_open(v, &table, path, err);
 	/* The walk comes to the table's other files by itself, unless they are hidden or bare. */
-	for (size_t i = 0; i < table.file_count && !v->stopped; i++)
-		if (ret > 0 && table.format == lt_dcp_format)
-			ret = visit_bare(walk, &table, table.files[i], err);
-		else if (!strcmp(table.files[i]->name, path) || lt_is_in_slot(table.files[i]))
+	for (size_t i = 0; i < table.file_count && !v->stopped; i++) {
+		bool is_dcp = ret > 0 && table.format == lt_dcp_format;
+
+		if (!is_dcp &&
+		    (!strcmp(table.files[i]->name, path) || lt_is_in_slot(table.files[i])))
 			walk->visit(v, &table, table.files[i]);
-		else if (ret > 0 && table.format == lt_format_onnx.name)
+		else if (is_dcp || (ret > 0 && table.format == lt_format_onnx.name))
 			ret = visit_bare(walk, &table, table.files[i], err);
+	}
 	if (!ret && (named(path, "*.ltz") || lt_name_exists(v->opener, LT_SUMS_OF(path))) &&
 	    !(ret = lt_source_open(&file, headerless, path, err))) {
 		ret = visit_bare(walk, &table, file, err);
