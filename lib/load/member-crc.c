@@ -15,6 +15,7 @@ struct lt_member_check {
 	size_t unfinished; /* of the items that supply terms; in a scan, of them all */
 	uint32_t sum;
 	const struct lt_work_item *failed; /* one that was to supply terms */
+	const struct lt_work_item *reader; /* if one reads the member for them all */
 	struct lt_work_item *waiting;
 };
 
@@ -77,6 +78,14 @@ static void share_check(const struct lt_pipeline *p, struct lt_member_check *che
 		items[i]->crc = end_to_end || items[i] == first ? &storage->crc : NULL;
 	}
 	first->reads_member = !end_to_end;
+	check->reader = end_to_end ? NULL : first;
+}
+
+bool lt_member_is_being_checked(const struct lt_work_item *item)
+{
+	const struct lt_member_check *check = item->shared_check;
+
+	return check && check->unfinished && check->reader && check->reader->fully_planned;
 }
 
 int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err)

@@ -14,5 +14,7 @@ int lt_members_share_checks(struct lt_pipeline *p, struct lt_error *err);
  * next_checked: none yet, or itself and any that have waited. Needs the lock.
  */
 struct lt_work_item *lt_member_finish(struct lt_pipeline *p, struct lt_work_item *item);
+/* Whether another item, all of whose reads are under way, has yet to check this one's member. */
+bool lt_member_is_being_checked(const struct lt_work_item *item);
 
 #endif

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/pages.h"
 #include "io/sums/summed.h"
+#include "load/member-crc.h"
 
 #define CAST_ALIGN 64
 /* The first chunks for a GPU grow by this much each, so that its link starts early. */
@@ -117,7 +118,9 @@ static struct lt_work_item *peek_item(struct lt_pipeline *p)
 		p->next++;
 	if (p->next == p->released || (p->ordered && p->set_aside))
 		return NULL;
-	if (p->max_pending && p->pending >= p->max_pending)
+	/* A result that waited for its check would not count as pending. */
+	if (p->max_pending &&
+	    (p->pending >= p->max_pending || lt_member_is_being_checked(next_item(p))))
 		return NULL;
 	/* A serial source's tensors go one by one, so that each takes over the last decoder. */
 	if (p->serial && serial_of(p->serial) == serial_of(next_item(p)))
