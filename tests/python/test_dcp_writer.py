@@ -126,6 +126,9 @@ def test_what_could_not_be_atomic_or_would_be_ambiguous_is_refused():
     lazytensor.save(state, "hub/")
     with pytest.raises(dcp.CheckpointException, match=r"second model.*model\.safetensors"):
         dcp.save(state, storage_writer=Writer("hub"))
+    Path("hub/model.safetensors").rename("hub/pytorch_model.bin")
+    with pytest.raises(dcp.CheckpointException, match=r"second model.*pytorch_model\.bin"):
+        dcp.save(state, storage_writer=Writer("hub"))
 
 
 def version(number):

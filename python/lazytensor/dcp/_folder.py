@@ -23,7 +23,11 @@ METADATA = ".metadata"
 OWN_DATA = r"__\d+_0\.[0-9a-f]{16}\.distcp"
 # What this writer or PyTorch's leaves, apart from the metadata of the whole.
 ANY_FILE = re.compile(rf"({OWN_DATA}|__\d+_\d+\.distcp|__\d+\.metadata)(\.ltsum)?")
-MODEL_FILES = ("model.safetensors", "model.safetensors.index.json")
+MODEL_FILES = [
+    name + ending
+    for name in ("model.safetensors", "pytorch_model.bin")
+    for ending in ("", ".index.json")
+]
 
 
 def new_data_name(rank: int) -> str:
