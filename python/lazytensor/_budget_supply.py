@@ -31,7 +31,7 @@ os.register_at_fork(after_in_child=forget_streamers)
 
 
 def torch_dtype(entry: Entry) -> torch.dtype:
-    dtype: torch.dtype = getattr(torch, _frameworks.THEIR_NAMES[entry.dtype])
+    dtype: torch.dtype = _frameworks.torch_dtype(entry.dtype)
     return dtype
 
 

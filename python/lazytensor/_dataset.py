@@ -41,6 +41,15 @@ def is_mask(indices: Sequence[Any]) -> bool:
     return True in kinds
 
 
+def checked_numbers(indices: Iterable[int], count: int) -> list[int]:
+    """As numbers_of(), but each is that of a sample, and counts from the start."""
+    wanted = numbers_of(indices, count)
+    for index in wanted:
+        if not -count <= index < count:
+            raise IndexError(f"there is no sample {index} among {count}")
+    return [index % count for index in wanted]
+
+
 def index_vector(indices: Any) -> _native.Tensor:
     if is_tensor(indices):
         return on_host(indices, "indices")
@@ -312,14 +321,9 @@ class Dataset:
         return [self[index] for index in numbers_of(indices, len(self))]
 
     def _read(self, indices: Iterable[int]) -> list[dict[str, Any]]:
-        count = len(self._native)
-        wanted = numbers_of(indices, count)
-        for index in wanted:
-            if not -count <= index < count:
-                raise IndexError(f"there is no sample {index} among {count}")
-        if not wanted:
+        if not (wanted := checked_numbers(indices, len(self._native))):
             return []
-        vector = index_vector([index % count for index in wanted])
+        vector = index_vector(wanted)
         # JAX would compile a program to cut a batch into samples, so numpy does that.
         is_jax = self._framework == "jax"
         converter = _frameworks.converter("numpy" if is_jax else self._framework)

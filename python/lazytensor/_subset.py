@@ -7,7 +7,7 @@ import sys
 
 from . import _native
 from ._borrow import is_tensor
-from ._dataset import Dataset, index_vector, numbers_of
+from ._dataset import Dataset, checked_numbers, index_vector
 from ._documents import INDICES
 from ._tensor import Tensor, is_bool
 from ._transformed import counting_dataset, index_dataset
@@ -63,14 +63,9 @@ class Subset:
         return self._counting
 
     def _in_whole(self, indices: Iterable[int]) -> list[int]:
-        count = len(self)
-        wanted = numbers_of(indices, count)
-        for index in wanted:
-            if not -count <= index < count:
-                raise IndexError(f"there is no sample {index} among {count}")
-        if not wanted:
+        if not (wanted := checked_numbers(indices, len(self))):
             return []
-        vector = index_vector([index % count for index in wanted])
+        vector = index_vector(wanted)
         loader = _native.loader(self._numbers(), (("", "", INDICES),), None, len(wanted), vector, 1)
         numbers: list[int] = Tensor(next(loader)[""]).load().tolist()
         return numbers

@@ -213,16 +213,25 @@ static PyObject *loader_restore(PyObject *object, PyObject *args)
 	return Py_NewRef(Py_None);
 }
 
-static PyObject *loader_status(PyObject *object, PyObject *unused)
+/* Returns the loader, or NULL with an exception. */
+static struct loader *query(struct lt_loader_status *status, PyObject *object)
 {
-	struct lt_loader_status s = { .size = sizeof(s) };
 	struct loader *self = idle_loader(object);
 	struct lt_error err;
 
+	*status = (struct lt_loader_status){ .size = sizeof(*status) };
+	if (self && lt_loader_query(status, self->loader, &err))
+		return raise_error(&err), NULL;
+	return self;
+}
+
+static PyObject *loader_status(PyObject *object, PyObject *unused)
+{
+	struct lt_loader_status s;
+	struct loader *self = query(&s, object);
+
 	if (!self)
 		return NULL;
-	if (lt_loader_query(&s, self->loader, &err))
-		return raise_error(&err);
 	return Py_BuildValue("{sKsKsKsKsnsz}", "step", (unsigned long long)s.step, "epoch",
 			     (unsigned long long)s.epoch, "position",
 			     (unsigned long long)s.position, "steps_left",
@@ -233,14 +242,10 @@ static PyObject *loader_status(PyObject *object, PyObject *unused)
 /* How many samples a mixture's sources have given. */
 static PyObject *loader_taken(PyObject *object, PyObject *unused)
 {
-	struct lt_loader_status s = { .size = sizeof(s) };
-	struct loader *self = idle_loader(object);
-	struct lt_error err;
+	struct lt_loader_status s;
 
-	if (!self)
+	if (!query(&s, object))
 		return NULL;
-	if (lt_loader_query(&s, self->loader, &err))
-		return raise_error(&err);
 	return PyBytes_FromStringAndSize((const char *)s.taken,
 					 (Py_ssize_t)(s.sources * sizeof(*s.taken)));
 }
