@@ -142,7 +142,7 @@ def test_fields_that_disagree(fields):
 def test_a_dataset_is_a_sequence_that_pickles_small(fields, framework, monkeypatch, here):
     dataset = Dataset(fields, framework)
     pickled = pickle.dumps(dataset)
-    assert len(pickled) < X.nbytes
+    assert X[100].tobytes() not in pickled and Y[:4].tobytes() not in pickled
     monkeypatch.chdir("/")
     for each in (dataset, pickle.loads(pickled)):
         assert labels({"y": [sample["y"]]} for sample in each) == list(Y)

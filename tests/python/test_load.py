@@ -212,7 +212,8 @@ def test_what_cannot_be_had_without_a_copy():
 
 def test_a_lazy_tensor_is_pickled_as_its_place(weight, monkeypatch):
     pickled = pickle.dumps(weight[2:][:, ::2])
-    assert len(pickled) < 1000
+    assert MODEL["weight"][2, ::2].tobytes() not in pickled
+    assert MODEL["weight"][2].tobytes() not in pickled
     monkeypatch.chdir("/")
     same(pickle.loads(pickled), MODEL["weight"][2:, ::2])
     same(pickle.loads(pickle.dumps(weight.map()[3])), MODEL["weight"][3])
