@@ -210,13 +210,22 @@ def test_external_data_of_onnx_is_not_on_another_host(web, other):
 
 def test_a_program_exits_while_encrypted_reads_are_in_flight(secure, python, monkeypatch):
     monkeypatch.setenv("CURL_CA_BUNDLE", str(secure.certificate))
-    python(f"""
+    # A context for each load keeps threads in handshakes, which use most of the TLS library.
+    program = f"""
+        import ctypes
+        libc = ctypes.CDLL(None)
+        # This runs last, so the threads have time to meet a library that has shut down.
+        libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(100_000), None)
         import threading, lazytensor as lt
-        file, loaded = lt.open({serve(secure)!r}), threading.Event()
+        loaded = threading.Event()
         def load():
-            while lt.load(file):
+            while True:
+                with lt.Context():
+                    lt.load({serve(secure)!r})
                 loaded.set()
-        for _ in range(4):
+        for _ in range(8):
             threading.Thread(target=load, daemon=True).start()
         loaded.wait()
-    """)
+    """
+    for _ in range(4):
+        python(program)

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Loads libcurl, and checks its version. */
+/* Loads libcurl, checks its version, and keeps threads out of it once the program exits. */
 #include "io/remote/curl.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -17,6 +18,29 @@ struct lt_curl lt_curl;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the loading */
 static _Atomic(const curl_version_info_data *) version;
+static atomic_uint users; /* threads between lt_curl_enter() and lt_curl_leave() */
+static atomic_bool exiting;
+
+static void wait_for_users(void)
+{
+	exiting = true;
+	while (users)
+		usleep(1000);
+}
+
+bool lt_curl_enter(void)
+{
+	users++;
+	if (!exiting)
+		return true;
+	users--;
+	return false;
+}
+
+void lt_curl_leave(void)
+{
+	users--;
+}
 
 static int load(struct lt_error *err)
 {
@@ -39,6 +63,9 @@ static int load(struct lt_error *err)
 			err ? err->message : "");
 	if (lt_curl.curl_global_init(CURL_GLOBAL_DEFAULT))
 		return lt_fail(err, -EIO, "libcurl has failed to start");
+	/* The TLS library has registered its handler by now, so ours runs before that. */
+	if (atexit(wait_for_users))
+		return lt_fail_nomem(err);
 	found = lt_curl.curl_version_info(CURLVERSION_NOW);
 	if (found->age >= CURLVERSION_SEVENTH) {
 		lt_curl.ca_file = found->cainfo;

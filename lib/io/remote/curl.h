@@ -46,4 +46,12 @@ extern struct lt_curl {
 /* Fails with -ENOTSUP if there is no libcurl, or if it is too old, as it may be only to @sign. */
 int lt_curl_load(bool sign, struct lt_error *err);
 
+/*
+ * exit() shuts the TLS library down while our threads still run. So a transfer is driven only
+ * between these two, which exit() waits for, and the first fails from then on. Call both under one
+ * lt_lock(), so that a forked child has nobody to wait for.
+ */
+bool lt_curl_enter(void);
+void lt_curl_leave(void);
+
 #endif

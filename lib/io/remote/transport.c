@@ -201,6 +201,22 @@ static void drive(struct loop *loop, const struct epoll_event *events, int count
 		move(r, &loop->ready, start_attempt(loop, r));
 }
 
+/* Ends every request without a call to libcurl, whose handles are left to the end of the process.
+ */
+static void abandon(struct loop *loop)
+{
+	struct lt_http_request *r;
+
+	TAILQ_FOREACH(r, &loop->active, link)
+		r->attempt = NULL;
+	TAILQ_CONCAT(&loop->ended, &loop->active, link);
+	TAILQ_CONCAT(&loop->ended, &loop->delayed, link);
+	TAILQ_CONCAT(&loop->ended, &loop->ready, link);
+	TAILQ_FOREACH(r, &loop->ended, link)
+		lt_error_set(&r->error, -ESHUTDOWN,
+			     "the program is exiting, and libcurl has shut down");
+}
+
 static int wait_ms(const struct loop *loop)
 {
 	uint64_t now = lt_now(), until = loop->next_tick;
@@ -230,9 +246,14 @@ static void *run_loop(void *arg)
 		pthread_mutex_unlock(&loop->lock);
 
 		lt_lock(&loop->curl_lock);
-		drive(loop, events, count > 0 ? count : 0);
-		if (quitting)
-			lt_curl.curl_multi_cleanup(loop->multi);
+		if (lt_curl_enter()) {
+			drive(loop, events, count > 0 ? count : 0);
+			if (quitting)
+				lt_curl.curl_multi_cleanup(loop->multi);
+			lt_curl_leave();
+		} else {
+			abandon(loop);
+		}
 		lt_unlock(&loop->curl_lock);
 
 		while ((r = TAILQ_FIRST(&loop->ended))) {
