@@ -17,6 +17,11 @@ struct lt_mapping {
 	uint64_t base_offset; /* in the file */
 	uint64_t lead, size; /* the range asked for starts @lead bytes after @base */
 
+	/* Under the file's lock: a tsearch() tree of the ranges that lt_mapping_private() gave out.
+	 */
+	void *claims;
+	uint64_t claim_count;
+
 	pthread_mutex_t lock; /* guards the rest */
 	uint32_t *pins; /* a count per page, allocated by the first pin */
 	unsigned int pins_generation; /* a forked child inherits no locks */
@@ -37,11 +42,14 @@ struct lt_map_range {
 /* Whether it is a file of a kind that can be mapped. */
 bool lt_source_can_map(struct lt_source *source);
 
-/* The first two need such a file. Errors from these name the file. */
+/* The first three need such a file. Errors from these name the file. */
 int lt_mapping_new(struct lt_mapping **out, struct lt_source *file, uint64_t offset,
 		   uint64_t length, uint64_t mode, struct lt_error *err);
 /* The one read-only mapping of the whole file. */
 int lt_mapping_shared(struct lt_mapping **out, struct lt_source *file, struct lt_error *err);
+/* A range of a copy-on-write mapping that has been given to nobody else, with a reference. */
+int lt_mapping_private(struct lt_map_range *out, struct lt_source *file, uint64_t offset,
+		       uint64_t length, struct lt_error *err);
 int lt_mapping_pages(struct lt_pages *out, const struct lt_mapping *map, uint64_t offset,
 		     uint64_t length, struct lt_error *err);
 

@@ -5,9 +5,13 @@
 #include "base/error.h"
 #include "load/place.h"
 
-/* A tensor's range of addresses, or of offsets in any file. */
+/* Groups this small are compared pair by pair. */
+#define GROUP_MIN 8
+#define FOLDS_MAX 8
+
 struct use {
-	uint64_t start, end;
+	uint64_t place; /* the tensor's address, or its offset in any file */
+	uint64_t start, end; /* its range; or, once folded, that of its remainders */
 	const struct lt_tensor *tensor;
 	size_t item;
 	bool written;
@@ -25,10 +29,103 @@ static void add_use(struct use *uses, size_t *count, struct use use, bool in_fil
 	const struct lt_tensor *t = use.tensor;
 
 	if (!t || !t->nbytes ||
-	    (in_files ? !lt_tensor_file(t, &use.start) : !(use.start = lt_tensor_in_memory(t))))
+	    (in_files ? !lt_tensor_file(t, &use.place) : !(use.place = lt_tensor_in_memory(t))))
 		return;
+	use.start = use.place;
 	use.end = use.start + t->span;
 	uses[(*count)++] = use;
+}
+
+static int compare_pairs(const struct lt_pipeline *p, const struct use *uses, size_t count,
+			 struct lt_error *err)
+{
+	for (const struct use *a = uses; a < uses + count; a++) {
+		for (const struct use *b = a + 1; b < uses + count && b->start < a->end; b++) {
+			const struct use *written = a->written ? a : b, *other = a->written ? b : a;
+
+			if (written->written && lt_tensor_overlaps(a->tensor, b->tensor))
+				return lt_fail(err, -EINVAL,
+					       "%s: the destination overlaps the %s of item %zu",
+					       LT_LABEL(p->items[written->item].source),
+					       other->written ? "destination" : "source",
+					       other->item);
+		}
+	}
+	return 0;
+}
+
+/* In bytes; 0 for a dimension that has no step, or is of packed elements. */
+static uint64_t step_of(const struct lt_tensor *t, uint32_t dim)
+{
+	uint64_t stride = t->shape[dim] > 1 ? (uint64_t)t->strides[dim] : 0;
+
+	if (t->itemsize)
+		return stride * t->itemsize;
+	return dim + 1 < t->rank ? lt_dtype_bytes(t->dtype, stride) : 0;
+}
+
+/* The longest step under @limit, or 0. */
+static uint64_t next_period(const struct use *uses, size_t count, uint64_t limit)
+{
+	uint64_t period = 0;
+
+	for (const struct use *u = uses; u < uses + count; u++)
+		for (uint32_t i = 0; i < u->tensor->rank; i++)
+			if (step_of(u->tensor, i) < limit)
+				period = lt_max(period, step_of(u->tensor, i));
+	return period;
+}
+
+/* The remainders of its bytes' distances from @origin. The end is past @period if they wrap. */
+static struct use folded(struct use u, uint64_t origin, uint64_t period)
+{
+	const struct lt_tensor *t = u.tensor;
+
+	u.start = (u.place % period + period - origin % period) % period;
+	u.end = u.start + t->span;
+	for (uint32_t i = 0; i < t->rank; i++)
+		if (step_of(t, i) % period == 0)
+			u.end -= step_of(t, i) * (uint64_t)(t->shape[i] - 1);
+	return u;
+}
+
+static void fold(struct use *uses, size_t count, uint64_t period)
+{
+	for (size_t i = 0; i < count; i++)
+		if (folded(uses[i], uses->place, period).end > period)
+			return;
+	for (size_t i = 0; i < count; i++)
+		uses[i] = folded(uses[i], uses->place, period);
+}
+
+/*
+ * The columns of a matrix all lie in one range, and comparing each pair would take quadratic time.
+ * But bytes differ if their remainders by the row's length do. So each group whose ranges overlap
+ * is folded by its longest step, and then split again.
+ */
+static int split(const struct lt_pipeline *p, struct use *uses, size_t count, uint64_t limit,
+		 unsigned int folds, struct lt_error *err)
+{
+	int ret = 0;
+
+	qsort(uses, count, sizeof(*uses), by_start);
+	for (size_t size; !ret && count; uses += size, count -= size) {
+		uint64_t end = uses->end, period;
+		bool written = uses->written;
+
+		for (size = 1; size < count && uses[size].start < end; size++) {
+			end = lt_max(end, uses[size].end);
+			written |= uses[size].written;
+		}
+		if (!written)
+			continue;
+		period = size > GROUP_MIN && folds < FOLDS_MAX ? next_period(uses, size, limit) : 0;
+		if (period)
+			fold(uses, size, period);
+		ret = period ? split(p, uses, size, period, folds + 1, err) :
+			       compare_pairs(p, uses, size, err);
+	}
+	return ret;
 }
 
 static int sweep(struct lt_pipeline *p, struct use *uses, bool in_files, struct lt_error *err)
@@ -44,21 +141,7 @@ static int sweep(struct lt_pipeline *p, struct use *uses, bool in_files, struct 
 	for (size_t i = 0; count && i < p->count; i++)
 		add_use(uses, &count, (struct use){ .tensor = p->items[i].source, .item = i },
 			in_files);
-	qsort(uses, count, sizeof(*uses), by_start);
-
-	for (const struct use *a = uses; a < uses + count; a++) {
-		for (const struct use *b = a + 1; b < uses + count && b->start < a->end; b++) {
-			const struct use *written = a->written ? a : b, *other = a->written ? b : a;
-
-			if (written->written && lt_tensor_overlaps(a->tensor, b->tensor))
-				return lt_fail(err, -EINVAL,
-					       "%s: the destination overlaps the %s of item %zu",
-					       LT_LABEL(p->items[written->item].source),
-					       other->written ? "destination" : "source",
-					       other->item);
-		}
-	}
-	return 0;
+	return split(p, uses, count, UINT64_MAX, 0, err);
 }
 
 int lt_check_conflicts(struct lt_pipeline *p, struct lt_error *err)

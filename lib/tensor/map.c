@@ -101,14 +101,21 @@ static int place_on_file(struct lt_tensor *t, struct lt_source *file, uint64_t o
 			 uint64_t flags, struct lt_error *err)
 {
 	uint64_t mode = flags & LT_MAP_MODES;
-	struct lt_mapping *map;
-	int ret = mode ? lt_mapping_new(&map, file, offset, t->span, mode, err) :
-			 lt_mapping_shared(&map, file, err);
+	struct lt_map_range range = { .offset = mode ? 0 : offset };
+	int ret;
 
+	if (mode == LT_MAP_COPY_ON_WRITE)
+		ret = lt_mapping_private(&range, file, offset, t->span, err);
+	else if (mode)
+		ret = lt_mapping_new(&range.map, file, offset, t->span, mode, err);
+	else
+		ret = lt_mapping_shared(&range.map, file, err);
 	if (ret)
 		return ret;
-	ret = place_on_mapping(t, map, mode ? 0 : offset, flags, err);
-	lt_mapping_unref(map);
+	ret = place_on_mapping(t, range.map, range.offset, flags, err);
+	if (!ret && mode == LT_MAP_COPY_ON_WRITE && range.map->size > t->span)
+		container_of(t->storage, struct view, storage)->carved = true;
+	lt_mapping_unref(range.map);
 	return ret;
 }
 

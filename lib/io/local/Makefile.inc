@@ -12,6 +12,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/local/mapping.c \
 	lib/io/local/pin.c \
 	lib/io/local/prefetch.c \
+	lib/io/local/private-views.c \
 	lib/io/local/residency.c \
 	lib/io/local/scheme.c \
 	lib/io/local/submit.c \

@@ -7,6 +7,7 @@
 #include "io/source.h"
 
 #define LT_DISK_PIECES 16
+#define LT_DISK_DIVIDED 4
 
 struct lt_mapping;
 
@@ -14,6 +15,8 @@ struct lt_disk {
 	struct lt_source source;
 	char *path; /* to reopen by; if NULL, the descriptor stays open */
 	atomic_uint writers; /* our own shared writable mappings, which move the time on */
+	atomic_bool written; /* it has had one of those */
+	atomic_uint private_maps; /* its copy-on-write mappings */
 	bool raw; /* no header was read that could go out of date */
 	unsigned int filesystem; /* LT_FS_* */
 
@@ -37,6 +40,7 @@ struct lt_disk {
 	/* An inaccessible mapping for mincore(); MAP_FAILED if that is no use. */
 	char *_Atomic window;
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
+	struct lt_mapping *divided[LT_DISK_DIVIDED]; /* weak; see private-views.c */
 	/* With LT_FS_STREAMS: the requests behind the one being read; see submit.c. */
 	struct lt_task_queue waiting;
 	unsigned int reading; /* the generation of the process that is, plus one; or 0 */

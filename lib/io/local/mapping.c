@@ -3,6 +3,7 @@
 #include "io/mapping.h"
 
 #include <fcntl.h>
+#include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -53,8 +54,10 @@ static int map_pages(struct lt_mapping *map, struct lt_error *err)
 		ret = lt_fail_sys(err, lt_errno(), "cannot map %" PRIu64 " bytes", map->size);
 	else
 		map->base = base;
-	if (shared_write && !ret)
+	if (shared_write && !ret) {
 		disk->writers++;
+		disk->written = true;
+	}
 	if (shared_write)
 		close(fd);
 release:
@@ -90,6 +93,7 @@ int lt_mapping_new(struct lt_mapping **out, struct lt_source *file, uint64_t off
 	atomic_init(&map->refs, 1);
 	pthread_mutex_init(&map->lock, NULL);
 	lt_source_ref(file);
+	lt_disk_of(file)->private_maps += mode == LT_MAP_COPY_ON_WRITE;
 	*out = map;
 	return 0;
 }
@@ -160,13 +164,18 @@ void lt_mapping_unref(struct lt_mapping *map)
 	lt_lock(&disk->lock);
 	if (disk->shared == map)
 		disk->shared = NULL;
+	for (size_t i = 0; i < LT_DISK_DIVIDED; i++)
+		if (disk->divided[i] == map)
+			disk->divided[i] = NULL;
 	lt_unlock(&disk->lock);
+	disk->private_maps -= map->mode == LT_MAP_COPY_ON_WRITE;
 
 	lt_pages_unmap(map->base, map->lead + map->size);
 	if (map->base && map->mode == LT_MAP_SHARED_WRITE)
 		lt_disk_writer_done(disk);
 	lt_source_unref(map->source);
 	pthread_mutex_destroy(&map->lock);
+	tdestroy(map->claims, free);
 	free(map->pins);
 	free(map);
 }
