@@ -17,11 +17,11 @@ from setuptools.errors import OptionError, PlatformError
 ROOT = Path(__file__).resolve().parent
 NEEDS = """
 lazytensor is built from source with a C compiler, make, autotools, pkg-config and the headers of
-Python, ISA-L, jansson, libcurl, xxHash and zstd; those of liburing and CUDA are used if found.
+Python, ISA-L, jansson, xxHash and zstd; those of liburing and CUDA are used if found.
 On Debian:
 
     apt install gcc libc6-dev make autoconf automake libtool pkg-config python3-dev \\
-        libcurl4-openssl-dev libisal-dev libjansson-dev libxxhash-dev libzstd-dev liburing-dev
+        libisal-dev libjansson-dev libxxhash-dev libzstd-dev liburing-dev
 """
 
 

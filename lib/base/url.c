@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Splits URLs as text. libcurl does all else with them, and may not be loaded. */
+/* Splits and joins URLs as text. libcurl does all else with them, and may not be loaded. */
 #include "base/url.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #define SCHEME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-."
@@ -52,6 +53,32 @@ struct lt_url lt_url_split(const char *name)
 	return (struct lt_url){ between(name, start), between(start, at ? at : start),
 				between(host, path), between(path, query),
 				between(query, strchrnul(query, '#')) };
+}
+
+char *lt_url_resolve(const char *base, const char *reference)
+{
+	struct lt_url url = lt_url_split(base);
+	size_t scheme = strspn(reference, SCHEME_CHARACTERS);
+	const char *slash = memrchr(url.path.data, '/', url.path.len), *end, *joint = "";
+	char *whole;
+
+	if (isalpha((unsigned char)*reference) && reference[scheme] == ':') {
+		end = base;
+	} else if (!strncmp(reference, "//", 2)) {
+		end = base + strcspn(base, "/");
+	} else if (*reference == '/') {
+		end = url.path.data;
+	} else if (*reference == '?') {
+		end = url.query.data;
+	} else if (*reference == '#' || !*reference) {
+		end = url.query.data + url.query.len;
+	} else {
+		end = slash ? slash : url.path.data;
+		joint = "/";
+	}
+	if (asprintf(&whole, "%.*s%s%s", (int)(end - base), base, joint, reference) < 0)
+		return NULL;
+	return whole;
 }
 
 size_t lt_path_redact(char *buf, size_t size, const char *path)

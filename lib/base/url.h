@@ -29,6 +29,12 @@ static inline struct lt_str lt_url_origin(const char *name)
 	return (struct lt_str){ name, (size_t)(lt_url_split(name).path.data - name) };
 }
 
+/*
+ * Where @reference leads from the web page at @base, by RFC 3986, but with any "." and ".." left
+ * for libcurl. From malloc(), or NULL.
+ */
+char *lt_url_resolve(const char *base, const char *reference);
+
 /* As lt_path_redact(), and lasts to the end of the block. */
 #define LT_REDACTED(name) lt_url_redacted((char[PATH_MAX + 1]){ 0 }, name)
 const char *lt_url_redacted(char *buf, const char *name);

@@ -56,6 +56,18 @@ void fuzz_headers(struct bytes input)
 	MUST(lt_header_rate_limit(lt_header_find(text_of(input), "RateLimit")) <= INT64_MAX);
 }
 
+/* Credentials follow a redirect within an origin, so only a scheme or "//" may change that. */
+static void check_resolved(const char *base, const char *reference)
+{
+	char *whole = lt_url_resolve(base, reference);
+	size_t len = lt_url_origin(base).len;
+
+	MUST(whole);
+	MUST(!strcmp(whole, reference) || !strncmp(reference, "//", 2) ||
+	     (lt_url_origin(whole).len == len && !strncmp(whole, base, len)));
+	free(whole);
+}
+
 void fuzz_url(struct bytes input)
 {
 	char *text = strndup(input.data, input.size), *encoded = lt_url_encode(text_of(input), "");
@@ -66,6 +78,8 @@ void fuzz_url(struct bytes input)
 	     !memcmp(encoded, input.data, input.size));
 	MUST(lt_path_redact(redacted, strlen(text) + 1, text) <= strlen(text));
 	MUST(!lt_url_is_http(text) || !strpbrk(redacted, "?#"));
+	check_resolved("https://host:1/a/b?c", text);
+	free(lt_url_resolve(text, "file"));
 	MUST(lt_url_scrub(text, strlen(text)) <= input.size);
 	lt_url_decode(text, false);
 	free(redacted);

@@ -19,3 +19,6 @@ tests_schemes_test_remote_CFLAGS = $(AM_CFLAGS) -I$(srcdir)/lib
 tests_schemes_test_remote_LDADD = tests/support/libsupport.la $(liblazytensor_la_OBJECTS) \
 	$(liblazytensor_la_LIBADD) $(CHECK_LIBS)
 tests_schemes_test_remote_DEPENDENCIES = tests/support/libsupport.la liblazytensor.la
+
+check_PROGRAMS += tests/schemes/test-curl-abi
+tests_schemes_test_curl_abi_CFLAGS = $(AM_CFLAGS) -I$(srcdir)/lib

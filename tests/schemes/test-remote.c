@@ -3,12 +3,37 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/url.h"
 #include "io/remote/curl.h"
 #include "io/remote/s3.h"
 #undef ARRAY_SIZE
 #undef KiB
 #undef MiB
 #include "../support/support.h"
+
+/* As Python's urljoin() has them. */
+START_TEST(a_relative_location_is_resolved)
+{
+	static const char *const cases[][3] = {
+		{ "http://h/a/b?q=/x", "c", "http://h/a/c" },
+		{ "http://h/a/b?q", "c/d:e?f", "http://h/a/c/d:e?f" },
+		{ "http://h/a/b?q", "/c", "http://h/c" },
+		{ "https://h/a/b?q", "//other/c", "https://other/c" },
+		{ "http://h/a/b?q", "?r", "http://h/a/b?r" },
+		{ "http://h/a/b?q#f", "#g", "http://h/a/b?q#g" },
+		{ "http://h/a/b", "https://other", "https://other" },
+		{ "http://h/a/b", "file:/etc", "file:/etc" },
+		{ "http://h:81?q=/", "@other", "http://h:81/@other" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		char *whole = lt_url_resolve(cases[i][0], cases[i][1]);
+
+		ck_assert_str_eq(whole, cases[i][2]);
+		free(whole);
+	}
+}
+END_TEST
 
 START_TEST(a_path_is_redacted)
 {
@@ -129,6 +154,7 @@ void add_tests(TCase *tests)
 {
 	if (lt_curl_load(false, &err))
 		skip(err.message);
+	tcase_add_test(tests, a_relative_location_is_resolved);
 	tcase_add_test(tests, a_path_is_redacted);
 	tcase_add_loop_test(tests, a_name_and_a_profile_give_the_url, 0, ARRAY_SIZE(places));
 	tcase_add_test(tests, a_bucket_of_aws_moves_to_the_region_that_a_reply_names);

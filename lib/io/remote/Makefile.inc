@@ -4,6 +4,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/remote/access.h \
 	lib/io/remote/attempt.c \
 	lib/io/remote/attempt.h \
+	lib/io/remote/curl-abi.h \
 	lib/io/remote/curl.c \
 	lib/io/remote/curl.h \
 	lib/io/remote/file.c \

@@ -16,9 +16,6 @@
 #define RECEIVE_BUFFER (256 * KiB)
 #define SEND_BUFFER (512 * KiB)
 
-/* CURLOPT_QUICK_EXIT, which older headers lack. A stop then need not wait for a name server. */
-#define OPTION_QUICK_EXIT ((CURLoption)322)
-
 #define SET(attempt, option, value) lt_curl.curl_easy_setopt((attempt)->easy, option, value)
 
 static size_t upload(char *to, size_t one, size_t room, void *arg)
@@ -39,7 +36,7 @@ static int rewind_upload(void *arg, curl_off_t offset, int origin)
 }
 
 /* Older versions leave their sockets open across exec(). */
-static curl_socket_t open_socket(void *arg, curlsocktype purpose, struct curl_sockaddr *address)
+static curl_socket_t open_socket(void *arg, int purpose, struct lt_curl_address *address)
 {
 	return socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
@@ -124,7 +121,8 @@ static bool set_connection(struct lt_attempt *a)
 	const struct lt_http_target *target = a->request->target;
 
 	SET(a, CURLOPT_NOSIGNAL, 1L);
-	SET(a, OPTION_QUICK_EXIT, 1L);
+	/* A stop then need not wait for a name server. */
+	SET(a, CURLOPT_QUICK_EXIT, 1L);
 	SET(a, CURLOPT_OPENSOCKETFUNCTION, open_socket);
 	SET(a, CURLOPT_TCP_KEEPALIVE, 1L);
 	/* Servers limit each connection's rate, and HTTP/2 would put every range on one. */

@@ -2,6 +2,7 @@
 /* Loads libcurl, checks its version, and keeps threads out of it once the program exits. */
 #include "io/remote/curl.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -10,14 +11,14 @@
 #include "base/library.h"
 #include "base/util.h"
 
-/* The first with CURLINFO_RETRY_AFTER, and the first that signs with a given hash of the body. */
-#define VERSION_TO_READ 0x074200
+/* RHEL 8's, and the first that signs with a given hash of the body. */
+#define VERSION_TO_READ 0x073d00
 #define VERSION_TO_SIGN 0x075700
 
 struct lt_curl lt_curl;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the loading */
-static _Atomic(const curl_version_info_data *) version;
+static _Atomic(const struct lt_curl_version *) version;
 static atomic_uint users; /* threads between lt_curl_enter() and lt_curl_leave() */
 static atomic_bool exiting;
 
@@ -44,10 +45,10 @@ void lt_curl_leave(void)
 
 static int load(struct lt_error *err)
 {
-#define SYMBOL(call) LT_SYMBOL(lt_curl, call),
+#define SYMBOL(result, call, ...) LT_SYMBOL(lt_curl, call),
 	static const struct lt_symbol symbols[] = { LT_CURL_CALLS(SYMBOL){ 0 } };
 	const char *chosen = secure_getenv("LAZYTENSOR_CURL");
-	const curl_version_info_data *found;
+	const struct lt_curl_version *found;
 	int ret = lt_library_load(chosen && *chosen ? chosen : "libcurl.so.4", symbols, err);
 
 	/* A process has one libssl.so.3, and that of Python's ssl module may have come first. */
@@ -66,13 +67,21 @@ static int load(struct lt_error *err)
 	/* The TLS library has registered its handler by now, so ours runs before that. */
 	if (atexit(wait_for_users))
 		return lt_fail_nomem(err);
-	found = lt_curl.curl_version_info(CURLVERSION_NOW);
+	found = lt_curl.curl_version_info(CURLVERSION_SEVENTH);
 	if (found->age >= CURLVERSION_SEVENTH) {
 		lt_curl.ca_file = found->cainfo;
 		lt_curl.ca_folder = found->capath;
 	}
 	version = found;
 	return 0;
+}
+
+time_t lt_curl_date(struct lt_str header)
+{
+	char date[64];
+
+	snprintf(date, sizeof(date), "%.*s", (int)header.len, header.len ? header.data : "");
+	return lt_curl.curl_getdate(date, NULL);
 }
 
 int lt_curl_load(bool sign, struct lt_error *err)

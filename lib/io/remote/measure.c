@@ -124,7 +124,7 @@ int lt_remote_measure(struct lt_link_stats *out, struct lt_source *file, struct 
 
 	if (ret)
 		return ret;
-	out->libcurl = lt_curl.curl_version_info(CURLVERSION_NOW)->version;
+	out->libcurl = lt_curl.curl_version_info(CURLVERSION_SEVENTH)->version;
 	if (!file)
 		return 0;
 	round = malloc(sizeof(*round));

@@ -61,12 +61,8 @@ static struct cause cause_of(const struct lt_http_request *r, const char *code)
 /* How many seconds this machine is ahead of the server, or 0. */
 static int64_t clock_error(const struct lt_http_request *r)
 {
-	struct lt_str header = lt_http_header(r, "Date");
-	char date[64];
-	time_t theirs;
+	time_t theirs = lt_curl_date(lt_http_header(r, "Date"));
 
-	snprintf(date, sizeof(date), "%.*s", (int)header.len, header.len ? header.data : "");
-	theirs = lt_curl.curl_getdate(date, NULL);
 	return theirs > 0 ? time(NULL) - theirs : 0;
 }
 

@@ -20,6 +20,8 @@
 #define RETRY_AFTER_MAX 310
 #define REDIRECTS_MAX 10
 #define AMENDMENTS_MAX 3
+/* libcurl's code for the certificate of another host. */
+#define WRONG_HOST_BEFORE_7_62 51
 
 /* From half of the step to all of it, so that ranks which failed together come back apart. */
 static uint64_t backoff(const struct lt_http_request *r, uint64_t now)
@@ -33,11 +35,16 @@ static uint64_t backoff(const struct lt_http_request *r, uint64_t now)
 
 static uint64_t seconds_asked(const struct lt_attempt *a)
 {
-	curl_off_t seconds = 0;
+	struct lt_str header = lt_http_header(a->request, "Retry-After");
+	uint64_t seconds = 0;
 
-	lt_curl.curl_easy_getinfo(a->easy, CURLINFO_RETRY_AFTER, &seconds);
-	if (seconds > 0)
-		return (uint64_t)seconds;
+	if (!lt_header_number(&seconds, header)) {
+		time_t left = lt_curl_date(header) - time(NULL);
+
+		seconds = left > 0 ? (uint64_t)left : 0;
+	}
+	if (seconds)
+		return seconds;
 	return a->request->status == 429 ?
 		       lt_header_rate_limit(lt_http_header(a->request, "RateLimit")) :
 		       0;
@@ -92,6 +99,7 @@ static bool judge_transfer(struct lt_attempt *a, CURLcode result)
 	case CURLE_NOT_BUILT_IN:
 		lt_error_set(&r->error, -ENOTSUP, "libcurl cannot send the request: %s", why);
 		return false;
+	case WRONG_HOST_BEFORE_7_62:
 	case CURLE_PEER_FAILED_VERIFICATION:
 	case CURLE_SSL_CACERT_BADFILE:
 		lt_error_set(
@@ -117,15 +125,9 @@ static bool judge_transfer(struct lt_attempt *a, CURLcode result)
 static char *whole_location(const struct lt_attempt *a)
 {
 	struct lt_str header = lt_http_header(a->request, "Location");
-	char *given = header.len ? lt_url_encode(header, LT_URL_KEPT) : NULL, *text = NULL, *whole;
-	CURLU *url = given ? lt_curl.curl_url() : NULL;
+	char *given = header.len ? lt_url_encode(header, LT_URL_KEPT) : NULL;
+	char *whole = given ? lt_url_resolve(a->url, given) : NULL;
 
-	if (url && !lt_curl.curl_url_set(url, CURLUPART_URL, a->url, 0) &&
-	    !lt_curl.curl_url_set(url, CURLUPART_URL, given, CURLU_NON_SUPPORT_SCHEME))
-		lt_curl.curl_url_get(url, CURLUPART_URL, &text, 0);
-	whole = text ? strdup(text) : NULL;
-	lt_curl.curl_free(text);
-	lt_curl.curl_url_cleanup(url);
 	free(given);
 	return whole;
 }

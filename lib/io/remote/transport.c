@@ -172,7 +172,7 @@ static void tick(struct loop *loop, uint64_t now)
 static void drive(struct loop *loop, const struct epoll_event *events, int count)
 {
 	struct lt_http_request *r;
-	const CURLMsg *message;
+	const struct lt_curl_message *message;
 	int unused;
 
 	for (const struct epoll_event *e = events; e < events + count; e++)
