@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 ACLOCAL_AMFLAGS = -I m4
+ARFLAGS = cr
 
 AM_CPPFLAGS = -include config.h -I$(srcdir)/include $(DEPS_CFLAGS) $(XXHASH_CFLAGS) \
 	$(URING_CFLAGS) $(CUDA_CFLAGS) $(CHECK_CFLAGS)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-AC_PREREQ([2.70])
+AC_PREREQ([2.69])
 AC_INIT([liblazytensor], [0.1.0])
 AC_CONFIG_SRCDIR([lib/lazytensor.map])
 AC_CONFIG_AUX_DIR([build-aux])
@@ -24,17 +24,17 @@ AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([erf], [m])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
-requires="libisal libzstd jansson >= 2.14"
+requires="libisal libzstd >= 1.4.4 jansson >= 2.14"
 PKG_CHECK_MODULES([DEPS], [$requires])
+# Only its header is needed: the code is compiled in, for each instruction set.
 PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
-AC_CHECK_LIB([xxhash], [XXH3_64bits_update_dispatch],
-	[AC_CHECK_HEADER([xxh_x86dispatch.h],
-		[AC_DEFINE([HAVE_XXH_DISPATCH], [1], [xxHash picks its vector code at run time])])],
-	[], [$XXHASH_LIBS])
 
-# Only its headers are needed: libcurl is loaded at run time.
-AC_CHECK_DECL([CURLOPT_AWS_SIGV4], [],
-	[AC_MSG_ERROR([the headers of libcurl 7.75 or later were not found])], [#include <curl/curl.h>])
+# The kernel decides at run time whether it has these, so a build on old headers loses nothing.
+AC_CHECK_DECL([MADV_PAGEOUT], [], [AC_DEFINE([MADV_PAGEOUT], [21], [Linux 5.4])],
+	[#include <sys/mman.h>])
+AC_CHECK_DECL([MADV_POPULATE_READ], [],
+	[AC_DEFINE([MADV_POPULATE_READ], [22], [Linux 5.14])
+	 AC_DEFINE([MADV_POPULATE_WRITE], [23], [Linux 5.14])], [#include <sys/mman.h>])
 
 AC_ARG_WITH([liburing],
 	[AS_HELP_STRING([--without-liburing], [leave the io_uring engine out @<:@default: use it if found@:>@])])

@@ -66,6 +66,8 @@ tensor_inspect_SOURCES = \
 	tools/model/side-io.h \
 	tools/model/values.c \
 	tools/model/values.h \
+	tools/model/xxh3.c \
+	tools/model/xxh3.h \
 	tools/render/grid.c \
 	tools/render/grid.h \
 	tools/render/heat.c \
@@ -91,7 +93,15 @@ tensor_inspect_SOURCES = \
 	tools/term/terminal.c \
 	tools/term/terminal.h
 tensor_inspect_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tools
-tensor_inspect_LDADD = liblazytensor.la $(DEPS_LIBS) $(XXHASH_LIBS)
+tensor_inspect_LDADD = liblazytensor.la $(DEPS_LIBS)
+if X86_64
+noinst_LIBRARIES = tools/libavx2.a tools/libavx512.a
+tools_libavx2_a_SOURCES = tools/model/xxh3.c
+tools_libavx2_a_CPPFLAGS = $(tensor_inspect_CPPFLAGS) -DXXH3_UPDATE=xxh3_update_avx2 -mavx2
+tools_libavx512_a_SOURCES = tools/model/xxh3.c
+tools_libavx512_a_CPPFLAGS = $(tensor_inspect_CPPFLAGS) -DXXH3_UPDATE=xxh3_update_avx512 -mavx512f
+tensor_inspect_LDADD += tools/libavx2.a tools/libavx512.a
+endif
 
 bashcompletiondir = $(datadir)/bash-completion/completions
 dist_bashcompletion_DATA = tools/completion/tensor-inspect

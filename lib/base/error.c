@@ -2,6 +2,7 @@
 /* Formats an error's message into its fixed buffer, escaped, and shortened if need be. */
 #include "base/error.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,9 +12,8 @@
 
 const char *lt_strerror(int code)
 {
-	const char *text = strerrordesc_np(-code);
-
-	return text ? text : "Unknown error";
+	/* Not translated, as the rest of a message is not. The C locale is no allocation. */
+	return strerror_l(-code, newlocale(LC_ALL_MASK, "C", NULL));
 }
 
 void lt_error_set(struct lt_error *err, int code, const char *fmt, ...)

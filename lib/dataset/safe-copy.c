@@ -3,6 +3,7 @@
 #include "dataset/safe-copy.h"
 
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -80,7 +81,8 @@ static int copy_pieces(char *to, size_t length, const struct iovec *from, size_t
 	if (forbidden)
 		return copy_by_pipe(to, from, count);
 	prefetch(from, count);
-	done = process_vm_writev(gettid(), from, count, &(struct iovec){ to, length }, 1, 0);
+	done = process_vm_writev((pid_t)syscall(SYS_gettid), from, count,
+				 &(struct iovec){ to, length }, 1, 0);
 	if (done == (ssize_t)length)
 		return 0;
 	if (done < 0 && errno != EFAULT && errno != ENOMEM)

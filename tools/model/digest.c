@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: MIT
 /* Hashing tensors' values, in bounded memory. */
-#include <xxhash.h>
-#ifdef HAVE_XXH_DISPATCH
-#include <xxh_x86dispatch.h> /* picks AVX2 or AVX-512 at run time */
-#endif
-
 #include "model/model.h"
+#include "model/xxh3.h"
 #include "term/progress.h"
 #include "util.h"
+
+static xxh3_update_fn *update_for(enum lt_isa isa)
+{
+#ifdef __x86_64__
+	if (isa != LT_ISA_PORTABLE)
+		return isa == LT_ISA_AVX2 ? xxh3_update_avx2 : xxh3_update_avx512;
+#endif
+	return xxh3_update;
+}
 
 void digest_tensors(struct model *model, size_t first, size_t count,
 		    struct lt_tensor *const *tensors, uint64_t *digests)
@@ -17,6 +22,7 @@ void digest_tensors(struct model *model, size_t first, size_t count,
 	struct lt_tensor **present = new_array(count, sizeof(struct lt_tensor *));
 	size_t *indices = new_array(count, sizeof(*indices)), used = 0;
 	XXH3_state_t *state = must(XXH3_createState());
+	xxh3_update_fn *update = update_for(lt_context_isa(model->args->context));
 	struct lt_error err;
 	struct lt_scan *scan;
 	struct lt_span span;
@@ -39,7 +45,7 @@ void digest_tensors(struct model *model, size_t first, size_t count,
 		if (ret < 0)
 			model_fail(model, indices[span.index], &err);
 		else
-			XXH3_64bits_update(state, span.data, span.nbytes);
+			update(state, span.data, span.nbytes);
 		if (ret > 0 && !span.last)
 			continue;
 		digests[indices[span.index]] = XXH3_64bits_digest(state);

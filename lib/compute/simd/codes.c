@@ -40,7 +40,7 @@ void KERNEL(unpack_row)(void *out, const void *in, size_t n, unsigned int bits,
 			*to++ = from_e2m1(nibbles(in, i, in_order));
 	} else if (bits == 4) {
 		for (size_t i = 0; i < n; i += WIDTH)
-			*to++ = __builtin_convertvector((ints)nibbles(in, i, order), floats);
+			*to++ = CONVERT_VECTOR((ints)nibbles(in, i, order), floats);
 	} else if (bits == 8) {
 		for (size_t i = 0; i < n; i += WIDTH)
 			*to++ = load_bytes((const char *)in + i);

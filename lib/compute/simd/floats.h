@@ -56,7 +56,7 @@ LT_ELEMENT floats load_floats(const char *from, enum lt_dtype dtype)
 	return dtype == LT_F16 ? (floats)_mm256_cvtph_ps((__m128i)h) :
 				 (floats)((words)_mm256_cvtepu16_epi32((__m128i)h) << 16);
 #else
-	floats v = (floats)(__builtin_convertvector(h, words) << 16);
+	floats v = (floats)(CONVERT_VECTOR(h, words) << 16);
 	for (size_t i = 0; dtype == LT_F16 && i < WIDTH; i++)
 		v[i] = lt_f16_decode(h[i]);
 	return v;
@@ -108,7 +108,7 @@ LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
 #else
 	UNROLLED(size_t k = 0; k < 2; k++) {
 		floats v = k ? b : a;
-		halves h = __builtin_convertvector(round_to_bf16(v) >> 16, halves);
+		halves h = CONVERT_VECTOR(round_to_bf16(v) >> 16, halves);
 
 		for (size_t i = 0; dtype == LT_F16 && i < WIDTH; i++)
 			h[i] = lt_f16_encode(v[i]);

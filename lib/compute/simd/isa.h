@@ -33,6 +33,20 @@
 
 #define UNROLLED _Pragma("GCC unroll 16") for
 
+/* A vector of @type with the values of @vector. The builtin came with gcc 9. */
+#if defined(__clang__) || __GNUC__ >= 9
+#define CONVERT_VECTOR(vector, type) __builtin_convertvector(vector, type)
+#else
+#define CONVERT_VECTOR(vector, type)                         \
+	__extension__({                                      \
+		__typeof__(vector) from_ = (vector);         \
+		type to_ = { 0 };                            \
+		LT_EACH(lane_, sizeof(to_) / sizeof(to_[0])) \
+			to_[lane_] = from_[lane_];           \
+		to_;                                         \
+	})
+#endif
+
 /* clang-format off */
 
 /* The members of struct lt_kernels. Each is a function KERNEL(name) in this folder. */

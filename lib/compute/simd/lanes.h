@@ -34,7 +34,7 @@ LT_ELEMENT lt_ints lt_lanes_number(void)
 
 LT_ELEMENT lt_reals lt_lanes_real(lt_ints x)
 {
-	return __builtin_convertvector(x, lt_reals);
+	return CONVERT_VECTOR(x, lt_reals);
 }
 
 /* A shuffle works on bytes, so each code goes to the top of its lane, where the sign belongs. */

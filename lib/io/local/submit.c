@@ -11,16 +11,23 @@
 #include "io/local/disk.h"
 #include "io/local/engine.h"
 
+/* STATX_DIOALIGN and stx_dio_offset_align, of Linux 6.1, which older headers lack. */
+#define DIOALIGN_MASK 0x2000U
+#define DIOALIGN_OFFSET 156
+#ifdef STATX_DIOALIGN
+_Static_assert(DIOALIGN_MASK == STATX_DIOALIGN &&
+		       DIOALIGN_OFFSET == offsetof(struct statx, stx_dio_offset_align),
+	       "struct statx");
+#endif
+
 static unsigned int sector_of(int fd)
 {
-#ifdef STATX_DIOALIGN
 	struct statx st;
+	uint32_t align = 0;
 
-	if (!statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &st) && st.stx_mask & STATX_DIOALIGN &&
-	    st.stx_dio_offset_align > 1)
-		return lt_min(st.stx_dio_offset_align, LT_DIRECT_ALIGN);
-#endif
-	return LT_DIRECT_ALIGN;
+	if (!statx(fd, "", AT_EMPTY_PATH, DIOALIGN_MASK, &st) && st.stx_mask & DIOALIGN_MASK)
+		memcpy(&align, (char *)&st + DIOALIGN_OFFSET, sizeof(align));
+	return align > 1 ? lt_min(align, LT_DIRECT_ALIGN) : LT_DIRECT_ALIGN;
 }
 
 /* An O_DIRECT descriptor, or -1 if there is none to be had. */
