@@ -61,6 +61,29 @@ need_servers() {
 	fi
 }
 
+# need_toolchain NAME PACKAGE...: .venv/NAME, with conda-forge's glibc 2.28 and these, in which
+# PLATFORM stands for this machine's. Sets $toolchain, $sysroot and $toolchain_cc.
+# shellcheck disable=SC2034 # for the caller
+need_toolchain() {
+	mkdir -p "$root/.venv"
+	toolchain=$(realpath "$root/.venv")/$1
+	shift
+	sysroot=$toolchain/$(uname -m)-conda-linux-gnu/sysroot
+	toolchain_cc=$toolchain/bin/$(uname -m)-conda-linux-gnu-gcc
+	wanted=$(echo sysroot_PLATFORM=2.28 "$@" | sed "s/PLATFORM/linux-$(uname -m | sed s/x86_//)/g")
+	[ "$(cat "$toolchain/installed" 2>/dev/null)" != "$wanted" ] || return 0
+	echo "dev: installing $wanted from conda-forge into $toolchain" >&2
+	# shellcheck disable=SC2086
+	micromamba create -q -y -p "$toolchain" --override-channels -c conda-forge $wanted >&2
+	# Licences are in micromamba's cache, which may be emptied.
+	mkdir -p "$toolchain/licenses"
+	for record in "$toolchain"/conda-meta/*.json; do
+		licence=$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$record")/info/licenses/LICENSE
+		[ ! -f "$licence" ] || cp "$licence" "$toolchain/licenses/$(basename "${record%-*-*}")"
+	done
+	echo "$wanted" >"$toolchain/installed"
+}
+
 # The benchmark goes on without a peer that does not install.
 need_peers() {
 	need_packages zstd

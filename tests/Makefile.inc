@@ -33,3 +33,7 @@ TESTS += tests/scripts/skip.sh
 endif
 include tests/fuzz/Makefile.inc
 include tests/manual/Makefile.inc
+
+# For ./dev rhel8-test.
+EXTRA_PROGRAMS += tests/support/old-kernel
+tests_support_old_kernel_LDADD =
