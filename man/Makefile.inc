@@ -18,6 +18,7 @@ dist_man_MANS = \
 	man/lt_allocator_configure.3 \
 	man/lt_appender_open.3 \
 	man/lt_batch_extra.3 \
+	man/lt_batch_origins.3 \
 	man/lt_batch_tensor.3 \
 	man/lt_comm_all_reduce.3 \
 	man/lt_comm_load.3 \

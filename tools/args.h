@@ -29,6 +29,11 @@ struct weights {
 	size_t count;
 };
 
+struct crop {
+	uint64_t sizes[64];
+	size_t rank;
+};
+
 /* Each option has a field here, which its row in commands.c names. */
 struct args {
 	struct lt_context *context; /* for all the work, with the engine that was asked for */
@@ -50,7 +55,9 @@ struct args {
 	const char *offsets; /* the name of a tensor beside the one that is batched */
 	struct lt_arg end_token;
 	uint64_t extras;
-	bool whole, jitter;
+	struct crop crop;
+	uint64_t crops, row_offset;
+	bool whole, jitter, pad_left;
 	const char *png;
 	struct size size;
 	double atol, rtol;
@@ -65,6 +72,7 @@ _Noreturn void bad_usage(const char *problem, const char *word);
 
 /* Each of these sets @field, of the type beside it, or exits. */
 void parse_count(void *field, const char *word); /* uint64_t */
+void parse_crop(void *field, const char *word); /* struct crop */
 void parse_device(void *field, const char *word); /* const char * */
 void parse_dtype(void *field, const char *word); /* enum lt_dtype */
 void parse_engine(void *field, const char *word); /* enum lt_engine */

@@ -122,6 +122,22 @@ void parse_count(void *field, const char *word)
 	*(uint64_t *)field = (uint64_t)count;
 }
 
+void parse_crop(void *field, const char *word)
+{
+	struct crop *crop = field;
+	const char *at = word;
+
+	crop->rank = 0;
+	do {
+		int64_t size;
+
+		if (crop->rank == ARRAY_SIZE(crop->sizes) || !read_number(&at, &size, 0) ||
+		    (*at && *at != ','))
+			bad_usage("a crop is sizes, such as 64,64,64, not ", word);
+		crop->sizes[crop->rank++] = (uint64_t)size;
+	} while (*at++);
+}
+
 void parse_token(void *field, const char *word)
 {
 	const char *at = word;

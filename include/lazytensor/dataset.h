@@ -36,7 +36,7 @@ enum lt_extra {
 
 /**
  * A field's shards are one logical tensor, joined along their first dimension, which counts its
- * rows. A sample is one row; or a window of rows; or the rows between two offsets.
+ * rows. A sample is one row; or a window of rows; or the rows between two offsets; or a crop.
  */
 struct lt_field {
 	size_t size;
@@ -63,6 +63,15 @@ struct lt_field {
 	uint64_t extras; /* LT_EXTRA_* */
 	struct lt_arg end_token; /* in place of offsets: an integer that ends each document */
 	uint64_t row_offset; /* every sample starts this many rows later, as targets do */
+
+	/*
+	 * With a crop, each shard is a volume, and a sample is a box out of one. The crop has a
+	 * size for each of the last crop_rank dimensions, where 0 takes all of that dimension.
+	 */
+	const uint64_t *crop;
+	uint64_t crop_rank;
+	const uint64_t *crop_stride; /* likewise, for a grid; default: origins by seed and epoch */
+	uint64_t crops; /* from each volume in an epoch; default: as many as would cover it */
 };
 
 struct lt_dataset_opts {

@@ -53,6 +53,7 @@ struct lt_loader_opts {
 	uint32_t blocks_mixed; /* LT_ORDER_BLOCKS: how many at a time; default 64 */
 	lt_progress_fn *progress; /* can stop lt_loader_new(); runs on the calling thread */
 	void *progress_arg;
+	uint64_t epoch; /* to start in */
 };
 
 struct lt_loader_status {
@@ -75,6 +76,7 @@ struct lt_loader_status {
 	 */
 	const uint64_t *taken;
 	uint64_t sources; /* how many that is */
+	uint64_t seed; /* which a restored state can have changed */
 };
 
 /**
@@ -85,7 +87,7 @@ struct lt_loader_status {
 int lt_launcher_rank(uint32_t *rank, uint32_t *world, struct lt_error *err);
 
 /**
- * Start preparing epoch 0, and return at once. A loader serves one thread at a time, and works on
+ * Start preparing an epoch, and return at once. A loader serves one thread at a time, and works on
  * in a forked child. It holds a reference to the dataset.
  * @return 0, -EINVAL, -ERANGE for an index that is no sample, -ENODEV, -ENOMEM or -EIO.
  */
@@ -155,6 +157,8 @@ size_t lt_batch_padding(const struct lt_batch *batch);
 const int64_t *lt_batch_indices(const struct lt_batch *batch);
 /** Which source of a mixture each sample is from, on the host; NULL for other datasets. */
 const int64_t *lt_batch_sources(const struct lt_batch *batch);
+/** For each crop, its volume's number and its origin there: I64, on the host. Otherwise NULL. */
+struct lt_tensor *lt_batch_origins(const struct lt_batch *batch);
 /** A field, contiguous and writable, or NULL. Its memory lasts as long as any reference or view. */
 struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *field);
 /** Each sample's length, as I64 on the batch's device; NULL unless they vary in length. */

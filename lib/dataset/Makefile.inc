@@ -17,6 +17,10 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/convert.c \
 	lib/dataset/convert.h \
 	lib/dataset/crcs.c \
+	lib/dataset/crop-origins.c \
+	lib/dataset/crop-reads.c \
+	lib/dataset/crops.c \
+	lib/dataset/crops.h \
 	lib/dataset/cursor.c \
 	lib/dataset/dataset.c \
 	lib/dataset/dataset.h \

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "tensor/tensor.h"
 
 struct lt_batch *lt_batch_new(size_t fields, size_t size, size_t padding)
 {
@@ -30,6 +29,7 @@ void lt_batch_free(struct lt_batch *batch)
 		for (size_t k = 0; k < LT_EXTRAS; k++)
 			lt_tensor_unref(batch->fields[i].extras[k]);
 	}
+	lt_tensor_unref(batch ? batch->origins : NULL);
 	free(batch ? batch->sources : NULL);
 	free(batch);
 }
@@ -52,6 +52,11 @@ const int64_t *lt_batch_indices(const struct lt_batch *batch)
 const int64_t *lt_batch_sources(const struct lt_batch *batch)
 {
 	return batch->sources;
+}
+
+struct lt_tensor *lt_batch_origins(const struct lt_batch *batch)
+{
+	return batch->origins;
 }
 
 static struct lt_batch_field find(const struct lt_batch *batch, const char *name)

@@ -5,6 +5,8 @@
 
 #include <lazytensor/loader.h>
 
+#include "tensor/tensor.h"
+
 #define LT_EXTRAS 4
 
 struct lt_batch {
@@ -12,6 +14,7 @@ struct lt_batch {
 	uint64_t bytes_cached, bytes_cold;
 	int64_t *indices;
 	int64_t *sources; /* an allocation of its own, for a mixture; or NULL */
+	struct lt_tensor *origins; /* of crops; or NULL */
 	size_t count;
 	struct lt_batch_field {
 		struct lt_tensor *values; /* named after the field */
@@ -20,6 +23,12 @@ struct lt_batch {
 		uint64_t max_seqlen;
 	} fields[];
 };
+
+/* The volume of crop @k, and then its origin. */
+static inline int64_t *lt_batch_origin(const struct lt_batch *batch, size_t k)
+{
+	return (int64_t *)batch->origins->storage->data + k * (size_t)batch->origins->shape[1];
+}
 
 /* With no tensors yet. NULL when out of memory. */
 struct lt_batch *lt_batch_new(size_t fields, size_t size, size_t padding);

@@ -24,7 +24,7 @@ static int draw(struct lt_builder *b)
 		lt_sampler_read_ahead(sampler, b->at.epoch, b->share, lt_readahead_samples,
 				      &b->gather.readahead);
 	lt_remote_read_ahead(&b->config->remote, sampler, b->at, &b->gather.readahead);
-	return 0;
+	return lt_crops_place(b);
 }
 
 static int gather_offsets(struct lt_builder *b)
@@ -311,7 +311,9 @@ static int gather_values(struct lt_builder *b)
 		int ret;
 
 		s->origin = lt_windows_origin(f, b->config->sampler.order.seed, b->at.epoch);
-		if (f->firsts)
+		if (b->batch->origins)
+			lt_crops_add(b, s, to);
+		else if (f->firsts)
 			add_ragged(b, s);
 		else if (f->documents.packing.starts)
 			add_whole(b, s);

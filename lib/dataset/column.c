@@ -74,7 +74,7 @@ static const char *why_copied(const struct lt_column *c, const struct lt_tensor 
 {
 	struct lt_source *source = t->storage->source;
 	struct lt_iter it;
-	uint64_t span = walk_row(&it, t, c->row_bytes);
+	uint64_t row_bytes = t->nbytes / (uint64_t)t->shape[0], span = walk_row(&it, t, row_bytes);
 
 	if (!lt_device_is_host(t->storage->device))
 		return "it is on a GPU";
@@ -87,7 +87,7 @@ static const char *why_copied(const struct lt_column *c, const struct lt_tensor 
 	if (t->quirks || t->dtype == LT_BYTES || lt_dtype_is_packed(t->dtype) ||
 	    lt_dtype_is_packed(c->conversion.to) ||
 	    (source && !lt_tensor_in_memory(t) && span > lt_source_costs(source)->gap &&
-	     span / GAPS_TIMES > c->row_bytes))
+	     span / GAPS_TIMES > row_bytes))
 		return "each row is scattered, as in Fortran order";
 	return NULL;
 }
@@ -193,7 +193,7 @@ static int locate(struct lt_column *c, struct lt_shard *s, struct lt_error *err)
 		c->file_bytes += lt_min(t->span, INT64_MAX - c->file_bytes);
 		c->files++;
 	}
-	if (lt_iter_is_run(&it, 1))
+	if (c->cropped || lt_iter_is_run(&it, 1))
 		return 0;
 	s->walk = malloc(sizeof(it));
 	if (!s->walk)
@@ -297,27 +297,39 @@ int lt_shard_init(struct lt_column *c, struct lt_shard *s, struct lt_column_setu
 	return ret;
 }
 
-int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t count,
-		   const struct lt_field *field, struct lt_column_setup *setup,
-		   struct lt_error *err)
+int lt_column_alloc(struct lt_column *c, size_t count, const struct lt_field *field,
+		    struct lt_error *err)
 {
-	int ret;
-
 	c->shards = calloc(count, sizeof(*c->shards));
 	c->starts = calloc(count + 1, sizeof(*c->starts));
 	if (!c->shards || !c->starts)
 		return lt_fail_nomem(err);
 	c->count = count;
 	c->flags = field->flags;
-	ret = join(c, tensors, err);
-	if (ret)
-		return ret;
-	ret = lt_conversion_init(&c->conversion, c->like, field, setup->ctx, err);
+	return 0;
+}
+
+int lt_column_prepare(struct lt_column *c, const struct lt_field *field,
+		      struct lt_column_setup *setup, struct lt_error *err)
+{
+	int ret = lt_conversion_init(&c->conversion, c->like, field, setup->ctx, err);
+
 	if (ret)
 		return lt_fail_in(err, ret, "%s", LT_LABEL(c->like));
 	ret = measure_rows(c, err);
+	return ret ? ret : make_copies(c, setup, err);
+}
+
+int lt_column_init(struct lt_column *c, struct lt_tensor *const *tensors, size_t count,
+		   const struct lt_field *field, struct lt_column_setup *setup,
+		   struct lt_error *err)
+{
+	int ret = lt_column_alloc(c, count, field, err);
+
 	if (!ret)
-		ret = make_copies(c, setup, err);
+		ret = join(c, tensors, err);
+	if (!ret)
+		ret = lt_column_prepare(c, field, setup, err);
 	for (struct lt_shard *s = c->shards; !ret && s < c->shards + count; s++) {
 		s->end_row = c->starts[s - c->shards + 1];
 		ret = lt_shard_init(c, s, setup, err);

@@ -20,6 +20,8 @@ struct lt_shard {
 	uint64_t end_row; /* in the column */
 	uint64_t pitch, span; /* from one row to the next, and to the end of its last element */
 	struct lt_iter *walk; /* over a row's elements, if they are not contiguous */
+	bool by_lines; /* the walk is over lines with no gaps, which are too far apart to copy as
+			  one */
 	bool swapped, can_map;
 	bool remote; /* it is read through io/cache.h */
 	size_t number; /* among all the dataset's */
@@ -46,6 +48,7 @@ struct lt_column {
 	uint64_t disk_room; /* what their disk cache holds without evicting; 0 if one has none */
 	uint64_t flags; /* its field's */
 	bool mapped; /* a shard's memory may be a mapping of a file, which the caller made */
+	bool cropped; /* see crops.h */
 	bool fits; /* the page cache could hold them */
 	bool always_probe; /* a shard's cache is not the kernel's, so misses cannot be counted */
 	bool has_blocks; /* a shard has checksums, or is packed */
@@ -80,6 +83,11 @@ struct lt_column_setup {
 int lt_column_init(struct lt_column *column, struct lt_tensor *const *tensors, size_t count,
 		   const struct lt_field *field, struct lt_column_setup *setup,
 		   struct lt_error *err);
+/* Two steps of that: before the shards have their tensors, and before each is numbered. */
+int lt_column_alloc(struct lt_column *column, size_t count, const struct lt_field *field,
+		    struct lt_error *err);
+int lt_column_prepare(struct lt_column *column, const struct lt_field *field,
+		      struct lt_column_setup *setup, struct lt_error *err);
 void lt_column_destroy(struct lt_column *column);
 
 /*

@@ -101,7 +101,9 @@ static int init_field(struct lt_field_state *f, const struct lt_field *field,
 
 	if (!ret)
 		ret = lt_documents_check(field, err);
-	if (!ret && field->offsets)
+	if (!ret && lt_is_cropped(field))
+		ret = lt_crop_init(f, field, setup, err);
+	else if (!ret && field->offsets)
 		ret = lt_offsets_init(f, field, setup, err);
 	else if (!ret)
 		ret = lt_column_init(&f->values, field->shards, field->count, field, setup, err);
@@ -137,7 +139,7 @@ static int init_with_lists(struct lt_field_state *f, struct lt_field field,
 static uint64_t shard_samples(const struct lt_field_state *f, size_t i)
 {
 	return f->firsts ? f->offsets.shards[i].tensor->numel - 1 :
-			   (uint64_t)f->values.shards[i].tensor->shape[0];
+			   f->values.starts[i + 1] - f->values.starts[i];
 }
 
 /* Fields with as many shards are most likely pairs of files, which may have been mixed up. */
@@ -263,6 +265,8 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_field(set, &fields[i], &setup, err);
 	if (!ret)
+		ret = lt_crops_init(set, err);
+	if (!ret)
 		ret = lt_windows_count(set, err);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = compare_with_earlier(set, &set->fields[i], err);
@@ -345,10 +349,12 @@ void lt_dataset_unref(struct lt_dataset *set)
 		lt_column_destroy(&f->values);
 		lt_column_destroy(&f->offsets);
 		lt_documents_destroy(&f->documents);
+		lt_crop_free(f->crop);
 		lt_tensor_unref(f->pad);
 		free(f->firsts);
 		free(f->name);
 	}
+	free(set->crops);
 	lt_subset_free(set->subset);
 	lt_mixture_free(set->mixture);
 	lt_buffer_pool_free(set->bounce_buffers);
@@ -362,5 +368,7 @@ uint64_t lt_dataset_samples(const struct lt_dataset *set)
 {
 	if (set->subset)
 		return set->subset->samples;
+	if (set->crops)
+		return set->crops->samples;
 	return set->mixture ? set->mixture->samples : set->fields->samples;
 }

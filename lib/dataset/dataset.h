@@ -4,6 +4,7 @@
 #define LT_DATASET_DATASET_H
 
 #include "dataset/buffer-pool.h"
+#include "dataset/crops.h"
 #include "dataset/documents.h"
 
 struct lt_field_state {
@@ -15,6 +16,7 @@ struct lt_field_state {
 	uint64_t row_offset;
 	uint64_t origins; /* how many rows jitter can start its windows at; 0 without it */
 	struct lt_documents documents;
+	struct lt_crop *crop; /* or NULL */
 
 	struct lt_column offsets; /* with no shards if it has none */
 	/* If samples vary in length. */
@@ -46,6 +48,7 @@ struct lt_dataset {
 	/* For a dataset that is made of others. */
 	struct lt_subset *subset;
 	struct lt_mixture *mixture;
+	struct lt_crops *crops; /* if so, its fields count volumes as their samples */
 	size_t shards; /* of all columns */
 	uint64_t sample_bytes; /* as delivered, on average */
 	uint64_t cache_bytes; /* the memory that caches may take */

@@ -52,7 +52,7 @@ static int check_opts(const struct lt_loader_opts *o, struct lt_error *err)
 	return ret ? ret : lt_stream_check(o->stream, err);
 }
 
-struct lt_sampler lt_sampler_of(const struct lt_dataset *set, const struct lt_loader_opts *o)
+struct lt_sampler lt_sampler_of(struct lt_dataset *set, const struct lt_loader_opts *o)
 {
 	enum lt_order order = set->mixture ? LT_ORDER_SEQUENTIAL : o->order;
 
@@ -70,6 +70,7 @@ struct lt_sampler lt_sampler_of(const struct lt_dataset *set, const struct lt_lo
 		.tail = o->tail,
 		.batch = o->batch_size,
 		.subset = set->subset,
+		.crops = lt_dataset_whole(set)->crops,
 	};
 }
 
@@ -171,7 +172,7 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
 		lt_loader_free(loader);
 		return ret;
 	}
-	lt_batch_queue_start(loader->queue, (struct lt_point){ 0 });
+	lt_batch_queue_start(loader->queue, (struct lt_point){ opts.epoch, 0 });
 	*out = loader;
 	return 0;
 }
@@ -246,6 +247,8 @@ int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader, s
 	ours = lt_batch_queue_status(loader->queue);
 	ours.warning = *loader->config.remote.warning ? loader->config.remote.warning : NULL;
 	ours.step = lt_sampler_step(&loader->config.sampler, loader->queue->cursor);
+	ours.seed = loader->config.mixing ? loader->config.mixing->seed :
+					    loader->config.sampler.order.seed;
 	ours.taken = lt_loader_taken(loader);
 	ours.sources = ours.taken ? loader->config.set->mixture->count : 0;
 	return lt_opts_return(status, &ours, sizeof(ours), err);

@@ -17,7 +17,7 @@ struct lt_loader {
 	struct lt_field_config fields[];
 };
 
-struct lt_sampler lt_sampler_of(const struct lt_dataset *set, const struct lt_loader_opts *opts);
+struct lt_sampler lt_sampler_of(struct lt_dataset *set, const struct lt_loader_opts *opts);
 /* Makes the loader usable in a forked child. Elsewhere it does nothing. */
 int lt_loader_renew(struct lt_loader *loader, struct lt_error *err);
 

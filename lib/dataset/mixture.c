@@ -99,10 +99,15 @@ static int share_cache(struct lt_mixture *m, uint64_t room, struct lt_error *err
 	return 0;
 }
 
+static uint32_t crop_axes(const struct lt_dataset *set)
+{
+	return set->crops ? set->crops->model->crop->count : 0;
+}
+
 /* What a loader asks of any dataset. */
 static int sum_up(struct lt_dataset *set, struct lt_error *err)
 {
-	const struct lt_mixture *m = set->mixture;
+	struct lt_mixture *m = set->mixture;
 	const struct lt_dataset *first = lt_dataset_whole(m->sources->set);
 	double sample_bytes = 0;
 	int ret = 0;
@@ -112,11 +117,13 @@ static int sum_up(struct lt_dataset *set, struct lt_error *err)
 		if (!(set->fields[set->count].name = strdup(first->fields[set->count].name)))
 			return lt_fail_nomem(err);
 	set->crcs.keep_cached = true;
+	m->crop_axes = crop_axes(first);
 	for (size_t i = 0; !ret && i < m->count; i++) {
 		const struct lt_dataset *source = lt_dataset_whole(m->sources[i].set);
 
 		sample_bytes += (double)m->tree->nodes[i].weight * (double)source->sample_bytes;
 		set->cache_bytes = lt_max(set->cache_bytes, source->cache_bytes);
+		m->crop_axes = crop_axes(source) == m->crop_axes ? m->crop_axes : 0;
 		set->remote |= source->remote;
 		set->mapped = set->mapped ? set->mapped : source->mapped;
 		ret = lt_crcs_include(&set->crcs, &source->crcs, err);

@@ -15,6 +15,7 @@
 struct lt_mixture {
 	uint64_t samples; /* in an epoch */
 	struct lt_interleave *tree; /* which has the weights */
+	uint32_t crop_axes; /* if all the sources have crops with as many; or 0 */
 	size_t count;
 	struct lt_mixed_source {
 		struct lt_dataset *set; /* which can be a subset */

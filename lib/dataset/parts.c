@@ -136,6 +136,21 @@ int lt_parts_plan(struct lt_builder *b)
 	return 0;
 }
 
+/* Crops that are mixed with other samples, or with crops of other axes, have no origins. */
+static int collect_origins(struct lt_builder *b)
+{
+	const struct lt_join *join = &b->parts->join;
+	uint32_t axes = b->config->set->mixture->crop_axes;
+	int ret = axes ? lt_origins_new(&b->batch->origins, b->batch->size, axes, &b->error) : 0;
+
+	for (size_t k = 0; axes && !ret && k < b->batch->size; k++)
+		memcpy(lt_batch_origin(b->batch, k),
+		       lt_batch_origin(join->parts[join->places[k].part].batch,
+				       join->places[k].sample),
+		       (1 + axes) * sizeof(int64_t));
+	return ret;
+}
+
 /* The batch takes its samples' numbers from the parts, and the first of their failures. */
 static int collect(struct lt_builder *b)
 {
@@ -155,7 +170,7 @@ static int collect(struct lt_builder *b)
 	for (size_t k = 0; k < b->batch->size; k++)
 		b->batch->indices[k] =
 			join->parts[join->places[k].part].batch->indices[join->places[k].sample];
-	return 0;
+	return collect_origins(b);
 }
 
 /* This step is run again after each round of reads, until none is left. */

@@ -51,7 +51,7 @@ static void append(struct lt_reads *reads, const struct lt_read *read)
 		lt_reads_push(reads, read);
 }
 
-static void append_in_parts(struct lt_reads *reads, struct lt_read *read, uint64_t length)
+void lt_reads_append(struct lt_reads *reads, struct lt_read *read, uint64_t length)
 {
 	const struct lt_conversion *c = read->conversion;
 
@@ -87,7 +87,7 @@ void lt_reads_add(struct lt_reads *reads, const struct lt_column *c,
 	for (uint64_t n; rows && c->row_bytes;
 	     rows -= n, first += n, to += n * conversion->row_bytes) {
 		n = lt_min(rows, locate_row(&read, c, first, to));
-		append_in_parts(reads, &read, n * read.shard->span);
+		lt_reads_append(reads, &read, n * read.shard->span);
 	}
 }
 
@@ -126,8 +126,8 @@ int lt_read_copy(const struct lt_read *read, const char *from, struct lt_error *
 		do
 			ret = lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0]),
 						from + lt_dtype_bytes(c->from, line.at[1]),
-						walk->dims->size, walk->dims->stride[1], line.at[0],
-						err);
+						walk->dims->size, walk->dims->stride[1],
+						read->phase + line.at[0], err);
 		while (!ret && lt_cursor_step(&line, walk, 1, walk->rank));
 	} else {
 		ret = lt_conversion_copy(c, read->to, from, read->length, read->phase,

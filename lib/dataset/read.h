@@ -37,6 +37,8 @@ struct lt_reads {
 
 /* Appends a copy of a read. */
 void lt_reads_push(struct lt_reads *reads, const struct lt_read *read);
+/* Appends @length bytes from where @read starts, which it changes, in as few reads as it can. */
+void lt_reads_append(struct lt_reads *reads, struct lt_read *read, uint64_t length);
 /* Adds the reads that bring rows of a column to @to. */
 void lt_reads_add(struct lt_reads *reads, const struct lt_column *column,
 		  const struct lt_conversion *conversion, uint64_t first, uint64_t rows, char *to);

@@ -95,7 +95,8 @@ bool lt_readahead_miss(struct lt_readahead *r, struct lt_column *c, const struct
 	/* Storage reads about this much in sequence in the time of one random read. */
 	uint64_t seek_bytes = 2 * read->shard->file->costs.gap;
 
-	if (read->length >= 2 * seek_bytes)
+	/* Crops overlap, and each is many reads side by side. */
+	if (c->cropped || read->length >= 2 * seek_bytes)
 		return fits(r, c) || r->blocks;
 	/* The rest of a block is wanted soon. Where it starts is not known here, so take half. */
 	if (r->blocks && !read->shard->remote)
@@ -161,7 +162,7 @@ static void cache_samples(struct lt_readahead *r, uint64_t first, uint64_t last,
 {
 	const struct lt_field_state *f = r->set->fields;
 
-	for (; f < r->set->fields + r->set->count; f++) {
+	for (; !r->set->crops && f < r->set->fields + r->set->count; f++) {
 		if (f->firsts)
 			cache_ragged(r, f, first, last, local);
 		else

@@ -120,7 +120,7 @@ static void plan_shuffled(struct lt_remote_plan *plan, const struct sizes *s,
 	room = (uint64_t)((double)room * share);
 	set_storing(set, stores);
 	/* The caller's indices may choose too few samples for reading all to pay. */
-	if (s->sample >= RUN_BYTES || o->samples < s->total / RUN_BYTES)
+	if (!set->crops && (s->sample >= RUN_BYTES || o->samples < s->total / RUN_BYTES))
 		return;
 	if (used <= room) {
 		plan->run = lt_div_up(RUN_BYTES, s->sample);
@@ -140,7 +140,7 @@ void lt_remote_plan(struct lt_remote_plan *plan, const struct lt_dataset *set,
 	/* A single step only looks samples up. */
 	if (!s.total || sampler->order.samples <= sampler->batch)
 		return;
-	if (sampler->order.ops->draw) {
+	if (sampler->order.ops->draw || set->crops) {
 		plan_shuffled(plan, &s, set, sampler, share);
 	} else {
 		set_storing(set, true);

@@ -98,8 +98,12 @@ int lt_safe_copy(void *to, const void *from, size_t length)
 
 static bool is_sparse(const struct lt_read *read)
 {
-	return read->shard->walk && read->length > GAPS_BYTES &&
-	       read->length / GAPS_TIMES > read->shard->column->row_bytes;
+	const struct lt_shard *s = read->shard;
+
+	if (s->column->cropped)
+		return s->by_lines && s->walk->dims->size * s->tensor->itemsize <= BOUNCE_BYTES;
+	return s->walk && read->length > GAPS_BYTES &&
+	       read->length / GAPS_TIMES > s->column->row_bytes;
 }
 
 static struct iovec piece_of(const struct lt_read *read)
@@ -107,7 +111,7 @@ static struct iovec piece_of(const struct lt_read *read)
 	return (struct iovec){ (void *)read->from, read->length };
 }
 
-/* The next three copy the first of the @left reads or more, and return how many, or -errno. */
+/* The next four copy the first of the @left reads or more, and return how many, or -errno. */
 
 static int copy_in_place(const struct lt_read *reads, size_t left)
 {
@@ -143,6 +147,33 @@ static int copy_bounced(const struct lt_read *reads, size_t left, char *bounce,
 	if (!ret)
 		ret = lt_reads_copy_here(bounced, n, NULL, err);
 	return ret ? ret : (int)n;
+}
+
+static int copy_lines(const struct lt_read *read, char *bounce, struct lt_error *err)
+{
+	const struct lt_conversion *c = read->conversion;
+	const struct lt_dim *dims = read->shard->walk->dims;
+	uint64_t width = read->shard->tensor->itemsize, line = dims->size * width;
+	struct iovec from[PIECES];
+
+	for (uint64_t n, done = 0; done < dims[1].size; done += n) {
+		char *to = read->to + lt_conversion_bytes(c, done * line);
+		int ret;
+
+		n = lt_min(lt_min(dims[1].size - done, PIECES), BOUNCE_BYTES / line);
+		for (size_t i = 0; i < n; i++)
+			from[i] = (struct iovec){
+				(char *)read->from + (done + i) * dims[1].stride[1] * width, line
+			};
+		ret = copy_pieces(c->plain ? to : bounce, n * line, from, n);
+		if (ret)
+			return ret;
+		if (!c->plain &&
+		    (ret = lt_conversion_copy(c, to, bounce, n * line,
+					      read->phase + done * dims->size, false, err)))
+			return lt_fail_in(err, ret, "%s", LT_LABEL(read->shard->tensor));
+	}
+	return 1;
 }
 
 /* Element by element, unless a line's are neighbours. */
@@ -188,6 +219,8 @@ static int copy_through(char *bounce, const struct lt_read *reads, size_t count,
 	for (size_t i = 0; ret >= 0 && i < count; i += (size_t)ret) {
 		if (!bounce || lt_read_is_verbatim(&reads[i]))
 			ret = copy_in_place(reads + i, count - i);
+		else if (is_sparse(&reads[i]) && reads[i].shard->by_lines)
+			ret = copy_lines(&reads[i], bounce, err);
 		else if (is_sparse(&reads[i]))
 			ret = copy_sparse(&reads[i], bounce, err);
 		else

@@ -16,12 +16,13 @@ struct lt_sampler {
 	enum lt_tail tail;
 	uint64_t batch;
 	const struct lt_subset *subset; /* that the order is of; NULL for the whole dataset */
+	bool crops; /* its samples are */
 };
 
 /* Whether neighbours in the order need not be neighbours in a file. */
 static inline bool lt_sampler_scatters(const struct lt_sampler *s)
 {
-	return s->subset && s->subset->scattered;
+	return s->crops || (s->subset && s->subset->scattered);
 }
 
 /* If they are: the whole dataset's number for the order's sample 0. */

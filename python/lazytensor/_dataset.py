@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from . import _arrow, _frameworks, _native
 from ._borrow import borrow, is_tensor
 from ._context import current
+from ._crops import Crop, epoch_of
 from ._documents import LENGTHS, Documents, distinct
 from ._file import absolute, is_relative, milliseconds, shown
 from ._sizes import size_or_default
@@ -94,6 +95,11 @@ class Field:
     whole ones. positions, labels, mask and cu_seqlens add NAME_positions and so on to a batch, or
     with keys="transformers" the arguments of its models. row_offset starts each sample later, for
     targets, and jitter moves all windows in each epoch. lt_batch_extra(3) has the details.
+
+    A tuple as the window makes each file a volume, and each sample a crop of its last dimensions;
+    None takes all of one. The seed and the epoch place the crops, or a tuple as the stride does.
+    crops is how many each volume gives in an epoch, and origins adds NAME_origins to a batch.
+    lt_batch_origins(3) has the details.
     """
 
     __module__ = "lazytensor"
@@ -106,8 +112,10 @@ class Field:
         dtype: Any = None,
         scale: Any = None,
         shift: Any = None,
-        window: int = 0,
-        stride: int = 0,
+        window: int | Sequence[int | None] = 0,
+        stride: int | Sequence[int | None] = 0,
+        crops: int | None = None,
+        origins: bool = False,
         offsets: Any = None,
         max_length: int = 0,
         pad: float | None = None,
@@ -135,7 +143,8 @@ class Field:
         if any(not is_tensor(part) and is_relative(os.fsdecode(part)) for part in self._parts):
             self._folder = absolute("")
         self._offsets = None if offsets is None else as_field(offsets)
-        self._sizes = window, stride, max_length, pad_multiple
+        self._crop = Crop(window, stride, crops, origins)
+        self._sizes = *self._crop.in_rows, max_length, pad_multiple
         self._numbers = pad, scale, shift
         self._rest = _frameworks.dtype_name(dtype), packed, unpaired, ordered, saturate
         self._padding: dict[str, Any] = {"pad": pad, "pad_multiple": pad_multiple, "packed": packed}
@@ -205,7 +214,7 @@ class Field:
         """Of a field that has been opened."""
         offsets = self._offsets._shards(key) if self._offsets else ()
         numbers = [number_argument(number, key) for number in self._numbers]
-        rest = *self._rest, self._documents.arguments()
+        rest = *self._rest, self._documents.arguments(), self._crop.arguments
         return key, self._shards(key), offsets, *self._sizes, *numbers, *rest
 
     def __getstate__(self) -> dict[str, Any]:
@@ -245,6 +254,8 @@ class Dataset:
     """
 
     __module__ = "lazytensor"
+
+    _epoch_and_seed = 0, 0
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Keeps __getitem__ and __getitems__ in agreement, whichever a subclass defines."""
@@ -286,6 +297,7 @@ class Dataset:
             entry
             for key, field in self._fields.items()
             for entry in field._documents.entries(key, field._ragged, field._padding["packed"])
+            + field._crop.entries(key)
         )
         self._open()
 
@@ -304,6 +316,11 @@ class Dataset:
         from ._subset import split
 
         return split(self, sizes, shuffle, seed)
+
+    def set_epoch(self, epoch: int, seed: int | None = None) -> None:
+        """Indexing then gives the crops and the jitter that a Loader has with these two."""
+        seed = self._epoch_and_seed[1] if seed is None else seed
+        self._epoch_and_seed = operator.index(epoch), operator.index(seed)
 
     def __len__(self) -> int:
         return len(self._native)
@@ -331,9 +348,12 @@ class Dataset:
             entry
             for key, field in self._fields.items()
             for entry in field._documents.sample_entries(key, field._ragged)
+            + field._crop.entries(key)
         )
         keys = [key for key, _, part in entries if part != LENGTHS]
-        batch = next(_native.loader(self._native, entries, converter, len(wanted), vector, 1))
+        arguments = self._native, entries, converter, len(wanted), vector, 1
+        epoch, seed = epoch_of.get() or self._epoch_and_seed
+        batch = next(_native.loader(*arguments, epoch=epoch, seed=seed))
         if converter is None:
             batch = {key: Tensor(handle) for key, handle in batch.items()}
         columns = [self._samples(batch, key) for key in keys]

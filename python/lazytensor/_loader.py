@@ -7,6 +7,7 @@ from . import _frameworks, _native
 from ._accelerate import Default, Prepared
 from ._borrow import is_tensor
 from ._context import using
+from ._crops import in_epoch
 from ._dataset import index_vector
 from ._documents import INDICES, SOURCES
 from ._file import warn
@@ -291,7 +292,8 @@ class Loader(Prepared):
             return None
         try:
             indices = chosen[""] if self._converter else Tensor(chosen[""]).load()
-            with using(self._whole._context):
+            status = self._native.status()
+            with using(self._whole._context), in_epoch(status["epoch"], status["seed"]):
                 samples = samples_of(self._whole, indices.tolist())
             arguments = samples._native, samples._entries, self._converter, len(samples), None, 1
             batch = next(_native.loader(*arguments, device=self._device, stream=self._stream))

@@ -84,6 +84,7 @@ class Dataset:
 class LoaderStatus(TypedDict):
     epoch: int
     position: int
+    seed: int
     step: int
     steps_left: int
     padding: int
@@ -274,4 +275,5 @@ def loader(
     mmap: bool = True,
     immutable: bool = False,
     unguarded: bool = False,
+    epoch: int = 0,
 ) -> Loader: ...

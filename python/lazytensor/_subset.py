@@ -70,6 +70,10 @@ class Subset:
         numbers: list[int] = Tensor(next(loader)[""]).load().tolist()
         return numbers
 
+    def set_epoch(self, epoch: int, seed: int | None = None) -> None:
+        """Sets that of the whole Dataset."""
+        Dataset.set_epoch(self._whole, epoch, seed)
+
     def __len__(self) -> int:
         return len(self._native)
 

@@ -41,18 +41,35 @@ static int parse_documents(PyObject *tuple, void *out)
 	return 1;
 }
 
+/* From the tuple that _crops.py makes, whose bytes are arrays of sizes. */
+static int parse_crop(PyObject *tuple, void *out)
+{
+	Py_ssize_t nbytes, stride_bytes;
+	struct lt_field *f = out;
+
+	if (!PyArg_ParseTuple(tuple, "z#z#O&", &f->crop, &nbytes, &f->crop_stride, &stride_bytes,
+			      parse_u64, &f->crops))
+		return 0;
+	f->crop_rank = (size_t)nbytes / sizeof(*f->crop);
+	if (!f->crop_stride || stride_bytes == nbytes)
+		return 1;
+	PyErr_Format(PyExc_ValueError, "field '%s': a crop and its stride have as many sizes",
+		     f->name);
+	return 0;
+}
+
 static int read_field(struct lt_field *f, PyObject *tuple)
 {
 	PyObject *shards, *offsets;
 	int packed, unpaired, ordered, saturate;
 
 	f->size = sizeof(*f);
-	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&ppppO&", &f->name, &PyTuple_Type,
+	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&ppppO&O&", &f->name, &PyTuple_Type,
 			      &shards, &PyTuple_Type, &offsets, parse_u64, &f->window, parse_u64,
 			      &f->stride, parse_u64, &f->max_length, parse_u64, &f->pad_multiple,
 			      parse_arg, &f->pad, parse_arg, &f->scale, parse_arg, &f->shift,
 			      parse_dtype, &f->dtype, &packed, &unpaired, &ordered, &saturate,
-			      parse_documents, f))
+			      parse_documents, f, parse_crop, f))
 		return -1;
 	f->flags |= (packed ? LT_FIELD_PACKED : 0) | (unpaired ? LT_FIELD_UNPAIRED : 0) |
 		    (ordered ? LT_FIELD_ORDERED : 0) | (saturate ? LT_FIELD_SATURATE : 0);

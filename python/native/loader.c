@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* What a key of the dict stands for. */
-enum part { VALUES, LENGTHS, INDICES, SOURCES };
+enum part { VALUES, LENGTHS, INDICES, SOURCES, ORIGINS };
 
 /* A part with EXTRA has an enum lt_extra in its low byte. ONE_ROW puts a dimension of 1 first. */
 enum { EXTRA = 1 << 8, MAX_SEQLEN = 1 << 9, ONE_ROW = 1 << 10 };
@@ -106,7 +106,9 @@ static PyObject *entry_object(const struct loader *self, const struct entry *ent
 		return numbers_object(&self->framework, batch, lt_batch_sources(batch));
 	if (entry->part == MAX_SEQLEN)
 		return PyLong_FromUnsignedLongLong(lt_batch_max_seqlen(batch, entry->field));
-	if (entry->part & EXTRA)
+	if (entry->part == ORIGINS)
+		tensor = lt_batch_origins(batch);
+	else if (entry->part & EXTRA)
 		tensor = lt_batch_extra(batch, entry->field, (enum lt_extra)(entry->part & 0xff));
 	else
 		tensor = (entry->part == LENGTHS ? lt_batch_lengths :
@@ -232,9 +234,9 @@ static PyObject *loader_status(PyObject *object, PyObject *unused)
 
 	if (!self)
 		return NULL;
-	return Py_BuildValue("{sKsKsKsKsnsz}", "step", (unsigned long long)s.step, "epoch",
-			     (unsigned long long)s.epoch, "position",
-			     (unsigned long long)s.position, "steps_left",
+	return Py_BuildValue("{sKsKsKsKsKsnsz}", "seed", (unsigned long long)s.seed, "step",
+			     (unsigned long long)s.step, "epoch", (unsigned long long)s.epoch,
+			     "position", (unsigned long long)s.position, "steps_left",
 			     (unsigned long long)s.steps_left, "padding", (Py_ssize_t)self->padding,
 			     "warning", s.warning);
 }
@@ -284,7 +286,7 @@ PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords)
 	static char *names[] = { "dataset", "entries",	 "framework", "batch_size", "indices",
 				 "depth",   "order",	 "tail",      "seed",	    "rank",
 				 "world",   "device",	 "stream",    "block_size", "blocks_mixed",
-				 "mmap",    "immutable", "unguarded", NULL };
+				 "mmap",    "immutable", "unguarded", "epoch",	    NULL };
 	int64_t last_ms;
 	struct lt_loader_opts o = { .size = sizeof(o),
 				    .world = 1,
@@ -296,12 +298,13 @@ PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords)
 	struct loader *self;
 
 	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "O!O!OO&O&O&|$O&O&O&O&O&O&O&O&O&ppp", names, dataset_type,
+		    args, keywords, "O!O!OO&O&O&|$O&O&O&O&O&O&O&O&O&pppO&", names, dataset_type,
 		    &dataset, &PyTuple_Type, &entries, &framework, parse_u64, &o.batch_size,
 		    parse_optional_tensor, &o.indices, parse_u32, &o.depth, parse_u32, &o.order,
 		    parse_u32, &o.tail, parse_u64, &o.seed, parse_u32, &o.rank, parse_u32, &o.world,
 		    parse_device, &o.device, parse_stream, &o.stream, parse_u64, &o.block_size,
-		    parse_u32, &o.blocks_mixed, &mmap, &immutable, &unguarded) ||
+		    parse_u32, &o.blocks_mixed, &mmap, &immutable, &unguarded, parse_u64,
+		    &o.epoch) ||
 	    !(self = new_object(loader_type)))
 		return NULL;
 	o.flags = (mmap ? 0 : LT_LOADER_NO_MAP) | (immutable ? LT_LOADER_IMMUTABLE : 0) |

@@ -45,6 +45,8 @@ def test_an_epoch_of_shards(tool, engine, order):
         ("--end-token 0 --window 4 --extra cu_seqlens", 3, 12 * 2 + 6 * 4),
         ("--offsets o --window 7 --whole --extra mask", 2, 14 * (2 + 8)),
         ("--window 4 --jitter", 2, 8 * 2),
+        ("--window 4 --row-offset 2", 2, 8 * 2),
+        ("--offsets o --pad-left --extra mask", 4, 4 * 5 * (2 + 8)),
     ],
 )
 def test_documents(tool, options, samples, nbytes):
@@ -52,6 +54,16 @@ def test_documents(tool, options, samples, nbytes):
     np.savez("a.npz", t=tokens, o=[0, 3, 7, 12, 13])
     answer = tool.json("batches", "a.npz", "t", *options.split())
     assert (answer["delivered"], answer["bytes"]) == (samples, nbytes)
+
+
+def test_crops(tool):
+    np.save("a.npy", np.zeros((10, 9, 3), "u2"))
+    np.save("b.npy", np.zeros((4, 5, 3), "u2"))
+    for options, samples in ((), 3 * 2 + 1), (("--crops", "5"), 10):
+        answer = tool.json("batches", "?.npy", "--crop", "4,5,0", *options)
+        assert (answer["delivered"], answer["bytes"]) == (samples, samples * 4 * 5 * 3 * 2)
+    assert "b.npy" in tool.error("batches", "?.npy", "--crop", "5,5,0")
+    assert "padding on the left needs offsets" in tool.error("batches", "a.npy", "--pad-left")
 
 
 def test_windows_of_tokens_for_a_few_steps(tool):

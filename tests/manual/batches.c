@@ -115,6 +115,38 @@ EXAMPLE(padding_sequences)
 	return ret;
 }
 
+EXAMPLE(crops_of_volumes)
+{
+	static uint8_t voxels[70 * 64 * 64];
+	struct lt_tensor *images[1], *masks[1];
+	struct lt_dataset *dataset;
+	struct lt_loader *loader;
+	struct lt_batch *batch;
+	struct lt_error err;
+	size_t count = 1;
+	int64_t depth;
+
+	for (size_t i = 0; i < sizeof(voxels); i++)
+		voxels[i] = (uint8_t)(i / 64 / 64);
+	*images = npy("i.npy", "|u1", "(1, 70, 64, 64)", voxels, sizeof(voxels));
+	*masks = npy("m.npy", "|u1", "(70, 64, 64)", voxels, sizeof(voxels));
+#include "lt_batch_origins.3-1.inc"
+	ck_assert_int_eq(ret, 0);
+	loader = LOADER(dataset, .batch_size = 1, .epoch = 1);
+	batch = next_batch(loader);
+	depth = ((const int64_t *)data_of(lt_batch_origins(batch)))[1];
+	ck_assert_int_gt(depth, 0);
+	ck_assert_float_eq(*(const float *)data_of(lt_batch_tensor(batch, "image")), (float)depth);
+	check_bytes(data_of(lt_batch_tensor(batch, "mask")), voxels + depth * 64 * 64,
+		    (size_t)64 * 64 * 64);
+	lt_batch_free(batch);
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	lt_tensor_unref(*images);
+	lt_tensor_unref(*masks);
+	return ret;
+}
+
 EXAMPLE(windows_over_documents)
 {
 	static const uint16_t zeros[2048];

@@ -43,9 +43,14 @@ static struct lt_dataset *open_source(struct results *r, const char *pattern,
 				  .window = args->window,
 				  .flags = (args->saturate ? LT_FIELD_SATURATE : 0) |
 					   (args->whole ? LT_FIELD_WHOLE : 0) |
+					   (args->pad_left ? LT_FIELD_PAD_LEFT : 0) |
 					   (args->jitter ? LT_FIELD_JITTER : 0),
 				  .extras = args->extras,
 				  .end_token = args->end_token,
+				  .row_offset = args->row_offset,
+				  .crop = args->crop.rank ? args->crop.sizes : NULL,
+				  .crop_rank = args->crop.rank,
+				  .crops = args->crops,
 				  .dtype = args->as };
 	struct lt_file_opts opts = file_opts(args);
 	struct lt_tensor **shards, **offsets = NULL;
