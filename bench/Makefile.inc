@@ -12,6 +12,7 @@ EXTRA_DIST += bench/arrow_batches.py bench/suite_arrow.py
 EXTRA_DIST += bench/dcp_ranks.py bench/suite_dcp.py
 EXTRA_DIST += bench/mixers.py bench/suite_mixtures.py
 EXTRA_DIST += bench/croppers.py
+EXTRA_DIST += bench/sample_files.py bench/suite_samples.py
 EXTRA_DIST += bench/mergers.py bench/suite_merge.py
 EXTRA_DIST += bench/buckets.py bench/suite_buckets.py
 EXTRA_DIST += bench/remote_loads.py bench/suite_remote.py

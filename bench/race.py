@@ -90,7 +90,9 @@ def files_of(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     return sorted(
-        it for kind in ("safetensors", "npy", "distcp", "arrow") for it in path.glob(f"*.{kind}")
+        it
+        for kind in ("safetensors", "npy", "npz", "distcp", "arrow")
+        for it in path.glob(f"*.{kind}")
     )
 
 
@@ -100,6 +102,13 @@ def warm(path: Path) -> None:
         with file.open("rb", buffering=0) as stream:
             while stream.readinto(buffer):
                 pass
+
+
+def evict(path: Path) -> None:
+    os.sync()  # pages that are dirty would stay
+    for file in files_of(path):
+        with file.open("rb", buffering=0) as stream:
+            os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def wake_memory(path: Path, growth: int = 1) -> None:
@@ -129,8 +138,7 @@ def race(contenders: list[Contender], rounds: int, *, cold: bool = False) -> Non
                 contender.scratch.mkdir()
                 os.sync()
             if cold:
-                for file in files_of(contender.path):
-                    subprocess.run([PROBE, "evict", file], check=True)
+                evict(contender.path)
             else:
                 warm(contender.path)
             if contender.allocates:

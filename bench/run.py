@@ -24,6 +24,7 @@ import suite_models as models
 import suite_python as python
 import suite_python_tensors as python_tensors
 import suite_remote as remote
+import suite_samples as samples
 import suite_store as store
 import suite_streamer as streamer
 from race import BUILD, CORES
@@ -54,6 +55,9 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "sparse": dataset.sparse,
     "arrow": arrow.packed,
     "mixtures": mixtures.mixtures,
+    "shards": samples.shards,
+    "samples": samples.warm_files,
+    "cold-samples": samples.cold_files,
     "save": store.saving,
     "checksums": store.checksums,
     "pack": store.packing,

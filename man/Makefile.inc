@@ -2,6 +2,7 @@
 dist_man_MANS = \
 	man/lazytensor.7 \
 	man/lazytensor-arrow.7 \
+	man/lazytensor-samples.7 \
 	man/lazytensor-compute.7 \
 	man/lazytensor-dcp.7 \
 	man/lazytensor-gguf.7 \

@@ -57,7 +57,7 @@ struct args {
 	uint64_t extras;
 	struct crop crop;
 	uint64_t crops, row_offset;
-	bool whole, jitter, pad_left;
+	bool stack, whole, jitter, pad_left;
 	const char *png;
 	struct size size;
 	double atol, rtol;

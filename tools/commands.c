@@ -117,6 +117,7 @@ const struct cli_option options[] = {
 	{ "batch", "N", parse_count, AT(batch), CMD_BATCHES, "samples in each batch; default 256" },
 	{ "order", "O", parse_order, AT(order), CMD_BATCHES,
 	  "sequential, shuffle (the default), blocks or lengths" },
+	{ "stack", NULL, NULL, AT(stack), CMD_BATCHES, "each file is one sample, of any sizes" },
 	{ "window", "N", parse_count, AT(window), CMD_BATCHES,
 	  "a sample is N rows, such as tokens" },
 	{ "offsets", "NAME", parse_text, AT(offsets), CMD_BATCHES,

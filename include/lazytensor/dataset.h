@@ -24,6 +24,8 @@ enum {
 	LT_FIELD_JITTER = 1 << 11, /* all windows start elsewhere in each epoch, by the seed */
 	/* The other fields' samples follow its pattern's files by number: part 2 before part 10. */
 	LT_FIELD_ORDERED = 1 << 16,
+	/* Each shard, or each file of its paths, is one sample. Their sizes may differ. */
+	LT_FIELD_STACK = 1 << 22,
 };
 
 /** What a batch can have beside a field's values. A run of padding counts as a document. */
@@ -72,6 +74,11 @@ struct lt_field {
 	uint64_t crop_rank;
 	const uint64_t *crop_stride; /* likewise, for a grid; default: origins by seed and epoch */
 	uint64_t crops; /* from each volume in an epoch; default: as many as would cover it */
+
+	/* With LT_FIELD_STACK, in place of shards: count paths or patterns, opened as needed. */
+	const char *const *paths;
+	const char *member; /* the tensor in each file; default: its only one */
+	uint64_t file_flags; /* LT_FILE_NO_VERIFY, LT_FILE_DECODE */
 };
 
 struct lt_dataset_opts {
@@ -98,6 +105,11 @@ struct lt_dataset *lt_dataset_ref(struct lt_dataset *dataset);
 void lt_dataset_unref(struct lt_dataset *dataset);
 
 uint64_t lt_dataset_samples(const struct lt_dataset *dataset);
+/**
+ * The file of a field's shard, or of its sample if it is stacked. The dataset owns the text.
+ * @return NULL past the last, for a shard that is from no file, and for a mixture.
+ */
+const char *lt_dataset_path(const struct lt_dataset *dataset, const char *field, size_t index);
 
 #ifdef __cplusplus
 }

@@ -161,7 +161,10 @@ const int64_t *lt_batch_sources(const struct lt_batch *batch);
 struct lt_tensor *lt_batch_origins(const struct lt_batch *batch);
 /** A field, contiguous and writable, or NULL. Its memory lasts as long as any reference or view. */
 struct lt_tensor *lt_batch_tensor(const struct lt_batch *batch, const char *field);
-/** Each sample's length, as I64 on the batch's device; NULL unless they vary in length. */
+/**
+ * Each sample's length, as I64 on the batch's device; for a stacked field, a row with its shape.
+ * NULL for other fields, and for stacked scalars.
+ */
 struct lt_tensor *lt_batch_lengths(const struct lt_batch *batch, const char *field);
 /** One of the extras that the field has asked for, on the batch's device; otherwise NULL. */
 struct lt_tensor *lt_batch_extra(const struct lt_batch *batch, const char *field,

@@ -13,6 +13,7 @@
 
 /* Parts are freed in this order. */
 enum lt_part_id {
+	LT_PART_SAMPLE_READERS,
 	LT_PART_COPY_QUEUES,
 	LT_PART_TRANSPORT,
 	LT_PART_S3_OPTIONS,

@@ -54,5 +54,7 @@ liblazytensor_la_SOURCES += \
 	lib/catalog/pattern.c \
 	lib/catalog/refusals.c \
 	lib/catalog/remote.c \
+	lib/catalog/sample-files.c \
+	lib/catalog/sample-files.h \
 	lib/catalog/shards.c \
 	lib/catalog/shards.h

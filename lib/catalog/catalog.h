@@ -75,6 +75,15 @@ int lt_pattern_expand(struct lt_listing *found, struct lt_opener opener, const c
 
 /* Without ".ltz" or ".zst", and then without the usual ending of a tensor file. */
 struct lt_str lt_path_stem(const char *path);
+/* Whether @path has wildcards, and is no file's own name. */
+bool lt_is_pattern(struct lt_opener opener, const char *path);
+/* Whether a match is to be opened: it is no checksum file, nor a packed form of another match. */
+bool lt_match_counts(const struct lt_listing *found, const char *path);
+/* Fails for two matches that have one stem. */
+int lt_fail_two_formats(const char *first, const char *second, struct lt_error *err);
+/* The tensor called @name in the file at @path; for NULL, its only tensor, or its tokens. */
+int lt_file_choose(struct lt_tensor **out, const struct lt_file *file, const char *path,
+		   const char *name, struct lt_error *err);
 
 /* origin.c */
 

@@ -42,8 +42,8 @@ struct list {
 	json_t *origins;
 };
 
-static int choose_tensor(struct lt_tensor **out, const struct lt_file *file, const char *path,
-			 const char *name, struct lt_error *err)
+int lt_file_choose(struct lt_tensor **out, const struct lt_file *file, const char *path,
+		   const char *name, struct lt_error *err)
 {
 	for (const struct lt_assembler *const *row = lt_assemblers; !name && *row; row++)
 		if ((*row)->format && (*row)->format->name == lt_file_format(file))
@@ -86,9 +86,17 @@ static int open_job(void *arg, size_t index, struct lt_error *err)
 	ret = lt_file_new(&file, &list->call, NULL, job->path, err);
 	if (ret)
 		return ret;
-	ret = choose_tensor(&list->tensors[index], file, job->path, list->name, err);
+	ret = lt_file_choose(&list->tensors[index], file, job->path, list->name, err);
 	lt_file_unref(file);
 	return ret;
+}
+
+int lt_fail_two_formats(const char *first, const char *second, struct lt_error *err)
+{
+	return lt_fail(
+		err, -EINVAL,
+		"%s and %s both match, and may be the same data in two formats; end the pattern as one of them ends, or list the files",
+		first, second);
 }
 
 /*
@@ -102,10 +110,7 @@ static int is_from_new_file(json_t *origins, const struct lt_tensor *tensor, str
 	const char *first = json_string_value(json_object_getn(origins, path, stem));
 
 	if (first && !lt_str_equal(lt_path_unpacked(first), lt_path_unpacked(path)))
-		return lt_fail(
-			err, -EINVAL,
-			"%s and %s both match, and may be the same data in two formats; end the pattern as one of them ends, or list the files",
-			first, path);
+		return lt_fail_two_formats(first, path, err);
 	if (!first && json_object_setn_new_nocheck(origins, path, stem, json_string_nocheck(path)))
 		return lt_fail_nomem_in(err, path);
 	return !first;
@@ -143,6 +148,11 @@ static bool other_form_matched(const struct lt_listing *found, const char *path)
 		lt_listing_find(found, LT_PATH("%.*s" LT_PACKED_ENDING, (int)plain.len, path)));
 }
 
+bool lt_match_counts(const struct lt_listing *found, const char *path)
+{
+	return !lt_str_ends(lt_cstr(path), LT_SUMS_ENDING) && !other_form_matched(found, path);
+}
+
 static int add_job(struct list *list, const char *path, const struct lt_listing *matches,
 		   struct lt_error *err)
 {
@@ -156,11 +166,11 @@ static int add_job(struct list *list, const char *path, const struct lt_listing 
 }
 
 /* A URL's query is no pattern, and nor is the address of its host. */
-static bool is_pattern(const char *name)
+bool lt_is_pattern(struct lt_opener opener, const char *name)
 {
 	struct lt_str path = lt_url_split(name).path;
 
-	return strcspn(path.data, "*?[") < path.len;
+	return strcspn(path.data, "*?[") < path.len && !lt_name_exists(opener, name);
 }
 
 /* Adds a job for @path, or if that is a pattern, fills in @matches and adds one for each. */
@@ -170,7 +180,7 @@ static int add_jobs(struct list *list, const char *path, struct lt_listing *matc
 	size_t before = list->job_count;
 	int ret;
 
-	if (!is_pattern(path) || lt_name_exists(list->call.opener, path))
+	if (!lt_is_pattern(list->call.opener, path))
 		return add_job(list, path, NULL, err);
 	ret = lt_pattern_expand(matches, list->call.opener, path, err);
 	if (ret == -ENOMEM)
@@ -178,8 +188,7 @@ static int add_jobs(struct list *list, const char *path, struct lt_listing *matc
 	for (size_t i = 0; !ret && i < matches->count; i++) {
 		const char *match = matches->entries[i].name;
 
-		if (!lt_str_ends(lt_cstr(match), LT_SUMS_ENDING) &&
-		    !other_form_matched(matches, match))
+		if (lt_match_counts(matches, match))
 			ret = add_job(list, match, matches, err);
 	}
 	if (ret || list->job_count > before)

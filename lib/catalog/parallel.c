@@ -121,15 +121,22 @@ static int run_ring(struct ring *ring, size_t first, struct lt_error *err)
 	return ret;
 }
 
+/* Under a limit on address space, the threads must leave most of it to what they read. */
+uint64_t lt_open_threads_max(void)
+{
+	struct rlimit space;
+
+	return getrlimit(RLIMIT_AS, &space) ? UINT64_MAX :
+					      space.rlim_cur / ADDRESS_SPACE_PER_THREAD;
+}
+
 /* NULL if threads are not to be had, or would be no use. The caller then does the work itself. */
 static struct ring *ring_new(const struct lt_open_jobs *jobs, unsigned int width)
 {
-	struct rlimit space;
 	struct ring *ring;
 
-	/* Under a limit on address space, the threads must leave most of it to the headers. */
-	if (width > 1 && !getrlimit(RLIMIT_AS, &space))
-		width = lt_min(width, space.rlim_cur / ADDRESS_SPACE_PER_THREAD / siblings);
+	if (width > 1)
+		width = lt_min(width, lt_open_threads_max() / siblings);
 	if (width < 2)
 		return NULL;
 	ring = calloc(1, sizeof(*ring) + width * sizeof(struct slot));

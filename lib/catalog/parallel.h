@@ -22,4 +22,7 @@ struct lt_open_jobs {
 int lt_open_parallel(const struct lt_open_jobs *jobs, struct lt_context *ctx, const char *name,
 		     struct lt_error *err);
 
+/* The most threads that the process has address space for, to open files on. */
+uint64_t lt_open_threads_max(void);
+
 #endif

@@ -91,7 +91,10 @@ static int walk(struct tree *tree, const char *top, struct lt_error *err)
 		else
 			ret = add_entry(tree, tree->links.entries[link++].name, true, err);
 		for (size_t i = 0; !ret && i < entries.count; i++)
-			ret = add_entry(tree, entries.entries[i].name, false, err);
+			ret = entries.entries[i].kind == LT_NAME_FILE ?
+				      lt_listing_add(&tree->files, entries.entries[i].name,
+						     LT_NAME_FILE, err) :
+				      add_entry(tree, entries.entries[i].name, false, err);
 		lt_listing_destroy(&entries);
 	}
 	return ret;
@@ -136,10 +139,14 @@ static int expand(struct lt_listing *found, struct lt_opener opener, const char 
 		ret = list_tree(&next, opener, path, !*rest, err);
 		rest += strspn(rest, "/");
 	} else {
-		ret = add_matches(&next, opener, path, part, err);
+		/* What a listing has need not be asked about, and there can be millions. */
+		ret = add_matches(*rest ? &next : found, opener, path, part, err);
 	}
-	for (size_t i = 0; !ret && i < next.count; i++)
-		ret = expand(found, opener, next.entries[i].name, rest, err);
+	for (const struct lt_listed *e = next.entries; !ret && e && e < next.entries + next.count;
+	     e++)
+		ret = *rest || e->kind != LT_NAME_FILE ?
+			      expand(found, opener, e->name, rest, err) :
+			      lt_listing_add(found, e->name, e->kind, err);
 	lt_listing_destroy(&next);
 	return ret;
 }

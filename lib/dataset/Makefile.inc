@@ -70,6 +70,11 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/sampler.h \
 	lib/dataset/segments.c \
 	lib/dataset/shuffle.h \
+	lib/dataset/stack-file.c \
+	lib/dataset/stack-place.c \
+	lib/dataset/stack-read.c \
+	lib/dataset/stack.c \
+	lib/dataset/stack.h \
 	lib/dataset/state.c \
 	lib/dataset/state.h \
 	lib/dataset/subset.c \

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "dataset/parts.h"
+#include "dataset/stack.h"
 
 #define PART_ALIGN 256
 
@@ -179,8 +180,10 @@ static int allocate(struct lt_builder *b)
 		int ret;
 
 		s->out = &b->batch->fields[s - b->scratch];
-		ret = b->parts ? lt_join_describe(s, &b->parts->join, b->batch->size, &b->error) :
-				 describe(b, s);
+		if (b->parts)
+			ret = lt_join_describe(s, &b->parts->join, b->batch->size, &b->error);
+		else
+			ret = s->field->stack ? lt_stack_describe(b, s) : describe(b, s);
 		if (!ret)
 			ret = get_buffers(b, s);
 		if (ret)
@@ -310,6 +313,8 @@ static int gather_values(struct lt_builder *b)
 		char *to = host_data(s, s->gathered_at);
 		int ret;
 
+		if (f->stack)
+			continue;
 		s->origin = lt_windows_origin(f, b->config->sampler.order.seed, b->at.epoch);
 		if (b->batch->origins)
 			lt_crops_add(b, s, to);
@@ -328,6 +333,15 @@ static int gather_values(struct lt_builder *b)
 	return 0;
 }
 
+static int place_stacked(struct lt_builder *b)
+{
+	int ret = 0;
+
+	for_each_field(s, b)
+		ret = ret || !s->field->stack ? ret : lt_stack_place(b, s);
+	return ret;
+}
+
 static int send(struct lt_builder *b)
 {
 	return b->config->device.type == LT_DEVICE_CUDA ? queue_fields(b) : 0;
@@ -344,10 +358,11 @@ static int join_parts(struct lt_builder *b)
 
 /* Each returns 0, a state to wait in, or an error. */
 static int (*const steps[])(struct lt_builder *b) = {
-	draw,	   gather_offsets,	read_cold,
-	allocate,  await_pinned,	gather_values,
-	read_cold, lt_documents_start,	lt_documents_ask,
-	read_cold, lt_documents_finish, send,
+	draw,		lt_stack_reads_plan, lt_stack_reads_collect,
+	gather_offsets, read_cold,	     allocate,
+	await_pinned,	place_stacked,	     gather_values,
+	read_cold,	lt_documents_start,  lt_documents_ask,
+	read_cold,	lt_documents_finish, send,
 	NULL,
 };
 static int (*const mixture_steps[])(struct lt_builder *b) = {
@@ -364,6 +379,7 @@ static void finish(struct lt_builder *b)
 	}
 	if (b->parts)
 		lt_parts_finish(b);
+	lt_stack_reads_finish(b);
 	if (!b->batch)
 		return;
 	b->batch->bytes_cached += b->gather.bytes - b->gather.cold.bytes;
@@ -396,6 +412,8 @@ enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 
 void lt_builder_suspend(struct lt_builder *b)
 {
+	if (lt_stack_reads_start(b))
+		return;
 	if (b->state == LT_BATCH_READING && b->parts)
 		lt_parts_suspend(b);
 	else if (b->state == LT_BATCH_READING)
@@ -453,7 +471,7 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 		    !(s->bounds = calloc(most, 2 * sizeof(*s->bounds))))
 			return lt_fail_nomem(err);
 	}
-	return 0;
+	return lt_stack_reads_new(b, most, err);
 }
 
 void lt_builder_destroy(struct lt_builder *b)
@@ -467,6 +485,7 @@ void lt_builder_destroy(struct lt_builder *b)
 	}
 	free(b->scratch);
 	lt_parts_free(b->parts);
+	lt_stack_reads_free(b->stacked);
 	lt_gather_destroy(&b->gather);
 	lt_transfer_destroy(&b->transfer, b->copy_queue);
 }

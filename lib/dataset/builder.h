@@ -97,6 +97,7 @@ struct lt_builder {
 	struct lt_transfer transfer;
 	struct lt_field_scratch *scratch; /* one for each field */
 	struct lt_parts *parts; /* for a mixture; or NULL */
+	struct lt_stack_reads *stacked; /* if it has such fields; or NULL */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): @s is a name that it declares */

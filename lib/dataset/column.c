@@ -357,6 +357,7 @@ void lt_column_destroy(struct lt_column *c)
 	for (size_t i = 0; i < c->count; i++)
 		destroy_shard(&c->shards[i]);
 	lt_conversion_destroy(&c->conversion);
+	lt_path_list_unref(c->paths);
 	free(c->shards);
 	free(c->starts);
 }

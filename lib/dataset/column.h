@@ -3,6 +3,7 @@
 #ifndef LT_DATASET_COLUMN_H
 #define LT_DATASET_COLUMN_H
 
+#include "catalog/sample-files.h"
 #include "dataset/convert.h"
 #include "io/concat.h"
 #include "io/mapping.h"
@@ -41,6 +42,7 @@ struct lt_column {
 	struct lt_shard *shards;
 	uint64_t *starts; /* each shard's first row, and then the number of rows */
 	size_t count;
+	struct lt_path_list *paths; /* in place of shards, for a stacked field; or NULL */
 	const struct lt_tensor *like; /* a shard, for the dtype and the rows' shape */
 	uint64_t row_bytes; /* as stored */
 	uint64_t file_bytes, files; /* of the shards that are read from files */
@@ -95,6 +97,20 @@ void lt_column_destroy(struct lt_column *column);
  * fails with -EINVAL, and says how to make the pairs unambiguous.
  */
 int lt_pairing_check(const struct lt_column *a, const struct lt_column *b, struct lt_error *err);
+/* For two that have different numbers of files: sets a message that says where they part. */
+void lt_pairing_explain(const struct lt_column *a, const struct lt_column *b, struct lt_error *err);
+
+/* How many shards or paths it has, and the path of one, which is NULL if it is from no file. */
+static inline size_t lt_column_files(const struct lt_column *c)
+{
+	return c->paths ? c->paths->names.count : c->count;
+}
+
+static inline const char *lt_column_path(const struct lt_column *c, size_t i)
+{
+	return c->paths ? c->paths->names.entries[i].name :
+			  lt_tensor_origin(c->shards[i].tensor, NULL);
+}
 
 static inline uint64_t lt_column_rows(const struct lt_column *column)
 {

@@ -67,7 +67,7 @@ int lt_crcs_find(struct lt_dataset *set, struct lt_error *err)
 		const struct lt_field_state *f = &set->fields[i / 2];
 		const struct lt_column *c = i % 2 ? &f->offsets : &f->values;
 
-		for (size_t k = 0; k < c->count; k++) {
+		for (size_t k = 0; !f->stack && k < c->count; k++) {
 			if (!has_unchecked_crc(&c->shards[k]))
 				continue;
 			shards[count++] = c->shards[k].tensor;

@@ -36,6 +36,9 @@ static int compare(const struct lt_field_state *a, const struct lt_field_state *
 {
 	const struct lt_shard *x = a->values.shards, *y = b->values.shards;
 
+	if (b->stack)
+		return lt_fail(err, -EINVAL,
+			       "the second is stacked; give an array with a row for each volume");
 	if (!b->crop && (b->window || b->offsets.count || b->row_offset))
 		return lt_fail(
 			err, -EINVAL,

@@ -11,6 +11,7 @@
 #include "compute/range.h"
 #include "dataset/mixture.h"
 #include "dataset/row-reader.h"
+#include "dataset/stack.h"
 #include "io/cache.h"
 #include "io/cancel.h"
 #include "tensor/view.h"
@@ -136,10 +137,23 @@ static int init_with_lists(struct lt_field_state *f, struct lt_field field,
 	return ret;
 }
 
+static int init_stacked(struct lt_dataset *set, const struct lt_field *field, struct lt_error *err)
+{
+	int ret = lt_stack_init(set, field, err);
+
+	return ret || !field->pad.dtype ? ret :
+					  init_pad(&set->fields[set->count - 1], field->pad, err);
+}
+
 static uint64_t shard_samples(const struct lt_field_state *f, size_t i)
 {
 	return f->firsts ? f->offsets.shards[i].tensor->numel - 1 :
 			   f->values.starts[i + 1] - f->values.starts[i];
+}
+
+static const struct lt_tensor *first_shard(const struct lt_field_state *f)
+{
+	return f->stack ? f->stack->first : f->values.shards->tensor;
 }
 
 /* Fields with as many shards are most likely pairs of files, which may have been mixed up. */
@@ -157,10 +171,12 @@ static int compare(const struct lt_field_state *a, const struct lt_field_state *
 			LT_LABEL(b->values.shards[i].tensor), shard_samples(b, i),
 			a->samples == b->samples ? "; if that is meant, set LT_FIELD_UNPAIRED" :
 						   "");
+	else if (a->samples != b->samples && a->stack && b->stack)
+		lt_pairing_explain(&a->values, &b->values, err);
 	else if (a->samples != b->samples)
 		lt_fail(err, -EINVAL, "they have %zu and %zu shards, starting with %s and %s",
-			a->values.count, b->values.count, LT_LABEL(a->values.shards->tensor),
-			LT_LABEL(b->values.shards->tensor));
+			lt_column_files(&a->values), lt_column_files(&b->values),
+			LT_LABEL(first_shard(a)), LT_LABEL(first_shard(b)));
 	else
 		return 0;
 	return lt_fail_in(
@@ -182,7 +198,13 @@ static int add_field(struct lt_dataset *set, const struct lt_field *field,
 				       LT_SHOW(lt_cstr(field->name)));
 	set->count++;
 	f->name = strdup(field->name);
-	ret = f->name ? init_with_lists(f, *field, setup, err) : lt_fail_nomem(err);
+	if (!f->name)
+		ret = lt_fail_nomem(err);
+	else if (field->flags & LT_FIELD_STACK || field->paths || field->member ||
+		 field->file_flags)
+		ret = init_stacked(set, field, err);
+	else
+		ret = init_with_lists(f, *field, setup, err);
 	return ret ? lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(field->name))) : 0;
 }
 
@@ -350,6 +372,7 @@ void lt_dataset_unref(struct lt_dataset *set)
 		lt_column_destroy(&f->offsets);
 		lt_documents_destroy(&f->documents);
 		lt_crop_free(f->crop);
+		lt_stack_free(f->stack);
 		lt_tensor_unref(f->pad);
 		free(f->firsts);
 		free(f->name);

@@ -17,6 +17,7 @@ struct lt_field_state {
 	uint64_t origins; /* how many rows jitter can start its windows at; 0 without it */
 	struct lt_documents documents;
 	struct lt_crop *crop; /* or NULL */
+	struct lt_stack *stack; /* NULL unless each sample is a whole tensor; see stack.h */
 
 	struct lt_column offsets; /* with no shards if it has none */
 	/* If samples vary in length. */

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "dataset/extras.h"
+#include "dataset/stack.h"
 
 static size_t find_field(const struct lt_dataset *set, const char *name)
 {
@@ -19,6 +20,8 @@ static const char *form_of(const struct lt_field_state *f, const struct lt_batch
 {
 	if (!tensors->lengths)
 		return "of one shape";
+	if (f->stack)
+		return "stacked";
 	if (f->packed)
 		return "packed";
 	return f->values.flags & LT_FIELD_PAD_LEFT ? "padded on the left" : "padded";
@@ -32,6 +35,8 @@ static int check_field(const struct lt_join_part *part, const struct lt_join_par
 	/* The first dimension that every sample has the same size in. */
 	uint32_t fixed = part->from->lengths && !part->field->packed ? 2 : 1;
 
+	if (part->field->stack)
+		fixed = a->rank;
 	if (strcmp(form, form_of(model->field, model->from)) != 0)
 		return lt_fail(err, -EINVAL, "its samples are %s, but in source 0 they are %s",
 			       form, form_of(model->field, model->from));
@@ -130,6 +135,7 @@ int lt_join_describe(struct lt_field_scratch *s, struct lt_join *join, size_t sa
 	if (ret || !first->from->lengths)
 		return ret;
 	shape[0] = (int64_t)samples;
+	shape[1] = first->from->values->rank - 1; /* for the shapes of stacked samples */
 	return describe_like(&s->out->lengths, first->from->lengths, shape, err);
 }
 
@@ -202,6 +208,10 @@ int lt_join_copy(struct lt_field_scratch *s, struct lt_join *join, size_t sample
 
 	for (size_t i = 0; i < join->count; i++)
 		select_field(&join->parts[i], s->field->name);
+	if (lengths && join->parts->field->stack) {
+		lt_stack_join(s, join, samples);
+		return 0;
+	}
 	room = leading(join->parts) == 2 ? (uint64_t)values->shape[1] : 1;
 	to.row_bytes = values->nbytes / lt_max((uint64_t)values->shape[0] * room, 1);
 	to.marks = join->parts->field->documents.extras ? &s->marks : NULL;

@@ -37,7 +37,8 @@ int lt_widening_init(struct lt_widening *w, const struct lt_field_state *f, stru
 	struct lt_gpu *gpu;
 	int ret;
 
-	if (device.type != LT_DEVICE_CUDA || c->row_bytes <= f->values.row_bytes || !has_kernel(c))
+	if (device.type != LT_DEVICE_CUDA || f->stack || c->row_bytes <= f->values.row_bytes ||
+	    !has_kernel(c))
 		return 0;
 	ret = lt_device_gpu(&gpu, device, err);
 	if (!ret)

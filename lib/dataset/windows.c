@@ -10,7 +10,7 @@
 
 static bool is_cut_by_number(const struct lt_field_state *f)
 {
-	return !f->firsts && !f->documents.packing.starts;
+	return !f->stack && !f->firsts && !f->documents.packing.starts;
 }
 
 /*

@@ -79,6 +79,11 @@ struct lt_scheme {
 	const char *(*real_name)(struct lt_source *file);
 	/* With that: the same for any name, into PATH_MAX bytes. Returns 0 or -errno. */
 	int (*resolve)(char *out, const char *name);
+	/*
+	 * Optional: reads all of a regular file that is no link, has under @room bytes, and does
+	 * not change meanwhile. Returns its size; or 0 for anything else, which open can explain.
+	 */
+	size_t (*read_small)(char *out, size_t room, const char *name);
 };
 
 extern const struct lt_scheme lt_scheme_local, lt_scheme_http, lt_scheme_https, lt_scheme_s3,

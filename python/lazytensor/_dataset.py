@@ -11,8 +11,9 @@ from . import _arrow, _frameworks, _native
 from ._borrow import borrow, is_tensor
 from ._context import current
 from ._crops import Crop, epoch_of
-from ._documents import LENGTHS, Documents, distinct
+from ._documents import LENGTHS, SHAPES, Documents, distinct
 from ._file import absolute, is_relative, milliseconds, shown
+from ._parts import located, parts_of
 from ._sizes import size_or_default
 from ._tensor import Tensor, changed, is_bool
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
     from typing import Any, Literal
 
+    from ._documents import Entry
     from ._subset import Subset
     from ._types import Framework, Path
 
@@ -83,13 +85,18 @@ class Field:
     """One field of a dataset, where a path or a tensor alone does not say enough.
 
     source is a path, a shell pattern, a tensor, or a list of those, joined along their first
-    dimension. name picks the tensor in each file. A sample is a row; or window rows, every stride;
+    dimension; or a list of numbers. Any iterable, or a pandas Series, serves as a list.
+    name picks the tensor in each file. A sample is a row; or window rows, every stride;
     or the rows between two offsets, which are a source too, or a Field to give them a name.
     Those are cut at max_length, and padded with pad to a pad_multiple, or packed end to end.
     A pattern's files come by number, 2 before 10, and ordered says that other fields follow that.
     unpaired says that they are not pairs with the files of a field that has as many.
     Values are delivered as x * scale + shift, in dtype. One that does not fit is an error, unless
     saturate is True. lt_dataset_new(3) has the details.
+
+    With stack, each file or tensor is one sample, and a file is opened only when a batch needs it.
+    Samples are padded with pad at the end of any dimension, and NAME_shapes has their own shapes.
+    lazytensor-samples(7) has the details.
 
     Windows run over documents, which offsets bound or end_token ends; with whole, each has only
     whole ones. positions, labels, mask and cu_seqlens add NAME_positions and so on to a batch, or
@@ -104,11 +111,14 @@ class Field:
 
     __module__ = "lazytensor"
 
+    _stack, _verify = False, True
+
     def __init__(
         self,
         source: Any,
         name: str | None = None,
         *,
+        stack: bool = False,
         dtype: Any = None,
         scale: Any = None,
         shift: Any = None,
@@ -138,7 +148,7 @@ class Field:
     ) -> None:
         if _arrow.is_from_datasets(source):
             source = _arrow.column_of(source, name)
-        self._parts = list(source) if isinstance(source, list | tuple) else [source]
+        self._parts, self._stack = parts_of(source, stack)
         self._name, self._folder = name, None
         if any(not is_tensor(part) and is_relative(os.fsdecode(part)) for part in self._parts):
             self._folder = absolute("")
@@ -165,11 +175,25 @@ class Field:
     @property
     def _ragged(self) -> bool:
         """Whether its samples vary in length. It must have been opened."""
+        if self._stack:
+            return False
         return bool(self._offsets or _arrow.has_lists(self._parts)) and not self._sizes[0]
 
     @property
+    def _on_demand(self) -> bool:
+        """Whether it stays paths, which the library opens as batches need them."""
+        if not self._stack or self._offsets or not self._parts:
+            return False
+        return not any(map(is_tensor, self._parts))
+
+    def _shapes_entries(self, key: str) -> list[Entry]:
+        return [(f"{key}_shapes", key, SHAPES)] if self._stack else []
+
+    @property
     def paths(self) -> list[str]:
-        """The files that hold its rows, in their order. This opens any that a pattern matches."""
+        """The files that hold its rows, in their order. This opens them, or the first."""
+        if self._on_demand:
+            return Dataset({"": self}).paths[""]
         (opened,) = open_fields([self], False, 0)
         tensors = [part for part in opened._parts if isinstance(part, Tensor)]
         return [origin[0] for tensor in tensors if (origin := tensor._handle.origin)]
@@ -178,10 +202,7 @@ class Field:
         pattern = os.fsdecode(path)
         folder = self._folder if is_relative(pattern) else ""
         if folder and folder != absolute(""):
-            import glob
-
-            literal = os.path.exists(folder + pattern)
-            pattern, folder = (folder if literal else glob.escape(folder)) + pattern, ""
+            (pattern,), folder = located([pattern], folder), ""
         shards = []
         for handle in _native.open_tensors(os.fsencode(pattern), self._name, verify, timeout_ms):
             assert handle.origin
@@ -192,12 +213,17 @@ class Field:
 
     def _names(self) -> list[bytes]:
         own = [os.fsencode(part) for part in self._parts if not is_tensor(part)]
+        if self._on_demand:
+            return [name for name in own if b"://" in name]
         return own + (self._offsets._names() if self._offsets else [])
 
     def _opened(self, verify: bool, timeout_ms: int, pinned: dict[bytes, bytes]) -> Field:
         """A copy with tensors in place of paths, and so with the same files for good."""
         field = object.__new__(Field)
-        vars(field).update(vars(self), _parts=[])
+        vars(field).update(vars(self), _parts=[], _verify=verify)
+        if self._on_demand:
+            field._parts = [pinned.get(name, name) for name in map(os.fsencode, self._parts)]
+            return field
         for part in self._parts:
             field._parts += (
                 [part]
@@ -208,14 +234,33 @@ class Field:
         return field
 
     def _shards(self, key: str) -> tuple[_native.Tensor, ...]:
-        return tuple(on_host(part, key) for part in self._parts)
+        return () if self._on_demand else tuple(on_host(part, key) for part in self._parts)
+
+    def _stack_argument(self) -> tuple[object, ...] | None:
+        if not self._on_demand:
+            return () if self._stack else None
+        paths = located(map(os.fsdecode, self._parts), self._folder)
+        return tuple(map(os.fsencode, paths)), self._name, self._verify
+
+    def _with_paths(self, paths: list[str]) -> Field:
+        field = object.__new__(Field)
+        vars(field).update(vars(self), _parts=paths)
+        return field
 
     def _arguments(self, key: str) -> tuple[object, ...]:
         """Of a field that has been opened."""
         offsets = self._offsets._shards(key) if self._offsets else ()
         numbers = [number_argument(number, key) for number in self._numbers]
         rest = *self._rest, self._documents.arguments(), self._crop.arguments
-        return key, self._shards(key), offsets, *self._sizes, *numbers, *rest
+        return (
+            key,
+            self._shards(key),
+            offsets,
+            *self._sizes,
+            *numbers,
+            *rest,
+            self._stack_argument(),
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         from ._mapped import Mappings, for_pickle
@@ -298,6 +343,7 @@ class Dataset:
             for key, field in self._fields.items()
             for entry in field._documents.entries(key, field._ragged, field._padding["packed"])
             + field._crop.entries(key)
+            + field._shapes_entries(key)
         )
         self._open()
 
@@ -309,7 +355,10 @@ class Dataset:
     @property
     def paths(self) -> dict[str, list[str]]:
         """For each field, the files that hold its rows, in their order."""
-        return {key: field.paths for key, field in self._fields.items()}
+        return {
+            key: [*map(shown, self._native.paths(key))] if field._on_demand else field.paths
+            for key, field in self._fields.items()
+        }
 
     def split(self, sizes: Iterable[float], shuffle: bool = True, seed: int = 0) -> list[Subset]:
         """Subsets with each sample once between them. sizes add up to 1, or to the length."""
@@ -349,8 +398,9 @@ class Dataset:
             for key, field in self._fields.items()
             for entry in field._documents.sample_entries(key, field._ragged)
             + field._crop.entries(key)
+            + field._shapes_entries(key)
         )
-        keys = [key for key, _, part in entries if part != LENGTHS]
+        keys = [key for key, _, part in entries if part not in (LENGTHS, SHAPES)]
         arguments = self._native, entries, converter, len(wanted), vector, 1
         epoch, seed = epoch_of.get() or self._epoch_and_seed
         batch = next(_native.loader(*arguments, epoch=epoch, seed=seed))
@@ -369,6 +419,9 @@ class Dataset:
 
     def _samples(self, batch: dict[str, Any], key: str) -> list[Any]:
         values, field = batch[key], self._fields.get(key)
+        if field and field._stack and (shapes := batch.get(f"{key}_shapes")) is not None:
+            rows = (shapes if self._framework else shapes.load()).tolist()
+            return [values[(i, *map(slice, shape))] for i, shape in enumerate(rows)]
         if not field or not field._ragged:
             return list(values)
         lengths = batch[f"{key}_lengths"]
@@ -382,7 +435,12 @@ class Dataset:
         return samples
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_native": None, "_context": None}
+        # A pattern could match other files by the time that it is unpickled.
+        fields = {
+            key: field._with_paths(self._native.paths(key)) if field._on_demand else field
+            for key, field in self._fields.items()
+        }
+        return {**vars(self), "_fields": fields, "_native": None, "_context": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # The parts, as the extension numbers them. One with EXTRA has an enum lt_extra in its low byte.
 VALUES, LENGTHS, INDICES, SOURCES, ORIGINS = range(5)
 EXTRA, MAX_SEQLEN, ONE_ROW = 1 << 8, 1 << 9, 1 << 10
+SHAPES = 1 << 11
 
 EXTRAS = {"positions": 1, "labels": 2, "mask": 4, "cu_seqlens": 8}
 TRANSFORMERS_KEYS = {
@@ -74,6 +75,6 @@ def distinct(entries: Iterable[Entry]) -> tuple[Entry, ...]:
     for entry in entries:
         if (first := found.setdefault(entry[0], entry)) is not entry:
             key, field, part = entry if first[2] == VALUES else first
-            what = "the lengths" if part == LENGTHS else "a part"
+            what = {LENGTHS: "the lengths", SHAPES: "the shapes"}.get(part, "a part")
             raise ValueError(f"{key!r} is the name for {what} of {field!r}")
     return tuple(found.values())

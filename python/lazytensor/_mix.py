@@ -6,6 +6,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from . import _native
+from ._documents import SHAPES
 from ._subset import as_dataset, doubles, whole_of
 from ._transformed import makes_own_samples
 
@@ -51,8 +52,10 @@ class Mix:
                     "would not see; give the Loader a transform"
                 )
         self._open()
-        for i, whole in enumerate(wholes):
-            if set(whole._entries) != set(wholes[0]._entries):
+        # The library has compared the shapes, which stacked scalars do not have.
+        keys = [{entry for entry in whole._entries if entry[2] != SHAPES} for whole in wholes]
+        for i, own in enumerate(keys):
+            if own != keys[0]:
                 raise ValueError(
                     f"the batches of source {i} have other keys than those of source 0"
                 )

@@ -80,6 +80,7 @@ class Writer:
 @final
 class Dataset:
     def __len__(self) -> int: ...
+    def paths(self, field: str, /) -> list[str]: ...
 
 class LoaderStatus(TypedDict):
     epoch: int

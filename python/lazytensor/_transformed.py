@@ -41,6 +41,8 @@ def joined(values: list[Any], key: str, like: Field | None) -> Field:
     import numpy as np
 
     tensors = [Tensor(on_host(v if is_tensor(v) else np.asarray(v), key)) for v in values]
+    if like is not None and like._stack:
+        return Field(tensors, stack=True, pad=like._padding["pad"])
     if like is None or not like._ragged:
         return Field([tensor[None] for tensor in tensors])
     offsets = [np.array([0, len(tensor)]) for tensor in tensors]

@@ -58,21 +58,50 @@ static int parse_crop(PyObject *tuple, void *out)
 	return 0;
 }
 
+/* From None; or for a stacked field, () or its paths, its member and whether to verify. */
+static int parse_stack(PyObject *tuple, void *out)
+{
+	struct lt_field *f = out;
+	PyObject *given;
+	char **paths;
+	int verify;
+
+	if (tuple == Py_None)
+		return 1;
+	f->flags |= LT_FIELD_STACK;
+	if (!PyTuple_Size(tuple))
+		return 1;
+	if (!PyArg_ParseTuple(tuple, "O!zp", &PyTuple_Type, &given, &f->member, &verify))
+		return 0;
+	f->file_flags = verify ? 0 : LT_FILE_NO_VERIFY;
+	f->count = (size_t)PyTuple_Size(given);
+	paths = calloc(f->count + 1, sizeof(*paths));
+	f->paths = (const char *const *)paths;
+	if (!paths)
+		return PyErr_NoMemory(), 0;
+	for (size_t i = 0; i < f->count; i++)
+		if (PyBytes_AsStringAndSize(PyTuple_GetItem(given, (Py_ssize_t)i), &paths[i], NULL))
+			return 0;
+	return 1;
+}
+
 static int read_field(struct lt_field *f, PyObject *tuple)
 {
 	PyObject *shards, *offsets;
 	int packed, unpaired, ordered, saturate;
 
 	f->size = sizeof(*f);
-	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&ppppO&O&", &f->name, &PyTuple_Type,
+	if (!PyArg_ParseTuple(tuple, "sO!O!O&O&O&O&O&O&O&O&ppppO&O&O&", &f->name, &PyTuple_Type,
 			      &shards, &PyTuple_Type, &offsets, parse_u64, &f->window, parse_u64,
 			      &f->stride, parse_u64, &f->max_length, parse_u64, &f->pad_multiple,
 			      parse_arg, &f->pad, parse_arg, &f->scale, parse_arg, &f->shift,
 			      parse_dtype, &f->dtype, &packed, &unpaired, &ordered, &saturate,
-			      parse_documents, f, parse_crop, f))
+			      parse_documents, f, parse_crop, f, parse_stack, f))
 		return -1;
 	f->flags |= (packed ? LT_FIELD_PACKED : 0) | (unpaired ? LT_FIELD_UNPAIRED : 0) |
 		    (ordered ? LT_FIELD_ORDERED : 0) | (saturate ? LT_FIELD_SATURATE : 0);
+	if (f->paths)
+		return 0;
 	f->count = (size_t)PyTuple_Size(shards);
 	if (read_tensors(&f->shards, shards, f->count))
 		return -1;
@@ -104,6 +133,7 @@ static int build(struct dataset *self, PyObject *tuples, const struct lt_dataset
 	for (size_t i = 0; i < count; i++) {
 		free((void *)fields[i].shards);
 		free((void *)fields[i].offsets);
+		free((void *)fields[i].paths);
 	}
 	free(fields);
 	return ret;
@@ -128,11 +158,31 @@ PyObject *native_dataset(PyObject *module, PyObject *args)
 	return (PyObject *)self;
 }
 
+/* Of a field that has been given as paths. */
+static PyObject *dataset_paths(PyObject *object, PyObject *args)
+{
+	const struct lt_dataset *dataset = ((struct dataset *)object)->dataset;
+	const char *field, *path;
+	PyObject *list = PyArg_ParseTuple(args, "s", &field) ? PyList_New(0) : NULL;
+
+	for (size_t i = 0; list && (path = lt_dataset_path(dataset, field, i)); i++) {
+		PyObject *text = PyUnicode_DecodeFSDefault(path);
+
+		if (!text || PyList_Append(list, text))
+			Py_CLEAR(list);
+		Py_XDECREF(text);
+	}
+	return list;
+}
+
+static PyMethodDef methods[] = { { "paths", dataset_paths, METH_VARARGS, NULL }, { 0 } };
+
 PyType_Spec dataset_spec = {
 	.name = "lazytensor._native.Dataset",
 	.basicsize = sizeof(struct dataset),
 	.flags = TYPE_FLAGS,
 	.slots = (PyType_Slot[]){ { Py_tp_dealloc, dataset_dealloc },
 				  { Py_sq_length, dataset_length },
+				  { Py_tp_methods, methods },
 				  { 0 } },
 };

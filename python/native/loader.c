@@ -10,6 +10,9 @@ enum part { VALUES, LENGTHS, INDICES, SOURCES, ORIGINS };
 /* A part with EXTRA has an enum lt_extra in its low byte. ONE_ROW puts a dimension of 1 first. */
 enum { EXTRA = 1 << 8, MAX_SEQLEN = 1 << 9, ONE_ROW = 1 << 10 };
 
+/* The lengths of a stacked field. Scalars have none, and then the key is left out. */
+enum { SHAPES = 1 << 11 };
+
 struct entry {
 	PyObject *key;
 	const char *field;
@@ -104,6 +107,8 @@ static PyObject *entry_object(const struct loader *self, const struct entry *ent
 		return numbers_object(&self->framework, batch, lt_batch_indices(batch));
 	if (entry->part == SOURCES && lt_batch_sources(batch))
 		return numbers_object(&self->framework, batch, lt_batch_sources(batch));
+	if (entry->part == SHAPES)
+		return framework_object(&self->framework, lt_batch_lengths(batch, entry->field));
 	if (entry->part == MAX_SEQLEN)
 		return PyLong_FromUnsignedLongLong(lt_batch_max_seqlen(batch, entry->field));
 	if (entry->part == ORIGINS)
@@ -125,8 +130,12 @@ static PyObject *batch_object(const struct loader *self, const struct lt_batch *
 	PyObject *dict = PyDict_New();
 
 	for (Py_ssize_t i = 0; dict && i < self->count; i++) {
-		PyObject *object = entry_object(self, &self->entries[i], batch);
+		PyObject *object;
 
+		if (self->entries[i].part == SHAPES &&
+		    !lt_batch_lengths(batch, self->entries[i].field))
+			continue;
+		object = entry_object(self, &self->entries[i], batch);
 		if (!object || PyDict_SetItem(dict, self->entries[i].key, object))
 			Py_CLEAR(dict);
 		Py_XDECREF(object);

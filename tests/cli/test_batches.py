@@ -177,3 +177,13 @@ def test_the_classifier_reaches_its_stated_accuracy(tool):
     done = tool.run(".", program=BUILD / "examples" / ".libs" / "train-classifier")
     assert done.returncode == 0, done.stderr
     assert float(re.findall(r"([\d.]+)% of the test set", done.stdout)[-1]) >= 84
+
+
+def test_each_file_as_a_sample(tool):
+    for i, shape in enumerate([(2, 5), (4, 1), (3, 3)]):
+        np.savez(f"s{i}.npz", x=np.ones(shape, "u1"), y=i)
+    answer = tool.json("batches", "s*.npz", "x", "--stack", "--as", "f32")
+    counts = {"shards": 3, "samples": 3, "batches": 1, "bytes": 3 * 4 * 5 * 4}
+    assert {key: answer[key] for key in counts} == counts
+    assert answer["paths"] == ["s0.npz", "s1.npz", "s2.npz"]
+    assert answer["cached_bytes"] + answer["cold_bytes"] == 10 + 4 + 9

@@ -53,19 +53,35 @@ static struct lt_dataset *open_source(struct results *r, const char *pattern,
 				  .crops = args->crops,
 				  .dtype = args->as };
 	struct lt_file_opts opts = file_opts(args);
-	struct lt_tensor **shards, **offsets = NULL;
+	struct lt_tensor **shards = NULL, **offsets = NULL;
 	struct lt_dataset *dataset;
 	struct lt_error err;
+	const char *path;
 
-	check(lt_tensors_open(&shards, &field.count, &pattern, 1, args->name, &opts, &err), &err);
+	if (args->stack && (args->offsets || opts.raw || opts.strip_prefix))
+		bad_usage("--stack goes with none of --offsets, --raw and --strip-prefix", "");
+	if (args->stack) {
+		field.flags |= LT_FIELD_STACK;
+		field.paths = &pattern;
+		field.count = 1;
+		field.member = args->name;
+		field.file_flags = opts.flags & (LT_FILE_NO_VERIFY | LT_FILE_DECODE);
+	} else {
+		check(lt_tensors_open(&shards, &field.count, &pattern, 1, args->name, &opts, &err),
+		      &err);
+	}
 	if (args->offsets)
 		offsets = open_offsets(pattern, args, field.count);
 	field.offsets = offsets;
 	field.shards = shards;
-	r->shards += field.count;
-	for (size_t i = 0; r->paths && i < field.count; i++)
-		append_json(r->paths, path_json(lt_tensor_origin(shards[i], NULL)));
-	check(lt_dataset_new(&dataset, &field, 1, NULL, &err), &err);
+	check(lt_dataset_new(&dataset, &field, 1,
+			     &(struct lt_dataset_opts){ .size = sizeof(struct lt_dataset_opts),
+							.context = opts.context },
+			     &err),
+	      &err);
+	r->shards += args->stack ? lt_dataset_samples(dataset) : field.count;
+	for (size_t i = 0; r->paths && (path = lt_dataset_path(dataset, field.name, i)); i++)
+		append_json(r->paths, path_json(path));
 	lt_tensors_free(offsets, field.count);
 	lt_tensors_free(shards, field.count);
 	return dataset;
