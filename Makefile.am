@@ -9,7 +9,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 
 EXTRA_DIST = CHANGELOG.md LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
 EXTRA_DIST += MANIFEST.in setup.py
-EXTRA_DIST += examples/chat examples/models examples/mpi examples/torchrun
+EXTRA_DIST += examples/chat examples/cmake examples/models examples/mpi examples/torchrun
 
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +

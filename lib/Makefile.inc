@@ -7,6 +7,7 @@ headersdir = $(includedir)/lazytensor
 headers_HEADERS = \
 	include/lazytensor/allocator.h \
 	include/lazytensor/append.h \
+	include/lazytensor/arrays.h \
 	include/lazytensor/base.h \
 	include/lazytensor/comm.h \
 	include/lazytensor/compute.h \
@@ -31,12 +32,14 @@ headers_HEADERS = \
 	include/lazytensor/stream.h \
 	include/lazytensor/streamer.h \
 	include/lazytensor/tensor.h \
+	include/lazytensor/version.h \
 	include/lazytensor/view.h \
 	include/lazytensor/writer.h
 
 liblazytensor_la_SOURCES =
 include lib/base/Makefile.inc
 include lib/catalog/Makefile.inc
+include lib/cmake/Makefile.inc
 include lib/comm/Makefile.inc
 include lib/compute/Makefile.inc
 include lib/dataset/Makefile.inc

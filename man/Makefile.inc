@@ -34,6 +34,7 @@ dist_man_MANS = \
 	man/lt_dlpack_export.3 \
 	man/lt_dtype_name.3 \
 	man/lt_event_new.3 \
+	man/lt_file_load_into.3 \
 	man/lt_file_measure.3 \
 	man/lt_file_metadata.3 \
 	man/lt_file_nesting.3 \

@@ -62,7 +62,7 @@ struct args {
 	struct size size;
 	double atol, rtol;
 	enum lt_order order;
-	bool untie;
+	bool untie, config;
 	bool json, saturate, verify, no_verify, no_checksums, deflate, force, keep_cached, all;
 	bool decode, stored, flat, names, heat, tensors, prefetch, evict, pin, check, help, version;
 };

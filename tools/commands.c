@@ -10,6 +10,7 @@
 const struct command commands[] = {
 	{ "ls", cmd_ls, CMD_LS, 1, 0, "PATH", "list the tensors as a tree, from the headers alone",
 	  "ls model/ --depth 2\n"
+	  "ls model/ --config --depth 1\n"
 	  "ls model/ --only 'h.0.*' --flat\n"
 	  "ls 'samples/**/*.npz'" },
 	{ "show", cmd_show, CMD_SHOW, 1, 2, "PATH [NAME][INDEX]",
@@ -87,6 +88,8 @@ const struct cli_option options[] = {
 	{ "flat", NULL, NULL, AT(flat), CMD_LS,
 	  "print a row for each tensor, with its whole name" },
 	{ "names", NULL, NULL, AT(names), CMD_LS, "print only the names, one to a line" },
+	{ "config", NULL, NULL, AT(config), CMD_LS,
+	  "list the values of config.json with the metadata" },
 	{ "heat", NULL, NULL, AT(heat), CMD_SHOW, "draw a matrix as a heat map" },
 	{ "png", "FILE", parse_png_path, AT(png), CMD_SHOW,
 	  "draw it in FILE, whose name ends in .png" },

@@ -22,6 +22,8 @@ enum {
 	LT_FILE_LIST_TIES = 1 << 20,
 	/* List each weight that is stored as codes and scales as one tensor of its real values. */
 	LT_FILE_DECODE = 1 << 21,
+	/* Add the values of the model's config.json to its metadata, as "config.KEY". */
+	LT_FILE_CONFIG = 1 << 22,
 	/* Of a distributed checkpoint, read only the metadata, and list other values as bytes. */
 	LT_FILE_PICKLES = 1 << 28,
 };

@@ -5,6 +5,7 @@
 
 #include <lazytensor/allocator.h>
 #include <lazytensor/append.h>
+#include <lazytensor/arrays.h>
 #include <lazytensor/base.h>
 #include <lazytensor/comm.h>
 #include <lazytensor/compute.h>
@@ -28,6 +29,7 @@
 #include <lazytensor/stream.h>
 #include <lazytensor/streamer.h>
 #include <lazytensor/tensor.h>
+#include <lazytensor/version.h>
 #include <lazytensor/view.h>
 #include <lazytensor/writer.h>
 

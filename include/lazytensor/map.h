@@ -21,6 +21,7 @@ enum {
 	LT_MAP_SHARED_WRITE = 1 << 1, /* writable; writes reach the file */
 	LT_MAP_PREFETCH = 1 << 2, /* start reading the pages in the background */
 	LT_MAP_PIN = 1 << 3, /* read the pages now, and lock them for the view's life */
+	LT_MAP_ALIGNED = 1 << 27, /* refuse data that is not aligned for its element type */
 };
 
 struct lt_mapping_opts {
@@ -32,8 +33,8 @@ struct lt_mapping_opts {
 /**
  * View a lazy tensor's bytes in place. The caller owns the result. Read-only views of one file
  * share one mapping. The data is as aligned as the file has it, and checksums are not checked.
- * @return 0, -ENOTSUP for compressed or foreign-endian data, -ESTALE if the file has changed,
- * -EINVAL, or an error as from lt_mapping_pin().
+ * @return 0; -ENOTSUP for data that is compressed, foreign-endian or, with LT_MAP_ALIGNED, not
+ * aligned; -ESTALE if the file has changed; -EINVAL; or an error as from lt_mapping_pin().
  */
 int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64_t flags,
 		  struct lt_error *err);

@@ -62,6 +62,10 @@ int lt_config_read(struct json_t **out, struct lt_opener opener, const char *pat
 /* The name from malloc() that the config.json at @path gives its weights, or NULL if none. */
 int lt_config_weights(char **out, struct lt_opener opener, const char *path, struct lt_error *err);
 
+/* Adds the config.json of the model in @table, which is called @name, to its metadata. */
+int lt_config_add(struct lt_table *table, struct lt_opener opener, const char *name,
+		  struct lt_error *err);
+
 /* pattern.c */
 
 /*

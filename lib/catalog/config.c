@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/url.h"
 #include "catalog/catalog.h"
+#include "format/config.h"
 #include "format/json.h"
 
 #define KEY "transformers_weights"
@@ -76,4 +77,32 @@ int lt_config_weights(char **out, struct lt_opener opener, const char *path, str
 		ret = lt_fail_nomem_in(err, path);
 	json_decref(root);
 	return ret;
+}
+
+int lt_config_add(struct lt_table *table, struct lt_opener opener, const char *name,
+		  struct lt_error *err)
+{
+	struct lt_source *config, *first = table->file_count ? table->files[0] : NULL;
+	struct lt_str folder = lt_path_folder(first ? first->name : "");
+	const char *beside = LT_PATH("%.*sconfig.json", (int)folder.len, folder.data);
+	const char *path = table->config ? table->config : beside;
+	int ret;
+
+	if (!first || !lt_source_base(first)->facts.by_name)
+		return lt_fail(err, -EINVAL,
+			       "%s: only a model that is opened by a path has a config.json", name);
+	if (table->bundles_config)
+		return lt_fail(err, -ENOTSUP,
+			       "%s: a config.json inside an archive is not read; unzip it first",
+			       name);
+	/* People edit it, so its checksums say nothing. */
+	opener.unchecked = true;
+	ret = lt_source_open(&config, opener, path, err);
+	if (ret)
+		return ret;
+	ret = lt_config_parse(table, config, err);
+	lt_source_unref(config);
+	if (!ret)
+		ret = lt_table_seal_meta(table, err);
+	return ret ? lt_fail_in(err, ret, "%s", path) : 0;
 }

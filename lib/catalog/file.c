@@ -16,7 +16,7 @@
 
 #define KNOWN_FLAGS                                                                          \
 	(LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY | LT_FILE_LIST_TIES | LT_FILE_DECODE | \
-	 LT_FILE_PICKLES)
+	 LT_FILE_CONFIG | LT_FILE_PICKLES)
 
 struct lt_file {
 	lt_refs refs;
@@ -127,6 +127,8 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 	ret = read_table(&file->table, call, source, lt_url_is_http(name) ? file->name : name, err);
 	if (!ret)
 		ret = lt_assemblers_call(finish, &file->table, &call->opts, err);
+	if (!ret && call->opts.flags & LT_FILE_CONFIG)
+		ret = lt_config_add(&file->table, call->opener, file->name, err);
 	lt_url_scope_enter(outer_scope);
 	ret = lt_open_call_result(ret, name, err);
 	if (ret) {

@@ -348,8 +348,10 @@ static int open_configured(struct lt_table *table, const struct lt_folder *f, st
 		ret = lt_folder_open_child(table, f, name, err);
 	if (name && ret == -ENOENT)
 		ret = lt_fail_in(err, ret, "%s: its transformers_weights", config);
-	if (name && !ret)
-		ret = 1;
+	if (name && !ret) {
+		table->config = lt_table_text(table, lt_cstr(config)).data;
+		ret = table->config ? 1 : lt_fail_nomem(err);
+	}
 	free(name);
 	free(config);
 	return ret;

@@ -8,6 +8,8 @@ liblazytensor_la_SOURCES += \
 	lib/format/arrow/ipc.c \
 	lib/format/arrow/schema.c \
 	lib/format/arrow/arrow.h \
+	lib/format/config.c \
+	lib/format/config.h \
 	lib/format/cursor.c \
 	lib/format/cursor.h \
 	lib/format/format.c \

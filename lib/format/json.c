@@ -81,7 +81,11 @@ static bool accept_digits(struct lt_json *j)
 
 static bool accept_number(struct lt_json *j)
 {
+	if (j->is_config && lt_json_take_exactly(j, "NaN"))
+		return true;
 	lt_json_take_exactly(j, "-");
+	if (j->is_config && lt_json_take_exactly(j, "Infinity"))
+		return true;
 	if (!accept_digits(j) || (lt_json_take_exactly(j, ".") && !accept_digits(j)))
 		return false;
 	if (*j->at != 'e' && *j->at != 'E')
@@ -90,7 +94,15 @@ static bool accept_number(struct lt_json *j)
 	return accept_digits(j);
 }
 
-static int skip(struct lt_json *j, int depth)
+int lt_json_check_depth(struct lt_json *j, unsigned int depth)
+{
+	if (depth >= NESTING_MAX)
+		return lt_fail(j->err, -E2BIG, "%s JSON is nested more than %d deep",
+			       j->is_config ? "its" : "the header's", NESTING_MAX);
+	return 0;
+}
+
+static int skip(struct lt_json *j, unsigned int depth)
 {
 	char open = lt_json_peek(j);
 	struct lt_str text;
@@ -104,9 +116,9 @@ static int skip(struct lt_json *j, int depth)
 			return 0;
 		return lt_json_expected(j, "a value");
 	}
-	if (depth == NESTING_MAX)
-		return lt_fail(j->err, -E2BIG, "the header's JSON is nested more than %d deep",
-			       NESTING_MAX);
+	ret = lt_json_check_depth(j, depth);
+	if (ret)
+		return ret;
 
 	j->at++;
 	for (size_t n = 0; (ret = lt_json_more(j, open == '{' ? '}' : ']', n)) > 0; n++) {

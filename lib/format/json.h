@@ -13,15 +13,18 @@
 struct lt_json {
 	char *start, *at;
 	struct lt_error *err;
+	bool is_config; /* it is a file of its own, and may have Python's NaN and Infinity */
 };
 
 static inline int lt_json_expected(struct lt_json *j, const char *what)
 {
-	return lt_fail(j->err, -EBADMSG, "corrupt header: expected %s at byte %td of its JSON",
-		       what, j->at - j->start);
+	return lt_fail(j->err, -EBADMSG, "%sexpected %s at byte %td of its JSON",
+		       j->is_config ? "" : "corrupt header: ", what, j->at - j->start);
 }
 
 int lt_json_string_slow(struct lt_json *j, struct lt_str *out);
+/* Fails if an array or object at @depth, which counts from 0, is nested too deeply. */
+int lt_json_check_depth(struct lt_json *j, unsigned int depth);
 int lt_json_skip_value(struct lt_json *j);
 
 /*

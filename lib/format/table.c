@@ -266,7 +266,7 @@ static bool has_name(const void *opaque, size_t position)
 			    key->name);
 }
 
-static int seal_meta(struct lt_table *table, struct lt_error *err)
+int lt_table_seal_meta(struct lt_table *table, struct lt_error *err)
 {
 	struct name_key key = { .array = (char *)table->meta, .pitch = sizeof(*table->meta) };
 	struct lt_index keys;
@@ -322,7 +322,7 @@ int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct 
 		}
 	}
 	table->count = kept;
-	return seal_meta(table, err);
+	return lt_table_seal_meta(table, err);
 }
 
 struct lt_entry *lt_table_find(const struct lt_table *table, struct lt_str name)

@@ -83,6 +83,7 @@ struct lt_table {
 	bool nested_state; /* its saved state is more than a flat dict, or cannot be read */
 	bool quantised_graph; /* it is an ONNX model whose operators apply scales */
 	bool places_dtensors; /* list a pickle's under their own names, and in @dtensors */
+	const char *config; /* the path of the config.json that named its weights; or NULL */
 	const char *skipped; /* the names and types of columns that are not listed; or NULL */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */
 	char *kept_nesting; /* of a model that is remote or of several files; or NULL. For free() */
@@ -163,6 +164,9 @@ int lt_table_remark_tail(struct lt_table *table, struct lt_source *file, uint64_
 
 /* Indexes the names, once all entries are there. Of metadata with one key, the last is kept. */
 int lt_table_seal(struct lt_table *table, enum lt_duplicates duplicates, struct lt_error *err);
+
+/* The second half of that, for metadata that is added later. */
+int lt_table_seal_meta(struct lt_table *table, struct lt_error *err);
 
 /* Indexes the names again, after entries have changed. Duplicates are refused. */
 static inline int lt_table_reseal(struct lt_table *table, struct lt_error *err)

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
 	lib/load/alignment.h \
+	lib/load/arrays.c \
 	lib/load/cast.c \
 	lib/load/cast.h \
 	lib/load/chunk.c \

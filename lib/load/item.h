@@ -131,10 +131,7 @@ static inline uint64_t lt_item_grain(const struct lt_work_item *item)
 /* The elements' alignment. numpy's records, strings and dates want what their size allows. */
 static inline unsigned int lt_item_word(const struct lt_work_item *item)
 {
-	const struct lt_tensor *t = item->source;
-	uint64_t size = t->itemsize | 8;
-
-	return t->dtype == LT_BYTES ? (unsigned int)(size & -size) : lt_dtypes[t->dtype].word;
+	return lt_dtype_alignment(item->source->dtype, item->source->itemsize);
 }
 
 static inline bool lt_item_is_stream(const struct lt_work_item *item)

@@ -41,6 +41,26 @@ static inline bool lt_dtype_is_weight(enum lt_dtype dtype)
 	return lt_dtype_is_float(dtype) || lt_dtype_is_quantised(dtype);
 }
 
+static inline bool lt_dtype_is_integer(enum lt_dtype dtype)
+{
+	return lt_dtypes[dtype].kind == LT_KIND_SIGNED || lt_dtypes[dtype].kind == LT_KIND_UNSIGNED;
+}
+
+/* Whether a cast keeps the meaning of the values, and so is made without being asked for. */
+static inline bool lt_dtype_casts_in_kind(enum lt_dtype from, enum lt_dtype to)
+{
+	return (lt_dtype_is_weight(from) && lt_dtype_is_float(to)) ||
+	       (lt_dtype_is_integer(from) && lt_dtype_is_integer(to));
+}
+
+/* What the address of an element must be a multiple of. @itemsize is that of LT_BYTES. */
+static inline unsigned int lt_dtype_alignment(enum lt_dtype dtype, uint64_t itemsize)
+{
+	uint64_t size = itemsize | 8;
+
+	return dtype == LT_BYTES ? (unsigned int)(size & -size) : lt_dtypes[dtype].word;
+}
+
 /* The dtypes that models compute in, which have kernels of their own. */
 static inline bool lt_dtype_is_common_float(enum lt_dtype dtype)
 {

@@ -146,6 +146,19 @@ struct lt_source *lt_tensor_mappable_file(const struct lt_tensor *t)
 	return file && lt_source_can_map(file) && !t->quirks ? file : NULL;
 }
 
+/* A mapping starts at a page, so the address is as aligned as the offset in the file. */
+static int check_aligned(const struct lt_tensor *t, struct lt_source *source, struct lt_error *err)
+{
+	const struct lt_memory *memory = lt_source_memory(source);
+	unsigned int alignment = lt_dtype_alignment(t->dtype, t->itemsize);
+
+	if (t->nbytes && ((memory ? (uintptr_t)memory->data : 0) + t->offset) % alignment)
+		return lt_fail(err, -ENOTSUP,
+			       "it is not aligned to the %u bytes that %s needs; load it instead",
+			       alignment, lt_dtype_name(t->dtype));
+	return 0;
+}
+
 static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_error *err)
 {
 	struct lt_source *source = t->storage->source;
@@ -169,7 +182,9 @@ static int check_mappable(const struct lt_tensor *t, uint64_t flags, struct lt_e
 			       lt_quirks_text(t->quirks));
 	if (flags & LT_MAP_SHARED_WRITE && t->storage->crc.end)
 		return lt_fail(err, -ENOTSUP, "writing to it would break the archive's checksum");
-	if (flags & ~(uint64_t)LT_MAP_PREFETCH && lt_source_memory(source))
+	if (flags & LT_MAP_ALIGNED && check_aligned(t, source, err))
+		return -ENOTSUP;
+	if (flags & (LT_MAP_MODES | LT_MAP_PIN) && lt_source_memory(source))
 		return lt_fail(
 			err, -ENOTSUP,
 			"a view of the caller's buffer is read-only, and the caller's to pin");
@@ -182,7 +197,8 @@ int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64
 	struct lt_source *source = tensor->storage->source;
 	struct lt_layout layout = lt_tensor_layout(tensor);
 	struct lt_tensor *t;
-	int ret = lt_flags_check(flags, LT_MAP_MODES | LT_MAP_PREFETCH | LT_MAP_PIN, err);
+	int ret = lt_flags_check(flags,
+				 LT_MAP_MODES | LT_MAP_PREFETCH | LT_MAP_PIN | LT_MAP_ALIGNED, err);
 
 	if (!ret)
 		ret = check_mappable(tensor, flags, err);

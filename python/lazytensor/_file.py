@@ -65,11 +65,12 @@ def open_native(
     raw: RawLayout | None = None,
     data: object = None,
     pickles: bool = False,
+    config: bool = False,
 ) -> _native.File:
     """With data, which is a buffer, the path is only a name for messages."""
     name, options = os.fsencode(path), (safetensors_only, decode, os.fsencode(strip_prefix), raw)
     if data is None:
-        file = _native.open(name, verify, milliseconds(timeout), *options, pickles)
+        file = _native.open(name, verify, milliseconds(timeout), *options, pickles, config)
     else:
         file = _native.open_memory(data, verify, name, *options)
     if file.omits_arrays:
@@ -92,6 +93,7 @@ class File(Mapping[str, Tensor]):
         _raw: RawLayout | None = None,
         _data: Any = None,
         _pickles: bool = False,
+        _config: bool = False,
     ) -> None:
         if isinstance(path, bytearray | memoryview) or (isinstance(path, bytes) and 0 in path):
             raise TypeError("this is no path; open_bytes() opens the content of a file")
@@ -104,11 +106,13 @@ class File(Mapping[str, Tensor]):
             raw=_raw,
             data=_data,
             pickles=_pickles,
+            config=_config,
         )
         self._prefix, self._raw, self._data, self._context = strip_prefix, _raw, _data, current()
         self._opened_by = absolute(path) if _data is None else os.fsdecode(path)
         self._path = shown(self._opened_by)
         self._verify, self._decode, self._pickles = verify, decode, _pickles
+        self._config = _config
         self._other_form: File | None = None
         self._has_codes = self._open.has_scales and not decode
         self._fingerprint = self._open.fingerprint
@@ -214,6 +218,7 @@ class File(Mapping[str, Tensor]):
             self._raw,
             data,
             self._pickles,
+            self._config,
         )
 
 
@@ -236,8 +241,9 @@ def open_again(
     raw: RawLayout | None = None,
     data: object = None,
     pickles: bool = False,
+    config: bool = False,
 ) -> File:
-    file = File(path, verify, None, decode, prefix, raw, data, pickles)
+    file = File(path, verify, None, decode, prefix, raw, data, pickles, config)
     if data is None and file._fingerprint != fingerprint:
         raise changed(file._path)
     return file
@@ -250,14 +256,16 @@ def open(
     timeout: float | None = None,
     decode: bool = False,
     strip_prefix: str = "",
+    config: bool = False,
 ) -> File:
     """Read the headers of a tensor file, a shard index or a model's folder, and nothing else.
 
     With verify=False, checksums are ignored. An open that lasts over timeout seconds is a
     TimeoutError. With decode=True, a weight that is stored as codes and scales is listed as one
-    tensor of its real values. strip_prefix is taken off the names that start with it.
+    tensor of its real values. strip_prefix is taken off the names that start with it. With
+    config=True, the metadata also has the values of the model's config.json, as "config.KEY".
     """
-    return File(path, verify, timeout, decode, strip_prefix)
+    return File(path, verify, timeout, decode, strip_prefix, _config=config)
 
 
 def open_bytes(

@@ -111,6 +111,7 @@ def open(
     strip_prefix: bytes,
     raw: RawLayout | None = None,
     pickles: bool = False,
+    config: bool = False,
     /,
 ) -> File: ...
 def open_memory(

@@ -29,7 +29,7 @@ struct open_request {
 	struct lt_file_opts opts;
 	struct lt_layout raw;
 	struct dims dims;
-	int verify, safetensors_only, decode, pickles;
+	int verify, safetensors_only, decode, pickles, config;
 	int64_t last_ms;
 };
 
@@ -67,12 +67,12 @@ PyObject *native_open(PyObject *module, PyObject *args)
 	struct lt_error err;
 	const char *path;
 
-	if (!PyArg_ParseTuple(args, "ypO&ppy|O&p", &path, &r.verify, parse_u64, &r.opts.timeout_ms,
+	if (!PyArg_ParseTuple(args, "ypO&ppy|O&pp", &path, &r.verify, parse_u64, &r.opts.timeout_ms,
 			      &r.safetensors_only, &r.decode, &r.opts.strip_prefix, parse_raw, &r,
-			      &r.pickles))
+			      &r.pickles, &r.config))
 		return NULL;
 	r.opts.flags = r.safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES;
-	r.opts.flags |= r.pickles ? LT_FILE_PICKLES : 0;
+	r.opts.flags |= (r.pickles ? LT_FILE_PICKLES : 0) | (r.config ? LT_FILE_CONFIG : 0);
 	complete_opts(&r);
 	if (WITHOUT_GIL(lt_file_open(&file, path, &r.opts, &err)))
 		return raise_error(&err);

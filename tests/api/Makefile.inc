@@ -25,6 +25,7 @@ check_PROGRAMS += \
 	tests/api/format/test-kept \
 	tests/api/format/test-tokens \
 	tests/api/catalog/test-ties \
+	tests/api/load/test-arrays \
 	tests/api/load/test-cold-threads \
 	tests/api/load/test-cold-uring \
 	tests/api/load/test-convert \

@@ -127,6 +127,11 @@ def folder_() -> Seeds:
     yield parts(b"{}", b"optimizer.pt", b"consolidated.01.pth.zst")
 
 
+def config_() -> Seeds:
+    yield b'{"a": 1, "b": {"c": [1e-5, NaN, -Infinity, [null, true]], "d": {}}, "a": "\\u00e9\\n"}'
+    yield b'\xef\xbb\xbf{"a": [{"b": "\\""}, {}, []], "": -99999999999999999999}\r\n'
+
+
 def tokens() -> Seeds:
     for magic, version, dtype in ((20240520, 1, "<u2"), (20240801, 7, "<u4")):
         yield struct.pack("<3I1012x", magic, version, 9) + ramp(dtype, 9).tobytes()
@@ -416,7 +421,7 @@ def url() -> Seeds:
 
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
 MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, arrow, views, hub]
-MAKERS += [listing, profile, headers, url, dcp, ranks]
+MAKERS += [listing, profile, headers, url, dcp, ranks, config_]
 
 
 def main(folder: str, *targets: str) -> None:

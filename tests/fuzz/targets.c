@@ -89,6 +89,15 @@ static void fuzz_folder(struct bytes input)
 			put_file(names[i], (struct bytes){ 0 });
 }
 
+static void fuzz_config(struct bytes input)
+{
+	char model[] = "\2\0\0\0\0\0\0\0{}";
+
+	put_file("config.json", input);
+	put_file("model.safetensors", (struct bytes){ model, sizeof(model) - 1 });
+	examine_path_with("model.safetensors", (struct lt_file_opts){ .flags = LT_FILE_CONFIG });
+}
+
 /* A config, and the header of a safetensors file, whose data is the rest. */
 static void fuzz_scaled(struct bytes input)
 {
@@ -304,6 +313,7 @@ const struct target targets[] = {
 	{ "safetensors", fuzz_safetensors },
 	{ "index", fuzz_index },
 	{ "folder", fuzz_folder },
+	{ "config", fuzz_config },
 	{ "tokens", fuzz_tokens },
 	{ "ltz", fuzz_ltz },
 	{ "zst", fuzz_file },

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 EXTRA_DIST += tests/manual/.clang-tidy tests/manual/extract.sh
+EXTRA_DIST += tests/manual/check-c++.sh tests/manual/given.hh
+TESTS += tests/manual/check-c++.sh
 
 if CHECK
 examples_folder = tests/manual/examples

@@ -127,6 +127,36 @@ EXAMPLE(reading_a_vocabulary)
 	return ret;
 }
 
+EXAMPLE(reading_a_config)
+{
+	struct lt_file *file;
+	int64_t count = 0;
+
+	model_folder();
+	write_file("model/config.json", "{\"n_layer\": 12}", 15);
+#include "lt_file_metadata.3-2.inc"
+	ck_assert_int_eq(count, 12);
+	lt_file_unref(file);
+	return ret;
+}
+
+EXAMPLE(loading_into_arrays)
+{
+	enum { V = 5, C = 2, L = 1 };
+	struct lt_save_item items[] = { { matrix(V, C), "wte.weight" },
+					{ part(matrix(1, C), "[0]"), "h.0.ln_1.weight" },
+					{ matrix(C, 3L * C), "h.0.attn.c_attn.weight" } };
+	float wte[V][C], ln1w[L][C], qkvw[L][3 * C][C];
+	struct lt_file *file;
+
+	OK(lt_file_save("m.npz", items, 3, NULL, &err));
+	OK(lt_file_open(&file, "m.npz", NULL, &err));
+#include "lt_file_load_into.3-1.inc"
+	ck_assert(wte[4][1] == 9 && ln1w[0][1] == 1 && qkvw[0][2][1] == 3 * C + 2);
+	lt_file_unref(file);
+	return ret;
+}
+
 EXAMPLE(opening_a_raw_file)
 {
 	char bytes[16 + 2 * 784] = { [16 + 784] = 9 };
@@ -224,6 +254,7 @@ EXAMPLE(laying_a_tensor_over_a_mapping)
 EXAMPLE(mapping_or_else_loading_and_evicting)
 {
 	struct lt_tensor *t, *view, *lazy = stored("m.safetensors.ltz", "w", 2, 2);
+	struct lt_file *file;
 
 #include "lt_tensor_map.3-1.inc"
 	ck_assert(at(keep(t), "[1, 1]") == 3 && !(lt_tensor_flags(t) & LT_TENSOR_MAPPED));
@@ -232,6 +263,13 @@ EXAMPLE(mapping_or_else_loading_and_evicting)
 	view = keep(t);
 #include "lt_mapping_pin.3-1.inc"
 	ck_assert(map && length == 16 && at(view, "[1, 1]") == 3);
+	write_file("odd", (char[17]){ 0 }, 17);
+	OK(lt_file_open(&file, "odd", OPTS(lt_file_opts, .raw = LAYOUT(LT_F32, 4), .raw_offset = 1),
+			&err));
+	lazy = MAKE(lt_file_tensor_at, file, 0);
+#include "lt_tensor_map.3-1.inc"
+	ck_assert_uint_eq((uintptr_t)data_of(keep(t)) % sizeof(float), 0);
+	lt_file_unref(file);
 	return ret;
 }
 

@@ -56,6 +56,16 @@ def publish(request):
     return publish
 
 
+def test_the_config_is_read_only_if_it_is_asked_for(publish, tool):
+    Path("m").mkdir()
+    save_file({"w": np.ones(3, "f4")}, "m/model.safetensors")
+    Path("m/config.json").write_text('{"n_layer": 12, "rope": {"theta": 1e4}}')
+    url, wanted = publish("m"), {"config.n_layer": 12, "config.rope.theta": 10000.0}
+    assert lazytensor.open(url).metadata == {}
+    assert lazytensor.open(url, config=True).metadata == wanted
+    assert tool.json("ls", url, "--config")["metadata"] == wanted
+
+
 @pytest.fixture
 def tf(torch):
     return pytest.importorskip("transformers")

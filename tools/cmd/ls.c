@@ -8,9 +8,9 @@
 int cmd_ls(const struct args *args)
 {
 	struct model model;
-	int status = survey_samples(args, false);
+	int status = args->config ? -1 : survey_samples(args, false);
 
-	if (status < 0)
+	if (status < 0 && !args->config)
 		status = list_components(args);
 	if (status >= 0)
 		return status;

@@ -47,8 +47,11 @@ static void open_with_ties(struct lt_file **out, const char *path, struct lt_fil
 
 void model_open_file(struct model *model, const char *path, const struct args *args)
 {
+	struct lt_file_opts opts = file_opts(args);
+
+	opts.flags |= args->config ? LT_FILE_CONFIG : 0;
 	*model = (struct model){ .args = args, .path = path };
-	open_with_ties(&model->file, path, file_opts(args));
+	open_with_ties(&model->file, path, opts);
 	if (!has_scheme(path) && access(path, F_OK) &&
 	    !fnmatch("*.@(ltz|zst)", lt_file_part(model->file, 0), FNM_EXTMATCH))
 		warn_at(path, "there is no such file, so its packed form is read");

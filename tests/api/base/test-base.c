@@ -143,8 +143,23 @@ START_TEST(a_build_without_nccl_says_so)
 END_TEST
 #endif
 
+#if !LT_VERSION_AT_LEAST(0, 1, 0) || LT_VERSION_AT_LEAST(LT_VERSION_MAJOR, LT_VERSION_MINOR + 1, 0)
+#error "LT_VERSION_AT_LEAST() is wrong"
+#endif
+
+START_TEST(the_headers_have_the_version_of_the_library)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%d.%d.%d", LT_VERSION_MAJOR, LT_VERSION_MINOR,
+		 LT_VERSION_PATCH);
+	ck_assert_str_eq(text, lt_version());
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, the_headers_have_the_version_of_the_library);
 	tcase_add_test(tests, escaping_neutralises_what_a_terminal_would_obey);
 	tcase_add_test(tests, escaping_truncates_between_characters);
 	tcase_add_test(tests, a_long_path_does_not_crowd_out_the_cause);

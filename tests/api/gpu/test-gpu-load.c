@@ -147,11 +147,30 @@ START_TEST(any_size_of_chunk_gives_the_same_bytes)
 }
 END_TEST
 
+START_TEST(arrays_on_a_gpu_are_filled_by_name)
+{
+	struct lt_array array = { "t*", NULL, LT_F32, 2, { 3, 1000 }, LT_ARRAY_STACKED };
+	struct lt_tensor *memory = MAKE(lt_tensor_new, LAYOUT(LT_F32, 3, 1000), GPU);
+	struct lt_file *file;
+
+	lazy_pattern(LT_BF16, 1000, 3);
+	array.data = data_of(memory);
+	OK(lt_file_open(&file, "m", NULL, &err));
+	OK(lt_file_load_into(file, &array, 1,
+			     OPTS(lt_load_opts, .context = ctx, .device = GPU, .stream = stream),
+			     &err));
+	lt_file_unref(file);
+	for (int i = 0; i < 3; i++)
+		check_pattern(MAKE(lt_tensor_select, memory, 0, i));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	require_kernels();
 	tcase_add_checked_fixture(tests, gpu_setup, gpu_teardown);
 	tcase_add_loop_test(tests, casts_survive_every_hop_between_memories, 0, 2);
+	tcase_add_test(tests, arrays_on_a_gpu_are_filled_by_name);
 	tcase_add_loop_test(tests, small_tensors_are_cast_side_by_side, 0, 2);
 	tcase_add_loop_test(tests, a_packed_matrix_arrives_in_a_transposed_destination, 0, 4);
 	tcase_add_loop_test(tests, a_load_with_casts_can_be_freed_at_any_point, 0, 2);

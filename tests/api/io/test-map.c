@@ -212,10 +212,43 @@ START_TEST(what_would_need_a_copy_is_refused_with_the_reason)
 }
 END_TEST
 
+START_TEST(alignment_can_be_demanded)
+{
+	static const struct {
+		enum lt_dtype dtype;
+		uint64_t alignment;
+	} kinds[] = { { LT_U8, 1 }, { LT_BF16, 2 }, { LT_F32, 4 }, { LT_I64, 8 } };
+
+	for (uint64_t n = 0; n < 9 * ARRAY_SIZE(kinds); n++) {
+		uint64_t offset = n % 9, alignment = kinds[n / 9].alignment;
+		struct lt_file_opts opts = { .size = sizeof(opts),
+					     .raw = LAYOUT(kinds[n / 9].dtype, 32),
+					     .raw_offset = _i ? 0 : offset };
+		struct lt_tensor *lazy, *view;
+		struct lt_file *file;
+
+		OK(_i ? lt_file_open_memory(&file, content + offset, KiB, &opts, &err) :
+			lt_file_open(&file, "f", &opts, &err));
+		lazy = MAKE(lt_file_tensor_at, file, 0);
+		lt_file_unref(file);
+		check_bytes(data_of(MAKE(lt_tensor_map, lazy, 0)), content + offset, 32);
+		if (offset % alignment) {
+			FAILS(lt_tensor_map(&view, lazy, LT_MAP_ALIGNED, &err), -ENOTSUP,
+			      "cannot be mapped: it is not aligned to the");
+			continue;
+		}
+		view = MAKE(lt_tensor_map, lazy, LT_MAP_ALIGNED);
+		ck_assert_uint_eq((uintptr_t)data_of(view) % alignment, 0);
+		check_bytes(data_of(view), content + offset, 32);
+	}
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, write_content, NULL);
 	tcase_add_test(tests, any_offset_and_length_maps);
+	tcase_add_loop_test(tests, alignment_can_be_demanded, 0, 2);
 	tcase_add_test(tests, typed_tensors_share_a_mapping_and_outlive_it);
 	tcase_add_test(tests, private_changes_survive_eviction_and_never_reach_the_file);
 	tcase_add_loop_test(tests, shared_changes_reach_the_file, 0, 2);
