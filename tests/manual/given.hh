@@ -18,7 +18,7 @@ extern uint32_t rank, world;
 extern lt_device gpu;
 extern void *stream, *data;
 extern lt_tensor *tensor, *t, *lazy, *view, *x, *a, *b, *w, *mine, *dest, *best, *weight, *bias;
-extern lt_tensor *images, *labels, *masks, *tokens, *offsets, **weights, **shards;
+extern lt_tensor *images, *labels, *tokens, *offsets, **weights, **shards;
 extern lt_file *file;
 extern lt_load *load;
 extern lt_load_item *items;
@@ -47,6 +47,11 @@ extern size_t index;
 namespace lt_appender_open_3
 {
 extern lt_tensor *batch;
+}
+
+namespace lt_batch_origins_3
+{
+extern lt_tensor **images, **masks;
 }
 
 namespace lt_batch_tensor_3
