@@ -114,6 +114,36 @@ void lt_reads_add_each(struct lt_reads *reads, const struct lt_column *c,
 	}
 }
 
+/* Short lines are brought together first, and converted many at a time. */
+static int copy_lines(const struct lt_read *read, const char *from, struct lt_error *err)
+{
+	const struct lt_conversion *c = read->conversion;
+	const struct lt_dim *dims = read->shard->walk->dims;
+	uint64_t width = read->shard->tensor->itemsize, line = dims->size * width;
+	int64_t offsets[GROUP];
+	char bounce[BOUNCE_BYTES];
+	int ret = 0;
+
+	for (uint64_t n, done = 0; !ret && done < dims[1].size; done += n) {
+		char *to = read->to + lt_conversion_bytes(c, done * line);
+
+		n = lt_min(lt_min(dims[1].size - done, GROUP), BOUNCE_BYTES / line);
+		for (size_t i = 0; i < n; i++)
+			offsets[i] = (int64_t)((done + i) * dims[1].stride[1] * width);
+		c->cpu.kernels->gather(c->plain ? to : bounce, line, from, 1, offsets, n, line);
+		if (!c->plain)
+			ret = lt_conversion_copy(c, to, bounce, n * line,
+						 read->phase + done * dims->size, false, err);
+	}
+	return ret;
+}
+
+static bool has_short_lines(const struct lt_shard *s)
+{
+	return s->column->cropped && s->walk->rank == 2 && s->walk->dims->stride[1] == 1 &&
+	       s->walk->dims->size * s->tensor->itemsize <= SHORT_ROW;
+}
+
 int lt_read_copy(const struct lt_read *read, const char *from, struct lt_error *err)
 {
 	const struct lt_conversion *c = read->conversion;
@@ -121,7 +151,9 @@ int lt_read_copy(const struct lt_read *read, const char *from, struct lt_error *
 	struct lt_cursor line;
 	int ret;
 
-	if (walk) {
+	if (walk && has_short_lines(read->shard)) {
+		ret = copy_lines(read, from, err);
+	} else if (walk) {
 		lt_cursor_start(&line, walk);
 		do
 			ret = lt_conversion_run(c, read->to + lt_dtype_bytes(c->to, line.at[0]),

@@ -149,31 +149,42 @@ static int copy_bounced(const struct lt_read *reads, size_t left, char *bounce,
 	return ret ? ret : (int)n;
 }
 
-static int copy_lines(const struct lt_read *read, char *bounce, struct lt_error *err)
+/* The planes of a crop are small, so one system call takes the lines of several. */
+static int copy_lines(const struct lt_read *reads, size_t left, char *bounce, struct lt_error *err)
 {
-	const struct lt_conversion *c = read->conversion;
-	const struct lt_dim *dims = read->shard->walk->dims;
-	uint64_t width = read->shard->tensor->itemsize, line = dims->size * width;
+	const struct lt_conversion *c = reads->conversion;
+	const struct lt_shard *s = reads->shard;
+	const struct lt_dim *dims = s->walk->dims;
+	uint64_t line = dims->size * s->tensor->itemsize, lines = dims[1].size;
+	uint64_t pitch = dims[1].stride[1] * s->tensor->itemsize;
+	uint64_t most = lt_min(PIECES, BOUNCE_BYTES / line), planes = 1;
+	const struct lt_read *plane = reads;
 	struct iovec from[PIECES];
 
-	for (uint64_t n, done = 0; done < dims[1].size; done += n) {
-		char *to = read->to + lt_conversion_bytes(c, done * line);
+	while (planes < lt_min(left, most / lines) && reads[planes].shard == s &&
+	       reads[planes].to == reads->to + lt_conversion_bytes(c, planes * lines * line))
+		planes++;
+	for (uint64_t n, row = 0, done = 0; done < planes * lines; done += n) {
+		char *to = reads->to + lt_conversion_bytes(c, done * line);
 		int ret;
 
-		n = lt_min(lt_min(dims[1].size - done, PIECES), BOUNCE_BYTES / line);
-		for (size_t i = 0; i < n; i++)
-			from[i] = (struct iovec){
-				(char *)read->from + (done + i) * dims[1].stride[1] * width, line
-			};
+		n = lt_min(planes * lines - done, most);
+		for (size_t i = 0; i < n; i++) {
+			from[i] = (struct iovec){ (char *)plane->from + row * pitch, line };
+			if (++row == lines) {
+				row = 0;
+				plane++;
+			}
+		}
 		ret = copy_pieces(c->plain ? to : bounce, n * line, from, n);
+		if (!ret && !c->plain &&
+		    (ret = lt_conversion_copy(c, to, bounce, n * line,
+					      reads->phase + done * dims->size, false, err)))
+			lt_fail_in(err, ret, "%s", LT_LABEL(s->tensor));
 		if (ret)
 			return ret;
-		if (!c->plain &&
-		    (ret = lt_conversion_copy(c, to, bounce, n * line,
-					      read->phase + done * dims->size, false, err)))
-			return lt_fail_in(err, ret, "%s", LT_LABEL(read->shard->tensor));
 	}
-	return 1;
+	return (int)planes;
 }
 
 /* Element by element, unless a line's are neighbours. */
@@ -220,7 +231,7 @@ static int copy_through(char *bounce, const struct lt_read *reads, size_t count,
 		if (!bounce || lt_read_is_verbatim(&reads[i]))
 			ret = copy_in_place(reads + i, count - i);
 		else if (is_sparse(&reads[i]) && reads[i].shard->by_lines)
-			ret = copy_lines(&reads[i], bounce, err);
+			ret = copy_lines(reads + i, count - i, bounce, err);
 		else if (is_sparse(&reads[i]))
 			ret = copy_sparse(&reads[i], bounce, err);
 		else
