@@ -128,7 +128,7 @@ int lt_loader_seek_step(struct lt_loader *loader, uint64_t step, struct lt_error
 #define LT_LOADER_STATE_MAX 256
 
 /**
- * Write the seed and the cursor, which are the same on every rank. For a mixture of more than four
+ * Write the seed and the cursor, which are the same on every rank. For a mixture of more than three
  * sources use lt_loader_state(), as this has no room to list them.
  * @return how many bytes; 0 only for such a mixture that has been resumed with changes.
  */

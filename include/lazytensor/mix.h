@@ -20,7 +20,7 @@ struct lt_mix_opts {
 
 /**
  * Make a dataset whose loaders draw from @p sources in proportion to their weights. Each source
- * goes through epochs of its own. A few samples of each are read, to recognise it in a saved state.
+ * goes through epochs of its own. A little of each shard is read, to recognise it in a saved state.
  * The caller owns the mixture, which holds references to the sources. Safe from any thread.
  * @return 0, -EINVAL for bad weights or for sources whose batches cannot be joined, -ENOMEM, or an
  * error from reading.

@@ -44,6 +44,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/loader.c \
 	lib/dataset/loader.h \
 	lib/dataset/marks.h \
+	lib/dataset/mixed-rows.c \
 	lib/dataset/mixing-state.c \
 	lib/dataset/mixing.c \
 	lib/dataset/mixing.h \
@@ -69,6 +70,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/sampler.c \
 	lib/dataset/sampler.h \
 	lib/dataset/segments.c \
+	lib/dataset/shard-hashes.c \
 	lib/dataset/shuffle.h \
 	lib/dataset/stack-file.c \
 	lib/dataset/stack-place.c \
@@ -79,6 +81,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/state.h \
 	lib/dataset/subset.c \
 	lib/dataset/subset.h \
+	lib/dataset/tier.c \
+	lib/dataset/tier.h \
 	lib/dataset/widening.c \
 	lib/dataset/widening.h \
 	lib/dataset/windows.c

@@ -368,6 +368,10 @@ static int (*const steps[])(struct lt_builder *b) = {
 static int (*const mixture_steps[])(struct lt_builder *b) = {
 	draw, lt_parts_plan, lt_parts_make, allocate, await_pinned, join_parts, send, NULL,
 };
+static int (*const mixed_row_steps[])(struct lt_builder *b) = {
+	draw, lt_mixed_rows_draw, allocate, await_pinned, lt_mixed_rows_gather, read_cold, send,
+	NULL,
+};
 
 static void finish(struct lt_builder *b)
 {
@@ -398,7 +402,9 @@ void lt_builder_begin(struct lt_builder *b, struct lt_point at)
 
 enum lt_batch_state lt_builder_advance(struct lt_builder *b)
 {
-	int (*const *own_steps)(struct lt_builder * b) = b->parts ? mixture_steps : steps;
+	int (*const *own_steps)(struct lt_builder * b) = b->parts ? mixture_steps :
+							 b->turns ? mixed_row_steps :
+								    steps;
 	int ret = b->state == LT_BATCH_READING ? lt_cold_finish(&b->gather.cold, &b->error) :
 						 b->error.code;
 
@@ -442,6 +448,7 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 {
 	const struct lt_sampler *sampler = &b->config->sampler;
 	struct lt_dataset *set = b->config->set;
+	struct lt_field_state *fields = set->fields;
 	size_t most = sampler->tail == LT_TAIL_PAD ? sampler->batch :
 						     lt_min(sampler->batch, sampler->order.samples);
 
@@ -459,11 +466,15 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 			  .fetch = { .ctx = set->ctx, .done = reads_done, .stop = b->stop } },
 	};
 	b->scratch = calloc(set->count, sizeof(*b->scratch));
-	if (!b->scratch || (set->mixture && !(b->parts = lt_parts_new(set->mixture->count, most))))
+	if (!b->scratch || (set->mixture && !(b->turns = calloc(most, sizeof(*b->turns)))))
+		return lt_fail_nomem(err);
+	if (b->config->mixes_rows)
+		fields = b->config->sources->set->fields; /* which say what a batch is like */
+	else if (set->mixture && !(b->parts = lt_parts_new(set->mixture->count, most)))
 		return lt_fail_nomem(err);
 	for_each_field(s, b) {
 		s->config = &b->config->fields[s - b->scratch];
-		s->field = &set->fields[s - b->scratch];
+		s->field = &fields[s - b->scratch];
 		s->widened = s->config->widening.field;
 		s->conversion =
 			s->widened ? &s->config->widening.as_stored : &s->field->values.conversion;
@@ -484,6 +495,7 @@ void lt_builder_destroy(struct lt_builder *b)
 		lt_search_destroy(&s->search);
 	}
 	free(b->scratch);
+	free(b->turns);
 	lt_parts_free(b->parts);
 	lt_stack_reads_free(b->stacked);
 	lt_gather_destroy(&b->gather);

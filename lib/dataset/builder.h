@@ -49,6 +49,7 @@ struct lt_loader_config {
 	/* For a mixture, whose own sampler draws only positions. */
 	struct lt_mixing *mixing;
 	struct lt_loader_config *sources;
+	bool mixes_rows; /* its batches need no parts */
 
 	/* For one of those sources. */
 	struct lt_dataset *lender; /* as in struct lt_gather */
@@ -96,7 +97,8 @@ struct lt_builder {
 	struct lt_gather gather;
 	struct lt_transfer transfer;
 	struct lt_field_scratch *scratch; /* one for each field */
-	struct lt_parts *parts; /* for a mixture; or NULL */
+	struct lt_turn *turns; /* for a mixture: one for each sample */
+	struct lt_parts *parts; /* for a mixture, unless it mixes rows; or NULL */
 	struct lt_stack_reads *stacked; /* if it has such fields; or NULL */
 };
 

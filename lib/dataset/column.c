@@ -92,9 +92,8 @@ static const char *why_copied(const struct lt_column *c, const struct lt_tensor 
 	return NULL;
 }
 
-/* As lt_load_next(), but it fails if this thread's call is stopped. */
-static int next_copy(struct lt_load *load, size_t *index, struct lt_tensor **copy,
-		     struct lt_error *err)
+int lt_next_loaded(struct lt_load *load, size_t *index, struct lt_tensor **copy,
+		   struct lt_error *err)
 {
 	struct lt_error why;
 	int ret;
@@ -134,7 +133,7 @@ static int load_copies(struct lt_column *c, struct lt_load_item *items, size_t *
 	ret = count ? lt_load_start(&load, items, count, &opts, err) : 0;
 	if (ret || !count)
 		return ret;
-	while ((ret = next_copy(load, &index, &copy, err)) > 0)
+	while ((ret = lt_next_loaded(load, &index, &copy, err)) > 0)
 		c->shards[owners[index]].copy = copy;
 	lt_load_free(load);
 	return ret;
@@ -284,7 +283,7 @@ int lt_shard_init(struct lt_column *c, struct lt_shard *s, struct lt_column_setu
 	int ret = s->tensor->nbytes ? locate(c, s, err) : 0;
 
 	s->column = c;
-	s->number = setup->shards++;
+	setup->shards++;
 	if (!ret && !s->memory && s->source && lt_source_has_blocks(s->source)) {
 		c->has_blocks = true;
 		ret = init_blocks(s, setup, err);

@@ -25,7 +25,6 @@ struct lt_shard {
 			  one */
 	bool swapped, can_map;
 	bool remote; /* it is read through io/cache.h */
-	size_t number; /* among all the dataset's */
 	/* If its source is concatenated, and each row lies in one segment; see segments.c. */
 	const struct lt_concat_plan *segments;
 	struct lt_shard *inputs;
@@ -85,7 +84,7 @@ struct lt_column_setup {
 int lt_column_init(struct lt_column *column, struct lt_tensor *const *tensors, size_t count,
 		   const struct lt_field *field, struct lt_column_setup *setup,
 		   struct lt_error *err);
-/* Two steps of that: before the shards have their tensors, and before each is numbered. */
+/* Two steps of that: before the shards have their tensors, and before each is counted. */
 int lt_column_alloc(struct lt_column *column, size_t count, const struct lt_field *field,
 		    struct lt_error *err);
 int lt_column_prepare(struct lt_column *column, const struct lt_field *field,
@@ -154,12 +153,16 @@ static inline struct lt_shard *lt_shard_resolve(struct lt_shard *s, uint64_t *of
 	return &s->inputs[segment->input];
 }
 
-/* Numbers a shard that has its tensor, and chooses how its rows are read. */
+/* Counts a shard that has its tensor, and chooses how its rows are read. */
 int lt_shard_init(struct lt_column *column, struct lt_shard *shard, struct lt_column_setup *setup,
 		  struct lt_error *err);
 /* In segments.c: gives a shard its inputs, if it can have any. */
 int lt_segments_init(struct lt_column *column, struct lt_shard *shard,
 		     struct lt_column_setup *setup, struct lt_error *err);
+
+/* As lt_load_next(), but it waits until this thread's call is stopped. */
+int lt_next_loaded(struct lt_load *load, size_t *index, struct lt_tensor **copy,
+		   struct lt_error *err);
 
 /* What a file's offsets count from, in a mapping that is made on first use; or NULL. */
 const char *lt_shard_mapped(struct lt_shard *shard);

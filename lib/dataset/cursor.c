@@ -81,7 +81,7 @@ static int restore_mixture(struct lt_loader *loader, struct lt_point at,
 		ret = lt_mixing_state_read(mixing, &at, &loader->config.sources->sampler, head,
 					   state, nbytes, err);
 	if (ret) {
-		free(mixing);
+		lt_mixing_free(mixing);
 		return ret;
 	}
 	lt_batch_queue_stop(loader->queue);

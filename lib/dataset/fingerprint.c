@@ -99,6 +99,18 @@ static int compare_first(struct examination *e, size_t i, struct lt_error *err)
 	return ret ? ret : start_lookup(&e->loaders[i % GROUP], set, samples_to_hash(*first), err);
 }
 
+/* Sources are often subsets of one dataset. */
+static int hash_shards(struct examination *e, size_t i, struct lt_error *err)
+{
+	struct lt_mixed_source *source = &e->mixture->sources[i];
+	const struct lt_dataset *whole = lt_dataset_whole(source->set);
+
+	if (!i || whole != lt_dataset_whole(source[-1].set))
+		return lt_shards_hash(&source->shards, whole, err);
+	source->shards = source[-1].shards;
+	return 0;
+}
+
 static int hash_samples(struct examination *e, size_t i, struct lt_error *err)
 {
 	int ret = end_lookup(&e->batch, &e->loaders[i % GROUP], err);
@@ -114,6 +126,7 @@ static int examine_group(struct examination *e, size_t first, size_t end, struct
 		start_first,
 		compare_first,
 		hash_samples,
+		hash_shards,
 	};
 
 	for (size_t pass = 0; pass < ARRAY_SIZE(passes); pass++) {

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/monitor.h"
 #include "dataset/safe-copy.h"
+#include "dataset/shuffle.h"
 #include "io/sums/summed.h"
 
 /*
@@ -41,7 +42,7 @@ void lt_gather_destroy(struct lt_gather *g)
 	lt_readahead_destroy(&g->readahead);
 	free(g->reads.at);
 	free(g->touched);
-	free(g->is_touched);
+	free(g->table);
 }
 
 void lt_gather_begin(struct lt_gather *g)
@@ -74,8 +75,13 @@ static unsigned int new_times(const struct lt_shard *s)
 
 static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct lt_error *err)
 {
-	g->is_touched[s->number] = true;
-	g->touched[g->touched_count++] = s;
+	size_t slot = (uintptr_t)s * LT_GOLDEN >> g->table_shift;
+
+	for (; g->table[slot]; slot = (slot + 1) & UINT64_MAX >> g->table_shift)
+		if (g->table[slot] == s)
+			return 0;
+	g->table[slot] = s;
+	g->touched[g->touched_count++] = &g->table[slot];
 	g->new_times += new_times(s);
 	if (!(g->flags & LT_LOADER_UNGUARDED) || (!s->memory && !maps(g, s)) ||
 	    (!g->paused && now < s->checked + FRESH_NS))
@@ -142,14 +148,14 @@ static int find_addresses(struct lt_gather *g, struct lt_error *err)
 {
 	struct lt_read *kept = g->reads.at, *end = kept + g->reads.count;
 	const char *memory = NULL;
-	size_t last = SIZE_MAX;
+	const struct lt_shard *last = NULL;
 	int ret = 0;
 
 	for (struct lt_read *read = kept; !ret && read < end; read++) {
-		if (read->shard->number != last)
+		if (read->shard != last)
 			memory = maps(g, read->shard) ? lt_shard_mapped(read->shard) :
 							read->shard->memory;
-		last = read->shard->number;
+		last = read->shard;
 		if (!memory) {
 			ret = lt_row_reader_read(&g->reader, read, err);
 			continue;
@@ -187,7 +193,7 @@ static int deliver(struct lt_gather *g, struct lt_column *c, bool probe, uint64_
 
 	g->bytes += lt_reads_length(&g->reads);
 	for (size_t i = 0; !ret && checks && i < g->reads.count; i++)
-		if (!g->is_touched[g->reads.at[i].shard->number])
+		if (!i || g->reads.at[i].shard != g->reads.at[i - 1].shard)
 			ret = touch(g, g->reads.at[i].shard, now, err);
 	if (!ret && (probe || c->has_blocks))
 		ret = split_cold(g, c, probe, err);
@@ -214,10 +220,13 @@ static int prepare(struct lt_gather *g, struct lt_column *c, struct lt_error *er
 	if (!c->probes_needed)
 		c->probes_left = c->probes_needed = PROBES_MIN;
 	if (!g->touched)
-		g->touched = calloc(g->set->shards, sizeof(struct lt_shard *));
-	if (!g->is_touched)
-		g->is_touched = calloc(g->set->shards, sizeof(*g->is_touched));
-	return g->touched && g->is_touched && !g->reads.out_of_memory ? 0 : lt_fail_nomem(err);
+		g->touched = calloc(g->set->shards, sizeof(struct lt_shard **));
+	if (!g->table) {
+		/* It is at most half full. */
+		g->table_shift = (unsigned int)__builtin_clzll(g->set->shards) - 1;
+		g->table = calloc((UINT64_MAX >> g->table_shift) + 1, sizeof(struct lt_shard *));
+	}
+	return g->touched && g->table && !g->reads.out_of_memory ? 0 : lt_fail_nomem(err);
 }
 
 int lt_gather_column(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
@@ -247,9 +256,9 @@ int lt_gather_check(struct lt_gather *g, struct lt_error *err)
 	int ret = 0;
 
 	while (g->touched_count) {
-		struct lt_shard *s = g->touched[--g->touched_count];
+		struct lt_shard **slot = g->touched[--g->touched_count], *s = *slot;
 
-		g->is_touched[s->number] = false;
+		*slot = NULL;
 		if (!ret)
 			ret = check_shard(s, err);
 		if (!ret)

@@ -21,9 +21,10 @@ struct lt_gather {
 	struct lt_reads reads; /* of one column; the owner adds them */
 
 	/* The shards that have been read since the last check. */
-	struct lt_shard **touched;
+	struct lt_shard **table; /* hashed by their addresses, as they can be of many datasets */
+	unsigned int table_shift;
+	struct lt_shard ***touched; /* its slots that are in use */
 	size_t touched_count;
-	bool *is_touched; /* by number */
 	unsigned int new_times; /* the sum of their files' counts, from before they were read */
 	uint64_t checked; /* when that ended */
 	bool paused; /* since then, before this batch */

@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Building the tree of weights, and following a turn down it. */
+/* Sorting the sources into tiers, and finding the tier that has a turn. */
 #include "dataset/interleave.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/util.h"
 
 #define WEIGHT_BITS 46
+/* Lines alone keep so few sources closer to their shares than a tier would. */
+#define FEW 3
 
 int lt_weights_whole(uint64_t *out, const double *weights, size_t count, struct lt_error *err)
 {
@@ -31,115 +34,147 @@ int lt_weights_whole(uint64_t *out, const double *weights, size_t count, struct 
 	return 0;
 }
 
-struct leaf {
-	uint64_t weight;
-	uint32_t source;
-};
-
-static int by_weight(const void *left, const void *right)
+static int heaviest_first(const void *left, const void *right)
 {
-	const struct leaf *a = left, *b = right;
+	const struct lt_member *a = left, *b = right;
 
 	if (a->weight != b->weight)
-		return a->weight < b->weight ? -1 : 1;
+		return a->weight > b->weight ? -1 : 1;
 	return (a->source > b->source) - (a->source < b->source);
 }
 
-/* The nodes that have no parent yet. Inner nodes are made in the order of their weights. */
-struct orphans {
-	const struct leaf *leaf, *leaves_end;
-	uint32_t inner, inner_end;
-};
-
-static uint32_t take_lightest(struct orphans *o, const struct lt_interleave *tree)
+static void make_tiers(struct lt_interleave *in, size_t count)
 {
-	if (o->inner == o->inner_end ||
-	    (o->leaf < o->leaves_end && o->leaf->weight <= tree->nodes[o->inner].weight))
-		return o->leaf++->source;
-	return o->inner++;
-}
+	const struct lt_member *next = in->members, *end = next + count;
 
-static void build(struct lt_interleave *tree, const struct leaf *leaves, size_t count)
-{
-	struct orphans o = { leaves, leaves + count, (uint32_t)tree->count, (uint32_t)tree->count };
+	for (uint64_t left = in->total; next < end;) {
+		struct lt_tier *tier = &in->tiers[in->tier_count++];
 
-	tree->root = leaves->source;
-	for (size_t i = 1; i < count; i++) {
-		uint32_t light = take_lightest(&o, tree), heavy = take_lightest(&o, tree);
-
-		tree->root = o.inner_end++;
-		tree->nodes[tree->root] = (struct lt_interleave_node){
-			tree->nodes[light].weight + tree->nodes[heavy].weight, light, heavy
-		};
+		tier->members = next;
+		do {
+			tier->weight += next++->weight;
+			tier->count++;
+		} while (count > FEW && next < end &&
+			 next->weight >= lt_div_up(left, LT_TIER_RANGE));
+		left -= tier->weight;
 	}
 }
 
 struct lt_interleave *lt_interleave_new(const uint64_t *weights, size_t count)
 {
-	struct lt_interleave *tree = calloc(1, sizeof(*tree) + 2 * count * sizeof(*tree->nodes));
-	struct leaf *leaves = calloc(count, sizeof(*leaves));
+	struct lt_interleave *in = calloc(1, sizeof(*in) + count * sizeof(*in->weights));
 	size_t used = 0;
 
-	if (!tree || !leaves) {
-		free(tree);
-		free(leaves);
+	if (!in)
+		return NULL;
+	in->count = count;
+	in->members = calloc(count, sizeof(*in->members));
+	in->tiers = calloc(count, sizeof(*in->tiers));
+	if (!in->members || !in->tiers) {
+		lt_interleave_free(in);
 		return NULL;
 	}
-	tree->count = count;
 	for (size_t i = 0; i < count; i++) {
-		tree->nodes[i].weight = weights[i];
+		in->total += in->weights[i] = weights[i];
 		if (weights[i])
-			leaves[used++] = (struct leaf){ weights[i], (uint32_t)i };
+			in->members[used++] = (struct lt_member){ weights[i], (uint32_t)i };
 	}
-	qsort(leaves, used, sizeof(*leaves), by_weight);
-	build(tree, leaves, used);
-	free(leaves);
-	return tree;
+	qsort(in->members, used, sizeof(*in->members), heaviest_first);
+	make_tiers(in, used);
+	return in;
 }
 
-/* How many of a node's first @turns are its light child's, and whether the next one is. */
-static uint64_t deal(const struct lt_interleave *tree, const struct lt_interleave_node *node,
-		     uint64_t turns, bool *next_is_light)
+void lt_interleave_free(struct lt_interleave *in)
 {
-	uint64_t light = tree->nodes[node->light].weight;
-	unsigned __int128 scaled = (unsigned __int128)turns * light + node->weight / 2;
-	uint64_t dealt = (uint64_t)(scaled / node->weight);
+	if (!in)
+		return;
+	free(in->members);
+	free(in->tiers);
+	free(in);
+}
 
-	*next_is_light = (uint64_t)scaled - dealt * node->weight + light >= node->weight;
+struct lt_turns {
+	const struct lt_interleave *interleave;
+	pthread_mutex_t lock;
+	struct lt_tier_blocks *blocks[]; /* guarded by that; NULL for a tier of one source */
+};
+
+struct lt_turns *lt_turns_new(const struct lt_interleave *in)
+{
+	struct lt_turns *t =
+		calloc(1, sizeof(*t) + in->tier_count * sizeof(struct lt_tier_blocks *));
+
+	if (!t)
+		return NULL;
+	t->interleave = in;
+	t->lock = LT_BUSY_MUTEX;
+	for (size_t i = 0; i < in->tier_count; i++) {
+		if (in->tiers[i].count > 1 && !(t->blocks[i] = lt_tier_blocks_new(&in->tiers[i]))) {
+			lt_turns_free(t);
+			return NULL;
+		}
+	}
+	return t;
+}
+
+void lt_turns_free(struct lt_turns *t)
+{
+	for (size_t i = 0; t && i < t->interleave->tier_count; i++)
+		lt_tier_blocks_free(t->blocks[i]);
+	free(t);
+}
+
+/*
+ * Of the first @turns that a tier and those below it share, whose weights add up to @total: how
+ * many are the tier's own, and whether the next one is.
+ */
+static uint64_t deal(const struct lt_tier *tier, uint64_t total, uint64_t turns, bool *next_is_own)
+{
+	unsigned __int128 scaled = (unsigned __int128)turns * tier->weight + total / 2;
+	uint64_t dealt = (uint64_t)(scaled / total);
+
+	*next_is_own = (uint64_t)scaled - dealt * total + tier->weight >= total;
 	return dealt;
 }
 
-struct lt_turn lt_interleave_at(const struct lt_interleave *tree, uint64_t turn)
+static struct lt_turn turn_at(struct lt_turns *t, uint64_t turn)
 {
-	size_t at = tree->root;
+	const struct lt_tier *tiers = t->interleave->tiers;
 
-	while (at >= tree->count) {
-		const struct lt_interleave_node *node = &tree->nodes[at];
-		bool is_light;
-		uint64_t dealt = deal(tree, node, turn, &is_light);
+	for (uint64_t total = t->interleave->total, i = 0;; total -= tiers[i++].weight) {
+		bool is_own;
+		uint64_t dealt = deal(&tiers[i], total, turn, &is_own);
 
-		turn = is_light ? dealt : turn - dealt;
-		at = is_light ? node->light : node->heavy;
+		if (is_own)
+			return t->blocks[i] ? lt_tier_at(t->blocks[i], dealt) :
+					      (struct lt_turn){ tiers[i].members->source, dealt };
+		turn -= dealt;
 	}
-	return (struct lt_turn){ at, turn };
 }
 
-/* A light child has at most half of the weight, so this recurses at most 63 deep. */
-static void count_below(uint64_t *counts, const struct lt_interleave *tree, size_t at,
-			uint64_t turns)
+void lt_turns_each(struct lt_turns *t, struct lt_turn *each, size_t count)
 {
-	for (; at >= tree->count; at = tree->nodes[at].heavy) {
-		bool unused;
-		uint64_t dealt = deal(tree, &tree->nodes[at], turns, &unused);
+	lt_lock(&t->lock);
+	for (size_t k = 0; k < count; k++)
+		each[k] = turn_at(t, each[k].before);
+	lt_unlock(&t->lock);
+}
 
-		count_below(counts, tree, tree->nodes[at].light, dealt);
+void lt_turns_counts(uint64_t *counts, struct lt_turns *t, uint64_t turns)
+{
+	const struct lt_interleave *in = t->interleave;
+
+	memset(counts, 0, in->count * sizeof(*counts));
+	lt_lock(&t->lock);
+	for (uint64_t total = in->total, i = 0; total; total -= in->tiers[i++].weight) {
+		bool unused;
+		uint64_t dealt = deal(&in->tiers[i], total, turns, &unused);
+
+		if (t->blocks[i])
+			lt_tier_counts(counts, t->blocks[i], dealt);
+		else
+			counts[in->tiers[i].members->source] = dealt;
 		turns -= dealt;
 	}
-	counts[at] = turns;
-}
-
-void lt_interleave_counts(uint64_t *counts, const struct lt_interleave *tree, uint64_t turns)
-{
-	memset(counts, 0, tree->count * sizeof(*counts));
-	count_below(counts, tree, tree->root, turns);
+	lt_unlock(&t->lock);
 }

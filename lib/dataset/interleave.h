@@ -1,41 +1,44 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Which source has each turn in a mixture. The sources are the leaves of a Huffman tree of their
- * weights, and each node deals its turns to its two children as Bresenham's line does. A child is
- * off by less than one turn, plus its share of what its parent is off by. Those shares fall quickly
- * in such a tree, so the error does not grow with the number of sources. lazytensor-order(5) fixes
- * every bit.
+ * Which source has each turn in a mixture. The sources are sorted into tiers by their weights,
+ * which seldom takes more than one; of two or three sources, each is a tier. The heaviest tier and
+ * all the others share the turns as Bresenham's line does, and so on down. Each tier then deals its
+ * own turns; see tier.h. lazytensor-order(5) fixes every bit.
  */
 #ifndef LT_DATASET_INTERLEAVE_H
 #define LT_DATASET_INTERLEAVE_H
 
-#include <lazytensor/base.h>
+#include "dataset/tier.h"
 
 /* With so many, the whole weights add up to less than 2^63. */
-#define LT_WEIGHTS_MAX 65536
+#define LT_WEIGHTS_MAX LT_TIER_RANGE
 
-/* The first @count nodes are the sources, and those of weight 0 are in no tree. */
+/* Sources of weight 0 are in no tier. */
 struct lt_interleave {
-	size_t count, root;
-	struct lt_interleave_node {
-		uint64_t weight;
-		uint32_t light, heavy;
-	} nodes[];
-};
-
-struct lt_turn {
-	size_t source;
-	uint64_t before; /* how many turns that source has had */
+	size_t count, tier_count;
+	uint64_t total;
+	struct lt_member *members;
+	struct lt_tier *tiers;
+	uint64_t weights[];
 };
 
 /* Turns weights into integers of the same ratios: exactly, if they are integers below 2^46. */
 int lt_weights_whole(uint64_t *out, const double *weights, size_t count, struct lt_error *err);
 
-/* Some weight is not 0, and their sum is below 2^63. Free it with free(). NULL without memory. */
+/* Some weight is not 0, and their sum is below 2^63. NULL when out of memory. */
 struct lt_interleave *lt_interleave_new(const uint64_t *weights, size_t count);
+void lt_interleave_free(struct lt_interleave *interleave);
 
-struct lt_turn lt_interleave_at(const struct lt_interleave *tree, uint64_t turn);
-/* How many of the first @turns each source has. */
-void lt_interleave_counts(uint64_t *counts, const struct lt_interleave *tree, uint64_t turns);
+/* What a loader keeps to look turns up. Safe from any thread. */
+struct lt_turns;
+
+/* NULL when out of memory. */
+struct lt_turns *lt_turns_new(const struct lt_interleave *interleave);
+void lt_turns_free(struct lt_turns *turns);
+
+/* For each of @count turns, which comes as its @before. */
+void lt_turns_each(struct lt_turns *turns, struct lt_turn *each, size_t count);
+/* How many of the first @total turns each source has. */
+void lt_turns_counts(uint64_t *counts, struct lt_turns *turns, uint64_t total);
 
 #endif

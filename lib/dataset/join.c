@@ -7,7 +7,7 @@
 #include "dataset/extras.h"
 #include "dataset/stack.h"
 
-static size_t find_field(const struct lt_dataset *set, const char *name)
+size_t lt_join_find_field(const struct lt_dataset *set, const char *name)
 {
 	size_t i = 0;
 
@@ -59,7 +59,7 @@ static int check_field(const struct lt_join_part *part, const struct lt_join_par
 
 static void select_field(struct lt_join_part *part, const char *name)
 {
-	size_t i = find_field(part->set, name);
+	size_t i = lt_join_find_field(part->set, name);
 
 	part->field = &part->set->fields[i];
 	part->from = &part->batch->fields[i];
@@ -75,14 +75,14 @@ int lt_join_check(const struct lt_batch *batch, const struct lt_dataset *set,
 	struct lt_join_part model = { .set = model_set, .batch = model_batch };
 
 	for (size_t i = 0; i < set->count; i++)
-		if (find_field(model_set, set->fields[i].name) == model_set->count)
+		if (lt_join_find_field(model_set, set->fields[i].name) == model_set->count)
 			return lt_fail(err, -EINVAL, "it has a field '%s', and source 0 has none",
 				       LT_SHOW(lt_cstr(set->fields[i].name)));
 	for (size_t i = 0; i < model_set->count; i++) {
 		const char *name = model_set->fields[i].name;
 		int ret;
 
-		if (find_field(set, name) == set->count)
+		if (lt_join_find_field(set, name) == set->count)
 			return lt_fail(err, -EINVAL, "it has no field '%s', and source 0 has one",
 				       LT_SHOW(lt_cstr(name)));
 		select_field(&part, name);

@@ -28,6 +28,9 @@ struct lt_join {
 	struct lt_place *places; /* one for each sample of the result */
 };
 
+/* The number of a field, or set->count if there is none. */
+size_t lt_join_find_field(const struct lt_dataset *set, const char *name);
+
 /* Fails unless the batches of @set, such as @batch, can be joined with those of @model_set. */
 int lt_join_check(const struct lt_batch *batch, const struct lt_dataset *set,
 		  const struct lt_batch *model, const struct lt_dataset *model_set,

@@ -11,7 +11,7 @@
 
 void lt_loader_set_mixing(struct lt_loader *loader, struct lt_mixing *mixing)
 {
-	free(loader->config.mixing);
+	lt_mixing_free(loader->config.mixing);
 	loader->config.mixing = mixing;
 	for (size_t i = 0; i < mixing->mixture->count; i++)
 		loader->config.sources[i].sampler.order.seed = lt_mixing_seed(mixing, i);
@@ -20,7 +20,7 @@ void lt_loader_set_mixing(struct lt_loader *loader, struct lt_mixing *mixing)
 /* Of the weight of the sources that are remote. */
 static double remote_share(const struct lt_mixture *m, size_t i, double remote_weight)
 {
-	return remote_weight > 0 ? (double)m->tree->nodes[i].weight / remote_weight : 0;
+	return remote_weight > 0 ? (double)m->interleave->weights[i] / remote_weight : 0;
 }
 
 static void plan_remote(struct lt_loader_config *config)
@@ -30,11 +30,11 @@ static void plan_remote(struct lt_loader_config *config)
 
 	for (size_t i = 0; i < m->count; i++)
 		remote_weight +=
-			config->sources[i].set->remote ? (double)m->tree->nodes[i].weight : 0;
+			config->sources[i].set->remote ? (double)m->interleave->weights[i] : 0;
 	for (size_t i = 0; i < m->count; i++) {
 		struct lt_loader_config *source = &config->sources[i];
 
-		if (!source->set->remote || !m->tree->nodes[i].weight)
+		if (!source->set->remote || !m->interleave->weights[i])
 			continue;
 		lt_remote_plan(&source->remote, source->set, &source->sampler,
 			       remote_share(m, i, remote_weight));
@@ -76,13 +76,15 @@ int lt_loader_init_sources(struct lt_loader *loader, const struct lt_loader_opts
 	loader->taken = calloc(set->mixture->count, sizeof(*loader->taken));
 	loader->part_fields = calloc(set->count, sizeof(*loader->part_fields));
 	if (!mixing || !loader->config.sources || !loader->taken || !loader->part_fields) {
-		free(mixing);
+		lt_mixing_free(mixing);
 		return lt_fail_nomem(err);
 	}
 	for (size_t i = 0; i < set->mixture->count; i++)
 		init_source(loader, i, *opts);
 	lt_loader_set_mixing(loader, mixing);
 	plan_remote(&loader->config);
+	loader->config.lender = loader->config.sources->lender;
+	loader->config.mixes_rows = set->mixture->row_fields && opts->order == LT_ORDER_SHUFFLE;
 	for (size_t i = 0; i < set->count; i++) {
 		loader->part_fields[i].delivered =
 			lt_buffer_pool_new(set->ctx, (struct lt_device){ 0 }, PARTS_KEPT, NULL);
@@ -99,7 +101,7 @@ void lt_loader_destroy_sources(struct lt_loader *loader)
 	free(loader->part_fields);
 	free(loader->taken);
 	free(loader->config.sources);
-	free(loader->config.mixing);
+	lt_mixing_free(loader->config.mixing);
 }
 
 const uint64_t *lt_loader_taken(const struct lt_loader *loader)

@@ -17,12 +17,12 @@ struct summary {
 
 struct entry {
 	uint64_t fingerprint, samples, weight, taken;
-	uint32_t number, subset_crc;
+	uint32_t number, subset_crc, cuts, probes;
 };
 
 #define SHORT_SIZE (sizeof(struct lt_state_head) + sizeof(struct summary))
 
-static_assert(SHORT_SIZE == 80 && sizeof(struct entry) == 40, "the saved state has a fixed layout");
+static_assert(SHORT_SIZE == 80 && sizeof(struct entry) == 48, "the saved state has a fixed layout");
 
 static struct entry entry_of(const struct lt_mixing *m, size_t i, uint64_t taken)
 {
@@ -31,10 +31,12 @@ static struct entry entry_of(const struct lt_mixing *m, size_t i, uint64_t taken
 	return (struct entry){
 		.fingerprint = htole64(source->fingerprint),
 		.samples = htole64(lt_dataset_samples(source->set)),
-		.weight = htole64(m->mixture->tree->nodes[i].weight),
+		.weight = htole64(m->mixture->interleave->weights[i]),
 		.taken = htole64(taken),
 		.number = htole32(m->sources[i].number),
 		.subset_crc = htole32(source->set->subset ? source->set->subset->crc : 0),
+		.cuts = htole32(source->shards.cuts),
+		.probes = htole32(source->shards.probes),
 	};
 }
 
@@ -126,7 +128,7 @@ static int parse(struct saved *s, const struct lt_state_head *head, const char *
 static bool same_data(const struct entry *a, const struct entry *b)
 {
 	return a->fingerprint == b->fingerprint && a->samples == b->samples &&
-	       a->subset_crc == b->subset_crc;
+	       a->subset_crc == b->subset_crc && (a->cuts != b->cuts || a->probes == b->probes);
 }
 
 /* Gives each source its number, and as its base what it has given so far. */
@@ -182,7 +184,7 @@ static int carry_over(struct lt_mixing *m, struct saved *s, struct lt_point at, 
 			return fail_missing(m, &s->entries[k], k, added, err);
 	turns = s->changed ? 0 : le64toh(s->summary.turns);
 	m->origin = lt_mixing_turn(m, at) - turns;
-	lt_interleave_counts(counts, m->mixture->tree, turns);
+	lt_turns_counts(counts, m->turns, turns);
 	for (size_t i = 0; i < m->mixture->count; i++)
 		m->sources[i].base -= counts[i];
 	return 0;

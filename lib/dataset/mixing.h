@@ -12,6 +12,7 @@
 /* The origin and the bases are 0 until a state of other weights or sources is restored. */
 struct lt_mixing {
 	const struct lt_mixture *mixture;
+	struct lt_turns *turns;
 	uint64_t seed;
 	uint64_t origin; /* the turn, counted from epoch 0, at which these weights took effect */
 	struct lt_mixing_source {
@@ -20,8 +21,9 @@ struct lt_mixing {
 	} sources[];
 };
 
-/* Free it with free(). NULL when out of memory. */
+/* NULL when out of memory. */
 struct lt_mixing *lt_mixing_new(const struct lt_mixture *mixture, uint64_t seed);
+void lt_mixing_free(struct lt_mixing *m);
 /* Earlier weights are not known, so going back past the origin drops it, and the bases. */
 void lt_mixing_seek(struct lt_mixing *m, struct lt_point to);
 
@@ -36,8 +38,12 @@ static inline uint64_t lt_mixing_seed(const struct lt_mixing *m, size_t source)
 	return m->seed + m->sources[source].number * LT_GOLDEN;
 }
 
-/* The source of the sample at @at, and how many it has given before that, in all its epochs. */
-struct lt_turn lt_mixing_at(const struct lt_mixing *m, struct lt_point at);
+/*
+ * Gives its sources to a batch whose indices are positions in @epoch. @turns get them too, and how
+ * many samples each has given before, in all its epochs.
+ */
+int lt_mixing_draw(struct lt_turn *turns, const struct lt_mixing *m, uint64_t epoch,
+		   struct lt_batch *batch, struct lt_error *err);
 /* How many samples each source has given before @at. */
 void lt_mixing_taken(uint64_t *taken, const struct lt_mixing *m, struct lt_point at);
 

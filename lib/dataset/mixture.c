@@ -15,7 +15,8 @@ void lt_mixture_free(struct lt_mixture *m)
 		return;
 	for (size_t i = 0; i < m->count; i++)
 		lt_dataset_unref(m->sources[i].set);
-	free(m->tree);
+	lt_interleave_free(m->interleave);
+	free(m->row_fields);
 	free(m);
 }
 
@@ -56,7 +57,7 @@ static int init_mixture(struct lt_mixture *m, struct lt_dataset *const *sources,
 
 	if (!ret && opts->weights && (ret = lt_weights_whole(weights, opts->weights, count, err)))
 		lt_fail_in(err, ret, "the weights");
-	if (!ret && !(m->tree = lt_interleave_new(weights, count)))
+	if (!ret && !(m->interleave = lt_interleave_new(weights, count)))
 		ret = lt_fail_nomem(err);
 	free(weights);
 	if (opts->samples)
@@ -85,7 +86,7 @@ static int share_cache(struct lt_mixture *m, uint64_t room, struct lt_error *err
 	if (!claims)
 		return lt_fail_nomem(err);
 	for (size_t i = 0; i < m->count; i++)
-		claims[i] = (struct claim){ (double)m->tree->nodes[i].weight /
+		claims[i] = (struct claim){ (double)m->interleave->weights[i] /
 						    (double)lt_dataset_samples(m->sources[i].set),
 					    &m->sources[i] };
 	qsort(claims, m->count, sizeof(*claims), by_reuse);
@@ -121,15 +122,14 @@ static int sum_up(struct lt_dataset *set, struct lt_error *err)
 	for (size_t i = 0; !ret && i < m->count; i++) {
 		const struct lt_dataset *source = lt_dataset_whole(m->sources[i].set);
 
-		sample_bytes += (double)m->tree->nodes[i].weight * (double)source->sample_bytes;
+		sample_bytes += (double)m->interleave->weights[i] * (double)source->sample_bytes;
 		set->cache_bytes = lt_max(set->cache_bytes, source->cache_bytes);
 		m->crop_axes = crop_axes(source) == m->crop_axes ? m->crop_axes : 0;
 		set->remote |= source->remote;
 		set->mapped = set->mapped ? set->mapped : source->mapped;
 		ret = lt_crcs_include(&set->crcs, &source->crcs, err);
 	}
-	set->sample_bytes =
-		(uint64_t)ceil(sample_bytes / (double)m->tree->nodes[m->tree->root].weight);
+	set->sample_bytes = (uint64_t)ceil(sample_bytes / (double)m->interleave->total);
 	return ret ? ret : share_cache(set->mixture, set->cache_bytes, err);
 }
 
@@ -155,6 +155,8 @@ int lt_dataset_mix(struct lt_dataset **out, struct lt_dataset *const *sources, s
 			     lt_fail_nomem(err);
 	if (!ret)
 		ret = sum_up(set, err);
+	if (!ret)
+		ret = lt_mixed_rows_init(set, err);
 	if (ret)
 		lt_dataset_unref(set);
 	else

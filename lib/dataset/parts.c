@@ -116,24 +116,18 @@ static struct lt_part_builder *part_for(struct lt_builder *b, struct lt_turn tur
 
 int lt_parts_plan(struct lt_builder *b)
 {
-	struct lt_batch *batch = b->batch;
+	int ret = lt_mixing_draw(b->turns, b->config->mixing, b->at.epoch, b->batch, &b->error);
 
-	batch->sources = malloc(batch->size * sizeof(*batch->sources));
-	if (!batch->sources)
-		return lt_fail_nomem(&b->error);
-	for (size_t k = 0; k < batch->size; k++) {
-		struct lt_point at = { b->at.epoch, (uint64_t)batch->indices[k] };
-		struct lt_turn turn = lt_mixing_at(b->config->mixing, at);
-		struct lt_part_builder *part = part_for(b, turn);
+	for (size_t k = 0; !ret && k < b->batch->size; k++) {
+		struct lt_part_builder *part = part_for(b, b->turns[k]);
 
 		if (!part)
 			return lt_fail_nomem(&b->error);
-		batch->sources[k] = (int64_t)turn.source;
 		b->parts->join.places[k] =
 			(struct lt_place){ (uint32_t)part->number,
 					   (uint32_t)part->builder.share.count++ };
 	}
-	return 0;
+	return ret;
 }
 
 /* Crops that are mixed with other samples, or with crops of other axes, have no origins. */

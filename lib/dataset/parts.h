@@ -40,4 +40,8 @@ void lt_parts_suspend(struct lt_builder *b);
 /* Drops the parts, however far they have come. */
 void lt_parts_finish(struct lt_builder *b);
 
+/* In mixed-rows.c: the steps that stand in for those, and for joining, if config->mixes_rows. */
+int lt_mixed_rows_draw(struct lt_builder *b);
+int lt_mixed_rows_gather(struct lt_builder *b);
+
 #endif

@@ -180,8 +180,8 @@ static size_t copy_alike(const struct lt_read *first, size_t left)
 	if (!c->plain && length >= SHORT_ROW)
 		return 0;
 	for (const struct lt_read *r = first;
-	     n < most && r->length == length && !r->phase && r->to == first->to + n * step &&
-	     !r->shard->walk && !r->shard->swapped;
+	     n < most && r->length == length && r->conversion == c && !r->phase &&
+	     r->to == first->to + n * step && !r->shard->walk && !r->shard->swapped;
 	     r++)
 		offsets[n++] = (int64_t)((uintptr_t)r->from - (uintptr_t)first->from);
 	if (n < 2)

@@ -1,6 +1,7 @@
 """Mixtures and splits, against lazytensor-order(5) written out again."""
 
-import heapq
+import bisect
+import functools
 import itertools
 import json
 import math
@@ -16,6 +17,7 @@ import numpy as np
 import pytest
 import xxhash
 from lazytensor import Dataset, Field, Loader, Mix, Subset
+from test_crops import subkey
 
 G = 0x9E3779B97F4A7C15
 KEPT = Path(__file__).parents[1] / "kept"
@@ -26,22 +28,58 @@ def whole(weights):
     return [max(int(Fraction(w) * scale), int(w > 0)) for w in weights]
 
 
-def tree(weights):
-    """A node is its weight, its number, and its two children if it has any."""
-    nodes = sorted((weight, i) for i, weight in enumerate(weights) if weight)
-    for number in itertools.count(len(weights)):
-        if len(nodes) == 1:
-            return nodes[0]
-        light, heavy = heapq.heappop(nodes), heapq.heappop(nodes)
-        heapq.heappush(nodes, (light[0] + heavy[0], number, light, heavy))
+def tiers(weights):
+    """Each is a tuple of its members' weights and sources."""
+    left = sorted(((w, i) for i, w in enumerate(weights) if w), key=lambda member: -member[0])
+    few = len(left) <= 3
+    while left:
+        total = sum(w for w, _ in left)
+        count = 1 if few else sum(w * 65536 >= total for w, _ in left)
+        yield tuple(left[:count])
+        left = left[count:]
 
 
-def turn(node, t):
-    while len(node) > 2:
-        weight, _, light, heavy = node
-        d, after = ((k * light[0] + weight // 2) // weight for k in (t, t + 1))
-        node, t = (light, d) if after > d else (heavy, t - d)
-    return node[1], t
+@functools.cache
+def block(weights, number):
+    """Each of its turns as a member, and how many that has had before."""
+    total, members = sum(weights), range(len(weights))
+    length = max(total // weights[-1] + 1, 256)
+
+    def bound(m, k):
+        return (k * total + weights[m] // 2) // weights[m]
+
+    def run(had, start, limits):
+        for t in range(start, start + length):
+            ready = [m for m in members if bound(m, had[m]) <= t and had[m] < limits[m]]
+            m = min(ready, key=lambda m: bound(m, had[m] + 1))
+            yield m, had[m]
+            had[m] += 1
+
+    def trial(start):
+        periods = range(start + 2)
+        had = [bisect.bisect(periods, start, key=lambda k: bound(m, k)) - 1 for m in members]
+        begun = [m for m in members if bound(m, had[m]) < start]
+        for m in sorted(begun, key=lambda m: bound(m, had[m] + 1))[: start - sum(had)]:
+            had[m] += 1
+        list(run(had, start, [math.inf] * len(weights)))
+        return had
+
+    start = number * length
+    return list(run(trial(start - length) if number else [0] * len(weights), start, trial(start)))
+
+
+def turn(weights, t):
+    total = sum(weights)
+    for tier in tiers(weights):
+        own, sources = zip(*tier, strict=True)
+        d, after = ((k * sum(own) + total // 2) // total for k in (t, t + 1))
+        if after > d:
+            cycles, within = divmod(d, sum(own))
+            number, slot = divmod(within, len(block(own, 0)))
+            m, had = block(own, number)[slot]
+            return sources[m], cycles * own[m] + had
+        t, total = t - d, total - sum(own)
+    raise AssertionError
 
 
 def counting(count, first=0):
@@ -71,7 +109,7 @@ def own_sample(source, number, taken, seed, **order):
 @pytest.mark.parametrize("weights", [None, [5, 3, 2, 0], [0.1, 1e-3, 0.7, 0.199], [1] * 4])
 def test_the_order_is_the_page_s(order, weights):
     sources, n = sources_of(20, 3, 50, 7), 80
-    root = tree(whole(weights) if weights else [len(source) for source in sources])
+    exact = whole(weights) if weights else [len(source) for source in sources]
     for epoch, rank in (0, 0), (1, 1), (10**15, 1):
         options = {"seed": 9, "rank": rank, "world_size": 2, "index_key": "i", "source_key": "s"}
         loader = Loader(Mix(sources, weights), 8, **options, **order)
@@ -79,7 +117,7 @@ def test_the_order_is_the_page_s(order, weights):
         batches = list(loader)
         assert len(batches) == 5
         for step, batch in enumerate(batches):
-            turns = [turn(root, epoch * n + 16 * step + 8 * rank + k) for k in range(8)]
+            turns = [turn(exact, epoch * n + 16 * step + 8 * rank + k) for k in range(8)]
             assert batch["s"].tolist() == [source for source, _ in turns]
             assert batch["x"].tolist() == [
                 own_sample(sources[s], s, t, 9, **order) for s, t in turns
@@ -93,15 +131,48 @@ def test_the_page_s_example():
     assert " ".join(map(str, take(loader, 1, "s"))) in page
 
 
-@pytest.mark.parametrize(("count", "bound"), [(2, 1), (3, 2), (10, 2.5), (100, 2.5)])
-def test_every_stretch_holds_the_weights(count, bound):
-    weights = np.random.default_rng(count).random(count) ** 3
-    mix = Mix(sources_of(*[1000] * count), weights, samples=20_000)
-    drawn = np.array(take(Loader(mix, 1000, source_key="s"), 20, "s"))
+def random_weights(count, power):
+    return np.random.default_rng(count).random(count) ** power
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [random_weights(30, 1), [*random_weights(5, 1), 3e-5, 2e-5, 1e-5], [1e6, 1, 1e-6, 1e-6]],
+    ids=["one tier", "two", "three"],
+)
+def test_turns_are_the_page_s_after_any_seek(weights):
+    loader = Loader(Mix(sources_of(*[10_000] * len(weights)), weights), 1000, source_key="s")
+    exact = whole(list(weights))
+    for step in 10**12, 0, 17:
+        loader.seek(step)
+        before = np.array(loader.taken)
+        batch = next(loader.steps())
+        turns = [turn(exact, 1000 * step + k) for k in range(1000)]
+        assert batch["x"].tolist() == [10_000 * s + t % 10_000 for s, t in turns]
+        assert (loader.taken - before == np.bincount(batch["s"], minlength=len(weights))).all()
+        assert all(before[s] == t for s, t in dict(reversed(turns)).items())
+
+
+@pytest.mark.parametrize(
+    ("weights", "bound"),
+    [
+        (random_weights(2, 3), 1),
+        (random_weights(3, 3), 2),
+        (random_weights(10, 3), 2),
+        (random_weights(100, 1), 2),
+        (random_weights(100, 4), 2),
+        (1 / np.arange(1, 301), 2),
+        (1.618 ** np.arange(40), 2),
+    ],
+    ids=lambda value: str(np.size(value)),
+)
+def test_every_stretch_holds_the_weights(weights, bound):
+    mix = Mix(sources_of(*[10] * len(weights)), weights, samples=200_000)
+    batches = list(Loader(mix, 10_000, True, source_key="s"))
+    drawn = np.concatenate([batch["s"] for batch in batches])
     for source, share in enumerate(weights / weights.sum()):
         ahead = np.cumsum((drawn == source) - share)
-        assert np.ptp(ahead) < bound
-        assert np.abs(ahead).max() < 1.7
+        assert np.abs(ahead).max() <= bound / 2
 
 
 def test_with_no_weights_an_epoch_has_each_sample_once():
@@ -183,6 +254,40 @@ def test_moved_files_are_the_same_data_and_others_are_not():
     assert other.step == 0
 
 
+def shard_fields(kind):
+    if kind == "documents":
+        return {"x": Field("s*.npz", "tokens", offsets=Field("s*.npz", "offsets"))}
+    return {"x": Field("s*.npz", "tokens", **({"window": 8} if kind == "windows" else {}))}
+
+
+def save_shard(number, kind, seed):
+    rng = np.random.default_rng(seed)
+    offsets = np.cumsum([0, *rng.integers(1, 30, 4)])
+    tokens = rng.integers(1, 50_000, offsets[-1] if kind == "documents" else 64, np.uint16)
+    if kind == "padded":
+        tokens = np.pad(tokens.reshape(2, 32), [(0, 0), (0, 4000)])
+    np.savez(f"s{number}.npz", tokens=tokens, offsets=offsets)
+
+
+@pytest.mark.parametrize("kind", ["windows", "documents", "padded"])
+def test_any_one_of_many_shards_is_known(kind):
+    def resume():
+        Loader(Mix([shard_fields(kind)]), 2, True).load_state_dict(state)
+
+    for number in range(200):
+        save_shard(number, kind, number)
+    state = Loader(Mix([shard_fields(kind)]), 2, True).state_dict()
+    # The hashed samples are in shards 0, 3, 6 and so on.
+    for seeds in {1: 1000}, {1: 2, 2: 1}:
+        for number, seed in seeds.items():
+            save_shard(number, kind, seed)
+        with pytest.raises(ValueError, match="other data"):
+            resume()
+    save_shard(1, kind, 1)
+    save_shard(2, kind, 2)
+    resume()
+
+
 def kept_loader():
     a, b = counting(12), counting(200, 1000)
     return Loader(Mix([a, b.split([0.5, 0.5], seed=3)[1]], [0.25, 0.75]), 4, True, seed=5)
@@ -197,6 +302,9 @@ def test_the_state_is_the_page_s():
         chosen = 10_000 * i + (len(source) - 1) * np.arange(64) // 63
         fingerprint = xxhash.xxh3_64_intdigest(chosen.tobytes())
         entries += struct.pack("<4Q2I", fingerprint, len(source), weight, (3, 9)[i], i, 0)
+        probe = 10_000 * i + np.arange(len(source) // 2, len(source))
+        hashes = subkey(subkey(len(source), 8), 1), subkey(xxhash.xxh3_64_intdigest(probe), 0)
+        entries += struct.pack("<2I", *(each % 2**32 for each in hashes))
     head = struct.pack("<8sHBBI5QI", b"LTcursor", 2, 1, 0, 0, 5, 0, 12, 212, 0, 2)
     summary = struct.pack("<QI", 12, zlib.crc32(entries))
     want = b"".join(part + struct.pack("<I", zlib.crc32(part)) for part in (head, summary))
@@ -274,7 +382,7 @@ def test_cold_sources_and_one_that_shrinks():
         np.testing.assert_equal(batch["x"], want)
     os.truncate("17.npy", 200)
     loader.seek(0)
-    with pytest.raises(OSError, match=r"source 17: .*17\.npy"):
+    with pytest.raises(OSError, match=r"17\.npy.*truncated"):
         next(loader.steps())
 
 

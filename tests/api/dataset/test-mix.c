@@ -84,7 +84,7 @@ END_TEST
 START_TEST(a_short_state_resumes_only_the_same_mixture)
 {
 	const double other[] = { 1, 2, 3, 4, 5 };
-	uint8_t state[LT_LOADER_STATE_MAX], whole[80 + 5 * 40] = { 0 };
+	uint8_t state[LT_LOADER_STATE_MAX], whole[80 + 5 * 48] = { 0 };
 	struct lt_loader *first, *same, *changed;
 
 	save_counting(SOURCES, ROWS, 2);
