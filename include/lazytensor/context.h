@@ -91,9 +91,16 @@ int lt_context_engine(struct lt_context *ctx, const char **reason, struct lt_err
 
 /** The instruction set in use, which is never LT_ISA_AUTO. */
 enum lt_isa lt_context_isa(struct lt_context *ctx);
+/** How many workers the context has, which by default follows the CPUs and their quota. */
+uint32_t lt_context_threads(struct lt_context *ctx);
 
 /** The machine's memory in bytes, or its control group's limit if less. Safe from any thread. */
 uint64_t lt_memory_limit(void);
+/**
+ * The bytes that can be had now without swapping, by the machine and by what its control group's
+ * limit leaves. Cache that the kernel can reclaim counts as free. Safe from any thread.
+ */
+uint64_t lt_memory_available(void);
 /** How many CPUs the calling thread may run on. Safe from any thread. */
 uint32_t lt_cpu_count(void);
 /** How many CPUs' worth of time the control group allows, or INFINITY. Safe from any thread. */

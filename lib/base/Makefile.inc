@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/base/cgroup.c \
+	lib/base/cgroup.h \
 	lib/base/checksum.h \
 	lib/base/context.c \
 	lib/base/context.h \

@@ -125,6 +125,11 @@ enum lt_isa lt_context_isa(struct lt_context *ctx)
 	return lt_context_or_default(ctx)->opts.isa;
 }
 
+uint32_t lt_context_threads(struct lt_context *ctx)
+{
+	return lt_context_or_default(ctx)->opts.threads;
+}
+
 struct lt_context *lt_context_ref(struct lt_context *ctx)
 {
 	if (ctx)

@@ -127,11 +127,13 @@ static void want(struct wanted *w, struct lt_map_range range)
 static int start_prefetch(struct lt_prefetch **out, const struct lt_pipeline *p,
 			  const struct candidate *all, size_t count, struct lt_error *err)
 {
-	struct wanted w = { .cached_too = p->flags & LT_LOAD_PIN };
+	struct wanted w = { .cached_too = p->flags & LT_LOAD_PIN, .left = UINT64_MAX };
 	struct lt_map_range run = { 0 };
 	int ret;
 
-	w.left = w.cached_too ? UINT64_MAX : lt_memory_limit() / 4 * 3;
+	/* Asking the kernel would take longer than the rest of a small load. */
+	if (!w.cached_too && p->progress.bytes_total > STRETCH)
+		w.left = lt_memory_available() / 4 * 3;
 	/* The gaps within runs add less than a stretch for each item. */
 	w.ranges = calloc(3 * count + p->progress.bytes_total / STRETCH, sizeof(*w.ranges));
 	if (!w.ranges)

@@ -81,8 +81,8 @@ static int add_groups(struct lt_streamer *s, const struct lt_group *groups, size
 }
 
 /*
- * Whether the page cache can hold what is read more than once, with a quarter of the memory to
- * spare. If it cannot, each pass would push out what the next needs first.
+ * Whether the page cache can hold what is read more than once, with a quarter of what is available
+ * to spare. If it cannot, each pass would push out what the next needs first.
  */
 static bool host_has_room(const struct lt_streamer *s)
 {
@@ -91,7 +91,7 @@ static bool host_has_room(const struct lt_streamer *s)
 	for (const struct lt_group_state *g = s->groups; g < s->groups + s->count; g++)
 		for (size_t i = 0; i < g->input_count && !g->kept; i++)
 			needed += (double)g->inputs[i].tensor->nbytes;
-	return needed <= 0.75 * (double)lt_memory_limit();
+	return needed <= 0.75 * (double)lt_memory_available();
 }
 
 /* Takes the context and the GPU from the first tensor that has one, where the options have none. */

@@ -103,19 +103,32 @@ def test_what_cannot_be_done(tool):
 
 @pytest.mark.plain_build
 @pytest.mark.parametrize(
-    ("group", "limit"),
-    [("0::/job", "job/memory.max"), ("4:memory:/job", "memory/job/memory.limit_in_bytes")],
+    ("group", "mount", "names"),
+    [
+        ("0::/job", "cgroup2 none rw", ("max", "current", "inactive_file")),
+        (
+            "4:memory:/job",
+            "cgroup none rw,memory",
+            ("limit_in_bytes", "usage_in_bytes", "total_inactive_file"),
+        ),
+    ],
 )
-def test_a_pin_stays_within_the_control_group(tool, group, limit):
+def test_a_pin_and_doctor_keep_to_what_the_control_group_has_left(tool, group, mount, names):
     """The tool runs in a mount namespace of its own, where plain files stand for the kernel's."""
+    limit, usage, cache = names
     Path("cgroup").write_text(f"{group}\n")
-    Path("groups", limit).parent.mkdir(parents=True)
-    Path("groups", limit).write_text(f"{2 * MiB}\n")
+    Path("mountinfo").write_text(f"2 1 0:2 / groups rw - {mount}\n")
+    Path("groups/job").mkdir(parents=True)
+    Path(f"groups/job/memory.{limit}").write_text(f"{100 * MiB}\n")
+    Path(f"groups/job/memory.{usage}").write_text(f"{99 * MiB}\n")
+    Path("groups/job/memory.stat").write_text(f"{cache} {MiB}\n")
     Path("a").write_bytes(bytes(3 * MiB))
-    mounts = "mount --bind groups /sys/fs/cgroup && mount --bind cgroup /proc/$$/cgroup"
+    mounts = "mount --bind cgroup /proc/$$/cgroup && mount --bind mountinfo /proc/$$/mountinfo"
     shell = ["--map-root-user", "--mount", "sh", "-c"]
     if tool.run(*shell, mounts, program="unshare").returncode:
         pytest.skip("mount namespaces are unavailable")
-    command = [f'{mounts} && exec "$0" cache a --pin --hold 1', PROGRAM]
-    message = tool.error(*shell, *command, program="unshare")
+    inside = [*shell, f'{mounts} && exec "$0" "$@"', PROGRAM]
+    report = tool.run(*inside, "doctor", program="unshare").stdout
+    assert "2.0 MiB available, of 100.0 MiB" in report
+    message = tool.error(*inside, "cache", "a", "--pin", "--hold", "1", program="unshare")
     assert "not pinned: it is 3.0 MiB, and 2.0 MiB of memory is available" in message

@@ -6,6 +6,7 @@ EXTRA_PROGRAMS = tests/fuzz/fuzz
 tests_fuzz_fuzz_SOURCES = tests/fuzz/driver.c tests/fuzz/examine.c tests/fuzz/fuzz.h \
 	tests/fuzz/hub.c tests/fuzz/remote.c tests/fuzz/repair.c tests/fuzz/targets.c \
 	tests/fuzz/views.c
+tests_fuzz_fuzz_SOURCES += tests/fuzz/cgroup.c
 tests_fuzz_fuzz_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib
 tests_fuzz_fuzz_LDADD = liblazytensor.la $(DEPS_LIBS)
 tests_fuzz_fuzz_LDFLAGS = -fsanitize=fuzzer

@@ -24,6 +24,9 @@ struct target {
 /* targets.c; the last has no name. */
 extern const struct target targets[];
 
+/* cgroup.c */
+void fuzz_cgroup(struct bytes input);
+
 /* hub.c */
 void fuzz_hub(struct bytes input);
 

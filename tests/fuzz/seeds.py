@@ -419,9 +419,17 @@ def url() -> Seeds:
     yield b"http://u:p@h/a?b"
 
 
+def cgroup() -> Seeds:
+    v1 = rb"7 6 0:3 /a\040b /c/cpu rw shared:1 - cgroup cgroup rw,cpuacct,cpu"
+    v2 = b"8 6 0:4 / /c rw - cgroup2 none rw\n9 6 0:4 /../.. /d rw - cgroup2 none rw\n"
+    yield SEPARATOR.join([b"3:cpu,cpuacct:/a b/c/d\n0::/\n", v1, b"150000 100000\n"])
+    yield SEPARATOR.join([b"0::/../a:b\n", v2, b"anon 1\nactive_file 4096\ninactive_file 0\n"])
+    yield SEPARATOR.join([b"0::/a/b\n", v2, b"max\n"])
+
+
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
 MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, arrow, views, hub]
-MAKERS += [listing, profile, headers, url, dcp, ranks, config_]
+MAKERS += [listing, profile, headers, url, cgroup, dcp, ranks, config_]
 
 
 def main(folder: str, *targets: str) -> None:

@@ -331,6 +331,7 @@ const struct target targets[] = {
 	{ "profile", fuzz_profile },
 	{ "headers", fuzz_headers },
 	{ "url", fuzz_url },
+	{ "cgroup", fuzz_cgroup },
 	{ "arrow", fuzz_arrow },
 	{ "dcp", fuzz_dcp },
 	{ "ranks", fuzz_ranks },

@@ -150,7 +150,7 @@ static void prefetch(const struct range *r)
 static void change_residency(const struct cache *c)
 {
 	const struct args *args = c->args;
-	uint64_t available = memory_available();
+	uint64_t available = lt_memory_available();
 	struct lt_error err;
 
 	/* Root has no lock limit, and the kernel would kill programs to make the room. */

@@ -102,7 +102,8 @@ static void check_cache(struct doctor *d, const struct measurements *m)
 	add_check(d, "page cache", "holds %s of %s, in %zu file%s", PERCENT(m->cached, m->stored),
 		  HUMAN(m->stored), m->files, plural(m->files));
 	if (m->cached < m->stored / 10 * 9 && m->stored >= MEASURABLE_BYTES && !m->in_memory &&
-	    !m->served && !m->encoded && m->stored < memory_available() / 2 && m->disk < m->memory)
+	    !m->served && !m->encoded && m->stored < lt_memory_available() / 2 &&
+	    m->disk < m->memory)
 		add_advice(
 			d,
 			"The model is cold, and direct reads leave it so. If it is loaded often, run 'tensor-inspect cache --prefetch' on it, or load it with LT_LOAD_KEEP_CACHED.");
@@ -145,7 +146,7 @@ static size_t choose_sample(struct lt_load_item *items, const struct model *mode
 static uint64_t sample_limit(struct lt_device device)
 {
 	struct lt_device_info info = { .size = sizeof(info) };
-	uint64_t room = memory_available();
+	uint64_t room = lt_memory_available();
 
 	if (device.type == LT_DEVICE_CUDA && !lt_device_query(&info, device, NULL))
 		room = info.free_bytes;

@@ -108,11 +108,11 @@ static void check_memory(struct doctor *d, uint64_t nbytes)
 {
 	char *capabilities = read_setting("/proc/self/status", "CapEff:");
 	bool exempt = capabilities && strtoull(capabilities, NULL, 16) >> CAP_IPC_LOCK & 1;
-	uint64_t available = memory_available();
+	uint64_t available = lt_memory_available();
 	struct rlimit limit;
 
 	free(capabilities);
-	add_check(d, "memory", "%s available", HUMAN(available));
+	add_check(d, "memory", "%s available, of %s", HUMAN(available), HUMAN(lt_memory_limit()));
 	if (nbytes > available)
 		add_advice(
 			d,

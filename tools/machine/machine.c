@@ -24,16 +24,6 @@ char *read_setting(const char *path, const char *key)
 	return value;
 }
 
-uint64_t memory_available(void)
-{
-	char *kibibytes = read_setting("/proc/meminfo", "MemAvailable:");
-	uint64_t available = kibibytes ? 1024 * strtoull(kibibytes, NULL, 10) : UINT64_MAX;
-	uint64_t limit = lt_memory_limit();
-
-	free(kibibytes);
-	return available < limit ? available : limit;
-}
-
 bool find_mount(struct mount *out, const char *path)
 {
 	char real[PATH_MAX];

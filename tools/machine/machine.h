@@ -8,8 +8,6 @@
 /* machine.c */
 /* What follows @key on the first line that starts with it, from malloc(); or NULL. */
 char *read_setting(const char *path, const char *key);
-/* What can be had without swapping, within any limit of the process's control group. */
-uint64_t memory_available(void);
 
 struct mount {
 	char type[64], source[256];
@@ -23,7 +21,7 @@ bool find_mount(struct mount *out, const char *path);
 double probe_disk(const char *path);
 /* The same for a mount, with one reader and with many, of @step bytes. Returns 0 or -errno. */
 int probe_mount(struct lt_link_stats *out, const char *path, size_t step);
-/* Copying into fresh huge pages on every CPU, which is the least that a load has to do. */
+/* Copying into fresh huge pages on the CPUs allowed, which is the least that a load has to do. */
 double probe_memory(void);
 
 #endif

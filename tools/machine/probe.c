@@ -196,9 +196,9 @@ int probe_mount(struct lt_link_stats *out, const char *path, size_t step)
 
 double probe_memory(void)
 {
-	size_t size = memory_available() / 8 < MEMORY_BYTES ? MEMORY_BYTES / 8 : MEMORY_BYTES;
+	size_t size = lt_memory_available() / 8 < MEMORY_BYTES ? MEMORY_BYTES / 8 : MEMORY_BYTES;
 	char *source = memset(map_fresh(size), 1, size);
-	int cpus = (int)lt_cpu_count();
+	int cpus = (int)lt_context_threads(NULL);
 	double best = 0;
 
 	/* In a virtual machine, the first round also pays for the host to find the pages. */

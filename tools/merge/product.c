@@ -115,7 +115,7 @@ static void *add_share(void *arg)
 
 void add_product(const struct product *p, struct lt_context *context)
 {
-	size_t threads = smaller(smaller(lt_cpu_count(), THREADS_MAX),
+	size_t threads = smaller(smaller(lt_context_threads(context), THREADS_MAX),
 				 p->rows * p->columns * p->rank / THREAD_WORK + 1);
 	size_t step = ((p->rows - 1) / (threads * TILE_ROWS) + 1) * TILE_ROWS, count = 0;
 	struct share shares[THREADS_MAX];
