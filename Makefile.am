@@ -5,7 +5,7 @@ ARFLAGS = cr
 AM_CPPFLAGS = -include config.h -I$(srcdir)/include $(DEPS_CFLAGS) $(XXHASH_CFLAGS) \
 	$(URING_CFLAGS) $(CUDA_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla \
-	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(WERROR)
+	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(OLD_GCC_CFLAGS) $(WERROR)
 
 EXTRA_DIST = CHANGELOG.md LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
 EXTRA_DIST += MANIFEST.in setup.py

@@ -103,6 +103,13 @@ AM_CONDITIONAL([NCCL], [test "$have_nccl" = yes])
 PKG_CHECK_MODULES([CHECK], [check >= 0.15 zlib], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
 
+# Old gcc finds fields missing in nested designated initialisers, where zero is what is meant.
+AC_COMPILE_IFELSE([AC_LANG_SOURCE([[
+#if !defined(__clang__) && __GNUC__ < 11
+#error
+#endif
+int unused;]])], [], [AC_SUBST([OLD_GCC_CFLAGS], [-Wno-missing-field-initializers])])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 

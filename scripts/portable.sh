@@ -18,8 +18,8 @@ build_portable() {
 			"python=$("$root/.venv/bin/python" -c 'import sys; print(*sys.version_info[:2], sep=".")')"
 		# Debian has some headers of Python, CUDA and NCCL in /usr/include.
 		configure_in "$portable" --with-liburing CC="${toolchain_cc:?}" CFLAGS=-O2 \
-			CPPFLAGS="-idirafter /usr/include" LDFLAGS= PKG_CONFIG_PATH= \
-			PKG_CONFIG_LIBDIR="$toolchain/lib/pkgconfig"
+			CPPFLAGS="-idirafter /usr/include" LDFLAGS="-Wl,-rpath-link,$toolchain/lib" \
+			PKG_CONFIG_PATH= PKG_CONFIG_LIBDIR="$toolchain/lib/pkgconfig"
 	fi
 	make -C "$portable" liblazytensor.la >&2
 }
