@@ -260,7 +260,11 @@ INTERPOSE(access, const char *path, int mode)
 	return faccessat(AT_FDCWD, path, mode, 0);
 }
 
+#if __GLIBC_PREREQ(2, 33)
 INTERPOSE_64(stat, const char *path, struct stat *st)
+#else /* where stat() is an inline call of this */
+INTERPOSE_64(__xstat, int version, const char *path, struct stat *st)
+#endif
 {
 	run_hook();
 	return fstatat(AT_FDCWD, path, st, 0);

@@ -51,6 +51,7 @@ static int renumbered(int ret, struct stat *st)
 	return 0;
 }
 
+#if __GLIBC_PREREQ(2, 33)
 INTERPOSE(int, fstat, int fd, struct stat *st)
 {
 	return renumbered(fstatat(fd, "", st, AT_EMPTY_PATH), st);
@@ -62,6 +63,19 @@ INTERPOSE(int, stat, const char *path, struct stat *st)
 	return renumbered(fstatat(AT_FDCWD, path, st, 0), st);
 }
 ALSO_64(stat);
+#else /* where those two are inline calls of these */
+INTERPOSE(int, __fxstat, int version, int fd, struct stat *st)
+{
+	return renumbered(fstatat(fd, "", st, AT_EMPTY_PATH), st);
+}
+ALSO_64(__fxstat);
+
+INTERPOSE(int, __xstat, int version, const char *path, struct stat *st)
+{
+	return renumbered(fstatat(AT_FDCWD, path, st, 0), st);
+}
+ALSO_64(__xstat);
+#endif
 
 INTERPOSE(int, open, const char *path, int flags, ...)
 {
