@@ -21,6 +21,7 @@ native_sources = \
 	python/native/rows.c \
 	python/native/safetensors.c \
 	python/native/save.c \
+	python/native/small.c \
 	python/native/stats.c \
 	python/native/streamer.c \
 	python/native/tensor.c \

@@ -94,7 +94,8 @@ int lt_monitor_wait(struct lt_monitor *m, const struct lt_deadline *deadline, st
 {
 	if (!deadline || deadline->never)
 		pthread_cond_wait(&m->changed, &m->lock);
-	else if (pthread_cond_timedwait(&m->changed, &m->lock, &deadline->at))
+	else if (!(deadline->at.tv_sec | deadline->at.tv_nsec) ||
+		 pthread_cond_timedwait(&m->changed, &m->lock, &deadline->at))
 		return lt_fail(err, -EAGAIN, "not ready yet");
 	return 0;
 }

@@ -13,6 +13,8 @@
 #define REMOTE_JOBS_MIN 32
 /* How long a worker makes batches before it lets the pool's other work have a turn. */
 #define TIME_SLICE_NS 1000000
+/* A batch of up to this is made sooner than a thread wakes. */
+#define LOOKUP_BYTES (256 * KiB)
 
 struct lt_batch_slot {
 	enum lt_batch_state state;
@@ -56,7 +58,8 @@ static bool head_ready(const struct lt_batch_queue *q)
 
 static void update_ready(struct lt_batch_queue *q)
 {
-	lt_monitor_set_ready(&q->monitor, q->stopped || head_ready(q) || epoch_over(q, q->cursor));
+	lt_monitor_set_ready(&q->monitor, q->stopped || head_ready(q) || epoch_over(q, q->cursor) ||
+						  (q->is_lookup && q->started == q->delivered));
 }
 
 /* Adds the consumer's wait so far to the counter for the state that its batch is in. */
@@ -100,6 +103,8 @@ static struct lt_build_job *assign_batch(struct lt_batch_queue *q)
 
 static void dispatch(struct lt_batch_queue *q)
 {
+	if (q->is_lookup)
+		return;
 	for (struct lt_build_job *job; q->running < q->running_max && (job = assign_batch(q));) {
 		q->running++;
 		lt_pool_post(q->pool, &job->builder.task, run_jobs);
@@ -170,6 +175,7 @@ static void run_on_consumer(struct lt_batch_queue *q, struct lt_build_job *job)
 {
 	femode_t mode;
 
+	update_ready(q);
 	lt_monitor_unlock(&q->monitor);
 	fegetmode(&mode);
 	fesetmode(FE_DFL_MODE);
@@ -230,7 +236,7 @@ static int await_head(struct lt_batch_queue *q, int timeout_ms, struct lt_error 
 	q->status.waits++;
 	q->waiting_since = lt_now();
 	while (!ret && !poll_head(q)) {
-		struct lt_build_job *job = deadline.never ? assign_batch(q) : NULL;
+		struct lt_build_job *job = deadline.never || q->is_lookup ? assign_batch(q) : NULL;
 
 		if (job) {
 			run_on_consumer(q, job);
@@ -381,6 +387,15 @@ static bool check_is_due(const struct lt_loader_config *config)
 		       lt_dataset_samples(config->set) / LT_SHARE_WORTH_CHECKING;
 }
 
+static bool is_lookup(const struct lt_loader_config *config)
+{
+	const struct lt_sampler *sampler = &config->sampler;
+
+	return config->depth == 1 && sampler->order.samples <= sampler->batch && !config->mixing &&
+	       !config->set->remote && config->device.type == LT_DEVICE_CPU &&
+	       config->set->sample_bytes <= LOOKUP_BYTES / sampler->batch;
+}
+
 int lt_batch_queue_new(struct lt_batch_queue **out, const struct lt_loader_config *config,
 		       struct lt_error *err)
 {
@@ -391,6 +406,7 @@ int lt_batch_queue_new(struct lt_batch_queue **out, const struct lt_loader_confi
 		return lt_fail_nomem(err);
 	q->config = config;
 	q->stopped = true;
+	q->is_lookup = is_lookup(config);
 	q->check = check_is_due(config) ? LT_CHECK_DUE : LT_CHECK_DONE;
 	lt_monitor_init(&q->monitor);
 	q->has_reserved = config->remote.reserve &&

@@ -34,6 +34,7 @@ enum lt_crc_check { LT_CHECK_DONE, LT_CHECK_DUE, LT_CHECK_RUNNING, LT_CHECK_FAIL
 struct lt_batch_queue {
 	const struct lt_loader_config *config;
 	struct lt_pool *pool;
+	bool is_lookup; /* an epoch is one small batch, which the consumer makes when it asks */
 	struct lt_copy_queue *copy_queue;
 	struct lt_build_job *jobs;
 	size_t job_count, running_max;

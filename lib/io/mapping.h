@@ -41,6 +41,8 @@ struct lt_map_range {
 
 /* Whether it is a file of a kind that can be mapped. */
 bool lt_source_can_map(struct lt_source *source);
+/* Whether it is such a file, and no read of it waits for a server. */
+bool lt_source_is_near(struct lt_source *source);
 
 /* The first three need such a file. Errors from these name the file. */
 int lt_mapping_new(struct lt_mapping **out, struct lt_source *file, uint64_t offset,

@@ -2,6 +2,7 @@
 /* A pipeline's life, and the bookkeeping of its chunks. */
 #include "load/pipeline.h"
 
+#include <fenv.h>
 #include <stdlib.h>
 
 #include "base/error.h"
@@ -10,13 +11,23 @@
 #include "load/parts.h"
 #include "load/place.h"
 #include "load/plan.h"
+#include "load/small.h"
+
+/* A small load that this thread is starting, and the chunks of it that this thread is to run. */
+static _Thread_local struct own_work {
+	const struct lt_pipeline *pipeline;
+	struct lt_task_queue tasks;
+} * own_work;
 
 static void granted(struct lt_claim *claim, struct lt_slot *slot)
 {
 	struct lt_chunk *chunk = container_of(claim, struct lt_chunk, claim);
 
 	chunk->slot = slot;
-	lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
+	if (own_work && own_work->pipeline == chunk->pipeline)
+		STAILQ_INSERT_TAIL(&own_work->tasks, &chunk->task, link);
+	else
+		lt_pool_post(chunk->pipeline->pool, &chunk->task, lt_chunk_run);
 }
 
 static struct lt_chunk *new_chunk(struct lt_pipeline *p)
@@ -261,9 +272,27 @@ static int follow_streams(struct stream_mark **out, struct lt_pipeline *p, bool 
 	return ret;
 }
 
+/* A chunk that turns out to be cold starts its fetch here, and goes on with the workers. */
+static void run_own_work(void)
+{
+	struct lt_task *task;
+	femode_t mode;
+
+	fegetmode(&mode);
+	fesetmode(FE_DFL_MODE);
+	while ((task = STAILQ_FIRST(&own_work->tasks))) {
+		STAILQ_REMOVE_HEAD(&own_work->tasks, link);
+		lt_chunk_run(task);
+	}
+	fesetmode(&mode);
+	own_work = NULL;
+}
+
 int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sharing,
 			struct lt_error *err)
 {
+	struct own_work work = { p, STAILQ_HEAD_INITIALIZER(work.tasks) };
+	bool small = !p->released && end == p->count && lt_pipeline_is_small(p);
 	struct stream_mark *mark = NULL;
 	int ret;
 
@@ -283,8 +312,12 @@ int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sha
 	}
 	p->touches_pinned |= sharing.touches_pinned;
 	p->released = end;
+	if (small)
+		own_work = &work;
 	lt_pipeline_plan(p);
 	lt_monitor_unlock(&p->monitor);
+	if (small)
+		run_own_work();
 	return 0;
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Setting up a pipeline and waking a worker takes many times as long as a short read. A caller that
- * waits for one small tensor does that read itself, through the same source and the same checks.
+ * Waking a worker takes many times as long as a short read, so the caller runs a small load's
+ * chunks itself. One that waits for a plain copy of one tensor does without the pipeline too, and
+ * reads through the same source and the same checks.
  */
 #include "load/small.h"
 
@@ -14,6 +15,29 @@
 
 /* No chunk is smaller, so a pipeline would also use one thread. */
 #define SMALL_MAX (1 * MiB)
+/* What a start, which is not meant to wait, may read from the cache: some tens of microseconds. */
+#define START_BYTES_MAX (256 * KiB)
+#define START_ITEMS_MAX 64
+
+bool lt_pipeline_is_small(const struct lt_pipeline *p)
+{
+	uint64_t bytes = 0;
+
+	if (p->consumer->reads_slots || p->binding_count || p->count > START_ITEMS_MAX)
+		return false;
+	for (const struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
+		struct lt_source *source = item->reader.source;
+
+		if (item->tied)
+			continue;
+		bytes += lt_max(item->nbytes, item->source->span);
+		if (!source || bytes > START_BYTES_MAX || item->part_count ||
+		    (item->crc && item->crc->length > START_BYTES_MAX) ||
+		    !(lt_source_memory(source) || lt_source_is_near(lt_source_unchecked(source))))
+			return false;
+	}
+	return true;
+}
 
 /* The read goes through the page cache, which a load of cold bytes does only if it is asked to. */
 static bool has_plain_options(const struct lt_tensor *source, const struct lt_load_opts *opts)

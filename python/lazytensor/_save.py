@@ -42,7 +42,9 @@ def wait_at_exit() -> None:
 
 def check_no_writer(path: str) -> tuple[int, int, str]:
     """Gives the key that a Writer of it has in OPEN."""
-    if (key := (os.getpid(), get_ident(), os.path.realpath(path))) in OPEN:
+    is_folder = path.endswith("/") or os.path.isdir(path)
+    file = os.path.join(path, "model.safetensors") if is_folder else path
+    if (key := (os.getpid(), get_ident(), os.path.realpath(file))) in OPEN:
         cause = f"{path}: this thread has another Writer of it; commit or abort that first"
         raise OSError(errno.EBUSY, cause)
     return key

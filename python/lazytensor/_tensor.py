@@ -106,6 +106,8 @@ class Tensor:
         return f"<Tensor {name}{self.dtype} {list(self.shape)} {self.device or 'lazy'}>"
 
     def __getitem__(self, index: Any) -> Tensor:
+        if type(index) is int and abs(index) < 2**62:
+            return self._view(f"[{index}]")
         parts = index if isinstance(index, tuple) else (index,)
         if any(map(is_array, parts)):
             from ._rows import pick
@@ -165,6 +167,11 @@ class Tensor:
 
         A value that does not fit is an error, unless saturate is True.
         """
+        if dtype is None and device == "cpu" and framework in ("numpy", "torch"):
+            convert = _frameworks.converter(framework)
+            result = _native.load_if_small(self._handle, convert, bool(self._verify))
+            if result is not None:
+                return result
         # No framework has ggml's blocks, so those come as floats even with no dtype.
         source = self._decoded() if framework and self.dtype == "NVFP4" else self._as(dtype)
         (result,) = _frameworks.load(

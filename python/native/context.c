@@ -4,22 +4,26 @@
 
 #define CAPSULE "lazytensor.context"
 
-/* Holds a capsule, or None for the default. */
-static PyObject *variable;
+/* The get method of the variable, which holds a capsule, or None for the default. */
+static PyObject *get_current;
 
 int add_context_variable(PyObject *module)
 {
-	PyObject *contextvars = PyImport_ImportModule("contextvars");
+	PyObject *contextvars = PyImport_ImportModule("contextvars"), *variable;
+	int ret;
 
 	variable =
 		contextvars ? PyObject_CallMethod(contextvars, "ContextVar", "s", CAPSULE) : NULL;
 	Py_XDECREF(contextvars);
-	return variable ? PyModule_AddObjectRef(module, "current_context", variable) : -1;
+	get_current = variable ? PyObject_GetAttrString(variable, "get") : NULL;
+	ret = get_current ? PyModule_AddObjectRef(module, "current_context", variable) : -1;
+	Py_XDECREF(variable);
+	return ret;
 }
 
 struct lt_context *current_context(void)
 {
-	PyObject *value = PyObject_CallMethod(variable, "get", "O", Py_None);
+	PyObject *value = PyObject_CallFunctionObjArgs(get_current, Py_None, NULL);
 	struct lt_context *context =
 		PyCapsule_IsValid(value, CAPSULE) ? PyCapsule_GetPointer(value, CAPSULE) : NULL;
 

@@ -234,6 +234,7 @@ static PyMethodDef functions[] = {
 	{ "has_metadata", native_has_metadata, METH_VARARGS, NULL },
 	{ "check_types", native_check_types, METH_VARARGS, NULL },
 	{ "load_one", (PyCFunction)(void (*)(void))native_load_one, METH_FASTCALL, NULL },
+	{ "load_if_small", (PyCFunction)(void (*)(void))native_load_if_small, METH_FASTCALL, NULL },
 	{ "plain_view", native_plain_view, METH_VARARGS, NULL },
 	{ "wrap_address", native_wrap_address, METH_VARARGS, NULL },
 	{ "list_files", native_list_files, METH_O, NULL },

@@ -183,7 +183,10 @@ PyObject *native_save_to_bytes(PyObject *module, PyObject *args);
 PyObject *native_open_safetensors(PyObject *module, PyObject *source);
 PyObject *native_has_metadata(PyObject *module, PyObject *args);
 PyObject *native_check_types(PyObject *module, PyObject *args);
+/* Raises ValueError if the framework has no type for it, where a load would give F32. */
+int check_type(const struct lt_tensor *t, const struct framework *framework);
 PyObject *native_load_one(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *native_load_if_small(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *native_plain_view(PyObject *module, PyObject *args);
 PyObject *native_wrap_address(PyObject *module, PyObject *args);
 PyObject *native_list_files(PyObject *module, PyObject *path);

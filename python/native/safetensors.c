@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* What only lazytensor.safetensors needs: its other ways to open, and tensors one at a time. */
+/* What only lazytensor.safetensors needs: its other ways to open, and its check of dtypes. */
 #include "native.h"
-
-#include <string.h>
-
-#include <stdio.h>
 
 static int open_descriptor(struct lt_file **out, PyObject *number, struct lt_file_opts *opts)
 {
@@ -53,8 +49,7 @@ PyObject *native_has_metadata(PyObject *module, PyObject *args)
 	return PyBool_FromLong(lt_file_has_metadata(file->file));
 }
 
-/* Other loads give F32 for what the framework has no type for. safetensors refuses it. */
-static int check_type(const struct lt_tensor *t, const struct framework *framework)
+int check_type(const struct lt_tensor *t, const struct framework *framework)
 {
 	const char *path = lt_tensor_origin(t, NULL);
 
@@ -96,98 +91,6 @@ PyObject *native_check_types(PyObject *module, PyObject *args)
 	else
 		ret = !parse_tensor(source, &tensor) || check_type(tensor, &framework);
 	return ret ? NULL : Py_NewRef(Py_None);
-}
-
-/* However small a tensor is, a server can keep it waiting. */
-static int load_remote(struct lt_tensor **out, struct lt_tensor *source, struct lt_error *err)
-{
-	struct lt_load *load;
-	int ret = WITHOUT_GIL(
-		lt_load_start(&load, &(struct lt_load_item){ .source = source }, 1, NULL, err));
-
-	if (ret)
-		return ret;
-	do
-		ret = WITHOUT_GIL(lt_load_next(load, POLL_MS, NULL, out, err));
-	while (ret == -EAGAIN && !PyErr_CheckSignals());
-	WITHOUT_GIL((lt_load_free(load), 0));
-	return ret < 0 ? ret : 0;
-}
-
-static bool is_remote(const struct lt_tensor *tensor)
-{
-	const char *path = lt_tensor_origin(tensor, NULL);
-
-	return path && strstr(path, "://");
-}
-
-/* Into host memory, with little to set up. Ctrl-C ends no local read, so it is for small tensors.
- */
-PyObject *native_load_one(PyObject *module, PyObject *const *args, Py_ssize_t count)
-{
-	static const struct lt_load_opts opts = { .size = sizeof(opts),
-						  .flags = LT_LOAD_KEEP_CACHED };
-	struct lt_tensor *source, *loaded;
-	struct framework framework;
-	struct lt_error err;
-	PyObject *result;
-
-	if (count != 2)
-		return PyErr_Format(PyExc_TypeError, "load_one() takes a tensor and a framework");
-	if (!parse_tensor(args[0], &source) || !parse_framework(args[1], &framework) ||
-	    check_type(source, &framework))
-		return NULL;
-	if (is_remote(source) ? load_remote(&loaded, source, &err) :
-				WITHOUT_GIL(lt_tensor_load(&loaded, source, &opts, &err)))
-		return raise_error(&err);
-	result = framework_object(&framework, loaded);
-	lt_tensor_unref(loaded);
-	return result;
-}
-
-/* Returns the length that it needs, 0 for a part of another kind, or -1. */
-static int print_part(char *text, size_t size, PyObject *part)
-{
-	Py_ssize_t start, stop, step;
-
-	if (part == Py_Ellipsis)
-		return snprintf(text, size, "...,");
-	if (PyLong_CheckExact(part))
-		return snprintf(text, size, "%zd,", PyNumber_AsSsize_t(part, NULL));
-	if (!PySlice_Check(part))
-		return 0;
-	if (PySlice_Unpack(part, &start, &stop, &step))
-		return -1;
-	return step < 0 ? 0 : snprintf(text, size, "%zd:%zd:%zd,", start, stop, step);
-}
-
-/* For the usual indices, whose text would take longer to make in Python than a small read does. */
-PyObject *native_plain_view(PyObject *module, PyObject *args)
-{
-	struct lt_tensor *tensor, *view;
-	char text[512] = "[";
-	struct lt_error err;
-	size_t used = 1;
-	PyObject *index;
-	bool is_tuple;
-
-	if (!PyArg_ParseTuple(args, "O&O", parse_tensor, &tensor, &index))
-		return NULL;
-	is_tuple = PyTuple_Check(index);
-	for (Py_ssize_t i = 0; i < (is_tuple ? PyTuple_Size(index) : 1); i++) {
-		int len = print_part(text + used, sizeof(text) - used,
-				     is_tuple ? PyTuple_GetItem(index, i) : index);
-
-		used += (size_t)len;
-		if (len <= 0 || used >= sizeof(text))
-			return len < 0 ? NULL : Py_NewRef(Py_None);
-	}
-	if (used == 1)
-		return tensor_object(lt_tensor_ref(tensor));
-	text[used - 1] = ']';
-	if (lt_tensor_index(&view, tensor, text, &err))
-		return raise_as(PyExc_IndexError, &err);
-	return tensor_object(view);
 }
 
 static int parse_shape(int64_t *shape, PyObject *tuple)

@@ -194,3 +194,12 @@ def test_a_save_does_not_wait_for_a_writer_of_its_own_thread():
             lazytensor.save({"a": np.zeros(2)}, "w.safetensors")
         writer.write("a", np.ones(2))
     assert lazytensor.load("w.safetensors")["a"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("other", ["d", "d/", "d/model.safetensors"])
+def test_a_save_does_not_wait_for_this_threads_writer_of_its_folder(other):
+    with lazytensor.Writer("d/", {"x": X}) as out:
+        with pytest.raises(OSError, match="another Writer"):
+            lazytensor.save({"y": np.ones(1)}, other)
+        out.write("x", X)
+    assert list(lazytensor.open("d")) == ["x"]

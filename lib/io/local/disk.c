@@ -204,6 +204,11 @@ bool lt_source_can_map(struct lt_source *source)
 	return source->ops == &disk_ops;
 }
 
+bool lt_source_is_near(struct lt_source *source)
+{
+	return lt_source_can_map(source) && !(lt_disk_of(source)->filesystem & LT_FS_SERVED);
+}
+
 /*
  * The kernel may remember older times than the server has, and rclone gives a file that it has yet
  * to upload another time once it is read. The first check would take either for a change.

@@ -39,6 +39,7 @@ struct lt_disk {
 	pthread_mutex_t lock; /* guards changes to the rest */
 	/* An inaccessible mapping for mincore(); MAP_FAILED if that is no use. */
 	char *_Atomic window;
+	atomic_bool asked; /* about its residency */
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 	struct lt_mapping *divided[LT_DISK_DIVIDED]; /* weak; see private-views.c */
 	/* With LT_FS_STREAMS: the requests behind the one being read; see submit.c. */

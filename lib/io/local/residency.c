@@ -18,6 +18,8 @@
 #define ADVICE_STEP (128 * KiB)
 /* A process has about 65,000 mappings for all its needs, and a dataset can have more files. */
 #define WINDOWS_MAX 8192
+/* Reading the header of such a file has brought all of it in. */
+#define SMALL_FILE (16 * KiB)
 /* Once so many reads in a row have not waited for a server, others may be cached too. */
 #define QUICK_READS 64
 /* Workers ask for readahead nearly in order, so a gap this short is about to be wanted. */
@@ -137,6 +139,15 @@ bool lt_disk_is_resident(struct lt_disk *disk, uint64_t offset, size_t length)
 	       resident(base, offset, lt_div_up(offset % lt_page_size() + length, lt_page_size()));
 }
 
+/* A small file is often read once, and making its window would take longer than that. */
+static bool is_small_and_cached(struct lt_disk *disk)
+{
+	return disk->source.size <= SMALL_FILE && !atomic_exchange(&disk->asked, true) &&
+	       !(disk->filesystem & LT_FS_SERVED) &&
+	       preadv2(disk->fd, &(struct iovec){ &(char){ 0 }, 1 }, 1,
+		       (off_t)disk->source.size - 1, RWF_NOWAIT) > 0;
+}
+
 enum lt_residency lt_disk_residency(struct lt_source *file, uint64_t offset, uint64_t length)
 {
 	struct lt_disk *disk = lt_disk_of(file);
@@ -148,12 +159,14 @@ enum lt_residency lt_disk_residency(struct lt_source *file, uint64_t offset, uin
 
 		if (lt_disk_acquire(disk, NULL))
 			return guess;
-		if (!base)
+		if (!base && is_small_and_cached(disk))
+			guess = LT_CACHED;
+		else if (!base)
 			base = window(disk);
 		if (base == MAP_FAILED)
 			guess = try_one_byte(disk, offset, length);
 		lt_disk_release(disk);
-		if (base == MAP_FAILED)
+		if (!base || base == MAP_FAILED)
 			return guess;
 	}
 	if (pages <= SAMPLES)

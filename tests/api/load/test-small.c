@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Small loads that the calling thread does itself. */
+#include <fenv.h>
 #include <unistd.h>
 
 #include "../../support/saved.h"
@@ -58,6 +59,28 @@ START_TEST(views_load_with_no_worker)
 }
 END_TEST
 
+START_TEST(a_small_cached_load_is_done_as_it_starts_whatever_the_rounding_mode)
+{
+	/* 2^24 + 1 is halfway between two floats, and goes to the even one. */
+	struct lt_tensor *odd = counting_tensor(LAYOUT(LT_U32, 1), 0), *got;
+	struct lt_load_item item = { .dtype = LT_F32 };
+	struct lt_load *load;
+
+	*(uint32_t *)data_of(odd) = (1 << 24) + 1;
+	OK(lt_file_save("m.safetensors", ITEMS(AS("x", odd)), NULL, &err));
+	item.source = stored("m.safetensors", "x");
+	MAKE(lt_tensor_load, item.source, CACHED(0));
+	fesetround(FE_UPWARD);
+	OK(lt_load_start(&load, &item, 1, NULL, &err));
+	ck_assert_int_eq(fegetround(), FE_UPWARD);
+	fesetround(FE_TONEAREST);
+	ck_assert_int_eq(lt_load_next(load, 0, NULL, &got, &err), 1);
+	ck_assert(*(const float *)data_of(got) == 0x1p24F);
+	lt_tensor_unref(got);
+	lt_load_free(load);
+}
+END_TEST
+
 START_TEST(damage_is_found_unless_checks_are_off)
 {
 	const char *path = _i ? "m.npz" : "m.safetensors";
@@ -84,6 +107,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, views_load_with_no_worker, 0, 2);
+	tcase_add_test(tests, a_small_cached_load_is_done_as_it_starts_whatever_the_rounding_mode);
 	tcase_add_loop_test(tests, damage_is_found_unless_checks_are_off, 0, 2);
 	tcase_add_loop_test(tests, a_file_that_has_changed_fails_even_where_it_still_reads, 0, 2);
 }
