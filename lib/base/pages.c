@@ -4,7 +4,11 @@
 
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
+
+#define TOUCHES 256
 
 size_t lt_page_size(void)
 {
@@ -42,6 +46,23 @@ void lt_pages_populate(void *start, size_t size)
 	size_t head = (uintptr_t)start % lt_page_size();
 
 	madvise((char *)start - head, size + head, MADV_POPULATE_WRITE);
+}
+
+/* The kernel copies a byte of each page for us, and so takes the faults. */
+bool lt_pages_touch(const void *start, size_t size)
+{
+	pid_t self = (pid_t)syscall(SYS_gettid);
+	struct iovec from[TOUCHES];
+	char to[TOUCHES];
+
+	for (size_t at = 0, count; at < size;) {
+		for (count = 0; count < TOUCHES && at < size; at += lt_page_size())
+			from[count++] = (struct iovec){ (char *)start + at, 1 };
+		if (process_vm_writev(self, from, count, &(struct iovec){ to, count }, 1, 0) !=
+		    (ssize_t)count)
+			return false;
+	}
+	return true;
 }
 
 void lt_pages_discard(void *start, size_t size)

@@ -16,6 +16,12 @@ void lt_pages_unmap(void *pages, size_t size);
 /* Faults a writable range in now, without changing it. Only ever a hint. */
 void lt_pages_populate(void *start, size_t size);
 
+/*
+ * Faults whole pages in for reading, as MADV_POPULATE_READ does from Linux 5.14. False if one
+ * cannot be read, which raises no SIGBUS, or if the system call is forbidden.
+ */
+bool lt_pages_touch(const void *start, size_t size);
+
 /* Returns the whole pages within a range to the system. */
 void lt_pages_discard(void *start, size_t size);
 

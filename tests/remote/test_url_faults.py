@@ -53,6 +53,12 @@ def test_a_wait_that_is_asked_for_is_kept(web, header):
     assert web.requests[1].time - web.requests[0].time >= 1
 
 
+def test_a_wait_may_be_given_as_a_date(web):
+    web.fail(503, {"Retry-After": "Fri, 31 Dec 9999 23:59:59 GMT"})
+    with pytest.raises(OSError, match=r"it asks for a wait of 25\d{10} s"):
+        lt.open(f"{web.url}/a.npy")
+
+
 def test_a_wait_of_hours_is_an_error(web):
     web.fail(503, {"Retry-After": "7200"})
     with pytest.raises(OSError, match=r"\(HTTP 503\); it asks for a wait of 7200 s"):

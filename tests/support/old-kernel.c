@@ -9,10 +9,13 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* pidfd_send_signal() of Linux 5.1, and MADV_COLD of 5.4. All that came later is numbered higher.
- */
+/* pidfd_send_signal() of Linux 5.1. All that came later is numbered higher. */
 #define FIRST_NEW_CALL 424
-#define FIRST_NEW_ADVICE 20
+/*
+ * MADV_POPULATE_READ of 5.14. MADV_PAGEOUT of 5.4 is let through, as it splits huge pages in the
+ * page cache, which this kernel may make and no kernel without that advice does.
+ */
+#define FIRST_NEW_ADVICE 22
 
 int main(int argc, char **argv)
 {

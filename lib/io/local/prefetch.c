@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Making ranges of mappings resident, several steps at a time. An engine populates a step's
- * pages, or failing that a worker reads them. Whichever finishes the step launches it again on the
- * next.
+ * pages, or failing that a worker touches or reads them. Whichever finishes the step launches it
+ * again on the next.
  */
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -76,8 +76,8 @@ static void finish(struct step *step, const struct lt_error *failure)
 }
 
 /*
- * Populating fails on kernels before 5.14, and gives no reason when a file is short or a disk is
- * bad. Plain reads fill the page cache in the first case, and find the reason in the others.
+ * Populating gives no reason when a file is short or a disk is bad, and plain reads find that. They
+ * also fill the page cache where faults cannot be had, though with the file's readahead.
  */
 static void read_instead(struct lt_task *task)
 {
@@ -95,11 +95,24 @@ static void read_instead(struct lt_task *task)
 	finish(step, ret ? &err : NULL);
 }
 
+/* Faults keep to the mapping's advice, so a streamer reads nothing that is outside its budget. */
+static void touch_instead(struct lt_task *task)
+{
+	struct step *step = container_of(task, struct step, request.task);
+
+	if (lt_pages_touch(step->range.iov_base, step->range.iov_len))
+		finish(step, NULL);
+	else
+		read_instead(task);
+}
+
 static void populated(struct lt_request *request, ssize_t result)
 {
 	struct step *step = container_of(request, struct step, request);
 
-	if (result < 0)
+	if (result == -EINVAL) /* before Linux 5.14 */
+		lt_pool_post(step->prefetch->pool, &request->task, touch_instead);
+	else if (result < 0)
 		lt_pool_post(step->prefetch->pool, &request->task, read_instead);
 	else
 		finish(step, NULL);

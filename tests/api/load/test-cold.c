@@ -203,6 +203,8 @@ START_TEST(a_prefetch_ends_with_the_range_resident_and_eviction_undoes_it)
 
 	if (_i) /* as on Linux before 5.14; a ring's own calls are not filtered */
 		forbid_syscall(SYS_madvise, MADV_POPULATE_READ, EINVAL);
+	if (_i == 2) /* and in a strict container */
+		forbid_syscall(SYS_process_vm_writev, -1, EPERM);
 	ck_assert_uint_eq(resident(map, 0, LT_TO_END), 0);
 	for (int tries = 0; resident(map, 25 * MiB + 1, 5 * MiB + 3) != 5 * MiB + 3; tries++) {
 		ck_assert_msg(tries < TRIES, "the range is not resident");
@@ -269,6 +271,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, freeing_a_load_drains_its_reads);
 	tcase_add_loop_test(tests, a_truncated_file_is_an_error, 0, 2);
 	tcase_add_loop_test(tests, a_prefetch_ends_with_the_range_resident_and_eviction_undoes_it,
-			    0, 2);
+			    0, 3);
 	tcase_add_test(tests, a_prefetch_can_be_dropped_or_fail_without_a_signal);
 }

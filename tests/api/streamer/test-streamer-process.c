@@ -39,6 +39,10 @@ static long major_faults(void)
 
 START_TEST(mapped_groups_are_read_ahead_and_leave_the_page_cache)
 {
+	if (_i) { /* as on RHEL 8 */
+		forbid_syscall(SYS_io_uring_setup, -1, ENOSYS);
+		forbid_syscall(SYS_madvise, MADV_POPULATE_READ, EINVAL);
+	}
 	make_cold_groups();
 	START(.budget = BUDGET, .flags = LT_STREAMER_MAP);
 	for (size_t i = 0; i < 2 * COUNT; i++) {
@@ -180,7 +184,7 @@ void add_tests(TCase *tests)
 	if (!can_lock())
 		skip("mlock() does nothing here, as under a sanitizer");
 	tcase_add_checked_fixture(tests, NULL, stop_streamer);
-	tcase_add_test(tests, mapped_groups_are_read_ahead_and_leave_the_page_cache);
+	tcase_add_loop_test(tests, mapped_groups_are_read_ahead_and_leave_the_page_cache, 0, 2);
 	tcase_add_test(tests, a_mapped_group_may_be_scattered_over_its_file);
 	tcase_add_loop_test(tests, the_page_cache_keeps_the_file_only_if_asked, 0, 4);
 	tcase_add_test(tests, pinned_groups_are_locked_from_arrival_to_eviction);
