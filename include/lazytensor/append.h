@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Adding rows to an npy file, with atomic commits. */
+/* Adding rows to an npy file, or tokens to a token file, with atomic commits. */
 #ifndef LAZYTENSOR_APPEND_H
 #define LAZYTENSOR_APPEND_H
 
@@ -14,7 +14,7 @@ struct lt_appender;
 
 enum {
 	LT_APPEND_REPLACE = 1 << 0, /* start with no rows, even if the file exists */
-	/* Write no checksum file, and remove an old one. Writes then give readers -ESTALE. */
+	/* Give an npy file no checksums, and remove old ones. Writes then give readers -ESTALE. */
 	LT_APPEND_NO_CHECKSUMS = 1 << 1,
 	LT_APPEND_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 };
@@ -24,11 +24,15 @@ struct lt_appender_opts {
 	struct lt_context *context;
 	void *stream; /* the CUstream that GPU or pinned rows are written on */
 	uint64_t flags; /* LT_APPEND_* */
+	/* For a .bin: "raw", "llm.c" or "megatron". Default: what it is, or for a new file "raw".
+	 */
+	const char *format;
 };
 
 /**
- * Create @p path, or go on after its committed rows. @p row is the layout of one row, and may be
- * NULL for a file that exists. An appender serves one thread at a time.
+ * Create @p path, an .npy or a .bin, or go on after its committed rows. @p row is the layout of one
+ * row, which for tokens has rank 0. It may be NULL for a file that exists and is not raw. An
+ * appender serves one thread at a time.
  * @return 0, -EINVAL if the file has other rows, -ENOTSUP, -EBUSY if it has an appender, or an
  * error as from lt_file_open().
  */
@@ -36,8 +40,9 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 		     const struct lt_appender_opts *opts, struct lt_error *err);
 
 /**
- * Add one row, or many along a first dimension; all or none. Floats are cast to the file's dtype.
- * @return 0, -EINVAL, why @p rows could not be read, or an error from the system.
+ * Add one row, or many along a first dimension; all or none. Floats are cast to floats, and
+ * integers to integers. In a Megatron dataset, each call adds one document.
+ * @return 0, -EINVAL, -ERANGE, -E2BIG, why @p rows could not be read, or an error from the system.
  */
 int lt_appender_write(struct lt_appender *appender, struct lt_tensor *rows, struct lt_error *err);
 

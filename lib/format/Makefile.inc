@@ -18,7 +18,9 @@ liblazytensor_la_SOURCES += \
 	lib/format/json.c \
 	lib/format/json.h \
 	lib/format/llmc.c \
+	lib/format/megatron-write.c \
 	lib/format/megatron.c \
+	lib/format/megatron.h \
 	lib/format/meta.c \
 	lib/format/numpy/npy-type.c \
 	lib/format/numpy/npy-write.c \

@@ -2,6 +2,7 @@
 /* llm.c's token shards: 256 words of header, and then the tokens. */
 #include "base/error.h"
 #include "format/format.h"
+#include "format/write.h"
 
 #define HEADER_BYTES 1024
 
@@ -50,3 +51,31 @@ static int llmc_parse(struct lt_table *table, struct lt_source *source, struct l
 }
 
 const struct lt_format lt_format_llmc = { "llm.c", llmc_recognise, llmc_parse };
+
+static const struct kind *kind_for(enum lt_dtype dtype)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (dtype == kinds[i].dtype)
+			return &kinds[i];
+	return NULL;
+}
+
+int lt_llmc_check(const struct lt_tensor *t, struct lt_error *err)
+{
+	if (t->rank != 1 || !kind_for(t->dtype))
+		return lt_fail(err, -ENOTSUP, "an llm.c shard's rows are single U16 or U32 tokens");
+	return 0;
+}
+
+void lt_llmc_header(FILE *out, const struct lt_tensor *t, size_t size)
+{
+	const struct kind *kind = kind_for(t->dtype);
+	char header[HEADER_BYTES] = { 0 };
+
+	if (!kind)
+		return;
+	lt_put_le32(header, kind->magic);
+	lt_put_le32(header + 4, kind->version);
+	lt_put_le32(header + 8, (uint32_t)t->shape[0]);
+	fwrite(header, 1, size ? 12 : sizeof(header), out);
+}

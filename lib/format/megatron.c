@@ -8,17 +8,16 @@
 
 #include "base/error.h"
 #include "format/format.h"
+#include "format/megatron.h"
 #include "io/derived.h"
 
-#define MAGIC "MMIDIDX\0\0"
-#define HEADER_BYTES 34
 #define FAIRSEQ_HEADER_BYTES 26
 /* The most offsets that are made from one pair of reads. */
 #define STEP 4096
 
-/* Writers agree on these but for 6 and 7, of which either can be F32 or F64. */
-static const enum lt_dtype dtypes[] = { LT_DTYPE_NONE, LT_U8,  LT_I8,  LT_I16, LT_I32, LT_I64,
-					LT_F64,	       LT_F32, LT_U16, LT_U32, LT_U64 };
+const enum lt_dtype lt_megatron_dtypes[11] = { LT_DTYPE_NONE, LT_U8,  LT_I8,  LT_I16,
+					       LT_I32,	      LT_I64, LT_F64, LT_F32,
+					       LT_U16,	      LT_U32, LT_U64 };
 
 struct header {
 	uint64_t size, sequences, documents;
@@ -109,7 +108,7 @@ static int add_offsets(struct lt_table *table, struct lt_source *index, const st
 
 static bool megatron_recognise(struct lt_str head)
 {
-	return head.len >= 9 && !memcmp(head.data, MAGIC, 9);
+	return head.len >= 9 && !memcmp(head.data, LT_MEGATRON_MAGIC, 9);
 }
 
 /* Only its size tells the form of an index, and whether it has a mode for each sequence. */
@@ -128,7 +127,7 @@ static int check_size(struct header *h, uint64_t size, struct lt_error *err)
 		h->dtype = h->dtype == LT_F32 ? LT_F64 : h->dtype;
 		return 0;
 	}
-	if (size < HEADER_BYTES)
+	if (size < LT_MEGATRON_HEADER_BYTES)
 		return lt_fail(err, -EBADMSG, "truncated: the index ends within its header");
 	/* In fairseq's form, the place of that count has the first two lengths. */
 	if (h->documents > UINT32_MAX && h->documents > size / 8)
@@ -137,7 +136,7 @@ static int check_size(struct header *h, uint64_t size, struct lt_error *err)
 			       " sequences needs %" PRIu64
 			       " bytes in fairseq's form, and there are %" PRIu64,
 			       h->sequences, needed, size);
-	needed = HEADER_BYTES + 12 * h->sequences + 8 * h->documents;
+	needed = LT_MEGATRON_HEADER_BYTES + 12 * h->sequences + 8 * h->documents;
 	if (size != needed && size != needed + h->sequences)
 		return lt_fail(err, -EBADMSG,
 			       "truncated or corrupt: an index of %" PRIu64
@@ -149,7 +148,7 @@ static int check_size(struct header *h, uint64_t size, struct lt_error *err)
 
 static int read_header(struct header *h, struct lt_source *index, struct lt_error *err)
 {
-	char bytes[HEADER_BYTES] = { 0 };
+	char bytes[LT_MEGATRON_HEADER_BYTES] = { 0 };
 	uint8_t code;
 	int ret;
 
@@ -163,10 +162,10 @@ static int read_header(struct header *h, struct lt_source *index, struct lt_erro
 			       "version %" PRIu64 " of Megatron's index is not supported",
 			       lt_le64(bytes + 9));
 	code = (uint8_t)bytes[17];
-	if (!code || code >= ARRAY_SIZE(dtypes))
+	if (!code || code >= ARRAY_SIZE(lt_megatron_dtypes))
 		return lt_fail(err, -ENOTSUP, "the index's dtype code %u is not supported", code);
-	*h = (struct header){ HEADER_BYTES, lt_le64(bytes + 18), lt_le64(bytes + 26),
-			      dtypes[code] };
+	*h = (struct header){ LT_MEGATRON_HEADER_BYTES, lt_le64(bytes + 18), lt_le64(bytes + 26),
+			      lt_megatron_dtypes[code] };
 	return check_size(h, index->size, err);
 }
 
@@ -249,7 +248,7 @@ static int megatron_parse(struct lt_table *table, struct lt_source *index, struc
 	if (!ret)
 		ret = lt_table_add_vector(table, "lengths", index, h.size, LT_I32, h.sequences,
 					  err);
-	if (!ret && h.size == HEADER_BYTES)
+	if (!ret && h.size == LT_MEGATRON_HEADER_BYTES)
 		ret = add_documents(table, index, &h, err);
 	return ret ? ret : lt_table_seal(table, LT_DUPLICATES_REFUSE, err);
 }

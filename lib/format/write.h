@@ -15,6 +15,11 @@ int lt_npy_check(const struct lt_tensor *t, struct lt_error *err);
 /* Padded to @size bytes, or for 0 as numpy would. It is longer if it does not fit. */
 void lt_npy_header(FILE *out, const struct lt_tensor *t, size_t size);
 
+/* llmc.c */
+int lt_llmc_check(const struct lt_tensor *t, struct lt_error *err);
+/* All of it if @size is 0, and otherwise only up to the count of tokens. */
+void lt_llmc_header(FILE *out, const struct lt_tensor *t, size_t size);
+
 /* safetensors-write.c */
 int lt_safetensors_check(const struct lt_tensor *t, struct lt_error *err);
 /* The format has no padding, so wider elements have to come first for all to be aligned. */

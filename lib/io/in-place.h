@@ -15,9 +15,16 @@
 int lt_sums_replace(struct lt_source *file, struct lt_sums *sums, struct lt_waiting waiting,
 		    int (*fill)(void *arg, struct lt_error *err), void *arg, struct lt_error *err);
 
+/* The absolute form of @path, at the end of any links, for free(). Only its folder must exist. */
+int lt_resolve_path(char **out, const char *path, struct lt_error *err);
+/* Replaces any local file at @path with @content and its checksums, in one step. */
+int lt_replace_file(struct lt_context *ctx, const char *path, struct lt_str content,
+		    struct lt_error *err);
+
 /*
  * A file that has one appender. Its header says how much of it counts, so one write of a sector
- * commits what has been added. In these calls, @sums is NULL for a file that keeps none.
+ * commits what has been added. With no header, its checksums do. In these calls, @sums is NULL for
+ * a file that keeps none.
  */
 struct lt_growing_file;
 
@@ -37,6 +44,11 @@ int lt_growing_write(struct lt_growing_file *g, const void *data, size_t len, ui
 /* Makes the first @size bytes durable under a new @header, and brings @sums up to date. */
 int lt_growing_commit(struct lt_growing_file *g, struct lt_str header, uint64_t size,
 		      struct lt_sums *sums, struct lt_error *err);
+/*
+ * After a last commit that has succeeded: cuts the file there, and leaves it with plain checksums.
+ * Unless it @may_grow, those say that it ends there. A failure leaves it as the commit did.
+ */
+void lt_growing_finish(struct lt_growing_file *g, struct lt_sums *sums, bool may_grow);
 /* Cuts off what has not been committed. */
 void lt_growing_free(struct lt_growing_file *g);
 

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/store/append-formats.c \
+	lib/store/append-formats.h \
+	lib/store/append-index.c \
+	lib/store/append-index.h \
 	lib/store/append.c \
 	lib/store/buffer.c \
 	lib/store/checkpoint.c \

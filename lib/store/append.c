@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Growing an npy file. Its header counts the rows, so one write of a sector commits them. */
+/* Growing a file by rows, which are written after its end and count once they are committed. */
 #include <lazytensor/append.h>
 #include <stdlib.h>
 
@@ -8,22 +8,25 @@
 #include "base/opts.h"
 #include "catalog/catalog.h"
 #include "format/numpy/npy.h"
-#include "format/write.h"
 #include "io/in-place.h"
 #include "io/names.h"
 #include "io/sums/summed.h"
+#include "store/append-formats.h"
+#include "store/append-index.h"
 #include "store/input.h"
 
 struct lt_appender {
 	char *path; /* as given */
 	struct lt_appender_opts opts;
 	unsigned int generation;
+	const struct lt_append_format *format;
 	struct lt_growing_file *file;
+	struct lt_append_index index; /* if the format has one */
 	struct lt_tensor *array; /* a description, whose first size is kept at the rows written */
 	uint64_t header_size, row_bytes;
 	uint64_t end; /* of the rows written */
 	struct lt_sums sums;
-	bool failed;
+	bool usable; /* it has been opened, and no commit has failed */
 };
 
 static bool keeps_sums(const struct lt_appender *a)
@@ -36,10 +39,10 @@ static int make_header(struct lt_text *header, const struct lt_appender *a, stru
 {
 	int ret = lt_text_open(header, err);
 
-	if (!ret)
-		lt_npy_header(header->stream, a->array, a->header_size);
+	if (!ret && a->format->header)
+		a->format->header(header->stream, a->array, a->header_size);
 	ret = lt_text_close(header, ret, err);
-	if (!ret && header->len > LT_GROWING_HEAD)
+	if (!ret && !a->format->ends_with_rows && header->len > LT_GROWING_HEAD)
 		return lt_fail(err, -ENOTSUP,
 			       "its header is over %d bytes, and so cannot be replaced in one step",
 			       LT_GROWING_HEAD);
@@ -50,15 +53,15 @@ static int make_header(struct lt_text *header, const struct lt_appender *a, stru
 	return ret;
 }
 
-/* The first commit to a new file, which has no header yet, creates it. */
-static int commit(struct lt_appender *a, struct lt_error *err)
+/* With @is_new, this creates the file. */
+static int commit(struct lt_appender *a, bool is_new, struct lt_error *err)
 {
 	struct lt_sums *sums = keeps_sums(a) ? &a->sums : NULL;
 	struct lt_text text = { 0 };
 	int ret = make_header(&text, a, err);
 	struct lt_str header = { text.data, text.len };
 
-	if (!ret && a->header_size) {
+	if (!ret && !is_new) {
 		ret = lt_growing_commit(a->file, header, a->end, sums, err);
 	} else if (!ret) {
 		a->end = a->header_size = header.len;
@@ -66,6 +69,8 @@ static int commit(struct lt_appender *a, struct lt_error *err)
 		ret = lt_growing_create(a->file, header, sums, err);
 	}
 	free(text.data);
+	if (!ret && a->format->has_index)
+		ret = lt_append_index_commit(&a->index, a->opts.context, err);
 	return ret;
 }
 
@@ -85,8 +90,7 @@ static int describe(struct lt_tensor **out, const struct lt_layout *row, struct 
 				     .shape = shape,
 				     .itemsize = lt_tensor_layout(one).itemsize };
 	lt_tensor_unref(one);
-	ret = lt_tensor_describe(out, &layout, (struct lt_naming){ 0 }, err);
-	return ret ? ret : lt_npy_check(*out, err);
+	return lt_tensor_describe(out, &layout, (struct lt_naming){ 0 }, err);
 }
 
 static bool has_rows_of(const struct lt_tensor *t, uint32_t skip, const struct lt_tensor *array)
@@ -119,7 +123,7 @@ static int use_stored_array(struct lt_appender *a, const struct lt_tensor *t, st
 	ret = lt_source_read(t->storage->source, after, sizeof(after) - 1, a->end, err);
 	if (lt_is_transient(ret))
 		return ret;
-	if (!ret && !strcmp(after, LT_NPY_MAGIC))
+	if (!ret && !a->format->ends_with_rows && !strcmp(after, LT_NPY_MAGIC))
 		return lt_fail(err, -ENOTSUP,
 			       "a second array follows the first, and would be lost");
 	ret = summed ? lt_summed_stands(summed, err) : 0;
@@ -137,48 +141,92 @@ static int use_stored_array(struct lt_appender *a, const struct lt_tensor *t, st
 	return lt_tensor_describe_copy(&a->array, t, t->dtype, err);
 }
 
+static int read_table(struct lt_table *table, const struct lt_appender *a, struct lt_error *err)
+{
+	struct lt_opener opener = { .ctx = a->opts.context, .unchecked = !keeps_sums(a) };
+	/* An index lies beside the name as it was given. */
+	const char *path = a->format->has_index ? a->path : lt_growing_path(a->file);
+	int64_t shape[LT_RANK_MAX];
+	struct lt_layout raw;
+
+	if (a->format->header || a->format->has_index)
+		return lt_catalog_path(table, opener, path, err);
+	if (!a->array)
+		return lt_fail(err, -EINVAL, "a file with no header needs the layout of a row");
+	memcpy(shape, a->array->shape, a->array->rank * sizeof(*shape));
+	shape[0] = -1;
+	raw = lt_tensor_layout(a->array);
+	raw.size = sizeof(raw);
+	raw.shape = shape;
+	raw.strides = NULL;
+	return lt_catalog_open(table, opener, path, &raw, 0, err);
+}
+
 static int resume(struct lt_appender *a, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
 	struct lt_tensor *t = NULL;
-	int ret = lt_catalog_path(
-		&table, (struct lt_opener){ .ctx = a->opts.context, .unchecked = !keeps_sums(a) },
-		lt_growing_path(a->file), err);
+	int ret = read_table(&table, a, err);
 
-	if (!ret && strcmp(table.format, "npy") != 0)
-		ret = lt_fail(err, -ENOTSUP,
-			      "rows can be added only to an npy file, and this is %s",
-			      table.format);
+	if (!ret && strcmp(table.format, a->format->name) != 0)
+		ret = lt_fail(err, -ENOTSUP, "rows can be added only to an %s file, and this is %s",
+			      a->format->name, table.format);
 	if (!ret)
 		ret = lt_entry_tensor(&t, table.entries, err);
 	if (!ret)
 		ret = use_stored_array(a, t, err);
+	if (!ret && a->format->ends_with_rows)
+		ret = a->format->check(t, err);
+	if (!ret && a->format->has_index)
+		ret = lt_append_index_init(&a->index, a->path, t->dtype, &table, err);
 	lt_tensor_unref(t);
 	lt_table_destroy(&table);
 	/* With no new rows, this tells readers that the file may now grow. */
-	return ret ? ret : commit(a, err);
+	return ret ? ret : commit(a, false, err);
+}
+
+static int create(struct lt_appender *a, struct lt_error *err)
+{
+	int ret = 0;
+
+	if (!a->array)
+		return lt_fail(err, -EINVAL, "a new file needs the layout of a row");
+	if (a->format->has_index)
+		ret = lt_append_index_init(&a->index, a->path, a->array->dtype, NULL, err);
+	return ret ? ret : commit(a, true, err);
+}
+
+/* Locks the file and settles its format. Returns 1 if it has rows to go on from, 0, or an error. */
+static int find_rows(struct lt_appender *a, struct lt_error *err)
+{
+	struct lt_opener opener = { .ctx = a->opts.context };
+	bool replace = a->opts.flags & LT_APPEND_REPLACE;
+	int ret = lt_append_format_named(&a->format, a->opts.format, a->path, err);
+	bool is_bin = !a->format || a->format->ends_with_rows;
+
+	if (!ret && is_bin && !keeps_sums(a))
+		ret = lt_fail(err, -EINVAL,
+			      "a .bin file needs its checksums, which record its commits");
+	if (ret || (ret = lt_growing_open(&a->file, a->opts.context, a->path, err)) < 0)
+		return ret;
+	if (!ret && !replace && lt_has_packed_form(opener, lt_growing_path(a->file)))
+		return lt_fail(
+			err, -ENOTSUP,
+			"it is there only packed, and a new file would hide those rows; unpack it first");
+	return is_bin ? lt_append_format_of_bin(&a->format, opener, a->path, replace, err) :
+			ret && !replace;
 }
 
 static int start(struct lt_appender *a, const struct lt_layout *row, struct lt_error *err)
 {
-	bool replace = a->opts.flags & LT_APPEND_REPLACE;
 	int ret = row ? describe(&a->array, row, err) : 0;
-	int exists = ret ? ret : lt_growing_open(&a->file, a->opts.context, a->path, err);
+	int has_rows = ret ? ret : find_rows(a, err);
 
-	if (exists < 0)
-		return exists;
-	if (!exists && !replace &&
-	    lt_has_packed_form((struct lt_opener){ .ctx = a->opts.context },
-			       lt_growing_path(a->file)))
-		return lt_fail(
-			err, -ENOTSUP,
-			"it is there only packed, and a new file would hide those rows; unpack it first");
-	if (exists && !replace)
-		ret = resume(a, err);
-	else if (row)
-		ret = commit(a, err);
-	else
-		ret = lt_fail(err, -EINVAL, "a new file needs the layout of a row");
+	if (has_rows < 0)
+		return has_rows;
+	ret = row ? a->format->check(a->array, err) : 0;
+	if (!ret)
+		ret = has_rows ? resume(a, err) : create(a, err);
 	if (!ret && !lt_shape_nbytes(&a->row_bytes, a->array->dtype, a->array->itemsize,
 				     a->array->shape + 1, a->array->rank - 1))
 		return lt_fail(err, -E2BIG, "a row has over 2^63 bytes");
@@ -202,10 +250,6 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 		ret = lt_require_local(path, "a local file can have rows added to it", err);
 	if (ret)
 		return ret;
-	if (!lt_str_ends(lt_cstr(path), ".npy"))
-		return lt_fail(err, -EINVAL,
-			       "%s: rows can be added only to a file whose name ends in .npy",
-			       path);
 	a = malloc(sizeof(*a));
 	if (!a)
 		return lt_fail_nomem_in(err, path);
@@ -218,13 +262,14 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 		lt_appender_free(a);
 		return lt_fail_in(err, ret, "%s", path);
 	}
+	a->usable = true;
 	*out = a;
 	return 0;
 }
 
 static int check_usable(const struct lt_appender *a, struct lt_error *err)
 {
-	if (a->failed)
+	if (!a->usable)
 		return lt_fail(err, -EIO,
 			       "a commit has failed; open it again, to see which rows it has");
 	return lt_generation_check(a->generation, err);
@@ -252,13 +297,19 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 
 	if ((!has_rows_of(rows, 0, a->array) && !has_rows_of(rows, 1, a->array)) ||
 	    (rows->dtype == dtype ? rows->itemsize != a->array->itemsize :
-				    !lt_dtype_is_weight(rows->dtype) || !lt_dtype_is_float(dtype)))
+				    !lt_dtype_casts_in_kind(rows->dtype, dtype)))
 		return lt_fail(err, -EINVAL,
 			       "its rows are %s %s, and %s is neither one of those nor many",
 			       lt_dtype_name(dtype),
 			       LT_SHAPE(a->array->shape + 1, a->array->rank - 1), LT_TYPE(rows));
 	if (!lt_add_fits(&total, lt_appender_rows(a), count))
 		return lt_fail(err, -E2BIG, "that makes over 2^63 rows");
+	if (total > a->format->max_rows)
+		return lt_fail(err, -E2BIG,
+			       "the format %s holds at most %" PRIu64 " rows; start another file",
+			       a->format->name, a->format->max_rows);
+	if (a->format->has_index && count > INT32_MAX)
+		return lt_fail(err, -E2BIG, "a document has at most %d tokens", INT32_MAX);
 	ret = lt_tensor_describe_copy(&like, rows, dtype, err);
 	if (ret)
 		return ret;
@@ -271,6 +322,8 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 		ret = lt_input_next(&input, write_piece, a, err);
 	lt_input_destroy(&input);
 	lt_tensor_unref(like);
+	if (!ret && a->format->has_index)
+		ret = lt_append_index_add(&a->index, count, err);
 	if (!ret)
 		a->array->shape[0] = (int64_t)total;
 	a->end = a->header_size + lt_appender_rows(a) * a->row_bytes;
@@ -291,8 +344,8 @@ int lt_appender_commit(struct lt_appender *a, struct lt_error *err)
 	int ret = check_usable(a, err);
 
 	if (!ret)
-		ret = commit(a, err);
-	a->failed = ret;
+		ret = commit(a, false, err);
+	a->usable = !ret;
 	return ret ? lt_fail_in(err, ret, "%s", a->path) : 0;
 }
 
@@ -305,7 +358,10 @@ void lt_appender_free(struct lt_appender *a)
 {
 	if (!a)
 		return;
+	if (a->usable && keeps_sums(a))
+		lt_growing_finish(a->file, &a->sums, !a->format->ends_with_rows);
 	lt_growing_free(a->file);
+	lt_append_index_destroy(&a->index);
 	lt_sums_destroy(&a->sums);
 	lt_tensor_unref(a->array);
 	lt_context_unref(a->opts.context);

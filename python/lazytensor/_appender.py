@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""Adding rows to an npy file."""
+"""Adding rows to an npy file, or tokens to a token file."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ SMALL_BYTES = BUFFER_BYTES // 8
 
 
 class Appender:
-    """Adds rows to an npy file. Readers, numpy included, see them once they are committed.
+    """Adds rows to an .npy file, or tokens to a .bin file. They count once they are committed.
+
+    The format of a .bin is "raw", as nanoGPT has, "llm.c" or "megatron". By default it is that of
+    the file, or for a new one "raw". In a Megatron dataset, each append() adds one document.
 
     A new file needs a dtype, and the shape of one row unless that is a number. A file that exists
     is continued, unless replace is True. Rows are cast to the file's dtype, and a value that does
@@ -44,6 +47,7 @@ class Appender:
         dtype: Any = None,
         row_shape: int | Iterable[int] = (),
         *,
+        format: str | None = None,
         replace: bool = False,
         checksums: bool = True,
         saturate: bool = False,
@@ -53,13 +57,18 @@ class Appender:
             raise TypeError("a row_shape needs a dtype")
         self._path, self._saturate = os.fsdecode(path), saturate
         self._lock, self._buffer = allocate_lock(), bytearray()  # the lock guards all that changes
-        file = _native.appender(os.fsencode(path), name, shape, replace, checksums, saturate)
+        # Collecting rows would join a Megatron dataset's documents.
+        self._collects = self._path.lower().endswith(".npy")
+        options = replace, checksums, saturate, format
+        file = _native.appender(os.fsencode(path), name, shape, *options)
         try:
-            stored = File(path, verify=False)["data"]
-            if stored.dtype == "BYTES":
+            if name is None:
+                stored = next(iter(File(path, verify=False).values()))
+                name, shape = stored.dtype, stored.shape[1:]
+            if (name := name.upper()) == "BYTES":
                 raise ValueError(f"{self._path}: rows can be added only to an array of numbers")
-            self._dtype, self._row_shape = stored.dtype, stored.shape[1:]
-            self._numpy_dtype = _frameworks.NUMPY_DTYPES[stored.dtype]
+            self._dtype, self._row_shape = name, shape
+            self._numpy_dtype = _frameworks.NUMPY_DTYPES[name]
             self._row_bytes = self._numpy_dtype.itemsize * math.prod(self._row_shape)
             self._open, self._committed = file, len(file)
         finally:
@@ -105,6 +114,7 @@ class Appender:
         with self._lock:
             if (
                 self._open is not None
+                and self._collects
                 and type(rows) is np.ndarray
                 and 0 < rows.nbytes <= SMALL_BYTES
             ):

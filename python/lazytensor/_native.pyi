@@ -249,6 +249,7 @@ def appender(
     replace: bool,
     checksums: bool,
     saturate: bool,
+    format: str | None,
     /,
 ) -> Appender: ...
 def dataset(

@@ -54,8 +54,8 @@ PyObject *native_appender(PyObject *module, PyObject *args)
 	const char *path;
 	struct dims dims;
 
-	if (!PyArg_ParseTuple(args, "yO&O&ppp", &path, parse_dtype, &row.dtype, parse_dims, &dims,
-			      &replace, &checksums, &saturate) ||
+	if (!PyArg_ParseTuple(args, "yO&O&pppz", &path, parse_dtype, &row.dtype, parse_dims, &dims,
+			      &replace, &checksums, &saturate, &opts.format) ||
 	    !(self = new_object(appender_type)))
 		return NULL;
 	row.rank = dims.rank;

@@ -37,6 +37,7 @@ check_PROGRAMS += \
 	tests/api/load/test-small \
 	tests/api/store/test-append \
 	tests/api/store/test-append-errors \
+	tests/api/store/test-append-journal \
 	tests/api/store/test-folder \
 	tests/api/store/test-pack \
 	tests/api/store/test-save \

@@ -1,6 +1,7 @@
 """Readers of lazytensor-ltsum(5) and lazytensor-ltz(5), which share no code with the library."""
 
 import ctypes
+import itertools
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +56,17 @@ def ltsum(data, block=None, growing=0, version=2):
         if version > 1:
             image += struct.pack("<Q", sketch(data[start : start + block]))
     return image + struct.pack("<Q", digest(image))
+
+
+def ltsum_with_records(commits):
+    """Version 3, of a file that had each of these contents in turn."""
+    count = len(commits) - 1
+    image = ltsum(commits[0], growing=1, version=3) + struct.pack("<Ii", count, ~count)
+    for old, new in itertools.pairwise(commits):
+        entries = ltsum(new)[32:-8]
+        record = struct.pack("<Q", len(new)) + entries[:16] + entries[16 * (len(old) // 65536) :]
+        image += record + struct.pack("<Q", digest(record))
+    return image
 
 
 def is_summed(path):

@@ -92,8 +92,8 @@ def test_a_bad_checksum_file_is_never_passed_over(tool, summed):
     for image in [*bad, ltsum(summed, growing=2), ltsum(summed, version=0)]:
         Path("a.npy.ltsum").write_bytes(image)
         assert "its checksum file is damaged" in tool.refusal("a.npy")
-    Path("a.npy.ltsum").write_bytes(ltsum(summed, version=3)[:12] + bytes(20))
-    assert "too new: it is of version 3, and this library reads up to" in tool.refusal("a.npy")
+    Path("a.npy.ltsum").write_bytes(ltsum(summed, version=4)[:12] + bytes(20))
+    assert "too new: it is of version 4, and this library reads up to" in tool.refusal("a.npy")
     tool.ok("hash", "a.npy", "--no-verify")
     tool.ok("sum", "a.npy")
     assert is_summed("a.npy")

@@ -156,7 +156,7 @@ INTERPOSE_64(pwrite, int fd, const void *data, size_t len, off_t offset)
 	if (e)
 		e->at_start = !offset;
 	/* Neither a kill nor a disk tears a write that is within one sector. */
-	if ((e && offset + len > 512) || quirks.short_writes)
+	if ((e && offset % 512 + len > 512) || quirks.short_writes)
 		if (shorten_write(e, &len))
 			return quirk(EINTR);
 	return PASS(e, pwritev(fd, &(struct iovec){ (void *)data, len }, 1, offset));

@@ -50,12 +50,33 @@ void repair_ltz(struct bytes file)
 	set(trailer + 8, 8, XXH3_64bits(index, (size_t)(trailer + 8 - index)));
 }
 
+/* The hashes of a checksum file of version 3: that of its image, and then those of its records. */
+static void repair_records(struct bytes sums)
+{
+	uint64_t covered = 0;
+
+	for (size_t at = 0, start = 32; at + start <= sums.size; start = 24) {
+		uint64_t size = get(sums.data + (at ? at : 24), 8);
+		uint64_t len = start + 16 * (size / 65536 + !!(size % 65536) - covered / 65536);
+
+		if (size < covered || len + 8 > sums.size - at)
+			return;
+		set(sums.data + at + len, 8, XXH3_64bits(sums.data + at, len));
+		at += len + (at ? 8 : 16);
+		covered = size;
+	}
+}
+
 void repair_ltsum(struct bytes sums, struct bytes data)
 {
 	uint64_t block, entry;
 
 	if (sums.size < 32 + 8)
 		return;
+	if (get(sums.data + 8, 4) == 3) {
+		repair_records(sums);
+		return;
+	}
 	block = get(sums.data + 16, 8);
 	entry = get(sums.data + 8, 4) == 1 ? 8 : 16;
 	if (data.size > get(sums.data + 24, 8))

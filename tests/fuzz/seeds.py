@@ -176,6 +176,7 @@ def ltsum() -> Seeds:
         other = MODEL[:-40] + bytes(range(40))
         yield parts(spec.ltsum(MODEL, block=16, version=version), other)
     yield parts(spec.ltsum(growing, growing=1), growing + b"uncommitted")
+    yield parts(spec.ltsum_with_records([bytes(2**21 + n) for n in (1, 9, 70000)]), growing)
 
 
 def state() -> Seeds:

@@ -99,6 +99,17 @@ EXAMPLE(appending)
 	return ret;
 }
 
+EXAMPLE(writing_tokens)
+{
+	int32_t ids[] = { 50256, 7 };
+	struct lt_tensor *tokens = MAKE(lt_tensor_wrap, ids, 8, LAYOUT(LT_I32, 2), NULL);
+
+#include "lt_appender_open.3-2.inc"
+	ck_assert(at(keep(open_tensor("train_0.bin", "tokens", NULL)), "[0]") == 50256);
+	ck_assert_uint_eq(size_of("train_0.bin"), 1024 + 4);
+	return ret;
+}
+
 EXAMPLE(writing_in_batches)
 {
 	struct lt_tensor *batch = matrix(2, 768);

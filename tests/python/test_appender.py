@@ -2,11 +2,13 @@
 
 import errno
 import threading
+from pathlib import Path
 
 import lazytensor
 import numpy as np
 import pytest
 from arrays import noise, same
+from cli import spec
 from cli.conftest import Tool
 from lazytensor import Appender
 
@@ -28,6 +30,17 @@ def test_rows_of_any_size_and_kind_stay_in_order(torch):
         assert (len(out), out.dtype, out.row_shape) == (9000, "F32", (2, 50))
     same(np.load("a.npy"), rows)
     Tool().ok("verify", "a.npy")
+
+
+def test_the_checksums_of_a_large_file_follow_their_specification():
+    commits = []
+    with Appender("a.npy", "uint8") as out:
+        for count in 2**21, 1, 100_000:
+            out.append(noise("uint8", count))
+            out.commit()
+            commits.append(Path("a.npy").read_bytes())
+        assert Path("a.npy.ltsum").read_bytes() == spec.ltsum_with_records(commits)
+    assert Path("a.npy.ltsum").read_bytes() == spec.ltsum(commits[-1], growing=1)
 
 
 def test_readers_see_only_what_is_committed():
@@ -79,7 +92,7 @@ def test_rows_that_do_not_fit_add_nothing():
     for arguments, message in [
         (("a.npy", "uint16", 3), "whose rows are not"),
         (("new.npy",), "a new file needs"),
-        (("new.bin", "f32"), r"ends in \.npy"),
+        (("new.txt", "f32"), r"ends in \.npy"),
         (("text.npy",), "array of numbers"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -69,7 +69,9 @@ static int attach_tokens(struct lt_table *table, struct lt_source *tokens, struc
 
 	if (ret)
 		return ret;
-	if (entry->nbytes != tokens->size)
+	/* An appender commits its tokens before their index. */
+	if (entry->nbytes > tokens->size ||
+	    (entry->nbytes < tokens->size && !lt_source_base(tokens)->facts.growing))
 		return lt_fail(err, -EBADMSG,
 			       "it describes %" PRIu64 " bytes of %s tokens, but %s has %" PRIu64,
 			       entry->nbytes, lt_dtype_name(entry->dtype), tokens->name,

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/io/sums/journal.c \
+	lib/io/sums/journal.h \
 	lib/io/sums/note.c \
 	lib/io/sums/replaced.c \
 	lib/io/sums/replaced.h \

@@ -279,9 +279,10 @@ static int keep_head(struct lt_summed *s, struct lt_error *err)
 	return ret;
 }
 
-static int read_sums(struct lt_summed *s, struct lt_source *sums, struct lt_error *err)
+static int read_sums(struct lt_summed *s, struct lt_source *sums, struct lt_source *file,
+		     struct lt_error *err)
 {
-	int ret = lt_sums_read(&s->sums, sums, err);
+	int ret = lt_sums_read(&s->sums, sums, file, err);
 	bool damaged = ret == -EBADMSG;
 
 	if (damaged || ret == -ENOTSUP)
@@ -319,10 +320,12 @@ int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_sou
 	if (is_tied && sums->facts.made_for != file->facts.etag)
 		ret = refuse_other_version(file, sums, err);
 	else
-		ret = read_sums(s, sums, err);
+		ret = read_sums(s, sums, file, err);
 	if (!ret)
 		ret = lt_source_stack(&s->source, &summed_ops, file, s->sums.size, err);
 	if (ret) {
+		/* Its count may have been read after a commit, and its size before. */
+		*growing |= s->sums.journalled;
 		summed_free(&s->source);
 		return ret;
 	}

@@ -7,6 +7,8 @@
 
 /* The largest block, which all files of over 2 MiB have. */
 #define LT_SUM_BLOCK (64 * KiB)
+/* Up to this size, blocks still grow with a file. */
+#define LT_SUM_SMALL_FILE (2 * MiB)
 /* The start of a growing file, which each commit replaces: one sector. */
 #define LT_GROWING_HEAD 512
 
@@ -16,16 +18,20 @@ struct lt_sums {
 	uint32_t block;
 	bool growing; /* an appender may add to the file */
 	bool hashes_only; /* it is of version 1, which has no sketches */
+	bool journalled; /* it is sealed as version 3, for an appender to add records to */
 	char *image; /* as in the checksum file */
 	size_t room;
 };
 
 void lt_sums_destroy(struct lt_sums *sums);
-int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_error *err);
+/* Reads those of @data from @file. Only a failure leaves sums->journalled set. */
+int lt_sums_read(struct lt_sums *sums, struct lt_source *file, struct lt_source *data,
+		 struct lt_error *err);
 /* The last field of an image that was read or sealed: a checksum of all the rest. */
 uint64_t lt_sums_digest(const struct lt_sums *sums);
 
 /* Of the block at @offset. */
+char *lt_sums_entry(const struct lt_sums *sums, uint64_t offset);
 uint64_t lt_sums_sketch(const struct lt_sums *sums, uint64_t offset);
 
 /* Blocks keep their sums, unless the new size calls for another size of block. */

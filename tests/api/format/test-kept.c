@@ -119,6 +119,27 @@ START_TEST(checksums_of_a_growing_file_of_version_1)
 }
 END_TEST
 
+/* An appender was killed after three commits to a file of bare tokens, which is too large to keep.
+ */
+START_TEST(checksums_of_version_3)
+{
+	const struct member tokens = { "data", LT_U16, 1200000, 0, 0xffff, 0 };
+	struct lt_file *file;
+
+	write_file("t.bin", data_of(values_of(&tokens)), 2 * tokens.count);
+	overwrite("t.bin", 2 * tokens.count, "never committed", 15);
+	fetch("v3.ltsum");
+	ck_assert(!rename("v3.ltsum", "t.bin.ltsum"));
+	OK(lt_file_open(&file, "t.bin", OPTS(lt_file_opts, .raw = LAYOUT(LT_U16, -1)), &err));
+	OK(read_as(LOAD, MAKE(lt_file_tensor_at, file, 0), values_of(&tokens), 0));
+	lt_file_unref(file);
+	flip_bit("t.bin", 2 * tokens.count - 1, 0);
+	FAILS(open_against("t.bin", LAYOUT(LT_U16, -1),
+			   &(struct contents){ 1, { values_of(&tokens) } }),
+	      -EBADMSG, "damaged");
+}
+END_TEST
+
 START_TEST(a_packed_file_of_version_1)
 {
 	fetch("v1.safetensors.ltz");
@@ -167,6 +188,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, checksums_of_version_1);
 	tcase_add_test(tests, checksums_of_version_2);
 	tcase_add_test(tests, checksums_of_a_growing_file_of_version_1);
+	tcase_add_test(tests, checksums_of_version_3);
 	tcase_add_test(tests, a_packed_file_of_version_1);
 	tcase_add_test(tests, the_packed_file_uses_all_of_version_1);
 }

@@ -203,7 +203,8 @@ START_TEST(a_bad_checksum_file_is_not_taken_for_none)
 		uint64_t value;
 		const char *text;
 	} cases[] = {
-		{ 8, 4, 3, "is too new: it is of version 3" },
+		{ 8, 4, 4, "is too new: it is of version 4" },
+		{ 8, 4, 3, "header is invalid" },
 		{ 0, 1, 0, "is damaged: it does not start as" },
 		{ 8, 4, 0, "header is invalid" },
 		{ 12, 4, 2, "header is invalid" },

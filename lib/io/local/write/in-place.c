@@ -14,11 +14,10 @@
 #include "base/error.h"
 #include "io/local/disk.h"
 #include "io/local/write/file.h"
+#include "io/local/write/sums-journal.h"
 #include "io/local/write/workdir.h"
 
 #define READ_BACK (16 * LT_SUM_BLOCK)
-/* Up to this size, blocks still grow with the file, and so all of it is summed again. */
-#define SMALL_FILE (2 * MiB)
 
 /* The checksums would cover rows that it may yet drop. */
 static int check_no_appender(struct lt_disk *disk, struct lt_error *err)
@@ -54,12 +53,44 @@ int lt_sums_replace(struct lt_source *file, struct lt_sums *sums, struct lt_wait
 	return ret;
 }
 
+int lt_resolve_path(char **out, const char *path, struct lt_error *err)
+{
+	struct lt_str folder = lt_path_folder(path);
+	char real[PATH_MAX];
+
+	if (realpath(path, real))
+		*out = strdup(real);
+	else if (realpath(LT_PATH("%.*s.", (int)folder.len, folder.data), real))
+		*out = lt_path_join(lt_cstr(real), lt_path_name(path));
+	else
+		return lt_fail_sys(err, lt_errno(), "cannot find its folder");
+	return *out ? 0 : lt_fail_nomem(err);
+}
+
+int lt_replace_file(struct lt_context *ctx, const char *path, struct lt_str content,
+		    struct lt_error *err)
+{
+	struct lt_workdir dir = { 0 };
+	struct lt_sums sums = { 0 };
+	int ret = lt_workdir_open(&dir, ctx, path, err);
+
+	if (!ret)
+		ret = lt_workdir_check_file(&dir, err);
+	if (!ret)
+		ret = lt_workdir_publish_text(&dir, content, &sums, err);
+	lt_workdir_close(&dir);
+	lt_sums_destroy(&sums);
+	return ret;
+}
+
 struct lt_growing_file {
 	struct lt_context *ctx;
 	char *path;
-	struct lt_workdir dir; /* open from the start to the first commit, and during each other */
+	struct lt_workdir dir; /* open up to the first commit, and while checksums are replaced */
 	struct lt_lock_fd file;
-	uint64_t committed; /* in bytes; 0 until this appender has made a commit */
+	struct lt_sums_journal journal;
+	bool has_commit; /* by this appender */
+	uint64_t committed; /* in bytes */
 };
 
 static int open_locked(struct lt_growing_file *g, struct lt_error *err)
@@ -110,8 +141,8 @@ int lt_growing_create(struct lt_growing_file *g, struct lt_str header, struct lt
 
 	if (!ret)
 		ret = open_locked(g, err);
-	if (!ret)
-		g->committed = header.len;
+	g->has_commit = !ret;
+	g->committed = header.len;
 	lt_workdir_close(&g->dir);
 	return ret;
 }
@@ -180,7 +211,8 @@ static int rehash(struct lt_sums *sums, int fd, struct lt_str header, uint64_t s
 	uint64_t common = lt_min(had, size), kept = 0, first;
 	int ret;
 
-	if (sums->block == LT_SUM_BLOCK && common > SMALL_FILE)
+	/* While its blocks still grow, all of a file is summed again. */
+	if (sums->block == LT_SUM_BLOCK && common > LT_SUM_SMALL_FILE)
 		kept = lt_round_down(common, LT_SUM_BLOCK);
 	first = lt_min(kept, LT_SUM_BLOCK);
 	ret = check_range(sums, fd, 0, first, err);
@@ -199,55 +231,133 @@ static int sync_data(struct lt_growing_file *g, struct lt_error *err)
 	return fdatasync(g->file.fd) ? lt_fail_sys(err, lt_errno(), "cannot sync") : 0;
 }
 
-static int commit(struct lt_growing_file *g, struct lt_str header, uint64_t size,
-		  struct lt_sums *sums, struct lt_error *err)
+static int check_still_ours(struct lt_growing_file *g, uint64_t size, struct lt_error *err)
 {
-	bool changes_sums = sums || !access(LT_SUMS_OF(g->path), F_OK);
 	struct stat ours, named;
-	int ret;
 
 	if (fstat(g->file.fd, &ours) || stat(g->path, &named) || ours.st_ino != named.st_ino ||
 	    (uint64_t)ours.st_size < size)
 		return lt_fail(err, -ESTALE,
 			       "the file has been replaced, cut or removed since it was opened");
-	ret = sums ? rehash(sums, g->file.fd, header, size, err) : 0;
-	if (!ret)
-		ret = sync_data(g, err);
+	return 0;
+}
+
+/* Brings @sums up to date, and makes the rows durable. */
+static int prepare(struct lt_growing_file *g, struct lt_str header, uint64_t size,
+		   struct lt_sums *sums, struct lt_error *err)
+{
+	int ret = check_still_ours(g, size, err);
+
+	if (!ret && sums)
+		ret = rehash(sums, g->file.fd, header, size, err);
+	return ret ? ret : sync_data(g, err);
+}
+
+static int write_header(struct lt_growing_file *g, struct lt_str header, struct lt_error *err)
+{
+	int ret = lt_write_at(g->file.fd, header.data, header.len, 0, err);
+
+	return ret || !header.len ? ret : sync_data(g, err);
+}
+
+/* It writes only through descriptors, and so needs no lock against a save to the path. */
+static int commit_by_record(struct lt_growing_file *g, struct lt_str header, uint64_t size,
+			    struct lt_sums *sums, struct lt_error *err)
+{
+	uint64_t old_size = sums->size;
+	int ret = prepare(g, header, size, sums, err);
+
+	if (ret)
+		return ret;
+	/* From here on the rows may count, and must not be cut off. */
+	g->committed = size;
+	ret = lt_sums_journal_add(&g->journal, sums, old_size, err);
+	return ret ? ret : write_header(g, header, err);
+}
+
+static int commit_by_rename(struct lt_growing_file *g, struct lt_str header, uint64_t size,
+			    struct lt_sums *sums, struct lt_error *err)
+{
+	bool changes_sums = sums || !access(LT_SUMS_OF(g->path), F_OK);
+	int ret = prepare(g, header, size, sums, err);
+
+	lt_sums_journal_close(&g->journal);
+	if (sums)
+		sums->journalled = !sums->hashes_only && size > LT_SUM_SMALL_FILE;
 	if (!ret && changes_sums)
 		ret = lt_workdir_add_pending_sums(&g->dir, sums, err);
 	if (ret)
 		return ret;
 
 	/* From here on the rows may count, and must not be cut off. */
+	g->has_commit = true;
 	g->committed = size;
-	ret = lt_write_at(g->file.fd, header.data, header.len, 0, err);
-	if (!ret)
-		ret = sync_data(g, err);
-	return ret || !changes_sums ? ret : lt_workdir_install_sums(&g->dir, err);
+	ret = write_header(g, header, err);
+	if (!ret && changes_sums)
+		ret = lt_workdir_install_sums(&g->dir, err);
+	if (!ret && sums && sums->journalled)
+		lt_sums_journal_open(&g->journal, LT_SUMS_OF(g->path));
+	return ret;
+}
+
+/* Returns 1 if there was something to cut off, 0 if not, or an error. */
+static int cut(struct lt_growing_file *g, struct lt_error *err)
+{
+	struct stat st;
+
+	if (!fstat(g->file.fd, &st) && (uint64_t)st.st_size <= g->committed)
+		return 0;
+	if (ftruncate(g->file.fd, (off_t)g->committed))
+		return lt_fail_sys(err, lt_errno(), "cannot cut off rows that were not committed");
+	return 1;
+}
+
+static int cut_durably(struct lt_growing_file *g, struct lt_error *err)
+{
+	int ret = cut(g, err);
+
+	return ret > 0 ? sync_data(g, err) : ret;
 }
 
 int lt_growing_commit(struct lt_growing_file *g, struct lt_str header, uint64_t size,
 		      struct lt_sums *sums, struct lt_error *err)
 {
-	int ret = g->dir.lock.open ? 0 : lt_workdir_open(&g->dir, g->ctx, g->path, err);
+	int ret;
 
-	if (!ret)
-		ret = commit(g, header, size, sums, err);
+	if (lt_sums_journal_has_room(&g->journal, LT_SUMS_OF(g->path))) {
+		ret = commit_by_record(g, header, size, sums, err);
+	} else {
+		ret = g->dir.lock.open ? 0 : lt_workdir_open(&g->dir, g->ctx, g->path, err);
+		if (!ret)
+			ret = commit_by_rename(g, header, size, sums, err);
+		lt_workdir_close(&g->dir);
+	}
+	/* What a failed write or a killed appender has left would be rows to some programs. */
+	return ret ? ret : cut_durably(g, err);
+}
+
+void lt_growing_finish(struct lt_growing_file *g, struct lt_sums *sums, bool may_grow)
+{
+	if (!g->file.open || (may_grow && !sums->journalled))
+		return;
+	sums->journalled = false;
+	sums->growing = may_grow;
+	if (!lt_workdir_open(&g->dir, g->ctx, g->path, NULL) &&
+	    !check_still_ours(g, g->committed, NULL) && !cut_durably(g, NULL) &&
+	    !lt_workdir_add_pending_sums(&g->dir, sums, NULL))
+		lt_workdir_install_sums(&g->dir, NULL);
 	lt_workdir_close(&g->dir);
-	return ret;
 }
 
 void lt_growing_free(struct lt_growing_file *g)
 {
-	struct stat st;
-
 	if (!g)
 		return;
 	lt_workdir_close(&g->dir);
 	/* Readers pass over what is left if this fails. */
-	if (g->file.open && g->committed && !fstat(g->file.fd, &st) &&
-	    (uint64_t)st.st_size > g->committed)
-		(void)!ftruncate(g->file.fd, (off_t)g->committed);
+	if (g->file.open && g->has_commit)
+		cut(g, NULL);
+	lt_sums_journal_close(&g->journal);
 	lt_lock_fd_close(&g->file);
 	free(g->path);
 	free(g);
