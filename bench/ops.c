@@ -14,7 +14,20 @@
 	(&(struct lt_compute_opts){ \
 		.size = sizeof(struct lt_compute_opts), .dest = (to), __VA_ARGS__ })
 
-enum work { CAST, ADD, SUM, ROW_SUMS, COLUMN_SUMS, TRANSPOSE, GATHER, GATHER_NO_WAIT };
+enum work {
+	CAST,
+	ADD,
+	EXP,
+	LOG,
+	UNIFORM,
+	NORMAL,
+	SUM,
+	ROW_SUMS,
+	COLUMN_SUMS,
+	TRANSPOSE,
+	GATHER,
+	GATHER_NO_WAIT
+};
 
 static const struct op {
 	const char *name;
@@ -31,6 +44,11 @@ static const struct op {
 	{ "add F32", ADD, LT_F32, LT_F32, ANY_DEVICE },
 	{ "add BF16", ADD, LT_BF16, LT_BF16, ANY_DEVICE },
 	{ "add F16", ADD, LT_F16, LT_F16, ANY_DEVICE },
+	{ "exp F32", EXP, LT_F32, LT_F32, ANY_DEVICE },
+	{ "exp BF16", EXP, LT_BF16, LT_BF16, ANY_DEVICE },
+	{ "log F32", LOG, LT_F32, LT_F32, ANY_DEVICE },
+	{ "random F32, uniform", UNIFORM, LT_F32, LT_F32, ANY_DEVICE },
+	{ "random F32, normal", NORMAL, LT_F32, LT_F32, ANY_DEVICE },
 	{ "sum F32", SUM, LT_F32, LT_F32, ANY_DEVICE },
 	{ "sum BF16", SUM, LT_BF16, LT_BF16, ANY_DEVICE },
 	{ "sum F32, each row", ROW_SUMS, LT_F32, LT_F32, ANY_DEVICE },
@@ -68,6 +86,12 @@ static void run(enum work work, struct lt_tensor *x, struct lt_tensor *y, struct
 	else if (work == ADD)
 		check(lt_binary(NULL, LT_OP_ADD, lt_arg_tensor(x), lt_arg_tensor(y), OPTS(to),
 				&error));
+	else if (work == EXP || work == LOG)
+		check(lt_unary(NULL, work == EXP ? LT_OP_EXP : LT_OP_LOG, x, OPTS(to), &error));
+	else if (work == UNIFORM)
+		check(lt_fill_uniform(to, lt_arg_real(0), lt_arg_real(1), 1, 0, NULL, &error));
+	else if (work == NORMAL)
+		check(lt_fill_normal(to, 0, 1, 1, 0, NULL, &error));
 	else if (work == GATHER)
 		check(lt_gather_rows(NULL, x, y, OPTS(to), &error));
 	else if (work == GATHER_NO_WAIT)

@@ -36,6 +36,11 @@ def add(dtype: str) -> Callable[[], Any]:
     return lambda: torch.add(x, y, out=out)
 
 
+def unary(function: Any, dtype: str) -> Callable[[], Any]:
+    x, out = uniform(dtype), uniform(dtype)
+    return lambda: function(x, out=out)
+
+
 def total(dtype: str, *dims: int) -> Callable[[], Any]:
     x, out = uniform(dtype), uniform(dtype, 2 - len(dims))
     return lambda: torch.sum(x, dims, out=out)
@@ -61,6 +66,11 @@ OPS: dict[str, Callable[[], Callable[[], Any]]] = {
     "add F32": lambda: add("F32"),
     "add BF16": lambda: add("BF16"),
     "add F16": lambda: add("F16"),
+    "exp F32": lambda: unary(torch.exp, "F32"),
+    "exp BF16": lambda: unary(torch.exp, "BF16"),
+    "log F32": lambda: unary(torch.log, "F32"),
+    "random F32, uniform": lambda: uniform("F32").uniform_,
+    "random F32, normal": lambda: uniform("F32").normal_,
     "sum F32": lambda: total("F32", 0, 1),
     "sum BF16": lambda: total("BF16", 0, 1),
     "sum F32, each row": lambda: total("F32", 1),

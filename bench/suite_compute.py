@@ -63,7 +63,7 @@ def operations(folder: Path, rounds: int) -> None:
         print(f"| {name} | {cells(large[name])} | {cells(small[name])} |")
     print()
     for side, times in zip(SIDES, (large, small), strict=True):
-        for work in ("cast", "add", "sum", "transpose"):
+        for work in ("cast", "add", "exp", "log", "random", "sum", "transpose", "gather"):
             worst = min(t["peer"] / t["ours"] for name, t in times.items() if name.startswith(work))
             judge(f"{work} at {side}, the worst case, over PyTorch", worst, 1, "x")
 

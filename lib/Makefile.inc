@@ -76,6 +76,7 @@ simd_sources = \
 	lib/compute/simd/move.c \
 	lib/compute/simd/quant.c \
 	lib/compute/simd/range.c \
+	lib/compute/simd/series.c \
 	lib/compute/simd/sum.c \
 	lib/compute/simd/table.c \
 	lib/io/codec/planes-simd.c \

@@ -12,6 +12,7 @@ liblazytensor_la_SOURCES += \
 	lib/compute/cpu/run.c \
 	lib/compute/element/block.h \
 	lib/compute/element/cast.h \
+	lib/compute/element/exp-log.h \
 	lib/compute/element/floats.h \
 	lib/compute/element/fold.h \
 	lib/compute/element/lattice-tables.c \

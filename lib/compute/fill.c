@@ -145,24 +145,32 @@ static int set_integers(struct lt_series *s, struct lt_arg a, struct lt_arg b,
 	return 0;
 }
 
-/* The dtype may lack the low bound. Rounding keeps order, so bisection finds its next value. */
-static int set_least(struct lt_series *s, enum lt_dtype dtype, struct lt_error *err)
+/* The least number within the series' bounds that is stored as at least @bound, by bisection. */
+static double first_to_reach(const struct lt_series *s, enum lt_dtype dtype, double bound)
 {
-	double low = s->a.f64, below = low, above = s->b.f64;
+	double below = s->a.f64, above = s->b.f64;
 
-	for (double x = low;;) {
+	for (double x = below;;) {
 		double stored = lt_as_stored(dtype, x);
 
 		/* NaN stands for what is past either end of the dtype's range. */
-		if (isnan(stored) ? x > 0 : stored >= low)
+		if (isnan(stored) ? x > 0 : stored >= bound)
 			above = x;
 		else
 			below = x;
 		x = below + (above - below) / 2;
 		if (x == below || x == above)
-			break;
+			return above;
 	}
-	s->least = lt_as_stored(dtype, above);
+}
+
+/* The dtype may lack the low bound, and round what is under the high one up to it. */
+static int set_least(struct lt_series *s, enum lt_dtype dtype, struct lt_error *err)
+{
+	double low = s->a.f64;
+
+	s->least = lt_as_stored(dtype, first_to_reach(s, dtype, low));
+	s->limit = first_to_reach(s, dtype, s->b.f64);
 	if (s->least >= low && s->least < s->b.f64)
 		return 0;
 	return lt_fail(err, -ERANGE, "%s has no value from %.17g up to %.17g", lt_dtype_name(dtype),

@@ -206,3 +206,23 @@ def test_outputs_that_go_around_the_cache(backend):
     s.assert_same(backend.make("copy", x, dtype="I32").numpy(), array.astype(np.int32))
     backend.call("fill", dest, lt.arg(1.5))
     assert (dest.numpy() == 1.5).all()
+
+
+@pytest.mark.parametrize("op", ["exp", "log", "log2"])
+def test_own_functions_are_within_two_units_at_every_exponent(backend, op):
+    bits = np.arange(0, 2**32, 40_009, dtype=np.uint64).astype(np.uint32)
+    edges = [0, -0.0, np.inf, -np.inf, 1, 88.72283, 88.72284, -103.97, -103.98, 1e-45]
+    near_one = 1 + np.arange(-500, 500) * 2.0**-23
+    x = np.concatenate([bits.view("f4"), *map(np.float32, (edges, near_one))])
+    with np.errstate(all="ignore"):
+        exact = getattr(np, op)(x.astype("f8"))
+        wanted, got = exact.astype("f4"), backend.map(op, backend.put(x)).numpy()
+        usual = np.isfinite(wanted)
+        assert np.array_equal(got[~usual], wanted[~usual], equal_nan=True)
+        assert (abs(got - exact)[usual] <= 2 * np.spacing(abs(wanted[usual]))).all()
+
+
+def test_log2_of_a_power_of_two_is_exact(backend):
+    powers = np.arange(-149, 128)
+    got = backend.map("log2", backend.put(np.ldexp(np.float32(1), powers))).numpy()
+    assert np.array_equal(got, powers)

@@ -50,7 +50,6 @@ void lt_store_cast(const struct lt_cpu *cpu, const struct lt_operand *to, uint64
 /* @work is ignored for LT_OP_COPY, which rounds only once. Reorders the iterator. */
 void lt_cpu_map(const struct lt_cpu *cpu, struct lt_iter *it, enum lt_op op, enum lt_dtype work);
 /* Operand 1 counts the elements. */
-struct lt_series;
 void lt_cpu_series(const struct lt_cpu *cpu, struct lt_iter *it, const struct lt_series *series);
 
 /* fold.c */

@@ -145,9 +145,7 @@ static void series_line(const struct job *job, const struct lt_iter *it, const u
 
 	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
 		n = lt_min(it->dims->size - done, LT_RUN);
-		for (uint64_t i = 0; i < n; i++)
-			values[i] = lt_series_at(&series, it->operands->dtype,
-						 at[1] + (done + i) * stride[1]);
+		job->cpu.kernels->series(values, &series, at[1] + done * stride[1], stride[1], n);
 		lt_store(&job->cpu, it->operands, at[0] + done * stride[0], stride[0], values, n,
 			 series.work);
 	}

@@ -3,7 +3,7 @@
 #ifndef LT_COMPUTE_ELEMENT_MAP_H
 #define LT_COMPUTE_ELEMENT_MAP_H
 
-#include "compute/element/value.h"
+#include "compute/element/exp-log.h"
 
 /* With no op, a map is a cast. */
 #define LT_OP_COPY ((enum lt_op)0)
@@ -55,6 +55,9 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
 	return power;
 }
 
+/* Our own function for F32, and the C library's for F64. */
+#define LT_OWN(name, a) (sizeof(T) == 4 ? (T)lt_##name##_f32((float)(a)) : (T)name(a))
+
 /* NaN wins. */
 #define LT_LEAST(a, b) ((((b) < (a)) | ((b) != (b))) ? (b) : (a))
 #define LT_MOST(a, b) ((((b) > (a)) | ((b) != (b))) ? (b) : (a))
@@ -92,11 +95,11 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
 	X(LT_OP_RECIPROCAL, 1 / a, __VA_ARGS__)                        \
 	X(LT_OP_SQRT, sqrt(a), __VA_ARGS__)                            \
 	X(LT_OP_RSQRT, 1 / sqrt(a), __VA_ARGS__)                       \
-	X(LT_OP_EXP, exp(a), __VA_ARGS__)                              \
+	X(LT_OP_EXP, LT_OWN(exp, a), __VA_ARGS__)                      \
 	X(LT_OP_EXPM1, expm1(a), __VA_ARGS__)                          \
-	X(LT_OP_LOG, log(a), __VA_ARGS__)                              \
+	X(LT_OP_LOG, LT_OWN(log, a), __VA_ARGS__)                      \
 	X(LT_OP_LOG1P, log1p(a), __VA_ARGS__)                          \
-	X(LT_OP_LOG2, log2(a), __VA_ARGS__)                            \
+	X(LT_OP_LOG2, LT_OWN(log2, a), __VA_ARGS__)                    \
 	X(LT_OP_LOG10, log10(a), __VA_ARGS__)                          \
 	X(LT_OP_SIN, sin(a), __VA_ARGS__)                              \
 	X(LT_OP_COS, cos(a), __VA_ARGS__)                              \
@@ -105,7 +108,7 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
 	X(LT_OP_ACOS, acos(a), __VA_ARGS__)                            \
 	X(LT_OP_ATAN, atan(a), __VA_ARGS__)                            \
 	X(LT_OP_TANH, tanh(a), __VA_ARGS__)                            \
-	X(LT_OP_SIGMOID, 1 / (1 + exp(-a)), __VA_ARGS__)               \
+	X(LT_OP_SIGMOID, 1 / (1 + LT_OWN(exp, -a)), __VA_ARGS__)       \
 	X(LT_OP_ERF, erf(a), __VA_ARGS__)                              \
 	X(LT_OP_IS_NAN, a != a, __VA_ARGS__)                           \
 	X(LT_OP_IS_INF, fabs(a) == (T)INFINITY, __VA_ARGS__)           \

@@ -13,29 +13,53 @@ struct lt_series {
 	union lt_value a, b; /* start and step, low and high, or mean and deviation */
 	uint64_t seed, first;
 	double least; /* of the dtype's values between a uniform series' bounds */
+	double limit; /* the least number that would round to the high bound, or past it */
 };
 
 struct lt_draw {
 	uint64_t low, high;
 };
 
-/* Philox4x32-10, from "Parallel random numbers: as easy as 1, 2, 3" by Salmon and others. */
+/*
+ * Philox4x32-10, from "Parallel random numbers: as easy as 1, 2, 3" by Salmon and others. T is
+ * uint64_t or a vector of those, of which only the low halves count, as they do for @multiply.
+ */
+#define LT_PHILOX(T, low, high, key, counter, multiply)                                 \
+	do {                                                                            \
+		T c0 = (counter), c1 = c0 >> 32, c2 = c0 & 0, c3 = c2;                  \
+		uint32_t k0 = (uint32_t)(key), k1 = (uint32_t)((key) >> 32);            \
+                                                                                        \
+		_Pragma(LT_UNROLL_ROUNDS) for (int round = 0; round < 10; round++)      \
+		{                                                                       \
+			T p0 = multiply(c0, 0xd2511f53), p1 = multiply(c2, 0xcd9e8d57); \
+                                                                                        \
+			c0 = p1 >> 32 ^ c1 ^ k0;                                        \
+			c1 = p1;                                                        \
+			c2 = p0 >> 32 ^ c3 ^ k1;                                        \
+			c3 = p0;                                                        \
+			k0 += 0x9e3779b9;                                               \
+			k1 += 0xbb67ae85;                                               \
+		}                                                                       \
+		(low) = c1 << 32 | (c0 & UINT32_MAX);                                   \
+		(high) = c3 << 32 | (c2 & UINT32_MAX);                                  \
+	} while (0)
+
+#ifdef __CUDACC__
+#define LT_UNROLL_ROUNDS "unroll"
+#else
+#define LT_UNROLL_ROUNDS "GCC unroll 10"
+#endif
+
+LT_ELEMENT uint64_t lt_multiply_low(uint64_t a, uint32_t b)
+{
+	return (uint64_t)(uint32_t)a * b;
+}
+
 LT_ELEMENT struct lt_draw lt_philox(uint64_t key, uint64_t counter)
 {
-	uint32_t c0 = (uint32_t)counter, c1 = (uint32_t)(counter >> 32), c2 = 0, c3 = 0;
-	uint32_t k0 = (uint32_t)key, k1 = (uint32_t)(key >> 32);
 	struct lt_draw draw;
 
-	for (int round = 0; round < 10; round++, k0 += 0x9e3779b9, k1 += 0xbb67ae85) {
-		uint64_t p0 = (uint64_t)0xd2511f53 * c0, p1 = (uint64_t)0xcd9e8d57 * c2;
-
-		c0 = (uint32_t)(p1 >> 32) ^ c1 ^ k0;
-		c1 = (uint32_t)p1;
-		c2 = (uint32_t)(p0 >> 32) ^ c3 ^ k1;
-		c3 = (uint32_t)p0;
-	}
-	draw.low = (uint64_t)c1 << 32 | c0;
-	draw.high = (uint64_t)c3 << 32 | c2;
+	LT_PHILOX(uint64_t, draw.low, draw.high, key, counter, lt_multiply_low);
 	return draw;
 }
 
@@ -57,7 +81,7 @@ LT_ELEMENT double lt_own_log(double x)
 	double s = (m - 1) / (m + 1), q = s * s;
 	double tail = 1.0 / 11 + q * (1.0 / 13 + q * (1.0 / 15 + q * (1.0 / 17 + q * (1.0 / 19))));
 
-	return (double)e * M_LN2 +
+	return (double)(int32_t)e * M_LN2 +
 	       2 * s *
 		       (1 +
 			q * (1.0 / 3 + q * (1.0 / 5 + q * (1.0 / 7 + q * (1.0 / 9 + q * tail)))));
@@ -92,8 +116,31 @@ LT_ELEMENT double lt_as_stored(enum lt_dtype dtype, double x)
 	return lt_convert(lt_round_to(dtype, v, LT_F64), lt_work_type(dtype), LT_F64).f64;
 }
 
-/* Value @i, in s->work, for a tensor of @dtype. */
-LT_ELEMENT union lt_value lt_series_at(const struct lt_series *s, enum lt_dtype dtype, uint64_t i)
+/* By Box and Muller. */
+LT_ELEMENT double lt_normal_of(const struct lt_series *s, uint64_t low, uint64_t high)
+{
+	double x = sqrt(-2 * lt_own_log(1 - lt_unit(low))) * lt_own_cos_turns(lt_unit(high));
+
+	return s->a.f64 + s->b.f64 * x;
+}
+
+/* What would round out of bounds goes to the least value, which so gets its share. */
+LT_ELEMENT double lt_uniform_of(const struct lt_series *s, uint64_t bits)
+{
+	double x = s->a.f64 + (s->b.f64 - s->a.f64) * lt_unit(bits);
+
+	return ((x >= s->least) & (x < s->limit)) ? x : s->least;
+}
+
+/* Bounds that are alike in 64 bits span them all. */
+LT_ELEMENT uint64_t lt_integer_of(const struct lt_series *s, uint64_t bits)
+{
+	return s->a.u64 +
+	       (s->b.u64 == s->a.u64 ? bits : lt_multiply_high(bits, s->b.u64 - s->a.u64));
+}
+
+/* Value @i, in s->work. */
+LT_ELEMENT union lt_value lt_series_at(const struct lt_series *s, uint64_t i)
 {
 	struct lt_draw draw;
 	union lt_value v;
@@ -107,22 +154,12 @@ LT_ELEMENT union lt_value lt_series_at(const struct lt_series *s, enum lt_dtype 
 	}
 
 	draw = lt_philox(s->seed, s->first + i);
-	if (s->kind == LT_SERIES_NORMAL) { /* by Box and Muller */
-		v.f64 = sqrt(-2 * lt_own_log(1 - lt_unit(draw.low))) *
-			lt_own_cos_turns(lt_unit(draw.high));
-		v.f64 = s->a.f64 + s->b.f64 * v.f64;
-	} else if (s->work == LT_F64) {
-		double x = s->a.f64 + (s->b.f64 - s->a.f64) * lt_unit(draw.low);
-
-		/* What rounds out of bounds goes to the least value, which so gets its share. */
-		x = lt_as_stored(dtype, x);
-		v.f64 = x >= s->least && x < s->b.f64 ? x : s->least;
-	} else {
-		/* Bounds that are alike in 64 bits span them all. */
-		v.u64 = s->a.u64 + (s->b.u64 == s->a.u64 ?
-					    draw.low :
-					    lt_multiply_high(draw.low, s->b.u64 - s->a.u64));
-	}
+	if (s->kind == LT_SERIES_NORMAL)
+		v.f64 = lt_normal_of(s, draw.low, draw.high);
+	else if (s->work == LT_F64)
+		v.f64 = lt_uniform_of(s, draw.low);
+	else
+		v.u64 = lt_integer_of(s, draw.low);
 	return v;
 }
 

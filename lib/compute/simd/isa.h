@@ -52,7 +52,7 @@
 /* The members of struct lt_kernels. Each is a function KERNEL(name) in this folder. */
 #define KERNELS(X)                                                       \
 	X(widen) X(narrow) X(dequantise) X(promote) X(normalise)         \
-	X(all_fit) X(map) X(fold) X(join)                                \
+	X(all_fit) X(map) X(series) X(fold) X(join)                      \
 	X(fused) X(cast_finite) X(sum) X(sum_lines) X(moments) X(bin)    \
 	X(unpack_row) X(unpack_across) X(adjust_scales) X(rescale)       \
 	X(move) X(transpose) X(gather) X(copy_nontemporal) X(store_fence)

@@ -25,6 +25,8 @@ enum lt_code_kind {
 	LT_CODES_E2M1,
 };
 
+struct lt_series;
+
 /* Any data may be unaligned. Counts of packed elements are whole blocks. */
 struct lt_kernels {
 	/* From @dtype to its working type, and from any working type to @dtype. */
@@ -43,6 +45,9 @@ struct lt_kernels {
 	/* All three inputs are readable, whatever the op. @out may be one of them. */
 	void (*map)(void *out, const void *const in[3], size_t n, enum lt_op op,
 		    enum lt_dtype work);
+	/* Values @first, @first + @step and so on, in the series' working type. */
+	void (*series)(union lt_value *out, const struct lt_series *series, uint64_t first,
+		       uint64_t step, size_t n);
 	/*
 	 * Folds x[j] and y[j], whose index is @first + j * @step, into totals[j]; or, @across, into
 	 * totals[j % LT_LANES].

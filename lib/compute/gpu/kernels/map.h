@@ -169,7 +169,7 @@ LT_ELEMENT void lt_kernel_series(const struct lt_launch *l, uint64_t thread)
 	for (uint64_t i = thread * l->group; i < l->count && i < (thread + 1) * l->group; i++) {
 		struct lt_place p = lt_locate(&l->it, i);
 
-		lt_put(to->dtype, to->data, p.at[0], lt_series_at(&l->series, to->dtype, p.at[1]),
+		lt_put(to->dtype, to->data, p.at[0], lt_series_at(&l->series, p.at[1]),
 		       l->series.work);
 	}
 }
