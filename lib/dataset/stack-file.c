@@ -6,6 +6,8 @@
 #include "dataset/safe-copy.h"
 #include "dataset/stack.h"
 
+#define SPARE_TIMES 8
+
 int lt_stack_find(struct lt_tensor **out, const struct lt_field_state *f, uint64_t sample,
 		  const struct lt_file *file, struct lt_error *err)
 {
@@ -56,8 +58,22 @@ static int read_bytes(char *to, const struct lt_tensor *t, bool verify, struct l
 	return changed ? changed : ret;
 }
 
+/* One large sample does not leave its memory behind for all the small ones after it. */
+static int reserve(struct lt_held_sample *held, uint64_t nbytes, struct lt_context *ctx,
+		   struct lt_error *err)
+{
+	uint64_t had = held->memory ? held->memory->size : 0;
+
+	if (nbytes <= had && had <= lt_max(SPARE_TIMES * nbytes, LT_SMALL_FILE))
+		return 0;
+	lt_storage_unref(held->memory);
+	held->memory = NULL;
+	return lt_storage_alloc(&held->memory, ctx, (struct lt_device){ 0 },
+				nbytes + (had ? nbytes / 4 : 0), err);
+}
+
 /* Setting up a load takes several times as long as reading a small sample. */
-static int load(struct lt_tensor **out, struct lt_tensor *t, const struct lt_field_state *f,
+static int load(struct lt_held_sample *held, struct lt_tensor *t, const struct lt_field_state *f,
 		struct lt_context *ctx, struct lt_error *err)
 {
 	bool verify = !(f->stack->file_flags & LT_FILE_NO_VERIFY);
@@ -66,14 +82,16 @@ static int load(struct lt_tensor **out, struct lt_tensor *t, const struct lt_fie
 				     .dtype = f->values.like->dtype,
 				     .flags = LT_LOAD_KEEP_CACHED |
 					      (verify ? 0 : LT_LOAD_NO_VERIFY) };
-	struct lt_tensor *copy = NULL;
+	struct lt_tensor *copy = NULL, **out = &held->tensor;
 	int ret;
 
 	if (!t->nbytes || !is_one_read(t))
 		return lt_tensor_load(out, t, &opts, err);
-	ret = lt_tensor_describe_copy(&copy, t, t->dtype, err);
+	ret = reserve(held, t->nbytes, ctx, err);
 	if (!ret)
-		ret = lt_storage_alloc(&copy->storage, ctx, opts.device, copy->nbytes, err);
+		ret = lt_tensor_describe_copy(&copy, t, t->dtype, err);
+	if (!ret)
+		copy->storage = lt_storage_ref(held->memory);
 	if (!ret && t->storage->source)
 		ret = read_bytes(copy->storage->data, t, verify, err);
 	else if (!ret && (ret = lt_safe_copy(copy->storage->data, lt_tensor_address(t), t->nbytes)))
@@ -93,7 +111,7 @@ static bool share_file(const struct lt_field_state *a, const struct lt_field_sta
 }
 
 /* Reads field @i's sample, and those of the later fields that are in the same file. */
-static int read_file(struct lt_tensor **out, const struct lt_dataset *set, size_t i,
+static int read_file(struct lt_held_sample *out, const struct lt_dataset *set, size_t i,
 		     uint64_t sample, char *buffer, struct lt_error *err)
 {
 	const struct lt_field_state *first = &set->fields[i], *f = first;
@@ -119,13 +137,13 @@ static int read_file(struct lt_tensor **out, const struct lt_dataset *set, size_
 		     0;
 }
 
-int lt_stack_read(struct lt_tensor **out, const struct lt_dataset *set, uint64_t sample,
+int lt_stack_read(struct lt_held_sample *out, const struct lt_dataset *set, uint64_t sample,
 		  char *buffer, struct lt_error *err)
 {
 	int ret = 0;
 
 	for (size_t i = 0; !ret && i < set->count; i++)
-		if (set->fields[i].stack && !out[i])
+		if (set->fields[i].stack && !out[i].tensor)
 			ret = read_file(out, set, i, sample, buffer, err);
 	return ret;
 }

@@ -32,7 +32,8 @@ struct lt_stack_reads {
 		struct lt_task task;
 		struct lt_stack_reads *reads;
 	} tasks[TASKS_MAX];
-	struct lt_tensor *samples[]; /* for each of the batch's, one for each field */
+	size_t count;
+	struct lt_held_sample samples[]; /* for each of the batch's, one for each field */
 };
 
 static int make_pool(void **out, const struct lt_context_opts *opts, struct lt_error *err)
@@ -62,10 +63,11 @@ int lt_stack_reads_new(struct lt_builder *b, size_t samples, struct lt_error *er
 		i++;
 	if (i == set->count)
 		return 0;
-	r = calloc(1, sizeof(*r) + samples * set->count * sizeof(struct lt_tensor *));
+	r = calloc(1, sizeof(*r) + samples * set->count * sizeof(*r->samples));
 	if (!r)
 		return lt_fail_nomem(err);
 	r->builder = b;
+	r->count = samples * set->count;
 	r->stack = set->fields[i].stack;
 	pthread_mutex_init(&r->lock, NULL);
 	b->stacked = r;
@@ -74,8 +76,11 @@ int lt_stack_reads_new(struct lt_builder *b, size_t samples, struct lt_error *er
 
 void lt_stack_reads_free(struct lt_stack_reads *r)
 {
-	if (r)
-		pthread_mutex_destroy(&r->lock);
+	if (!r)
+		return;
+	for (size_t i = 0; i < r->count; i++)
+		lt_storage_unref(r->samples[i].memory);
+	pthread_mutex_destroy(&r->lock);
 	free(r);
 }
 
@@ -93,7 +98,7 @@ static void record_failure(struct lt_stack_reads *r, size_t k, const struct lt_e
 static uint64_t read_sample(struct lt_stack_reads *r, size_t k, char *buffer)
 {
 	const struct lt_dataset *set = r->builder->config->set;
-	struct lt_tensor **out = &r->samples[k * set->count];
+	struct lt_held_sample *out = &r->samples[k * set->count];
 	uint64_t sample = (uint64_t)r->builder->batch->indices[k], start = lt_now(), local = 0;
 	struct lt_error why;
 
@@ -107,9 +112,9 @@ static uint64_t read_sample(struct lt_stack_reads *r, size_t k, char *buffer)
 		const struct lt_path_list *paths = set->fields[i].values.paths;
 
 		if (paths && lt_path_list_is_remote(paths, sample))
-			r->bytes_cold += out[i]->nbytes;
-		else if (out[i])
-			local += out[i]->nbytes;
+			r->bytes_cold += out[i].tensor->nbytes;
+		else if (out[i].tensor)
+			local += out[i].tensor->nbytes;
 	}
 	return local;
 }
@@ -127,14 +132,16 @@ static void run_task(struct lt_task *task)
 	struct lt_stack_reads *r = container_of(task, struct read_task, task)->reads;
 	struct lt_builder *b = r->builder;
 	uint64_t bytes = 0, before = bytes_from_disk(), cold;
-	/* Without it, files are opened as large ones are. */
-	char *buffer = r->next < b->batch->size ? malloc(LT_SMALL_FILE) : NULL;
+	struct lt_storage *buffer = NULL;
 
+	/* Without one, files are opened as large ones are. */
+	if (r->next < b->batch->size)
+		lt_buffer_pool_get(&buffer, b->gather.lender->bounce_buffers, LT_SMALL_FILE, NULL);
 	lt_cancel_enter(container_of(b->stop, struct lt_cancel, code));
 	for (size_t k; !*b->cancelled && r->failed == SIZE_MAX && (k = r->next++) < b->batch->size;)
-		bytes += read_sample(r, k, buffer);
+		bytes += read_sample(r, k, buffer ? buffer->data : NULL);
 	lt_cancel_enter(NULL);
-	free(buffer);
+	lt_storage_unref(buffer);
 	cold = lt_min(bytes_from_disk() - before, bytes);
 	r->bytes_cold += cold;
 	r->bytes_cached += bytes - cold;
@@ -194,7 +201,7 @@ int lt_stack_reads_collect(struct lt_builder *b)
 const struct lt_tensor *lt_stack_reads_get(const struct lt_builder *b,
 					   const struct lt_field_scratch *s, size_t k)
 {
-	return b->stacked->samples[k * b->config->set->count + (size_t)(s - b->scratch)];
+	return b->stacked->samples[k * b->config->set->count + (size_t)(s - b->scratch)].tensor;
 }
 
 void lt_stack_reads_finish(struct lt_builder *b)
@@ -202,7 +209,7 @@ void lt_stack_reads_finish(struct lt_builder *b)
 	struct lt_stack_reads *r = b->stacked;
 
 	for (size_t i = 0; r && b->batch && i < b->batch->size * b->config->set->count; i++) {
-		lt_tensor_unref(r->samples[i]);
-		r->samples[i] = NULL;
+		lt_tensor_unref(r->samples[i].tensor);
+		r->samples[i].tensor = NULL;
 	}
 }

@@ -23,6 +23,7 @@ struct lt_field_scratch;
 struct lt_field_state;
 struct lt_join;
 struct lt_stack_reads;
+struct lt_storage;
 
 struct lt_stack {
 	char *member; /* or NULL */
@@ -43,11 +44,18 @@ void lt_stack_free(struct lt_stack *stack);
 /* Sets *@out to a sample's tensor in its open @file, which is NULL for a field of tensors. */
 int lt_stack_find(struct lt_tensor **out, const struct lt_field_state *f, uint64_t sample,
 		  const struct lt_file *file, struct lt_error *err);
+
+/* One field's sample, between its file and its batch. */
+struct lt_held_sample {
+	struct lt_tensor *tensor; /* resident, and in C order; or NULL */
+	struct lt_storage *memory; /* kept for the next, as faulting it in would cost the most */
+};
+
 /*
- * Reads a sample of all the stacked fields, and opens each file once. Field i's goes to @out[i], as
- * a resident tensor in C order. @buffer is as for lt_path_list_open(). It blocks.
+ * Reads a sample of all the stacked fields, and opens each file once. Field i's goes to @out[i].
+ * @buffer is as for lt_path_list_open(). It blocks.
  */
-int lt_stack_read(struct lt_tensor **out, const struct lt_dataset *set, uint64_t sample,
+int lt_stack_read(struct lt_held_sample *out, const struct lt_dataset *set, uint64_t sample,
 		  char *buffer, struct lt_error *err);
 
 /* Leaves b->stacked NULL if no field is stacked. Batches have up to @samples. */
