@@ -99,6 +99,31 @@ EXAMPLE(scoring_without_the_repeats)
 	return ret;
 }
 
+EXAMPLE(one_file_for_each_sample)
+{
+	struct lt_dataset *dataset;
+	struct lt_loader *loader;
+	struct lt_batch *batch;
+
+	ck_assert(!mkdir("clips", 0700));
+	for (int i = 0; i < 2; i++)
+		OK(lt_file_save(i ? "clips/1.npz" : "clips/0.npz",
+				(struct lt_save_item[]){
+					{ .tensor = matrix(2 + i, 4), .name = "mel" },
+					{ .tensor = part(matrix(1, 2), i ? "[0, 1]" : "[0, 0]"),
+					  .name = "label" } },
+				2, NULL, &err));
+#include "lazytensor-samples.7-1.inc"
+	OK(ret);
+	batch = next_batch(loader = LOADER(dataset, .batch_size = 2));
+	check_bytes(data_of(lt_batch_lengths(batch, "x")), (int64_t[]){ 2, 4, 3, 4 }, 32);
+	check_bytes(data_of(lt_batch_tensor(batch, "y")), (float[]){ 0, 1 }, 8);
+	lt_batch_free(batch);
+	lt_loader_free(loader);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
 EXAMPLE(padding_sequences)
 {
 	struct lt_tensor *tokens = npy("t.npy", "<u2", "(3,)", (uint16_t[]){ 7, 8, 9 }, 6);
