@@ -8,6 +8,7 @@
  *   unguarded   LT_LOADER_UNGUARDED
  *   immutable   LT_LOADER_IMMUTABLE
  *   blocks      LT_ORDER_BLOCKS
+ *   second      time only the second epoch
  *   threads     the thread engine
  *   cuda        onto cuda:0
  */
@@ -90,6 +91,10 @@ int main(int argc, char **argv)
 	start = now();
 	check(lt_context_new(&ctx, &limits, &error));
 	check(lt_loader_new(&loader, open_dataset(argv[1], ctx), &opts, &error));
+	while (has("second") && (ret = lt_loader_next(loader, LT_FOREVER, &batch, &error)) > 0)
+		lt_batch_free(batch);
+	check(ret < 0);
+	start = has("second") ? now() : start;
 	while (count < most && (ret = lt_loader_next(loader, LT_FOREVER, &batch, &error)) > 0) {
 		if (!count++)
 			first = now() - start;

@@ -24,11 +24,14 @@ def shards(folder: Path, rounds: int) -> None:
         ours("one file", ensure(folder, WIDE_ROWS)),
         ours("**2,000 shards**", many),
         ours("the same with `LT_LOADER_IMMUTABLE`", many, "immutable"),
+        ours("one file, the second epoch", folder / WIDE_ROWS, "second"),
+        ours("**2,000 shards**, the second epoch", many, "second"),
     ]
     race(everyone, rounds)
     print_table(everyone)
-    ratio = everyone[1].best / everyone[0].best
-    judge("2,000 shards, in times of one file", ratio, 2, "x", most=True)
+    one, sharded, _, one_again, sharded_again = (contender.best for contender in everyone)
+    judge("2,000 shards, with their opens, in times of one file", sharded / one, 2, "x", most=True)
+    judge("the same, in the second epoch", sharded_again / one_again, 2, "x", most=True)
 
 
 def race_files(folder: Path, rounds: int, *, cold: bool) -> None:

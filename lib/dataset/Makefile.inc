@@ -71,6 +71,8 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/sampler.h \
 	lib/dataset/segments.c \
 	lib/dataset/shard-hashes.c \
+	lib/dataset/shared-checks.c \
+	lib/dataset/shared-checks.h \
 	lib/dataset/shuffle.h \
 	lib/dataset/stack-file.c \
 	lib/dataset/stack-place.c \

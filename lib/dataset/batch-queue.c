@@ -15,9 +15,12 @@
 #define TIME_SLICE_NS 1000000
 /* A batch of up to this is made sooner than a thread wakes. */
 #define LOOKUP_BYTES (256 * KiB)
+/* In place of a batch whose shared checks have failed. */
+#define REBUILD 2
 
 struct lt_batch_slot {
 	enum lt_batch_state state;
+	uint64_t round; /* of shared checks, that has to pass before it is delivered; or 0 */
 	struct lt_batch *batch;
 	struct lt_error error;
 };
@@ -50,9 +53,15 @@ static bool held_for_check(const struct lt_batch_queue *q)
 	       lt_sampler_steps_left(&q->config->sampler, q->cursor) == 1;
 }
 
+static bool head_is_unchecked(const struct lt_batch_queue *q)
+{
+	return head(q)->round > q->shard_checks.passed;
+}
+
 static bool head_ready(const struct lt_batch_queue *q)
 {
 	return head(q)->state == LT_BATCH_READY &&
+	       (!head_is_unchecked(q) || q->shard_checks.failed) &&
 	       (!held_for_check(q) || q->check != LT_CHECK_RUNNING);
 }
 
@@ -97,6 +106,7 @@ static struct lt_build_job *assign_batch(struct lt_batch_queue *q)
 		q->next = (struct lt_point){ q->next.epoch + 1, 0 };
 	job->slot = &q->slots[q->started++ % q->config->depth];
 	lt_builder_begin(&job->builder, q->next);
+	job->builder.gather.shares_checks = q->shares_checks;
 	q->next = lt_sampler_after(&q->config->sampler, q->next);
 	return job;
 }
@@ -114,6 +124,9 @@ static void dispatch(struct lt_batch_queue *q)
 static void complete_job(struct lt_batch_queue *q, struct lt_build_job *job)
 {
 	job->slot->batch = job->builder.batch;
+	job->slot->round = job->builder.gather.shares_checks ?
+				   lt_shared_checks_add(&q->shard_checks, &job->builder.gather) :
+				   0;
 	job->slot->error.code = 0;
 	if (job->builder.error.code)
 		job->slot->error = job->builder.error;
@@ -121,6 +134,23 @@ static void complete_job(struct lt_batch_queue *q, struct lt_build_job *job)
 	if (!--q->busy && q->stopped)
 		lt_monitor_wake(&q->monitor);
 	update_ready(q);
+}
+
+/* Batches wait for half a ring of others, unless those have no room, or wait for storage. */
+static void check_shards(struct lt_batch_queue *q, bool reading)
+{
+	size_t depth = q->config->depth;
+
+	while (!q->stopped &&
+	       lt_shared_checks_due(&q->shard_checks,
+				    reading || q->started - q->delivered == depth ? 1 :
+										    depth / 2)) {
+		q->busy++;
+		lt_shared_checks_run(&q->shard_checks, &q->monitor);
+		if (!--q->busy && q->stopped)
+			lt_monitor_wake(&q->monitor);
+		update_ready(q);
+	}
 }
 
 /* Takes a batch as far as it goes without waiting. On a worker, returns the next to work on. */
@@ -136,6 +166,7 @@ static struct lt_build_job *run_job(struct lt_build_job *job, bool on_worker)
 	set_state(q, job->slot, state);
 	if (state == LT_BATCH_READY)
 		complete_job(q, job);
+	check_shards(q, state == LT_BATCH_READING);
 	if (on_worker && q->running <= q->running_max)
 		next = assign_batch(q);
 	if (on_worker && !next)
@@ -256,6 +287,8 @@ static int pop_head(struct lt_batch_queue *q, struct lt_batch **batch, struct lt
 	size_t depth = q->config->depth;
 	int ret;
 
+	if (head_is_unchecked(q))
+		return REBUILD;
 	if (slot->error.code)
 		return lt_fail(err, slot->error.code, "%s", slot->error.message);
 	ret = check_failure(q, err);
@@ -275,13 +308,11 @@ static int pop_head(struct lt_batch_queue *q, struct lt_batch **batch, struct lt
 	return 1;
 }
 
-int lt_batch_queue_next(struct lt_batch_queue *q, int timeout_ms, struct lt_batch **batch,
-			struct lt_error *err)
+static int take_head(struct lt_batch_queue *q, int timeout_ms, struct lt_batch **batch,
+		     struct lt_error *err)
 {
 	int ret = 0;
 
-	if (q->stopped)
-		lt_batch_queue_start(q, q->cursor);
 	lt_monitor_lock(&q->monitor);
 	if (epoch_over(q, q->cursor))
 		q->cursor = (struct lt_point){ q->cursor.epoch + 1, 0 };
@@ -289,14 +320,16 @@ int lt_batch_queue_next(struct lt_batch_queue *q, int timeout_ms, struct lt_batc
 		ret = pop_head(q, batch, err);
 	update_ready(q);
 	lt_monitor_unlock(&q->monitor);
-	if (ret < 0 && ret != -EAGAIN)
+	if (ret == REBUILD || (ret < 0 && ret != -EAGAIN))
 		lt_batch_queue_stop(q);
 	return ret;
 }
 
-void lt_batch_queue_start(struct lt_batch_queue *q, struct lt_point at)
+static void start(struct lt_batch_queue *q, struct lt_point at, bool shares_checks)
 {
 	lt_monitor_lock(&q->monitor);
+	q->shares_checks = shares_checks;
+	lt_shared_checks_reset(&q->shard_checks);
 	q->cursor = q->next = at;
 	q->stopped = false;
 	q->check_is_late = false;
@@ -305,6 +338,23 @@ void lt_batch_queue_start(struct lt_batch_queue *q, struct lt_point at)
 	update_ready(q);
 	dispatch(q);
 	lt_monitor_unlock(&q->monitor);
+}
+
+void lt_batch_queue_start(struct lt_batch_queue *q, struct lt_point at)
+{
+	start(q, at, q->config->shares_checks);
+}
+
+int lt_batch_queue_next(struct lt_batch_queue *q, int timeout_ms, struct lt_batch **batch,
+			struct lt_error *err)
+{
+	int ret;
+
+	if (q->stopped)
+		lt_batch_queue_start(q, q->cursor);
+	while ((ret = take_head(q, timeout_ms, batch, err)) == REBUILD)
+		start(q, q->cursor, false);
+	return ret;
 }
 
 void lt_batch_queue_stop(struct lt_batch_queue *q)
@@ -330,7 +380,8 @@ struct lt_loader_status lt_batch_queue_status(struct lt_batch_queue *q)
 	lt_monitor_lock(&q->monitor);
 	status = q->status;
 	for (uint64_t i = q->delivered; i < q->started; i++)
-		status.ready += q->slots[i % q->config->depth].state == LT_BATCH_READY;
+		status.ready += q->slots[i % q->config->depth].state == LT_BATCH_READY &&
+				q->slots[i % q->config->depth].round <= q->shard_checks.passed;
 	lt_monitor_unlock(&q->monitor);
 	status.epoch = q->cursor.epoch;
 	status.position = q->cursor.position;
@@ -411,7 +462,11 @@ int lt_batch_queue_new(struct lt_batch_queue **out, const struct lt_loader_confi
 	lt_monitor_init(&q->monitor);
 	q->has_reserved = config->remote.reserve &&
 			  lt_cache_reserve(config->set->ctx, (int64_t)config->remote.reserve);
-	ret = init_jobs(q, err);
+	ret = config->shares_checks ?
+		      lt_shared_checks_init(&q->shard_checks, config->set->shards, err) :
+		      0;
+	if (!ret)
+		ret = init_jobs(q, err);
 	if (ret)
 		lt_batch_queue_free(q);
 	else
@@ -431,6 +486,7 @@ void lt_batch_queue_free(struct lt_batch_queue *q)
 	if (q->has_reserved)
 		lt_cache_reserve(q->config->set->ctx, -(int64_t)q->config->remote.reserve);
 	lt_monitor_destroy(&q->monitor);
+	lt_shared_checks_destroy(&q->shard_checks);
 	free(q->jobs);
 	free(q->slots);
 	free(q);

@@ -17,6 +17,7 @@
 
 #include "base/monitor.h"
 #include "dataset/builder.h"
+#include "dataset/shared-checks.h"
 #include "io/cancel.h"
 
 struct lt_build_job;
@@ -53,6 +54,8 @@ struct lt_batch_queue {
 	SLIST_HEAD(, lt_build_job) idle;
 	size_t busy, running; /* jobs that have a batch, and that have a worker */
 	uint64_t waiting_since; /* or 0 if the consumer is not */
+	struct lt_shared_checks shard_checks; /* a round that is running counts as a busy job */
+	bool shares_checks; /* as the config says, until a round fails */
 	enum lt_crc_check check;
 	bool check_is_late; /* it began with the epoch's last batch waiting for it */
 	struct lt_error check_error;

@@ -43,6 +43,7 @@ struct lt_loader_config {
 	struct lt_device device;
 	uint64_t flags;
 	size_t depth;
+	bool shares_checks; /* see shared-checks.h */
 	struct lt_remote_plan remote;
 	const struct lt_field_config *fields;
 

@@ -51,7 +51,7 @@ void lt_gather_begin(struct lt_gather *g)
 	g->bytes = g->cold.bytes = 0;
 }
 
-static int check_shard(struct lt_shard *s, struct lt_error *err)
+int lt_shard_check(struct lt_shard *s, struct lt_error *err)
 {
 	int ret = s->source ? lt_source_check(s->source, err) : 0;
 
@@ -68,7 +68,7 @@ static bool maps(const struct lt_gather *g, const struct lt_shard *s)
 	       (g->flags & LT_LOADER_UNGUARDED || lt_safe_copy_is_quick());
 }
 
-static unsigned int new_times(const struct lt_shard *s)
+unsigned int lt_shard_new_times(const struct lt_shard *s)
 {
 	return s->verified ? lt_source_base(s->source)->facts.new_times : 0;
 }
@@ -82,11 +82,11 @@ static int touch(struct lt_gather *g, struct lt_shard *s, uint64_t now, struct l
 			return 0;
 	g->table[slot] = s;
 	g->touched[g->touched_count++] = &g->table[slot];
-	g->new_times += new_times(s);
+	g->new_times += lt_shard_new_times(s);
 	if (!(g->flags & LT_LOADER_UNGUARDED) || (!s->memory && !maps(g, s)) ||
 	    (!g->paused && now < s->checked + FRESH_NS))
 		return 0;
-	return check_shard(s, err);
+	return lt_shard_check(s, err);
 }
 
 /* Without @probe, only blocks that have yet to be verified or unpacked are looked for. */
@@ -255,21 +255,23 @@ int lt_gather_check(struct lt_gather *g, struct lt_error *err)
 	uint64_t now = lt_now();
 	int ret = 0;
 
+	lt_cold_clear(&g->cold);
+	if (g->shares_checks)
+		return 0;
 	while (g->touched_count) {
 		struct lt_shard **slot = g->touched[--g->touched_count], *s = *slot;
 
 		*slot = NULL;
 		if (!ret)
-			ret = check_shard(s, err);
+			ret = lt_shard_check(s, err);
 		if (!ret)
 			atomic_store_explicit(&s->checked, now, memory_order_relaxed);
-		g->new_times -= new_times(s);
+		g->new_times -= lt_shard_new_times(s);
 	}
 	/* Blocks that match their checksums now may not have done so while they were read. */
 	if (!ret)
 		ret = g->new_times != 0;
 	g->new_times = 0;
 	g->checked = lt_now();
-	lt_cold_clear(&g->cold);
 	return ret;
 }

@@ -21,6 +21,7 @@ struct lt_gather {
 	struct lt_reads reads; /* of one column; the owner adds them */
 
 	/* The shards that have been read since the last check. */
+	bool shares_checks; /* the owner takes them, and checks; see shared-checks.h */
 	struct lt_shard **table; /* hashed by their addresses, as they can be of many datasets */
 	unsigned int table_shift;
 	struct lt_shard ***touched; /* its slots that are in use */
@@ -29,6 +30,10 @@ struct lt_gather {
 	uint64_t checked; /* when that ended */
 	bool paused; /* since then, before this batch */
 };
+
+/* Fails if a shard has changed. That counts a new time of a file with checksums, and passes it. */
+int lt_shard_check(struct lt_shard *shard, struct lt_error *err);
+unsigned int lt_shard_new_times(const struct lt_shard *shard);
 
 void lt_gather_destroy(struct lt_gather *g);
 

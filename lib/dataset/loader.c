@@ -17,6 +17,10 @@
 #define REMOTE_AHEAD_BYTES (64 * MiB)
 #define AHEAD_MIN 4
 #define AHEAD_MAX 32
+/* A shuffled batch of many shards has few rows from each, so more batches share their checks. */
+#define ROWS_FOR_EACH_SHARD 32
+#define SHARDED_AHEAD_BYTES (64 * MiB)
+#define SHARDED_AHEAD_MAX 1024
 #define DEPTH_MAX 65536
 /*
  * How many batches a consumer can let go of at once, with all their memory used again. Freeing a
@@ -117,6 +121,22 @@ static int init_field(struct lt_field_config *field, const struct lt_loader_conf
 	return ret ? lt_fail_in(err, ret, "field '%s'", LT_SHOW(lt_cstr(f->name))) : 0;
 }
 
+static void plan_checks(struct lt_loader_config *config, const struct lt_loader_opts *o)
+{
+	const struct lt_dataset *set = config->set;
+	const struct lt_sampler *s = &config->sampler;
+	uint64_t rows = lt_min(ROWS_FOR_EACH_SHARD * (uint64_t)set->shards,
+			       SHARDED_AHEAD_BYTES / set->sample_bytes);
+
+	config->shares_checks = set->shards >= LT_MANY_SHARDS && set->on_disk && !set->remote &&
+				!(o->flags & (LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED));
+	if (config->shares_checks && !o->depth && o->order == LT_ORDER_SHUFFLE)
+		config->depth =
+			lt_max(config->depth,
+			       lt_min(lt_min(rows, s->order.samples / s->order.world) / s->batch,
+				      SHARDED_AHEAD_MAX));
+}
+
 static int init_buckets(void *arg, struct lt_error *err)
 {
 	struct lt_loader_config *config = arg;
@@ -156,6 +176,8 @@ int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
 		.depth = opts.depth ? opts.depth : lt_min(lt_max(ahead, AHEAD_MIN), AHEAD_MAX),
 	};
 	ret = init_sampler(loader, dataset, &opts, err);
+	if (!ret)
+		plan_checks(&loader->config, &opts);
 	if (!ret && opts.order == LT_ORDER_LENGTHS)
 		ret = lt_cancel_run(init_buckets, &loader->config, opts.progress, opts.progress_arg,
 				    err);
