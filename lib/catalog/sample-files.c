@@ -74,8 +74,15 @@ int lt_path_list_new(struct lt_path_list **out, const char *const *paths, size_t
 				 lt_fail(err, -EINVAL, "path %zu is NULL", i);
 		if (ret)
 			break;
-		ret = lt_is_pattern(opener, name) ? add_matches(list, opener, name, err) :
-						    add_path(list, name, false, err);
+		if (lt_is_pattern(opener, name))
+			ret = add_matches(list, opener, name, err);
+		else if (count == 1 && lt_name_is_folder(opener, name))
+			ret = lt_fail(
+				err, -EISDIR,
+				"%s: a folder is no sample; give a pattern of its files, such as %s/*.npy",
+				name, name);
+		else
+			ret = add_path(list, name, false, err);
 		free(name);
 	}
 	lt_listing_destroy(&pins);

@@ -13,7 +13,7 @@ from ._context import current
 from ._crops import Crop, epoch_of
 from ._documents import LENGTHS, SHAPES, Documents, distinct
 from ._file import absolute, is_relative, milliseconds, shown
-from ._parts import located, parts_of
+from ._parts import located, only_paths, parts_of
 from ._sizes import size_or_default
 from ._tensor import Tensor, changed, is_bool
 
@@ -111,7 +111,7 @@ class Field:
 
     __module__ = "lazytensor"
 
-    _stack, _verify = False, True
+    _stack, _on_demand, _verify = False, False, True
 
     def __init__(
         self,
@@ -149,6 +149,10 @@ class Field:
         if _arrow.is_from_datasets(source):
             source = _arrow.column_of(source, name)
         self._parts, self._stack = parts_of(source, stack)
+        # Then it stays paths, which the library opens as batches need them.
+        self._on_demand = self._stack and offsets is None and only_paths(self._parts)
+        if self._on_demand:
+            self._parts = [p if type(p) is str else os.fsdecode(p) for p in self._parts]
         self._name, self._folder = name, None
         if any(not is_tensor(part) and is_relative(os.fsdecode(part)) for part in self._parts):
             self._folder = absolute("")
@@ -179,13 +183,6 @@ class Field:
             return False
         return bool(self._offsets or _arrow.has_lists(self._parts)) and not self._sizes[0]
 
-    @property
-    def _on_demand(self) -> bool:
-        """Whether it stays paths, which the library opens as batches need them."""
-        if not self._stack or self._offsets or not self._parts:
-            return False
-        return not any(map(is_tensor, self._parts))
-
     def _shapes_entries(self, key: str) -> list[Entry]:
         return [(f"{key}_shapes", key, SHAPES)] if self._stack else []
 
@@ -212,9 +209,9 @@ class Field:
         return shards
 
     def _names(self) -> list[bytes]:
-        own = [os.fsencode(part) for part in self._parts if not is_tensor(part)]
         if self._on_demand:
-            return [name for name in own if b"://" in name]
+            return [os.fsencode(path) for path in self._parts if "://" in path]
+        own = [os.fsencode(part) for part in self._parts if not is_tensor(part)]
         return own + (self._offsets._names() if self._offsets else [])
 
     def _opened(self, verify: bool, timeout_ms: int, pinned: dict[bytes, bytes]) -> Field:
@@ -222,7 +219,9 @@ class Field:
         field = object.__new__(Field)
         vars(field).update(vars(self), _parts=[], _verify=verify)
         if self._on_demand:
-            field._parts = [pinned.get(name, name) for name in map(os.fsencode, self._parts)]
+            field._parts = [
+                os.fsdecode(pinned[os.fsencode(p)]) if "://" in p else p for p in self._parts
+            ]
             return field
         for part in self._parts:
             field._parts += (
@@ -239,7 +238,7 @@ class Field:
     def _stack_argument(self) -> tuple[object, ...] | None:
         if not self._on_demand:
             return () if self._stack else None
-        paths = located(map(os.fsdecode, self._parts), self._folder)
+        paths = located(self._parts, self._folder)
         return tuple(map(os.fsencode, paths)), self._name, self._verify
 
     def _with_paths(self, paths: list[str]) -> Field:

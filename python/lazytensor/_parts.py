@@ -23,6 +23,14 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float | complex) or is_instance(value, "numpy", "generic")
 
 
+def one_of_each_type(items: list[Any]) -> Iterable[Any]:
+    return dict(zip(map(type, items), items, strict=True)).values()
+
+
+def only_paths(items: list[Any]) -> bool:
+    return bool(items) and all(map(is_path, one_of_each_type(items)))
+
+
 def numbers(values: Any) -> Any:
     import numpy as np
 
@@ -52,9 +60,11 @@ def items_of(source: Any, stack: bool) -> list[Any]:
 def parts_of(source: Any, stack: bool) -> tuple[list[Any], bool]:
     """Its paths and tensors, and whether each is a sample. Numbers become the rows of an array."""
     items = items_of(source, stack)
-    odd = [item for item in items if not (is_path(item) or is_tensor(item))]
-    if not odd:
+    if stack and not items:
+        raise ValueError("a stacked field has no samples: its list is empty")
+    if all(is_path(item) or is_tensor(item) for item in one_of_each_type(items)):
         return items, stack
+    odd = [item for item in items if not (is_path(item) or is_tensor(item))]
     if len(odd) < len(items) or not (is_number(odd[0]) or isinstance(odd[0], list | tuple)):
         place = next(i for i, item in enumerate(items) if item is odd[0])
         raise TypeError(f"item {place} of a field is {odd[0]!r}, and not a path or a tensor")

@@ -257,6 +257,8 @@ def test_a_missing_member_or_match_is_named():
     with pytest.raises(OSError, match=r"none\*: no file matches") as raised:
         stacked("none*")
     assert raised.value.errno == errno.ENOENT
+    with pytest.raises(IsADirectoryError, match="give a pattern of its files"):
+        stacked(".")
     shutil.copy("s001.npz", "s001.npy")
     with pytest.raises(ValueError, match="the same data in two formats"):
         stacked("s*")
