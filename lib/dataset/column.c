@@ -283,7 +283,7 @@ int lt_shard_init(struct lt_column *c, struct lt_shard *s, struct lt_column_setu
 	int ret = s->tensor->nbytes ? locate(c, s, err) : 0;
 
 	s->column = c;
-	setup->shards++;
+	s->number = setup->shards++;
 	if (!ret && !s->memory && s->source && lt_source_has_blocks(s->source)) {
 		c->has_blocks = true;
 		ret = init_blocks(s, setup, err);

@@ -25,6 +25,7 @@ struct lt_shard {
 			  one */
 	bool swapped, can_map;
 	bool remote; /* it is read through io/cache.h */
+	size_t number; /* among all the dataset's */
 	/* If its source is concatenated, and each row lies in one segment; see segments.c. */
 	const struct lt_concat_plan *segments;
 	struct lt_shard *inputs;
