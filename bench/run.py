@@ -11,6 +11,7 @@ import suite_buckets as buckets
 import suite_budget as budget
 import suite_checkpoints as checkpoints
 import suite_compute as compute
+import suite_crops as crops
 import suite_dataset as dataset
 import suite_dcp as dcp
 import suite_dcp_convert as dcp_convert
@@ -55,6 +56,8 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "sparse": dataset.sparse,
     "arrow": arrow.packed,
     "mixtures": mixtures.mixtures,
+    "crops": crops.warm_crops,
+    "cold-crops": crops.cold_crops,
     "shards": samples.shards,
     "samples": samples.warm_files,
     "cold-samples": samples.cold_files,

@@ -19,7 +19,16 @@ WAYS = {
 
 
 def run(way: str, folder: str, steps: int) -> dict[str, float]:
-    command = [*PYTHON, str(HERE / "mixers.py"), way, folder, str(steps)]
+    # The threads that numpy's import starts would spin for the first part of each run.
+    command = [
+        "env",
+        "OPENBLAS_NUM_THREADS=1",
+        *PYTHON,
+        str(HERE / "mixers.py"),
+        way,
+        folder,
+        str(steps),
+    ]
     return dict(json.loads(subprocess.check_output(command)))
 
 

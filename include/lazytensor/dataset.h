@@ -63,7 +63,8 @@ struct lt_field {
 	uint32_t reserved; /* 0 */
 
 	uint64_t extras; /* LT_EXTRA_* */
-	struct lt_arg end_token; /* in place of offsets: an integer that ends each document */
+	/* In place of offsets: an integer that ends each document, also for fields cut alike. */
+	struct lt_arg end_token;
 	uint64_t row_offset; /* every sample starts this many rows later, as targets do */
 
 	/*

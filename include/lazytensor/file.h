@@ -24,6 +24,8 @@ enum {
 	LT_FILE_DECODE = 1 << 21,
 	/* Add the values of the model's config.json to its metadata, as "config.KEY". */
 	LT_FILE_CONFIG = 1 << 22,
+	/* Let an Arrow column with nulls be read, each as whatever is stored in its place. */
+	LT_FILE_NULLS = 1 << 19,
 	/* Of a distributed checkpoint, read only the metadata, and list other values as bytes. */
 	LT_FILE_PICKLES = 1 << 28,
 };

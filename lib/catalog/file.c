@@ -16,7 +16,7 @@
 
 #define KNOWN_FLAGS                                                                          \
 	(LT_FILE_NO_VERIFY | LT_FILE_SAFETENSORS_ONLY | LT_FILE_LIST_TIES | LT_FILE_DECODE | \
-	 LT_FILE_CONFIG | LT_FILE_PICKLES)
+	 LT_FILE_CONFIG | LT_FILE_PICKLES | LT_FILE_NULLS)
 
 struct lt_file {
 	lt_refs refs;
@@ -122,6 +122,7 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 		return lt_fail_nomem_in(err, name);
 	atomic_init(&file->refs, 1);
 	lt_path_redact(file->name, size, name);
+	file->table.reads_nulls = call->opts.flags & LT_FILE_NULLS;
 	outer_scope = lt_url_scope_enter(name);
 	/* Only HTTP has a use for the secrets. Any other scheme is to see them, and refuse. */
 	ret = read_table(&file->table, call, source, lt_url_is_http(name) ? file->name : name, err);

@@ -29,6 +29,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/document-steps.c \
 	lib/dataset/documents.c \
 	lib/dataset/documents.h \
+	lib/dataset/end-tokens.c \
 	lib/dataset/extras.c \
 	lib/dataset/extras.h \
 	lib/dataset/fingerprint.c \

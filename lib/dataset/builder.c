@@ -478,7 +478,7 @@ int lt_builder_init(struct lt_builder *b, struct lt_error *err)
 		s->widened = s->config->widening.field;
 		s->conversion =
 			s->widened ? &s->config->widening.as_stored : &s->field->values.conversion;
-		if ((s->field->firsts || s->field->documents.has_end_token) &&
+		if ((s->field->firsts || s->field->documents.tokens) &&
 		    !(s->bounds = calloc(most, 2 * sizeof(*s->bounds))))
 			return lt_fail_nomem(err);
 	}

@@ -29,7 +29,8 @@ static int check_field(const struct lt_field *f, struct lt_error *err)
 		return lt_fail(err, -EINVAL, "it has no shards");
 	if (f->stride && !f->window)
 		return lt_fail(err, -EINVAL, "a stride needs a window");
-	if ((pads || f->max_length || f->flags & LT_FIELD_PACKED) && !f->offsets)
+	if ((pads || f->max_length || f->flags & LT_FIELD_PACKED) && !f->offsets &&
+	    !(f->flags & LT_FIELD_WHOLE))
 		return lt_fail(err, -EINVAL, "padding, packing and max_length need offsets");
 	if (pads && f->flags & LT_FIELD_PACKED)
 		return lt_fail(err, -EINVAL, "packed samples are not padded");
@@ -273,7 +274,7 @@ static struct lt_context *context_of(const struct lt_field *fields, size_t count
 	return NULL;
 }
 
-static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, size_t count,
+static int init_dataset(struct lt_dataset *set, struct lt_field *fields, size_t count,
 			const struct lt_dataset_opts *opts, struct lt_error *err)
 {
 	struct lt_column_setup setup = {
@@ -284,8 +285,11 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 	int ret = 0;
 
 	set->ctx = lt_context_ref(setup.ctx);
+	lt_documents_share_end_token(set, fields, count);
 	for (size_t i = 0; !ret && i < count; i++)
 		ret = add_field(set, &fields[i], &setup, err);
+	if (!ret)
+		ret = lt_documents_share_packing(set, err);
 	if (!ret)
 		ret = lt_crops_init(set, err);
 	if (!ret)
@@ -309,7 +313,7 @@ static int init_dataset(struct lt_dataset *set, const struct lt_field *fields, s
 
 struct description {
 	struct lt_dataset *set;
-	const struct lt_field *fields;
+	struct lt_field *fields;
 	size_t count;
 	const struct lt_dataset_opts *opts;
 };

@@ -66,7 +66,7 @@ struct lt_dataset {
 
 static inline bool lt_field_is_padded(const struct lt_field_state *f)
 {
-	return f->firsts ? !f->packed : !!f->documents.packing.starts;
+	return f->firsts ? !f->packed : !!(f->values.flags & LT_FIELD_WHOLE);
 }
 
 /* The shard of a sample of varying length, whose offsets then start at row sample + shard. */

@@ -17,7 +17,14 @@ static bool slides(const struct lt_field_state *f)
 /* Only the token before a window of targets can tell whether its first starts a document. */
 static bool looks_back(const struct lt_field_state *f)
 {
-	return f->row_offset && f->documents.has_end_token && f->documents.extras & LT_EXTRA_LABELS;
+	return f->row_offset && f->documents.tokens && f->documents.extras & LT_EXTRA_LABELS;
+}
+
+/* Of the field in which @s's end token is looked for. */
+static const struct lt_field_scratch *tokens_of(const struct lt_builder *b,
+						const struct lt_field_scratch *s)
+{
+	return &b->scratch[s->field->documents.tokens - b->config->set->fields];
 }
 
 static int start_windows(struct lt_builder *b, struct lt_field_scratch *s)
@@ -53,10 +60,12 @@ static int ask_field(struct lt_builder *b, struct lt_field_scratch *s)
 	int ret;
 
 	if (looks_back(f)) {
+		const struct lt_field_scratch *from = tokens_of(b, s);
+
 		for (size_t k = 0; k < b->batch->size; k++)
-			lt_reads_add(&b->gather.reads, &f->values, s->conversion,
+			lt_reads_add(&b->gather.reads, &from->field->values, from->conversion,
 				     window_start(b, s, k) - 1, 1, (char *)&s->bounds[k]);
-		return lt_gather_column(&b->gather, &f->values, &b->error);
+		return lt_gather_column(&b->gather, &from->field->values, &b->error);
 	}
 	if (!s->search.count)
 		return 0;
@@ -80,19 +89,19 @@ int lt_documents_ask(struct lt_builder *b)
 	return 0;
 }
 
-static void mark_end_tokens(const struct lt_builder *b, struct lt_field_scratch *s,
-			    struct lt_tokens tokens)
+static void mark_end_tokens(const struct lt_builder *b, struct lt_field_scratch *s)
 {
+	const struct lt_field_scratch *from = tokens_of(b, s);
+	struct lt_tokens tokens = { from->conversion, host_data(from, from->gathered_at) };
+	int64_t end_token = from->field->documents.end_token;
 	const struct lt_field_state *f = s->field;
 
 	for (size_t k = 0; k < b->batch->size; k++) {
 		struct lt_tokens before = { tokens.conversion, (const char *)&s->bounds[k] };
 
 		if (looks_back(f))
-			lt_extras_mark_ends(&s->marks, k * f->window, before, 1,
-					    f->documents.end_token);
-		lt_extras_mark_ends(&s->marks, k * f->window + 1, tokens, f->window - 1,
-				    f->documents.end_token);
+			lt_extras_mark_ends(&s->marks, k * f->window, before, 1, end_token);
+		lt_extras_mark_ends(&s->marks, k * f->window + 1, tokens, f->window - 1, end_token);
 		tokens.data += f->window * tokens.conversion->row_bytes;
 	}
 }
@@ -102,8 +111,8 @@ static int write_extras(struct lt_builder *b, struct lt_field_scratch *s)
 	struct lt_tokens tokens = { s->conversion, host_data(s, s->gathered_at) };
 	void *to[LT_EXTRAS] = { 0 };
 
-	if (s->field->documents.has_end_token)
-		mark_end_tokens(b, s, tokens);
+	if (s->field->documents.tokens && slides(s->field))
+		mark_end_tokens(b, s);
 	for (size_t i = 0; i < LT_EXTRAS; i++)
 		if (s->out->extras[i])
 			to[i] = host_data(s, s->out->extras[i]->offset);

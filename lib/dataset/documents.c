@@ -13,14 +13,40 @@ static bool has_end_token(const struct lt_field *f)
 	return f->end_token.dtype || f->end_token.tensor;
 }
 
+static bool is_cut_alike(const struct lt_field *a, const struct lt_field *b)
+{
+	return a->window == b->window && a->row_offset == b->row_offset &&
+	       (a->stride ? a->stride : a->window) == (b->stride ? b->stride : b->window) &&
+	       !((a->flags ^ b->flags) & LT_FIELD_WHOLE);
+}
+
+void lt_documents_share_end_token(struct lt_dataset *set, struct lt_field *fields, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		set->fields[i].documents.tokens =
+			has_end_token(&fields[i]) ? &set->fields[i] : NULL;
+	for (size_t i = 0; i < count; i++) {
+		struct lt_field *f = &fields[i];
+		bool needs = !f->offsets && (f->extras || f->flags & LT_FIELD_WHOLE);
+
+		for (size_t k = 0; needs && !has_end_token(f) && k < count; k++) {
+			if (!has_end_token(&fields[k]) || !is_cut_alike(f, &fields[k]))
+				continue;
+			set->fields[i].documents.tokens = set->fields[k].documents.tokens;
+			f->end_token = fields[k].end_token;
+			f->max_length = f->max_length ? f->max_length : fields[k].max_length;
+		}
+	}
+}
+
 static const char *why_not_cut(const struct lt_field *f)
 {
 	bool whole = f->flags & LT_FIELD_WHOLE, ragged = f->offsets && !f->window;
 
 	if (f->flags & LT_FIELD_SLICED && !f->offsets)
 		return "LT_FIELD_SLICED (sliced=True) needs offsets";
-	if (whole && (!f->offsets || !f->window || f->window > INT32_MAX))
-		return "whole documents need offsets, and a window below 2^31 to be packed into";
+	if (whole && ((!f->offsets && !has_end_token(f)) || !f->window || f->window > INT32_MAX))
+		return "whole documents need offsets or an end_token, and a window below 2^31 to be packed into";
 	if (whole && (f->stride || f->flags & LT_FIELD_JITTER))
 		return "windows of whole documents have no stride and no jitter";
 	if (f->row_offset && (whole || ragged))
@@ -80,7 +106,6 @@ static int init_end_token(struct lt_field_state *f, struct lt_arg token, struct 
 		ret = lt_number(&unused, token, f->values.conversion.to, err);
 	if (ret)
 		return lt_fail_in(err, ret, "the end_token of %s", LT_LABEL(f->values.like));
-	f->documents.has_end_token = true;
 	f->documents.end_token = token.integer;
 	return 0;
 }
@@ -88,17 +113,19 @@ static int init_end_token(struct lt_field_state *f, struct lt_arg token, struct 
 int lt_documents_init(struct lt_field_state *f, const struct lt_field *field,
 		      struct lt_context *ctx, struct lt_error *err)
 {
-	bool reads_tokens = has_end_token(field) || field->extras & LT_EXTRA_LABELS;
-	int ret = reads_tokens ? check_tokens(&f->values, err) : 0;
+	const struct lt_field_state *tokens = f->documents.tokens;
+	int ret =
+		tokens == f || field->extras & LT_EXTRA_LABELS ? check_tokens(&f->values, err) : 0;
 
 	f->documents.extras = field->extras;
-	if (ret)
+	f->max_length = field->max_length ? field->max_length : UINT64_MAX;
+	if (!ret && tokens == f)
+		ret = init_end_token(f, field->end_token, err);
+	if (ret || (tokens && tokens != f))
 		return ret;
-	if (has_end_token(field))
-		return init_end_token(f, field->end_token, err);
 	if (field->flags & LT_FIELD_WHOLE)
 		return lt_packing_init(f, ctx, err);
-	return field->window && field->extras ? lt_search_prepare(f, err) : 0;
+	return !tokens && field->window && field->extras ? lt_search_prepare(f, err) : 0;
 }
 
 void lt_documents_destroy(struct lt_documents *d)
@@ -133,6 +160,47 @@ static int compare_rows(const struct lt_field_state *a, const struct lt_field_st
 		       lt_column_rows(x), lt_column_rows(y));
 }
 
+static int share_packing(struct lt_field_state *f, const struct lt_field_state *from,
+			 struct lt_error *err)
+{
+	struct lt_packing *to = &f->documents.packing;
+	size_t nbytes = (from->samples + 1) * sizeof(*to->starts);
+
+	if (f->max_length != from->max_length)
+		return lt_fail(err, -EINVAL, "they differ in max_length");
+	to->starts = malloc(nbytes);
+	to->pieces = calloc(from->documents.packing.count + 1, sizeof(*to->pieces));
+	if (!to->starts || !to->pieces)
+		return lt_fail_nomem(err);
+	memcpy(to->starts, from->documents.packing.starts, nbytes);
+	for (; to->count < from->documents.packing.count; to->count++)
+		to->pieces[to->count] = from->documents.packing.pieces[to->count];
+	f->samples = from->samples;
+	f->stride = from->stride;
+	return 0;
+}
+
+static int fail_unlike(struct lt_error *err, int code, const struct lt_field_state *a,
+		       const struct lt_field_state *b)
+{
+	return lt_fail_in(err, code, "fields '%s' and '%s' would not be cut alike",
+			  LT_SHOW(lt_cstr(a->name)), LT_SHOW(lt_cstr(b->name)));
+}
+
+int lt_documents_share_packing(struct lt_dataset *set, struct lt_error *err)
+{
+	for (struct lt_field_state *f = set->fields; f < set->fields + set->count; f++) {
+		const struct lt_field_state *tokens = f->documents.tokens;
+		int ret = tokens && tokens != f ? compare_rows(tokens, f, err) : 0;
+
+		if (!ret && tokens && tokens != f && tokens->documents.packing.starts)
+			ret = share_packing(f, tokens, err);
+		if (ret)
+			return ret == -ENOMEM ? ret : fail_unlike(err, ret, tokens, f);
+	}
+	return 0;
+}
+
 int lt_documents_compare(const struct lt_field_state *a, const struct lt_field_state *b,
 			 struct lt_error *err)
 {
@@ -148,7 +216,5 @@ int lt_documents_compare(const struct lt_field_state *a, const struct lt_field_s
 	else if (!x->starts && a->window && a->window == b->window && a->stride == b->stride &&
 		 (a->offsets.count || b->offsets.count))
 		ret = compare_rows(a, b, err);
-	return ret ? lt_fail_in(err, ret, "fields '%s' and '%s' would not be cut alike",
-				LT_SHOW(lt_cstr(a->name)), LT_SHOW(lt_cstr(b->name))) :
-		     0;
+	return ret ? fail_unlike(err, ret, a, b) : 0;
 }

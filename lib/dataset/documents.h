@@ -29,8 +29,8 @@ struct lt_packing {
 
 struct lt_documents {
 	uint64_t extras; /* LT_EXTRA_* */
-	bool has_end_token;
 	int64_t end_token;
+	const struct lt_field_state *tokens; /* the field that has it: this, or another; or NULL */
 	int64_t *bases; /* each shard's first offset, which stands for its row 0 */
 	struct lt_packing packing;
 
@@ -46,6 +46,14 @@ static inline bool lt_is_integer(enum lt_dtype dtype)
 }
 
 /* In documents.c. */
+
+/*
+ * Before the fields are set up: one that needs to know its documents, and does not, gets the end
+ * token of another that is cut alike. Its documents are then found in that other's tokens.
+ */
+void lt_documents_share_end_token(struct lt_dataset *set, struct lt_field *fields, size_t count);
+/* After they are: packs whole documents for the fields that have got it so. */
+int lt_documents_share_packing(struct lt_dataset *set, struct lt_error *err);
 
 int lt_documents_check(const struct lt_field *field, struct lt_error *err);
 /* For a field whose columns and windows are set up. It is destroyed even on failure. */
@@ -68,6 +76,10 @@ int lt_offsets_bounds(const struct lt_field_state *f, size_t shard, uint64_t doc
 typedef int lt_document_fn(void *arg, uint64_t first, uint64_t rows, struct lt_error *err);
 int lt_offsets_each(const struct lt_field_state *f, struct lt_context *ctx, lt_document_fn *fn,
 		    void *arg, struct lt_error *err);
+
+/* In end-tokens.c: the same for a field that has its own end token, which reads all its tokens. */
+int lt_end_tokens_each(const struct lt_field_state *f, struct lt_context *ctx, lt_document_fn *fn,
+		       void *arg, struct lt_error *err);
 
 /* In packing.c. This sets the field's number of samples too. */
 int lt_packing_init(struct lt_field_state *f, struct lt_context *ctx, struct lt_error *err);

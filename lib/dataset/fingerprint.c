@@ -9,7 +9,7 @@
 #include "io/cancel.h"
 
 #define SAMPLES_MAX 64
-#define BYTES MiB
+#define BYTES (128 * KiB)
 /* Sources that are read at once, since a remote one takes a round trip or two. */
 #define GROUP 16
 

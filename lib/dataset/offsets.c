@@ -101,7 +101,6 @@ int lt_offsets_init(struct lt_field_state *f, const struct lt_field *field,
 		return lt_fail_nomem(err);
 	ret = init_values(f, field, covered, setup, err);
 	lt_tensors_free(covered, field->count);
-	f->max_length = field->max_length ? field->max_length : UINT64_MAX;
 	return ret;
 }
 

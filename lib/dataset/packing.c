@@ -110,7 +110,8 @@ static int add_document(void *arg, uint64_t first, uint64_t rows, struct lt_erro
 int lt_packing_init(struct lt_field_state *f, struct lt_context *ctx, struct lt_error *err)
 {
 	struct packer p = { .out = &f->documents.packing, .window = f->window };
-	int ret = lt_offsets_each(f, ctx, add_document, &p, err);
+	int ret = (f->offsets.count ? lt_offsets_each : lt_end_tokens_each)(f, ctx, add_document,
+									    &p, err);
 
 	if (!ret && p.group_rows)
 		ret = pack_group(&p, err);

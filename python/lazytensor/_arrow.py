@@ -6,15 +6,12 @@ from __future__ import annotations
 import sys
 
 from . import _native
-from ._file import open as open_file
-from ._file import open_bytes
+from ._file import File
 from ._tensor import Tensor, changed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from ._file import File
 
 
 def is_from_datasets(source: Any) -> bool:
@@ -74,7 +71,7 @@ def copied(column: Any, name: str) -> File:
     table, sink = pa.table({name: column}), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
-    return open_bytes(memoryview(sink.getvalue()), name="<datasets.Dataset>")
+    return File("<datasets.Dataset>", _data=memoryview(sink.getvalue()), _nulls=True)
 
 
 def has_lists(parts: list[Any]) -> bool:
@@ -93,13 +90,54 @@ def select(parts: list[Tensor], rows: Any) -> Tensor:
     return Tensor(handle, (select, (parts, rows)))
 
 
+def null_rows(array: Any) -> Any:
+    """A mask of the rows that are null, or have one at any depth."""
+    import numpy as np
+
+    mask = array.is_null().to_numpy(zero_copy_only=False)
+    if hasattr(array, "value_lengths") and has_null(values := array.flatten()):
+        ends = np.cumsum(array.value_lengths().fill_null(0).to_numpy())
+        mask[np.searchsorted(ends, np.flatnonzero(null_rows(values)), "right")] = True
+    return mask
+
+
+def has_null(array: Any) -> bool:
+    return bool(array.null_count) or (hasattr(array, "value_lengths") and has_null(array.flatten()))
+
+
+def nulls_in(column: Any) -> Any:
+    """The numbers of a column's rows that have a null."""
+    import numpy as np
+
+    found, start = [np.zeros(0, np.int64)], 0
+    for chunk in column.chunks:
+        if has_null(array := getattr(chunk, "storage", chunk)):
+            found.append(start + np.flatnonzero(null_rows(array)))
+        start += len(chunk)
+    return np.concatenate(found)
+
+
+def refuse_nulls(dataset: Any, name: str, rows: Any) -> None:
+    """rows are those of the table that the dataset has, or None. A null in others does no harm."""
+    import numpy as np
+
+    nulls = nulls_in(dataset.data.column(name))
+    if len(nulls) and rows is not None:
+        nulls = np.flatnonzero(np.isin(rows, nulls))
+    if len(nulls):
+        raise ValueError(
+            f"column {name!r}: row {nulls[0]} of the dataset has a null, which a tensor "
+            "cannot hold; fill the nulls in or filter them out"
+        )
+
+
 def open_block(block: Any, name: str, files: dict[str, File]) -> tuple[Tensor, int]:
-    """The column that has a block's rows, and where they start in it."""
+    """The column that has a block's rows, and where they start in it. Nulls are read as values."""
     place = stored_place(block, name)
     if not place:
         return copied(block.column(name), name)[name], 0
     if block.path not in files:
-        files[block.path] = open_file(block.path)
+        files[block.path] = File(block.path, _nulls=True)
     tensor, start = files[block.path][place[0]], place[1]
     if start + len(block) > row_count(tensor) or not is_same_data(block, name, tensor, start):
         raise changed(block.path)
@@ -111,6 +149,7 @@ def is_same_data(block: Any, name: str, tensor: Tensor, start: int) -> bool:
     import numpy as np
 
     rows = [0, len(block) // 2, len(block) - 1] if len(block) else []
+    rows = [row for row in rows if not len(nulls_in(block.column(name).slice(row, 1)))]
     ours = select([tensor], np.array(rows, np.int64) + start).load()
     theirs = [np.array(block.column(name)[row].as_py(), ours.dtype).ravel() for row in rows]
     return not rows or np.array_equal(ours.ravel(), np.concatenate(theirs), equal_nan=True)
@@ -130,15 +169,16 @@ def column_of(dataset: Any, name: str | None, files: dict[str, File] | None = No
     grid = getattr(dataset.data, "blocks", [[dataset.data]])
     blocks = [next(block for block in row if name in block.column_names) for row in grid]
     files = {} if files is None else files
+    indices = dataset._indices
+    rows = None if indices is None else indices.column(0).to_numpy().astype(np.int64)
+    refuse_nulls(dataset, name, rows)
     opened = [open_block(block, name, files) for block in blocks]
     parts = [tensor for tensor, _ in opened]
     counts = np.array([row_count(part) for part in parts])
     lengths = np.array([len(block) for block in blocks])
-    if dataset._indices is not None:
-        rows = dataset._indices.column(0).to_numpy().astype(np.int64)
-    elif len(parts) == 1 and counts[0] == lengths[0]:
-        return parts[0]
-    else:
+    if rows is None:
+        if len(parts) == 1 and counts[0] == lengths[0]:
+            return parts[0]
         rows = np.arange(lengths.sum())
     # From the rows of the table to those of the whole files, which can have more.
     shifts = np.cumsum(counts) - counts + [start for _, start in opened]

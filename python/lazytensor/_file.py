@@ -66,13 +66,14 @@ def open_native(
     data: object = None,
     pickles: bool = False,
     config: bool = False,
+    nulls: bool = False,
 ) -> _native.File:
     """With data, which is a buffer, the path is only a name for messages."""
     name, options = os.fsencode(path), (safetensors_only, decode, os.fsencode(strip_prefix), raw)
     if data is None:
-        file = _native.open(name, verify, milliseconds(timeout), *options, pickles, config)
+        file = _native.open(name, verify, milliseconds(timeout), *options, pickles, config, nulls)
     else:
-        file = _native.open_memory(data, verify, name, *options)
+        file = _native.open_memory(data, verify, name, *options, nulls)
     if file.omits_arrays:
         warn(f"{shown(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)")
     return file
@@ -94,6 +95,7 @@ class File(Mapping[str, Tensor]):
         _data: Any = None,
         _pickles: bool = False,
         _config: bool = False,
+        _nulls: bool = False,
     ) -> None:
         if isinstance(path, bytearray | memoryview) or (isinstance(path, bytes) and 0 in path):
             raise TypeError("this is no path; open_bytes() opens the content of a file")
@@ -107,12 +109,13 @@ class File(Mapping[str, Tensor]):
             data=_data,
             pickles=_pickles,
             config=_config,
+            nulls=_nulls,
         )
         self._prefix, self._raw, self._data, self._context = strip_prefix, _raw, _data, current()
         self._opened_by = absolute(path) if _data is None else os.fsdecode(path)
         self._path = shown(self._opened_by)
         self._verify, self._decode, self._pickles = verify, decode, _pickles
-        self._config = _config
+        self._config, self._nulls = _config, _nulls
         self._other_form: File | None = None
         self._has_codes = self._open.has_scales and not decode
         self._fingerprint = self._open.fingerprint
@@ -219,6 +222,7 @@ class File(Mapping[str, Tensor]):
             data,
             self._pickles,
             self._config,
+            self._nulls,
         )
 
 
@@ -242,8 +246,9 @@ def open_again(
     data: object = None,
     pickles: bool = False,
     config: bool = False,
+    nulls: bool = False,
 ) -> File:
-    file = File(path, verify, None, decode, prefix, raw, data, pickles, config)
+    file = File(path, verify, None, decode, prefix, raw, data, pickles, config, nulls)
     if data is None and file._fingerprint != fingerprint:
         raise changed(file._path)
     return file

@@ -112,6 +112,7 @@ def open(
     raw: RawLayout | None = None,
     pickles: bool = False,
     config: bool = False,
+    nulls: bool = False,
     /,
 ) -> File: ...
 def open_memory(
@@ -122,6 +123,7 @@ def open_memory(
     decode: bool = False,
     strip_prefix: bytes = b"",
     raw: RawLayout | None = None,
+    nulls: bool = False,
     /,
 ) -> File: ...
 def pin_paths(paths: tuple[bytes, ...], timeout_ms: int, /) -> list[bytes]: ...

@@ -29,7 +29,7 @@ struct open_request {
 	struct lt_file_opts opts;
 	struct lt_layout raw;
 	struct dims dims;
-	int verify, safetensors_only, decode, pickles, config;
+	int verify, safetensors_only, decode, pickles, config, nulls;
 	int64_t last_ms;
 };
 
@@ -67,12 +67,13 @@ PyObject *native_open(PyObject *module, PyObject *args)
 	struct lt_error err;
 	const char *path;
 
-	if (!PyArg_ParseTuple(args, "ypO&ppy|O&pp", &path, &r.verify, parse_u64, &r.opts.timeout_ms,
-			      &r.safetensors_only, &r.decode, &r.opts.strip_prefix, parse_raw, &r,
-			      &r.pickles, &r.config))
+	if (!PyArg_ParseTuple(args, "ypO&ppy|O&ppp", &path, &r.verify, parse_u64,
+			      &r.opts.timeout_ms, &r.safetensors_only, &r.decode,
+			      &r.opts.strip_prefix, parse_raw, &r, &r.pickles, &r.config, &r.nulls))
 		return NULL;
 	r.opts.flags = r.safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES;
-	r.opts.flags |= (r.pickles ? LT_FILE_PICKLES : 0) | (r.config ? LT_FILE_CONFIG : 0);
+	r.opts.flags |= (r.pickles ? LT_FILE_PICKLES : 0) | (r.config ? LT_FILE_CONFIG : 0) |
+			(r.nulls ? LT_FILE_NULLS : 0);
 	complete_opts(&r);
 	if (WITHOUT_GIL(lt_file_open(&file, path, &r.opts, &err)))
 		return raise_error(&err);
@@ -87,12 +88,13 @@ PyObject *native_open_memory(PyObject *module, PyObject *args)
 	Py_buffer *buffer;
 	PyObject *data;
 
-	if (!PyArg_ParseTuple(args, "O|pyppyO&", &data, &r.verify, &r.opts.name,
-			      &r.safetensors_only, &r.decode, &r.opts.strip_prefix, parse_raw,
-			      &r) ||
+	if (!PyArg_ParseTuple(args, "O|pyppyO&p", &data, &r.verify, &r.opts.name,
+			      &r.safetensors_only, &r.decode, &r.opts.strip_prefix, parse_raw, &r,
+			      &r.nulls) ||
 	    !(buffer = acquire_buffer(data, PyBUF_SIMPLE)))
 		return NULL;
 	r.opts.flags = r.safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES;
+	r.opts.flags |= r.nulls ? LT_FILE_NULLS : 0;
 	r.opts.release_arg = buffer;
 	complete_opts(&r);
 	if (!WITHOUT_GIL(

@@ -44,6 +44,7 @@ def test_an_epoch_of_shards(tool, engine, order):
         ("--offsets o --window 4 --extra positions --extra labels", 3, 12 * (2 + 8 + 8)),
         ("--end-token 0 --window 4 --extra cu_seqlens", 3, 12 * 2 + 6 * 4),
         ("--offsets o --window 7 --whole --extra mask", 2, 14 * (2 + 8)),
+        ("--end-token 0 --window 7 --whole", 2, 14 * 2),
         ("--window 4 --jitter", 2, 8 * 2),
         ("--window 4 --row-offset 2", 2, 8 * 2),
         ("--offsets o --pad-left --extra mask", 4, 4 * 5 * (2 + 8)),

@@ -228,14 +228,40 @@ static int run_epoch(struct scenario *sc, struct lt_loader *loader)
 	return 0;
 }
 
-static int batches(struct scenario *sc)
+/* Of four parts of @set, which it releases. Its first epoch has each sample once, too. */
+static int mix_parts(struct scenario *sc, struct lt_dataset **set)
+{
+	struct lt_dataset *parts[4], *whole = *set;
+	int ret =
+		lt_dataset_split(parts, whole, (double[]){ 0.4, 0.3, 0.2, 0.1 }, 4, NULL, &sc->err);
+
+	lt_dataset_unref(whole);
+	if (check_result(sc, ret, NULL))
+		return ret;
+	ret = lt_dataset_mix(set, parts, 4, NULL, &sc->err);
+	for (size_t i = 0; i < 4; i++)
+		lt_dataset_unref(parts[i]);
+	return check_result(sc, ret, ret == -ENOMEM ? NULL : INPUT);
+}
+
+/* A restore that fails must leave the loader as it was. */
+static void restore_own_state(struct scenario *sc, struct lt_loader *loader)
+{
+	uint8_t state[2 * LT_LOADER_STATE_MAX];
+	size_t nbytes = lt_loader_state(loader, state, sizeof(state));
+
+	ENSURE(sc, nbytes <= sizeof(state));
+	check_result(sc, lt_loader_restore(loader, state, nbytes, &sc->err), NULL);
+}
+
+static int run_loader(struct scenario *sc, enum lt_order order, bool mixed)
 {
 	struct lt_field *field =
 		OPTS(lt_field, .name = "x", .shards = sc->tensors, .count = 1,
 		     .offsets = sc->offsets ? &sc->offsets : NULL, .dtype = LT_F32);
-	struct lt_loader_opts *opts = OPTS(
-		lt_loader_opts, .batch_size = BATCH, .order = LT_ORDER_SHUFFLE, .depth = 2,
-		.world = WORLD, .device = sc->device, .flags = sc->unmapped ? LT_LOADER_NO_MAP : 0);
+	struct lt_loader_opts *opts = OPTS(lt_loader_opts, .batch_size = BATCH, .order = order,
+					   .depth = 2, .world = WORLD, .device = sc->device,
+					   .flags = sc->unmapped ? LT_LOADER_NO_MAP : 0);
 	struct lt_loader *loader;
 	struct lt_dataset *set;
 	int ret;
@@ -243,15 +269,33 @@ static int batches(struct scenario *sc)
 	if (lt_tensor_rank(sc->tensors[0]) == 1 && !sc->offsets)
 		field->window = COLUMNS;
 	ret = lt_dataset_new(&set, field, 1, NULL, &sc->err);
-	if (check_result(sc, ret, ret == -ENOMEM ? NULL : INPUT))
+	if (check_result(sc, ret, ret == -ENOMEM ? NULL : INPUT) ||
+	    (mixed && (ret = mix_parts(sc, &set))))
 		return ret;
 	ret = check_result(sc, lt_loader_new(&loader, set, opts, &sc->err), NULL);
 	lt_dataset_unref(set);
 	if (ret)
 		return ret;
+	if (mixed)
+		restore_own_state(sc, loader);
 	ret = run_epoch(sc, loader);
 	lt_loader_free(loader);
 	return ret;
+}
+
+static int batches(struct scenario *sc)
+{
+	return run_loader(sc, LT_ORDER_SHUFFLE, false);
+}
+
+static int mixed_rows(struct scenario *sc)
+{
+	return run_loader(sc, LT_ORDER_SHUFFLE, true);
+}
+
+static int mixed_parts(struct scenario *sc)
+{
+	return run_loader(sc, LT_ORDER_SEQUENTIAL, true);
 }
 
 static int prefetch_and_pin(struct scenario *sc, struct lt_mapping *map)
@@ -314,6 +358,11 @@ const struct operation read_operations[] = {
 	{ "map", map, MAPS, 0, NULL },
 	{ "detect damage", detect_damage, DAMAGED, 0, NULL },
 	{ 0 },
+};
+
+const struct operation mixture_operations[] = {
+	{ "mixed rows", mixed_rows, 0, 0, NULL },
+	{ "mixed parts", mixed_parts, 0, 0, NULL },
 };
 
 const struct operation *find_operation(const char *name)

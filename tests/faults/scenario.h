@@ -70,6 +70,8 @@ enum lt_dtype natural_dtype(const struct scenario *sc, size_t tensor);
 /* read-operations.c and write-operations.c: the last row of each table has no name. */
 
 extern const struct operation read_operations[], write_operations[];
+/* These two are swept on their own. */
+extern const struct operation mixture_operations[2];
 
 const struct operation *find_operation(const char *name);
 

@@ -39,8 +39,22 @@ START_TEST(a_read_fails_cleanly_or_is_right)
 }
 END_TEST
 
+START_TEST(a_mixture_fails_cleanly_or_is_right)
+{
+	const struct fault *fault = _i / 2 ? &no_more_memory : &no_memory;
+	struct fault_counts counts = { 0 };
+	struct scenario scenario = { .engine = LT_ENGINE_THREADS,
+				     .input = find_input(_i % 2 ? "in-megatron" : "in-npy"),
+				     .op = &mixture_operations[_i % 2] };
+
+	sweep(&counts, scenario, fault);
+	check_counts(&counts, fault, 50);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, a_mixture_fails_cleanly_or_is_right, 0, 4);
 	tcase_add_loop_test(tests, an_open_fails_cleanly_or_misses_nothing, 0,
 			    ARRAY_SIZE(openings));
 	tcase_add_loop_test(tests, a_read_fails_cleanly_or_is_right, 0, ARRAY_SIZE(readings));

@@ -129,6 +129,31 @@ def test_splits():
     assert [len(lazytensor.open(p)["n"]) for p in ("two/train", "two/test", "one")] == [5, 3, 4]
 
 
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("kind", ["number", "list", "element", "fixed", "fixed element", "pairs"])
+def test_only_a_null_in_a_dataset_s_own_rows_counts(kind, stored):
+    number = datasets.Value("int32")
+    pair = datasets.List(number, length=2)
+    feature, good, bad = {
+        "number": (number, lambda n: n, None),
+        "list": (datasets.List(number), lambda n: [n] * (n % 3), None),
+        "element": (datasets.List(number), lambda n: [n] * (n % 3), [None, 1]),
+        "fixed": (pair, lambda n: [n, 1], None),
+        "fixed element": (pair, lambda n: [n, 1], [1, None]),
+        "pairs": (datasets.List(pair), lambda n: [[n, 1]] * (n % 3), [[1, 2], [3, None]]),
+    }[kind]
+    column = [bad if n in (0, 17, 25) else good(n) for n in range(40)]
+    table = datasets.Dataset.from_dict({"x": column}, datasets.Features({"x": feature}))
+    if stored:
+        table.save_to_disk("ds", num_shards=2)
+        table = datasets.load_from_disk("ds")
+    for kept in table.filter(lambda row: row["x"] != bad), table.select(range(18, 25)):
+        assert samples(pickle.loads(pickle.dumps(Dataset(kept)))) == list(kept["x"])
+    for chosen, row in (table.select([24, 26, 25]), 2), (table.skip(1), 16):
+        with pytest.raises(ValueError, match=f"'x': row {row} of the dataset has a null"):
+            Dataset(chosen)
+
+
 def test_a_null_is_named_by_its_row_in_the_folder():
     datasets.Dataset.from_dict({"x": [*range(25), None]}).save_to_disk("ds", num_shards=2)
     with pytest.raises(Exception, match=r"00001-of-00002\.arrow.*row 25 of the dataset has a null"):

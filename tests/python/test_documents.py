@@ -208,6 +208,46 @@ def test_whole_documents_fill_windows_and_lose_nothing(flatten):
     assert sorted(seen) == [d[i : i + 64].tolist() for d in documents for i in range(0, len(d), 64)]
 
 
+@pytest.mark.parametrize(
+    "form",
+    [{}, {"row_offset": 1}, {"whole": True}, {"whole": True, "max_length": 20, "pad": 2}],
+    ids=str,
+)
+def test_an_end_token_bounds_other_columns_as_offsets_do(form):
+    rng = np.random.default_rng(3)
+    offsets = offsets_of([*rng.integers(1, 50, 1000), 150, 9])
+    tokens = rng.integers(3, 999, offsets[-1], np.uint16)
+    tokens[offsets[1:-1] - 1] = 2
+    labels = np.where(rng.random(len(tokens)) < 0.5, -100, tokens.astype(np.int32))
+
+    def batches(cut, bounds, label_bounds):
+        common = {"window": 64, "keys": "transformers", **form}
+        fields = {
+            "labels": Field(cut(labels), labels=True, mask=True, **common, **label_bounds),
+            "weights": Field(cut(labels / 2), positions=True, **common, **label_bounds),
+            "input_ids": Field(cut(tokens), dtype="i64", **common, **bounds),
+        }
+        return [{k: v.tolist() for k, v in batch.items()} for batch in Loader(fields, 32, True)]
+
+    want = batches(lambda column: column, {"offsets": offsets}, {"offsets": offsets})
+    assert batches(lambda column: np.split(column, [9001]), {"end_token": 2}, {}) == want
+
+
+def test_stored_labels_are_padded_and_must_match_their_tokens():
+    def fields(labels, **options):
+        return {
+            "x": Field(np.array([5, 2, 6, 7, 2, 8]), window=4, whole=True, end_token=2),
+            "labels": Field(labels, window=4, whole=True, **options),
+        }
+
+    (batch,) = Loader(fields(np.arange(6)), 2)
+    assert batch["labels"].tolist() == [[2, 3, 4, 5], [0, 1, -100, -100]]
+    with pytest.raises(ValueError, match=r"cut alike.*has 6 rows, but .* has 5"):
+        Dataset(fields(np.arange(5)))
+    with pytest.raises(ValueError, match="differ in max_length"):
+        Dataset(fields(np.arange(6), max_length=2))
+
+
 def test_whole_documents_by_best_fit_and_cut_at_max_length():
     lengths = [2, 5, 9, 3, 4, 1]
     tokens = np.repeat(np.arange(1, 7), lengths)

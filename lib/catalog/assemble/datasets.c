@@ -55,6 +55,7 @@ static int read_shard(void *arg, size_t index, struct lt_error *err)
 	ret = open_listed(&source, s, name, err);
 	if (ret)
 		return ret;
+	s->files[index].reads_nulls = s->table->reads_nulls;
 	ret = lt_format_head(&head, buf, source, err);
 	if (!ret) {
 		ret = lt_format_arrow.recognise(head) ?

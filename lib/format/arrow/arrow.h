@@ -39,8 +39,9 @@ struct lt_arrow_column {
 	uint64_t null_row; /* the first */
 };
 
-/* Start it zeroed, and always destroy it. */
+/* Start it zeroed, but for the first field, and always destroy it. */
 struct lt_arrow_file {
+	bool reads_nulls; /* as values */
 	struct lt_source *source;
 	struct lt_flatbuffer schema; /* which the names point into */
 	struct lt_arrow_column *columns;

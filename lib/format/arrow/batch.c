@@ -95,7 +95,8 @@ static int find_clear_bit(uint64_t *found, struct lt_source *source, uint64_t bi
 static int take_node(uint64_t *null, struct walk *w, uint64_t first, uint64_t end,
 		     struct lt_error *err)
 {
-	uint64_t length = lt_le64(w->node), nulls = lt_le64(w->node + 8), bitmap;
+	uint64_t length = lt_le64(w->node), bitmap;
+	bool nulls = lt_le64(w->node + 8) && !w->file->reads_nulls;
 	int ret = take_buffer(&bitmap, w, nulls ? end : 0, 1, err);
 
 	w->node += PAIR;

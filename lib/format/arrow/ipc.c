@@ -285,7 +285,7 @@ static bool arrow_recognise(struct lt_str head)
 
 static int arrow_parse(struct lt_table *table, struct lt_source *source, struct lt_error *err)
 {
-	struct lt_arrow_file file = { 0 };
+	struct lt_arrow_file file = { .reads_nulls = table->reads_nulls };
 	int ret = lt_arrow_read(&file, source, err);
 
 	if (!ret && file.unfinished)
