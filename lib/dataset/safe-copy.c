@@ -12,6 +12,8 @@
 /* The most pieces in one system call, and the most bytes, which must fit the core's own cache. */
 #define PIECES 256
 #define BOUNCE_BYTES (192 * KiB)
+/* A larger buffer that is not from the pool would be mapped and unmapped for every batch. */
+#define UNPOOLED_BYTES (64 * KiB)
 /* How many pieces are prefetched side by side, and how far. The hardware follows a longer one. */
 #define PREFETCH_STREAMS 8
 #define PREFETCH_BYTES (4 * KiB)
@@ -258,7 +260,7 @@ static int copy_part(const struct lt_read *reads, size_t count, void *arg, struc
 	}
 	if (!longest)
 		return copy_through(NULL, reads, count, err);
-	ret = total < BOUNCE_BYTES ?
+	ret = total <= UNPOOLED_BYTES ?
 		      lt_storage_alloc(&bounce, set->ctx, (struct lt_device){ 0 }, total, err) :
 		      lt_buffer_pool_get(&bounce, set->bounce_buffers,
 					 lt_max(longest, BOUNCE_BYTES), err);

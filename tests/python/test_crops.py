@@ -212,6 +212,27 @@ def test_a_mixture_keeps_each_source_s_origins():
     assert len({tuple(o) for o in origins(batches) if o[0] == 0}) > len(Dataset(sources[0]))
 
 
+def test_on_a_gpu(scans, python):
+    python(
+        """
+        import lazytensor, numpy as np
+        scale = np.array([1, 2], np.float32).reshape(2, 1, 1, 1)
+        options = {"window": (4, 8, 16), "dtype": "f32", "scale": scale, "origins": True}
+        crops = {"x": lazytensor.Field("image*.npy", **options), "label": np.arange(3)}
+        rows = [{"x": lazytensor.Field(np.arange(99, dtype=t), dtype="i64")} for t in ("u1", "i4")]
+        for source in crops, lazytensor.Mix([crops, crops]), lazytensor.Mix(rows):
+            want, got = (
+                next(lazytensor.Loader(source, 20, True, device=device, framework=None).steps())
+                for device in ("cpu", "cuda:0")
+            )
+            for key in want:
+                assert str(got[key].device) == ("cpu" if key == "x_origins" else "cuda:0")
+                np.testing.assert_array_equal(got[key].load(device="cpu"), want[key].load())
+        """,
+        fake_gpu=True,
+    )
+
+
 def test_damage_is_an_error():
     lazytensor.save({"v": noise((8, 64, 600))}, "v.safetensors")
     status = Path("v.safetensors").stat()

@@ -13,6 +13,7 @@ import zlib
 from fractions import Fraction
 from pathlib import Path
 
+import lazytensor
 import numpy as np
 import pytest
 import xxhash
@@ -123,6 +124,26 @@ def test_the_order_is_the_page_s(order, weights):
                 own_sample(sources[s], s, t, 9, **order) for s, t in turns
             ]
             assert batch["i"].tolist() == (batch["x"] % 10_000).tolist()
+
+
+def test_shuffled_windows_of_several_fields_are_each_source_s_own():
+    tokens = np.arange(3000)
+    lazytensor.save({"t": tokens.astype(np.uint16)}, "summed.safetensors")
+    np.save("big-endian.npy", 5000 + tokens.astype(">i4"))
+    sources = []
+    for i, stored in enumerate(["summed.safetensors", "big-endian.npy", 9000 + tokens]):
+        fields = {
+            "x": Field(stored, window=100, jitter=True, dtype="i64"),
+            "y": Field(stored, window=100, row_offset=1, dtype="f32", scale=i + 1),
+        }
+        sources.append(Dataset(dict(reversed(fields.items())) if i % 2 else fields))
+    sources.append(sources[0].split([0.5, 0.5])[1])
+    loader = Loader(Mix(sources, [4, 3, 2, 1]), 50, True, seed=2, source_key="s")
+    alone = [Loader(s, 1, True, seed=(2 + i * G) % 2**64).steps() for i, s in enumerate(sources)]
+    for batch in itertools.islice(loader.steps(), 6):
+        want = [next(alone[source]) for source in batch["s"]]
+        for key in "xy":
+            assert np.array_equal(batch[key], np.concatenate([each[key] for each in want]))
 
 
 def test_the_page_s_example():

@@ -133,6 +133,18 @@ def test_patterns_and_batches(s3):
     assert sorted(np.concatenate(batches).tolist()) == rows.tolist()
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_crops_are_fetched_once(web, shuffle):
+    volume = np.random.default_rng(0).integers(0, 4000, (48, 512, 1024), np.uint16)
+    np.save(web.root / "v.npy", volume)
+    field = lt.Field(f"{web.url}/v.npy", window=(16, 256, 64), origins=True)
+    for batch in lt.Loader({"x": field}, 8, shuffle):
+        for crop, (_, z, y, x) in zip(batch["x"], batch["x_origins"], strict=True):
+            assert np.array_equal(crop, volume[z : z + 16, y : y + 256, x : x + 64])
+    # Each crop spans a sixth of the volume, and there are 96.
+    assert web.sent < 1.5 * volume.nbytes
+
+
 def test_a_web_server_has_no_patterns(web):
     with pytest.raises(ValueError, match="http cannot list folders; name a file or an index"):
         lt.Dataset({"x": f"{web.url}/part-*.npy"})
