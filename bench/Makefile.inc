@@ -5,6 +5,7 @@ EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py 
 	bench/suite_growth.py bench/gpu_check.py bench/gpu_loaders.py \
 	bench/storers.py bench/suite_checkpoints.py bench/suite_load.py bench/suite_models.py bench/suite_store.py \
 	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py
+EXTRA_DIST += bench/chart.py bench/headlines.json
 EXTRA_DIST += bench/dcp_converters.py bench/suite_dcp_convert.py
 EXTRA_DIST += bench/suite_python_tensors.py bench/tensor_calls.py
 EXTRA_DIST += bench/documents.py bench/suite_documents.py

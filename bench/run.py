@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
 
+import chart
 import suite_arrow as arrow
 import suite_buckets as buckets
 import suite_budget as budget
@@ -29,7 +30,7 @@ import suite_samples as samples
 import suite_store as store
 import suite_streamer as streamer
 from race import BUILD, CORES
-from targets import verdicts
+from targets import times, verdicts
 
 SUITES: dict[str, Callable[[Path, int], None]] = {
     "warm": load.warm_load,
@@ -130,6 +131,8 @@ def main() -> None:
         SUITES[name](args.data, args.rounds)
     print("### Targets\n\n| work | target | measured | |\n|---|---:|---:|---|")
     print("\n".join(verdicts))
+    if chart.update(times, CORES):
+        print(f"\n{chart.FIGURES} and {chart.CHART} now have this run's headline figures.")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from race import Contender
 
 verdicts: list[str] = []
+times: dict[str, tuple[float, float]] = {}  # of each race that ran: ours, and the fastest rival's
 
 
 def judge(
@@ -21,7 +22,9 @@ def judge_speed(work: str, us: Contender, rivals: list[Contender], target: float
     ran = [rival.best for rival in rivals if not rival.failure]
     if us.failure or not ran:
         verdicts.append(f"| {work} | | | not run |")
-    elif target < 1:
+        return
+    times[work] = us.best, min(ran)
+    if target < 1:
         judge(work, 100 * min(ran) / us.best, 100 * target, "%")
     else:
         judge(work, min(ran) / us.best, target, "x")

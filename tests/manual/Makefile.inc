@@ -7,7 +7,8 @@ if CHECK
 examples_folder = tests/manual/examples
 examples_stamp = $(examples_folder)/stamp
 BUILT_SOURCES = $(examples_stamp)
-$(examples_stamp): tests/manual/extract.sh README.md $(dist_man_MANS)
+$(examples_stamp): tests/manual/extract.sh README.md docs/guide-checkpoints.md docs/guide-training.md \
+		$(dist_man_MANS)
 	$(AM_V_GEN)$(srcdir)/tests/manual/extract.sh $(srcdir) $(examples_folder) && touch $@
 
 clean-local:

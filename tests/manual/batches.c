@@ -45,7 +45,7 @@ EXAMPLE(feeding_windows_of_tokens)
 
 	save_tokens("train_1.bin");
 #define train(t) ends += at(t, "[0, -1]") + at(t, "[1, -1]")
-#include "README.md-2.inc"
+#include "guide-training.md-1.inc"
 #undef train
 	ck_assert(ends == 1024 + 2048);
 	lt_loader_free(loader);

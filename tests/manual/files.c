@@ -41,13 +41,12 @@ EXAMPLE(mapping_and_loading_a_share)
 	uint32_t rank = 1, world = 2;
 	struct lt_file *file;
 	struct lt_load *load;
-	size_t index, count = 1;
+	size_t index;
 
 	model_folder();
-#define items (&(struct lt_load_item){ .source = keep(mine) })
 #define use(index, tensor) loaded = keep(tensor)
 #include "README.md-1.inc"
-#undef items
+	keep(mine);
 	ck_assert(at(keep(view), "[0, 0]") == 6 && at(loaded, "[1, 2]") == 11);
 	ck_assert_int_eq(lt_tensor_dtype(loaded), LT_F16);
 	lt_load_free(load);
@@ -63,7 +62,7 @@ EXAMPLE(saving_while_training)
 	size_t count = 1;
 
 	ck_assert(!mkdir("run", 0700));
-#include "README.md-3.inc"
+#include "guide-checkpoints.md-1.inc"
 	ck_assert(at(keep(open_tensor("run", "w", NULL)), "[1, 1]") == 3);
 	lt_save_free(save);
 	return ret;

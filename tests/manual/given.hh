@@ -32,16 +32,14 @@ extern lt_streamer *streamer;
 int use(...), train(...), apply(...), consume(...), route(...), add_token(...), embed_from(...);
 int compute_next(...), forward_and_backward(), update_weights(), launch_my_kernel(...);
 
-/* Stands for an array of either sort of item. */
-struct any_items {
-	operator lt_load_item *() const;
-	operator lt_save_item *() const;
-};
-
 namespace README_md
 {
-extern any_items items;
 extern size_t index;
+}
+
+namespace guide_checkpoints_md
+{
+extern lt_save_item *items;
 }
 
 namespace lt_appender_open_3

@@ -25,8 +25,9 @@ def examples_of(page):
     return re.findall(r"^\.EX\n(.*?)^\.EE", text, re.M | re.S)
 
 
+PAGES = "".join(it.read_text() for it in [ROOT / "README.md", *sorted(ROOT.glob("docs/guide-*"))])
 BLOCKS = [
-    *re.findall(r"^```sh\n(tensor-inspect.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S),
+    *re.findall(r"^```sh\n(tensor-inspect.*?)^```", PAGES, re.M | re.S),
     *examples_of("tensor-inspect.1"),
     *examples_of("lazytensor-torch.7"),
 ]
@@ -60,6 +61,7 @@ def files(tmp_path_factory, torch):
     config = '{"peft_type": "LORA", "r": 2, "lora_alpha": 4, "target_modules": ["c_fc"]}'
     (folder / "adapter" / "adapter_config.json").write_text(config)
     save_file(weights, folder / "weights.safetensors")
+    save_file({"net.weight": weight}, folder / "run.safetensors")
     np.savez(folder / "weights.npz", **weights)
     np.save(folder / "images.npy", weight.reshape(8, 16, 16))
     torch.save({"model": {"w": torch.ones(2)}}, folder / "run.pt")
