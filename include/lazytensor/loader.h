@@ -34,6 +34,8 @@ enum {
 	/* Copy from mappings directly: faster, but SIGBUS if a file shrinks or a disk fails. */
 	LT_LOADER_UNGUARDED = 1 << 16,
 	LT_LOADER_ENDLESS = 1 << 29, /* lt_loader_next() goes straight on into the next epoch */
+	/* A wait with a timeout makes batches too, and can end late by the time that one takes. */
+	LT_LOADER_HELP = 1 << 30,
 };
 
 struct lt_loader_opts {

@@ -262,12 +262,17 @@ static bool poll_head(struct lt_batch_queue *q)
 static int await_head(struct lt_batch_queue *q, int timeout_ms, struct lt_error *err)
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
+	uint64_t help_until = 0;
 	int ret = 0;
 
 	q->status.waits++;
 	q->waiting_since = lt_now();
+	if (deadline.never || q->is_lookup)
+		help_until = UINT64_MAX;
+	else if (q->config->flags & LT_LOADER_HELP)
+		help_until = q->waiting_since + (uint64_t)timeout_ms * 1000000;
 	while (!ret && !poll_head(q)) {
-		struct lt_build_job *job = deadline.never || q->is_lookup ? assign_batch(q) : NULL;
+		struct lt_build_job *job = lt_now() < help_until ? assign_batch(q) : NULL;
 
 		if (job) {
 			run_on_consumer(q, job);

@@ -10,7 +10,9 @@
 #include "dataset/loader.h"
 #include "io/cancel.h"
 
-#define FLAGS (LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED | LT_LOADER_ENDLESS)
+#define FLAGS                                                                               \
+	(LT_LOADER_NO_MAP | LT_LOADER_IMMUTABLE | LT_LOADER_UNGUARDED | LT_LOADER_ENDLESS | \
+	 LT_LOADER_HELP)
 #define BLOCK_SIZE 1024
 #define BLOCKS_MIXED 64
 #define AHEAD_BYTES (8 * MiB)

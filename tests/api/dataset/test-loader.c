@@ -2,6 +2,9 @@
 /* Preparing ahead, waiting, the life of a batch, and shards that change under a loader. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -93,6 +96,52 @@ START_TEST(a_timeout_moves_nothing_and_is_counted)
 	after = status_of(loader);
 	ck_assert(after.wait_gather_ns + after.wait_read_ns && !after.wait_gpu_ns);
 	lt_loader_free(loader);
+}
+END_TEST
+
+static __thread bool is_consumer;
+static atomic_bool consumer_has_read;
+static void *protected_rows;
+
+/* Holds a worker that reads the rows, until the consumer has come to read them too. */
+static void wait_for_consumer(int number)
+{
+	if (is_consumer) {
+		mprotect(protected_rows, SAMPLES, PROT_READ);
+		consumer_has_read = true;
+	}
+	while (!consumer_has_read)
+		usleep(1000);
+}
+
+START_TEST(a_wait_with_a_timeout_helps_only_if_asked_to)
+{
+	struct lt_layout layout = {
+		.size = sizeof(layout), .dtype = LT_U8, .rank = 1, .shape = (int64_t[]){ SAMPLES }
+	};
+	struct lt_tensor *rows;
+	struct lt_loader *loader;
+	struct lt_dataset *own;
+	struct lt_batch *batch;
+
+	protected_rows = mmap(NULL, SAMPLES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	OK(lt_tensor_wrap(&rows, protected_rows, SAMPLES, &layout, NULL, &err));
+	OK(lt_dataset_new(&own, FIELD(SHARDS(rows)), 1, OPTS(lt_dataset_opts, .context = ctx),
+			  &err));
+	is_consumer = true;
+	consumer_has_read = false;
+	signal(SIGSEGV, wait_for_consumer);
+	loader = LOADER(own, .batch_size = 1, .flags = _i ? LT_LOADER_HELP : 0);
+	if (!_i)
+		FAILS(lt_loader_next(loader, 20, &batch, &err), -EAGAIN, "not ready");
+	ck_assert(!consumer_has_read);
+	ck_assert_int_eq(lt_loader_next(loader, _i ? 60000 : LT_FOREVER, &batch, &err), 1);
+	lt_batch_free(batch);
+	lt_loader_free(loader);
+	signal(SIGSEGV, SIG_DFL);
+	lt_dataset_unref(own);
+	lt_tensor_unref(rows);
+	munmap(protected_rows, SAMPLES);
 }
 END_TEST
 
@@ -302,6 +351,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, as_many_batches_are_prepared_as_the_depth_says, 0, 4);
 	tcase_add_loop_test(tests, the_descriptor_alone_drives_a_loader, 0, 3);
 	tcase_add_test(tests, a_timeout_moves_nothing_and_is_counted);
+	tcase_add_loop_test(tests, a_wait_with_a_timeout_helps_only_if_asked_to, 0, 2);
 	tcase_add_loop_test(tests, the_counters_cover_what_was_delivered, 0, 2);
 	tcase_add_test(tests, batches_and_views_outlive_everything_else);
 	tcase_add_test(tests, writing_to_a_batch_harms_no_other);
