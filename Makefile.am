@@ -8,7 +8,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla 
 	-Wmissing-prototypes -Wstrict-prototypes -Wno-unused-parameter $(OLD_GCC_CFLAGS) $(WERROR)
 
 EXTRA_DIST = CHANGELOG.md LICENSE README.md dev docs scripts .clang-format .clang-tidy pyproject.toml
-EXTRA_DIST += MANIFEST.in setup.py
+EXTRA_DIST += MANIFEST.in setup.py java
 EXTRA_DIST += examples/chat examples/cmake examples/models examples/mpi examples/torchrun
 
 dist-hook:

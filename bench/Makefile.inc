@@ -18,6 +18,7 @@ EXTRA_DIST += bench/mergers.py bench/suite_merge.py
 EXTRA_DIST += bench/buckets.py bench/suite_buckets.py
 EXTRA_DIST += bench/remote_loads.py bench/suite_remote.py
 EXTRA_DIST += bench/models.py bench/offload.py bench/suite_budget.py
+EXTRA_DIST += bench/Jvm.java bench/suite_jvm.py
 
 noinst_PROGRAMS += bench/batches bench/ops bench/ours bench/probe bench/sample
 bench_batches_LDADD = liblazytensor.la
@@ -29,6 +30,8 @@ bench_sample_LDADD =
 noinst_PROGRAMS += bench/acquires bench/streamer
 bench_acquires_LDADD = liblazytensor.la
 bench_streamer_LDADD = liblazytensor.la
+noinst_PROGRAMS += bench/jvm
+bench_jvm_LDADD = liblazytensor.la
 
 if URING
 noinst_PROGRAMS += bench/seeks

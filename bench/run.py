@@ -19,6 +19,7 @@ import suite_dcp_convert as dcp_convert
 import suite_documents as documents
 import suite_drop_in as drop_in
 import suite_growth as growth
+import suite_jvm as jvm
 import suite_load as load
 import suite_merge as merge
 import suite_mixtures as mixtures
@@ -73,6 +74,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "remote": remote.reading,
     "python": python.package,
     "python-tensors": python_tensors.calls,
+    "jvm": jvm.jar,
     "mapped": models.mapped,
     "transformers": models.first_token,
     "drop-in-small": drop_in.small,

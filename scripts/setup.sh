@@ -84,6 +84,23 @@ need_toolchain() {
 	echo "$wanted" >"$toolchain/installed"
 }
 
+# Sets $jdk to JAVA_HOME if that is JDK 22 or later, or else to one in .venv/jdk, or to nothing.
+need_jdk() {
+	jdk=${JAVA_HOME:-}
+	major=$("$jdk/bin/javac" -version 2>/dev/null | sed -n 's/^javac \([0-9]*\).*/\1/p')
+	[ -z "$jdk" ] || [ "${major:-0}" -lt 22 ] || return 0
+	mkdir -p "$root/.venv"
+	prefix=$(realpath "$root/.venv")/jdk
+	jdk=$prefix/lib/jvm
+	[ ! -e "$prefix/installed" ] || return 0
+	echo "dev: JAVA_HOME names no JDK 22 or later; installing 25 from conda-forge into .venv/jdk" >&2
+	if micromamba create -q -y -p "$prefix" --override-channels -c conda-forge 'openjdk=25' >&2; then
+		touch "$prefix/installed"
+	else
+		jdk=
+	fi
+}
+
 # The benchmark goes on without a peer that does not install.
 need_peers() {
 	need_packages zstd

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 EXTRA_DIST += tests/.clang-tidy tests/abi tests/cli tests/ggml.py tests/install tests/kept \
 	tests/oracle tests/scripts tests/test_dlpack_abi.py tests/test_sass.py
-EXTRA_DIST += tests/remote tests/servers
+EXTRA_DIST += tests/jvm tests/remote tests/servers
 TESTS = tests/scripts/check-api.sh tests/scripts/check-layers.sh $(check_PROGRAMS)
 check_PROGRAMS =
 check_LTLIBRARIES =
