@@ -119,6 +119,7 @@ START_TEST(a_wait_with_a_timeout_helps_only_if_asked_to)
 	struct lt_layout layout = {
 		.size = sizeof(layout), .dtype = LT_U8, .rank = 1, .shape = (int64_t[]){ SAMPLES }
 	};
+	struct sigaction before;
 	struct lt_tensor *rows;
 	struct lt_loader *loader;
 	struct lt_dataset *own;
@@ -130,7 +131,7 @@ START_TEST(a_wait_with_a_timeout_helps_only_if_asked_to)
 			  &err));
 	is_consumer = true;
 	consumer_has_read = false;
-	signal(SIGSEGV, wait_for_consumer);
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = wait_for_consumer }, &before);
 	loader = LOADER(own, .batch_size = 1, .flags = _i ? LT_LOADER_HELP : 0);
 	if (!_i)
 		FAILS(lt_loader_next(loader, 20, &batch, &err), -EAGAIN, "not ready");
@@ -138,7 +139,7 @@ START_TEST(a_wait_with_a_timeout_helps_only_if_asked_to)
 	ck_assert_int_eq(lt_loader_next(loader, _i ? 60000 : LT_FOREVER, &batch, &err), 1);
 	lt_batch_free(batch);
 	lt_loader_free(loader);
-	signal(SIGSEGV, SIG_DFL);
+	sigaction(SIGSEGV, &before, NULL);
 	lt_dataset_unref(own);
 	lt_tensor_unref(rows);
 	munmap(protected_rows, SAMPLES);

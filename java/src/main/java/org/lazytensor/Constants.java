@@ -27,6 +27,7 @@ final class Constants {
     static final long LT_FILE_NO_VERIFY = 1 << 0;
     static final long LT_FILE_LIST_TIES = 1 << 20;
     static final long LT_FILE_DECODE = 1 << 21;
+    static final long LT_FILE_CONFIG = 1 << 22;
 
     static final long LT_TENSOR_LAZY = 1 << 0;
     static final long LT_TENSOR_MAPPED = 1 << 1;

@@ -24,7 +24,12 @@ import java.util.Objects;
  * so a virtual thread can change its carrier between two calls.
  */
 final class Frame implements AutoCloseable {
+    // Enough for most calls, which then allocate once.
+    private static final long BLOCK_BYTES = 1536;
+
     final Arena arena = Arena.ofConfined();
+    private long free = arena.allocate(BLOCK_BYTES, Long.BYTES).address();
+    private final long end = free + BLOCK_BYTES;
     /** A word for a call's result. */
     final long out = allocate(Long.BYTES + Struct.ERROR.size);
     /** A struct lt_error. */
@@ -33,7 +38,12 @@ final class Frame implements AutoCloseable {
 
     /** Zeroed memory. */
     long allocate(long size) {
-        return arena.allocate(size, Long.BYTES).address();
+        if (size > end - free) {
+            return arena.allocate(size, Long.BYTES).address();
+        }
+        long address = free;
+        free += (size + Long.BYTES - 1) & -Long.BYTES;
+        return address;
     }
 
     long result() {
@@ -75,7 +85,9 @@ final class Frame implements AutoCloseable {
 
     /** A copy, with a NUL after it. */
     long copy(MemorySegment source) {
-        return arena.allocate(source.byteSize() + 1, Long.BYTES).copyFrom(source).address();
+        long address = allocate(source.byteSize() + 1);
+        Memory.at(address, source.byteSize()).copyFrom(source);
+        return address;
     }
 
     long longs(long[] values) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 package org.lazytensor;
 
+import static org.lazytensor.Constants.LT_FILE_CONFIG;
 import static org.lazytensor.Constants.LT_FILE_DECODE;
 import static org.lazytensor.Constants.LT_FILE_LIST_TIES;
 import static org.lazytensor.Constants.LT_FILE_NO_VERIFY;
@@ -23,6 +24,12 @@ public final class OpenOptions {
     /** Lists each weight that is stored as codes and scales as one tensor of its real values. */
     public OpenOptions decode() {
         flags |= LT_FILE_DECODE;
+        return this;
+    }
+
+    /** Adds the values of the model's config.json to its metadata, as "config.KEY". */
+    public OpenOptions config() {
+        flags |= LT_FILE_CONFIG;
         return this;
     }
 

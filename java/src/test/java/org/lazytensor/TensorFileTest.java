@@ -81,6 +81,11 @@ class TensorFileTest extends Fixtures {
         try (TensorFile file = TensorFile.open(model(), new OpenOptions().stripPrefix("wei"))) {
             assertEquals(List.of("ght", "steps"), file.names());
         }
+        Files.writeString(folder.resolve("config.json"), "{\"layers\": 12, \"pad\": null}");
+        try (TensorFile file = TensorFile.open(folder.toString(), new OpenOptions().config())) {
+            assertEquals(12L, file.metadata("config.layers"));
+            assertNull(file.metadata().getOrDefault("config.pad", "absent"));
+        }
         Path raw = Files.write(folder.resolve("raw.bin"), new byte[] {9, 1, 2, 3, 4});
         try (TensorFile file = TensorFile.open(raw.toString(),
                 new OpenOptions().raw(1, DType.U8, -1, 2))) {
