@@ -16,6 +16,8 @@ JAR = BUILD / "jvm" / "lazytensor.jar"
 JDK = BUILD / "jvm" / "jdk" / "bin"
 FROM_C = [str(BUILD / "bench" / "jvm")]
 FROM_JAVA = [str(JDK / "java"), "--enable-native-access=ALL-UNNAMED", "-cp", f"{JAR.name}:.", "Jvm"]
+# Enough of each job for the JVM to have compiled it by half way.
+REPEATS = {"last": 40_000, "load": 50, "channel": 6, "channels": 6, "epoch": 20}
 
 
 @dataclass
@@ -24,25 +26,25 @@ class Times:
     later: float  # the best of each process's median over the second half of its repeats
 
 
-def compare(
-    ways: dict[str, list[str]], path: Path, repeats: int, rounds: int, folder: str
-) -> list[Times]:
+def compare(ways: dict[str, list[str]], path: Path, rounds: int, folder: str) -> list[Times]:
     """Runs each way in a process of its own in each round, and prints a table."""
     runs: dict[str, list[list[float]]] = {name: [] for name in ways}
     checks = set()
     for _ in range(rounds):
         for name, command in ways.items():
-            if "last" not in command:
+            job = command[-1].removesuffix("-confined")
+            if job != "last":
                 warm(path)
-            if path.suffix != ".npy" and "last" not in command:
+            if job not in ("last", "epoch"):
                 wake_memory(path)
-            output = subprocess.check_output([*command, path.absolute(), str(repeats)], cwd=folder)
+            arguments = [str(path.absolute()), str(REPEATS[job])]
+            output = subprocess.check_output([*command, *arguments], cwd=folder)
             runs[name].append(json.loads(output)["times"])
             checks.add(json.loads(output)["check"])
     if len(checks) != 1:
         raise SystemExit(f"{path}: the programs did not read the same bytes")
     found = [
-        Times(min(t[0] for t in each), min(statistics.median(t[repeats // 2 :]) for t in each))
+        Times(min(t[0] for t in each), min(statistics.median(t[len(t) // 2 :]) for t in each))
         for each in runs.values()
     ]
     print("| | first, ms | later, ms | time ratio |\n|---|---:|---:|---:|")
@@ -82,7 +84,7 @@ def jar(folder: Path, rounds: int) -> None:
         write_large(large)
 
         ways = {"the last byte of 3 GiB, from C": [*FROM_C, "last"], "Java": [*FROM_JAVA, "last"]}
-        c, java = compare(ways, large, 40_000, rounds, empty)
+        c, java = compare(ways, large, rounds, empty)
         judge_over_c("the last byte of 3 GiB", java, c)
 
         ways = {
@@ -91,7 +93,7 @@ def jar(folder: Path, rounds: int) -> None:
             "`FileChannel`": [*FROM_JAVA, "channel"],
             f"`FileChannel` on {CORES} threads": [*FROM_JAVA, "channels"],
         }
-        c, java, channel, channels = compare(ways, gpt2, 12, rounds, empty)
+        c, java, channel, channels = compare(ways, gpt2, rounds, empty)
         judge_over_c("GPT-2", java, c)
         judge("Java, GPT-2, over `FileChannel`", channel.later / java.later, 2, "x")
         judge(f"the same, if that has {CORES} threads", channels.later / java.later, 2, "x")
@@ -101,6 +103,6 @@ def jar(folder: Path, rounds: int) -> None:
             "Java, `segment(arena)`": [*FROM_JAVA, "epoch-confined"],
             "Java, `segment()`": [*FROM_JAVA, "epoch"],
         }
-        c, confined, shared = compare(ways, rows, 20, rounds, empty)
+        c, confined, shared = compare(ways, rows, rounds, empty)
         judge_over_c("a shuffled epoch with `segment(arena)`", confined, c)
         judge_over_c("a shuffled epoch with `segment()`", shared, c)
