@@ -43,9 +43,6 @@ def wide_rows(folder: Path, rounds: int) -> None:
         ours("in block order", path, "blocks"),
         ours("with `LT_LOADER_UNGUARDED`", path, "unguarded"),
         ours("with `LT_LOADER_NO_MAP`", path, "no-map"),
-        ours("from 100 shards", ensure(folder, "shards-100")),
-        ours("from 5,000 shards", ensure(folder, "shards-5000")),
-        ours("the same with `LT_LOADER_IMMUTABLE`", folder / "shards-5000", "immutable"),
     ]
     numpy = numpy_forms(path)
     by_row = data_loaders("by row", "torch_rows", path)
