@@ -286,6 +286,7 @@ static int write_piece(void *arg, const void *data, size_t len, struct lt_error 
 static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_error *err)
 {
 	struct lt_save_input input = {
+		.beside = lt_growing_path(a->file),
 		.opts.context = a->opts.context,
 		.opts.stream = a->opts.stream,
 		.opts.flags = a->opts.flags & LT_APPEND_SATURATE ? LT_SCAN_SATURATE : 0,

@@ -13,12 +13,14 @@ struct lt_input_part {
 	enum lt_dtype dtype;
 	uint64_t nbytes; /* as that */
 	enum { LT_PART_IN_MEMORY, LT_PART_SCANNED, LT_PART_SNAPSHOT } method;
+	bool reversed; /* @tensor has its dimensions so, and goes through a transposer */
 };
 
-/* Set the first two fields, zero the rest, and add the tensors. */
+/* Set the first three fields, zero the rest, and add the tensors. */
 struct lt_save_input {
 	struct lt_scan_opts opts; /* its context, stream and flags */
 	struct lt_waiting waiting; /* optional, and polled before each piece */
+	const char *beside; /* the name that is being written, for any scratch file */
 	_Atomic uint64_t bytes_done; /* any thread may read it, even after lt_input_destroy() */
 	struct lt_input_part *parts;
 	size_t count, next;

@@ -203,6 +203,7 @@ static int start_input(struct lt_save *s, struct lt_error *err)
 	uint64_t flags = s->opts.flags;
 
 	s->input.waiting = (struct lt_waiting){ lt_save_check_cancelled, s };
+	s->input.beside = s->txn->name;
 	s->input.opts = (struct lt_scan_opts){
 		.context = s->opts.context,
 		.stream = s->opts.stream,

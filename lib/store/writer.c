@@ -183,6 +183,7 @@ static int give(struct write *call, size_t index, struct lt_tensor *t, const str
 	int ret;
 
 	input->opts = s->input.opts;
+	input->beside = s->feed->beside;
 	if (call->opts.stream)
 		input->opts.stream = call->opts.stream;
 	input->waiting = (struct lt_waiting){ report_progress, call };

@@ -3,10 +3,10 @@
  * Deflate or zstd data as a sequential source, decoded in bounded memory.
  *
  * Each reader has a decoder of its own, which only moves forward: a read behind it starts another
- * from the front. A decoder is finished once it has failed or checked the end. If many tensors
- * share the data, an unfinished decoder is kept when its reader closes, for a later read to
- * continue with, and the first decoder to finish publishes its outcome for all. That pointer is set
- * once, by compare-and-swap, so nothing here needs a lock.
+ * from the front. A decoder is finished once it has failed or checked the end. An unfinished one is
+ * kept when its reader closes, for a later read to continue with. If many tensors share the data,
+ * the first decoder to finish publishes its outcome for all. That pointer is set once, by
+ * compare-and-swap, so nothing here needs a lock.
  */
 #include "io/codec/decompress.h"
 
@@ -22,6 +22,8 @@
 #define INPUT_MAX (256 * KiB)
 /* Output goes in steps that are still in the cache when the CRC passes over them. */
 #define OUTPUT_STEP (256 * KiB)
+/* Before this, starting one tensor's data again costs less than another's decoder is worth. */
+#define KEPT_FROM (64 * KiB)
 /* A ZIP archive takes up to four passes to open. A small file may take any number. */
 #define PASSES_MAX 16
 #define SKIPPED_FREE (256 * MiB)
@@ -79,8 +81,8 @@ static void decompress_close(struct lt_reader *reader)
 
 	d->idle.from = d->position;
 	d->idle.to = reader->source->size;
-	if (decompressed_of(reader->source)->data.shared && !d->finished &&
-	    d->idle.from < d->idle.to)
+	if ((decompressed_of(reader->source)->data.shared || d->position >= KEPT_FROM) &&
+	    !d->finished && d->idle.from < d->idle.to)
 		lt_idle_put(reader->source, &d->idle);
 	else
 		decoder_free(&d->idle);
@@ -106,7 +108,7 @@ static struct decoder *decoder_new(const struct lt_codec *codec)
 static int restart(struct lt_reader *reader, uint64_t offset, struct lt_error *err)
 {
 	struct decompressed *s = decompressed_of(reader->source);
-	struct lt_idle_decoder *idle = s->data.shared ? lt_idle_find(&s->source, offset) : NULL;
+	struct lt_idle_decoder *idle = lt_idle_find(&s->source, offset);
 	struct decoder *d =
 		idle ? container_of(idle, struct decoder, idle) : decoder_new(s->data.codec);
 
