@@ -28,6 +28,7 @@ import suite_python as python
 import suite_python_tensors as python_tensors
 import suite_remote as remote
 import suite_samples as samples
+import suite_small as small
 import suite_store as store
 import suite_streamer as streamer
 from race import BUILD, CORES
@@ -74,6 +75,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "remote": remote.reading,
     "python": python.package,
     "python-tensors": python_tensors.calls,
+    "python-small": small.small_calls,
     "jvm": jvm.jar,
     "mapped": models.mapped,
     "transformers": models.first_token,

@@ -36,6 +36,8 @@ def on_host(tensor: Any, name: str) -> _native.Tensor:
 
 
 def is_mask(indices: Sequence[Any]) -> bool:
+    if len(indices) == 1 and type(indices[0]) is int:
+        return False
     one_of_each = list(dict(zip(map(type, indices), indices, strict=True)).values())
     # A scalar's type says what it is, and an array's does not.
     kinds = set(map(is_bool, indices if any(map(is_tensor, one_of_each)) else one_of_each))
@@ -301,6 +303,8 @@ class Dataset:
 
     _epoch_and_seed = 0, 0
 
+    _sample_form: tuple[tuple[Entry, ...], list[str]] | None = None
+
     def __init_subclass__(cls, **options: Any) -> None:
         """Keeps __getitem__ and __getitems__ in agreement, whichever a subclass defines."""
         super().__init_subclass__(**options)
@@ -374,7 +378,7 @@ class Dataset:
         return len(self._native)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        if is_bool(index):
+        if type(index) is not int and is_bool(index):
             raise TypeError("a sample's index is an integer, not a bool")
         return self._reader([index])[0]
 
@@ -385,13 +389,8 @@ class Dataset:
     def _one_by_one(self, indices: Iterable[int]) -> list[dict[str, Any]]:
         return [self[index] for index in numbers_of(indices, len(self))]
 
-    def _read(self, indices: Iterable[int]) -> list[dict[str, Any]]:
-        if not (wanted := checked_numbers(indices, len(self._native))):
-            return []
-        vector = index_vector(wanted)
-        # JAX would compile a program to cut a batch into samples, so numpy does that.
-        is_jax = self._framework == "jax"
-        converter = _frameworks.converter("numpy" if is_jax else self._framework)
+    def _find_sample_form(self) -> tuple[tuple[Entry, ...], list[str]]:
+        """What a read asks the loader for, and the keys of a sample."""
         entries = distinct(
             entry
             for key, field in self._fields.items()
@@ -400,6 +399,17 @@ class Dataset:
             + field._shapes_entries(key)
         )
         keys = [key for key, _, part in entries if part not in (LENGTHS, SHAPES)]
+        self._sample_form = entries, keys
+        return entries, keys
+
+    def _read(self, indices: Iterable[int]) -> list[dict[str, Any]]:
+        if not (wanted := checked_numbers(indices, len(self._native))):
+            return []
+        vector = index_vector(wanted)
+        # JAX would compile a program to cut a batch into samples, so numpy does that.
+        is_jax = self._framework == "jax"
+        converter = _frameworks.converter("numpy" if is_jax else self._framework)
+        entries, keys = self._sample_form or self._find_sample_form()
         arguments = self._native, entries, converter, len(wanted), vector, 1
         epoch, seed = epoch_of.get() or self._epoch_and_seed
         batch = next(_native.loader(*arguments, epoch=epoch, seed=seed))
@@ -422,7 +432,8 @@ class Dataset:
             rows = (shapes if self._framework else shapes.load()).tolist()
             return [values[(i, *map(slice, shape))] for i, shape in enumerate(rows)]
         if not field or not field._ragged:
-            return list(values)
+            # An array's iterator ends by an exception, which costs more than one sample does.
+            return [values[0]] if len(values) == 1 else list(values)
         lengths = batch[f"{key}_lengths"]
         samples, start, packed = [], 0, field._padding["packed"]
         for i, length in enumerate((lengths if self._framework else lengths.load()).tolist()):

@@ -85,7 +85,9 @@ PyObject *native_load_if_small(PyObject *module, PyObject *const *args, Py_ssize
 	    framework_dtype(&framework, source))
 		return Py_NewRef(Py_None);
 	opts.context = current_context();
-	opts.flags = args[2] == Py_False ? LT_LOAD_NO_VERIFY : 0;
+	/* Small reads come again, or next to each other, and around the cache each would be cold.
+	 */
+	opts.flags = LT_LOAD_KEEP_CACHED | (args[2] == Py_False ? LT_LOAD_NO_VERIFY : 0);
 	return load_for(&framework, source, &opts, true);
 }
 

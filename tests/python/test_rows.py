@@ -1,5 +1,6 @@
 """Indexing by a list or an array, against numpy."""
 
+import os
 import threading
 from pathlib import Path
 
@@ -165,3 +166,22 @@ def test_many_threads_pick_from_one_tensor():
 def test_indices_that_are_refused(index, message):
     with pytest.raises(IndexError, match=message):
         FORMS["plain"](noise("int8", 4, 6))[index]
+
+
+def test_a_small_load_leaves_its_rows_cached():
+    def from_storage():
+        return int(Path("/proc/self/io").read_text().split("\nread_bytes:")[1].split()[0])
+
+    array = np.arange(1 << 20, dtype="i4").reshape(-1, 64)
+    with open("a.npy", "wb") as file:
+        np.save(file, array)
+        file.flush()
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    tensor, start = lazytensor.open("a.npy")["data"], from_storage()
+    same(tensor[9000].load(), array[9000])
+    if (first := from_storage()) == start:
+        pytest.skip("this filesystem has no cold reads")
+    for _ in range(1000):
+        tensor[9000].load()
+    assert from_storage() - first < 1000 * 4096 // 2
