@@ -55,8 +55,8 @@ struct lt_batch_queue {
 	size_t busy, running; /* jobs that have a batch, and that have a worker */
 	uint64_t waiting_since; /* or 0 if the consumer is not */
 	struct lt_shared_checks shard_checks; /* a round that is running counts as a busy job */
-	bool shares_checks; /* as the config says, until a round fails */
 	enum lt_crc_check check;
+	bool shares_checks; /* as the config says, until a round fails */
 	bool check_is_late; /* it began with the epoch's last batch waiting for it */
 	struct lt_error check_error;
 	struct lt_loader_status status; /* the counters */
