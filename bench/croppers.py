@@ -51,7 +51,7 @@ def workers(path: str, dtype: str) -> Iterator[Any]:
     from torch.utils.data import DataLoader
 
     crops: Any = Crops(path, dtype)
-    return iter(DataLoader(crops, BATCH, num_workers=CORES))
+    yield from DataLoader(crops, BATCH, num_workers=CORES)
 
 
 def main(way: str, path: str, dtype: str, steps: str, state: str) -> None:

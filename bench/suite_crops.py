@@ -31,7 +31,7 @@ def compare(folder: Path, rounds: int, side: int, steps: int, state: str, *dtype
         write_volume(path, side)
         os.sync()
         # The threads that numpy's import starts would spin for the first part of each run.
-        command = ["env", "OPENBLAS_NUM_THREADS=1", *PYTHON, HERE / "croppers.py"]
+        command: list[str | Path] = ["env", "OPENBLAS_NUM_THREADS=1", *PYTHON, HERE / "croppers.py"]
         for dtype in dtypes:
             ways = [
                 Contender(name, path, [*command, way, path, dtype, str(steps), state])

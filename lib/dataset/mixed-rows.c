@@ -38,7 +38,7 @@ int lt_mixed_rows_init(struct lt_dataset *set, struct lt_error *err)
 	for (size_t i = 0; i < m->count; i++)
 		if (!has_only_rows(&m->sources[i]))
 			return 0;
-	next = m->row_fields = calloc(m->count * set->count, sizeof(struct lt_field_state *));
+	next = m->row_fields = calloc(m->count * set->count + 1, sizeof(struct lt_field_state *));
 	if (!next)
 		return lt_fail_nomem(err);
 	for (size_t i = 0; i < m->count; i++) {
