@@ -5,10 +5,10 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from race import HERE
 from suite_python import PYTHON
 from targets import judge
 
@@ -29,7 +29,7 @@ def make_calls(folder: Path) -> dict[str, tuple[Call, str, Call]]:
     np.save(npy, tensors["t0"])
     np.save(rows, np.ones((10_000, 64), "f4"))
     ours = lazytensor.safetensors.safe_open(plain, "np")
-    theirs = safetensors.safe_open(plain, "np")
+    theirs: Any = safetensors.safe_open(plain, "np")
     file, table, mapped = lt.open(plain), lt.open(rows)["data"], np.load(rows, mmap_mode="r")
     dataset, picks = lt.Dataset({"x": rows}), np.array([5, 900, 33, 7000])
 
@@ -75,7 +75,7 @@ def measure(folder: Path, rounds: int) -> None:
 def small_calls(folder: Path, rounds: int) -> None:
     """Python's calls on cached tensors of 1 KiB, and on rows of 256 bytes"""
     (folder / "small").mkdir(exist_ok=True)
-    command = [*PYTHON, HERE / "suite_small.py", folder / "small", str(rounds)]
+    command = [*PYTHON, __file__, str(folder / "small"), str(rounds)]
     done = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True)
     print("| work | ours, us | peer | us | time ratio |\n|---|---:|---|---:|---:|")
     for work, peer, *seconds in (line.split("|") for line in done.stdout.splitlines()):

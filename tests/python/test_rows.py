@@ -173,7 +173,7 @@ def test_a_small_load_leaves_its_rows_cached():
         return int(Path("/proc/self/io").read_text().split("\nread_bytes:")[1].split()[0])
 
     array = np.arange(1 << 20, dtype="i4").reshape(-1, 64)
-    with open("a.npy", "wb") as file:
+    with Path("a.npy").open("wb") as file:
         np.save(file, array)
         file.flush()
         os.fsync(file.fileno())
