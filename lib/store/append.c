@@ -207,7 +207,7 @@ static int find_rows(struct lt_appender *a, struct lt_error *err)
 	if (!ret && is_bin && !keeps_sums(a))
 		ret = lt_fail(err, -EINVAL,
 			      "a .bin file needs its checksums, which record its commits");
-	if (ret || (ret = lt_growing_open(&a->file, a->opts.context, a->path, err)) < 0)
+	if (ret < 0 || (ret = lt_growing_open(&a->file, a->opts.context, a->path, err)) < 0)
 		return ret;
 	if (!ret && !replace && lt_has_packed_form(opener, lt_growing_path(a->file)))
 		return lt_fail(
@@ -220,8 +220,11 @@ static int find_rows(struct lt_appender *a, struct lt_error *err)
 static int start(struct lt_appender *a, const struct lt_layout *row, struct lt_error *err)
 {
 	int ret = row ? describe(&a->array, row, err) : 0;
-	int has_rows = ret ? ret : find_rows(a, err);
+	int has_rows;
 
+	if (ret)
+		return ret;
+	has_rows = find_rows(a, err);
 	if (has_rows < 0)
 		return has_rows;
 	ret = row ? a->format->check(a->array, err) : 0;
