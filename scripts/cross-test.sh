@@ -47,10 +47,9 @@ leave_out() {
 
 leave_out "there is no seccomp" api/base/test-base api/tensor/test-view api/store/test-writer \
 	api/dataset/test-loader-damage
-leave_out "a test cannot run itself again" api/store/test-save-users
 leave_out "a fork of a process with threads crashes" api/io/test-pin \
 	api/dataset/test-loader-limits api/dataset/test-mix api/dataset/test-stack \
-	api/base/test-process faults/test-fork
+	api/base/test-process faults/test-fork api/store/test-save-users
 leave_out "mincore() and madvise() are not the kernel's" api/load/test-cold-threads \
 	api/load/test-slice-threads api/io/test-sums-threads api/dataset/test-loader-threads \
 	api/streamer/test-streamer-process api/base/test-limits api/format/test-dcp \
