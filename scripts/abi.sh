@@ -18,10 +18,11 @@ cpp -dD -P -Iinclude include/lazytensor/lazytensor.h >$work/headers
 abidw --no-show-locs --no-comp-dir-path --no-corpus-path --no-elf-needed --no-architecture \
 	--type-id-style hash $work/types.so >$work/types.xml
 
-# Flags and macros are compiled into callers, and are in no function's type.
+# Flags and macros are compiled into callers, and are in no function's type. The version moves.
 {
 	printf '#include <lazytensor/lazytensor.h>\n#include <stdio.h>\nint main(void) {\n'
-	grep -ow 'LT_[A-Z0-9_]*' $work/headers | sed 's/.*/printf("& %lld\\n", (long long)&);/'
+	grep -ow 'LT_[A-Z0-9_]*' $work/headers | grep -v '^LT_VERSION_' |
+		sed 's/.*/printf("& %lld\\n", (long long)&);/'
 	echo '}'
 } | gcc -Iinclude -xc - -o $work/constants
 {

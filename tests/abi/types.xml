@@ -18,6 +18,7 @@
     <elf-symbol name='to_lt_batch_indices' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_lengths' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_max_seqlen' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_batch_origins' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_padding' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_size' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_batch_sources' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -43,6 +44,7 @@
     <elf-symbol name='to_lt_context_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_context_prepare' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_context_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_context_threads' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_context_unref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_contiguous' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_copy' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -50,6 +52,7 @@
     <elf-symbol name='to_lt_cpu_quota' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_mix' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_dataset_path' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_samples' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_split' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -83,6 +86,7 @@
     <elf-symbol name='to_lt_file_has_metadata' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_has_nested_state' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_has_scales' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_file_load_into' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_matches' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_measure' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_file_metadata' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -146,6 +150,7 @@
     <elf-symbol name='to_lt_mapping_unpin' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_mapping_unref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_matmul' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_memory_available' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_memory_limit' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_meta_item' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_meta_json' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -481,6 +486,9 @@
       <enumerator name='LT_WRITE_ELEMENTS' value='2'/>
     </enum-decl>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <array-type-def dimensions='1' type-id='9da381c4' size-in-bits='512' id='e9d3a943'>
+      <subrange length='8' type-id='f0981eeb' id='56e0c0b1'/>
+    </array-type-def>
     <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
     <class-decl name='lt_allocator_opts' size-in-bits='512' is-struct='yes' visibility='default' id='f0149516'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -531,7 +539,7 @@
         <var-decl name='reuses' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_appender_opts' size-in-bits='256' is-struct='yes' visibility='default' id='8adf6654'>
+    <class-decl name='lt_appender_opts' size-in-bits='320' is-struct='yes' visibility='default' id='8adf6654'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -543,6 +551,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='format' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_arg' size-in-bits='256' is-struct='yes' visibility='default' id='3b2c032e'>
@@ -557,6 +568,26 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='192'>
         <var-decl name='integer' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_array' size-in-bits='768' is-struct='yes' visibility='default' id='17b11bf7'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='dtype' type-id='cfaaa903' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='160'>
+        <var-decl name='rank' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='shape' type-id='e9d3a943' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='flags' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_comm_id' size-in-bits='1024' is-struct='yes' visibility='default' id='24e9c766'>
@@ -750,7 +781,7 @@
         <var-decl name='message' type-id='b54257c4' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_field' size-in-bits='1856' is-struct='yes' visibility='default' id='0cce997a'>
+    <class-decl name='lt_field' size-in-bits='2304' is-struct='yes' visibility='default' id='0cce997a'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -804,6 +835,27 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='1792'>
         <var-decl name='row_offset' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='crop' type-id='713a56f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1920'>
+        <var-decl name='crop_rank' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1984'>
+        <var-decl name='crop_stride' type-id='713a56f5' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2048'>
+        <var-decl name='crops' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='paths' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2176'>
+        <var-decl name='member' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='file_flags' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_file_opts' size-in-bits='768' is-struct='yes' visibility='default' id='5fa4f45b'>
@@ -967,7 +1019,7 @@
         <var-decl name='max_pending' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_loader_opts' size-in-bits='832' is-struct='yes' visibility='default' id='d6a20b20'>
+    <class-decl name='lt_loader_opts' size-in-bits='896' is-struct='yes' visibility='default' id='d6a20b20'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1016,8 +1068,11 @@
       <data-member access='public' layout-offset-in-bits='768'>
         <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='epoch' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='lt_loader_status' size-in-bits='1024' is-struct='yes' visibility='default' id='1fc11f3c'>
+    <class-decl name='lt_loader_status' size-in-bits='1088' is-struct='yes' visibility='default' id='1fc11f3c'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1065,6 +1120,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='960'>
         <var-decl name='sources' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='seed' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_mapping_opts' size-in-bits='192' is-struct='yes' visibility='default' id='dc3f9f63'>
@@ -1621,6 +1679,7 @@
     <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
     <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <pointer-type-def type-id='403dbc71' size-in-bits='64' id='e5f872ed'/>
+    <pointer-type-def type-id='48d47514' size-in-bits='64' id='803c4f0e'/>
     <pointer-type-def type-id='03795da3' size-in-bits='64' id='4454d6ef'/>
     <pointer-type-def type-id='7ac4acc9' size-in-bits='64' id='ac8839a5'/>
     <pointer-type-def type-id='2b7aac04' size-in-bits='64' id='f6ddcd66'/>
@@ -1644,6 +1703,8 @@
     <pointer-type-def type-id='e336156e' size-in-bits='64' id='f2237a0c'/>
     <qualified-type-def type-id='8adf6654' const='yes' id='887ee931'/>
     <pointer-type-def type-id='887ee931' size-in-bits='64' id='fac8f581'/>
+    <qualified-type-def type-id='17b11bf7' const='yes' id='a182bed2'/>
+    <pointer-type-def type-id='a182bed2' size-in-bits='64' id='38d2a068'/>
     <qualified-type-def type-id='3db3785a' const='yes' id='7d3b5dcf'/>
     <pointer-type-def type-id='7d3b5dcf' size-in-bits='64' id='0974cf7f'/>
     <qualified-type-def type-id='c8d01016' const='yes' id='f7e920e5'/>
@@ -1755,6 +1816,7 @@
     <pointer-type-def type-id='c660feab' size-in-bits='64' id='4f5c0ed7'/>
     <pointer-type-def type-id='1817eb02' size-in-bits='64' id='3764861c'/>
     <pointer-type-def type-id='8c7cc8f3' size-in-bits='64' id='abb3f827'/>
+    <pointer-type-def type-id='e0cb760a' size-in-bits='64' id='f6fa506c'/>
     <pointer-type-def type-id='23cb08b3' size-in-bits='64' id='5234ee6f'/>
     <pointer-type-def type-id='0c2efc32' size-in-bits='64' id='50a95d84'/>
     <pointer-type-def type-id='e21d9d5b' size-in-bits='64' id='9a372abf'/>
@@ -1964,6 +2026,7 @@
     <pointer-type-def type-id='d2fca221' size-in-bits='64' id='2eb31751'/>
     <pointer-type-def type-id='51591381' size-in-bits='64' id='7a93f159'/>
     <pointer-type-def type-id='bfed2247' size-in-bits='64' id='8bfe6f7f'/>
+    <pointer-type-def type-id='4b0ce1d8' size-in-bits='64' id='a991363a'/>
     <pointer-type-def type-id='e5aa5abd' size-in-bits='64' id='ca550f11'/>
     <pointer-type-def type-id='d0defc8b' size-in-bits='64' id='cacf2327'/>
     <pointer-type-def type-id='41015866' size-in-bits='64' id='812ada30'/>
@@ -1999,6 +2062,7 @@
     <pointer-type-def type-id='b23c75d2' size-in-bits='64' id='0eb1e0cc'/>
     <pointer-type-def type-id='924e4463' size-in-bits='64' id='d42614a7'/>
     <pointer-type-def type-id='e105b530' size-in-bits='64' id='4bcfaa52'/>
+    <pointer-type-def type-id='db9ad37e' size-in-bits='64' id='ce697170'/>
     <pointer-type-def type-id='ae2eaa43' size-in-bits='64' id='0838a535'/>
     <pointer-type-def type-id='e054805d' size-in-bits='64' id='71a88d51'/>
     <pointer-type-def type-id='170d1641' size-in-bits='64' id='9d109835'/>
@@ -2078,6 +2142,7 @@
     <var-decl name='to_lt_batch_indices' type-id='474e5411' mangled-name='to_lt_batch_indices' visibility='default' elf-symbol-id='to_lt_batch_indices'/>
     <var-decl name='to_lt_batch_lengths' type-id='ca550f11' mangled-name='to_lt_batch_lengths' visibility='default' elf-symbol-id='to_lt_batch_lengths'/>
     <var-decl name='to_lt_batch_max_seqlen' type-id='9d109835' mangled-name='to_lt_batch_max_seqlen' visibility='default' elf-symbol-id='to_lt_batch_max_seqlen'/>
+    <var-decl name='to_lt_batch_origins' type-id='a991363a' mangled-name='to_lt_batch_origins' visibility='default' elf-symbol-id='to_lt_batch_origins'/>
     <var-decl name='to_lt_batch_padding' type-id='f966c976' mangled-name='to_lt_batch_padding' visibility='default' elf-symbol-id='to_lt_batch_padding'/>
     <var-decl name='to_lt_batch_size' type-id='f966c976' mangled-name='to_lt_batch_size' visibility='default' elf-symbol-id='to_lt_batch_size'/>
     <var-decl name='to_lt_batch_sources' type-id='474e5411' mangled-name='to_lt_batch_sources' visibility='default' elf-symbol-id='to_lt_batch_sources'/>
@@ -2103,6 +2168,7 @@
     <var-decl name='to_lt_context_new' type-id='fa08f1c6' mangled-name='to_lt_context_new' visibility='default' elf-symbol-id='to_lt_context_new'/>
     <var-decl name='to_lt_context_prepare' type-id='44cfc413' mangled-name='to_lt_context_prepare' visibility='default' elf-symbol-id='to_lt_context_prepare'/>
     <var-decl name='to_lt_context_ref' type-id='60417e2a' mangled-name='to_lt_context_ref' visibility='default' elf-symbol-id='to_lt_context_ref'/>
+    <var-decl name='to_lt_context_threads' type-id='ce697170' mangled-name='to_lt_context_threads' visibility='default' elf-symbol-id='to_lt_context_threads'/>
     <var-decl name='to_lt_context_unref' type-id='eed851fc' mangled-name='to_lt_context_unref' visibility='default' elf-symbol-id='to_lt_context_unref'/>
     <var-decl name='to_lt_contiguous' type-id='3b3779d6' mangled-name='to_lt_contiguous' visibility='default' elf-symbol-id='to_lt_contiguous'/>
     <var-decl name='to_lt_copy' type-id='ad735b81' mangled-name='to_lt_copy' visibility='default' elf-symbol-id='to_lt_copy'/>
@@ -2110,6 +2176,7 @@
     <var-decl name='to_lt_cpu_quota' type-id='7af1f923' mangled-name='to_lt_cpu_quota' visibility='default' elf-symbol-id='to_lt_cpu_quota'/>
     <var-decl name='to_lt_dataset_mix' type-id='3e9bff48' mangled-name='to_lt_dataset_mix' visibility='default' elf-symbol-id='to_lt_dataset_mix'/>
     <var-decl name='to_lt_dataset_new' type-id='a2173ffe' mangled-name='to_lt_dataset_new' visibility='default' elf-symbol-id='to_lt_dataset_new'/>
+    <var-decl name='to_lt_dataset_path' type-id='803c4f0e' mangled-name='to_lt_dataset_path' visibility='default' elf-symbol-id='to_lt_dataset_path'/>
     <var-decl name='to_lt_dataset_ref' type-id='005f9640' mangled-name='to_lt_dataset_ref' visibility='default' elf-symbol-id='to_lt_dataset_ref'/>
     <var-decl name='to_lt_dataset_samples' type-id='e0956dfa' mangled-name='to_lt_dataset_samples' visibility='default' elf-symbol-id='to_lt_dataset_samples'/>
     <var-decl name='to_lt_dataset_split' type-id='b07c688d' mangled-name='to_lt_dataset_split' visibility='default' elf-symbol-id='to_lt_dataset_split'/>
@@ -2143,6 +2210,7 @@
     <var-decl name='to_lt_file_has_metadata' type-id='a344c280' mangled-name='to_lt_file_has_metadata' visibility='default' elf-symbol-id='to_lt_file_has_metadata'/>
     <var-decl name='to_lt_file_has_nested_state' type-id='a344c280' mangled-name='to_lt_file_has_nested_state' visibility='default' elf-symbol-id='to_lt_file_has_nested_state'/>
     <var-decl name='to_lt_file_has_scales' type-id='a344c280' mangled-name='to_lt_file_has_scales' visibility='default' elf-symbol-id='to_lt_file_has_scales'/>
+    <var-decl name='to_lt_file_load_into' type-id='f6fa506c' mangled-name='to_lt_file_load_into' visibility='default' elf-symbol-id='to_lt_file_load_into'/>
     <var-decl name='to_lt_file_matches' type-id='5234ee6f' mangled-name='to_lt_file_matches' visibility='default' elf-symbol-id='to_lt_file_matches'/>
     <var-decl name='to_lt_file_measure' type-id='338446e9' mangled-name='to_lt_file_measure' visibility='default' elf-symbol-id='to_lt_file_measure'/>
     <var-decl name='to_lt_file_metadata' type-id='faf907f8' mangled-name='to_lt_file_metadata' visibility='default' elf-symbol-id='to_lt_file_metadata'/>
@@ -2206,6 +2274,7 @@
     <var-decl name='to_lt_mapping_unpin' type-id='88519fcb' mangled-name='to_lt_mapping_unpin' visibility='default' elf-symbol-id='to_lt_mapping_unpin'/>
     <var-decl name='to_lt_mapping_unref' type-id='1b437bd7' mangled-name='to_lt_mapping_unref' visibility='default' elf-symbol-id='to_lt_mapping_unref'/>
     <var-decl name='to_lt_matmul' type-id='e3a87888' mangled-name='to_lt_matmul' visibility='default' elf-symbol-id='to_lt_matmul'/>
+    <var-decl name='to_lt_memory_available' type-id='0838a535' mangled-name='to_lt_memory_available' visibility='default' elf-symbol-id='to_lt_memory_available'/>
     <var-decl name='to_lt_memory_limit' type-id='0838a535' mangled-name='to_lt_memory_limit' visibility='default' elf-symbol-id='to_lt_memory_limit'/>
     <var-decl name='to_lt_meta_item' type-id='5c61f951' mangled-name='to_lt_meta_item' visibility='default' elf-symbol-id='to_lt_meta_item'/>
     <var-decl name='to_lt_meta_json' type-id='71cf5d01' mangled-name='to_lt_meta_json' visibility='default' elf-symbol-id='to_lt_meta_json'/>
@@ -2389,6 +2458,12 @@
     <function-type size-in-bits='64' id='403dbc71'>
       <return type-id='80f4b756'/>
     </function-type>
+    <function-type size-in-bits='64' id='48d47514'>
+      <parameter type-id='ebbbc8ff'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='80f4b756'/>
+    </function-type>
     <function-type size-in-bits='64' id='03795da3'>
       <parameter type-id='f4bf2fbf'/>
       <return type-id='80f4b756'/>
@@ -2549,6 +2624,14 @@
     <function-type size-in-bits='64' id='8c7cc8f3'>
       <parameter type-id='c3c4636b'/>
       <parameter type-id='95e97e5e'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='e0cb760a'>
+      <parameter type-id='f4bf2fbf'/>
+      <parameter type-id='38d2a068'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='3d6fde92'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
@@ -3634,6 +3717,10 @@
       <parameter type-id='e2424f46'/>
       <return type-id='e2424f46'/>
     </function-type>
+    <function-type size-in-bits='64' id='4b0ce1d8'>
+      <parameter type-id='0974cf7f'/>
+      <return type-id='8bfe6f7f'/>
+    </function-type>
     <function-type size-in-bits='64' id='e5aa5abd'>
       <parameter type-id='0974cf7f'/>
       <parameter type-id='80f4b756'/>
@@ -3750,6 +3837,10 @@
       <parameter type-id='cfaaa903'/>
       <parameter type-id='9c313c2d'/>
       <return type-id='9c313c2d'/>
+    </function-type>
+    <function-type size-in-bits='64' id='db9ad37e'>
+      <parameter type-id='0f087a91'/>
+      <return type-id='8f92235e'/>
     </function-type>
     <function-type size-in-bits='64' id='a6711f5d'>
       <parameter type-id='728d0a30'/>
