@@ -30,11 +30,11 @@ struct lt_appender_opts {
 };
 
 /**
- * Create @p path, an .npy or a .bin, or go on after its committed rows. @p row is the layout of one
- * row, which for tokens has rank 0. It may be NULL for a file that exists and is not raw. An
- * appender serves one thread at a time.
- * @return 0, -EINVAL if the file has other rows, -ENOTSUP, -EBUSY if it has an appender, or an
- * error as from lt_file_open().
+ * Create @p path, an .npy or a .bin, or open it to add rows after those that were committed. @p row
+ * is the layout of one row, which for tokens has rank 0. It may be NULL for a file that exists and
+ * is not raw. An appender serves one thread at a time.
+ * @return 0, -EINVAL if the file's rows have another dtype or shape, -ENOTSUP, -EBUSY if it has an
+ * appender, or an error as from lt_file_open().
  */
 int lt_appender_open(struct lt_appender **out, const char *path, const struct lt_layout *row,
 		     const struct lt_appender_opts *opts, struct lt_error *err);
@@ -46,7 +46,10 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
  */
 int lt_appender_write(struct lt_appender *appender, struct lt_tensor *rows, struct lt_error *err);
 
-/** Make the rows so far durable and visible, all at once. After a failure, only freeing works. */
+/**
+ * Make the rows so far durable and visible, all at once. If this fails, the appender can only be
+ * freed.
+ */
 int lt_appender_commit(struct lt_appender *appender, struct lt_error *err);
 
 /** The rows in the file, committed or not. */

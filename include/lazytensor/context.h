@@ -25,7 +25,7 @@ enum lt_isa {
 	LT_ISA_AVX512,
 };
 
-/** Keys for S3. With no key's id, requests are not signed. */
+/** Keys for S3. If access_key_id is NULL, requests are not signed. */
 struct lt_s3_credentials {
 	size_t size; /* set by the library */
 	const char *access_key_id, *secret_access_key;
@@ -44,7 +44,8 @@ struct lt_context_opts {
 	size_t size;
 	uint64_t staging_bytes; /* default 256 MiB */
 	enum lt_engine engine;
-	uint32_t threads; /* that decode and compute; default: the usable CPUs, at most 32 */
+	/* The workers that decode and compute. Default: the usable CPUs, at most 32. */
+	uint32_t threads;
 	uint32_t io_depth; /* how many disk reads to keep in flight; default 16 */
 	uint32_t max_open_files; /* default: an eighth of RLIMIT_NOFILE, at most 1024 */
 	enum lt_isa isa;
@@ -60,12 +61,13 @@ struct lt_context_opts {
 	const char *s3_endpoint, *s3_region, *s3_profile;
 	lt_s3_credentials_fn *s3_credentials;
 	void *s3_arg;
-	lt_release_fn *s3_release; /* of s3_arg, on any thread; not called if no context is made */
+	/* Frees s3_arg, on any thread. It is not called if lt_context_new() fails. */
+	lt_release_fn *s3_release;
 };
 
 /**
  * Make a context. Threads and memory come on first use. Wherever a call takes a context, NULL
- * stands for a default one. A context is safe from any thread, and works on in a forked child.
+ * stands for a default one. A context is safe from any thread, and still works in a forked child.
  * @return 0, -EINVAL, -ENOMEM; -ENOTSUP if the engine or instruction set is unavailable; or -EIO or
  * -EPERM if the disk cache cannot be used.
  */
@@ -97,8 +99,8 @@ uint32_t lt_context_threads(struct lt_context *ctx);
 /** The machine's memory in bytes, or its control group's limit if less. Safe from any thread. */
 uint64_t lt_memory_limit(void);
 /**
- * The bytes that can be had now without swapping, by the machine and by what its control group's
- * limit leaves. Cache that the kernel can reclaim counts as free. Safe from any thread.
+ * The bytes that can be allocated now without swapping, and without passing the control group's
+ * limit. Cache that the kernel can reclaim counts as free. Safe from any thread.
  */
 uint64_t lt_memory_available(void);
 /** How many CPUs the calling thread may run on. Safe from any thread. */

@@ -80,10 +80,13 @@ enum lt_dtype_kind lt_dtype_kind(enum lt_dtype dtype);
 /** The size of @p count elements; 0 if that is not whole bytes or is too large, or for LT_BYTES. */
 uint64_t lt_dtype_nbytes(enum lt_dtype dtype, uint64_t count);
 
-/** The fewest elements that are whole bytes: 1 unless they share them. 0 if it is no dtype. */
+/**
+ * The elements in one block of a packed or quantised dtype, such as 32 for Q8_0. It is 1 for other
+ * dtypes, and 0 for a value that is no dtype.
+ */
 uint32_t lt_dtype_block(enum lt_dtype dtype);
 
-/** Whether loads and copies take @p from to @p to. Nothing is cast to a quantised dtype. */
+/** Whether loads and copies can cast @p from to @p to. Nothing is cast to a quantised dtype. */
 bool lt_dtype_casts(enum lt_dtype from, enum lt_dtype to);
 
 /** The name of a dtype, such as "BF16", or NULL if there is no such dtype. */

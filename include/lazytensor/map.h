@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The offsettable mmap allocator: zero-copy views, prefetch and pinning. All thread safe. */
+/* Mappings of any range of a file: zero-copy views, prefetch and pinning. All thread safe. */
 #ifndef LAZYTENSOR_MAP_H
 #define LAZYTENSOR_MAP_H
 
@@ -39,7 +39,10 @@ struct lt_mapping_opts {
 int lt_tensor_map(struct lt_tensor **out, const struct lt_tensor *tensor, uint64_t flags,
 		  struct lt_error *err);
 
-/** The mapping under a view, borrowed, and the view's range in it. NULL if it is not mapped. */
+/**
+ * The mapping that a view lies in, or NULL if it is not mapped. Sets *@p offset and *@p length to
+ * the view's range in it. The mapping lives as long as the tensor.
+ */
 struct lt_mapping *lt_tensor_mapping(const struct lt_tensor *tensor, uint64_t *offset,
 				     uint64_t *length);
 
@@ -61,7 +64,8 @@ void *lt_mapping_data(const struct lt_mapping *map);
 uint64_t lt_mapping_size(const struct lt_mapping *map);
 
 /**
- * Lay a tensor over the mapping. The caller owns it, and it keeps the mapping alive.
+ * Make a tensor that views the mapping's bytes from @p offset. The caller owns it, and it keeps the
+ * mapping alive.
  * @return 0, -EINVAL, -ENOMEM, or -ERANGE if it does not fit.
  */
 int lt_mapping_tensor(struct lt_tensor **out, struct lt_mapping *map, uint64_t offset,
@@ -94,7 +98,7 @@ int lt_prefetch_start(struct lt_prefetch **out, struct lt_mapping *map, uint64_t
 int lt_prefetch_wait(struct lt_prefetch *prefetch, int timeout_ms, struct lt_error *err);
 /** A descriptor, owned by the prefetch, that polls readable once it has ended; or -errno. */
 int lt_prefetch_fd(struct lt_prefetch *prefetch, struct lt_error *err);
-/** Cancel what has not started and wait for the rest. */
+/** Free a prefetch. This cancels the reads that have not started, and waits for the rest. */
 void lt_prefetch_free(struct lt_prefetch *prefetch);
 
 #ifdef __cplusplus

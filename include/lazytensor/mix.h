@@ -44,9 +44,9 @@ struct lt_split_opts {
 };
 
 /**
- * Cut a dataset into @p count subsets, with no index. @p sizes are fractions that add up to 1, or
- * numbers of samples that add up to the dataset's. The caller owns each of @p out, which holds a
- * reference to @p dataset. Safe from any thread.
+ * Cut a dataset into @p count subsets, without building a list of their samples. @p sizes are
+ * fractions that add up to 1, or numbers of samples that add up to the dataset's. The caller owns
+ * each of @p out, which holds a reference to @p dataset. Safe from any thread.
  * @return 0, -EINVAL or -ENOMEM.
  */
 int lt_dataset_split(struct lt_dataset **out, struct lt_dataset *dataset, const double *sizes,

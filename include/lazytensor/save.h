@@ -17,7 +17,7 @@ struct lt_save_item {
 	struct lt_tensor *tensor; /* any view, lazy or resident, on any device */
 	const char *name; /* NULL for the tensor's own */
 	size_t name_len; /* 0 if the name ends at its first NUL */
-	enum lt_dtype dtype; /* to cast to */
+	enum lt_dtype dtype; /* the dtype to store it as; zero leaves that to the options */
 	uint32_t reserved[3]; /* 0 */
 };
 
@@ -32,7 +32,9 @@ enum {
 	LT_SAVE_DEFLATE = 1 << 3, /* compress the members of an npz */
 	LT_SAVE_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 	LT_SAVE_OVERWRITE = 1 << 11, /* replace shards even if they are another model's */
-	/* One file as the safetensors package writes it, whatever the name; no shards are removed.
+	/*
+	 * Write one file with the very bytes that the safetensors package would, whatever the
+	 * path's ending. Old shards are left alone.
 	 */
 	LT_SAVE_VERBATIM = 1 << 12,
 };
@@ -47,16 +49,18 @@ struct lt_save_opts {
 	uint64_t flags; /* LT_SAVE_* */
 	const struct lt_pair *metadata; /* only safetensors holds any; it is copied */
 	size_t metadata_count;
-	uint64_t shard_bytes; /* of tensors in each safetensors shard; default: no shards */
+	uint64_t shard_bytes; /* the most tensor data in a safetensors shard; default: one file */
 	uint64_t snapshot_bytes; /* the most that lt_save_start() copies aside; default 1 GiB */
-	enum lt_dtype dtype; /* for float and quantised tensors whose item has none */
+	/* The dtype to cast float and quantised tensors to, if their item has none. */
+	enum lt_dtype dtype;
 	uint32_t reserved; /* 0 */
 	const struct lt_file *origin; /* a file that is being saved again, whose metadata is kept */
 	uint64_t lock_timeout_ms; /* the longest wait for another writer; default: no limit */
-	lt_buffer_fn
-		*buffer; /* lt_file_save() writes to this, and the path only gives the format */
+	/* Has lt_file_save() write to memory from this function. The path only gives the format. */
+	lt_buffer_fn *buffer;
 	void *buffer_arg;
-	const char *file_name; /* what a folder stands for; default "model.safetensors" */
+	/* The file to write if the path is a folder. Default: "model.safetensors". */
+	const char *file_name;
 	/*
 	 * Write a data file of PyTorch's distributed checkpoints, whatever the name. Before the
 	 * call returns, this gets where each item's record starts, and then the size of the file.
@@ -89,9 +93,10 @@ enum lt_save_stage {
 };
 
 /**
- * Save as .npy, .npz or .safetensors, by the ending of @p path; a further .ltz packs it. A folder
- * stands for model.safetensors in it, and is made if @p path ends in a slash. Whatever happens, the
- * path holds all of its old content or all of the new. Safe from any thread.
+ * Save as .npy, .npz or .safetensors, by the ending of @p path; a further .ltz packs it. If @p path
+ * is a folder, the file is model.safetensors in it. A @p path that ends in a slash is a folder, and
+ * is made if it is missing. Whatever happens, the path holds all of its old content or all of the
+ * new. Safe from any thread.
  * @return 0 once that is durable; -EINVAL, -ENOTSUP for what the format cannot hold, -E2BIG,
  * -EEXIST if it would delete another model's shards, -EAGAIN if the lock's timeout expires, why a
  * tensor could not be read, or an error from the system.
@@ -117,24 +122,32 @@ int lt_save_start(struct lt_save **out, const char *path, const struct lt_save_i
 		  size_t count, const struct lt_save_opts *opts, struct lt_error *err);
 
 /**
- * @return 0 once @p stage is reached, -EAGAIN on timeout, -EINVAL, or why the save failed before
- * that. A save that has failed no longer reads the tensors.
+ * Wait until a save has reached @p stage.
+ * @return 0 once it has, -EAGAIN on timeout, -EINVAL, or why the save failed before that. A save
+ * that has failed no longer reads the tensors.
  */
 int lt_save_wait(struct lt_save *save, enum lt_save_stage stage, int timeout_ms,
 		 struct lt_error *err);
 
-/** A descriptor, owned by the save, that polls readable once that wait would end; or -errno. */
+/**
+ * A descriptor, owned by the save, that polls readable once the save has reached @p stage or
+ * failed; or a negative errno value.
+ */
 int lt_save_fd(struct lt_save *save, enum lt_save_stage stage, struct lt_error *err);
 
-/** Fill in the tensors and bytes of @p progress, whose size is set. @return 0, -EINVAL or -ECHILD.
+/**
+ * Fill in the counts of tensors and bytes in @p progress, whose size the caller has set.
+ * @return 0, -EINVAL or -ECHILD.
  */
 int lt_save_progress(struct lt_progress *progress, struct lt_save *save, struct lt_error *err);
 
-/** Return at once. Unless it is too late, the save fails with -ECANCELED and the old content stays.
+/**
+ * Cancel a save, and return at once. Unless the path is already being replaced, the save fails with
+ * -ECANCELED and the old content stays.
  */
 void lt_save_cancel(struct lt_save *save);
 
-/** Wait for the save to end. This does not cancel it. */
+/** Wait for a save to end, and free it. This does not cancel it. */
 void lt_save_free(struct lt_save *save);
 
 #ifdef __cplusplus

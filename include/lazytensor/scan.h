@@ -47,14 +47,14 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
 /**
  * Borrow the next span until the next call. Each tensor ends with a last span or with an error.
  * @return 1; 0 at the end; -EAGAIN on timeout; or why tensor span->index failed, after which the
- * scan goes on with the others. With no tensor, span->index is SIZE_MAX.
+ * scan goes on with the others. If there is no tensor to report, span->index is SIZE_MAX.
  */
 int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, struct lt_error *err);
 
 /** A descriptor, owned by the scan, that polls readable when lt_scan_next() has work; or -errno. */
 int lt_scan_fd(struct lt_scan *scan, struct lt_error *err);
 
-/** Stop, and wait until nothing is reading. */
+/** Stop a scan, wait until nothing is reading, and free it. */
 void lt_scan_free(struct lt_scan *scan);
 
 #ifdef __cplusplus

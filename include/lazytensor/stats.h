@@ -16,7 +16,7 @@ struct lt_stats {
 	size_t size;
 	uint64_t count; /* nan + inf + zeros + negative + positive */
 	uint64_t nan, inf;
-	/* The rest are over finite values. With none, the four numbers are NaN. */
+	/* The rest are over finite values. With none, min, max, mean and std are NaN. */
 	uint64_t zeros, negative, positive;
 	double min, max, mean;
 	double std; /* of the population */
@@ -41,13 +41,14 @@ struct lt_stats_opts {
 };
 
 /**
- * Fill in @p out, whose size the caller has set. A lazy tensor is read in bounded memory.
+ * Summarise a tensor's values in @p out, whose size the caller has set. A lazy tensor is read in
+ * bounded memory.
  * @return 0, -ENOTSUP for a dtype that cannot be cast to F32, or an error as for a scan.
  */
 int lt_tensor_stats(struct lt_stats *out, struct lt_tensor *tensor,
 		    const struct lt_stats_opts *opts, struct lt_error *err);
 
-/** Receives either @p stats or the @p failure of tensor @p index. Other than 0 stops the call. */
+/** Receives either @p stats or the @p failure of tensor @p index. Return anything but 0 to stop. */
 typedef int lt_stats_fn(size_t index, const struct lt_stats *stats, const struct lt_error *failure,
 			void *arg);
 

@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/** A file that is done with, or a fault. It lasts until the callback returns. */
+/** Tells of a file that is finished, or of a fault in one. It lasts until the callback returns. */
 struct lt_report {
 	size_t size;
 	const char *path;
@@ -42,8 +42,9 @@ struct lt_store_opts {
 };
 
 /**
- * Write a checksum file beside a tensor file, an index and its shards, or each of those in a
- * folder. A checksum file that shows damage is replaced only if @p path is that one file.
+ * Write a checksum file beside each tensor file that @p path leads to: the file itself, an index
+ * and its shards, or all those in a folder. A file that fails its old checksums gets new ones only
+ * if @p path names it alone.
  * @return 0, or the first fault; the other files are still done.
  */
 int lt_file_sum(const char *path, const struct lt_store_opts *opts, struct lt_error *err);
@@ -67,7 +68,9 @@ int lt_file_pack(const char *from, const char *to, const struct lt_store_opts *o
 int lt_file_unpack(const char *from, const char *to, const struct lt_store_opts *opts,
 		   struct lt_error *err);
 
-/** Is given a name in a folder, which lasts for the call. Anything but 0 stops the listing. */
+/**
+ * Receives one name in a folder, which is valid until it returns. Anything but 0 stops the listing.
+ */
 typedef int lt_name_fn(const char *name, bool is_folder, void *arg);
 
 /**

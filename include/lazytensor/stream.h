@@ -33,7 +33,10 @@ int lt_stream_wait(struct lt_device device, void *stream, int timeout_ms, struct
 /** Make later work wait for the last recording of @p event, which may be another GPU's. */
 int lt_stream_follow(struct lt_device device, void *stream, const struct lt_event *event,
 		     struct lt_error *err);
-/** Have @p fn called after the work that is queued, and before any later. Not if that fails. */
+/**
+ * Have @p fn called after the work that is queued, and before any later. It is not called if the
+ * queued work fails.
+ */
 int lt_stream_call(struct lt_device device, void *stream, lt_host_fn *fn, void *arg,
 		   struct lt_error *err);
 

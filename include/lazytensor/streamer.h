@@ -25,9 +25,12 @@ struct lt_group {
 	uint64_t reserved; /* 0 */
 };
 
-/** What one of a group's tensors arrives as: a result of its own, or a box within a larger one. */
+/**
+ * Lets several of a group's tensors be joined into one as they are read. Each tensor either begins
+ * a result, or is a box within the result that an earlier one began.
+ */
 struct lt_group_part {
-	/* NULL to begin a result. Otherwise its corner in the result that was last begun. */
+	/* NULL to begin a result. Otherwise, the index where it starts in the last one begun. */
 	const int64_t *start;
 	enum lt_dtype dtype; /* of the result that it begins; zero leaves that to the options */
 	uint32_t reserved; /* 0 */
@@ -41,8 +44,8 @@ enum {
 	LT_STREAMER_ONCE = 1 << 4, /* read nothing ahead for a next pass */
 	LT_STREAMER_SATURATE = 1 << 5, /* as LT_LOAD_SATURATE */
 	LT_STREAMER_CACHE_IF_ROOM = 1 << 26, /* as KEEP_CACHED, if the host can hold the tensors */
-	LT_STREAMER_ALIGNED =
-		1 << 27, /* align each result to 64 bytes, even if that costs a copy */
+	/* Align each result to 64 bytes, even if that costs a copy. */
+	LT_STREAMER_ALIGNED = 1 << 27,
 };
 
 struct lt_streamer_opts {
@@ -51,7 +54,10 @@ struct lt_streamer_opts {
 	struct lt_device device;
 	void *stream; /* the CUstream that GPU or pinned tensors are used on; outlives them */
 	uint64_t budget; /* in bytes; required */
-	/* One pass, as group numbers, which may repeat. The other groups arrive on demand. */
+	/*
+	 * The order in which one pass uses the groups, as their numbers, which may repeat. Groups
+	 * that it leaves out are read only when they are asked for.
+	 */
 	const size_t *order; /* NULL for each group in turn, unless LT_GROUP_ON_DEMAND */
 	size_t order_count;
 	uint64_t flags; /* LT_STREAMER_* */
@@ -72,9 +78,9 @@ struct lt_streamer_stats {
 };
 
 /**
- * Sort tensors into groups by the numbers in their names: first one of those that have none, then
- * one for each layer, and an on-demand one for each expert. The groups borrow the tensors. The
- * caller frees *@p out with free().
+ * Sort tensors into groups by the numbers in their names: first a group of the tensors whose names
+ * have no number, then a group for each layer, and an on-demand group for each expert. The groups
+ * borrow the tensors. The caller frees *@p out with free().
  * @return 0, -EINVAL or -ENOMEM.
  */
 int lt_group_by_layer(struct lt_group **out, size_t *group_count, struct lt_tensor *const *tensors,
@@ -91,10 +97,11 @@ int lt_streamer_new(struct lt_streamer **out, const struct lt_group *groups, siz
 		    const struct lt_streamer_opts *opts, struct lt_error *err);
 
 /**
- * Wait for a group, hold it, and fill in @p tensors, one for each of its results. They are
- * read-only, and borrowed until the release. A reference or a view holds the group while it lives.
- * @return 0; -EAGAIN on timeout; -ENOBUFS if what is held leaves it no room; -ERANGE; -ENOMEM;
- * -ECHILD; or why it could not be read, after which another call reads it again.
+ * Wait until a group is in memory, keep it there, and fill in @p tensors with its tensors, or with
+ * the results that its parts make. They are read-only, and valid until lt_streamer_release(). A
+ * reference to one, or a view of it, also keeps the group in memory.
+ * @return 0; -EAGAIN on timeout; -ENOBUFS if the groups that are held leave it no room; -ERANGE;
+ * -ENOMEM; -ECHILD; or why it could not be read, after which another call reads it again.
  */
 int lt_streamer_acquire(struct lt_streamer *streamer, size_t group, int timeout_ms,
 			struct lt_tensor **tensors, struct lt_error *err);
@@ -105,7 +112,10 @@ int lt_streamer_acquire(struct lt_streamer *streamer, size_t group, int timeout_
  */
 int lt_streamer_release(struct lt_streamer *streamer, size_t group, struct lt_error *err);
 
-/** Have a group arrive ahead of the order, as room allows. @return 0, -ERANGE or -ECHILD. */
+/**
+ * Ask for a group to be read early, as soon as the budget has room for it.
+ * @return 0, -ERANGE or -ECHILD.
+ */
 int lt_streamer_hint(struct lt_streamer *streamer, size_t group, struct lt_error *err);
 
 /**

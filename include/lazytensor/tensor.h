@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Tensor handles. A handle is lazy or resident for life, and safe from any thread. */
+/*
+ * Tensor handles. A lazy tensor only describes bytes in a file, and a resident one has them at an
+ * address. A handle never changes from one to the other, and is safe from any thread.
+ */
 #ifndef LAZYTENSOR_TENSOR_H
 #define LAZYTENSOR_TENSOR_H
 
@@ -27,8 +30,8 @@ enum {
 	LT_TENSOR_MAPPED = 1 << 1,
 	LT_TENSOR_WRITABLE = 1 << 2,
 	LT_TENSOR_CONTIGUOUS = 1 << 3, /* in C order with no gaps */
-	LT_TENSOR_NEEDS_SCALES =
-		1 << 4, /* lazy codes, which cannot be cast to a float by themselves */
+	/* The lazy codes of a weight with scales, which cannot be cast to a float by themselves. */
+	LT_TENSOR_NEEDS_SCALES = 1 << 4,
 };
 
 enum {
@@ -65,9 +68,9 @@ void lt_tensor_unref(struct lt_tensor *tensor);
 struct lt_str lt_tensor_name(const struct lt_tensor *tensor);
 enum lt_dtype lt_tensor_dtype(const struct lt_tensor *tensor);
 /**
- * What a dtype for a whole file makes of this tensor: @p dtype if it is a float or is quantised,
- * but a scalar, such as a step counter, only if that widens it. Otherwise its own, as for
- * LT_DTYPE_NONE.
+ * The dtype that @p tensor gets when a whole load or save is cast to @p dtype. Float and quantised
+ * tensors get @p dtype, except that a scalar, such as a step counter, is never narrowed. Other
+ * tensors keep their own, and all do for LT_DTYPE_NONE.
  */
 enum lt_dtype lt_tensor_dtype_as(const struct lt_tensor *tensor, enum lt_dtype dtype);
 uint32_t lt_tensor_rank(const struct lt_tensor *tensor);
@@ -77,9 +80,9 @@ const int64_t *lt_tensor_strides(const struct lt_tensor *tensor);
 uint64_t lt_tensor_numel(const struct lt_tensor *tensor);
 /** Bytes per element, or 0 for dtypes whose elements share bytes. */
 uint64_t lt_tensor_itemsize(const struct lt_tensor *tensor);
-/** What numpy calls elements of LT_BYTES, as the Python literal in an npy header; or NULL. */
+/** numpy's type for an LT_BYTES tensor, as the Python literal in its npy header; or NULL. */
 const char *lt_tensor_descr(const struct lt_tensor *tensor);
-/** The size of a contiguous copy. */
+/** The bytes that a contiguous copy of the tensor would take. */
 uint64_t lt_tensor_nbytes(const struct lt_tensor *tensor);
 struct lt_device lt_tensor_device(const struct lt_tensor *tensor);
 /** The LT_TENSOR_* flags that hold for a tensor. */
@@ -90,7 +93,7 @@ struct lt_scaling {
 	const char *scheme; /* such as "FP8 block 128x128" */
 	struct lt_str stored_name; /* of the member that has its codes */
 	uint64_t stored_bytes; /* of the whole weight's codes, scales and zero points */
-	double bits; /* those, for each of its values */
+	double bits; /* the stored bits for each value of the weight */
 };
 
 /**

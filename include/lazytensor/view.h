@@ -15,35 +15,47 @@ extern "C" {
  * dimension or index that is out of range, or -EINVAL.
  */
 
-/** @p length elements from @p start, all of which must exist. */
+/** View @p length indices of dimension @p dim from @p start. All of them must exist. */
 int lt_tensor_narrow(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, int64_t start,
 		     int64_t length, struct lt_error *err);
-/** One index of a dimension, which the view then lacks. */
+/** View one index of dimension @p dim. The view has one dimension less. */
 int lt_tensor_select(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, int64_t index,
 		     struct lt_error *err);
-/** As Python's start:stop:step, with bounds cut to fit. The step is positive. */
+/** View start:stop:step of dimension @p dim, as in Python. The step must be positive. */
 int lt_tensor_slice(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, int64_t start,
 		    int64_t stop, int64_t step, struct lt_error *err);
-/** As numpy's basic indexing, from text such as "[0, 2:10:2, ..., None]". */
+/** Make a view by numpy's basic indexing, from text such as "[0, 2:10:2, ..., None]". */
 int lt_tensor_index(struct lt_tensor **out, const struct lt_tensor *tensor, const char *text,
 		    struct lt_error *err);
 
-/** Part @p rank of @p world even parts. Where they cannot be even, the first are one longer. */
+/**
+ * Cut dimension @p dim into @p world even parts, and view part number @p rank. If it does not
+ * divide evenly, the first parts are one longer.
+ */
 int lt_tensor_share(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, uint32_t rank,
 		    uint32_t world, struct lt_error *err);
-/** @p count parts, of @p sizes that add up to the dimension; for NULL, even ones. All or none. */
+/**
+ * Cut dimension @p dim into @p count views, whose @p sizes must add up to its size; NULL makes them
+ * even. On failure, no view is made.
+ */
 int lt_tensor_split(struct lt_tensor **parts, const struct lt_tensor *tensor, int dim,
 		    const int64_t *sizes, size_t count, struct lt_error *err);
-/** Every index of a dimension, whose size @p count must be. All or none. */
+/**
+ * Make a view of each index of dimension @p dim. @p count must be that dimension's size. On
+ * failure, no view is made.
+ */
 int lt_tensor_unbind(struct lt_tensor **parts, const struct lt_tensor *tensor, int dim,
 		     size_t count, struct lt_error *err);
 
-/** Dimension i of the view is dimension @p dims[i] of the tensor. */
+/** Reorder the dimensions: dimension i of the view is dimension @p dims[i] of the tensor. */
 int lt_tensor_permute(struct lt_tensor **out, const struct lt_tensor *tensor, const int *dims,
 		      uint32_t count, struct lt_error *err);
 int lt_tensor_transpose(struct lt_tensor **out, const struct lt_tensor *tensor, int dim1, int dim2,
 			struct lt_error *err);
-/** One size may be -1. Fails with -ENOTSUP if only a copy could have that shape. */
+/**
+ * View the elements in another @p shape, in which one size may be -1. Fails with -ENOTSUP if only a
+ * copy could have that shape.
+ */
 int lt_tensor_reshape(struct lt_tensor **out, const struct lt_tensor *tensor, const int64_t *shape,
 		      uint32_t rank, struct lt_error *err);
 /** Drop @p dims, which must have size 1; for NULL, every dimension of that size. */
@@ -56,24 +68,29 @@ int lt_tensor_unsqueeze(struct lt_tensor **out, const struct lt_tensor *tensor, 
 int lt_tensor_diagonal(struct lt_tensor **out, const struct lt_tensor *tensor, int64_t offset,
 		       int dim1, int dim2, struct lt_error *err);
 /**
- * Windows of @p size, @p step apart: @p dim counts them, and a new last dimension runs along each.
+ * View windows of @p size indices, @p step apart. In the view, @p dim counts the windows, and a new
+ * last dimension runs along each.
  */
 int lt_tensor_windows(struct lt_tensor **out, const struct lt_tensor *tensor, int dim, int64_t size,
 		      int64_t step, struct lt_error *err);
-/** The same bytes as another dtype. If its size differs, so does that of the last dimension. */
+/**
+ * View the same bytes as another dtype. If its elements have another size, the last dimension grows
+ * or shrinks to match.
+ */
 int lt_tensor_reinterpret(struct lt_tensor **out, const struct lt_tensor *tensor,
 			  enum lt_dtype dtype, struct lt_error *err);
 
 /** Repeat dimensions of size 1, and add leading ones, to make @p shape. -1 keeps a size. */
 int lt_tensor_expand(struct lt_tensor **out, const struct lt_tensor *tensor, const int64_t *shape,
 		     uint32_t rank, struct lt_error *err);
-/** Expand @p count tensors to their common shape, by numpy's rules. All or none. */
+/** Expand @p count tensors to their common shape, by numpy's rules. On failure, no view is made. */
 int lt_tensor_broadcast(struct lt_tensor **out, struct lt_tensor *const *tensors, size_t count,
 			struct lt_error *err);
 
 /**
- * The offsets of a column of lists, such as Arrow has, if @p tensor is all its values; or NULL.
- * They are I64, start at 0, and are borrowed from the tensor. Safe from any thread.
+ * Where each list starts, if @p tensor is all the values of a column of lists, such as Arrow has;
+ * otherwise NULL. The offsets are I64, start at 0, and are borrowed from the tensor. Safe from any
+ * thread.
  */
 struct lt_tensor *lt_tensor_offsets(const struct lt_tensor *tensor);
 /**

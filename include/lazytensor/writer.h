@@ -65,7 +65,7 @@ int lt_writer_write(struct lt_writer *writer, struct lt_str name, struct lt_tens
  */
 int lt_writer_commit(struct lt_writer *writer, int timeout_ms, struct lt_error *err);
 
-/** Free a writer. Unless it has committed or it is too late, the path keeps its old content. */
+/** Free a writer. The path keeps its old content, unless a commit has begun to replace it. */
 void lt_writer_free(struct lt_writer *writer);
 
 #ifdef __cplusplus
