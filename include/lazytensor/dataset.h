@@ -31,7 +31,7 @@ enum {
 /** What a batch can have beside a field's values. A run of padding counts as a document. */
 enum lt_extra {
 	LT_EXTRA_POSITIONS = 1 << 0, /* I64: 0 at the start of each document and of each sample */
-	LT_EXTRA_LABELS = 1 << 1, /* I64: the values, but -100 there and for padding */
+	LT_EXTRA_LABELS = 1 << 1, /* I64: the values, but -100 at position 0 and for padding */
 	LT_EXTRA_MASK = 1 << 2, /* I64: 1, but 0 for padding */
 	LT_EXTRA_CU_SEQLENS = 1 << 3, /* I32: 0, and where each document of the batch ends */
 };

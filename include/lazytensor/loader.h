@@ -71,14 +71,14 @@ struct lt_loader_status {
 	uint64_t wait_read_ns, wait_gather_ns, wait_gpu_ns;
 	/* Why its order is slow on remote shards, and the remedy; or NULL. The loader owns it. */
 	const char *warning;
-	uint64_t step; /* that of the next batch, counted from the start of epoch 0 */
+	uint64_t step; /* the next batch's number, counted from the start of epoch 0 */
 	/*
 	 * For a mixture, how many samples each source has given all ranks, in all its epochs; or
 	 * NULL. The loader owns the array, which is valid until its next call.
 	 */
 	const uint64_t *taken;
 	uint64_t sources; /* how many that is */
-	uint64_t seed; /* which a restored state can have changed */
+	uint64_t seed; /* the one in use, which restoring a state replaces */
 };
 
 /**
@@ -89,8 +89,8 @@ struct lt_loader_status {
 int lt_launcher_rank(uint32_t *rank, uint32_t *world, struct lt_error *err);
 
 /**
- * Start preparing an epoch, and return at once. A loader serves one thread at a time, and works on
- * in a forked child. It holds a reference to the dataset.
+ * Start preparing an epoch, and return at once. A loader serves one thread at a time, and still
+ * works in a forked child. It holds a reference to the dataset.
  * @return 0, -EINVAL, -ERANGE for an index that is no sample, -ENODEV, -ENOMEM or -EIO.
  */
 int lt_loader_new(struct lt_loader **out, struct lt_dataset *dataset,
@@ -123,7 +123,7 @@ int lt_loader_query(struct lt_loader_status *status, struct lt_loader *loader,
 int lt_loader_seek(struct lt_loader *loader, uint64_t epoch, uint64_t position,
 		   struct lt_error *err);
 
-/** Move it to a step, counted from the start of epoch 0. @return as lt_loader_seek(). */
+/** Move a loader to a step, counted from the start of epoch 0. @return as lt_loader_seek(). */
 int lt_loader_seek_step(struct lt_loader *loader, uint64_t step, struct lt_error *err);
 
 /** Room for what lt_loader_save() writes in any version. */
