@@ -13,7 +13,7 @@ struct view {
 	struct lt_storage storage;
 	struct lt_prefetch *prefetch;
 	bool pinned;
-	bool carved; /* its pages are no other view's */
+	atomic_bool carved; /* its pages are no other view's */
 	unsigned int generation; /* of the process that holds the pin */
 };
 
@@ -232,6 +232,9 @@ int lt_mapping_tensor(struct lt_tensor **out, struct lt_mapping *map, uint64_t o
 struct lt_mapping *lt_tensor_mapping(const struct lt_tensor *tensor, uint64_t *offset,
 				     uint64_t *length)
 {
+	/* Through the mapping, the caller can keep what was written after the view has gone. */
+	if (tensor->storage->release == release_view)
+		container_of(tensor->storage, struct view, storage)->carved = false;
 	if (offset)
 		*offset = tensor->storage->mapping_offset + tensor->offset;
 	if (length)

@@ -104,6 +104,33 @@ START_TEST(private_changes_survive_eviction_and_never_reach_the_file)
 }
 END_TEST
 
+/* The later views are cut from a mapping of the whole file. */
+START_TEST(a_tensor_over_a_views_mapping_keeps_its_writes_without_the_view)
+{
+	struct lt_tensor *lazy, *view, *over[20];
+	struct lt_file *file;
+
+	OK(lt_file_open(&file, "f", OPTS(lt_file_opts, .raw = LAYOUT(LT_U8, -1), .raw_offset = 7),
+			&err));
+	lazy = MAKE(lt_file_tensor_at, file, 0);
+	lt_file_unref(file);
+	for (size_t i = 0; i < ARRAY_SIZE(over); i++) {
+		struct lt_mapping *map;
+		uint64_t offset;
+
+		OK(lt_tensor_map(&view, lazy, LT_MAP_COPY_ON_WRITE, &err));
+		map = lt_tensor_mapping(view, &offset, NULL);
+		OK(lt_mapping_tensor(&over[i], map, offset, LAYOUT(LT_U8, SIZE - 7), &err));
+		memcpy(data_of(over[i]), content, SIZE - 7);
+		lt_tensor_unref(view);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(over); i++) {
+		check_bytes(data_of(over[i]), content, SIZE - 7);
+		lt_tensor_unref(over[i]);
+	}
+}
+END_TEST
+
 START_TEST(shared_changes_reach_the_file)
 {
 	struct lt_mapping_opts *opts = OPTS(lt_mapping_opts, .flags = LT_MAP_SHARED_WRITE);
@@ -251,6 +278,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, alignment_can_be_demanded, 0, 2);
 	tcase_add_test(tests, typed_tensors_share_a_mapping_and_outlive_it);
 	tcase_add_test(tests, private_changes_survive_eviction_and_never_reach_the_file);
+	tcase_add_test(tests, a_tensor_over_a_views_mapping_keeps_its_writes_without_the_view);
 	tcase_add_loop_test(tests, shared_changes_reach_the_file, 0, 2);
 	tcase_add_test(tests, read_only_views_of_a_file_share_one_mapping);
 	tcase_add_test(tests, after_our_own_writes_a_rewrite_is_still_noticed);
