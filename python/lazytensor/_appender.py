@@ -40,6 +40,7 @@ class Appender:
     __module__ = "lazytensor"
 
     _open: _native.Appender | None = None
+    _written = False  # since the last commit; an empty document adds no rows
 
     def __init__(
         self,
@@ -124,6 +125,7 @@ class Appender:
             else:
                 self._flush()
                 self._file.write(borrow(rows, "rows"))
+                self._written = True
 
     def _convert(self, rows: Any) -> Any:
         """An array of the file's dtype; or if it is large, a Tensor that a write can cast."""
@@ -159,7 +161,7 @@ class Appender:
     def _commit(self) -> None:
         self._flush()
         self._file.commit()
-        self._committed = len(self._file)
+        self._committed, self._written = len(self._file), False
 
     def commit(self) -> None:
         """Make the rows so far durable and visible, all at once. It waits for the disk."""
@@ -169,10 +171,10 @@ class Appender:
     def _close(self, commit: bool) -> None:
         with self._lock:
             try:
-                if commit and self._count() > self._committed:
+                if commit and (self._written or self._count() > self._committed):
                     self._commit()
             finally:
-                self._open, self._buffer = None, bytearray()
+                self._open, self._buffer, self._written = None, bytearray(), False
 
     def close(self) -> None:
         """Commit, and let another appender have the file."""

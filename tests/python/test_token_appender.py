@@ -89,6 +89,12 @@ def test_another_programs_file_is_continued(format):
     assert present() == files_of(format, docs)
 
 
+def test_closing_commits_documents_that_are_all_empty():
+    add([[1, 2]], "uint16", format="megatron")
+    add([[], []])
+    assert present()["t.idx"] == megatron_index([2, 0, 0], "uint16")
+
+
 def test_documents_of_several_sequences_stay_so():
     write({"t.bin": bytes(12), "t.idx": megatron_index([1, 2, 3], "uint16", [0, 2, 3])})
     add([[0] * 4, 0])
