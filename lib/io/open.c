@@ -170,7 +170,8 @@ static int try_open(struct lt_source **out, struct lt_opener opener, const char 
 		*out = file;
 		return 0;
 	}
-	*again = ret < 0 && growing;
+	/* An appender that has been freed leaves checksums that do not say that the file grew. */
+	*again = ret < 0 && (growing || (file->facts.unused_sums.path && lt_source_touched(file)));
 	/* Asking would cost a request, and no read of a remote file that was replaced succeeds. */
 	if ((ret == -EBADMSG || !lt_scheme_of(path)->depth) && lt_source_replaced(file)) {
 		if (ret > 0)

@@ -123,9 +123,42 @@ START_TEST(the_tokens_of_a_commit_are_left_after_any_fault)
 }
 END_TEST
 
+static int calls_left;
+
+static void overtake(void)
+{
+	if (calls_left--)
+		return;
+	before_call = NULL;
+	ENSURE(!append());
+}
+
+START_TEST(an_open_that_an_appender_overtakes_finds_no_damage)
+{
+	growth = &growths[_i];
+	stream = noise(LARGE + 8, 1);
+	for (int call = 0; calls_left <= 0; call++) {
+		const struct lt_layout *raw = _i ? NULL : LAYOUT(LT_U16, -1);
+		struct lt_file *file = NULL;
+		int ret;
+
+		prepare();
+		calls_left = call;
+		before_call = overtake;
+		ret = lt_file_open(&file, growth->path, OPTS(lt_file_opts, .raw = raw), &err);
+		before_call = NULL;
+		ENSURE(!ret || ret == -ESTALE);
+		lt_file_unref(file);
+		ENSURE(count_tokens() == growth->tokens + (calls_left < 0 ? 3 : 0));
+	}
+	free(stream);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, work_in_memory, leave_memory);
 	tcase_add_loop_test(tests, the_tokens_of_a_commit_are_left_after_any_fault, 0,
 			    2 * ARRAY_SIZE(growths));
+	tcase_add_loop_test(tests, an_open_that_an_appender_overtakes_finds_no_damage, 0, 3);
 }
