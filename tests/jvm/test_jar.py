@@ -111,6 +111,28 @@ def test_an_exit_waits_for_a_save(java):
     assert np.array_equal(np.load("x.npy"), np.arange(1 << 23))
 
 
+FORGETTING = {
+    "automatic arenas": "try (Tensor copy = x.load()) { copy.segment(Arena.ofAuto()); }",
+    "loaders": "new Loader(dataset, new LoaderOptions(1)).next().close();",
+}
+
+
+@pytest.mark.parametrize("kind", FORGETTING)
+def test_what_is_forgotten_starts_a_collection(java, kind):
+    """Each round keeps at least 64 MiB, and makes too little garbage on the heap for one."""
+    body = f"""
+        Tensor x = Tensor.allocate(Device.CPU, DType.U8, 1, 64 << 20);
+        Dataset dataset = Dataset.of(Field.of("x", x));
+        System.gc();
+        var witness = new java.lang.ref.WeakReference<>(new Object());
+        for (int i = 0; i < 20 && !witness.refersTo(null); i++) {{
+            {FORGETTING[kind]}
+        }}
+        System.out.print(witness.refersTo(null));
+    """
+    assert java(body).stdout == "true"
+
+
 def test_a_property_names_another_library(java):
     library = (BUILD / ".libs/liblazytensor.so.0").resolve()
     body = """

@@ -12,15 +12,17 @@ import java.util.Map;
  * given, and lets the loader use their memory again. A {@link Tensor#view} of one outlives it.
  */
 public final class Batch implements AutoCloseable {
+    final long bytes;
     private final Handle handle;
     // The tensors that have been given, by their addresses in C. Guarded by itself.
     private final Map<Long, Tensor> given = new HashMap<>();
 
     Batch(Frame frame, long batch, List<String> fields) {
-        long bytes = 0;
+        long sum = 0;
         for (String field : fields) {
-            bytes += LT_TENSOR_NBYTES.call(LT_BATCH_TENSOR.call(batch, frame.text(field)));
+            sum += LT_TENSOR_NBYTES.call(LT_BATCH_TENSOR.call(batch, frame.text(field)));
         }
+        bytes = sum;
         handle = new Handle("batch", batch, LT_BATCH_FREE, new Footprint(bytes));
     }
 

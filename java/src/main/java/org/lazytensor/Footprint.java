@@ -4,7 +4,7 @@ package org.lazytensor;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * Native memory that some handles share: a tensor's and its views', or a batch's.
+ * Native memory that some handles share: a tensor's and its views', a batch's, or a loader's.
  *
  * <p>The garbage collector sees only the small handles, and could leave forgotten ones until the
  * machine's memory had run out. So, as for direct buffers, growth of the total starts a collection.
@@ -16,7 +16,8 @@ final class Footprint {
     private static long total;
     private static long threshold = LEAST_GROWTH;
 
-    private final long bytes;
+    // Changed under the class's lock.
+    private volatile long bytes;
     private final AtomicInteger handles = new AtomicInteger();
 
     /** It must be given to a handle. */
@@ -40,6 +41,19 @@ final class Footprint {
             threshold = nextThreshold();
         }
         System.gc();
+    }
+
+    /** Raises it to so many bytes, unless it has been released. */
+    void growTo(long least) {
+        if (least <= bytes) {
+            return;
+        }
+        synchronized (Footprint.class) {
+            if (least > bytes && handles.get() > 0) {
+                total += least - bytes;
+                bytes = least;
+            }
+        }
     }
 
     Footprint retain() {

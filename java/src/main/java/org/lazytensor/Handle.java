@@ -17,7 +17,7 @@ final class Handle {
     private static final int CLOSED = Integer.MIN_VALUE;
 
     /** What the cleaner holds, which must not lead back to the handle. */
-    private static final class Drop implements Runnable {
+    static final class Drop implements Runnable {
         long address;
         Call free;
         Footprint footprint;
@@ -25,9 +25,13 @@ final class Handle {
 
         @Override
         public void run() {
+            run(!closed);
+        }
+
+        void run(boolean forgotten) {
             free.call(address);
             if (footprint != null) {
-                footprint.release(!closed);
+                footprint.release(forgotten);
             }
         }
     }
@@ -48,6 +52,20 @@ final class Handle {
         drop.free = free;
         drop.footprint = footprint == null ? null : footprint.retain();
         cleanable = CLEANER.register(this, drop);
+    }
+
+    /** Takes another reference, which no cleaner watches, and which keeps the memory counted. */
+    Drop share(Call ref) {
+        long address = acquire();
+        try {
+            Drop shared = new Drop();
+            shared.address = ref.call(address);
+            shared.free = drop.free;
+            shared.footprint = drop.footprint == null ? null : drop.footprint.retain();
+            return shared;
+        } finally {
+            release();
+        }
     }
 
     Footprint footprint() {

@@ -37,18 +37,26 @@ public final class Loader implements Iterable<Batch>, AutoCloseable {
      */
     public record Status(long epoch, long position, long step, long stepsLeft, String warning) {}
 
+    // By default, the least that the library prepares ahead.
+    private static final long AHEAD_BYTES = 8 << 20;
+    private static final long AHEAD_BATCHES = 4;
+
     private final Handle handle;
+    private final long depth;
     private final List<String> names;
     // The C loader serves one thread at a time. Being fair lets others in between short waits.
     private final ReentrantLock lock = new ReentrantLock(true);
 
     /** Starts preparing epoch 0, and returns at once. */
     public Loader(Dataset dataset, LoaderOptions options) throws IOException {
+        Footprint.collectIfGrown();
         try (Frame frame = new Frame()) {
             frame.check(LT_LOADER_NEW.call(frame.out, frame.use(dataset.handle),
                     options.write(frame), frame.error));
-            handle = new Handle("loader", frame.result(), LT_LOADER_FREE, null);
+            handle = new Handle("loader", frame.result(), LT_LOADER_FREE,
+                    new Footprint(AHEAD_BYTES));
         }
+        depth = options.depth == 0 ? AHEAD_BATCHES : options.depth;
         names = dataset.names;
     }
 
@@ -85,7 +93,12 @@ public final class Loader implements Iterable<Batch>, AutoCloseable {
             // Given a millisecond, a virtual thread helps to make batches too.
             int taken = frame.check(Waits.until("the wait for a batch",
                     ms -> call(LT_LOADER_NEXT, Math.max(ms, 1), frame.out, frame.error)));
-            return taken == 0 ? null : new Batch(frame, frame.result(), names);
+            if (taken == 0) {
+                return null;
+            }
+            Batch batch = new Batch(frame, frame.result(), names);
+            handle.footprint().growTo(depth * batch.bytes);
+            return batch;
         }
     }
 

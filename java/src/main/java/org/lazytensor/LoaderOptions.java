@@ -35,7 +35,7 @@ public final class LoaderOptions {
     private long stream;
     private long rank;
     private long world;
-    private long depth;
+    long depth;
 
     /** Makes options for batches of so many samples on each rank, in order and on the CPU. */
     public LoaderOptions(long batchSize) {

@@ -7,6 +7,7 @@ import static org.lazytensor.Constants.*;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.lang.ref.WeakReference;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
@@ -298,12 +299,14 @@ public final class Tensor extends Views implements AutoCloseable {
         Objects.requireNonNull(arena);
         MemorySegment memory = memory();
         boolean writable = isWritable();
-        long tensor = handle.get(LT_TENSOR_REF);
+        // An automatic arena's scope has been collected by the time that it gives the memory up.
+        var scope = new WeakReference<>(arena.scope());
+        Handle.Drop drop = handle.share(LT_TENSOR_REF);
         try {
-            MemorySegment segment = memory.reinterpret(arena, _ -> LT_TENSOR_UNREF.call(tensor));
+            MemorySegment segment = memory.reinterpret(arena, _ -> drop.run(scope.refersTo(null)));
             return writable ? segment : segment.asReadOnly();
         } catch (RuntimeException e) {
-            LT_TENSOR_UNREF.call(tensor);
+            drop.run(false);
             throw e;
         }
     }
