@@ -50,7 +50,7 @@ class Autotools(build_ext):  # type: ignore[misc]
 
     def build_extension(self, ext: Extension) -> None:
         if self.editable_mode:
-            raise OptionError("there is no editable install; see docs/install.md for the equivalent")
+            raise OptionError("there is no editable install; docs/install.md has the equivalent")
         folder = self.configured()
         jobs = f"-j{len(os.sched_getaffinity(0))}"
         run(
