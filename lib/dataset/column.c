@@ -22,7 +22,7 @@ static atomic_uint mappings;
 
 static bool same_rows(const struct lt_tensor *a, const struct lt_tensor *b)
 {
-	return a->dtype == b->dtype && a->itemsize == b->itemsize && a->rank == b->rank &&
+	return !lt_elements_mismatch(a, b) && a->rank == b->rank &&
 	       !memcmp(a->shape + 1, b->shape + 1, (a->rank - 1) * sizeof(*a->shape));
 }
 
@@ -31,6 +31,7 @@ static int join(struct lt_column *c, struct lt_tensor *const *tensors, struct lt
 {
 	for (size_t i = 0; i < c->count; i++) {
 		struct lt_tensor *t = tensors[i];
+		const char *detail;
 
 		if (!t)
 			return lt_fail(err, -EINVAL, "shard %zu is NULL", i);
@@ -40,13 +41,12 @@ static int join(struct lt_column *c, struct lt_tensor *const *tensors, struct lt
 				       LT_LABEL(t));
 		if (!c->starts[i])
 			c->like = t;
+		detail = lt_elements_mismatch(t, c->like);
 		if (t->shape[0] && !same_rows(t, c->like))
-			return lt_fail(
-				err, -EINVAL, "the shards disagree: %s is %s, but %s is %s%s",
-				LT_LABEL(t), LT_TYPE(t), LT_LABEL(c->like), LT_TYPE(c->like),
-				t->dtype == c->like->dtype && t->itemsize != c->like->itemsize ?
-					", with elements of another size" :
-					"");
+			return lt_fail(err, -EINVAL,
+				       "the shards disagree: %s is %s, but %s is %s%s", LT_LABEL(t),
+				       LT_TYPE(t), LT_LABEL(c->like), LT_TYPE(c->like),
+				       detail ? detail : "");
 		if (!lt_add_fits(&c->starts[i + 1], c->starts[i], (uint64_t)t->shape[0]))
 			return lt_fail(err, -EINVAL, "the shards have too many rows");
 	}

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "dataset/extras.h"
 #include "dataset/stack.h"
+#include "tensor/view.h"
 
 size_t lt_join_find_field(const struct lt_dataset *set, const char *name)
 {
@@ -31,7 +32,7 @@ static int check_field(const struct lt_join_part *part, const struct lt_join_par
 		       struct lt_error *err)
 {
 	const struct lt_tensor *a = part->from->values, *b = model->from->values;
-	const char *form = form_of(part->field, part->from);
+	const char *form = form_of(part->field, part->from), *detail = lt_elements_mismatch(a, b);
 	/* The first dimension that every sample has the same size in. */
 	uint32_t fixed = part->from->lengths && !part->field->packed ? 2 : 1;
 
@@ -44,11 +45,10 @@ static int check_field(const struct lt_join_part *part, const struct lt_join_par
 		return lt_fail(
 			err, -EINVAL,
 			"it has other extras (positions, labels, mask, cu_seqlens) than in source 0");
-	if (a->dtype != b->dtype || a->itemsize != b->itemsize)
-		return lt_fail(
-			err, -EINVAL,
-			"it is delivered as %s, but in source 0 as %s; give both fields one dtype to be cast to",
-			lt_dtype_name(a->dtype), lt_dtype_name(b->dtype));
+	if (detail)
+		return lt_fail(err, -EINVAL, "it is delivered as %s, but in source 0 as %s%s",
+			       lt_dtype_name(a->dtype), lt_dtype_name(b->dtype),
+			       *detail ? detail : "; give both fields one dtype to be cast to");
 	if (a->rank != b->rank ||
 	    memcmp(a->shape + fixed, b->shape + fixed, (a->rank - fixed) * sizeof(*a->shape)) != 0)
 		return lt_fail(err, -EINVAL,

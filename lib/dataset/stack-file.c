@@ -5,6 +5,7 @@
 #include "dataset/dataset.h"
 #include "dataset/safe-copy.h"
 #include "dataset/stack.h"
+#include "tensor/view.h"
 
 #define SPARE_TIMES 8
 
@@ -16,16 +17,14 @@ int lt_stack_find(struct lt_tensor **out, const struct lt_field_state *f, uint64
 	int ret = file ? lt_file_choose(&t, file, lt_column_path(&f->values, sample),
 					f->stack->member, err) :
 			 0;
+	const char *detail = !ret && first ? lt_elements_mismatch(t, first) : NULL;
 
-	if (!ret && first &&
-	    (t->dtype != first->dtype || t->itemsize != first->itemsize || t->rank != first->rank))
+	if (!ret && first && (detail || t->rank != first->rank))
 		ret = lt_fail(
 			err, -EINVAL,
 			"%s is %s, but the first sample, %s, is %s%s; samples may differ only in their sizes",
 			LT_LABEL(t), LT_TYPE(t), LT_LABEL(first), LT_TYPE(first),
-			t->dtype == first->dtype && t->itemsize != first->itemsize ?
-				", with elements of another size" :
-				"");
+			detail ? detail : "");
 	return lt_tensor_return(out, t, ret);
 }
 

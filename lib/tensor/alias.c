@@ -206,6 +206,28 @@ int lt_tensor_check_dest(const struct lt_tensor *dest, struct lt_error *err)
 	return 0;
 }
 
+/* Writers of npy headers differ in their spaces and quotes. */
+static bool same_descr(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, " '\"");
+		b += strspn(b, " '\"");
+		if (!*a || *a != *b)
+			return *a == *b;
+	}
+}
+
+const char *lt_elements_mismatch(const struct lt_tensor *a, const struct lt_tensor *b)
+{
+	if (a->dtype != b->dtype)
+		return "";
+	if (a->itemsize != b->itemsize)
+		return ", with elements of another size";
+	return a->descr && b->descr && !same_descr(a->descr, b->descr) ?
+		       ", with elements of another numpy dtype" :
+		       NULL;
+}
+
 bool lt_tensor_same_view(const struct lt_tensor *a, const struct lt_tensor *b)
 {
 	if (lt_tensor_address(a) ? lt_tensor_address(a) != lt_tensor_address(b) :

@@ -35,6 +35,7 @@ static int check_shard(const struct lt_tensor *t, const struct lt_tensor *like,
 		       struct lt_error *err)
 {
 	struct lt_source *source = t->storage->source;
+	const char *detail = lt_elements_mismatch(t, like);
 
 	if (!source || !t->rank || !t->contiguous || !t->itemsize || t->quirks ||
 	    t->storage->crc.end || source->serial || lt_source_is_sequential(source))
@@ -42,13 +43,13 @@ static int check_shard(const struct lt_tensor *t, const struct lt_tensor *like,
 			err, -ENOTSUP,
 			"%s: rows are selected only from lazy tensors whose elements are stored plainly, in C order, and in no archive",
 			LT_LABEL(t));
-	if (t->dtype != like->dtype || t->itemsize != like->itemsize || t->rank != like->rank ||
+	if (detail || t->rank != like->rank ||
 	    memcmp(t->shape + 1, like->shape + 1, (t->rank - 1) * sizeof(*t->shape)) != 0 ||
 	    !lt_tensor_offsets(t) != !lt_tensor_offsets(like))
-		return lt_fail(err, -EINVAL, "the shards disagree: %s is %s%s, but %s is %s%s",
+		return lt_fail(err, -EINVAL, "the shards disagree: %s is %s%s, but %s is %s%s%s",
 			       LT_LABEL(t), lt_tensor_offsets(t) ? "lists of " : "", LT_TYPE(t),
 			       LT_LABEL(like), lt_tensor_offsets(like) ? "lists of " : "",
-			       LT_TYPE(like));
+			       LT_TYPE(like), detail ? detail : "");
 	return 0;
 }
 

@@ -39,6 +39,12 @@ int lt_dims_mark(bool *marks, const int *dims, uint32_t count, uint32_t rank, st
  */
 bool lt_shape_broadcast(int64_t *shape, uint32_t *rank, const int64_t *other, uint32_t other_rank);
 
+/*
+ * NULL if their elements are of one type. Otherwise the end of a message that has given both dtypes
+ * and shapes, with whatever those do not show.
+ */
+const char *lt_elements_mismatch(const struct lt_tensor *a, const struct lt_tensor *b);
+
 /* Whether both are the same bytes in the same layout, whatever their dtypes. */
 bool lt_tensor_same_view(const struct lt_tensor *a, const struct lt_tensor *b);
 

@@ -249,6 +249,24 @@ def test_an_odd_file_is_named(spoil, message):
         list(Loader(dataset, 20))
 
 
+@pytest.mark.parametrize(
+    "dtypes",
+    [("M8[s]", "M8[ms]"), ("<U2", ">U2"), ("U2", "S8"), ("i4,f4", "f4,i4")],
+    ids=["units", "byte-order", "text", "records"],
+)
+def test_numpy_dtypes_of_one_size_are_not_taken_for_each_other(dtypes):
+    first, odd = map(str, write([np.ones(3, "i8").view(dtype) for dtype in dtypes]))
+    for join in (
+        lambda paths: {"x": Field(paths, stack=True)},
+        lambda paths: {"x": paths},
+        lambda paths: Mix({"x": path} for path in paths),
+    ):
+        (batch,) = Loader(join([first, first]), 6)
+        assert batch["x"].dtype == dtypes[0]
+        with pytest.raises(ValueError, match=r"s001\.npy.* with elements of another numpy dtype"):
+            list(Loader(join([first, odd]), 6))
+
+
 def test_a_missing_member_or_match_is_named():
     write_npz(ragged(3))
     np.savez("s002.npz", other=1)
