@@ -90,7 +90,8 @@ static int init_ragged(struct lt_field_state *f, const struct lt_field *field, s
 /* Labels that were padded with 0 would be trained on. */
 static struct lt_arg pad_of(const struct lt_field_state *f, const struct lt_field *field)
 {
-	if (field->pad.dtype || !lt_field_is_padded(f) || strcmp(f->name, "labels") != 0 ||
+	if (field->pad.dtype || !(f->stack || lt_field_is_padded(f)) ||
+	    strcmp(f->name, "labels") != 0 ||
 	    lt_dtype_kind(f->values.conversion.to) != LT_KIND_SIGNED)
 		return field->pad;
 	return lt_arg_integer(LT_IGNORED_LABEL);
@@ -140,10 +141,10 @@ static int init_with_lists(struct lt_field_state *f, struct lt_field field,
 
 static int init_stacked(struct lt_dataset *set, const struct lt_field *field, struct lt_error *err)
 {
+	struct lt_field_state *f = &set->fields[set->count - 1];
 	int ret = lt_stack_init(set, field, err);
 
-	return ret || !field->pad.dtype ? ret :
-					  init_pad(&set->fields[set->count - 1], field->pad, err);
+	return ret || !pad_of(f, field).dtype ? ret : init_pad(f, pad_of(f, field), err);
 }
 
 static uint64_t shard_samples(const struct lt_field_state *f, size_t i)

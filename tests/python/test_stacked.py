@@ -138,6 +138,18 @@ def test_scalar_members_and_lists_are_labels(framework):
     assert (batch["y"].tolist(), batch["z"].tolist()) == ([*range(100, 112)], [0, 1, 2] * 4)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "pad", "want"), [("i2", None, -100), ("i2", 0, 0), ("u1", None, 0)]
+)
+def test_the_padding_of_labels_is_not_trained_on(dtype, pad, want):
+    write(arrays := ragged(6, 1, dtype))
+    fields = {key: Field("s*.npy", stack=True, pad=pad) for key in ("x", "labels")}
+    for source in fields, Mix([fields]):
+        (batch,) = Loader(source, 6)
+        check(batch, arrays)
+        assert batch["labels"].tolist() == padded(arrays, want).tolist()
+
+
 @pytest.mark.parametrize("scale", [0.5, [[2.0], [3.0], [4.0]]])
 def test_the_pad_is_not_scaled(scale):
     write(arrays := [np.arange(3 * n, dtype="u1").reshape(3, n) for n in (2, 900, 0, 2, 5)])
