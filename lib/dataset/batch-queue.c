@@ -424,6 +424,7 @@ static int init_jobs(struct lt_batch_queue *q, struct lt_error *err)
 		job->builder.resume = resume;
 		job->builder.cancelled = &q->stopped;
 		job->builder.stop = &q->cancel.code;
+		job->builder.open_files = lt_max(ctx->opts.max_open_files / count, 1);
 		ret = lt_builder_init(&job->builder, err);
 		SLIST_INSERT_HEAD(&q->idle, job, link);
 	}

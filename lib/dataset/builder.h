@@ -85,6 +85,7 @@ struct lt_builder {
 	struct lt_task task;
 	const atomic_bool *cancelled;
 	const atomic_int *stop; /* for its fetches */
+	size_t open_files; /* its share of the context's, if it is a mixture's */
 
 	/* The outcome, once it is ready. The owner takes the batch, even on failure. */
 	struct lt_batch *batch;

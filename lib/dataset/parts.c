@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Each part that waits holds a descriptor, and several batches are built at once. */
+/* Each part that waits holds a file open, even beyond the context's limit. */
 #define WAITING_MAX 16
 
 struct lt_part_builder {
@@ -171,12 +171,12 @@ static int collect(struct lt_builder *b)
 int lt_parts_make(struct lt_builder *b)
 {
 	struct lt_parts *p = b->parts;
-	size_t waiting = 0;
+	size_t waiting = 0, most = lt_min(b->open_files, WAITING_MAX);
 
 	for (size_t i = p->unfinished; i < p->join.count; i++) {
 		struct lt_builder *part = &p->builders[i]->builder;
 
-		if (part->state == LT_BATCH_GATHERING && waiting >= WAITING_MAX)
+		if (part->state == LT_BATCH_GATHERING && waiting >= most)
 			break;
 		if (part->state != LT_BATCH_READY)
 			waiting += lt_builder_advance(part) != LT_BATCH_READY;

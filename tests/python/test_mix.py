@@ -438,6 +438,27 @@ def test_what_cannot_be_mixed(other, weights, message):
         Mix([{"x": ROWS}, other], weights)
 
 
+def test_cold_sources_keep_to_the_limit_of_open_files(python):
+    for i in range(120):
+        with Path(f"v{i}.npy").open("wb") as file:
+            np.save(file, np.full((100, 100), i, np.uint16))
+            file.flush()
+            os.fsync(file.fileno())
+    python("""
+        import os, resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
+        from lazytensor import Field, Loader, Mix
+        paths = [f"v{i}.npy" for i in range(120)]
+        mix = Mix({"x": Field(path, window=(9, 9), crops=2)} for path in paths)
+        for path in paths:
+            with open(path, "rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        batches = list(Loader(mix, 16, True, source_key="s"))
+        assert len(batches) == 15
+        assert all((batch["x"].T == batch["s"]).all() for batch in batches)
+    """)
+
+
 def test_a_mixture_has_no_indices():
     with pytest.raises(ValueError, match="mix subsets of its sources"):
         Loader(Mix(sources_of(5, 5)), indices=[1])
