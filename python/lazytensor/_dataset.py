@@ -67,6 +67,14 @@ def index_vector(indices: Any) -> _native.Tensor:
     return _native.wrap(array.array("q", indices), "I64")
 
 
+def own_indices(indices: Any) -> Tensor:
+    """They are read again later, as for a pickle, by when the caller may have shuffled its own."""
+    vector = Tensor(index_vector(indices))
+    if isinstance(indices, Tensor) and vector._handle.lazy:
+        return indices
+    return vector.load(None) if is_tensor(indices) else vector
+
+
 def numbers_of(indices: Iterable[Any], count: int) -> list[int]:
     given = list(indices)
     if not is_mask(given):

@@ -5,10 +5,9 @@ from __future__ import annotations
 
 from . import _frameworks, _native
 from ._accelerate import Default, Prepared
-from ._borrow import is_tensor
 from ._context import using
 from ._crops import in_epoch
-from ._dataset import index_vector
+from ._dataset import index_vector, own_indices
 from ._documents import INDICES, SOURCES
 from ._file import warn
 from ._mix import Mix
@@ -156,8 +155,8 @@ class Loader(Prepared):
             if rank is not None or world_size is not None:
                 raise ValueError("give a group, or a rank and world_size, but not both")
             rank, world_size = rank_in(group)
-        if indices is not None and not is_tensor(indices):
-            indices = Tensor(index_vector(indices))
+        if indices is not None:
+            indices = own_indices(indices)
         self._framework, self._indices, self._index_key = framework, indices, index_key
         self._source_key, self._transform = source_key, transform
         self._given_ranks, self._given_stream = (rank, world_size), stream

@@ -6,8 +6,7 @@ from __future__ import annotations
 import sys
 
 from . import _native
-from ._borrow import is_tensor
-from ._dataset import Dataset, checked_numbers, index_vector
+from ._dataset import Dataset, checked_numbers, index_vector, own_indices
 from ._documents import INDICES
 from ._tensor import Tensor, is_bool
 from ._transformed import counting_dataset, index_dataset
@@ -38,7 +37,7 @@ class Subset:
 
     def __init__(self, dataset: Any, indices: Any) -> None:
         self.dataset = as_dataset(dataset)
-        self._indices = indices if is_tensor(indices) else Tensor(index_vector(indices))
+        self._indices: Tensor | None = own_indices(indices)
         self._split: Split | None = None
         self._open()
 

@@ -500,6 +500,15 @@ def test_subsets_nest_and_pickle():
         Loader(late).load_state_dict(Loader(Subset(late, range(40))).state_dict())
 
 
+def test_indices_are_kept_as_they_were_given():
+    order = np.arange(10)
+    subset, loader = Subset(counting(10), order[:3]), Loader(counting(10), 3, indices=order[:3])
+    order[:] = order[::-1]
+    for one in subset, pickle.loads(pickle.dumps(subset)):
+        assert [one[i]["x"] for i in range(3)] == take(Loader(one, 3), 1) == [0, 1, 2]
+    assert take(pickle.loads(pickle.dumps(loader)), 1) == [0, 1, 2]
+
+
 def test_torch_s_subsets_and_a_subclass_s_samples(torch):
     class Doubled(Dataset):
         def __getitem__(self, index):
