@@ -187,6 +187,16 @@ def column_of(dataset: Any, name: str | None, files: dict[str, File] | None = No
     return select(parts, rows)
 
 
+def paths_in(column: Any) -> list[str]:
+    """For a stacked field, to which a column of numbers would be a single sample."""
+    if not hasattr(column, "column_name") or (len(column) and not isinstance(column[0], str)):
+        raise TypeError(
+            'stack=True takes a column of paths, such as ds["path"]; the rows of a column of '
+            "numbers or lists are samples without it"
+        )
+    return list(column)
+
+
 def columns_of(dataset: Any) -> dict[str, Tensor]:
     """Each column of numbers that the dataset's format keeps."""
     check(dataset)

@@ -157,7 +157,7 @@ class Field:
         keys: Literal["transformers"] | None = None,
     ) -> None:
         if _arrow.is_from_datasets(source):
-            source = _arrow.column_of(source, name)
+            source = _arrow.paths_in(source) if stack else _arrow.column_of(source, name)
         self._parts, self._stack = parts_of(source, stack)
         # Then it stays paths, which the library opens as batches need them.
         self._on_demand = self._stack and offsets is None and only_paths(self._parts)

@@ -35,6 +35,19 @@ def samples(dataset, key="x"):
     return [sample[key].tolist() for sample in dataset.__getitems__(range(len(dataset)))]
 
 
+def test_a_stacked_field_takes_a_column_of_paths():
+    for i in range(5):
+        np.savez(f"{i}.npz", x=np.full(2, i), other=0)
+    rows = {"path": [f"{i}.npz" for i in range(5)], "ids": [[i] for i in range(5)]}
+    table = datasets.Dataset.from_dict(rows).select([3, 0, 4])
+    dataset = Dataset({"x": Field(table["path"], "x", stack=True), "ids": table["ids"]})
+    assert samples(dataset) == [[3, 3], [0, 0], [4, 4]]
+    assert samples(dataset, "ids") == [[3], [0], [4]]
+    for source in table, table["ids"]:
+        with pytest.raises(TypeError, match="takes a column of paths"):
+            Field(source, "ids", stack=True)
+
+
 @pytest.mark.parametrize("path", ["ds", "ds/state.json", "ds/*.arrow"])
 def test_a_folder_is_one_table(saved, path):
     dataset = Dataset({"x": Field(path, "input_ids"), "n": Field(path, "n")})
