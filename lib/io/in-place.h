@@ -36,6 +36,8 @@ int lt_growing_open(struct lt_growing_file **out, struct lt_context *ctx, const 
 		    struct lt_error *err);
 /* The absolute path, at the end of any links. */
 const char *lt_growing_path(const struct lt_growing_file *g);
+/* Of a file that exists, with any bytes that no commit covers. */
+uint64_t lt_growing_length(const struct lt_growing_file *g);
 /* Replaces any file with one that has only @header, and fills in @sums. */
 int lt_growing_create(struct lt_growing_file *g, struct lt_str header, struct lt_sums *sums,
 		      struct lt_error *err);

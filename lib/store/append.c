@@ -162,6 +162,20 @@ static int read_table(struct lt_table *table, const struct lt_appender *a, struc
 	return lt_catalog_open(table, opener, path, &raw, 0, err);
 }
 
+/* With no header and no committed row to know it by, it may be another program's by now. */
+static int check_unknown_tail(const struct lt_appender *a, struct lt_error *err)
+{
+	uint64_t size = lt_growing_length(a->file);
+
+	if (a->end || !size || a->format->has_index)
+		return 0;
+	return lt_fail(
+		err, -EEXIST,
+		"no commit covers its %" PRIu64
+		" bytes: if an appender was killed, replace the file; if another program has written it since, remove its .ltsum file",
+		size);
+}
+
 static int resume(struct lt_appender *a, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
@@ -175,6 +189,8 @@ static int resume(struct lt_appender *a, struct lt_error *err)
 		ret = lt_entry_tensor(&t, table.entries, err);
 	if (!ret)
 		ret = use_stored_array(a, t, err);
+	if (!ret)
+		ret = check_unknown_tail(a, err);
 	if (!ret && a->format->ends_with_rows)
 		ret = a->format->check(t, err);
 	if (!ret && a->format->has_index)

@@ -194,3 +194,19 @@ def test_a_refusal_changes_nothing(files, options, cause):
         Appender("t.bin", **{"dtype": "uint16"} | options)
     assert cause in str(caught.value)
     assert present() == files and len(list(Path().iterdir())) == len(files)
+
+
+def test_a_file_that_was_written_after_a_kill_is_not_cut(python):
+    python("""
+        import os, lazytensor
+        appender = lazytensor.Appender("t.bin", "uint16")
+        appender.append([1, 2, 3])
+        os._exit(0)
+    """)
+    np.arange(9, dtype="u2").tofile("t.bin")
+    with pytest.raises(FileExistsError, match=r"t\.bin: no commit covers its 18 bytes"):
+        lazytensor.Appender("t.bin", "uint16")
+    Path("t.bin.ltsum").unlink()
+    with lazytensor.Appender("t.bin", "uint16") as appender:
+        appender.append([9])
+    assert np.fromfile("t.bin", "u2").tolist() == list(range(10))

@@ -129,6 +129,13 @@ int lt_growing_open(struct lt_growing_file **out, struct lt_context *ctx, const 
 	return ret ? ret : 1;
 }
 
+uint64_t lt_growing_length(const struct lt_growing_file *g)
+{
+	struct stat st;
+
+	return fstat(g->file.fd, &st) ? 0 : (uint64_t)st.st_size;
+}
+
 const char *lt_growing_path(const struct lt_growing_file *g)
 {
 	return g->path;
