@@ -4,7 +4,8 @@
 from . import safetensors
 from ._appender import Appender
 from ._context import Context
-from ._dataset import Dataset, Field
+from ._dataset import Dataset
+from ._field import Field
 from ._file import File, open, open_bytes, open_raw
 from ._load import iterate, load, prepare
 from ._load_into import load_into

@@ -9,8 +9,8 @@ from _thread import allocate_lock
 
 from . import _frameworks, _native
 from ._borrow import borrow, is_tensor
-from ._dataset import on_host
 from ._file import File, warn
+from ._indices import on_host
 from ._tensor import Tensor, integers
 
 TYPE_CHECKING = False

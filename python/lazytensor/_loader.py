@@ -7,9 +7,9 @@ from . import _frameworks, _native
 from ._accelerate import Default, Prepared
 from ._context import using
 from ._crops import in_epoch
-from ._dataset import index_vector, own_indices
 from ._documents import INDICES, SOURCES
 from ._file import warn
+from ._indices import index_vector, own_indices
 from ._mix import Mix
 from ._ranks import group_rank, rank_in, resolve_rank
 from ._subset import as_dataset, native_of, whole_of

@@ -6,8 +6,9 @@ from __future__ import annotations
 import sys
 
 from . import _native
-from ._dataset import Dataset, checked_numbers, index_vector, own_indices
+from ._dataset import Dataset
 from ._documents import INDICES
+from ._indices import checked_numbers, index_vector, own_indices
 from ._tensor import Tensor, is_bool
 from ._transformed import counting_dataset, index_dataset
 

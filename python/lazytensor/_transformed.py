@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from . import _native
 from ._borrow import is_tensor
 from ._context import using
-from ._dataset import Dataset, Field, on_host
+from ._dataset import Dataset
+from ._field import Field
+from ._indices import on_host
 from ._tensor import Tensor
 
 TYPE_CHECKING = False
