@@ -34,7 +34,7 @@ tidy() {
 
 c_files '*.c' | grep -Ev "$left_out" | tidy -DENGINE=LT_ENGINE_THREADS -DISA=LT_ISA_AVX2
 if [ "$(uname -m)" = x86_64 ]; then
-	with_intrinsics=$(printf 'lib/compute/simd/%s\n' codes.c move.c quant.c sum.c fused.c)
+	with_intrinsics=$(printf 'lib/compute/simd/%s\n' codes.c move.c quant.c series.c sum.c fused.c)
 	echo "$with_intrinsics" | tidy -DLT_BUILD_AVX2 -march=haswell
 	echo "$with_intrinsics" | tidy -DLT_BUILD_AVX512 -march=skylake-avx512
 fi

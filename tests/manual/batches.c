@@ -167,8 +167,6 @@ EXAMPLE(crops_of_volumes)
 	lt_batch_free(batch);
 	lt_loader_free(loader);
 	lt_dataset_unref(dataset);
-	lt_tensor_unref(*images);
-	lt_tensor_unref(*masks);
 	return ret;
 }
 

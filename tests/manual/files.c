@@ -153,9 +153,11 @@ EXAMPLE(reading_a_config)
 EXAMPLE(loading_into_arrays)
 {
 	enum { V = 5, C = 2, L = 1 };
-	struct lt_save_item items[] = { { matrix(V, C), "wte.weight" },
-					{ part(matrix(1, C), "[0]"), "h.0.ln_1.weight" },
-					{ matrix(C, 3L * C), "h.0.attn.c_attn.weight" } };
+	struct lt_save_item items[] = {
+		{ .tensor = matrix(V, C), .name = "wte.weight" },
+		{ .tensor = part(matrix(1, C), "[0]"), .name = "h.0.ln_1.weight" },
+		{ .tensor = matrix(C, 3L * C), .name = "h.0.attn.c_attn.weight" },
+	};
 	float wte[V][C], ln1w[L][C], qkvw[L][3 * C][C];
 	struct lt_file *file;
 
