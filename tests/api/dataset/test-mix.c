@@ -117,6 +117,11 @@ void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, cold_parts_arrive_and_can_be_abandoned);
 	tcase_add_test(tests, an_endless_loader_says_each_sample_s_source);
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+	puts("skipped a_forked_child_goes_on: sanitizers do not support threads after a fork");
+	(void)a_forked_child_goes_on;
+#else
 	tcase_add_test(tests, a_forked_child_goes_on);
+#endif
 	tcase_add_test(tests, a_short_state_resumes_only_the_same_mixture);
 }

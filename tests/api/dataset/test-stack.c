@@ -122,7 +122,12 @@ END_TEST
 void add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, reads_can_be_abandoned_at_any_time, 0, 2);
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+	puts("skipped a_forked_child_goes_on: sanitizers do not support threads after a fork");
+	(void)a_forked_child_goes_on;
+#else
 	tcase_add_test(tests, a_forked_child_goes_on);
+#endif
 	tcase_add_test(tests, the_first_missing_file_of_a_batch_is_named);
 	tcase_add_test(tests, other_options_are_refused);
 }
