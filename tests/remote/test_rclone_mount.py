@@ -58,6 +58,7 @@ def test_saves_of_each_form_replace_and_load(mount, cache):
         check_equal(load_file(folder / "one.safetensors"), tensors)
         check_equal(dict(np.load(folder / "arrays.npz")), tensors)
     assert not list(folder.glob(".*"))
+    assert cache == "writes" or not list(Path("store").glob(".*"))
 
 
 def test_a_file_that_is_being_uploaded_stays_readable(mount):

@@ -14,10 +14,20 @@
 #include "io/local/write/copy.h"
 #include "io/local/write/file.h"
 
+#define CREATE_TRIES 10
+
+/* FUSE tells a mount of a close afterwards, and that can bring back a name that we have removed. */
 static int create(const char *path, struct lt_error *err)
 {
-	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	int fd;
 
+	for (useconds_t tries = 1;; tries++) {
+		fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+		if (fd >= 0 || errno != EEXIST || tries == CREATE_TRIES)
+			break;
+		usleep(1000 << tries);
+		unlink(path);
+	}
 	return fd < 0 ? lt_fail_sys(err, lt_errno(), "cannot create %s", path) : fd;
 }
 

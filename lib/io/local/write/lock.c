@@ -14,6 +14,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "io/local/filesystem.h"
 #include "io/local/write/permissions.h"
 #include "io/local/write/workdir.h"
 #include "io/open.h"
@@ -59,6 +60,16 @@ static int hold(struct lt_workdir *dir, struct lt_lock_fd *lock, const char *pat
 	return ret;
 }
 
+/*
+ * rclone stores a file that was never written only after its last close has returned, which would
+ * bring back a lock that we have removed. It stores one that has a byte within any close.
+ */
+static void store_now(int fd)
+{
+	if (lt_filesystem_of(fd) & LT_FS_IN_ORDER && write(fd, "\n", 1) == 1)
+		close(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+}
+
 /* NFS locks only what is open for writing. Other filesystems take a reader's lock too. */
 static int open_lock(struct lt_workdir *dir, const char *path, const struct stat *parent)
 {
@@ -66,6 +77,8 @@ static int open_lock(struct lt_workdir *dir, const char *path, const struct stat
 
 	if (!ret && lt_folder_is_shared(parent))
 		lt_copy_permissions(dir->lock.fd, dir->folder, parent, 0666);
+	if (!ret)
+		store_now(dir->lock.fd);
 	if (ret != -EEXIST)
 		return ret;
 	ret = lt_lock_fd_open(&dir->lock, path, O_RDWR | O_NOFOLLOW);
