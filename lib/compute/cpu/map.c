@@ -139,15 +139,15 @@ static void checked_line(const struct job *job, const struct lt_iter *it, const 
 
 static void series_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
 {
-	const struct lt_series series = *job->series;
 	const uint64_t *stride = it->dims->stride;
 	LT_RUN_BUFFER(values);
 
 	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
 		n = lt_min(it->dims->size - done, LT_RUN);
-		job->cpu.kernels->series(values, &series, at[1] + done * stride[1], stride[1], n);
+		job->cpu.kernels->series(values, job->series, at[1] + done * stride[1], stride[1],
+					 n);
 		lt_store(&job->cpu, it->operands, at[0] + done * stride[0], stride[0], values, n,
-			 series.work);
+			 job->series->work);
 	}
 }
 

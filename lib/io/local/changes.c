@@ -20,7 +20,6 @@
 #include "io/sums/sums.h"
 
 #define PIECE 256
-#define FIRST_READAHEAD (16 * KiB)
 /* Each of the first checks adds a piece. One that was not cached is tried again this seldom. */
 #define RETRY_EVERY 61
 
@@ -52,7 +51,7 @@ static uint64_t hash_piece(const struct lt_disk *disk, int fd, size_t number, in
 /* Even a read that does not wait would bring a cold page in. A small file came with its start. */
 static bool ends_cached(const struct lt_disk *disk)
 {
-	return disk->source.size <= FIRST_READAHEAD ||
+	return disk->source.size <= LT_FIRST_READAHEAD ||
 	       lt_disk_page_resident(disk, disk->source.size - 1) == 1;
 }
 

@@ -8,6 +8,8 @@
 
 #define LT_DISK_PIECES 16
 #define LT_DISK_DIVIDED 4
+/* Reading a file's header brings at least this much of it into the page cache. */
+#define LT_FIRST_READAHEAD (16 * KiB)
 
 struct lt_mapping;
 

@@ -18,8 +18,6 @@
 #define ADVICE_STEP (128 * KiB)
 /* A process has about 65,000 mappings for all its needs, and a dataset can have more files. */
 #define WINDOWS_MAX 8192
-/* Reading the header of such a file has brought all of it in. */
-#define SMALL_FILE (16 * KiB)
 /* Once so many reads in a row have not waited for a server, others may be cached too. */
 #define QUICK_READS 64
 /* Workers ask for readahead nearly in order, so a gap this short is about to be wanted. */
@@ -142,7 +140,7 @@ bool lt_disk_is_resident(struct lt_disk *disk, uint64_t offset, size_t length)
 /* A small file is often read once, and making its window would take longer than that. */
 static bool is_small_and_cached(struct lt_disk *disk)
 {
-	return disk->source.size <= SMALL_FILE && !atomic_exchange(&disk->asked, true) &&
+	return disk->source.size <= LT_FIRST_READAHEAD && !atomic_exchange(&disk->asked, true) &&
 	       !(disk->filesystem & LT_FS_SERVED) &&
 	       preadv2(disk->fd, &(struct iovec){ &(char){ 0 }, 1 }, 1,
 		       (off_t)disk->source.size - 1, RWF_NOWAIT) > 0;
