@@ -5,7 +5,56 @@
 #include <errno.h>
 
 #include "base/fork.h"
+#include "base/pages.h"
 #include "io/disk-cache.h"
+
+/* A smaller read has little to clear or check, and needs all the depth that it can get. */
+#define LIMITED_MIN (1 * MiB)
+#define PREFAULT_MIN (256 * KiB)
+
+void lt_fetch_limit_init(struct lt_fetch_limit *limit, unsigned int fetches)
+{
+	*limit = (struct lt_fetch_limit){ .lock = PTHREAD_MUTEX_INITIALIZER, .room = fetches };
+	STAILQ_INIT(&limit->waiting);
+}
+
+static void submit(struct lt_fetch *fetch)
+{
+	struct lt_fetch_range *range = fetch->ranges, *end = range + fetch->count;
+
+	for (; range < end; range++)
+		lt_cached_submit(&range->request);
+}
+
+/* False if it has to wait, and so is for another thread to submit. */
+static bool enter_limit(struct lt_fetch_limit *limit, struct lt_fetch *fetch)
+{
+	bool has_room;
+
+	pthread_mutex_lock(&limit->lock);
+	has_room = limit->room;
+	if (has_room)
+		limit->room--;
+	else
+		STAILQ_INSERT_TAIL(&limit->waiting, fetch, link);
+	pthread_mutex_unlock(&limit->lock);
+	return has_room;
+}
+
+static void leave_limit(struct lt_fetch_limit *limit)
+{
+	struct lt_fetch *next;
+
+	pthread_mutex_lock(&limit->lock);
+	next = STAILQ_FIRST(&limit->waiting);
+	if (next)
+		STAILQ_REMOVE_HEAD(&limit->waiting, link);
+	else
+		limit->room++;
+	pthread_mutex_unlock(&limit->lock);
+	if (next)
+		submit(next);
+}
 
 static void range_done(struct lt_request *request, ssize_t result)
 {
@@ -15,6 +64,8 @@ static void range_done(struct lt_request *request, ssize_t result)
 	range->result = result;
 	if (--fetch->pending)
 		return;
+	if (fetch->limited)
+		leave_limit(fetch->limit);
 	if (fetch->direct)
 		lt_fork_release();
 	fetch->done(fetch);
@@ -81,15 +132,36 @@ void lt_fetch_place(struct lt_fetch_range *range, char *to, uint64_t offset, uin
 	range->end = end;
 }
 
+/*
+ * A direct read would fault its new pages in as it is submitted, which one thread does for a whole
+ * ring. Returns the bytes that the fetch reads directly.
+ */
+static uint64_t prefault(const struct lt_fetch *fetch)
+{
+	uint64_t bytes = 0;
+
+	for (size_t i = 0; i < fetch->count; i++) {
+		const struct lt_request *request = &fetch->ranges[i].request;
+
+		for (int j = 0; request->align > 1 && j < request->count; j++) {
+			const struct iovec *iov = &request->iov[j];
+
+			if (iov->iov_len >= PREFAULT_MIN)
+				lt_pages_populate(iov->iov_base, iov->iov_len);
+			bytes += iov->iov_len;
+		}
+	}
+	return bytes;
+}
+
 void lt_fetch_start(struct lt_fetch *fetch)
 {
-	struct lt_fetch_range *range = fetch->ranges, *end = range + fetch->count;
-
+	fetch->limited = prefault(fetch) >= LIMITED_MIN && fetch->limit;
 	fetch->pending = fetch->count;
 	if (fetch->direct)
 		lt_fork_hold();
-	for (; range < end; range++)
-		lt_cached_submit(&range->request);
+	if (!fetch->limited || enter_limit(fetch->limit, fetch))
+		submit(fetch);
 }
 
 /* Whatever went wrong, a plain read either gets past it or finds the real reason. */

@@ -23,13 +23,30 @@ struct lt_fetch_range {
 	ssize_t result;
 };
 
-/* Start it zeroed but for the first four. It can be used again once it has finished. */
+/*
+ * A limit on the large direct fetches that are at the disk. Those over it wait with their memory
+ * faulted in, and each is submitted the moment that another ends. A disk that reports its reads in
+ * bursts, as virtual ones do, would otherwise stand idle while a whole burst is checked, and the
+ * pages for the next are cleared.
+ */
+struct lt_fetch_limit {
+	pthread_mutex_t lock;
+	unsigned int room;
+	STAILQ_HEAD(, lt_fetch) waiting;
+};
+
+void lt_fetch_limit_init(struct lt_fetch_limit *limit, unsigned int fetches);
+
+/* Start it zeroed but for the first five. It can be used again once it has finished. */
 struct lt_fetch {
 	struct lt_context *ctx;
 	struct lt_fetch_range *ranges; /* with room for all that will be added */
 	void (*done)(struct lt_fetch *fetch); /* runs on any thread, and must not block */
 	const atomic_int *stop; /* as a request's */
+	struct lt_fetch_limit *limit; /* optional */
 
+	STAILQ_ENTRY(lt_fetch) link;
+	bool limited; /* it counts toward @limit */
 	size_t count;
 	atomic_size_t pending;
 	bool direct; /* a range goes around the cache; once finished, all that were read did */

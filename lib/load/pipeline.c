@@ -40,7 +40,8 @@ static struct lt_chunk *new_chunk(struct lt_pipeline *p)
 	chunk->pipeline = p;
 	chunk->fetch = (struct lt_fetch){ .ctx = p->ctx,
 					  .done = lt_chunk_fetch_done,
-					  .stop = &p->token.code };
+					  .stop = &p->token.code,
+					  .limit = &p->reading };
 	chunk->claim = (struct lt_claim){ .stallable = &p->behind_stream, .granted = granted };
 	lt_slot_group_init(&chunk->own_group, p->window + LT_SLOT_SLACK);
 	chunk->own_slot.group = &chunk->own_group;
@@ -296,6 +297,8 @@ int lt_pipeline_release(struct lt_pipeline *p, size_t end, struct lt_sharing sha
 	struct stream_mark *mark = NULL;
 	int ret;
 
+	if (!p->released)
+		lt_fetch_limit_init(&p->reading, p->depth - p->depth / 4);
 	if (!p->released && !new_chunk(p))
 		return lt_fail_nomem(err);
 	if (sharing.any && (ret = follow_streams(&mark, p, sharing.touches_pinned, err)))

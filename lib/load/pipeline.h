@@ -59,6 +59,7 @@ struct lt_pipeline {
 	uint64_t max_pending; /* as in the options */
 	bool ordered; /* the consumer gets chunks in the order in which they were planned */
 	unsigned int depth; /* the most chunks that it has */
+	struct lt_fetch_limit reading;
 	uint64_t chunk_bytes;
 	uint64_t window; /* the most bytes in a tile that passes through a slot */
 	uint64_t reserved;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/fork.h"
-#include "base/pages.h"
 #include "io/local/disk.h"
 #include "io/local/engine.h"
 
@@ -69,19 +68,6 @@ int lt_disk_route(struct lt_request *request, bool keep_cached, struct lt_error 
 }
 
 /*
- * A direct read faults its new pages in as it is submitted, and one thread submits for the ring.
- * With cores to spare the submitter does that instead; with two, it would only be in the way.
- */
-static void prefault(const struct lt_request *request, const struct lt_io_engine *engine)
-{
-	if (engine->uring && request->ctx->opts.threads <= 2)
-		return;
-	for (const struct iovec *iov = request->iov; iov < request->iov + request->count; iov++)
-		if (iov->iov_len >= LT_HUGE_PAGE / 8)
-			lt_pages_populate(iov->iov_base, iov->iov_len);
-}
-
-/*
  * Reads of a download that run side by side would make it start anew every few pages. So they take
  * turns, from front to back. Returns false if it is this one's turn now.
  */
@@ -132,8 +118,6 @@ void lt_disk_submit(struct lt_request *request)
 	struct lt_io_engine *engine = request->queue;
 	struct lt_disk *disk = lt_disk_of(request->file);
 
-	if (request->align > 1)
-		prefault(request, engine);
 	if (disk->filesystem & LT_FS_STREAMS && wait_for_turn(disk, request))
 		return;
 	lt_engine_submit(engine, request);
