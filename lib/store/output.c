@@ -7,7 +7,8 @@
  * - held, if it is full but has reserved bytes, so that the ring passes over it until the amend;
  * - busy, from when it goes to a writer thread until reclaim() has waited for its semaphore.
  *
- * A writer touches only its own buffer, so there is no lock.
+ * A writer touches only its own buffer, so there is no lock. It also sums a full one, as the thread
+ * that copies every byte in would not keep up with a fast disk if it did that too.
  */
 #include "store/output.h"
 
@@ -27,6 +28,7 @@ static void unmap_buffers(struct lt_output *o)
 	for (size_t i = 0; i < o->count; i++) {
 		lt_pages_unmap(o->buffers[i].data, o->part_size);
 		o->buffers[i].data = NULL;
+		lt_sums_destroy(&o->buffers[i].sums);
 	}
 }
 
@@ -47,11 +49,18 @@ int lt_output_open(struct lt_output *o, struct lt_txn *txn, const struct lt_txn_
 	return ret;
 }
 
+static bool is_summed_by_writer(const struct lt_output_buffer *b)
+{
+	return b->output->with_sums && b->length == b->output->part_size;
+}
+
 static void write_buffer(struct lt_task *task)
 {
 	struct lt_output_buffer *b = container_of(task, struct lt_output_buffer, task);
 	struct lt_txn *txn = b->output->txn;
 
+	if (is_summed_by_writer(b))
+		lt_sums_fill(&b->sums, b->data, b->length, 0);
 	b->result = txn->ops->write(txn, b->data, b->length, b->offset, &b->error);
 	sem_post(&b->done);
 }
@@ -82,6 +91,8 @@ static int reclaim(struct lt_output_buffer *b, struct lt_error *err)
 	}
 	sem_destroy(&b->done);
 	b->busy = false;
+	if (is_summed_by_writer(b))
+		lt_sums_insert(&b->output->sums, &b->sums, b->offset);
 	if (b->result && err)
 		*err = b->error;
 	return b->result;
@@ -126,13 +137,17 @@ static int submit(struct lt_output *o, struct lt_output_buffer *b, struct lt_err
 			  0 :
 			  lt_pool_new(&o->writers, "lt-write", o->txn->in_order ? 1 : writers, err);
 
+	b->length = lt_min(o->position - b->offset, o->part_size);
+	if (!ret)
+		ret = add_sums(o, b->data, b->length % o->part_size, b->offset, err);
+	if (!ret && is_summed_by_writer(b))
+		ret = lt_sums_resize(&b->sums, b->length, err);
 	if (ret)
 		return ret;
-	b->length = lt_min(o->position - b->offset, o->part_size);
 	b->busy = true;
 	sem_init(&b->done, 0, 0);
 	lt_pool_post(o->writers, &b->task, write_buffer);
-	return add_sums(o, b->data, b->length, b->offset, err);
+	return 0;
 }
 
 /* The current buffer is full. */

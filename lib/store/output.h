@@ -27,6 +27,7 @@ struct lt_output {
 		uint64_t offset, length;
 		bool busy; /* a writer has it, and will post @done */
 		bool held; /* it is full, but has reserved bytes */
+		struct lt_sums sums; /* of its bytes, if it is full */
 		sem_t done;
 		int result;
 		struct lt_error error;
