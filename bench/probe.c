@@ -9,6 +9,7 @@
  *                              pass it through buffers; see race.py
  *   probe cached PATH N        N threads pread() 4 MiB at a time into new huge pages
  *   probe direct PATH N        the same with O_DIRECT
+ *   probe dirty PATH N         the same into pages that were written before the clock started
  *   probe staged PATH N        N threads pread() it into N buffers, over and over
  *   probe mapped PATH N        the same by memcpy() from a new mapping
  *   probe disk PATH N          O_DIRECT into N buffers, over and over: the disk alone
@@ -217,10 +218,14 @@ static void touch(size_t count)
 
 static void time_reads(const char *mode, size_t count, double start)
 {
-	reuse = strcmp(mode, "cached") != 0 && strcmp(mode, "direct") != 0;
-	allocate(reuse ? count * STEP : (size / STEP + 1) * STEP);
-	if (reuse) {
-		memset(memory, 1, count * STEP);
+	bool dirty = !strcmp(mode, "dirty");
+	size_t length;
+
+	reuse = strcmp(mode, "cached") != 0 && strcmp(mode, "direct") != 0 && !dirty;
+	length = (reuse ? count : size / STEP + 1) * STEP;
+	allocate(length);
+	if (reuse || dirty) {
+		memset(memory, 1, length);
 		start = now();
 	}
 	if (!strcmp(mode, "mapped"))
@@ -242,7 +247,7 @@ int main(int argc, char **argv)
 
 	if (!*mode || (!count && strcmp(mode, "touch") != 0) || count > DEPTH_MAX)
 		errx(2,
-		     "usage: probe evict|cold|warm|touch|cached|direct|staged|mapped|disk|disk-uring|write PATH [N] [OUT]");
+		     "usage: probe evict|cold|warm|touch|cached|direct|dirty|staged|mapped|disk|disk-uring|write PATH [N] [OUT]");
 	fd = open(argv[2], O_RDONLY | (*mode == 'd' ? O_DIRECT : 0));
 	if (fd < 0)
 		err(1, "%s", argv[2]);

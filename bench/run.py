@@ -73,6 +73,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "dcp-read": dcp.reading,
     "dcp-save": dcp.saving,
     "remote": remote.reading,
+    "packed-link": remote.packed_link,
     "python": python.package,
     "python-tensors": python_tensors.calls,
     "python-small": small.small_calls,

@@ -82,6 +82,7 @@ def cold_load(folder: Path, rounds: int) -> None:
         probe("probe: the disk alone, 4 threads", "disk", model, 4),
         probe("probe: the disk alone, 16 threads", "disk", model, 16),
         probe("probe: the disk alone, io_uring", "disk-uring", model, 16),
+        probe("probe: O_DIRECT into memory that exists", "dirty", model, 4),
         probe("probe: O_DIRECT into new memory", "direct", model, 8),
     ]
     safetensors, others = model_peers(folder)
@@ -91,6 +92,8 @@ def cold_load(folder: Path, rounds: int) -> None:
     for work, us in (("cold load", loads[0]), ("cold prefetch", prefetches[0])):
         judge_speed(f"{work}, over safetensors", us, safetensors, 3)
         judge_speed(f"{work}, of the best raw read", us, raw, 0.9)
+    judge_speed("cold load, of a read into as much memory that exists", loads[0], raw[3:4], 0.9)
+    judge_speed("cold load, over the fastest peer", loads[0], safetensors + others, 1)
 
 
 def cast_load(folder: Path, rounds: int) -> None:

@@ -1,4 +1,4 @@
-"""The benchmark's suite for reads from S3. Its docstring is a heading."""
+"""The benchmark's suites for remote reads. Each docstring is a heading."""
 
 import contextlib
 import json
@@ -12,12 +12,13 @@ from typing import Any
 from unittest import mock
 
 from data import MODEL, ensure
-from race import HERE, Contender, race
+from race import HERE, TOOL, Contender, print_table, race
 from suite_python import PYTHON
+from suite_store import tool
 from targets import judge, judge_speed
 
 sys.path.insert(0, str(HERE.parent / "tests"))
-from servers import MinIO, NotInstalled, Proxy, isolated
+from servers import FileServer, MinIO, NotInstalled, Proxy, isolated
 
 MIB = 1 << 20
 SHARDS = 160
@@ -156,3 +157,21 @@ def reading(folder: Path, rounds: int) -> None:
             spoiled_load(proxy, url, model)
     except NotInstalled as reason:
         print(f"Not run: {reason}\n")
+
+
+def packed_link(folder: Path, rounds: int) -> None:
+    """The 2 GB model, packed and plain, from a file server behind a link of 1 GB/s"""
+    model, packed = ensure(folder, MODEL), folder / "model.ltz"
+    tool("pack", model, packed)
+    with (
+        tempfile.TemporaryDirectory() as home,
+        mock.patch.dict(os.environ, isolated(Path(home)), clear=True),
+        FileServer(folder, link=1e9) as server,
+    ):
+        us, plain = (
+            Contender(name, path, [TOOL, "load", "--json", f"{server.url}/{path.name}"], growth=2)
+            for name, path in (("**packed**", packed), ("plain", model))
+        )
+        race([us, plain], rounds)
+    print_table([us, plain])
+    judge_speed("packed load at 1 GB/s, over the plain file", us, [plain], 1.4)

@@ -75,5 +75,6 @@ class Rule:
 class Settings:
     delay: float = 0  # seconds before each reply
     rate: float = 0  # bytes a second for each connection, each way; 0 for no limit
+    link: float = 0  # bytes a second for all replies together; 0 for no limit
     ignore: tuple[str, ...] = ()  # headers of requests that are treated as absent
     omit: tuple[str, ...] = ()  # headers that are left out of replies

@@ -31,7 +31,7 @@ class Server:
     def __init__(self, source: Path | tuple[str, int], calls: Connection) -> None:
         self.source = source
         self.calls = calls
-        self.settings = Settings()
+        self.configure(Settings())
         self.lock, self.calls_lock = threading.Lock(), threading.Lock()
         self.rules: list[Rule] = []
         self.log: list[Request] = []
@@ -39,6 +39,7 @@ class Server:
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings
+        self.link = Pace(settings.link)
 
     def add(self, rule: Rule) -> None:
         self.rules.append(rule)
@@ -159,7 +160,7 @@ class Exchange:
         def gate(most: int) -> int:
             if request.sent == limit:
                 self.break_off()
-            size = pace.wait(min(most, limit - request.sent))
+            size = self.server.link.wait(pace.wait(min(most, limit - request.sent)))
             # Counted first, so that a client never has bytes that the record lacks.
             request.sent += size
             return size

@@ -5,6 +5,7 @@ import fcntl
 import os
 import socket
 import ssl
+import threading
 import time
 from collections.abc import Callable
 
@@ -15,18 +16,20 @@ Gate = Callable[[int], int]
 
 
 class Pace:
-    """Holds one body to `rate` bytes a second. No byte is passed on before its time."""
+    """Holds bodies to `rate` bytes a second. No byte is passed on before its time."""
 
     def __init__(self, rate: float) -> None:
         self.rate = rate
         self.due = time.monotonic()
+        self.lock = threading.Lock()
 
     def wait(self, size: int) -> int:
         size = min(size, STEP, max(1, int(self.rate / 50)) if self.rate else STEP)
         if self.rate:
             # A little lateness is made up for, but a reader's pause earns it no burst.
-            self.due = max(self.due, time.monotonic() - 0.02) + size / self.rate
-            time.sleep(max(0.0, self.due - time.monotonic()))
+            with self.lock:
+                self.due = due = max(self.due, time.monotonic() - 0.02) + size / self.rate
+            time.sleep(max(0.0, due - time.monotonic()))
         return size
 
 
