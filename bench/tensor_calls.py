@@ -136,6 +136,43 @@ def append_numpy(path: Path) -> Call:
     return call
 
 
+def tokens_of(path: Path) -> Any:
+    """A document of U16 tokens for each row."""
+    return np.abs(np.load(path) * 5000).astype(np.uint16)
+
+
+def documents_ours(path: Path) -> Call:
+    documents, out = tokens_of(path), path.with_name("ours.bin")
+
+    def call() -> None:
+        with lazytensor.Appender(out, np.uint16, format="megatron", replace=True) as appender:
+            for document in documents:
+                appender.append(document)
+
+    return call
+
+
+def documents_megatron(path: Path) -> Call:
+    """The steps of Megatron's IndexedDatasetBuilder, and an fsync of each file."""
+    documents, out = tokens_of(path), path.with_name("theirs.bin")
+
+    def call() -> None:
+        lengths, starts = [], [0]
+        with out.open("wb") as tokens, out.with_suffix(".idx").open("wb") as index:
+            for document in documents:
+                tokens.write(np.array(document, np.uint16).tobytes())
+                lengths.append(len(document))
+                starts.append(len(lengths))
+            sizes = np.array(lengths, np.int32)
+            for part in sizes, 2 * (sizes.cumsum() - sizes), np.array(starts):
+                index.write(part.tobytes())
+            for file in tokens, index:
+                file.flush()
+                os.fsync(file.fileno())
+
+    return call
+
+
 def context_ours(path: Path) -> Call:
     context = lazytensor.Context()
 

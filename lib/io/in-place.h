@@ -36,22 +36,23 @@ int lt_growing_open(struct lt_growing_file **out, struct lt_context *ctx, const 
 		    struct lt_error *err);
 /* The absolute path, at the end of any links. */
 const char *lt_growing_path(const struct lt_growing_file *g);
-/* Of a file that exists, with any bytes that no commit covers. */
-uint64_t lt_growing_length(const struct lt_growing_file *g);
 /* Replaces any file with one that has only @header, and fills in @sums. */
 int lt_growing_create(struct lt_growing_file *g, struct lt_str header, struct lt_sums *sums,
 		      struct lt_error *err);
+/* Drops any uncommitted bytes from @offset on, and adds @data there. It may only be buffered. */
 int lt_growing_write(struct lt_growing_file *g, const void *data, size_t len, uint64_t offset,
 		     struct lt_error *err);
 /* Makes the first @size bytes durable under a new @header, and brings @sums up to date. */
 int lt_growing_commit(struct lt_growing_file *g, struct lt_str header, uint64_t size,
 		      struct lt_sums *sums, struct lt_error *err);
+/* Ends a commit, by cutting off what follows it. No write comes between the two. */
+int lt_growing_settle(struct lt_growing_file *g, const struct lt_sums *sums, struct lt_error *err);
 /*
  * After a last commit that has succeeded: cuts the file there, and leaves it with plain checksums.
  * Unless it @may_grow, those say that it ends there. A failure leaves it as the commit did.
  */
 void lt_growing_finish(struct lt_growing_file *g, struct lt_sums *sums, bool may_grow);
-/* Cuts off what has not been committed. */
+/* Cuts off what has not been committed, unless a commit is unsettled. */
 void lt_growing_free(struct lt_growing_file *g);
 
 #endif

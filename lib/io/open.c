@@ -9,6 +9,7 @@
 #include "io/codec/ltz.h"
 #include "io/codec/zst.h"
 #include "io/names.h"
+#include "io/sums/end-mark.h"
 #include "io/sums/summed.h"
 
 struct lt_opener lt_opener_of(struct lt_source *source)
@@ -146,6 +147,20 @@ static bool may_be_replaced(const struct lt_source *file, struct lt_opener opene
 	return !opener.headerless || (file->size > unused->size && !growing);
 }
 
+/* Without checksums, an end mark still tells where the committed rows end. */
+static int end_at_commit(struct lt_source *file, bool *growing, struct lt_error *err)
+{
+	uint64_t committed;
+	int ret = lt_end_mark_read(&committed, file, err);
+
+	*growing |= ret == -ESTALE;
+	if (ret <= 0)
+		return ret;
+	file->facts.growing = file->facts.has_end_mark = true;
+	file->size = committed;
+	return 0;
+}
+
 /* Sets *@again if a writer may have come between the file and its checksums. */
 static int try_open(struct lt_source **out, struct lt_opener opener, const char *path,
 		    bool last_try, bool *again, struct lt_error *err)
@@ -164,6 +179,8 @@ static int try_open(struct lt_source **out, struct lt_opener opener, const char 
 	    may_be_replaced(file, opener, growing) && !lt_source_replaced(file) &&
 	    !lt_source_touched(file))
 		ret = 0;
+	if (!ret && opener.headerless)
+		ret = end_at_commit(file, &growing, err);
 	if (ret >= 0 && file->ops->sample)
 		file->ops->sample(file);
 	if (!ret) {

@@ -171,6 +171,7 @@ struct lt_file_facts {
 	atomic_uint possible_writes; /* how often its times have moved while its check passed */
 
 	atomic_bool growing; /* an appender may add to it, and replace its start */
+	bool has_end_mark; /* it had one when it was opened; see end-mark.h */
 	bool summed; /* checksums have been stacked on it */
 	bool unchecked; /* it was opened with checksum files ignored */
 	struct lt_unused_sums unused_sums;

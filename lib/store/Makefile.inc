@@ -4,6 +4,8 @@ liblazytensor_la_SOURCES += \
 	lib/store/append-formats.h \
 	lib/store/append-index.c \
 	lib/store/append-index.h \
+	lib/store/append-rows.c \
+	lib/store/append-rows.h \
 	lib/store/append.c \
 	lib/store/buffer.c \
 	lib/store/checkpoint.c \

@@ -13,7 +13,7 @@
 #include "io/sums/summed.h"
 #include "store/append-formats.h"
 #include "store/append-index.h"
-#include "store/input.h"
+#include "store/append-rows.h"
 
 struct lt_appender {
 	char *path; /* as given */
@@ -61,6 +61,7 @@ static int commit(struct lt_appender *a, bool is_new, struct lt_error *err)
 	int ret = make_header(&text, a, err);
 	struct lt_str header = { text.data, text.len };
 
+	a->sums.marks_end = a->format->ends_with_rows;
 	if (!ret && !is_new) {
 		ret = lt_growing_commit(a->file, header, a->end, sums, err);
 	} else if (!ret) {
@@ -71,7 +72,7 @@ static int commit(struct lt_appender *a, bool is_new, struct lt_error *err)
 	free(text.data);
 	if (!ret && a->format->has_index)
 		ret = lt_append_index_commit(&a->index, a->opts.context, err);
-	return ret;
+	return ret ? ret : lt_growing_settle(a->file, sums, err);
 }
 
 /* An array with no rows, each like @row. */
@@ -162,20 +163,6 @@ static int read_table(struct lt_table *table, const struct lt_appender *a, struc
 	return lt_catalog_open(table, opener, path, &raw, 0, err);
 }
 
-/* With no header and no committed row to know it by, it may be another program's by now. */
-static int check_unknown_tail(const struct lt_appender *a, struct lt_error *err)
-{
-	uint64_t size = lt_growing_length(a->file);
-
-	if (a->end || !size || a->format->has_index)
-		return 0;
-	return lt_fail(
-		err, -EEXIST,
-		"no commit covers its %" PRIu64
-		" bytes: if an appender was killed, replace the file; if another program has written it since, remove its .ltsum file",
-		size);
-}
-
 static int resume(struct lt_appender *a, struct lt_error *err)
 {
 	struct lt_table table = { 0 };
@@ -189,8 +176,6 @@ static int resume(struct lt_appender *a, struct lt_error *err)
 		ret = lt_entry_tensor(&t, table.entries, err);
 	if (!ret)
 		ret = use_stored_array(a, t, err);
-	if (!ret)
-		ret = check_unknown_tail(a, err);
 	if (!ret && a->format->ends_with_rows)
 		ret = a->format->check(t, err);
 	if (!ret && a->format->has_index)
@@ -252,6 +237,21 @@ static int start(struct lt_appender *a, const struct lt_layout *row, struct lt_e
 	return ret;
 }
 
+/* An error from reading the file already has its name, as given or at the end of any links. */
+static void name_once(const struct lt_appender *a, const char *path, struct lt_error *err)
+{
+	const char *real = a->file ? lt_growing_path(a->file) : NULL;
+	const char *lead = LT_PATH("%s: ", real ? real : path);
+
+	if (!err)
+		return;
+	if (lt_str_starts(lt_cstr(err->message), lead))
+		lt_fail(err, err->code, "%s: %s", path, err->message + strlen(lead));
+	else if (!lt_str_starts(lt_cstr(err->message), LT_PATH("%s: ", path)) &&
+		 !strstr(err->message, LT_PATH(": %s: ", path)))
+		lt_fail_in(err, err->code, "%s", path);
+}
+
 int lt_appender_open(struct lt_appender **out, const char *path, const struct lt_layout *row,
 		     const struct lt_appender_opts *user, struct lt_error *err)
 {
@@ -278,8 +278,9 @@ int lt_appender_open(struct lt_appender **out, const char *path, const struct lt
 				   .generation = lt_generation() };
 	ret = a->path ? start(a, row, err) : lt_fail_nomem(err);
 	if (ret) {
+		name_once(a, path, err);
 		lt_appender_free(a);
-		return lt_fail_in(err, ret, "%s", path);
+		return ret;
 	}
 	a->usable = true;
 	*out = a;
@@ -304,15 +305,8 @@ static int write_piece(void *arg, const void *data, size_t len, struct lt_error 
 
 static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_error *err)
 {
-	struct lt_save_input input = {
-		.beside = lt_growing_path(a->file),
-		.opts.context = a->opts.context,
-		.opts.stream = a->opts.stream,
-		.opts.flags = a->opts.flags & LT_APPEND_SATURATE ? LT_SCAN_SATURATE : 0,
-	};
 	enum lt_dtype dtype = a->array->dtype;
 	uint64_t total, count = rows->rank == a->array->rank ? (uint64_t)rows->shape[0] : 1;
-	struct lt_tensor *like;
 	int ret;
 
 	if ((!has_rows_of(rows, 0, a->array) && !has_rows_of(rows, 1, a->array)) ||
@@ -330,18 +324,8 @@ static int write_rows(struct lt_appender *a, struct lt_tensor *rows, struct lt_e
 			       a->format->name, a->format->max_rows);
 	if (a->format->has_index && count > INT32_MAX)
 		return lt_fail(err, -E2BIG, "a document has at most %d tokens", INT32_MAX);
-	ret = lt_tensor_describe_copy(&like, rows, dtype, err);
-	if (ret)
-		return ret;
-	ret = lt_input_add(&input, rows, like, err);
-	if (!ret && keeps_sums(a))
-		ret = lt_input_require_checks(&input, false, err);
-	if (ret >= 0)
-		ret = lt_input_start(&input, 0, err);
-	if (!ret && like->nbytes)
-		ret = lt_input_next(&input, write_piece, a, err);
-	lt_input_destroy(&input);
-	lt_tensor_unref(like);
+	ret = lt_append_rows_read(rows, dtype, &a->opts, lt_growing_path(a->file), write_piece, a,
+				  err);
 	if (!ret && a->format->has_index)
 		ret = lt_append_index_add(&a->index, count, err);
 	if (!ret)

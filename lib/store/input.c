@@ -52,9 +52,7 @@ static int name_for_errors(struct lt_tensor **out, struct lt_tensor *t,
 int lt_input_add(struct lt_save_input *in, struct lt_tensor *t, const struct lt_tensor *like,
 		 struct lt_error *err)
 {
-	/* A scan reads a mapped tensor from its file, so truncation is an error, not a signal. */
-	bool plain = t->storage->data && t->storage->device.type == LT_DEVICE_CPU &&
-		     t->contiguous && t->dtype == like->dtype && !t->storage->mapping;
+	bool plain = lt_is_plain_memory(t) && t->dtype == like->dtype;
 	struct lt_input_part part = { NULL, like->dtype, like->nbytes,
 				      plain ? LT_PART_IN_MEMORY : LT_PART_SCANNED, false };
 	int ret;

@@ -30,6 +30,13 @@ struct lt_save_input {
 	struct lt_unchecked unchecked; /* to be checked before the first part is given */
 };
 
+/* A scan reads a mapped tensor from its file, so truncation is an error, not a signal. */
+static inline bool lt_is_plain_memory(const struct lt_tensor *t)
+{
+	return t->storage->data && t->storage->device.type == LT_DEVICE_CPU && t->contiguous &&
+	       !t->storage->mapping;
+}
+
 /* @tensor is to be written as @like. */
 int lt_input_add(struct lt_save_input *in, struct lt_tensor *tensor, const struct lt_tensor *like,
 		 struct lt_error *err);

@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from _thread import allocate_lock
 
@@ -20,9 +19,11 @@ if TYPE_CHECKING:
 
     from ._types import Path
 
-# A write costs as much as copying a part of this, so rows smaller than that are collected first.
-BUFFER_BYTES = 1 << 20
-SMALL_BYTES = BUFFER_BYTES // 8
+
+def kind_of(dtype: str) -> str:
+    if dtype.startswith(("F", "BF")):
+        return "float"
+    return "integer" if dtype[0] in "IU" and dtype[1:].isdigit() else dtype
 
 
 class Appender:
@@ -53,13 +54,14 @@ class Appender:
         checksums: bool = True,
         saturate: bool = False,
     ) -> None:
+        import numpy as np
+
+        self._ndarray = np.ndarray
         name, shape = _frameworks.dtype_name(dtype), integers((row_shape,))
         if shape and name is None:
             raise TypeError("a row_shape needs a dtype")
         self._path, self._saturate = os.fsdecode(path), saturate
-        self._lock, self._buffer = allocate_lock(), bytearray()  # the lock guards all that changes
-        # Collecting rows would join a Megatron dataset's documents.
-        self._collects = self._path.lower().endswith(".npy")
+        self._lock = allocate_lock()  # guards all that changes
         options = replace, checksums, saturate, format
         file = _native.appender(os.fsencode(path), name, shape, *options)
         try:
@@ -69,8 +71,12 @@ class Appender:
             if (name := name.upper()) == "BYTES":
                 raise ValueError(f"{self._path}: rows can be added only to an array of numbers")
             self._dtype, self._row_shape = name, shape
-            self._numpy_dtype = _frameworks.NUMPY_DTYPES[name]
-            self._row_bytes = self._numpy_dtype.itemsize * math.prod(self._row_shape)
+            self._has_integers = kind_of(name) == "integer"
+            # Of the arrays that the library takes as they are.
+            like = (name, "F32", "F64", "I32", "I64")
+            self._names = {
+                _frameworks.NUMPY_DTYPES[n]: n for n in like if kind_of(n) == kind_of(name)
+            }
             self._open, self._committed = file, len(file)
         finally:
             del file  # or a traceback would keep the file locked
@@ -96,70 +102,34 @@ class Appender:
             return self._count()
 
     def _count(self) -> int:
-        if self._open is None:
-            return self._committed
-        return len(self._open) + len(self._buffer) // max(self._row_bytes, 1)
+        return self._committed if self._open is None else len(self._open)
 
     def append(self, rows: Any) -> None:
         """Add one row, or many along a first dimension: all or none. They may then be changed."""
-        import numpy as np
-
-        if type(rows) is not np.ndarray or rows.dtype != self._numpy_dtype:
-            rows = self._convert(rows)
-        shape, row = rows.shape, self._row_shape
-        if row not in (shape, shape[1:]):
-            raise ValueError(
-                f"{self._path}: its rows have the shape {row}, and {shape} is neither one of "
-                "those nor many"
-            )
         with self._lock:
-            if (
-                self._open is not None
-                and self._collects
-                and type(rows) is np.ndarray
-                and 0 < rows.nbytes <= SMALL_BYTES
-            ):
-                if len(self._buffer) >= BUFFER_BYTES:
-                    self._flush()
-                self._buffer += rows.tobytes()
-            else:
-                self._flush()
-                self._file.write(borrow(rows, "rows"))
-                self._written = True
+            self._written = True
+            if type(rows) is self._ndarray:
+                if (name := self._names.get(rows.dtype)) and self._file.write_array(rows, name):
+                    return
+            elif type(rows) is list and self._has_integers and self._file.write_integers(rows):
+                return
+            self._file.write(self._convert(rows))
 
-    def _convert(self, rows: Any) -> Any:
-        """An array of the file's dtype; or if it is large, a Tensor that a write can cast."""
+    def _convert(self, rows: Any) -> _native.Tensor:
+        """The library casts floats to floats and integers to integers. A load does the rest."""
         import numpy as np
 
         if isinstance(rows, Tensor):
             rows = rows._as(self._dtype)
         handle = on_host(rows if is_tensor(rows) else np.asarray(rows), "rows")
-        is_small, is_same = handle.nbytes <= SMALL_BYTES, handle.dtype == self._dtype
-        if is_small and is_same and not handle.lazy:
-            return handle.share(_frameworks.converter("numpy"))
-        floats = all(name.startswith(("F", "BF")) for name in (handle.dtype, self._dtype))
-        if not is_small and (is_same or floats):
-            return Tensor(handle)
+        if kind_of(handle.dtype) == kind_of(self._dtype):
+            return handle
         try:
-            return Tensor(handle).load(dtype=self._dtype, saturate=self._saturate)
+            return borrow(Tensor(handle).load(dtype=self._dtype, saturate=self._saturate), "rows")
         except ValueError as error:
             raise ValueError(f"{self._path}: {error}") from None
 
-    def _flush(self) -> None:
-        if not self._buffer:
-            return
-        import numpy as np
-
-        rows, before = np.frombuffer(bytes(self._buffer), self._numpy_dtype), len(self._file)
-        try:
-            self._file.write(_native.wrap(rows.reshape(-1, *self._row_shape), self._dtype))
-        finally:
-            # A write that fails has added nothing, but Ctrl-C is raised after one that has not.
-            if len(self._file) > before:
-                self._buffer.clear()
-
     def _commit(self) -> None:
-        self._flush()
         self._file.commit()
         self._committed, self._written = len(self._file), False
 
@@ -171,10 +141,10 @@ class Appender:
     def _close(self, commit: bool) -> None:
         with self._lock:
             try:
-                if commit and (self._written or self._count() > self._committed):
+                if commit and self._written:
                     self._commit()
             finally:
-                self._open, self._buffer, self._written = None, bytearray(), False
+                self._open, self._written = None, False
 
     def close(self) -> None:
         """Commit, and let another appender have the file."""

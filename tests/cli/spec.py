@@ -69,6 +69,10 @@ def ltsum_with_records(commits):
     return image
 
 
+def end_mark(committed, offset):
+    return bytes.fromhex("894c54454e440d0a") + struct.pack("<2Q", committed, offset) + b"\n"
+
+
 def is_summed(path):
     return Path(f"{path}.ltsum").read_bytes() == ltsum(Path(path).read_bytes())
 

@@ -176,6 +176,8 @@ def ltsum() -> Seeds:
         other = MODEL[:-40] + bytes(range(40))
         yield parts(spec.ltsum(MODEL, block=16, version=version), other)
     yield parts(spec.ltsum(growing, growing=1), growing + b"uncommitted")
+    marked = growing.ljust(4096, b"\0") + spec.end_mark(len(growing), 4096)
+    yield parts(spec.ltsum(growing, growing=2), marked)
     yield parts(spec.ltsum_with_records([bytes(2**21 + n) for n in (1, 9, 70000)]), growing)
 
 

@@ -99,6 +99,28 @@ def test_rows_that_do_not_fit_add_nothing():
             Appender(*arguments)
 
 
+@pytest.mark.parametrize("saturate", [False, True])
+@pytest.mark.parametrize("kinds", ["i1 u1 i2 u2 i4 u4 i8 u8", "f2 f4 f8"])
+def test_small_rows_are_cast_as_a_load_casts_them(kinds, saturate):
+    for to in kinds.split():
+        expected = []
+        with Appender("a.npy", np.dtype(to), replace=True, saturate=saturate) as out:
+            for kind in kinds.split():
+                info = np.finfo(kind) if "f" in kind else np.iinfo(kind)
+                for value in info.min, info.max, 100, np.array(1 / 3).astype(kind):
+                    rows = np.full(1500, value, kind)
+                    np.save("rows.npy", rows)
+                    try:
+                        lazy = lazytensor.open("rows.npy")["data"]
+                        expected.append(lazy.load(dtype=np.dtype(to), saturate=saturate))
+                    except ValueError:
+                        with pytest.raises(ValueError, match="does not fit"):
+                            out.append(rows)
+                    else:
+                        out.append(rows)
+        same(np.load("a.npy"), np.concatenate(expected))
+
+
 def test_one_that_is_never_closed_warns():
     out = Appender("a.npy", "f32")
     out.append([1, 2])
@@ -131,7 +153,7 @@ def test_rows_outlast_a_full_disk_and_come_once(python):
             out.append(np.arange(10_000))
             resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
             with pytest.raises(OSError, match="a.npy"):
-                out.append(np.arange(100_000))
+                out.append(np.arange(200_000))
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
             assert len(out) == 10_000
         assert np.load("a.npy").tolist() == list(range(10_000))

@@ -7,6 +7,7 @@ from pathlib import Path
 import lazytensor
 import numpy as np
 import pytest
+from cli import spec
 from cli.conftest import Tool
 from lazytensor import Appender
 
@@ -111,7 +112,7 @@ def test_a_killed_job_goes_on_from_its_last_commit(format, python):
         out.append(np.zeros(1_000_000, "u2"))
         os._exit(0)
     """)
-    assert Path("t.bin").stat().st_size > 2_000_000
+    assert Path("t.bin").stat().st_size > 2**20
     assert tokens_in(format).load().tolist() == [1, 2, 3]
     with Appender("t.bin", "uint16") as out:
         assert len(out) == 3 and present() == files_of(format, [[1, 2, 3]])
@@ -196,17 +197,117 @@ def test_a_refusal_changes_nothing(files, options, cause):
     assert present() == files and len(list(Path().iterdir())) == len(files)
 
 
-def test_a_file_that_was_written_after_a_kill_is_not_cut(python):
-    python("""
-        import os, lazytensor
-        appender = lazytensor.Appender("t.bin", "uint16")
-        appender.append([1, 2, 3])
+def killed(format, committed, python):
+    """Leaves a file with more uncommitted tokens than an appender keeps in memory."""
+    python(f"""
+        import os, lazytensor, numpy as np
+        out = lazytensor.Appender("t.bin", "uint16", format={format!r})
+        if {committed}:
+            out.append(np.arange({committed}).astype("u2"))
+            out.commit()
+        out.append(np.arange({committed}, {committed} + 600_000).astype("u2"))
         os._exit(0)
     """)
+    assert Path("t.bin").stat().st_size > 2 * committed + 2**20
+
+
+@pytest.mark.parametrize("committed", [0, 3, 1_200_000])
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_file_that_is_rewritten_after_a_kill_is_neither_hidden_nor_cut(format, committed, python):
+    killed(format, committed, python)
+    # The very tokens that the appender had, as from a second run of the same job.
+    docs = np.split(np.arange(committed + 600_000) % 65536, [committed])
+    write(files_of(format, docs))
+    assert np.array_equal(tokens_in(format).load(), np.concatenate(docs))
+    add([[9]], "uint16")
+    assert present() == files_of(format, [*docs, [9]])
+
+
+def test_tokens_that_are_rewritten_without_their_index_are_not_cut(python):
+    killed("megatron", 3, python)
     np.arange(9, dtype="u2").tofile("t.bin")
-    with pytest.raises(FileExistsError, match=r"t\.bin: no commit covers its 18 bytes"):
-        lazytensor.Appender("t.bin", "uint16")
+    with pytest.raises(ValueError, match=r"describes 6 bytes of U16 tokens, but t\.bin has 18"):
+        Appender("t.bin")
+    assert tokens_in("raw").load().tolist() == list(range(9))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_tokens_that_are_added_after_a_killed_appenders_are_refused_and_kept(format, python):
+    killed(format, 3, python)
+    end = Path("t.bin").stat().st_size
+    with Path("t.bin").open("ab") as stream:
+        stream.write(bytes(4096))
+    before, start = present(), len(files_of(format, [[0, 1, 2]])["t.bin"])
+    for call in lambda: tokens_in(format), lambda: Appender("t.bin", "uint16"):
+        with pytest.raises(ValueError, match=f"offset {start} up to {end} were never committed"):
+            call()
+    assert present() == before
+
+
+def test_the_end_mark_follows_its_specification(python):
+    killed("raw", 3, python)
+    content = Path("t.bin").read_bytes()
+    assert content[-25:] == spec.end_mark(6, len(content) - 25)
+    assert Path("t.bin.ltsum").read_bytes() == spec.ltsum(content[:6], growing=2)
+
+
+def test_a_few_uncommitted_tokens_never_reach_the_file():
+    with Appender("t.bin", "uint16") as out:
+        out.append([1, 2, 3])
+        assert present() == {"t.bin": b""}
+
+
+@pytest.mark.parametrize("format", ["raw", "megatron"])
+def test_a_kill_is_undone_without_checksums_too(format, python):
+    killed(format, 3, python)
+    with pytest.raises(ValueError, match="not a multiple"):
+        np.memmap("t.bin", "u2", "r")
+    assert Tool().run("sum", "t.bin").returncode
     Path("t.bin.ltsum").unlink()
-    with lazytensor.Appender("t.bin", "uint16") as appender:
-        appender.append([9])
-    assert np.fromfile("t.bin", "u2").tolist() == list(range(10))
+    assert tokens_in(format).load().tolist() == [0, 1, 2]
+    add([[9]], "uint16")
+    assert present() == files_of(format, [[0, 1, 2], [9]])
+
+
+@pytest.mark.parametrize("committed", [3, 1_200_000])
+def test_a_reader_outlasts_the_cut_of_tokens_that_no_index_has(committed, python):
+    docs = [np.arange(committed) % 65536]
+    with pytest.raises(OSError), Appender("t.bin", "uint16", format="megatron") as out:
+        out.append(docs[0])
+        out.commit()
+        out.append([7] * 50)
+        # The commit stops where a kill could: after the tokens, and before their index.
+        Path(".t.idx.ltsave").touch()
+    Path(".t.idx.ltsave").unlink()
+    first, second = tokens_in("megatron"), tokens_in("megatron")
+    with Appender("t.bin") as out:
+        assert np.array_equal(first.load(), docs[0])
+        out.append([8] * 60)
+    assert np.array_equal(second.load(), docs[0])
+    assert present() == files_of("megatron", [*docs, [8] * 60])
+
+
+@pytest.mark.parametrize("name", ["t.npy", "t.bin"])
+def test_an_error_from_reading_the_file_names_it_once(name):
+    Path(name).write_bytes(b"abc")
+    with pytest.raises(ValueError, match=f"^{name}: ") as caught:
+        Appender(name, "uint16")
+    assert str(caught.value).count(name) == 1
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_refused_rows_leave_no_trace_in_many_megabytes(format):
+    rng, docs = np.random.default_rng(0), []
+    with Appender("t.bin", "uint16", format=format) as out:
+        for _ in range(40):
+            doc = rng.integers(0, 50257, int(2 ** rng.uniform(14, 20.5)))
+            if rng.random() < 0.3:
+                with pytest.raises(ValueError, match="does not fit"):
+                    out.append(np.append(doc, -1))
+            else:
+                out.append(doc)
+                docs.append(doc)
+            if rng.random() < 0.15:
+                out.commit()
+    assert present() == files_of(format, docs)
+    assert spec.is_summed("t.bin")

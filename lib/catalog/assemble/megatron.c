@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Megatron's datasets: pairing an .idx with the .bin that holds its bare tokens. */
 #include "catalog/assemble/assembler.h"
+#include "io/sums/summed.h"
 
 /* Returns 1 with "@prefix.idx" if that is a Megatron index, 0 if it is not, or an error. */
 static int open_index(struct lt_source **out, struct lt_opener opener, struct lt_str prefix,
@@ -69,13 +70,16 @@ static int attach_tokens(struct lt_table *table, struct lt_source *tokens, struc
 
 	if (ret)
 		return ret;
-	/* An appender commits its tokens before their index. */
+	/* An appender commits its tokens before their index, and removes its mark after that. */
 	if (entry->nbytes > tokens->size ||
-	    (entry->nbytes < tokens->size && !lt_source_base(tokens)->facts.growing))
+	    (entry->nbytes < tokens->size && !lt_source_base(tokens)->facts.has_end_mark))
 		return lt_fail(err, -EBADMSG,
 			       "it describes %" PRIu64 " bytes of %s tokens, but %s has %" PRIu64,
 			       entry->nbytes, lt_dtype_name(entry->dtype), tokens->name,
 			       tokens->size);
+	if (entry->nbytes < tokens->size && lt_source_summed(tokens) &&
+	    (ret = lt_summed_shorten(lt_source_summed(tokens), entry->nbytes, err)))
+		return lt_fail_in(err, ret, "%s", tokens->name);
 	entry->storage = lt_table_storage(table, tokens);
 	return entry->storage ? 0 : lt_fail_nomem(err);
 }

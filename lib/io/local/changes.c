@@ -76,6 +76,8 @@ void lt_disk_sample(struct lt_source *file)
 
 	if (lt_disk_acquire(disk, NULL))
 		return;
+	for (size_t i = 0; i < LT_DISK_PIECES; i++)
+		disk->pieces[i] = 0;
 	file->facts.start_hash = disk->pieces[0] = hash_piece(disk, disk->fd, 0, 0);
 	if (renumbers || (disk->source.size > PIECE && ends_cached(disk)))
 		disk->pieces[last] = hash_piece(disk, disk->fd, last, renumbers ? 0 : RWF_NOWAIT);
@@ -217,7 +219,9 @@ bool lt_disk_touched(struct lt_source *file)
 
 	if (lt_disk_acquire(disk, NULL))
 		return true;
-	touched = fstat(disk->fd, &now) || (uint64_t)now.st_size != file->size ||
+	/* The size of a growing file is that of its commit. */
+	touched = fstat(disk->fd, &now) ||
+		  (!file->facts.growing && (uint64_t)now.st_size != file->size) ||
 		  lt_nanoseconds(now.st_mtim) != file->facts.modified ||
 		  lt_nanoseconds(now.st_ctim) != file->facts.changed;
 	lt_disk_release(disk);

@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: MIT
 liblazytensor_la_SOURCES += \
+	lib/io/sums/end-mark.c \
+	lib/io/sums/end-mark.h \
 	lib/io/sums/journal.c \
 	lib/io/sums/journal.h \
 	lib/io/sums/note.c \

@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "io/blocks.h"
 #include "io/disk-cache.h"
+#include "io/sums/end-mark.h"
 
 /* A hash follows each read of this much, while that is still in the core's cache. */
 #define STEP (256 * KiB)
@@ -279,6 +280,51 @@ static int keep_head(struct lt_summed *s, struct lt_error *err)
 	return ret;
 }
 
+/* For a token file with bytes after its commit. Without an end mark, they are another program's. */
+static int check_tail(struct lt_summed *s, bool *growing, struct lt_error *err)
+{
+	struct lt_source *file = s->source.parent;
+	uint64_t unused;
+	int ret = lt_end_mark_read(&unused, file, err);
+
+	file->facts.has_end_mark = ret > 0;
+	if (ret)
+		return ret < 0 ? ret : 0;
+	*growing = false;
+	ret = lt_end_mark_check_none(file, s->sums.size, err);
+	return ret ? ret : other_size(s, err);
+}
+
+static int check_size(struct lt_summed *s, struct lt_error *err)
+{
+	uint64_t size = s->source.parent->size;
+	int ret = size == s->sums.size ? 0 : -EBADMSG;
+
+	if (s->sums.growing && size >= s->sums.size)
+		ret = keep_head(s, err);
+	return ret == -EBADMSG && size != s->sums.size ? other_size(s, err) : ret;
+}
+
+int lt_summed_shorten(struct lt_summed *s, uint64_t size, struct lt_error *err)
+{
+	struct lt_source *file = s->source.parent;
+	struct lt_block last = summed_block(&s->source, size);
+	char *buf = malloc(last.size);
+	int ret = buf ? summed_read_blocks(&s->source, NULL, buf, last.size, last.offset, err) :
+			lt_fail_nomem(err);
+
+	if (!ret) {
+		lt_sums_fill(&s->sums, buf, size - last.offset, last.offset);
+		file->size = s->source.size = s->sums.size = size;
+		s->head_size = lt_min(s->head_size, size);
+		lt_sums_seal(&s->sums);
+		if (file->ops->sample)
+			file->ops->sample(file);
+	}
+	free(buf);
+	return (ret == -ESTALE || ret == -EBADMSG) && lt_source_touched(file) ? -EAGAIN : ret;
+}
+
 static int read_sums(struct lt_summed *s, struct lt_source *sums, struct lt_source *file,
 		     struct lt_error *err)
 {
@@ -338,12 +384,9 @@ int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_sou
 	s->binding = resized || (*growing && !lt_str_ends(lt_cstr(s->sums_path), LT_SUMS_ENDING));
 	s->binding |= is_tied;
 	s->judged = is_tied;
-	if (*growing && file->size >= s->sums.size)
-		ret = keep_head(s, err);
-	else if (resized)
-		ret = -EBADMSG;
-	if (ret == -EBADMSG && resized)
-		ret = other_size(s, err);
+	ret = s->sums.marks_end && file->size > s->sums.size ? check_tail(s, growing, err) : 0;
+	if (!ret)
+		ret = check_size(s, err);
 	if (ret) {
 		lt_source_unref(&s->source);
 		return ret;

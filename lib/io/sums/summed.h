@@ -33,6 +33,12 @@ struct lt_summed {
 int lt_summed_open(struct lt_source **out, struct lt_source *file, struct lt_source *sums,
 		   bool *growing, struct lt_error *err);
 
+/*
+ * Makes a growing file that nobody else uses yet end at @size, so that the next appender can cut it
+ * there. Fails with -EAGAIN if one just has.
+ */
+int lt_summed_shorten(struct lt_summed *s, uint64_t size, struct lt_error *err);
+
 /* NULL if @source is of another kind. */
 struct lt_summed *lt_source_summed(struct lt_source *source);
 

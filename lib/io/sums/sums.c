@@ -15,6 +15,7 @@
 #define NEWEST JOURNALLED
 #define HEADER_SIZE 32
 #define GROWING 1
+#define MARKS_END 2
 #define BLOCK_MIN 16
 /* A small file still gets enough blocks to tell a flipped bit from new content. */
 #define BLOCKS_WANTED 64
@@ -60,9 +61,10 @@ static int parse_header(struct lt_sums *sums, const char *header, uint64_t size,
 	sums->hashes_only = lt_le32(header + 8) == 1;
 	sums->journalled = lt_le32(header + 8) == JOURNALLED;
 	sums->growing = lt_le32(header + 12);
+	sums->marks_end = lt_le32(header + 12) == MARKS_END;
 	sums->block = (uint32_t)block;
 	sums->size = lt_le64(header + 24);
-	if (!lt_le32(header + 8) || lt_le32(header + 12) > GROWING || block < BLOCK_MIN ||
+	if (!lt_le32(header + 8) || lt_le32(header + 12) > MARKS_END || block < BLOCK_MIN ||
 	    block > LT_SUM_BLOCK || block & (block - 1) || sums->size > INT64_MAX ||
 	    (sums->journalled &&
 	     (!sums->growing || block != LT_SUM_BLOCK || sums->size <= LT_SUM_SMALL_FILE)))
@@ -171,7 +173,7 @@ struct lt_str lt_sums_seal(struct lt_sums *sums)
 
 	memcpy(sums->image, MAGIC, sizeof(MAGIC) - 1);
 	lt_put_le32(sums->image + 8, sums->hashes_only ? 1 : sums->journalled ? JOURNALLED : 2);
-	lt_put_le32(sums->image + 12, sums->growing ? GROWING : 0);
+	lt_put_le32(sums->image + 12, !sums->growing ? 0 : sums->marks_end ? MARKS_END : GROWING);
 	lt_put_le64(sums->image + 16, sums->block);
 	lt_put_le64(sums->image + 24, sums->size);
 	lt_put_le64(sums->image + size - 8, lt_checksum(sums->image, size - 8));

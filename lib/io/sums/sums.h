@@ -17,6 +17,7 @@ struct lt_sums {
 	uint64_t size; /* of what they cover */
 	uint32_t block;
 	bool growing; /* an appender may add to the file */
+	bool marks_end; /* and what it adds comes before an end mark */
 	bool hashes_only; /* it is of version 1, which has no sketches */
 	bool journalled; /* it is sealed as version 3, for an appender to add records to */
 	char *image; /* as in the checksum file */

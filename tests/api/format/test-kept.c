@@ -140,6 +140,19 @@ START_TEST(checksums_of_version_3)
 }
 END_TEST
 
+/* An appender was killed after a commit of bare tokens, with more of them in the file. */
+START_TEST(an_end_mark)
+{
+	const struct member tokens = { "data", LT_U16, 600, 0, 0xffff, 0 };
+
+	fetch("v2-marked.bin");
+	if (_i)
+		fetch("v2-marked.bin.ltsum");
+	OK(open_against("v2-marked.bin", LAYOUT(LT_U16, -1),
+			&(struct contents){ 1, { values_of(&tokens) } }));
+}
+END_TEST
+
 START_TEST(a_packed_file_of_version_1)
 {
 	fetch("v1.safetensors.ltz");
@@ -189,6 +202,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, checksums_of_version_2);
 	tcase_add_test(tests, checksums_of_a_growing_file_of_version_1);
 	tcase_add_test(tests, checksums_of_version_3);
+	tcase_add_loop_test(tests, an_end_mark, 0, 2);
 	tcase_add_test(tests, a_packed_file_of_version_1);
 	tcase_add_test(tests, the_packed_file_uses_all_of_version_1);
 }

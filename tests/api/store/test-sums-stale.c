@@ -207,7 +207,7 @@ START_TEST(a_bad_checksum_file_is_not_taken_for_none)
 		{ 8, 4, 3, "header is invalid" },
 		{ 0, 1, 0, "is damaged: it does not start as" },
 		{ 8, 4, 0, "header is invalid" },
-		{ 12, 4, 2, "header is invalid" },
+		{ 12, 4, 3, "header is invalid" },
 		{ 16, 8, 0, "header is invalid" },
 		{ 16, 8, 2047, "header is invalid" },
 		{ 16, 8, 128 * KiB, "header is invalid" },

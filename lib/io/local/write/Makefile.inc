@@ -15,6 +15,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/local/write/scratch.c \
 	lib/io/local/write/sums-journal.c \
 	lib/io/local/write/sums-journal.h \
+	lib/io/local/write/tail.c \
+	lib/io/local/write/tail.h \
 	lib/io/local/write/txn.c \
 	lib/io/local/write/txn.h \
 	lib/io/local/write/workdir.c \

@@ -15,7 +15,9 @@
 #include "io/local/disk.h"
 #include "io/local/write/file.h"
 #include "io/local/write/sums-journal.h"
+#include "io/local/write/tail.h"
 #include "io/local/write/workdir.h"
+#include "io/sums/end-mark.h"
 
 #define READ_BACK (16 * LT_SUM_BLOCK)
 
@@ -33,6 +35,18 @@ static int check_no_appender(struct lt_disk *disk, struct lt_error *err)
 	return ret;
 }
 
+static int check_no_end_mark(struct lt_source *file, struct lt_error *err)
+{
+	uint64_t unused;
+	int ret = file->facts.has_end_mark ? 1 : lt_end_mark_read(&unused, file, err);
+
+	if (ret <= 0)
+		return ret;
+	return lt_fail(
+		err, -EBUSY,
+		"an appender was killed; open and close another first, which cuts off the rows that were not committed");
+}
+
 int lt_sums_replace(struct lt_source *file, struct lt_sums *sums, struct lt_waiting waiting,
 		    int (*fill)(void *arg, struct lt_error *err), void *arg, struct lt_error *err)
 {
@@ -43,6 +57,8 @@ int lt_sums_replace(struct lt_source *file, struct lt_sums *sums, struct lt_wait
 		ret = lt_fail(err, -ESTALE, "the file has just been replaced; sum it again");
 	if (!ret)
 		ret = check_no_appender(lt_disk_of(file), err);
+	if (!ret)
+		ret = check_no_end_mark(file, err);
 	if (!ret)
 		ret = fill(arg, err);
 	if (!ret)
@@ -89,7 +105,8 @@ struct lt_growing_file {
 	struct lt_workdir dir; /* open up to the first commit, and while checksums are replaced */
 	struct lt_lock_fd file;
 	struct lt_sums_journal journal;
-	bool has_commit; /* by this appender */
+	struct lt_tail tail;
+	bool settled; /* this appender has made a commit, and none is half made */
 	uint64_t committed; /* in bytes */
 };
 
@@ -129,13 +146,6 @@ int lt_growing_open(struct lt_growing_file **out, struct lt_context *ctx, const 
 	return ret ? ret : 1;
 }
 
-uint64_t lt_growing_length(const struct lt_growing_file *g)
-{
-	struct stat st;
-
-	return fstat(g->file.fd, &st) ? 0 : (uint64_t)st.st_size;
-}
-
 const char *lt_growing_path(const struct lt_growing_file *g)
 {
 	return g->path;
@@ -148,7 +158,6 @@ int lt_growing_create(struct lt_growing_file *g, struct lt_str header, struct lt
 
 	if (!ret)
 		ret = open_locked(g, err);
-	g->has_commit = !ret;
 	g->committed = header.len;
 	lt_workdir_close(&g->dir);
 	return ret;
@@ -157,7 +166,7 @@ int lt_growing_create(struct lt_growing_file *g, struct lt_str header, struct lt
 int lt_growing_write(struct lt_growing_file *g, const void *data, size_t len, uint64_t offset,
 		     struct lt_error *err)
 {
-	return lt_write_at(g->file.fd, data, len, offset, err);
+	return lt_tail_write(&g->tail, data, len, offset, err);
 }
 
 static int read_back(int fd, char *buf, size_t len, uint64_t offset, struct lt_error *err)
@@ -210,8 +219,8 @@ static int check_range(struct lt_sums *sums, int fd, uint64_t offset, uint64_t e
 }
 
 /* Makes @sums those of the first @size bytes of @fd, once @header has replaced its start. */
-static int rehash(struct lt_sums *sums, int fd, struct lt_str header, uint64_t size,
-		  struct lt_error *err)
+static int rehash(struct lt_sums *sums, int fd, const struct lt_tail *tail, struct lt_str header,
+		  uint64_t size, struct lt_error *err)
 {
 	/* Those made by lt_file_sum() can run on over rows that were never committed. */
 	uint64_t had = lt_min(sums->size, lt_round_up(size, LT_SUM_BLOCK));
@@ -230,6 +239,12 @@ static int rehash(struct lt_sums *sums, int fd, struct lt_str header, uint64_t s
 	if (!ret)
 		ret = sum_range(sums, fd, header, 0, first, err);
 	sums->growing = true;
+	/* A header is in the file before any row, so its block is not among the tail's. */
+	if (!ret && size > LT_SUM_SMALL_FILE && tail->summed_to > tail->summed_from) {
+		lt_tail_give_sums(tail, sums);
+		ret = sum_range(sums, fd, header, kept, tail->summed_from, err);
+		kept = tail->summed_to;
+	}
 	return ret ? ret : sum_range(sums, fd, header, kept, size, err);
 }
 
@@ -253,10 +268,12 @@ static int check_still_ours(struct lt_growing_file *g, uint64_t size, struct lt_
 static int prepare(struct lt_growing_file *g, struct lt_str header, uint64_t size,
 		   struct lt_sums *sums, struct lt_error *err)
 {
-	int ret = check_still_ours(g, size, err);
+	int ret = check_still_ours(g, g->settled ? lt_min(g->tail.written, size) : size, err);
 
+	if (!ret && g->settled)
+		ret = lt_tail_flush(&g->tail, size, err);
 	if (!ret && sums)
-		ret = rehash(sums, g->file.fd, header, size, err);
+		ret = rehash(sums, g->file.fd, &g->tail, header, size, err);
 	return ret ? ret : sync_data(g, err);
 }
 
@@ -277,6 +294,7 @@ static int commit_by_record(struct lt_growing_file *g, struct lt_str header, uin
 	if (ret)
 		return ret;
 	/* From here on the rows may count, and must not be cut off. */
+	g->settled = false;
 	g->committed = size;
 	ret = lt_sums_journal_add(&g->journal, sums, old_size, err);
 	return ret ? ret : write_header(g, header, err);
@@ -297,7 +315,7 @@ static int commit_by_rename(struct lt_growing_file *g, struct lt_str header, uin
 		return ret;
 
 	/* From here on the rows may count, and must not be cut off. */
-	g->has_commit = true;
+	g->settled = false;
 	g->committed = size;
 	ret = write_header(g, header, err);
 	if (!ret && changes_sums)
@@ -339,8 +357,17 @@ int lt_growing_commit(struct lt_growing_file *g, struct lt_str header, uint64_t 
 			ret = commit_by_rename(g, header, size, sums, err);
 		lt_workdir_close(&g->dir);
 	}
-	/* What a failed write or a killed appender has left would be rows to some programs. */
-	return ret ? ret : cut_durably(g, err);
+	return ret;
+}
+
+int lt_growing_settle(struct lt_growing_file *g, const struct lt_sums *sums, struct lt_error *err)
+{
+	/* An end mark, and what a failed write has left, would be rows to some programs. */
+	int ret = cut_durably(g, err);
+
+	g->settled = true;
+	lt_tail_reset(&g->tail, g->file.fd, g->committed, sums);
+	return ret;
 }
 
 void lt_growing_finish(struct lt_growing_file *g, struct lt_sums *sums, bool may_grow)
@@ -362,8 +389,9 @@ void lt_growing_free(struct lt_growing_file *g)
 		return;
 	lt_workdir_close(&g->dir);
 	/* Readers pass over what is left if this fails. */
-	if (g->file.open && g->has_commit)
+	if (g->file.open && g->settled)
 		cut(g, NULL);
+	lt_tail_destroy(&g->tail);
 	lt_sums_journal_close(&g->journal);
 	lt_lock_fd_close(&g->file);
 	free(g->path);
