@@ -30,5 +30,6 @@ liblazytensor_la_SOURCES += \
 	lib/base/text.h \
 	lib/base/url.c \
 	lib/base/url.h \
+	lib/base/thread-id.h \
 	lib/base/util.h \
 	lib/base/variant.h

@@ -35,6 +35,11 @@ struct lt_txn_opts {
 	bool keep_cached; /* leave what is written in the page cache */
 	bool make_folder; /* make the name's folder and those above it, if the scheme has such */
 	struct lt_waiting waiting; /* optional, for while begin waits for another writer */
+	/*
+	 * Optional: the lt_thread_id() of the caller that the transaction cannot end without, or 0.
+	 * That thread gets -EBUSY where it would wait for it. It lasts until free.
+	 */
+	const atomic_int *needed_thread;
 	/* Optional, for while a slow scheme waits. Only the thread that makes the members polls it.
 	 */
 	struct lt_waiting interrupt;

@@ -24,6 +24,7 @@ struct lt_feed {
 	struct lt_scratch *scratch; /* or NULL; made by the first bytes that are held */
 	uint64_t scratch_size;
 	char *beside; /* the transaction's name, which a save that fails takes with it */
+	atomic_int caller; /* the thread of the latest call, or 0 once the save needs no more */
 
 	/* The rest is guarded by this. It is ready once the save's thread has nothing more to do.
 	 */

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/fork.h"
 #include "base/opts.h"
+#include "base/thread-id.h"
 #include "compute/call.h"
 #include "format/table.h"
 #include "store/feed.h"
@@ -257,6 +258,7 @@ int lt_writer_write(struct lt_writer *w, struct lt_str name, struct lt_tensor *t
 		return ret;
 	if (w->committing)
 		return lt_fail(err, -EINVAL, "%s: the writer has committed", w->save->path);
+	w->feed.caller = lt_thread_id();
 	if (!name.data)
 		name = lt_cstr("");
 	if (read_opts(&call.opts, opts, &why) || write_named(&call, name, tensor, &why))

@@ -4,10 +4,8 @@
 from __future__ import annotations
 
 import atexit
-import errno
 import os
 import sys
-from _thread import get_ident
 from collections.abc import Mapping
 
 from . import _frameworks, _native, _state
@@ -27,8 +25,6 @@ if TYPE_CHECKING:
 
 
 exiting = False
-# The process, thread and path of each open Writer. Another save there would wait for ever.
-OPEN: set[tuple[int, int, str]] = set()
 
 
 @atexit.register
@@ -38,16 +34,6 @@ def wait_at_exit() -> None:
     exiting = True
     if background := sys.modules.get(f"{__package__}._background"):
         background.wait_for_all()
-
-
-def check_no_writer(path: str) -> tuple[int, int, str]:
-    """Gives the key that a Writer of it has in OPEN."""
-    is_folder = path.endswith("/") or os.path.isdir(path)
-    file = os.path.join(path, "model.safetensors") if is_folder else path
-    if (key := (os.getpid(), get_ident(), os.path.realpath(file))) in OPEN:
-        cause = f"{path}: this thread has another Writer of it; commit or abort that first"
-        raise OSError(errno.EBUSY, cause)
-    return key
 
 
 def metadata_pairs(metadata: Mapping[str, str] | None) -> tuple[tuple[str, str], ...] | None:
@@ -71,8 +57,6 @@ def start(
     metadata: Mapping[str, str] | None,
     **options: Any,
 ) -> _native.Save:
-    if OPEN:
-        check_no_writer(os.fsdecode(path))
     items, pairs = tuple(handles.items()), metadata_pairs(metadata)
     return _native.save(os.fsencode(path), items, pairs, stream=stream_of(handles), **options)
 

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from . import _frameworks, _native, _state
 from ._borrow import borrow, is_instance, is_torch
 from ._file import warn
-from ._save import OPEN, as_array, check_no_writer, metadata_pairs
+from ._save import as_array, metadata_pairs
 from ._sizes import size_or_default
 from ._tensor import integers
 
@@ -75,7 +75,7 @@ class Writer:
         if metadata and _state.KEY in metadata:
             raise ValueError(f"the metadata key {_state.KEY!r} is the library's own")
         self._path, self._lock, self._ended = os.fsdecode(path), allocate_lock(), "committed"
-        self._key = check_no_writer(self._path)
+        self._pid = os.getpid()
         self._open = _native.writer(
             os.fsencode(path),
             tuple(declaration(name, like) for name, like in tensors.items()),
@@ -88,13 +88,11 @@ class Writer:
             keep_cached,
             overwrite,
         )
-        OPEN.add(self._key)
 
     def _close(self, ended: str) -> None:
         writer, self._open = self._open, None
         if writer is not None:
             self._ended = ended
-            OPEN.discard(self._key)
             writer.close()
 
     def _write(self, name: str, tensor: Any, rows: bool) -> None:
@@ -147,7 +145,7 @@ class Writer:
             self.abort()
 
     def __del__(self) -> None:
-        if self._open is not None and self._key[0] == os.getpid():
+        if self._open is not None and self._pid == os.getpid():
             self._close("been aborted")
             warn(f"{self._path!r} was not written, as its Writer was dropped with no commit()")
 

@@ -237,6 +237,41 @@ def test_a_state_that_could_not_be_loaded_leaves_the_old_checkpoint():
     np.testing.assert_equal(lazytensor.load("c"), {"t": np.ones(2)})
 
 
+class Holder:
+    def __init__(self, *parts, fails=False):
+        self.parts, self.fails = parts, fails
+
+    def state_dict(self):
+        if self.fails:
+            raise KeyError("no state")
+        return {str(i): part.state_dict() for i, part in enumerate(self.parts)}
+
+
+def fail_to_give_a_state(rank):
+    run = new_run("SGD")
+    lazytensor.save({"t": torch.ones(2)}, "c", group=dist.group.WORLD)
+    for state, group in [
+        ({"other": Holder(fails=rank == 1), **run}, None),
+        (Holder(run["model"], fails=rank == 0), None),
+        (Holder(fails=rank == 1), dist.group.WORLD),
+    ]:
+        with pytest.raises(KeyError, match="no state"):
+            lazytensor.save(state, "c", group=group)
+        with pytest.raises(KeyError, match="no state"):
+            lazytensor.save_async(state, "c", group=group).result()
+    if rank:
+        run["model"].register_state_dict_post_hook(lambda *_: 1 / 0)
+        with pytest.raises(KeyError, match="no state"):
+            lazytensor.save(Holder(Net(), fails=True), "this-rank-alone/")
+    with pytest.raises(ZeroDivisionError):
+        lazytensor.save(run["model"], "c")
+
+
+def test_a_state_dict_that_fails_on_one_rank_is_raised_on_all():
+    on_ranks(2, fail_to_give_a_state)
+    np.testing.assert_equal(lazytensor.load("c"), {"t": np.ones(2)})
+
+
 def resume_stage(rank):
     stage = torch.nn.ModuleDict({f"layer{rank}": (layer := torch.nn.Linear(2, 2))})
     optimizer = torch.optim.SGD(stage.parameters(), 0.1, momentum=0.9)

@@ -122,7 +122,7 @@ def test_only_a_commit_replaces_the_file():
         out.abort()
     check_old()
     out = complete()
-    with pytest.raises(OSError, match="this thread has another Writer") as caught:
+    with pytest.raises(OSError, match="this thread has another writer") as caught:
         complete()
     assert caught.value.errno == errno.EBUSY
     with pytest.warns(UserWarning, match="was dropped with no commit"):
@@ -190,7 +190,7 @@ def test_memory_does_not_grow_with_what_is_written_or_waits(python):
 
 def test_a_save_does_not_wait_for_a_writer_of_its_own_thread():
     with lazytensor.Writer("w.safetensors", {"a": ("F64", (2,))}) as writer:
-        with pytest.raises(OSError, match="another Writer"):
+        with pytest.raises(OSError, match="another writer"):
             lazytensor.save({"a": np.zeros(2)}, "w.safetensors")
         writer.write("a", np.ones(2))
     assert lazytensor.load("w.safetensors")["a"].tolist() == [1, 1]
@@ -199,7 +199,7 @@ def test_a_save_does_not_wait_for_a_writer_of_its_own_thread():
 @pytest.mark.parametrize("other", ["d", "d/", "d/model.safetensors"])
 def test_a_save_does_not_wait_for_this_threads_writer_of_its_folder(other):
     with lazytensor.Writer("d/", {"x": X}) as out:
-        with pytest.raises(OSError, match="another Writer"):
+        with pytest.raises(OSError, match="another writer"):
             lazytensor.save({"y": np.ones(1)}, other)
         out.write("x", X)
     assert list(lazytensor.open("d")) == ["x"]

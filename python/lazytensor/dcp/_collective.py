@@ -15,6 +15,7 @@ import torch.distributed.checkpoint as dcp
 from .. import _frameworks, _state
 from .._background import SaveFuture
 from .._borrow import borrow, is_dense, is_instance, is_tensor, is_torch
+from .._gather import GatherFailure
 from .._sharded import is_dtensor
 from .._types import Path
 from ._planner import Planner
@@ -97,6 +98,8 @@ def calling_pytorch() -> Iterator[None]:
 def arguments(state: Any, path: Path, group: Any, options: dict[str, Any]) -> dict[str, Any]:
     size = dist.get_world_size(group)
     try:
+        if isinstance(state, GatherFailure):
+            raise state.error
         planner, state_dict = Planner(state, size), for_pytorch(state)
     except Exception as error:  # The other ranks would wait for this one.
         planner, state_dict = Planner({}, size, error), {}

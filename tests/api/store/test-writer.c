@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The writer: what it writes in any order and in any parts, and what it refuses. */
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -233,9 +234,6 @@ START_TEST(only_a_commit_replaces_the_content)
 		_exit(ret != -ECHILD);
 	}
 	ck_assert(wait(&status) > 0 && !status);
-	FAILS(lt_file_save(MODEL, ITEMS(AS("x", matrix)), OPTS(lt_save_opts, .lock_timeout_ms = 1),
-			   &err),
-	      -EAGAIN, "another writer");
 	OK(put(w, "b", matrix, NULL));
 	check_stored_noise(MODEL, "old", 9, 9);
 	while ((ret = lt_writer_commit(w, 0, &err)) == -EAGAIN)
@@ -244,6 +242,36 @@ START_TEST(only_a_commit_replaces_the_content)
 	FAILS(put(w, "b", matrix, NULL), -EINVAL, "the writer has committed");
 	finish(w);
 	check_values(stored(MODEL, "a"), data_of(matrix), 48);
+}
+END_TEST
+
+static void *save_on_another_thread(void *unused)
+{
+	FAILS(lt_file_save(MODEL, ITEMS(AS("x", matrix)), OPTS(lt_save_opts, .lock_timeout_ms = 1),
+			   &err),
+	      -EAGAIN, "another writer of that path has not finished");
+	return NULL;
+}
+
+START_TEST(only_the_writers_own_thread_is_kept_from_waiting_for_it)
+{
+	const char *own = "this thread has another writer of it open";
+	struct lt_writer *w = replacing();
+	pthread_t thread;
+
+	FAILS(lt_file_save("./" MODEL, ITEMS(AS("x", matrix)), NULL, &err), -EBUSY, own);
+	FAILS(lt_file_sum(MODEL, NULL, &err), -EBUSY, own);
+	OK(lt_file_save("other.npy", ITEMS(AS("x", matrix)), NULL, &err));
+	ck_assert(!pthread_create(&thread, NULL, save_on_another_thread, NULL));
+	ck_assert(!pthread_join(thread, NULL));
+	OK(put(w, "a", matrix, NULL));
+	OK(put(w, "b", matrix, NULL));
+	/* A commit that is under way ends by itself. */
+	lt_writer_commit(w, 0, NULL);
+	OK(lt_file_save(MODEL, ITEMS(AS("x", matrix)),
+			OPTS(lt_save_opts, .flags = LT_SAVE_OVERWRITE), &err));
+	lt_writer_free(w);
+	check_values(stored(MODEL, "x"), data_of(matrix), 48);
 }
 END_TEST
 
@@ -317,6 +345,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_wrong_write_ends_the_save);
 	tcase_add_loop_test(tests, too_much_or_too_little_ends_the_save, 0, 2);
 	tcase_add_test(tests, only_a_commit_replaces_the_content);
+	tcase_add_test(tests, only_the_writers_own_thread_is_kept_from_waiting_for_it);
 	tcase_add_test(tests, bad_declarations_are_refused);
 	tcase_add_test(tests, damaged_bytes_get_no_new_checksums);
 	tcase_add_test(tests, a_failure_of_the_disk_reaches_the_caller);

@@ -14,6 +14,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/thread-id.h"
 #include "io/local/filesystem.h"
 #include "io/local/write/permissions.h"
 #include "io/local/write/workdir.h"
@@ -26,6 +27,37 @@
 #define DENIALS_MAX 125
 
 enum { TRY_AGAIN, LOCKED, FOREIGN };
+
+/* The workdirs that are locked until some caller's thread acts. */
+static LIST_HEAD(, lt_workdir) dependent;
+static pthread_mutex_t dependent_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static int check_not_own(int fd, struct lt_error *err)
+{
+	struct stat wanted, held;
+	bool own = false;
+
+	lt_lock(&dependent_lock);
+	for (struct lt_workdir *d = LIST_FIRST(&dependent); d && !own; d = LIST_NEXT(d, link))
+		own = *d->needed_thread == lt_thread_id() && d->lock.open && !fstat(fd, &wanted) &&
+		      !fstat(d->lock.fd, &held) && held.st_dev == wanted.st_dev &&
+		      held.st_ino == wanted.st_ino;
+	lt_unlock(&dependent_lock);
+	if (own)
+		return lt_fail(
+			err, -EBUSY,
+			"this thread has another writer of it open; commit or abort that first");
+	return 0;
+}
+
+void lt_workdir_unlist(struct lt_workdir *dir)
+{
+	if (!dir->needed_thread)
+		return;
+	lt_lock(&dependent_lock);
+	LIST_REMOVE(dir, link);
+	lt_unlock(&dependent_lock);
+}
 
 static int pause_for(struct lt_workdir *dir, useconds_t us, struct lt_error *err)
 {
@@ -42,7 +74,7 @@ static int hold(struct lt_workdir *dir, struct lt_lock_fd *lock, const char *pat
 {
 	useconds_t pause = FIRST_PAUSE_US;
 	struct stat held, named;
-	int ret = 0;
+	int ret = check_not_own(lock->fd, err);
 
 	while (!ret && flock(lock->fd, LOCK_EX | (dir->waiting.fn ? LOCK_NB : 0))) {
 		/* Some cluster filesystems have no locks. There, writers must take turns. */
@@ -193,6 +225,11 @@ int lt_workdir_lock(struct lt_workdir *dir, struct lt_error *err)
 			ret = wait_for_owner(dir, &parent, &denials, err);
 		if (ret == FOREIGN)
 			ret = go_private(dir, err);
+	}
+	if (ret == LOCKED && dir->needed_thread) {
+		lt_lock(&dependent_lock);
+		LIST_INSERT_HEAD(&dependent, dir, link);
+		lt_unlock(&dependent_lock);
 	}
 	return ret < 0 ? ret : 0;
 }

@@ -367,6 +367,7 @@ void lt_workdir_close(struct lt_workdir *dir)
 	if (dir->lock.open) {
 		bool busy;
 
+		lt_workdir_unlist(dir);
 		recover(dir, false, NULL);
 		/* Mountpoint removes no file that is open, and so not the next writer's lock
 		 * either. */

@@ -36,6 +36,8 @@ struct lt_workdir {
 	struct lt_context *ctx;
 	char *folder, *target, *hidden; /* absolute, so that chdir() does no harm */
 	struct lt_waiting waiting; /* optional */
+	const atomic_int *needed_thread; /* as in struct lt_txn_opts */
+	LIST_ENTRY(lt_workdir) link; /* in lock.c, while it has that and its lock */
 	bool is_private; /* the usual hidden folder is another user's, and @foreign_lock is in it */
 	const char *like; /* a file to take permissions from, if the path is free; or NULL */
 	struct lt_lock_fd lock, foreign_lock;
@@ -82,6 +84,8 @@ void lt_workdir_close(struct lt_workdir *dir);
 /* lock.c */
 /* Names the hidden folder, makes it and waits for its lock. */
 int lt_workdir_lock(struct lt_workdir *dir, struct lt_error *err);
+/* Comes before a lock that lt_workdir_lock() has taken is closed. */
+void lt_workdir_unlist(struct lt_workdir *dir);
 /* Takes the lock of a hidden folder that is named and exists, unless that would mean waiting. */
 bool lt_workdir_lock_if_idle(struct lt_workdir *dir, const struct stat *parent);
 
