@@ -1,4 +1,4 @@
-"""PyTorch's side of ops.c, with the same sizes, repeats and output: `ops.py DEVICE SIDE`."""
+"""PyTorch's side of ops.c, with the same arguments, repeats and output."""
 
 import os
 import sys
@@ -12,7 +12,8 @@ os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
 import torch
 
 BATCHES = 5
-DEVICE, SIDE = sys.argv[1], int(sys.argv[2])
+DEVICE, SHAPE, *NAMES = sys.argv[1:]
+ROWS, COLUMNS = int(SHAPE.split("x")[0]), int(SHAPE.split("x")[-1])
 DTYPES = {
     "F32": torch.float32,
     "F16": torch.float16,
@@ -22,8 +23,8 @@ DTYPES = {
 }
 
 
-def uniform(dtype: str, rank: int = 2) -> Any:
-    return (2 * torch.rand((SIDE,) * rank, device=DEVICE)).to(DTYPES[dtype])
+def uniform(dtype: str, shape: tuple[int, ...] = (ROWS, COLUMNS)) -> Any:
+    return (2 * torch.rand(shape, device=DEVICE)).to(DTYPES[dtype])
 
 
 def cast(source: str, result: str) -> Callable[[], Any]:
@@ -31,28 +32,32 @@ def cast(source: str, result: str) -> Callable[[], Any]:
     return lambda: out.copy_(x)
 
 
+def into(function: Any, *arguments: Any) -> Callable[[], Any]:
+    out = function(*arguments)
+    return lambda: function(*arguments, out=out)
+
+
 def add(dtype: str) -> Callable[[], Any]:
-    x, y, out = uniform(dtype), uniform(dtype), uniform(dtype)
-    return lambda: torch.add(x, y, out=out)
+    return into(torch.add, uniform(dtype), uniform(dtype))
 
 
 def unary(function: Any, dtype: str) -> Callable[[], Any]:
-    x, out = uniform(dtype), uniform(dtype)
-    return lambda: function(x, out=out)
+    return into(function, uniform(dtype))
 
 
-def total(dtype: str, *dims: int) -> Callable[[], Any]:
-    x, out = uniform(dtype), uniform(dtype, 2 - len(dims))
-    return lambda: torch.sum(x, dims, out=out)
+def reduce(function: Any, dtype: str, dims: Any, **options: Any) -> Callable[[], Any]:
+    x = uniform(dtype)
+    out = function(x, dims, **options)
+    return lambda: function(x, dims, out=out, **options)
 
 
 def transpose(dtype: str) -> Callable[[], Any]:
-    x, out = uniform(dtype).T, uniform(dtype)
+    x, out = uniform(dtype, (COLUMNS, ROWS)).T, uniform(dtype)
     return lambda: out.copy_(x)
 
 
 def gather(dtype: str) -> Callable[[], Any]:
-    x, out, rows = uniform(dtype), uniform(dtype), torch.randint(SIDE, (SIDE,), device=DEVICE)
+    x, out, rows = uniform(dtype), uniform(dtype), torch.randint(ROWS, (ROWS,), device=DEVICE)
     return lambda: torch.index_select(x, 0, rows, out=out)
 
 
@@ -71,10 +76,10 @@ OPS: dict[str, Callable[[], Callable[[], Any]]] = {
     "log F32": lambda: unary(torch.log, "F32"),
     "random F32, uniform": lambda: uniform("F32").uniform_,
     "random F32, normal": lambda: uniform("F32").normal_,
-    "sum F32": lambda: total("F32", 0, 1),
-    "sum BF16": lambda: total("BF16", 0, 1),
-    "sum F32, each row": lambda: total("F32", 1),
-    "sum F32, each column": lambda: total("F32", 0),
+    "sum F32": lambda: reduce(torch.sum, "F32", (0, 1)),
+    "sum BF16": lambda: reduce(torch.sum, "BF16", (0, 1)),
+    "sum F32, each row": lambda: reduce(torch.sum, "F32", 1),
+    "sum F32, each column": lambda: reduce(torch.sum, "F32", 0),
     "transpose F32": lambda: transpose("F32"),
     "transpose BF16": lambda: transpose("BF16"),
     "gather rows F32": lambda: gather("F32"),
@@ -84,14 +89,38 @@ if DEVICE.startswith("cuda"):
         "gather F32, no wait": lambda: gather("F32"),
         "cast BF16 to F8_E4M3": lambda: cast("BF16", "F8_E4M3"),
         "cast F8_E4M3 to BF16": lambda: cast("F8_E4M3", "BF16"),
-        "sum BF16, each column": lambda: total("BF16", 0),
+        "sum BF16, each column": lambda: reduce(torch.sum, "BF16", 0),
         "transpose U8": lambda: transpose("U8"),
+    }
+else:
+    OPS |= {
+        "add F32, a row": lambda: into(torch.add, uniform("F32"), uniform("F32", (1, COLUMNS))),
+        "multiply F32, a column": lambda: into(
+            torch.mul, uniform("F32"), uniform("F32", (ROWS, 1))
+        ),
+        "multiply BF16, a number": lambda: into(torch.mul, uniform("BF16"), 1.5),
+        "compare F32": lambda: into(torch.lt, uniform("F32"), uniform("F32")),
+        "where F32": lambda: into(torch.where, uniform("F32") < 1, uniform("F32"), uniform("F32")),
+        "relu F32": lambda: into(torch.clamp_min, uniform("F32"), 0),
+        "sqrt F32": lambda: unary(torch.sqrt, "F32"),
+        "sigmoid F32": lambda: unary(torch.sigmoid, "F32"),
+        "tanh F32": lambda: unary(torch.tanh, "F32"),
+        "erf F32": lambda: unary(torch.erf, "F32"),
+        "sin F32": lambda: unary(torch.sin, "F32"),
+        "log1p F32": lambda: unary(torch.log1p, "F32"),
+        "mean F32, each row": lambda: reduce(torch.mean, "F32", 1),
+        "variance F32, each row": lambda: reduce(torch.var, "F32", 1, correction=0),
+        "max F32": lambda: reduce(torch.amax, "F32", (0, 1)),
+        "max BF16, each row": lambda: reduce(torch.amax, "BF16", 1),
+        "max F32, each row": lambda: reduce(torch.amax, "F32", 1),
+        "max F32, each column": lambda: reduce(torch.amax, "F32", 0),
+        "argmax F32, each row": lambda: reduce(torch.argmax, "F32", 1),
     }
 
 
 def time_op(work: Callable[[], Any]) -> float:
-    repeats = 3 if SIDE > 1024 else 50
-    one = uniform("F32", 0)
+    repeats = 3 if ROWS * COLUMNS > 1 << 21 else 50
+    one = uniform("F32", ())
     times = []
     for _ in range(BATCHES):
         start = time.perf_counter()
@@ -105,7 +134,8 @@ def time_op(work: Callable[[], Any]) -> float:
 def main() -> None:
     torch.set_num_threads(min(len(os.sched_getaffinity(0)), 32))
     for name, prepare in OPS.items():
-        print(f"peer|{name}|{time_op(prepare()):.9f}")
+        if not NAMES or any(word in name for word in NAMES):
+            print(f"peer|{name}|{time_op(prepare()):.9f}")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,57 @@
 """The benchmark's suites for the compute layer. Each docstring is a heading."""
 
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from data import ensure
-from race import BUILD, HERE, OURS, Contender, peer, print_table, race
+from race import BUILD, HERE, OURS, Contender, peer, print_table, race, wake_memory, warm
 from targets import judge, judge_speed
 
 OPS = BUILD / "bench" / "ops"
-SIDES = (8192, 1024)
+SHAPES = ("8192", "1024", "10007x101", "64")
 
 Times = dict[str, dict[str, float]]
+
+
+# What a user of numpy runs in place of the command. It prints how long it took after its imports.
+NUMPY_STATS = """
+import sys, time, numpy
+start = time.perf_counter()
+x = numpy.load(sys.argv[1])
+x.min(), x.max(), x.mean(), x.std(), numpy.count_nonzero(numpy.isnan(x))
+print(time.perf_counter() - start)
+"""
+
+
+def time_process(command: list[str | Path], path: Path) -> tuple[float, str]:
+    # The tool itself is timed, and not libtool's script that starts it.
+    env = {**os.environ, "LD_LIBRARY_PATH": str(BUILD / ".libs")}
+    warm(path)
+    wake_memory(path, 3)
+    start = time.perf_counter()
+    done = subprocess.run([*command, path], check=True, stdout=subprocess.PIPE, text=True, env=env)
+    return time.perf_counter() - start, done.stdout
+
+
+def whole_command(path: Path, rounds: int) -> None:
+    tool, process, work = [], [], []
+    for _ in range(rounds):
+        tool.append(time_process([BUILD / ".libs" / "tensor-inspect", "stats"], path)[0])
+        seconds, printed = time_process([sys.executable, "-c", NUMPY_STATS], path)
+        process.append(seconds)
+        work.append(float(printed))
+    print("| from the cached file | best, s | time ratio |\n|---|---:|---:|")
+    for name, times in (
+        ("**tensor-inspect stats**, the whole process, with the histogram", tool),
+        ("numpy, the whole process, with none", process),
+        ("the same without starting Python and importing numpy", work),
+    ):
+        print(f"| {name} | {min(times):.3f} | {min(times) / min(tool):.2f} |")
+    print()
+    judge("tensor-inspect stats, over numpy's process", min(process) / min(tool), 10, "x")
 
 
 def statistics(folder: Path, rounds: int) -> None:
@@ -22,17 +62,18 @@ def statistics(folder: Path, rounds: int) -> None:
     everyone = [
         Contender("**lazytensor**", path, [OURS, "stats", path, "loaded"]),
         Contender("with the histogram", path, [OURS, "stats", path, "loaded", "histogram"]),
-        Contender("from the cached file", path, [OURS, "stats", path, "lazy"]),
         peer("numpy: min, max, mean, std, NaN count", "numpy_stats", path),
     ]
     race(everyone, rounds)
     print_table(everyone)
     exact = numpy.load(path).astype("f8")
     mean, std = exact.mean(), exact.std()
-    error = max(max(abs(c.result["mean"] - mean), abs(c.result["std"] - std)) for c in everyone[:3])
+    error = max(max(abs(c.result["mean"] - mean), abs(c.result["std"] - std)) for c in everyone[:2])
     print(f"The mean and the deviation are within {error:.0e} of numpy's in F64.\n")
     judge_speed("statistics, over numpy", everyone[0], everyone[-1:], 10)
     judge("statistics: error, per unit of deviation", 1e6 * error / std, 1, " ppm", most=True)
+    del exact
+    whole_command(path, rounds)
 
 
 def best_times(commands: list[list[str | Path]], rounds: int) -> Times:
@@ -48,24 +89,23 @@ def best_times(commands: list[list[str | Path]], rounds: int) -> Times:
 
 
 def cells(row: dict[str, float]) -> str:
-    return f"{1e3 * row['ours']:.3f} | {1e3 * row['peer']:.3f} | {row['peer'] / row['ours']:.2f}"
+    return f"{1e3 * row['ours']:.4f} | {1e3 * row['peer']:.4f} | {row['peer'] / row['ours']:.2f}"
 
 
 def operations(folder: Path, rounds: int) -> None:
-    """Operations on square matrices, beside PyTorch with as many threads"""
-    large, small = (
-        best_times([[OPS, "cpu", side], [sys.executable, HERE / "ops.py", "cpu", side]], rounds)
-        for side in map(str, SIDES)
-    )
-    heads = (f"{side}: ours, ms | PyTorch, ms | time ratio" for side in SIDES)
-    print(f"| | {' | '.join(heads)} |\n|---|{'---:|' * 6}")
-    for name in large:
-        print(f"| {name} | {cells(large[name])} | {cells(small[name])} |")
+    """Operations on matrices, beside PyTorch with as many threads"""
+    tables = [
+        best_times([[OPS, "cpu", shape], [sys.executable, HERE / "ops.py", "cpu", shape]], rounds)
+        for shape in SHAPES
+    ]
+    heads = (f"{shape}: ours, ms | PyTorch, ms | time ratio" for shape in SHAPES)
+    print(f"| | {' | '.join(heads)} |\n|---|{'---:|' * 3 * len(SHAPES)}")
+    for name in tables[0]:
+        print(f"| {name} | {' | '.join(cells(times[name]) for times in tables)} |")
     print()
-    for side, times in zip(SIDES, (large, small), strict=True):
-        for work in ("cast", "add", "exp", "log", "random", "sum", "transpose", "gather"):
-            worst = min(t["peer"] / t["ours"] for name, t in times.items() if name.startswith(work))
-            judge(f"{work} at {side}, the worst case, over PyTorch", worst, 1, "x")
+    for shape, times in zip(SHAPES, tables, strict=True):
+        worst, name = min((row["peer"] / row["ours"], name) for name, row in times.items())
+        judge(f"operations at {shape}, the worst ({name}), over PyTorch", worst, 1, "x")
 
 
 def products(folder: Path, rounds: int) -> None:

@@ -65,9 +65,11 @@ simd_sources = \
 	lib/base/checksum.c \
 	lib/compute/simd/cast.c \
 	lib/compute/simd/codes.c \
+	lib/compute/simd/extreme.c \
 	lib/compute/simd/floats.h \
 	lib/compute/simd/fold.c \
 	lib/compute/simd/fused.c \
+	lib/compute/simd/histogram.c \
 	lib/compute/simd/isa.h \
 	lib/compute/simd/kernels.h \
 	lib/compute/simd/lanes.h \

@@ -8,6 +8,7 @@ liblazytensor_la_SOURCES += \
 	lib/compute/cpu/blas.c \
 	lib/compute/cpu/cpu.h \
 	lib/compute/cpu/fold.c \
+	lib/compute/cpu/fused.c \
 	lib/compute/cpu/map.c \
 	lib/compute/cpu/run.c \
 	lib/compute/element/block.h \
@@ -23,6 +24,7 @@ liblazytensor_la_SOURCES += \
 	lib/compute/element/quant.h \
 	lib/compute/element/range.h \
 	lib/compute/element/series.h \
+	lib/compute/element/trig.h \
 	lib/compute/element/value.h \
 	lib/compute/fill.c \
 	lib/compute/fold.c \

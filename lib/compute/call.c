@@ -7,9 +7,6 @@
 
 #include "base/opts.h"
 
-/* An output this large would only push everything else out of the cache. */
-#define NONTEMPORAL_MIN (32 * MiB)
-
 static int init_call(struct lt_call *call, const char *name, const struct lt_compute_opts *opts,
 		     uint64_t flags, struct lt_error *err)
 {
@@ -297,7 +294,7 @@ int lt_call_map(struct lt_call *call, struct lt_iter *it, enum lt_op op, enum lt
 	if (call->queue.gpu)
 		return lt_gpu_map(call->queue, it, op, work, call->err);
 	cpu.nontemporal = lt_dtype_bytes(it->operands->dtype, lt_iter_count(it, 0, it->rank)) >=
-			  NONTEMPORAL_MIN;
+			  LT_NONTEMPORAL_MIN;
 	/* What is read is in the cache anyway. */
 	for (unsigned int k = 1; k < LT_OPERANDS; k++)
 		cpu.nontemporal &= it->operands[k].data != it->operands->data;

@@ -3,6 +3,10 @@
 #include "compute/call.h"
 
 #define JOB_BYTES (256 * KiB)
+/* A source this small is in the cache, where asking for its rows ahead only gets in the way. */
+#define CACHED_BYTES (8 * MiB)
+/* Shorter rows cost more to start a copy of than to copy. */
+#define ROW_BYTES_MIN 256
 
 struct job {
 	struct lt_cpu cpu;
@@ -10,6 +14,7 @@ struct job {
 	uint64_t to_pitch, from_pitch; /* in the iterator's elements */
 	const int64_t *indices;
 	uint64_t count, each;
+	bool cached; /* the source */
 };
 
 /* Over a row of @to and one of @from, which have as many dimensions after their first. */
@@ -24,6 +29,25 @@ static void start_job(struct job *job, struct lt_call *call, const struct lt_ten
 	job->from_pitch = (uint64_t)from->strides[0];
 }
 
+/* Of rows that are runs of @nbytes. */
+static void gather_runs(const struct job *job, char *to, const char *from, size_t from_pitch,
+			const int64_t *indices, uint64_t count, size_t nbytes)
+{
+	const struct lt_kernels *k = job->cpu.kernels;
+
+	if (job->cpu.nontemporal && nbytes >= LT_NONTEMPORAL_LINE) {
+		for (uint64_t i = 0; i < count; i++)
+			k->copy_nontemporal(to + i * nbytes, from + (size_t)indices[i] * from_pitch,
+					    nbytes);
+		k->store_fence();
+	} else if (job->cached && nbytes >= ROW_BYTES_MIN) {
+		for (uint64_t i = 0; i < count; i++)
+			memcpy(to + i * nbytes, from + (size_t)indices[i] * from_pitch, nbytes);
+	} else {
+		k->gather(to, nbytes, from, from_pitch, indices, count, nbytes);
+	}
+}
+
 static void gather_some(void *arg, uint64_t number)
 {
 	const struct job *job = arg;
@@ -33,9 +57,9 @@ static void gather_some(void *arg, uint64_t number)
 	struct lt_iter row;
 
 	if (lt_iter_is_run(&job->row, 1)) {
-		job->cpu.kernels->gather(lt_operand_address(to, first * job->to_pitch),
-					 job->to_pitch * size, from->data, job->from_pitch * size,
-					 job->indices + first, count, job->to_pitch * size);
+		gather_runs(job, lt_operand_address(to, first * job->to_pitch), from->data,
+			    job->from_pitch * size, job->indices + first, count,
+			    job->to_pitch * size);
 		return;
 	}
 	for (uint64_t i = first; i < first + count; i++) {
@@ -69,6 +93,8 @@ static int gather(struct lt_call *call, const struct lt_tensor *to, const struct
 	job.from_pitch = it->dims[it->rank - 1].stride[1];
 	it->dims[it->rank - 1].size = 1;
 	it->operands[2] = (struct lt_operand){ 0 };
+	job.cpu.nontemporal = to->nbytes >= LT_NONTEMPORAL_MIN;
+	job.cached = x->span <= CACHED_BYTES;
 	job.each = lt_div_up(JOB_BYTES, to->nbytes / job.count + 64);
 	lt_cpu_for(&call->cpu, lt_div_up(job.count, job.each), gather_some, &job);
 	return 0;

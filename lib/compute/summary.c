@@ -6,8 +6,6 @@
 
 #define JOB_ELEMENTS (512 * KiB)
 #define JOBS_MAX 4096
-/* Counting into one array would make a run of like values wait on each other. */
-#define COPIES 4
 #define GPU_THREADS (32 * KiB)
 #define GPU_COPIES 256
 
@@ -52,99 +50,85 @@ void lt_summary_merge(struct lt_summary *into, const struct lt_summary *part)
 		into->bins[i] += moved.bins[i];
 }
 
-struct counter {
-	struct lt_summary *summary;
-	struct lt_cpu cpu;
-	bool histogram;
-	double min, max; /* that the grid was fitted to */
-	uint64_t copies[COPIES][LT_STATS_BINS];
-};
-
-static void flush(struct counter *c)
+/* Adds finite values, of which @part is the moments. */
+static void add_finite(struct lt_summary *s, const struct lt_cpu *cpu, const void *x,
+		       const struct lt_moments *part, enum lt_dtype work, bool histogram)
 {
-	for (size_t copy = 0; copy < COPIES; copy++)
-		for (size_t i = 0; i < LT_STATS_BINS; i++)
-			c->summary->bins[i] += c->copies[copy][i];
-	memset(c->copies, 0, sizeof(c->copies));
-}
+	bool wider = !s->moments.finite || part->min < s->moments.min || part->max > s->moments.max;
 
-static void count_bins(struct counter *c, const void *x, size_t n, enum lt_dtype work)
-{
-	struct lt_summary *s = c->summary;
-	uint8_t bins[LT_RUN];
-	size_t i = 0;
-
-	if (s->moments.min != c->min || s->moments.max != c->max) {
-		flush(c);
+	lt_moments_merge(&s->moments, part);
+	if (!histogram)
+		return;
+	if (wider)
 		fit_grid(s);
-		c->min = s->moments.min;
-		c->max = s->moments.max;
-	}
-	c->cpu.kernels->bin(bins, x, n, work, ldexp(1, -s->exponent), (double)s->first);
-	for (; i + COPIES <= n; i += COPIES)
-		_Pragma("GCC unroll 4") for (size_t copy = 0; copy < COPIES; copy++)
-			c->copies[copy][bins[i + copy]]++;
-	for (; i < n; i++)
-		c->copies[0][bins[i]]++;
+	/* The exponent is always that of a normal number. */
+	cpu->kernels->histogram(s->bins, x, part, work,
+				lt_bits_double((uint64_t)(1023 - s->exponent) << 52),
+				(double)s->first);
 }
 
 /* The vector kernel takes only finite values, so where there are others it gets what is left. */
-static void count_run(struct counter *c, const void *x, size_t n, enum lt_dtype work)
+static void add_run(struct lt_summary *s, const struct lt_cpu *cpu, const void *x, size_t n,
+		    enum lt_dtype work, bool histogram)
 {
-	struct lt_moments moments, *total = &c->summary->moments;
-	double finite[LT_RUN];
+	struct lt_moments part;
+	double finite[LT_STATS_RUN];
 	size_t kept = 0;
 
-	if (!c->cpu.kernels->moments(&moments, x, n, work)) {
-		for (size_t i = 0; i < n; i++) {
-			finite[kept] =
-				work == LT_F32 ? ((const lt_f32 *)x)[i] : ((const lt_f64 *)x)[i];
-			total->nan += isnan(finite[kept]) != 0;
-			total->inf += isinf(finite[kept]) != 0;
-			kept += isfinite(finite[kept]) != 0;
-		}
-		if (!kept)
-			return;
-		x = finite;
-		n = kept;
-		work = LT_F64;
-		/* If it refuses these too, their squares need scaling. */
-		if (!c->cpu.kernels->moments(&moments, x, n, work)) {
-			moments = (struct lt_moments){ 0 };
-			for (size_t i = 0; i < n; i++)
-				lt_moments_add(&moments, finite[i]);
-		}
+	if (cpu->kernels->moments(&part, x, n, work)) {
+		add_finite(s, cpu, x, &part, work, histogram);
+		return;
 	}
-	lt_moments_merge(total, &moments);
-	if (c->histogram)
-		count_bins(c, x, n, work);
+	for (size_t i = 0; i < n; i++) {
+		finite[kept] = work == LT_F32 ? ((const lt_f32 *)x)[i] : ((const lt_f64 *)x)[i];
+		s->moments.nan += isnan(finite[kept]) != 0;
+		s->moments.inf += isinf(finite[kept]) != 0;
+		kept += isfinite(finite[kept]) != 0;
+	}
+	if (!kept)
+		return;
+	/* If it refuses these too, their squares need scaling. */
+	if (!cpu->kernels->moments(&part, finite, kept, LT_F64)) {
+		part = (struct lt_moments){ 0 };
+		for (size_t i = 0; i < kept; i++)
+			lt_moments_add(&part, finite[i]);
+	}
+	add_finite(s, cpu, finite, &part, LT_F64, histogram);
 }
 
-void lt_summary_make(struct lt_summary *out, const struct lt_kernels *kernels,
-		     const struct lt_iter *it, bool histogram)
+/* As lt_fetch(), for up to LT_STATS_RUN elements. */
+static const void *fetch_run(const struct lt_cpu *cpu, char *buf, const struct lt_operand *from,
+			     uint64_t at, uint64_t stride, size_t n, enum lt_dtype work)
 {
-	struct counter c = {
-		.summary = out, .cpu.kernels = kernels, .histogram = histogram, .min = NAN
-	};
+	if (from->dtype == work && stride == 1)
+		return lt_operand_address(from, at);
+	for (size_t done = 0; done < n; done += LT_RUN)
+		lt_fetch(cpu, buf + lt_dtype_bytes(work, done), from, at + done * stride, stride,
+			 lt_min(n - done, LT_RUN), work);
+	return buf;
+}
+
+void lt_summary_add(struct lt_summary *s, const struct lt_kernels *kernels,
+		    const struct lt_iter *it, bool histogram)
+{
+	const struct lt_cpu cpu = { .kernels = kernels };
 	const struct lt_operand *from = &it->operands[1];
 	enum lt_dtype work =
 		from->dtype == LT_F32 || lt_dtypes[from->dtype].word < 4 ? LT_F32 : LT_F64;
 	uint64_t size = it->dims->size, stride = it->dims->stride[1];
-	struct lt_cursor cursor;
-	LT_RUN_BUFFER(buf);
+	char buf[LT_STATS_RUN * sizeof(double)] __attribute__((aligned(64)));
+	struct lt_cursor c;
 
-	memset(out, 0, sizeof(*out));
-	lt_cursor_start(&cursor, it);
+	lt_cursor_start(&c, it);
 	do
 		for (uint64_t n, done = 0; done < size; done += n) {
-			n = lt_min(size - done, LT_RUN);
-			count_run(&c,
-				  lt_fetch(&c.cpu, buf, from, cursor.at[1] + done * stride, stride,
-					   n, work),
-				  n, work);
+			n = lt_min(size - done, LT_STATS_RUN);
+			add_run(s, &cpu,
+				fetch_run(&cpu, buf, from, c.at[1] + done * stride, stride, n,
+					  work),
+				n, work, histogram);
 		}
-	while (lt_cursor_step(&cursor, it, 1, it->rank));
-	flush(&c);
+	while (lt_cursor_step(&c, it, 1, it->rank));
 }
 
 struct job {
@@ -161,7 +145,7 @@ static void summarise_tile(void *arg, uint64_t number)
 	struct lt_iter tile;
 
 	lt_iter_tile(&tile, job->it, &job->tiles, number);
-	lt_summary_make(&job->parts[number], job->kernels, &tile, job->histogram);
+	lt_summary_add(&job->parts[number], job->kernels, &tile, job->histogram);
 }
 
 static int on_cpu(struct lt_summary *out, struct lt_call *call, const struct lt_iter *it,
@@ -174,7 +158,7 @@ static int on_cpu(struct lt_summary *out, struct lt_call *call, const struct lt_
 		budget *= 2;
 	lt_tiles_fill(&job.tiles, it, budget, 1);
 	count = lt_tiles_count(&job.tiles, it, 0, it->rank);
-	job.parts = malloc(count * sizeof(*job.parts));
+	job.parts = calloc(count, sizeof(*job.parts));
 	if (!job.parts)
 		return lt_fail_nomem(call->err);
 	lt_cpu_for(&call->cpu, count, summarise_tile, &job);
@@ -258,8 +242,9 @@ void lt_summary_report(struct lt_stats *out, const struct lt_summary *s, bool hi
 		.zeros = t->zeros,
 		.negative = t->negative,
 		.positive = t->finite - t->zeros - t->negative,
-		.min = t->finite ? t->min : NAN,
-		.max = t->finite ? t->max : NAN,
+		/* Which zero a kernel keeps depends on its width, and adding 0 makes both alike. */
+		.min = t->finite ? t->min + 0.0 : NAN,
+		.max = t->finite ? t->max + 0.0 : NAN,
 		.mean = t->finite ? t->mean : NAN,
 		.std = t->finite ? lt_moments_deviation(t) : NAN,
 	};

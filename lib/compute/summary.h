@@ -15,9 +15,9 @@ struct lt_summary {
 	uint64_t bins[LT_STATS_BINS];
 };
 
-/* Of operand 1, on this thread. */
-void lt_summary_make(struct lt_summary *out, const struct lt_kernels *kernels,
-		     const struct lt_iter *it, bool histogram);
+/* Adds the values of operand 1, on this thread. */
+void lt_summary_add(struct lt_summary *summary, const struct lt_kernels *kernels,
+		    const struct lt_iter *it, bool histogram);
 void lt_summary_merge(struct lt_summary *into, const struct lt_summary *part);
 /* Of a resident tensor, wherever it is. */
 int lt_summary_of(struct lt_summary *out, struct lt_call *call, const struct lt_tensor *t,

@@ -10,8 +10,10 @@
 
 struct lt_scratch;
 
-/* It lies on the filesystem of the local name @beside if that can have one, or else in $TMPDIR. */
+/* It lies on the filesystem of any local name @beside if that can have one, or else in $TMPDIR. */
 int lt_scratch_new(struct lt_scratch **out, const char *beside, struct lt_error *err);
+/* Sets space aside for its first @len bytes. False if they would not fit. */
+bool lt_scratch_reserve(struct lt_scratch *s, uint64_t len);
 int lt_scratch_write(struct lt_scratch *s, const void *data, size_t len, uint64_t offset,
 		     struct lt_error *err);
 int lt_scratch_read(struct lt_scratch *s, void *data, size_t len, uint64_t offset,

@@ -38,4 +38,6 @@ liblazytensor_la_SOURCES += \
 	lib/load/staging.h \
 	lib/load/start.c \
 	lib/load/stats.c \
-	lib/load/tile.c
+	lib/load/tile.c \
+	lib/load/transposer.c \
+	lib/load/transposer.h

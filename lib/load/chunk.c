@@ -10,6 +10,8 @@
 
 /* A cast follows each read of this much, while that is still in the core's cache. */
 #define CAST_STEP (192 * KiB)
+/* Likewise for a consumer. Its steps end between blocks of any checksums. */
+#define CONSUMER_STEP (4 * LT_SUM_BLOCK)
 
 /* Where the CPU leaves a piece: its destination on the host, or else the slot. */
 static char *cpu_destination(const struct lt_chunk *chunk, const struct lt_piece *piece)
@@ -92,6 +94,41 @@ void lt_chunk_filled(struct lt_chunk *chunk)
 	lt_chunk_deliver(chunk);
 }
 
+uint64_t lt_piece_step(const struct lt_chunk *chunk, const struct lt_piece *piece, uint64_t done)
+{
+	const struct lt_work_item *item = piece->item;
+	uint64_t step = CONSUMER_STEP - (item->from + piece->position + done) % CONSUMER_STEP;
+
+	if (!chunk->pipeline->consumer->process_step || chunk->route != LT_ROUTE_EXTENT ||
+	    lt_item_casts_on_cpu(item) || !lt_source_stored(item->reader.source))
+		return 0;
+	return lt_min(lt_round_up(step, item->unit), piece->length - done);
+}
+
+/* malloc() gives a thread the same memory each time, which is then in its core's cache. */
+static int read_for_consumer(struct lt_chunk *chunk, struct lt_piece *piece,
+			     struct lt_reader *reader)
+{
+	char *memory = malloc(CONSUMER_STEP + LT_DIRECT_ALIGN), *to;
+	int ret = 0;
+
+	if (!memory)
+		return lt_fail_nomem(&chunk->error);
+	to = memory + -(uintptr_t)memory % 64;
+	piece->processed = true;
+	for (uint64_t length, done = 0; done < piece->length; done += length) {
+		length = lt_piece_step(chunk, piece, done);
+		ret = lt_reader_read(reader, to, length, start_of(chunk, piece) + done,
+				     &chunk->error);
+		if (ret)
+			break;
+		process_bytes(chunk, piece, to, done, length);
+		chunk->pipeline->consumer->process_step(chunk, piece, to, done, length);
+	}
+	free(memory);
+	return ret;
+}
+
 static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_reader *reader)
 {
 	const struct lt_work_item *item = piece->item;
@@ -104,6 +141,8 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 		return lt_fail_nomem(&chunk->error);
 	if (chunk->route == LT_ROUTE_TILE)
 		return lt_tile_gather(chunk, reader);
+	if (lt_piece_step(chunk, piece, 0))
+		return read_for_consumer(chunk, piece, reader);
 
 	to = cast ? chunk->scratch : check ? chunk->data : cpu_destination(chunk, piece);
 	for (uint64_t length, done = 0; done < piece->length; done += length) {

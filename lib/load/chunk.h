@@ -23,6 +23,7 @@ struct lt_piece {
 	uint32_t placed_from, placed_to; /* the part that is read straight to its destination */
 	uint32_t crc;
 	bool last;
+	bool processed; /* it went to the consumer in steps, and is not in the slot */
 };
 
 struct lt_chunk {
@@ -95,6 +96,8 @@ void lt_chunk_fetch_done(struct lt_fetch *fetch);
 /* Goes on once an extent has been read, or has failed. */
 void lt_chunk_filled(struct lt_chunk *chunk);
 
+/* How much of a piece follows @done in one step, for a consumer that takes steps; or else 0. */
+uint64_t lt_piece_step(const struct lt_chunk *chunk, const struct lt_piece *piece, uint64_t done);
 /* Reads and converts each piece on this thread. */
 void lt_chunk_read_now(struct lt_chunk *chunk);
 /* Whether it has no error, and its source is unchanged. Sets the error if that has changed. */

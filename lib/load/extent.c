@@ -130,14 +130,16 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 	return true;
 }
 
-/* Large pieces that are cast go faster a step at a time, through the core's own cache. */
-static bool casts_in_steps(struct lt_chunk *chunk)
+/* Large pieces that are cast or summarised go faster a step at a time, through the core's own
+ * cache. */
+static bool goes_in_steps(struct lt_chunk *chunk)
 {
-	uint64_t cast = 0;
+	uint64_t bytes = 0;
 
 	for_each_piece(chunk)
-		cast += lt_item_casts_on_cpu(piece->item) ? piece->length : 0;
-	return cast / chunk->count >= 64 * KiB;
+		if (lt_item_casts_on_cpu(piece->item) || lt_piece_step(chunk, piece, 0))
+			bytes += piece->length;
+	return bytes / chunk->count >= 64 * KiB;
 }
 
 void lt_extent_read(struct lt_chunk *chunk)
@@ -152,5 +154,5 @@ void lt_extent_read(struct lt_chunk *chunk)
 	}
 	if (!file || lt_source_cached(file, chunk->start, chunk->length) ||
 	    !start_fetch(chunk, file))
-		read_here(chunk, casts_in_steps(chunk));
+		read_here(chunk, goes_in_steps(chunk));
 }

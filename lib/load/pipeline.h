@@ -35,6 +35,12 @@ struct lt_consumer {
 	bool reads_slots;
 	/* Optional. Runs on the worker that has read a chunk, without the lock. */
 	void (*process)(struct lt_chunk *chunk);
+	/*
+	 * Optional, for one that needs numbers only once. Before @process, it may get a piece in
+	 * the steps of lt_piece_step(), each of which is read over the last.
+	 */
+	void (*process_step)(struct lt_chunk *chunk, const struct lt_piece *piece, const char *data,
+			     uint64_t done, uint64_t length);
 	/* These two have the lock. The first accounts for and recycles the chunk, now or later. */
 	void (*retire)(struct lt_chunk *chunk);
 	/* Optional. An item has had all its pieces, and any CRC has been checked. */
@@ -57,6 +63,8 @@ struct lt_pipeline {
 	size_t count;
 	uint64_t flags; /* LT_LOAD_* */
 	uint64_t max_pending; /* as in the options */
+	bool transposes; /* the consumer has a transposer, whose buffers leave room for fewer slots
+			  */
 	bool ordered; /* the consumer gets chunks in the order in which they were planned */
 	unsigned int depth; /* the most chunks that it has */
 	struct lt_fetch_limit reading;

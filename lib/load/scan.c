@@ -2,17 +2,28 @@
 /* Scans: the pipeline, lending its slots to a consumer. */
 #include "load/scan.h"
 
+#include <lazytensor/file.h>
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/opts.h"
 #include "load/pipeline.h"
+#include "load/transposer.h"
+
+#define NS_PER_MS 1000000ULL
 
 struct lt_scan {
 	struct lt_pipeline pipeline;
 	struct lt_chunk *held; /* the chunk that the consumer is working through */
 	unsigned int taken; /* how many of its pieces */
 	bool histogram; /* its summaries have one */
+
+	/* Some tensors are read as they are stored, and come to the caller from a transposer. */
+	struct lt_transposer *transposer;
+	struct lt_tensor **transposed; /* for each item, its tensor if that is so */
+	size_t in_transposer; /* the last item to go there, or SIZE_MAX */
+	bool draining; /* all of it has, and some has yet to come out */
+	struct lt_error failure; /* of the transposer, to be reported when its tensor ends */
 };
 
 /* The chunk waits for the caller. In an ordered scan, it took its place as it was planned. */
@@ -27,36 +38,83 @@ static void retire(struct lt_chunk *chunk)
 }
 
 /* Here on the worker, where the piece is still in the core's cache, and not by the one caller. */
-static void summarise(struct lt_chunk *chunk)
+static void summarise_step(struct lt_chunk *chunk, const struct lt_piece *piece, const char *data,
+			   uint64_t done, uint64_t length)
 {
 	const struct lt_scan *scan = container_of(chunk->pipeline, struct lt_scan, pipeline);
-	struct lt_summary *summaries;
+	enum lt_dtype dtype = piece->item->dtype;
+	struct lt_summary *summary;
 	struct lt_iter it;
 
-	if (!chunk->results)
-		chunk->results = malloc(LT_PIECES_MAX * sizeof(*summaries));
-	summaries = chunk->results;
-	if (!summaries) {
+	if (!chunk->results && !(chunk->results = malloc(LT_PIECES_MAX * sizeof(*summary)))) {
 		lt_fail_nomem(&chunk->error);
 		return;
 	}
-	for_each_piece(chunk) {
-		enum lt_dtype dtype = piece->item->dtype;
+	summary = (struct lt_summary *)chunk->results + (piece - chunk->pieces);
+	if (!done)
+		memset(summary, 0, sizeof(*summary));
+	lt_iter_flat(&it, NULL, LT_DTYPE_NONE, data, dtype, lt_dtype_count(dtype, length));
+	lt_summary_add(summary, chunk->pipeline->kernels, &it, scan->histogram);
+}
 
-		lt_iter_flat(&it, NULL, LT_DTYPE_NONE, lt_piece_staged(chunk, piece), dtype,
-			     lt_dtype_count(dtype, piece->out_length));
-		lt_summary_make(summaries++, chunk->pipeline->kernels, &it, scan->histogram);
+/* A piece that was read whole is cut into the same steps, so that cold and cached results agree. */
+static void summarise(struct lt_chunk *chunk)
+{
+	for_each_piece(chunk) {
+		for (uint64_t length, done = 0; !piece->processed && done < piece->out_length;
+		     done += length) {
+			length = lt_piece_step(chunk, piece, done);
+			length = length ? length : piece->out_length;
+			summarise_step(chunk, piece, lt_piece_staged(chunk, piece) + done, done,
+				       length);
+		}
 	}
 }
 
 static const struct lt_consumer spans = { .reads_slots = true, .retire = retire };
-static const struct lt_consumer spans_and_summaries = { .reads_slots = true,
-							.process = summarise,
-							.retire = retire };
+static const struct lt_consumer spans_and_summaries = {
+	.reads_slots = true, .process = summarise, .process_step = summarise_step, .retire = retire
+};
+
+static uint64_t transposed_bytes(const struct lt_work_item *item)
+{
+	if (!item->source || (item->dtype && !lt_dtype_name(item->dtype)))
+		return 0;
+	return lt_transposer_bytes(item->source, item->dtype ? item->dtype : item->source->dtype);
+}
+
+/* With no room for a scratch file, such tensors go in windows, which takes longer. */
+static int choose_transposed(struct lt_scan *scan, const char *beside, struct lt_error *err)
+{
+	struct lt_pipeline *p = &scan->pipeline;
+	uint64_t most = 0;
+
+	for (size_t i = 0; i < p->count; i++)
+		most = lt_max(most, transposed_bytes(&p->items[i]));
+	if (!most || !(scan->transposer = lt_transposer_new(most, beside)))
+		return 0;
+	scan->transposed = calloc(p->count, sizeof(struct lt_tensor *));
+	if (!scan->transposed)
+		return lt_fail_nomem(err);
+	p->ordered = p->transposes = true;
+	for (size_t i = 0; i < p->count; i++) {
+		struct lt_tensor *view;
+		int ret;
+
+		if (!transposed_bytes(&p->items[i]))
+			continue;
+		ret = lt_tensor_as_stored(&view, p->items[i].source, err);
+		if (ret)
+			return ret;
+		scan->transposed[i] = p->items[i].source;
+		p->items[i].source = view;
+	}
+	return 0;
+}
 
 static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
 		 const struct lt_scan_opts *opts, const struct lt_consumer *consumer,
-		 bool histogram, struct lt_error *err)
+		 bool histogram, const char *beside, struct lt_error *err)
 {
 	struct lt_load_opts as_load = {
 		.context = opts->context,
@@ -73,13 +131,16 @@ static int start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t 
 		return lt_fail_nomem(err);
 	}
 	scan->histogram = histogram;
+	scan->in_transposer = SIZE_MAX;
 	scan->pipeline.ordered = opts->flags & LT_SCAN_ORDERED;
 	for (size_t i = 0; i < count; i++) {
 		scan->pipeline.items[i].source = lt_tensor_ref(tensors[i]);
 		scan->pipeline.items[i].dtype = opts->dtypes ? opts->dtypes[i] : LT_DTYPE_NONE;
 	}
 
-	ret = lt_pipeline_start(&scan->pipeline, &as_load, err);
+	ret = choose_transposed(scan, beside, err);
+	if (!ret)
+		ret = lt_pipeline_start(&scan->pipeline, &as_load, err);
 	if (ret)
 		lt_scan_free(scan);
 	else
@@ -98,13 +159,19 @@ int lt_scan_start(struct lt_scan **out, struct lt_tensor *const *tensors, size_t
 				     LT_SCAN_KEEP_CACHED | LT_SCAN_NO_VERIFY | LT_SCAN_ORDERED |
 					     LT_SCAN_SATURATE,
 				     err);
-	return ret ? ret : start(out, tensors, count, &opts, &spans, false, err);
+	return ret ? ret : lt_scan_start_beside(out, tensors, count, &opts, NULL, err);
+}
+
+int lt_scan_start_beside(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
+			 const struct lt_scan_opts *opts, const char *beside, struct lt_error *err)
+{
+	return start(out, tensors, count, opts, &spans, false, beside, err);
 }
 
 int lt_scan_summaries(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
 		      const struct lt_scan_opts *opts, bool histogram, struct lt_error *err)
 {
-	return start(out, tensors, count, opts, &spans_and_summaries, histogram, err);
+	return start(out, tensors, count, opts, &spans_and_summaries, histogram, NULL, err);
 }
 
 const struct lt_summary *lt_scan_summary(const struct lt_scan *scan)
@@ -161,7 +228,9 @@ static int next_span(struct lt_scan *scan, struct lt_span *span, struct lt_error
 	return 1;
 }
 
-int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, struct lt_error *err)
+/* As lt_scan_next(), of the tensors that the pipeline has. Returns 0 while one is draining. */
+static int next_as_read(struct lt_scan *scan, int timeout_ms, struct lt_span *span,
+			struct lt_error *err)
 {
 	struct lt_deadline deadline = lt_deadline_in(timeout_ms);
 	int ret = lt_monitor_enter(&scan->pipeline.monitor, err);
@@ -169,13 +238,60 @@ int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, str
 	*span = (struct lt_span){ .index = SIZE_MAX };
 	if (ret)
 		return ret;
-	while ((ret = hold_chunk(scan, &deadline, err)) > 0) {
+	while (!scan->draining && (ret = hold_chunk(scan, &deadline, err)) > 0) {
 		ret = next_span(scan, span, err);
 		if (ret)
 			break;
 	}
 	lt_monitor_unlock(&scan->pipeline.monitor);
 	return ret;
+}
+
+static void fill_transposer(struct lt_scan *scan, const struct lt_span *span)
+{
+	struct lt_pipeline *p = &scan->pipeline;
+
+	if (scan->in_transposer != span->index) {
+		scan->in_transposer = span->index;
+		scan->failure.code = 0;
+		lt_transposer_begin(scan->transposer, scan->transposed[span->index],
+				    p->items[span->index].dtype, p->ctx);
+	}
+	if (!scan->failure.code)
+		lt_transposer_put(scan->transposer, span->data, span->nbytes, &scan->failure);
+	scan->draining = span->last;
+}
+
+static int drain_transposer(struct lt_scan *scan, struct lt_span *span, struct lt_error *err)
+{
+	*span = (struct lt_span){ .index = scan->in_transposer, .last = true };
+	if (!scan->failure.code)
+		lt_transposer_get(span, scan->transposer, &scan->failure);
+	scan->draining = !span->last;
+	if (!scan->failure.code)
+		return 1;
+	return lt_fail(err, scan->failure.code, "%s: %s", LT_LABEL(scan->transposed[span->index]),
+		       scan->failure.message);
+}
+
+int lt_scan_next(struct lt_scan *scan, int timeout_ms, struct lt_span *span, struct lt_error *err)
+{
+	uint64_t end = scan->transposer && timeout_ms > 0 ? lt_now() + timeout_ms * NS_PER_MS : 0;
+	int ret;
+
+	while ((ret = next_as_read(scan, timeout_ms, span, err)) > 0) {
+		if (!scan->transposer || !scan->transposed[span->index])
+			return 1;
+		fill_transposer(scan, span);
+		if (timeout_ms < 0 || span->last)
+			continue;
+		timeout_ms = (int)((end - lt_min(end, lt_now())) / NS_PER_MS);
+		if (!timeout_ms) {
+			*span = (struct lt_span){ .index = SIZE_MAX };
+			return lt_fail(err, -EAGAIN, "not ready yet");
+		}
+	}
+	return ret || !scan->draining ? ret : drain_transposer(scan, span, err);
 }
 
 int lt_scan_fd(struct lt_scan *scan, struct lt_error *err)
@@ -185,6 +301,9 @@ int lt_scan_fd(struct lt_scan *scan, struct lt_error *err)
 
 void lt_scan_free(struct lt_scan *scan)
 {
-	if (scan && lt_pipeline_destroy(&scan->pipeline))
-		free(scan);
+	if (!scan || !lt_pipeline_destroy(&scan->pipeline))
+		return;
+	lt_tensors_free(scan->transposed, scan->pipeline.count);
+	lt_transposer_free(scan->transposer);
+	free(scan);
 }

@@ -147,7 +147,7 @@ static void size_staging(struct lt_pipeline *p)
 		return;
 
 	p->depth = windowed ? WINDOW_DEPTH :
-			      lt_min(lt_min(depth, SCAN_DEPTH),
+			      lt_min(lt_min(depth, p->transposes ? SCAN_DEPTH / 2 : SCAN_DEPTH),
 				     p->progress.bytes_total / p->chunk_bytes + planned + 1);
 	wanted = windowed ? lt_max(wanted, WINDOW_BYTES) : wanted;
 	p->reserved = lt_staging_reserve(p->staging, p->depth * (wanted + LT_SLOT_SLACK));

@@ -6,23 +6,11 @@
 #include "base/opts.h"
 #include "io/cancel.h"
 #include "load/scan.h"
+#include "load/transposer.h"
 
 static bool is_scanned(const struct lt_tensor *t)
 {
 	return t->storage->source && lt_dtype_casts(t->dtype, LT_F32);
-}
-
-/* Order means nothing to statistics, so a transposed tensor is read as it is stored. */
-static int as_stored(struct lt_tensor **out, const struct lt_tensor *t, struct lt_error *err)
-{
-	int dims[LT_RANK_MAX];
-
-	for (int j, i = 0; i < (int)t->rank; i++) {
-		for (j = i; j && t->itemsize && t->strides[dims[j - 1]] < t->strides[i]; j--)
-			dims[j] = dims[j - 1];
-		dims[j] = i;
-	}
-	return lt_tensor_permute(out, t, dims, t->rank, err);
 }
 
 static int start_scan(struct lt_scan **out, struct lt_tensor *const *tensors, size_t count,
@@ -45,7 +33,8 @@ static int start_scan(struct lt_scan **out, struct lt_tensor *const *tensors, si
 			ret = lt_fail(err, -EINVAL, "tensor %zu is NULL", i);
 		} else if (is_scanned(tensors[i])) {
 			dtypes[used] = lt_dtype_is_real(tensors[i]->dtype) ? LT_DTYPE_NONE : LT_F32;
-			ret = as_stored(&lazy[used++], tensors[i], err);
+			/* Order means nothing to statistics. */
+			ret = lt_tensor_as_stored(&lazy[used++], tensors[i], err);
 		}
 	}
 	scan.dtypes = dtypes;

@@ -39,8 +39,6 @@ liblazytensor_la_SOURCES += \
 	lib/store/targets/plain.c \
 	lib/store/targets/records.c \
 	lib/store/torch-state.c \
-	lib/store/transposer.c \
-	lib/store/transposer.h \
 	lib/store/unchecked.c \
 	lib/store/unchecked.h \
 	lib/store/writer.c

@@ -16,7 +16,7 @@
 #include "base/error.h"
 #include "io/cancel.h"
 #include "io/mapping.h"
-#include "store/transposer.h"
+#include "load/scan.h"
 
 #define STEP (1 * MiB)
 
@@ -54,7 +54,7 @@ int lt_input_add(struct lt_save_input *in, struct lt_tensor *t, const struct lt_
 {
 	bool plain = lt_is_plain_memory(t) && t->dtype == like->dtype;
 	struct lt_input_part part = { NULL, like->dtype, like->nbytes,
-				      plain ? LT_PART_IN_MEMORY : LT_PART_SCANNED, false };
+				      plain ? LT_PART_IN_MEMORY : LT_PART_SCANNED };
 	int ret;
 
 	if (!like->nbytes)
@@ -156,21 +156,6 @@ static void choose_snapshot(struct lt_save_input *in, uint64_t room)
 	}
 }
 
-static int reverse_if_better(struct lt_input_part *p, struct lt_error *err)
-{
-	struct lt_tensor *view;
-	int ret = p->method == LT_PART_SCANNED && p->tensor->storage->source ?
-			  lt_transposer_view(&view, p->tensor, p->dtype, err) :
-			  0;
-
-	if (ret <= 0)
-		return ret;
-	lt_tensor_unref(p->tensor);
-	p->tensor = view;
-	p->reversed = true;
-	return 0;
-}
-
 static int start_scan(struct lt_save_input *in, struct lt_error *err)
 {
 	struct lt_tensor **tensors = calloc(in->count + 1, sizeof(struct lt_tensor *));
@@ -180,7 +165,6 @@ static int start_scan(struct lt_save_input *in, struct lt_error *err)
 	size_t count = 0;
 
 	for (size_t i = 0; !ret && i < in->count; i++) {
-		ret = reverse_if_better(&in->parts[i], err);
 		tensors[count] = in->parts[i].tensor;
 		dtypes[count] = in->parts[i].dtype;
 		count += in->parts[i].method == LT_PART_SCANNED;
@@ -189,7 +173,7 @@ static int start_scan(struct lt_save_input *in, struct lt_error *err)
 	opts.flags |= LT_SCAN_ORDERED;
 	opts.dtypes = dtypes;
 	if (!ret && count)
-		ret = lt_scan_start(&in->scan, tensors, count, &opts, err);
+		ret = lt_scan_start_beside(&in->scan, tensors, count, &opts, in->beside, err);
 	free(tensors);
 	free(dtypes);
 	return ret;
@@ -268,41 +252,19 @@ static int next_span(struct lt_span *span, struct lt_save_input *in, struct lt_e
 	return ret;
 }
 
-/* *@out is the caller's to free, whatever happens. */
-static int fill_transposer(struct lt_transposer **out, struct lt_save_input *in,
-			   const struct lt_input_part *p, struct lt_error *err)
-{
-	struct lt_span span = { 0 };
-	int ret = lt_transposer_new(out, p->tensor, p->dtype, in->opts.context, in->beside, err);
-
-	while (!ret && !span.last) {
-		ret = next_span(&span, in, err);
-		if (ret >= 0)
-			ret = lt_waiting_poll(in->waiting, err);
-		if (!ret)
-			ret = lt_transposer_put(*out, span.data, span.nbytes, err);
-	}
-	return ret;
-}
-
 int lt_input_next(struct lt_save_input *in, lt_consume_fn *consume, void *arg, struct lt_error *err)
 {
 	struct lt_input_part *p = &in->parts[in->next];
-	struct lt_transposer *transposer = NULL;
 	struct lt_span span = { 0 };
 	int ret = lt_unchecked_check(&in->unchecked, &in->opts, in->waiting, err);
 
 	lt_unchecked_destroy(&in->unchecked);
-	if (!ret && p->reversed)
-		ret = fill_transposer(&transposer, in, p, err);
 	while (!ret && !span.last) {
 		if (p->method == LT_PART_IN_MEMORY) {
 			span.offset += span.nbytes;
 			span.data = lt_tensor_address(p->tensor) + span.offset;
 			span.nbytes = lt_min(p->nbytes - span.offset, STEP);
 			span.last = span.offset + span.nbytes == p->nbytes;
-		} else if (transposer) {
-			ret = lt_transposer_get(&span, transposer, err);
 		} else {
 			ret = next_span(&span, in, err);
 		}
@@ -313,7 +275,6 @@ int lt_input_next(struct lt_save_input *in, lt_consume_fn *consume, void *arg, s
 		if (!ret)
 			in->bytes_done += span.nbytes;
 	}
-	lt_transposer_free(transposer);
 	if (ret)
 		return ret;
 	lt_tensor_unref(p->tensor);

@@ -13,7 +13,6 @@ struct lt_input_part {
 	enum lt_dtype dtype;
 	uint64_t nbytes; /* as that */
 	enum { LT_PART_IN_MEMORY, LT_PART_SCANNED, LT_PART_SNAPSHOT } method;
-	bool reversed; /* @tensor has its dimensions so, and goes through a transposer */
 };
 
 /* Set the first three fields, zero the rest, and add the tensors. */

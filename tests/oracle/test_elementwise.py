@@ -202,20 +202,51 @@ def test_outputs_that_go_around_the_cache(backend):
     x, dest = backend.put(array), backend.put(array, misaligned=True)
     s.assert_same(backend.make("copy", x).numpy(), array)
     s.assert_same(backend.map("add", x, x, dest=dest).numpy(), array + array)
+    column, row, picks = array[:, :1].copy(), array[0], np.arange(2903) * 7 % 2903
+    s.assert_same(backend.map("mul", x, backend.put(column), dest=dest).numpy(), array * column)
+    s.assert_same(backend.map("sub", x, backend.put(row), dest=dest).numpy(), array - row)
+    picked = backend.make("gather_rows", x, backend.put(picks), dest=dest)
+    s.assert_same(picked.numpy(), array[picks])
     s.assert_same(backend.make("copy", x.view("transpose", 0, 1)).numpy(), array.T)
     s.assert_same(backend.make("copy", x, dtype="I32").numpy(), array.astype(np.int32))
     backend.call("fill", dest, lt.arg(1.5))
     assert (dest.numpy() == 1.5).all()
 
 
-@pytest.mark.parametrize("op", ["exp", "log", "log2"])
+@pytest.mark.parametrize("dtype", ["F32", "F16", "BF16"])
+@pytest.mark.parametrize("width", [9, 16, 31, 47, 101])
+def test_rows_with_a_row_a_column_or_a_number_leave_their_neighbours_alone(backend, dtype, width):
+    rng = np.random.default_rng(0)
+    array = s.random_values(rng, dtype, (2, 1030, width + 2), special=True)
+    for op, shape in ("add", (width,)), ("sub", (1030, 1)), ("mul", ()), ("div", (2, 1, width)):
+        other, base, wanted = s.random_values(rng, dtype, shape), backend.put(array), array.copy()
+        x = base.view("narrow", 2, 1, width)
+        backend.map(op, x, backend.put(other), dest=x)
+        wanted[..., 1:-1] = by_numpy(op, dtype, [array[..., 1:-1], other])
+        s.assert_same(base.numpy(), wanted, op)
+
+
+OWN = [*OPS[OPS.index("exp") : OPS.index("sigmoid")], "erf"]
+
+
+@pytest.mark.parametrize("op", ["exp", "sigmoid", "sin", "cos", "tan"])
+def test_a_result_does_not_depend_on_a_large_neighbour(backend, op):
+    x = np.random.default_rng(0).uniform(-85.9, 85.9, 5000).astype("f4")
+    alone = backend.map(op, backend.put(x)).numpy()
+    x[::100] = 1e30
+    kept = x < 100
+    s.assert_same(backend.map(op, backend.put(x)).numpy()[kept], alone[kept])
+
+
+@pytest.mark.parametrize("op", OWN)
 def test_own_functions_are_within_two_units_at_every_exponent(backend, op):
     bits = np.arange(0, 2**32, 40_009, dtype=np.uint64).astype(np.uint32)
     edges = [0, -0.0, np.inf, -np.inf, 1, 88.72283, 88.72284, -103.97, -103.98, 1e-45]
+    quarters = np.arange(-600_000, 700_000, 997) * np.pi / 2
     near_one = 1 + np.arange(-500, 500) * 2.0**-23
-    x = np.concatenate([bits.view("f4"), *map(np.float32, (edges, near_one))])
+    x = np.concatenate([bits.view("f4"), *map(np.float32, (edges, near_one, -near_one, quarters))])
     with np.errstate(all="ignore"):
-        exact = getattr(np, op)(x.astype("f8"))
+        exact = by_numpy(op, "F64", [x.astype("f8")])
         wanted, got = exact.astype("f4"), backend.map(op, backend.put(x)).numpy()
         usual = np.isfinite(wanted)
         assert np.array_equal(got[~usual], wanted[~usual], equal_nan=True)

@@ -44,14 +44,14 @@ def reference(torch, op, lines, unbiased):
         return getattr(torch, name)(s.to_torch(torch, lines), -1, **options).numpy()
 
 
-def check(rng, backend, compute, shape, dims, wanted, dtype, flags=0):
+def check(rng, backend, compute, shape, dims, wanted, dtype, flags=0, atol=0):
     """compute(dest=, flags=) gives these values, with or without a dest and the reduced dims."""
     wanted = s.cast(np.asarray(wanted), dtype)
     if s.chance(rng, 0.3):
         flags |= lt.KEEP_DIMS
         wanted = wanted.reshape(kept_shape(shape, dims))
     got = s.maybe_to_dest(rng, backend, lambda dest: compute(dest, flags), dtype, wanted.shape)
-    s.assert_close(got, wanted, ulps=1000 if dtype == "F64" else 2, atol=1e-8)
+    s.assert_close(got, wanted, ulps=1000 if dtype == "F64" else 2, atol=1e-8 + atol)
 
 
 def kept_shape(shape, dims):
@@ -87,7 +87,12 @@ def test_reductions_along_any_dimensions(backend, torch, op, seeds):
 
         wanted = reference(torch, op, lines, unbiased)
         result = "I64" if op.startswith("arg") else result
-        check(rng, backend, compute, array.shape, dims, wanted, result, lt.UNBIASED * unbiased)
+        flags, atol = lt.UNBIASED * unbiased, 0
+        if op in ("sum", "mean") and dtype in ("F32", "F16", "BF16") and lines.size:
+            # Eight values may be added as F32, which rounds seven times.
+            sizes = reference(None, op, np.where(np.isfinite(lines), abs(lines), 0), False)
+            atol = 7 * 2.0**-24 * sizes.max()
+        check(rng, backend, compute, array.shape, dims, wanted, result, flags, atol)
 
 
 @pytest.mark.parametrize("shape", [(600_001,), (3, 290_000), (290_000, 3), (600, 2, 1100)])
@@ -101,7 +106,7 @@ def test_reductions_that_are_cut_into_parts(backend, shape):
 
 
 @pytest.mark.parametrize("dtype", ["F32", "F16", "BF16"])
-@pytest.mark.parametrize("width", [3, 32, 33, 255, 256, 1000, 8191, 8192])
+@pytest.mark.parametrize("width", [3, 5, 17, 32, 33, 101, 128, 129, 256, 257, 1000, 8191])
 def test_a_row_sums_to_its_own_elements_alone(backend, dtype, width):
     rows = 3 if width == 3 or width > 1000 else 1030
     values = np.random.default_rng(0).integers(-99, 99, (rows, width + 2)).astype(float)
@@ -109,6 +114,29 @@ def test_a_row_sums_to_its_own_elements_alone(backend, dtype, width):
     x = backend.put(s.cast(values, dtype)).view("narrow", 1, 1, width)
     got = backend.reduce("sum", x, dims=[1], dtype="F64").numpy()
     s.assert_same(got, values[:, 1:-1].sum(1))
+    for dim in (0, 1):
+        got = backend.reduce("sum", x, dims=[dim], dtype="F32").numpy()
+        s.assert_same(got, values[:, 1:-1].sum(dim).astype(np.float32))
+
+
+@pytest.mark.parametrize("dtype", ["F32", "F16", "BF16"])
+@pytest.mark.parametrize("width", [3, 5, 8, 16, 17, 33, 49, 101, 1100])
+def test_extremes_of_rows_and_columns(backend, dtype, width):
+    """Some rows have one sign, an infinity or a NaN of either sign, and all lie between NaNs."""
+    rng = np.random.default_rng(0)
+    values = rng.normal(0, 9, (43, width + 2))
+    values[:10], values[10:20] = abs(values[:10]), -abs(values[10:20])
+    values[20], values[21] = np.inf, -np.inf
+    values[range(22, 30), rng.integers(1, width + 1, 8)] = [np.nan, -np.nan, np.inf, -np.inf] * 2
+    values[:, 0] = values[:, -1] = np.nan
+    for rows in (values, values[:9], values[10:20]):
+        array = s.cast(rows, dtype)
+        x = backend.put(array).view("narrow", 1, 1, width)
+        for op in ORDER:
+            for dim in (0, 1):
+                wanted = getattr(np, op)(array[:, 1:-1].astype(float), dim)
+                wanted = wanted if op.startswith("arg") else s.cast(wanted, dtype)
+                s.assert_same(backend.reduce(op, x, dims=[dim]).numpy(), wanted, op)
 
 
 def test_variance_survives_a_large_mean(backend):

@@ -7,6 +7,7 @@ import chains
 import numpy as np
 import pytest
 import samples as s
+from cli.oracle import make_cold
 from test_loads import FORMS, NUMPY_REALS, store
 
 
@@ -61,6 +62,26 @@ def test_lazy_views(host, form, tmp_path, seeds):
         lazy, array = store(rng, tmp_path / "x", form, array)
         view, array = chains.follow(rng, lazy, array, most=0 if dtype in lt.PACKED_BITS else 4)
         check(host.stats(view), array)
+
+
+@pytest.mark.parametrize("dtype", ["F32", "BF16", "F64"])
+@pytest.mark.parametrize("count", [2047, 2048, 4095, 4096, 3 * 4096 + 2100])
+def test_long_runs_fill_every_bin(backend, dtype, count):
+    rng = np.random.default_rng(count)
+    for scale, shift in (1, 0), (1e-3, 0), (300, 0), (1, 1e6), (1e-20, -3e-20), (1, 63):
+        values = rng.uniform(-64, 63.9, count) * scale + shift
+        values[rng.integers(count, size=50)] = shift
+        array = s.cast(values, dtype)
+        check(backend.stats(backend.put(array)), array)
+
+
+def test_a_file_gives_the_same_bits_cached_or_not(host, tmp_path):
+    """It is read in steps when it is cached, and whole when it is not."""
+    array = np.random.default_rng(0).normal(3, 1, 2_500_001).astype(np.float32)
+    np.save(tmp_path / "x.npy", array)
+    cached = host.stats(lt.open_tensor(tmp_path / "x.npy"))
+    check(cached, array)
+    assert bytes(host.stats(lt.open_tensor(make_cold(tmp_path / "x.npy")))) == bytes(cached)
 
 
 def test_a_large_mean_costs_no_accuracy(backend, tmp_path):

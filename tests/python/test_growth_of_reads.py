@@ -6,6 +6,8 @@ import lazytensor
 import numpy as np
 import pytest
 from arrays import same
+from cli.conftest import PROGRAM, tool  # noqa: F401
+from cli.oracle import describe_array
 
 pytestmark = pytest.mark.plain_build
 
@@ -43,6 +45,50 @@ def test_saving_a_fortran_array(shape):
     assert passes("f.npy", append) < 3.5
     assert np.array_equal(np.load("c.npy", mmap_mode="r"), values)
     assert sorted(path.name for path in Path().iterdir()) == ["c.npy", "f.npy"]
+
+
+def hash_and_count(tool, path):  # noqa: F811
+    """A shell's counts take in those of its children."""
+    done = tool.run("-c", '"$0" hash "$1" && cat /proc/$$/io', PROGRAM, path, program="sh")
+    assert done.returncode == 0, done.stderr
+    return done.stdout, int(done.stdout.split("rchar:")[1].split()[0])
+
+
+@pytest.mark.parametrize(
+    ("form", "dtype", "shape"),
+    [
+        ("plain", "f4", (700, 50_001)),
+        ("plain", "S3", (100, 160_001, 3)),
+        ("sum", "u2", (60_001, 1200)),
+        ("pack", "u2", (30, 200, 7, 1700)),
+        ("deflated", "f8", (5_700_001, 3)),
+    ],
+)
+def test_hashing_a_fortran_array(tool, form, dtype, shape):  # noqa: F811
+    nbytes = np.prod(shape) * np.dtype(dtype).itemsize
+    pattern = np.random.default_rng(0).integers(0, 256, 10_007, np.uint8)
+    values = np.resize(pattern, nbytes).view(dtype).reshape(shape, order="F")
+    path = {"deflated": "f.npz", "pack": "f.npy.ltz"}.get(form, "f.npy")
+    if form == "deflated":
+        np.savez_compressed(path, values)
+    else:
+        np.save("f.npy", values)
+    if form in ("sum", "pack"):
+        assert tool.run(form, "f.npy", *[path] * (form == "pack")).returncode == 0
+    text, read = hash_and_count(tool, path)
+    assert describe_array(values)[2] in text
+    # The file once, and the scratch file once.
+    assert abs(read - nbytes - Path(path).stat().st_size) < 4 << 20
+
+
+def test_a_fortran_array_needs_no_scratch_file(tool):  # noqa: F811
+    values = np.arange(700 * 50_001, dtype="i4").reshape(700, -1, order="F")
+    np.save("f.npy", values)
+    wanted = {"data": describe_array(values)}
+    done = tool.run("-c", 'ulimit -f 1000; "$0" hash f.npy', PROGRAM, program="sh")
+    assert wanted["data"][2] in done.stdout
+    tool.env["TMPDIR"] = "missing"
+    assert tool.hashes("f.npy") == wanted
 
 
 def test_the_crc_of_a_fortran_member_is_still_checked():

@@ -7,9 +7,13 @@
 #include "compute/iter.h"
 #include "compute/simd/kernels.h"
 
-/* The most elements in a run. A few buffers of them fit the first-level cache. */
-#define LT_RUN 1024
 #define LT_RUN_BUFFER(name) union lt_value name[LT_RUN] __attribute__((aligned(64)))
+
+/* An output this large would only push everything else out of the cache. */
+#define LT_NONTEMPORAL_MIN (32 * MiB)
+/* Going around the cache pays only for runs of so many bytes, which are mostly whole cache lines.
+ */
+#define LT_NONTEMPORAL_LINE 1024
 
 struct lt_cpu {
 	const struct lt_kernels *kernels;
@@ -51,6 +55,10 @@ void lt_store_cast(const struct lt_cpu *cpu, const struct lt_operand *to, uint64
 void lt_cpu_map(const struct lt_cpu *cpu, struct lt_iter *it, enum lt_op op, enum lt_dtype work);
 /* Operand 1 counts the elements. */
 void lt_cpu_series(const struct lt_cpu *cpu, struct lt_iter *it, const struct lt_series *series);
+
+/* fused.c. Maps a tile on this thread, if the fused kernel can. */
+bool lt_cpu_fused(const struct lt_cpu *cpu, const struct lt_iter *it, enum lt_op op,
+		  enum lt_dtype work);
 
 /* fold.c */
 

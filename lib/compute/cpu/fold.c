@@ -5,7 +5,8 @@
 #define JOB_ELEMENTS (256 * KiB)
 /* Jobs of whole rows leave no partial results, so they can be smaller and share out better. */
 #define ROWS_JOB_ELEMENTS (64 * KiB)
-#define LONG_LINE (8 * KiB)
+/* Shorter lines are quicker folded side by side. */
+#define LINE_MIN 4
 
 struct job {
 	const struct lt_cpu *cpu;
@@ -14,6 +15,26 @@ struct job {
 	struct lt_tiles tiles;
 	bool across; /* runs go along the reduced dimensions, and not along the kept ones */
 };
+
+/* Whether it is a sum or an extreme of common floats, which run along dimension @d. */
+static bool has_own_kernel(const struct lt_fold *fold, const struct lt_iter *it, uint32_t d)
+{
+	return (fold->kind == LT_FOLD_SUM || fold->kind == LT_FOLD_MIN ||
+		fold->kind == LT_FOLD_MAX) &&
+	       fold->work == LT_F32 && lt_dtype_is_common_float(it->operands[1].dtype) &&
+	       it->dims[d].stride[1] == 1;
+}
+
+/* Whether a kernel takes whole lines of the reduced dimension, and gives each one's result. */
+static bool folds_lines(const struct lt_fold *fold, const struct lt_iter *it)
+{
+	struct lt_fold like = *fold;
+
+	/* A line can be searched for one value wherever its extreme can be found. */
+	if (fold->kind == LT_FOLD_FIND && !it->dims->stride[2])
+		like.kind = LT_FOLD_MAX;
+	return fold->reduced == 1 && has_own_kernel(&like, it, 0);
+}
 
 static void plan(struct job *job)
 {
@@ -24,7 +45,8 @@ static void plan(struct job *job)
 	uint64_t width;
 
 	if (r->stride[1] <= k->stride[1])
-		job->across = r->size >= LT_LANES || r->size >= k->size;
+		job->across = r->size >= (folds_lines(job->fold, it) ? LINE_MIN : LT_LANES) ||
+			      r->size >= k->size;
 	else
 		job->across = k->size < 8 && r->size > k->size;
 	if (job->across && r->stride[1] <= k->stride[1]) {
@@ -76,52 +98,46 @@ static void reset(const struct job *job, union lt_value *totals, size_t n)
 		totals[i] = identity;
 }
 
-static bool can_fuse_sum(const struct job *job, const struct lt_iter *it)
-{
-	return job->fold->kind == LT_FOLD_SUM && job->fold->work == LT_F32 &&
-	       lt_dtype_is_common_float(it->operands[1].dtype) &&
-	       it->dims[job->across ? 0 : job->fold->reduced].stride[1] == 1;
-}
-
-/*
- * Sums the first elements of a line, or the first @n columns of the first reduced dimension, and
- * returns how many. That is 0 unless can_fuse_sum().
- */
-static uint64_t fused_sum(const struct job *job, union lt_value *totals, const struct lt_iter *it,
-			  uint64_t at, uint64_t n)
-{
-	const struct lt_operand *x = &it->operands[1];
-	uint64_t width = lt_round_down(n, LT_LANES), pitch = it->dims->stride[1],
-		 rows = it->dims->size;
-
-	if (!can_fuse_sum(job, it))
-		return 0;
-	/* A line is taken as rows. A long one is read faster at several places at once. */
-	if (job->across) {
-		pitch = width = n < LONG_LINE ? LT_LANES : lt_round_down(n / LT_SUM_ROWS, LT_LANES);
-		rows = n / width;
-	}
-	job->cpu->kernels->sum(totals, lt_operand_address(x, at), pitch, rows, width, x->dtype,
-			       job->across);
-	return job->across ? width * rows : width;
-}
-
 /* @n outputs from @start along the first kept dimension. */
 static void fold_down(const struct job *job, union lt_value *totals, const struct lt_iter *it,
 		      struct lt_cursor *c, uint64_t start, uint64_t n)
 {
+	const struct lt_kernels *k = job->cpu->kernels;
+	const struct lt_operand *x = &it->operands[1];
+	uint64_t pitch = it->dims->stride[1], rows = it->dims->size;
+	enum lt_fold_kind kind = job->fold->kind;
 	uint32_t kept = job->fold->reduced;
-	uint64_t done = 0;
 
-	reset(job, totals, n);
-	do
-		done = fused_sum(job, totals, it, c->at[1] + start, n);
-	while (done && lt_cursor_step(c, it, 1, kept));
-	if (done == n)
+	reset(job, totals, lt_round_up(n, LT_LANES));
+	if (!has_own_kernel(job->fold, it, kept)) {
+		do
+			fold_run(job, totals, it, c->at, kept, start, n);
+		while (lt_cursor_step(c, it, 0, kept));
 		return;
-	do
-		fold_run(job, totals + done, it, c->at, kept, start + done, n - done);
-	while (lt_cursor_step(c, it, 0, kept));
+	}
+	do {
+		const char *first = lt_operand_address(x, c->at[1] + start);
+
+		if (kind == LT_FOLD_SUM)
+			k->sum(totals, first, pitch, rows, n, x->dtype, false);
+		else
+			k->column_extremes(totals, first, pitch, rows, n, x->dtype,
+					   kind == LT_FOLD_MIN);
+	} while (lt_cursor_step(c, it, 1, kept));
+}
+
+/* Sums the first elements of a line, if a kernel of its own can, and returns how many. */
+static uint64_t sum_across(const struct job *job, union lt_value *lanes, const struct lt_iter *it,
+			   uint64_t at)
+{
+	const struct lt_operand *x = &it->operands[1];
+	uint64_t rows = it->dims->size / LT_LANES;
+
+	if (job->fold->kind != LT_FOLD_SUM || !has_own_kernel(job->fold, it, 0))
+		return 0;
+	job->cpu->kernels->sum(lanes, lt_operand_address(x, at), LT_LANES, rows, LT_LANES, x->dtype,
+			       true);
+	return rows * LT_LANES;
 }
 
 /* One output, whose first element the cursor is at. */
@@ -132,12 +148,42 @@ static union lt_value fold_across(const struct job *job, const struct lt_iter *i
 
 	reset(job, lanes, LT_LANES);
 	do
-		for (uint64_t done = fused_sum(job, lanes, it, c->at[1], it->dims->size);
-		     done < it->dims->size; done += LT_RUN)
+		for (uint64_t done = sum_across(job, lanes, it, c->at[1]); done < it->dims->size;
+		     done += LT_RUN)
 			fold_run(job, lanes, it, c->at, 0, done,
 				 lt_min(it->dims->size - done, LT_RUN));
 	while (lt_cursor_step(c, it, 1, job->fold->reduced));
 	return job->cpu->kernels->join(job->fold, lanes);
+}
+
+/* @n outputs from @start along the second dimension, where folds_lines(). */
+static void fold_lines(const struct job *job, union lt_value *totals, const struct lt_iter *it,
+		       const uint64_t *at, uint64_t start, size_t n)
+{
+	const struct lt_kernels *k = job->cpu->kernels;
+	const uint64_t *stride = it->dims[1].stride, size = it->dims->size;
+	const char *x = lt_operand_address(&it->operands[1], at[1] + start * stride[1]);
+	enum lt_dtype dtype = it->operands[1].dtype;
+	const lt_f32 *wanted;
+	LT_RUN_BUFFER(buf);
+
+	if (job->fold->kind == LT_FOLD_SUM) {
+		k->sum_lines(totals, x, stride[1], n, size, dtype);
+		return;
+	}
+	if (job->fold->kind != LT_FOLD_FIND) {
+		k->extremes(totals, x, stride[1], n, size, dtype, job->fold->kind == LT_FOLD_MIN);
+		return;
+	}
+	wanted = lt_fetch(job->cpu, buf, &it->operands[2], at[2] + start * stride[2], stride[2], n,
+			  LT_F32);
+	for (size_t i = 0, pitch = lt_dtype_bytes(dtype, stride[1]); i < n; i++) {
+		uint64_t place = k->find(x + i * pitch, size, wanted[i], dtype);
+
+		totals[i].f64 =
+			(double)(int64_t)(place < size ? at[3] + place * it->dims->stride[3] :
+							 INT64_MAX);
+	}
 }
 
 /* The outputs along the first kept dimension. Leaves the cursor as it was. */
@@ -145,18 +191,13 @@ static void fold_line(const struct job *job, const struct lt_iter *it, struct lt
 {
 	uint32_t kept = job->fold->reduced;
 	const struct lt_dim *dim = &it->dims[kept];
-	const struct lt_operand *x = &it->operands[1];
-	bool short_sums =
-		job->across && kept == 1 && it->dims->size < LONG_LINE && can_fuse_sum(job, it);
 	uint64_t out = c->at[0];
 	LT_RUN_BUFFER(totals);
 
 	for (uint64_t n, done = 0; done < dim->size; done += n) {
 		n = lt_min(dim->size - done, LT_RUN);
-		if (short_sums) {
-			job->cpu->kernels->sum_lines(
-				totals, lt_operand_address(x, c->at[1] + done * dim->stride[1]),
-				dim->stride[1], n, it->dims->size, x->dtype);
+		if (job->across && folds_lines(job->fold, it)) {
+			fold_lines(job, totals, it, c->at, done, n);
 		} else if (job->across) {
 			for (uint64_t i = 0; i < n; i++, lt_cursor_step(c, it, kept, kept + 1))
 				totals[i] = fold_across(job, it, c);

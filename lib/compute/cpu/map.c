@@ -8,8 +8,6 @@
 #define JOB_MAX (1 * MiB)
 /* An input that runs the other way is transposed in subtiles of this many bytes. */
 #define SUBTILE_BYTES (16 * KiB)
-/* Short, so that reading, arithmetic and writing around the cache overlap. */
-#define NONTEMPORAL_RUN 256
 /* Lines shorter than this cost more to start than to run. */
 #define LINE_MIN 8
 /* Cast in the hope that all is finite, and cast again if not. */
@@ -42,44 +40,6 @@ static void copy_line(const struct job *job, const struct lt_iter *it, const uin
 		job->cpu.kernels->move(to, dim->stride[0], from, dim->stride[1], dim->size, size);
 }
 
-static bool can_fuse(const struct job *job, const struct lt_iter *it)
-{
-	const struct lt_operand *o = it->operands;
-	const uint64_t *stride = it->dims->stride;
-
-	if (stride[0] != 1 || stride[1] != 1 || !lt_dtype_is_common_float(o[0].dtype) ||
-	    !(lt_dtype_is_common_float(o[1].dtype) || (o[1].dtype == LT_U8 && !job->op)))
-		return false;
-	if (job->op != LT_OP_ADD && job->op != LT_OP_SUB && job->op != LT_OP_MUL &&
-	    job->op != LT_OP_DIV)
-		return !job->op;
-	return job->work == LT_F32 && stride[2] == 1 && o[1].dtype == o[0].dtype &&
-	       o[2].dtype == o[0].dtype;
-}
-
-/* Returns how much of the line it has done. */
-static uint64_t fused_line(const struct job *job, const struct lt_iter *it, const uint64_t *at,
-			   void *buf)
-{
-	const struct lt_operand *o = it->operands;
-	uint64_t done = 0, n;
-
-	do {
-		char *to = lt_operand_address(o, at[0] + done);
-		const char *x = lt_operand_address(&o[1], at[1] + done);
-
-		n = lt_min(it->dims->size - done,
-			   job->cpu.nontemporal ? NONTEMPORAL_RUN : UINT64_MAX);
-		n = job->cpu.kernels->fused(job->cpu.nontemporal ? buf : to, x,
-					    job->op ? lt_operand_address(&o[2], at[2] + done) : x,
-					    n, job->op, o[0].dtype, o[1].dtype);
-		if (job->cpu.nontemporal)
-			job->cpu.kernels->copy_nontemporal(to, buf, n * size_of(o));
-		done += n;
-	} while (n && job->cpu.nontemporal);
-	return done;
-}
-
 static void map_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
 {
 	const struct lt_operand *operands = it->operands;
@@ -87,9 +47,8 @@ static void map_line(const struct job *job, const struct lt_iter *it, const uint
 	bool direct = operands->dtype == job->work && stride[0] == 1 && !job->cpu.nontemporal;
 	union lt_value buffers[LT_OPERANDS][LT_RUN] __attribute__((aligned(64)));
 	const void *in[3] = { NULL };
-	uint64_t start = can_fuse(job, it) ? fused_line(job, it, at, buffers[0]) : 0;
 
-	for (uint64_t n, done = start; done < it->dims->size; done += n) {
+	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
 		void *out =
 			direct ? (void *)lt_operand_address(operands, at[0] + done) : buffers[0];
 
@@ -97,7 +56,7 @@ static void map_line(const struct job *job, const struct lt_iter *it, const uint
 		for (unsigned int k = 1; k < LT_OPERANDS; k++) {
 			if (!operands[k].dtype)
 				in[k - 1] = in[0];
-			else if (!job->op || stride[k] || done == start)
+			else if (!job->op || stride[k] || !done)
 				in[k - 1] = lt_fetch(&job->cpu, job->op ? buffers[k] : out,
 						     &operands[k], at[k] + done * stride[k],
 						     stride[k], n, job->work);
@@ -156,6 +115,9 @@ static void run_lines(const struct job *job, const struct lt_iter *it)
 	bool copy = !job->op && it->operands[0].dtype == it->operands[1].dtype;
 	struct lt_cursor c;
 
+	if (!job->series && !copy && !job->cpu.range &&
+	    lt_cpu_fused(&job->cpu, it, job->op, job->work))
+		return;
 	lt_cursor_start(&c, it);
 	do
 		(job->series	? series_line :
@@ -264,8 +226,7 @@ static void run(struct job *job, struct lt_iter *it)
 		job->tiles.size[1] = lt_min(it->dims[1].size, 128);
 		job->tiles.size[0] = lt_min(it->dims[0].size, budget / 128);
 	}
-	/* Going around the cache pays only for whole cache lines. */
-	job->cpu.nontemporal &= it->dims[0].size * size_of(it->operands) >= 1024;
+	job->cpu.nontemporal &= it->dims[0].size * size_of(it->operands) >= LT_NONTEMPORAL_LINE;
 	job->it = it;
 	lt_cpu_for(&job->cpu, lt_tiles_count(&job->tiles, it, 0, it->rank), run_tile, job);
 }

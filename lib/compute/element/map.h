@@ -4,6 +4,7 @@
 #define LT_COMPUTE_ELEMENT_MAP_H
 
 #include "compute/element/exp-log.h"
+#include "compute/element/trig.h"
 
 /* With no op, a map is a cast. */
 #define LT_OP_COPY ((enum lt_op)0)
@@ -57,6 +58,12 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
 
 /* Our own function for F32, and the C library's for F64. */
 #define LT_OWN(name, a) (sizeof(T) == 4 ? (T)lt_##name##_f32((float)(a)) : (T)name(a))
+/* Ours are there to vectorise, which a GPU has no need of. */
+#ifdef __CUDACC__
+#define LT_OWN_ON_HOST(name, a) name(a)
+#else
+#define LT_OWN_ON_HOST LT_OWN
+#endif
 
 /* NaN wins. */
 #define LT_LEAST(a, b) ((((b) < (a)) | ((b) != (b))) ? (b) : (a))
@@ -96,20 +103,20 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
 	X(LT_OP_SQRT, sqrt(a), __VA_ARGS__)                            \
 	X(LT_OP_RSQRT, 1 / sqrt(a), __VA_ARGS__)                       \
 	X(LT_OP_EXP, LT_OWN(exp, a), __VA_ARGS__)                      \
-	X(LT_OP_EXPM1, expm1(a), __VA_ARGS__)                          \
+	X(LT_OP_EXPM1, LT_OWN_ON_HOST(expm1, a), __VA_ARGS__)          \
 	X(LT_OP_LOG, LT_OWN(log, a), __VA_ARGS__)                      \
-	X(LT_OP_LOG1P, log1p(a), __VA_ARGS__)                          \
+	X(LT_OP_LOG1P, LT_OWN_ON_HOST(log1p, a), __VA_ARGS__)          \
 	X(LT_OP_LOG2, LT_OWN(log2, a), __VA_ARGS__)                    \
-	X(LT_OP_LOG10, log10(a), __VA_ARGS__)                          \
-	X(LT_OP_SIN, sin(a), __VA_ARGS__)                              \
-	X(LT_OP_COS, cos(a), __VA_ARGS__)                              \
-	X(LT_OP_TAN, tan(a), __VA_ARGS__)                              \
-	X(LT_OP_ASIN, asin(a), __VA_ARGS__)                            \
-	X(LT_OP_ACOS, acos(a), __VA_ARGS__)                            \
-	X(LT_OP_ATAN, atan(a), __VA_ARGS__)                            \
-	X(LT_OP_TANH, tanh(a), __VA_ARGS__)                            \
+	X(LT_OP_LOG10, LT_OWN_ON_HOST(log10, a), __VA_ARGS__)          \
+	X(LT_OP_SIN, LT_OWN_ON_HOST(sin, a), __VA_ARGS__)              \
+	X(LT_OP_COS, LT_OWN_ON_HOST(cos, a), __VA_ARGS__)              \
+	X(LT_OP_TAN, LT_OWN_ON_HOST(tan, a), __VA_ARGS__)              \
+	X(LT_OP_ASIN, LT_OWN_ON_HOST(asin, a), __VA_ARGS__)            \
+	X(LT_OP_ACOS, LT_OWN_ON_HOST(acos, a), __VA_ARGS__)            \
+	X(LT_OP_ATAN, LT_OWN_ON_HOST(atan, a), __VA_ARGS__)            \
+	X(LT_OP_TANH, LT_OWN_ON_HOST(tanh, a), __VA_ARGS__)            \
 	X(LT_OP_SIGMOID, 1 / (1 + LT_OWN(exp, -a)), __VA_ARGS__)       \
-	X(LT_OP_ERF, erf(a), __VA_ARGS__)                              \
+	X(LT_OP_ERF, LT_OWN_ON_HOST(erf, a), __VA_ARGS__)              \
 	X(LT_OP_IS_NAN, a != a, __VA_ARGS__)                           \
 	X(LT_OP_IS_INF, fabs(a) == (T)INFINITY, __VA_ARGS__)           \
 	X(LT_OP_IS_FINITE, fabs(a) < (T)INFINITY, __VA_ARGS__)         \
@@ -121,6 +128,14 @@ LT_ELEMENT uint64_t lt_integer_pow(uint64_t a, uint64_t b, bool is_signed)
 	X(LT_OP_MOD, lt_real_mod(a, b), __VA_ARGS__)                   \
 	X(LT_OP_POW, pow(a, b), __VA_ARGS__)                           \
 	X(LT_OP_ATAN2, atan2(a, b), __VA_ARGS__)
+
+/* X(op, limit, expression): the same results for F32 of less magnitude, in fewer steps. */
+#define LT_NEAR_OPS(X)                                                 \
+	X(LT_OP_EXP, LT_EXP_NEAR, lt_exp_near(a))                      \
+	X(LT_OP_SIGMOID, LT_EXP_NEAR, 1 / (1 + lt_exp_near(-a)))       \
+	X(LT_OP_SIN, LT_ANGLE_NEAR, lt_sin_near(a))                    \
+	X(LT_OP_COS, LT_ANGLE_NEAR, lt_cos_near(a))                    \
+	X(LT_OP_TAN, LT_ANGLE_NEAR, lt_tan_near(a))
 
 /* Arithmetic is unsigned, so that it wraps. The rounding ops are copies, and need no row. */
 #define LT_BITS(x) ((uint64_t)(x))

@@ -28,6 +28,12 @@
 		}                                                                        \
 		break;
 
+static void cast_fused(void *out, const void *in, size_t n, enum lt_dtype to, enum lt_dtype from)
+{
+	KERNEL(fused)
+	(&(struct lt_fused){ .out = out, .x = in, .rows = 1, .n = n, .to = to, .from = from });
+}
+
 #define WIDEN(dtype, field, value) CASE(dtype, from, ((lt_##field *)out)[k] = (value))
 
 void KERNEL(widen)(void *out, const void *in, size_t n, enum lt_dtype dtype)
@@ -35,11 +41,8 @@ void KERNEL(widen)(void *out, const void *in, size_t n, enum lt_dtype dtype)
 	const char *from = in;
 
 	if (lt_dtype_is_common_float(dtype)) {
-		size_t done = KERNEL(fused)(out, in, in, n, LT_OP_COPY, LT_F32, dtype);
-
-		from += lt_dtype_bytes(dtype, done);
-		out = (lt_f32 *)out + done;
-		n -= done;
+		cast_fused(out, in, n, LT_F32, dtype);
+		return;
 	}
 	switch (dtype) {
 		LT_GETS(WIDEN) /* NOLINT(bugprone-signed-char-misuse) */
@@ -101,11 +104,8 @@ LT_NARROW_PUTS(DEFINE_PUT)
 static void to_narrow_float(char *to, const lt_f32 *in, size_t n, enum lt_dtype dtype)
 {
 	if (lt_dtype_is_common_float(dtype)) {
-		size_t done = KERNEL(fused)(to, in, in, n, LT_OP_COPY, dtype, LT_F32);
-
-		to += lt_dtype_bytes(dtype, done);
-		in += done;
-		n -= done;
+		cast_fused(to, in, n, dtype, LT_F32);
+		return;
 	}
 #define ENCODE(dtype, ...) CASE(dtype, to, put_##dtype(data, i, value_at(in, k, LT_F32), LT_F32))
 	switch (dtype) {

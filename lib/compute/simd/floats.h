@@ -15,15 +15,53 @@
 
 typedef float floats __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
+typedef int32_t ints __attribute__((vector_size(VECTOR_BYTES)));
+typedef double doubles __attribute__((vector_size(VECTOR_BYTES)));
 typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2)));
 
 /* memcpy() would move a wide vector in halves, by way of the stack. */
 LT_STORED(stored_floats, floats);
 LT_STORED(stored_halves, halves);
+LT_STORED(stored_doubles, doubles);
 
 LT_ELEMENT size_t element_size(enum lt_dtype dtype)
 {
 	return dtype == LT_F32 ? 4 : dtype == LT_U8 ? 1 : 2;
+}
+
+LT_ELEMENT ints lane_numbers(void)
+{
+	static const int32_t numbers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+
+	return (ints) * (const stored_floats *)numbers;
+}
+
+LT_ELEMENT ints greater(ints a, ints b)
+{
+#if VECTOR_BYTES == 64
+	return (ints)_mm512_max_epi32((__m512i)a, (__m512i)b);
+#elif VECTOR_BYTES == 32
+	return (ints)_mm256_max_epi32((__m256i)a, (__m256i)b);
+#else
+	return (a & (a > b)) | (b & ~(a > b));
+#endif
+}
+
+LT_ELEMENT int32_t greatest(ints v)
+{
+#if VECTOR_BYTES == 64
+	return _mm512_reduce_max_epi32((__m512i)v);
+#else
+#if VECTOR_BYTES == 32
+	v = greater(v, (ints)_mm256_permute4x64_epi64((__m256i)v, 0x4e));
+	v = greater(v, (ints)_mm256_shuffle_epi32((__m256i)v, 0x4e));
+	v = greater(v, (ints)_mm256_shuffle_epi32((__m256i)v, 0xb1));
+#else
+	v = greater(v, (ints){ v[2], v[3], v[0], v[1] });
+	v = greater(v, (ints){ v[1], v[0], v[3], v[2] });
+#endif
+	return v[0];
+#endif
 }
 
 /* Pixels, which are only ever a source. */
@@ -63,12 +101,85 @@ LT_ELEMENT floats load_floats(const char *from, enum lt_dtype dtype)
 #endif
 }
 
+/* Reads only @n elements, from 0 to a vector's worth. The other lanes are 0. */
+LT_ELEMENT floats load_first(const char *from, size_t n, enum lt_dtype dtype)
+{
+	size_t nbytes = n * element_size(dtype);
+	stored_floats v = { 0 };
+
+#if VECTOR_BYTES == 64
+	__mmask16 used = (__mmask16)((1U << n) - 1);
+
+	(void)nbytes;
+	if (dtype == LT_F32)
+		return _mm512_maskz_loadu_ps(used, from);
+	if (dtype == LT_U8)
+		return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(used, from)));
+	v = (floats)_mm512_castsi256_si512(_mm256_maskz_loadu_epi16(used, from));
+#elif VECTOR_BYTES == 32
+	ints whole = (ints){ 0 } + (int32_t)(nbytes / 4);
+	uint32_t rest = 0;
+
+	for (size_t at = nbytes; dtype != LT_F32 && at % 4; at--)
+		rest = rest << 8 | (uint8_t)from[at - 1];
+	v = (floats)((words)_mm256_maskload_ps((const void *)from,
+					       (__m256i)(lane_numbers() < whole)) |
+		     ((words)(lane_numbers() == whole) & rest));
+#else
+	memcpy(&v, from, nbytes);
+#endif
+	return load_floats((const char *)&v, dtype);
+}
+
+/* Half a vector of F32. */
+LT_ELEMENT doubles load_doubles(const lt_f32 *from)
+{
+#if VECTOR_BYTES == 64
+	return _mm512_cvtps_pd(_mm256_loadu_ps((const void *)from));
+#elif VECTOR_BYTES == 32
+	return _mm256_cvtps_pd(_mm_loadu_ps((const void *)from));
+#else
+	return (doubles){ from[0], from[1] };
+#endif
+}
+
+/* Adds halves until one lane is left, which is the same order for any width. Changes @parts. */
+LT_ELEMENT double add_up(stored_doubles *parts, size_t count)
+{
+	typedef double pair __attribute__((vector_size(16)));
+	pair last;
+
+	UNROLLED(size_t half = count / 2; half; half /= 2)
+		UNROLLED(size_t i = 0; i < half; i++)
+			parts[i] += parts[half + i];
+#if VECTOR_BYTES == 64
+	__m256d four = _mm512_castpd512_pd256(parts[0]) + _mm512_extractf64x4_pd(parts[0], 1);
+#elif VECTOR_BYTES == 32
+	__m256d four = parts[0];
+#endif
+#if VECTOR_BYTES > 16
+	last = _mm256_castpd256_pd128(four) + _mm256_extractf128_pd(four, 1);
+#else
+	last = parts[0];
+#endif
+	return last[0] + last[1];
+}
+
 /* Each in the top half of its word. */
 LT_ELEMENT words round_to_bf16(floats v)
 {
+#if VECTOR_BYTES == 64
+	__m512i bits = (__m512i)v, down = (__m512i)((words)v + 0x7fff);
+	__mmask16 odd = _mm512_test_epi32_mask(bits, _mm512_set1_epi32(0x10000));
+
+	return (words)_mm512_mask_or_epi32(
+		_mm512_mask_add_epi32(down, odd, bits, _mm512_set1_epi32(0x8000)),
+		_mm512_cmp_ps_mask(v, v, _CMP_UNORD_Q), bits, _mm512_set1_epi32(LT_F32_QUIET));
+#else
 	words bits = (words)v, nan = (words)(v != v); /* NOLINT(misc-redundant-expression) */
 
 	return (bits + (~nan & (0x7fff + (bits >> 16 & 1)))) | (nan & LT_F32_QUIET);
+#endif
 }
 
 /* Two vectors, as packing works on pairs. */
@@ -93,11 +204,12 @@ LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
 	}
 #elif VECTOR_BYTES == 64
 	if (dtype == LT_BF16) {
-		__m512i both = _mm512_packus_epi32((__m512i)(round_to_bf16(a) >> 16),
-						   (__m512i)(round_to_bf16(b) >> 16));
+		/* The odd halves of the two. */
+		words odd = (words)lane_numbers() * 0x40004 + 0x30001;
 
-		_mm512_storeu_si512(to, _mm512_permutexvar_epi64(
-						_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), both));
+		_mm512_storeu_si512(to, _mm512_permutex2var_epi16((__m512i)round_to_bf16(a),
+								  (__m512i)odd,
+								  (__m512i)round_to_bf16(b)));
 	} else {
 		__m512i low = _mm512_castsi256_si512(_mm512_cvtps_ph(a, _MM_FROUND_TO_NEAREST_INT));
 
@@ -113,6 +225,30 @@ LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
 		for (size_t i = 0; dtype == LT_F16 && i < WIDTH; i++)
 			h[i] = lt_f16_encode(v[i]);
 		((stored_halves *)to)[k] = h;
+	}
+#endif
+}
+
+/* Writes only @n elements, up to a vector's worth. */
+LT_ELEMENT void store_first(char *to, floats v, size_t n, enum lt_dtype dtype)
+{
+	stored_floats both[2];
+
+	store_floats((char *)both, v, v, dtype);
+#if VECTOR_BYTES == 64
+	if (dtype == LT_F32)
+		_mm512_mask_storeu_ps(to, (__mmask16)((1U << n) - 1), v);
+	else
+		_mm256_mask_storeu_epi16(to, (__mmask16)((1U << n) - 1),
+					 _mm512_castsi512_si256((__m512i)both[0]));
+#else
+	size_t nbytes = n * element_size(dtype), at = 0;
+
+	/* A copy for each bit of the count is quicker than a call. */
+	UNROLLED(int bit = __builtin_ctz(VECTOR_BYTES); bit; bit--) {
+		if (nbytes >> bit & 1)
+			memcpy(to + at, (char *)both + at, (size_t)1 << bit);
+		at += nbytes & (size_t)1 << bit;
 	}
 #endif
 }

@@ -2,10 +2,8 @@
 /* Fused kernels, which load, cast or compute, and store F32, F16 or BF16 with no buffer between. */
 #include "compute/simd/floats.h"
 
-LT_ELEMENT floats apply(enum lt_op op, const char *x, const char *y, enum lt_dtype dtype)
+LT_ELEMENT floats apply(enum lt_op op, floats a, floats b)
 {
-	floats a = load_floats(x, dtype), b = op ? load_floats(y, dtype) : a;
-
 	return op == LT_OP_ADD ? a + b :
 	       op == LT_OP_SUB ? a - b :
 	       op == LT_OP_MUL ? a * b :
@@ -13,40 +11,75 @@ LT_ELEMENT floats apply(enum lt_op op, const char *x, const char *y, enum lt_dty
 				 a;
 }
 
-LT_ELEMENT size_t map(char *out, const char *x, const char *y, size_t n, enum lt_op op,
-		      enum lt_dtype to, enum lt_dtype from)
+LT_ELEMENT void map_row(char *out, const char *x, const char *y, size_t n, enum lt_op op,
+			bool number, enum lt_dtype to, enum lt_dtype from)
 {
-	size_t in = element_size(from), done = 0;
+	size_t in = element_size(from), size = element_size(to), done = 0;
+	/* Subtracting 0 keeps the sign of a zero, as adding it would not. */
+	floats v[2], b = (number ? *(const lt_f32 *)y : 0) - (floats){ 0 };
+	bool has_vectors = op && !number;
 
 	for (; done + 2 * WIDTH <= n; done += 2 * WIDTH) {
-		size_t at = done * in, next = at + WIDTH * in;
+		prefetch_ahead(x + done * in, 1);
+		if (has_vectors)
+			prefetch_ahead(y + done * in, 1);
+		UNROLLED(size_t k = 0; k < 2; k++) {
+			size_t at = (done + k * WIDTH) * in;
 
-		__builtin_prefetch(x + at + PREFETCH_BYTES);
-		if (op)
-			__builtin_prefetch(y + at + PREFETCH_BYTES);
-		store_floats(out + done * element_size(to), apply(op, x + at, y + at, from),
-			     apply(op, x + next, y + next, from), to);
+			v[k] = apply(op, load_floats(x + at, from),
+				     has_vectors ? load_floats(y + at, from) : b);
+		}
+		store_floats(out + done * size, v[0], v[1], to);
 	}
-	return done;
+	for (size_t count; done < n; done += count) {
+		count = lt_min(n - done, WIDTH);
+		store_first(out + done * size,
+			    apply(op, load_first(x + done * in, count, from),
+				  has_vectors ? load_first(y + done * in, count, from) : b),
+			    count, to);
+	}
 }
 
-LT_ELEMENT size_t map_from(char *out, const char *x, const char *y, size_t n, enum lt_op op,
-			   enum lt_dtype to, enum lt_dtype from)
+LT_ELEMENT void map(const struct lt_fused *given, enum lt_op op, bool number, enum lt_dtype to,
+		    enum lt_dtype from)
 {
-	if (!op)
-		return to == LT_F32 ? map(out, x, x, n, LT_OP_COPY, LT_F32, from) :
-		       to == LT_F16 ? map(out, x, x, n, LT_OP_COPY, LT_F16, from) :
-				      map(out, x, x, n, LT_OP_COPY, LT_BF16, from);
-	return op == LT_OP_ADD ? map(out, x, y, n, LT_OP_ADD, from, from) :
-	       op == LT_OP_SUB ? map(out, x, y, n, LT_OP_SUB, from, from) :
-	       op == LT_OP_MUL ? map(out, x, y, n, LT_OP_MUL, from, from) :
-				 map(out, x, y, n, LT_OP_DIV, from, from);
+	const struct lt_fused f = *given; /* that no store can change */
+
+	for (size_t r = 0; r < f.rows; r++)
+		map_row(f.out + r * f.out_pitch, f.x + r * f.x_pitch,
+			op ? f.y + r * f.y_pitch : NULL, f.n, op, number, to, from);
 }
 
-size_t KERNEL(fused)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
-		     enum lt_dtype to, enum lt_dtype from)
+LT_ELEMENT void cast_to(const struct lt_fused *f, enum lt_dtype from, enum lt_dtype to)
 {
-	if (from == LT_U8)
-		return map_from(out, x, x, n, LT_OP_COPY, to, LT_U8);
-	return FOR_DTYPE(from, map_from, out, x, y, n, op, to);
+	map(f, LT_OP_COPY, false, to, from);
+}
+
+LT_ELEMENT void cast_from(const struct lt_fused *f, enum lt_dtype from)
+{
+	FOR_DTYPE(f->to, cast_to, f, from);
+}
+
+LT_ELEMENT void compute(const struct lt_fused *f, bool number, enum lt_dtype dtype)
+{
+	if (f->op == LT_OP_ADD)
+		map(f, LT_OP_ADD, number, dtype, dtype);
+	else if (f->op == LT_OP_SUB)
+		map(f, LT_OP_SUB, number, dtype, dtype);
+	else if (f->op == LT_OP_MUL)
+		map(f, LT_OP_MUL, number, dtype, dtype);
+	else
+		map(f, LT_OP_DIV, number, dtype, dtype);
+}
+
+void KERNEL(fused)(const struct lt_fused *f)
+{
+	if (f->from == LT_U8)
+		cast_from(f, LT_U8);
+	else if (!f->op)
+		FOR_DTYPE(f->from, cast_from, f);
+	else if (f->y_is_number)
+		FOR_DTYPE(f->from, compute, f, true);
+	else
+		FOR_DTYPE(f->from, compute, f, false);
 }

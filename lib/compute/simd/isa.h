@@ -33,6 +33,13 @@
 
 #define UNROLLED _Pragma("GCC unroll 16") for
 
+/* For a loop that is about to read @nbytes at @from. */
+LT_ELEMENT void prefetch_ahead(const void *from, size_t nbytes)
+{
+	UNROLLED(size_t at = 0; at < nbytes; at += 64)
+		__builtin_prefetch((const char *)from + at + PREFETCH_BYTES);
+}
+
 /* A vector of @type with the values of @vector. The builtin came with gcc 9. */
 #if defined(__clang__) || __GNUC__ >= 9
 #define CONVERT_VECTOR(vector, type) __builtin_convertvector(vector, type)
@@ -53,7 +60,8 @@
 #define KERNELS(X)                                                       \
 	X(widen) X(narrow) X(dequantise) X(promote) X(normalise)         \
 	X(all_fit) X(map) X(series) X(fold) X(join)                      \
-	X(fused) X(cast_finite) X(sum) X(sum_lines) X(moments) X(bin)    \
+	X(fused) X(cast_finite) X(sum) X(sum_lines) X(extremes) X(find)  \
+	X(column_extremes) X(moments) X(histogram)                       \
 	X(unpack_row) X(unpack_across) X(adjust_scales) X(rescale)       \
 	X(move) X(transpose) X(gather) X(copy_nontemporal) X(store_fence)
 

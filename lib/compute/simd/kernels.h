@@ -3,16 +3,22 @@
 #ifndef LT_COMPUTE_SIMD_KERNELS_H
 #define LT_COMPUTE_SIMD_KERNELS_H
 
+#include <lazytensor/stats.h>
+
 #include "base/variant.h"
 #include "compute/element/fold.h"
 #include "compute/element/moments.h"
 #include "compute/element/range.h"
 #include "tensor/dtype.h"
 
+/* The most elements in a run. A few buffers of them fit the first-level cache. */
+#define LT_RUN 1024
 /* The accumulators that a run is folded into. Fixed, so that every instruction set agrees. */
 #define LT_LANES 32
 /* The values that sum() adds as F32 before it widens their total, since widening costs the most. */
 #define LT_SUM_ROWS 8
+/* The most values that moments() and histogram() take. */
+#define LT_STATS_RUN 4096
 
 /* A row of packed codes is unpacked so many at a time, which is whole words for any size of code.
  */
@@ -26,6 +32,17 @@ enum lt_code_kind {
 };
 
 struct lt_series;
+
+/* A cast, or one of the four basic operations within a dtype, of @rows rows of @n elements. */
+struct lt_fused {
+	char *out;
+	const char *x, *y;
+	size_t out_pitch, x_pitch, y_pitch; /* in bytes */
+	size_t rows, n;
+	enum lt_op op;
+	enum lt_dtype to, from;
+	bool y_is_number; /* it has one F32 for each row */
+};
 
 /* Any data may be unaligned. Counts of packed elements are whole blocks. */
 struct lt_kernels {
@@ -58,22 +75,31 @@ struct lt_kernels {
 	/* Combines LT_LANES accumulators, which it changes. */
 	union lt_value (*join)(const struct lt_fold *f, union lt_value *lanes);
 
+	/* The next seven take only F32, F16 and BF16, but that this one also casts from U8. */
+	void (*fused)(const struct lt_fused *f);
 	/*
-	 * These four take only F32, F16 and BF16. The first casts, also from U8, or does one of
-	 * the four basic operations within a dtype, to all but a tail of the elements, and returns
-	 * how many.
+	 * Makes a cast that lt_checks_as_it_casts(), of all but a tail of the elements. Returns how
+	 * many, or 0 if any result is not finite.
 	 */
-	size_t (*fused)(void *out, const void *x, const void *y, size_t n, enum lt_op op,
-			enum lt_dtype to, enum lt_dtype from);
-	/* As fused(), for a cast that lt_checks_as_it_casts(). 0 if any result is not finite. */
 	size_t (*cast_finite)(void *out, const void *x, size_t n, enum lt_dtype to,
 			      enum lt_dtype from);
-	/* As fold(), of @rows runs that are @pitch elements apart. @n is a multiple of LT_LANES. */
+	/*
+	 * As fold(), of @rows runs that are @pitch elements apart. It may add 0 to the totals up to
+	 * the next multiple of LT_LANES.
+	 */
 	void (*sum)(union lt_value *totals, const void *x, size_t pitch, size_t rows, size_t n,
 		    enum lt_dtype dtype, bool across);
-	/* Sets each total to that of a whole line, as sum(), fold() and join() would find it. */
+	/* Sets each total to that of a whole line. */
 	void (*sum_lines)(union lt_value *totals, const void *x, size_t pitch, size_t lines,
 			  size_t n, enum lt_dtype dtype);
+	/* Likewise, to its @least or greatest value. */
+	void (*extremes)(union lt_value *totals, const void *x, size_t pitch, size_t lines,
+			 size_t n, enum lt_dtype dtype, bool least);
+	/* As fold(), not across, of @rows runs that are @pitch elements apart. */
+	void (*column_extremes)(union lt_value *totals, const void *x, size_t pitch, size_t rows,
+				size_t n, enum lt_dtype dtype, bool least);
+	/* The first place that has @value or NaN, or else @n. */
+	size_t (*find)(const void *x, size_t n, float value, enum lt_dtype dtype);
 
 	/* To F32, a multiple of LT_CODES_STEP. It may read one byte past them. */
 	void (*unpack_row)(void *out, const void *in, size_t n, unsigned int bits,
@@ -94,9 +120,9 @@ struct lt_kernels {
 
 	/* Of F32 or F64. Returns false if a value is not finite or the range is extreme. */
 	bool (*moments)(struct lt_moments *out, const void *x, size_t n, enum lt_dtype work);
-	/* Gives each finite value's lt_cell(), less @first. */
-	void (*bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,
-		    double first);
+	/* Adds each value to the count of its lt_cell() less @first. @of is their moments. */
+	void (*histogram)(uint64_t *counts, const void *x, const struct lt_moments *of,
+			  enum lt_dtype work, double scale, double first);
 
 	/*
 	 * Units of @size bytes, a power of two up to 16. Strides are in units, and pitches in

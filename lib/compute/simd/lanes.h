@@ -5,7 +5,7 @@
 
 #include "compute/simd/floats.h"
 
-typedef int32_t lt_ints __attribute__((vector_size(VECTOR_BYTES)));
+typedef ints lt_ints;
 typedef floats lt_reals;
 
 #ifdef __clang__
@@ -27,9 +27,7 @@ LT_ELEMENT lt_ints lt_lanes_u8(const uint8_t *p)
 
 LT_ELEMENT lt_ints lt_lanes_number(void)
 {
-	static const uint8_t numbers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
-
-	return lt_lanes_u8(numbers);
+	return lane_numbers();
 }
 
 LT_ELEMENT lt_reals lt_lanes_real(lt_ints x)

@@ -1,84 +1,144 @@
 // SPDX-License-Identifier: MIT
-/* The kernels that find the moments of a run of elements, and the histogram's bin for each. */
-#include "compute/simd/isa.h"
+/*
+ * The kernel that finds the moments of a run of elements. Sums are of differences from the first
+ * value, so a large mean cancels nothing.
+ */
+#include "compute/simd/floats.h"
 
-#define LANES 8
-
-#define ACCUMULATE(start, count)                  \
-	LT_EACH(j, count) {                       \
-		T v = x[(start) + j];             \
-		double diff = (double)v - shift;  \
-                                                  \
-		min[j] = min[j] < v ? min[j] : v; \
-		max[j] = max[j] > v ? max[j] : v; \
-		zeros[j] += v == 0;               \
-		negative[j] += v < 0;             \
-		sum[j] += diff;                   \
-		squares[j] += diff * diff;        \
-	}
+/* The sums that are kept apart. Fixed, so that every instruction set agrees. */
+#define LANES 16
+#define F64_LANES 8
 
 static bool is_in_range(double range)
 {
 	return range == 0 || (range < LT_LARGE_DIFF && range > 1 / LT_LARGE_DIFF);
 }
 
-/* Sums are of differences from the first value, so a large mean cancels nothing. */
-#define DEFINE_MOMENTS(field, counter)                                                      \
-	static bool moments_##field(struct lt_moments *t, const lt_##field *x, size_t n)    \
-	{                                                                                   \
-		typedef LT_FIELD_TYPE(field) T;                                             \
-		counter zeros[LANES] = { 0 }, negative[LANES] = { 0 };                      \
-		double sum[LANES] = { 0 }, squares[LANES] = { 0 }, shift = x[0], total = 0; \
-		T min[LANES], max[LANES];                                                   \
-		size_t done = 0;                                                            \
-                                                                                            \
-		for (size_t j = 0; j < LANES; j++)                                          \
-			min[j] = max[j] = x[0];                                             \
-		for (; done + LANES <= n; done += LANES) {                                  \
-			__builtin_prefetch((const char *)(x + done) + PREFETCH_BYTES);      \
-			ACCUMULATE(done, LANES)                                             \
-		}                                                                           \
-		ACCUMULATE(done, n - done)                                                  \
-                                                                                            \
-		*t = (struct lt_moments){ .finite = n, .min = shift, .max = shift };        \
-		for (size_t j = 0; j < LANES; j++) {                                        \
-			t->min = min[j] < t->min ? min[j] : t->min;                         \
-			t->max = max[j] > t->max ? max[j] : t->max;                         \
-			t->zeros += (uint64_t)zeros[j];                                     \
-			t->negative += (uint64_t)negative[j];                               \
-			t->squares += squares[j];                                           \
-			total += sum[j];                                                    \
-		}                                                                           \
-		t->mean = shift + total / (double)n;                                        \
-		t->squares -= total * (total / (double)n);                                  \
-		return fabs(t->squares) < INFINITY && is_in_range(t->max - t->min);         \
+/* @t has all but its mean, and its squares are of the differences from @shift. */
+static bool finish(struct lt_moments *t, double shift, double sum)
+{
+	double mean = sum / (double)t->finite;
+
+	t->mean = shift + mean;
+	t->squares -= sum * mean;
+	return fabs(t->squares) < INFINITY && is_in_range(t->max - t->min);
+}
+
+struct tally {
+	floats min, max;
+	ints zeros, negative;
+	stored_doubles sums[2 * LANES / WIDTH], squares[2 * LANES / WIDTH];
+};
+
+LT_ELEMENT void compare(struct tally *t, floats v)
+{
+#if VECTOR_BYTES == 64
+	__m512i one = _mm512_set1_epi32(1), zeros = (__m512i)t->zeros, below = (__m512i)t->negative;
+
+	t->min = _mm512_min_ps(t->min, v);
+	t->max = _mm512_max_ps(t->max, v);
+	t->zeros = (ints)_mm512_mask_add_epi32(
+		zeros, _mm512_testn_epi32_mask((__m512i)v, _mm512_set1_epi32(INT32_MAX)), zeros,
+		one);
+	t->negative = (ints)_mm512_mask_add_epi32(
+		below, _mm512_cmpgt_epu32_mask((__m512i)v, _mm512_set1_epi32(INT32_MIN)), below,
+		one);
+#else
+#if VECTOR_BYTES == 32
+	t->min = _mm256_min_ps(t->min, v);
+	t->max = _mm256_max_ps(t->max, v);
+#else
+	t->min = (floats)(((ints)t->min & (t->min < v)) | ((ints)v & ~(t->min < v)));
+	t->max = (floats)(((ints)t->max & (t->max > v)) | ((ints)v & ~(t->max > v)));
+#endif
+	t->zeros -= v == 0;
+	t->negative -= v < 0;
+#endif
+}
+
+LT_ELEMENT void add_lanes(struct tally *t, const lt_f32 *x, double shift)
+{
+	UNROLLED(size_t i = 0; i < LANES; i += WIDTH)
+		compare(t, *(const stored_floats *)(x + i));
+	UNROLLED(size_t i = 0; i < 2 * LANES / WIDTH; i++) {
+		doubles diff = load_doubles(x + i * WIDTH / 2) - shift;
+
+		t->sums[i] += diff;
+		t->squares[i] += diff * diff;
+	}
+}
+
+static bool moments_f32(struct lt_moments *out, const lt_f32 *x, size_t n)
+{
+	float first = x[0], last[LANES], min = first, max = first;
+	struct tally t = { .min = first - (floats){ 0 }, .max = first - (floats){ 0 } };
+	size_t whole = lt_round_down(n, LANES), padding = whole < n ? whole + LANES - n : 0;
+	int32_t zeros = 0, negative = 0;
+
+	/* Copies of the first value change nothing but two counts. */
+	for (size_t i = 0; padding && i < LANES; i++)
+		last[i] = whole + i < n ? x[whole + i] : first;
+	for (size_t done = 0; done < whole; done += LANES) {
+		prefetch_ahead(x + done, 1);
+		add_lanes(&t, x + done, first);
+	}
+	if (padding)
+		add_lanes(&t, last, first);
+	UNROLLED(size_t i = 0; i < WIDTH; i++) {
+		min = min < t.min[i] ? min : t.min[i];
+		max = max > t.max[i] ? max : t.max[i];
+		zeros += t.zeros[i];
+		negative += t.negative[i];
+	}
+	*out = (struct lt_moments){ .finite = n,
+				    .zeros = (uint64_t)zeros - (first == 0 ? padding : 0),
+				    .negative = (uint64_t)negative - (first < 0 ? padding : 0),
+				    .min = min,
+				    .max = max,
+				    .squares = add_up(t.squares, ARRAY_SIZE(t.squares)) };
+	return finish(out, first, add_up(t.sums, ARRAY_SIZE(t.sums)));
+}
+
+#define ACCUMULATE(start, count)                            \
+	LT_EACH(j, count) {                                 \
+		double v = x[(start) + j], diff = v - x[0]; \
+                                                            \
+		min[j] = min[j] < v ? min[j] : v;           \
+		max[j] = max[j] > v ? max[j] : v;           \
+		zeros[j] += v == 0;                         \
+		negative[j] += v < 0;                       \
+		sums[j] += diff;                            \
+		squares[j] += diff * diff;                  \
 	}
 
-DEFINE_MOMENTS(f32, int32_t)
-DEFINE_MOMENTS(f64, int64_t)
+static bool moments_f64(struct lt_moments *t, const lt_f64 *x, size_t n)
+{
+	int64_t zeros[F64_LANES] = { 0 }, negative[F64_LANES] = { 0 };
+	double sums[F64_LANES] = { 0 }, squares[F64_LANES] = { 0 }, sum = 0;
+	double min[F64_LANES], max[F64_LANES];
+	size_t done = 0;
+
+	for (size_t j = 0; j < F64_LANES; j++)
+		min[j] = max[j] = x[0];
+	for (; done + F64_LANES <= n; done += F64_LANES) {
+		prefetch_ahead(x + done, 1);
+		ACCUMULATE(done, F64_LANES)
+	}
+	ACCUMULATE(done, n - done)
+
+	*t = (struct lt_moments){ .finite = n, .min = x[0], .max = x[0] };
+	for (size_t j = 0; j < F64_LANES; j++) {
+		t->min = min[j] < t->min ? min[j] : t->min;
+		t->max = max[j] > t->max ? max[j] : t->max;
+		t->zeros += (uint64_t)zeros[j];
+		t->negative += (uint64_t)negative[j];
+		t->squares += squares[j];
+		sum += sums[j];
+	}
+	return finish(t, x[0], sum);
+}
 
 bool KERNEL(moments)(struct lt_moments *out, const void *x, size_t n, enum lt_dtype work)
 {
 	return work == LT_F32 ? moments_f32(out, x, n) : moments_f64(out, x, n);
-}
-
-void KERNEL(bin)(uint8_t *out, const void *x, size_t n, enum lt_dtype work, double scale,
-		 double first)
-{
-	float narrow = (float)scale, start = (float)first;
-
-	/* Where nothing but a negative value's underflow is inexact, F32 is twice as fast. */
-	if (work == LT_F32 && scale >= 0x1p-100 && scale <= 0x1p100 && start == first) {
-		LT_EACH(i, n) {
-			float v = ((const lt_f32 *)x)[i], cell = floor(v * narrow);
-
-			out[i] = (uint8_t)(int32_t)((((v < 0) & (cell == 0)) ? -1 : cell) - start);
-		}
-	} else if (work == LT_F32) {
-		LT_EACH(i, n)
-			out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f32 *)x)[i], scale) - first);
-	} else {
-		LT_EACH(i, n)
-			out[i] = (uint8_t)(int32_t)(lt_cell(((const lt_f64 *)x)[i], scale) - first);
-	}
 }

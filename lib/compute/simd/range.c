@@ -91,8 +91,7 @@ LT_ELEMENT size_t cast_finite(char *out, const char *x, size_t n, enum lt_dtype 
 	uint32_t any = 0;
 
 	for (; done + STEP <= n; done += STEP) {
-		UNROLLED(size_t at = 0; at < STEP * in; at += 64)
-			__builtin_prefetch(x + done * in + at + PREFETCH_BYTES);
+		prefetch_ahead(x + done * in, STEP * in);
 		cast_step(out + done * size, x + done * in, to, from);
 		UNROLLED(size_t at = 0; at < STEP * size; at += VECTOR_BYTES) {
 			words results = (words)load_floats(out + done * size + at, LT_F32);

@@ -277,7 +277,7 @@ static void check_stats(struct lt_tensor *x)
 
 START_TEST(reductions_and_statistics_agree)
 {
-	static const int64_t shapes[][2] = { { 3, 1103 }, { 35, 63 }, { 101, 7 } };
+	static const int64_t shapes[][2] = { { 3, 1103 }, { 35, 63 }, { 101, 7 }, { 47, 149 } };
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(shapes); i++) {
 		struct matrix x[2];

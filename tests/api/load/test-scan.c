@@ -98,6 +98,35 @@ START_TEST(a_fortran_array_is_lent_in_logical_order_through_many_windows)
 }
 END_TEST
 
+/* Of 128 MiB or more, so they go through a scratch file. The first is damaged, near its end. */
+START_TEST(large_fortran_arrays_follow_each_other_and_a_failure)
+{
+	struct blob members[] = { counting_npy(4100, 8200), counting_npy(4, 5),
+				  counting_npy(33, 1020000) };
+	struct blob zip = zip_blob(members, 3, STORED);
+	size_t count, done = 0;
+	struct lt_scan *scan;
+	struct lt_span span;
+
+	zip.data[127 * MiB] ^= 1;
+	save("z", zip);
+	scan = start("z", &count, LT_SCAN_ORDERED, NULL);
+	FAILS(poll_next(scan, &span), -EBADMSG, "z: tensor 'm0': corrupt");
+	ck_assert_uint_eq(span.index, 0);
+	ck_assert(poll_next(scan, &span) == 1 && span.index == 1 && span.last);
+	check_counting(span.data, 0, 80);
+	do {
+		ck_assert_int_eq(poll_next(scan, &span), 1);
+		ck_assert(span.index == 2 && span.offset == done && span.nbytes <= 32 * MiB);
+		check_counting(span.data, span.offset, span.nbytes);
+		done += span.nbytes;
+	} while (!span.last);
+	ck_assert_uint_eq(done, (size_t)33 * 1020000 * 4);
+	ck_assert_int_eq(poll_next(scan, &span), 0);
+	lt_scan_free(scan);
+}
+END_TEST
+
 START_TEST(a_damaged_tensor_ends_in_an_error_and_the_scan_goes_on)
 {
 	char *data = noise(9 * MiB, 0);
@@ -159,6 +188,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, every_byte_is_lent_once, 0, 6);
 	tcase_add_loop_test(tests, a_fortran_array_is_lent_in_logical_order_through_many_windows, 0,
 			    6);
+	tcase_add_test(tests, large_fortran_arrays_follow_each_other_and_a_failure);
 	tcase_add_loop_test(tests, a_damaged_tensor_ends_in_an_error_and_the_scan_goes_on, 0, 2);
 	tcase_add_test(tests, stalled_consumers_starve_neither_scans_nor_loads);
 }

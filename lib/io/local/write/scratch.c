@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -36,12 +37,13 @@ static int open_temporary(struct lt_scratch *s)
 int lt_scratch_new(struct lt_scratch **out, const char *beside, struct lt_error *err)
 {
 	struct lt_scratch *s = malloc(sizeof(*s));
-	bool local = lt_scheme_of(beside) == &lt_scheme_local;
+	bool local = beside && lt_scheme_of(beside) == &lt_scheme_local;
 	int ret;
 
 	if (!s)
 		return lt_fail_nomem(err);
-	lt_path_format(s->folder, "%.*s", (int)lt_path_folder(beside).len, beside);
+	if (local)
+		lt_path_format(s->folder, "%.*s", (int)lt_path_folder(beside).len, beside);
 	s->fd = local ? open(s->folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600) : -1;
 	/* Network filesystems have no files without a name. */
 	if (s->fd < 0)
@@ -53,6 +55,16 @@ int lt_scratch_new(struct lt_scratch **out, const char *beside, struct lt_error 
 	ret = lt_fail_sys(err, lt_errno(), "cannot make a scratch file in %s (TMPDIR)", s->folder);
 	free(s);
 	return ret;
+}
+
+bool lt_scratch_reserve(struct lt_scratch *s, uint64_t len)
+{
+	struct rlimit limit;
+
+	/* Going past this limit would raise SIGXFSZ. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && len > limit.rlim_cur)
+		return false;
+	return !fallocate(s->fd, 0, 0, (off_t)len) || errno == EOPNOTSUPP;
 }
 
 int lt_scratch_write(struct lt_scratch *s, const void *data, size_t len, uint64_t offset,
