@@ -44,13 +44,21 @@ struct lt_split_opts {
 };
 
 /**
- * Cut a dataset into @p count subsets, without building a list of their samples. @p sizes are
+ * Cut a dataset into @p count subsets, which keep the crops of a volume together. @p sizes are
  * fractions that add up to 1, or numbers of samples that add up to the dataset's. The caller owns
  * each of @p out, which holds a reference to @p dataset. Safe from any thread.
  * @return 0, -EINVAL or -ENOMEM.
  */
 int lt_dataset_split(struct lt_dataset **out, struct lt_dataset *dataset, const double *sizes,
 		     size_t count, const struct lt_split_opts *opts, struct lt_error *err);
+
+/**
+ * Replace each of a subset's @p indices by that sample's number in the whole dataset. Those of any
+ * other dataset stay as they are. Safe from any thread.
+ * @return 0, or -ERANGE for an index that is no sample, and then none has changed.
+ */
+int lt_dataset_resolve(const struct lt_dataset *dataset, int64_t *indices, size_t count,
+		       struct lt_error *err);
 
 #ifdef __cplusplus
 }

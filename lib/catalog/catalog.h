@@ -81,6 +81,8 @@ int lt_pattern_expand(struct lt_listing *found, struct lt_opener opener, const c
 struct lt_str lt_path_stem(const char *path);
 /* Whether @path has wildcards, and is no file's own name. */
 bool lt_is_pattern(struct lt_opener opener, const char *path);
+/* Such a path may just as well be the name of a file that is missing. */
+#define LT_NO_MATCH "no such file, and no file matches it as a pattern"
 /* Whether a match is to be opened: it is no checksum file, nor a packed form of another match. */
 bool lt_match_counts(const struct lt_listing *found, const char *path);
 /* Fails for two matches that have one stem. */

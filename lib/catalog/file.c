@@ -122,6 +122,7 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 		return lt_fail_nomem_in(err, name);
 	atomic_init(&file->refs, 1);
 	lt_path_redact(file->name, size, name);
+	file->table.no_verify = call->opts.flags & LT_FILE_NO_VERIFY;
 	file->table.reads_nulls = call->opts.flags & LT_FILE_NULLS;
 	outer_scope = lt_url_scope_enter(name);
 	/* Only HTTP has a use for the secrets. Any other scheme is to see them, and refuse. */

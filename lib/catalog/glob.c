@@ -194,7 +194,7 @@ static int add_jobs(struct list *list, const char *path, struct lt_listing *matc
 	if (ret || list->job_count > before)
 		return ret;
 	lt_fail(err, -ENOENT, "%s: %s", path,
-		matches->count ? "only checksum files match" : "no file matches");
+		matches->count ? "only checksum files match" : LT_NO_MATCH);
 	return lt_scheme_explain_missing(path, err);
 }
 

@@ -51,7 +51,7 @@ static int add_matches(struct lt_path_list *list, struct lt_opener opener, const
 	lt_listing_destroy(&found);
 	if (ret || list->names.count > first)
 		return ret;
-	lt_fail(err, -ENOENT, "%s: no file matches", pattern);
+	lt_fail(err, -ENOENT, "%s: " LT_NO_MATCH, pattern);
 	return lt_scheme_explain_missing(pattern, err);
 }
 

@@ -55,7 +55,9 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/order.c \
 	lib/dataset/order.h \
 	lib/dataset/packing.c \
+	lib/dataset/pairing-gaps.c \
 	lib/dataset/pairing.c \
+	lib/dataset/pairing.h \
 	lib/dataset/parts.c \
 	lib/dataset/parts.h \
 	lib/dataset/read.c \
@@ -75,6 +77,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/shared-checks.c \
 	lib/dataset/shared-checks.h \
 	lib/dataset/shuffle.h \
+	lib/dataset/split-volumes.c \
 	lib/dataset/stack-file.c \
 	lib/dataset/stack-place.c \
 	lib/dataset/stack-read.c \

@@ -218,6 +218,8 @@ static int compare_with_earlier(const struct lt_dataset *set, const struct lt_fi
 
 		if (!ret)
 			ret = compare(other, f, err);
+		if (!ret)
+			ret = lt_windows_compare(other, f, err);
 		if (ret)
 			return ret;
 		ret = lt_pairing_check(&other->values, &f->values, err);

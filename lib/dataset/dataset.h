@@ -75,6 +75,9 @@ static inline size_t lt_field_shard(const struct lt_field_state *f, uint64_t sam
 	return lt_starts_find(f->firsts, f->values.count, sample);
 }
 
+/* In windows.c: for two fields of which one has windows, whether their shards run side by side. */
+int lt_windows_compare(const struct lt_field_state *a, const struct lt_field_state *b,
+		       struct lt_error *err);
 /* Fills whole elements with the field's pad. */
 void lt_field_pad(const struct lt_field_state *f, char *to, size_t nbytes);
 /* In lists.c: the offsets that a field needs of its columns of lists, to be freed; or NULL. */

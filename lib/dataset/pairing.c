@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Pairing the shards of two columns by their files' names. */
+#include "dataset/pairing.h"
+
 #include "base/checksum.h"
 #include "base/error.h"
 #include "catalog/catalog.h"
-#include "dataset/column.h"
 #include "dataset/shuffle.h"
 
 /* Whether it was a pattern, and not the caller, that put shard @i after the one before. */
@@ -74,15 +75,10 @@ static size_t first_misnamed(const struct lt_column *a, const struct lt_column *
 	return 0;
 }
 
-/* How much all of a column's paths have in common, at their start and at their end. */
-struct common {
-	size_t start, end;
-};
-
-static struct common common_of(const struct lt_column *c)
+struct lt_common_part lt_common_part_of(const struct lt_column *c)
 {
 	struct lt_str first = lt_cstr(lt_column_path(c, 0));
-	struct common common = { first.len, first.len };
+	struct lt_common_part common = { first.len, first.len };
 
 	for (size_t i = 1; i < lt_column_files(c); i++) {
 		struct lt_str path = lt_cstr(lt_column_path(c, i));
@@ -93,12 +89,12 @@ static struct common common_of(const struct lt_column *c)
 		while (end < lt_min(common.end, path.len) &&
 		       path.data[path.len - 1 - end] == first.data[first.len - 1 - end])
 			end++;
-		common = (struct common){ start, end };
+		common = (struct lt_common_part){ start, end };
 	}
 	return common;
 }
 
-static uint64_t hash_own_part(const struct lt_column *c, struct common common, size_t i)
+static uint64_t hash_own_part(const struct lt_column *c, struct lt_common_part common, size_t i)
 {
 	const char *path = lt_column_path(c, i);
 	size_t rest = strlen(path) - common.start;
@@ -112,7 +108,7 @@ static uint64_t hash_own_part(const struct lt_column *c, struct common common, s
  */
 static size_t first_permuted(const struct lt_column *a, const struct lt_column *b)
 {
-	struct common of_a = common_of(a), of_b = common_of(b);
+	struct lt_common_part of_a = lt_common_part_of(a), of_b = lt_common_part_of(b);
 	size_t first = SIZE_MAX;
 	uint64_t sum = 0;
 
@@ -168,11 +164,13 @@ int lt_pairing_check(const struct lt_column *a, const struct lt_column *b, struc
 				"they have like names in different orders, so that %s goes with %s; sort both lists, or if that is meant, set LT_FIELD_UNPAIRED (unpaired=True)",
 				lt_column_path(a, moved), lt_column_path(b, moved));
 		if (!i)
-			return 0;
+			return (a->flags | b->flags) & LT_FIELD_UNPAIRED ?
+				       0 :
+				       lt_pairing_check_gaps(a, b, err);
 		if (!((a->flags | b->flags) & LT_FIELD_UNPAIRED))
 			return lt_fail(
 				err, -EINVAL,
-				"%s goes with %s, but then %s with %s; list the files of both in pairs, or if their names need not match, set LT_FIELD_UNPAIRED (unpaired=True)",
+				"%s goes with %s, but then %s with %s; see whether each lacks a file, or if their names need not match, set LT_FIELD_UNPAIRED (unpaired=True)",
 				lt_column_path(a, i - 1), lt_column_path(b, i - 1),
 				lt_column_path(a, i), lt_column_path(b, i));
 	}

@@ -2,6 +2,7 @@
 /* Subsets by indices or by a mask, and splits. */
 #include "dataset/subset.h"
 
+#include <lazytensor/file.h>
 #include <lazytensor/load.h>
 #include <lazytensor/mix.h>
 #include <math.h>
@@ -187,13 +188,16 @@ static int find_ends(uint64_t *ends, const double *sizes, size_t count, uint64_t
 	return 0;
 }
 
-static int cut(struct lt_dataset **out, struct lt_subset choice, const uint64_t *ends, size_t count,
-	       struct lt_error *err)
+/* By @indices, unless that is NULL. */
+static int cut(struct lt_dataset **out, struct lt_subset choice, const uint64_t *ends,
+	       struct lt_tensor *const *indices, size_t count, struct lt_error *err)
 {
-	for (size_t i = 0; i < count; choice.first = ends[i++]) {
+	for (size_t i = 0; i < count; i++) {
 		int ret;
 
-		choice.samples = ends[i] - choice.first;
+		choice.indices = indices ? indices[i] : NULL;
+		choice.first = indices || !i ? 0 : ends[i - 1];
+		choice.samples = indices ? indices[i]->numel : ends[i] - choice.first;
 		ret = make(&out[i], choice, err);
 		if (!ret)
 			continue;
@@ -206,10 +210,39 @@ static int cut(struct lt_dataset **out, struct lt_subset choice, const uint64_t 
 	return 0;
 }
 
+static int cut_by_volumes(struct lt_dataset **out, struct lt_subset choice, uint64_t *ends,
+			  size_t count, const uint64_t *key, struct lt_error *err)
+{
+	struct lt_tensor **indices = calloc(count, sizeof(struct lt_tensor *));
+	int ret;
+
+	if (!indices)
+		return lt_fail_nomem(err);
+	ret = lt_split_volumes(indices, choice.parent, ends, count, key, err);
+	if (!ret)
+		ret = cut(out, choice, NULL, indices, count, err);
+	lt_tensors_free(indices, count);
+	return ret;
+}
+
+/* One row in common is usual, as the last target of a window is the first input of the next. */
+static int check_windows_apart(const struct lt_dataset *whole, struct lt_error *err)
+{
+	for (const struct lt_field_state *f = whole->fields; f < whole->fields + whole->count; f++)
+		if (f->origins > 1 || (f->window && f->window - 1 > f->stride))
+			return lt_fail(
+				err, -EINVAL,
+				"the windows of field '%s' %s, so a shuffled split would put the same rows in several subsets; use LT_ORDER_SEQUENTIAL (shuffle=False)",
+				LT_SHOW(lt_cstr(f->name)),
+				f->origins > 1 ? "have jitter" : "overlap");
+	return 0;
+}
+
 int lt_dataset_split(struct lt_dataset **out, struct lt_dataset *dataset, const double *sizes,
 		     size_t count, const struct lt_split_opts *user, struct lt_error *err)
 {
-	uint64_t samples = lt_dataset_samples(dataset), *ends;
+	uint64_t samples = lt_dataset_samples(dataset), *ends, key;
+	const struct lt_dataset *whole = lt_dataset_whole(dataset);
 	struct lt_subset choice = { .parent = dataset };
 	struct lt_split_opts opts;
 	int ret = lt_opts_copy(&opts, sizeof(opts), user, err);
@@ -222,12 +255,32 @@ int lt_dataset_split(struct lt_dataset **out, struct lt_dataset *dataset, const 
 		return lt_fail(err, -EINVAL, "a split is LT_ORDER_SEQUENTIAL or LT_ORDER_SHUFFLE");
 	if (!count || count > LT_WEIGHTS_MAX)
 		return lt_fail(err, -EINVAL, "a split has from 1 to %d sizes", LT_WEIGHTS_MAX);
-	if (opts.order == LT_ORDER_SHUFFLE)
-		choice.shuffle = lt_shuffle_of(samples, lt_subkey(opts.seed, SPLIT_KEY));
+	if (opts.order == LT_ORDER_SHUFFLE && (ret = check_windows_apart(whole, err)))
+		return ret;
+	key = lt_subkey(opts.seed, SPLIT_KEY);
+	if (opts.order == LT_ORDER_SHUFFLE && !whole->crops)
+		choice.shuffle = lt_shuffle_of(samples, key);
 	ends = calloc(count, sizeof(*ends));
 	ret = ends ? find_ends(ends, sizes, count, samples, err) : lt_fail_nomem(err);
-	if (!ret)
-		ret = cut(out, choice, ends, count, err);
+	if (!ret && whole->crops)
+		ret = cut_by_volumes(out, choice, ends, count,
+				     opts.order == LT_ORDER_SHUFFLE ? &key : NULL, err);
+	else if (!ret)
+		ret = cut(out, choice, ends, NULL, count, err);
 	free(ends);
 	return ret;
+}
+
+int lt_dataset_resolve(const struct lt_dataset *dataset, int64_t *indices, size_t count,
+		       struct lt_error *err)
+{
+	uint64_t samples = lt_dataset_samples(dataset);
+
+	for (size_t i = 0; i < count; i++)
+		if ((uint64_t)indices[i] >= samples)
+			return lt_fail(err, -ERANGE,
+				       "index %" PRId64 " is not among the %" PRIu64 " samples",
+				       indices[i], samples);
+	lt_subset_resolve(dataset->subset, (uint64_t *)indices, count);
+	return 0;
 }

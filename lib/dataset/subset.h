@@ -24,6 +24,13 @@ int lt_subset_new(struct lt_dataset **out, struct lt_dataset *parent, struct lt_
 		  void *stream, struct lt_error *err);
 void lt_subset_free(struct lt_subset *subset);
 
+/*
+ * In split-volumes.c, for a @parent of crops: the @indices of each subset, which are the caller's
+ * to drop whatever happens. It overwrites @ends. @key is that of a shuffle, or NULL.
+ */
+int lt_split_volumes(struct lt_tensor **indices, struct lt_dataset *parent, uint64_t *ends,
+		     size_t count, const uint64_t *key, struct lt_error *err);
+
 /* The dataset that has the fields: @set, unless that is a subset. */
 static inline struct lt_dataset *lt_dataset_whole(struct lt_dataset *set)
 {

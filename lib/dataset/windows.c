@@ -76,6 +76,49 @@ int lt_windows_count(struct lt_dataset *set, struct lt_error *err)
 	return ret;
 }
 
+/* A number of @f's rows, in a unit that makes a sample as long in @other. */
+static unsigned __int128 scaled(uint64_t rows, const struct lt_field_state *other)
+{
+	return (unsigned __int128)rows * other->stride;
+}
+
+static unsigned __int128 distance(unsigned __int128 a, unsigned __int128 b)
+{
+	return a > b ? a - b : b - a;
+}
+
+/* The rows that its first sample has to spare: its offset, and what it shares with the second. */
+static uint64_t lead_of(const struct lt_field_state *f)
+{
+	return f->row_offset + lt_max(f->window, f->stride) - f->stride;
+}
+
+int lt_windows_compare(const struct lt_field_state *a, const struct lt_field_state *b,
+		       struct lt_error *err)
+{
+	const struct lt_column *x = &a->values, *y = &b->values;
+	unsigned __int128 slack;
+
+	if (!(a->window || b->window) || !is_cut_by_number(a) || !is_cut_by_number(b) ||
+	    x->count != y->count || (x->flags | y->flags) & LT_FIELD_UNPAIRED)
+		return 0;
+	/* A field may have rows of its own at its start, and the slower one's count is rounded. */
+	slack = distance(scaled(lead_of(a), b), scaled(lead_of(b), a)) +
+		lt_max(a->stride, b->stride) - 1;
+	/* Rows that the last shards have to spare put nothing out of step. */
+	for (size_t i = 1; i < x->count; i++)
+		if (distance(scaled(x->starts[i], b), scaled(y->starts[i], a)) > slack)
+			return lt_fail(
+				err, -EINVAL,
+				"fields '%s' and '%s' are out of step: %s ends at row %" PRIu64
+				" of the first, and %s at row %" PRIu64
+				" of the second; if their shards are not pairs, set LT_FIELD_UNPAIRED (unpaired=True)",
+				LT_SHOW(lt_cstr(a->name)), LT_SHOW(lt_cstr(b->name)),
+				LT_LABEL(x->shards[i - 1].tensor), x->starts[i],
+				LT_LABEL(y->shards[i - 1].tensor), y->starts[i]);
+	return 0;
+}
+
 uint64_t lt_windows_origin(const struct lt_field_state *f, uint64_t seed, uint64_t epoch)
 {
 	if (!f->origins)

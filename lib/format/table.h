@@ -84,6 +84,7 @@ struct lt_table {
 	bool quantised_graph; /* it is an ONNX model whose operators apply scales */
 	bool places_dtensors; /* list a pickle's under their own names, and in @dtensors */
 	const char *config; /* the path of the config.json that named its weights; or NULL */
+	bool no_verify; /* see LT_FILE_NO_VERIFY */
 	bool reads_nulls; /* see LT_FILE_NULLS */
 	const char *skipped; /* the names and types of columns that are not listed; or NULL */
 	char **nesting; /* if set, gets a pickle's lt_file_nesting(), for free() even on failure */

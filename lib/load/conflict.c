@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "load/place.h"
 
 /* Groups this small are compared pair by pair. */
@@ -36,6 +37,21 @@ static void add_use(struct use *uses, size_t *count, struct use use, bool in_fil
 	uses[(*count)++] = use;
 }
 
+/* A call that makes the items itself has them in an order of its own, so a name says more. */
+static int fail_overlap(const struct lt_pipeline *p, const struct use *written,
+			const struct use *other, struct lt_error *err)
+{
+	const struct lt_tensor *source = p->items[other->item].source;
+	const char *end = other->written ? "destination" : "source";
+
+	if (source->name.len)
+		return lt_fail(err, -EINVAL, "%s: the destination overlaps the %s of tensor '%s'",
+			       LT_LABEL(p->items[written->item].source), end,
+			       LT_SHOW(source->name));
+	return lt_fail(err, -EINVAL, "%s: the destination overlaps the %s of item %zu",
+		       LT_LABEL(p->items[written->item].source), end, other->item);
+}
+
 static int compare_pairs(const struct lt_pipeline *p, const struct use *uses, size_t count,
 			 struct lt_error *err)
 {
@@ -44,11 +60,7 @@ static int compare_pairs(const struct lt_pipeline *p, const struct use *uses, si
 			const struct use *written = a->written ? a : b, *other = a->written ? b : a;
 
 			if (written->written && lt_tensor_overlaps(a->tensor, b->tensor))
-				return lt_fail(err, -EINVAL,
-					       "%s: the destination overlaps the %s of item %zu",
-					       LT_LABEL(p->items[written->item].source),
-					       other->written ? "destination" : "source",
-					       other->item);
+				return fail_overlap(p, written, other, err);
 		}
 	}
 	return 0;

@@ -7,10 +7,9 @@ import sys
 
 from . import _native
 from ._dataset import Dataset
-from ._documents import INDICES
 from ._indices import checked_numbers, index_vector, own_indices
 from ._tensor import Tensor, is_bool
-from ._transformed import counting_dataset, index_dataset
+from ._transformed import index_dataset
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,29 +45,18 @@ class Subset:
         parent = self.dataset
         self._whole: Dataset = parent._whole if isinstance(parent, Subset) else parent
         self._native = self._choose(native_of(parent)) if native is None else native
-        self._counting: _native.Dataset | None = None
 
     def _choose(self, parent: _native.Dataset) -> _native.Dataset:
         if self._split:
             return _native.split(parent, *self._split[:3])[self._split[3]]
         return _native.subset(parent, index_vector(self._indices))
 
-    def _numbers(self) -> _native.Dataset:
-        """The same subset of a dataset that has nothing to read."""
-        if self._counting is None:
-            parent = self.dataset
-            self._counting = self._choose(
-                parent._numbers() if isinstance(parent, Subset) else counting_dataset(len(parent))
-            )
-        return self._counting
-
     def _in_whole(self, indices: Iterable[int]) -> list[int]:
-        if not (wanted := checked_numbers(indices, len(self))):
-            return []
-        vector = index_vector(wanted)
-        loader = _native.loader(self._numbers(), (("", "", INDICES),), None, len(wanted), vector, 1)
-        numbers: list[int] = Tensor(next(loader)[""]).load().tolist()
-        return numbers
+        import array
+
+        numbers = array.array("q", checked_numbers(indices, len(self)))
+        _native.resolve(self._native, numbers)
+        return numbers.tolist()
 
     def set_epoch(self, epoch: int, seed: int | None = None) -> None:
         """Sets that of the whole Dataset."""
@@ -90,7 +78,7 @@ class Subset:
         return split(self, sizes, shuffle, seed)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_native": None, "_counting": None}
+        return {**vars(self), "_native": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

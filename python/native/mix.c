@@ -99,6 +99,21 @@ PyObject *native_split(PyObject *module, PyObject *args)
 	return result;
 }
 
+PyObject *native_resolve(PyObject *module, PyObject *args)
+{
+	struct dataset *set;
+	struct lt_error err;
+	Py_buffer indices;
+	int ret;
+
+	if (!PyArg_ParseTuple(args, "O!w*", dataset_type, &set, &indices))
+		return NULL;
+	ret = lt_dataset_resolve(set->dataset, indices.buf, (size_t)indices.len / sizeof(int64_t),
+				 &err);
+	PyBuffer_Release(&indices);
+	return ret ? raise_error(&err) : Py_NewRef(Py_None);
+}
+
 PyObject *native_subset(PyObject *module, PyObject *args)
 {
 	struct lt_dataset *subset;

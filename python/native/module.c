@@ -248,6 +248,7 @@ static PyMethodDef functions[] = {
 	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },
 	{ "mix", native_mix, METH_VARARGS, NULL },
+	{ "resolve", native_resolve, METH_VARARGS, NULL },
 	{ "split", native_split, METH_VARARGS, NULL },
 	{ "subset", native_subset, METH_VARARGS, NULL },
 	{ 0 },

@@ -200,6 +200,7 @@ PyObject *native_dataset(PyObject *module, PyObject *args);
 PyObject *native_launcher_rank(PyObject *module, PyObject *unused);
 PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);
 PyObject *native_mix(PyObject *module, PyObject *args);
+PyObject *native_resolve(PyObject *module, PyObject *args);
 PyObject *native_split(PyObject *module, PyObject *args);
 PyObject *native_subset(PyObject *module, PyObject *args);
 

@@ -105,7 +105,7 @@ def test_batches_onto_a_gpu(tool, fake_gpu):
     ("words", "message"),
     [
         (["*.npy"], r"disagree: b\.npy.* is F64 \[4, 2\], but a\.npy.* is F64 \[4, 3\]"),
-        (["*.pt"], r"\*\.pt: no file matches"),
+        (["*.pt"], r"\*\.pt: no such file, and no file matches"),
         (["c.npz"], r"c\.npz: it holds 2 tensors"),
         (["c.npz", "y"], r"c\.npz: there are no samples"),
         (["a.npy", "--window", "5"], r"window of 5 is longer than the 4 rows.*a\.npy"),

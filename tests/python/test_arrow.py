@@ -8,6 +8,7 @@ import re
 import struct
 import subprocess
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 import lazytensor
@@ -182,12 +183,19 @@ def test_no_rows(form):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_a_cut_file_is_refused_or_has_what_pyarrow_reads(form):
+def test_a_cut_file_is_refused_or_on_request_has_what_pyarrow_reads(form):
     data = Path(write(pa.table({"x": range(6)}), form=form, rows=2)).read_bytes()
     opened = 0
     for size in range(len(data)):
+        Path("cut.arrow").write_bytes(data[:size])
+        for call in (
+            lambda: lazytensor.open("cut.arrow"),
+            partial(lazytensor.open_bytes, data[:size]),
+        ):
+            with pytest.raises((ValueError, OSError)):
+                call()
         try:
-            ours = lazytensor.open_bytes(data[:size])["x"].load().tolist()
+            ours = lazytensor.open("cut.arrow", verify=False)["x"].load().tolist()
         except (ValueError, OSError):
             continue
         assert ours == pa.ipc.open_stream(io.BytesIO(data[:size])).read_all()["x"].to_pylist()

@@ -70,6 +70,42 @@ def scans():
     return fields, images, masks
 
 
+def volumes_in(subset):
+    return [int(sample["x"].max()) for sample in subset.__getitems__(range(len(subset)))]
+
+
+def test_a_split_keeps_the_crops_of_a_volume_together():
+    lengths = [4, 8, 4, 12, 4, 4, 16, 8, 4, 16]
+    dataset = Dataset(
+        {"x": Field([np.full((n, 4), i) for i, n in enumerate(lengths)], window=(2, 4))}
+    )
+    everything = [i for i, n in enumerate(lengths) for _ in range(n // 2)]
+    runs = dataset.split([0.45, 0, 0.55], shuffle=False)
+    assert [volumes_in(part) for part in runs] == [everything[:18], [], everything[18:]]
+    held_out = set()
+    for seed in range(8):
+        train, rest = dataset.split([0.5, 0.5], seed=seed)
+        parts = train, *pickle.loads(pickle.dumps(rest.split([0.9, 0.1])))
+        found = [volumes_in(part) for part in parts]
+        assert all(found) and abs(len(train) - 20) <= 4
+        assert sorted(itertools.chain(*found)) == everything
+        assert sum(len(set(each)) for each in found) == len(lengths)
+        assert [origin[0] for b in Loader(train, 3) for origin in b["x"][:, 0].tolist()] == found[0]
+        held_out.add(found[2][0])
+    assert len(held_out) > 2
+    with pytest.raises(ValueError, match="keeps each volume whole, and 1 cannot make 2"):
+        Subset(dataset, [0, 1]).split([1, 1])
+
+
+@pytest.mark.parametrize("options", [{"stride": 6}, {"jitter": True}])
+def test_windows_that_overlap_are_split_only_in_runs(options):
+    dataset = Dataset({"x": Field(np.arange(200), window=8, **options)})
+    with pytest.raises(ValueError, match=r"same rows in several subsets.*shuffle=False"):
+        dataset.split([0.5, 0.5])
+    assert sum(map(len, dataset.split([0.5, 0.5], shuffle=False))) == len(dataset)
+    assert Dataset({"x": Field(np.arange(200), window=8, stride=7)}).split([0.5, 0.5])
+
+
 def test_fields_share_the_page_s_origins(scans):
     fields, images, masks = scans
     loader = Loader(fields, 16, True, seed=5, index_key="i")

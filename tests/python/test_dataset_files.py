@@ -116,14 +116,88 @@ def test_files_that_are_named_alike_are_pairs(xs, ys):
         (["x/1_1", "x/1_2"], ["y/1_1", "y/2_1"]),
     ],
 )
-def test_files_that_are_not_must_be_listed(xs, ys):
+def test_files_that_are_not_are_refused(xs, ys):
     write(*xs)
     write(*ys)
     for fields in {"x": "x/*", "y": "y/*"}, {"x": xs, "y": Field("y/*", window=1)}:
-        with pytest.raises(ValueError, match=f"then {xs[1]} with {ys[1]}; list.*unpaired=True"):
+        with pytest.raises(ValueError, match=f"then {xs[1]} with {ys[1]}; see.*unpaired=True"):
             Dataset(fields)
-    for fields in {"x": xs, "y": ys}, {"x": "x/*", "y": Field("y/*", unpaired=True)}:
+    for fields in (
+        {"x": xs, "y": Field(ys, unpaired=True)},
+        {"x": "x/*", "y": Field("y/*", unpaired=True)},
+    ):
         assert columns(fields) == [list(range(len(xs)))] * 2
+
+
+@pytest.mark.parametrize("stack", [False, True])
+@pytest.mark.parametrize("gaps", [(3, 7), (5, 4), (0, 6), (11, 10)])
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("x/{:03}.npy", "y/{:03}.npy"),
+        ("x/case{}_0000.npy", "y/mask{:04}.npy"),
+        ("d/{0}/image{0}.npy", "d/{0}/label{0}.npy"),
+        ("x/{:c}.npy", "y/{:c}_label.npy"),
+    ],
+)
+def test_two_lists_that_each_lack_a_file_are_refused(names, gaps, stack):
+    xs, ys = ([name.format(97 + i) for i in range(12)] for name in names)
+    write(*xs)
+    write(*ys)
+    assert len(Dataset({"x": Field(xs, stack=stack), "y": Field(ys, stack=stack)})) == 12
+    del xs[gaps[0]], ys[gaps[1]]
+    with pytest.raises(ValueError, match=f"but {xs[min(gaps)]} goes with {ys[min(gaps)]}; see"):
+        Dataset({"x": Field(xs, stack=stack), "y": Field(ys, stack=stack)})
+    assert len(Dataset({"x": Field(xs, stack=stack), "y": Field(ys, stack=stack, unpaired=True)}))
+
+
+@pytest.mark.parametrize(
+    ("xs", "ys", "stack"),
+    [
+        (["x/cat", "x/dog", "x/emu"], ["y/1", "y/2", "y/3"], True),
+        (["f/0", "f/1", "f/2"], ["f/1", "f/2", "f/3"], True),
+        (["x/0", "x/1", "x/2"], ["y/0", "y/1", "y/0"], True),
+        (["x/a0", "x/a1", "x/b0"], ["y/0", "y/1", "y/2"], True),
+        (["x/0", "x/1", "x/2"], ["y/1", "y/2", "y/3"], False),
+    ],
+)
+def test_lists_whose_names_show_no_gap_are_taken_in_order(xs, ys, stack):
+    write(*xs, *ys)
+    assert len(Dataset({"x": Field(xs, stack=stack), "y": Field(ys, stack=stack)})) == 3
+
+
+@pytest.mark.parametrize(
+    ("x_rows", "x_options", "y_rows", "y_options", "agree"),
+    [
+        ([100, 200], {"window": 10}, [100, 203], {"window": 10}, True),
+        ([100, 200], {"window": 10}, [200, 100], {"window": 10}, False),
+        ([100, 200], {"window": 10}, [101, 200], {"window": 10}, False),
+        ([100, 200], {"window": 10}, [101, 200], {"window": 10, "row_offset": 1}, True),
+        ([100, 200], {"window": 10}, [10, 20], {}, True),
+        ([100, 200], {"window": 10}, [11, 19], {}, False),
+        ([100, 200], {"window": 10, "stride": 1}, [91, 200], {}, True),
+        ([1605, 3200, 800], {"window": 160}, [100, 200, 50], {"window": 10}, True),
+        ([1600, 3200, 800], {"window": 160}, [101, 201, 51], {"window": 10}, False),
+    ],
+)
+def test_windows_stay_in_step_from_file_to_file(x_rows, x_options, y_rows, y_options, agree):
+    for name, counts in ("x", x_rows), ("y", y_rows):
+        for number, count in enumerate(counts):
+            np.save(f"{name}{number}", np.zeros(count))
+    x = Field("x*.npy", **x_options)
+    samples = len(Dataset({"x": x, "y": Field("y*.npy", **y_options, unpaired=True)}))
+    if agree:
+        assert len(Dataset({"x": x, "y": Field("y*.npy", **y_options)})) == samples
+    else:
+        with pytest.raises(ValueError, match=rf"out of step: x0\.npy.* ends at row {x_rows[0]} "):
+            Dataset({"x": x, "y": Field("y*.npy", **y_options)})
+
+
+@pytest.mark.parametrize("stack", [False, True])
+def test_a_missing_file_with_a_patterns_characters_is_called_missing(stack):
+    write("a[1].npy")
+    with pytest.raises(FileNotFoundError, match=r"a\[2\]\.npy: no such file"):
+        Dataset({"x": Field(["a[1].npy", "a[2].npy"], stack=stack)})
 
 
 def test_offsets_are_paired_like_a_field():

@@ -137,7 +137,7 @@ def test_shuffled_windows_of_several_fields_are_each_source_s_own():
             "y": Field(stored, window=100, row_offset=1, dtype="f32", scale=i + 1),
         }
         sources.append(Dataset(dict(reversed(fields.items())) if i % 2 else fields))
-    sources.append(sources[0].split([0.5, 0.5])[1])
+    sources.append(sources[0].split([0.5, 0.5], shuffle=False)[1])
     loader = Loader(Mix(sources, [4, 3, 2, 1]), 50, True, seed=2, source_key="s")
     alone = [Loader(s, 1, True, seed=(2 + i * G) % 2**64).steps() for i, s in enumerate(sources)]
     for batch in itertools.islice(loader.steps(), 6):

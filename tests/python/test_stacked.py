@@ -284,7 +284,7 @@ def test_a_missing_member_or_match_is_named():
     np.savez("s002.npz", other=1)
     with pytest.raises((OSError, KeyError), match=r"s002\.npz: no tensor is named 'x'"):
         list(stacked("s*.npz", "x"))
-    with pytest.raises(OSError, match=r"none\*: no file matches") as raised:
+    with pytest.raises(OSError, match=r"none\*: no such file, and no file matches") as raised:
         stacked("none*")
     assert raised.value.errno == errno.ENOENT
     with pytest.raises(IsADirectoryError, match="give a pattern of its files"):

@@ -288,7 +288,12 @@ static int arrow_parse(struct lt_table *table, struct lt_source *source, struct 
 	struct lt_arrow_file file = { .reads_nulls = table->reads_nulls };
 	int ret = lt_arrow_read(&file, source, err);
 
-	if (!ret && file.unfinished)
+	/* Arrow allows that, but its writers leave the marker out only if they are cut short. */
+	if (!ret && file.unfinished && !table->no_verify)
+		ret = lt_fail(
+			err, -EBADMSG,
+			"truncated: its stream has no end marker, so rows may be missing; to read those that it has, set LT_FILE_NO_VERIFY (verify=False)");
+	else if (!ret && file.unfinished)
 		ret = lt_table_remark(
 			table, source, err,
 			"its stream has no end marker, so its writer may not have finished");

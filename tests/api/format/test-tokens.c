@@ -341,7 +341,7 @@ START_TEST(patterns_match_in_the_order_of_their_numbers)
 	check_sizes(PATHS("p[2]"), NULL, RAW(KiB, LT_U8, -1), "4");
 
 	FAILS(lt_tensors_open(&tensors, &count, PATHS("p1", "z*"), NULL, NULL, &err), -ENOENT,
-	      "z*: no file matches");
+	      "z*: no such file, and no file matches");
 	FAILS(lt_tensors_open(&tensors, &count, PATHS("p1", "z"), NULL, NULL, &err), -ENOENT,
 	      "z: ");
 	FAILS(lt_tensors_open(&tensors, &count, PATHS("q*"), "y", NULL, &err), -ENOENT, "q009: ");

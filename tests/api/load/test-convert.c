@@ -244,9 +244,9 @@ START_TEST(destinations_may_interleave_but_not_overlap)
 	FAILS(run(ITEMS({ .source = a, .dest = even },
 			{ .source = b, .dest = part(room, "[49:99]") }),
 		  NULL, NULL),
-	      -EINVAL, "overlaps the destination of item");
+	      -EINVAL, "overlaps the destination of tensor 't");
 	FAILS(run(ITEMS({ .source = a, .dest = even }, { .source = b, .dest = even }), NULL, NULL),
-	      -EINVAL, "overlaps the destination of item");
+	      -EINVAL, "overlaps the destination of tensor 't");
 	FAILS(run(ITEMS({ .source = a, .dest = even }, { .source = room }), NULL, NULL), -EINVAL,
 	      "overlaps the source of item 1");
 	FAILS(run(ITEM(part(room, "[:50]"), .dest = even), 1, NULL, NULL), -EINVAL,

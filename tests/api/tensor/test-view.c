@@ -230,7 +230,7 @@ START_TEST(aliases_show_across_opens_and_mappings_of_one_file)
 			    &(struct lt_load_item){ .source = part(one, "[:2]"),
 						    .dest = part(shared, "[1:3]") },
 			    1, NULL, &err),
-	      -EINVAL, "overlaps the source of item 0");
+	      -EINVAL, "overlaps the source of tensor 'data'");
 }
 END_TEST
 
