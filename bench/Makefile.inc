@@ -7,6 +7,7 @@ EXTRA_DIST += bench/batches.py bench/data.py bench/data_scaled.py bench/demo.py 
 	bench/ours.py bench/suite_python.py bench/suite_streamer.py bench/targets.py
 EXTRA_DIST += bench/chart.py bench/headlines.json
 EXTRA_DIST += bench/dcp_converters.py bench/suite_dcp_convert.py
+EXTRA_DIST += bench/jobs.py bench/suite_jobs.py
 EXTRA_DIST += bench/suite_python_tensors.py bench/suite_small.py bench/tensor_calls.py
 EXTRA_DIST += bench/documents.py bench/suite_documents.py
 EXTRA_DIST += bench/arrow_batches.py bench/suite_arrow.py

@@ -19,6 +19,7 @@ import suite_dcp_convert as dcp_convert
 import suite_documents as documents
 import suite_drop_in as drop_in
 import suite_growth as growth
+import suite_jobs as jobs
 import suite_jvm as jvm
 import suite_load as load
 import suite_merge as merge
@@ -77,6 +78,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "python": python.package,
     "python-tensors": python_tensors.calls,
     "python-small": small.small_calls,
+    "jobs": jobs.everyday,
     "jvm": jvm.jar,
     "mapped": models.mapped,
     "transformers": models.first_token,

@@ -8,7 +8,7 @@
 #include "load/cast.h"
 #include "load/place.h"
 
-/* A cast follows each read of this much, while that is still in the core's cache. */
+/* A cast or a swap follows each read of this much, while that is still in the core's cache. */
 #define CAST_STEP (192 * KiB)
 /* Likewise for a consumer. Its steps end between blocks of any checksums. */
 #define CONSUMER_STEP (4 * LT_SUM_BLOCK)
@@ -133,7 +133,9 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 {
 	const struct lt_work_item *item = piece->item;
 	bool check = chunk->route == LT_ROUTE_CHECK, cast = !check && lt_item_casts_on_cpu(item);
-	uint64_t step = cast ? lt_round_down(CAST_STEP, item->unit) : piece->length;
+	uint64_t step = cast || item->source->quirks ?
+				lt_max(lt_round_down(CAST_STEP, item->unit), item->unit) :
+				piece->length;
 	char *to;
 
 	if ((cast || chunk->route == LT_ROUTE_TILE) && !chunk->scratch &&
@@ -151,6 +153,7 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 				   &chunk->error))
 			return chunk->error.code;
 		process_bytes(chunk, piece, to, done, length);
+		to += cast ? 0 : length;
 	}
 	return 0;
 }

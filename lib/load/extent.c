@@ -130,14 +130,14 @@ static bool start_fetch(struct lt_chunk *chunk, struct lt_source *file)
 	return true;
 }
 
-/* Large pieces that are cast or summarised go faster a step at a time, through the core's own
- * cache. */
+/* A large piece that is cast, swapped or summarised goes faster in steps that stay cached. */
 static bool goes_in_steps(struct lt_chunk *chunk)
 {
 	uint64_t bytes = 0;
 
 	for_each_piece(chunk)
-		if (lt_item_casts_on_cpu(piece->item) || lt_piece_step(chunk, piece, 0))
+		if (lt_item_casts_on_cpu(piece->item) || piece->item->source->quirks ||
+		    lt_piece_step(chunk, piece, 0))
 			bytes += piece->length;
 	return bytes / chunk->count >= 64 * KiB;
 }

@@ -13,15 +13,40 @@
 		memcpy(p, &v, sizeof(v));                 \
 	}
 
+#define VECTOR(bits) uint##bits##_t __attribute__((vector_size(16)))
+#define SWAP_HALVES(v, bits) \
+	(VECTOR(16))((VECTOR(bits))(v) << (bits) / 2 | (VECTOR(bits))(v) >> (bits) / 2)
+
+/* By shifts, which the vectors of every processor have. Returns where it has stopped. */
+static inline char *swap_vectors(char *p, const char *end, unsigned int word)
+{
+	for (VECTOR(16) v[4]; (size_t)(end - p) >= sizeof(v); p += sizeof(v)) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < ARRAY_SIZE(v); i++)
+			memcpy(&v[i], p + i * sizeof(*v), sizeof(*v));
+#pragma GCC unroll 4
+		for (size_t i = 0; i < ARRAY_SIZE(v); i++) {
+			v[i] = SWAP_HALVES(v[i], 16);
+			v[i] = word >= 4 ? SWAP_HALVES(v[i], 32) : v[i];
+			v[i] = word == 8 ? SWAP_HALVES(v[i], 64) : v[i];
+			memcpy(p + i * sizeof(*v), &v[i], sizeof(*v));
+		}
+	}
+	return p;
+}
+
 void lt_swap_bytes(void *data, size_t nbytes, unsigned int word)
 {
 	char *p = data, *end = p + nbytes;
 
 	if (word == 2) {
+		p = swap_vectors(p, end, 2);
 		SWAP_EACH(16)
 	} else if (word == 4) {
+		p = swap_vectors(p, end, 4);
 		SWAP_EACH(32)
 	} else {
+		p = swap_vectors(p, end, 8);
 		SWAP_EACH(64)
 	}
 }

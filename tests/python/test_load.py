@@ -287,3 +287,13 @@ def test_no_gpu_is_the_same_error_with_pytorch(torch):
         with pytest.raises(OSError, match="PyTorch cannot use cuda") as caught:
             call()
         assert caught.value.errno == errno.ENODEV
+
+
+@pytest.mark.parametrize("ending", ["npy", "npz"])
+@pytest.mark.parametrize("dtype", [">u2", ">u4", ">u8"])
+def test_a_large_big_endian_array_is_swapped_to_its_last_value(dtype, ending):
+    values = np.random.default_rng(0).integers(0, 256, 5 * 2**20 + 24, np.uint8).view(dtype)
+    (np.save if ending == "npy" else np.savez)("big", values)
+    (loaded,) = lazytensor.load(f"big.{ending}").values()
+    assert loaded.dtype.isnative
+    assert np.array_equal(loaded, values)
