@@ -78,6 +78,7 @@ SUITES: dict[str, Callable[[Path, int], None]] = {
     "python": python.package,
     "python-tensors": python_tensors.calls,
     "python-small": small.small_calls,
+    "python-sizes": small.small_sizes,
     "jobs": jobs.everyday,
     "jvm": jvm.jar,
     "mapped": models.mapped,

@@ -29,6 +29,7 @@ dist_man_MANS = \
 	man/lt_copy.3 \
 	man/lt_dataset_mix.3 \
 	man/lt_dataset_new.3 \
+	man/lt_dataset_read.3 \
 	man/lt_dataset_split.3 \
 	man/lt_device_init.3 \
 	man/lt_dlpack_export.3 \

@@ -6,6 +6,7 @@ NATIVE_RPATH = $$ORIGIN/../../.libs
 
 native_sources = \
 	python/native/appender.c \
+	python/native/batch.c \
 	python/native/compare.c \
 	python/native/context.c \
 	python/native/credentials.c \
@@ -16,8 +17,10 @@ native_sources = \
 	python/native/iterate.c \
 	python/native/load.c \
 	python/native/loader.c \
+	python/native/lookup.c \
 	python/native/mix.c \
 	python/native/module.c \
+	python/native/numpy.c \
 	python/native/rows.c \
 	python/native/safetensors.c \
 	python/native/save.c \
@@ -25,9 +28,10 @@ native_sources = \
 	python/native/stats.c \
 	python/native/streamer.c \
 	python/native/tensor.c \
+	python/native/view.c \
 	python/native/wrap.c \
 	python/native/writer.c
-native_headers = python/native/load.h python/native/native.h
+native_headers = python/native/batch.h python/native/load.h python/native/native.h
 native_extension = python/lazytensor/_native.abi3.so
 EXTRA_DIST += $(native_sources) $(native_headers) python/lazytensor tests/python
 MOSTLYCLEANFILES = $(native_extension)

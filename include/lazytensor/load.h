@@ -55,6 +55,20 @@ enum {
 typedef int lt_alloc_fn(struct lt_tensor **out, size_t index, const struct lt_tensor *source,
 			enum lt_dtype dtype, void *arg);
 
+struct lt_progress {
+	size_t size;
+	uint64_t tensors_done, tensors_total;
+	uint64_t bytes_done, bytes_total; /* of the results */
+	uint64_t bytes_read; /* from files and buffers, padding included */
+	uint64_t bytes_direct; /* the part of that which went around the page cache */
+};
+
+/**
+ * Reports the progress of a blocking call. Return 0 to go on, or anything else to stop that call
+ * with -ECANCELED.
+ */
+typedef int lt_progress_fn(const struct lt_progress *progress, void *arg);
+
 struct lt_load_opts {
 	size_t size;
 	struct lt_context *context; /* default: that of the first source from a file */
@@ -73,21 +87,9 @@ struct lt_load_opts {
 	size_t stream_count;
 	/* Pause while this many bytes of results wait for lt_load_next(); 0 for no limit. */
 	uint64_t max_pending;
+	lt_progress_fn *progress; /* can stop lt_tensor_load(); runs on the calling thread */
+	void *progress_arg;
 };
-
-struct lt_progress {
-	size_t size;
-	uint64_t tensors_done, tensors_total;
-	uint64_t bytes_done, bytes_total; /* of the results */
-	uint64_t bytes_read; /* from files and buffers, padding included */
-	uint64_t bytes_direct; /* the part of that which went around the page cache */
-};
-
-/**
- * Reports the progress of a blocking call. Return 0 to go on, or anything else to stop that call
- * with -ECANCELED.
- */
-typedef int lt_progress_fn(const struct lt_progress *progress, void *arg);
 
 /**
  * Start loading, roughly in the order given, and return at once. The load holds references to the

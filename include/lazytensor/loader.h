@@ -149,6 +149,22 @@ size_t lt_loader_state(const struct lt_loader *loader, void *state, size_t size)
 int lt_loader_restore(struct lt_loader *loader, const void *state, size_t nbytes,
 		      struct lt_error *err);
 
+struct lt_sample_opts {
+	size_t size;
+	uint64_t seed, epoch; /* place crops and jitter as in a loader that has these */
+	lt_progress_fn *progress; /* can stop the call; runs on the calling thread */
+	void *progress_arg;
+};
+
+/**
+ * Read the samples that @p indices name into one batch on the CPU, and wait for it. The caller owns
+ * the batch. A few cached samples need no loader and no other thread. Safe from any thread.
+ * @return 0, -EINVAL for no indices or a mixture, -ERANGE for an index that is no sample,
+ * -ECANCELED, or an error as from lt_loader_next().
+ */
+int lt_dataset_read(struct lt_batch **out, struct lt_dataset *dataset, const int64_t *indices,
+		    size_t count, const struct lt_sample_opts *opts, struct lt_error *err);
+
 /* A batch is safe from any thread. What these return is borrowed from it. */
 
 /** How many samples a batch has, of which the last lt_batch_padding() are repeats. */

@@ -9,7 +9,7 @@
 
 size_t lt_url_scheme_length(const char *name)
 {
-	size_t len = strspn(name, SCHEME_CHARACTERS);
+	size_t len = *name == '/' ? 0 : strspn(name, SCHEME_CHARACTERS);
 
 	return strncmp(name + len, "://", 3) != 0 ? 0 : len;
 }

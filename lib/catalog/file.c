@@ -12,6 +12,7 @@
 #include "catalog/call.h"
 #include "catalog/catalog.h"
 #include "format/format.h"
+#include "io/first-bytes.h"
 #include "io/url-scope.h"
 
 #define KNOWN_FLAGS                                                                          \
@@ -115,6 +116,7 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 {
 	size_t size = lt_path_redact(NULL, 0, name) + 1;
 	struct lt_file *file = calloc(1, sizeof(*file) + size);
+	struct lt_first_bytes first_bytes, *outer_bytes;
 	const char *outer_scope;
 	int ret;
 
@@ -125,12 +127,14 @@ int lt_file_new(struct lt_file **out, const struct lt_open_call *call, struct lt
 	file->table.no_verify = call->opts.flags & LT_FILE_NO_VERIFY;
 	file->table.reads_nulls = call->opts.flags & LT_FILE_NULLS;
 	outer_scope = lt_url_scope_enter(name);
+	outer_bytes = lt_first_bytes_enter(&first_bytes);
 	/* Only HTTP has a use for the secrets. Any other scheme is to see them, and refuse. */
 	ret = read_table(&file->table, call, source, lt_url_is_http(name) ? file->name : name, err);
 	if (!ret)
 		ret = lt_assemblers_call(finish, &file->table, &call->opts, err);
 	if (!ret && call->opts.flags & LT_FILE_CONFIG)
 		ret = lt_config_add(&file->table, call->opener, file->name, err);
+	lt_first_bytes_enter(outer_bytes);
 	lt_url_scope_enter(outer_scope);
 	ret = lt_open_call_result(ret, name, err);
 	if (ret) {

@@ -44,6 +44,7 @@ liblazytensor_la_SOURCES += \
 	lib/dataset/loader-sources.c \
 	lib/dataset/loader.c \
 	lib/dataset/loader.h \
+	lib/dataset/lookup.c \
 	lib/dataset/marks.h \
 	lib/dataset/mixed-rows.c \
 	lib/dataset/mixing-state.c \

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* The calls on a batch that has been delivered. */
+/* Describing a batch, and the calls on one that has been delivered. */
 #include "dataset/batch.h"
 
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "dataset/dataset.h"
 
 struct lt_batch *lt_batch_new(size_t fields, size_t size, size_t padding)
 {
@@ -19,6 +20,28 @@ struct lt_batch *lt_batch_new(size_t fields, size_t size, size_t padding)
 	batch->count = fields;
 	batch->indices = (int64_t *)(batch->fields + fields);
 	return batch;
+}
+
+int lt_batch_describe(const struct lt_batch *batch, struct lt_batch_field *out,
+		      const struct lt_field_state *f, const int64_t *leading, uint32_t lead,
+		      struct lt_error *err)
+{
+	const struct lt_tensor *like = f->values.like;
+	struct lt_layout layout = lt_tensor_dense_layout(like, f->values.conversion.to);
+	struct lt_naming naming = { lt_cstr(f->name), like->descr };
+	int64_t shape[LT_RANK_MAX + 2];
+	int ret;
+
+	memcpy(mempcpy(shape, leading, lead * sizeof(*shape)), like->shape + 1,
+	       (like->rank - 1) * sizeof(*shape));
+	layout.rank += lead - 1;
+	layout.shape = shape;
+	ret = lt_tensor_describe(&out->values, &layout, naming, err);
+	if (ret || !f->firsts)
+		return ret;
+	shape[0] = (int64_t)batch->size;
+	layout = (struct lt_layout){ .dtype = LT_I64, .rank = 1, .shape = shape };
+	return lt_tensor_describe(&out->lengths, &layout, naming, err);
 }
 
 void lt_batch_free(struct lt_batch *batch)

@@ -33,4 +33,14 @@ static inline int64_t *lt_batch_origin(const struct lt_batch *batch, size_t k)
 /* With no tensors yet. NULL when out of memory. */
 struct lt_batch *lt_batch_new(size_t fields, size_t size, size_t padding);
 
+struct lt_field_state;
+
+/*
+ * Describes @out, a field of the batch: its values, whose shape has the @lead sizes of @leading
+ * before a row's, and any lengths.
+ */
+int lt_batch_describe(const struct lt_batch *batch, struct lt_batch_field *out,
+		      const struct lt_field_state *f, const int64_t *leading, uint32_t lead,
+		      struct lt_error *err);
+
 #endif

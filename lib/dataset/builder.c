@@ -100,28 +100,16 @@ static int leading_shape(struct lt_builder *b, struct lt_field_scratch *s, int64
 static int describe(struct lt_builder *b, struct lt_field_scratch *s)
 {
 	const struct lt_field_state *f = s->field;
-	const struct lt_tensor *like = f->values.like;
-	struct lt_layout layout = lt_tensor_layout(like);
-	struct lt_naming naming = { lt_cstr(f->name), like->descr };
-	int64_t shape[LT_RANK_MAX + 2];
+	int64_t shape[2];
 	int ret, lead = leading_shape(b, s, shape);
 
 	if (lead < 0)
 		return lead;
-	memcpy(shape + lead, like->shape + 1, (like->rank - 1) * sizeof(*shape));
-	layout.dtype = f->values.conversion.to;
-	layout.rank += (uint32_t)lead - 1;
-	layout.shape = shape;
-	layout.strides = NULL;
-	ret = lt_tensor_describe(&s->out->values, &layout, naming, &b->error);
-	if (!ret && f->documents.extras)
-		ret = lt_extras_describe(s->out, f->documents.extras, (uint32_t)lead, &s->marks,
-					 &b->error);
-	if (ret || !f->firsts)
+	ret = lt_batch_describe(b->batch, s->out, f, shape, (uint32_t)lead, &b->error);
+	if (ret || !f->documents.extras)
 		return ret;
-	shape[0] = (int64_t)b->batch->size;
-	layout = (struct lt_layout){ .dtype = LT_I64, .rank = 1, .shape = shape };
-	return lt_tensor_describe(&s->out->lengths, &layout, naming, &b->error);
+	return lt_extras_describe(s->out, f->documents.extras, (uint32_t)lead, &s->marks,
+				  &b->error);
 }
 
 /* Adds a part to a buffer of *@size bytes, and returns its offset. */

@@ -59,6 +59,7 @@ struct lt_column {
 	/* Guesses about the page cache, which can race and do no harm. gather.c explains these. */
 	_Atomic int64_t probes_left, probes_needed;
 	atomic_bool count_faults;
+	atomic_uint lookups;
 	/* And readahead.c explains these. */
 	_Atomic uint64_t probed_reads, fill_misses;
 	atomic_uint failed_fills;

@@ -25,6 +25,8 @@
  */
 #define PROBES_MIN 256
 #define PROBES_MAX 16384
+/* Lookups are too short to time, so they end the assumption by a probe of one in this many. */
+#define LOOKUPS_A_PROBE 32
 /* A gather that is quicker than this has waited for no disk. */
 #define QUICK_NS 50000
 /*
@@ -215,10 +217,31 @@ static long storage_accesses(void)
 	return usage.ru_majflt + usage.ru_inblock;
 }
 
-static int prepare(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
+static void start_probing(struct lt_column *c)
 {
 	if (!c->probes_needed)
 		c->probes_left = c->probes_needed = PROBES_MIN;
+}
+
+bool lt_reads_seem_cached(const struct lt_reads *reads, struct lt_column *c)
+{
+	start_probing(c);
+	if (c->probes_left <= 0 && ++c->lookups % LOOKUPS_A_PROBE)
+		return true;
+	for (const struct lt_read *r = reads->at; r < reads->at + reads->count; r++) {
+		if (r->shard->file && !lt_source_cached(r->shard->file, r->offset, r->length)) {
+			c->probes_left = c->probes_needed;
+			return false;
+		}
+	}
+	c->probes_left -= (int64_t)reads->count;
+	lt_readahead_count(c, reads->count, 0);
+	return true;
+}
+
+static int prepare(struct lt_gather *g, struct lt_column *c, struct lt_error *err)
+{
+	start_probing(c);
 	if (!g->touched)
 		g->touched = calloc(g->set->shards, sizeof(struct lt_shard **));
 	if (!g->table) {

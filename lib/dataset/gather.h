@@ -35,6 +35,9 @@ struct lt_gather {
 int lt_shard_check(struct lt_shard *shard, struct lt_error *err);
 unsigned int lt_shard_new_times(const struct lt_shard *shard);
 
+/* Whether a few reads of local files or memory, made with no gather, are likely not to wait. */
+bool lt_reads_seem_cached(const struct lt_reads *reads, struct lt_column *column);
+
 void lt_gather_destroy(struct lt_gather *g);
 
 /* Starts a batch. */

@@ -45,6 +45,9 @@ int lt_json_load(struct json_t **out, const char *text, size_t len, size_t flags
 
 static inline char lt_json_peek(struct lt_json *j)
 {
+	/* A header can be padded with thousands of spaces, and text has one at a time. */
+	if (*j->at == ' ' && *++j->at == ' ')
+		j->at += strspn(j->at, " ");
 	while (*j->at <= ' ' &&
 	       (*j->at == ' ' || *j->at == '\n' || *j->at == '\t' || *j->at == '\r'))
 		j->at++;

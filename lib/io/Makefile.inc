@@ -17,6 +17,8 @@ liblazytensor_la_SOURCES += \
 	lib/io/disk-cache.h \
 	lib/io/fetch.c \
 	lib/io/fetch.h \
+	lib/io/first-bytes.c \
+	lib/io/first-bytes.h \
 	lib/io/header.c \
 	lib/io/header.h \
 	lib/io/idle-decoders.c \

@@ -63,10 +63,10 @@ int lt_sums_pending(struct lt_source **out, struct lt_context *ctx, const char *
 /* Whether the hidden folder of a save to @path may be there. Only local saves have one. */
 static bool may_have_save(struct lt_opener opener, const char *path)
 {
-	const char *folder = LT_STAGED(path, "");
+	char *folder = (char *)LT_STAGED(path, "");
 
-	return !lt_scheme_of(path)->depth &&
-	       lt_name_may_exist(opener, LT_PATH("%.*s", (int)strlen(folder) - 1, folder));
+	folder[strlen(folder) - 1] = '\0';
+	return !lt_scheme_of(path)->depth && lt_name_may_exist(opener, folder);
 }
 
 /* Returns 1 with @file under the checksums that go with @path, 0 if it has none, or an error. */
@@ -124,7 +124,7 @@ static int find_sums(struct lt_source **out, struct lt_opener opener, struct lt_
 	if (!lt_listing_has(opener, file->name))
 		opener = lt_opener_fresh(opener);
 	ret = stack_sums(out, opener, file, file->name, growing, err);
-	if (ret || file->facts.unused_sums.path || !target)
+	if (ret || file->facts.unused_sums.path || !target || !strcmp(target, file->name))
 		return ret;
 	if (lt_probe(&info, opener, file->name, false) || info.kind != LT_NAME_LINK)
 		return 0;

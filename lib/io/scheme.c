@@ -72,7 +72,8 @@ int lt_scheme_pin(char **out, struct lt_listing *pins, struct lt_context *ctx, c
 		if (pins && !ret)
 			ret = lt_listing_add(pins, start, LT_NAME_FOLDER, err);
 	}
-	if (ret || asprintf(&pinned, "%s%s", start, name + len) < 0)
+	if (ret ||
+	    (len ? asprintf(&pinned, "%s%s", start, name + len) < 0 : !(pinned = strdup(name))))
 		return lt_fail_nomem_in(err, name);
 	*out = pinned;
 	return 0;

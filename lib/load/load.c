@@ -215,6 +215,22 @@ void lt_load_free(struct lt_load *load)
 		free(load);
 }
 
+/* It can also be a step of a call that its caller may stop. */
+static int wait_until_stopped(struct lt_load *load, const struct lt_load_opts *opts,
+			      struct lt_error *err)
+{
+	struct lt_progress progress = { .size = sizeof(progress) };
+	int ret = 0;
+
+	while (!ret && lt_load_wait(load, LT_CANCEL_POLL_MS, NULL) == -EAGAIN) {
+		ret = lt_cancel_check(err);
+		if (!ret && opts->progress && !(ret = lt_load_progress(&progress, load, err)) &&
+		    opts->progress(&progress, opts->progress_arg))
+			ret = lt_fail(err, -ECANCELED, "stopped by the caller");
+	}
+	return ret ? ret : lt_load_wait(load, LT_FOREVER, err);
+}
+
 int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
 		   const struct lt_load_opts *user, struct lt_error *err)
 {
@@ -232,11 +248,7 @@ int lt_tensor_load(struct lt_tensor **out, struct lt_tensor *source,
 				    1, &opts, err);
 	if (ret)
 		return ret;
-	/* It can be a step of a call that its caller may stop. */
-	while (!ret && lt_load_wait(load, LT_CANCEL_POLL_MS, NULL) == -EAGAIN)
-		ret = lt_cancel_check(err);
-	if (!ret)
-		ret = lt_load_wait(load, LT_FOREVER, err);
+	ret = wait_until_stopped(load, &opts, err);
 	if (!ret)
 		ret = lt_load_next(load, LT_FOREVER, NULL, out, err);
 	lt_load_free(load);

@@ -19,6 +19,7 @@ struct lt_slab {
 	struct lt_slab *next;
 	struct lt_device device;
 	uint64_t start, size; /* as if all were laid end to end */
+	bool from_malloc;
 	pthread_mutex_t lock; /* guards the rest */
 	size_t unplaced;
 	struct lt_storage *storage;
@@ -89,7 +90,18 @@ static int allocate(struct lt_pipeline *p, struct lt_slab *slab, struct lt_error
 		size = slab->size;
 	if (slab->storage || !slab->unplaced)
 		return 0;
+	if (slab->from_malloc)
+		return lt_storage_malloc(&slab->storage, slab->size, err);
 	return lt_storage_alloc(&slab->storage, p->ctx, slab->device, size, err);
+}
+
+/*
+ * A load that fills no huge page would spend most of its time on page faults, where malloc() reuses
+ * earlier results. Its tensors share a slab only if they have no whole page to give back.
+ */
+static bool uses_malloc(const struct lt_pipeline *p, const struct lt_work_item *item)
+{
+	return p->progress.bytes_total < LT_HUGE_PAGE && item->device.type == LT_DEVICE_CPU;
 }
 
 int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
@@ -98,7 +110,8 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 	uint64_t start = 0;
 
 	for (struct lt_work_item *item = p->items; item < p->items + p->count; item++) {
-		bool alone = item->nbytes >= SLAB_SIZE;
+		bool from_malloc = uses_malloc(p, item);
+		bool alone = item->nbytes >= (from_malloc ? lt_page_size() : SLAB_SIZE);
 		struct lt_slab **shared, *slab;
 
 		if (item->dest || item->tied || item->mapped)
@@ -109,7 +122,8 @@ int lt_place_lay_out(struct lt_pipeline *p, struct lt_error *err)
 			slab = malloc(sizeof(*slab));
 			if (!slab)
 				return lt_fail_nomem(err);
-			*slab = (struct lt_slab){ .device = item->device };
+			*slab = (struct lt_slab){ .device = item->device,
+						  .from_malloc = from_malloc };
 			pthread_mutex_init(&slab->lock, NULL);
 			*tail = slab;
 			tail = &slab->next;

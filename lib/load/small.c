@@ -9,14 +9,15 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/pages.h"
 #include "compute/box.h"
 #include "io/mapping.h"
 #include "io/sums/summed.h"
 
-/* No chunk is smaller, so a pipeline would also use one thread. */
-#define SMALL_MAX (1 * MiB)
+/* A larger result gains from a huge page, and from a second thread. */
+#define SMALL_MAX (LT_HUGE_PAGE - 1)
 /* What a start, which is not meant to wait, may read from the cache: some tens of microseconds. */
-#define START_BYTES_MAX (256 * KiB)
+#define START_BYTES_MAX (1 * MiB)
 #define START_ITEMS_MAX 64
 
 bool lt_pipeline_is_small(const struct lt_pipeline *p)
@@ -39,25 +40,32 @@ bool lt_pipeline_is_small(const struct lt_pipeline *p)
 	return true;
 }
 
-/* The read goes through the page cache, which a load of cold bytes does only if it is asked to. */
 static bool has_plain_options(const struct lt_tensor *source, const struct lt_load_opts *opts)
 {
-	uint64_t optional = LT_LOAD_NO_VERIFY | LT_LOAD_SATURATE;
+	uint64_t optional = LT_LOAD_KEEP_CACHED | LT_LOAD_NO_VERIFY | LT_LOAD_SATURATE;
 
-	return (opts->flags & ~optional) == LT_LOAD_KEEP_CACHED &&
-	       opts->device.type == LT_DEVICE_CPU && !opts->device.index && !opts->alloc &&
-	       !opts->stream && !opts->streams && !opts->reserved &&
-	       (!opts->dtype || opts->dtype == source->dtype);
+	return !(opts->flags & ~optional) && opts->device.type == LT_DEVICE_CPU &&
+	       !opts->device.index && !opts->alloc && !opts->stream && !opts->streams &&
+	       !opts->reserved && (!opts->dtype || opts->dtype == source->dtype);
 }
 
 bool lt_load_is_small(const struct lt_tensor *source, const struct lt_load_opts *opts)
 {
 	const struct lt_storage *storage = source ? source->storage : NULL;
+	struct lt_source *file;
 
-	return storage && storage->source && !storage->crc.end && !source->quirks &&
-	       source->nbytes && lt_max(source->nbytes, source->span) <= SMALL_MAX &&
-	       has_plain_options(source, opts) &&
-	       lt_source_can_map(lt_source_unchecked(storage->source));
+	if (!storage || !storage->source || storage->crc.end || source->quirks || !source->nbytes ||
+	    lt_max(source->nbytes, source->span) > SMALL_MAX || !has_plain_options(source, opts))
+		return false;
+	file = lt_source_unchecked(storage->source);
+	if (lt_source_memory(file))
+		return true;
+	/* The read goes through the page cache, which cold bytes do only if they are asked to. */
+	if (!(opts->flags & LT_LOAD_KEEP_CACHED))
+		return lt_source_is_near(file) &&
+		       lt_source_is_warm(storage->source, source->offset, source->span);
+	/* Nothing could stop this thread's wait for a server. */
+	return opts->progress ? lt_source_is_near(file) : lt_source_can_map(file);
 }
 
 static int gather(struct lt_tensor *copy, const struct lt_tensor *source, struct lt_reader *reader,
@@ -106,8 +114,7 @@ int lt_load_small(struct lt_tensor **out, const struct lt_tensor *source,
 	int ret = lt_tensor_describe_copy(&copy, source, source->dtype, err);
 
 	if (!ret)
-		ret = lt_storage_alloc(&copy->storage, opts->context, opts->device, copy->nbytes,
-				       err);
+		ret = lt_storage_malloc(&copy->storage, copy->nbytes, err);
 	if (!ret)
 		ret = fill(copy, source, opts, err);
 	return lt_tensor_return(out, copy, ret ? lt_fail_in(err, ret, "%s", LT_LABEL(source)) : 0);

@@ -68,30 +68,51 @@ static void unmap(void *arg)
 	lt_device_free(storage->data, storage->size, storage->device, NULL);
 }
 
+static void freed_with_storage(void *unused)
+{
+}
+
+int lt_storage_malloc(struct lt_storage **out, size_t size, struct lt_error *err)
+{
+	size_t align = size < MALLOC_MAX ? MALLOC_ALIGN : LT_DIRECT_ALIGN;
+	struct lt_storage *storage = malloc(sizeof(*storage) + align + size);
+	char *after;
+
+	if (!storage)
+		return lt_fail_nomem(err);
+	after = (char *)(storage + 1);
+	*storage = (struct lt_storage){ .refs = 1,
+					.flags = LT_TENSOR_WRITABLE,
+					.data = after + -(uintptr_t)after % align,
+					.size = size,
+					.release = freed_with_storage };
+	*out = storage;
+	return 0;
+}
+
 static int allocate_host(struct lt_storage *storage, struct lt_error *err)
 {
-	bool small = storage->size < MALLOC_MAX;
-	void *data = NULL;
-	int ret = small ? lt_device_check(storage->device, err) :
-			  lt_device_alloc(&data, storage->device, storage->size, err);
+	void *data;
+	int ret = lt_device_alloc(&data, storage->device, storage->size, err);
 
 	if (ret)
 		return ret;
-	if (small &&
-	    !(data = aligned_alloc(MALLOC_ALIGN, lt_round_up(storage->size + 1, MALLOC_ALIGN))))
-		return lt_fail_nomem(err);
 	storage->data = data;
-	storage->release = small ? free : unmap;
-	storage->release_arg = small ? data : storage;
+	storage->release = unmap;
+	storage->release_arg = storage;
 	return 0;
 }
 
 static int allocate(struct lt_storage **out, struct lt_context *ctx, struct lt_device device,
 		    const struct lt_queue *queue, uint64_t size, struct lt_error *err)
 {
-	struct lt_storage *storage = lt_storage_new(0);
+	struct lt_storage *storage;
 	int ret;
 
+	if (device.type == LT_DEVICE_CPU && size < MALLOC_MAX)
+		return (ret = lt_device_check(device, err)) ? ret :
+							      lt_storage_malloc(out, size, err);
+	storage = lt_storage_new(0);
 	if (!storage)
 		return lt_fail_nomem(err);
 	storage->flags = LT_TENSOR_WRITABLE;

@@ -65,6 +65,8 @@ int lt_storage_check_crc(struct lt_storage *storage, struct lt_error *err);
 /* Memory that can be used at once, on any stream. @ctx may be NULL. */
 int lt_storage_alloc(struct lt_storage **out, struct lt_context *ctx, struct lt_device device,
 		     uint64_t size, struct lt_error *err);
+/* Host memory from malloc(), which reuses freed pages where a new mapping would fault each in. */
+int lt_storage_malloc(struct lt_storage **out, size_t size, struct lt_error *err);
 /* GPU memory that is ready only for work queued on @queue from now on. */
 int lt_storage_alloc_on(struct lt_storage **out, struct lt_context *ctx, struct lt_queue queue,
 			uint64_t size, struct lt_error *err);

@@ -126,17 +126,17 @@ int lt_tensor_describe(struct lt_tensor **out, const struct lt_layout *layout,
 
 	if (ret)
 		return ret;
-	t = calloc(1, sizeof(*t) + 2 * dims + name.len + 1 + descr);
+	/* Unlike calloc(), malloc() has a cache for each thread. */
+	t = malloc(sizeof(*t) + 2 * dims + name.len + 1 + descr);
 	if (!t)
 		return lt_fail_nomem(err);
-	atomic_init(&t->refs, 1);
-	t->dtype = layout->dtype;
-	t->rank = layout->rank;
+	*t = (struct lt_tensor){ .refs = 1, .dtype = layout->dtype, .rank = layout->rank };
 	t->strides = t->shape + t->rank;
 	if (dims)
 		memcpy(t->shape, layout->shape, dims);
 	text = (char *)(t->strides + t->rank);
 	t->name = (struct lt_str){ memcpy(text, name.data, name.len), name.len };
+	text[name.len] = '\0';
 	if (descr)
 		t->descr = memcpy(text + name.len + 1, naming.descr, descr);
 	if (lt_dtypes[t->dtype].block_elems == 1)

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from . import _arrow, _frameworks, _native
 from ._context import current
 from ._crops import epoch_of
-from ._documents import LENGTHS, SHAPES, distinct
+from ._documents import FIRST_ROW, LENGTHS, SHAPES, distinct
 from ._field import as_field, open_fields
 from ._file import milliseconds, shown
-from ._indices import checked_numbers, index_vector, numbers_of
+from ._indices import checked_numbers, int64s, numbers_of
 from ._sizes import size_or_default
 from ._tensor import Tensor, is_bool
 
@@ -39,7 +39,10 @@ class Dataset:
 
     _epoch_and_seed = 0, 0
 
-    _sample_form: tuple[tuple[Entry, ...], list[str]] | None = None
+    # Made on first use, which imports the framework. The second is for a sample that needs no more
+    # than the extension does.
+    _batch_lookup: tuple[_native.Lookup, list[str]] | None = None
+    _sample_lookup: _native.Lookup | None = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Keeps __getitem__ and __getitems__ in agreement, whichever a subclass defines."""
@@ -90,6 +93,7 @@ class Dataset:
         fields = tuple(field._arguments(key) for key, field in self._fields.items())
         self._native = _native.dataset(fields, *self._options)
         self._context = current()
+        self._batch_lookup = self._sample_lookup = None
 
     @property
     def paths(self) -> dict[str, list[str]]:
@@ -114,6 +118,8 @@ class Dataset:
         return len(self._native)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
+        if (lookup := self._sample_lookup) and (sample := lookup.sample(index)):
+            return sample
         if type(index) is not int and is_bool(index):
             raise TypeError("a sample's index is an integer, not a bool")
         return self._reader([index])[0]
@@ -125,34 +131,50 @@ class Dataset:
     def _one_by_one(self, indices: Iterable[int]) -> list[dict[str, Any]]:
         return [self[index] for index in numbers_of(indices, len(self))]
 
-    def _find_sample_form(self) -> tuple[tuple[Entry, ...], list[str]]:
-        """What a read asks the loader for, and the keys of a sample."""
-        entries = distinct(
+    def _sample_entries(self) -> tuple[Entry, ...]:
+        """What a read asks for. All but the lengths and shapes are keys of a sample."""
+        return distinct(
             entry
             for key, field in self._fields.items()
             for entry in field._documents.sample_entries(key, field._ragged)
             + field._crop.entries(key)
             + field._shapes_entries(key)
         )
+
+    def _lookup_in(self, native: _native.Dataset) -> _native.Lookup | None:
+        """For single samples of this or of a subset, unless they need an epoch, or Python."""
+        if self._framework not in ("numpy", "torch") or type(self)._reader is not Dataset._read:
+            return None
+        for field in self._fields.values():
+            moves = field._documents.options["jitter"] or field._crop.arguments[0]
+            if moves or field._stack or (field._padding["pad_multiple"] or 1) > 1:
+                return None
+        packed = {key for key, it in self._fields.items() if it._ragged and it._padding["packed"]}
+        entries = tuple(
+            (key, name, part if name in packed else part | FIRST_ROW)
+            for key, name, part in self._sample_entries()
+            if part != LENGTHS
+        )
+        return _native.lookup(native, entries, _frameworks.converter(self._framework))
+
+    def _make_lookups(self) -> tuple[_native.Lookup, list[str]]:
+        # JAX would compile a program to cut a batch into samples, so numpy does that.
+        converter = _frameworks.converter("numpy" if self._framework == "jax" else self._framework)
+        entries = self._sample_entries()
         keys = [key for key, _, part in entries if part not in (LENGTHS, SHAPES)]
-        self._sample_form = entries, keys
-        return entries, keys
+        self._batch_lookup = _native.lookup(self._native, entries, converter), keys
+        self._sample_lookup = self._lookup_in(self._native)
+        return self._batch_lookup
 
     def _read(self, indices: Iterable[int]) -> list[dict[str, Any]]:
         if not (wanted := checked_numbers(indices, len(self._native))):
             return []
-        vector = index_vector(wanted)
-        # JAX would compile a program to cut a batch into samples, so numpy does that.
-        is_jax = self._framework == "jax"
-        converter = _frameworks.converter("numpy" if is_jax else self._framework)
-        entries, keys = self._sample_form or self._find_sample_form()
-        arguments = self._native, entries, converter, len(wanted), vector, 1
-        epoch, seed = epoch_of.get() or self._epoch_and_seed
-        batch = next(_native.loader(*arguments, epoch=epoch, seed=seed))
-        if converter is None:
+        lookup, keys = self._batch_lookup or self._make_lookups()
+        batch = lookup.batch(int64s(wanted), *(epoch_of.get() or self._epoch_and_seed))
+        if self._framework is None:
             batch = {key: Tensor(handle) for key, handle in batch.items()}
         columns = [self._samples(batch, key) for key in keys]
-        if is_jax:
+        if self._framework == "jax":
             from ._jax import from_numpy
 
             named = zip(columns, keys, strict=True)
@@ -186,7 +208,8 @@ class Dataset:
             key: field._with_paths(self._native.paths(key)) if field._on_demand else field
             for key, field in self._fields.items()
         }
-        return {**vars(self), "_fields": fields, "_native": None, "_context": None}
+        handles = "_native", "_context", "_batch_lookup", "_sample_lookup"
+        return {**vars(self), "_fields": fields, **dict.fromkeys(handles)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

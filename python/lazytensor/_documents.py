@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # The parts, as the extension numbers them. One with EXTRA has an enum lt_extra in its low byte.
 VALUES, LENGTHS, INDICES, SOURCES, ORIGINS = range(5)
 EXTRA, MAX_SEQLEN, ONE_ROW = 1 << 8, 1 << 9, 1 << 10
-SHAPES = 1 << 11
+SHAPES, FIRST_ROW = 1 << 11, 1 << 12
 
 EXTRAS = {"positions": 1, "labels": 2, "mask": 4, "cu_seqlens": 8}
 TRANSFORMERS_KEYS = {

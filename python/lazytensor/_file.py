@@ -32,8 +32,10 @@ def warn(message: str) -> None:
 
 def is_relative(name: str) -> bool:
     """Whether it depends on the working directory, as a name like scheme://host/file does not."""
+    if name.startswith("/"):
+        return False
     scheme, separator, _ = name.partition("://")
-    return not name.startswith("/") and not (separator and "/" not in scheme)
+    return not (separator and "/" not in scheme)
 
 
 def absolute(path: Path) -> str:
@@ -69,11 +71,15 @@ def open_native(
     nulls: bool = False,
 ) -> _native.File:
     """With data, which is a buffer, the path is only a name for messages."""
-    name, options = os.fsencode(path), (safetensors_only, decode, os.fsencode(strip_prefix), raw)
+    prefix = b"" if strip_prefix == "" else os.fsencode(strip_prefix)
     if data is None:
-        file = _native.open(name, verify, milliseconds(timeout), *options, pickles, config, nulls)
+        wait = 0 if timeout is None else milliseconds(timeout)
+        file = _native.open(
+            path, verify, wait, safetensors_only, decode, prefix, raw, pickles, config, nulls
+        )
     else:
-        file = _native.open_memory(data, verify, name, *options, nulls)
+        name = os.fsencode(path)
+        file = _native.open_memory(data, verify, name, safetensors_only, decode, prefix, raw, nulls)
     if file.omits_arrays:
         warn(f"{shown(path)!r}: some numpy arrays in it are left out; see lazytensor-torch(7)")
     return file
@@ -96,24 +102,27 @@ class File(Mapping[str, Tensor]):
         _pickles: bool = False,
         _config: bool = False,
         _nulls: bool = False,
+        _opened: _native.File | None = None,
     ) -> None:
-        if isinstance(path, bytearray | memoryview) or (isinstance(path, bytes) and 0 in path):
+        if isinstance(path, (bytearray, memoryview)) or (isinstance(path, bytes) and 0 in path):
             raise TypeError("this is no path; open_bytes() opens the content of a file")
-        self._open: _native.File | None = open_native(
-            path,
-            verify,
-            timeout,
-            decode=decode,
-            strip_prefix=strip_prefix,
-            raw=_raw,
-            data=_data,
-            pickles=_pickles,
-            config=_config,
-            nulls=_nulls,
-        )
+        if _opened is None:
+            _opened = open_native(
+                path,
+                verify,
+                timeout,
+                decode=decode,
+                strip_prefix=strip_prefix,
+                raw=_raw,
+                data=_data,
+                pickles=_pickles,
+                config=_config,
+                nulls=_nulls,
+            )
+        self._open: _native.File | None = _opened
         self._prefix, self._raw, self._data, self._context = strip_prefix, _raw, _data, current()
         self._opened_by = absolute(path) if _data is None else os.fsdecode(path)
-        self._path = shown(self._opened_by)
+        self._path = shown(self._opened_by) if "://" in self._opened_by else self._opened_by
         self._verify, self._decode, self._pickles = verify, decode, _pickles
         self._config, self._nulls = _config, _nulls
         self._other_form: File | None = None
@@ -178,7 +187,8 @@ class File(Mapping[str, Tensor]):
         return self._tied.get(name) or file.tensor(name)
 
     def __getitem__(self, name: str) -> Tensor:
-        return Tensor(self._handle(name), (operator.getitem, (self, name)), self._verify)
+        handle = self._handle(name) if self._tied or self._open is None else self._open.tensor(name)
+        return Tensor(handle, (operator.getitem, (self, name)), self._verify)
 
     def __contains__(self, name: object) -> bool:
         return name in self._file

@@ -71,13 +71,13 @@ class NumpyDtypes(dict["Any", "Any"]):
 
 
 NUMPY_DTYPES = NumpyDtypes()
+# The extension imports numpy, and makes its arrays itself.
+NUMPY: Converter = None, NUMPY_DTYPES
 
 
 def converter(framework: str | None) -> Converter:
     if framework == "numpy":
-        import numpy as np
-
-        return np.ndarray, NUMPY_DTYPES
+        return NUMPY
     if framework == "torch":
         import torch
 

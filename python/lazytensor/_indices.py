@@ -43,16 +43,20 @@ def checked_numbers(indices: Iterable[int], count: int) -> list[int]:
     return [index % count for index in wanted]
 
 
+def int64s(numbers: Iterable[int]) -> object:
+    import array
+
+    return array.array("q", numbers)
+
+
 def index_vector(indices: Any) -> _native.Tensor:
     if is_tensor(indices):
         return on_host(indices, "indices")
-    import array
-
     if not isinstance(indices, list | tuple | range):
         indices = list(indices)
     if is_mask(indices):
         return _native.wrap(bytes(map(bool, indices)), "BOOL")
-    return _native.wrap(array.array("q", indices), "I64")
+    return _native.wrap(int64s(indices), "I64")
 
 
 def own_indices(indices: Any) -> Tensor:

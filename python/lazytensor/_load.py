@@ -9,7 +9,7 @@ from itertools import starmap
 
 from . import _frameworks, _native, _state
 from ._borrow import borrow
-from ._file import File, select
+from ._file import File, absolute, open_native, select, shown
 from ._progress import ProgressMeter
 from ._sizes import parse_size
 from ._tensor import Tensor
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ._types import Framework, Path, Progress
+
+# These hold nothing but tensors, unless their metadata has a state.
+FLAT_FORMATS = "safetensors", "npy", "npz"
 
 
 def as_source(
@@ -87,6 +90,15 @@ def choose(
     return source, list(source), tuple(borrow(source[name], name) for name in source)
 
 
+def load_flat(file: _native.File, path: Path, framework: Framework) -> dict[str, Any]:
+    """load() with no options, which for a small file would take longer than the reading does."""
+    try:
+        results = _native.load(file, framework=_frameworks.converter(framework))
+    except BufferError as error:
+        raise BufferError(f"{shown(absolute(path))}: {error}") from None
+    return dict(zip(file.names(), results, strict=True))
+
+
 def load(
     path: Path | Mapping[str, Any],
     framework: Framework = "numpy",
@@ -118,6 +130,17 @@ def load(
     """
     if pin and not mmap:
         raise ValueError("pin=True locks mapped tensors, and needs mmap=True")
+    if (
+        framework in ("numpy", "torch")
+        and (device, verify) == ("cpu", True)
+        and (dtype is None and only is None and progress is None)
+        and not (strip_prefix or keep_cached or mmap)
+        and (isinstance(path, str) or hasattr(path, "__fspath__"))
+    ):
+        file = open_native(path, True)
+        if file.format in FLAT_FORMATS and file.value(_state.KEY) is None:
+            return load_flat(file, path, framework)
+        path = File(path, _opened=file)
     source, verify = as_source(path, verify, only, strip_prefix)
     source, names, sources = choose(source, framework, dtype, only)
     with naming_file(source), ProgressMeter(progress, "loading") as report:

@@ -9,7 +9,7 @@ from . import _native
 from ._dataset import Dataset
 from ._indices import checked_numbers, index_vector, own_indices
 from ._tensor import Tensor, is_bool
-from ._transformed import index_dataset
+from ._transformed import index_dataset, makes_own_samples
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class Subset:
         parent = self.dataset
         self._whole: Dataset = parent._whole if isinstance(parent, Subset) else parent
         self._native = self._choose(native_of(parent)) if native is None else native
+        self._sample_lookup: _native.Lookup | None = None
 
     def _choose(self, parent: _native.Dataset) -> _native.Dataset:
         if self._split:
@@ -66,8 +67,12 @@ class Subset:
         return len(self._native)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
+        if (lookup := self._sample_lookup) and (sample := lookup.sample(index)):
+            return sample
         if is_bool(index):
             raise TypeError("a sample's index is an integer, not a bool")
+        if self._whole._sample_lookup and not makes_own_samples(self._whole):
+            self._sample_lookup = self._whole._lookup_in(self._native)
         return self._whole[self._in_whole([index])[0]]
 
     def __getitems__(self, indices: Iterable[int]) -> list[dict[str, Any]]:
@@ -78,7 +83,7 @@ class Subset:
         return split(self, sizes, shuffle, seed)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_native": None}
+        return {**vars(self), "_native": None, "_sample_lookup": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

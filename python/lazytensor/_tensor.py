@@ -7,16 +7,13 @@ import errno
 import operator
 
 from . import _frameworks, _native
+from ._frameworks import NUMPY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from ._types import Framework
-
-    # How to get a lazy tensor again in another process: a function, and its arguments.
-    Origin = tuple[Callable[..., "Tensor"], tuple[Any, ...]]
 
 DLPACK_CPU, DLPACK_CUDA = 1, 2
 # The dtypes that numpy can view in place. It gets the others, such as quantised blocks, as F32.
@@ -30,7 +27,10 @@ def bounded(number: Any) -> str:
 
 def is_bool(value: Any) -> bool:
     """Python's, or a framework's scalar or array. Most would pass for the numbers 0 and 1."""
-    return isinstance(value, bool) or "bool" in str(getattr(value, "dtype", ""))
+    dtype = getattr(value, "dtype", "")
+    if isinstance(kind := getattr(dtype, "kind", None), str):  # numpy's takes long to print
+        return kind == "b"
+    return isinstance(value, bool) or "bool" in str(dtype)
 
 
 def is_array(index: Any) -> bool:
@@ -57,7 +57,7 @@ def integers(given: tuple[Any, ...]) -> tuple[int, ...]:
     return tuple(map(operator.index, given[0] if is_sequence else given))
 
 
-class Tensor:
+class Tensor(_native.View):
     """A tensor in a file (lazy), or in memory. Indexing gives a view, and reads nothing.
 
     A list or an array of indices, as in t[[1, 5]], reads those rows now, into a Tensor in memory.
@@ -65,14 +65,7 @@ class Tensor:
     """
 
     __module__ = "lazytensor"
-    __slots__ = ("_handle", "_origin", "_verify")
-
-    def __init__(
-        self, _handle: _native.Tensor, _origin: Origin | None = None, _verify: bool = True
-    ) -> None:
-        if not isinstance(_handle, _native.Tensor):
-            raise TypeError("a Tensor comes from open(), or from load() with framework=None")
-        self._handle, self._origin, self._verify = _handle, _origin, _verify
+    __slots__ = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -105,9 +98,8 @@ class Tensor:
         name = f"{self._handle.name!r} " if self._handle.name else ""
         return f"<Tensor {name}{self.dtype} {list(self.shape)} {self.device or 'lazy'}>"
 
-    def __getitem__(self, index: Any) -> Tensor:
-        if type(index) is int and abs(index) < 2**62:
-            return self._view(f"[{index}]")
+    def _index(self, index: Any) -> Tensor:
+        """What __getitem__ does with an index that is unusual, or wrong."""
         parts = index if isinstance(index, tuple) else (index,)
         if any(map(is_array, parts)):
             from ._rows import pick
@@ -141,7 +133,7 @@ class Tensor:
         if not (self._handle.needs_scales and self._origin):
             return self
         function, (whole, key, *rest) = self._origin
-        if function is Tensor._view:
+        if isinstance(whole, Tensor):
             return self if (decoded := whole._decoded()) is whole else function(decoded, key, *rest)
         if function is not operator.getitem:
             return self
@@ -168,8 +160,8 @@ class Tensor:
         A value that does not fit is an error, unless saturate is True.
         """
         if dtype is None and device == "cpu" and framework in ("numpy", "torch"):
-            convert = _frameworks.converter(framework)
-            result = _native.load_if_small(self._handle, convert, bool(self._verify))
+            convert = NUMPY if framework == "numpy" else _frameworks.converter(framework)
+            result = _native.load_if_small(self._handle, convert, self._verify)
             if result is not None:
                 return result
         # No framework has ggml's blocks, so those come as floats even with no dtype.
@@ -198,6 +190,8 @@ class Tensor:
         return name in _frameworks.THEIR_NAMES and not {name, self.dtype} & {"BYTES", "C64", "C128"}
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if dtype is None and not copy and (array := self._handle.share_if_plain(NUMPY)) is not None:
+            return array
         if self._handle.device.startswith("cuda"):
             raise TypeError(f"it is on {self.device}; load() copies it to the host")
         needs_load = self._handle.lazy or self.dtype not in NUMPY_VIEWS
@@ -205,7 +199,7 @@ class Tensor:
             array = self.load(dtype=dtype if needs_load and self._casts_to(dtype) else None)
         else:
             resident = self.map() if self._handle.lazy else self
-            array = resident._handle.share(_frameworks.converter("numpy"))
+            array = resident._handle.share(NUMPY)
         if dtype is None or array.dtype == dtype:
             return array
         if copy is False:

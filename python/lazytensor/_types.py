@@ -11,4 +11,4 @@ RawLayout: TypeAlias = tuple[str | None, tuple[int, ...], int]
 Framework: TypeAlias = Literal["numpy", "torch", "jax"] | None
 Progress: TypeAlias = bool | Callable[[int, int], object] | None
 # What the extension calls to make a framework's object, and for numpy, the dtypes by name.
-Converter: TypeAlias = tuple[Callable[..., Any], dict[Any, Any] | None] | None
+Converter: TypeAlias = tuple[Callable[..., Any] | None, dict[Any, Any] | None] | None

@@ -6,6 +6,8 @@
 
 /* The get method of the variable, which holds a capsule, or None for the default. */
 static PyObject *get_current;
+/* Most programs make no context, and need not ask the variable. The GIL guards this. */
+static bool any_context;
 
 int add_context_variable(PyObject *module)
 {
@@ -23,10 +25,13 @@ int add_context_variable(PyObject *module)
 
 struct lt_context *current_context(void)
 {
-	PyObject *value = PyObject_CallFunctionObjArgs(get_current, Py_None, NULL);
-	struct lt_context *context =
-		PyCapsule_IsValid(value, CAPSULE) ? PyCapsule_GetPointer(value, CAPSULE) : NULL;
+	struct lt_context *context;
+	PyObject *value;
 
+	if (!any_context)
+		return NULL;
+	value = PyObject_CallFunctionObjArgs(get_current, Py_None, NULL);
+	context = PyCapsule_IsValid(value, CAPSULE) ? PyCapsule_GetPointer(value, CAPSULE) : NULL;
 	/* Only a lack of memory fails the lookup, and the default context can do the work. */
 	if (!value)
 		PyErr_Clear();
@@ -64,6 +69,7 @@ PyObject *native_context(PyObject *module, PyObject *args)
 			opts.s3_release(opts.s3_arg);
 		return raise_error(&err);
 	}
+	any_context = true;
 	capsule = PyCapsule_New(context, CAPSULE, capsule_destructor);
 	if (!capsule)
 		unref_context(context);

@@ -65,19 +65,22 @@ PyObject *native_open(PyObject *module, PyObject *args)
 	struct open_request r = { 0 };
 	struct lt_file *file;
 	struct lt_error err;
-	const char *path;
+	const char *name;
+	PyObject *path;
+	int ret;
 
-	if (!PyArg_ParseTuple(args, "ypO&ppy|O&ppp", &path, &r.verify, parse_u64,
-			      &r.opts.timeout_ms, &r.safetensors_only, &r.decode,
+	if (!PyArg_ParseTuple(args, "O&pO&ppy|O&ppp", PyUnicode_FSConverter, &path, &r.verify,
+			      parse_u64, &r.opts.timeout_ms, &r.safetensors_only, &r.decode,
 			      &r.opts.strip_prefix, parse_raw, &r, &r.pickles, &r.config, &r.nulls))
 		return NULL;
 	r.opts.flags = r.safetensors_only ? LT_FILE_SAFETENSORS_ONLY : LT_FILE_LIST_TIES;
 	r.opts.flags |= (r.pickles ? LT_FILE_PICKLES : 0) | (r.config ? LT_FILE_CONFIG : 0) |
 			(r.nulls ? LT_FILE_NULLS : 0);
 	complete_opts(&r);
-	if (WITHOUT_GIL(lt_file_open(&file, path, &r.opts, &err)))
-		return raise_error(&err);
-	return file_object(file);
+	name = PyBytes_AsString(path);
+	ret = WITHOUT_GIL(lt_file_open(&file, name, &r.opts, &err));
+	Py_DECREF(path);
+	return ret ? raise_error(&err) : file_object(file);
 }
 
 PyObject *native_open_memory(PyObject *module, PyObject *args)
@@ -224,13 +227,18 @@ static Py_ssize_t file_length(PyObject *self)
 	return (Py_ssize_t)lt_file_count(file_of(self));
 }
 
-/* Returns 1 if it is there, 0 if not, or -1. */
-static int find(size_t *index, PyObject *self, PyObject *name, struct lt_error *err)
+int file_find(size_t *index, PyObject *self, PyObject *name, struct lt_error *err)
 {
-	PyObject *bytes = PyUnicode_AsEncodedString(name, "utf-8", "surrogateescape");
-	struct lt_str text;
+	Py_ssize_t len;
+	struct lt_str text = { .data = PyUnicode_AsUTF8AndSize(name, &len) };
+	PyObject *bytes;
 	int ret;
 
+	if (text.data)
+		return !lt_file_find(index, file_of(self),
+				     (struct lt_str){ text.data, (size_t)len }, err);
+	PyErr_Clear();
+	bytes = PyUnicode_AsEncodedString(name, "utf-8", "surrogateescape");
 	if (!bytes)
 		return -1;
 	text = (struct lt_str){ PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes) };
@@ -243,7 +251,7 @@ static int file_contains(PyObject *self, PyObject *name)
 {
 	size_t index;
 
-	return PyUnicode_Check(name) ? find(&index, self, name, NULL) : 0;
+	return PyUnicode_Check(name) ? file_find(&index, self, name, NULL) : 0;
 }
 
 static PyObject *file_tensor(PyObject *self, PyObject *name)
@@ -255,7 +263,7 @@ static PyObject *file_tensor(PyObject *self, PyObject *name)
 
 	if (!PyUnicode_Check(name))
 		return PyErr_Format(PyExc_KeyError, "%R is not a name", name);
-	found = find(&index, self, name, &err);
+	found = file_find(&index, self, name, &err);
 	if (found <= 0)
 		return found ? NULL : raise_as(PyExc_KeyError, &err);
 	if (lt_file_tensor_at(&tensor, file_of(self), index, &err))

@@ -7,12 +7,14 @@ int parse_framework(PyObject *object, void *out)
 	struct framework *framework = out;
 
 	*framework = (struct framework){ 0 };
-	if (object != Py_None &&
-	    !PyArg_ParseTuple(object, "OO", &framework->make, &framework->dtypes))
+	if (object == Py_None)
+		return 1;
+	if (!(framework->make = PyTuple_GetItem(object, 0)) ||
+	    !(framework->dtypes = PyTuple_GetItem(object, 1)))
 		return 0;
 	if (framework->dtypes == Py_None)
 		framework->dtypes = NULL;
-	return 1;
+	return framework->make != Py_None || (framework->make = numpy_array_type());
 }
 
 /* Of the dtypes whose elements share bytes, there is only PyTorch's pair of F4. */
@@ -36,7 +38,9 @@ static PyObject *numpy_dtype(PyObject *dtypes, const struct lt_tensor *t)
 					Py_BuildValue("zK", lt_tensor_descr(t),
 						      (unsigned long long)lt_tensor_itemsize(t));
 
-	dtype = key ? PyObject_GetItem(dtypes, key) : NULL;
+	dtype = key ? Py_XNewRef(PyDict_GetItem(dtypes, key)) : NULL;
+	if (key && !dtype)
+		dtype = PyObject_GetItem(dtypes, key);
 	Py_XDECREF(key);
 	return dtype;
 }
@@ -57,11 +61,23 @@ static int mark_as_exported(struct lt_tensor *t)
 	return PyErr_Occurred() ? -1 : 0;
 }
 
+static PyObject *wrap_array(const struct framework *framework, struct lt_tensor *t,
+			    uint32_t skipped)
+{
+	PyObject *dtype = numpy_dtype(framework->dtypes, t);
+	PyObject *array = dtype ? numpy_wrap(t, skipped, dtype) : NULL;
+
+	Py_XDECREF(dtype);
+	return array;
+}
+
 static PyObject *make_array(const struct framework *framework, struct lt_tensor *t)
 {
 	PyObject *dtype, *shape, *memory, *array = NULL;
 	uint32_t rank = lt_tensor_rank(t);
 
+	if (numpy_can_wrap(framework->make, t))
+		return wrap_array(framework, t, 0);
 	if (lt_tensor_device(t).type == LT_DEVICE_PINNED && mark_as_exported(t))
 		return NULL;
 	dtype = numpy_dtype(framework->dtypes, t);
@@ -92,5 +108,27 @@ PyObject *framework_object(const struct framework *framework, struct lt_tensor *
 	capsule = make_capsule(tensor, false, &opts);
 	result = capsule ? PyObject_CallFunctionObjArgs(framework->make, capsule, NULL) : NULL;
 	Py_XDECREF(capsule);
+	return result;
+}
+
+PyObject *framework_first_row(const struct framework *framework, struct lt_tensor *tensor)
+{
+	PyObject *whole, *result;
+	struct lt_tensor *row;
+	struct lt_error err;
+
+	if (lt_tensor_rank(tensor) > 1 && numpy_can_wrap(framework->make, tensor))
+		return wrap_array(framework, tensor, 1);
+	/* An element of a numpy vector is a scalar, and not an array. */
+	if (framework->dtypes) {
+		whole = make_array(framework, tensor);
+		result = whole ? PySequence_GetItem(whole, 0) : NULL;
+		Py_XDECREF(whole);
+		return result;
+	}
+	if (lt_tensor_select(&row, tensor, 0, 0, &err))
+		return raise_error(&err);
+	result = framework_object(framework, row);
+	lt_tensor_unref(row);
 	return result;
 }

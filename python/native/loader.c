@@ -1,34 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* The batch loader, as an iterator of dicts that stops at the end of each epoch. */
-#include "native.h"
-
-#include <string.h>
-
-/* What a key of the dict stands for. */
-enum part { VALUES, LENGTHS, INDICES, SOURCES, ORIGINS };
-
-/* A part with EXTRA has an enum lt_extra in its low byte. ONE_ROW puts a dimension of 1 first. */
-enum { EXTRA = 1 << 8, MAX_SEQLEN = 1 << 9, ONE_ROW = 1 << 10 };
-
-/* The lengths of a stacked field. Scalars have none, and then the key is left out. */
-enum { SHAPES = 1 << 11 };
-
-struct entry {
-	PyObject *key;
-	const char *field;
-	int part;
-};
+#include "batch.h"
 
 struct loader {
 	PyObject base;
 	struct lt_loader *loader;
-	PyObject *owners; /* the objects that own what @framework and @entries point to */
-	struct framework framework;
-	struct entry *entries;
-	Py_ssize_t count;
+	struct batch_form form;
 	size_t padding; /* of the last batch */
 	bool busy; /* a thread is in the library, without the GIL */
-	bool fast; /* the last batch came within POLL_MS */
 };
 
 static void loader_dealloc(PyObject *object)
@@ -36,8 +15,7 @@ static void loader_dealloc(PyObject *object)
 	struct loader *self = (struct loader *)object;
 
 	WITHOUT_GIL((lt_loader_free(self->loader), 0));
-	free(self->entries);
-	Py_XDECREF(self->owners);
+	batch_form_clear(&self->form);
 	free_object(self);
 }
 
@@ -64,92 +42,8 @@ static struct loader *idle_loader(PyObject *object)
 		ret_;                     \
 	})
 
-static PyObject *numbers_object(const struct framework *framework, const struct lt_batch *batch,
-				const int64_t *numbers)
-{
-	int64_t size = (int64_t)lt_batch_size(batch);
-	struct lt_layout layout = {
-		.size = sizeof(layout), .dtype = LT_I64, .rank = 1, .shape = &size
-	};
-	struct lt_tensor *tensor;
-	struct lt_error err;
-	PyObject *object;
-	void *data;
-
-	if (lt_tensor_new(&tensor, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &err))
-		return raise_error(&err);
-	lt_tensor_data(&data, tensor, NULL);
-	memcpy(data, numbers, lt_tensor_nbytes(tensor));
-	object = framework_object(framework, tensor);
-	lt_tensor_unref(tensor);
-	return object;
-}
-
-static PyObject *row_object(const struct framework *framework, const struct lt_tensor *tensor)
-{
-	struct lt_tensor *row;
-	struct lt_error err;
-	PyObject *object;
-
-	if (lt_tensor_unsqueeze(&row, tensor, 0, &err))
-		return raise_error(&err);
-	object = framework_object(framework, row);
-	lt_tensor_unref(row);
-	return object;
-}
-
-static PyObject *entry_object(const struct loader *self, const struct entry *entry,
-			      const struct lt_batch *batch)
-{
-	struct lt_tensor *tensor;
-
-	if (entry->part == INDICES)
-		return numbers_object(&self->framework, batch, lt_batch_indices(batch));
-	if (entry->part == SOURCES && lt_batch_sources(batch))
-		return numbers_object(&self->framework, batch, lt_batch_sources(batch));
-	if (entry->part == SHAPES)
-		return framework_object(&self->framework, lt_batch_lengths(batch, entry->field));
-	if (entry->part == MAX_SEQLEN)
-		return PyLong_FromUnsignedLongLong(lt_batch_max_seqlen(batch, entry->field));
-	if (entry->part == ORIGINS)
-		tensor = lt_batch_origins(batch);
-	else if (entry->part & EXTRA)
-		tensor = lt_batch_extra(batch, entry->field, (enum lt_extra)(entry->part & 0xff));
-	else
-		tensor = (entry->part == LENGTHS ? lt_batch_lengths :
-						   lt_batch_tensor)(batch, entry->field);
-	if (!tensor)
-		return PyErr_Format(PyExc_KeyError, "a batch has nothing for %R", entry->key);
-	if (entry->part & ONE_ROW)
-		return row_object(&self->framework, tensor);
-	return framework_object(&self->framework, tensor);
-}
-
-static PyObject *batch_object(const struct loader *self, const struct lt_batch *batch)
-{
-	PyObject *dict = PyDict_New();
-
-	for (Py_ssize_t i = 0; dict && i < self->count; i++) {
-		PyObject *object;
-
-		if (self->entries[i].part == SHAPES &&
-		    !lt_batch_lengths(batch, self->entries[i].field))
-			continue;
-		object = entry_object(self, &self->entries[i], batch);
-		if (!object || PyDict_SetItem(dict, self->entries[i].key, object))
-			Py_CLEAR(dict);
-		Py_XDECREF(object);
-	}
-	return dict;
-}
-
-/*
- * A consumer makes batches itself only while it waits with no timeout, which is worth a core. That
- * wait cannot be interrupted, so it is chosen only while batches come fast.
- */
 static PyObject *loader_next(PyObject *object)
 {
-	int64_t start = now_ms();
 	struct lt_batch *batch;
 	struct loader *self;
 	struct lt_error err;
@@ -157,18 +51,14 @@ static PyObject *loader_next(PyObject *object)
 	int ret;
 
 	do {
-		int timeout;
-
 		if (PyErr_CheckSignals() || !(self = idle_loader(object)))
 			return NULL;
-		timeout = self->fast ? LT_FOREVER : POLL_MS;
-		ret = WHILE_BUSY(self, lt_loader_next(self->loader, timeout, &batch, &err));
-		self->fast = now_ms() - start < POLL_MS && (ret > 0 || (!ret && self->fast));
+		ret = WHILE_BUSY(self, lt_loader_next(self->loader, POLL_MS, &batch, &err));
 	} while (ret == -EAGAIN);
 	if (ret <= 0)
 		return ret ? raise_error(&err) : NULL;
 	self->padding = lt_batch_padding(batch);
-	dict = batch_object(self, batch);
+	dict = batch_object(&self->form, batch);
 	lt_batch_free(batch);
 	return dict;
 }
@@ -261,29 +151,12 @@ static PyObject *loader_taken(PyObject *object, PyObject *unused)
 					 (Py_ssize_t)(s.sources * sizeof(*s.taken)));
 }
 
-static int read_entries(struct loader *self, PyObject *entries)
-{
-	self->count = PyTuple_Size(entries);
-	self->entries = calloc((size_t)self->count + 1, sizeof(*self->entries));
-	if (!self->entries)
-		return PyErr_NoMemory(), -1;
-	for (Py_ssize_t i = 0; i < self->count; i++) {
-		struct entry *entry = &self->entries[i];
-
-		if (!PyArg_ParseTuple(PyTuple_GetItem(entries, i), "Usi", &entry->key,
-				      &entry->field, &entry->part))
-			return -1;
-	}
-	return 0;
-}
-
 static int start(struct loader *self, struct lt_dataset *dataset, PyObject *entries,
 		 PyObject *framework, const struct lt_loader_opts *opts)
 {
 	struct lt_error err;
 
-	if (!(self->owners = PyTuple_Pack(2, entries, framework)) ||
-	    !parse_framework(framework, &self->framework) || read_entries(self, entries))
+	if (batch_form_init(&self->form, entries, framework))
 		return -1;
 	if (WITHOUT_GIL(lt_loader_new(&self->loader, dataset, opts, &err)))
 		return raise_error(&err), -1;
@@ -316,8 +189,8 @@ PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords)
 		    &o.epoch) ||
 	    !(self = new_object(loader_type)))
 		return NULL;
-	o.flags = (mmap ? 0 : LT_LOADER_NO_MAP) | (immutable ? LT_LOADER_IMMUTABLE : 0) |
-		  (unguarded ? LT_LOADER_UNGUARDED : 0);
+	o.flags = LT_LOADER_HELP | (mmap ? 0 : LT_LOADER_NO_MAP) |
+		  (immutable ? LT_LOADER_IMMUTABLE : 0) | (unguarded ? LT_LOADER_UNGUARDED : 0);
 	if (start(self, dataset->dataset, entries, framework, &o))
 		Py_CLEAR(self);
 	return (PyObject *)self;

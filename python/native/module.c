@@ -153,14 +153,18 @@ int64_t now_ms(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-/* Acquires the GIL only every POLL_MS, so a quick open never waits for it. */
+/*
+ * Acquires the GIL only every POLL_MS, so a quick call never waits for it; and only on the main
+ * thread, which alone runs signal handlers.
+ */
 static int check_signals(const struct lt_progress *progress, void *arg)
 {
 	int64_t *last_ms = arg;
 	PyGILState_STATE state;
 	int ret;
 
-	if (now_ms() - *last_ms < POLL_MS)
+	if (now_ms() - *last_ms < POLL_MS ||
+	    PyThread_get_thread_native_id() != (unsigned long)getpid())
 		return 0;
 	state = PyGILState_Ensure();
 	ret = PyErr_CheckSignals();
@@ -172,7 +176,7 @@ static int check_signals(const struct lt_progress *progress, void *arg)
 lt_progress_fn *signal_checker(int64_t *last_ms)
 {
 	*last_ms = now_ms();
-	return PyThread_get_thread_native_id() == (unsigned long)getpid() ? check_signals : NULL;
+	return check_signals;
 }
 
 int report_progress(PyObject *callback, const struct lt_progress *progress)
@@ -212,6 +216,8 @@ static PyObject *native_prepare(PyObject *module, PyObject *name)
 #define WITH_KEYWORDS(function) \
 	(PyCFunction)(void (*)(void))(function), METH_VARARGS | METH_KEYWORDS
 
+#define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL
+
 static PyMethodDef functions[] = {
 	{ "open", native_open, METH_VARARGS, NULL },
 	{ "open_memory", native_open_memory, METH_VARARGS, NULL },
@@ -233,9 +239,9 @@ static PyMethodDef functions[] = {
 	{ "open_safetensors", native_open_safetensors, METH_O, NULL },
 	{ "has_metadata", native_has_metadata, METH_VARARGS, NULL },
 	{ "check_types", native_check_types, METH_VARARGS, NULL },
-	{ "load_one", (PyCFunction)(void (*)(void))native_load_one, METH_FASTCALL, NULL },
-	{ "load_if_small", (PyCFunction)(void (*)(void))native_load_if_small, METH_FASTCALL, NULL },
-	{ "plain_view", native_plain_view, METH_VARARGS, NULL },
+	{ "load_named", FAST(native_load_named), NULL },
+	{ "load_if_small", FAST(native_load_if_small), NULL },
+	{ "load_view", FAST(native_load_view), NULL },
 	{ "wrap_address", native_wrap_address, METH_VARARGS, NULL },
 	{ "list_files", native_list_files, METH_O, NULL },
 	{ "remove", native_remove, METH_O, NULL },
@@ -247,6 +253,7 @@ static PyMethodDef functions[] = {
 	{ "dataset", native_dataset, METH_VARARGS, NULL },
 	{ "launcher_rank", native_launcher_rank, METH_NOARGS, NULL },
 	{ "loader", WITH_KEYWORDS(native_loader), NULL },
+	{ "lookup", native_lookup, METH_VARARGS, NULL },
 	{ "mix", native_mix, METH_VARARGS, NULL },
 	{ "resolve", native_resolve, METH_VARARGS, NULL },
 	{ "split", native_split, METH_VARARGS, NULL },
@@ -270,7 +277,8 @@ PyMODINIT_FUNC PyInit__native(void)
 
 	if (module &&
 	    (add_type(module, &tensor_type, &tensor_spec) ||
-
+	     add_type(module, &view_type, &view_spec) ||
+	     add_type(module, &lookup_type, &lookup_spec) ||
 	     add_type(module, &file_type, &file_spec) || add_type(module, &save_type, &save_spec) ||
 	     add_type(module, &loading_type, &loading_spec) ||
 	     add_type(module, &appender_type, &appender_spec) || add_context_variable(module) ||

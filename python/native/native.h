@@ -53,10 +53,7 @@ int parse_u32(PyObject *object, void *number);
 int parse_u64(PyObject *object, void *number);
 
 int64_t now_ms(void);
-/*
- * A progress function that stops a call for Ctrl-C, with @last_ms as its argument. It is NULL on
- * any thread but the main one, which alone runs signal handlers.
- */
+/* A progress function that stops a call for Ctrl-C, with @last_ms as its argument. */
 lt_progress_fn *signal_checker(int64_t *last_ms);
 /* Calls @callback, unless it is None, with the bytes done and their total. */
 int report_progress(PyObject *callback, const struct lt_progress *progress);
@@ -101,6 +98,35 @@ int parse_dims(PyObject *tuple, void *dims);
 /* rows.c */
 
 PyObject *tensor_rows(PyObject *self, PyObject *args);
+/* A handle on a copy of some rows. The indices are int64, and need not be aligned. */
+PyObject *pick_rows(struct tensor *self, const void *indices, size_t count);
+
+/* view.c */
+
+extern PyTypeObject *view_type;
+extern PyType_Spec view_spec;
+
+/* Whether it is an int or a numpy integer, and no bool, that fits *@number. Raises nothing. */
+bool is_plain_integer(PyObject *object, int64_t *number);
+/* By integers, slices and "...". Returns 1; 0 for an index of another kind or a wrong one; or -1.
+ */
+int plain_view(struct lt_tensor **out, const struct lt_tensor *tensor, PyObject *index);
+
+/* lookup.c */
+
+extern PyTypeObject *lookup_type;
+extern PyType_Spec lookup_spec;
+
+/* numpy.c */
+
+/* The type ndarray, borrowed. The first call imports numpy. */
+PyObject *numpy_array_type(void);
+/* These three are false until that call has been made. */
+bool numpy_is_array(PyObject *object);
+bool numpy_is_integer(PyObject *object);
+bool numpy_can_wrap(PyObject *type, const struct lt_tensor *tensor);
+/* An array over @tensor, less its first @skipped dimensions, which have a size of 1. */
+PyObject *numpy_wrap(struct lt_tensor *tensor, uint32_t skipped, PyObject *dtype);
 
 /* appender.c */
 
@@ -129,11 +155,13 @@ struct framework {
 	PyObject *make, *dtypes;
 };
 
-/* For "O&", from None or a pair. The references are borrowed. */
+/* For "O&", from None or a pair, whose first is None for ndarray. The references are borrowed. */
 int parse_framework(PyObject *object, void *framework);
 /* What to load @source as for the framework to have a type for it, or LT_DTYPE_NONE for its own. */
 enum lt_dtype framework_dtype(const struct framework *framework, const struct lt_tensor *source);
 PyObject *framework_object(const struct framework *framework, struct lt_tensor *tensor);
+/* What indexing that object with 0 would give, for a tensor whose first size is 1. */
+PyObject *framework_first_row(const struct framework *framework, struct lt_tensor *tensor);
 
 /* dlpack.c */
 
@@ -145,6 +173,9 @@ struct file {
 	PyObject base;
 	struct lt_file *file;
 };
+
+/* For a str. Returns 1 if it is there, 0 if not, or -1. */
+int file_find(size_t *index, PyObject *self, PyObject *name, struct lt_error *err);
 
 /* wrap.c */
 
@@ -185,9 +216,9 @@ PyObject *native_has_metadata(PyObject *module, PyObject *args);
 PyObject *native_check_types(PyObject *module, PyObject *args);
 /* Raises ValueError if the framework has no type for it, where a load would give F32. */
 int check_type(const struct lt_tensor *t, const struct framework *framework);
-PyObject *native_load_one(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *native_load_named(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *native_load_if_small(PyObject *module, PyObject *const *args, Py_ssize_t count);
-PyObject *native_plain_view(PyObject *module, PyObject *args);
+PyObject *native_load_view(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *native_wrap_address(PyObject *module, PyObject *args);
 PyObject *native_list_files(PyObject *module, PyObject *path);
 PyObject *native_remove(PyObject *module, PyObject *path);
@@ -199,6 +230,7 @@ PyObject *native_writer(PyObject *module, PyObject *args);
 PyObject *native_dataset(PyObject *module, PyObject *args);
 PyObject *native_launcher_rank(PyObject *module, PyObject *unused);
 PyObject *native_loader(PyObject *module, PyObject *args, PyObject *keywords);
+PyObject *native_lookup(PyObject *module, PyObject *args);
 PyObject *native_mix(PyObject *module, PyObject *args);
 PyObject *native_resolve(PyObject *module, PyObject *args);
 PyObject *native_split(PyObject *module, PyObject *args);

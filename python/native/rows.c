@@ -16,8 +16,7 @@
 
 struct request {
 	struct lt_tensor *source;
-	struct lt_tensor *indices; /* a vector of I64, all within the first dimension */
-	const int64_t *rows; /* its data */
+	int64_t *rows; /* all within the first dimension */
 	size_t count;
 	struct lt_dataset *dataset; /* of the source, if that is how it is read */
 	uint64_t reach; /* in a scan, rows that are at most this far apart share a range */
@@ -35,7 +34,7 @@ struct pick {
 /* Returns 0, or -ECANCELED with an exception set. */
 static int check_interrupt(struct request *r)
 {
-	return r->check_signals && r->check_signals(NULL, &r->last_ms) ? -ECANCELED : 0;
+	return r->check_signals(NULL, &r->last_ms) ? -ECANCELED : 0;
 }
 
 static int fail_nomem(struct request *r)
@@ -44,24 +43,16 @@ static int fail_nomem(struct request *r)
 	return -ENOMEM;
 }
 
-static int read_as_batch(struct lt_tensor **out, struct lt_tensor *indices, struct request *r)
+static int read_as_batch(struct lt_tensor **out, const int64_t *rows, size_t count,
+			 struct request *r)
 {
-	struct lt_loader_opts opts = { .size = sizeof(opts),
-				       .batch_size = lt_tensor_numel(indices),
-				       .indices = indices,
-				       .world = 1,
-				       .depth = 1 };
-	struct lt_loader *loader;
+	struct lt_sample_opts opts = { .size = sizeof(opts),
+				       .progress = r->check_signals,
+				       .progress_arg = &r->last_ms };
 	struct lt_batch *batch;
-	int ret = lt_loader_new(&loader, r->dataset, &opts, &r->err);
+	int ret = lt_dataset_read(&batch, r->dataset, rows, count, &opts, &r->err);
 
 	if (ret)
-		return ret;
-	do
-		ret = lt_loader_next(loader, POLL_MS, &batch, &r->err);
-	while (ret == -EAGAIN && !check_interrupt(r));
-	lt_loader_free(loader);
-	if (ret < 0)
 		return ret;
 	*out = lt_tensor_ref(lt_batch_tensor(batch, "rows"));
 	lt_batch_free(batch);
@@ -74,14 +65,14 @@ static int read_as_batch(struct lt_tensor **out, struct lt_tensor *indices, stru
  */
 static int read_sample(struct request *r)
 {
-	struct lt_tensor *indices = NULL, *rows = NULL;
-	int ret = lt_tensor_slice(&indices, r->indices, 0, 0, INT64_MAX,
-				  (int64_t)(r->count / SAMPLE_ROWS), &r->err);
+	int64_t sample[SAMPLE_ROWS];
+	struct lt_tensor *rows = NULL;
+	int ret;
 
-	if (!ret)
-		ret = read_as_batch(&rows, indices, r);
+	for (size_t i = 0; i < SAMPLE_ROWS; i++)
+		sample[i] = r->rows[i * (r->count / SAMPLE_ROWS)];
+	ret = read_as_batch(&rows, sample, SAMPLE_ROWS, r);
 	lt_tensor_unref(rows);
-	lt_tensor_unref(indices);
 	return ret;
 }
 
@@ -262,78 +253,93 @@ static int choose_reader(struct request *r)
 	return 0;
 }
 
+static int fill_from_memory(struct lt_tensor *dest, struct request *r)
+{
+	struct lt_compute_opts opts = { .size = sizeof(opts), .context = r->context, .dest = dest };
+	struct lt_layout layout = { .size = sizeof(layout),
+				    .dtype = LT_I64,
+				    .rank = 1,
+				    .shape = &(int64_t){ (int64_t)r->count } };
+	struct lt_tensor *indices = NULL;
+	int ret = lt_tensor_wrap(&indices, r->rows, r->count * sizeof(*r->rows), &layout, NULL,
+				 &r->err);
+
+	if (!ret)
+		ret = lt_gather_rows(NULL, r->source, indices, &opts, &r->err);
+	lt_tensor_unref(indices);
+	return ret;
+}
+
 static int copy_rows(struct lt_tensor **out, struct request *r)
 {
-	struct lt_compute_opts opts = { .size = sizeof(opts), .context = r->context };
 	bool lazy = lt_tensor_flags(r->source) & LT_TENSOR_LAZY;
 	bool empty = !r->count || !lt_tensor_nbytes(r->source);
 	int ret = lazy && !empty && !r->dataset ? choose_reader(r) : 0;
 
 	if (!ret && r->dataset && !empty)
-		return read_as_batch(out, r->indices, r);
+		return read_as_batch(out, r->rows, r->count, r);
 	if (ret || (ret = new_result(out, r)) || empty)
 		return ret;
-	opts.dest = *out;
-	ret = lazy ? fill_by_scan(*out, r) :
-		     lt_gather_rows(NULL, r->source, r->indices, &opts, &r->err);
+	ret = lazy ? fill_by_scan(*out, r) : fill_from_memory(*out, r);
 	if (ret)
 		lt_tensor_unref(*out);
 	return ret;
 }
 
-/* Copies the caller's indices to r->indices, with the negative ones counted from the end. */
-static int read_indices(struct request *r, const Py_buffer *given)
+/* A copy of the caller's indices, with the negative ones counted from the end. */
+static int64_t *resolve_indices(const void *given, size_t count, int64_t size)
 {
-	int64_t count = given->len / (Py_ssize_t)sizeof(count), *rows;
-	int64_t size = lt_tensor_shape(r->source)[0];
-	struct lt_layout layout = {
-		.size = sizeof(layout), .dtype = LT_I64, .rank = 1, .shape = &count
-	};
+	int64_t *rows = malloc(count * sizeof(*rows) + 1);
 
-	if (lt_tensor_new(&r->indices, &layout, (struct lt_device){ LT_DEVICE_CPU, 0 }, &r->err))
-		return raise_error(&r->err), -1;
-	lt_tensor_data((void **)&rows, r->indices, NULL);
-	r->rows = rows;
-	r->count = (size_t)count;
-	for (int64_t row, i = 0; i < count; i++) {
-		memcpy(&row, (const int64_t *)given->buf + i, sizeof(row));
-		if (row < -size || row >= size) {
+	if (!rows)
+		return (void *)PyErr_NoMemory();
+	for (size_t i = 0; i < count; i++) {
+		memcpy(&rows[i], (const char *)given + i * sizeof(*rows), sizeof(*rows));
+		if (rows[i] < -size || rows[i] >= size) {
 			PyErr_Format(PyExc_IndexError, "there is no index %lld among %lld",
-				     (long long)row, (long long)size);
-			return -1;
+				     (long long)rows[i], (long long)size);
+			free(rows);
+			return NULL;
 		}
-		rows[i] = row < 0 ? row + size : row;
+		rows[i] += rows[i] < 0 ? size : 0;
 	}
-	return 0;
+	return rows;
 }
 
-PyObject *tensor_rows(PyObject *object, PyObject *args)
+PyObject *pick_rows(struct tensor *self, const void *indices, size_t count)
 {
-	struct tensor *self = (struct tensor *)object;
-	struct request r = { .source = self->tensor, .context = current_context() };
+	struct lt_dataset *kept = self->rows;
 	struct lt_tensor *result;
-	Py_buffer given;
+	struct request r = { .source = self->tensor,
+			     .count = count,
+			     .dataset = kept,
+			     .context = current_context() };
 	int ret;
 
-	if (!lt_tensor_rank(r.source))
+	if (!lt_tensor_rank(self->tensor))
 		return PyErr_Format(PyExc_IndexError, "a tensor with no dimensions has no rows");
+	r.check_signals = signal_checker(&r.last_ms);
+	r.rows = resolve_indices(indices, count, lt_tensor_shape(r.source)[0]);
+	if (!r.rows)
+		return NULL;
+	ret = WITHOUT_GIL(copy_rows(&result, &r));
+	free(r.rows);
+	/* Another thread may have made one meanwhile. */
+	if (!self->rows)
+		self->rows = r.dataset;
+	else if (!kept)
+		WITHOUT_GIL((lt_dataset_unref(r.dataset), 0));
+	return ret ? raise_error(&r.err) : tensor_object(result);
+}
+
+PyObject *tensor_rows(PyObject *self, PyObject *args)
+{
+	PyObject *result;
+	Py_buffer given;
+
 	if (!PyArg_ParseTuple(args, "y*", &given))
 		return NULL;
-	ret = read_indices(&r, &given);
+	result = pick_rows((struct tensor *)self, given.buf, (size_t)given.len / sizeof(int64_t));
 	PyBuffer_Release(&given);
-	r.check_signals = signal_checker(&r.last_ms);
-	r.dataset = self->rows;
-	if (!ret) {
-		bool had_dataset = r.dataset;
-
-		if ((ret = WITHOUT_GIL(copy_rows(&result, &r))))
-			raise_error(&r.err);
-		/* Another thread may have made one meanwhile. */
-		if (!self->rows)
-			self->rows = r.dataset;
-		else if (!had_dataset)
-			WITHOUT_GIL((lt_dataset_unref(r.dataset), 0));
-	}
-	lt_tensor_unref(r.indices);
-	return ret ? NULL : tensor_object(result);
+	return result;
 }

@@ -237,6 +237,18 @@ static PyObject *tensor_share(PyObject *self, PyObject *arg)
 						  NULL;
 }
 
+/* Gives None unless the tensor is on the CPU, and numpy has its dtype. */
+static PyObject *tensor_share_if_plain(PyObject *self, PyObject *arg)
+{
+	struct lt_tensor *t = tensor_of(self);
+	struct framework framework;
+
+	if (!parse_framework(arg, &framework))
+		return NULL;
+	return numpy_can_wrap(framework.make, t) ? framework_object(&framework, t) :
+						   Py_NewRef(Py_None);
+}
+
 /* Python is given only tensors that are complete, so no stream has anything to wait for. */
 static PyObject *tensor_capsule(PyObject *self, PyObject *args)
 {
@@ -294,6 +306,7 @@ static PyMethodDef methods[] = {
 	{ "rows", tensor_rows, METH_VARARGS, NULL },
 	{ "map", tensor_map, METH_VARARGS, NULL },
 	{ "share", tensor_share, METH_O, NULL },
+	{ "share_if_plain", tensor_share_if_plain, METH_O, NULL },
 	{ "capsule", tensor_capsule, METH_VARARGS, NULL },
 	{ 0 },
 };

@@ -61,6 +61,7 @@ check_PROGRAMS += \
 	tests/api/dataset/test-loader-threads \
 	tests/api/dataset/test-loader-uring \
 	tests/api/dataset/test-mix \
+	tests/api/dataset/test-lookup \
 	tests/api/dataset/test-stack \
 	tests/api/dataset/test-order \
 	tests/api/streamer/test-streamer \

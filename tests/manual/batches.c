@@ -220,6 +220,18 @@ EXAMPLE(splitting)
 	return ret;
 }
 
+EXAMPLE(looking_up)
+{
+	struct lt_dataset *dataset = pictures();
+
+#include "lt_dataset_read.3-1.inc"
+	OK(ret);
+	ck_assert_int_eq(lt_batch_indices(sample)[0], 77);
+	lt_batch_free(sample);
+	lt_dataset_unref(dataset);
+	return ret;
+}
+
 EXAMPLE(resuming)
 {
 	struct lt_dataset *dataset = pictures();

@@ -154,6 +154,11 @@ def usage():
 def leaked(cycle, count):
     for _ in range(100):
         cycle()
+    # A leak goes on. What malloc() caches for each thread counts as out too, but that levels off.
+    return all(grows(cycle, count) for _ in range(5))
+
+
+def grows(cycle, count):
     before = usage()
     for _ in range(count):
         cycle()

@@ -16,6 +16,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "io/first-bytes.h"
 #include "io/local/disk.h"
 #include "io/sums/sums.h"
 
@@ -48,10 +49,21 @@ static uint64_t hash_piece(const struct lt_disk *disk, int fd, size_t number, in
 	return lt_checksum(buf, iov.iov_len) | 1;
 }
 
+/* As hash_piece(), while the file is being opened. */
+static uint64_t hash_first(const struct lt_disk *disk, size_t number, int flags)
+{
+	uint64_t offset;
+	size_t len = place_piece(&offset, disk, number);
+	const char *kept = lt_first_bytes_find(disk->serial, offset, len);
+
+	return kept ? lt_checksum(kept, len) | 1 : hash_piece(disk, disk->fd, number, flags);
+}
+
 /* Even a read that does not wait would bring a cold page in. A small file came with its start. */
 static bool ends_cached(const struct lt_disk *disk)
 {
 	return disk->source.size <= LT_FIRST_READAHEAD ||
+	       lt_disk_known_cached(disk, disk->source.size - 1, 1) ||
 	       lt_disk_page_resident(disk, disk->source.size - 1) == 1;
 }
 
@@ -78,9 +90,10 @@ void lt_disk_sample(struct lt_source *file)
 		return;
 	for (size_t i = 0; i < LT_DISK_PIECES; i++)
 		disk->pieces[i] = 0;
-	file->facts.start_hash = disk->pieces[0] = hash_piece(disk, disk->fd, 0, 0);
+	lt_first_bytes_keep(file, disk->serial);
+	file->facts.start_hash = disk->pieces[0] = hash_first(disk, 0, 0);
 	if (renumbers || (disk->source.size > PIECE && ends_cached(disk)))
-		disk->pieces[last] = hash_piece(disk, disk->fd, last, renumbers ? 0 : RWF_NOWAIT);
+		disk->pieces[last] = hash_first(disk, last, renumbers ? 0 : RWF_NOWAIT);
 	if (renumbers && disk->pieces[0] && disk->pieces[last] && !file->facts.lasting_id)
 		file->facts.lasting_id = identify(disk);
 	lt_disk_release(disk);

@@ -15,7 +15,7 @@ struct lt_descriptors {
 	/* The open files that can be reopened. The least recently used is the first idle one. */
 	TAILQ_HEAD(, lt_disk) idle, busy;
 	unsigned int open, limit;
-	unsigned int generation; /* of the process whose threads use the busy ones */
+	atomic_uint generation; /* of the process whose threads use the busy ones */
 	atomic_int quick_reads; /* needs no lock; see residency.c */
 };
 
@@ -54,10 +54,22 @@ static void lock_cache(struct lt_descriptors *cache)
 	lt_lock(&cache->lock);
 	if (cache->generation == lt_generation())
 		return;
-	cache->generation = lt_generation();
 	TAILQ_FOREACH(disk, &cache->busy, link)
 		disk->users = 0;
 	TAILQ_CONCAT(&cache->idle, &cache->busy, link);
+	cache->generation = lt_generation();
+}
+
+/* Adds 1 or -1 to the users of a disk that is busy and stays so, which changes no list. */
+static bool count_user(struct lt_disk *disk, int change)
+{
+	unsigned int users;
+
+	if (disk->cache->generation != lt_generation())
+		return false;
+	users = disk->users;
+	return users > (change < 0) &&
+	       atomic_compare_exchange_strong(&disk->users, &users, users + (unsigned int)change);
 }
 
 static void close_descriptors(struct lt_disk *disk)
@@ -107,6 +119,8 @@ int lt_descriptor_claim(struct lt_disk *disk, int reopened)
 {
 	int fd;
 
+	if (reopened < 0 && count_user(disk, 1))
+		return disk->fd;
 	lock_cache(disk->cache);
 	if (disk->fd < 0 && reopened >= 0)
 		admit(disk, reopened);
@@ -123,6 +137,8 @@ int lt_descriptor_claim(struct lt_disk *disk, int reopened)
 
 void lt_disk_release(struct lt_disk *disk)
 {
+	if (count_user(disk, -1))
+		return;
 	lock_cache(disk->cache);
 	if (!--disk->users && disk->path) {
 		TAILQ_REMOVE(&disk->cache->busy, disk, link);

@@ -7,9 +7,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "io/first-bytes.h"
 #include "io/mapping.h"
 #include "io/scheme.h"
 
@@ -17,6 +19,12 @@
 #define GAP (16 * KiB)
 /* A download gives at least this much in the time that it takes to start another. */
 #define STREAM_GAP MiB
+
+/* Linux 5.6 has these, and older headers do not. The call's number is the same everywhere. */
+#define OPENAT2 437
+#define NO_SYMLINKS 0x04
+
+static _Atomic uint64_t serials;
 
 /* Returns a descriptor or -errno. Opening without blocking keeps a FIFO from hanging us. */
 static int open_path(const char *path, int access)
@@ -142,8 +150,15 @@ static int disk_readv(struct lt_source *source, struct iovec *iov, int count, ui
 		      struct lt_error *err)
 {
 	struct lt_disk *disk = lt_disk_of(source);
-	int ret = lt_disk_acquire(disk, err);
+	const char *kept =
+		count == 1 ? lt_first_bytes_find(disk->serial, offset, iov->iov_len) : NULL;
+	int ret;
 
+	if (kept) {
+		memcpy(iov->iov_base, kept, iov->iov_len);
+		return 0;
+	}
+	ret = lt_disk_acquire(disk, err);
 	if (ret)
 		return ret;
 	ret = read_fully(disk->fd, iov, count, offset, err);
@@ -258,6 +273,7 @@ static int disk_new(struct lt_source **out, struct lt_context *ctx, int fd, cons
 	}
 
 	disk->path = path;
+	disk->serial = ++serials;
 	disk->filesystem = filesystem;
 	disk->device = st.st_dev;
 	disk->inode = st.st_ino;
@@ -285,6 +301,25 @@ static int disk_new(struct lt_source **out, struct lt_context *ctx, int fd, cons
 	return 0;
 }
 
+/*
+ * realpath() takes a system call for each folder. Most paths to a file are real already, which one
+ * call tells: asked for a folder by way of no links, it gets as far as the file.
+ */
+static const char *real_path(char real[PATH_MAX], const char *path)
+{
+	const uint64_t how[] = { O_PATH | O_DIRECTORY | O_CLOEXEC, 0, NO_SYMLINKS };
+	long fd;
+
+	if (*path != '/' || strstr(path, "//") || strstr(path, "/./") || strstr(path, "/../"))
+		return realpath(path, real);
+	fd = syscall(OPENAT2, AT_FDCWD, path, how, sizeof(how));
+	if (fd < 0 && errno == ENOTDIR)
+		return path;
+	if (fd >= 0)
+		close((int)fd);
+	return realpath(path, real);
+}
+
 int lt_disk_open(struct lt_source **out, struct lt_context *ctx, const char *path,
 		 struct lt_error *err)
 {
@@ -294,7 +329,7 @@ int lt_disk_open(struct lt_source **out, struct lt_context *ctx, const char *pat
 	if (fd < 0)
 		return lt_fail_sys(err, fd, "%s", path);
 	/* The real path survives chdir(). A memfd has none, nor a file in a closed folder. */
-	ret = disk_new(out, ctx, fd, realpath(path, real), path, err);
+	ret = disk_new(out, ctx, fd, real_path(real, path), path, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", path);
 	(*out)->facts.by_name = true;

@@ -20,6 +20,7 @@ struct lt_disk {
 	atomic_bool written; /* it has had one of those */
 	atomic_uint private_maps; /* its copy-on-write mappings */
 	bool raw; /* no header was read that could go out of date */
+	uint64_t serial; /* for io/first-bytes.h */
 	unsigned int filesystem; /* LT_FS_* */
 
 	/* See changes.c. */
@@ -35,13 +36,13 @@ struct lt_disk {
 
 	/* Guarded by the cache's lock. */
 	int fd;
-	unsigned int users;
+	atomic_uint users; /* only a change from or to 0 needs the lock */
 	TAILQ_ENTRY(lt_disk) link;
 
 	pthread_mutex_t lock; /* guards changes to the rest */
 	/* An inaccessible mapping for mincore(); MAP_FAILED if that is no use. */
 	char *_Atomic window;
-	atomic_bool asked; /* about its residency */
+	atomic_uint asks; /* about its residency, before it had a window */
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 	struct lt_mapping *divided[LT_DISK_DIVIDED]; /* weak; see private-views.c */
 	/* With LT_FS_STREAMS: the requests behind the one being read; see submit.c. */
@@ -108,6 +109,8 @@ void lt_disk_close_window(struct lt_disk *disk);
 
 /* The rest need the disk acquired. */
 
+/* Whether cachestat() says that all of a range is cached. False also where it cannot tell. */
+bool lt_disk_known_cached(const struct lt_disk *disk, uint64_t offset, uint64_t length);
 /* What mincore() says of the page at @offset: 1 if it is resident, 0 if not, or -1. */
 int lt_disk_page_resident(const struct lt_disk *disk, uint64_t offset);
 /* Whether mincore() tells this process the truth about the file. */

@@ -19,8 +19,6 @@ if TYPE_CHECKING:
 FRAMEWORKS = {"pt": "torch", "torch": "torch", "pytorch": "torch", "np": "numpy", "numpy": "numpy"}
 OTHER_FRAMEWORKS = ("tf", "tensorflow", "flax", "jax", "mlx", "paddle")
 ACCELERATORS = ("cuda", "hpu", "mlu", "mps", "musa", "npu", "xla", "xpu")
-# A larger tensor is read by a call that takes longer to start, and that Ctrl-C can end.
-SMALL = 1 << 20
 
 
 def check_text(what: str, value: object) -> None:
@@ -65,8 +63,6 @@ class Target:
 
     def one(self, handle: _native.Tensor) -> Any:
         try:
-            if self.device is None and handle.nbytes <= SMALL:
-                return _native.load_one(handle, self.converter)
             _native.check_types(handle, self.converter)
             return self.load((handle,))[0]
         except (OSError, ValueError) as cause:
@@ -110,11 +106,20 @@ class Slice:
         return self._handle.dtype
 
     def __getitem__(self, index: Any) -> Any:
+        target = self._target
         try:
-            view = _native.plain_view(self._handle, index)
-            return self._pick(index) if view is None else self._target.one(view)
+            if target.device is None:
+                try:
+                    small = _native.load_view(self._handle, index, target.converter)
+                except OSError as cause:
+                    raise error(cause) from cause
+                except ValueError:  # the longer way tells a wrong index from a wrong file
+                    small = None
+                if small is not None:
+                    return small
+            return self._pick(index)
         except (IndexError, TypeError, ValueError) as cause:
-            if self._target.is_torch_mmap:
+            if target.is_torch_mmap:
                 raise
             raise error(cause) from cause
 
@@ -135,6 +140,8 @@ class OpenFile:
     def __init__(self, file: _native.File, target: Target) -> None:
         self._open: _native.File | None = file
         self._target = target
+        # For get_tensor(), as safe_open's __getattr__ makes each attribute slow to get.
+        self._on_cpu = (file, target.converter) if target.device is None else None
 
     def _file(self) -> _native.File:
         if self._open is None:
@@ -142,8 +149,9 @@ class OpenFile:
         return self._open
 
     def _lookup(self, name: str) -> _native.Tensor:
+        file = self._open
         try:
-            return self._file().tensor(name)
+            return (self._file() if file is None else file).tensor(name)
         except KeyError as cause:
             check_text("name", name)
             raise error(f"File does not contain tensor {name} ({cause.args[0]})") from None
@@ -152,7 +160,7 @@ class OpenFile:
         return self
 
     def __exit__(self, _exc_type: object, _exc_value: object, _traceback: object) -> None:
-        self._open = None
+        self._open = self._on_cpu = None
 
     def keys(self) -> list[str]:
         """The tensors' names, sorted."""
@@ -167,6 +175,13 @@ class OpenFile:
         return file.metadata() if _native.has_metadata(file) else None
 
     def get_tensor(self, name: str) -> Any:
+        if on_cpu := self._on_cpu:
+            try:
+                small = _native.load_named(on_cpu[0], name, on_cpu[1])
+            except (OSError, ValueError) as cause:
+                raise error(cause) from cause
+            if small is not None:
+                return small
         return self._target.one(self._lookup(name))
 
     def get_tensors(self) -> dict[str, Any]:

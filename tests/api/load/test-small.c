@@ -51,8 +51,9 @@ START_TEST(views_load_with_no_worker)
 							  k * views[v].column_step;
 		ck_assert_uint_eq(wrong, 0);
 	}
-	ck_assert_uint_le(threads(), before);
 	MAKE(lt_tensor_load, square, NULL);
+	ck_assert_uint_le(threads(), before);
+	MAKE(lt_tensor_load, square, OPTS(lt_load_opts, .dtype = LT_F64));
 	ck_assert_uint_gt(threads(), before);
 	lt_tensor_unref(square);
 	lt_context_unref(ctx);
