@@ -38,6 +38,8 @@ tensor_inspect_SOURCES = \
 	tools/merge/lora-config.h \
 	tools/merge/lora.c \
 	tools/merge/module-patterns.c \
+	tools/merge/module-regex.c \
+	tools/merge/module-regex.h \
 	tools/merge/plan.c \
 	tools/merge/plan.h \
 	tools/merge/product.c \

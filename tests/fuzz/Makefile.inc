@@ -6,7 +6,8 @@ EXTRA_PROGRAMS = tests/fuzz/fuzz
 tests_fuzz_fuzz_SOURCES = tests/fuzz/driver.c tests/fuzz/examine.c tests/fuzz/fuzz.h \
 	tests/fuzz/hub.c tests/fuzz/remote.c tests/fuzz/repair.c tests/fuzz/targets.c \
 	tests/fuzz/views.c
-tests_fuzz_fuzz_SOURCES += tests/fuzz/cgroup.c
-tests_fuzz_fuzz_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib
+tests_fuzz_fuzz_SOURCES += tests/fuzz/cache.c tests/fuzz/cgroup.c tests/fuzz/patterns.c \
+	tools/merge/module-regex.c
+tests_fuzz_fuzz_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/lib -I$(srcdir)/tools
 tests_fuzz_fuzz_LDADD = liblazytensor.la $(DEPS_LIBS)
 tests_fuzz_fuzz_LDFLAGS = -fsanitize=fuzzer

@@ -24,13 +24,20 @@ struct target {
 /* targets.c; the last has no name. */
 extern const struct target targets[];
 
+/* cache.c */
+void fuzz_cache(struct bytes input);
+
 /* cgroup.c */
 void fuzz_cgroup(struct bytes input);
 
 /* hub.c */
 void fuzz_hub(struct bytes input);
 
+/* patterns.c */
+void fuzz_patterns(struct bytes input);
+
 /* remote.c */
+void fuzz_upload(struct bytes input);
 void fuzz_listing(struct bytes input);
 void fuzz_profile(struct bytes input);
 void fuzz_headers(struct bytes input);

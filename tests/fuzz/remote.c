@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The parsers of what servers send and of AWS's files, called directly, as no server is needed. */
 #include "base/url.h"
+#include "io/remote/attempt.h"
 #include "io/remote/headers.h"
-#include "io/remote/s3.h"
+#include "io/remote/s3-upload.h"
 
 /* Last, since its global err would be shadowed in the headers above. */
 #include "fuzz.h"
@@ -35,6 +36,34 @@ void fuzz_listing(struct bytes input)
 	}
 	lt_listing_destroy(&listing);
 	free(token);
+}
+
+/* Takes @etag, which goes into XML and into a header. */
+static void check_etag(int ret, char *etag)
+{
+	MUST(ret ? ret == -EIO && !etag :
+		   *etag && !strpbrk(etag, "<>& ") && !lt_str_has_controls(lt_cstr(etag)));
+	free(etag);
+}
+
+/* The headers of a reply to an upload, and its body. */
+void fuzz_upload(struct bytes input)
+{
+	struct bytes headers = next_part(&input);
+	struct lt_http_request r = { .target = &(struct lt_http_target){ 0 },
+				     .status = 200,
+				     .reply = { input.data, input.size } };
+	char *id = NULL, *of_part = NULL, *of_whole = NULL;
+	int ret = lt_s3_parse_begun(&id, lt_buffer_text(r.reply), &err);
+
+	MUST(ret ? ret == -EIO : *id && !strpbrk(id, "/?#&= \r\n"));
+	free(id);
+	ret = lt_s3_keep_etag(&of_part, lt_header_find(text_of(headers), "ETag"), &err);
+	check_etag(ret, of_part);
+	ret = lt_s3_parse_completed(&of_whole, lt_buffer_text(r.reply), &err);
+	check_etag(ret, of_whole);
+	lt_http_explain(&r);
+	MUST(r.error.code < 0 && !lt_str_has_controls(lt_cstr(r.error.message)));
 }
 
 void fuzz_profile(struct bytes input)

@@ -430,9 +430,32 @@ def cgroup() -> Seeds:
     yield SEPARATOR.join([b"0::/a/b\n", v2, b"max\n"])
 
 
+def cache() -> Seeds:
+    for used in 0, 60_000, 2**64 - 1:
+        state = bytes(range(136)) + struct.pack("<Q", used)
+        for at, cut in (8, 0), (9000, 0), (0, 13_000):
+            choices = struct.pack("<5H", 12_000, 4000, 5000, at, cut)
+            yield SEPARATOR.join([choices + b"patch", state, b"another block"])
+
+
+def upload() -> Seeds:
+    bodies = [
+        "<InitiateMultipartUploadResult><UploadId>a+b&amp;&#47;</UploadId></Initiate",
+        "<CompleteMultipartUploadResult><ETag>&quot;ab-2&#x22;</ETag></Complete",
+        "<Error><Code>SlowDown</Code></Error>",
+    ]
+    yield from (SEPARATOR.join([b'HTTP/1.1 200\r\netag: W/"a"\r\n', it.encode()]) for it in bodies)
+
+
+def patterns() -> Seeds:
+    for key in rb"q_proj", rb"layers\.\d+\.(?:q|[^k-v])_\w*?", rb"^(a|.*)+.q?_proj$":
+        yield SEPARATOR.join([key, b"layers.12.q_proj"])
+
+
 MAKERS: list[Callable[[], Seeds]] = [npy, npz, safetensors_, index, tokens, ltz, zst, ltsum, state]
 MAKERS += [folder_, gguf, onnx, pickle, torch, bundle, scaled_, arrow, views, hub]
 MAKERS += [listing, profile, headers, url, cgroup, dcp, ranks, config_]
+MAKERS += [cache, upload, patterns]
 
 
 def main(folder: str, *targets: str) -> None:

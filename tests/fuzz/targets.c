@@ -335,5 +335,8 @@ const struct target targets[] = {
 	{ "arrow", fuzz_arrow },
 	{ "dcp", fuzz_dcp },
 	{ "ranks", fuzz_ranks },
+	{ "cache", fuzz_cache },
+	{ "upload", fuzz_upload },
+	{ "patterns", fuzz_patterns },
 	{ NULL, NULL },
 };

@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
  * PEFT matches a key against a module as the Python expression "(.*\.)?(KEY)$". Most keys are just
- * the end of a module's name. The others are put in POSIX's terms, where those mean the same.
+ * the end of a module's name. The others are compiled.
  */
-#include <ctype.h>
-#include <regex.h>
-
 #include "merge/lora-config.h"
+#include "merge/module-regex.h"
 #include "util.h"
-
-/* Beyond these, and with counted repeats, compiling an expression can take any time. */
-#define LENGTH_MAX 1000
-#define GROUPS_MAX 8
 
 struct module_pattern {
 	const char *key;
@@ -20,88 +14,12 @@ struct module_pattern {
 	double value;
 };
 
-static bool is_plain(char c)
-{
-	return isalnum((unsigned char)c) || c == '_' || c == '-' || c == '.';
-}
-
-/* These three append to *@out, and return where the key goes on; or NULL to refuse it. */
-
-static const char *put_escape(char **out, const char *at)
-{
-	if (at[1] == 'd' || at[1] == 'w')
-		*out = stpcpy(*out, at[1] == 'd' ? "[0-9]" : "[[:alnum:]_]");
-	else if (at[1] && strchr("._-", at[1]))
-		*out += sprintf(*out, "[%c]", at[1]);
-	else
-		return NULL;
-	return at + 2;
-}
-
-static const char *put_set(char **out, const char *at)
-{
-	const char *first = at + 1 + (at[1] == '^'), *end = first;
-
-	while (is_plain(*end) || *end == '|' || *end == ',')
-		end++;
-	if (end == first || *end != ']')
-		return NULL;
-	*out = mempcpy(*out, at, (size_t)(end + 1 - at));
-	return end + 1;
-}
-
-/* A lazy repeat matches the same names as a greedy one. */
-static const char *put_repeat(char **out, const char *at)
-{
-	*(*out)++ = *at++;
-	at += *at == '?';
-	return *at && strchr("*+?", *at) ? NULL : at;
-}
-
-static bool translate(char *out, const char *at)
-{
-	size_t groups = 0, depth = 0;
-
-	while (at && *at) {
-		if (*at == '\\') {
-			at = put_escape(&out, at);
-		} else if (*at == '[') {
-			at = put_set(&out, at);
-		} else if (strchr("*+?", *at)) {
-			at = put_repeat(&out, at);
-		} else if (*at == '(') {
-			*out++ = '(';
-			at += strncmp(at, "(?:", 3) ? 1 : 3;
-			depth++;
-			if (++groups > GROUPS_MAX || *at == '?')
-				return false;
-		} else if (is_plain(*at) || strchr("^$|", *at) || (*at == ')' && depth--)) {
-			*out++ = *at++;
-		} else {
-			return false;
-		}
-	}
-	*out = '\0';
-	return at;
-}
-
 static bool compile(struct module_pattern *p)
 {
-	char posix[6 * LENGTH_MAX + 1], *whole;
-	size_t plain = 0;
-	bool compiled;
-
-	while (is_plain(p->key[plain]))
-		plain++;
-	if (plain == p->len)
+	if (module_key_is_plain(p->key))
 		return true;
-	if (p->len > LENGTH_MAX || !translate(posix, p->key))
-		return false;
-	whole = format("^(.*[.])?(%s)$", posix);
 	p->expression = new_array(0, sizeof(*p->expression));
-	compiled = !regcomp(p->expression, whole, REG_EXTENDED | REG_NOSUB);
-	free(whole);
-	return compiled;
+	return module_regex_compile(p->expression, p->key);
 }
 
 void module_patterns_read(struct module_patterns *out, const struct lora_config *c, const char *key)

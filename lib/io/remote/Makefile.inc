@@ -26,6 +26,7 @@ liblazytensor_la_SOURCES += \
 	lib/io/remote/reply.c \
 	lib/io/remote/retry.c \
 	lib/io/remote/s3-list.c \
+	lib/io/remote/s3-reply.c \
 	lib/io/remote/s3-settings.c \
 	lib/io/remote/s3-txn.c \
 	lib/io/remote/s3-upload.c \

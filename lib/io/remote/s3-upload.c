@@ -11,7 +11,6 @@
 #include "io/remote/xml.h"
 
 #define SAVE_HEADER "x-amz-meta-ltsave"
-#define ID_MAX 1024
 #define REMOVALS 64
 /* Of a list of parts: about 500 of them. */
 #define PATIENCE_BYTES 45000
@@ -39,52 +38,24 @@ int lt_s3_target_in(struct lt_http_target *target, struct lt_http_target *bucket
 	return 0;
 }
 
-/* It goes into XML and into a header, so it may have only what real ones have. */
-static int keep_etag(char **out, struct lt_str text, struct lt_error *err)
-{
-	text = lt_etag_bare(text);
-	*out = strndup(text.len ? text.data : "", text.len);
-	if (!*out)
-		return lt_fail_nomem(err);
-	if (text.len && !lt_str_has_controls(text) && !strpbrk(*out, "<>& "))
-		return 0;
-	free(*out);
-	*out = NULL;
-	return lt_fail(err, -EIO, "the server has not confirmed the upload with an ETag");
-}
-
 /* Sends a request, and takes the ETag from its reply's headers. */
 static int send_for_etag(char **etag, struct lt_http_request *r, struct lt_error *err)
 {
 	int ret = lt_http_send(r, err);
 
-	return ret ? ret : keep_etag(etag, lt_http_header(r, "ETag"), err);
-}
-
-static int take_element(char **out, const struct lt_http_request *r, const char *name,
-			struct lt_error *err)
-{
-	struct lt_str content = lt_xml_find(lt_buffer_text(r->reply), name);
-
-	if (!content.len || content.len > ID_MAX)
-		return lt_fail(err, -EIO, "the server's reply to an upload has no valid %s", name);
-	return lt_xml_text(out, content, err);
+	return ret ? ret : lt_s3_keep_etag(etag, lt_http_header(r, "ETag"), err);
 }
 
 int lt_s3_upload_begin(struct lt_s3_upload *u, struct lt_error *err)
 {
 	const char *const headers[] = { LT_PATH(SAVE_HEADER ": %s", u->save), NULL };
 	struct lt_http_request r = { &u->target, "POST", "uploads=", headers, .body = { "", 0 } };
-	char *id = NULL;
 	int ret;
 
 	u->etags = calloc(LT_S3_PARTS_MAX, sizeof(*u->etags));
 	ret = u->etags ? lt_http_send(&r, err) : lt_fail_nomem(err);
 	if (!ret)
-		ret = take_element(&id, &r, "UploadId", err);
-	if (!ret && !(u->id = lt_url_encode(lt_cstr(id), "")))
-		ret = lt_fail_nomem(err);
-	free(id);
+		ret = lt_s3_parse_begun(&u->id, lt_buffer_text(r.reply), err);
 	lt_http_request_destroy(&r);
 	return ret;
 }
@@ -135,7 +106,7 @@ static bool was_completed(struct lt_s3_upload *u)
 	struct lt_http_request r = { &u->target, "HEAD", .resumes = true };
 	bool ours = !lt_http_send(&r, NULL) &&
 		    lt_str_is(lt_http_header(&r, SAVE_HEADER), u->save) &&
-		    !keep_etag(&u->etag, lt_http_header(&r, "ETag"), NULL);
+		    !lt_s3_keep_etag(&u->etag, lt_http_header(&r, "ETag"), NULL);
 
 	lt_http_request_destroy(&r);
 	return ours;
@@ -146,7 +117,6 @@ int lt_s3_upload_complete(struct lt_s3_upload *u, struct lt_error *err)
 	struct lt_http_request r = { &u->target, "POST", LT_PATH("uploadId=%s", u->id),
 				     .resumes = true };
 	struct lt_text parts = { 0 };
-	char *etag = NULL;
 	int ret = list_parts(&parts, u, err);
 
 	if (ret)
@@ -161,9 +131,7 @@ int lt_s3_upload_complete(struct lt_s3_upload *u, struct lt_error *err)
 		ret = lt_fail(err, -EIO, "%s", r.error.message);
 	}
 	if (!ret)
-		ret = take_element(&etag, &r, "ETag", err);
-	if (!ret)
-		ret = keep_etag(&u->etag, lt_cstr(etag), err);
+		ret = lt_s3_parse_completed(&u->etag, lt_buffer_text(r.reply), err);
 	if (ret && r.status && r.status < 500 && is_in_doubt(&r) && was_completed(u))
 		ret = 0;
 	u->in_doubt = ret && is_in_doubt(&r);
@@ -174,7 +142,6 @@ int lt_s3_upload_complete(struct lt_s3_upload *u, struct lt_error *err)
 out:
 	lt_http_request_destroy(&r);
 	free(parts.data);
-	free(etag);
 	return ret;
 }
 

@@ -38,6 +38,14 @@ void lt_s3_upload_destroy(struct lt_s3_upload *u);
 int lt_s3_remove_all(struct lt_http_target *bucket, struct lt_str folder,
 		     const struct lt_listing *names, struct lt_error *err);
 
+/* s3-reply.c: each result is from malloc(). A reply that has none is -EIO. */
+
+/* Without its quotes. */
+int lt_s3_keep_etag(char **out, struct lt_str text, struct lt_error *err);
+/* Encoded for a URL. */
+int lt_s3_parse_begun(char **id, struct lt_str reply, struct lt_error *err);
+int lt_s3_parse_completed(char **etag, struct lt_str reply, struct lt_error *err);
+
 /* s3-txn.c: the scheme's operations of these names. */
 
 int lt_s3_begin(struct lt_txn **out, const char *name, const struct lt_txn_opts *opts,
