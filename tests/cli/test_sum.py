@@ -89,7 +89,7 @@ def test_truncation_and_zeros_are_not_called_a_rewrite(tool, summed):
 def test_a_bad_checksum_file_is_never_passed_over(tool, summed):
     good = ltsum(summed)
     bad = [b"", good[:-1], good + b"\0", good[:40] + bytes(8) + good[48:], ltsum(summed, 1000)]
-    for image in [*bad, ltsum(summed, growing=2), ltsum(summed, version=0)]:
+    for image in [*bad, ltsum(summed, growing=3), ltsum(summed, version=0)]:
         Path("a.npy.ltsum").write_bytes(image)
         assert "its checksum file is damaged" in tool.refusal("a.npy")
     Path("a.npy.ltsum").write_bytes(ltsum(summed, version=4)[:12] + bytes(20))

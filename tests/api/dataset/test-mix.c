@@ -29,6 +29,28 @@ static struct lt_loader *mix_loader(size_t count, const double *weights, uint64_
 	return loader;
 }
 
+START_TEST(a_subsets_indices_resolve_to_the_whole_datasets)
+{
+	struct lt_dataset *all, *halves[2], *quarters[2];
+	int64_t indices[] = { 9, 0, 10 };
+
+	save_counting(1, ROWS, 4);
+	all = open_counting(NULL);
+	OK(lt_dataset_split(halves, all, (double[]){ 20, 20 }, 2, NULL, &err));
+	OK(lt_dataset_split(quarters, halves[1], (double[]){ 10, 10 }, 2, NULL, &err));
+	FAILS(lt_dataset_resolve(quarters[1], indices, 3, &err), -ERANGE,
+	      "index 10 is not among the 10 samples");
+	OK(lt_dataset_resolve(quarters[1], indices, 2, &err));
+	OK(lt_dataset_resolve(all, indices, 3, &err));
+	check_bytes(indices, (int64_t[]){ 39, 30, 10 }, sizeof(indices));
+	for (size_t i = 0; i < 2; i++) {
+		lt_dataset_unref(quarters[i]);
+		lt_dataset_unref(halves[i]);
+	}
+	lt_dataset_unref(all);
+}
+END_TEST
+
 START_TEST(cold_parts_arrive_and_can_be_abandoned)
 {
 	struct lt_loader *loader;
@@ -115,6 +137,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_subsets_indices_resolve_to_the_whole_datasets);
 	tcase_add_test(tests, cold_parts_arrive_and_can_be_abandoned);
 	tcase_add_test(tests, an_endless_loader_says_each_sample_s_source);
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
