@@ -21,6 +21,8 @@
 /* One system call copies many short runs from a mapping, but costs as much as this many reads. */
 #define MAPPED_READS_MIN 3
 #define MAPPED_LENGTH_MAX (4 * KiB)
+/* A little over the probes in a row after which a column is assumed to be cached. */
+#define TRIAL_SAMPLES ((size_t)288)
 
 static bool is_near(const struct lt_read *read)
 {
@@ -255,6 +257,28 @@ static int read_by_loader(struct lt_batch **out, struct lt_dataset *dataset, con
 	return ret;
 }
 
+/*
+ * A column's first batch asks whether each row is cached, which costs more than a short row's copy.
+ * So a long one is preceded by a few of its samples, from all over it.
+ */
+static int read_trial(struct lt_dataset *dataset, const int64_t *indices, size_t count,
+		      const struct lt_sample_opts *opts, struct lt_error *err)
+{
+	const struct lt_dataset *set = lt_dataset_whole(dataset);
+	int64_t trial[TRIAL_SAMPLES];
+	struct lt_batch *batch = NULL;
+	int ret;
+
+	if (count < 8 * TRIAL_SAMPLES || set->mixture || set->crops || set->remote ||
+	    !set->fields->values.files || set->fields->values.probes_needed)
+		return 0;
+	for (size_t i = 0; i < TRIAL_SAMPLES; i++)
+		trial[i] = indices[i * (count / TRIAL_SAMPLES)];
+	ret = read_by_loader(&batch, dataset, trial, TRIAL_SAMPLES, opts, err);
+	lt_batch_free(batch);
+	return ret;
+}
+
 int lt_dataset_read(struct lt_batch **out, struct lt_dataset *dataset, const int64_t *indices,
 		    size_t count, const struct lt_sample_opts *user, struct lt_error *err)
 {
@@ -274,8 +298,10 @@ int lt_dataset_read(struct lt_batch **out, struct lt_dataset *dataset, const int
 				       "there is no sample %" PRId64 " among %" PRIu64, indices[i],
 				       samples);
 	batch = read_here(dataset, indices, count, &opts);
-	if (!batch)
-		return read_by_loader(out, dataset, indices, count, &opts, err);
-	*out = batch;
-	return 0;
+	if (batch) {
+		*out = batch;
+		return 0;
+	}
+	ret = read_trial(dataset, indices, count, &opts, err);
+	return ret ? ret : read_by_loader(out, dataset, indices, count, &opts, err);
 }

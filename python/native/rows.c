@@ -12,7 +12,6 @@
 
 /* Reading this much that is not wanted costs less than starting another range. */
 #define GAP_BYTES (16 << 10)
-#define SAMPLE_ROWS ((size_t)288)
 
 struct request {
 	struct lt_tensor *source;
@@ -43,37 +42,19 @@ static int fail_nomem(struct request *r)
 	return -ENOMEM;
 }
 
-static int read_as_batch(struct lt_tensor **out, const int64_t *rows, size_t count,
-			 struct request *r)
+static int read_as_batch(struct lt_tensor **out, struct request *r)
 {
 	struct lt_sample_opts opts = { .size = sizeof(opts),
 				       .progress = r->check_signals,
 				       .progress_arg = &r->last_ms };
 	struct lt_batch *batch;
-	int ret = lt_dataset_read(&batch, r->dataset, rows, count, &opts, &r->err);
+	int ret = lt_dataset_read(&batch, r->dataset, r->rows, r->count, &opts, &r->err);
 
 	if (ret)
 		return ret;
 	*out = lt_tensor_ref(lt_batch_tensor(batch, "rows"));
 	lt_batch_free(batch);
 	return 0;
-}
-
-/*
- * A dataset asks whether each row is cached, which costs more than a short row's copy, until a
- * batch of a few hundred was. So a long first batch is preceded by a sample of its rows.
- */
-static int read_sample(struct request *r)
-{
-	int64_t sample[SAMPLE_ROWS];
-	struct lt_tensor *rows = NULL;
-	int ret;
-
-	for (size_t i = 0; i < SAMPLE_ROWS; i++)
-		sample[i] = r->rows[i * (r->count / SAMPLE_ROWS)];
-	ret = read_as_batch(&rows, sample, SAMPLE_ROWS, r);
-	lt_tensor_unref(rows);
-	return ret;
 }
 
 static int by_row(const void *a, const void *b)
@@ -244,7 +225,7 @@ static int choose_reader(struct request *r)
 		return ret;
 	r->reach = pitch ? 1 + GAP_BYTES / pitch : UINT64_MAX;
 	if (can_map(r->source))
-		return r->dataset && r->count >= 8 * SAMPLE_ROWS ? read_sample(r) : 0;
+		return 0;
 	lt_dataset_unref(r->dataset);
 	r->dataset = NULL;
 	/* Each range of a deflated member would be decoded from the member's start. */
@@ -277,7 +258,7 @@ static int copy_rows(struct lt_tensor **out, struct request *r)
 	int ret = lazy && !empty && !r->dataset ? choose_reader(r) : 0;
 
 	if (!ret && r->dataset && !empty)
-		return read_as_batch(out, r->rows, r->count, r);
+		return read_as_batch(out, r);
 	if (ret || (ret = new_result(out, r)) || empty)
 		return ret;
 	ret = lazy ? fill_by_scan(*out, r) : fill_from_memory(*out, r);
