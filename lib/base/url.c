@@ -85,6 +85,12 @@ size_t lt_path_redact(char *buf, size_t size, const char *path)
 {
 	struct lt_url url = lt_url_split(path);
 
+	/* Every open asks twice, and printing a local path would be a large part of a small one. */
+	if (!url.scheme.len && (!size || url.path.len < size)) {
+		if (size)
+			memmove(buf, path, url.path.len + 1);
+		return url.path.len;
+	}
 	return (size_t)snprintf(buf, size, "%.*s%.*s", (int)url.scheme.len, url.scheme.data,
 				(int)(url.host.len + url.path.len), url.host.data);
 }

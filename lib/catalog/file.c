@@ -457,6 +457,8 @@ int lt_file_metadata_find(struct lt_meta *value, const struct lt_file *file, con
 {
 	const struct lt_meta *found = lt_table_find_meta(&file->table, lt_cstr(key));
 
+	if (!found && !err)
+		return -ENOENT;
 	if (!found)
 		return lt_fail(err, -ENOENT, "%s: no metadata has the key '%s'", file->name,
 			       LT_SHOW(lt_cstr(key)));

@@ -42,6 +42,7 @@ EXTENDED = {
 THEIR_NAMES = STANDARD | EXTENDED | {"F4": "float4_e2m1fn_x2"}
 # In lower case these are ours for one type, and numpy's for another.
 AMBIGUOUS = {"i8": "int64", "u8": "uint64", "f4": "float32"}
+KINDS = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 OUR_NAMES = {theirs: ours for ours, theirs in THEIR_NAMES.items()}
 
 
@@ -105,6 +106,8 @@ def dtype_name(dtype: Any) -> str | None:
         import numpy as np
 
         dtype = np.dtype(dtype)
+        if dtype.isbuiltin == 1 and dtype.kind in "biufc":  # its str() takes microseconds
+            dtype = "bool" if dtype.kind == "b" else f"{KINDS[dtype.kind]}{8 * dtype.itemsize}"
     name = str(dtype).removeprefix("torch.")
     return OUR_NAMES.get(name, name)
 

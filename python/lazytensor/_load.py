@@ -92,11 +92,17 @@ def choose(
 
 def load_flat(file: _native.File, path: Path, framework: Framework) -> dict[str, Any]:
     """load() with no options, which for a small file would take longer than the reading does."""
+    names, converter = file.names(), _frameworks.converter(framework)
     try:
-        results = _native.load(file, framework=_frameworks.converter(framework))
+        # Reading the header has cached a tensor this small, and alone it needs no request.
+        if len(names) == 1 and (handle := file.tensor(names[0])).nbytes <= 8 << 10:
+            result = _native.load_if_small(handle, converter, True)
+            if result is not None:
+                return {names[0]: result}
+        results = _native.load(file, framework=converter)
     except BufferError as error:
         raise BufferError(f"{shown(absolute(path))}: {error}") from None
-    return dict(zip(file.names(), results, strict=True))
+    return dict(zip(names, results, strict=True))
 
 
 def load(

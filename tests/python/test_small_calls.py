@@ -144,3 +144,10 @@ def test_a_file_under_a_link_that_moves_is_opened_again_where_it_was():
         Path("latest").symlink_to("new")
         same(lazytensor.load(Path("latest/x.npy").absolute())["data"], -X)
         same(tensor.load(), X)
+
+
+@pytest.mark.parametrize("code", "?bhilqBHILQefdFD")
+def test_numpys_types_have_the_names_of_their_text(code):
+    data = memoryview(bytes(16))
+    named = lazytensor.open_raw(data, str(np.dtype(code))).dtype
+    assert lazytensor.open_raw(data, np.dtype(code)).dtype == named

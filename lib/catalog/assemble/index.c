@@ -12,10 +12,10 @@
 static int open_by_whole_name(struct lt_source **out, struct lt_opener opener, const char *path,
 			      bool absent, struct lt_error *err)
 {
-	const char *index = LT_PATH("%s" LT_INDEX_ENDING, path);
+	const char *index = absent ? LT_PATH("%s" LT_INDEX_ENDING, path) : NULL;
 	int ret;
 
-	if (!absent || !lt_name_may_exist(opener, index))
+	if (!index || !lt_name_may_exist(opener, index))
 		return 0;
 	ret = lt_source_open(out, opener, index, err);
 	if (ret == -ENOENT)
