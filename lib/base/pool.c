@@ -18,6 +18,8 @@ struct lt_pool {
 	const char *name;
 	/* The tasks in the queue. Spinning workers read it without the lock. */
 	_Atomic uint64_t waiting;
+	/* Each of these workers will look at the queue again without being woken. */
+	atomic_uint spinning;
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t work;
 	struct lt_task_queue queue;
@@ -139,7 +141,9 @@ void lt_pool_post(struct lt_pool *pool, struct lt_task *task, void (*run)(struct
 	/* If no thread can be had, those that there are get to the task later. */
 	if (++pool->unfinished > pool->started && pool->started < pool->limit)
 		grow(pool, NULL);
-	pthread_cond_signal(&pool->work);
+	/* A worker that is woken for nothing can take the core of one that has work. */
+	if (pool->waiting > pool->spinning)
+		pthread_cond_signal(&pool->work);
 	pthread_mutex_unlock(&pool->lock);
 }
 
@@ -209,8 +213,10 @@ static void run_helper(struct lt_task *task)
 	struct lt_pool *pool = loop->pool;
 
 	run_jobs(loop, (size_t)(own - loop->ranges));
+	pool->spinning++;
 	loop_unref(loop);
 	spin_until(&pool->waiting, 0, false);
+	pool->spinning--;
 }
 
 void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint64_t job),
