@@ -161,6 +161,7 @@ struct loop {
 	void *arg;
 	uint64_t jobs;
 	size_t count;
+	int cpu; /* that the caller was on */
 	_Atomic uint64_t jobs_done;
 	sem_t finished;
 	struct range {
@@ -211,10 +212,15 @@ static void run_helper(struct lt_task *task)
 	struct range *own = container_of(task, struct range, task);
 	struct loop *loop = own->loop;
 	struct lt_pool *pool = loop->pool;
+	bool shares_cpu;
 
 	run_jobs(loop, (size_t)(own - loop->ranges));
-	pool->spinning++;
+	shares_cpu = sched_getcpu() == loop->cpu;
 	loop_unref(loop);
+	/* It would stay there while it spun. Waking it lets the kernel choose a CPU again. */
+	if (shares_cpu)
+		return;
+	pool->spinning++;
 	spin_until(&pool->waiting, 0, false);
 	pool->spinning--;
 }
@@ -233,6 +239,7 @@ void lt_pool_for(struct lt_pool *pool, uint64_t jobs, void (*fn)(void *arg, uint
 	*loop = (struct loop){
 		.refs = count, .pool = pool, .fn = fn, .arg = arg, .jobs = jobs, .count = count
 	};
+	loop->cpu = sched_getcpu();
 	sem_init(&loop->finished, 0, 0);
 	for (size_t i = 0; i < count; i++)
 		loop->ranges[i] = (struct range){ .loop = loop,

@@ -3,7 +3,7 @@
 #include "compute/call.h"
 
 #define JOB_BYTES (256 * KiB)
-/* A source this small is in the cache, where asking for its rows ahead only gets in the way. */
+/* A source this small is in the cache, where copying one row after another is quickest. */
 #define CACHED_BYTES (8 * MiB)
 /* Shorter rows cost more to start a copy of than to copy. */
 #define ROW_BYTES_MIN 256
@@ -41,8 +41,14 @@ static void gather_runs(const struct job *job, char *to, const char *from, size_
 					    nbytes);
 		k->store_fence();
 	} else if (job->cached && nbytes >= ROW_BYTES_MIN) {
-		for (uint64_t i = 0; i < count; i++)
+		for (uint64_t i = 0; i < count; i++) {
+			const char *next =
+				from + (size_t)indices[lt_min(i + 1, count - 1)] * from_pitch;
+
+			for (size_t at = 0; at < ROW_BYTES_MIN; at += 64)
+				__builtin_prefetch(next + at);
 			memcpy(to + i * nbytes, from + (size_t)indices[i] * from_pitch, nbytes);
+		}
 	} else {
 		k->gather(to, nbytes, from, from_pitch, indices, count, nbytes);
 	}

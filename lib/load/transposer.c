@@ -113,7 +113,8 @@ static uint64_t long_run_of(const struct lt_tensor *t)
 		return LT_COPY_GAP;
 	if (lt_source_is_sequential(source))
 		return UINT64_MAX;
-	/* Runs this long are too far apart to be read as one, and the calls cost less than a copy. */
+	/* Runs this long are too far apart to be read as one, and the calls cost less than a copy.
+	 */
 	if (lt_source_is_file(source) && lt_source_cached(source, t->offset, t->span))
 		return LT_COPY_GAP / 2;
 	return lt_max(lt_source_costs(source)->gap,

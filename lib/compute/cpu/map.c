@@ -40,19 +40,30 @@ static void copy_line(const struct job *job, const struct lt_iter *it, const uin
 		job->cpu.kernels->move(to, dim->stride[0], from, dim->stride[1], dim->size, size);
 }
 
+/* Whether an op can work on every operand where it lies. */
+static bool needs_no_buffer(const struct job *job, const struct lt_iter *it)
+{
+	for (unsigned int k = 0; k < LT_OPERANDS; k++)
+		if (it->operands[k].dtype &&
+		    (it->operands[k].dtype != job->work || it->dims->stride[k] != 1))
+			return false;
+	return job->op && !job->cpu.nontemporal;
+}
+
 static void map_line(const struct job *job, const struct lt_iter *it, const uint64_t *at)
 {
 	const struct lt_operand *operands = it->operands;
 	const uint64_t *stride = it->dims->stride;
 	bool direct = operands->dtype == job->work && stride[0] == 1 && !job->cpu.nontemporal;
 	union lt_value buffers[LT_OPERANDS][LT_RUN] __attribute__((aligned(64)));
+	uint64_t most = needs_no_buffer(job, it) ? UINT64_MAX : LT_RUN;
 	const void *in[3] = { NULL };
 
 	for (uint64_t n, done = 0; done < it->dims->size; done += n) {
 		void *out =
 			direct ? (void *)lt_operand_address(operands, at[0] + done) : buffers[0];
 
-		n = lt_min(it->dims->size - done, LT_RUN);
+		n = lt_min(it->dims->size - done, most);
 		for (unsigned int k = 1; k < LT_OPERANDS; k++) {
 			if (!operands[k].dtype)
 				in[k - 1] = in[0];

@@ -165,7 +165,12 @@ LT_ELEMENT double add_up(stored_doubles *parts, size_t count)
 	return last[0] + last[1];
 }
 
-/* Each in the top half of its word. */
+/* Each in the top half of its word. This one is not for NaN. */
+LT_ELEMENT words round_number_to_bf16(floats v)
+{
+	return (words)v + 0x7fff + ((words)v >> 16 & 1);
+}
+
 LT_ELEMENT words round_to_bf16(floats v)
 {
 #if VECTOR_BYTES == 64
@@ -178,7 +183,7 @@ LT_ELEMENT words round_to_bf16(floats v)
 #else
 	words bits = (words)v, nan = (words)(v != v); /* NOLINT(misc-redundant-expression) */
 
-	return (bits + (~nan & (0x7fff + (bits >> 16 & 1)))) | (nan & LT_F32_QUIET);
+	return (~nan & round_number_to_bf16(v)) | (nan & (bits | LT_F32_QUIET));
 #endif
 }
 
@@ -192,9 +197,14 @@ LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
 	}
 #if VECTOR_BYTES == 32
 	if (dtype == LT_BF16) {
-		__m256i both = _mm256_packus_epi32((__m256i)(round_to_bf16(a) >> 16),
-						   (__m256i)(round_to_bf16(b) >> 16));
+		words x = round_number_to_bf16(a), y = round_number_to_bf16(b);
+		__m256i both;
 
+		if (__builtin_expect(_mm256_movemask_ps(_mm256_cmp_ps(a, b, _CMP_UNORD_Q)), 0)) {
+			x = round_to_bf16(a);
+			y = round_to_bf16(b);
+		}
+		both = _mm256_packus_epi32((__m256i)(x >> 16), (__m256i)(y >> 16));
 		_mm256_storeu_si256((void *)to, _mm256_permute4x64_epi64(both, 0xd8));
 	} else {
 		_mm256_storeu_si256(

@@ -25,37 +25,39 @@ static bool are_below(const lt_f32 *x, size_t n, float limit)
 	return (uint32_t)greatest(most) < lt_float_bits(limit);
 }
 
-/* False if the op has no shorter form. */
+/* False if the op has no shorter form for these values. */
 static bool map_near(lt_f32 *out, const lt_f32 *x, size_t n, enum lt_op op)
 {
-#define NEAR(name, limit, expression)                                         \
-	case name:                                                            \
-		for (size_t count; n; n -= count, x += count, out += count) { \
-			count = lt_min(n, STEP);                              \
-			prefetch_ahead(x, STEP * sizeof(float));              \
-			if (!are_below(x, count, limit)) {                    \
-				lt_map_f32(name, out, x, x, x, count);        \
-				continue;                                     \
-			}                                                     \
-			LT_EACH(i, count) {                                   \
-				float a = x[i];                               \
-				out[i] = (expression);                        \
-			}                                                     \
-		}                                                             \
-		return true;
-	switch (op) {
-		LT_NEAR_OPS(NEAR)
-	default:
-		return false;
+#define NEAR(name, limit, expression)                 \
+	if (op == (name) && are_below(x, n, limit)) { \
+		LT_EACH(i, n) {                       \
+			float a = x[i];               \
+			out[i] = (expression);        \
+		}                                     \
+		return true;                          \
+	}
+	LT_NEAR_OPS(NEAR)
+	return false;
+}
+
+static void map_f32(lt_f32 *out, const lt_f32 *x, const lt_f32 *y, const lt_f32 *z, size_t n,
+		    enum lt_op op)
+{
+	for (size_t count, at = 0; at < n; at += count) {
+		count = lt_min(n - at, STEP);
+		prefetch_ahead(x + at, STEP * sizeof(float));
+		if (!map_near(out + at, x + at, count, op))
+			lt_map_f32(op, out + at, x + at, y + at, z + at, count);
 	}
 }
 
 void KERNEL(map)(void *out, const void *const in[3], size_t n, enum lt_op op, enum lt_dtype work)
 {
-	if (work == LT_F32 && map_near(out, in[0], n, op))
-		return;
 	switch (work) {
-		LT_REAL_WORK(CASE, 0)
+	case LT_F32:
+		map_f32(out, in[0], in[1], in[2], n, op);
+		break;
+		CASE(LT_F64, f64, 0)
 		LT_INTEGER_WORK(CASE, 0)
 	default:
 		break;

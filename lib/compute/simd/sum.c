@@ -28,6 +28,11 @@ LT_ELEMENT void widen_into(stored_doubles *totals, floats v)
 	totals[1] += wide[1];
 }
 
+LT_ELEMENT floats add_eight(const floats v[LT_SUM_ROWS])
+{
+	return ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]));
+}
+
 /* @n elements, up to a vector's worth, from each of @rows rows, which are 1 or LT_SUM_ROWS. */
 LT_ELEMENT floats add_rows(const char *x, size_t pitch, size_t rows, size_t n, enum lt_dtype dtype)
 {
@@ -38,7 +43,7 @@ LT_ELEMENT floats add_rows(const char *x, size_t pitch, size_t rows, size_t n, e
 
 		v[r] = n == WIDTH ? load_floats(row, dtype) : load_first(row, n, dtype);
 	}
-	return rows == 1 ? v[0] : ((v[0] + v[1]) + (v[2] + v[3])) + ((v[4] + v[5]) + (v[6] + v[7]));
+	return rows == 1 ? v[0] : add_eight(v);
 }
 
 LT_ELEMENT void sum_rows(lt_f64 *totals, size_t wrap, const char *x, size_t pitch, size_t rows,
@@ -89,6 +94,24 @@ LT_ELEMENT void add_rest(floats *row, const char *x, size_t n, enum lt_dtype dty
 					     dtype);
 }
 
+/* LT_SUM_ROWS rows of LT_LANES. Two BF16 share a word, and part quickest into separate vectors. */
+LT_ELEMENT void add_bf16_rows(stored_doubles *lanes, const char *x)
+{
+	UNROLLED(size_t i = 0; i < LT_LANES / 2 / WIDTH; i++) {
+		floats low[LT_SUM_ROWS], high[LT_SUM_ROWS];
+
+		UNROLLED(size_t r = 0; r < LT_SUM_ROWS; r++) {
+			words both =
+				(words)load_floats(x + r * LT_LANES * 2 + i * VECTOR_BYTES, LT_F32);
+
+			low[r] = (floats)(both << 16);
+			high[r] = (floats)(both & 0xffff0000);
+		}
+		widen_into(lanes + 2 * i, add_eight(low));
+		widen_into(lanes + PARTS / 2 + 2 * i, add_eight(high));
+	}
+}
+
 /* Every index of the lanes is a constant, which keeps them in registers. */
 LT_ELEMENT double sum_line(const char *x, size_t n, enum lt_dtype dtype)
 {
@@ -100,6 +123,10 @@ LT_ELEMENT double sum_line(const char *x, size_t n, enum lt_dtype dtype)
 		lanes[i] = (doubles){ 0 };
 	for (; n > step; n -= step, x += step * size) {
 		prefetch_ahead(x, step * size);
+		if (dtype == LT_BF16) {
+			add_bf16_rows(lanes, x);
+			continue;
+		}
 		UNROLLED(size_t i = 0; i < LT_LANES / WIDTH; i++)
 			widen_into(lanes + 2 * i, add_rows(x + i * WIDTH * size, LT_LANES,
 							   LT_SUM_ROWS, WIDTH, dtype));
