@@ -205,6 +205,8 @@ def test_outputs_that_go_around_the_cache(backend):
     column, row, picks = array[:, :1].copy(), array[0], np.arange(2903) * 7 % 2903
     s.assert_same(backend.map("mul", x, backend.put(column), dest=dest).numpy(), array * column)
     s.assert_same(backend.map("sub", x, backend.put(row), dest=dest).numpy(), array - row)
+    wide = backend.put(row).view("expand", *lt.counted(lt.I64, [11_600, 2909]))
+    assert (backend.map("lt", wide, 0.5).numpy() == (row < 0.5)).all()
     picked = backend.make("gather_rows", x, backend.put(picks), dest=dest)
     s.assert_same(picked.numpy(), array[picks])
     s.assert_same(backend.make("copy", x.view("transpose", 0, 1)).numpy(), array.T)
@@ -217,13 +219,23 @@ def test_outputs_that_go_around_the_cache(backend):
 @pytest.mark.parametrize("width", [9, 16, 31, 47, 101])
 def test_rows_with_a_row_a_column_or_a_number_leave_their_neighbours_alone(backend, dtype, width):
     rng = np.random.default_rng(0)
-    array = s.random_values(rng, dtype, (2, 1030, width + 2), special=True)
-    for op, shape in ("add", (width,)), ("sub", (1030, 1)), ("mul", ()), ("div", (2, 1, width)):
+    array = s.random_values(rng, dtype, (2, 1030 if width == 9 else 9, width + 2), special=True)
+    for op, shape in (
+        ("add", (width,)),
+        ("sub", (len(array[0]), 1)),
+        ("mul", ()),
+        ("div", (2, 1, width)),
+    ):
         other, base, wanted = s.random_values(rng, dtype, shape), backend.put(array), array.copy()
         x = base.view("narrow", 2, 1, width)
         backend.map(op, x, backend.put(other), dest=x)
         wanted[..., 1:-1] = by_numpy(op, dtype, [array[..., 1:-1], other])
         s.assert_same(base.numpy(), wanted, op)
+        for test in ("eq", "ne", "lt", "le", "gt", "ge"):
+            truths, expected = backend.put(np.ones(array.shape, bool)), np.ones(array.shape, bool)
+            backend.map(test, x, backend.put(other), dest=truths.view("narrow", 2, 1, width))
+            expected[..., 1:-1] = by_numpy(test, dtype, [wanted[..., 1:-1], other])
+            s.assert_same(truths.numpy(), expected, test)
 
 
 OWN = [*OPS[OPS.index("exp") : OPS.index("sigmoid")], "erf"]

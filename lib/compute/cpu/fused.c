@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The maps that the fused kernel makes: casts and arithmetic of F32, F16 and BF16, by whole rows.
+/* Hands the fused kernel whole rows: casts, arithmetic and comparisons of F32, F16 and BF16.
  */
 #include "compute/cpu/cpu.h"
 
@@ -11,13 +11,18 @@ static bool can_fuse(const struct lt_iter *it, enum lt_op op, enum lt_dtype work
 	const struct lt_operand *o = it->operands;
 	const uint64_t *stride = it->dims->stride;
 
-	if (stride[0] != 1 || stride[1] != 1 || !lt_dtype_is_common_float(o[0].dtype) ||
-	    !(lt_dtype_is_common_float(o[1].dtype) || (o[1].dtype == LT_U8 && !op)))
+	if (stride[0] != 1 || stride[1] != 1)
 		return false;
-	if (op != LT_OP_ADD && op != LT_OP_SUB && op != LT_OP_MUL && op != LT_OP_DIV)
-		return !op;
-	return work == LT_F32 && o[1].dtype == o[0].dtype &&
-	       (!stride[2] || (stride[2] == 1 && o[2].dtype == o[0].dtype));
+	if (!op)
+		return lt_dtype_is_common_float(o[0].dtype) &&
+		       (lt_dtype_is_common_float(o[1].dtype) || o[1].dtype == LT_U8);
+	if (work != LT_F32 || !lt_dtype_is_common_float(o[1].dtype) ||
+	    (stride[2] && (stride[2] != 1 || o[2].dtype != o[1].dtype)))
+		return false;
+	if (op >= LT_OP_EQ && op <= LT_OP_GE)
+		return o[0].dtype == LT_BOOL;
+	return o[0].dtype == o[1].dtype &&
+	       (op == LT_OP_ADD || op == LT_OP_SUB || op == LT_OP_MUL || op == LT_OP_DIV);
 }
 
 static void run_around_cache(const struct lt_cpu *cpu, const struct lt_fused *f)

@@ -26,7 +26,7 @@ LT_STORED(stored_doubles, doubles);
 
 LT_ELEMENT size_t element_size(enum lt_dtype dtype)
 {
-	return dtype == LT_F32 ? 4 : dtype == LT_U8 ? 1 : 2;
+	return dtype == LT_F32 ? 4 : dtype == LT_U8 || dtype == LT_BOOL ? 1 : 2;
 }
 
 LT_ELEMENT ints lane_numbers(void)
@@ -187,12 +187,36 @@ LT_ELEMENT words round_to_bf16(floats v)
 #endif
 }
 
+/* Two masks, as BOOL. */
+LT_ELEMENT void store_truths(char *to, ints a, ints b)
+{
+#if VECTOR_BYTES == 64
+	_mm256_storeu_si256((void *)to, _mm256_set_m128i(_mm512_cvtepi32_epi8((__m512i)(b & 1)),
+							 _mm512_cvtepi32_epi8((__m512i)(a & 1))));
+#elif VECTOR_BYTES == 32
+	__m256i both = _mm256_permute4x64_epi64(_mm256_packs_epi32((__m256i)a, (__m256i)b), 0xd8);
+
+	_mm_storeu_si128((void *)to,
+			 _mm_abs_epi8(_mm_packs_epi16(_mm256_castsi256_si128(both),
+						      _mm256_extracti128_si256(both, 1))));
+#else
+	UNROLLED(size_t i = 0; i < WIDTH; i++) {
+		to[i] = (char)(a[i] & 1);
+		to[WIDTH + i] = (char)(b[i] & 1);
+	}
+#endif
+}
+
 /* Two vectors, as packing works on pairs. */
 LT_ELEMENT void store_floats(char *to, floats a, floats b, enum lt_dtype dtype)
 {
 	if (dtype == LT_F32) {
 		((stored_floats *)to)[0] = a;
 		((stored_floats *)to)[1] = b;
+		return;
+	}
+	if (dtype == LT_BOOL) {
+		store_truths(to, (ints)a, (ints)b);
 		return;
 	}
 #if VECTOR_BYTES == 32
@@ -248,6 +272,8 @@ LT_ELEMENT void store_first(char *to, floats v, size_t n, enum lt_dtype dtype)
 #if VECTOR_BYTES == 64
 	if (dtype == LT_F32)
 		_mm512_mask_storeu_ps(to, (__mmask16)((1U << n) - 1), v);
+	else if (dtype == LT_BOOL)
+		_mm_mask_storeu_epi8(to, (__mmask16)((1U << n) - 1), *(const __m128i_u *)both);
 	else
 		_mm256_mask_storeu_epi16(to, (__mmask16)((1U << n) - 1),
 					 _mm512_castsi512_si256((__m512i)both[0]));
@@ -255,7 +281,7 @@ LT_ELEMENT void store_first(char *to, floats v, size_t n, enum lt_dtype dtype)
 	size_t nbytes = n * element_size(dtype), at = 0;
 
 	/* A copy for each bit of the count is quicker than a call. */
-	UNROLLED(int bit = __builtin_ctz(VECTOR_BYTES); bit; bit--) {
+	UNROLLED(int bit = __builtin_ctz(VECTOR_BYTES); bit >= 0; bit--) {
 		if (nbytes >> bit & 1)
 			memcpy(to + at, (char *)both + at, (size_t)1 << bit);
 		at += nbytes & (size_t)1 << bit;

@@ -1,14 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Fused kernels, which load, cast or compute, and store F32, F16 or BF16 with no buffer between. */
+/* Fused kernels, which cast, compute or compare F32, F16 or BF16 with no buffer between. */
 #include "compute/simd/floats.h"
 
+/* clang-format off */
+#define ARITHMETIC(X) X(LT_OP_ADD, +) X(LT_OP_SUB, -) X(LT_OP_MUL, *) X(LT_OP_DIV, /)
+#define COMPARISONS(X) \
+	X(LT_OP_EQ, ==) X(LT_OP_NE, !=) X(LT_OP_LT, <) X(LT_OP_LE, <=) X(LT_OP_GT, >) X(LT_OP_GE, >=)
+/* clang-format on */
+
+/* A comparison gives a mask. */
 LT_ELEMENT floats apply(enum lt_op op, floats a, floats b)
 {
-	return op == LT_OP_ADD ? a + b :
-	       op == LT_OP_SUB ? a - b :
-	       op == LT_OP_MUL ? a * b :
-	       op == LT_OP_DIV ? a / b :
-				 a;
+#define APPLY(name, sign) \
+	if (op == (name)) \
+		return (floats)(a sign b);
+	ARITHMETIC(APPLY)
+	COMPARISONS(APPLY)
+	return a;
 }
 
 LT_ELEMENT void map_row(char *out, const char *x, const char *y, size_t n, enum lt_op op,
@@ -20,9 +28,9 @@ LT_ELEMENT void map_row(char *out, const char *x, const char *y, size_t n, enum 
 	bool has_vectors = op && !number;
 
 	for (; done + 2 * WIDTH <= n; done += 2 * WIDTH) {
-		prefetch_ahead(x + done * in, 1);
+		prefetch_ahead(x + done * in, 2 * WIDTH * in);
 		if (has_vectors)
-			prefetch_ahead(y + done * in, 1);
+			prefetch_ahead(y + done * in, 2 * WIDTH * in);
 		UNROLLED(size_t k = 0; k < 2; k++) {
 			size_t at = (done + k * WIDTH) * in;
 
@@ -62,14 +70,14 @@ LT_ELEMENT void cast_from(const struct lt_fused *f, enum lt_dtype from)
 
 LT_ELEMENT void compute(const struct lt_fused *f, bool number, enum lt_dtype dtype)
 {
-	if (f->op == LT_OP_ADD)
-		map(f, LT_OP_ADD, number, dtype, dtype);
-	else if (f->op == LT_OP_SUB)
-		map(f, LT_OP_SUB, number, dtype, dtype);
-	else if (f->op == LT_OP_MUL)
-		map(f, LT_OP_MUL, number, dtype, dtype);
-	else
-		map(f, LT_OP_DIV, number, dtype, dtype);
+#define COMPUTE(name, sign)  \
+	if (f->op == (name)) \
+		map(f, name, number, dtype, dtype);
+#define COMPARE(name, sign)  \
+	if (f->op == (name)) \
+		map(f, name, number, LT_BOOL, dtype);
+	ARITHMETIC(COMPUTE)
+	COMPARISONS(COMPARE)
 }
 
 void KERNEL(fused)(const struct lt_fused *f)

@@ -33,7 +33,7 @@ enum lt_code_kind {
 
 struct lt_series;
 
-/* A cast, or one of the four basic operations within a dtype, of @rows rows of @n elements. */
+/* A cast, or a comparison or basic arithmetic within a dtype, of @rows rows of @n elements. */
 struct lt_fused {
 	char *out;
 	const char *x, *y;
@@ -75,7 +75,7 @@ struct lt_kernels {
 	/* Combines LT_LANES accumulators, which it changes. */
 	union lt_value (*join)(const struct lt_fold *f, union lt_value *lanes);
 
-	/* The next seven take only F32, F16 and BF16, but that this one also casts from U8. */
+	/* The next seven read only F32, F16 and BF16, but that this one also casts from U8. */
 	void (*fused)(const struct lt_fused *f);
 	/*
 	 * Makes a cast that lt_checks_as_it_casts(), of all but a tail of the elements. Returns how

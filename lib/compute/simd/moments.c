@@ -56,6 +56,24 @@ LT_ELEMENT void compare(struct tally *t, floats v)
 #endif
 }
 
+LT_ELEMENT void join_comparisons(struct lt_moments *out, const struct tally *t)
+{
+#if VECTOR_BYTES == 64
+	out->min = _mm512_reduce_min_ps(t->min);
+	out->max = _mm512_reduce_max_ps(t->max);
+	out->zeros = (uint64_t)_mm512_reduce_add_epi32((__m512i)t->zeros);
+	out->negative = (uint64_t)_mm512_reduce_add_epi32((__m512i)t->negative);
+#else
+	out->min = out->max = t->min[0];
+	UNROLLED(size_t i = 0; i < WIDTH; i++) {
+		out->min = out->min < t->min[i] ? out->min : t->min[i];
+		out->max = out->max > t->max[i] ? out->max : t->max[i];
+		out->zeros += (uint64_t)t->zeros[i];
+		out->negative += (uint64_t)t->negative[i];
+	}
+#endif
+}
+
 LT_ELEMENT void add_lanes(struct tally *t, const lt_f32 *x, double shift)
 {
 	UNROLLED(size_t i = 0; i < LANES; i += WIDTH)
@@ -70,10 +88,9 @@ LT_ELEMENT void add_lanes(struct tally *t, const lt_f32 *x, double shift)
 
 static bool moments_f32(struct lt_moments *out, const lt_f32 *x, size_t n)
 {
-	float first = x[0], last[LANES], min = first, max = first;
+	float first = x[0], last[LANES];
 	struct tally t = { .min = first - (floats){ 0 }, .max = first - (floats){ 0 } };
 	size_t whole = lt_round_down(n, LANES), padding = whole < n ? whole + LANES - n : 0;
-	int32_t zeros = 0, negative = 0;
 
 	/* Copies of the first value change nothing but two counts. */
 	for (size_t i = 0; padding && i < LANES; i++)
@@ -84,18 +101,11 @@ static bool moments_f32(struct lt_moments *out, const lt_f32 *x, size_t n)
 	}
 	if (padding)
 		add_lanes(&t, last, first);
-	UNROLLED(size_t i = 0; i < WIDTH; i++) {
-		min = min < t.min[i] ? min : t.min[i];
-		max = max > t.max[i] ? max : t.max[i];
-		zeros += t.zeros[i];
-		negative += t.negative[i];
-	}
 	*out = (struct lt_moments){ .finite = n,
-				    .zeros = (uint64_t)zeros - (first == 0 ? padding : 0),
-				    .negative = (uint64_t)negative - (first < 0 ? padding : 0),
-				    .min = min,
-				    .max = max,
 				    .squares = add_up(t.squares, ARRAY_SIZE(t.squares)) };
+	join_comparisons(out, &t);
+	out->zeros -= first == 0 ? padding : 0;
+	out->negative -= first < 0 ? padding : 0;
 	return finish(out, first, add_up(t.sums, ARRAY_SIZE(t.sums)));
 }
 
