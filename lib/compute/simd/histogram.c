@@ -66,15 +66,15 @@ union plane {
 };
 
 /* In each byte, how many bits are set, times @weight. */
-LT_ELEMENT vector count_bits(vector v, int weight)
+LT_ELEMENT words count_bits(vector v, int weight)
 {
 	vector nibbles = INTRINSIC(set1_epi8)(15);
 	vector table = EACH_LANE(
 		_mm_mullo_epi16(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4),
 				_mm_set1_epi16((short)weight)));
 
-	return INTRINSIC(shuffle_epi8)(table, v & nibbles) +
-	       INTRINSIC(shuffle_epi8)(table, INTRINSIC(srli_epi16)(v, 4) & nibbles);
+	return (words)INTRINSIC(shuffle_epi8)(table, v & nibbles) +
+	       (words)INTRINSIC(shuffle_epi8)(table, INTRINSIC(srli_epi16)(v, 4) & nibbles);
 }
 
 /* Adds three bits in each place. Returns the low bit of their sum. */
@@ -92,7 +92,7 @@ LT_ELEMENT vector add_bits(vector *carry, vector a, vector b, vector c)
 /* The bits that are set in both, as a count in each 64-bit lane. No byte's count reaches 256. */
 LT_ELEMENT vector count_common(const vector *a, const vector *b)
 {
-	vector counts = { 0 };
+	words counts = { 0 };
 
 	UNROLLED(size_t i = 0; i < PLANE_VECTORS; i += 8) {
 		vector v[8], twos[3], ones, fours;
@@ -106,7 +106,7 @@ LT_ELEMENT vector count_common(const vector *a, const vector *b)
 		counts += count_bits(v[7], 1) + count_bits(ones, 1) + count_bits(twos[0], 2) +
 			  count_bits(fours, 4);
 	}
-	return INTRINSIC(sad_epu8)(counts, (vector){ 0 });
+	return INTRINSIC(sad_epu8)((vector)counts, (vector){ 0 });
 }
 
 /* Marks the values whose bits in @count planes are those of @number. */
