@@ -24,6 +24,33 @@ LT_ELEMENT float value_of(int32_t key, uint32_t negate)
 	return lt_bits_float(moved ^ (moved & SIGN ? ~SIGN : 0) ^ negate);
 }
 
+#if VECTOR_BYTES == 32
+/* Keys take more steps with AVX2, so a line this long has only three candidates made into keys. */
+#define LONG_LINE 256
+/* Only the last step waits for @best. */
+#define WITH_FOUR(op, best, v) op(best, op(op((v)[0], (v)[1]), op((v)[2], (v)[3])))
+
+/* The bits of a lane's winner are its least or greatest as signed, or its greatest as unsigned. */
+LT_ELEMENT ints best_of_long_line(const char *x, size_t n, uint32_t negate, enum lt_dtype dtype)
+{
+	__m256i low = (__m256i)load_floats(x, dtype), high = low, top = low;
+	size_t size = element_size(dtype);
+
+	for (size_t done = 0; done < n; done += 4 * WIDTH) {
+		__m256i v[4];
+
+		prefetch_ahead(x + done * size, 4 * WIDTH * size);
+		UNROLLED(size_t i = 0; i < 4; i++)
+			v[i] = (__m256i)load_floats(x + (done + i * WIDTH) * size, dtype);
+		low = WITH_FOUR(_mm256_min_epi32, low, v);
+		high = WITH_FOUR(_mm256_max_epi32, high, v);
+		top = WITH_FOUR(_mm256_max_epu32, top, v);
+	}
+	return greater(greater(keys_of((floats)low, negate), keys_of((floats)high, negate)),
+		       keys_of((floats)top, negate));
+}
+#endif
+
 LT_ELEMENT float extreme(const char *x, size_t n, uint32_t negate, enum lt_dtype dtype)
 {
 	size_t size = element_size(dtype), done = 0;
@@ -37,6 +64,12 @@ LT_ELEMENT float extreme(const char *x, size_t n, uint32_t negate, enum lt_dtype
 	}
 	/* The last vector overlaps the one before, which does no harm. */
 	best = other = keys_of(load_floats(x + (n - WIDTH) * size, dtype), negate);
+#if VECTOR_BYTES == 32
+	if (n >= LONG_LINE) {
+		done = lt_round_down(n, 4 * WIDTH);
+		other = best_of_long_line(x, done, negate, dtype);
+	}
+#endif
 	for (; done + 2 * WIDTH < n; done += 2 * WIDTH) {
 		prefetch_ahead(x + done * size, 2 * WIDTH * size);
 		best = greater(best, keys_of(load_floats(x + done * size, dtype), negate));
