@@ -53,7 +53,9 @@
     <elf-symbol name='to_lt_dataset_mix' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_new' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_path' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_dataset_read' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_ref' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='to_lt_dataset_resolve' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_samples' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_split' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='to_lt_dataset_subset' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -981,7 +983,7 @@
         <var-decl name='reserved' type-id='8f92235e' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='lt_load_opts' size-in-bits='704' is-struct='yes' visibility='default' id='0d7eeef1'>
+    <class-decl name='lt_load_opts' size-in-bits='832' is-struct='yes' visibility='default' id='0d7eeef1'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1017,6 +1019,12 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='640'>
         <var-decl name='max_pending' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_loader_opts' size-in-bits='896' is-struct='yes' visibility='default' id='d6a20b20'>
@@ -1258,6 +1266,23 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='256'>
         <var-decl name='expires' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='lt_sample_opts' size-in-bits='320' is-struct='yes' visibility='default' id='d8b9b8cf'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='seed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='epoch' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='progress' type-id='d98bbe94' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='progress_arg' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='lt_save_info' size-in-bits='320' is-struct='yes' visibility='default' id='91c6c560'>
@@ -1769,6 +1794,8 @@
     <pointer-type-def type-id='b6a07822' size-in-bits='64' id='869cf498'/>
     <qualified-type-def type-id='05d7c91c' const='yes' id='888b9307'/>
     <pointer-type-def type-id='888b9307' size-in-bits='64' id='20b8afd7'/>
+    <qualified-type-def type-id='d8b9b8cf' const='yes' id='7bda53e2'/>
+    <pointer-type-def type-id='7bda53e2' size-in-bits='64' id='c0b1e3d8'/>
     <qualified-type-def type-id='9f384533' const='yes' id='0f3bf952'/>
     <pointer-type-def type-id='0f3bf952' size-in-bits='64' id='7369b7e8'/>
     <qualified-type-def type-id='4eaf210a' const='yes' id='5f570e6f'/>
@@ -1815,6 +1842,7 @@
     <pointer-type-def type-id='ba28086c' size-in-bits='64' id='522f4c7e'/>
     <pointer-type-def type-id='c660feab' size-in-bits='64' id='4f5c0ed7'/>
     <pointer-type-def type-id='1817eb02' size-in-bits='64' id='3764861c'/>
+    <pointer-type-def type-id='038d9dda' size-in-bits='64' id='510ec1a4'/>
     <pointer-type-def type-id='8c7cc8f3' size-in-bits='64' id='abb3f827'/>
     <pointer-type-def type-id='e0cb760a' size-in-bits='64' id='f6fa506c'/>
     <pointer-type-def type-id='23cb08b3' size-in-bits='64' id='5234ee6f'/>
@@ -1825,6 +1853,7 @@
     <pointer-type-def type-id='2d5ee44b' size-in-bits='64' id='55ad31e7'/>
     <pointer-type-def type-id='218ca486' size-in-bits='64' id='d6af1fc8'/>
     <pointer-type-def type-id='b22c639c' size-in-bits='64' id='795b38b6'/>
+    <pointer-type-def type-id='8cbe2c7c' size-in-bits='64' id='e59b9b8e'/>
     <pointer-type-def type-id='5325f0e9' size-in-bits='64' id='60497e95'/>
     <pointer-type-def type-id='9193c996' size-in-bits='64' id='51d50e50'/>
     <pointer-type-def type-id='1c7f2dfc' size-in-bits='64' id='a4fea57e'/>
@@ -1957,6 +1986,7 @@
     <pointer-type-def type-id='1f21a168' size-in-bits='64' id='dad6c1a2'/>
     <pointer-type-def type-id='a25d4c33' size-in-bits='64' id='f60b540f'/>
     <pointer-type-def type-id='fbb3aba8' size-in-bits='64' id='b9effdba'/>
+    <pointer-type-def type-id='9da381c4' size-in-bits='64' id='cb785ebf'/>
     <pointer-type-def type-id='ae1b12cf' size-in-bits='64' id='710dd682'/>
     <pointer-type-def type-id='dc2129e2' size-in-bits='64' id='a098e529'/>
     <pointer-type-def type-id='74ca9eb5' size-in-bits='64' id='8b16c4fc'/>
@@ -2177,7 +2207,9 @@
     <var-decl name='to_lt_dataset_mix' type-id='3e9bff48' mangled-name='to_lt_dataset_mix' visibility='default' elf-symbol-id='to_lt_dataset_mix'/>
     <var-decl name='to_lt_dataset_new' type-id='a2173ffe' mangled-name='to_lt_dataset_new' visibility='default' elf-symbol-id='to_lt_dataset_new'/>
     <var-decl name='to_lt_dataset_path' type-id='803c4f0e' mangled-name='to_lt_dataset_path' visibility='default' elf-symbol-id='to_lt_dataset_path'/>
+    <var-decl name='to_lt_dataset_read' type-id='e59b9b8e' mangled-name='to_lt_dataset_read' visibility='default' elf-symbol-id='to_lt_dataset_read'/>
     <var-decl name='to_lt_dataset_ref' type-id='005f9640' mangled-name='to_lt_dataset_ref' visibility='default' elf-symbol-id='to_lt_dataset_ref'/>
+    <var-decl name='to_lt_dataset_resolve' type-id='510ec1a4' mangled-name='to_lt_dataset_resolve' visibility='default' elf-symbol-id='to_lt_dataset_resolve'/>
     <var-decl name='to_lt_dataset_samples' type-id='e0956dfa' mangled-name='to_lt_dataset_samples' visibility='default' elf-symbol-id='to_lt_dataset_samples'/>
     <var-decl name='to_lt_dataset_split' type-id='b07c688d' mangled-name='to_lt_dataset_split' visibility='default' elf-symbol-id='to_lt_dataset_split'/>
     <var-decl name='to_lt_dataset_subset' type-id='5392711c' mangled-name='to_lt_dataset_subset' visibility='default' elf-symbol-id='to_lt_dataset_subset'/>
@@ -2621,6 +2653,13 @@
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>
+    <function-type size-in-bits='64' id='038d9dda'>
+      <parameter type-id='ebbbc8ff'/>
+      <parameter type-id='cb785ebf'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
     <function-type size-in-bits='64' id='8c7cc8f3'>
       <parameter type-id='c3c4636b'/>
       <parameter type-id='95e97e5e'/>
@@ -2698,6 +2737,15 @@
     <function-type size-in-bits='64' id='b22c639c'>
       <parameter type-id='f211c68d'/>
       <parameter type-id='8bfe6f7f'/>
+      <parameter type-id='495a2e7e'/>
+      <return type-id='95e97e5e'/>
+    </function-type>
+    <function-type size-in-bits='64' id='8cbe2c7c'>
+      <parameter type-id='fe20c176'/>
+      <parameter type-id='86e6f8cc'/>
+      <parameter type-id='505bed1a'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='c0b1e3d8'/>
       <parameter type-id='495a2e7e'/>
       <return type-id='95e97e5e'/>
     </function-type>

@@ -12,7 +12,6 @@
 #include "inject.h"
 
 #define BLOCK (4 * KiB)
-#define CACHESTAT 451
 
 _Atomic bool force_cold;
 
@@ -101,21 +100,6 @@ INTERPOSE(int, mincore, void *pages, size_t size, unsigned char *resident)
 		return REAL(mincore)(pages, size, resident);
 	memset(resident, 0, (size + page - 1) / page);
 	return 0;
-}
-
-/* libc has no function for cachestat(). */
-INTERPOSE(long, syscall, long number, ...)
-{
-	va_list list;
-	long a[6];
-
-	if (force_cold && number == CACHESTAT)
-		return refuse(ENOSYS);
-	va_start(list, number);
-	for (size_t i = 0; i < 6; i++)
-		a[i] = va_arg(list, long);
-	va_end(list);
-	return REAL(syscall)(number, a[0], a[1], a[2], a[3], a[4], a[5]);
 }
 
 INTERPOSE(int, open, const char *path, int flags, ...)

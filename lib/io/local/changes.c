@@ -63,7 +63,6 @@ static uint64_t hash_first(const struct lt_disk *disk, size_t number, int flags)
 static bool ends_cached(const struct lt_disk *disk)
 {
 	return disk->source.size <= LT_FIRST_READAHEAD ||
-	       lt_disk_known_cached(disk, disk->source.size - 1, 1) ||
 	       lt_disk_page_resident(disk, disk->source.size - 1) == 1;
 }
 

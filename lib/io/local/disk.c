@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -19,10 +18,6 @@
 #define GAP (16 * KiB)
 /* A download gives at least this much in the time that it takes to start another. */
 #define STREAM_GAP MiB
-
-/* Linux 5.6 has these, and older headers do not. The call's number is the same everywhere. */
-#define OPENAT2 437
-#define NO_SYMLINKS 0x04
 
 static _Atomic uint64_t serials;
 
@@ -301,25 +296,6 @@ static int disk_new(struct lt_source **out, struct lt_context *ctx, int fd, cons
 	return 0;
 }
 
-/*
- * realpath() takes a system call for each folder. Most paths to a file are real already, which one
- * call tells: asked for a folder by way of no links, it gets as far as the file.
- */
-static const char *real_path(char real[PATH_MAX], const char *path)
-{
-	const uint64_t how[] = { O_PATH | O_DIRECTORY | O_CLOEXEC, 0, NO_SYMLINKS };
-	long fd;
-
-	if (*path != '/' || strstr(path, "//") || strstr(path, "/./") || strstr(path, "/../"))
-		return realpath(path, real);
-	fd = syscall(OPENAT2, AT_FDCWD, path, how, sizeof(how));
-	if (fd < 0 && errno == ENOTDIR)
-		return path;
-	if (fd >= 0)
-		close((int)fd);
-	return realpath(path, real);
-}
-
 int lt_disk_open(struct lt_source **out, struct lt_context *ctx, const char *path,
 		 struct lt_error *err)
 {
@@ -329,7 +305,7 @@ int lt_disk_open(struct lt_source **out, struct lt_context *ctx, const char *pat
 	if (fd < 0)
 		return lt_fail_sys(err, fd, "%s", path);
 	/* The real path survives chdir(). A memfd has none, nor a file in a closed folder. */
-	ret = disk_new(out, ctx, fd, real_path(real, path), path, err);
+	ret = disk_new(out, ctx, fd, realpath(path, real), path, err);
 	if (ret)
 		return lt_fail_in(err, ret, "%s", path);
 	(*out)->facts.by_name = true;

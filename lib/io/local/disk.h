@@ -42,7 +42,7 @@ struct lt_disk {
 	pthread_mutex_t lock; /* guards changes to the rest */
 	/* An inaccessible mapping for mincore(); MAP_FAILED if that is no use. */
 	char *_Atomic window;
-	atomic_uint asks; /* about its residency, before it had a window */
+	atomic_bool asked; /* about its residency */
 	struct lt_mapping *shared; /* weak: the read-only mapping of the whole file */
 	struct lt_mapping *divided[LT_DISK_DIVIDED]; /* weak; see private-views.c */
 	/* With LT_FS_STREAMS: the requests behind the one being read; see submit.c. */
@@ -109,8 +109,6 @@ void lt_disk_close_window(struct lt_disk *disk);
 
 /* The rest need the disk acquired. */
 
-/* Whether cachestat() says that all of a range is cached. False also where it cannot tell. */
-bool lt_disk_known_cached(const struct lt_disk *disk, uint64_t offset, uint64_t length);
 /* What mincore() says of the page at @offset: 1 if it is resident, 0 if not, or -1. */
 int lt_disk_page_resident(const struct lt_disk *disk, uint64_t offset);
 /* Whether mincore() tells this process the truth about the file. */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -24,22 +23,7 @@
 /* Workers ask for readahead nearly in order, so a gap this short is about to be wanted. */
 #define OVERTAKEN_MAX (16 * MiB)
 
-/* A file that is asked about no more often than this, and no more of it, can do with no window. */
-#define BRIEF_ASKS 4
-#define BRIEF_LENGTH (8 * MiB)
-/* Linux 6.5 has it, and older headers do not. Its number is the same everywhere. */
-#define CACHESTAT 451
-
 static atomic_uint windows;
-
-bool lt_disk_known_cached(const struct lt_disk *disk, uint64_t offset, uint64_t length)
-{
-	uint64_t range[] = { offset, length }, counts[5];
-
-	return length && !(disk->filesystem & LT_FS_SERVED) &&
-	       !syscall(CACHESTAT, disk->fd, range, counts, 0) &&
-	       counts[0] == lt_div_up(offset % lt_page_size() + length, lt_page_size());
-}
 
 int lt_disk_page_resident(const struct lt_disk *disk, uint64_t offset)
 {
@@ -61,7 +45,9 @@ bool lt_disk_mincore_works(struct lt_disk *disk)
 	return lt_disk_page_resident(disk, lt_round_up(disk->source.size + GiB, GiB)) == 0;
 }
 
-/* cachestat() needs no mapping, but it is recent, and blind to overlayfs and so to containers. */
+/*
+ * cachestat() would need no mapping, but it is recent, and blind to overlayfs and so to containers.
+ */
 static char *window(struct lt_disk *disk)
 {
 	char *base;
@@ -151,16 +137,13 @@ bool lt_disk_is_resident(struct lt_disk *disk, uint64_t offset, size_t length)
 	       resident(base, offset, lt_div_up(offset % lt_page_size() + length, lt_page_size()));
 }
 
-/* A file is often read once, and making its window would take longer than a short read. */
-static bool is_cached_with_no_window(struct lt_disk *disk, uint64_t offset, uint64_t length)
+/* A small file is often read once, and making its window would take longer than that. */
+static bool is_small_and_cached(struct lt_disk *disk)
 {
-	unsigned int asks = disk->asks++;
-
-	if (!asks && disk->source.size <= LT_FIRST_READAHEAD && !(disk->filesystem & LT_FS_SERVED))
-		return preadv2(disk->fd, &(struct iovec){ &(char){ 0 }, 1 }, 1,
-			       (off_t)disk->source.size - 1, RWF_NOWAIT) > 0;
-	return asks < BRIEF_ASKS && length <= BRIEF_LENGTH &&
-	       lt_disk_known_cached(disk, offset, length);
+	return disk->source.size <= LT_FIRST_READAHEAD && !atomic_exchange(&disk->asked, true) &&
+	       !(disk->filesystem & LT_FS_SERVED) &&
+	       preadv2(disk->fd, &(struct iovec){ &(char){ 0 }, 1 }, 1,
+		       (off_t)disk->source.size - 1, RWF_NOWAIT) > 0;
 }
 
 enum lt_residency lt_disk_residency(struct lt_source *file, uint64_t offset, uint64_t length)
@@ -174,7 +157,7 @@ enum lt_residency lt_disk_residency(struct lt_source *file, uint64_t offset, uin
 
 		if (lt_disk_acquire(disk, NULL))
 			return guess;
-		if (!base && is_cached_with_no_window(disk, offset, length))
+		if (!base && is_small_and_cached(disk))
 			guess = LT_CACHED;
 		else if (!base)
 			base = window(disk);
