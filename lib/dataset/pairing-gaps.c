@@ -6,8 +6,8 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "base/checksum.h"
 #include "base/error.h"
+#include "catalog/catalog.h"
 #include "dataset/pairing.h"
 #include "dataset/shuffle.h"
 
@@ -19,37 +19,40 @@ struct name {
 /* What sets path @i apart in its column, with any number at either end of that in full. */
 static struct lt_str own_part(const struct lt_column *c, struct lt_common_part common, size_t i)
 {
-	const char *path = lt_column_path(c, i);
-	size_t len = strlen(path), start = common.start, end = lt_max(len - common.end, start);
+	struct lt_str stem = lt_path_stem(lt_column_path(c, i));
+	size_t start = common.start, end = lt_max(stem.len - common.end, start);
 
-	while (start && isdigit((unsigned char)path[start - 1]))
+	while (start && isdigit((unsigned char)stem.data[start - 1]))
 		start--;
-	while (isdigit((unsigned char)path[end]))
+	while (end < stem.len && isdigit((unsigned char)stem.data[end]))
 		end++;
-	return (struct lt_str){ path + start, end - start };
+	return (struct lt_str){ stem.data + start, end - start };
 }
 
-/* Its numbers alone also match 7/image7 with 007/mask007. */
+/* A number counts by its value. Numbers alone also match 7/image7 with 007/mask007. */
 static uint64_t key_of(struct lt_str name, bool by_numbers)
 {
 	uint64_t key = 0;
 
-	if (!by_numbers)
-		return lt_checksum(name.data, name.len);
-	for (size_t i = 0; i < name.len; i++) {
+	for (size_t i = 0; i < name.len;) {
 		uint64_t number = 0;
 		size_t start = i;
 
 		for (; i < name.len && isdigit((unsigned char)name.data[i]); i++)
 			number = 10 * number + (uint64_t)(name.data[i] - '0');
-		key = i > start ? lt_subkey(key, number) : key;
+		if (i > start)
+			key = lt_subkey(key, number);
+		else if (by_numbers)
+			i++;
+		else
+			key = lt_subkey(~key, (uint8_t)name.data[i++]);
 	}
 	return key;
 }
 
 static void list_names(struct name *out, const struct lt_column *c, bool by_numbers)
 {
-	struct lt_common_part common = lt_common_part_of(c);
+	struct lt_common_part common = lt_common_part_of(c, lt_path_stem);
 
 	for (size_t i = 0; i < lt_column_files(c); i++)
 		out[i] = (struct name){ key_of(own_part(c, common, i), by_numbers), i };
@@ -111,6 +114,19 @@ static size_t first_after_gap(const struct lt_column *a, const struct lt_column 
 	return 2 * count_shared(a, b, x, y, count) >= count ? first : SIZE_MAX;
 }
 
+/* Whether each pair has numbers of its own, whatever else differs: case3_rescan and case3. */
+static bool numbers_agree(const struct lt_column *a, const struct lt_column *b, struct name *x)
+{
+	size_t count = lt_column_files(a);
+
+	list_names(x, a, true);
+	list_names(x + count, b, true);
+	for (size_t i = 0; i < count; i++)
+		if (x[i].key != x[count + i].key)
+			return false;
+	return sort_names(x, count);
+}
+
 int lt_pairing_check_gaps(const struct lt_column *a, const struct lt_column *b,
 			  struct lt_error *err)
 {
@@ -122,6 +138,8 @@ int lt_pairing_check_gaps(const struct lt_column *a, const struct lt_column *b,
 	i = first_after_gap(a, b, names, false);
 	if (i == SIZE_MAX)
 		i = first_after_gap(a, b, names, true);
+	else if (numbers_agree(a, b, names))
+		i = SIZE_MAX;
 	free(names);
 	if (i == SIZE_MAX)
 		return 0;

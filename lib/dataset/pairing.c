@@ -75,16 +75,18 @@ static size_t first_misnamed(const struct lt_column *a, const struct lt_column *
 	return 0;
 }
 
-struct lt_common_part lt_common_part_of(const struct lt_column *c)
+struct lt_common_part lt_common_part_of(const struct lt_column *c,
+					struct lt_str (*part)(const char *path))
 {
-	struct lt_str first = lt_cstr(lt_column_path(c, 0));
+	struct lt_str first = part(lt_column_path(c, 0));
 	struct lt_common_part common = { first.len, first.len };
 
 	for (size_t i = 1; i < lt_column_files(c); i++) {
-		struct lt_str path = lt_cstr(lt_column_path(c, i));
+		struct lt_str path = part(lt_column_path(c, i));
 		size_t start = 0, end = 0;
 
-		while (start < common.start && path.data[start] == first.data[start])
+		while (start < lt_min(common.start, path.len) &&
+		       path.data[start] == first.data[start])
 			start++;
 		while (end < lt_min(common.end, path.len) &&
 		       path.data[path.len - 1 - end] == first.data[first.len - 1 - end])
@@ -108,7 +110,8 @@ static uint64_t hash_own_part(const struct lt_column *c, struct lt_common_part c
  */
 static size_t first_permuted(const struct lt_column *a, const struct lt_column *b)
 {
-	struct lt_common_part of_a = lt_common_part_of(a), of_b = lt_common_part_of(b);
+	struct lt_common_part of_a = lt_common_part_of(a, lt_cstr),
+			      of_b = lt_common_part_of(b, lt_cstr);
 	size_t first = SIZE_MAX;
 	uint64_t sum = 0;
 

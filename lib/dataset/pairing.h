@@ -10,7 +10,9 @@ struct lt_common_part {
 	size_t start, end;
 };
 
-struct lt_common_part lt_common_part_of(const struct lt_column *c);
+/* Of what @part gives for each. */
+struct lt_common_part lt_common_part_of(const struct lt_column *c,
+					struct lt_str (*part)(const char *path));
 
 /* For two with equally many files. Fails with -EINVAL if each seems to lack one of the other's. */
 int lt_pairing_check_gaps(const struct lt_column *a, const struct lt_column *b,

@@ -159,11 +159,21 @@ def test_two_lists_that_each_lack_a_file_are_refused(names, gaps, stack):
         (["x/0", "x/1", "x/2"], ["y/0", "y/1", "y/0"], True),
         (["x/a0", "x/a1", "x/b0"], ["y/0", "y/1", "y/2"], True),
         (["x/0", "x/1", "x/2"], ["y/1", "y/2", "y/3"], False),
+        (["x/image9", "x/image10", "x/image11"], ["y/mask09", "y/mask10", "y/mask11"], False),
+        (["x/a9", "x/a10", "x/b10"], ["y/a09", "y/a10", "y/b10"], True),
+        (["x/case1", "x/case2_rescan", "x/case3"], ["y/case1", "y/case2", "y/case3"], True),
+        (["x/a.npy", "x/b.npy", "x/c.bin"], ["y/a.npy", "y/b.npy", "y/c.npz"], False),
     ],
 )
 def test_lists_whose_names_show_no_gap_are_taken_in_order(xs, ys, stack):
     write(*xs, *ys)
     assert len(Dataset({"x": Field(xs, stack=stack), "y": Field(ys, stack=stack)})) == 3
+
+
+def test_patterns_pair_numbers_that_only_one_side_pads():
+    write(*(f"x/image{i}.npy" for i in range(30)))
+    write(*(f"y/mask{i:02}.npy" for i in range(30)))
+    assert columns({"x": "x/*", "y": "y/*"}) == [list(range(30))] * 2
 
 
 @pytest.mark.parametrize(
