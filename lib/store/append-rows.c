@@ -2,6 +2,8 @@
 /* Rows in plain memory are passed on or cast by the caller's thread. Any others take a scan. */
 #include "store/append-rows.h"
 
+#include <fenv.h>
+
 #include "compute/cpu/cpu.h"
 #include "compute/range.h"
 #include "tensor/origin.h"
@@ -25,8 +27,12 @@ static int cast_here(const struct lt_tensor *rows, enum lt_dtype dtype,
 	LT_RUN_BUFFER(cast);
 	const struct lt_operand in = { .data = lt_tensor_address(rows), .dtype = rows->dtype };
 	const struct lt_operand out = { .data = (char *)cast, .dtype = dtype };
+	femode_t mode;
 	int ret = 0;
 
+	/* The caller's thread may flush subnormals, or round another way. */
+	fegetmode(&mode);
+	fesetmode(FE_DFL_MODE);
 	for (uint64_t n, done = 0; !ret && done < rows->numel; done += n) {
 		n = lt_min(rows->numel - done, LT_RUN);
 		lt_store_cast(&cpu, &out, 0, 1, lt_fetch(&cpu, fetched, &in, done, 1, n, work), n,
@@ -34,6 +40,7 @@ static int cast_here(const struct lt_tensor *rows, enum lt_dtype dtype,
 		ret = fault.found ? lt_cast_fail(&fault, &range, dtype, err) :
 				    consume(arg, cast, lt_dtype_bytes(dtype, n), err);
 	}
+	fesetmode(&mode);
 	return ret;
 }
 

@@ -158,3 +158,17 @@ def test_rows_outlast_a_full_disk_and_come_once(python):
             assert len(out) == 10_000
         assert np.load("a.npy").tolist() == list(range(10_000))
     """)
+
+
+def test_a_cast_keeps_subnormals_on_a_thread_that_flushes_them(torch):
+    rows = np.array([1e-40, -3e-45, 1.5] * 20)
+    want = rows.astype(np.float32)
+    if not torch.set_flush_denormal(True):
+        pytest.skip("this processor cannot flush them")
+    try:
+        with Appender("a.npy", np.float32) as out:
+            out.append(rows)
+        assert not rows.astype(np.float32)[0]
+    finally:
+        torch.set_flush_denormal(False)
+    assert np.load("a.npy").tobytes() == want.tobytes()
