@@ -29,6 +29,11 @@ static inline int lt_waiting_poll(struct lt_waiting waiting, struct lt_error *er
 	return waiting.fn ? waiting.fn(waiting.arg, err) : 0;
 }
 
+/* Each is an lt_thread_id(), or 0. The first may hand work out, and still have to end it. */
+struct lt_callers {
+	atomic_int first, latest;
+};
+
 struct lt_txn_opts {
 	struct lt_context *ctx;
 	bool is_folder; /* the name becomes one; -ENOTEMPTY unless it is free or an empty folder */
@@ -36,10 +41,10 @@ struct lt_txn_opts {
 	bool make_folder; /* make the name's folder and those above it, if the scheme has such */
 	struct lt_waiting waiting; /* optional, for while begin waits for another writer */
 	/*
-	 * Optional: the lt_thread_id() of the caller that the transaction cannot end without, or 0.
-	 * That thread gets -EBUSY where it would wait for it. It lasts until free.
+	 * Optional: the callers that the transaction may not end without. They get -EBUSY where
+	 * they would wait for it. It lasts until free.
 	 */
-	const atomic_int *needed_thread;
+	const struct lt_callers *callers;
 	/* Optional, for while a slow scheme waits. Only the thread that makes the members polls it.
 	 */
 	struct lt_waiting interrupt;

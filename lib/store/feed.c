@@ -24,7 +24,7 @@
 int lt_feed_init(struct lt_feed *feed, size_t count, struct lt_error *err)
 {
 	lt_monitor_init(&feed->monitor);
-	feed->caller = lt_thread_id();
+	feed->callers.first = lt_thread_id();
 	feed->awaited = SIZE_MAX;
 	feed->tensors = calloc(count + 1, sizeof(*feed->tensors));
 	return feed->tensors ? 0 : lt_fail_nomem(err);
@@ -217,7 +217,7 @@ void lt_feed_allow_commit(struct lt_feed *feed)
 {
 	lt_monitor_lock(&feed->monitor);
 	feed->may_commit = true;
-	feed->caller = 0;
+	feed->callers.first = feed->callers.latest = 0;
 	lt_monitor_wake(&feed->monitor);
 	lt_monitor_unlock(&feed->monitor);
 }

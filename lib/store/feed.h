@@ -8,6 +8,7 @@
 
 #include "base/monitor.h"
 #include "io/scratch.h"
+#include "io/txn.h"
 #include "store/input.h"
 
 struct lt_save;
@@ -24,7 +25,7 @@ struct lt_feed {
 	struct lt_scratch *scratch; /* or NULL; made by the first bytes that are held */
 	uint64_t scratch_size;
 	char *beside; /* the transaction's name, which a save that fails takes with it */
-	atomic_int caller; /* the thread of the latest call, or 0 once the save needs no more */
+	struct lt_callers callers; /* zero once the save needs no more calls */
 
 	/* The rest is guarded by this. It is ready once the save's thread has nothing more to do.
 	 */

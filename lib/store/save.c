@@ -183,7 +183,7 @@ static int begin(struct lt_save *s, struct lt_error *err)
 		.keep_cached = s->opts.flags & LT_SAVE_KEEP_CACHED,
 		.make_folder = s->target_flags & LT_TARGET_IN_FOLDER || s->opts.record_offsets,
 		.waiting = { timeout.ms ? check_timeout : NULL, &timeout },
-		.needed_thread = s->feed ? &s->feed->caller : NULL,
+		.callers = s->feed ? &s->feed->callers : NULL,
 		.interrupt = { lt_save_check_cancelled, s },
 		.slot_in_use = lt_slot_in_use,
 	};

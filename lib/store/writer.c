@@ -258,7 +258,7 @@ int lt_writer_write(struct lt_writer *w, struct lt_str name, struct lt_tensor *t
 		return ret;
 	if (w->committing)
 		return lt_fail(err, -EINVAL, "%s: the writer has committed", w->save->path);
-	w->feed.caller = lt_thread_id();
+	w->feed.callers.latest = lt_thread_id();
 	if (!name.data)
 		name = lt_cstr("");
 	if (read_opts(&call.opts, opts, &why) || write_named(&call, name, tensor, &why))

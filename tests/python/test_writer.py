@@ -196,6 +196,27 @@ def test_a_save_does_not_wait_for_a_writer_of_its_own_thread():
     assert lazytensor.load("w.safetensors")["a"].tolist() == [1, 1]
 
 
+def test_a_save_does_not_wait_for_a_writer_that_its_thread_has_handed_to_a_pool(python):
+    python("""
+        from concurrent.futures import ThreadPoolExecutor
+        import errno, signal
+        import lazytensor, numpy as np
+
+        def refusal():
+            try:
+                lazytensor.save({"a": np.zeros(2)}, "w.safetensors")
+            except OSError as error:
+                return error.errno
+
+        signal.alarm(60)
+        with lazytensor.Writer("w.safetensors", {"a": ("F64", (2,))}) as writer:
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(writer.write, "a", np.ones(2)).result()
+                assert pool.submit(refusal).result() == refusal() == errno.EBUSY
+    """)
+    assert lazytensor.load("w.safetensors")["a"].tolist() == [1, 1]
+
+
 @pytest.mark.parametrize("other", ["d", "d/", "d/model.safetensors"])
 def test_a_save_does_not_wait_for_this_threads_writer_of_its_folder(other):
     with lazytensor.Writer("d/", {"x": X}) as out:

@@ -35,13 +35,14 @@ static pthread_mutex_t dependent_lock = PTHREAD_MUTEX_INITIALIZER;
 static int check_not_own(int fd, struct lt_error *err)
 {
 	struct stat wanted, held;
+	pid_t self = lt_thread_id();
 	bool own = false;
 
 	lt_lock(&dependent_lock);
 	for (struct lt_workdir *d = LIST_FIRST(&dependent); d && !own; d = LIST_NEXT(d, link))
-		own = *d->needed_thread == lt_thread_id() && d->lock.open && !fstat(fd, &wanted) &&
-		      !fstat(d->lock.fd, &held) && held.st_dev == wanted.st_dev &&
-		      held.st_ino == wanted.st_ino;
+		own = (d->callers->first == self || d->callers->latest == self) && d->lock.open &&
+		      !fstat(fd, &wanted) && !fstat(d->lock.fd, &held) &&
+		      held.st_dev == wanted.st_dev && held.st_ino == wanted.st_ino;
 	lt_unlock(&dependent_lock);
 	if (own)
 		return lt_fail(
@@ -52,7 +53,7 @@ static int check_not_own(int fd, struct lt_error *err)
 
 void lt_workdir_unlist(struct lt_workdir *dir)
 {
-	if (!dir->needed_thread)
+	if (!dir->callers)
 		return;
 	lt_lock(&dependent_lock);
 	LIST_REMOVE(dir, link);
@@ -226,7 +227,7 @@ int lt_workdir_lock(struct lt_workdir *dir, struct lt_error *err)
 		if (ret == FOREIGN)
 			ret = go_private(dir, err);
 	}
-	if (ret == LOCKED && dir->needed_thread) {
+	if (ret == LOCKED && dir->callers) {
 		lt_lock(&dependent_lock);
 		LIST_INSERT_HEAD(&dependent, dir, link);
 		lt_unlock(&dependent_lock);

@@ -172,7 +172,7 @@ static int open_workdir(struct lt_local_txn *t, const char *name, struct lt_erro
 		int ret = t->opts.make_folder ? lt_make_folders(name, &t->folders_made, err) : 0;
 
 		t->dir.waiting = t->opts.waiting;
-		t->dir.needed_thread = t->opts.needed_thread;
+		t->dir.callers = t->opts.callers;
 		if (!ret)
 			ret = lt_workdir_open(&t->dir, t->opts.ctx, name, err);
 		if (ret != -ENOENT || !t->opts.make_folder || tries == FOLDER_TRIES)

@@ -36,7 +36,7 @@ struct lt_workdir {
 	struct lt_context *ctx;
 	char *folder, *target, *hidden; /* absolute, so that chdir() does no harm */
 	struct lt_waiting waiting; /* optional */
-	const atomic_int *needed_thread; /* as in struct lt_txn_opts */
+	const struct lt_callers *callers; /* as in struct lt_txn_opts */
 	LIST_ENTRY(lt_workdir) link; /* in lock.c, while it has that and its lock */
 	bool is_private; /* the usual hidden folder is another user's, and @foreign_lock is in it */
 	const char *like; /* a file to take permissions from, if the path is free; or NULL */
