@@ -230,6 +230,13 @@ def test_slices(framework, backend):
         assert raised(mine.__getitem__, index) is raised(real.__getitem__, index), index
 
 
+@pytest.mark.filterwarnings("ignore:Using a non-tuple sequence")
+def test_a_list_of_lists_picks_what_pytorch_does():
+    safetensors.numpy.save_file({"x": noise("int32", 4, 5, 6)}, PATH)
+    mine, real = (package.safe_open(PATH, "pt").get_slice("x") for package in (ours, theirs))
+    same(mine[[[0, 1], [1, 2]]], real[[[0, 1], [1, 2]]])
+
+
 @pytest.mark.parametrize("checksums", [False, True])
 def test_random_slices_on_both_sides_of_the_size_that_is_read_at_once(checksums):
     rng = random.Random(3)

@@ -108,6 +108,9 @@ class Slice:
     def __getitem__(self, index: Any) -> Any:
         target = self._target
         try:
+            # PyTorch takes a list of lists as one for each dimension, and numpy as an array.
+            if isinstance(index, list) and index and isinstance(index[0], (list, tuple)):
+                return target.one(self._handle)[index]
             if target.device is None:
                 try:
                     small = _native.load_view(self._handle, index, target.converter)
