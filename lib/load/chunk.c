@@ -10,8 +10,8 @@
 
 /* A cast or a swap follows each read of this much, while that is still in the core's cache. */
 #define CAST_STEP (192 * KiB)
-/* Likewise for a consumer. Its steps end between blocks of any checksums. */
-#define CONSUMER_STEP (4 * LT_SUM_BLOCK)
+/* Likewise for statistics. Whole runs of any real dtype, so that the steps change no sum. */
+#define CONSUMER_STEP (48 * (uint64_t)LT_STATS_RUN)
 
 /* Where the CPU leaves a piece: its destination on the host, or else the slot. */
 static char *cpu_destination(const struct lt_chunk *chunk, const struct lt_piece *piece)
@@ -94,22 +94,18 @@ void lt_chunk_filled(struct lt_chunk *chunk)
 	lt_chunk_deliver(chunk);
 }
 
-uint64_t lt_piece_step(const struct lt_chunk *chunk, const struct lt_piece *piece, uint64_t done)
+bool lt_piece_goes_to_consumer(const struct lt_chunk *chunk, const struct lt_piece *piece)
 {
-	const struct lt_work_item *item = piece->item;
-	uint64_t step = CONSUMER_STEP - (item->from + piece->position + done) % CONSUMER_STEP;
-
-	if (!chunk->pipeline->consumer->process_step || chunk->route != LT_ROUTE_EXTENT ||
-	    lt_item_casts_on_cpu(item) || !lt_source_stored(item->reader.source))
-		return 0;
-	return lt_min(lt_round_up(step, item->unit), piece->length - done);
+	return chunk->pipeline->consumer->process_step && chunk->route == LT_ROUTE_EXTENT &&
+	       piece->length && !lt_item_casts_on_cpu(piece->item) &&
+	       lt_source_stored(piece->item->reader.source);
 }
 
 /* malloc() gives a thread the same memory each time, which is then in its core's cache. */
 static int read_for_consumer(struct lt_chunk *chunk, struct lt_piece *piece,
 			     struct lt_reader *reader)
 {
-	char *memory = malloc(CONSUMER_STEP + LT_DIRECT_ALIGN), *to;
+	char *memory = malloc(CONSUMER_STEP + 64), *to;
 	int ret = 0;
 
 	if (!memory)
@@ -117,7 +113,7 @@ static int read_for_consumer(struct lt_chunk *chunk, struct lt_piece *piece,
 	to = memory + -(uintptr_t)memory % 64;
 	piece->processed = true;
 	for (uint64_t length, done = 0; done < piece->length; done += length) {
-		length = lt_piece_step(chunk, piece, done);
+		length = lt_min(piece->length - done, CONSUMER_STEP);
 		ret = lt_reader_read(reader, to, length, start_of(chunk, piece) + done,
 				     &chunk->error);
 		if (ret)
@@ -143,7 +139,7 @@ static int read_piece(struct lt_chunk *chunk, struct lt_piece *piece, struct lt_
 		return lt_fail_nomem(&chunk->error);
 	if (chunk->route == LT_ROUTE_TILE)
 		return lt_tile_gather(chunk, reader);
-	if (lt_piece_step(chunk, piece, 0))
+	if (lt_piece_goes_to_consumer(chunk, piece))
 		return read_for_consumer(chunk, piece, reader);
 
 	to = cast ? chunk->scratch : check ? chunk->data : cpu_destination(chunk, piece);

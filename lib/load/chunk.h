@@ -96,8 +96,8 @@ void lt_chunk_fetch_done(struct lt_fetch *fetch);
 /* Goes on once an extent has been read, or has failed. */
 void lt_chunk_filled(struct lt_chunk *chunk);
 
-/* How much of a piece follows @done in one step, for a consumer that takes steps; or else 0. */
-uint64_t lt_piece_step(const struct lt_chunk *chunk, const struct lt_piece *piece, uint64_t done);
+/* Whether a cached piece is read for the consumer's process_step, and not into the slot. */
+bool lt_piece_goes_to_consumer(const struct lt_chunk *chunk, const struct lt_piece *piece);
 /* Reads and converts each piece on this thread. */
 void lt_chunk_read_now(struct lt_chunk *chunk);
 /* Whether it has no error, and its source is unchanged. Sets the error if that has changed. */

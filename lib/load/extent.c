@@ -137,7 +137,7 @@ static bool goes_in_steps(struct lt_chunk *chunk)
 
 	for_each_piece(chunk)
 		if (lt_item_casts_on_cpu(piece->item) || piece->item->source->quirks ||
-		    lt_piece_step(chunk, piece, 0))
+		    lt_piece_goes_to_consumer(chunk, piece))
 			bytes += piece->length;
 	return bytes / chunk->count >= 64 * KiB;
 }

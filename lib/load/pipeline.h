@@ -37,7 +37,7 @@ struct lt_consumer {
 	void (*process)(struct lt_chunk *chunk);
 	/*
 	 * Optional, for one that needs numbers only once. Before @process, it may get a piece in
-	 * the steps of lt_piece_step(), each of which is read over the last.
+	 * steps, each of which is read over the last.
 	 */
 	void (*process_step)(struct lt_chunk *chunk, const struct lt_piece *piece, const char *data,
 			     uint64_t done, uint64_t length);

@@ -57,18 +57,12 @@ static void summarise_step(struct lt_chunk *chunk, const struct lt_piece *piece,
 	lt_summary_add(summary, chunk->pipeline->kernels, &it, scan->histogram);
 }
 
-/* A piece that was read whole is cut into the same steps, so that cold and cached results agree. */
 static void summarise(struct lt_chunk *chunk)
 {
-	for_each_piece(chunk) {
-		for (uint64_t length, done = 0; !piece->processed && done < piece->out_length;
-		     done += length) {
-			length = lt_piece_step(chunk, piece, done);
-			length = length ? length : piece->out_length;
-			summarise_step(chunk, piece, lt_piece_staged(chunk, piece) + done, done,
-				       length);
-		}
-	}
+	for_each_piece(chunk)
+		if (!piece->processed && piece->out_length)
+			summarise_step(chunk, piece, lt_piece_staged(chunk, piece), 0,
+				       piece->out_length);
 }
 
 static const struct lt_consumer spans = { .reads_slots = true, .retire = retire };
