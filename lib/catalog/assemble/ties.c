@@ -24,7 +24,7 @@ static int parse_version(struct lt_json *j)
 static int parse_state(struct lt_table *ties, bool *nested, struct lt_json *j)
 {
 	bool has_version = false, has_ties = false;
-	struct lt_str key;
+	struct lt_str key = { 0 };
 	int ret;
 
 	if (!lt_json_take(j, '{'))

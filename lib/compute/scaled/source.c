@@ -167,7 +167,7 @@ static int apply_grouped_scales(char *out, uint64_t out_pitch, const struct lt_s
 				struct lt_window w, struct lt_error *err)
 {
 	struct lt_window g = scales_of(s, w), row = w;
-	float *groups = malloc(groups_of(s, w).columns * VALUE);
+	float *groups = malloc(lt_max(groups_of(s, w).columns, 1) * VALUE);
 	int ret = groups ? read_groups(groups, &g, s, w, err) : lt_fail_nomem(err);
 
 	if (!ret && g.rows <= w.rows) {
