@@ -38,9 +38,10 @@ int lt_append_format_named(const struct lt_append_format **out, const char *name
 			       "rows can be added only to a file whose name ends in .npy or .bin");
 	if (!name)
 		return 0;
-	for (*out = formats; *out < formats + ARRAY_SIZE(formats); ++*out) {
-		if (strcmp(name, (*out)->name) != 0)
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (strcmp(name, formats[i].name) != 0)
 			continue;
+		*out = &formats[i];
 		if (!lt_str_ends(lt_cstr(path), (*out)->ending))
 			return lt_fail(err, -EINVAL, "the format %s needs a name that ends in %s",
 				       name, (*out)->ending);
