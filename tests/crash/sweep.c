@@ -47,8 +47,11 @@ static unsigned int inject(const struct sweep *s, int fault, unsigned int calls,
 unsigned int sweep(const struct sweep *s)
 {
 	unsigned int calls = s->only ? s->only : ~0U, found = 0, met = 0, now;
-	size_t faults = 0, step = s->kills_only ? 1 : KILL_STEP; /* else errors reach the rest */
+	size_t step = KILL_STEP, faults = 0;
 
+	/* Otherwise errors reach the calls that kills pass over. */
+	if (s->kills_only)
+		step = 1;
 	for (size_t n = 0; (now = inject(s, KILL, calls, n, &met)); n += step, faults++)
 		found |= now;
 	check_durable();
