@@ -261,7 +261,7 @@ def small_batches(i: Inputs) -> tuple[Call, Call]:
     return epoch(i, 4)
 
 
-@job("the same, in batches of 128", "memmap")
+@job("an epoch of images and labels, in batches of 128", "memmap")
 def batches(i: Inputs) -> tuple[Call, Call]:
     return epoch(i, 128)
 

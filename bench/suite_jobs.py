@@ -28,7 +28,7 @@ def everyday(folder: Path, rounds: int) -> None:
     rows = []
     for work, by_size in times.items():
         best = [[min(own) for own in zip(*by_size[size], strict=True)] for size in SIZES]
-        cells = " | ".join(f"{1e3 * ours:.3g} | {theirs / ours:.2f}" for ours, theirs in best)
+        cells = " | ".join(f"{1e3 * ours:.2f} | {theirs / ours:.2f}" for ours, theirs in best)
         rows.append((min(theirs / ours for ours, theirs in best), f"| {work} | {cells} |"))
     print("| work | peer |", " ".join(f"{size}: ours, ms | ratio |" for size in SIZES))
     print("|---|---|" + "---:|---:|" * len(SIZES))
