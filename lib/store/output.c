@@ -92,7 +92,7 @@ static int reclaim(struct lt_output_buffer *b, struct lt_error *err)
 	sem_destroy(&b->done);
 	b->busy = false;
 	if (is_summed_by_writer(b))
-		lt_sums_insert(&b->output->sums, &b->sums, b->offset);
+		lt_sums_insert(&b->output->sums, &b->sums, b->offset, b->length);
 	if (b->result && err)
 		*err = b->error;
 	return b->result;

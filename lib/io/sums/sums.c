@@ -159,12 +159,11 @@ void lt_sums_fill(struct lt_sums *sums, const char *data, size_t len, uint64_t o
 	}
 }
 
-void lt_sums_insert(struct lt_sums *sums, const struct lt_sums *part, uint64_t offset)
+void lt_sums_insert(struct lt_sums *sums, const struct lt_sums *part, uint64_t offset, uint64_t len)
 {
 	const char *first = lt_sums_entry(part, 0);
 
-	memcpy(lt_sums_entry(sums, offset), first,
-	       (size_t)(lt_sums_entry(part, part->size) - first));
+	memcpy(lt_sums_entry(sums, offset), first, (size_t)(lt_sums_entry(part, len) - first));
 }
 
 struct lt_str lt_sums_seal(struct lt_sums *sums)

@@ -39,8 +39,9 @@ uint64_t lt_sums_sketch(const struct lt_sums *sums, uint64_t offset);
 int lt_sums_resize(struct lt_sums *sums, uint64_t size, struct lt_error *err);
 /* Sums the blocks of a range, which starts at one and ends at one or at the file's end. */
 void lt_sums_fill(struct lt_sums *sums, const char *data, size_t len, uint64_t offset);
-/* Takes those of a range from @part, which covers just that, in whole blocks of the same size. */
-void lt_sums_insert(struct lt_sums *sums, const struct lt_sums *part, uint64_t offset);
+/* Takes those of a range of whole blocks from the start of @part, whose blocks are as large. */
+void lt_sums_insert(struct lt_sums *sums, const struct lt_sums *part, uint64_t offset,
+		    uint64_t len);
 /* Completes the image, which stays the caller's. */
 struct lt_str lt_sums_seal(struct lt_sums *sums);
 

@@ -119,9 +119,7 @@ int lt_tail_flush(struct lt_tail *t, uint64_t size, struct lt_error *err)
 
 void lt_tail_give_sums(const struct lt_tail *t, struct lt_sums *sums)
 {
-	char *to = lt_sums_entry(sums, t->summed_from);
-
-	memcpy(to, lt_sums_entry(&t->sums, 0), (size_t)(lt_sums_entry(sums, t->summed_to) - to));
+	lt_sums_insert(sums, &t->sums, t->summed_from, t->summed_to - t->summed_from);
 }
 
 void lt_tail_destroy(struct lt_tail *t)
